@@ -1,0 +1,135 @@
+"""The base class of every classifier."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from secondguess.arrays import Codes, Floats, Indices, Mask
+from secondguess.core.class_weights import weigh_classes
+from secondguess.core.parallel import single_threaded_blas
+from secondguess.errors import DataError
+from secondguess.table.columns import sorted_labels
+from secondguess.table.encoding import encode
+from secondguess.table.estimator import TableEstimator
+from secondguess.table.examples import Examples, label_table, require_two_classes
+from secondguess.table.schema import Column
+from secondguess.table.table import Table
+
+
+class TableClassifier(ClassifierMixin, TableEstimator):
+    """Takes a user's table to a learner's mathematics and back.
+
+    A subclass writes ``_fit``, ``_proba`` and ``_describe``. Inside the package, classes are
+    positions in the declared order, seen or not; users get the sorted ``classes_`` that were seen.
+    Ensembles and experiments call the ``_encoded`` methods, so that input is encoded only once.
+    """
+
+    # True for a model that passes tables on to members, which may have a use for unseen values.
+    _keeps_unseen_values: ClassVar[bool] = False
+
+    target_: Column
+    seen_classes_: Mask
+
+    def _fit(self, examples: Examples) -> None:
+        """Learn from rows whose weights are all positive. There may be a single row or class."""
+        raise NotImplementedError
+
+    def _proba(self, table: Table) -> Floats:
+        """Probabilities of shape (rows, declared classes)."""
+        raise NotImplementedError
+
+    def _describe(self) -> str:
+        raise NotImplementedError
+
+    def _decide(self, probabilities: Floats) -> Codes:
+        """The class to answer for each row: the most probable, and the first declared on ties."""
+        return probabilities.argmax(axis=1).astype(np.int32)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a table.
+
+        Parameters
+        ----------
+        X : frame, array or list of rows
+            Numbers, words, booleans, dates and gaps, as they are.
+        y : series, array or list
+            Each row's class. Rows without one are left out.
+        sample_weight : array of shape (rows,), optional
+            How many times each row counts.
+        """
+        self._check_options()
+        examples = label_table(encode(X), y, sample_weight)
+        require_two_classes(examples)
+        return self._fit_encoded(examples)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probabilities, with a column for each of ``classes_``."""
+        return self._for_user(self._proba_encoded(self._encode(X)))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's class."""
+        return self._labels(self._predict_encoded(self._encode(X)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on rows that have a class."""
+        examples = label_table(self._encode(X), y, sample_weight)
+        truth = self.target_.codes_of(examples.target.values)[examples.y]
+        right = self._predict_encoded(examples.table) == truth
+        return float(np.average(right, weights=examples.weights))
+
+    def describe(self) -> str:
+        """What the model learned, in the table's own words."""
+        check_is_fitted(self)
+        return self._describe()
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The classes seen in training, sorted."""
+        return self._labels(self._class_order())
+
+    def _fit_encoded(self, examples: Examples) -> Self:
+        self._remember_examples(examples)
+        examples = weigh_classes(examples, getattr(self, "class_weight", None))
+        if not examples.weights.all():
+            examples = examples.take(examples.weights > 0)
+        if not len(examples):
+            raise DataError("No row has a weight above zero. Check the row and class weights.")
+        with single_threaded_blas():
+            self._fit(examples)
+        return self
+
+    def _remember_examples(self, examples: Examples) -> None:
+        self._remember_schema(examples.table.schema)
+        self.target_ = examples.target
+        self.seen_classes_ = np.bincount(examples.y, minlength=examples.n_classes) > 0
+
+    def _proba_encoded(self, table: Table) -> Floats:
+        """Probabilities of shape (rows, declared classes), with none for a class never seen."""
+        if not len(table):
+            return np.empty((0, len(self.seen_classes_)))
+        if not self._keeps_unseen_values:
+            table = table.conform(self.schema_)
+        with single_threaded_blas():
+            probabilities = self._proba(table)
+        if self.seen_classes_.all():
+            return probabilities
+        probabilities = np.maximum(probabilities, np.finfo(float).tiny) * self.seen_classes_
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+    def _predict_encoded(self, table: Table) -> Codes:
+        return self._decide(self._proba_encoded(table))
+
+    def _class_order(self) -> Indices:
+        """The declared position of each of ``classes_``."""
+        seen = [self.target_.values[code] for code in np.flatnonzero(self.seen_classes_)]
+        return self.target_.codes_of(sorted_labels(seen)).astype(np.intp)
+
+    def _for_user(self, probabilities: Floats) -> Floats:
+        return probabilities[:, self._class_order()]
+
+    def _labels(self, codes: Codes | Indices) -> np.ndarray:
+        values = self.target_.values
+        is_numeric = all(isinstance(value, int | float) for value in values)
+        return (np.array(values) if is_numeric else np.fromiter(values, dtype=object))[codes]

@@ -1,0 +1,30 @@
+"""Fresh copies of models, ours or not, to fit as members of an ensemble or an experiment."""
+
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+
+from secondguess.core.adapter import Adapter, weight_parameter
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.parallel import spawn_seeds
+
+
+def new_member(model: Any, seed: int | None = None) -> TableClassifier:
+    """An unfitted copy that works on Tables. A seed replaces every ``random_state`` within it."""
+    member = clone(model)
+    if seed is not None and not isinstance(member, FrozenEstimator):
+        names = [name for name in member.get_params() if name.split("__")[-1] == "random_state"]
+        member.set_params(**dict(zip(names, spawn_seeds(seed, len(names)), strict=True)))
+    return member if isinstance(member, TableClassifier) else Adapter(member)
+
+
+def takes_weights(model: Any) -> bool:
+    return weight_parameter(model) is not None
+
+
+def member_name(model: Any) -> str:
+    """A short name for descriptions."""
+    while isinstance(model, Adapter | FrozenEstimator):
+        model = model.estimator
+    return type(model).__name__.removesuffix("Classifier")

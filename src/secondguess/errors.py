@@ -1,0 +1,37 @@
+"""What the user is told: errors that name a cause and a remedy, and notices."""
+
+import difflib
+import logging
+from collections.abc import Iterable
+
+
+class DataError(ValueError):
+    """A file, a table or a value in one cannot be used."""
+
+
+class OptionError(ValueError):
+    """A model, an option or its value is not one that exists."""
+
+
+def notice(message: str) -> None:
+    """Tell the user of a decision made for them, through the ``secondguess`` logger."""
+    logging.getLogger("secondguess").warning(message)
+
+
+def listing(items: Iterable[object], limit: int = 12) -> str:
+    """Quote the first few items, and count the rest."""
+    quoted = [repr(item) for item in items]
+    rest = f" and {len(quoted) - limit:,} more" if len(quoted) > limit else ""
+    return ", ".join(quoted[:limit]) + rest
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest known name, or nothing if none is near."""
+    spellings = {str(item).casefold(): item for item in known}
+    nearest = difflib.get_close_matches(str(name).casefold(), spellings, n=1)
+    return f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+
+
+def counted(count: float, noun: str, plural: str | None = None) -> str:
+    """A count with its noun, as in "1 row" and "2,000 rows"."""
+    return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"

@@ -1,0 +1,1 @@
+"""Experiments on models. They return data, which `report` renders."""

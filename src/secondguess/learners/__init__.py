@@ -1,0 +1,1 @@
+"""Single classifiers. Each holds only its mathematics."""

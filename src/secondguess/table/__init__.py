@@ -1,0 +1,1 @@
+"""Tables: reading them, encoding them once, and the transformations that learners share."""

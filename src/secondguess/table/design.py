@@ -1,0 +1,115 @@
+"""A Table as a matrix of plain numbers, for learners that know neither words nor gaps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from secondguess.arrays import Codes, Floats, Indices
+from secondguess.table.imputer import typical_cells
+from secondguess.table.scaling import Scale, Scaling, fit_scaling
+from secondguess.table.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The layout of the matrix: ``[ scaled numbers | one-hot values | marks for gaps ]``.
+
+    ``slots`` has an array for each nominal column, which gives the matrix column of each value
+    and, last, of a gap; -1 means that there is none. ``marked`` lists the numeric columns whose
+    gaps get a mark. ``sources`` gives the table column behind each matrix column.
+    """
+
+    numeric: Indices
+    fills: Floats
+    scaling: Scaling
+    nominal: Indices
+    slots: tuple[Codes, ...]
+    marked: Indices
+    names: tuple[str, ...]
+    sources: Indices
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    def numbers(self, table: Table) -> Floats:
+        """The numeric columns alone, filled and scaled."""
+        cells = table.cells.take(self.numeric, axis=1)
+        return self.scaling.apply(np.where(np.isnan(cells), self.fills, cells))
+
+    def hot_columns(self, table: Table) -> Codes:
+        """For each row, the matrix columns that hold a 1, padded with -1."""
+        hot = np.empty((len(table), len(self.nominal) + len(self.marked)), dtype=np.int32)
+        for i, (position, slots) in enumerate(zip(self.nominal, self.slots, strict=True)):
+            hot[:, i] = slots[table.codes(position)]
+        marks = np.arange(self.width - len(self.marked), self.width)
+        hot[:, len(self.nominal) :] = np.where(np.isnan(table.cells[:, self.marked]), marks, -1)
+        return hot
+
+    def dense(self, table: Table) -> Floats:
+        matrix = np.zeros((len(table), self.width))
+        matrix[:, : len(self.numeric)] = self.numbers(table)
+        hot = self.hot_columns(table)
+        rows, places = np.nonzero(hot >= 0)
+        matrix[rows, hot[rows, places]] = 1.0
+        return matrix
+
+    def sparse(self, table: Table) -> sparse.csr_array:
+        hot = self.hot_columns(table)
+        first = np.arange(len(self.numeric), dtype=np.int32)
+        columns = np.hstack([np.broadcast_to(first, (len(table), len(first))), hot])
+        values = np.hstack([self.numbers(table), hot >= 0])
+        stored = values != 0
+        starts = np.append(0, np.cumsum(stored.sum(axis=1))).astype(np.int32)
+        return sparse.csr_array((values[stored], columns[stored], starts), (len(table), self.width))
+
+
+def fit_design(
+    table: Table,
+    weights: Floats,
+    scale: Scale = "standard",
+    *,
+    mark_gaps: bool = True,
+    max_values: int | None = None,
+) -> Design:
+    """Lay out a training table. Only values that occur get a column, and of two values only one.
+
+    Gaps in numbers become the mean. With ``mark_gaps``, a column that had gaps gets a matrix
+    column to mark them; without, a gap in words becomes the mode. Beyond a column's commonest
+    ``max_values``, values are all zeros.
+    """
+    schema, typical = table.schema, typical_cells(table, weights)
+    numeric, nominal = np.flatnonzero(~schema.is_nominal), np.flatnonzero(schema.is_nominal)
+    has_gaps = (np.isnan(table.cells).sum(axis=0) > 0) & mark_gaps
+    layout = [(position, schema[position].name) for position in numeric]
+
+    slots = []
+    for position in nominal:
+        column = schema[position]
+        totals = np.bincount(table.codes(position) + 1, weights, len(column.values) + 1)[1:]
+        kept = np.sort(np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)][:max_values])
+        if np.count_nonzero(totals) <= 2 and not has_gaps[position]:
+            kept = kept[1:]
+        slot = np.full(len(column.values) + 1, -1, dtype=np.int32)
+        slot[kept] = len(layout) + np.arange(len(kept))
+        layout += [(position, f"{column.name} = {column.values[code]}") for code in kept]
+        if has_gaps[position]:
+            slot[-1] = len(layout)
+            layout.append((position, f"{column.name} is missing"))
+        elif column.values and (not mark_gaps or len(kept) == 1):
+            slot[-1] = slot[int(typical[position])]
+        slots.append(slot)
+
+    marked = numeric[has_gaps[numeric]]
+    layout += [(position, f"{schema[position].name} is missing") for position in marked]
+    return Design(
+        numeric=numeric,
+        fills=typical[numeric],
+        scaling=fit_scaling(table.cells[:, numeric], weights, scale),
+        nominal=nominal,
+        slots=tuple(slots),
+        marked=marked,
+        names=tuple(name for _, name in layout),
+        sources=np.array([position for position, _ in layout], dtype=np.intp),
+    )

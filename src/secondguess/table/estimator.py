@@ -1,0 +1,63 @@
+"""The boundary that every estimator shares: options checked, input encoded once."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from secondguess.options import SHARED_RULES, Rule
+from secondguess.table.encoding import encode_like
+from secondguess.table.schema import Schema
+from secondguess.table.table import Table
+
+
+class TableEstimator(BaseEstimator):
+    """A scikit-learn estimator that takes words, numbers and gaps."""
+
+    # A rule for each option, beyond the shared ones.
+    _rules: ClassVar[dict[str, Rule]] = {}
+
+    schema_: Schema
+
+    def _check_options(self) -> None:
+        """Check this estimator's options and its members'. Extend it for options that interact."""
+        rules = SHARED_RULES | self._rules
+        for name, value in self.get_params(deep=False).items():
+            if name in rules:
+                rules[name].check(f"{type(self).__name__}'s {name}", value)
+            for member in _estimators_in(value):
+                member._check_options()
+
+    def _remember_schema(self, schema: Schema) -> None:
+        self.schema_ = schema
+        self.n_features_in_ = len(schema)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The columns' names in training, if they had any."""
+        if not self.schema_.named:
+            raise AttributeError("The training table had no column names.")
+        return np.array(self.schema_.names, dtype=object)
+
+    def _encode(self, X: Any) -> Table:
+        """New rows, still holding their unseen values."""
+        check_is_fitted(self)
+        return encode_like(X, self.schema_, type(self).__name__)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _estimators_in(value: Any) -> Iterator[TableEstimator]:
+    if isinstance(value, TableEstimator):
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _estimators_in(item)

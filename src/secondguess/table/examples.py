@@ -1,0 +1,126 @@
+"""A Table with a class and a weight for each row: what a classifier learns from."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import column_or_1d
+
+from secondguess.arrays import Codes, Floats, Indices, Mask
+from secondguess.errors import DataError, counted, notice
+from secondguess.table.columns import factorize, sorted_labels
+from secondguess.table.encoding import series_array
+from secondguess.table.schema import Column
+from secondguess.table.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Labelled rows. ``y`` holds positions in ``target.values``, some of which may never occur."""
+
+    table: Table
+    target: Column
+    y: Codes
+    weights: Floats
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "y", np.require(self.y, np.int32, ["C", "W"]))
+        object.__setattr__(self, "weights", np.require(self.weights, np.float64, ["C", "W"]))
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def n_classes(self) -> int:
+        """How many classes are declared, seen or not."""
+        return len(self.target.values)
+
+    @property
+    def class_totals(self) -> Floats:
+        """The weight of each declared class."""
+        return np.bincount(self.y, self.weights, self.n_classes).astype(np.float64)
+
+    def take(self, rows: Indices | Mask | slice) -> "Examples":
+        return Examples(self.table.take(rows), self.target, self.y[rows], self.weights[rows])
+
+    def with_table(self, table: Table) -> "Examples":
+        return replace(self, table=table)
+
+    def with_weights(self, weights: Floats) -> "Examples":
+        return replace(self, weights=weights)
+
+
+def label_table(table: Table, y: Any, sample_weight: Any = None) -> Examples:
+    """Join a Table to a user's classes and weights, leaving out rows that have no class."""
+    target, codes = encode_target(y)
+    if len(codes) != len(table):
+        raise DataError(f"X has {counted(len(table), 'row')}, but y has {len(codes):,}.")
+    examples = Examples(table, target, codes, encode_weights(sample_weight, len(table)))
+    unlabelled = codes < 0
+    if unlabelled.all():
+        raise DataError(f"Input y contains NaN alone: no row has a value for {target.name!r}.")
+    if unlabelled.any():
+        notice(f"Left out {counted(unlabelled.sum(), 'row')} with no value for {target.name!r}.")
+        examples = examples.take(~unlabelled)
+    return examples
+
+
+def require_two_classes(examples: Examples) -> None:
+    present = np.flatnonzero(examples.class_totals)
+    if len(present) < 2:
+        found = f"one class, {examples.target.values[present[0]]!r}" if len(present) else "no class"
+        raise DataError(
+            f"The target {examples.target.name!r} has only {found}. "
+            "Give rows of at least two classes, or choose another target."
+        )
+
+
+def encode_target(y: Any) -> tuple[Column, Codes]:
+    """The classes, in declared order or else sorted, and each row's position (-1 for a gap)."""
+    name, raw = _target_array(y)
+    codes, labels = factorize(raw)
+    declared = isinstance(raw.dtype, pd.CategoricalDtype)
+    fraction = next((x for x in labels if isinstance(x, float) and not x.is_integer()), None)
+    if fraction is not None and not declared:
+        if np.isinf(fraction):
+            raise DataError(f"Input y contains infinity, which is no class of {name!r}.")
+        raise DataError(
+            f"Unknown label type: the target {name!r} looks continuous, with values such as "
+            f"{fraction}. Cut it into classes first, or choose another target."
+        )
+    values = labels if declared else sorted_labels(labels)
+    target = Column(name, "nominal", tuple(values), declared)
+    return target, np.append(target.codes_of(labels), np.int32(-1))[codes]
+
+
+def encode_weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    try:
+        weights = np.asarray(sample_weight, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"sample_weight must hold numbers: {error}.") from None
+    if weights.shape not in [(), (n_rows,)]:
+        raise DataError(f"sample_weight has shape {weights.shape}, but needs ({n_rows},).")
+    if not np.isfinite(weights).all() or (weights < 0).any():
+        raise DataError("Row weights must be finite and not negative.")
+    if not weights.any():
+        raise DataError("Every row's weight is zero. At least one must be above zero.")
+    return np.full(n_rows, weights)
+
+
+def _target_array(y: Any) -> tuple[str, Any]:
+    if y is None:
+        raise DataError("This estimator requires y to be passed, but the target y is None.")
+    if isinstance(y, pd.Categorical):
+        return "class", y
+    if nw.dependencies.is_into_series(y):
+        name = getattr(y, "name", None)
+        return (name if isinstance(name, str) and name else "class"), series_array(y)
+    raw = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
+    try:
+        return "class", raw if raw.ndim == 1 else column_or_1d(raw, warn=True)
+    except ValueError:
+        raise DataError(f"y must be one column of classes, not of shape {raw.shape}.") from None

@@ -1,0 +1,48 @@
+"""Filling gaps with each column's mean or mode."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from secondguess.arrays import Floats
+from secondguess.table.encoding import encode
+from secondguess.table.examples import encode_weights
+from secondguess.table.table import Table
+from secondguess.table.transformer import TableTransformer
+
+
+def typical_cells(table: Table, weights: Floats) -> Floats:
+    """Each column's weighted mean, or its mode (the first declared on ties); 0 if all are gaps."""
+    typical = np.zeros(len(table.schema))
+    for position, column in enumerate(table.schema):
+        cells = table.cells[:, position]
+        known = ~np.isnan(cells)
+        cells, counts = cells[known], weights[known]
+        if column.is_nominal and not column.values:
+            typical[position] = np.nan
+        elif column.is_nominal:
+            typical[position] = np.bincount(cells.astype(np.intp), counts, minlength=1).argmax()
+        elif counts.any():
+            # Summed in row order, as Weka does: a mean that lands on a bin's edge must not move.
+            typical[position] = np.cumsum(cells * counts)[-1] / counts.sum()
+    return typical
+
+
+def fill_gaps(table: Table, fills: Floats) -> Table:
+    return Table(table.schema, np.where(np.isnan(table.cells), fills, table.cells))
+
+
+class MeanModeImputer(TableTransformer):
+    """Fill gaps in numbers with the column's mean, and gaps in words with its commonest value.
+
+    A word that was not seen in training counts as a gap.
+    """
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn each column's weighted mean or mode. ``y`` is ignored."""
+        table = encode(X)
+        self.fills_ = typical_cells(table, encode_weights(sample_weight, len(table)))
+        return self._fitted_on(table)
+
+    def _transform(self, table: Table) -> Table:
+        return fill_gaps(table.conform(self.schema_), self.fills_)

@@ -1,0 +1,34 @@
+"""When two spellings are one name or label."""
+
+import re
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+
+_NEEDLESS_DECIMALS = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0*|(\.\d*[1-9])0*)")
+
+
+def loose_spelling(label: Hashable) -> str:
+    """A label without its case, outer spaces or trailing decimal zeros. ``007`` stays ``007``."""
+    text = str(label).strip().casefold()
+    decimal = _NEEDLESS_DECIMALS.fullmatch(text)
+    return decimal[1] + (decimal[2] or "") if decimal else text
+
+
+class LabelIndex:
+    """Finds labels among known ones: exactly, or else loosely where only one can be meant."""
+
+    def __init__(self, known: Sequence[Hashable]) -> None:
+        self._exact = {label: position for position, label in enumerate(known)}
+
+    @cached_property
+    def _loose(self) -> dict[str, int]:
+        positions: dict[str, int] = {}
+        for label, position in self._exact.items():
+            spelling = loose_spelling(label)
+            positions[spelling] = -1 if spelling in positions else position
+        return positions
+
+    def find(self, label: Hashable) -> int:
+        """The label's position, or -1 if it is not known."""
+        position = self._exact.get(label)
+        return self._loose.get(loose_spelling(label), -1) if position is None else position

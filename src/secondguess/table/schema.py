@@ -1,0 +1,100 @@
+"""What a table's columns are: their names, kinds and values."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, SupportsIndex
+
+import numpy as np
+
+from secondguess.arrays import Codes, Mask
+from secondguess.errors import DataError, listing, suggestion
+from secondguess.table.labels import LabelIndex
+
+Kind = Literal["numeric", "nominal", "date"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column. To a learner a date is a number: seconds since 1970, in UTC.
+
+    A nominal column's ``values`` are ``declared`` if the input listed them (a categorical), and
+    are otherwise the ones that were seen, sorted.
+    """
+
+    name: str
+    kind: Kind = "numeric"
+    values: tuple[Any, ...] = ()
+    declared: bool = True
+
+    @property
+    def is_nominal(self) -> bool:
+        return self.kind == "nominal"
+
+    @cached_property
+    def _index(self) -> LabelIndex:
+        return LabelIndex(self.values)
+
+    def codes_of(self, labels: Sequence[Hashable]) -> Codes:
+        """Each label's position among the values, or -1 if it is not one of them."""
+        return np.fromiter(map(self._index.find, labels), np.int32, len(labels))
+
+    def spell(self, cell: float) -> str:
+        """An encoded cell in the table's own words."""
+        if np.isnan(cell):
+            return "?"
+        if self.is_nominal:
+            return str(self.values[int(cell)])
+        if self.kind == "date":
+            return str(np.datetime64(round(cell), "s")).removesuffix("T00:00:00").replace("T", " ")
+        return f"{cell:.0f}" if 1e5 <= abs(cell) < 1e15 else f"{cell:.6g}"
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A table's columns, in order. If they were not ``named``, they match by position."""
+
+    columns: tuple[Column, ...]
+    named: bool = True
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __iter__(self) -> Iterator[Column]:
+        return iter(self.columns)
+
+    def __getitem__(self, position: SupportsIndex) -> Column:
+        return self.columns[position]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self]
+
+    @property
+    def is_nominal(self) -> Mask:
+        return np.array([column.is_nominal for column in self], dtype=bool)
+
+    @property
+    def n_values(self) -> Codes:
+        """How many values each column has; 0 for numbers and dates."""
+        return np.array([len(column.values) for column in self], dtype=np.int32)
+
+
+def find_columns(wanted: Sequence[Hashable], names: Sequence[Hashable]) -> list[int]:
+    """The position of each wanted name, whatever its letter case. Missing ones are an error."""
+    index = LabelIndex(names)
+    positions = [index.find(name) for name in wanted]
+    exact = set(wanted).intersection(names)
+    # Where `a` and `A` are both wanted, one cannot stand in for the other.
+    missing = [
+        name
+        for name, position in zip(wanted, positions, strict=True)
+        if position < 0 or (names[position] != name and names[position] in exact)
+    ]
+    if missing:
+        spare = [name for name in names if name not in exact]
+        raise DataError(
+            f"The table has no column {listing(missing)}.{suggestion(missing[0], spare)} "
+            f"Its columns are {listing(names, limit=30)}."
+        )
+    return positions

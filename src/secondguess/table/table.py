@@ -1,0 +1,91 @@
+"""The encoded table that every learner works on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from secondguess.arrays import Codes, Floats, Indices, Mask
+from secondguess.table.schema import Column, Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Cells of shape (rows, columns), with the Schema that gives them meaning.
+
+    A nominal cell holds its value's position in the column's values, and a gap is NaN. The cells
+    are always writable, C-ordered float64, so that each kernel compiles once; but they may be the
+    user's own array, so nothing writes to them.
+    """
+
+    schema: Schema
+    cells: Floats
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cells", np.require(self.cells, np.float64, ["C", "W", "E"]))
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def codes(self, position: int | np.integer) -> Codes:
+        """A nominal column as integers, with -1 for a gap."""
+        return np.fmax(self.cells[:, position], -1).astype(np.int32)
+
+    def take(self, rows: Indices | Mask | slice) -> "Table":
+        return Table(self.schema, self.cells[rows])
+
+    def select(self, positions: Sequence[int] | Indices) -> "Table":
+        columns = tuple(self.schema[position] for position in positions)
+        cells = self.cells.take(np.asarray(positions, dtype=np.intp), axis=1)
+        return Table(replace(self.schema, columns=columns), cells)
+
+    def with_columns(self, columns: Sequence[Column], cells: ArrayLike) -> "Table":
+        """This table with more columns on its right."""
+        schema = replace(self.schema, columns=(*self.schema, *columns))
+        return Table(schema, np.column_stack([self.cells, cells]))
+
+    def conform(self, schema: Schema) -> "Table":
+        """Recode to a Schema of the same columns. A value that it lacks becomes a gap."""
+        if schema is self.schema:
+            return self
+        cells = self.cells
+        for position, (ours, theirs) in enumerate(zip(self.schema, schema, strict=True)):
+            if ours.values is theirs.values or ours.values == theirs.values:
+                continue
+            if cells is self.cells:
+                cells = cells.copy()
+            recoded = np.append(theirs.codes_of(ours.values), -1)
+            cells[:, position] = np.where(recoded < 0, np.nan, recoded)[self.codes(position)]
+        return Table(schema, cells)
+
+    def narrowed(self) -> "Table":
+        """Without the undeclared values that only other rows have, as if encoded on its own."""
+        columns = list(self.schema)
+        for position, column in enumerate(columns):
+            if column.is_nominal and not column.declared:
+                seen = np.unique(self.codes(position))
+                values = tuple(column.values[code] for code in seen[seen >= 0])
+                columns[position] = replace(column, values=values)
+        return self.conform(replace(self.schema, columns=tuple(columns)))
+
+    def to_frame(self) -> pd.DataFrame:
+        """The table in its own words again. Declared values give categoricals."""
+        frame = pd.DataFrame(
+            {position: self._decode(position) for position in range(len(self.schema))},
+            index=pd.RangeIndex(len(self)),
+        )
+        return frame.set_axis(self.schema.names, axis=1) if self.schema.named else frame
+
+    def _decode(self, position: int) -> Any:
+        column, cells = self.schema[position], self.cells[:, position]
+        if column.kind == "numeric":
+            return cells
+        if column.kind == "date":
+            return np.round(cells * 1e6).astype("datetime64[us]")
+        codes = self.codes(position)
+        if column.declared:
+            return pd.Categorical.from_codes(codes, list(column.values))
+        return pd.Series(np.array([*column.values, np.nan], dtype=object)[codes]).infer_objects()
