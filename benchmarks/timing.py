@@ -1,0 +1,25 @@
+"""Measuring one call."""
+
+import resource
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+
+def timed(
+    call: Callable[[], Any], repeats: int = 1, clock: Callable[[], float] = time.perf_counter
+) -> tuple[float, Any]:
+    """The seconds that the quickest of some calls took, and the last one's result."""
+    seconds = []
+    for _ in range(repeats):
+        start = clock()
+        result = call()
+        seconds.append(clock() - start)
+    return min(seconds), result
+
+
+def peak_megabytes() -> float:
+    """The most memory that this process has held."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
