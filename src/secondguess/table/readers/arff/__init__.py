@@ -1,0 +1,1 @@
+"""ARFF, the one format that is parsed here."""

@@ -1,0 +1,48 @@
+"""What a user says about a file, and what reading it settled. Light enough for ``--help``."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from secondguess.table.schema import Column, Schema
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    """The options of ``read_table``. The command line's flags carry the same names.
+
+    ``ignored`` names the columns that a command will drop, so that no cell in them is refused.
+    """
+
+    sheet: str | int | None = None
+    encoding: str = "utf-8"
+    header: bool = True
+    separator: str | None = None
+    missing: tuple[str, ...] = ()
+    nominal: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    decimal: str | None = None  # "." or ","
+    date_order: str | None = None  # "dmy" or "mdy"
+    ignored: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """How a file spelled its table. A saved model remembers this, to read new files alike."""
+
+    names: tuple[str, ...] = ()
+    header: bool = True
+    separator: str | None = None
+    decimal: str | None = None
+    missing: tuple[str, ...] = ()  # gaps in every column, by the user's word
+    gap_words: tuple[str, ...] = ()  # gaps among words too, as the numeric columns used them so
+    date_formats: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """What a model knows of its training file: the columns it takes, and their spelling."""
+
+    schema: "Schema"
+    conventions: Conventions = field(default_factory=Conventions)
+    target: "Column | None" = None
