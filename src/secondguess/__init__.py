@@ -43,7 +43,7 @@ _EXPORTS = {
     "load": "models.files",
     "compare": "experiments.comparing",
     "Comparison": "experiments.comparison",
-    "tune": "experiments.tuning",
+    "tune": "experiments.searching",
     "Tuning": "experiments.tuning",
 }
 __all__ = sorted(_EXPORTS)
