@@ -1,0 +1,71 @@
+"""A column of numbers as one normal distribution a class, read at the column's own precision."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from secondguess.arrays import Floats
+from secondguess.table.examples import Examples
+
+# No single column can rule a class out by more than this.
+_FLOOR = 1e-75
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians:
+    """By class: the known weight, the mean and the summed squared deviations.
+
+    Values are counted in whole ``step``s, which is the mean gap between distinct training values.
+    """
+
+    step: float
+    totals: Floats
+    means: Floats
+    squares: Floats
+
+    @property
+    def deviations(self) -> Floats:
+        variances = self.squares / np.where(self.totals > 0, self.totals, 1)
+        return np.maximum(np.sqrt(variances), 1 / 6)
+
+    def log_likelihoods(self, cells: Floats) -> Floats:
+        """Of shape (rows, classes), with 0 for a gap."""
+        with np.errstate(over="ignore"):
+            steps = np.rint(cells / self.step)
+        low, high = np.fmin.reduce(steps), np.fmax.reduce(steps)
+        if not (abs(low) < 2**52 and high - low < len(steps) / 2):
+            return self._at(steps)
+        # Few distinct steps, so each is computed once. A gap reads the last entry.
+        table = self._at(np.append(np.arange(low, high + 1), np.nan))
+        return table.take(np.fmax(steps - low, -1).astype(np.intp), axis=0)
+
+    def _at(self, steps: Floats) -> Floats:
+        # Mirrored into the lower tail, where the subtraction does not cancel.
+        below, deviations = -np.abs(steps[:, None] - self.means), self.deviations
+        with np.errstate(over="ignore"):
+            mass = ndtr((below + 0.5) / deviations) - ndtr((below - 0.5) / deviations)
+        mass[np.isnan(steps)] = 1
+        return np.log(np.maximum(mass, _FLOOR))
+
+
+def fit_gaussians(cells: Floats, examples: Examples) -> Gaussians:
+    known = ~np.isnan(cells)
+    y, weights = examples.y, examples.weights
+    if not known.all():
+        cells, y, weights = cells[known], y[known], weights[known]
+    step = _precision(cells)
+    steps, y = np.rint(cells / step), y.astype(np.intp)
+    totals = np.bincount(y, weights, examples.n_classes).astype(np.float64)
+    means = np.bincount(y, weights * steps, len(totals)) / np.where(totals > 0, totals, 1)
+    squares = np.bincount(y, weights * (steps - means[y]) ** 2, len(totals)).astype(np.float64)
+    return Gaussians(step, totals, means, squares)
+
+
+def _precision(cells: Floats) -> float:
+    gaps = np.diff(np.sort(cells) / 2)  # Halved so that their sum cannot overflow.
+    gaps = gaps[gaps > 0]
+    if len(gaps):
+        # Summed in order, as Weka does: a value halfway between two steps must not move.
+        return min(float(np.cumsum(gaps)[-1]) / len(gaps) * 2, np.finfo(float).max)
+    return float(np.abs(cells).max(initial=0)) / 100 or 0.01

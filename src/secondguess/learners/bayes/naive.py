@@ -1,0 +1,89 @@
+"""Naive Bayes."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from secondguess.arrays import Floats
+from secondguess.core.class_weights import ClassWeight
+from secondguess.core.classifier import TableClassifier
+from secondguess.errors import counted
+from secondguess.learners.bayes.gaussian import Gaussians, fit_gaussians
+from secondguess.learners.bayes.scores import count_by_class, probabilities, smoothed
+from secondguess.learners.wording import class_shares, shortened
+from secondguess.options import Rule, number
+from secondguess.table.examples import Examples
+from secondguess.table.schema import Column
+from secondguess.table.table import Table
+
+
+class NaiveBayesClassifier(TableClassifier):
+    """Naive Bayes: within a class, columns are taken to be independent.
+
+    Words are counted, numbers are normally distributed in each class, and gaps are skipped.
+
+    Parameters
+    ----------
+    alpha : float
+        Added to the count of every class, and of every value in each class.
+    class_weight : dict, "balanced" or None
+        Multiplies the weight of each class's rows.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {"alpha": number(above=0)}
+
+    # For each column: counts of shape (values, classes) if nominal, and otherwise moments.
+    columns_: list[Floats | Gaussians]
+
+    def __init__(self, *, alpha: float = 1.0, class_weight: ClassWeight = None) -> None:
+        self.alpha = alpha
+        self.class_weight = class_weight
+
+    def _fit(self, examples: Examples) -> None:
+        self.class_totals_ = examples.class_totals
+        self.columns_ = [
+            count_by_class(np.fmax(cells + 1, 0), len(column.values) + 1, examples)[1:]
+            if column.is_nominal
+            else fit_gaussians(cells, examples)
+            for column, cells in zip(self.schema_, examples.table.cells.T.copy(), strict=True)
+        ]
+
+    def _proba(self, table: Table) -> Floats:
+        scores = np.tile(np.log(smoothed(self.class_totals_, self.alpha)), (len(table), 1))
+        for position, learned in enumerate(self.columns_):
+            if isinstance(learned, Gaussians):
+                scores += learned.log_likelihoods(table.cells[:, position])
+            else:
+                logs = np.zeros((len(learned) + 1, scores.shape[1]))  # A gap reads the last row.
+                logs[:-1] = np.log(smoothed(learned, self.alpha))
+                scores += logs.take(table.codes(position), axis=0)
+        return probabilities(scores)
+
+    def _describe(self) -> str:
+        lines = [
+            f"Naive Bayes on {counted(len(self.schema_), 'column')}.",
+            class_shares(self.target_, self.class_totals_),
+        ]
+        for column, learned in zip(self.schema_, self.columns_, strict=True):
+            lines += ["", column.name]
+            lines += shortened(
+                [
+                    f"  {self.target_.values[label]}: {self._summary(column, learned, label)}"
+                    for label in np.flatnonzero(self.class_totals_).tolist()
+                ]
+            )
+        return "\n".join(lines)
+
+    def _summary(self, column: Column, learned: Floats | Gaussians, label: int) -> str:
+        if isinstance(learned, Gaussians):
+            if not learned.totals[label]:
+                return "always missing"
+            spread = learned.deviations[label] * learned.step
+            width = f"{spread / 86400:.3g} days" if column.kind == "date" else f"{spread:.3g}"
+            return f"{column.spell(learned.means[label] * learned.step)} ± {width}"
+        if not learned[:, label].any():
+            return "always missing"
+        shares = smoothed(learned[:, label], self.alpha)
+        commonest = np.argsort(-shares, kind="stable")[:5]
+        listed = ", ".join(f"{column.values[code]} {shares[code]:.0%}" for code in commonest)
+        return listed + (", ..." if len(shares) > len(commonest) else "")

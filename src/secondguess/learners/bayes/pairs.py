@@ -1,0 +1,185 @@
+"""Counts of two columns' values by class, and the conditional probabilities that they give.
+
+All pairs share one array. A pair's cell for values a and b and class c is numbered
+``(a * size of the second column + b) * classes + c``. A small pair stores every cell; a large one
+stores those that occur, with their numbers as sorted keys, so no pair outgrows the table's rows::
+
+    counts  | pair 0, whole | pair 1, occurring | pair 2, whole |     cut by starts
+    keys    |               | pair 1's numbers  |               |     cut by key_starts
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from secondguess.arrays import Codes, Floats, Indices
+from secondguess.kernels import kernel
+from secondguess.table.examples import Examples
+
+# How many cells may be held at once (128 MB).
+CELL_BUDGET = 2**24
+
+
+class ValueCounts(NamedTuple):
+    """The weight of each value by class, of shape (all columns' codes, classes).
+
+    Column j has ``sizes[j]`` codes from row ``starts[j]``; the last is for a gap. Only the first
+    ``n_known[j]`` are evidence, which includes the gap if that counts as a value.
+    """
+
+    counts: Floats
+    starts: Indices
+    sizes: Indices
+    n_known: Indices
+
+    def known(self, column: int) -> Floats:
+        return self.counts[self.starts[column] : self.starts[column] + self.n_known[column]]
+
+
+class PairCounts(NamedTuple):
+    """``columns`` has shape (pairs, 2), with the lower position first."""
+
+    columns: Indices
+    counts: Floats
+    starts: Indices
+    keys: Indices
+    key_starts: Indices
+
+
+def stored_cells(columns: Indices, sizes: Indices, examples: Examples) -> Indices:
+    """At most how many cells each pair will take."""
+    cells = sizes[columns[:, 0]] * sizes[columns[:, 1]] * examples.n_classes
+    return np.where(cells <= _largest_whole(examples), cells, 2 * len(examples))
+
+
+def _largest_whole(examples: Examples) -> int:
+    return 2 * len(examples) + 4096
+
+
+def count_pairs(columns: Indices, codes: Codes, sizes: Indices, examples: Examples) -> PairCounts:
+    """Count the given pairs of columns in ``codes``, which has shape (columns, rows)."""
+    n_classes = examples.n_classes
+    lengths = sizes[columns[:, 0]] * sizes[columns[:, 1]] * n_classes
+    is_whole = lengths <= _largest_whole(examples)
+    keys, sparse_counts = [np.empty(0, np.intp)], {}
+    for pair in np.flatnonzero(~is_whole):
+        first, second = columns[pair]
+        cells = (codes[first].astype(np.intp) * sizes[second] + codes[second]) * n_classes
+        occurring, places = np.unique(cells + examples.y, return_inverse=True)
+        keys.append(occurring)
+        sparse_counts[pair] = np.bincount(places, examples.weights)
+        lengths[pair] = len(occurring)
+    starts = np.append(0, np.cumsum(lengths))
+    key_starts = np.append(0, np.cumsum(lengths * ~is_whole))
+    counts = np.zeros(starts[-1])
+    for pair, part in sparse_counts.items():
+        counts[starts[pair] : starts[pair + 1]] = part
+    pairs = PairCounts(
+        np.ascontiguousarray(columns), counts, starts, np.concatenate(keys), key_starts
+    )
+    _count_whole(pairs, codes, sizes, examples.y, examples.weights, n_classes)
+    return pairs
+
+
+@kernel
+def _count_whole(
+    pairs: PairCounts, codes: Codes, sizes: Indices, y: Codes, weights: Floats, n_classes: int
+) -> None:
+    counts = pairs.counts
+    for pair in range(len(pairs.columns)):
+        if pairs.key_starts[pair] == pairs.key_starts[pair + 1]:
+            first, second = pairs.columns[pair, 0], pairs.columns[pair, 1]
+            start, size = pairs.starts[pair], sizes[second]
+            for row in range(len(y)):
+                cell = (codes[first, row] * size + codes[second, row]) * n_classes + y[row]
+                counts[np.uintp(start + cell)] += weights[row]
+
+
+def add_log_conditionals(
+    scores: Floats,
+    codes: Codes,
+    edges: Indices,
+    values: ValueCounts,
+    pairs: PairCounts,
+    shares: Floats,
+    alpha: float,
+    backoff: float,
+) -> None:
+    """Add log P(child | parent, class) to ``scores`` for each of ``edges``: (parent, child, pair).
+
+    ``shares`` is P(value | class), laid out as ``values.counts``. A child that is a gap adds
+    nothing, and a parent that is one leaves the child's share.
+    """
+    combinations = values.sizes[edges[:, 0]] * values.sizes[edges[:, 1]]
+    n_slots = min(combinations.max(initial=1), max(CELL_BUDGET // 16 // scores.shape[1], 1))
+    memo, held = np.empty((n_slots + 1, scores.shape[1])), np.empty(n_slots, dtype=np.intp)
+    _add_edges(scores, codes, edges, values, pairs, shares, alpha, backoff, memo, held)
+
+
+@kernel
+def _add_edges(
+    scores: Floats,
+    codes: Codes,
+    edges: Indices,
+    values: ValueCounts,
+    pairs: PairCounts,
+    shares: Floats,
+    alpha: float,
+    backoff: float,
+    memo: Floats,
+    held: Indices,
+) -> None:
+    """``memo`` keeps the logarithms for the combinations of values named in ``held``."""
+    n_classes, spare = scores.shape[1], len(held)
+    for edge in range(len(edges)):
+        parent, child, pair = edges[edge, 0], edges[edge, 1], edges[edge, 2]
+        size, n_known = values.sizes[child], values.n_known[child]
+        parent_stride, child_stride = (size, 1) if parent < child else (1, values.sizes[parent])
+        for slot in range(min(spare, size * values.sizes[parent])):
+            held[slot] = -1
+        for row in range(len(scores)):
+            a, b = codes[parent, row], codes[child, row]
+            cell = a * parent_stride + b * child_stride
+            slot = np.uintp(cell if cell < spare else cell % spare)
+            if held[slot] != cell:
+                held[slot] = cell
+                _read(pairs, pair, cell, memo, np.intp(slot))
+                _read(pairs, pair, a * parent_stride + (size - 1) * child_stride, memo, spare)
+                for label in range(n_classes):
+                    share = shares[values.starts[child] + b, label]
+                    total = values.counts[values.starts[parent] + a, label]
+                    if n_known < size:
+                        total = max(total - memo[spare, label], 0.0)
+                    if b >= n_known:
+                        share = 1.0
+                    elif a < values.n_known[parent] and backoff > 0:
+                        share = (memo[slot, label] + backoff * share) / (total + backoff)
+                    elif a < values.n_known[parent]:
+                        share = (memo[slot, label] + alpha) / (total + alpha * n_known)
+                    memo[slot, label] = math.log(share)
+            for label in range(n_classes):
+                scores[row, label] += memo[slot, label]
+
+
+@kernel
+def _read(pairs: PairCounts, pair: int, cell: int, out: Floats, slot: int) -> None:
+    """Copy one combination's counts by class to ``out[slot]``."""
+    n_classes, start = out.shape[1], pairs.starts[pair]
+    key = cell * n_classes
+    first, stop = pairs.key_starts[pair], pairs.key_starts[pair + 1]
+    low, high = first, stop
+    while low < high:
+        middle = (low + high) // 2
+        if pairs.keys[middle] < key:
+            low = middle + 1
+        else:
+            high = middle
+    for label in range(n_classes):
+        if first == stop:
+            out[slot, label] = pairs.counts[start + key + label]
+        elif low < stop and pairs.keys[low] == key + label:
+            out[slot, label] = pairs.counts[start + low - first]
+            low += 1
+        else:
+            out[slot, label] = 0.0

@@ -1,0 +1,120 @@
+"""k nearest neighbours."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from secondguess.arrays import Floats
+from secondguess.core.class_weights import ClassWeight
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.parallel import in_threads
+from secondguess.errors import counted
+from secondguess.learners.neighbors.search import Memory, find_nearest
+from secondguess.learners.wording import class_shares, shortened
+from secondguess.options import Rule, one_of, whole
+from secondguess.table.examples import Examples
+from secondguess.table.scaling import fit_scaling
+from secondguess.table.table import Table
+
+_QUERIES_AT_ONCE = 512
+
+
+class KNNClassifier(TableClassifier):
+    """k nearest neighbours, by exact search.
+
+    Numbers are scaled by their training range, two different words are 1 apart, and a gap is as
+    far from anything as it could be.
+
+    Parameters
+    ----------
+    n_neighbors : int
+        How many rows vote.
+    weights : {"uniform", "distance"}
+        Votes are equal, or inversely proportional to distance.
+    ties : {"all", "first"}
+        Rows exactly as far as the last neighbour all vote, or only the earliest in training order.
+    class_weight : dict, "balanced" or None
+        Multiplies the weight of each class's rows.
+    n_jobs : int or None
+        Threads for predicting.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "n_neighbors": whole(1),
+        "weights": one_of("uniform", "distance"),
+        "ties": one_of("all", "first"),
+    }
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int = 5,
+        weights: str = "uniform",
+        ties: str = "all",
+        class_weight: ClassWeight = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.ties = ties
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+
+    def _fit(self, examples: Examples) -> None:
+        is_nominal = self.schema_.is_nominal
+        numbers = examples.table.cells[:, ~is_nominal]
+        self.scaling_ = fit_scaling(numbers, examples.weights, "range")
+        cells = self._scaled(examples.table)
+        self.memory_ = Memory(cells, is_nominal, examples.y.copy(), examples.weights.copy())
+
+    def _scaled(self, table: Table) -> Floats:
+        cells, numeric = table.cells.copy(), ~self.schema_.is_nominal
+        cells[:, numeric] = self.scaling_.apply(cells[:, numeric])
+        return cells
+
+    def _proba(self, table: Table) -> Floats:
+        # A model loaded as a memory map is read-only, which would compile the search again.
+        memory = Memory(*(np.require(part, requirements="CW") for part in self.memory_))
+        k = min(self.n_neighbors, len(memory.y))
+        step = max(min(_QUERIES_AT_ONCE, 2**21 // k), 1)
+        votes = in_threads(
+            lambda start: self._votes(memory, table.take(slice(start, start + step)), k),
+            range(0, len(table), step),
+            self.n_jobs if len(table) > step else None,
+        )
+        # The head start is in units of the mean weight, so that the weights' scale is immaterial.
+        totals = np.concatenate(list(votes)) + memory.weights.mean() / len(memory.y)
+        return totals / totals.sum(axis=1, keepdims=True)
+
+    def _votes(self, memory: Memory, table: Table, k: int) -> Floats:
+        n_classes = len(self.target_.values)
+        rows, squares, tied = find_nearest(memory, self._scaled(table), k, n_classes)
+        say = np.ones_like(squares)
+        if self.weights == "distance":
+            say /= np.sqrt(squares / max(len(self.schema_), 1)) + 0.001
+        cells = np.arange(len(table))[:, None] * n_classes + memory.y[rows]
+        votes = np.bincount(cells.ravel(), (say * memory.weights[rows]).ravel(), tied.size)
+        return votes.reshape(tied.shape) + (tied * say[:, -1:] if self.ties == "all" else 0)
+
+    def _describe(self) -> str:
+        memory = self.memory_
+        voters = counted(min(self.n_neighbors, len(memory.y)), "nearest row")
+        lines = [
+            f"A vote of the {voters} among {len(memory.y):,}"
+            + (", weighted by closeness." if self.weights == "distance" else "."),
+            class_shares(self.target_, np.bincount(memory.y, memory.weights)),
+            "",
+            "What counts as a distance of 1:",
+        ]
+        ranges = zip(self.scaling_.centre, self.scaling_.spread, strict=True)
+        units = []
+        for column in self.schema_:
+            if column.is_nominal:
+                units.append(f"  {column.name}: any two different values")
+                continue
+            low, spread = next(ranges)
+            if np.isfinite(spread):
+                units.append(
+                    f"  {column.name}: {column.spell(low)} to {column.spell(low + spread)}"
+                )
+        return "\n".join(lines + shortened(units))

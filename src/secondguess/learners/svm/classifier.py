@@ -1,0 +1,171 @@
+"""The support vector classifier."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from secondguess.arrays import Floats
+from secondguess.core.class_weights import ClassWeight
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.crossfit import deal_folds
+from secondguess.core.parallel import Seed
+from secondguess.errors import counted
+from secondguess.learners.svm.calibration import (
+    USUAL_SLOPE,
+    Calibration,
+    calibrate,
+    class_scores,
+    vote_shares,
+)
+from secondguess.learners.svm.machines import Kernel, Solver
+from secondguess.learners.wording import shortened, strongest_terms
+from secondguess.options import Rule, number, one_of, whole
+from secondguess.table.design import fit_design
+from secondguess.table.examples import Examples
+from secondguess.table.scaling import Scale
+from secondguess.table.table import Table
+
+# A column's rarer values get no term, which keeps the dense matrix narrow.
+_MAX_VALUES = 256
+_CALIBRATION_FOLDS = 5
+
+
+class SVMClassifier(TableClassifier):
+    """A support vector machine for each pair of classes.
+
+    Numbers are scaled and words are one-hot coded.
+
+    Parameters
+    ----------
+    kernel : {"rbf", "linear", "poly"}
+        The similarity of two rows: exp(-gamma·|x - z|²), x·z, or (gamma·x·z + coef0)^degree.
+    C : float
+        The cost of a row on the wrong side of its margin, times the row's weight.
+    gamma : "scale" or float
+        "scale" is one over the summed variance of the coded columns.
+    gamma_factor : float
+        Multiplies ``gamma``, so that narrower and wider kernels can be tried on any table.
+    degree : int
+        For the polynomial kernel.
+    coef0 : float
+        For the polynomial kernel.
+    scale : {"standard", "range", "robust"}
+        Numbers are scaled by their deviation, their range or their interquartile range.
+    missing : {"value", "fill"}
+        Gaps get a term of their own, or just become the mean or the commonest value.
+    probabilities : {"calibrated", "margins", "votes"}
+        Calibrated by an inner cross-validation; a fixed smooth function of the margins, which
+        needs a single fit; or shares of the machines' votes, as in Weka.
+    tol : float
+        The solver's tolerance.
+    class_weight : dict, "balanced" or None
+        Multiplies the weight of each class's rows.
+    random_state : int, RandomState or None
+        Seeds the folds of the calibration.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "kernel": one_of("rbf", "linear", "poly"),
+        "C": number(above=0),
+        "gamma": one_of("scale") | number(above=0),
+        "gamma_factor": number(above=0),
+        "degree": whole(1, 10),
+        "coef0": number(),
+        "scale": one_of("standard", "range", "robust"),
+        "missing": one_of("value", "fill"),
+        "probabilities": one_of("calibrated", "margins", "votes"),
+        "tol": number(above=0),
+    }
+
+    def __init__(
+        self,
+        *,
+        kernel: str = "rbf",
+        C: float = 4.0,
+        gamma: str | float = "scale",
+        gamma_factor: float = 1.0,
+        degree: int = 3,
+        coef0: float = 1.0,
+        scale: Scale = "standard",
+        missing: str = "value",
+        probabilities: str = "calibrated",
+        tol: float = 1e-3,
+        class_weight: ClassWeight = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.C = C
+        self.gamma = gamma
+        self.gamma_factor = gamma_factor
+        self.degree = degree
+        self.coef0 = coef0
+        self.scale = scale
+        self.missing = missing
+        self.probabilities = probabilities
+        self.tol = tol
+        self.class_weight = class_weight
+        self.random_state = random_state
+
+    def _fit(self, examples: Examples) -> None:
+        table, weights = examples.table, examples.weights
+        self.design_ = fit_design(
+            table, weights, self.scale, mark_gaps=self.missing == "value", max_values=_MAX_VALUES
+        )
+        matrix = self.design_.dense(table)
+        solver = Solver(
+            matrix, examples.y, self.C * weights, self._kernel(matrix, weights), self.tol
+        )
+        self.machines_ = solver.fit(np.arange(len(examples)))
+        present = self.machines_.present
+        self.calibration_ = Calibration(USUAL_SLOPE, np.zeros(len(present)))
+        if self.probabilities == "calibrated":
+            folds = deal_folds(examples.y, _CALIBRATION_FOLDS, self.random_state)
+            self.calibration_ = calibrate(solver, present, weights, folds)
+
+    def _kernel(self, matrix: Floats, weights: Floats) -> Kernel:
+        gamma = self.gamma
+        if isinstance(gamma, str):
+            shares = weights / weights.sum()
+            variance = float(shares @ np.square(matrix - shares @ matrix).sum(axis=1))
+            gamma = 1 / variance if variance > 1e-12 else 1.0
+        return Kernel(self.kernel, gamma * self.gamma_factor, int(self.degree), float(self.coef0))
+
+    def _proba(self, table: Table) -> Floats:
+        machines, n_classes = self.machines_, len(self.target_.values)
+        result = np.zeros((len(table), n_classes))
+        for batch in machines.batches(len(table)):
+            rows = self.design_.dense(table.take(batch))
+            result[batch, machines.present] = (
+                vote_shares(machines, rows, n_classes)
+                if self.probabilities == "votes"
+                else self.calibration_.apply(class_scores(machines, rows))
+            )
+        return result
+
+    def _describe(self) -> str:
+        machines, kernel = self.machines_, self.machines_.kernel
+        names = [self.target_.values[label] for label in machines.present]
+        shape = {
+            "linear": "a linear kernel",
+            "rbf": f"an RBF kernel (gamma {kernel.gamma:.3g})",
+            "poly": f"a polynomial kernel of degree {kernel.degree} (gamma {kernel.gamma:.3g})",
+        }
+        lines = [
+            f"{counted(len(machines.intercepts), 'support vector machine')} with "
+            f"{shape[kernel.name]}, on {counted(self.design_.width, 'term')} from "
+            f"{counted(len(self.schema_), 'column')}.",
+            "",
+            f"Support vectors, by {self.target_.name}:",
+            *shortened(
+                [f"  {a}: {n:,}" for a, n in zip(names, np.diff(machines.starts), strict=True)]
+            ),
+        ]
+        if machines.coefficients is not None:
+            return "\n".join(lines)
+        pairs = zip(*np.triu_indices(len(names), 1), machines.vectors, strict=True)
+        sections = [
+            f"\nFor {names[first]} against {names[second]}, on scaled numbers:\n"
+            + "\n".join(strongest_terms(self.design_.names, weights))
+            for first, second, weights in pairs
+        ]
+        return "\n".join(lines + shortened(sections, limit=10, indent="\n"))
