@@ -1,0 +1,89 @@
+"""Quinlan's C4.5 decision tree."""
+
+from typing import ClassVar
+
+from secondguess import options
+from secondguess.arrays import Floats, Indices
+from secondguess.core.class_weights import ClassWeight
+from secondguess.core.classifier import TableClassifier
+from secondguess.learners.trees.growing import grow
+from secondguess.learners.trees.printing import print_tree
+from secondguess.learners.trees.pruning import finish
+from secondguess.learners.trees.ranking import rank_table, root_rows
+from secondguess.learners.trees.rules import Rule, leaf_rules
+from secondguess.table.examples import Examples
+from secondguess.table.table import Table
+
+
+class C45Classifier(TableClassifier):
+    """A decision tree with a branch for each word, cuts in numbers, and gaps shared among branches.
+
+    At its defaults it grows the tree that Weka's J48 grows.
+
+    Parameters
+    ----------
+    min_samples_leaf : float
+        The weight that at least two branches of every test must have. Weights count as rows, so
+        weights that sum to 1 give a lone leaf.
+    max_depth : int, optional
+        The most tests on a path.
+    prune : bool
+        Whether to prune by estimated errors. Tests that save no training error always go.
+    confidence : float
+        The confidence of those estimates, up to 0.5. Lower prunes more.
+    subtree_raising : bool
+        Whether pruning may replace a test by the subtree of its heaviest branch.
+    smoothing : float
+        The m of an m-estimate: each node counts this much more weight, divided among the classes
+        as in its parent. 0 gives plain class shares; about 4 gives far better probabilities.
+    class_weight : "balanced" or dict, optional
+        A factor for the weight of each class's rows.
+    """
+
+    _rules: ClassVar = {
+        "min_samples_leaf": options.number(above=0),
+        "max_depth": options.whole(1) | options.NONE,
+        "prune": options.FLAG,
+        "confidence": options.number(above=0, at_most=0.5),
+        "subtree_raising": options.FLAG,
+        "smoothing": options.number(at_least=0),
+    }
+
+    def __init__(
+        self,
+        *,
+        min_samples_leaf: float = 2,
+        max_depth: int | None = None,
+        prune: bool = True,
+        confidence: float = 0.25,
+        subtree_raising: bool = True,
+        smoothing: float = 0.0,
+        class_weight: ClassWeight = None,
+    ) -> None:
+        self.min_samples_leaf = min_samples_leaf
+        self.max_depth = max_depth
+        self.prune = prune
+        self.confidence = confidence
+        self.subtree_raising = subtree_raising
+        self.smoothing = smoothing
+        self.class_weight = class_weight
+
+    def _fit(self, examples: Examples) -> None:
+        ranked, lists = rank_table(examples)
+        rows = root_rows(examples)
+        tests = grow(ranked, lists, rows, self.min_samples_leaf, self.max_depth)
+        confidence = self.confidence if self.prune else None
+        self.tree_ = finish(tests, ranked, rows, confidence, self.subtree_raising)
+
+    def _proba(self, table: Table) -> Floats:
+        return self.tree_.probabilities(table, self.smoothing)
+
+    def _describe(self) -> str:
+        title = "J48 pruned tree" if self.prune else "J48 unpruned tree"
+        return print_tree(self.tree_, self.schema_, self.target_, title)
+
+    def _leaf_rules(self) -> list[Rule]:
+        return leaf_rules(self.tree_, self.schema_)
+
+    def _nodes_reached(self, table: Table) -> Indices:
+        return self.tree_.nodes_reached(table.conform(self.schema_))

@@ -1,0 +1,100 @@
+"""A tree's paths as rules: conditions that can be printed, and tested on any Table."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from secondguess.arrays import Floats, Mask
+from secondguess.learners.trees.tree import Tree
+from secondguess.table.schema import Column, Schema
+from secondguess.table.table import Table
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A nominal column equals the value at ``code``, or a number is ``above < x ≤ at_most``."""
+
+    position: int
+    column: Column
+    code: int = -1
+    above: float = -math.inf
+    at_most: float = math.inf
+
+    def __str__(self) -> str:
+        name = self.column.name
+        if self.column.is_nominal:
+            return f"{name} = {self.column.spell(self.code)}"
+        if self.at_most == math.inf:
+            return f"{name} > {spell_exactly(self.column, self.above)}"
+        lower = "" if self.above == -math.inf else f"{spell_exactly(self.column, self.above)} < "
+        return f"{lower}{name} ≤ {spell_exactly(self.column, self.at_most)}"
+
+    def mask(self, table: Table) -> Mask:
+        """The rows that meet it, which a gap never does. The table may code words in its own way."""
+        cells = table.cells[:, self.position]
+        if self.column.is_nominal:
+            return cells == table.schema[self.position].codes_of([self.column.values[self.code]])[0]
+        return (cells > self.above) & (cells <= self.at_most)
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """The path to a node, with one condition for each column, and its training weight by class."""
+
+    node: int
+    conditions: tuple[Condition, ...]
+    class_weights: Floats
+
+    def __str__(self) -> str:
+        return " and ".join(map(str, self.conditions)) or "every row"
+
+    def mask(self, table: Table) -> Mask:
+        """The rows that meet every condition."""
+        mask = np.ones(len(table), dtype=bool)
+        for condition in self.conditions:
+            mask &= condition.mask(table)
+        return mask
+
+
+def spell_exactly(column: Column, threshold: float) -> str:
+    """A threshold in the table's words, with more digits where rounding would move it visibly."""
+    text = column.spell(threshold)
+    if column.kind == "date" or math.isclose(float(text), threshold, rel_tol=1e-7):
+        return text
+    return f"{threshold:.10g}"
+
+
+def branch_condition(tree: Tree, schema: Schema, parent: int, child: int) -> Condition:
+    """What leads from a node to one of its children."""
+    position, branch = int(tree.column[parent]), int(tree.branch[child])
+    column, threshold = schema[position], float(tree.threshold[parent])
+    if column.is_nominal:
+        return Condition(position, column, code=branch)
+    if branch:
+        return Condition(position, column, above=threshold)
+    return Condition(position, column, at_most=threshold)
+
+
+def node_rules(tree: Tree, schema: Schema) -> list[Rule]:
+    """The rule of every node, indexed by node."""
+    paths: list[dict[int, Condition]] = [{} for _ in tree.column]
+    for node, parent, _ in tree.walk():
+        if parent < 0:
+            continue
+        new = branch_condition(tree, schema, parent, node)
+        old = paths[parent].get(new.position, new)
+        merged = replace(
+            new, above=max(old.above, new.above), at_most=min(old.at_most, new.at_most)
+        )
+        paths[node] = paths[parent] | {new.position: merged}
+    return [
+        Rule(node, tuple(path.values()), tree.class_weights[node])
+        for node, path in enumerate(paths)
+    ]
+
+
+def leaf_rules(tree: Tree, schema: Schema) -> list[Rule]:
+    """The rule of each leaf that training rows reached, in reading order."""
+    rules = node_rules(tree, schema)
+    return [rules[node] for node, _, _ in tree.walk() if tree.column[node] < 0]

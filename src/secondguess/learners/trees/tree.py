@@ -1,0 +1,134 @@
+"""A fitted tree as plain arrays, and how rows pass down it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from secondguess.arrays import Codes, Floats, Indices
+from secondguess.kernels import kernel
+from secondguess.table.table import Table
+
+
+class Tree(NamedTuple):
+    """Arrays with an item for each node. The root is node 0, and parents precede their children.
+
+    A node tests its ``column`` (-1 at a leaf), against its ``threshold`` (NaN for a nominal
+    column). Its children lie together, in the order of their ``branch``: the position of a nominal
+    value, or 0 for "at most" and 1 for "above". A branch that no training row took has no node.
+    """
+
+    column: Codes
+    threshold: Floats
+    branch: Codes
+    first_child: Codes
+    n_children: Codes
+    class_weights: Floats  # (nodes, declared classes)
+
+    def children(self, node: int) -> range:
+        return range(self.first_child[node], self.first_child[node] + self.n_children[node])
+
+    def walk(self) -> Iterator[tuple[int, int, int]]:
+        """Each node with its parent (-1 for the root) and its depth, in reading order."""
+        pending = [(0, -1, 0)]
+        while pending:
+            node, parent, depth = pending.pop()
+            yield node, parent, depth
+            pending += [(child, node, depth + 1) for child in reversed(self.children(node))]
+
+    def probabilities(self, table: Table, smoothing: float = 0.0) -> Floats:
+        """Class shares of shape (rows, classes). At a gap, branches mix by their weights.
+
+        With ``smoothing``, each node counts that much more weight, divided as its parent's shares.
+        """
+        out = np.zeros((len(table), self.class_weights.shape[1]))
+        weights, shares = self.class_weights.sum(axis=1), self.class_weights.copy()
+        stack, masses = np.empty(len(weights), dtype=np.intp), np.empty(len(weights))
+        _smooth(self, weights, float(smoothing), shares)
+        _mix_leaves(self, weights, shares, table.cells, stack, masses, out)
+        return out
+
+    def nodes_reached(self, table: Table) -> Indices:
+        """The leaf of each row, which at a gap takes the heaviest branch.
+
+        A row stops at an inner node if no training row there had its value.
+        """
+        out = np.empty(len(table), dtype=np.intp)
+        _descend(self, self.class_weights.sum(axis=1), table.cells, out)
+        return out
+
+
+@kernel(inline="always")
+def _child(tree: Tree, node: int, cell: float) -> int:
+    """The child that a known cell leads to, or -1."""
+    low = tree.first_child[node]
+    high = low + tree.n_children[node] - 1
+    threshold = tree.threshold[node]
+    branch = int(cell > threshold) if threshold == threshold else int(cell)
+    if low + branch <= high and tree.branch[low + branch] == branch:
+        return low + branch
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if tree.branch[middle] < branch else (low, middle)
+    return low if low == high and tree.branch[low] == branch else -1
+
+
+@kernel
+def _smooth(tree: Tree, weights: Floats, smoothing: float, shares: Floats) -> None:
+    for y in range(shares.shape[1]):
+        shares[0, y] /= weights[0]
+    for node in range(len(weights)):
+        for child in range(tree.first_child[node], tree.first_child[node] + tree.n_children[node]):
+            for y in range(shares.shape[1]):
+                count = shares[child, y] + smoothing * shares[node, y]
+                shares[child, y] = count / (weights[child] + smoothing)
+
+
+@kernel
+def _mix_leaves(
+    tree: Tree,
+    weights: Floats,
+    shares: Floats,
+    cells: Floats,
+    stack: Indices,
+    masses: Floats,
+    out: Floats,
+) -> None:
+    for row in range(len(cells)):
+        stack[0], masses[0], height = 0, 1.0, 1
+        while height:
+            height -= 1
+            node, mass = stack[height], masses[height]
+            while tree.column[node] >= 0:
+                cell = cells[row, tree.column[node]]
+                if cell == cell:
+                    child = _child(tree, node, cell)
+                    if child < 0:
+                        break
+                    node = child
+                    continue
+                first = tree.first_child[node]
+                for child in range(first + tree.n_children[node] - 1, first, -1):
+                    stack[height], masses[height] = child, mass * (weights[child] / weights[node])
+                    height += 1
+                node, mass = first, mass * (weights[first] / weights[node])
+            for y in range(out.shape[1]):
+                out[row, y] += mass * shares[node, y]
+
+
+@kernel
+def _descend(tree: Tree, weights: Floats, cells: Floats, out: Indices) -> None:
+    for row in range(len(cells)):
+        node = child = 0
+        while child >= 0:
+            node = child
+            if tree.column[node] < 0:
+                break
+            cell = cells[row, tree.column[node]]
+            if cell == cell:
+                child = _child(tree, node, cell)
+                continue
+            child = first = tree.first_child[node]
+            for other in range(first + 1, first + tree.n_children[node]):
+                child = other if weights[other] > weights[child] else child
+        out[row] = node
