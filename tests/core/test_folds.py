@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from secondguess import DataError
+from secondguess.core.folds import grouped_folds, stratified_folds, time_folds
+
+quick = settings(max_examples=60, derandomize=True, deadline=None)
+cells = st.lists(st.integers(0, 7), min_size=4, max_size=60).filter(lambda x: len(set(x)) > 3)
+
+
+def assert_partition(folds, n_rows):
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(n_rows))
+    assert all(sorted([*fold.train, *fold.test]) == list(range(n_rows)) for fold in folds)
+
+
+@quick
+@given(cells, st.integers(2, 4))
+def test_stratified_folds_share_each_class_evenly(y, n_folds):
+    y = np.array(y)
+    folds = stratified_folds(y, n_folds, 0)
+    assert_partition(folds, len(y))
+    counts = np.array([np.bincount(y[fold.test], minlength=8) for fold in folds])
+    assert len(folds) == n_folds and np.ptp(counts, axis=0).max() <= 1
+
+
+@quick
+@given(cells, st.integers(2, 4))
+def test_no_group_is_on_both_sides(groups, n_folds):
+    groups = np.array(groups)
+    folds = grouped_folds(np.arange(len(groups)) % 3, groups, n_folds, 0)
+    assert_partition(folds, len(groups))
+    assert len(folds) == n_folds
+    assert all(set(groups[fold.train]).isdisjoint(groups[fold.test]) for fold in folds)
+
+
+def test_grouped_folds_spread_a_rare_class_and_differ_by_seed():
+    groups = np.repeat(np.arange(50), 4)
+    y = (groups < 5).astype(int)
+    first, second = (grouped_folds(y, groups, 5, seed) for seed in (0, 1))
+    assert [y[fold.test].sum() for fold in first] == [4] * 5
+    assert {tuple(fold.test) for fold in first} != {tuple(fold.test) for fold in second}
+
+
+@quick
+@given(cells, st.integers(2, 3))
+def test_time_folds_train_on_exactly_the_past(times, n_folds):
+    times = np.array(times, dtype=float)
+    folds = time_folds(times, n_folds)
+    assert len(folds) == n_folds
+    for fold in folds:
+        assert len(fold.train) and list(fold.train) == list(
+            np.flatnonzero(times < times[fold.test].min())
+        )
+
+
+def test_time_spans_are_even():
+    assert [list(fold.test) for fold in time_folds(np.arange(6.0), 2)] == [[2, 3], [4, 5]]
+
+
+def test_too_few_rows_groups_or_times():
+    y = np.array([0, 1, 0, 1])
+    with pytest.raises(DataError, match=r"4 rows cannot make 5 folds\. Use fewer"):
+        stratified_folds(y, 5, 0)
+    with pytest.raises(DataError, match=r"1 group cannot make 2 folds\. Give more"):
+        grouped_folds(y, y * 0, 2, 0)
+    with pytest.raises(DataError, match=r"2 distinct times cannot make 2 folds\. Give more"):
+        time_folds(y * 1.0, 2)
