@@ -17,7 +17,7 @@ def model_text(model: Any) -> str:
     if name is None:
         return " ".join(repr(model).split())
     options = _changed_options(model)
-    members = []
+    members: list[Any] = []
     for option in (option for option in LEADING_OPTIONS if hasattr(model, option)):
         if option not in options:
             break
