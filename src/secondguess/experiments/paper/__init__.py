@@ -1,0 +1,1 @@
+"""The experiment of the paper that proposed the assorter-rectifier method."""

@@ -1,0 +1,119 @@
+"""A cross-validated search over a model's options, and an honest estimate of its winner."""
+
+from typing import Any
+
+import numpy as np
+
+from secondguess.arrays import Floats
+from secondguess.core.folds import Fold
+from secondguess.core.members import new_member
+from secondguess.core.metrics import Metric, find_metric
+from secondguess.errors import DataError
+from secondguess.experiments.entrants import as_model
+from secondguess.experiments.problem import Problem, cross_validated, encode_sample
+from secondguess.experiments.progress import run_all
+from secondguess.experiments.search_space import list_settings, with_setting
+from secondguess.experiments.targets import positive_class
+from secondguess.experiments.trials import Trial
+from secondguess.experiments.tuning import Search, Tuning, best_setting
+from secondguess.experiments.usual_options import usual_options
+from secondguess.experiments.validation import Validation
+from secondguess.options import FLAG
+
+OUTER_FOLDS = 5
+INNER_FOLDS = 3
+
+
+def tune(
+    model: Any,
+    X: Any,
+    y: Any,
+    options: Any = None,
+    *,
+    n_iter: int | None = None,
+    metric: str = "accuracy",
+    positive: Any = None,
+    nested: bool = True,
+    cv: Any = None,
+    n_repeats: int = 1,
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+) -> Tuning:
+    """Search for a model's best options, and estimate how well the winner will do on new rows.
+
+    Parameters
+    ----------
+    model : str or classifier
+        Model text, or a classifier of ours or scikit-learn's.
+    X, y : table and classes
+        As for ``fit``.
+    options : dict or list of dicts, optional
+        For each option, a list of values, a SciPy distribution, or text such as ``"1, 5, 15"``
+        or ``"0.01..100"``. A member's option is ``"rectifier__n_neighbors"``. By default, a small
+        grid over the options that matter most.
+    n_iter : int, optional
+        Draw this many settings at random. By default the whole grid is tried, or 20 settings
+        if an option has a distribution.
+    metric : str
+        What to optimise: any metric of ``compare``.
+    nested : bool
+        Also repeat the search inside each fold's training rows, and score its choice on the
+        fold's test rows. This takes about three times as long again.
+    cv : int, splitter or list of (train, test) rows, optional
+        By default 5 stratified folds, or fewer if the table is too small for them.
+    positive, n_repeats, groups, time, sample_weight, random_state, n_jobs
+        As for ``compare``.
+    """
+    FLAG.check("nested", nested)
+    scorer = find_metric(metric)
+    model = as_model(model, random_state)
+    sample = encode_sample(X, y, sample_weight, groups, time)
+    validation = Validation(cv, n_repeats, random_state, sample.groups, sample.times, OUTER_FOLDS)
+    space = usual_options(model) if options is None else options
+    settings = list_settings(space, n_iter, random_state)
+    candidates = [with_setting(model, setting) for setting in settings]
+    positive_code = positive_class(sample.examples, positive)
+    problem = cross_validated(sample, validation)
+    inner = [_inner_folds(problem, fold, validation) for fold in problem.folds] if nested else []
+
+    rounds = [(problem.folds, [*candidates, model]), *((folds, candidates) for folds in inner)]
+    outer_scores, *inner_scores = _score_rounds(problem, rounds, scorer, positive_code, n_jobs)
+    scores, untuned = outer_scores[:, :-1], outer_scores[:, -1]
+    # Each fold's choice has already been scored on that fold, along with every other setting.
+    choices = [best_setting(each, scorer) for each in inner_scores]
+    nested_scores = scores[np.arange(len(choices)), choices] if nested else None
+    search = Search(problem, scorer, positive_code, settings, scores, untuned, nested_scores)
+    winner = new_member(candidates[best_setting(scores, scorer)])._fit_encoded(problem.examples)
+    return Tuning(search, winner)
+
+
+def _inner_folds(problem: Problem, outer: Fold, validation: Validation) -> list[Fold]:
+    rows = outer.train
+    try:
+        folds = validation.within(rows, INNER_FOLDS).folds(problem.examples.take(rows))
+    except DataError as error:
+        raise DataError(
+            "A fold's training rows are too few to repeat the search in. "
+            "Give more, or do without the nested estimate: nested=False (--no-nested)."
+        ) from error
+    return [Fold(rows[fold.train], rows[fold.test]) for fold in folds]
+
+
+def _score_rounds(
+    problem: Problem,
+    rounds: list[tuple[list[Fold], list[Any]]],
+    metric: Metric,
+    positive: int | None,
+    n_jobs: int | None,
+) -> list[Floats]:
+    """For each round of folds and models, the scores of shape (folds, models)."""
+
+    def score(trial: Trial) -> float:
+        return metric.compute(trial.predictions(trial.run(), positive))
+
+    trials = [Trial(problem, m, fold) for folds, models in rounds for fold in folds for m in models]
+    scores = iter(list(run_all(score, trials, n_jobs)))
+    return [np.array([[next(scores) for _ in models] for _ in folds]) for folds, models in rounds]

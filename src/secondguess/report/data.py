@@ -1,0 +1,18 @@
+"""A Document as data for programs."""
+
+import json
+from typing import IO
+
+from secondguess.report.document import Document
+
+
+def write_csv(document: Document, file: IO[str]) -> None:
+    document.records.to_csv(file, index=False, lineterminator="\n")
+
+
+def write_json(document: Document, file: IO[str]) -> None:
+    # Through pandas, which writes NaN as null and knows NumPy's types.
+    results = json.loads(document.records.to_json(orient="records", double_precision=15))
+    whole = {"finding": document.finding, **document.facts, "results": results}
+    json.dump(whole | {"notes": document.notes}, file, indent=2, allow_nan=False)
+    file.write("\n")
