@@ -1,0 +1,98 @@
+"""Flags that mean the same in every command. A command takes a dataclass here as one argument."""
+
+import csv
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from secondguess.errors import OptionError
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    CSV = "csv"
+    JSON = "json"
+
+
+def _check_jobs(jobs: int) -> int:
+    if jobs == 0:
+        raise BadParameter("Give a number of threads, or -1 for all cores.")
+    return jobs
+
+
+def _text(metavar: str, help: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+TableFile = Annotated[
+    str,
+    Argument(metavar="FILE", help="A CSV, TSV, ARFF, Excel or Parquet file; - for standard input."),
+]
+Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of everything random.")]
+Jobs = Annotated[
+    int, Option(callback=_check_jobs, metavar="N", help="The number of threads; -1 for all cores.")
+]
+OutputFormat = Annotated[
+    Format, Option("--format", case_sensitive=False, help="Text for people, or data for programs.")
+]
+Positive = Annotated[
+    str | None,
+    _text("CLASS", "The class for precision, recall, F1 and AUC. By default, the rarer of two."),
+]
+
+
+@dataclass(frozen=True)
+class ColumnFlags:
+    target: Annotated[
+        str | None, _text("COLUMN", "The column to predict. By default, the last.")
+    ] = None
+    drop: Annotated[list[str] | None, _text("COLUMNS", "Columns to leave out.")] = None
+
+
+@dataclass(frozen=True)
+class ReadFlags:
+    no_header: Annotated[
+        bool, Option("--no-header", help="The first row is data: columns are column1, column2, ...")
+    ] = False
+    separator: Annotated[str | None, _text("SIGN", "What stands between cells.")] = None
+    decimal: Annotated[str | None, _text(".|,", "The decimal sign.")] = None
+    date_order: Annotated[str | None, _text("dmy|mdy", "How to read 01/02/2024.")] = None
+    encoding: Annotated[str, Option(metavar="NAME", help="The text's encoding.")] = "utf-8"
+    sheet: Annotated[str | None, _text("NAME", "The sheet of a workbook.")] = None
+    missing: Annotated[list[str] | None, _text("WORDS", "Words that mean a gap.")] = None
+    nominal: Annotated[list[str] | None, _text("COLUMNS", "Columns to read as words.")] = None
+    numeric: Annotated[list[str] | None, _text("COLUMNS", "Columns to read as numbers.")] = None
+
+
+@dataclass(frozen=True)
+class FoldFlags:
+    folds: Annotated[
+        int | None, Option(min=2, metavar="N", help="The number of folds.", show_default=False)
+    ] = None
+    repeats: Annotated[
+        int, Option(min=1, metavar="N", help="How many times to cross-validate.")
+    ] = 1
+    group: Annotated[
+        str | None, _text("COLUMN", "Keep rows with the same value here in the same fold.")
+    ] = None
+    time: Annotated[
+        str | None, _text("COLUMN", "Train only on rows that are earlier by this column.")
+    ] = None
+    in_order: Annotated[
+        bool, Option("--in-order", help="Train only on rows that are earlier in the file.")
+    ] = False
+
+    def options(self) -> dict[str, Any]:
+        """As ``compare`` and ``tune`` name them."""
+        if self.in_order and self.time is not None:
+            raise OptionError("--time and --in-order each set the order of rows. Choose one.")
+        time = self.in_order or self.time
+        return {"cv": self.folds, "n_repeats": self.repeats, "groups": self.group, "time": time}
+
+
+def split_commas(values: list[str] | None) -> tuple[str, ...]:
+    """The items of a flag that may repeat or hold a list. Double quotes protect a comma."""
+    lines = (line for value in values or [] for line in value.splitlines())
+    return tuple(item for row in csv.reader(lines, skipinitialspace=True) for item in row if item)

@@ -1,0 +1,31 @@
+"""``secondguess reproduce``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from secondguess.cli import flags
+from secondguess.cli.output import show
+
+
+def reproduce(
+    folder: Annotated[
+        Path, Argument(metavar="FOLDER", help="Holds some or all of the paper's 33 ARFF files.")
+    ],
+    models: Annotated[
+        str | None,
+        Option(metavar="LIST", help="Such as aode+c45+append,aode,5nn. By default, all 40."),
+    ] = None,
+    jobs: flags.Jobs = -1,
+    format: flags.OutputFormat = flags.Format.TEXT,
+) -> None:
+    """Run the paper's experiment beside its published figures.
+
+    The paper is "An Ensemble Classifier for Rectifying Classification Error" (Cheuk Ting Li, 2013).
+    Its tables are in datasets-UCI.jar, a zip archive that Weka links to from
+    https://waikato.github.io/weka-wiki/datasets/
+    """
+    from secondguess.experiments.paper import reproducing
+
+    show(reproducing.reproduce(folder, models, jobs)._document(), format)

@@ -1,0 +1,75 @@
+"""Reading a command's table, as its flags say. This module loads pandas, so import it late."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from secondguess.arrays import Floats
+from secondguess.cli.flags import ColumnFlags, ReadFlags, split_commas
+from secondguess.errors import DataError, OptionError, notice
+from secondguess.table.encoding import encode
+from secondguess.table.examples import encode_target
+from secondguess.table.readers.reading import read_file
+from secondguess.table.readers.settings import Conventions, Precedent, ReadSettings
+from secondguess.table.schema import find_columns
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledFile:
+    X: pd.DataFrame
+    y: pd.Series
+    weights: Floats | None
+    conventions: Conventions
+
+
+def read_settings(reading: ReadFlags, ignored: tuple[str, ...] = ()) -> ReadSettings:
+    return ReadSettings(
+        sheet=reading.sheet,
+        encoding=reading.encoding,
+        header=not reading.no_header,
+        separator=reading.separator,
+        missing=split_commas(reading.missing),
+        nominal=split_commas(reading.nominal),
+        numeric=split_commas(reading.numeric),
+        decimal=reading.decimal,
+        date_order=reading.date_order,
+        ignored=ignored,
+    )
+
+
+def read_labelled(file: str, columns: ColumnFlags, reading: ReadFlags) -> LabelledFile:
+    """The file's target, apart from the other columns that were not dropped."""
+    drop = split_commas(columns.drop)
+    frame, weights, conventions = read_file(file, read_settings(reading, drop))
+    dropped = column_names(file, frame, drop)
+    named = [] if columns.target is None else column_names(file, frame, (columns.target,))
+    if named and named[0] in dropped:
+        raise OptionError(f"{named[0]!r} is the target, so it cannot be dropped.")
+    frame = frame.drop(columns=dropped)
+    if frame.shape[1] < 2:
+        raise DataError(
+            f"{file} needs a target and at least one other column, but has {list(frame.columns)}. "
+            + ("Drop fewer." if dropped else "If that is misread, give --separator.")
+        )
+    target = named[0] if named else frame.columns[-1]
+    if not named:
+        notice(f"The target is the last column, {target!r}. Choose another with --target.")
+    return LabelledFile(frame.drop(columns=target), frame[target], weights, conventions)
+
+
+def read_test(file: str, training: LabelledFile, reading: ReadFlags) -> LabelledFile:
+    """Another file of the same table, read as the training file was."""
+    like = Precedent(encode(training.X).schema, training.conventions, encode_target(training.y)[0])
+    settings = replace(read_settings(reading), nominal=(), numeric=())
+    frame, weights, conventions = read_file(file, settings, like)
+    *names, target = column_names(file, frame, (*training.X.columns, training.y.name))
+    return LabelledFile(frame[names], frame[target], weights, conventions)
+
+
+def column_names(file: str, frame: pd.DataFrame, wanted: tuple[str, ...]) -> list[str]:
+    """The file's own spelling of each wanted name."""
+    names = list(frame.columns)
+    try:
+        return [names[position] for position in find_columns(wanted, names)]
+    except DataError as error:
+        raise DataError(f"{file}: {error}") from None

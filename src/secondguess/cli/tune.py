@@ -1,0 +1,73 @@
+"""``secondguess tune``."""
+
+from typing import Annotated
+
+from typer import Option
+
+from secondguess.cli import flags
+from secondguess.cli.output import show
+from secondguess.errors import OptionError
+
+
+def tune(
+    file: flags.TableFile,
+    *,
+    columns: flags.ColumnFlags,
+    model: Annotated[str, Option("--model", metavar="TEXT", help="The model to tune.")],
+    option: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=VALUES",
+            help="Values to try, as n_neighbors=1,5,15, or a range to draw from, as C=0.01..100. "
+            "A member's option is rectifier.n_neighbors. Repeat for more options.",
+        ),
+    ] = None,
+    draws: Annotated[
+        int | None, Option(min=1, metavar="N", help="Try this many settings, drawn at random.")
+    ] = None,
+    metric: Annotated[str, Option(metavar="NAME", help="Any metric of compare.")] = "accuracy",
+    positive: flags.Positive = None,
+    nested: Annotated[bool, Option(help="Also estimate the winner's score on new rows.")] = True,
+    folds: flags.FoldFlags,
+    seed: flags.Seed = 0,
+    jobs: flags.Jobs = -1,
+    format: flags.OutputFormat = flags.Format.TEXT,
+    reading: flags.ReadFlags,
+) -> None:
+    """Search for a model's best options.
+
+    With no --option, a small grid over those that matter most is tried. There are 5 stratified
+    folds, or fewer on a table too small for them.
+    """
+    from secondguess.cli.tables import read_labelled
+    from secondguess.experiments import searching
+
+    options = _options(option) if option else None
+    table = read_labelled(file, columns, reading)
+    tuning = searching.tune(
+        model,
+        table.X,
+        table.y,
+        options,
+        n_iter=draws,
+        metric=metric,
+        positive=positive,
+        nested=nested,
+        sample_weight=table.weights,
+        random_state=seed,
+        n_jobs=jobs,
+        **folds.options(),
+    )
+    show(tuning._document(), format)
+
+
+def _options(texts: list[str]) -> dict[str, str]:
+    options: dict[str, str] = {}
+    for text in texts:
+        name, _, values = (part.strip() for part in text.partition("="))
+        if not name or not values:
+            raise OptionError(f"--option is NAME=VALUES, as in n_neighbors=1,5,15; not {text!r}.")
+        if name in options:
+            raise OptionError(f"--option {name} is given twice. List its values once, with commas.")
+        options[name] = values
+    return options
