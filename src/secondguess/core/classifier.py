@@ -60,9 +60,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
             How many times each row counts.
         """
         self._check_options()
-        examples = label_table(encode(X), y, sample_weight)
-        require_two_classes(examples)
-        return self._fit_encoded(examples)
+        return self._fit_encoded(self._accept(label_table(encode(X), y, sample_weight)))
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probabilities, with a column for each of ``classes_``."""
@@ -88,6 +86,11 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     def classes_(self) -> np.ndarray:
         """The classes seen in training, sorted."""
         return self._labels(self._class_order())
+
+    def _accept(self, examples: Examples) -> Examples:
+        """A user's training set, checked. The package's own folds and samples skip this."""
+        require_two_classes(examples)
+        return examples
 
     def _fit_encoded(self, examples: Examples) -> Self:
         self._remember_examples(examples)

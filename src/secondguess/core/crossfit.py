@@ -45,3 +45,23 @@ def cross_fit(model: Any, examples: Examples, folds: Codes, n_jobs: int | None =
         return member
 
     return CrossFit(probabilities, list(in_threads(hold_out, np.unique(folds).tolist(), n_jobs)))
+
+
+class CrossFittingClassifier(TableClassifier):
+    """A model that learns its own out-of-fold probabilities, so a later stage need not refit it."""
+
+    def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
+        """Learn as ``_fit`` does, on these folds, and give the out-of-fold probabilities."""
+        raise NotImplementedError
+
+
+def fit_with_held_out(
+    model: Any, examples: Examples, folds: Codes, n_jobs: int | None = None
+) -> tuple[TableClassifier, Floats]:
+    """A copy of the model fitted on all rows, and each row's out-of-fold probabilities."""
+    member = new_member(model)
+    if isinstance(member, CrossFittingClassifier) and not getattr(member, "class_weight", None):
+        member._remember_examples(examples)
+        return member, member._fit_folds(examples, folds)
+    probabilities = cross_fit(model, examples, folds, n_jobs).probabilities
+    return member._fit_encoded(examples), probabilities

@@ -7,16 +7,30 @@ from sklearn.frozen import FrozenEstimator
 
 from secondguess.core.adapter import Adapter, weight_parameter
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.parallel import spawn_seeds
+from secondguess.core.parallel import Seed, spawn_seeds
 
 
 def new_member(model: Any, seed: int | None = None) -> TableClassifier:
     """An unfitted copy that works on Tables. A seed replaces every ``random_state`` within it."""
     member = clone(model)
     if seed is not None and not isinstance(member, FrozenEstimator):
-        names = [name for name in member.get_params() if name.split("__")[-1] == "random_state"]
+        names = _random_states(member)
         member.set_params(**dict(zip(names, spawn_seeds(seed, len(names)), strict=True)))
     return member if isinstance(member, TableClassifier) else Adapter(member)
+
+
+def seeded(model: Any, random_state: Seed) -> Any:
+    """A copy in which each ``random_state`` that was None follows from this one."""
+    copy = clone(model)
+    if random_state is None or isinstance(copy, FrozenEstimator):
+        return copy
+    unset = [name for name, value in _random_states(copy).items() if value is None]
+    return copy.set_params(**dict(zip(unset, spawn_seeds(random_state, len(unset)), strict=True)))
+
+
+def _random_states(model: Any) -> dict[str, Any]:
+    options = model.get_params().items()
+    return {name: value for name, value in options if name.split("__")[-1] == "random_state"}
 
 
 def takes_weights(model: Any) -> bool:

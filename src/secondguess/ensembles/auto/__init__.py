@@ -1,0 +1,1 @@
+"""The strong default: a pool of diverse learners under a guarded rectifier."""
