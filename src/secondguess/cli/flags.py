@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+from secondguess.cli.report_file import ReportFile, report_file
 from secondguess.errors import OptionError
 
 
@@ -36,6 +37,15 @@ Jobs = Annotated[
 ]
 OutputFormat = Annotated[
     Format, Option("--format", case_sensitive=False, help="Text for people, or data for programs.")
+]
+Report = Annotated[
+    ReportFile | None,
+    Option(
+        parser=str,
+        callback=report_file,
+        metavar="FILE.html",
+        help="Also write the result as one page, with pictures.",
+    ),
 ]
 Positive = Annotated[
     str | None,

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from secondguess.cli.flags import Format
+from secondguess.cli.report_file import ReportFile
 from secondguess.errors import notice
 from secondguess.report.document import Document
 
 
-def show(document: Document, format: Format) -> None:
+def show(document: Document, format: Format, report: ReportFile | None = None) -> None:
     from secondguess.report.data import write_csv, write_json
     from secondguess.report.text import write_text
 
@@ -19,6 +20,8 @@ def show(document: Document, format: Format) -> None:
     write(document, sys.stdout)
     # Typer keeps quiet about a closed pipe, but only while the command runs.
     sys.stdout.flush()
+    if report is not None:
+        report.write(document)
 
 
 def tell(message: str) -> None:

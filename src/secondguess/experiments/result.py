@@ -21,3 +21,8 @@ class Result:
         from secondguess.report.text import as_text
 
         return as_text(self._document())
+
+    def _repr_html_(self) -> str:
+        from secondguess.report.page import as_fragment
+
+        return as_fragment(self._document())

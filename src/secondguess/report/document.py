@@ -1,10 +1,12 @@
-"""A result in words and tables, ready for any renderer. All its text is plain, never markup."""
+"""A result in words, tables and pictures, ready for any renderer. All its text is plain, never markup."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
 MARKS = {1: "+", -1: "-", 0: ""}
 
@@ -36,6 +38,22 @@ class Listing:
     title: str = ""
 
 
+@dataclass(frozen=True)
+class Picture:
+    """Drawn only where it can be seen, so any costly work belongs inside ``draw``.
+
+    ``size`` is width and height in inches. ``caption`` says how to read it.
+    """
+
+    title: str
+    draw: "Callable[[Axes], object]"
+    size: tuple[float, float] = (4.6, 3.8)
+    caption: str = ""
+
+
+Part: TypeAlias = Grid | Listing | Picture
+
+
 @dataclass(frozen=True, eq=False)
 class Document:
     """The finding in a sentence, its evidence, and notes on how to read that.
@@ -44,7 +62,7 @@ class Document:
     """
 
     finding: str
-    evidence: list[Grid | Listing]
+    evidence: Sequence[Part]
     notes: list[str]
     records: "pd.DataFrame"
     facts: dict[str, Any] = field(default_factory=dict)

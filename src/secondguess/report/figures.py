@@ -32,5 +32,6 @@ def seconds_text(seconds: float) -> str:
 def marks_note(baseline: str, test: str = "the corrected resampled t-test") -> str:
     return (
         f"{MARKS[1]} is significantly better than {baseline}, and {MARKS[-1]} significantly worse, "
-        f"by {test} at the {SIGNIFICANCE_LEVEL:.0%} level. With no mark, the difference may be chance."
+        f"by {test} at the {SIGNIFICANCE_LEVEL:.0%} level. "
+        "With no mark, the difference may be chance."
     )

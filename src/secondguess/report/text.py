@@ -6,7 +6,7 @@ from typing import IO
 from rich.console import Console
 from rich.text import Text
 
-from secondguess.report.document import MARKS, Cell, Document, Grid
+from secondguess.report.document import MARKS, Cell, Document, Grid, Picture
 
 LINE_LENGTH = 100
 _STYLES = {"plain": "", "strong": "bold", "faint": "dim"}
@@ -29,6 +29,8 @@ def write_text(document: Document, file: IO[str]) -> None:
 
     lines = paragraph(document.finding, "bold")
     for part in document.evidence:
+        if isinstance(part, Picture):
+            continue
         lines += [Text(), *(paragraph(part.title, "bold") if part.title else [])]
         lines += _grid_lines(part) if isinstance(part, Grid) else [Text(printable(part.text, "\n"))]
     if document.notes:
