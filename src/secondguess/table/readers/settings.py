@@ -12,6 +12,7 @@ class ReadSettings:
     """The options of ``read_table``. The command line's flags carry the same names.
 
     ``ignored`` names the columns that a command will drop, so that no cell in them is refused.
+    ``keep`` names those that it also wants as they were spelled.
     """
 
     sheet: str | int | None = None
@@ -24,6 +25,7 @@ class ReadSettings:
     decimal: str | None = None  # "." or ","
     date_order: str | None = None  # "dmy" or "mdy"
     ignored: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,11 @@ class Conventions:
     names: tuple[str, ...] = ()
     header: bool = True
     separator: str | None = None
-    decimal: str | None = None
     missing: tuple[str, ...] = ()  # gaps in every column, by the user's word
     gap_words: tuple[str, ...] = ()  # gaps among words too, as the numeric columns used them so
-    date_formats: dict[str, str] = field(default_factory=dict)
+    empty: tuple[str, ...] = ()  # columns of gaps alone, whose kind nothing told
+    decimal_marks: dict[str, str] = field(default_factory=dict)  # by column
+    date_orders: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

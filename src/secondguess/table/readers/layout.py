@@ -1,0 +1,183 @@
+"""Finding the table among a sheet's rows: its header, its names, and rows that are not data."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from secondguess.arrays import Indices, Mask
+from secondguess.errors import DataError, counted, notice
+from secondguess.table.formulas import unescape
+from secondguess.table.labels import LabelIndex
+from secondguess.table.readers.cells import shown, tidy, to_mask
+from secondguess.table.readers.limits import check_width
+from secondguess.table.readers.settings import Precedent
+
+HEAD_LENGTH = 100  # rows among which the header is sought
+NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+
+Row = tuple[int, list[str]]  # a line's number and its cells
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table's cells as text. ``where`` and a line's number make a place: "a.csv, line 7"."""
+
+    header: list[str] | None
+    columns: list[pa.Array]
+    lines: Indices
+    where: str
+    separator: str | None = None
+
+    def place(self, row: int) -> str:
+        return f"{self.where} {self.lines[row]}"
+
+
+def span(cells: Sequence[str]) -> int:
+    """The number of cells, up to the last that is filled."""
+    return next((end for end in range(len(cells), 0, -1) if cells[end - 1].strip()), 0)
+
+
+def find_start(
+    head: list[Row], header: bool, like: Precedent | None, where: str
+) -> tuple[Row, bool]:
+    """The table's first row, and whether it is a header. A title above it is passed over."""
+    filled = [row for row in head if span(row[1])]
+    if not filled:
+        return head[0], False
+    named = _naming_row(filled, like) if like and header else None
+    header = header and (like is None or like.conventions.header or named is not None)
+    start = named or _first_full_row(filled, header)
+    check_width(len(start[1]), where.rpartition(",")[0])
+    if start is not filled[0]:
+        title = next(cell for cell in filled[0][1] if cell.strip())
+        notice(f"{where} {start[0]}: the table starts here, below the title {shown(title)}.")
+    return start, header
+
+
+def _naming_row(rows: list[Row], like: Precedent) -> Row | None:
+    """The first row that names most of a model's columns."""
+    index = LabelIndex(like.schema.names)
+    counts = [len({index.find(tidy(cell)) for cell in cells} - {-1}) for _, cells in rows[:30]]
+    return rows[counts.index(max(counts))] if max(counts) > len(like.schema) / 2 else None
+
+
+def _first_full_row(rows: list[Row], header: bool) -> Row:
+    lengths = Counter(len(cells) for _, cells in rows)
+    length = max(lengths, key=lambda length: (lengths[length], length))
+    width = max(span(cells) for _, cells in rows if len(cells) == length)
+    for position, (line, cells) in enumerate(rows[:-1]):
+        n_filled = sum(bool(cell.strip()) for cell in cells)
+        remark = cells[0].startswith("#") and len(cells) != length
+        # With no header, a sparse first row may be data: only its length can tell.
+        if n_filled >= width or (not header and len(cells) == length):
+            if not remark:
+                return rows[position]
+        elif not (remark or n_filled == 1 == span(cells) or _is_caption(rows, position, width)):
+            return line, cells
+    return rows[-1] if len(rows) == 1 or header else rows[0]
+
+
+def _is_caption(rows: list[Row], position: int, width: int) -> bool:
+    """Whether a row is too sparse to be the header, and a row of names follows further down."""
+    (line, cells), later = rows[position], rows[position + 1 :]
+    sparse = sum(bool(cell.strip()) for cell in cells) <= width / 2
+    if not (sparse or (span(cells) < width and later[-1][0] - line > len(later))):
+        return False
+    full = next(
+        (
+            row
+            for _, row in later
+            if sum(bool(c.strip()) for c in row) >= width - 1 and span(row) == width
+        ),
+        None,
+    )
+    return full is not None and not any(map(NUMBER.fullmatch, full))
+
+
+def transpose(rows: list[Row], width: int) -> tuple[list[pa.Array], Indices]:
+    """Columns and line numbers, from rows that all have the given width."""
+    cells = pa.array([cell for _, row in rows for cell in row], pa.large_string())
+    starts = np.arange(len(rows)) * width
+    lines = np.array([line for line, _ in rows], np.intp)
+    return [cells.take(starts + position) for position in range(width)], lines
+
+
+def trim(grid: Grid, like: Precedent | None) -> Grid:
+    """Leave out empty rows, a row of totals, and columns with neither name nor cells."""
+    columns, header = list(grid.columns), grid.header
+    if header is not None:
+        kept = [j for j, name in enumerate(header) if name.strip() or not _blank(columns[j]).all()]
+        columns, header = [columns[j] for j in kept], [header[j] for j in kept]
+    else:
+        least = len(like.conventions.names or like.schema.names) if like else 1
+        while len(columns) > least and _blank(columns[-1]).all():
+            columns.pop()
+    keep = ~_empty_rows(grid, like) if len(grid.columns) > 1 else np.ones(len(grid.lines), bool)
+    if keep.sum() > 2 and _is_total(columns, last := np.flatnonzero(keep)[-1]):
+        notice(f"{grid.place(last)}: left out a row of totals.")
+        keep[last] = False
+    if not keep.all():
+        columns = [column.filter(keep) for column in columns]
+    return Grid(header, columns, grid.lines[keep], grid.where, grid.separator)
+
+
+def _blank(column: pa.Array) -> Mask:
+    return to_mask(pc.equal(pc.utf8_trim_whitespace(column), ""))
+
+
+def _empty_rows(grid: Grid, like: Precedent | None) -> Mask:
+    rows = np.flatnonzero(_blank(grid.columns[0]))
+    for column in grid.columns[1:]:
+        rows = rows[_blank(column.take(rows))] if len(rows) else rows
+    empty = np.zeros(len(grid.lines), bool)
+    empty[rows] = True
+    if like and len(rows):
+        # A row of gaps is owed a prediction, unless it only pads the end of the file.
+        end = 0 if empty.all() else np.flatnonzero(~empty)[-1] + 1
+        empty[: end or len(empty)] = False
+        if empty.any():
+            notice(f"{grid.place(end)}: left out {counted(empty.sum(), 'empty row')} at the end.")
+    return empty
+
+
+def _is_total(columns: list[pa.Array], row: int) -> bool:
+    """Whether a row has the word "Total", found nowhere above it, and then only amounts."""
+    filled = [(column, cell) for column in columns if (cell := column[row].as_py().strip())]
+    if len(filled) < 2 or not _TOTAL.fullmatch(filled[0][1]):
+        return False
+    column = filled[0][0]
+    alone = pc.sum(pc.equal(column, column[row])).as_py() == 1
+    return alone and not any(re.search(r"[^\W\d]{2}", cell) for _, cell in filled[1:])
+
+
+def column_names(grid: Grid, like: Precedent | None, file: str) -> list[str]:
+    width = len(grid.columns)
+    if grid.header is None and like:
+        return _names_by_position(width, like, file)
+    names = [tidy(name) for name in grid.header or [""] * width]
+    names = unescape(pa.array(names, pa.string())).to_pylist()
+    names = [name or f"column{position + 1}" for position, name in enumerate(names)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise DataError(
+            f"{file}: more than one column is named {shown(repeated[0])}. Give each its own name "
+            "in a single header row, or give --no-header if the first row is data."
+        )
+    return names
+
+
+def _names_by_position(width: int, like: Precedent, file: str) -> list[str]:
+    target = [like.target.name] if like.target else []
+    trained = list(like.conventions.names) or like.schema.names + target
+    for names in (trained, [name for name in trained if name not in target], like.schema.names):
+        if len(names) == width:
+            return names
+    raise DataError(
+        f"{file} has {counted(width, 'column')} and no header, but the training file had "
+        f"{len(trained)}. Give the same columns in the same order, with or without the target."
+    )
