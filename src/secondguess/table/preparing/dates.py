@@ -1,0 +1,89 @@
+"""A date's place in the year, the month, the week and the day."""
+
+import re
+from collections.abc import Callable, Container
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from secondguess.arrays import Floats
+from secondguess.table.preparing.steps import KEEP, Derived, Step, present_labels, spread
+from secondguess.table.schema import Column
+
+_DAY = 86_400
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?")
+
+
+class _Part(NamedTuple):
+    cycle_days: int
+    of: Callable[[pd.DatetimeIndex], Any]
+
+
+_PARTS = {
+    "month": _Part(365, lambda moments: moments.month),
+    "day": _Part(31, lambda moments: moments.day),
+    "weekday": _Part(7, lambda moments: moments.dayofweek + 1),
+    "hour": _Part(1, lambda moments: moments.hour + moments.minute / 60),
+}
+
+
+@dataclass(frozen=True)
+class SplitDate(Step):
+    """The date itself stays, for trends."""
+
+    needs_values = False
+
+    parts: tuple[str, ...]
+
+    def apply(self, column: Column, cells: Floats) -> Derived:
+        seconds = _seconds(column, cells)
+        moments = _moments(seconds)
+        return [(Column(column.name, "date"), seconds)] + [
+            (Column(_part_name(column.name, part)), np.asarray(_PARTS[part].of(moments), float))
+            for part in self.parts
+        ]
+
+    def explain(self, name: str) -> str:
+        added = f", and added its {', '.join(self.parts)}" if self.parts else ""
+        return f"Took {name!r} as a date{added}."
+
+
+def are_dates(labels: list[Any]) -> bool:
+    """Whether words are dates as ISO 8601 has them, the one spelling that is never ambiguous."""
+    return all(isinstance(label, str) and _ISO_DATE.fullmatch(label) for label in labels)
+
+
+def plan_date(column: Column, cells: Floats, taken: Container[str]) -> Step:
+    """A part is of use if it varies, and comes round again within these rows."""
+    seconds = _seconds(column, cells)
+    seconds = seconds[~np.isnan(seconds)]
+    if not len(seconds):
+        return KEEP
+    moments = _moments(seconds)
+    parts = tuple(
+        name
+        for name, part in _PARTS.items()
+        if np.ptp(seconds) >= part.cycle_days * _DAY
+        and part.of(moments).nunique() > 1
+        and _part_name(column.name, name) not in taken
+    )
+    return SplitDate(parts) if parts or column.is_nominal else KEEP
+
+
+def _part_name(name: str, part: str) -> str:
+    return f"{name} ({part})"
+
+
+def _moments(seconds: Floats) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(np.floor(seconds).astype("datetime64[s]"))
+
+
+def _seconds(column: Column, cells: Floats) -> Floats:
+    if not column.is_nominal:
+        return cells
+    labels, rows = present_labels(column, cells)
+    moments = pd.to_datetime(list(map(str, labels)), format="ISO8601", utc=True, errors="coerce")
+    since = moments.tz_localize(None).to_numpy("datetime64[us]") - np.datetime64(0, "us")
+    return spread(since / np.timedelta64(1, "s"), rows)

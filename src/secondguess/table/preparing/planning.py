@@ -1,0 +1,132 @@
+"""Choosing the step for each column, from the training rows alone."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from secondguess.arrays import Codes, Floats
+from secondguess.errors import counted
+from secondguess.table.labels import LabelIndex
+from secondguess.table.preparing.dates import are_dates, plan_date
+from secondguess.table.preparing.steps import (
+    KEEP,
+    Drop,
+    GroupRare,
+    ReadNumbers,
+    Step,
+    as_numbers,
+    present_labels,
+)
+from secondguess.table.preparing.text import TextFeatures, telling_words, typical_pieces
+from secondguess.table.schema import Column
+
+FEW_VALUES = 20
+MODERATE_VALUES = 100
+MIN_IDENTIFIER_ROWS = 10
+IDENTIFIER_SHARE = 0.9
+# Rare values are grouped only where they are this much of a column's values.
+RARE_SHARE = 0.25
+# Shorter text with no telling word is a name or an address.
+SENTENCE_PIECES = 5
+
+_SUBJECT = (
+    "(?:row|record|line|serial|case|sample|account|customer|client|user|member|patient|employee"
+    "|student|passenger|order|invoice|transaction|ticket|policy|loan|phone)"
+)
+_IDENTIFIER_NAME = re.compile(
+    rf"(?:.* )?(?:id|uid|uuid|guid)|id .*|{_SUBJECT} ?(?:id|key|number|num|no|nr|#)"
+    r"|row|index|idx|key|no|nr|#|unnamed 0"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Planner:
+    names: frozenset[str]
+    y: Codes | None
+    min_frequency: int
+    max_words: int
+
+    def step(self, column: Column, cells: Floats) -> Step:
+        gaps = np.isnan(cells)
+        if gaps.all():
+            return Drop("it has only gaps")
+        # One value among gaps is not constant: whether it is there may matter.
+        if (cells == cells[0]).all():
+            return Drop(f"every row has the same value, {column.spell(cells[0])[:40]!r}")
+        if column.kind == "date":
+            return plan_date(column, cells, self.names)
+        if column.is_nominal:
+            return self._for_words(column, cells)
+        if _numbers_identify(column.name, cells[~gaps]):
+            return Drop("its name and its distinct whole numbers mark it as an identifier")
+        return KEEP
+
+    def text(self, column: Column, cells: Floats) -> TextFeatures:
+        labels, rows = present_labels(column, cells)
+        if not labels:
+            return TextFeatures(())
+        return TextFeatures(telling_words(labels, rows, self.y, self.min_frequency, self.max_words))
+
+    def _for_words(self, column: Column, cells: Floats) -> Step:
+        labels, rows = present_labels(column, cells)
+        counts = np.bincount(rows[rows >= 0])
+        if not column.declared and are_dates(labels):
+            return plan_date(column, cells, self.names)
+        if _are_plain_categories(len(labels), len(cells)):
+            return KEEP
+        if not column.declared and _are_measurements(labels):
+            return ReadNumbers()
+        rare = counts < self.min_frequency
+        if counts[rare].sum() > counts.sum() / 2 and (pieces := typical_pieces(labels)) >= 2:
+            text = self.text(column, cells)
+            if text.words or pieces >= SENTENCE_PIECES:
+                return text
+        has_gaps = counts.sum() < IDENTIFIER_SHARE * len(cells)
+        if len(labels) >= IDENTIFIER_SHARE * len(cells) or (rare.all() and not has_gaps):
+            found = f"{counted(len(labels), 'value')} in {counted(len(cells), 'row')}"
+            return Drop(f"with {found}, it looks like an identifier")
+        if rare.sum() < max(2, RARE_SHARE * len(labels)):
+            return KEEP
+        common = [label for label, is_rare in zip(labels, rare, strict=True) if not is_rare]
+        grouped = Column(column.name, "nominal", (*common, _group_label(common)))
+        return GroupRare(grouped, int(rare.sum()), self.min_frequency)
+
+
+def _are_plain_categories(n_values: int, n_rows: int) -> bool:
+    if n_values <= FEW_VALUES:
+        return n_values < n_rows or n_rows < MIN_IDENTIFIER_ROWS
+    return n_values <= min(MODERATE_VALUES, n_rows / 3)
+
+
+def _numbers_identify(name: str, numbers: Floats) -> bool:
+    """Numbers alone never tell: a year or a dose can be as distinct and sorted as a row number."""
+    words = " ".join(re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
+    # What the readers call a first column with no name, such as the index that pandas writes.
+    is_index = words == "column1" and numbers.min() >= 0 and numbers.max() < 2 * len(numbers)
+    if not (_IDENTIFIER_NAME.fullmatch(words) or (is_index and (np.diff(numbers) > 0).all())):
+        return False
+    return bool(
+        len(numbers) >= MIN_IDENTIFIER_ROWS
+        and (numbers == np.rint(numbers)).all()
+        and len(np.unique(numbers)) >= IDENTIFIER_SHARE * len(numbers)
+    )
+
+
+def _are_measurements(labels: list[Any]) -> bool:
+    """Numbers that a blank or a stray word kept as text. Whole numbers alone may be codes."""
+    if np.isnan(as_numbers(labels[:: len(labels) // 100 + 1])).mean() > 0.5:
+        return False
+    numbers = as_numbers(labels)
+    strays = np.isnan(numbers)
+    if strays.sum() > 3 or any(re.match(r"0\d", str(label)) for label in labels):
+        return False
+    return bool(strays.any() or (numbers != np.rint(numbers)).any())
+
+
+def _group_label(common: list[Any]) -> str:
+    label, known = "(rare)", LabelIndex(common)
+    while known.find(label) >= 0:
+        label = f"({label})"
+    return label

@@ -1,0 +1,144 @@
+"""The transformer that makes a raw table fit for learning."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from secondguess.arrays import Codes
+from secondguess.errors import OptionError
+from secondguess.options import NONE, Rule, list_of, whole
+from secondguess.table.encoding import encode
+from secondguess.table.examples import Examples, label_table
+from secondguess.table.preparing.planning import Planner
+from secondguess.table.preparing.steps import KEEP, Drop, Step
+from secondguess.table.schema import Schema, find_columns
+from secondguess.table.table import Table
+from secondguess.table.transformer import TableTransformer
+
+_NAME = Rule("a column's name", lambda value: isinstance(value, str))
+_NAMES = _NAME | list_of(_NAME, at_least=0) | NONE
+
+
+class TablePreparer(TableTransformer):
+    """Drop identifiers and constants, split dates, group rare values and read free text.
+
+    A clean table passes through unchanged. ``describe()`` gives each decision in a line.
+
+    Parameters
+    ----------
+    keep : str or list of str, optional
+        Columns to leave as they are.
+    drop : str or list of str, optional
+        Columns to leave out.
+    text : str or list of str, optional
+        Columns of words to take as free text.
+    min_frequency : int, default 10
+        A value or a word with fewer rows than this is rare.
+    max_words : int, default 100
+        The most words of one text column that become columns.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "keep": _NAMES,
+        "drop": _NAMES,
+        "text": _NAMES,
+        "min_frequency": whole(1),
+        "max_words": whole(0),
+    }
+
+    steps_: list[Step]
+
+    def __init__(
+        self,
+        *,
+        keep: str | Sequence[str] | None = None,
+        drop: str | Sequence[str] | None = None,
+        text: str | Sequence[str] | None = None,
+        min_frequency: int = 10,
+        max_words: int = 100,
+    ) -> None:
+        self.keep = keep
+        self.drop = drop
+        self.text = text
+        self.min_frequency = min_frequency
+        self.max_words = max_words
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Decide on each column. The classes ``y``, if given, choose the words of free text."""
+        self._check_options()
+        table = encode(X)
+        return self._plan(table, None) if y is None else self._fit_encoded(label_table(table, y))
+
+    def describe(self) -> str:
+        """A line for each column that is changed; nothing for a clean table."""
+        check_is_fitted(self)
+        return "\n".join(self._decisions().values())
+
+    def _decisions(self) -> dict[str, str]:
+        named = zip(self.schema_.names, self.steps_, strict=True)
+        return {name: step.explain(name) for name, step in named if step != KEEP}
+
+    def _used_positions(self) -> list[int]:
+        return [position for position, step in enumerate(self.steps_) if not isinstance(step, Drop)]
+
+    def _fit_encoded(self, examples: Examples) -> Self:
+        if examples.weights.any() and not examples.weights.all():
+            examples = examples.take(examples.weights > 0)
+        return self._plan(examples.table, examples.y)
+
+    def _plan(self, table: Table, y: Codes | None) -> Self:
+        planner = Planner(frozenset(table.schema.names), y, self.min_frequency, self.max_words)
+        asked = self._overrides(table.schema)
+        self.steps_ = []
+        for position, column in enumerate(table.schema):
+            if asked.get(position) in ("keep", "drop"):
+                self.steps_.append(KEEP if asked[position] == "keep" else Drop("as asked"))
+            else:
+                plan = planner.text if position in asked else planner.step
+                self.steps_.append(plan(column, np.ascontiguousarray(table.cells[:, position])))
+        if not self._used_positions():
+            # No learner takes a table of no columns.
+            self.steps_[min(set(range(len(self.steps_))) - set(asked))] = KEEP
+        # Identifiers and free text stay out of the fitted model, and so out of its file.
+        columns = tuple(
+            column if step.needs_values else replace(column, values=())
+            for column, step in zip(table.schema, self.steps_, strict=True)
+        )
+        schema = table.schema if self._is_idle() else replace(table.schema, columns=columns)
+        return self._fitted_on(Table(schema, table.cells[:0]))
+
+    def _overrides(self, schema: Schema) -> dict[int, str]:
+        """For each column that an option names, that option."""
+        asked: dict[int, str] = {}
+        for option in ("keep", "drop", "text"):
+            given = getattr(self, option)
+            names = [] if given is None else [given] if isinstance(given, str) else list(given)
+            for position in find_columns(names, schema.names) if names else []:
+                name = schema[position].name
+                if asked.setdefault(position, option) != option:
+                    raise OptionError(
+                        f"Column {name!r} is named for both {asked[position]} and {option}. "
+                        "Choose one."
+                    )
+                if option == "text" and not schema[position].is_nominal:
+                    raise OptionError(f"Column {name!r} holds no words, so it cannot be text.")
+        if list(asked.values()).count("drop") == len(schema):
+            raise OptionError("drop names every column. Leave at least one.")
+        return asked
+
+    def _is_idle(self) -> bool:
+        return all(step == KEEP for step in self.steps_)
+
+    def _transform(self, table: Table) -> Table:
+        if self._is_idle():
+            return table
+        derived = [
+            pair
+            for position, (column, step) in enumerate(zip(table.schema, self.steps_, strict=True))
+            for pair in step.apply(column, table.cells[:, position])
+        ]
+        columns, cells = zip(*derived, strict=True)
+        return Table(replace(table.schema, columns=columns), np.column_stack(cells))

@@ -1,0 +1,93 @@
+"""What can be done with one column. Each step is plain data, and explains itself in a line."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from secondguess.arrays import Codes, Floats
+from secondguess.errors import counted
+from secondguess.table.schema import Column
+
+Derived = list[tuple[Column, Floats]]
+
+
+@dataclass(frozen=True)
+class Step:
+    """Leaves a column as it is. Subclasses do more."""
+
+    # False for a step with no use for the values seen in training, which need not be saved.
+    needs_values: ClassVar[bool] = True
+
+    def apply(self, column: Column, cells: Floats) -> Derived:
+        """The columns that take this one's place. It may hold values unseen in training."""
+        return [(column, cells)]
+
+    def explain(self, name: str) -> str:
+        return ""
+
+
+KEEP = Step()
+
+
+@dataclass(frozen=True)
+class Drop(Step):
+    needs_values = False
+
+    reason: str
+
+    def apply(self, column: Column, cells: Floats) -> Derived:
+        return []
+
+    def explain(self, name: str) -> str:
+        return f"Dropped {name!r}: {self.reason}."
+
+
+@dataclass(frozen=True)
+class GroupRare(Step):
+    """``grouped`` lists the common values, and last the one that stands for all others."""
+
+    grouped: Column
+    n_rare: int
+    min_frequency: int
+
+    def apply(self, column: Column, cells: Floats) -> Derived:
+        labels, rows = present_labels(column, cells)
+        codes = self.grouped.codes_of(labels)
+        codes[codes < 0] = len(self.grouped.values) - 1
+        return [(self.grouped, spread(codes, rows))]
+
+    def explain(self, name: str) -> str:
+        return (
+            f"Grouped {counted(self.n_rare, 'value')} of {name!r} with under {self.min_frequency} "
+            f"rows as {self.grouped.values[-1]!r}, and kept {len(self.grouped.values) - 1:,}."
+        )
+
+
+@dataclass(frozen=True)
+class ReadNumbers(Step):
+    needs_values = False
+
+    def apply(self, column: Column, cells: Floats) -> Derived:
+        labels, rows = present_labels(column, cells)
+        return [(Column(column.name), spread(as_numbers(labels), rows))]
+
+    def explain(self, name: str) -> str:
+        return f"Read the text of {name!r} as numbers, and anything else in it as gaps."
+
+
+def present_labels(column: Column, cells: Floats) -> tuple[list[Any], Codes]:
+    """The values that these rows hold, and each row's position among them (-1 for a gap)."""
+    rows, codes = pd.factorize(cells, sort=True)
+    return [column.values[int(code)] for code in codes], rows.astype(np.int32)
+
+
+def spread(per_label: np.ndarray, rows: Codes, gap: float = np.nan) -> Floats:
+    return np.append(per_label, gap)[rows]
+
+
+def as_numbers(labels: list[Any]) -> Floats:
+    """NaN where a label is no finite number."""
+    numbers = pd.to_numeric(pd.Series(labels, dtype=str), errors="coerce").to_numpy(np.float64)
+    return np.where(np.isfinite(numbers), numbers, np.nan)

@@ -1,0 +1,98 @@
+"""Simple features of free text: its length, and which telling words it has."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse, stats
+
+from secondguess.arrays import Codes, Floats
+from secondguess.errors import counted, listing
+from secondguess.table.preparing.steps import Derived, Step, present_labels, spread
+from secondguess.table.schema import Column
+
+FALSE_DISCOVERY_RATE = 0.05
+# Chinese and Japanese put no spaces between words, so each character counts as one.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+# Python's \w leaves out accents written apart, and the vowel signs of Indic scripts and Thai.
+_MARKS = "\u0300-\u036f\u0900-\u0963\u0970-\u0e4e"
+_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W\d_{_UNSPACED}]|[{_MARKS}])+")
+_PIECE = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
+
+
+@dataclass(frozen=True)
+class TextFeatures(Step):
+    needs_values = False
+
+    words: tuple[str, ...]
+
+    def apply(self, column: Column, cells: Floats) -> Derived:
+        labels, rows = present_labels(column, cells)
+        lengths = np.array([len(str(label)) for label in labels])
+        vocabulary = {word: position for position, word in enumerate(self.words)}
+        found = _occurrences(list(map(_words_in, labels)), vocabulary).toarray()
+        return [(Column(f"{column.name} (length)"), spread(lengths, rows))] + [
+            (Column(f"{column.name} (has {word})"), spread(found[:, position], rows, gap=0))
+            for word, position in vocabulary.items()
+        ]
+
+    def explain(self, name: str) -> str:
+        words = f" and {counted(len(self.words), 'word')} ({listing(self.words, 5)})"
+        return f"Took {name!r} as free text: its length{words if self.words else ''}."
+
+
+def typical_pieces(labels: list[Any]) -> float:
+    """The median number of pieces between spaces, in a sample of the labels."""
+    sample = labels[:: len(labels) // 500 + 1]
+    return float(np.median([len(_PIECE.findall(str(label))) for label in sample]))
+
+
+def telling_words(
+    labels: list[Any], rows: Codes, y: Codes | None, min_frequency: int, max_words: int
+) -> tuple[str, ...]:
+    """The words most surely tied to the classes; without classes, the commonest."""
+    texts = list(map(_words_in, labels))
+    words = sorted(set().union(*texts))
+    filled = rows >= 0
+    classes = np.zeros(filled.sum(), np.int32) if y is None else y[filled]
+    by_label = sparse.coo_array((np.ones(len(classes)), (rows[filled], classes)))
+    counts = _occurrences(texts, {word: i for i, word in enumerate(words)}).T @ by_label.tocsr()
+    totals = counts.sum(axis=1)
+    usable = np.flatnonzero(np.minimum(totals, len(classes) - totals) >= min_frequency)
+    if y is None or not len(usable):
+        ranked = usable[np.argsort(-totals[usable], kind="stable")]
+    else:
+        ranked = usable[_tied_to_classes(counts[usable].toarray(), np.bincount(classes))]
+    return tuple(words[position] for position in ranked[:max_words])
+
+
+def _tied_to_classes(counts: Floats, class_sizes: np.ndarray) -> np.ndarray:
+    """Words that pass a chi-squared test, best first. ``counts`` has shape (words, classes).
+
+    Merely taking the best would find words in noise, and flatter any later cross-validation.
+    """
+    counts, class_sizes = counts[:, class_sizes > 0], class_sizes[class_sizes > 0]
+    if len(class_sizes) < 2:
+        return np.empty(0, np.intp)
+    share = counts.sum(axis=1, keepdims=True) / class_sizes.sum()
+    expected = share * class_sizes
+    # With Yates's correction, since a rare word's expected counts are small.
+    excess = np.maximum(np.abs(counts - expected) - 0.5, 0)
+    statistic = (excess**2 / (expected * (1 - share))).sum(axis=1)
+    p_values = stats.false_discovery_control(stats.chi2.sf(statistic, len(class_sizes) - 1))
+    ranked = np.argsort(-statistic, kind="stable")
+    return ranked[p_values[ranked] <= FALSE_DISCOVERY_RATE]
+
+
+def _words_in(label: Any) -> set[str]:
+    return set(_WORD.findall(str(label).casefold()))
+
+
+def _occurrences(texts: list[set[str]], vocabulary: dict[str, int]) -> sparse.csr_array:
+    """Ones, in a matrix of shape (texts, vocabulary)."""
+    found = [[vocabulary[word] for word in text if word in vocabulary] for text in texts]
+    starts = np.cumsum([0, *map(len, found)])
+    positions = np.fromiter((position for text in found for position in text), np.intp)
+    shape = (len(texts), len(vocabulary))
+    return sparse.csr_array((np.ones(len(positions)), positions, starts), shape=shape)
