@@ -6,10 +6,11 @@ import pandas as pd
 
 from secondguess.arrays import Floats
 from secondguess.cli.flags import ColumnFlags, ReadFlags, split_commas
-from secondguess.errors import DataError, OptionError, notice
+from secondguess.errors import DataError, OptionError, counted, notice
 from secondguess.table.encoding import encode
 from secondguess.table.examples import encode_target
-from secondguess.table.readers.reading import read_file
+from secondguess.table.labels import LabelIndex
+from secondguess.table.readers.reading import Reading, read_file
 from secondguess.table.readers.settings import Conventions, Precedent, ReadSettings
 from secondguess.table.schema import find_columns
 
@@ -40,7 +41,8 @@ def read_settings(reading: ReadFlags, ignored: tuple[str, ...] = ()) -> ReadSett
 def read_labelled(file: str, columns: ColumnFlags, reading: ReadFlags) -> LabelledFile:
     """The file's target, apart from the other columns that were not dropped."""
     drop = split_commas(columns.drop)
-    frame, weights, conventions = read_file(file, read_settings(reading, drop))
+    read = read_file(file, read_settings(reading, drop))
+    frame = read.frame
     dropped = column_names(file, frame, drop)
     named = [] if columns.target is None else column_names(file, frame, (columns.target,))
     if named and named[0] in dropped:
@@ -54,16 +56,42 @@ def read_labelled(file: str, columns: ColumnFlags, reading: ReadFlags) -> Labell
     target = named[0] if named else frame.columns[-1]
     if not named:
         notice(f"The target is the last column, {target!r}. Choose another with --target.")
-    return LabelledFile(frame.drop(columns=target), frame[target], weights, conventions)
+    return LabelledFile(frame.drop(columns=target), frame[target], read.weights, read.conventions)
 
 
 def read_test(file: str, training: LabelledFile, reading: ReadFlags) -> LabelledFile:
     """Another file of the same table, read as the training file was."""
     like = Precedent(encode(training.X).schema, training.conventions, encode_target(training.y)[0])
-    settings = replace(read_settings(reading), nominal=(), numeric=())
-    frame, weights, conventions = read_file(file, settings, like)
-    *names, target = column_names(file, frame, (*training.X.columns, training.y.name))
-    return LabelledFile(frame[names], frame[target], weights, conventions)
+    return labelled_like(file, read_file(file, settings_like(reading), like), like)
+
+
+def settings_like(reading: ReadFlags) -> ReadSettings:
+    """For a file whose columns' kinds were settled in training."""
+    return replace(read_settings(reading), nominal=(), numeric=())
+
+
+def columns_like(file: str, frame: pd.DataFrame, like: Precedent) -> pd.DataFrame:
+    """The columns that a model takes: by name, or by position if training had no names."""
+    if like.schema.named:
+        return frame[column_names(file, frame, tuple(like.schema.names))]
+    if like.target is not None and (at := LabelIndex(list(frame)).find(like.target.name)) >= 0:
+        frame = frame.drop(columns=frame.columns[at])
+    if frame.shape[1] != len(like.schema):
+        raise DataError(
+            f"{file} has {counted(frame.shape[1], 'column')} besides the target, but the model "
+            f"takes {len(like.schema)}. It was trained without names, so give those, in order."
+        )
+    return frame
+
+
+def labelled_like(file: str, reading: Reading, like: Precedent) -> LabelledFile:
+    assert like.target is not None
+    try:
+        (target,) = column_names(file, reading.frame, (like.target.name,))
+    except DataError as error:
+        raise DataError(f"{error} Name the column of true classes with --target.") from None
+    X = columns_like(file, reading.frame, like)
+    return LabelledFile(X, reading.frame[target], reading.weights, reading.conventions)
 
 
 def column_names(file: str, frame: pd.DataFrame, wanted: tuple[str, ...]) -> list[str]:

@@ -1,0 +1,94 @@
+"""A model behind a TablePreparer: what the commands fit, and what ``train`` saves."""
+
+from typing import Any, ClassVar
+
+from sklearn.base import clone
+
+from secondguess.arrays import Codes, Floats
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.crossfit import CrossFittingClassifier, cross_fit, fit_with_held_out
+from secondguess.core.decision import Decision, answers_at
+from secondguess.core.fingerprint import Fingerprint
+from secondguess.core.members import new_member
+from secondguess.options import CLASSIFIER, Rule
+from secondguess.table.examples import Examples
+from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.readers.settings import Conventions
+from secondguess.table.table import Table
+
+
+class PreparedClassifier(CrossFittingClassifier):
+    """Fits a preparer and then a model, so that every fold prepares from its own rows.
+
+    Attributes
+    ----------
+    preparer_, estimator_
+        The fitted parts.
+    conventions_, decision_, fingerprint_
+        How the training file was spelled, when to answer a rare class, and a sample of the
+        prepared rows' hashes. ``train`` sets these after fitting.
+    """
+
+    _keeps_unseen_values = True
+    _rules: ClassVar[dict[str, Rule]] = {"estimator": CLASSIFIER}
+
+    estimator_: TableClassifier
+    conventions_: Conventions
+    decision_: Decision | None
+    fingerprint_: Fingerprint | None
+
+    def __init__(
+        self, estimator: Any, preparer: TablePreparer | None = None, *, n_jobs: int | None = None
+    ) -> None:
+        self.estimator = estimator
+        self.preparer = preparer
+        self.n_jobs = n_jobs
+
+    def _fit(self, examples: Examples) -> None:
+        member, prepared = self._prepare(examples)
+        self.estimator_ = member._fit_encoded(prepared)
+
+    def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
+        member, prepared = self._prepare(examples)
+        if isinstance(member, CrossFittingClassifier):
+            # Its own folds need one table. Refitting it in each would cost several times as much.
+            self.estimator_, probabilities = fit_with_held_out(member, prepared, folds)
+            return probabilities
+        has_threads = "n_jobs" in member.get_params(deep=False)
+        held_out = cross_fit(self, examples, folds, None if has_threads else self.n_jobs)
+        self.estimator_ = member._fit_encoded(prepared)
+        return held_out.probabilities
+
+    def _prepare(self, examples: Examples) -> tuple[TableClassifier, Examples]:
+        """Fit the preparer, and give the unfitted model with the rows that it is to learn from."""
+        self.preparer_ = clone(self.preparer or TablePreparer())._fit_encoded(examples)
+        self.schema_ = self.preparer_.schema_
+        self.conventions_, self.decision_, self.fingerprint_ = Conventions(), None, None
+        table = self.preparer_._transform(examples.table)
+        member = new_member(self.estimator)
+        # A model that would prepare for itself must not undo what the user asked to keep.
+        for name, value in member.get_params().items():
+            if name.split("__")[-1] == "preparer" and value is None:
+                member.set_params(**{name: TablePreparer(keep=table.schema.names)})
+        return member, examples.with_table(table)
+
+    def _prepared(self, table: Table) -> Table:
+        """New rows as the model sees them, with gaps for values that it does not know."""
+        return self.preparer_._transform(table).conform(self.preparer_.output_schema_)
+
+    def _proba(self, table: Table) -> Floats:
+        return self.estimator_._proba_encoded(self.preparer_._transform(table))
+
+    def _decide(self, probabilities: Floats) -> Codes:
+        if self.decision_ is None or self.decision_.threshold is None:
+            return self.estimator_._decide(probabilities)
+        return answers_at(probabilities, self.decision_.positive, self.decision_.threshold)
+
+    def _describe(self) -> str:
+        parts = [self.preparer_.describe(), self.estimator_.describe()]
+        if self.decision_ is not None and self.decision_.threshold is not None:
+            label = self.target_.values[self.decision_.positive]
+            parts.append(
+                f"It answers {label!r} from a probability of {self.decision_.threshold:g}."
+            )
+        return "\n\n".join(part for part in parts if part)

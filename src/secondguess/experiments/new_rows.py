@@ -1,0 +1,72 @@
+"""What is worth telling about rows given to a fitted model, which may come in several batches."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.fingerprint import row_hashes
+from secondguess.core.prepared import PreparedClassifier
+from secondguess.errors import counted, listing, notice
+from secondguess.table.table import Table
+
+# A smaller overlap changes no score by much.
+MIN_OVERLAP = 0.05
+_EXAMPLES_SHOWN = 3
+
+
+@dataclass
+class UnseenValues:
+    """Counts, by column, the cells whose value training did not have."""
+
+    model: TableClassifier
+    counts: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, list[Any]] = field(default_factory=dict)
+
+    def add(self, table: Table) -> None:
+        for position, known in enumerate(self.model.schema_):
+            values, n_known = table.schema[position].values, len(known.values)
+            # Identifiers and free text have no known values, and are new as a rule.
+            if not 0 < n_known < len(values):
+                continue
+            codes = table.codes(position)
+            if len(unseen := codes[codes >= n_known]):
+                self.counts[known.name] += len(unseen)
+                new = [values[code] for code in np.unique(unseen)[:_EXAMPLES_SHOWN]]
+                earlier = self.examples.get(known.name, [])
+                self.examples[known.name] = list(dict.fromkeys(earlier + new))[:_EXAMPLES_SHOWN]
+
+    def tell(self) -> None:
+        for name, count in self.counts.items():
+            notice(
+                f"{name!r} has a value that training did not have in {counted(count, 'row')}, "
+                f"such as {listing(self.examples[name])}."
+            )
+
+
+@dataclass
+class TrainedRows:
+    """Looks for the rows that a model was trained on. Only ``train``'s models can tell."""
+
+    model: TableClassifier
+    hashes: list[np.ndarray] = field(default_factory=list)
+
+    def add(self, table: Table) -> None:
+        if isinstance(self.model, PreparedClassifier) and self.model.fingerprint_:
+            self.hashes.append(row_hashes(self.model._prepared(table)))
+
+    @property
+    def share(self) -> float:
+        """About what part of the rows added were trained on; 0 if next to none."""
+        fingerprint = getattr(self.model, "fingerprint_", None)
+        share = fingerprint.overlap(np.concatenate(self.hashes)) if fingerprint else 0.0
+        return share if share >= MIN_OVERLAP else 0.0
+
+
+def trained_share(model: TableClassifier, table: Table) -> float:
+    """About what part of a table from ``model._encode`` the model was trained on."""
+    rows = TrainedRows(model)
+    rows.add(table)
+    return rows.share
