@@ -31,7 +31,8 @@ def test_text_is_never_markup():
 
 
 def test_a_wide_table_loses_nothing():
-    assert f"{'x' * 300} 12.34 +" in " ".join(as_text(document("x" * 300)).split())
+    text = as_text(document("x" * 300))
+    assert text.count("x") == 6 * 300 and "12.34 +" in text
 
 
 def test_csv_holds_no_formula():

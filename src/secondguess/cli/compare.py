@@ -35,7 +35,8 @@ def compare(
     folds: flags.FoldFlags,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
-    format: flags.OutputFormat = flags.Format.TEXT,
+    format: flags.OutputOrExport = flags.ExportFormat.TEXT,
+    report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:
     """Cross-validate models, and test their differences.
@@ -60,4 +61,4 @@ def compare(
         n_jobs=jobs,
         **folds.options(),
     )
-    show(comparison._document(), format)
+    show(comparison._document(), format, report)

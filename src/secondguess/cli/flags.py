@@ -17,6 +17,16 @@ class Format(StrEnum):
     JSON = "json"
 
 
+class ExportFormat(StrEnum):
+    """For results whose tables go into papers."""
+
+    TEXT = "text"
+    CSV = "csv"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+
+
 def _check_jobs(jobs: int) -> int:
     if jobs == 0:
         raise BadParameter("Give a number of threads, or -1 for all cores.")
@@ -37,6 +47,10 @@ Jobs = Annotated[
 ]
 OutputFormat = Annotated[
     Format, Option("--format", case_sensitive=False, help="Text for people, or data for programs.")
+]
+OutputOrExport = Annotated[
+    ExportFormat,
+    Option("--format", case_sensitive=False, help="For people, for programs or for a document."),
 ]
 Report = Annotated[
     ReportFile | None,

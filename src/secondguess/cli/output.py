@@ -3,25 +3,36 @@
 import logging
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
-from secondguess.cli.flags import Format
+from secondguess.cli.flags import ExportFormat, Format
 from secondguess.cli.report_file import ReportFile
 from secondguess.errors import notice
 from secondguess.report.document import Document
 
 
-def show(document: Document, format: Format, report: ReportFile | None = None) -> None:
-    from secondguess.report.data import write_csv, write_json
-    from secondguess.report.text import write_text
+def show(
+    document: Document, format: Format | ExportFormat, report: ReportFile | None = None
+) -> None:
+    from secondguess.report import data, latex, markdown, text
 
-    write = {Format.TEXT: write_text, Format.CSV: write_csv, Format.JSON: write_json}[format]
-    write(document, sys.stdout)
-    # Typer keeps quiet about a closed pipe, but only while the command runs.
-    sys.stdout.flush()
-    if report is not None:
-        report.write(document)
+    writers: dict[str, Callable[[Document, TextIO], object]] = {
+        "text": text.write_text,
+        "csv": data.write_csv,
+        "json": data.write_json,
+        "markdown": lambda document, file: file.write(markdown.as_markdown(document)),
+        "latex": lambda document, file: file.write(latex.as_latex(document)),
+    }
+    try:
+        writers[format](document, sys.stdout)
+        # Typer keeps quiet about a closed pipe, but only while the command runs.
+        sys.stdout.flush()
+    finally:
+        # A reader that stops early, as head does, must not cost the report.
+        if report is not None:
+            report.write(document)
 
 
 def tell(message: str) -> None:

@@ -18,7 +18,8 @@ def reproduce(
         Option(metavar="LIST", help="Such as aode+c45+append,aode,5nn. By default, all 40."),
     ] = None,
     jobs: flags.Jobs = -1,
-    format: flags.OutputFormat = flags.Format.TEXT,
+    format: flags.OutputOrExport = flags.ExportFormat.TEXT,
+    report: flags.Report = None,
 ) -> None:
     """Run the paper's experiment beside its published figures.
 
@@ -28,4 +29,4 @@ def reproduce(
     """
     from secondguess.experiments.paper import reproducing
 
-    show(reproducing.reproduce(folder, models, jobs)._document(), format)
+    show(reproducing.reproduce(folder, models, jobs)._document(), format, report)

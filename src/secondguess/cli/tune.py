@@ -31,7 +31,8 @@ def tune(
     folds: flags.FoldFlags,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
-    format: flags.OutputFormat = flags.Format.TEXT,
+    format: flags.OutputOrExport = flags.ExportFormat.TEXT,
+    report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:
     """Search for a model's best options.
@@ -58,7 +59,7 @@ def tune(
         n_jobs=jobs,
         **folds.options(),
     )
-    show(tuning._document(), format)
+    show(tuning._document(), format, report)
 
 
 def _options(texts: list[str]) -> dict[str, str]:

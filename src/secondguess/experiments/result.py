@@ -1,5 +1,6 @@
 """What the results of all experiments share."""
 
+from os import PathLike
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -13,6 +14,24 @@ class Result:
 
     def to_frame(self) -> pd.DataFrame:
         raise NotImplementedError
+
+    def to_html(self, path: str | PathLike[str]) -> None:
+        """Write one page, with pictures, that needs no other file and no network."""
+        from secondguess.report.page import write_page
+
+        write_page(self._document(), path)
+
+    def to_markdown(self) -> str:
+        """The finding, tables and notes as GitHub's Markdown."""
+        from secondguess.report.markdown import as_markdown
+
+        return as_markdown(self._document())
+
+    def to_latex(self) -> str:
+        """The finding, tables and notes as LaTeX, for a document that uses ``booktabs``."""
+        from secondguess.report.latex import as_latex
+
+        return as_latex(self._document())
 
     def _document(self) -> "Document":
         raise NotImplementedError

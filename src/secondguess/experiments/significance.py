@@ -2,8 +2,10 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtr
+from scipy import stats
+from scipy.special import chdtrc, stdtr
 
+from secondguess.arrays import Floats
 from secondguess.core.folds import Fold
 
 SIGNIFICANCE_LEVEL = 0.05
@@ -36,3 +38,30 @@ def fold_overlap(folds: list[Fold]) -> float:
 def verdict(gain: float, p_value: float) -> int:
     """1 if significantly better, -1 if significantly worse, and otherwise 0."""
     return int(np.sign(gain)) if p_value <= SIGNIFICANCE_LEVEL else 0
+
+
+def friedman_test(ranks: Floats) -> tuple[float, float]:
+    """Chi-squared and its p-value, from ranks of shape (tables, models), allowing for ties.
+
+    SciPy's own refuses two models, and has no answer if every table is a tie.
+    """
+    n_models = ranks.shape[1]
+    centred = ranks - (n_models + 1) / 2
+    if not centred.any():
+        return 0.0, 1.0
+    statistic = (n_models - 1) * (centred.sum(axis=0) ** 2).sum() / (centred**2).sum()
+    return float(statistic), float(chdtrc(n_models - 1, statistic))
+
+
+def wilcoxon_test(differences: Floats) -> float:
+    """The two-sided p-value of the signed-rank test. Differences of zero are left out."""
+    return float(stats.wilcoxon(differences).pvalue) if np.count_nonzero(differences) > 1 else 1.0
+
+
+def holm(p_values: ArrayLike) -> Floats:
+    """Raise p-values so that the chance of any false finding among them stays at the level."""
+    raw = np.asarray(p_values, dtype=np.float64)
+    order = np.argsort(raw)
+    adjusted = np.empty_like(raw)
+    adjusted[order] = np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1))
+    return np.minimum(adjusted, 1)

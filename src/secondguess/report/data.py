@@ -1,16 +1,17 @@
 """A Document as data for programs."""
 
 import json
-from typing import IO
+from typing import TextIO
 
 from secondguess.report.document import Document
+from secondguess.table.writing import write_delimited
 
 
-def write_csv(document: Document, file: IO[str]) -> None:
-    document.records.to_csv(file, index=False, lineterminator="\n")
+def write_csv(document: Document, file: TextIO) -> None:
+    write_delimited(document.records, file)
 
 
-def write_json(document: Document, file: IO[str]) -> None:
+def write_json(document: Document, file: TextIO) -> None:
     # Through pandas, which writes NaN as null and knows NumPy's types.
     results = json.loads(document.records.to_json(orient="records", double_precision=15))
     whole = {"finding": document.finding, **document.facts, "results": results}

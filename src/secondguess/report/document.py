@@ -1,7 +1,8 @@
-"""A result in words, tables and pictures, ready for any renderer. All its text is plain, never markup."""
+"""A result in words, tables and pictures, for any renderer. Its text is plain, never markup."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 if TYPE_CHECKING:
@@ -28,6 +29,11 @@ class Grid:
     rows: list[list[Cell]]
     title: str = ""
     n_labels: int = 1
+
+    @cached_property
+    def marked(self) -> list[bool]:
+        """For each column, whether it needs room for a mark."""
+        return [any(row[i].verdict for row in self.rows) for i in range(len(self.header))]
 
 
 @dataclass(frozen=True)

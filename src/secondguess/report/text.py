@@ -1,6 +1,7 @@
 """A Document as text for a terminal."""
 
 import io
+from itertools import starmap, zip_longest
 from typing import IO
 
 from rich.console import Console
@@ -9,6 +10,9 @@ from rich.text import Text
 from secondguess.report.document import MARKS, Cell, Document, Grid, Picture
 
 LINE_LENGTH = 100
+# Long words in a table go on to further lines, but figures are never cut.
+_NARROWEST_WRAPPED = 30
+_GAP = "  "
 _STYLES = {"plain": "", "strong": "bold", "faint": "dim"}
 _VERDICT_STYLES = {1: "green", -1: "red", 0: ""}
 
@@ -32,7 +36,10 @@ def write_text(document: Document, file: IO[str]) -> None:
         if isinstance(part, Picture):
             continue
         lines += [Text(), *(paragraph(part.title, "bold") if part.title else [])]
-        lines += _grid_lines(part) if isinstance(part, Grid) else [Text(printable(part.text, "\n"))]
+        if isinstance(part, Grid):
+            lines += _grid_lines(part, console, width)
+        else:
+            lines.append(Text(printable(part.text, "\n\t")))
     if document.notes:
         lines += [Text(), *(line for note in document.notes for line in paragraph(note))]
     for line in lines:
@@ -45,18 +52,31 @@ def printable(text: str, keep: str = "") -> str:
     return "".join(c if c.isprintable() or c in keep else repr(c)[1:-1] for c in text)
 
 
-def _grid_lines(grid: Grid) -> list[Text]:
+def _grid_lines(grid: Grid, console: Console, line_length: int) -> list[Text]:
     """Laid out here, as Rich's tables cut digits to fit and drop the room kept for a mark."""
-    rows = [list(map(Cell, grid.header)), *grid.rows]
-    marked = [any(cell.verdict for cell in column) for column in zip(*rows, strict=True)]
-    texts = [list(map(_cell, row, marked)) for row in rows]
-    for position, column in enumerate(zip(*texts, strict=True)):
-        width = max(text.cell_len for text in column)
-        for text in column:
-            pad = text.pad_right if position < grid.n_labels else text.pad_left
-            pad(width - text.cell_len)
-    header, *body = (Text("  ").join(row) for row in texts)
-    return [header, Text("-" * header.cell_len, "dim"), *body]
+    rows = [list(map(_cell, row, grid.marked)) for row in [map(Cell, grid.header), *grid.rows]]
+    widths = [max(text.cell_len for text in column) for column in zip(*rows, strict=True)]
+    excess = sum(widths) + len(_GAP) * (len(widths) - 1) - line_length
+    for position in sorted(range(grid.n_labels), key=lambda position: -widths[position]):
+        cut = max(0, min(excess, widths[position] - _NARROWEST_WRAPPED))
+        widths[position] -= cut
+        excess -= cut
+
+    def lines(row: list[Text]) -> list[Text]:
+        wrapped = [
+            [text] if text.cell_len <= width else text.wrap(console, width)
+            for text, width in zip(row, widths, strict=True)
+        ]
+        levels = zip_longest(*wrapped, fillvalue=Text())
+        return [Text(_GAP).join(starmap(padded, enumerate(level))) for level in levels]
+
+    def padded(position: int, text: Text) -> Text:
+        room = " " * (widths[position] - text.cell_len)
+        return Text.assemble(*((text, room) if position < grid.n_labels else (room, text)))
+
+    header = lines(rows[0])
+    rule = Text("-" * header[0].cell_len, "dim")
+    return [*header, rule, *(line for row in rows[1:] for line in lines(row))]
 
 
 def _cell(cell: Cell, among_marks: bool) -> Text:

@@ -20,8 +20,8 @@ GREEN = "#12907a"
 RED = "#c8402f"
 # Neighbours differ in lightness as well as in hue, for readers who are colour-blind.
 _SERIES = (BLUE, ORANGE, GREEN, RED, "#8458b3", "#56b4e9", "#8a5a3c", "#d67fb5", "#a8a525", MUTED)
-FONT_SIZE = 9
-SMALL_FONT_SIZE = 8
+FONT_SIZE = 9.5
+SMALL_FONT_SIZE = 8.5
 # Widths in inches. A page sets two half-width pictures side by side.
 HALF_WIDTH = 4.6
 FULL_WIDTH = 9.4

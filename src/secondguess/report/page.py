@@ -1,0 +1,81 @@
+"""A Document as HTML: a page that needs no other file, or a notebook's output."""
+
+import platform
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from os import PathLike
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+import secondguess
+from secondguess.atomic import replacing
+from secondguess.report.document import MARKS, Document, Grid, Listing, Part, Picture
+from secondguess.report.plots.style import HALF_WIDTH
+from secondguess.report.svg import as_svg
+from secondguess.report.text import printable
+
+_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "lightgbm", "matplotlib")
+# A table of at most this many letters across, and rows down, may stand beside something else.
+_HALF_LETTERS = 52
+_HALF_ROWS = 16
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a page was made: the command's ``name``, and its whole ``line``."""
+
+    name: str
+    line: str
+    seed: int | None
+
+
+def write_page(document: Document, path: str | PathLike[str], origin: Origin | None = None) -> None:
+    page = as_page(document, origin)
+    with replacing(path) as file:
+        file.write(page.encode())
+
+
+def as_page(document: Document, origin: Origin | None = None) -> str:
+    versions = {"secondguess": secondguess.__version__, "Python": platform.python_version()}
+    versions |= {name: version(name) for name in _LIBRARIES}
+    page = _templates().get_template("page.html")
+    return page.render(document=document, origin=origin, versions=versions)
+
+
+def as_fragment(document: Document) -> str:
+    return _templates().get_template("fragment.html").render(document=document)
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals["marks"] = MARKS
+    templates.filters["svg"] = lambda picture: Markup(as_svg(picture))
+    templates.tests["picture"] = lambda part: isinstance(part, Picture)
+    templates.tests["grid"] = lambda part: isinstance(part, Grid)
+    templates.tests["wide"] = _is_wide
+    return templates
+
+
+def _visible(value: Any) -> Any:
+    return value if isinstance(value, Markup) else printable(str(value), keep="\n\t")
+
+
+def _is_wide(part: Part) -> bool:
+    if isinstance(part, Picture):
+        return part.size[0] > 1.15 * HALF_WIDTH
+    if isinstance(part, Listing):
+        return True
+    lines = [part.header, *([cell.text for cell in row] for row in part.rows)]
+    letters = sum(max(map(len, column)) + 3 for column in zip(*lines, strict=True))
+    return letters > _HALF_LETTERS or len(part.rows) > _HALF_ROWS

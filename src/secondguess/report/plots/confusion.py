@@ -1,0 +1,83 @@
+"""Which classes are taken for which."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from secondguess.arrays import Floats
+from secondguess.core.metrics import Predictions
+from secondguess.report.document import Picture
+from secondguess.report.plots import style
+from secondguess.report.plots.inputs import answered
+from secondguess.report.plots.labels import labels
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_CLASSES = 30
+_CELL_INCHES = 0.27
+_LETTER_INCHES = 0.07
+_NAME_LENGTH = 22
+
+
+def confusion_matrix(
+    model: Any, X: Any, y: Any, *, sample_weight: Any = None, ax: "Axes | None" = None
+) -> "Axes":
+    """Count a fitted model's answers for each true class. Give rows that it has not seen."""
+    return style.draw(confusion_picture(*answered(model, X, y, sample_weight)), ax)
+
+
+def confusion_picture(predictions: Predictions, classes: Sequence[Any]) -> Picture:
+    counts = predictions.confusion
+    involved = counts.sum(axis=0) + counts.sum(axis=1)
+    mistakes = involved - 2 * counts.diagonal()
+    present = np.flatnonzero(involved)
+    shown = np.sort(present[np.argsort(-mistakes[present], kind="stable")[:MOST_CLASSES]])
+    totals = counts.sum(axis=1)[shown, None]
+    counts = counts[np.ix_(shown, shown)]
+    names = labels((classes[code] for code in shown), _NAME_LENGTH)
+
+    margin = 0.5 + _LETTER_INCHES * max(map(len, names))
+    widest = max(len(_count_text(count)) for count in counts.flat)
+    cell = max(_CELL_INCHES, 0.06 + _LETTER_INCHES * widest)
+    width = max(style.HALF_WIDTH, margin + cell * len(shown))
+    is_slanted = (margin - 0.5) * len(shown) > width - margin
+    rows_height = max(_CELL_INCHES * len(shown), min(width - margin, 3.0))
+    height = rows_height + (0.25 + 0.7 * margin if is_slanted else 0.6)
+
+    def draw(ax: "Axes") -> None:
+        _draw_cells(ax, counts, counts / np.where(totals > 0, totals, 1))
+        slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        ax.set_xticks(range(len(names)), names, **(slant if is_slanted else {}))
+        ax.set_yticks(range(len(names)), names)
+        ax.set(xlabel="predicted class", ylabel="true class", ylim=(len(names) - 0.5, -0.5))
+        ax.tick_params(length=0)
+        ax.spines[:].set_visible(False)
+
+    title = "Confusion matrix"
+    if len(shown) < len(present):
+        title = f"The {len(shown)} most confused of {len(present):,} classes"
+    caption = "Blue is right and orange wrong. Darker cells hold more of their true class's rows."
+    return Picture(title, draw, (width, height), caption)
+
+
+def _draw_cells(ax: "Axes", counts: Floats, shares: Floats) -> None:
+    is_right = np.eye(len(counts), dtype=bool)
+    # The root keeps rare mistakes visible.
+    depth = np.sqrt(shares)
+    right, wrong = style.shades(style.BLUE)(depth), style.shades(style.ORANGE)(depth)
+    colours = np.where(is_right[..., None], right, wrong)
+    colours[counts == 0] = (0.97, 0.975, 0.98, 1)
+    edges = np.arange(len(counts) + 1) - 0.5
+    ax.pcolormesh(edges, edges, colours, edgecolors="white", linewidth=0.8)
+    size = style.FONT_SIZE + 1 if len(counts) <= 4 else style.SMALL_FONT_SIZE - 0.5
+    for row, column in np.argwhere((counts > 0) | (len(counts) <= 4)):
+        ink = "white" if row == column and depth[row, column] > 0.7 else style.INK
+        text = _count_text(counts[row, column])
+        ax.text(column, row, text, ha="center", va="center", color=ink, size=size, in_layout=False)
+
+
+def _count_text(count: float) -> str:
+    """Row weights may give fractions."""
+    return f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
