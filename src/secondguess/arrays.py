@@ -9,3 +9,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Codes: TypeAlias = NDArray[np.int32]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
+
+
+def within(positions: np.ndarray, start: float, stop: float | np.ndarray) -> bool:
+    """Whether these are whole numbers from ``start`` to below ``stop``, and so safe as indices."""
+    return positions.dtype.kind in "iu" and bool(((positions >= start) & (positions < stop)).all())

@@ -1,0 +1,66 @@
+"""Whether a loaded model's parts fit together.
+
+Checksums catch accidents, but whoever edits a file can renew them, and kernels check no bounds.
+What all models share is checked here; the rest, by each class's own ``_is_sound``.
+"""
+
+from typing import Any, get_args
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from secondguess.core.classifier import TableClassifier
+from secondguess.table.estimator import TableEstimator
+from secondguess.table.schema import Column, Kind, Schema
+from secondguess.table.table import Table
+from secondguess.table.transformer import TableTransformer
+
+
+def is_sound(part: Any) -> bool:
+    """Of one record or estimator, whose own parts have passed. It may raise instead of saying no."""
+    if isinstance(part, Column):
+        has_values = type(part.values) is tuple and (part.is_nominal or not part.values)
+        return has_values and type(part.name) is str and part.kind in get_args(Kind)
+    if isinstance(part, Schema):
+        return type(part.columns) is tuple and all(type(column) is Column for column in part)
+    if isinstance(part, TableEstimator):
+        return _is_sound_estimator(part)
+    return not hasattr(type(part), "_is_sound") or bool(part._is_sound())
+
+
+def _is_sound_estimator(model: TableEstimator) -> bool:
+    if not any(name.endswith("_") for name in vars(model)):
+        return True  # Unfitted, as the value of another's option.
+    model._check_options()
+    if type(model.schema_) is not Schema:
+        return False
+    if isinstance(model, TableClassifier):
+        target, seen = model.target_, model.seen_classes_
+        if type(target) is not Column or seen.shape != (len(target.values),):
+            return False
+        if seen.dtype != bool or not seen.any():
+            return False
+    return bool(model._is_sound())
+
+
+def rehearse(model: Any) -> None:
+    """Use a sound model on made-up rows, so that a wrong type or shape raises now and not later."""
+    if isinstance(model, Pipeline):
+        for _, step in model.steps:
+            rehearse(step)
+    with np.errstate(all="ignore"):
+        if isinstance(model, TableTransformer):
+            model._transform(_made_up_rows(model.schema_))
+        elif isinstance(model, TableClassifier):
+            table = _made_up_rows(model.schema_)
+            probabilities = model._proba_encoded(table)
+            if probabilities.shape != (len(table), len(model.seen_classes_)):
+                raise ValueError("Its probabilities do not match its classes.")
+            model._labels(model._decide(probabilities))
+
+
+def _made_up_rows(schema: Schema) -> Table:
+    """A row of gaps, one of each column's first value, and one of its last."""
+    last = np.where(schema.is_nominal, schema.n_values - 1, 1)
+    cells = np.stack([np.full(len(schema), -1), np.minimum(last, 0), last])
+    return Table(schema, np.where(cells < 0, np.nan, cells))
