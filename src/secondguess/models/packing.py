@@ -88,8 +88,7 @@ class _Packer:
             return ["foreign", len(self.packed.foreign) - 1]
         remedy = "Use plain labels and options: text, numbers, dates, or lists of them."
         if kind.__module__.startswith("secondguess."):
-            remedy = "It is missing from secondguess.models.soundness import is_sound
-from secondguess.models.stored_classes."
+            remedy = "It is missing from secondguess.models.stored_classes."
         raise OptionError(f"Cannot save the {kind.__name__} in {''.join(path)}. {remedy}")
 
     def _values(self, values: Any, path: tuple[str, ...]) -> list[Any]:

@@ -17,7 +17,7 @@ from secondguess.table.transformer import TableTransformer
 
 
 def is_sound(part: Any) -> bool:
-    """Of one record or estimator, whose own parts have passed. It may raise instead of saying no."""
+    """Of one record or estimator, whose own parts have passed. It may also raise."""
     if isinstance(part, Column):
         has_values = type(part.values) is tuple and (part.is_nominal or not part.values)
         return has_values and type(part.name) is str and part.kind in get_args(Kind)
