@@ -1,0 +1,163 @@
+"""A table's cells as a network's inputs.
+
+    numbers -> scaled and softly clipped -> [ the number | a ramp between each two knots ]
+    words and gap marks -> the positions of their ones
+
+The ramps let one weight act on one stretch of a column, as a tree's split does.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from secondguess.arrays import Codes, Floats, Indices, within
+from secondguess.kernels import kernel
+from secondguess.table.design import Design, fit_design
+from secondguess.table.scaling import Scale, Scaling
+from secondguess.table.table import Table
+
+# Bounds the weights that a column of identifiers would need.
+MAX_VALUES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class InputCoding:
+    """Ramp i rises over ``knots[:, i]`` of the number ``ramp_sources[i]``.
+
+    Scaled numbers approach ``bound``, so that no outlier can swamp a row.
+    """
+
+    design: Design
+    bound: float
+    ramp_sources: Indices
+    knots: np.ndarray
+
+    @property
+    def n_numbers(self) -> int:
+        return len(self.design.numeric)
+
+    @property
+    def n_dense(self) -> int:
+        return self.n_numbers + len(self.ramp_sources)
+
+    @property
+    def sources(self) -> Indices:
+        """The table column behind each input: numbers, then ramps, then words and gap marks."""
+        sources = self.design.sources
+        return np.insert(sources, self.n_numbers, sources[self.ramp_sources])
+
+    def apply(self, table: Table) -> "TableInputs":
+        numbers = softly_clipped(scaled_numbers(self.design, table), self.bound)
+        return TableInputs(self, numbers, hot_positions(self.design, table))
+
+    def _is_sound(self) -> bool:
+        design = self.design
+        slots = np.concatenate([[-1], *design.slots])
+        return (
+            within(self.ramp_sources, 0, self.n_numbers)
+            and self.knots.shape == (2, len(self.ramp_sources))
+            and within(slots[slots >= 0], self.n_numbers, design.width)
+            and self.n_numbers + len(design.marked) <= design.width == len(design.sources)
+            and design.fills.shape == design.scaling.centre.shape == (self.n_numbers,)
+            and design.scaling.spread.shape == (self.n_numbers,)
+        )
+
+
+class Batch(NamedTuple):
+    dense: np.ndarray
+    hot: Codes
+
+
+@dataclass(frozen=True, eq=False)
+class TableInputs:
+    """Coded rows. Ramps are made a batch at a time, since they are many times the table's size."""
+
+    coding: InputCoding
+    numbers: np.ndarray
+    hot: Codes
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, rows: Indices) -> Batch:
+        dense = np.empty((len(rows), self.coding.n_dense), np.float32)
+        _add_ramps(self.numbers, rows, self.coding.ramp_sources, self.coding.knots, dense)
+        return Batch(dense, self.hot.take(rows, axis=0))
+
+
+def fit_coding(
+    table: Table, weights: Floats, scale: Scale, bound: float, n_bins: int = 0
+) -> InputCoding:
+    """Learn scales and values, and put up to ``n_bins`` ramps between each number's quantiles."""
+    design = fit_design(table, weights, scale, max_values=MAX_VALUES)
+    ordered = np.sort(softly_clipped(scaled_numbers(design, table), bound), axis=0)
+    quantiles = ordered[np.linspace(0, len(table) - 1, n_bins + 1).round().astype(np.intp)].T
+    rises = np.diff(quantiles) > 1e-6
+    # A lone ramp would only repeat its number.
+    sources, bins = np.nonzero(rises & (rises.sum(axis=1, keepdims=True) > 1))
+    knots = np.stack([quantiles[sources, bins], quantiles[sources, bins + 1]])
+    return InputCoding(design, bound, sources.copy(), knots)
+
+
+def widened(coding: InputCoding, table: Table) -> InputCoding:
+    """With a scale for numbers that had been constant, and an input for each new word.
+
+    The table's Schema extends the one that was fitted. New inputs come just before the gap marks.
+    """
+    design = coding.design
+    centre, spread = design.scaling.centre, design.scaling.spread
+    furthest = np.fmax.reduce(np.abs(table.cells[:, design.numeric] - centre), axis=0)
+    scaling = Scaling(centre, np.where(np.isinf(spread) & (furthest > 0), furthest, spread))
+
+    end = design.width - len(design.marked)
+    names, sources, all_slots = list(design.names[:end]), list(design.sources[:end]), []
+    for position, known in zip(design.nominal, design.slots, strict=True):
+        column, codes = table.schema[position], np.unique(table.codes(position))
+        slots = np.insert(known, -1, np.full(len(column.values) + 1 - len(known), -1))
+        room = max(MAX_VALUES - np.count_nonzero(slots >= 0), 0)
+        new = codes[(codes >= 0) & (slots[codes] < 0)][:room]
+        slots[new] = len(names) + np.arange(len(new))
+        names += [f"{column.name} = {column.values[code]}" for code in new]
+        sources += [position] * len(new)
+        all_slots.append(slots)
+    design = replace(
+        design,
+        scaling=scaling,
+        slots=tuple(all_slots),
+        names=(*names, *design.names[end:]),
+        sources=np.array([*sources, *design.sources[end:]], np.intp),
+    )
+    return replace(coding, design=design)
+
+
+def scaled_numbers(design: Design, table: Table) -> Floats:
+    """Within a billion, so that no later square or sum can overflow."""
+    with np.errstate(over="ignore"):
+        return design.numbers(table).clip(-1e9, 1e9)
+
+
+def softly_clipped(numbers: Floats, bound: float) -> np.ndarray:
+    return np.ascontiguousarray(numbers / np.sqrt(1 + (numbers / bound) ** 2), np.float32)
+
+
+def hot_positions(design: Design, table: Table) -> Codes:
+    """For each row, which words and gap marks are on, counted from the first; padded with -1."""
+    return np.maximum(design.hot_columns(table) - len(design.numeric), -1)
+
+
+@kernel
+def _add_ramps(
+    numbers: np.ndarray, rows: Indices, sources: Indices, knots: np.ndarray, dense: np.ndarray
+) -> None:
+    n_numbers, half = numbers.shape[1], np.float32(0.5)
+    for i in range(len(rows)):
+        row, ramps = numbers[rows[i]], dense[i, n_numbers:]
+        for j in range(n_numbers):
+            dense[i, j] = row[j]
+        # Apart, so that the second loop is vectorised.
+        for j in range(len(sources)):
+            ramps[j] = row[np.uintp(sources[j])]
+        for j in range(len(sources)):
+            height = (ramps[j] - knots[0, j]) / (knots[1, j] - knots[0, j]) - half
+            ramps[j] = half if height > half else -half if height < -half else height

@@ -1,0 +1,136 @@
+"""Layers, and the Network that chains them over one flat vector of parameters."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from secondguess.learners.neural.activations import ACTIVATIONS
+
+
+class Layer:
+    """A step of a network. ``backward`` follows ``forward``; both may overwrite their argument."""
+
+    # The shape of each parameter. Matrices are weights, which decay; vectors do not.
+    shapes: tuple[tuple[int, ...], ...] = ()
+    # Views into the Network's vectors, in the order of ``shapes``.
+    parameters: list[np.ndarray]
+    gradients: list[np.ndarray]
+
+    def initialize(self, random: np.random.Generator) -> None:
+        """Give starting values to the parameters that should not start at zero."""
+
+    def forward(self, inputs: Any, random: np.random.Generator | None) -> np.ndarray:
+        """Outputs of shape (rows, units). There is a generator only in training."""
+        raise NotImplementedError
+
+    def backward(self, gradient: np.ndarray) -> Any:
+        """Given the loss's gradient at the outputs, set ``gradients`` and return the inputs'."""
+        raise NotImplementedError
+
+
+class Dense(Layer):
+    """The potentials Σwx − θ of neurons that each see every input."""
+
+    def __init__(self, n_inputs: int, n_units: int) -> None:
+        self.shapes = ((n_inputs, n_units), (n_units,))
+
+    def initialize(self, random: np.random.Generator) -> None:
+        draw_weights(self.parameters[0], 1 / self.shapes[0][0], random)
+
+    def forward(self, inputs: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
+        weights, thresholds = self.parameters
+        self._inputs = inputs
+        potentials = inputs @ weights
+        potentials -= thresholds
+        return potentials
+
+    def backward(self, gradient: np.ndarray) -> np.ndarray:
+        np.matmul(self._inputs.T, gradient, out=self.gradients[0])
+        threshold_gradient(gradient, self.gradients[1])
+        return gradient @ self.parameters[0].T
+
+
+class Activate(Layer):
+    """An activation function, followed in training by dropout."""
+
+    def __init__(self, activation: str, dropout: float = 0.0) -> None:
+        self._activation = ACTIVATIONS[activation]
+        self._dropout = dropout
+        self._masks = np.empty(0, np.float32)
+
+    def forward(self, inputs: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
+        self._slopes = np.empty_like(inputs)
+        self._activation(inputs, self._slopes)
+        if random is not None and self._dropout:
+            mask = self._mask(inputs.size, random).reshape(inputs.shape)
+            inputs *= mask
+            self._slopes *= mask
+        return inputs
+
+    def backward(self, gradient: np.ndarray) -> np.ndarray:
+        gradient *= self._slopes
+        return gradient
+
+    def _mask(self, size: int, random: np.random.Generator) -> np.ndarray:
+        """A random stretch of one long mask: drawing afresh would cost as much as the layer."""
+        if len(self._masks) < 2 * size:
+            kept = random.random(2 * size + 4096, np.float32) >= self._dropout
+            self._masks = kept / np.float32(1 - self._dropout)
+        start = int(random.random() * (len(self._masks) - size))
+        return self._masks[start : start + size]
+
+
+class Network:
+    """Layers in a chain. Its ``parameters`` are ``[ each layer's matrices | each one's vectors ]``.
+
+    One vector means that an optimiser's step is one loop, and that a fitted network is one array.
+    """
+
+    def __init__(self, layers: Sequence[Layer], parameters: np.ndarray | None = None) -> None:
+        self.layers = layers
+        shapes = [shape for layer in layers for shape in layer.shapes]
+        self.n_weights = sum(math.prod(shape) for shape in shapes if len(shape) > 1)
+        if parameters is None:
+            parameters = np.zeros(count_parameters(layers), np.float32)
+        self.parameters = parameters
+        self.gradients = np.zeros_like(parameters)
+
+        starts = {2: 0, 1: self.n_weights}
+        for layer in layers:
+            layer.parameters, layer.gradients = [], []
+            for shape in layer.shapes:
+                span = slice(starts[len(shape)], starts[len(shape)] + math.prod(shape))
+                layer.parameters.append(self.parameters[span].reshape(shape))
+                layer.gradients.append(self.gradients[span].reshape(shape))
+                starts[len(shape)] = span.stop
+
+    def initialized(self, random: np.random.Generator) -> "Network":
+        for layer in self.layers:
+            layer.initialize(random)
+        return self
+
+    def forward(self, inputs: Any, random: np.random.Generator | None = None) -> np.ndarray:
+        for layer in self.layers:
+            inputs = layer.forward(inputs, random)
+        return inputs
+
+    def backward(self, gradient: np.ndarray) -> None:
+        for layer in reversed(self.layers):
+            gradient = layer.backward(gradient)
+
+
+def count_parameters(layers: Sequence[Layer]) -> int:
+    return sum(math.prod(shape) for layer in layers for shape in layer.shapes)
+
+
+def draw_weights(weights: np.ndarray, variance: float, random: np.random.Generator) -> None:
+    weights[...] = (random.random(weights.shape, np.float32) - 0.5) * math.sqrt(12 * variance)
+
+
+def threshold_gradient(gradient: np.ndarray, out: np.ndarray) -> None:
+    """Minus the sum over rows, as a product: BLAS does that several times faster than ``sum``."""
+    minus_ones = np.empty(len(gradient), gradient.dtype)
+    minus_ones.fill(-1)
+    np.dot(minus_ones, gradient, out=out)

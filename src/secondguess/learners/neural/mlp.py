@@ -1,0 +1,269 @@
+"""The multi-layer perceptron."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import pairwise, zip_longest
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from secondguess.arrays import Floats, within
+from secondguess.core.class_weights import ClassWeight, weigh_classes
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.crossfit import deal_folds
+from secondguess.core.parallel import Seed, random_generator, single_threaded_blas, spawn_seeds
+from secondguess.core.progress import showing_progress
+from secondguess.errors import DataError, OptionError, counted
+from secondguess.learners.neural.activations import ACTIVATIONS
+from secondguess.learners.neural.coding import InputCoding, fit_coding, widened
+from secondguess.learners.neural.estimator import (
+    NetworkEstimator,
+    epochs_for,
+    relative,
+    usual_batch_size,
+)
+from secondguess.learners.neural.increments import with_all_classes, with_new_inputs
+from secondguess.learners.neural.layers import Activate, Dense, Layer, Network
+from secondguess.learners.neural.losses import CrossEntropy
+from secondguess.learners.neural.optimizers import Optimizer
+from secondguess.learners.neural.table_layer import GainedTableLayer, column_gains
+from secondguess.learners.neural.training import History, Plan, Trainee, train
+from secondguess.learners.wording import shortened
+from secondguess.options import Rule, list_of, number, one_of, whole
+from secondguess.table.encoding import encode
+from secondguess.table.examples import Examples, label_table
+from secondguess.table.table import Table
+
+# In interquartile ranges from the median.
+NUMBER_BOUND = 3.0
+SCALE = "robust"
+MIN_STEPS = 300
+EPOCHS = 30
+MAX_STEPS = 100000
+# A schedule ends at a low rate. Steps that never end need one too.
+INCREMENT_RATE_SHARE = 0.3
+
+
+class MLPClassifier(TableClassifier, NetworkEstimator):
+    """Feedforward networks that take a table as it comes.
+
+    Numbers are scaled, clipped and cut into ramps, words get embeddings, and gaps are filled and
+    marked. Each of a few networks holds out different rows, and their probabilities are averaged.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : int or list of int
+        The units in each hidden layer.
+    activation : {"relu", "tanh", "logistic", "ramp", "gaussian"}
+        Of the hidden units.
+    n_networks : int or "auto"
+        How many networks to average. "auto" goes from five on a small table to one on a large.
+    n_bins : int
+        The most ramps that a number is cut into, besides entering as itself. 0 for none.
+    dropout : float
+        The share of hidden units that is silenced for each training row.
+    label_smoothing : float
+        The share of each row's target that is spread over all classes.
+    solver : {"adamw", "sgd"}
+        "sgd" has a momentum of 0.9.
+    learning_rate : {"cosine", "linear", "constant"}
+        The schedule. The first two warm up, and then fall to zero at ``max_iter``.
+    learning_rate_init : float
+        The schedule's highest rate.
+    weight_decay : float
+        Each step shrinks the weights by this times the rate.
+    batch_size, max_iter : int or "auto"
+        The rows in a step, and the most epochs. "auto" goes by the table's size.
+    early_stopping : bool
+        Keep the epoch with the lowest loss on held-out rows. Under 30 rows, none are held out.
+    validation_fraction : float
+        The share of rows that each network holds out.
+    n_iter_no_change : int or "auto"
+        Stop after this many epochs without a lower held-out loss. "auto" is half of ``max_iter``.
+    class_weight : dict, "balanced" or None
+        Multiplies the weight of each class's rows.
+    random_state : int, RandomState or None
+        The seed of the starting weights, the batches and the held-out rows.
+
+    Attributes
+    ----------
+    loss_curve_, validation_loss_curve_ : list of float
+        The mean loss in each epoch, on training rows and on held-out ones (if any).
+    n_iter_, best_iter_ : int
+        The number of epochs run, and the one (from 1) that was kept.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = NetworkEstimator._rules | {
+        "hidden_layer_sizes": whole(1) | list_of(whole(1), at_least=0),
+        "activation": one_of(*(name for name in ACTIVATIONS if name != "step")),
+        "n_bins": whole(0, 255),
+        "dropout": number(at_least=0, below=1),
+        "label_smoothing": number(at_least=0, below=1),
+    }
+
+    def __init__(
+        self,
+        *,
+        hidden_layer_sizes: int | Sequence[int] = (64, 64),
+        activation: str = "relu",
+        n_networks: int | str = "auto",
+        n_bins: int = 8,
+        dropout: float = 0.1,
+        label_smoothing: float = 0.01,
+        solver: str = "adamw",
+        learning_rate: str = "cosine",
+        learning_rate_init: float = 0.01,
+        weight_decay: float = 0.1,
+        batch_size: int | str = "auto",
+        max_iter: int | str = "auto",
+        early_stopping: bool = True,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int | str = "auto",
+        class_weight: ClassWeight = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.n_networks = n_networks
+        self.n_bins = n_bins
+        self.dropout = dropout
+        self.label_smoothing = label_smoothing
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.learning_rate_init = learning_rate_init
+        self.weight_decay = weight_decay
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.class_weight = class_weight
+        self.random_state = random_state
+
+    def _check_options(self) -> None:
+        if isinstance(self.activation, str) and self.activation == "step":
+            raise OptionError(
+                "A hidden layer cannot use the step activation: its slope is zero everywhere, so "
+                "no error could pass back through it to the weights. Use 'ramp' or 'logistic', "
+                "which are sloped steps, or PerceptronClassifier, which has no hidden layer."
+            )
+        super()._check_options()
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a table, afresh. Long training shows its progress on a terminal."""
+        with showing_progress():
+            return super().fit(X, y, sample_weight)
+
+    def _fit(self, examples: Examples) -> None:
+        random, n_rows = random_generator(self.random_state), len(examples)
+        weights = relative(examples.weights)
+        self._lay_out(examples)
+        folds = deal_folds(examples.y, self._n_folds(n_rows), self.random_state)
+        trainees = self._trainees(min(max(20_000 // n_rows, 1), 5), n_rows, folds, random)
+        batch_size = self._batch_size(usual_batch_size(n_rows))
+        fewest, most = (epochs_for(steps, n_rows, batch_size) for steps in (MIN_STEPS, MAX_STEPS))
+        plan = self._plan(max(min(EPOCHS, most), fewest, 3), batch_size)
+        loss = CrossEntropy(examples.y, weights, self.label_smoothing)
+        inputs = self.coding_.apply(examples.table)
+        self._keep(trainees, train(trainees, inputs, loss, plan, random))
+
+    def _lay_out(self, examples: Examples) -> None:
+        weights = relative(examples.weights)
+        self.coding_ = fit_coding(examples.table, weights, SCALE, NUMBER_BOUND, self.n_bins)
+        self.units_ = [*np.atleast_1d(self.hidden_layer_sizes).tolist(), examples.n_classes]
+        self.activation_ = self.activation
+        self.optimizers_: list[Optimizer] = []
+
+    def _layers(self, coding: InputCoding | None = None) -> list[Layer]:
+        layers: list[Layer] = [GainedTableLayer(coding or self.coding_, self.units_[0])]
+        for n_inputs, n_units in pairwise(self.units_):
+            layers += [Activate(self.activation_, self.dropout), Dense(n_inputs, n_units)]
+        return layers
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Train for one more epoch, on these rows alone, at a constant rate with none held out.
+
+        The first call needs ``classes``, unless ``y`` is categorical. It also fixes the scale of
+        each number, so give it typical rows. Later calls may bring new words.
+        """
+        self._check_options()
+        if isinstance(self.class_weight, str):
+            raise OptionError(
+                "class_weight='balanced' needs all the rows at once. With partial_fit, give a "
+                "dict from classes to weights."
+            )
+        is_first = not hasattr(self, "parameters_")
+        examples = label_table(encode(X) if is_first else self._encode(X), y, sample_weight)
+        examples = with_all_classes(examples, classes, None if is_first else self.target_)
+        examples = weigh_classes(examples, self.class_weight)
+        if not examples.weights.any():
+            raise DataError("No row has a weight above zero. Check the row and class weights.")
+        with single_threaded_blas():
+            self._add_epoch(examples.take(examples.weights > 0), is_first)
+        return self
+
+    def _add_epoch(self, examples: Examples, is_first: bool) -> None:
+        """What was fitted before changes only if the epoch succeeds."""
+        rows, curve = np.arange(len(examples)), [] if is_first else self.loss_curve_
+        random = np.random.default_rng([*spawn_seeds(self.random_state, 1), len(curve)])
+        if is_first:
+            self._lay_out(examples)
+            coding, trainees = self.coding_, self._trainees(1, len(rows), None, random)
+        else:
+            coding = widened(self.coding_, examples.table)
+            trainees = [Trainee(*pair, rows, rows[:0]) for pair in self._resumed(coding)]
+        rate = INCREMENT_RATE_SHARE * self.learning_rate_init
+        batch_size = self._batch_size(usual_batch_size(len(rows)))
+        plan = Plan(1, batch_size, rate, "constant", self.weight_decay)
+        loss = CrossEntropy(examples.y, relative(examples.weights), self.label_smoothing)
+        epoch = train(trainees, coding.apply(examples.table), loss, plan, random)
+
+        self._keep(trainees, History(curve + epoch.training, [], len(curve) + 1))
+        self.coding_, self.optimizers_ = coding, [trainee.optimizer for trainee in trainees]
+        self._remember_schema(examples.table.schema)
+        self.target_ = examples.target
+        seen = np.ones(examples.n_classes, bool) if is_first else self.seen_classes_
+        self.seen_classes_ = seen | (examples.class_totals > 0)
+
+    def _resumed(self, coding: InputCoding) -> Iterator[tuple[Network, Optimizer]]:
+        """Copies that take a widened coding. ``fit`` keeps no optimisers, so they may be new."""
+        widen = partial(with_new_inputs, old=self.coding_, new=coding, n_units=self.units_[0])
+        for parameters, kept in zip_longest(widen(self.parameters_), self.optimizers_):
+            network = Network(self._layers(coding), parameters)
+            if kept is None:
+                yield network, Optimizer.start(self.solver, network)
+            else:
+                yield network, Optimizer(widen(kept.moments), kept.steps)
+
+    def _proba(self, table: Table) -> Floats:
+        return self._mean_probabilities(self.coding_.apply(table))
+
+    def _is_sound(self) -> bool:
+        shapes = [(n_moments, self.parameters_.shape[1]) for n_moments in (1, 2)]
+        design = self.coding_.design
+        return (
+            super()._is_sound()
+            and within(design.sources, 0, len(design.numeric) + len(design.nominal))
+            and self.units_[-1] == len(self.target_.values)
+            and all(optimizer.moments.shape in shapes for optimizer in self.optimizers_)
+        )
+
+    def _describe(self) -> str:
+        *hidden, _ = self.units_
+        layers = "no hidden layer"
+        if hidden:
+            sizes = " → ".join(map(str, hidden))
+            layers = f"{counted(len(hidden), 'hidden layer')} of {sizes} {self.activation_} units"
+        networks = (Network(self._layers(), parameters) for parameters in self.parameters_)
+        gains = np.mean([column_gains(network.layers[0]) for network in networks], axis=0)
+        used = np.unique(self.coding_.sources)
+        ranked = used[np.argsort(-gains[used], kind="stable")]
+        lines = [
+            f"A multi-layer perceptron with {layers}, on "
+            f"{counted(len(self.coding_.sources), 'input')} from {counted(len(used), 'column')}.",
+            *self._describe_training(),
+            "",
+            "How far training turned each column up or down, from 1:",
+            *shortened([f"  {gains[i]:6.2f}  {self.schema_[i].name}" for i in ranked], 15),
+        ]
+        return "\n".join(lines)

@@ -1,0 +1,136 @@
+"""The training loop.
+
+Several networks train side by side, each with its own rows held out. They stop together, on the
+loss over all held-out rows, which on a small table is far steadier than any one network's.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from secondguess.arrays import Indices
+from secondguess.core.progress import track_training
+from secondguess.errors import OptionError
+from secondguess.learners.neural.layers import Network
+from secondguess.learners.neural.losses import Loss
+from secondguess.learners.neural.optimizers import SCHEDULES, Optimizer, clip_norm
+
+# Outside training, rows pass through a network this many at a time, which bounds the memory.
+CHUNK = 512
+# An untrained network's loss is about 1. No run that will recover gets near this.
+DIVERGED_LOSS = 1e4
+MIN_IMPROVEMENT = 1e-4
+
+
+class Inputs(Protocol):
+    def __len__(self) -> int: ...
+
+    def take(self, rows: Indices) -> Any:
+        """What a network's first layer takes for these rows."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to train. ``patience`` counts epochs without a better held-out loss."""
+
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    schedule: str = "cosine"
+    weight_decay: float = 0.0
+    patience: float = math.inf
+    max_norm: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Trainee:
+    """A network with its optimiser, the rows it learns from and the rows that judge it."""
+
+    network: Network
+    optimizer: Optimizer
+    rows: Indices
+    held_out: Indices
+
+
+@dataclass(eq=False)
+class History:
+    """The mean loss in each epoch, and the epoch (from 1) whose parameters were kept."""
+
+    training: list[float] = field(default_factory=list)
+    validation: list[float] = field(default_factory=list)
+    best_epoch: int = 0
+
+
+def train(
+    trainees: Sequence[Trainee], inputs: Inputs, loss: Loss, plan: Plan, random: np.random.Generator
+) -> History:
+    """Train networks in place. If rows are held out, leave them as in their best epoch."""
+    history, best, lowest = History(), [], math.inf
+    training_weight = sum(loss.weights[trainee.rows].sum() for trainee in trainees)
+    held_weight = sum(loss.weights[trainee.held_out].sum() for trainee in trainees)
+    with np.errstate(all="ignore"), track_training(plan.epochs) as show:
+        for epoch in range(plan.epochs):
+            total = sum(_run_epoch(one, inputs, loss, plan, epoch, random) for one in trainees)
+            history.training.append(float(total / training_weight))
+            _check_divergence(trainees, history, plan)
+            show(history.training[-1])
+            if not held_weight:
+                history.best_epoch = epoch + 1
+                continue
+            total = sum(
+                loss(outputs_of(one.network, inputs, one.held_out), one.held_out)
+                for one in trainees
+            )
+            history.validation.append(float(total / held_weight))
+            if history.validation[-1] < lowest * (1 - MIN_IMPROVEMENT):
+                lowest, history.best_epoch = history.validation[-1], epoch + 1
+                best = [trainee.network.parameters.copy() for trainee in trainees]
+            if lowest == 0 or epoch + 1 - history.best_epoch >= plan.patience:
+                break
+    for trainee, parameters in zip(trainees, best, strict=False):
+        trainee.network.parameters[:] = parameters
+    return history
+
+
+def outputs_of(network: Network, inputs: Inputs, rows: Indices) -> np.ndarray:
+    chunks = (rows[start : start + CHUNK] for start in range(0, len(rows), CHUNK))
+    return np.concatenate([network.forward(inputs.take(chunk)) for chunk in chunks])
+
+
+def _run_epoch(
+    trainee: Trainee,
+    inputs: Inputs,
+    loss: Loss,
+    plan: Plan,
+    epoch: int,
+    random: np.random.Generator,
+) -> float:
+    network, schedule = trainee.network, SCHEDULES[plan.schedule]
+    order = random.permutation(trainee.rows)
+    n_batches = math.ceil(len(order) / plan.batch_size)
+    total = 0.0
+    for batch in range(n_batches):
+        # Batches of equal size: a last one of a few rows would take a full step on their noise.
+        rows = order[batch * len(order) // n_batches : (batch + 1) * len(order) // n_batches]
+        outputs = network.forward(inputs.take(rows), random)
+        total += loss(outputs, rows)
+        network.backward(outputs)
+        if plan.max_norm is not None:
+            clip_norm(network.gradients, plan.max_norm)
+        done = (epoch + (batch + 0.5) / n_batches) / plan.epochs
+        trainee.optimizer.step(network, plan.learning_rate * schedule(done), plan.weight_decay)
+    return total
+
+
+def _check_divergence(trainees: Sequence[Trainee], history: History, plan: Plan) -> None:
+    last = history.training[-1]
+    if last < DIVERGED_LOSS and all(np.isfinite(t.network.parameters).all() for t in trainees):
+        return
+    raise OptionError(
+        f"Training diverged in epoch {len(history.training)}: the loss "
+        f"{f'rose to {last:.3g}' if DIVERGED_LOSS <= last < math.inf else 'overflowed'}. "
+        f"Lower learning_rate_init from {plan.learning_rate:g}, by ten times or more."
+    )
