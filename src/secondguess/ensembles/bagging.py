@@ -1,0 +1,187 @@
+"""Bagging: copies of one classifier, each fitted on its own sample."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from secondguess.arrays import Floats, Indices
+from secondguess.core.class_weights import ClassWeight
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.members import member_name, new_member
+from secondguess.core.parallel import Seed, in_threads, spawn_seeds
+from secondguess.ensembles.ballots import VOTING, ballot
+from secondguess.ensembles.out_of_bag import score_out_of_bag
+from secondguess.ensembles.sampling import (
+    COUNT_OR_SHARE,
+    draw_by_weight,
+    how_many,
+    unweighted,
+    weighs_rows,
+)
+from secondguess.ensembles.stages import StagedClassifier
+from secondguess.errors import OptionError, counted
+from secondguess.learners.trees.c45 import C45Classifier
+from secondguess.options import CLASSIFIER, FLAG, NONE, Rule, whole
+from secondguess.table.examples import Examples
+from secondguess.table.table import Table
+
+
+class _Bagged(NamedTuple):
+    member: TableClassifier
+    columns: Indices
+    left_out: Indices  # The rows outside its sample, if they are to be scored,
+    ballots: Floats  # and what it says of them.
+
+
+class BaggingClassifier(StagedClassifier):
+    """A vote of copies of one classifier, each fitted on a random sample of the rows.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        Ours or scikit-learn's. By default, C4.5.
+    n_estimators : int
+        How many members.
+    max_samples, max_features : int or float
+        How many rows and columns each member gets: a count, or a share such as 0.5 or 1.0.
+    bootstrap : bool
+        Whether a row can be drawn more than once.
+    voting : {"soft", "hard"}
+        The mean of the members' probabilities, or the share of them that answer each class.
+    oob_score : bool
+        Whether to score each training row by the members that did not see it.
+    class_weight : dict, "balanced" or None
+        Multiplies the weight of each class's rows.
+    n_jobs : int or None
+        Threads. They change no result.
+    random_state : int, RandomState or None
+        Seeds the samples and the members.
+
+    Attributes
+    ----------
+    estimators_, estimators_features_ : list
+        The fitted members, and the positions of each one's columns.
+    oob_score_, oob_decision_function_
+        With ``oob_score``: the accuracy, and the probabilities of each row that was learned from.
+    """
+
+    _keeps_unseen_values = True
+    _rules: ClassVar[dict[str, Rule]] = {
+        "estimator": CLASSIFIER | NONE,
+        "n_estimators": whole(1),
+        "max_samples": COUNT_OR_SHARE,
+        "max_features": COUNT_OR_SHARE,
+        "bootstrap": FLAG,
+        "voting": VOTING,
+        "oob_score": FLAG,
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 50,
+        max_samples: float = 1.0,
+        max_features: float = 1.0,
+        bootstrap: bool = True,
+        voting: str = "soft",
+        oob_score: bool = False,
+        class_weight: ClassWeight = None,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.max_samples = max_samples
+        self.max_features = max_features
+        self.bootstrap = bootstrap
+        self.voting = voting
+        self.oob_score = oob_score
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        takes_all = isinstance(self.max_samples, float) and self.max_samples == 1
+        if self.oob_score and takes_all and not self.bootstrap:
+            raise OptionError(
+                "oob_score needs rows that a member does not see. "
+                "Set bootstrap=True, or max_samples below 1.0."
+            )
+
+    def _fit(self, examples: Examples) -> None:
+        model = C45Classifier() if self.estimator is None else self.estimator
+        by_weight = weighs_rows(model)
+        self.estimators_, self.estimators_features_ = [], []
+        sums = np.zeros((len(examples), examples.n_classes))
+        for bagged in in_threads(
+            lambda seed: self._bag(new_member(model, seed), by_weight, examples, seed),
+            spawn_seeds(self.random_state, self.n_estimators),
+            self.n_jobs,
+        ):
+            self.estimators_.append(bagged.member)
+            self.estimators_features_.append(bagged.columns)
+            self.seen_classes_ |= bagged.member.seen_classes_
+            sums[bagged.left_out] += bagged.ballots
+        vars(self).pop("oob_score_", None)
+        vars(self).pop("oob_decision_function_", None)
+        if self.oob_score:
+            probabilities, self.oob_score_ = score_out_of_bag(sums, examples)
+            self.oob_decision_function_ = self._for_user(probabilities)
+
+    def _bag(
+        self, member: TableClassifier, by_weight: bool, examples: Examples, seed: int
+    ) -> _Bagged:
+        random = np.random.default_rng(seed)
+        n_rows, n_columns = examples.table.cells.shape
+        columns = np.sort(random.permutation(n_columns)[: how_many(self.max_features, n_columns)])
+        examples = examples.with_table(_select(examples.table, columns))
+        size = how_many(self.max_samples, n_rows)
+        if by_weight:
+            # A weight rather than copies: quicker, and a member's own folds cannot split them.
+            rows = random.choice(n_rows, size, self.bootstrap)
+            sample = examples.with_weights(examples.weights * np.bincount(rows, minlength=n_rows))
+        else:
+            if not self.bootstrap and np.ptp(examples.weights):
+                raise OptionError(
+                    f"{member_name(member)} takes no row weights, so they need bootstrap=True."
+                )
+            rows = draw_by_weight(examples, size, random, self.bootstrap)
+            sample = unweighted(examples, rows)
+        member._fit_encoded(sample)
+        left_out = np.flatnonzero((np.bincount(rows, minlength=n_rows) == 0) & self.oob_score)
+        ballots = ballot(member, examples.table.take(left_out), self.voting)
+        return _Bagged(member, columns, left_out, ballots)
+
+    def _ballots(self, table: Table) -> Iterator[Floats]:
+        return in_threads(
+            lambda pair: ballot(pair[0], _select(table, pair[1]), self.voting),
+            zip(self.estimators_, self.estimators_features_, strict=True),
+            self.n_jobs,
+        )
+
+    def _proba(self, table: Table) -> Floats:
+        return np.divide(sum(self._ballots(table)), len(self.estimators_))
+
+    def _stages(self, table: Table) -> Iterator[Floats]:
+        total = np.zeros((len(table), len(self.seen_classes_)))
+        for count, ballots in enumerate(self._ballots(table), 1):
+            total += ballots
+            yield total / count
+
+    def _describe(self) -> str:
+        members = counted(len(self.estimators_), f"{member_name(self.estimators_[0])} model")
+        combined = "mean probability" if self.voting == "soft" else "majority vote"
+        lines = [
+            f"Bagging: the {combined} of {members}, each on its own sample of the rows "
+            f"and {len(self.estimators_features_[0]):,} of {counted(len(self.schema_), 'column')}."
+        ]
+        if hasattr(self, "oob_score_"):
+            lines.append(f"Out-of-bag accuracy: {self.oob_score_:.1%}.")
+        return "\n".join([*lines, "", "The first member:", self.estimators_[0].describe()])
+
+
+def _select(table: Table, columns: Indices) -> Table:
+    return table if len(columns) == len(table.schema) else table.select(columns)

@@ -1,0 +1,217 @@
+"""AdaBoost: each member attends to the rows that those before it got wrong."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from secondguess.arrays import Floats
+from secondguess.core.class_weights import ClassWeight
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.crossfit import deal_folds
+from secondguess.core.members import member_name, new_member
+from secondguess.core.parallel import Seed, spawn_seeds
+from secondguess.ensembles.ballots import ballot
+from secondguess.ensembles.sampling import draw_by_weight, unweighted, weighs_rows
+from secondguess.ensembles.stages import StagedClassifier
+from secondguess.errors import counted
+from secondguess.learners.trees.c45 import C45Classifier
+from secondguess.learners.wording import shortened
+from secondguess.options import CLASSIFIER, FLAG, NONE, Rule, number, one_of, whole
+from secondguess.table.examples import Examples
+from secondguess.table.table import Table
+
+# An error rate this near to zero, or to chance, counts as reaching it.
+_TOLERANCE = 1e-6
+# With fewer rows than this, those held out would be missed and would tell little.
+_MIN_ROWS_TO_HOLD_OUT = 20
+_ENDINGS = {
+    "n_estimators": "All rounds were run.",
+    "perfect": "It ended when a member made no error on the weighted rows.",
+    "useless": "It ended when a member did no better than chance on the weighted rows.",
+    "early_stopping": "It kept the rounds that did best on held-out rows.",
+}
+
+
+class _Round(NamedTuple):
+    member: TableClassifier
+    error: float
+    say: float
+
+
+class AdaBoostClassifier(StagedClassifier):
+    """A weighted vote of members fitted in turn, with more weight on the rows still misjudged.
+
+    A member that is perfect, or no better than chance, ends boosting. It is kept only if it is the
+    first.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        Ours or scikit-learn's. By default, C4.5; ``C45Classifier(max_depth=1)`` is a stump.
+    n_estimators : int
+        The most rounds.
+    learning_rate : float
+        Multiplies each member's say, and with it the change in the rows' weights.
+    algorithm : {"SAMME", "M1"}
+        A member must beat a random guess among the classes, or be right on half of the weight.
+    resample : bool
+        Whether members get rows drawn by weight, in place of the weights. A member that takes no
+        weights always does.
+    early_stopping : bool
+        Whether to hold out some rows, and keep only the rounds that do best on them.
+    validation_fraction : float
+        The share of the rows to hold out.
+    n_iter_no_change : int
+        Boosting stops after this many rounds without a better held-out accuracy.
+    class_weight : dict, "balanced" or None
+        Multiplies the starting weight of each class's rows.
+    random_state : int, RandomState or None
+        Seeds the members, the samples and the held-out rows.
+
+    Attributes
+    ----------
+    estimators_, estimator_weights_, estimator_errors_
+        The members, each one's say, and its error rate on the weighted rows.
+    validation_scores_ : array
+        The held-out accuracy after each round that was run; empty without early stopping.
+    ended_by_ : {"n_estimators", "perfect", "useless", "early_stopping"}
+    """
+
+    _keeps_unseen_values = True
+    _rules: ClassVar[dict[str, Rule]] = {
+        "estimator": CLASSIFIER | NONE,
+        "n_estimators": whole(1),
+        "learning_rate": number(above=0, at_most=10),
+        "algorithm": one_of("SAMME", "M1"),
+        "resample": FLAG,
+        "early_stopping": FLAG,
+        "validation_fraction": number(above=0, at_most=0.5),
+        "n_iter_no_change": whole(1),
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 50,
+        learning_rate: float = 1.0,
+        algorithm: str = "SAMME",
+        resample: bool = False,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.2,
+        n_iter_no_change: int = 20,
+        class_weight: ClassWeight = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.algorithm = algorithm
+        self.resample = resample
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.class_weight = class_weight
+        self.random_state = random_state
+
+    def _fit(self, examples: Examples) -> None:
+        fold_seed, *seeds = spawn_seeds(self.random_state, 1 + self.n_estimators)
+        self.validation_scores_ = np.empty(0)
+        if self.early_stopping and len(examples) >= _MIN_ROWS_TO_HOLD_OUT:
+            n_folds = min(round(1 / self.validation_fraction), len(examples))
+            # The last fold, so that the table's first class is learned even from a single row.
+            held = deal_folds(examples.y, n_folds, fold_seed) == n_folds - 1
+            rounds = self._stop_early(self._boost(examples.take(~held), seeds), examples.take(held))
+        else:
+            rounds = list(self._boost(examples, seeds))
+        self.estimators_ = [each.member for each in rounds]
+        self.estimator_errors_ = np.array([each.error for each in rounds])
+        self.estimator_weights_ = np.array([each.say for each in rounds])
+        self.seen_classes_ |= self.estimators_[0].seen_classes_
+        self.n_rows_ = len(examples)
+
+    def _boost(self, examples: Examples, seeds: list[int]) -> Iterator[_Round]:
+        model = C45Classifier() if self.estimator is None else self.estimator
+        resample = self.resample or not weighs_rows(model)
+        n_classes = np.count_nonzero(examples.class_totals) if self.algorithm == "SAMME" else 2
+        weights, self.ended_by_ = examples.weights, "n_estimators"
+        for position, seed in enumerate(seeds):
+            sample = examples.with_weights(weights)
+            if resample:
+                rows = draw_by_weight(sample, len(sample), np.random.default_rng(seed))
+                sample = unweighted(sample, rows)
+            member = new_member(model, seed)._fit_encoded(sample)
+            wrong = member._predict_encoded(examples.table) != examples.y
+            error = float(np.average(wrong, weights=weights))
+            if not _TOLERANCE < error < 1 - 1 / n_classes - _TOLERANCE:
+                self.ended_by_ = "perfect" if error <= _TOLERANCE else "useless"
+                if not position:
+                    yield _Round(member, error, 1.0)
+                return
+            say = self.learning_rate * math.log((1 - error) / error * (n_classes - 1))
+            yield _Round(member, error, say)
+            weights = weights * np.where(wrong, 1, math.exp(-say))
+            # The total is kept, since C4.5 and others count weight as rows.
+            weights *= examples.weights.sum() / weights.sum()
+
+    def _stop_early(self, rounds: Iterator[_Round], held: Examples) -> list[_Round]:
+        votes = np.zeros((len(held), held.n_classes))
+        run, scores, n_best = [], [], 0
+        for each in rounds:
+            votes += each.say * ballot(each.member, held.table, "hard")
+            run.append(each)
+            scores.append(np.average(votes.argmax(axis=1) == held.y, weights=held.weights))
+            if not n_best or scores[-1] > scores[n_best - 1]:
+                n_best = len(run)
+            elif len(run) - n_best >= self.n_iter_no_change:
+                break
+        if n_best < len(run):
+            self.ended_by_ = "early_stopping"
+        self.validation_scores_ = np.array(scores)
+        return run[:n_best]
+
+    def _tallies(self, table: Table) -> Iterator[Floats]:
+        """The votes so far, by row and class, after each member."""
+        votes = np.zeros((len(table), len(self.seen_classes_)))
+        for member, say in zip(self.estimators_, self.estimator_weights_, strict=True):
+            votes += say * ballot(member, table, "hard")
+            yield votes
+
+    def _from_votes(self, votes: Floats) -> Floats:
+        """The votes are log odds, but grow without end, so SAMME's are scaled down.
+
+        A unanimous vote then gives odds of at most the number of training rows to 1.
+        """
+        if self.algorithm == "SAMME":
+            votes = votes / np.maximum(votes.sum(axis=1, keepdims=True) / np.log1p(self.n_rows_), 1)
+        return softmax(np.where(self.seen_classes_, votes, -np.inf), axis=1)
+
+    def _proba(self, table: Table) -> Floats:
+        if len(self.estimators_) == 1:
+            return self.estimators_[0]._proba_encoded(table)
+        return self._from_votes(deque(self._tallies(table), maxlen=1).pop())
+
+    def _stages(self, table: Table) -> Iterator[Floats]:
+        for position, votes in enumerate(self._tallies(table)):
+            yield self._from_votes(votes) if position else self.estimators_[0]._proba_encoded(table)
+
+    def _describe(self) -> str:
+        members = counted(len(self.estimators_), f"{member_name(self.estimators_[0])} model")
+        rounds = zip(self.estimator_errors_, self.estimator_weights_, strict=True)
+        lines = [f"  {n:5}  {error:5.1%}  {say:6.3f}" for n, (error, say) in enumerate(rounds, 1)]
+        return "\n".join(
+            [
+                f"AdaBoost ({self.algorithm}): a weighted vote of {members}.",
+                _ENDINGS[self.ended_by_],
+                "",
+                "  round  error     say",
+                *shortened(lines, limit=20),
+                "",
+                "The first member:",
+                self.estimators_[0].describe(),
+            ]
+        )

@@ -1,0 +1,90 @@
+"""A vote among unlike classifiers."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from secondguess.arrays import Floats
+from secondguess.core.class_weights import ClassWeight
+from secondguess.core.members import new_member
+from secondguess.core.parallel import in_threads
+from secondguess.ensembles.ballots import VOTING, ballot
+from secondguess.ensembles.committee import MEMBERS, CommitteeClassifier
+from secondguess.errors import OptionError, counted
+from secondguess.options import NONE, Rule, list_of, number
+from secondguess.table.examples import Examples
+from secondguess.table.table import Table
+
+
+class VotingClassifier(CommitteeClassifier):
+    """A vote among several classifiers, each fitted on all the rows.
+
+    Parameters
+    ----------
+    estimators : list
+        Classifiers, ours or scikit-learn's, alone or as (name, classifier).
+    voting : {"soft", "hard"}
+        The mean of the members' probabilities, or the share of them that answer each class.
+    weights : list of float, optional
+        How much each member counts. By default, all the same.
+    class_weight : dict, "balanced" or None
+        Multiplies the weight of each class's rows.
+    n_jobs : int or None
+        Threads. They change no result.
+
+    Attributes
+    ----------
+    estimators_, named_estimators_
+        The fitted members, as a list and by name.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "estimators": MEMBERS,
+        "voting": VOTING,
+        "weights": list_of(number(at_least=0)) | NONE,
+    }
+
+    def __init__(
+        self,
+        estimators: Any,
+        *,
+        voting: str = "soft",
+        weights: Any = None,
+        class_weight: ClassWeight = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimators = estimators
+        self.voting = voting
+        self.weights = weights
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        n_members = len(self.estimators)
+        if self.weights is not None and (len(self.weights) != n_members or not any(self.weights)):
+            raise OptionError(
+                f"VotingClassifier's weights must be {counted(n_members, 'number')}, one for each "
+                f"member and not all 0, not {self.weights!r}."
+            )
+
+    def _fit(self, examples: Examples) -> None:
+        members = [new_member(model) for _, model in self._members()]
+        self._keep(list(in_threads(lambda x: x._fit_encoded(examples), members, self.n_jobs)))
+
+    def _weights(self) -> Floats:
+        given = [1] * len(self.estimators_) if self.weights is None else self.weights
+        return np.array(given, dtype=np.float64)
+
+    def _proba(self, table: Table) -> Floats:
+        ballots = in_threads(lambda x: ballot(x, table, self.voting), self.estimators_, self.n_jobs)
+        weights = self._weights()
+        return sum(w * each for w, each in zip(weights, ballots, strict=True)) / weights.sum()
+
+    def _describe(self) -> str:
+        combined = "mean probability" if self.voting == "soft" else "majority vote"
+        shares = self._weights() / self._weights().sum()
+        parts = [f"Voting: the {combined} of {counted(len(shares), 'model')}."]
+        for share, (name, member) in zip(shares, self.named_estimators_.items(), strict=True):
+            parts.append(f"{name}, with {share:.0%} of the vote:\n{member.describe()}")
+        return "\n\n".join(parts)
