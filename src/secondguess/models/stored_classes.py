@@ -38,7 +38,7 @@ _PLACES = {
     "C45Tree": "secondguess.learners.trees.tree:Tree",
     "RuleCondition": "secondguess.learners.trees.rules:Condition",
     "LeafRule": "secondguess.learners.trees.rules:Rule",
-    "NetworkInputCoding": "secondguess.learners.neural.table_input:InputCoding",
+    "NetworkInputCoding": "secondguess.learners.neural.coding:InputCoding",
     "NetworkOptimizer": "secondguess.learners.neural.optimizers:Optimizer",
     "ForestTrees": "secondguess.ensembles.forest.trees:Trees",
     "RankLabels": "secondguess.ensembles.rectifier.ranking:RankLabels",
