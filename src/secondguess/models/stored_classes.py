@@ -39,6 +39,7 @@ _PLACES = {
     "RuleCondition": "secondguess.learners.trees.rules:Condition",
     "LeafRule": "secondguess.learners.trees.rules:Rule",
     "NetworkInputCoding": "secondguess.learners.neural.coding:InputCoding",
+    "SeriesFraming": "secondguess.learners.neural.windows:Framing",
     "NetworkOptimizer": "secondguess.learners.neural.optimizers:Optimizer",
     "ForestTrees": "secondguess.ensembles.forest.trees:Trees",
     "RankLabels": "secondguess.ensembles.rectifier.ranking:RankLabels",

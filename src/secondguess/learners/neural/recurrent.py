@@ -1,0 +1,241 @@
+"""Recurrent networks for sequences and series."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from secondguess.arrays import Floats, Indices
+from secondguess.core.crossfit import deal_folds
+from secondguess.core.parallel import single_threaded_blas
+from secondguess.errors import DataError, OptionError, counted, listing, notice
+from secondguess.learners.neural.estimator import relative
+from secondguess.learners.neural.losses import CrossEntropy, SquaredError
+from secondguess.learners.neural.recurrent_base import RecurrentEstimator
+from secondguess.learners.neural.sequences import Sequences, as_columns
+from secondguess.learners.neural.windows import (
+    Framing,
+    ends_with_futures,
+    fit_framing,
+    last_window,
+    target_position,
+)
+from secondguess.options import whole
+from secondguess.table.columns import sorted_labels
+from secondguess.table.encoding import encode
+from secondguess.table.examples import encode_target, encode_weights
+from secondguess.table.scaling import fit_scaling
+from secondguess.table.schema import Column
+from secondguess.table.table import Table
+
+
+class RecurrentClassifier(ClassifierMixin, RecurrentEstimator):
+    """Gives each sequence a class. The options are those of ``RecurrentRegressor``."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from sequences, given as to ``RecurrentRegressor.fit``, and a class for each."""
+        target, codes = encode_target(y)
+        table, lengths = self._read_training(X, len(codes))
+        weights = _without_gaps(encode_weights(sample_weight, len(codes)), codes < 0)
+        codes = codes[weights > 0]
+        seen = sorted_labels([target.values[code] for code in np.unique(codes)])
+        if len(seen) < 2:
+            raise DataError(f"y has only one class or none ({listing(seen)}). Give two or more.")
+        sequences = self._learn_inputs(table, lengths, weights)
+        self.target_ = Column(target.name, "nominal", tuple(seen))
+        codes = self.target_.codes_of(target.values)[codes]
+        loss = CrossEntropy(codes, relative(weights[weights > 0]))
+        folds = deal_folds(codes, self._n_folds(len(codes)), self.random_state)
+        self._learn(sequences, loss, len(seen), folds)
+        return self
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The classes seen in training, sorted."""
+        values = self.target_.values
+        is_numeric = all(isinstance(value, int | float) for value in values)
+        return np.array(values) if is_numeric else np.fromiter(values, dtype=object)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each sequence's probabilities, with a column for each of ``classes_``."""
+        with single_threaded_blas():
+            return self._mean_probabilities(self._read(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each sequence's class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _describe_task(self) -> list[str]:
+        return [f"After the last step it chooses among {listing(self.target_.values)}."]
+
+
+class RecurrentRegressor(RegressorMixin, RecurrentEstimator):
+    """Gives numbers for each sequence (``fit``), or continues one series (``fit_series``).
+
+    Parameters
+    ----------
+    cell : {"gru", "elman", "jordan"}
+        What feeds back: gated hidden units, plain hidden units, or the output.
+    hidden_size : int
+        The number of hidden units.
+    n_networks : int or "auto"
+        How many networks to average. "auto" is two, or one for 20,000 sequences or more.
+    max_gradient_norm : float or None
+        A longer gradient is shortened to this.
+    solver, learning_rate, learning_rate_init, weight_decay, batch_size, max_iter, \
+early_stopping, validation_fraction, n_iter_no_change, random_state
+        As in ``MLPClassifier``. A series holds out stretches from its end, not scattered steps.
+
+    Attributes
+    ----------
+    loss_curve_, validation_loss_curve_, n_iter_, best_iter_
+        As in ``MLPClassifier``. The loss is the squared error of standardised targets.
+    """
+
+    framing_: Framing | None
+    recent_: Floats | None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from sequences.
+
+        Parameters
+        ----------
+        X : list of sequences, or array of shape (sequences, steps) or (sequences, steps, inputs)
+            A sequence is a run of values, or a frame or matrix with a row for each step. It may
+            hold words and gaps, and have any length.
+        y : array of shape (sequences,) or (sequences, outputs)
+            Gaps are left out of the loss.
+        sample_weight : array of shape (sequences,), optional
+            How much each sequence counts.
+        """
+        targets = _as_numbers(y)
+        table, lengths = self._read_training(X, len(targets))
+        weights = encode_weights(sample_weight, len(targets))
+        weights = _without_gaps(weights, np.isnan(targets).all(axis=1))
+        sequences = self._learn_inputs(table, lengths, weights)
+        one_class = np.zeros(len(sequences), np.int32)
+        folds = deal_folds(one_class, self._n_folds(len(sequences)), self.random_state)
+        self._learn_targets(sequences, targets[weights > 0], weights[weights > 0], folds)
+        self.framing_, self.recent_, self.flat_output_ = None, None, np.ndim(y) == 1
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Each sequence's outputs, shaped as ``y`` was."""
+        check_is_fitted(self)
+        if self.framing_ is not None:
+            raise OptionError("This model was fitted to one series. Use forecast, not predict.")
+        outputs = self._predicted(self._read(X))
+        return outputs[:, 0] if self.flat_output_ else outputs
+
+    def fit_series(
+        self, series: Any, target: str | int | None = None, *, window: int = 30, horizon: int = 1
+    ) -> Self:
+        """Learn to continue a series.
+
+        Parameters
+        ----------
+        series : run of numbers, or frame or matrix
+            Evenly spaced steps, oldest first. It may have gaps, and further columns as inputs.
+        target : str or int, optional
+            The name or position of the column to predict. By default, the last.
+        window : int
+            How many steps the network reads for a forecast.
+        horizon : int
+            How many steps it predicts at once.
+        """
+        self._check_options()
+        whole(1).check("window", window)
+        whole(1).check("horizon", horizon)
+        table = encode(as_columns(series))
+        position = target_position(table.schema, target)
+        ends = ends_with_futures(table.cells[:, position], window, horizon)
+        self._learn_columns(table, np.ones(len(table)))
+        framing = fit_framing(self.design_, table, position, int(window), int(horizon))
+        windows = framing.windows(self.design_, table, ends)
+        # Neighbouring windows share nearly all their steps, so only a whole stretch is a fair test.
+        stretches = np.arange(len(ends))[::-1] * self._n_folds(len(ends)) // len(ends)
+        futures = framing.futures(self.design_, table, windows)
+        self._learn_targets(windows, futures, np.ones(len(ends)), stretches)
+        self.framing_ = framing
+        self.recent_ = last_window(table, window)
+        return self
+
+    def forecast(self, steps: int | None = None, history: Any = None) -> Floats:
+        """The values that follow the training series, or another ``history`` of its columns.
+
+        ``steps`` is by default the fitted horizon. A series of one column can go further, by
+        reading its own forecasts.
+        """
+        check_is_fitted(self)
+        if self.framing_ is None or self.recent_ is None:
+            raise OptionError("Only a model fitted by fit_series can forecast. Use predict.")
+        window, horizon = self.framing_.window, self.framing_.horizon
+        steps = horizon if steps is None else steps
+        whole(1).check("steps", steps)
+        if steps > horizon and len(self.schema_) > 1:
+            raise OptionError(
+                f"This model looks {counted(horizon, 'step')} ahead, and cannot go further since "
+                f"its other columns' future is unknown. Fit it with horizon={steps}."
+            )
+        table = Table(self.schema_, self.recent_) if history is None else self._history(history)
+        if len(table) < window:
+            raise DataError(
+                f"The history has {counted(len(table), 'step')}, but the window is {window:,}."
+            )
+        values = self._forecasts_from(table, np.array([len(table)]))[0]
+        while len(values) < steps:
+            cells = np.append(table.cells[-window:], values)[-window:, None]
+            further = self._forecasts_from(Table(self.schema_, cells), np.array([window]))
+            values = np.append(values, further)
+        return values[:steps]
+
+    def _history(self, series: Any) -> Table:
+        return self._encode(as_columns(series)).conform(self.schema_)
+
+    def _forecasts_from(self, table: Table, origins: Indices) -> Floats:
+        """For each origin, the forecast of that row onwards from the rows before it."""
+        assert self.framing_ is not None
+        windows = self.framing_.windows(self.design_, table, origins)
+        return self.framing_.restored(self.design_, windows, self._predicted(windows))
+
+    def _learn_targets(
+        self, sequences: Sequences, targets: Floats, weights: Floats, folds: np.ndarray
+    ) -> None:
+        self.scaling_ = fit_scaling(targets, weights, "standard")
+        loss = SquaredError(self.scaling_.apply(targets), relative(weights))
+        self._learn(sequences, loss, targets.shape[1], folds)
+
+    def _predicted(self, sequences: Sequences) -> Floats:
+        with single_threaded_blas():
+            outputs = np.mean(list(self._outputs(sequences)), axis=0)
+        return self.scaling_.centre + outputs * np.nan_to_num(self.scaling_.spread, posinf=0)
+
+    def _describe_task(self) -> list[str]:
+        if (framing := self.framing_) is None:
+            return [f"After the last step it gives {counted(self.n_outputs_, 'number')}."]
+        names = [self.schema_[position].name for position in self.design_.numeric]
+        drifting = [name for name, drifts in zip(names, framing.drifts, strict=True) if drifts]
+        lines = [
+            f"From the last {counted(framing.window, 'step')} it predicts the next "
+            f"{framing.horizon:,} of {names[framing.target]!r}."
+        ]
+        if drifting:
+            lines.append(f"For drifting levels it reads changes instead: {listing(drifting)}.")
+        return lines
+
+
+def _without_gaps(weights: Floats, is_gap: np.ndarray) -> Floats:
+    if is_gap.any():
+        notice(f"Left out {counted(is_gap.sum(), 'sequence')} with no value of y.")
+    return np.where(is_gap, 0.0, weights)
+
+
+def _as_numbers(y: Any) -> Floats:
+    if y is None:
+        raise DataError("fit needs a y for each sequence. To forecast one series, use fit_series.")
+    table = encode(as_columns(y))
+    if any(column.kind != "numeric" for column in table.schema):
+        raise DataError("y must hold numbers. For classes, use RecurrentClassifier.")
+    return table.cells
