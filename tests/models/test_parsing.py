@@ -1,4 +1,7 @@
+import itertools
+
 import pytest
+from models import fuzzing
 
 from secondguess import OptionError
 from secondguess.models.making import make_value
@@ -74,3 +77,8 @@ def test_limits(text, problem):
 
 def test_the_deepest_text_allowed():
     assert parse("a(" * MAX_DEPTH + "b" + ")" * MAX_DEPTH).depth == MAX_DEPTH
+
+
+def test_fuzzed_text_gives_a_model_or_our_error():
+    built = list(itertools.islice(fuzzing.texts(seed=0), 1500))
+    assert 50 < sum(built) < 1000

@@ -1,0 +1,26 @@
+"""Files saved by earlier versions still open, and give what they gave then."""
+
+import json
+
+import pytest
+from models.specimens import NAMES, outputs
+from models.write_fixtures import FIXTURES, read_rows
+
+import secondguess as sg
+from secondguess.models.archive import FORMAT
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("*/*.sg")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
+def test_an_old_file_gives_its_old_outputs(path):
+    expected = json.loads(path.with_suffix(".json").read_text())
+    found = outputs(sg.load(path), read_rows(expected["rows"]))
+    for method, columns in expected["outputs"].items():
+        for column, wanted in zip(found[method], columns, strict=True):
+            # Another machine's BLAS rounds differently, and some models work in float32.
+            assert column == pytest.approx(wanted, rel=1e-4, abs=1e-6)
+
+
+def test_every_specimen_has_a_fixture():
+    assert set(NAMES) <= {path.stem for path in (FIXTURES / f"format-{FORMAT}").glob("*.sg")}
