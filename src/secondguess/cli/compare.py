@@ -1,15 +1,23 @@
 """``secondguess compare``."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from secondguess.cli import flags
-from secondguess.cli.output import show
+from secondguess.cli.output import conclude
+from secondguess.errors import OptionError
 
 
 def compare(
-    file: flags.TableFile,
+    files: Annotated[
+        list[str],
+        Argument(
+            metavar="FILE...",
+            help="A CSV, TSV, ARFF, Excel or Parquet file; - for standard input. "
+            "Several files, or a folder, rank the models over all of them.",
+        ),
+    ],
     *,
     columns: flags.ColumnFlags,
     models: Annotated[
@@ -35,30 +43,44 @@ def compare(
     folds: flags.FoldFlags,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
+    store: flags.Store = None,
+    scheduler: flags.Scheduler = None,
     format: flags.OutputOrExport = flags.ExportFormat.TEXT,
     report: flags.Report = None,
+    preparing: flags.PrepareFlags,
     reading: flags.ReadFlags,
 ) -> None:
     """Cross-validate models, and test their differences.
 
     There are 10 stratified folds, or fewer on a table too small for them.
     """
+    from secondguess.cli.many_tables import are_many, read_many
     from secondguess.cli.tables import read_labelled, read_test
+    from secondguess.core.cluster import on_cluster
     from secondguess.experiments import comparing
 
-    table = read_labelled(file, columns, reading)
-    held = None if test is None else read_test(test, table, reading)
-    comparison = comparing.compare(
-        models,
-        table.X,
-        table.y,
-        metrics=metrics,
-        baseline=baseline,
-        positive=positive,
-        test=None if held is None else (held.X, held.y, held.weights),
-        sample_weight=table.weights,
-        random_state=seed,
-        n_jobs=jobs,
-        **folds.options(),
-    )
-    show(comparison._document(), format, report)
+    data: dict[str, Any]
+    if not are_many(files):
+        table = read_labelled(files[0], columns, reading)
+        data = {"X": table.X, "y": table.y, "sample_weight": table.weights}
+        if test is not None:
+            held = read_test(test, table, reading)
+            data["test"] = held.X, held.y, held.weights
+    elif test is None:
+        data = {"X": read_many(files, columns, reading)}
+    else:
+        raise OptionError("--test belongs to one table. Give one file, or leave it out.")
+    with on_cluster(scheduler):
+        result = comparing.compare(
+            models,
+            **data,
+            metrics=metrics,
+            baseline=baseline,
+            positive=positive,
+            preparer=preparing.preparer(),
+            store=store,
+            random_state=seed,
+            n_jobs=jobs,
+            **folds.options(),
+        )
+    conclude(result, format, report)

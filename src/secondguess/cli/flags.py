@@ -3,12 +3,15 @@
 import csv
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
 from secondguess.cli.report_file import ReportFile, report_file
 from secondguess.errors import OptionError
+
+if TYPE_CHECKING:
+    from secondguess.table.preparing.preparer import TablePreparer
 
 
 class Format(StrEnum):
@@ -61,6 +64,12 @@ Report = Annotated[
         help="Also write the result as one page, with pictures.",
     ),
 ]
+Store = Annotated[
+    str | None, _text("FILE", "Keep finished folds in this SQLite file, and run only the rest.")
+]
+Scheduler = Annotated[
+    str | None, _text("ADDRESS", "Fit on this Dask cluster, such as tcp://10.0.0.5:8786.")
+]
 Positive = Annotated[
     str | None,
     _text("CLASS", "The class for precision, recall, F1 and AUC. By default, the rarer of two."),
@@ -73,6 +82,25 @@ class ColumnFlags:
         str | None, _text("COLUMN", "The column to predict. By default, the last.")
     ] = None
     drop: Annotated[list[str] | None, _text("COLUMNS", "Columns to leave out.")] = None
+
+
+@dataclass(frozen=True)
+class PrepareFlags:
+    as_is: Annotated[
+        list[str] | None, _text("COLUMNS", "Columns not to drop, split or group in preparing.")
+    ] = None
+    text: Annotated[list[str] | None, _text("COLUMNS", "Columns to take as free text.")] = None
+    no_prepare: Annotated[
+        bool, Option("--no-prepare", help="Give the models every column as it is.")
+    ] = False
+
+    def preparer(self) -> "TablePreparer | None":
+        from secondguess.table.preparing.preparer import TablePreparer
+
+        keep, text = list(split_commas(self.as_is)), list(split_commas(self.text))
+        if self.no_prepare and text:
+            raise OptionError("--text is part of preparing. Leave out it or --no-prepare.")
+        return None if self.no_prepare else TablePreparer(keep=keep or None, text=text or None)
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,19 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
+
+from typer import Exit
 
 from secondguess.cli.flags import ExportFormat, Format
 from secondguess.cli.report_file import ReportFile
 from secondguess.errors import notice
 from secondguess.report.document import Document
+
+if TYPE_CHECKING:
+    from secondguess.experiments.result import Result
+
+SOME_FAILED = 1
 
 
 def show(
@@ -33,6 +40,13 @@ def show(
         # A reader that stops early, as head does, must not cost the report.
         if report is not None:
             report.write(document)
+
+
+def conclude(result: "Result", format: Format | ExportFormat, report: ReportFile | None) -> None:
+    """Show an experiment's result, and let the exit status say if a model failed."""
+    show(result._document(), format, report)
+    if result.failures:
+        raise Exit(SOME_FAILED)
 
 
 def tell(message: str) -> None:

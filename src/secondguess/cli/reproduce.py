@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from secondguess.cli import flags
-from secondguess.cli.output import show
+from secondguess.cli.output import conclude
 
 
 def reproduce(
@@ -18,6 +18,8 @@ def reproduce(
         Option(metavar="LIST", help="Such as aode+c45+append,aode,5nn. By default, all 40."),
     ] = None,
     jobs: flags.Jobs = -1,
+    store: flags.Store = None,
+    scheduler: flags.Scheduler = None,
     format: flags.OutputOrExport = flags.ExportFormat.TEXT,
     report: flags.Report = None,
 ) -> None:
@@ -27,6 +29,9 @@ def reproduce(
     Its tables are in datasets-UCI.jar, a zip archive that Weka links to from
     https://waikato.github.io/weka-wiki/datasets/
     """
+    from secondguess.core.cluster import on_cluster
     from secondguess.experiments.paper import reproducing
 
-    show(reproducing.reproduce(folder, models, jobs)._document(), format, report)
+    with on_cluster(scheduler):
+        reproduction = reproducing.reproduce(folder, models, jobs, store)
+    conclude(reproduction, format, report)

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from secondguess.cli import flags
-from secondguess.cli.output import show
+from secondguess.cli.output import conclude
 from secondguess.errors import OptionError
 
 
@@ -31,8 +31,11 @@ def tune(
     folds: flags.FoldFlags,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
+    store: flags.Store = None,
+    scheduler: flags.Scheduler = None,
     format: flags.OutputOrExport = flags.ExportFormat.TEXT,
     report: flags.Report = None,
+    preparing: flags.PrepareFlags,
     reading: flags.ReadFlags,
 ) -> None:
     """Search for a model's best options.
@@ -41,25 +44,29 @@ def tune(
     folds, or fewer on a table too small for them.
     """
     from secondguess.cli.tables import read_labelled
+    from secondguess.core.cluster import on_cluster
     from secondguess.experiments import searching
 
     options = _options(option) if option else None
     table = read_labelled(file, columns, reading)
-    tuning = searching.tune(
-        model,
-        table.X,
-        table.y,
-        options,
-        n_iter=draws,
-        metric=metric,
-        positive=positive,
-        nested=nested,
-        sample_weight=table.weights,
-        random_state=seed,
-        n_jobs=jobs,
-        **folds.options(),
-    )
-    show(tuning._document(), format, report)
+    with on_cluster(scheduler):
+        tuning = searching.tune(
+            model,
+            table.X,
+            table.y,
+            options,
+            n_iter=draws,
+            metric=metric,
+            positive=positive,
+            nested=nested,
+            sample_weight=table.weights,
+            preparer=preparing.preparer(),
+            store=store,
+            random_state=seed,
+            n_jobs=jobs,
+            **folds.options(),
+        )
+    conclude(tuning, format, report)
 
 
 def _options(texts: list[str]) -> dict[str, str]:

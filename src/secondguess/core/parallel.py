@@ -1,9 +1,9 @@
 """Threads and seeds, arranged so that the number of threads changes no result."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from typing import TypeAlias, TypeVar
 
@@ -11,6 +11,8 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
 from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
+
+from secondguess.core.cluster import current_client
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -43,6 +45,47 @@ def in_threads(
         yield from pool.map(work, items)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def spread(
+    work: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+) -> list[Result]:
+    """As ``in_threads``, or on the user's cluster. So ``work`` may change nothing outside it."""
+    if current_client.get() is None:
+        return list(in_threads(work, items, n_jobs))
+    results = {}
+    with closing(as_finished(work, list(items), n_jobs)) as finished:
+        for position, result in finished:
+            if isinstance(result, Exception):
+                raise result
+            results[position] = result
+    return [results[position] for position in range(len(results))]
+
+
+def as_finished(
+    work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+) -> Generator[tuple[int, Result | Exception], None, None]:
+    """As ``spread``, but each position comes as soon as it has a result or an exception."""
+
+    def attempt(position: int) -> tuple[int, Result | Exception]:
+        try:
+            return position, work(items[position])
+        except Exception as error:
+            return position, error
+
+    if items and (client := current_client.get()) is not None:
+        from secondguess.core.cluster_work import run_on
+
+        yield from run_on(client, work, items)
+    elif effective_n_jobs(n_jobs) == 1:
+        yield from map(attempt, range(len(items)))
+    else:
+        pool = ThreadPoolExecutor(effective_n_jobs(n_jobs))
+        try:
+            for future in as_completed(pool.submit(attempt, i) for i in range(len(items))):
+                yield future.result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
 
 
 class _BlasLimit:

@@ -1,23 +1,26 @@
-"""Comparing models on the same folds."""
+"""Comparing models on the same folds, of one table or of many."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from secondguess.core.metrics import Metric, find_metric
-from secondguess.errors import OptionError, listing, suggestion
+from secondguess.errors import DataError, OptionError, listing, suggestion
 from secondguess.experiments.comparison import Comparison, Entry
-from secondguess.experiments.entrants import named_models
+from secondguess.experiments.entrants import behind, named_models, tell_preparation
+from secondguess.experiments.failures import Failure, told_failure
 from secondguess.experiments.problem import Problem, cross_validated, encode_sample, tested_apart
-from secondguess.experiments.progress import run_all
+from secondguess.experiments.ranking import Ranking
+from secondguess.experiments.running import StorePath, run_trials
 from secondguess.experiments.targets import positive_class
 from secondguess.experiments.trials import Trial
 from secondguess.experiments.validation import Validation
+from secondguess.table.preparing.preparer import TablePreparer
 
 
 def compare(
     models: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     metrics: str | Iterable[str] = ("accuracy", "log_loss", "kappa"),
     baseline: str | None = None,
@@ -28,9 +31,11 @@ def compare(
     time: Any = None,
     test: tuple[Any, ...] | None = None,
     sample_weight: Any = None,
+    preparer: TablePreparer | None = None,
+    store: StorePath = None,
     random_state: int = 0,
     n_jobs: int | None = None,
-) -> Comparison:
+) -> Any:
     """Cross-validate models on the same folds, and test each against a baseline.
 
     Parameters
@@ -38,7 +43,8 @@ def compare(
     models : list, dict or str
         Model texts or classifiers, ours or scikit-learn's. A dict gives them names.
     X, y : table and classes
-        As for ``fit``.
+        As for ``fit``. For many tables, ``X`` is a dict from their names to ``(X, y)`` or
+        ``(X, y, sample_weight)``, and there is no ``y``.
     metrics : list of str
         From accuracy, balanced_accuracy, log_loss, kappa, precision, recall, f1 and auc.
         The first one decides which model is best.
@@ -59,43 +65,100 @@ def compare(
         Train once on all rows and test on these, instead of cross-validating.
     sample_weight : array, optional
         How many times each row counts, in training and in the scores.
+    preparer : TablePreparer, optional
+        Fitted before each model, on each fold's training rows.
+    store : path, optional
+        An SQLite file that keeps each finished fold, so that a later run does only what is missing.
     random_state : int
         The seed of the folds, and of models given as text.
     n_jobs : int, optional
         The number of threads; -1 for all cores. It changes no score.
+
+    Returns
+    -------
+    Comparison, or Ranking for many tables
+        A model that fails is listed in its ``failures``. If all do, the first error is raised.
     """
     chosen = _find_metrics(metrics)
     # With a single fold, threads do more good inside each model.
     outer_jobs, inner_jobs = (n_jobs, None) if test is None else (None, n_jobs)
     named = named_models(models, random_state, inner_jobs)
+    named = {name: behind(preparer, model) for name, model in named.items()}
     baseline = _find_baseline(baseline, list(named))
-    sample = encode_sample(X, y, sample_weight, groups, time)
-    positive_code = positive_class(sample.examples, positive)
-    if test is None:
-        validation = Validation(cv, n_repeats, random_state, sample.groups, sample.times)
-        problem = cross_validated(sample, validation)
-    elif n_repeats == 1 and all(x is None for x in (cv, sample.groups, sample.times)):
-        problem = tested_apart(sample, test)
-    else:
+
+    def problem_of(X: Any, y: Any, weights: Any = None) -> Problem:
+        sample = encode_sample(X, y, weights, groups, time)
+        if test is None:
+            validation = Validation(cv, n_repeats, random_state, sample.groups, sample.times)
+            return cross_validated(sample, validation)
+        if n_repeats == 1 and all(x is None for x in (cv, sample.groups, sample.times)):
+            return tested_apart(sample, test)
         raise OptionError(
             "A separate test table takes the place of folds, repeats, groups and time order. "
             "Leave out either it or them."
         )
-    return Comparison(problem, _run(problem, named, positive_code, outer_jobs), chosen, baseline)
+
+    is_many = isinstance(X, Mapping) and y is None
+    tables = _many_tables(X, test, sample_weight) if is_many else {None: (X, y, sample_weight)}
+    problems = {}
+    for name, table in tables.items():
+        prefix = "" if name is None else f"{name}: "
+        try:
+            problem = problem_of(*table)
+            problems[name] = problem, positive_class(problem.examples, positive)
+            tell_preparation(preparer, problem.examples, prefix)
+        except (DataError, OptionError) as error:
+            raise type(error)(f"{prefix}{error}") from error.__cause__
+
+    entries, failures = _run(problems, named, outer_jobs, store)
+    comparisons: dict[Any, Comparison] = {
+        name: Comparison(
+            problems[name][0], found, chosen, baseline, [f for f in failures if f.table == name]
+        )
+        for name, found in entries.items()
+    }
+    if is_many:
+        return Ranking(comparisons, list(named), chosen[0], baseline, failures)
+    return comparisons[None]
+
+
+def _many_tables(tables: Mapping[Any, Any], test: Any, weights: Any) -> dict[str | None, Any]:
+    if test is not None or weights is not None:
+        raise OptionError("test and sample_weight are for one table. Leave them out with many.")
+    if not tables or not all(isinstance(t, tuple) and len(t) in (2, 3) for t in tables.values()):
+        raise OptionError("Many tables are a dict from names to (X, y) or (X, y, sample_weight).")
+    return {str(name): table for name, table in tables.items()}
 
 
 def _run(
-    problem: Problem, models: dict[str, Any], positive: int | None, n_jobs: int | None
-) -> dict[str, Entry]:
-    # Fold by fold, so that a model that cannot run fails at once.
-    trials = [Trial(problem, model, fold) for fold in problem.folds for model in models.values()]
-    entries = {name: Entry([], []) for name in models}
-    outcomes = run_all(Trial.run, trials, n_jobs)
-    turns = list(entries.values()) * len(problem.folds)
-    for entry, trial, outcome in zip(turns, trials, outcomes, strict=True):
-        entry.predictions.append(trial.predictions(outcome, positive))
-        entry.fit_seconds.append(outcome.fit_seconds)
-    return entries
+    problems: dict[str | None, tuple[Problem, int | None]],
+    models: dict[str, Any],
+    n_jobs: int | None,
+    store: StorePath,
+) -> tuple[dict[str | None, dict[str, Entry]], list[Failure]]:
+    """By table, the models that got through every fold. If there are none at all, it raises."""
+    trials = {
+        (table, name): [Trial(problem, model, fold) for fold in problem.folds]
+        for table, (problem, _) in problems.items()
+        for name, model in models.items()
+    }
+    outcomes: dict[Trial, Any] = dict(
+        run_trials([trial for folds in trials.values() for trial in folds], n_jobs, store)
+    )
+    entries: dict[str | None, dict[str, Entry]] = {}
+    errors = {}
+    for (table, name), folds in trials.items():
+        found = {trial: outcomes.pop(trial) for trial in folds}
+        if raised := [outcome for outcome in found.values() if isinstance(outcome, Exception)]:
+            errors[name, table] = raised[0]
+            continue
+        entries.setdefault(table, {})[name] = Entry(
+            [trial.predictions(outcome, problems[table][1]) for trial, outcome in found.items()],
+            [outcome.fit_seconds for outcome in found.values()],
+        )
+    if not entries:
+        raise next(iter(errors.values()))
+    return entries, [told_failure(*where, error) for where, error in errors.items()]
 
 
 def _find_metrics(names: str | Iterable[str]) -> list[Metric]:

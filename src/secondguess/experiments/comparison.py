@@ -9,6 +9,7 @@ import pandas as pd
 from secondguess.core.crossfit import deal_folds
 from secondguess.core.metrics import Metric, Predictions
 from secondguess.errors import OptionError, listing
+from secondguess.experiments.failures import Failure
 from secondguess.experiments.problem import Problem
 from secondguess.experiments.result import Result
 from secondguess.experiments.significance import corrected_t_test, fold_overlap
@@ -40,15 +41,23 @@ class Comparison(Result):
         The model that the others are tested against.
     fold_scores : DataFrame
         A row for each model and fold, with the metrics and ``fit_seconds``.
+    failures : list
+        The ``model`` and ``message`` of each model that could not be scored, and so is left out.
     """
 
     def __init__(
-        self, problem: Problem, entries: dict[str, Entry], metrics: list[Metric], baseline: str
+        self,
+        problem: Problem,
+        entries: dict[str, Entry],
+        metrics: list[Metric],
+        baseline: str,
+        failures: list[Failure],
     ) -> None:
+        self.failures = failures
         self._problem = problem
         self._entries = entries
         self._metrics = metrics
-        self.baseline = baseline
+        self.baseline = baseline if baseline in entries else next(iter(entries))
         self.fold_scores = pd.DataFrame(
             {"model": name, "fold": fold, **self._scores(predictions), "fit_seconds": seconds}
             for name, entry in entries.items()

@@ -3,14 +3,20 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from secondguess.errors import OptionError
+from sklearn.base import clone
+
+from secondguess.core.prepared import PreparedClassifier
+from secondguess.errors import OptionError, notice
 from secondguess.models.making import make_model
 from secondguess.models.parsing import split_list
 from secondguess.models.spelling import model_text
-from secondguess.options import CLASSIFIER, Rule
+from secondguess.options import CLASSIFIER, NONE, Rule
 from secondguess.table.estimator import TableEstimator
+from secondguess.table.examples import Examples
+from secondguess.table.preparing.preparer import TablePreparer
 
 _MODEL = Rule("model text", lambda model: isinstance(model, str)) | CLASSIFIER
+_PREPARER = Rule("a TablePreparer", lambda value: isinstance(value, TablePreparer)) | NONE
 # A longer repr, as of a pipeline, gives way to the name of its class.
 _MAX_REPR = 48
 
@@ -23,6 +29,19 @@ def as_model(model: Any, seed: int, n_jobs: int | None = None) -> Any:
     if isinstance(model, TableEstimator):
         model._check_options()
     return model
+
+
+def behind(preparer: TablePreparer | None, model: Any) -> Any:
+    """The model, behind a preparer that is fitted with it, if there is one."""
+    _PREPARER.check("preparer", preparer)
+    return model if preparer is None else PreparedClassifier(model, preparer)
+
+
+def tell_preparation(preparer: TablePreparer | None, examples: Examples, prefix: str = "") -> None:
+    """What the preparer decides on all the rows. Each fold decides again, from its own."""
+    if preparer is not None:
+        for line in clone(preparer)._fit_encoded(examples).describe().splitlines():
+            notice(prefix + line)
 
 
 def named_models(models: Any, seed: int, n_jobs: int | None = None) -> dict[str, Any]:

@@ -1,9 +1,12 @@
 """What the results of all experiments share."""
 
+from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING
 
 import pandas as pd
+
+from secondguess.experiments.failures import Failure
 
 if TYPE_CHECKING:
     from secondguess.report.document import Document
@@ -11,6 +14,8 @@ if TYPE_CHECKING:
 
 class Result:
     """Data that can display itself. A subclass names the function in ``report`` that words it."""
+
+    failures: Sequence[Failure] = ()
 
     def to_frame(self) -> pd.DataFrame:
         raise NotImplementedError

@@ -6,19 +6,21 @@ import numpy as np
 
 from secondguess.arrays import Floats
 from secondguess.core.folds import Fold
-from secondguess.core.members import new_member
 from secondguess.core.metrics import Metric, find_metric
 from secondguess.errors import DataError
-from secondguess.experiments.entrants import as_model
+from secondguess.experiments.entrants import as_model, behind, tell_preparation
+from secondguess.experiments.failures import told_failure
 from secondguess.experiments.problem import Problem, cross_validated, encode_sample
-from secondguess.experiments.progress import run_all
+from secondguess.experiments.running import StorePath, run_trials
 from secondguess.experiments.search_space import list_settings, with_setting
 from secondguess.experiments.targets import positive_class
 from secondguess.experiments.trials import Trial
 from secondguess.experiments.tuning import Search, Tuning, best_setting
 from secondguess.experiments.usual_options import usual_options
 from secondguess.experiments.validation import Validation
+from secondguess.models.spelling import model_text
 from secondguess.options import FLAG
+from secondguess.table.preparing.preparer import TablePreparer
 
 OUTER_FOLDS = 5
 INNER_FOLDS = 3
@@ -39,6 +41,8 @@ def tune(
     groups: Any = None,
     time: Any = None,
     sample_weight: Any = None,
+    preparer: TablePreparer | None = None,
+    store: StorePath = None,
     random_state: int = 0,
     n_jobs: int | None = None,
 ) -> Tuning:
@@ -64,7 +68,7 @@ def tune(
         fold's test rows. This takes about three times as long again.
     cv : int, splitter or list of (train, test) rows, optional
         By default 5 stratified folds, or fewer if the table is too small for them.
-    positive, n_repeats, groups, time, sample_weight, random_state, n_jobs
+    positive, n_repeats, groups, time, sample_weight, preparer, store, random_state, n_jobs
         As for ``compare``.
     """
     FLAG.check("nested", nested)
@@ -79,15 +83,22 @@ def tune(
     problem = cross_validated(sample, validation)
     inner = [_inner_folds(problem, fold, validation) for fold in problem.folds] if nested else []
 
-    rounds = [(problem.folds, [*candidates, model]), *((folds, candidates) for folds in inner)]
-    outer_scores, *inner_scores = _score_rounds(problem, rounds, scorer, positive_code, n_jobs)
+    *entrants, as_given = (behind(preparer, each) for each in [*candidates, model])
+    tell_preparation(preparer, problem.examples)
+    rounds = [(problem.folds, [*entrants, as_given]), *((folds, entrants) for folds in inner)]
+    trials = [[[Trial(problem, m, fold) for m in ms] for fold in folds] for folds, ms in rounds]
+    (outer_scores, *inner_scores), errors = _score(trials, scorer, positive_code, n_jobs, store)
+    if errors.keys() >= set(range(len(candidates))):
+        raise errors[0]
     scores, untuned = outer_scores[:, :-1], outer_scores[:, -1]
     # Each fold's choice has already been scored on that fold, along with every other setting.
     choices = [best_setting(each, scorer) for each in inner_scores]
     nested_scores = scores[np.arange(len(choices)), choices] if nested else None
     search = Search(problem, scorer, positive_code, settings, scores, untuned, nested_scores)
-    winner = new_member(candidates[best_setting(scores, scorer)])._fit_encoded(problem.examples)
-    return Tuning(search, winner)
+    texts = [model_text(each) for each in [*candidates, model]]
+    failures = [told_failure(texts[failed], None, error) for failed, error in errors.items()]
+    best = best_setting(scores, scorer)
+    return Tuning(search, entrants[best], texts[best], failures)
 
 
 def _inner_folds(problem: Problem, outer: Fold, validation: Validation) -> list[Fold]:
@@ -102,18 +113,28 @@ def _inner_folds(problem: Problem, outer: Fold, validation: Validation) -> list[
     return [Fold(rows[fold.train], rows[fold.test]) for fold in folds]
 
 
-def _score_rounds(
-    problem: Problem,
-    rounds: list[tuple[list[Fold], list[Any]]],
+def _score(
+    rounds: list[list[list[Trial]]],
     metric: Metric,
     positive: int | None,
     n_jobs: int | None,
-) -> list[Floats]:
-    """For each round of folds and models, the scores of shape (folds, models)."""
+    store: StorePath,
+) -> tuple[list[Floats], dict[int, Exception]]:
+    """Each round's scores, of shape (folds, models), and the first error by model's position.
 
-    def score(trial: Trial) -> float:
-        return metric.compute(trial.predictions(trial.run(), positive))
-
-    trials = [Trial(problem, m, fold) for folds, models in rounds for fold in folds for m in models]
-    scores = iter(list(run_all(score, trials, n_jobs)))
-    return [np.array([[next(scores) for _ in models] for _ in folds]) for folds, models in rounds]
+    A model that failed anywhere has NaN everywhere, so that it cannot win on its easy folds.
+    """
+    places = {trial: i for folds in rounds for fold in folds for i, trial in enumerate(fold)}
+    scores, raised = {}, {}
+    for trial, outcome in run_trials(list(places), n_jobs, store):
+        if isinstance(outcome, Exception):
+            raised[trial] = outcome
+        else:
+            scores[trial] = metric.compute(trial.predictions(outcome, positive))
+    errors: dict[int, Exception] = {}
+    for trial in filter(raised.__contains__, places):
+        errors.setdefault(places[trial], raised[trial])
+    return [
+        np.array([[np.nan if places[t] in errors else scores[t] for t in fold] for fold in folds])
+        for folds in rounds
+    ], errors

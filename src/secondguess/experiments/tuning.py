@@ -1,6 +1,7 @@
 """The result of a search over a model's options."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -8,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from secondguess.arrays import Floats
-from secondguess.core.adapter import Adapter
 from secondguess.core.classifier import TableClassifier
+from secondguess.core.members import new_member
 from secondguess.core.metrics import Metric
+from secondguess.experiments.failures import Failure
 from secondguess.experiments.problem import Problem
 from secondguess.experiments.result import Result
 from secondguess.experiments.search_space import Setting
 from secondguess.models.names import MEMBER_OPTIONS
-from secondguess.models.spelling import model_text, value_text
+from secondguess.models.spelling import value_text
 
 if TYPE_CHECKING:
     from secondguess.report.document import Document
@@ -53,24 +55,29 @@ class Tuning(Result):
     best_options : dict
         The winner's setting.
     best_model : classifier
-        The winner, fitted on all rows.
+        The winner, fitted on all rows when it is first asked for.
     best_score : float
         The winner's mean over the folds. It flatters, as the best of many scores does.
     nested_score : float or None
         What to expect on new rows: the score of the search itself, on rows that it never saw.
     untuned_score : float
         The score of the model as it was given.
+    failures : list
+        The ``model`` and ``message`` of each setting that could not be scored.
     """
 
-    def __init__(self, search: Search, winner: TableClassifier) -> None:
-        self._search = search
+    def __init__(self, search: Search, winner: Any, text: str, failures: list[Failure]) -> None:
+        self._search, self._winner = search, winner
         position = best_setting(search.scores, search.metric)
-        self.best = model_text(winner.estimator if isinstance(winner, Adapter) else winner)
+        self.best, self.failures = text, failures
         self.best_options = search.settings[position]
-        self.best_model = winner
         self.best_score = _mean(search.scores[:, position])
         self.nested_score = None if search.nested is None else _mean(search.nested)
         self.untuned_score = _mean(search.untuned)
+
+    @cached_property
+    def best_model(self) -> TableClassifier:
+        return new_member(self._winner)._fit_encoded(self._search.problem.examples)
 
     def to_frame(self) -> pd.DataFrame:
         """A row a setting, best first: its options, and the metric's mean and ``_sd`` over folds.

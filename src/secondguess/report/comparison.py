@@ -1,29 +1,51 @@
 """A comparison in words."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from secondguess.core.metrics import Metric
+from secondguess.core.metrics import Metric, Predictions
 from secondguess.errors import counted
 from secondguess.experiments.comparison import Comparison
 from secondguess.experiments.problem import Problem
 from secondguess.experiments.significance import verdict
-from secondguess.report.document import Cell, Document, Grid
+from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.figures import (
+    in_words,
     marks_note,
     p_value_text,
     score_text,
     seconds_text,
     spread_text,
 )
+from secondguess.report.plots.confusion import confusion_picture
+from secondguess.report.plots.scores import scores_picture
 
 
 def comparison_document(comparison: Comparison) -> Document:
     records = comparison.to_frame()
     summary = records.set_index("model")
-    facts = {"best": comparison.best, "baseline": comparison.baseline}
-    grid = _grid(comparison, summary)
-    return Document(_finding(comparison, summary), [grid], _notes(comparison), records, facts)
+    facts: dict[str, Any] = {"best": comparison.best, "baseline": comparison.baseline}
+    facts |= {"failures": [failure._asdict() for failure in comparison.failures]}
+    evidence = [_grid(comparison, summary), *_pictures(comparison)]
+    return Document(_finding(comparison, summary), evidence, _notes(comparison), records, facts)
+
+
+def _pictures(comparison: Comparison) -> list[Part]:
+    metric, models = comparison._metrics[0], list(comparison._entries)
+    scores = comparison.fold_scores.pivot(index="fold", columns="model", values=metric.name)
+    baseline = (f"the mean of {comparison.baseline}", scores[comparison.baseline].mean())
+    title = f"The {metric.title}, fold by fold" if len(scores) > 1 else f"The {metric.title}"
+    parts = comparison._entries[comparison.best].predictions
+    arrays = ("truth", "answers", "probabilities", "weights")
+    pooled = Predictions(*(np.concatenate([getattr(p, name) for p in parts]) for name in arrays))
+    confusion = confusion_picture(pooled, comparison._problem.tested.target.values)
+    return [
+        scores_picture(title, models, scores[models].to_numpy(), metric, baseline),
+        replace(confusion, title=f"{confusion.title}: {comparison.best}"),
+    ]
 
 
 def problem_note(problem: Problem) -> str:
@@ -56,18 +78,16 @@ def _finding(comparison: Comparison, summary: pd.DataFrame) -> str:
     if len(summary) == 1:
         return f"The {metric.title} of {best} is {score}."
     leaders = scores.index[np.isclose(scores, scores[best], rtol=0, atol=1e-12)]
-    who = (
-        f"{', '.join(leaders[:-1])} and {leaders[-1]} share" if len(leaders) > 1 else f"{best} has"
-    )
+    who = f"{in_words(leaders)} {'share' if len(leaders) > 1 else 'has'}"
     lead = f"{who} the best {metric.title}, {score}"
     if baseline in leaders:
         return f"{lead}."
-    if _verdict(summary, best, baseline, metric):
+    if model_verdict(summary, best, baseline, metric):
         return f"{lead}, significantly better than {baseline}."
     return f"{lead}, but the lead over {baseline} may be chance."
 
 
-def _verdict(summary: pd.DataFrame, model: str, baseline: str, metric: Metric) -> int:
+def model_verdict(summary: pd.DataFrame, model: str, baseline: str, metric: Metric) -> int:
     gain = metric.sign * (summary.at[model, metric.name] - summary.at[baseline, metric.name])
     return verdict(gain, summary.at[model, f"{metric.name}_p"])
 
@@ -78,7 +98,7 @@ def _grid(comparison: Comparison, summary: pd.DataFrame) -> Grid:
         cells = []
         for model, score in summary[metric.name].items():
             text = score_text(metric, score)
-            mark = _verdict(summary, model, comparison.baseline, metric)
+            mark = model_verdict(summary, model, comparison.baseline, metric)
             cells.append(Cell(text, "strong" if text == best else "plain", mark))
         return metric.title, cells
 
@@ -104,4 +124,4 @@ def _notes(comparison: Comparison) -> list[str]:
     if len(comparison._entries) > 1:
         on_parts = marks_note(baseline, "a paired t-test on parts of the test rows")
         notes.append(marks_note(baseline) if len(problem.folds) > 1 else on_parts)
-    return notes
+    return [*notes, *map(str, comparison.failures)]

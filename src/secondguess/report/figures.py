@@ -1,6 +1,7 @@
 """How figures are written for people."""
 
 import math
+from collections.abc import Sequence
 
 from secondguess.core.metrics import Metric
 from secondguess.experiments.significance import SIGNIFICANCE_LEVEL
@@ -23,6 +24,15 @@ def p_value_text(p_value: float) -> str:
     if math.isnan(p_value):
         return ""
     return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
+def p_clause(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+
+
+def in_words(names: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
 
 
 def seconds_text(seconds: float) -> str:

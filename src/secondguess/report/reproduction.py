@@ -5,8 +5,9 @@ import pandas as pd
 from secondguess.errors import counted
 from secondguess.experiments.paper.published import ASSORTERS, BY_TABLE, MEANS, RECTIFIERS
 from secondguess.experiments.paper.reproduction import Reproduction
-from secondguess.report.document import MARKS, Cell, Document, Grid, Listing
+from secondguess.report.document import MARKS, Cell, Document, Grid, Part
 from secondguess.report.figures import marks_note
+from secondguess.report.plots.scores import published_picture
 
 CREDIT = (
     'Published figures are from Cheuk Ting Li, "An Ensemble Classifier for Rectifying '
@@ -16,7 +17,11 @@ CREDIT = (
 
 def reproduction_document(reproduction: Reproduction) -> Document:
     means, published = reproduction.accuracy.mean(), _published_means(reproduction)
-    evidence: list[Grid | Listing] = [_table_1(means, published), _table_2(reproduction, published)]
+    evidence: list[Part] = [
+        _table_1(means, published),
+        published_picture(means, published),
+        _table_2(reproduction, published),
+    ]
     notes = [
         "Accuracy in percent, as the mean of Weka's ten folds. As in the paper, gaps were filled "
         "and numbers binned on the whole table first.",
@@ -29,6 +34,8 @@ def reproduction_document(reproduction: Reproduction) -> Document:
             f"Means are over the {counted(len(reproduction.runs), 'table')} found. Most pairs were "
             f"published only as a mean over all {len(BY_TABLE)}, so they have no figure to compare."
         )
+    if reproduction.failures:
+        notes += ["A table on which a model failed is left out.", *map(str, reproduction.failures)]
     finding = _finding(len(reproduction.runs), means, published)
     return Document(finding, evidence, notes, reproduction.to_frame())
 

@@ -1,21 +1,27 @@
 """A search in words."""
 
 import math
+from typing import Any
 
 import pandas as pd
 
 from secondguess.errors import counted
 from secondguess.experiments.tuning import Tuning
 from secondguess.report.comparison import class_notes, problem_note
-from secondguess.report.document import Cell, Document, Grid, Listing
+from secondguess.report.document import Cell, Document, Grid, Listing, Part
 from secondguess.report.figures import score_text, spread_text
+from secondguess.report.plots.scores import tuning_picture
 
 SHOWN_SETTINGS = 10
 
 
 def tuning_document(tuning: Tuning) -> Document:
     search, records = tuning._search, tuning.to_frame()
-    evidence: list[Grid | Listing] = [Listing(tuning.best), _settings(tuning, records)]
+    evidence: list[Part] = [
+        Listing(tuning.best, "The winner"),
+        _settings(tuning, records),
+        tuning_picture(tuning),
+    ]
     effects = tuning.effects()
     # Otherwise it would only repeat the settings.
     if effects["option"].nunique() > 1 or len(records) > SHOWN_SETTINGS:
@@ -30,12 +36,14 @@ def tuning_document(tuning: Tuning) -> Document:
             else "The nested estimate repeats the whole search inside each fold's training rows, "
             "and scores its choice on rows that it never saw."
         ),
+        *map(str, tuning.failures),
     ]
     scores = {
         name: getattr(tuning, name) for name in ("best_score", "nested_score", "untuned_score")
     }
     known = {name: None if x is None or math.isnan(x) else x for name, x in scores.items()}
-    facts = {"best": tuning.best, "metric": search.metric.name, **known}
+    facts: dict[str, Any] = {"best": tuning.best, "metric": search.metric.name, **known}
+    facts |= {"failures": [failure._asdict() for failure in tuning.failures]}
     return Document(_finding(tuning), evidence, notes, records, facts)
 
 

@@ -2,17 +2,23 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
-from secondguess.arrays import Codes
+import numpy as np
+
 from secondguess.errors import OptionError, suggestion
+from secondguess.experiments.failures import told_failure
 from secondguess.experiments.paper.files import find_tables
 from secondguess.experiments.paper.protocol import Family, paper_problem
 from secondguess.experiments.paper.published import ASSORTERS, MEANS, RECTIFIERS
 from secondguess.experiments.paper.reproduction import Reproduction, TableRun
-from secondguess.experiments.progress import run_all
+from secondguess.experiments.running import StorePath, run_batches
+from secondguess.experiments.trials import Outcome, Trial
 
 
-def reproduce(folder: Path, models: str | None = None, n_jobs: int | None = None) -> Reproduction:
+def reproduce(
+    folder: Path, models: str | None = None, n_jobs: int | None = None, store: StorePath = None
+) -> Reproduction:
     """Run the comma-separated ``models``, or else all 40, on the tables that the folder has."""
     chosen = list(MEANS) if models is None else _find_models(models)
     by_first_learner = defaultdict(list)
@@ -21,23 +27,48 @@ def reproduce(folder: Path, models: str | None = None, n_jobs: int | None = None
 
     paths = find_tables(folder)
     problems = {name: paper_problem(name, path) for name, path in paths.items()}
-    families = [
-        Family(problem, fold, models)
-        for problem in problems.values()
-        for fold in problem.folds
-        for models in by_first_learner.values()
-    ]
-    answers: dict[object, dict[str, list[Codes]]] = {
-        problem: {model: [] for model in chosen} for problem in problems.values()
-    }
-    for family, found in zip(families, run_all(Family.run, families, n_jobs), strict=True):
-        for model, codes in found.items():
-            answers[family.problem][model].append(codes)
-    runs = {
-        name: TableRun(paths[name].stem, problem, answers[problem])
+    trials = {
+        (name, model): [Trial(problem, model, fold) for fold in problem.folds]
         for name, problem in problems.items()
+        for model in chosen
     }
-    return Reproduction(chosen, runs)
+    families = [
+        list(family)
+        for name in problems
+        for related in by_first_learner.values()
+        for family in zip(*(trials[name, model] for model in related), strict=True)
+    ]
+    outcomes: dict[Trial, Any] = dict(run_batches(_run_family, families, n_jobs, store))
+    errors = {
+        where: outcomes[trial]
+        for where, folds in trials.items()
+        for trial in reversed(folds)
+        if isinstance(outcomes[trial], Exception)
+    }
+    # Means are comparable only over tables that every model got through.
+    runs = {
+        name: TableRun(
+            paths[name].stem,
+            problem,
+            {model: [outcomes[trial].answers for trial in trials[name, model]] for model in chosen},
+        )
+        for name, problem in problems.items()
+        if not any((name, model) in errors for model in chosen)
+    }
+    if not runs:
+        raise next(iter(errors.values()))
+    reproduction = Reproduction(chosen, runs)
+    reproduction.failures = [
+        told_failure(model, paths[name].stem, error) for (name, model), error in errors.items()
+    ]
+    return reproduction
+
+
+def _run_family(trials: list[Trial]) -> list[Outcome]:
+    """The paper reports neither probabilities nor times."""
+    answers = Family(trials[0].problem, trials[0].fold, [trial.model for trial in trials]).run()
+    nothing = np.empty((len(trials[0].fold.test), 0))
+    return [Outcome(answers[trial.model], nothing, 0.0) for trial in trials]
 
 
 def _find_models(text: str) -> list[str]:

@@ -1,0 +1,25 @@
+"""Looking inside a fitted model: past its preparers, to the classifier that gives the answers."""
+
+from typing import Any
+
+from secondguess.table.table import Table
+
+
+def unwrapped(model: Any) -> Any:
+    """The classifier behind any preparers."""
+    while (inner := _behind_preparer(model)) is not None:
+        model = inner
+    return model
+
+
+def as_seen_inside(model: Any, table: Table) -> Table:
+    """Encoded rows, as ``unwrapped(model)`` is given them."""
+    while (inner := _behind_preparer(model)) is not None:
+        model, table = inner, model.preparer_._transform(table)
+    return table
+
+
+def _behind_preparer(model: Any) -> Any:
+    if not hasattr(model, "preparer_"):
+        return None
+    return model.ensemble_ if hasattr(model, "ensemble_") else model.estimator_
