@@ -1,0 +1,24 @@
+"""Pictures. Each function draws on the Matplotlib axis ``ax``, or on a new one, and returns it."""
+
+from secondguess.report.plots.confusion import confusion_matrix
+from secondguess.report.plots.curves import calibration_curve, precision_recall_curve, roc_curve
+from secondguess.report.plots.importances import importances
+from secondguess.report.plots.learning import error_by_size, loss_curve
+from secondguess.report.plots.ranks import critical_difference
+from secondguess.report.plots.regions import decision_regions
+from secondguess.report.plots.scores import tuning_results
+from secondguess.report.plots.tree import tree
+
+__all__ = [
+    "calibration_curve",
+    "confusion_matrix",
+    "critical_difference",
+    "decision_regions",
+    "error_by_size",
+    "importances",
+    "loss_curve",
+    "precision_recall_curve",
+    "roc_curve",
+    "tree",
+    "tuning_results",
+]
