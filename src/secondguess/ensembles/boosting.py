@@ -3,12 +3,13 @@
 import math
 from collections import deque
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-from secondguess.arrays import Floats
+from secondguess.arrays import Floats, Mask
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import deal_folds
@@ -28,6 +29,8 @@ from secondguess.table.table import Table
 _TOLERANCE = 1e-6
 # With fewer rows than this, those held out would be missed and would tell little.
 _MIN_ROWS_TO_HOLD_OUT = 20
+# M1 is given up for SAMME if its members cannot keep up for this many rounds.
+_TRIAL_ROUNDS = 5
 _ENDINGS = {
     "n_estimators": "All rounds were run.",
     "perfect": "It ended when a member made no error on the weighted rows.",
@@ -56,8 +59,9 @@ class AdaBoostClassifier(StagedClassifier):
         The most rounds.
     learning_rate : float
         Multiplies each member's say, and with it the change in the rows' weights.
-    algorithm : {"SAMME", "M1"}
-        A member must beat a random guess among the classes, or be right on half of the weight.
+    algorithm : {"auto", "M1", "SAMME"}
+        M1 needs members that are right on half of the weight, and suits strong ones. SAMME only
+        needs them to beat a random guess. "auto" is M1, unless that fails within five rounds.
     resample : bool
         Whether members get rows drawn by weight, in place of the weights. A member that takes no
         weights always does.
@@ -78,6 +82,7 @@ class AdaBoostClassifier(StagedClassifier):
         The members, each one's say, and its error rate on the weighted rows.
     validation_scores_ : array
         The held-out accuracy after each round that was run; empty without early stopping.
+    algorithm_ : {"M1", "SAMME"}
     ended_by_ : {"n_estimators", "perfect", "useless", "early_stopping"}
     """
 
@@ -86,7 +91,7 @@ class AdaBoostClassifier(StagedClassifier):
         "estimator": CLASSIFIER | NONE,
         "n_estimators": whole(1),
         "learning_rate": number(above=0, at_most=10),
-        "algorithm": one_of("SAMME", "M1"),
+        "algorithm": one_of("auto", "M1", "SAMME"),
         "resample": FLAG,
         "early_stopping": FLAG,
         "validation_fraction": number(above=0, at_most=0.5),
@@ -99,7 +104,7 @@ class AdaBoostClassifier(StagedClassifier):
         *,
         n_estimators: int = 50,
         learning_rate: float = 1.0,
-        algorithm: str = "SAMME",
+        algorithm: str = "auto",
         resample: bool = False,
         early_stopping: bool = False,
         validation_fraction: float = 0.2,
@@ -121,23 +126,37 @@ class AdaBoostClassifier(StagedClassifier):
     def _fit(self, examples: Examples) -> None:
         fold_seed, *seeds = spawn_seeds(self.random_state, 1 + self.n_estimators)
         self.validation_scores_ = np.empty(0)
-        if self.early_stopping and len(examples) >= _MIN_ROWS_TO_HOLD_OUT:
-            n_folds = min(round(1 / self.validation_fraction), len(examples))
-            # The last fold, so that the table's first class is learned even from a single row.
-            held = deal_folds(examples.y, n_folds, fold_seed) == n_folds - 1
-            rounds = self._stop_early(self._boost(examples.take(~held), seeds), examples.take(held))
+        if (held := self._held_out(examples, fold_seed)).any():
+            rounds = self._stop_early(self._run(examples.take(~held), seeds), examples.take(held))
         else:
-            rounds = list(self._boost(examples, seeds))
+            rounds = list(self._run(examples, seeds))
         self.estimators_ = [each.member for each in rounds]
         self.estimator_errors_ = np.array([each.error for each in rounds])
         self.estimator_weights_ = np.array([each.say for each in rounds])
         self.seen_classes_ |= self.estimators_[0].seen_classes_
         self.n_rows_ = len(examples)
 
-    def _boost(self, examples: Examples, seeds: list[int]) -> Iterator[_Round]:
+    def _held_out(self, examples: Examples, seed: int) -> Mask:
+        if not self.early_stopping or len(examples) < _MIN_ROWS_TO_HOLD_OUT:
+            return np.zeros(len(examples), dtype=bool)
+        n_folds = min(round(1 / self.validation_fraction), len(examples))
+        is_only_row_of_class = np.bincount(examples.y)[examples.y] == 1
+        return (deal_folds(examples.y, n_folds, seed) == 0) & ~is_only_row_of_class
+
+    def _run(self, examples: Examples, seeds: list[int]) -> Iterator[_Round]:
+        n_classes = int(np.count_nonzero(examples.class_totals))
+        if self.algorithm != "SAMME":
+            self.algorithm_, rounds = "M1", self._boost(examples, seeds, 2)
+            trial = list(islice(rounds, _TRIAL_ROUNDS))
+            if self.algorithm == "M1" or n_classes <= 2 or self.ended_by_ != "useless":
+                return chain(trial, rounds)
+        self.algorithm_ = "SAMME"
+        return self._boost(examples, seeds, n_classes)
+
+    def _boost(self, examples: Examples, seeds: list[int], n_classes: int) -> Iterator[_Round]:
+        """SAMME's rounds. M1's are the same, as if there were two classes."""
         model = C45Classifier() if self.estimator is None else self.estimator
         resample = self.resample or not weighs_rows(model)
-        n_classes = np.count_nonzero(examples.class_totals) if self.algorithm == "SAMME" else 2
         weights, self.ended_by_ = examples.weights, "n_estimators"
         for position, seed in enumerate(seeds):
             sample = examples.with_weights(weights)
@@ -182,12 +201,11 @@ class AdaBoostClassifier(StagedClassifier):
             yield votes
 
     def _from_votes(self, votes: Floats) -> Floats:
-        """The votes are log odds, but grow without end, so SAMME's are scaled down.
+        """The votes are log odds, but grow without end, so they are scaled down.
 
         A unanimous vote then gives odds of at most the number of training rows to 1.
         """
-        if self.algorithm == "SAMME":
-            votes = votes / np.maximum(votes.sum(axis=1, keepdims=True) / np.log1p(self.n_rows_), 1)
+        votes = votes / np.maximum(votes.sum(axis=1, keepdims=True) / np.log1p(self.n_rows_), 1)
         return softmax(np.where(self.seen_classes_, votes, -np.inf), axis=1)
 
     def _proba(self, table: Table) -> Floats:
@@ -205,7 +223,7 @@ class AdaBoostClassifier(StagedClassifier):
         lines = [f"  {n:5}  {error:5.1%}  {say:6.3f}" for n, (error, say) in enumerate(rounds, 1)]
         return "\n".join(
             [
-                f"AdaBoost ({self.algorithm}): a weighted vote of {members}.",
+                f"AdaBoost ({self.algorithm_}): a weighted vote of {members}.",
                 _ENDINGS[self.ended_by_],
                 "",
                 "  round  error     say",
