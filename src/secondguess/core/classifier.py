@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from secondguess.arrays import Codes, Floats, Indices, Mask
 from secondguess.core.class_weights import weigh_classes
+from secondguess.core.fingerprint import Fingerprint, take_fingerprint
 from secondguess.core.parallel import single_threaded_blas
 from secondguess.errors import DataError
 from secondguess.table.columns import sorted_labels
@@ -31,6 +32,8 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 
     target_: Column
     seen_classes_: Mask
+    # Lets an audit notice the training rows. Members and folds have none.
+    fingerprint_: Fingerprint | None = None
 
     def _fit(self, examples: Examples) -> None:
         """Learn from rows whose weights are all positive. There may be a single row or class."""
@@ -60,7 +63,10 @@ class TableClassifier(ClassifierMixin, TableEstimator):
             How many times each row counts.
         """
         self._check_options()
-        return self._fit_encoded(self._accept(label_table(encode(X), y, sample_weight)))
+        examples = self._accept(label_table(encode(X), y, sample_weight))
+        self._fit_encoded(examples)
+        self.fingerprint_ = take_fingerprint(self._prepared(examples.table))
+        return self
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probabilities, with a column for each of ``classes_``."""
@@ -102,6 +108,10 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         with single_threaded_blas():
             self._fit(examples)
         return self
+
+    def _prepared(self, table: Table) -> Table:
+        """New rows as the model sees them, with gaps for values that it does not know."""
+        return table.conform(self.schema_)
 
     def _remember_examples(self, examples: Examples) -> None:
         self._remember_schema(examples.table.schema)

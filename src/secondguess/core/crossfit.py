@@ -12,7 +12,7 @@ import numpy as np
 from secondguess.arrays import Codes, Floats
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.members import new_member
-from secondguess.core.parallel import Seed, in_threads, random_generator
+from secondguess.core.parallel import Seed, in_threads, random_generator, single_threaded_blas
 from secondguess.table.examples import Examples
 
 
@@ -35,16 +35,19 @@ def deal_folds(y: Codes, n_folds: int, random_state: Seed) -> Codes:
 
 def cross_fit(model: Any, examples: Examples, folds: Codes, n_jobs: int | None = None) -> CrossFit:
     """Fit a copy of the model without each fold, and predict that fold with it."""
-    probabilities = np.empty((len(examples), examples.n_classes))
 
-    def hold_out(fold: int) -> TableClassifier:
+    def hold_out(fold: int) -> tuple[TableClassifier, Floats]:
         held = folds == fold
         # A lone row has no others to be predicted from.
         member = new_member(model)._fit_encoded(examples if held.all() else examples.take(~held))
-        probabilities[held] = member._proba_encoded(examples.table.take(held))
-        return member
+        return member, member._proba_encoded(examples.table.take(held))
 
-    return CrossFit(probabilities, list(in_threads(hold_out, np.unique(folds).tolist(), n_jobs)))
+    numbers = np.unique(folds).tolist()
+    probabilities, models = np.empty((len(examples), examples.n_classes)), []
+    for fold, (member, of_fold) in zip(numbers, in_threads(hold_out, numbers, n_jobs), strict=True):
+        probabilities[folds == fold] = of_fold
+        models.append(member)
+    return CrossFit(probabilities, models)
 
 
 class CrossFittingClassifier(TableClassifier):
@@ -62,6 +65,7 @@ def fit_with_held_out(
     member = new_member(model)
     if isinstance(member, CrossFittingClassifier) and not getattr(member, "class_weight", None):
         member._remember_examples(examples)
-        return member, member._fit_folds(examples, folds)
+        with single_threaded_blas():
+            return member, member._fit_folds(examples, folds)
     probabilities = cross_fit(model, examples, folds, n_jobs).probabilities
     return member._fit_encoded(examples), probabilities

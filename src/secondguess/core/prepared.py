@@ -8,7 +8,6 @@ from secondguess.arrays import Codes, Floats
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import CrossFittingClassifier, cross_fit, fit_with_held_out
 from secondguess.core.decision import Decision, answers_at
-from secondguess.core.fingerprint import Fingerprint
 from secondguess.core.members import new_member
 from secondguess.options import CLASSIFIER, Rule
 from secondguess.table.examples import Examples
@@ -35,7 +34,6 @@ class PreparedClassifier(CrossFittingClassifier):
     estimator_: TableClassifier
     conventions_: Conventions
     decision_: Decision | None
-    fingerprint_: Fingerprint | None
 
     def __init__(
         self, estimator: Any, preparer: TablePreparer | None = None, *, n_jobs: int | None = None
@@ -63,7 +61,7 @@ class PreparedClassifier(CrossFittingClassifier):
         """Fit the preparer, and give the unfitted model with the rows that it is to learn from."""
         self.preparer_ = clone(self.preparer or TablePreparer())._fit_encoded(examples)
         self.schema_ = self.preparer_.schema_
-        self.conventions_, self.decision_, self.fingerprint_ = Conventions(), None, None
+        self.conventions_, self.decision_ = Conventions(), None
         table = self.preparer_._transform(examples.table)
         member = new_member(self.estimator)
         # A model that would prepare for itself must not undo what the user asked to keep.
@@ -73,7 +71,6 @@ class PreparedClassifier(CrossFittingClassifier):
         return member, examples.with_table(table)
 
     def _prepared(self, table: Table) -> Table:
-        """New rows as the model sees them, with gaps for values that it does not know."""
         return self.preparer_._transform(table).conform(self.preparer_.output_schema_)
 
     def _proba(self, table: Table) -> Floats:

@@ -1,0 +1,200 @@
+"""Gradient-boosted trees, by LightGBM: a model for each fold, all stopped at the same round."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import lightgbm
+import numpy as np
+from scipy.special import softmax
+
+from secondguess.arrays import Codes, Floats, Indices, Mask
+from secondguess.core.crossfit import CrossFittingClassifier, deal_folds
+from secondguess.core.parallel import Seed, in_threads, random_generator, spawn_seeds
+from secondguess.ensembles.auto.clock import Clock
+from secondguess.ensembles.auto.crossings import Crossing, axis_of, find_crossings
+from secondguess.ensembles.auto.target_statistics import Leanings, fit_leanings, telling_classes
+from secondguess.ensembles.auto.tree_arrays import TreeArrays, read_trees
+from secondguess.table.examples import Examples
+from secondguess.table.table import Table
+
+_ROUNDS_AT_ONCE = 10
+_MAX_ROUNDS = 3000
+# A smaller fall of the log loss is not worth more trees.
+_NEGLIGIBLE = 1e-4
+# A column of this many values gets target statistics even on its own.
+_MANY_VALUES = 50
+_MAX_STATISTICS = 32
+_MAX_CROSSED_COLUMNS = 12
+_ROWS_FOR_CROSSINGS = (5000, 100_000)
+_PILOT_ROUNDS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class FoldModel:
+    """The trees read the table's columns, and then the leanings."""
+
+    trees: TreeArrays
+    leanings: tuple[Leanings, ...]
+
+
+class BoostedTrees(CrossFittingClassifier):
+    """The folds that give the held-out probabilities also choose the rounds, and are the model."""
+
+    def __init__(
+        self,
+        *,
+        learning_rate: float = 0.1,
+        n_leaves: int = 31,
+        leaf_rows: int = 20,
+        column_share: float = 0.5,
+        ridge: float = 3.0,
+        extra: Any = None,
+        cross: bool = True,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.learning_rate = learning_rate
+        self.n_leaves = n_leaves
+        self.leaf_rows = leaf_rows
+        self.column_share = column_share
+        self.ridge = ridge
+        self.extra = extra
+        self.cross = cross
+        self.time_limit = time_limit
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _fit(self, examples: Examples) -> None:
+        self._fit_folds(examples, deal_folds(examples.y, 5, self.random_state))
+
+    def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
+        clock = Clock(self.time_limit)
+        self.crossings_ = self._choose_crossings(examples) if self.cross else []
+        runs = self._start(examples, folds, self.crossings_, self._settings(examples))
+        held_out, best_loss, self.n_rounds_ = np.empty(0), np.inf, 0
+        for rounds in range(_ROUNDS_AT_ONCE, _MAX_ROUNDS + 1, _ROUNDS_AT_ONCE):
+            probabilities = self._advance(runs, examples, _ROUNDS_AT_ONCE)
+            of_truth = probabilities[np.arange(len(examples)), examples.y]
+            loss = -np.average(np.log(of_truth + 1e-4), weights=examples.weights)
+            if loss < best_loss - _NEGLIGIBLE:
+                held_out, best_loss, self.n_rounds_ = probabilities, loss, rounds
+            if rounds >= 1.15 * self.n_rounds_ + _ROUNDS_AT_ONCE or not clock.left:
+                break
+        self.models_ = [run.model(self.n_rounds_) for run in runs]
+        return held_out
+
+    def _proba(self, table: Table) -> Floats:
+        keys = [crossing.keys(table) for crossing in self.crossings_]
+
+        def scores(model: FoldModel) -> Floats:
+            return model.trees.scores(_matrix(table, model.leanings, keys))
+
+        mean = np.mean(list(in_threads(scores, self.models_, self.n_jobs)), axis=0)
+        return softmax(np.hstack([0 * mean, mean]) if mean.shape[1] == 1 else mean, axis=1)
+
+    def _settings(self, examples: Examples) -> dict[str, Any]:
+        many = examples.n_classes > 2
+        return {
+            "objective": "multiclass" if many else "binary",
+            "num_class": examples.n_classes if many else 1,
+            "learning_rate": self.learning_rate,
+            "num_leaves": self.n_leaves,
+            "min_data_in_leaf": self.leaf_rows,
+            "feature_fraction": self.column_share,
+            "lambda_l2": self.ridge,
+            # One value against the rest: LightGBM's subsets of values overfit.
+            "max_cat_to_onehot": 2**16,
+            "metric": "none",
+            # The folds share the threads, so that their number changes nothing.
+            "num_threads": 1,
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbosity": -1,
+        } | (self.extra or {})
+
+    def _choose_crossings(self, examples: Examples) -> list[Crossing]:
+        table, classes = examples.table, telling_classes(examples)
+        room, n_values = _MAX_STATISTICS // (len(classes) + 1), table.schema.n_values
+        wide = [x for x in np.argsort(-n_values, kind="stable") if n_values[x] >= _MANY_VALUES]
+        crossings = [Crossing((axis_of(table, int(column)),)) for column in wide[:room]]
+        fewest, most = _ROWS_FOR_CROSSINGS
+        if len(examples) < fewest or len(crossings) == room or not len(classes):
+            return crossings
+
+        sample = examples.take(random_generator(self.random_state).permutation(len(table))[:most])
+        settings = self._settings(sample) | {"learning_rate": 0.15, "num_leaves": 31}
+        pilots = self._start(sample, deal_folds(sample.y, 2, 0), crossings, settings)
+        expected = self._advance(pilots, sample, _PILOT_ROUNDS)[:, classes]
+        residuals = (sample.y[:, None] == classes) - expected
+        gains = sum(run.booster.feature_importance("gain")[: len(n_values)] for run in pilots)
+        # What trees find of a column of many values understates it.
+        promising = np.argsort(-gains * (1 + n_values), kind="stable")[:_MAX_CROSSED_COLUMNS]
+        axes = [axis_of(sample.table, int(column)) for column in promising]
+        return crossings + find_crossings(sample.table, axes, residuals, room - len(crossings))
+
+    def _start(
+        self, examples: Examples, folds: Codes, crossings: list[Crossing], settings: dict[str, Any]
+    ) -> list["_Run"]:
+        keys = [crossing.keys(examples.table) for crossing in crossings]
+        numbers = np.unique(folds)
+        start = partial(_Run, examples, keys, settings)
+        seeds = spawn_seeds(self.random_state, len(numbers))
+        jobs = [(folds == number, seed) for number, seed in zip(numbers, seeds, strict=True)]
+        return list(in_threads(lambda job: start(*job), jobs, self.n_jobs))
+
+    def _advance(self, runs: list["_Run"], examples: Examples, rounds: int) -> Floats:
+        """Grow every fold's trees further, and give the held-out probabilities."""
+        probabilities = np.empty((len(examples), max(examples.n_classes, 2)))
+        grown = in_threads(lambda run: run.advance(rounds), runs, self.n_jobs)
+        for run, of_fold in zip(runs, grown, strict=True):
+            probabilities[run.held] = of_fold
+        return probabilities
+
+
+class _Run:
+    """Boosting on all rows but the ``held`` ones."""
+
+    def __init__(
+        self,
+        examples: Examples,
+        keys: list[Indices],
+        settings: dict[str, Any],
+        held: Mask,
+        seed: int,
+    ) -> None:
+        self.held = held
+        training, rng = examples.take(~held), np.random.default_rng(seed)
+        classes = telling_classes(examples)
+        fitted = [fit_leanings(each[~held], training, classes, rng) for each in keys]
+        self.leanings = tuple(leanings for leanings, _ in fitted)
+        matrix = np.hstack([training.table.cells, *(columns for _, columns in fitted)])
+        settings = settings | {"seed": seed >> 1}
+        rows = lightgbm.Dataset(
+            matrix,
+            training.y,
+            weight=training.weights / training.weights.mean(),
+            categorical_feature=np.flatnonzero(training.table.schema.n_values > 2).tolist(),
+            params=settings,
+        )
+        self.booster = lightgbm.Booster(settings, rows)
+        held_matrix = _matrix(examples.table.take(held), self.leanings, [x[held] for x in keys])
+        self.booster.add_valid(rows.create_valid(held_matrix, examples.y[held]), "held out")
+
+    def advance(self, rounds: int) -> Floats:
+        for _ in range(rounds):
+            self.booster.update()
+        # LightGBM keeps the held rows' probabilities up to date, but shows them only to a metric.
+        seen: list[Floats] = []
+        self.booster.eval_valid(lambda probabilities, _: seen.append(probabilities) or [])
+        return np.column_stack([1 - seen[0], seen[0]]) if seen[0].ndim == 1 else seen[0]
+
+    def model(self, rounds: int) -> FoldModel:
+        booster = self.booster
+        shape = booster.num_feature(), booster.num_model_per_iteration()
+        return FoldModel(read_trees(booster.model_to_string(rounds), *shape), self.leanings)
+
+
+def _matrix(table: Table, leanings: tuple[Leanings, ...], keys: list[Indices]) -> Floats:
+    return np.hstack([table.cells, *(x.of(each) for x, each in zip(leanings, keys, strict=True))])

@@ -1,0 +1,116 @@
+"""The strong default as an estimator."""
+
+from typing import ClassVar
+
+import numpy as np
+from sklearn.base import clone
+
+from secondguess import options
+from secondguess.arrays import Codes, Floats
+from secondguess.core.class_weights import ClassWeight
+from secondguess.core.crossfit import CrossFittingClassifier, deal_folds, fit_with_held_out
+from secondguess.core.metrics import Predictions, accuracy, log_loss
+from secondguess.core.parallel import Seed, spawn_seeds
+from secondguess.ensembles.auto.pool import Pool
+from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
+from secondguess.table.examples import Examples
+from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.table import Table
+
+# The rest of a time limit is left for preparing and for the rectifier.
+_POOL_SHARE = 0.75
+_PREPARER = options.Rule("a TablePreparer", lambda value: isinstance(value, TablePreparer))
+
+
+class AutoClassifier(CrossFittingClassifier):
+    """A pool of diverse learners ranks the classes, and a guarded rectifier may overrule it.
+
+    The table's size and shape choose the members. Rows that they did not see calibrate and weigh
+    them, and give the score to expect.
+
+    Parameters
+    ----------
+    time_limit : float, optional
+        About how many seconds fitting may take. Members that would overrun it are cut short or left
+        out, so the result then depends on the machine's speed.
+    cv : int
+        The folds on which members are judged.
+    preparer : TablePreparer, optional
+        Overrides what is done with identifiers, dates, rare values and free text.
+    class_weight : "balanced" or dict, optional
+        A factor for the weight of each class's rows.
+    n_jobs : int, optional
+        Threads. Their number changes no result.
+    random_state : int, optional
+        Seeds the folds and the members.
+
+    Attributes
+    ----------
+    expected_accuracy_, expected_log_loss_ : float
+        The scores out of fold.
+    preparer_ : TablePreparer
+    ensemble_ : AssorterRectifierClassifier
+        Fitted on the prepared table, with the pool as its assorter.
+    """
+
+    _keeps_unseen_values = True
+    _rules: ClassVar = {
+        "time_limit": options.number(above=0) | options.NONE,
+        "cv": options.whole(2),
+        "preparer": _PREPARER | options.NONE,
+    }
+
+    ensemble_: AssorterRectifierClassifier
+
+    def __init__(
+        self,
+        *,
+        time_limit: float | None = None,
+        cv: int = 5,
+        preparer: TablePreparer | None = None,
+        class_weight: ClassWeight = None,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.time_limit = time_limit
+        self.cv = cv
+        self.preparer = preparer
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _fit(self, examples: Examples) -> None:
+        self._fit_folds(examples, deal_folds(examples.y, self.cv, self.random_state))
+
+    def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
+        self.preparer_ = clone(self.preparer or TablePreparer())._fit_encoded(examples)
+        self.schema_ = self.preparer_.schema_
+        prepared = examples.with_table(self.preparer_._transform(examples.table))
+
+        (seed,) = spawn_seeds(self.random_state, 1)
+        seconds = None if self.time_limit is None else _POOL_SHARE * self.time_limit
+        pool = Pool(time_limit=seconds, n_jobs=self.n_jobs, random_state=seed)
+        ensemble = AssorterRectifierClassifier(pool, n_jobs=self.n_jobs, random_state=seed)
+        self.ensemble_, held_out = fit_with_held_out(ensemble, prepared, folds)
+
+        predictions = Predictions(examples.y, self._decide(held_out), held_out, examples.weights)
+        self.expected_accuracy_ = accuracy(predictions)
+        self.expected_log_loss_ = log_loss(predictions)
+        self.majority_share_ = float(np.max(examples.class_totals) / examples.weights.sum())
+        return held_out
+
+    def _prepared(self, table: Table) -> Table:
+        return self.preparer_._transform(table).conform(self.preparer_.output_schema_)
+
+    def _proba(self, table: Table) -> Floats:
+        return self.ensemble_._proba_encoded(self.preparer_._transform(table))
+
+    def _describe(self) -> str:
+        expected = (
+            f"Expected accuracy: {self.expected_accuracy_:.1%}, with a log loss of "
+            f"{self.expected_log_loss_:.3f}, out of fold. The commonest class alone gives "
+            f"{self.majority_share_:.1%}."
+        )
+        ensemble = self.ensemble_
+        parts = [expected, self.preparer_.describe(), ensemble.assorter_.describe()]
+        return "\n\n".join(part for part in [*parts, ensemble._verdict()] if part)
