@@ -31,6 +31,13 @@ class TableEstimator(BaseEstimator):
             for member in _estimators_in(value):
                 member._check_options()
 
+    def _is_sound(self) -> bool:
+        """Whether a loaded model's parts fit together. It may also raise if they do not.
+
+        Kernels check no bounds, so extend it wherever one of them indexes by a fitted array.
+        """
+        return True
+
     def _remember_schema(self, schema: Schema) -> None:
         self.schema_ = schema
         self.n_features_in_ = len(schema)

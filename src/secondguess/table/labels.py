@@ -1,15 +1,22 @@
 """When two spellings are one name or label."""
 
 import re
+import unicodedata
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 
 _NEEDLESS_DECIMALS = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0*|(\.\d*[1-9])0*)")
+# What a word processor or an East Asian keyboard makes of ASCII.
+_PLAIN_FORMS = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans(
+    "‘’“”\xa0\u3000", "''\"\"  "
+)
 
 
 def loose_spelling(label: Hashable) -> str:
     """A label without its case, outer spaces or trailing decimal zeros. ``007`` stays ``007``."""
     text = str(label).strip().casefold()
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).translate(_PLAIN_FORMS)
     decimal = _NEEDLESS_DECIMALS.fullmatch(text)
     return decimal[1] + (decimal[2] or "") if decimal else text
 

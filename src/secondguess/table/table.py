@@ -53,12 +53,14 @@ class Table:
             return self
         cells = self.cells
         for position, (ours, theirs) in enumerate(zip(self.schema, schema, strict=True)):
-            if ours.values is theirs.values or ours.values == theirs.values:
+            same_values = ours.values is theirs.values or ours.values == theirs.values
+            if same_values and ours.is_nominal == theirs.is_nominal:
                 continue
             if cells is self.cells:
                 cells = cells.copy()
             recoded = np.append(theirs.codes_of(ours.values), -1)
-            cells[:, position] = np.where(recoded < 0, np.nan, recoded)[self.codes(position)]
+            codes = self.codes(position) if ours.is_nominal else -1
+            cells[:, position] = np.where(recoded < 0, np.nan, recoded)[codes]
         return Table(schema, cells)
 
     def narrowed(self) -> "Table":

@@ -3,7 +3,8 @@
 import gzip
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
@@ -24,16 +25,22 @@ _PLAIN_NUMBER = r"^(0|-?[1-9]\d{0,14}|-?(0|[1-9]\d{0,7})\.\d{0,6}[1-9])$"
 
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write a file in the format that its name ends in. On failure, an old file stays whole."""
+    write_batches([frame], path)
+
+
+def write_batches(frames: Iterable[pd.DataFrame], path: str | os.PathLike[str]) -> None:
+    """Write one or more frames of the same columns as one table, holding one at a time."""
     suffix = table_suffix(path)
     with replacing(path) as file:
         if suffix == ".xlsx":
-            _write_workbook(frame, file)
+            _write_workbook(_one_sheet(frames), file)
         elif suffix == ".parquet":
-            _write_parquet(frame, file)
+            _write_parquet(frames, file)
         else:
-            packed = suffix.endswith(".gz")
-            for text in _delimited(frame, _SEPARATORS[suffix.removesuffix(".gz")], header=True):
-                file.write(gzip.compress(text.encode(), 6, mtime=0) if packed else text.encode())
+            packed, separator = suffix.endswith(".gz"), _SEPARATORS[suffix.removesuffix(".gz")]
+            for position, frame in enumerate(frames):
+                for data in map(str.encode, _delimited(frame, separator, header=position == 0)):
+                    file.write(gzip.compress(data, 6, mtime=0) if packed else data)
 
 
 def write_delimited(
@@ -81,26 +88,45 @@ def _quoted(texts: pa.Array) -> pa.Array:
     return pc.if_else(pc.match_substring_regex(texts, '[",;|\t\r\n]'), quoted, texts)
 
 
-def _write_parquet(frame: pd.DataFrame, file: BinaryIO) -> None:
+def _write_parquet(frames: Iterable[pd.DataFrame], file: BinaryIO) -> None:
     import pyarrow.parquet as pq
 
+    tables = map(_arrow_table, frames)
+    first = next(tables)
+    with pq.ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.cast(first.schema))
+
+
+def _arrow_table(frame: pd.DataFrame) -> pa.Table:
     columns = []
     for _, column in frame.items():
         try:
-            columns.append(pa.array(column, from_pandas=True))
+            cells = pa.array(column, from_pandas=True)
         except (pa.ArrowInvalid, pa.ArrowTypeError):  # Words mixed with numbers.
-            columns.append(spell(column))
-    pq.write_table(pa.table(columns, names=[str(name) for name in frame.columns]), file)
+            cells = spell(column)
+        if pa.types.is_dictionary(cells.type):  # A later batch may have more values.
+            cells = cells.cast(pa.dictionary(pa.int32(), cells.type.value_type, cells.type.ordered))
+        columns.append(spell(column) if pa.types.is_null(cells.type) else cells)
+    return pa.table(columns, names=[str(name) for name in frame.columns])
+
+
+def _one_sheet(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    parts, n_rows = [], 0
+    for frame in frames:
+        parts.append(frame)
+        n_rows += len(frame)
+        if n_rows >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
+            raise DataError(
+                f"An Excel sheet holds {_SHEET_ROWS - 1:,} rows and {_SHEET_COLUMNS:,} columns, "
+                "and this table is larger. Write CSV or Parquet instead."
+            )
+    return pd.concat(parts, ignore_index=True)
 
 
 def _write_workbook(frame: pd.DataFrame, file: BinaryIO) -> None:
     import xlsxwriter
 
-    if len(frame) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
-        raise DataError(
-            f"An Excel sheet holds {_SHEET_ROWS - 1:,} rows and {_SHEET_COLUMNS:,} columns, but "
-            f"this table has {len(frame):,} and {frame.shape[1]:,}. Write CSV or Parquet instead."
-        )
     columns = [_sheet_cells(str(name), column) for name, column in frame.items()]
     options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
     packed = io.BytesIO()

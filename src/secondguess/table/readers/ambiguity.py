@@ -1,11 +1,12 @@
 """Cells that can be read in two ways, such as 1,234 and 01/02/2024."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from secondguess.arrays import Mask
+from secondguess.errors import DataError
 from secondguess.table.readers.cells import Cells
 
 
@@ -45,10 +46,42 @@ class Readings:
         values = first if first is second else np.where(np.isnan(first), second, first)
         return values[self.cells.codes]
 
-    def settle(self, remembered: str | None, elsewhere: set[str]) -> str | None:
+
+@dataclass
+class Evidence:
+    """What a file has shown so far of one convention: its decimal mark, or its order of dates."""
+
+    question: str  # ends the message about a cell that stays ambiguous
+    by_column: dict[str, set[str]] = field(default_factory=dict)
+    anywhere: set[str] = field(default_factory=set)
+    settled: dict[str, str] = field(default_factory=dict)
+    # By column: the convention that its first ambiguous cell was read by, and that cell.
+    _assumed: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    def note(self, name: str, readings: Readings) -> None:
+        self.by_column.setdefault(name, set()).update(readings.evidence)
+        self.anywhere |= readings.evidence
+
+    def suggest(self, name: str, remembered: str | None) -> str | None:
         """The one convention that training, this column or else the others point to, if any."""
-        found = self.evidence or elsewhere
+        own = self.by_column[name]
+        found = own or self.anywhere
         if remembered:
-            contradicted = self.evidence - {remembered} or (found and remembered not in found)
+            contradicted = own - {remembered} or (found and remembered not in found)
             return None if contradicted else remembered
         return next(iter(found)) if len(found) == 1 else None
+
+    def settle(self, name: str, readings: Readings, convention: str | None) -> np.ndarray:
+        """The rows' values. An ambiguous cell is refused, also if an earlier batch had it."""
+        if readings.is_ambiguous.any():
+            cell = readings.cells.cite(readings.is_ambiguous)
+            if convention is None:
+                raise DataError(f"{cell}, {self.question}")
+            self._assumed.setdefault(name, (convention, cell))
+        if name in self._assumed:
+            assumed, cell = self._assumed[name]
+            if assumed != convention and (convention or self.by_column[name] - {assumed}):
+                raise DataError(f"{cell}, {self.question}")
+        if convention:
+            self.settled[name] = convention
+        return readings.under(convention)

@@ -1,7 +1,7 @@
 """Cutting CSV and its relatives into cells.
 
-Arrow cuts a regular file, one with a row on each line. Python's reader takes the rest, as it is
-more forgiving and knows on which line a row went wrong.
+Arrow cuts regular text, whose rows are all of one length and properly quoted. Python's reader takes
+the rest, as it is more forgiving and knows on which line a row went wrong.
 """
 
 import csv
@@ -17,41 +17,52 @@ from secondguess.arrays import Indices
 from secondguess.errors import DataError, counted
 from secondguess.table.readers.cells import shown
 from secondguess.table.readers.layout import HEAD_LENGTH, Grid, Row, find_start, span, transpose
-from secondguess.table.readers.limits import MAX_CELL_LENGTH, long_cell
+from secondguess.table.readers.limits import MAX_CELL_LENGTH, MAX_ROW_LENGTH, long_cell, long_row
+from secondguess.table.readers.runs import has_tidy_quotes, long_runs, split_at_row
 from secondguess.table.readers.separators import find_separator
 from secondguess.table.readers.settings import Precedent, ReadSettings
-from secondguess.table.readers.sources import File
+from secondguess.table.readers.sources import empty_file
 
 _LINE = re.compile(r".*\n")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)', re.IGNORECASE)
 _ROWS_AT_ONCE = 2**15
 
 
-def read_delimited(file: File, settings: ReadSettings, like: Precedent | None) -> Grid:
-    text, separator = file.text(), settings.separator
+def read_delimited(
+    texts: Iterator[str], file: str, settings: ReadSettings, like: Precedent | None
+) -> Iterator[Grid]:
+    """A Grid for every piece of a file's text, or every few. Pieces may end anywhere."""
+    runs = long_runs(texts, file)
+    text, is_last = next(runs)
+    separator = settings.separator
     if declared := _SEPARATOR_LINE.match(text):  # as written for Excel
         text, separator = text[declared.end() :], separator or declared[1]
-    # Ctrl-Z ends files from old Windows programs.
-    text = text if re.fullmatch(r"[^\s\x1a]\n", text[-2:]) else text.rstrip(" \n\x1a") + "\n"
     separator = separator or find_separator(text, like)
-    where = f"{file.name}, line"
+    where = f"{file}, line"
+    text, unfinished = split_at_row(text, separator, is_last)
     head = list(islice((row for row in _rows(text, 1, separator, where) if row[1]), HEAD_LENGTH))
     if not head:
-        raise DataError(f"{file.name} is empty. Give a file with a table in it.")
+        raise empty_file(file) if is_last else long_row(file)
     (line, first), has_header = find_start(head, settings.header, like, where)
-    least = span(first) if has_header else len(first)
+    lengths = range(span(first) if has_header else len(first), len(first) + 1)
     if has_header:
         line += 1 + sum(cell.count("\n") for cell in first)
     elif like and len(head[0][1]) == len(first):
         line = head[0][0]  # Rows of gaps at the top are rows too.
     start = next((match.start() for match in islice(_LINE.finditer(text), line - 1, None)), None)
-    body = "" if start is None else text[start:]
-    del text
-    width = len(first)
-    columns, lines = _cut_regular(body, line, separator, width) or _cut_any(
-        _rows(body, line, separator, where), range(least, width + 1), like is not None, where
-    )
-    return Grid(first if has_header else None, columns, lines, where, separator)
+    text = "" if start is None else text[start:]
+    while True:
+        columns, lines = _cut_regular(text, line, separator, len(first)) or _cut_any(
+            _rows(text, line, separator, where), lengths, like is not None, where
+        )
+        yield Grid(first if has_header else None, columns, lines, where, separator, is_last)
+        if is_last:
+            return
+        line += text.count("\n")
+        if len(unfinished) > MAX_ROW_LENGTH:
+            raise long_row(f"{where} {line}")
+        text, is_last = next(runs)
+        text, unfinished = split_at_row(unfinished + text, separator, is_last)
 
 
 def _cut_regular(
@@ -60,7 +71,7 @@ def _cut_regular(
     if width == 1 or separator == " " or not separator.isascii() or text.startswith("\ufeff"):
         return None
     quoted = '"' in text
-    if quoted and (f'{separator} "' in text or '  "' in text):  # Arrow would keep these quotes.
+    if quoted and not has_tidy_quotes(text, separator):
         return None
     data, names = text.encode(), [str(position) for position in range(width)]
     try:
@@ -74,13 +85,15 @@ def _cut_regular(
         )
     except pa.ArrowInvalid:
         return None
-    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    codes = np.frombuffer(data, np.uint8)
+    ends = np.flatnonzero(codes == ord("\n"))
+    lines = np.arange(line, line + len(ends))
+    if quoted and len(ends) > len(table):
+        outside = np.searchsorted(np.flatnonzero(codes == ord('"')), ends) % 2 == 0
+        ends, lines = ends[outside], np.append(line, lines[outside][:-1] + 1)
     lengths = np.diff(ends, prepend=-1) - 1
-    lines = line + np.flatnonzero(lengths)
-    # A quote left open swallows lines, or the last line's end.
-    if len(lines) != len(table) or not len(lines) or table[-1][-1].as_py().endswith("\n"):
-        return None
-    if lengths.max() > MAX_CELL_LENGTH:
+    lines = lines[lengths > 0]
+    if len(lines) != len(table) or not len(lines) or lengths.max() > MAX_CELL_LENGTH:
         return None
     return [column.combine_chunks() for column in table.columns], lines
 

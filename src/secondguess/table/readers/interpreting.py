@@ -1,16 +1,16 @@
 """From columns of text to typed columns, settling what only the whole file can tell."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from secondguess.arrays import Mask
 from secondguess.errors import listing, notice
-from secondguess.table.readers.ambiguity import Readings
+from secondguess.table.readers.ambiguity import Evidence, Readings
 from secondguess.table.readers.cells import GAP_WORDS, SPREADSHEET_ERRORS, Cells
 from secondguess.table.readers.expectations import Expectation
-from secondguess.table.readers.kinds import Parsed, infer, parse_as
+from secondguess.table.readers.kinds import Kind, Parsed, infer, parse_as
 from secondguess.table.readers.numbers import narrowed
 from secondguess.table.readers.settings import Conventions, ReadSettings
 from secondguess.table.readers.words import (
@@ -21,112 +21,134 @@ from secondguess.table.readers.words import (
 )
 
 
-@dataclass
 class Interpreter:
-    """Reads one file's columns. ``remembered`` is how the training file was spelled, if any."""
+    """Reads one file's columns, in one batch of rows or several.
 
-    settings: ReadSettings
-    remembered: Conventions | None
-    separator: str | None  # None for formats whose numbers are not text
-    gap_words: tuple[str, ...] = ()
-    empty: list[str] = field(default_factory=list)
-    decimal_marks: dict[str, str] = field(default_factory=dict)
-    date_orders: dict[str, str] = field(default_factory=dict)
+    ``remembered`` is how the training file was spelled, if there was one. ``separator`` is None
+    for formats whose numbers are not text.
+    """
+
+    def __init__(
+        self, settings: ReadSettings, remembered: Conventions | None, separator: str | None
+    ) -> None:
+        self.settings, self.remembered, self.separator = settings, remembered, separator
+        self.missing = (*(remembered.missing if remembered else ()), *settings.missing)
+        self.gap_words = remembered.gap_words if remembered else None
+        self.kinds: dict[str, Kind] = {}
+        self.marks = Evidence(
+            "in which the mark may separate decimals or thousands. "
+            "Say which is the decimal mark, with --decimal . or --decimal ,"
+        )
+        self.orders = Evidence(
+            "in which the day or the month may come first. "
+            "Say which, with --date-order dmy or --date-order mdy."
+        )
+        self._told: set[tuple[str, str]] = set()
 
     def read(self, columns: Sequence[Cells], expected: Sequence[Expectation]) -> list[Any]:
-        parsed = [
-            parse_as(cells, known.kind, known.reason) if known.kind else infer(cells)
-            for cells, known in zip(columns, expected, strict=True)
-        ]
-        self.gap_words = self.remembered.gap_words if self.remembered else _gap_words(parsed)
-        evidence: dict[str, set[str]] = {"numeric": set(), "date": set()}
-        for column in parsed:
-            if column.readings:
-                evidence[column.kind] |= column.readings.evidence
-        return [
-            self._column(column, known, evidence.get(column.kind, set()))
-            for column, known in zip(parsed, expected, strict=True)
-        ]
+        parsed = [self._parse(*pair) for pair in zip(columns, expected, strict=True)]
+        if self.gap_words is None:
+            self.gap_words = _gap_words(parsed)
+        return [self._column(*pair) for pair in zip(parsed, expected, strict=True)]
 
-    def _column(self, column: Parsed, known: Expectation, elsewhere: set[str]) -> Any:
+    def conventions(self, names: Sequence[str], header: bool) -> Conventions:
+        return Conventions(
+            names=tuple(names),
+            header=header,
+            separator=self.separator,
+            missing=self.missing,
+            gap_words=self.gap_words or (),
+            empty=tuple(name for name, kind in self.kinds.items() if kind == "empty"),
+            decimal_marks=dict(self.marks.settled),
+            date_orders=dict(self.orders.settled),
+        )
+
+    def _parse(self, cells: Cells, known: Expectation) -> Parsed:
+        above = self.kinds.get(known.name, "empty")
+        if known.kind:
+            column = parse_as(cells, known.kind, known.reason)
+        elif above == "empty":
+            column = infer(cells)
+            if column.kind == "nominal":
+                mention_lookalikes(cells, cells.is_gap_among_numbers)
+        else:
+            column = parse_as(cells, above, "like the rest of the column", may_be_words=True)
+        self.kinds[known.name] = column.kind
+        if column.readings:
+            evidence = self.marks if column.kind == "numeric" else self.orders
+            evidence.note(known.name, column.readings)
+        return column
+
+    def _column(self, column: Parsed, known: Expectation) -> Any:
         cells, kind, readings = column
         if readings:
-            read = self._numbers if kind == "numeric" else self._dates
-            return read(readings, known.name, elsewhere)
+            return (self._numbers if kind == "numeric" else self._dates)(readings, known.name)
         if kind == "empty":
-            self.empty.append(known.name)
             return np.full(len(cells.codes), np.nan)
         if kind == "boolean":
             return boolean_column(cells)
         if kind == "verbatim":
             return verbatim(cells)
-        gaps = cells.is_gap | cells.among(self.gap_words)
+        gaps = cells.is_gap | cells.among(self.gap_words or ())
         if known.values and all(not isinstance(value, str) for value in known.values):
             gaps = cells.is_gap_among_numbers  # The labels are numbers, or true and false.
-        elif known.kind is None:
-            mention_lookalikes(cells, gaps)
         return word_column(cells, gaps, known.values)
 
-    def _numbers(self, readings: Readings, name: str, elsewhere: set[str]) -> np.ndarray:
-        cells, ambiguous = readings.cells, readings.is_ambiguous
-        mark = self.settings.decimal or self._decimal_mark(readings, name, elsewhere)
-        if mark:
-            self.decimal_marks[name] = mark
-        else:
-            cells.refuse(
-                ambiguous,
-                "in which the mark may separate decimals or thousands. "
-                "Say which is the decimal mark, with --decimal . or --decimal ,",
-            )
-        numbers = readings.under(mark)
+    def _numbers(self, readings: Readings, name: str) -> np.ndarray:
+        cells = readings.cells
+        mark = self.settings.decimal or self._decimal_mark(readings, name)
+        numbers = self.marks.settle(name, readings, mark)
         if np.isinf(numbers).any():
             infinite = np.isinf(np.fmax(*readings.values.values()))
             cells.refuse(
                 infinite, "which is infinite. Correct it, or name it as a gap with --missing."
             )
         errors = cells.is_gap_among_numbers & ~cells.is_gap
-        if errors.any() and (errors := errors & cells.among(SPREADSHEET_ERRORS)).any():
-            notice(f"{cells.cite(errors)}. Such spreadsheet errors are read as gaps.")
+        if errors.any():
+            errors &= cells.among(SPREADSHEET_ERRORS)
+            self._mention(cells, errors, ". Such spreadsheet errors are read as gaps.")
         return narrowed(numbers)
 
-    def _decimal_mark(self, readings: Readings, name: str, elsewhere: set[str]) -> str | None:
-        if self.separator is None:
-            return "."
-        before = self.remembered.decimal_marks.get(name) if self.remembered else None
-        mark = readings.settle(before, elsewhere)
-        if not readings.is_ambiguous.any():
-            return mark
-        cells, unproved = readings.cells, not (readings.evidence or elsewhere)
-        if before and self.remembered and self.remembered.separator != self.separator and unproved:
-            # Saved another way, the file may follow another locale: do not assume thousands.
-            other = "," if before == "." else "."
-            return None if (readings.is_ambiguous & cells.matching(f"[{other}]")).any() else mark
-        if mark or not unproved:
-            return mark
-        # Locales with decimal commas separate cells with semicolons, and hardly ever with commas.
-        commas = readings.is_ambiguous & cells.matching(",")
-        if commas.any() and self.separator == ",":
-            notice(f"{cells.cite(commas)}, read as thousands. For decimals, give --decimal ,")
-            return "."
-        return None if commas.any() or self.separator == ";" else "."
-
-    def _dates(self, readings: Readings, name: str, elsewhere: set[str]) -> np.ndarray:
-        before = self.remembered.date_orders.get(name) if self.remembered else None
-        order = self.settings.date_order or readings.settle(before, elsewhere)
-        if order:
-            self.date_orders[name] = order
-        else:
-            readings.cells.refuse(
-                readings.is_ambiguous,
-                "in which the day or the month may come first. "
-                "Say which, with --date-order dmy or --date-order mdy.",
+    def _decimal_mark(self, readings: Readings, name: str) -> str | None:
+        def doubtful(marks: str) -> Mask:
+            ambiguous = readings.is_ambiguous
+            return (
+                ambiguous & readings.cells.matching(f"[{marks}]") if ambiguous.any() else ambiguous
             )
-        if self.settings.date_order:
+
+        before = self.remembered.decimal_marks.get(name) if self.remembered else None
+        if self.separator is None:
+            # Only a text cell can hold a comma. A true number is spelled with a point.
+            if self.marks.by_column[name] == {","}:
+                return ","
+        elif before and self.remembered and self.remembered.separator != self.separator:
+            # Saved another way, the file may follow another locale: do not assume thousands.
+            if self.marks.anywhere:
+                return self.marks.suggest(name, None)
+            return None if doubtful("," if before == "." else ".").any() else before
+        elif before or self.marks.anywhere or not readings.is_ambiguous.any():
+            return self.marks.suggest(name, before)
+        # Locales with decimal commas separate cells with semicolons, and hardly ever with commas.
+        elif self.separator == ";" or (self.separator != "," and doubtful(",").any()):
+            return None
+        remark = ", read as thousands. For decimals, give --decimal ,"
+        self._mention(readings.cells, doubtful(","), remark)
+        return "."
+
+    def _dates(self, readings: Readings, name: str) -> np.ndarray:
+        before = self.remembered.date_orders.get(name) if self.remembered else None
+        if order := self.settings.date_order:
             readings.cells.refuse(
-                readings.is_read & np.isnan(readings.values[self.settings.date_order]),
+                readings.is_read & np.isnan(readings.values[order]),
                 f"which is no date under --date-order {order}. Correct the one or the other.",
             )
-        return readings.under(order)
+        return self.orders.settle(name, readings, order or self.orders.suggest(name, before))
+
+    def _mention(self, cells: Cells, mask: Mask, remark: str) -> None:
+        """A notice about the first such cell in a column, however many batches have one."""
+        if mask.any() and (cells.name, remark) not in self._told:
+            self._told.add((cells.name, remark))
+            notice(cells.cite(mask) + remark)
 
 
 def _gap_words(parsed: list[Parsed]) -> tuple[str, ...]:

@@ -19,6 +19,7 @@ FEW_STRAY_WORDS = 3
 # With no more distinct whole numbers than this, a column may be categories: 1, 2, 3+.
 FEW_NUMBERS = 12
 _NUMBER_HINT = r"^\P{L}*$|\d[eE][-+]?\d|\p{Sc}|(?i)^[-+]?inf"
+_WITH_UNIT = r"^[-+]?\d[\d.,]* ?[\pL°][\pL²³/.]{0,7}$"
 
 
 class Parsed(NamedTuple):
@@ -27,12 +28,17 @@ class Parsed(NamedTuple):
     readings: Readings | None = None
 
 
-def parse_as(cells: Cells, kind: Kind, reason: str) -> Parsed:
+def parse_as(cells: Cells, kind: Kind, reason: str, *, may_be_words: bool = False) -> Parsed:
     """Read a column whose kind is known, for a reason that a message can give."""
+    if kind == "boolean":
+        cells.refuse(
+            ~cells.among(["true", "false"]) & ~cells.is_gap_among_numbers,
+            f"which is not true or false {reason}. Correct it{_as_words(cells)}.",
+        )
     if kind not in ("numeric", "date"):
         return Parsed(cells, kind)
     readings = read_numbers(cells) if kind == "numeric" else read_dates(cells)
-    _refuse_strays(readings, kind, reason, "")
+    _refuse_strays(readings, kind, reason, _as_words(cells) if may_be_words else "")
     return Parsed(cells, kind, readings)
 
 
@@ -43,7 +49,7 @@ def infer(cells: Cells) -> Parsed:
     sample = cells.sample() if len(cells.texts) > SAMPLE_SIZE else cells
     if are_booleans(sample) and are_booleans(cells):
         return Parsed(cells, "boolean")
-    keep = f", or keep the column as words with --nominal {shown(cells.name)}"
+    keep = _as_words(cells)
     if _share(sample, sample.matching(DATE_HINT)) > 0.5:
         dates = read_dates(cells)
         if _few_strays(dates):
@@ -51,9 +57,17 @@ def infer(cells: Cells) -> Parsed:
             return Parsed(cells, "date", dates)
     hinted = sample.matching(_NUMBER_HINT) & ~sample.is_gap_among_numbers
     if hinted.mean() < 0.25 and _share(sample, hinted) < 0.5:
+        _mention_units(cells, sample)
         return Parsed(cells, "nominal")
     numbers = read_numbers(cells)
-    if not numbers.is_read.any() or are_codes(cells).any():
+    if not numbers.is_read.any():
+        return Parsed(cells, "nominal")
+    if (codes := are_codes(cells)).any():
+        if _share(cells, codes) < 0.5 < _share(cells, numbers.is_read):
+            notice(
+                f"{cells.cite(codes)}, a code, so all of it is read as words. "
+                f"For numbers, give --numeric {shown(cells.name)}."
+            )
         return Parsed(cells, "nominal")
     if not numbers.is_stray.any() or _are_measurements(numbers):
         _refuse_strays(numbers, "numeric", "like the rest of the column", keep)
@@ -61,6 +75,18 @@ def infer(cells: Cells) -> Parsed:
     if _share(cells, numbers.is_read) > 0.5:
         notice(f"{cells.cite(numbers.is_stray)} among numbers, so all of it is read as words.")
     return Parsed(cells, "nominal")
+
+
+def _as_words(cells: Cells) -> str:
+    return f", or keep the column as words with --nominal {shown(cells.name)}"
+
+
+def _mention_units(cells: Cells, sample: Cells) -> None:
+    if len(sample.texts) > FEW_NUMBERS and _share(sample, sample.matching(_WITH_UNIT)) > 0.9:
+        notice(
+            f"{cells.cite(cells.matching(_WITH_UNIT))}, so it is read as words. "
+            "To read it as numbers, take the units out of its cells."
+        )
 
 
 def _share(cells: Cells, mask: np.ndarray) -> float:

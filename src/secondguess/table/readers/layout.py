@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -33,6 +33,7 @@ class Grid:
     lines: Indices
     where: str
     separator: str | None = None
+    is_last: bool = True  # False if more of the file's rows follow in another Grid
 
     def place(self, row: int) -> str:
         return f"{self.where} {self.lines[row]}"
@@ -108,23 +109,30 @@ def transpose(rows: list[Row], width: int) -> tuple[list[pa.Array], Indices]:
     return [cells.take(starts + position) for position in range(width)], lines
 
 
-def trim(grid: Grid, like: Precedent | None) -> Grid:
-    """Leave out empty rows, a row of totals, and columns with neither name nor cells."""
-    columns, header = list(grid.columns), grid.header
-    if header is not None:
-        kept = [j for j, name in enumerate(header) if name.strip() or not _blank(columns[j]).all()]
-        columns, header = [columns[j] for j in kept], [header[j] for j in kept]
-    else:
-        least = len(like.conventions.names or like.schema.names) if like else 1
-        while len(columns) > least and _blank(columns[-1]).all():
-            columns.pop()
+def used_columns(grid: Grid, like: Precedent | None) -> list[int]:
+    """The positions of all columns but those with neither name nor cells."""
+    columns = grid.columns
+    if grid.header is not None:
+        named = enumerate(grid.header)
+        return [j for j, name in named if name.strip() or not _blank(columns[j]).all()]
+    width, least = len(columns), len(like.conventions.names or like.schema.names) if like else 1
+    while width > least and _blank(columns[width - 1]).all():
+        width -= 1
+    return list(range(width))
+
+
+def trim(grid: Grid, used: list[int], like: Precedent | None) -> Grid:
+    """The used columns, without empty rows or a last row of totals. They leave ``grid``."""
+    columns = [grid.columns[j] for j in used]
+    header = grid.header and [grid.header[j] for j in used]
     keep = ~_empty_rows(grid, like) if len(grid.columns) > 1 else np.ones(len(grid.lines), bool)
-    if keep.sum() > 2 and _is_total(columns, last := np.flatnonzero(keep)[-1]):
+    grid.columns.clear()
+    if grid.is_last and keep.sum() > 2 and _is_total(columns, last := np.flatnonzero(keep)[-1]):
         notice(f"{grid.place(last)}: left out a row of totals.")
         keep[last] = False
     if not keep.all():
         columns = [column.filter(keep) for column in columns]
-    return Grid(header, columns, grid.lines[keep], grid.where, grid.separator)
+    return replace(grid, header=header, columns=columns, lines=grid.lines[keep])
 
 
 def _blank(column: pa.Array) -> Mask:
@@ -132,10 +140,12 @@ def _blank(column: pa.Array) -> Mask:
 
 
 def _empty_rows(grid: Grid, like: Precedent | None) -> Mask:
+    empty = np.zeros(len(grid.lines), bool)
+    if like and not grid.is_last:
+        return empty
     rows = np.flatnonzero(_blank(grid.columns[0]))
     for column in grid.columns[1:]:
         rows = rows[_blank(column.take(rows))] if len(rows) else rows
-    empty = np.zeros(len(grid.lines), bool)
     empty[rows] = True
     if like and len(rows):
         # A row of gaps is owed a prediction, unless it only pads the end of the file.
@@ -156,11 +166,10 @@ def _is_total(columns: list[pa.Array], row: int) -> bool:
     return alone and not any(re.search(r"[^\W\d]{2}", cell) for _, cell in filled[1:])
 
 
-def column_names(grid: Grid, like: Precedent | None, file: str) -> list[str]:
-    width = len(grid.columns)
+def column_names(grid: Grid, used: list[int], like: Precedent | None, file: str) -> list[str]:
     if grid.header is None and like:
-        return _names_by_position(width, like, file)
-    names = [tidy(name) for name in grid.header or [""] * width]
+        return _names_by_position(len(used), like, file)
+    names = [tidy(grid.header[j]) if grid.header else "" for j in used]
     names = unescape(pa.array(names, pa.string())).to_pylist()
     names = [name or f"column{position + 1}" for position, name in enumerate(names)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:

@@ -4,6 +4,7 @@ from secondguess.errors import DataError
 
 MAX_COLUMNS = 100_000
 MAX_CELL_LENGTH = 1_000_000
+MAX_ROW_LENGTH = 50_000_000  # where a file is read in batches
 # A compact file may expand to the larger of these: a number of bytes, or a multiple of its size.
 FREE_EXPANSION = 2**28
 MAX_EXPANSION_RATIO = 100
@@ -24,14 +25,17 @@ def long_cell(place: str) -> DataError:
     )
 
 
-def allowance(size: int) -> int:
-    """How far so many bytes may expand."""
-    return max(FREE_EXPANSION, MAX_EXPANSION_RATIO * size)
+def long_row(place: str) -> DataError:
+    return DataError(
+        f"{place}: no row ends within {MAX_ROW_LENGTH:,} characters, which is the limit. "
+        "Look for a quote that is never closed, or for a long stretch of empty rows."
+    )
 
 
 def check_expansion(expanded: int, size: int, file: str, remedy: str) -> None:
-    if expanded > allowance(size):
+    allowance = max(FREE_EXPANSION, MAX_EXPANSION_RATIO * size)
+    if expanded > allowance:
         raise DataError(
-            f"{file} expands to more than {allowance(size) // 2**20:,} MiB, "
+            f"{file} expands to more than {allowance // 2**20:,} MiB, "
             f"which is the limit for a file of its size. {remedy}"
         )

@@ -40,8 +40,15 @@ def read_numbers(cells: Cells) -> Readings:
 def are_codes(cells: Cells) -> Mask:
     """Digits whose spelling a number would lose: 007, or more of them than a float64 holds."""
     texts, lengths = cells.texts, pc.binary_length(cells.texts).to_numpy()
-    codes = (to_mask(pc.starts_with(texts, "0")) & (lengths > 1)) | (lengths > 15)
-    return codes & to_mask(pc.ascii_is_decimal(texts)) & ~cells.is_gap
+    digits = to_mask(pc.ascii_is_decimal(texts)) & ~cells.is_gap
+    if not digits.any():
+        return digits
+    padded, long = (
+        digits & to_mask(pc.starts_with(texts, "0")) & (lengths > 1),
+        digits & (lengths > 15),
+    )
+    # Among fractions, a long number is just a large one.
+    return padded if long.any() and cells.matching(r"\d[.,]\d").any() else padded | long
 
 
 def narrowed(numbers: Floats) -> np.ndarray:

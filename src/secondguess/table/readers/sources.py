@@ -1,6 +1,7 @@
-"""Getting a file's bytes, and telling its format from them."""
+"""Getting a file's bytes, whole or in pieces, and telling its format from them."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -8,50 +9,85 @@ import os
 import re
 import sys
 import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, Literal
 
 from secondguess.errors import DataError, OptionError, suggestion
-from secondguess.table.readers.limits import allowance, check_expansion
+from secondguess.table.readers.limits import check_expansion
 
 Source = str | os.PathLike[str] | IO[Any]
 Format = Literal["arff", "delimited", "parquet", "workbook"]
 
+PIECE_SIZE = 2**22
 ZIP = b"PK\x03\x04"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
-_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
+_PACKINGS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh[1-9]1AY": bz2, rb"\xfd7zXZ": lzma}
 _ARFF_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s++|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class File:
-    """A file's unpacked bytes, and its name for messages."""
+    """An open file, and its name for messages. Its content can be taken once, in one form.
+
+    ``head`` and ``rest`` are its unpacked bytes. ``size`` is that of ``stream``, or 0 for a pipe.
+    """
 
     name: str
-    data: bytes
     encoding: str
+    stream: IO[bytes]
+    size: int
+    is_packed: bool
+    head: bytes
+    rest: Iterator[bytes]
 
     @property
     def format(self) -> Format:
-        if self.data.startswith(b"PAR1") and b"\0" in self.data[:4096]:
+        if self.head.startswith(b"PAR1") and b"\0" in self.head[:4096]:
             return "parquet"
-        if self.data.startswith((ZIP, _OLD_EXCEL)):
+        if self.head.startswith((ZIP, _OLD_EXCEL)):
             return "workbook"
         named_so = ".arff" in Path(self.name.lower()).suffixes[-2:]
-        return "arff" if named_so or _ARFF_START.match(self.data) else "delimited"
+        return "arff" if named_so or _ARFF_START.match(self.head) else "delimited"
+
+    def data(self) -> bytes:
+        return b"".join(self._pieces_within_limit())
 
     def text(self, errors: str = "strict") -> str:
         """The text without a byte-order mark, its lines ending in a line feed."""
-        try:
-            text = self.data.decode(self.encoding, errors)
-        except UnicodeError as error:
-            line = len((self.data[: getattr(error, "start", 0)] + b".").splitlines())
-            raise undecodable(f"{self.name}, line {line}") from None
-        if text[:100].count("\0") > len(text[:100]) / 3:
-            raise undecodable(self.name)
-        text = text.removeprefix("\ufeff")
-        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        return "".join(self._decode(self._pieces_within_limit(), errors))
+
+    def texts(self) -> Iterator[str]:
+        """The same text in pieces, and so of any length."""
+        return self._decode(chain([self.head], self.rest), "strict")
+
+    def _pieces_within_limit(self) -> Iterator[bytes]:
+        expanded = 0
+        for piece in chain([self.head], self.rest):
+            expanded += len(piece)
+            if self.is_packed:
+                check_expansion(expanded, self.size, self.name, "Unpack it first.")
+            yield piece
+
+    def _decode(self, pieces: Iterable[bytes], errors: str) -> Iterator[str]:
+        decoder = codecs.getincrementaldecoder(self.encoding)(errors)
+        lines, line = io.IncrementalNewlineDecoder(decoder, translate=True), 1
+        for position, piece in enumerate(chain(pieces, [b""])):
+            try:
+                text = lines.decode(piece, final=not piece)
+            except UnicodeError as error:
+                line += len((piece[: getattr(error, "start", 0)] + b".").splitlines()) - 1
+                raise undecodable(f"{self.name}, line {line}") from None
+            if position == 0:
+                if text[:100].count("\0") > len(text[:100]) / 3:
+                    raise undecodable(self.name)
+                text = text.removeprefix("\ufeff")
+            line += text.count("\n")
+            if text:
+                yield text
 
 
 def undecodable(place: str) -> DataError:
@@ -61,29 +97,29 @@ def undecodable(place: str) -> DataError:
     )
 
 
-def open_source(source: Source, encoding: str) -> File:
-    """Read a path, a file object, or standard input if the source is "-"."""
+def empty_file(name: str) -> DataError:
+    return DataError(f"{name} is empty. Give a file with a table in it.")
+
+
+@contextmanager
+def open_source(source: Source, encoding: str) -> Iterator[File]:
+    """Open a path, a file object, or standard input if the source is "-"."""
     if isinstance(source, str) and source == "-":
-        name, data = "Standard input", getattr(sys.stdin, "buffer", sys.stdin).read()
+        yield _file("Standard input", getattr(sys.stdin, "buffer", sys.stdin), encoding)
     elif isinstance(source, str | os.PathLike):
-        name, data = os.fspath(source), _read_path(Path(source).expanduser())
+        with _open_path(Path(source).expanduser()) as stream:
+            yield _file(os.fspath(source), stream, encoding)
     elif hasattr(source, "read"):
-        name, data = str(getattr(source, "name", "") or "The input"), source.read()
+        yield _file(str(getattr(source, "name", "") or "The input"), source, encoding)
     else:
         raise OptionError(
             f"source must be a path, an open file or '-', not a {type(source).__name__}."
         )
-    if isinstance(data, str):
-        data, encoding = data.encode(errors="surrogateescape"), "utf-8"
-    data = _unpack(data, name)
-    if not data or data.isspace():
-        raise DataError(f"{name} is empty. Give a file with a table in it.")
-    return File(name, data, encoding)
 
 
-def _read_path(path: Path) -> bytes:
+def _open_path(path: Path) -> IO[bytes]:
     try:
-        return path.read_bytes()
+        return path.open("rb")
     except FileNotFoundError:
         hint = suggestion(path.name, (other.name for other in path.parent.glob("*")))
         raise DataError(f"{path} does not exist.{hint or ' Check the path.'}") from None
@@ -93,16 +129,26 @@ def _read_path(path: Path) -> bytes:
         raise DataError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def _unpack(data: bytes, name: str) -> bytes:
-    module = next((module for start, module in _UNPACKERS.items() if data.startswith(start)), None)
-    if module is None:
-        return data
-    unpacked = io.BytesIO()
+def _file(name: str, stream: Any, encoding: str) -> File:
+    if type(stream) is io.BufferedReader and isinstance(stream.raw, io.FileIO):
+        size = os.fstat(stream.fileno()).st_size if stream.seekable() else 0
+    else:
+        data = stream.read()
+        if isinstance(data, str):
+            data, encoding = data.encode(errors="surrogateescape"), "utf-8"
+        stream, size = io.BufferedReader(io.BytesIO(data)), len(data)
+    start = stream.peek(8)
+    packing = next((module for mark, module in _PACKINGS.items() if re.match(mark, start)), None)
+    pieces = _pieces(packing.open(stream) if packing else stream, name)
+    head = next(pieces, b"")
+    if len(head) < PIECE_SIZE and not head.strip():
+        raise empty_file(name)
+    return File(name, encoding, stream, size, packing is not None, head, pieces)
+
+
+def _pieces(stream: IO[bytes], name: str) -> Iterator[bytes]:
     try:
-        with module.open(io.BytesIO(data)) as stream:
-            while unpacked.tell() <= allowance(len(data)) and (piece := stream.read(2**24)):
-                unpacked.write(piece)
+        while piece := stream.read(PIECE_SIZE):
+            yield piece
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise DataError(f"{name} is damaged or cut short ({error}). Get a new copy.") from None
-    check_expansion(unpacked.tell(), len(data), name, "Unpack it first.")
-    return unpacked.getvalue()

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 
 from secondguess.errors import DataError
-from secondguess.table.readers.cells import Place, gather, shown
+from secondguess.table.readers.cells import gather, shown
 from secondguess.table.readers.expectations import Expectation
 from secondguess.table.readers.interpreting import Interpreter
 
@@ -14,10 +14,15 @@ def conform(
     frame: pd.DataFrame,
     expected: list[Expectation],
     interpreter: Interpreter,
-    missing: tuple[str, ...],
-    place: Place,
+    where: str,
+    first_row: int,
 ) -> pd.DataFrame:
-    """Make gaps of ``missing``, and read a column again as text if it is of another kind."""
+    """Make gaps of the words named so, and read a column of another kind again, as text."""
+
+    def place(row: int) -> str:
+        return f"{where} {first_row + row}"
+
+    missing = interpreter.missing
     for name, known in zip(list(frame), expected, strict=True):
         series = frame[name]
         if known.kind == "verbatim":

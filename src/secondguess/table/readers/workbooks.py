@@ -22,10 +22,11 @@ _BYTES_A_CELL = 32
 
 
 def read_workbook(file: File, settings: ReadSettings, like: Precedent | None) -> Grid:
+    data = file.data()
     try:
-        if file.data.startswith(ZIP):
-            _check_size(file)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(file.data))
+        if data.startswith(ZIP):
+            _check_size(data, file.name)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         name = _choose_sheet(book, settings.sheet, file.name)
         cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
     except (
@@ -76,17 +77,17 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None, file: str) -
     return names[position]
 
 
-def _check_size(file: File) -> None:
+def _check_size(data: bytes, file: str) -> None:
     """A sheet is loaded as a rectangle, so one far-off cell can ask for any amount of memory."""
-    with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
         expanded = sum(member.file_size for member in archive.infolist())
-        check_expansion(expanded, len(file.data), file.name, "Save the sheet as CSV.")
+        check_expansion(expanded, len(data), file, "Save the sheet as CSV.")
         for member in archive.namelist():
             if "worksheets/" in member and (cells := _FILLED_CELL.findall(archive.read(member))):
                 width = max(map(_column_number, {letters for letters, _ in cells}))
                 height = int(cells[-1][1])
                 remedy = f"Clear stray cells: a sheet reaches row {height:,} and column {width:,}."
-                check_expansion(width * height * _BYTES_A_CELL, expanded, file.name, remedy)
+                check_expansion(width * height * _BYTES_A_CELL, expanded, file, remedy)
 
 
 def _column_number(letters: bytes) -> int:

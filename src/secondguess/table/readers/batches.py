@@ -1,0 +1,147 @@
+"""Reading a file of any format: whole, or in batches of rows that take bounded memory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from secondguess.arrays import Floats
+from secondguess.errors import DataError, OptionError, notice
+from secondguess.options import FLAG, NONE, Rule, one_of
+from secondguess.table.readers.arff.rows import read_arff
+from secondguess.table.readers.cells import gather, shown
+from secondguess.table.readers.delimited import read_delimited
+from secondguess.table.readers.expectations import expectations
+from secondguess.table.readers.interpreting import Interpreter
+from secondguess.table.readers.layout import NUMBER, Grid, column_names, trim, used_columns
+from secondguess.table.readers.parquet import read_parquet
+from secondguess.table.readers.settings import Conventions, Precedent, ReadSettings
+from secondguess.table.readers.sources import File, Source, open_source
+from secondguess.table.readers.typed import conform
+from secondguess.table.readers.words import verbatim
+from secondguess.table.readers.workbooks import read_workbook
+from secondguess.table.schema import find_columns
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_RULES = {
+    "header": FLAG,
+    "separator": Rule(
+        "one character, such as ';' or 'tab'",
+        lambda value: isinstance(value, str) and len(value) == 1 and value not in '"\r\n\0',
+    )
+    | NONE,
+    "decimal": one_of(".", ",") | NONE,
+    "date_order": one_of("dmy", "mdy") | NONE,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """Rows of a file, indexed from 0, with the conventions that it has turned out to follow."""
+
+    frame: pd.DataFrame
+    weights: Floats | None  # None unless an ARFF file weighs its rows
+    conventions: Conventions
+    kept: pd.DataFrame  # the columns named in ``ReadSettings.keep``, as the file spelled them
+
+
+def read_batches(
+    source: Source, settings: ReadSettings, like: Precedent | None = None, *, whole: bool = False
+) -> Iterator[Reading]:
+    """A file's rows, in one batch or more. ARFF files and workbooks always come ``whole``.
+
+    With ``like``, a model's columns are read as its training file's were, whatever these cells
+    look like, and other columns keep their spelling. Absent columns are left to the model to name.
+    Without, the first batch in which a column has any cells settles its kind.
+    """
+    settings = _checked(settings)
+    with open_source(source, settings.encoding) as file:
+        if file.format == "arff":
+            frame, weights = read_arff(file)
+            (reading,) = _typed(iter([frame]), file, settings, like)
+            yield replace(reading, weights=None if (weights == 1).all() else weights)
+            return
+        if file.format == "parquet":
+            readings = _typed(read_parquet(file, whole), file, settings, like)
+        elif file.format == "workbook":
+            readings = _spelled(iter([read_workbook(file, settings, like)]), file, settings, like)
+        else:
+            texts = iter([file.text()]) if whole else file.texts()
+            grids = read_delimited(texts, file.name, settings, like)
+            readings = _spelled(grids, file, settings, like)
+        has_rows = False
+        for reading in readings:
+            if not reading.frame.empty:
+                has_rows = True
+                yield reading
+    if not has_rows:
+        raise DataError(f"{file.name} has no rows of data. Give a file with rows below its header.")
+
+
+def _typed(
+    frames: Iterator[pd.DataFrame], file: File, settings: ReadSettings, like: Precedent | None
+) -> Iterator[Reading]:
+    """From frames that came with their types."""
+    interpreter, start = Interpreter(settings, like.conventions if like else None, None), 1
+    for frame in frames:
+        names = list(frame)
+        kept = frame.iloc[:, _kept(names, settings, file)].copy()
+        expected = expectations(names, settings, like, file.name)
+        frame = conform(frame, expected, interpreter, f"{file.name}, row", start)
+        yield Reading(frame, None, interpreter.conventions(names, header=True), kept)
+        start += len(frame)
+
+
+def _spelled(
+    grids: Iterator[Grid], file: File, settings: ReadSettings, like: Precedent | None
+) -> Iterator[Reading]:
+    """From cells of text."""
+    for position, grid in enumerate(grids):
+        if position == 0:
+            used = used_columns(grid, like)
+            names = column_names(grid, used, like, file.name)
+            expected = expectations(names, settings, like, file.name)
+            interpreter = Interpreter(settings, like.conventions if like else None, grid.separator)
+        grid = trim(grid, used, like)
+        kept = {
+            names[j]: verbatim(gather(names[j], grid.columns[j], grid.place))
+            for j in _kept(names, settings, file)
+        }
+        # Each column's text is let go as soon as it is pooled.
+        cells = [gather(n, grid.columns.pop(0), grid.place, interpreter.missing) for n in names]
+        arrays = interpreter.read(cells, expected)
+        frame = pd.DataFrame(dict(zip(names, arrays, strict=True)), copy=False)
+        if position == 0 and grid.header and not like:
+            _mention_numbers_as_names(frame, file)
+        conventions = interpreter.conventions(names, header=grid.header is not None)
+        yield Reading(frame, None, conventions, pd.DataFrame(kept, index=frame.index))
+
+
+def _mention_numbers_as_names(frame: pd.DataFrame, file: File) -> None:
+    numeric = [name for name, dtype in frame.dtypes.items() if dtype.kind in "if"]
+    if numeric and all(map(NUMBER.fullmatch, numeric)):
+        notice(
+            f"{file.name}: the header has numbers for names, such as {shown(numeric[0])}. "
+            "If that row is data, give --no-header."
+        )
+
+
+def _kept(names: list[str], settings: ReadSettings, file: File) -> list[int]:
+    try:
+        return find_columns(settings.keep, names)
+    except DataError as error:
+        raise DataError(f"{file.name}: --keep takes column names. {error}") from None
+
+
+def _checked(settings: ReadSettings) -> ReadSettings:
+    separator = _SEPARATOR_NAMES.get(str(settings.separator), settings.separator)
+    settings = replace(settings, separator=separator)
+    for name, rule in _RULES.items():
+        rule.check(name, getattr(settings, name))
+    try:
+        "text".encode(settings.encoding)
+    except (LookupError, TypeError, ValueError):
+        raise OptionError(
+            f"encoding must be a name such as 'utf-8' or 'cp1252', not {settings.encoding!r}."
+        ) from None
+    return settings
