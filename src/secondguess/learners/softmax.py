@@ -16,8 +16,11 @@ Matrix: TypeAlias = Floats | sparse.csr_array
 # Wider matrices are only rescaled: whitening them would cost more than it saves.
 _WIDEST_WHITENED = 512
 _ROWS_AT_ONCE = 4096
-FLOOR = 1e-3
-DAMP = 0.5
+# Whitening adds at least this share of each variance. Without it, a weak penalty on separable rows
+# would let the fit stop at slopes that lean on the faintest directions.
+_LEAST_RIDGE = 0.3
+# The curvature near the optimum, as a share of that at the start.
+_FLATTENING = 0.5
 
 
 def fit_softmax(
@@ -37,10 +40,10 @@ def fit_softmax(
     shares, prior, ridge = weights / totals.sum(), totals / totals.sum(), ridge / totals.sum()
     transposed = matrix.T
     means = transposed @ shares
-    curvature = DAMP * (prior * (1 - prior)).mean()
+    curvature = _FLATTENING * (prior * (1 - prior)).mean()
     basis = _whitening(matrix, shares, means, ridge / curvature) / np.sqrt(curvature)
     rescale = np.matmul if basis.ndim == 2 else np.multiply
-    intercept_scale = 1 / np.sqrt(DAMP * prior * (1 - prior))[free]
+    intercept_scale = 1 / np.sqrt(_FLATTENING * prior * (1 - prior))[free]
     start = intercepts[free].copy()
     truths = y * len(y) + np.arange(len(y))
     scores = np.zeros((n_classes, len(y)))
@@ -81,7 +84,7 @@ def _whitening(matrix: Matrix, shares: Floats, means: Floats, ridge: Floats) -> 
     """B such that B · (covariance + ridge) · Bᵀ = I; or for a wide matrix, a diagonal's."""
     width = len(means)
     variances = np.maximum((matrix * matrix).T @ shares - means**2, 0)
-    ridge = np.maximum(ridge, FLOOR * variances) + 1e-12
+    ridge = np.maximum(ridge, _LEAST_RIDGE * variances) + 1e-12
     if width > _WIDEST_WHITENED:
         return 1 / np.sqrt(variances + ridge)
     covariance = np.diag(ridge)

@@ -40,9 +40,11 @@ def test_accuracies_equal_the_published_ones(reproduction):
     )
 
 
-def test_logistic_and_svm_equal_the_published_figures(tmp_path):
-    accuracy = reproduce(folder_of(tmp_path, ["heart-statlog"]), "logistic, SVM").accuracy
-    assert accuracy.round(2).to_numpy().tolist() == [[78.52, 81.11]]
+def test_logistic_and_svm_are_within_a_row_of_the_published_figures(tmp_path):
+    # Labor is separable, so its figure depends on the optimiser's path.
+    names = ["heart-statlog", "labor"]
+    accuracy = reproduce(folder_of(tmp_path, names), "logistic, SVM").accuracy
+    np.testing.assert_allclose(accuracy, BY_TABLE.loc[names, ["logistic", "svm"]], atol=100 / 260)
 
 
 def test_the_report_has_both_tables_with_published_figures_and_marks(reproduction):

@@ -12,6 +12,7 @@ from secondguess.core.parallel import single_threaded_blas
 from secondguess.core.weka_folds import WekaKFold
 from secondguess.ensembles.rectifier.ranking import rank_examples
 from secondguess.errors import DataError
+from secondguess.experiments.paper.logistic import WekaLogistic
 from secondguess.experiments.problem import Problem, encode_sample
 from secondguess.models.making import make_model
 from secondguess.table.binning import equal_width_binning
@@ -21,12 +22,11 @@ from secondguess.table.readers.reading import read_table
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
 
-# Weka's learners at their defaults, as model text.
+# Weka's learners at their defaults, as model text. Its logistic regression has a class of its own.
 LEARNERS = {
     "nb": "nb(alpha=1)",
     "tan": "tan(criterion=bayes, alpha=0.5, backoff=0, missing=fill)",
     "aode": "aode(alpha=1, backoff=0, missing=skip)",
-    "logistic": "logistic(C=5e7, standardize=all, missing=fill)",
     "1nn": "knn(n_neighbors=1, ties=first, weights=uniform)",
     "5nn": "knn(n_neighbors=5, ties=all, weights=uniform)",
     "c45": "c45",
@@ -79,7 +79,8 @@ class Family:
 
 
 def _fit(learner: str, examples: Examples) -> TableClassifier:
-    return make_model(LEARNERS[learner])._fit_encoded(examples)
+    model = WekaLogistic() if learner == "logistic" else make_model(LEARNERS[learner])
+    return model._fit_encoded(examples)
 
 
 def _probabilities(model: TableClassifier, table: Table) -> Floats:
