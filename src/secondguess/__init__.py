@@ -43,8 +43,12 @@ _EXPORTS = {
     "load": "models.files",
     "compare": "experiments.comparing",
     "Comparison": "experiments.comparison",
+    "Ranking": "experiments.ranking",
+    "on_cluster": "core.cluster",
     "tune": "experiments.searching",
     "Tuning": "experiments.tuning",
+    "audit": "experiments.audit.auditing",
+    "Audit": "experiments.audit.result",
 }
 __all__ = sorted(_EXPORTS)
 

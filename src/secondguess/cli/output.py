@@ -5,13 +5,14 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from typer import Exit
 
 from secondguess.cli.flags import ExportFormat, Format
 from secondguess.cli.report_file import ReportFile
-from secondguess.errors import notice
+from secondguess.errors import OptionError, notice
 from secondguess.report.document import Document
 
 if TYPE_CHECKING:
@@ -47,6 +48,15 @@ def conclude(result: "Result", format: Format | ExportFormat, report: ReportFile
     show(result._document(), format, report)
     if result.failures:
         raise Exit(SOME_FAILED)
+
+
+def check_output(flag: str, path: str, inputs: list[str]) -> None:
+    """Refuse, before the work begins, a file that could not be written or that is an input."""
+    output = Path(path).expanduser()
+    if output.is_dir() or not output.parent.is_dir():
+        raise OptionError(f"{flag} must name a file in a folder that exists, not {path!r}.")
+    if output.exists() and any(Path(name).exists() and output.samefile(name) for name in inputs):
+        raise OptionError(f"{flag} would overwrite {path}, which is an input. Choose another name.")
 
 
 def tell(message: str) -> None:

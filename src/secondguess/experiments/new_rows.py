@@ -8,7 +8,6 @@ import numpy as np
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.fingerprint import row_hashes
-from secondguess.core.prepared import PreparedClassifier
 from secondguess.errors import counted, listing, notice
 from secondguess.table.table import Table
 
@@ -48,19 +47,19 @@ class UnseenValues:
 
 @dataclass
 class TrainedRows:
-    """Looks for the rows that a model was trained on. Only ``train``'s models can tell."""
+    """Looks for the rows that a model was trained on. A member or a fold cannot tell."""
 
     model: TableClassifier
     hashes: list[np.ndarray] = field(default_factory=list)
 
     def add(self, table: Table) -> None:
-        if isinstance(self.model, PreparedClassifier) and self.model.fingerprint_:
+        if self.model.fingerprint_:
             self.hashes.append(row_hashes(self.model._prepared(table)))
 
     @property
     def share(self) -> float:
         """About what part of the rows added were trained on; 0 if next to none."""
-        fingerprint = getattr(self.model, "fingerprint_", None)
+        fingerprint = self.model.fingerprint_
         share = fingerprint.overlap(np.concatenate(self.hashes)) if fingerprint else 0.0
         return share if share >= MIN_OVERLAP else 0.0
 

@@ -58,6 +58,8 @@ _PLACES = {
     "BoostedCrossing": "secondguess.ensembles.auto.crossings:Crossing",
     "BoostedAxis": "secondguess.ensembles.auto.crossings:Axis",
     "BoostedLeanings": "secondguess.ensembles.auto.target_statistics:Leanings",
+    "AuditedModel": "secondguess.experiments.audit.assorters:AsAnswered",
+    "GivenAnswers": "secondguess.experiments.audit.assorters:GivenAnswers",
     # These only hold other estimators, so ours stay plain data inside them.
     "Pipeline": "sklearn.pipeline:Pipeline",
     "FrozenEstimator": "sklearn.frozen:FrozenEstimator",

@@ -1,7 +1,9 @@
 """A Document as data for programs."""
 
 import json
-from typing import TextIO
+from typing import Any, TextIO
+
+import pandas as pd
 
 from secondguess.report.document import Document
 from secondguess.table.writing import write_delimited
@@ -11,9 +13,13 @@ def write_csv(document: Document, file: TextIO) -> None:
     write_delimited(document.records, file)
 
 
+def json_records(frame: pd.DataFrame) -> Any:
+    """Through pandas, which writes NaN as null and knows NumPy's types."""
+    return json.loads(frame.to_json(orient="records", double_precision=15, date_format="iso"))
+
+
 def write_json(document: Document, file: TextIO) -> None:
-    # Through pandas, which writes NaN as null and knows NumPy's types.
-    results = json.loads(document.records.to_json(orient="records", double_precision=15))
+    results = json_records(document.records)
     whole = {"finding": document.finding, **document.facts, "results": results}
     json.dump(whole | {"notes": document.notes}, file, indent=2, allow_nan=False)
     file.write("\n")

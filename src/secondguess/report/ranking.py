@@ -1,7 +1,5 @@
 """A comparison over many tables, in words."""
 
-import json
-
 import numpy as np
 
 from secondguess.errors import counted
@@ -9,6 +7,7 @@ from secondguess.experiments.comparison import Comparison
 from secondguess.experiments.ranking import Ranking
 from secondguess.experiments.significance import SIGNIFICANCE_LEVEL
 from secondguess.report.comparison import model_verdict
+from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.figures import in_words, marks_note, p_clause, p_value_text, score_text
 from secondguess.report.plots.ranks import ranks_picture
@@ -26,7 +25,7 @@ def ranking_document(ranking: Ranking) -> Document:
         "baseline": ranking.baseline,
         "mean_ranks": ranking.mean_ranks.to_dict(),
         "friedman": {"statistic": ranking.friedman_statistic, "p": ranking.friedman_p},
-        "pairs": json.loads(ranking.pairs.to_json(orient="records", double_precision=15)),
+        "pairs": json_records(ranking.pairs),
         "failures": [failure._asdict() for failure in ranking.failures],
     }
     return Document(_finding(ranking), evidence, _notes(ranking), ranking.to_frame(), facts)

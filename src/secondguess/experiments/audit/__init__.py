@@ -1,0 +1,1 @@
+"""Where a model is wrong, and what can be done about it."""
