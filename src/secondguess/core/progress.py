@@ -32,8 +32,8 @@ def showing_progress() -> Iterator[None]:
 
 
 @contextmanager
-def track_training(epochs: int) -> Iterator[Callable[[float], None]]:
-    """Gives a function to call with each epoch's loss. The bar needs a terminal's error stream."""
+def track_training(epochs: int) -> Iterator[Callable[[float | None], None]]:
+    """Gives a function to call after each epoch, with any loss. The bar needs a terminal."""
     if not _wanted.get() or not (terminal := Terminal(stderr=True)).is_interactive:
         yield lambda loss: None
         return
@@ -41,17 +41,17 @@ def track_training(epochs: int) -> Iterator[Callable[[float], None]]:
         "Epoch",
         MofNCompleteColumn(),
         BarColumn(),
-        "loss {task.fields[loss]:.4f}",
+        "{task.fields[loss]}",
         TimeRemainingColumn(),
         console=terminal,
         transient=True,
         redirect_stdout=False,
         refresh_per_second=4,
     )
-    task, start = bar.add_task("", total=epochs, loss=0.0), time.monotonic()
+    task, start = bar.add_task("", total=epochs, loss=""), time.monotonic()
 
-    def advance(loss: float) -> None:
-        bar.update(task, advance=1, loss=loss)
+    def advance(loss: float | None) -> None:
+        bar.update(task, advance=1, loss="" if loss is None else f"loss {loss:.4f}")
         if time.monotonic() - start >= QUIET_SECONDS:
             bar.start()
 

@@ -6,6 +6,7 @@
 The ramps let one weight act on one stretch of a column, as a tree's split does.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -91,13 +92,24 @@ def fit_coding(
 ) -> InputCoding:
     """Learn scales and values, and put up to ``n_bins`` ramps between each number's quantiles."""
     design = fit_design(table, weights, scale, max_values=MAX_VALUES)
-    ordered = np.sort(softly_clipped(scaled_numbers(design, table), bound), axis=0)
-    quantiles = ordered[np.linspace(0, len(table) - 1, n_bins + 1).round().astype(np.intp)].T
-    rises = np.diff(quantiles) > 1e-6
-    # A lone ramp would only repeat its number.
-    sources, bins = np.nonzero(rises & (rises.sum(axis=1, keepdims=True) > 1))
-    knots = np.stack([quantiles[sources, bins], quantiles[sources, bins + 1]])
-    return InputCoding(design, bound, sources.copy(), knots)
+    numbers = softly_clipped(scaled_numbers(design, table), bound)
+    sources, knots = [], [np.empty((2, 0), np.float32)]
+    for position, cells in enumerate(numbers.T if n_bins else []):
+        edges = _bin_edges(cells, n_bins)
+        # A lone ramp would only repeat its number.
+        if len(edges) > 2:
+            sources += [position] * (len(edges) - 1)
+            knots.append(np.stack([edges[:-1], edges[1:]]))
+    return InputCoding(design, bound, np.array(sources, np.intp), np.hstack(knots))
+
+
+def _bin_edges(cells: np.ndarray, n_bins: int) -> np.ndarray:
+    """Quantiles, except that a very common value, such as zero, takes up about one bin at most."""
+    values, counts = np.unique(cells, return_counts=True)
+    for _ in range(3):
+        counts = np.minimum(counts, math.ceil(counts.sum() / n_bins))
+    below = np.cumsum(counts)
+    return np.unique(values[np.searchsorted(below, np.linspace(0, below[-1], n_bins + 1))])
 
 
 def widened(coding: InputCoding, table: Table) -> InputCoding:

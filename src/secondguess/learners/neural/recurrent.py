@@ -20,8 +20,9 @@ from secondguess.learners.neural.windows import (
     fit_framing,
     last_window,
     target_position,
+    with_linear_shortcut,
 )
-from secondguess.options import whole
+from secondguess.options import FLAG, whole
 from secondguess.table.columns import sorted_labels
 from secondguess.table.encoding import encode
 from secondguess.table.examples import encode_target, encode_weights
@@ -130,7 +131,13 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         return outputs[:, 0] if self.flat_output_ else outputs
 
     def fit_series(
-        self, series: Any, target: str | int | None = None, *, window: int = 30, horizon: int = 1
+        self,
+        series: Any,
+        target: str | int | None = None,
+        *,
+        window: int = 30,
+        horizon: int = 1,
+        linear_shortcut: bool = True,
     ) -> Self:
         """Learn to continue a series.
 
@@ -144,20 +151,27 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
             How many steps the network reads for a forecast.
         horizon : int
             How many steps it predicts at once.
+        linear_shortcut : bool
+            The network learns what a linear map of the window leaves unexplained. Without the
+            shortcut, it learns the change from the last value.
         """
         self._check_options()
         whole(1).check("window", window)
         whole(1).check("horizon", horizon)
+        FLAG.check("linear_shortcut", linear_shortcut)
         table = encode(as_columns(series))
         position = target_position(table.schema, target)
         ends = ends_with_futures(table.cells[:, position], window, horizon)
         self._learn_columns(table, np.ones(len(table)))
         framing = fit_framing(self.design_, table, position, int(window), int(horizon))
         windows = framing.windows(self.design_, table, ends)
+        with single_threaded_blas():
+            if linear_shortcut:
+                framing = with_linear_shortcut(framing, self.design_, table)
+            left = framing.futures(self.design_, table, windows) - framing.by_shortcut(windows)
         # Neighbouring windows share nearly all their steps, so only a whole stretch is a fair test.
         stretches = np.arange(len(ends))[::-1] * self._n_folds(len(ends)) // len(ends)
-        futures = framing.futures(self.design_, table, windows)
-        self._learn_targets(windows, futures, np.ones(len(ends)), stretches)
+        self._learn_targets(windows, left, np.ones(len(ends)), stretches)
         self.framing_ = framing
         self.recent_ = last_window(table, window)
         return self
@@ -198,7 +212,9 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         """For each origin, the forecast of that row onwards from the rows before it."""
         assert self.framing_ is not None
         windows = self.framing_.windows(self.design_, table, origins)
-        return self.framing_.restored(self.design_, windows, self._predicted(windows))
+        with single_threaded_blas():
+            futures = self.framing_.by_shortcut(windows) + self._predicted(windows)
+        return self.framing_.restored(self.design_, windows, futures)
 
     def _learn_targets(
         self, sequences: Sequences, targets: Floats, weights: Floats, folds: np.ndarray

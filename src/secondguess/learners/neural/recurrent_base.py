@@ -48,7 +48,7 @@ class RecurrentEstimator(NetworkEstimator):
         solver: str = "adamw",
         learning_rate: str = "cosine",
         learning_rate_init: float = 0.01,
-        weight_decay: float = 0.05,
+        weight_decay: float = 0.5,
         max_gradient_norm: float | None = 1.0,
         batch_size: int | str = "auto",
         max_iter: int | str = "auto",

@@ -7,6 +7,7 @@ loss over all held-out rows, which on a small table is far steadier than any one
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -67,32 +68,42 @@ class History:
 def train(
     trainees: Sequence[Trainee], inputs: Inputs, loss: Loss, plan: Plan, random: np.random.Generator
 ) -> History:
-    """Train networks in place. If rows are held out, leave them as in their best epoch."""
-    history, best, lowest = History(), [], math.inf
+    """Train networks in place. If rows are held out, leave them as in their best epoch.
+
+    An epoch is judged and kept as the mean of its steps' parameters, which is free of their noise.
+    """
+    history, lowest = History(), math.inf
+    best: Sequence[np.ndarray] = []
     training_weight = sum(loss.weights[trainee.rows].sum() for trainee in trainees)
     held_weight = sum(loss.weights[trainee.held_out].sum() for trainee in trainees)
     with np.errstate(all="ignore"), track_training(plan.epochs) as show:
         for epoch in range(plan.epochs):
-            total = sum(_run_epoch(one, inputs, loss, plan, epoch, random) for one in trainees)
-            history.training.append(float(total / training_weight))
+            results = [_run_epoch(one, inputs, loss, plan, epoch, random) for one in trainees]
+            totals, means = zip(*results, strict=True)
+            history.training.append(float(sum(totals) / training_weight))
             _check_divergence(trainees, history, plan)
             show(history.training[-1])
             if not held_weight:
                 history.best_epoch = epoch + 1
                 continue
-            total = sum(
-                loss(outputs_of(one.network, inputs, one.held_out), one.held_out)
-                for one in trainees
-            )
+            total = sum(map(partial(_held_out_loss, inputs, loss), trainees, means))
             history.validation.append(float(total / held_weight))
             if history.validation[-1] < lowest * (1 - MIN_IMPROVEMENT):
-                lowest, history.best_epoch = history.validation[-1], epoch + 1
-                best = [trainee.network.parameters.copy() for trainee in trainees]
+                lowest, history.best_epoch, best = history.validation[-1], epoch + 1, means
             if lowest == 0 or epoch + 1 - history.best_epoch >= plan.patience:
                 break
     for trainee, parameters in zip(trainees, best, strict=False):
         trainee.network.parameters[:] = parameters
     return history
+
+
+def _held_out_loss(inputs: Inputs, loss: Loss, trainee: Trainee, parameters: np.ndarray) -> float:
+    network, rows = trainee.network, trainee.held_out
+    own = network.parameters.copy()
+    network.parameters[:] = parameters
+    total = loss(outputs_of(network, inputs, rows), rows)
+    network.parameters[:] = own
+    return total
 
 
 def outputs_of(network: Network, inputs: Inputs, rows: Indices) -> np.ndarray:
@@ -107,11 +118,12 @@ def _run_epoch(
     plan: Plan,
     epoch: int,
     random: np.random.Generator,
-) -> float:
+) -> tuple[float, np.ndarray]:
+    """The total loss, and the mean of the parameters."""
     network, schedule = trainee.network, SCHEDULES[plan.schedule]
     order = random.permutation(trainee.rows)
     n_batches = math.ceil(len(order) / plan.batch_size)
-    total = 0.0
+    total, summed = 0.0, np.zeros_like(network.parameters)
     for batch in range(n_batches):
         # Batches of equal size: a last one of a few rows would take a full step on their noise.
         rows = order[batch * len(order) // n_batches : (batch + 1) * len(order) // n_batches]
@@ -122,7 +134,8 @@ def _run_epoch(
             clip_norm(network.gradients, plan.max_norm)
         done = (epoch + (batch + 0.5) / n_batches) / plan.epochs
         trainee.optimizer.step(network, plan.learning_rate * schedule(done), plan.weight_decay)
-    return total
+        summed += network.parameters
+    return total, summed / n_batches
 
 
 def _check_divergence(trainees: Sequence[Trainee], history: History, plan: Plan) -> None:

@@ -2,13 +2,16 @@
 
 A network cannot reach levels that it never saw. So a column that drifts, as prices and totals do,
 is shown as its distance from each window's last value, in units of that window's own spread.
+
+Nor does it learn a precise linear map from few windows. So a shortcut leads from the target's
+window straight to the forecast, and the network learns what the shortcut leaves.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import sliding_window_view
+from sklearn.linear_model import RidgeCV
 
 from secondguess.arrays import Floats, Indices, Mask
 from secondguess.errors import DataError, counted
@@ -23,8 +26,9 @@ from secondguess.table.table import Table
 DRIFT_SHARE = 0.3
 # No window's spread counts as less than this share of the usual one.
 LEAST_SPREAD_SHARE = 0.2
-# Bounds the memory for what follows each window.
-MAX_FUTURE_CELLS = 10**8
+# Bounds the memory for the windows and what follows them.
+MAX_WINDOW_CELLS = 10**8
+MAX_SHORTCUT_WINDOWS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,16 +41,26 @@ class Windows(Sequences):
     def _numbers_at(self, steps: Indices, rows: Indices) -> Floats:
         return (self.numbers[steps] - self.origins[rows]) / self.units[rows]
 
+    def around(self, values: Floats, column: int, offsets: Indices) -> Floats:
+        """Values at these offsets from each window's end, in that window's units for a column."""
+        found = values[self.ends[:, None] + offsets]
+        return (found - self.origins[:, [column]]) / self.units[:, [column]]
+
 
 @dataclass(frozen=True, eq=False)
 class Framing:
-    """How a series is cut up. ``target`` and ``drifts`` go by position among the numbers."""
+    """How a series is cut up. ``target`` and ``drifts`` go by position among the numbers.
+
+    ``shortcut`` has a column for each step ahead: a weight for each step of the window, and then
+    a constant.
+    """
 
     window: int
     horizon: int
     target: int
     drifts: Mask
     least_spreads: Floats
+    shortcut: Floats
 
     def windows(self, design: Design, table: Table, ends: Indices) -> Windows:
         """The windows that end before each of these rows. None looks at a later row."""
@@ -62,8 +76,14 @@ class Framing:
         is_gap = np.isnan(table.cells[:, design.numeric[self.target]])
         values = np.where(is_gap, np.nan, windows.numbers[:, self.target])
         padded = np.append(values, np.full(self.horizon, np.nan))
-        ahead = sliding_window_view(padded, self.horizon)[windows.ends]
-        return (ahead - windows.origins[:, [self.target]]) / windows.units[:, [self.target]]
+        return windows.around(padded, self.target, np.arange(self.horizon))
+
+    def pasts(self, windows: Windows) -> Floats:
+        values = windows.numbers[:, self.target]
+        return windows.around(values, self.target, np.arange(-self.window, 0))
+
+    def by_shortcut(self, windows: Windows) -> Floats:
+        return self.pasts(windows) @ self.shortcut[:-1] + self.shortcut[-1]
 
     def restored(self, design: Design, windows: Windows, futures: Floats) -> Floats:
         """From the windows' units to the series' own."""
@@ -73,15 +93,32 @@ class Framing:
 
 
 def fit_framing(design: Design, table: Table, target: int, window: int, horizon: int) -> Framing:
-    """``target`` is a position in the table."""
+    """With a shortcut that repeats the last value. ``target`` is a position in the table."""
     numbers = _carried_forward(design, table)
     fifths = np.array_split(numbers, min(5, len(numbers)))
     between = np.var([fifth.mean(axis=0) for fifth in fifths], axis=0)
     usual = _spreads(numbers, window)[window - 1 :].mean(axis=0)
     # A window of one step has no spread to measure by.
     drifts = (between > DRIFT_SHARE * numbers.var(axis=0)) & (usual > 0)
+    shortcut = np.zeros((window + 1, horizon))
+    shortcut[window - 1] = 1
     among_numbers = design.numeric.tolist().index(target)
-    return Framing(window, horizon, among_numbers, drifts, LEAST_SPREAD_SHARE * usual)
+    return Framing(window, horizon, among_numbers, drifts, LEAST_SPREAD_SHARE * usual, shortcut)
+
+
+def with_linear_shortcut(framing: Framing, design: Design, table: Table) -> Framing:
+    """The shortcut becomes a ridge regression, over the windows whose future is in the table."""
+    ends = np.arange(framing.window, len(table) - framing.horizon + 1)[-MAX_SHORTCUT_WINDOWS:]
+    windows = framing.windows(design, table, ends)
+    known = np.isfinite(framing.futures(design, table, windows)).mean(axis=1)
+    if np.count_nonzero(known) < 2:
+        return framing
+    carried = windows.numbers[:, framing.target]
+    futures = windows.around(carried, framing.target, np.arange(framing.horizon))[known > 0]
+    ridge = RidgeCV(np.logspace(-2, 4, 13))
+    ridge.fit(framing.pasts(windows)[known > 0], futures, known[known > 0])
+    slopes = ridge.coef_.reshape(framing.horizon, framing.window).T
+    return replace(framing, shortcut=np.vstack([slopes, ridge.intercept_]))
 
 
 def target_position(schema: Schema, target: str | int | None) -> int:
@@ -105,10 +142,10 @@ def ends_with_futures(values: Floats, window: int, horizon: int) -> Indices:
             f"The series has {counted(len(values), 'step')}, but a window of {window:,} and a "
             f"horizon of {horizon:,} need at least {window + horizon + 1:,}. Shorten either."
         )
-    if len(values) * horizon > MAX_FUTURE_CELLS:
+    if len(values) * (window + horizon) > MAX_WINDOW_CELLS:
         raise DataError(
-            f"{len(values):,} steps times a horizon of {horizon:,} is over the limit of "
-            f"{MAX_FUTURE_CELLS:,}. Use the latest steps only, or longer ones."
+            f"{len(values):,} steps times a window and horizon of {window + horizon:,} is over "
+            f"the limit of {MAX_WINDOW_CELLS:,}. Use the latest steps only, or longer ones."
         )
     ends = np.arange(window, len(values))
     known_before = np.append(0, np.cumsum(~np.isnan(values)))

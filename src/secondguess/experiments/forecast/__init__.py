@@ -1,0 +1,1 @@
+"""Forecasting a dated series, with a backtest against simple forecasts."""

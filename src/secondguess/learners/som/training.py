@@ -1,0 +1,138 @@
+"""Kohonen's batch algorithm on a rectangular grid.
+
+Each epoch finds every row's nearest unit, and moves each unit to the mean of the rows that fell
+near it on the grid. "Near" is a Gaussian, which starts wide, to order the map, and then narrows.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from secondguess.arrays import Floats, Indices
+from secondguess.core.progress import track_training
+from secondguess.kernels import kernel
+from secondguess.learners.som.points import Points, nearest_units
+
+MAX_AUTOMATIC_UNITS = 400
+# While the neighbourhood is wide, this many rows for each unit place the units as well as all do.
+SAMPLED_ROWS_PER_UNIT = 10
+EPOCHS_ON_ALL_ROWS = 4
+# Below this radius, neighbours no longer pull an empty unit to where the rows are.
+ADOPTING_RADIUS = 0.4
+# Beyond this many columns, an exact decomposition would cost more than the training.
+MAX_EXACT_WIDTH = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """The two directions in which the rows spread most, each as long as its deviation."""
+
+    centre: Floats
+    axes: Floats
+
+    def shape_for(self, n_rows: int, fewest_units: int) -> tuple[int, int]:
+        """About 5√rows units, on a grid that is longer where the rows are."""
+        n_units = max(min(5 * math.sqrt(n_rows), MAX_AUTOMATIC_UNITS), fewest_units)
+        long, short = np.linalg.norm(self.axes, axis=1)
+        ratio = 2.0 if long >= 2 * short else long / short
+        height = max(round(math.sqrt(n_units / ratio)), 1)
+        return height, max(round(n_units / height), 1)
+
+    def grid(self, shape: tuple[int, int]) -> Floats:
+        """Units spread evenly over the plane, with the grid's longer side on the longer axis."""
+        places = (np.indices(shape).reshape(2, -1).T + 0.5) / shape * 4 - 2
+        return self.centre + places @ (self.axes if shape[0] > shape[1] else self.axes[::-1])
+
+
+def principal_plane(cells: Floats, weights: Floats) -> Plane:
+    shares = weights / weights.sum()
+    centre = shares @ cells
+    centred = (cells - centre) * np.sqrt(shares)[:, None]
+    if cells.shape[1] <= MAX_EXACT_WIDTH:
+        variances, vectors = np.linalg.eigh(centred.T @ centred)
+        found = (vectors * np.sqrt(variances.clip(min=0))).T[::-1][:2]
+    else:
+        _, deviations, directions = randomized_svd(centred, 2, random_state=0)
+        found = deviations[:, None] * directions
+    axes = np.zeros((2, cells.shape[1]))
+    # A direction's sign is arbitrary. Fixing it keeps the map from flipping between machines.
+    leans_back = found @ np.sqrt(np.arange(1, cells.shape[1] + 1)) < 0
+    axes[: len(found)] = np.where(leans_back[:, None], -found, found)
+    return Plane(centre, axes)
+
+
+def organize(
+    points: Points,
+    weights: Floats,
+    units: Floats,
+    shape: tuple[int, int],
+    radii: Floats,
+    random: np.random.Generator,
+    n_jobs: int | None,
+) -> Floats:
+    """The units after an epoch at each radius."""
+    # In single precision, which is twice as fast, and exact enough about the rows' own centre.
+    centre = units.mean(axis=0)
+    points = Points(points.cells - centre, points.trust)
+    terms = points.terms(np.float32)
+    units, width = units - centre, units.shape[1]
+    n_sampled = SAMPLED_ROWS_PER_UNIT * len(units)
+    with track_training(len(radii)) as show:
+        for epoch, radius in enumerate(radii):
+            rows: Indices | slice = slice(None)
+            if len(terms) > 2 * n_sampled and epoch < len(radii) - EPOCHS_ON_ALL_ROWS:
+                rows = random.choice(len(terms), n_sampled, replace=False)
+            batch = terms[rows]
+            nearest = nearest_units(batch, units, n_jobs)
+            if radius < ADOPTING_RADIUS and not np.bincount(nearest, minlength=len(units)).all():
+                errors = points.take(rows).distances(units[nearest]) * weights[rows]
+                _adopt(nearest, errors, *shape)
+            sums = _sums(batch, weights[rows], nearest, len(units))
+            across = _neighbourhood(shape[1], radius) @ sums.reshape(*shape, -1)
+            down = _neighbourhood(shape[0], radius) @ across.reshape(shape[0], -1)
+            sums = down.reshape(sums.shape)
+            # A unit too far from every row's unit to feel any of them stays where it is.
+            np.divide(sums[:, :width], sums[:, width:], out=units, where=sums[:, width:] > 1e-200)
+            show(None)
+    return units + centre
+
+
+def _neighbourhood(size: int, radius: float) -> Floats:
+    """Along one side. A Gaussian over the grid is the product of one along each."""
+    places = np.arange(size) / radius
+    return np.exp(-0.5 * (places - places[:, None]) ** 2)
+
+
+@kernel
+def _adopt(nearest: Indices, errors: Floats, height: int, width: int) -> None:
+    """Hand each empty unit the worst-fitted row that one of its neighbours can spare."""
+    counts, worst = np.zeros(height * width, np.intp), np.full(height * width, -1)
+    for row in range(len(nearest)):
+        unit = nearest[row]
+        counts[unit] += 1
+        if worst[unit] < 0 or errors[row] > errors[worst[unit]]:
+            worst[unit] = row
+    for unit in range(len(counts)):
+        if counts[unit]:
+            continue
+        giver, largest = -1, 0.0
+        y, x = divmod(unit, width)
+        for i in range(max(y - 1, 0), min(y + 2, height)):
+            for j in range(max(x - 1, 0), min(x + 2, width)):
+                other = i * width + j
+                if counts[other] > 1 and errors[worst[other]] > largest:
+                    giver, largest = other, errors[worst[other]]
+        if giver >= 0:
+            nearest[worst[giver]], counts[giver] = unit, 1
+
+
+@kernel
+def _sums(terms: np.ndarray, weights: Floats, nearest: Indices, n_units: int) -> Floats:
+    sums = np.zeros((n_units, terms.shape[1]))
+    for row in range(len(terms)):
+        unit, weight = nearest[row], weights[row]
+        for column in range(terms.shape[1]):
+            sums[unit, column] += weight * terms[row, column]
+    return sums
