@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from secondguess.arrays import Codes, Floats, Indices
+from secondguess.arrays import Codes, Floats, Indices, within
 from secondguess.table.imputer import typical_cells
 from secondguess.table.scaling import Scale, Scaling, fit_scaling
 from secondguess.table.table import Table
@@ -32,6 +32,14 @@ class Design:
     @property
     def width(self) -> int:
         return len(self.names)
+
+    def _is_sound(self) -> bool:
+        return (
+            all(within(slots, -1, self.width) for slots in self.slots)
+            and len(self.numeric) + len(self.marked) <= self.width == len(self.sources)
+            and self.numeric.shape == self.fills.shape
+            and self.scaling.centre.shape == self.scaling.spread.shape == self.fills.shape
+        )
 
     def numbers(self, table: Table) -> Floats:
         """The numeric columns alone, filled and scaled."""

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats
+from secondguess.arrays import Codes, Floats, within
 from secondguess.core.class_weights import ClassWeight
 from secondguess.errors import counted
 from secondguess.learners.bayes.network import OneDependenceClassifier
@@ -86,6 +86,9 @@ class AODEClassifier(OneDependenceClassifier):
             peak[orphans] = self._naive_scores(codes[:, orphans], shares, np.arange(len(codes)))
             total[orphans] = 1
         return peak + np.log(total)
+
+    def _is_sound(self) -> bool:
+        return super()._is_sound() and within(self.parents_, 0, len(self.schema_))
 
     def _describe(self) -> str:
         bits = self._class_information()

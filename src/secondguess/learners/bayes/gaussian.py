@@ -49,12 +49,27 @@ class Gaussians:
         return np.log(np.maximum(mass, _FLOOR))
 
 
-def fit_gaussians(cells: Floats, examples: Examples) -> Gaussians:
+def add_gaussians(first: Gaussians, second: Gaussians) -> Gaussians:
+    """The moments of both together, in the finer of their steps."""
+    fine, coarse = sorted([first, second], key=lambda part: (not part.totals.any(), part.step))
+    if not coarse.totals.any():
+        return fine
+    ratio, totals = coarse.step / fine.step, fine.totals + coarse.totals
+    shift, share = (
+        coarse.means * ratio - fine.means,
+        coarse.totals / np.where(totals > 0, totals, 1),
+    )
+    squares = fine.squares + coarse.squares * ratio**2 + shift**2 * fine.totals * share
+    return Gaussians(fine.step, totals, fine.means + shift * share, squares)
+
+
+def fit_gaussians(cells: Floats, examples: Examples, like: Gaussians | None = None) -> Gaussians:
+    """In the steps of ``like``, if that has seen a value."""
     known = ~np.isnan(cells)
     y, weights = examples.y, examples.weights
     if not known.all():
         cells, y, weights = cells[known], y[known], weights[known]
-    step = _precision(cells)
+    step = like.step if like and like.totals.any() else _precision(cells)
     steps, y = np.rint(cells / step), y.astype(np.intp)
     totals = np.bincount(y, weights, examples.n_classes).astype(np.float64)
     means = np.bincount(y, weights * steps, len(totals)) / np.where(totals > 0, totals, 1)

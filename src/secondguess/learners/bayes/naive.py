@@ -1,23 +1,23 @@
 """Naive Bayes."""
 
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from secondguess.arrays import Floats
+from secondguess.arrays import Codes, Floats
 from secondguess.core.class_weights import ClassWeight
-from secondguess.core.classifier import TableClassifier
 from secondguess.errors import counted
-from secondguess.learners.bayes.gaussian import Gaussians, fit_gaussians
+from secondguess.learners.bayes.counting import CountingClassifier, moved
+from secondguess.learners.bayes.gaussian import Gaussians, add_gaussians, fit_gaussians
 from secondguess.learners.bayes.scores import count_by_class, probabilities, smoothed
 from secondguess.learners.wording import class_shares, shortened
 from secondguess.options import Rule, number
 from secondguess.table.examples import Examples
-from secondguess.table.schema import Column
+from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
 
 
-class NaiveBayesClassifier(TableClassifier):
+class NaiveBayesClassifier(CountingClassifier):
     """Naive Bayes: within a class, columns are taken to be independent.
 
     Words are counted, numbers are normally distributed in each class, and gaps are skipped.
@@ -33,7 +33,7 @@ class NaiveBayesClassifier(TableClassifier):
     _rules: ClassVar[dict[str, Rule]] = {"alpha": number(above=0)}
 
     # For each column: counts of shape (values, classes) if nominal, and otherwise moments.
-    columns_: list[Floats | Gaussians]
+    columns_: list[Any]
 
     def __init__(self, *, alpha: float = 1.0, class_weight: ClassWeight = None) -> None:
         self.alpha = alpha
@@ -41,12 +41,32 @@ class NaiveBayesClassifier(TableClassifier):
 
     def _fit(self, examples: Examples) -> None:
         self.class_totals_ = examples.class_totals
+        self.columns_ = [None] * len(self.schema_)
+        self._count(examples)
+
+    def _count(self, examples: Examples) -> None:
+        columns = zip(self.schema_, examples.table.cells.T.copy(), self.columns_, strict=True)
         self.columns_ = [
             count_by_class(np.fmax(cells + 1, 0), len(column.values) + 1, examples)[1:]
             if column.is_nominal
-            else fit_gaussians(cells, examples)
-            for column, cells in zip(self.schema_, examples.table.cells.T.copy(), strict=True)
+            else fit_gaussians(cells, examples, like=before)
+            for column, cells, before in columns
         ]
+
+    def _add(self, other: Self) -> None:
+        self.columns_ = [
+            add_gaussians(ours, theirs) if isinstance(ours, Gaussians) else ours + theirs
+            for ours, theirs in zip(self.columns_, other.columns_, strict=True)
+        ]
+
+    def _move_counts(self, schema: Schema, classes: Codes, n_classes: int) -> None:
+        def move(old: Column, new: Column, learned: Any) -> Floats | Gaussians:
+            if isinstance(learned, Gaussians):
+                moments = learned.totals, learned.means, learned.squares
+                return Gaussians(learned.step, *(moved(m, [classes], [n_classes]) for m in moments))
+            return moved(learned, [new.codes_of(old.values), classes], [len(new.values), n_classes])
+
+        self.columns_ = list(map(move, self.schema_, schema, self.columns_))
 
     def _proba(self, table: Table) -> Floats:
         scores = np.tile(np.log(smoothed(self.class_totals_, self.alpha)), (len(table), 1))

@@ -1,23 +1,31 @@
 """What TAN and AODE share: each column depends on the class and on one other column."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import xlogy
 
-from secondguess.arrays import Codes, Floats, Indices
-from secondguess.core.classifier import TableClassifier
-from secondguess.learners.bayes.pairs import PairCounts, ValueCounts, add_log_conditionals
+from secondguess.arrays import Codes, Floats, Indices, within
+from secondguess.errors import DataError
+from secondguess.learners.bayes.counting import CountingClassifier, moved
+from secondguess.learners.bayes.pair_sums import add_pairs, move_pairs
+from secondguess.learners.bayes.pairs import (
+    PairCounts,
+    ValueCounts,
+    add_log_conditionals,
+    count_pairs,
+)
 from secondguess.learners.bayes.scores import count_by_class, probabilities, smoothed
 from secondguess.options import Rule, number, one_of
 from secondguess.table.binning import mdl_binning
 from secondguess.table.examples import Examples
+from secondguess.table.schema import Schema
 from secondguess.table.table import Table
 
 _ROWS_AT_ONCE = 16_384
 
 
-class OneDependenceClassifier(TableClassifier):
+class OneDependenceClassifier(CountingClassifier):
     """Bins numbers and counts values. Subclasses write ``_fit_pairs`` and ``_log_scores``."""
 
     _rules: ClassVar[dict[str, Rule]] = {
@@ -30,6 +38,7 @@ class OneDependenceClassifier(TableClassifier):
     backoff: float
     missing: str
     pairs_: PairCounts
+    parents_: Indices
 
     def _fit_pairs(self, codes: Codes, examples: Examples) -> None:
         """Choose pairs of columns and count them. ``codes`` has shape (columns, rows)."""
@@ -43,18 +52,73 @@ class OneDependenceClassifier(TableClassifier):
         self.class_totals_ = examples.class_totals
         self.binning_ = mdl_binning(examples)
         codes = self.binning_.codes(examples.table)
-        n_values = self.binning_.n_values(self.schema_).astype(np.intp)
-        self.gap_codes_ = n_values.astype(np.int32)
+        self.gap_codes_ = self.binning_.n_values(self.schema_)
         if self.missing == "fill":
             for position, column in enumerate(codes):
                 totals = np.bincount(column + 1, examples.weights, 2)
                 self.gap_codes_[position] = totals[1:].argmax()
-        n_known = n_values + ((codes < 0).any(axis=1) & (self.missing == "value"))
-        codes, sizes = self._place_gaps(codes), n_values + 1
-        counts = [count_by_class(*column, examples) for column in zip(codes, sizes, strict=True)]
-        stacked = np.concatenate([np.empty((0, examples.n_classes)), *counts])
-        self.values_ = ValueCounts(stacked, np.cumsum(sizes) - sizes, sizes, n_known)
+        codes = self._place_gaps(codes)
+        self._count_values(codes, examples)
         self._fit_pairs(codes, examples)
+
+    def _count(self, examples: Examples) -> None:
+        codes = self._place_gaps(self.binning_.codes(examples.table))
+        self._count_values(codes, examples)
+        self.pairs_ = count_pairs(self.pairs_.columns, codes, self.values_.sizes, examples)
+
+    def _count_values(self, codes: Codes, examples: Examples) -> None:
+        sizes = self._sizes(self.schema_)
+        counts = [count_by_class(*column, examples) for column in zip(codes, sizes, strict=True)]
+        self._keep_values(np.concatenate([np.empty((0, examples.n_classes)), *counts]), sizes)
+
+    def _sizes(self, schema: Schema) -> Indices:
+        """How many codes each column has, the last of them for a gap."""
+        return self.binning_.n_values(schema).astype(np.intp) + 1
+
+    def _keep_values(self, counts: Floats, sizes: Indices) -> None:
+        ends = np.cumsum(sizes)
+        gap_is_value = counts[ends - 1].any(axis=1) & (self.missing == "value")
+        self.values_ = ValueCounts(counts, ends - sizes, sizes, sizes - 1 + gap_is_value)
+
+    def _add(self, other: Self) -> None:
+        cuts = zip(self.schema_.names, self.binning_.cuts, other.binning_.cuts, strict=True)
+        for name, ours, theirs in cuts:
+            if ours is not theirs and not np.array_equal(ours, theirs):  # type: ignore[arg-type]
+                raise DataError(
+                    f"The models cut column {name!r} into different bins. Cut all rows with one "
+                    "MDLDiscretizer before fitting, or use partial_fit."
+                )
+        if not np.array_equal(self.pairs_.columns, other.pairs_.columns):
+            raise DataError("The models counted different pairs of columns. Use partial_fit.")
+        sizes, n_classes = self.values_.sizes, len(self.class_totals_)
+        self._keep_values(self.values_.counts + other.values_.counts, sizes)
+        self.pairs_ = add_pairs(self.pairs_, other.pairs_, sizes, n_classes)
+
+    def _move_counts(self, schema: Schema, classes: Codes, n_classes: int) -> None:
+        sizes = self._sizes(schema)
+        codes = [
+            np.append(new.codes_of(old.values), size - 1) if old.is_nominal else np.arange(size)
+            for old, new, size in zip(self.schema_, schema, sizes, strict=True)
+        ]
+        places = np.concatenate(list(map(np.add, codes, np.cumsum(sizes) - sizes)))
+        counts = moved(self.values_.counts, [places, classes], [sizes.sum(), n_classes])
+        self._keep_values(counts, sizes)
+        self.pairs_ = move_pairs(self.pairs_, codes, sizes, classes, n_classes)
+        self.gap_codes_ = np.array(list(map(np.take, codes, self.gap_codes_)), dtype=np.int32)
+
+    def _is_sound(self) -> bool:
+        values, sizes, n_classes = self.values_, self._sizes(self.schema_), len(self.seen_classes_)
+        return (
+            [cuts is None for cuts in self.binning_.cuts] == self.schema_.is_nominal.tolist()
+            and np.array_equal(values.sizes, sizes)
+            and np.array_equal(values.starts, np.cumsum(sizes) - sizes)
+            and values.counts.shape == (sizes.sum(), n_classes)
+            and self.class_totals_.shape == (n_classes,)
+            and self.gap_codes_.shape == values.n_known.shape == sizes.shape
+            and within(self.gap_codes_, 0, sizes)
+            and within(values.n_known, 0, sizes + 1)
+            and self.pairs_.fits(sizes, n_classes)
+        )
 
     def _proba(self, table: Table) -> Floats:
         shares = np.ones_like(self.values_.counts)

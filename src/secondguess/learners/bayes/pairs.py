@@ -9,11 +9,11 @@ stores those that occur, with their numbers as sorted keys, so no pair outgrows 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats, Indices
+from secondguess.arrays import Codes, Floats, Indices, within
 from secondguess.kernels import kernel
 from secondguess.table.examples import Examples
 
@@ -38,7 +38,7 @@ class ValueCounts(NamedTuple):
 
 
 class PairCounts(NamedTuple):
-    """``columns`` has shape (pairs, 2), with the lower position first."""
+    """``columns`` has shape (pairs, 2), with the lower position first, and is sorted."""
 
     columns: Indices
     counts: Floats
@@ -46,22 +46,41 @@ class PairCounts(NamedTuple):
     keys: Indices
     key_starts: Indices
 
+    def fits(self, sizes: Indices, n_classes: int) -> bool:
+        """Whether every cell that these columns and classes can ask for lies within the arrays."""
+        n_keys, lengths = np.diff(self.key_starts), np.diff(self.starts)
+        whole = whole_lengths(self.columns, sizes, n_classes)
+        return (
+            within(self.columns, 0, len(sizes))
+            and self.columns.shape == (len(n_keys), 2)
+            and bool((self.columns[:, 0] < self.columns[:, 1]).all())
+            and within(self.key_starts, 0, len(self.keys) + 1)
+            and within(self.starts, 0, len(self.counts) + 1)
+            and within(n_keys, 0, np.inf)
+            and np.array_equal(lengths, np.where(n_keys > 0, n_keys, whole))
+        )
+
+
+def whole_lengths(columns: Indices, sizes: Indices, n_classes: int) -> Indices:
+    return sizes[columns[:, 0]] * sizes[columns[:, 1]] * n_classes
+
+
+def largest_whole(n_occurring: Any) -> Any:
+    """Up to this many cells, a pair stored whole is hardly larger than one with keys."""
+    return 2 * n_occurring + 4096
+
 
 def stored_cells(columns: Indices, sizes: Indices, examples: Examples) -> Indices:
     """At most how many cells each pair will take."""
-    cells = sizes[columns[:, 0]] * sizes[columns[:, 1]] * examples.n_classes
-    return np.where(cells <= _largest_whole(examples), cells, 2 * len(examples))
-
-
-def _largest_whole(examples: Examples) -> int:
-    return 2 * len(examples) + 4096
+    cells = whole_lengths(columns, sizes, examples.n_classes)
+    return np.where(cells <= largest_whole(len(examples)), cells, 2 * len(examples))
 
 
 def count_pairs(columns: Indices, codes: Codes, sizes: Indices, examples: Examples) -> PairCounts:
     """Count the given pairs of columns in ``codes``, which has shape (columns, rows)."""
-    n_classes = examples.n_classes
-    lengths = sizes[columns[:, 0]] * sizes[columns[:, 1]] * n_classes
-    is_whole = lengths <= _largest_whole(examples)
+    n_classes, columns = examples.n_classes, columns[np.lexsort(columns.T[::-1])]
+    lengths = whole_lengths(columns, sizes, n_classes)
+    is_whole = lengths <= largest_whole(len(examples))
     keys, sparse_counts = [np.empty(0, np.intp)], {}
     for pair in np.flatnonzero(~is_whole):
         first, second = columns[pair]

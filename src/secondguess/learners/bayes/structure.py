@@ -1,29 +1,25 @@
 """Choosing TAN's tree: a gain for each pair of columns, then the spanning tree of most gain."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.special import gammaln, xlogy
 
 from secondguess.arrays import Codes, Floats, Indices
 from secondguess.kernels import kernel
-from secondguess.learners.bayes.pairs import CELL_BUDGET, ValueCounts, count_pairs, stored_cells
+from secondguess.learners.bayes.pairs import PairCounts, ValueCounts
 from secondguess.table.examples import Examples
 
 
-def conditional_information(codes: Codes, values: ValueCounts, examples: Examples) -> Floats:
+def conditional_information(
+    batches: Iterable[PairCounts], values: ValueCounts, totals: Floats
+) -> Floats:
     """The mutual information of each two columns given the class, in nats."""
-    gains = np.zeros((len(codes), len(codes)))
-    # A constant column shares nothing with any other.
-    varying = np.flatnonzero(codes.min(axis=1) < codes.max(axis=1))
-    columns = varying[np.column_stack(np.triu_indices(len(varying), 1))]
-    if not len(columns):
-        return gains
-    totals = examples.class_totals
+    gains = np.zeros((len(values.sizes), len(values.sizes)))
     alone = np.add.reduceat(xlogy(values.counts, values.counts).sum(axis=1), values.starts)
-    batches = np.cumsum(stored_cells(columns, values.sizes, examples)) // (CELL_BUDGET // 8)
-    for batch in np.split(columns, np.flatnonzero(np.diff(batches)) + 1):
-        pairs = count_pairs(batch, codes, values.sizes, examples)
+    for pairs in batches:
         together = np.add.reduceat(xlogy(pairs.counts, pairs.counts), pairs.starts[:-1])
-        first, second = batch.T
+        first, second = pairs.columns.T
         gains[first, second] = together - alone[first] - alone[second] + xlogy(totals, totals).sum()
     # Rounded, so that position decides between equal gains.
     return np.round((gains + gains.T) / totals.sum(), 11)

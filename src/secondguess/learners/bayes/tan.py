@@ -1,18 +1,22 @@
 """Tree-augmented naive Bayes."""
 
-from typing import ClassVar
+import math
+from typing import ClassVar, Self
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats, Indices
+from secondguess.arrays import Codes, Floats, Indices, within
 from secondguess.core.class_weights import ClassWeight
 from secondguess.errors import counted
 from secondguess.learners.bayes.network import OneDependenceClassifier
-from secondguess.learners.bayes.pairs import count_pairs
+from secondguess.learners.bayes.pairs import CELL_BUDGET, count_pairs, stored_cells
 from secondguess.learners.bayes.structure import bayes_gains, conditional_information, spanning_tree
 from secondguess.learners.wording import class_shares, shortened
 from secondguess.options import Rule, one_of
 from secondguess.table.examples import Examples
+
+# Up to here (4 MB) the counts of all pairs are kept, so that further rows can change the tree.
+_CELLS_KEPT = 2**19
 
 
 class TANClassifier(OneDependenceClassifier):
@@ -56,14 +60,58 @@ class TANClassifier(OneDependenceClassifier):
         self.class_weight = class_weight
 
     def _fit_pairs(self, codes: Codes, examples: Examples) -> None:
-        gains = conditional_information if self.criterion == "information" else bayes_gains
-        self.parents_ = spanning_tree(gains(codes, self.values_, examples))
-        columns = np.sort(self._edges()[:, :2], axis=1)
-        self.pairs_ = count_pairs(columns, codes, self.values_.sizes, examples)
+        values = self.values_
+        if self.criterion == "bayes":
+            gains = bayes_gains(codes, values, examples)
+        else:
+            every = np.column_stack(np.triu_indices(len(codes), 1))
+            cells = stored_cells(every, values.sizes, examples)
+            if cells.sum() <= _CELLS_KEPT:
+                self.pairs_ = count_pairs(every, codes, values.sizes, examples)
+                self._choose_tree()
+                return
+            ends = np.flatnonzero(np.diff(np.cumsum(cells) // (CELL_BUDGET // 8))) + 1
+            batches = (
+                count_pairs(some, codes, values.sizes, examples) for some in np.split(every, ends)
+            )
+            gains = conditional_information(batches, values, self.class_totals_)
+        self.parents_ = spanning_tree(gains)
+        self.pairs_ = count_pairs(np.sort(self._links(), axis=1), codes, values.sizes, examples)
+
+    def _choose_tree(self) -> None:
+        """Anew, where the counts of all pairs are at hand."""
+        has_all = len(self.pairs_.columns) == math.comb(len(self.schema_), 2)
+        if has_all and self.criterion == "information":
+            gains = conditional_information([self.pairs_], self.values_, self.class_totals_)
+            self.parents_ = spanning_tree(gains)
+
+    def _count(self, examples: Examples) -> None:
+        super()._count(examples)
+        self._choose_tree()
+
+    def _add(self, other: Self) -> None:
+        super()._add(other)
+        self._choose_tree()
+
+    def _links(self) -> Indices:
+        """A row for each parent and its child."""
+        children = np.flatnonzero(self.parents_ >= 0)
+        return np.column_stack([self.parents_[children], children])
 
     def _edges(self) -> Indices:
-        children = np.flatnonzero(self.parents_ >= 0)
-        return np.column_stack([self.parents_[children], children, np.arange(len(children))])
+        """The links, each with the position of its pair."""
+        links, digits = self._links(), np.array([len(self.parents_), 1])
+        pairs = np.searchsorted(self.pairs_.columns @ digits, np.sort(links, axis=1) @ digits)
+        return np.column_stack([links, pairs])
+
+    def _is_sound(self) -> bool:
+        edges, n_columns = self._edges(), len(self.schema_)
+        return (
+            super()._is_sound()
+            and self.parents_.shape == (n_columns,)
+            and within(self.parents_, -1, n_columns)
+            and np.array_equal(self.pairs_.columns[edges[:, 2]], np.sort(edges[:, :2], axis=1))
+        )
 
     def _log_scores(self, codes: Codes, shares: Floats) -> Floats:
         scores = self._naive_scores(codes, shares, np.flatnonzero(self.parents_ < 0))

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from secondguess.arrays import Floats
+from secondguess.arrays import Floats, within
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.parallel import in_threads
@@ -95,6 +95,15 @@ class KNNClassifier(TableClassifier):
         cells = np.arange(len(table))[:, None] * n_classes + memory.y[rows]
         votes = np.bincount(cells.ravel(), (say * memory.weights[rows]).ravel(), tied.size)
         return votes.reshape(tied.shape) + (tied * say[:, -1:] if self.ties == "all" else 0)
+
+    def _is_sound(self) -> bool:
+        cells, is_nominal, y, weights = self.memory_
+        return (
+            cells.shape == (len(y), len(self.schema_))
+            and np.array_equal(is_nominal, self.schema_.is_nominal)
+            and weights.shape == y.shape != (0,)
+            and within(y, 0, len(self.seen_classes_))
+        )
 
     def _describe(self) -> str:
         memory = self.memory_

@@ -78,6 +78,9 @@ class C45Classifier(TableClassifier):
     def _proba(self, table: Table) -> Floats:
         return self.tree_.probabilities(table, self.smoothing)
 
+    def _is_sound(self) -> bool:
+        return self.tree_.fits(self.schema_, len(self.seen_classes_))
+
     def _describe(self) -> str:
         title = "J48 pruned tree" if self.prune else "J48 unpruned tree"
         return print_tree(self.tree_, self.schema_, self.target_, title)

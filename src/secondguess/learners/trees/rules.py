@@ -31,7 +31,7 @@ class Condition:
         return f"{lower}{name} ≤ {spell_exactly(self.column, self.at_most)}"
 
     def mask(self, table: Table) -> Mask:
-        """The rows that meet it, which a gap never does. The table may code words in its own way."""
+        """The rows that meet it, which a gap never does. The table may code words otherwise."""
         cells = table.cells[:, self.position]
         if self.column.is_nominal:
             return cells == table.schema[self.position].codes_of([self.column.values[self.code]])[0]

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats, Indices
+from secondguess.arrays import Codes, Floats, Indices, within
 from secondguess.kernels import kernel
+from secondguess.table.schema import Schema
 from secondguess.table.table import Table
 
 
@@ -24,6 +25,25 @@ class Tree(NamedTuple):
     first_child: Codes
     n_children: Codes
     class_weights: Floats  # (nodes, declared classes)
+
+    def fits(self, schema: Schema, n_classes: int) -> bool:
+        """Whether this is a tree over these columns and classes, which no row can fall out of."""
+        n_nodes, tests = len(self.column), np.flatnonzero(self.column >= 0)
+        tests = tests[np.argsort(self.first_child[tests])]
+        first, n_children = self.first_child[tests], self.n_children[tests]
+        return (
+            all(array.shape == (n_nodes,) for array in self[:-1])
+            and self.class_weights.shape == (n_nodes, n_classes)
+            and within(self.column, -1, len(schema))
+            and within(self.n_children, 0, n_nodes)
+            and np.array_equal(self.n_children > 0, self.column >= 0)
+            and bool((first > tests).all())
+            # Each node but the root is a child once.
+            and np.array_equal(np.append(first, n_nodes), np.append(1, first + n_children))
+            and np.array_equal(
+                np.isnan(self.threshold[tests]), schema.is_nominal[self.column[tests]]
+            )
+        )
 
     def children(self, node: int) -> range:
         return range(self.first_child[node], self.first_child[node] + self.n_children[node])

@@ -65,14 +65,14 @@ def read_table(
     DataError
         If the file cannot be read. The message names the line, the column and the remedy.
     """
-    settings = ReadSettings(
+    settings = ReadSettings.of(
         sheet=sheet,
         encoding=encoding,
         header=header,
         separator=separator,
-        missing=_words(missing),
-        nominal=_words(nominal),
-        numeric=_words(numeric),
+        missing=missing,
+        nominal=nominal,
+        numeric=numeric,
         decimal=decimal,
         date_order=date_order,
     )
@@ -87,10 +87,3 @@ def read_file(source: Source, settings: ReadSettings, like: Precedent | None = N
     """Read a whole file, as ``read_batches`` reads its parts."""
     (reading,) = read_batches(source, settings, like, whole=True)
     return reading
-
-
-def _words(given: Any) -> tuple[str, ...]:
-    if given is None:
-        return ()
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    return tuple(map(str, given if several else [given]))

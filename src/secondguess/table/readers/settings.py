@@ -1,7 +1,8 @@
 """What a user says about a file, and what reading it settled. Light enough for ``--help``."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     from secondguess.table.schema import Column, Schema
@@ -26,6 +27,15 @@ class ReadSettings:
     date_order: str | None = None  # "dmy" or "mdy"
     ignored: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, **options: Any) -> Self:
+        """From a caller's options, in which a list may be given as its one item, or as None."""
+        for name in ("missing", "nominal", "numeric", "ignored"):
+            given = options.get(name)
+            several = isinstance(given, Iterable) and not isinstance(given, str)
+            options[name] = () if given is None else tuple(map(str, given if several else [given]))
+        return cls(**options)
 
 
 @dataclass(frozen=True)
