@@ -104,14 +104,22 @@ def _rectifier(audit: Audit) -> list[Part]:
     if not _is_in_use(audit):
         return []
     account = audit.corrected_model.account_
+    gains = {each: each.tally.fixed - each.tally.broken for each in account.overrulings}
+    shown = sorted(gains, key=gains.__getitem__, reverse=True)[:SHOWN_RULES]
     rows = [
         [
             Cell(overruling.rule),
             Cell(f"{overruling.instead_of} → {overruling.answer}"),
             *(Cell(f"{count:,}") for count in (overruling.tally.fixed, overruling.tally.broken)),
         ]
-        for overruling in account.overrulings[:SHOWN_RULES]
+        for overruling in shown
     ]
+    fixed = audit.fixed - sum(overruling.tally.fixed for overruling in shown)
+    broken = audit.broken - sum(overruling.tally.broken for overruling in shown)
+    if shown and (fixed or broken):
+        rows.append(
+            [Cell(text, "faint") for text in ["elsewhere", "", f"{fixed:,}", f"{broken:,}"]]
+        )
     totals = ["in all", "", f"{audit.fixed:,}", f"{audit.broken:,}"]
     rows.append([Cell(text, "strong") for text in totals])
     after = audit.error_rate - account.overall.gain
@@ -133,15 +141,18 @@ def _notes(audit: Audit) -> list[str]:
     n_tried, notes = audit._findings.segments.n_tried, []
     if len(audit.segments):
         notes.append(
-            f"Segments are found on half of the rows. Of {n_tried} tried on the other half, "
+            f"Segments are found on two thirds of the rows. Of {n_tried} tried on the rest, "
             f"{len(audit.segments)} held up, by Fisher's test with Holm's correction. \"Held out\" "
             "is the error rate there, with its 95% interval; the search flatters the other rate."
         )
     elif audit.error_rate:
-        tried = f"None of the {n_tried} found on half of the rows held up on the other half. "
+        tried = f"None of the {n_tried} found on some rows held up on the others. "
         notes.append(f"{tried if n_tried else ''}A small or mild segment takes more rows to show.")
     if _is_in_use(audit):
-        notes.append("The rectifier's fixes and breaks are counted out of fold.")
+        notes.append(
+            "The rectifier's fixes and breaks are counted out of fold. Its rules may use the "
+            "model's first guess, its probabilities, and the margin between the best two."
+        )
     elif audit.error_rate:
         notes.append(
             f"Out of fold, a rectifier would fix {counted(audit.fixed, 'row')} and break "

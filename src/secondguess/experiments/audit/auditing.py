@@ -13,7 +13,7 @@ from secondguess.experiments.audit.correcting import correct, usual_rectifier
 from secondguess.experiments.audit.doubts import doubted_rows, is_too_good, second_opinion
 from secondguess.experiments.audit.given import given_subject
 from secondguess.experiments.audit.result import Audit, Findings
-from secondguess.experiments.audit.segments import find_segments, hold_out_half
+from secondguess.experiments.audit.segments import find_segments, hold_out
 from secondguess.experiments.audit.subject import Subject, model_subject
 from secondguess.experiments.entrants import as_model
 from secondguess.options import SHARED_RULES, whole
@@ -54,7 +54,7 @@ def audit(
     rectifier : model text or classifier, optional
         By default, a C4.5 tree of limited size.
     random_state : int
-        The seed of the halves and the folds.
+        The seed of the held-out rows and the folds.
     n_jobs : int, optional
         The number of threads; -1 for all cores. It changes no result.
     """
@@ -72,7 +72,7 @@ def audit(
         raise DataError(f"An audit needs {MIN_ROWS} rows or more, not {counted(n_rows, 'row')}.")
 
     wrong = subject.answers != subject.examples.y
-    held_out = hold_out_half(wrong, random_state)
+    held_out = hold_out(wrong, random_state)
     table, dropped = _searchable(subject.table, wrong, ~held_out)
     segments = find_segments(table, wrong, held_out)
     opinion = second_opinion(subject.examples.with_table(table), random_state, n_jobs)

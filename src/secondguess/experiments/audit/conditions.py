@@ -97,8 +97,10 @@ class Numbers:
         self.bins = np.where(np.isnan(cells), len(cuts) + 1, np.searchsorted(cuts, cells))
         self.n_bins = len(cuts) + 2
         self._edges = np.concatenate([[-np.inf], cuts, [np.inf]])
-        self._costs = np.concatenate([[0], np.log(2 * fineness), [0]])
-        coarse = np.flatnonzero(self._costs <= np.log(2 * _COARSE))
+        # Close cuts part nearly the same rows, so they count for far less than separate tries.
+        tries = 2 * np.minimum(fineness, _COARSE * (fineness / _COARSE) ** 0.2)
+        self._costs = np.pad(np.log(tries), 1)
+        coarse = np.flatnonzero(np.pad(fineness, 1) <= _COARSE)
         self._coarse_ranges = [coarse[ends] for ends in np.triu_indices(len(coarse), 1)]
         # The whole column's values, so that a range which holds just one can be said as "x = 3".
         self._distinct = np.unique(cells[~np.isnan(cells)])

@@ -1,4 +1,4 @@
-"""Segments that are found on half of the rows, and confirmed on the other half."""
+"""Segments that are found on some of the rows, and confirmed on the others."""
 
 from dataclasses import dataclass
 from itertools import islice
@@ -33,9 +33,9 @@ class Segments:
     held_out: Mask
 
 
-def hold_out_half(wrong: Mask, seed: int) -> Mask:
-    """Half of the errors, and half of the other rows."""
-    return deal_folds(wrong.astype(np.int32), 2, seed) == 1
+def hold_out(wrong: Mask, seed: int) -> Mask:
+    """A third of the errors and of the other rows: finding takes more evidence than confirming."""
+    return deal_folds(wrong.astype(np.int32), 3, seed) == 1
 
 
 def find_segments(table: Table, wrong: Mask, held_out: Mask) -> Segments:
