@@ -1,0 +1,49 @@
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import pytest
+
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    def output(name):
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(EXAMPLES)
+    yield output
+    plt.close("all")
+
+
+def percentages(line):
+    return [float(figure) for figure in re.findall(r"([\d.]+)%", line)]
+
+
+def test_the_rectifier_wins_back_the_islands(run):
+    before, after = percentages(run("rectifier_picture.py"))
+    assert after > before + 4 and plt.imread("rectifier.png").std() > 0.05
+
+
+def test_churn_goes_from_file_to_predictions(run):
+    assert "Dropped 'customer id'" in run("churn.py")
+    predictions = pd.read_csv("predictions.csv")
+    assert len(predictions) == 500
+    assert predictions["predicted"].eq("yes").equals(predictions["risk"] > 0.5)
+
+
+def test_the_audit_finds_the_exception_and_corrects_it(run):
+    output = run("audit_and_correct.py")
+    assert "internet = DSL and tenure > 60" in " ".join(output.split("\n\n")[0].split())
+    before, after = percentages(output.splitlines()[-1])
+    assert after > before + 3 and "<svg" in Path("audit.html").read_text("utf-8")
+
+
+def test_models_side_by_side(run):
+    output = run("side_by_side.py")
+    assert output.startswith("Over 3 tables") and "failed" not in output
