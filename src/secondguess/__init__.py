@@ -55,6 +55,8 @@ __all__ = sorted(_EXPORTS)
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "plots":
+            return import_module(f"{__name__}.plots")
         if name not in _EXPORTS:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)

@@ -44,6 +44,7 @@ TableFile = Annotated[
     str,
     Argument(metavar="FILE", help="A CSV, TSV, ARFF, Excel or Parquet file; - for standard input."),
 ]
+ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that train saved.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of everything random.")]
 Jobs = Annotated[
     int, Option(callback=_check_jobs, metavar="N", help="The number of threads; -1 for all cores.")

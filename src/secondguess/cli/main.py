@@ -17,9 +17,17 @@ from secondguess.errors import DataError, OptionError
 
 # Each is a function of that name in the module of that name, in the order that help lists them.
 COMMANDS = [
+    "inspect",
+    "train",
+    "predict",
+    "evaluate",
+    "explain",
+    "audit",
     "compare",
     "tune",
     "reproduce",
+    "cluster",
+    "forecast",
 ]
 BAD_INPUT = 2
 

@@ -1,5 +1,6 @@
 """Reading a command's table, as its flags say. This module loads pandas, so import it late."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -10,7 +11,8 @@ from secondguess.errors import DataError, OptionError, counted, notice
 from secondguess.table.encoding import encode
 from secondguess.table.examples import encode_target
 from secondguess.table.labels import LabelIndex
-from secondguess.table.readers.reading import Reading, read_file
+from secondguess.table.readers.batches import Reading, read_batches
+from secondguess.table.readers.reading import read_file
 from secondguess.table.readers.settings import Conventions, Precedent, ReadSettings
 from secondguess.table.schema import find_columns
 
@@ -40,10 +42,18 @@ def read_settings(reading: ReadFlags, ignored: tuple[str, ...] = ()) -> ReadSett
 
 def read_labelled(file: str, columns: ColumnFlags, reading: ReadFlags) -> LabelledFile:
     """The file's target, apart from the other columns that were not dropped."""
-    drop = split_commas(columns.drop)
-    read = read_file(file, read_settings(reading, drop))
+    settings = read_settings(reading, split_commas(columns.drop))
+    return _labelled(file, read_file(file, settings), columns)
+
+
+def labelled_batches(file: str, columns: ColumnFlags, reading: ReadFlags) -> Iterator[LabelledFile]:
+    for batch in read_batches(file, read_settings(reading, split_commas(columns.drop))):
+        yield _labelled(file, batch, columns)
+
+
+def _labelled(file: str, read: Reading, columns: ColumnFlags) -> LabelledFile:
     frame = read.frame
-    dropped = column_names(file, frame, drop)
+    dropped = column_names(file, frame, split_commas(columns.drop))
     named = [] if columns.target is None else column_names(file, frame, (columns.target,))
     if named and named[0] in dropped:
         raise OptionError(f"{named[0]!r} is the target, so it cannot be dropped.")

@@ -4,24 +4,16 @@ Leave-one-out and out-of-bag probabilities will not do: leaving a row out shifts
 against its own label, and a flexible learner reads the label from that shift.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from secondguess.arrays import Codes, Floats
+from secondguess.core.class_weights import weigh_classes
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.members import new_member
 from secondguess.core.parallel import Seed, in_threads, random_generator, single_threaded_blas
 from secondguess.table.examples import Examples
-
-
-@dataclass(frozen=True, eq=False)
-class CrossFit:
-    """Each row's probabilities from the model that did not see it, and those models."""
-
-    probabilities: Floats
-    models: list[TableClassifier]
 
 
 def deal_folds(y: Codes, n_folds: int, random_state: Seed) -> Codes:
@@ -33,25 +25,28 @@ def deal_folds(y: Codes, n_folds: int, random_state: Seed) -> Codes:
     return folds
 
 
-def cross_fit(model: Any, examples: Examples, folds: Codes, n_jobs: int | None = None) -> CrossFit:
-    """Fit a copy of the model without each fold, and predict that fold with it."""
+def cross_fit(model: Any, examples: Examples, folds: Codes, n_jobs: int | None = None) -> Floats:
+    """Each row's probabilities from a copy of the model that was fitted without its fold."""
 
-    def hold_out(fold: int) -> tuple[TableClassifier, Floats]:
+    def hold_out(fold: int) -> Floats:
         held = folds == fold
         # A lone row has no others to be predicted from.
         member = new_member(model)._fit_encoded(examples if held.all() else examples.take(~held))
-        return member, member._proba_encoded(examples.table.take(held))
+        return member._proba_encoded(examples.table.take(held))
 
-    numbers = np.unique(folds).tolist()
-    probabilities, models = np.empty((len(examples), examples.n_classes)), []
-    for fold, (member, of_fold) in zip(numbers, in_threads(hold_out, numbers, n_jobs), strict=True):
+    numbers, probabilities = np.unique(folds).tolist(), np.empty((len(folds), examples.n_classes))
+    for fold, of_fold in zip(numbers, in_threads(hold_out, numbers, n_jobs), strict=True):
         probabilities[folds == fold] = of_fold
-        models.append(member)
-    return CrossFit(probabilities, models)
+    return probabilities
 
 
 class CrossFittingClassifier(TableClassifier):
     """A model that learns its own out-of-fold probabilities, so a later stage need not refit it."""
+
+    @property
+    def _holds_out(self) -> bool:
+        """False where an option makes ``_fit_folds`` give probabilities of rows that were seen."""
+        return True
 
     def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
         """Learn as ``_fit`` does, on these folds, and give the out-of-fold probabilities."""
@@ -63,9 +58,11 @@ def fit_with_held_out(
 ) -> tuple[TableClassifier, Floats]:
     """A copy of the model fitted on all rows, and each row's out-of-fold probabilities."""
     member = new_member(model)
-    if isinstance(member, CrossFittingClassifier) and not getattr(member, "class_weight", None):
-        member._remember_examples(examples)
-        with single_threaded_blas():
-            return member, member._fit_folds(examples, folds)
-    probabilities = cross_fit(model, examples, folds, n_jobs).probabilities
+    if isinstance(member, CrossFittingClassifier) and member._holds_out:
+        weighed = weigh_classes(examples, getattr(member, "class_weight", None))
+        if weighed.weights.all():
+            member._remember_examples(examples)
+            with single_threaded_blas():
+                return member, member._fit_folds(weighed, folds)
+    probabilities = cross_fit(model, examples, folds, n_jobs)
     return member._fit_encoded(examples), probabilities

@@ -55,7 +55,7 @@ class PreparedClassifier(CrossFittingClassifier):
         has_threads = "n_jobs" in member.get_params(deep=False)
         held_out = cross_fit(self, examples, folds, None if has_threads else self.n_jobs)
         self.estimator_ = member._fit_encoded(prepared)
-        return held_out.probabilities
+        return held_out
 
     def _prepare(self, examples: Examples) -> tuple[TableClassifier, Examples]:
         """Fit the preparer, and give the unfitted model with the rows that it is to learn from."""

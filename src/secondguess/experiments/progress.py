@@ -9,13 +9,15 @@ from secondguess.core.progress import Terminal
 
 
 @contextmanager
-def progress_bar(total: int, done: int = 0, verb: str = "Fitting") -> Iterator[Callable[[], None]]:
+def progress_bar(
+    total: int | None, done: int = 0, verb: str = "Fitting"
+) -> Iterator[Callable[[], None]]:
     """Gives a function to call after each step. The bar needs a terminal's error stream."""
     terminal = Terminal(stderr=True, force_jupyter=False)
     with Progress(
         verb,
         BarColumn(),
-        MofNCompleteColumn(),
+        "" if total is None else MofNCompleteColumn(),
         TimeElapsedColumn(),
         console=terminal,
         disable=not terminal.is_interactive,
@@ -25,3 +27,10 @@ def progress_bar(total: int, done: int = 0, verb: str = "Fitting") -> Iterator[C
     ) as bar:
         task = bar.add_task("", total=total, completed=done)
         yield lambda: bar.advance(task)
+
+
+@contextmanager
+def waiting(verb: str) -> Iterator[None]:
+    """A pulsing bar and a clock, for work whose length is not known."""
+    with progress_bar(None, verb=verb):
+        yield

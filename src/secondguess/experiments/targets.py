@@ -1,5 +1,6 @@
 """Checks that a target can be classified, and the matching of later rows' classes to it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -61,7 +62,15 @@ def match_classes(examples: Examples, known: Column) -> Examples:
     occurs = np.bincount(examples.y, minlength=len(labels)) > 0
     is_new = occurs & (codes < 0)
     new = [labels[code] for code in np.flatnonzero(is_new)]
-    if not (occurs & ~is_new).any():
+    check_new_classes(new, int(is_new[examples.y].sum()), len(examples), known)
+    codes[is_new] = len(known.values) + np.arange(len(new))
+    target = replace(known, values=(*known.values, *new))
+    return replace(examples, target=target, y=codes[examples.y])
+
+
+def check_new_classes(new: Sequence[Any], n_new_rows: int, n_rows: int, known: Column) -> None:
+    """Tell of test rows whose class training lacked, and refuse if they are all the rows."""
+    if n_new_rows == n_rows:
         raise DataError(
             f"The test rows' classes are {listing(new)}, but training had "
             f"{listing(known.values)}. Spell them alike, or check the target column."
@@ -69,8 +78,5 @@ def match_classes(examples: Examples, known: Column) -> Examples:
     if new:
         notice(
             f"Training had no class {listing(new)}, so the answer is wrong for "
-            f"{counted(is_new[examples.y].sum(), 'test row')}.{suggestion(new[0], known.values)}"
+            f"{counted(n_new_rows, 'test row')}.{suggestion(new[0], known.values)}"
         )
-    codes[is_new] = len(known.values) + np.arange(len(new))
-    target = replace(known, values=(*known.values, *new))
-    return replace(examples, target=target, y=codes[examples.y])

@@ -112,7 +112,7 @@ class Pool(CrossFittingClassifier):
             if candidate.final is None:
                 fitted, probabilities = fit_with_held_out(model, examples, folds, self.n_jobs)
             else:
-                probabilities = cross_fit(model, examples, folds, self.n_jobs).probabilities
+                probabilities = cross_fit(model, examples, folds, self.n_jobs)
                 fitted = new_member(candidate.final, seed)._fit_encoded(examples)
             floor = candidate.floor / examples.n_classes
             sharpness = fit_sharpness(np.log(probabilities + floor), evidence)

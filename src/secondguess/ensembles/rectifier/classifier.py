@@ -129,6 +129,10 @@ class AssorterRectifierClassifier(CrossFittingClassifier):
                 examples = replace(examples, target=target)
         return super()._accept(examples)
 
+    @property
+    def _holds_out(self) -> bool:
+        return self.cv is not None
+
     def _fit(self, examples: Examples) -> None:
         folds = deal_folds(examples.y, self.cv or _DEFAULT_FOLDS, self.random_state)
         self._fit_folds(examples, folds)

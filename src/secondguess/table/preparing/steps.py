@@ -59,6 +59,8 @@ class GroupRare(Step):
         return [(self.grouped, spread(codes, rows))]
 
     def explain(self, name: str) -> str:
+        if len(self.grouped.values) == 1:
+            return f"Kept only whether {name!r} has a value: none has {self.min_frequency} rows."
         return (
             f"Grouped {counted(self.n_rare, 'value')} of {name!r} with under {self.min_frequency} "
             f"rows as {self.grouped.values[-1]!r}, and kept {len(self.grouped.values) - 1:,}."
