@@ -46,7 +46,8 @@ def as_matrices(X, X_test):
 def fits(name):
     X, y, X_test, y_test = split(name)
     matrix, test_matrix = as_matrices(X, X_test)
-    yield {"model": "mlp", **score(sg.MLPClassifier(), X, y, X_test, y_test)}
+    for text in ["mlp", "mlp(max_iter=6)"]:
+        yield {"model": text, **score(sg.make_model(text), X, y, X_test, y_test)}
     codes, test_codes = y.cat.codes.to_numpy(), y_test.cat.codes.to_numpy()
     for label, stops in [("scikit-learn", False), ("scikit-learn, early stopping", True)]:
         peer = neural_network.MLPClassifier(early_stopping=stops, random_state=0)

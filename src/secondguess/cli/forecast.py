@@ -54,11 +54,13 @@ def forecast(
 
     drop = flags.split_commas(columns.drop)
     frame = read_file(file, read_settings(reading, drop)).frame
-    frame = frame.drop(columns=column_names(file, frame, drop))
-    if not frame.shape[1]:
-        raise OptionError("--drop names every column. Leave the one to forecast.")
-    if columns.target is not None:
-        (target,) = column_names(file, frame, (columns.target,))
+    dropped = column_names(file, frame, drop)
+    named = column_names(file, frame, () if columns.target is None else (columns.target,))
+    frame = frame.drop(columns=dropped)
+    if not frame.shape[1] or set(named) & set(dropped):
+        raise OptionError("The column to forecast cannot be dropped.")
+    if named:
+        target = named[0]
     else:
         target = [*frame, *frame.select_dtypes("number").columns.drop(time, errors="ignore")][-1]
         notice(f"The target is {target!r}. Choose another with --target.")

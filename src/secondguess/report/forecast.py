@@ -14,7 +14,7 @@ from secondguess.experiments.forecast.result import (
     SEASONAL,
     Forecast,
 )
-from secondguess.report.document import Cell, Document, Grid
+from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.plots.forecast import backtest_picture, errors_picture, forecast_picture
 
 SHOWN_STEPS = 60
@@ -31,7 +31,7 @@ def forecast_document(forecast: Forecast) -> Document:
     records[records.columns[0]] = timeline.clock.spell(forecast.positions)
     figures = _Figures(scores["rmse"].min(), float(np.abs(forecast.values).max()))
     one_step = backtest.forecasts[NETWORK][:, 0]
-    evidence = [
+    evidence: list[Part] = [
         picture,
         _steps(records, figures),
         _scores(forecast, scores, figures),

@@ -126,13 +126,16 @@ def fit_clock(times: np.ndarray) -> Clock:
         is_last = (days + 1).astype("M8[M]") != months
         day = 30 if is_last.mean() > 0.5 else int(_usual((days - months) // _DAY))
         return MonthClock(months[0], _usual(np.diff(np.unique(months))), day)
-    if (gaps == step).mean() < 0.5:
+    if wavers := (gaps == step).mean() < 0.5:
         step = _rounded(step)
     on_weekdays = np.is_busday(times.astype("M8[D]")).all()
     if step == _DAY and on_weekdays and len(times) >= _MIN_WORKING_DAYS:
         return WorkingDayClock(times[0], step)
     # In step with most of the times, in case the first is the odd one out.
-    return EvenClock(times[0] + _offset(times - times[0], step), step)
+    start = times[0] + _offset(times - times[0], step)
+    if wavers and step >= np.timedelta64(1, "m"):
+        start = pd.Timestamp(start).round(pd.Timedelta(step // 12)).to_datetime64()
+    return EvenClock(start, step)
 
 
 def _usual(values: np.ndarray) -> Any:

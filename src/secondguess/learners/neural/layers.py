@@ -58,7 +58,7 @@ class Activate(Layer):
     def __init__(self, activation: str, dropout: float = 0.0) -> None:
         self._activation = ACTIVATIONS[activation]
         self._dropout = dropout
-        self._masks = np.empty(0, np.float32)
+        self._masks: np.ndarray = np.empty(0, np.float32)
 
     def forward(self, inputs: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
         self._slopes = np.empty_like(inputs)
@@ -94,7 +94,7 @@ class Network:
         self.n_weights = sum(math.prod(shape) for shape in shapes if len(shape) > 1)
         if parameters is None:
             parameters = np.zeros(count_parameters(layers), np.float32)
-        self.parameters = parameters
+        self.parameters: np.ndarray = parameters
         self.gradients = np.zeros_like(parameters)
 
         starts = {2: 0, 1: self.n_weights}

@@ -11,13 +11,14 @@ from secondguess.arrays import Floats, within
 from secondguess.core.class_weights import ClassWeight, weigh_classes
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import deal_folds
-from secondguess.core.parallel import Seed, random_generator, single_threaded_blas, spawn_seeds
-from secondguess.core.progress import showing_progress
+from secondguess.core.parallel import Seed, random_generator, spawn_seeds
 from secondguess.errors import DataError, OptionError, counted
 from secondguess.learners.neural.activations import ACTIVATIONS
 from secondguess.learners.neural.coding import InputCoding, fit_coding, widened
 from secondguess.learners.neural.estimator import (
+    AUTO,
     NetworkEstimator,
+    chosen,
     epochs_for,
     relative,
     usual_batch_size,
@@ -26,6 +27,7 @@ from secondguess.learners.neural.increments import with_all_classes, with_new_in
 from secondguess.learners.neural.layers import Activate, Dense, Layer, Network
 from secondguess.learners.neural.losses import CrossEntropy
 from secondguess.learners.neural.optimizers import Optimizer
+from secondguess.learners.neural.public_fit import public_fit
 from secondguess.learners.neural.table_layer import GainedTableLayer, column_gains
 from secondguess.learners.neural.training import History, Plan, Trainee, train
 from secondguess.learners.wording import shortened
@@ -36,10 +38,12 @@ from secondguess.table.table import Table
 
 # In interquartile ranges from the median.
 NUMBER_BOUND = 3.0
-SCALE = "robust"
-MIN_STEPS = 300
-EPOCHS = 30
-MAX_STEPS = 100000
+# "auto" trains for this many epochs, unless that would be too few steps or too many.
+USUAL_EPOCHS, MIN_EPOCHS = 30, 3
+MIN_STEPS, MAX_STEPS = 300, 20_000
+# From this many rows on, "auto" gives wider layers and finer bins.
+MANY_ROWS = 5000
+MAX_AUTOMATIC_RAMPS = 2000
 # A schedule ends at a low rate. Steps that never end need one too.
 INCREMENT_RATE_SHARE = 0.3
 
@@ -52,14 +56,15 @@ class MLPClassifier(TableClassifier, NetworkEstimator):
 
     Parameters
     ----------
-    hidden_layer_sizes : int or list of int
-        The units in each hidden layer.
+    hidden_layer_sizes : int, list of int or "auto"
+        The units in each hidden layer. "auto" is two of 64, or of 128 from 5,000 rows on.
     activation : {"relu", "tanh", "logistic", "ramp", "gaussian"}
         Of the hidden units.
     n_networks : int or "auto"
         How many networks to average. "auto" goes from five on a small table to one on a large.
-    n_bins : int
-        The most ramps that a number is cut into, besides entering as itself. 0 for none.
+    n_bins : int or "auto"
+        The most ramps that a number is cut into, besides entering as itself. "auto" is 8, or 24
+        from 5,000 rows on, and fewer for a very wide table.
     dropout : float
         The share of hidden units that is silenced for each training row.
     label_smoothing : float
@@ -94,9 +99,9 @@ class MLPClassifier(TableClassifier, NetworkEstimator):
     """
 
     _rules: ClassVar[dict[str, Rule]] = NetworkEstimator._rules | {
-        "hidden_layer_sizes": whole(1) | list_of(whole(1), at_least=0),
+        "hidden_layer_sizes": whole(1) | list_of(whole(1), at_least=0) | AUTO,
         "activation": one_of(*(name for name in ACTIVATIONS if name != "step")),
-        "n_bins": whole(0, 255),
+        "n_bins": whole(0, 255) | AUTO,
         "dropout": number(at_least=0, below=1),
         "label_smoothing": number(at_least=0, below=1),
     }
@@ -104,10 +109,10 @@ class MLPClassifier(TableClassifier, NetworkEstimator):
     def __init__(
         self,
         *,
-        hidden_layer_sizes: int | Sequence[int] = (64, 64),
+        hidden_layer_sizes: int | Sequence[int] | str = "auto",
         activation: str = "relu",
         n_networks: int | str = "auto",
-        n_bins: int = 8,
+        n_bins: int | str = "auto",
         dropout: float = 0.1,
         label_smoothing: float = 0.01,
         solver: str = "adamw",
@@ -149,10 +154,10 @@ class MLPClassifier(TableClassifier, NetworkEstimator):
             )
         super()._check_options()
 
+    @public_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a table, afresh. Long training shows its progress on a terminal."""
-        with showing_progress():
-            return super().fit(X, y, sample_weight)
+        return super().fit(X, y, sample_weight)
 
     def _fit(self, examples: Examples) -> None:
         random, n_rows = random_generator(self.random_state), len(examples)
@@ -162,15 +167,19 @@ class MLPClassifier(TableClassifier, NetworkEstimator):
         trainees = self._trainees(min(max(20_000 // n_rows, 1), 5), n_rows, folds, random)
         batch_size = self._batch_size(usual_batch_size(n_rows))
         fewest, most = (epochs_for(steps, n_rows, batch_size) for steps in (MIN_STEPS, MAX_STEPS))
-        plan = self._plan(max(min(EPOCHS, most), fewest, 3), batch_size)
+        plan = self._plan(max(min(USUAL_EPOCHS, most), fewest, MIN_EPOCHS), batch_size)
         loss = CrossEntropy(examples.y, weights, self.label_smoothing)
         inputs = self.coding_.apply(examples.table)
         self._keep(trainees, train(trainees, inputs, loss, plan, random))
 
     def _lay_out(self, examples: Examples) -> None:
         weights = relative(examples.weights)
-        self.coding_ = fit_coding(examples.table, weights, SCALE, NUMBER_BOUND, self.n_bins)
-        self.units_ = [*np.atleast_1d(self.hidden_layer_sizes).tolist(), examples.n_classes]
+        hidden, n_bins = ((128, 128), 24) if len(examples) >= MANY_ROWS else ((64, 64), 8)
+        n_numbers = int(np.count_nonzero(~examples.table.schema.is_nominal))
+        n_bins = chosen(self.n_bins, min(n_bins, MAX_AUTOMATIC_RAMPS // max(n_numbers, 1)))
+        self.coding_ = fit_coding(examples.table, weights, "robust", NUMBER_BOUND, n_bins)
+        hidden = np.atleast_1d(chosen(self.hidden_layer_sizes, hidden)).tolist()
+        self.units_: list[int] = [*hidden, examples.n_classes]
         self.activation_ = self.activation
         self.optimizers_: list[Optimizer] = []
 
@@ -180,6 +189,7 @@ class MLPClassifier(TableClassifier, NetworkEstimator):
             layers += [Activate(self.activation_, self.dropout), Dense(n_inputs, n_units)]
         return layers
 
+    @public_fit
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train for one more epoch, on these rows alone, at a constant rate with none held out.
 
@@ -198,12 +208,10 @@ class MLPClassifier(TableClassifier, NetworkEstimator):
         examples = weigh_classes(examples, self.class_weight)
         if not examples.weights.any():
             raise DataError("No row has a weight above zero. Check the row and class weights.")
-        with single_threaded_blas():
-            self._add_epoch(examples.take(examples.weights > 0), is_first)
+        self._add_epoch(examples.take(examples.weights > 0), is_first)
         return self
 
     def _add_epoch(self, examples: Examples, is_first: bool) -> None:
-        """What was fitted before changes only if the epoch succeeds."""
         rows, curve = np.arange(len(examples)), [] if is_first else self.loss_curve_
         random = np.random.default_rng([*spawn_seeds(self.random_state, 1), len(curve)])
         if is_first:

@@ -11,7 +11,6 @@ from secondguess.arrays import Floats
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.parallel import Seed, random_generator
-from secondguess.core.progress import showing_progress
 from secondguess.errors import counted
 from secondguess.learners.neural.activations import ACTIVATIONS
 from secondguess.learners.neural.coding import fit_coding
@@ -25,6 +24,7 @@ from secondguess.learners.neural.estimator import (
 from secondguess.learners.neural.layers import Network
 from secondguess.learners.neural.losses import DeltaRule
 from secondguess.learners.neural.optimizers import Optimizer
+from secondguess.learners.neural.public_fit import public_fit
 from secondguess.learners.neural.table_layer import TableLayer
 from secondguess.learners.neural.training import Plan, Trainee, outputs_of, train
 from secondguess.learners.wording import strongest_terms
@@ -91,10 +91,10 @@ class PerceptronClassifier(TableClassifier):
         self.class_weight = class_weight
         self.random_state = random_state
 
+    @public_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a table. Long training shows its progress on a terminal."""
-        with showing_progress():
-            return super().fit(X, y, sample_weight)
+        return super().fit(X, y, sample_weight)
 
     def _fit(self, examples: Examples) -> None:
         random, rows = random_generator(self.random_state), np.arange(len(examples))

@@ -12,6 +12,7 @@ from secondguess.core.parallel import single_threaded_blas
 from secondguess.errors import DataError, OptionError, counted, listing, notice
 from secondguess.learners.neural.estimator import relative
 from secondguess.learners.neural.losses import CrossEntropy, SquaredError
+from secondguess.learners.neural.public_fit import public_fit
 from secondguess.learners.neural.recurrent_base import RecurrentEstimator
 from secondguess.learners.neural.sequences import Sequences, as_columns
 from secondguess.learners.neural.windows import (
@@ -34,6 +35,7 @@ from secondguess.table.table import Table
 class RecurrentClassifier(ClassifierMixin, RecurrentEstimator):
     """Gives each sequence a class. The options are those of ``RecurrentRegressor``."""
 
+    @public_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from sequences, given as to ``RecurrentRegressor.fit``, and a class for each."""
         target, codes = encode_target(y)
@@ -98,6 +100,7 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
     framing_: Framing | None
     recent_: Floats | None
 
+    @public_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from sequences.
 
@@ -130,6 +133,7 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         outputs = self._predicted(self._read(X))
         return outputs[:, 0] if self.flat_output_ else outputs
 
+    @public_fit
     def fit_series(
         self,
         series: Any,
@@ -165,10 +169,9 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         self._learn_columns(table, np.ones(len(table)))
         framing = fit_framing(self.design_, table, position, int(window), int(horizon))
         windows = framing.windows(self.design_, table, ends)
-        with single_threaded_blas():
-            if linear_shortcut:
-                framing = with_linear_shortcut(framing, self.design_, table)
-            left = framing.futures(self.design_, table, windows) - framing.by_shortcut(windows)
+        if linear_shortcut:
+            framing = with_linear_shortcut(framing, self.design_, table)
+        left = framing.futures(self.design_, table, windows) - framing.by_shortcut(windows)
         # Neighbouring windows share nearly all their steps, so only a whole stretch is a fair test.
         stretches = np.arange(len(ends))[::-1] * self._n_folds(len(ends)) // len(ends)
         self._learn_targets(windows, left, np.ones(len(ends)), stretches)
@@ -242,7 +245,7 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         return lines
 
 
-def _without_gaps(weights: Floats, is_gap: np.ndarray) -> Floats:
+def _without_gaps(weights: Floats, is_gap: Any) -> Floats:
     if is_gap.any():
         notice(f"Left out {counted(is_gap.sum(), 'sequence')} with no value of y.")
     return np.where(is_gap, 0.0, weights)

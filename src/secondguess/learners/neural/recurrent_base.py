@@ -8,8 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from secondguess.arrays import Codes, Floats, Indices
-from secondguess.core.parallel import Seed, random_generator, single_threaded_blas
-from secondguess.core.progress import showing_progress
+from secondguess.core.parallel import Seed, random_generator
 from secondguess.errors import DataError, counted, listing
 from secondguess.learners.neural.cells import GRU, Elman, Jordan
 from secondguess.learners.neural.coding import MAX_VALUES
@@ -119,9 +118,8 @@ class RecurrentEstimator(NetworkEstimator):
         batch_size = self._batch_size(min(usual_batch_size(n_rows), 64))
         epochs = min(max(epochs_for(STEPS, n_rows, batch_size), MIN_EPOCHS), MAX_EPOCHS)
         plan = replace(self._plan(epochs, batch_size), max_norm=self.max_gradient_norm)
-        with single_threaded_blas(), showing_progress():
-            trainees = self._trainees(2 if n_rows < 20_000 else 1, n_rows, folds, random)
-            self._keep(trainees, train(trainees, sequences, loss, plan, random))
+        trainees = self._trainees(2 if n_rows < 20_000 else 1, n_rows, folds, random)
+        self._keep(trainees, train(trainees, sequences, loss, plan, random))
 
     def _layers(self) -> list[Layer]:
         sizes = self.design_.width, self.hidden_size_

@@ -14,7 +14,6 @@ from secondguess.learners.neural.layers import Layer, draw_weights, threshold_gr
 
 # A gain is exp(GAIN_RATE × its parameter), so it learns this much faster than a weight.
 GAIN_RATE = 3.0
-INIT = 1.0
 
 
 class TableLayer(Layer):
@@ -28,7 +27,7 @@ class TableLayer(Layer):
         self.shapes = ((len(self._sources), n_units), (n_units,))
 
     def initialize(self, random: np.random.Generator) -> None:
-        draw_weights(self.parameters[0], INIT / self._n_columns, random)
+        draw_weights(self.parameters[0], 1 / self._n_columns, random)
         # Each number starts as a straight line, and bends only where the data says so.
         self.parameters[0][self._coding.n_numbers : self._n_dense] = 0
 
@@ -67,7 +66,7 @@ class GainedTableLayer(TableLayer):
 
 
 def column_gains(layer: Layer) -> np.ndarray:
-    return np.exp(GAIN_RATE * layer.parameters[2])
+    return np.exp(np.minimum(GAIN_RATE * layer.parameters[2], 50))
 
 
 @kernel

@@ -81,7 +81,7 @@ def train(
             results = [_run_epoch(one, inputs, loss, plan, epoch, random) for one in trainees]
             totals, means = zip(*results, strict=True)
             history.training.append(float(sum(totals) / training_weight))
-            _check_divergence(trainees, history, plan)
+            _check_divergence(trainees, history.training[-1], epoch + 1, plan)
             show(history.training[-1])
             if not held_weight:
                 history.best_epoch = epoch + 1
@@ -92,8 +92,13 @@ def train(
                 lowest, history.best_epoch, best = history.validation[-1], epoch + 1, means
             if lowest == 0 or epoch + 1 - history.best_epoch >= plan.patience:
                 break
-    for trainee, parameters in zip(trainees, best, strict=False):
-        trainee.network.parameters[:] = parameters
+        for trainee, parameters in zip(trainees, best, strict=False):
+            trainee.network.parameters[:] = parameters
+        # No epoch's loss has seen what the very last step did.
+        for trainee in trainees:
+            rows = trainee.rows[: plan.batch_size]
+            total = loss(outputs_of(trainee.network, inputs, rows), rows)
+            _check_divergence(trainees, total / len(trainee.rows), len(history.training), plan)
     return history
 
 
@@ -138,12 +143,11 @@ def _run_epoch(
     return total, summed / n_batches
 
 
-def _check_divergence(trainees: Sequence[Trainee], history: History, plan: Plan) -> None:
-    last = history.training[-1]
+def _check_divergence(trainees: Sequence[Trainee], last: float, epoch: int, plan: Plan) -> None:
     if last < DIVERGED_LOSS and all(np.isfinite(t.network.parameters).all() for t in trainees):
         return
     raise OptionError(
-        f"Training diverged in epoch {len(history.training)}: the loss "
+        f"Training diverged in epoch {epoch}: the loss "
         f"{f'rose to {last:.3g}' if DIVERGED_LOSS <= last < math.inf else 'overflowed'}. "
         f"Lower learning_rate_init from {plan.learning_rate:g}, by ten times or more."
     )

@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from secondguess.arrays import Floats, Indices, within
 from secondguess.core.parallel import Seed, random_generator, single_threaded_blas
-from secondguess.core.progress import showing_progress
 from secondguess.errors import DataError, OptionError, counted, notice
+from secondguess.learners.neural.public_fit import public_fit
 from secondguess.learners.som.grouping import group_units
 from secondguess.learners.som.points import Points, as_cells, as_points, nearest_units
 from secondguess.learners.som.training import organize, principal_plane
@@ -112,6 +112,7 @@ class SelfOrganizingMap(ClusterMixin, TableTransformer):
                 "Give it a larger shape."
             )
 
+    @public_fit
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the map and its clusters. ``y`` is ignored."""
         self._check_options()
@@ -126,12 +127,11 @@ class SelfOrganizingMap(ClusterMixin, TableTransformer):
         if not self.design_.width:
             raise DataError("No column has two different values, so there is nothing to cluster.")
         points = as_points(self.design_, table)
-        with single_threaded_blas(), showing_progress():
-            self._organize(points, weights / weights.max(), wanted or 1)
-            units, shape = self._flat_units(), self.units_.shape[:2]
-            nearest = nearest_units(points.terms(), units, self.n_jobs)
-            sizes = np.bincount(nearest, weights, len(units))
-            groups = group_units(units, sizes / sizes.max(), wanted)
+        self._organize(points, weights / weights.max(), wanted or 1)
+        units, shape = self._flat_units(), self.units_.shape[:2]
+        nearest = nearest_units(points.terms(), units, self.n_jobs)
+        sizes = np.bincount(nearest, weights, len(units))
+        groups = group_units(units, sizes / sizes.max(), wanted)
         self.unit_labels_, self.unit_sizes_ = groups.reshape(shape), sizes.reshape(shape)
         self.labels_, self.n_clusters_ = groups[nearest], int(groups.max()) + 1
         self.quantization_error_ = float(weights @ points.distances(units[nearest]) / weights.sum())
@@ -149,7 +149,7 @@ class SelfOrganizingMap(ClusterMixin, TableTransformer):
     def _organize(self, points: Points, weights: Floats, n_clusters: int) -> None:
         plane = principal_plane(points.cells, weights)
         if isinstance(self.shape, str):
-            shape = plane.shape_for(np.count_nonzero(weights), min(2 * n_clusters, MAX_UNITS))
+            shape = plane.shape_for(int(np.count_nonzero(weights)), min(2 * n_clusters, MAX_UNITS))
         else:
             shape = int(self.shape[0]), int(self.shape[1])
         widest = max(max(shape) / 4, 1, self.final_radius)

@@ -104,7 +104,7 @@ def _draw_units(ax: "Axes", model: Any, values: Floats, shades: Any = None) -> A
     clusters = model.unit_labels_
     places = [np.arange(size + 1) - 0.5 for size in clusters.shape]
     image = ax.pcolormesh(places[1], places[0], values, cmap=shades)
-    line = {"color": style.INK, "linewidth": 1.3, "capstyle": "projecting"}
+    line: dict[str, Any] = {"color": style.INK, "linewidth": 1.3, "capstyle": "projecting"}
     y, x = np.nonzero(np.diff(clusters, axis=0))
     ax.hlines(y + 0.5, x - 0.5, x + 0.5, **line)
     y, x = np.nonzero(np.diff(clusters, axis=1))
