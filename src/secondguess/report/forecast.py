@@ -54,7 +54,7 @@ class _Figures:
     """Writes all figures to the same place: about a hundredth of the usual error."""
 
     def __init__(self, error: float, level: float) -> None:
-        size = max(error, level / 1e5) or 1.0
+        size = max(error, level / 1e3) or 1.0
         places = max(2 - math.floor(math.log10(size)), 0) if math.isfinite(size) else 0
         self._format = f"z,.{places}f" if places < 10 and level < 1e15 else ".4g"
 
