@@ -20,10 +20,10 @@ def audit_document(audit: Audit) -> Document:
     subject = audit._subject
     examples = subject.examples
     predictions = Predictions(examples.y, subject.answers, subject.probabilities, examples.weights)  # type: ignore[arg-type]
-    evidence: list[Part] = [_segments(audit), _picture(audit)] if len(audit.segments) else []
+    evidence: list[Part] = _rectifier(audit)
+    if len(audit.segments):
+        evidence = [_segments(audit), *evidence, _picture(audit)]
     evidence.append(confusion_picture(predictions, examples.target.values))
-    if audit.error_rate:
-        evidence += _rectifier(audit)
     if len(audit.mislabelled):
         evidence.append(_mislabelled(audit))
     facts: dict[str, Any] = {
@@ -96,7 +96,7 @@ def _picture(audit: Audit) -> Picture:
         segments[["low", "high"]],
         audit.error_rate,
         shares=True,
-        caption="Thin lines are 95% intervals. The dashed line is the rate over all rows.",
+        caption="Level lines are 95% intervals. The upright line is the rate over all rows.",
     )
 
 

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 import secondguess
 from secondguess.atomic import replacing
-from secondguess.report.document import MARKS, Document, Grid, Listing, Part, Picture
+from secondguess.report.document import MARKS, Cell, Document, Grid, Listing, Part, Picture
 from secondguess.report.plots.style import HALF_WIDTH
 from secondguess.report.svg import as_svg
 from secondguess.report.text import printable
@@ -21,6 +21,8 @@ _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "lightgbm", "
 # A table of at most this many letters across, and rows down, may stand beside something else.
 _HALF_LETTERS = 52
 _HALF_ROWS = 16
+# A cell of more letters than this is wrapped.
+_LONG_LETTERS = 24
 
 
 @dataclass(frozen=True)
@@ -63,12 +65,21 @@ def _templates() -> Environment:
     templates.filters["svg"] = lambda picture: Markup(as_svg(picture))
     templates.tests["picture"] = lambda part: isinstance(part, Picture)
     templates.tests["grid"] = lambda part: isinstance(part, Grid)
-    templates.tests["wide"] = _is_wide
+    templates.tests.update(wide=_is_wide, long=_is_long, wordy=_is_wordy)
     return templates
 
 
 def _visible(value: Any) -> Any:
     return value if isinstance(value, Markup) else printable(str(value), keep="\n\t")
+
+
+def _is_long(cell: Cell) -> bool:
+    return len(cell.text) > _LONG_LETTERS
+
+
+def _is_wordy(grid: Grid) -> bool:
+    """Whether it holds sentences, which on a phone would push its figures out of sight."""
+    return any(len(cell.text) > 1.5 * _LONG_LETTERS for row in grid.rows for cell in row)
 
 
 def _is_wide(part: Part) -> bool:

@@ -24,7 +24,7 @@ def row_document(row: RowExplanation) -> Document:
         evidence.append(Grid(["rule"], [[Cell(row.rule)]], "Its path in the tree"))
     start = "a row of gaps" if row.is_against_gaps else "the file's other rows, on average"
     notes = [
-        f"The probability of {answer} is {row.usual:.1%} for {start}. The effects are the steps "
+        f"The probability of {answer!r} is {row.usual:.1%} for {start}. The effects are the steps "
         "from there to this row's, in points. They are Shapley values, estimated by sampling.",
     ]
     facts: dict[str, Any] = {
@@ -55,18 +55,18 @@ def _by_class(row: RowExplanation, probabilities: np.ndarray) -> dict[str, float
 def _finding(row: RowExplanation) -> str:
     answer = row.classes[row.answer]
     finding = (
-        f"For row {row.number:,}, the answer is {answer} ({row.probabilities[row.answer]:.1%})"
+        f"For row {row.number:,}, the answer is {answer!r} ({row.probabilities[row.answer]:.1%})"
     )
     strongest = row.columns.loc[row.columns["effect"].idxmax()]
     if strongest["effect"] >= _LEAST_EFFECT:
         finding += f", above all because {_statement(strongest['column'], strongest['value'])}"
     finding += "."
     if row.stages and (guess := row.stages[0].before.argmax()) != row.stages[-1].after.argmax():
-        finding += f" The assorter's first guess, {row.classes[guess]}, was overruled."
+        finding += f" The assorter's first guess, {row.classes[guess]!r}, was overruled."
     if row.truth is None:
         return finding
     is_right = row.truth == answer or loose_spelling(row.truth) == loose_spelling(answer)
-    return f"{finding} " + ("That is right." if is_right else f"The file says {row.truth}.")
+    return f"{finding} " + ("That is right." if is_right else f"The file says {row.truth!r}.")
 
 
 def _statement(column: str, value: str) -> str:
@@ -86,9 +86,9 @@ def _effects(row: RowExplanation) -> list[Part]:
     if abs(rest) >= _LEAST_EFFECT:
         rows.append([Cell(text, "faint") for text in ["the others", "", f"{100 * rest:+.1f}"]])
     names = list(map(_statement, shown["column"], shown["value"]))
-    caption = f"Blue is for {answer}, and orange against."
+    caption = f"Blue is for {answer!r}, and orange against."
     return [
-        Grid(["column", "value", "effect"], rows, f"What moved the probability of {answer}", 2),
+        Grid(["column", "value", "effect"], rows, f"What moved the probability of {answer!r}", 2),
         bars_picture("For and against", names, 100 * shown["effect"], "points", caption=caption),
     ]
 
@@ -125,4 +125,4 @@ def _verdicts(row: RowExplanation) -> Grid:
 
 def _verdict(row: RowExplanation, stage: Stage) -> str:
     before, after = (row.classes[chances.argmax()] for chances in (stage.before, stage.after))
-    return f"kept {before}" if before == after else f"overruled {before} with {after}"
+    return f"kept {before!r}" if before == after else f"overruled {before!r} with {after!r}"

@@ -28,17 +28,20 @@ def bars_picture(
     shares: bool = False,
     caption: str = "",
 ) -> Picture:
-    """``intervals`` has shape (bars, 2). ``reference`` is marked with a dashed line."""
+    """``intervals`` has shape (bars, 2). ``reference`` is marked with an upright line."""
     lengths = np.asarray(values, dtype=np.float64)
 
     def draw(ax: "Axes") -> None:
         rows = np.arange(len(lengths))
         colours = [style.ORANGE if length < 0 else style.BLUE for length in lengths]
-        ax.barh(rows, lengths, height=0.36 if _are_long(names) else 0.66, color=colours)
+        alpha = 1 if intervals is None else 0.55
+        ax.barh(
+            rows, lengths, height=0.36 if _are_long(names) else 0.66, color=colours, alpha=alpha
+        )
         if intervals is not None:
-            ax.hlines(rows, *np.reshape(intervals, (-1, 2)).T, color=style.INK, linewidth=1)
+            ax.hlines(rows, *np.reshape(intervals, (-1, 2)).T, color=style.INK, linewidth=1.3)
         if reference is not None:
-            ax.axvline(reference, color=style.ORANGE, linestyle="--", linewidth=1.2)
+            mark_rows(ax, names, reference)
         name_rows(ax, names)
         ax.set_xlabel(axis_label)
         if shares:
@@ -49,6 +52,12 @@ def bars_picture(
 
 def rows_size(names: Sequence[Any]) -> tuple[float, float]:
     return style.HALF_WIDTH, 0.8 + len(names) * (0.42 if _are_long(names) else 0.27)
+
+
+def mark_rows(ax: "Axes", names: Sequence[Any], value: float) -> None:
+    """An upright line, which is broken wherever it would run through a name."""
+    rows, reach = np.arange(len(names)), 0.24 if _are_long(names) else 0.5
+    ax.vlines(np.full(len(rows), value), rows - reach, rows + reach, style.INK, linewidth=0.9)
 
 
 def name_rows(ax: "Axes", names: Sequence[Any]) -> None:

@@ -10,11 +10,14 @@ USUAL_LENGTH = 28
 
 def label(value: object, length: int = USUAL_LENGTH) -> str:
     """On one line, cut in the middle if too long, and never read as a formula."""
-    text = printable(str(value))
-    if len(text) > length:
-        tail = (length - 1) // 3
-        text = f"{text[: length - 1 - tail].rstrip()}…{text[len(text) - tail :].lstrip()}"
-    return text.replace("$", r"\$")
+    return shortened(printable(str(value)), length).replace("$", r"\$")
+
+
+def shortened(text: str, length: int) -> str:
+    if len(text) <= length:
+        return text
+    tail = (length - 1) // 3
+    return f"{text[: length - 1 - tail].rstrip()}…{text[len(text) - tail :].lstrip()}"
 
 
 def labels(values: Iterable[object], length: int = USUAL_LENGTH) -> list[str]:

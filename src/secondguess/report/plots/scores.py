@@ -12,12 +12,12 @@ from secondguess.errors import OptionError
 from secondguess.experiments.tuning import Tuning
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
-from secondguess.report.plots.bars import name_rows, rows_size
+from secondguess.report.plots.bars import mark_rows, name_rows, rows_size
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_SETTINGS = 12
+MOST_SETTINGS = 10
 
 
 def tuning_results(tuning: Tuning, *, ax: "Axes | None" = None) -> "Axes":
@@ -35,7 +35,9 @@ def tuning_picture(tuning: Tuning) -> Picture:
     ]
     scores = search.scores[:, best.index]
     title = f"The {'best ' * (len(best) < len(search.settings))}settings, fold by fold"
-    return scores_picture(title, names, scores, search.metric, ("untuned", tuning.untuned_score))
+    return scores_picture(
+        title, names, scores, search.metric, ("the untuned model", tuning.untuned_score)
+    )
 
 
 def published_picture(means: pd.Series, published: pd.Series) -> Picture:
@@ -49,10 +51,17 @@ def published_picture(means: pd.Series, published: pd.Series) -> Picture:
         name_rows(ax, names)
         ax.grid(axis="y", color=style.GRID)
         ax.set_xlabel("mean accuracy (%)")
-        style.legend(ax, [here, there], ["here", "published"], loc="best")
+        style.legend(
+            ax,
+            [here, there],
+            ["here", "published"],
+            loc="lower right",
+            bbox_to_anchor=(1, 1),
+            ncols=2,
+        )
 
     width, height = rows_size(names)
-    return Picture("Here and as published", draw, (width, max(height, 1.8)))
+    return Picture("Here and as published", draw, (width, height + 0.4))
 
 
 def scores_picture(
@@ -68,14 +77,16 @@ def scores_picture(
         is_best = metric.sign * means >= (metric.sign * means).max() - 1e-12
         colours = np.where(is_best, style.ORANGE, style.BLUE)
         ax.scatter(means, rows, 60, colours, edgecolors="white", zorder=3)
-        ax.axvline(reference[1], color=style.MUTED, linestyle="--", linewidth=0.8)
+        mark_rows(ax, names, reference[1])
         name_rows(ax, names)
+        for row in rows:
+            ax.axhline(row, color=style.FAINT, linewidth=0.6, zorder=0)
         ax.set_xlabel(metric.title)
         if metric.is_share:
             style.percent_ticks(ax.xaxis)
 
     caption = (
         "Large dots are means, and orange is the best. Small dots are single folds. "
-        f"The dashed line is {reference[0]}."
+        f"The upright line is {reference[0]}."
     )
     return Picture(title, draw, rows_size(names), caption)

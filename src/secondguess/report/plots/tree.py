@@ -1,19 +1,19 @@
 """A decision tree, growing from left to right so that its words have room."""
 
 import heapq
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from sklearn.utils.validation import check_is_fitted
 
 from secondguess import options
-from secondguess.errors import OptionError, counted
+from secondguess.errors import OptionError
 from secondguess.experiments.stages import unwrapped
 from secondguess.learners.trees.c45 import C45Classifier
-from secondguess.learners.trees.rules import branch_condition
+from secondguess.learners.trees.rules import Condition, branch_condition
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
-from secondguess.report.plots.labels import label
+from secondguess.report.plots.labels import label, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,6 +24,8 @@ _MOST_BRANCHES = 8
 _LETTERS = 27
 _LEVEL_INCHES = 2.0
 _LEAF_INCHES = 0.48
+# About how much of its figure a lone axis takes, before the layout stretches it.
+_AXIS_SHARE = 0.77
 # In levels, and in rows of leaves.
 _BOX_WIDTH, _BOX_HEIGHT = 0.88, 0.82
 
@@ -65,8 +67,11 @@ def tree_picture(
     n_levels = max(box.depth for box in boxes) + 1
 
     def draw(ax: "Axes") -> None:
+        # On a smaller axis than the picture asks for, the letters shrink with the boxes.
+        inches = ax.get_position().size * ax.figure.bbox.size / ax.figure.dpi / _AXIS_SHARE
+        font_size = (style.SMALL_FONT_SIZE - 0.5) * min(1, *(inches / size))
         for box in boxes:
-            _draw_box(ax, model, box)
+            _draw_box(ax, model, box, font_size)
             for child in box.children:
                 elbow = box.depth + (1 + _BOX_WIDTH) / 2
                 across = [box.depth + _BOX_WIDTH, elbow, elbow, child.depth]
@@ -76,8 +81,8 @@ def tree_picture(
         ax.set_axis_off()
 
     caption = (
-        "Each box has its test, its commonest class with that class's share, and its training "
-        "rows. Dots mean that the tree goes on."
+        "Each box has its test, and its commonest class with that class's share of the training "
+        "rows there. Dots mean that the tree goes on."
     )
     size = (_LEVEL_INCHES * n_levels, 0.4 + _LEAF_INCHES * n_rows)
     return Picture("The tree", draw, size, caption)
@@ -97,7 +102,7 @@ def _grow(model: C45Classifier, max_depth: int, max_leaves: int) -> _Box:
         n_boxes = min(len(children), _MOST_BRANCHES, room + 1)
         n_shown = n_boxes if n_boxes == len(children) else n_boxes - 1
         for child in sorted(sorted(children, key=lambda child: -weights[child])[:n_shown]):
-            test = str(branch_condition(nodes, model.schema_, node, child))
+            test = _test_text(branch_condition(nodes, model.schema_, node, child))
             box.children.append(_Box(child, test, box.depth + 1))
             heapq.heappush(closed, (-weights[child], child, box.children[-1]))
         if n_shown < n_boxes:
@@ -105,6 +110,13 @@ def _grow(model: C45Classifier, max_depth: int, max_leaves: int) -> _Box:
             box.children.append(_Box(None, rest, box.depth + 1))
         room -= n_boxes - 1
     return root
+
+
+def _test_text(condition: Condition) -> str:
+    """The column's name gives way first, since the value is what tells branches apart."""
+    name = condition.column.name
+    room = max(_LETTERS - len(str(condition)) + len(name), _LETTERS // 3)
+    return str(replace(condition, column=replace(condition.column, name=shortened(name, room))))
 
 
 def _place(box: _Box, row: int, placed: list[_Box]) -> int:
@@ -119,11 +131,11 @@ def _place(box: _Box, row: int, placed: list[_Box]) -> int:
     return row
 
 
-def _draw_box(ax: "Axes", model: C45Classifier, box: _Box) -> None:
+def _draw_box(ax: "Axes", model: C45Classifier, box: _Box, font_size: float) -> None:
     from matplotlib.patches import Rectangle
 
     words: dict[str, Any] = {
-        "size": style.SMALL_FONT_SIZE - 0.5,
+        "size": font_size,
         "va": "center",
         "in_layout": False,
     }
@@ -138,8 +150,8 @@ def _draw_box(ax: "Axes", model: C45Classifier, box: _Box) -> None:
     fill = (colour, 0.05 if goes_on else 0.16)
     ax.add_patch(Rectangle((box.depth, top), _BOX_WIDTH, _BOX_HEIGHT, fc=fill, ec=style.FAINT))
     ax.add_patch(Rectangle((box.depth, top), 0.022, _BOX_HEIGHT, fc=colour))
-    figures = f" {weights[best] / total:.0%}, {counted(total, 'row')}"
+    figures = f": {weights[best] / total:.0%} of {total:,.0f}"
     figures += " …" if goes_on and not box.children else ""
-    answer = label(model.target_.values[best], max(_LETTERS + 2 - len(figures), 6))
+    answer = label(model.target_.values[best], max(_LETTERS - len(figures), 6))
     ax.text(left, box.row - 0.17, label(box.test, _LETTERS), color=style.INK, **words)
     ax.text(left, box.row + 0.2, answer + figures, color=style.MUTED, **words)
