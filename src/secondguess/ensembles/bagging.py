@@ -9,13 +9,14 @@ from secondguess.arrays import Floats, Indices
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.members import member_name, new_member
-from secondguess.core.parallel import Seed, in_threads, spawn_seeds
+from secondguess.core.parallel import Seed, in_threads, spawn_seeds, spread
 from secondguess.ensembles.ballots import VOTING, ballot
-from secondguess.ensembles.out_of_bag import score_out_of_bag
+from secondguess.ensembles.out_of_bag import forget_out_of_bag, score_out_of_bag
 from secondguess.ensembles.sampling import (
     COUNT_OR_SHARE,
     draw_by_weight,
     how_many,
+    require_rows_left_out,
     unweighted,
     weighs_rows,
 )
@@ -104,19 +105,15 @@ class BaggingClassifier(StagedClassifier):
 
     def _check_options(self) -> None:
         super()._check_options()
-        takes_all = isinstance(self.max_samples, float) and self.max_samples == 1
-        if self.oob_score and takes_all and not self.bootstrap:
-            raise OptionError(
-                "oob_score needs rows that a member does not see. "
-                "Set bootstrap=True, or max_samples below 1.0."
-            )
+        if self.oob_score:
+            require_rows_left_out(self.bootstrap, self.max_samples)
 
     def _fit(self, examples: Examples) -> None:
         model = C45Classifier() if self.estimator is None else self.estimator
         by_weight = weighs_rows(model)
         self.estimators_, self.estimators_features_ = [], []
         sums = np.zeros((len(examples), examples.n_classes))
-        for bagged in in_threads(
+        for bagged in spread(
             lambda seed: self._bag(new_member(model, seed), by_weight, examples, seed),
             spawn_seeds(self.random_state, self.n_estimators),
             self.n_jobs,
@@ -125,8 +122,7 @@ class BaggingClassifier(StagedClassifier):
             self.estimators_features_.append(bagged.columns)
             self.seen_classes_ |= bagged.member.seen_classes_
             sums[bagged.left_out] += bagged.ballots
-        vars(self).pop("oob_score_", None)
-        vars(self).pop("oob_decision_function_", None)
+        forget_out_of_bag(self)
         if self.oob_score:
             probabilities, self.oob_score_ = score_out_of_bag(sums, examples)
             self.oob_decision_function_ = self._for_user(probabilities)

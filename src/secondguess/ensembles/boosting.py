@@ -171,9 +171,9 @@ class AdaBoostClassifier(StagedClassifier):
                 if not position:
                     yield _Round(member, error, 1.0)
                 return
-            say = self.learning_rate * math.log((1 - error) / error * (n_classes - 1))
-            yield _Round(member, error, say)
-            weights = weights * np.where(wrong, 1, math.exp(-say))
+            factor = ((1 - error) / error * (n_classes - 1)) ** self.learning_rate
+            yield _Round(member, error, math.log(factor))
+            weights = weights * np.where(wrong, factor, 1)
             # The total is kept, since C4.5 and others count weight as rows.
             weights *= examples.weights.sum() / weights.sum()
 

@@ -19,6 +19,7 @@ from secondguess.table.table import Table
 
 
 def _is_square(costs: Any) -> bool:
+    costs = costs.tolist() if isinstance(costs, np.ndarray) else costs
     rows = list_of(list_of(number(), 2), 2)
     return rows.accepts(costs) and all(len(row) == len(costs) for row in costs)
 

@@ -19,3 +19,9 @@ def score_out_of_bag(sums: Floats, examples: Examples) -> tuple[Floats, float]:
     right = sums.argmax(axis=1) == examples.y
     score = np.average(right[judged], weights=examples.weights[judged]) if judged.any() else np.nan
     return sums / np.where(totals > 0, totals, np.nan), float(score)
+
+
+def forget_out_of_bag(model: object) -> None:
+    """So that a fit without ``oob_score`` shows none of an earlier fit's figures."""
+    for name in ["oob_score_", "oob_decision_function_", "oob_importances_"]:
+        vars(model).pop(name, None)

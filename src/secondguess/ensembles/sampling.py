@@ -7,6 +7,7 @@ import numpy as np
 
 from secondguess.arrays import Indices
 from secondguess.core.members import takes_weights
+from secondguess.errors import OptionError
 from secondguess.options import CLASSIFIER, Rule, number, whole
 from secondguess.table.examples import Examples
 
@@ -20,6 +21,14 @@ def how_many(count_or_share: float, available: int) -> int:
     """A whole number is a count, and 1.0 is all. At least one, and no more than there are."""
     wanted = count_or_share if isinstance(count_or_share, Integral) else count_or_share * available
     return max(min(int(wanted + 1e-9), available), 1)
+
+
+def require_rows_left_out(bootstrap: bool, max_samples: float) -> None:
+    if not bootstrap and max_samples == 1 and not isinstance(max_samples, Integral):
+        raise OptionError(
+            "oob_score needs rows that a member does not see. "
+            "Set bootstrap=True, or max_samples below 1.0."
+        )
 
 
 def weighs_rows(model: Any) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from secondguess.arrays import Floats
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.members import new_member
-from secondguess.core.parallel import in_threads
+from secondguess.core.parallel import in_threads, spread
 from secondguess.ensembles.ballots import VOTING, ballot
 from secondguess.ensembles.committee import MEMBERS, CommitteeClassifier
 from secondguess.errors import OptionError, counted
@@ -70,7 +70,7 @@ class VotingClassifier(CommitteeClassifier):
 
     def _fit(self, examples: Examples) -> None:
         members = [new_member(model) for _, model in self._members()]
-        self._keep(list(in_threads(lambda x: x._fit_encoded(examples), members, self.n_jobs)))
+        self._keep(spread(lambda x: x._fit_encoded(examples), members, self.n_jobs))
 
     def _weights(self) -> Floats:
         given = [1] * len(self.estimators_) if self.weights is None else self.weights

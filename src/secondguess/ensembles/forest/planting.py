@@ -1,71 +1,69 @@
-"""From examples to trees: samples, working memory, batches and threads."""
+"""From examples to trees: samples, batches and threads."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from secondguess.arrays import Floats
+from secondguess.core.parallel import spawn_seeds, spread
 from secondguess.ensembles.forest.binning import Binned
-from secondguess.ensembles.forest.growing import MAX_BINS, Growth, Scratch, grow_trees
-from secondguess.ensembles.forest.trees import Trees, first_trees, join_trees, room_for
+from secondguess.ensembles.forest.growing import grow_trees
+from secondguess.ensembles.forest.trees import Trees, in_runs, join_trees, room_for
+from secondguess.ensembles.forest.workspace import Growth, new_scratch
 from secondguess.table.examples import Examples
 
 # One call to the kernel grows trees of about this many rows in all: enough to hide Python's
 # overhead, and few enough to share among threads.
-_ROWS_A_BATCH = 40_000
+_ROWS_A_BATCH = 30_000
 _MOST_TREES_A_BATCH = 128
 
 
-@dataclass(frozen=True, eq=False)
-class Batch:
+class Batch(NamedTuple):
     trees: Trees
-    bags: Floats  # (trees, rows): each row's weight in each tree.
-    gains: Floats  # (columns,)
+    gains: Floats  # By column.
+    seed: int  # Gives the trees' samples again.
 
 
-def batch_sizes(n_trees: int, n_rows: int) -> list[int]:
-    """They do not depend on the threads, and more trees leave the first ones as they were."""
-    size = min(max(_ROWS_A_BATCH // n_rows, 1), _MOST_TREES_A_BATCH)
-    return [min(size, n_trees - start) for start in range(0, n_trees, size)]
+@dataclass(frozen=True, eq=False)
+class Planter:
+    """Grows trees on ``n_draws`` rows each, drawn with or without replacement."""
 
+    examples: Examples
+    table: Binned
+    growth: Growth
+    n_draws: int
+    bootstrap: bool
+    n_jobs: int | None
 
-def grow_batch(
-    examples: Examples, table: Binned, growth: Growth, n_draws: int | None, n_trees: int, seed: int
-) -> Batch:
-    """Grow trees on ``n_draws`` rows each, drawn with replacement, or on all the rows."""
-    n_rows = len(examples)
-    # Squares of the weights must neither overflow nor vanish.
-    weights = np.maximum(examples.weights / examples.weights.max(), 1e-100)
-    if n_draws is None:
-        bags = np.tile(weights, (n_trees, 1))
-    else:
-        draws = np.random.default_rng(seed).integers(n_rows, size=(n_trees, n_draws))
-        draws += n_rows * np.arange(n_trees)[:, None]
-        bags = np.bincount(draws.ravel(), minlength=n_trees * n_rows).reshape(-1, n_rows) * weights
-    room, gains = room_for(n_trees, n_rows), np.zeros(len(table.bins))
-    grow_trees(table, examples.y, bags, growth, _scratch(examples, seed), room, gains)
-    return Batch(join_trees([first_trees(room, n_trees)]), bags, gains)
+    def plant(self, n_trees: int, seed: int) -> list[Batch]:
+        """Batches do not depend on the threads, and more trees leave the first as they were."""
+        size = min(max(_ROWS_A_BATCH // len(self.examples), 1), _MOST_TREES_A_BATCH)
+        sizes = [min(size, n_trees - start) for start in range(0, n_trees, size)]
+        jobs = zip(sizes, spawn_seeds(seed, len(sizes)), strict=True)
+        return spread(lambda job: self._grow(*job), jobs, self.n_jobs)
 
+    def bags(self, n_trees: int, seed: int) -> Floats:
+        """Each row's weight in each tree, of shape (trees, rows)."""
+        random, n_rows = np.random.default_rng(seed), len(self.examples)
+        # Squares of the weights must neither overflow nor vanish.
+        weights = np.maximum(self.examples.weights / self.examples.weights.max(), 1e-100)
+        if not self.bootstrap:
+            drawn = np.tile(np.arange(n_rows) < self.n_draws, (n_trees, 1))
+            return weights * (random.permuted(drawn, axis=1) if self.n_draws < n_rows else drawn)
+        rows = random.integers(n_rows, size=(n_trees, self.n_draws))
+        places = rows + n_rows * np.arange(n_trees)[:, None]
+        if weights.min() < 1:
+            # A leaf of its own would give a light row a full vote. So such a row is kept only
+            # sometimes, and then counts as an average one.
+            kept = random.spawn(1)[0].random(rows.shape) * weights.mean() < weights[rows]
+            kept[:, 0] |= ~kept.any(axis=1)
+            places, weights = places[kept], np.maximum(weights, weights.mean())
+        return weights * np.bincount(places.ravel(), minlength=n_trees * n_rows).reshape(-1, n_rows)
 
-def _scratch(examples: Examples, seed: int) -> Scratch:
-    schema, n_rows, n_classes = examples.table.schema, len(examples), examples.n_classes
-    n_bins = max(min(n_rows, MAX_BINS), schema.n_values.max(initial=0)) + 2
-    return Scratch(
-        random=np.array([seed], dtype=np.uint64),
-        pending=np.empty((n_rows, 5), dtype=np.intp),
-        columns=np.arange(len(schema)),
-        rows=np.empty(n_rows, dtype=np.uint32),
-        keys=np.empty(n_rows, dtype=np.uint32),
-        labels=np.empty(n_rows, dtype=np.uint32),
-        weights=np.empty(n_rows),
-        classes=np.zeros(n_classes, dtype=np.uint32),
-        label_of=np.zeros(n_classes, dtype=np.uint32),
-        shares=np.empty(n_classes),
-        excess=np.empty(n_classes),
-        histogram=np.zeros((MAX_BINS + n_bins) * n_classes),
-        counts=np.zeros(MAX_BINS + n_bins, dtype=np.uint32),
-        filled=np.empty(n_bins, dtype=np.uint32),
-        scores=np.empty(n_bins),
-        words=np.zeros(MAX_BINS // 64, dtype=np.uint64),
-        subset=np.empty(n_bins, dtype=np.uint32),
-    )
+    def _grow(self, n_trees: int, seed: int) -> Batch:
+        examples, bags = self.examples, self.bags(n_trees, seed)
+        room, gains = room_for(n_trees, len(examples)), np.zeros(len(self.table.bins))
+        scratch = new_scratch(examples, seed)
+        grow_trees(self.table, examples.y, bags, self.growth, scratch, room, gains)
+        return Batch(join_trees(list(in_runs(room, n_trees))), gains, seed)

@@ -1,11 +1,13 @@
 """How fitted trees are stored: a few flat arrays, one tree after another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats
+from secondguess.arrays import Codes, Floats, within
+from secondguess.table.schema import Schema
 
 # The fields of a split.
 COLUMN, RULE, LEFT, RIGHT = range(4)
@@ -50,18 +52,57 @@ def room_for(n_trees: int, n_rows: int) -> Trees:
     )
 
 
-def first_trees(trees: Trees, count: int) -> Trees:
-    """A view of the first trees, without any spare room."""
-    used = trees.sizes[:count].sum(axis=0)
-    return Trees(
-        trees.sizes[:count],
-        trees.splits[: used[N_SPLITS]],
-        trees.thresholds[: used[N_SPLITS]],
-        trees.subsets[: used[N_SUBSETS]],
-        trees.classes[: used[N_SHARES]],
-        trees.shares[: used[N_SHARES]],
-    )
+def in_runs(trees: Trees, length: int) -> Iterator[Trees]:
+    """Views of so many trees at a time, without any spare room."""
+    firsts = np.arange(0, len(trees.sizes), length)
+    ends = np.cumsum(np.add.reduceat(trees.sizes, firsts, dtype=np.intp), axis=0).tolist()
+    for first, (start, end) in zip(firsts, pairwise([[0] * 4, *ends]), strict=True):
+        _, splits, subsets, shares = map(slice, start, end)
+        yield Trees(
+            trees.sizes[first : first + length],
+            trees.splits[splits],
+            trees.thresholds[splits],
+            trees.subsets[subsets],
+            trees.classes[shares],
+            trees.shares[shares],
+        )
 
 
 def join_trees(batches: Sequence[Trees]) -> Trees:
     return Trees(*map(np.concatenate, zip(*batches, strict=True)))
+
+
+def are_sound(trees: Trees, schema: Schema, n_classes: int) -> bool:
+    """Whether every path ends, and stays within the arrays, the columns and the classes."""
+    n_splits, n_subsets, n_shares = trees.sizes[:, N_SPLITS:].sum(axis=0)
+    shapes = [(n_splits, 4), (n_splits,), (n_subsets,), (n_shares,), (n_shares,)]
+    return (
+        [part.shape for part in trees[1:]] == shapes
+        and all(part.dtype == np.int32 for part in (trees.sizes, trees.splits, trees.subsets))
+        and within(trees.sizes[:, N_SPLITS:], 0, np.inf)
+        and within(trees.splits[:, COLUMN], 0, len(schema))
+        and within(trees.subsets, 0, schema.n_values.max(initial=0) + 1)
+        and within(trees.classes, -n_classes, n_classes)
+        and within(trees.classes[-1:], -n_classes, 0)
+        and len(trees.sizes) > 0
+        and all(_links_hold(run, schema, n_classes) for run in in_runs(trees, 32))
+    )
+
+
+def _links_hold(trees: Trees, schema: Schema, n_classes: int) -> bool:
+    sizes = trees.sizes.astype(np.intp)
+    firsts = np.cumsum(sizes, axis=0) - sizes
+    tree_of = np.repeat(np.arange(len(sizes)), sizes[:, N_SPLITS])
+    places = np.arange(len(tree_of)) - firsts[tree_of, N_SPLITS]
+    lowest = -n_classes - sizes[:, N_SHARES]
+    for links in trees.splits[:, LEFT], trees.splits[:, RIGHT]:
+        points_back = (links >= 0) & (links <= places)
+        if points_back.any() or not within(links, lowest[tree_of], sizes[tree_of, N_SPLITS]):
+            return False
+    nominal = trees.splits[:, RULE] >= 0
+    counts_at = firsts[tree_of[nominal], N_SUBSETS] + trees.splits[nominal, RULE]
+    return (
+        within(sizes[:, ROOT], lowest, sizes[:, N_SPLITS])
+        and within(counts_at + trees.subsets[counts_at], 0, len(trees.subsets))
+        and bool(schema.n_values[trees.splits[nominal, COLUMN]].all())
+    )

@@ -1,0 +1,179 @@
+"""The forest beside scikit-learn's and YDF's, and how it scales.
+
+    python -m benchmarks.forest peers --trees 100
+    python -m benchmarks.forest threads rows one-row small
+
+All but "threads" use one thread and measure CPU time. Our times include encoding the frame;
+scikit-learn is handed a ready matrix, with words coded in both usual ways.
+"""
+
+import argparse
+import pickle
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import gmean
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestClassifier as SklearnForest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
+
+import secondguess as sg
+from benchmarks.tables import LARGE, large_split, large_table, uci_table
+from benchmarks.timing import timed
+
+cpu_timed = partial(timed, clock=time.process_time)
+PEERS = ["sklearn one-hot", "sklearn ordinal", "ydf"]
+
+
+def word_coder(coding: str) -> Any:
+    coder = (
+        OneHotEncoder(handle_unknown="ignore", sparse_output=False, dtype=np.float32)
+        if coding == "one-hot"
+        else OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
+    )
+    words = make_column_selector(dtype_include="category")
+    return make_column_transformer((coder, words), remainder="passthrough")
+
+
+def measure(library: str, table: str, n_trees: int) -> dict[str, Any]:
+    X, y, X_test, y_test = large_split(table)
+    size: Callable[[Any], int] = lambda model: len(pickle.dumps(model))  # noqa: E731
+    if library == "ydf":
+        fit, predict, size = _ydf(X, y, X_test, n_trees)
+    else:
+        forest = sg.RandomForestClassifier if library == "ours" else SklearnForest
+        if library != "ours":
+            coder = word_coder(library.split()[1]).fit(X)
+            X, X_test = (coder.transform(part).astype(np.float32) for part in [X, X_test])
+        fit = partial(forest(n_estimators=n_trees, random_state=0).fit, X, y)
+        predict = lambda model: model.predict(X_test)  # noqa: E731
+    fit_seconds, model = cpu_timed(fit)
+    predict_seconds, answers = cpu_timed(lambda: predict(model), repeats=3)
+    return {
+        "table": table,
+        "library": library,
+        "fit": fit_seconds,
+        "predict": predict_seconds,
+        "megabytes": size(model) / 2**20,
+        "accuracy": 100 * np.mean(np.asarray(answers, str) == np.asarray(y_test, str)),
+    }
+
+
+def _ydf(X: pd.DataFrame, y: pd.Series, X_test: pd.DataFrame, n_trees: int) -> tuple[Any, ...]:
+    import ydf
+
+    words = X.select_dtypes("category").columns
+    train, test = (
+        part.astype(dict.fromkeys(words, object)).fillna(dict.fromkeys(words, ""))
+        for part in [X.assign(label=y.astype(str)), X_test]
+    )
+    learner = ydf.RandomForestLearner(
+        label="label", num_trees=n_trees, num_threads=1, compute_oob_performances=False
+    )
+    return (
+        partial(learner.train, train, verbose=0),
+        lambda model: model.predict_class(test, num_threads=1),
+        lambda model: len(model.serialize()),
+    )
+
+
+def peers(arguments: argparse.Namespace) -> Iterator[str]:
+    results = pd.DataFrame(
+        measure(library, table, arguments.trees)
+        for table in arguments.tables
+        for library in ["ours", *PEERS]
+    ).set_index(["table", "library"])
+    yield results.round(3).to_string()
+    for measured in ["fit", "predict", "megabytes"]:
+        by_library = results[measured].unstack(sort=False)
+        ratios = by_library[PEERS].div(by_library["ours"], axis=0)
+        ratios.loc["geometric mean"] = gmean(ratios)
+        yield f"\n{measured}, as a multiple of ours:\n{ratios.round(1).to_string()}"
+
+
+def threads(arguments: argparse.Namespace) -> Iterator[str]:
+    """By the wall clock, so it needs two idle cores."""
+    for table in arguments.tables:
+        X, y = large_table(table)
+        (one, first), (two, second) = (
+            timed(partial(_ours(arguments.trees, n_jobs=n_jobs).fit, X, y), repeats=3)
+            for n_jobs in [1, 2]
+        )
+        same = all(map(np.array_equal, first.trees_, second.trees_))
+        yield f"{table}: two threads are {one / two:.2f} times as fast; identical trees: {same}"
+
+
+def rows(arguments: argparse.Namespace) -> Iterator[str]:
+    """Memory is the peak of what fitting allocates."""
+    X, y = make_classification(1_000_000, 20, n_informative=10, flip_y=0.1, random_state=0)
+    tables = {name: (*large_table(name), arguments.trees) for name in arguments.tables}
+    for name, (X_all, y_all, n_trees) in (tables | {"synthetic": (X, y, 20)}).items():
+        tenth = np.random.default_rng(0).permutation(len(y_all))[: len(y_all) // 10]
+        costs = []
+        for part in [(X_all.take(tenth, axis=0), y_all.take(tenth)), (X_all, y_all)]:
+            fit = partial(_ours(n_trees).fit, *part)
+            seconds = cpu_timed(fit, repeats=2)[0]
+            tracemalloc.start()
+            fit()
+            costs.append([seconds, tracemalloc.get_traced_memory()[1]])
+            tracemalloc.stop()
+        slower, larger = np.divide(costs[1], costs[0])
+        yield f"{name}, up to {len(y_all):,} rows: time ×{slower:.1f}, memory ×{larger:.1f}"
+
+
+def one_row(arguments: argparse.Namespace) -> Iterator[str]:
+    X, y = uci_table("credit-g")
+    with tempfile.TemporaryDirectory() as folder:
+        sg.save(_ours(arguments.trees).fit(X, y), Path(folder) / "forest.sg")
+        ours = sg.load(Path(folder) / "forest.sg")
+    theirs = make_pipeline(word_coder("ordinal"), SklearnForest(arguments.trees)).fit(X, y)
+    row = X.iloc[:1]
+    for name, model, given in [
+        ("ours, from a frame", ours, row),
+        ("scikit-learn's, from a frame", theirs, row),
+        ("scikit-learn's, from a coded array", theirs[-1], theirs[0].transform(row)),
+    ]:
+        seconds = cpu_timed(partial(model.predict_proba, given), repeats=100)[0]
+        yield f"One row through {name}: {1000 * seconds:.2f} ms"
+
+
+def small(arguments: argparse.Namespace) -> Iterator[str]:
+    for name in ["iris", "sonar", "credit-g", "segment", "splice"]:
+        X, y = uci_table(name)
+        coded = word_coder("ordinal").fit_transform(X)
+        ours = cpu_timed(partial(_ours(arguments.trees).fit, X, y), repeats=3)[0]
+        theirs = cpu_timed(partial(SklearnForest(arguments.trees).fit, coded, y), repeats=3)[0]
+        yield f"{name}, {len(X):,} rows: {1000 * ours:.1f} ms; scikit-learn {1000 * theirs:.0f} ms"
+
+
+def _ours(n_trees: int, **options: Any) -> Any:
+    return sg.RandomForestClassifier(n_estimators=n_trees, **options)
+
+
+PARTS = {"peers": peers, "threads": threads, "rows": rows, "one-row": one_row, "small": small}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="+", choices=list(PARTS))
+    parser.add_argument("--trees", type=int, default=100)
+    parser.add_argument("--tables", type=lambda names: names.split(","), default=LARGE)
+    arguments = parser.parse_args()
+    X, y = uci_table("hepatitis")
+    _ours(2).fit(X, y).predict(X)  # Keeps compiling out of the times.
+    for part in arguments.parts:
+        for line in PARTS[part](arguments):
+            print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,12 @@
+"""What the forest's kernels do to make a node of a few rows cheap."""
+
+import numpy as np
+
+from secondguess.kernels import kernel
+
+# Inlined, and without reference counts, whose atomic updates would cost more than a small node.
+inner_kernel = kernel(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+# Called from Python. It cannot allocate: every array comes from the caller.
+outer_kernel = kernel(_nrt=False)
+# An unsigned index needs no test for wrapping round.
+u64 = np.uint64
