@@ -12,7 +12,7 @@ from secondguess.arrays import Codes, Floats
 from secondguess.core.class_weights import weigh_classes
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.members import new_member
-from secondguess.core.parallel import Seed, in_threads, random_generator, single_threaded_blas
+from secondguess.core.parallel import Seed, random_generator, single_threaded_blas, spread
 from secondguess.table.examples import Examples
 
 
@@ -35,7 +35,7 @@ def cross_fit(model: Any, examples: Examples, folds: Codes, n_jobs: int | None =
         return member._proba_encoded(examples.table.take(held))
 
     numbers, probabilities = np.unique(folds).tolist(), np.empty((len(folds), examples.n_classes))
-    for fold, of_fold in zip(numbers, in_threads(hold_out, numbers, n_jobs), strict=True):
+    for fold, of_fold in zip(numbers, spread(hold_out, numbers, n_jobs), strict=True):
         probabilities[folds == fold] = of_fold
     return probabilities
 
