@@ -119,3 +119,51 @@ def test_a_row_without_end_is_refused(saved, monkeypatch, text):
     monkeypatch.setattr(delimited, "MAX_ROW_LENGTH", 10_000)
     with pytest.raises(DataError, match="no row ends within"):
         list(read_batches(saved(text), ReadSettings()))
+
+
+@pytest.mark.parametrize(
+    "late",
+    [
+        *[
+            "",
+            "1.5,2,a\n",
+            "NA,2,NA\n",
+            "null,2,null\n",
+            ",,\n",
+            "NA,,\n",
+            "007,1,a\n",
+            "1.5,007,a\n",
+        ],
+        *[
+            '"1,5",2,a\n',
+            '" 2.5",3,a\n',
+            "1.234,1.234,a\n",
+            "nan,1,nan\n",
+            "inf,1,a\n",
+            "ten,1,a\n",
+        ],
+        *["1.5,1,a,\n", "1e400,1,a\n", "0x10,1,a\n", "Total,5,\n", "1_0,1,a\n", "1,0x10,a\n"],
+        *[
+            "1,1.000,a\n",
+            "1,,a\n",
+            "1,1234567890123456,a\n",
+            '1," 07",a\n',
+            "1,+7,a\n",
+            "1,-07,a\n",
+        ],
+    ],
+)
+def test_cutting_numbers_directly_changes_no_result(saved, monkeypatch, caplog, late):
+    path = saved("x,n,word\n" + "0.25,1,a\nNA,2,b\n-3,3,null\n" * 2500 + late)
+
+    def outcome(piece_size):
+        monkeypatch.setattr(sources, "PIECE_SIZE", piece_size)
+        caplog.clear()
+        try:
+            reading = read_file(path, ReadSettings())
+        except DataError as error:
+            return str(error)
+        frame = reading.frame
+        return frame.to_csv(), frame.dtypes.tolist(), reading.conventions, caplog.messages
+
+    assert outcome(20_000) == outcome(10**6)

@@ -10,7 +10,7 @@ from secondguess.errors import DataError, OptionError, notice
 from secondguess.options import FLAG, NONE, Rule, one_of
 from secondguess.table.readers.arff.rows import read_arff
 from secondguess.table.readers.cells import gather, shown
-from secondguess.table.readers.delimited import read_delimited
+from secondguess.table.readers.delimited import DelimitedText
 from secondguess.table.readers.expectations import expectations
 from secondguess.table.readers.interpreting import Interpreter
 from secondguess.table.readers.layout import NUMBER, Grid, column_names, trim, used_columns
@@ -66,8 +66,8 @@ def read_batches(
         elif file.format == "workbook":
             readings = _spelled(iter([read_workbook(file, settings, like)]), file, settings, like)
         else:
-            texts = iter([file.text()]) if whole else file.texts()
-            grids = read_delimited(texts, file.name, settings, like)
+            text = DelimitedText(file.texts(to_hold=whole), file.name, settings, like)
+            grids = iter([text.whole()]) if whole else text.grids()
             readings = _spelled(grids, file, settings, like)
         has_rows = False
         for reading in readings:
@@ -107,9 +107,11 @@ def _spelled(
             names[j]: verbatim(gather(names[j], grid.columns[j], grid.place))
             for j in _kept(names, settings, file)
         }
-        # Each column's text is let go as soon as it is pooled.
-        cells = [gather(n, grid.columns.pop(0), grid.place, interpreter.missing) for n in names]
-        arrays = interpreter.read(cells, expected)
+        cells = [
+            gather(name, column, grid.place, interpreter.missing)
+            for name, column in zip(names, grid.columns, strict=True)
+        ]
+        arrays = [grid.numbers.get(*item) for item in enumerate(interpreter.read(cells, expected))]
         frame = pd.DataFrame(dict(zip(names, arrays, strict=True)), copy=False)
         if position == 0 and grid.header and not like:
             _mention_numbers_as_names(frame, file)

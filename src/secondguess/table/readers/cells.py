@@ -30,6 +30,7 @@ class Cells:
     codes: Indices
     place: Place
     missing: tuple[str, ...] = ()
+    spelled_out: pa.ChunkedArray | None = None  # each row's text, if tidying changed none
 
     @cached_property
     def counts(self) -> Indices:
@@ -61,7 +62,7 @@ class Cells:
     def sample(self) -> "Cells":
         """Texts from all along the column, to rule a kind out cheaply."""
         texts = self.texts.take(np.arange(0, len(self.texts), len(self.texts) // SAMPLE_SIZE + 1))
-        return replace(self, texts=texts, codes=np.arange(len(texts)))
+        return replace(self, texts=texts, codes=np.arange(len(texts)), spelled_out=None)
 
     def cite(self, mask: Mask) -> str:
         """The start of a message about the first cell whose text is in the mask."""
@@ -82,19 +83,22 @@ class Cells:
         return found
 
 
-def gather(name: str, raw: pa.Array, place: Place, missing: tuple[str, ...] = ()) -> Cells:
+def gather(
+    name: str, raw: pa.Array | pa.ChunkedArray, place: Place, missing: tuple[str, ...] = ()
+) -> Cells:
     """Tidy a column's strings. Repeats are pooled, unless there are too few to repay it."""
-    if len(pc.unique(raw[: 10 * SAMPLE_SIZE])) > 5 * SAMPLE_SIZE:
-        texts, codes = raw, np.arange(len(raw))
+    raw = raw if isinstance(raw, pa.ChunkedArray) else pa.chunked_array([raw])
+    if len(raw) > 5 * SAMPLE_SIZE and len(pc.unique(raw[: 5 * SAMPLE_SIZE])) > 3 * SAMPLE_SIZE:
+        texts, codes = raw.combine_chunks(), np.arange(len(raw))
     else:
-        encoded = raw.dictionary_encode()
+        encoded = raw.dictionary_encode().combine_chunks()
         texts, codes = encoded.dictionary, encoded.indices.to_numpy()
-    texts = pc.ascii_trim(texts, " \t\n\r\0")
+    untidied, texts = texts, pc.ascii_trim(texts, " \t\n\r\0")
     foreign = pc.invert(pc.string_is_ascii(texts))
     if pc.any(foreign).as_py():
         tidied = pa.array(map(tidy, texts.filter(foreign).to_pylist()), texts.type)
         texts = pc.replace_with_mask(texts, foreign, tidied)
-    return Cells(name, texts, codes, place, missing)
+    return Cells(name, texts, codes, place, missing, raw if texts.equals(untidied) else None)
 
 
 def tidy(text: str) -> str:
@@ -103,7 +107,7 @@ def tidy(text: str) -> str:
 
 
 def to_mask(verdicts: pa.Array) -> Mask:
-    return verdicts.fill_null(False).to_numpy(zero_copy_only=False, writable=True)
+    return np.require(verdicts.fill_null(False).to_numpy(zero_copy_only=False), requirements="W")
 
 
 def shown(text: str) -> str:

@@ -36,7 +36,8 @@ _SPELLINGS = [
 ]
 # What every spelling has, to pass over other columns quickly.
 DATE_HINT = (
-    r"\d[-/.年] ?\d\d?[-/.月] ?\d|\d{4}[-/ ]\w|\w[-/ ,.]+\d{4}|\d[-/ .]*[a-zA-Z]{3,}[-/ ,.]*\d\d"
+    r"\d[-/.年] ?\d\d?[-/.月] ?\d|\d{4}[-/ ]\w|(\d/|[a-zA-Z][-/ ,.]+)\d{4}"
+    r"|\d[-/ .]*[a-zA-Z]{3,}[-/ ,.]*\d\d|^[a-zA-Z]{3,}\.?[- ]\d\d?\w*,?[- ]\d\d"
 )
 _NOT_A_TIME = np.datetime64("NaT", "us")
 

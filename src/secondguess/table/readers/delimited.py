@@ -7,100 +7,135 @@ the rest, as it is more forgiving and knows on which line a row went wrong.
 import csv
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv as arrow_csv
 
-from secondguess.arrays import Indices
 from secondguess.errors import DataError, counted
 from secondguess.table.readers.cells import shown
-from secondguess.table.readers.layout import HEAD_LENGTH, Grid, Row, find_start, span, transpose
+from secondguess.table.readers.layout import (
+    HEAD_LENGTH,
+    Grid,
+    Row,
+    find_start,
+    needs_trimming,
+    span,
+    transpose,
+)
 from secondguess.table.readers.limits import MAX_CELL_LENGTH, MAX_ROW_LENGTH, long_cell, long_row
-from secondguess.table.readers.runs import has_tidy_quotes, long_runs, split_at_row
+from secondguess.table.readers.plain_numbers import PlainNumbers
+from secondguess.table.readers.regular import Cut, cut_regular
+from secondguess.table.readers.runs import long_runs, split_at_row
 from secondguess.table.readers.separators import find_separator
 from secondguess.table.readers.settings import Precedent, ReadSettings
-from secondguess.table.readers.sources import empty_file
+from secondguess.table.readers.sources import count_lines, empty_file
 
 _LINE = re.compile(r".*\n")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)', re.IGNORECASE)
 _ROWS_AT_ONCE = 2**15
 
 
-def read_delimited(
-    texts: Iterator[str], file: str, settings: ReadSettings, like: Precedent | None
-) -> Iterator[Grid]:
-    """A Grid for every piece of a file's text, or every few. Pieces may end anywhere."""
-    runs = long_runs(texts, file)
-    text, is_last = next(runs)
-    separator = settings.separator
-    if declared := _SEPARATOR_LINE.match(text):  # as written for Excel
-        text, separator = text[declared.end() :], separator or declared[1]
-    separator = separator or find_separator(text, like)
-    where = f"{file}, line"
-    text, unfinished = split_at_row(text, separator, is_last)
-    head = list(islice((row for row in _rows(text, 1, separator, where) if row[1]), HEAD_LENGTH))
-    if not head:
-        raise empty_file(file) if is_last else long_row(file)
-    (line, first), has_header = find_start(head, settings.header, like, where)
-    lengths = range(span(first) if has_header else len(first), len(first) + 1)
-    if has_header:
-        line += 1 + sum(cell.count("\n") for cell in first)
-    elif like and len(head[0][1]) == len(first):
-        line = head[0][0]  # Rows of gaps at the top are rows too.
-    start = next((match.start() for match in islice(_LINE.finditer(text), line - 1, None)), None)
-    text = "" if start is None else text[start:]
-    while True:
-        columns, lines = _cut_regular(text, line, separator, len(first)) or _cut_any(
-            _rows(text, line, separator, where), lengths, like is not None, where
-        )
-        yield Grid(first if has_header else None, columns, lines, where, separator, is_last)
-        if is_last:
-            return
-        line += text.count("\n")
-        if len(unfinished) > MAX_ROW_LENGTH:
-            raise long_row(f"{where} {line}")
+class _Body(NamedTuple):
+    """Whole rows of data, from a line of the file on, in UTF-8."""
+
+    data: bytes
+    line: int
+    is_last: bool
+
+
+class DelimitedText:
+    """A file's text, in pieces that may end anywhere. Take its ``grids`` or its ``whole``."""
+
+    def __init__(
+        self, texts: Iterator[str], file: str, settings: ReadSettings, like: Precedent | None
+    ) -> None:
+        self.settings, self.like, self.where = settings, like, f"{file}, line"
+        runs = long_runs(texts, file)
         text, is_last = next(runs)
-        text, unfinished = split_at_row(unfinished + text, separator, is_last)
+        separator = settings.separator
+        if declared := _SEPARATOR_LINE.match(text):  # as written for Excel
+            text, separator = text[declared.end() :], separator or declared[1]
+        self.separator = separator or find_separator(text, like)
+        text, unfinished = split_at_row(text, self.separator, is_last)
+        rows = _rows(text, 1, self.separator, self.where)
+        head = list(islice((row for row in rows if row[1]), HEAD_LENGTH))
+        if not head:
+            raise empty_file(file) if is_last else long_row(file)
+        (line, first), has_header = find_start(head, settings.header, like, self.where)
+        self.header, self.width = first if has_header else None, len(first)
+        if has_header:
+            line += 1 + sum(cell.count("\n") for cell in first)
+        elif like and len(head[0][1]) == len(first):
+            line = head[0][0]  # Rows of gaps at the top are rows too.
+        starts = (match.start() for match in islice(_LINE.finditer(text), line - 1, None))
+        body = _Body(text[next(starts, len(text)) :].encode(), line, is_last)
+        self._bodies = self._from(body, unfinished, runs)
+
+    def grids(self) -> Iterator[Grid]:
+        """One for each piece, or for every few."""
+        return (self._grid([self._cut(body)], body.is_last) for body in self._bodies)
+
+    def whole(self) -> Grid:
+        start, settings = next(self._bodies), self.settings
+        first, rest = self._cut(start), self._bodies
+        needs_text = self.like or settings.missing or settings.nominal or settings.keep
+        if not start.is_last and not needs_text and settings.decimal != ",":
+            bodies = [start, *rest]
+            if grid := self._with_numbers(bodies, first):
+                return grid
+            rest = iter(bodies[1:])
+        return self._grid([first, *map(self._cut, rest)])
+
+    def _with_numbers(self, bodies: list[_Body], first: Cut) -> Grid | None:
+        n_lines = bodies[-1].line + count_lines(bodies[-1].data)
+        plain, cuts = PlainNumbers(bodies[0].data, first, self.separator, n_lines), []
+        for data, line, is_last in bodies:
+            cut = plain.cut(data, line) if plain.columns else None
+            # Among numbers, an empty row can no longer be told from a row of NAs.
+            if cut is None or needs_trimming(self._grid([cut], is_last)):
+                return None
+            for position, column in plain.columns.items():
+                cut[0][position] = pa.chunked_array(
+                    [] if cuts else [column.first_cells], pa.large_string()
+                )
+            cuts.append(cut)
+        return replace(self._grid(cuts), numbers=plain.numbers())
+
+    def _from(
+        self, body: _Body, unfinished: str, runs: Iterator[tuple[str, bool]]
+    ) -> Iterator[_Body]:
+        yield body
+        for run, is_last in runs:
+            line = body.line + count_lines(body.data)
+            if len(unfinished) > MAX_ROW_LENGTH:
+                raise long_row(f"{self.where} {line}")
+            text, unfinished = split_at_row(unfinished + run, self.separator, is_last)
+            body = _Body(text.encode(), line, is_last)
+            yield body
+
+    def _cut(self, body: _Body) -> Cut:
+        if cut := cut_regular(body.data, body.line, self.separator, self.width):
+            return cut
+        rows = _rows(body.data.decode(), body.line, self.separator, self.where)
+        lengths = range(span(self.header) if self.header else self.width, self.width + 1)
+        return _cut_any(rows, lengths, self.like is not None, self.where)
+
+    def _grid(self, cuts: list[Cut], is_last: bool = True) -> Grid:
+        return Grid(self.header, *_joined(cuts), self.where, self.separator, is_last)
 
 
-def _cut_regular(
-    text: str, line: int, separator: str, width: int
-) -> tuple[list[pa.Array], Indices] | None:
-    if width == 1 or separator == " " or not separator.isascii() or text.startswith("\ufeff"):
-        return None
-    quoted = '"' in text
-    if quoted and not has_tidy_quotes(text, separator):
-        return None
-    data, names = text.encode(), [str(position) for position in range(width)]
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(data),
-            arrow_csv.ReadOptions(column_names=names, block_size=2**22),
-            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    codes = np.frombuffer(data, np.uint8)
-    ends = np.flatnonzero(codes == ord("\n"))
-    lines = np.arange(line, line + len(ends))
-    if quoted and len(ends) > len(table):
-        outside = np.searchsorted(np.flatnonzero(codes == ord('"')), ends) % 2 == 0
-        ends, lines = ends[outside], np.append(line, lines[outside][:-1] + 1)
-    lengths = np.diff(ends, prepend=-1) - 1
-    lines = lines[lengths > 0]
-    if len(lines) != len(table) or not len(lines) or lengths.max() > MAX_CELL_LENGTH:
-        return None
-    return [column.combine_chunks() for column in table.columns], lines
+def _joined(cuts: list[Cut]) -> Cut:
+    columns, lines = zip(*cuts, strict=True)
+    chunks = (
+        [chunk for part in parts for chunk in part.chunks] for parts in zip(*columns, strict=True)
+    )
+    return list(map(pa.chunked_array, chunks)), np.concatenate(lines)
 
 
-def _cut_any(
-    rows: Iterator[Row], lengths: range, keep_gaps: bool, where: str
-) -> tuple[list[pa.Array], Indices]:
+def _cut_any(rows: Iterator[Row], lengths: range, keep_gaps: bool, where: str) -> Cut:
     """Cut rows of the allowed lengths, give or take empty cells at their ends."""
     width, pieces = lengths[-1], []
     # In one column, a blank line is how a gap is written.
@@ -112,8 +147,7 @@ def _cut_any(
                     raise _ragged(cells, lengths[0], f"{where} {line}")
                 cells[:] = (cells + [""] * width)[:width]
         pieces.append(transpose(batch, width))
-    columns, lines = zip(*pieces or [transpose([], width)], strict=True)
-    return [pa.concat_arrays(parts) for parts in zip(*columns, strict=True)], np.concatenate(lines)
+    return _joined(pieces or [transpose([], width)])
 
 
 def _ragged(cells: list[str], width: int, place: str) -> DataError:
@@ -139,6 +173,9 @@ def _rows(text: str, first_line: int, separator: str, where: str) -> Iterator[Ro
     line = first_line
     try:
         for cells in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
+            # Another library may have lifted the reader's own limit, which is process-wide.
+            if sum(map(len, taken)) > MAX_CELL_LENGTH and max(map(len, cells)) > MAX_CELL_LENGTH:
+                raise long_cell(f"{where} {line}")
             if len(taken) > 1 or (cells and cells[-1].endswith("\n")):
                 _check_quotes(taken, separator, f"{where} {line}")
             yield line, cells if len(cells) > 1 or taken[0].strip() else []

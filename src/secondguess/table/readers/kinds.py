@@ -18,8 +18,9 @@ STRAY_SHARE = 0.1
 FEW_STRAY_WORDS = 3
 # With no more distinct whole numbers than this, a column may be categories: 1, 2, 3+.
 FEW_NUMBERS = 12
-_NUMBER_HINT = r"^\P{L}*$|\d[eE][-+]?\d|\p{Sc}|(?i)^[-+]?inf"
-_WITH_UNIT = r"^[-+]?\d[\d.,]* ?[\pL°][\pL²³/.]{0,7}$"
+# In ASCII, as a pattern with every letter of Unicode takes a millisecond a column to compile.
+_NUMBER_HINT = r"^[^a-zA-Z]*$|\d[eE][-+]?\d|\p{Sc}|(?i)^[-+]?inf"
+_WITH_UNIT = r"^[-+]?\d[\d.,]* ?[a-zA-Zµ°][a-zA-Z²³/.]{0,7}$"
 
 
 class Parsed(NamedTuple):
@@ -91,6 +92,8 @@ def _mention_units(cells: Cells, sample: Cells) -> None:
 
 def _share(cells: Cells, mask: np.ndarray) -> float:
     """The part of the filled rows whose text is in the mask."""
+    if not mask.any():
+        return 0.0
     filled = ~cells.is_gap_among_numbers
     return cells.counts[mask & filled].sum() / max(cells.counts[filled].sum(), 1)
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -29,11 +29,13 @@ class Grid:
     """A table's cells as text. ``where`` and a line's number make a place: "a.csv, line 7"."""
 
     header: list[str] | None
-    columns: list[pa.Array]
+    columns: list[pa.ChunkedArray]
     lines: Indices
     where: str
     separator: str | None = None
     is_last: bool = True  # False if more of the file's rows follow in another Grid
+    # Columns that were cut as numbers, by position. ``columns`` has only their first cells.
+    numbers: dict[int, np.ndarray] = field(default_factory=dict)
 
     def place(self, row: int) -> str:
         return f"{self.where} {self.lines[row]}"
@@ -101,12 +103,12 @@ def _is_caption(rows: list[Row], position: int, width: int) -> bool:
     return full is not None and not any(map(NUMBER.fullmatch, full))
 
 
-def transpose(rows: list[Row], width: int) -> tuple[list[pa.Array], Indices]:
+def transpose(rows: list[Row], width: int) -> tuple[list[pa.ChunkedArray], Indices]:
     """Columns and line numbers, from rows that all have the given width."""
     cells = pa.array([cell for _, row in rows for cell in row], pa.large_string())
     starts = np.arange(len(rows)) * width
     lines = np.array([line for line, _ in rows], np.intp)
-    return [cells.take(starts + position) for position in range(width)], lines
+    return [pa.chunked_array([cells.take(starts + j)]) for j in range(width)], lines
 
 
 def used_columns(grid: Grid, like: Precedent | None) -> list[int]:
@@ -122,11 +124,13 @@ def used_columns(grid: Grid, like: Precedent | None) -> list[int]:
 
 
 def trim(grid: Grid, used: list[int], like: Precedent | None) -> Grid:
-    """The used columns, without empty rows or a last row of totals. They leave ``grid``."""
+    """The used columns, without empty rows or a last row of totals."""
     columns = [grid.columns[j] for j in used]
     header = grid.header and [grid.header[j] for j in used]
-    keep = ~_empty_rows(grid, like) if len(grid.columns) > 1 else np.ones(len(grid.lines), bool)
-    grid.columns.clear()
+    if grid.numbers:
+        numbers = {used.index(j): numbers for j, numbers in grid.numbers.items()}
+        return replace(grid, header=header, columns=columns, numbers=numbers)
+    keep = ~_padding(grid, like) if len(grid.columns) > 1 else np.ones(len(grid.lines), bool)
     if grid.is_last and keep.sum() > 2 and _is_total(columns, last := np.flatnonzero(keep)[-1]):
         notice(f"{grid.place(last)}: left out a row of totals.")
         keep[last] = False
@@ -135,19 +139,31 @@ def trim(grid: Grid, used: list[int], like: Precedent | None) -> Grid:
     return replace(grid, header=header, columns=columns, lines=grid.lines[keep])
 
 
-def _blank(column: pa.Array) -> Mask:
-    return to_mask(pc.equal(pc.utf8_trim_whitespace(column), ""))
+def needs_trimming(grid: Grid) -> bool:
+    """Of a Grid whose columns may be numbers."""
+    return _empty_rows(grid).any() or (grid.is_last and _is_total(grid.columns, -1))
 
 
-def _empty_rows(grid: Grid, like: Precedent | None) -> Mask:
-    empty = np.zeros(len(grid.lines), bool)
-    if like and not grid.is_last:
-        return empty
-    rows = np.flatnonzero(_blank(grid.columns[0]))
+def _blank(column: pa.ChunkedArray) -> Mask:
+    if not pa.types.is_large_string(column.type):
+        return to_mask(column.is_null())
+    return to_mask(pc.or_(pc.equal(pc.binary_length(column), 0), pc.utf8_is_space(column)))
+
+
+def _empty_rows(grid: Grid) -> Mask:
+    empty = _blank(grid.columns[0])
     for column in grid.columns[1:]:
-        rows = rows[_blank(column.take(rows))] if len(rows) else rows
-    empty[rows] = True
-    if like and len(rows):
+        if not empty.any():
+            break
+        empty[empty] = _blank(column.filter(empty))
+    return empty
+
+
+def _padding(grid: Grid, like: Precedent | None) -> Mask:
+    if like and not grid.is_last:
+        return np.zeros(len(grid.lines), bool)
+    empty = _empty_rows(grid)
+    if like and empty.any():
         # A row of gaps is owed a prediction, unless it only pads the end of the file.
         end = 0 if empty.all() else np.flatnonzero(~empty)[-1] + 1
         empty[: end or len(empty)] = False
@@ -156,9 +172,12 @@ def _empty_rows(grid: Grid, like: Precedent | None) -> Mask:
     return empty
 
 
-def _is_total(columns: list[pa.Array], row: int) -> bool:
+def _is_total(columns: list[pa.ChunkedArray], row: int) -> bool:
     """Whether a row has the word "Total", found nowhere above it, and then only amounts."""
-    filled = [(column, cell) for column in columns if (cell := column[row].as_py().strip())]
+    cells = (column[row].cast(pa.large_string()).as_py() or "" for column in columns)
+    filled = [
+        (column, cell.strip()) for column, cell in zip(columns, cells, strict=True) if cell.strip()
+    ]
     if len(filled) < 2 or not _TOTAL.fullmatch(filled[0][1]):
         return False
     column = filled[0][0]

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from secondguess.arrays import Floats, Mask
 from secondguess.table.readers.ambiguity import Readings
-from secondguess.table.readers.cells import Cells, to_mask
+from secondguess.table.readers.cells import SAMPLE_SIZE, Cells, to_mask
 
 # Beyond this a float64 cannot tell neighbouring whole numbers apart.
 LARGEST_EXACT = 2**53
@@ -38,17 +38,18 @@ def read_numbers(cells: Cells) -> Readings:
 
 
 def are_codes(cells: Cells) -> Mask:
-    """Digits whose spelling a number would lose: 007, or more of them than a float64 holds."""
+    """Digits whose spelling a number would lose: 007, or more of them than a float64 holds.
+
+    Among fractions, only a leading zero counts, and only in the first rows.
+    """
     texts, lengths = cells.texts, pc.binary_length(cells.texts).to_numpy()
-    digits = to_mask(pc.ascii_is_decimal(texts)) & ~cells.is_gap
-    if not digits.any():
-        return digits
-    padded, long = (
-        digits & to_mask(pc.starts_with(texts, "0")) & (lengths > 1),
-        digits & (lengths > 15),
-    )
-    # Among fractions, a long number is just a large one.
-    return padded if long.any() and cells.matching(r"\d[.,]\d").any() else padded | long
+    padded = to_mask(pc.starts_with(texts, "0")) & (lengths > 1)
+    codes = padded | (lengths > 15)
+    if codes.any():
+        codes &= to_mask(pc.ascii_is_decimal(texts)) & ~cells.is_gap
+    if codes.any() and cells.matching(r"[.,]\d").any():
+        codes &= padded & (np.bincount(cells.codes[:SAMPLE_SIZE], minlength=len(texts)) > 0)
+    return codes
 
 
 def narrowed(numbers: Floats) -> np.ndarray:

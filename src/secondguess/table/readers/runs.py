@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import chain, pairwise
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from secondguess.table.readers.layout import HEAD_LENGTH
 from secondguess.table.readers.limits import MAX_ROW_LENGTH, long_row
+from secondguess.table.readers.regular import has_tidy_quotes
 
 _FILLED = re.compile(r'[^\s,;|"\x1a]')
 
@@ -40,17 +38,10 @@ def long_runs(texts: Iterator[str], file: str) -> Iterator[tuple[str, bool]]:
 def split_at_row(text: str, separator: str, is_last: bool) -> tuple[str, str]:
     """The whole rows, and the start of a row that the next piece will finish."""
     end = len(text) if is_last else text.rfind("\n") + 1
-    if not is_last and '"' in text and not has_tidy_quotes(text[:end], separator):
+    if not is_last and '"' in text and not has_tidy_quotes(text[:end].encode(), separator):
         mark = re.escape(separator)
         # A quote opens a cell only at its start, as in 5" it stands for inches.
         cell = rf' *+(?:"(?:[^"]++|"")*+"|(?!"))[^{mark}\n]*+'
         rows = re.match(rf"(?:{cell}(?:{mark}{cell})*+\n)*+", text)
         end = rows.end() if rows else 0
     return text[:end], text[end:]
-
-
-def has_tidy_quotes(text: str, separator: str) -> bool:
-    """Whether every quote encloses a whole cell, or is doubled inside one."""
-    mark = rf"\x{{{ord(separator):x}}}"
-    cells = rf'^(?:(?:"(?:[^"]|"")*"|[^"{mark}\n]*)[{mark}\n])*$'
-    return pc.match_substring_regex(pa.scalar(text, pa.large_string()), cells).as_py()

@@ -16,6 +16,8 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any, Literal
 
+import numpy as np
+
 from secondguess.errors import DataError, OptionError, suggestion
 from secondguess.table.readers.limits import check_expansion
 
@@ -56,13 +58,13 @@ class File:
     def data(self) -> bytes:
         return b"".join(self._pieces_within_limit())
 
-    def text(self, errors: str = "strict") -> str:
-        """The text without a byte-order mark, its lines ending in a line feed."""
-        return "".join(self._decode(self._pieces_within_limit(), errors))
+    def texts(self, errors: str = "strict", *, to_hold: bool) -> Iterator[str]:
+        """The text in pieces, without a byte-order mark, its lines ending in a line feed.
 
-    def texts(self) -> Iterator[str]:
-        """The same text in pieces, and so of any length."""
-        return self._decode(chain([self.head], self.rest), "strict")
+        A packed file may expand without limit, unless the caller is ``to_hold`` all of it.
+        """
+        pieces = self._pieces_within_limit() if to_hold else chain([self.head], self.rest)
+        return self._decode(pieces, errors)
 
     def _pieces_within_limit(self) -> Iterator[bytes]:
         expanded = 0
@@ -85,9 +87,14 @@ class File:
                 if text[:100].count("\0") > len(text[:100]) / 3:
                     raise undecodable(self.name)
                 text = text.removeprefix("\ufeff")
-            line += text.count("\n")
+            line += count_lines(piece) or text.count("\n")
             if text:
                 yield text
+
+
+def count_lines(data: bytes) -> int:
+    """Several times as fast as ``count``."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def undecodable(place: str) -> DataError:
