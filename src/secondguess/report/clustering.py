@@ -5,6 +5,7 @@ import pandas as pd
 from secondguess.errors import counted, listing
 from secondguess.experiments.clustering import Clustering
 from secondguess.learners.som.estimator import SelfOrganizingMap
+from secondguess.learners.som.traits import NO_TRAIT
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.plots.som import borders_picture, map_picture
 
@@ -16,7 +17,7 @@ MOST_CROSSED_CLUSTERS = 15
 def clustering_document(clustering: Clustering) -> Document:
     model, records = clustering.model, clustering.to_frame()
     sizes = records["cluster"].value_counts().sort_index().tolist()
-    evidence: list[Part] = [_clusters(model, sizes), map_picture(model), borders_picture(model)]
+    evidence: list[Part] = [map_picture(model), borders_picture(model), *_clusters(model, sizes)]
     height, width = model.unit_labels_.shape
     finding = f"The {counted(len(records), 'row')} fall into {_sizes(sizes)}."
     notes = [
@@ -56,14 +57,15 @@ def _sizes(sizes: list[int]) -> str:
     return f"{clusters}, of {', '.join(f'{size:,}' for size in sizes[:-1])} and {sizes[-1]:,} rows"
 
 
-def _clusters(model: SelfOrganizingMap, sizes: list[int]) -> Grid:
-    rows = []
-    for cluster, (size, traits) in enumerate(zip(sizes, model.traits_, strict=True)):
-        first, *rest = traits or ["near the whole table in every column"]
-        share = f"{size:,} ({size / sum(sizes):.0%})"
-        rows.append([Cell(str(cluster), "strong"), Cell(share), Cell(first)])
-        rows += [[Cell(""), Cell(""), Cell(trait)] for trait in rest]
-    return Grid(["cluster", "rows", "what sets it apart"], rows, "Clusters", n_labels=3)
+def _clusters(model: SelfOrganizingMap, sizes: list[int]) -> list[Grid]:
+    return [
+        Grid(
+            ["what sets it apart"],
+            [[Cell(trait)] for trait in traits or [NO_TRAIT]],
+            f"Cluster {cluster}: {counted(size, 'row')} ({size / sum(sizes):.0%})",
+        )
+        for cluster, (size, traits) in enumerate(zip(sizes, model.traits_, strict=True))
+    ]
 
 
 def _crossed(name: str, counts: pd.DataFrame) -> Grid:

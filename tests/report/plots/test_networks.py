@@ -37,7 +37,7 @@ def test_neighbour_distances_on_a_worked_example():
 
 
 def test_the_forecast_line_starts_at_the_last_known_value(ax):
-    series = np.sin(np.arange(80.0))
+    series = np.sin(np.arange(60.0))
     model = sg.RecurrentRegressor(max_iter=1).fit_series(series, horizon=4)
     past, future = plots.forecast(model, series, ax=ax).lines
     np.testing.assert_array_equal(past.get_ydata(), series)

@@ -14,7 +14,7 @@ from secondguess.learners.neural.public_fit import public_fit
 from secondguess.learners.som.grouping import group_units
 from secondguess.learners.som.points import Points, as_cells, as_points, nearest_units
 from secondguess.learners.som.training import organize, principal_plane
-from secondguess.learners.som.traits import cluster_traits
+from secondguess.learners.som.traits import NO_TRAIT, cluster_traits
 from secondguess.options import Rule, list_of, number, one_of, whole
 from secondguess.table.design import fit_design
 from secondguess.table.encoding import encode
@@ -185,7 +185,7 @@ class SelfOrganizingMap(ClusterMixin, TableTransformer):
             lines += [
                 "",
                 f"Cluster {cluster}: {counted(size, 'row')} ({size / sizes.sum():.0%})",
-                *(f"  {trait}" for trait in traits or ["near the whole table in every column"]),
+                *(f"  {trait}" for trait in traits or [NO_TRAIT]),
             ]
         return "\n".join(lines)
 

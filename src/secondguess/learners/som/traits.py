@@ -9,6 +9,7 @@ from secondguess.table.table import Table
 MAX_TRAITS = 5
 # In standard deviations. A smaller difference from the whole table is not worth a line.
 LEAST_STRENGTH = 0.25
+NO_TRAIT = "near the whole table in every column"
 
 
 def cluster_traits(table: Table, weights: Floats, labels: Indices) -> list[list[str]]:

@@ -13,7 +13,7 @@ from secondguess.report.plots.labels import label
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-LEAST_HISTORY = 120
+LEAST_HISTORY = 60
 MOST_BACKTEST_STEPS = 150
 
 
@@ -59,7 +59,7 @@ def forecast_picture(
             handles, names = [*handles, band], [*names, "likely range"]
         _finish(ax, name, times, handles, names)
 
-    return Picture(f"The forecast of {name}", draw, (style.FULL_WIDTH, 3.4))
+    return Picture(f"The forecast of {name}", draw, (style.HALF_WIDTH, 3.4))
 
 
 def backtest_picture(name: str, times: np.ndarray, truth: Floats, predicted: Floats) -> Picture:
