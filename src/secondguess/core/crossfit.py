@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats
+from secondguess.arrays import Codes, Floats, Mask
 from secondguess.core.class_weights import weigh_classes
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.members import new_member
@@ -25,8 +25,17 @@ def deal_folds(y: Codes, n_folds: int, random_state: Seed) -> Codes:
     return folds
 
 
-def cross_fit(model: Any, examples: Examples, folds: Codes, n_jobs: int | None = None) -> Floats:
-    """Each row's probabilities from a copy of the model that was fitted without its fold."""
+def cross_fit(
+    model: Any,
+    examples: Examples,
+    folds: Codes,
+    n_jobs: int | None = None,
+    among: Mask | None = None,
+) -> Floats:
+    """Each row's probabilities from a copy of the model that was fitted without its fold.
+
+    With ``among``, only the folds of those rows are done, and the other rows get zeros.
+    """
 
     def hold_out(fold: int) -> Floats:
         held = folds == fold
@@ -34,7 +43,8 @@ def cross_fit(model: Any, examples: Examples, folds: Codes, n_jobs: int | None =
         member = new_member(model)._fit_encoded(examples if held.all() else examples.take(~held))
         return member._proba_encoded(examples.table.take(held))
 
-    numbers, probabilities = np.unique(folds).tolist(), np.empty((len(folds), examples.n_classes))
+    numbers = np.unique(folds if among is None else folds[among]).tolist()
+    probabilities = np.zeros((len(folds), examples.n_classes))
     for fold, of_fold in zip(numbers, spread(hold_out, numbers, n_jobs), strict=True):
         probabilities[folds == fold] = of_fold
     return probabilities

@@ -49,8 +49,6 @@ class BoostedTrees(CrossFittingClassifier):
         leaf_rows: int = 20,
         column_share: float = 0.5,
         ridge: float = 3.0,
-        extra: Any = None,
-        cross: bool = True,
         time_limit: float | None = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,
@@ -60,8 +58,6 @@ class BoostedTrees(CrossFittingClassifier):
         self.leaf_rows = leaf_rows
         self.column_share = column_share
         self.ridge = ridge
-        self.extra = extra
-        self.cross = cross
         self.time_limit = time_limit
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -71,7 +67,7 @@ class BoostedTrees(CrossFittingClassifier):
 
     def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
         clock = Clock(self.time_limit)
-        self.crossings_ = self._choose_crossings(examples) if self.cross else []
+        self.crossings_ = self._choose_crossings(examples)
         runs = self._start(examples, folds, self.crossings_, self._settings(examples))
         held_out, best_loss, self.n_rounds_ = np.empty(0), np.inf, 0
         for rounds in range(_ROUNDS_AT_ONCE, _MAX_ROUNDS + 1, _ROUNDS_AT_ONCE):
@@ -112,7 +108,7 @@ class BoostedTrees(CrossFittingClassifier):
             "deterministic": True,
             "force_col_wise": True,
             "verbosity": -1,
-        } | (self.extra or {})
+        }
 
     def _choose_crossings(self, examples: Examples) -> list[Crossing]:
         table, classes = examples.table, telling_classes(examples)
@@ -171,16 +167,21 @@ class _Run:
         self.leanings = tuple(leanings for leanings, _ in fitted)
         matrix = np.hstack([training.table.cells, *(columns for _, columns in fitted)])
         settings = settings | {"seed": seed >> 1}
+        # LightGBM takes tiny numbers for zero. Powers of two rescale without rounding.
+        self.units = np.ldexp(1.0, np.frexp(np.fmax.reduce(np.abs(matrix), initial=0))[1] - 1)
+        self.units[nominal := np.flatnonzero(training.table.schema.is_nominal)] = 1
         rows = lightgbm.Dataset(
-            matrix,
+            matrix / self.units,
             training.y,
             weight=training.weights / training.weights.mean(),
-            categorical_feature=np.flatnonzero(training.table.schema.n_values > 2).tolist(),
+            categorical_feature=nominal[training.table.schema.n_values[nominal] > 2].tolist(),
             params=settings,
         )
         self.booster = lightgbm.Booster(settings, rows)
         held_matrix = _matrix(examples.table.take(held), self.leanings, [x[held] for x in keys])
-        self.booster.add_valid(rows.create_valid(held_matrix, examples.y[held]), "held out")
+        self.booster.add_valid(
+            rows.create_valid(held_matrix / self.units, examples.y[held]), "held out"
+        )
 
     def advance(self, rounds: int) -> Floats:
         for _ in range(rounds):
@@ -191,9 +192,11 @@ class _Run:
         return np.column_stack([1 - seen[0], seen[0]]) if seen[0].ndim == 1 else seen[0]
 
     def model(self, rounds: int) -> FoldModel:
-        booster = self.booster
-        shape = booster.num_feature(), booster.num_model_per_iteration()
-        return FoldModel(read_trees(booster.model_to_string(rounds), *shape), self.leanings)
+        text, n_scores = (
+            self.booster.model_to_string(rounds),
+            self.booster.num_model_per_iteration(),
+        )
+        return FoldModel(read_trees(text, self.units, n_scores), self.leanings)
 
 
 def _matrix(table: Table, leanings: tuple[Leanings, ...], keys: list[Indices]) -> Floats:

@@ -27,12 +27,10 @@ class LaplaceRidge(CrossFittingClassifier):
         self,
         *,
         ridge: float = 0.3,
-        sharpness: float = 1.0,
         n_centres: int = 1000,
         random_state: Seed = 0,
     ) -> None:
         self.ridge = ridge
-        self.sharpness = sharpness
         self.n_centres = n_centres
         self.random_state = random_state
 
@@ -92,7 +90,7 @@ class LaplaceRidge(CrossFittingClassifier):
 
     def _similarities(self, points: Floats) -> Floats:
         distances = _distances(np.ascontiguousarray(points), self.centres_, self.caps_)
-        distances *= -self.sharpness / self.scale_
+        distances /= -self.scale_
         return np.exp(distances, out=distances)
 
     def _sums(self, points: Floats, truths: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -1,19 +1,19 @@
-"""Combining members' probabilities: each is calibrated, and then their logs are weighted."""
+"""Combining members' probabilities: each is calibrated, they are averaged, and so is the mean."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, optimize
 
-from secondguess.arrays import Codes, Floats
+from secondguess.arrays import Codes, Floats, Mask
 
-# Spread over the classes before taking logs, so that no member can veto one.
-_DOUBT = 0.004
-# How firmly the weights are drawn towards each other, and their sum towards one. The pull is
-# fixed and the evidence grows with the rows, so small tables get nearly equal weights.
-_PULL_TOGETHER = 40.0
-_PULL_OF_SUM = 3.0
-_STEPS = 25
+# How firmly the weights are drawn towards equal. The pull is fixed and the evidence grows with the
+# rows, so it matters on small tables alone.
+_PULL_TO_EQUAL = 4.0
+# Large enough that the weights' sum is as good as one.
+_PULL_OF_SUM = 100.0
+_MIXTURE_FLOOR = 1e-4
+_NEWTON_STEPS = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,56 +23,70 @@ class Evidence:
     y: Codes
     weights: Floats
 
-    def take(self, rows: np.ndarray) -> "Evidence":
+    def take(self, rows: Mask) -> "Evidence":
         return Evidence(self.y[rows], self.weights[rows])
 
-    def slopes(self, logs: Floats, factors: Floats) -> tuple[Floats, Floats]:
-        """The log loss's gradient and Hessian, by the factors of (members, rows, classes) logs."""
-        probabilities = pool(logs, factors)
-        expected = np.einsum("mrc,rc->mr", logs, probabilities)
-        gradient = (expected - logs[:, np.arange(len(self.y)), self.y]) @ self.weights
-        flat = logs.reshape(len(logs), -1)
-        spread = (flat * (probabilities * self.weights[:, None]).ravel()) @ flat.T
-        return gradient, spread - (expected * self.weights) @ expected.T
+
+@dataclass(frozen=True)
+class Sharpening:
+    """Raises probabilities to a power: above 1 makes them bolder. ``floor`` lifts the zeros."""
+
+    floor: float
+    power: float
+
+    def apply(self, probabilities: Floats) -> Floats:
+        lifted = probabilities + self.floor
+        raised = (lifted / lifted.max(axis=1, keepdims=True)) ** self.power
+        return raised / raised.sum(axis=1, keepdims=True)
 
 
-def pool(logs: Floats, weights: Floats) -> Floats:
-    """Probabilities from logs of shape (members, rows, classes)."""
-    scores = np.einsum("m,mrc->rc", weights, logs)
-    shares = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return shares / shares.sum(axis=1, keepdims=True)
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    weights: Floats
+    sharpening: Sharpening
+
+    def apply(self, of_members: Floats) -> Floats:
+        """From calibrated probabilities of shape (members, rows, classes)."""
+        return self.sharpening.apply(np.einsum("m,mrc->rc", self.weights, of_members))
 
 
-def calibrated_logs(logs: Floats, sharpness: float) -> Floats:
-    return np.log(pool(logs[None], np.array([sharpness])) + _DOUBT / logs.shape[1])
-
-
-def fit_sharpness(logs: Floats, evidence: Evidence) -> float:
-    """The factor of one member's logs that fits best, under a Gamma(2, 1) prior."""
-    sharpness = 1.0
-    for _ in range(_STEPS):
-        gradient, hessian = evidence.slopes(logs[None], np.array([sharpness]))
-        step = (gradient[0] + 1 - 1 / sharpness) / (hessian[0, 0] + sharpness**-2)
-        sharpness = float(np.clip(sharpness - step, sharpness / 2, sharpness * 2))
-        if abs(step) < 1e-3 * sharpness:
+def fit_sharpening(
+    probabilities: Floats, evidence: Evidence, floor: float, doubt: float = 1.0
+) -> Sharpening:
+    """The power of least log loss, by Newton's method, under a Gamma prior whose mode is 1."""
+    logs, weights = np.log(probabilities + floor), evidence.weights
+    of_truth, power = weights @ logs[np.arange(len(logs)), evidence.y], 1.0
+    for _ in range(_NEWTON_STEPS):
+        terms = Sharpening(floor, power).apply(probabilities) * logs
+        means = terms.sum(axis=1)
+        slope = weights @ means - of_truth + doubt * (1 - 1 / power)
+        curvature = weights @ ((terms * logs).sum(axis=1) - means**2) + doubt / power**2
+        step = slope / curvature
+        power = float(np.clip(power - step, power / 2, power * 2))
+        if abs(step) < 1e-3 * power:
             break
-    return sharpness
+    return Sharpening(floor, power)
 
 
-def fit_weights(logs: Floats, evidence: Evidence, start: Floats | None = None) -> Floats:
-    """The members' weights, none negative, by Newton's method."""
-    equal = np.full(len(logs), 1 / len(logs))
-    pull = _PULL_TOGETHER * (np.eye(len(logs)) - equal) + _PULL_OF_SUM
-    weights = equal if start is None else start
-    for _ in range(_STEPS):
-        gradient, hessian = evidence.slopes(logs, weights)
-        gradient, hessian = gradient + pull @ (weights - equal), hessian + pull
-        root = linalg.cholesky(hessian)
-        aim = linalg.solve_triangular(root, hessian @ weights - gradient, trans="T")
-        step = optimize.nnls(root, aim)[0] - weights
-        length = np.abs(step).max()
-        # Far from the best, a whole step can overshoot.
-        weights = weights + step * 0.3 / max(length, 0.3)
-        if length < 2e-3:
-            break
-    return weights
+def fit_weights(of_members: Floats, evidence: Evidence) -> Floats:
+    """The members' shares in the mean of least squared error.
+
+    On small tables that gave better answers than the least log loss, which a few rows can sway.
+    """
+    n_members, n_rows, _ = of_members.shape
+    roots = np.sqrt(evidence.weights)
+    flat = (of_members * roots[:, None]).reshape(n_members, -1)
+    gram = flat @ flat.T + _PULL_TO_EQUAL * np.eye(n_members)
+    moments = of_members[:, np.arange(n_rows), evidence.y] @ evidence.weights
+    moments += _PULL_TO_EQUAL / n_members
+    root = linalg.cholesky(gram + _PULL_OF_SUM)
+    aim = linalg.solve_triangular(root, moments + _PULL_OF_SUM, trans="T")
+    weights = optimize.nnls(root, aim)[0]
+    return weights / weights.sum()
+
+
+def fit_mixture(of_members: Floats, evidence: Evidence) -> Mixture:
+    """A mean of calibrated members is too timid, so it is sharpened again."""
+    weights = fit_weights(of_members, evidence)
+    mean = np.einsum("m,mrc->rc", weights, of_members)
+    return Mixture(weights, fit_sharpening(mean, evidence, _MIXTURE_FLOOR, doubt=3.0))

@@ -44,21 +44,24 @@ class TreeArrays:
         )
 
 
-def read_trees(text: str, n_columns: int, n_scores: int) -> TreeArrays:
-    """From LightGBM's text format. Each nominal split must be of one value against the rest."""
+def read_trees(text: str, units: Floats, n_scores: int) -> TreeArrays:
+    """From LightGBM's text format, for trees grown on columns divided by ``units``.
+
+    Each nominal split must be of one value against the rest.
+    """
     links, bounds, roots = [], [], [0]
     for block in text.partition("end of trees")[0].split("\nTree=")[1:]:
         fields = dict(line.split("=") for line in block.splitlines() if "=" in line)
-        tree_links, tree_bounds = _read_tree(fields)
+        tree_links, tree_bounds = _read_tree(fields, units)
         tree_links[:, 1:] += roots[-1]
         links.append(tree_links)
         bounds.append(tree_bounds)
         roots.append(roots[-1] + len(tree_links))
     starts = np.array(roots[:-1], np.int32)
-    return TreeArrays(np.vstack(links), np.vstack(bounds), starts, n_columns, n_scores)
+    return TreeArrays(np.vstack(links), np.vstack(bounds), starts, len(units), n_scores)
 
 
-def _read_tree(fields: dict[str, str]) -> tuple[Codes, Floats]:
+def _read_tree(fields: dict[str, str], units: Floats) -> tuple[Codes, Floats]:
     """The splits come first, and then the leaves."""
 
     def numbers(name: str, dtype: type = np.int32) -> np.ndarray:
@@ -72,19 +75,18 @@ def _read_tree(fields: dict[str, str]) -> tuple[Codes, Floats]:
 
     sides = np.column_stack([numbers("left_child"), numbers("right_child")])
     sides = np.where(sides < 0, n_splits + ~sides, sides)
-    thresholds = numbers("threshold", float)
+    columns, thresholds = numbers("split_feature"), numbers("threshold", float)
     # Where training had no gaps, LightGBM takes one for a zero.
     gaps_left = np.where(kinds & _HAS_GAPS, kinds & _GAPS_GO_LEFT > 0, thresholds >= 0)
-    bounds[:n_splits, 1] = thresholds
+    with np.errstate(over="ignore"):  # A split of gaps from the rest has a threshold of 1e300.
+        bounds[:n_splits, 1] = thresholds * units[columns]
     if (nominal := np.flatnonzero(kinds & _NOMINAL)).size:
         # A set of values is a run of 32-bit words, of which the last holds the one bit.
         ends, words = numbers("cat_boundaries"), numbers("cat_threshold", float)
         values = 32 * (np.diff(ends) - 1) + np.log2(words[ends[1:] - 1])
         bounds[nominal] = values[thresholds[nominal].astype(np.intp), None]
         gaps_left[nominal] = False
-    links[:n_splits] = np.column_stack(
-        [numbers("split_feature"), sides, np.where(gaps_left, *sides.T)]
-    )
+    links[:n_splits] = np.column_stack([columns, sides, np.where(gaps_left, *sides.T)])
     return links, bounds
 
 

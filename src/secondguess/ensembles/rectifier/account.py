@@ -54,7 +54,8 @@ class Account:
             f"{overall.broken:,} ({100 * overall.gain:+.1f} points of accuracy)."
         )
         if blend is None:
-            return f"{effect}\nThat is no clear gain, so the model is its assorter alone."
+            doubt = "not clearly better than guessing" if overall.is_convincing else "no clear gain"
+            return f"{effect}\nThat is {doubt}, so the model is its assorter alone."
         lines = [effect, f"It has a share of {blend:.2f} in the probabilities."]
         if self.overrulings:
             roughly = "" if self.outline is None else ", roughly"

@@ -14,7 +14,7 @@ from secondguess.core.crossfit import CrossFittingClassifier, deal_folds, fit_wi
 from secondguess.core.members import member_name, new_member, seeded
 from secondguess.core.parallel import Seed
 from secondguess.ensembles.rectifier.account import Account, take_account
-from secondguess.ensembles.rectifier.guard import best_blend, mix, tally
+from secondguess.ensembles.rectifier.guard import beats_guessing, best_blend, mix, tally
 from secondguess.ensembles.rectifier.ranking import Append, append_columns, rank_order, relabel
 from secondguess.learners.bayes.aode import AODEClassifier
 from secondguess.learners.trees.c45 import C45Classifier
@@ -59,7 +59,8 @@ class AssorterRectifierClassifier(CrossFittingClassifier):
     blend : "auto" or float
         The rectifier's share of the probabilities, from 0 to 1. "auto" learns it out of fold.
     guard : bool
-        Use the rectifier only if, out of fold, it fixes clearly more rows than it breaks.
+        Use the rectifier only if, out of fold, it fixes clearly more rows than it breaks, and
+        the result is clearly better than always answering the commonest class.
     class_weight : "balanced" or dict, optional
         A factor for the weight of each class's rows.
     n_jobs : int, optional
@@ -153,7 +154,7 @@ class AssorterRectifierClassifier(CrossFittingClassifier):
         share = best_blend(examples, assorted, rectified) if self.blend == "auto" else self.blend
         blended = mix(assorted, rectified, share)
         overall = tally(examples, assorted, blended)
-        in_use = overall.is_convincing or not self.guard
+        in_use = not self.guard or (overall.is_convincing and beats_guessing(examples, blended))
         self.rectifier_, self.blend_ = (rectifier, float(share)) if in_use else (None, 0.0)
         self.account_ = Account(member_name(model), overall, out_of_fold=self.cv is not None)
         if not in_use:

@@ -9,6 +9,8 @@ from secondguess.table.examples import Examples
 
 # Overruling must fix more rows than it breaks by this many standard errors.
 REQUIRED_STANDARD_ERRORS = 2.0
+# Folds share training rows, so on noise their scores vary more than independent rows' would.
+_ERRORS_OVER_GUESSING = 3.5
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,16 @@ def tally(examples: Examples, before: Floats, after: Floats, among: Mask | None 
         gain=float(weighted.sum()),
         standard_error=float(np.sqrt((weighted**2).sum())),
     )
+
+
+def beats_guessing(examples: Examples, probabilities: Floats) -> bool:
+    """Whether these answers are clearly better than always giving the commonest class.
+
+    On noise, an assorter can be unlucky enough that doing the opposite looks like a gain.
+    """
+    shares = np.broadcast_to(examples.class_totals, probabilities.shape)
+    over_guessing = tally(examples, shares, probabilities)
+    return over_guessing.gain > _ERRORS_OVER_GUESSING * over_guessing.standard_error
 
 
 def best_blend(examples: Examples, assorted: Floats, rectified: Floats) -> float:

@@ -24,7 +24,7 @@ class _Part(NamedTuple):
 _PARTS = {
     "month": _Part(365, lambda moments: moments.month),
     "day": _Part(31, lambda moments: moments.day),
-    "weekday": _Part(7, lambda moments: moments.dayofweek + 1),
+    "weekday": _Part(7, lambda moments: moments.day_of_week + 1),
     "hour": _Part(1, lambda moments: moments.hour + moments.minute / 60),
 }
 
