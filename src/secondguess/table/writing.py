@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -67,7 +68,8 @@ def spell(column: pd.Series | pd.Index) -> pa.Array:
     """A column as text, with nulls for gaps. A number gets its shortest exact spelling."""
     if column.dtype.kind in "iuf":
         return pc.cast(pa.array(column, from_pandas=True), pa.large_string())
-    return pa.array(column.astype("string").to_numpy(object, na_value=None), pa.large_string())
+    texts = pa.array(column.astype("string[pyarrow]"), pa.large_string())
+    return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
 
 
 def _delimited(frame: pd.DataFrame, separator: str, header: bool) -> Iterator[str]:
@@ -75,10 +77,18 @@ def _delimited(frame: pd.DataFrame, separator: str, header: bool) -> Iterator[st
         yield separator.join(_quoted(spell(frame.columns)).to_pylist()) + "\n"
     for start in range(0, len(frame), _ROWS_AT_ONCE):
         part = frame.iloc[start : start + _ROWS_AT_ONCE]
-        cells = [_quoted(spell(column)) for _, column in part.items()]
+        cells = [_cells(column) for _, column in part.items()]
         lines = pc.binary_join_element_wise(*cells, pa.scalar(separator, pa.large_string()))
         # A blank line would be passed over, and the row lost.
-        yield "".join((line or '""') + "\n" for line in lines.to_pylist())
+        yield "\n".join(line or '""' for line in lines.to_numpy(zero_copy_only=False)) + "\n"
+
+
+def _cells(column: pd.Series) -> pa.Array:
+    texts = spell(column).fill_null("")
+    if column.dtype.kind in "iuf" and not np.isinf(column).any():
+        return texts
+    pooled = texts.dictionary_encode()
+    return _quoted(pooled.dictionary).take(pooled.indices)
 
 
 def _quoted(texts: pa.Array) -> pa.Array:
