@@ -53,8 +53,9 @@ NOT_ON_TABLES = {sg.RecurrentClassifier, sg.RecurrentRegressor}
 WEIGHTS_ARE_NOT_COPIES = {
     sg.KNNClassifier: "A heavy row is one neighbour, where its copies would be several.",
     sg.SVMClassifier: "Its probabilities are calibrated on folds, which deal out rows.",
-    sg.PerceptronClassifier: "It visits rows in a random order.",
+    sg.PerceptronClassifier: "It deals rows into random batches.",
     sg.MLPClassifier: "It deals rows into random batches.",
+    sg.SelfOrganizingMap: "Its grid goes by the number of rows, and an empty unit adopts one.",
     sg.RandomForestClassifier: "It draws random samples of rows.",
     sg.BaggingClassifier: "It draws random samples of rows.",
     sg.StackingClassifier: "It deals rows into its own folds; cv is only their number.",

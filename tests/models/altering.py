@@ -2,7 +2,7 @@
 
 Run with NUMBA_DISABLE_JIT=1, so that a read outside an array raises, and crashes nothing:
 
-    python -m models.altering FOLDER ALTERATIONS_A_MODEL
+    python -m models.altering FOLDER ALTERATIONS_A_MODEL [--unchecked]
 """
 
 import copy
@@ -13,6 +13,7 @@ import signal
 import sys
 import warnings
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -79,10 +80,11 @@ def overruns(path, count):
 
     X, random = examples_for(path.stem)[0][:12], np.random.default_rng(0)
     original = opened(path)
+    outputs(sg.load(path), X)  # Unaltered, it must work here, or every refusal would mean nothing.
     for _ in range(count):
         objects, array_bytes = copy.deepcopy(original)
         change = alter(objects, array_bytes, random)
-        signal.setitimer(signal.ITIMER_VIRTUAL, 10)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 3)
         try:
             with suppress(sg.DataError):
                 model = sg.load(sealed(path.with_suffix(".altered"), objects, array_bytes))
@@ -97,5 +99,7 @@ if __name__ == "__main__":
     secondguess.kernels.kernel = watched_kernel
     signal.signal(signal.SIGVTALRM, endless)
     warnings.simplefilter("ignore")
+    if "--unchecked" in sys.argv:
+        import_module("secondguess.models.unpacking").is_sound = lambda part: True
     paths = sorted(Path(sys.argv[1]).glob("*.sg"))
     print(json.dumps({path.stem: list(overruns(path, int(sys.argv[2]))) for path in paths}))

@@ -73,13 +73,16 @@ _ON_SEQUENCES = {
     "recurrent-classifier": lambda X, y: sg.RecurrentClassifier(max_iter=2).fit(X, y > 0),
     "recurrent-regressor": lambda X, y: sg.RecurrentRegressor(max_iter=2).fit(X, y),
 }
-_OTHERS = _ON_TABLES | _ON_MESSY_TABLES | _ON_SEQUENCES
+_ON_SERIES = {"forecaster": lambda X, y: sg.RecurrentRegressor(max_iter=2).fit_series(X, window=5)}
+_OTHERS = _ON_TABLES | _ON_MESSY_TABLES | _ON_SEQUENCES | _ON_SERIES
 NAMES = [*TEXTS, *_OTHERS]
 
 
 def examples_for(name):
     if name in _ON_SEQUENCES:
         return sequences()
+    if name in _ON_SERIES:
+        return np.sin(np.arange(60) / 3), None
     return messy_table() if name in _ON_MESSY_TABLES else mixed_table(120)
 
 
@@ -92,6 +95,8 @@ def fitted(name):
 
 def outputs(model, X):
     """Whatever the model gives for these rows, as lists that JSON can hold exactly."""
+    if getattr(model, "framing_", None) is not None:
+        return {"forecast": [model.forecast(3).tolist(), model.forecast(3, X).tolist()]}
     found = {}
     for method in ["predict_proba", "predict", "transform"]:
         if hasattr(model, method):

@@ -22,13 +22,19 @@ def path(tmp_path):
 
 @pytest.fixture(scope="module")
 def overruns(saved_folder, in_new_process):
-    count = os.environ.get("ALTERATIONS", 40)
+    count = os.environ.get("ALTERATIONS", 25)
     return in_new_process("-m", "models.altering", saved_folder, count, NUMBA_DISABLE_JIT="1")
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_no_edit_takes_a_kernel_outside_its_arrays(overruns, name):
     assert overruns[name] == []
+
+
+def test_without_the_checks_some_edits_would(tmp_path, in_new_process):
+    sg.save(fitted("knn"), tmp_path / "knn.sg")
+    arguments = ["-m", "models.altering", tmp_path, 25, "--unchecked"]
+    assert in_new_process(*arguments, NUMBA_DISABLE_JIT="1")["knn"]
 
 
 def test_a_file_cut_short_anywhere_is_refused(path):

@@ -19,7 +19,9 @@ def test_an_old_file_gives_its_old_outputs(path):
     for method, columns in expected["outputs"].items():
         for column, wanted in zip(found[method], columns, strict=True):
             # Another machine's BLAS rounds differently, and some models work in float32.
-            assert column == pytest.approx(wanted, rel=1e-4, abs=1e-6)
+            assert column == [
+                pytest.approx(x, 1e-4, 1e-6) if type(x) is float else x for x in wanted
+            ]
 
 
 def test_every_specimen_has_a_fixture():

@@ -114,7 +114,9 @@ def test_new_rows_reach_the_leaves_that_a_plain_walk_finds(extra_trees, voting):
             if link < -2:
                 first = ~link - 2
                 shares = tree.shares[first : first + 2][:: -1 if tree.classes[first] else 1]
-                expected[rows] += shares if voting == "soft" else shares > 0.5
+                expected[rows] += (
+                    shares if voting == "soft" else (np.sign(shares - shares[::-1]) + 1) / 2
+                )
             elif link < 0:
                 expected[rows, ~link] += 1
     np.testing.assert_allclose(model.predict_proba(new), expected / 9)
