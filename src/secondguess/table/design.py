@@ -10,6 +10,9 @@ from secondguess.table.imputer import typical_cells
 from secondguess.table.scaling import Scale, Scaling, fit_scaling
 from secondguess.table.table import Table
 
+# So that sums, squares and powers of a scaled number cannot overflow.
+_FARTHEST = 1e15
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
@@ -44,7 +47,8 @@ class Design:
     def numbers(self, table: Table) -> Floats:
         """The numeric columns alone, filled and scaled."""
         cells = table.cells.take(self.numeric, axis=1)
-        return self.scaling.apply(np.where(np.isnan(cells), self.fills, cells))
+        scaled = self.scaling.apply(np.where(np.isnan(cells), self.fills, cells))
+        return np.clip(scaled, -_FARTHEST, _FARTHEST, out=scaled)
 
     def hot_columns(self, table: Table) -> Codes:
         """For each row, the matrix columns that hold a 1, padded with -1."""

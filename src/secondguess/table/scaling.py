@@ -18,7 +18,8 @@ class Scaling:
     spread: Floats
 
     def apply(self, numbers: Floats) -> Floats:
-        return (numbers - self.centre) / self.spread
+        with np.errstate(over="ignore"):
+            return (numbers - self.centre) / self.spread
 
 
 def fit_scaling(numbers: Floats, weights: Floats, scale: Scale) -> Scaling:
