@@ -90,7 +90,7 @@ def _whitening(matrix: Matrix, shares: Floats, means: Floats, ridge: Floats) -> 
     covariance = np.diag(ridge)
     for start in range(0, len(shares), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        block = matrix[rows].toarray() if sparse.issparse(matrix) else matrix[rows]
+        block = matrix[rows] if isinstance(matrix, np.ndarray) else matrix[rows].toarray()
         block = (block - means) * np.sqrt(shares[rows, None])
         covariance += block.T @ block
     return linalg.solve_triangular(np.linalg.cholesky(covariance), np.eye(width), lower=True)

@@ -46,7 +46,7 @@ class WekaLogistic(TableClassifier):
             loss = np.log(sums).sum() - np.vdot(scores, truths) + _RIDGE * np.square(slopes).sum()
             return loss, gradient[:-1].ravel()
 
-        weights[:-1].flat = _bfgs(loss_and_gradient, weights[:-1].flatten())
+        weights[:-1] = _bfgs(loss_and_gradient, weights[:-1].flatten()).reshape(-1, matrix.shape[1])
 
     def _matrix(self, table: Table) -> Floats:
         standardised = (self.design_.dense(table) - self.means_) / self.deviations_

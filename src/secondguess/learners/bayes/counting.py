@@ -110,7 +110,7 @@ class CountingClassifier(TableClassifier):
             self._fit_encoded(examples)
         else:
             model = self._widened(table.schema, target)
-            vars(self).update(vars(model._plus(model._counted(examples))))
+            self.__dict__.update(vars(model._plus(model._counted(examples))))
         self.seen_classes_[target.codes_of(listed.values)] = True
         return self
 
@@ -138,7 +138,7 @@ class CountingClassifier(TableClassifier):
             model = parts.reduce(model._counted_part, type(self)._plus)
         if np.count_nonzero(model.class_totals_) < 2:
             require_two_classes(sample.examples)
-        vars(self).update(vars(model), fingerprint_=None)
+        self.__dict__.update(vars(model), fingerprint_=None)
         return self
 
     def _recount(self, parts: Iterable[Examples]) -> Self:

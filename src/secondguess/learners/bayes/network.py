@@ -156,7 +156,7 @@ class OneDependenceClassifier(CountingClassifier):
         nats = np.add.reduceat(by_value, starts) - xlogy(prior, prior).sum()
         return np.maximum(nats, 0) / np.log(2)
 
-    def _column_words(self, position: int) -> str:
+    def _column_words(self, position: int | np.integer) -> str:
         """A column's name, with its cuts if it holds numbers."""
         column, cuts = self.schema_[position], self.binning_.cuts[position]
         if cuts is None:

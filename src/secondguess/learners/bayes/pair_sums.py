@@ -1,5 +1,7 @@
 """Adding the counts of pairs, and moving them to a layout with more values or classes."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from secondguess.arrays import Codes, Floats, Indices
@@ -10,7 +12,7 @@ def add_pairs(first: PairCounts, second: PairCounts, sizes: Indices, n_classes: 
     """The sum of two counts of the same pairs."""
     if not len(first.keys) and not len(second.keys):
         return first._replace(counts=first.counts + second.counts)
-    entries = map(np.append, _entries(first), _entries(second))
+    entries: Iterable[np.ndarray] = map(np.append, _entries(first), _entries(second))
     return _gathered(first.columns, whole_lengths(first.columns, sizes, n_classes), *entries)
 
 

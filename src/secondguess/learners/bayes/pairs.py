@@ -155,8 +155,8 @@ def _add_edges(
         parent, child, pair = edges[edge, 0], edges[edge, 1], edges[edge, 2]
         size, n_known = values.sizes[child], values.n_known[child]
         parent_stride, child_stride = (size, 1) if parent < child else (1, values.sizes[parent])
-        for slot in range(min(spare, size * values.sizes[parent])):
-            held[slot] = -1
+        for used in range(min(spare, size * values.sizes[parent])):
+            held[used] = -1
         for row in range(len(scores)):
             a, b = codes[parent, row], codes[child, row]
             cell = a * parent_stride + b * child_stride

@@ -13,7 +13,7 @@ def count_by_class(codes: Codes, size: int, examples: Examples) -> Floats:
     """The weight of each code from 0 to ``size - 1`` in each class, of shape (size, classes)."""
     cells = codes.astype(np.intp) * examples.n_classes + examples.y
     counts = np.bincount(cells, examples.weights, size * examples.n_classes)
-    return counts.reshape(size, examples.n_classes)
+    return counts.astype(np.float64, copy=False).reshape(size, examples.n_classes)
 
 
 def smoothed(counts: Floats, alpha: float) -> Floats:

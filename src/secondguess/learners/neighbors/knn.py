@@ -74,7 +74,7 @@ class KNNClassifier(TableClassifier):
 
     def _proba(self, table: Table) -> Floats:
         # A model loaded as a memory map is read-only, which would compile the search again.
-        memory = Memory(*(np.require(part, requirements="CW") for part in self.memory_))
+        memory = Memory._make(np.require(part, requirements=["C", "W"]) for part in self.memory_)
         k = min(self.n_neighbors, len(memory.y))
         step = max(min(_QUERIES_AT_ONCE, 2**21 // k), 1)
         votes = in_threads(
@@ -94,7 +94,8 @@ class KNNClassifier(TableClassifier):
             say /= np.sqrt(squares / max(len(self.schema_), 1)) + 0.001
         cells = np.arange(len(table))[:, None] * n_classes + memory.y[rows]
         votes = np.bincount(cells.ravel(), (say * memory.weights[rows]).ravel(), tied.size)
-        return votes.reshape(tied.shape) + (tied * say[:, -1:] if self.ties == "all" else 0)
+        tied *= say[:, -1:] if self.ties == "all" else 0
+        return tied + votes.reshape(tied.shape)
 
     def _is_sound(self) -> bool:
         cells, is_nominal, y, weights = self.memory_
@@ -111,7 +112,7 @@ class KNNClassifier(TableClassifier):
         lines = [
             f"A vote of the {voters} among {len(memory.y):,}"
             + (", weighted by closeness." if self.weights == "distance" else "."),
-            class_shares(self.target_, np.bincount(memory.y, memory.weights)),
+            class_shares(self.target_, np.bincount(memory.y, memory.weights).astype(float)),
             "",
             "What counts as a distance of 1:",
         ]

@@ -91,7 +91,8 @@ class DelimitedText:
 
     def _with_numbers(self, bodies: list[_Body], first: Cut) -> Grid | None:
         n_lines = bodies[-1].line + count_lines(bodies[-1].data)
-        plain, cuts = PlainNumbers(bodies[0].data, first, self.separator, n_lines), []
+        plain = PlainNumbers(bodies[0].data, first, self.separator, n_lines)
+        cuts: list[Cut] = []
         for data, line, is_last in bodies:
             cut = plain.cut(data, line) if plain.columns else None
             # Among numbers, an empty row can no longer be told from a row of NAs.

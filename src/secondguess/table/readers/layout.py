@@ -141,7 +141,7 @@ def trim(grid: Grid, used: list[int], like: Precedent | None) -> Grid:
 
 def needs_trimming(grid: Grid) -> bool:
     """Of a Grid whose columns may be numbers."""
-    return _empty_rows(grid).any() or (grid.is_last and _is_total(grid.columns, -1))
+    return bool(_empty_rows(grid).any()) or (grid.is_last and _is_total(grid.columns, -1))
 
 
 def _blank(column: pa.ChunkedArray) -> Mask:
