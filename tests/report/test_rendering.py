@@ -1,15 +1,21 @@
 import csv
 import io
 import json
+from html import escape
 
 import numpy as np
 import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
 from sklearn.dummy import DummyClassifier
 from support import mixed_table
 
 import secondguess as sg
 from secondguess.report.data import write_csv, write_json
 from secondguess.report.document import Cell, Document, Grid, Listing
+from secondguess.report.latex import as_latex
+from secondguess.report.markdown import as_markdown
+from secondguess.report.page import as_fragment
 from secondguess.report.text import as_text
 
 
@@ -33,6 +39,22 @@ def test_text_is_never_markup():
 def test_a_wide_table_loses_nothing():
     text = as_text(document("x" * 300))
     assert text.count("x") == 6 * 300 and "12.34 +" in text
+
+
+@pytest.mark.parametrize(
+    "text", ["<script>", "$x$", "[red](x)", "a_b & c", "a | *b*", "```", "1. one", "# x", "\\"]
+)
+def test_markdown_and_html_show_text_as_it_is(text):
+    html = MarkdownIt().enable("table").render(as_markdown(document(text)))
+    for ending in ("</p>", "</h3>", "</th>", "</td>", "\n</code>"):
+        assert f">{escape(text)}{ending}" in html
+    assert f">{escape(text)}</td>" in as_fragment(document(text))
+
+
+def test_latex_by_hand():
+    lines = as_latex(document(r"a_b & $x$ 5% \input")).splitlines()
+    assert r"a\_b \& \$x\$ 5\% \textbackslash{}input & 12.34\rlap{$^+$} \\" in lines
+    assert r"\begin{tabular}{lr}" in lines and not any(r"\input" in line for line in lines)
 
 
 def test_csv_holds_no_formula():

@@ -1,6 +1,7 @@
 """Choosing a Dask cluster as the place where models are fitted."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -41,15 +42,28 @@ def _connect(scheduler: Any, stack: ExitStack) -> Any:
     if not isinstance(scheduler, Client):
         if not isinstance(scheduler, str) or not scheduler.strip():
             raise OptionError(f"A scheduler is an address or a Dask Client, not {scheduler!r}.")
-        try:
-            client = stack.enter_context(
-                Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-            )
-        except (OSError, ValueError) as error:
-            raise ConnectionError(
-                f"No Dask scheduler answers at {scheduler} ({error}). Check the address, which "
-                "looks like tcp://HOST:8786, and that `dask scheduler` is running there."
-            ) from None
+        _check_address(scheduler)
+        client = stack.enter_context(Client(scheduler, set_as_default=False))
     if not client.nthreads():
         notice(f"The cluster has no workers yet. Start one: dask worker {client.scheduler.address}")
     return client
+
+
+def _check_address(address: str) -> None:
+    """A Client would wait for ever on a port that is open but silent, such as the dashboard's."""
+    import asyncio
+
+    from distributed import Security, rpc
+
+    async def kind() -> str:
+        async with rpc(address, connection_args=Security().get_connection_args("client")) as server:
+            return (await asyncio.wait_for(server.identity(), CONNECT_SECONDS))["type"]
+
+    # On a thread of its own, since a notebook's event loop is already running.
+    with ThreadPoolExecutor(1) as thread:
+        asked = thread.submit(asyncio.run, kind())
+    if asked.exception() or asked.result() != "Scheduler":
+        raise ConnectionError(
+            f"No Dask scheduler answers at {address}. Check the address, which looks like "
+            "tcp://HOST:8786, and that `dask scheduler` is running there."
+        ) from asked.exception()

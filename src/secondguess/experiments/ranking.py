@@ -60,8 +60,8 @@ class Ranking(Result):
         self.scores = pd.DataFrame(means, pd.Index(comparisons, name="table")).reindex(
             columns=pd.Index(models, name="model")
         )
-        gains = (metric.sign * self.scores).round(_DECIMALS)
-        ranks = gains.rank(axis=1, ascending=False, na_option="bottom")
+        gains = metric.sign * self.scores
+        ranks = gains.round(_DECIMALS).rank(axis=1, ascending=False, na_option="bottom")
         self.mean_ranks = ranks.mean()
         self.best = str(self.mean_ranks.idxmin())
         self.friedman_statistic, self.friedman_p = friedman_test(ranks.to_numpy())

@@ -18,6 +18,7 @@ _SPELLINGS = str.maketrans(
         "≥": r"$\geq$",
         "≠": r"$\neq$",
         "χ": r"$\chi$",
+        "→": r"$\rightarrow$",
     }
 )
 

@@ -87,6 +87,7 @@ class _Search:
         self, table: Table, columns: list[Words | Numbers], wrong: Mask, expected: Floats
     ) -> None:
         self._table, self._columns, self._wrong, self._expected = table, columns, wrong, expected
+        self._is_taken = expected > wrong.mean()
         self._min_rows = max(MIN_ROWS, MIN_SHARE * len(table))
         # Rows are of few kinds, so one count by bin and kind gives all three tallies.
         rates, level = np.unique(expected, return_inverse=True)
@@ -102,7 +103,8 @@ class _Search:
             beam = _leading(longer, _BEAM_WIDTH)
             finalists = finalists + beam
         polished = _leading(list(map(self._polish, finalists)), len(finalists))
-        return next((draft for draft in polished if draft.worth > 0 and self._is_new(draft)), None)
+        found = (draft for draft in polished if draft.worth > 0 and self._is_new(draft))
+        return next(map(self._plainer, found), None)
 
     def _extend(self, draft: _Draft, positions: list[int]) -> list[_Draft]:
         """The draft with the best condition on each of these columns that it does not yet use."""
@@ -136,6 +138,16 @@ class _Search:
                 return draft
             draft = best
 
+    def _plainer(self, draft: _Draft) -> _Draft:
+        """Without a condition that does no more than steer round an earlier segment."""
+        inside = meeting(draft.conditions, self._table)
+        for turn in range(len(draft.choices)):
+            others = _Draft(draft.choices[:turn] + draft.choices[turn + 1 :])
+            kept_out = meeting(others.conditions, self._table) & ~inside
+            if others.choices and self._is_taken[kept_out].all() and self._is_new(others):
+                return self._plainer(others)
+        return draft
+
     def _scored(self, choices: tuple[Choice, ...]) -> _Draft:
         draft = _Draft(choices)
         tally = self._tally(np.flatnonzero(meeting(draft.conditions, self._table)))
@@ -153,7 +165,7 @@ class _Search:
 
     def _is_new(self, draft: _Draft) -> bool:
         inside = meeting(draft.conditions, self._table)
-        shared = inside & (self._expected > self._wrong.mean())
+        shared = inside & self._is_taken
         rows, errors, expected = self._tally(np.flatnonzero(shared))
         return bool(rows <= MAX_OVERLAP * inside.sum() or errors > expected)
 

@@ -9,6 +9,7 @@ from scipy import stats
 from secondguess.arrays import Mask
 from secondguess.core.crossfit import deal_folds
 from secondguess.experiments.audit.search import meeting, search_segments, surprise
+from secondguess.experiments.intervals import wilson
 from secondguess.experiments.significance import SIGNIFICANCE_LEVEL, holm
 from secondguess.table.table import Table
 
@@ -70,5 +71,5 @@ def excess_p_value(inside: Mask, wrong: Mask) -> float:
 
 def error_interval(wrong: Mask) -> tuple[float, float]:
     """Wilson's 95% interval for the error rate."""
-    interval = stats.binomtest(int(wrong.sum()), len(wrong)).proportion_ci(method="wilson")
-    return float(interval.low), float(interval.high)
+    interval = wilson(wrong.mean(), len(wrong))
+    return max(float(interval.low), 0.0), min(float(interval.high), 1.0)

@@ -1,0 +1,90 @@
+"""``audit`` and ``explain``, from files."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import secondguess as sg
+from secondguess.cli.main import run
+
+
+def rows(seed, n_rows=600):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.uniform(-1, 1, (n_rows, 2)).round(2), columns=["a", "b"])
+    table.insert(0, "id", [f"secret-{seed}-{i}" for i in table.index])
+    return table.assign(pay=np.where((table["a"] > 0) ^ (table["b"] > 0.7), ">50K", "<=50K"))
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate(["old", "new", "next"]):
+        rows(seed).to_csv(f"{name}.csv", index=False)
+    said = np.where(rows(1)["a"] > 0, ">50K", "<=50K")
+    rows(1).assign(score=0.8 * (said == "<=50K"), said=said).to_csv("scored.csv", index=False)
+    assert run(["train", "old.csv", "--model", "logistic", "-o", "m.sg"]) == 0
+    capsys.readouterr()
+    return lambda line: (run(line.split()), *capsys.readouterr())
+
+
+def test_a_model_is_corrected_and_saved_without_identifiers(cli):
+    status, out, err = cli("audit m.sg new.csv --save fixed.sg")
+    assert status == 0 and "b > 0.7" in out and "Warning" not in err
+    fixed = sg.load("fixed.sg")
+    assert fixed.score(rows(2), rows(2)["pay"]) > 0.95 and "secret" not in repr(fixed.schema_)
+    number = rows(2).query("a > 0.6 and b > 0.8").index[0] + 1
+    found = json.loads(cli(f"explain fixed.sg next.csv --row {number} --format json")[1])
+    assert found["stages"][0]["verdict"] == "overruled '>50K' with '<=50K'"
+    assert found["answer"] == found["truth"] and "b > 0.7" in found["stages"][0]["rule"]
+
+
+@pytest.mark.parametrize("flag", ["--predicted said", "--probabilities <=50K=score"])
+def test_a_file_of_predictions(cli, flag):
+    out = cli(f"audit scored.csv --target pay {flag} --format json --save fixed.sg")[1]
+    (segment,) = json.loads(out)["results"]
+    assert (segment["segment"], segment["rows"]) == ("b > 0.7", (rows(1)["b"] > 0.7).sum())
+    assert json.loads(cli("evaluate fixed.sg scored.csv --format json")[1])["finding"]
+    assert sg.load("fixed.sg").score(pd.read_csv("scored.csv"), rows(1)["pay"]) > 0.98
+
+
+def test_doubted_rows_are_numbered_from_one(cli):
+    table = rows(1)
+    row = table.query("a > 0.8 and b < 0").index[0]
+    table.loc[row, "pay"] = "<=50K"
+    table.to_csv("new.csv", index=False)
+    cli("audit m.sg new.csv --mislabelled doubts.csv")
+    assert pd.read_csv("doubts.csv").loc[0, ["row", "id"]].tolist() == [row + 1, table["id"][row]]
+
+
+@pytest.mark.parametrize("command", ["audit", "explain"])
+def test_training_rows_get_a_warning(cli, command):
+    assert "Warning: The model was trained on about 100%" in cli(f"{command} m.sg old.csv")[2]
+
+
+def test_explain_with_no_file_a_file_and_a_row(cli):
+    assert "Dropped 'id'" in cli("explain m.sg")[1]
+    assert cli("explain m.sg new.csv")[1].startswith("The model relies most on a: ")
+    pd.DataFrame({"id": ["x"], "a": [0.9], "b": [0]}).to_csv("one.csv", index=False)
+    finding = cli("explain m.sg one.csv --row 1")[1].splitlines()[0]
+    assert "the answer is '>50K'" in finding and "because a = 0.9" in finding
+
+
+@pytest.mark.parametrize(
+    "line, words",
+    [
+        ("audit new.csv", "Give a model and a file"),
+        ("audit m.sg scored.csv --predicted said", "Give a model and a file"),
+        ("audit scored.csv --predicted said", "--target"),
+        ("audit scored.csv --target pay --probabilities score", ">50K=score"),
+        ("audit m.sg new.csv --save new.csv", "would overwrite"),
+        ("audit m.sg new.csv --save absent/m.sg", "folder that exists"),
+        ("audit m.sg new.csv --report new.csv", ".html"),
+        ("explain m.sg --row 1", "Name one"),
+        ("explain m.sg new.csv --row 601", "has 600 rows"),
+    ],
+)
+def test_bad_input(cli, line, words):
+    status, out, err = cli(line)
+    assert (status, out) == (2, "") and words in err
