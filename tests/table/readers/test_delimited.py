@@ -38,6 +38,8 @@ SAVED_OTHERWISE = {
     "title": "Sizes in 2024\n\n" + CLEAN,
     "padded title": "Sizes in 2024,,\n,,\n" + CLEAN,
     "title with a comma": "Sizes, by name\n\n" + CLEAN.replace(",", ";"),
+    "title as wide as the table": "Sizes, by name, in 2024\n\n" + CLEAN,
+    "blank line below the header": CLEAN.replace("kind\n", "kind\n\n"),
     "comments above": "# made by a script\n# at noon\n" + CLEAN,
     "row of totals": CLEAN + "Total,21.5,\n",
     "decomposed accent": CLEAN.replace("Å", "A\u030a"),
@@ -93,8 +95,9 @@ def test_without_a_header(read, caplog):
     assert "--no-header" in caplog.text
 
 
-def test_an_index_without_a_name_is_a_column(read):
+def test_an_index_without_a_name_is_a_column(read, caplog):
     assert read(",a\n0,x\n1,y\n") == {"column1": [0, 1], "a": ["x", "y"]}
+    assert not caplog.text
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from secondguess.errors import notice
 from secondguess.table.readers.ambiguity import Readings
 from secondguess.table.readers.cells import SAMPLE_SIZE, Cells, shown
 from secondguess.table.readers.dates import DATE_HINT, read_dates
-from secondguess.table.readers.numbers import are_codes, read_numbers
+from secondguess.table.readers.numbers import are_codes, are_plain_numbers, read_numbers
 from secondguess.table.readers.words import are_booleans
 
 # "verbatim" is text that no model will see, in which only a blank is a gap.
@@ -48,18 +48,20 @@ def infer(cells: Cells) -> Parsed:
     if cells.is_gap.all():
         return Parsed(cells, "empty")
     sample = cells.sample() if len(cells.texts) > SAMPLE_SIZE else cells
-    if are_booleans(sample) and are_booleans(cells):
-        return Parsed(cells, "boolean")
     keep = _as_words(cells)
-    if _share(sample, sample.matching(DATE_HINT)) > 0.5:
-        dates = read_dates(cells)
-        if _few_strays(dates):
-            _refuse_strays(dates, "date", "like the rest of the column", keep)
-            return Parsed(cells, "date", dates)
-    hinted = sample.matching(_NUMBER_HINT) & ~sample.is_gap_among_numbers
-    if hinted.mean() < 0.25 and _share(sample, hinted) < 0.5:
-        _mention_units(cells, sample)
-        return Parsed(cells, "nominal")
+    # Plain numbers are spared the patterns, which are slow to compile.
+    if not are_plain_numbers(sample):
+        if are_booleans(sample) and are_booleans(cells):
+            return Parsed(cells, "boolean")
+        if _share(sample, sample.matching(DATE_HINT)) > 0.5:
+            dates = read_dates(cells)
+            if _few_strays(dates):
+                _refuse_strays(dates, "date", "like the rest of the column", keep)
+                return Parsed(cells, "date", dates)
+        hinted = sample.matching(_NUMBER_HINT) & ~sample.is_gap_among_numbers
+        if hinted.mean() < 0.25 and _share(sample, hinted) < 0.5:
+            _mention_units(cells, sample)
+            return Parsed(cells, "nominal")
     numbers = read_numbers(cells)
     if not numbers.is_read.any():
         return Parsed(cells, "nominal")

@@ -13,7 +13,7 @@ from secondguess.arrays import Indices, Mask
 from secondguess.errors import DataError, counted, notice
 from secondguess.table.formulas import unescape
 from secondguess.table.labels import LabelIndex
-from secondguess.table.readers.cells import shown, tidy, to_mask
+from secondguess.table.readers.cells import GAP_WORDS, shown, tidy, to_mask
 from secondguess.table.readers.limits import check_width
 from secondguess.table.readers.settings import Precedent
 
@@ -57,7 +57,7 @@ def find_start(
     header = header and (like is None or like.conventions.header or named is not None)
     start = named or _first_full_row(filled, header)
     check_width(len(start[1]), where.rpartition(",")[0])
-    if start is not filled[0]:
+    if start[0] != filled[0][0]:
         title = next(cell for cell in filled[0][1] if cell.strip())
         notice(f"{where} {start[0]}: the table starts here, below the title {shown(title)}.")
     return start, header
@@ -79,11 +79,24 @@ def _first_full_row(rows: list[Row], header: bool) -> Row:
         remark = cells[0].startswith("#") and len(cells) != length
         # With no header, a sparse first row may be data: only its length can tell.
         if n_filled >= width or (not header and len(cells) == length):
-            if not remark:
+            if not remark and not (header and _stands_apart(rows[position : position + 3])):
                 return rows[position]
         elif not (remark or n_filled == 1 == span(cells) or _is_caption(rows, position, width)):
             return line, cells
     return rows[-1] if len(rows) == 1 or header else rows[0]
+
+
+def _stands_apart(rows: list[Row]) -> bool:
+    """Whether a blank line parts the first row from a row of names, above a row with numbers."""
+    if len(rows) < 3 or not rows[0][0] + 1 < rows[1][0] == rows[2][0] - 1:
+        return False
+    names, cells = rows[1][1], rows[2][1]
+    is_name = (
+        re.search(r"[^\W\d]", name) and name.strip().lower() not in GAP_WORDS for name in names
+    )
+    return (
+        all(is_name) and not any(map(NUMBER.fullmatch, names)) and any(map(NUMBER.fullmatch, cells))
+    )
 
 
 def _is_caption(rows: list[Row], position: int, width: int) -> bool:

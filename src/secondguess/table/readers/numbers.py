@@ -37,6 +37,13 @@ def read_numbers(cells: Cells) -> Readings:
     return Readings(cells, {".": point, ",": comma})
 
 
+def are_plain_numbers(cells: Cells) -> bool:
+    try:
+        return len(_cast(cells.texts.filter(~cells.is_gap_among_numbers))) > 0
+    except pa.ArrowInvalid:
+        return False
+
+
 def are_codes(cells: Cells) -> Mask:
     """Digits whose spelling a number would lose: 007, or more of them than a float64 holds.
 
