@@ -45,8 +45,9 @@ def test_a_file_of_predictions(cli, flag):
     out = cli(f"audit scored.csv --target pay {flag} --format json --save fixed.sg")[1]
     (segment,) = json.loads(out)["results"]
     assert (segment["segment"], segment["rows"]) == ("b > 0.7", (rows(1)["b"] > 0.7).sum())
-    assert json.loads(cli("evaluate fixed.sg scored.csv --format json")[1])["finding"]
-    assert sg.load("fixed.sg").score(pd.read_csv("scored.csv"), rows(1)["pay"]) > 0.98
+    fixed = sg.load("fixed.sg")
+    assert fixed.score(pd.read_csv("scored.csv").drop(columns="id"), rows(1)["pay"]) > 0.98
+    assert cli("predict fixed.sg scored.csv")[0] == 0
 
 
 def test_doubted_rows_are_numbered_from_one(cli):

@@ -68,7 +68,8 @@ def audit(
     if mislabelled is not None:
         table_suffix(mislabelled)
 
-    audited = read_audited(files, columns, predicted, flags.split_commas(probabilities), reading)
+    named = flags.split_commas(probabilities)
+    audited = read_audited(files, columns, predicted, named, reading, jobs)
     found = auditing.audit(**audited.arguments, rectifier=rectifier, random_state=seed, n_jobs=jobs)
     if save is not None:
         corrected: Any = found.corrected_model

@@ -1,15 +1,23 @@
-"""Reading what ``audit`` is given. This module loads pandas, so import it late."""
+"""Reading what ``audit`` and ``explain`` are given. It loads pandas, so import it late."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
 from secondguess.cli.flags import ColumnFlags, ReadFlags
-from secondguess.cli.saved import load_classifier, read_labelled_for
-from secondguess.cli.tables import read_labelled
+from secondguess.cli.saved import _precedent, load_classifier
+from secondguess.cli.tables import (
+    LabelledFile,
+    columns_like,
+    labelled_like,
+    read_labelled,
+    settings_like,
+)
+from secondguess.core.classifier import TableClassifier
 from secondguess.errors import OptionError, notice
 from secondguess.table.labels import LabelIndex
+from secondguess.table.readers.reading import read_file
 from secondguess.table.readers.settings import Conventions
 
 
@@ -27,12 +35,13 @@ def read_audited(
     predicted: str | None,
     probabilities: tuple[str, ...],
     reading: ReadFlags,
+    n_jobs: int,
 ) -> Audited:
     if len(files) == 2:
         if columns.drop:
             raise OptionError("A model takes the columns that it was trained on. Leave out --drop.")
-        model = load_classifier(files[0])
-        table = read_labelled_for(model, files[1], reading, columns.target)
+        model = load_classifier(files[0], n_jobs)
+        table = _read_with_identifiers(model, files[1], reading, columns.target)
         source: dict[str, Any] = {"model": model}
         conventions = getattr(model, "conventions_", table.conventions)
     else:
@@ -50,6 +59,29 @@ def read_audited(
         notice("An audit counts each row once, so the file's row weights are not used.")
     X = table.X.set_axis(pd.RangeIndex(1, len(table.X) + 1))
     return Audited(source | {"X": X, "y": table.y}, conventions)
+
+
+def read_rows_for(
+    model: TableClassifier, file: str, reading: ReadFlags, target: str | None
+) -> tuple[pd.DataFrame, pd.Series | None]:
+    """The model's columns, and the true classes if the file has them."""
+    like = _precedent(model, target)
+    read = read_file(file, settings_like(reading), like)
+    if target is None and LabelIndex(list(read.frame)).find(model.target_.name) < 0:
+        return columns_like(file, read.frame, like), None
+    table = labelled_like(file, read, like)
+    return table.X, table.y
+
+
+def _read_with_identifiers(
+    model: TableClassifier, file: str, reading: ReadFlags, target: str | None
+) -> LabelledFile:
+    """Also with those columns of training that the model drops, if the file has them."""
+    like = _precedent(model, target)
+    read = read_file(file, settings_like(reading), like)
+    table = labelled_like(file, read, like)
+    names = [name for name in read.frame if name in table.X or name in model.schema_.names]
+    return replace(table, X=read.frame[names]) if model.schema_.named else table
 
 
 def _probability_columns(items: tuple[str, ...], names: list[str]) -> dict[str, str] | list[str]:

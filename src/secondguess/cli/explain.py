@@ -1,6 +1,6 @@
 """``secondguess explain``."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -36,36 +36,20 @@ def explain(
     With a file, it also measures which columns matter. With --row, it explains one answer instead,
     and the file needs no true classes.
     """
+    from secondguess.cli.audited import read_rows_for
     from secondguess.cli.saved import load_classifier, read_labelled_for
     from secondguess.experiments.explain import explaining
     from secondguess.report.explanation import explanation_document
 
     if file is None and (row is not None or target is not None):
         raise OptionError("--row and --target are about a file. Name one after the model.")
-    fitted = load_classifier(model)
+    fitted = load_classifier(model, jobs if row else 1)  # Columns are shuffled side by side.
     if file is None:
         explanation = explaining.Explanation(fitted)
     elif row is None:
         table = read_labelled_for(fitted, file, reading, target)
         explanation = explaining.explain_model(fitted, table.X, table.y, table.weights, seed, jobs)
     else:
-        X, y = _read_rows(fitted, file, reading, target)
+        X, y = read_rows_for(fitted, file, reading, target)
         explanation = explaining.explain_answer(fitted, X, y, row, seed)
     show(explanation_document(explanation), format, report)
-
-
-def _read_rows(
-    model: Any, file: str, reading: flags.ReadFlags, target: str | None
-) -> tuple[Any, Any]:
-    """The model's columns, and the true classes if the file has them."""
-    from secondguess.cli.saved import _precedent
-    from secondguess.cli.tables import columns_like, labelled_like, settings_like
-    from secondguess.table.labels import LabelIndex
-    from secondguess.table.readers.reading import read_file
-
-    like = _precedent(model, target)
-    read = read_file(file, settings_like(reading), like)
-    if target is None and LabelIndex(list(read.frame)).find(model.target_.name) < 0:
-        return columns_like(file, read.frame, like), None
-    table = labelled_like(file, read, like)
-    return table.X, table.y

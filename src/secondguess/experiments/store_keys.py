@@ -47,7 +47,9 @@ class Keys:
 def _digest(*parts: Any) -> str:
     whole = hashlib.sha256()
     for part in parts:
-        data = np.ascontiguousarray(part) if isinstance(part, np.ndarray) else repr(part).encode()
+        data: Any = (
+            np.ascontiguousarray(part) if isinstance(part, np.ndarray) else repr(part).encode()
+        )
         whole.update(hashlib.sha256(data).digest())
     return whole.hexdigest()
 

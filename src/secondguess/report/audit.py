@@ -19,7 +19,7 @@ LISTED_ROWS = 100
 def audit_document(audit: Audit) -> Document:
     subject = audit._subject
     examples = subject.examples
-    predictions = Predictions(examples.y, subject.answers, subject.probabilities, examples.weights)  # type: ignore[arg-type]
+    predictions = Predictions(examples.y, subject.answers, subject.probabilities, examples.weights)
     evidence: list[Part] = _rectifier(audit)
     if len(audit.segments):
         evidence = [_segments(audit), *evidence, _picture(audit)]
@@ -153,6 +153,8 @@ def _notes(audit: Audit) -> list[str]:
             "The rectifier's fixes and breaks are counted out of fold. Its rules may use the "
             "model's first guess, its probabilities, and the margin between the best two."
         )
+    elif audit.error_rate and not audit.fixed + audit.broken:
+        notes.append("A rectifier finds nothing that it could safely overrule.")
     elif audit.error_rate:
         notes.append(
             f"Out of fold, a rectifier would fix {counted(audit.fixed, 'row')} and break "

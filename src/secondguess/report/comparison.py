@@ -40,7 +40,8 @@ def _pictures(comparison: Comparison) -> list[Part]:
     title = f"The {metric.title}, fold by fold" if len(scores) > 1 else f"The {metric.title}"
     parts = comparison._entries[comparison.best].predictions
     arrays = ("truth", "answers", "probabilities", "weights")
-    pooled = Predictions(*(np.concatenate([getattr(p, name) for p in parts]) for name in arrays))
+    joined: Any = {name: np.concatenate([getattr(p, name) for p in parts]) for name in arrays}
+    pooled = Predictions(**joined)
     confusion = confusion_picture(pooled, comparison._problem.tested.target.values)
     return [
         scores_picture(title, models, scores[models].to_numpy(), metric, baseline),

@@ -1,5 +1,7 @@
 """A comparison over many tables, in words."""
 
+from typing import Any
+
 import numpy as np
 
 from secondguess.errors import counted
@@ -64,12 +66,12 @@ def _standings(ranking: Ranking) -> Grid:
     means = ranking.scores.dropna().mean()
     rows = []
     for model, rank in ranking.mean_ranks.sort_values(kind="stable").items():
-        emphasis = "strong" if rank == ranking.mean_ranks.min() else "plain"
+        emphasis: Any = "strong" if rank == ranking.mean_ranks.min() else "plain"
         against = [Cell("")] * 4
         if model != baseline:
             against = _pair_cells(ranking, model, baseline)
         score = Cell(score_text(metric, means[model]))
-        rows.append([Cell(model), Cell(f"{rank:.2f}", emphasis), score, *against])  # type: ignore[arg-type]
+        rows.append([Cell(model), Cell(f"{rank:.2f}", emphasis), score, *against])
     header = ["model", "mean rank", f"mean {metric.title}", "wins", "ties", "losses", "p"]
     return Grid(header, rows, f"Ranks, and each model against {baseline}")
 

@@ -26,6 +26,7 @@ def answer_first(probabilities: Floats, answers: Codes) -> Floats:
 
 def ask(model: Any, X: Any) -> tuple[Codes, Floats | None]:
     """A fitted model's answers, and any probabilities, by position in its ``classes_``."""
+    probabilities: Any
     if isinstance(model, TableClassifier):  # Once is enough: it decides from its probabilities.
         declared = model._proba_encoded(model._encode(X))
         labels, probabilities = model._labels(model._decide(declared)), model._for_user(declared)

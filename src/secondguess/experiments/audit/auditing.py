@@ -84,10 +84,10 @@ def audit(
 
     index = X.index[subject.rows] if isinstance(X, pd.DataFrame) else pd.Index(subject.rows)
     findings = Findings(segments, *doubted_rows(subject, opinion), warning)
-    return Audit(subject, findings, corrected, index, _identifier(subject.table, dropped))
+    return Audit(subject, findings, corrected, index, _identifier(X, subject, dropped))
 
 
-def _searchable(table: Table, wrong: Mask, searched: Mask) -> tuple[Table, list[int]]:
+def _searchable(table: Table, wrong: Mask, searched: Mask) -> tuple[Table, list[str]]:
     """Without identifiers, and with the parts of dates and the words of text; and the dropped.
 
     Words are chosen by the errors, so by those of the searched rows alone.
@@ -102,15 +102,18 @@ def _searchable(table: Table, wrong: Mask, searched: Mask) -> tuple[Table, list[
         for pair in (KEEP if isinstance(step, GroupRare) else step).apply(column, cells)
     ]
     columns, cells = zip(*derived, strict=True)
-    dropped = [position for position, step in enumerate(steps) if isinstance(step, Drop)]
+    dropped = [table.schema[at].name for at, step in enumerate(steps) if isinstance(step, Drop)]
     return Table(replace(table.schema, columns=columns), np.column_stack(cells)), dropped
 
 
-def _identifier(table: Table, dropped: list[int]) -> Table | None:
-    """The first column that was left out and has another value in each row."""
-    unique = (p for p in dropped if len(np.unique(table.cells[:, p])) == len(table))
-    position = next(unique, None)
-    return None if position is None else table.select([position])
+def _identifier(X: Any, subject: Subject, dropped: list[str]) -> pd.Series | None:
+    """The first column that played no part, and has another word or whole number in each row."""
+    if not isinstance(X, pd.DataFrame) or not subject.table.schema.named:
+        return None
+    used = set(subject.examples.table.schema.names) - set(dropped)
+    unused = (column for name, column in X.items() if str(name) not in used)
+    found = (c for c in unused if c.is_unique and (c.dtype.kind != "f" or (c % 1 == 0).all()))
+    return next((column.iloc[subject.rows] for column in found), None)
 
 
 def _training_warning(subject: Subject, opinion: Floats) -> str | None:

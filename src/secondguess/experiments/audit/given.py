@@ -17,6 +17,8 @@ from secondguess.experiments.targets import check_target
 from secondguess.table.columns import sorted_labels
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, encode_target
+from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.preparing.steps import Drop
 from secondguess.table.schema import Column, find_columns
 from secondguess.table.table import Table
 
@@ -26,11 +28,15 @@ _ROUNDING = 0.0051
 
 def given_subject(X: Any, y: Any, predicted: Any, probabilities: Any) -> Subject:
     table, target = encode(X), encode_target(y)[0]
-    at, positions = None, {}
+    at = None
+    positions: dict[Any, int] = {}
     if predicted is not None:
         table, at = _answer_column(table, predicted)
     if probabilities is not None:
         table, positions = _probability_columns(table, probabilities, target)
+    kept = _without_identifiers(table, [at, *positions.values()])
+    table, at = table.select(kept), None if at is None else kept.index(at)
+    positions = {label: kept.index(position) for label, position in positions.items()}
     examples, rows = labelled(table, y)
     check_target(examples)
     if at is not None:
@@ -42,8 +48,10 @@ def given_subject(X: Any, y: Any, predicted: Any, probabilities: Any) -> Subject
 
     others = np.delete(np.arange(len(table.schema)), assorter.positions)
     if not len(others):
-        raise DataError("The table has only predictions. Segments need the columns behind them.")
-    complete = ~np.isnan(examples.table.cells[:, assorter.positions]).any(axis=1)
+        raise DataError(
+            "The table has only predictions and identifiers. Segments need the columns behind them."
+        )
+    complete: Any = ~np.isnan(examples.table.cells[:, assorter.positions]).any(axis=1)
     if not complete.any():
         raise DataError("No row has both a class and a prediction. Check the columns.")
     if not complete.all():
@@ -53,6 +61,18 @@ def given_subject(X: Any, y: Any, predicted: Any, probabilities: Any) -> Subject
         _check_probabilities(assorter.given_probabilities(examples.table, examples.target))
     ranked = assorter._fit_encoded(examples)._proba_encoded(examples.table)
     return Subject(examples, examples.table.select(others), rows, ranked, bool(positions), assorter)
+
+
+def _without_identifiers(table: Table, answers: list[int | None]) -> list[int]:
+    """The columns for the corrected model, which should neither need identifiers nor save them."""
+    steps = TablePreparer()._plan(table, None).steps_
+    return [
+        position
+        for position, step in enumerate(steps)
+        if position in answers
+        or not (table.schema.named and isinstance(step, Drop))
+        or len(np.unique(table.cells[:, position])) < len(table)
+    ]
 
 
 def _answer_column(table: Table, predicted: Any) -> tuple[Table, int]:
@@ -67,6 +87,9 @@ def _answer_column(table: Table, predicted: Any) -> tuple[Table, int]:
 def _probability_columns(table: Table, given: Any, target: Column) -> tuple[Table, dict[Any, int]]:
     """The table, with any columns added, and the position of each class's column."""
     given = [given] if isinstance(given, str) else given
+    given = given.to_frame() if isinstance(given, pd.Series) and given.name else given
+    if isinstance(given, Mapping | list | tuple) and not given:
+        raise DataError("probabilities is empty. Name a column for each class.")
     if isinstance(given, Mapping):
         labels, at = list(given), find_columns(list(given.values()), table.schema.names)
     elif isinstance(given, list | tuple) and all(isinstance(name, str) for name in given):
@@ -137,6 +160,8 @@ def _reading_probabilities(
     target = examples.target
     of_class = np.full(examples.n_classes, -1)
     of_class[target.codes_of(list(positions))] = list(positions.values())
+    if len(set(of_class[of_class >= 0])) < len(positions):
+        raise DataError("probabilities names a class or a column twice. Give each class its own.")
     lacking = np.flatnonzero((of_class < 0) & (examples.class_totals > 0))
     remainder = int(lacking[0]) if len(lacking) == 1 else None
     return GivenAnswers(predicted, tuple(of_class.tolist()), remainder)

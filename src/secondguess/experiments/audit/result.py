@@ -9,12 +9,10 @@ import pandas as pd
 from secondguess.arrays import Floats, Indices
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.errors import OptionError, counted
-from secondguess.experiments.audit.assorters import column_labels
 from secondguess.experiments.audit.segments import Segment, Segments, error_interval
 from secondguess.experiments.audit.subject import Subject
 from secondguess.experiments.result import Result
 from secondguess.options import whole
-from secondguess.table.table import Table
 
 if TYPE_CHECKING:
     from secondguess.report.document import Document
@@ -64,7 +62,7 @@ class Audit(Result):
         findings: Findings,
         corrected: AssorterRectifierClassifier,
         index: pd.Index,
-        identifier: Table | None,
+        identifier: pd.Series | None,
     ) -> None:
         self._subject, self._findings, self._index = subject, findings, index
         self._wrong = subject.answers != subject.examples.y
@@ -108,7 +106,7 @@ class Audit(Result):
             *(classes[code] for code in mistakes[times.argmax()]),
         ]
 
-    def _doubted(self, identifier: Table | None) -> pd.DataFrame:
+    def _doubted(self, identifier: pd.Series | None) -> pd.DataFrame:
         rows, examples = self._findings.doubted, self._subject.examples
         classes = np.fromiter(examples.target.values, dtype=object)
         frame = pd.DataFrame(
@@ -119,9 +117,8 @@ class Audit(Result):
                 "probability": self._findings.sureness,
             }
         )
-        if identifier is not None and (name := identifier.schema[0].name) not in frame:
-            labels, codes = column_labels(identifier.take(rows), 0)
-            frame.insert(1, name, np.array([*labels, None], dtype=object)[codes])
+        if identifier is not None and str(identifier.name) not in frame:
+            frame.insert(1, str(identifier.name), identifier.convert_dtypes().array[rows])
         return frame.infer_objects()
 
     def _document(self) -> "Document":

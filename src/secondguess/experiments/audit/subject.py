@@ -1,12 +1,13 @@
 """What is audited: labelled rows, and the answers that a model gave for them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from secondguess.arrays import Floats, Indices
+from secondguess.arrays import Codes, Floats, Indices
 from secondguess.core.classifier import TableClassifier
 from secondguess.errors import OptionError
 from secondguess.experiments.audit.assorters import AsAnswered, answer_first, ask
@@ -14,8 +15,7 @@ from secondguess.experiments.new_rows import trained_share
 from secondguess.experiments.targets import match_classes
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, encode_target, label_table
-from secondguess.table.preparing.steps import Drop
-from secondguess.table.schema import Column
+from secondguess.table.schema import Column, find_columns
 from secondguess.table.table import Table
 
 
@@ -36,9 +36,9 @@ class Subject:
     # None where there is no telling.
     trained_share: float | None = None
 
-    @property
-    def answers(self) -> Indices:
-        return self.probabilities.argmax(axis=1)
+    @cached_property
+    def answers(self) -> Codes:
+        return self.probabilities.argmax(axis=1).astype(np.int32)
 
 
 def model_subject(model: Any, X: Any, y: Any) -> Subject:
@@ -51,7 +51,9 @@ def model_subject(model: Any, X: Any, y: Any) -> Subject:
         raise OptionError(f"The {type(model).__name__} is not a fitted classifier. Fit it first.")
     is_ours = isinstance(model, TableClassifier)
     table = model._encode(X) if is_ours else encode(X)
-    examples, rows = labelled(table, y)
+    # What the model drops stays out of the corrected model, which should save no identifiers.
+    needed = find_columns(model._needed_columns().names, table.schema.names) if is_ours else None
+    examples, rows = labelled(table if needed is None else table.select(needed), y)
     known = Column(examples.target.name, "nominal", tuple(np.asarray(model.classes_).tolist()))
     examples = match_classes(examples, known)
     answers, given = ask(model, X)
@@ -59,7 +61,7 @@ def model_subject(model: Any, X: Any, y: Any) -> Subject:
     if given is not None:
         probabilities[:, : given.shape[1]] = given[rows] / given[rows].sum(axis=1, keepdims=True)
     return Subject(
-        examples.with_table(_without_unused(model, examples.table)) if is_ours else examples,
+        examples,
         examples.table,
         rows,
         answer_first(probabilities, answers[rows]),
@@ -72,15 +74,3 @@ def model_subject(model: Any, X: Any, y: Any) -> Subject:
 def labelled(table: Table, y: Any) -> tuple[Examples, Indices]:
     """The rows that have a class, and their positions."""
     return label_table(table, y), np.flatnonzero(encode_target(y)[1] >= 0)
-
-
-def _without_unused(model: TableClassifier, table: Table) -> Table:
-    """With gaps in the columns that the model drops, so that no identifier is saved with it."""
-    if not hasattr(model, "preparer_"):
-        return table
-    unused = np.array([isinstance(step, Drop) for step in model.preparer_.steps_])
-    columns = tuple(
-        replace(column, values=()) if is_unused else column
-        for column, is_unused in zip(table.schema, unused, strict=True)
-    )
-    return Table(replace(table.schema, columns=columns), np.where(unused, np.nan, table.cells))

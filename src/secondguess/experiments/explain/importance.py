@@ -9,7 +9,7 @@ from secondguess.core.metrics import Predictions, accuracy, log_loss
 from secondguess.core.parallel import in_threads, random_generator
 from secondguess.experiments.progress import progress_bar
 from secondguess.table.examples import Examples
-from secondguess.table.preparing.steps import Drop
+from secondguess.table.schema import find_columns
 from secondguess.table.table import Table
 
 N_SHUFFLES = 5
@@ -21,9 +21,7 @@ _PREDICTIONS = 300_000
 
 def used_positions(model: TableClassifier) -> Indices:
     """The columns that are not dropped in preparing."""
-    if not hasattr(model, "preparer_"):
-        return np.arange(len(model.schema_))
-    return np.flatnonzero([not isinstance(step, Drop) for step in model.preparer_.steps_])
+    return np.array(find_columns(model._needed_columns().names, model.schema_.names))
 
 
 def sample_for_importance(model: TableClassifier, examples: Examples, seed: int) -> Examples:

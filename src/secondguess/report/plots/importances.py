@@ -52,7 +52,7 @@ def importances_picture(
     shown = np.argsort(-sizes, kind="stable")[:max_columns]
     intervals, caption = None, ""
     if spreads is not None:
-        intervals = (sizes[:, None] + np.outer(spreads, [-1, 1]))[shown]
+        intervals = (sizes[:, None] + np.outer(np.asarray(spreads), [-1, 1]))[shown]
         caption = "Lines reach one standard deviation to each side."
     title = "Which columns matter"
     if len(shown) < len(sizes):

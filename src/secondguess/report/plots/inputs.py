@@ -34,7 +34,7 @@ def known_classes(model: Any) -> Column:
 
 def labelled_rows(known: Column, n_rows: int, y: Any, sample_weight: Any = None) -> Examples:
     """The rows that have a class, coded as the model's. Their one column is the row's position."""
-    positions = Table(Schema((Column("row"),)), np.arange(n_rows)[:, None])
+    positions = Table(Schema((Column("row"),)), np.arange(n_rows, dtype=np.float64)[:, None])
     return match_classes(label_table(positions, y, sample_weight), known)
 
 

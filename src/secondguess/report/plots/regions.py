@@ -128,7 +128,8 @@ def _draw_rows(
     shown = rows.take(np.random.default_rng(0).permutation(len(rows))[:_MOST_DOTS])
     area = 16 if len(shown) < 400 else 8
     dots = np.array(colours)[shown.y]
-    ax.scatter(*shown.table.cells[:, pair].T, area, dots, edgecolors="white", linewidths=0.3)
+    across, up = shown.table.cells[:, pair].T
+    ax.scatter(across, up, area, dots, edgecolors="white", linewidths=0.3)
     totals, names = rows.class_totals, labels(rows.target.values, 22)
     named = np.argsort(-totals, kind="stable")[: min(_MOST_NAMED, np.count_nonzero(totals))]
     return [

@@ -79,7 +79,7 @@ def scores_picture(
         ax.scatter(means, rows, 60, colours, edgecolors="white", zorder=3)
         mark_rows(ax, names, reference[1])
         name_rows(ax, names)
-        for row in rows:
+        for row in range(len(names)):
             ax.axhline(row, color=style.FAINT, linewidth=0.6, zorder=0)
         ax.set_xlabel(metric.title)
         if metric.is_share:

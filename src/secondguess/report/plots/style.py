@@ -78,7 +78,12 @@ def percent_ticks(*axes: Any) -> None:
 
 def legend(ax: "Axes", handles: Sequence[Any], names: Sequence[str], **placing: Any) -> None:
     """``names`` have been through ``label``. Unlike in Matplotlib's own, they may start with _."""
-    usual = {"frameon": False, "fontsize": SMALL_FONT_SIZE, "labelcolor": INK, "handlelength": 1.4}
+    usual: dict[str, Any] = {
+        "frameon": False,
+        "fontsize": SMALL_FONT_SIZE,
+        "labelcolor": INK,
+        "handlelength": 1.4,
+    }
     key = ax.legend(handles, [" "] * len(handles), **(usual | placing))
     for text, name in zip(key.get_texts(), names, strict=True):
         text.set_text(name)

@@ -4,6 +4,7 @@ import heapq
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from secondguess import options
@@ -68,7 +69,7 @@ def tree_picture(
 
     def draw(ax: "Axes") -> None:
         # On a smaller axis than the picture asks for, the letters shrink with the boxes.
-        inches = ax.get_position().size * ax.figure.bbox.size / ax.figure.dpi / _AXIS_SHARE
+        inches = np.array(ax.bbox.size) / ax.figure.dpi / _AXIS_SHARE
         font_size = (style.SMALL_FONT_SIZE - 0.5) * min(1, *(inches / size))
         for box in boxes:
             _draw_box(ax, model, box, font_size)
