@@ -114,20 +114,28 @@ def threads(arguments: argparse.Namespace) -> Iterator[str]:
 
 def rows(arguments: argparse.Namespace) -> Iterator[str]:
     """Memory is the peak of what fitting allocates."""
-    X, y = make_classification(1_000_000, 20, n_informative=10, flip_y=0.1, random_state=0)
+    X, y = make_classification(500_000, 20, n_informative=10, flip_y=0.1, random_state=0)
     tables = {name: (*large_table(name), arguments.trees) for name in arguments.tables}
     for name, (X_all, y_all, n_trees) in (tables | {"synthetic": (X, y, 20)}).items():
         tenth = np.random.default_rng(0).permutation(len(y_all))[: len(y_all) // 10]
-        costs = []
-        for part in [(X_all.take(tenth, axis=0), y_all.take(tenth)), (X_all, y_all)]:
-            fit = partial(_ours(n_trees).fit, *part)
-            seconds = cpu_timed(fit, repeats=2)[0]
-            tracemalloc.start()
-            fit()
-            costs.append([seconds, tracemalloc.get_traced_memory()[1]])
-            tracemalloc.stop()
-        slower, larger = np.divide(costs[1], costs[0])
-        yield f"{name}, up to {len(y_all):,} rows: time ×{slower:.1f}, memory ×{larger:.1f}"
+        few = partial(_ours(n_trees).fit, X_all.take(tenth, axis=0), y_all.take(tenth))
+        many = partial(_ours(n_trees).fit, X_all, y_all)
+        # In turns of about equal length, so that a busy moment slows both alike.
+        turns = [([cpu_timed(few)[0] for _ in range(10)], cpu_timed(many)[0]) for _ in range(2)]
+        slower = np.mean([turn[1] for turn in turns]) / np.mean([turn[0] for turn in turns])
+        (less, small_size), (more, large_size) = _peak_bytes(few), _peak_bytes(many)
+        yield (
+            f"{name}, up to {len(y_all):,} rows: time ×{slower:.1f}, memory ×{more / less:.1f}; "
+            f"min_samples_split {small_size}, then {large_size}"
+        )
+
+
+def _peak_bytes(fit: Callable[[], Any]) -> tuple[int, int]:
+    tracemalloc.start()
+    model = fit()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak, model.min_samples_split_
 
 
 def one_row(arguments: argparse.Namespace) -> Iterator[str]:

@@ -4,7 +4,7 @@ import pytest
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.ensembles.forest import classifier
+from secondguess.ensembles.forest import binning, classifier
 from secondguess.ensembles.forest.trees import in_runs
 
 X, y = mixed_table()
@@ -113,3 +113,9 @@ def test_columns_that_tell_nothing_give_the_class_shares():
     model = forest(bootstrap=False).fit(X, np.arange(50) < 10)
     np.testing.assert_allclose(model.predict_proba(X[:1]), [[0.8, 0.2]])
     assert not model.feature_importances_.any()
+
+
+def test_the_layout_for_large_tables_gives_identical_trees(monkeypatch):
+    expected = forest().fit(X, y).trees_
+    monkeypatch.setattr(binning, "_CACHE_BYTES", 0)
+    assert all(map(np.array_equal, forest().fit(X, y).trees_, expected))

@@ -11,12 +11,15 @@ from secondguess.table.table import Table
 
 # Below this many rows, a column is ranked in less time than a thread takes to start.
 _ROWS_WORTH_THREADS = 5_000
+# Bins of this size stay near the processor, however they are laid out.
+_CACHE_BYTES = 2**22
 
 
 class Binned(NamedTuple):
     """Bin 0 holds the gaps; then each value has its own bin, so nothing is lost."""
 
     bins: NDArray[np.uint32]  # (columns, rows)
+    by_row: NDArray[np.uint32]  # The same as (rows, columns), or no rows if the table is small.
     is_nominal: Mask
     # The number in bin b of a numeric column c is levels[level_starts[c] + b].
     levels: Floats
@@ -41,4 +44,5 @@ def bin_table(table: Table, n_jobs: int | None = None) -> Binned:
     n_jobs = n_jobs if len(table) >= _ROWS_WORTH_THREADS else None
     levels = [np.empty(0), *in_threads(bin_column, range(len(bins)), n_jobs)]
     starts = np.cumsum([len(column) for column in levels], dtype=np.intp)
-    return Binned(bins, is_nominal, np.concatenate(levels), starts)
+    by_row = bins.T[: len(table) if bins.nbytes > _CACHE_BYTES else 0].copy()
+    return Binned(bins, by_row, is_nominal, np.concatenate(levels), starts)

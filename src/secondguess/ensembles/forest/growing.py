@@ -30,6 +30,7 @@ from secondguess.ensembles.forest.workspace import MAX_BINS, Growth, Node, Scrat
 # By chance alone, the best of n cuts in a fixed order gains about 1 + 0.7 ln(n) times as much as
 # one cut. If the classes choose the order, it gains about n times as much.
 _LUCK_OF_CUTS = 0.7
+_BINS_A_CACHE_LINE = 16
 
 
 @inner_kernel
@@ -62,6 +63,12 @@ def _survey(s: Scratch, start: int, n_rows: int, y: Codes, weights: Floats) -> N
         s.shares[c] /= weight
         impurity -= s.shares[c] * s.shares[c]
     return Node(start, n_rows, n_classes, weight, impurity * squares / weight)
+
+
+@inner_kernel
+def _is_sparse(node: Node, table: Binned) -> bool:
+    """Whether the node's rows lie so far apart that the cache holds more of them by row."""
+    return node.n_rows * _BINS_A_CACHE_LINE < len(table.by_row)
 
 
 @inner_kernel
@@ -253,7 +260,10 @@ def _choose(
     while n_constant < untried_end and (n_tried < growth.n_tries or best_column < 0):
         drawn = n_constant + int(_uniform(s.random) * (untried_end - n_constant))
         column = s.columns[drawn]
-        lowest, highest, has_gaps = _gather(s, node, table.bins[column])
+        if _is_sparse(node, table):
+            lowest, highest, has_gaps = _gather(s, node, table.by_row[:, column])
+        else:
+            lowest, highest, has_gaps = _gather(s, node, table.bins[column])
         if highest == 0 or (lowest == highest and not has_gaps):
             s.columns[drawn], s.columns[n_constant] = s.columns[n_constant], column
             n_constant += 1
@@ -347,7 +357,8 @@ def grow_trees(
                 out.splits[n_splits, COLUMN], out.splits[n_splits, RULE] = column, rule
                 out.thresholds[n_splits] = split.threshold
                 gains[column] += split.gain
-                n_left = _partition(s, node, table.bins[column], split, table.is_nominal[column])
+                bins = table.by_row[:, column] if _is_sparse(node, table) else table.bins[column]
+                n_left = _partition(s, node, bins, split, table.is_nominal[column])
                 top = s.pending[n_pending]
                 top[0], top[1], top[2], top[3] = n_rows - n_left, depth + 1, n_constant, n_splits
                 n_rows, depth, parent, side = n_left, depth + 1, n_splits, LEFT
