@@ -23,6 +23,14 @@ def test_equal_width_bins_include_their_upper_edge():
     assert binned.loc[8, "x"] == "(7.5, inf)" and binned.loc[9, ["x", "word"]].isna().all()
 
 
+@pytest.mark.parametrize("n_bins", [1, 2, 7, 256, 257, 1000])
+def test_bins_are_found_as_by_a_sorted_search(n_bins):
+    X = np.linspace(0, 1, 2 * n_bins + 1).repeat(20)[:, None] * [1, -3]
+    model = EqualWidthDiscretizer(n_bins=n_bins).fit(X)
+    expected = list(map(np.searchsorted, model.cuts_.values(), X.T))
+    np.testing.assert_array_equal(model.transform(X).T, expected)
+
+
 def test_an_array_gives_positions_and_polars_gives_polars():
     model = EqualWidthDiscretizer(n_bins=2)
     assert model.fit_transform(np.array([[-1.7e308], [1.7e308]])).tolist() == [[0], [1]]

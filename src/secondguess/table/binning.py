@@ -5,11 +5,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats
+from secondguess.arrays import Codes, Floats, Indices
+from secondguess.kernels import kernel
 from secondguess.table.examples import Examples
 from secondguess.table.mdl import mdl_cuts
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
+
+_ROWS_AT_ONCE = 128  # Few enough to stay in the processor's cache.
+_FEW_CUTS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +32,12 @@ class Binning:
 
     def codes(self, table: Table) -> Codes:
         """Each cell's bin or value, with -1 for a gap, in the shape (columns, rows)."""
+        if len(self.cuts) != len(table.schema):
+            raise ValueError("The bins are for another number of columns.")
         codes = np.empty(table.cells.shape[::-1], dtype=np.int32)
-        for position, (cells, cuts) in enumerate(zip(table.cells.T.copy(), self.cuts, strict=True)):
-            if cuts is None:
-                codes[position] = np.fmax(cells, -1)
-            else:
-                codes[position] = np.where(np.isnan(cells), -1, np.searchsorted(cuts, cells))
+        n_cuts = np.array([-1 if cuts is None else len(cuts) for cuts in self.cuts], dtype=np.intp)
+        stacked = np.concatenate([np.empty(0), *(cuts for cuts in self.cuts if cuts is not None)])
+        _find_bins(table.cells, stacked, n_cuts, codes)
         return codes
 
     def schema(self, schema: Schema) -> Schema:
@@ -47,6 +51,30 @@ class Binning:
     def apply(self, table: Table) -> Table:
         codes = self.codes(table).T
         return Table(self.schema(table.schema), np.where(codes < 0, np.nan, codes))
+
+
+@kernel
+def _find_bins(cells: Floats, cuts: Floats, n_cuts: Indices, codes: Codes) -> None:
+    """``cuts`` holds all columns' in turn. A nominal column has -1 of them."""
+    block = np.empty(_ROWS_AT_ONCE)
+    for first in range(0, len(cells), _ROWS_AT_ONCE):
+        n_rows, stop = min(_ROWS_AT_ONCE, len(cells) - first), 0
+        for column in range(len(n_cuts)):
+            start, stop = stop, stop + max(n_cuts[column], 0)
+            bins = codes[column, first : first + n_rows]
+            for i in range(n_rows):
+                cell = block[i] = cells[first + i, column]
+                bins[i] = -1 if cell != cell else int(cell) if n_cuts[column] < 0 else 0
+            # A block meets each cut in vector instructions, which beats a search. Of very many
+            # cuts it meets only some, and then each cell steps through the rest.
+            stride = 1 + (stop - start) // _FEW_CUTS
+            for place in range(start + stride - 1, stop, stride):
+                cut = cuts[place]
+                for i in range(n_rows):
+                    bins[i] += stride if block[i] > cut else 0
+            for i in range(n_rows if stride > 1 else 0):
+                while 0 <= bins[i] < stop - start and block[i] > cuts[start + bins[i]]:
+                    bins[i] += 1
 
 
 def equal_width_binning(table: Table, n_bins: int = 10) -> Binning:

@@ -13,6 +13,8 @@ from secondguess.learners.wording import class_shares, shortened
 from secondguess.options import Rule, whole
 from secondguess.table.examples import Examples
 
+_SCORES_AT_ONCE = 2**18
+
 
 class AODEClassifier(OneDependenceClassifier):
     """AODE: the average of models in which one column, the parent, informs all the others.
@@ -64,28 +66,35 @@ class AODEClassifier(OneDependenceClassifier):
         self.pairs_ = count_pairs(columns[places < affordable], codes, sizes, examples)
 
     def _log_scores(self, codes: Codes, shares: Floats) -> Floats:
-        values, (first, second) = self.values_, self.pairs_.columns.T
         # A running sum of exponentials, each class's relative to its largest term so far.
         peak = np.full((codes.shape[1], len(self.class_totals_)), np.finfo(float).min)
-        total = np.zeros_like(peak)
-        for parent in self.parents_:
-            known = values.known(parent)
-            joint = (known + self.alpha) / (known.sum() + self.alpha * known.size)
-            logs = np.full((values.sizes[parent], peak.shape[1]), -np.inf)
-            logs[: len(known)] = np.where(known.sum(axis=1)[:, None] >= 1, np.log(joint), -np.inf)
-            scores = logs.take(codes[parent], axis=0)
-            pairs = np.flatnonzero((first == parent) | (second == parent))
-            children = first[pairs] + second[pairs] - parent
-            edges = np.column_stack([np.full(len(pairs), parent), children, pairs])
-            self._add_edges(scores, codes, shares, edges)
-            higher = np.maximum(peak, scores)
-            total = total * np.exp(peak - higher) + np.exp(scores - higher)
+        total, step = np.zeros_like(peak), max(_SCORES_AT_ONCE // peak.size, 1)
+        for start in range(0, len(self.parents_), step):
+            parents = self.parents_[start : start + step]
+            scores = np.empty((len(parents), *peak.shape))
+            for parent, of_parent in zip(parents, scores, strict=True):
+                self._score_under(parent, codes, shares, of_parent)
+            higher = np.maximum(peak, scores.max(axis=0))
+            scores -= higher
+            total = total * np.exp(peak - higher) + np.exp(scores, out=scores).sum(axis=0)
             peak = higher
         orphans = total[:, 0] == 0
         if orphans.any():
             peak[orphans] = self._naive_scores(codes[:, orphans], shares, np.arange(len(codes)))
             total[orphans] = 1
         return peak + np.log(total)
+
+    def _score_under(self, parent: int, codes: Codes, shares: Floats, scores: Floats) -> None:
+        """Fill in log P(row, class) by one parent's model, or -inf where it cannot be a parent."""
+        known, (first, second) = self.values_.known(parent), self.pairs_.columns.T
+        joint = (known + self.alpha) / (known.sum() + self.alpha * known.size)
+        logs = np.full((self.values_.sizes[parent], scores.shape[1]), -np.inf)
+        logs[: len(known)] = np.where(known.sum(axis=1)[:, None] >= 1, np.log(joint), -np.inf)
+        logs.take(codes[parent], axis=0, out=scores, mode="clip")  # "raise" would copy.
+        pairs = np.flatnonzero((first == parent) | (second == parent))
+        children = first[pairs] + second[pairs] - parent
+        edges = np.column_stack([np.full(len(pairs), parent), children, pairs])
+        self._add_edges(scores, codes, shares, edges)
 
     def _is_sound(self) -> bool:
         return super()._is_sound() and within(self.parents_, 0, len(self.schema_))

@@ -22,7 +22,7 @@ from secondguess.table.examples import Examples
 from secondguess.table.schema import Schema
 from secondguess.table.table import Table
 
-_ROWS_AT_ONCE = 16_384
+_ROWS_AT_ONCE = 32_768
 
 
 class OneDependenceClassifier(CountingClassifier):

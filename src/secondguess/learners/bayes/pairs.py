@@ -153,12 +153,19 @@ def _add_edges(
     n_classes, spare = scores.shape[1], len(held)
     for edge in range(len(edges)):
         parent, child, pair = edges[edge, 0], edges[edge, 1], edges[edge, 2]
-        size, n_known = values.sizes[child], values.n_known[child]
-        parent_stride, child_stride = (size, 1) if parent < child else (1, values.sizes[parent])
-        for used in range(min(spare, size * values.sizes[parent])):
+        parent_size, size, n_known = (
+            values.sizes[parent],
+            values.sizes[child],
+            values.n_known[child],
+        )
+        parent_stride, child_stride = (size, 1) if parent < child else (1, parent_size)
+        n_cells = parent_size * size
+        # Few combinations are all worked out first, which leaves a bare loop over the rows.
+        are_few = n_cells <= min(spare, len(scores) // 2)
+        for used in range(min(spare, n_cells)):
             held[used] = -1
-        for row in range(len(scores)):
-            a, b = codes[parent, row], codes[child, row]
+        for i in range(n_cells if are_few else len(scores)):
+            a, b = (i // size, i % size) if are_few else (codes[parent, i], codes[child, i])
             cell = a * parent_stride + b * child_stride
             slot = np.uintp(cell if cell < spare else cell % spare)
             if held[slot] != cell:
@@ -177,11 +184,33 @@ def _add_edges(
                     elif a < values.n_known[parent]:
                         share = (memo[slot, label] + alpha) / (total + alpha * n_known)
                     memo[slot, label] = math.log(share)
-            for label in range(n_classes):
-                scores[row, label] += memo[slot, label]
+            if not are_few:
+                for label in range(n_classes):
+                    scores[i, label] += memo[slot, label]
+        if are_few:
+            _look_up(
+                scores,
+                codes[min(parent, child)],
+                codes[max(parent, child)],
+                values.sizes[max(parent, child)],
+                memo,
+            )
 
 
 @kernel
+def _look_up(scores: Floats, first: Codes, second: Codes, size: int, memo: Floats) -> None:
+    if scores.shape[1] == 2:  # A loop over two classes costs more than their sums.
+        totals, logs = scores.view(np.complex128).ravel(), memo.view(np.complex128).ravel()
+        for row in range(len(totals)):
+            totals[row] += logs[np.uintp(first[row] * size + second[row])]
+        return
+    for row in range(len(scores)):
+        slot = np.uintp(first[row] * size + second[row])
+        for label in range(scores.shape[1]):
+            scores[row, label] += memo[slot, label]
+
+
+@kernel(inline="always")
 def _read(pairs: PairCounts, pair: int, cell: int, out: Floats, slot: int) -> None:
     """Copy one combination's counts by class to ``out[slot]``."""
     n_classes, start = out.shape[1], pairs.starts[pair]
