@@ -76,7 +76,9 @@ def test_a_setting_that_fails_cannot_win():
     assert "failed" in tuning._repr_html_()
 
 
-def test_a_bad_table_is_named():
+def test_notices_and_errors_name_their_table(caplog):
+    sg.compare("nb", {"rare": (TABLES["t0"][0], ["a", "b"] * 44 + ["c"] * 2)})
+    assert caplog.messages[0].startswith("rare: With fewer rows")
     with pytest.raises(sg.DataError, match=r"^flat: The target"):
         sg.compare("nb", {"flat": (TABLES["t0"][0], ["a"] * 90)})
 

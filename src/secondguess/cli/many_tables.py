@@ -8,6 +8,7 @@ from typing import Any
 from secondguess.cli.flags import ColumnFlags, ReadFlags, split_commas
 from secondguess.cli.tables import read_labelled, read_settings
 from secondguess.errors import DataError, OptionError, listing
+from secondguess.experiments.naming import notices_about
 from secondguess.table.labels import LabelIndex
 from secondguess.table.readers.reading import read_file
 
@@ -30,7 +31,8 @@ def read_many(names: list[str], columns: ColumnFlags, reading: ReadFlags) -> dic
     tables = {}
     for path in paths:
         quoted = ['"' + name.replace('"', '""') + '"' for name in dropping[path]]
-        table = read_labelled(str(path), replace(columns, drop=quoted), reading)
+        with notices_about(str(path)):
+            table = read_labelled(str(path), replace(columns, drop=quoted), reading)
         stem = _unpacked(path).stem
         tables[stem if stems[stem] == 1 else str(path)] = table.X, table.y, table.weights
     return tables

@@ -1,5 +1,6 @@
 """Choosing a Dask cluster as the place where models are fitted."""
 
+import logging
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -43,6 +44,10 @@ def _connect(scheduler: Any, stack: ExitStack) -> Any:
         if not isinstance(scheduler, str) or not scheduler.strip():
             raise OptionError(f"A scheduler is an address or a Dask Client, not {scheduler!r}.")
         _check_address(scheduler)
+        # A lost scheduler is raised as one error; the client would also log each retry's traceback.
+        logger = logging.getLogger("distributed.client")
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
         client = stack.enter_context(Client(scheduler, set_as_default=False))
     if not client.nthreads():
         notice(f"The cluster has no workers yet. Start one: dask worker {client.scheduler.address}")

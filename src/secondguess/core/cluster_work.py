@@ -8,11 +8,12 @@ scattered data, it is not lost with the worker that held it.
 import pickle
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import cloudpickle
-from distributed import Client, WorkerPlugin, as_completed, get_worker
+from distributed import Client, Future, WorkerPlugin, as_completed, get_worker
 
 from secondguess.core.code_version import code_version
 from secondguess.errors import OptionError
@@ -51,19 +52,29 @@ def run_on(
         raise OptionError(f"A worker cannot run this: {error}. Install it there.") from None
     futures = client.map(_run_item, range(len(items)), cargo_name=name, key=name)
     positions = {future.key: position for position, future in enumerate(futures)}
-    arrivals = as_completed(futures, loop=client.loop, with_results=True, raise_errors=False)
+    arrivals = as_completed(futures, loop=client.loop)
     del futures  # So that the cluster can forget each result once it has been taken.
     try:
-        for future, result in arrivals:
-            if future.status == "cancelled":
-                raise ConnectionError("The Dask scheduler was lost, or cancelled the work.")
-            if future.status == "error" and isinstance(result := result[1], _OtherCode):
-                raise result
-            yield positions[future.key], result
+        for future in arrivals:
+            yield positions[future.key], _result_or_error(future)
     finally:
         if client.status == "running":
-            client.cancel(list(arrivals.futures))
-            client.unregister_worker_plugin(name)
+            with suppress(OSError, RuntimeError):  # The scheduler may just have been lost.
+                client.cancel(list(arrivals.futures))
+                client.unregister_worker_plugin(name)
+
+
+def _result_or_error(future: Future) -> Any:
+    try:
+        return future.result()
+    except _OtherCode:
+        raise
+    except Exception as error:
+        if future.status == "error":
+            return error
+        raise ConnectionError(
+            "The Dask scheduler was lost, or cancelled the work. Start it, and run this again."
+        ) from error
 
 
 def _run_item(position: int, cargo_name: str) -> Any:

@@ -8,6 +8,7 @@ from secondguess.errors import DataError, OptionError, listing, suggestion
 from secondguess.experiments.comparison import Comparison, Entry
 from secondguess.experiments.entrants import behind, named_models, tell_preparation
 from secondguess.experiments.failures import Failure, told_failure
+from secondguess.experiments.naming import notices_about
 from secondguess.experiments.problem import Problem, cross_validated, encode_sample, tested_apart
 from secondguess.experiments.ranking import Ranking
 from secondguess.experiments.running import StorePath, run_trials
@@ -102,13 +103,15 @@ def compare(
     tables = _many_tables(X, test, sample_weight) if is_many else {None: (X, y, sample_weight)}
     problems = {}
     for name, table in tables.items():
-        prefix = "" if name is None else f"{name}: "
         try:
-            problem = problem_of(*table)
-            problems[name] = problem, positive_class(problem.examples, positive)
-            tell_preparation(preparer, problem.examples, prefix)
+            with notices_about(name):
+                problem = problem_of(*table)
+                problems[name] = problem, positive_class(problem.examples, positive)
+                tell_preparation(preparer, problem.examples)
         except (DataError, OptionError) as error:
-            raise type(error)(f"{prefix}{error}") from error.__cause__
+            if name is None:
+                raise
+            raise type(error)(f"{name}: {error}") from None
 
     entries, failures = _run(problems, named, outer_jobs, store)
     comparisons: dict[Any, Comparison] = {

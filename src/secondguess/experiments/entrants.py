@@ -37,11 +37,11 @@ def behind(preparer: TablePreparer | None, model: Any) -> Any:
     return model if preparer is None else PreparedClassifier(model, preparer)
 
 
-def tell_preparation(preparer: TablePreparer | None, examples: Examples, prefix: str = "") -> None:
+def tell_preparation(preparer: TablePreparer | None, examples: Examples) -> None:
     """What the preparer decides on all the rows. Each fold decides again, from its own."""
     if preparer is not None:
         for line in clone(preparer)._fit_encoded(examples).describe().splitlines():
-            notice(prefix + line)
+            notice(line)
 
 
 def named_models(models: Any, seed: int, n_jobs: int | None = None) -> dict[str, Any]:
