@@ -24,6 +24,8 @@ Result = TypeVar("Result")
 # The candidates for min_samples_split. One counts only if the table has ten times its rows.
 _SIZES = np.array([1024, 512, 256, 128, 64, 32, 16, 8, 4, 2])
 _ROWS_A_SIZE = 10
+# Small sizes cost time and room, and their estimates are the noisiest, so they must win by more.
+_HANDICAP = 0.05
 # The trees that choose among them: an eighth of the forest, or fewer if they have this many rows
 # in all, but enough that most rows are left out twice.
 _TRIAL_SHARE, _TRIAL_ROWS, _FEWEST_TRIAL_TREES = 8, 200_000, 6
@@ -58,7 +60,7 @@ def with_best_size(planter: Planter, n_trees: int, seed: int) -> tuple[Planter, 
     trial_planter = replace(planter, bootstrap=True)
     trial = trial_planter.plant(n_trial, seed)
     losses, weights = brier_losses(trial_planter, trial, sizes, n_trees)
-    totals = np.einsum("r,rs->s", weights, losses)
+    totals = np.einsum("r,rs->s", weights, losses) * (1 + _HANDICAP / sizes)
     best = int(sizes[totals == totals.min()][-1])
     if best == 2 and planter.bootstrap and n_trial <= n_trees:
         return planter, trial
