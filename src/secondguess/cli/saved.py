@@ -54,4 +54,5 @@ def batches_for(
 
 def _precedent(model: TableClassifier, target: str | None) -> Precedent:
     classes = model.target_ if target is None else replace(model.target_, name=target)
-    return Precedent(model.schema_, getattr(model, "conventions_", Conventions()), classes)
+    conventions = getattr(model, "conventions_", Conventions())
+    return Precedent(model._needed_columns(), conventions, classes)

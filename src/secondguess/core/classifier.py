@@ -15,7 +15,7 @@ from secondguess.table.columns import sorted_labels
 from secondguess.table.encoding import encode
 from secondguess.table.estimator import TableEstimator
 from secondguess.table.examples import Examples, label_table, require_two_classes
-from secondguess.table.schema import Column
+from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
 
 
@@ -108,6 +108,9 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         with single_threaded_blas():
             self._fit(examples)
         return self
+
+    def _needed_columns(self) -> Schema:
+        return self.schema_
 
     def _prepared(self, table: Table) -> Table:
         """New rows as the model sees them, with gaps for values that it does not know."""

@@ -2,7 +2,9 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
 from secondguess.arrays import Codes, Floats
 from secondguess.core.classifier import TableClassifier
@@ -10,13 +12,48 @@ from secondguess.core.crossfit import CrossFittingClassifier, cross_fit, fit_wit
 from secondguess.core.decision import Decision, answers_at
 from secondguess.core.members import new_member
 from secondguess.options import CLASSIFIER, Rule
+from secondguess.table.encoding import encode_like
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.readers.settings import Conventions
+from secondguess.table.schema import Schema
 from secondguess.table.table import Table
 
 
-class PreparedClassifier(CrossFittingClassifier):
+class PreparingClassifier(CrossFittingClassifier):
+    """A model that first fits a preparer. New rows need not have the columns that it drops."""
+
+    _keeps_unseen_values = True
+
+    preparer: TablePreparer | None
+    preparer_: TablePreparer
+
+    def _fit_preparer(self, examples: Examples) -> Examples:
+        self.preparer_ = clone(self.preparer or TablePreparer())._fit_encoded(examples)
+        self.schema_ = self.preparer_.schema_
+        return examples.with_table(self.preparer_._transform(examples.table))
+
+    def _needed_columns(self) -> Schema:
+        columns = tuple(self.schema_[position] for position in self.preparer_._used_positions())
+        return Schema(columns) if self.schema_.named else self.schema_
+
+    def _encode(self, X: Any) -> Table:
+        check_is_fitted(self)
+        needed = self._needed_columns()
+        is_named = any(isinstance(name, str) for name in getattr(X, "columns", ()))
+        if len(needed) == len(self.schema_) or not is_named:
+            return super()._encode(X)
+        table, columns = encode_like(X, needed), list(self.schema_)
+        cells = np.full((len(table), len(columns)), np.nan)
+        for source, position in enumerate(self.preparer_._used_positions()):
+            columns[position], cells[:, position] = table.schema[source], table.cells[:, source]
+        return Table(Schema(tuple(columns)), cells)
+
+    def _prepared(self, table: Table) -> Table:
+        return self.preparer_._transform(table).conform(self.preparer_.output_schema_)
+
+
+class PreparedClassifier(PreparingClassifier):
     """Fits a preparer and then a model, so that every fold prepares from its own rows.
 
     Attributes
@@ -28,7 +65,6 @@ class PreparedClassifier(CrossFittingClassifier):
         prepared rows' hashes. ``train`` sets these after fitting.
     """
 
-    _keeps_unseen_values = True
     _rules: ClassVar[dict[str, Rule]] = {"estimator": CLASSIFIER}
 
     estimator_: TableClassifier
@@ -59,19 +95,13 @@ class PreparedClassifier(CrossFittingClassifier):
 
     def _prepare(self, examples: Examples) -> tuple[TableClassifier, Examples]:
         """Fit the preparer, and give the unfitted model with the rows that it is to learn from."""
-        self.preparer_ = clone(self.preparer or TablePreparer())._fit_encoded(examples)
-        self.schema_ = self.preparer_.schema_
+        prepared, member = self._fit_preparer(examples), new_member(self.estimator)
         self.conventions_, self.decision_ = Conventions(), None
-        table = self.preparer_._transform(examples.table)
-        member = new_member(self.estimator)
         # A model that would prepare for itself must not undo what the user asked to keep.
         for name, value in member.get_params().items():
             if name.split("__")[-1] == "preparer" and value is None:
-                member.set_params(**{name: TablePreparer(keep=table.schema.names)})
-        return member, examples.with_table(table)
-
-    def _prepared(self, table: Table) -> Table:
-        return self.preparer_._transform(table).conform(self.preparer_.output_schema_)
+                member.set_params(**{name: TablePreparer(keep=prepared.table.schema.names)})
+        return member, prepared
 
     def _proba(self, table: Table) -> Floats:
         return self.estimator_._proba_encoded(self.preparer_._transform(table))

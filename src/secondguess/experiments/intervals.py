@@ -65,10 +65,10 @@ def estimate(
 
 
 def _thinned(sample: Predictions, rng: np.random.Generator) -> Predictions:
-    """Few enough rows to resample quickly, but about a hundred of the rarest class if it has them."""
+    """Few enough rows to resample quickly, but if possible a hundred of the rarest class."""
     sizes = np.bincount(sample.truth)
     wanted = max(
-        _RESAMPLED_CELLS // len(sample.scored_classes.tolist() or [0]), _MIN_RESAMPLED_ROWS
+        _RESAMPLED_CELLS // max(len(sample.scored_classes), 1), _MIN_RESAMPLED_ROWS
     )
     wanted = max(wanted, min(100 * len(sample.truth) // sizes[sizes > 0].min(), 5 * wanted))
     return sample.take(rng.permutation(len(sample.truth))[:wanted])

@@ -48,7 +48,7 @@ class Scorebook:
         return np.bincount(truth, totals["rows"], len(self.target.values)).astype(np.intp)
 
     def predictions(self) -> tuple[Predictions, Predictions]:
-        """One weighted row for each pair of classes, which scores as all rows do; and the sample."""
+        """A weighted row for each pair of classes, which scores as all rows do; and the sample."""
         totals, n_classes = self._totals[0], len(self.target.values)
         truth, answers = (totals.index.get_level_values(i).to_numpy(np.int32) for i in (0, 1))
         typical = np.zeros((len(totals), n_classes))

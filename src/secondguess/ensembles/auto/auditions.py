@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats
+from secondguess.arrays import Codes, Floats, Mask
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.crossfit import cross_fit, fit_with_held_out
+from secondguess.core.crossfit import CrossFittingClassifier, cross_fit, fit_with_held_out
 from secondguess.core.members import new_member
 from secondguess.ensembles.auto.boosted import BoostedTrees
 from secondguess.ensembles.auto.clock import Clock
@@ -15,7 +15,7 @@ from secondguess.ensembles.auto.roster import Candidate
 from secondguess.table.examples import Examples
 
 # A costly candidate must earn this weight on the first fold to be fitted on the others.
-_PROMISING_WEIGHT = 0.1
+_PROMISING_WEIGHT = 0.15
 # Under a time limit, a candidate is first timed on one row in this many.
 _PROBE = 10
 # The folds and the final fit, in fits on all rows.
@@ -44,32 +44,44 @@ class Auditions:
         self.left_out: dict[str, str] = {}
 
     def hear(self, candidate: Candidate, seed: int) -> None:
-        examples, folds, model = self._examples, self._folds, new_member(candidate.model, seed)
-        if self._clock.is_limited:
-            if self.members and not self._ends_in_time(model):
-                self.left_out[candidate.name] = "no time"
-                return
-            if isinstance(model, BoostedTrees):
-                model.time_limit = _BOOSTING_SHARE * self._clock.left
+        examples, model = self._examples, new_member(candidate.model, seed)
+        if self._clock.is_limited and self.members and not self._ends_in_time(model):
+            self.left_out[candidate.name] = "no time"
+            return
+        if isinstance(model, BoostedTrees):
+            model.time_limit = (
+                _BOOSTING_SHARE * self._clock.left if self._clock.is_limited else None
+            )
+        elif isinstance(model, CrossFittingClassifier):
+            self._admit(candidate, *fit_with_held_out(model, examples, self._folds, self._n_jobs))
+            return
 
-        if candidate.final is None:
-            fitted, probabilities = fit_with_held_out(model, examples, folds, self._n_jobs)
-        else:
-            # The first fold is on its own only where it may save the others.
-            first = folds == 0 if candidate.is_costly and self.members else folds < 0
-            probabilities = cross_fit(model, examples, folds, self._n_jobs, among=first)
-            if first.any() and self._weight(candidate, probabilities, first) < _PROMISING_WEIGHT:
+        # The first fold goes ahead alone only where it may save the others.
+        first = self._folds == 0 if candidate.is_costly and self.members else self._folds >= 0
+        probabilities = self._cross_fit(model, first)
+        if not first.all():
+            if self._weight(candidate, probabilities, first) < _PROMISING_WEIGHT:
                 self.left_out[candidate.name] = "no gain"
                 return
-            probabilities += cross_fit(model, examples, folds, self._n_jobs, among=~first)
-            fitted = new_member(candidate.final, seed)._fit_encoded(examples)
+            probabilities += self._cross_fit(model, ~first)
+        if not isinstance(model, BoostedTrees):
+            model = new_member(candidate.final or candidate.model, seed)._fit_encoded(examples)
+        self._admit(candidate, model, probabilities)
 
+    def _cross_fit(self, model: TableClassifier, among: Mask) -> Floats:
+        if not isinstance(model, BoostedTrees):
+            return cross_fit(model, self._examples, self._folds, self._n_jobs, among)
+        fit = model._fit_rest if hasattr(model, "models_") else model._fit_first
+        return fit(self._examples, self._folds, among)
+
+    def _admit(self, candidate: Candidate, fitted: TableClassifier, probabilities: Floats) -> None:
+        examples = self._examples
         sharpening = fit_sharpening(probabilities, self.evidence, candidate.floor)
         accuracy = np.average(probabilities.argmax(axis=1) == examples.y, weights=examples.weights)
         self.members.append(Member(candidate.name, fitted, sharpening, float(accuracy)))
         self.held_out.append(sharpening.apply(probabilities))
 
-    def _weight(self, candidate: Candidate, probabilities: Floats, rows: np.ndarray) -> float:
+    def _weight(self, candidate: Candidate, probabilities: Floats, rows: Mask) -> float:
         evidence, own = self.evidence.take(rows), probabilities[rows]
         own = fit_sharpening(own, evidence, candidate.floor).apply(own)
         return fit_weights(np.stack([own, *(other[rows] for other in self.held_out)]), evidence)[0]

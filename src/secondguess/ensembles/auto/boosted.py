@@ -19,9 +19,9 @@ from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
 _ROUNDS_AT_ONCE = 10
-_MAX_ROUNDS = 3000
+_MAX_TREES = 2500
 # A smaller fall of the log loss is not worth more trees.
-_NEGLIGIBLE = 1e-4
+_NEGLIGIBLE = 2e-4
 # A column of this many values gets target statistics even on its own.
 _MANY_VALUES = 50
 _MAX_STATISTICS = 32
@@ -66,19 +66,32 @@ class BoostedTrees(CrossFittingClassifier):
         self._fit_folds(examples, deal_folds(examples.y, 5, self.random_state))
 
     def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
-        clock = Clock(self.time_limit)
+        return self._fit_first(examples, folds, among=np.ones(len(folds), bool))
+
+    def _fit_first(self, examples: Examples, folds: Codes, among: Mask) -> Floats:
+        """Fit the folds of these rows for as long as that helps. Other rows get zeros."""
+        clock = Clock(self.time_limit and self.time_limit * among.mean())
+        self._remember_examples(examples)
         self.crossings_ = self._choose_crossings(examples)
-        runs = self._start(examples, folds, self.crossings_, self._settings(examples))
+        runs = self._start(examples, folds, among, self.crossings_, self._settings(examples))
+        most = max(_MAX_TREES // runs[0].n_scores, 10 * _ROUNDS_AT_ONCE)
         held_out, best_loss, self.n_rounds_ = np.empty(0), np.inf, 0
-        for rounds in range(_ROUNDS_AT_ONCE, _MAX_ROUNDS + 1, _ROUNDS_AT_ONCE):
+        for rounds in range(_ROUNDS_AT_ONCE, most + 1, _ROUNDS_AT_ONCE):
             probabilities = self._advance(runs, examples, _ROUNDS_AT_ONCE)
-            of_truth = probabilities[np.arange(len(examples)), examples.y]
-            loss = -np.average(np.log(of_truth + 1e-4), weights=examples.weights)
+            of_truth = probabilities[among, examples.y[among]]
+            loss = -np.average(np.log(of_truth + 1e-4), weights=examples.weights[among])
             if loss < best_loss - _NEGLIGIBLE:
                 held_out, best_loss, self.n_rounds_ = probabilities, loss, rounds
             if rounds >= 1.15 * self.n_rounds_ + _ROUNDS_AT_ONCE or not clock.left:
                 break
         self.models_ = [run.model(self.n_rounds_) for run in runs]
+        return held_out
+
+    def _fit_rest(self, examples: Examples, folds: Codes, among: Mask) -> Floats:
+        """Add the folds of these rows, with as many rounds as the first had."""
+        runs = self._start(examples, folds, among, self.crossings_, self._settings(examples))
+        held_out = self._advance(runs, examples, self.n_rounds_)
+        self.models_ += [run.model(self.n_rounds_) for run in runs]
         return held_out
 
     def _proba(self, table: Table) -> Floats:
@@ -121,7 +134,8 @@ class BoostedTrees(CrossFittingClassifier):
 
         sample = examples.take(random_generator(self.random_state).permutation(len(table))[:most])
         settings = self._settings(sample) | {"learning_rate": 0.15, "num_leaves": 31}
-        pilots = self._start(sample, deal_folds(sample.y, 2, 0), crossings, settings)
+        halves = deal_folds(sample.y, 2, 0)
+        pilots = self._start(sample, halves, halves >= 0, crossings, settings)
         expected = self._advance(pilots, sample, _PILOT_ROUNDS)[:, classes]
         residuals = (sample.y[:, None] == classes) - expected
         gains = sum(run.booster.feature_importance("gain")[: len(n_values)] for run in pilots)
@@ -131,18 +145,22 @@ class BoostedTrees(CrossFittingClassifier):
         return crossings + find_crossings(sample.table, axes, residuals, room - len(crossings))
 
     def _start(
-        self, examples: Examples, folds: Codes, crossings: list[Crossing], settings: dict[str, Any]
+        self,
+        examples: Examples,
+        folds: Codes,
+        among: Mask,
+        crossings: list[Crossing],
+        settings: dict[str, Any],
     ) -> list["_Run"]:
         keys = [crossing.keys(examples.table) for crossing in crossings]
-        numbers = np.unique(folds)
         start = partial(_Run, examples, keys, settings)
-        seeds = spawn_seeds(self.random_state, len(numbers))
-        jobs = [(folds == number, seed) for number, seed in zip(numbers, seeds, strict=True)]
+        seeds = spawn_seeds(self.random_state, folds.max() + 1)
+        jobs = [(folds == fold, seeds[fold]) for fold in np.unique(folds[among])]
         return list(in_threads(lambda job: start(*job), jobs, self.n_jobs))
 
     def _advance(self, runs: list["_Run"], examples: Examples, rounds: int) -> Floats:
         """Grow every fold's trees further, and give the held-out probabilities."""
-        probabilities = np.empty((len(examples), max(examples.n_classes, 2)))
+        probabilities = np.zeros((len(examples), examples.n_classes))
         grown = in_threads(lambda run: run.advance(rounds), runs, self.n_jobs)
         for run, of_fold in zip(runs, grown, strict=True):
             probabilities[run.held] = of_fold
@@ -178,6 +196,7 @@ class _Run:
             params=settings,
         )
         self.booster = lightgbm.Booster(settings, rows)
+        self.n_scores = self.booster.num_model_per_iteration()
         held_matrix = _matrix(examples.table.take(held), self.leanings, [x[held] for x in keys])
         self.booster.add_valid(
             rows.create_valid(held_matrix / self.units, examples.y[held]), "held out"
@@ -192,11 +211,8 @@ class _Run:
         return np.column_stack([1 - seen[0], seen[0]]) if seen[0].ndim == 1 else seen[0]
 
     def model(self, rounds: int) -> FoldModel:
-        text, n_scores = (
-            self.booster.model_to_string(rounds),
-            self.booster.num_model_per_iteration(),
-        )
-        return FoldModel(read_trees(text, self.units, n_scores), self.leanings)
+        trees = read_trees(self.booster.model_to_string(rounds), self.units, self.n_scores)
+        return FoldModel(trees, self.leanings)
 
 
 def _matrix(table: Table, leanings: tuple[Leanings, ...], keys: list[Indices]) -> Floats:

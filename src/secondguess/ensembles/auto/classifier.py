@@ -3,14 +3,14 @@
 from typing import ClassVar
 
 import numpy as np
-from sklearn.base import clone
 
 from secondguess import options
 from secondguess.arrays import Codes, Floats
 from secondguess.core.class_weights import ClassWeight
-from secondguess.core.crossfit import CrossFittingClassifier, deal_folds, fit_with_held_out
+from secondguess.core.crossfit import deal_folds, fit_with_held_out
 from secondguess.core.metrics import Predictions, accuracy, log_loss
 from secondguess.core.parallel import Seed, spawn_seeds
+from secondguess.core.prepared import PreparingClassifier
 from secondguess.ensembles.auto.pool import Pool
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.table.examples import Examples
@@ -22,7 +22,7 @@ _POOL_SHARE = 0.75
 _PREPARER = options.Rule("a TablePreparer", lambda value: isinstance(value, TablePreparer))
 
 
-class AutoClassifier(CrossFittingClassifier):
+class AutoClassifier(PreparingClassifier):
     """A pool of diverse learners ranks the classes, and a guarded rectifier may overrule it.
 
     The table's size and shape choose the members. Rows that they did not see calibrate and weigh
@@ -53,7 +53,6 @@ class AutoClassifier(CrossFittingClassifier):
         Fitted on the prepared table, with the pool as its assorter.
     """
 
-    _keeps_unseen_values = True
     _rules: ClassVar = {
         "time_limit": options.number(above=0) | options.NONE,
         "cv": options.whole(2),
@@ -83,10 +82,7 @@ class AutoClassifier(CrossFittingClassifier):
         self._fit_folds(examples, deal_folds(examples.y, self.cv, self.random_state))
 
     def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
-        self.preparer_ = clone(self.preparer or TablePreparer())._fit_encoded(examples)
-        self.schema_ = self.preparer_.schema_
-        prepared = examples.with_table(self.preparer_._transform(examples.table))
-
+        prepared = self._fit_preparer(examples)
         (seed,) = spawn_seeds(self.random_state, 1)
         seconds = None if self.time_limit is None else _POOL_SHARE * self.time_limit
         pool = Pool(time_limit=seconds, n_jobs=self.n_jobs, random_state=seed)
@@ -98,9 +94,6 @@ class AutoClassifier(CrossFittingClassifier):
         self.expected_log_loss_ = log_loss(predictions)
         self.majority_share_ = float(np.max(examples.class_totals) / examples.weights.sum())
         return held_out
-
-    def _prepared(self, table: Table) -> Table:
-        return self.preparer_._transform(table).conform(self.preparer_.output_schema_)
 
     def _proba(self, table: Table) -> Floats:
         return self.ensemble_._proba_encoded(self.preparer_._transform(table))

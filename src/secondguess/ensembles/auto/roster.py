@@ -21,14 +21,15 @@ from secondguess.table.examples import Examples
 
 # The most rows of a small, a medium and a large table.
 SMALL, MEDIUM, LARGE = 1500, 5000, 200_000
+_FEW_CLASSES = 10
 
 
 @dataclass(frozen=True)
 class Candidate:
     """``final``, if given, is fitted on all rows in place of ``model``.
 
-    ``floor`` is added to its probabilities before they are calibrated. One that ``is_costly`` has
-    a ``final``, and must first prove itself on one fold.
+    ``floor`` is added to its probabilities before they are calibrated. One that ``is_costly``
+    must first prove itself on one fold.
     """
 
     name: str
@@ -51,13 +52,15 @@ class _Shape:
 def roster(examples: Examples, n_jobs: int | None) -> list[Candidate]:
     width = int(np.clip(examples.table.schema.n_values, 1, MAX_VALUES).sum())
     shape = _Shape(*examples.table.cells.shape, width, examples.n_classes)
-    families = [_boosting(shape, n_jobs), _forests(shape, n_jobs), _counts(shape), _smooth(shape)]
+    families = [_forests(shape, n_jobs), _counts(shape), _smooth(shape)]
+    # Boosting grows a tree a class in each round, so with many classes it must prove itself.
+    place = 0 if shape.classes <= _FEW_CLASSES else len(families)
+    families.insert(place, _boosting(shape, n_jobs))
     return [candidate for family in families for candidate in family]
 
 
 def _boosting(shape: _Shape, n_jobs: int | None) -> Iterator[Candidate]:
-    # It grows a tree a class in each round, which very many small classes do not repay.
-    if shape.rows <= max(SMALL, 50 * shape.classes):
+    if shape.rows <= max(SMALL, min(50 * shape.classes, LARGE)):
         return
     model = BoostedTrees(n_jobs=n_jobs)
     if shape.rows <= MEDIUM:
@@ -67,12 +70,12 @@ def _boosting(shape: _Shape, n_jobs: int | None) -> Iterator[Candidate]:
     if shape.classes > 2 or shape.rows > 5 * LARGE:
         model.set_params(learning_rate=0.2)
     model.set_params(column_share=min(0.5, 7 / math.sqrt(shape.columns)))
-    yield Candidate("boosted trees", model)
+    yield Candidate("boosted trees", model, is_costly=True)
 
 
 def _forests(shape: _Shape, n_jobs: int | None) -> Iterator[Candidate]:
     def candidate(name: str, n_tries: int, extra_trees: bool) -> Candidate:
-        in_folds, in_the_end = (80, 200) if shape.rows <= SMALL else (30, 100)
+        in_folds, in_the_end = (80, 200) if shape.rows <= SMALL else (24, 100)
         model, final = (
             RandomForestClassifier(
                 n_estimators=n_trees,
@@ -89,7 +92,7 @@ def _forests(shape: _Shape, n_jobs: int | None) -> Iterator[Candidate]:
     usual = math.isqrt(shape.columns)
     if shape.rows <= MEDIUM:
         yield candidate("forest", usual, extra_trees=False)
-    if shape.rows <= max(LARGE, 50 * shape.classes):
+    if shape.rows <= LARGE:
         more = max(usual, min(round(0.4 * shape.columns), 40))
         yield candidate("extra trees", more, extra_trees=True)
 
@@ -117,8 +120,8 @@ def _smooth(shape: _Shape) -> Iterator[Candidate]:
         widths = [("narrow", 1.0, 10.0), ("wide", 0.25, 100.0)]
         for name, factor, cost in widths if rows <= SMALL else widths[:1]:
             model = SVMClassifier(C=cost, gamma_factor=factor, probabilities="margins")
-            yield Candidate(f"{name} SVM", model, model, is_costly=rows > SMALL)
+            yield Candidate(f"{name} SVM", model, is_costly=rows > SMALL)
     else:
         epochs = int(np.clip(1_000_000 // rows, 3, 10))
         network = MLPClassifier(n_networks=1, max_iter=epochs)
-        yield Candidate("neural network", network, network, is_costly=True)
+        yield Candidate("neural network", network, is_costly=True)

@@ -1,0 +1,96 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import mixed_table
+
+import secondguess as sg
+
+X, y = mixed_table(300)
+RANDOM = np.random.default_rng(0)
+
+
+def prepared(column, **options):
+    table = X[["noise"]].assign(**{options.pop("name", "it"): column})
+    preparer = sg.TablePreparer(**options).fit(table, y)
+    return preparer.transform(table).drop(columns="noise"), preparer
+
+
+def test_a_clean_table_passes_through_in_silence():
+    preparer = sg.TablePreparer().fit(X, y)
+    assert preparer.describe() == "" and list(preparer.transform(X)) == list(X)
+    np.testing.assert_array_equal(preparer.transform(X)["size"], X["size"])
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "reason"),
+    [
+        ("code", [f"C-{i}" for i in range(300)], "looks like an identifier"),
+        ("PassengerId", range(1, 301), "mark it as an identifier"),
+        ("customer_no", RANDOM.permutation(10**6)[:300], "mark it as an identifier"),
+        ("country", "US", "same value"),
+        ("empty", np.nan, "only gaps"),
+    ],
+)
+def test_identifiers_and_constants_are_dropped_unless_kept(name, column, reason):
+    table, preparer = prepared(column, name=name)
+    assert table.empty and reason in preparer.describe() and repr(name) in preparer.describe()
+    assert list(prepared(column, name=name, keep=name.upper())[0]) == [name]
+
+
+@pytest.mark.parametrize("name", ["year", "paid", "humid"])
+def test_distinct_whole_numbers_stay_under_another_name(name):
+    assert list(prepared(range(1700, 2000), name=name)[0]) == [name]
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_dates_give_the_parts_that_come_round_again(as_text):
+    days = pd.date_range("2024-02-29", periods=300)
+    table, _ = prepared(days.strftime("%Y-%m-%d") if as_text else days)
+    assert list(table) == ["it", "it (day)", "it (weekday)"]
+    assert table.iloc[0].tolist() == [pd.Timestamp("2024-02-29"), 29, 4]
+
+
+def test_rare_and_unseen_values_share_a_group():
+    towns = ["Leeds"] * 100 + ["York"] * 60 + [f"hamlet{i // 1}" for i in range(140)]
+    table, preparer = prepared(towns)
+    assert table["it"].value_counts().to_dict() == {"(rare)": 140, "Leeds": 100, "York": 60}
+    new = preparer.transform(pd.DataFrame({"noise": 0.0, "it": ["york", "Hull", None]}))
+    assert new["it"].tolist()[:2] == ["York", "(rare)"] and pd.isna(new["it"][2])
+
+
+def test_free_text_gives_its_length_and_only_the_words_that_tell():
+    filler = ["the", "parcel", "came", "today", "and", "it", "was", "a", "box", "of", "things"]
+    notes = [" ".join(RANDOM.choice(filler, 8)) + " Refund!" * (x == "small") for x in y]
+    table, _ = prepared(notes)
+    assert list(table) == ["it (length)", "it (has refund)"]
+    assert table["it (length)"].tolist() == list(map(len, notes))
+    assert table["it (has refund)"].eq(y == "small").all()
+
+
+def test_numbers_that_a_blank_kept_as_text_are_numbers_again():
+    table, _ = prepared([" ", *(f"{i}.5" for i in range(299))])
+    assert np.isnan(table["it"][0]) and table["it"][3] == 2.5
+
+
+def test_dropped_identifiers_stay_out_of_the_model_file(tmp_path):
+    import zipfile
+
+    _, preparer = prepared([f"secret-{i}" for i in range(300)])
+    sg.save(preparer, tmp_path / "preparer.sg")
+    with zipfile.ZipFile(tmp_path / "preparer.sg") as archive:
+        content = b"".join(map(archive.read, archive.namelist()))
+    assert b"noise" in content and b"secret" not in content
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"keep": "size", "drop": "size"}, "both keep and drop"),
+        ({"text": "size"}, "holds no words"),
+        ({"drop": list(X)}, "every column"),
+        ({"keep": "sise"}, "Did you mean 'size'"),
+    ],
+)
+def test_bad_overrides_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        sg.TablePreparer(**options).fit(X, y)
