@@ -51,7 +51,8 @@ def best_threshold(predictions: Predictions, positive: int, metric: Metric) -> f
     shape = (len(candidates) + 1, n_classes, n_classes)
     keys = np.ravel_multi_index((n_reached, predictions.truth, otherwise), shape)
     _, first, kind = np.unique(keys, return_index=True, return_inverse=True)
-    merged = replace(predictions.take(first), weights=np.bincount(kind, predictions.weights))
+    weights = np.bincount(kind, predictions.weights).astype(np.float64)
+    merged = replace(predictions.take(first), weights=weights)
     answers = (
         np.where(n_reached[first] > rank, positive, otherwise[first])
         for rank in range(len(candidates))

@@ -33,7 +33,8 @@ class Scorebook:
         self._totals = [pd.concat([*self._totals, rows]).groupby(level=[0, 1]).sum()]
         self.n_rows += len(truth)
 
-        sample = [self._rng.random(len(truth)), truth, answers, probabilities, weights]
+        keys = self._rng.random(len(truth))
+        sample: list[np.ndarray] = [keys, truth, answers, probabilities, weights]
         if self._sample:
             sample = [np.concatenate(pair) for pair in zip(self._sample, sample, strict=True)]
         if len(sample[0]) > (size := _SAMPLE_CELLS // probabilities.shape[1]):

@@ -93,13 +93,13 @@ def _classes_grid(of_classes: pd.DataFrame) -> Grid:
 
 def _confusion_grid(evaluation: Evaluation) -> Grid:
     confusion, spell = evaluation.exact.confusion, evaluation.target.spell
-    shown = np.flatnonzero(confusion.any(axis=0) | confusion.any(axis=1))
+    shown = np.flatnonzero(confusion.any(axis=0) | confusion.any(axis=1)).tolist()
     if len(shown) > _WIDEST_MATRIX:
         mistakes = confusion - np.diag(confusion.diagonal())
         largest = np.argsort(-mistakes, axis=None, kind="stable")[:_MISTAKES_SHOWN]
         rows = [
             [Cell(spell(truth)), Cell(spell(answer)), Cell(_amount(mistakes[truth, answer]))]
-            for truth, answer in zip(*np.unravel_index(largest, mistakes.shape), strict=True)
+            for truth, answer in (divmod(int(place), len(mistakes)) for place in largest)
             if mistakes[truth, answer]
         ]
         return Grid(["true class", "answer", "rows"], rows, "The commonest mistakes", n_labels=2)

@@ -19,8 +19,7 @@ def training_document(training: Training, name: str, path: str, remarks: list[st
     names = ["accuracy", "balanced_accuracy", "log_loss"]
     names += ["f1"] if held_out.positive is None else ["precision", "recall", "f1", "auc"]
     metrics = [METRICS[name] for name in names]
-    if training.chosen_for in METRICS.values() and training.chosen_for not in metrics:
-        metrics.append(training.chosen_for)
+    metrics += [x for x in METRICS.values() if x == training.chosen_for and x not in metrics]
     if decision is not None and decision.costs is not None:
         metrics.append(cost_metric(decision.positive, *decision.costs))
     baseline = _always_commonest(training)

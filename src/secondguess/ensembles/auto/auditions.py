@@ -8,7 +8,7 @@ from secondguess.arrays import Codes, Floats, Mask
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import CrossFittingClassifier, cross_fit, fit_with_held_out
 from secondguess.core.members import new_member
-from secondguess.ensembles.auto.boosted import BoostedTrees
+from secondguess.ensembles.auto.boosting.classifier import BoostedTrees
 from secondguess.ensembles.auto.clock import Clock
 from secondguess.ensembles.auto.pooling import Evidence, Sharpening, fit_sharpening, fit_weights
 from secondguess.ensembles.auto.roster import Candidate

@@ -49,7 +49,8 @@ class LaplaceRidge(CrossFittingClassifier):
             for fold in range(folds.max() + 1)
         ]
         penalty = self.ridge * self._similarities(self.centres_.T)
-        gram, moments = sum(part[0] for part in parts) + penalty, sum(part[1] for part in parts)
+        gram = sum((own_gram for own_gram, _ in parts), penalty)
+        moments = np.sum([own_moments for _, own_moments in parts], axis=0)
         self.coefficients_ = _solve(gram, moments, self.prior_)
 
         held_out = np.tile(self.prior_, (len(examples), 1))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from secondguess.core.classifier import TableClassifier
-from secondguess.ensembles.auto.boosted import BoostedTrees
+from secondguess.ensembles.auto.boosting.classifier import BoostedTrees
 from secondguess.ensembles.auto.discriminant import MAX_VALUES, Discriminant
 from secondguess.ensembles.auto.laplace import LaplaceRidge
 from secondguess.ensembles.forest.classifier import RandomForestClassifier
@@ -51,7 +51,7 @@ class _Shape:
 
 def roster(examples: Examples, n_jobs: int | None) -> list[Candidate]:
     width = int(np.clip(examples.table.schema.n_values, 1, MAX_VALUES).sum())
-    shape = _Shape(*examples.table.cells.shape, width, examples.n_classes)
+    shape = _Shape(len(examples), len(examples.table.schema), width, examples.n_classes)
     families = [_forests(shape, n_jobs), _counts(shape), _smooth(shape)]
     # Boosting grows a tree a class in each round, so with many classes it must prove itself.
     place = 0 if shape.classes <= _FEW_CLASSES else len(families)

@@ -1,20 +1,18 @@
 """Gradient-boosted trees, by LightGBM: a model for each fold, all stopped at the same round."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import lightgbm
 import numpy as np
 from scipy.special import softmax
 
-from secondguess.arrays import Codes, Floats, Indices, Mask
+from secondguess.arrays import Codes, Floats, Mask
 from secondguess.core.crossfit import CrossFittingClassifier, deal_folds
 from secondguess.core.parallel import Seed, in_threads, random_generator, spawn_seeds
+from secondguess.ensembles.auto.boosting.crossings import Crossing, axis_of, find_crossings
+from secondguess.ensembles.auto.boosting.runs import Run
+from secondguess.ensembles.auto.boosting.target_statistics import telling_classes
 from secondguess.ensembles.auto.clock import Clock
-from secondguess.ensembles.auto.crossings import Crossing, axis_of, find_crossings
-from secondguess.ensembles.auto.target_statistics import Leanings, fit_leanings, telling_classes
-from secondguess.ensembles.auto.tree_arrays import TreeArrays, read_trees
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
@@ -28,14 +26,6 @@ _MAX_STATISTICS = 32
 _MAX_CROSSED_COLUMNS = 12
 _ROWS_FOR_CROSSINGS = (5000, 100_000)
 _PILOT_ROUNDS = 60
-
-
-@dataclass(frozen=True, eq=False)
-class FoldModel:
-    """The trees read the table's columns, and then the leanings."""
-
-    trees: TreeArrays
-    leanings: tuple[Leanings, ...]
 
 
 class BoostedTrees(CrossFittingClassifier):
@@ -96,11 +86,8 @@ class BoostedTrees(CrossFittingClassifier):
 
     def _proba(self, table: Table) -> Floats:
         keys = [crossing.keys(table) for crossing in self.crossings_]
-
-        def scores(model: FoldModel) -> Floats:
-            return model.trees.scores(_matrix(table, model.leanings, keys))
-
-        mean = np.mean(list(in_threads(scores, self.models_, self.n_jobs)), axis=0)
+        scores = in_threads(lambda model: model.scores(table, keys), self.models_, self.n_jobs)
+        mean = np.mean(list(scores), axis=0)
         return softmax(np.hstack([0 * mean, mean]) if mean.shape[1] == 1 else mean, axis=1)
 
     def _settings(self, examples: Examples) -> dict[str, Any]:
@@ -129,7 +116,7 @@ class BoostedTrees(CrossFittingClassifier):
         wide = [x for x in np.argsort(-n_values, kind="stable") if n_values[x] >= _MANY_VALUES]
         crossings = [Crossing((axis_of(table, int(column)),)) for column in wide[:room]]
         fewest, most = _ROWS_FOR_CROSSINGS
-        if len(examples) < fewest or len(crossings) == room or not len(classes):
+        if len(examples) < fewest or len(crossings) == room:
             return crossings
 
         sample = examples.take(random_generator(self.random_state).permutation(len(table))[:most])
@@ -151,69 +138,17 @@ class BoostedTrees(CrossFittingClassifier):
         among: Mask,
         crossings: list[Crossing],
         settings: dict[str, Any],
-    ) -> list["_Run"]:
+    ) -> list[Run]:
         keys = [crossing.keys(examples.table) for crossing in crossings]
-        start = partial(_Run, examples, keys, settings)
+        start = partial(Run, examples, keys, settings)
         seeds = spawn_seeds(self.random_state, folds.max() + 1)
         jobs = [(folds == fold, seeds[fold]) for fold in np.unique(folds[among])]
         return list(in_threads(lambda job: start(*job), jobs, self.n_jobs))
 
-    def _advance(self, runs: list["_Run"], examples: Examples, rounds: int) -> Floats:
+    def _advance(self, runs: list[Run], examples: Examples, rounds: int) -> Floats:
         """Grow every fold's trees further, and give the held-out probabilities."""
         probabilities = np.zeros((len(examples), examples.n_classes))
         grown = in_threads(lambda run: run.advance(rounds), runs, self.n_jobs)
         for run, of_fold in zip(runs, grown, strict=True):
             probabilities[run.held] = of_fold
         return probabilities
-
-
-class _Run:
-    """Boosting on all rows but the ``held`` ones."""
-
-    def __init__(
-        self,
-        examples: Examples,
-        keys: list[Indices],
-        settings: dict[str, Any],
-        held: Mask,
-        seed: int,
-    ) -> None:
-        self.held = held
-        training, rng = examples.take(~held), np.random.default_rng(seed)
-        classes = telling_classes(examples)
-        fitted = [fit_leanings(each[~held], training, classes, rng) for each in keys]
-        self.leanings = tuple(leanings for leanings, _ in fitted)
-        matrix = np.hstack([training.table.cells, *(columns for _, columns in fitted)])
-        settings = settings | {"seed": seed >> 1}
-        # LightGBM takes tiny numbers for zero. Powers of two rescale without rounding.
-        self.units = np.ldexp(1.0, np.frexp(np.fmax.reduce(np.abs(matrix), initial=0))[1] - 1)
-        self.units[nominal := np.flatnonzero(training.table.schema.is_nominal)] = 1
-        rows = lightgbm.Dataset(
-            matrix / self.units,
-            training.y,
-            weight=training.weights / training.weights.mean(),
-            categorical_feature=nominal[training.table.schema.n_values[nominal] > 2].tolist(),
-            params=settings,
-        )
-        self.booster = lightgbm.Booster(settings, rows)
-        self.n_scores = self.booster.num_model_per_iteration()
-        held_matrix = _matrix(examples.table.take(held), self.leanings, [x[held] for x in keys])
-        self.booster.add_valid(
-            rows.create_valid(held_matrix / self.units, examples.y[held]), "held out"
-        )
-
-    def advance(self, rounds: int) -> Floats:
-        for _ in range(rounds):
-            self.booster.update()
-        # LightGBM keeps the held rows' probabilities up to date, but shows them only to a metric.
-        seen: list[Floats] = []
-        self.booster.eval_valid(lambda probabilities, _: seen.append(probabilities) or [])
-        return np.column_stack([1 - seen[0], seen[0]]) if seen[0].ndim == 1 else seen[0]
-
-    def model(self, rounds: int) -> FoldModel:
-        trees = read_trees(self.booster.model_to_string(rounds), self.units, self.n_scores)
-        return FoldModel(trees, self.leanings)
-
-
-def _matrix(table: Table, leanings: tuple[Leanings, ...], keys: list[Indices]) -> Floats:
-    return np.hstack([table.cells, *(x.of(each) for x, each in zip(leanings, keys, strict=True))])
