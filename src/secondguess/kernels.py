@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numba
+from numba.extending import register_jitable
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -20,3 +21,8 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
         return compile_with(cache=True)
     except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
         return compile_with()
+
+
+def inner(function: Callable[..., Any]) -> Any:
+    """For a function that only kernels call. It compiles sooner, with no way in from Python."""
+    return register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from secondguess.arrays import Codes, Floats
-from secondguess.kernels import kernel
+from secondguess.kernels import inner, kernel
 
 
 def mdl_cuts(values: Floats, y: Codes, weights: Floats, n_classes: int) -> Floats:
@@ -75,6 +75,6 @@ def _best_split(values: Floats, y: Codes, weights: Floats, sides: Floats) -> int
     return best
 
 
-@kernel
+@inner
 def _n_log_n(count: float) -> float:
     return count * math.log(count) if count > 0 else 0.0

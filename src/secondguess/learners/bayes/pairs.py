@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from secondguess.arrays import Codes, Floats, Indices, within
-from secondguess.kernels import kernel
+from secondguess.kernels import inner, kernel
 from secondguess.table.examples import Examples
 
 # How many cells may be held at once (128 MB).
@@ -197,7 +197,7 @@ def _add_edges(
             )
 
 
-@kernel
+@inner
 def _look_up(scores: Floats, first: Codes, second: Codes, size: int, memo: Floats) -> None:
     if scores.shape[1] == 2:  # A loop over two classes costs more than their sums.
         totals, logs = scores.view(np.complex128).ravel(), memo.view(np.complex128).ravel()

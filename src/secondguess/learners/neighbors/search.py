@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from secondguess.arrays import Codes, Floats, Indices, Mask
-from secondguess.kernels import kernel
+from secondguess.kernels import inner, kernel
 
 Singles = NDArray[np.float32]
 
@@ -92,7 +92,7 @@ def _search(
                     tied[query, y[row]] += weights[row]
 
 
-@kernel
+@inner
 def _square(a: float, b: float) -> float:
     """The squared difference of two scaled numbers. A gap is as far away as it could be."""
     if math.isnan(a) and math.isnan(b):
@@ -106,7 +106,7 @@ def _square(a: float, b: float) -> float:
     return difference * difference
 
 
-@kernel
+@inner
 def _rough_bound(square: float, n_columns: int) -> np.float32:
     """The most that float32 can make of a squared distance, from rounding cells and sums."""
     root = math.sqrt(square) * (1 + (n_columns + 8) * _ROUNDING)
@@ -114,7 +114,7 @@ def _rough_bound(square: float, n_columns: int) -> np.float32:
     return np.float32(root * root)
 
 
-@kernel
+@inner
 def _screen(
     block: Singles, is_nominal: Mask, queries: Floats, query: int, bound: np.float32, rough: Singles
 ) -> bool:

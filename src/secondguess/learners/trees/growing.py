@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from secondguess.arrays import Codes, Floats, Indices, Mask
-from secondguess.kernels import kernel
+from secondguess.kernels import inner, kernel
 from secondguess.learners.trees.ranking import ROW, Ranked, Sorted
 
 # Weights and gains that differ by less than this are equal.
@@ -117,7 +117,7 @@ def _grow(
     return tests[:n_tests]
 
 
-@kernel
+@inner
 def _branches(ranked: Ranked, test: np.void, rows: np.ndarray) -> tuple[int, int, float]:
     """The first and last of a test's branches that the rows take, and the weight that takes one."""
     codes, cut = ranked.codes[test["column"]], test["cut"]
@@ -131,7 +131,7 @@ def _branches(ranked: Ranked, test: np.void, rows: np.ndarray) -> tuple[int, int
     return (int(first > cut), int(last > cut), known) if cut >= 0 else (first, last, known)
 
 
-@kernel
+@inner
 def _divide(
     codes: Codes,
     cut: int,
@@ -178,14 +178,14 @@ def _divide(
     return (left_part, right_part) if n_left > n_right else (right_part, left_part)
 
 
-@kernel
+@inner
 def _share_gaps(codes: Codes, rows: np.ndarray, share: float) -> None:
     for i in range(len(rows)):
         if codes[rows[i]["index"]] < 0:
             rows[i]["weight"] *= share
 
 
-@kernel
+@inner
 def _weigh(rows: np.ndarray, search: _Search) -> tuple[float, float]:
     """Enter a node: its weight, and the part of that outside its heaviest class."""
     totals, by_index = search.by_class[0], search.rows
@@ -201,7 +201,7 @@ def _weigh(rows: np.ndarray, search: _Search) -> tuple[float, float]:
     return weight, weight - heaviest
 
 
-@kernel
+@inner
 def _best_column(
     ranked: Ranked,
     search: _Search,
@@ -235,14 +235,14 @@ def _best_column(
     return best
 
 
-@kernel
+@inner
 def _x_log_x(x: float, table: Floats) -> float:
     if x < len(table) and int(x) == x:
         return table[np.uintp(x)]
     return x * math.log(x) if x >= TOLERANCE else 0.0
 
 
-@kernel
+@inner
 def _try_words(
     codes: Codes, rows: np.ndarray, weight: float, search: _Search, candidate: np.void
 ) -> None:
@@ -287,7 +287,7 @@ def _try_words(
     candidate["known"], candidate["cut"] = known, -1
 
 
-@kernel
+@inner
 def _try_cuts(
     values: Floats, entries: Indices, weight: float, search: _Search, candidate: np.void
 ) -> None:

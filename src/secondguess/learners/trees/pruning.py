@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from secondguess.arrays import Floats, Indices
-from secondguess.kernels import kernel
+from secondguess.kernels import inner, kernel
 from secondguess.learners.trees.growing import TOLERANCE
 from secondguess.learners.trees.ranking import ROW, Ranked
 from secondguess.learners.trees.tree import Tree
@@ -111,7 +111,7 @@ def _prune(
             pending.append((index, known, gaps, share))
 
 
-@kernel
+@inner
 def _errors_below(
     nodes: np.ndarray, top: int, ranked: Ranked, rows: np.ndarray, bound: _Bound, limit: float
 ) -> float:
@@ -167,7 +167,7 @@ def _fill(nodes: np.ndarray, ranked: Ranked, rows: np.ndarray) -> tuple[Indices,
     return links[: 5 * n_nodes], weights
 
 
-@kernel
+@inner
 def _with_room(array: np.ndarray, size: int) -> np.ndarray:
     if size <= len(array):
         return array
@@ -177,7 +177,7 @@ def _with_room(array: np.ndarray, size: int) -> np.ndarray:
     return larger
 
 
-@kernel
+@inner
 def _gather(known: np.ndarray, gaps: np.ndarray, share: float) -> np.ndarray:
     if not len(gaps):
         return known
@@ -190,7 +190,7 @@ def _gather(known: np.ndarray, gaps: np.ndarray, share: float) -> np.ndarray:
     return rows
 
 
-@kernel
+@inner
 def _send_down(
     nodes: np.ndarray, index: int, ranked: Ranked, rows: np.ndarray
 ) -> tuple[list[_Visit], Indices, Floats]:
@@ -252,7 +252,7 @@ def _send_down(
     return visits, branches, sums
 
 
-@kernel
+@inner
 def _weight(class_weights: Floats) -> float:
     weight = 0.0
     for y in range(len(class_weights)):
@@ -260,7 +260,7 @@ def _weight(class_weights: Floats) -> float:
     return weight
 
 
-@kernel
+@inner
 def _leaf_errors(class_weights: Floats, bound: _Bound) -> float:
     """The upper confidence bound on a leaf's errors."""
     n, heaviest = _weight(class_weights), 0.0
