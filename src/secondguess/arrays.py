@@ -11,6 +11,6 @@ Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 
 
-def within(positions: np.ndarray, start: float, stop: float | np.ndarray) -> bool:
+def within(positions: np.ndarray, start: float | np.ndarray, stop: float | np.ndarray) -> bool:
     """Whether these are whole numbers from ``start`` to below ``stop``, and so safe as indices."""
     return positions.dtype.kind in "iu" and bool(((positions >= start) & (positions < stop)).all())

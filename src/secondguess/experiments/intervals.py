@@ -67,8 +67,6 @@ def estimate(
 def _thinned(sample: Predictions, rng: np.random.Generator) -> Predictions:
     """Few enough rows to resample quickly, but if possible a hundred of the rarest class."""
     sizes = np.bincount(sample.truth)
-    wanted = max(
-        _RESAMPLED_CELLS // max(len(sample.scored_classes), 1), _MIN_RESAMPLED_ROWS
-    )
+    wanted = max(_RESAMPLED_CELLS // max(len(sample.scored_classes), 1), _MIN_RESAMPLED_ROWS)
     wanted = max(wanted, min(100 * len(sample.truth) // sizes[sizes > 0].min(), 5 * wanted))
     return sample.take(rng.permutation(len(sample.truth))[:wanted])

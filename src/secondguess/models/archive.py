@@ -24,7 +24,7 @@ class Unusable(DataError):
 
 def write_archive(file: IO[bytes], parts: Mapping[str, Sequence[Any]]) -> None:
     """Write parts, each given as chunks of bytes. The same parts always give the same file."""
-    listed = {}
+    listed: dict[str, dict[str, Any]] = {}
     for name, chunks in parts.items():
         digest = hashlib.sha256()
         for block in _blocks(chunks):
@@ -88,7 +88,7 @@ def _read_part(archive: zipfile.ZipFile, name: str, listed: Any = None) -> np.nd
 
 
 def _blocks(chunks: Sequence[Any]) -> list[memoryview]:
-    views = map(memoryview, chunks)
+    views = [memoryview(chunk) for chunk in chunks]
     return [view[at : at + _BLOCK] for view in views for at in range(0, len(view), _BLOCK)]
 
 

@@ -45,7 +45,8 @@ class _Unpacker:
         self.built.append(self._build(tag, contents))
 
     def _build(self, tag: str, contents: list[Any]) -> Any:
-        match tag, *contents:
+        entry: list[Any] = [tag, *contents]
+        match entry:
             case "list" | "tuple", items:
                 return COLLECTIONS[tag](self._values(items))
             case "set" | "frozenset", items:
@@ -53,7 +54,7 @@ class _Unpacker:
             case "dict", keys, items:
                 return dict(zip(self._keys(keys), self._values(items), strict=True))
             case "objects", shape, items:
-                return np.fromiter(self._values(items), object, len(items)).reshape(shape)
+                return np.fromiter(self._values(items), "O", len(items)).reshape(shape)
             case "array", *layout:
                 return self._array(*layout)
             case "scalar", *layout:

@@ -6,12 +6,17 @@ A node tallies only the bins and classes that it has, so a search costs as much 
 import math
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from secondguess.arrays import Codes, Floats
 from secondguess.ensembles.forest.binning import Binned
-from secondguess.ensembles.forest.compiling import inner_kernel, outer_kernel, u64
+from secondguess.ensembles.forest.compiling import (
+    i64,
+    inner_kernel,
+    outer_kernel,
+    trailing_zeros,
+    u64,
+)
 from secondguess.ensembles.forest.trees import (
     COLUMN,
     GAPS_LEFT,
@@ -39,7 +44,7 @@ def _uniform(state: NDArray[np.uint64]) -> float:
     state[0] += u64(0x9E3779B97F4A7C15)
     bits = (state[0] ^ (state[0] >> u64(30))) * u64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> u64(27))) * u64(0x94D049BB133111EB)
-    return np.int64(bits >> u64(11)) * 2.0**-53
+    return i64(bits >> u64(11)) * 2.0**-53
 
 
 @inner_kernel
@@ -80,7 +85,7 @@ def _gather(s: Scratch, node: Node, bins: Unsigned) -> tuple[int, int, bool]:
         s.keys[i] = key
         least, highest = min(least, key), max(highest, key)
         below_lowest = min(below_lowest, np.uint32(key - 1))  # A gap wraps round to the top.
-    return np.int64(below_lowest) + 1, np.int64(highest), least == 0
+    return i64(below_lowest) + 1, i64(highest), least == 0
 
 
 @inner_kernel
@@ -215,8 +220,8 @@ def _split_numeric(
     if at == n_filled - 1 or s.filled[at] == 0:  # The gaps against all the values.
         cut, threshold, gaps_left = highest, math.inf, False
     elif not growth.extra:
-        cut = lowest + (np.int64(s.filled[at]) << shift) - 1
-        above = lowest + (np.int64(s.filled[at + 1] - 1) << shift)
+        cut = lowest + (i64(s.filled[at]) << shift) - 1
+        above = lowest + (i64(s.filled[at + 1] - 1) << shift)
         threshold = _between(levels[cut], levels[above], 0.5)
     _clear(s, node, n_filled)
     if gain < 0:
@@ -308,8 +313,8 @@ def _partition(s: Scratch, node: Node, bins: Unsigned, split: Split, is_nominal:
 def _write_leaf(s: Scratch, node: Node, out: Trees, size: Codes, first: int) -> int:
     """Give a leaf's link. A mixed one's shares follow the tree's others, from ``first``."""
     if node.n_classes == 1:
-        return ~np.int64(s.classes[0])
-    place = np.int64(size[N_SHARES])
+        return ~i64(s.classes[0])
+    place = i64(size[N_SHARES])
     for c in range(node.n_classes):
         out.classes[first + place + c], out.shares[first + place + c] = s.classes[c], s.shares[c]
     size[N_SHARES] += node.n_classes
@@ -320,7 +325,7 @@ def _write_leaf(s: Scratch, node: Node, out: Trees, size: Codes, first: int) -> 
 @inner_kernel
 def _write_subset(s: Scratch, count: int, out: Trees, size: Codes, first: int) -> int:
     """Give a nominal split's rule. Its bins follow the tree's others, from ``first``."""
-    place = np.int64(size[N_SUBSETS])
+    place = i64(size[N_SUBSETS])
     out.subsets[first + place] = count
     for i in range(count):
         out.subsets[first + place + 1 + i] = s.subset[i]

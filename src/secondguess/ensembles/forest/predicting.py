@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from secondguess.arrays import Codes, Floats, Indices, Mask
-from secondguess.ensembles.forest.compiling import inner_kernel, outer_kernel, u64
+from secondguess.ensembles.forest.compiling import i64, inner_kernel, outer_kernel, u64
 from secondguess.ensembles.forest.trees import (
     COLUMN,
     GAPS_LEFT,
@@ -120,7 +120,7 @@ def add_leaves(trees: Trees, d: Descent, bags: Floats, votes: bool, sums: Floats
     n_rows, n_classes = sums.shape
     first_split, first_subset, first_share = 0, 0, 0
     for tree in range(len(trees.sizes)):
-        link, start, end, n_pending = np.int64(trees.sizes[tree, ROOT]), 0, 0, 0
+        link, start, end, n_pending = i64(trees.sizes[tree, ROOT]), 0, 0, 0
         for row in range(n_rows):
             d.rows[u64(end)] = row
             end += len(bags) == 0 or bags[tree, row] == 0
@@ -131,7 +131,7 @@ def add_leaves(trees: Trees, d: Descent, bags: Floats, votes: bool, sums: Floats
                 top = d.pending[n_pending]
                 top[0], top[1] = trees.splits[split, RIGHT], end
                 n_pending += start < middle < end
-                link = np.int64(trees.splits[split, LEFT if middle > start else RIGHT])
+                link = i64(trees.splits[split, LEFT if middle > start else RIGHT])
                 end = middle if middle > start else end
                 continue
             if ~link < n_classes:
@@ -184,7 +184,7 @@ def try_trees(
     """Send down all the training rows: in-bag ones give each node its shares; the rest judge."""
     first_split, first_subset = 0, 0
     for tree in range(len(trees.sizes)):
-        bag, link = bags[tree], np.int64(trees.sizes[tree, ROOT])
+        bag, link = bags[tree], i64(trees.sizes[tree, ROOT])
         for row in range(len(y)):
             d.rows[row] = row
         start, end, size, parent_column, n_pending = 0, len(y), 0, -1, 0
@@ -203,12 +203,12 @@ def try_trees(
                 size += 1
             if size < len(out.min_splits) and n_out:
                 split, top = first_split + link, d.pending[n_pending]
-                parent_column = np.int64(trees.splits[split, COLUMN])
+                parent_column = i64(trees.splits[split, COLUMN])
                 out.credits[parent_column] -= credit
                 top[0], top[1], top[2] = trees.splits[split, RIGHT], end, size
                 top[3], n_pending = parent_column, n_pending + 1
                 end = _partition(d, start, end, trees, split, first_subset)
-                link = np.int64(trees.splits[split, LEFT])
+                link = i64(trees.splits[split, LEFT])
             elif n_pending:
                 n_pending -= 1
                 top = d.pending[n_pending]

@@ -39,7 +39,7 @@ class Kernel:
 
 @dataclass(frozen=True, eq=False)
 class Machines:
-    """Pairs of the ``present`` classes run (0, 1), (0, 2), ..., and a margin above 0 is the first's.
+    """Pairs of the ``present`` classes run (0, 1), (0, 2), ...; a margin above 0 is the first's.
 
     Support ``vectors`` are grouped by class, cut by ``starts``. ``coefficients`` has shape
     (classes - 1, vectors): each vector's weight against each of the other classes. Linear
