@@ -52,7 +52,53 @@ _EXPORTS = {
 }
 __all__ = sorted(_EXPORTS)
 
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    # The same names again, for type checkers, editors and the manual, which run no code.
+    from secondguess import plots as plots
+    from secondguess.core.cluster import on_cluster as on_cluster
+    from secondguess.core.weka_folds import WekaKFold as WekaKFold
+    from secondguess.ensembles.auto.classifier import AutoClassifier as AutoClassifier
+    from secondguess.ensembles.bagging import BaggingClassifier as BaggingClassifier
+    from secondguess.ensembles.boosting import AdaBoostClassifier as AdaBoostClassifier
+    from secondguess.ensembles.costs import CostSensitiveClassifier as CostSensitiveClassifier
+    from secondguess.ensembles.forest.classifier import (
+        RandomForestClassifier as RandomForestClassifier,
+    )
+    from secondguess.ensembles.rectifier.classifier import (
+        AssorterRectifierClassifier as AssorterRectifierClassifier,
+    )
+    from secondguess.ensembles.stacking import StackingClassifier as StackingClassifier
+    from secondguess.ensembles.voting import VotingClassifier as VotingClassifier
+    from secondguess.errors import DataError as DataError
+    from secondguess.errors import OptionError as OptionError
+    from secondguess.experiments.audit.auditing import audit as audit
+    from secondguess.experiments.audit.result import Audit as Audit
+    from secondguess.experiments.comparing import compare as compare
+    from secondguess.experiments.comparison import Comparison as Comparison
+    from secondguess.experiments.ranking import Ranking as Ranking
+    from secondguess.experiments.searching import tune as tune
+    from secondguess.experiments.tuning import Tuning as Tuning
+    from secondguess.learners.bayes.aode import AODEClassifier as AODEClassifier
+    from secondguess.learners.bayes.naive import NaiveBayesClassifier as NaiveBayesClassifier
+    from secondguess.learners.bayes.tan import TANClassifier as TANClassifier
+    from secondguess.learners.logistic import LogisticClassifier as LogisticClassifier
+    from secondguess.learners.neighbors.knn import KNNClassifier as KNNClassifier
+    from secondguess.learners.neural.mlp import MLPClassifier as MLPClassifier
+    from secondguess.learners.neural.perceptron import PerceptronClassifier as PerceptronClassifier
+    from secondguess.learners.neural.recurrent import RecurrentClassifier as RecurrentClassifier
+    from secondguess.learners.neural.recurrent import RecurrentRegressor as RecurrentRegressor
+    from secondguess.learners.som.estimator import SelfOrganizingMap as SelfOrganizingMap
+    from secondguess.learners.svm.classifier import SVMClassifier as SVMClassifier
+    from secondguess.learners.trees.c45 import C45Classifier as C45Classifier
+    from secondguess.models.files import load as load
+    from secondguess.models.files import save as save
+    from secondguess.models.making import make_model as make_model
+    from secondguess.table.discretizers import EqualWidthDiscretizer as EqualWidthDiscretizer
+    from secondguess.table.discretizers import MDLDiscretizer as MDLDiscretizer
+    from secondguess.table.imputer import MeanModeImputer as MeanModeImputer
+    from secondguess.table.preparing.preparer import TablePreparer as TablePreparer
+    from secondguess.table.readers.reading import read_table as read_table
+else:
 
     def __getattr__(name: str) -> object:
         if name == "plots":
@@ -62,4 +108,4 @@ if not TYPE_CHECKING:
         return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)
 
     def __dir__() -> list[str]:
-        return [*__all__, "__version__"]
+        return [*__all__, "plots", "__version__"]

@@ -33,7 +33,21 @@ from secondguess.table.table import Table
 
 
 class RecurrentClassifier(ClassifierMixin, RecurrentEstimator):
-    """Gives each sequence a class. The options are those of ``RecurrentRegressor``."""
+    """Gives each sequence a class.
+
+    Parameters
+    ----------
+    cell, hidden_size, n_networks, max_gradient_norm
+        As in ``RecurrentRegressor``.
+    solver, learning_rate, learning_rate_init, weight_decay, batch_size, max_iter, \
+early_stopping, validation_fraction, n_iter_no_change, random_state
+        As in ``MLPClassifier``.
+
+    Attributes
+    ----------
+    loss_curve_, validation_loss_curve_, n_iter_, best_iter_
+        As in ``MLPClassifier``.
+    """
 
     @public_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -1,0 +1,77 @@
+site_name: secondguess
+site_description: "Classify a table as it comes: words, numbers and gaps."
+use_directory_urls: false
+
+theme:
+  name: material
+  font: false # Otherwise each page asks Google for its fonts.
+  features: [navigation.sections, navigation.footer, content.code.copy]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+
+nav:
+  - Home: index.md
+  - Getting started:
+      - tutorial.md
+      - migrating.md
+      - commands.md
+  - Tables:
+      - reading.md
+      - preparing.md
+      - larger-than-memory.md
+  - Models:
+      - auto.md
+      - method.md
+      - forest.md
+      - ensembles.md
+      - learners.md
+      - networks.md
+      - model-text.md
+      - model-files.md
+  - Experiments:
+      - comparing.md
+      - auditing.md
+      - explaining.md
+      - clustering.md
+      - forecasting.md
+      - reports.md
+      - long-runs.md
+      - paper.md
+  - Reference:
+      - reference.md
+      - benchmarks.md
+      - architecture.md
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      toc_depth: 3
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            docstring_options: { warn_unknown_params: false, warn_missing_types: false }
+            filters: ["!^_", "!_$"] # Fitted attributes are in each class's docstring.
+            heading_level: 3
+            inherited_members: true
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
