@@ -18,11 +18,15 @@ def test_the_expected_score_holds_on_new_rows():
 @pytest.mark.parametrize("n_rows", [400, 2000])
 def test_on_shuffled_labels_the_expected_score_is_chance_and_the_guard_holds(n_rows):
     X, _ = mixed_table(n_rows)
-    y = np.random.default_rng(0).permutation(n_rows) % 2
-    model = sg.AutoClassifier().fit(X, y)
-    assert model.expected_accuracy_ == pytest.approx(0.5, abs=1.25 / np.sqrt(n_rows))
-    assert model.expected_log_loss_ == pytest.approx(np.log(2), abs=0.015)
-    assert model.ensemble_.rectifier_ is None
+    # At 2,000 rows, the last seed leaves the pool so far below chance that its opposite looks good.
+    shuffles = [np.random.default_rng(seed).permutation(n_rows) % 2 for seed in (0, 1, 2, 13)]
+    models = [sg.AutoClassifier().fit(X, y) for y in shuffles]
+    standard_error = 0.5 / np.sqrt(n_rows * len(models))
+    mean = np.mean([model.expected_accuracy_ for model in models])
+    assert mean == pytest.approx(0.5, abs=3 * standard_error)
+    for model in models:
+        assert model.expected_log_loss_ == pytest.approx(np.log(2), abs=0.015)
+        assert model.ensemble_.rectifier_ is None
 
 
 def test_a_large_table_gives_the_same_model_on_any_threads_and_after_saving(tmp_path):

@@ -21,7 +21,7 @@ from secondguess.ensembles.forest.trees import Trees
 
 Result = TypeVar("Result")
 
-# The candidates for min_samples_split. One counts only if the table has ten times its rows.
+# The candidates for min_samples_split. One counts only if a tree draws ten times as many rows.
 _SIZES = np.array([1024, 512, 256, 128, 64, 32, 16, 8, 4, 2])
 _ROWS_A_SIZE = 10
 # Small sizes cost time and room, and their estimates are the noisiest, so they must win by more.
@@ -53,7 +53,7 @@ def out_of_bag_importances(planter: Planter, batches: list[Batch]) -> Floats:
 def with_best_size(planter: Planter, n_trees: int, seed: int) -> tuple[Planter, list[Batch]]:
     """The planter with the best ``min_split``, and any trial trees that can stay in its forest."""
     n_rows = len(planter.examples)
-    sizes = _SIZES[n_rows >= _ROWS_A_SIZE * _SIZES]
+    sizes = _SIZES[planter.n_draws >= _ROWS_A_SIZE * _SIZES]
     if len(sizes) < 2:
         return planter, []
     n_trial = max(min(n_trees // _TRIAL_SHARE, _TRIAL_ROWS // n_rows), _FEWEST_TRIAL_TREES)

@@ -9,8 +9,9 @@ from secondguess.table.examples import Examples
 
 # Overruling must fix more rows than it breaks by this many standard errors.
 REQUIRED_STANDARD_ERRORS = 2.0
-# Folds share training rows, so on noise their scores vary more than independent rows' would.
-_ERRORS_OVER_GUESSING = 3.5
+# Folds share training rows, so on noise their scores vary more than independent rows' would, and a
+# rectifier reads a little of each fold's labels from the probabilities in the others.
+_ERRORS_OVER_GUESSING = 4.5
 
 
 @dataclass(frozen=True)

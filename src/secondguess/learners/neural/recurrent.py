@@ -222,6 +222,10 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
             values = np.append(values, further)
         return values[:steps]
 
+    def _is_sound(self) -> bool:
+        scales = self.scaling_.centre.shape, self.scaling_.spread.shape
+        return self.n_outputs_ > 0 and set(scales) == {(self.n_outputs_,)} and super()._is_sound()
+
     def _history(self, series: Any) -> Table:
         return self._encode(as_columns(series)).conform(self.schema_)
 

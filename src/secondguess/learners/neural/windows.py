@@ -62,6 +62,9 @@ class Framing:
     least_spreads: Floats
     shortcut: Floats
 
+    def _is_sound(self) -> bool:
+        return self.horizon > 0 and self.shortcut.shape == (self.window + 1, self.horizon)
+
     def windows(self, design: Design, table: Table, ends: Indices) -> Windows:
         """The windows that end before each of these rows. None looks at a later row."""
         numbers = _carried_forward(design, table)
