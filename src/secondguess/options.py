@@ -74,14 +74,19 @@ def list_of(rule: Rule, at_least: int = 1) -> Rule:
     )
 
 
+def _is_classifier(value: Any) -> bool:
+    """Anything that fits and predicts, unless it says that it is something else."""
+    if isinstance(value, type) or not (hasattr(value, "fit") and hasattr(value, "predict")):
+        return False
+    try:
+        return value.__sklearn_tags__().estimator_type not in ("regressor", "clusterer")
+    except AttributeError:  # Not every library's estimators have tags.
+        return True
+
+
 NONE = Rule("None", lambda value: value is None)
 FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
-CLASSIFIER = Rule(
-    "a classifier",
-    lambda value: (
-        not isinstance(value, type) and hasattr(value, "fit") and hasattr(value, "predict")
-    ),
-)
+CLASSIFIER = Rule("a classifier", _is_classifier)
 
 # Options that mean the same on every estimator that has them.
 SHARED_RULES = {

@@ -1,7 +1,12 @@
 """What holds for every ensemble."""
 
+from functools import partial
+
 import numpy as np
 import pytest
+from sklearn.cluster import KMeans
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
 from support import mixed_table
 
 import secondguess as sg
@@ -82,3 +87,18 @@ def test_a_lone_row_of_a_class_an_absent_class_and_an_unseen_value(text):
 def test_bad_options_are_named_before_fitting(text, problem):
     with pytest.raises(sg.OptionError, match=problem):
         sg.make_model(text)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda model: sg.BaggingClassifier(model).fit,
+        lambda model: sg.VotingClassifier([model]).fit,
+        lambda model: partial(sg.compare, [model]),
+        lambda model: partial(sg.tune, model),
+    ],
+)
+@pytest.mark.parametrize("model", [Ridge(), make_pipeline(Ridge()), KMeans()], ids=str)
+def test_regressors_and_clusterers_are_refused_as_classifiers(use, model):
+    with pytest.raises(sg.OptionError, match=r"must be .*a classifier"):
+        use(model)([[0], [1], [2], [3]], [0, 0, 1, 1])
