@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import secondguess as sg
+from secondguess.experiments import comparing
 from secondguess.table.estimator import TableEstimator
 
 REFERENCE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
@@ -33,3 +34,9 @@ def test_each_option_is_documented(name):
     if inspect.isfunction(public) or issubclass(public, TableEstimator):
         headings = re.findall(r"^(\w+(?:, \w+)*)(?: : .*)?$", documentation, re.MULTILINE)
         assert set(inspect.signature(public).parameters) <= set(", ".join(headings).split(", "))
+
+
+def test_the_overloads_of_compare_have_its_options():
+    options = inspect.signature(sg.compare).parameters.values()
+    declared = {x.name: x.annotation for x in options if x.kind is x.KEYWORD_ONLY}
+    assert comparing._Options.__annotations__ == declared

@@ -170,3 +170,18 @@ def test_targets_that_are_not_classes(classes, problem):
 def test_bad_options(options, problem):
     with pytest.raises((sg.OptionError, sg.DataError), match=problem):
         sg.compare(**{"models": "nb", "X": X, "y": y} | options)
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ({"y": None}, r"not None\. .* table\[name\]"),
+        ({"y": "colour"}, r"not 'colour'\. .* table\[name\]"),
+        ({"y": y, "metrics": len}, "The metrics are accuracy"),
+        ({"y": y, "metrics": None}, "The metrics are accuracy"),
+        ({"y": y, "baseline": DummyClassifier()}, "a model's name, one of 'nb'"),
+    ],
+)
+def test_habits_from_other_libraries_get_a_remedy(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        sg.compare(["nb"], X, **arguments)

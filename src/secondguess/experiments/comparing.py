@@ -1,7 +1,7 @@
 """Comparing models on the same folds, of one table or of many."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypedDict, Unpack, overload
 
 from secondguess.core.metrics import Metric, find_metric
 from secondguess.errors import DataError, OptionError, listing, suggestion
@@ -18,6 +18,28 @@ from secondguess.experiments.validation import Validation
 from secondguess.table.preparing.preparer import TablePreparer
 
 
+class _Options(TypedDict, total=False):
+    """Those of ``compare``, for the overloads that tell an editor which result it gives."""
+
+    metrics: str | Iterable[str]
+    baseline: str | None
+    positive: Any
+    cv: Any
+    n_repeats: int
+    groups: Any
+    time: Any
+    test: tuple[Any, ...] | None
+    sample_weight: Any
+    preparer: TablePreparer | None
+    store: StorePath
+    random_state: int
+    n_jobs: int | None
+
+
+@overload
+def compare(models: Any, X: Any, y: Any, **options: Unpack[_Options]) -> Comparison: ...
+@overload
+def compare(models: Any, X: Mapping[Any, Any], **options: Unpack[_Options]) -> Ranking: ...
 def compare(
     models: Any,
     X: Any,
@@ -36,7 +58,7 @@ def compare(
     store: StorePath = None,
     random_state: int = 0,
     n_jobs: int | None = None,
-) -> Any:
+) -> Comparison | Ranking:
     """Cross-validate models on the same folds, and test each against a baseline.
 
     Parameters
@@ -165,9 +187,8 @@ def _run(
 
 
 def _find_metrics(names: str | Iterable[str]) -> list[Metric]:
-    metrics = [
-        find_metric(name) for name in (names.split(",") if isinstance(names, str) else names)
-    ]
+    names = names.split(",") if isinstance(names, str) else names
+    metrics = [find_metric(name) for name in (names if isinstance(names, Iterable) else [names])]
     if not metrics:
         raise OptionError("metrics is empty. Name at least one, such as 'accuracy'.")
     return list(dict.fromkeys(metrics))
@@ -176,8 +197,10 @@ def _find_metrics(names: str | Iterable[str]) -> list[Metric]:
 def _find_baseline(wanted: str | None, names: list[str]) -> str:
     if wanted is None or wanted in names:
         return names[0] if wanted is None else wanted
+    if not isinstance(wanted, str):
+        raise OptionError(f"baseline must be a model's name, one of {listing(names)}.")
     for name in names:
-        if name.replace(" ", "").lower() == str(wanted).replace(" ", "").lower():
+        if name.replace(" ", "").lower() == wanted.replace(" ", "").lower():
             return name
     raise OptionError(
         f"The baseline {wanted!r} is not among the models: {listing(names)}."
