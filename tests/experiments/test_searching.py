@@ -102,3 +102,11 @@ def test_the_usual_grid_is_one_that_the_model_takes(text):
 def test_bad_options(model, options, problem):
     with pytest.raises(sg.OptionError, match=problem):
         sg.tune(model, X, y, options)
+
+
+@pytest.mark.parametrize("preparer", [None, sg.TablePreparer()])
+@pytest.mark.parametrize("model", ["c45", DecisionTreeClassifier()], ids=str)
+def test_the_winner_recognises_the_rows_that_it_was_fitted_on(model, preparer):
+    tuning = sg.tune(model, X, y, {"max_depth": [1]}, cv=2, nested=False, preparer=preparer)
+    with pytest.warns(UserWarning, match="trained on about 100% of these rows"):
+        sg.audit(tuning.best_model, X, y)

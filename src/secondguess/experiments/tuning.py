@@ -10,6 +10,7 @@ import pandas as pd
 
 from secondguess.arrays import Floats
 from secondguess.core.classifier import TableClassifier
+from secondguess.core.fingerprint import take_fingerprint
 from secondguess.core.members import new_member
 from secondguess.core.metrics import Metric
 from secondguess.experiments.failures import Failure
@@ -55,7 +56,9 @@ class Tuning(Result):
     best_options : dict
         The winner's setting.
     best_model : classifier
-        The winner, fitted on all rows when it is first asked for.
+        The winner, fitted on all rows when it is first asked for. Another library's classifier
+        comes wrapped, so that it takes the table as it did in the search; for a plain one, use
+        ``set_params(**best_options)``.
     best_score : float
         The winner's mean over the folds. It flatters, as the best of many scores does.
     nested_score : float or None
@@ -77,7 +80,10 @@ class Tuning(Result):
 
     @cached_property
     def best_model(self) -> TableClassifier:
-        return new_member(self._winner)._fit_encoded(self._search.problem.examples)
+        examples = self._search.problem.examples
+        model = new_member(self._winner)._fit_encoded(examples)
+        model.fingerprint_ = take_fingerprint(model._prepared(examples.table))
+        return model
 
     def to_frame(self) -> pd.DataFrame:
         """A row a setting, best first: its options, and the metric's mean and ``_sd`` over folds.
