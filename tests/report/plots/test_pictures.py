@@ -9,10 +9,13 @@ from matplotlib.figure import Figure
 from sklearn import calibration, metrics
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from support import mixed_table
 
 import secondguess as sg
 from secondguess import plots
+from secondguess.core.prepared import PreparedClassifier
 
 # Matplotlib would fail on the first, set the second in italics, and hide the third from a legend.
 AWKWARD = {"small": r"$\nonsense$", "medium": "$x$", "large": "_a & <b>"}
@@ -115,3 +118,23 @@ def test_regions_are_darker_just_where_the_rectifier_overrules(ax):
 def test_the_wrong_thing_to_draw(draw, message):
     with pytest.raises((sg.OptionError, sg.DataError), match=message):
         draw()
+
+
+@pytest.mark.parametrize(
+    "wrap", [PreparedClassifier, lambda model: make_pipeline(sg.MeanModeImputer(), model)]
+)
+@pytest.mark.parametrize(
+    "draw, text, shown",
+    [
+        (plots.importances, "forest(n_estimators=5)", "$size$"),
+        (plots.tree, "c45", "all rows"),
+        (plots.loss_curve, "mlp(max_iter=2, n_networks=1)", "training rows"),
+    ],
+)
+def test_what_a_model_learned_is_drawn_from_behind_its_steps(wrap, draw, text, shown, ax):
+    assert shown in words(draw(wrap(sg.make_model(text)).fit(X, y), ax=ax))
+
+
+def test_a_pipelines_importances_have_the_names_that_its_steps_give(ax):
+    model = make_pipeline(OneHotEncoder(), AdaBoostClassifier(n_estimators=3)).fit(X[["grade"]], y)
+    assert {"grade_low", "grade_high"} <= set(words(plots.importances(model, ax=ax)))

@@ -1,18 +1,20 @@
 """Which columns matter most."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
 
 from secondguess import options
 from secondguess.errors import OptionError
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.bars import bars_picture
-from secondguess.report.plots.inputs import fitted_attribute
+from secondguess.report.plots.inputs import fitted_attribute, last_stage
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +23,7 @@ MOST_COLUMNS = 20
 
 
 def importances(model: Any, *, max_columns: int = MOST_COLUMNS, ax: "Axes | None" = None) -> "Axes":
-    """Bars for the columns that matter most.
+    """Bars for the ``max_columns`` columns that matter most.
 
     ``model`` has ``feature_importances_``, as a forest does; or it is a dict or Series of any
     importances, by column name.
@@ -32,11 +34,21 @@ def importances(model: Any, *, max_columns: int = MOST_COLUMNS, ax: "Axes | None
         if values.empty or values.hasnans:
             raise OptionError("Importances must be a number for each of one or more columns.")
     else:
-        found = fitted_attribute(model, "feature_importances_", "a forest")
-        unnamed = [f"column {position}" for position in range(len(found))]
-        values = pd.Series(found, getattr(model, "feature_names_in_", unnamed))
+        values = _by_column(model)
     picture = importances_picture(list(values.index), values, None, "importance", max_columns)
     return style.draw(picture, ax)
+
+
+def _by_column(model: Any) -> pd.Series:
+    last = last_stage(model)
+    found = fitted_attribute(last, "feature_importances_", "a forest")
+    names = getattr(last, "feature_names_in_", None)
+    if names is None and isinstance(model, Pipeline):
+        with suppress(AttributeError):  # Not every step can name its output.
+            names = model[:-1].get_feature_names_out()
+    if names is None:
+        names = [f"column {position}" for position in range(len(found))]
+    return pd.Series(found, names)
 
 
 def importances_picture(

@@ -4,15 +4,23 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from secondguess import options
 from secondguess.core.metrics import Predictions
 from secondguess.errors import OptionError
+from secondguess.experiments.stages import unwrapped
 from secondguess.experiments.targets import match_classes, positive_class
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
+
+
+def last_stage(model: Any) -> Any:
+    """What ends a pipeline or stands behind a preparer, for a picture of what it learned."""
+    model = unwrapped(model)
+    return last_stage(model[-1]) if isinstance(model, Pipeline) else model
 
 
 def fitted_attribute(model: Any, name: str, example: str) -> Any:

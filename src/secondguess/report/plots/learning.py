@@ -6,7 +6,12 @@ import numpy as np
 
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
-from secondguess.report.plots.inputs import fitted_attribute, known_classes, labelled_rows
+from secondguess.report.plots.inputs import (
+    fitted_attribute,
+    known_classes,
+    labelled_rows,
+    last_stage,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,8 +44,9 @@ def error_by_size(
 
 def loss_curve(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     """A network's loss after each epoch, on its training rows and on any that it held out."""
-    fitted_attribute(model, "loss_curve_", "a neural network")
-    return style.draw(loss_picture(model), ax)
+    network = last_stage(model)
+    fitted_attribute(network, "loss_curve_", "a neural network")
+    return style.draw(loss_picture(network), ax)
 
 
 def loss_picture(network: Any) -> Picture:

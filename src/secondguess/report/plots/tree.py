@@ -9,11 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from secondguess import options
 from secondguess.errors import OptionError
-from secondguess.experiments.stages import unwrapped
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.learners.trees.rules import Condition, branch_condition
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
+from secondguess.report.plots.inputs import last_stage
 from secondguess.report.plots.labels import label, shortened
 
 if TYPE_CHECKING:
@@ -49,10 +49,13 @@ def tree(
     max_leaves: int = MAX_LEAVES,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """A fitted ``C45Classifier``. Of a large tree, the branches with the most rows are drawn."""
+    """A fitted ``C45Classifier``. Of a large tree, the branches with the most rows are drawn.
+
+    They go at most ``max_depth`` tests deep, and end in at most ``max_leaves`` boxes.
+    """
     options.whole(1, 50).check("max_depth", max_depth)
     options.whole(2, 500).check("max_leaves", max_leaves)
-    model = unwrapped(model)
+    model = last_stage(model)
     if not isinstance(model, C45Classifier):
         raise OptionError(f"This picture needs a C45Classifier, not {type(model).__name__}.")
     check_is_fitted(model)
