@@ -82,7 +82,15 @@ def _segments(audit: Audit) -> Grid:
         rate(held_out.mean(), *error_interval(held_out)),
     ]
     rows.append([Cell(text, "faint") for text in overall])
-    header = ["segment", "usually right", "rows", "wrong", "held out"]
+    # Among many classes, the commonest may be right on only a few of the rows.
+    is_usual = (audit.segments["usually_right_share"] >= 0.5).all()
+    header = [
+        "segment",
+        "usually right" if is_usual else "most often right",
+        "rows",
+        "wrong",
+        "held out",
+    ]
     return Grid(header, rows, "Where it is wrong", n_labels=2)
 
 
@@ -149,9 +157,10 @@ def _notes(audit: Audit) -> list[str]:
         tried = f"None of the {n_tried} found on some rows held up on the others. "
         notes.append(f"{tried if n_tried else ''}A small or mild segment takes more rows to show.")
     if _is_in_use(audit):
+        rest = ", its probabilities, and the margin between the best two"
         notes.append(
             "The rectifier's fixes and breaks are counted out of fold. Its rules may use the "
-            "model's first guess, its probabilities, and the margin between the best two."
+            f"model's first guess{rest if audit._subject.has_probabilities else ''}."
         )
     elif audit.error_rate and not audit.fixed + audit.broken:
         notes.append("A rectifier finds nothing that it could safely overrule.")

@@ -134,7 +134,10 @@ def _notes(ranking: Ranking) -> list[str]:
         # The least p of the exact test is 2 / 2^tables.
         needed = int(np.ceil(np.log2(n_models * (n_models - 1) / SIGNIFICANCE_LEVEL)))
         if n_tables < needed:
-            notes.append(f"With {n_models} models, no pair can differ on under {needed} tables.")
+            notes.append(
+                f"With {n_models} models, it takes at least {needed} tables for any pair to differ "
+                "significantly."
+            )
     if ranking.failures:
         notes.append(
             "A model that failed ranks last on that table, which is left out of its pairs and of "

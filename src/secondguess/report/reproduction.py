@@ -70,9 +70,10 @@ def _table_1(means: pd.Series, published: pd.Series) -> Grid:
         is_best = model == means.idxmax()
         return Cell(f"{means[model]:.2f}{figure}", "strong" if is_best else "plain")
 
-    lines = {"alone": ["", *RECTIFIERS]}
+    used = [name for name in RECTIFIERS if any(name in m.split("+") for m in means.index)]
+    lines = {"alone": ["", *used]}
     for assorter in ASSORTERS:
-        pairs = [f"{assorter}+{rectifier}" for rectifier in RECTIFIERS]
+        pairs = [f"{assorter}+{rectifier}" for rectifier in used]
         lines[assorter] = [assorter, *pairs]
         lines[f"{assorter}, append"] = ["", *(f"{pair}+append" for pair in pairs)]
     rows = [
@@ -81,7 +82,7 @@ def _table_1(means: pd.Series, published: pd.Series) -> Grid:
         if any(model in means for model in models)
     ]
     title = "Table 1: mean accuracy of each assorter and rectifier (published in brackets)"
-    return Grid(["assorter", "alone", *RECTIFIERS], rows, title)
+    return Grid(["assorter", "alone", *used], rows, title)
 
 
 def _table_2(reproduction: Reproduction, published_means: pd.Series) -> Grid:

@@ -145,3 +145,15 @@ def test_threads_change_nothing():
 def test_bad_input(model, given, words):
     with pytest.raises((sg.DataError, sg.OptionError), match=words):
         sg.audit(model, X, y, **given)
+
+
+def test_the_report_speaks_of_probabilities_only_if_there_are_any():
+    assert "probabilities" not in str(sg.audit(None, X, y, predicted=SAID))
+    assert "probabilities" in str(sg.audit(None, X.assign(yes=P_YES), y, probabilities=["yes"]))
+
+
+def test_a_class_is_called_usually_right_only_where_it_is():
+    assert "usually right" in str(sg.audit(None, X, y, predicted=SAID))
+    mixed = y.mask(X["b"] > 0.7, pd.Series(np.resize(list("pqrs"), len(y))))
+    report = str(sg.audit(None, X, mixed, predicted=SAID))
+    assert "most often right" in report and "usually right" not in report

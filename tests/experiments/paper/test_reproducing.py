@@ -80,3 +80,8 @@ def test_bad_input(tmp_path):
         reproduce(tmp_path / "absent")
     with pytest.raises(OptionError, match=r"no model 'c45\+nb'"):
         reproduce(tmp_path, "c45+nb")
+
+
+def test_table_1_has_only_the_rectifiers_that_were_run(tmp_path):
+    report = str(reproduce(folder_of(tmp_path, ["iris"]), "aode, nb+c45+append"))
+    assert ["assorter", "alone", "c45"] in [line.split() for line in report.splitlines()]
