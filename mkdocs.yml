@@ -26,7 +26,7 @@ nav:
       - auto.md
       - method.md
       - forest.md
-      - ensembles.md
+      - Other ensembles, and costs: ensembles.md
       - learners.md
       - networks.md
       - model-text.md
@@ -59,6 +59,7 @@ markdown_extensions:
 plugins:
   - search
   - mkdocstrings:
+      custom_templates: docs/templates
       handlers:
         python:
           paths: [src]
