@@ -186,3 +186,33 @@ def test_a_model_trained_without_a_header_takes_files_with_or_without_the_target
     like = trained_on("1,x,a\n2,z,b\n", header=False)
     assert read_like("3,x\n", like).to_dict("list") == {"column1": [3], "column2": ["x"]}
     assert list(read_like("3,x,a\n", like)) == ["column1", "column2", "column3"]
+
+
+@pytest.mark.parametrize(
+    "trained, new, value, words",
+    [
+        ("12%", "12", 12, "line 2: column 'x' holds '12', but training has percentages"),
+        ("12", "12%", 0.12, "Training had no percent signs there"),
+        ("12%", "0.12", 0.12, ""),
+        ("12%", "150%", 1.5, ""),
+    ],
+)
+def test_percent_signs_that_come_or_go_are_pointed_out(
+    trained_on, read_like, caplog, trained, new, value, words
+):
+    like = trained_on(one_column([trained]))
+    assert read_like(one_column([new]), like)["x"].tolist() == [value]
+    assert words in caplog.text and bool(words) == bool(caplog.text)
+
+
+def test_a_bare_number_among_percentages_is_pointed_out(read, caplog):
+    assert read(one_column(["5%", "0", "7"]))["x"] == [0.05, 0, 7]
+    assert "line 4: column 'x' holds '7', but the column has percentages" in caplog.text
+
+
+def test_nominal_keeps_a_gap_word_among_words_but_not_among_codes(read, trained_on, read_like):
+    text = "n,zip,harm\nNone,12,None\n2,None,mild\n3,13,None\n"
+    table = read(text, nominal=["zip", "harm"])
+    assert (table["harm"], table["zip"]) == (["None", "mild", "None"], ["12", None, "13"])
+    new = read_like("n,zip,harm\n1,None,None\n", trained_on(text, nominal=("zip", "harm")))
+    assert new["harm"].tolist() == ["None"] and new["zip"].isna().all()

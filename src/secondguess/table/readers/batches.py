@@ -9,20 +9,21 @@ from secondguess.arrays import Floats
 from secondguess.errors import DataError, OptionError, notice
 from secondguess.options import FLAG, NONE, Rule, one_of
 from secondguess.table.readers.arff.rows import read_arff
-from secondguess.table.readers.cells import gather, shown
+from secondguess.table.readers.cells import SAMPLE_SIZE, gather, shown
 from secondguess.table.readers.delimited import DelimitedText
 from secondguess.table.readers.expectations import expectations
 from secondguess.table.readers.interpreting import Interpreter
 from secondguess.table.readers.layout import NUMBER, Grid, column_names, trim, used_columns
 from secondguess.table.readers.parquet import read_parquet
 from secondguess.table.readers.settings import Conventions, Precedent, ReadSettings
-from secondguess.table.readers.sources import File, Source, open_source
+from secondguess.table.readers.sources import File, Source, check_is_table, open_source
 from secondguess.table.readers.typed import conform
 from secondguess.table.readers.words import verbatim
 from secondguess.table.readers.workbooks import read_workbook
 from secondguess.table.schema import find_columns
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_COLUMNS_CHECKED = 20
 _RULES = {
     "header": FLAG,
     "separator": Rule(
@@ -56,6 +57,7 @@ def read_batches(
     """
     settings = _checked(settings)
     with open_source(source, settings.encoding) as file:
+        check_is_table(file)
         if file.format == "arff":
             frame, weights = read_arff(file)
             (reading,) = _typed(iter([frame]), file, settings, like)
@@ -114,18 +116,26 @@ def _spelled(
         arrays = [grid.numbers.get(*item) for item in enumerate(interpreter.read(cells, expected))]
         frame = pd.DataFrame(dict(zip(names, arrays, strict=True)), copy=False)
         if position == 0 and grid.header and not like:
-            _mention_numbers_as_names(frame, file)
+            _mention_data_as_names(frame, file)
         conventions = interpreter.conventions(names, header=grid.header is not None)
         yield Reading(frame, None, conventions, pd.DataFrame(kept, index=frame.index))
 
 
-def _mention_numbers_as_names(frame: pd.DataFrame, file: File) -> None:
+def _mention_data_as_names(frame: pd.DataFrame, file: File) -> None:
     numeric = [name for name, dtype in frame.dtypes.items() if dtype.kind in "if"]
     if numeric and all(map(NUMBER.fullmatch, numeric)):
         notice(
             f"{file.name}: the header has numbers for names, such as {shown(numeric[0])}. "
             "If that row is data, give --no-header."
         )
+    elif not numeric and frame.shape[1] > 1:
+        head = frame.iloc[:SAMPLE_SIZE, :_COLUMNS_CHECKED]
+        recurring = [name for name, column in head.items() if (column == name).any()]
+        if len(recurring) > head.shape[1] / 2:
+            notice(
+                f"{file.name}: the header's names are also values of their columns, such as "
+                f"{shown(recurring[0])}. If that row is data, give --no-header."
+            )
 
 
 def _kept(names: list[str], settings: ReadSettings, file: File) -> list[int]:

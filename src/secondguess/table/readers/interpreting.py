@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from secondguess.arrays import Mask
 from secondguess.errors import listing, notice
 from secondguess.table.readers.ambiguity import Evidence, Readings
-from secondguess.table.readers.cells import GAP_WORDS, SPREADSHEET_ERRORS, Cells
+from secondguess.table.readers.cells import GAP_WORDS, SPREADSHEET_ERRORS, Cells, to_mask
 from secondguess.table.readers.expectations import Expectation
 from secondguess.table.readers.kinds import Kind, Parsed, infer, parse_as
 from secondguess.table.readers.numbers import narrowed
@@ -43,12 +44,16 @@ class Interpreter:
             "in which the day or the month may come first. "
             "Say which, with --date-order dmy or --date-order mdy."
         )
+        self.percentages: set[str] = set()
+        self._literal: set[str] = set()
         self._told: set[tuple[str, str]] = set()
 
     def read(self, columns: Sequence[Cells], expected: Sequence[Expectation]) -> list[Any]:
         parsed = [self._parse(*pair) for pair in zip(columns, expected, strict=True)]
         if self.gap_words is None:
-            self.gap_words = _gap_words(parsed)
+            asked = (c.cells for c, x in zip(parsed, expected, strict=True) if x.kind == "nominal")
+            self._literal = {cells.name for cells in asked if _are_words(cells)}
+            self.gap_words = _gap_words([c for c in parsed if c.cells.name not in self._literal])
         return [self._column(*pair) for pair in zip(parsed, expected, strict=True)]
 
     def conventions(self, names: Sequence[str], header: bool) -> Conventions:
@@ -61,6 +66,7 @@ class Interpreter:
             empty=tuple(name for name, kind in self.kinds.items() if kind == "empty"),
             decimal_marks=dict(self.marks.settled),
             date_orders=dict(self.orders.settled),
+            percentages=tuple(sorted(self.percentages)),
         )
 
     def _parse(self, cells: Cells, known: Expectation) -> Parsed:
@@ -89,10 +95,17 @@ class Interpreter:
             return boolean_column(cells)
         if kind == "verbatim":
             return verbatim(cells)
-        gaps = cells.is_gap | cells.among(self.gap_words or ())
+        gaps = cells.is_gap | cells.among(self._gap_words_in(known))
         if known.values and all(not isinstance(value, str) for value in known.values):
             gaps = cells.is_gap_among_numbers  # The labels are numbers, or true and false.
         return word_column(cells, gaps, known.values)
+
+    def _gap_words_in(self, known: Expectation) -> Sequence[str]:
+        """Not in a column where training or --nominal made them values."""
+        if not self.gap_words or known.name in self._literal:
+            return ()
+        values = {label.lower() for label in known.values if isinstance(label, str)}
+        return [word for word in self.gap_words if word.lower() not in values]
 
     def _numbers(self, readings: Readings, name: str) -> np.ndarray:
         cells = readings.cells
@@ -107,7 +120,24 @@ class Interpreter:
         if errors.any():
             errors &= cells.among(SPREADSHEET_ERRORS)
             self._mention(cells, errors, ". Such spreadsheet errors are read as gaps.")
+        self._watch_percentages(readings, name)
         return narrowed(numbers)
+
+    def _watch_percentages(self, readings: Readings, name: str) -> None:
+        """12% is read as 0.12, so a bare 12 for the same thing is a hundred times too large."""
+        cells, trained = readings.cells, self.remembered
+        signed = to_mask(pc.ends_with(cells.texts, "%")) & readings.is_read
+        if signed.any():
+            self.percentages.add(name)
+        was_signed = trained is not None and name in trained.percentages
+        if trained and trained.names and not was_signed:
+            remark = ", read as a fraction (12% is 0.12). Training had no percent signs there."
+            self._mention(cells, signed, remark)
+        elif was_signed or name in self.percentages:
+            bare = ~signed & (np.abs(np.fmin(*readings.values.values())) > 1)
+            others = "training" if was_signed else "the column"
+            remark = f", but {others} has percentages, and 12% is 0.12. Add the sign if it is one."
+            self._mention(cells, bare, remark)
 
     def _decimal_mark(self, readings: Readings, name: str) -> str | None:
         def doubtful(marks: str) -> Mask:
@@ -151,6 +181,14 @@ class Interpreter:
             notice(cells.cite(mask) + remark)
 
 
+def _are_words(cells: Cells) -> bool:
+    """As against codes, among which NA is still a gap."""
+    filled = ~cells.is_gap_among_numbers
+    return bool(
+        cells.counts[filled & ~cells.matching(r"\d")].sum() > cells.counts[filled].sum() / 2
+    )
+
+
 def _gap_words(parsed: list[Parsed]) -> tuple[str, ...]:
     """The words that numeric columns use for gaps. A notice says what that means among words."""
     used: dict[str, str] = {}
@@ -163,7 +201,8 @@ def _gap_words(parsed: list[Parsed]) -> tuple[str, ...]:
             found[word.lower() in used].setdefault(word, []).append(cells.name)
     for word, names in found[True].items():
         notice(
-            f"{word!r} is a gap in the numeric columns, so it is one in {listing(names, 5)} too."
+            f"{word!r} is a gap in the numeric columns, so it is one in {listing(names, 5)} too. "
+            "Where it is a value, name the column with --nominal."
         )
     for word, names in found[False].items():
         notice(

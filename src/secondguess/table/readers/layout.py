@@ -67,7 +67,10 @@ def _naming_row(rows: list[Row], like: Precedent) -> Row | None:
     """The first row that names most of a model's columns."""
     index = LabelIndex(like.schema.names)
     counts = [len({index.find(tidy(cell)) for cell in cells} - {-1}) for _, cells in rows[:30]]
-    return rows[counts.index(max(counts))] if max(counts) > len(like.schema) / 2 else None
+    best = counts.index(max(counts))
+    # A model trained by mistake on a file with no header has values for names, found in many rows.
+    is_value = sum(0 < count < counts[best] for count in counts) > len(counts) / 2 > 2
+    return rows[best] if counts[best] > len(like.schema) / 2 and not is_value else None
 
 
 def _first_full_row(rows: list[Row], header: bool) -> Row:
@@ -144,12 +147,33 @@ def trim(grid: Grid, used: list[int], like: Precedent | None) -> Grid:
         numbers = {used.index(j): numbers for j, numbers in grid.numbers.items()}
         return replace(grid, header=header, columns=columns, numbers=numbers)
     keep = ~_padding(grid, like) if len(grid.columns) > 1 else np.ones(len(grid.lines), bool)
+    if header and len(header) > 1 and (repeats := _header_repeats(header, columns)).any():
+        n_repeats = counted(repeats.sum(), "repeat")
+        notice(f"{grid.place(int(repeats.argmax()))}: left out {n_repeats} of the header.")
+        keep &= ~repeats
     if grid.is_last and keep.sum() > 2 and _is_total(columns, last := np.flatnonzero(keep)[-1]):
         notice(f"{grid.place(last)}: left out a row of totals.")
         keep[last] = False
     if not keep.all():
         columns = [column.filter(keep) for column in columns]
     return replace(grid, header=header, columns=columns, lines=grid.lines[keep])
+
+
+def _header_repeats(header: list[str], columns: list[pa.ChunkedArray]) -> Mask:
+    """Rows left by joining files end to end. None, if the names also occur apart, as values do."""
+    found = (_holds(column, name) for name, column in zip(header, columns, strict=True))
+    repeats = next(found)
+    return (
+        repeats if repeats.any() and all((x == repeats).all() for x in found) else repeats & False
+    )
+
+
+def _holds(column: pa.ChunkedArray, text: str) -> Mask:
+    if not pa.types.is_large_string(column.type):
+        return np.zeros(len(column), bool)
+    # Each of the joined files may have had a byte-order mark, which also hides a quote.
+    spellings = pa.array([text, f"\ufeff{text}", f'\ufeff"{text}"'], pa.large_string())
+    return to_mask(pc.is_in(column, spellings))
 
 
 def needs_trimming(grid: Grid) -> bool:
@@ -204,12 +228,24 @@ def column_names(grid: Grid, used: list[int], like: Precedent | None, file: str)
     names = [tidy(grid.header[j]) if grid.header else "" for j in used]
     names = unescape(pa.array(names, pa.string())).to_pylist()
     names = [name or f"column{position + 1}" for position, name in enumerate(names)]
+    if like:
+        names = _extras_apart(names, like)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(
             f"{file}: more than one column is named {shown(repeated[0])}. Give each its own name "
             "in a single header row, or give --no-header if the first row is data."
         )
     return names
+
+
+def _extras_apart(names: list[str], like: Precedent) -> list[str]:
+    """Columns that the model does not take may share a name, as those of a join do."""
+    needed = LabelIndex([*like.schema.names, *([like.target.name] if like.target else [])])
+    counts = Counter(names)
+    return [
+        f"{name} (column{position})" if counts[name] > 1 and needed.find(name) < 0 else name
+        for position, name in enumerate(names, 1)
+    ]
 
 
 def _names_by_position(width: int, like: Precedent, file: str) -> list[str]:

@@ -11,6 +11,7 @@ from secondguess.table.readers.limits import check_expansion, check_width
 from secondguess.table.readers.sources import PIECE_SIZE, File
 
 _BYTES_A_CELL = 4
+_BINARY = {kind.id for kind in (pa.binary(), pa.large_binary(), pa.binary(1))}
 
 
 def read_parquet(file: File, whole: bool) -> Iterator[pd.DataFrame]:
@@ -43,6 +44,10 @@ def _frame(table: pa.Table, start: int, file: str) -> pd.DataFrame:
     for position, field in enumerate(table.schema):
         if pa.types.is_decimal(field.type):
             table = table.set_column(position, field.name, table[position].cast(pa.float64()))
+        elif field.type.id in _BINARY:  # Older writers do not mark their text as such.
+            cells = table[position].to_pylist()
+            texts = [None if x is None else x.decode(errors="backslashreplace") for x in cells]
+            table = table.set_column(position, field.name, pa.array(texts, pa.large_string()))
     frame = table.to_pandas(date_as_object=False)
     for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
         if isinstance(index, dict):  # A range is stored as its ends, which fit no batch.

@@ -50,6 +50,7 @@ class Conventions:
     empty: tuple[str, ...] = ()  # columns of gaps alone, whose kind nothing told
     decimal_marks: dict[str, str] = field(default_factory=dict)  # by column
     date_orders: dict[str, str] = field(default_factory=dict)
+    percentages: tuple[str, ...] = ()  # columns with percent signs
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,16 @@ ZIP = b"PK\x03\x04"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _PACKINGS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh[1-9]1AY": bz2, rb"\xfd7zXZ": lzma}
 _ARFF_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s++|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)
+# Each has commas or lines enough to pass for delimited text, or is a zip archive as a workbook is.
+_NO_TABLES = {
+    rb'(?:\[\s*)?\{\s*"[^"]*"\s*:': "holds JSON, which is not read. Save the table as CSV",
+    rb"(?i:<(?:!doctype|html|\?xml|table)[\s>])": (
+        "holds HTML or XML, which is not read. Save the table as CSV or .xlsx"
+    ),
+    ZIP + rb"(?s:.{26})(?:secondguess\.json|objects\.json|arrays\.bin)": (
+        "is a saved model. Give a table here"
+    ),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +100,13 @@ class File:
             line += count_lines(piece) or text.count("\n")
             if text:
                 yield text
+
+
+def check_is_table(file: File) -> None:
+    start = file.head[:4096].removeprefix(codecs.BOM_UTF8).lstrip()
+    for pattern, problem in _NO_TABLES.items():
+        if re.match(pattern, start):
+            raise DataError(f"{file.name} {problem}.")
 
 
 def count_lines(data: bytes) -> int:
