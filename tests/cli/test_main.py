@@ -162,3 +162,15 @@ def test_a_closed_pipe_is_silent(file):
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_nothing_slow_loads_before_ctrl_c_is_quiet():
+    script = "import sys, secondguess.cli.main; print({'typer', 'logging'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
+def test_closed_streams_count_as_empty():
+    arguments = ["sh", "-c", '"$@" <&- >&-', "sh", *COMMAND, "inspect", "-"]
+    ended = subprocess.run(arguments, capture_output=True, text=True)
+    assert ended.returncode == 2 and ended.stderr.startswith("Error: Standard input is empty.")

@@ -194,3 +194,66 @@ def test_adults_test_labels_get_a_message_with_both_spellings(cli):
 def test_real_leaks_are_found_and_no_others(cli, file, target, leaks):
     found = cli("inspect", SHARED / "data" / file, "--target", target, "--format", "json")
     assert json.loads(found.out)["leaks"] == leaks
+
+
+def test_whole_classes_stay_whole_beside_a_gap(cli):
+    OLD.assign(kind=OLD["kind"].cat.codes.mask(OLD.index == 3)).to_csv("gap.csv", index=False)
+    cli("train", "gap.csv", "--model", "nb")
+    header = cli("predict", "model.sg", "new.csv", "--probabilities").out.splitlines()[0]
+    assert header == "prediction,confidence,p(0),p(1),p(2)"
+
+
+def test_classes_that_are_dates_can_be_scored(cli):
+    for name, table in {"old.csv": OLD, "new.csv": NEW}.items():
+        months = table["kind"].cat.rename_categories(["2024-01", "2024-02", "2024-03"])
+        table.assign(kind=months).to_csv(f"dated-{name}", index=False)
+    scores = []
+    for prefix in ("", "dated-"):
+        cli("train", f"{prefix}old.csv", "--model", "nb")
+        out = cli("evaluate", "model.sg", f"{prefix}new.csv", "--format", "json").out
+        scores.append(json.loads(out)["results"][0])
+    assert scores[0] == scores[1]
+    assert len(cli("predict", "model.sg", "new.csv").out.splitlines()) == len(NEW) + 1
+
+
+def test_the_positive_class_may_be_absent_from_the_scored_rows(cli, predict):
+    NEW[NEW["kind"] != "large"].to_csv("some.csv", index=False)
+    assert (
+        "those of 'large'" in cli("evaluate", "model.sg", "some.csv", "--positive", "large").words
+    )
+
+
+def test_a_column_that_arrives_empty_is_pointed_out(cli, predict):
+    NEW.assign(size=None, id=None).to_csv("blank.csv", index=False)
+    assert "No row has a value for 'size', which" in cli("predict", "model.sg", "blank.csv").err
+
+
+def test_outputs_that_say_the_same_thing_twice(cli, predict, tmp_path):
+    printed = cli("predict", "model.sg", "new.csv", "-o", "-").out
+    cli("predict", "model.sg", "new.csv", "-o", "out.csv", "--format", "csv")
+    assert printed == (tmp_path / "out.csv").read_text() and not (tmp_path / "-").exists()
+
+
+@pytest.mark.parametrize(
+    "arguments, words",
+    [
+        (["predict", "new.csv", "model.sg"], "The model comes first"),
+        (["inspect", "model.sg"], "is a saved model"),
+        (["train", "old.csv", "-o", "-"], "must name a file"),
+        (["train", "old.csv", "--threshold", "30%"], "a probability between 0 and 1"),
+        (["train", "old.csv", "--drop", "id", "--as-is", "id"], "for --drop and --as-is"),
+        (["train", "old.csv", "--text", "id", "--as-is", "id"], "for --as-is and --text"),
+        (["inspect", "old.csv", "--date-order", "ymd"], "--date-order"),
+    ],
+)
+def test_slips_are_named(cli, predict, arguments, words):
+    assert words in cli(*arguments, status=2).err
+
+
+@pytest.mark.parametrize("command", ["train", "cluster"])
+def test_a_folder_that_takes_no_file_is_refused_before_reading(cli, monkeypatch, command):
+    def refuse(**_):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr("tempfile.TemporaryFile", refuse)
+    assert "Permission denied" in cli(command, "absent.csv", "-o", "out", status=2).err

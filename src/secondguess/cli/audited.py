@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from secondguess.cli.flags import ColumnFlags, ReadFlags
-from secondguess.cli.saved import _precedent, load_classifier
+from secondguess.cli.saved import load_classifier, precedent_of
 from secondguess.cli.tables import (
     LabelledFile,
     columns_like,
@@ -65,7 +65,7 @@ def read_rows_for(
     model: TableClassifier, file: str, reading: ReadFlags, target: str | None
 ) -> tuple[pd.DataFrame, pd.Series | None]:
     """The model's columns, and the true classes if the file has them."""
-    like = _precedent(model, target)
+    like = precedent_of(model, target)
     read = read_file(file, settings_like(reading), like)
     if target is None and LabelIndex(list(read.frame)).find(model.target_.name) < 0:
         return columns_like(file, read.frame, like), None
@@ -77,7 +77,7 @@ def _read_with_identifiers(
     model: TableClassifier, file: str, reading: ReadFlags, target: str | None
 ) -> LabelledFile:
     """Also with those columns of training that the model drops, if the file has them."""
-    like = _precedent(model, target)
+    like = precedent_of(model, target)
     read = read_file(file, settings_like(reading), like)
     table = labelled_like(file, read, like)
     names = [name for name in read.frame if name in table.X or name in model.schema_.names]

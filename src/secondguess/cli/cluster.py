@@ -1,13 +1,12 @@
 """``secondguess cluster``."""
 
 import re
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from secondguess.cli import flags
-from secondguess.cli.output import show
+from secondguess.cli.output import check_output, show
 from secondguess.errors import OptionError, notice
 
 
@@ -47,14 +46,15 @@ def cluster(
     from secondguess.experiments import clustering
     from secondguess.learners.som.estimator import SelfOrganizingMap
     from secondguess.table.readers.reading import read_file
-    from secondguess.table.writing import write_table
+    from secondguess.table.writing import table_suffix, write_table
 
     model = SelfOrganizingMap(
         clusters or "auto", shape=_parse_shape(shape), random_state=seed, n_jobs=jobs
     )
     model._check_options()
     if output is not None:
-        _check_output(output, file)
+        check_output("--output", output, [file])
+        table_suffix(output)
     dropped = flags.split_commas(drop)
     read = read_file(file, read_settings(reading, dropped))
     frame = read.frame
@@ -78,11 +78,3 @@ def _parse_shape(text: str | None) -> tuple[int, int] | str:
     if not (sides := re.fullmatch(r"(\d{1,9}) ?[xX×,] ?(\d{1,9})", text)):
         raise OptionError(f"--shape takes rows and columns, such as 10x15, not {text!r}.")
     return int(sides[1]), int(sides[2])
-
-
-def _check_output(output: str, file: str) -> None:
-    from secondguess.table.writing import table_suffix
-
-    table_suffix(output)
-    if Path(output).expanduser().resolve() == Path(file).expanduser().resolve():
-        raise OptionError(f"--output would overwrite {file}. Give it another name.")

@@ -77,7 +77,7 @@ def compare(
             metrics=metrics,
             baseline=baseline,
             positive=positive,
-            preparer=preparing.preparer(),
+            preparer=preparing.preparer(columns),
             store=store,
             random_state=seed,
             n_jobs=jobs,

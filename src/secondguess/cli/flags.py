@@ -13,6 +13,8 @@ from secondguess.errors import OptionError
 if TYPE_CHECKING:
     from secondguess.table.preparing.preparer import TablePreparer
 
+TABLE_ENDINGS = (".csv", ".tsv", ".gz", ".arff", ".xlsx", ".parquet")
+
 
 class Format(StrEnum):
     TEXT = "text"
@@ -28,6 +30,17 @@ class ExportFormat(StrEnum):
     JSON = "json"
     MARKDOWN = "markdown"
     LATEX = "latex"
+
+
+class DateOrder(StrEnum):
+    DMY = "dmy"
+    MDY = "mdy"
+
+
+def _check_decimal(sign: str | None) -> str | None:
+    if sign not in (None, ".", ","):
+        raise BadParameter("Give . or ,")
+    return sign
 
 
 def _check_jobs(jobs: int) -> int:
@@ -95,10 +108,17 @@ class PrepareFlags:
         bool, Option("--no-prepare", help="Give the models every column as it is.")
     ] = False
 
-    def preparer(self) -> "TablePreparer | None":
+    def preparer(self, columns: ColumnFlags) -> "TablePreparer | None":
         from secondguess.table.preparing.preparer import TablePreparer
 
         keep, text = list(split_commas(self.as_is)), list(split_commas(self.text))
+        target = [] if columns.target is None else [columns.target]
+        named = {"--target": target, "--drop": split_commas(columns.drop)}
+        for flag, names in {"--as-is": keep, "--text": text}.items():
+            for other, taken in named.items():
+                if both := [name for name in names if name in taken]:
+                    raise OptionError(f"{both[0]!r} is named for {other} and {flag}. Choose one.")
+            named = named | {flag: names}
         if self.no_prepare and text:
             raise OptionError("--text is part of preparing. Leave out it or --no-prepare.")
         return None if self.no_prepare else TablePreparer(keep=keep or None, text=text or None)
@@ -110,10 +130,14 @@ class ReadFlags:
         bool, Option("--no-header", help="The first row is data: columns are column1, column2, ...")
     ] = False
     separator: Annotated[str | None, _text("SIGN", "What stands between cells.")] = None
-    decimal: Annotated[str | None, _text(".|,", "The decimal sign.")] = None
-    date_order: Annotated[str | None, _text("dmy|mdy", "How to read 01/02/2024.")] = None
+    decimal: Annotated[
+        str | None, Option(callback=_check_decimal, metavar=".|,", help="The decimal sign.")
+    ] = None
+    date_order: Annotated[
+        DateOrder | None, Option(case_sensitive=False, help="How to read 01/02/2024.")
+    ] = None
     encoding: Annotated[str, Option(metavar="NAME", help="The text's encoding.")] = "utf-8"
-    sheet: Annotated[str | None, _text("NAME", "The sheet of a workbook.")] = None
+    sheet: Annotated[str | None, _text("NAME", "The sheet of a workbook, or its number.")] = None
     missing: Annotated[list[str] | None, _text("WORDS", "Words that mean a gap.")] = None
     nominal: Annotated[list[str] | None, _text("COLUMNS", "Columns to read as words.")] = None
     numeric: Annotated[list[str] | None, _text("COLUMNS", "Columns to read as numbers.")] = None

@@ -22,5 +22,5 @@ def inspect(
     from secondguess.report.inspection import inspection_document
 
     table = read_labelled(file, columns, reading)
-    inspection = inspect_table(table.X, table.y, table.weights, preparing.preparer())
+    inspection = inspect_table(table.X, table.y, table.weights, preparing.preparer(columns))
     show(inspection_document(inspection), format)

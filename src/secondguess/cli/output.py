@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -52,11 +53,19 @@ def conclude(result: "Result", format: Format | ExportFormat, report: ReportFile
 
 def check_output(flag: str, path: str, inputs: list[str]) -> None:
     """Refuse, before the work begins, a file that could not be written or that is an input."""
-    output = Path(path).expanduser()
-    if output.is_dir() or not output.parent.is_dir():
+    output, sources = Path(path).expanduser(), [Path(name).expanduser() for name in inputs]
+    if path == "-" or output.is_dir() or not output.parent.is_dir():
         raise OptionError(f"{flag} must name a file in a folder that exists, not {path!r}.")
-    if output.exists() and any(Path(name).exists() and output.samefile(name) for name in inputs):
+    if output.exists() and any(source.exists() and output.samefile(source) for source in sources):
         raise OptionError(f"{flag} would overwrite {path}, which is an input. Choose another name.")
+    if output.is_file() or not output.exists():  # A pipe or a device is written in place.
+        try:
+            tempfile.TemporaryFile(dir=output.resolve().parent).close()
+        except OSError as error:
+            raise OptionError(
+                f"{flag} names a folder in which nothing can be written ({error.strerror}): "
+                f"{path}. Choose another path."
+            ) from None
 
 
 def tell(message: str) -> None:

@@ -43,11 +43,13 @@ def predict(
     from secondguess.experiments.predicting import predict_batches
     from secondguess.table.writing import table_suffix, write_batches
 
+    if output == "-":
+        output = None
     if output is not None:
-        if format is not None:
-            raise OptionError("The name of --output gives its format. Leave out --format.")
         check_output("--output", output, [model, file])
-        table_suffix(output)
+        suffix = table_suffix(output)
+        if format is not None and not suffix.startswith(f".{format}"):
+            raise OptionError("The name of --output gives its format. Leave out --format.")
     fitted = load_classifier(model, jobs)
     batches = batches_for(fitted, file, reading, flags.split_commas(keep))
     frames = predict_batches(fitted, batches, probabilities)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import pandas as pd
 
@@ -12,9 +13,10 @@ from secondguess.table.encoding import encode
 from secondguess.table.examples import encode_target
 from secondguess.table.labels import LabelIndex
 from secondguess.table.readers.batches import Reading, read_batches
+from secondguess.table.readers.numbers import narrowed
 from secondguess.table.readers.reading import read_file
 from secondguess.table.readers.settings import Conventions, Precedent, ReadSettings
-from secondguess.table.schema import find_columns
+from secondguess.table.schema import Column, find_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,7 @@ def read_settings(reading: ReadFlags, ignored: tuple[str, ...] = ()) -> ReadSett
         nominal=split_commas(reading.nominal),
         numeric=split_commas(reading.numeric),
         decimal=reading.decimal,
-        date_order=reading.date_order,
+        date_order=reading.date_order and reading.date_order.value,
         ignored=ignored,
     )
 
@@ -66,13 +68,28 @@ def _labelled(file: str, read: Reading, columns: ColumnFlags) -> LabelledFile:
     target = named[0] if named else frame.columns[-1]
     if not named:
         notice(f"The target is the last column, {target!r}. Choose another with --target.")
-    return LabelledFile(frame.drop(columns=target), frame[target], read.weights, read.conventions)
+    y = _whole_if_possible(frame[target])
+    return LabelledFile(frame.drop(columns=target), y, read.weights, read.conventions)
+
+
+def _whole_if_possible(classes: pd.Series) -> pd.Series:
+    """A gap among whole numbers makes floats of them, but the class is still 1, not 1.0."""
+    if classes.dtype.kind == "f" and narrowed(classes.dropna().to_numpy()).dtype.kind == "i":
+        return classes.astype("Int64")
+    return classes
 
 
 def read_test(file: str, training: LabelledFile, reading: ReadFlags) -> LabelledFile:
     """Another file of the same table, read as the training file was."""
-    like = Precedent(encode(training.X).schema, training.conventions, encode_target(training.y)[0])
+    classes = as_read(encode_target(training.y)[0])
+    like = Precedent(encode(training.X).schema, training.conventions, classes)
     return labelled_like(file, read_file(file, settings_like(reading), like), like)
+
+
+def as_read(classes: Column) -> Column:
+    """Classes that are dates match a new file's only if those are read as dates too."""
+    are_dates = all(isinstance(label, datetime) for label in classes.values)
+    return replace(classes, kind="date") if are_dates else classes
 
 
 def settings_like(reading: ReadFlags) -> ReadSettings:

@@ -52,10 +52,10 @@ def train(
     from secondguess.report.training import training_document
 
     check_output("--output", output, [file])
-    if output.lower().endswith((".csv", ".tsv", ".gz", ".arff", ".xlsx", ".parquet")):
+    if output.lower().endswith(flags.TABLE_ENDINGS):
         raise OptionError(f"--output is for the model, not a table. Try model.sg, not {output}.")
     estimator = make_model(model, random_state=seed, n_jobs=jobs)
-    aim, preparer = Aim.parse(positive, threshold, costs), preparing.preparer()
+    aim, preparer = Aim.parse(positive, threshold, costs), preparing.preparer(columns)
     rows = TrainingRows(file, columns, reading, estimator, sample)
     with on_cluster(scheduler), waiting("Fitting"):
         training = train_model(estimator, rows.examples, preparer, aim, seed, jobs)

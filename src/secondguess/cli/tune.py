@@ -60,7 +60,7 @@ def tune(
             positive=positive,
             nested=nested,
             sample_weight=table.weights,
-            preparer=preparing.preparer(),
+            preparer=preparing.preparer(columns),
             store=store,
             random_state=seed,
             n_jobs=jobs,

@@ -45,9 +45,10 @@ def evaluate_model(
 ) -> Evaluation:
     """``batches`` gives columns, classes and weights, or None for those."""
     unseen, trained, book = UnseenValues(model), TrainedRows(model), Scorebook(model.target_, seed)
-    n_unlabelled = 0
+    n_unlabelled, name = 0, model.target_.name
     for X, y, weights in batches:
         table, (labels, codes) = model._encode(X), encode_target(y)
+        name = labels.name
         weights = np.ones(len(codes)) if weights is None else weights
         n_unlabelled += int((codes < 0).sum())
         examples = Examples(table, labels, codes, weights).take((codes >= 0) & (weights > 0))
@@ -57,9 +58,9 @@ def evaluate_model(
             probabilities = model._proba_encoded(examples.table)
             book.add(examples, probabilities, model._decide(probabilities))
     if not book.n_rows:
-        raise DataError(f"No row has a value for {model.target_.name!r}, so none can be scored.")
+        raise DataError(f"No row has a value for {name!r}, so none can be scored.")
     if n_unlabelled:
-        notice(f"Left out {counted(n_unlabelled, 'row')} with no value for {model.target_.name!r}.")
+        notice(f"Left out {counted(n_unlabelled, 'row')} with no value for {name!r}.")
     unseen.tell()
 
     n_known = len(model.target_.values)
@@ -72,6 +73,8 @@ def evaluate_model(
     decision = getattr(model, "decision_", None)
     if positive is None and decision is not None:
         code = decision.positive
+    elif positive is not None and (known := int(model.target_.codes_of([positive])[0])) >= 0:
+        code = known  # These rows need not have it.
     else:
         code = positive_class(scored, positive)
     exact, curves = replace(exact, positive=code), replace(curves, positive=code)

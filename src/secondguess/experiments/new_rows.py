@@ -14,17 +14,24 @@ from secondguess.table.table import Table
 # A smaller overlap changes no score by much.
 MIN_OVERLAP = 0.05
 _EXAMPLES_SHOWN = 3
+# In fewer rows, a column of gaps is no surprise.
+_MANY_ROWS = 20
 
 
 @dataclass
 class UnseenValues:
-    """Counts, by column, the cells whose value training did not have."""
+    """Counts, by column, the cells whose value training did not have, and notes empty columns."""
 
     model: TableClassifier
     counts: Counter[str] = field(default_factory=Counter)
     examples: dict[str, list[Any]] = field(default_factory=dict)
+    n_rows: int = 0
+    filled: set[str] = field(default_factory=set)
 
     def add(self, table: Table) -> None:
+        self.n_rows += len(table)
+        has_values = np.flatnonzero(~np.isnan(table.cells).all(axis=0))
+        self.filled.update(self.model.schema_[position].name for position in has_values)
         for position, known in enumerate(self.model.schema_):
             values, n_known = table.schema[position].values, len(known.values)
             # Identifiers and free text have no known values, and are new as a rule.
@@ -38,6 +45,9 @@ class UnseenValues:
                 self.examples[known.name] = list(dict.fromkeys(earlier + new))[:_EXAMPLES_SHOWN]
 
     def tell(self) -> None:
+        empty = [name for name in self.model._needed_columns().names if name not in self.filled]
+        if empty and self.n_rows >= _MANY_ROWS:
+            notice(f"No row has a value for {listing(empty)}, which the model takes.")
         for name, count in self.counts.items():
             notice(
                 f"{name!r} has a value that training did not have in {counted(count, 'row')}, "

@@ -1,5 +1,6 @@
 """Fitting the model that is to be saved, with the score to expect and a threshold if wanted."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -106,8 +107,9 @@ def _parse_threshold(text: str) -> float | Metric:
         if 0 < (probability := float(text)) < 1:
             return probability
     except ValueError:
-        if (metric := find_metric(text)) in map(METRICS.get, THRESHOLD_METRICS):
-            return metric
+        with suppress(OptionError):  # It would list metrics that choose no threshold.
+            if (metric := find_metric(text)) in map(METRICS.get, THRESHOLD_METRICS):
+                return metric
     raise OptionError(f"--threshold must be {allowed}, not {text!r}.")
 
 

@@ -1,0 +1,37 @@
+"""The commands as one Typer application."""
+
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+import secondguess
+from secondguess.cli.groups import with_flag_groups
+
+
+def make_app(commands: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        name="secondguess",
+        callback=_root,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name in commands:
+        app.command(name)(with_flag_groups(getattr(import_module(f"secondguess.cli.{name}"), name)))
+    return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"secondguess {secondguess.__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Classify a table as it comes: words, numbers and gaps."""
