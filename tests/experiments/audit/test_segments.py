@@ -99,3 +99,12 @@ def test_each_cut_parts_the_cells_in_its_own_way(cells):
     cuts, _ = round_cuts(np.array(cells), False)
     below = [sum(cell <= cut for cell in cells) for cut in cuts]
     assert below == sorted(set(below)) and all(0 < count < len(cells) for count in below)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_one_of_two_values_is_named_and_never_negated(seed):
+    X, luck = table(seed, 4000)
+    X["member"] = np.where(X.pop("plan") < "c", "yes", "no")
+    rate = 0.1 + (X["member"] == "yes") * (0.4 + 0.4 * (X["age"] > 60))
+    texts = [segment.text for segment in segments(X, luck < rate)]
+    assert len(texts) > 1 and all("member = yes" in text for text in texts)

@@ -82,6 +82,8 @@ class Words:
         )
         negated, last = divmod(int(worths.argmax()), len(worst))
         named = np.sort((safest if negated else worst)[: last + 1])
+        if negated and self.n_bins == 2 and not last:  # Of two values, "= yes" is the plainer.
+            named, negated = 1 - named, False
         cells = tuple(self._cells[named].tolist())
         condition = Among(self.position, self.column, cells, bool(negated))
         return Choice(condition, costs[last], worths.max())
