@@ -185,3 +185,9 @@ def test_bad_options(options, problem):
 def test_habits_from_other_libraries_get_a_remedy(arguments, message):
     with pytest.raises(ValueError, match=message):
         sg.compare(["nb"], X, **arguments)
+
+
+@pytest.mark.parametrize("n_repeats", [1, 2])
+def test_the_report_says_when_its_confusion_matrix_counts_rows_again(n_repeats):
+    page = sg.compare(["nb"], X, y, cv=2, n_repeats=n_repeats)._repr_html_()
+    assert ("once for each time" in page) == (n_repeats > 1)

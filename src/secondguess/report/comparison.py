@@ -43,6 +43,9 @@ def _pictures(comparison: Comparison) -> list[Part]:
     joined: Any = {name: np.concatenate([getattr(p, name) for p in parts]) for name in arrays}
     pooled = Predictions(**joined)
     confusion = confusion_picture(pooled, comparison._problem.tested.target.values)
+    if len(pooled.truth) > len(comparison._problem.tested):
+        caption = f"{confusion.caption} A row counts once for each time that it was tested."
+        confusion = replace(confusion, caption=caption)
     return [
         scores_picture(title, models, scores[models].to_numpy(), metric, baseline),
         replace(confusion, title=f"{confusion.title}: {comparison.best}"),
