@@ -137,6 +137,7 @@ def test_bad_flags(cli, file, arguments, words):
 
 def test_lists_in_flags():
     assert split_commas(["a, b", '"c,d"']) == ("a", "b", "c,d")
+    assert split_commas(['a\n"two\nlines"']) == ("a", "two\nlines")
 
 
 def test_help_loads_nothing_heavy():

@@ -257,3 +257,18 @@ def test_a_folder_that_takes_no_file_is_refused_before_reading(cli, monkeypatch,
 
     monkeypatch.setattr("tempfile.TemporaryFile", refuse)
     assert "Permission denied" in cli(command, "absent.csv", "-o", "out", status=2).err
+
+
+def test_long_classes_are_numbered_in_the_confusion_matrix(cli):
+    names = OLD["kind"].cat.rename_categories(lambda name: f"{name} of a rather wordy description")
+    OLD.assign(kind=names).to_csv("wordy.csv", index=False)
+    cli("train", "wordy.csv", "--model", "nb")
+    shown = cli("evaluate", "model.sg", "wordy.csv")
+    assert "true class (1) (2) (3)" in shown.words and "(1) large of a rather" in shown.words
+    assert max(map(len, shown.out.splitlines())) <= 100
+
+
+def test_a_name_with_a_comma_is_dropped_in_quotes(cli):
+    OLD.rename(columns={"size": "size, cm"}).to_csv("comma.csv", index=False)
+    assert "double quotes" in cli("inspect", "comma.csv", "--drop", "size, cm", status=2).err
+    assert "size" not in cli("inspect", "comma.csv", "--drop", '"size, cm"').out

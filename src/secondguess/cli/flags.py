@@ -171,5 +171,5 @@ class FoldFlags:
 
 def split_commas(values: list[str] | None) -> tuple[str, ...]:
     """The items of a flag that may repeat or hold a list. Double quotes protect a comma."""
-    lines = (line for value in values or [] for line in value.splitlines())
+    lines = (line for value in values or [] for line in value.splitlines(keepends=True))
     return tuple(item for row in csv.reader(lines, skipinitialspace=True) for item in row if item)

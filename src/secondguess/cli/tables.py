@@ -127,4 +127,6 @@ def column_names(file: str, frame: pd.DataFrame, wanted: tuple[str, ...]) -> lis
     try:
         return [names[position] for position in find_columns(wanted, names)]
     except DataError as error:
-        raise DataError(f"{file}: {error}") from None
+        was_split = any(name.split(",")[0].strip() in wanted for name in names if "," in name)
+        hint = """ In a list, a name with a comma needs double quotes, as in '"a, b"'."""
+        raise DataError(f"{file}: {error}{hint if was_split else ''}") from None

@@ -23,6 +23,8 @@ _OF_A_CLASS = [METRICS[name] for name in ("precision", "recall", "f1", "auc")]
 # A wider confusion matrix does not fit a terminal, so its largest entries are listed instead.
 _WIDEST_MATRIX = 10
 _MISTAKES_SHOWN = 15
+# Nor do more characters of names than this, so the columns are then numbered.
+_WIDEST_HEADER = 56
 
 
 def evaluation_document(evaluation: Evaluation) -> Document:
@@ -103,12 +105,16 @@ def _confusion_grid(evaluation: Evaluation) -> Grid:
             if mistakes[truth, answer]
         ]
         return Grid(["true class", "answer", "rows"], rows, "The commonest mistakes", n_labels=2)
+    labels = header = list(map(spell, shown))
+    if sum(map(len, labels)) > _WIDEST_HEADER:
+        header = [f"({number})" for number in range(1, len(shown) + 1)]
+        labels = [f"{number} {label}" for number, label in zip(header, labels, strict=True)]
     rows = [
-        [Cell(spell(truth))]
+        [Cell(label)]
         + [Cell(_amount(confusion[truth, x]), "strong" if x == truth else "plain") for x in shown]
-        for truth in shown
+        for truth, label in zip(shown, labels, strict=True)
     ]
-    return Grid(["true class", *map(spell, shown)], rows, "Answers for each true class")
+    return Grid(["true class", *header], rows, "Answers for each true class")
 
 
 def _amount(weight: float) -> str:
