@@ -11,6 +11,8 @@ import secondguess as sg
 from secondguess.core.decision import Decision
 from secondguess.core.fingerprint import take_fingerprint
 from secondguess.core.prepared import PreparedClassifier
+from secondguess.ensembles.auto.boosting.classifier import BoostedTrees
+from secondguess.ensembles.auto.laplace import LaplaceRidge
 from secondguess.table.encoding import encode
 
 TEXTS = {
@@ -31,6 +33,7 @@ TEXTS = {
     "stack": "stack(nb, c45)",
     "costs": "costs(nb, costs=[[0, 1, 1], [5, 0, 1], [1, 1, 0]])",
     "rectify": "nb+c45",
+    "rectify-unguarded": "rectify(nb, knn(n_neighbors=1), guard=false, blend=1, labels=refined)",
     "auto": "auto",
 }
 
@@ -45,7 +48,10 @@ def messy_table(n_rows=120):
         day=pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(900, size=n_rows), "D"),
         note=[" ".join(random.choice(words, 7)) for _ in range(n_rows)],
         town=[f"t{code}" for code in random.zipf(1.7, n_rows)],
+        product=[f"p{row if row % 2 else 0}" for row in range(n_rows)],
         price=[str(price) for price in random.normal(50, 9, n_rows).round(2)],
+        said=np.where(X["member"], "small", "large"),
+        time=[f"{hour}:{hour * 2:02}" for hour in random.integers(24, size=n_rows)],
     ), y
 
 
@@ -61,14 +67,26 @@ def _prepared(X, y):
     return model
 
 
+def _corrected(X, y):
+    return sg.audit(sg.NaiveBayesClassifier().fit(X[::2], y[::2]), X[1::2], y[1::2]).corrected_model
+
+
 _ON_TABLES = {
+    "corrected": _corrected,
+    "laplace": lambda X, y: LaplaceRidge().fit(X, y),
+    "mlp-in-parts": lambda X, y: sg.MLPClassifier(hidden_layer_sizes=[4]).partial_fit(X, y),
     "equal-width": lambda X, y: sg.EqualWidthDiscretizer().fit(X, y),
     "mdl": lambda X, y: sg.MDLDiscretizer().fit(X, y),
     "imputer": lambda X, y: sg.MeanModeImputer().fit(X, y),
     "map": lambda X, y: sg.SelfOrganizingMap(random_state=0).fit(X),
     "pipeline": lambda X, y: make_pipeline(sg.MDLDiscretizer(), sg.AODEClassifier()).fit(X, y),
 }
-_ON_MESSY_TABLES = {"preparer": lambda X, y: sg.TablePreparer().fit(X, y), "prepared": _prepared}
+_ON_MESSY_TABLES = {
+    "preparer": lambda X, y: sg.TablePreparer().fit(X, y),
+    "prepared": _prepared,
+    "boosted": lambda X, y: BoostedTrees(learning_rate=0.5, n_leaves=3).fit(X, y),
+    "corrected-predictions": lambda X, y: sg.audit(None, X, y, predicted="said").corrected_model,
+}
 _ON_SEQUENCES = {
     "recurrent-classifier": lambda X, y: sg.RecurrentClassifier(max_iter=2).fit(X, y > 0),
     "recurrent-regressor": lambda X, y: sg.RecurrentRegressor(max_iter=2).fit(X, y),

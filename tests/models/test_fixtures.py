@@ -1,13 +1,15 @@
 """Files saved by earlier versions still open, and give what they gave then."""
 
 import json
+import zipfile
 
 import pytest
 from models.specimens import NAMES, outputs
 from models.write_fixtures import FIXTURES, read_rows
 
 import secondguess as sg
-from secondguess.models.archive import FORMAT
+from secondguess.models.archive import FORMAT, OBJECTS
+from secondguess.models.stored_classes import _PLACES
 
 
 @pytest.mark.parametrize(
@@ -26,3 +28,12 @@ def test_an_old_file_gives_its_old_outputs(path):
 
 def test_every_specimen_has_a_fixture():
     assert set(NAMES) <= {path.stem for path in (FIXTURES / f"format-{FORMAT}").glob("*.sg")}
+
+
+def test_every_stored_class_is_in_a_fixture():
+    found = {"Adapter"}  # It holds another library's estimator, which only that library can keep.
+    for path in FIXTURES.glob("*/*.sg"):
+        with zipfile.ZipFile(path) as archive:
+            objects = json.loads(archive.read(OBJECTS))
+        found |= {entry[1] for entry in objects if entry[0] in ("record", "estimator")}
+    assert set(_PLACES) <= found

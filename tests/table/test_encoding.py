@@ -154,3 +154,8 @@ def test_rows_without_a_class_are_left_out_and_counted(caplog):
 def test_bad_classes_and_weights(y, weights, message):
     with pytest.raises(DataError, match=message):
         label_table(encode([[1], [2]]), y, weights)
+
+
+def test_a_lazy_frame_is_told_to_collect():
+    with pytest.raises(DataError, match=r"\.collect\(\)"):
+        encode(pl.LazyFrame({"a": [1, 2]}))

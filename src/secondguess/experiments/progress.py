@@ -14,13 +14,15 @@ def progress_bar(
 ) -> Iterator[Callable[[], None]]:
     """Gives a function to call after each step. The bar needs a terminal's error stream."""
     terminal = Terminal(stderr=True, force_jupyter=False)
+    if not terminal.is_interactive:
+        yield lambda: None
+        return
     with Progress(
         verb,
         BarColumn(),
         "" if total is None else MofNCompleteColumn(),
         TimeElapsedColumn(),
         console=terminal,
-        disable=not terminal.is_interactive,
         transient=True,
         redirect_stdout=False,
         refresh_per_second=4,

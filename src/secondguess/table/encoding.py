@@ -70,6 +70,8 @@ def _split_columns(X: Any) -> tuple[list[str] | None, list[Any]]:
     elif nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)
         names, arrays = frame.columns, [series_array(series) for series in frame.iter_columns()]
+    elif nw.dependencies.is_polars_lazyframe(X):
+        raise DataError("A LazyFrame has no rows until it is run. Pass its .collect().")
     elif isinstance(X, list) and X and isinstance(X[0], dict):
         return _split_columns(pd.DataFrame(X))
     else:

@@ -87,8 +87,9 @@ def encode_target(y: Any) -> tuple[Column, Codes]:
         if np.isinf(fraction):
             raise DataError(f"Input y contains infinity, which is no class of {name!r}.")
         raise DataError(
-            f"Unknown label type: the target {name!r} looks continuous, with values such as "
-            f"{fraction}. Cut it into classes first, or choose another target."
+            f"The target {name!r} looks continuous, with values such as {fraction}. Cut it into "
+            "classes first, or choose another target. If the numbers do name classes, make the "
+            "column a categorical (--nominal)."
         )
     values = labels if declared else sorted_labels(labels)
     target = Column(name, "nominal", tuple(values), declared)

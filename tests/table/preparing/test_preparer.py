@@ -94,3 +94,13 @@ def test_dropped_identifiers_stay_out_of_the_model_file(tmp_path):
 def test_bad_overrides_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         sg.TablePreparer(**options).fit(X, y)
+
+
+def test_times_become_hours_however_they_are_spelled():
+    minutes = RANDOM.permutation(1440)[:300]
+    table, preparer = prepared([f"{minute // 60:02}:{minute % 60:02}" for minute in minutes])
+    np.testing.assert_allclose(table["it"], minutes / 60)
+    new = X[:6].assign(it=["2:30 PM", "12:15am", "12:00 p.m.", "7:00:36", "noon", None])
+    np.testing.assert_allclose(
+        preparer.transform(new)["it"], [14.5, 0.25, 12, 7.01, np.nan, np.nan]
+    )

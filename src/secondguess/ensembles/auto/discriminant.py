@@ -66,6 +66,9 @@ class Discriminant(CrossFittingClassifier):
             held_out[held] = ellipsoids.probabilities(matrix[held])
         return held_out
 
+    def _describe(self) -> str:
+        return f"Each class is an ellipsoid, of {'its own' if self.quadratic else 'one'} shape."
+
     def _proba(self, table: Table) -> Floats:
         return self.ellipsoids_.probabilities(self._matrix(table))
 

@@ -65,7 +65,12 @@ class LaplaceRidge(CrossFittingClassifier):
         return self._answer(self._points(table), self.coefficients_, self.prior_)
 
     def _is_sound(self) -> bool:
-        return self.centres_.ndim == 2 and self.caps_.shape == self.centres_.shape[:1]
+        points = self._points(Table(self.schema_, np.full((1, len(self.schema_)), np.nan)))
+        is_as_wide = self.caps_.shape == self.centres_.shape[:1] == points.shape[1:]
+        return self.centres_.ndim == 2 and is_as_wide
+
+    def _describe(self) -> str:
+        return f"Ridge regression on a Laplace kernel, around {self.centres_.shape[1]:,} rows."
 
     def _place_centres(self, examples: Examples) -> Floats:
         table = examples.table

@@ -1,4 +1,4 @@
-"""A date's place in the year, the month, the week and the day."""
+"""A date's place in the year, the month, the week and the day, and times with no date."""
 
 import re
 from collections.abc import Callable, Container
@@ -14,6 +14,9 @@ from secondguess.table.schema import Column
 
 _DAY = 86_400
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?")
+_TIME = re.compile(
+    r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s?(?:([ap])\.?m\.?)?", re.IGNORECASE
+)
 
 
 class _Part(NamedTuple):
@@ -48,6 +51,31 @@ class SplitDate(Step):
     def explain(self, name: str) -> str:
         added = f", and added its {', '.join(self.parts)}" if self.parts else ""
         return f"Took {name!r} as a date{added}."
+
+
+@dataclass(frozen=True)
+class ReadTimes(Step):
+    needs_values = False
+
+    def apply(self, column: Column, cells: Floats) -> Derived:
+        labels, rows = present_labels(column, cells)
+        return [(Column(column.name), spread(np.array([_hours(x) for x in labels]), rows))]
+
+    def explain(self, name: str) -> str:
+        return f"Took {name!r} as a time, in hours."
+
+
+def are_times(labels: list[Any]) -> bool:
+    """Whether words are times such as 14:35 or 2:35:10 PM."""
+    return all(_TIME.fullmatch(str(label)) for label in labels)
+
+
+def _hours(label: Any) -> float:
+    if not (time := _TIME.fullmatch(str(label))):
+        return np.nan
+    hour, minute, second, half = time.groups()
+    whole = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour)
+    return whole + int(minute) / 60 + float(second or 0) / 3600
 
 
 def are_dates(labels: list[Any]) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from secondguess.arrays import Codes, Floats
 from secondguess.errors import counted
 from secondguess.table.labels import LabelIndex
-from secondguess.table.preparing.dates import are_dates, plan_date
+from secondguess.table.preparing.dates import ReadTimes, are_dates, are_times, plan_date
 from secondguess.table.preparing.steps import (
     KEEP,
     Drop,
@@ -74,6 +74,8 @@ class Planner:
         counts = np.bincount(rows[rows >= 0])
         if not column.declared and are_dates(labels):
             return plan_date(column, cells, self.names)
+        if not column.declared and len(labels) > FEW_VALUES and are_times(labels):
+            return ReadTimes()
         if _are_plain_categories(len(labels), len(cells)):
             return KEEP
         if not column.declared and _are_measurements(labels):

@@ -88,7 +88,8 @@ def gather(
 ) -> Cells:
     """Tidy a column's strings. Repeats are pooled, unless there are too few to repay it."""
     raw = raw if isinstance(raw, pa.ChunkedArray) else pa.chunked_array([raw])
-    if len(raw) > 5 * SAMPLE_SIZE and len(pc.unique(raw[: 5 * SAMPLE_SIZE])) > 3 * SAMPLE_SIZE:
+    head = raw[: 5 * SAMPLE_SIZE]
+    if not len(raw) or (len(raw) > len(head) and len(pc.unique(head)) > 3 * SAMPLE_SIZE):
         texts, codes = raw.combine_chunks(), np.arange(len(raw))
     else:
         encoded = raw.dictionary_encode().combine_chunks()

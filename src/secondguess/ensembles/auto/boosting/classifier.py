@@ -90,6 +90,9 @@ class BoostedTrees(CrossFittingClassifier):
         mean = np.mean(list(scores), axis=0)
         return softmax(np.hstack([0 * mean, mean]) if mean.shape[1] == 1 else mean, axis=1)
 
+    def _describe(self) -> str:
+        return f"The mean of {len(self.models_)} boosted models, of {self.n_rounds_:,} rounds each."
+
     def _settings(self, examples: Examples) -> dict[str, Any]:
         many = examples.n_classes > 2
         return {
