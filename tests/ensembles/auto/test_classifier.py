@@ -29,11 +29,11 @@ def test_on_shuffled_labels_the_expected_score_is_chance_and_the_guard_holds(n_r
         assert model.ensemble_.rectifier_ is None
 
 
-def test_a_large_table_gives_the_same_model_on_any_threads_and_after_saving(tmp_path):
+def test_a_large_table_gives_the_same_model_on_any_threads_and_after_saving(tmp_path, capfd):
     X, y = mixed_table(5500)
     X["town"] = np.random.default_rng(0).integers(80, size=len(X)).astype(str)
     one, two = (sg.AutoClassifier(n_jobs=n).fit(X, y) for n in (1, 2))
-    assert "boosted trees  " in one.describe()
+    assert "boosted trees  " in one.describe() and capfd.readouterr() == ("", "")
     np.testing.assert_array_equal(one.predict_proba(X), two.predict_proba(X))
     sg.save(one, tmp_path / "auto.sg")
     loaded = sg.load(tmp_path / "auto.sg")

@@ -106,11 +106,8 @@ class BoostedTrees(CrossFittingClassifier):
             # One value against the rest: LightGBM's subsets of values overfit.
             "max_cat_to_onehot": 2**16,
             "metric": "none",
-            # The folds share the threads, so that their number changes nothing.
-            "num_threads": 1,
             "deterministic": True,
             "force_col_wise": True,
-            "verbosity": -1,
         }
 
     def _choose_crossings(self, examples: Examples) -> list[Crossing]:

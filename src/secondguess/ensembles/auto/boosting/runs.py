@@ -15,6 +15,10 @@ from secondguess.ensembles.auto.boosting.tree_arrays import TreeArrays, read_tre
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
+# LightGBM keeps these for each thread, and a run may go on in another. The folds share the
+# threads, so that their number changes nothing.
+_OF_THIS_THREAD = {"num_threads": 1, "verbosity": -1}
+
 
 @dataclass(frozen=True, eq=False)
 class FoldModel:
@@ -47,7 +51,7 @@ class Run:
         fitted = [fit_leanings(each[~held], training, classes, rng) for each in keys]
         self.leanings = tuple(leanings for leanings, _ in fitted)
         matrix = np.hstack([training.table.cells, *(columns for _, columns in fitted)])
-        settings = settings | {"seed": seed >> 1}
+        settings = settings | _OF_THIS_THREAD | {"seed": seed >> 1}
         # LightGBM takes tiny numbers for zero. Powers of two rescale without rounding.
         self.units = np.ldexp(1.0, np.frexp(np.fmax.reduce(np.abs(matrix), initial=0))[1] - 1)
         self.units[nominal := np.flatnonzero(training.table.schema.is_nominal)] = 1
@@ -66,6 +70,7 @@ class Run:
         )
 
     def advance(self, rounds: int) -> Floats:
+        self.booster.reset_parameter(_OF_THIS_THREAD)
         for _ in range(rounds):
             self.booster.update()
         # LightGBM keeps the held rows' probabilities up to date, but shows them only to a metric.
