@@ -10,6 +10,7 @@ from pyarrow import csv
 
 from secondguess.arrays import Indices
 from secondguess.table.readers.limits import MAX_CELL_LENGTH
+from secondguess.table.readers.sources import count_lines
 
 Cut = tuple[list[pa.ChunkedArray], Indices]  # the columns, and each row's line
 
@@ -32,12 +33,16 @@ def cut_regular(
     try:
         table = csv.read_csv(
             pa.BufferReader(data),
-            csv.ReadOptions(column_names=list(types), block_size=2 * MAX_CELL_LENGTH),
+            csv.ReadOptions(
+                column_names=list(types), block_size=2 * MAX_CELL_LENGTH, use_threads=False
+            ),
             csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
             csv.ConvertOptions(column_types=types, null_values=list(gaps), check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
+    if len(table) == count_lines(data) > 0 and _has_short_lines(data):
+        return table.columns, np.arange(line, line + len(table))
     codes = np.frombuffer(data, np.uint8)
     ends = np.flatnonzero(codes == ord("\n"))
     lines = np.arange(line, line + len(ends))
@@ -49,6 +54,12 @@ def cut_regular(
     if len(lines) != len(table) or not len(lines) or lengths.max() > MAX_CELL_LENGTH:
         return None
     return table.columns, lines
+
+
+def _has_short_lines(data: bytes) -> bool:
+    """A quick test, which every line passes that is half as long as a cell may be."""
+    step = MAX_CELL_LENGTH // 2
+    return all(data.find(b"\n", start, start + step) >= 0 for start in range(0, len(data), step))
 
 
 def has_tidy_quotes(data: bytes, separator: str) -> bool:
