@@ -18,8 +18,7 @@ import pandas as pd
 import secondguess as sg
 from benchmarks.tables import large_table
 from benchmarks.timing import peak_megabytes, timed
-from secondguess.table.readers.batches import read_batches
-from secondguess.table.readers.settings import Precedent, ReadSettings
+from secondguess.cli.main import run
 from secondguess.table.writing import write_batches
 
 TARGET = "x14"
@@ -44,8 +43,12 @@ def fit_dask(path: Path, model: sg.AODEClassifier) -> int:
 
 
 def predict(path: Path, model: sg.AODEClassifier) -> int:
-    batches = read_batches(path, ReadSettings(), Precedent(model.schema_))
-    return sum(len(model.predict_proba(batch.frame)) for batch in batches)
+    """By the command, from a model file to a file of predictions."""
+    saved, output = path.with_name("model.sg"), path.with_name("predictions.csv")
+    sg.save(model, saved)
+    run(["predict", str(saved), str(path), "--output", str(output), "--jobs", "1"])
+    with output.open("rb") as file:
+        return sum(piece.count(b"\n") for piece in iter(lambda: file.read(2**20), b"")) - 1
 
 
 TASKS = {"fit": fit, "predict": predict, "dask": fit_dask}
