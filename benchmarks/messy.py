@@ -1,4 +1,4 @@
-"""The four commands on real files as they come, beside a forest on columns cleaned by hand.
+"""The four commands on real files as they come, beside a forest on columns chosen for it.
 
     python -m benchmarks.messy
 
@@ -87,7 +87,7 @@ def by_commands(case: Case, training: Path, test: Path, has_header: bool) -> dic
     return {"accuracy": 100 * scores["accuracy"], "log_loss": scores["log_loss"]}
 
 
-def by_hand(case: Case, training: Path, test: Path, has_header: bool) -> dict[str, float]:
+def by_forest(case: Case, training: Path, test: Path, has_header: bool) -> dict[str, float]:
     def read(path: Path) -> pd.DataFrame:
         if path.suffix == ".xlsx":
             return pd.read_excel(path, engine="calamine", na_values=" ")
@@ -111,7 +111,7 @@ def main() -> None:
         case, has_header = CASES[name], name != "adult"
         with tempfile.TemporaryDirectory() as folder:
             files = split_file(SHARED / "data" / case.file, Path(folder), has_header)
-            rows[name] = by_commands(case, *files, has_header) | by_hand(case, *files, has_header)
+            rows[name] = by_commands(case, *files, has_header) | by_forest(case, *files, has_header)
         print(name, rows[name], file=sys.stderr)
     print(pd.DataFrame(rows).T.round(3).to_string())
 
