@@ -1,4 +1,4 @@
-"""The manual's ``python`` and ``sh`` blocks run, each page from top to bottom in an empty folder."""
+"""The manual's ``python`` and ``sh`` blocks run, each page in order in an empty folder."""
 
 import os
 import re
