@@ -9,11 +9,9 @@ from support import mixed_table
 
 import secondguess as sg
 from secondguess.core.decision import Decision
-from secondguess.core.fingerprint import take_fingerprint
 from secondguess.core.prepared import PreparedClassifier
 from secondguess.ensembles.auto.boosting.classifier import BoostedTrees
 from secondguess.ensembles.auto.laplace import LaplaceRidge
-from secondguess.table.encoding import encode
 
 TEXTS = {
     "nb": "nb",
@@ -63,7 +61,6 @@ def sequences():
 def _prepared(X, y):
     model = PreparedClassifier(sg.NaiveBayesClassifier()).fit(X, y)
     model.decision_ = Decision(1, 0.2, (4.0, 1.0))
-    model.fingerprint_ = take_fingerprint(model._prepared(encode(X)))
     return model
 
 

@@ -64,9 +64,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         """
         self._check_options()
         examples = self._accept(label_table(encode(X), y, sample_weight))
-        self._fit_encoded(examples)
-        self.fingerprint_ = take_fingerprint(self._prepared(examples.table))
-        return self
+        return self._fit_encoded(examples)._remember_rows(examples)
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probabilities, with a column for each of ``classes_``."""
@@ -120,6 +118,11 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         self._remember_schema(examples.table.schema)
         self.target_ = examples.target
         self.seen_classes_ = np.bincount(examples.y, minlength=examples.n_classes) > 0
+
+    def _remember_rows(self, examples: Examples) -> Self:
+        """So that a model handed to a user can tell its training rows. Members skip this."""
+        self.fingerprint_ = take_fingerprint(self._prepared(examples.table))
+        return self
 
     def _proba_encoded(self, table: Table) -> Floats:
         """Probabilities of shape (rows, declared classes), with none for a class never seen."""

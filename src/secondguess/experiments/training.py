@@ -9,7 +9,6 @@ import numpy as np
 from secondguess.arrays import Codes
 from secondguess.core.crossfit import deal_folds, fit_with_held_out
 from secondguess.core.decision import Decision, answers_at, best_threshold, cost_metric
-from secondguess.core.fingerprint import take_fingerprint
 from secondguess.core.metrics import METRICS, Metric, Predictions, find_metric
 from secondguess.core.prepared import PreparedClassifier
 from secondguess.errors import OptionError, notice
@@ -75,7 +74,7 @@ def train_model(
     prepared = PreparedClassifier(model, preparer, n_jobs=n_jobs)
     fitted, probabilities = fit_with_held_out(prepared, examples, folds)
     assert isinstance(fitted, PreparedClassifier)
-    fitted.fingerprint_ = take_fingerprint(fitted._prepared(examples.table))
+    fitted._remember_rows(examples)
     answers = fitted._decide(probabilities)
     held_out = Predictions(examples.y, answers, probabilities, examples.weights, positive)
     if positive is None:

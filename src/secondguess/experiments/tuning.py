@@ -10,7 +10,6 @@ import pandas as pd
 
 from secondguess.arrays import Floats
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.fingerprint import take_fingerprint
 from secondguess.core.members import new_member
 from secondguess.core.metrics import Metric
 from secondguess.experiments.failures import Failure
@@ -81,9 +80,7 @@ class Tuning(Result):
     @cached_property
     def best_model(self) -> TableClassifier:
         examples = self._search.problem.examples
-        model = new_member(self._winner)._fit_encoded(examples)
-        model.fingerprint_ = take_fingerprint(model._prepared(examples.table))
-        return model
+        return new_member(self._winner)._fit_encoded(examples)._remember_rows(examples)
 
     def to_frame(self) -> pd.DataFrame:
         """A row a setting, best first: its options, and the metric's mean and ``_sd`` over folds.

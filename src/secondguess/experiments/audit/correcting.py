@@ -4,7 +4,6 @@ from typing import Any
 
 from secondguess.arrays import Codes, Floats
 from secondguess.core.crossfit import CrossFittingClassifier
-from secondguess.core.fingerprint import take_fingerprint
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.experiments.audit.assorters import AsAnswered
 from secondguess.experiments.audit.subject import Subject
@@ -35,8 +34,7 @@ def correct(
     real = subject.assorter
     ensemble.assorter = real.estimator if isinstance(real, AsAnswered) else real
     ensemble.assorter_ = real._fit_encoded(examples)
-    ensemble.fingerprint_ = take_fingerprint(ensemble._prepared(examples.table))
-    return ensemble
+    return ensemble._remember_rows(examples)
 
 
 class _Remembered(CrossFittingClassifier):

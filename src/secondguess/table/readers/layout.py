@@ -163,9 +163,9 @@ def _header_repeats(header: list[str], columns: list[pa.ChunkedArray]) -> Mask:
     """Rows left by joining files end to end. None, if the names also occur apart, as values do."""
     found = (_holds(column, name) for name, column in zip(header, columns, strict=True))
     repeats = next(found)
-    return (
-        repeats if repeats.any() and all((x == repeats).all() for x in found) else repeats & False
-    )
+    if repeats.any() and all((x == repeats).all() for x in found):
+        return repeats
+    return np.zeros_like(repeats)
 
 
 def _holds(column: pa.ChunkedArray, text: str) -> Mask:
