@@ -21,7 +21,7 @@ from benchmarks.tables import paper_tables, uci_table
 from secondguess.core.crossfit import CrossFittingClassifier, deal_folds, fit_with_held_out
 from secondguess.core.metrics import Predictions, accuracy, log_loss
 from secondguess.ensembles.auto.pool import Pool
-from secondguess.experiments.significance import corrected_t_test, verdict
+from secondguess.evaluation.significance import corrected_t_test, verdict
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, label_table
 

@@ -16,9 +16,9 @@ from sklearn.model_selection import PredefinedSplit
 
 import secondguess as sg
 from benchmarks.tables import SHARED, paper_tables, uci_table
-from secondguess.experiments.paper.published import MEANS
-from secondguess.experiments.paper.reproducing import reproduce
-from secondguess.experiments.paper.reproduction import Reproduction
+from secondguess.workflows.reproduce.published import MEANS
+from secondguess.workflows.reproduce.result import Reproduction
+from secondguess.workflows.reproduce.run import reproduce
 
 LEAST_AGREEMENT = 99.9
 # Weka's logistic and SVM solvers stop short of the optimum, so those means may differ by more.

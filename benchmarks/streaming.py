@@ -19,7 +19,7 @@ import secondguess as sg
 from benchmarks.tables import large_table
 from benchmarks.timing import peak_megabytes, timed
 from secondguess.cli.main import run
-from secondguess.table.writing import write_batches
+from secondguess.io.writing import write_batches
 
 TARGET = "x14"
 ROWS_AT_ONCE = 100_000

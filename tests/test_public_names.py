@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import secondguess as sg
-from secondguess.experiments import comparing
 from secondguess.table.estimator import TableEstimator
+from secondguess.workflows.compare import run as comparing
 
 REFERENCE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 

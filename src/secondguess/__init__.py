@@ -6,13 +6,15 @@ The names exported here are the public interface; the modules behind them are pr
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from secondguess.runtime.version import VERSION
+
+__version__ = VERSION
 
 # Loaded on first use, so that the command line starts without Numba or scikit-learn.
 _EXPORTS = {
-    "DataError": "errors",
-    "OptionError": "errors",
-    "read_table": "table.readers.reading",
+    "DataError": "runtime.errors",
+    "OptionError": "runtime.errors",
+    "read_table": "io.reading",
     "EqualWidthDiscretizer": "table.discretizers",
     "MDLDiscretizer": "table.discretizers",
     "MeanModeImputer": "table.imputer",
@@ -34,53 +36,44 @@ _EXPORTS = {
     "AutoClassifier": "ensembles.auto.classifier",
     "BaggingClassifier": "ensembles.bagging",
     "AdaBoostClassifier": "ensembles.boosting",
-    "RandomForestClassifier": "ensembles.forest.classifier",
+    "RandomForestClassifier": "learners.forest.classifier",
     "VotingClassifier": "ensembles.voting",
     "StackingClassifier": "ensembles.stacking",
     "CostSensitiveClassifier": "ensembles.costs",
-    "make_model": "models.making",
-    "save": "models.files",
-    "load": "models.files",
-    "compare": "experiments.comparing",
-    "Comparison": "experiments.comparison",
-    "Ranking": "experiments.ranking",
-    "on_cluster": "core.cluster",
-    "tune": "experiments.searching",
-    "Tuning": "experiments.tuning",
-    "audit": "experiments.audit.auditing",
-    "Audit": "experiments.audit.result",
+    "make_model": "model_text.making",
+    "save": "storage.files",
+    "load": "storage.files",
+    "compare": "workflows.compare.run",
+    "Comparison": "workflows.compare.result",
+    "Ranking": "workflows.compare.ranking",
+    "on_cluster": "runtime.dask_cluster",
+    "tune": "workflows.tune.run",
+    "Tuning": "workflows.tune.result",
+    "audit": "workflows.audit.run",
+    "Audit": "workflows.audit.result",
 }
 __all__ = sorted(_EXPORTS)
 
 if TYPE_CHECKING:
     # The same names again, for type checkers, editors and the manual, which run no code.
     from secondguess import plots as plots
-    from secondguess.core.cluster import on_cluster as on_cluster
     from secondguess.core.weka_folds import WekaKFold as WekaKFold
     from secondguess.ensembles.auto.classifier import AutoClassifier as AutoClassifier
     from secondguess.ensembles.bagging import BaggingClassifier as BaggingClassifier
     from secondguess.ensembles.boosting import AdaBoostClassifier as AdaBoostClassifier
     from secondguess.ensembles.costs import CostSensitiveClassifier as CostSensitiveClassifier
-    from secondguess.ensembles.forest.classifier import (
-        RandomForestClassifier as RandomForestClassifier,
-    )
     from secondguess.ensembles.rectifier.classifier import (
         AssorterRectifierClassifier as AssorterRectifierClassifier,
     )
     from secondguess.ensembles.stacking import StackingClassifier as StackingClassifier
     from secondguess.ensembles.voting import VotingClassifier as VotingClassifier
-    from secondguess.errors import DataError as DataError
-    from secondguess.errors import OptionError as OptionError
-    from secondguess.experiments.audit.auditing import audit as audit
-    from secondguess.experiments.audit.result import Audit as Audit
-    from secondguess.experiments.comparing import compare as compare
-    from secondguess.experiments.comparison import Comparison as Comparison
-    from secondguess.experiments.ranking import Ranking as Ranking
-    from secondguess.experiments.searching import tune as tune
-    from secondguess.experiments.tuning import Tuning as Tuning
+    from secondguess.io.reading import read_table as read_table
     from secondguess.learners.bayes.aode import AODEClassifier as AODEClassifier
     from secondguess.learners.bayes.naive import NaiveBayesClassifier as NaiveBayesClassifier
     from secondguess.learners.bayes.tan import TANClassifier as TANClassifier
+    from secondguess.learners.forest.classifier import (
+        RandomForestClassifier as RandomForestClassifier,
+    )
     from secondguess.learners.logistic import LogisticClassifier as LogisticClassifier
     from secondguess.learners.neighbors.knn import KNNClassifier as KNNClassifier
     from secondguess.learners.neural.mlp import MLPClassifier as MLPClassifier
@@ -90,14 +83,23 @@ if TYPE_CHECKING:
     from secondguess.learners.som.estimator import SelfOrganizingMap as SelfOrganizingMap
     from secondguess.learners.svm.classifier import SVMClassifier as SVMClassifier
     from secondguess.learners.trees.c45 import C45Classifier as C45Classifier
-    from secondguess.models.files import load as load
-    from secondguess.models.files import save as save
-    from secondguess.models.making import make_model as make_model
+    from secondguess.model_text.making import make_model as make_model
+    from secondguess.runtime.dask_cluster import on_cluster as on_cluster
+    from secondguess.runtime.errors import DataError as DataError
+    from secondguess.runtime.errors import OptionError as OptionError
+    from secondguess.storage.files import load as load
+    from secondguess.storage.files import save as save
     from secondguess.table.discretizers import EqualWidthDiscretizer as EqualWidthDiscretizer
     from secondguess.table.discretizers import MDLDiscretizer as MDLDiscretizer
     from secondguess.table.imputer import MeanModeImputer as MeanModeImputer
     from secondguess.table.preparing.preparer import TablePreparer as TablePreparer
-    from secondguess.table.readers.reading import read_table as read_table
+    from secondguess.workflows.audit.result import Audit as Audit
+    from secondguess.workflows.audit.run import audit as audit
+    from secondguess.workflows.compare.ranking import Ranking as Ranking
+    from secondguess.workflows.compare.result import Comparison as Comparison
+    from secondguess.workflows.compare.run import compare as compare
+    from secondguess.workflows.tune.result import Tuning as Tuning
+    from secondguess.workflows.tune.run import tune as tune
 else:
 
     def __getattr__(name: str) -> object:

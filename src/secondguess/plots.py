@@ -5,11 +5,11 @@ from secondguess.report.plots.curves import calibration_curve, precision_recall_
 from secondguess.report.plots.forecast import forecast
 from secondguess.report.plots.importances import importances
 from secondguess.report.plots.learning import error_by_size, loss_curve
-from secondguess.report.plots.ranks import critical_difference
 from secondguess.report.plots.regions import decision_regions
-from secondguess.report.plots.scores import tuning_results
 from secondguess.report.plots.som import som_map
 from secondguess.report.plots.tree import tree
+from secondguess.workflows.compare.plots import critical_difference
+from secondguess.workflows.tune.plots import tuning_results
 
 __all__ = [
     "calibration_curve",

@@ -12,7 +12,7 @@ from support import SHARED, mixed_table, needs_shared
 import secondguess as sg
 from secondguess.cli import training_rows
 from secondguess.cli.main import run
-from secondguess.table.readers import sources
+from secondguess.io import sources
 
 X, y = mixed_table(600)
 TABLE = X.assign(id=[f"{row:05}x" for row in range(600)], kind=y)
@@ -144,7 +144,7 @@ def test_a_costly_miss_lowers_the_threshold(cli):
 def test_a_large_file_is_counted_in_batches_or_refused_with_a_remedy(cli, monkeypatch):
     monkeypatch.setattr(training_rows, "LARGE_BYTES", 1000)
     monkeypatch.setattr(sources, "PIECE_SIZE", 4000)
-    monkeypatch.setattr("secondguess.table.sampling.SAMPLE_ROWS", 100)
+    monkeypatch.setattr("secondguess.io.sampling.SAMPLE_ROWS", 100)
     assert "counted all 400 rows" in cli("train", "old.csv", "--model", "aode").words
     assert sg.load("model.sg").estimator_.class_totals_.sum() == 400
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=120_000))

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-import secondguess
-from secondguess.cli.groups import with_flag_groups
+from secondguess.cli.flag_groups import with_flag_groups
+from secondguess.runtime.version import VERSION
 
 
 def make_app(commands: list[str]) -> typer.Typer:
@@ -19,13 +19,15 @@ def make_app(commands: list[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name in commands:
-        app.command(name)(with_flag_groups(getattr(import_module(f"secondguess.cli.{name}"), name)))
+        app.command(name)(
+            with_flag_groups(getattr(import_module(f"secondguess.cli.commands.{name}"), name))
+        )
     return app
 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"secondguess {secondguess.__version__}")
+        print(f"secondguess {VERSION}")
         raise typer.Exit
 
 

@@ -15,10 +15,10 @@ from secondguess.cli.tables import (
     settings_like,
 )
 from secondguess.core.classifier import TableClassifier
-from secondguess.errors import OptionError, notice
+from secondguess.io.reading import read_file
+from secondguess.io.settings import Conventions
+from secondguess.runtime.errors import OptionError, notice
 from secondguess.table.labels import LabelIndex
-from secondguess.table.readers.reading import read_file
-from secondguess.table.readers.settings import Conventions
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from secondguess.cli.report_file import ReportFile, report_file
-from secondguess.errors import OptionError
+from secondguess.runtime.errors import OptionError
 
 if TYPE_CHECKING:
     from secondguess.table.preparing.preparer import TablePreparer

@@ -29,7 +29,7 @@ def run(arguments: list[str] | None = None) -> int:
     # Imported late, so that Ctrl-C is already quiet while they load.
     from secondguess.cli.app import make_app
     from secondguess.cli.output import notices_on_stderr, tell
-    from secondguess.errors import DataError, OptionError
+    from secondguess.runtime.errors import DataError, OptionError
 
     try:
         with notices_on_stderr():

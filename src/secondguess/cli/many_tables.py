@@ -7,10 +7,10 @@ from typing import Any
 
 from secondguess.cli.flags import ColumnFlags, ReadFlags, split_commas
 from secondguess.cli.tables import read_labelled, read_settings
-from secondguess.errors import DataError, OptionError, listing
-from secondguess.experiments.naming import notices_about
+from secondguess.io.reading import read_file
+from secondguess.runtime.errors import DataError, OptionError, listing
+from secondguess.runtime.notice_prefix import notices_about
 from secondguess.table.labels import LabelIndex
-from secondguess.table.readers.reading import read_file
 
 _TABLES = (".arff", ".csv", ".tsv", ".tab", ".parquet", ".xlsx", ".xls", ".ods")
 _PACKINGS = (".gz", ".bz2", ".xz", ".zip")

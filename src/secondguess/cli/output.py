@@ -13,11 +13,11 @@ from typer import Exit
 
 from secondguess.cli.flags import ExportFormat, Format
 from secondguess.cli.report_file import ReportFile
-from secondguess.errors import OptionError, notice
 from secondguess.report.document import Document
+from secondguess.runtime.errors import OptionError, notice
 
 if TYPE_CHECKING:
-    from secondguess.experiments.result import Result
+    from secondguess.report.result import Result
 
 SOME_FAILED = 1
 

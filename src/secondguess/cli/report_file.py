@@ -8,8 +8,8 @@ from pathlib import Path
 
 from typer import BadParameter, Context
 
-from secondguess.errors import notice
 from secondguess.report.document import Document
+from secondguess.runtime.errors import notice
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from secondguess.cli.flags import TABLE_ENDINGS, ReadFlags
 from secondguess.cli.tables import LabelledFile, as_read, columns_like, labelled_like, settings_like
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.threads import set_threads
-from secondguess.errors import DataError
-from secondguess.models.files import load
-from secondguess.table.readers.batches import read_batches
-from secondguess.table.readers.reading import read_file
-from secondguess.table.readers.settings import Conventions, Precedent
+from secondguess.io.batches import read_batches
+from secondguess.io.reading import read_file
+from secondguess.io.settings import Conventions, Precedent
+from secondguess.runtime.errors import DataError
+from secondguess.storage.files import load
 
 
 def load_classifier(path: str, n_jobs: int = -1) -> TableClassifier:

@@ -6,16 +6,16 @@ from datetime import datetime
 
 import pandas as pd
 
-from secondguess.arrays import Floats
 from secondguess.cli.flags import ColumnFlags, ReadFlags, split_commas
-from secondguess.errors import DataError, OptionError, counted, notice
+from secondguess.io.batches import Reading, read_batches
+from secondguess.io.cells.numbers import narrowed
+from secondguess.io.reading import read_file
+from secondguess.io.settings import Conventions, Precedent, ReadSettings
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.table.encoding import encode
 from secondguess.table.examples import encode_target
 from secondguess.table.labels import LabelIndex
-from secondguess.table.readers.batches import Reading, read_batches
-from secondguess.table.readers.numbers import narrowed
-from secondguess.table.readers.reading import read_file
-from secondguess.table.readers.settings import Conventions, Precedent, ReadSettings
 from secondguess.table.schema import Column, find_columns
 
 

@@ -9,14 +9,14 @@ from secondguess.cli.flags import ColumnFlags, ReadFlags
 from secondguess.cli.tables import labelled_batches, read_labelled
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.prepared import PreparedClassifier
-from secondguess.errors import DataError
-from secondguess.experiments.problem import encode_sample
-from secondguess.experiments.targets import check_target
+from secondguess.core.targets import check_target
+from secondguess.evaluation.problem import encode_sample
+from secondguess.io.parts import Part
+from secondguess.io.sampling import sample_parts
+from secondguess.io.settings import Conventions
 from secondguess.learners.bayes.counting import CountingClassifier
+from secondguess.runtime.errors import DataError
 from secondguess.table.examples import Examples
-from secondguess.table.parts import Part
-from secondguess.table.readers.settings import Conventions
-from secondguess.table.sampling import sample_parts
 
 # A file that may hold more text than this is first read in batches.
 LARGE_BYTES = 2**25

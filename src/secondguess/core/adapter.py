@@ -11,9 +11,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from secondguess.arrays import Floats
 from secondguess.core.classifier import TableClassifier
-from secondguess.errors import DataError, OptionError, listing
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import DataError, OptionError, listing
 from secondguess.table.design import fit_design
 from secondguess.table.examples import Examples
 from secondguess.table.schema import find_columns

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from secondguess.errors import OptionError, listing
+from secondguess.runtime.errors import OptionError, listing
 from secondguess.table.examples import Examples
 
 ClassWeight: TypeAlias = str | Mapping[Any, float] | None

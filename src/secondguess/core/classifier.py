@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.arrays import Codes, Floats, Indices, Mask
 from secondguess.core.class_weights import weigh_classes
 from secondguess.core.fingerprint import Fingerprint, take_fingerprint
-from secondguess.core.parallel import single_threaded_blas
-from secondguess.errors import DataError
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
+from secondguess.runtime.errors import DataError
+from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.table.columns import sorted_labels
 from secondguess.table.encoding import encode
 from secondguess.table.estimator import TableEstimator

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats, Mask
 from secondguess.core.class_weights import weigh_classes
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.members import new_member
-from secondguess.core.parallel import Seed, random_generator, single_threaded_blas, spread
+from secondguess.runtime.arrays import Codes, Floats, Mask
+from secondguess.runtime.parallel import Seed, random_generator, single_threaded_blas, spread
 from secondguess.table.examples import Examples
 
 

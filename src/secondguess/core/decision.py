@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats
 from secondguess.core.metrics import Metric, Predictions
+from secondguess.runtime.arrays import Codes, Floats
 
 _QUANTILES = np.linspace(0, 1, 101)
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats, Indices
 from secondguess.core.crossfit import deal_folds
-from secondguess.core.parallel import random_generator
-from secondguess.errors import DataError, counted
+from secondguess.runtime.arrays import Codes, Floats, Indices
+from secondguess.runtime.errors import DataError, counted
+from secondguess.runtime.parallel import random_generator
 
 
 class Fold(NamedTuple):

@@ -7,7 +7,7 @@ from sklearn.frozen import FrozenEstimator
 
 from secondguess.core.adapter import Adapter, weight_parameter
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.parallel import Seed, spawn_seeds
+from secondguess.runtime.parallel import Seed, spawn_seeds
 
 
 def new_member(model: Any, seed: int | None = None) -> TableClassifier:

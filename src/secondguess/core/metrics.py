@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats, Indices, Mask
-from secondguess.errors import OptionError, suggestion
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
+from secondguess.runtime.errors import OptionError, suggestion
 
 # One confident mistake would otherwise outweigh all the other rows.
 PROBABILITY_FLOOR = 0.001

@@ -6,16 +6,16 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.arrays import Codes, Floats
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import CrossFittingClassifier, cross_fit, fit_with_held_out
 from secondguess.core.decision import Decision, answers_at
 from secondguess.core.members import new_member
-from secondguess.options import CLASSIFIER, Rule
+from secondguess.io.settings import Conventions
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.options import CLASSIFIER, Rule
 from secondguess.table.encoding import encode_like
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.table.readers.settings import Conventions
 from secondguess.table.schema import Schema
 from secondguess.table.table import Table
 

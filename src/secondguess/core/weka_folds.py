@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from secondguess.arrays import Indices
-from secondguess.errors import DataError, counted
-from secondguess.options import whole
+from secondguess.runtime.arrays import Indices
+from secondguess.runtime.errors import DataError, counted
+from secondguess.runtime.options import whole
 from secondguess.table.examples import encode_target
 
 

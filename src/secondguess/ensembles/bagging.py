@@ -5,14 +5,12 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from secondguess.arrays import Floats, Indices
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.members import member_name, new_member
-from secondguess.core.parallel import Seed, in_threads, spawn_seeds, spread
-from secondguess.ensembles.ballots import VOTING, ballot
-from secondguess.ensembles.out_of_bag import forget_out_of_bag, score_out_of_bag
-from secondguess.ensembles.sampling import (
+from secondguess.core.out_of_bag import forget_out_of_bag, score_out_of_bag
+from secondguess.core.staged import StagedClassifier
+from secondguess.core.subsampling import (
     COUNT_OR_SHARE,
     draw_by_weight,
     how_many,
@@ -20,10 +18,12 @@ from secondguess.ensembles.sampling import (
     unweighted,
     weighs_rows,
 )
-from secondguess.ensembles.stages import StagedClassifier
-from secondguess.errors import OptionError, counted
+from secondguess.core.votes import VOTING, ballot
 from secondguess.learners.trees.c45 import C45Classifier
-from secondguess.options import CLASSIFIER, FLAG, NONE, Rule, whole
+from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.errors import OptionError, counted
+from secondguess.runtime.options import CLASSIFIER, FLAG, NONE, Rule, whole
+from secondguess.runtime.parallel import Seed, in_threads, spawn_seeds, spread
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 

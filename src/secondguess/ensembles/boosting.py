@@ -9,19 +9,19 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from secondguess.arrays import Floats, Mask
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import deal_folds
 from secondguess.core.members import member_name, new_member
-from secondguess.core.parallel import Seed, spawn_seeds
-from secondguess.ensembles.ballots import ballot
-from secondguess.ensembles.sampling import draw_by_weight, unweighted, weighs_rows
-from secondguess.ensembles.stages import StagedClassifier
-from secondguess.errors import counted
+from secondguess.core.staged import StagedClassifier
+from secondguess.core.subsampling import draw_by_weight, unweighted, weighs_rows
+from secondguess.core.votes import ballot
+from secondguess.learners.descriptions import shortened
 from secondguess.learners.trees.c45 import C45Classifier
-from secondguess.learners.wording import shortened
-from secondguess.options import CLASSIFIER, FLAG, NONE, Rule, number, one_of, whole
+from secondguess.runtime.arrays import Floats, Mask
+from secondguess.runtime.errors import counted
+from secondguess.runtime.options import CLASSIFIER, FLAG, NONE, Rule, number, one_of, whole
+from secondguess.runtime.parallel import Seed, spawn_seeds
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.members import member_name
-from secondguess.errors import OptionError, listing
-from secondguess.options import CLASSIFIER, Rule, list_of
+from secondguess.runtime.errors import OptionError, listing
+from secondguess.runtime.options import CLASSIFIER, Rule, list_of
 
 
 def _is_named(item: Any) -> bool:

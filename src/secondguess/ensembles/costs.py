@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from secondguess.arrays import Codes, Floats
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.members import new_member
-from secondguess.errors import OptionError, listing
 from secondguess.learners.logistic import LogisticClassifier
-from secondguess.options import CLASSIFIER, NONE, Rule, list_of, number
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.errors import OptionError, listing
+from secondguess.runtime.options import CLASSIFIER, NONE, Rule, list_of, number
 from secondguess.table.columns import sorted_labels
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table

@@ -4,15 +4,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.crossfit import deal_folds, fit_with_held_out
 from secondguess.core.members import new_member, seeded
-from secondguess.core.parallel import Seed, in_threads, spawn_seeds
 from secondguess.ensembles.committee import MEMBERS, CommitteeClassifier
-from secondguess.errors import counted
 from secondguess.learners.logistic import LogisticClassifier
-from secondguess.options import CLASSIFIER, FLAG, NONE, Rule, whole
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.errors import counted
+from secondguess.runtime.options import CLASSIFIER, FLAG, NONE, Rule, whole
+from secondguess.runtime.parallel import Seed, in_threads, spawn_seeds
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table

@@ -4,14 +4,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from secondguess.arrays import Floats
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.members import new_member
-from secondguess.core.parallel import in_threads, spread
-from secondguess.ensembles.ballots import VOTING, ballot
+from secondguess.core.votes import VOTING, ballot
 from secondguess.ensembles.committee import MEMBERS, CommitteeClassifier
-from secondguess.errors import OptionError, counted
-from secondguess.options import NONE, Rule, list_of, number
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import OptionError, counted
+from secondguess.runtime.options import NONE, Rule, list_of, number
+from secondguess.runtime.parallel import in_threads, spread
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 

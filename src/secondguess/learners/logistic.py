@@ -5,13 +5,13 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import softmax
 
-from secondguess.arrays import Floats
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
-from secondguess.errors import counted
+from secondguess.learners.descriptions import strongest_terms
 from secondguess.learners.softmax import Matrix, fit_softmax
-from secondguess.learners.wording import strongest_terms
-from secondguess.options import Rule, number, one_of, whole
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import counted
+from secondguess.runtime.options import Rule, number, one_of, whole
 from secondguess.table.design import fit_design
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import linalg, optimize, sparse
 
-from secondguess.arrays import Floats, Indices
+from secondguess.runtime.arrays import Floats, Indices
 
 Matrix: TypeAlias = Floats | sparse.csr_array
 

@@ -5,8 +5,8 @@ from typing import Any, TextIO
 
 import pandas as pd
 
+from secondguess.io.writing import write_delimited
 from secondguess.report.document import Document
-from secondguess.table.writing import write_delimited
 
 
 def write_csv(document: Document, file: TextIO) -> None:

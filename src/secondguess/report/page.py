@@ -10,12 +10,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-import secondguess
-from secondguess.atomic import replacing
 from secondguess.report.document import MARKS, Cell, Document, Grid, Listing, Part, Picture
 from secondguess.report.plots.style import HALF_WIDTH
 from secondguess.report.svg import as_svg
 from secondguess.report.text import printable
+from secondguess.runtime.atomic import replacing
+from secondguess.runtime.version import VERSION
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "lightgbm", "matplotlib")
 # A table of at most this many letters across, and rows down, may stand beside something else.
@@ -41,7 +41,7 @@ def write_page(document: Document, path: str | PathLike[str], origin: Origin | N
 
 
 def as_page(document: Document, origin: Origin | None = None) -> str:
-    versions = {"secondguess": secondguess.__version__, "Python": platform.python_version()}
+    versions = {"secondguess": VERSION, "Python": platform.python_version()}
     versions |= {name: version(name) for name in _LIBRARIES}
     page = _templates().get_template("page.html")
     return page.render(document=document, origin=origin, versions=versions)

@@ -5,8 +5,8 @@ from typing import TextIO
 
 import pandas as pd
 
+from secondguess.io.writing import spell, write_delimited
 from secondguess.report.text import printable
-from secondguess.table.writing import spell, write_delimited
 
 
 def write_csv(frames: Iterable[pd.DataFrame], file: TextIO) -> None:

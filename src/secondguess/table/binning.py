@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats, Indices
-from secondguess.kernels import kernel
+from secondguess.runtime.arrays import Codes, Floats, Indices
+from secondguess.runtime.kernels import kernel
 from secondguess.table.examples import Examples
 from secondguess.table.mdl import mdl_cuts
 from secondguess.table.schema import Column, Schema

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.arrays import Floats, Indices
-from secondguess.errors import DataError
+from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.errors import DataError
 from secondguess.table.schema import Column
 
 _GAPS_AMONG_NUMBERS = frozenset(["", "?", "na", "n/a", "nan", "none", "null"])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from secondguess.arrays import Codes, Floats, Indices, within
+from secondguess.runtime.arrays import Codes, Floats, Indices, within
 from secondguess.table.imputer import typical_cells
 from secondguess.table.scaling import Scale, Scaling, fit_scaling
 from secondguess.table.table import Table

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 from sklearn.utils import Tags
 
-from secondguess.options import Rule, whole
+from secondguess.runtime.options import Rule, whole
 from secondguess.table.binning import Binning, equal_width_binning, mdl_binning
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from secondguess.errors import DataError, listing
+from secondguess.runtime.errors import DataError, listing
 from secondguess.table.columns import encode_column, infer_column
 from secondguess.table.schema import Schema, find_columns
 from secondguess.table.table import Table

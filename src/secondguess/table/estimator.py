@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.options import SHARED_RULES, Rule
+from secondguess.runtime.options import SHARED_RULES, Rule
 from secondguess.table.encoding import encode_like
 from secondguess.table.schema import Schema
 from secondguess.table.table import Table

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from secondguess.arrays import Codes, Floats, Indices, Mask
-from secondguess.errors import DataError, counted, notice
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
+from secondguess.runtime.errors import DataError, counted, notice
 from secondguess.table.columns import factorize, sorted_labels
 from secondguess.table.encoding import series_array
 from secondguess.table.schema import Column

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from secondguess.arrays import Floats
+from secondguess.runtime.arrays import Floats
 from secondguess.table.encoding import encode
 from secondguess.table.examples import encode_weights
 from secondguess.table.table import Table

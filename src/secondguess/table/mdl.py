@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy.special import xlogy
 
-from secondguess.arrays import Codes, Floats
-from secondguess.kernels import inner, kernel
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.kernels import inner, kernel
 
 
 def mdl_cuts(values: Floats, y: Codes, weights: Floats, n_classes: int) -> Floats:

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from secondguess.arrays import Floats
+from secondguess.runtime.arrays import Floats
 
 Scale = Literal["none", "standard", "range", "robust"]
 

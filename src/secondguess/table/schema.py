@@ -7,8 +7,8 @@ from typing import Any, Literal, SupportsIndex
 
 import numpy as np
 
-from secondguess.arrays import Codes, Mask
-from secondguess.errors import DataError, listing, suggestion
+from secondguess.runtime.arrays import Codes, Mask
+from secondguess.runtime.errors import DataError, listing, suggestion
 from secondguess.table.labels import LabelIndex
 
 Kind = Literal["numeric", "nominal", "date"]

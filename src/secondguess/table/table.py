@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from secondguess.arrays import Codes, Floats, Indices, Mask
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.table.schema import Column, Schema
 
 

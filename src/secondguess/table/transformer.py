@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.errors import DataError
+from secondguess.runtime.errors import DataError
 from secondguess.table.estimator import TableEstimator
 from secondguess.table.schema import Schema
 from secondguess.table.table import Table

@@ -9,13 +9,13 @@ from sklearn.kernel_ridge import KernelRidge
 from support import mixed_table
 
 from secondguess.core.crossfit import deal_folds, fit_with_held_out
-from secondguess.ensembles.auto.boosting.classifier import BoostedTrees
-from secondguess.ensembles.auto.boosting.target_statistics import fit_leanings
-from secondguess.ensembles.auto.boosting.tree_arrays import read_trees
-from secondguess.ensembles.auto.coordinates import fit_coordinates
-from secondguess.ensembles.auto.discriminant import Discriminant
-from secondguess.ensembles.auto.laplace import LaplaceRidge
 from secondguess.ensembles.auto.pooling import Evidence, fit_sharpening, fit_weights
+from secondguess.learners.boosted_trees.classifier import BoostedTrees
+from secondguess.learners.boosted_trees.target_encoding import fit_leanings
+from secondguess.learners.boosted_trees.tree_arrays import read_trees
+from secondguess.learners.coordinates import fit_coordinates
+from secondguess.learners.discriminant import Discriminant
+from secondguess.learners.laplace import LaplaceRidge
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 

@@ -5,9 +5,9 @@ from sklearn.base import clone
 from support import mixed_table
 
 import secondguess as sg
+from secondguess.io import sampling, sources
+from secondguess.io.formats import parquet
 from secondguess.learners.bayes import tan
-from secondguess.table import sampling
-from secondguess.table.readers import parquet, sources
 
 MODELS = ["nb", "tan", "aode", "aode(missing=value, backoff=3)"]
 

@@ -4,15 +4,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from secondguess import options
-from secondguess.arrays import Codes, Floats
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.crossfit import deal_folds, fit_with_held_out
 from secondguess.core.metrics import Predictions, accuracy, log_loss
-from secondguess.core.parallel import Seed, spawn_seeds
 from secondguess.core.prepared import PreparingClassifier
 from secondguess.ensembles.auto.pool import Pool
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
+from secondguess.runtime import options
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.parallel import Seed, spawn_seeds
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.table import Table

@@ -5,13 +5,13 @@ from itertools import compress
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats
 from secondguess.core.crossfit import CrossFittingClassifier, deal_folds
-from secondguess.core.parallel import Seed, spawn_seeds
-from secondguess.ensembles.auto.auditions import Auditions, Member
-from secondguess.ensembles.auto.clock import Clock
+from secondguess.ensembles.auto.candidates import roster
 from secondguess.ensembles.auto.pooling import fit_mixture
-from secondguess.ensembles.auto.roster import roster
+from secondguess.ensembles.auto.selection import Auditions, Member
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.deadline import Clock
+from secondguess.runtime.parallel import Seed, spawn_seeds
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 

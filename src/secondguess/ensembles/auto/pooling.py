@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, optimize
 
-from secondguess.arrays import Codes, Floats, Mask
+from secondguess.runtime.arrays import Codes, Floats, Mask
 
 # How firmly the weights are drawn towards equal. The pull is fixed and the evidence grows with the
 # rows, so it matters on small tables alone.

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secondguess.arrays import Floats, Mask
 from secondguess.core.classifier import TableClassifier
 from secondguess.ensembles.rectifier.guard import Tally, tally
-from secondguess.errors import counted
 from secondguess.learners.trees.c45 import C45Classifier
+from secondguess.runtime.arrays import Floats, Mask
+from secondguess.runtime.errors import counted
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column
 

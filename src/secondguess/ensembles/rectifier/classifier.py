@@ -6,18 +6,18 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from secondguess import options
-from secondguess.arrays import Codes, Floats
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import CrossFittingClassifier, deal_folds, fit_with_held_out
 from secondguess.core.members import member_name, new_member, seeded
-from secondguess.core.parallel import Seed
 from secondguess.ensembles.rectifier.account import Account, take_account
 from secondguess.ensembles.rectifier.guard import beats_guessing, best_blend, mix, tally
-from secondguess.ensembles.rectifier.ranking import Append, append_columns, rank_order, relabel
+from secondguess.ensembles.rectifier.rank_labels import Append, append_columns, rank_order, relabel
 from secondguess.learners.bayes.aode import AODEClassifier
 from secondguess.learners.trees.c45 import C45Classifier
+from secondguess.runtime import options
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.parallel import Seed
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secondguess.arrays import Floats, Mask
+from secondguess.runtime.arrays import Floats, Mask
 from secondguess.table.examples import Examples
 
 # Overruling must fix more rows than it breaks by this many standard errors.

@@ -4,13 +4,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats, within
 from secondguess.core.class_weights import ClassWeight
-from secondguess.errors import counted
 from secondguess.learners.bayes.network import OneDependenceClassifier
 from secondguess.learners.bayes.pairs import CELL_BUDGET, count_pairs, stored_cells
-from secondguess.learners.wording import class_shares, shortened
-from secondguess.options import Rule, whole
+from secondguess.learners.descriptions import class_shares, shortened
+from secondguess.runtime.arrays import Codes, Floats, within
+from secondguess.runtime.errors import counted
+from secondguess.runtime.options import Rule, whole
 from secondguess.table.examples import Examples
 
 _SCORES_AT_ONCE = 2**18

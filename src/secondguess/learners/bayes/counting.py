@@ -10,17 +10,22 @@ import numpy as np
 from narwhals.dependencies import is_dask_dataframe
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.arrays import Codes, Floats
 from secondguess.core.class_weights import ClassWeight, weigh_classes
 from secondguess.core.classifier import TableClassifier
-from secondguess.errors import OptionError
+from secondguess.io.parts import DaskParts, FileParts, Part, Parts
+from secondguess.io.sampling import finished, join_samples, sample_part
+from secondguess.io.schema_union import (
+    conform_examples,
+    encode_further,
+    united_column,
+    united_schema,
+)
+from secondguess.io.settings import ReadSettings
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.errors import OptionError
 from secondguess.table.encoding import encode, encode_like
 from secondguess.table.examples import Examples, encode_target, label_table, require_two_classes
-from secondguess.table.parts import DaskParts, FileParts, Part, Parts
-from secondguess.table.readers.settings import ReadSettings
-from secondguess.table.sampling import finished, join_samples, sample_part
 from secondguess.table.schema import Column, Schema
-from secondguess.table.uniting import conform_examples, encode_further, united_column, united_schema
 
 
 class CountingClassifier(TableClassifier):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from secondguess.arrays import Floats
+from secondguess.runtime.arrays import Floats
 from secondguess.table.examples import Examples
 
 # No single column can rule a class out by more than this.

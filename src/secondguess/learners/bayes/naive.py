@@ -4,14 +4,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats
 from secondguess.core.class_weights import ClassWeight
-from secondguess.errors import counted
 from secondguess.learners.bayes.counting import CountingClassifier, moved
 from secondguess.learners.bayes.gaussian import Gaussians, add_gaussians, fit_gaussians
 from secondguess.learners.bayes.scores import count_by_class, probabilities, smoothed
-from secondguess.learners.wording import class_shares, shortened
-from secondguess.options import Rule, number
+from secondguess.learners.descriptions import class_shares, shortened
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.errors import counted
+from secondguess.runtime.options import Rule, number
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table

@@ -5,8 +5,6 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy.special import xlogy
 
-from secondguess.arrays import Codes, Floats, Indices, within
-from secondguess.errors import DataError
 from secondguess.learners.bayes.counting import CountingClassifier, moved
 from secondguess.learners.bayes.pair_sums import add_pairs, move_pairs
 from secondguess.learners.bayes.pairs import (
@@ -16,7 +14,9 @@ from secondguess.learners.bayes.pairs import (
     count_pairs,
 )
 from secondguess.learners.bayes.scores import count_by_class, probabilities, smoothed
-from secondguess.options import Rule, number, one_of
+from secondguess.runtime.arrays import Codes, Floats, Indices, within
+from secondguess.runtime.errors import DataError
+from secondguess.runtime.options import Rule, number, one_of
 from secondguess.table.binning import mdl_binning
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Schema

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats, Indices
 from secondguess.learners.bayes.pairs import PairCounts, largest_whole, whole_lengths
+from secondguess.runtime.arrays import Codes, Floats, Indices
 
 
 def add_pairs(first: PairCounts, second: PairCounts, sizes: Indices, n_classes: int) -> PairCounts:

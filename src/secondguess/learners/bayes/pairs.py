@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats, Indices, within
-from secondguess.kernels import inner, kernel
+from secondguess.runtime.arrays import Codes, Floats, Indices, within
+from secondguess.runtime.kernels import inner, kernel
 from secondguess.table.examples import Examples
 
 # How many cells may be held at once (128 MB).

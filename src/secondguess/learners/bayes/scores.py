@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats
+from secondguess.runtime.arrays import Codes, Floats
 from secondguess.table.examples import Examples
 
 # Far coarser than the rounding in a sum of logarithms, and far finer than any real difference.

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from secondguess.arrays import Codes, Floats, Indices
-from secondguess.kernels import kernel
 from secondguess.learners.bayes.pairs import PairCounts, ValueCounts
+from secondguess.runtime.arrays import Codes, Floats, Indices
+from secondguess.runtime.kernels import kernel
 from secondguess.table.examples import Examples
 
 

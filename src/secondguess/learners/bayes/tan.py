@@ -5,14 +5,14 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats, Indices, within
 from secondguess.core.class_weights import ClassWeight
-from secondguess.errors import counted
 from secondguess.learners.bayes.network import OneDependenceClassifier
 from secondguess.learners.bayes.pairs import CELL_BUDGET, count_pairs, stored_cells
 from secondguess.learners.bayes.structure import bayes_gains, conditional_information, spanning_tree
-from secondguess.learners.wording import class_shares, shortened
-from secondguess.options import Rule, one_of
+from secondguess.learners.descriptions import class_shares, shortened
+from secondguess.runtime.arrays import Codes, Floats, Indices, within
+from secondguess.runtime.errors import counted
+from secondguess.runtime.options import Rule, one_of
 from secondguess.table.examples import Examples
 
 # Up to here (4 MB) the counts of all pairs are kept, so that further rows can change the tree.

@@ -4,14 +4,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from secondguess.arrays import Floats, within
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.parallel import in_threads
-from secondguess.errors import counted
+from secondguess.learners.descriptions import class_shares, shortened
 from secondguess.learners.neighbors.search import Memory, find_nearest
-from secondguess.learners.wording import class_shares, shortened
-from secondguess.options import Rule, one_of, whole
+from secondguess.runtime.arrays import Floats, within
+from secondguess.runtime.errors import counted
+from secondguess.runtime.options import Rule, one_of, whole
+from secondguess.runtime.parallel import in_threads
 from secondguess.table.examples import Examples
 from secondguess.table.scaling import fit_scaling
 from secondguess.table.table import Table

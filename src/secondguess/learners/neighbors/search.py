@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from secondguess.arrays import Codes, Floats, Indices, Mask
-from secondguess.kernels import inner, kernel
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
+from secondguess.runtime.kernels import inner, kernel
 
 Singles = NDArray[np.float32]
 

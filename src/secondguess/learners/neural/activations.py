@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from secondguess.kernels import kernel
+from secondguess.runtime.kernels import kernel
 
 Activation = Callable[[np.ndarray, np.ndarray], None]
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from secondguess.kernels import kernel
 from secondguess.learners.neural.activations import squash
 from secondguess.learners.neural.layers import Layer, draw_weights
+from secondguess.runtime.kernels import kernel
 
 
 class Steps(NamedTuple):

@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import softmax
 
-from secondguess.arrays import Codes, Floats
-from secondguess.errors import OptionError, counted
 from secondguess.learners.neural.layers import Layer, Network, count_parameters
 from secondguess.learners.neural.optimizers import SCHEDULES, Optimizer
 from secondguess.learners.neural.training import History, Inputs, Plan, Trainee, outputs_of
-from secondguess.options import FLAG, Rule, number, one_of, whole
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.errors import OptionError, counted
+from secondguess.runtime.options import FLAG, Rule, number, one_of, whole
 from secondguess.table.estimator import TableEstimator
 
 AUTO = one_of("auto")

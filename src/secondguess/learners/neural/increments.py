@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.errors import DataError, listing
 from secondguess.learners.neural.coding import InputCoding
+from secondguess.runtime.errors import DataError, listing
 from secondguess.table.examples import Examples, encode_target
 from secondguess.table.schema import Column
 

@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats, Indices
-from secondguess.kernels import kernel
 from secondguess.learners.neural.activations import ACTIVATIONS
+from secondguess.runtime.arrays import Codes, Floats, Indices
+from secondguess.runtime.kernels import kernel
 
 
 class Loss(Protocol):

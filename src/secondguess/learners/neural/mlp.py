@@ -7,12 +7,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from secondguess.arrays import Floats, within
 from secondguess.core.class_weights import ClassWeight, weigh_classes
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import deal_folds
-from secondguess.core.parallel import Seed, random_generator, spawn_seeds
-from secondguess.errors import DataError, OptionError, counted
+from secondguess.learners.descriptions import shortened
 from secondguess.learners.neural.activations import ACTIVATIONS
 from secondguess.learners.neural.coding import InputCoding, fit_coding, widened
 from secondguess.learners.neural.estimator import (
@@ -30,8 +28,10 @@ from secondguess.learners.neural.optimizers import Optimizer
 from secondguess.learners.neural.public_fit import public_fit
 from secondguess.learners.neural.table_layer import GainedTableLayer, column_gains
 from secondguess.learners.neural.training import History, Plan, Trainee, train
-from secondguess.learners.wording import shortened
-from secondguess.options import Rule, list_of, number, one_of, whole
+from secondguess.runtime.arrays import Floats, within
+from secondguess.runtime.errors import DataError, OptionError, counted
+from secondguess.runtime.options import Rule, list_of, number, one_of, whole
+from secondguess.runtime.parallel import Seed, random_generator, spawn_seeds
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.table import Table

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secondguess.kernels import kernel
 from secondguess.learners.neural.layers import Network
+from secondguess.runtime.kernels import kernel
 
 MOMENTUM = 0.9
 SQUARE_MOMENTUM = 0.99

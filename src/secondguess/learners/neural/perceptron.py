@@ -7,11 +7,9 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from secondguess.arrays import Floats
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.parallel import Seed, random_generator
-from secondguess.errors import counted
+from secondguess.learners.descriptions import strongest_terms
 from secondguess.learners.neural.activations import ACTIVATIONS
 from secondguess.learners.neural.coding import fit_coding
 from secondguess.learners.neural.estimator import (
@@ -27,8 +25,10 @@ from secondguess.learners.neural.optimizers import Optimizer
 from secondguess.learners.neural.public_fit import public_fit
 from secondguess.learners.neural.table_layer import TableLayer
 from secondguess.learners.neural.training import Plan, Trainee, outputs_of, train
-from secondguess.learners.wording import strongest_terms
-from secondguess.options import Rule, number, one_of, whole
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import counted
+from secondguess.runtime.options import Rule, number, one_of, whole
+from secondguess.runtime.parallel import Seed, random_generator
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 

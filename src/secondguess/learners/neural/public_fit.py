@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from secondguess.core.parallel import single_threaded_blas
-from secondguess.core.progress import showing_progress
+from secondguess.runtime.epoch_progress import showing_progress
+from secondguess.runtime.parallel import single_threaded_blas
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

@@ -6,10 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.arrays import Floats, Indices
 from secondguess.core.crossfit import deal_folds
-from secondguess.core.parallel import single_threaded_blas
-from secondguess.errors import DataError, OptionError, counted, listing, notice
 from secondguess.learners.neural.estimator import relative
 from secondguess.learners.neural.losses import CrossEntropy, SquaredError
 from secondguess.learners.neural.public_fit import public_fit
@@ -23,7 +20,10 @@ from secondguess.learners.neural.windows import (
     target_position,
     with_linear_shortcut,
 )
-from secondguess.options import FLAG, whole
+from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice
+from secondguess.runtime.options import FLAG, whole
+from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.table.columns import sorted_labels
 from secondguess.table.encoding import encode
 from secondguess.table.examples import encode_target, encode_weights

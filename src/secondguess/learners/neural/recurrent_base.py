@@ -7,9 +7,6 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.arrays import Codes, Floats, Indices
-from secondguess.core.parallel import Seed, random_generator
-from secondguess.errors import DataError, counted, listing
 from secondguess.learners.neural.cells import GRU, Elman, Jordan
 from secondguess.learners.neural.coding import MAX_VALUES
 from secondguess.learners.neural.estimator import NetworkEstimator, epochs_for, usual_batch_size
@@ -17,7 +14,10 @@ from secondguess.learners.neural.layers import Dense, Layer
 from secondguess.learners.neural.losses import Loss
 from secondguess.learners.neural.sequences import Sequences, end_to_end, stack_steps
 from secondguess.learners.neural.training import train
-from secondguess.options import NONE, Rule, number, one_of, whole
+from secondguess.runtime.arrays import Codes, Floats, Indices
+from secondguess.runtime.errors import DataError, counted, listing
+from secondguess.runtime.options import NONE, Rule, number, one_of, whole
+from secondguess.runtime.parallel import Seed, random_generator
 from secondguess.table.design import fit_design
 from secondguess.table.encoding import encode
 from secondguess.table.table import Table

@@ -7,10 +7,10 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from secondguess.arrays import Codes, Floats, Indices
-from secondguess.errors import DataError, listing
 from secondguess.learners.neural.cells import Steps
 from secondguess.learners.neural.coding import hot_positions, scaled_numbers, softly_clipped
+from secondguess.runtime.arrays import Codes, Floats, Indices
+from secondguess.runtime.errors import DataError, listing
 from secondguess.table.design import Design
 from secondguess.table.table import Table
 

@@ -7,10 +7,10 @@ turn a whole column up or down in a few steps, and so ignore noise as a tree wou
 
 import numpy as np
 
-from secondguess.arrays import Codes, Indices
-from secondguess.kernels import kernel
 from secondguess.learners.neural.coding import Batch, InputCoding
 from secondguess.learners.neural.layers import Layer, draw_weights, threshold_gradient
+from secondguess.runtime.arrays import Codes, Indices
+from secondguess.runtime.kernels import kernel
 
 # A gain is exp(GAIN_RATE × its parameter), so it learns this much faster than a weight.
 GAIN_RATE = 3.0

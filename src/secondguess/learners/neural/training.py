@@ -12,12 +12,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from secondguess.arrays import Indices
-from secondguess.core.progress import track_training
-from secondguess.errors import OptionError
 from secondguess.learners.neural.layers import Network
 from secondguess.learners.neural.losses import Loss
 from secondguess.learners.neural.optimizers import SCHEDULES, Optimizer, clip_norm
+from secondguess.runtime.arrays import Indices
+from secondguess.runtime.epoch_progress import track_training
+from secondguess.runtime.errors import OptionError
 
 # Outside training, rows pass through a network this many at a time, which bounds the memory.
 CHUNK = 512

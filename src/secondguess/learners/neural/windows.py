@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import RidgeCV
 
-from secondguess.arrays import Floats, Indices, Mask
-from secondguess.errors import DataError, counted
 from secondguess.learners.neural.coding import hot_positions, scaled_numbers
 from secondguess.learners.neural.sequences import Sequences
-from secondguess.options import whole
+from secondguess.runtime.arrays import Floats, Indices, Mask
+from secondguess.runtime.errors import DataError, counted
+from secondguess.runtime.options import whole
 from secondguess.table.design import Design
 from secondguess.table.schema import Schema, find_columns
 from secondguess.table.table import Table

@@ -7,15 +7,15 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.arrays import Floats, Indices, within
-from secondguess.core.parallel import Seed, random_generator, single_threaded_blas
-from secondguess.errors import DataError, OptionError, counted, notice
 from secondguess.learners.neural.public_fit import public_fit
 from secondguess.learners.som.grouping import group_units
 from secondguess.learners.som.points import Points, as_cells, as_points, nearest_units
 from secondguess.learners.som.training import organize, principal_plane
 from secondguess.learners.som.traits import NO_TRAIT, cluster_traits
-from secondguess.options import Rule, list_of, number, one_of, whole
+from secondguess.runtime.arrays import Floats, Indices, within
+from secondguess.runtime.errors import DataError, OptionError, counted, notice
+from secondguess.runtime.options import Rule, list_of, number, one_of, whole
+from secondguess.runtime.parallel import Seed, random_generator, single_threaded_blas
 from secondguess.table.design import fit_design
 from secondguess.table.encoding import encode
 from secondguess.table.examples import encode_weights

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from secondguess.arrays import Floats, Indices
-from secondguess.kernels import kernel
+from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.kernels import kernel
 
 MAX_AUTOMATIC_CLUSTERS = 8
 # Fewer clusters are easier to read, so they win with this share of the best silhouette.

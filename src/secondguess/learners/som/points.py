@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.arrays import Floats, Indices
-from secondguess.core.parallel import in_threads
+from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.parallel import in_threads
 from secondguess.table.design import Design
 from secondguess.table.table import Table
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from secondguess.arrays import Floats, Indices
-from secondguess.core.progress import track_training
-from secondguess.kernels import kernel
 from secondguess.learners.som.points import Points, nearest_units
+from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.epoch_progress import track_training
+from secondguess.runtime.kernels import kernel
 
 MAX_AUTOMATIC_UNITS = 400
 # While the neighbourhood is wide, this many rows for each unit place the units as well as all do.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from secondguess.arrays import Floats, Indices
+from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import optimize
 from scipy.special import log_softmax, softmax
 
-from secondguess.arrays import Codes, Floats, Indices
 from secondguess.learners.svm.machines import Machines, Solver
+from secondguess.runtime.arrays import Codes, Floats, Indices
 
 # How closely a class's score follows its worst margin, and not the others.
 SHARPNESS = 4.0

@@ -4,12 +4,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from secondguess.arrays import Floats
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import deal_folds
-from secondguess.core.parallel import Seed
-from secondguess.errors import counted
+from secondguess.learners.descriptions import shortened, strongest_terms
 from secondguess.learners.svm.calibration import (
     USUAL_SLOPE,
     Calibration,
@@ -18,8 +16,10 @@ from secondguess.learners.svm.calibration import (
     vote_shares,
 )
 from secondguess.learners.svm.machines import Kernel, Solver
-from secondguess.learners.wording import shortened, strongest_terms
-from secondguess.options import Rule, number, one_of, whole
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import counted
+from secondguess.runtime.options import Rule, number, one_of, whole
+from secondguess.runtime.parallel import Seed
 from secondguess.table.design import fit_design
 from secondguess.table.examples import Examples
 from secondguess.table.scaling import Scale

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from sklearn.svm import SVC
 
-from secondguess.arrays import Codes, Floats, Indices
+from secondguess.runtime.arrays import Codes, Floats, Indices
 
 # Up to here (288 MB), BLAS computes all similarities at once, far faster than the solver would.
 _LARGEST_GRAM = 6000

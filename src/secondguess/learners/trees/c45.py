@@ -2,15 +2,15 @@
 
 from typing import ClassVar
 
-from secondguess import options
-from secondguess.arrays import Floats, Indices
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
 from secondguess.learners.trees.growing import grow
+from secondguess.learners.trees.presorting import rank_table, root_rows
 from secondguess.learners.trees.printing import print_tree
 from secondguess.learners.trees.pruning import finish
-from secondguess.learners.trees.ranking import rank_table, root_rows
 from secondguess.learners.trees.rules import Rule, leaf_rules
+from secondguess.runtime import options
+from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 

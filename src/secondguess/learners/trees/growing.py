@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats, Indices, Mask
-from secondguess.kernels import inner, kernel
-from secondguess.learners.trees.ranking import ROW, Ranked, Sorted
+from secondguess.learners.trees.presorting import ROW, Ranked, Sorted
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
+from secondguess.runtime.kernels import inner, kernel
 
 # Weights and gains that differ by less than this are equal.
 TOLERANCE = 1e-6

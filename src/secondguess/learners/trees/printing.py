@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from secondguess.arrays import Floats
 from secondguess.learners.trees.growing import TOLERANCE
 from secondguess.learners.trees.tree import Tree
+from secondguess.runtime.arrays import Floats
 from secondguess.table.schema import Column, Schema
 
 

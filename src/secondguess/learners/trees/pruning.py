@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from secondguess.arrays import Floats, Indices
-from secondguess.kernels import inner, kernel
 from secondguess.learners.trees.growing import TOLERANCE
-from secondguess.learners.trees.ranking import ROW, Ranked
+from secondguess.learners.trees.presorting import ROW, Ranked
 from secondguess.learners.trees.tree import Tree
+from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.kernels import inner, kernel
 
 # A test, linked to the tests below it; -1 is none, and a column of -1 is a test pruned away.
 # ``estimate`` is its subtree's estimated errors over the ``weight`` that reached it.

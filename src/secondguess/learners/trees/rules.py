@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secondguess.arrays import Floats, Mask
 from secondguess.learners.trees.tree import Tree
+from secondguess.runtime.arrays import Floats, Mask
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
 

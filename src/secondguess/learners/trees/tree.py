@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats, Indices, within
-from secondguess.kernels import kernel
+from secondguess.runtime.arrays import Codes, Floats, Indices, within
+from secondguess.runtime.kernels import kernel
 from secondguess.table.schema import Schema
 from secondguess.table.table import Table
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from secondguess.arrays import Floats
 from secondguess.core.metrics import Predictions
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.inputs import answered
 from secondguess.report.plots.labels import labels
+from secondguess.runtime.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

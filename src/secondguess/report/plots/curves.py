@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from secondguess.arrays import Floats, Mask
 from secondguess.core.metrics import Predictions
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.inputs import scored
 from secondguess.report.plots.labels import label, labels
+from secondguess.runtime.arrays import Floats, Mask
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from secondguess.arrays import Floats
-from secondguess.errors import OptionError
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.labels import label
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import OptionError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

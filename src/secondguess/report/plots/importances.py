@@ -9,12 +9,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 
-from secondguess import options
-from secondguess.errors import OptionError
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.bars import bars_picture
 from secondguess.report.plots.inputs import fitted_attribute, last_stage
+from secondguess.runtime import options
+from secondguess.runtime.errors import OptionError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess import options
 from secondguess.core.metrics import Predictions
-from secondguess.errors import OptionError
-from secondguess.experiments.stages import unwrapped
-from secondguess.experiments.targets import match_classes, positive_class
+from secondguess.core.targets import match_classes, positive_class
+from secondguess.core.unwrapping import unwrapped
+from secondguess.runtime import options
+from secondguess.runtime.errors import OptionError
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from secondguess.arrays import Floats
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.members import new_member
+from secondguess.core.targets import match_classes
+from secondguess.core.unwrapping import as_seen_inside, unwrapped
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
-from secondguess.errors import DataError, OptionError, counted
-from secondguess.experiments.stages import as_seen_inside, unwrapped
-from secondguess.experiments.targets import match_classes
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.inputs import known_classes
 from secondguess.report.plots.labels import label, labels
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import DataError, OptionError, counted
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.imputer import typical_cells

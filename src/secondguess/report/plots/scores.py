@@ -6,62 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from secondguess.arrays import Floats
 from secondguess.core.metrics import Metric
-from secondguess.errors import OptionError
-from secondguess.experiments.tuning import Tuning
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.bars import mark_rows, name_rows, rows_size
+from secondguess.runtime.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-MOST_SETTINGS = 10
-
-
-def tuning_results(tuning: Tuning, *, ax: "Axes | None" = None) -> "Axes":
-    """The best settings that ``tune`` tried, fold by fold, against the untuned model."""
-    if not isinstance(tuning, Tuning):
-        raise OptionError(f"This picture needs the result of tune, not {type(tuning).__name__}.")
-    return style.draw(tuning_picture(tuning), ax)
-
-
-def tuning_picture(tuning: Tuning) -> Picture:
-    search, best = tuning._search, tuning.to_frame().iloc[:MOST_SETTINGS, :-2]
-    names = [
-        ", ".join(f"{path.split('__')[-1]}={value}" for path, value in setting.dropna().items())
-        for _, setting in best.iterrows()
-    ]
-    scores = search.scores[:, best.index]
-    title = f"The {'best ' * (len(best) < len(search.settings))}settings, fold by fold"
-    return scores_picture(
-        title, names, scores, search.metric, ("the untuned model", tuning.untuned_score)
-    )
-
-
-def published_picture(means: pd.Series, published: pd.Series) -> Picture:
-    """Each model's mean accuracy in percent, beside any figure that was published for it."""
-    ours = means.sort_values(ascending=False, kind="stable")
-    names, rows = list(ours.index), np.arange(len(ours))
-
-    def draw(ax: "Axes") -> None:
-        here = ax.scatter(ours, rows, 22, style.BLUE, zorder=3)
-        there = ax.scatter(published.reindex(names), rows, 80, "none", edgecolors=style.ORANGE)
-        name_rows(ax, names)
-        ax.grid(axis="y", color=style.GRID)
-        ax.set_xlabel("mean accuracy (%)")
-        style.legend(
-            ax,
-            [here, there],
-            ["here", "published"],
-            loc="lower right",
-            bbox_to_anchor=(1, 1),
-            ncols=2,
-        )
-
-    width, height = rows_size(names)
-    return Picture("Here and as published", draw, (width, height + 0.4))
 
 
 def scores_picture(

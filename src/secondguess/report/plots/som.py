@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from secondguess.arrays import Floats
-from secondguess.errors import DataError
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.inputs import fitted_attribute
 from secondguess.report.plots.labels import label, labels
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import DataError
 from secondguess.table.schema import Column, find_columns
 
 if TYPE_CHECKING:

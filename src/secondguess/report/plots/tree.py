@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess import options
-from secondguess.errors import OptionError
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.learners.trees.rules import Condition, branch_condition
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.inputs import last_stage
 from secondguess.report.plots.labels import label, shortened
+from secondguess.runtime import options
+from secondguess.runtime.errors import OptionError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from secondguess.arrays import Floats
+from secondguess.runtime.arrays import Floats
 from secondguess.table.preparing.steps import KEEP, Derived, Step, present_labels, spread
 from secondguess.table.schema import Column
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.arrays import Codes, Floats
-from secondguess.errors import counted
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.errors import counted
 from secondguess.table.labels import LabelIndex
 from secondguess.table.preparing.dates import ReadTimes, are_dates, are_times, plan_date
 from secondguess.table.preparing.steps import (

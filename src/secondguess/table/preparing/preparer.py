@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.arrays import Codes
-from secondguess.errors import OptionError
-from secondguess.options import NONE, Rule, list_of, whole
+from secondguess.runtime.arrays import Codes
+from secondguess.runtime.errors import OptionError
+from secondguess.runtime.options import NONE, Rule, list_of, whole
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.preparing.planning import Planner

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from secondguess.arrays import Codes, Floats
-from secondguess.errors import counted
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.errors import counted
 from secondguess.table.schema import Column
 
 Derived = list[tuple[Column, Floats]]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse, stats
 
-from secondguess.arrays import Codes, Floats
-from secondguess.errors import counted, listing
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.errors import counted, listing
 from secondguess.table.preparing.steps import Derived, Step, present_labels, spread
 from secondguess.table.schema import Column
 

@@ -1,0 +1,1 @@
+"""A module for each command. It parses flags, calls one function and prints."""

@@ -1,0 +1,37 @@
+"""``secondguess reproduce``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from secondguess.cli import flags
+from secondguess.cli.output import conclude
+
+
+def reproduce(
+    folder: Annotated[
+        Path, Argument(metavar="FOLDER", help="Holds some or all of the paper's 33 ARFF files.")
+    ],
+    models: Annotated[
+        str | None,
+        Option(metavar="LIST", help="Such as aode+c45+append,aode,5nn. By default, all 40."),
+    ] = None,
+    jobs: flags.Jobs = -1,
+    store: flags.Store = None,
+    scheduler: flags.Scheduler = None,
+    format: flags.OutputOrExport = flags.ExportFormat.TEXT,
+    report: flags.Report = None,
+) -> None:
+    """Run the paper's experiment beside its published figures.
+
+    The paper is "An Ensemble Classifier for Rectifying Classification Error" (Cheuk Ting Li, 2013).
+    Its tables are in datasets-UCI.jar, a zip archive that Weka links to from
+    https://waikato.github.io/weka-wiki/datasets/
+    """
+    from secondguess.runtime.dask_cluster import on_cluster
+    from secondguess.workflows.reproduce import run as reproducing
+
+    with on_cluster(scheduler):
+        reproduction = reproducing.reproduce(folder, models, jobs, store)
+    conclude(reproduction, format, report)

@@ -1,0 +1,81 @@
+"""``secondguess tune``."""
+
+from typing import Annotated
+
+from typer import Option
+
+from secondguess.cli import flags
+from secondguess.cli.output import conclude
+from secondguess.runtime.errors import OptionError
+
+
+def tune(
+    file: flags.TableFile,
+    *,
+    columns: flags.ColumnFlags,
+    model: Annotated[str, Option("--model", metavar="TEXT", help="The model to tune.")],
+    option: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=VALUES",
+            help="Values to try, as n_neighbors=1,5,15, or a range to draw from, as C=0.01..100. "
+            "A member's option is rectifier.n_neighbors. Repeat for more options.",
+        ),
+    ] = None,
+    draws: Annotated[
+        int | None, Option(min=1, metavar="N", help="Try this many settings, drawn at random.")
+    ] = None,
+    metric: Annotated[str, Option(metavar="NAME", help="Any metric of compare.")] = "accuracy",
+    positive: flags.Positive = None,
+    nested: Annotated[bool, Option(help="Also estimate the winner's score on new rows.")] = True,
+    folds: flags.FoldFlags,
+    seed: flags.Seed = 0,
+    jobs: flags.Jobs = -1,
+    store: flags.Store = None,
+    scheduler: flags.Scheduler = None,
+    format: flags.OutputOrExport = flags.ExportFormat.TEXT,
+    report: flags.Report = None,
+    preparing: flags.PrepareFlags,
+    reading: flags.ReadFlags,
+) -> None:
+    """Search for a model's best options.
+
+    With no --option, a small grid over those that matter most is tried. There are 5 stratified
+    folds, or fewer on a table too small for them.
+    """
+    from secondguess.cli.tables import read_labelled
+    from secondguess.runtime.dask_cluster import on_cluster
+    from secondguess.workflows.tune import run as searching
+
+    options = _options(option) if option else None
+    table = read_labelled(file, columns, reading)
+    with on_cluster(scheduler):
+        tuning = searching.tune(
+            model,
+            table.X,
+            table.y,
+            options,
+            n_iter=draws,
+            metric=metric,
+            positive=positive,
+            nested=nested,
+            sample_weight=table.weights,
+            preparer=preparing.preparer(columns),
+            store=store,
+            random_state=seed,
+            n_jobs=jobs,
+            **folds.options(),
+        )
+    conclude(tuning, format, report)
+
+
+def _options(texts: list[str]) -> dict[str, str]:
+    options: dict[str, str] = {}
+    for text in texts:
+        name, _, values = (part.strip() for part in text.partition("="))
+        if not name or not values:
+            raise OptionError(f"--option is NAME=VALUES, as in n_neighbors=1,5,15; not {text!r}.")
+        if name in options:
+            raise OptionError(f"--option {name} is given twice. List its values once, with commas.")
+        options[name] = values
+    return options

@@ -1,0 +1,1 @@
+"""Trials, the store, intervals and significance tests."""

@@ -1,0 +1,69 @@
+"""The models of an experiment, however the user gave them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from sklearn.base import clone
+
+from secondguess.core.prepared import PreparedClassifier
+from secondguess.model_text.making import make_model
+from secondguess.model_text.parsing import split_list
+from secondguess.model_text.spelling import model_text
+from secondguess.runtime.errors import OptionError, notice
+from secondguess.runtime.options import CLASSIFIER, NONE, Rule
+from secondguess.table.estimator import TableEstimator
+from secondguess.table.examples import Examples
+from secondguess.table.preparing.preparer import TablePreparer
+
+_MODEL = Rule("model text", lambda model: isinstance(model, str)) | CLASSIFIER
+_PREPARER = Rule("a TablePreparer", lambda value: isinstance(value, TablePreparer)) | NONE
+# A longer repr, as of a pipeline, gives way to the name of its class.
+_MAX_REPR = 48
+
+
+def as_model(model: Any, seed: int, n_jobs: int | None = None) -> Any:
+    """Text is built with the experiment's seed and threads. An estimator keeps its own."""
+    _MODEL.check("A model", model)
+    if isinstance(model, str):
+        return make_model(model, random_state=seed, n_jobs=n_jobs)
+    if isinstance(model, TableEstimator):
+        model._check_options()
+    return model
+
+
+def behind(preparer: TablePreparer | None, model: Any) -> Any:
+    """The model, behind a preparer that is fitted with it, if there is one."""
+    _PREPARER.check("preparer", preparer)
+    return model if preparer is None else PreparedClassifier(model, preparer)
+
+
+def tell_preparation(preparer: TablePreparer | None, examples: Examples) -> None:
+    """What the preparer decides on all the rows. Each fold decides again, from its own."""
+    if preparer is not None:
+        for line in clone(preparer)._fit_encoded(examples).describe().splitlines():
+            notice(line)
+
+
+def named_models(models: Any, seed: int, n_jobs: int | None = None) -> dict[str, Any]:
+    """From comma-separated text, a model, a list of either, or a dict that names them."""
+    if isinstance(models, str):
+        models = split_list(models)
+    elif hasattr(models, "fit") or not isinstance(models, Iterable):
+        models = [models]
+    pairs = models.items() if isinstance(models, Mapping) else [(_name(m), m) for m in models]
+    named: dict[str, Any] = {}
+    for name, model in pairs:
+        unique, count = str(name), 1
+        while unique in named:
+            count += 1
+            unique = f"{name} ({count})"
+        named[unique] = as_model(model, seed, n_jobs)
+    if not named:
+        raise OptionError("There are no models to compare. Name at least one, such as 'forest'.")
+    return named
+
+
+def _name(model: Any) -> str:
+    text = model.strip() if isinstance(model, str) else model_text(model)
+    is_ours = isinstance(model, str | TableEstimator)
+    return text if is_ours or len(text) <= _MAX_REPR else type(model).__name__

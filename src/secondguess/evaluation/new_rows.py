@@ -1,0 +1,81 @@
+"""What is worth telling about rows given to a fitted model, which may come in several batches."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.fingerprint import row_hashes
+from secondguess.runtime.errors import counted, listing, notice
+from secondguess.table.table import Table
+
+# A smaller overlap changes no score by much.
+MIN_OVERLAP = 0.05
+_EXAMPLES_SHOWN = 3
+# In fewer rows, a column of gaps is no surprise.
+_MANY_ROWS = 20
+
+
+@dataclass
+class UnseenValues:
+    """Counts, by column, the cells whose value training did not have, and notes empty columns."""
+
+    model: TableClassifier
+    counts: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, list[Any]] = field(default_factory=dict)
+    n_rows: int = 0
+    filled: set[str] = field(default_factory=set)
+
+    def add(self, table: Table) -> None:
+        self.n_rows += len(table)
+        has_values = np.flatnonzero(~np.isnan(table.cells).all(axis=0))
+        self.filled.update(self.model.schema_[position].name for position in has_values)
+        for position, known in enumerate(self.model.schema_):
+            values, n_known = table.schema[position].values, len(known.values)
+            # Identifiers and free text have no known values, and are new as a rule.
+            if not 0 < n_known < len(values):
+                continue
+            codes = table.codes(position)
+            if len(unseen := codes[codes >= n_known]):
+                self.counts[known.name] += len(unseen)
+                new = [values[code] for code in np.unique(unseen)[:_EXAMPLES_SHOWN]]
+                earlier = self.examples.get(known.name, [])
+                self.examples[known.name] = list(dict.fromkeys(earlier + new))[:_EXAMPLES_SHOWN]
+
+    def tell(self) -> None:
+        empty = [name for name in self.model._needed_columns().names if name not in self.filled]
+        if empty and self.n_rows >= _MANY_ROWS:
+            notice(f"No row has a value for {listing(empty)}, which the model takes.")
+        for name, count in self.counts.items():
+            notice(
+                f"{name!r} has a value that training did not have in {counted(count, 'row')}, "
+                f"such as {listing(self.examples[name])}."
+            )
+
+
+@dataclass
+class TrainedRows:
+    """Looks for the rows that a model was trained on. A member or a fold cannot tell."""
+
+    model: TableClassifier
+    hashes: list[np.ndarray] = field(default_factory=list)
+
+    def add(self, table: Table) -> None:
+        if self.model.fingerprint_:
+            self.hashes.append(row_hashes(self.model._prepared(table)))
+
+    @property
+    def share(self) -> float:
+        """About what part of the rows added were trained on; 0 if next to none."""
+        fingerprint = self.model.fingerprint_
+        share = fingerprint.overlap(np.concatenate(self.hashes)) if fingerprint else 0.0
+        return share if share >= MIN_OVERLAP else 0.0
+
+
+def trained_share(model: TableClassifier, table: Table) -> float:
+    """About what part of a table from ``model._encode`` the model was trained on."""
+    rows = TrainedRows(model)
+    rows.add(table)
+    return rows.share

@@ -1,0 +1,97 @@
+"""Finished folds in an SQLite file. docs/long-runs.md gives the schema."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import numpy as np
+
+from secondguess.evaluation.trials import Outcome
+from secondguess.runtime.errors import DataError
+
+APPLICATION_ID = int.from_bytes(b"2ndG")
+SCHEMA_VERSION = 1
+# How long to wait for another process to finish writing.
+_PATIENCE_SECONDS = 120
+_SCHEMA = (
+    """CREATE TABLE outcomes (
+        key TEXT PRIMARY KEY,
+        model TEXT NOT NULL,
+        answers BLOB NOT NULL,
+        probabilities BLOB NOT NULL,
+        fit_seconds REAL NOT NULL
+    )""",
+    "CREATE TABLE failures (key TEXT PRIMARY KEY, model TEXT NOT NULL, message TEXT NOT NULL)",
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {SCHEMA_VERSION}",
+)
+
+
+class Store:
+    """Each write is a transaction of its own, so a killed process loses nothing that it wrote."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def get(self, key: str) -> Outcome | None:
+        row = self._connection.execute(
+            "SELECT answers, probabilities, fit_seconds FROM outcomes WHERE key = ?", (key,)
+        ).fetchone()
+        if row is None:
+            return None
+        answers = np.frombuffer(row[0], "<i4").astype(np.int32)
+        probabilities = np.frombuffer(row[1], "<f8").astype(np.float64)
+        return Outcome(answers, probabilities.reshape(len(answers), -1), row[2])
+
+    def put(self, key: str, model: str, outcome: Outcome) -> Outcome:
+        """Gives what is now stored, which is another process's outcome if that came first."""
+        arrays = outcome.answers.astype("<i4"), outcome.probabilities.astype("<f8")
+        with self._connection as transaction:
+            transaction.execute("DELETE FROM failures WHERE key = ?", (key,))
+            transaction.execute(
+                "INSERT OR IGNORE INTO outcomes VALUES (?, ?, ?, ?, ?)",
+                (key, model, *(array.tobytes() for array in arrays), outcome.fit_seconds),
+            )
+        return self.get(key) or outcome
+
+    def put_failure(self, key: str, model: str, message: str) -> None:
+        with self._connection as transaction:
+            transaction.execute("REPLACE INTO failures VALUES (?, ?, ?)", (key, model, message))
+
+
+@contextmanager
+def open_store(path: str | os.PathLike[str]) -> Iterator[Store]:
+    """Makes the file if there is none. Any other program's file is left as it is."""
+    try:
+        # An absolute path, since SQLite takes "" and ":memory:" for files that vanish.
+        file = os.path.abspath(path)  # noqa: PTH100
+        with closing(sqlite3.connect(file, _PATIENCE_SECONDS)) as connection:
+            _check_schema(connection, path)
+            yield Store(connection)
+    except sqlite3.Error as error:
+        raise DataError(
+            f"The store {path} cannot be used: {error}. Name a new file, or one that an earlier "
+            "run made, in a folder that can be written."
+        ) from None
+
+
+def _check_schema(connection: sqlite3.Connection, path: Any) -> None:
+    with connection:
+        # Locked at once, or two processes could both find the file empty.
+        connection.execute("BEGIN IMMEDIATE")
+        n_tables, owner, version = connection.execute(
+            "SELECT (SELECT count(*) FROM sqlite_master), * "
+            "FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if not (n_tables or owner):
+            for statement in _SCHEMA:
+                connection.execute(statement)
+        elif owner != APPLICATION_ID:
+            raise DataError(f"{path} is another program's database. Name a new file for the store.")
+        elif version > SCHEMA_VERSION:
+            raise DataError(
+                f"The store {path} has schema {version}, and this version reads up to "
+                f"{SCHEMA_VERSION}. Upgrade secondguess, or name a new file."
+            )

@@ -1,0 +1,48 @@
+"""The unit of work in an experiment: one model on one fold of one table."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from secondguess.core.folds import Fold
+from secondguess.core.members import new_member
+from secondguess.core.metrics import Predictions
+from secondguess.evaluation.problem import Problem
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.stopwatch import working_seconds
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What a trial found, as plain arrays: enough to compute any metric later."""
+
+    answers: Codes
+    probabilities: Floats
+    fit_seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    problem: Problem
+    model: Any
+    fold: Fold
+
+    def run(self) -> Outcome:
+        train = self.problem.examples.take(self.fold.train)
+        train = train.with_table(train.table.narrowed())
+        member = new_member(self.model)
+        started = working_seconds()
+        member._fit_encoded(train)
+        fit_seconds = working_seconds() - started
+        probabilities = member._proba_encoded(self.problem.tested.table.take(self.fold.test))
+        return Outcome(member._decide(probabilities), probabilities, fit_seconds)
+
+    def predictions(self, outcome: Outcome, positive: int | None) -> Predictions:
+        tested, rows = self.problem.tested, self.fold.test
+        # A separate test table may have classes that training lacked.
+        n_new = tested.n_classes - self.problem.examples.n_classes
+        probabilities = np.pad(outcome.probabilities, [(0, 0), (0, n_new)])
+        return Predictions(
+            tested.y[rows], outcome.answers, probabilities, tested.weights[rows], positive
+        )

@@ -1,1 +1,0 @@
-"""Experiments on models. They return data, which `report` renders."""

@@ -1,0 +1,127 @@
+"""Telling from its cells whether a column holds numbers, dates or words."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from secondguess.io.cells.ambiguity import Readings
+from secondguess.io.cells.categories import are_booleans
+from secondguess.io.cells.dates import DATE_HINT, read_dates
+from secondguess.io.cells.numbers import are_codes, are_plain_numbers, read_numbers
+from secondguess.io.cells.text_column import SAMPLE_SIZE, Cells, shown
+from secondguess.runtime.errors import notice
+
+# "verbatim" is text that no model will see, in which only a blank is a gap.
+Kind = Literal["numeric", "date", "nominal", "boolean", "empty", "verbatim"]
+
+STRAY_SHARE = 0.1
+FEW_STRAY_WORDS = 3
+# With no more distinct whole numbers than this, a column may be categories: 1, 2, 3+.
+FEW_NUMBERS = 12
+# In ASCII, as a pattern with every letter of Unicode takes a millisecond a column to compile.
+_NUMBER_HINT = r"^[^a-zA-Z]*$|\d[eE][-+]?\d|\p{Sc}|(?i)^[-+]?inf"
+_WITH_UNIT = r"^[-+]?\d[\d.,]* ?[a-zA-Zµ°][a-zA-Z²³/.]{0,7}$"
+
+
+class Parsed(NamedTuple):
+    cells: Cells
+    kind: Kind
+    readings: Readings | None = None
+
+
+def parse_as(cells: Cells, kind: Kind, reason: str, *, may_be_words: bool = False) -> Parsed:
+    """Read a column whose kind is known, for a reason that a message can give."""
+    if kind == "boolean":
+        cells.refuse(
+            ~cells.among(["true", "false"]) & ~cells.is_gap_among_numbers,
+            f"which is not true or false {reason}. Correct it{_as_words(cells)}.",
+        )
+    if kind not in ("numeric", "date"):
+        return Parsed(cells, kind)
+    readings = read_numbers(cells) if kind == "numeric" else read_dates(cells)
+    _refuse_strays(readings, kind, reason, _as_words(cells) if may_be_words else "")
+    return Parsed(cells, kind, readings)
+
+
+def infer(cells: Cells) -> Parsed:
+    """Read a column as what it seems to be. Words astray among numbers or dates are refused."""
+    if cells.is_gap.all():
+        return Parsed(cells, "empty")
+    sample = cells.sample() if len(cells.texts) > SAMPLE_SIZE else cells
+    keep = _as_words(cells)
+    # Plain numbers are spared the patterns, which are slow to compile.
+    if not are_plain_numbers(sample):
+        if are_booleans(sample) and are_booleans(cells):
+            return Parsed(cells, "boolean")
+        if _share(sample, sample.matching(DATE_HINT)) > 0.5:
+            dates = read_dates(cells)
+            if _few_strays(dates):
+                _refuse_strays(dates, "date", "like the rest of the column", keep)
+                return Parsed(cells, "date", dates)
+        hinted = sample.matching(_NUMBER_HINT) & ~sample.is_gap_among_numbers
+        if hinted.mean() < 0.25 and _share(sample, hinted) < 0.5:
+            _mention_units(cells, sample)
+            return Parsed(cells, "nominal")
+    numbers = read_numbers(cells)
+    if not numbers.is_read.any():
+        return Parsed(cells, "nominal")
+    if (codes := are_codes(cells)).any():
+        if _share(cells, codes) < 0.5 < _share(cells, numbers.is_read):
+            notice(
+                f"{cells.cite(codes)}, a code, so all of it is read as words. "
+                f"For numbers, give --numeric {shown(cells.name)}."
+            )
+        return Parsed(cells, "nominal")
+    if not numbers.is_stray.any() or _are_measurements(numbers):
+        _refuse_strays(numbers, "numeric", "like the rest of the column", keep)
+        return Parsed(cells, "numeric", numbers)
+    if _share(cells, numbers.is_read) > 0.5:
+        notice(f"{cells.cite(numbers.is_stray)} among numbers, so all of it is read as words.")
+    return Parsed(cells, "nominal")
+
+
+def _as_words(cells: Cells) -> str:
+    return f", or keep the column as words with --nominal {shown(cells.name)}"
+
+
+def _mention_units(cells: Cells, sample: Cells) -> None:
+    if len(sample.texts) > FEW_NUMBERS and _share(sample, sample.matching(_WITH_UNIT)) > 0.9:
+        notice(
+            f"{cells.cite(cells.matching(_WITH_UNIT))}, so it is read as words. "
+            "To read it as numbers, take the units out of its cells."
+        )
+
+
+def _share(cells: Cells, mask: np.ndarray) -> float:
+    """The part of the filled rows whose text is in the mask."""
+    if not mask.any():
+        return 0.0
+    filled = ~cells.is_gap_among_numbers
+    return cells.counts[mask & filled].sum() / max(cells.counts[filled].sum(), 1)
+
+
+def _few_strays(readings: Readings) -> bool:
+    counts = readings.cells.counts
+    n_strays, n_read = counts[readings.is_stray].sum(), counts[readings.is_read].sum()
+    return n_read > n_strays and n_strays <= max(1, STRAY_SHARE * (n_read + n_strays))
+
+
+def _are_measurements(numbers: Readings) -> bool:
+    """Whether the numbers are too varied to be categories, and the words too few to belong."""
+    cells = numbers.cells
+    values = np.fmax(*numbers.values.values())[numbers.is_read]
+    n_distinct = len(np.unique(values))
+    if n_distinct > FEW_NUMBERS:
+        return _few_strays(numbers) or len(cells.distinct(numbers.is_stray)) <= FEW_STRAY_WORDS
+    varied = n_distinct > cells.counts[numbers.is_read].sum() / 2
+    return _few_strays(numbers) and bool(varied or (values != np.rint(values)).any())
+
+
+def _refuse_strays(readings: Readings, kind: Kind, reason: str, other_remedy: str) -> None:
+    n_others = readings.cells.counts[readings.is_stray].sum() - 1 if readings.is_stray.any() else 0
+    readings.cells.refuse(
+        readings.is_stray,
+        f"which is not a {'date' if kind == 'date' else 'number'} {reason}"
+        f"{f' (the first of {n_others + 1:,} such cells)' if n_others else ''}. "
+        f"Correct it, or name it as a gap with --missing{other_remedy}.",
+    )

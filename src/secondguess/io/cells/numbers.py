@@ -1,0 +1,114 @@
+"""Numbers as people and spreadsheets write them."""
+
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from secondguess.io.cells.ambiguity import Readings
+from secondguess.io.cells.text_column import SAMPLE_SIZE, Cells, to_mask
+from secondguess.runtime.arrays import Floats, Mask
+
+# Beyond this a float64 cannot tell neighbouring whole numbers apart.
+LARGEST_EXACT = 2**53
+_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc})"
+_GROUPING = {".": ",", ",": "."}
+
+
+def read_numbers(cells: Cells) -> Readings:
+    """The texts with a point, and with a comma, as the decimal mark."""
+    gaps = cells.is_gap_among_numbers
+    texts = pc.if_else(gaps, None, cells.texts) if gaps.any() else cells.texts
+    try:
+        _cast(texts[:100])  # A cast is slow to fail, so try it on a few first.
+        point = _cast(texts)
+    except pa.ArrowInvalid:
+        texts, scale = _undress(texts)
+        return Readings(cells, {mark: _parse(texts, mark) / scale for mark in ".,"})
+    # Where a point separates thousands, only 1.234 and its like mean anything.
+    dot = pc.find_substring(texts, ".").fill_null(-1).to_numpy()
+    if (dot < 0).all():
+        return Readings(cells, {".": point, ",": point})
+    comma = np.where(dot < 0, point, np.nan)
+    grouped = (dot > 0) & (pc.binary_length(cells.texts).to_numpy() - dot == 4)
+    if grouped.any():
+        comma[grouped] = _parse(texts.filter(grouped), ",")
+    return Readings(cells, {".": point, ",": comma})
+
+
+def are_plain_numbers(cells: Cells) -> bool:
+    try:
+        return len(_cast(cells.texts.filter(~cells.is_gap_among_numbers))) > 0
+    except pa.ArrowInvalid:
+        return False
+
+
+def are_codes(cells: Cells) -> Mask:
+    """Digits whose spelling a number would lose: 007, or more of them than a float64 holds.
+
+    Among fractions, only a leading zero counts, and only in the first rows.
+    """
+    texts, lengths = cells.texts, pc.binary_length(cells.texts).to_numpy()
+    padded = to_mask(pc.starts_with(texts, "0")) & (lengths > 1)
+    codes = padded | (lengths > 15)
+    if codes.any():
+        codes &= to_mask(pc.ascii_is_decimal(texts)) & ~cells.is_gap
+    if codes.any() and cells.matching(r"[.,]\d").any():
+        codes &= padded & (np.bincount(cells.codes[:SAMPLE_SIZE], minlength=len(texts)) > 0)
+    return codes
+
+
+def narrowed(numbers: Floats) -> np.ndarray:
+    """Whole numbers as integers, however they were spelled."""
+    for part in (numbers[:100], numbers):
+        if not ((part == np.rint(part)) & (np.abs(part) <= LARGEST_EXACT)).all():
+            return numbers
+    return numbers.astype(np.int64)
+
+
+def _cast(texts: pa.Array) -> Floats:
+    return pc.cast(texts, pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def _undress(texts: pa.Array) -> tuple[pa.Array, Floats]:
+    """Texts without a currency, a percent sign or an accountant's minus, and their divisors."""
+    if not _any(texts, r"[^-+\d.,]|\d-"):
+        return texts, np.ones(len(texts))
+    foreign = pc.invert(pc.string_is_ascii(texts)).fill_null(False)
+    plain = [_narrow_forms(text) for text in texts.filter(foreign).to_pylist()]
+    texts = pc.replace_with_mask(texts, foreign, pa.array(plain, texts.type))
+    # Amounts in a second currency are not comparable, so they stay unread.
+    if symbols := pc.extract_regex(texts, f"(?P<symbol>{_CURRENCY})").drop_null():
+        symbol = rf"\Q{symbols[0]['symbol'].as_py()}\E"
+        texts = pc.replace_substring_regex(texts, rf"^([-+(]?){symbol} ?", r"\1")
+        texts = pc.replace_substring_regex(texts, rf" ?{symbol}(\)?)$", r"\1")
+    scale = np.where(to_mask(pc.ends_with(texts, "%")), 100.0, 1.0)
+    for pattern, replacement in [(r" ?%$", ""), (r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")]:
+        if _any(texts, pattern):
+            texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts, scale
+
+
+def _narrow_forms(text: str) -> str:
+    """Full-width digits, thin spaces and the true minus in ASCII. A power such as 10² stays."""
+    if any(unicodedata.category(character) == "No" for character in text):
+        return text
+    return unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
+
+
+def _parse(texts: pa.Array, mark: str) -> Floats:
+    group = f"[{_GROUPING[mark]} ']"
+    grouped = rf"[1-9]\d{{0,2}}({group}\d{{3}})+"
+    if mark == ".":
+        grouped += r"|[1-9]\d?(,\d\d)+,\d{3}"  # lakhs and crores
+    digits = rf"((\d+|{grouped})([{mark}]\d*)?|[{mark}]\d+)"
+    valid = pc.match_substring_regex(texts, rf"(?i)^[-+]?({digits}(e[-+]?\d+)?|inf(inity)?)$")
+    texts = pc.if_else(valid, texts, None)
+    for separator in (_GROUPING[mark], " ", "'"):
+        texts = pc.replace_substring(texts, separator, "")
+    return _cast(pc.replace_substring(texts, mark, "."))
+
+
+def _any(texts: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())

@@ -1,0 +1,116 @@
+"""A column of text, held so that work on it is done once for each distinct cell."""
+
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from secondguess.runtime.arrays import Indices, Mask
+from secondguess.runtime.errors import DataError
+from secondguess.table.labels import loose_spelling
+
+SAMPLE_SIZE = 2000
+# Gaps among numbers and dates. Among words they may be real values.
+GAP_WORDS = ("na", "n/a", "nan", "none", "null", "<na>", "nat", "\\n", "#n/a", "#na")
+SPREADSHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+
+Place = Callable[[int], str]  # names a row for a message: "sales.csv, line 7"
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Row ``i`` holds ``texts[codes[i]]``. Masks and parsed values run along ``texts``."""
+
+    name: str
+    texts: pa.Array
+    codes: Indices
+    place: Place
+    missing: tuple[str, ...] = ()
+    spelled_out: pa.ChunkedArray | None = None  # each row's text, if tidying changed none
+
+    @cached_property
+    def counts(self) -> Indices:
+        return np.bincount(self.codes, minlength=len(self.texts))
+
+    @cached_property
+    def is_gap(self) -> Mask:
+        """Gaps in a column of any kind."""
+        gaps = to_mask(pc.is_in(self.texts, pa.array(["", "?"])))
+        for word in self.missing:
+            gaps |= self._spells(word)
+        return gaps
+
+    @cached_property
+    def is_gap_among_numbers(self) -> Mask:
+        return self.is_gap | self.among(GAP_WORDS + SPREADSHEET_ERRORS)
+
+    def among(self, words: Iterable[str]) -> Mask:
+        """Which texts are one of some ASCII words, in any letter case."""
+        lowered = pa.array([word.lower() for word in words], pa.string())
+        return to_mask(pc.is_in(pc.ascii_lower(self.texts), lowered))
+
+    def matching(self, pattern: str) -> Mask:
+        return to_mask(pc.match_substring_regex(self.texts, pattern))
+
+    def distinct(self, mask: Mask) -> list[str]:
+        return pc.unique(self.texts.filter(mask)).to_pylist()
+
+    def sample(self) -> "Cells":
+        """Texts from all along the column, to rule a kind out cheaply."""
+        texts = self.texts.take(np.arange(0, len(self.texts), len(self.texts) // SAMPLE_SIZE + 1))
+        return replace(self, texts=texts, codes=np.arange(len(texts)), spelled_out=None)
+
+    def cite(self, mask: Mask) -> str:
+        """The start of a message about the first cell whose text is in the mask."""
+        row = int(mask[self.codes].argmax())
+        text = self.texts[self.codes[row]].as_py()
+        return f"{self.place(row)}: column {shown(self.name)} holds {shown(text)}"
+
+    def refuse(self, mask: Mask, problem: str) -> None:
+        if mask.any():
+            raise DataError(f"{self.cite(mask)}, {problem}")
+
+    def _spells(self, word: str) -> Mask:
+        spelling = loose_spelling(word)
+        found = to_mask(pc.equal(pc.utf8_lower(self.texts), word.strip().lower()))
+        if spelling.removeprefix("-").replace(".", "", 1).isdecimal():
+            zeros = "0*" if "." in spelling else "([.,]0*)?"
+            found |= self.matching(f"^{spelling.replace('.', '[.,]')}{zeros}$")
+        return found
+
+
+def gather(
+    name: str, raw: pa.Array | pa.ChunkedArray, place: Place, missing: tuple[str, ...] = ()
+) -> Cells:
+    """Tidy a column's strings. Repeats are pooled, unless there are too few to repay it."""
+    raw = raw if isinstance(raw, pa.ChunkedArray) else pa.chunked_array([raw])
+    head = raw[: 5 * SAMPLE_SIZE]
+    if not len(raw) or (len(raw) > len(head) and len(pc.unique(head)) > 3 * SAMPLE_SIZE):
+        texts, codes = raw.combine_chunks(), np.arange(len(raw))
+    else:
+        encoded = raw.dictionary_encode().combine_chunks()
+        texts, codes = encoded.dictionary, encoded.indices.to_numpy()
+    untidied, texts = texts, pc.ascii_trim(texts, " \t\n\r\0")
+    foreign = pc.invert(pc.string_is_ascii(texts))
+    if pc.any(foreign).as_py():
+        tidied = pa.array(map(tidy, texts.filter(foreign).to_pylist()), texts.type)
+        texts = pc.replace_with_mask(texts, foreign, tidied)
+    return Cells(name, texts, codes, place, missing, raw if texts.equals(untidied) else None)
+
+
+def tidy(text: str) -> str:
+    """Text without the differences that nobody can see."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\0\ufeff\u200b")
+
+
+def to_mask(verdicts: pa.Array) -> Mask:
+    return np.require(verdicts.fill_null(False).to_numpy(zero_copy_only=False), requirements="W")
+
+
+def shown(text: str) -> str:
+    """A user's text for a message: quoted, its control characters spelled out, and short."""
+    return repr(text if len(text) <= 60 else text[:59] + "…")

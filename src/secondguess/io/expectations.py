@@ -1,0 +1,61 @@
+"""What is known of each column before its cells are seen, from the user or from a model."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from secondguess.io.cells.kinds import Kind
+from secondguess.io.cells.text_column import tidy
+from secondguess.io.settings import Precedent, ReadSettings
+from secondguess.runtime.errors import DataError, OptionError
+from secondguess.table.labels import LabelIndex
+from secondguess.table.schema import find_columns
+
+
+class Expectation(NamedTuple):
+    name: str  # as the training file spelled it
+    kind: Kind | None = None  # None if the cells are to tell
+    reason: str = ""
+    values: tuple[Any, ...] = ()
+
+
+def expectations(
+    names: Sequence[str], settings: ReadSettings, like: Precedent | None, file: str
+) -> list[Expectation]:
+    if like:
+        return _from_model(names, like)
+    expected = [Expectation(name) for name in names]
+    index = LabelIndex(names)
+    for position in map(index.find, settings.ignored):
+        if position >= 0:
+            expected[position] = Expectation(names[position], "verbatim")
+    try:
+        nominal, numeric = (find_columns(w, names) for w in (settings.nominal, settings.numeric))
+    except DataError as error:
+        raise DataError(f"{file}: --nominal and --numeric take column names. {error}") from None
+    for position in nominal:
+        if position in numeric:
+            raise OptionError(f"Column {names[position]!r} cannot be both nominal and numeric.")
+        expected[position] = Expectation(names[position], "nominal")
+    for position in numeric:
+        expected[position] = Expectation(names[position], "numeric", "as --numeric requires")
+    return expected
+
+
+def _from_model(names: Sequence[str], like: Precedent) -> list[Expectation]:
+    expected = [Expectation(name, "verbatim") for name in names]
+    columns = [*like.schema, *([like.target] if like.target else [])]
+    index, exact = LabelIndex(names), {column.name for column in columns}.intersection(names)
+    positions = [index.find(c.name if c.name in exact else tidy(c.name)) for c in columns]
+    if not like.schema.named:
+        others = [
+            position
+            for position in range(len(names))
+            if position not in positions[len(like.schema) :]
+        ]
+        positions[: len(like.schema)] = (others + [-1] * len(like.schema))[: len(like.schema)]
+    for column, position in zip(columns, positions, strict=True):
+        if position < 0 or (like.schema.named and column.name != names[position] in exact):
+            continue
+        kind: Kind = "empty" if column.name in like.conventions.empty else column.kind
+        expected[position] = Expectation(column.name, kind, "as in training", column.values)
+    return expected

@@ -1,0 +1,100 @@
+"""Excel and OpenDocument workbooks. Cells are spelled out, and then read like any other text."""
+
+import io
+import re
+import zipfile
+import zlib
+from datetime import date
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from secondguess.io.cells.numbers import LARGEST_EXACT
+from secondguess.io.formats.layout import HEAD_LENGTH, Grid, find_start, span, transpose
+from secondguess.io.limits import check_expansion
+from secondguess.io.settings import Precedent, ReadSettings
+from secondguess.io.sources import ZIP, File
+from secondguess.runtime.errors import DataError, listing, notice, suggestion
+from secondguess.table.labels import LabelIndex
+
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^<>]*+(?<!/)>')
+_BYTES_A_CELL = 32
+
+
+def read_workbook(file: File, settings: ReadSettings, like: Precedent | None) -> Grid:
+    data = file.data()
+    try:
+        if data.startswith(ZIP):
+            _check_size(data, file.name)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        name = _choose_sheet(book, settings.sheet, file.name)
+        cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    except (
+        CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OSError,
+        RuntimeError,
+    ) as error:
+        raise DataError(
+            f"{file.name} cannot be read as a workbook ({error}). If it is an archive, unpack it; "
+            "otherwise save it again, with no password."
+        ) from None
+    rows = [(line, [_spell(cell) for cell in row]) for line, row in enumerate(cells, 1)]
+    filled = [row for row in rows if span(row[1])]
+    if not filled:
+        raise DataError(f"{file.name}: sheet {name!r} is empty. Choose another with --sheet.")
+    where = f"{file.name}, sheet {name!r}, row"
+    # A table may start to the right of column A.
+    margin = next(j for j in range(len(cells[0])) if any(row[j].strip() for _, row in filled))
+    rows = [(line, row[margin:]) for line, row in rows]
+    filled = [rows[line - 1] for line, _ in filled]
+    (line, first), has_header = find_start(filled[:HEAD_LENGTH], settings.header, like, where)
+    kept = rows if like and len(first) == 1 else filled
+    body = [row for row in kept if row[0] >= line + has_header]
+    return Grid(first if has_header else None, *transpose(body, len(first)), where)
+
+
+def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None, file: str) -> str:
+    names = book.sheet_names
+    if wanted is None:
+        visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        name = next((name for name in visible if book.get_sheet_by_name(name).height), None)
+        if name is None:
+            raise DataError(f"{file} is empty. Give a workbook with a table in it.")
+        if len(visible) > 1:
+            notice(f"{file}: read sheet {name!r} of {listing(visible)}. --sheet chooses another.")
+        return name
+    position = LabelIndex(names).find(str(wanted))
+    if position < 0 and str(wanted).isdecimal():
+        position = int(wanted) - 1
+    if not 0 <= position < len(names):
+        raise DataError(
+            f"{file} has no sheet {wanted!r}.{suggestion(wanted, names)} "
+            f"Give --sheet one of {listing(names)}, or its number, counting from 1."
+        )
+    return names[position]
+
+
+def _check_size(data: bytes, file: str) -> None:
+    """A sheet is loaded as a rectangle, so one far-off cell can ask for any amount of memory."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        expanded = sum(member.file_size for member in archive.infolist())
+        check_expansion(expanded, len(data), file, "Save the sheet as CSV.")
+        for member in archive.namelist():
+            if "worksheets/" in member and (cells := _FILLED_CELL.findall(archive.read(member))):
+                width = max(map(_column_number, {letters for letters, _ in cells}))
+                height = int(cells[-1][1])
+                remedy = f"Clear stray cells: a sheet reaches row {height:,} and column {width:,}."
+                check_expansion(width * height * _BYTES_A_CELL, expanded, file, remedy)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(letters[::-1]))
+
+
+def _spell(cell: Any) -> str:
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < LARGEST_EXACT / 10:
+        return str(int(cell))
+    return cell.isoformat() if isinstance(cell, date) else str(cell)

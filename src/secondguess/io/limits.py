@@ -1,0 +1,41 @@
+"""How large a file's parts may be. Every limit lies well above real use."""
+
+from secondguess.runtime.errors import DataError
+
+MAX_COLUMNS = 100_000
+MAX_CELL_LENGTH = 1_000_000
+MAX_ROW_LENGTH = 50_000_000  # where a file is read in batches
+# A compact file may expand to the larger of these: a number of bytes, or a multiple of its size.
+FREE_EXPANSION = 2**28
+MAX_EXPANSION_RATIO = 100
+
+
+def check_width(n_columns: int, file: str) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise DataError(
+            f"{file} has more than {MAX_COLUMNS:,} columns, which is the limit. "
+            "Check that each row is on a line of its own, or leave columns out."
+        )
+
+
+def long_cell(place: str) -> DataError:
+    return DataError(
+        f"{place}: a cell is longer than {MAX_CELL_LENGTH:,} characters, which is the limit. "
+        "Look for a quote that is never closed, or shorten the cell."
+    )
+
+
+def long_row(place: str) -> DataError:
+    return DataError(
+        f"{place}: no row ends within {MAX_ROW_LENGTH:,} characters, which is the limit. "
+        "Look for a quote that is never closed, or for a long stretch of empty rows."
+    )
+
+
+def check_expansion(expanded: int, size: int, file: str, remedy: str) -> None:
+    allowance = max(FREE_EXPANSION, MAX_EXPANSION_RATIO * size)
+    if expanded > allowance:
+        raise DataError(
+            f"{file} expands to more than {allowance // 2**20:,} MiB, "
+            f"which is the limit for a file of its size. {remedy}"
+        )

@@ -1,0 +1,129 @@
+"""A uniform sample of a table that comes in parts, taken in one pass and in bounded memory.
+
+Every row draws a random key, and the rows with the lowest keys stay, so samples can be joined.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+
+from secondguess.io.parts import Part
+from secondguess.io.schema_union import conform_examples, united_column, united_schema
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import DataError, counted, listing, notice
+from secondguess.table.encoding import encode
+from secondguess.table.examples import Examples
+from secondguess.table.schema import Column, Schema
+from secondguess.table.table import Table
+
+SAMPLE_ROWS = 100_000
+SAMPLE_CELLS = 2**22
+MAX_VALUES = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Some of ``n_rows`` labelled rows, in their order, with the classes and values of all.
+
+    A ``crowded`` column had over MAX_VALUES values, and lists only those in the sample.
+    """
+
+    examples: Examples
+    keys: Floats
+    n_rows: int
+    n_unlabelled: int
+    crowded: frozenset[str] = frozenset()
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.examples) == self.n_rows
+
+
+def sample_parts(parts: Iterable[Part], size: int | None = None) -> Sample:
+    """Of ``size`` rows, or else of as many as fixing bins needs. The same parts give the same."""
+    samples = (sample_part(part, size) for part in parts)
+    return finished(reduce(partial(join_samples, size=size), samples))
+
+
+def sample_part(part: Part, size: int | None = None) -> Sample:
+    examples = part.labelled(encode(part.X))
+    seed = np.random.SeedSequence(0, spawn_key=(part.position,))
+    keys = np.random.default_rng(seed).random(len(examples))
+    return _thinned(Sample(examples, keys, len(keys), len(part.X) - len(keys)), size)
+
+
+def join_samples(first: Sample, second: Sample, size: int | None = None) -> Sample:
+    a, b = first.examples, second.examples
+    schema = united_schema(_kinds_from(b.table, a.table), _kinds_from(a.table, b.table))
+    target = united_column(a.target, b.target)
+    a, b = (conform_examples(examples, schema, target) for examples in (a, b))
+    table = Table(schema, np.concatenate([a.table.cells, b.table.cells]))
+    joined = Sample(
+        Examples(table, target, np.append(a.y, b.y), np.append(a.weights, b.weights)),
+        np.append(first.keys, second.keys),
+        first.n_rows + second.n_rows,
+        first.n_unlabelled + second.n_unlabelled,
+        first.crowded | second.crowded,
+    )
+    return _thinned(joined, size)
+
+
+def finished(sample: Sample) -> Sample:
+    """The sample of all parts, with notices of what it leaves out."""
+    examples, target = sample.examples, sample.examples.target.name
+    if not sample.n_rows:
+        raise DataError(f"No row has a value for {target!r}. Choose another target.")
+    if sample.n_unlabelled:
+        notice(f"Left out {counted(sample.n_unlabelled, 'row')} with no value for {target!r}.")
+    if sample.crowded:
+        notice(
+            f"There are over {MAX_VALUES:,} values in {listing(sorted(sample.crowded))}. "
+            "All but the commonest count as gaps."
+        )
+    table = _commonest(examples.table, MAX_VALUES, sample.crowded)
+    return replace(sample, examples=examples.with_table(table))
+
+
+def _kinds_from(other: Table, table: Table) -> Schema:
+    """The table's Schema, but that a column of gaps alone has the other's kind."""
+
+    def settled(position: int, ours: Column, theirs: Column) -> Column:
+        if ours.kind == theirs.kind or not np.isnan(table.cells[:, position]).all():
+            return ours
+        # Of two columns of gaps, both sides must choose the same.
+        stays = np.isnan(other.cells[:, position]).all() and ours.kind < theirs.kind
+        return ours if stays else replace(theirs, name=ours.name)
+
+    columns = map(settled, range(len(table.schema)), table.schema, other.schema)
+    return replace(table.schema, columns=tuple(columns))
+
+
+def _thinned(sample: Sample, size: int | None) -> Sample:
+    schema = sample.examples.table.schema
+    size = size or max(min(SAMPLE_ROWS, SAMPLE_CELLS // len(schema)), 1)
+    if len(sample.keys) <= size:
+        return sample
+    rows = np.sort(np.argpartition(sample.keys, size)[:size])
+    examples = sample.examples.take(rows)
+    crowded = frozenset(column.name for column in schema if len(column.values) > MAX_VALUES)
+    examples = examples.with_table(_commonest(examples.table, size, crowded))
+    return replace(
+        sample, examples=examples, keys=sample.keys[rows], crowded=sample.crowded | crowded
+    )
+
+
+def _commonest(table: Table, limit: int, names: frozenset[str]) -> Table:
+    """The table with only the commonest of the values that occur in the named columns."""
+    columns, cells = list(table.schema), table.cells.copy() if names else table.cells
+    for position, column in enumerate(columns):
+        if column.name in names:
+            codes = table.codes(position)
+            counts = np.bincount(codes + 1, minlength=len(column.values) + 1)[1:]
+            kept = np.sort(np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)][:limit])
+            recoded = np.full(len(counts) + 1, np.nan)
+            recoded[kept] = np.arange(len(kept))
+            columns[position] = replace(column, values=tuple(column.values[code] for code in kept))
+            cells[:, position] = recoded[codes]
+    return Table(replace(table.schema, columns=tuple(columns)), cells)

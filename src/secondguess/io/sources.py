@@ -1,0 +1,178 @@
+"""Getting a file's bytes, whole or in pieces, and telling its format from them."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import os
+import re
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import numpy as np
+
+from secondguess.io.limits import check_expansion
+from secondguess.runtime.errors import DataError, OptionError, suggestion
+
+Source = str | os.PathLike[str] | IO[Any]
+Format = Literal["arff", "delimited", "parquet", "workbook"]
+
+PIECE_SIZE = 2**22
+ZIP = b"PK\x03\x04"
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_PACKINGS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh[1-9]1AY": bz2, rb"\xfd7zXZ": lzma}
+_ARFF_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s++|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)
+# Each has commas or lines enough to pass for delimited text, or is a zip archive as a workbook is.
+_NO_TABLES = {
+    rb'(?:\[\s*)?\{\s*"[^"]*"\s*:': "holds JSON, which is not read. Save the table as CSV",
+    rb"(?i:<(?:!doctype|html|\?xml|table)[\s>])": (
+        "holds HTML or XML, which is not read. Save the table as CSV or .xlsx"
+    ),
+    ZIP + rb"(?s:.{26})(?:secondguess\.json|objects\.json|arrays\.bin)": (
+        "is a saved model. Give a table here"
+    ),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class File:
+    """An open file, and its name for messages. Its content can be taken once, in one form.
+
+    ``head`` and ``rest`` are its unpacked bytes. ``size`` is that of ``stream``, or 0 for a pipe.
+    """
+
+    name: str
+    encoding: str
+    stream: IO[bytes]
+    size: int
+    is_packed: bool
+    head: bytes
+    rest: Iterator[bytes]
+
+    @property
+    def format(self) -> Format:
+        if self.head.startswith(b"PAR1") and b"\0" in self.head[:4096]:
+            return "parquet"
+        if self.head.startswith((ZIP, _OLD_EXCEL)):
+            return "workbook"
+        named_so = ".arff" in Path(self.name.lower()).suffixes[-2:]
+        return "arff" if named_so or _ARFF_START.match(self.head) else "delimited"
+
+    def data(self) -> bytes:
+        return b"".join(self._pieces_within_limit())
+
+    def texts(self, errors: str = "strict", *, to_hold: bool) -> Iterator[str]:
+        """The text in pieces, without a byte-order mark, its lines ending in a line feed.
+
+        A packed file may expand without limit, unless the caller is ``to_hold`` all of it.
+        """
+        pieces = self._pieces_within_limit() if to_hold else chain([self.head], self.rest)
+        return self._decode(pieces, errors)
+
+    def _pieces_within_limit(self) -> Iterator[bytes]:
+        expanded = 0
+        for piece in chain([self.head], self.rest):
+            expanded += len(piece)
+            if self.is_packed:
+                check_expansion(expanded, self.size, self.name, "Unpack it first.")
+            yield piece
+
+    def _decode(self, pieces: Iterable[bytes], errors: str) -> Iterator[str]:
+        decoder = codecs.getincrementaldecoder(self.encoding)(errors)
+        lines, line = io.IncrementalNewlineDecoder(decoder, translate=True), 1
+        for position, piece in enumerate(chain(pieces, [b""])):
+            try:
+                text = lines.decode(piece, final=not piece)
+            except UnicodeError as error:
+                line += len((piece[: getattr(error, "start", 0)] + b".").splitlines()) - 1
+                raise undecodable(f"{self.name}, line {line}") from None
+            if position == 0:
+                if text[:100].count("\0") > len(text[:100]) / 3:
+                    raise undecodable(self.name)
+                text = text.removeprefix("\ufeff")
+            line += count_lines(piece) or text.count("\n")
+            if text:
+                yield text
+
+
+def check_is_table(file: File) -> None:
+    start = file.head[:4096].removeprefix(codecs.BOM_UTF8).lstrip()
+    for pattern, problem in _NO_TABLES.items():
+        if re.match(pattern, start):
+            raise DataError(f"{file.name} {problem}.")
+
+
+def count_lines(data: bytes) -> int:
+    """Several times as fast as ``count``."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+
+
+def undecodable(place: str) -> DataError:
+    return DataError(
+        f"{place}: the bytes are not text in the expected encoding. Name the file's own with "
+        "--encoding (cp1252 and utf-16 are usual on Windows), or save it as UTF-8."
+    )
+
+
+def empty_file(name: str) -> DataError:
+    return DataError(f"{name} is empty. Give a file with a table in it.")
+
+
+@contextmanager
+def open_source(source: Source, encoding: str) -> Iterator[File]:
+    """Open a path, a file object, or standard input if the source is "-"."""
+    if isinstance(source, str) and source == "-":
+        yield _file("Standard input", getattr(sys.stdin, "buffer", sys.stdin), encoding)
+    elif isinstance(source, str | os.PathLike):
+        with _open_path(Path(source).expanduser()) as stream:
+            yield _file(os.fspath(source), stream, encoding)
+    elif hasattr(source, "read"):
+        yield _file(str(getattr(source, "name", "") or "The input"), source, encoding)
+    else:
+        raise OptionError(
+            f"source must be a path, an open file or '-', not a {type(source).__name__}."
+        )
+
+
+def _open_path(path: Path) -> IO[bytes]:
+    try:
+        return path.open("rb")
+    except FileNotFoundError:
+        hint = suggestion(path.name, (other.name for other in path.parent.glob("*")))
+        raise DataError(f"{path} does not exist.{hint or ' Check the path.'}") from None
+    except IsADirectoryError:
+        raise DataError(f"{path} is a folder. Name a file in it.") from None
+    except OSError as error:
+        raise DataError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _file(name: str, stream: Any, encoding: str) -> File:
+    if type(stream) is io.BufferedReader and isinstance(stream.raw, io.FileIO):
+        size = os.fstat(stream.fileno()).st_size if stream.seekable() else 0
+    else:
+        data = stream.read()
+        if isinstance(data, str):
+            data, encoding = data.encode(errors="surrogateescape"), "utf-8"
+        stream, size = io.BufferedReader(io.BytesIO(data)), len(data)
+    start = stream.peek(8)
+    packing = next((module for mark, module in _PACKINGS.items() if re.match(mark, start)), None)
+    pieces = _pieces(packing.open(stream) if packing else stream, name)
+    head = next(pieces, b"")
+    if len(head) < PIECE_SIZE and not head.strip():
+        raise empty_file(name)
+    return File(name, encoding, stream, size, packing is not None, head, pieces)
+
+
+def _pieces(stream: IO[bytes], name: str) -> Iterator[bytes]:
+    try:
+        while piece := stream.read(PIECE_SIZE):
+            yield piece
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise DataError(f"{name} is damaged or cut short ({error}). Get a new copy.") from None

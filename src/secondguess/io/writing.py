@@ -1,0 +1,171 @@
+"""From a DataFrame to a CSV, TSV, Excel or Parquet file that ``read_table`` reads back."""
+
+import gzip
+import io
+import os
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO, TextIO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from secondguess.io.formulas import escape, escape_for_workbook
+from secondguess.runtime.atomic import replacing
+from secondguess.runtime.errors import DataError, OptionError, listing
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": ",", "": ","}
+_ROWS_AT_ONCE = 2**15
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL_LENGTH = 2**20, 2**14, 2**15 - 1
+# Spelled as a spreadsheet would show it, and within its fifteen digits.
+_PLAIN_NUMBER = r"^(0|-?[1-9]\d{0,14}|-?(0|[1-9]\d{0,7})\.\d{0,6}[1-9])$"
+
+
+def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write a file in the format that its name ends in. On failure, an old file stays whole."""
+    write_batches([frame], path)
+
+
+def write_batches(frames: Iterable[pd.DataFrame], path: str | os.PathLike[str]) -> None:
+    """Write one or more frames of the same columns as one table, holding one at a time."""
+    suffix = table_suffix(path)
+    with replacing(path) as file:
+        if suffix == ".xlsx":
+            _write_workbook(_one_sheet(frames), file)
+        elif suffix == ".parquet":
+            _write_parquet(frames, file)
+        else:
+            packed, separator = suffix.endswith(".gz"), _SEPARATORS[suffix.removesuffix(".gz")]
+            for position, frame in enumerate(frames):
+                for data in map(str.encode, _delimited(frame, separator, header=position == 0)):
+                    file.write(gzip.compress(data, 6, mtime=0) if packed else data)
+
+
+def write_delimited(
+    frame: pd.DataFrame, stream: TextIO, separator: str = ",", *, header: bool = True
+) -> None:
+    for text in _delimited(frame, separator, header):
+        stream.write(text)
+
+
+def table_suffix(path: str | os.PathLike[str]) -> str:
+    """The ending that tells a path's format. Call this early, to refuse before long work."""
+    name = Path(path).name.lower()
+    packing = ".gz" if name.endswith(".gz") else ""
+    suffix = Path(name.removesuffix(packing)).suffix
+    if suffix in _SEPARATORS or (suffix in (".xlsx", ".parquet") and not packing):
+        return suffix + packing
+    raise OptionError(
+        f"{path}: a table cannot be written as {suffix + packing!r}. "
+        f"End the name in one of {listing(['.csv', '.tsv', '.csv.gz', '.xlsx', '.parquet'])}."
+    )
+
+
+def spell(column: pd.Series | pd.Index) -> pa.Array:
+    """A column as text, with nulls for gaps. A number gets its shortest exact spelling."""
+    if column.dtype.kind in "iuf":
+        return pc.cast(pa.array(column, from_pandas=True), pa.large_string())
+    texts = pa.array(column.astype("string[pyarrow]"), pa.large_string())
+    return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+
+
+def _delimited(frame: pd.DataFrame, separator: str, header: bool) -> Iterator[str]:
+    if header:
+        yield separator.join(_quoted(spell(frame.columns)).to_pylist()) + "\n"
+    for start in range(0, len(frame), _ROWS_AT_ONCE):
+        part = frame.iloc[start : start + _ROWS_AT_ONCE]
+        cells = [_cells(column) for _, column in part.items()]
+        lines = pc.binary_join_element_wise(*cells, pa.scalar(separator, pa.large_string()))
+        # A blank line would be passed over, and the row lost.
+        yield "\n".join(line or '""' for line in lines.to_numpy(zero_copy_only=False)) + "\n"
+
+
+def _cells(column: pd.Series) -> pa.Array:
+    texts = spell(column).fill_null("")
+    if column.dtype.kind in "iuf" and not np.isinf(column).any():
+        return texts
+    pooled = texts.dictionary_encode()
+    return _quoted(pooled.dictionary).take(pooled.indices)
+
+
+def _quoted(texts: pa.Array) -> pa.Array:
+    """Every usual separator is quoted, as a spreadsheet may split at another than ours."""
+    texts = escape(texts.fill_null(""))
+    quoted = pc.replace_substring_regex(pc.replace_substring(texts, '"', '""'), "(?s)^.+$", r'"\0"')
+    return pc.if_else(pc.match_substring_regex(texts, '[",;|\t\r\n]'), quoted, texts)
+
+
+def _write_parquet(frames: Iterable[pd.DataFrame], file: BinaryIO) -> None:
+    import pyarrow.parquet as pq
+
+    tables = map(_arrow_table, frames)
+    first = next(tables)
+    with pq.ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.cast(first.schema))
+
+
+def _arrow_table(frame: pd.DataFrame) -> pa.Table:
+    columns = []
+    for _, column in frame.items():
+        try:
+            cells = pa.array(column, from_pandas=True)
+        except (pa.ArrowInvalid, pa.ArrowTypeError):  # Words mixed with numbers.
+            cells = spell(column)
+        if pa.types.is_dictionary(cells.type):  # A later batch may have more values.
+            cells = cells.cast(pa.dictionary(pa.int32(), cells.type.value_type, cells.type.ordered))
+        columns.append(spell(column) if pa.types.is_null(cells.type) else cells)
+    return pa.table(columns, names=[str(name) for name in frame.columns])
+
+
+def _one_sheet(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    parts, n_rows = [], 0
+    for frame in frames:
+        parts.append(frame)
+        n_rows += len(frame)
+        if n_rows >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
+            raise DataError(
+                f"An Excel sheet holds {_SHEET_ROWS - 1:,} rows and {_SHEET_COLUMNS:,} columns, "
+                "and this table is larger. Write CSV or Parquet instead."
+            )
+    return pd.concat(parts, ignore_index=True)
+
+
+def _write_workbook(frame: pd.DataFrame, file: BinaryIO) -> None:
+    import xlsxwriter
+
+    columns = [_sheet_cells(str(name), column) for name, column in frame.items()]
+    options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
+    packed = io.BytesIO()
+    with xlsxwriter.Workbook(packed, options | {"nan_inf_to_errors": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        stays_text = book.add_format({"quote_prefix": True})  # even when the cell is edited
+        for row, cells in enumerate(zip(*columns, strict=True)):
+            for position, cell in enumerate(cells):
+                if isinstance(cell, str):
+                    sheet.write_string(row, position, cell, stays_text)
+                elif cell is not None:
+                    sheet.write(row, position, cell)
+    file.write(packed.getbuffer())
+
+
+def _sheet_cells(name: str, column: pd.Series) -> list[Any]:
+    """A column's name and cells. What a sheet cannot hold exactly is given as text."""
+    texts = spell(column)
+    if (pc.max(pc.utf8_length(texts)).as_py() or 0) > _SHEET_CELL_LENGTH:
+        raise DataError(
+            f"Column {name!r} has a cell of over {_SHEET_CELL_LENGTH:,} characters, which Excel "
+            "cannot hold. Write CSV or Parquet instead."
+        )
+    naive_dates = pd.api.types.is_datetime64_dtype(column) and column.min().year > 1900
+    if naive_dates or column.dtype.kind in "bf":
+        cells = column.astype(object).where(column.notna(), None).tolist()
+    elif pc.all(pc.match_substring_regex(texts, _PLAIN_NUMBER)).as_py():
+        cells = pc.cast(texts, pa.float64()).to_pylist()
+    else:
+        cells = escape_for_workbook(texts).to_pylist()
+    return escape_for_workbook(pa.array([name])).to_pylist() + cells

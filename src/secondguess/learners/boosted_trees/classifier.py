@@ -1,0 +1,154 @@
+"""Gradient-boosted trees, by LightGBM: a model for each fold, all stopped at the same round."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from secondguess.core.crossfit import CrossFittingClassifier, deal_folds
+from secondguess.learners.boosted_trees.crossings import Crossing, axis_of, find_crossings
+from secondguess.learners.boosted_trees.runs import Run
+from secondguess.learners.boosted_trees.target_encoding import telling_classes
+from secondguess.runtime.arrays import Codes, Floats, Mask
+from secondguess.runtime.deadline import Clock
+from secondguess.runtime.parallel import Seed, in_threads, random_generator, spawn_seeds
+from secondguess.table.examples import Examples
+from secondguess.table.table import Table
+
+_ROUNDS_AT_ONCE = 10
+_MAX_TREES = 2500
+# A smaller fall of the log loss is not worth more trees.
+_NEGLIGIBLE = 2e-4
+# A column of this many values gets target statistics even on its own.
+_MANY_VALUES = 50
+_MAX_STATISTICS = 32
+_MAX_CROSSED_COLUMNS = 12
+_ROWS_FOR_CROSSINGS = (5000, 100_000)
+_PILOT_ROUNDS = 60
+
+
+class BoostedTrees(CrossFittingClassifier):
+    """The folds that give the held-out probabilities also choose the rounds, and are the model."""
+
+    def __init__(
+        self,
+        *,
+        learning_rate: float = 0.1,
+        n_leaves: int = 31,
+        leaf_rows: int = 20,
+        column_share: float = 0.5,
+        ridge: float = 3.0,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.learning_rate = learning_rate
+        self.n_leaves = n_leaves
+        self.leaf_rows = leaf_rows
+        self.column_share = column_share
+        self.ridge = ridge
+        self.time_limit = time_limit
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _fit(self, examples: Examples) -> None:
+        self._fit_folds(examples, deal_folds(examples.y, 5, self.random_state))
+
+    def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
+        return self._fit_first(examples, folds, among=np.ones(len(folds), bool))
+
+    def _fit_first(self, examples: Examples, folds: Codes, among: Mask) -> Floats:
+        """Fit the folds of these rows for as long as that helps. Other rows get zeros."""
+        clock = Clock(self.time_limit and self.time_limit * among.mean())
+        self._remember_examples(examples)
+        self.crossings_ = self._choose_crossings(examples)
+        runs = self._start(examples, folds, among, self.crossings_, self._settings(examples))
+        most = max(_MAX_TREES // runs[0].n_scores, 10 * _ROUNDS_AT_ONCE)
+        held_out, best_loss, self.n_rounds_ = np.empty(0), np.inf, 0
+        for rounds in range(_ROUNDS_AT_ONCE, most + 1, _ROUNDS_AT_ONCE):
+            probabilities = self._advance(runs, examples, _ROUNDS_AT_ONCE)
+            of_truth = probabilities[among, examples.y[among]]
+            loss = -np.average(np.log(of_truth + 1e-4), weights=examples.weights[among])
+            if loss < best_loss - _NEGLIGIBLE:
+                held_out, best_loss, self.n_rounds_ = probabilities, loss, rounds
+            if rounds >= 1.15 * self.n_rounds_ + _ROUNDS_AT_ONCE or not clock.left:
+                break
+        self.models_ = [run.model(self.n_rounds_) for run in runs]
+        return held_out
+
+    def _fit_rest(self, examples: Examples, folds: Codes, among: Mask) -> Floats:
+        """Add the folds of these rows, with as many rounds as the first had."""
+        runs = self._start(examples, folds, among, self.crossings_, self._settings(examples))
+        held_out = self._advance(runs, examples, self.n_rounds_)
+        self.models_ += [run.model(self.n_rounds_) for run in runs]
+        return held_out
+
+    def _proba(self, table: Table) -> Floats:
+        keys = [crossing.keys(table) for crossing in self.crossings_]
+        scores = in_threads(lambda model: model.scores(table, keys), self.models_, self.n_jobs)
+        mean = np.mean(list(scores), axis=0)
+        return softmax(np.hstack([0 * mean, mean]) if mean.shape[1] == 1 else mean, axis=1)
+
+    def _describe(self) -> str:
+        return f"The mean of {len(self.models_)} boosted models, of {self.n_rounds_:,} rounds each."
+
+    def _settings(self, examples: Examples) -> dict[str, Any]:
+        many = examples.n_classes > 2
+        return {
+            "objective": "multiclass" if many else "binary",
+            "num_class": examples.n_classes if many else 1,
+            "learning_rate": self.learning_rate,
+            "num_leaves": self.n_leaves,
+            "min_data_in_leaf": self.leaf_rows,
+            "feature_fraction": self.column_share,
+            "lambda_l2": self.ridge,
+            # One value against the rest: LightGBM's subsets of values overfit.
+            "max_cat_to_onehot": 2**16,
+            "metric": "none",
+            "deterministic": True,
+            "force_col_wise": True,
+        }
+
+    def _choose_crossings(self, examples: Examples) -> list[Crossing]:
+        table, classes = examples.table, telling_classes(examples)
+        room, n_values = _MAX_STATISTICS // (len(classes) + 1), table.schema.n_values
+        wide = [x for x in np.argsort(-n_values, kind="stable") if n_values[x] >= _MANY_VALUES]
+        crossings = [Crossing((axis_of(table, int(column)),)) for column in wide[:room]]
+        fewest, most = _ROWS_FOR_CROSSINGS
+        if len(examples) < fewest or len(crossings) == room:
+            return crossings
+
+        sample = examples.take(random_generator(self.random_state).permutation(len(table))[:most])
+        settings = self._settings(sample) | {"learning_rate": 0.15, "num_leaves": 31}
+        halves = deal_folds(sample.y, 2, 0)
+        pilots = self._start(sample, halves, halves >= 0, crossings, settings)
+        expected = self._advance(pilots, sample, _PILOT_ROUNDS)[:, classes]
+        residuals = (sample.y[:, None] == classes) - expected
+        gains = sum(run.booster.feature_importance("gain")[: len(n_values)] for run in pilots)
+        # What trees find of a column of many values understates it.
+        promising = np.argsort(-gains * (1 + n_values), kind="stable")[:_MAX_CROSSED_COLUMNS]
+        axes = [axis_of(sample.table, int(column)) for column in promising]
+        return crossings + find_crossings(sample.table, axes, residuals, room - len(crossings))
+
+    def _start(
+        self,
+        examples: Examples,
+        folds: Codes,
+        among: Mask,
+        crossings: list[Crossing],
+        settings: dict[str, Any],
+    ) -> list[Run]:
+        keys = [crossing.keys(examples.table) for crossing in crossings]
+        start = partial(Run, examples, keys, settings)
+        seeds = spawn_seeds(self.random_state, folds.max() + 1)
+        jobs = [(folds == fold, seeds[fold]) for fold in np.unique(folds[among])]
+        return list(in_threads(lambda job: start(*job), jobs, self.n_jobs))
+
+    def _advance(self, runs: list[Run], examples: Examples, rounds: int) -> Floats:
+        """Grow every fold's trees further, and give the held-out probabilities."""
+        probabilities = np.zeros((len(examples), examples.n_classes))
+        grown = in_threads(lambda run: run.advance(rounds), runs, self.n_jobs)
+        for run, of_fold in zip(runs, grown, strict=True):
+            probabilities[run.held] = of_fold
+        return probabilities

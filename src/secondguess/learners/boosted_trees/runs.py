@@ -1,0 +1,92 @@
+"""One fold's boosting, advanced a few rounds at a time, and the model that it leaves."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from secondguess.learners.boosted_trees.target_encoding import (
+    Leanings,
+    fit_leanings,
+    telling_classes,
+)
+from secondguess.learners.boosted_trees.tree_arrays import TreeArrays, read_trees
+from secondguess.runtime.arrays import Floats, Indices, Mask
+from secondguess.table.examples import Examples
+from secondguess.table.table import Table
+
+# LightGBM keeps these for each thread, and a run may go on in another. The folds share the
+# threads, so that their number changes nothing.
+_OF_THIS_THREAD = {"num_threads": 1, "verbosity": -1}
+
+
+@dataclass(frozen=True, eq=False)
+class FoldModel:
+    """The trees read the table's columns, and then the leanings."""
+
+    trees: TreeArrays
+    leanings: tuple[Leanings, ...]
+
+    def scores(self, table: Table, keys: list[Indices]) -> Floats:
+        return self.trees.scores(_matrix(table, self.leanings, keys))
+
+
+class Run:
+    """Boosting on all rows but the ``held`` ones."""
+
+    def __init__(
+        self,
+        examples: Examples,
+        keys: list[Indices],
+        settings: dict[str, Any],
+        held: Mask,
+        seed: int,
+    ) -> None:
+        # Only here, so that small tables and saved models never wait for it to load.
+        import lightgbm
+
+        self.held = held
+        training, rng = examples.take(~held), np.random.default_rng(seed)
+        classes = telling_classes(examples)
+        fitted = [fit_leanings(each[~held], training, classes, rng) for each in keys]
+        self.leanings = tuple(leanings for leanings, _ in fitted)
+        matrix = np.hstack([training.table.cells, *(columns for _, columns in fitted)])
+        settings = settings | _OF_THIS_THREAD | {"seed": seed >> 1}
+        # LightGBM takes tiny numbers for zero. Powers of two rescale without rounding.
+        self.units = np.ldexp(1.0, np.frexp(np.fmax.reduce(np.abs(matrix), initial=0))[1] - 1)
+        self.units[nominal := np.flatnonzero(training.table.schema.is_nominal)] = 1
+        rows = lightgbm.Dataset(
+            matrix / self.units,
+            training.y,
+            weight=training.weights / training.weights.mean(),
+            categorical_feature=nominal[training.table.schema.n_values[nominal] > 2].tolist(),
+            params=settings,
+        )
+        self.booster = lightgbm.Booster(settings, rows)
+        self.n_scores = self.booster.num_model_per_iteration()
+        held_matrix = _matrix(examples.table.take(held), self.leanings, [x[held] for x in keys])
+        self.booster.add_valid(
+            rows.create_valid(held_matrix / self.units, examples.y[held]), "held out"
+        )
+
+    def advance(self, rounds: int) -> Floats:
+        self.booster.reset_parameter(_OF_THIS_THREAD)
+        for _ in range(rounds):
+            self.booster.update()
+        # LightGBM keeps the held rows' probabilities up to date, but shows them only to a metric.
+        seen: list[Floats] = []
+
+        def look(probabilities: Floats, _: object) -> list[Any]:
+            seen.append(probabilities)
+            return []
+
+        self.booster.eval_valid(look)
+        return np.column_stack([1 - seen[0], seen[0]]) if seen[0].ndim == 1 else seen[0]
+
+    def model(self, rounds: int) -> FoldModel:
+        trees = read_trees(self.booster.model_to_string(rounds), self.units, self.n_scores)
+        return FoldModel(trees, self.leanings)
+
+
+def _matrix(table: Table, leanings: tuple[Leanings, ...], keys: list[Indices]) -> Floats:
+    return np.hstack([table.cells, *(x.of(each) for x, each in zip(leanings, keys, strict=True))])

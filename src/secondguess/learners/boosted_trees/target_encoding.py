@@ -1,0 +1,58 @@
+"""How the classes lean in each cell of a few crossed columns, as numbers for trees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from secondguess.runtime.arrays import Floats, Indices
+from secondguess.table.examples import Examples
+
+# Each cell is taken to have this many more rows, of no leaning.
+_IMAGINED_ROWS = 10.0
+_MAX_CLASSES = 8
+_FOLDS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Leanings:
+    """For each of the sorted ``keys``, a cell's size and its excess of each class; then zeros."""
+
+    keys: Indices
+    statistics: Floats
+
+    def of(self, keys: Indices) -> Floats:
+        places = np.searchsorted(self.keys, keys)
+        known = self.keys[np.minimum(places, len(self.keys) - 1)] == keys
+        return self.statistics[np.where(known, places, -1)]
+
+
+def telling_classes(examples: Examples) -> Indices:
+    """The commoner classes but the commonest, whose share follows from the others'."""
+    return np.argsort(-examples.class_totals, kind="stable")[1 : _MAX_CLASSES + 1]
+
+
+def fit_leanings(
+    keys: Indices, examples: Examples, classes: Indices, rng: np.random.Generator
+) -> tuple[Leanings, Floats]:
+    """The leanings, and each row's own from the other folds: its own label must not be in them."""
+    weights = examples.weights / examples.weights.mean()
+    truths = (examples.y[:, None] == classes).astype(np.float64)
+    excess = truths - np.average(truths, axis=0, weights=weights)
+    terms = np.column_stack([weights, excess * weights[:, None]])
+    distinct, places = np.unique(keys, return_inverse=True)
+
+    def sums(rows: Indices | slice) -> Floats:
+        return np.column_stack([np.bincount(places[rows], x, len(distinct)) for x in terms[rows].T])
+
+    total, held_out = sums(slice(None)), np.empty_like(terms)
+    folds = rng.integers(_FOLDS, size=len(keys))
+    for fold in range(_FOLDS):
+        rows = np.flatnonzero(folds == fold)
+        held_out[rows] = _statistics((total - sums(rows))[places[rows]])
+    # On the scale of the training rows' statistics, which each lack one fold.
+    statistics = _statistics(total * (1 - 1 / _FOLDS))
+    return Leanings(distinct, np.pad(statistics, [(0, 1), (0, 0)])), held_out
+
+
+def _statistics(sums: Floats) -> Floats:
+    return np.column_stack([sums[:, 0], sums[:, 1:] / (sums[:, :1] + _IMAGINED_ROWS)])

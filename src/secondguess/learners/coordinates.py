@@ -1,0 +1,58 @@
+"""Numbers on a scale where distances mean something, whatever their units, skew or outliers."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from secondguess.runtime.arrays import Floats, Indices
+from secondguess.table.scaling import Scaling, fit_scaling
+from secondguess.table.table import Table
+
+# No number lies further from the mean than this many deviations.
+_REACH = 4.0
+_LEVELS = np.linspace(0, 1, 65)
+# Gives a uniform rank a deviation of one.
+_RANK_SPAN = np.sqrt(12)
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinates:
+    """Two views of each numeric column. ``knots`` has shape (numeric columns, levels)."""
+
+    numeric: Indices
+    scaling: Scaling
+    knots: Floats
+
+    def standard(self, table: Table) -> Table:
+        """With numbers standardised, and outliers drawn in smoothly."""
+        return self._with_numbers(table, self._standard(table))
+
+    def ranked(self, table: Table) -> Table:
+        """With numbers as ranks among the training rows, centred on zero."""
+        numbers = self._standard(table)
+        for cells, knots in zip(numbers.T, self.knots, strict=True):
+            # A value that fills several knots gets the middle of their levels.
+            distinct, first, counts = np.unique(knots, return_index=True, return_counts=True)
+            levels = (first + (counts - 1) / 2) / (len(knots) - 1)
+            cells[:] = np.where(np.isnan(cells), np.nan, np.interp(cells, distinct, levels))
+        return self._with_numbers(table, (numbers - 0.5) * _RANK_SPAN)
+
+    def _standard(self, table: Table) -> Floats:
+        scores = self.scaling.apply(table.cells[:, self.numeric])
+        return scores / np.hypot(1, scores / _REACH)
+
+    def _with_numbers(self, table: Table, numbers: Floats) -> Table:
+        cells = table.cells.copy()
+        cells[:, self.numeric] = numbers
+        return replace(table, cells=cells)
+
+
+def fit_coordinates(table: Table, weights: Floats) -> Coordinates:
+    numeric = np.flatnonzero(~table.schema.is_nominal)
+    scaling = fit_scaling(table.cells[:, numeric], weights, "standard")
+    unranked = Coordinates(numeric, scaling, np.empty(0))
+    # Gaps sort last, so each column's knots come from its first rows.
+    ordered = np.sort(unranked._standard(table), axis=0)
+    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0) - 1, 0)
+    places = np.rint(np.outer(_LEVELS, last)).astype(np.intp)
+    return replace(unranked, knots=np.nan_to_num(np.take_along_axis(ordered, places, axis=0)).T)

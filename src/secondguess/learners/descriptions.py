@@ -1,0 +1,28 @@
+"""Phrases that the learners' descriptions share."""
+
+import numpy as np
+
+from secondguess.runtime.arrays import Floats
+from secondguess.table.schema import Column
+
+
+def class_shares(target: Column, totals: Floats) -> str:
+    """One line with each class's share of the training weight."""
+    shares = [
+        f"{target.values[label]} {totals[label] / totals.sum():.1%}"
+        for label in np.flatnonzero(totals)
+    ]
+    return f"{target.name}: {', '.join(shortened(shares, indent=''))}"
+
+
+def shortened(lines: list[str], limit: int = 30, indent: str = "  ") -> list[str]:
+    """The first lines, and a count of the rest."""
+    if len(lines) <= limit:
+        return lines
+    return [*lines[:limit], f"{indent}and {len(lines) - limit:,} more"]
+
+
+def strongest_terms(names: tuple[str, ...], weights: Floats, limit: int = 10) -> list[str]:
+    """A linear model's weights, from the largest in size."""
+    order = np.argsort(-np.abs(weights), kind="stable")[: np.count_nonzero(weights)]
+    return shortened([f"  {weights[i]:+8.3f}  {names[i]}" for i in order], limit)

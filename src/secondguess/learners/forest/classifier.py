@@ -1,0 +1,205 @@
+"""The random forest as an estimator."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+
+from secondguess.core.class_weights import ClassWeight
+from secondguess.core.out_of_bag import forget_out_of_bag, score_out_of_bag
+from secondguess.core.staged import StagedClassifier
+from secondguess.core.subsampling import COUNT_OR_SHARE, how_many, require_rows_left_out
+from secondguess.core.votes import VOTING
+from secondguess.learners.descriptions import shortened
+from secondguess.learners.forest import out_of_bag as judging
+from secondguess.learners.forest.binning import bin_table
+from secondguess.learners.forest.fitting import Batch, Planter
+from secondguess.learners.forest.predicting import add_leaves, by_column, new_descent
+from secondguess.learners.forest.trees import Trees, are_sound, in_runs, join_trees
+from secondguess.learners.forest.workspace import Growth
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import counted
+from secondguess.runtime.options import FLAG, NONE, Rule, one_of, whole
+from secondguess.runtime.parallel import Seed, in_threads, spawn_seeds
+from secondguess.table.examples import Examples
+from secondguess.table.table import Table
+
+# Rows go down the trees in blocks of at most this many, and trees in runs that Ctrl-C can wait for.
+_ROWS_AT_ONCE = 16_384
+_TREES_AT_ONCE = 512
+_NO_BAGS = np.empty((0, 0))
+
+
+class RandomForestClassifier(StagedClassifier):
+    """A random forest that takes words and gaps as they are, and finds how far to grow.
+
+    Parameters
+    ----------
+    n_estimators : int
+        How many trees.
+    max_features : {"sqrt", "log2"}, int, float or None
+        How many columns each node tries: a function of their number, a count, a share, or all.
+    max_depth : int, optional
+        The most splits on a path.
+    min_samples_split : int or "auto"
+        The fewest distinct rows that a node needs to be split. With "auto", a few trial trees
+        choose it by their out-of-bag loss, so noisy tables get smaller trees.
+    min_samples_leaf : int
+        The fewest distinct rows in a leaf.
+    extra_trees : bool
+        Whether thresholds, and the order of a column's words, are drawn at random.
+    bootstrap : bool or "auto"
+        Whether each tree's rows are drawn with replacement. With "auto", except for extra trees.
+    max_samples : int or float
+        How many rows each tree draws: a count, or a share such as 0.5 or 1.0.
+    voting : {"soft", "hard"}
+        The mean of the trees' probabilities, or the share of them that answer each class.
+    oob_score : bool
+        Whether to score each training row, and each column, by the trees that did not see the row.
+    class_weight : dict, "balanced" or None
+        Multiplies the weight of each class's rows.
+    n_jobs : int or None
+        Threads. They change no result.
+    random_state : int, RandomState or None
+        Seeds the samples and the splits.
+
+    Attributes
+    ----------
+    min_samples_split_ : int
+    feature_importances_ : array
+        Each column's share of the fall in Gini impurity, beyond what chance gives such a column.
+    oob_score_, oob_decision_function_, oob_importances_
+        With ``oob_score``: the accuracy, the probabilities of each row that was learned from, and
+        what each column adds to an unseen row's probability of its true class.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "n_estimators": whole(1),
+        "max_features": one_of("sqrt", "log2") | COUNT_OR_SHARE | NONE,
+        "max_depth": whole(1) | NONE,
+        "min_samples_split": whole(2) | one_of("auto"),
+        "min_samples_leaf": whole(1),
+        "extra_trees": FLAG,
+        "bootstrap": FLAG | one_of("auto"),
+        "max_samples": COUNT_OR_SHARE,
+        "voting": VOTING,
+        "oob_score": FLAG,
+    }
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 500,
+        max_features: str | float | None = "sqrt",
+        max_depth: int | None = None,
+        min_samples_split: int | str = "auto",
+        min_samples_leaf: int = 1,
+        extra_trees: bool = False,
+        bootstrap: bool | str = "auto",
+        max_samples: float = 1.0,
+        voting: str = "soft",
+        oob_score: bool = False,
+        class_weight: ClassWeight = None,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.extra_trees = extra_trees
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.voting = voting
+        self.oob_score = oob_score
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @property
+    def _bootstraps(self) -> bool:
+        return bool(not self.extra_trees if self.bootstrap == "auto" else self.bootstrap)
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        if self.oob_score:
+            require_rows_left_out(self._bootstraps, self.max_samples)
+
+    def _fit(self, examples: Examples) -> None:
+        planter = Planter(
+            examples,
+            bin_table(examples.table, self.n_jobs),
+            self._growth(*examples.table.cells.shape),
+            how_many(self.max_samples, len(examples)),
+            self._bootstraps,
+            self.n_jobs,
+        )
+        seed, trial_seed = spawn_seeds(self.random_state, 2)
+        batches: list[Batch] = []
+        if self.min_samples_split == "auto":
+            planter, batches = judging.with_best_size(planter, self.n_estimators, trial_seed)
+        n_grown = sum(len(batch.trees.sizes) for batch in batches)
+        batches += planter.plant(self.n_estimators - n_grown, seed)
+        self.min_samples_split_ = planter.growth.min_split
+        self.trees_ = join_trees([batch.trees for batch in batches])
+        gains = np.maximum(sum(batch.gains for batch in batches), 0)
+        self.feature_importances_ = gains / (gains.sum() or 1)
+        forget_out_of_bag(self)
+        if self.oob_score:
+            sums = judging.out_of_bag_sums(planter, batches, self.voting == "hard")
+            probabilities, self.oob_score_ = score_out_of_bag(sums, examples)
+            self.oob_decision_function_ = self._for_user(probabilities)
+            self.oob_importances_ = judging.out_of_bag_importances(planter, batches)
+
+    def _growth(self, n_rows: int, n_columns: int) -> Growth:
+        named = {"sqrt": math.isqrt(n_columns), "log2": n_columns.bit_length() - 1, None: n_columns}
+        min_split: Any = 2 if self.min_samples_split == "auto" else self.min_samples_split
+        n_tries: Any = named.get(self.max_features, self.max_features)  # type: ignore[arg-type]
+        sizes = self.max_depth or n_rows, min_split, self.min_samples_leaf
+        max_depth, min_split, min_leaf = (int(min(size, n_rows + 1)) for size in sizes)
+        extra = bool(self.extra_trees)
+        return Growth(how_many(n_tries, n_columns), max_depth, min_split, min_leaf, extra)
+
+    def _running_sums(self, table: Table, n_trees: int) -> Iterator[Floats]:
+        """The sum over the trees so far, after each run of ``n_trees``."""
+        descent = new_descent(by_column(table), self.schema_)
+        sums = np.zeros((len(table), len(self.seen_classes_)))
+        for trees in in_runs(self.trees_, n_trees):
+            add_leaves(trees, descent, _NO_BAGS, self.voting == "hard", sums)
+            yield sums
+
+    def _proba(self, table: Table) -> Floats:
+        def predict_block(rows: slice) -> Floats:
+            *_, sums = self._running_sums(table.take(rows), _TREES_AT_ONCE)
+            return sums / sums.sum(axis=1, keepdims=True)
+
+        n_blocks = -(-len(table) // _ROWS_AT_ONCE)
+        size = -(-len(table) // n_blocks)
+        blocks = [slice(start, start + size) for start in range(0, len(table), size)]
+        n_jobs = self.n_jobs if n_blocks > 1 else None
+        return np.concatenate(list(in_threads(predict_block, blocks, n_jobs)))
+
+    def _stages(self, table: Table) -> Iterator[Floats]:
+        for sums in self._running_sums(table.conform(self.schema_), 1):
+            yield sums / sums.sum(axis=1, keepdims=True)
+
+    def _is_sound(self) -> bool:
+        n_classes = len(self.seen_classes_)
+        return type(self.trees_) is Trees and are_sound(self.trees_, self.schema_, n_classes)
+
+    def _describe(self) -> str:
+        n_trees, shares = len(self.trees_.sizes), self.feature_importances_
+        trees = counted(n_trees, "extremely randomised tree" if self.extra_trees else "tree")
+        leaves = counted(round(len(self.trees_.splits) / n_trees + 1), "leaf", "leaves")
+        chosen = ", a size chosen out of bag" if self.min_samples_split == "auto" else ""
+        lines = [
+            f"A random forest of {trees}, with about {leaves} each.",
+            f"A node needs {self.min_samples_split_:,} rows to be split{chosen}.",
+        ]
+        if hasattr(self, "oob_score_"):
+            lines.append(f"Out-of-bag accuracy: {self.oob_score_:.1%}.")
+        ranked = np.argsort(-shares, kind="stable")
+        listed = [f"  {shares[column]:6.1%}  {self.schema_[column].name}" for column in ranked]
+        return "\n".join([*lines, "", "Columns, by importance:", *shortened(listed, limit=20)])

@@ -1,0 +1,139 @@
+"""Ridge regression of the classes on a Laplace kernel: a smooth cousin of the forest."""
+
+import numpy as np
+from scipy import linalg
+from scipy.special import softmax
+
+from secondguess.core.crossfit import CrossFittingClassifier
+from secondguess.learners.coordinates import fit_coordinates
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.kernels import kernel
+from secondguess.runtime.parallel import Seed, random_generator
+from secondguess.table.examples import Examples
+from secondguess.table.table import Table
+
+_ROWS_AT_ONCE = 2048
+# From fitted indicators to log odds, before the pool calibrates them.
+_SLOPE = 4.0
+
+
+class LaplaceRidge(CrossFittingClassifier):
+    """Rows are alike by exp(-distance / mean distance), and each class is a sum of such bumps.
+
+    The bumps sit on at most ``n_centres`` rows, so the cost grows with the rows, not their cube.
+    """
+
+    def __init__(
+        self,
+        *,
+        ridge: float = 0.3,
+        n_centres: int = 1000,
+        random_state: Seed = 0,
+    ) -> None:
+        self.ridge = ridge
+        self.n_centres = n_centres
+        self.random_state = random_state
+
+    def _fit(self, examples: Examples) -> None:
+        self._fit_folds(examples, np.zeros(len(examples), np.int32))
+
+    def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
+        points = self._place_centres(examples)
+        weights = examples.weights / examples.weights.mean()
+        self.prior_ = examples.class_totals / examples.weights.sum()
+        truths = np.eye(examples.n_classes)[examples.y]
+
+        # The normal equations are sums over rows, so a fold's are the total less its own part.
+        parts = [
+            self._sums(points[folds == fold], truths[folds == fold], weights[folds == fold])
+            for fold in range(folds.max() + 1)
+        ]
+        penalty = self.ridge * self._similarities(self.centres_.T)
+        gram = sum((own_gram for own_gram, _ in parts), penalty)
+        moments = np.sum([own_moments for _, own_moments in parts], axis=0)
+        self.coefficients_ = _solve(gram, moments, self.prior_)
+
+        held_out = np.tile(self.prior_, (len(examples), 1))
+        for fold, (own_gram, own_moments) in enumerate(parts if folds.any() else []):
+            held = folds == fold
+            prior = np.average(truths[~held], axis=0, weights=weights[~held])
+            coefficients = _solve(gram - own_gram, moments - own_moments, prior)
+            held_out[held] = self._answer(points[held], coefficients, prior)
+        return held_out
+
+    def _proba(self, table: Table) -> Floats:
+        return self._answer(self._points(table), self.coefficients_, self.prior_)
+
+    def _is_sound(self) -> bool:
+        points = self._points(Table(self.schema_, np.full((1, len(self.schema_)), np.nan)))
+        is_as_wide = self.caps_.shape == self.centres_.shape[:1] == points.shape[1:]
+        return self.centres_.ndim == 2 and is_as_wide
+
+    def _describe(self) -> str:
+        return f"Ridge regression on a Laplace kernel, around {self.centres_.shape[1]:,} rows."
+
+    def _place_centres(self, examples: Examples) -> Floats:
+        table = examples.table
+        self.coordinates_ = fit_coordinates(table, examples.weights)
+        numeric = self.coordinates_.numeric
+        self.marked_ = numeric[np.isnan(table.cells[:, numeric]).any(axis=0)]
+        points = self._points(table)
+        self.caps_ = np.where(np.arange(points.shape[1]) < 2 * len(numeric), np.inf, 1.0)
+        chosen = random_generator(self.random_state).permutation(len(points))[: self.n_centres]
+        self.centres_ = np.ascontiguousarray(points[chosen].T)
+        self.scale_ = float(_distances(points[chosen[:200]], self.centres_, self.caps_).mean()) or 1
+        return points
+
+    def _points(self, table: Table) -> Floats:
+        """Both views of the numbers, at half weight; then codes, which differ by at most 1."""
+        coordinates, numeric = self.coordinates_, self.coordinates_.numeric
+        views = [
+            view(table).cells[:, numeric] for view in (coordinates.standard, coordinates.ranked)
+        ]
+        codes = np.fmax(table.cells[:, table.schema.is_nominal], -1)
+        gaps = np.isnan(table.cells[:, self.marked_])
+        return np.ascontiguousarray(np.hstack([np.nan_to_num(np.hstack(views)) / 2, codes, gaps]))
+
+    def _similarities(self, points: Floats) -> Floats:
+        distances = _distances(np.ascontiguousarray(points), self.centres_, self.caps_)
+        distances /= -self.scale_
+        return np.exp(distances, out=distances)
+
+    def _sums(self, points: Floats, truths: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        n_centres = self.centres_.shape[1]
+        gram, moments = np.zeros((n_centres, n_centres)), np.zeros((n_centres, truths.shape[1]))
+        for start in range(0, len(points), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            roots = np.sqrt(weights[rows])[:, None]
+            similarities = self._similarities(points[rows]) * roots
+            gram += similarities.T @ similarities
+            moments += similarities.T @ (truths[rows] * roots)
+        return gram, moments
+
+    def _answer(self, points: Floats, coefficients: Floats, prior: Floats) -> Floats:
+        batches = np.array_split(points, len(points) // _ROWS_AT_ONCE + 1)
+        fitted = np.vstack([self._similarities(batch) @ coefficients for batch in batches])
+        return softmax(_SLOPE * (fitted + prior), axis=1)
+
+
+def _solve(gram: Floats, moments: Floats, prior: Floats) -> Floats:
+    """Coefficients for the class indicators less their mean, ``prior``."""
+    gram = gram.copy()
+    # Centres that coincide would make it singular.
+    gram.flat[:: len(gram) + 1] *= 1 + 1e-9
+    factor = linalg.cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
+    centred = moments - moments.sum(axis=1, keepdims=True) * prior
+    return linalg.cho_solve(factor, centred, check_finite=False)
+
+
+@kernel
+def _distances(points: Floats, centres: Floats, caps: Floats) -> Floats:
+    """Sums of capped differences, from points (rows, columns) to centres (columns, centres)."""
+    distances = np.zeros((len(points), centres.shape[1]))
+    for row in range(len(points)):
+        sums = distances[row]
+        for column in range(len(caps)):
+            cell, cap, others = points[row, column], caps[column], centres[column]
+            for centre in range(len(sums)):
+                sums[centre] += min(abs(others[centre] - cell), cap)
+    return distances

@@ -1,0 +1,1 @@
+"""Model text: names, parsing and spelling."""

@@ -1,0 +1,43 @@
+"""The name that each model goes by in model text."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+CLASS_NAMES = {
+    "auto": "ensembles.auto.classifier:AutoClassifier",
+    "nb": "learners.bayes.naive:NaiveBayesClassifier",
+    "tan": "learners.bayes.tan:TANClassifier",
+    "aode": "learners.bayes.aode:AODEClassifier",
+    "logistic": "learners.logistic:LogisticClassifier",
+    "knn": "learners.neighbors.knn:KNNClassifier",
+    "c45": "learners.trees.c45:C45Classifier",
+    "svm": "learners.svm.classifier:SVMClassifier",
+    "perceptron": "learners.neural.perceptron:PerceptronClassifier",
+    "mlp": "learners.neural.mlp:MLPClassifier",
+    "forest": "learners.forest.classifier:RandomForestClassifier",
+    "bagging": "ensembles.bagging:BaggingClassifier",
+    "adaboost": "ensembles.boosting:AdaBoostClassifier",
+    "vote": "ensembles.voting:VotingClassifier",
+    "stack": "ensembles.stacking:StackingClassifier",
+    "costs": "ensembles.costs:CostSensitiveClassifier",
+    "rectify": "ensembles.rectifier.classifier:AssorterRectifierClassifier",
+}
+
+# Members come first in a model's brackets, in this order, and need no `name=`.
+LEADING_OPTIONS = ("estimator", "estimators", "assorter", "rectifier")
+# In these options a bare word is a model. Elsewhere it is a word: `activation=logistic`.
+MEMBER_OPTIONS = (*LEADING_OPTIONS, "final_estimator")
+
+
+def model_class(name: str) -> Any:
+    """The class behind a name, imported only now."""
+    return resolve_name(f"secondguess.{CLASS_NAMES[name]}")
+
+
+def model_name(model: object) -> str | None:
+    """The name of a model's class, if it is one of ours. Other libraries use the same names."""
+    kind = type(model)
+    for name, place in CLASS_NAMES.items():
+        if place.endswith(f":{kind.__name__}") and model_class(name) is kind:
+            return name
+    return None

@@ -1,0 +1,1 @@
+"""Kernels, threads, seeds, the Dask cluster, progress, errors and atomic writes."""

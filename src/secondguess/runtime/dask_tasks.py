@@ -1,0 +1,89 @@
+"""Mapping a function over items on a Dask cluster. This module needs the ``dask`` extra.
+
+The items go out together, as a worker plugin, and a task is only a position among them. So a table
+that many items share travels to each worker once, and to any that joins later; and, unlike
+scattered data, it is not lost with the worker that held it.
+"""
+
+import pickle
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import cloudpickle
+from distributed import Client, Future, WorkerPlugin, as_completed, get_worker
+
+from secondguess.runtime.code_version import code_version
+from secondguess.runtime.errors import OptionError
+
+
+class _Cargo(WorkerPlugin):
+    def __init__(self, work: Callable[[Any], Any], items: Sequence[Any]) -> None:
+        self.version = code_version()
+        self._packed = cloudpickle.dumps((work, items))
+
+    def setup(self, worker: Any) -> None:
+        self.differences = [
+            f"{name} is {theirs} there and {self.version.get(name)} here"
+            for name, theirs in code_version().items()
+            if theirs != self.version.get(name)
+        ]
+
+    @cached_property
+    def contents(self) -> tuple[Callable[[Any], Any], Sequence[Any]]:
+        """Unpacked by the first task: imports in ``setup`` would stall the worker's heartbeat."""
+        return pickle.loads(self._packed)
+
+
+class _OtherCode(OptionError):
+    """A worker could give other scores, so the whole run stops."""
+
+
+def run_on(
+    client: Client, work: Callable[[Any], Any], items: Sequence[Any]
+) -> Iterator[tuple[int, Any]]:
+    """Each item's position, with its result or its exception, as soon as there is one."""
+    name = f"secondguess-{uuid.uuid4().hex}"
+    try:
+        client.register_plugin(_Cargo(work, items), name=name)
+    except ImportError as error:
+        raise OptionError(f"A worker cannot run this: {error}. Install it there.") from None
+    futures = client.map(_run_item, range(len(items)), cargo_name=name, key=name)
+    positions = {future.key: position for position, future in enumerate(futures)}
+    arrivals = as_completed(futures, loop=client.loop)
+    del futures  # So that the cluster can forget each result once it has been taken.
+    try:
+        for future in arrivals:
+            yield positions[future.key], _result_or_error(future)
+    finally:
+        if client.status == "running":
+            with suppress(OSError, RuntimeError):  # The scheduler may just have been lost.
+                client.cancel(list(arrivals.futures))
+                client.unregister_worker_plugin(name)
+
+
+def _result_or_error(future: Future) -> Any:
+    try:
+        return future.result()
+    except _OtherCode:
+        raise
+    except Exception as error:
+        if future.status == "error":
+            return error
+        raise ConnectionError(
+            "The Dask scheduler was lost, or cancelled the work. Start it, and run this again."
+        ) from error
+
+
+def _run_item(position: int, cargo_name: str) -> Any:
+    worker = get_worker()
+    cargo: Any = worker.plugins[cargo_name]
+    if cargo.differences:
+        raise _OtherCode(
+            f"The worker at {worker.address} has other code: {'; '.join(cargo.differences)}. "
+            "Install the same versions on every machine, and start the workers again."
+        )
+    work, items = cargo.contents
+    return work(items[position])

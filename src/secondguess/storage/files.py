@@ -1,0 +1,94 @@
+"""Saving and loading models. docs/model-files.md gives the format."""
+
+import json
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import IO, Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from secondguess.runtime.atomic import replacing
+from secondguess.runtime.errors import DataError, OptionError
+from secondguess.storage.archive import (
+    ARRAYS,
+    FOREIGN,
+    OBJECTS,
+    Unusable,
+    read_archive,
+    write_archive,
+)
+from secondguess.storage.foreign import dump_foreign, load_foreign
+from secondguess.storage.packing import pack
+from secondguess.storage.soundness import rehearse
+from secondguess.storage.unpacking import UnknownContents, unpack
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model as plain data. If writing fails, an earlier file is left whole.
+
+    Parameters
+    ----------
+    model : estimator
+        One of ours, or a ``Pipeline``. Other libraries' estimators within it go through skops.
+    path : str or path
+        By convention it ends in ``.sg``.
+    """
+    if isinstance(model, type) or not hasattr(model, "fit"):
+        raise OptionError(f"save takes a fitted model and then a path, not {model!r:.80} first.")
+    check_is_fitted(model)
+    packed = pack(model)
+    parts: dict[str, list[Any]] = {
+        OBJECTS: [json.dumps(packed.objects, separators=(",", ":")).encode()],
+        ARRAYS: packed.chunks,
+    }
+    if packed.foreign:
+        parts[FOREIGN] = [dump_foreign(packed.foreign)]
+    with replacing(path) as file:
+        write_archive(file, parts)
+
+
+def load(path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -> Any:
+    """Read a model that ``save`` wrote. No code from the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+    trusted : list of str
+        Full names of types from other libraries that may be built, beyond those that skops
+        trusts. If any are needed, the error lists them.
+    """
+    if isinstance(trusted, str) or not isinstance(trusted, Collection):
+        raise OptionError(f"trusted must be a list of the full names of types, not {trusted!r}.")
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            return _read_model(file, trusted)
+    except OSError as error:
+        raise DataError(f"Cannot read the model file {path}: {error.strerror}.") from None
+    except Unusable as error:
+        raise DataError(f"{path} {error}") from error.__cause__
+
+
+def _read_model(file: IO[bytes], trusted: Collection[str]) -> Any:
+    try:
+        parts = read_archive(file)
+        foreign = load_foreign(parts[FOREIGN].tobytes(), trusted) if FOREIGN in parts else []
+        model = unpack(json.loads(parts[OBJECTS].tobytes()), parts[ARRAYS], foreign)
+        check_is_fitted(model)
+        if not foreign:  # Other libraries may fairly refuse made-up rows.
+            rehearse(model)
+    except Unusable:
+        raise
+    except UnknownContents as error:
+        raise Unusable(
+            f"holds {error}, which this version lacks, so it may come from a newer one. "
+            "Upgrade secondguess."
+        ) from None
+    except MemoryError:
+        raise Unusable("needs more memory than is free.") from None
+    except Exception as error:  # Damage surfaces in zipfile, zlib, json and NumPy, in many forms.
+        raise Unusable(
+            f"is damaged or has been altered ({repr(str(error))[1:-1].rstrip('.'):.120}). "
+            "Copy it again, or train the model again."
+        ) from error
+    return model

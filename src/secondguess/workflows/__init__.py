@@ -1,0 +1,1 @@
+"""A folder for each job, with its work, its result and its document."""

@@ -1,0 +1,181 @@
+"""Predictions that were made elsewhere, as the subject of an audit."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from secondguess.core.targets import check_target
+from secondguess.ensembles.rectifier.assorters import GivenAnswers, column_labels
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import DataError, counted, listing, notice, suggestion
+from secondguess.table.columns import sorted_labels
+from secondguess.table.encoding import encode
+from secondguess.table.examples import Examples, encode_target
+from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.preparing.steps import Drop
+from secondguess.table.schema import Column, find_columns
+from secondguess.table.table import Table
+from secondguess.workflows.audit.class_columns import classes_named_by
+from secondguess.workflows.audit.subject import Subject, labelled
+
+# Each probability may have been rounded to two decimals.
+_ROUNDING = 0.0051
+
+
+def given_subject(X: Any, y: Any, predicted: Any, probabilities: Any) -> Subject:
+    table, target = encode(X), encode_target(y)[0]
+    at = None
+    positions: dict[Any, int] = {}
+    if predicted is not None:
+        table, at = _answer_column(table, predicted)
+    if probabilities is not None:
+        table, positions = _probability_columns(table, probabilities, target)
+    kept = _without_identifiers(table, [at, *positions.values()])
+    table, at = table.select(kept), None if at is None else kept.index(at)
+    positions = {label: kept.index(position) for label, position in positions.items()}
+    examples, rows = labelled(table, y)
+    check_target(examples)
+    if at is not None:
+        examples = _declaring(examples, column_labels(examples.table, at)[0], table.schema[at].name)
+    assorter = GivenAnswers(at)
+    if positions:
+        examples = _declaring(examples, list(positions), "probabilities")
+        assorter = _reading_probabilities(examples, at, positions)
+
+    others = np.delete(np.arange(len(table.schema)), assorter.positions)
+    if not len(others):
+        raise DataError(
+            "The table has only predictions and identifiers. Segments need the columns behind them."
+        )
+    complete: Any = ~np.isnan(examples.table.cells[:, assorter.positions]).any(axis=1)
+    if not complete.any():
+        raise DataError("No row has both a class and a prediction. Check the columns.")
+    if not complete.all():
+        notice(f"Left out {counted((~complete).sum(), 'row')} with no prediction.")
+        examples, rows = examples.take(complete), rows[complete]
+    if positions:
+        _check_probabilities(assorter.given_probabilities(examples.table, examples.target))
+    ranked = assorter._fit_encoded(examples)._proba_encoded(examples.table)
+    return Subject(examples, examples.table.select(others), rows, ranked, bool(positions), assorter)
+
+
+def _without_identifiers(table: Table, answers: list[int | None]) -> list[int]:
+    """The columns for the corrected model, which should neither need identifiers nor save them."""
+    steps = TablePreparer()._plan(table, None).steps_
+    return [
+        position
+        for position, step in enumerate(steps)
+        if position in answers
+        or not (table.schema.named and isinstance(step, Drop))
+        or len(np.unique(table.cells[:, position])) < len(table)
+    ]
+
+
+def _answer_column(table: Table, predicted: Any) -> tuple[Table, int]:
+    if isinstance(predicted, str):
+        return table, find_columns([predicted], table.schema.names)[0]
+    if np.ndim(predicted) != 1:
+        raise DataError("predicted must name a column, or hold a class for each row.")
+    frame = pd.DataFrame({"predicted": np.asarray(predicted, dtype=object)})
+    return _joined(table, encode(frame)), len(table.schema)
+
+
+def _probability_columns(table: Table, given: Any, target: Column) -> tuple[Table, dict[Any, int]]:
+    """The table, with any columns added, and the position of each class's column."""
+    given = [given] if isinstance(given, str) else given
+    given = given.to_frame() if isinstance(given, pd.Series) and given.name else given
+    if isinstance(given, Mapping | list | tuple) and not given:
+        raise DataError("probabilities is empty. Name a column for each class.")
+    if isinstance(given, Mapping):
+        labels, at = list(given), find_columns(list(given.values()), table.schema.names)
+    elif isinstance(given, list | tuple) and all(isinstance(name, str) for name in given):
+        at = find_columns(given, table.schema.names)
+        labels = classes_named_by([table.schema[position].name for position in at], target)
+    else:
+        if np.ndim(given) != 2:
+            raise DataError("probabilities must name columns, or have a column for each class.")
+        added = encode(given)
+        if added.schema.named:
+            labels = classes_named_by(added.schema.names, target)
+        elif nw.dependencies.is_pandas_dataframe(given) and set(given) == set(target.values):
+            labels = list(given)
+        elif len(added.schema) == len(target.values):
+            labels = sorted_labels(list(target.values))
+        else:
+            raise DataError(
+                f"probabilities has {counted(len(added.schema), 'column')}, but the classes are "
+                f"{listing(target.values)}. Give a frame whose columns are named for their classes."
+            )
+        columns = tuple(
+            replace(column, name=f"p({label})")
+            for column, label in zip(added.schema, labels, strict=True)
+        )
+        at = list(range(len(table.schema), len(table.schema) + len(labels)))
+        table = _joined(table, Table(replace(added.schema, columns=columns), added.cells))
+    for position in at:
+        if (column := table.schema[position]).kind != "numeric":
+            raise DataError(f"{column.name!r} should hold probabilities, but is not all numbers.")
+    return table, dict(zip(labels, at, strict=True))
+
+
+def _joined(table: Table, added: Table) -> Table:
+    if len(added) != len(table):
+        raise DataError(
+            f"X has {counted(len(table), 'row')}, but there are {len(added):,} predictions."
+        )
+    if taken := set(added.schema.names) & set(table.schema.names):
+        raise DataError(f"X already has a column {listing(taken)}. Give its name, or drop it.")
+    return table.with_columns(added.schema.columns, added.cells)
+
+
+def _declaring(examples: Examples, labels: list[Any], source: str) -> Examples:
+    """With the classes that are predicted but never true."""
+    target = examples.target
+    new = [label for label, code in zip(labels, target.codes_of(labels), strict=True) if code < 0]
+    if any(isinstance(label, float) for label in new):
+        raise DataError(
+            f"{source!r} holds numbers such as {new[0]:g}, which are no classes. "
+            "If they are probabilities, give them as probabilities (--probabilities)."
+        )
+    if len(new) > len(target.values) or (new and len(new) == len(labels)):
+        raise DataError(
+            f"The classes in {source!r} are {listing(labels)}, but those of {target.name!r} are "
+            f"{listing(target.values)}. Spell them alike, or check the columns."
+        )
+    if new:
+        notice(
+            f"{source!r} has the class {listing(new)}, which no row truly has."
+            + suggestion(new[0], target.values)
+        )
+    return replace(examples, target=replace(target, values=(*target.values, *new)))
+
+
+def _reading_probabilities(
+    examples: Examples, predicted: int | None, positions: dict[Any, int]
+) -> GivenAnswers:
+    target = examples.target
+    of_class = np.full(examples.n_classes, -1)
+    of_class[target.codes_of(list(positions))] = list(positions.values())
+    if len(set(of_class[of_class >= 0])) < len(positions):
+        raise DataError("probabilities names a class or a column twice. Give each class its own.")
+    lacking = np.flatnonzero((of_class < 0) & (examples.class_totals > 0))
+    remainder = int(lacking[0]) if len(lacking) == 1 else None
+    return GivenAnswers(predicted, tuple(of_class.tolist()), remainder)
+
+
+def _check_probabilities(given: Floats) -> None:
+    if given.min() < 0 or given.max() > 1 + _ROUNDING:
+        raise DataError(
+            f"Probabilities lie from 0 to 1, but these run from {given.min():g} to "
+            f"{given.max():g}. Convert them, or give the predicted classes instead."
+        )
+    sums = given.sum(axis=1)
+    worst = sums[np.abs(sums - 1).argmax()]
+    if abs(worst - 1) > _ROUNDING * given.shape[1]:
+        raise DataError(
+            f"One row's probabilities add up to {worst:.3g}, not 1. Give a column for each class."
+        )

@@ -1,0 +1,1 @@
+"""Clustering rows on a self-organising map."""

@@ -1,0 +1,131 @@
+"""A comparison in words."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.core.metrics import Metric, Predictions
+from secondguess.evaluation.problem import Problem
+from secondguess.evaluation.significance import verdict
+from secondguess.report.document import Cell, Document, Grid, Part
+from secondguess.report.numbers import (
+    in_words,
+    marks_note,
+    p_value_text,
+    score_text,
+    seconds_text,
+    spread_text,
+)
+from secondguess.report.plots.confusion import confusion_picture
+from secondguess.report.plots.scores import scores_picture
+from secondguess.runtime.errors import counted
+from secondguess.workflows.compare.result import Comparison
+
+
+def comparison_document(comparison: Comparison) -> Document:
+    records = comparison.to_frame()
+    summary = records.set_index("model")
+    facts: dict[str, Any] = {"best": comparison.best, "baseline": comparison.baseline}
+    facts |= {"failures": [failure._asdict() for failure in comparison.failures]}
+    evidence = [_grid(comparison, summary), *_pictures(comparison)]
+    return Document(_finding(comparison, summary), evidence, _notes(comparison), records, facts)
+
+
+def _pictures(comparison: Comparison) -> list[Part]:
+    metric, models = comparison._metrics[0], list(comparison._entries)
+    scores = comparison.fold_scores.pivot(index="fold", columns="model", values=metric.name)
+    baseline = (f"the mean of {comparison.baseline}", scores[comparison.baseline].mean())
+    title = f"The {metric.title}, fold by fold" if len(scores) > 1 else f"The {metric.title}"
+    parts = comparison._entries[comparison.best].predictions
+    arrays = ("truth", "answers", "probabilities", "weights")
+    joined: Any = {name: np.concatenate([getattr(p, name) for p in parts]) for name in arrays}
+    pooled = Predictions(**joined)
+    confusion = confusion_picture(pooled, comparison._problem.tested.target.values)
+    if len(pooled.truth) > len(comparison._problem.tested):
+        caption = f"{confusion.caption} A row counts once for each time that it was tested."
+        confusion = replace(confusion, caption=caption)
+    return [
+        scores_picture(title, models, scores[models].to_numpy(), metric, baseline),
+        replace(confusion, title=f"{confusion.title}: {comparison.best}"),
+    ]
+
+
+def problem_note(problem: Problem) -> str:
+    examples, totals = problem.examples, problem.tested.class_totals
+    commonest = examples.class_totals.argmax()
+    return (
+        f"{counted(len(examples), 'row')}, {counted(len(examples.table.schema), 'column')} and "
+        f"{np.count_nonzero(examples.class_totals)} classes of {examples.target.name!r}, "
+        f"scored on {problem.description}. Always answering {examples.target.values[commonest]!r} "
+        f"would be {totals[commonest] / totals.sum():.2%} accurate."
+    )
+
+
+def class_notes(metrics: list[Metric], problem: Problem, positive: int | None) -> list[str]:
+    """Which class the metrics of a class are about, if any are shown."""
+    titles = ", ".join(metric.title for metric in metrics if metric.is_per_class)
+    if not titles:
+        return []
+    if positive is None:
+        return [f"Averaged over the classes, each counting equally: {titles}."]
+    return [f"The positive class is {problem.examples.target.values[positive]!r}, for {titles}."]
+
+
+def _finding(comparison: Comparison, summary: pd.DataFrame) -> str:
+    metric, best, baseline = comparison._metrics[0], comparison.best, comparison.baseline
+    scores = summary[metric.name]
+    score = score_text(metric, scores[best])
+    if scores.isna().all():
+        return f"No fold has the classes that {metric.title} needs. Use fewer folds."
+    if len(summary) == 1:
+        return f"The {metric.title} of {best} is {score}."
+    leaders = scores.index[np.isclose(scores, scores[best], rtol=0, atol=1e-12)]
+    who = f"{in_words(leaders)} {'share' if len(leaders) > 1 else 'has'}"
+    lead = f"{who} the best {metric.title}, {score}"
+    if baseline in leaders:
+        return f"{lead}."
+    if model_verdict(summary, best, baseline, metric):
+        return f"{lead}, significantly better than {baseline}."
+    return f"{lead}, but the lead over {baseline} may be chance."
+
+
+def model_verdict(summary: pd.DataFrame, model: str, baseline: str, metric: Metric) -> int:
+    gain = metric.sign * (summary.at[model, metric.name] - summary.at[baseline, metric.name])
+    return verdict(gain, summary.at[model, f"{metric.name}_p"])
+
+
+def _grid(comparison: Comparison, summary: pd.DataFrame) -> Grid:
+    def scores(metric: Metric) -> tuple[str, list[Cell]]:
+        best = score_text(metric, metric.sign * (metric.sign * summary[metric.name]).max())
+        cells = []
+        for model, score in summary[metric.name].items():
+            text = score_text(metric, score)
+            mark = model_verdict(summary, model, comparison.baseline, metric)
+            cells.append(Cell(text, "strong" if text == best else "plain", mark))
+        return metric.title, cells
+
+    first, *others = comparison._metrics
+    columns = [("model", [Cell(model) for model in summary.index]), scores(first)]
+    if len(comparison._problem.folds) > 1:
+        spreads = summary[f"{first.name}_sd"]
+        columns.append(("sd", [Cell(spread_text(first, sd), "faint") for sd in spreads]))
+    if len(summary) > 1:
+        columns.append(("p", [Cell(p_value_text(p), "faint") for p in summary[f"{first.name}_p"]]))
+    columns += map(scores, others)
+    columns.append(("fit time", [Cell(seconds_text(time)) for time in summary["fit_seconds"]]))
+    header, cells = zip(*columns, strict=True)
+    return Grid(list(header), [list(row) for row in zip(*cells, strict=True)])
+
+
+def _notes(comparison: Comparison) -> list[str]:
+    problem, baseline = comparison._problem, comparison.baseline
+    positive = comparison._entries[baseline].predictions[0].positive
+    notes = [problem_note(problem), *class_notes(comparison._metrics, problem, positive)]
+    if len(problem.folds) > 1:
+        notes.append("Scores are means over the folds, and sd is their standard deviation.")
+    if len(comparison._entries) > 1:
+        on_parts = marks_note(baseline, "a paired t-test on parts of the test rows")
+        notes.append(marks_note(baseline) if len(problem.folds) > 1 else on_parts)
+    return [*notes, *map(str, comparison.failures)]

@@ -1,0 +1,208 @@
+"""Comparing models on the same folds, of one table or of many."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypedDict, Unpack, overload
+
+from secondguess.core.metrics import Metric, find_metric
+from secondguess.core.targets import positive_class
+from secondguess.evaluation.failures import Failure, told_failure
+from secondguess.evaluation.models import behind, named_models, tell_preparation
+from secondguess.evaluation.problem import Problem, cross_validated, encode_sample, tested_apart
+from secondguess.evaluation.running import StorePath, run_trials
+from secondguess.evaluation.trials import Trial
+from secondguess.evaluation.validation import Validation
+from secondguess.runtime.errors import DataError, OptionError, listing, suggestion
+from secondguess.runtime.notice_prefix import notices_about
+from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.workflows.compare.ranking import Ranking
+from secondguess.workflows.compare.result import Comparison, Entry
+
+
+class _Options(TypedDict, total=False):
+    """Those of ``compare``, for the overloads that tell an editor which result it gives."""
+
+    metrics: str | Iterable[str]
+    baseline: str | None
+    positive: Any
+    cv: Any
+    n_repeats: int
+    groups: Any
+    time: Any
+    test: tuple[Any, ...] | None
+    sample_weight: Any
+    preparer: TablePreparer | None
+    store: StorePath
+    random_state: int
+    n_jobs: int | None
+
+
+@overload
+def compare(models: Any, X: Any, y: Any, **options: Unpack[_Options]) -> Comparison: ...
+@overload
+def compare(models: Any, X: Mapping[Any, Any], **options: Unpack[_Options]) -> Ranking: ...
+def compare(
+    models: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    metrics: str | Iterable[str] = ("accuracy", "log_loss", "kappa"),
+    baseline: str | None = None,
+    positive: Any = None,
+    cv: Any = None,
+    n_repeats: int = 1,
+    groups: Any = None,
+    time: Any = None,
+    test: tuple[Any, ...] | None = None,
+    sample_weight: Any = None,
+    preparer: TablePreparer | None = None,
+    store: StorePath = None,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+) -> Comparison | Ranking:
+    """Cross-validate models on the same folds, and test each against a baseline.
+
+    Parameters
+    ----------
+    models : list, dict or str
+        Model texts or classifiers, ours or scikit-learn's. A dict gives them names.
+    X, y : table and classes
+        As for ``fit``. For many tables, ``X`` is a dict from their names to ``(X, y)`` or
+        ``(X, y, sample_weight)``, and there is no ``y``.
+    metrics : list of str
+        From accuracy, balanced_accuracy, log_loss, kappa, precision, recall, f1 and auc.
+        The first one decides which model is best.
+    baseline : str, optional
+        The model that the others are tested against. By default, the first.
+    positive : label, optional
+        The class that precision, recall, F1 and AUC are about. By default, the rarer of two
+        classes, or the mean over more.
+    cv : int, splitter or list of (train, test) rows, optional
+        By default 10 stratified folds, or fewer if the table is too small for them.
+    n_repeats : int
+        How many times to cross-validate, on fresh folds each time.
+    groups : column name or array, optional
+        Rows of one group are never on both sides of a fold. Models do not see the column.
+    time : column name, array or True, optional
+        Each fold trains only on rows earlier than its test rows. True takes the rows' order.
+    test : (X, y) or (X, y, sample_weight), optional
+        Train once on all rows and test on these, instead of cross-validating.
+    sample_weight : array, optional
+        How many times each row counts, in training and in the scores.
+    preparer : TablePreparer, optional
+        Fitted before each model, on each fold's training rows.
+    store : path, optional
+        An SQLite file that keeps each finished fold, so that a later run does only what is missing.
+    random_state : int
+        The seed of the folds, and of models given as text.
+    n_jobs : int, optional
+        The number of threads; -1 for all cores. It changes no score.
+
+    Returns
+    -------
+    Comparison, or Ranking for many tables
+        A model that fails is listed in its ``failures``. If all do, the first error is raised.
+    """
+    chosen = _find_metrics(metrics)
+    # With a single fold, threads do more good inside each model.
+    outer_jobs, inner_jobs = (n_jobs, None) if test is None else (None, n_jobs)
+    named = named_models(models, random_state, inner_jobs)
+    named = {name: behind(preparer, model) for name, model in named.items()}
+    baseline = _find_baseline(baseline, list(named))
+
+    def problem_of(X: Any, y: Any, weights: Any = None) -> Problem:
+        sample = encode_sample(X, y, weights, groups, time)
+        if test is None:
+            validation = Validation(cv, n_repeats, random_state, sample.groups, sample.times)
+            return cross_validated(sample, validation)
+        if n_repeats == 1 and all(x is None for x in (cv, sample.groups, sample.times)):
+            return tested_apart(sample, test)
+        raise OptionError(
+            "A separate test table takes the place of folds, repeats, groups and time order. "
+            "Leave out either it or them."
+        )
+
+    is_many = isinstance(X, Mapping) and y is None
+    tables = _many_tables(X, test, sample_weight) if is_many else {None: (X, y, sample_weight)}
+    problems = {}
+    for name, table in tables.items():
+        try:
+            with notices_about(name):
+                problem = problem_of(*table)
+                problems[name] = problem, positive_class(problem.examples, positive)
+                tell_preparation(preparer, problem.examples)
+        except (DataError, OptionError) as error:
+            if name is None:
+                raise
+            raise type(error)(f"{name}: {error}") from None
+
+    entries, failures = _run(problems, named, outer_jobs, store)
+    comparisons: dict[Any, Comparison] = {
+        name: Comparison(
+            problems[name][0], found, chosen, baseline, [f for f in failures if f.table == name]
+        )
+        for name, found in entries.items()
+    }
+    if is_many:
+        return Ranking(comparisons, list(named), chosen[0], baseline, failures)
+    return comparisons[None]
+
+
+def _many_tables(tables: Mapping[Any, Any], test: Any, weights: Any) -> dict[str | None, Any]:
+    if test is not None or weights is not None:
+        raise OptionError("test and sample_weight are for one table. Leave them out with many.")
+    if not tables or not all(isinstance(t, tuple) and len(t) in (2, 3) for t in tables.values()):
+        raise OptionError("Many tables are a dict from names to (X, y) or (X, y, sample_weight).")
+    return {str(name): table for name, table in tables.items()}
+
+
+def _run(
+    problems: dict[str | None, tuple[Problem, int | None]],
+    models: dict[str, Any],
+    n_jobs: int | None,
+    store: StorePath,
+) -> tuple[dict[str | None, dict[str, Entry]], list[Failure]]:
+    """By table, the models that got through every fold. If there are none at all, it raises."""
+    trials = {
+        (table, name): [Trial(problem, model, fold) for fold in problem.folds]
+        for table, (problem, _) in problems.items()
+        for name, model in models.items()
+    }
+    outcomes: dict[Trial, Any] = dict(
+        run_trials([trial for folds in trials.values() for trial in folds], n_jobs, store)
+    )
+    entries: dict[str | None, dict[str, Entry]] = {}
+    errors = {}
+    for (table, name), folds in trials.items():
+        found = {trial: outcomes.pop(trial) for trial in folds}
+        if raised := [outcome for outcome in found.values() if isinstance(outcome, Exception)]:
+            errors[name, table] = raised[0]
+            continue
+        entries.setdefault(table, {})[name] = Entry(
+            [trial.predictions(outcome, problems[table][1]) for trial, outcome in found.items()],
+            [outcome.fit_seconds for outcome in found.values()],
+        )
+    if not entries:
+        raise next(iter(errors.values()))
+    return entries, [told_failure(*where, error) for where, error in errors.items()]
+
+
+def _find_metrics(names: str | Iterable[str]) -> list[Metric]:
+    names = names.split(",") if isinstance(names, str) else names
+    metrics = [find_metric(name) for name in (names if isinstance(names, Iterable) else [names])]
+    if not metrics:
+        raise OptionError("metrics is empty. Name at least one, such as 'accuracy'.")
+    return list(dict.fromkeys(metrics))
+
+
+def _find_baseline(wanted: str | None, names: list[str]) -> str:
+    if wanted is None or wanted in names:
+        return names[0] if wanted is None else wanted
+    if not isinstance(wanted, str):
+        raise OptionError(f"baseline must be a model's name, one of {listing(names)}.")
+    for name in names:
+        if name.replace(" ", "").lower() == wanted.replace(" ", "").lower():
+            return name
+    raise OptionError(
+        f"The baseline {wanted!r} is not among the models: {listing(names)}."
+        f"{suggestion(wanted, names) or ' Add it to them.'}"
+    )

@@ -1,0 +1,94 @@
+"""An explanation of a model in words."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.core.members import member_name
+from secondguess.core.unwrapping import unwrapped
+from secondguess.learners.trees.c45 import C45Classifier
+from secondguess.report.document import Cell, Document, Grid, Listing, Part
+from secondguess.report.numbers import in_words
+from secondguess.report.plots.importances import MOST_COLUMNS, importances_picture
+from secondguess.report.plots.learning import loss_picture
+from secondguess.report.plots.tree import tree_picture
+from secondguess.runtime.errors import counted
+from secondguess.workflows.explain.importance import N_SHUFFLES
+from secondguess.workflows.explain.row_document import row_document
+from secondguess.workflows.explain.run import Explanation
+
+_NAMED_IN_FINDING = 3
+
+
+def explanation_document(explanation: Explanation) -> Document:
+    if explanation.row is not None:
+        return row_document(explanation.row)
+    model, importances = explanation.model, explanation.importances
+    description = model.describe()
+    itself = [*_pictures(unwrapped(model)), Listing(description, "What it learned")]
+    if importances is None:
+        finding = (
+            f"This {member_name(unwrapped(model))} model tells "
+            f"{model.seen_classes_.sum()} classes of {model.target_.name!r} apart, "
+            f"from {counted(len(model.schema_), 'column')}."
+        )
+        note = "Give a file of rows that it has not seen, to learn which columns matter."
+        kinds = [column.kind for column in model.schema_]
+        records = pd.DataFrame({"column": model.schema_.names, "kind": kinds})
+        return Document(finding, itself, [note], records, {"description": description})
+    picture = importances_picture(
+        list(importances["column"]),
+        importances["log_loss_added"],
+        importances["log_loss_added_sd"],
+        "log loss added when shuffled",
+    )
+    facts = {"description": description, "rows": explanation.n_rows}
+    evidence = [_grid(importances), picture, *itself]
+    return Document(_finding(importances), evidence, _notes(explanation), importances, facts)
+
+
+def _pictures(model: Any) -> list[Part]:
+    if isinstance(model, C45Classifier):
+        return [tree_picture(model)]
+    return [loss_picture(model)] if hasattr(model, "loss_curve_") else []
+
+
+def _finding(importances: pd.DataFrame) -> str:
+    error = importances["log_loss_added_sd"] / np.sqrt(N_SHUFFLES)
+    clear = importances[importances["log_loss_added"] > 2 * error + 1e-9][:_NAMED_IN_FINDING]
+    if clear.empty:
+        return "On these rows, shuffling any one column does the model no clear harm."
+    first, *others = clear["column"]
+    lost = 100 * clear["accuracy_lost"].iloc[0]
+    cost = f": shuffling it costs {lost:.1f} points of accuracy" if lost >= 0.05 else ""
+    following = f" Next {'are' if others[1:] else 'is'} {in_words(others)}." if others else ""
+    return f"The model relies most on {first}{cost}.{following}"
+
+
+def _grid(importances: pd.DataFrame) -> Grid:
+    rows = [
+        [
+            Cell(found.column),
+            Cell(f"{found.log_loss_added:z.3f}"),
+            Cell(f"{found.log_loss_added_sd:.3f}", "faint"),
+            Cell(f"{found.accuracy_lost:z.1%}"),
+        ]
+        for found in importances[:MOST_COLUMNS].itertuples()
+    ]
+    some = f" (the first {len(rows)} of {len(importances):,})" * (len(rows) < len(importances))
+    header = ["column", "log loss added", "sd", "accuracy lost"]
+    return Grid(header, rows, f"When a column is shuffled{some}")
+
+
+def _notes(explanation: Explanation) -> list[str]:
+    notes = [
+        f"Each column was shuffled {N_SHUFFLES} times among {counted(explanation.n_rows, 'row')}; "
+        "sd is the spread over the shuffles. Columns that say the same thing cover for each "
+        "other, so each may seem to matter less than it does.",
+        "Add --row N to see why one row got its answer.",
+    ]
+    if explanation.trained_share:
+        share = explanation.trained_share
+        notes.insert(0, f"The model was trained on about {share:.0%} of these rows.")
+    return notes

@@ -1,0 +1,64 @@
+"""Permutation importance: what a model loses when one of the user's own columns is shuffled."""
+
+import numpy as np
+import pandas as pd
+
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.metrics import Predictions, accuracy, log_loss
+from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.parallel import in_threads, random_generator
+from secondguess.runtime.progress import progress_bar
+from secondguess.table.examples import Examples
+from secondguess.table.schema import find_columns
+from secondguess.table.table import Table
+
+N_SHUFFLES = 5
+MAX_ROWS = 2000
+MIN_ROWS = 200
+# A wide table gets fewer rows, so that there are about this many to predict in all.
+_PREDICTIONS = 300_000
+
+
+def used_positions(model: TableClassifier) -> Indices:
+    """The columns that are not dropped in preparing."""
+    return np.array(find_columns(model._needed_columns().names, model.schema_.names))
+
+
+def sample_for_importance(model: TableClassifier, examples: Examples, seed: int) -> Examples:
+    allowed = _PREDICTIONS // (N_SHUFFLES * len(used_positions(model)))
+    rows = random_generator(seed).permutation(np.flatnonzero(examples.weights))
+    return examples.take(rows[: np.clip(allowed, MIN_ROWS, MAX_ROWS)])
+
+
+def permutation_importance(
+    model: TableClassifier, examples: Examples, seed: int, n_jobs: int | None
+) -> pd.DataFrame:
+    """A row a ``column``: ``log_loss_added`` and ``accuracy_lost``, each with its ``_sd``."""
+    table, random = examples.table, random_generator(seed)
+    shuffles = [random.permutation(len(table)) for _ in range(N_SHUFFLES)]
+
+    def losses(cells: Floats) -> tuple[float, float]:
+        known = model._proba_encoded(Table(table.schema, cells))
+        probabilities = np.pad(known, [(0, 0), (0, examples.n_classes - known.shape[1])])
+        found = Predictions(examples.y, model._decide(known), probabilities, examples.weights)
+        return log_loss(found), -accuracy(found)
+
+    def when_shuffled(position: int) -> Floats:
+        cells, found = table.cells.copy(), []
+        for shuffle in shuffles:
+            cells[:, position] = table.cells[shuffle, position]
+            found.append(losses(cells))
+        return np.array(found) - before
+
+    before, positions = np.array(losses(table.cells)), used_positions(model)
+    changes = np.zeros((len(table.schema), N_SHUFFLES, 2))
+    with progress_bar(len(positions), verb="Shuffling") as advance:
+        each = in_threads(when_shuffled, positions.tolist(), n_jobs)
+        for position, change in zip(positions, each, strict=True):
+            changes[position] = change
+            advance()
+    frame = pd.DataFrame({"column": table.schema.names})
+    for measure, name in enumerate(["log_loss_added", "accuracy_lost"]):
+        frame[name] = changes[..., measure].mean(axis=1)
+        frame[f"{name}_sd"] = changes[..., measure].std(axis=1, ddof=1)
+    return frame.sort_values("log_loss_added", ascending=False, kind="stable", ignore_index=True)

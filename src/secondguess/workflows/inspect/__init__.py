@@ -1,0 +1,1 @@
+"""Summarising a table before training."""

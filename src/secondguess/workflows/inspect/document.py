@@ -1,0 +1,115 @@
+"""An inspection in words."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.report.document import Cell, Document, Grid, Part
+from secondguess.report.numbers import in_words
+from secondguess.runtime.errors import counted
+from secondguess.table.examples import Examples
+from secondguess.workflows.inspect.run import ColumnSummary, Inspection
+
+_KINDS = {"numeric": "numbers", "nominal": "words", "date": "dates"}
+_LONGEST_VALUE = 24
+_CLASSES_SHOWN = 30
+_RARE_CLASS = 0.1
+
+
+def inspection_document(inspection: Inspection) -> Document:
+    examples = inspection.examples
+    evidence: list[Part] = [_columns_grid(inspection)]
+    facts: dict[str, Any] = {
+        "rows": inspection.n_rows,
+        "repeated_rows": inspection.n_repeats,
+        "leaks": [leak.column for leak in inspection.leaks],
+    }
+    if examples is not None:
+        evidence.append(_classes_grid(examples))
+        facts |= {"target": examples.target.name, "classes": _class_sizes(examples)}
+    records = pd.DataFrame(
+        {"column": s.column.name, "kind": s.column.kind, "gaps": s.gaps, "distinct": s.distinct}
+        | {"values": _values(s, inspection.n_rows)}
+        for s in inspection.columns
+    )
+    return Document(_finding(inspection), evidence, _notes(inspection), records, facts)
+
+
+def _finding(inspection: Inspection) -> str:
+    size = f"{counted(inspection.n_rows, 'row')} and {counted(len(inspection.columns), 'column')}"
+    if (examples := inspection.examples) is None:
+        return f"{size} besides the target. {inspection.refusal}"
+    n_classes = np.count_nonzero(examples.class_totals)
+    finding = f"{size}, to tell {n_classes:,} classes of {examples.target.name!r}."
+    if names := [repr(leak.column) for leak in inspection.leaks]:
+        finding += f" {in_words(names)} may give the target away."
+    return finding
+
+
+def _columns_grid(inspection: Inspection) -> Grid:
+    rows = [
+        [
+            Cell(summary.column.name),
+            Cell(_KINDS[summary.column.kind]),
+            Cell(_values(summary, inspection.n_rows)),
+            Cell(f"{summary.distinct:,}"),
+            Cell(f"{summary.gaps:,}", "plain" if summary.gaps else "faint"),
+        ]
+        for summary in inspection.columns
+    ]
+    return Grid(["column", "kind", "values", "distinct", "gaps"], rows, n_labels=3)
+
+
+def _values(summary: ColumnSummary, n_rows: int) -> str:
+    if summary.span:
+        least, median, greatest = map(summary.column.spell, summary.span)
+        return f"{least} to {greatest}, median {median}"
+    # Shares too small to print would say nothing, and one such value shows the kind.
+    shown = [
+        f"{_short(value)} {count / n_rows:.0%}" if count >= 0.005 * n_rows else _short(value)
+        for position, (value, count) in enumerate(summary.commonest)
+        if position == 0 or count >= 0.005 * n_rows
+    ]
+    return ", ".join(shown + ["…"] * (len(shown) < summary.distinct))
+
+
+def _short(value: object) -> str:
+    text = str(value)
+    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
+
+
+def _class_sizes(examples: Examples) -> dict[str, int]:
+    sizes = np.bincount(examples.y)
+    order = np.argsort(-sizes, kind="stable")
+    return {examples.target.spell(code): int(sizes[code]) for code in order if sizes[code]}
+
+
+def _classes_grid(examples: Examples) -> Grid:
+    sizes = list(_class_sizes(examples).items())
+    if len(rest := sizes[_CLASSES_SHOWN:]) > 1:
+        sizes[_CLASSES_SHOWN:] = [(f"{len(rest):,} others", sum(size for _, size in rest))]
+    rows = [
+        [Cell(name), Cell(f"{size:,}"), Cell(f"{size / len(examples):.1%}")] for name, size in sizes
+    ]
+    return Grid([examples.target.name, "rows", "share"], rows)
+
+
+def _notes(inspection: Inspection) -> list[str]:
+    notes = [f"Warning: {leak}" for leak in inspection.leaks]
+    if inspection.n_repeats:
+        conflicts = f", and {inspection.n_conflicts:,} with another class"
+        notes.append(
+            f"Duplicates: {counted(inspection.n_repeats, 'row')} the same as an earlier one in "
+            f"every column that a model would use{conflicts if inspection.n_conflicts else ''}."
+        )
+    else:
+        notes.append("No row duplicates another.")
+    if inspection.examples is not None:
+        sizes = _class_sizes(inspection.examples)
+        if len(sizes) == 2 and min(sizes.values()) < _RARE_CLASS * len(inspection.examples):
+            notes.append(
+                f"{list(sizes)[-1]!r} is rare, so accuracy says little. To catch more of it, "
+                "train with --threshold f1 or --costs."
+            )
+    return notes + [f"In training: {line}" for line in inspection.decisions]

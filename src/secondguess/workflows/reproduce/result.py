@@ -1,0 +1,63 @@
+"""The result of running the paper's experiment."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from secondguess.evaluation.problem import Problem
+from secondguess.evaluation.significance import corrected_t_test, fold_overlap, verdict
+from secondguess.report.result import Result
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.workflows.reproduce.published import BEST_PAIR
+
+if TYPE_CHECKING:
+    from secondguess.report.document import Document
+
+
+@dataclass(frozen=True, eq=False)
+class TableRun:
+    """Each model's answers on one table, fold by fold. ``stem`` is the name of its file."""
+
+    stem: str
+    problem: Problem
+    answers: dict[str, list[Codes]]
+
+    def accuracies(self, model: str) -> Floats:
+        """In percent, a figure a fold."""
+        y, folds = self.problem.examples.y, self.problem.folds
+        pairs = zip(folds, self.answers[model], strict=True)
+        return np.array([100 * np.mean(answers == y[fold.test]) for fold, answers in pairs])
+
+    def verdict(self, model: str, baseline: str) -> int:
+        gains = self.accuracies(model) - self.accuracies(baseline)
+        return verdict(gains.mean(), corrected_t_test(gains, fold_overlap(self.problem.folds)))
+
+    def predictions(self, model: str) -> Codes:
+        """Each row's answer, in the file's order."""
+        rows = np.concatenate([fold.test for fold in self.problem.folds])
+        return np.concatenate(self.answers[model])[np.argsort(rows)]
+
+
+class Reproduction(Result):
+    """``runs`` and the rows of ``accuracy`` go by the paper's names for its tables."""
+
+    def __init__(self, models: list[str], runs: dict[str, TableRun]) -> None:
+        self.runs = runs
+        self.baseline = BEST_PAIR if BEST_PAIR in models else models[0]
+        self.accuracy = pd.DataFrame(
+            [[run.accuracies(model).mean() for model in models] for run in runs.values()],
+            index=list(runs),
+            columns=models,
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row a result: ``dataset``, ``model`` and ``accuracy`` in percent."""
+        by_stem = self.accuracy.rename(index=lambda name: self.runs[name].stem)
+        return by_stem.stack().rename_axis(["dataset", "model"]).reset_index(name="accuracy")
+
+    def _document(self) -> "Document":
+        from secondguess.workflows.reproduce.document import reproduction_document
+
+        return reproduction_document(self)

@@ -1,0 +1,1 @@
+"""Fitting a model, and estimating its score on new rows."""

@@ -1,0 +1,74 @@
+"""A training run in words."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from secondguess.core.decision import cost_metric
+from secondguess.core.metrics import METRICS, Predictions
+from secondguess.ensembles.auto.classifier import AutoClassifier
+from secondguess.report.document import Cell, Document, Grid, Listing, Part
+from secondguess.report.numbers import score_text
+from secondguess.runtime.errors import counted
+from secondguess.workflows.train.run import Training
+
+
+def training_document(training: Training, name: str, path: str, remarks: list[str]) -> Document:
+    held_out, target, decision = training.held_out, training.model.target_, training.model.decision_
+    names = ["accuracy", "balanced_accuracy", "log_loss"]
+    names += ["f1"] if held_out.positive is None else ["precision", "recall", "f1", "auc"]
+    metrics = [METRICS[name] for name in names]
+    metrics += [x for x in METRICS.values() if x == training.chosen_for and x not in metrics]
+    if decision is not None and decision.costs is not None:
+        metrics.append(cost_metric(decision.positive, *decision.costs))
+    baseline = _always_commonest(training)
+    records = pd.DataFrame(
+        {"metric": m.name, "expected": m.compute(held_out), "baseline": m.compute(baseline)}
+        for m in metrics
+    )
+    commonest = target.values[baseline.answers[0]]
+    rows = [
+        [Cell(m.title), Cell(score_text(m, ours), "strong"), Cell(score_text(m, theirs), "faint")]
+        for m, ours, theirs in zip(metrics, records["expected"], records["baseline"], strict=True)
+    ]
+    evidence: list[Part] = [Grid(["", name, "majority class"], rows)]
+    if isinstance(auto := training.model.estimator_, AutoClassifier):
+        evidence.append(Listing(auto.ensemble_.assorter_.describe()))
+    finding = (
+        f"Expect {records['expected'][0]:.1%} accuracy on new rows, where always answering "
+        f"{commonest!r} gives {records['baseline'][0]:.1%}. The model is in {path}."
+    )
+    facts = {
+        "model": name,
+        "path": path,
+        "rows": len(training.examples),
+        "threshold": decision and decision.threshold,
+        "leaks": [leak.column for leak in training.leaks],
+    }
+    return Document(finding, evidence, _notes(training) + remarks, records, facts)
+
+
+def _always_commonest(training: Training) -> Predictions:
+    totals, n_rows = training.examples.class_totals, len(training.examples)
+    return replace(
+        training.held_out,
+        answers=np.full(n_rows, totals.argmax(), np.int32),
+        probabilities=np.broadcast_to(totals / totals.sum(), (n_rows, len(totals))),
+    )
+
+
+def _notes(training: Training) -> list[str]:
+    target, decision = training.model.target_, training.model.decision_
+    notes = [f"Scores are out of fold, on {counted(len(training.examples), 'row')}."]
+    if (positive := training.held_out.positive) is not None:
+        notes.append(f"Precision, recall, F1 and AUC are those of {target.values[positive]!r}.")
+    if decision is not None and decision.threshold is not None:
+        chosen = training.chosen_for
+        notes.append(
+            f"The model answers {target.values[decision.positive]!r} from a probability of "
+            f"{decision.threshold:g}{f', which gave the best {chosen.title}' if chosen else ''}."
+        )
+    if training.leaks:
+        notes.append("The scores will not hold if a column gives the target away: see the warning.")
+    return notes

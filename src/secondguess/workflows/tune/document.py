@@ -1,0 +1,87 @@
+"""A search in words."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from secondguess.report.document import Cell, Document, Grid, Listing, Part
+from secondguess.report.numbers import score_text, spread_text
+from secondguess.runtime.errors import counted
+from secondguess.workflows.compare.document import class_notes, problem_note
+from secondguess.workflows.tune.plots import tuning_picture
+from secondguess.workflows.tune.result import Tuning
+
+SHOWN_SETTINGS = 10
+
+
+def tuning_document(tuning: Tuning) -> Document:
+    search, records = tuning._search, tuning.to_frame()
+    evidence: list[Part] = [
+        Listing(tuning.best, "The winner"),
+        _settings(tuning, records),
+        tuning_picture(tuning),
+    ]
+    effects = tuning.effects()
+    # Otherwise it would only repeat the settings.
+    if effects["option"].nunique() > 1 or len(records) > SHOWN_SETTINGS:
+        evidence.append(_effects(tuning, effects))
+    notes = [
+        problem_note(search.problem),
+        *class_notes([search.metric], search.problem, search.positive),
+        "The best of many scores flatters. "
+        + (
+            "The nested estimate, which was left out, would allow for that."
+            if tuning.nested_score is None
+            else "The nested estimate repeats the whole search inside each fold's training rows, "
+            "and scores its choice on rows that it never saw."
+        ),
+        *map(str, tuning.failures),
+    ]
+    scores = {
+        name: getattr(tuning, name) for name in ("best_score", "nested_score", "untuned_score")
+    }
+    known = {name: None if x is None or math.isnan(x) else x for name, x in scores.items()}
+    facts: dict[str, Any] = {"best": tuning.best, "metric": search.metric.name, **known}
+    facts |= {"failures": [failure._asdict() for failure in tuning.failures]}
+    return Document(_finding(tuning), evidence, notes, records, facts)
+
+
+def _finding(tuning: Tuning) -> str:
+    metric = tuning._search.metric
+    found = (
+        f"The best {metric.title} of {counted(len(tuning._search.settings), 'setting')} is "
+        f"{score_text(metric, tuning.best_score)}, "
+        f"against {score_text(metric, tuning.untuned_score)} untuned."
+    )
+    if tuning.nested_score is None:
+        return found
+    return f"{found} On new rows, expect {score_text(metric, tuning.nested_score)} (nested)."
+
+
+def _settings(tuning: Tuning, records: pd.DataFrame) -> Grid:
+    metric = tuning._search.metric
+    rows = [
+        [
+            *(Cell("" if pd.isna(value) else str(value)) for value in values),
+            Cell(score_text(metric, score), "plain" if place else "strong"),
+            Cell(spread_text(metric, spread), "faint"),
+        ]
+        for place, (*values, score, spread) in enumerate(records[:SHOWN_SETTINGS].to_numpy())
+    ]
+    options = list(records.columns[:-2])
+    title = "Settings" if len(rows) == len(records) else f"The best {len(rows)} settings"
+    return Grid([*options, metric.title, "sd"], rows, title, n_labels=len(options))
+
+
+def _effects(tuning: Tuning, effects: pd.DataFrame) -> Grid:
+    metric = tuning._search.metric
+    labels = effects["option"].mask(effects["option"].duplicated(), "")
+    rows = [
+        [
+            *map(Cell, (label, value, str(count))),
+            *(Cell(score_text(metric, score)) for score in scores),
+        ]
+        for label, (_, value, count, *scores) in zip(labels, effects.to_numpy(), strict=True)
+    ]
+    return Grid(list(effects.columns), rows, f"How each option moves the {metric.title}", 2)

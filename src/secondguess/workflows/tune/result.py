@@ -1,0 +1,143 @@
+"""The result of a search over a model's options."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.members import new_member
+from secondguess.core.metrics import Metric
+from secondguess.evaluation.failures import Failure
+from secondguess.evaluation.problem import Problem
+from secondguess.model_text.names import MEMBER_OPTIONS
+from secondguess.model_text.spelling import value_text
+from secondguess.report.result import Result
+from secondguess.runtime.arrays import Floats
+from secondguess.workflows.tune.search_space import Setting
+
+if TYPE_CHECKING:
+    from secondguess.report.document import Document
+
+# A numeric option with more values than this is summarised in a few spans.
+MAX_LEVELS = 8
+N_SPANS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """``scores`` has shape (folds, settings); ``untuned`` and ``nested`` hold a score a fold."""
+
+    problem: Problem
+    metric: Metric
+    positive: int | None
+    settings: list[Setting]
+    scores: Floats
+    untuned: Floats
+    nested: Floats | None
+
+
+def best_setting(scores: Floats, metric: Metric) -> int:
+    """The position of the best mean over folds, and the first on ties."""
+    return int((metric.sign * pd.DataFrame(scores).mean()).round(12).fillna(-np.inf).argmax())
+
+
+class Tuning(Result):
+    """What ``tune`` found. Print it, or take its figures as frames.
+
+    Attributes
+    ----------
+    best : str
+        The winner, as model text.
+    best_options : dict
+        The winner's setting.
+    best_model : classifier
+        The winner, fitted on all rows when it is first asked for. Another library's classifier
+        comes wrapped, so that it takes the table as it did in the search; for a plain one, use
+        ``set_params(**best_options)``.
+    best_score : float
+        The winner's mean over the folds. It flatters, as the best of many scores does.
+    nested_score : float or None
+        What to expect on new rows: the score of the search itself, on rows that it never saw.
+    untuned_score : float
+        The score of the model as it was given.
+    failures : list
+        The ``model`` and ``message`` of each setting that could not be scored.
+    """
+
+    def __init__(self, search: Search, winner: Any, text: str, failures: list[Failure]) -> None:
+        self._search, self._winner = search, winner
+        position = best_setting(search.scores, search.metric)
+        self.best, self.failures = text, failures
+        self.best_options = search.settings[position]
+        self.best_score = _mean(search.scores[:, position])
+        self.nested_score = None if search.nested is None else _mean(search.nested)
+        self.untuned_score = _mean(search.untuned)
+
+    @cached_property
+    def best_model(self) -> TableClassifier:
+        examples = self._search.problem.examples
+        return new_member(self._winner)._fit_encoded(examples)._remember_rows(examples)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row a setting, best first: its options, and the metric's mean and ``_sd`` over folds.
+
+        A value that is not a number is written as model text.
+        """
+        metric, scores = self._search.metric, pd.DataFrame(self._search.scores)
+        frame = pd.DataFrame(
+            [{path: _plain(path, v) for path, v in s.items()} for s in self._search.settings],
+            dtype=object,
+        )
+        frame[metric.name], frame[f"{metric.name}_sd"] = scores.mean(), scores.std()
+        order = (-metric.sign * scores.mean()).round(12).sort_values(kind="stable").index
+        return frame.loc[order]
+
+    def effects(self) -> pd.DataFrame:
+        """How each option moves the score.
+
+        A row for each ``option`` and ``value``, with how many ``settings`` had it, and their
+        ``mean`` and ``best`` scores.
+        """
+        frame, metric = self.to_frame().sort_index(), self._search.metric
+        best = "max" if metric.sign > 0 else "min"
+        parts = {
+            option: frame[metric.name]
+            .groupby(_levels(frame[option].dropna()), observed=True)
+            .agg(settings="size", mean="mean", best=best)
+            for option in frame.columns[:-2]
+        }
+        return pd.concat(parts, names=["option", "value"]).reset_index()
+
+    def _document(self) -> "Document":
+        from secondguess.workflows.tune.document import tuning_document
+
+        return tuning_document(self)
+
+
+def _mean(scores: Floats) -> float:
+    """Over the folds that define the metric."""
+    return float(pd.Series(scores).mean())
+
+
+def _plain(path: str, value: Any) -> Any:
+    if isinstance(value, Real) and not isinstance(value, bool):
+        return value
+    return value_text(value, path.split("__")[-1] in MEMBER_OPTIONS)
+
+
+def _levels(values: pd.Series) -> pd.Series:
+    """Each value as text, in an ordered categorical. Many numbers are gathered into spans."""
+    texts = values.map(str)
+    if not any(isinstance(value, str) for value in values):
+        values = values.sort_values()
+        texts = values.map(str)
+        if values.nunique() > MAX_LEVELS:
+            spans = texts.groupby(
+                pd.qcut(values.astype(float).rank(method="dense"), N_SPANS).cat.codes
+            )
+            texts = spans.transform("first") + " to " + spans.transform("last")
+    return texts.astype(pd.CategoricalDtype(texts.unique(), ordered=True))

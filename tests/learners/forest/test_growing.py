@@ -1,0 +1,159 @@
+"""The kernels against naive twins."""
+
+import itertools
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import secondguess as sg
+from secondguess.learners.forest.trees import GAPS_LEFT, in_runs
+from secondguess.table.encoding import encode
+
+
+def one_tree(**options):
+    defaults = {"max_features": None, "bootstrap": False, "min_samples_split": 2}
+    return sg.RandomForestClassifier(n_estimators=1, **defaults | options)
+
+
+def random_problem(seed, n_classes):
+    random = np.random.default_rng(seed)
+    n_rows = random.integers(20, 70)
+    X = pd.DataFrame(
+        {
+            "smooth": random.normal(size=n_rows),
+            "coarse": random.integers(4, size=n_rows).astype(float),
+            "word": random.choice(list("abcde"), n_rows).astype(object),
+        }
+    )
+    X = X.mask(random.random(X.shape) < random.choice([0, 0.2]))
+    # With more classes, the best subset is not searched for exactly.
+    X = X if n_classes == 2 else X.drop(columns="word")
+    return X, random.integers(n_classes, size=n_rows), random.uniform(0.2, 2, n_rows)
+
+
+def impurity(y, weights):
+    return weights.sum() - (np.bincount(y, weights) ** 2).sum() / weights.sum()
+
+
+def every_split(cells, is_nominal):
+    """Each way to send rows left, and how many times the gain of one random cut luck gives."""
+    gaps = np.isnan(cells)
+    keys = np.where(gaps, -np.inf, cells)
+    values = np.unique(keys)
+    if is_nominal:
+        for size in range(1, len(values)):
+            for subset in itertools.combinations(values, size):
+                yield np.isin(keys, subset), len(values) - 1
+    elif len(values) > 1:
+        for value, gaps_left in itertools.product(values, [False, True]):
+            yield np.where(gaps, gaps_left, cells <= value), 1 + 0.7 * math.log(len(values) - 1)
+
+
+def worth(left, luck, y, weights):
+    whole = impurity(y, weights)
+    gain = whole - impurity(y[left], weights[left]) - impurity(y[~left], weights[~left])
+    return gain - luck * whole * (weights**2).sum() / weights.sum() ** 2
+
+
+def goes_left(tree, link, cells):
+    column, rule = tree.splits[link, :2]
+    if rule < 0:
+        known = cells[:, column] <= tree.thresholds[link]
+        return np.where(np.isnan(cells[:, column]), rule == GAPS_LEFT, known)
+    subset = tree.subsets[rule + 1 :][: tree.subsets[rule]]
+    return np.isin(np.nan_to_num(cells[:, column] + 1), subset)
+
+
+def nodes(tree, cells, link=None, rows=None):
+    """Each link, with the rows that reach it."""
+    if link is None:
+        link, rows = tree.sizes[0, 0], np.arange(len(cells))
+    yield link, rows
+    if link >= 0:
+        left = goes_left(tree, link, cells[rows])
+        yield from nodes(tree, cells, tree.splits[link, 2], rows[left])
+        yield from nodes(tree, cells, tree.splits[link, 3], rows[~left])
+
+
+@pytest.mark.parametrize("n_classes, min_leaf", [(2, 1), (4, 1), (3, 3)])
+@pytest.mark.parametrize("seed", range(8))
+def test_every_split_is_the_best_of_all(seed, n_classes, min_leaf):
+    X, y, weights = random_problem(seed, n_classes)
+    model = one_tree(min_samples_leaf=min_leaf).fit(X, y, weights)
+    table, probabilities = encode(X), model.predict_proba(X)
+    for link, rows in nodes(model.trees_, table.cells):
+        cells, node = table.cells[rows], (y[rows], weights[rows])
+        allowed = [
+            (column, left, worth(left, luck, *node))
+            for column, is_nominal in enumerate(table.schema.is_nominal)
+            for left, luck in every_split(cells[:, column], is_nominal)
+            if min_leaf <= left.sum() <= len(rows) - min_leaf
+        ]
+        if link < 0:
+            assert len(set(y[rows])) == 1 or not allowed
+            shares = np.bincount(*node, n_classes) / weights[rows].sum()
+            np.testing.assert_allclose(probabilities[rows] - shares, 0, atol=1e-12)
+            continue
+        made = model.trees_.splits[link, 0], list(goes_left(model.trees_, link, cells))
+        made_worth = next(x for column, left, x in allowed if (column, list(left)) == made)
+        assert made_worth == pytest.approx(max(x for *_, x in allowed), abs=1e-9)
+
+
+@pytest.mark.parametrize("extra_trees", [False, True])
+@pytest.mark.parametrize("voting", ["soft", "hard"])
+def test_new_rows_reach_the_leaves_that_a_plain_walk_finds(extra_trees, voting):
+    X, y, weights = random_problem(1, 2)
+    new = pd.concat([random_problem(seed, 2)[0] for seed in range(2, 6)])
+    options = {"extra_trees": extra_trees, "voting": voting, "min_samples_split": 6}
+    model = sg.RandomForestClassifier(n_estimators=9, **options).fit(X, y, weights)
+    expected = np.zeros((len(new), 2))
+    for tree in in_runs(model.trees_, 1):
+        for link, rows in nodes(tree, model._encode(new).cells):
+            if link < -2:
+                first = ~link - 2
+                shares = tree.shares[first : first + 2][:: -1 if tree.classes[first] else 1]
+                expected[rows] += (
+                    shares if voting == "soft" else (np.sign(shares - shares[::-1]) + 1) / 2
+                )
+            elif link < 0:
+                expected[rows, ~link] += 1
+    np.testing.assert_allclose(model.predict_proba(new), expected / 9)
+
+
+@pytest.mark.parametrize("extra_trees", [False, True])
+@pytest.mark.parametrize(
+    "low, high",
+    [(1.0, np.nextafter(1, 2)), (0.0, 5e-324), (-1.7e308, 1.7e308), (1.6e308, 1.7e308)],
+)
+def test_any_two_numbers_can_be_parted(low, high, extra_trees):
+    X = [[low], [high]]
+    assert list(one_tree(extra_trees=extra_trees).fit(X, [0, 1]).predict(X)) == [0, 1]
+
+
+def test_bins_that_merge_in_a_large_node_part_again_below():
+    X = np.arange(20_000.0)[:, None]
+    y = X[:, 0] > 12_345
+    model = one_tree().fit(X, y)
+    assert model.score(X, y) == 1 and len(model.trees_.splits) <= 3
+
+
+def test_words_split_into_subsets_at_once():
+    X = pd.DataFrame({"word": [f"w{code:02}" for code in range(60)] * 3})
+    y = np.arange(180) % 3 == 0
+    model = one_tree().fit(X, y)
+    assert model.score(X, y) == 1 and len(model.trees_.splits) == 1
+
+
+@pytest.mark.parametrize("gaps_are", ["low", "high"])
+def test_gaps_go_where_they_were_learned_to_belong(gaps_are):
+    X = [[1], [2], [3], [4], [5], [np.nan]]
+    model = one_tree(max_depth=1).fit(X, ["low", "low", "high", "high", "high", gaps_are])
+    assert list(model.predict([[np.nan], [2.4], [2.6]])) == [gaps_are, "low", "high"]
+
+
+@pytest.mark.parametrize("cells, new", [([1, 2, 3], np.nan), (["a", "b", "c"], "z")])
+def test_what_training_never_met_joins_the_larger_side(cells, new):
+    for y in [["few", "many", "many"], ["many", "many", "few"]]:
+        assert one_tree().fit([[cell] for cell in cells], y).predict([[new]]) == ["many"]
