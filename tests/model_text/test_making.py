@@ -14,7 +14,7 @@ from secondguess.model_text.spelling import model_text, value_text
 
 def test_every_public_classifier_of_tables_has_a_name():
     classifiers = {name for name in sg.__all__ if name.endswith("Classifier")}
-    assert classifiers - {"RecurrentClassifier"} == set(CLASS_NAMES.values())
+    assert classifiers - {"RecurrentClassifier"} == {model_class(x).__name__ for x in CLASS_NAMES}
 
 
 @pytest.mark.parametrize("name", CLASS_NAMES)
