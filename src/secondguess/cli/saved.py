@@ -11,7 +11,7 @@ from secondguess.core.classifier import TableClassifier
 from secondguess.core.threads import set_threads
 from secondguess.io.batches import read_batches
 from secondguess.io.reading import read_file
-from secondguess.io.settings import Conventions, Precedent
+from secondguess.io.settings import Conventions, ReadSpec
 from secondguess.runtime.errors import DataError
 from secondguess.storage.files import load
 
@@ -58,8 +58,8 @@ def batches_for(
         yield columns_like(file, batch.frame, like), batch.kept
 
 
-def precedent_of(model: TableClassifier, target: str | None) -> Precedent:
+def precedent_of(model: TableClassifier, target: str | None) -> ReadSpec:
     """How to read a new file, in which ``target`` may name the true classes."""
     classes = model.target_ if target is None else replace(model.target_, name=target)
     conventions = getattr(model, "conventions_", Conventions())
-    return Precedent(model._needed_columns(), conventions, as_read(classes))
+    return ReadSpec(model._needed_columns(), conventions, as_read(classes))

@@ -10,7 +10,7 @@ from secondguess.cli.flags import ColumnFlags, ReadFlags, split_commas
 from secondguess.io.batches import Reading, read_batches
 from secondguess.io.cells.numbers import narrowed
 from secondguess.io.reading import read_file
-from secondguess.io.settings import Conventions, Precedent, ReadSettings
+from secondguess.io.settings import Conventions, ReadSpec, ReadSettings
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.table.encoding import encode
@@ -82,7 +82,7 @@ def _whole_if_possible(classes: pd.Series) -> pd.Series:
 def read_test(file: str, training: LabelledFile, reading: ReadFlags) -> LabelledFile:
     """Another file of the same table, read as the training file was."""
     classes = as_read(encode_target(training.y)[0])
-    like = Precedent(encode(training.X).schema, training.conventions, classes)
+    like = ReadSpec(encode(training.X).schema, training.conventions, classes)
     return labelled_like(file, read_file(file, settings_like(reading), like), like)
 
 
@@ -97,7 +97,7 @@ def settings_like(reading: ReadFlags) -> ReadSettings:
     return replace(read_settings(reading), nominal=(), numeric=())
 
 
-def columns_like(file: str, frame: pd.DataFrame, like: Precedent) -> pd.DataFrame:
+def columns_like(file: str, frame: pd.DataFrame, like: ReadSpec) -> pd.DataFrame:
     """The columns that a model takes: by name, or by position if training had no names."""
     if like.schema.named:
         return frame[column_names(file, frame, tuple(like.schema.names))]
@@ -111,7 +111,7 @@ def columns_like(file: str, frame: pd.DataFrame, like: Precedent) -> pd.DataFram
     return frame
 
 
-def labelled_like(file: str, reading: Reading, like: Precedent) -> LabelledFile:
+def labelled_like(file: str, reading: Reading, like: ReadSpec) -> LabelledFile:
     assert like.target is not None
     try:
         (target,) = column_names(file, reading.frame, (like.target.name,))

@@ -14,7 +14,7 @@ from secondguess.io.formats.delimited import DelimitedText
 from secondguess.io.formats.layout import NUMBER, Grid, column_names, trim, used_columns
 from secondguess.io.formats.parquet import read_parquet
 from secondguess.io.formats.workbooks import read_workbook
-from secondguess.io.settings import Conventions, Precedent, ReadSettings
+from secondguess.io.settings import Conventions, ReadSettings, ReadSpec
 from secondguess.io.sources import File, Source, check_is_table, open_source
 from secondguess.io.typed import conform
 from secondguess.runtime.arrays import Floats
@@ -47,7 +47,7 @@ class Reading:
 
 
 def read_batches(
-    source: Source, settings: ReadSettings, like: Precedent | None = None, *, whole: bool = False
+    source: Source, settings: ReadSettings, like: ReadSpec | None = None, *, whole: bool = False
 ) -> Iterator[Reading]:
     """A file's rows, in one batch or more. ARFF files and workbooks always come ``whole``.
 
@@ -81,7 +81,7 @@ def read_batches(
 
 
 def _typed(
-    frames: Iterator[pd.DataFrame], file: File, settings: ReadSettings, like: Precedent | None
+    frames: Iterator[pd.DataFrame], file: File, settings: ReadSettings, like: ReadSpec | None
 ) -> Iterator[Reading]:
     """From frames that came with their types."""
     interpreter, start = Interpreter(settings, like.conventions if like else None, None), 1
@@ -95,7 +95,7 @@ def _typed(
 
 
 def _spelled(
-    grids: Iterator[Grid], file: File, settings: ReadSettings, like: Precedent | None
+    grids: Iterator[Grid], file: File, settings: ReadSettings, like: ReadSpec | None
 ) -> Iterator[Reading]:
     """From cells of text."""
     for position, grid in enumerate(grids):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from secondguess.io.cells.kinds import Kind
 from secondguess.io.cells.text_column import tidy
-from secondguess.io.settings import Precedent, ReadSettings
+from secondguess.io.settings import ReadSettings, ReadSpec
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.table.labels import LabelIndex
 from secondguess.table.schema import find_columns
@@ -19,7 +19,7 @@ class Expectation(NamedTuple):
 
 
 def expectations(
-    names: Sequence[str], settings: ReadSettings, like: Precedent | None, file: str
+    names: Sequence[str], settings: ReadSettings, like: ReadSpec | None, file: str
 ) -> list[Expectation]:
     if like:
         return _from_model(names, like)
@@ -41,7 +41,7 @@ def expectations(
     return expected
 
 
-def _from_model(names: Sequence[str], like: Precedent) -> list[Expectation]:
+def _from_model(names: Sequence[str], like: ReadSpec) -> list[Expectation]:
     expected = [Expectation(name, "verbatim") for name in names]
     columns = [*like.schema, *([like.target] if like.target else [])]
     index, exact = LabelIndex(names), {column.name for column in columns}.intersection(names)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from secondguess.io.batches import Reading, read_batches
-from secondguess.io.settings import Precedent, ReadSettings
+from secondguess.io.settings import ReadSettings, ReadSpec
 from secondguess.io.sources import Source
 
 
@@ -83,7 +83,7 @@ def read_table(
     return frame
 
 
-def read_file(source: Source, settings: ReadSettings, like: Precedent | None = None) -> Reading:
+def read_file(source: Source, settings: ReadSettings, like: ReadSpec | None = None) -> Reading:
     """Read a whole file, as ``read_batches`` reads its parts."""
     (reading,) = read_batches(source, settings, like, whole=True)
     return reading

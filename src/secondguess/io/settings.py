@@ -54,7 +54,7 @@ class Conventions:
 
 
 @dataclass(frozen=True)
-class Precedent:
+class ReadSpec:
     """What a model knows of its training file: the columns it takes, and their spelling."""
 
     schema: "Schema"

@@ -29,7 +29,7 @@ from secondguess.io.formats.regular import Cut, cut_regular
 from secondguess.io.formats.runs import long_runs, split_at_row
 from secondguess.io.formats.separators import find_separator
 from secondguess.io.limits import MAX_CELL_LENGTH, MAX_ROW_LENGTH, long_cell, long_row
-from secondguess.io.settings import Precedent, ReadSettings
+from secondguess.io.settings import ReadSettings, ReadSpec
 from secondguess.io.sources import count_lines, empty_file
 from secondguess.runtime.errors import DataError, counted
 
@@ -50,7 +50,7 @@ class DelimitedText:
     """A file's text, in pieces that may end anywhere. Take its ``grids`` or its ``whole``."""
 
     def __init__(
-        self, texts: Iterator[str], file: str, settings: ReadSettings, like: Precedent | None
+        self, texts: Iterator[str], file: str, settings: ReadSettings, like: ReadSpec | None
     ) -> None:
         self.settings, self.like, self.where = settings, like, f"{file}, line"
         runs = long_runs(texts, file)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from secondguess.io.cells.text_column import GAP_WORDS, shown, tidy, to_mask
 from secondguess.io.formulas import unescape
 from secondguess.io.limits import check_width
-from secondguess.io.settings import Precedent
+from secondguess.io.settings import ReadSpec
 from secondguess.runtime.arrays import Indices, Mask
 from secondguess.runtime.errors import DataError, counted, notice
 from secondguess.table.labels import LabelIndex
@@ -47,7 +47,7 @@ def span(cells: Sequence[str]) -> int:
 
 
 def find_start(
-    head: list[Row], header: bool, like: Precedent | None, where: str
+    head: list[Row], header: bool, like: ReadSpec | None, where: str
 ) -> tuple[Row, bool]:
     """The table's first row, and whether it is a header. A title above it is passed over."""
     filled = [row for row in head if span(row[1])]
@@ -63,7 +63,7 @@ def find_start(
     return start, header
 
 
-def _naming_row(rows: list[Row], like: Precedent) -> Row | None:
+def _naming_row(rows: list[Row], like: ReadSpec) -> Row | None:
     """The first row that names most of a model's columns."""
     index = LabelIndex(like.schema.names)
     counts = [len({index.find(tidy(cell)) for cell in cells} - {-1}) for _, cells in rows[:30]]
@@ -127,7 +127,7 @@ def transpose(rows: list[Row], width: int) -> tuple[list[pa.ChunkedArray], Indic
     return [pa.chunked_array([cells.take(starts + j)]) for j in range(width)], lines
 
 
-def used_columns(grid: Grid, like: Precedent | None) -> list[int]:
+def used_columns(grid: Grid, like: ReadSpec | None) -> list[int]:
     """The positions of all columns but those with neither name nor cells."""
     columns = grid.columns
     if grid.header is not None:
@@ -139,7 +139,7 @@ def used_columns(grid: Grid, like: Precedent | None) -> list[int]:
     return list(range(width))
 
 
-def trim(grid: Grid, used: list[int], like: Precedent | None) -> Grid:
+def trim(grid: Grid, used: list[int], like: ReadSpec | None) -> Grid:
     """The used columns, without empty rows or a last row of totals."""
     columns = [grid.columns[j] for j in used]
     header = grid.header and [grid.header[j] for j in used]
@@ -196,7 +196,7 @@ def _empty_rows(grid: Grid) -> Mask:
     return empty
 
 
-def _padding(grid: Grid, like: Precedent | None) -> Mask:
+def _padding(grid: Grid, like: ReadSpec | None) -> Mask:
     if like and not grid.is_last:
         return np.zeros(len(grid.lines), bool)
     empty = _empty_rows(grid)
@@ -222,7 +222,7 @@ def _is_total(columns: list[pa.ChunkedArray], row: int) -> bool:
     return alone and not any(re.search(r"[^\W\d]{2}", cell) for _, cell in filled[1:])
 
 
-def column_names(grid: Grid, used: list[int], like: Precedent | None, file: str) -> list[str]:
+def column_names(grid: Grid, used: list[int], like: ReadSpec | None, file: str) -> list[str]:
     if grid.header is None and like:
         return _names_by_position(len(used), like, file)
     names = [tidy(grid.header[j]) if grid.header else "" for j in used]
@@ -238,7 +238,7 @@ def column_names(grid: Grid, used: list[int], like: Precedent | None, file: str)
     return names
 
 
-def _extras_apart(names: list[str], like: Precedent) -> list[str]:
+def _extras_apart(names: list[str], like: ReadSpec) -> list[str]:
     """Columns that the model does not take may share a name, as those of a join do."""
     needed = LabelIndex([*like.schema.names, *([like.target.name] if like.target else [])])
     counts = Counter(names)
@@ -248,7 +248,7 @@ def _extras_apart(names: list[str], like: Precedent) -> list[str]:
     ]
 
 
-def _names_by_position(width: int, like: Precedent, file: str) -> list[str]:
+def _names_by_position(width: int, like: ReadSpec, file: str) -> list[str]:
     target = [like.target.name] if like.target else []
     trained = list(like.conventions.names) or like.schema.names + target
     for names in (trained, [name for name in trained if name not in target], like.schema.names):

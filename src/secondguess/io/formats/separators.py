@@ -2,7 +2,7 @@
 
 import re
 
-from secondguess.io.settings import Precedent
+from secondguess.io.settings import ReadSpec
 from secondguess.table.labels import LabelIndex
 
 USUAL = ",;\t|"
@@ -13,7 +13,7 @@ _QUOTED = re.compile(r'"[^"]*+"')
 _NUMBER_WITH_COMMA = re.compile(r"\s*([-+]?[\d.]*\d(,\d+)?|[^,\d]*)\s*")
 
 
-def find_separator(text: str, like: Precedent | None) -> str:
+def find_separator(text: str, like: ReadSpec | None) -> str:
     lines = [line for line in text[:_SAMPLE_LENGTH].split("\n") if line.strip()][:_SAMPLE_LINES]
     sample = "\n".join(lines)
     bare = _QUOTED.sub("x", sample)
@@ -32,7 +32,7 @@ def find_separator(text: str, like: Precedent | None) -> str:
     return (dialect and dialect.delimiter) or max(present, key=bare.count)
 
 
-def _is_one_column(lines: list[str], present: list[str], like: Precedent | None) -> bool:
+def _is_one_column(lines: list[str], present: list[str], like: ReadSpec | None) -> bool:
     """Whether one name heads cells that hold marks of their own, such as decimal commas."""
     if any(mark in lines[0] for mark in present):
         return False

@@ -12,7 +12,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from secondguess.io.cells.numbers import LARGEST_EXACT
 from secondguess.io.formats.layout import HEAD_LENGTH, Grid, find_start, span, transpose
 from secondguess.io.limits import check_expansion
-from secondguess.io.settings import Precedent, ReadSettings
+from secondguess.io.settings import ReadSettings, ReadSpec
 from secondguess.io.sources import ZIP, File
 from secondguess.runtime.errors import DataError, listing, notice, suggestion
 from secondguess.table.labels import LabelIndex
@@ -21,7 +21,7 @@ _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^<>]*+(?<!/)>')
 _BYTES_A_CELL = 32
 
 
-def read_workbook(file: File, settings: ReadSettings, like: Precedent | None) -> Grid:
+def read_workbook(file: File, settings: ReadSettings, like: ReadSpec | None) -> Grid:
     data = file.data()
     try:
         if data.startswith(ZIP):
