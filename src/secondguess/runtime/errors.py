@@ -2,7 +2,10 @@
 
 import difflib
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+_logger = logging.getLogger("secondguess")
 
 
 class DataError(ValueError):
@@ -15,7 +18,23 @@ class OptionError(ValueError):
 
 def notice(message: str) -> None:
     """Tell the user of a decision made for them, through the ``secondguess`` logger."""
-    logging.getLogger("secondguess").warning(message)
+    _logger.warning(message)
+
+
+@contextmanager
+def notices_about(table: str | None) -> Iterator[None]:
+    """Within this block, start each notice with the name of the table that it is about."""
+
+    def add_prefix(record: logging.LogRecord) -> bool:
+        if table is not None and not str(record.msg).startswith(f"{table}:"):
+            record.msg = f"{table}: {record.msg}"
+        return True
+
+    _logger.addFilter(add_prefix)
+    try:
+        yield
+    finally:
+        _logger.removeFilter(add_prefix)
 
 
 def listing(items: Iterable[object], limit: int = 12) -> str:
