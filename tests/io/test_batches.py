@@ -8,7 +8,7 @@ import pytest
 from secondguess import DataError
 from secondguess.io import sources
 from secondguess.io.batches import read_batches
-from secondguess.io.formats import delimited, parquet, runs
+from secondguess.io.formats import delimited, parquet
 from secondguess.io.reading import read_file
 from secondguess.io.settings import ReadSettings
 
@@ -116,7 +116,6 @@ def test_the_text_in_memory_does_not_grow_with_the_file(saved, monkeypatch):
 
 @pytest.mark.parametrize("text", ["x" * 50_000, "a,b\n" + "1,2\n" * 200 + '1,"' + "x\n" * 25_000])
 def test_a_row_without_end_is_refused(saved, monkeypatch, text):
-    monkeypatch.setattr(runs, "MAX_ROW_LENGTH", 10_000)
     monkeypatch.setattr(delimited, "MAX_ROW_LENGTH", 10_000)
     with pytest.raises(DataError, match="no row ends within"):
         list(read_batches(saved(text), ReadSettings()))
@@ -154,7 +153,7 @@ def test_a_row_without_end_is_refused(saved, monkeypatch, text):
         ],
     ],
 )
-def test_cutting_numbers_directly_changes_no_result(saved, monkeypatch, caplog, late):
+def test_the_size_of_blocks_changes_no_result(saved, monkeypatch, caplog, late):
     path = saved("x,n,word\n" + "0.25,1,a\nNA,2,b\n-3,3,null\n" * 2500 + late)
 
     def outcome(piece_size):

@@ -1,6 +1,6 @@
 """Reading a file of any format: whole, or in batches of rows that take bounded memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -10,8 +10,15 @@ from secondguess.io.cells.interpreting import Interpreter
 from secondguess.io.cells.text_column import SAMPLE_SIZE, gather, shown
 from secondguess.io.expectations import expectations
 from secondguess.io.formats.arff.rows import read_arff
-from secondguess.io.formats.delimited import DelimitedText
-from secondguess.io.formats.layout import NUMBER, Grid, column_names, trim, used_columns
+from secondguess.io.formats.delimited import read_delimited
+from secondguess.io.formats.layout import (
+    NUMBER,
+    Grid,
+    column_names,
+    concatenate,
+    trim,
+    used_columns,
+)
 from secondguess.io.formats.parquet import read_parquet
 from secondguess.io.formats.workbooks import read_workbook
 from secondguess.io.settings import Conventions, ReadSettings, ReadSpec
@@ -60,17 +67,16 @@ def read_batches(
         check_is_table(file)
         if file.format == "arff":
             frame, weights = read_arff(file)
-            (reading,) = _typed(iter([frame]), file, settings, like)
+            (reading,) = _typed([frame], file, settings, like)
             yield replace(reading, weights=None if (weights == 1).all() else weights)
             return
         if file.format == "parquet":
             readings = _typed(read_parquet(file, whole), file, settings, like)
         elif file.format == "workbook":
-            readings = _spelled(iter([read_workbook(file, settings, like)]), file, settings, like)
+            readings = _spelled([read_workbook(file, settings, like)], file, settings, like)
         else:
-            text = DelimitedText(file.texts(to_hold=whole), file.name, settings, like)
-            grids = iter([text.whole()]) if whole else text.grids()
-            readings = _spelled(grids, file, settings, like)
+            grids = read_delimited(file.texts(to_hold=whole), file.name, settings, like)
+            readings = _spelled([concatenate(grids)] if whole else grids, file, settings, like)
         has_rows = False
         for reading in readings:
             if not reading.frame.empty:
@@ -81,7 +87,7 @@ def read_batches(
 
 
 def _typed(
-    frames: Iterator[pd.DataFrame], file: File, settings: ReadSettings, like: ReadSpec | None
+    frames: Iterable[pd.DataFrame], file: File, settings: ReadSettings, like: ReadSpec | None
 ) -> Iterator[Reading]:
     """From frames that came with their types."""
     interpreter, start = Interpreter(settings, like.conventions if like else None, None), 1
@@ -95,7 +101,7 @@ def _typed(
 
 
 def _spelled(
-    grids: Iterator[Grid], file: File, settings: ReadSettings, like: ReadSpec | None
+    grids: Iterable[Grid], file: File, settings: ReadSettings, like: ReadSpec | None
 ) -> Iterator[Reading]:
     """From cells of text."""
     for position, grid in enumerate(grids):
@@ -113,7 +119,7 @@ def _spelled(
             gather(name, column, grid.place, interpreter.missing)
             for name, column in zip(names, grid.columns, strict=True)
         ]
-        arrays = [grid.numbers.get(*item) for item in enumerate(interpreter.read(cells, expected))]
+        arrays = interpreter.read(cells, expected)
         frame = pd.DataFrame(dict(zip(names, arrays, strict=True)), copy=False)
         if position == 0 and grid.header and not like:
             _mention_data_as_names(frame, file)

@@ -9,14 +9,12 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, Literal
-
-import numpy as np
 
 from secondguess.io.limits import check_expansion
 from secondguess.runtime.errors import DataError, OptionError, suggestion
@@ -74,17 +72,6 @@ class File:
         A packed file may expand without limit, unless the caller is ``to_hold`` all of it.
         """
         pieces = self._pieces_within_limit() if to_hold else chain([self.head], self.rest)
-        return self._decode(pieces, errors)
-
-    def _pieces_within_limit(self) -> Iterator[bytes]:
-        expanded = 0
-        for piece in chain([self.head], self.rest):
-            expanded += len(piece)
-            if self.is_packed:
-                check_expansion(expanded, self.size, self.name, "Unpack it first.")
-            yield piece
-
-    def _decode(self, pieces: Iterable[bytes], errors: str) -> Iterator[str]:
         decoder = codecs.getincrementaldecoder(self.encoding)(errors)
         lines, line = io.IncrementalNewlineDecoder(decoder, translate=True), 1
         for position, piece in enumerate(chain(pieces, [b""])):
@@ -97,9 +84,17 @@ class File:
                 if text[:100].count("\0") > len(text[:100]) / 3:
                     raise undecodable(self.name)
                 text = text.removeprefix("\ufeff")
-            line += count_lines(piece) or text.count("\n")
+            line += text.count("\n")
             if text:
                 yield text
+
+    def _pieces_within_limit(self) -> Iterator[bytes]:
+        expanded = 0
+        for piece in chain([self.head], self.rest):
+            expanded += len(piece)
+            if self.is_packed:
+                check_expansion(expanded, self.size, self.name, "Unpack it first.")
+            yield piece
 
 
 def check_is_table(file: File) -> None:
@@ -107,11 +102,6 @@ def check_is_table(file: File) -> None:
     for pattern, problem in _NO_TABLES.items():
         if re.match(pattern, start):
             raise DataError(f"{file.name} {problem}.")
-
-
-def count_lines(data: bytes) -> int:
-    """Several times as fast as ``count``."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def undecodable(place: str) -> DataError:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.arrays import Codes, Floats, Indices
 from secondguess.runtime.errors import DataError
 from secondguess.table.schema import Column
 
@@ -23,16 +23,16 @@ def infer_column(name: str, raw: Any) -> tuple[Column, Floats]:
     if raw.dtype.kind in "iufm":
         return Column(name), _numbers(name, raw)
     if raw.dtype.kind == "M":
-        return Column(name, "date"), _seconds(raw)
+        return Column(name, "date"), epoch_seconds(raw)
     codes, labels = factorize(raw)
     if isinstance(raw.dtype, pd.CategoricalDtype):
-        return Column(name, "nominal", tuple(labels)), _spread(np.arange(len(labels)), codes)
+        return Column(name, "nominal", tuple(labels)), spread(np.arange(len(labels)), codes)
     if _are_numbers(labels, stringified=raw.dtype.kind in "US"):
-        return Column(name), _spread(_parse_numbers(name, labels), codes)
+        return Column(name), spread(_parse_numbers(name, labels), codes)
     if labels and all(isinstance(label, date | np.datetime64) for label in labels):
-        return Column(name, "date"), _spread(_parse_dates(name, labels), codes)
+        return Column(name, "date"), spread(_parse_dates(name, labels), codes)
     column = Column(name, "nominal", tuple(sorted_labels(labels)), declared=False)
-    return column, _spread(column.codes_of(labels), codes)
+    return column, spread(column.codes_of(labels), codes)
 
 
 def encode_column(column: Column, raw: Any) -> tuple[Column, Floats]:
@@ -40,17 +40,17 @@ def encode_column(column: Column, raw: Any) -> tuple[Column, Floats]:
     if column.kind == "numeric" and raw.dtype.kind in "iufm":
         return column, _numbers(column.name, raw)
     if column.kind == "date" and raw.dtype.kind == "M":
-        return column, _seconds(raw)
+        return column, epoch_seconds(raw)
     codes, labels = factorize(raw)
     if not column.is_nominal:
         parse = _parse_dates if column.kind == "date" else _parse_numbers
-        return column, _spread(parse(column.name, labels), codes)
+        return column, spread(parse(column.name, labels), codes)
     positions = column.codes_of(labels)
     unseen = np.flatnonzero(positions < 0)
     if len(unseen):
         positions[unseen] = len(column.values) + np.arange(len(unseen))
         column = replace(column, values=(*column.values, *(labels[i] for i in unseen)))
-    return column, _spread(positions, codes)
+    return column, spread(positions, codes)
 
 
 def factorize(raw: Any) -> tuple[Indices, list[Any]]:
@@ -80,8 +80,9 @@ def check_finite(name: str, numbers: Floats) -> None:
         )
 
 
-def _spread(per_label: np.ndarray, codes: Indices) -> Floats:
-    return np.append(per_label, np.nan)[codes]
+def spread(per_label: np.ndarray, codes: Indices | Codes, fill: float = np.nan) -> Floats:
+    """Each row's value, from a value for each label. The code -1 gives ``fill``."""
+    return np.append(per_label, fill)[codes]
 
 
 def _numbers(name: str, raw: Any) -> Floats:
@@ -95,7 +96,7 @@ def _numbers(name: str, raw: Any) -> Floats:
     return numbers
 
 
-def _seconds(raw: Any) -> Floats:
+def epoch_seconds(raw: Any) -> Floats:
     moments = pd.to_datetime(raw, utc=True).tz_localize(None).to_numpy("datetime64[us]")
     return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
@@ -137,4 +138,4 @@ def _parse_dates(name: str, labels: list[Any]) -> Floats:
                 f"Column {name!r} held dates in training, but here it holds {text!r}. "
                 "Give datetimes, or write them as 2024-12-31."
             )
-    return _seconds(moments)
+    return epoch_seconds(moments)

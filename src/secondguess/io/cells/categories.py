@@ -4,7 +4,6 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,22 +21,8 @@ def word_column(cells: Cells, gaps: Mask, known: Iterable[Any] = ()) -> pd.Serie
     for label in labels:
         if not label.isascii() and tidy(label) not in labels:
             texts = pc.if_else(pc.equal(texts, tidy(label)), label, texts)
-    if texts is cells.texts and cells.spelled_out is not None:
-        spelled = cells.spelled_out
-        return (_with_nulls(spelled, gaps[cells.codes]) if gaps.any() else spelled).to_pandas()
     texts = pc.if_else(gaps, None, texts.cast(pa.large_string()))
     return texts.take(cells.codes).to_pandas()
-
-
-def _with_nulls(texts: pa.ChunkedArray, nulls: Mask) -> pa.ChunkedArray:
-    """Without copying any text, as ``if_else`` would."""
-    chunks, start = [], 0
-    for chunk in texts.chunks:
-        valid = np.append(np.zeros(chunk.offset, bool), ~nulls[start : start + len(chunk)])
-        buffers = [pa.py_buffer(np.packbits(valid, bitorder="little")), *chunk.buffers()[1:]]
-        chunks.append(pa.Array.from_buffers(chunk.type, len(chunk), buffers, offset=chunk.offset))
-        start += len(chunk)
-    return pa.chunked_array(chunks, texts.type)
 
 
 def verbatim(cells: Cells) -> pd.Series:

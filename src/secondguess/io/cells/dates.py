@@ -1,6 +1,7 @@
 """Dates and times in their usual spellings. A time with a zone is moved to UTC."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -8,7 +9,6 @@ from secondguess.io.cells.ambiguity import Readings
 from secondguess.io.cells.text_column import Cells, to_mask
 from secondguess.runtime.arrays import Floats
 
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH_NAME = (
     "(?P<name>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
@@ -17,7 +17,8 @@ _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _TIME = (
-    r"(?:(?:t|,? +| at )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
+    r"(?:(?:t|,? +| at )(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>(?:[0-5]\d|60)(?:\.\d+)?))?"
     r"[ \x{202f}]?(?P<half>[ap]m)? ?(?:z|utc|gmt)?"
     r"(?:(?P<sign>[-+])(?P<zone>\d\d):?(?P<part>\d\d)?)?)?"
 )
@@ -39,7 +40,6 @@ DATE_HINT = (
     r"\d[-/.年] ?\d\d?[-/.月] ?\d|\d{4}[-/ ]\w|(\d/|[a-zA-Z][-/ ,.]+)\d{4}"
     r"|\d[-/ .]*[a-zA-Z]{3,}[-/ ,.]*\d\d|^[a-zA-Z]{3,}\.?[- ]\d\d?\w*,?[- ]\d\d"
 )
-_NOT_A_TIME = np.datetime64("NaT", "us")
 
 
 def read_dates(cells: Cells) -> Readings:
@@ -50,7 +50,7 @@ def read_dates(cells: Cells) -> Readings:
         moments = pc.cast(texts, pa.timestamp("us")).to_numpy(zero_copy_only=False)
         return Readings(cells, {"dmy": moments, "mdy": moments})
     except pa.ArrowInvalid:
-        day_first, month_first = np.full((2, len(texts)), _NOT_A_TIME)
+        day_first, month_first = np.full((2, len(texts)), np.datetime64("NaT", "us"))
     left = np.flatnonzero(~cells.is_gap_among_numbers)
     for spelling in _SPELLINGS:
         found = pc.extract_regex(texts.take(left), f"(?i)^{_WEEKDAY}{spelling}{_TIME}$")
@@ -69,34 +69,26 @@ def read_dates(cells: Cells) -> Readings:
 
 
 def _moments(fields: dict[str, pa.Array]) -> np.ndarray:
-    year = _number(fields["year"])
-    short = pc.binary_length(fields["year"]).to_numpy() == 2
-    year = year + short * np.where(year < 69, 2000, 1900)  # as POSIX has it
-    if "name" in fields:
-        stems = pc.utf8_slice_codeunits(pc.ascii_lower(fields["name"]), 0, 3)
-        month = pc.index_in(stems, pa.array(_MONTHS)).fill_null(-1).to_numpy() + 1
-    else:
-        month = _number(fields["month"])
-    day = _number(fields["day"]) if "day" in fields else np.ones(len(year))
-    months = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
-    days = months + (day - 1).astype("timedelta64[D]")
-    seconds = _seconds(fields)
-    real = (month >= 1) & (month <= 12) & (days.astype(months.dtype) == months) & ~np.isnan(seconds)
-    offsets = np.rint(np.nan_to_num(seconds) * 1e6).astype("timedelta64[us]")
-    return np.where(real, days + offsets, _NOT_A_TIME)
+    """NaT where there is no such day. pandas puts two-digit years between 1969 and 2068."""
+    named = "name" in fields
+    month = pc.utf8_slice_codeunits(fields["name"], 0, 3) if named else fields["month"]
+    parts = [x.cast(pa.string()) for x in (fields["year"], month, fields.get("day", pa.scalar(1)))]
+    texts = pc.binary_join_element_wise(*parts, "-").dictionary_encode()
+    distinct, rest = texts.dictionary.to_pandas(), "-%b-%d" if named else "-%m-%d"
+    long, short = (pd.to_datetime(distinct, format=y + rest, errors="coerce") for y in ("%Y", "%y"))
+    days = long.fillna(short).to_numpy("datetime64[us]")[texts.indices.to_numpy()]
+    return days + np.rint(_seconds(fields) * 1e6).astype("timedelta64[us]")
 
 
 def _seconds(fields: dict[str, pa.Array]) -> Floats:
-    """From midnight in UTC; NaN where the clock shows no such time."""
+    """From midnight in UTC; NaN for a time such as 13:00 PM."""
     hour, minute, second, zone, part = (
         _number(fields[name]) for name in ("hour", "minute", "second", "zone", "part")
     )
-    half = pc.ascii_lower(fields["half"])
-    twelve_hours = to_mask(pc.not_equal(half, ""))
-    real = (hour <= np.where(twelve_hours, 12, 23)) & (minute < 60) & (second < 61)
-    hour = np.where(twelve_hours, hour % 12 + 12 * to_mask(pc.equal(half, "pm")), hour)
+    am, pm = (to_mask(pc.equal(pc.ascii_lower(fields["half"]), half)) for half in ("am", "pm"))
+    hour = np.where(am | pm, np.where(hour > 12, np.nan, hour % 12 + 12 * pm), hour)
     ahead = np.where(to_mask(pc.equal(fields["sign"], "-")), -1, 1) * (zone * 60 + part)
-    return np.where(real, (hour * 60 + minute - ahead) * 60 + second, np.nan)
+    return (hour * 60 + minute - ahead) * 60 + second
 
 
 def _number(digits: pa.Array) -> Floats:

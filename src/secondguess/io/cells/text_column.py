@@ -30,7 +30,6 @@ class Cells:
     codes: Indices
     place: Place
     missing: tuple[str, ...] = ()
-    spelled_out: pa.ChunkedArray | None = None  # each row's text, if tidying changed none
 
     @cached_property
     def counts(self) -> Indices:
@@ -62,7 +61,7 @@ class Cells:
     def sample(self) -> "Cells":
         """Texts from all along the column, to rule a kind out cheaply."""
         texts = self.texts.take(np.arange(0, len(self.texts), len(self.texts) // SAMPLE_SIZE + 1))
-        return replace(self, texts=texts, codes=np.arange(len(texts)), spelled_out=None)
+        return replace(self, texts=texts, codes=np.arange(len(texts)))
 
     def cite(self, mask: Mask) -> str:
         """The start of a message about the first cell whose text is in the mask."""
@@ -94,12 +93,12 @@ def gather(
     else:
         encoded = raw.dictionary_encode().combine_chunks()
         texts, codes = encoded.dictionary, encoded.indices.to_numpy()
-    untidied, texts = texts, pc.ascii_trim(texts, " \t\n\r\0")
+    texts = pc.ascii_trim(texts, " \t\n\r\0")
     foreign = pc.invert(pc.string_is_ascii(texts))
     if pc.any(foreign).as_py():
         tidied = pa.array(map(tidy, texts.filter(foreign).to_pylist()), texts.type)
         texts = pc.replace_with_mask(texts, foreign, tidied)
-    return Cells(name, texts, codes, place, missing, raw if texts.equals(untidied) else None)
+    return Cells(name, texts, codes, place, missing)
 
 
 def tidy(text: str) -> str:

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -34,8 +34,6 @@ class Grid:
     where: str
     separator: str | None = None
     is_last: bool = True  # False if more of the file's rows follow in another Grid
-    # Columns that were cut as numbers, by position. ``columns`` has only their first cells.
-    numbers: dict[int, np.ndarray] = field(default_factory=dict)
 
     def place(self, row: int) -> str:
         return f"{self.where} {self.lines[row]}"
@@ -119,12 +117,11 @@ def _is_caption(rows: list[Row], position: int, width: int) -> bool:
     return full is not None and not any(map(NUMBER.fullmatch, full))
 
 
-def transpose(rows: list[Row], width: int) -> tuple[list[pa.ChunkedArray], Indices]:
-    """Columns and line numbers, from rows that all have the given width."""
-    cells = pa.array([cell for _, row in rows for cell in row], pa.large_string())
-    starts = np.arange(len(rows)) * width
-    lines = np.array([line for line, _ in rows], np.intp)
-    return [pa.chunked_array([cells.take(starts + j)]) for j in range(width)], lines
+def concatenate(grids: Iterable[Grid]) -> Grid:
+    blocks = list(grids)
+    parts = zip(*(block.columns for block in blocks), strict=True)
+    columns = [pa.chunked_array([c for x in xs for c in x.chunks], xs[0].type) for xs in parts]
+    return replace(blocks[-1], columns=columns, lines=np.concatenate([x.lines for x in blocks]))
 
 
 def used_columns(grid: Grid, like: ReadSpec | None) -> list[int]:
@@ -143,9 +140,6 @@ def trim(grid: Grid, used: list[int], like: ReadSpec | None) -> Grid:
     """The used columns, without empty rows or a last row of totals."""
     columns = [grid.columns[j] for j in used]
     header = grid.header and [grid.header[j] for j in used]
-    if grid.numbers:
-        numbers = {used.index(j): numbers for j, numbers in grid.numbers.items()}
-        return replace(grid, header=header, columns=columns, numbers=numbers)
     keep = ~_padding(grid, like) if len(grid.columns) > 1 else np.ones(len(grid.lines), bool)
     if header and len(header) > 1 and (repeats := _header_repeats(header, columns)).any():
         n_repeats = counted(repeats.sum(), "repeat")
@@ -169,21 +163,12 @@ def _header_repeats(header: list[str], columns: list[pa.ChunkedArray]) -> Mask:
 
 
 def _holds(column: pa.ChunkedArray, text: str) -> Mask:
-    if not pa.types.is_large_string(column.type):
-        return np.zeros(len(column), bool)
     # Each of the joined files may have had a byte-order mark, which also hides a quote.
     spellings = pa.array([text, f"\ufeff{text}", f'\ufeff"{text}"'], pa.large_string())
     return to_mask(pc.is_in(column, spellings))
 
 
-def needs_trimming(grid: Grid) -> bool:
-    """Of a Grid whose columns may be numbers."""
-    return bool(_empty_rows(grid).any()) or (grid.is_last and _is_total(grid.columns, -1))
-
-
 def _blank(column: pa.ChunkedArray) -> Mask:
-    if not pa.types.is_large_string(column.type):
-        return to_mask(column.is_null())
     return to_mask(pc.or_(pc.equal(pc.binary_length(column), 0), pc.utf8_is_space(column)))
 
 
@@ -211,7 +196,7 @@ def _padding(grid: Grid, like: ReadSpec | None) -> Mask:
 
 def _is_total(columns: list[pa.ChunkedArray], row: int) -> bool:
     """Whether a row has the word "Total", found nowhere above it, and then only amounts."""
-    cells = (column[row].cast(pa.large_string()).as_py() or "" for column in columns)
+    cells = (column[row].as_py() for column in columns)
     filled = [
         (column, cell.strip()) for column, cell in zip(columns, cells, strict=True) if cell.strip()
     ]

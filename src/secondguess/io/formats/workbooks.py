@@ -2,15 +2,18 @@
 
 import io
 import re
-import zipfile
 import zlib
 from datetime import date
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
+import numpy as np
+import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from xlsxwriter.utility import xl_cell_to_rowcol
 
 from secondguess.io.cells.numbers import LARGEST_EXACT
-from secondguess.io.formats.layout import HEAD_LENGTH, Grid, find_start, span, transpose
+from secondguess.io.formats.layout import HEAD_LENGTH, Grid, find_start, span
 from secondguess.io.limits import check_expansion
 from secondguess.io.settings import ReadSettings, ReadSpec
 from secondguess.io.sources import ZIP, File
@@ -29,14 +32,7 @@ def read_workbook(file: File, settings: ReadSettings, like: ReadSpec | None) -> 
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         name = _choose_sheet(book, settings.sheet, file.name)
         cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-    except (
-        CalamineError,
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        RuntimeError,
-    ) as error:
+    except (CalamineError, BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
         raise DataError(
             f"{file.name} cannot be read as a workbook ({error}). If it is an archive, unpack it; "
             "otherwise save it again, with no password."
@@ -53,7 +49,10 @@ def read_workbook(file: File, settings: ReadSettings, like: ReadSpec | None) -> 
     (line, first), has_header = find_start(filled[:HEAD_LENGTH], settings.header, like, where)
     kept = rows if like and len(first) == 1 else filled
     body = [row for row in kept if row[0] >= line + has_header]
-    return Grid(first if has_header else None, *transpose(body, len(first)), where)
+    texts = ([row[j] for _, row in body] for j in range(len(first)))
+    columns = [pa.chunked_array([column], pa.large_string()) for column in texts]
+    lines = np.array([line for line, _ in body], np.intp)
+    return Grid(first if has_header else None, columns, lines, where)
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None, file: str) -> str:
@@ -79,19 +78,16 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None, file: str) -
 
 def _check_size(data: bytes, file: str) -> None:
     """A sheet is loaded as a rectangle, so one far-off cell can ask for any amount of memory."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+    with ZipFile(io.BytesIO(data)) as archive:
         expanded = sum(member.file_size for member in archive.infolist())
         check_expansion(expanded, len(data), file, "Save the sheet as CSV.")
         for member in archive.namelist():
             if "worksheets/" in member and (cells := _FILLED_CELL.findall(archive.read(member))):
-                width = max(map(_column_number, {letters for letters, _ in cells}))
+                names = {letters for letters, _ in cells}
+                width = 1 + max(xl_cell_to_rowcol(f"{name.decode()}1")[1] for name in names)
                 height = int(cells[-1][1])
                 remedy = f"Clear stray cells: a sheet reaches row {height:,} and column {width:,}."
                 check_expansion(width * height * _BYTES_A_CELL, expanded, file, remedy)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(letters[::-1]))
 
 
 def _spell(cell: Any) -> str:

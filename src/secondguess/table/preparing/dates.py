@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from secondguess.runtime.arrays import Floats
-from secondguess.table.preparing.steps import KEEP, Derived, Step, present_labels, spread
+from secondguess.table.columns import epoch_seconds, spread
+from secondguess.table.preparing.steps import KEEP, Derived, Step, present_labels
 from secondguess.table.schema import Column
 
 _DAY = 86_400
@@ -113,5 +114,4 @@ def _seconds(column: Column, cells: Floats) -> Floats:
         return cells
     labels, rows = present_labels(column, cells)
     moments = pd.to_datetime(list(map(str, labels)), format="ISO8601", utc=True, errors="coerce")
-    since = moments.tz_localize(None).to_numpy("datetime64[us]") - np.datetime64(0, "us")
-    return spread(since / np.timedelta64(1, "s"), rows)
+    return spread(epoch_seconds(moments), rows)

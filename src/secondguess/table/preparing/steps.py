@@ -8,6 +8,7 @@ import pandas as pd
 
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import counted
+from secondguess.table.columns import spread
 from secondguess.table.schema import Column
 
 Derived = list[tuple[Column, Floats]]
@@ -83,10 +84,6 @@ def present_labels(column: Column, cells: Floats) -> tuple[list[Any], Codes]:
     """The values that these rows hold, and each row's position among them (-1 for a gap)."""
     rows, codes = pd.factorize(cells, sort=True)
     return [column.values[int(code)] for code in codes], rows.astype(np.int32)
-
-
-def spread(per_label: np.ndarray, rows: Codes, gap: float = np.nan) -> Floats:
-    return np.append(per_label, gap)[rows]
 
 
 def as_numbers(labels: list[Any]) -> Floats:

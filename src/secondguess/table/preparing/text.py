@@ -9,7 +9,8 @@ from scipy import sparse, stats
 
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import counted, listing
-from secondguess.table.preparing.steps import Derived, Step, present_labels, spread
+from secondguess.table.columns import spread
+from secondguess.table.preparing.steps import Derived, Step, present_labels
 from secondguess.table.schema import Column
 
 FALSE_DISCOVERY_RATE = 0.05
@@ -33,7 +34,7 @@ class TextFeatures(Step):
         vocabulary = {word: position for position, word in enumerate(self.words)}
         found = _occurrences(list(map(_words_in, labels)), vocabulary).toarray()
         return [(Column(f"{column.name} (length)"), spread(lengths, rows))] + [
-            (Column(f"{column.name} (has {word})"), spread(found[:, position], rows, gap=0))
+            (Column(f"{column.name} (has {word})"), spread(found[:, position], rows, fill=0))
             for word, position in vocabulary.items()
         ]
 
