@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import secondguess as sg
+from secondguess.io.datasets import ReadOptions
 from secondguess.table.estimator import TableEstimator
 from secondguess.workflows.compare import run as comparing
 
@@ -39,4 +40,4 @@ def test_each_option_is_documented(name):
 def test_the_overloads_of_compare_have_its_options():
     options = inspect.signature(sg.compare).parameters.values()
     declared = {x.name: x.annotation for x in options if x.kind is x.KEYWORD_ONLY}
-    assert comparing._Options.__annotations__ == declared
+    assert comparing._Options.__annotations__ == declared | ReadOptions.__annotations__

@@ -1,4 +1,4 @@
-"""Classify a table as it comes: words, numbers and gaps.
+"""Classify a table as it comes: categories, numbers and missing values.
 
 The names exported here are the public interface; the modules behind them are private.
 """
@@ -43,14 +43,30 @@ _EXPORTS = {
     "make_model": "model_text.making",
     "save": "storage.files",
     "load": "storage.files",
+    "on_cluster": "runtime.dask_cluster",
+    # Each workflow's function is also a command, and help lists them in this order.
+    "inspect": "workflows.inspect.run",
+    "Inspection": "workflows.inspect.result",
+    "train": "workflows.train.run",
+    "Training": "workflows.train.result",
+    "predict": "workflows.predict.run",
+    "evaluate": "workflows.evaluate.run",
+    "Evaluation": "workflows.evaluate.result",
+    "explain": "workflows.explain.run",
+    "Explanation": "workflows.explain.result",
+    "audit": "workflows.audit.run",
+    "Audit": "workflows.audit.result",
     "compare": "workflows.compare.run",
     "Comparison": "workflows.compare.result",
     "Ranking": "workflows.compare.ranking",
-    "on_cluster": "runtime.dask_cluster",
     "tune": "workflows.tune.run",
     "Tuning": "workflows.tune.result",
-    "audit": "workflows.audit.run",
-    "Audit": "workflows.audit.result",
+    "reproduce": "workflows.reproduce.run",
+    "Reproduction": "workflows.reproduce.result",
+    "cluster": "workflows.cluster.run",
+    "Clustering": "workflows.cluster.result",
+    "forecast": "workflows.forecast.run",
+    "Forecast": "workflows.forecast.result",
 }
 __all__ = sorted(_EXPORTS)
 
@@ -95,9 +111,24 @@ if TYPE_CHECKING:
     from secondguess.table.preparing.preparer import TablePreparer as TablePreparer
     from secondguess.workflows.audit.result import Audit as Audit
     from secondguess.workflows.audit.run import audit as audit
+    from secondguess.workflows.cluster.result import Clustering as Clustering
+    from secondguess.workflows.cluster.run import cluster as cluster
     from secondguess.workflows.compare.ranking import Ranking as Ranking
     from secondguess.workflows.compare.result import Comparison as Comparison
     from secondguess.workflows.compare.run import compare as compare
+    from secondguess.workflows.evaluate.result import Evaluation as Evaluation
+    from secondguess.workflows.evaluate.run import evaluate as evaluate
+    from secondguess.workflows.explain.result import Explanation as Explanation
+    from secondguess.workflows.explain.run import explain as explain
+    from secondguess.workflows.forecast.result import Forecast as Forecast
+    from secondguess.workflows.forecast.run import forecast as forecast
+    from secondguess.workflows.inspect.result import Inspection as Inspection
+    from secondguess.workflows.inspect.run import inspect as inspect
+    from secondguess.workflows.predict.run import predict as predict
+    from secondguess.workflows.reproduce.result import Reproduction as Reproduction
+    from secondguess.workflows.reproduce.run import reproduce as reproduce
+    from secondguess.workflows.train.result import Training as Training
+    from secondguess.workflows.train.run import train as train
     from secondguess.workflows.tune.result import Tuning as Tuning
     from secondguess.workflows.tune.run import tune as tune
 else:

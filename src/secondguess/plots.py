@@ -1,5 +1,10 @@
 """Pictures. Each function draws on the Matplotlib axis ``ax``, or on a new one, and returns it."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from secondguess.report.plots import style
 from secondguess.report.plots.confusion import confusion_matrix
 from secondguess.report.plots.curves import calibration_curve, precision_recall_curve, roc_curve
 from secondguess.report.plots.forecast import forecast
@@ -8,8 +13,14 @@ from secondguess.report.plots.learning import error_by_size, loss_curve
 from secondguess.report.plots.regions import decision_regions
 from secondguess.report.plots.som import som_map
 from secondguess.report.plots.tree import tree
-from secondguess.workflows.compare.plots import critical_difference
-from secondguess.workflows.tune.plots import tuning_results
+from secondguess.runtime.errors import OptionError
+from secondguess.workflows.compare.plots import ranks_picture
+from secondguess.workflows.compare.ranking import Ranking
+from secondguess.workflows.tune.plots import tuning_picture
+from secondguess.workflows.tune.result import Tuning
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 __all__ = [
     "calibration_curve",
@@ -26,3 +37,20 @@ __all__ = [
     "tree",
     "tuning_results",
 ]
+
+
+def critical_difference(ranking: Ranking, *, ax: Axes | None = None) -> Axes:
+    """The mean ranks from ``compare`` on many tables. A bar joins models that may be equal."""
+    if not isinstance(ranking, Ranking):
+        raise OptionError(
+            "This picture needs the result of compare on several tables, "
+            f"not {type(ranking).__name__}."
+        )
+    return style.draw(ranks_picture(ranking), ax)
+
+
+def tuning_results(tuning: Tuning, *, ax: Axes | None = None) -> Axes:
+    """The best settings that ``tune`` tried, fold by fold, against the untuned model."""
+    if not isinstance(tuning, Tuning):
+        raise OptionError(f"This picture needs the result of tune, not {type(tuning).__name__}.")
+    return style.draw(tuning_picture(tuning), ax)

@@ -10,8 +10,9 @@ import pytest
 from support import SHARED, mixed_table, needs_shared
 
 import secondguess as sg
+from secondguess.cli.app import command_names
 from secondguess.cli.flags import split_commas
-from secondguess.cli.main import COMMANDS, run
+from secondguess.cli.main import run
 
 COMMAND = [sys.executable, "-m", "secondguess"]
 X, y = mixed_table(120)
@@ -141,9 +142,10 @@ def test_lists_in_flags():
 
 
 def test_help_loads_nothing_heavy():
+    commands = [[], *([name] for name in command_names())]
     script = (
         "import sys; from secondguess.cli.main import run\n"
-        f"assert not any(run([*words, '--help']) for words in {[[], *([c] for c in COMMANDS)]})\n"
+        f"assert not any(run([*words, '--help']) for words in {commands})\n"
         "assert not {'numpy', 'numba', 'sklearn', 'pandas'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).stderr == b""

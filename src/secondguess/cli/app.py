@@ -1,15 +1,24 @@
 """The commands as one Typer application."""
 
 from importlib import import_module
+from pkgutil import iter_modules
 from typing import Annotated
 
 import typer
 
+import secondguess as sg
+from secondguess.cli import commands
 from secondguess.cli.flag_groups import with_flag_groups
 from secondguess.runtime.version import VERSION
 
 
-def make_app(commands: list[str]) -> typer.Typer:
+def command_names() -> list[str]:
+    """In the order of the exports, where each has a function of the same name."""
+    names = {module.name for module in iter_modules(commands.__path__)}
+    return [name for name in sg._EXPORTS if name in names]
+
+
+def make_app() -> typer.Typer:
     app = typer.Typer(
         name="secondguess",
         callback=_root,
@@ -18,7 +27,7 @@ def make_app(commands: list[str]) -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    for name in commands:
+    for name in command_names():
         app.command(name)(
             with_flag_groups(getattr(import_module(f"secondguess.cli.commands.{name}"), name))
         )
@@ -36,4 +45,4 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Classify a table as it comes: words, numbers and gaps."""
+    """Classify a table as it comes: categories, numbers and missing values."""

@@ -3,17 +3,12 @@
 import csv
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
 from secondguess.cli.report_file import ReportFile, report_file
 from secondguess.runtime.errors import OptionError
-
-if TYPE_CHECKING:
-    from secondguess.table.preparing.preparer import TablePreparer
-
-TABLE_ENDINGS = (".csv", ".tsv", ".gz", ".arff", ".xlsx", ".parquet")
 
 
 class Format(StrEnum):
@@ -75,7 +70,7 @@ Report = Annotated[
         parser=str,
         callback=report_file,
         metavar="FILE.html",
-        help="Also write the result as one page, with pictures.",
+        help="Also write the result as one page, with plots.",
     ),
 ]
 Store = Annotated[
@@ -83,6 +78,9 @@ Store = Annotated[
 ]
 Scheduler = Annotated[
     str | None, _text("ADDRESS", "Fit on this Dask cluster, such as tcp://10.0.0.5:8786.")
+]
+TrueClasses = Annotated[
+    str | None, _text("COLUMN", "The true classes, if not named as in training.")
 ]
 Positive = Annotated[
     str | None,
@@ -97,6 +95,9 @@ class ColumnFlags:
     ] = None
     drop: Annotated[list[str] | None, _text("COLUMNS", "Columns to leave out.")] = None
 
+    def options(self) -> dict[str, Any]:
+        return {"y": self.target, "drop": split_commas(self.drop)}
+
 
 @dataclass(frozen=True)
 class PrepareFlags:
@@ -108,20 +109,9 @@ class PrepareFlags:
         bool, Option("--no-prepare", help="Give the models every column as it is.")
     ] = False
 
-    def preparer(self, columns: ColumnFlags) -> "TablePreparer | None":
-        from secondguess.table.preparing.preparer import TablePreparer
-
-        keep, text = list(split_commas(self.as_is)), list(split_commas(self.text))
-        target = [] if columns.target is None else [columns.target]
-        named = {"--target": target, "--drop": split_commas(columns.drop)}
-        for flag, names in {"--as-is": keep, "--text": text}.items():
-            for other, taken in named.items():
-                if both := [name for name in names if name in taken]:
-                    raise OptionError(f"{both[0]!r} is named for {other} and {flag}. Choose one.")
-            named = named | {flag: names}
-        if self.no_prepare and text:
-            raise OptionError("--text is part of preparing. Leave out it or --no-prepare.")
-        return None if self.no_prepare else TablePreparer(keep=keep or None, text=text or None)
+    def options(self) -> dict[str, Any]:
+        as_is, text = split_commas(self.as_is), split_commas(self.text)
+        return {"as_is": as_is, "text": text, "prepare": not self.no_prepare}
 
 
 @dataclass(frozen=True)
@@ -138,9 +128,16 @@ class ReadFlags:
     ] = None
     encoding: Annotated[str, Option(metavar="NAME", help="The text's encoding.")] = "utf-8"
     sheet: Annotated[str | None, _text("NAME", "The sheet of a workbook, or its number.")] = None
-    missing: Annotated[list[str] | None, _text("WORDS", "Words that mean a gap.")] = None
-    nominal: Annotated[list[str] | None, _text("COLUMNS", "Columns to read as words.")] = None
+    missing: Annotated[list[str] | None, _text("WORDS", "Text that means a missing value.")] = None
+    nominal: Annotated[list[str] | None, _text("COLUMNS", "Columns to read as categories.")] = None
     numeric: Annotated[list[str] | None, _text("COLUMNS", "Columns to read as numbers.")] = None
+
+    def options(self) -> dict[str, Any]:
+        lists = {
+            name: split_commas(getattr(self, name)) for name in ("missing", "nominal", "numeric")
+        }
+        options = vars(self) | lists | {"date_order": self.date_order and self.date_order.value}
+        return {"header": not options.pop("no_header"), **options}
 
 
 @dataclass(frozen=True)
@@ -162,7 +159,6 @@ class FoldFlags:
     ] = False
 
     def options(self) -> dict[str, Any]:
-        """As ``compare`` and ``tune`` name them."""
         if self.in_order and self.time is not None:
             raise OptionError("--time and --in-order each set the order of rows. Choose one.")
         time = self.in_order or self.time

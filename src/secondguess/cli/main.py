@@ -1,26 +1,12 @@
-"""The ``secondguess`` command. To add a command, write its module and list it in ``COMMANDS``.
+"""The ``secondguess`` command. Each module in ``commands`` is a command of the same name.
 
-A command's module imports the library inside its function, so that ``--help`` stays quick.
+The library loads on first use, so that ``--help`` stays quick.
 """
 
 import os
 import signal
 import sys
 
-# Each is a function of that name in the module of that name, in the order that help lists them.
-COMMANDS = [
-    "inspect",
-    "train",
-    "predict",
-    "evaluate",
-    "explain",
-    "audit",
-    "compare",
-    "tune",
-    "reproduce",
-    "cluster",
-    "forecast",
-]
 BAD_INPUT = 2
 
 
@@ -33,7 +19,7 @@ def run(arguments: list[str] | None = None) -> int:
 
     try:
         with notices_on_stderr():
-            make_app(COMMANDS)(arguments, prog_name="secondguess")
+            make_app()(arguments, prog_name="secondguess")
     except SystemExit as ending:
         return int(ending.code or 0)
     except (DataError, OptionError) as error:

@@ -2,11 +2,9 @@
 
 import logging
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from typer import Exit
@@ -14,7 +12,7 @@ from typer import Exit
 from secondguess.cli.flags import ExportFormat, Format
 from secondguess.cli.report_file import ReportFile
 from secondguess.report.document import Document
-from secondguess.runtime.errors import OptionError, notice
+from secondguess.runtime.errors import notice
 
 if TYPE_CHECKING:
     from secondguess.report.result import Result
@@ -22,9 +20,8 @@ if TYPE_CHECKING:
 SOME_FAILED = 1
 
 
-def show(
-    document: Document, format: Format | ExportFormat, report: ReportFile | None = None
-) -> None:
+def show(result: "Result", format: Format | ExportFormat, report: ReportFile | None = None) -> None:
+    """Print a result, and let the exit status say if a model failed."""
     from secondguess.report import data, latex, markdown, text
 
     writers: dict[str, Callable[[Document, TextIO], object]] = {
@@ -34,6 +31,7 @@ def show(
         "markdown": lambda document, file: file.write(markdown.as_markdown(document)),
         "latex": lambda document, file: file.write(latex.as_latex(document)),
     }
+    document = result._document()
     try:
         writers[format](document, sys.stdout)
         # Typer keeps quiet about a closed pipe, but only while the command runs.
@@ -42,30 +40,8 @@ def show(
         # A reader that stops early, as head does, must not cost the report.
         if report is not None:
             report.write(document)
-
-
-def conclude(result: "Result", format: Format | ExportFormat, report: ReportFile | None) -> None:
-    """Show an experiment's result, and let the exit status say if a model failed."""
-    show(result._document(), format, report)
     if result.failures:
         raise Exit(SOME_FAILED)
-
-
-def check_output(flag: str, path: str, inputs: list[str]) -> None:
-    """Refuse, before the work begins, a file that could not be written or that is an input."""
-    output, sources = Path(path).expanduser(), [Path(name).expanduser() for name in inputs]
-    if path == "-" or output.is_dir() or not output.parent.is_dir():
-        raise OptionError(f"{flag} must name a file in a folder that exists, not {path!r}.")
-    if output.exists() and any(source.exists() and output.samefile(source) for source in sources):
-        raise OptionError(f"{flag} would overwrite {path}, which is an input. Choose another name.")
-    if output.is_file() or not output.exists():  # A pipe or a device is written in place.
-        try:
-            tempfile.TemporaryFile(dir=output.resolve().parent).close()
-        except OSError as error:
-            raise OptionError(
-                f"{flag} names a folder in which nothing can be written ({error.strerror}): "
-                f"{path}. Choose another path."
-            ) from None
 
 
 def tell(message: str) -> None:

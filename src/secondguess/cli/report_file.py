@@ -1,13 +1,13 @@
 """The file that ``--report`` names: checked before the work begins, and written after it."""
 
 import shlex
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from typer import BadParameter, Context
 
+from secondguess.io.outputs import check_output
 from secondguess.report.document import Document
 from secondguess.runtime.errors import notice
 
@@ -48,10 +48,5 @@ def report_file(context: Context, name: str | None) -> ReportFile | None:
     # This also keeps a slip of the hand from overwriting a table or a model.
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise BadParameter(f"Name a file that ends in .html, not {name!r}.")
-    try:
-        tempfile.TemporaryFile(dir=path.parent).close()
-    except OSError as error:
-        raise BadParameter(
-            f"Nothing can be written in the folder {str(path.parent)!r}: {error.strerror}."
-        ) from None
+    check_output("--report", name)
     return ReportFile(path, context)

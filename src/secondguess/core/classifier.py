@@ -6,11 +6,12 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.core.class_weights import weigh_classes
+from secondguess.core.class_weights import weighted_rows
 from secondguess.core.fingerprint import Fingerprint, take_fingerprint
+from secondguess.io.settings import Conventions
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
-from secondguess.runtime.errors import DataError
 from secondguess.runtime.parallel import single_threaded_blas
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.columns import sorted_labels
 from secondguess.table.encoding import encode
 from secondguess.table.estimator import TableEstimator
@@ -20,7 +21,7 @@ from secondguess.table.table import Table
 
 
 class TableClassifier(ClassifierMixin, TableEstimator):
-    """Takes a user's table to a learner's mathematics and back.
+    """Encodes a user's table for a learner, and decodes the learner's answers.
 
     A subclass writes ``_fit``, ``_proba`` and ``_describe``. Inside the package, classes are
     positions in the declared order, seen or not; users get the sorted ``classes_`` that were seen.
@@ -34,6 +35,10 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     seen_classes_: Mask
     # Lets an audit notice the training rows. Members and folds have none.
     fingerprint_: Fingerprint | None = None
+    # How the training file was spelled, if a workflow read one.
+    conventions_: Conventions = Conventions()
+
+    _upgrades: ClassVar = [Upgrade("conventions", add={"conventions_": Conventions()})]
 
     def _fit(self, examples: Examples) -> None:
         """Learn from rows whose weights are all positive. There may be a single row or class."""
@@ -56,7 +61,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         Parameters
         ----------
         X : frame, array or list of rows
-            Numbers, words, booleans, dates and gaps, as they are.
+            Numbers, categories, booleans, dates and missing values, as they are.
         y : series, array or list
             Each row's class. Rows without one are left out.
         sample_weight : array of shape (rows,), optional
@@ -77,12 +82,10 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on rows that have a class."""
         examples = label_table(self._encode(X), y, sample_weight)
-        truth = self.target_.codes_of(examples.target.values)[examples.y]
-        right = self._predict_encoded(examples.table) == truth
-        return float(np.average(right, weights=examples.weights))
+        return self._accuracy(self._proba_encoded(examples.table), examples)
 
     def describe(self) -> str:
-        """What the model learned, in the table's own words."""
+        """What the model learned, with the table's own names and values."""
         check_is_fitted(self)
         return self._describe()
 
@@ -98,11 +101,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 
     def _fit_encoded(self, examples: Examples) -> Self:
         self._remember_examples(examples)
-        examples = weigh_classes(examples, getattr(self, "class_weight", None))
-        if not examples.weights.all():
-            examples = examples.take(examples.weights > 0)
-        if not len(examples):
-            raise DataError("No row has a weight above zero. Check the row and class weights.")
+        examples = weighted_rows(examples, getattr(self, "class_weight", None))
         with single_threaded_blas():
             self._fit(examples)
         return self
@@ -111,7 +110,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         return self.schema_
 
     def _prepared(self, table: Table) -> Table:
-        """New rows as the model sees them, with gaps for values that it does not know."""
+        """New rows as the model sees them, with unknown categories made missing."""
         return table.conform(self.schema_)
 
     def _remember_examples(self, examples: Examples) -> None:
@@ -120,7 +119,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         self.seen_classes_ = np.bincount(examples.y, minlength=examples.n_classes) > 0
 
     def _remember_rows(self, examples: Examples) -> Self:
-        """So that a model handed to a user can tell its training rows. Members skip this."""
+        """Keep a fingerprint, by which an audit recognises the training rows. Members skip this."""
         self.fingerprint_ = take_fingerprint(self._prepared(examples.table))
         return self
 
@@ -139,6 +138,10 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 
     def _predict_encoded(self, table: Table) -> Codes:
         return self._decide(self._proba_encoded(table))
+
+    def _accuracy(self, probabilities: Floats, examples: Examples) -> float:
+        truth = self.target_.codes_of(examples.target.values)[examples.y]
+        return float(np.average(self._decide(probabilities) == truth, weights=examples.weights))
 
     def _class_order(self) -> Indices:
         """The declared position of each of ``classes_``."""

@@ -31,7 +31,7 @@ def as_model(model: Any, seed: int, n_jobs: int | None = None) -> Any:
     return model
 
 
-def behind(preparer: TablePreparer | None, model: Any) -> Any:
+def with_preparer(preparer: TablePreparer | None, model: Any) -> Any:
     """The model, behind a preparer that is fitted with it, if there is one."""
     _PREPARER.check("preparer", preparer)
     return model if preparer is None else PreparedClassifier(model, preparer)
@@ -50,7 +50,9 @@ def named_models(models: Any, seed: int, n_jobs: int | None = None) -> dict[str,
         models = split_list(models)
     elif hasattr(models, "fit") or not isinstance(models, Iterable):
         models = [models]
-    pairs = models.items() if isinstance(models, Mapping) else [(_name(m), m) for m in models]
+    pairs = (
+        models.items() if isinstance(models, Mapping) else [(display_name(m), m) for m in models]
+    )
     named: dict[str, Any] = {}
     for name, model in pairs:
         unique, count = str(name), 1
@@ -63,7 +65,7 @@ def named_models(models: Any, seed: int, n_jobs: int | None = None) -> dict[str,
     return named
 
 
-def _name(model: Any) -> str:
+def display_name(model: Any) -> str:
     text = model.strip() if isinstance(model, str) else model_text(model)
     is_ours = isinstance(model, str | TableEstimator)
     return text if is_ours or len(text) <= _MAX_REPR else type(model).__name__

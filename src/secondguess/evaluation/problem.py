@@ -46,11 +46,6 @@ def encode_sample(
     X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
 ) -> Sample:
     """``groups`` and ``time`` name columns or hold a value a row; ``time=True`` is row order."""
-    if y is None or isinstance(y, str):
-        raise DataError(
-            f"y must hold each row's class, not {y!r}. If the classes are a column of the table, "
-            "give table.drop(columns=name) and table[name]."
-        )
     table = encode(X)
     group_codes = None if groups is None else _group_codes(_key_column(table, groups, "groups"))
     times = None if time is None or time is False else _times(table, time)

@@ -1,52 +1,54 @@
-"""What the results of all experiments share."""
+"""What the results of all workflows share."""
 
+import io
 from collections.abc import Sequence
 from os import PathLike
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from secondguess.evaluation.failures import Failure
-
-if TYPE_CHECKING:
-    from secondguess.report.document import Document
+from secondguess.report import data, latex, markdown, text
+from secondguess.report.document import Document
 
 
 class Result:
-    """Data that can display itself. A subclass names the function in ``report`` that words it."""
+    """Data that can display itself. A subclass writes ``_document``."""
 
     failures: Sequence[Failure] = ()
 
     def to_frame(self) -> pd.DataFrame:
-        raise NotImplementedError
+        """The main table, as ``--format csv`` prints it."""
+        return self._document().records
 
-    def to_html(self, path: str | PathLike[str]) -> None:
-        """Write one page, with pictures, that needs no other file and no network."""
-        from secondguess.report.page import write_page
+    def to_html(self, path: str | PathLike[str] | None = None) -> str | None:
+        """Write one page, with plots, that needs no other file. Without a path, return it."""
+        from secondguess.report import page  # Matplotlib is slow to import.
 
-        write_page(self._document(), path)
+        if path is None:
+            return page.as_page(self._document())
+        page.write_page(self._document(), path)
+        return None
 
     def to_markdown(self) -> str:
         """The finding, tables and notes as GitHub's Markdown."""
-        from secondguess.report.markdown import as_markdown
-
-        return as_markdown(self._document())
+        return markdown.as_markdown(self._document())
 
     def to_latex(self) -> str:
         """The finding, tables and notes as LaTeX, for a document that uses ``booktabs``."""
-        from secondguess.report.latex import as_latex
+        return latex.as_latex(self._document())
 
-        return as_latex(self._document())
+    def to_json(self) -> str:
+        """The finding, figures and notes, as ``--format json`` prints them."""
+        data.write_json(self._document(), written := io.StringIO())
+        return written.getvalue()
 
-    def _document(self) -> "Document":
+    def _document(self) -> Document:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        from secondguess.report.text import as_text
-
-        return as_text(self._document())
+        return text.as_text(self._document())
 
     def _repr_html_(self) -> str:
-        from secondguess.report.page import as_fragment
+        from secondguess.report import page
 
-        return as_fragment(self._document())
+        return page.as_fragment(self._document())

@@ -161,7 +161,8 @@ def test_targets_that_are_not_classes(classes, problem):
         ({"time": "grade"}, "which has no order"),
         ({"time": True, "groups": "grade"}, "Choose one"),
         ({"time": True, "n_repeats": 2}, "same in every repeat"),
-        ({"test": X}, "test must be"),
+        ({"test": (X,)}, "test must be"),
+        ({"test": X}, "no column 'class'"),
         ({"test": (X, y), "cv": 5}, "takes the place of folds"),
         ({"models": []}, "no models"),
         ({"models": [DummyClassifier]}, "must be model text or a classifier"),
@@ -175,8 +176,6 @@ def test_bad_options(options, problem):
 @pytest.mark.parametrize(
     "arguments, message",
     [
-        ({"y": None}, r"not None\. .* table\[name\]"),
-        ({"y": "colour"}, r"not 'colour'\. .* table\[name\]"),
         ({"y": y, "metrics": len}, "The metrics are accuracy"),
         ({"y": y, "metrics": None}, "The metrics are accuracy"),
         ({"y": y, "baseline": DummyClassifier()}, "a model's name, one of 'nb'"),

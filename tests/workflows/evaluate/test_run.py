@@ -21,7 +21,7 @@ def scores(n_rows, step, weights=None):
         for rows in (slice(start, start + step) for start in range(0, n_rows, step))
     ]
     evaluation = evaluate_model(MODEL, batches, None, 0)
-    return {metric.name: estimate for metric, estimate in evaluation.scores.items()}
+    return {metric.name: estimate for metric, estimate in evaluation.estimates.items()}
 
 
 @pytest.mark.parametrize("step", [1000, 125])

@@ -6,7 +6,7 @@ import pytest
 
 import secondguess as sg
 from secondguess.workflows.forecast.baselines import choose_season, repeating
-from secondguess.workflows.forecast.run import forecast
+from secondguess.workflows.forecast.run import forecast_timeline as forecast
 from secondguess.workflows.forecast.timeline import lay_out
 
 MODEL = sg.RecurrentRegressor(n_networks=1, hidden_size=8, max_iter=4)

@@ -10,7 +10,7 @@ from secondguess.evaluation.validation import Validation
 from secondguess.model_text.names import CLASS_NAMES
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
-from secondguess.workflows.tune.default_grids import usual_options
+from secondguess.workflows.tune.default_grids import default_grid
 from secondguess.workflows.tune.search_space import list_settings, with_setting
 
 X, y = mixed_table(150)
@@ -81,7 +81,7 @@ def test_ranges_and_draws():
 )
 def test_the_usual_grid_is_one_that_the_model_takes(text):
     model = sg.make_model(text)
-    settings = list_settings(usual_options(model), None, 0)
+    settings = list_settings(default_grid(model), None, 0)
     assert 1 < len({repr(with_setting(model, setting)) for setting in settings}) <= 50
 
 
@@ -96,7 +96,7 @@ def test_the_usual_grid_is_one_that_the_model_takes(text):
         ("knn", {"n_neighbors": "9..1"}, "Write two numbers"),
         ("knn", {}, "options must map"),
         ("knn", {"a": range(200), "b": range(200)}, "40,000 settings"),
-        (DecisionTreeClassifier(), None, "no usual grid"),
+        (DecisionTreeClassifier(), None, "no default grid"),
     ],
 )
 def test_bad_options(model, options, problem):

@@ -1,12 +1,13 @@
 """``secondguess audit``."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
+import secondguess as sg
 from secondguess.cli import flags
-from secondguess.cli.output import check_output, show
-from secondguess.runtime.errors import OptionError, counted, notice
+from secondguess.cli.output import show
+from secondguess.runtime.errors import OptionError
 
 _USAGE = (
     "Give a model and a file (audit model.sg new.csv), or one file that holds predictions "
@@ -54,30 +55,19 @@ def audit(
 
     Rows are numbered from 1, not counting the header.
     """
-    from secondguess.cli.audited import read_audited
-    from secondguess.io.writing import table_suffix, write_table
-    from secondguess.storage import files as model_files
-    from secondguess.workflows.audit import run as auditing
-
-    has_predictions = predicted is not None or bool(probabilities)
-    if len(files) != (1 if has_predictions else 2):
+    if len(files) != (1 if predicted is not None or probabilities else 2):
         raise OptionError(_USAGE)
-    for flag, path in {"--save": save, "--mislabelled": mislabelled}.items():
-        if path is not None:
-            check_output(flag, path, files)
-    if mislabelled is not None:
-        table_suffix(mislabelled)
-
-    named = flags.split_commas(probabilities)
-    audited = read_audited(files, columns, predicted, named, reading, jobs)
-    found = auditing.audit(**audited.arguments, rectifier=rectifier, random_state=seed, n_jobs=jobs)
-    if save is not None:
-        corrected: Any = found.corrected_model
-        corrected.conventions_ = audited.conventions
-        model_files.save(corrected, save)
-        unchanged = " It changes no answer." if corrected.rectifier_ is None else ""
-        notice(f"The corrected model is in {save}.{unchanged}")
-    if mislabelled is not None:
-        write_table(found.mislabelled, mislabelled)
-        notice(f"{mislabelled} lists {counted(len(found.mislabelled), 'doubted row')}.")
-    show(found._document(), format, report)
+    found = sg.audit(
+        files[0] if files[1:] else None,
+        files[-1],
+        predicted=predicted,
+        probabilities=flags.split_commas(probabilities) or None,
+        rectifier=rectifier,
+        save=save,
+        mislabelled=mislabelled,
+        random_state=seed,
+        n_jobs=jobs,
+        **columns.options(),
+        **reading.options(),
+    )
+    show(found, format, report)

@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
+import secondguess as sg
 from secondguess.cli import flags
-from secondguess.cli.output import check_output, show
-from secondguess.runtime.errors import OptionError, notice
+from secondguess.cli.output import show
+from secondguess.runtime.errors import OptionError
 
 
 def cluster(
@@ -42,39 +43,21 @@ def cluster(
     All columns count, except identifiers and those named by --target or --drop. --report draws
     the map.
     """
-    from secondguess.cli.tables import column_names, read_settings
-    from secondguess.io.reading import read_file
-    from secondguess.io.writing import table_suffix, write_table
-    from secondguess.learners.som.estimator import SelfOrganizingMap
-    from secondguess.workflows.cluster import run as clustering
-
-    model = SelfOrganizingMap(
-        clusters or "auto", shape=_parse_shape(shape), random_state=seed, n_jobs=jobs
+    result = sg.cluster(
+        file,
+        target,
+        clusters=clusters,
+        shape=None if shape is None else _parse_shape(shape),
+        drop=flags.split_commas(drop),
+        output=output,
+        random_state=seed,
+        n_jobs=jobs,
+        **reading.options(),
     )
-    model._check_options()
-    if output is not None:
-        check_output("--output", output, [file])
-        table_suffix(output)
-    dropped = flags.split_commas(drop)
-    read = read_file(file, read_settings(reading, dropped))
-    frame = read.frame
-    hidden = column_names(file, frame, () if target is None else (target,))
-    X = frame.drop(columns=[*hidden, *column_names(file, frame, dropped)])
-    if not X.shape[1]:
-        raise OptionError("No column is left to cluster by. Drop fewer.")
-    result = clustering.cluster(model, X, frame[hidden[0]] if hidden else None, read.weights)
-    if output is not None:
-        name = "cluster"
-        while name in frame:
-            name = f"new {name}"
-        write_table(frame.assign(**{name: model.labels_}), output)
-        notice(f"The table is in {output}, with a last column named {name!r}.")
-    show(result._document(), format, report)
+    show(result, format, report)
 
 
-def _parse_shape(text: str | None) -> tuple[int, int] | str:
-    if text is None:
-        return "auto"
+def _parse_shape(text: str) -> tuple[int, int]:
     if not (sides := re.fullmatch(r"(\d{1,9}) ?[xX×,] ?(\d{1,9})", text)):
         raise OptionError(f"--shape takes rows and columns, such as 10x15, not {text!r}.")
     return int(sides[1]), int(sides[2])

@@ -1,12 +1,12 @@
 """``secondguess compare``."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
+import secondguess as sg
 from secondguess.cli import flags
-from secondguess.cli.output import conclude
-from secondguess.runtime.errors import OptionError
+from secondguess.cli.output import show
 
 
 def compare(
@@ -54,33 +54,20 @@ def compare(
 
     There are 10 stratified folds, or fewer on a table too small for them.
     """
-    from secondguess.cli.many_tables import are_many, read_many
-    from secondguess.cli.tables import read_labelled, read_test
-    from secondguess.runtime.dask_cluster import on_cluster
-    from secondguess.workflows.compare import run as comparing
-
-    data: dict[str, Any]
-    if not are_many(files):
-        table = read_labelled(files[0], columns, reading)
-        data = {"X": table.X, "y": table.y, "sample_weight": table.weights}
-        if test is not None:
-            held = read_test(test, table, reading)
-            data["test"] = held.X, held.y, held.weights
-    elif test is None:
-        data = {"X": read_many(files, columns, reading)}
-    else:
-        raise OptionError("--test belongs to one table. Give one file, or leave it out.")
-    with on_cluster(scheduler):
-        result = comparing.compare(
-            models,
-            **data,
-            metrics=metrics,
-            baseline=baseline,
-            positive=positive,
-            preparer=preparing.preparer(columns),
-            store=store,
-            random_state=seed,
-            n_jobs=jobs,
-            **folds.options(),
-        )
-    conclude(result, format, report)
+    result = sg.compare(
+        models,
+        files if files[1:] else files[0],
+        metrics=metrics,
+        baseline=baseline,
+        positive=positive,
+        test=test,
+        store=store,
+        scheduler=scheduler,
+        random_state=seed,
+        n_jobs=jobs,
+        **columns.options(),
+        **folds.options(),
+        **preparing.options(),
+        **reading.options(),
+    )
+    show(result, format, report)

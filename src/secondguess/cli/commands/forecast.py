@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
+import secondguess as sg
 from secondguess.cli import flags
 from secondguess.cli.output import show
-from secondguess.runtime.errors import OptionError, notice
 
 
 class CellKind(StrEnum):
@@ -46,26 +46,16 @@ def forecast(
 
     The file has a row for each step. Its other columns are further inputs, unless dropped.
     """
-    from secondguess.cli.tables import column_names, read_settings
-    from secondguess.io.reading import read_file
-    from secondguess.learners.neural.recurrent import RecurrentRegressor
-    from secondguess.workflows.forecast import run as forecasting
-    from secondguess.workflows.forecast.timeline import lay_out
-
-    drop = flags.split_commas(columns.drop)
-    frame = read_file(file, read_settings(reading, drop)).frame
-    dropped = column_names(file, frame, drop)
-    named = column_names(file, frame, () if columns.target is None else (columns.target,))
-    frame = frame.drop(columns=dropped)
-    if not frame.shape[1] or set(named) & set(dropped):
-        raise OptionError("The column to forecast cannot be dropped.")
-    if named:
-        target = named[0]
-    else:
-        target = [*frame, *frame.select_dtypes("number").columns.drop(time, errors="ignore")][-1]
-        notice(f"The target is {target!r}. Choose another with --target.")
-    model = RecurrentRegressor(cell=cell.value, random_state=seed)
-    result = forecasting.forecast(
-        lay_out(frame, target, time), model, horizon, window=window, season=season, n_jobs=jobs
+    result = sg.forecast(
+        file,
+        horizon=horizon,
+        time=time,
+        window=window,
+        season=season,
+        cell=cell.value,
+        random_state=seed,
+        n_jobs=jobs,
+        **columns.options(),
+        **reading.options(),
     )
-    show(result._document(), format, report)
+    show(result, format, report)

@@ -1,5 +1,6 @@
 """``secondguess inspect``."""
 
+import secondguess as sg
 from secondguess.cli import flags
 from secondguess.cli.output import show
 
@@ -9,6 +10,7 @@ def inspect(
     *,
     columns: flags.ColumnFlags,
     format: flags.OutputFormat = flags.Format.TEXT,
+    report: flags.Report = None,
     preparing: flags.PrepareFlags,
     reading: flags.ReadFlags,
 ) -> None:
@@ -17,10 +19,8 @@ def inspect(
     It counts duplicates, warns of columns that give the target away, and says what training would
     do with identifiers, dates, rare values and free text.
     """
-    from secondguess.cli.tables import read_labelled
-    from secondguess.workflows.inspect.document import inspection_document
-    from secondguess.workflows.inspect.run import inspect_table
-
-    table = read_labelled(file, columns, reading)
-    inspection = inspect_table(table.X, table.y, table.weights, preparing.preparer(columns))
-    show(inspection_document(inspection), format)
+    show(
+        sg.inspect(file, **columns.options(), **preparing.options(), **reading.options()),
+        format,
+        report,
+    )

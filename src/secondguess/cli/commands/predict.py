@@ -1,17 +1,13 @@
 """``secondguess predict``."""
 
 import sys
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
+import secondguess as sg
 from secondguess.cli import flags
-from secondguess.cli.output import check_output
 from secondguess.runtime.errors import OptionError, notice
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def predict(
@@ -39,32 +35,24 @@ def predict(
 
     Columns are matched by name, and the rows come out in their order.
     """
-    from secondguess.cli.saved import batches_for, load_classifier
-    from secondguess.io.writing import table_suffix, write_batches
+    from secondguess.io.writing import table_suffix
+    from secondguess.report import rows
     from secondguess.workflows.predict.run import predict_batches
 
-    if output == "-":
-        output = None
-    if output is not None:
-        check_output("--output", output, [model, file])
-        suffix = table_suffix(output)
-        if format is not None and not suffix.startswith(f".{format}"):
-            raise OptionError("The name of --output gives its format. Leave out --format.")
-    fitted = load_classifier(model, jobs)
-    batches = batches_for(fitted, file, reading, flags.split_commas(keep))
-    frames = predict_batches(fitted, batches, probabilities)
-    if output is None:
-        _print(frames, format or (flags.Format.TEXT if sys.stdout.isatty() else flags.Format.CSV))
+    options: dict[str, Any] = {
+        "keep": flags.split_commas(keep),
+        "probabilities": probabilities,
+        "n_jobs": jobs,
+        **reading.options(),
+    }
+    if output is None or output == "-":
+        writers = {"text": rows.write_text, "csv": rows.write_csv, "json": rows.write_json}
+        write = writers[format or ("text" if sys.stdout.isatty() else "csv")]
+        write(predict_batches(model, file, **options), sys.stdout)
+        # Typer keeps quiet about a closed pipe, but only while the command runs.
+        sys.stdout.flush()
+    elif format is not None and not table_suffix(output).startswith(f".{format}"):
+        raise OptionError("The name of --output gives its format. Leave out --format.")
     else:
-        write_batches(frames, output)
+        sg.predict(model, file, output=output, **options)
         notice(f"The predictions are in {output}.")
-
-
-def _print(frames: "Iterable[pd.DataFrame]", format: flags.Format) -> None:
-    from secondguess.report import rows
-
-    {"text": rows.write_text, "csv": rows.write_csv, "json": rows.write_json}[format](
-        frames, sys.stdout
-    )
-    # Typer keeps quiet about a closed pipe, but only while the command runs.
-    sys.stdout.flush()

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import secondguess as sg
 from secondguess.cli import flags
-from secondguess.cli.output import conclude
+from secondguess.cli.output import show
 
 
 def reproduce(
@@ -29,9 +30,5 @@ def reproduce(
     Its tables are in datasets-UCI.jar, a zip archive that Weka links to from
     https://waikato.github.io/weka-wiki/datasets/
     """
-    from secondguess.runtime.dask_cluster import on_cluster
-    from secondguess.workflows.reproduce import run as reproducing
-
-    with on_cluster(scheduler):
-        reproduction = reproducing.reproduce(folder, models, jobs, store)
-    conclude(reproduction, format, report)
+    result = sg.reproduce(folder, models, store=store, scheduler=scheduler, n_jobs=jobs)
+    show(result, format, report)

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
+import secondguess as sg
 from secondguess.cli import flags
-from secondguess.cli.output import check_output, show
-from secondguess.runtime.errors import OptionError
+from secondguess.cli.output import show
 
 
 def train(
@@ -39,26 +39,24 @@ def train(
     jobs: flags.Jobs = -1,
     scheduler: flags.Scheduler = None,
     format: flags.OutputFormat = flags.Format.TEXT,
+    report: flags.Report = None,
     preparing: flags.PrepareFlags,
     reading: flags.ReadFlags,
 ) -> None:
     """Fit a model, save it, and say what score to expect."""
-    from secondguess.cli.training_rows import TrainingRows
-    from secondguess.model_text.making import make_model
-    from secondguess.runtime.dask_cluster import on_cluster
-    from secondguess.runtime.progress import waiting
-    from secondguess.storage.files import save
-    from secondguess.workflows.train.document import training_document
-    from secondguess.workflows.train.run import Aim, train_model
-
-    check_output("--output", output, [file])
-    if output.lower().endswith(flags.TABLE_ENDINGS):
-        raise OptionError(f"--output is for the model, not a table. Try model.sg, not {output}.")
-    estimator = make_model(model, random_state=seed, n_jobs=jobs)
-    aim, preparer = Aim.parse(positive, threshold, costs), preparing.preparer(columns)
-    rows = TrainingRows(file, columns, reading, estimator, sample)
-    with on_cluster(scheduler), waiting("Fitting"):
-        training = train_model(estimator, rows.examples, preparer, aim, seed, jobs)
-        remarks = rows.complete(training.model)
-    save(training.model, output)
-    show(training_document(training, model, output, remarks), format)
+    trained = sg.train(
+        file,
+        model=model,
+        output=output,
+        positive=positive,
+        threshold=threshold,
+        costs=costs,
+        sample=sample,
+        scheduler=scheduler,
+        random_state=seed,
+        n_jobs=jobs,
+        **columns.options(),
+        **preparing.options(),
+        **reading.options(),
+    )
+    show(trained, format, report)

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
+import secondguess as sg
 from secondguess.cli import flags
-from secondguess.cli.output import conclude
+from secondguess.cli.output import show
 from secondguess.runtime.errors import OptionError
 
 
@@ -43,30 +44,24 @@ def tune(
     With no --option, a small grid over those that matter most is tried. There are 5 stratified
     folds, or fewer on a table too small for them.
     """
-    from secondguess.cli.tables import read_labelled
-    from secondguess.runtime.dask_cluster import on_cluster
-    from secondguess.workflows.tune import run as searching
-
-    options = _options(option) if option else None
-    table = read_labelled(file, columns, reading)
-    with on_cluster(scheduler):
-        tuning = searching.tune(
-            model,
-            table.X,
-            table.y,
-            options,
-            n_iter=draws,
-            metric=metric,
-            positive=positive,
-            nested=nested,
-            sample_weight=table.weights,
-            preparer=preparing.preparer(columns),
-            store=store,
-            random_state=seed,
-            n_jobs=jobs,
-            **folds.options(),
-        )
-    conclude(tuning, format, report)
+    tuning = sg.tune(
+        model,
+        file,
+        options=_options(option) if option else None,
+        n_iter=draws,
+        metric=metric,
+        positive=positive,
+        nested=nested,
+        store=store,
+        scheduler=scheduler,
+        random_state=seed,
+        n_jobs=jobs,
+        **columns.options(),
+        **folds.options(),
+        **preparing.options(),
+        **reading.options(),
+    )
+    show(tuning, format, report)
 
 
 def _options(texts: list[str]) -> dict[str, str]:

@@ -3,9 +3,29 @@
 import re
 from typing import Any
 
-from secondguess.runtime.errors import DataError, listing, notice
-from secondguess.table.labels import loose_spelling
+from secondguess.runtime.errors import DataError, OptionError, listing, notice
+from secondguess.table.labels import LabelIndex, loose_spelling
 from secondguess.table.schema import Column
+
+
+def is_names(given: Any) -> bool:
+    names = given if isinstance(given, list | tuple) else [given]
+    return all(isinstance(name, str) for name in names)
+
+
+def named_columns(items: tuple[str, ...], names: list[str]) -> dict[str, str] | list[str]:
+    """From names, or ``CLASS=COLUMN``. Either may have = in its own name, as ``<=50K`` does."""
+    index = LabelIndex(names)
+    if not any("=" in item and index.find(item) < 0 for item in items):
+        return list(items)
+    pairs = {}
+    for item in items:
+        splits = [(item[:at], item[at + 1 :]) for at, sign in enumerate(item) if sign == "="]
+        if not splits:
+            raise OptionError(f"Write every one of --probabilities as CLASS=COLUMN, also {item!r}.")
+        label, name = next((pair for pair in splits if index.find(pair[1]) >= 0), splits[-1])
+        pairs[label.strip()] = name.strip()
+    return pairs
 
 
 def classes_named_by(names: list[str], target: Column) -> list[Any]:

@@ -1,6 +1,8 @@
 """An audit in words."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from secondguess.core.metrics import Predictions
 from secondguess.report.data import json_records
@@ -8,8 +10,10 @@ from secondguess.report.document import Cell, Document, Grid, Part, Picture
 from secondguess.report.plots.bars import bars_picture
 from secondguess.report.plots.confusion import confusion_picture
 from secondguess.runtime.errors import counted
-from secondguess.workflows.audit.result import Audit
 from secondguess.workflows.audit.segments import error_interval
+
+if TYPE_CHECKING:
+    from secondguess.workflows.audit.result import Audit
 
 SHOWN_ROWS = 10
 SHOWN_RULES = 5

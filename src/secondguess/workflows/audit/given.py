@@ -10,16 +10,18 @@ import pandas as pd
 
 from secondguess.core.targets import check_target
 from secondguess.ensembles.rectifier.assorters import GivenAnswers, column_labels
+from secondguess.io.datasets import as_names
 from secondguess.runtime.arrays import Floats
-from secondguess.runtime.errors import DataError, counted, listing, notice, suggestion
+from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
 from secondguess.table.columns import sorted_labels
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, encode_target
+from secondguess.table.labels import LabelIndex
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import Drop
 from secondguess.table.schema import Column, find_columns
 from secondguess.table.table import Table
-from secondguess.workflows.audit.class_columns import classes_named_by
+from secondguess.workflows.audit.class_columns import classes_named_by, is_names, named_columns
 from secondguess.workflows.audit.subject import Subject, labelled
 
 # Each probability may have been rounded to two decimals.
@@ -28,6 +30,18 @@ _ROUNDING = 0.0051
 
 def given_subject(X: Any, y: Any, predicted: Any, probabilities: Any) -> Subject:
     table, target = encode(X), encode_target(y)[0]
+    if is_names(probabilities):
+        probabilities = named_columns(as_names(probabilities), table.schema.names)
+    wanted = [*probabilities.values()] if isinstance(probabilities, Mapping) else probabilities
+    for names in filter(is_names, [predicted, wanted]):
+        if (
+            target.name not in table.schema.names
+            and LabelIndex(as_names(names)).find(target.name) >= 0
+        ):
+            raise OptionError(
+                f"{target.name!r} cannot hold both the predictions and the true classes. "
+                "Name the column of true classes with --target."
+            )
     at = None
     positions: dict[Any, int] = {}
     if predicted is not None:
@@ -86,13 +100,12 @@ def _answer_column(table: Table, predicted: Any) -> tuple[Table, int]:
 
 def _probability_columns(table: Table, given: Any, target: Column) -> tuple[Table, dict[Any, int]]:
     """The table, with any columns added, and the position of each class's column."""
-    given = [given] if isinstance(given, str) else given
     given = given.to_frame() if isinstance(given, pd.Series) and given.name else given
     if isinstance(given, Mapping | list | tuple) and not given:
         raise DataError("probabilities is empty. Name a column for each class.")
     if isinstance(given, Mapping):
         labels, at = list(given), find_columns(list(given.values()), table.schema.names)
-    elif isinstance(given, list | tuple) and all(isinstance(name, str) for name in given):
+    elif is_names(given):
         at = find_columns(given, table.schema.names)
         labels = classes_named_by([table.schema[position].name for position in at], target)
     else:

@@ -1,21 +1,20 @@
 """The result of an audit."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
+from secondguess.report.document import Document
 from secondguess.report.result import Result
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.errors import OptionError, counted
 from secondguess.runtime.options import whole
+from secondguess.workflows.audit.document import audit_document
 from secondguess.workflows.audit.segments import Segment, Segments, error_interval
 from secondguess.workflows.audit.subject import Subject
-
-if TYPE_CHECKING:
-    from secondguess.report.document import Document
 
 _COLUMNS = [
     *("segment", "rows", "errors", "error_rate", "held_out_error_rate", "low", "high", "p"),
@@ -121,7 +120,5 @@ class Audit(Result):
             frame.insert(1, str(identifier.name), identifier.convert_dtypes().array[rows])
         return frame.infer_objects()
 
-    def _document(self) -> "Document":
-        from secondguess.workflows.audit.document import audit_document
-
+    def _document(self) -> Document:
         return audit_document(self)

@@ -2,15 +2,20 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.evaluation.models import as_model
+from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, is_file, read_spec
+from secondguess.io.outputs import FilePath, check_output
+from secondguess.io.settings import Conventions
+from secondguess.io.writing import table_suffix, write_table
 from secondguess.runtime.arrays import Floats, Mask
-from secondguess.runtime.errors import DataError, OptionError, counted
-from secondguess.runtime.options import SHARED_RULES, whole
+from secondguess.runtime.errors import DataError, OptionError, counted, notice
+from secondguess.storage import files
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import KEEP, Drop, GroupRare
@@ -22,6 +27,10 @@ from secondguess.workflows.audit.given import given_subject
 from secondguess.workflows.audit.result import Audit, Findings
 from secondguess.workflows.audit.segments import find_segments, hold_out
 from secondguess.workflows.audit.subject import Subject, model_subject
+from secondguess.workflows.options import (
+    check_run_options,
+    fitted_classifier,
+)
 
 MIN_ROWS = 10
 
@@ -29,22 +38,26 @@ MIN_ROWS = 10
 def audit(
     model: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     predicted: Any = None,
     probabilities: Any = None,
     rectifier: Any = None,
     random_state: int = 0,
     n_jobs: int | None = None,
+    drop: Names = None,
+    save: FilePath | None = None,
+    mislabelled: FilePath | None = None,
+    **reading: Unpack[ReadOptions],
 ) -> Audit:
     """Find where a model is wrong, what a rectifier would fix, and which labels to doubt.
 
     Parameters
     ----------
-    model : fitted classifier or None
+    model : fitted classifier, path or None
         Ours or any scikit-learn classifier. None for predictions that were made elsewhere.
-    X, y : table and classes
-        Rows that the model was not trained on.
+    X, y, drop, reading
+        As for ``train``, but rows that the model was not trained on. A file's are numbered from 1.
     predicted : column name or array, optional
         Each row's predicted class.
     probabilities : list of column names, dict, frame or array, optional
@@ -57,16 +70,25 @@ def audit(
         The seed of the held-out rows and the folds.
     n_jobs : int, optional
         The number of threads; -1 for all cores. It changes no result.
+    save, mislabelled : path, optional
+        Where to write the corrected model, and the table of doubted rows.
     """
-    whole(0).check("random_state", random_state)
-    SHARED_RULES["n_jobs"].check("n_jobs", n_jobs)
+    check_run_options(random_state, n_jobs)
     if (model is None) == (predicted is None and probabilities is None):
         raise OptionError("Audit either a model, or predictions: predicted, probabilities or both.")
     rectifier = None if rectifier is None else as_model(rectifier, random_state)
+    for flag, path in {"--save": save, "--mislabelled": mislabelled}.items():
+        if path is not None:
+            check_output(flag, path, model, X)
+    if mislabelled is not None:
+        table_suffix(mislabelled)
+    model = fitted_classifier(model, n_jobs) if is_file(model) else model
+    data = _read(model, Input(X, y, reading, drop))
+    X = data.X
     if model is None:
-        subject = given_subject(X, y, predicted, probabilities)
+        subject = given_subject(X, data.y, predicted, probabilities)
     else:
-        subject = model_subject(model, X, y)
+        subject = model_subject(model, X, data.y)
     n_rows = len(subject.rows)
     if n_rows < MIN_ROWS:
         raise DataError(f"An audit needs {MIN_ROWS} rows or more, not {counted(n_rows, 'row')}.")
@@ -84,7 +106,35 @@ def audit(
 
     index = X.index[subject.rows] if isinstance(X, pd.DataFrame) else pd.Index(subject.rows)
     findings = Findings(segments, *doubted_rows(subject, opinion), warning)
-    return Audit(subject, findings, corrected, index, _identifier(X, subject, dropped))
+    found = Audit(subject, findings, corrected, index, _identifier(X, subject, dropped))
+    corrected.conventions_ = data.conventions
+    if getattr(model, "conventions_", Conventions()) != Conventions():
+        corrected.conventions_ = model.conventions_
+    if save is not None:
+        files.save(corrected, save)
+        unchanged = " It changes no answer." if corrected.rectifier_ is None else ""
+        notice(f"The corrected model is in {save}.{unchanged}")
+    if mislabelled is not None:
+        write_table(found.mislabelled, mislabelled)
+        notice(f"{mislabelled} lists {counted(len(found.mislabelled), 'doubted row')}.")
+    return found
+
+
+def _read(model: Any, table: Input) -> Dataset:
+    if not isinstance(model, TableClassifier) or not hasattr(model, "target_"):
+        data = table.read()
+    elif table.is_file:
+        data = table.read_like(read_spec(model))
+        if model.schema_.named:  # With the identifiers of training, which name the doubted rows.
+            names = [name for name in data.frame if name in data.X or name in model.schema_.names]
+            data = replace(data, X=data.frame[names])
+    else:
+        data = table.read() if table.has_target else table.read_like(read_spec(model))
+    if data.weights is not None:
+        notice("An audit counts each row once, so the file's row weights are not used.")
+    if table.is_file:
+        data = replace(data, X=data.X.set_axis(pd.RangeIndex(1, len(data.X) + 1)))
+    return data
 
 
 def _searchable(table: Table, wrong: Mask, searched: Mask) -> tuple[Table, list[str]]:

@@ -1,5 +1,9 @@
 """Clusters in words."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
 from secondguess.learners.som.estimator import SelfOrganizingMap
@@ -7,7 +11,9 @@ from secondguess.learners.som.traits import NO_TRAIT
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.plots.som import borders_picture, map_picture
 from secondguess.runtime.errors import counted, listing
-from secondguess.workflows.cluster.run import Clustering
+
+if TYPE_CHECKING:
+    from secondguess.workflows.cluster.result import Clustering
 
 SHOWN_ROWS = 10
 SHOWN_VALUES = 20

@@ -1,63 +1,76 @@
 """Clustering a table as it comes, and what came of it."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any, Unpack
 
-import numpy as np
 import pandas as pd
-from sklearn.metrics import adjusted_rand_score
 
+from secondguess.io.datasets import (
+    Input,
+    Names,
+    ReadOptions,
+    as_pandas,
+)
+from secondguess.io.outputs import FilePath, check_output, unused_name
+from secondguess.io.writing import table_suffix, write_table
 from secondguess.learners.som.estimator import SelfOrganizingMap
-from secondguess.report.result import Result
-from secondguess.runtime.arrays import Floats
-from secondguess.runtime.errors import notice
+from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.table.preparing.preparer import TablePreparer
-
-if TYPE_CHECKING:
-    from secondguess.report.document import Document
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Clustering(Result):
-    """``known`` is a column that the map never saw, to hold the clusters against."""
-
-    model: SelfOrganizingMap
-    X: pd.DataFrame
-    known: pd.Series | None
-
-    def to_frame(self) -> pd.DataFrame:
-        """Each row, from 1, with its cluster, its place on the map and its distance from there."""
-        places = self.model.transform(self.X).astype(int).reset_index(drop=True)
-        rows = pd.DataFrame({"row": np.arange(len(self.X)) + 1, "cluster": self.model.labels_})
-        return rows.join(places).assign(distance=np.abs(self.model.score_samples(self.X)))
-
-    def crossed(self) -> pd.DataFrame:
-        """How many rows of each known value (down) are in each cluster (across)."""
-        assert self.known is not None
-        return pd.crosstab(self.known.to_numpy(dtype=object), self.model.labels_)
-
-    def agreement(self) -> float:
-        """The adjusted Rand index with the known column, over the rows that have a value."""
-        assert self.known is not None
-        codes = pd.factorize(self.known)[0]
-        return float(adjusted_rand_score(codes[codes >= 0], self.model.labels_[codes >= 0]))
-
-    def _document(self) -> "Document":
-        from secondguess.workflows.cluster.document import clustering_document
-
-        return clustering_document(self)
+from secondguess.workflows.cluster.result import Clustering
 
 
 def cluster(
-    model: SelfOrganizingMap,
-    X: pd.DataFrame,
-    known: pd.Series | None = None,
-    weights: Floats | None = None,
+    X: Any,
+    y: Any = None,
+    *,
+    clusters: int | None = None,
+    shape: tuple[int, int] | None = None,
+    drop: Names = None,
+    output: FilePath | None = None,
+    random_state: int = 0,
+    n_jobs: int | None = -1,
+    **reading: Unpack[ReadOptions],
 ) -> Clustering:
-    """Fit the map, without identifiers and constants."""
-    preparer = TablePreparer().fit(X)
-    used = X.iloc[:, preparer._used_positions()]
+    """Group similar rows on a self-organising map, and describe the groups.
+
+    Parameters
+    ----------
+    X, drop, random_state, n_jobs, reading
+        As for ``train``. Identifiers and constant columns are left out.
+    y : column name or array, optional
+        Known groups, to hide from the map and compare the clusters with.
+    clusters : int, optional
+        How many. By default, the clearest number from 2 to 8.
+    shape : (int, int), optional
+        The map's rows and columns. By default, by the table's size.
+    output : path, optional
+        Write the table here, with each row's cluster.
+    """
+    model = SelfOrganizingMap(
+        "auto" if clusters is None else clusters,
+        shape=shape or "auto",
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    model._check_options()
+    if output is not None:
+        check_output("--output", output, X)
+        table_suffix(output)
+    data = Input(X, y, reading, drop).read(needs_target=False)
+    table = as_pandas(data.X)
+    if not table.shape[1]:
+        raise OptionError("No column is left to cluster by. Drop fewer.")
+    known = data.y if data.y is None else pd.Series(data.y, name=getattr(data.y, "name", "y"))
+    if known is not None and len(known) != len(table):
+        raise DataError(f"X has {counted(len(table), 'row')}, but y has {len(known):,}.")
+    preparer = TablePreparer().fit(table)
+    used = table.iloc[:, preparer._used_positions()]
     for name, decision in preparer._decisions().items():
         if name not in used:
             notice(decision)
-    return Clustering(model.fit(used, sample_weight=weights), used, known)
+    model.fit(used, sample_weight=data.weights)
+    if output is not None:
+        frame = as_pandas(data.frame)
+        name = unused_name("cluster", frame)
+        write_table(frame.assign(**{name: model.labels_}), output)
+        notice(f"The table is in {output}, with a last column named {name!r}.")
+    return Clustering(model, used, known)

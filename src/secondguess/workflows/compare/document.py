@@ -1,15 +1,17 @@
 """A comparison in words."""
 
+from __future__ import annotations
+
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from secondguess.core.metrics import Metric, Predictions
-from secondguess.evaluation.problem import Problem
 from secondguess.evaluation.significance import verdict
 from secondguess.report.document import Cell, Document, Grid, Part
+from secondguess.report.notes import class_notes, problem_note
 from secondguess.report.numbers import (
     in_words,
     marks_note,
@@ -20,8 +22,9 @@ from secondguess.report.numbers import (
 )
 from secondguess.report.plots.confusion import confusion_picture
 from secondguess.report.plots.scores import scores_picture
-from secondguess.runtime.errors import counted
-from secondguess.workflows.compare.result import Comparison
+
+if TYPE_CHECKING:
+    from secondguess.workflows.compare.result import Comparison
 
 
 def comparison_document(comparison: Comparison) -> Document:
@@ -50,27 +53,6 @@ def _pictures(comparison: Comparison) -> list[Part]:
         scores_picture(title, models, scores[models].to_numpy(), metric, baseline),
         replace(confusion, title=f"{confusion.title}: {comparison.best}"),
     ]
-
-
-def problem_note(problem: Problem) -> str:
-    examples, totals = problem.examples, problem.tested.class_totals
-    commonest = examples.class_totals.argmax()
-    return (
-        f"{counted(len(examples), 'row')}, {counted(len(examples.table.schema), 'column')} and "
-        f"{np.count_nonzero(examples.class_totals)} classes of {examples.target.name!r}, "
-        f"scored on {problem.description}. Always answering {examples.target.values[commonest]!r} "
-        f"would be {totals[commonest] / totals.sum():.2%} accurate."
-    )
-
-
-def class_notes(metrics: list[Metric], problem: Problem, positive: int | None) -> list[str]:
-    """Which class the metrics of a class are about, if any are shown."""
-    titles = ", ".join(metric.title for metric in metrics if metric.is_per_class)
-    if not titles:
-        return []
-    if positive is None:
-        return [f"Averaged over the classes, each counting equally: {titles}."]
-    return [f"The positive class is {problem.examples.target.values[positive]!r}, for {titles}."]
 
 
 def _finding(comparison: Comparison, summary: pd.DataFrame) -> str:

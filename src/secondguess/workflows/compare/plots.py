@@ -1,31 +1,23 @@
 """The critical-difference diagram: mean ranks, with bars over models that cannot be told apart."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.labels import labels
-from secondguess.runtime.errors import OptionError
-from secondguess.workflows.compare.ranking import Ranking
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from secondguess.workflows.compare.ranking import Ranking
 
 _LETTERS = 30
 _LETTER_INCHES = 0.075
 _SCALE_INCHES = 3.2
 # In rows of names.
 _BAR_SPACING = 0.45
-
-
-def critical_difference(ranking: Ranking, *, ax: "Axes | None" = None) -> "Axes":
-    """The mean ranks from ``compare`` on many tables. A bar joins models that may be equal."""
-    if not isinstance(ranking, Ranking):
-        raise OptionError(
-            "This picture needs the result of compare on several tables, "
-            f"not {type(ranking).__name__}."
-        )
-    return style.draw(ranks_picture(ranking), ax)
 
 
 def ranks_picture(ranking: Ranking) -> Picture:
@@ -36,7 +28,7 @@ def ranks_picture(ranking: Ranking) -> Picture:
     margin_inches = 0.7 + _LETTER_INCHES * max(map(len, names))
     per_inch = (last - 1) / _SCALE_INCHES
 
-    def draw(ax: "Axes") -> None:
+    def draw(ax: Axes) -> None:
         for place, (name, rank) in enumerate(zip(names, ranks, strict=True)):
             is_left = place < n_left
             row = first_row + (place if is_left else len(ranks) - 1 - place)

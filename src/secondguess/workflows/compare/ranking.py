@@ -1,7 +1,6 @@
 """The result of comparing models over many tables."""
 
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,11 +13,10 @@ from secondguess.evaluation.significance import (
     holm,
     wilcoxon_test,
 )
+from secondguess.report.document import Document
 from secondguess.report.result import Result
+from secondguess.workflows.compare.ranking_document import ranking_document
 from secondguess.workflows.compare.result import Comparison
-
-if TYPE_CHECKING:
-    from secondguess.report.document import Document
 
 # Scores that agree to this many decimals are tied.
 _DECIMALS = 12
@@ -93,9 +91,7 @@ class Ranking(Result):
             reached = stop
         return cliques
 
-    def _document(self) -> "Document":
-        from secondguess.workflows.compare.ranking_document import ranking_document
-
+    def _document(self) -> Document:
         return ranking_document(self)
 
 

@@ -1,6 +1,8 @@
 """A comparison over many tables, in words."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,8 +13,10 @@ from secondguess.report.numbers import in_words, marks_note, p_clause, p_value_t
 from secondguess.runtime.errors import counted
 from secondguess.workflows.compare.document import model_verdict
 from secondguess.workflows.compare.plots import ranks_picture
-from secondguess.workflows.compare.ranking import Ranking
-from secondguess.workflows.compare.result import Comparison
+
+if TYPE_CHECKING:
+    from secondguess.workflows.compare.ranking import Ranking
+    from secondguess.workflows.compare.result import Comparison
 
 
 def ranking_document(ranking: Ranking) -> Document:

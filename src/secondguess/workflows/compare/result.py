@@ -1,7 +1,7 @@
 """The result of comparing models on one table."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,12 @@ from secondguess.core.metrics import Metric, Predictions
 from secondguess.evaluation.failures import Failure
 from secondguess.evaluation.problem import Problem
 from secondguess.evaluation.significance import corrected_t_test, fold_overlap
+from secondguess.report.document import Document
 from secondguess.report.result import Result
 from secondguess.runtime.errors import OptionError, listing
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
-
-if TYPE_CHECKING:
-    from secondguess.report.document import Document
+from secondguess.workflows.compare.document import comparison_document
 
 # A single test table is cut into at most this many parts, to see how its scores vary.
 TEST_PARTS = 20
@@ -138,7 +137,5 @@ class Comparison(Result):
             for name, entry in self._entries.items()
         }
 
-    def _document(self) -> "Document":
-        from secondguess.workflows.compare.document import comparison_document
-
+    def _document(self) -> Document:
         return comparison_document(self)

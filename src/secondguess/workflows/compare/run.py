@@ -1,24 +1,32 @@
 """Comparing models on the same folds, of one table or of many."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypedDict, Unpack, overload
+from typing import Any, Unpack, overload
+
+import narwhals as nw
 
 from secondguess.core.metrics import Metric, find_metric
 from secondguess.core.targets import positive_class
 from secondguess.evaluation.failures import Failure, told_failure
-from secondguess.evaluation.models import behind, named_models, tell_preparation
+from secondguess.evaluation.models import named_models, tell_preparation, with_preparer
 from secondguess.evaluation.problem import Problem, cross_validated, encode_sample, tested_apart
 from secondguess.evaluation.running import StorePath, run_trials
 from secondguess.evaluation.trials import Trial
 from secondguess.evaluation.validation import Validation
-from secondguess.runtime.errors import DataError, OptionError, listing, suggestion
-from secondguess.runtime.notice_prefix import notices_about
+from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
+from secondguess.runtime.errors import DataError, OptionError, listing, notices_about, suggestion
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.workflows.compare.files import read_many, table_files
 from secondguess.workflows.compare.ranking import Ranking
 from secondguess.workflows.compare.result import Comparison, Entry
+from secondguess.workflows.options import (
+    make_preparer,
+    prepares_by_default,
+    using,
+)
 
 
-class _Options(TypedDict, total=False):
+class _Options(ReadOptions, total=False):
     """Those of ``compare``, for the overloads that tell an editor which result it gives."""
 
     metrics: str | Iterable[str]
@@ -28,18 +36,27 @@ class _Options(TypedDict, total=False):
     n_repeats: int
     groups: Any
     time: Any
-    test: tuple[Any, ...] | None
+    test: Any
     sample_weight: Any
     preparer: TablePreparer | None
     store: StorePath
     random_state: int
     n_jobs: int | None
+    drop: Names
+    as_is: Names
+    text: Names
+    prepare: bool | None
+    scheduler: Any
 
 
 @overload
 def compare(models: Any, X: Any, y: Any, **options: Unpack[_Options]) -> Comparison: ...
 @overload
-def compare(models: Any, X: Mapping[Any, Any], **options: Unpack[_Options]) -> Ranking: ...
+def compare(
+    models: Any, X: Mapping[Any, Any] | list[Any], **options: Unpack[_Options]
+) -> Ranking: ...
+@overload
+def compare(models: Any, X: Any, **options: Unpack[_Options]) -> Comparison | Ranking: ...
 def compare(
     models: Any,
     X: Any,
@@ -52,12 +69,18 @@ def compare(
     n_repeats: int = 1,
     groups: Any = None,
     time: Any = None,
-    test: tuple[Any, ...] | None = None,
+    test: Any = None,
     sample_weight: Any = None,
     preparer: TablePreparer | None = None,
     store: StorePath = None,
     random_state: int = 0,
     n_jobs: int | None = None,
+    drop: Names = None,
+    as_is: Names = None,
+    text: Names = None,
+    prepare: bool | None = None,
+    scheduler: Any = None,
+    **reading: Unpack[ReadOptions],
 ) -> Comparison | Ranking:
     """Cross-validate models on the same folds, and test each against a baseline.
 
@@ -65,9 +88,9 @@ def compare(
     ----------
     models : list, dict or str
         Model texts or classifiers, ours or scikit-learn's. A dict gives them names.
-    X, y : table and classes
-        As for ``fit``. For many tables, ``X`` is a dict from their names to ``(X, y)`` or
-        ``(X, y, sample_weight)``, and there is no ``y``.
+    X, y, drop, as_is, text, scheduler, reading
+        As for ``train``. For many tables, ``X`` is a folder, a list of paths, or a dict from
+        names to ``(X, y)`` or ``(X, y, sample_weight)``.
     metrics : list of str
         From accuracy, balanced_accuracy, log_loss, kappa, precision, recall, f1 and auc.
         The first one decides which model is best.
@@ -84,12 +107,14 @@ def compare(
         Rows of one group are never on both sides of a fold. Models do not see the column.
     time : column name, array or True, optional
         Each fold trains only on rows earlier than its test rows. True takes the rows' order.
-    test : (X, y) or (X, y, sample_weight), optional
+    test : frame, path, (X, y) or (X, y, sample_weight), optional
         Train once on all rows and test on these, instead of cross-validating.
     sample_weight : array, optional
         How many times each row counts, in training and in the scores.
     preparer : TablePreparer, optional
         Fitted before each model, on each fold's training rows.
+    prepare : bool, optional
+        Whether to use the default preparer. By default, if ``X`` is a file or ``y`` a name.
     store : path, optional
         An SQLite file that keeps each finished fold, so that a later run does only what is missing.
     random_state : int
@@ -102,11 +127,14 @@ def compare(
     Comparison, or Ranking for many tables
         A model that fails is listed in its ``failures``. If all do, the first error is raised.
     """
-    chosen = _find_metrics(metrics)
+    chosen, files = _find_metrics(metrics), table_files(X)
+    preparer = preparer or make_preparer(
+        y, drop, as_is, text, prepares_by_default(prepare, files[0] if files else X, y, as_is, text)
+    )
     # With a single fold, threads do more good inside each model.
     outer_jobs, inner_jobs = (n_jobs, None) if test is None else (None, n_jobs)
     named = named_models(models, random_state, inner_jobs)
-    named = {name: behind(preparer, model) for name, model in named.items()}
+    named = {name: with_preparer(preparer, model) for name, model in named.items()}
     baseline = _find_baseline(baseline, list(named))
 
     def problem_of(X: Any, y: Any, weights: Any = None) -> Problem:
@@ -121,8 +149,16 @@ def compare(
             "Leave out either it or them."
         )
 
-    is_many = isinstance(X, Mapping) and y is None
-    tables = _many_tables(X, test, sample_weight) if is_many else {None: (X, y, sample_weight)}
+    if is_many := bool(files) or (isinstance(X, Mapping) and y is None):
+        if test is not None or sample_weight is not None:
+            raise OptionError("test and sample_weight are for one table. Leave them out with many.")
+        tables = _many_tables(read_many(files, y, as_names(drop), reading) if files else X)
+    else:
+        data = Input(X, y, reading, drop, sample_weight).read()
+        tables = {None: (data.X, data.y, data.weights)}
+        if is_file(test) or nw.dependencies.is_into_dataframe(test):
+            held = Input(test, None, reading if is_file(test) else {}).read_like(data.spec())
+            test = held.X, held.y, held.weights
     problems = {}
     for name, table in tables.items():
         try:
@@ -135,7 +171,8 @@ def compare(
                 raise
             raise type(error)(f"{name}: {error}") from None
 
-    entries, failures = _run(problems, named, outer_jobs, store)
+    with using(scheduler):
+        entries, failures = _run(problems, named, outer_jobs, store)
     comparisons: dict[Any, Comparison] = {
         name: Comparison(
             problems[name][0], found, chosen, baseline, [f for f in failures if f.table == name]
@@ -147,9 +184,7 @@ def compare(
     return comparisons[None]
 
 
-def _many_tables(tables: Mapping[Any, Any], test: Any, weights: Any) -> dict[str | None, Any]:
-    if test is not None or weights is not None:
-        raise OptionError("test and sample_weight are for one table. Leave them out with many.")
+def _many_tables(tables: Mapping[Any, Any]) -> dict[str | None, Any]:
     if not tables or not all(isinstance(t, tuple) and len(t) in (2, 3) for t in tables.values()):
         raise OptionError("Many tables are a dict from names to (X, y) or (X, y, sample_weight).")
     return {str(name): table for name, table in tables.items()}

@@ -1,6 +1,9 @@
 """An evaluation in words."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,7 +20,9 @@ from secondguess.report.plots.curves import (
     roc_picture,
 )
 from secondguess.runtime.errors import counted
-from secondguess.workflows.evaluate.run import Evaluation
+
+if TYPE_CHECKING:
+    from secondguess.workflows.evaluate.result import Evaluation
 
 _OF_A_CLASS = [METRICS[name] for name in ("precision", "recall", "f1", "auc")]
 # A wider confusion matrix does not fit a terminal, so its largest entries are listed instead.
@@ -39,7 +44,8 @@ def evaluation_document(evaluation: Evaluation) -> Document:
     if np.count_nonzero(evaluation.class_totals) > 1:
         evidence += [picture(evaluation.curves, classes) for picture in curves]
     records = pd.DataFrame(
-        {"metric": metric.name} | vars(estimate) for metric, estimate in evaluation.scores.items()
+        {"metric": metric.name} | vars(estimate)
+        for metric, estimate in evaluation.estimates.items()
     )
     facts = {
         "rows": evaluation.n_rows,
@@ -53,7 +59,7 @@ def evaluation_document(evaluation: Evaluation) -> Document:
 
 
 def _finding(evaluation: Evaluation) -> str:
-    accuracy, totals = evaluation.scores[METRICS["accuracy"]], evaluation.class_totals
+    accuracy, totals = evaluation.estimates[METRICS["accuracy"]], evaluation.class_totals
     flattered = " The model was trained on these rows, so that flatters it."
     return (
         f"The model is right on {accuracy.score:.1%} of {counted(evaluation.n_rows, 'row')} "
@@ -65,7 +71,7 @@ def _finding(evaluation: Evaluation) -> str:
 
 def _scores_grid(evaluation: Evaluation) -> Grid:
     rows = []
-    for metric, estimate in evaluation.scores.items():
+    for metric, estimate in evaluation.estimates.items():
         score, low, high = (score_text(metric, figure) for figure in vars(estimate).values())
         interval = "" if UNDEFINED in (low, high) else f"{low} to {high}"
         rows.append([Cell(metric.title), Cell(score, "strong"), Cell(interval, "faint")])

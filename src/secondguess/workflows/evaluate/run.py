@@ -1,43 +1,55 @@
 """Scoring a fitted model on labelled rows, which may come in batches of any number."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, Unpack
 
 import numpy as np
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.decision import cost_metric
-from secondguess.core.metrics import METRICS, Metric, Predictions
+from secondguess.core.metrics import METRICS
 from secondguess.core.targets import check_new_classes, positive_class
-from secondguess.evaluation.intervals import Estimate, estimate
+from secondguess.evaluation.intervals import estimate
 from secondguess.evaluation.new_rows import TrainedRows, UnseenValues
 from secondguess.evaluation.scorebook import Scorebook
-from secondguess.runtime.arrays import Floats
+from secondguess.io.datasets import Input, ReadOptions, read_spec
 from secondguess.runtime.errors import DataError, counted, notice
-from secondguess.table.examples import Examples, encode_target
-from secondguess.table.schema import Column
+from secondguess.table.examples import Examples, encode_target, encode_weights
 from secondguess.table.table import Table
+from secondguess.workflows.evaluate.result import Evaluation
+from secondguess.workflows.options import (
+    check_run_options,
+    fitted_classifier,
+)
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    """``exact`` gives every score but AUC. ``curves`` are the rows, or a sample of a long file's.
+def evaluate(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    positive: Any = None,
+    sample_weight: Any = None,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Evaluation:
+    """Score a model on rows whose classes are known, with 95% intervals.
 
-    ``target`` has the model's classes, and then any that only these rows have.
+    Parameters
+    ----------
+    model, X, n_jobs, reading
+        As for ``predict``.
+    y : column name or array, optional
+        The true classes. By default, the column named as in training.
+    positive, sample_weight, random_state
+        As for ``train``. The positive class is by default that of training.
     """
-
-    target: Column
-    n_rows: int
-    exact: Predictions
-    curves: Predictions
-    scores: dict[Metric, Estimate]
-    threshold: float | None
-    trained_share: float
-
-    @property
-    def class_totals(self) -> Floats:
-        return self.exact.confusion.sum(axis=1)
+    check_run_options(random_state)
+    model = fitted_classifier(model, n_jobs)
+    batches = Input(X, y, reading, weights=sample_weight).batches_like(read_spec(model))
+    return evaluate_model(model, ((x.X, x.y, x.weights) for x in batches), positive, random_state)
 
 
 def evaluate_model(
@@ -49,7 +61,10 @@ def evaluate_model(
     for X, y, weights in batches:
         table, (labels, codes) = model._encode(X), encode_target(y)
         name = labels.name
-        weights = np.ones(len(codes)) if weights is None else weights
+        if len(codes) != len(table):
+            raise DataError(f"X has {counted(len(table), 'row')}, but y has {len(codes):,}.")
+        is_weightless = weights is not None and not np.any(weights)
+        weights = np.zeros(len(codes)) if is_weightless else encode_weights(weights, len(codes))
         n_unlabelled += int((codes < 0).sum())
         examples = Examples(table, labels, codes, weights).take((codes >= 0) & (weights > 0))
         if len(examples):

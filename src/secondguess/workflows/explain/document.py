@@ -1,6 +1,8 @@
 """An explanation of a model in words."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,9 @@ from secondguess.report.plots.tree import tree_picture
 from secondguess.runtime.errors import counted
 from secondguess.workflows.explain.importance import N_SHUFFLES
 from secondguess.workflows.explain.row_document import row_document
-from secondguess.workflows.explain.run import Explanation
+
+if TYPE_CHECKING:
+    from secondguess.workflows.explain.result import Explanation
 
 _NAMED_IN_FINDING = 3
 

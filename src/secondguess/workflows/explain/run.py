@@ -1,32 +1,57 @@
 """Explaining a fitted model, and one of its answers."""
 
 import warnings
-from dataclasses import dataclass
-from typing import Any
-
-import pandas as pd
+from typing import Any, Unpack
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.targets import match_classes
 from secondguess.evaluation.new_rows import trained_share
+from secondguess.io.datasets import Input, ReadOptions, read_spec
 from secondguess.runtime.errors import OptionError, counted
+from secondguess.runtime.options import NONE, whole
 from secondguess.table.examples import encode_target, label_table
 from secondguess.workflows.explain.importance import (
     permutation_importance,
     sample_for_importance,
 )
-from secondguess.workflows.explain.row import MIN_OTHERS, RowExplanation, explain_row
+from secondguess.workflows.explain.result import Explanation
+from secondguess.workflows.explain.row import MIN_OTHERS, explain_row
+from secondguess.workflows.options import (
+    check_run_options,
+    fitted_classifier,
+)
 
 
-@dataclass(frozen=True, eq=False)
-class Explanation:
-    """``importances`` were measured on ``n_rows`` rows, of which training saw ``trained_share``."""
+def explain(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    row: int | None = None,
+    random_state: int = 0,
+    n_jobs: int | None = -1,
+    **reading: Unpack[ReadOptions],
+) -> Explanation:
+    """Show what a model learned, which columns matter, or why one row got its answer.
 
-    model: TableClassifier
-    importances: pd.DataFrame | None = None
-    n_rows: int = 0
-    trained_share: float = 0.0
-    row: RowExplanation | None = None
+    Parameters
+    ----------
+    model, X, y, random_state, n_jobs, reading
+        As for ``evaluate``. Without ``X``, the model only describes itself.
+    row : int, optional
+        Explain this row's answer, counting from 1. The true classes are then not needed.
+    """
+    check_run_options(random_state, n_jobs)
+    (whole(1) | NONE).check("row", row)
+    if X is None and (row is not None or y is not None):
+        raise OptionError("--row and --target are about a file. Name one after the model.")
+    model = fitted_classifier(model, n_jobs if row else 1)  # Columns are shuffled side by side.
+    if X is None:
+        return Explanation(model)
+    data = Input(X, y, reading).read_like(read_spec(model), needs_target=row is None)
+    if row is None:
+        return explain_model(model, data.X, data.y, data.weights, random_state, n_jobs)
+    return explain_answer(model, data.X, data.y, row, random_state)
 
 
 def explain_model(

@@ -1,7 +1,10 @@
 """A forecast in words."""
 
+from __future__ import annotations
+
 import json
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,13 +12,15 @@ import pandas as pd
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.plots.forecast import backtest_picture, errors_picture, forecast_picture
 from secondguess.runtime.errors import counted, listing
-from secondguess.workflows.forecast.result import (
+from secondguess.workflows.forecast.backtest import (
     COVERAGE,
     LAST_VALUE,
     NETWORK,
     SEASONAL,
-    Forecast,
 )
+
+if TYPE_CHECKING:
+    from secondguess.workflows.forecast.result import Forecast
 
 SHOWN_STEPS = 60
 _BASELINES = {LAST_VALUE: "repeating the last value", SEASONAL: "repeating the last season"}

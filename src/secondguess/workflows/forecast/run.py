@@ -1,23 +1,29 @@
 """Backtest a recurrent network on the end of a series, then forecast from the whole of it."""
 
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
 from sklearn.base import clone
 
+from secondguess.io.datasets import Input, Names, ReadOptions
 from secondguess.learners.neural.recurrent import RecurrentRegressor
-from secondguess.runtime.errors import DataError, counted
-from secondguess.workflows.forecast.baselines import choose_season, repeating
-from secondguess.workflows.forecast.result import (
+from secondguess.runtime.errors import DataError, OptionError, counted, notice
+from secondguess.runtime.options import NONE, Rule, whole
+from secondguess.workflows.forecast.backtest import (
     LAST_VALUE,
     NETWORK,
     SEASONAL,
     Backtest,
-    Forecast,
 )
-from secondguess.workflows.forecast.timeline import Timeline
+from secondguess.workflows.forecast.baselines import choose_season, repeating
+from secondguess.workflows.forecast.result import Forecast
+from secondguess.workflows.forecast.timeline import Timeline, lay_out
+from secondguess.workflows.options import (
+    check_run_options,
+)
 
 USUAL_WINDOW, SHORTEST_WINDOW, LONGEST_WINDOW = 30, 4, 120
 MIN_TRAINING_WINDOWS = 10
@@ -26,6 +32,56 @@ _YEAR = np.timedelta64(31_556_952, "s")
 
 
 def forecast(
+    X: Any,
+    y: str | None = None,
+    *,
+    horizon: int = 12,
+    time: str | None = None,
+    window: int | None = None,
+    season: int | None = None,
+    cell: str = "gru",
+    drop: Names = None,
+    random_state: int = 0,
+    n_jobs: int | None = -1,
+    **reading: Unpack[ReadOptions],
+) -> Forecast:
+    """Continue a series with a recurrent network, and backtest it.
+
+    Parameters
+    ----------
+    X, drop, random_state, n_jobs, reading
+        As for ``train``. ``X`` has a row for each step, and its other columns are further inputs.
+    y : column name, optional
+        The series. By default, the last numeric column.
+    horizon : int
+        How many steps to forecast.
+    time : column name, optional
+        The dates or years. By default, they are found.
+    window, season : int, optional
+        How many steps the network reads, and how many a season has. By default, from the dates.
+    cell : {"gru", "elman", "jordan"}
+    """
+    check_run_options(random_state, n_jobs)
+    whole(1).check("horizon", horizon)
+    (whole(1) | NONE).check("window", window)
+    (whole(2) | NONE).check("season", season)
+    (Rule("a column's name", lambda name: isinstance(name, str)) | NONE).check("y", y)
+    model = RecurrentRegressor(cell=cell, random_state=random_state)
+    model._check_options()
+    data = Input(X, y, reading, drop).read(needs_target=False)
+    frame = data.X.rename(columns=str)
+    if y is not None:
+        frame[y := str(data.y.name)] = data.frame[data.y.name]
+    elif not frame.shape[1]:
+        raise OptionError("The column to forecast cannot be dropped.")
+    else:
+        y = [*frame, *frame.select_dtypes("number").columns.drop(time, errors="ignore")][-1]
+        notice(f"The target is {y!r}. Choose another with --target.")
+    timeline = lay_out(frame, y, time)
+    return forecast_timeline(timeline, model, horizon, window=window, season=season, n_jobs=n_jobs)
+
+
+def forecast_timeline(
     timeline: Timeline,
     model: RecurrentRegressor,
     horizon: int,

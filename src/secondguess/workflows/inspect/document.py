@@ -1,6 +1,8 @@
 """An inspection in words."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -9,9 +11,11 @@ from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.numbers import in_words
 from secondguess.runtime.errors import counted
 from secondguess.table.examples import Examples
-from secondguess.workflows.inspect.run import ColumnSummary, Inspection
 
-_KINDS = {"numeric": "numbers", "nominal": "words", "date": "dates"}
+if TYPE_CHECKING:
+    from secondguess.workflows.inspect.result import ColumnSummary, Inspection
+
+_KINDS = {"numeric": "numbers", "nominal": "categories", "date": "dates"}
 _LONGEST_VALUE = 24
 _CLASSES_SHOWN = 30
 _RARE_CLASS = 0.1
@@ -29,7 +33,7 @@ def inspection_document(inspection: Inspection) -> Document:
         evidence.append(_classes_grid(examples))
         facts |= {"target": examples.target.name, "classes": _class_sizes(examples)}
     records = pd.DataFrame(
-        {"column": s.column.name, "kind": s.column.kind, "gaps": s.gaps, "distinct": s.distinct}
+        {"column": s.column.name, "kind": s.column.kind, "gaps": s.missing, "distinct": s.distinct}
         | {"values": _values(s, inspection.n_rows)}
         for s in inspection.columns
     )
@@ -54,11 +58,11 @@ def _columns_grid(inspection: Inspection) -> Grid:
             Cell(_KINDS[summary.column.kind]),
             Cell(_values(summary, inspection.n_rows)),
             Cell(f"{summary.distinct:,}"),
-            Cell(f"{summary.gaps:,}", "plain" if summary.gaps else "faint"),
+            Cell(f"{summary.missing:,}", "plain" if summary.missing else "faint"),
         ]
         for summary in inspection.columns
     ]
-    return Grid(["column", "kind", "values", "distinct", "gaps"], rows, n_labels=3)
+    return Grid(["column", "kind", "values", "distinct", "missing"], rows, n_labels=3)
 
 
 def _values(summary: ColumnSummary, n_rows: int) -> str:

@@ -1,13 +1,13 @@
 """What a table holds, and what in it may mislead a model."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from secondguess.core.fingerprint import row_hashes
 from secondguess.core.targets import check_target
-from secondguess.evaluation.leaks import Leak, find_leaks
+from secondguess.evaluation.leaks import find_leaks
+from secondguess.io.datasets import Input, Names, ReadOptions
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError
 from secondguess.table.encoding import encode
@@ -15,47 +15,39 @@ from secondguess.table.examples import Examples, label_table
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
+from secondguess.workflows.inspect.result import ColumnSummary, Inspection
+from secondguess.workflows.options import (
+    make_preparer,
+)
 
 _VALUES_SHOWN = 4
 
 
-@dataclass(frozen=True)
-class ColumnSummary:
-    """``span`` is the least, median and greatest number; ``commonest`` counts the top values."""
+def inspect(
+    X: Any,
+    y: Any = None,
+    *,
+    drop: Names = None,
+    as_is: Names = None,
+    text: Names = None,
+    prepare: bool = True,
+    **reading: Unpack[ReadOptions],
+) -> Inspection:
+    """Summarise a table's columns and classes, and point out duplicates and leaks.
 
-    column: Column
-    gaps: int
-    distinct: int
-    span: tuple[float, ...] = ()
-    commonest: tuple[tuple[Any, int], ...] = ()
-
-
-@dataclass(frozen=True, eq=False)
-class Inspection:
-    """``examples`` is None where the target cannot be classified, and ``refusal`` says why.
-
-    ``n_repeats`` counts rows equal to an earlier one in the columns that a model would use, and
-    ``n_conflicts`` the rows among such twins that their commonest class does not fit.
+    Parameters
+    ----------
+    X, y, drop, as_is, text, prepare, reading
+        As for ``train``.
     """
-
-    n_rows: int
-    columns: list[ColumnSummary]
-    decisions: list[str]
-    n_repeats: int
-    examples: Examples | None = None
-    refusal: str | None = None
-    n_conflicts: int = 0
-    leaks: tuple[Leak, ...] = ()
-
-
-def inspect_table(X: Any, y: Any, weights: Any, preparer: TablePreparer | None) -> Inspection:
-    table = encode(X)
+    data = Input(X, y, reading, drop).read()
+    preparer, table = make_preparer(y, drop, as_is, text, prepare), encode(data.X)
     columns = list(map(_summarise, table.schema, table.cells.T))
     try:
-        examples = label_table(table, y, weights)
+        examples = label_table(table, data.y, data.weights)
         check_target(examples)
     except DataError as error:
-        decisions = [] if preparer is None else preparer.fit(X).describe().splitlines()
+        decisions = [] if preparer is None else preparer.fit(data.X).describe().splitlines()
         n_repeats = _count_repeats(_used(table, preparer))
         return Inspection(len(table), columns, decisions, n_repeats, refusal=str(error))
 

@@ -1,5 +1,9 @@
 """The paper's two tables, with our figures beside the published ones."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
 from secondguess.report.document import MARKS, Cell, Document, Grid, Part
@@ -7,7 +11,9 @@ from secondguess.report.numbers import marks_note
 from secondguess.runtime.errors import counted
 from secondguess.workflows.reproduce.plots import published_picture
 from secondguess.workflows.reproduce.published import ASSORTERS, BY_TABLE, MEANS, RECTIFIERS
-from secondguess.workflows.reproduce.result import Reproduction
+
+if TYPE_CHECKING:
+    from secondguess.workflows.reproduce.result import Reproduction
 
 CREDIT = (
     'Published figures are from Cheuk Ting Li, "An Ensemble Classifier for Rectifying '

@@ -1,19 +1,17 @@
 """The result of running the paper's experiment."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from secondguess.evaluation.problem import Problem
 from secondguess.evaluation.significance import corrected_t_test, fold_overlap, verdict
+from secondguess.report.document import Document
 from secondguess.report.result import Result
 from secondguess.runtime.arrays import Codes, Floats
+from secondguess.workflows.reproduce.document import reproduction_document
 from secondguess.workflows.reproduce.published import BEST_PAIR
-
-if TYPE_CHECKING:
-    from secondguess.report.document import Document
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +39,13 @@ class TableRun:
 
 
 class Reproduction(Result):
-    """``runs`` and the rows of ``accuracy`` go by the paper's names for its tables."""
+    """What ``reproduce`` found.
+
+    Attributes
+    ----------
+    accuracy : DataFrame
+        In percent, with a row for each table, under the paper's name, and a column for each model.
+    """
 
     def __init__(self, models: list[str], runs: dict[str, TableRun]) -> None:
         self.runs = runs
@@ -57,7 +61,5 @@ class Reproduction(Result):
         by_stem = self.accuracy.rename(index=lambda name: self.runs[name].stem)
         return by_stem.stack().rename_axis(["dataset", "model"]).reset_index(name="accuracy")
 
-    def _document(self) -> "Document":
-        from secondguess.workflows.reproduce.document import reproduction_document
-
+    def _document(self) -> Document:
         return reproduction_document(self)

@@ -9,7 +9,12 @@ import numpy as np
 from secondguess.evaluation.failures import told_failure
 from secondguess.evaluation.running import StorePath, run_batches
 from secondguess.evaluation.trials import Outcome, Trial
+from secondguess.io.datasets import Names, as_names
+from secondguess.io.outputs import FilePath
 from secondguess.runtime.errors import OptionError, suggestion
+from secondguess.workflows.options import (
+    using,
+)
 from secondguess.workflows.reproduce.files import find_tables
 from secondguess.workflows.reproduce.protocol import Family, paper_problem
 from secondguess.workflows.reproduce.published import ASSORTERS, MEANS, RECTIFIERS
@@ -17,15 +22,30 @@ from secondguess.workflows.reproduce.result import Reproduction, TableRun
 
 
 def reproduce(
-    folder: Path, models: str | None = None, n_jobs: int | None = None, store: StorePath = None
+    folder: FilePath,
+    models: Names = None,
+    *,
+    store: StorePath = None,
+    scheduler: Any = None,
+    n_jobs: int | None = -1,
 ) -> Reproduction:
-    """Run the comma-separated ``models``, or else all 40, on the tables that the folder has."""
-    chosen = list(MEANS) if models is None else _find_models(models)
+    """Run the paper's experiment, and show its published figures beside ours.
+
+    Parameters
+    ----------
+    folder : path
+        Holds some or all of the paper's 33 ARFF files.
+    models : str or list of str, optional
+        Such as ``"aode+c45+append, 5nn"``. By default, all 40.
+    store, scheduler, n_jobs
+        As for ``compare``.
+    """
+    chosen = list(MEANS) if models is None else _find_models(",".join(as_names(models)))
     by_first_learner = defaultdict(list)
     for model in chosen:
         by_first_learner[model.split("+")[0]].append(model)
 
-    paths = find_tables(folder)
+    paths = find_tables(Path(folder).expanduser())
     problems = {name: paper_problem(name, path) for name, path in paths.items()}
     trials = {
         (name, model): [Trial(problem, model, fold) for fold in problem.folds]
@@ -38,7 +58,8 @@ def reproduce(
         for related in by_first_learner.values()
         for family in zip(*(trials[name, model] for model in related), strict=True)
     ]
-    outcomes: dict[Trial, Any] = dict(run_batches(_run_family, families, n_jobs, store))
+    with using(scheduler):
+        outcomes: dict[Trial, Any] = dict(run_batches(_run_family, families, n_jobs, store))
     errors = {
         where: outcomes[trial]
         for where, folds in trials.items()

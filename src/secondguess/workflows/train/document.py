@@ -1,6 +1,9 @@
 """A training run in words."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,10 +14,12 @@ from secondguess.ensembles.auto.classifier import AutoClassifier
 from secondguess.report.document import Cell, Document, Grid, Listing, Part
 from secondguess.report.numbers import score_text
 from secondguess.runtime.errors import counted
-from secondguess.workflows.train.run import Training
+
+if TYPE_CHECKING:
+    from secondguess.workflows.train.result import Training
 
 
-def training_document(training: Training, name: str, path: str, remarks: list[str]) -> Document:
+def training_document(training: Training) -> Document:
     held_out, target, decision = training.held_out, training.model.target_, training.model.decision_
     names = ["accuracy", "balanced_accuracy", "log_loss"]
     names += ["f1"] if held_out.positive is None else ["precision", "recall", "f1", "auc"]
@@ -32,21 +37,21 @@ def training_document(training: Training, name: str, path: str, remarks: list[st
         [Cell(m.title), Cell(score_text(m, ours), "strong"), Cell(score_text(m, theirs), "faint")]
         for m, ours, theirs in zip(metrics, records["expected"], records["baseline"], strict=True)
     ]
-    evidence: list[Part] = [Grid(["", name, "majority class"], rows)]
+    evidence: list[Part] = [Grid(["", training.name, "majority class"], rows)]
     if isinstance(auto := training.model.estimator_, AutoClassifier):
         evidence.append(Listing(auto.ensemble_.assorter_.describe()))
     finding = (
         f"Expect {records['expected'][0]:.1%} accuracy on new rows, where always answering "
-        f"{commonest!r} gives {records['baseline'][0]:.1%}. The model is in {path}."
-    )
+        f"{commonest!r} gives {records['baseline'][0]:.1%}."
+    ) + ("" if training.path is None else f" The model is in {training.path}.")
     facts = {
-        "model": name,
-        "path": path,
+        "model": training.name,
+        "path": training.path,
         "rows": len(training.examples),
         "threshold": decision and decision.threshold,
         "leaks": [leak.column for leak in training.leaks],
     }
-    return Document(finding, evidence, _notes(training) + remarks, records, facts)
+    return Document(finding, evidence, _notes(training) + training.remarks, records, facts)
 
 
 def _always_commonest(training: Training) -> Predictions:

@@ -24,14 +24,14 @@ _GRIDS: dict[str | None, dict[str, list[Any]]] = {
 _MEMBERS: dict[str | None, str] = {"rectify": "rectifier", "costs": "estimator"}
 
 
-def usual_options(model: Any) -> dict[str, list[Any]]:
+def default_grid(model: Any) -> dict[str, list[Any]]:
     """A small grid over the options that matter most for this model."""
     name = model_name(model)
     if name in _MEMBERS and (member := getattr(model, _MEMBERS[name])) is not None:
-        return {f"{_MEMBERS[name]}__{key}": values for key, values in usual_options(member).items()}
+        return {f"{_MEMBERS[name]}__{key}": values for key, values in default_grid(member).items()}
     if name not in _GRIDS:
         raise OptionError(
-            f"There is no usual grid for {model_text(model)}. Name the options to try, as in "
+            f"There is no default grid for {model_text(model)}. Name the options to try, as in "
             "options={'name': [1, 2]} (--option name=1,2)."
         )
     return _GRIDS[name]

@@ -1,16 +1,20 @@
 """A search in words."""
 
+from __future__ import annotations
+
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from secondguess.report.document import Cell, Document, Grid, Listing, Part
+from secondguess.report.notes import class_notes, problem_note
 from secondguess.report.numbers import score_text, spread_text
 from secondguess.runtime.errors import counted
-from secondguess.workflows.compare.document import class_notes, problem_note
 from secondguess.workflows.tune.plots import tuning_picture
-from secondguess.workflows.tune.result import Tuning
+
+if TYPE_CHECKING:
+    from secondguess.workflows.tune.result import Tuning
 
 SHOWN_SETTINGS = 10
 

@@ -1,24 +1,16 @@
 """The plot of a search's best settings."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 from secondguess.report.document import Picture
-from secondguess.report.plots import style
 from secondguess.report.plots.scores import scores_picture
-from secondguess.runtime.errors import OptionError
-from secondguess.workflows.tune.result import Tuning
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    from secondguess.workflows.tune.result import Tuning
 
 MOST_SETTINGS = 10
-
-
-def tuning_results(tuning: Tuning, *, ax: "Axes | None" = None) -> "Axes":
-    """The best settings that ``tune`` tried, fold by fold, against the untuned model."""
-    if not isinstance(tuning, Tuning):
-        raise OptionError(f"This picture needs the result of tune, not {type(tuning).__name__}.")
-    return style.draw(tuning_picture(tuning), ax)
 
 
 def tuning_picture(tuning: Tuning) -> Picture:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,14 @@ from secondguess.core.members import new_member
 from secondguess.core.metrics import Metric
 from secondguess.evaluation.failures import Failure
 from secondguess.evaluation.problem import Problem
+from secondguess.io.settings import Conventions
 from secondguess.model_text.names import MEMBER_OPTIONS
 from secondguess.model_text.spelling import value_text
+from secondguess.report.document import Document
 from secondguess.report.result import Result
 from secondguess.runtime.arrays import Floats
+from secondguess.workflows.tune.document import tuning_document
 from secondguess.workflows.tune.search_space import Setting
-
-if TYPE_CHECKING:
-    from secondguess.report.document import Document
 
 # A numeric option with more values than this is summarised in a few spans.
 MAX_LEVELS = 8
@@ -68,8 +68,15 @@ class Tuning(Result):
         The ``model`` and ``message`` of each setting that could not be scored.
     """
 
-    def __init__(self, search: Search, winner: Any, text: str, failures: list[Failure]) -> None:
-        self._search, self._winner = search, winner
+    def __init__(
+        self,
+        search: Search,
+        winner: Any,
+        text: str,
+        failures: list[Failure],
+        conventions: Conventions,
+    ) -> None:
+        self._search, self._winner, self._conventions = search, winner, conventions
         position = best_setting(search.scores, search.metric)
         self.best, self.failures = text, failures
         self.best_options = search.settings[position]
@@ -80,7 +87,9 @@ class Tuning(Result):
     @cached_property
     def best_model(self) -> TableClassifier:
         examples = self._search.problem.examples
-        return new_member(self._winner)._fit_encoded(examples)._remember_rows(examples)
+        model = new_member(self._winner)._fit_encoded(examples)._remember_rows(examples)
+        model.conventions_ = self._conventions
+        return model
 
     def to_frame(self) -> pd.DataFrame:
         """A row a setting, best first: its options, and the metric's mean and ``_sd`` over folds.
@@ -112,9 +121,7 @@ class Tuning(Result):
         }
         return pd.concat(parts, names=["option", "value"]).reset_index()
 
-    def _document(self) -> "Document":
-        from secondguess.workflows.tune.document import tuning_document
-
+    def _document(self) -> Document:
         return tuning_document(self)
 
 

@@ -1,6 +1,6 @@
 """A cross-validated search over a model's options, and an honest estimate of its winner."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -8,17 +8,23 @@ from secondguess.core.folds import Fold
 from secondguess.core.metrics import Metric, find_metric
 from secondguess.core.targets import positive_class
 from secondguess.evaluation.failures import told_failure
-from secondguess.evaluation.models import as_model, behind, tell_preparation
+from secondguess.evaluation.models import as_model, tell_preparation, with_preparer
 from secondguess.evaluation.problem import Problem, cross_validated, encode_sample
 from secondguess.evaluation.running import StorePath, run_trials
 from secondguess.evaluation.trials import Trial
 from secondguess.evaluation.validation import Validation
+from secondguess.io.datasets import Input, Names, ReadOptions
 from secondguess.model_text.spelling import model_text
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import FLAG
 from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.workflows.tune.default_grids import usual_options
+from secondguess.workflows.options import (
+    make_preparer,
+    prepares_by_default,
+    using,
+)
+from secondguess.workflows.tune.default_grids import default_grid
 from secondguess.workflows.tune.result import Search, Tuning, best_setting
 from secondguess.workflows.tune.search_space import list_settings, with_setting
 
@@ -29,7 +35,7 @@ INNER_FOLDS = 3
 def tune(
     model: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     options: Any = None,
     *,
     n_iter: int | None = None,
@@ -45,6 +51,12 @@ def tune(
     store: StorePath = None,
     random_state: int = 0,
     n_jobs: int | None = None,
+    drop: Names = None,
+    as_is: Names = None,
+    text: Names = None,
+    prepare: bool | None = None,
+    scheduler: Any = None,
+    **reading: Unpack[ReadOptions],
 ) -> Tuning:
     """Search for a model's best options, and estimate how well the winner will do on new rows.
 
@@ -52,8 +64,8 @@ def tune(
     ----------
     model : str or classifier
         Model text, or a classifier of ours or scikit-learn's.
-    X, y : table and classes
-        As for ``fit``.
+    X, y, drop, as_is, text, scheduler, reading
+        As for ``train``.
     options : dict or list of dicts, optional
         For each option, a list of values, a SciPy distribution, or text such as ``"1, 5, 15"``
         or ``"0.01..100"``. A member's option is ``"rectifier__n_neighbors"``. By default, a small
@@ -68,26 +80,30 @@ def tune(
         fold's test rows. This takes about three times as long again.
     cv : int, splitter or list of (train, test) rows, optional
         By default 5 stratified folds, or fewer if the table is too small for them.
-    positive, n_repeats, groups, time, sample_weight, preparer, store, random_state, n_jobs
+    positive, n_repeats, groups, time, sample_weight, preparer, prepare, store, random_state, n_jobs
         As for ``compare``.
     """
     FLAG.check("nested", nested)
     scorer = find_metric(metric)
     model = as_model(model, random_state)
-    sample = encode_sample(X, y, sample_weight, groups, time)
+    prepare = prepares_by_default(prepare, X, y, as_is, text)
+    preparer = preparer or make_preparer(y, drop, as_is, text, prepare)
+    data = Input(X, y, reading, drop, sample_weight).read()
+    sample = encode_sample(data.X, data.y, data.weights, groups, time)
     validation = Validation(cv, n_repeats, random_state, sample.groups, sample.times, OUTER_FOLDS)
-    space = usual_options(model) if options is None else options
+    space = default_grid(model) if options is None else options
     settings = list_settings(space, n_iter, random_state)
     candidates = [with_setting(model, setting) for setting in settings]
     positive_code = positive_class(sample.examples, positive)
     problem = cross_validated(sample, validation)
     inner = [_inner_folds(problem, fold, validation) for fold in problem.folds] if nested else []
 
-    *entrants, as_given = (behind(preparer, each) for each in [*candidates, model])
+    *entrants, as_given = (with_preparer(preparer, each) for each in [*candidates, model])
     tell_preparation(preparer, problem.examples)
     rounds = [(problem.folds, [*entrants, as_given]), *((folds, entrants) for folds in inner)]
     trials = [[[Trial(problem, m, fold) for m in ms] for fold in folds] for folds, ms in rounds]
-    (outer_scores, *inner_scores), errors = _score(trials, scorer, positive_code, n_jobs, store)
+    with using(scheduler):
+        (outer_scores, *inner_scores), errors = _score(trials, scorer, positive_code, n_jobs, store)
     if errors.keys() >= set(range(len(candidates))):
         raise errors[0]
     scores, untuned = outer_scores[:, :-1], outer_scores[:, -1]
@@ -98,7 +114,7 @@ def tune(
     texts = [model_text(each) for each in [*candidates, model]]
     failures = [told_failure(texts[failed], None, error) for failed, error in errors.items()]
     best = best_setting(scores, scorer)
-    return Tuning(search, entrants[best], texts[best], failures)
+    return Tuning(search, entrants[best], texts[best], failures, data.conventions)
 
 
 def _inner_folds(problem: Problem, outer: Fold, validation: Validation) -> list[Fold]:

@@ -1,0 +1,206 @@
+"""A workflow's table, from a frame or a file, with the target split off."""
+
+import os
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, Literal, TypeAlias, TypedDict
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from secondguess.io.batches import Reading, read_batches
+from secondguess.io.cells.numbers import narrowed
+from secondguess.io.settings import Conventions, ReadSettings, ReadSpec
+from secondguess.runtime.errors import DataError, OptionError, counted, notice, suggestion
+from secondguess.table.encoding import encode, series_array
+from secondguess.table.examples import encode_target
+from secondguess.table.labels import LabelIndex
+from secondguess.table.schema import Column, find_columns
+
+Names: TypeAlias = str | Iterable[str] | None
+_CHOOSE_ANOTHER = "Choose another with --target."
+# Flags whose options have scikit-learn's names in Python.
+_PYTHON_NAMES = {
+    "seed": "random_state",
+    "jobs": "n_jobs",
+    "target": "y",
+    "group": "groups",
+    "folds": "cv",
+    "no_header": "header=False",
+    "no_prepare": "prepare=False",
+    "in_order": "time=True",
+}
+
+
+class ReadOptions(TypedDict, total=False):
+    """The options of ``read_table``, which every workflow takes."""
+
+    sheet: str | int | None
+    encoding: str
+    header: bool
+    separator: str | None
+    missing: Names
+    nominal: Names
+    numeric: Names
+    decimal: Literal[".", ","] | None
+    date_order: Literal["dmy", "mdy"] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """``frame`` has every column that was read; ``kept``, those asked for as they were spelled."""
+
+    X: Any
+    y: Any
+    weights: Any = None
+    conventions: Conventions = field(default_factory=Conventions)
+    frame: Any = None
+    kept: Any = None
+
+    def spec(self) -> ReadSpec:
+        """How to read another file of the same table."""
+        return ReadSpec(encode(self.X).schema, self.conventions, _dated(encode_target(self.y)[0]))
+
+
+class Input:
+    """``X`` is a frame, an array or a file. ``y`` is a column's name, the values, or None."""
+
+    def __init__(
+        self, X: Any, y: Any, reading: ReadOptions, drop: Names = None, weights: Any = None
+    ) -> None:
+        for option in reading.keys() - ReadOptions.__annotations__.keys():
+            hint = f" Write {_PYTHON_NAMES[option]}." if option in _PYTHON_NAMES else ""
+            hint = hint or suggestion(option, [*ReadOptions.__annotations__, "random_state"])
+            raise TypeError(f"There is no option {option!r}.{hint}")
+        self.source, self.is_file, self.drop = X, is_file(X), as_names(drop)
+        self.target: Any = y if np.isscalar(y) else None
+        self._y: Any = None if np.isscalar(y) else y
+        self.has_target, self._weights = y is not None, weights
+        self._settings = ReadSettings.of(**reading, ignored=self.drop)
+        self.name = "X"
+        if self.is_file:
+            self.name = str(getattr(X, "name", "The input") if hasattr(X, "read") else X)
+        elif reading:
+            raise OptionError(f"{next(iter(reading))} is for reading a file, but X is not one.")
+
+    def read(self, *, needs_target: bool = True) -> Dataset:
+        """All rows. If a target is needed and none was given, it is the last column."""
+        (dataset,) = self.batches(whole=True, needs_target=needs_target)
+        return dataset
+
+    def batches(self, *, whole: bool = False, needs_target: bool = True) -> Iterator[Dataset]:
+        if not (self.is_file or self.drop or self._y is None):
+            yield Dataset(self.source, self._y, self._weights, frame=self.source)
+            return
+        for read in self._readings(self._settings, None, whole):
+            frame, y = read.frame, self._y
+            dropped = self.columns(frame, self.drop)
+            named = [] if self.target is None else self.columns(frame, [self.target])
+            if named and named[0] in dropped:
+                raise OptionError(f"{named[0]!r} is the target, so it cannot be dropped.")
+            X = frame.drop(columns=dropped)
+            if needs_target and y is None:
+                if X.shape[1] < 2:
+                    raise DataError(
+                        f"{self.name} needs a target and at least one other column, but has "
+                        f"{list(X)}. "
+                        + ("Drop fewer." if dropped else "If that is misread, give --separator.")
+                    )
+                if not named:
+                    named = list(X)[-1:]
+                    notice(f"The target is the last column, {named[0]!r}. {_CHOOSE_ANOTHER}")
+            y = _whole_if_possible(frame[named[0]]) if named else y
+            yield Dataset(X.drop(columns=named), y, read.weights, read.conventions, frame)
+
+    def read_like(self, spec: ReadSpec, *, needs_target: bool = True) -> Dataset:
+        """All rows, read as the training file was, with only the columns that the model takes."""
+        (dataset,) = self.batches_like(spec, whole=True, needs_target=needs_target)
+        return dataset
+
+    def batches_like(
+        self, spec: ReadSpec, *, whole: bool = False, needs_target: bool = True, keep: Names = None
+    ) -> Iterator[Dataset]:
+        assert spec.target is not None
+        if self.drop:
+            raise OptionError("A model takes the columns that it was trained on. Leave out --drop.")
+        name = spec.target.name if self.target is None else self.target
+        spec = replace(spec, target=replace(spec.target, name=str(name)))
+        settings = replace(self._settings, nominal=(), numeric=(), keep=as_names(keep))
+        for read in self._readings(settings, spec, whole):
+            frame, y = read.frame, self._y
+            has_target = LabelIndex(list(frame)).find(name) >= 0
+            if y is None and (has_target or needs_target or self.target is not None):
+                hint = " Name the column of true classes with --target."
+                y = frame[self.columns(frame, [name], hint)[0]]
+            X = frame.drop(columns=self.columns(frame, [name])) if has_target else frame
+            if spec.schema.named and any(isinstance(column, str) for column in frame):
+                X = frame[self.columns(frame, spec.schema.names)]
+            elif self.is_file and X.shape[1] != len(spec.schema):
+                raise DataError(
+                    f"{self.name} has {counted(X.shape[1], 'column')} besides the target, but the "
+                    f"model takes {len(spec.schema)}. It was trained without names, so give those, "
+                    "in order."
+                )
+            yield Dataset(X, y, read.weights, read.conventions, frame, read.kept)
+
+    def columns(self, frame: pd.DataFrame, wanted: Sequence[Hashable], hint: str = "") -> list[Any]:
+        """The table's own spelling of each wanted name."""
+        names = list(frame.columns)
+        try:
+            return [names[position] for position in find_columns(wanted, names)]
+        except DataError as error:
+            if any(str(name).split(",")[0].strip() in wanted for name in names if "," in str(name)):
+                hint += """ In a list, a name with a comma needs double quotes, as in '"a, b"'."""
+            raise DataError(f"{self.name}: {error}{hint}") from None
+
+    def _readings(
+        self, settings: ReadSettings, spec: ReadSpec | None, whole: bool
+    ) -> Iterable[Reading]:
+        if self.is_file:
+            # Classes or weights that come apart from the file belong to all its rows at once.
+            whole = whole or self._y is not None or self._weights is not None
+            readings = read_batches(self.source, settings, spec, whole=whole)
+            if self._weights is None:
+                return readings
+            return (replace(reading, weights=self._weights) for reading in readings)
+        frame = as_pandas(self.source)
+        kept = frame[self.columns(frame, settings.keep)]
+        return [Reading(frame, self._weights, Conventions(), kept)]
+
+
+def is_file(X: Any) -> bool:
+    return isinstance(X, str | os.PathLike) or callable(getattr(type(X), "read", None))
+
+
+def as_names(names: Any) -> tuple[Any, ...]:
+    """From None, one name or several."""
+    return () if names is None else (names,) if np.isscalar(names) else tuple(names)
+
+
+def read_spec(model: Any) -> ReadSpec:
+    """How one of our fitted models reads a new file."""
+    return ReadSpec(model._needed_columns(), model.conventions_, _dated(model.target_))
+
+
+def _dated(classes: Column) -> Column:
+    """Classes that are dates match a new file's only if those are read as dates too."""
+    are_dates = all(isinstance(label, datetime) for label in classes.values)
+    return replace(classes, kind="date") if are_dates else classes
+
+
+def as_pandas(X: Any) -> pd.DataFrame:
+    if isinstance(X, pd.DataFrame):
+        return X
+    if nw.dependencies.is_into_dataframe(X):
+        columns = nw.from_native(X, eager_only=True).iter_columns()
+        return pd.DataFrame({column.name: series_array(column) for column in columns}, copy=False)
+    return encode(X).to_frame()
+
+
+def _whole_if_possible(classes: pd.Series) -> pd.Series:
+    """A missing value among whole numbers makes floats of them, but the class is 1, not 1.0."""
+    if classes.dtype.kind == "f" and narrowed(classes.dropna().to_numpy(float)).dtype.kind == "i":
+        return classes.astype("Int64")
+    return classes

@@ -1,0 +1,56 @@
+"""Reading several files, or a folder of them."""
+
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from secondguess.io.datasets import Input, ReadOptions
+from secondguess.io.outputs import is_named_as_table, uncompressed
+from secondguess.io.reading import read_file
+from secondguess.io.settings import ReadSettings
+from secondguess.runtime.errors import DataError, OptionError, listing, notices_about
+from secondguess.table.labels import LabelIndex
+
+
+def table_files(X: Any) -> list[Path]:
+    """The files of a folder or a list of paths. Anything else has none."""
+    names = X if isinstance(X, list | tuple) else [X]
+    if not all(isinstance(name, str | os.PathLike) for name in names):
+        return []
+    paths = [Path(name).expanduser() for name in names]
+    if names is not X and not paths[0].is_dir():
+        return []
+    return list({file.resolve(): file for path in paths for file in _files(path)}.values())
+
+
+def read_many(
+    paths: list[Path], y: Any, drop: tuple[str, ...], reading: ReadOptions
+) -> dict[str, Any]:
+    """Each table's ``(X, y, weights)`` by a short name. ``drop`` applies where it can."""
+    dropping = {path: _present(drop, path, reading) if drop else [] for path in paths}
+    if absent := [name for name in drop if not any(name in some for some in dropping.values())]:
+        raise OptionError(f"No table has a column {listing(absent)} to drop. Check the spelling.")
+    stems = Counter(uncompressed(path).stem for path in paths)
+    tables = {}
+    for path in paths:
+        with notices_about(str(path)):
+            data = Input(path, y, reading, dropping[path]).read()
+        stem = uncompressed(path).stem
+        tables[stem if stems[stem] == 1 else str(path)] = data.X, data.y, data.weights
+    return tables
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    # Hidden files and a spreadsheet's locks end as tables do.
+    visible = (file for file in path.iterdir() if not file.name.startswith((".", "~$")))
+    if not (found := sorted(filter(is_named_as_table, visible))):
+        raise DataError(f"The folder {path} has no file that ends as a table does, such as .csv.")
+    return found
+
+
+def _present(names: tuple[str, ...], path: Path, reading: ReadOptions) -> list[str]:
+    index = LabelIndex(list(read_file(path, ReadSettings.of(**reading, ignored=names)).frame))
+    return [name for name in names if index.find(name) >= 0]

@@ -1,0 +1,42 @@
+"""The result of inspecting a table."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from secondguess.evaluation.leaks import Leak
+from secondguess.report.document import Document
+from secondguess.report.result import Result
+from secondguess.table.examples import Examples
+from secondguess.table.schema import Column
+from secondguess.workflows.inspect.document import inspection_document
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    """``span`` is the least, median and greatest number; ``commonest`` counts the top values."""
+
+    column: Column
+    missing: int
+    distinct: int
+    span: tuple[float, ...] = ()
+    commonest: tuple[tuple[Any, int], ...] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inspection(Result):
+    """What ``inspect`` found. ``to_frame`` has a row for each column."""
+
+    n_rows: int
+    columns: list[ColumnSummary]
+    decisions: list[str]
+    # Rows equal to an earlier one in the columns that a model would use.
+    n_repeats: int
+    # None where the target cannot be classified, and ``refusal`` says why.
+    examples: Examples | None = None
+    refusal: str | None = None
+    # Duplicates whose class is not the commonest among their copies.
+    n_conflicts: int = 0
+    leaks: tuple[Leak, ...] = ()
+
+    def _document(self) -> Document:
+        return inspection_document(self)

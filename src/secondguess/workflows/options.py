@@ -1,0 +1,73 @@
+"""Options that mean the same in several workflows."""
+
+import copy
+import os
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.threads import set_threads
+from secondguess.io.datasets import Names, as_names, is_file
+from secondguess.io.outputs import is_named_as_table
+from secondguess.runtime.dask_cluster import on_cluster
+from secondguess.runtime.errors import DataError, OptionError
+from secondguess.runtime.options import FLAG, SHARED_RULES, whole
+from secondguess.storage.files import load
+from secondguess.table.preparing.preparer import TablePreparer
+
+
+def check_run_options(random_state: int = 0, n_jobs: int | None = None) -> None:
+    whole(0).check("random_state", random_state)
+    SHARED_RULES["n_jobs"].check("n_jobs", n_jobs)
+
+
+def fitted_classifier(model: Any, n_jobs: int | None = None) -> TableClassifier:
+    """From one of our classifiers, or its file. With ``n_jobs``, a copy that uses those threads."""
+    check_run_options(n_jobs=n_jobs)
+    is_path = isinstance(model, str | os.PathLike)
+    try:
+        fitted = load(model) if is_path else model
+    except DataError as error:
+        if is_named_as_table(model):
+            raise DataError(f"{error} The model comes first, and then the table.") from None
+        raise
+    if not isinstance(fitted, TableClassifier):
+        hint = "Give its .model" if hasattr(fitted, "scores") else "Make one with train"
+        raise DataError(
+            f"{f'{model} holds' if is_path else 'The model is'} a {type(fitted).__name__}, but "
+            f"this takes one of secondguess's classifiers. {hint}."
+        )
+    check_is_fitted(fitted)
+    if n_jobs is not None:
+        fitted = fitted if is_path else copy.deepcopy(fitted)
+        set_threads(fitted, n_jobs)
+    return fitted
+
+
+def make_preparer(
+    y: Any, drop: Names, as_is: Names, text: Names, prepare: bool
+) -> TablePreparer | None:
+    FLAG.check("prepare", prepare)
+    flags = {"--target": [y] if isinstance(y, str) else [], "--drop": list(as_names(drop))}
+    for flag, names in {"--as-is": list(as_names(as_is)), "--text": list(as_names(text))}.items():
+        for other, taken in flags.items():
+            if both := [name for name in names if name in taken]:
+                raise OptionError(f"{both[0]!r} is named for {other} and {flag}. Choose one.")
+        flags[flag] = names
+    if not prepare and flags["--text"]:
+        raise OptionError("--text is part of preparing. Leave out it or --no-prepare.")
+    keep, free_text = flags["--as-is"] or None, flags["--text"] or None
+    return TablePreparer(keep=keep, text=free_text) if prepare else None
+
+
+def prepares_by_default(prepare: bool | None, X: Any, y: Any, as_is: Names, text: Names) -> bool:
+    """A raw table is prepared, as by the commands. ``X`` and ``y`` as for ``fit`` are not."""
+    is_raw = is_file(X) or isinstance(y, str) or as_is is not None or text is not None
+    return is_raw if prepare is None else prepare
+
+
+def using(scheduler: Any) -> AbstractContextManager[None]:
+    """The given Dask cluster, or else whichever is already in use."""
+    return nullcontext() if scheduler is None else on_cluster(scheduler)
