@@ -21,7 +21,7 @@ def saved(tmp_path):
 
 @pytest.fixture
 def read(saved):
-    """Reads text as a file, and gives its columns as lists, with None for a gap."""
+    """Reads text as a file, and gives its columns as lists, with None where missing."""
 
     def columns(content, name="table.csv", **options):
         frame = read_table(saved(content, name), **options)
@@ -34,9 +34,9 @@ def read(saved):
 def trained_on(saved):
     """What a model would know of a training file whose last column is the target."""
 
-    def precedent(content, **settings):
+    def read_spec(content, **settings):
         reading = read_file(saved(content, "training.csv"), ReadSettings(**settings))
         X, y = reading.frame.iloc[:, :-1], reading.frame.iloc[:, -1]
         return ReadSpec(encode(X).schema, reading.conventions, encode_target(y)[0])
 
-    return precedent
+    return read_spec

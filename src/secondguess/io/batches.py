@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from secondguess.io.cells.categories import verbatim
-from secondguess.io.cells.interpreting import Interpreter
-from secondguess.io.cells.text_column import SAMPLE_SIZE, gather, shown
-from secondguess.io.expectations import expectations
+from secondguess.io.cells.converter import ColumnConverter
+from secondguess.io.cells.text_column import SAMPLE_SIZE, shown, text_column
+from secondguess.io.column_specs import column_specs
 from secondguess.io.formats.arff.rows import read_arff
 from secondguess.io.formats.delimited import read_delimited
 from secondguess.io.formats.layout import (
@@ -23,7 +23,7 @@ from secondguess.io.formats.parquet import read_parquet
 from secondguess.io.formats.workbooks import read_workbook
 from secondguess.io.settings import Conventions, ReadSettings, ReadSpec
 from secondguess.io.sources import File, Source, check_is_table, open_source
-from secondguess.io.typed import conform
+from secondguess.io.typed_frames import conform
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError, notice
 from secondguess.runtime.options import FLAG, NONE, Rule, one_of
@@ -45,7 +45,7 @@ _RULES = {
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """Rows of a file, indexed from 0, with the conventions that it has turned out to follow."""
+    """Rows of a file, indexed from 0, with the conventions found in it."""
 
     frame: pd.DataFrame
     weights: Floats | None  # None unless an ARFF file weighs its rows
@@ -67,16 +67,16 @@ def read_batches(
         check_is_table(file)
         if file.format == "arff":
             frame, weights = read_arff(file)
-            (reading,) = _typed([frame], file, settings, like)
+            (reading,) = _from_frames([frame], file, settings, like)
             yield replace(reading, weights=None if (weights == 1).all() else weights)
             return
         if file.format == "parquet":
-            readings = _typed(read_parquet(file, whole), file, settings, like)
+            readings = _from_frames(read_parquet(file, whole), file, settings, like)
         elif file.format == "workbook":
-            readings = _spelled([read_workbook(file, settings, like)], file, settings, like)
+            readings = _from_text([read_workbook(file, settings, like)], file, settings, like)
         else:
             grids = read_delimited(file.texts(to_hold=whole), file.name, settings, like)
-            readings = _spelled([concatenate(grids)] if whole else grids, file, settings, like)
+            readings = _from_text([concatenate(grids)] if whole else grids, file, settings, like)
         has_rows = False
         for reading in readings:
             if not reading.frame.empty:
@@ -86,48 +86,50 @@ def read_batches(
         raise DataError(f"{file.name} has no rows of data. Give a file with rows below its header.")
 
 
-def _typed(
+def _from_frames(
     frames: Iterable[pd.DataFrame], file: File, settings: ReadSettings, like: ReadSpec | None
 ) -> Iterator[Reading]:
-    """From frames that came with their types."""
-    interpreter, start = Interpreter(settings, like.conventions if like else None, None), 1
+    """Batches from frames whose columns already have types (ARFF, Parquet)."""
+    converter, start = ColumnConverter(settings, like.conventions if like else None, None), 1
     for frame in frames:
         names = list(frame)
         kept = frame.iloc[:, _kept(names, settings, file)].copy()
-        expected = expectations(names, settings, like, file.name)
-        frame = conform(frame, expected, interpreter, f"{file.name}, row", start)
-        yield Reading(frame, None, interpreter.conventions(names, header=True), kept)
+        expected = column_specs(names, settings, like, file.name)
+        frame = conform(frame, expected, converter, f"{file.name}, row", start)
+        yield Reading(frame, None, converter.conventions(names, header=True), kept)
         start += len(frame)
 
 
-def _spelled(
+def _from_text(
     grids: Iterable[Grid], file: File, settings: ReadSettings, like: ReadSpec | None
 ) -> Iterator[Reading]:
-    """From cells of text."""
+    """Batches from cells of text (CSV, workbooks)."""
     for position, grid in enumerate(grids):
         if position == 0:
             used = used_columns(grid, like)
             names = column_names(grid, used, like, file.name)
-            expected = expectations(names, settings, like, file.name)
-            interpreter = Interpreter(settings, like.conventions if like else None, grid.separator)
+            expected = column_specs(names, settings, like, file.name)
+            converter = ColumnConverter(
+                settings, like.conventions if like else None, grid.separator
+            )
         grid = trim(grid, used, like)
         kept = {
-            names[j]: verbatim(gather(names[j], grid.columns[j], grid.place))
+            names[j]: verbatim(text_column(names[j], grid.columns[j], grid.place))
             for j in _kept(names, settings, file)
         }
         cells = [
-            gather(name, column, grid.place, interpreter.missing)
+            text_column(name, column, grid.place, converter.missing)
             for name, column in zip(names, grid.columns, strict=True)
         ]
-        arrays = interpreter.read(cells, expected)
+        arrays = converter.read(cells, expected)
         frame = pd.DataFrame(dict(zip(names, arrays, strict=True)), copy=False)
         if position == 0 and grid.header and not like:
-            _mention_data_as_names(frame, file)
-        conventions = interpreter.conventions(names, header=grid.header is not None)
+            _notify_of_data_in_header(frame, file)
+        conventions = converter.conventions(names, header=grid.header is not None)
         yield Reading(frame, None, conventions, pd.DataFrame(kept, index=frame.index))
 
 
-def _mention_data_as_names(frame: pd.DataFrame, file: File) -> None:
+def _notify_of_data_in_header(frame: pd.DataFrame, file: File) -> None:
     numeric = [name for name, dtype in frame.dtypes.items() if dtype.kind in "if"]
     if numeric and all(map(NUMBER.fullmatch, numeric)):
         notice(

@@ -1,6 +1,6 @@
 """Keeping text from running as a formula in a spreadsheet, in a way that reading undoes.
 
-An apostrophe goes before the text. One also goes before a ``?`` that is a label and not a gap,
+An apostrophe goes before the text. One also goes before a ``?`` that is a label and not missing,
 and before any text that would otherwise seem to carry such an apostrophe already.
 """
 

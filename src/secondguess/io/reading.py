@@ -26,8 +26,8 @@ def read_table(
 ) -> Any:
     """Read a CSV, TSV, ARFF, Excel or Parquet file, compressed or not, as a pandas DataFrame.
 
-    The format, the separator and each column's kind are told from the content. What a file
-    leaves in doubt is never guessed silently: an error names the option that settles it.
+    The format, the separator and each column's kind are detected from the content. Nothing
+    ambiguous is guessed silently: an error names the option that settles it.
 
     Parameters
     ----------
@@ -42,9 +42,9 @@ def read_table(
     separator : str, optional
         The character between cells.
     missing : str or list of str, optional
-        Further spellings of a gap, in any column. A blank and ``?`` always are one.
+        More markers of missing values, in any column. A blank and ``?`` are always missing.
     nominal, numeric : str or list of str
-        Columns to read as words, or as numbers, whatever they look like.
+        Columns to read as categorical, or as numeric, whatever they look like.
     decimal : {".", ","}, optional
         The decimal mark, for numbers such as 1,234 that could mean either.
     date_order : {"dmy", "mdy"}, optional

@@ -51,7 +51,7 @@ def sample_part(part: Part, size: int | None = None) -> Sample:
     examples = part.labelled(encode(part.X))
     seed = np.random.SeedSequence(0, spawn_key=(part.position,))
     keys = np.random.default_rng(seed).random(len(examples))
-    return _thinned(Sample(examples, keys, len(keys), len(part.X) - len(keys)), size)
+    return _downsampled(Sample(examples, keys, len(keys), len(part.X) - len(keys)), size)
 
 
 def join_samples(first: Sample, second: Sample, size: int | None = None) -> Sample:
@@ -67,7 +67,7 @@ def join_samples(first: Sample, second: Sample, size: int | None = None) -> Samp
         first.n_unlabelled + second.n_unlabelled,
         first.crowded | second.crowded,
     )
-    return _thinned(joined, size)
+    return _downsampled(joined, size)
 
 
 def finished(sample: Sample) -> Sample:
@@ -80,19 +80,19 @@ def finished(sample: Sample) -> Sample:
     if sample.crowded:
         notice(
             f"There are over {MAX_VALUES:,} values in {listing(sorted(sample.crowded))}. "
-            "All but the commonest count as gaps."
+            "All but the commonest count as missing values."
         )
     table = _commonest(examples.table, MAX_VALUES, sample.crowded)
     return replace(sample, examples=examples.with_table(table))
 
 
 def _kinds_from(other: Table, table: Table) -> Schema:
-    """The table's Schema, but that a column of gaps alone has the other's kind."""
+    """The table's Schema, in which an empty column takes the other table's kind."""
 
     def settled(position: int, ours: Column, theirs: Column) -> Column:
         if ours.kind == theirs.kind or not np.isnan(table.cells[:, position]).all():
             return ours
-        # Of two columns of gaps, both sides must choose the same.
+        # Of two empty columns, both sides must choose the same.
         stays = np.isnan(other.cells[:, position]).all() and ours.kind < theirs.kind
         return ours if stays else replace(theirs, name=ours.name)
 
@@ -100,7 +100,7 @@ def _kinds_from(other: Table, table: Table) -> Schema:
     return replace(table.schema, columns=tuple(columns))
 
 
-def _thinned(sample: Sample, size: int | None) -> Sample:
+def _downsampled(sample: Sample, size: int | None) -> Sample:
     schema = sample.examples.table.schema
     size = size or max(min(SAMPLE_ROWS, SAMPLE_CELLS // len(schema)), 1)
     if len(sample.keys) <= size:

@@ -1,4 +1,4 @@
-"""What a user says about a file, and what reading it settled. Light enough for ``--help``."""
+"""Options for reading a file, and the conventions found in it. Quick to import, for ``--help``."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -45,9 +45,9 @@ class Conventions:
     names: tuple[str, ...] = ()
     header: bool = True
     separator: str | None = None
-    missing: tuple[str, ...] = ()  # gaps in every column, by the user's word
-    gap_words: tuple[str, ...] = ()  # gaps among words too, as the numeric columns used them so
-    empty: tuple[str, ...] = ()  # columns of gaps alone, whose kind nothing told
+    missing: tuple[str, ...] = ()  # the user's markers of missing values, for every column
+    gap_words: tuple[str, ...] = ()  # markers in numeric columns, applied to categorical ones too
+    empty: tuple[str, ...] = ()  # columns with only missing values, so of unknown kind
     decimal_marks: dict[str, str] = field(default_factory=dict)  # by column
     date_orders: dict[str, str] = field(default_factory=dict)
     percentages: tuple[str, ...] = ()  # columns with percent signs

@@ -1,4 +1,4 @@
-"""Getting a file's bytes, whole or in pieces, and telling its format from them."""
+"""Getting a file's bytes, whole or in pieces, and detecting its format and compression."""
 
 import bz2
 import codecs
@@ -25,7 +25,7 @@ Format = Literal["arff", "delimited", "parquet", "workbook"]
 PIECE_SIZE = 2**22
 ZIP = b"PK\x03\x04"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
-_PACKINGS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh[1-9]1AY": bz2, rb"\xfd7zXZ": lzma}
+_COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh[1-9]1AY": bz2, rb"\xfd7zXZ": lzma}
 _ARFF_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s++|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)
 # Each has commas or lines enough to pass for delimited text, or is a zip archive as a workbook is.
 _NO_TABLES = {
@@ -43,14 +43,14 @@ _NO_TABLES = {
 class File:
     """An open file, and its name for messages. Its content can be taken once, in one form.
 
-    ``head`` and ``rest`` are its unpacked bytes. ``size`` is that of ``stream``, or 0 for a pipe.
+    ``head`` and ``rest`` are its decompressed bytes. ``size`` is ``stream``'s; 0 for a pipe.
     """
 
     name: str
     encoding: str
     stream: IO[bytes]
     size: int
-    is_packed: bool
+    is_compressed: bool
     head: bytes
     rest: Iterator[bytes]
 
@@ -69,7 +69,7 @@ class File:
     def texts(self, errors: str = "strict", *, to_hold: bool) -> Iterator[str]:
         """The text in pieces, without a byte-order mark, its lines ending in a line feed.
 
-        A packed file may expand without limit, unless the caller is ``to_hold`` all of it.
+        A compressed file may expand without limit, unless the caller is ``to_hold`` all of it.
         """
         pieces = self._pieces_within_limit() if to_hold else chain([self.head], self.rest)
         decoder = codecs.getincrementaldecoder(self.encoding)(errors)
@@ -92,7 +92,7 @@ class File:
         expanded = 0
         for piece in chain([self.head], self.rest):
             expanded += len(piece)
-            if self.is_packed:
+            if self.is_compressed:
                 check_expansion(expanded, self.size, self.name, "Unpack it first.")
             yield piece
 
@@ -152,12 +152,14 @@ def _file(name: str, stream: Any, encoding: str) -> File:
             data, encoding = data.encode(errors="surrogateescape"), "utf-8"
         stream, size = io.BufferedReader(io.BytesIO(data)), len(data)
     start = stream.peek(8)
-    packing = next((module for mark, module in _PACKINGS.items() if re.match(mark, start)), None)
-    pieces = _pieces(packing.open(stream) if packing else stream, name)
+    compression = next(
+        (module for mark, module in _COMPRESSIONS.items() if re.match(mark, start)), None
+    )
+    pieces = _pieces(compression.open(stream) if compression else stream, name)
     head = next(pieces, b"")
     if len(head) < PIECE_SIZE and not head.strip():
         raise empty_file(name)
-    return File(name, encoding, stream, size, packing is not None, head, pieces)
+    return File(name, encoding, stream, size, compression is not None, head, pieces)
 
 
 def _pieces(stream: IO[bytes], name: str) -> Iterator[bytes]:

@@ -38,10 +38,10 @@ def write_batches(frames: Iterable[pd.DataFrame], path: str | os.PathLike[str]) 
         elif suffix == ".parquet":
             _write_parquet(frames, file)
         else:
-            packed, separator = suffix.endswith(".gz"), _SEPARATORS[suffix.removesuffix(".gz")]
+            compressed, separator = suffix.endswith(".gz"), _SEPARATORS[suffix.removesuffix(".gz")]
             for position, frame in enumerate(frames):
                 for data in map(str.encode, _delimited(frame, separator, header=position == 0)):
-                    file.write(gzip.compress(data, 6, mtime=0) if packed else data)
+                    file.write(gzip.compress(data, 6, mtime=0) if compressed else data)
 
 
 def write_delimited(
@@ -52,20 +52,20 @@ def write_delimited(
 
 
 def table_suffix(path: str | os.PathLike[str]) -> str:
-    """The ending that tells a path's format. Call this early, to refuse before long work."""
+    """The suffix that gives a path's format. Call this early, to refuse before long work."""
     name = Path(path).name.lower()
-    packing = ".gz" if name.endswith(".gz") else ""
-    suffix = Path(name.removesuffix(packing)).suffix
-    if suffix in _SEPARATORS or (suffix in (".xlsx", ".parquet") and not packing):
-        return suffix + packing
+    compression = ".gz" if name.endswith(".gz") else ""
+    suffix = Path(name.removesuffix(compression)).suffix
+    if suffix in _SEPARATORS or (suffix in (".xlsx", ".parquet") and not compression):
+        return suffix + compression
     raise OptionError(
-        f"{path}: a table cannot be written as {suffix + packing!r}. "
+        f"{path}: a table cannot be written as {suffix + compression!r}. "
         f"End the name in one of {listing(['.csv', '.tsv', '.csv.gz', '.xlsx', '.parquet'])}."
     )
 
 
 def spell(column: pd.Series | pd.Index) -> pa.Array:
-    """A column as text, with nulls for gaps. A number gets its shortest exact spelling."""
+    """A column as text, null where missing. A number gets its shortest exact spelling."""
     if column.dtype.kind in "iuf":
         return pc.cast(pa.array(column, from_pandas=True), pa.large_string())
     texts = pa.array(column.astype("string[pyarrow]"), pa.large_string())
@@ -113,7 +113,7 @@ def _arrow_table(frame: pd.DataFrame) -> pa.Table:
     for _, column in frame.items():
         try:
             cells = pa.array(column, from_pandas=True)
-        except (pa.ArrowInvalid, pa.ArrowTypeError):  # Words mixed with numbers.
+        except (pa.ArrowInvalid, pa.ArrowTypeError):  # Strings mixed with numbers.
             cells = spell(column)
         if pa.types.is_dictionary(cells.type):  # A later batch may have more values.
             cells = cells.cast(pa.dictionary(pa.int32(), cells.type.value_type, cells.type.ordered))
@@ -139,8 +139,8 @@ def _write_workbook(frame: pd.DataFrame, file: BinaryIO) -> None:
 
     columns = [_sheet_cells(str(name), column) for name, column in frame.items()]
     options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
-    packed = io.BytesIO()
-    with xlsxwriter.Workbook(packed, options | {"nan_inf_to_errors": True}) as book:
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer, options | {"nan_inf_to_errors": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
         stays_text = book.add_format({"quote_prefix": True})  # even when the cell is edited
@@ -150,7 +150,7 @@ def _write_workbook(frame: pd.DataFrame, file: BinaryIO) -> None:
                     sheet.write_string(row, position, cell, stays_text)
                 elif cell is not None:
                     sheet.write(row, position, cell)
-    file.write(packed.getbuffer())
+    file.write(buffer.getbuffer())
 
 
 def _sheet_cells(name: str, column: pd.Series) -> list[Any]:

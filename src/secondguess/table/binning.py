@@ -31,7 +31,7 @@ class Binning:
         return np.array(sizes, dtype=np.int32)
 
     def codes(self, table: Table) -> Codes:
-        """Each cell's bin or value, with -1 for a gap, in the shape (columns, rows)."""
+        """Each cell's bin or value, with -1 if missing, in the shape (columns, rows)."""
         if len(self.cuts) != len(table.schema):
             raise ValueError("The bins are for another number of columns.")
         codes = np.empty(table.cells.shape[::-1], dtype=np.int32)

@@ -13,7 +13,7 @@ from secondguess.runtime.arrays import Codes, Floats, Indices
 from secondguess.runtime.errors import DataError
 from secondguess.table.schema import Column
 
-_GAPS_AMONG_NUMBERS = frozenset(["", "?", "na", "n/a", "nan", "none", "null"])
+_MISSING_MARKERS = frozenset(["", "?", "na", "n/a", "nan", "none", "null"])
 
 
 def infer_column(name: str, raw: Any) -> tuple[Column, Floats]:
@@ -54,7 +54,7 @@ def encode_column(column: Column, raw: Any) -> tuple[Column, Floats]:
 
 
 def factorize(raw: Any) -> tuple[Indices, list[Any]]:
-    """Each cell's position among the distinct labels (-1 for a gap), and those labels."""
+    """Each cell's position among the distinct labels (-1 if missing), and those labels."""
     if isinstance(raw.dtype, pd.CategoricalDtype):
         codes, labels = raw.codes, raw.categories
     else:
@@ -69,14 +69,14 @@ def factorize(raw: Any) -> tuple[Indices, list[Any]]:
 def sorted_labels(labels: list[Any]) -> list[Any]:
     try:
         return sorted(labels)
-    except TypeError:  # Words mixed with numbers.
+    except TypeError:  # Strings mixed with numbers.
         return sorted(labels, key=str)
 
 
 def check_finite(name: str, numbers: Floats) -> None:
     if np.isinf(numbers).any():
         raise DataError(
-            f"Column {name!r} holds an infinite number. Replace it with a finite one or a gap."
+            f"Column {name!r} holds an infinite number. Replace it with a finite one or NaN."
         )
 
 
@@ -101,13 +101,13 @@ def epoch_seconds(raw: Any) -> Floats:
     return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
-def _is_gap(label: Any) -> bool:
-    return isinstance(label, str) and label.strip().casefold() in _GAPS_AMONG_NUMBERS
+def _is_missing(label: Any) -> bool:
+    return isinstance(label, str) and label.strip().casefold() in _MISSING_MARKERS
 
 
 def _are_numbers(labels: list[Any], stringified: bool) -> bool:
-    """Words such as "007" stay words, unless they may be numbers that NumPy made into text."""
-    known = (label for label in labels if not _is_gap(label))
+    """Strings such as "007" stay strings, unless they may be numbers that NumPy made into text."""
+    known = (label for label in labels if not _is_missing(label))
     if stringified:
         verdicts = (pd.notna(pd.to_numeric(label, errors="coerce")) for label in known)
     else:
@@ -119,18 +119,18 @@ def _parse_numbers(name: str, labels: list[Any]) -> Floats:
     numbers = np.empty(len(labels))
     for position, label in enumerate(labels):
         try:
-            numbers[position] = np.nan if _is_gap(label) else float(label)
+            numbers[position] = np.nan if _is_missing(label) else float(label)
         except (TypeError, ValueError, OverflowError):
             raise DataError(
                 f"Column {name!r} held numbers in training, but here it holds {label!r}. "
-                "Replace that with a number or a gap."
+                "Replace that with a number or a missing value."
             ) from None
     check_finite(name, numbers)
     return numbers
 
 
 def _parse_dates(name: str, labels: list[Any]) -> Floats:
-    texts = [None if _is_gap(label) else str(label) for label in labels]
+    texts = [None if _is_missing(label) else str(label) for label in labels]
     moments = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
     for text, failed in zip(texts, moments.isna(), strict=True):
         if failed and text is not None:

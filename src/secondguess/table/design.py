@@ -1,4 +1,4 @@
-"""A Table as a matrix of plain numbers, for learners that know neither words nor gaps."""
+"""A Table as a matrix of plain numbers, for learners that take no categories or missing values."""
 
 from dataclasses import dataclass
 
@@ -16,11 +16,11 @@ _FARTHEST = 1e15
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """The layout of the matrix: ``[ scaled numbers | one-hot values | marks for gaps ]``.
+    """The layout of the matrix: ``[ scaled numbers | one-hot values | missing indicators ]``.
 
     ``slots`` has an array for each nominal column, which gives the matrix column of each value
-    and, last, of a gap; -1 means that there is none. ``marked`` lists the numeric columns whose
-    gaps get a mark. ``sources`` gives the table column behind each matrix column.
+    and, last, of a missing value; -1 means that there is none. ``marked`` lists the numeric columns
+    with a missing indicator. ``sources`` gives the table column behind each matrix column.
     """
 
     numeric: Indices
@@ -87,13 +87,13 @@ def fit_design(
 ) -> Design:
     """Lay out a training table. Only values that occur get a column, and of two values only one.
 
-    Gaps in numbers become the mean. With ``mark_gaps``, a column that had gaps gets a matrix
-    column to mark them; without, a gap in words becomes the mode. Beyond a column's commonest
+    Missing numbers become the mean. With ``mark_gaps``, a column that had missing values gets an
+    indicator column; without, a missing category becomes the mode. Beyond a column's commonest
     ``max_values``, values are all zeros.
     """
     schema, typical = table.schema, typical_cells(table, weights)
     numeric, nominal = np.flatnonzero(~schema.is_nominal), np.flatnonzero(schema.is_nominal)
-    has_gaps = (np.isnan(table.cells).sum(axis=0) > 0) & mark_gaps
+    has_missing = (np.isnan(table.cells).sum(axis=0) > 0) & mark_gaps
     layout = [(position, schema[position].name) for position in numeric]
 
     slots = []
@@ -101,19 +101,19 @@ def fit_design(
         column = schema[position]
         totals = np.bincount(table.codes(position) + 1, weights, len(column.values) + 1)[1:]
         kept = np.sort(np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)][:max_values])
-        if np.count_nonzero(totals) <= 2 and not has_gaps[position]:
+        if np.count_nonzero(totals) <= 2 and not has_missing[position]:
             kept = kept[1:]
         slot = np.full(len(column.values) + 1, -1, dtype=np.int32)
         slot[kept] = len(layout) + np.arange(len(kept))
         layout += [(position, f"{column.name} = {column.values[code]}") for code in kept]
-        if has_gaps[position]:
+        if has_missing[position]:
             slot[-1] = len(layout)
             layout.append((position, f"{column.name} is missing"))
         elif column.values and (not mark_gaps or len(kept) == 1):
             slot[-1] = slot[int(typical[position])]
         slots.append(slot)
 
-    marked = numeric[has_gaps[numeric]]
+    marked = numeric[has_missing[numeric]]
     layout += [(position, f"{schema[position].name} is missing") for position in marked]
     return Design(
         numeric=numeric,

@@ -38,9 +38,9 @@ class _Discretizer(TableTransformer):
 class EqualWidthDiscretizer(_Discretizer):
     """Cut each column of numbers or dates into bins of equal width.
 
-    Bins include their upper edge, and the outer ones are unbounded. Words and gaps stay as they
-    are. A frame's bins are categories such as ``(2.5, 5]``; an array of numbers gives each bin's
-    position.
+    Bins include their upper edge, and the outer ones are unbounded. Categorical columns and missing
+    values stay as they are. A frame's bins are categories such as ``(2.5, 5]``; an array of numbers
+    gives each bin's position.
 
     Parameters
     ----------

@@ -33,7 +33,7 @@ def encode(X: Any) -> Table:
 def encode_like(X: Any, schema: Schema, user: str = "the model") -> Table:
     """Encode new rows against a Schema: columns by name, values by label.
 
-    Unseen values are kept, after the known ones, until ``Table.conform`` makes gaps of them.
+    Unseen values are kept, after the known ones, until ``Table.conform`` makes them missing.
     """
     names, arrays = _split_columns(X)
     if names and schema.named:
@@ -104,7 +104,7 @@ def _as_matrix(X: Any) -> np.ndarray:
         return matrix
     if is_list and matrix.size and np.ndim(X[0]) == 1:
         lengths = sorted({np.size(row) for row in X})
-        raise DataError(f"The rows differ in length ({listing(lengths)}). Fill gaps with None.")
+        raise DataError(f"The rows differ in length ({listing(lengths)}). Pad them with None.")
     raise DataError(
         f"A table has rows and columns, but this {type(X).__name__} has shape {matrix.shape}. "
         "Reshape your data, with [row] for one row; or read a file with read_table."

@@ -15,7 +15,7 @@ from secondguess.table.table import Table
 
 
 class TableEstimator(BaseEstimator):
-    """A scikit-learn estimator that takes words, numbers and gaps."""
+    """A scikit-learn estimator that takes categories, numbers and missing values."""
 
     # A rule for each option, beyond the shared ones.
     _rules: ClassVar[dict[str, Rule]] = {}

@@ -78,7 +78,7 @@ def require_two_classes(examples: Examples) -> None:
 
 
 def encode_target(y: Any) -> tuple[Column, Codes]:
-    """The classes, in declared order or else sorted, and each row's position (-1 for a gap)."""
+    """The classes, in declared order or else sorted, and each row's position (-1 if missing)."""
     name, raw = _target_array(y)
     codes, labels = factorize(raw)
     declared = isinstance(raw.dtype, pd.CategoricalDtype)

@@ -1,4 +1,4 @@
-"""Filling gaps with each column's mean or mode."""
+"""Imputing missing values with each column's mean or mode."""
 
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from secondguess.table.transformer import TableTransformer
 
 
 def typical_cells(table: Table, weights: Floats) -> Floats:
-    """Each column's weighted mean, or its mode (the first declared on ties); 0 if all are gaps."""
+    """Each column's weighted mean, or its mode (the first declared on ties); 0 if it is empty."""
     typical = np.zeros(len(table.schema))
     for position, column in enumerate(table.schema):
         cells = table.cells[:, position]
@@ -33,9 +33,9 @@ def fill_gaps(table: Table, fills: Floats) -> Table:
 
 
 class MeanModeImputer(TableTransformer):
-    """Fill gaps in numbers with the column's mean, and gaps in words with its commonest value.
+    """Fill missing values with a numeric column's mean, or a categorical column's mode.
 
-    A word that was not seen in training counts as a gap.
+    A category that was not seen in training counts as missing.
     """
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

@@ -1,4 +1,4 @@
-"""When two spellings are one name or label."""
+"""Matching names and labels regardless of letter case and spacing."""
 
 import re
 import unicodedata

@@ -40,7 +40,7 @@ class Column:
         return np.fromiter(map(self._index.find, labels), np.int32, len(labels))
 
     def spell(self, cell: float) -> str:
-        """An encoded cell in the table's own words."""
+        """An encoded cell as text, in the user's terms."""
         if np.isnan(cell):
             return "?"
         if self.is_nominal:

@@ -16,7 +16,7 @@ from secondguess.table.schema import Column, Schema
 class Table:
     """Cells of shape (rows, columns), with the Schema that gives them meaning.
 
-    A nominal cell holds its value's position in the column's values, and a gap is NaN. The cells
+    A nominal cell holds its value's position in the column's values, or NaN if missing. The cells
     are always writable, C-ordered float64, so that each kernel compiles once; but they may be the
     user's own array, so nothing writes to them.
     """
@@ -31,7 +31,7 @@ class Table:
         return len(self.cells)
 
     def codes(self, position: int | np.integer) -> Codes:
-        """A nominal column as integers, with -1 for a gap."""
+        """A nominal column as integers, with -1 if missing."""
         return np.fmax(self.cells[:, position], -1).astype(np.int32)
 
     def take(self, rows: Indices | Mask | slice) -> "Table":
@@ -48,7 +48,7 @@ class Table:
         return Table(schema, np.column_stack([self.cells, cells]))
 
     def conform(self, schema: Schema) -> "Table":
-        """Recode to a Schema of the same columns. A value that it lacks becomes a gap."""
+        """Recode to a Schema of the same columns. A value that it lacks becomes missing."""
         if schema is self.schema:
             return self
         cells = self.cells
@@ -74,7 +74,7 @@ class Table:
         return self.conform(replace(self.schema, columns=tuple(columns)))
 
     def to_frame(self) -> pd.DataFrame:
-        """The table in its own words again. Declared values give categoricals."""
+        """The table decoded to a DataFrame. Declared values give categoricals."""
         frame = pd.DataFrame(
             {position: self._decode(position) for position in range(len(self.schema))},
             index=pd.RangeIndex(len(self)),

@@ -10,6 +10,8 @@ from support import SHARED, needs_shared
 
 from secondguess import DataError, OptionError, read_table
 from secondguess.io import limits
+from secondguess.io.reading import read_file
+from secondguess.io.settings import ReadSettings
 
 CLEAN = "name,size,kind\nÅsa,1.5,a\nBo Ek,20,b\nCy,,a\n"
 COLUMNS = {"name": ["Åsa", "Bo Ek", "Cy"], "size": [1.5, 20, None], "kind": ["a", "b", "a"]}
@@ -75,6 +77,19 @@ def test_quotes_hold_separators_quotes_and_line_ends(read):
     text = 'a,b\n"x, y","say ""hi"""\n"two\n\nlines",plain\n'
     assert read(text) == {"a": ["x, y", "two\n\nlines"], "b": ['say "hi"', "plain"]}
     assert read('a,b\n5" nail,x\n6" nail,y\n')["a"] == ['5" nail', '6" nail']
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " ", "§"])
+def test_quotes_work_with_any_separator(read, separator):
+    text = 'a,b\n"two\nlines",1\n\n"x,y",2,\n'.replace(",", separator)
+    assert read(text, separator=separator) == {"a": ["two\nlines", f"x{separator}y"], "b": [1, 2]}
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_a_row_of_bare_separators_is_kept_for_a_model(saved, trained_on, separator):
+    path = saved("a,b\n1,x\n\n,\n2,y\n".replace(",", separator))
+    frame = read_file(path, ReadSettings(), trained_on("a,b,y\n1,x,p\n2,y,q\n")).frame
+    assert frame["a"].isna().tolist() == [False, True, False]
 
 
 def test_a_separator_inside_cells_does_not_mislead(read):

@@ -28,7 +28,7 @@ def test_a_clean_table_passes_through_in_silence():
         ("PassengerId", range(1, 301), "mark it as an identifier"),
         ("customer_no", RANDOM.permutation(10**6)[:300], "mark it as an identifier"),
         ("country", "US", "same value"),
-        ("empty", np.nan, "only gaps"),
+        ("empty", np.nan, "only missing values"),
     ],
 )
 def test_identifiers_and_constants_are_dropped_unless_kept(name, column, reason):
@@ -86,7 +86,7 @@ def test_dropped_identifiers_stay_out_of_the_model_file(tmp_path):
     ("options", "message"),
     [
         ({"keep": "size", "drop": "size"}, "both keep and drop"),
-        ({"text": "size"}, "holds no words"),
+        ({"text": "size"}, "is not categorical"),
         ({"drop": list(X)}, "every column"),
         ({"keep": "sise"}, "Did you mean 'size'"),
     ],

@@ -5,16 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from secondguess.io.cells.text_column import Cells
+from secondguess.io.cells.text_column import TextColumn
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import DataError
 
 
 @dataclass(frozen=True, eq=False)
-class Readings:
+class Candidates:
     """A column's texts under each of two conventions: NaN or NaT where one does not apply."""
 
-    cells: Cells
+    cells: TextColumn
     values: dict[str, np.ndarray]
 
     @cached_property
@@ -24,7 +24,7 @@ class Readings:
 
     @cached_property
     def is_stray(self) -> Mask:
-        return ~self.is_read & ~self.cells.is_gap_among_numbers
+        return ~self.is_read & ~self.cells.is_missing_number
 
     @cached_property
     def is_ambiguous(self) -> Mask:
@@ -58,12 +58,12 @@ class Evidence:
     # By column: the convention that its first ambiguous cell was read by, and that cell.
     _assumed: dict[str, tuple[str, str]] = field(default_factory=dict)
 
-    def note(self, name: str, readings: Readings) -> None:
+    def note(self, name: str, readings: Candidates) -> None:
         self.by_column.setdefault(name, set()).update(readings.evidence)
         self.anywhere |= readings.evidence
 
     def suggest(self, name: str, remembered: str | None) -> str | None:
-        """The one convention that training, this column or else the others point to, if any."""
+        """The one convention that training, this column or else the others indicate, if any."""
         own = self.by_column[name]
         found = own or self.anywhere
         if remembered:
@@ -71,7 +71,7 @@ class Evidence:
             return None if contradicted else remembered
         return next(iter(found)) if len(found) == 1 else None
 
-    def settle(self, name: str, readings: Readings, convention: str | None) -> np.ndarray:
+    def settle(self, name: str, readings: Candidates, convention: str | None) -> np.ndarray:
         """The rows' values. An ambiguous cell is refused, also if an earlier batch had it."""
         if readings.is_ambiguous.any():
             cell = readings.cells.cite(readings.is_ambiguous)

@@ -1,4 +1,4 @@
-"""Columns of words, and of true and false."""
+"""Categorical and boolean columns."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -8,45 +8,45 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from secondguess.io.cells.text_column import SAMPLE_SIZE, Cells, shown, tidy, to_mask
+from secondguess.io.cells.text_column import SAMPLE_SIZE, TextColumn, normalize, shown, to_mask
 from secondguess.io.formulas import unescape
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import notice
 
 
-def word_column(cells: Cells, gaps: Mask, known: Iterable[Any] = ()) -> pd.Series:
-    """Strings as they were spelled. A ``known`` label gets back what tidying took from it."""
+def string_column(cells: TextColumn, absent: Mask, known: Iterable[Any] = ()) -> pd.Series:
+    """Strings as they were spelled. A ``known`` label keeps its exact Unicode spelling."""
     texts = unescape(cells.texts)
     labels = {label for label in known if isinstance(label, str)}
     for label in labels:
-        if not label.isascii() and tidy(label) not in labels:
-            texts = pc.if_else(pc.equal(texts, tidy(label)), label, texts)
-    texts = pc.if_else(gaps, None, texts.cast(pa.large_string()))
+        if not label.isascii() and normalize(label) not in labels:
+            texts = pc.if_else(pc.equal(texts, normalize(label)), label, texts)
+    texts = pc.if_else(absent, None, texts.cast(pa.large_string()))
     return texts.take(cells.codes).to_pandas()
 
 
-def verbatim(cells: Cells) -> pd.Series:
-    """Text that no model will see, in which only a blank is a gap."""
-    return word_column(cells, cells.among([""]))
+def verbatim(cells: TextColumn) -> pd.Series:
+    """Text that no model will see, in which only a blank is missing."""
+    return string_column(cells, cells.among([""]))
 
 
-def are_booleans(cells: Cells) -> bool:
-    spelled = cells.among(["true", "false"]) & ~cells.is_gap
-    return bool(spelled.any() and (spelled | cells.is_gap_among_numbers).all())
+def are_booleans(cells: TextColumn) -> bool:
+    spelled = cells.among(["true", "false"]) & ~cells.is_missing
+    return bool(spelled.any() and (spelled | cells.is_missing_number).all())
 
 
-def boolean_column(cells: Cells) -> Any:
+def boolean_column(cells: TextColumn) -> Any:
     values = cells.among(["true"])[cells.codes]
-    gaps = cells.is_gap_among_numbers[cells.codes]
-    return pd.arrays.BooleanArray(values, gaps) if gaps.any() else values
+    absent = cells.is_missing_number[cells.codes]
+    return pd.arrays.BooleanArray(values, absent) if absent.any() else values
 
 
-def mention_lookalikes(cells: Cells, gaps: Mask) -> None:
-    """Point out two values that may be one, spelled carelessly. They stay two: hid is not hId."""
+def notify_of_similar_values(cells: TextColumn, absent: Mask) -> None:
+    """Point out two values that may be one, spelled carelessly. Both stay, as case may matter."""
     if len(cells.texts) > SAMPLE_SIZE:
         return
     seen: dict[str, str] = {}
-    for text in cells.distinct(~gaps):
+    for text in cells.distinct(~absent):
         key = unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
         if (first := seen.setdefault(key, text)) != text:
             notice(

@@ -5,8 +5,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from secondguess.io.cells.ambiguity import Readings
-from secondguess.io.cells.text_column import Cells, to_mask
+from secondguess.io.cells.ambiguity import Candidates
+from secondguess.io.cells.text_column import TextColumn, to_mask
 from secondguess.runtime.arrays import Floats
 
 _MONTH_NAME = (
@@ -42,16 +42,16 @@ DATE_HINT = (
 )
 
 
-def read_dates(cells: Cells) -> Readings:
+def read_dates(cells: TextColumn) -> Candidates:
     """The texts with the day first, and with the month first, where a spelling allows both."""
-    texts = pc.if_else(cells.is_gap_among_numbers, None, cells.texts)
+    texts = pc.if_else(cells.is_missing_number, None, cells.texts)
     try:
         pc.cast(texts[:100], pa.timestamp("us"))
         moments = pc.cast(texts, pa.timestamp("us")).to_numpy(zero_copy_only=False)
-        return Readings(cells, {"dmy": moments, "mdy": moments})
+        return Candidates(cells, {"dmy": moments, "mdy": moments})
     except pa.ArrowInvalid:
         day_first, month_first = np.full((2, len(texts)), np.datetime64("NaT", "us"))
-    left = np.flatnonzero(~cells.is_gap_among_numbers)
+    left = np.flatnonzero(~cells.is_missing_number)
     for spelling in _SPELLINGS:
         found = pc.extract_regex(texts.take(left), f"(?i)^{_WEEKDAY}{spelling}{_TIME}$")
         matched = to_mask(found.is_valid())
@@ -65,7 +65,7 @@ def read_dates(cells: Cells) -> Readings:
                 month_first[rows] = _moments(fields | swapped)
         if not len(left):
             break
-    return Readings(cells, {"dmy": day_first, "mdy": month_first})
+    return Candidates(cells, {"dmy": day_first, "mdy": month_first})
 
 
 def _moments(fields: dict[str, pa.Array]) -> np.ndarray:

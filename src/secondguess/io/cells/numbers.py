@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from secondguess.io.cells.ambiguity import Readings
-from secondguess.io.cells.text_column import SAMPLE_SIZE, Cells, to_mask
+from secondguess.io.cells.ambiguity import Candidates
+from secondguess.io.cells.text_column import SAMPLE_SIZE, TextColumn, to_mask
 from secondguess.runtime.arrays import Floats, Mask
 
 # Beyond this a float64 cannot tell neighbouring whole numbers apart.
@@ -16,35 +16,35 @@ _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc})"
 _GROUPING = {".": ",", ",": "."}
 
 
-def read_numbers(cells: Cells) -> Readings:
+def read_numbers(cells: TextColumn) -> Candidates:
     """The texts with a point, and with a comma, as the decimal mark."""
-    gaps = cells.is_gap_among_numbers
-    texts = pc.if_else(gaps, None, cells.texts) if gaps.any() else cells.texts
+    absent = cells.is_missing_number
+    texts = pc.if_else(absent, None, cells.texts) if absent.any() else cells.texts
     try:
         _cast(texts[:100])  # A cast is slow to fail, so try it on a few first.
         point = _cast(texts)
     except pa.ArrowInvalid:
-        texts, scale = _undress(texts)
-        return Readings(cells, {mark: _parse(texts, mark) / scale for mark in ".,"})
+        texts, scale = _strip_symbols(texts)
+        return Candidates(cells, {mark: _parse(texts, mark) / scale for mark in ".,"})
     # Where a point separates thousands, only 1.234 and its like mean anything.
     dot = pc.find_substring(texts, ".").fill_null(-1).to_numpy()
     if (dot < 0).all():
-        return Readings(cells, {".": point, ",": point})
+        return Candidates(cells, {".": point, ",": point})
     comma = np.where(dot < 0, point, np.nan)
     grouped = (dot > 0) & (pc.binary_length(cells.texts).to_numpy() - dot == 4)
     if grouped.any():
         comma[grouped] = _parse(texts.filter(grouped), ",")
-    return Readings(cells, {".": point, ",": comma})
+    return Candidates(cells, {".": point, ",": comma})
 
 
-def are_plain_numbers(cells: Cells) -> bool:
+def are_plain_numbers(cells: TextColumn) -> bool:
     try:
-        return len(_cast(cells.texts.filter(~cells.is_gap_among_numbers))) > 0
+        return len(_cast(cells.texts.filter(~cells.is_missing_number))) > 0
     except pa.ArrowInvalid:
         return False
 
 
-def are_codes(cells: Cells) -> Mask:
+def are_codes(cells: TextColumn) -> Mask:
     """Digits whose spelling a number would lose: 007, or more of them than a float64 holds.
 
     Among fractions, only a leading zero counts, and only in the first rows.
@@ -53,7 +53,7 @@ def are_codes(cells: Cells) -> Mask:
     padded = to_mask(pc.starts_with(texts, "0")) & (lengths > 1)
     codes = padded | (lengths > 15)
     if codes.any():
-        codes &= to_mask(pc.ascii_is_decimal(texts)) & ~cells.is_gap
+        codes &= to_mask(pc.ascii_is_decimal(texts)) & ~cells.is_missing
     if codes.any() and cells.matching(r"[.,]\d").any():
         codes &= padded & (np.bincount(cells.codes[:SAMPLE_SIZE], minlength=len(texts)) > 0)
     return codes
@@ -71,12 +71,12 @@ def _cast(texts: pa.Array) -> Floats:
     return pc.cast(texts, pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def _undress(texts: pa.Array) -> tuple[pa.Array, Floats]:
+def _strip_symbols(texts: pa.Array) -> tuple[pa.Array, Floats]:
     """Texts without a currency, a percent sign or an accountant's minus, and their divisors."""
     if not _any(texts, r"[^-+\d.,]|\d-"):
         return texts, np.ones(len(texts))
     foreign = pc.invert(pc.string_is_ascii(texts)).fill_null(False)
-    plain = [_narrow_forms(text) for text in texts.filter(foreign).to_pylist()]
+    plain = [_to_ascii(text) for text in texts.filter(foreign).to_pylist()]
     texts = pc.replace_with_mask(texts, foreign, pa.array(plain, texts.type))
     # Amounts in a second currency are not comparable, so they stay unread.
     if symbols := pc.extract_regex(texts, f"(?P<symbol>{_CURRENCY})").drop_null():
@@ -90,7 +90,7 @@ def _undress(texts: pa.Array) -> tuple[pa.Array, Floats]:
     return texts, scale
 
 
-def _narrow_forms(text: str) -> str:
+def _to_ascii(text: str) -> str:
     """Full-width digits, thin spaces and the true minus in ASCII. A power such as 10² stays."""
     if any(unicodedata.category(character) == "No" for character in text):
         return text

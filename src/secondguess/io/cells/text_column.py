@@ -14,15 +14,15 @@ from secondguess.runtime.errors import DataError
 from secondguess.table.labels import loose_spelling
 
 SAMPLE_SIZE = 2000
-# Gaps among numbers and dates. Among words they may be real values.
-GAP_WORDS = ("na", "n/a", "nan", "none", "null", "<na>", "nat", "\\n", "#n/a", "#na")
+# Missing values among numbers and dates. In a categorical column they may be real values.
+MISSING_MARKERS = ("na", "n/a", "nan", "none", "null", "<na>", "nat", "\\n", "#n/a", "#na")
 SPREADSHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
 
 Place = Callable[[int], str]  # names a row for a message: "sales.csv, line 7"
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class TextColumn:
     """Row ``i`` holds ``texts[codes[i]]``. Masks and parsed values run along ``texts``."""
 
     name: str
@@ -36,16 +36,16 @@ class Cells:
         return np.bincount(self.codes, minlength=len(self.texts))
 
     @cached_property
-    def is_gap(self) -> Mask:
-        """Gaps in a column of any kind."""
-        gaps = to_mask(pc.is_in(self.texts, pa.array(["", "?"])))
+    def is_missing(self) -> Mask:
+        """Missing values in a column of any kind."""
+        absent = to_mask(pc.is_in(self.texts, pa.array(["", "?"])))
         for word in self.missing:
-            gaps |= self._spells(word)
-        return gaps
+            absent |= self._spells(word)
+        return absent
 
     @cached_property
-    def is_gap_among_numbers(self) -> Mask:
-        return self.is_gap | self.among(GAP_WORDS + SPREADSHEET_ERRORS)
+    def is_missing_number(self) -> Mask:
+        return self.is_missing | self.among(MISSING_MARKERS + SPREADSHEET_ERRORS)
 
     def among(self, words: Iterable[str]) -> Mask:
         """Which texts are one of some ASCII words, in any letter case."""
@@ -58,7 +58,7 @@ class Cells:
     def distinct(self, mask: Mask) -> list[str]:
         return pc.unique(self.texts.filter(mask)).to_pylist()
 
-    def sample(self) -> "Cells":
+    def sample(self) -> "TextColumn":
         """Texts from all along the column, to rule a kind out cheaply."""
         texts = self.texts.take(np.arange(0, len(self.texts), len(self.texts) // SAMPLE_SIZE + 1))
         return replace(self, texts=texts, codes=np.arange(len(texts)))
@@ -82,10 +82,10 @@ class Cells:
         return found
 
 
-def gather(
+def text_column(
     name: str, raw: pa.Array | pa.ChunkedArray, place: Place, missing: tuple[str, ...] = ()
-) -> Cells:
-    """Tidy a column's strings. Repeats are pooled, unless there are too few to repay it."""
+) -> TextColumn:
+    """Trim and normalize a column's strings. Repeats are stored once, unless there are few."""
     raw = raw if isinstance(raw, pa.ChunkedArray) else pa.chunked_array([raw])
     head = raw[: 5 * SAMPLE_SIZE]
     if not len(raw) or (len(raw) > len(head) and len(pc.unique(head)) > 3 * SAMPLE_SIZE):
@@ -96,13 +96,13 @@ def gather(
     texts = pc.ascii_trim(texts, " \t\n\r\0")
     foreign = pc.invert(pc.string_is_ascii(texts))
     if pc.any(foreign).as_py():
-        tidied = pa.array(map(tidy, texts.filter(foreign).to_pylist()), texts.type)
+        tidied = pa.array(map(normalize, texts.filter(foreign).to_pylist()), texts.type)
         texts = pc.replace_with_mask(texts, foreign, tidied)
-    return Cells(name, texts, codes, place, missing)
+    return TextColumn(name, texts, codes, place, missing)
 
 
-def tidy(text: str) -> str:
-    """Text without the differences that nobody can see."""
+def normalize(text: str) -> str:
+    """Text in Unicode NFC, without outer spaces or invisible characters."""
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\0\ufeff\u200b")
 
 

@@ -29,7 +29,8 @@ def read_delimited(
         text, separator = text[declared.end() :], separator or declared[1]
     dialect = Dialect(separator or find_separator(text, like), file)
     text, unfinished = dialect.whole_rows(text, 1, is_last)
-    top = dict(islice((row for row in dialect.rows(text, 1) if row[1].strip()), HEAD_LENGTH))
+    filled = (row for row in dialect.rows(text, 1) if not dialect.is_blank(row[1]))
+    top = dict(islice(filled, HEAD_LENGTH))
     if not top:
         raise empty_file(file) if is_last else long_row(file)
     head = dialect.cells(top)
@@ -43,10 +44,9 @@ def read_delimited(
     def grid(text: str, line: int, is_last: bool) -> Grid:
         table, lines = dialect.parse(text, width), np.arange(line, line + text.count("\n"))
         if len(table) != len(lines) or width == 1:
-            # In one column, a blank line is a missing value, which a model must answer.
-            rows = [
-                row for row in dialect.rows(text, line) if row[1].strip() or (like and width == 1)
-            ]
+            rows = list(dialect.rows(text, line))
+            if width > 1 or not like:  # In a model's one column, a blank line is a missing value.
+                rows = [row for row in rows if not dialect.is_blank(row[1])]
             least = span(first) if has_header else width
             even = "\n".join(_resized(*row, least, width, dialect) for row in rows)
             table, lines = dialect.parse(even, width), np.array([n for n, _ in rows], np.intp)

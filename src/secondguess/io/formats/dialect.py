@@ -35,7 +35,7 @@ class Dialect:
         # A quote opens a cell only at its start: in 5" it stands for inches.
         start, opened = rf"(?<![^{mark}\n])", r'"(?:[^"]++|"")*+'
         # Quotes may span lines only if the cell ends where they do.
-        quoted = rf'{start}(?:"(?:[^"\n]++|"")*+"|{opened}"(?= *+[{mark}\n]|\Z))'
+        quoted = rf'{start}(?:"(?:[^"\n]++|"")*+"|{opened}"(?= *[{mark}\n]|\Z))'
         row = rf'(?:[^"\n]++|{quoted}|(?<=[^{mark}\n])")*+'
         self._quoted, self._row = re.compile(quoted), re.compile(rf"({row})\n")
         self._rows = re.compile(rf"(?:{row}\n)*+")
@@ -62,6 +62,10 @@ class Dialect:
         for match in self._row.finditer(text):
             yield line, match[1]
             line += match[0].count("\n")
+
+    def is_blank(self, row: str) -> bool:
+        """A row of tabs is not blank if they separate cells."""
+        return not row.strip() and self.separator not in row
 
     def count_cells(self, row: str) -> int:
         return (self._quoted.sub("", row) if '"' in row else row).count(self.separator) + 1

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from secondguess.io.cells.text_column import GAP_WORDS, shown, tidy, to_mask
+from secondguess.io.cells.text_column import MISSING_MARKERS, normalize, shown, to_mask
 from secondguess.io.formulas import unescape
 from secondguess.io.limits import check_width
 from secondguess.io.settings import ReadSpec
@@ -17,7 +17,7 @@ from secondguess.runtime.arrays import Indices, Mask
 from secondguess.runtime.errors import DataError, counted, notice
 from secondguess.table.labels import LabelIndex
 
-HEAD_LENGTH = 100  # rows among which the header is sought
+HEAD_LENGTH = 100  # rows among which the header is looked for
 NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
@@ -47,11 +47,11 @@ def span(cells: Sequence[str]) -> int:
 def find_start(
     head: list[Row], header: bool, like: ReadSpec | None, where: str
 ) -> tuple[Row, bool]:
-    """The table's first row, and whether it is a header. A title above it is passed over."""
+    """The table's first row, and whether it is a header. A title above it is skipped."""
     filled = [row for row in head if span(row[1])]
     if not filled:
         return head[0], False
-    named = _naming_row(filled, like) if like and header else None
+    named = _find_model_header(filled, like) if like and header else None
     header = header and (like is None or like.conventions.header or named is not None)
     start = named or _first_full_row(filled, header)
     check_width(len(start[1]), where.rpartition(",")[0])
@@ -61,10 +61,10 @@ def find_start(
     return start, header
 
 
-def _naming_row(rows: list[Row], like: ReadSpec) -> Row | None:
+def _find_model_header(rows: list[Row], like: ReadSpec) -> Row | None:
     """The first row that names most of a model's columns."""
     index = LabelIndex(like.schema.names)
-    counts = [len({index.find(tidy(cell)) for cell in cells} - {-1}) for _, cells in rows[:30]]
+    counts = [len({index.find(normalize(cell)) for cell in cells} - {-1}) for _, cells in rows[:30]]
     best = counts.index(max(counts))
     # A model trained by mistake on a file with no header has values for names, found in many rows.
     is_value = sum(0 < count < counts[best] for count in counts) > len(counts) / 2 > 2
@@ -80,20 +80,21 @@ def _first_full_row(rows: list[Row], header: bool) -> Row:
         remark = cells[0].startswith("#") and len(cells) != length
         # With no header, a sparse first row may be data: only its length can tell.
         if n_filled >= width or (not header and len(cells) == length):
-            if not remark and not (header and _stands_apart(rows[position : position + 3])):
+            if not remark and not (header and _is_title_above_blank(rows[position : position + 3])):
                 return rows[position]
         elif not (remark or n_filled == 1 == span(cells) or _is_caption(rows, position, width)):
             return line, cells
     return rows[-1] if len(rows) == 1 or header else rows[0]
 
 
-def _stands_apart(rows: list[Row]) -> bool:
+def _is_title_above_blank(rows: list[Row]) -> bool:
     """Whether a blank line parts the first row from a row of names, above a row with numbers."""
     if len(rows) < 3 or not rows[0][0] + 1 < rows[1][0] == rows[2][0] - 1:
         return False
     names, cells = rows[1][1], rows[2][1]
     is_name = (
-        re.search(r"[^\W\d]", name) and name.strip().lower() not in GAP_WORDS for name in names
+        re.search(r"[^\W\d]", name) and name.strip().lower() not in MISSING_MARKERS
+        for name in names
     )
     return (
         all(is_name) and not any(map(NUMBER.fullmatch, names)) and any(map(NUMBER.fullmatch, cells))
@@ -186,7 +187,7 @@ def _padding(grid: Grid, like: ReadSpec | None) -> Mask:
         return np.zeros(len(grid.lines), bool)
     empty = _empty_rows(grid)
     if like and empty.any():
-        # A row of gaps is owed a prediction, unless it only pads the end of the file.
+        # A row of missing values gets a prediction, unless it only pads the end of the file.
         end = 0 if empty.all() else np.flatnonzero(~empty)[-1] + 1
         empty[: end or len(empty)] = False
         if empty.any():
@@ -210,11 +211,11 @@ def _is_total(columns: list[pa.ChunkedArray], row: int) -> bool:
 def column_names(grid: Grid, used: list[int], like: ReadSpec | None, file: str) -> list[str]:
     if grid.header is None and like:
         return _names_by_position(len(used), like, file)
-    names = [tidy(grid.header[j]) if grid.header else "" for j in used]
+    names = [normalize(grid.header[j]) if grid.header else "" for j in used]
     names = unescape(pa.array(names, pa.string())).to_pylist()
     names = [name or f"column{position + 1}" for position, name in enumerate(names)]
     if like:
-        names = _extras_apart(names, like)
+        names = _rename_unused_duplicates(names, like)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(
             f"{file}: more than one column is named {shown(repeated[0])}. Give each its own name "
@@ -223,7 +224,7 @@ def column_names(grid: Grid, used: list[int], like: ReadSpec | None, file: str) 
     return names
 
 
-def _extras_apart(names: list[str], like: ReadSpec) -> list[str]:
+def _rename_unused_duplicates(names: list[str], like: ReadSpec) -> list[str]:
     """Columns that the model does not take may share a name, as those of a join do."""
     needed = LabelIndex([*like.schema.names, *([like.target.name] if like.target else [])])
     counts = Counter(names)

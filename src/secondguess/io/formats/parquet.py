@@ -16,8 +16,8 @@ _BINARY = {kind.id for kind in (pa.binary(), pa.large_binary(), pa.binary(1))}
 
 def read_parquet(file: File, whole: bool) -> Iterator[pd.DataFrame]:
     """The rows, in one frame or in frames of a few megabytes."""
-    # The layout is at the end, where a pipe or a packed file cannot go first.
-    source = file.stream if file.size and not file.is_packed else pa.BufferReader(file.data())
+    # The layout is at the end, where a pipe or a compressed file cannot go first.
+    source = file.stream if file.size and not file.is_compressed else pa.BufferReader(file.data())
     try:
         parquet = pq.ParquetFile(source, buffer_size=2**16, pre_buffer=False)
         about = parquet.metadata

@@ -1,4 +1,4 @@
-"""A date's place in the year, the month, the week and the day, and times with no date."""
+"""Features from dates (month, day, weekday, hour), and from times of day."""
 
 import re
 from collections.abc import Callable, Container
@@ -67,7 +67,7 @@ class ReadTimes(Step):
 
 
 def are_times(labels: list[Any]) -> bool:
-    """Whether words are times such as 14:35 or 2:35:10 PM."""
+    """Whether labels are times such as 14:35 or 2:35:10 PM."""
     return all(_TIME.fullmatch(str(label)) for label in labels)
 
 
@@ -80,12 +80,12 @@ def _hours(label: Any) -> float:
 
 
 def are_dates(labels: list[Any]) -> bool:
-    """Whether words are dates as ISO 8601 has them, the one spelling that is never ambiguous."""
+    """Whether labels are dates as ISO 8601 has them, the one spelling that is never ambiguous."""
     return all(isinstance(label, str) and _ISO_DATE.fullmatch(label) for label in labels)
 
 
 def plan_date(column: Column, cells: Floats, taken: Container[str]) -> Step:
-    """A part is of use if it varies, and comes round again within these rows."""
+    """A part is of use if it varies, and these rows span its whole cycle."""
     seconds = _seconds(column, cells)
     seconds = seconds[~np.isnan(seconds)]
     if not len(seconds):

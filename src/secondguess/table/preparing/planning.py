@@ -19,7 +19,7 @@ from secondguess.table.preparing.steps import (
     as_numbers,
     present_labels,
 )
-from secondguess.table.preparing.text import TextFeatures, telling_words, typical_pieces
+from secondguess.table.preparing.text import TextFeatures, informative_words, typical_pieces
 from secondguess.table.schema import Column
 
 FEW_VALUES = 20
@@ -28,7 +28,7 @@ MIN_IDENTIFIER_ROWS = 10
 IDENTIFIER_SHARE = 0.9
 # Rare values are grouped only where they are this much of a column's values.
 RARE_SHARE = 0.25
-# Shorter text with no telling word is a name or an address.
+# Shorter text with no informative word is a name or an address.
 SENTENCE_PIECES = 5
 
 _SUBJECT = (
@@ -49,17 +49,17 @@ class Planner:
     max_words: int
 
     def step(self, column: Column, cells: Floats) -> Step:
-        gaps = np.isnan(cells)
-        if gaps.all():
-            return Drop("it has only gaps")
-        # One value among gaps is not constant: whether it is there may matter.
+        absent = np.isnan(cells)
+        if absent.all():
+            return Drop("it has only missing values")
+        # One value among missing ones is not constant: whether it is there may matter.
         if (cells == cells[0]).all():
             return Drop(f"every row has the same value, {column.spell(cells[0])[:40]!r}")
         if column.kind == "date":
             return plan_date(column, cells, self.names)
         if column.is_nominal:
-            return self._for_words(column, cells)
-        if _numbers_identify(column.name, cells[~gaps]):
+            return self._for_categorical(column, cells)
+        if _numbers_identify(column.name, cells[~absent]):
             return Drop("its name and its distinct whole numbers mark it as an identifier")
         return KEEP
 
@@ -67,9 +67,11 @@ class Planner:
         labels, rows = present_labels(column, cells)
         if not labels:
             return TextFeatures(())
-        return TextFeatures(telling_words(labels, rows, self.y, self.min_frequency, self.max_words))
+        return TextFeatures(
+            informative_words(labels, rows, self.y, self.min_frequency, self.max_words)
+        )
 
-    def _for_words(self, column: Column, cells: Floats) -> Step:
+    def _for_categorical(self, column: Column, cells: Floats) -> Step:
         labels, rows = present_labels(column, cells)
         counts = np.bincount(rows[rows >= 0])
         if not column.declared and are_dates(labels):
@@ -85,8 +87,8 @@ class Planner:
             text = self.text(column, cells)
             if text.words or pieces >= SENTENCE_PIECES:
                 return text
-        has_gaps = counts.sum() < IDENTIFIER_SHARE * len(cells)
-        if len(labels) >= IDENTIFIER_SHARE * len(cells) or (rare.all() and not has_gaps):
+        has_missing = counts.sum() < IDENTIFIER_SHARE * len(cells)
+        if len(labels) >= IDENTIFIER_SHARE * len(cells) or (rare.all() and not has_missing):
             found = f"{counted(len(labels), 'value')} in {counted(len(cells), 'row')}"
             return Drop(f"with {found}, it looks like an identifier")
         if rare.sum() < max(2, RARE_SHARE * len(labels)):

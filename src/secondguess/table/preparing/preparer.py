@@ -34,7 +34,7 @@ class TablePreparer(TableTransformer):
     drop : str or list of str, optional
         Columns to leave out.
     text : str or list of str, optional
-        Columns of words to take as free text.
+        Categorical columns to take as free text.
     min_frequency : int, default 10
         A value or a word with fewer rows than this is rare.
     max_words : int, default 100
@@ -107,7 +107,7 @@ class TablePreparer(TableTransformer):
             column if step.needs_values else replace(column, values=())
             for column, step in zip(table.schema, self.steps_, strict=True)
         )
-        schema = table.schema if self._is_idle() else replace(table.schema, columns=columns)
+        schema = table.schema if self._changes_nothing() else replace(table.schema, columns=columns)
         return self._fitted_on(Table(schema, table.cells[:0]))
 
     def _overrides(self, schema: Schema) -> dict[int, str]:
@@ -124,16 +124,16 @@ class TablePreparer(TableTransformer):
                         "Choose one."
                     )
                 if option == "text" and not schema[position].is_nominal:
-                    raise OptionError(f"Column {name!r} holds no words, so it cannot be text.")
+                    raise OptionError(f"Column {name!r} is not categorical, so it cannot be text.")
         if list(asked.values()).count("drop") == len(schema):
             raise OptionError("drop names every column. Leave at least one.")
         return asked
 
-    def _is_idle(self) -> bool:
+    def _changes_nothing(self) -> bool:
         return all(step == KEEP for step in self.steps_)
 
     def _transform(self, table: Table) -> Table:
-        if self._is_idle():
+        if self._changes_nothing():
             return table
         derived = [
             pair

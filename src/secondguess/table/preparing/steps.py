@@ -77,11 +77,11 @@ class ReadNumbers(Step):
         return [(Column(column.name), spread(as_numbers(labels), rows))]
 
     def explain(self, name: str) -> str:
-        return f"Read the text of {name!r} as numbers, and anything else in it as gaps."
+        return f"Read the text of {name!r} as numbers, and anything else in it as missing values."
 
 
 def present_labels(column: Column, cells: Floats) -> tuple[list[Any], Codes]:
-    """The values that these rows hold, and each row's position among them (-1 for a gap)."""
+    """The values that these rows hold, and each row's position among them (-1 if missing)."""
     rows, codes = pd.factorize(cells, sort=True)
     return [column.values[int(code)] for code in codes], rows.astype(np.int32)
 

@@ -1,4 +1,4 @@
-"""Simple features of free text: its length, and which telling words it has."""
+"""Simple features of free text: its length, and which informative words it has."""
 
 import re
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse, stats
+from sklearn.preprocessing import MultiLabelBinarizer
 
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import counted, listing
@@ -31,11 +32,11 @@ class TextFeatures(Step):
     def apply(self, column: Column, cells: Floats) -> Derived:
         labels, rows = present_labels(column, cells)
         lengths = np.array([len(str(label)) for label in labels])
-        vocabulary = {word: position for position, word in enumerate(self.words)}
-        found = _occurrences(list(map(_words_in, labels)), vocabulary).toarray()
+        texts = [_words_in(label).intersection(self.words) for label in labels]
+        found = MultiLabelBinarizer(classes=self.words).fit_transform(texts)
         return [(Column(f"{column.name} (length)"), spread(lengths, rows))] + [
             (Column(f"{column.name} (has {word})"), spread(found[:, position], rows, fill=0))
-            for word, position in vocabulary.items()
+            for position, word in enumerate(self.words)
         ]
 
     def explain(self, name: str) -> str:
@@ -49,26 +50,26 @@ def typical_pieces(labels: list[Any]) -> float:
     return float(np.median([len(_PIECE.findall(str(label))) for label in sample]))
 
 
-def telling_words(
+def informative_words(
     labels: list[Any], rows: Codes, y: Codes | None, min_frequency: int, max_words: int
 ) -> tuple[str, ...]:
-    """The words most surely tied to the classes; without classes, the commonest."""
-    texts = list(map(_words_in, labels))
-    words = sorted(set().union(*texts))
+    """The words most strongly associated with the classes; without classes, the commonest."""
+    binarizer = MultiLabelBinarizer(sparse_output=True)
+    occurrences = sparse.csr_array(binarizer.fit_transform(list(map(_words_in, labels))))
     filled = rows >= 0
     classes = np.zeros(filled.sum(), np.int32) if y is None else y[filled]
     by_label = sparse.coo_array((np.ones(len(classes)), (rows[filled], classes)))
-    counts = _occurrences(texts, {word: i for i, word in enumerate(words)}).T @ by_label.tocsr()
+    counts = occurrences.T @ by_label.tocsr()
     totals = counts.sum(axis=1)
     usable = np.flatnonzero(np.minimum(totals, len(classes) - totals) >= min_frequency)
     if y is None or not len(usable):
         ranked = usable[np.argsort(-totals[usable], kind="stable")]
     else:
-        ranked = usable[_tied_to_classes(counts[usable].toarray(), np.bincount(classes))]
-    return tuple(words[position] for position in ranked[:max_words])
+        ranked = usable[_significant_words(counts[usable].toarray(), np.bincount(classes))]
+    return tuple(binarizer.classes_[ranked[:max_words]])
 
 
-def _tied_to_classes(counts: Floats, class_sizes: np.ndarray) -> np.ndarray:
+def _significant_words(counts: Floats, class_sizes: np.ndarray) -> np.ndarray:
     """Words that pass a chi-squared test, best first. ``counts`` has shape (words, classes).
 
     Merely taking the best would find words in noise, and flatter any later cross-validation.
@@ -88,12 +89,3 @@ def _tied_to_classes(counts: Floats, class_sizes: np.ndarray) -> np.ndarray:
 
 def _words_in(label: Any) -> set[str]:
     return set(_WORD.findall(str(label).casefold()))
-
-
-def _occurrences(texts: list[set[str]], vocabulary: dict[str, int]) -> sparse.csr_array:
-    """Ones, in a matrix of shape (texts, vocabulary)."""
-    found = [[vocabulary[word] for word in text if word in vocabulary] for text in texts]
-    starts = np.cumsum([0, *map(len, found)])
-    positions = np.fromiter((position for text in found for position in text), np.intp)
-    shape = (len(texts), len(vocabulary))
-    return sparse.csr_array((np.ones(len(positions)), positions, starts), shape=shape)

@@ -34,7 +34,8 @@ def split_rows(lines: Iterable[Line], width: int, file: str) -> Rows:
         else:
             raise DataError(
                 f"{place} has {counted(len(tokens), 'value')}, but the header declares "
-                f"{counted(width, 'attribute')}. Write ? for a gap, and quote values with spaces."
+                f"{counted(width, 'attribute')}. Write ? for a missing value, "
+                "and quote values with spaces."
             )
         if "{" in tokens or "}" in tokens:
             raise DataError(f"{place} has a brace in place of a value. Quote it, or remove it.")

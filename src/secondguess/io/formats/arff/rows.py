@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.io.formats.arff.fast_rows import split_fast
 from secondguess.io.formats.arff.grammar import split_rows
 from secondguess.io.formats.arff.header import Attribute, read_header
-from secondguess.io.formats.arff.plain import split_plain
 from secondguess.io.formats.arff.tokens import lines_of
 from secondguess.io.formats.arff.values import convert
 from secondguess.io.limits import check_expansion
@@ -53,7 +53,7 @@ def _blocks(text: str, start: int) -> Iterator[tuple[str, int]]:
 
 
 def _read_block(text: str, line: int, attributes: list[Attribute], file: str) -> _Block:
-    if columns := split_plain(text, attributes):
+    if columns := split_fast(text, attributes):
         # The full grammar finds a bad value again, and knows its line.
         with suppress(DataError):
             arrays = [convert(*pair, str) for pair in zip(attributes, columns, strict=True)]

@@ -28,7 +28,7 @@ def java_number(text: str) -> float | None:
 
 
 def convert(attribute: Attribute, cells: pa.Array, place: Callable[[int], str]) -> np.ndarray:
-    """Numbers, codes (-1 for a gap), strings or datetimes. ``place`` names a row for messages."""
+    """Numbers, codes (-1 if missing), strings or datetimes. ``place`` names a row for messages."""
     if pa.types.is_floating(cells.type):
         values = cells.to_numpy(zero_copy_only=False)
         if np.isinf(values).any():
@@ -38,37 +38,37 @@ def convert(attribute: Attribute, cells: pa.Array, place: Callable[[int], str]) 
     tokens = encoded.dictionary.to_pylist()
     codes = encoded.indices.fill_null(len(tokens)).to_numpy()
     texts = [None if token == "?" else unquote(token) for token in tokens]
-    meanings, failed = _MEANINGS[attribute.kind](attribute, texts)
+    meanings, failed = _CONVERTERS[attribute.kind](attribute, texts)
     if any(failed):
         first = list(failed).index(True)
         raise DataError(
             f"{place(int((codes == first).argmax()))}: column {shown(attribute.name)} holds "
-            f"{shown(str(texts[first]))}, which {_complaint(attribute, str(texts[first]))}"
+            f"{shown(str(texts[first]))}, which {_error_text(attribute, str(texts[first]))}"
         )
     return meanings[codes]
 
 
 # Each gives a meaning for every text and then one for zero, and says which texts have none.
-_Meanings = tuple[np.ndarray, list[bool]]
+_Converted = tuple[np.ndarray, list[bool]]
 
 
-def _numbers(attribute: Attribute, texts: list[str | None]) -> _Meanings:
+def _numbers(attribute: Attribute, texts: list[str | None]) -> _Converted:
     numbers = [np.nan if text is None else java_number(text.strip()) for text in texts]
     failed = [number in (None, np.inf, -np.inf) for number in numbers]
     return np.array([*numbers, 0], np.float64), failed
 
 
-def _codes(attribute: Attribute, texts: list[str | None]) -> _Meanings:
+def _codes(attribute: Attribute, texts: list[str | None]) -> _Converted:
     codes = [-1 if text is None else attribute.codes.get(text, -2) for text in texts]
     zero = 0 if attribute.values else -1
     return np.array([*codes, zero], np.int32), [code == -2 for code in codes]
 
 
-def _strings(attribute: Attribute, texts: list[str | None]) -> _Meanings:
+def _strings(attribute: Attribute, texts: list[str | None]) -> _Converted:
     return np.array([*texts, ""], object), []
 
 
-def _dates(attribute: Attribute, texts: list[str | None]) -> _Meanings:
+def _dates(attribute: Attribute, texts: list[str | None]) -> _Converted:
     # pandas would take these words for the present moment, whatever the format.
     spelled = np.array([None if text in ("now", "today") else text for text in texts], object)
     moments = np.full(len(texts), np.datetime64("NaT", "us"))
@@ -83,10 +83,10 @@ def _dates(attribute: Attribute, texts: list[str | None]) -> _Meanings:
     return np.append(moments, np.datetime64(0, "us")), failed.tolist()
 
 
-_MEANINGS = {"numeric": _numbers, "nominal": _codes, "string": _strings, "date": _dates}
+_CONVERTERS = {"numeric": _numbers, "nominal": _codes, "string": _strings, "date": _dates}
 
 
-def _complaint(attribute: Attribute, text: str) -> str:
+def _error_text(attribute: Attribute, text: str) -> str:
     if attribute.kind == "nominal":
         return (
             f"is not among its declared values ({listing(attribute.values)})."
@@ -96,4 +96,4 @@ def _complaint(attribute: Attribute, text: str) -> str:
     if attribute.kind == "date":
         return f"is not a date of the form {attribute.date_pattern}. Correct it, or write ?."
     problem = "is not a number" if java_number(text.strip()) is None else "is infinite"
-    return f"{problem}. Write a finite number, or ? for a gap."
+    return f"{problem}. Write a finite number, or ? for a missing value."

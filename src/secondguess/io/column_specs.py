@@ -3,31 +3,31 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from secondguess.io.cells.kinds import Kind
-from secondguess.io.cells.text_column import tidy
+from secondguess.io.cells.inference import Kind
+from secondguess.io.cells.text_column import normalize
 from secondguess.io.settings import ReadSettings, ReadSpec
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.table.labels import LabelIndex
 from secondguess.table.schema import find_columns
 
 
-class Expectation(NamedTuple):
+class ColumnSpec(NamedTuple):
     name: str  # as the training file spelled it
-    kind: Kind | None = None  # None if the cells are to tell
+    kind: Kind | None = None  # None if it is to be inferred from the cells
     reason: str = ""
     values: tuple[Any, ...] = ()
 
 
-def expectations(
+def column_specs(
     names: Sequence[str], settings: ReadSettings, like: ReadSpec | None, file: str
-) -> list[Expectation]:
+) -> list[ColumnSpec]:
     if like:
         return _from_model(names, like)
-    expected = [Expectation(name) for name in names]
+    expected = [ColumnSpec(name) for name in names]
     index = LabelIndex(names)
     for position in map(index.find, settings.ignored):
         if position >= 0:
-            expected[position] = Expectation(names[position], "verbatim")
+            expected[position] = ColumnSpec(names[position], "verbatim")
     try:
         nominal, numeric = (find_columns(w, names) for w in (settings.nominal, settings.numeric))
     except DataError as error:
@@ -35,17 +35,17 @@ def expectations(
     for position in nominal:
         if position in numeric:
             raise OptionError(f"Column {names[position]!r} cannot be both nominal and numeric.")
-        expected[position] = Expectation(names[position], "nominal")
+        expected[position] = ColumnSpec(names[position], "nominal")
     for position in numeric:
-        expected[position] = Expectation(names[position], "numeric", "as --numeric requires")
+        expected[position] = ColumnSpec(names[position], "numeric", "as --numeric requires")
     return expected
 
 
-def _from_model(names: Sequence[str], like: ReadSpec) -> list[Expectation]:
-    expected = [Expectation(name, "verbatim") for name in names]
+def _from_model(names: Sequence[str], like: ReadSpec) -> list[ColumnSpec]:
+    expected = [ColumnSpec(name, "verbatim") for name in names]
     columns = [*like.schema, *([like.target] if like.target else [])]
     index, exact = LabelIndex(names), {column.name for column in columns}.intersection(names)
-    positions = [index.find(c.name if c.name in exact else tidy(c.name)) for c in columns]
+    positions = [index.find(c.name if c.name in exact else normalize(c.name)) for c in columns]
     if not like.schema.named:
         others = [
             position
@@ -57,5 +57,5 @@ def _from_model(names: Sequence[str], like: ReadSpec) -> list[Expectation]:
         if position < 0 or (like.schema.named and column.name != names[position] in exact):
             continue
         kind: Kind = "empty" if column.name in like.conventions.empty else column.kind
-        expected[position] = Expectation(column.name, kind, "as in training", column.values)
+        expected[position] = ColumnSpec(column.name, kind, "as in training", column.values)
     return expected

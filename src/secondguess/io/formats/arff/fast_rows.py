@@ -1,7 +1,7 @@
 """The quick way to split ARFF rows: as delimited text, where that gives the same tokens.
 
-Arrow cuts the rows at every separator, knowing nothing of ARFF's quotes. The cut stands only if
-each cell turns out to be a number or exactly one token.
+Arrow splits the rows at every separator, knowing nothing of ARFF's quotes. The result is used
+only if each cell turns out to be a number or exactly one token.
 """
 
 import re
@@ -21,7 +21,7 @@ _HIDDEN_SEPARATOR = "\x01"
 _WORDS = pa.dictionary(pa.int32(), pa.string())
 
 
-def split_plain(text: str, attributes: list[Attribute]) -> list[pa.Array] | None:
+def split_fast(text: str, attributes: list[Attribute]) -> list[pa.Array] | None:
     """Each attribute's numbers or tokens, or None if these rows need the full grammar."""
     if _HIDDEN_SEPARATOR in text or text.startswith("\ufeff"):
         return None

@@ -1,17 +1,17 @@
-"""Telling from its cells whether a column holds numbers, dates or words."""
+"""Type inference: whether a column is numeric, a date, boolean or categorical."""
 
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from secondguess.io.cells.ambiguity import Readings
+from secondguess.io.cells.ambiguity import Candidates
 from secondguess.io.cells.categories import are_booleans
 from secondguess.io.cells.dates import DATE_HINT, read_dates
 from secondguess.io.cells.numbers import are_codes, are_plain_numbers, read_numbers
-from secondguess.io.cells.text_column import SAMPLE_SIZE, Cells, shown
+from secondguess.io.cells.text_column import SAMPLE_SIZE, TextColumn, shown
 from secondguess.runtime.errors import notice
 
-# "verbatim" is text that no model will see, in which only a blank is a gap.
+# "verbatim" is text that no model will see, in which only a blank is missing.
 Kind = Literal["numeric", "date", "nominal", "boolean", "empty", "verbatim"]
 
 STRAY_SHARE = 0.1
@@ -24,31 +24,31 @@ _WITH_UNIT = r"^[-+]?\d[\d.,]* ?[a-zA-Zµ°][a-zA-Z²³/.]{0,7}$"
 
 
 class Parsed(NamedTuple):
-    cells: Cells
+    cells: TextColumn
     kind: Kind
-    readings: Readings | None = None
+    readings: Candidates | None = None
 
 
-def parse_as(cells: Cells, kind: Kind, reason: str, *, may_be_words: bool = False) -> Parsed:
+def parse_as(cells: TextColumn, kind: Kind, reason: str, *, may_be_nominal: bool = False) -> Parsed:
     """Read a column whose kind is known, for a reason that a message can give."""
     if kind == "boolean":
         cells.refuse(
-            ~cells.among(["true", "false"]) & ~cells.is_gap_among_numbers,
-            f"which is not true or false {reason}. Correct it{_as_words(cells)}.",
+            ~cells.among(["true", "false"]) & ~cells.is_missing_number,
+            f"which is not true or false {reason}. Correct it{_nominal_remedy(cells)}.",
         )
     if kind not in ("numeric", "date"):
         return Parsed(cells, kind)
     readings = read_numbers(cells) if kind == "numeric" else read_dates(cells)
-    _refuse_strays(readings, kind, reason, _as_words(cells) if may_be_words else "")
+    _refuse_strays(readings, kind, reason, _nominal_remedy(cells) if may_be_nominal else "")
     return Parsed(cells, kind, readings)
 
 
-def infer(cells: Cells) -> Parsed:
-    """Read a column as what it seems to be. Words astray among numbers or dates are refused."""
-    if cells.is_gap.all():
+def infer(cells: TextColumn) -> Parsed:
+    """Infer a column's kind and parse it. Stray text among numbers or dates is refused."""
+    if cells.is_missing.all():
         return Parsed(cells, "empty")
     sample = cells.sample() if len(cells.texts) > SAMPLE_SIZE else cells
-    keep = _as_words(cells)
+    keep = _nominal_remedy(cells)
     # Plain numbers are spared the patterns, which are slow to compile.
     if not are_plain_numbers(sample):
         if are_booleans(sample) and are_booleans(cells):
@@ -58,9 +58,9 @@ def infer(cells: Cells) -> Parsed:
             if _few_strays(dates):
                 _refuse_strays(dates, "date", "like the rest of the column", keep)
                 return Parsed(cells, "date", dates)
-        hinted = sample.matching(_NUMBER_HINT) & ~sample.is_gap_among_numbers
+        hinted = sample.matching(_NUMBER_HINT) & ~sample.is_missing_number
         if hinted.mean() < 0.25 and _share(sample, hinted) < 0.5:
-            _mention_units(cells, sample)
+            _notify_of_units(cells, sample)
             return Parsed(cells, "nominal")
     numbers = read_numbers(cells)
     if not numbers.is_read.any():
@@ -68,7 +68,7 @@ def infer(cells: Cells) -> Parsed:
     if (codes := are_codes(cells)).any():
         if _share(cells, codes) < 0.5 < _share(cells, numbers.is_read):
             notice(
-                f"{cells.cite(codes)}, a code, so all of it is read as words. "
+                f"{cells.cite(codes)}, a code, so all of it is read as categories. "
                 f"For numbers, give --numeric {shown(cells.name)}."
             )
         return Parsed(cells, "nominal")
@@ -76,38 +76,38 @@ def infer(cells: Cells) -> Parsed:
         _refuse_strays(numbers, "numeric", "like the rest of the column", keep)
         return Parsed(cells, "numeric", numbers)
     if _share(cells, numbers.is_read) > 0.5:
-        notice(f"{cells.cite(numbers.is_stray)} among numbers, so all of it is read as words.")
+        notice(f"{cells.cite(numbers.is_stray)} among numbers, so all of it is read as categories.")
     return Parsed(cells, "nominal")
 
 
-def _as_words(cells: Cells) -> str:
-    return f", or keep the column as words with --nominal {shown(cells.name)}"
+def _nominal_remedy(cells: TextColumn) -> str:
+    return f", or keep the column as categories with --nominal {shown(cells.name)}"
 
 
-def _mention_units(cells: Cells, sample: Cells) -> None:
+def _notify_of_units(cells: TextColumn, sample: TextColumn) -> None:
     if len(sample.texts) > FEW_NUMBERS and _share(sample, sample.matching(_WITH_UNIT)) > 0.9:
         notice(
-            f"{cells.cite(cells.matching(_WITH_UNIT))}, so it is read as words. "
+            f"{cells.cite(cells.matching(_WITH_UNIT))}, so it is read as categories. "
             "To read it as numbers, take the units out of its cells."
         )
 
 
-def _share(cells: Cells, mask: np.ndarray) -> float:
+def _share(cells: TextColumn, mask: np.ndarray) -> float:
     """The part of the filled rows whose text is in the mask."""
     if not mask.any():
         return 0.0
-    filled = ~cells.is_gap_among_numbers
+    filled = ~cells.is_missing_number
     return cells.counts[mask & filled].sum() / max(cells.counts[filled].sum(), 1)
 
 
-def _few_strays(readings: Readings) -> bool:
+def _few_strays(readings: Candidates) -> bool:
     counts = readings.cells.counts
     n_strays, n_read = counts[readings.is_stray].sum(), counts[readings.is_read].sum()
     return n_read > n_strays and n_strays <= max(1, STRAY_SHARE * (n_read + n_strays))
 
 
-def _are_measurements(numbers: Readings) -> bool:
-    """Whether the numbers are too varied to be categories, and the words too few to belong."""
+def _are_measurements(numbers: Candidates) -> bool:
+    """Whether the numbers are too varied to be categories, and other cells are few."""
     cells = numbers.cells
     values = np.fmax(*numbers.values.values())[numbers.is_read]
     n_distinct = len(np.unique(values))
@@ -117,11 +117,11 @@ def _are_measurements(numbers: Readings) -> bool:
     return _few_strays(numbers) and bool(varied or (values != np.rint(values)).any())
 
 
-def _refuse_strays(readings: Readings, kind: Kind, reason: str, other_remedy: str) -> None:
+def _refuse_strays(readings: Candidates, kind: Kind, reason: str, other_remedy: str) -> None:
     n_others = readings.cells.counts[readings.is_stray].sum() - 1 if readings.is_stray.any() else 0
     readings.cells.refuse(
         readings.is_stray,
         f"which is not a {'date' if kind == 'date' else 'number'} {reason}"
         f"{f' (the first of {n_others + 1:,} such cells)' if n_others else ''}. "
-        f"Correct it, or name it as a gap with --missing{other_remedy}.",
+        f"Correct it, or list it in --missing{other_remedy}.",
     )

@@ -28,7 +28,9 @@ def test_gap_words_are_values_among_words_unless_numbers_use_them(read, caplog):
     table = read("n,country,garage\n1,NA,None\n2,?,large\nNone,SE,small\n")
     assert table["country"] == ["NA", None, "SE"]
     assert table["garage"] == [None, "large", "small"]
-    assert "'None' is a gap in the numeric columns, so it is one in 'garage'" in caplog.text
+    assert (
+        "'None' is a missing value in the numeric columns, so it is one in 'garage'" in caplog.text
+    )
     assert "'NA' is a value in 'country'" in caplog.text
 
 
@@ -89,7 +91,7 @@ def test_a_word_that_is_common_among_numbers_is_reported_too(read):
 
 def test_numbers_that_stay_words_get_a_notice(read, caplog):
     read(one_column([f"{n} kg" for n in range(20)]))
-    assert "holds '0 kg', so it is read as words" in caplog.text
+    assert "holds '0 kg', so it is read as categories" in caplog.text
     read(one_column([*MEASURES, "007"]))
     assert "line 42: column 'x' holds '007', a code" in caplog.text
     read(one_column(["Male", "male"]))

@@ -1,4 +1,4 @@
-"""From columns of text to typed columns, settling what only the whole file can tell."""
+"""Converting text to typed columns, with one decimal mark and date order across batches."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,23 +6,28 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from secondguess.io.cells.ambiguity import Evidence, Readings
+from secondguess.io.cells.ambiguity import Candidates, Evidence
 from secondguess.io.cells.categories import (
     boolean_column,
-    mention_lookalikes,
+    notify_of_similar_values,
+    string_column,
     verbatim,
-    word_column,
 )
-from secondguess.io.cells.kinds import Kind, Parsed, infer, parse_as
+from secondguess.io.cells.inference import Kind, Parsed, infer, parse_as
 from secondguess.io.cells.numbers import narrowed
-from secondguess.io.cells.text_column import GAP_WORDS, SPREADSHEET_ERRORS, Cells, to_mask
-from secondguess.io.expectations import Expectation
+from secondguess.io.cells.text_column import (
+    MISSING_MARKERS,
+    SPREADSHEET_ERRORS,
+    TextColumn,
+    to_mask,
+)
+from secondguess.io.column_specs import ColumnSpec
 from secondguess.io.settings import Conventions, ReadSettings
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import listing, notice
 
 
-class Interpreter:
+class ColumnConverter:
     """Reads one file's columns, in one batch of rows or several.
 
     ``remembered`` is how the training file was spelled, if there was one. ``separator`` is None
@@ -46,14 +51,16 @@ class Interpreter:
         )
         self.percentages: set[str] = set()
         self._literal: set[str] = set()
-        self._told: set[tuple[str, str]] = set()
+        self._notified: set[tuple[str, str]] = set()
 
-    def read(self, columns: Sequence[Cells], expected: Sequence[Expectation]) -> list[Any]:
+    def read(self, columns: Sequence[TextColumn], expected: Sequence[ColumnSpec]) -> list[Any]:
         parsed = [self._parse(*pair) for pair in zip(columns, expected, strict=True)]
         if self.gap_words is None:
             asked = (c.cells for c, x in zip(parsed, expected, strict=True) if x.kind == "nominal")
-            self._literal = {cells.name for cells in asked if _are_words(cells)}
-            self.gap_words = _gap_words([c for c in parsed if c.cells.name not in self._literal])
+            self._literal = {cells.name for cells in asked if _is_mostly_text(cells)}
+            self.gap_words = _missing_markers(
+                [c for c in parsed if c.cells.name not in self._literal]
+            )
         return [self._column(*pair) for pair in zip(parsed, expected, strict=True)]
 
     def conventions(self, names: Sequence[str], header: bool) -> Conventions:
@@ -69,23 +76,23 @@ class Interpreter:
             percentages=tuple(sorted(self.percentages)),
         )
 
-    def _parse(self, cells: Cells, known: Expectation) -> Parsed:
+    def _parse(self, cells: TextColumn, known: ColumnSpec) -> Parsed:
         above = self.kinds.get(known.name, "empty")
         if known.kind:
             column = parse_as(cells, known.kind, known.reason)
         elif above == "empty":
             column = infer(cells)
             if column.kind == "nominal":
-                mention_lookalikes(cells, cells.is_gap_among_numbers)
+                notify_of_similar_values(cells, cells.is_missing_number)
         else:
-            column = parse_as(cells, above, "like the rest of the column", may_be_words=True)
+            column = parse_as(cells, above, "like the rest of the column", may_be_nominal=True)
         self.kinds[known.name] = column.kind
         if column.readings:
             evidence = self.marks if column.kind == "numeric" else self.orders
             evidence.note(known.name, column.readings)
         return column
 
-    def _column(self, column: Parsed, known: Expectation) -> Any:
+    def _column(self, column: Parsed, known: ColumnSpec) -> Any:
         cells, kind, readings = column
         if readings:
             return (self._numbers if kind == "numeric" else self._dates)(readings, known.name)
@@ -95,35 +102,33 @@ class Interpreter:
             return boolean_column(cells)
         if kind == "verbatim":
             return verbatim(cells)
-        gaps = cells.is_gap | cells.among(self._gap_words_in(known))
+        absent = cells.is_missing | cells.among(self._markers_for(known))
         if known.values and all(not isinstance(value, str) for value in known.values):
-            gaps = cells.is_gap_among_numbers  # The labels are numbers, or true and false.
-        return word_column(cells, gaps, known.values)
+            absent = cells.is_missing_number  # The labels are numbers, or true and false.
+        return string_column(cells, absent, known.values)
 
-    def _gap_words_in(self, known: Expectation) -> Sequence[str]:
-        """Not in a column where training or --nominal made them values."""
+    def _markers_for(self, known: ColumnSpec) -> Sequence[str]:
+        """The markers that apply to a column: not those that training or --nominal made values."""
         if not self.gap_words or known.name in self._literal:
             return ()
         values = {label.lower() for label in known.values if isinstance(label, str)}
         return [word for word in self.gap_words if word.lower() not in values]
 
-    def _numbers(self, readings: Readings, name: str) -> np.ndarray:
+    def _numbers(self, readings: Candidates, name: str) -> np.ndarray:
         cells = readings.cells
         mark = self.settings.decimal or self._decimal_mark(readings, name)
         numbers = self.marks.settle(name, readings, mark)
         if np.isinf(numbers).any():
             infinite = np.isinf(np.fmax(*readings.values.values()))
-            cells.refuse(
-                infinite, "which is infinite. Correct it, or name it as a gap with --missing."
-            )
-        errors = cells.is_gap_among_numbers & ~cells.is_gap
+            cells.refuse(infinite, "which is infinite. Correct it, or list it in --missing.")
+        errors = cells.is_missing_number & ~cells.is_missing
         if errors.any():
             errors &= cells.among(SPREADSHEET_ERRORS)
-            self._mention(cells, errors, ". Such spreadsheet errors are read as gaps.")
-        self._watch_percentages(readings, name)
+            self._notify(cells, errors, ". Such spreadsheet errors are read as missing values.")
+        self._check_percentages(readings, name)
         return narrowed(numbers)
 
-    def _watch_percentages(self, readings: Readings, name: str) -> None:
+    def _check_percentages(self, readings: Candidates, name: str) -> None:
         """12% is read as 0.12, so a bare 12 for the same thing is a hundred times too large."""
         cells, trained = readings.cells, self.remembered
         signed = to_mask(pc.ends_with(cells.texts, "%")) & readings.is_read
@@ -132,14 +137,14 @@ class Interpreter:
         was_signed = trained is not None and name in trained.percentages
         if trained and trained.names and not was_signed:
             remark = ", read as a fraction (12% is 0.12). Training had no percent signs there."
-            self._mention(cells, signed, remark)
+            self._notify(cells, signed, remark)
         elif was_signed or name in self.percentages:
             bare = ~signed & (np.abs(np.fmin(*readings.values.values())) > 1)
             others = "training" if was_signed else "the column"
             remark = f", but {others} has percentages, and 12% is 0.12. Add the sign if it is one."
-            self._mention(cells, bare, remark)
+            self._notify(cells, bare, remark)
 
-    def _decimal_mark(self, readings: Readings, name: str) -> str | None:
+    def _decimal_mark(self, readings: Candidates, name: str) -> str | None:
         def doubtful(marks: str) -> Mask:
             ambiguous = readings.is_ambiguous
             return (
@@ -162,10 +167,10 @@ class Interpreter:
         elif self.separator == ";" or (self.separator != "," and doubtful(",").any()):
             return None
         remark = ", read as thousands. For decimals, give --decimal ,"
-        self._mention(readings.cells, doubtful(","), remark)
+        self._notify(readings.cells, doubtful(","), remark)
         return "."
 
-    def _dates(self, readings: Readings, name: str) -> np.ndarray:
+    def _dates(self, readings: Candidates, name: str) -> np.ndarray:
         before = self.remembered.date_orders.get(name) if self.remembered else None
         if order := self.settings.date_order:
             readings.cells.refuse(
@@ -174,39 +179,40 @@ class Interpreter:
             )
         return self.orders.settle(name, readings, order or self.orders.suggest(name, before))
 
-    def _mention(self, cells: Cells, mask: Mask, remark: str) -> None:
+    def _notify(self, cells: TextColumn, mask: Mask, remark: str) -> None:
         """A notice about the first such cell in a column, however many batches have one."""
-        if mask.any() and (cells.name, remark) not in self._told:
-            self._told.add((cells.name, remark))
+        if mask.any() and (cells.name, remark) not in self._notified:
+            self._notified.add((cells.name, remark))
             notice(cells.cite(mask) + remark)
 
 
-def _are_words(cells: Cells) -> bool:
-    """As against codes, among which NA is still a gap."""
-    filled = ~cells.is_gap_among_numbers
+def _is_mostly_text(cells: TextColumn) -> bool:
+    """Whether most cells have no digits. Among numeric codes, NA is still missing."""
+    filled = ~cells.is_missing_number
     return bool(
         cells.counts[filled & ~cells.matching(r"\d")].sum() > cells.counts[filled].sum() / 2
     )
 
 
-def _gap_words(parsed: list[Parsed]) -> tuple[str, ...]:
-    """The words that numeric columns use for gaps. A notice says what that means among words."""
+def _missing_markers(parsed: list[Parsed]) -> tuple[str, ...]:
+    """The missing-value markers in numeric columns, with notices for the categorical ones."""
     used: dict[str, str] = {}
     for cells in (column.cells for column in parsed if column.kind == "numeric"):
-        for word in cells.distinct(cells.is_gap_among_numbers & ~cells.is_gap):
+        for word in cells.distinct(cells.is_missing_number & ~cells.is_missing):
             used.setdefault(word.lower(), word)
     found: dict[bool, dict[str, list[str]]] = {True: {}, False: {}}
     for cells in (column.cells for column in parsed if column.kind == "nominal"):
-        for word in cells.distinct(cells.among([*GAP_WORDS, *used]) & ~cells.is_gap):
+        for word in cells.distinct(cells.among([*MISSING_MARKERS, *used]) & ~cells.is_missing):
             found[word.lower() in used].setdefault(word, []).append(cells.name)
     for word, names in found[True].items():
         notice(
-            f"{word!r} is a gap in the numeric columns, so it is one in {listing(names, 5)} too. "
+            f"{word!r} is a missing value in the numeric columns, "
+            f"so it is one in {listing(names, 5)} too. "
             "Where it is a value, name the column with --nominal."
         )
     for word, names in found[False].items():
         notice(
-            f"{word!r} is a value in {listing(names, 5)}, as no numeric column uses it for a gap. "
-            f"To make it one, give --missing {word!r}."
+            f"{word!r} is a value in {listing(names, 5)}, as no numeric column has it. "
+            f"To read it as a missing value, give --missing {word!r}."
         )
     return tuple(used.values())

@@ -1,47 +1,47 @@
-"""Holding a frame that came with its types (ARFF, Parquet) to the settings and to a model."""
+"""Applying the read options and a model's column kinds to typed formats (ARFF, Parquet)."""
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from secondguess.io.cells.interpreting import Interpreter
-from secondguess.io.cells.text_column import gather, shown
-from secondguess.io.expectations import Expectation
+from secondguess.io.cells.converter import ColumnConverter
+from secondguess.io.cells.text_column import shown, text_column
+from secondguess.io.column_specs import ColumnSpec
 from secondguess.runtime.errors import DataError
 
 
 def conform(
     frame: pd.DataFrame,
-    expected: list[Expectation],
-    interpreter: Interpreter,
+    expected: list[ColumnSpec],
+    converter: ColumnConverter,
     where: str,
     first_row: int,
 ) -> pd.DataFrame:
-    """Make gaps of the words named so, and read a column of another kind again, as text."""
+    """Apply the missing-value markers, and convert columns of the wrong kind by way of text."""
 
     def place(row: int) -> str:
         return f"{where} {first_row + row}"
 
-    missing = interpreter.missing
+    missing = converter.missing
     for name, known in zip(list(frame), expected, strict=True):
         series = frame[name]
         if known.kind == "verbatim":
             continue
         if known.kind not in (None, _kind(series)):
-            cells = gather(name, _spell(series), place, missing)
-            frame[name] = interpreter.read([cells], [known])[0]
+            cells = text_column(name, _spell(series), place, missing)
+            frame[name] = converter.read([cells], [known])[0]
         elif missing:
-            cells = gather(name, _spell(series), place, missing)
+            cells = text_column(name, _spell(series), place, missing)
             # In a typed file, a ? or an empty string is a value like any other.
-            gaps = (cells.is_gap & ~cells.among({"", "?"}.difference(missing)))[cells.codes]
+            absent = (cells.is_missing & ~cells.among({"", "?"}.difference(missing)))[cells.codes]
             if isinstance(series.dtype, pd.CategoricalDtype):
-                frame[name] = series.cat.remove_categories(series[gaps].dropna().unique())
-            elif gaps.any():
-                frame[name] = series.mask(gaps)
+                frame[name] = series.cat.remove_categories(series[absent].dropna().unique())
+            elif absent.any():
+                frame[name] = series.mask(absent)
         if frame[name].dtype.kind == "f" and (infinite := np.isinf(frame[name])).any():
             raise DataError(
                 f"{place(infinite.argmax())}: column {shown(name)} holds an infinite number. "
-                "Correct it, or name it as a gap with --missing."
+                "Correct it, or list it in --missing."
             )
     return frame
 
