@@ -1,6 +1,11 @@
-"""A small fitted model of every kind, with rows to use it on."""
+"""A small fitted model of every kind, with rows to use it on.
+
+A feature adds its own in a module ``*_specimens.py``, as ``network_specimens.py`` does.
+"""
 
 from functools import cache
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -53,11 +58,6 @@ def messy_table(n_rows=120):
     ), y
 
 
-def sequences():
-    steps = np.random.default_rng(0).normal(size=(40, 6, 2))
-    return steps, steps[:, :, 0].sum(axis=1)
-
-
 def _prepared(X, y):
     model = PreparedClassifier(sg.NaiveBayesClassifier()).fit(X, y)
     model.decision_ = Decision(1, 0.2, (4.0, 1.0))
@@ -84,20 +84,18 @@ _ON_MESSY_TABLES = {
     "boosted": lambda X, y: BoostedTrees(learning_rate=0.5, n_leaves=3).fit(X, y),
     "corrected-predictions": lambda X, y: sg.audit(None, X, y, predicted="said").corrected_model,
 }
-_ON_SEQUENCES = {
-    "recurrent-classifier": lambda X, y: sg.RecurrentClassifier(max_iter=2).fit(X, y > 0),
-    "recurrent-regressor": lambda X, y: sg.RecurrentRegressor(max_iter=2).fit(X, y),
+_BY_FEATURE = {
+    name: specimen
+    for path in sorted(Path(__file__).parent.glob("*_specimens.py"))
+    for name, specimen in import_module(f"storage.{path.stem}").SPECIMENS.items()
 }
-_ON_SERIES = {"forecaster": lambda X, y: sg.RecurrentRegressor(max_iter=2).fit_series(X, window=5)}
-_OTHERS = _ON_TABLES | _ON_MESSY_TABLES | _ON_SEQUENCES | _ON_SERIES
+_OTHERS = _ON_TABLES | _ON_MESSY_TABLES | {name: fit for name, (_, fit) in _BY_FEATURE.items()}
 NAMES = [*TEXTS, *_OTHERS]
 
 
 def examples_for(name):
-    if name in _ON_SEQUENCES:
-        return sequences()
-    if name in _ON_SERIES:
-        return np.sin(np.arange(60) / 3), None
+    if name in _BY_FEATURE:
+        return _BY_FEATURE[name][0]()
     return messy_table() if name in _ON_MESSY_TABLES else mixed_table(120)
 
 

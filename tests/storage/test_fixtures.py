@@ -5,25 +5,55 @@ import zipfile
 
 import pytest
 from storage.specimens import NAMES, outputs
-from storage.write_fixtures import FIXTURES, read_rows
+from storage.write_fixtures import FIXTURES, load_fixture, read_rows
 
 import secondguess as sg
+from secondguess.cli.main import run
+from secondguess.core.classifier import TableClassifier
 from secondguess.storage.archive import FORMAT, OBJECTS
 from secondguess.storage.stored_classes import _PLACES
 
-
-@pytest.mark.parametrize(
+each_fixture = pytest.mark.parametrize(
     "path", sorted(FIXTURES.glob("*/*.sg")), ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
+
+
+@each_fixture
 def test_an_old_file_gives_its_old_outputs(path):
-    expected = json.loads(path.with_suffix(".json").read_text())
-    found = outputs(sg.load(path), read_rows(expected["rows"]))
+    model, expected = load_fixture(path)
+    found = outputs(model, read_rows(expected["rows"]))
     for method, columns in expected["outputs"].items():
         for column, wanted in zip(found[method], columns, strict=True):
             # Another machine's BLAS rounds differently, and some models work in float32.
             assert column == [
                 pytest.approx(x, 1e-4, 1e-6) if type(x) is float else x for x in wanted
             ]
+
+
+@each_fixture
+def test_an_old_file_describes_itself_and_saves_again(path, tmp_path):
+    model, recorded = load_fixture(path)
+    sg.save(model, tmp_path / "again.sg")
+    again = sg.load(tmp_path / "again.sg", trusted=recorded.get("trusted", ()))
+    X = read_rows(recorded["rows"])
+    assert outputs(again, X) == outputs(model, X)
+    if hasattr(model, "describe"):
+        assert again.describe() == model.describe() != ""
+
+
+@each_fixture
+def test_an_old_classifier_is_explained(path, tmp_path, capsys):
+    model, recorded = load_fixture(path)
+    if not isinstance(model, TableClassifier):
+        assert run(["explain", str(path)]) == 2
+        return
+    X, file = read_rows(recorded["rows"]), tmp_path / "rows.csv"
+    X.assign(truth=model.predict(X)).to_csv(file, index=False)
+    for more in [[], [file, "--target", "truth"], [file, "--row", 1]]:
+        assert run(["explain", *map(str, [path, *more, "--jobs", 1])]) == 0
+        printed = capsys.readouterr().out
+        assert printed
+    assert str(model.predict(X)[0]) in printed
 
 
 def test_every_specimen_has_a_fixture():
@@ -35,5 +65,5 @@ def test_every_stored_class_is_in_a_fixture():
     for path in FIXTURES.glob("*/*.sg"):
         with zipfile.ZipFile(path) as archive:
             objects = json.loads(archive.read(OBJECTS))
-        found |= {entry[1] for entry in objects if entry[0] in ("record", "estimator")}
+        found |= {x[1].partition("+")[0] for x in objects if x[0] in ("record", "estimator")}
     assert set(_PLACES) <= found

@@ -34,6 +34,12 @@ def read_rows(rows):
     return X.assign(day=pd.to_datetime(X["day"])) if "day" in X else X
 
 
+def load_fixture(path):
+    """The model, and what was recorded beside it."""
+    recorded = json.loads(path.with_suffix(".json").read_text())
+    return sg.load(path, trusted=recorded.get("trusted", ())), recorded
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=NAMES)

@@ -16,10 +16,18 @@ HEADER, OBJECTS, ARRAYS, FOREIGN = "secondguess.json", "objects.json", "arrays.b
 # The most bytes that each part may expand to.
 LIMITS = {HEADER: 2**16, OBJECTS: 2**28, ARRAYS: 2**33, FOREIGN: 2**33}
 _BLOCK = 2**22  # Small enough that Ctrl-C is never kept waiting.
+_NOT_A_MODEL = "is not a secondguess model file. Give one that train or sg.save wrote."
 
 
-class Unusable(DataError):
-    """Why a file cannot be loaded, in words that follow its name."""
+class LoadError(DataError):
+    """Why a file cannot be loaded. The caller puts the file's name before the message."""
+
+
+def needs_newer_version(contents: str) -> LoadError:
+    return LoadError(
+        f"holds {contents}, which this version lacks, so it may come from a newer one. "
+        "Upgrade secondguess."
+    )
 
 
 def write_archive(file: IO[bytes], parts: Mapping[str, Sequence[Any]]) -> None:
@@ -42,15 +50,15 @@ def write_archive(file: IO[bytes], parts: Mapping[str, Sequence[Any]]) -> None:
 
 
 def read_archive(file: IO[bytes]) -> dict[str, np.ndarray]:
-    """Each part's bytes, verified. A malformed archive raises whatever exception it leads to."""
+    """Each part's bytes, verified. A malformed archive may raise any exception."""
     if not zipfile.is_zipfile(file):
         file.seek(0)
         if b"PK\3\4".startswith(file.read(4)):
-            raise Unusable("is cut short or damaged. Copy it again, or train the model again.")
-        raise _not_a_model()
+            raise LoadError("is cut short or damaged. Copy it again, or train the model again.")
+        raise LoadError(_NOT_A_MODEL)
     with zipfile.ZipFile(file) as archive:
         if HEADER not in archive.namelist():
-            raise _not_a_model()
+            raise LoadError(_NOT_A_MODEL)
         header = json.loads(_read_part(archive, HEADER).tobytes())
         _check_format(header["format"])
         if sorted(archive.namelist()) != sorted([HEADER, *header["parts"]]):
@@ -62,7 +70,7 @@ def _check_format(number: Any) -> None:
     if type(number) is not int or number < 1:
         raise ValueError("Its header has no format number.")
     if number > FORMAT:
-        raise Unusable(
+        raise LoadError(
             f"was saved by a newer secondguess, in format {number}; this version "
             f"({VERSION}) reads up to format {FORMAT}. Upgrade secondguess."
         )
@@ -71,7 +79,7 @@ def _check_format(number: Any) -> None:
 def _read_part(archive: zipfile.ZipFile, name: str, listed: Any = None) -> np.ndarray:
     entry = archive.getinfo(name)
     if entry.file_size > LIMITS[name]:
-        raise Unusable(f"is too large: {_too_large(name)}.")
+        raise LoadError(f"is too large: {_too_large(name)}.")
     # For other methods, zipfile sets no bound on what one read expands to.
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError(f"{name} is compressed by a method other than deflate.")
@@ -94,7 +102,3 @@ def _blocks(chunks: Sequence[Any]) -> list[memoryview]:
 
 def _too_large(name: str) -> str:
     return f"its {name} would expand to over the limit of {LIMITS[name]:,} bytes"
-
-
-def _not_a_model() -> Unusable:
-    return Unusable("is not a secondguess model file. Give one that train or sg.save wrote.")

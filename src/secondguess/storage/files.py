@@ -10,18 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from secondguess.runtime.atomic import replacing
 from secondguess.runtime.errors import DataError, OptionError
-from secondguess.storage.archive import (
-    ARRAYS,
-    FOREIGN,
-    OBJECTS,
-    Unusable,
-    read_archive,
-    write_archive,
-)
+from secondguess.storage import archive
+from secondguess.storage.archive import ARRAYS, FOREIGN, OBJECTS, LoadError
 from secondguess.storage.foreign import dump_foreign, load_foreign
 from secondguess.storage.packing import pack
-from secondguess.storage.soundness import rehearse
-from secondguess.storage.unpacking import UnknownContents, unpack
+from secondguess.storage.soundness import try_on_sample_rows
+from secondguess.storage.unpacking import unpack
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -45,7 +39,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     if packed.foreign:
         parts[FOREIGN] = [dump_foreign(packed.foreign)]
     with replacing(path) as file:
-        write_archive(file, parts)
+        archive.write_archive(file, parts)
 
 
 def load(path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -> Any:
@@ -65,29 +59,24 @@ def load(path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -> Any:
             return _read_model(file, trusted)
     except OSError as error:
         raise DataError(f"Cannot read the model file {path}: {error.strerror}.") from None
-    except Unusable as error:
+    except LoadError as error:
         raise DataError(f"{path} {error}") from error.__cause__
 
 
 def _read_model(file: IO[bytes], trusted: Collection[str]) -> Any:
     try:
-        parts = read_archive(file)
+        parts = archive.read_archive(file)
         foreign = load_foreign(parts[FOREIGN].tobytes(), trusted) if FOREIGN in parts else []
         model = unpack(json.loads(parts[OBJECTS].tobytes()), parts[ARRAYS], foreign)
         check_is_fitted(model)
-        if not foreign:  # Other libraries may fairly refuse made-up rows.
-            rehearse(model)
-    except Unusable:
+        if not foreign:  # Other libraries may refuse made-up rows.
+            try_on_sample_rows(model)
+    except LoadError:
         raise
-    except UnknownContents as error:
-        raise Unusable(
-            f"holds {error}, which this version lacks, so it may come from a newer one. "
-            "Upgrade secondguess."
-        ) from None
     except MemoryError:
-        raise Unusable("needs more memory than is free.") from None
+        raise LoadError("needs more memory than is free.") from None
     except Exception as error:  # Damage surfaces in zipfile, zlib, json and NumPy, in many forms.
-        raise Unusable(
+        raise LoadError(
             f"is damaged or has been altered ({repr(str(error))[1:-1].rstrip('.'):.120}). "
             "Copy it again, or train the model again."
         ) from error

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from secondguess.runtime.errors import OptionError
+from secondguess.runtime.upgrades import upgrades_of
 from secondguess.storage.scalars import SCALARS, TAGS
 from secondguess.storage.soundness import is_sound
 from secondguess.storage.stored_classes import stored_name
@@ -73,7 +74,7 @@ class _Packer:
             return ["objects", value.shape, self._values(value.flat, path)]
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in PLAIN_KINDS:
             return ["array" if isinstance(value, np.ndarray) else "scalar", *self._array(value)]
-        if name := stored_name(kind):
+        if name := versioned_name(kind):
             if not is_sound(value):
                 raise OptionError(
                     f"Cannot save the {kind.__name__} in {''.join(path)}: it was changed after "
@@ -82,7 +83,8 @@ class _Packer:
             if hasattr(value, "get_params"):
                 parts = _options_and_state(value)
                 return ["estimator", name, *(self._fields(part, path) for part in parts)]
-            return ["record", name, self._fields(_record_fields(value), path)]
+            fields = {key: getattr(value, key) for key in record_fields(kind)}
+            return ["record", name, self._fields(fields, path)]
         if hasattr(value, "fit"):
             self.packed.foreign.append(value)
             return ["foreign", len(self.packed.foreign) - 1]
@@ -109,18 +111,21 @@ class _Packer:
         return [array.dtype.str, array.shape, order, offset]
 
 
+def versioned_name(kind: type) -> str | None:
+    """A class's stored name and its upgrades, as in ``Decision+costs``. Older code refuses it."""
+    name = stored_name(kind)
+    return name and "+".join([name, *(step.name for step in upgrades_of(kind))])
+
+
+def record_fields(kind: Any) -> list[str]:
+    return list(getattr(kind, "_fields", None) or (x.name for x in dataclasses.fields(kind)))
+
+
+def without_caches(kind: type, fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {x: fields[x] for x in fields if not isinstance(getattr(kind, x, None), cached_property)}
+
+
 def _options_and_state(estimator: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     options = estimator.get_params(deep=False)
-    state = {
-        name: value
-        for name, value in vars(estimator).items()
-        if name not in options
-        and not isinstance(getattr(type(estimator), name, None), cached_property)
-    }
-    return options, state
-
-
-def _record_fields(record: Any) -> dict[str, Any]:
-    if isinstance(record, tuple):
-        return record._asdict()  # type: ignore[attr-defined]
-    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    state = {name: value for name, value in vars(estimator).items() if name not in options}
+    return options, without_caches(type(estimator), state)

@@ -1,4 +1,4 @@
-"""Single values that JSON has no word for: each is a tag, followed by text or numbers."""
+"""Single values that JSON has no type for: each is a tag, followed by text or numbers."""
 
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
@@ -21,8 +21,8 @@ def _as_text(value: object) -> list[Any]:
     return [str(value)]
 
 
-def _moment_parts(moment: datetime) -> list[Any]:
-    """A time zone is kept as its offset, which leaves the moment equal and printed the same."""
+def _datetime_parts(moment: datetime) -> list[Any]:
+    """A time zone is kept as its offset, which leaves the time equal and printed the same."""
     return [moment.isoformat()]
 
 
@@ -44,10 +44,10 @@ SCALARS = {
     "uuid": Scalar(UUID, _as_text, UUID),
     "date": Scalar(date, _as_text, date.fromisoformat),
     "time": Scalar(time, _as_text, time.fromisoformat),
-    "datetime": Scalar(datetime, _moment_parts, datetime.fromisoformat),
+    "datetime": Scalar(datetime, _datetime_parts, datetime.fromisoformat),
     "timedelta": Scalar(timedelta, lambda x: [x.days, x.seconds, x.microseconds], timedelta),
     "range": Scalar(range, lambda x: [x.start, x.stop, x.step], range),
-    "timestamp": Scalar(pd.Timestamp, _moment_parts, pd.Timestamp),
+    "timestamp": Scalar(pd.Timestamp, _datetime_parts, pd.Timestamp),
     "duration": Scalar(pd.Timedelta, lambda x: [x.to_numpy()], pd.Timedelta),
     "period": Scalar(
         pd.Period, lambda x: [x.ordinal, x.freqstr], lambda n, f: pd.Period(ordinal=n, freq=f)

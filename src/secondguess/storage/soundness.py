@@ -1,23 +1,29 @@
 """Whether a loaded model's parts fit together.
 
-Checksums catch accidents, but whoever edits a file can renew them, and kernels check no bounds.
-What all models share is checked here; the rest, by each class's own ``_is_sound``.
+Checksums catch accidents, but an edited file can have valid ones, and kernels check no bounds.
+What all models share is checked here, and the rest in each class's ``_is_sound``.
 """
 
+import json
+from importlib.resources import files
 from typing import Any, get_args
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
 from secondguess.core.classifier import TableClassifier
+from secondguess.storage.stored_classes import stored_name
 from secondguess.table.estimator import TableEstimator
 from secondguess.table.schema import Column, Kind, Schema
 from secondguess.table.table import Table
 from secondguess.table.transformer import TableTransformer
 
+# For each stored estimator, the attributes that every fit sets.
+_REQUIRED = json.loads((files(__package__) / "required_attributes.json").read_bytes())
+
 
 def is_sound(part: Any) -> bool:
-    """Of one record or estimator, whose own parts have passed. It may also raise."""
+    """Check one record or estimator, whose parts are already checked. It may also raise."""
     if isinstance(part, Column):
         has_values = type(part.values) is tuple and (part.is_nominal or not part.values)
         return has_values and type(part.name) is str and part.kind in get_args(Kind)
@@ -32,6 +38,8 @@ def _is_sound_estimator(model: TableEstimator) -> bool:
     if not any(name.endswith("_") for name in vars(model)):
         return True  # Unfitted, as the value of another's option.
     model._check_options()
+    if not vars(model).keys() >= set(_REQUIRED.get(stored_name(type(model)), ())):
+        return False
     if type(model.schema_) is not Schema:
         return False
     if isinstance(model, TableClassifier):
@@ -43,11 +51,11 @@ def _is_sound_estimator(model: TableEstimator) -> bool:
     return bool(model._is_sound())
 
 
-def rehearse(model: Any) -> None:
-    """Use a sound model on made-up rows, so that a wrong type or shape raises now and not later."""
+def try_on_sample_rows(model: Any) -> None:
+    """Use the model on made-up rows, so that a wrong type or shape raises while loading."""
     if isinstance(model, Pipeline):
         for _, step in model.steps:
-            rehearse(step)
+            try_on_sample_rows(step)
     with np.errstate(all="ignore"):
         if isinstance(model, TableTransformer):
             model._transform(_made_up_rows(model.schema_))
@@ -60,7 +68,7 @@ def rehearse(model: Any) -> None:
 
 
 def _made_up_rows(schema: Schema) -> Table:
-    """A row of gaps, one of each column's first value, and one of its last."""
+    """A row of missing values, one of each column's first value, and one of its last."""
     last = np.where(schema.is_nominal, schema.n_values - 1, 1)
     cells = np.stack([np.full(len(schema), -1), np.minimum(last, 0), last])
     return Table(schema, np.where(cells < 0, np.nan, cells))

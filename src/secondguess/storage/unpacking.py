@@ -2,12 +2,14 @@
 
 import math
 import re
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from secondguess.runtime.errors import DataError
-from secondguess.storage.packing import COLLECTIONS, MAX_NESTING, PLAIN_KINDS
+from secondguess.runtime.upgrades import upgrades_of
+from secondguess.storage.archive import needs_newer_version
+from secondguess.storage.packing import COLLECTIONS, MAX_NESTING, PLAIN_KINDS, record_fields
 from secondguess.storage.scalars import SCALARS
 from secondguess.storage.soundness import is_sound
 from secondguess.storage.stored_classes import stored_class
@@ -17,12 +19,8 @@ _PLAIN_DTYPE = re.compile(rf"[<|][{PLAIN_KINDS}]\d{{1,9}}(\[\w+\])?")
 _MAX_KEY_SIZE = 1000
 
 
-class UnknownContents(DataError):
-    """A class or an option that this version lacks."""
-
-
 def unpack(objects: list[list[Any]], array_bytes: np.ndarray, foreign: list[Any]) -> Any:
-    """The last of the objects. Malformed ones raise whatever exception they lead to."""
+    """The last of the objects. Malformed ones may raise any exception."""
     unpacker = _Unpacker(array_bytes, foreign)
     for tag, *contents in objects:
         unpacker.add(tag, contents)
@@ -60,14 +58,14 @@ class _Unpacker:
             case "scalar", *layout:
                 return self._array(*layout)[()]
             case "record", name, fields:
-                return _checked(_known_class(name)(**self._fields(fields)))
+                return restore(name, self._fields(fields))
             case "estimator", name, options, state:
-                return _estimator(_known_class(name), self._fields(options), self._fields(state))
+                return restore(name, self._fields(options | state), options)
             case "foreign", position:
                 return self._foreign[position]
             case _, parts if tag in SCALARS:
                 return SCALARS[tag].build(*self._keys(parts))
-        raise UnknownContents(f"a value of the kind {str(tag)[:60]!r}")
+        raise needs_newer_version(f"a value of the kind {str(tag)[:60]!r}")
 
     def _value(self, value: Any) -> Any:
         if not isinstance(value, list | dict):
@@ -100,33 +98,34 @@ class _Unpacker:
         if offset < self._n_bytes_used:
             raise ValueError("Two arrays overlap.")
         self._n_bytes_used = offset + math.prod(shape) * np.dtype(dtype).itemsize
-        stretch = self._array_bytes[offset : self._n_bytes_used]
-        array = stretch.view(dtype).reshape(shape, order=order)
+        data = self._array_bytes[offset : self._n_bytes_used]
+        array = data.view(dtype).reshape(shape, order=order)
         return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def _known_class(name: str) -> Any:
-    if kind := stored_class(name):
-        return kind
-    raise UnknownContents(f"the class {name[:60]!r}")
-
-
-def _estimator(kind: Any, options: dict[str, Any], state: dict[str, Any]) -> Any:
-    """Built by its constructor, so that an option added since the saving gets its default."""
-    if unknown := sorted(options.keys() - kind._get_param_names()):
-        raise UnknownContents(f"{kind.__name__}'s option {unknown[0][:60]!r}")
-    if any(_belongs_to_class(kind, name) for name in state):
-        raise ValueError(f"A value would hide part of the class {kind.__name__}.")
-    estimator = kind(**options)
-    vars(estimator).update(state)
-    return _checked(estimator)
-
-
-def _belongs_to_class(kind: type, name: str) -> bool:
-    return hasattr(kind, name) and (name.startswith("_") or callable(getattr(kind, name)))
-
-
-def _checked(part: Any) -> Any:
+def restore(versioned_name: str, fields: dict[str, Any], options: Collection[str] = ()) -> Any:
+    """Upgrade, build and check a record or estimator. ``options`` names those among its fields."""
+    name, *applied = versioned_name.split("+")
+    kind = stored_class(name)
+    if kind is None or not set(applied) <= {step.name for step in upgrades_of(kind)}:
+        raise needs_newer_version(f"the class {versioned_name[:60]!r}")
+    for step in upgrades_of(kind):
+        if step.name not in applied:
+            fields = step.apply(fields)
+    is_record = not hasattr(kind, "get_params")
+    arguments = set(record_fields(kind) if is_record else kind._get_param_names())
+    state = {key: value for key, value in fields.items() if key not in arguments}
+    if unknown := [key for key in state if is_record or key in options]:
+        raise needs_newer_version(
+            f"{name}'s {'field' if is_record else 'option'} {unknown[0]!r:.60}"
+        )
+    if is_record and (missing := arguments - fields.keys()):
+        raise ValueError(f"A {name} lacks its field {min(missing)}.")
+    if any(hasattr(kind, x) and (x.startswith("_") or callable(getattr(kind, x))) for x in state):
+        raise ValueError(f"A value would hide part of the class {name}.")
+    part = kind(**{key: fields[key] for key in arguments & fields.keys()})
+    if state:
+        vars(part).update(state)
     if not is_sound(part):
-        raise ValueError(f"The parts of a {type(part).__name__} do not fit together.")
+        raise ValueError(f"The parts of a {name} are missing or do not fit together.")
     return part

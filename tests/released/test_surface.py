@@ -1,0 +1,29 @@
+"""Whatever a released version offered still works."""
+
+import pytest
+from released.record import CHECKSUMS, checksum_line
+from released.surface import PARTS, broken_promises
+from storage.fields import RELEASED
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_nothing_released_is_lost(part, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    current, lists = set(PARTS[part]()), sorted(RELEASED.glob(f"*/{part}.txt"))
+    assert lists
+    for path in lists:
+        broken = broken_promises(set(path.read_text("utf-8").splitlines()), current)
+        assert not broken, "\n".join([f"Users of {path.parent.name} would be broken:", *broken])
+
+
+def test_the_lists_of_released_versions_never_change():
+    paths = [*RELEASED.glob("*/*.txt"), *RELEASED.glob("*/*.json")]
+    assert set(map(checksum_line, paths)) == set(CHECKSUMS.read_text().splitlines())
+
+
+def test_additions_pass_but_losses_and_new_requirements_do_not():
+    released = {"sg.f", "sg.f(a) is required", "sg.f(b) defaults to 1"}
+    assert not broken_promises(released, released | {"sg.g", "sg.g(a) is required"})
+    assert not broken_promises(released, released - {"sg.f(a) is required"})
+    assert broken_promises(released, {"sg.f", "sg.f(b) defaults to 2"}) == ["sg.f(b) defaults to 1"]
+    assert broken_promises(released, released | {"sg.f(c) is required"}) == ["sg.f(c) is required"]
