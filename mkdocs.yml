@@ -1,5 +1,5 @@
 site_name: secondguess
-site_description: "Classify a table as it comes: words, numbers and gaps."
+site_description: "Classify a table as it comes: categories, numbers and missing values."
 use_directory_urls: false
 
 theme:
@@ -42,6 +42,7 @@ nav:
       - paper.md
   - Reference:
       - reference.md
+      - glossary.md
       - benchmarks.md
       - architecture.md
 
