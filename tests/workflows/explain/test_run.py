@@ -60,7 +60,7 @@ def test_the_rule_that_overruled(text):
     row = pd.DataFrame({"a": [0.8], "b": [0.95], "noise": [0.0]})
     found = explain_answer(model, row, None, 1, 0).row
     first = found.stages[0]
-    assert len(found.stages) == text.count("+") and found.is_against_gaps
+    assert len(found.stages) == text.count("+") and found.baseline_is_missing
     assert (first.before.argmax(), first.after.argmax(), found.answer) == (1, 0, 0)
     assert "b > 0.7" in first.rule or (first.is_rough and "b > 0." in first.rule)
 

@@ -7,7 +7,7 @@ import pytest
 import secondguess as sg
 from secondguess.workflows.forecast.baselines import choose_season, repeating
 from secondguess.workflows.forecast.run import forecast_timeline as forecast
-from secondguess.workflows.forecast.timeline import lay_out
+from secondguess.workflows.forecast.timeline import make_timeline
 
 MODEL = sg.RecurrentRegressor(n_networks=1, hidden_size=8, max_iter=4)
 STEPS = np.arange(207)
@@ -17,7 +17,7 @@ SALES = TRUTH[:200] + np.random.default_rng(0).normal(size=200)
 
 def daily(values, **others):
     dates = pd.date_range("2024-01-01", periods=len(values))
-    return lay_out(pd.DataFrame({"date": dates, "sales": values, **others}), "sales")
+    return make_timeline(pd.DataFrame({"date": dates, "sales": values, **others}), "sales")
 
 
 def test_baselines_repeat_only_what_came_before():

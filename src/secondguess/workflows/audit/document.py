@@ -1,4 +1,4 @@
-"""An audit in words."""
+"""The report on an audit."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Clusters in words."""
+"""The report on a clustering."""
 
 from __future__ import annotations
 

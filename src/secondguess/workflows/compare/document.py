@@ -1,4 +1,4 @@
-"""A comparison in words."""
+"""The report on a comparison."""
 
 from __future__ import annotations
 

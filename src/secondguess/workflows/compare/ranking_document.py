@@ -1,4 +1,4 @@
-"""A comparison over many tables, in words."""
+"""The report on a comparison over many tables."""
 
 from __future__ import annotations
 

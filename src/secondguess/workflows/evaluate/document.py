@@ -1,4 +1,4 @@
-"""An evaluation in words."""
+"""The report on an evaluation."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""An explanation of a model in words."""
+"""The report on an explanation of a model."""
 
 from __future__ import annotations
 

@@ -50,7 +50,7 @@ class RowExplanation:
     truth: Any
     columns: pd.DataFrame
     usual: float
-    is_against_gaps: bool
+    baseline_is_missing: bool
     stages: list[Stage]
     rule: str | None
 
@@ -62,7 +62,7 @@ def explain_row(
     probabilities = model._proba_encoded(row)
     answer = int(model._decide(probabilities)[0])
     others = table.take(np.arange(len(table)) != position)
-    if is_against_gaps := len(others) < MIN_OTHERS:
+    if baseline_is_missing := len(others) < MIN_OTHERS:
         others = Table(table.schema, np.full_like(row.cells, np.nan))
     effects, usual = column_shares(model, row.cells[0], others, answer, seed)
     values = [column.spell(cell) for column, cell in zip(table.schema, row.cells[0], strict=True)]
@@ -76,7 +76,7 @@ def explain_row(
         truth=truth,
         columns=columns.sort_values("effect", key=lambda x: -x.abs(), kind="stable"),
         usual=usual,
-        is_against_gaps=is_against_gaps,
+        baseline_is_missing=baseline_is_missing,
         stages=_stages(inner, seen),
         rule=_path(inner, seen) if isinstance(inner, C45Classifier) else None,
     )

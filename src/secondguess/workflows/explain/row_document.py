@@ -1,4 +1,4 @@
-"""An explanation of one answer in words."""
+"""The report on an explanation of one answer."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ def row_document(row: RowExplanation) -> Document:
         evidence.append(_verdicts(row))
     if row.rule is not None:
         evidence.append(Grid(["rule"], [[Cell(row.rule)]], "Its path in the tree"))
-    start = "a row of gaps" if row.is_against_gaps else "the file's other rows, on average"
+    start = "a row of gaps" if row.baseline_is_missing else "the file's other rows, on average"
     notes = [
         f"The probability of {answer!r} is {row.usual:.1%} for {start}. The effects are the steps "
         "from there to this row's, in points. They are Shapley values, estimated by sampling.",

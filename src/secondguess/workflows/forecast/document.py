@@ -1,4 +1,4 @@
-"""A forecast in words."""
+"""The report on a forecast."""
 
 from __future__ import annotations
 

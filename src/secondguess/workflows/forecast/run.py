@@ -20,7 +20,7 @@ from secondguess.workflows.forecast.backtest import (
 )
 from secondguess.workflows.forecast.baselines import choose_season, repeating
 from secondguess.workflows.forecast.result import Forecast
-from secondguess.workflows.forecast.timeline import Timeline, lay_out
+from secondguess.workflows.forecast.timeline import Timeline, make_timeline
 from secondguess.workflows.options import (
     check_run_options,
 )
@@ -77,7 +77,7 @@ def forecast(
     else:
         y = [*frame, *frame.select_dtypes("number").columns.drop(time, errors="ignore")][-1]
         notice(f"The target is {y!r}. Choose another with --target.")
-    timeline = lay_out(frame, y, time)
+    timeline = make_timeline(frame, y, time)
     return forecast_timeline(timeline, model, horizon, window=window, season=season, n_jobs=n_jobs)
 
 

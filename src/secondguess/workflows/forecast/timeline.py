@@ -38,7 +38,7 @@ class Timeline:
         return self.steps.iloc[:, -1].to_numpy(dtype=np.float64)
 
 
-def lay_out(frame: pd.DataFrame, target: str, time: str | None = None) -> Timeline:
+def make_timeline(frame: pd.DataFrame, target: str, time: str | None = None) -> Timeline:
     table = encode(frame)
     (at_target,) = find_columns([target], table.schema.names)
     _check_target(table, at_target)

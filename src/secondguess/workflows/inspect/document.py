@@ -1,4 +1,4 @@
-"""An inspection in words."""
+"""The report on an inspection."""
 
 from __future__ import annotations
 

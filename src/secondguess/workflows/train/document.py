@@ -1,4 +1,4 @@
-"""A training run in words."""
+"""The report on a training run."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A search in words."""
+"""The report on a search."""
 
 from __future__ import annotations
 
