@@ -1,6 +1,6 @@
 """Reading speed beside liac-arff's and pandas', on real tables repeated to a million rows.
 
-    python -m benchmarks.reading [--rows 1000000] [--tables adult,weather,continuous]
+    python -m benchmarks.reading [--rows 1000000] [--tables adult,weather] [--formats csv]
 
 Times are CPU seconds over all threads, the quickest of a few runs. A ratio is the peer's time over
 ours. "continuous" is ten columns of random numbers with all their digits, so no cell repeats.
@@ -11,7 +11,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import arff
 import numpy as np
 import pandas as pd
 
@@ -30,7 +29,7 @@ def table_of(name: str, n_rows: int) -> pd.DataFrame:
 
 
 def arff_header(table: pd.DataFrame) -> str:
-    """For a table whose words need no quotes."""
+    """For a table whose categories need no quotes."""
     kinds = [
         "{" + ",".join(column.cat.categories) + "}" if column.dtype == "category" else "numeric"
         for _, column in table.items()
@@ -40,6 +39,8 @@ def arff_header(table: pd.DataFrame) -> str:
 
 
 def read_with_liac(path: Path) -> object:
+    import arff  # Only needed for ARFF.
+
     with path.open() as file:
         return arff.load(file)
 
@@ -48,6 +49,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--tables", default="adult,weather,continuous")
+    parser.add_argument("--formats", default="arff,csv")
     arguments = parser.parse_args()
     results = {}
     with tempfile.TemporaryDirectory() as folder:
@@ -58,6 +60,8 @@ def main() -> None:
             attributed.write_text(arff_header(table) + rows)
             csv.write_text(",".join(table) + "\n" + rows.replace("?", ""))
             for path, peer, repeats in [(attributed, read_with_liac, 1), (csv, pd.read_csv, 3)]:
+                if path.suffix[1:] not in arguments.formats.split(","):
+                    continue
                 ours, frame = timed(lambda p=path: sg.read_table(p), 3, time.process_time)
                 assert frame.shape == table.shape
                 theirs = timed(lambda p=path, read=peer: read(p), repeats, time.process_time)[0]

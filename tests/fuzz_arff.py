@@ -113,7 +113,7 @@ def check_damage(seed, n_copies):
     data, draw = random_arff(seed)[0], random.Random(seed)
     for copy in (damaged(data, draw) for _ in range(n_copies)):
         quick = outcome(copy)
-        with patch.object(rows, "split_plain", return_value=None):
+        with patch.object(rows, "split_fast", return_value=None):
             assert quick == outcome(copy), copy
 
 
