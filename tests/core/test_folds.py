@@ -43,6 +43,28 @@ def test_grouped_folds_spread_a_rare_class_and_differ_by_seed():
     assert {tuple(fold.test) for fold in first} != {tuple(fold.test) for fold in second}
 
 
+def test_repeats_differ_when_every_group_has_its_own_size():
+    groups = np.repeat(np.arange(20), np.arange(1, 21))
+    y = groups % 2
+    repeats = [grouped_folds(y, groups, 4, seed) for seed in range(5)]
+    assert len({frozenset(tuple(fold.test) for fold in folds) for folds in repeats}) == 5
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("y", [np.arange(12), np.arange(12) // 2, np.arange(12) // 11])
+def test_classes_rarer_than_the_folds_give_full_folds_and_no_warning(y):
+    folds = grouped_folds(y, np.arange(12), 4, 0)
+    assert_partition(folds, 12)
+    assert len(folds) == 4 and min(len(fold.test) for fold in folds) >= 2
+
+
+def test_very_many_groups_stay_stratified():
+    groups = np.repeat(np.arange(20_000), 2)
+    y = (groups < 10).astype(int)
+    folds = grouped_folds(y, groups, 5, 0)
+    assert [(y[fold.test].sum(), len(fold.test)) for fold in folds] == [(4, 8000)] * 5
+
+
 @quick
 @given(cells, st.integers(2, 3))
 def test_time_folds_train_on_exactly_the_past(times, n_folds):

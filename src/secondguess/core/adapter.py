@@ -26,8 +26,8 @@ MAX_ONE_HOT_VALUES = 1000
 class Adapter(TableClassifier):
     """Wraps a classifier from another library, or a frozen one from any.
 
-    It is given one-hot columns and filled gaps, unless it is frozen or does its own encoding, in
-    which case it is given a frame. Decision scores, or plain answers, stand in for probabilities.
+    It gets a one-hot, imputed matrix, or a frame if it is frozen or does its own encoding.
+    Decision scores, or plain answers, stand in for probabilities.
     """
 
     _keeps_unseen_values = True
@@ -38,7 +38,7 @@ class Adapter(TableClassifier):
     def _fit(self, examples: Examples) -> None:
         self.design_ = None
         if isinstance(self.estimator, FrozenEstimator):
-            self._adopt(self.estimator.estimator)
+            self._use_frozen(self.estimator.estimator)
             return
         self.class_codes_ = np.unique(examples.y)
         self.estimator_ = None
@@ -56,7 +56,7 @@ class Adapter(TableClassifier):
         if _names_classes(self.estimator):
             self.class_codes_ = self.target_.codes_of(self.estimator_.classes_.tolist())
 
-    def _adopt(self, fitted: Any) -> None:
+    def _use_frozen(self, fitted: Any) -> None:
         if not hasattr(fitted, "classes_"):
             raise OptionError(f"The frozen {type(fitted).__name__} is not fitted. Fit it first.")
         self.estimator_ = fitted

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from secondguess.runtime.errors import OptionError, listing
+from secondguess.runtime.errors import DataError, OptionError, listing
 from secondguess.table.examples import Examples
 
 ClassWeight: TypeAlias = str | Mapping[Any, float] | None
@@ -31,3 +31,11 @@ def weigh_classes(examples: Examples, class_weight: ClassWeight) -> Examples:
             )
         factors[codes[codes >= 0]] = np.array(list(class_weight.values()))[codes >= 0]
     return examples.with_weights(examples.weights * factors[examples.y])
+
+
+def weighted_rows(examples: Examples, class_weight: ClassWeight) -> Examples:
+    """As ``weigh_classes``, without the rows that then have no weight."""
+    examples = weigh_classes(examples, class_weight)
+    if not examples.weights.any():
+        raise DataError("No row has a weight above zero. Check the row and class weights.")
+    return examples if examples.weights.all() else examples.take(examples.weights > 0)

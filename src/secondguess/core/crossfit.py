@@ -1,4 +1,4 @@
-"""Out-of-fold probabilities, the only honest input for a second stage.
+"""Out-of-fold probabilities, the only unbiased input for a second stage.
 
 Leave-one-out and out-of-bag probabilities will not do: leaving a row out shifts the estimate
 against its own label, and a flexible learner reads the label from that shift.
@@ -14,6 +14,8 @@ from secondguess.core.members import new_member
 from secondguess.runtime.arrays import Codes, Floats, Mask
 from secondguess.runtime.parallel import Seed, random_generator, single_threaded_blas, spread
 from secondguess.table.examples import Examples
+
+DEFAULT_FOLDS = 5
 
 
 def deal_folds(y: Codes, n_folds: int, random_state: Seed) -> Codes:
@@ -58,8 +60,12 @@ class CrossFittingClassifier(TableClassifier):
         """False where an option makes ``_fit_folds`` give probabilities of rows that were seen."""
         return True
 
+    def _fit(self, examples: Examples) -> None:
+        n_folds = getattr(self, "cv", None) or DEFAULT_FOLDS
+        self._fit_folds(examples, deal_folds(examples.y, n_folds, getattr(self, "random_state", 0)))
+
     def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
-        """Learn as ``_fit`` does, on these folds, and give the out-of-fold probabilities."""
+        """Fit the model on these folds, and give the out-of-fold probabilities."""
         raise NotImplementedError
 
 

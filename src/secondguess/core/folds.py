@@ -1,13 +1,17 @@
 """Ways to cut rows into folds: stratified, by group, and in time order."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from sklearn.model_selection import StratifiedGroupKFold
 
 from secondguess.core.crossfit import deal_folds
 from secondguess.runtime.arrays import Codes, Floats, Indices
 from secondguess.runtime.errors import DataError, counted
-from secondguess.runtime.parallel import random_generator
+
+_MAX_BUNDLES = 500
 
 
 class Fold(NamedTuple):
@@ -23,22 +27,21 @@ def stratified_folds(y: Codes, n_folds: int, seed: int) -> list[Fold]:
 def grouped_folds(y: Codes, groups: Codes, n_folds: int, seed: int) -> list[Fold]:
     """Folds that keep each group whole, and the classes as even as that allows."""
     _, group_of = np.unique(groups, return_inverse=True)
-    _, class_of = np.unique(y, return_inverse=True)
-    counts = np.zeros((group_of.max() + 1, class_of.max() + 1))
-    np.add.at(counts, (group_of, class_of), 1)
-    _require(len(counts), "group", n_folds, needed=n_folds)
+    n_groups, class_sizes = group_of.max() + 1, np.bincount(y)
+    _require(n_groups, "group", n_folds, needed=n_folds)
 
-    # Large groups go first, so that small ones can even out the folds. Sizes are compared by
-    # powers of two, which leaves each repeat room to differ.
-    shuffled = random_generator(seed).permutation(len(counts))
-    order = shuffled[np.argsort(-np.log2(counts.sum(axis=1)[shuffled]).astype(int), kind="stable")]
-    shares = counts / counts.sum(axis=0)
-    held = np.zeros((n_folds, counts.shape[1]))
-    fold_of = np.empty(len(counts), dtype=np.int32)
-    for turn, group in enumerate(order):
-        fold_of[group] = turn if turn < n_folds else np.argmin(held @ shares[group])
-        held[fold_of[group]] += shares[group]
-    return _hold_out_each(fold_of[group_of])
+    # The splitter places groups in order of size, so every repeat would get the same folds, and
+    # it is slow on many. So groups are first bundled at random, keeping rare classes apart.
+    rarest = pd.Series(class_sizes[y]).groupby(group_of).idxmin().to_numpy()
+    n_bundles = max(min(3 * n_groups // 4, _MAX_BUNDLES), n_folds)
+    bundles = deal_folds(y[rarest], n_bundles, seed)[group_of]
+    if n_bundles > n_folds and class_sizes.max() >= n_folds:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of rare classes.
+            # Not shuffle=True, which in scikit-learn 1.6 loses the stratification.
+            folds = [Fold(*rows) for rows in StratifiedGroupKFold(n_folds).split(y, y, bundles)]
+        if all(len(fold.test) for fold in folds):
+            return folds
+    return _hold_out_each(bundles % n_folds)
 
 
 def time_folds(times: Floats, n_folds: int) -> list[Fold]:

@@ -1,13 +1,19 @@
-"""Fresh copies of models, ours or not, to fit as members of an ensemble or an experiment."""
+"""Members of an ensemble or an experiment: seeded copies of any library's models, and votes."""
 
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from secondguess.core.adapter import Adapter, weight_parameter
+from secondguess.core.adapter import Adapter
 from secondguess.core.classifier import TableClassifier
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.options import one_of
 from secondguess.runtime.parallel import Seed, spawn_seeds
+from secondguess.table.table import Table
+
+VOTING = one_of("soft", "hard")
 
 
 def new_member(model: Any, seed: int | None = None) -> TableClassifier:
@@ -33,12 +39,17 @@ def _random_states(model: Any) -> dict[str, Any]:
     return {name: value for name, value in options if name.split("__")[-1] == "random_state"}
 
 
-def takes_weights(model: Any) -> bool:
-    return weight_parameter(model) is not None
-
-
 def member_name(model: Any) -> str:
     """A short name for descriptions."""
     while isinstance(model, Adapter | FrozenEstimator):
         model = model.estimator
     return type(model).__name__.removesuffix("Classifier")
+
+
+def member_votes(member: TableClassifier, table: Table, voting: str) -> Floats:
+    """Its probabilities, or in a hard vote a 1 for its answer. Of shape (rows, classes)."""
+    probabilities = member._proba_encoded(table)
+    if voting == "soft":
+        return probabilities
+    answers = member._decide(probabilities)
+    return (answers[:, None] == np.arange(probabilities.shape[1])).astype(np.float64)

@@ -1,4 +1,4 @@
-"""A model behind a TablePreparer: what the commands fit, and what ``train`` saves."""
+"""A TablePreparer followed by a model: what the commands fit, and what ``train`` saves."""
 
 from typing import Any, ClassVar
 

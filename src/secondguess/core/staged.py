@@ -29,8 +29,4 @@ class StagedClassifier(TableClassifier):
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """The accuracy of the first member, of the first two, and so on."""
         examples = label_table(self._encode(X), y, sample_weight)
-        truth = self.target_.codes_of(examples.target.values)[examples.y]
-        return (
-            float(np.average(self._decide(stage) == truth, weights=examples.weights))
-            for stage in self._stages(examples.table)
-        )
+        return (self._accuracy(stage, examples) for stage in self._stages(examples.table))

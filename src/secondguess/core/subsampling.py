@@ -1,13 +1,13 @@
-"""Samples of rows and columns, and how members are fitted on them."""
+"""Samples of rows and columns, for ensemble members, and out-of-bag scores."""
 
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from secondguess.core.members import takes_weights
-from secondguess.runtime.arrays import Indices
-from secondguess.runtime.errors import OptionError
+from secondguess.core.adapter import weight_parameter
+from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.errors import OptionError, counted, notice
 from secondguess.runtime.options import CLASSIFIER, Rule, number, whole
 from secondguess.table.examples import Examples
 
@@ -31,10 +31,10 @@ def require_rows_left_out(bootstrap: bool, max_samples: float) -> None:
         )
 
 
-def weighs_rows(model: Any) -> bool:
+def takes_row_weights(model: Any) -> bool:
     """Whether a model takes row weights, and so does every classifier within it."""
     inner = [value for value in model.get_params().values() if CLASSIFIER.accepts(value)]
-    return all(map(takes_weights, [model, *inner]))
+    return all(map(weight_parameter, [model, *inner]))
 
 
 def draw_by_weight(
@@ -47,3 +47,23 @@ def draw_by_weight(
 
 def unweighted(examples: Examples, rows: Indices) -> Examples:
     return examples.take(rows).with_weights(np.ones(len(rows)))
+
+
+def score_out_of_bag(sums: Floats, examples: Examples) -> tuple[Floats, float]:
+    """From each row's summed probabilities: their means (NaN if it has none), and the accuracy."""
+    totals = sums.sum(axis=1, keepdims=True)
+    judged = totals[:, 0] > 0
+    if not judged.all():
+        notice(
+            f"The out-of-bag score leaves out {counted((~judged).sum(), 'row')} that every "
+            "member learned from. Raise n_estimators to include them."
+        )
+    right = sums.argmax(axis=1) == examples.y
+    score = np.average(right[judged], weights=examples.weights[judged]) if judged.any() else np.nan
+    return sums / np.where(totals > 0, totals, np.nan), float(score)
+
+
+def forget_out_of_bag(model: object) -> None:
+    """So that a fit without ``oob_score`` shows none of an earlier fit's figures."""
+    for name in ["oob_score_", "oob_decision_function_", "oob_importances_"]:
+        vars(model).pop(name, None)

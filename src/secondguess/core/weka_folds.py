@@ -73,7 +73,7 @@ class _JavaRandom:
 
 
 def _group_classes(rows: list[int], classes: list[int]) -> list[int]:
-    """Bring classmates together by swapping, which is not a stable sort."""
+    """Bring the rows of each class together by swapping, which is not a stable sort."""
     grouped = 0
     while grouped < len(rows):
         wanted = classes[rows[grouped]]

@@ -5,20 +5,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from secondguess.core import subsampling
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.members import member_name, new_member
-from secondguess.core.out_of_bag import forget_out_of_bag, score_out_of_bag
+from secondguess.core.members import VOTING, member_name, member_votes, new_member
 from secondguess.core.staged import StagedClassifier
-from secondguess.core.subsampling import (
-    COUNT_OR_SHARE,
-    draw_by_weight,
-    how_many,
-    require_rows_left_out,
-    unweighted,
-    weighs_rows,
-)
-from secondguess.core.votes import VOTING, ballot
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.errors import OptionError, counted
@@ -32,7 +23,7 @@ class _Bagged(NamedTuple):
     member: TableClassifier
     columns: Indices
     left_out: Indices  # The rows outside its sample, if they are to be scored,
-    ballots: Floats  # and what it says of them.
+    votes: Floats  # and what it says of them.
 
 
 class BaggingClassifier(StagedClassifier):
@@ -71,8 +62,8 @@ class BaggingClassifier(StagedClassifier):
     _rules: ClassVar[dict[str, Rule]] = {
         "estimator": CLASSIFIER | NONE,
         "n_estimators": whole(1),
-        "max_samples": COUNT_OR_SHARE,
-        "max_features": COUNT_OR_SHARE,
+        "max_samples": subsampling.COUNT_OR_SHARE,
+        "max_features": subsampling.COUNT_OR_SHARE,
         "bootstrap": FLAG,
         "voting": VOTING,
         "oob_score": FLAG,
@@ -106,11 +97,11 @@ class BaggingClassifier(StagedClassifier):
     def _check_options(self) -> None:
         super()._check_options()
         if self.oob_score:
-            require_rows_left_out(self.bootstrap, self.max_samples)
+            subsampling.require_rows_left_out(self.bootstrap, self.max_samples)
 
     def _fit(self, examples: Examples) -> None:
         model = C45Classifier() if self.estimator is None else self.estimator
-        by_weight = weighs_rows(model)
+        by_weight = subsampling.takes_row_weights(model)
         self.estimators_, self.estimators_features_ = [], []
         sums = np.zeros((len(examples), examples.n_classes))
         for bagged in spread(
@@ -121,10 +112,10 @@ class BaggingClassifier(StagedClassifier):
             self.estimators_.append(bagged.member)
             self.estimators_features_.append(bagged.columns)
             self.seen_classes_ |= bagged.member.seen_classes_
-            sums[bagged.left_out] += bagged.ballots
-        forget_out_of_bag(self)
+            sums[bagged.left_out] += bagged.votes
+        subsampling.forget_out_of_bag(self)
         if self.oob_score:
-            probabilities, self.oob_score_ = score_out_of_bag(sums, examples)
+            probabilities, self.oob_score_ = subsampling.score_out_of_bag(sums, examples)
             self.oob_decision_function_ = self._for_user(probabilities)
 
     def _bag(
@@ -132,9 +123,11 @@ class BaggingClassifier(StagedClassifier):
     ) -> _Bagged:
         random = np.random.default_rng(seed)
         n_rows, n_columns = examples.table.cells.shape
-        columns = np.sort(random.permutation(n_columns)[: how_many(self.max_features, n_columns)])
+        columns = np.sort(
+            random.permutation(n_columns)[: subsampling.how_many(self.max_features, n_columns)]
+        )
         examples = examples.with_table(_select(examples.table, columns))
-        size = how_many(self.max_samples, n_rows)
+        size = subsampling.how_many(self.max_samples, n_rows)
         if by_weight:
             # A weight rather than copies: quicker, and a member's own folds cannot split them.
             rows = random.choice(n_rows, size, self.bootstrap)
@@ -144,27 +137,27 @@ class BaggingClassifier(StagedClassifier):
                 raise OptionError(
                     f"{member_name(member)} takes no row weights, so they need bootstrap=True."
                 )
-            rows = draw_by_weight(examples, size, random, self.bootstrap)
-            sample = unweighted(examples, rows)
+            rows = subsampling.draw_by_weight(examples, size, random, self.bootstrap)
+            sample = subsampling.unweighted(examples, rows)
         member._fit_encoded(sample)
         left_out = np.flatnonzero((np.bincount(rows, minlength=n_rows) == 0) & self.oob_score)
-        ballots = ballot(member, examples.table.take(left_out), self.voting)
-        return _Bagged(member, columns, left_out, ballots)
+        votes = member_votes(member, examples.table.take(left_out), self.voting)
+        return _Bagged(member, columns, left_out, votes)
 
-    def _ballots(self, table: Table) -> Iterator[Floats]:
+    def _votes(self, table: Table) -> Iterator[Floats]:
         return in_threads(
-            lambda pair: ballot(pair[0], _select(table, pair[1]), self.voting),
+            lambda pair: member_votes(pair[0], _select(table, pair[1]), self.voting),
             zip(self.estimators_, self.estimators_features_, strict=True),
             self.n_jobs,
         )
 
     def _proba(self, table: Table) -> Floats:
-        return np.divide(sum(self._ballots(table)), len(self.estimators_))
+        return np.divide(sum(self._votes(table)), len(self.estimators_))
 
     def _stages(self, table: Table) -> Iterator[Floats]:
         total = np.zeros((len(table), len(self.seen_classes_)))
-        for count, ballots in enumerate(self._ballots(table), 1):
-            total += ballots
+        for count, votes in enumerate(self._votes(table), 1):
+            total += votes
             yield total / count
 
     def _describe(self) -> str:

@@ -1,4 +1,4 @@
-"""AdaBoost: each member attends to the rows that those before it got wrong."""
+"""AdaBoost: each member is fitted with more weight on the rows that earlier ones got wrong."""
 
 import math
 from collections import deque
@@ -12,10 +12,9 @@ from scipy.special import softmax
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import deal_folds
-from secondguess.core.members import member_name, new_member
+from secondguess.core.members import member_name, member_votes, new_member
 from secondguess.core.staged import StagedClassifier
-from secondguess.core.subsampling import draw_by_weight, unweighted, weighs_rows
-from secondguess.core.votes import ballot
+from secondguess.core.subsampling import draw_by_weight, takes_row_weights, unweighted
 from secondguess.learners.descriptions import shortened
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.runtime.arrays import Floats, Mask
@@ -42,7 +41,7 @@ _ENDINGS = {
 class _Round(NamedTuple):
     member: TableClassifier
     error: float
-    say: float
+    weight: float
 
 
 class AdaBoostClassifier(StagedClassifier):
@@ -58,7 +57,7 @@ class AdaBoostClassifier(StagedClassifier):
     n_estimators : int
         The most rounds.
     learning_rate : float
-        Multiplies each member's say, and with it the change in the rows' weights.
+        Multiplies each member's vote weight, and with it the change in the rows' weights.
     algorithm : {"auto", "M1", "SAMME"}
         M1 needs members that are right on half of the weight, and suits strong ones. SAMME only
         needs them to beat a random guess. "auto" is M1, unless that fails within five rounds.
@@ -79,7 +78,7 @@ class AdaBoostClassifier(StagedClassifier):
     Attributes
     ----------
     estimators_, estimator_weights_, estimator_errors_
-        The members, each one's say, and its error rate on the weighted rows.
+        The members, each one's vote weight, and its error rate on the weighted rows.
     validation_scores_ : array
         The held-out accuracy after each round that was run; empty without early stopping.
     algorithm_ : {"M1", "SAMME"}
@@ -132,7 +131,7 @@ class AdaBoostClassifier(StagedClassifier):
             rounds = list(self._run(examples, seeds))
         self.estimators_ = [each.member for each in rounds]
         self.estimator_errors_ = np.array([each.error for each in rounds])
-        self.estimator_weights_ = np.array([each.say for each in rounds])
+        self.estimator_weights_ = np.array([each.weight for each in rounds])
         self.seen_classes_ |= self.estimators_[0].seen_classes_
         self.n_rows_ = len(examples)
 
@@ -156,7 +155,7 @@ class AdaBoostClassifier(StagedClassifier):
     def _boost(self, examples: Examples, seeds: list[int], n_classes: int) -> Iterator[_Round]:
         """SAMME's rounds. M1's are the same, as if there were two classes."""
         model = C45Classifier() if self.estimator is None else self.estimator
-        resample = self.resample or not weighs_rows(model)
+        resample = self.resample or not takes_row_weights(model)
         weights, self.ended_by_ = examples.weights, "n_estimators"
         for position, seed in enumerate(seeds):
             sample = examples.with_weights(weights)
@@ -181,7 +180,7 @@ class AdaBoostClassifier(StagedClassifier):
         votes = np.zeros((len(held), held.n_classes))
         run, scores, n_best = [], [], 0
         for each in rounds:
-            votes += each.say * ballot(each.member, held.table, "hard")
+            votes += each.weight * member_votes(each.member, held.table, "hard")
             run.append(each)
             scores.append(np.average(votes.argmax(axis=1) == held.y, weights=held.weights))
             if not n_best or scores[-1] > scores[n_best - 1]:
@@ -193,11 +192,11 @@ class AdaBoostClassifier(StagedClassifier):
         self.validation_scores_ = np.array(scores)
         return run[:n_best]
 
-    def _tallies(self, table: Table) -> Iterator[Floats]:
+    def _running_votes(self, table: Table) -> Iterator[Floats]:
         """The votes so far, by row and class, after each member."""
         votes = np.zeros((len(table), len(self.seen_classes_)))
-        for member, say in zip(self.estimators_, self.estimator_weights_, strict=True):
-            votes += say * ballot(member, table, "hard")
+        for member, weight in zip(self.estimators_, self.estimator_weights_, strict=True):
+            votes += weight * member_votes(member, table, "hard")
             yield votes
 
     def _from_votes(self, votes: Floats) -> Floats:
@@ -211,16 +210,18 @@ class AdaBoostClassifier(StagedClassifier):
     def _proba(self, table: Table) -> Floats:
         if len(self.estimators_) == 1:
             return self.estimators_[0]._proba_encoded(table)
-        return self._from_votes(deque(self._tallies(table), maxlen=1).pop())
+        return self._from_votes(deque(self._running_votes(table), maxlen=1).pop())
 
     def _stages(self, table: Table) -> Iterator[Floats]:
-        for position, votes in enumerate(self._tallies(table)):
+        for position, votes in enumerate(self._running_votes(table)):
             yield self._from_votes(votes) if position else self.estimators_[0]._proba_encoded(table)
 
     def _describe(self) -> str:
         members = counted(len(self.estimators_), f"{member_name(self.estimators_[0])} model")
         rounds = zip(self.estimator_errors_, self.estimator_weights_, strict=True)
-        lines = [f"  {n:5}  {error:5.1%}  {say:6.3f}" for n, (error, say) in enumerate(rounds, 1)]
+        lines = [
+            f"  {n:5}  {error:5.1%}  {weight:6.3f}" for n, (error, weight) in enumerate(rounds, 1)
+        ]
         return "\n".join(
             [
                 f"AdaBoost ({self.algorithm_}): a weighted vote of {members}.",

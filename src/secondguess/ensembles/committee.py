@@ -1,4 +1,4 @@
-"""What voting and stacking share: a list of unlike members, whose options can be set by name."""
+"""What voting and stacking share: a list of different members, whose options can be set by name."""
 
 from collections import Counter
 from typing import Any, Self

@@ -92,7 +92,7 @@ class StackingClassifier(CommitteeClassifier):
 
     def _second_table(self, table: Table, probabilities: list[Floats]) -> Table:
         classes = np.flatnonzero(self.seen_classes_)
-        if len(classes) == 2:  # Either one tells the other.
+        if len(classes) == 2:  # Either probability gives the other.
             classes = classes[1:]
         columns = [
             Column(f"{name}: P({self.target_.values[code]})")

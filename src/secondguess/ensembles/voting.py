@@ -1,12 +1,11 @@
-"""A vote among unlike classifiers."""
+"""A vote among different classifiers."""
 
 from typing import Any, ClassVar
 
 import numpy as np
 
 from secondguess.core.class_weights import ClassWeight
-from secondguess.core.members import new_member
-from secondguess.core.votes import VOTING, ballot
+from secondguess.core.members import VOTING, member_votes, new_member
 from secondguess.ensembles.committee import MEMBERS, CommitteeClassifier
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import OptionError, counted
@@ -77,9 +76,11 @@ class VotingClassifier(CommitteeClassifier):
         return np.array(given, dtype=np.float64)
 
     def _proba(self, table: Table) -> Floats:
-        ballots = in_threads(lambda x: ballot(x, table, self.voting), self.estimators_, self.n_jobs)
+        votes = in_threads(
+            lambda x: member_votes(x, table, self.voting), self.estimators_, self.n_jobs
+        )
         weights = self._weights()
-        return sum(w * each for w, each in zip(weights, ballots, strict=True)) / weights.sum()
+        return sum(w * each for w, each in zip(weights, votes, strict=True)) / weights.sum()
 
     def _describe(self) -> str:
         combined = "mean probability" if self.voting == "soft" else "majority vote"

@@ -1,1 +1,1 @@
-"""Single classifiers. Each holds only its mathematics."""
+"""Single classifiers. Encoding and checks are left to their base class."""

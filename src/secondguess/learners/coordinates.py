@@ -1,4 +1,4 @@
-"""Numbers on a scale where distances mean something, whatever their units, skew or outliers."""
+"""Standardised and rank-transformed numbers, for distances that resist skew and outliers."""
 
 from dataclasses import dataclass, replace
 
@@ -9,7 +9,7 @@ from secondguess.table.scaling import Scaling, fit_scaling
 from secondguess.table.table import Table
 
 # No number lies further from the mean than this many deviations.
-_REACH = 4.0
+_MAX_DEVIATIONS = 4.0
 _LEVELS = np.linspace(0, 1, 65)
 # Gives a uniform rank a deviation of one.
 _RANK_SPAN = np.sqrt(12)
@@ -39,7 +39,7 @@ class Coordinates:
 
     def _standard(self, table: Table) -> Floats:
         scores = self.scaling.apply(table.cells[:, self.numeric])
-        return scores / np.hypot(1, scores / _REACH)
+        return scores / np.hypot(1, scores / _MAX_DEVIATIONS)
 
     def _with_numbers(self, table: Table, numbers: Floats) -> Table:
         cells = table.cells.copy()
@@ -51,7 +51,7 @@ def fit_coordinates(table: Table, weights: Floats) -> Coordinates:
     numeric = np.flatnonzero(~table.schema.is_nominal)
     scaling = fit_scaling(table.cells[:, numeric], weights, "standard")
     unranked = Coordinates(numeric, scaling, np.empty(0))
-    # Gaps sort last, so each column's knots come from its first rows.
+    # Missing values sort last, so each column's knots come from its first rows.
     ordered = np.sort(unranked._standard(table), axis=0)
     last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0) - 1, 0)
     places = np.rint(np.outer(_LEVELS, last)).astype(np.intp)

@@ -1,4 +1,4 @@
-"""Classes as heavy-tailed ellipsoids, of one shape for all or of a shape each."""
+"""Linear and quadratic discriminant analysis, with heavy tails."""
 
 from dataclasses import dataclass
 
@@ -90,12 +90,14 @@ def _fit_ellipsoids(matrix: Floats, shares: Floats, quadratic: bool) -> Ellipsoi
         return Ellipsoids(whitening, means @ whitening, offsets, None)
 
     # Each class is taken to have this many more rows, of the shared shape.
-    imagined = width + 2
+    prior_rows = width + 2
     residuals = residuals @ whitening
     shapes = np.empty((len(totals), width, width))
     for code, total in enumerate(totals):
         own = residuals[y == code]
-        shapes[code] = _inverse_root((own.T @ own + imagined * np.eye(width)) / (total + imagined))
+        shapes[code] = _inverse_root(
+            (own.T @ own + prior_rows * np.eye(width)) / (total + prior_rows)
+        )
     offsets += np.log(shapes.diagonal(axis1=1, axis2=2)).sum(axis=1)
     return Ellipsoids(whitening, means @ whitening, offsets, shapes)
 

@@ -1,4 +1,4 @@
-"""Ridge regression of the classes on a Laplace kernel: a smooth cousin of the forest."""
+"""Kernel ridge regression of the class indicators, with a Laplace kernel."""
 
 import numpy as np
 from scipy import linalg
@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 from secondguess.core.crossfit import CrossFittingClassifier
 from secondguess.learners.coordinates import fit_coordinates
-from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.arrays import Codes, Floats, batch_slices
 from secondguess.runtime.kernels import kernel
 from secondguess.runtime.parallel import Seed, random_generator
 from secondguess.table.examples import Examples
@@ -18,17 +18,13 @@ _SLOPE = 4.0
 
 
 class LaplaceRidge(CrossFittingClassifier):
-    """Rows are alike by exp(-distance / mean distance), and each class is a sum of such bumps.
+    """The kernel is exp(-distance / mean distance), and each class's score is a sum of kernels.
 
-    The bumps sit on at most ``n_centres`` rows, so the cost grows with the rows, not their cube.
+    They are centred on at most ``n_centres`` rows, so the cost is linear in the rows, not cubic.
     """
 
     def __init__(
-        self,
-        *,
-        ridge: float = 0.3,
-        n_centres: int = 1000,
-        random_state: Seed = 0,
+        self, *, ridge: float = 0.3, n_centres: int = 1000, random_state: Seed = 0
     ) -> None:
         self.ridge = ridge
         self.n_centres = n_centres
@@ -91,8 +87,10 @@ class LaplaceRidge(CrossFittingClassifier):
             view(table).cells[:, numeric] for view in (coordinates.standard, coordinates.ranked)
         ]
         codes = np.fmax(table.cells[:, table.schema.is_nominal], -1)
-        gaps = np.isnan(table.cells[:, self.marked_])
-        return np.ascontiguousarray(np.hstack([np.nan_to_num(np.hstack(views)) / 2, codes, gaps]))
+        missing = np.isnan(table.cells[:, self.marked_])
+        return np.ascontiguousarray(
+            np.hstack([np.nan_to_num(np.hstack(views)) / 2, codes, missing])
+        )
 
     def _similarities(self, points: Floats) -> Floats:
         distances = _distances(np.ascontiguousarray(points), self.centres_, self.caps_)
@@ -102,8 +100,7 @@ class LaplaceRidge(CrossFittingClassifier):
     def _sums(self, points: Floats, truths: Floats, weights: Floats) -> tuple[Floats, Floats]:
         n_centres = self.centres_.shape[1]
         gram, moments = np.zeros((n_centres, n_centres)), np.zeros((n_centres, truths.shape[1]))
-        for start in range(0, len(points), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
+        for rows in batch_slices(len(points), _ROWS_AT_ONCE):
             roots = np.sqrt(weights[rows])[:, None]
             similarities = self._similarities(points[rows]) * roots
             gram += similarities.T @ similarities

@@ -20,7 +20,7 @@ from secondguess.table.table import Table
 class LogisticClassifier(TableClassifier):
     """Multinomial logistic regression with a ridge penalty.
 
-    Numbers are standardised and words are one-hot coded.
+    Numbers are standardised and categorical columns are one-hot coded.
 
     Parameters
     ----------
@@ -29,7 +29,7 @@ class LogisticClassifier(TableClassifier):
     standardize : {"numbers", "all"}
         With "all", one-hot columns are standardised too, so rare values are penalised less.
     missing : {"value", "fill"}
-        Gaps get a term of their own, or just become the mean or the commonest value.
+        Missing values get a term of their own, or become the mean or the commonest value.
     tol : float
         Fitting stops when no gradient of the mean loss, in whitened coordinates, is larger.
     max_iter : int

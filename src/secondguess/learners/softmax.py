@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import linalg, optimize, sparse
 
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.arrays import Floats, Indices, batch_slices
 
 Matrix: TypeAlias = Floats | sparse.csr_array
 
@@ -88,8 +88,7 @@ def _whitening(matrix: Matrix, shares: Floats, means: Floats, ridge: Floats) -> 
     if width > _WIDEST_WHITENED:
         return 1 / np.sqrt(variances + ridge)
     covariance = np.diag(ridge)
-    for start in range(0, len(shares), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
+    for rows in batch_slices(len(shares), _ROWS_AT_ONCE):
         block = matrix[rows] if isinstance(matrix, np.ndarray) else matrix[rows].toarray()
         block = (block - means) * np.sqrt(shares[rows, None])
         covariance += block.T @ block

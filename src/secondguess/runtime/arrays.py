@@ -14,3 +14,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 def within(positions: np.ndarray, start: float | np.ndarray, stop: float | np.ndarray) -> bool:
     """Whether these are whole numbers from ``start`` to below ``stop``, and so safe as indices."""
     return positions.dtype.kind in "iu" and bool(((positions >= start) & (positions < stop)).all())
+
+
+def batch_slices(n_rows: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, n_rows, size)]

@@ -19,7 +19,7 @@ from secondguess.runtime.code_version import code_version
 from secondguess.runtime.errors import OptionError
 
 
-class _Cargo(WorkerPlugin):
+class _SharedWork(WorkerPlugin):
     def __init__(self, work: Callable[[Any], Any], items: Sequence[Any]) -> None:
         self.version = code_version()
         self._packed = cloudpickle.dumps((work, items))
@@ -37,7 +37,7 @@ class _Cargo(WorkerPlugin):
         return pickle.loads(self._packed)
 
 
-class _OtherCode(OptionError):
+class _VersionMismatch(OptionError):
     """A worker could give other scores, so the whole run stops."""
 
 
@@ -47,10 +47,10 @@ def run_on(
     """Each item's position, with its result or its exception, as soon as there is one."""
     name = f"secondguess-{uuid.uuid4().hex}"
     try:
-        client.register_plugin(_Cargo(work, items), name=name)
+        client.register_plugin(_SharedWork(work, items), name=name)
     except ImportError as error:
         raise OptionError(f"A worker cannot run this: {error}. Install it there.") from None
-    futures = client.map(_run_item, range(len(items)), cargo_name=name, key=name)
+    futures = client.map(_run_item, range(len(items)), plugin_name=name, key=name)
     positions = {future.key: position for position, future in enumerate(futures)}
     arrivals = as_completed(futures, loop=client.loop)
     del futures  # So that the cluster can forget each result once it has been taken.
@@ -67,7 +67,7 @@ def run_on(
 def _result_or_error(future: Future) -> Any:
     try:
         return future.result()
-    except _OtherCode:
+    except _VersionMismatch:
         raise
     except Exception as error:
         if future.status == "error":
@@ -77,13 +77,13 @@ def _result_or_error(future: Future) -> Any:
         ) from error
 
 
-def _run_item(position: int, cargo_name: str) -> Any:
+def _run_item(position: int, plugin_name: str) -> Any:
     worker = get_worker()
-    cargo: Any = worker.plugins[cargo_name]
-    if cargo.differences:
-        raise _OtherCode(
-            f"The worker at {worker.address} has other code: {'; '.join(cargo.differences)}. "
+    shared: Any = worker.plugins[plugin_name]
+    if shared.differences:
+        raise _VersionMismatch(
+            f"The worker at {worker.address} has other code: {'; '.join(shared.differences)}. "
             "Install the same versions on every machine, and start the workers again."
         )
-    work, items = cargo.contents
+    work, items = shared.contents
     return work(items[position])

@@ -1,10 +1,10 @@
-"""A time limit, shared out among the parts of a fit."""
+"""A time limit for a fit."""
 
 import math
 import time
 
 
-class Clock:
+class Deadline:
     """Counts down from a number of seconds. With None, time never runs out."""
 
     def __init__(self, seconds: float | None) -> None:

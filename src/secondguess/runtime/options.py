@@ -13,7 +13,7 @@ from secondguess.runtime.errors import OptionError
 
 @dataclass(frozen=True)
 class Rule:
-    """A test of a value, with the words for what passes it. ``a | b`` allows either."""
+    """A test of a value, with a description of what passes it. ``a | b`` allows either."""
 
     allowed: str
     accepts: Callable[[Any], bool]

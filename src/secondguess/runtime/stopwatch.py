@@ -6,7 +6,7 @@ import time
 from numba.core import event
 
 
-class _Clock(event.Listener):
+class _Stopwatch(event.Listener):
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._compilers = 0
@@ -31,5 +31,5 @@ class _Clock(event.Listener):
             self._compilers = max(self._compilers - 1, 0)
 
 
-working_seconds = _Clock()
+working_seconds = _Stopwatch()
 event.register("numba:compiler_lock", working_seconds)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import secondguess as sg
-from secondguess.learners.forest.trees import GAPS_LEFT, in_runs
+from secondguess.learners.forest.trees import MISSING_LEFT, in_runs
 from secondguess.table.encoding import encode
 
 
@@ -47,8 +47,8 @@ def every_split(cells, is_nominal):
             for subset in itertools.combinations(values, size):
                 yield np.isin(keys, subset), len(values) - 1
     elif len(values) > 1:
-        for value, gaps_left in itertools.product(values, [False, True]):
-            yield np.where(gaps, gaps_left, cells <= value), 1 + 0.7 * math.log(len(values) - 1)
+        for value, missing_left in itertools.product(values, [False, True]):
+            yield np.where(gaps, missing_left, cells <= value), 1 + 0.7 * math.log(len(values) - 1)
 
 
 def worth(left, luck, y, weights):
@@ -61,7 +61,7 @@ def goes_left(tree, link, cells):
     column, rule = tree.splits[link, :2]
     if rule < 0:
         known = cells[:, column] <= tree.thresholds[link]
-        return np.where(np.isnan(cells[:, column]), rule == GAPS_LEFT, known)
+        return np.where(np.isnan(cells[:, column]), rule == MISSING_LEFT, known)
     subset = tree.subsets[rule + 1 :][: tree.subsets[rule]]
     return np.isin(np.nan_to_num(cells[:, column] + 1), subset)
 

@@ -8,7 +8,7 @@ from support import mixed_table
 
 from secondguess.learners.forest import out_of_bag as judging
 from secondguess.learners.forest.binning import bin_table
-from secondguess.learners.forest.fitting import Planter
+from secondguess.learners.forest.fitting import TreeGrower
 from secondguess.learners.forest.predicting import add_leaves, by_column, new_descent
 from secondguess.learners.forest.trees import in_runs
 from secondguess.learners.forest.workspace import Growth
@@ -22,32 +22,34 @@ N_TREES = 10
 
 
 def planted(min_split):
-    """The planter, its batches, each tree's bag, and each tree's probabilities."""
+    """The grower, its batches, each tree's bag, and each tree's probabilities."""
     table = EXAMPLES.table
-    planter = Planter(EXAMPLES, bin_table(table), Growth(2, 99, min_split, 1, False), 120, True, 1)
-    (batch,) = planter.plant(N_TREES, seed=0)
+    grower = TreeGrower(
+        EXAMPLES, bin_table(table), Growth(2, 99, min_split, 1, False), 120, True, 1
+    )
+    (batch,) = grower.grow(N_TREES, seed=0)
     each = np.zeros((N_TREES, *TRUTH.shape))
     for tree, sums in zip(in_runs(batch.trees, 1), each, strict=True):
         add_leaves(tree, new_descent(by_column(table), table.schema), np.empty((0, 0)), False, sums)
-    return planter, [batch], planter.bags(N_TREES, batch.seed), each
+    return grower, [batch], grower.bags(N_TREES, batch.seed), each
 
 
 def test_a_row_meets_only_the_trees_that_left_it_out():
-    planter, batches, bags, each = planted(5)
+    grower, batches, bags, each = planted(5)
     expected = (each * (bags == 0)[:, :, None]).sum(axis=0)
-    np.testing.assert_allclose(judging.out_of_bag_sums(planter, batches, False), expected)
+    np.testing.assert_allclose(judging.out_of_bag_sums(grower, batches, False), expected)
 
 
 def test_importances_add_up_to_the_gain_over_the_root():
-    planter, batches, bags, each = planted(5)
+    grower, batches, bags, each = planted(5)
     roots = (bags @ TRUTH / bags.sum(axis=1, keepdims=True))[:, None]
     gain = np.average(((each - roots) * TRUTH).sum(axis=2), weights=(bags == 0) * EXAMPLES.weights)
-    assert judging.out_of_bag_importances(planter, batches).sum() == pytest.approx(gain)
+    assert judging.out_of_bag_importances(grower, batches).sum() == pytest.approx(gain)
 
 
 def test_an_endless_forests_loss_is_the_mean_product_of_two_trees_errors():
-    planter, batches, bags, each = planted(2)
-    losses, _ = judging.brier_losses(planter, batches, np.array([1000, 2]), n_trees=10**12)
+    grower, batches, bags, each = planted(2)
+    losses, _ = judging.brier_losses(grower, batches, np.array([1000, 2]), n_trees=10**12)
     roots = np.broadcast_to((bags @ TRUTH / bags.sum(axis=1, keepdims=True))[:, None], each.shape)
     for found, probabilities in zip(losses.T, [roots, each], strict=True):
         errors = [(probabilities - TRUTH)[bags[:, row] == 0, row] for row in range(120)]

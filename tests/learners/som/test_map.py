@@ -9,7 +9,7 @@ from sklearn.preprocessing import scale
 from support import SHARED, mixed_table, needs_shared
 
 import secondguess as sg
-from secondguess.learners.som.grouping import _cut, _ward
+from secondguess.learners.som.clustering import _cut, _ward
 from secondguess.learners.som.points import Points
 from secondguess.learners.som.training import organize
 

@@ -1,1 +1,1 @@
-"""The strong default: a pool of diverse learners, with a guarded rectifier on top."""
+"""AutoClassifier: a pool of diverse learners, with a guarded rectifier on top."""

@@ -1,4 +1,4 @@
-"""Which learners the pool tries, by the table's size and shape alone. The surest come first."""
+"""The learners that the pool tries, by the table's size and shape. The most reliable come first."""
 
 import math
 from collections.abc import Iterator
@@ -49,7 +49,7 @@ class _Shape:
     classes: int
 
 
-def roster(examples: Examples, n_jobs: int | None) -> list[Candidate]:
+def choose_candidates(examples: Examples, n_jobs: int | None) -> list[Candidate]:
     width = int(np.clip(examples.table.schema.n_values, 1, MAX_VALUES).sum())
     shape = _Shape(len(examples), len(examples.table.schema), width, examples.n_classes)
     families = [_forests(shape, n_jobs), _counts(shape), _smooth(shape)]

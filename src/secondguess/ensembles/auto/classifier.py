@@ -1,11 +1,11 @@
-"""The strong default as an estimator."""
+"""AutoClassifier: the default model."""
 
 from typing import ClassVar
 
 import numpy as np
 
 from secondguess.core.class_weights import ClassWeight
-from secondguess.core.crossfit import deal_folds, fit_with_held_out
+from secondguess.core.crossfit import fit_with_held_out
 from secondguess.core.metrics import Predictions, accuracy, log_loss
 from secondguess.core.prepared import PreparingClassifier
 from secondguess.ensembles.auto.pool import Pool
@@ -77,9 +77,6 @@ class AutoClassifier(PreparingClassifier):
         self.class_weight = class_weight
         self.n_jobs = n_jobs
         self.random_state = random_state
-
-    def _fit(self, examples: Examples) -> None:
-        self._fit_folds(examples, deal_folds(examples.y, self.cv, self.random_state))
 
     def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
         prepared = self._fit_preparer(examples)

@@ -1,16 +1,16 @@
-"""A cross-fitted pool of diverse learners: the assorter of the strong default."""
+"""A cross-fitted pool of diverse learners: AutoClassifier's assorter."""
 
 from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
-from secondguess.core.crossfit import CrossFittingClassifier, deal_folds
-from secondguess.ensembles.auto.candidates import roster
-from secondguess.ensembles.auto.pooling import fit_mixture
-from secondguess.ensembles.auto.selection import Auditions, Member
-from secondguess.runtime.arrays import Codes, Floats
-from secondguess.runtime.deadline import Clock
+from secondguess.core.crossfit import CrossFittingClassifier
+from secondguess.ensembles.auto.candidates import choose_candidates
+from secondguess.ensembles.auto.mixture import fit_mixture
+from secondguess.ensembles.auto.selection import Member, Selection
+from secondguess.runtime.arrays import Codes, Floats, batch_slices
+from secondguess.runtime.deadline import Deadline
 from secondguess.runtime.parallel import Seed, spawn_seeds
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
@@ -36,40 +36,36 @@ class Pool(CrossFittingClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, examples: Examples) -> None:
-        self._fit_folds(examples, deal_folds(examples.y, 5, self.random_state))
-
     def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
         self.present_ = np.unique(examples.y)
         self.members_, self.left_out_ = [], {}
         if len(self.present_) == 1:
             return self._declared(np.ones((len(examples), 1)))
         examples = self._among_present(examples)
-        auditions = Auditions(examples, folds, Clock(self.time_limit), self.n_jobs)
-        candidates = roster(examples, self.n_jobs)
+        selection = Selection(examples, folds, Deadline(self.time_limit), self.n_jobs)
+        candidates = choose_candidates(examples, self.n_jobs)
         seeds = spawn_seeds(self.random_state, len(candidates))
         for candidate, seed in zip(candidates, seeds, strict=True):
-            auditions.hear(candidate, seed)
+            selection.evaluate(candidate, seed)
 
-        of_members, evidence = np.stack(auditions.held_out), auditions.evidence
-        kept = fit_mixture(of_members, evidence).weights >= _NEGLIGIBLE_WEIGHT
-        self.members_ = list(compress(auditions.members, kept))
-        self.mixture_ = fit_mixture(of_members[kept], evidence)
-        useless = {member.name: "no gain" for member in compress(auditions.members, ~kept)}
-        self.left_out_ = useless | auditions.left_out
+        of_members, labels = np.stack(selection.held_out), selection.labels
+        kept = fit_mixture(of_members, labels).weights >= _NEGLIGIBLE_WEIGHT
+        self.members_ = list(compress(selection.members, kept))
+        self.mixture_ = fit_mixture(of_members[kept], labels)
+        useless = {member.name: "no gain" for member in compress(selection.members, ~kept)}
+        self.left_out_ = useless | selection.left_out
 
         # The mixture is learned too, so each fold is scored with that of the other folds.
         held_out = np.empty(of_members.shape[1:])
         for fold in np.unique(folds):
             held = folds == fold
-            mixture = fit_mixture(of_members[:, ~held], evidence.take(~held))
+            mixture = fit_mixture(of_members[:, ~held], labels.take(~held))
             held_out[held] = mixture.apply(of_members[:, held])
         return self._declared(held_out)
 
     def _proba(self, table: Table) -> Floats:
         pooled = np.ones((len(table), len(self.present_)))
-        for start in range(0, len(table) if self.members_ else 0, _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
+        for rows in batch_slices(len(table) if self.members_ else 0, _ROWS_AT_ONCE):
             part = table.take(rows)
             of_members = [x.sharpening.apply(x.model._proba_encoded(part)) for x in self.members_]
             pooled[rows] = self.mixture_.apply(np.stack(of_members))

@@ -1,4 +1,4 @@
-"""Cross-fitting the pool's candidates in turn, but for those not worth their time."""
+"""Selecting the pool's members: each candidate is cross-fitted, unless too slow or too weak."""
 
 from dataclasses import dataclass
 
@@ -8,16 +8,16 @@ from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import CrossFittingClassifier, cross_fit, fit_with_held_out
 from secondguess.core.members import new_member
 from secondguess.ensembles.auto.candidates import Candidate
-from secondguess.ensembles.auto.pooling import Evidence, Sharpening, fit_sharpening, fit_weights
+from secondguess.ensembles.auto.mixture import Labels, Temperature, fit_temperature, fit_weights
 from secondguess.learners.boosted_trees.classifier import BoostedTrees
 from secondguess.runtime.arrays import Codes, Floats, Mask
-from secondguess.runtime.deadline import Clock
+from secondguess.runtime.deadline import Deadline
 from secondguess.table.examples import Examples
 
 # A costly candidate must earn this weight on the first fold to be fitted on the others.
 _PROMISING_WEIGHT = 0.15
 # Under a time limit, a candidate is first timed on one row in this many.
-_PROBE = 10
+_TIMING_STRIDE = 10
 # The folds and the final fit, in fits on all rows.
 _FITS = 7
 _BOOSTING_SHARE = 0.7
@@ -29,31 +29,40 @@ class Member:
 
     name: str
     model: TableClassifier
-    sharpening: Sharpening
+    sharpening: Temperature
     accuracy: float
 
 
-class Auditions:
+class Selection:
     """Gathers ``members``, their calibrated ``held_out`` probabilities, and those ``left_out``."""
 
-    def __init__(self, examples: Examples, folds: Codes, clock: Clock, n_jobs: int | None) -> None:
-        self._examples, self._folds, self._clock, self._n_jobs = examples, folds, clock, n_jobs
-        self.evidence = _evidence(examples, folds)
+    def __init__(
+        self, examples: Examples, folds: Codes, deadline: Deadline, n_jobs: int | None
+    ) -> None:
+        self._examples, self._folds, self._deadline, self._n_jobs = (
+            examples,
+            folds,
+            deadline,
+            n_jobs,
+        )
+        self.labels = _scoring_labels(examples, folds)
         self.members: list[Member] = []
         self.held_out: list[Floats] = []
         self.left_out: dict[str, str] = {}
 
-    def hear(self, candidate: Candidate, seed: int) -> None:
+    def evaluate(self, candidate: Candidate, seed: int) -> None:
         examples, model = self._examples, new_member(candidate.model, seed)
-        if self._clock.is_limited and self.members and not self._ends_in_time(model):
+        if self._deadline.is_limited and self.members and not self._ends_in_time(model):
             self.left_out[candidate.name] = "no time"
             return
         if isinstance(model, BoostedTrees):
             model.time_limit = (
-                _BOOSTING_SHARE * self._clock.left if self._clock.is_limited else None
+                _BOOSTING_SHARE * self._deadline.left if self._deadline.is_limited else None
             )
         elif isinstance(model, CrossFittingClassifier):
-            self._admit(candidate, *fit_with_held_out(model, examples, self._folds, self._n_jobs))
+            self._add_member(
+                candidate, *fit_with_held_out(model, examples, self._folds, self._n_jobs)
+            )
             return
 
         # The first fold goes ahead alone only where it may save the others.
@@ -66,7 +75,7 @@ class Auditions:
             probabilities += self._cross_fit(model, ~first)
         if not isinstance(model, BoostedTrees):
             model = new_member(candidate.final or candidate.model, seed)._fit_encoded(examples)
-        self._admit(candidate, model, probabilities)
+        self._add_member(candidate, model, probabilities)
 
     def _cross_fit(self, model: TableClassifier, among: Mask) -> Floats:
         if not isinstance(model, BoostedTrees):
@@ -74,29 +83,31 @@ class Auditions:
         fit = model._fit_rest if hasattr(model, "models_") else model._fit_first
         return fit(self._examples, self._folds, among)
 
-    def _admit(self, candidate: Candidate, fitted: TableClassifier, probabilities: Floats) -> None:
+    def _add_member(
+        self, candidate: Candidate, fitted: TableClassifier, probabilities: Floats
+    ) -> None:
         examples = self._examples
-        sharpening = fit_sharpening(probabilities, self.evidence, candidate.floor)
+        temperature = fit_temperature(probabilities, self.labels, candidate.floor)
         accuracy = np.average(probabilities.argmax(axis=1) == examples.y, weights=examples.weights)
-        self.members.append(Member(candidate.name, fitted, sharpening, float(accuracy)))
-        self.held_out.append(sharpening.apply(probabilities))
+        self.members.append(Member(candidate.name, fitted, temperature, float(accuracy)))
+        self.held_out.append(temperature.apply(probabilities))
 
     def _weight(self, candidate: Candidate, probabilities: Floats, rows: Mask) -> float:
-        evidence, own = self.evidence.take(rows), probabilities[rows]
-        own = fit_sharpening(own, evidence, candidate.floor).apply(own)
-        return fit_weights(np.stack([own, *(other[rows] for other in self.held_out)]), evidence)[0]
+        labels, own = self.labels.take(rows), probabilities[rows]
+        own = fit_temperature(own, labels, candidate.floor).apply(own)
+        return fit_weights(np.stack([own, *(other[rows] for other in self.held_out)]), labels)[0]
 
     def _ends_in_time(self, model: TableClassifier) -> bool:
-        """Judged by a fit on a few of the rows, for a model that does not watch the clock."""
-        before = self._clock.left
+        """Judged by a fit on a few of the rows, for a model with no time limit of its own."""
+        before = self._deadline.left
         if before and not isinstance(model, BoostedTrees):
-            new_member(model)._fit_encoded(self._examples.take(slice(None, None, _PROBE)))
-        return self._clock.left > (before - self._clock.left) * _PROBE * _FITS
+            new_member(model)._fit_encoded(self._examples.take(slice(None, None, _TIMING_STRIDE)))
+        return self._deadline.left > (before - self._deadline.left) * _TIMING_STRIDE * _FITS
 
 
-def _evidence(examples: Examples, folds: Codes) -> Evidence:
-    """A row whose class no other fold has is lost on every member, and says nothing of them."""
+def _scoring_labels(examples: Examples, folds: Codes) -> Labels:
+    """A row whose class no other fold has is wrong for every member, so it gets no weight."""
     occurs = np.zeros((examples.n_classes, folds.max() + 1), bool)
     occurs[examples.y, folds] = True
     is_learnable = (occurs.sum(axis=1) > 1)[examples.y]
-    return Evidence(examples.y, examples.weights / examples.weights.mean() * is_learnable)
+    return Labels(examples.y, examples.weights / examples.weights.mean() * is_learnable)

@@ -1,4 +1,4 @@
-"""An account of what a rectifier does: how often it overrules, to what effect, and where."""
+"""A summary of what a rectifier does: how often it overrules, to what effect, and where."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -35,7 +35,7 @@ class Overruling:
 
 @dataclass(frozen=True, eq=False)
 class Account:
-    """``outline`` is a tree that imitates a rectifier which has no rules of its own."""
+    """``outline`` is a surrogate tree, for a rectifier that has no rules of its own."""
 
     rectifier: str
     overall: Tally
@@ -65,7 +65,7 @@ class Account:
         return "\n".join(lines)
 
 
-def take_account(
+def add_rules(
     account: Account, rectifier: TableClassifier, examples: Examples, before: Floats, after: Floats
 ) -> Account:
     """Add the rules. ``examples`` have the rectifier's columns, and the original classes."""
@@ -73,7 +73,9 @@ def take_account(
     overruled = old != new
     if not overruled.any():
         return account
-    tree = rectifier if isinstance(rectifier, C45Classifier) else _outline(examples, overruled)
+    tree = (
+        rectifier if isinstance(rectifier, C45Classifier) else _surrogate_tree(examples, overruled)
+    )
     # In either tree, the first class means that the assorter's guess is kept.
     rules = {rule.node: rule for rule in tree._leaf_rules() if rule.class_weights.argmax() > 0}
     reached = tree._nodes_reached(examples.table)
@@ -94,7 +96,7 @@ def take_account(
     )
 
 
-def _outline(examples: Examples, overruled: Mask) -> C45Classifier:
+def _surrogate_tree(examples: Examples, overruled: Mask) -> C45Classifier:
     verdict = Column("verdict", "nominal", ("kept", "overruled"))
     verdicts = Examples(examples.table, verdict, overruled.astype(np.int32), np.ones(len(examples)))
     return C45Classifier(max_depth=6)._fit_encoded(verdicts)

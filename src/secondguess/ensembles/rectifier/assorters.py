@@ -1,4 +1,4 @@
-"""What was audited, as the assorter of its corrected model: its own answer always ranks first."""
+"""Audited models and given predictions as assorters. Their own answer always ranks first."""
 
 from typing import Any
 
@@ -12,14 +12,14 @@ from secondguess.table.schema import Column
 from secondguess.table.table import Table
 
 # Enough to outlast the rounding of the probabilities that a rectifier is shown.
-_LEAD = 1e-5
+_ANSWER_MARGIN = 1e-5
 
 
 def answer_first(probabilities: Floats, answers: Codes) -> Floats:
     """Raise each answer just above the other classes, where a threshold or a cost chose it."""
     behind = np.flatnonzero(probabilities.argmax(axis=1) != answers)
     raised = probabilities.copy()
-    raised[behind, answers[behind]] = raised[behind].max(axis=1) + _LEAD
+    raised[behind, answers[behind]] = raised[behind].max(axis=1) + _ANSWER_MARGIN
     raised[behind] /= raised[behind].sum(axis=1, keepdims=True)
     return raised
 
@@ -39,7 +39,7 @@ def ask(model: Any, X: Any) -> tuple[Codes, Floats | None]:
 
 
 class AsAnswered(Adapter):
-    """A frozen model."""
+    """A frozen model, whose predicted class ranks first even if it is not the most probable."""
 
     def _ask(self, X: Any) -> Floats:
         model: Any = self.estimator_
@@ -90,7 +90,7 @@ class GivenAnswers(TableClassifier):
         return [p for p in (self.predicted, *self.probabilities) if p is not None and p >= 0]
 
     def given_answers(self, table: Table, target: Column) -> Codes:
-        """-1 for a gap, for a label that is no class, and if there is no such column."""
+        """-1 for a missing value, for a label that is no class, and if there is no such column."""
         if self.predicted is None:
             return np.full(len(table), -1, np.int32)
         labels, rows = column_labels(table, self.predicted)
@@ -107,7 +107,7 @@ class GivenAnswers(TableClassifier):
 
 
 def column_labels(table: Table, position: int) -> tuple[list[Any], Codes]:
-    """The labels in a column of words or numbers, and each row's position among them, or -1."""
+    """The labels in a categorical or numeric column, and each row's position among them, or -1."""
     column, cells = table.schema[position], table.cells[:, position]
     distinct = np.unique(cells[~np.isnan(cells)])
     rows = np.where(np.isnan(cells), -1, np.searchsorted(distinct, cells)).astype(np.int32)

@@ -8,9 +8,9 @@ from sklearn.frozen import FrozenEstimator
 
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.crossfit import CrossFittingClassifier, deal_folds, fit_with_held_out
+from secondguess.core.crossfit import DEFAULT_FOLDS, CrossFittingClassifier, fit_with_held_out
 from secondguess.core.members import member_name, new_member, seeded
-from secondguess.ensembles.rectifier.account import Account, take_account
+from secondguess.ensembles.rectifier.account import Account, add_rules
 from secondguess.ensembles.rectifier.guard import beats_guessing, best_blend, mix, tally
 from secondguess.ensembles.rectifier.rank_labels import Append, append_columns, rank_order, relabel
 from secondguess.learners.bayes.aode import AODEClassifier
@@ -21,7 +21,6 @@ from secondguess.runtime.parallel import Seed
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
-_DEFAULT_FOLDS = 5
 _RANKER = options.Rule(
     "a classifier with predict_proba or decision_function",
     lambda model: (
@@ -95,7 +94,7 @@ class AssorterRectifierClassifier(CrossFittingClassifier):
         assorter: Any = None,
         rectifier: Any = None,
         *,
-        cv: int | None = _DEFAULT_FOLDS,
+        cv: int | None = DEFAULT_FOLDS,
         append: Append = "probabilities",
         labels: Literal["rank", "refined"] = "rank",
         blend: Literal["auto"] | float = "auto",
@@ -134,10 +133,6 @@ class AssorterRectifierClassifier(CrossFittingClassifier):
     def _holds_out(self) -> bool:
         return self.cv is not None
 
-    def _fit(self, examples: Examples) -> None:
-        folds = deal_folds(examples.y, self.cv or _DEFAULT_FOLDS, self.random_state)
-        self._fit_folds(examples, folds)
-
     def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
         assorter = AODEClassifier() if self.assorter is None else self.assorter
         self.assorter_, assorted = self._fit_part(assorter, examples, folds, self.cv is not None)
@@ -159,7 +154,7 @@ class AssorterRectifierClassifier(CrossFittingClassifier):
         self.account_ = Account(member_name(model), overall, out_of_fold=self.cv is not None)
         if not in_use:
             return assorted
-        self.account_ = take_account(
+        self.account_ = add_rules(
             self.account_, rectifier, examples.with_table(table), assorted, blended
         )
         return blended

@@ -1,4 +1,4 @@
-"""How far to trust the rectifier, judged on rows that it did not see."""
+"""Whether to use the rectifier, and with what share, judged on rows that it did not see."""
 
 from dataclasses import dataclass
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from secondguess.core.class_weights import ClassWeight
-from secondguess.learners.bayes.network import OneDependenceClassifier
+from secondguess.learners.bayes.one_dependence import OneDependenceClassifier
 from secondguess.learners.bayes.pairs import CELL_BUDGET, count_pairs, stored_cells
 from secondguess.learners.descriptions import class_shares, shortened
 from secondguess.runtime.arrays import Codes, Floats, within
@@ -29,8 +29,8 @@ class AODEClassifier(OneDependenceClassifier):
         A column's distribution given its parent starts from this many rows of its distribution
         in the whole class. 0 adds ``alpha`` there too, as Weka does.
     missing : {"value", "skip", "fill"}
-        A gap is a value of its own (in columns that had gaps in training), is no evidence, or
-        becomes the commonest value.
+        A missing value is a category of its own (in columns that had any in training), is
+        ignored, or becomes the commonest value.
     max_parents : int
         On wider tables, only the columns that tell most about the class are parents.
     class_weight : dict, "balanced" or None
@@ -78,10 +78,10 @@ class AODEClassifier(OneDependenceClassifier):
             scores -= higher
             total = total * np.exp(peak - higher) + np.exp(scores, out=scores).sum(axis=0)
             peak = higher
-        orphans = total[:, 0] == 0
-        if orphans.any():
-            peak[orphans] = self._naive_scores(codes[:, orphans], shares, np.arange(len(codes)))
-            total[orphans] = 1
+        no_parent = total[:, 0] == 0
+        if no_parent.any():
+            peak[no_parent] = self._naive_scores(codes[:, no_parent], shares, np.arange(len(codes)))
+            total[no_parent] = 1
         return peak + np.log(total)
 
     def _score_under(self, parent: int, codes: Codes, shares: Floats, scores: Floats) -> None:
@@ -109,5 +109,5 @@ class AODEClassifier(OneDependenceClassifier):
             "Parents, by what they tell about the class:",
         ]
         ranked = sorted(self.parents_, key=lambda parent: -bits[parent])
-        listed = [f"  {bits[parent]:.3f} bits  {self._column_words(parent)}" for parent in ranked]
+        listed = [f"  {bits[parent]:.3f} bits  {self._column_text(parent)}" for parent in ranked]
         return "\n".join(lines + shortened(listed))

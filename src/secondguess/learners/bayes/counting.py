@@ -1,4 +1,4 @@
-"""What the Bayes learners owe to being sums of counts: they can learn in parts, and be merged."""
+"""Incremental fitting and merging for the Bayes learners, whose state is sums of counts."""
 
 import os
 from collections.abc import Iterable
@@ -56,8 +56,8 @@ class CountingClassifier(TableClassifier):
         Parameters
         ----------
         X : frame, array or list of rows
-            Numbers, words, booleans, dates and gaps, as they are. A Dask frame is computed twice:
-            for a sample that fixes the bins, and to count.
+            Numbers, categories, booleans, dates and missing values, as they are. A Dask frame is
+            computed twice: for a sample that fixes the bins, and to count.
         y : series, array or list
             Each row's class. With a Dask frame, a Dask series or the name of a column.
         sample_weight : array of shape (rows,), optional
@@ -174,7 +174,7 @@ class CountingClassifier(TableClassifier):
         return model
 
     def _plus(self, other: Self) -> Self:
-        """A model that weighs nothing has not counted, and its counts are another's."""
+        """A model whose rows had no weight never counted, so its counts are stale and left out."""
         model = copy(self if self.class_totals_.any() else other)
         model.seen_classes_ = self.seen_classes_ | other.seen_classes_
         model.class_totals_ = self.class_totals_ + other.class_totals_

@@ -16,7 +16,7 @@ _FLOOR = 1e-75
 class Gaussians:
     """By class: the known weight, the mean and the summed squared deviations.
 
-    Values are counted in whole ``step``s, which is the mean gap between distinct training values.
+    Values are counted in whole ``step``s, which is the mean distance between distinct values.
     """
 
     step: float
@@ -30,13 +30,13 @@ class Gaussians:
         return np.maximum(np.sqrt(variances), 1 / 6)
 
     def log_likelihoods(self, cells: Floats) -> Floats:
-        """Of shape (rows, classes), with 0 for a gap."""
+        """Of shape (rows, classes), with 0 for a missing value."""
         with np.errstate(over="ignore"):
             steps = np.rint(cells / self.step)
         low, high = np.fmin.reduce(steps), np.fmax.reduce(steps)
         if not (abs(low) < 2**52 and high - low < len(steps) / 2):
             return self._at(steps)
-        # Few distinct steps, so each is computed once. A gap reads the last entry.
+        # Few distinct steps, so each is computed once. A missing value reads the last entry.
         table = self._at(np.append(np.arange(low, high + 1), np.nan))
         return table.take(np.fmax(steps - low, -1).astype(np.intp), axis=0)
 
@@ -55,10 +55,8 @@ def add_gaussians(first: Gaussians, second: Gaussians) -> Gaussians:
     if not coarse.totals.any():
         return fine
     ratio, totals = coarse.step / fine.step, fine.totals + coarse.totals
-    shift, share = (
-        coarse.means * ratio - fine.means,
-        coarse.totals / np.where(totals > 0, totals, 1),
-    )
+    shift = coarse.means * ratio - fine.means
+    share = coarse.totals / np.where(totals > 0, totals, 1)
     squares = fine.squares + coarse.squares * ratio**2 + shift**2 * fine.totals * share
     return Gaussians(fine.step, totals, fine.means + shift * share, squares)
 
@@ -78,9 +76,9 @@ def fit_gaussians(cells: Floats, examples: Examples, like: Gaussians | None = No
 
 
 def _precision(cells: Floats) -> float:
-    gaps = np.diff(np.sort(cells) / 2)  # Halved so that their sum cannot overflow.
-    gaps = gaps[gaps > 0]
-    if len(gaps):
+    steps = np.diff(np.sort(cells) / 2)  # Halved so that their sum cannot overflow.
+    steps = steps[steps > 0]
+    if len(steps):
         # Summed in order, as Weka does: a value halfway between two steps must not move.
-        return min(float(np.cumsum(gaps)[-1]) / len(gaps) * 2, np.finfo(float).max)
+        return min(float(np.cumsum(steps)[-1]) / len(steps) * 2, np.finfo(float).max)
     return float(np.abs(cells).max(initial=0)) / 100 or 0.01

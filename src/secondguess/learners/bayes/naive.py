@@ -7,7 +7,7 @@ import numpy as np
 from secondguess.core.class_weights import ClassWeight
 from secondguess.learners.bayes.counting import CountingClassifier, moved
 from secondguess.learners.bayes.gaussian import Gaussians, add_gaussians, fit_gaussians
-from secondguess.learners.bayes.scores import count_by_class, probabilities, smoothed
+from secondguess.learners.bayes.probabilities import count_by_class, probabilities, smoothed
 from secondguess.learners.descriptions import class_shares, shortened
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import counted
@@ -20,7 +20,7 @@ from secondguess.table.table import Table
 class NaiveBayesClassifier(CountingClassifier):
     """Naive Bayes: within a class, columns are taken to be independent.
 
-    Words are counted, numbers are normally distributed in each class, and gaps are skipped.
+    Categories are counted, numbers are normal within each class, and missing values are skipped.
 
     Parameters
     ----------
@@ -74,7 +74,9 @@ class NaiveBayesClassifier(CountingClassifier):
             if isinstance(learned, Gaussians):
                 scores += learned.log_likelihoods(table.cells[:, position])
             else:
-                logs = np.zeros((len(learned) + 1, scores.shape[1]))  # A gap reads the last row.
+                logs = np.zeros(
+                    (len(learned) + 1, scores.shape[1])
+                )  # A missing value reads the last row.
                 logs[:-1] = np.log(smoothed(learned, self.alpha))
                 scores += logs.take(table.codes(position), axis=0)
         return probabilities(scores)
@@ -85,13 +87,11 @@ class NaiveBayesClassifier(CountingClassifier):
             class_shares(self.target_, self.class_totals_),
         ]
         for column, learned in zip(self.schema_, self.columns_, strict=True):
-            lines += ["", column.name]
-            lines += shortened(
-                [
-                    f"  {self.target_.values[label]}: {self._summary(column, learned, label)}"
-                    for label in np.flatnonzero(self.class_totals_).tolist()
-                ]
-            )
+            summaries = [
+                f"  {self.target_.values[label]}: {self._summary(column, learned, label)}"
+                for label in np.flatnonzero(self.class_totals_).tolist()
+            ]
+            lines += ["", column.name, *shortened(summaries)]
         return "\n".join(lines)
 
     def _summary(self, column: Column, learned: Floats | Gaussians, label: int) -> str:

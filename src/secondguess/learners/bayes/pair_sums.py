@@ -49,11 +49,8 @@ def _gathered(
     numbers = offsets[pair] + cell
     order = np.argsort(numbers, kind="stable")  # Quick on runs that are already sorted.
     firsts = np.flatnonzero(np.diff(numbers[order], prepend=-1))
-    pair, cell, weight = (
-        pair[order[firsts]],
-        cell[order[firsts]],
-        np.add.reduceat(weight[order], firsts),
-    )
+    pair, cell = pair[order[firsts]], cell[order[firsts]]
+    weight = np.add.reduceat(weight[order], firsts)
     n_occurring = np.bincount(pair, minlength=len(columns))
     is_whole = lengths <= largest_whole(n_occurring)
     starts = np.append(0, np.cumsum(np.where(is_whole, lengths, n_occurring)))

@@ -24,8 +24,8 @@ CELL_BUDGET = 2**24
 class ValueCounts(NamedTuple):
     """The weight of each value by class, of shape (all columns' codes, classes).
 
-    Column j has ``sizes[j]`` codes from row ``starts[j]``; the last is for a gap. Only the first
-    ``n_known[j]`` are evidence, which includes the gap if that counts as a value.
+    Column j has ``sizes[j]`` codes from row ``starts[j]``; the last is for missing values. Only
+    the first ``n_known[j]`` are evidence, which includes that one if missing counts as a value.
     """
 
     counts: Floats
@@ -115,29 +115,8 @@ def _count_whole(
                 counts[np.uintp(start + cell)] += weights[row]
 
 
-def add_log_conditionals(
-    scores: Floats,
-    codes: Codes,
-    edges: Indices,
-    values: ValueCounts,
-    pairs: PairCounts,
-    shares: Floats,
-    alpha: float,
-    backoff: float,
-) -> None:
-    """Add log P(child | parent, class) to ``scores`` for each of ``edges``: (parent, child, pair).
-
-    ``shares`` is P(value | class), laid out as ``values.counts``. A child that is a gap adds
-    nothing, and a parent that is one leaves the child's share.
-    """
-    combinations = values.sizes[edges[:, 0]] * values.sizes[edges[:, 1]]
-    n_slots = min(combinations.max(initial=1), max(CELL_BUDGET // 16 // scores.shape[1], 1))
-    memo, held = np.empty((n_slots + 1, scores.shape[1])), np.empty(n_slots, dtype=np.intp)
-    _add_edges(scores, codes, edges, values, pairs, shares, alpha, backoff, memo, held)
-
-
 @kernel
-def _add_edges(
+def add_log_conditionals(
     scores: Floats,
     codes: Codes,
     edges: Indices,
@@ -149,15 +128,17 @@ def _add_edges(
     memo: Floats,
     held: Indices,
 ) -> None:
-    """``memo`` keeps the logarithms for the combinations of values named in ``held``."""
+    """Add log P(child | parent, class) to ``scores`` for each of ``edges``: (parent, child, pair).
+
+    ``shares`` is P(value | class), laid out as ``values.counts``. A missing child adds nothing,
+    and a missing parent leaves the child's share. ``memo`` caches the logarithms for the
+    combinations of values named in ``held``, and has one spare row.
+    """
     n_classes, spare = scores.shape[1], len(held)
     for edge in range(len(edges)):
         parent, child, pair = edges[edge, 0], edges[edge, 1], edges[edge, 2]
-        parent_size, size, n_known = (
-            values.sizes[parent],
-            values.sizes[child],
-            values.n_known[child],
-        )
+        parent_size, size = values.sizes[parent], values.sizes[child]
+        n_known = values.n_known[child]
         parent_stride, child_stride = (size, 1) if parent < child else (1, parent_size)
         n_cells = parent_size * size
         # Few combinations are all worked out first, which leaves a bare loop over the rows.
@@ -188,13 +169,8 @@ def _add_edges(
                 for label in range(n_classes):
                     scores[i, label] += memo[slot, label]
         if are_few:
-            _look_up(
-                scores,
-                codes[min(parent, child)],
-                codes[max(parent, child)],
-                values.sizes[max(parent, child)],
-                memo,
-            )
+            first, second = min(parent, child), max(parent, child)
+            _look_up(scores, codes[first], codes[second], values.sizes[second], memo)
 
 
 @inner

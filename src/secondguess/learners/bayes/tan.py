@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from secondguess.core.class_weights import ClassWeight
-from secondguess.learners.bayes.network import OneDependenceClassifier
+from secondguess.learners.bayes.one_dependence import OneDependenceClassifier
 from secondguess.learners.bayes.pairs import CELL_BUDGET, count_pairs, stored_cells
 from secondguess.learners.bayes.structure import bayes_gains, conditional_information, spanning_tree
 from secondguess.learners.descriptions import class_shares, shortened
@@ -34,8 +34,8 @@ class TANClassifier(OneDependenceClassifier):
         A column's distribution given its parent starts from this many rows of its distribution
         in the whole class. 0 adds ``alpha`` there too, as Weka does.
     missing : {"value", "skip", "fill"}
-        A gap is a value of its own (in columns that had gaps in training), is no evidence, or
-        becomes the commonest value.
+        A missing value is a category of its own (in columns that had any in training), is
+        ignored, or becomes the commonest value.
     class_weight : dict, "balanced" or None
         Multiplies the weight of each class's rows.
     """
@@ -129,7 +129,7 @@ class TANClassifier(OneDependenceClassifier):
         waiting = [(root, 1) for root in np.flatnonzero(self.parents_ < 0)]
         while waiting:
             column, depth = waiting.pop()
-            tree.append("  " * depth + self._column_words(column))
+            tree.append("  " * depth + self._column_text(column))
             waiting += [
                 (below, depth + 1) for below in np.flatnonzero(self.parents_ == column)[::-1]
             ]

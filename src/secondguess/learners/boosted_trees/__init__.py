@@ -1,1 +1,1 @@
-"""Gradient-boosted trees, grown by LightGBM, with target statistics for crossed columns."""
+"""Gradient-boosted trees, grown by LightGBM, with target encoding of crossed columns."""

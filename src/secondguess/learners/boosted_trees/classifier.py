@@ -8,10 +8,10 @@ from scipy.special import softmax
 
 from secondguess.core.crossfit import CrossFittingClassifier, deal_folds
 from secondguess.learners.boosted_trees.crossings import Crossing, axis_of, find_crossings
-from secondguess.learners.boosted_trees.runs import Run
-from secondguess.learners.boosted_trees.target_encoding import telling_classes
+from secondguess.learners.boosted_trees.fold_booster import FoldBooster
+from secondguess.learners.boosted_trees.target_encoding import encoded_classes
 from secondguess.runtime.arrays import Codes, Floats, Mask
-from secondguess.runtime.deadline import Clock
+from secondguess.runtime.deadline import Deadline
 from secondguess.runtime.parallel import Seed, in_threads, random_generator, spawn_seeds
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
@@ -20,7 +20,7 @@ _ROUNDS_AT_ONCE = 10
 _MAX_TREES = 2500
 # A smaller fall of the log loss is not worth more trees.
 _NEGLIGIBLE = 2e-4
-# A column of this many values gets target statistics even on its own.
+# A column of this many values is target-encoded even on its own.
 _MANY_VALUES = 50
 _MAX_STATISTICS = 32
 _MAX_CROSSED_COLUMNS = 12
@@ -52,15 +52,12 @@ class BoostedTrees(CrossFittingClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, examples: Examples) -> None:
-        self._fit_folds(examples, deal_folds(examples.y, 5, self.random_state))
-
     def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
         return self._fit_first(examples, folds, among=np.ones(len(folds), bool))
 
     def _fit_first(self, examples: Examples, folds: Codes, among: Mask) -> Floats:
         """Fit the folds of these rows for as long as that helps. Other rows get zeros."""
-        clock = Clock(self.time_limit and self.time_limit * among.mean())
+        deadline = Deadline(self.time_limit and self.time_limit * among.mean())
         self._remember_examples(examples)
         self.crossings_ = self._choose_crossings(examples)
         runs = self._start(examples, folds, among, self.crossings_, self._settings(examples))
@@ -72,7 +69,7 @@ class BoostedTrees(CrossFittingClassifier):
             loss = -np.average(np.log(of_truth + 1e-4), weights=examples.weights[among])
             if loss < best_loss - _NEGLIGIBLE:
                 held_out, best_loss, self.n_rounds_ = probabilities, loss, rounds
-            if rounds >= 1.15 * self.n_rounds_ + _ROUNDS_AT_ONCE or not clock.left:
+            if rounds >= 1.15 * self.n_rounds_ + _ROUNDS_AT_ONCE or not deadline.left:
                 break
         self.models_ = [run.model(self.n_rounds_) for run in runs]
         return held_out
@@ -111,7 +108,7 @@ class BoostedTrees(CrossFittingClassifier):
         }
 
     def _choose_crossings(self, examples: Examples) -> list[Crossing]:
-        table, classes = examples.table, telling_classes(examples)
+        table, classes = examples.table, encoded_classes(examples)
         room, n_values = _MAX_STATISTICS // (len(classes) + 1), table.schema.n_values
         wide = [x for x in np.argsort(-n_values, kind="stable") if n_values[x] >= _MANY_VALUES]
         crossings = [Crossing((axis_of(table, int(column)),)) for column in wide[:room]]
@@ -138,14 +135,14 @@ class BoostedTrees(CrossFittingClassifier):
         among: Mask,
         crossings: list[Crossing],
         settings: dict[str, Any],
-    ) -> list[Run]:
+    ) -> list[FoldBooster]:
         keys = [crossing.keys(examples.table) for crossing in crossings]
-        start = partial(Run, examples, keys, settings)
+        start = partial(FoldBooster, examples, keys, settings)
         seeds = spawn_seeds(self.random_state, folds.max() + 1)
         jobs = [(folds == fold, seeds[fold]) for fold in np.unique(folds[among])]
         return list(in_threads(lambda job: start(*job), jobs, self.n_jobs))
 
-    def _advance(self, runs: list[Run], examples: Examples, rounds: int) -> Floats:
+    def _advance(self, runs: list[FoldBooster], examples: Examples, rounds: int) -> Floats:
         """Grow every fold's trees further, and give the held-out probabilities."""
         probabilities = np.zeros((len(examples), examples.n_classes))
         grown = in_threads(lambda run: run.advance(rounds), runs, self.n_jobs)

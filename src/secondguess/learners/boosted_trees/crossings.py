@@ -1,4 +1,4 @@
-"""Finding columns whose joint values tell what trees miss, as month, day and airport can."""
+"""Feature crosses: columns whose joint values explain what trees miss, like day and airport."""
 
 import math
 from dataclasses import dataclass
@@ -15,12 +15,12 @@ _MAX_COLUMNS = 4
 # How many of the best crossings of each size are tried with one more column.
 _BEAM = 4
 # An effect must stand this many standard errors clear of chance.
-_REQUIRED_EVIDENCE = 5.0
+_MIN_Z_SCORE = 5.0
 
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """A column as codes below ``size``, with 0 for a gap. Numbers are cut at the ``edges``."""
+    """A column as codes below ``size``, with 0 for missing. Numbers are cut at the ``edges``."""
 
     column: int
     size: int
@@ -63,7 +63,7 @@ def find_crossings(table: Table, axes: list[Axis], residuals: Floats, limit: int
             for crossed in candidates
             if math.prod(axis.size for axis in crossed) < 2**62
         }
-        best = sorted(level, key=lambda crossed: -level[crossed].evidence)[:_BEAM]
+        best = sorted(level, key=lambda crossed: -level[crossed].z_score)[:_BEAM]
         cells |= {crossed: found for crossed, found in level.items() if found.gain > 0}
         candidates = list(
             dict.fromkeys(
@@ -102,9 +102,9 @@ class _Cells:
         # Products of different rows in one cell, which average zero unless the cell has an effect.
         shared = ((np.square(self._sums(residuals)).sum(axis=1) - own) / self.sizes).sum()
         variance = 2 * ((own**2 - np.bincount(self.places, squares**2)) / self.sizes**2).sum()
-        self.evidence = float(shared / np.sqrt(max(variance, 1e-12)))
+        self.z_score = float(shared / np.sqrt(max(variance, 1e-12)))
         self.gain = 0.0
-        if self.evidence > _REQUIRED_EVIDENCE:
+        if self.z_score > _MIN_Z_SCORE:
             others = self.sizes - 1
             signal = shared / others.sum()
             self.shrinkage = squares.mean() / signal
@@ -112,7 +112,7 @@ class _Cells:
         return self.gain
 
     def effect(self, residuals: Floats) -> Floats:
-        """Each row's residuals as the others of its cell foretell them."""
+        """Each row's residuals as predicted by the other rows of its cell."""
         others = self._sums(residuals)[self.places] - residuals
         return others / (self.sizes[self.places] - 1 + self.shrinkage)[:, None]
 

@@ -1,4 +1,4 @@
-"""How the classes lean in each cell of a few crossed columns, as numbers for trees."""
+"""Target encoding: the class shares in each cell of a few crossed columns, as numbers."""
 
 from dataclasses import dataclass
 
@@ -7,14 +7,14 @@ import numpy as np
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.examples import Examples
 
-# Each cell is taken to have this many more rows, of no leaning.
-_IMAGINED_ROWS = 10.0
+# Each cell is taken to have this many more rows, with the overall class shares.
+_PRIOR_ROWS = 10.0
 _MAX_CLASSES = 8
 _FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Leanings:
+class TargetEncoding:
     """For each of the sorted ``keys``, a cell's size and its excess of each class; then zeros."""
 
     keys: Indices
@@ -26,15 +26,15 @@ class Leanings:
         return self.statistics[np.where(known, places, -1)]
 
 
-def telling_classes(examples: Examples) -> Indices:
+def encoded_classes(examples: Examples) -> Indices:
     """The commoner classes but the commonest, whose share follows from the others'."""
     return np.argsort(-examples.class_totals, kind="stable")[1 : _MAX_CLASSES + 1]
 
 
-def fit_leanings(
+def fit_target_encoding(
     keys: Indices, examples: Examples, classes: Indices, rng: np.random.Generator
-) -> tuple[Leanings, Floats]:
-    """The leanings, and each row's own from the other folds: its own label must not be in them."""
+) -> tuple[TargetEncoding, Floats]:
+    """The encoding, and each row's out-of-fold statistics, which leave out its own label."""
     weights = examples.weights / examples.weights.mean()
     truths = (examples.y[:, None] == classes).astype(np.float64)
     excess = truths - np.average(truths, axis=0, weights=weights)
@@ -51,8 +51,8 @@ def fit_leanings(
         held_out[rows] = _statistics((total - sums(rows))[places[rows]])
     # On the scale of the training rows' statistics, which each lack one fold.
     statistics = _statistics(total * (1 - 1 / _FOLDS))
-    return Leanings(distinct, np.pad(statistics, [(0, 1), (0, 0)])), held_out
+    return TargetEncoding(distinct, np.pad(statistics, [(0, 1), (0, 0)])), held_out
 
 
 def _statistics(sums: Floats) -> Floats:
-    return np.column_stack([sums[:, 0], sums[:, 1:] / (sums[:, :1] + _IMAGINED_ROWS)])
+    return np.column_stack([sums[:, 0], sums[:, 1:] / (sums[:, :1] + _PRIOR_ROWS)])

@@ -9,14 +9,14 @@ from secondguess.runtime.kernels import kernel
 
 _ROWS_AT_ONCE = 128
 # Bits of LightGBM's ``decision_type``.
-_NOMINAL, _GAPS_GO_LEFT, _HAS_GAPS = 1, 2, 8
+_NOMINAL, _MISSING_LEFT, _HAS_MISSING = 1, 2, 8
 
 
 @dataclass(frozen=True, eq=False)
 class TreeArrays:
-    """A row goes left if its cell is within the node's ``bounds``, or as ``links`` says of a gap.
+    """A row goes left if its cell is within the node's ``bounds``, and a missing one by ``links``.
 
-    ``links`` has shape (nodes, 4): the column, then the left, the right and a gap's child. A leaf
+    ``links`` has shape (nodes, 4): the column, then the child for left, right and missing. A leaf
     is its own child, and holds its score as its lower bound. Tree i adds to score i % n_scores.
     """
 
@@ -76,17 +76,17 @@ def _read_tree(fields: dict[str, str], units: Floats) -> tuple[Codes, Floats]:
     sides = np.column_stack([numbers("left_child"), numbers("right_child")])
     sides = np.where(sides < 0, n_splits + ~sides, sides)
     columns, thresholds = numbers("split_feature"), numbers("threshold", float)
-    # Where training had no gaps, LightGBM takes one for a zero.
-    gaps_left = np.where(kinds & _HAS_GAPS, kinds & _GAPS_GO_LEFT > 0, thresholds >= 0)
-    with np.errstate(over="ignore"):  # A split of gaps from the rest has a threshold of 1e300.
+    # Where training had no missing values, LightGBM takes one for a zero.
+    missing_left = np.where(kinds & _HAS_MISSING, kinds & _MISSING_LEFT > 0, thresholds >= 0)
+    with np.errstate(over="ignore"):  # Splitting off missing values takes a threshold of 1e300.
         bounds[:n_splits, 1] = thresholds * units[columns]
     if (nominal := np.flatnonzero(kinds & _NOMINAL)).size:
         # A set of values is a run of 32-bit words, of which the last holds the one bit.
         ends, words = numbers("cat_boundaries"), numbers("cat_threshold", float)
         values = 32 * (np.diff(ends) - 1) + np.log2(words[ends[1:] - 1])
         bounds[nominal] = values[thresholds[nominal].astype(np.intp), None]
-        gaps_left[nominal] = False
-    links[:n_splits] = np.column_stack([columns, sides, np.where(gaps_left, *sides.T)])
+        missing_left[nominal] = False
+    links[:n_splits] = np.column_stack([columns, sides, np.where(missing_left, *sides.T)])
     return links, bounds
 
 

@@ -1,1 +1,1 @@
-"""The random forest, a file a stage."""
+"""The random forest, with a file for each stage."""

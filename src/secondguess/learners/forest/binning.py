@@ -16,7 +16,7 @@ _CACHE_BYTES = 2**22
 
 
 class Binned(NamedTuple):
-    """Bin 0 holds the gaps; then each value has its own bin, so nothing is lost."""
+    """Bin 0 holds the missing values; every other value has its own bin, so nothing is lost."""
 
     bins: NDArray[np.uint32]  # (columns, rows)
     by_row: NDArray[np.uint32]  # The same as (rows, columns), or no rows if the table is small.
@@ -35,7 +35,7 @@ def bin_table(table: Table, n_jobs: int | None = None) -> Binned:
         if is_nominal[position]:
             bins[position] = table.codes(position) + 1
             return np.empty(0)
-        # Cells are finite, so gaps can sort first as minus infinity.
+        # Cells are finite, so missing values can sort first as minus infinity.
         cells = np.append(np.fmax(table.cells[:, position], -np.inf), -np.inf)
         levels, ranks = np.unique(cells, return_inverse=True)
         bins[position] = ranks[:-1]

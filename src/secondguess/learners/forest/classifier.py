@@ -6,19 +6,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from secondguess.core import subsampling
 from secondguess.core.class_weights import ClassWeight
-from secondguess.core.out_of_bag import forget_out_of_bag, score_out_of_bag
+from secondguess.core.members import VOTING
 from secondguess.core.staged import StagedClassifier
-from secondguess.core.subsampling import COUNT_OR_SHARE, how_many, require_rows_left_out
-from secondguess.core.votes import VOTING
 from secondguess.learners.descriptions import shortened
-from secondguess.learners.forest import out_of_bag as judging
+from secondguess.learners.forest import out_of_bag
 from secondguess.learners.forest.binning import bin_table
-from secondguess.learners.forest.fitting import Batch, Planter
+from secondguess.learners.forest.fitting import Batch, TreeGrower
 from secondguess.learners.forest.predicting import add_leaves, by_column, new_descent
 from secondguess.learners.forest.trees import Trees, are_sound, in_runs, join_trees
 from secondguess.learners.forest.workspace import Growth
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Floats, batch_slices
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import FLAG, NONE, Rule, one_of, whole
 from secondguess.runtime.parallel import Seed, in_threads, spawn_seeds
@@ -32,7 +31,7 @@ _NO_BAGS = np.empty((0, 0))
 
 
 class RandomForestClassifier(StagedClassifier):
-    """A random forest that takes words and gaps as they are, and finds how far to grow.
+    """A random forest that takes categories and missing values as they are, and tunes its depth.
 
     Parameters
     ----------
@@ -48,7 +47,7 @@ class RandomForestClassifier(StagedClassifier):
     min_samples_leaf : int
         The fewest distinct rows in a leaf.
     extra_trees : bool
-        Whether thresholds, and the order of a column's words, are drawn at random.
+        Whether thresholds, and the order of a column's categories, are drawn at random.
     bootstrap : bool or "auto"
         Whether each tree's rows are drawn with replacement. With "auto", except for extra trees.
     max_samples : int or float
@@ -76,13 +75,13 @@ class RandomForestClassifier(StagedClassifier):
 
     _rules: ClassVar[dict[str, Rule]] = {
         "n_estimators": whole(1),
-        "max_features": one_of("sqrt", "log2") | COUNT_OR_SHARE | NONE,
+        "max_features": one_of("sqrt", "log2") | subsampling.COUNT_OR_SHARE | NONE,
         "max_depth": whole(1) | NONE,
         "min_samples_split": whole(2) | one_of("auto"),
         "min_samples_leaf": whole(1),
         "extra_trees": FLAG,
         "bootstrap": FLAG | one_of("auto"),
-        "max_samples": COUNT_OR_SHARE,
+        "max_samples": subsampling.COUNT_OR_SHARE,
         "voting": VOTING,
         "oob_score": FLAG,
     }
@@ -125,33 +124,33 @@ class RandomForestClassifier(StagedClassifier):
     def _check_options(self) -> None:
         super()._check_options()
         if self.oob_score:
-            require_rows_left_out(self._bootstraps, self.max_samples)
+            subsampling.require_rows_left_out(self._bootstraps, self.max_samples)
 
     def _fit(self, examples: Examples) -> None:
-        planter = Planter(
+        grower = TreeGrower(
             examples,
             bin_table(examples.table, self.n_jobs),
             self._growth(*examples.table.cells.shape),
-            how_many(self.max_samples, len(examples)),
+            subsampling.how_many(self.max_samples, len(examples)),
             self._bootstraps,
             self.n_jobs,
         )
         seed, trial_seed = spawn_seeds(self.random_state, 2)
         batches: list[Batch] = []
         if self.min_samples_split == "auto":
-            planter, batches = judging.with_best_size(planter, self.n_estimators, trial_seed)
+            grower, batches = out_of_bag.with_best_size(grower, self.n_estimators, trial_seed)
         n_grown = sum(len(batch.trees.sizes) for batch in batches)
-        batches += planter.plant(self.n_estimators - n_grown, seed)
-        self.min_samples_split_ = planter.growth.min_split
+        batches += grower.grow(self.n_estimators - n_grown, seed)
+        self.min_samples_split_ = grower.growth.min_split
         self.trees_ = join_trees([batch.trees for batch in batches])
         gains = np.maximum(sum(batch.gains for batch in batches), 0)
         self.feature_importances_ = gains / (gains.sum() or 1)
-        forget_out_of_bag(self)
+        subsampling.forget_out_of_bag(self)
         if self.oob_score:
-            sums = judging.out_of_bag_sums(planter, batches, self.voting == "hard")
-            probabilities, self.oob_score_ = score_out_of_bag(sums, examples)
+            sums = out_of_bag.out_of_bag_sums(grower, batches, self.voting == "hard")
+            probabilities, self.oob_score_ = subsampling.score_out_of_bag(sums, examples)
             self.oob_decision_function_ = self._for_user(probabilities)
-            self.oob_importances_ = judging.out_of_bag_importances(planter, batches)
+            self.oob_importances_ = out_of_bag.out_of_bag_importances(grower, batches)
 
     def _growth(self, n_rows: int, n_columns: int) -> Growth:
         named = {"sqrt": math.isqrt(n_columns), "log2": n_columns.bit_length() - 1, None: n_columns}
@@ -160,7 +159,9 @@ class RandomForestClassifier(StagedClassifier):
         sizes = self.max_depth or n_rows, min_split, self.min_samples_leaf
         max_depth, min_split, min_leaf = (int(min(size, n_rows + 1)) for size in sizes)
         extra = bool(self.extra_trees)
-        return Growth(how_many(n_tries, n_columns), max_depth, min_split, min_leaf, extra)
+        return Growth(
+            subsampling.how_many(n_tries, n_columns), max_depth, min_split, min_leaf, extra
+        )
 
     def _running_sums(self, table: Table, n_trees: int) -> Iterator[Floats]:
         """The sum over the trees so far, after each run of ``n_trees``."""
@@ -176,8 +177,7 @@ class RandomForestClassifier(StagedClassifier):
             return sums / sums.sum(axis=1, keepdims=True)
 
         n_blocks = -(-len(table) // _ROWS_AT_ONCE)
-        size = -(-len(table) // n_blocks)
-        blocks = [slice(start, start + size) for start in range(0, len(table), size)]
+        blocks = batch_slices(len(table), -(-len(table) // n_blocks))
         n_jobs = self.n_jobs if n_blocks > 1 else None
         return np.concatenate(list(in_threads(predict_block, blocks, n_jobs)))
 

@@ -1,4 +1,4 @@
-"""What the forest's kernels do to make a node of a few rows cheap."""
+"""Numba settings and casts that keep the forest's kernels fast on nodes of a few rows."""
 
 from typing import Any
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from secondguess.learners.forest.binning import Binned
 from secondguess.learners.forest.growing import grow_trees
-from secondguess.learners.forest.trees import Trees, in_runs, join_trees, room_for
+from secondguess.learners.forest.trees import Trees, allocate_trees, in_runs, join_trees
 from secondguess.learners.forest.workspace import Growth, new_scratch
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import spawn_seeds, spread
@@ -26,7 +26,7 @@ class Batch(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Planter:
+class TreeGrower:
     """Grows trees on ``n_draws`` rows each, drawn with or without replacement."""
 
     examples: Examples
@@ -36,7 +36,7 @@ class Planter:
     bootstrap: bool
     n_jobs: int | None
 
-    def plant(self, n_trees: int, seed: int) -> list[Batch]:
+    def grow(self, n_trees: int, seed: int) -> list[Batch]:
         """Batches do not depend on the threads, and more trees leave the first as they were."""
         size = min(max(_ROWS_A_BATCH // len(self.examples), 1), _MOST_TREES_A_BATCH)
         sizes = [min(size, n_trees - start) for start in range(0, n_trees, size)]
@@ -63,7 +63,7 @@ class Planter:
 
     def _grow(self, n_trees: int, seed: int) -> Batch:
         examples, bags = self.examples, self.bags(n_trees, seed)
-        room, gains = room_for(n_trees, len(examples)), np.zeros(len(self.table.bins))
+        room, gains = allocate_trees(n_trees, len(examples)), np.zeros(len(self.table.bins))
         scratch = new_scratch(examples, seed)
         grow_trees(self.table, examples.y, bags, self.growth, scratch, room, gains)
         return Batch(join_trees(list(in_runs(room, n_trees))), gains, seed)

@@ -18,9 +18,9 @@ from secondguess.learners.forest.compiling import (
 )
 from secondguess.learners.forest.trees import (
     COLUMN,
-    GAPS_LEFT,
-    GAPS_RIGHT,
     LEFT,
+    MISSING_LEFT,
+    MISSING_RIGHT,
     N_SHARES,
     N_SPLITS,
     N_SUBSETS,
@@ -34,7 +34,7 @@ from secondguess.runtime.arrays import Codes, Floats
 
 # By chance alone, the best of n cuts in a fixed order gains about 1 + 0.7 ln(n) times as much as
 # one cut. If the classes choose the order, it gains about n times as much.
-_LUCK_OF_CUTS = 0.7
+_CHANCE_GAIN_OF_CUTS = 0.7
 _BINS_A_CACHE_LINE = 16
 
 
@@ -48,7 +48,7 @@ def _uniform(state: NDArray[np.uint64]) -> float:
 
 
 @inner_kernel
-def _survey(s: Scratch, start: int, n_rows: int, y: Codes, weights: Floats) -> Node:
+def _gather_node(s: Scratch, start: int, n_rows: int, y: Codes, weights: Floats) -> Node:
     """Gather a node's rows, numbering only the classes that it has: deep nodes have few."""
     n_classes, weight, squares = 0, 0.0, 0.0
     for i in range(n_rows):
@@ -78,13 +78,13 @@ def _is_sparse(node: Node, table: Binned) -> bool:
 
 @inner_kernel
 def _gather(s: Scratch, node: Node, bins: Unsigned) -> tuple[int, int, bool]:
-    """Fetch a column's bins. Gives the lowest and highest that hold values, and if any is a gap."""
+    """Fetch a column's bins. Gives the lowest and highest with values, and if any is missing."""
     least, below_lowest, highest = np.uint32(2**32 - 1), np.uint32(2**32 - 1), np.uint32(0)
     for i in range(node.n_rows):
         key = bins[s.rows[u64(node.start + i)]]
         s.keys[i] = key
         least, highest = min(least, key), max(highest, key)
-        below_lowest = min(below_lowest, np.uint32(key - 1))  # A gap wraps round to the top.
+        below_lowest = min(below_lowest, np.uint32(key - 1))  # Missing wraps round to the top.
     return i64(below_lowest) + 1, i64(highest), least == 0
 
 
@@ -138,10 +138,8 @@ def _order_by_score(s: Scratch, n_filled: int) -> None:
         for i in range(step, n_filled):
             key, score, j = s.filled[i], s.scores[i], i
             while j >= step and s.scores[u64(j - step)] > score:
-                s.filled[u64(j)], s.scores[u64(j)] = (
-                    s.filled[u64(j - step)],
-                    s.scores[u64(j - step)],
-                )
+                s.filled[u64(j)] = s.filled[u64(j - step)]
+                s.scores[u64(j)] = s.scores[u64(j - step)]
                 j -= step
             s.filled[u64(j)], s.scores[u64(j)] = key, score
         step //= 3
@@ -192,7 +190,7 @@ def _between(low: float, high: float, fraction: float) -> float:
 def _split_numeric(
     s: Scratch, node: Node, levels: Floats, lowest: int, highest: int, growth: Growth
 ) -> Split:
-    """The best cut, or a random one, with the gaps on whichever side suits them."""
+    """The best cut, or a random one, with missing values on whichever side suits them."""
     shift, cut, threshold = 0, highest, math.inf
     if growth.extra and lowest < highest:
         threshold = _between(levels[lowest], levels[highest], _uniform(s.random))
@@ -210,15 +208,15 @@ def _split_numeric(
             s.keys[i] = ((s.keys[i] - lowest) >> shift) + 1 if s.keys[i] else 0
     n_filled = _tally(s, node)
     _order_by_bin(s, n_filled)
-    has_gaps = s.filled[0] == 0
-    gain, at, n_left, gaps_left = -1.0, 0, 0, False
-    for first in range(1 + has_gaps):  # With the gaps on the left, and then on the right.
+    has_missing = s.filled[0] == 0
+    gain, at, n_left, missing_left = -1.0, 0, 0, False
+    for first in range(1 + has_missing):  # Missing values on the left, then on the right.
         found = _scan(s, node, first, n_filled - 1 + first, growth.min_leaf)
         if found[0] > gain:
             gain, at, n_left = found
-            gaps_left = first == 0 if has_gaps else 2 * n_left >= node.n_rows
-    if at == n_filled - 1 or s.filled[at] == 0:  # The gaps against all the values.
-        cut, threshold, gaps_left = highest, math.inf, False
+            missing_left = first == 0 if has_missing else 2 * n_left >= node.n_rows
+    if at == n_filled - 1 or s.filled[at] == 0:  # Missing values against all the others.
+        cut, threshold, missing_left = highest, math.inf, False
     elif not growth.extra:
         cut = lowest + (i64(s.filled[at]) << shift) - 1
         above = lowest + (i64(s.filled[at + 1] - 1) << shift)
@@ -226,13 +224,13 @@ def _split_numeric(
     _clear(s, node, n_filled)
     if gain < 0:
         return Split(-math.inf, 0, 0.0, False)
-    gain -= node.chance_gain * (1 + _LUCK_OF_CUTS * math.log(n_filled - 1))
-    return Split(gain, cut, threshold, gaps_left)
+    gain -= node.chance_gain * (1 + _CHANCE_GAIN_OF_CUTS * math.log(n_filled - 1))
+    return Split(gain, cut, threshold, missing_left)
 
 
 @inner_kernel
 def _split_nominal(s: Scratch, node: Node, to_beat: float, growth: Growth) -> Split:
-    """The best cut of the values, ordered at random or by one class's share. A gap is a value."""
+    """The best cut of the values, ordered at random or by one class's share. Missing is a value."""
     n_filled = _tally(s, node)
     pivot = s.labels[int(_uniform(s.random) * node.n_rows)]
     for i in range(n_filled):
@@ -245,8 +243,10 @@ def _split_nominal(s: Scratch, node: Node, to_beat: float, growth: Growth) -> Sp
     _clear(s, node, n_filled)
     if gain < 0:
         return Split(-math.inf, 0, 0.0, False)
-    luck = 1 + _LUCK_OF_CUTS * math.log(n_filled - 1) if growth.extra else n_filled - 1
-    gain -= node.chance_gain * luck
+    chance_factor = (
+        1 + _CHANCE_GAIN_OF_CUTS * math.log(n_filled - 1) if growth.extra else n_filled - 1
+    )
+    gain -= node.chance_gain * chance_factor
     # The smaller side is listed, so that values which the node never saw join the larger.
     first, last = (0, at + 1) if 2 * n_left <= node.n_rows else (at + 1, n_filled)
     if gain > to_beat:
@@ -266,10 +266,10 @@ def _choose(
         drawn = n_constant + int(_uniform(s.random) * (untried_end - n_constant))
         column = s.columns[drawn]
         if _is_sparse(node, table):
-            lowest, highest, has_gaps = _gather(s, node, table.by_row[:, column])
+            lowest, highest, has_missing = _gather(s, node, table.by_row[:, column])
         else:
-            lowest, highest, has_gaps = _gather(s, node, table.bins[column])
-        if highest == 0 or (lowest == highest and not has_gaps):
+            lowest, highest, has_missing = _gather(s, node, table.bins[column])
+        if highest == 0 or (lowest == highest and not has_missing):
             s.columns[drawn], s.columns[n_constant] = s.columns[n_constant], column
             n_constant += 1
             continue
@@ -299,7 +299,7 @@ def _partition(s: Scratch, node: Node, bins: Unsigned, split: Split, is_nominal:
         if is_nominal:
             goes_left = s.counts[key] != 0
         else:
-            goes_left = (key <= split.cut) & ((key != 0) | split.gaps_left)
+            goes_left = (key <= split.cut) & ((key != 0) | split.missing_left)
         s.rows[u64(node.start + n_left)] = s.keys[u64(i - n_left)] = row
         n_left += goes_left
     for i in range(node.n_rows - n_left):
@@ -346,7 +346,7 @@ def grow_trees(
             n_rows += weights[row] > 0
         start, depth, n_constant, parent, side, n_pending = 0, 0, 0, -1, LEFT, 0
         while True:
-            node = _survey(s, start, n_rows, y, weights)
+            node = _gather_node(s, start, n_rows, y, weights)
             column, split = -1, Split(0.0, 0, 0.0, False)
             if node.n_classes > 1 and n_rows >= growth.min_split and depth < growth.max_depth:
                 column, split, n_constant = _choose(s, node, table, n_constant, growth)
@@ -356,7 +356,7 @@ def grow_trees(
             else:
                 out.splits[parent, side] = link
             if column >= 0:
-                rule = GAPS_LEFT if split.gaps_left else GAPS_RIGHT
+                rule = MISSING_LEFT if split.missing_left else MISSING_RIGHT
                 if table.is_nominal[column]:
                     rule = _write_subset(s, split.cut, out, size, first_subset)
                 out.splits[n_splits, COLUMN], out.splits[n_splits, RULE] = column, rule

@@ -1,4 +1,4 @@
-"""What out-of-bag rows tell: the accuracy, the columns that matter, and how far to grow."""
+"""Out-of-bag estimates: the accuracy, column importances, and the best ``min_samples_split``."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from secondguess.learners.forest.fitting import Batch, Planter
+from secondguess.learners.forest.fitting import Batch, TreeGrower
 from secondguess.learners.forest.predicting import (
     Descent,
     Trial,
@@ -25,7 +25,7 @@ Result = TypeVar("Result")
 _SIZES = np.array([1024, 512, 256, 128, 64, 32, 16, 8, 4, 2])
 _ROWS_A_SIZE = 10
 # Small sizes cost time and room, and their estimates are the noisiest, so they must win by more.
-_HANDICAP = 0.05
+_SMALL_SIZE_PENALTY = 0.05
 # The trees that choose among them: an eighth of the forest, or fewer if they have this many rows
 # in all, but enough that most rows are left out twice.
 _TRIAL_SHARE, _TRIAL_ROWS, _FEWEST_TRIAL_TREES = 8, 200_000, 6
@@ -33,56 +33,56 @@ _TRIAL_SHARE, _TRIAL_ROWS, _FEWEST_TRIAL_TREES = 8, 200_000, 6
 _MOST_FOLLOWED = 100_000
 
 
-def out_of_bag_sums(planter: Planter, batches: list[Batch], votes: bool) -> Floats:
+def out_of_bag_sums(grower: TreeGrower, batches: list[Batch], votes: bool) -> Floats:
     """For each training row, the sum over the trees that did not see it: (rows, classes)."""
 
     def add(trees: Trees, descent: Descent, bags: Floats) -> Floats:
-        sums = np.zeros((len(planter.examples), planter.examples.n_classes))
+        sums = np.zeros((len(grower.examples), grower.examples.n_classes))
         add_leaves(trees, descent, bags, votes, sums)
         return sums
 
-    return np.asarray(sum(_each_batch(add, planter, batches)))
+    return np.asarray(sum(_each_batch(add, grower, batches)))
 
 
-def out_of_bag_importances(planter: Planter, batches: list[Batch]) -> Floats:
+def out_of_bag_importances(grower: TreeGrower, batches: list[Batch]) -> Floats:
     """What each column's splits add to an unseen row's probability of its true class."""
-    *_, credits, counts = _try(planter, batches, _SIZES[-1:], stride=len(planter.examples))
-    return credits / ((counts * planter.examples.weights).sum() or np.nan)
+    *_, credits, counts = _try(grower, batches, _SIZES[-1:], stride=len(grower.examples))
+    return credits / ((counts * grower.examples.weights).sum() or np.nan)
 
 
-def with_best_size(planter: Planter, n_trees: int, seed: int) -> tuple[Planter, list[Batch]]:
-    """The planter with the best ``min_split``, and any trial trees that can stay in its forest."""
-    n_rows = len(planter.examples)
-    sizes = _SIZES[planter.n_draws >= _ROWS_A_SIZE * _SIZES]
+def with_best_size(grower: TreeGrower, n_trees: int, seed: int) -> tuple[TreeGrower, list[Batch]]:
+    """The grower with the best ``min_split``, and any trial trees that can stay in its forest."""
+    n_rows = len(grower.examples)
+    sizes = _SIZES[grower.n_draws >= _ROWS_A_SIZE * _SIZES]
     if len(sizes) < 2:
-        return planter, []
+        return grower, []
     n_trial = max(min(n_trees // _TRIAL_SHARE, _TRIAL_ROWS // n_rows), _FEWEST_TRIAL_TREES)
-    trial_planter = replace(planter, bootstrap=True)
-    trial = trial_planter.plant(n_trial, seed)
-    losses, weights = brier_losses(trial_planter, trial, sizes, n_trees)
-    totals = np.einsum("r,rs->s", weights, losses) * (1 + _HANDICAP / sizes)
+    trial_grower = replace(grower, bootstrap=True)
+    trial = trial_grower.grow(n_trial, seed)
+    losses, weights = brier_losses(trial_grower, trial, sizes, n_trees)
+    totals = np.einsum("r,rs->s", weights, losses) * (1 + _SMALL_SIZE_PENALTY / sizes)
     best = int(sizes[totals == totals.min()][-1])
-    if best == 2 and planter.bootstrap and n_trial <= n_trees:
-        return planter, trial
-    return replace(planter, growth=planter.growth._replace(min_split=best)), []
+    if best == 2 and grower.bootstrap and n_trial <= n_trees:
+        return grower, trial
+    return replace(grower, growth=grower.growth._replace(min_split=best)), []
 
 
 def _each_batch(
-    work: Callable[[Trees, Descent, Floats], Result], planter: Planter, batches: list[Batch]
+    work: Callable[[Trees, Descent, Floats], Result], grower: TreeGrower, batches: list[Batch]
 ) -> Iterator[Result]:
-    table = planter.examples.table
+    table = grower.examples.table
     cells = by_column(table)
 
     def visit(batch: Batch) -> Result:
-        bags = planter.bags(len(batch.trees.sizes), batch.seed)
+        bags = grower.bags(len(batch.trees.sizes), batch.seed)
         return work(batch.trees, new_descent(cells, table.schema), bags)
 
-    return in_threads(visit, batches, planter.n_jobs)
+    return in_threads(visit, batches, grower.n_jobs)
 
 
-def _try(planter: Planter, batches: list[Batch], sizes: Indices, stride: int) -> list[Floats]:
+def _try(grower: TreeGrower, batches: list[Batch], sizes: Indices, stride: int) -> list[Floats]:
     """A Trial's sums, squares and credits, and how many trees left out each row."""
-    examples = planter.examples
+    examples = grower.examples
     shape = len(examples.y[::stride]), len(sizes), examples.n_classes
 
     def add(trees: Trees, descent: Descent, bags: Floats) -> list[Floats]:
@@ -91,7 +91,7 @@ def _try(planter: Planter, batches: list[Batch], sizes: Indices, stride: int) ->
         try_trees(trees, descent, examples.y, examples.weights, bags, shares, trial)
         return [*parts, (bags == 0).sum(axis=0)]
 
-    results = _each_batch(add, planter, batches)
+    results = _each_batch(add, grower, batches)
     totals = next(results)
     for parts in results:
         for total, part in zip(totals, parts, strict=True):
@@ -100,16 +100,16 @@ def _try(planter: Planter, batches: list[Batch], sizes: Indices, stride: int) ->
 
 
 def brier_losses(
-    planter: Planter, batches: list[Batch], sizes: Indices, n_trees: int
+    grower: TreeGrower, batches: list[Batch], sizes: Indices, n_trees: int
 ) -> tuple[Floats, Floats]:
     """The loss that ``n_trees`` trees would have, by row and size, and those rows' weights.
 
     A few trees will do. Their own scatter would favour large leaves, so the square of the mean is
     estimated from products of different trees, and only the scatter of ``n_trees`` is added back.
     """
-    examples = planter.examples
+    examples = grower.examples
     stride = -(-len(examples) * examples.n_classes // _MOST_FOLLOWED)
-    sums, squares, _, counts = _try(planter, batches, sizes, stride)
+    sums, squares, _, counts = _try(grower, batches, sizes, stride)
     rows = np.flatnonzero(counts[::stride] > 1)
     sums, squares, counts = sums[rows], squares[rows], counts[rows * stride, None]
     products = (np.einsum("rsc,rsc->rs", sums, sums) - squares) / (counts * (counts - 1))

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from secondguess.learners.forest.compiling import i64, inner_kernel, outer_kernel, u64
 from secondguess.learners.forest.trees import (
     COLUMN,
-    GAPS_LEFT,
     LEFT,
+    MISSING_LEFT,
     N_SHARES,
     N_SPLITS,
     N_SUBSETS,
@@ -71,11 +71,11 @@ def _partition(
     cells, rule = d.cells[trees.splits[split, COLUMN]], trees.splits[split, RULE]
     middle = start
     if rule < 0:
-        threshold, gaps_left = trees.thresholds[split], rule == GAPS_LEFT
+        threshold, missing_left = trees.thresholds[split], rule == MISSING_LEFT
         for i in range(start, end):
             row = d.rows[u64(i)]
             d.rows[u64(middle)] = d.spare[u64(i - middle)] = row
-            middle += (cells[row] <= threshold) | (gaps_left & (cells[row] != cells[row]))
+            middle += (cells[row] <= threshold) | (missing_left & (cells[row] != cells[row]))
     else:
         at = first_subset + rule + 1
         for i in range(at, at + trees.subsets[at - 1]):

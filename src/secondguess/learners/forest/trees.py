@@ -12,7 +12,7 @@ from secondguess.table.schema import Schema
 # The fields of a split.
 COLUMN, RULE, LEFT, RIGHT = range(4)
 # A numeric split's rule. A nominal split's rule is its place in ``subsets``.
-GAPS_LEFT, GAPS_RIGHT = -1, -2
+MISSING_LEFT, MISSING_RIGHT = -1, -2
 # The fields of a tree's row in ``sizes``.
 ROOT, N_SPLITS, N_SUBSETS, N_SHARES = range(4)
 
@@ -38,7 +38,7 @@ class Trees(NamedTuple):
     shares: Floats  # Beside ``classes``.
 
 
-def room_for(n_trees: int, n_rows: int) -> Trees:
+def allocate_trees(n_trees: int, n_rows: int) -> Trees:
     """Arrays that the largest possible trees would fit. Pages never written cost nothing."""
     most = n_trees * n_rows
     return Trees(

@@ -59,7 +59,7 @@ class Split(NamedTuple):
     gain: float  # In Gini impurity, beyond what chance gives such a column.
     cut: int  # The last numeric bin to go left, or the size of the subset.
     threshold: float
-    gaps_left: bool
+    missing_left: bool
 
 
 def new_scratch(examples: Examples, seed: int) -> Scratch:

@@ -8,7 +8,7 @@ from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
 from secondguess.learners.descriptions import class_shares, shortened
 from secondguess.learners.neighbors.search import Memory, find_nearest
-from secondguess.runtime.arrays import Floats, within
+from secondguess.runtime.arrays import Floats, batch_slices, within
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import Rule, one_of, whole
 from secondguess.runtime.parallel import in_threads
@@ -22,8 +22,8 @@ _QUERIES_AT_ONCE = 512
 class KNNClassifier(TableClassifier):
     """k nearest neighbours, by exact search.
 
-    Numbers are scaled by their training range, two different words are 1 apart, and a gap is as
-    far from anything as it could be.
+    Numbers are scaled by their training range, two different categories are 1 apart, and a missing
+    value is as far from anything as it could be.
 
     Parameters
     ----------
@@ -76,12 +76,9 @@ class KNNClassifier(TableClassifier):
         # A model loaded as a memory map is read-only, which would compile the search again.
         memory = Memory._make(np.require(part, requirements=["C", "W"]) for part in self.memory_)
         k = min(self.n_neighbors, len(memory.y))
-        step = max(min(_QUERIES_AT_ONCE, 2**21 // k), 1)
-        votes = in_threads(
-            lambda start: self._votes(memory, table.take(slice(start, start + step)), k),
-            range(0, len(table), step),
-            self.n_jobs if len(table) > step else None,
-        )
+        batches = batch_slices(len(table), max(min(_QUERIES_AT_ONCE, 2**21 // k), 1))
+        n_jobs = self.n_jobs if len(batches) > 1 else None
+        votes = in_threads(lambda rows: self._votes(memory, table.take(rows), k), batches, n_jobs)
         # The head start is in units of the mean weight, so that the weights' scale is immaterial.
         totals = np.concatenate(list(votes)) + memory.weights.mean() / len(memory.y)
         return totals / totals.sum(axis=1, keepdims=True)
@@ -89,12 +86,12 @@ class KNNClassifier(TableClassifier):
     def _votes(self, memory: Memory, table: Table, k: int) -> Floats:
         n_classes = len(self.target_.values)
         rows, squares, tied = find_nearest(memory, self._scaled(table), k, n_classes)
-        say = np.ones_like(squares)
+        closeness = np.ones_like(squares)
         if self.weights == "distance":
-            say /= np.sqrt(squares / max(len(self.schema_), 1)) + 0.001
+            closeness /= np.sqrt(squares / max(len(self.schema_), 1)) + 0.001
         cells = np.arange(len(table))[:, None] * n_classes + memory.y[rows]
-        votes = np.bincount(cells.ravel(), (say * memory.weights[rows]).ravel(), tied.size)
-        tied *= say[:, -1:] if self.ties == "all" else 0
+        votes = np.bincount(cells.ravel(), (closeness * memory.weights[rows]).ravel(), tied.size)
+        tied *= closeness[:, -1:] if self.ties == "all" else 0
         return tied + votes.reshape(tied.shape)
 
     def _is_sound(self) -> bool:

@@ -94,7 +94,7 @@ def _search(
 
 @inner
 def _square(a: float, b: float) -> float:
-    """The squared difference of two scaled numbers. A gap is as far away as it could be."""
+    """The squared difference of two scaled numbers. A missing one is as far away as possible."""
     if math.isnan(a) and math.isnan(b):
         return 1.0
     if math.isnan(a):

@@ -1,7 +1,7 @@
 """A table's cells as a network's inputs.
 
     numbers -> scaled and softly clipped -> [ the number | a ramp between each two knots ]
-    words and gap marks -> the positions of their ones
+    categories and missing indicators -> the positions of their ones
 
 The ramps let one weight act on one stretch of a column, as a tree's split does.
 """
@@ -44,7 +44,7 @@ class InputCoding:
 
     @property
     def sources(self) -> Indices:
-        """The table column behind each input: numbers, then ramps, then words and gap marks."""
+        """The table column behind each input: numbers, then ramps, then one-hot indicators."""
         sources = self.design.sources
         return np.insert(sources, self.n_numbers, sources[self.ramp_sources])
 
@@ -113,9 +113,9 @@ def _bin_edges(cells: np.ndarray, n_bins: int) -> np.ndarray:
 
 
 def widened(coding: InputCoding, table: Table) -> InputCoding:
-    """With a scale for numbers that had been constant, and an input for each new word.
+    """With a scale for numbers that had been constant, and an input for each new category.
 
-    The table's Schema extends the one that was fitted. New inputs come just before the gap marks.
+    The table's Schema extends the one that was fitted. New inputs precede the missing indicators.
     """
     design = coding.design
     centre, spread = design.scaling.centre, design.scaling.spread
@@ -154,7 +154,7 @@ def softly_clipped(numbers: Floats, bound: float) -> np.ndarray:
 
 
 def hot_positions(design: Design, table: Table) -> Codes:
-    """For each row, which words and gap marks are on, counted from the first; padded with -1."""
+    """For each row, which one-hot indicators are on, counted from the first; padded with -1."""
     return np.maximum(design.hot_columns(table) - len(design.numeric), -1)
 
 

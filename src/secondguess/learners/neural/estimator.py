@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from secondguess.learners.neural.layers import Layer, Network, count_parameters
 from secondguess.learners.neural.optimizers import SCHEDULES, Optimizer
-from secondguess.learners.neural.training import History, Inputs, Plan, Trainee, outputs_of
+from secondguess.learners.neural.training import History, Inputs, Plan, TrainingRun, outputs_of
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import OptionError, counted
 from secondguess.runtime.options import FLAG, Rule, number, one_of, whole
@@ -77,9 +77,9 @@ class NetworkEstimator(TableEstimator):
         """How many parts to deal the rows into. Each network holds out one."""
         return min(round(1 / self.validation_fraction), n_rows)
 
-    def _trainees(
+    def _new_runs(
         self, automatic_count: int, n_rows: int, folds: Codes | None, random: np.random.Generator
-    ) -> list[Trainee]:
+    ) -> list[TrainingRun]:
         """New networks. Each holds out the next of the folds, if there are any."""
         n_networks = chosen(self.n_networks, automatic_count)
         if (size := n_networks * count_parameters(self._layers())) > MAX_PARAMETERS:
@@ -89,27 +89,27 @@ class NetworkEstimator(TableEstimator):
             )
         if not self.early_stopping or n_rows < MIN_ROWS_TO_HOLD_OUT:
             folds = None
-        trainees = []
+        runs = []
         for position in range(n_networks):
             network = Network(self._layers()).initialized(random)
             held = (
                 np.zeros(n_rows, bool) if folds is None else folds == position % (folds.max() + 1)
             )
             optimizer = Optimizer.start(self.solver, network)
-            trainees.append(
-                Trainee(network, optimizer, np.flatnonzero(~held), np.flatnonzero(held))
+            runs.append(
+                TrainingRun(network, optimizer, np.flatnonzero(~held), np.flatnonzero(held))
             )
-        return trainees
+        return runs
 
-    def _keep(self, trainees: list[Trainee], history: History) -> None:
-        self.parameters_ = np.stack([trainee.network.parameters for trainee in trainees])
+    def _keep(self, runs: list[TrainingRun], history: History) -> None:
+        self.parameters_ = np.stack([run.network.parameters for run in runs])
         self.loss_curve_ = history.training
         self.validation_loss_curve_ = history.validation
         self.best_iter_ = history.best_epoch
         self.n_iter_ = len(history.training)
 
     def _outputs(self, inputs: Inputs) -> Iterator[Floats]:
-        """Each network's, in float64: BLAS rounds a row differently in different company."""
+        """Each network's, in float64: BLAS rounds a row differently in different batches."""
         for parameters in self.parameters_:
             network = Network(self._layers(), parameters.astype(np.float64))
             yield outputs_of(network, inputs, np.arange(len(inputs)))

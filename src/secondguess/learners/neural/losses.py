@@ -33,7 +33,7 @@ class CrossEntropy:
 
 @dataclass(frozen=True, eq=False)
 class SquaredError:
-    """The mean over outputs, for targets of shape (rows, outputs). A gap costs nothing."""
+    """The mean over outputs, for targets of shape (rows, outputs). A missing one costs nothing."""
 
     targets: Floats
     weights: Floats

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from secondguess.core.class_weights import ClassWeight, weigh_classes
+from secondguess.core.class_weights import ClassWeight, weighted_rows
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import deal_folds
 from secondguess.learners.descriptions import shortened
@@ -21,15 +21,15 @@ from secondguess.learners.neural.estimator import (
     relative,
     usual_batch_size,
 )
-from secondguess.learners.neural.increments import with_all_classes, with_new_inputs
+from secondguess.learners.neural.incremental import with_all_classes, with_new_inputs
 from secondguess.learners.neural.layers import Activate, Dense, Layer, Network
 from secondguess.learners.neural.losses import CrossEntropy
 from secondguess.learners.neural.optimizers import Optimizer
 from secondguess.learners.neural.public_fit import public_fit
 from secondguess.learners.neural.table_layer import GainedTableLayer, column_gains
-from secondguess.learners.neural.training import History, Plan, Trainee, train
+from secondguess.learners.neural.training import History, Plan, TrainingRun, train
 from secondguess.runtime.arrays import Floats, within
-from secondguess.runtime.errors import DataError, OptionError, counted
+from secondguess.runtime.errors import OptionError, counted
 from secondguess.runtime.options import Rule, list_of, number, one_of, whole
 from secondguess.runtime.parallel import Seed, random_generator, spawn_seeds
 from secondguess.table.encoding import encode
@@ -51,8 +51,8 @@ INCREMENT_RATE_SHARE = 0.3
 class MLPClassifier(TableClassifier, NetworkEstimator):
     """Feedforward networks that take a table as it comes.
 
-    Numbers are scaled, clipped and cut into ramps, words get embeddings, and gaps are filled and
-    marked. Each of a few networks holds out different rows, and their probabilities are averaged.
+    Numbers are scaled, clipped and cut into ramps, categories get embeddings, and missing values
+    are filled and marked. A few networks each hold out different rows, and are averaged.
 
     Parameters
     ----------
@@ -162,17 +162,17 @@ class MLPClassifier(TableClassifier, NetworkEstimator):
     def _fit(self, examples: Examples) -> None:
         random, n_rows = random_generator(self.random_state), len(examples)
         weights = relative(examples.weights)
-        self._lay_out(examples)
+        self._choose_architecture(examples)
         folds = deal_folds(examples.y, self._n_folds(n_rows), self.random_state)
-        trainees = self._trainees(min(max(20_000 // n_rows, 1), 5), n_rows, folds, random)
+        runs = self._new_runs(min(max(20_000 // n_rows, 1), 5), n_rows, folds, random)
         batch_size = self._batch_size(usual_batch_size(n_rows))
         fewest, most = (epochs_for(steps, n_rows, batch_size) for steps in (MIN_STEPS, MAX_STEPS))
         plan = self._plan(max(min(USUAL_EPOCHS, most), fewest, MIN_EPOCHS), batch_size)
         loss = CrossEntropy(examples.y, weights, self.label_smoothing)
         inputs = self.coding_.apply(examples.table)
-        self._keep(trainees, train(trainees, inputs, loss, plan, random))
+        self._keep(runs, train(runs, inputs, loss, plan, random))
 
-    def _lay_out(self, examples: Examples) -> None:
+    def _choose_architecture(self, examples: Examples) -> None:
         weights = relative(examples.weights)
         hidden, n_bins = ((128, 128), 24) if len(examples) >= MANY_ROWS else ((64, 64), 8)
         n_numbers = int(np.count_nonzero(~examples.table.schema.is_nominal))
@@ -194,7 +194,7 @@ class MLPClassifier(TableClassifier, NetworkEstimator):
         """Train for one more epoch, on these rows alone, at a constant rate with none held out.
 
         The first call needs ``classes``, unless ``y`` is categorical. It also fixes the scale of
-        each number, so give it typical rows. Later calls may bring new words.
+        each number, so give it typical rows. Later calls may bring new categories.
         """
         self._check_options()
         if isinstance(self.class_weight, str):
@@ -205,29 +205,26 @@ class MLPClassifier(TableClassifier, NetworkEstimator):
         is_first = not hasattr(self, "parameters_")
         examples = label_table(encode(X) if is_first else self._encode(X), y, sample_weight)
         examples = with_all_classes(examples, classes, None if is_first else self.target_)
-        examples = weigh_classes(examples, self.class_weight)
-        if not examples.weights.any():
-            raise DataError("No row has a weight above zero. Check the row and class weights.")
-        self._add_epoch(examples.take(examples.weights > 0), is_first)
+        self._add_epoch(weighted_rows(examples, self.class_weight), is_first)
         return self
 
     def _add_epoch(self, examples: Examples, is_first: bool) -> None:
         rows, curve = np.arange(len(examples)), [] if is_first else self.loss_curve_
         random = np.random.default_rng([*spawn_seeds(self.random_state, 1), len(curve)])
         if is_first:
-            self._lay_out(examples)
-            coding, trainees = self.coding_, self._trainees(1, len(rows), None, random)
+            self._choose_architecture(examples)
+            coding, runs = self.coding_, self._new_runs(1, len(rows), None, random)
         else:
             coding = widened(self.coding_, examples.table)
-            trainees = [Trainee(*pair, rows, rows[:0]) for pair in self._resumed(coding)]
+            runs = [TrainingRun(*pair, rows, rows[:0]) for pair in self._resumed(coding)]
         rate = INCREMENT_RATE_SHARE * self.learning_rate_init
         batch_size = self._batch_size(usual_batch_size(len(rows)))
         plan = Plan(1, batch_size, rate, "constant", self.weight_decay)
         loss = CrossEntropy(examples.y, relative(examples.weights), self.label_smoothing)
-        epoch = train(trainees, coding.apply(examples.table), loss, plan, random)
+        epoch = train(runs, coding.apply(examples.table), loss, plan, random)
 
-        self._keep(trainees, History(curve + epoch.training, [], len(curve) + 1))
-        self.coding_, self.optimizers_ = coding, [trainee.optimizer for trainee in trainees]
+        self._keep(runs, History(curve + epoch.training, [], len(curve) + 1))
+        self.coding_, self.optimizers_ = coding, [run.optimizer for run in runs]
         self._remember_schema(examples.table.schema)
         self.target_ = examples.target
         seen = np.ones(examples.n_classes, bool) if is_first else self.seen_classes_

@@ -24,7 +24,7 @@ from secondguess.learners.neural.losses import DeltaRule
 from secondguess.learners.neural.optimizers import Optimizer
 from secondguess.learners.neural.public_fit import public_fit
 from secondguess.learners.neural.table_layer import TableLayer
-from secondguess.learners.neural.training import Plan, Trainee, outputs_of, train
+from secondguess.learners.neural.training import Plan, TrainingRun, outputs_of, train
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import Rule, number, one_of, whole
@@ -41,9 +41,9 @@ _RATES = {"logistic": 16.0, "ramp": 2.0, "gaussian": 2.0, "relu": 0.2}
 class PerceptronClassifier(TableClassifier):
     """One layer with a neuron for each class, which computes g(Σwx − θ).
 
-    Numbers are standardised, words are one-hot coded, and gaps are filled and marked. The answer
-    is the class whose neuron is the most excited. Of all epochs, the one with the least error on
-    the training rows is kept.
+    Numbers are standardised, categorical columns are one-hot coded, and missing values are filled
+    and marked. The answer is the class whose neuron has the highest output. Of all epochs, the one
+    with the least error on the training rows is kept.
 
     Parameters
     ----------
@@ -107,13 +107,13 @@ class PerceptronClassifier(TableClassifier):
         network.layers[0].parameters[1][:] = _starting_thresholds(self.activation, examples)
 
         # Judged on its own training rows, which makes this Gallant's pocket algorithm.
-        trainee = Trainee(network, Optimizer.start("sgd", network), rows, rows)
+        run = TrainingRun(network, Optimizer.start("sgd", network), rows, rows)
         loss = DeltaRule(examples.y, weights, self.activation)
-        history = train([trainee], inputs, loss, self._plan(len(rows)), random)
+        history = train([run], inputs, loss, self._plan(len(rows)), random)
         self.parameters_ = network.parameters
         self.loss_curve_, self.n_iter_ = history.training, len(history.training)
         self.best_iter_ = history.best_epoch
-        self.sharpness_ = _fit_sharpness(self._excitement(examples.table), examples)
+        self.sharpness_ = _fit_temperature(self._class_scores(examples.table), examples)
 
     def _plan(self, n_rows: int) -> Plan:
         batch_size = int(chosen(self.batch_size, usual_batch_size(n_rows)))
@@ -126,14 +126,14 @@ class PerceptronClassifier(TableClassifier):
     def _network(self, parameters: np.ndarray | None = None) -> Network:
         return Network([TableLayer(self.coding_, len(self.target_.values))], parameters)
 
-    def _excitement(self, table: Table) -> Floats:
+    def _class_scores(self, table: Table) -> Floats:
         """Scores in the order of the neurons' outputs, which also settle their ties."""
         network = self._network(self.parameters_.astype(np.float64))
         potentials = outputs_of(network, self.coding_.apply(table), np.arange(len(table)))
         return -np.abs(potentials) if self.activation_ == "gaussian" else potentials
 
     def _proba(self, table: Table) -> Floats:
-        return softmax(self.sharpness_ * self._excitement(table), axis=1)
+        return softmax(self.sharpness_ * self._class_scores(table), axis=1)
 
     def _is_sound(self) -> bool:
         size = (len(self.coding_.sources) + 1) * len(self.target_.values)
@@ -146,7 +146,7 @@ class PerceptronClassifier(TableClassifier):
             f"A perceptron with a {self.activation_} neuron for each class, trained by the {rule} "
             f"rule for {counted(self.n_iter_, 'epoch')}.",
             f"Each gives {self.activation_}(Σwx − θ). A number enters as standard deviations above "
-            "its mean, and a word as 1 or 0.",
+            "its mean, and a category as 1 or 0.",
         ]
         for label in np.flatnonzero(self.seen_classes_):
             lines += [
@@ -171,13 +171,13 @@ def _starting_thresholds(activation: str, examples: Examples) -> Floats:
     return -np.interp(means, outputs[0, rising], potentials[rising])
 
 
-def _fit_sharpness(scores: Floats, examples: Examples) -> float:
+def _fit_temperature(scores: Floats, examples: Examples) -> float:
     """The factor that makes the scores' softmax fit the classes best. It changes no answer."""
     spread = scores.std() or 1.0
     # As if one more row had no clear class, so that separable rows give no certainty.
-    doubt = 1 / (len(examples) + 1)
-    targets = np.full(scores.shape, doubt / examples.n_classes)
-    targets[np.arange(len(examples)), examples.y] += 1 - doubt
+    smoothing = 1 / (len(examples) + 1)
+    targets = np.full(scores.shape, smoothing / examples.n_classes)
+    targets[np.arange(len(examples)), examples.y] += 1 - smoothing
     targets *= relative(examples.weights)[:, None]
 
     def loss(log_factor: float) -> float:

@@ -1,11 +1,11 @@
-"""What surrounds a fit that a user calls."""
+"""The decorator for a network's public ``fit`` methods."""
 
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from secondguess.runtime.epoch_progress import showing_progress
 from secondguess.runtime.parallel import single_threaded_blas
+from secondguess.runtime.progress import showing_epochs
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -17,7 +17,7 @@ def public_fit(fit: Method) -> Method:
     def guarded(self: Any, *arguments: Any, **named: Any) -> Any:
         before = dict(vars(self))
         try:
-            with single_threaded_blas(), showing_progress():
+            with single_threaded_blas(), showing_epochs():
                 return fit(self, *arguments, **named)
         except BaseException:
             self.__dict__ = before

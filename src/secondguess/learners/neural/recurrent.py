@@ -54,7 +54,7 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         """Learn from sequences, given as to ``RecurrentRegressor.fit``, and a class for each."""
         target, codes = encode_target(y)
         table, lengths = self._read_training(X, len(codes))
-        weights = _without_gaps(encode_weights(sample_weight, len(codes)), codes < 0)
+        weights = _zero_where_missing(encode_weights(sample_weight, len(codes)), codes < 0)
         codes = codes[weights > 0]
         seen = sorted_labels([target.values[code] for code in np.unique(codes)])
         if len(seen) < 2:
@@ -122,16 +122,16 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         ----------
         X : list of sequences, or array of shape (sequences, steps) or (sequences, steps, inputs)
             A sequence is a run of values, or a frame or matrix with a row for each step. It may
-            hold words and gaps, and have any length.
+            hold categories and missing values, and have any length.
         y : array of shape (sequences,) or (sequences, outputs)
-            Gaps are left out of the loss.
+            Missing values are left out of the loss.
         sample_weight : array of shape (sequences,), optional
             How much each sequence counts.
         """
         targets = _as_numbers(y)
         table, lengths = self._read_training(X, len(targets))
         weights = encode_weights(sample_weight, len(targets))
-        weights = _without_gaps(weights, np.isnan(targets).all(axis=1))
+        weights = _zero_where_missing(weights, np.isnan(targets).all(axis=1))
         sequences = self._learn_inputs(table, lengths, weights)
         one_class = np.zeros(len(sequences), np.int32)
         folds = deal_folds(one_class, self._n_folds(len(sequences)), self.random_state)
@@ -162,7 +162,7 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         Parameters
         ----------
         series : run of numbers, or frame or matrix
-            Evenly spaced steps, oldest first. It may have gaps, and further columns as inputs.
+            Evenly spaced steps, oldest first. It may have missing values, and other input columns.
         target : str or int, optional
             The name or position of the column to predict. By default, the last.
         window : int
@@ -263,10 +263,10 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         return lines
 
 
-def _without_gaps(weights: Floats, is_gap: Any) -> Floats:
-    if is_gap.any():
-        notice(f"Left out {counted(is_gap.sum(), 'sequence')} with no value of y.")
-    return np.where(is_gap, 0.0, weights)
+def _zero_where_missing(weights: Floats, is_missing: Any) -> Floats:
+    if is_missing.any():
+        notice(f"Left out {counted(is_missing.sum(), 'sequence')} with no value of y.")
+    return np.where(is_missing, 0.0, weights)
 
 
 def _as_numbers(y: Any) -> Floats:

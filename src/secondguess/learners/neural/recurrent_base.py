@@ -118,8 +118,8 @@ class RecurrentEstimator(NetworkEstimator):
         batch_size = self._batch_size(min(usual_batch_size(n_rows), 64))
         epochs = min(max(epochs_for(STEPS, n_rows, batch_size), MIN_EPOCHS), MAX_EPOCHS)
         plan = replace(self._plan(epochs, batch_size), max_norm=self.max_gradient_norm)
-        trainees = self._trainees(2 if n_rows < 20_000 else 1, n_rows, folds, random)
-        self._keep(trainees, train(trainees, sequences, loss, plan, random))
+        runs = self._new_runs(2 if n_rows < 20_000 else 1, n_rows, folds, random)
+        self._keep(runs, train(runs, sequences, loss, plan, random))
 
     def _layers(self) -> list[Layer]:
         sizes = self.design_.width, self.hidden_size_

@@ -1,6 +1,6 @@
 """The first layer of a network over a table.
 
-A row of weights for each word is an embedding: summing those rows costs the same however many
+A row of weights for each category is an embedding: summing those rows costs the same however many
 values a column has. All of a column's weights may also share a learned gain, which lets a network
 turn a whole column up or down in a few steps, and so ignore noise as a tree would.
 """

@@ -15,9 +15,9 @@ import numpy as np
 from secondguess.learners.neural.layers import Network
 from secondguess.learners.neural.losses import Loss
 from secondguess.learners.neural.optimizers import SCHEDULES, Optimizer, clip_norm
-from secondguess.runtime.arrays import Indices
-from secondguess.runtime.epoch_progress import track_training
+from secondguess.runtime.arrays import Indices, batch_slices
 from secondguess.runtime.errors import OptionError
+from secondguess.runtime.progress import epoch_bar
 
 # Outside training, rows pass through a network this many at a time, which bounds the memory.
 CHUNK = 512
@@ -47,8 +47,8 @@ class Plan:
 
 
 @dataclass(frozen=True, eq=False)
-class Trainee:
-    """A network with its optimiser, the rows it learns from and the rows that judge it."""
+class TrainingRun:
+    """A network with its optimiser, the rows it learns from and its validation rows."""
 
     network: Network
     optimizer: Optimizer
@@ -66,7 +66,7 @@ class History:
 
 
 def train(
-    trainees: Sequence[Trainee], inputs: Inputs, loss: Loss, plan: Plan, random: np.random.Generator
+    runs: Sequence[TrainingRun], inputs: Inputs, loss: Loss, plan: Plan, random: np.random.Generator
 ) -> History:
     """Train networks in place. If rows are held out, leave them as in their best epoch.
 
@@ -74,36 +74,36 @@ def train(
     """
     history, lowest = History(), math.inf
     best: Sequence[np.ndarray] = []
-    training_weight = sum(loss.weights[trainee.rows].sum() for trainee in trainees)
-    held_weight = sum(loss.weights[trainee.held_out].sum() for trainee in trainees)
-    with np.errstate(all="ignore"), track_training(plan.epochs) as show:
+    training_weight = sum(loss.weights[run.rows].sum() for run in runs)
+    held_weight = sum(loss.weights[run.held_out].sum() for run in runs)
+    with np.errstate(all="ignore"), epoch_bar(plan.epochs) as show:
         for epoch in range(plan.epochs):
-            results = [_run_epoch(one, inputs, loss, plan, epoch, random) for one in trainees]
+            results = [_run_epoch(one, inputs, loss, plan, epoch, random) for one in runs]
             totals, means = zip(*results, strict=True)
             history.training.append(float(sum(totals) / training_weight))
-            _check_divergence(trainees, history.training[-1], epoch + 1, plan)
+            _check_divergence(runs, history.training[-1], epoch + 1, plan)
             show(history.training[-1])
             if not held_weight:
                 history.best_epoch = epoch + 1
                 continue
-            total = sum(map(partial(_held_out_loss, inputs, loss), trainees, means))
+            total = sum(map(partial(_held_out_loss, inputs, loss), runs, means))
             history.validation.append(float(total / held_weight))
             if history.validation[-1] < lowest * (1 - MIN_IMPROVEMENT):
                 lowest, history.best_epoch, best = history.validation[-1], epoch + 1, means
             if lowest == 0 or epoch + 1 - history.best_epoch >= plan.patience:
                 break
-        for trainee, parameters in zip(trainees, best, strict=False):
-            trainee.network.parameters[:] = parameters
+        for run, parameters in zip(runs, best, strict=False):
+            run.network.parameters[:] = parameters
         # No epoch's loss has seen what the very last step did.
-        for trainee in trainees:
-            rows = trainee.rows[: plan.batch_size]
-            total = loss(outputs_of(trainee.network, inputs, rows), rows)
-            _check_divergence(trainees, total / len(trainee.rows), len(history.training), plan)
+        for run in runs:
+            rows = run.rows[: plan.batch_size]
+            total = loss(outputs_of(run.network, inputs, rows), rows)
+            _check_divergence(runs, total / len(run.rows), len(history.training), plan)
     return history
 
 
-def _held_out_loss(inputs: Inputs, loss: Loss, trainee: Trainee, parameters: np.ndarray) -> float:
-    network, rows = trainee.network, trainee.held_out
+def _held_out_loss(inputs: Inputs, loss: Loss, run: TrainingRun, parameters: np.ndarray) -> float:
+    network, rows = run.network, run.held_out
     own = network.parameters.copy()
     network.parameters[:] = parameters
     total = loss(outputs_of(network, inputs, rows), rows)
@@ -112,12 +112,12 @@ def _held_out_loss(inputs: Inputs, loss: Loss, trainee: Trainee, parameters: np.
 
 
 def outputs_of(network: Network, inputs: Inputs, rows: Indices) -> np.ndarray:
-    chunks = (rows[start : start + CHUNK] for start in range(0, len(rows), CHUNK))
+    chunks = (rows[part] for part in batch_slices(len(rows), CHUNK))
     return np.concatenate([network.forward(inputs.take(chunk)) for chunk in chunks])
 
 
 def _run_epoch(
-    trainee: Trainee,
+    run: TrainingRun,
     inputs: Inputs,
     loss: Loss,
     plan: Plan,
@@ -125,8 +125,8 @@ def _run_epoch(
     random: np.random.Generator,
 ) -> tuple[float, np.ndarray]:
     """The total loss, and the mean of the parameters."""
-    network, schedule = trainee.network, SCHEDULES[plan.schedule]
-    order = random.permutation(trainee.rows)
+    network, schedule = run.network, SCHEDULES[plan.schedule]
+    order = random.permutation(run.rows)
     n_batches = math.ceil(len(order) / plan.batch_size)
     total, summed = 0.0, np.zeros_like(network.parameters)
     for batch in range(n_batches):
@@ -138,13 +138,13 @@ def _run_epoch(
         if plan.max_norm is not None:
             clip_norm(network.gradients, plan.max_norm)
         done = (epoch + (batch + 0.5) / n_batches) / plan.epochs
-        trainee.optimizer.step(network, plan.learning_rate * schedule(done), plan.weight_decay)
+        run.optimizer.step(network, plan.learning_rate * schedule(done), plan.weight_decay)
         summed += network.parameters
     return total, summed / n_batches
 
 
-def _check_divergence(trainees: Sequence[Trainee], last: float, epoch: int, plan: Plan) -> None:
-    if last < DIVERGED_LOSS and all(np.isfinite(t.network.parameters).all() for t in trainees):
+def _check_divergence(runs: Sequence[TrainingRun], last: float, epoch: int, plan: Plan) -> None:
+    if last < DIVERGED_LOSS and all(np.isfinite(t.network.parameters).all() for t in runs):
         return
     raise OptionError(
         f"Training diverged in epoch {epoch}: the loss "

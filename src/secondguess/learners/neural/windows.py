@@ -75,9 +75,9 @@ class Framing:
         return Windows(numbers, hot, design.width, ends - self.window, ends, origins, units)
 
     def futures(self, design: Design, table: Table, windows: Windows) -> Floats:
-        """What follows each window, in its own units; NaN for gaps and past the end."""
-        is_gap = np.isnan(table.cells[:, design.numeric[self.target]])
-        values = np.where(is_gap, np.nan, windows.numbers[:, self.target])
+        """What follows each window, in its own units; NaN where missing and past the end."""
+        is_missing = np.isnan(table.cells[:, design.numeric[self.target]])
+        values = np.where(is_missing, np.nan, windows.numbers[:, self.target])
         padded = np.append(values, np.full(self.horizon, np.nan))
         return windows.around(padded, self.target, np.arange(self.horizon))
 
@@ -154,18 +154,18 @@ def ends_with_futures(values: Floats, window: int, horizon: int) -> Indices:
     known_before = np.append(0, np.cumsum(~np.isnan(values)))
     ends = ends[known_before[np.minimum(ends + horizon, len(values))] > known_before[ends]]
     if not len(ends):
-        raise DataError(f"The series has only gaps after its first {counted(window, 'step')}.")
+        raise DataError(f"The series has no values after its first {counted(window, 'step')}.")
     return ends
 
 
 def last_window(table: Table, window: int) -> Floats:
-    """The last window, after a row with each column's last known cell for its gaps to carry on."""
+    """The last window, after a row with each column's last known cell, for forward filling."""
     before = pd.DataFrame(table.cells[:-window]).ffill().to_numpy()[-1:]
     return np.vstack([before, table.cells[-window:]])
 
 
 def _carried_forward(design: Design, table: Table) -> Floats:
-    """Scaled numbers, with the last known one in each gap: a later one would be a look ahead."""
+    """Scaled numbers, with missing ones filled forward: a later value would leak the future."""
     return scaled_numbers(design, Table(table.schema, pd.DataFrame(table.cells).ffill().to_numpy()))
 
 

@@ -8,7 +8,7 @@ from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from secondguess.learners.neural.public_fit import public_fit
-from secondguess.learners.som.grouping import group_units
+from secondguess.learners.som.clustering import group_units
 from secondguess.learners.som.points import Points, as_cells, as_points, nearest_units
 from secondguess.learners.som.training import organize, principal_plane
 from secondguess.learners.som.traits import NO_TRAIT, cluster_traits
@@ -39,8 +39,8 @@ class SelfOrganizingMap(ClusterMixin, TableTransformer):
     """A grid of units that learns to lie among a table's rows, with its units grouped in clusters.
 
     ``predict`` gives each row's cluster, and ``transform`` its place on the grid, where similar
-    rows are close together. Numbers are scaled and words are one-hot coded. A row with gaps is
-    placed by the cells that it has.
+    rows are close together. Numbers are scaled and categorical columns are one-hot coded. A row
+    with missing values is placed by the cells that it has.
 
     Parameters
     ----------
@@ -65,7 +65,7 @@ class SelfOrganizingMap(ClusterMixin, TableTransformer):
         Each training row's cluster. Cluster 0 is the largest.
     n_clusters_ : int
     units_ : array of shape (grid rows, grid columns, inputs)
-        Each unit's weights, among the scaled numbers and one-hot words.
+        Each unit's weights, among the scaled numbers and one-hot columns.
     unit_labels_, unit_sizes_ : arrays of shape (grid rows, grid columns)
         Each unit's cluster, and the weight of the training rows that are nearest to it.
     quantization_error_ : float

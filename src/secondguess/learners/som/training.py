@@ -12,15 +12,15 @@ from sklearn.utils.extmath import randomized_svd
 
 from secondguess.learners.som.points import Points, nearest_units
 from secondguess.runtime.arrays import Floats, Indices
-from secondguess.runtime.epoch_progress import track_training
 from secondguess.runtime.kernels import kernel
+from secondguess.runtime.progress import epoch_bar
 
 MAX_AUTOMATIC_UNITS = 400
 # While the neighbourhood is wide, this many rows for each unit place the units as well as all do.
 SAMPLED_ROWS_PER_UNIT = 10
 EPOCHS_ON_ALL_ROWS = 4
 # Below this radius, neighbours no longer pull an empty unit to where the rows are.
-ADOPTING_RADIUS = 0.4
+FILLING_RADIUS = 0.4
 # Beyond this many columns, an exact decomposition would cost more than the training.
 MAX_EXACT_WIDTH = 300
 
@@ -79,16 +79,16 @@ def organize(
     terms = points.terms(np.float32)
     units, width = units - centre, units.shape[1]
     n_sampled = SAMPLED_ROWS_PER_UNIT * len(units)
-    with track_training(len(radii)) as show:
+    with epoch_bar(len(radii)) as show:
         for epoch, radius in enumerate(radii):
             rows: Indices | slice = slice(None)
             if len(terms) > 2 * n_sampled and epoch < len(radii) - EPOCHS_ON_ALL_ROWS:
                 rows = random.choice(len(terms), n_sampled, replace=False)
             batch = terms[rows]
             nearest = nearest_units(batch, units, n_jobs)
-            if radius < ADOPTING_RADIUS and not np.bincount(nearest, minlength=len(units)).all():
+            if radius < FILLING_RADIUS and not np.bincount(nearest, minlength=len(units)).all():
                 errors = points.take(rows).distances(units[nearest]) * weights[rows]
-                _adopt(nearest, errors, *shape)
+                _fill_empty_units(nearest, errors, *shape)
             sums = _sums(batch, weights[rows], nearest, len(units))
             across = _neighbourhood(shape[1], radius) @ sums.reshape(*shape, -1)
             down = _neighbourhood(shape[0], radius) @ across.reshape(shape[0], -1)
@@ -106,7 +106,7 @@ def _neighbourhood(size: int, radius: float) -> Floats:
 
 
 @kernel
-def _adopt(nearest: Indices, errors: Floats, height: int, width: int) -> None:
+def _fill_empty_units(nearest: Indices, errors: Floats, height: int, width: int) -> None:
     """Hand each empty unit the worst-fitted row that one of its neighbours can spare."""
     counts, worst = np.zeros(height * width, np.intp), np.full(height * width, -1)
     for row in range(len(nearest)):

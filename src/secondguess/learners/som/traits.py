@@ -1,4 +1,4 @@
-"""What sets each cluster apart, in the table's own words."""
+"""What sets each cluster apart, with the table's own names and values."""
 
 import numpy as np
 
@@ -40,7 +40,7 @@ def _means(cells: Floats, weights: Floats, labels: Indices, count: int) -> tuple
         known_weights = np.bincount(labels, weights, count)
         means = np.bincount(labels, weights * cells, count) / known_weights
         deviation = np.sqrt(weights @ (cells - overall) ** 2 / weights.sum())
-        # A mean of a few cells among gaps says little of the cluster.
+        # A mean of a few cells among missing ones says little of the cluster.
         strengths = np.abs(means - overall) / deviation * known_weights / all_weights
     varies = len(cells) > 0 and cells.min() < cells.max()
     profiles = np.column_stack([np.full(count, np.nan), means, np.full(count, overall)])

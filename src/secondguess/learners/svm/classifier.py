@@ -33,7 +33,7 @@ _CALIBRATION_FOLDS = 5
 class SVMClassifier(TableClassifier):
     """A support vector machine for each pair of classes.
 
-    Numbers are scaled and words are one-hot coded.
+    Numbers are scaled and categorical columns are one-hot coded.
 
     Parameters
     ----------
@@ -52,7 +52,7 @@ class SVMClassifier(TableClassifier):
     scale : {"standard", "range", "robust"}
         Numbers are scaled by their deviation, their range or their interquartile range.
     missing : {"value", "fill"}
-        Gaps get a term of their own, or just become the mean or the commonest value.
+        Missing values get a term of their own, or become the mean or the commonest value.
     probabilities : {"calibrated", "margins", "votes"}
         Calibrated by an inner cross-validation; a fixed smooth function of the margins, which
         needs a single fit; or shares of the machines' votes, as in Weka.

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from sklearn.svm import SVC
 
-from secondguess.runtime.arrays import Codes, Floats, Indices
+from secondguess.runtime.arrays import Codes, Floats, Indices, batch_slices
 
 # Up to here (288 MB), BLAS computes all similarities at once, far faster than the solver would.
 _LARGEST_GRAM = 6000
@@ -62,7 +62,7 @@ class Machines:
     def batches(self, n_rows: int) -> list[slice]:
         """Runs of rows whose margins take little memory."""
         step = max(_CELLS_AT_ONCE // max(*self.vectors.shape, len(self.present) ** 2), 16)
-        return [slice(start, start + step) for start in range(0, n_rows, step)]
+        return batch_slices(n_rows, step)
 
     def _combine(self, similarities: Floats) -> Floats:
         assert self.coefficients is not None

@@ -16,9 +16,10 @@ from secondguess.table.table import Table
 
 
 class C45Classifier(TableClassifier):
-    """A decision tree with a branch for each word, cuts in numbers, and gaps shared among branches.
+    """A decision tree with a branch for each category, and thresholds for numbers.
 
-    At its defaults it grows the tree that Weka's J48 grows.
+    A row with a missing value is shared among the branches. At its defaults it grows the tree
+    that Weka's J48 grows.
 
     Parameters
     ----------

@@ -93,7 +93,7 @@ def _grow(
                 pending.append(larger)
                 pending.append(smaller)
                 continue
-            _share_gaps(ranked.codes[test["column"]], rows, known / test["known"])
+            _share_missing(ranked.codes[test["column"]], rows, known / test["known"])
             depth = test["depth"] + 1
         weight, errors = _weigh(rows, search)
         if parent >= 0:
@@ -141,7 +141,7 @@ def _divide(
     starts: Indices,
     sides: np.ndarray,
 ) -> tuple[_Part, _Part]:
-    """Part the rows and their sorted lists, the larger part first. Rows with a gap go to both."""
+    """Split the rows and their sorted lists, the larger part first. Missing values go to both."""
     n_left = n_right = 0
     for i in range(len(rows)):
         code = codes[rows[i]["index"]]
@@ -149,7 +149,7 @@ def _divide(
         sides[rows[i]["index"]] = left + 2 * right
         n_left += left
         n_right += right
-    # Every item is written to both sides and kept by one, which spares the processor a guess.
+    # Every item is written to both sides and kept by one, which avoids a mispredicted branch.
     left_rows, right_rows = np.empty(n_left + 1, ROW), np.empty(n_right + 1, ROW)
     to_left = to_right = 0
     for i in range(len(rows)):
@@ -179,7 +179,7 @@ def _divide(
 
 
 @inner
-def _share_gaps(codes: Codes, rows: np.ndarray, share: float) -> None:
+def _share_missing(codes: Codes, rows: np.ndarray, share: float) -> None:
     for i in range(len(rows)):
         if codes[rows[i]["index"]] < 0:
             rows[i]["weight"] *= share
@@ -217,7 +217,7 @@ def _best_column(
         candidate = candidates[column]
         candidate["gain"] = -1.0
         if ranked.is_nominal[column]:
-            _try_words(ranked.codes[column], rows, weight, search, candidate)
+            _try_categories(ranked.codes[column], rows, weight, search, candidate)
         elif starts[column] < starts[column + 1]:
             values = ranked.values[column][: ranked.n_codes[column]]
             _try_cuts(
@@ -243,7 +243,7 @@ def _x_log_x(x: float, table: Floats) -> float:
 
 
 @inner
-def _try_words(
+def _try_categories(
     codes: Codes, rows: np.ndarray, weight: float, search: _Search, candidate: np.void
 ) -> None:
     """Score a branch for each value. Only values that occur are visited."""

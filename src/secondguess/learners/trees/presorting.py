@@ -15,9 +15,9 @@ ROW = np.dtype([("index", np.uint32), ("y", np.uint32), ("weight", np.float64)],
 class Ranked(NamedTuple):
     """Columns, each of shape (rows,), stacked.
 
-    ``codes`` holds a word's position or a number's rank among its column's distinct values, and -1
-    for a gap. ``values[column, rank]`` is the number again. ``n_codes`` counts a column's words or
-    distinct numbers.
+    ``codes`` holds a category's position or a number's rank among its column's distinct values,
+    and -1 for a missing value. ``values[column, rank]`` is the number again. ``n_codes`` counts a
+    column's categories or distinct numbers.
     """
 
     codes: Codes
@@ -72,7 +72,7 @@ def _rank(
             rank = -1
             for i in range(len(cells)):
                 row = orders[n_numeric, i]
-                if cells[row] != cells[row]:  # Gaps sort last.
+                if cells[row] != cells[row]:  # Missing values sort last.
                     break
                 if rank < 0 or cells[row] > values[column, rank]:
                     rank += 1

@@ -21,7 +21,7 @@ LINKED = np.dtype(
 # A simpler tree wins unless it is estimated to be worse by this many errors.
 MARGIN = 0.1
 
-# A test, the rows that have come down its branch, the rows with a gap, and its share of those.
+# A test, the rows that came down its branch, those with a missing value, and its share of those.
 _Visit = tuple[int, np.ndarray, np.ndarray, float]
 
 
@@ -72,10 +72,10 @@ def _prune(
     pending = [(0, rows, rows[:0], 0.0)]
     weighed = [(-1, -1, 0.0)]
     while len(pending):
-        index, known, gaps, share = pending.pop()
+        index, known, missing, share = pending.pop()
         node = nodes[index]
         if weighed[-1][0] != index:
-            rows = _gather(known, gaps, share)
+            rows = _gather(known, missing, share)
             pending.append((index, rows, rows[:0], 0.0))
             visits, _, sums = _send_down(nodes, index, ranked, rows)
             node["estimate"], node["weight"] = 0.0, _weight(sums[-1])
@@ -103,12 +103,9 @@ def _prune(
                 nodes[weighed[-1][0]]["estimate"] += as_leaf
         elif as_raised < as_tree + MARGIN + TOLERANCE:
             raised = nodes[heaviest]
-            node["column"], node["cut"], node["child"] = (
-                raised["column"],
-                raised["cut"],
-                raised["child"],
-            )
-            pending.append((index, known, gaps, share))
+            node["column"], node["cut"] = raised["column"], raised["cut"]
+            node["child"] = raised["child"]
+            pending.append((index, known, missing, share))
 
 
 @inner
@@ -119,8 +116,8 @@ def _errors_below(
     errors = 0.0
     pending = [(top, rows, rows[:0], 0.0)]
     while len(pending) and errors < limit + TOLERANCE:
-        index, known, gaps, share = pending.pop()
-        visits, _, sums = _send_down(nodes, index, ranked, _gather(known, gaps, share))
+        index, known, missing, share = pending.pop()
+        visits, _, sums = _send_down(nodes, index, ranked, _gather(known, missing, share))
         for i in range(len(visits)):
             child = visits[i][0]
             if child < 0:
@@ -146,8 +143,8 @@ def _fill(nodes: np.ndarray, ranked: Ranked, rows: np.ndarray) -> tuple[Indices,
         return links, weights
     pending, places = [(0, rows, rows[:0], 0.0)], [0]
     while len(pending):
-        index, known, gaps, share = pending.pop()
-        visits, branches, sums = _send_down(nodes, index, ranked, _gather(known, gaps, share))
+        index, known, missing, share = pending.pop()
+        visits, branches, sums = _send_down(nodes, index, ranked, _gather(known, missing, share))
         links = _with_room(links, 5 * (n_nodes + len(visits)))
         weights = _with_room(weights, n_classes * (n_nodes + len(visits)))
         link = links[5 * places.pop() :]
@@ -178,14 +175,14 @@ def _with_room(array: np.ndarray, size: int) -> np.ndarray:
 
 
 @inner
-def _gather(known: np.ndarray, gaps: np.ndarray, share: float) -> np.ndarray:
-    if not len(gaps):
+def _gather(known: np.ndarray, missing: np.ndarray, share: float) -> np.ndarray:
+    if not len(missing):
         return known
-    rows = np.empty(len(known) + len(gaps), ROW)
+    rows = np.empty(len(known) + len(missing), ROW)
     for i in range(len(known)):
         rows[i] = known[i]
-    for i in range(len(gaps)):
-        rows[len(known) + i] = gaps[i]
+    for i in range(len(missing)):
+        rows[len(known) + i] = missing[i]
         rows[len(known) + i]["weight"] *= share
     return rows
 
@@ -202,7 +199,7 @@ def _send_down(
     node, n_classes = nodes[index], ranked.n_classes
     codes, cut = ranked.codes[node["column"]], node["cut"]
     n_branches = 2 if cut >= 0 else ranked.n_codes[node["column"]]
-    # Gaps make one more group, after the branches.
+    # Missing values make one more group, after the branches.
     ends, below = np.empty(n_branches + 1, np.intp), np.empty(n_branches, np.intp)
     groups, copies = np.empty(len(rows), np.intp), np.empty(len(rows), ROW)
     ends[n_branches] = 0
@@ -238,12 +235,12 @@ def _send_down(
         known += _weight(sums[i]) if i < n_taken else 0.0
         start += len(group)
     visits, start = [], 0
-    gaps = rows[ends[n_branches - 1] :]
+    missing = rows[ends[n_branches - 1] :]
     for i in range(n_taken):
         share = _weight(sums[i]) / known
         for y in range(n_classes):
             sums[i, y] += share * sums[n_taken, y]
-        visits.append((below[branches[i]], rows[start : ends[branches[i]]], gaps, share))
+        visits.append((below[branches[i]], rows[start : ends[branches[i]]], missing, share))
         start = ends[branches[i]]
     for y in range(n_classes):
         sums[n_taken, y] = 0.0

@@ -31,7 +31,7 @@ class Condition:
         return f"{lower}{name} ≤ {spell_exactly(self.column, self.at_most)}"
 
     def mask(self, table: Table) -> Mask:
-        """The rows that meet it, which a gap never does. The table may code words otherwise."""
+        """The rows that meet it, never a missing value. The table may have other category codes."""
         cells = table.cells[:, self.position]
         if self.column.is_nominal:
             return cells == table.schema[self.position].codes_of([self.column.values[self.code]])[0]
@@ -58,7 +58,7 @@ class Rule:
 
 
 def spell_exactly(column: Column, threshold: float) -> str:
-    """A threshold in the table's words, with more digits where rounding would move it visibly."""
+    """A threshold as text, with more digits where rounding would move it visibly."""
     text = column.spell(threshold)
     if column.kind == "date" or math.isclose(float(text), threshold, rel_tol=1e-7):
         return text

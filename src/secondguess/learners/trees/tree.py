@@ -57,7 +57,7 @@ class Tree(NamedTuple):
             pending += [(child, node, depth + 1) for child in reversed(self.children(node))]
 
     def probabilities(self, table: Table, smoothing: float = 0.0) -> Floats:
-        """Class shares of shape (rows, classes). At a gap, branches mix by their weights.
+        """Class shares of shape (rows, classes). At a missing value, branches mix by weight.
 
         With ``smoothing``, each node counts that much more weight, divided as its parent's shares.
         """
@@ -69,7 +69,7 @@ class Tree(NamedTuple):
         return out
 
     def nodes_reached(self, table: Table) -> Indices:
-        """The leaf of each row, which at a gap takes the heaviest branch.
+        """The leaf of each row, which at a missing value takes the heaviest branch.
 
         A row stops at an inner node if no training row there had its value.
         """

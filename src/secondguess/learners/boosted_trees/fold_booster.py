@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from secondguess.learners.boosted_trees.target_encoding import (
-    Leanings,
-    fit_leanings,
-    telling_classes,
+    TargetEncoding,
+    encoded_classes,
+    fit_target_encoding,
 )
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays, read_trees
 from secondguess.runtime.arrays import Floats, Indices, Mask
@@ -22,16 +22,16 @@ _OF_THIS_THREAD = {"num_threads": 1, "verbosity": -1}
 
 @dataclass(frozen=True, eq=False)
 class FoldModel:
-    """The trees read the table's columns, and then the leanings."""
+    """The trees read the table's columns, and then the target encodings (``leanings``)."""
 
     trees: TreeArrays
-    leanings: tuple[Leanings, ...]
+    leanings: tuple[TargetEncoding, ...]
 
     def scores(self, table: Table, keys: list[Indices]) -> Floats:
         return self.trees.scores(_matrix(table, self.leanings, keys))
 
 
-class Run:
+class FoldBooster:
     """Boosting on all rows but the ``held`` ones."""
 
     def __init__(
@@ -47,9 +47,9 @@ class Run:
 
         self.held = held
         training, rng = examples.take(~held), np.random.default_rng(seed)
-        classes = telling_classes(examples)
-        fitted = [fit_leanings(each[~held], training, classes, rng) for each in keys]
-        self.leanings = tuple(leanings for leanings, _ in fitted)
+        classes = encoded_classes(examples)
+        fitted = [fit_target_encoding(each[~held], training, classes, rng) for each in keys]
+        self.encodings = tuple(encoding for encoding, _ in fitted)
         matrix = np.hstack([training.table.cells, *(columns for _, columns in fitted)])
         settings = settings | _OF_THIS_THREAD | {"seed": seed >> 1}
         # LightGBM takes tiny numbers for zero. Powers of two rescale without rounding.
@@ -64,7 +64,7 @@ class Run:
         )
         self.booster = lightgbm.Booster(settings, rows)
         self.n_scores = self.booster.num_model_per_iteration()
-        held_matrix = _matrix(examples.table.take(held), self.leanings, [x[held] for x in keys])
+        held_matrix = _matrix(examples.table.take(held), self.encodings, [x[held] for x in keys])
         self.booster.add_valid(
             rows.create_valid(held_matrix / self.units, examples.y[held]), "held out"
         )
@@ -85,8 +85,8 @@ class Run:
 
     def model(self, rounds: int) -> FoldModel:
         trees = read_trees(self.booster.model_to_string(rounds), self.units, self.n_scores)
-        return FoldModel(trees, self.leanings)
+        return FoldModel(trees, self.encodings)
 
 
-def _matrix(table: Table, leanings: tuple[Leanings, ...], keys: list[Indices]) -> Floats:
-    return np.hstack([table.cells, *(x.of(each) for x, each in zip(leanings, keys, strict=True))])
+def _matrix(table: Table, encodings: tuple[TargetEncoding, ...], keys: list[Indices]) -> Floats:
+    return np.hstack([table.cells, *(x.of(each) for x, each in zip(encodings, keys, strict=True))])

@@ -8,13 +8,14 @@ from scipy.special import xlogy
 from secondguess.learners.bayes.counting import CountingClassifier, moved
 from secondguess.learners.bayes.pair_sums import add_pairs, move_pairs
 from secondguess.learners.bayes.pairs import (
+    CELL_BUDGET,
     PairCounts,
     ValueCounts,
     add_log_conditionals,
     count_pairs,
 )
-from secondguess.learners.bayes.scores import count_by_class, probabilities, smoothed
-from secondguess.runtime.arrays import Codes, Floats, Indices, within
+from secondguess.learners.bayes.probabilities import count_by_class, probabilities, smoothed
+from secondguess.runtime.arrays import Codes, Floats, Indices, batch_slices, within
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import Rule, number, one_of
 from secondguess.table.binning import mdl_binning
@@ -57,12 +58,12 @@ class OneDependenceClassifier(CountingClassifier):
             for position, column in enumerate(codes):
                 totals = np.bincount(column + 1, examples.weights, 2)
                 self.gap_codes_[position] = totals[1:].argmax()
-        codes = self._place_gaps(codes)
+        codes = self._code_missing(codes)
         self._count_values(codes, examples)
         self._fit_pairs(codes, examples)
 
     def _count(self, examples: Examples) -> None:
-        codes = self._place_gaps(self.binning_.codes(examples.table))
+        codes = self._code_missing(self.binning_.codes(examples.table))
         self._count_values(codes, examples)
         self.pairs_ = count_pairs(self.pairs_.columns, codes, self.values_.sizes, examples)
 
@@ -72,13 +73,13 @@ class OneDependenceClassifier(CountingClassifier):
         self._keep_values(np.concatenate([np.empty((0, examples.n_classes)), *counts]), sizes)
 
     def _sizes(self, schema: Schema) -> Indices:
-        """How many codes each column has, the last of them for a gap."""
+        """How many codes each column has, the last of them for missing values."""
         return self.binning_.n_values(schema).astype(np.intp) + 1
 
     def _keep_values(self, counts: Floats, sizes: Indices) -> None:
         ends = np.cumsum(sizes)
-        gap_is_value = counts[ends - 1].any(axis=1) & (self.missing == "value")
-        self.values_ = ValueCounts(counts, ends - sizes, sizes, sizes - 1 + gap_is_value)
+        missing_is_value = counts[ends - 1].any(axis=1) & (self.missing == "value")
+        self.values_ = ValueCounts(counts, ends - sizes, sizes, sizes - 1 + missing_is_value)
 
     def _add(self, other: Self) -> None:
         cuts = zip(self.schema_.names, self.binning_.cuts, other.binning_.cuts, strict=True)
@@ -126,13 +127,12 @@ class OneDependenceClassifier(CountingClassifier):
             known = self.values_.known(position)
             shares[start : start + len(known)] = smoothed(known, self.alpha)
         result = np.empty((len(table), len(self.class_totals_)))
-        for start in range(0, len(table), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            codes = self._place_gaps(self.binning_.codes(table.take(rows)))
+        for rows in batch_slices(len(table), _ROWS_AT_ONCE):
+            codes = self._code_missing(self.binning_.codes(table.take(rows)))
             result[rows] = probabilities(self._log_scores(codes, shares))
         return result
 
-    def _place_gaps(self, codes: Codes) -> Codes:
+    def _code_missing(self, codes: Codes) -> Codes:
         return np.where(codes < 0, self.gap_codes_[:, None], codes)
 
     def _naive_scores(self, codes: Codes, shares: Floats, columns: Indices) -> Floats:
@@ -144,8 +144,12 @@ class OneDependenceClassifier(CountingClassifier):
         return scores
 
     def _add_edges(self, scores: Floats, codes: Codes, shares: Floats, edges: Indices) -> None:
+        values, n_classes = self.values_, scores.shape[1]
+        combinations = values.sizes[edges[:, 0]] * values.sizes[edges[:, 1]]
+        n_slots = min(combinations.max(initial=1), max(CELL_BUDGET // 16 // n_classes, 1))
+        cache = np.empty((n_slots + 1, n_classes)), np.empty(n_slots, dtype=np.intp)
         smoothing = float(self.alpha), float(self.backoff)
-        add_log_conditionals(scores, codes, edges, self.values_, self.pairs_, shares, *smoothing)
+        add_log_conditionals(scores, codes, edges, values, self.pairs_, shares, *smoothing, *cache)
 
     def _class_information(self) -> Floats:
         """Each column's mutual information with the class, in bits."""
@@ -156,7 +160,7 @@ class OneDependenceClassifier(CountingClassifier):
         nats = np.add.reduceat(by_value, starts) - xlogy(prior, prior).sum()
         return np.maximum(nats, 0) / np.log(2)
 
-    def _column_words(self, position: int | np.integer) -> str:
+    def _column_text(self, position: int | np.integer) -> str:
         """A column's name, with its cuts if it holds numbers."""
         column, cuts = self.schema_[position], self.binning_.cuts[position]
         if cuts is None:

@@ -2,7 +2,7 @@ import pytest
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.runtime import epoch_progress as progress
+from secondguess.runtime import progress
 
 X, y = mixed_table(60)
 MODEL = sg.MLPClassifier(n_networks=1, max_iter=3)

@@ -1,4 +1,4 @@
-"""What ``partial_fit`` needs: classes known in advance, and networks that gain inputs."""
+"""Incremental fitting of networks: classes known in advance, and networks that gain inputs."""
 
 from dataclasses import replace
 from typing import Any
@@ -43,7 +43,7 @@ def with_all_classes(examples: Examples, classes: Any, known: Column | None) -> 
 def with_new_inputs(
     values: np.ndarray, old: InputCoding, new: InputCoding, n_units: int
 ) -> np.ndarray:
-    """A copy of rows of parameters, or of their moments, with zeros for a widened coding's words.
+    """A copy of rows of parameters, or of their moments, with zeros for a widened coding's inputs.
 
     The first layer's weights lead each row, an input at a time.
     """

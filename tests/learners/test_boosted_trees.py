@@ -1,0 +1,43 @@
+import lightgbm
+import numpy as np
+import pytest
+
+from secondguess.learners.boosted_trees.classifier import BoostedTrees
+from secondguess.learners.boosted_trees.target_encoding import fit_target_encoding
+from secondguess.learners.boosted_trees.tree_arrays import read_trees
+from secondguess.table.encoding import encode
+from secondguess.table.examples import label_table
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_arrays_score_as_lightgbm_does(n_classes):
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.normal(size=(2000, 2)), random.integers(70, size=2000)])
+    y = ((X[:, 0] > 0) + (X[:, 1] > 1) + (X[:, 2] % 9 == 2)) % n_classes
+    X[random.random(2000) < 0.1, 0] = np.nan
+    settings = {"objective": "multiclass", "num_class": n_classes, "max_cat_to_onehot": 99}
+    rows = lightgbm.Dataset(X, y, categorical_feature=[2])
+    booster = lightgbm.train(settings | {"verbosity": -1, "num_threads": 1}, rows, 20)
+    X[random.random(X.shape) < 0.1] = np.nan
+    trees = read_trees(booster.model_to_string(), np.ones(3), n_classes)
+    assert trees._is_sound() and (trees.bounds[:, 0] >= 32).any()
+    np.testing.assert_allclose(trees.scores(X), booster.predict(X, raw_score=True), atol=1e-12)
+
+
+def test_a_rows_own_label_is_not_in_its_statistics():
+    examples = label_table(encode(np.zeros((1000, 1))), np.arange(1000) % 2)
+    keys, classes = np.arange(1000), np.array([1])
+    encoding, held_out = fit_target_encoding(keys, examples, classes, np.random.default_rng(0))
+    assert not held_out.any() and not encoding.of(np.array([-5, 2000])).any()
+    np.testing.assert_allclose(encoding.of(keys[:2]), [[0.9, -0.45 / 10.9], [0.9, 0.45 / 10.9]])
+
+
+def test_boosting_finds_a_crossing_that_neither_column_shows():
+    random = np.random.default_rng(0)
+    codes = random.integers(25, size=(9000, 3))
+    y = random.integers(2, size=(25, 25))[codes[:, 0], codes[:, 2]] ^ (random.random(9000) < 0.1)
+    X = np.char.add("v", codes.astype(str)).astype(object)
+    model = BoostedTrees().fit(X[:7000], y[:7000])
+    assert {axis.column for axis in model.crossings_[0].axes} == {0, 2}
+    assert model.score(X[7000:], y[7000:]) > 0.87
+    assert BoostedTrees().fit(X, random.permutation(y)).crossings_ == []
