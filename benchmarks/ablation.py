@@ -18,7 +18,8 @@ from sklearn.base import clone
 import secondguess as sg
 from benchmarks.suite import CACHE, source_digest
 from benchmarks.tables import paper_tables, uci_table
-from secondguess.core.crossfit import CrossFittingClassifier, deal_folds, fit_with_held_out
+from secondguess.core.crossfit import CrossFittingClassifier, fit_with_held_out
+from secondguess.core.folds import Folds, inner_folds
 from secondguess.core.metrics import Predictions, accuracy, log_loss
 from secondguess.ensembles.auto.pool import Pool
 from secondguess.evaluation.significance import corrected_t_test, verdict
@@ -49,14 +50,14 @@ class Replay(CrossFittingClassifier):
         return self
 
     def record(self, model: Any, training: Examples, test: Examples) -> "Replay":
-        fitted, self._held_out = fit_with_held_out(model, training, deal_folds(training.y, 5, 0))
+        fitted, self._held_out = fit_with_held_out(model, training, inner_folds(training, 5, 0))
         self._answers = {len(rows): fitted._proba_encoded(rows.table) for rows in (training, test)}
         return self._fit_encoded(training)
 
     def _fit(self, examples: Examples) -> None:
         pass
 
-    def _fit_folds(self, examples: Examples, folds: np.ndarray) -> np.ndarray:
+    def _fit_folds(self, examples: Examples, folds: Folds) -> np.ndarray:
         return self._held_out
 
     def _proba(self, table: Any) -> np.ndarray:

@@ -3,7 +3,8 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.core.crossfit import cross_fit, deal_folds
+from secondguess.core.crossfit import cross_fit
+from secondguess.core.folds import Folds, deal_folds
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 
@@ -20,6 +21,8 @@ def test_probabilities_equal_scikit_learns_cross_val_predict():
     folds, model = deal_folds(examples.y, 4, 0), sg.LogisticClassifier()
     split = PredefinedSplit(folds)
     expected = cross_val_predict(model, X, y.astype(str), cv=split, method="predict_proba")
-    np.testing.assert_allclose(cross_fit(model, examples, folds, n_jobs=2), expected, atol=1e-9)
-    some = cross_fit(model, examples, folds, among=folds == 1)
+    np.testing.assert_allclose(
+        cross_fit(model, examples, Folds(folds), n_jobs=2), expected, atol=1e-9
+    )
+    some = cross_fit(model, examples, Folds(folds), among=folds == 1)
     np.testing.assert_allclose(some, expected * (folds == 1)[:, None], atol=1e-9)

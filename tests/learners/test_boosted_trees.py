@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from secondguess.learners.boosted_trees.classifier import BoostedTrees
-from secondguess.learners.boosted_trees.target_encoding import fit_target_encoding
+from secondguess.learners.boosted_trees.target_encoding import fit_target_encodings
 from secondguess.learners.boosted_trees.tree_arrays import read_trees
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
@@ -27,7 +27,9 @@ def test_the_arrays_score_as_lightgbm_does(n_classes):
 def test_a_rows_own_label_is_not_in_its_statistics():
     examples = label_table(encode(np.zeros((1000, 1))), np.arange(1000) % 2)
     keys, classes = np.arange(1000), np.array([1])
-    encoding, held_out = fit_target_encoding(keys, examples, classes, np.random.default_rng(0))
+    [(encoding, held_out)] = fit_target_encodings(
+        [keys], examples, classes, np.random.default_rng(0)
+    )
     assert not held_out.any() and not encoding.of(np.array([-5, 2000])).any()
     np.testing.assert_allclose(encoding.of(keys[:2]), [[0.9, -0.45 / 10.9], [0.9, 0.45 / 10.9]])
 

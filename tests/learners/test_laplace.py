@@ -4,7 +4,8 @@ from scipy.special import softmax
 from sklearn.kernel_ridge import KernelRidge
 from support import mixed_table
 
-from secondguess.core.crossfit import deal_folds, fit_with_held_out
+from secondguess.core.crossfit import fit_with_held_out
+from secondguess.core.folds import Folds, deal_folds
 from secondguess.learners.laplace import LaplaceRidge
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
@@ -14,7 +15,7 @@ def test_the_kernels_folds_equal_kernel_ridge_fitted_on_each():
     X, y = mixed_table(150)
     examples = label_table(encode(X[["size", "noise", "member"]].fillna(9)), y)
     folds = deal_folds(examples.y, 5, 0)
-    model, held_out = fit_with_held_out(LaplaceRidge(), examples, folds)
+    model, held_out = fit_with_held_out(LaplaceRidge(), examples, Folds(folds))
     points, held = model._points(examples.table), folds == 2
     similarities = np.exp(-cdist(points, points, "cityblock") / model.scale_)
     truths = np.eye(3)[examples.y[~held]]

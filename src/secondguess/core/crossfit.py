@@ -10,45 +10,37 @@ import numpy as np
 
 from secondguess.core.class_weights import weigh_classes
 from secondguess.core.classifier import TableClassifier
+from secondguess.core.folds import Folds, inner_folds
 from secondguess.core.members import new_member
-from secondguess.runtime.arrays import Codes, Floats, Mask
-from secondguess.runtime.parallel import Seed, random_generator, single_threaded_blas, spread
+from secondguess.runtime.arrays import Floats, Mask
+from secondguess.runtime.parallel import single_threaded_blas, spread
 from secondguess.table.examples import Examples
 
 DEFAULT_FOLDS = 5
 
 
-def deal_folds(y: Codes, n_folds: int, random_state: Seed) -> Codes:
-    """Each row's fold, stratified. Unlike scikit-learn's, it takes classes of a single row."""
-    shuffled = random_generator(random_state).permutation(len(y))
-    by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
-    folds = np.empty(len(y), dtype=np.int32)
-    folds[by_class] = np.arange(len(y)) % n_folds
-    return folds
-
-
 def cross_fit(
     model: Any,
     examples: Examples,
-    folds: Codes,
+    folds: Folds,
     n_jobs: int | None = None,
     among: Mask | None = None,
 ) -> Floats:
     """Each row's probabilities from a copy of the model that was fitted without its fold.
 
-    With ``among``, only the folds of those rows are done, and the other rows get zeros.
+    Rows that no fold tests get zeros. With ``among``, only the folds of those rows are done.
     """
 
-    def hold_out(fold: int) -> Floats:
-        held = folds == fold
+    def hold_out(number: int) -> Floats:
+        train, test = folds.fold(number)
         # A lone row has no others to be predicted from.
-        member = new_member(model)._fit_encoded(examples if held.all() else examples.take(~held))
-        return member._proba_encoded(examples.table.take(held))
+        member = new_member(model)._fit_encoded(examples.take(train) if len(train) else examples)
+        return member._proba_encoded(examples.table.take(test))
 
-    numbers = np.unique(folds if among is None else folds[among]).tolist()
-    probabilities = np.zeros((len(folds), examples.n_classes))
-    for fold, of_fold in zip(numbers, spread(hold_out, numbers, n_jobs), strict=True):
-        probabilities[folds == fold] = of_fold
+    numbers = folds.numbers(among)
+    probabilities = np.zeros((len(examples), examples.n_classes))
+    for number, of_fold in zip(numbers, spread(hold_out, numbers, n_jobs), strict=True):
+        probabilities[folds.fold_of == number] = of_fold
     return probabilities
 
 
@@ -62,17 +54,20 @@ class CrossFittingClassifier(TableClassifier):
 
     def _fit(self, examples: Examples) -> None:
         n_folds = getattr(self, "cv", None) or DEFAULT_FOLDS
-        self._fit_folds(examples, deal_folds(examples.y, n_folds, getattr(self, "random_state", 0)))
+        self._fit_folds(examples, inner_folds(examples, n_folds, getattr(self, "random_state", 0)))
 
-    def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
-        """Fit the model on these folds, and give the out-of-fold probabilities."""
+    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
+        """Fit the model on these folds, and give the probabilities of the rows that they test."""
         raise NotImplementedError
 
 
 def fit_with_held_out(
-    model: Any, examples: Examples, folds: Codes, n_jobs: int | None = None
+    model: Any, examples: Examples, folds: Folds, n_jobs: int | None = None
 ) -> tuple[TableClassifier, Floats]:
-    """A copy of the model fitted on all rows, and each row's out-of-fold probabilities."""
+    """A copy of the model fitted on all rows, and out-of-fold probabilities.
+
+    Only those of ``folds.tested`` mean anything.
+    """
     member = new_member(model)
     if isinstance(member, CrossFittingClassifier) and member._holds_out:
         weighed = weigh_classes(examples, getattr(member, "class_weight", None))

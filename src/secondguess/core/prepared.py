@@ -8,10 +8,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import CrossFittingClassifier, cross_fit, fit_with_held_out
-from secondguess.core.decision import Decision, answers_at
+from secondguess.core.folds import Folds
 from secondguess.core.members import new_member
+from secondguess.core.objective import Objective
 from secondguess.io.settings import Conventions
-from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.arrays import Floats
 from secondguess.runtime.options import CLASSIFIER, Rule
 from secondguess.table.encoding import encode_like
 from secondguess.table.examples import Examples
@@ -60,8 +61,8 @@ class PreparedClassifier(PreparingClassifier):
     ----------
     preparer_, estimator_
         The fitted parts.
-    conventions_, decision_, fingerprint_
-        How the training file was spelled, when to answer a rare class, and a sample of the
+    conventions_, objective_, fingerprint_
+        How the training file was spelled, what the answers are for, and a sample of the
         prepared rows' hashes. ``train`` sets these after fitting.
     """
 
@@ -69,7 +70,6 @@ class PreparedClassifier(PreparingClassifier):
 
     estimator_: TableClassifier
     conventions_: Conventions
-    decision_: Decision | None
 
     def __init__(
         self, estimator: Any, preparer: TablePreparer | None = None, *, n_jobs: int | None = None
@@ -82,7 +82,7 @@ class PreparedClassifier(PreparingClassifier):
         member, prepared = self._prepare(examples)
         self.estimator_ = member._fit_encoded(prepared)
 
-    def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
+    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         member, prepared = self._prepare(examples)
         if isinstance(member, CrossFittingClassifier):
             # Its own folds need one table. Refitting it in each would cost several times as much.
@@ -96,7 +96,7 @@ class PreparedClassifier(PreparingClassifier):
     def _prepare(self, examples: Examples) -> tuple[TableClassifier, Examples]:
         """Fit the preparer, and give the unfitted model with the rows that it is to learn from."""
         prepared, member = self._fit_preparer(examples), new_member(self.estimator)
-        self.conventions_, self.decision_ = Conventions(), None
+        self.conventions_ = Conventions()
         # A model that would prepare for itself must not undo what the user asked to keep.
         for name, value in member.get_params().items():
             if name.split("__")[-1] == "preparer" and value is None:
@@ -106,16 +106,14 @@ class PreparedClassifier(PreparingClassifier):
     def _proba(self, table: Table) -> Floats:
         return self.estimator_._proba_encoded(self.preparer_._transform(table))
 
-    def _decide(self, probabilities: Floats) -> Codes:
-        if self.decision_ is None or self.decision_.threshold is None:
-            return self.estimator_._decide(probabilities)
-        return answers_at(probabilities, self.decision_.positive, self.decision_.threshold)
+    def _default_objective(self) -> Objective:
+        return self.estimator_._objective
 
     def _describe(self) -> str:
-        parts = [self.preparer_.describe(), self.estimator_.describe()]
-        if self.decision_ is not None and self.decision_.threshold is not None:
-            label = self.target_.values[self.decision_.positive]
-            parts.append(
-                f"It answers {label!r} from a probability of {self.decision_.threshold:g}."
-            )
+        parts, objective = [self.preparer_.describe(), self.estimator_.describe()], self._objective
+        if objective.positive is not None and objective.threshold is not None:
+            label = self.target_.values[objective.positive]
+            parts.append(f"It answers {label!r} from a probability of {objective.threshold:g}.")
+        elif objective.matrix != self.estimator_._objective.matrix:
+            parts.append("It answers the class of least expected cost.")
         return "\n\n".join(part for part in parts if part)

@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.crossfit import deal_folds
+from secondguess.core.folds import inner_folds
 from secondguess.core.members import member_name, member_votes, new_member
 from secondguess.core.staged import StagedClassifier
 from secondguess.core.subsampling import draw_by_weight, takes_row_weights, unweighted
@@ -140,7 +140,10 @@ class AdaBoostClassifier(StagedClassifier):
             return np.zeros(len(examples), dtype=bool)
         n_folds = min(round(1 / self.validation_fraction), len(examples))
         is_only_row_of_class = np.bincount(examples.y)[examples.y] == 1
-        return (deal_folds(examples.y, n_folds, seed) == 0) & ~is_only_row_of_class
+        held = inner_folds(examples, n_folds, seed).holdout()
+        if examples.groups is None and examples.times is None:
+            return held & ~is_only_row_of_class
+        return held
 
     def _run(self, examples: Examples, seeds: list[int]) -> Iterator[_Round]:
         n_classes = int(np.count_nonzero(examples.class_totals))

@@ -5,11 +5,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from secondguess.core.class_weights import ClassWeight
-from secondguess.core.crossfit import deal_folds, fit_with_held_out
+from secondguess.core.crossfit import fit_with_held_out
+from secondguess.core.folds import inner_folds
 from secondguess.core.members import new_member, seeded
+from secondguess.core.objective import Objective
 from secondguess.ensembles.committee import MEMBERS, CommitteeClassifier
 from secondguess.learners.logistic import LogisticClassifier
-from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import CLASSIFIER, FLAG, NONE, Rule, whole
 from secondguess.runtime.parallel import Seed, in_threads, spawn_seeds
@@ -30,7 +32,7 @@ class StackingClassifier(CommitteeClassifier):
     final_estimator : classifier, optional
         By default, logistic regression.
     cv : int
-        How many stratified folds give the probabilities that the final classifier learns from.
+        How many folds give the probabilities that the final classifier learns from.
     passthrough : bool
         Whether the final classifier also sees the table's own columns.
     class_weight : dict, "balanced" or None
@@ -77,12 +79,14 @@ class StackingClassifier(CommitteeClassifier):
 
     def _fit(self, examples: Examples) -> None:
         fold_seed, final_seed, *seeds = spawn_seeds(self.random_state, 2 + len(self.estimators))
-        folds = deal_folds(examples.y, min(self.cv, len(examples)), fold_seed)
+        folds = inner_folds(examples, self.cv, fold_seed)
         fitted = [
             fit_with_held_out(seeded(model, seed), examples, folds, self.n_jobs)
             for (_, model), seed in zip(self._members(), seeds, strict=True)
         ]
         self._keep([member for member, _ in fitted])
+        examples = examples.take(folds.tested)
+        fitted = [(member, held_out[folds.tested]) for member, held_out in fitted]
         right = [member._decide(held_out) == examples.y for member, held_out in fitted]
         self.member_scores_ = np.average(right, axis=1, weights=examples.weights)
         table = self._second_table(examples.table, [held_out for _, held_out in fitted])
@@ -108,8 +112,8 @@ class StackingClassifier(CommitteeClassifier):
         opinions = in_threads(lambda x: x._proba_encoded(table), self.estimators_, self.n_jobs)
         return self.final_estimator_._proba_encoded(self._second_table(table, list(opinions)))
 
-    def _decide(self, probabilities: Floats) -> Codes:
-        return self.final_estimator_._decide(probabilities)
+    def _default_objective(self) -> Objective:
+        return self.final_estimator_._objective
 
     def _describe(self) -> str:
         scores = zip(self.names_, self.member_scores_, strict=True)

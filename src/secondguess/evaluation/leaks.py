@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secondguess.core.crossfit import deal_folds
+from secondguess.core.folds import deal_folds
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples

@@ -52,4 +52,4 @@ def encode_further(X: Any, schema: Schema, user: str) -> Table:
 def conform_examples(examples: Examples, schema: Schema, target: Column) -> Examples:
     """Recode to a Schema of the same columns, and to a target that has all their classes."""
     y = target.codes_of(examples.target.values)[examples.y]
-    return Examples(examples.table.conform(schema), target, y, examples.weights)
+    return examples.with_table(examples.table.conform(schema)).with_target(target, y)

@@ -7,8 +7,9 @@ from scipy import linalg
 from scipy.special import softmax
 
 from secondguess.core.crossfit import CrossFittingClassifier
+from secondguess.core.folds import Folds
 from secondguess.learners.coordinates import fit_coordinates
-from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.arrays import Floats
 from secondguess.table.design import fit_design
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
@@ -49,9 +50,9 @@ class Discriminant(CrossFittingClassifier):
         self.quadratic = quadratic
 
     def _fit(self, examples: Examples) -> None:
-        self._fit_folds(examples, np.zeros(len(examples), np.int32))
+        self._fit_folds(examples, Folds.none(len(examples)))
 
-    def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
+    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         self.coordinates_ = fit_coordinates(examples.table, examples.weights)
         table = self.coordinates_.standard(examples.table)
         self.design_ = fit_design(table, examples.weights, "none", max_values=MAX_VALUES)
@@ -60,10 +61,10 @@ class Discriminant(CrossFittingClassifier):
         shares /= examples.weights.mean()
         self.ellipsoids_ = _fit_ellipsoids(matrix, shares, self.quadratic)
         held_out = np.full(shares.shape, 1 / examples.n_classes)
-        for fold in np.unique(folds) if folds.any() else []:
-            held = folds == fold
-            ellipsoids = _fit_ellipsoids(matrix[~held], shares[~held], self.quadratic)
-            held_out[held] = ellipsoids.probabilities(matrix[held])
+        for train, test in folds:
+            if len(train):
+                ellipsoids = _fit_ellipsoids(matrix[train], shares[train], self.quadratic)
+                held_out[test] = ellipsoids.probabilities(matrix[test])
         return held_out
 
     def _describe(self) -> str:

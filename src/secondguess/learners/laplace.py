@@ -5,8 +5,9 @@ from scipy import linalg
 from scipy.special import softmax
 
 from secondguess.core.crossfit import CrossFittingClassifier
+from secondguess.core.folds import Folds
 from secondguess.learners.coordinates import fit_coordinates
-from secondguess.runtime.arrays import Codes, Floats, batch_slices
+from secondguess.runtime.arrays import Floats, batch_slices
 from secondguess.runtime.kernels import kernel
 from secondguess.runtime.parallel import Seed, random_generator
 from secondguess.table.examples import Examples
@@ -31,30 +32,32 @@ class LaplaceRidge(CrossFittingClassifier):
         self.random_state = random_state
 
     def _fit(self, examples: Examples) -> None:
-        self._fit_folds(examples, np.zeros(len(examples), np.int32))
+        self._fit_folds(examples, Folds.none(len(examples)))
 
-    def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
+    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         points = self._place_centres(examples)
         weights = examples.weights / examples.weights.mean()
         self.prior_ = examples.class_totals / examples.weights.sum()
         truths = np.eye(examples.n_classes)[examples.y]
 
-        # The normal equations are sums over rows, so a fold's are the total less its own part.
-        parts = [
-            self._sums(points[folds == fold], truths[folds == fold], weights[folds == fold])
-            for fold in range(folds.max() + 1)
-        ]
+        # The normal equations are sums over rows, so a fold's are the total less the rest.
+        parts = {}
+        for number in np.unique(folds.fold_of).tolist():
+            rows = folds.fold_of == number
+            parts[number] = self._sums(points[rows], truths[rows], weights[rows])
         penalty = self.ridge * self._similarities(self.centres_.T)
-        gram = sum((own_gram for own_gram, _ in parts), penalty)
-        moments = np.sum([own_moments for _, own_moments in parts], axis=0)
+        gram = sum((own_gram for own_gram, _ in parts.values()), penalty)
+        moments = np.sum([own_moments for _, own_moments in parts.values()], axis=0)
         self.coefficients_ = _solve(gram, moments, self.prior_)
 
         held_out = np.tile(self.prior_, (len(examples), 1))
-        for fold, (own_gram, own_moments) in enumerate(parts if folds.any() else []):
-            held = folds == fold
-            prior = np.average(truths[~held], axis=0, weights=weights[~held])
-            coefficients = _solve(gram - own_gram, moments - own_moments, prior)
-            held_out[held] = self._answer(points[held], coefficients, prior)
+        for number in reversed(folds.numbers() if len(parts) > 1 else []):
+            (train, test), (own_gram, own_moments) = folds.fold(number), parts[number]
+            rest = gram - own_gram, moments - own_moments
+            prior = np.average(truths[train], axis=0, weights=weights[train])
+            held_out[test] = self._answer(points[test], _solve(*rest, prior), prior)
+            if folds.forward:  # The earlier folds leave these rows out too.
+                gram, moments = rest
         return held_out
 
     def _proba(self, table: Table) -> Floats:

@@ -18,12 +18,18 @@ from secondguess.table.table import Table
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Labelled rows. ``y`` holds positions in ``target.values``, some of which may never occur."""
+    """Labelled rows. ``y`` holds positions in ``target.values``, some of which may never occur.
+
+    ``groups`` (codes, not all of which need occur) or ``times`` say how the rows may be split:
+    see ``core.folds.inner_folds``.
+    """
 
     table: Table
     target: Column
     y: Codes
     weights: Floats
+    groups: Codes | None = None
+    times: Floats | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "y", np.require(self.y, np.int32, ["C", "W"]))
@@ -43,7 +49,17 @@ class Examples:
         return np.bincount(self.y, self.weights, self.n_classes).astype(np.float64)
 
     def take(self, rows: Indices | Mask | slice) -> "Examples":
-        return Examples(self.table.take(rows), self.target, self.y[rows], self.weights[rows])
+        return Examples(
+            self.table.take(rows),
+            self.target,
+            self.y[rows],
+            self.weights[rows],
+            None if self.groups is None else self.groups[rows],
+            None if self.times is None else self.times[rows],
+        )
+
+    def with_target(self, target: Column, y: Codes | Indices) -> "Examples":
+        return replace(self, target=target, y=y.astype(np.int32))
 
     def with_table(self, table: Table) -> "Examples":
         return replace(self, table=table)

@@ -8,7 +8,8 @@ from sklearn.tree import DecisionTreeClassifier
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.core.crossfit import deal_folds, fit_with_held_out
+from secondguess.core.crossfit import fit_with_held_out
+from secondguess.core.folds import inner_folds
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 
@@ -78,7 +79,7 @@ def test_in_sample_ranks_are_never_passed_off_as_held_out():
     X, y, _ = planted(300, 0)
     examples = label_table(encode(X), np.random.default_rng(0).permutation(y))
     model = sg.AssorterRectifierClassifier(sg.KNNClassifier(n_neighbors=1), **PAPER)
-    _, held_out = fit_with_held_out(model, examples, deal_folds(examples.y, 5, 0))
+    _, held_out = fit_with_held_out(model, examples, inner_folds(examples, 5, 0))
     assert (held_out.argmax(axis=1) == examples.y).mean() < 0.65
 
 

@@ -6,12 +6,13 @@ import numpy as np
 
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.crossfit import fit_with_held_out
+from secondguess.core.folds import Folds
 from secondguess.core.metrics import Predictions, accuracy, log_loss
 from secondguess.core.prepared import PreparingClassifier
 from secondguess.ensembles.auto.pool import Pool
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.runtime import options
-from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import Seed, spawn_seeds
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
@@ -78,7 +79,7 @@ class AutoClassifier(PreparingClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
+    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         prepared = self._fit_preparer(examples)
         (seed,) = spawn_seeds(self.random_state, 1)
         seconds = None if self.time_limit is None else _POOL_SHARE * self.time_limit
@@ -87,6 +88,7 @@ class AutoClassifier(PreparingClassifier):
         self.ensemble_, held_out = fit_with_held_out(ensemble, prepared, folds)
 
         predictions = Predictions(examples.y, self._decide(held_out), held_out, examples.weights)
+        predictions, examples = predictions.take(folds.tested), examples.take(folds.tested)
         self.expected_accuracy_ = accuracy(predictions)
         self.expected_log_loss_ = log_loss(predictions)
         self.majority_share_ = float(np.max(examples.class_totals) / examples.weights.sum())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, optimize
 
-from secondguess.runtime.arrays import Codes, Floats, Mask
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 
 # How firmly the weights are drawn towards equal. The penalty does not grow with the rows, so it
 # matters only on small tables.
@@ -23,7 +23,7 @@ class Labels:
     y: Codes
     weights: Floats
 
-    def take(self, rows: Mask) -> "Labels":
+    def take(self, rows: Indices | Mask) -> "Labels":
         return Labels(self.y[rows], self.weights[rows])
 
 

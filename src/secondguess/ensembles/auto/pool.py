@@ -6,10 +6,11 @@ from itertools import compress
 import numpy as np
 
 from secondguess.core.crossfit import CrossFittingClassifier
+from secondguess.core.folds import Folds
 from secondguess.ensembles.auto.candidates import choose_candidates
 from secondguess.ensembles.auto.mixture import fit_mixture
 from secondguess.ensembles.auto.selection import Member, Selection
-from secondguess.runtime.arrays import Codes, Floats, batch_slices
+from secondguess.runtime.arrays import Floats, batch_slices
 from secondguess.runtime.deadline import Deadline
 from secondguess.runtime.parallel import Seed, spawn_seeds
 from secondguess.table.examples import Examples
@@ -36,7 +37,7 @@ class Pool(CrossFittingClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
+    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         self.present_ = np.unique(examples.y)
         self.members_, self.left_out_ = [], {}
         if len(self.present_) == 1:
@@ -55,12 +56,11 @@ class Pool(CrossFittingClassifier):
         useless = {member.name: "no gain" for member in compress(selection.members, ~kept)}
         self.left_out_ = useless | selection.left_out
 
-        # The mixture is learned too, so each fold is scored with that of the other folds.
-        held_out = np.empty(of_members.shape[1:])
-        for fold in np.unique(folds):
-            held = folds == fold
-            mixture = fit_mixture(of_members[:, ~held], labels.take(~held))
-            held_out[held] = mixture.apply(of_members[:, held])
+        # The mixture is learned too, so each fold is scored with that of its training rows.
+        held_out = np.zeros(of_members.shape[1:])
+        for train, test in folds:
+            mixture = fit_mixture(of_members[:, train], labels.take(train))
+            held_out[test] = mixture.apply(of_members[:, test])
         return self._declared(held_out)
 
     def _proba(self, table: Table) -> Floats:
@@ -75,7 +75,7 @@ class Pool(CrossFittingClassifier):
         """Without the classes that are only declared, which would cost every member time."""
         values = tuple(examples.target.values[code] for code in self.present_)
         target, y = replace(examples.target, values=values), self.present_.searchsorted(examples.y)
-        return Examples(examples.table, target, y.astype(np.int32), examples.weights)
+        return examples.with_target(target, y)
 
     def _declared(self, of_present: Floats) -> Floats:
         probabilities = np.zeros((len(of_present), len(self.target_.values)))

@@ -6,11 +6,12 @@ import numpy as np
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import CrossFittingClassifier, cross_fit, fit_with_held_out
+from secondguess.core.folds import Folds
 from secondguess.core.members import new_member
 from secondguess.ensembles.auto.candidates import Candidate
 from secondguess.ensembles.auto.mixture import Labels, Temperature, fit_temperature, fit_weights
 from secondguess.learners.boosted_trees.classifier import BoostedTrees
-from secondguess.runtime.arrays import Codes, Floats, Mask
+from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.deadline import Deadline
 from secondguess.table.examples import Examples
 
@@ -37,7 +38,7 @@ class Selection:
     """Gathers ``members``, their calibrated ``held_out`` probabilities, and those ``left_out``."""
 
     def __init__(
-        self, examples: Examples, folds: Codes, deadline: Deadline, n_jobs: int | None
+        self, examples: Examples, folds: Folds, deadline: Deadline, n_jobs: int | None
     ) -> None:
         self._examples, self._folds, self._deadline, self._n_jobs = (
             examples,
@@ -66,13 +67,14 @@ class Selection:
             return
 
         # The first fold goes ahead alone only where it may save the others.
-        first = self._folds == 0 if candidate.is_costly and self.members else self._folds >= 0
+        tested = self._folds.tested
+        first = self._folds.holdout() if candidate.is_costly and self.members else tested
         probabilities = self._cross_fit(model, first)
-        if not first.all():
+        if (rest := tested & ~first).any():
             if self._weight(candidate, probabilities, first) < _PROMISING_WEIGHT:
                 self.left_out[candidate.name] = "no gain"
                 return
-            probabilities += self._cross_fit(model, ~first)
+            probabilities += self._cross_fit(model, rest)
         if not isinstance(model, BoostedTrees):
             model = new_member(candidate.final or candidate.model, seed)._fit_encoded(examples)
         self._add_member(candidate, model, probabilities)
@@ -88,7 +90,8 @@ class Selection:
     ) -> None:
         examples = self._examples
         temperature = fit_temperature(probabilities, self.labels, candidate.floor)
-        accuracy = np.average(probabilities.argmax(axis=1) == examples.y, weights=examples.weights)
+        right = probabilities.argmax(axis=1) == examples.y
+        accuracy = np.average(right, weights=examples.weights * self._folds.tested)
         self.members.append(Member(candidate.name, fitted, temperature, float(accuracy)))
         self.held_out.append(temperature.apply(probabilities))
 
@@ -105,9 +108,10 @@ class Selection:
         return self._deadline.left > (before - self._deadline.left) * _TIMING_STRIDE * _FITS
 
 
-def _scoring_labels(examples: Examples, folds: Codes) -> Labels:
-    """A row whose class no other fold has is wrong for every member, so it gets no weight."""
-    occurs = np.zeros((examples.n_classes, folds.max() + 1), bool)
-    occurs[examples.y, folds] = True
-    is_learnable = (occurs.sum(axis=1) > 1)[examples.y]
+def _scoring_labels(examples: Examples, folds: Folds) -> Labels:
+    """No weight for a row that is not tested, or whose class its fold had no rows to learn."""
+    is_learnable = np.zeros(len(examples), bool)
+    for train, test in folds:
+        seen = np.bincount(examples.y[train], minlength=examples.n_classes) > 0
+        is_learnable[test] = seen[examples.y[test]]
     return Labels(examples.y, examples.weights / examples.weights.mean() * is_learnable)

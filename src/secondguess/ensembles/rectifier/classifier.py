@@ -9,6 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import DEFAULT_FOLDS, CrossFittingClassifier, fit_with_held_out
+from secondguess.core.folds import Folds
 from secondguess.core.members import member_name, new_member, seeded
 from secondguess.ensembles.rectifier.account import Account, add_rules
 from secondguess.ensembles.rectifier.guard import beats_guessing, best_blend, mix, tally
@@ -16,7 +17,7 @@ from secondguess.ensembles.rectifier.rank_labels import Append, append_columns, 
 from secondguess.learners.bayes.aode import AODEClassifier
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.runtime import options
-from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import Seed
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
@@ -133,11 +134,20 @@ class AssorterRectifierClassifier(CrossFittingClassifier):
     def _holds_out(self) -> bool:
         return self.cv is not None
 
-    def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
+    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         assorter = AODEClassifier() if self.assorter is None else self.assorter
         self.assorter_, assorted = self._fit_part(assorter, examples, folds, self.cv is not None)
         self.seen_classes_ = self.seen_classes_ | self.assorter_.seen_classes_
+        if not folds.forward or self.cv is None or isinstance(assorter, FrozenEstimator):
+            return self._fit_rectifier(examples, folds, assorted)
+        # The earliest rows have no out-of-fold ranks to learn from.
+        rows, corrected = folds.tested, assorted.copy()
+        later = examples.take(rows)
+        corrected[rows] = self._fit_rectifier(later, folds.second_stage(), assorted[rows])
+        return corrected
 
+    def _fit_rectifier(self, examples: Examples, folds: Folds, assorted: Floats) -> Floats:
+        """Gives the final probabilities, which are the assorter's where no fold tests a row."""
         order = rank_order(assorted)
         table = append_columns(examples.table, assorted, examples.target, self.append)
         ranked, self.labels_ = relabel(examples.with_table(table), order, self.labels == "refined")
@@ -145,6 +155,8 @@ class AssorterRectifierClassifier(CrossFittingClassifier):
         needs_evidence = self.cv is not None or self.guard or self.blend == "auto"
         rectifier, of_labels = self._fit_part(model, ranked, folds, needs_evidence)
         rectified = self.labels_.to_classes(of_labels, order)
+        if needs_evidence:
+            rectified[~folds.tested] = assorted[~folds.tested]
 
         share = best_blend(examples, assorted, rectified) if self.blend == "auto" else self.blend
         blended = mix(assorted, rectified, share)
@@ -160,7 +172,7 @@ class AssorterRectifierClassifier(CrossFittingClassifier):
         return blended
 
     def _fit_part(
-        self, model: Any, examples: Examples, folds: Codes, out_of_fold: bool
+        self, model: Any, examples: Examples, folds: Folds, out_of_fold: bool
     ) -> tuple[TableClassifier, Floats]:
         model = seeded(model, self.random_state)
         if out_of_fold and not isinstance(model, FrozenEstimator):

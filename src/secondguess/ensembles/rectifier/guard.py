@@ -37,6 +37,8 @@ def tally(examples: Examples, before: Floats, after: Floats, among: Mask | None 
     old, new = before[rows].argmax(axis=1), after[rows].argmax(axis=1)
     change = (new == y).astype(np.float64) - (old == y)
     weighted = change * weights / weights.sum()
+    if examples.groups is not None:  # A group's rows are right or wrong together.
+        weighted = np.bincount(examples.groups[rows], weighted)
     return Tally(
         rows=len(y),
         overruled=int((old != new).sum()),

@@ -26,7 +26,7 @@ def true_ranks(order: Indices, y: Codes) -> Codes:
 def rank_examples(examples: Examples, order: Indices) -> Examples:
     """The same rows, with the true class's rank as their class. Every rank is declared."""
     target = Column("rank", "nominal", tuple(range(1, examples.n_classes + 1)))
-    return Examples(examples.table, target, true_ranks(order, examples.y), examples.weights)
+    return examples.with_target(target, true_ranks(order, examples.y))
 
 
 def append_columns(table: Table, probabilities: Floats, target: Column, append: Append) -> Table:
@@ -89,5 +89,5 @@ def relabel(examples: Examples, order: Indices, refined: bool) -> tuple[Examples
         for rank, code in distinct
     )
     target = Column("rank", "nominal", names)
-    relabelled = Examples(examples.table, target, y.ravel().astype(np.int32), examples.weights)
+    relabelled = examples.with_target(target, y.ravel())
     return relabelled, RankLabels(distinct[:, 0].copy(), distinct[:, 1].copy())

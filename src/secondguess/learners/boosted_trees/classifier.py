@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from secondguess.core.crossfit import CrossFittingClassifier, deal_folds
+from secondguess.core.crossfit import CrossFittingClassifier
+from secondguess.core.folds import Fold, Folds, inner_folds
 from secondguess.learners.boosted_trees.crossings import Crossing, axis_of, find_crossings
 from secondguess.learners.boosted_trees.fold_booster import FoldBooster
 from secondguess.learners.boosted_trees.target_encoding import encoded_classes
-from secondguess.runtime.arrays import Codes, Floats, Mask
+from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.deadline import Deadline
 from secondguess.runtime.parallel import Seed, in_threads, random_generator, spawn_seeds
 from secondguess.table.examples import Examples
@@ -29,7 +30,10 @@ _PILOT_ROUNDS = 60
 
 
 class BoostedTrees(CrossFittingClassifier):
-    """The folds that give the held-out probabilities also choose the rounds, and are the model."""
+    """The folds that give the held-out probabilities also choose the rounds, and are the model.
+
+    Folds in time order all lack the latest rows, so the model is then one more fit, on all rows.
+    """
 
     def __init__(
         self,
@@ -52,10 +56,10 @@ class BoostedTrees(CrossFittingClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
-        return self._fit_first(examples, folds, among=np.ones(len(folds), bool))
+    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
+        return self._fit_first(examples, folds, among=folds.tested)
 
-    def _fit_first(self, examples: Examples, folds: Codes, among: Mask) -> Floats:
+    def _fit_first(self, examples: Examples, folds: Folds, among: Mask) -> Floats:
         """Fit the folds of these rows for as long as that helps. Other rows get zeros."""
         deadline = Deadline(self.time_limit and self.time_limit * among.mean())
         self._remember_examples(examples)
@@ -72,13 +76,24 @@ class BoostedTrees(CrossFittingClassifier):
             if rounds >= 1.15 * self.n_rounds_ + _ROUNDS_AT_ONCE or not deadline.left:
                 break
         self.models_ = [run.model(self.n_rounds_) for run in runs]
+        if folds.forward:
+            self._refit(examples)
         return held_out
 
-    def _fit_rest(self, examples: Examples, folds: Codes, among: Mask) -> Floats:
+    def _refit(self, examples: Examples) -> None:
+        keys = [crossing.keys(examples.table) for crossing in self.crossings_]
+        rows, (seed,) = np.arange(len(examples)), spawn_seeds(self.random_state, 1)
+        # A booster needs a row to report on. Nobody reads it.
+        run = FoldBooster(examples, keys, self._settings(examples), Fold(rows, rows[:1]), seed)
+        run.advance(self.n_rounds_)
+        self.models_ = [run.model(self.n_rounds_)]
+
+    def _fit_rest(self, examples: Examples, folds: Folds, among: Mask) -> Floats:
         """Add the folds of these rows, with as many rounds as the first had."""
         runs = self._start(examples, folds, among, self.crossings_, self._settings(examples))
         held_out = self._advance(runs, examples, self.n_rounds_)
-        self.models_ += [run.model(self.n_rounds_) for run in runs]
+        if not folds.forward:
+            self.models_ += [run.model(self.n_rounds_) for run in runs]
         return held_out
 
     def _proba(self, table: Table) -> Floats:
@@ -118,28 +133,34 @@ class BoostedTrees(CrossFittingClassifier):
 
         sample = examples.take(random_generator(self.random_state).permutation(len(table))[:most])
         settings = self._settings(sample) | {"learning_rate": 0.15, "num_leaves": 31}
-        halves = deal_folds(sample.y, 2, 0)
-        pilots = self._start(sample, halves, halves >= 0, crossings, settings)
+        halves = inner_folds(sample, 2, 0)
+        pilots = self._start(sample, halves, halves.tested, crossings, settings)
         expected = self._advance(pilots, sample, _PILOT_ROUNDS)[:, classes]
         residuals = (sample.y[:, None] == classes) - expected
         gains = sum(run.booster.feature_importance("gain")[: len(n_values)] for run in pilots)
         # What trees find of a column of many values understates it.
         promising = np.argsort(-gains * (1 + n_values), kind="stable")[:_MAX_CROSSED_COLUMNS]
         axes = [axis_of(sample.table, int(column)) for column in promising]
-        return crossings + find_crossings(sample.table, axes, residuals, room - len(crossings))
+        rows = halves.tested
+        if sample.groups is not None:
+            # A group's rows share their residuals, which would pass for the effect of a cell.
+            rows = np.zeros(len(sample), bool)
+            rows[np.unique(sample.groups, return_index=True)[1]] = True
+        room -= len(crossings)
+        return crossings + find_crossings(sample.table.take(rows), axes, residuals[rows], room)
 
     def _start(
         self,
         examples: Examples,
-        folds: Codes,
+        folds: Folds,
         among: Mask,
         crossings: list[Crossing],
         settings: dict[str, Any],
     ) -> list[FoldBooster]:
         keys = [crossing.keys(examples.table) for crossing in crossings]
         start = partial(FoldBooster, examples, keys, settings)
-        seeds = spawn_seeds(self.random_state, folds.max() + 1)
-        jobs = [(folds == fold, seeds[fold]) for fold in np.unique(folds[among])]
+        seeds = spawn_seeds(self.random_state, len(folds))
+        jobs = [(folds.fold(number), seeds[number]) for number in folds.numbers(among)]
         return list(in_threads(lambda job: start(*job), jobs, self.n_jobs))
 
     def _advance(self, runs: list[FoldBooster], examples: Examples, rounds: int) -> Floats:

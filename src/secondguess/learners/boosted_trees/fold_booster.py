@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from secondguess.core.folds import Fold
 from secondguess.learners.boosted_trees.target_encoding import (
     TargetEncoding,
     encoded_classes,
-    fit_target_encoding,
+    fit_target_encodings,
 )
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays, read_trees
-from secondguess.runtime.arrays import Floats, Indices, Mask
+from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
@@ -32,23 +33,23 @@ class FoldModel:
 
 
 class FoldBooster:
-    """Boosting on all rows but the ``held`` ones."""
+    """Boosting on a fold's training rows, which reports on its ``held`` ones."""
 
     def __init__(
         self,
         examples: Examples,
         keys: list[Indices],
         settings: dict[str, Any],
-        held: Mask,
+        fold: Fold,
         seed: int,
     ) -> None:
         # Only here, so that small tables and saved models never wait for it to load.
         import lightgbm
 
-        self.held = held
-        training, rng = examples.take(~held), np.random.default_rng(seed)
+        self.held = held = fold.test
+        training, rng = examples.take(fold.train), np.random.default_rng(seed)
         classes = encoded_classes(examples)
-        fitted = [fit_target_encoding(each[~held], training, classes, rng) for each in keys]
+        fitted = fit_target_encodings([each[fold.train] for each in keys], training, classes, rng)
         self.encodings = tuple(encoding for encoding, _ in fitted)
         matrix = np.hstack([training.table.cells, *(columns for _, columns in fitted)])
         settings = settings | _OF_THIS_THREAD | {"seed": seed >> 1}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from secondguess.core.folds import Folds, inner_folds
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.examples import Examples
 
@@ -31,8 +32,20 @@ def encoded_classes(examples: Examples) -> Indices:
     return np.argsort(-examples.class_totals, kind="stable")[1 : _MAX_CLASSES + 1]
 
 
+def fit_target_encodings(
+    keys: list[Indices], examples: Examples, classes: Indices, rng: np.random.Generator
+) -> list[tuple[TargetEncoding, Floats]]:
+    """``fit_target_encoding`` for each crossing's keys."""
+    if keys and (examples.groups is not None or examples.times is not None):
+        folds = inner_folds(examples, _FOLDS, int(rng.integers(2**31)))
+        return [fit_target_encoding(each, examples, classes, folds) for each in keys]
+    # Independent rows need no more than a random draw, and each crossing gets its own.
+    drawn = (Folds(rng.integers(_FOLDS, size=len(examples)).astype(np.int32)) for _ in keys)
+    return [fit_target_encoding(each, examples, classes, next(drawn)) for each in keys]
+
+
 def fit_target_encoding(
-    keys: Indices, examples: Examples, classes: Indices, rng: np.random.Generator
+    keys: Indices, examples: Examples, classes: Indices, folds: Folds
 ) -> tuple[TargetEncoding, Floats]:
     """The encoding, and each row's out-of-fold statistics, which leave out its own label."""
     weights = examples.weights / examples.weights.mean()
@@ -44,11 +57,12 @@ def fit_target_encoding(
     def sums(rows: Indices | slice) -> Floats:
         return np.column_stack([np.bincount(places[rows], x, len(distinct)) for x in terms[rows].T])
 
-    total, held_out = sums(slice(None)), np.empty_like(terms)
-    folds = rng.integers(_FOLDS, size=len(keys))
-    for fold in range(_FOLDS):
-        rows = np.flatnonzero(folds == fold)
-        held_out[rows] = _statistics((total - sums(rows))[places[rows]])
+    total, held_out = sums(slice(None)), np.zeros_like(terms)
+    for train, test in folds:
+        known = sums(train) if folds.forward else total - sums(test)
+        held_out[test] = _statistics(known[places[test]])
+        if folds.forward:  # Or a cell's size would only tell how late the row is.
+            held_out[test, 0] *= (1 - 1 / _FOLDS) * len(keys) / len(train)
     # On the scale of the training rows' statistics, which each lack one fold.
     statistics = _statistics(total * (1 - 1 / _FOLDS))
     return TargetEncoding(distinct, np.pad(statistics, [(0, 1), (0, 0)])), held_out

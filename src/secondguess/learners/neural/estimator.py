@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import softmax
 
+from secondguess.core.folds import Folds
 from secondguess.learners.neural.layers import Layer, Network, count_parameters
 from secondguess.learners.neural.optimizers import SCHEDULES, Optimizer
 from secondguess.learners.neural.training import History, Inputs, Plan, TrainingRun, outputs_of
-from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import OptionError, counted
 from secondguess.runtime.options import FLAG, Rule, number, one_of, whole
 from secondguess.table.estimator import TableEstimator
@@ -78,7 +79,7 @@ class NetworkEstimator(TableEstimator):
         return min(round(1 / self.validation_fraction), n_rows)
 
     def _new_runs(
-        self, automatic_count: int, n_rows: int, folds: Codes | None, random: np.random.Generator
+        self, automatic_count: int, n_rows: int, folds: Folds | None, random: np.random.Generator
     ) -> list[TrainingRun]:
         """New networks. Each holds out the next of the folds, if there are any."""
         n_networks = chosen(self.n_networks, automatic_count)
@@ -92,9 +93,7 @@ class NetworkEstimator(TableEstimator):
         runs = []
         for position in range(n_networks):
             network = Network(self._layers()).initialized(random)
-            held = (
-                np.zeros(n_rows, bool) if folds is None else folds == position % (folds.max() + 1)
-            )
+            held = np.zeros(n_rows, bool) if folds is None else folds.holdout(position)
             optimizer = Optimizer.start(self.solver, network)
             runs.append(
                 TrainingRun(network, optimizer, np.flatnonzero(~held), np.flatnonzero(held))

@@ -37,7 +37,7 @@ def with_all_classes(examples: Examples, classes: Any, known: Column | None) -> 
             f"y holds {listing(new)}, but the model's classes are {listing(target.values)}. "
             "List every class in classes= on the first call to partial_fit."
         )
-    return Examples(examples.table, target, y, examples.weights)
+    return examples.with_target(target, y)
 
 
 def with_new_inputs(

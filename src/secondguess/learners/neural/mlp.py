@@ -9,7 +9,7 @@ import numpy as np
 
 from secondguess.core.class_weights import ClassWeight, weighted_rows
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.crossfit import deal_folds
+from secondguess.core.folds import inner_folds
 from secondguess.learners.descriptions import shortened
 from secondguess.learners.neural.activations import ACTIVATIONS
 from secondguess.learners.neural.coding import InputCoding, fit_coding, widened
@@ -163,7 +163,7 @@ class MLPClassifier(TableClassifier, NetworkEstimator):
         random, n_rows = random_generator(self.random_state), len(examples)
         weights = relative(examples.weights)
         self._choose_architecture(examples)
-        folds = deal_folds(examples.y, self._n_folds(n_rows), self.random_state)
+        folds = inner_folds(examples, self._n_folds(n_rows), self.random_state)
         runs = self._new_runs(min(max(20_000 // n_rows, 1), 5), n_rows, folds, random)
         batch_size = self._batch_size(usual_batch_size(n_rows))
         fewest, most = (epochs_for(steps, n_rows, batch_size) for steps in (MIN_STEPS, MAX_STEPS))

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.core.crossfit import deal_folds
+from secondguess.core.folds import Folds, deal_folds
 from secondguess.learners.neural.estimator import relative
 from secondguess.learners.neural.losses import CrossEntropy, SquaredError
 from secondguess.learners.neural.public_fit import public_fit
@@ -64,7 +64,7 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         codes = self.target_.codes_of(target.values)[codes]
         loss = CrossEntropy(codes, relative(weights[weights > 0]))
         folds = deal_folds(codes, self._n_folds(len(codes)), self.random_state)
-        self._learn(sequences, loss, len(seen), folds)
+        self._learn(sequences, loss, len(seen), Folds(folds))
         return self
 
     @property
@@ -242,7 +242,7 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
     ) -> None:
         self.scaling_ = fit_scaling(targets, weights, "standard")
         loss = SquaredError(self.scaling_.apply(targets), relative(weights))
-        self._learn(sequences, loss, targets.shape[1], folds)
+        self._learn(sequences, loss, targets.shape[1], Folds(folds))
 
     def _predicted(self, sequences: Sequences) -> Floats:
         with single_threaded_blas():

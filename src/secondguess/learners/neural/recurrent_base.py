@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from secondguess.core.folds import Folds
 from secondguess.learners.neural.cells import GRU, Elman, Jordan
 from secondguess.learners.neural.coding import MAX_VALUES
 from secondguess.learners.neural.estimator import NetworkEstimator, epochs_for, usual_batch_size
@@ -14,7 +15,7 @@ from secondguess.learners.neural.layers import Dense, Layer
 from secondguess.learners.neural.losses import Loss
 from secondguess.learners.neural.sequences import Sequences, end_to_end, stack_steps
 from secondguess.learners.neural.training import train
-from secondguess.runtime.arrays import Codes, Floats, Indices
+from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.errors import DataError, counted, listing
 from secondguess.runtime.options import NONE, Rule, number, one_of, whole
 from secondguess.runtime.parallel import Seed, random_generator
@@ -110,7 +111,7 @@ class RecurrentEstimator(NetworkEstimator):
         steps, lengths = stack_steps(X)
         return end_to_end(self.design_, self._encode(steps).conform(self.schema_), lengths)
 
-    def _learn(self, sequences: Sequences, loss: Loss, n_outputs: int, folds: Codes) -> None:
+    def _learn(self, sequences: Sequences, loss: Loss, n_outputs: int, folds: Folds) -> None:
         random, n_rows = random_generator(self.random_state), len(sequences)
         self.cell_, self.hidden_size_ = self.cell, int(self.hidden_size)
         self.n_outputs_ = n_outputs

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import optimize
 from scipy.special import log_softmax, softmax
 
+from secondguess.core.folds import Folds
 from secondguess.learners.svm.machines import Machines, Solver
 from secondguess.runtime.arrays import Codes, Floats, Indices
 
@@ -55,14 +56,16 @@ def vote_shares(machines: Machines, rows: Floats, n_declared: int) -> Floats:
     return votes / votes.sum(axis=1, keepdims=True)
 
 
-def calibrate(solver: Solver, present: Codes, weights: Floats, folds: Codes) -> Calibration:
+def calibrate(solver: Solver, present: Codes, weights: Floats, folds: Folds) -> Calibration:
     """Learn from the scores of rows that the machines did not see."""
-    scores = np.full((len(folds), len(present)), np.nan)
+    scores = np.full((len(weights), len(present)), np.nan)
     y = np.searchsorted(present, solver.y)
-    for fold in np.unique(folds):
-        if (folds == fold).all() or np.count_nonzero(folds < fold) >= _ENOUGH_ROWS:
+    n_scored = 0
+    # In time, the latest folds are the most like the final machines.
+    for train, held in list(folds)[:: -1 if folds.forward else 1]:
+        if not len(train) or n_scored >= _ENOUGH_ROWS:
             break
-        machines, held = solver.fit(np.flatnonzero(folds != fold)), np.flatnonzero(folds == fold)
+        machines, n_scored = solver.fit(train), n_scored + len(held)
         places = np.searchsorted(present, machines.present)
         for batch in machines.batches(len(held)):
             rows = held[batch]

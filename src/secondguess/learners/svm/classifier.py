@@ -6,7 +6,7 @@ import numpy as np
 
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.crossfit import deal_folds
+from secondguess.core.folds import inner_folds
 from secondguess.learners.descriptions import shortened, strongest_terms
 from secondguess.learners.svm.calibration import (
     USUAL_SLOPE,
@@ -119,7 +119,7 @@ class SVMClassifier(TableClassifier):
         present = self.machines_.present
         self.calibration_ = Calibration(USUAL_SLOPE, np.zeros(len(present)))
         if self.probabilities == "calibrated":
-            folds = deal_folds(examples.y, _CALIBRATION_FOLDS, self.random_state)
+            folds = inner_folds(examples, _CALIBRATION_FOLDS, self.random_state)
             self.calibration_ = calibrate(solver, present, weights, folds)
 
     def _kernel(self, matrix: Floats, weights: Floats) -> Kernel:

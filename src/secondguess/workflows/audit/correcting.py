@@ -3,10 +3,11 @@
 from typing import Any
 
 from secondguess.core.crossfit import CrossFittingClassifier
+from secondguess.core.folds import Folds
 from secondguess.ensembles.rectifier.assorters import AsAnswered
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.learners.trees.c45 import C45Classifier
-from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.arrays import Floats
 from secondguess.table.examples import Examples
 from secondguess.workflows.audit.subject import Subject
 
@@ -43,6 +44,6 @@ class _Remembered(CrossFittingClassifier):
     def __init__(self, probabilities: Floats) -> None:
         self.probabilities = probabilities
 
-    def _fit_folds(self, examples: Examples, folds: Codes) -> Floats:
+    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         self.seen_classes_ |= self.probabilities.any(axis=0)
         return self.probabilities

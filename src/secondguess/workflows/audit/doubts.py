@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from secondguess.core.crossfit import deal_folds
+from secondguess.core.folds import deal_folds
 from secondguess.learners.forest.classifier import RandomForestClassifier
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.parallel import random_generator

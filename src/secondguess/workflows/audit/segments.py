@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 from scipy import stats
 
-from secondguess.core.crossfit import deal_folds
+from secondguess.core.folds import deal_folds
 from secondguess.evaluation.intervals import wilson
 from secondguess.evaluation.significance import SIGNIFICANCE_LEVEL, holm
 from secondguess.runtime.arrays import Mask

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from secondguess.core.crossfit import deal_folds
+from secondguess.core.folds import deal_folds
 from secondguess.core.metrics import Metric, Predictions
 from secondguess.evaluation.failures import Failure
 from secondguess.evaluation.problem import Problem

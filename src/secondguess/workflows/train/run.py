@@ -3,11 +3,12 @@
 from dataclasses import replace
 from typing import Any, Unpack
 
-from secondguess.core.crossfit import deal_folds, fit_with_held_out
-from secondguess.core.decision import Decision
+from secondguess.core.crossfit import fit_with_held_out
+from secondguess.core.deciding import out_of_fold_answers
+from secondguess.core.folds import Folds, inner_folds
 from secondguess.core.metrics import Predictions
+from secondguess.core.objective import Objective, objective_of
 from secondguess.core.prepared import PreparedClassifier
-from secondguess.core.targets import positive_class
 from secondguess.evaluation.leaks import find_leaks
 from secondguess.evaluation.models import as_model, display_name, tell_preparation
 from secondguess.io.datasets import Input, Names, ReadOptions
@@ -23,7 +24,6 @@ from secondguess.workflows.options import (
 )
 from secondguess.workflows.train.result import Training
 from secondguess.workflows.train.rows import TrainingRows
-from secondguess.workflows.train.thresholds import Aim, choose_threshold
 
 FOLDS = 5
 
@@ -37,7 +37,7 @@ def train(
     drop: Names = None,
     positive: Any = None,
     threshold: float | str | None = None,
-    costs: tuple[float, float] | str | None = None,
+    costs: Any = None,
     sample: int | None = None,
     sample_weight: Any = None,
     as_is: Names = None,
@@ -64,10 +64,12 @@ def train(
         The class that precision, recall, F1, AUC and a threshold are about. By default, the
         rarer of two.
     threshold : float or str, optional
-        Answer the positive class from this probability, or from the one that is best out of fold
-        for "f1", "balanced_accuracy", "accuracy" or "kappa".
-    costs : (float, float), optional
-        The costs of a miss and of a false alarm, which choose the threshold.
+        Answer the positive class from this probability; from the one that is best out of fold for
+        "f1", "balanced_accuracy", "accuracy", "kappa" or "mcc"; or from the one that meets an
+        aim, such as "precision=0.8", "recall=0.9" or "top=5%".
+    costs : (float, float), dict, frame, array or path, optional
+        The costs of a miss and of a false alarm, which choose the threshold. Or a matrix, with a
+        row for each true class and a column for each answer, as in ``{"bad": {"good": 5}}``.
     sample : int, optional
         Learn from this many rows, drawn at random.
     sample_weight : array, optional
@@ -90,13 +92,13 @@ def train(
             raise OptionError(
                 f"--output is for the model, not a table. Try model.sg, not {output}."
             )
-    estimator, aim = as_model(model, random_state, n_jobs), Aim.parse(positive, threshold, costs)
+    estimator = as_model(model, random_state, n_jobs)
+    Objective.check_options(threshold, costs)
     preparer = make_preparer(y, drop, as_is, text, prepare)
     rows = TrainingRows(Input(X, y, reading, drop, sample_weight), estimator, sample)
     examples = rows.examples
-    code = positive_class(examples, positive)
-    if code is None and aim != Aim():
-        raise OptionError("With over two classes, a threshold needs its class. Give --positive.")
+    options = (examples.target, examples.class_totals, positive, threshold, costs)
+    Objective().with_options(*options)  # A wrong class is better named before the fit.
     preparer = preparer or TablePreparer(keep=examples.table.schema.names)
     tell_preparation(preparer, examples)
     leaks = find_leaks(examples)
@@ -104,20 +106,24 @@ def train(
         notice(f"Warning: {leak}")
 
     n_folds = getattr(estimator, "cv", None)
-    folds = deal_folds(examples.y, n_folds if isinstance(n_folds, int) else FOLDS, random_state)
+    folds = inner_folds(examples, n_folds if isinstance(n_folds, int) else FOLDS, random_state)
     with using(scheduler), waiting("Fitting"):
         prepared = PreparedClassifier(estimator, preparer, n_jobs=n_jobs)
         fitted, probabilities = fit_with_held_out(prepared, examples, folds)
         assert isinstance(fitted, PreparedClassifier)
-        answers = fitted._remember_rows(examples)._decide(probabilities)
-        remarks = rows.complete(fitted)
-    held_out, metric = Predictions(examples.y, answers, probabilities, examples.weights, code), None
-    if code is not None:
-        metric = aim.metric(code)
-        chosen, answers = choose_threshold(held_out, code, metric or aim.threshold, folds)
-        fitted.decision_ = Decision(code, chosen, aim.costs)
+        remarks = rows.complete(fitted._remember_rows(examples))
+    objective = fitted.objective_ = objective_of(fitted).with_options(*options)
+    answers, is_reached = fitted._decide(probabilities), True
+    held_out = Predictions(examples.y, answers, probabilities, examples.weights, objective.positive)
+    held_out = held_out.take(folds.tested)
+    if objective.needs_threshold:
+        chosen, is_reached = objective.choose_threshold(held_out)
+        fitted.objective_ = replace(objective, threshold=chosen)
+        answers = out_of_fold_answers(
+            objective, held_out, Folds(folds.fold_of[folds.tested], folds.forward)
+        )
         held_out = replace(held_out, answers=answers)
     if output is not None:
         save(fitted, output)
     path = None if output is None else str(output)
-    return Training(fitted, display_name(model), path, examples, held_out, leaks, metric, remarks)
+    return Training(fitted, display_name(model), path, examples, held_out, leaks, None, remarks)
