@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.core.decision import Decision
+from secondguess.core.objective import Objective
 from secondguess.core.prepared import PreparedClassifier
 from secondguess.learners.boosted_trees.classifier import BoostedTrees
 from secondguess.learners.laplace import LaplaceRidge
@@ -60,7 +60,7 @@ def messy_table(n_rows=120):
 
 def _prepared(X, y):
     model = PreparedClassifier(sg.NaiveBayesClassifier()).fit(X, y)
-    model.decision_ = Decision(1, 0.2, (4.0, 1.0))
+    model.objective_ = Objective(1, 0.2, (4.0, 1.0), aim="cost")
     return model
 
 

@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from secondguess.core.class_weights import weighted_rows
 from secondguess.core.fingerprint import Fingerprint, take_fingerprint
+from secondguess.core.objective import Objective
 from secondguess.io.settings import Conventions
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.parallel import single_threaded_blas
@@ -37,8 +38,13 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     fingerprint_: Fingerprint | None = None
     # How the training file was spelled, if a workflow read one.
     conventions_: Conventions = Conventions()
+    # What the answers are for, if a workflow said so. Read it through ``objective_of``.
+    objective_: Objective | None = None
 
-    _upgrades: ClassVar = [Upgrade("conventions", add={"conventions_": Conventions()})]
+    _upgrades: ClassVar = [
+        Upgrade("conventions", add={"conventions_": Conventions()}),
+        Upgrade("objective", rename={"decision_": "objective_"}, add={"objective_": None}),
+    ]
 
     def _fit(self, examples: Examples) -> None:
         """Learn from rows whose weights are all positive. There may be a single row or class."""
@@ -51,9 +57,17 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     def _describe(self) -> str:
         raise NotImplementedError
 
+    def _default_objective(self) -> Objective:
+        """What the model's own options, or those of its last stage, make its answers for."""
+        return Objective()
+
+    @property
+    def _objective(self) -> Objective:
+        return self.objective_ or self._default_objective()
+
     def _decide(self, probabilities: Floats) -> Codes:
-        """The class to answer for each row: the most probable, and the first declared on ties."""
-        return probabilities.argmax(axis=1).astype(np.int32)
+        """The class to answer for each row: by default, the most probable."""
+        return self._objective.decide(probabilities, self.seen_classes_)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a table.
@@ -115,7 +129,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 
     def _remember_examples(self, examples: Examples) -> None:
         self._remember_schema(examples.table.schema)
-        self.target_ = examples.target
+        self.target_, self.objective_ = examples.target, None
         self.seen_classes_ = np.bincount(examples.y, minlength=examples.n_classes) > 0
 
     def _remember_rows(self, examples: Examples) -> Self:

@@ -1,8 +1,9 @@
 """Scores of predictions against the truth. Every one counts rows by their weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -11,14 +12,15 @@ from secondguess.runtime.errors import OptionError, suggestion
 
 # One confident mistake would otherwise outweigh all the other rows.
 PROBABILITY_FLOOR = 0.001
+CALIBRATION_BINS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
     """A model's answers beside the true classes, both as positions among the declared classes.
 
-    Precision, recall, F1 and AUC are those of the ``positive`` class if there is one, and
-    otherwise the plain mean over the classes that occur in ``truth``.
+    The metrics of a class are those of the ``positive`` class if there is one, and otherwise the
+    plain mean over the classes that occur in ``truth``.
     """
 
     truth: Codes
@@ -30,6 +32,26 @@ class Predictions:
     def take(self, rows: Indices | Mask) -> "Predictions":
         arrays = ("truth", "answers", "probabilities", "weights")
         return replace(self, **{name: getattr(self, name)[rows] for name in arrays})
+
+    def reweighted(self, weights: Floats) -> "Predictions":
+        """The same rows under other weights, which need not be sorted again."""
+        other = replace(self, weights=weights)
+        vars(other)["_rankings"] = self._rankings
+        return other
+
+    def counts_above(self, code: int) -> tuple[Floats, Floats, Floats]:
+        """A class's distinct probabilities, falling; and the weight of its own rows, and of the
+        others, that reach each.
+        """
+        if code not in self._rankings:
+            self._rankings[code] = np.unique(-self.probabilities[:, code], return_inverse=True)
+        (negated, rank), inside = self._rankings[code], self.truth == code
+        hits, alarms = (np.bincount(rank, self.weights * x).cumsum() for x in (inside, ~inside))
+        return -negated, hits, alarms
+
+    @cached_property
+    def _rankings(self) -> dict[int, tuple[Floats, Indices]]:
+        return {}
 
     @cached_property
     def confusion(self) -> Floats:
@@ -54,9 +76,49 @@ def balanced_accuracy(predictions: Predictions) -> float:
 
 
 def log_loss(predictions: Predictions) -> float:
-    of_truth = predictions.probabilities[np.arange(len(predictions.truth)), predictions.truth]
-    losses = -np.log(np.maximum(of_truth, PROBABILITY_FLOOR))
+    losses = -np.log(np.maximum(_of_truth(predictions), PROBABILITY_FLOOR))
     return float(np.average(losses, weights=predictions.weights))
+
+
+def brier(predictions: Predictions) -> float:
+    """The squared error summed over the classes; halved for two, as is the custom."""
+    probabilities = predictions.probabilities
+    errors = np.einsum("rc,rc->r", probabilities, probabilities) - 2 * _of_truth(predictions) + 1
+    mean = float(np.average(errors, weights=predictions.weights))
+    return mean / 2 if probabilities.shape[1] == 2 else mean
+
+
+def calibration_bins(predictions: Predictions) -> Floats:
+    """For each bin of probability: its weight, the weight expected to be true, and that which is.
+
+    The probability is the positive class's, or else the likeliest class's.
+    """
+    probabilities, positive = predictions.probabilities, predictions.positive
+    about = probabilities.argmax(axis=1) if positive is None else positive
+    said = probabilities[np.arange(len(probabilities)), about]
+    bins = np.searchsorted(np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1], said)
+    amounts = (1, said, predictions.truth == about)
+    return np.array([np.bincount(bins, predictions.weights * x, CALIBRATION_BINS) for x in amounts])
+
+
+def calibration_error(predictions: Predictions) -> float:
+    return error_of_bins(calibration_bins(predictions))
+
+
+def error_of_bins(bins: Floats) -> float:
+    """The mean distance between a probability and how often it came true."""
+    totals, expected, observed = bins
+    return float(np.abs(expected - observed).sum() / totals.sum())
+
+
+def mcc(predictions: Predictions) -> float:
+    """Matthews' correlation of answers and classes; 0 if either never varies."""
+    shares = predictions.confusion / predictions.confusion.sum()
+    true, answered = shares.sum(axis=1), shares.sum(axis=0)
+    if min(np.count_nonzero(true), np.count_nonzero(answered)) < 2:
+        return 0.0
+    spread = np.sqrt((true @ (1 - true)) * (answered @ (1 - answered)))
+    return float((shares.trace() - true @ answered) / spread)
 
 
 def kappa(predictions: Predictions) -> float:
@@ -80,16 +142,32 @@ def f1(predictions: Predictions) -> float:
 
 def auc(predictions: Predictions) -> float:
     """The chance that a row of a class gets more of its probability than a row of the rest."""
+    return _mean_area(predictions, roc_area)
+
+
+def average_precision(predictions: Predictions) -> float:
+    """The mean, over a class's rows, of the precision among the rows ranked at least as high."""
+    return _mean_area(predictions, precision_recall_area)
+
+
+def roc_area(hits: Floats, alarms: Floats) -> float:
+    return float(np.trapezoid(np.append(0, hits / hits[-1]), np.append(0, alarms / alarms[-1])))
+
+
+def precision_recall_area(hits: Floats, alarms: Floats) -> float:
+    precisions = hits / np.where(hits > 0, hits + alarms, 1)
+    return float(np.diff(hits, prepend=0) @ precisions / hits[-1])
+
+
+def _mean_area(predictions: Predictions, area: Callable[[Floats, Floats], float]) -> float:
     if np.count_nonzero(predictions.confusion.sum(axis=1)) < 2:
         return np.nan
-    areas = []
-    for code in predictions.scored_classes:
-        _, level = np.unique(predictions.probabilities[:, code], return_inverse=True)
-        inside = np.bincount(level, predictions.weights * (predictions.truth == code))
-        outside = np.bincount(level, predictions.weights * (predictions.truth != code))
-        beaten = np.cumsum(outside) - outside / 2
-        areas.append((inside / inside.sum()) @ (beaten / outside.sum()))
+    areas = [area(*predictions.counts_above(code)[1:]) for code in predictions.scored_classes]
     return float(np.mean(areas)) if areas else np.nan
+
+
+def _of_truth(predictions: Predictions) -> Floats:
+    return predictions.probabilities[np.arange(len(predictions.truth)), predictions.truth]
 
 
 def _share_right(predictions: Predictions, totals: Floats) -> float:
@@ -105,11 +183,15 @@ class Metric:
 
     name: str
     title: str
-    compute: Callable[[Predictions], float]
+    compute: Callable[[Predictions], float] = field(compare=False)
     is_share: bool = False
     is_per_class: bool = False
     # 1 where more is better, and -1 where less is.
     sign: int = 1
+    bounds: tuple[float, float] = (0, 1)
+    # What it is computed from: the confusion matrix, a mean over rows, or bins or the order of
+    # the probabilities.
+    basis: Literal["answers", "mean", "bins", "ranking"] = "answers"
 
 
 METRICS = {
@@ -117,15 +199,31 @@ METRICS = {
     for metric in [
         Metric("accuracy", "accuracy", accuracy, is_share=True),
         Metric("balanced_accuracy", "balanced accuracy", balanced_accuracy, is_share=True),
-        Metric("log_loss", "log loss", log_loss, sign=-1),
-        Metric("kappa", "kappa", kappa),
+        Metric("log_loss", "log loss", log_loss, sign=-1, bounds=(0, np.inf), basis="mean"),
+        Metric("kappa", "kappa", kappa, bounds=(-1, 1)),
         Metric("precision", "precision", precision, is_share=True, is_per_class=True),
         Metric("recall", "recall", recall, is_share=True, is_per_class=True),
         Metric("f1", "F1", f1, is_per_class=True),
-        Metric("auc", "AUC", auc, is_per_class=True),
+        Metric("auc", "AUC", auc, is_per_class=True, basis="ranking"),
+        Metric(
+            "average_precision",
+            "average precision",
+            average_precision,
+            is_per_class=True,
+            basis="ranking",
+        ),
+        Metric("brier", "Brier score", brier, sign=-1, bounds=(0, 2), basis="mean"),
+        Metric("mcc", "Matthews correlation", mcc, bounds=(-1, 1)),
+        Metric("calibration_error", "calibration error", calibration_error, sign=-1, basis="bins"),
     ]
 }
-_SCIKIT_LEARN_NAMES = {"roc_auc": "auc", "neg_log_loss": "log_loss"}
+_SCIKIT_LEARN_NAMES = {
+    "roc_auc": "auc",
+    "neg_log_loss": "log_loss",
+    "neg_brier_score": "brier",
+    "brier_score": "brier",
+    "matthews_corrcoef": "mcc",
+}
 
 
 def find_metric(name: object) -> Metric:

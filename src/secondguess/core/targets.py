@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
 from secondguess.table.examples import Examples, require_two_classes
 from secondguess.table.schema import Column
@@ -39,15 +40,20 @@ def check_target(examples: Examples) -> None:
         )
 
 
-def positive_class(examples: Examples, label: Any) -> int | None:
-    """The named class; or else the rarer of two classes (the later on ties), and none of more."""
-    totals = examples.class_totals
+def positive_class(
+    target: Column, totals: Floats, label: Any, known: Mask | None = None
+) -> int | None:
+    """The named class; or else the rarer of two classes (the later on ties), and none of more.
+
+    ``totals`` are the classes' weights. A named class must have some, or be ``known``.
+    """
     present = np.flatnonzero(totals)
     if label is None:
         return int(min(present[::-1], key=lambda code: totals[code])) if len(present) == 2 else None
-    code = int(examples.target.codes_of([label])[0])
-    if code not in present:
-        classes = [examples.target.values[code] for code in present]
+    code = int(target.codes_of([label])[0])
+    allowed = present if known is None else np.flatnonzero(known)
+    if code not in allowed:
+        classes = [target.values[code] for code in allowed]
         raise OptionError(
             f"The positive class {label!r} is not one of the target's: {listing(classes)}."
             f"{suggestion(label, classes)}"

@@ -1,6 +1,5 @@
 """Answering the class of least expected cost."""
 
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,34 +7,14 @@ import pandas as pd
 
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
+from secondguess.core.costs import MATRIX, cost_matrix
 from secondguess.core.members import new_member
+from secondguess.core.objective import Objective
 from secondguess.learners.logistic import LogisticClassifier
-from secondguess.runtime.arrays import Codes, Floats
-from secondguess.runtime.errors import OptionError, listing
-from secondguess.runtime.options import CLASSIFIER, NONE, Rule, list_of, number
-from secondguess.table.columns import sorted_labels
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.options import CLASSIFIER, NONE, Rule
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
-
-
-def _is_square(costs: Any) -> bool:
-    costs = costs.tolist() if isinstance(costs, np.ndarray) else costs
-    rows = list_of(list_of(number(), 2), 2)
-    return rows.accepts(costs) and all(len(row) == len(costs) for row in costs)
-
-
-def _is_labelled(costs: Any) -> bool:
-    return isinstance(costs, Mapping) and all(
-        isinstance(row, Mapping) and all(map(number().accepts, row.values()))
-        for row in costs.values()
-    )
-
-
-_COSTS = (
-    Rule("a square matrix of numbers (a row for each true class)", _is_square)
-    | Rule("a dict as in {true class: {answer: cost}}", _is_labelled)
-    | NONE
-)
 
 
 class CostSensitiveClassifier(TableClassifier):
@@ -60,7 +39,7 @@ class CostSensitiveClassifier(TableClassifier):
     """
 
     _keeps_unseen_values = True
-    _rules: ClassVar[dict[str, Rule]] = {"estimator": CLASSIFIER | NONE, "costs": _COSTS}
+    _rules: ClassVar[dict[str, Rule]] = {"estimator": CLASSIFIER | NONE, "costs": MATRIX | NONE}
 
     def __init__(
         self, estimator: Any = None, costs: Any = None, *, class_weight: ClassWeight = None
@@ -81,43 +60,17 @@ class CostSensitiveClassifier(TableClassifier):
 
     def _fit(self, examples: Examples) -> None:
         self.declared_costs_ = 1 - np.eye(examples.n_classes)
-        if isinstance(self.costs, Mapping):
-            self._place_labelled(self.costs)
-        elif self.costs is not None:
-            self._place_matrix(self.costs)
+        if self.costs is not None:
+            self.declared_costs_ = cost_matrix(self.costs, self.target_, self.seen_classes_)
         model = LogisticClassifier() if self.estimator is None else self.estimator
         self.estimator_ = new_member(model)._fit_encoded(examples)
         self.seen_classes_ |= self.estimator_.seen_classes_
 
-    def _place_labelled(self, costs: Mapping[Any, Mapping[Any, float]]) -> None:
-        for truth, row in costs.items():
-            labels = [truth, *row]
-            codes = self.target_.codes_of(labels)
-            if (codes < 0).any():
-                raise OptionError(
-                    f"costs names {labels[codes.argmin()]!r}, but the classes are "
-                    f"{listing(self.target_.values)}."
-                )
-            self.declared_costs_[codes[0], codes[1:]] = list(row.values())
-
-    def _place_matrix(self, costs: Any) -> None:
-        order = self._class_order()
-        if len(costs) == len(self.target_.values):  # A fold may lack a class.
-            order = self.target_.codes_of(sorted_labels(list(self.target_.values))).astype(np.intp)
-        if len(costs) != len(order):
-            raise OptionError(
-                f"costs must be a {len(order)} by {len(order)} matrix, for the classes "
-                f"{listing(self.classes_.tolist())} in that order, but has {len(costs)} rows."
-            )
-        self.declared_costs_[np.ix_(order, order)] = costs
-
     def _proba(self, table: Table) -> Floats:
         return self.estimator_._proba_encoded(table)
 
-    def _decide(self, probabilities: Floats) -> Codes:
-        # Not a matrix product, which BLAS rounds differently for a row alone and in a batch.
-        expected = np.einsum("rt,ta->ra", probabilities, self.declared_costs_)
-        return np.where(self.seen_classes_, expected, np.inf).argmin(axis=1).astype(np.int32)
+    def _default_objective(self) -> Objective:
+        return Objective(matrix=tuple(map(tuple, self.declared_costs_.tolist())))
 
     def _describe(self) -> str:
         return (

@@ -45,7 +45,7 @@ _OURS = {
     "SplitDateStep": "table.preparing.dates:SplitDate",
     "TextFeaturesStep": "table.preparing.text:TextFeatures",
     "Conventions": "io.settings:Conventions",
-    "Decision": "core.decision:Decision",
+    "Decision": "core.objective:Objective",
     "Fingerprint": "core.fingerprint:Fingerprint",
     "PreparedClassifier": "core.prepared:PreparedClassifier",
     "Adapter": "core.adapter:Adapter",

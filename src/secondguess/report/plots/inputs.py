@@ -60,7 +60,7 @@ def scored(
     predictions, rows = _answers(model, X, y, sample_weight)
     of_known = np.asarray(predict_proba(X), dtype=np.float64)[rows.table.codes(0)]
     probabilities = np.pad(of_known, [(0, 0), (0, rows.n_classes - of_known.shape[1])])
-    code = positive_class(rows, positive)
+    code = positive_class(rows.target, rows.class_totals, positive)
     return replace(predictions, probabilities=probabilities, positive=code), rows.target.values
 
 

@@ -23,10 +23,9 @@ from secondguess.table.schema import Column
 from secondguess.table.table import Table
 from secondguess.workflows.audit.correcting import correct, usual_rectifier
 from secondguess.workflows.audit.doubts import doubted_rows, is_too_good, second_opinion
-from secondguess.workflows.audit.given import given_subject
 from secondguess.workflows.audit.result import Audit, Findings
 from secondguess.workflows.audit.segments import find_segments, hold_out
-from secondguess.workflows.audit.subject import Subject, model_subject
+from secondguess.workflows.audit.subject import Subject, given_subject, model_subject
 from secondguess.workflows.options import (
     check_run_options,
     fitted_classifier,

@@ -10,9 +10,10 @@ from sklearn.frozen import FrozenEstimator
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.targets import match_classes
 from secondguess.ensembles.rectifier.assorters import AsAnswered, answer_first, ask
+from secondguess.evaluation.given import read_given
 from secondguess.evaluation.new_rows import trained_share
 from secondguess.runtime.arrays import Codes, Floats, Indices
-from secondguess.runtime.errors import OptionError
+from secondguess.runtime.errors import DataError, OptionError
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, encode_target, label_table
 from secondguess.table.schema import Column, find_columns
@@ -68,6 +69,18 @@ def model_subject(model: Any, X: Any, y: Any) -> Subject:
         given is not None,
         AsAnswered(FrozenEstimator(model)),
         trained_share(model, table) if is_ours and model.fingerprint_ else None,
+    )
+
+
+def given_subject(X: Any, y: Any, predicted: Any, probabilities: Any) -> Subject:
+    given = read_given(X, y, predicted, probabilities)
+    if not len((features := given.features).schema):
+        raise DataError(
+            "The table has only predictions and identifiers. Segments need the columns behind them."
+        )
+    ranked = given.model._proba_encoded(given.examples.table)
+    return Subject(
+        given.examples, features, given.rows, ranked, given.has_probabilities, given.model
     )
 
 

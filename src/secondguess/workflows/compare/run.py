@@ -164,7 +164,12 @@ def compare(
         try:
             with notices_about(name):
                 problem = problem_of(*table)
-                problems[name] = problem, positive_class(problem.examples, positive)
+                problems[name] = (
+                    problem,
+                    positive_class(
+                        problem.examples.target, problem.examples.class_totals, positive
+                    ),
+                )
                 tell_preparation(preparer, problem.examples)
         except (DataError, OptionError) as error:
             if name is None:

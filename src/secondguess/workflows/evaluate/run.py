@@ -7,7 +7,6 @@ from typing import Any, Unpack
 import numpy as np
 
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.decision import cost_metric
 from secondguess.core.metrics import METRICS
 from secondguess.core.targets import check_new_classes, positive_class
 from secondguess.evaluation.intervals import estimate
@@ -85,18 +84,18 @@ def evaluate_model(
     exact, curves = book.predictions()
     no_columns = Table(replace(model.schema_, columns=()), np.empty((len(exact.truth), 0)))
     scored = Examples(no_columns, book.target, exact.truth, exact.weights)
-    decision = getattr(model, "decision_", None)
-    if positive is None and decision is not None:
+    decision = model.objective_
+    if positive is None and decision is not None and decision.positive is not None:
         code = decision.positive
     elif positive is not None and (known := int(model.target_.codes_of([positive])[0])) >= 0:
         code = known  # These rows need not have it.
     else:
-        code = positive_class(scored, positive)
+        code = positive_class(scored.target, scored.class_totals, positive)
     exact, curves = replace(exact, positive=code), replace(curves, positive=code)
 
     metrics = list(METRICS.values())
     if decision is not None and decision.costs is not None:
-        metrics.append(cost_metric(decision.positive, *decision.costs))
+        metrics.append(decision.metric("cost"))
     scores = estimate(metrics, exact, curves, book.n_rows, seed)
     threshold = decision and decision.threshold
     return Evaluation(book.target, book.n_rows, exact, curves, scores, threshold, trained.share)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from secondguess.core.decision import cost_metric
 from secondguess.core.metrics import METRICS, Predictions
 from secondguess.ensembles.auto.classifier import AutoClassifier
 from secondguess.report.document import Cell, Document, Grid, Listing, Part
@@ -20,13 +19,17 @@ if TYPE_CHECKING:
 
 
 def training_document(training: Training) -> Document:
-    held_out, target, decision = training.held_out, training.model.target_, training.model.decision_
+    held_out, target, decision = (
+        training.held_out,
+        training.model.target_,
+        training.model._objective,
+    )
     names = ["accuracy", "balanced_accuracy", "log_loss"]
     names += ["f1"] if held_out.positive is None else ["precision", "recall", "f1", "auc"]
     metrics = [METRICS[name] for name in names]
     metrics += [x for x in METRICS.values() if x == training.chosen_for and x not in metrics]
     if decision is not None and decision.costs is not None:
-        metrics.append(cost_metric(decision.positive, *decision.costs))
+        metrics.append(decision.lead)
     baseline = _always_commonest(training)
     records = pd.DataFrame(
         {"metric": m.name, "expected": m.compute(held_out), "baseline": m.compute(baseline)}
@@ -64,7 +67,7 @@ def _always_commonest(training: Training) -> Predictions:
 
 
 def _notes(training: Training) -> list[str]:
-    target, decision = training.model.target_, training.model.decision_
+    target, decision = training.model.target_, training.model._objective
     notes = [f"Scores are out of fold, on {counted(len(training.examples), 'row')}."]
     if (positive := training.held_out.positive) is not None:
         notes.append(f"Precision, recall, F1 and AUC are those of {target.values[positive]!r}.")

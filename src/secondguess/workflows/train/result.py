@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from secondguess.core.decision import cost_metric
-from secondguess.core.metrics import METRICS, Metric, Predictions
+from secondguess.core.metrics import Metric, Predictions
 from secondguess.core.prepared import PreparedClassifier
 from secondguess.evaluation.leaks import Leak
 from secondguess.report.document import Document
@@ -36,9 +35,7 @@ class Training(Result):
 
     @property
     def scores(self) -> dict[str, float]:
-        metrics, decision = list(METRICS.values()), self.model.decision_
-        if decision is not None and decision.costs is not None:
-            metrics.append(cost_metric(decision.positive, *decision.costs))
+        metrics = self.model._objective.metrics
         return {metric.name: metric.compute(self.held_out) for metric in metrics}
 
     def _document(self) -> Document:

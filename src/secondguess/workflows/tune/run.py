@@ -94,7 +94,7 @@ def tune(
     space = default_grid(model) if options is None else options
     settings = list_settings(space, n_iter, random_state)
     candidates = [with_setting(model, setting) for setting in settings]
-    positive_code = positive_class(sample.examples, positive)
+    positive_code = positive_class(sample.examples.target, sample.examples.class_totals, positive)
     problem = cross_validated(sample, validation)
     inner = [_inner_folds(problem, fold, validation) for fold in problem.folds] if nested else []
 

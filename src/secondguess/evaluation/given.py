@@ -1,7 +1,7 @@
-"""Predictions that were made elsewhere, as the subject of an audit."""
+"""Reading answers that were made elsewhere: the options ``predicted`` and ``probabilities``."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
@@ -10,26 +10,91 @@ import pandas as pd
 
 from secondguess.core.targets import check_target
 from secondguess.ensembles.rectifier.assorters import GivenAnswers, column_labels
+from secondguess.evaluation.class_columns import classes_named_by, is_names, named_columns
 from secondguess.io.datasets import as_names
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Codes, Floats, Indices
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
 from secondguess.table.columns import sorted_labels
 from secondguess.table.encoding import encode
-from secondguess.table.examples import Examples, encode_target
+from secondguess.table.examples import Examples, encode_target, label_table
 from secondguess.table.labels import LabelIndex
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import Drop
 from secondguess.table.schema import Column, find_columns
 from secondguess.table.table import Table
-from secondguess.workflows.audit.class_columns import classes_named_by, is_names, named_columns
-from secondguess.workflows.audit.subject import Subject, labelled
 
 # Each probability may have been rounded to two decimals.
 _ROUNDING = 0.0051
 
 
-def given_subject(X: Any, y: Any, predicted: Any, probabilities: Any) -> Subject:
-    table, target = encode(X), encode_target(y)[0]
+@dataclass(frozen=True, eq=False)
+class Given:
+    """The rows that have both a class and an answer, and their positions in the user's input.
+
+    ``examples`` has the answers' columns beside the others. ``model`` answers from those columns,
+    on these rows or on later ones, labelled or not.
+    """
+
+    examples: Examples
+    rows: Indices
+    model: GivenAnswers
+
+    @property
+    def has_probabilities(self) -> bool:
+        return bool(self.model.probabilities)
+
+    @property
+    def features(self) -> Table:
+        """The columns that hold no answers. There may be none."""
+        table = self.examples.table
+        return table.select(np.delete(np.arange(len(table.schema)), self.model.positions))
+
+    @property
+    def answers(self) -> Codes:
+        return self.model._predict_encoded(self.examples.table)
+
+    @property
+    def probabilities(self) -> Floats:
+        """As given, unlike the model's, in which the answer ranks first. Else 1 for the answer."""
+        if not self.has_probabilities:
+            return np.eye(self.examples.n_classes)[self.answers]
+        given = self.model.given_probabilities(self.examples.table, self.examples.target)
+        sums = given.sum(axis=1, keepdims=True)
+        # Dividing by a sum that is 1 but for its last bit would break ties between rows.
+        return given / np.where(np.abs(sums - 1) < 1e-6, 1, sums)
+
+
+def read_given(
+    X: Any, y: Any, predicted: Any, probabilities: Any, sample_weight: Any = None
+) -> Given:
+    """From labelled rows, and either or both options as ``audit`` describes them."""
+    target, codes = encode_target(y)
+    table, at, positions = answer_columns(encode(X), target, predicted, probabilities)
+    examples, rows = label_table(table, y, sample_weight), np.flatnonzero(codes >= 0)
+    check_target(examples)
+    if at is not None:
+        examples = _declaring(examples, column_labels(examples.table, at)[0], table.schema[at].name)
+    model = GivenAnswers(at)
+    if positions:
+        examples = _declaring(examples, list(positions), "probabilities")
+        model = _reading_probabilities(examples, at, positions)
+    complete: Any = ~np.isnan(examples.table.cells[:, model.positions]).any(axis=1)
+    if not complete.any():
+        raise DataError("No row has both a class and a prediction. Check the columns.")
+    if not complete.all():
+        notice(f"Left out {counted((~complete).sum(), 'row')} with no prediction.")
+        examples, rows = examples.take(complete), rows[complete]
+    if positions:
+        _check_probabilities(model.given_probabilities(examples.table, examples.target))
+    return Given(examples, rows, model._fit_encoded(examples))
+
+
+def answer_columns(
+    table: Table, target: Column, predicted: Any, probabilities: Any
+) -> tuple[Table, int | None, dict[Any, int]]:
+    """The table with the answers in it and without identifiers; the position of the predicted
+    classes; and that of each class's probability. It needs the classes, but no row's own.
+    """
     if is_names(probabilities):
         probabilities = named_columns(as_names(probabilities), table.schema.names)
     wanted = [*probabilities.values()] if isinstance(probabilities, Mapping) else probabilities
@@ -51,30 +116,7 @@ def given_subject(X: Any, y: Any, predicted: Any, probabilities: Any) -> Subject
     kept = _without_identifiers(table, [at, *positions.values()])
     table, at = table.select(kept), None if at is None else kept.index(at)
     positions = {label: kept.index(position) for label, position in positions.items()}
-    examples, rows = labelled(table, y)
-    check_target(examples)
-    if at is not None:
-        examples = _declaring(examples, column_labels(examples.table, at)[0], table.schema[at].name)
-    assorter = GivenAnswers(at)
-    if positions:
-        examples = _declaring(examples, list(positions), "probabilities")
-        assorter = _reading_probabilities(examples, at, positions)
-
-    others = np.delete(np.arange(len(table.schema)), assorter.positions)
-    if not len(others):
-        raise DataError(
-            "The table has only predictions and identifiers. Segments need the columns behind them."
-        )
-    complete: Any = ~np.isnan(examples.table.cells[:, assorter.positions]).any(axis=1)
-    if not complete.any():
-        raise DataError("No row has both a class and a prediction. Check the columns.")
-    if not complete.all():
-        notice(f"Left out {counted((~complete).sum(), 'row')} with no prediction.")
-        examples, rows = examples.take(complete), rows[complete]
-    if positions:
-        _check_probabilities(assorter.given_probabilities(examples.table, examples.target))
-    ranked = assorter._fit_encoded(examples)._proba_encoded(examples.table)
-    return Subject(examples, examples.table.select(others), rows, ranked, bool(positions), assorter)
+    return table, at, positions
 
 
 def _without_identifiers(table: Table, answers: list[int | None]) -> list[int]:

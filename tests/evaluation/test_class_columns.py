@@ -2,7 +2,7 @@ import pytest
 
 from secondguess import DataError
 from secondguess.table.schema import Column
-from secondguess.workflows.audit.class_columns import classes_named_by
+from secondguess.evaluation.class_columns import classes_named_by
 
 
 def read(names, classes):

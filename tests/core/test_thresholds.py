@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from secondguess.core.decision import answers_at, best_threshold, cost_metric
 from secondguess.core.metrics import METRICS, Predictions
+from secondguess.core.objective import Objective
+from secondguess.core.thresholds import answers_at, best_threshold
 
 RANDOM = np.random.default_rng(0)
 CHANCES = RANDOM.beta(1, 4, 40_000)
@@ -24,7 +25,9 @@ def test_below_the_threshold_the_likeliest_other_class_is_the_answer():
 
 
 def test_costs_give_the_threshold_of_decision_theory():
-    assert best_threshold(CALIBRATED, 1, cost_metric(1, 4, 1)) == pytest.approx(1 / 5, abs=0.02)
+    assert best_threshold(CALIBRATED, 1, Objective(1, costs=(4, 1)).lead) == pytest.approx(
+        1 / 5, abs=0.02
+    )
 
 
 def test_no_threshold_on_a_grid_has_a_better_f1():
