@@ -50,7 +50,7 @@ def test_a_shuffled_file_gives_the_same_figures_as_csv_and_json(cli):
         (SERIES, ["--target", "month"], "'month' holds dates"),
         (SERIES, ["--target", "sale"], "Did you mean 'sales'"),
         (SERIES, ["--target", "sales", "--drop", "sales"], "cannot be dropped"),
-        (SERIES.assign(sales="many"), [], "words such as 'many'"),
+        (SERIES.assign(sales="many"), [], "categories such as 'many'"),
         (SERIES.assign(shop="a"), ["--time", "shop"], "--time needs dates or numbers"),
         (SERIES[:1], [], "this one has 1"),
         (SERIES.assign(sales=SERIES["sales"][:30]), ["--window", 20], "has 30 months"),

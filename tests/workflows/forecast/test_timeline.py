@@ -27,7 +27,7 @@ DAYS = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=20), "sales": n
 def test_dates_continue_as_pandas_would_across_a_gap(frequency, noun, seasons):
     dates = pd.date_range("2023-01-16", periods=45, freq=frequency)
     timeline = make_timeline(pd.DataFrame({"date": dates[:30], "x": 1.0}).drop(index=7), "x")
-    clock = timeline.clock
+    clock = timeline.frequency
     assert (clock.times(np.arange(45)) == dates).all()
     assert (pd.to_datetime(clock.spell(np.arange(45))) == dates).all()
     assert np.flatnonzero(np.isnan(timeline.values)).tolist() == [7]
@@ -38,8 +38,8 @@ def test_a_loggers_wavering_times_are_hours():
     waver = pd.to_timedelta(np.random.default_rng(0).integers(-40, 40, 500), "s")
     hours = pd.date_range("2024-01-01", periods=500, freq="h")
     timeline = make_timeline(pd.DataFrame({"at": hours + waver, "x": 1.0}), "x")
-    assert timeline.clock.noun == "hour" and len(timeline) == 500
-    assert timeline.clock.spell(np.array([500])) == ["2024-01-21 20:00"]
+    assert timeline.frequency.noun == "hour" and len(timeline) == 500
+    assert timeline.frequency.spell(np.array([500])) == ["2024-01-21 20:00"]
 
 
 def test_a_clean_series_needs_no_notice(caplog):
@@ -70,9 +70,9 @@ def test_rows_with_no_date_or_no_value_yet_are_left_out(caplog):
 
 def test_years_count_as_time_and_plain_rows_as_steps():
     years = make_timeline(pd.DataFrame({"Year": range(2020, 1990, -2), "x": range(15)}), "x")
-    assert years.clock.spell(np.array([15])) == ["2022"] and years.values[0] == 14
+    assert years.frequency.spell(np.array([15])) == ["2022"] and years.values[0] == 14
     plain = make_timeline(DAYS[["sales"]], "sales")
-    assert plain.clock.spell(np.array([20])) == ["21"]
+    assert plain.frequency.spell(np.array([20])) == ["21"]
 
 
 def test_a_mistyped_year_is_pointed_out():

@@ -24,7 +24,6 @@ FONT_SIZE = 9.5
 SMALL_FONT_SIZE = 8.5
 # Widths in inches. A page sets two half-width pictures side by side.
 HALF_WIDTH = 4.6
-FULL_WIDTH = 9.4
 
 
 def draw(picture: Picture, ax: "Axes | None" = None) -> "Axes":

@@ -15,7 +15,7 @@ REACH = 1.2816
 
 @dataclass(frozen=True, eq=False)
 class Backtest:
-    """Arrays have a row for each origin and a column for each step ahead. ``truth`` has gaps."""
+    """Arrays have a row for each origin and a column for each step ahead. ``truth`` may be NaN."""
 
     origins: Indices
     truth: Floats

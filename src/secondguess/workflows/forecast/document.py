@@ -29,11 +29,11 @@ _BASELINES = {LAST_VALUE: "repeating the last value", SEASONAL: "repeating the l
 def forecast_document(forecast: Forecast) -> Document:
     timeline, backtest = forecast.timeline, forecast.backtest
     records, scores = forecast.to_frame(), backtest.scores()
-    times = timeline.clock.times(np.arange(len(timeline) + len(records)))
+    times = timeline.frequency.times(np.arange(len(timeline) + len(records)))
     picture = forecast_picture(
         timeline.target, times, timeline.values, *records[["forecast", "low", "high"]].to_numpy().T
     )
-    records[records.columns[0]] = timeline.clock.spell(forecast.positions)
+    records[records.columns[0]] = timeline.frequency.spell(forecast.positions)
     figures = _Figures(scores["rmse"].min(), float(np.abs(forecast.values).max()))
     one_step = backtest.forecasts[NETWORK][:, 0]
     evidence: list[Part] = [
@@ -44,7 +44,7 @@ def forecast_document(forecast: Forecast) -> Document:
     ]
     if len(records) > 1:
         errors = {method: backtest.rmse_by_step(method) for method in backtest.forecasts}
-        evidence.append(errors_picture(errors, timeline.clock.noun))
+        evidence.append(errors_picture(errors, timeline.frequency.noun))
     facts = {
         "target": timeline.target,
         "window": forecast.window,
@@ -96,7 +96,7 @@ def _steps(records: pd.DataFrame, figures: _Figures) -> Grid:
 
 
 def _scores(forecast: Forecast, scores: pd.DataFrame, figures: _Figures) -> Grid:
-    horizon, noun = len(forecast.values), forecast.timeline.clock.noun
+    horizon, noun = len(forecast.values), forecast.timeline.frequency.noun
     titles = {"rmse": "RMSE", "mae": "MAE"}
     if horizon > 1:
         titles["rmse_one_step"] = "RMSE 1 ahead"
@@ -122,12 +122,12 @@ def _scores(forecast: Forecast, scores: pd.DataFrame, figures: _Figures) -> Grid
 
 def _notes(forecast: Forecast) -> list[str]:
     timeline, origins = forecast.timeline, forecast.backtest.origins
-    first, last = timeline.clock.spell(origins[[0, -1]])
+    first, last = timeline.frequency.spell(origins[[0, -1]])
     return [
         f"The backtest rolls through {counted(len(origins), 'starting point')}, from {first} to "
         f"{last}. Its network was fitted only on what came before {first}; the forecast's was "
         "fitted again on everything.",
-        f"The network reads the last {counted(forecast.window, timeline.clock.noun)} of "
+        f"The network reads the last {counted(forecast.window, timeline.frequency.noun)} of "
         f"{listing(forecast.model.schema_.names[::-1])}.",
         f"Low to high would hold {COVERAGE:.0%} of values if errors are normal, and as large as in "
         "the backtest.",

@@ -15,7 +15,7 @@ _MIN_WORKING_DAYS = 10
 
 
 @dataclass(frozen=True)
-class Clock:
+class Frequency:
     """Counts in plain numbers. Position 0 is ``start``, and each ``step`` adds one."""
 
     start: Any
@@ -42,7 +42,7 @@ class Clock:
         return []
 
 
-class EvenClock(Clock):
+class FixedFrequency(Frequency):
     """Counts in a fixed length of time."""
 
     def spell(self, positions: Indices) -> list[str]:
@@ -68,7 +68,7 @@ class EvenClock(Clock):
         return float(self.step / np.timedelta64(1, "s"))
 
 
-class WorkingDayClock(EvenClock):
+class BusinessDays(FixedFrequency):
     """Counts Mondays to Fridays."""
 
     def positions(self, times: np.ndarray) -> Indices:
@@ -88,7 +88,7 @@ class WorkingDayClock(EvenClock):
 
 
 @dataclass(frozen=True)
-class MonthClock(Clock):
+class Months(Frequency):
     """Counts in months. ``day`` is from 0, and falls on the last day of a shorter month."""
 
     day: int
@@ -114,10 +114,10 @@ class MonthClock(Clock):
         return [12 // months] if months < 12 and not 12 % months else []
 
 
-def fit_clock(times: np.ndarray) -> Clock:
+def infer_frequency(times: np.ndarray) -> Frequency:
     """From two or more distinct times, sorted: numbers, or datetimes in microseconds."""
     if times.dtype.kind != "M":
-        return Clock(times[0], float(f"{_usual(np.diff(times)):.9g}"))
+        return Frequency(times[0], float(f"{_usual(np.diff(times)):.9g}"))
     gaps, months = np.diff(times), times.astype("M8[M]")
     step = _usual(gaps)
     in_weeks = not (gaps % (7 * _DAY)).any()
@@ -125,17 +125,17 @@ def fit_clock(times: np.ndarray) -> Clock:
         days = times.astype("M8[D]")
         is_last = (days + 1).astype("M8[M]") != months
         day = 30 if is_last.mean() > 0.5 else int(_usual((days - months) // _DAY))
-        return MonthClock(months[0], _usual(np.diff(np.unique(months))), day)
+        return Months(months[0], _usual(np.diff(np.unique(months))), day)
     if wavers := (gaps == step).mean() < 0.5:
         step = _rounded(step)
     on_weekdays = np.is_busday(times.astype("M8[D]")).all()
     if step == _DAY and on_weekdays and len(times) >= _MIN_WORKING_DAYS:
-        return WorkingDayClock(times[0], step)
+        return BusinessDays(times[0], step)
     # In step with most of the times, in case the first is the odd one out.
     start = times[0] + _offset(times - times[0], step)
     if wavers and step >= np.timedelta64(1, "m"):
         start = pd.Timestamp(start).round(pd.Timedelta(step // 12)).to_datetime64()
-    return EvenClock(start, step)
+    return FixedFrequency(start, step)
 
 
 def _usual(values: np.ndarray) -> Any:

@@ -44,7 +44,7 @@ class Forecast(Result):
         if np.nanmin(self.timeline.values) >= 0:
             frame = frame.clip(lower=0)
         name = self.timeline.time_name
-        times = self.timeline.clock.times(self.positions)
+        times = self.timeline.frequency.times(self.positions)
         frame.insert(0, "time" if name in figures else name, times)
         return frame
 

@@ -96,7 +96,7 @@ def forecast_timeline(
     """
     start = len(timeline) - max(len(timeline) // 5, horizon)
     _check_length(timeline, start, window or SHORTEST_WINDOW, horizon)
-    season = season or choose_season(timeline.values[:start], timeline.clock.seasons)
+    season = season or choose_season(timeline.values[:start], timeline.frequency.seasons)
     if season > start:
         raise DataError(
             f"A season of {season:,} is longer than the {counted(start, 'step')} before the "
@@ -131,7 +131,7 @@ def _check_length(timeline: Timeline, start: int, window: int, horizon: int) -> 
         return
     needed = training + max((training - 1) // 4, horizon)
     raise DataError(
-        f"The series has {counted(len(timeline), timeline.clock.noun)}, but a window of "
+        f"The series has {counted(len(timeline), timeline.frequency.noun)}, but a window of "
         f"{window:,} and a horizon of {horizon:,} need at least {needed:,}, to train and then "
         "backtest. Give a longer series, or a shorter --window or --horizon."
     )
@@ -146,7 +146,7 @@ def _usual_window(room: int, season: int, horizon: int) -> int:
 
 def _with_time_of_year(timeline: Timeline, start: int) -> pd.DataFrame:
     """A window of days or hours cannot show the time of year, so it becomes two more inputs."""
-    times = timeline.clock.times(np.arange(len(timeline)))
+    times = timeline.frequency.times(np.arange(len(timeline)))
     if times.dtype.kind != "M":
         return timeline.steps
     years = (times - np.datetime64("2000-01-01")) / _YEAR

@@ -11,7 +11,7 @@ from secondguess.runtime.errors import DataError, counted, listing, notice
 from secondguess.table.encoding import encode
 from secondguess.table.schema import find_columns
 from secondguess.table.table import Table
-from secondguess.workflows.forecast.frequencies import Clock, fit_clock
+from secondguess.workflows.forecast.frequencies import Frequency, infer_frequency
 
 MAX_STEPS_PER_ROW = 5
 MAX_INPUT_VALUES = 50
@@ -20,10 +20,10 @@ _TIME_NAME = re.compile(r"(?i)t|time|step|period|index|year|quarter|month|week|d
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """Row i of ``steps`` is at position i of the clock. Its last column is the target."""
+    """Row i of ``steps`` is at position i of the frequency. Its last column is the target."""
 
     time_name: str
-    clock: Clock
+    frequency: Frequency
     steps: pd.DataFrame
 
     def __len__(self) -> int:
@@ -56,12 +56,13 @@ def make_timeline(frame: pd.DataFrame, target: str, time: str | None = None) -> 
     rows, times = _in_order(rows, times, name)
     if len(distinct := np.unique(times)) < 2:
         raise DataError(f"A series needs many steps, but this one has {len(distinct)}.")
-    clock = fit_clock(distinct)
-    timeline = Timeline(name, clock, _on_the_clock(rows, times, clock))
+    frequency = infer_frequency(distinct)
+    timeline = Timeline(name, frequency, _resampled(rows, times, frequency))
     if len(gaps := np.flatnonzero(np.isnan(timeline.values))):
         notice(
-            f"Gaps: {timeline.target!r} has no value for {counted(len(gaps), clock.noun)} "
-            f"({_some(clock, gaps)}). The last known value stands in, and gaps are never scored."
+            f"Gaps: {timeline.target!r} has no value for {counted(len(gaps), frequency.noun)} "
+            f"({_some(frequency, gaps)}). The last known value stands in, and gaps are "
+            "never scored."
         )
     return timeline
 
@@ -69,12 +70,14 @@ def make_timeline(frame: pd.DataFrame, target: str, time: str | None = None) -> 
 def _check_target(table: Table, position: int) -> None:
     column = table.schema[position]
     if np.isnan(table.cells[:, position]).all():
-        raise DataError(f"Column {column.name!r} has only gaps. Choose another with --target.")
+        raise DataError(
+            f"Column {column.name!r} has only missing values. Choose another with --target."
+        )
     if column.kind != "numeric":
-        found = f"words such as {listing(column.values[:3])}" if column.is_nominal else "dates"
+        found = f"categories such as {listing(column.values[:3])}" if column.is_nominal else "dates"
         raise DataError(
             f"Only numbers can be forecast, but {column.name!r} holds {found}. Choose another "
-            "column with --target, or name the words that mean a gap with --missing."
+            "column with --target, or list the text that means a missing value in --missing."
         )
 
 
@@ -127,26 +130,28 @@ def _in_order(rows: pd.DataFrame, times: np.ndarray, name: str) -> tuple[pd.Data
     return rows.iloc[span], times[span]
 
 
-def _on_the_clock(rows: pd.DataFrame, times: np.ndarray, clock: Clock) -> pd.DataFrame:
-    positions = clock.positions(times)
+def _resampled(rows: pd.DataFrame, times: np.ndarray, frequency: Frequency) -> pd.DataFrame:
+    positions = frequency.positions(times)
     taken, counts = np.unique(positions, return_counts=True)
     if taken[-1] >= MAX_STEPS_PER_ROW * len(taken):
         widest = np.diff(taken).argmax()
-        before, after = clock.spell(taken[widest : widest + 2])
+        before, after = frequency.spell(taken[widest : widest + 2])
         raise DataError(
-            f"The times are too uneven: only {len(taken):,} of {counted(taken[-1] + 1, clock.noun)}"
-            f" have a row, and none lies between {before} and {after}. Correct any mistyped "
-            "time, or give one row for each day, month or other even step."
+            f"The times are too uneven: only {len(taken):,} of "
+            f"{counted(taken[-1] + 1, frequency.noun)} have a row, and none lies between {before} "
+            f"and {after}. Correct any mistyped time, or give one row for each day, month or other "
+            "even step."
         )
-    ticks = clock.times(positions)
-    if (moved := np.abs((times - ticks) / (clock.times(positions + 1) - ticks)) > 0.1).any():
+    ticks = frequency.times(positions)
+    if (moved := np.abs((times - ticks) / (frequency.times(positions + 1) - ticks)) > 0.1).any():
         notice(
-            f"Moved {counted(moved.sum(), 'row')} with uneven times to the nearest {clock.noun}."
+            f"Moved {counted(moved.sum(), 'row')} with uneven times to the nearest "
+            f"{frequency.noun}."
         )
     if len(shared := taken[counts > 1]):
         notice(
-            f"Duplicates: more than one row falls on {counted(len(shared), clock.noun)} "
-            f"({_some(clock, shared)}). Their numbers were averaged. If the file holds several "
+            f"Duplicates: more than one row falls on {counted(len(shared), frequency.noun)} "
+            f"({_some(frequency, shared)}). Their numbers were averaged. If the file holds several "
             "series, forecast each from a file of its own."
         )
     is_number = rows.dtypes == np.float64
@@ -154,5 +159,5 @@ def _on_the_clock(rows: pd.DataFrame, times: np.ndarray, clock: Clock) -> pd.Dat
     return merged.reindex(range(taken[-1] + 1))
 
 
-def _some(clock: Clock, positions: Indices) -> str:
-    return ", ".join(clock.spell(positions[:3])) + (", …" if len(positions) > 3 else "")
+def _some(frequency: Frequency, positions: Indices) -> str:
+    return ", ".join(frequency.spell(positions[:3])) + (", …" if len(positions) > 3 else "")
