@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from secondguess.core.class_weights import weighted_rows
 from secondguess.core.fingerprint import Fingerprint, take_fingerprint
 from secondguess.core.objective import Objective
+from secondguess.core.profile import Profile, take_profile
 from secondguess.io.settings import Conventions
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.parallel import single_threaded_blas
@@ -17,6 +18,7 @@ from secondguess.table.columns import sorted_labels
 from secondguess.table.encoding import encode
 from secondguess.table.estimator import TableEstimator
 from secondguess.table.examples import Examples, label_table, require_two_classes
+from secondguess.table.preparing.steps import KEEP, Step
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
 
@@ -36,6 +38,8 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     seen_classes_: Mask
     # Lets an audit notice the training rows. Members and folds have none.
     fingerprint_: Fingerprint | None = None
+    # What new rows are compared with. Members and folds have none.
+    profile_: Profile | None = None
     # How the training file was spelled, if a workflow read one.
     conventions_: Conventions = Conventions()
     # What the answers are for, if a workflow said so. Read it through ``objective_of``.
@@ -44,6 +48,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     _upgrades: ClassVar = [
         Upgrade("conventions", add={"conventions_": Conventions()}),
         Upgrade("objective", rename={"decision_": "objective_"}, add={"objective_": None}),
+        Upgrade("profile", add={"profile_": None}),
     ]
 
     def _fit(self, examples: Examples) -> None:
@@ -83,7 +88,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         """
         self._check_options()
         examples = self._accept(label_table(encode(X), y, sample_weight))
-        return self._fit_encoded(examples)._remember_rows(examples)
+        return self._fit_for_user(examples)
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probabilities, with a column for each of ``classes_``."""
@@ -120,6 +125,13 @@ class TableClassifier(ClassifierMixin, TableEstimator):
             self._fit(examples)
         return self
 
+    def _fit_for_user(self, examples: Examples) -> Self:
+        return self._fit_encoded(examples)._remember_rows(examples)
+
+    def _column_steps(self) -> list[Step]:
+        """What is done with each column before the model sees it."""
+        return [KEEP] * len(self.schema_)
+
     def _needed_columns(self) -> Schema:
         return self.schema_
 
@@ -132,8 +144,12 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         self.target_, self.objective_ = examples.target, None
         self.seen_classes_ = np.bincount(examples.y, minlength=examples.n_classes) > 0
 
-    def _remember_rows(self, examples: Examples) -> Self:
-        """Keep a fingerprint, by which an audit recognises the training rows. Members skip this."""
+    def _remember_rows(self, examples: Examples, held_out: Floats | None = None) -> Self:
+        """Keep a fingerprint and a profile of the training rows. Members skip this.
+
+        ``held_out`` are the rows' out-of-fold probabilities, with zeros where they have none.
+        """
+        self.profile_ = take_profile(examples, self._column_steps(), held_out)
         self.fingerprint_ = take_fingerprint(self._prepared(examples.table))
         return self
 

@@ -17,6 +17,7 @@ from secondguess.runtime.options import CLASSIFIER, Rule
 from secondguess.table.encoding import encode_like
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.preparing.steps import Step
 from secondguess.table.schema import Schema
 from secondguess.table.table import Table
 
@@ -33,6 +34,9 @@ class PreparingClassifier(CrossFittingClassifier):
         self.preparer_ = clone(self.preparer or TablePreparer())._fit_encoded(examples)
         self.schema_ = self.preparer_.schema_
         return examples.with_table(self.preparer_._transform(examples.table))
+
+    def _column_steps(self) -> list[Step]:
+        return self.preparer_.steps_
 
     def _needed_columns(self) -> Schema:
         columns = tuple(self.schema_[position] for position in self.preparer_._used_positions())

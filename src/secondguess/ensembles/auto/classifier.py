@@ -1,19 +1,19 @@
 """AutoClassifier: the default model."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
-from secondguess.core.class_weights import ClassWeight
+from secondguess.core.class_weights import ClassWeight, weighted_rows
 from secondguess.core.crossfit import fit_with_held_out
-from secondguess.core.folds import Folds
+from secondguess.core.folds import Folds, inner_folds
 from secondguess.core.metrics import Predictions, accuracy, log_loss
 from secondguess.core.prepared import PreparingClassifier
 from secondguess.ensembles.auto.pool import Pool
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats
-from secondguess.runtime.parallel import Seed, spawn_seeds
+from secondguess.runtime.parallel import Seed, single_threaded_blas, spawn_seeds
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.table import Table
@@ -78,6 +78,14 @@ class AutoClassifier(PreparingClassifier):
         self.class_weight = class_weight
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def _fit_for_user(self, examples: Examples) -> Self:
+        """As any fit, but the profile keeps the out-of-fold probabilities."""
+        self._remember_examples(examples)
+        weighed = weighted_rows(examples, self.class_weight)
+        with single_threaded_blas():
+            held_out = self._fit_folds(weighed, inner_folds(weighed, self.cv, self.random_state))
+        return self._remember_rows(weighed, held_out)
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         prepared = self._fit_preparer(examples)

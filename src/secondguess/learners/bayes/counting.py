@@ -143,7 +143,7 @@ class CountingClassifier(TableClassifier):
             model = parts.reduce(model._counted_part, type(self)._plus)
         if np.count_nonzero(model.class_totals_) < 2:
             require_two_classes(sample.examples)
-        self.__dict__.update(vars(model), fingerprint_=None)
+        self.__dict__.update(vars(model), fingerprint_=None, profile_=None)
         return self
 
     def _recount(self, parts: Iterable[Examples]) -> Self:
@@ -187,7 +187,8 @@ class CountingClassifier(TableClassifier):
         classes = target.codes_of(self.target_.values)
         if schema != self.schema_ or target != self.target_:
             model._move_counts(schema, classes, n_classes)
-        model.schema_, model.target_, model.fingerprint_ = schema, target, None
+        model.schema_, model.target_ = schema, target
+        model.fingerprint_, model.profile_ = None, None
         model.class_totals_ = moved(self.class_totals_, [classes], [n_classes])
         model.seen_classes_ = moved(self.seen_classes_, [classes], [n_classes])
         return model

@@ -82,7 +82,7 @@ class TablePreparer(TableTransformer):
         return {name: step.explain(name) for name, step in named if step != KEEP}
 
     def _used_positions(self) -> list[int]:
-        return [position for position, step in enumerate(self.steps_) if not isinstance(step, Drop)]
+        return [position for position, step in enumerate(self.steps_) if step.is_used]
 
     def _fit_encoded(self, examples: Examples) -> Self:
         if examples.weights.any() and not examples.weights.all():

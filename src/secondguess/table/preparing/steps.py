@@ -1,6 +1,6 @@
 """What can be done with one column. Each step is plain data, and explains itself in a line."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,10 +20,22 @@ class Step:
 
     # False for a step with no use for the values seen in training, which need not be saved.
     needs_values: ClassVar[bool] = True
+    is_used: ClassVar[bool] = True
 
     def apply(self, column: Column, cells: Floats) -> Derived:
         """The columns that take this one's place. It may hold values unseen in training."""
         return [(column, cells)]
+
+    def measure(self, column: Column, cells: Floats) -> tuple[Column, Floats]:
+        """The column as one series to summarise: text that is read as numbers gives those."""
+        return (column, cells) if self.needs_values else self.apply(column, cells)[0]
+
+    def stand_in(self, column: Column, cells: Floats) -> tuple[Column, Floats]:
+        """The least that a saved sample must hold of these cells, for ``apply`` to agree."""
+        if self.needs_values or not column.is_nominal:
+            return column, cells
+        labels, rows = present_labels(column, cells)
+        return replace(column, values=tuple(labels)), spread(np.arange(len(labels)), rows)
 
     def explain(self, name: str) -> str:
         return ""
@@ -35,11 +47,15 @@ KEEP = Step()
 @dataclass(frozen=True)
 class Drop(Step):
     needs_values = False
+    is_used = False
 
     reason: str
 
     def apply(self, column: Column, cells: Floats) -> Derived:
         return []
+
+    def stand_in(self, column: Column, cells: Floats) -> tuple[Column, Floats]:
+        return replace(column, values=()), np.full(len(cells), np.nan)
 
     def explain(self, name: str) -> str:
         return f"Dropped {name!r}: {self.reason}."

@@ -1,7 +1,7 @@
 """Simple features of free text: its length, and which informative words it has."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,16 @@ class TextFeatures(Step):
             (Column(f"{column.name} (has {word})"), spread(found[:, position], rows, fill=0))
             for position, word in enumerate(self.words)
         ]
+
+    def stand_in(self, column: Column, cells: Floats) -> tuple[Column, Floats]:
+        """Each text gives way to its informative words, padded with dots to the same length."""
+        labels, rows = present_labels(column, cells)
+        texts, codes = np.unique([self._outline(label) for label in labels], return_inverse=True)
+        return replace(column, values=tuple(texts.tolist())), spread(codes, rows)
+
+    def _outline(self, label: Any) -> str:
+        words = " ".join(sorted(_words_in(label).intersection(self.words)))
+        return re.sub(rf" (?=[{_UNSPACED}])", "", words).ljust(len(str(label)), ".")
 
     def explain(self, name: str) -> str:
         words = f" and {counted(len(self.words), 'word')} ({listing(self.words, 5)})"

@@ -111,7 +111,7 @@ def train(
         prepared = PreparedClassifier(estimator, preparer, n_jobs=n_jobs)
         fitted, probabilities = fit_with_held_out(prepared, examples, folds)
         assert isinstance(fitted, PreparedClassifier)
-        remarks = rows.complete(fitted._remember_rows(examples))
+        remarks = rows.complete(fitted._remember_rows(examples, probabilities))
     objective = fitted.objective_ = objective_of(fitted).with_options(*options)
     answers, is_reached = fitted._decide(probabilities), True
     held_out = Predictions(examples.y, answers, probabilities, examples.weights, objective.positive)

@@ -1,0 +1,98 @@
+"""What a model keeps of its training rows: a bounded sample, and a summary of each column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from secondguess.runtime.arrays import Codes, Floats, Indices
+from secondguess.runtime.parallel import random_generator
+from secondguess.table.examples import Examples
+from secondguess.table.preparing.steps import Step
+from secondguess.table.schema import Column
+from secondguess.table.table import Table
+
+MAX_ROWS = 5000
+# A wide table keeps fewer rows, so as to stay within this many cells, but never under MIN_ROWS.
+MAX_CELLS = 250_000
+MIN_ROWS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnSummary:
+    """One column that the model uses, over all the rows.
+
+    ``position`` is its place in the sample. A categorical column has the ``counts`` of its values,
+    and any other has its range.
+    """
+
+    position: int
+    column: Column
+    missing_share: float
+    low: float = np.nan
+    high: float = np.nan
+    counts: Indices | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """``sample`` holds rows drawn at random, in their first order, as the model takes them.
+
+    Columns that the model drops are empty in it, and free text is reduced to what the model reads.
+    ``held_out`` has the sample's out-of-fold probabilities, and zeros for a row that has none.
+    """
+
+    sample: Table
+    y: Codes
+    held_out: Floats | None
+    steps: tuple[Step, ...]
+    summaries: tuple[ColumnSummary, ...]
+    n_rows: int
+
+    def values(self, table: Table, summary: ColumnSummary) -> tuple[Column, Floats]:
+        """A column of a table like the sample, in the terms of its summary."""
+        position = summary.position
+        return self.steps[position].measure(table.schema[position], table.cells[:, position])
+
+    def _is_sound(self) -> bool:
+        schema, cells = self.sample.schema, self.sample.cells
+        codes = np.nan_to_num(cells[:, schema.is_nominal], nan=-1)
+        return (
+            cells.shape == (len(self.y), len(self.steps))
+            and bool(((codes >= -1) & (codes < schema.n_values[schema.is_nominal])).all())
+            and (self.held_out is None or len(self.held_out) == len(self.y))
+            and all(0 <= summary.position < len(schema) for summary in self.summaries)
+        )
+
+
+def take_profile(
+    examples: Examples, steps: Sequence[Step], held_out: Floats | None = None
+) -> Profile:
+    """``steps`` say what the model does with each column."""
+    table, rows = examples.table, np.flatnonzero(examples.weights)
+    cells = table.cells if len(rows) == len(table) else table.cells[rows]
+    summaries = tuple(
+        _summarise(position, *step.measure(column, np.ascontiguousarray(cells[:, position])))
+        for position, (column, step) in enumerate(zip(table.schema, steps, strict=True))
+        if step.is_used
+    )
+    size = np.clip(MAX_CELLS // len(steps), MIN_ROWS, MAX_ROWS)
+    if len(rows) > size:
+        rows = np.sort(random_generator(0).choice(rows, size, replace=False))
+    kept = zip(steps, table.schema, table.cells[rows].T, strict=True)
+    columns, stand_ins = zip(*(step.stand_in(*pair) for step, *pair in kept), strict=True)
+    sample = Table(replace(table.schema, columns=columns), np.column_stack(stand_ins))
+    held_out = None if held_out is None else held_out[rows]
+    return Profile(sample, examples.y[rows], held_out, tuple(steps), summaries, len(cells))
+
+
+def _summarise(position: int, column: Column, cells: Floats) -> ColumnSummary:
+    present = cells[~np.isnan(cells)]
+    summary = ColumnSummary(position, column, 1 - len(present) / len(cells))
+    if column.is_nominal:
+        return replace(
+            summary, counts=np.bincount(present.astype(np.intp), None, len(column.values))
+        )
+    if not len(present):
+        return summary
+    return replace(summary, low=float(present.min()), high=float(present.max()))
