@@ -10,6 +10,7 @@ from secondguess.report.plots.curves import calibration_curve, precision_recall_
 from secondguess.report.plots.forecast import forecast
 from secondguess.report.plots.importances import importances
 from secondguess.report.plots.learning import error_by_size, loss_curve
+from secondguess.report.plots.lift import lift_curve, threshold_curve
 from secondguess.report.plots.regions import decision_regions
 from secondguess.report.plots.som import som_map
 from secondguess.report.plots.tree import tree
@@ -30,10 +31,12 @@ __all__ = [
     "error_by_size",
     "forecast",
     "importances",
+    "lift_curve",
     "loss_curve",
     "precision_recall_curve",
     "roc_curve",
     "som_map",
+    "threshold_curve",
     "tree",
     "tuning_results",
 ]

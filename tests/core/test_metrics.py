@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn import metrics as reference
+from sklearn.calibration import calibration_curve
 
 from secondguess import OptionError
 from secondguess.core.metrics import METRICS, Predictions, find_metric
@@ -12,7 +13,9 @@ def random_predictions(n_classes, positive=None):
     # Few distinct values, so that AUC meets ties.
     odds = random.integers(1, 4, (200, n_classes)) + np.eye(n_classes)[truth]
     probabilities = odds / odds.sum(axis=1, keepdims=True)
-    return Predictions(truth, odds.argmax(axis=1), probabilities, random.random(200), positive)
+    return Predictions(
+        truth, odds.argmax(axis=1), probabilities, random.integers(1, 9, 200) / 8, positive
+    )
 
 
 def worked(truth, answers, positive=None):
@@ -20,6 +23,15 @@ def worked(truth, answers, positive=None):
     return Predictions(
         np.array(truth), np.array(answers), probabilities, np.ones(len(truth)), positive
     )
+
+
+def calibration_error_of_repeated_rows(p):
+    p = p.take(np.repeat(np.arange(len(p.truth)), (8 * p.weights).astype(int)))
+    about = p.probabilities.argmax(axis=1) if p.positive is None else p.positive
+    said = p.probabilities[np.arange(len(p.truth)), about]
+    true, mean = calibration_curve(p.truth == about, said, n_bins=10)
+    sizes = np.unique(np.digitize(said, np.linspace(0, 1, 11), right=True), return_counts=True)[1]
+    return np.average(abs(true - mean), weights=sizes)
 
 
 @pytest.mark.parametrize("n_classes, positive", [(2, 1), (2, 0), (4, None), (4, 2)])
@@ -31,6 +43,12 @@ def test_weighted_metrics_equal_scikit_learns(n_classes, positive):
     areas = [
         reference.roc_auc_score(p.truth == c, p.probabilities[:, c], **weights) for c in classes
     ]
+    # One class at a time, since older versions of scikit-learn take only two.
+    briers = [
+        reference.brier_score_loss(p.truth == c, p.probabilities[:, c], **weights)
+        for c in range(n_classes)
+    ]
+    brier = briers[1] if n_classes == 2 else sum(briers)
     expected = {
         "accuracy": reference.accuracy_score(p.truth, p.answers, **weights),
         "balanced_accuracy": reference.balanced_accuracy_score(p.truth, p.answers, **weights),
@@ -40,6 +58,15 @@ def test_weighted_metrics_equal_scikit_learns(n_classes, positive):
         "recall": reference.recall_score(p.truth, p.answers, **by_class),
         "f1": reference.f1_score(p.truth, p.answers, **by_class),
         "auc": np.mean(areas),
+        "average_precision": np.mean(
+            [
+                reference.average_precision_score(p.truth == c, p.probabilities[:, c], **weights)
+                for c in classes
+            ]
+        ),
+        "brier": brier,
+        "mcc": reference.matthews_corrcoef(p.truth, p.answers, **weights),
+        "calibration_error": calibration_error_of_repeated_rows(p),
     }
     assert {name: metric.compute(p) for name, metric in METRICS.items()} == pytest.approx(expected)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated, Any
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, BadParameter, CallbackParam, Context, Option
 
 from secondguess.cli.report_file import ReportFile, report_file
 from secondguess.runtime.errors import OptionError
@@ -42,6 +42,12 @@ def _check_jobs(jobs: int) -> int:
     if jobs == 0:
         raise BadParameter("Give a number of threads, or -1 for all cores.")
     return jobs
+
+
+def unless_default(context: Context, flag: CallbackParam, value: str) -> str | None:
+    """None for a flag that was not typed, whose default gives way to the objective."""
+    source = context.get_parameter_source(str(flag.name))
+    return None if source is not None and source.name == "DEFAULT" else value
 
 
 def _text(metavar: str, help: str, *names: str) -> Any:
@@ -89,6 +95,54 @@ Positive = Annotated[
 
 
 @dataclass(frozen=True)
+class ObjectiveFlags:
+    positive: Positive = None
+    threshold: Annotated[
+        str | None,
+        _text(
+            "P|AIM",
+            "Answer the positive class from this probability; from the best one for f1, "
+            "balanced_accuracy, accuracy, kappa or mcc; or for "
+            "precision=0.8, recall=0.9 or top=5%.",
+        ),
+    ] = None
+    costs: Annotated[
+        str | None,
+        _text("MISS,ALARM|FILE", "What mistakes cost, such as 5,1, or a CSV file of a matrix."),
+    ] = None
+
+    def options(self) -> dict[str, Any]:
+        return vars(self)
+
+
+@dataclass(frozen=True)
+class GivenFlags:
+    """Answers that were made elsewhere, in place of a model."""
+
+    predicted: Annotated[str | None, _text("COLUMN", "The column of predicted classes.")] = None
+    probabilities: Annotated[
+        list[str] | None,
+        _text(
+            "COLUMNS",
+            "A column for each class, named for it as in p(yes), or given as CLASS=COLUMN. "
+            "Of two classes, one will do.",
+        ),
+    ] = None
+
+    def options(self) -> dict[str, Any]:
+        return vars(self) | {"probabilities": split_commas(self.probabilities) or None}
+
+    def model_and_file(self, files: list[str], command: str) -> tuple[str | None, str]:
+        """From the arguments ``[MODEL] FILE``."""
+        if len(files) != (1 if self.predicted is not None or self.probabilities else 2):
+            raise OptionError(
+                f"Give a model and a file ({command} model.sg new.csv), or one file that holds "
+                f"predictions ({command} scored.csv --target COLUMN --predicted COLUMN)."
+            )
+        return files[0] if files[1:] else None, files[-1]
+
+
+@dataclass(frozen=True)
 class ColumnFlags:
     target: Annotated[
         str | None, _text("COLUMN", "The column to predict. By default, the last.")
@@ -131,6 +185,18 @@ class ReadFlags:
     missing: Annotated[list[str] | None, _text("WORDS", "Text that means a missing value.")] = None
     nominal: Annotated[list[str] | None, _text("COLUMNS", "Columns to read as categories.")] = None
     numeric: Annotated[list[str] | None, _text("COLUMNS", "Columns to read as numbers.")] = None
+    quotes: Annotated[
+        bool | None,
+        Option(
+            "--quotes/--no-quotes", help="Quotes enclose cells, or are text.", show_default=False
+        ),
+    ] = None
+    skip_rows: Annotated[
+        int, Option(min=0, metavar="N", help="Lines to leave out above the table.")
+    ] = 0
+    skip_footer: Annotated[
+        int, Option(min=0, metavar="N", help="Lines of notes to leave out under the table.")
+    ] = 0
 
     def options(self) -> dict[str, Any]:
         lists = {
@@ -141,13 +207,7 @@ class ReadFlags:
 
 
 @dataclass(frozen=True)
-class FoldFlags:
-    folds: Annotated[
-        int | None, Option(min=2, metavar="N", help="The number of folds.", show_default=False)
-    ] = None
-    repeats: Annotated[
-        int, Option(min=1, metavar="N", help="How many times to cross-validate.")
-    ] = 1
+class SplitFlags:
     group: Annotated[
         str | None, _text("COLUMN", "Keep rows with the same value here in the same fold.")
     ] = None
@@ -161,8 +221,20 @@ class FoldFlags:
     def options(self) -> dict[str, Any]:
         if self.in_order and self.time is not None:
             raise OptionError("--time and --in-order each set the order of rows. Choose one.")
-        time = self.in_order or self.time
-        return {"cv": self.folds, "n_repeats": self.repeats, "groups": self.group, "time": time}
+        return {"groups": self.group, "time": self.in_order or self.time}
+
+
+@dataclass(frozen=True)
+class FoldFlags(SplitFlags):
+    folds: Annotated[
+        int | None, Option(min=2, metavar="N", help="The number of folds.", show_default=False)
+    ] = None
+    repeats: Annotated[
+        int, Option(min=1, metavar="N", help="How many times to cross-validate.")
+    ] = 1
+
+    def options(self) -> dict[str, Any]:
+        return {"cv": self.folds, "n_repeats": self.repeats, **super().options()}
 
 
 def split_commas(values: list[str] | None) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from secondguess.core.metrics import Predictions
 from secondguess.core.objective import Objective
 from secondguess.core.thresholds import NEVER, answers_at
 from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.errors import notice
 from secondguess.table.examples import Examples
 
 
@@ -26,6 +27,22 @@ def fold_thresholds(objective: Objective, held_out: Predictions, folds: Folds) -
     return thresholds
 
 
+def choose_and_tell(objective: Objective, held_out: Predictions) -> Objective:
+    """With the threshold that these rows choose, and a warning if it falls short of the aim."""
+    threshold, is_reached = objective.choose_threshold(held_out)
+    if not is_reached:
+        cause = (
+            "many rows share one probability"
+            if objective.aim == "top"
+            else "the model is too weak, or the rows too few"
+        )
+        notice(
+            f"Warning: no threshold reliably gives {objective.aim_text}, as "
+            f"{cause}. The nearest, {threshold:g}, is used: see the scores for what it gives."
+        )
+    return replace(objective, threshold=threshold)
+
+
 def out_of_fold_answers(objective: Objective, held_out: Predictions, folds: Folds) -> Codes:
     """Each row's answer under a threshold that was chosen without its class. Every row must be
     in a fold.
@@ -35,10 +52,13 @@ def out_of_fold_answers(objective: Objective, held_out: Predictions, folds: Fold
     return answers_at(held_out.probabilities, objective.positive, thresholds[folds.fold_of])
 
 
-def fit_for(objective: Objective, model: Any, examples: Examples) -> TableClassifier:
+def fit_for(
+    objective: Objective, model: Any, examples: Examples, must_answer: bool = False
+) -> TableClassifier:
     """A copy of the model that answers by the objective, with any threshold chosen out of fold.
 
-    One that cannot reach a wanted precision flags nothing, so it cannot win by its recall.
+    One that cannot reach a wanted precision flags nothing, so that it cannot win by its recall;
+    unless it ``must_answer``, and so comes as near as it can, with a warning.
     """
     if not objective.needs_threshold:
         fitted = new_member(model)._fit_encoded(examples)
@@ -48,9 +68,12 @@ def fit_for(objective: Objective, model: Any, examples: Examples) -> TableClassi
         rows = Predictions(
             examples.y, fitted._decide(probabilities), probabilities, examples.weights
         )
-        threshold, is_reached = objective.choose_threshold(rows.take(folds.tested))
-        gives_up = objective.aim == "precision" and not is_reached
-        objective = replace(objective, threshold=NEVER if gives_up else threshold)
+        if must_answer:
+            objective = choose_and_tell(objective, rows.take(folds.tested))
+        else:
+            threshold, is_reached = objective.choose_threshold(rows.take(folds.tested))
+            gives_up = objective.aim == "precision" and not is_reached
+            objective = replace(objective, threshold=NEVER if gives_up else threshold)
     if not objective.sets_answers:
         objective = replace(
             fitted._objective, positive=objective.positive, is_rare=objective.is_rare

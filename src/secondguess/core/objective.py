@@ -125,6 +125,13 @@ class Objective:
         """Whether a threshold is still to be chosen, on held-out rows."""
         return self.aim is not None and self.threshold is None
 
+    @property
+    def aim_text(self) -> str:
+        """As in "the best F1" or "recall=90%"."""
+        if self.level is None:
+            return f"the best {self.metric(self.aim).title}"
+        return f"{self.aim}={100 * self.level:g}%"
+
     def choose_threshold(self, held_out: Predictions) -> Choice:
         """The threshold that meets the aim on these rows."""
         assert self.positive is not None

@@ -12,7 +12,7 @@ from secondguess.core.folds import Folds
 from secondguess.core.members import new_member
 from secondguess.core.objective import Objective
 from secondguess.io.settings import Conventions
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.options import CLASSIFIER, Rule
 from secondguess.table.encoding import encode_like
 from secondguess.table.examples import Examples
@@ -29,6 +29,9 @@ class PreparingClassifier(CrossFittingClassifier):
 
     preparer: TablePreparer | None
     preparer_: TablePreparer
+
+    def _preparer_for_copies(self) -> TablePreparer:
+        return self.preparer or TablePreparer()
 
     def _fit_preparer(self, examples: Examples) -> Examples:
         self.preparer_ = clone(self.preparer or TablePreparer())._fit_encoded(examples)
@@ -82,6 +85,10 @@ class PreparedClassifier(PreparingClassifier):
         self.preparer = preparer
         self.n_jobs = n_jobs
 
+    @property
+    def _splits_rows(self) -> bool:
+        return False
+
     def _fit(self, examples: Examples) -> None:
         member, prepared = self._prepare(examples)
         self.estimator_ = member._fit_encoded(prepared)
@@ -112,6 +119,11 @@ class PreparedClassifier(PreparingClassifier):
 
     def _default_objective(self) -> Objective:
         return self.estimator_._objective
+
+    def _own_answers(self, table: Table, probabilities: Floats) -> Codes:
+        if not self._objective.sets_answers:
+            return self.estimator_._own_answers(self.preparer_._transform(table), probabilities)
+        return self._decide(probabilities)
 
     def _describe(self) -> str:
         parts, objective = [self.preparer_.describe(), self.estimator_.describe()], self._objective

@@ -3,12 +3,19 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import expit, logit, ndtri, stdtrit
 
-from secondguess.core.metrics import Metric, Predictions
+from secondguess.core.metrics import Metric, Predictions, calibration_bins
+from secondguess.runtime.arrays import Codes, Floats
 
 CONFIDENCE = 0.95
+_UPPER = (1 + CONFIDENCE) / 2
+# Folds share training rows, so out-of-fold errors are not independent, and the final model is not
+# any fold's. This much more variance allows for both.
+CROSS_VALIDATED = 1.5
 _DRAWS = 400
+# More groups than this are bundled at random, since each costs a pass over the rows.
+_MOST_BUNDLES = 50
 # More rows than this are not resampled: the spread on a sample is scaled down instead.
 _RESAMPLED_CELLS = 20_000
 _MIN_RESAMPLED_ROWS = 2000
@@ -25,43 +32,124 @@ def wilson(share: float, n_rows: float) -> Estimate:
     """Wilson's interval, which stays honest near 0 and 1, where resampling finds no spread."""
     if not n_rows or np.isnan(share):
         return Estimate(share, np.nan, np.nan)
-    slack = ndtri((1 + CONFIDENCE) / 2) ** 2 / n_rows
+    slack = ndtri(_UPPER) ** 2 / n_rows
     centre, reach = share + slack / 2, np.sqrt(slack * share * (1 - share) + slack**2 / 4)
     return Estimate(share, (centre - reach) / (1 + slack), (centre + reach) / (1 + slack))
 
 
 def estimate(
-    metrics: list[Metric], exact: Predictions, sample: Predictions, n_rows: int, seed: int
+    scores: dict[Metric, float],
+    rows: Predictions,
+    seed: int,
+    *,
+    groups: Codes | None = None,
+    n_rows: int | None = None,
+    inflation: float = 1.0,
 ) -> dict[Metric, Estimate]:
-    """Wilson's interval for a share of rows, and the bootstrap's percentiles for other scores."""
-    weights, confusion = sample.weights, exact.confusion
+    """Each score with its interval.
+
+    ``rows`` gave the scores, or are a sample of the ``n_rows`` that did. With ``groups``, those
+    are what is independent, and not the rows. ``inflation`` multiplies every variance.
+    """
+    if not len(rows.truth):
+        return {metric: Estimate(score, np.nan, np.nan) for metric, score in scores.items()}
+    rng, scale = np.random.default_rng(seed), (n_rows or len(rows.truth)) / len(rows.truth)
+    counts = {name: count * scale / inflation for name, count in share_counts(rows).items()}
+    if groups is not None:
+        estimates = _by_jackknife(scores, rows, groups, counts, inflation, rng)
+    else:
+        others = {metric: score for metric, score in scores.items() if metric.name not in counts}
+        estimates = _by_bootstrap(others, rows, scale, inflation, rng)
+        estimates |= {m: wilson(scores[m], counts[m.name]) for m in scores.keys() - others}
+    for metric, found in estimates.items():
+        # Even true probabilities miss their bins by chance, so that error is measured too high.
+        slack = _calibration_noise(rows) / np.sqrt(scale) if metric.basis == "bins" else 0
+        low, high = np.clip([found.low - slack, found.high], *metric.bounds).tolist()
+        estimates[metric] = Estimate(found.score, min(low, found.score), max(high, found.score))
+    return {metric: estimates[metric] for metric in scores}
+
+
+def share_counts(rows: Predictions) -> dict[str, float]:
+    """For each metric that is a plain share of some rows, how many rows those are worth."""
+    among = {"accuracy": np.ones(len(rows.truth), bool)}
+    if rows.positive is not None:
+        inside = rows.truth == rows.positive
+        among |= {"precision": rows.answers == rows.positive, "selection_rate": among["accuracy"]}
+        among |= {"recall": inside, "miss_rate": inside, "false_alarm_rate": ~inside}
     # Unequal weights carry the evidence of fewer rows.
-    rows_a_weight = n_rows * weights.mean() ** 2 / np.mean(weights**2) / confusion.sum()
-    totals = {"accuracy": confusion.sum()}
-    if (positive := exact.positive) is not None:
-        totals |= {"precision": confusion[:, positive].sum(), "recall": confusion[positive].sum()}
+    weights = {name: rows.weights[chosen] for name, chosen in among.items()}
+    return {name: w.sum() ** 2 / (w**2).sum() if w.any() else 0.0 for name, w in weights.items()}
 
-    rng = np.random.default_rng(seed)
-    few = _thinned(sample, rng)
+
+def _by_bootstrap(
+    scores: dict[Metric, float],
+    rows: Predictions,
+    scale: float,
+    inflation: float,
+    rng: np.random.Generator,
+) -> dict[Metric, Estimate]:
+    few = _thinned(rows, rng)
     draws = (rng.poisson(1.0, len(few.truth)) for _ in range(_DRAWS))
-    others = [metric for metric in metrics if metric.name not in totals]
-    redrawn = (replace(few, weights=few.weights * draw) for draw in draws if draw.any())
-    spread = np.array([[metric.compute(rows) for metric in others] for rows in redrawn])
-
+    redrawn = (few.reweighted(few.weights * draw) for draw in draws if draw.any())
+    spread = np.array([[metric.compute(each) for metric in scores] for each in redrawn])
     estimates = {}
-    for metric in metrics:
-        score = metric.compute(sample if metric.name == "auc" else exact)
-        if metric.name in totals:
-            estimates[metric] = wilson(score, totals[metric.name] * rows_a_weight)
-            continue
-        scores = spread[:, others.index(metric)]
-        scores = scores[~np.isnan(scores)]
-        tails = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
-        ends = np.quantile(scores, tails) if len(scores) else np.full(2, np.nan)
-        n_scored = len(sample.truth) if metric.name == "auc" else n_rows
-        low, high = score + (ends - metric.compute(few)) * np.sqrt(len(few.truth) / n_scored)
-        estimates[metric] = Estimate(score, min(low, score), max(high, score))
+    for (metric, score), found in zip(scores.items(), spread.T, strict=True):
+        found = found[~np.isnan(found)]
+        ends = np.quantile(found, [1 - _UPPER, _UPPER]) if len(found) else np.full(2, np.nan)
+        n_scored = len(rows.truth) * (1 if metric.basis == "ranking" else scale)
+        reach = (ends - metric.compute(few)) * np.sqrt(inflation * len(few.truth) / n_scored)
+        estimates[metric] = Estimate(score, *(score + reach))
     return estimates
+
+
+def _by_jackknife(
+    scores: dict[Metric, float],
+    rows: Predictions,
+    groups: Codes,
+    counts: dict[str, float],
+    inflation: float,
+    rng: np.random.Generator,
+) -> dict[Metric, Estimate]:
+    """Student's t on the scores without each group. Resampling few groups finds too little."""
+    distinct, group_of = np.unique(groups, return_inverse=True)
+    n = min(len(distinct), _MOST_BUNDLES)
+    if n < 2:
+        return {metric: Estimate(score, np.nan, np.nan) for metric, score in scores.items()}
+    bundle_of = (rng.permutation(len(distinct)) % n)[group_of]
+    rests = (rows.reweighted(rows.weights * (bundle_of != bundle)) for bundle in range(n))
+    spread = np.array([[metric.compute(rest) for metric in scores] for rest in rests])
+    variances, t = (n - 1) * spread.var(axis=0) * inflation, stdtrit(n - 1, _UPPER)
+    estimates = {}
+    for (metric, score), variance in zip(scores.items(), variances, strict=True):
+        if metric.name in counts:
+            # As many independent rows as would vary so much. If nothing varies, one for a group.
+            worth = score * (1 - score) / variance if variance > 1e-20 else len(distinct)
+            worth = min(worth, counts[metric.name]) * (ndtri(_UPPER) / t) ** 2
+            estimates[metric] = wilson(score, worth)
+        else:
+            estimates[metric] = Estimate(score, *_around(metric, score, t * np.sqrt(variance)))
+    return estimates
+
+
+def _around(metric: Metric, score: float, reach: float) -> Floats:
+    """``score`` give or take ``reach``, and further away from a bound, where scores are skewed."""
+    (least, most), sides = metric.bounds, np.array([-reach, reach])
+    if not (least < score < most and np.isfinite(least)):
+        return score + sides
+    if np.isinf(most):
+        skewed = least + (score - least) * np.exp(np.minimum(sides / (score - least), 1))
+    else:
+        share, span = (score - least) / (most - least), most - least
+        steps = np.clip(sides / span / (share * (1 - share)), -1, 1)
+        skewed = least + span * expit(logit(share) + steps)
+    return np.array([min(skewed[0], score - reach), max(skewed[1], score + reach)])
+
+
+def _calibration_noise(rows: Predictions) -> float:
+    """The calibration error that these probabilities would show if they were true."""
+    squares, expected, _ = calibration_bins(replace(rows, weights=rows.weights**2))
+    variances = expected * (1 - expected / np.where(squares > 0, squares, 1))
+    return float(np.sqrt(2 / np.pi * variances.clip(0)).sum() / rows.weights.sum())
 
 
 def _thinned(sample: Predictions, rng: np.random.Generator) -> Predictions:

@@ -11,6 +11,8 @@ from secondguess.runtime.arrays import Floats
 SIGNIFICANCE_LEVEL = 0.05
 # Differences that vary by less than this are taken to be all the same.
 _NO_SPREAD = 1e-9
+# Beyond this many differences, the normal approximation is as good as exact.
+_MOST_EXACT = 500
 
 
 def corrected_t_test(differences: ArrayLike, overlap: float) -> float:
@@ -54,8 +56,17 @@ def friedman_test(ranks: Floats) -> tuple[float, float]:
 
 
 def wilcoxon_test(differences: Floats) -> float:
-    """The two-sided p-value of the signed-rank test. Differences of zero are left out."""
-    return float(stats.wilcoxon(differences).pvalue) if np.count_nonzero(differences) > 1 else 1.0
+    """The exact two-sided p-value of the signed-rank test. Differences of zero are left out."""
+    nonzero = differences[differences != 0]
+    if len(nonzero) > _MOST_EXACT:
+        return float(stats.wilcoxon(nonzero).pvalue)
+    # SciPy's exact method takes no ties. Doubled, tied ranks are whole numbers too.
+    ranks = np.rint(2 * stats.rankdata(np.abs(nonzero))).astype(np.intp)
+    chances = np.ones(1)
+    for rank in ranks:  # Of each sum of ranks, if every sign is a toss of a coin.
+        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
+    lesser = min(ranks[nonzero > 0].sum(), ranks[nonzero < 0].sum())
+    return float(min(1, 2 * chances[: lesser + 1].sum()))
 
 
 def holm(p_values: ArrayLike) -> Floats:

@@ -1,13 +1,14 @@
 """The unit of work in an experiment: one model on one fold of one table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from secondguess.core.deciding import fit_for
 from secondguess.core.folds import Fold
-from secondguess.core.members import new_member
 from secondguess.core.metrics import Predictions
+from secondguess.core.objective import Objective
 from secondguess.evaluation.problem import Problem
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.stopwatch import working_seconds
@@ -27,16 +28,18 @@ class Trial:
     problem: Problem
     model: Any
     fold: Fold
+    # Any threshold is chosen within the fold's training rows.
+    objective: Objective = field(default_factory=Objective)
 
     def run(self) -> Outcome:
         train = self.problem.examples.take(self.fold.train)
         train = train.with_table(train.table.narrowed())
-        member = new_member(self.model)
         started = working_seconds()
-        member._fit_encoded(train)
+        member = fit_for(self.objective, self.model, train)
         fit_seconds = working_seconds() - started
-        probabilities = member._proba_encoded(self.problem.tested.table.take(self.fold.test))
-        return Outcome(member._decide(probabilities), probabilities, fit_seconds)
+        tested = self.problem.tested.table.take(self.fold.test)
+        probabilities = member._proba_encoded(tested)
+        return Outcome(member._own_answers(tested, probabilities), probabilities, fit_seconds)
 
     def predictions(self, outcome: Outcome, positive: int | None) -> Predictions:
         tested, rows = self.problem.tested, self.fold.test

@@ -1,8 +1,9 @@
-"""Notes on how a table was cross-validated."""
+"""Notes on how a table was cross-validated, and for what."""
 
 import numpy as np
 
 from secondguess.core.metrics import Metric
+from secondguess.core.objective import Objective
 from secondguess.evaluation.problem import Problem
 from secondguess.runtime.errors import counted
 
@@ -16,6 +17,30 @@ def problem_note(problem: Problem) -> str:
         f"scored on {problem.description}. Always answering {examples.target.values[commonest]!r} "
         f"would be {totals[commonest] / totals.sum():.2%} accurate."
     )
+
+
+def objective_notes(objective: Objective, problem: Problem) -> list[str]:
+    """How the answers were given, if not as the likeliest class."""
+    if not objective.sets_answers:
+        return []
+    if objective.positive is None or (objective.aim is None and objective.threshold is None):
+        return ["Each answer is the class of least expected cost."]
+    label = problem.examples.target.values[objective.positive]
+    if objective.aim is None:
+        return [f"The answer is {label!r} from a probability of {objective.threshold:g}."]
+    gives_up = " Where it could not reach that, it flagged nothing."
+    return [
+        f"In each fold, a model chose its threshold for {label!r} within the training rows, for "
+        f"{objective.aim_text}." + gives_up * (objective.aim == "precision")
+    ]
+
+
+def top_tenth_sentence(found: float, problem: Problem, objective: Objective) -> str:
+    """For the end of a headline about a winner."""
+    if objective.positive is None or np.isnan(found):
+        return ""
+    label = problem.examples.target.values[objective.positive]
+    return f" The winner's top tenth by probability holds {found:.1%} of the {label!r} rows."
 
 
 def class_notes(metrics: list[Metric], problem: Problem, positive: int | None) -> list[str]:

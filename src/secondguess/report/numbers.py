@@ -45,3 +45,12 @@ def marks_note(baseline: str, test: str = "the corrected resampled t-test") -> s
         f"by {test} at the {SIGNIFICANCE_LEVEL:.0%} level. "
         "With no mark, the difference may be chance."
     )
+
+
+def share_text(share: float) -> str:
+    return UNDEFINED if math.isnan(share) else f"{share:z.1%}"
+
+
+def amount_text(weight: float) -> str:
+    """A number of rows, which weights can make fractional."""
+    return f"{weight:,.1f}".removesuffix(".0")

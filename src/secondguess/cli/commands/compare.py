@@ -33,10 +33,13 @@ def compare(
         str,
         Option(
             metavar="LIST",
-            help="Also balanced_accuracy, precision, recall, f1 and auc. The first picks the best.",
+            callback=flags.unless_default,
+            help="Also balanced_accuracy, precision, recall, f1, auc, average_precision, brier, "
+            "mcc, calibration_error and cost. The first picks the best. If none are named, costs, "
+            "a threshold or a rare class decide what does.",
         ),
     ] = "accuracy,log_loss,kappa",
-    positive: flags.Positive = None,
+    objective: flags.ObjectiveFlags,
     test: Annotated[
         str | None, Option(metavar="FILE", help="Score on this file instead of on folds.")
     ] = None,
@@ -59,13 +62,13 @@ def compare(
         files if files[1:] else files[0],
         metrics=metrics,
         baseline=baseline,
-        positive=positive,
         test=test,
         store=store,
         scheduler=scheduler,
         random_state=seed,
         n_jobs=jobs,
         **columns.options(),
+        **objective.options(),
         **folds.options(),
         **preparing.options(),
         **reading.options(),

@@ -1,27 +1,52 @@
 """``secondguess evaluate``."""
 
+from typing import Annotated
+
+from typer import Argument, Option
+
 import secondguess as sg
 from secondguess.cli import flags
 from secondguess.cli.output import show
 
 
 def evaluate(
-    model: flags.ModelFile,
-    file: flags.TableFile,
+    files: Annotated[
+        list[str],
+        Argument(
+            metavar="[MODEL] FILE",
+            help="A saved model and labelled rows; or a file with predictions in it.",
+        ),
+    ],
     *,
     target: flags.TrueClasses = None,
-    positive: flags.Positive = None,
+    given: flags.GivenFlags,
+    objective: flags.ObjectiveFlags,
+    by: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Give the figures for each value here too, and the gaps."),
+    ] = None,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Rows that belong together, for the intervals.")
+    ] = None,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
     format: flags.OutputOrExport = flags.ExportFormat.TEXT,
     report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:
-    """Score a saved model on a file that has the true classes.
+    """Score a saved model, or predictions made elsewhere, on a file that has the true classes.
 
     It gives the metrics with intervals, figures for each class and the confusion matrix.
     """
     evaluation = sg.evaluate(
-        model, file, target, positive=positive, random_state=seed, n_jobs=jobs, **reading.options()
+        *given.model_and_file(files, "evaluate"),
+        target,
+        by=by,
+        groups=group,
+        random_state=seed,
+        n_jobs=jobs,
+        **given.options(),
+        **objective.options(),
+        **reading.options(),
     )
     show(evaluation, format, report)

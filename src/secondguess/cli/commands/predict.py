@@ -24,6 +24,12 @@ def predict(
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add a column for each class's probability.")
     ] = False,
+    rank: Annotated[
+        bool, Option("--rank", help="Add the positive class's probability, and sort by it.")
+    ] = False,
+    positive: Annotated[
+        str | None, Option(metavar="CLASS", help="The class to rank by, if not that of training.")
+    ] = None,
     jobs: flags.Jobs = -1,
     format: Annotated[
         flags.Format | None,
@@ -33,7 +39,7 @@ def predict(
 ) -> None:
     """Give each row of a file its class and confidence.
 
-    Columns are matched by name, and the rows come out in their order.
+    Columns are matched by name, and the rows come out in their order unless ranked.
     """
     from secondguess.io.writing import table_suffix
     from secondguess.report import rows
@@ -42,6 +48,8 @@ def predict(
     options: dict[str, Any] = {
         "keep": flags.split_commas(keep),
         "probabilities": probabilities,
+        "rank": rank,
+        "positive": positive,
         "n_jobs": jobs,
         **reading.options(),
     }

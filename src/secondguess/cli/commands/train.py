@@ -19,22 +19,11 @@ def train(
     model: Annotated[
         str, Option(metavar="TEXT", help="Such as forest, aode+c45 or 'auto(time_limit=60)'.")
     ] = "auto",
-    positive: flags.Positive = None,
-    threshold: Annotated[
-        str | None,
-        Option(
-            metavar="P|METRIC",
-            help="Answer the positive class from this probability, or from the one that is best "
-            "out of fold for f1, balanced_accuracy, accuracy or kappa.",
-        ),
-    ] = None,
-    costs: Annotated[
-        str | None,
-        Option(metavar="MISS,ALARM", help="Choose the threshold for these costs, such as 5,1."),
-    ] = None,
+    objective: flags.ObjectiveFlags,
     sample: Annotated[
         int | None, Option(min=2, metavar="N", help="Learn from this many rows, drawn at random.")
     ] = None,
+    splitting: flags.SplitFlags,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
     scheduler: flags.Scheduler = None,
@@ -48,14 +37,13 @@ def train(
         file,
         model=model,
         output=output,
-        positive=positive,
-        threshold=threshold,
-        costs=costs,
         sample=sample,
         scheduler=scheduler,
         random_state=seed,
         n_jobs=jobs,
         **columns.options(),
+        **objective.options(),
+        **splitting.options(),
         **preparing.options(),
         **reading.options(),
     )

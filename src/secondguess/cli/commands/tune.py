@@ -26,8 +26,15 @@ def tune(
     draws: Annotated[
         int | None, Option(min=1, metavar="N", help="Try this many settings, drawn at random.")
     ] = None,
-    metric: Annotated[str, Option(metavar="NAME", help="Any metric of compare.")] = "accuracy",
-    positive: flags.Positive = None,
+    metric: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            callback=flags.unless_default,
+            help="Any metric of compare, and chosen as there if not named.",
+        ),
+    ] = "accuracy",
+    objective: flags.ObjectiveFlags,
     nested: Annotated[bool, Option(help="Also estimate the winner's score on new rows.")] = True,
     folds: flags.FoldFlags,
     seed: flags.Seed = 0,
@@ -50,13 +57,13 @@ def tune(
         options=_options(option) if option else None,
         n_iter=draws,
         metric=metric,
-        positive=positive,
         nested=nested,
         store=store,
         scheduler=scheduler,
         random_state=seed,
         n_jobs=jobs,
         **columns.options(),
+        **objective.options(),
         **folds.options(),
         **preparing.options(),
         **reading.options(),

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from secondguess.core.metrics import Predictions
+from secondguess.core.metrics import Predictions, calibration_bins, precision_recall_area, roc_area
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.inputs import scored
 from secondguess.report.plots.labels import label, labels
-from secondguess.runtime.arrays import Floats, Mask
+from secondguess.runtime.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 # Of more classes than this, only the weakest few are coloured and named.
 MOST_NAMED = 6
 N_WEAKEST = 4
-N_BINS = 10
 
 
 class _Curve(NamedTuple):
@@ -64,7 +63,7 @@ def calibration_curve(
 ) -> "Axes":
     """How often a probability comes true.
 
-    It is that of the ``positive`` class: by default the rarer of two, or of more, the answer given.
+    It is that of the ``positive`` class: by default the rarer of two, or of more, the likeliest.
     """
     return style.draw(calibration_picture(*scored(model, X, y, sample_weight, positive)), ax)
 
@@ -72,8 +71,8 @@ def calibration_curve(
 def roc_picture(predictions: Predictions, classes: Sequence[Any]) -> Picture:
     def draw(ax: "Axes") -> None:
         _draw_curves(ax, predictions, classes, _roc, "AUC", "lower right")
-        _diagonal(ax)
-        _unit_square(ax, "false positive rate", "true positive rate")
+        diagonal(ax)
+        unit_square(ax, "false positive rate", "true positive rate")
 
     caption = "The nearer the top left corner, the better. The dashed line is chance."
     return Picture("ROC curve", draw, caption=caption + _grey_note(predictions))
@@ -82,7 +81,7 @@ def roc_picture(predictions: Predictions, classes: Sequence[Any]) -> Picture:
 def precision_recall_picture(predictions: Predictions, classes: Sequence[Any]) -> Picture:
     def draw(ax: "Axes") -> None:
         _draw_curves(ax, predictions, classes, _precision_recall, "AP", "best")
-        _unit_square(ax, "recall", "precision")
+        unit_square(ax, "recall", "precision")
 
     caption = "The nearer the top right corner, the better. AP is the average precision."
     return Picture("Precision and recall", draw, caption=caption + _grey_note(predictions))
@@ -92,41 +91,29 @@ def calibration_picture(predictions: Predictions, classes: Sequence[Any]) -> Pic
     positive = predictions.positive
 
     def draw(ax: "Axes") -> None:
-        about = predictions.answers if positive is None else positive
-        said = predictions.probabilities[np.arange(len(predictions.truth)), about]
-        bins = np.minimum(said * N_BINS, N_BINS - 1).astype(np.intp)
-        totals = np.bincount(bins, predictions.weights)
-        x, y = (
-            np.bincount(bins, predictions.weights * values)[totals > 0] / totals[totals > 0]
-            for values in (said, predictions.truth == about)
-        )
+        bins = calibration_bins(predictions)
+        totals, expected, observed = bins[:, bins[0] > 0]
+        x, y = expected / totals, observed / totals
         ax.plot(x, y, color=style.BLUE, linewidth=1.2)
-        areas = 12 + 150 * totals[totals > 0] / totals.max()
+        areas = 12 + 150 * totals / totals.max()
         ax.scatter(x, y, areas, style.BLUE, edgecolors="white", zorder=3, clip_on=False)
-        _diagonal(ax)
-        subject = "the answer" if positive is None else label(classes[positive])
-        _unit_square(ax, f"probability given to {subject}", "how often that was true")
+        diagonal(ax)
+        subject = "the likeliest class" if positive is None else label(classes[positive])
+        unit_square(ax, f"probability given to {subject}", "how often that was true")
 
     caption = "On the dashed line, probabilities mean what they say. Larger dots hold more rows."
     return Picture("Calibration", draw, caption=caption)
 
 
-def _counts_above(inside: Mask, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The weight of the class's rows, and of the others, as a threshold falls past each score."""
-    _, level = np.unique(-scores, return_inverse=True)
-    hits, alarms = (np.bincount(level, weights * side).cumsum() for side in (inside, ~inside))
-    return hits, alarms
-
-
 def _roc(hits: Floats, alarms: Floats) -> _Curve:
     x, y = np.append(0, alarms / alarms[-1]), np.append(0, hits / hits[-1])
-    return _Curve(x, y, float(np.trapezoid(y, x)))
+    return _Curve(x, y, roc_area(hits, alarms))
 
 
 def _precision_recall(hits: Floats, alarms: Floats) -> _Curve:
     recall, precision = np.append(0, hits / hits[-1]), hits / (hits + alarms)
     # In steps, since precision does not change linearly between thresholds.
-    return _Curve(recall.repeat(2)[1:-1], precision.repeat(2), float(np.diff(recall) @ precision))
+    return _Curve(recall.repeat(2)[1:-1], precision.repeat(2), precision_recall_area(hits, alarms))
 
 
 def _draw_curves(
@@ -141,10 +128,7 @@ def _draw_curves(
     if len(np.unique(rows.truth)) < 2 or not len(rows.scored_classes):
         ax.text(0.5, 0.6, "Needs rows in and out of the class", ha="center", color=style.MUTED)
         return
-    curves = {
-        code: trace(*_counts_above(rows.truth == code, rows.probabilities[:, code], rows.weights))
-        for code in rows.scored_classes
-    }
+    curves = {code: trace(*rows.counts_above(code)[1:]) for code in rows.scored_classes}
     named = list(curves)
     if len(named) > MOST_NAMED:
         named = sorted(named, key=lambda code: curves[code].area)[:N_WEAKEST]
@@ -164,11 +148,11 @@ def _grey_note(predictions: Predictions) -> str:
     return f" The {N_WEAKEST} weakest classes are named; the rest are grey." if is_crowded else ""
 
 
-def _diagonal(ax: "Axes") -> None:
+def diagonal(ax: "Axes") -> None:
     ax.plot([0, 1], [0, 1], color=style.MUTED, linestyle="--", linewidth=0.8, zorder=1)
 
 
-def _unit_square(ax: "Axes", across: str, up: str) -> None:
+def unit_square(ax: "Axes", across: str, up: str) -> None:
     ax.set(xlabel=across, ylabel=up, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     style.percent_ticks(ax.xaxis, ax.yaxis)
     ax.grid(color=style.GRID)

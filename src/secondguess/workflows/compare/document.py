@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.metrics import Metric, Predictions
+from secondguess.evaluation.lift import TOP_TENTH
+from secondguess.evaluation.scorecard import never_answered
 from secondguess.evaluation.significance import verdict
 from secondguess.report.document import Cell, Document, Grid, Part
-from secondguess.report.notes import class_notes, problem_note
+from secondguess.report.notes import class_notes, objective_notes, problem_note, top_tenth_sentence
 from secondguess.report.numbers import (
     in_words,
     marks_note,
@@ -33,7 +35,12 @@ def comparison_document(comparison: Comparison) -> Document:
     facts: dict[str, Any] = {"best": comparison.best, "baseline": comparison.baseline}
     facts |= {"failures": [failure._asdict() for failure in comparison.failures]}
     evidence = [_grid(comparison, summary), *_pictures(comparison)]
-    return Document(_finding(comparison, summary), evidence, _notes(comparison), records, facts)
+    facts |= {"lead": comparison._metrics[0].name}
+    finding = _finding(comparison, summary)
+    if TOP_TENTH in comparison._metrics:
+        found = summary.at[comparison.best, TOP_TENTH.name]
+        finding += top_tenth_sentence(found, comparison._problem, comparison._objective)
+    return Document(finding, evidence, _notes(comparison), records, facts)
 
 
 def _pictures(comparison: Comparison) -> list[Part]:
@@ -110,4 +117,9 @@ def _notes(comparison: Comparison) -> list[str]:
     if len(comparison._entries) > 1:
         on_parts = marks_note(baseline, "a paired t-test on parts of the test rows")
         notes.append(marks_note(baseline) if len(problem.folds) > 1 else on_parts)
+    notes += objective_notes(comparison._objective, problem)
+    confusion = np.sum([p.confusion for p in comparison._entries[comparison.best].predictions], 0)
+    notes += never_answered(
+        comparison.best, confusion, problem.tested.target, comparison._objective
+    )
     return [*notes, *map(str, comparison.failures)]

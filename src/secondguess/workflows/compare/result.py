@@ -1,5 +1,6 @@
 """The result of comparing models on one table."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from secondguess.core.folds import deal_folds
 from secondguess.core.metrics import Metric, Predictions
+from secondguess.core.objective import Objective
 from secondguess.evaluation.failures import Failure
 from secondguess.evaluation.problem import Problem
 from secondguess.evaluation.significance import corrected_t_test, fold_overlap
@@ -35,7 +37,7 @@ class Comparison(Result):
     Attributes
     ----------
     best : str
-        The model with the best mean of the first metric.
+        The model with the best mean of the first metric that was named, or else of the objective's.
     baseline : str
         The model that the others are tested against.
     fold_scores : DataFrame
@@ -51,14 +53,20 @@ class Comparison(Result):
         metrics: list[Metric],
         baseline: str,
         failures: list[Failure],
+        objective: Objective,
+        leading: list[Metric],
     ) -> None:
         self.failures = failures
         self._problem = problem
         self._entries = entries
-        self._metrics = metrics
+        self._objective = objective
+        # Frames have ``metrics`` first. People are shown any that lead, and accuracy.
+        self._metrics = list(dict.fromkeys([*leading, metrics[0]])) if leading else metrics
+        self._first, self._added = metrics, [x for x in leading if x not in metrics]
         self.baseline = baseline if baseline in entries else next(iter(entries))
         self.fold_scores = pd.DataFrame(
-            {"model": name, "fold": fold, **self._scores(predictions), "fit_seconds": seconds}
+            {"model": name, "fold": fold, **_scores(self._first, predictions)}
+            | {"fit_seconds": seconds, **_scores(self._added, predictions)}
             for name, entry in entries.items()
             for fold, (predictions, seconds) in enumerate(zip(*entry, strict=True))
         )
@@ -74,12 +82,15 @@ class Comparison(Result):
         against the baseline; and the median ``fit_seconds``.
         """
         by_model = self.fold_scores.groupby("model", sort=False)
-        columns = {}
-        for metric in self._metrics:
-            columns[metric.name] = by_model[metric.name].mean()
-            columns[f"{metric.name}_sd"] = by_model[metric.name].std()
-            columns[f"{metric.name}_p"] = self._p_values(metric)
-        columns["fit_seconds"] = by_model["fit_seconds"].median()
+
+        def figures(metrics: list[Metric]) -> Iterator[tuple[str, pd.Series]]:
+            for metric in metrics:
+                yield metric.name, by_model[metric.name].mean()
+                yield f"{metric.name}_sd", by_model[metric.name].std()
+                yield f"{metric.name}_p", self._p_values(metric)
+
+        seconds = "fit_seconds", by_model["fit_seconds"].median()
+        columns = dict([*figures(self._first), seconds, *figures(self._added)])
         return pd.DataFrame(columns, index=pd.Index(self._entries, name="model")).reset_index()
 
     def predictions(self, model: str) -> pd.DataFrame:
@@ -102,9 +113,6 @@ class Comparison(Result):
         frame.insert(0, "row", self._problem.rows[np.concatenate(tests)])
         frame.insert(1, "fold", np.repeat(np.arange(len(tests)), list(map(len, tests))))
         return frame.sort_values(["row", "fold"], ignore_index=True)
-
-    def _scores(self, predictions: Predictions) -> dict[str, float]:
-        return {metric.name: metric.compute(predictions) for metric in self._metrics}
 
     def _p_values(self, metric: Metric) -> pd.Series:
         folds = self._problem.folds
@@ -131,7 +139,7 @@ class Comparison(Result):
         part_of = deal_folds(truth, TEST_PARTS, 0)
         return {
             name: pd.DataFrame(
-                self._scores(entry.predictions[0].take(part_of == part))
+                _scores(self._first + self._added, entry.predictions[0].take(part_of == part))
                 for part in np.unique(part_of)
             )
             for name, entry in self._entries.items()
@@ -139,3 +147,7 @@ class Comparison(Result):
 
     def _document(self) -> Document:
         return comparison_document(self)
+
+
+def _scores(metrics: list[Metric], predictions: Predictions) -> dict[str, float]:
+    return {metric.name: metric.compute(predictions) for metric in metrics}

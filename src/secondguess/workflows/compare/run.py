@@ -5,12 +5,13 @@ from typing import Any, Unpack, overload
 
 import narwhals as nw
 
-from secondguess.core.metrics import Metric, find_metric
-from secondguess.core.targets import positive_class
+from secondguess.core.metrics import Metric
+from secondguess.core.objective import Objective
 from secondguess.evaluation.failures import Failure, told_failure
 from secondguess.evaluation.models import named_models, tell_preparation, with_preparer
 from secondguess.evaluation.problem import Problem, cross_validated, encode_sample, tested_apart
 from secondguess.evaluation.running import StorePath, run_trials
+from secondguess.evaluation.scorecard import leading_metrics
 from secondguess.evaluation.trials import Trial
 from secondguess.evaluation.validation import Validation
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
@@ -20,18 +21,24 @@ from secondguess.workflows.compare.files import read_many, table_files
 from secondguess.workflows.compare.ranking import Ranking
 from secondguess.workflows.compare.result import Comparison, Entry
 from secondguess.workflows.options import (
+    dropped_in_reading,
     make_preparer,
     prepares_by_default,
     using,
 )
 
+# Told by its identity from the same metrics named by a user.
+_USUAL_METRICS = ("accuracy", "log_loss", "kappa")
+
 
 class _Options(ReadOptions, total=False):
     """Those of ``compare``, for the overloads that tell an editor which result it gives."""
 
-    metrics: str | Iterable[str]
+    metrics: str | Iterable[str] | None
     baseline: str | None
     positive: Any
+    threshold: float | str | None
+    costs: Any
     cv: Any
     n_repeats: int
     groups: Any
@@ -62,9 +69,11 @@ def compare(
     X: Any,
     y: Any = None,
     *,
-    metrics: str | Iterable[str] = ("accuracy", "log_loss", "kappa"),
+    metrics: str | Iterable[str] | None = _USUAL_METRICS,
     baseline: str | None = None,
     positive: Any = None,
+    threshold: float | str | None = None,
+    costs: Any = None,
     cv: Any = None,
     n_repeats: int = 1,
     groups: Any = None,
@@ -92,19 +101,23 @@ def compare(
         As for ``train``. For many tables, ``X`` is a folder, a list of paths, or a dict from
         names to ``(X, y)`` or ``(X, y, sample_weight)``.
     metrics : list of str
-        From accuracy, balanced_accuracy, log_loss, kappa, precision, recall, f1 and auc.
-        The first one decides which model is best.
+        From accuracy, balanced_accuracy, log_loss, kappa, precision, recall, f1, auc,
+        average_precision, brier, mcc, calibration_error and cost. The first one decides which
+        model is best. If none are named, costs, a threshold or a rare class decide what does.
     baseline : str, optional
         The model that the others are tested against. By default, the first.
     positive : label, optional
         The class that precision, recall, F1 and AUC are about. By default, the rarer of two
         classes, or the mean over more.
+    threshold, costs
+        As for ``train``. Each fold chooses its threshold within its own training rows.
     cv : int, splitter or list of (train, test) rows, optional
         By default 10 stratified folds, or fewer if the table is too small for them.
     n_repeats : int
         How many times to cross-validate, on fresh folds each time.
     groups : column name or array, optional
         Rows of one group are never on both sides of a fold. Models do not see the column.
+        With no groups, time or splitter, copies of a row stay together.
     time : column name, array or True, optional
         Each fold trains only on rows earlier than its test rows. True takes the rows' order.
     test : frame, path, (X, y) or (X, y, sample_weight), optional
@@ -127,7 +140,8 @@ def compare(
     Comparison, or Ranking for many tables
         A model that fails is listed in its ``failures``. If all do, the first error is raised.
     """
-    chosen, files = _find_metrics(metrics), table_files(X)
+    Objective.check_options(threshold, costs)
+    files = table_files(X)
     preparer = preparer or make_preparer(
         y, drop, as_is, text, prepares_by_default(prepare, files[0] if files else X, y, as_is, text)
     )
@@ -138,23 +152,26 @@ def compare(
     baseline = _find_baseline(baseline, list(named))
 
     def problem_of(X: Any, y: Any, weights: Any = None) -> Problem:
-        sample = encode_sample(X, y, weights, groups, time)
+        sample = encode_sample(X, y, weights, groups, time, as_names(drop))
+        validation = Validation(cv, n_repeats, random_state)
+        if not validation.is_given:
+            sample = sample.with_copies_grouped(preparer)
         if test is None:
-            validation = Validation(cv, n_repeats, random_state, sample.groups, sample.times)
             return cross_validated(sample, validation)
-        if n_repeats == 1 and all(x is None for x in (cv, sample.groups, sample.times)):
+        if n_repeats == 1 and all(x is None for x in (cv, sample.keys.groups, sample.keys.times)):
             return tested_apart(sample, test)
         raise OptionError(
             "A separate test table takes the place of folds, repeats, groups and time order. "
             "Leave out either it or them."
         )
 
+    unread = dropped_in_reading(drop, groups, time)
     if is_many := bool(files) or (isinstance(X, Mapping) and y is None):
         if test is not None or sample_weight is not None:
             raise OptionError("test and sample_weight are for one table. Leave them out with many.")
-        tables = _many_tables(read_many(files, y, as_names(drop), reading) if files else X)
+        tables = _many_tables(read_many(files, y, unread, reading) if files else X)
     else:
-        data = Input(X, y, reading, drop, sample_weight).read()
+        data = Input(X, y, reading, unread, sample_weight).read()
         tables = {None: (data.X, data.y, data.weights)}
         if is_file(test) or nw.dependencies.is_into_dataframe(test):
             held = Input(test, None, reading if is_file(test) else {}).read_like(data.spec())
@@ -164,28 +181,38 @@ def compare(
         try:
             with notices_about(name):
                 problem = problem_of(*table)
-                problems[name] = (
-                    problem,
-                    positive_class(
-                        problem.examples.target, problem.examples.class_totals, positive
-                    ),
-                )
+                target, totals = problem.examples.target, problem.examples.class_totals
+                objective = Objective().with_options(target, totals, positive, threshold, costs)
+                problems[name] = problem, objective
                 tell_preparation(preparer, problem.examples)
         except (DataError, OptionError) as error:
             if name is None:
                 raise
             raise type(error)(f"{name}: {error}") from None
 
+    chosen = {name: _find_metrics(metrics, each) for name, (_, each) in problems.items()}
+    leading = {name: leading_metrics(each) for name, (_, each) in problems.items()}
+    is_named = metrics is not None and metrics is not _USUAL_METRICS
+    # Many tables are ranked by one metric.
+    if is_named or len({tuple(each[:1]) for each in leading.values()}) > 1:
+        leading = {name: [] for name in problems}
     with using(scheduler):
         entries, failures = _run(problems, named, outer_jobs, store)
     comparisons: dict[Any, Comparison] = {
         name: Comparison(
-            problems[name][0], found, chosen, baseline, [f for f in failures if f.table == name]
+            problems[name][0],
+            found,
+            chosen[name],
+            baseline,
+            [f for f in failures if f.table == name],
+            problems[name][1],
+            leading[name],
         )
         for name, found in entries.items()
     }
     if is_many:
-        return Ranking(comparisons, list(named), chosen[0], baseline, failures)
+        lead = next(iter(comparisons.values()))._metrics[0]
+        return Ranking(comparisons, list(named), lead, baseline, failures)
     return comparisons[None]
 
 
@@ -196,15 +223,15 @@ def _many_tables(tables: Mapping[Any, Any]) -> dict[str | None, Any]:
 
 
 def _run(
-    problems: dict[str | None, tuple[Problem, int | None]],
+    problems: dict[str | None, tuple[Problem, Objective]],
     models: dict[str, Any],
     n_jobs: int | None,
     store: StorePath,
 ) -> tuple[dict[str | None, dict[str, Entry]], list[Failure]]:
     """By table, the models that got through every fold. If there are none at all, it raises."""
     trials = {
-        (table, name): [Trial(problem, model, fold) for fold in problem.folds]
-        for table, (problem, _) in problems.items()
+        (table, name): [Trial(problem, model, fold, objective) for fold in problem.folds]
+        for table, (problem, objective) in problems.items()
         for name, model in models.items()
     }
     outcomes: dict[Trial, Any] = dict(
@@ -218,7 +245,10 @@ def _run(
             errors[name, table] = raised[0]
             continue
         entries.setdefault(table, {})[name] = Entry(
-            [trial.predictions(outcome, problems[table][1]) for trial, outcome in found.items()],
+            [
+                trial.predictions(outcome, trial.objective.positive)
+                for trial, outcome in found.items()
+            ],
             [outcome.fit_seconds for outcome in found.values()],
         )
     if not entries:
@@ -226,9 +256,12 @@ def _run(
     return entries, [told_failure(*where, error) for where, error in errors.items()]
 
 
-def _find_metrics(names: str | Iterable[str]) -> list[Metric]:
+def _find_metrics(names: str | Iterable[str] | None, objective: Objective) -> list[Metric]:
+    names = _USUAL_METRICS if names is None else names
     names = names.split(",") if isinstance(names, str) else names
-    metrics = [find_metric(name) for name in (names if isinstance(names, Iterable) else [names])]
+    metrics = [
+        objective.metric(name) for name in (names if isinstance(names, Iterable) else [names])
+    ]
     if not metrics:
         raise OptionError("metrics is empty. Name at least one, such as 'accuracy'.")
     return list(dict.fromkeys(metrics))

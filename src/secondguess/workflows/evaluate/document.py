@@ -9,17 +9,32 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.metrics import METRICS
-from secondguess.evaluation.intervals import CONFIDENCE
+from secondguess.evaluation.scorecard import Scorecard
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Part
-from secondguess.report.numbers import UNDEFINED, score_text
+from secondguess.report.numbers import amount_text, score_text
 from secondguess.report.plots.confusion import confusion_picture
 from secondguess.report.plots.curves import (
     calibration_picture,
     precision_recall_picture,
     roc_picture,
 )
+from secondguess.report.scorecard import (
+    choice_text,
+    class_note,
+    estimate_text,
+    headline,
+    ranking_facts,
+    ranking_grids,
+    ranking_pictures,
+    scores_grid,
+)
 from secondguess.runtime.errors import counted
+from secondguess.workflows.evaluate.subgroup_document import (
+    subgroup_finding,
+    subgroup_grids,
+    subgroup_notes,
+)
 
 if TYPE_CHECKING:
     from secondguess.workflows.evaluate.result import Evaluation
@@ -33,80 +48,90 @@ _WIDEST_HEADER = 56
 
 
 def evaluation_document(evaluation: Evaluation) -> Document:
-    classes, of_classes = evaluation.target.values, _of_classes(evaluation)
-    curves = (roc_picture, precision_recall_picture, calibration_picture)
+    card = evaluation.scorecard
+    classes, of_classes = card.target.values, _of_classes(card)
     evidence: list[Part] = [
-        _scores_grid(evaluation),
+        scores_grid(card, "score"),
+        *subgroup_grids(evaluation),
         _classes_grid(of_classes),
-        _confusion_grid(evaluation),
-        confusion_picture(evaluation.exact, classes),
+        _confusion_grid(card),
+        *ranking_grids(card),
+        confusion_picture(card.answers, classes),
     ]
-    if np.count_nonzero(evaluation.class_totals) > 1:
-        evidence += [picture(evaluation.curves, classes) for picture in curves]
-    records = pd.DataFrame(
-        {"metric": metric.name} | vars(estimate)
-        for metric, estimate in evaluation.estimates.items()
-    )
+    if card.has_probabilities and np.count_nonzero(card.class_totals) > 1:
+        curves = (roc_picture, precision_recall_picture, calibration_picture)
+        evidence += [*(picture(card.rows, classes) for picture in curves), *ranking_pictures(card)]
+    records = pd.DataFrame({"metric": m.name} | vars(card.estimates[m]) for m in card.scores)
     facts = {
-        "rows": evaluation.n_rows,
+        "rows": card.n_rows,
         "classes": json_records(of_classes),
         "confusion": {
             "classes": list(map(str, classes)),
-            "true_by_answered": evaluation.exact.confusion.tolist(),
+            "true_by_answered": card.confusion.tolist(),
         },
+        **ranking_facts(card),
     }
+    if (by := evaluation.by) is not None:
+        facts |= {"by": json_records(by), "gaps": json_records(evaluation.gaps)}
+        records = pd.concat([records, _subgroup_records(evaluation)], ignore_index=True)
     return Document(_finding(evaluation), evidence, _notes(evaluation), records, facts)
 
 
 def _finding(evaluation: Evaluation) -> str:
-    accuracy, totals = evaluation.estimates[METRICS["accuracy"]], evaluation.class_totals
+    card = evaluation.scorecard
+    rows, totals = counted(card.n_rows, "row"), card.class_totals
+    if card.lead.name == "accuracy":
+        right = estimate_text(card.lead, card.estimates[card.lead], f" of {rows}")
+        finding = (
+            f"The model is right on {right}, "
+            f"where always answering {card.target.values[totals.argmax()]!r} gives "
+            f"{totals.max() / totals.sum():.1%}."
+        )
+    else:
+        finding = headline(card, "The model has", f"on {rows}")
     flattered = " The model was trained on these rows, so that flatters it."
-    return (
-        f"The model is right on {accuracy.score:.1%} of {counted(evaluation.n_rows, 'row')} "
-        f"({accuracy.low:.1%} to {accuracy.high:.1%}), where always answering "
-        f"{evaluation.target.values[totals.argmax()]!r} gives {totals.max() / totals.sum():.1%}."
-        + (flattered if evaluation.trained_share > 0.5 else "")
-    )
+    return finding + subgroup_finding(evaluation) + flattered * (evaluation.trained_share > 0.5)
 
 
-def _scores_grid(evaluation: Evaluation) -> Grid:
-    rows = []
-    for metric, estimate in evaluation.estimates.items():
-        score, low, high = (score_text(metric, figure) for figure in vars(estimate).values())
-        interval = "" if UNDEFINED in (low, high) else f"{low} to {high}"
-        rows.append([Cell(metric.title), Cell(score, "strong"), Cell(interval, "faint")])
-    return Grid(["", "score", f"{CONFIDENCE:.0%} interval"], rows)
-
-
-def _of_classes(evaluation: Evaluation) -> pd.DataFrame:
-    def figures(code: int) -> dict[str, float]:
-        exact, curves = (replace(p, positive=code) for p in (evaluation.exact, evaluation.curves))
-        return {m.name: m.compute(curves if m.name == "auc" else exact) for m in _OF_A_CLASS}
-
-    totals = evaluation.class_totals
+def _subgroup_records(evaluation: Evaluation) -> pd.DataFrame:
     return pd.DataFrame(
-        {"class": evaluation.target.spell(code), "rows": totals[code]} | figures(code)
+        {"metric": metric.name} | vars(card.estimates[metric]) | {"by": value}
+        for value, card in evaluation.subgroups.items()
+        for metric in card.scores
+    ).astype({"by": object})
+
+
+def _of_classes(card: Scorecard) -> pd.DataFrame:
+    def figures(code: int) -> dict[str, float]:
+        exact, sample = (replace(rows, positive=code) for rows in (answers, card.rows))
+        shown = (metric for metric in _OF_A_CLASS if metric in card.scores)
+        return {m.name: m.compute(sample if m.basis == "ranking" else exact) for m in shown}
+
+    answers, totals = card.answers, card.class_totals
+    return pd.DataFrame(
+        {"class": card.target.spell(code), "rows": totals[code]} | figures(code)
         for code in np.flatnonzero(totals).tolist()
     )
 
 
 def _classes_grid(of_classes: pd.DataFrame) -> Grid:
+    metrics = [metric for metric in _OF_A_CLASS if metric.name in of_classes]
     rows = [
-        [Cell(row["class"]), Cell(_amount(row["rows"]))]
-        + [Cell(score_text(metric, row[metric.name])) for metric in _OF_A_CLASS]
+        [Cell(row["class"]), Cell(amount_text(row["rows"]))]
+        + [Cell(score_text(metric, row[metric.name])) for metric in metrics]
         for row in of_classes.to_dict("records")
     ]
-    return Grid(["class", "rows", *(metric.title for metric in _OF_A_CLASS)], rows, "By class")
+    return Grid(["class", "rows", *(metric.title for metric in metrics)], rows, "By class")
 
 
-def _confusion_grid(evaluation: Evaluation) -> Grid:
-    confusion, spell = evaluation.exact.confusion, evaluation.target.spell
+def _confusion_grid(card: Scorecard) -> Grid:
+    confusion, spell = card.confusion, card.target.spell
     shown = np.flatnonzero(confusion.any(axis=0) | confusion.any(axis=1)).tolist()
     if len(shown) > _WIDEST_MATRIX:
         mistakes = confusion - np.diag(confusion.diagonal())
         largest = np.argsort(-mistakes, axis=None, kind="stable")[:_MISTAKES_SHOWN]
         rows = [
-            [Cell(spell(truth)), Cell(spell(answer)), Cell(_amount(mistakes[truth, answer]))]
+            [Cell(spell(truth)), Cell(spell(answer)), Cell(amount_text(mistakes[truth, answer]))]
             for truth, answer in (divmod(int(place), len(mistakes)) for place in largest)
             if mistakes[truth, answer]
         ]
@@ -117,30 +142,37 @@ def _confusion_grid(evaluation: Evaluation) -> Grid:
         labels = [f"{number} {label}" for number, label in zip(header, labels, strict=True)]
     rows = [
         [Cell(label)]
-        + [Cell(_amount(confusion[truth, x]), "strong" if x == truth else "plain") for x in shown]
+        + [
+            Cell(amount_text(confusion[truth, x]), "strong" if x == truth else "plain")
+            for x in shown
+        ]
         for truth, label in zip(shown, labels, strict=True)
     ]
     return Grid(["true class", *header], rows, "Answers for each true class")
 
 
-def _amount(weight: float) -> str:
-    return f"{weight:,.0f}" if float(weight).is_integer() else f"{weight:,.1f}"
-
-
 def _notes(evaluation: Evaluation) -> list[str]:
-    notes = []
+    card = evaluation.scorecard
+    notes, objective = [], card.objective
     if share := evaluation.trained_share:
         notes.append(
             f"Warning: the model was trained on about {share:.0%} of these rows. "
             "Score it on rows that it has not seen."
         )
-    if (positive := evaluation.exact.positive) is None:
-        notes.append("Precision, recall, F1 and AUC are means over the classes, counted equally.")
-    else:
-        label = evaluation.target.values[positive]
-        notes.append(f"Precision, recall, F1 and AUC are those of {label!r}.")
+    notes.append(class_note(card))
     if evaluation.threshold is not None:
         notes.append(f"The model's own threshold, {evaluation.threshold:g}, gave the answers.")
-    if (n_sampled := len(evaluation.curves.truth)) < evaluation.n_rows:
-        notes.append(f"AUC and the curves come from a random {counted(n_sampled, 'row')}.")
-    return notes
+    elif objective.threshold is not None:
+        apart = " Each row was answered by a threshold that other rows chose."
+        notes.append(
+            f"The threshold is {objective.threshold:g}{choice_text(card)}."
+            + apart * (objective.aim is not None)
+        )
+    if evaluation.n_groups:
+        notes.append(f"The intervals allow for {counted(evaluation.n_groups, 'group')} of rows.")
+    if (n_sampled := len(card.rows.truth)) < card.n_rows:
+        notes.append(
+            "AUC, average precision, lift, the table of thresholds and the curves come from a "
+            f"random {counted(n_sampled, 'row')}."
+        )
+    return notes + subgroup_notes(evaluation)

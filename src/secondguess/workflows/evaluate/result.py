@@ -1,43 +1,73 @@
 """The result of scoring a model."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from secondguess.core.metrics import Metric, Predictions
-from secondguess.evaluation.intervals import Estimate
+import pandas as pd
+
+from secondguess.core.metrics import METRICS
+from secondguess.evaluation.intervals import share_counts
+from secondguess.evaluation.scorecard import Scorecard
+from secondguess.evaluation.subgroups import MIN_ROWS_FOR_GAP, RATES, gap
 from secondguess.report.document import Document
-from secondguess.report.result import Result
-from secondguess.runtime.arrays import Floats
-from secondguess.table.schema import Column
+from secondguess.report.scorecard import ScoredResult
 from secondguess.workflows.evaluate.document import evaluation_document
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Result):
+class Evaluation(ScoredResult):
     """What ``evaluate`` found. ``to_frame`` has each ``metric``'s ``score``, ``low`` and ``high``.
 
     Attributes
     ----------
-    scores : dict
-        By metric. Shares are fractions.
+    scores, intervals : dict
+        By metric: the score, and the ends of its 95% interval. Shares are fractions.
+    thresholds, lift : DataFrame or None
+        What each threshold would give, and each tenth of the ranking holds.
+    by, gaps : DataFrame or None
+        With ``by``, the figures for each value, and the gaps between the values.
     """
 
-    # The model's classes, and then any that only these rows have.
-    target: Column
-    n_rows: int
-    # ``exact`` gives every score but AUC. ``curves`` are the rows, or a sample of a long file's.
-    exact: Predictions
-    curves: Predictions
-    estimates: dict[Metric, Estimate]
+    scorecard: Scorecard
+    subgroups: dict[Any, Scorecard]
+    by_name: str
+    n_groups: int
+    # The model's own, if that gave the answers.
     threshold: float | None
     trained_share: float
 
     @property
-    def scores(self) -> dict[str, float]:
-        return {metric.name: estimate.score for metric, estimate in self.estimates.items()}
+    def n_rows(self) -> int:
+        return self.scorecard.n_rows
 
     @property
-    def class_totals(self) -> Floats:
-        return self.exact.confusion.sum(axis=1)
+    def by(self) -> pd.DataFrame | None:
+        """For each ``value``: its ``rows``, and each figure with its ``_low`` and ``_high``."""
+        records = [
+            {"value": value, "rows": card.n_rows}
+            | {
+                metric.name + end: figure
+                for metric, found in card.estimates.items()
+                for end, figure in zip(("", "_low", "_high"), vars(found).values(), strict=True)
+            }
+            for value, card in self.subgroups.items()
+        ]
+        return pd.DataFrame(records) if records else None
+
+    @property
+    def gaps(self) -> pd.DataFrame | None:
+        """Each ``metric``'s ``gap`` from the ``lowest`` value to the ``highest``, with the ``low``
+        and ``high`` ends of its interval.
+        """
+        if not self.subgroups:
+            return None
+        records, rates = [], [] if self.scorecard.objective.positive is None else RATES
+        counts = {value: share_counts(card.rows) for value, card in self.subgroups.items()}
+        for metric in [*rates, METRICS["accuracy"]]:
+            large = (value for value in counts if counts[value][metric.name] >= MIN_ROWS_FOR_GAP)
+            if found := gap({value: self.subgroups[value].estimates[metric] for value in large}):
+                records.append({"metric": metric.name} | found)
+        return pd.DataFrame(records, columns=["metric", "gap", "low", "high", "highest", "lowest"])
 
     def _document(self) -> Document:
         return evaluation_document(self)

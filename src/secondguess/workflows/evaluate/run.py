@@ -1,26 +1,32 @@
-"""Scoring a fitted model on labelled rows, which may come in batches of any number."""
+"""Scoring a fitted model, or answers made elsewhere, on labelled rows of any number."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import replace
+from tempfile import SpooledTemporaryFile
 from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.metrics import METRICS
-from secondguess.core.targets import check_new_classes, positive_class
-from secondguess.evaluation.intervals import estimate
-from secondguess.evaluation.new_rows import TrainedRows, UnseenValues
-from secondguess.evaluation.scorebook import Scorebook
-from secondguess.io.datasets import Input, ReadOptions, read_spec
-from secondguess.runtime.errors import DataError, counted, notice
-from secondguess.table.examples import Examples, encode_target, encode_weights
-from secondguess.table.table import Table
+from secondguess.core.crossfit import DEFAULT_FOLDS
+from secondguess.core.deciding import choose_and_tell, fold_thresholds
+from secondguess.core.folds import Folds
+from secondguess.core.objective import Objective
+from secondguess.core.targets import check_new_classes
+from secondguess.core.thresholds import answers_at
+from secondguess.evaluation.scorecard import Scorecard
+from secondguess.evaluation.scored_rows import Batch, ScoredRows, Totals
+from secondguess.evaluation.subgroups import subgroup_metrics, subgroups_of
+from secondguess.io.datasets import Input, ReadOptions
+from secondguess.runtime.arrays import Codes
+from secondguess.runtime.errors import OptionError, notice
+from secondguess.workflows.evaluate.answers import Answers, Source
 from secondguess.workflows.evaluate.result import Evaluation
-from secondguess.workflows.options import (
-    check_run_options,
-    fitted_classifier,
-)
+from secondguess.workflows.options import check_run_options, fitted_classifier
+
+# Beyond this, the scored rows wait in a temporary file.
+_BYTES_IN_MEMORY = 2**26
 
 
 def evaluate(
@@ -28,7 +34,13 @@ def evaluate(
     X: Any,
     y: Any = None,
     *,
+    predicted: Any = None,
+    probabilities: Any = None,
     positive: Any = None,
+    threshold: float | str | None = None,
+    costs: Any = None,
+    by: Any = None,
+    groups: Any = None,
     sample_weight: Any = None,
     random_state: int = 0,
     n_jobs: int | None = None,
@@ -38,64 +50,126 @@ def evaluate(
 
     Parameters
     ----------
-    model, X, n_jobs, reading
+    model : fitted classifier, path or None
+        Ours or any scikit-learn classifier. None for answers that were made elsewhere.
+    X, n_jobs, reading
         As for ``predict``.
     y : column name or array, optional
-        The true classes. By default, the column named as in training.
-    positive, sample_weight, random_state
-        As for ``train``. The positive class is by default that of training.
+        The true classes. By default, the column named as in training, or else the last.
+    predicted, probabilities
+        As for ``audit``.
+    positive, threshold, costs
+        As for ``train``, and by default as the model was trained. Only ``threshold`` changes a
+        model's answers: ``costs`` price them as they are.
+    by : column name or array, optional
+        Give the figures for each value of this too, and the gaps between them.
+    groups : column name or array, optional
+        Rows that belong together, as those of one patient. The intervals allow for that.
+        By default, the group column of training, if these rows have it.
+    sample_weight, random_state
+        As for ``train``.
     """
-    check_run_options(random_state)
-    model = fitted_classifier(model, n_jobs)
-    batches = Input(X, y, reading, weights=sample_weight).batches_like(read_spec(model))
-    return evaluate_model(model, ((x.X, x.y, x.weights) for x in batches), positive, random_state)
+    check_run_options(random_state, n_jobs)
+    if (model is None) == (predicted is None and probabilities is None):
+        raise OptionError(
+            "Evaluate either a model, or predictions: predicted, probabilities or both."
+        )
+    Objective.check_options(threshold, None)  # Here the two can go together.
+    Objective.check_options(None, costs)
+    if X is None and model is None and np.ndim(y):
+        X = pd.DataFrame({"row": np.arange(len(y))})
+    table = Input(X, y, reading, weights=sample_weight)
+    with SpooledTemporaryFile(_BYTES_IN_MEMORY) as spill:
+        source = Source(table, {"by": by, "groups": groups}, random_state, spill)
+        if model is None:
+            answers = source.of_columns(predicted, probabilities)
+        elif hasattr(model, "predict") and not isinstance(model, TableClassifier):
+            answers = source.of_other_model(model)
+        else:
+            answers = source.of_our_model(fitted_classifier(model, n_jobs))
+        name = by if isinstance(by, str) else getattr(by, "name", None) or "by"
+        return score_answers(answers, positive, threshold, costs, str(name), random_state)
 
 
-def evaluate_model(
-    model: TableClassifier, batches: Iterable[tuple[Any, Any, Any]], positive: Any, seed: int
+def score_answers(
+    answers: Answers, positive: Any, threshold: Any, costs: Any, by_name: str, seed: int
 ) -> Evaluation:
-    """``batches`` gives columns, classes and weights, or None for those."""
-    unseen, trained, book = UnseenValues(model), TrainedRows(model), Scorebook(model.target_, seed)
-    n_unlabelled, name = 0, model.target_.name
-    for X, y, weights in batches:
-        table, (labels, codes) = model._encode(X), encode_target(y)
-        name = labels.name
-        if len(codes) != len(table):
-            raise DataError(f"X has {counted(len(table), 'row')}, but y has {len(codes):,}.")
-        is_weightless = weights is not None and not np.any(weights)
-        weights = np.zeros(len(codes)) if is_weightless else encode_weights(weights, len(codes))
-        n_unlabelled += int((codes < 0).sum())
-        examples = Examples(table, labels, codes, weights).take((codes >= 0) & (weights > 0))
-        if len(examples):
-            unseen.add(examples.table)
-            trained.add(examples.table)
-            probabilities = model._proba_encoded(examples.table)
-            book.add(examples, probabilities, model._decide(probabilities))
-    if not book.n_rows:
-        raise DataError(f"No row has a value for {name!r}, so none can be scored.")
-    if n_unlabelled:
-        notice(f"Left out {counted(n_unlabelled, 'row')} with no value for {name!r}.")
-    unseen.tell()
+    rows, target, n_known = answers.rows, answers.rows.target, len(answers.known.values)
+    n_new_rows = int(rows.class_sizes[n_known:].sum())
+    check_new_classes(target.values[n_known:], n_new_rows, rows.n_rows, answers.known)
+    if len(rows.group_codes) == 1:
+        notice("All these rows are of one group, so there is no interval for other groups.")
+    objective, decide = _settle(answers, positive, threshold, costs)
 
-    n_known = len(model.target_.values)
-    n_new_rows = int(book.class_sizes[n_known:].sum())
-    check_new_classes(book.target.values[n_known:], n_new_rows, book.n_rows, model.target_)
+    def decided(batch: Batch) -> Batch:
+        return batch._replace(answers=decide(batch))
 
-    exact, curves = book.predictions()
-    no_columns = Table(replace(model.schema_, columns=()), np.empty((len(exact.truth), 0)))
-    scored = Examples(no_columns, book.target, exact.truth, exact.weights)
-    decision = model.objective_
-    if positive is None and decision is not None and decision.positive is not None:
-        code = decision.positive
-    elif positive is not None and (known := int(model.target_.codes_of([positive])[0])) >= 0:
-        code = known  # These rows need not have it.
-    else:
-        code = positive_class(scored.target, scored.class_totals, positive)
-    exact, curves = replace(exact, positive=code), replace(curves, positive=code)
+    sample, shape = decided(rows.sample), (len(target.values), objective.positive)
+    metrics = [m for m in objective.metrics if answers.has_probabilities or m.basis == "answers"]
+    labels, subgroup_of = [], np.zeros(1, np.int32)
+    if rows.by_codes:
+        labels, subgroup_of = subgroups_of(list(rows.by_codes), sample.by)
+    overall = Totals(metrics)
+    parts = [Totals(subgroup_metrics(objective, answers.has_probabilities)) for _ in labels]
+    for batch in map(decided, rows.batches()):
+        overall.add(batch.predictions(*shape))
+        for code, part in enumerate(parts):
+            part.add(batch.take(subgroup_of[batch.by] == code).predictions(*shape))
 
-    metrics = list(METRICS.values())
-    if decision is not None and decision.costs is not None:
-        metrics.append(decision.metric("cost"))
-    scores = estimate(metrics, exact, curves, book.n_rows, seed)
-    threshold = decision and decision.threshold
-    return Evaluation(book.target, book.n_rows, exact, curves, scores, threshold, trained.share)
+    def scorecard(totals: Totals, some: Batch) -> Scorecard:
+        found, groups = some.predictions(*shape), some.groups if rows.group_codes else None
+        scores = totals.scores(found)
+        return Scorecard(
+            objective, target, scores, found, totals.confusion, totals.n_rows, seed, groups
+        )
+
+    subgroups = {
+        label: scorecard(part, sample.take(subgroup_of[sample.by] == code))
+        for code, (label, part) in enumerate(zip(labels, parts, strict=True))
+    }
+    card = scorecard(overall, sample)
+    for warning in card.warnings:
+        notice(warning)
+    own = answers.objective.threshold if threshold is None else None
+    return Evaluation(card, subgroups, by_name, len(rows.group_codes), own, answers.trained_share)
+
+
+def _settle(
+    answers: Answers, positive: Any, threshold: Any, costs: Any
+) -> tuple[Objective, Callable[[Batch], Codes]]:
+    """The objective with the user's options, and what gives a batch's answers under it."""
+    rows, own = answers.rows, answers.objective
+    known = np.arange(len(rows.target.values)) < len(answers.known.values)
+    objective = own.with_options(rows.target, rows.class_totals, positive, threshold, costs, known)
+    if threshold is None and costs is not None:  # They price the answers, and choose no threshold.
+        kept = own.threshold if own.positive == objective.positive else None
+        objective = replace(objective, threshold=kept, aim=None)
+    if threshold is None and answers.has_answers:
+        return objective, lambda batch: batch.answers
+    if not answers.has_probabilities:
+        raise OptionError("--threshold needs probabilities, and these answers have none.")
+    if objective.positive is not None and not known[objective.positive]:
+        label = rows.target.values[objective.positive]
+        raise OptionError(f"The model gives {label!r} no probability, so it can have no threshold.")
+    if objective.needs_threshold:
+        return _choose_out_of_fold(objective, rows)
+    return objective, lambda batch: objective.decide(batch.probabilities)
+
+
+def _choose_out_of_fold(
+    objective: Objective, rows: ScoredRows
+) -> tuple[Objective, Callable[[Batch], Codes]]:
+    """Each row is answered by a threshold that other rows chose."""
+    positive = objective.positive
+    assert positive is not None
+
+    def fold_of(batch: Batch) -> Codes:
+        return (
+            (batch.groups if len(rows.group_codes) > 1 else batch.draws) % DEFAULT_FOLDS
+        ).astype(np.int32)
+
+    sample = rows.sample.predictions(len(rows.target.values), positive)
+    thresholds = fold_thresholds(objective, sample, Folds(fold_of(rows.sample)))
+    return choose_and_tell(objective, sample), lambda batch: answers_at(
+        batch.probabilities, positive, thresholds.take(fold_of(batch), mode="wrap")
+    )

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.members import member_name
+from secondguess.core.metrics import Metric
 from secondguess.core.unwrapping import unwrapped
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.report.document import Cell, Document, Grid, Listing, Part
-from secondguess.report.numbers import in_words
+from secondguess.report.numbers import in_words, score_text, spread_text
 from secondguess.report.plots.importances import MOST_COLUMNS, importances_picture
 from secondguess.report.plots.learning import loss_picture
 from secondguess.report.plots.tree import tree_picture
 from secondguess.runtime.errors import counted
-from secondguess.workflows.explain.importance import N_SHUFFLES
+from secondguess.workflows.explain.importance import N_SHUFFLES, harm_column, ordering_metric
 from secondguess.workflows.explain.row_document import row_document
 
 if TYPE_CHECKING:
@@ -41,15 +42,18 @@ def explanation_document(explanation: Explanation) -> Document:
         kinds = [column.kind for column in model.schema_]
         records = pd.DataFrame({"column": model.schema_.names, "kind": kinds})
         return Document(finding, itself, [note], records, {"description": description})
+    metric = ordering_metric(explanation.objective)
+    harm = harm_column(metric)
     picture = importances_picture(
         list(importances["column"]),
-        importances["log_loss_added"],
-        importances["log_loss_added_sd"],
-        "log loss added when shuffled",
+        importances[harm],
+        importances[f"{harm}_sd"],
+        f"{_harm_title(metric)} when shuffled",
     )
     facts = {"description": description, "rows": explanation.n_rows}
-    evidence = [_grid(importances), picture, *itself]
-    return Document(_finding(importances), evidence, _notes(explanation), importances, facts)
+    evidence = [_grid(importances, metric), picture, *itself]
+    finding = _finding(importances, metric)
+    return Document(finding, evidence, _notes(explanation), importances, facts)
 
 
 def _pictures(model: Any) -> list[Part]:
@@ -58,30 +62,40 @@ def _pictures(model: Any) -> list[Part]:
     return [loss_picture(model)] if hasattr(model, "loss_curve_") else []
 
 
-def _finding(importances: pd.DataFrame) -> str:
-    error = importances["log_loss_added_sd"] / np.sqrt(N_SHUFFLES)
-    clear = importances[importances["log_loss_added"] > 2 * error + 1e-9][:_NAMED_IN_FINDING]
+def _harm_title(metric: Metric) -> str:
+    return f"{metric.title} {'lost' if metric.sign > 0 else 'added'}"
+
+
+def _finding(importances: pd.DataFrame, metric: Metric) -> str:
+    harm = harm_column(metric)
+    error = importances[f"{harm}_sd"] / np.sqrt(N_SHUFFLES)
+    clear = importances[importances[harm] > 2 * error + 1e-9][:_NAMED_IN_FINDING]
     if clear.empty:
         return "On these rows, shuffling any one column does the model no clear harm."
     first, *others = clear["column"]
     lost = 100 * clear["accuracy_lost"].iloc[0]
     cost = f": shuffling it costs {lost:.1f} points of accuracy" if lost >= 0.05 else ""
+    if metric.name != "log_loss":
+        change = "lowers" if metric.sign > 0 else "raises"
+        amount = spread_text(metric, clear[harm].iloc[0]) + " points" * metric.is_share
+        cost = f": shuffling it {change} the {metric.title} by {amount}"
     following = f" Next {'are' if others[1:] else 'is'} {in_words(others)}." if others else ""
     return f"The model relies most on {first}{cost}.{following}"
 
 
-def _grid(importances: pd.DataFrame) -> Grid:
+def _grid(importances: pd.DataFrame, metric: Metric) -> Grid:
+    harm = harm_column(metric)
     rows = [
         [
             Cell(found.column),
-            Cell(f"{found.log_loss_added:z.3f}"),
-            Cell(f"{found.log_loss_added_sd:.3f}", "faint"),
+            Cell(score_text(metric, getattr(found, harm))),
+            Cell(spread_text(metric, getattr(found, f"{harm}_sd")), "faint"),
             Cell(f"{found.accuracy_lost:z.1%}"),
         ]
         for found in importances[:MOST_COLUMNS].itertuples()
     ]
     some = f" (the first {len(rows)} of {len(importances):,})" * (len(rows) < len(importances))
-    header = ["column", "log loss added", "sd", "accuracy lost"]
+    header = ["column", _harm_title(metric), "sd", "accuracy lost"]
     return Grid(header, rows, f"When a column is shuffled{some}")
 
 

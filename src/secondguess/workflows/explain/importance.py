@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.metrics import Predictions, accuracy, log_loss
+from secondguess.core.metrics import METRICS, Metric, Predictions
+from secondguess.core.objective import Objective
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.parallel import in_threads, random_generator
 from secondguess.runtime.progress import progress_bar
@@ -30,18 +31,32 @@ def sample_for_importance(model: TableClassifier, examples: Examples, seed: int)
     return examples.take(rows[: np.clip(allowed, MIN_ROWS, MAX_ROWS)])
 
 
+def harm_column(metric: Metric) -> str:
+    return f"{metric.name}_{'lost' if metric.sign > 0 else 'added'}"
+
+
+def ordering_metric(objective: Objective) -> Metric:
+    """The objective's lead. Log loss stands in for accuracy, as it sees smaller changes."""
+    return METRICS["log_loss"] if objective.lead == METRICS["accuracy"] else objective.lead
+
+
 def permutation_importance(
-    model: TableClassifier, examples: Examples, seed: int, n_jobs: int | None
+    model: TableClassifier, examples: Examples, objective: Objective, seed: int, n_jobs: int | None
 ) -> pd.DataFrame:
-    """A row a ``column``: ``log_loss_added`` and ``accuracy_lost``, each with its ``_sd``."""
+    """A row a ``column``: ``log_loss_added``, ``accuracy_lost`` and the like for the objective's
+    lead, each with its ``_sd``.
+    """
+    metrics = list(dict.fromkeys([METRICS["log_loss"], METRICS["accuracy"], objective.lead]))
     table, random = examples.table, random_generator(seed)
     shuffles = [random.permutation(len(table)) for _ in range(N_SHUFFLES)]
 
-    def losses(cells: Floats) -> tuple[float, float]:
+    def losses(cells: Floats) -> list[float]:
         known = model._proba_encoded(Table(table.schema, cells))
         probabilities = np.pad(known, [(0, 0), (0, examples.n_classes - known.shape[1])])
-        found = Predictions(examples.y, model._decide(known), probabilities, examples.weights)
-        return log_loss(found), -accuracy(found)
+        found = Predictions(
+            examples.y, model._decide(known), probabilities, examples.weights, objective.positive
+        )
+        return [-metric.sign * metric.compute(found) for metric in metrics]
 
     def when_shuffled(position: int) -> Floats:
         cells, found = table.cells.copy(), []
@@ -51,14 +66,17 @@ def permutation_importance(
         return np.array(found) - before
 
     before, positions = np.array(losses(table.cells)), used_positions(model)
-    changes = np.zeros((len(table.schema), N_SHUFFLES, 2))
+    changes = np.zeros((len(table.schema), N_SHUFFLES, len(metrics)))
     with progress_bar(len(positions), verb="Shuffling") as advance:
         each = in_threads(when_shuffled, positions.tolist(), n_jobs)
         for position, change in zip(positions, each, strict=True):
             changes[position] = change
             advance()
     frame = pd.DataFrame({"column": table.schema.names})
-    for measure, name in enumerate(["log_loss_added", "accuracy_lost"]):
+    for measure, name in enumerate(map(harm_column, metrics)):
         frame[name] = changes[..., measure].mean(axis=1)
         frame[f"{name}_sd"] = changes[..., measure].std(axis=1, ddof=1)
-    return frame.sort_values("log_loss_added", ascending=False, kind="stable", ignore_index=True)
+    order = [harm_column(ordering_metric(objective)), "log_loss_added"]
+    return frame.sort_values(
+        list(dict.fromkeys(order)), ascending=False, kind="stable", ignore_index=True
+    )

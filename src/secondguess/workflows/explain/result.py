@@ -1,10 +1,11 @@
 """The result of explaining a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from secondguess.core.classifier import TableClassifier
+from secondguess.core.objective import Objective
 from secondguess.report.document import Document
 from secondguess.report.result import Result
 from secondguess.workflows.explain.document import explanation_document
@@ -19,7 +20,8 @@ class Explanation(Result):
     ----------
     importances : DataFrame or None
         With labelled rows, what the model loses when each ``column`` is shuffled:
-        ``log_loss_added`` and ``accuracy_lost``, each with its ``_sd``.
+        ``log_loss_added`` and ``accuracy_lost``, each with its ``_sd``. Under costs, a threshold
+        or a rare class, the metric that leads follows, as in ``cost_added``, and sets the order.
     """
 
     model: TableClassifier
@@ -28,6 +30,7 @@ class Explanation(Result):
     n_rows: int = 0
     trained_share: float = 0.0
     row: RowExplanation | None = None
+    objective: Objective = field(default_factory=Objective)
 
     def _document(self) -> Document:
         return explanation_document(self)

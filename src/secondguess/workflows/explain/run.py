@@ -4,6 +4,7 @@ import warnings
 from typing import Any, Unpack
 
 from secondguess.core.classifier import TableClassifier
+from secondguess.core.objective import Objective, objective_of
 from secondguess.core.targets import match_classes
 from secondguess.evaluation.new_rows import trained_share
 from secondguess.io.datasets import Input, ReadOptions, read_spec
@@ -71,8 +72,12 @@ def explain_model(
             "merely memorised will seem to matter. Give rows that it has not seen.",
             stacklevel=2,
         )
-    importances = permutation_importance(model, sample, seed, n_jobs)
-    return Explanation(model, importances, len(sample), share)
+    objective, totals = objective_of(model), sample.class_totals
+    if objective.positive is not None and not totals[objective.positive]:
+        objective = Objective()  # Its metrics need rows of the class.
+    objective = objective.with_options(sample.target, totals)
+    importances = permutation_importance(model, sample, objective, seed, n_jobs)
+    return Explanation(model, importances, len(sample), share, objective=objective)
 
 
 def explain_answer(model: TableClassifier, X: Any, y: Any, number: int, seed: int) -> Explanation:

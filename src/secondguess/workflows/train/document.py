@@ -8,10 +8,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from secondguess.core.metrics import METRICS, Predictions
+from secondguess.core.metrics import Metric, Predictions
+from secondguess.core.objective import Objective
 from secondguess.ensembles.auto.classifier import AutoClassifier
-from secondguess.report.document import Cell, Document, Grid, Listing, Part
-from secondguess.report.numbers import score_text
+from secondguess.report.document import Document, Listing, Part
+from secondguess.report.scorecard import (
+    choice_text,
+    class_note,
+    estimate_text,
+    headline,
+    ranking_facts,
+    ranking_grids,
+    ranking_pictures,
+    scores_grid,
+)
 from secondguess.runtime.errors import counted
 
 if TYPE_CHECKING:
@@ -19,46 +29,52 @@ if TYPE_CHECKING:
 
 
 def training_document(training: Training) -> Document:
-    held_out, target, decision = (
-        training.held_out,
-        training.model.target_,
-        training.model._objective,
-    )
-    names = ["accuracy", "balanced_accuracy", "log_loss"]
-    names += ["f1"] if held_out.positive is None else ["precision", "recall", "f1", "auc"]
-    metrics = [METRICS[name] for name in names]
-    metrics += [x for x in METRICS.values() if x == training.chosen_for and x not in metrics]
-    if decision is not None and decision.costs is not None:
-        metrics.append(decision.lead)
-    baseline = _always_commonest(training)
+    card, held_out, splits = training.scorecard, training.held_out, training.splits
+    guessed = _always_commonest(training)
+    baseline = {metric: metric.compute(guessed) for metric in card.scores}
     records = pd.DataFrame(
-        {"metric": m.name, "expected": m.compute(held_out), "baseline": m.compute(baseline)}
-        for m in metrics
+        {"metric": m.name, "expected": card.scores[m], "baseline": baseline[m]}
+        | {"low": card.estimates[m].low, "high": card.estimates[m].high}
+        for m in _in_order(card.objective)
     )
-    commonest = target.values[baseline.answers[0]]
-    rows = [
-        [Cell(m.title), Cell(score_text(m, ours), "strong"), Cell(score_text(m, theirs), "faint")]
-        for m, ours, theirs in zip(metrics, records["expected"], records["baseline"], strict=True)
-    ]
-    evidence: list[Part] = [Grid(["", training.name, "majority class"], rows)]
+    evidence: list[Part] = [scores_grid(card, training.name, baseline)]
+    evidence += splits.grids(held_out, card.lead)
+    if card.lead.name == "accuracy":
+        expected = estimate_text(card.lead, card.estimates[card.lead], " accuracy")
+        finding = (
+            f"Expect {expected} on new rows, where always answering "
+            f"{card.target.values[guessed.answers[0]]!r} gives {baseline[card.lead]:.1%}."
+        )
+    else:
+        finding = headline(card, "Expect", "on new rows")
+        evidence += ranking_grids(card)
+    evidence += ranking_pictures(card)
     if isinstance(auto := training.model.estimator_, AutoClassifier):
         evidence.append(Listing(auto.ensemble_.assorter_.describe()))
-    finding = (
-        f"Expect {records['expected'][0]:.1%} accuracy on new rows, where always answering "
-        f"{commonest!r} gives {records['baseline'][0]:.1%}."
-    ) + ("" if training.path is None else f" The model is in {training.path}.")
+    finding += splits.caution(held_out)
+    finding += "" if training.path is None else f" The model is in {training.path}."
     facts = {
         "model": training.name,
         "path": training.path,
         "rows": len(training.examples),
-        "threshold": decision and decision.threshold,
+        "threshold": card.objective.threshold,
         "leaks": [leak.column for leak in training.leaks],
+        **splits.facts(held_out, card.lead),
+        **ranking_facts(card),
     }
     return Document(finding, evidence, _notes(training) + training.remarks, records, facts)
 
 
+def _in_order(objective: Objective) -> list[Metric]:
+    """Programs may read the first records by position."""
+    first = ["accuracy", "balanced_accuracy", "log_loss"]
+    first += ["f1"] if objective.positive is None else ["precision", "recall", "f1", "auc"]
+    first += [objective.lead.name] if objective.sets_answers else []
+    return list(dict.fromkeys([*map(objective.metric, first), *objective.metrics]))
+
+
 def _always_commonest(training: Training) -> Predictions:
-    totals, n_rows = training.examples.class_totals, len(training.examples)
+    totals, n_rows = training.examples.class_totals, len(training.held_out.truth)
     return replace(
         training.held_out,
         answers=np.full(n_rows, totals.argmax(), np.int32),
@@ -67,15 +83,14 @@ def _always_commonest(training: Training) -> Predictions:
 
 
 def _notes(training: Training) -> list[str]:
-    target, decision = training.model.target_, training.model._objective
-    notes = [f"Scores are out of fold, on {counted(len(training.examples), 'row')}."]
-    if (positive := training.held_out.positive) is not None:
-        notes.append(f"Precision, recall, F1 and AUC are those of {target.values[positive]!r}.")
-    if decision is not None and decision.threshold is not None:
-        chosen = training.chosen_for
+    card, objective = training.scorecard, training.scorecard.objective
+    notes = [f"Scores are out of fold, on {counted(len(training.held_out.truth), 'row')}."]
+    notes += training.splits.notes()
+    notes.append(class_note(card))
+    if objective.positive is not None and objective.threshold is not None:
         notes.append(
-            f"The model answers {target.values[decision.positive]!r} from a probability of "
-            f"{decision.threshold:g}{f', which gave the best {chosen.title}' if chosen else ''}."
+            f"The model answers {card.target.values[objective.positive]!r} from a probability of "
+            f"{objective.threshold:g}{choice_text(card)}."
         )
     if training.leaks:
         notes.append("The scores will not hold if a column gives the target away: see the warning.")

@@ -2,41 +2,54 @@
 
 from dataclasses import dataclass
 
-from secondguess.core.metrics import Metric, Predictions
+import pandas as pd
+
+from secondguess.core.metrics import Predictions
 from secondguess.core.prepared import PreparedClassifier
 from secondguess.evaluation.leaks import Leak
+from secondguess.evaluation.scorecard import Scorecard
 from secondguess.report.document import Document
-from secondguess.report.result import Result
+from secondguess.report.scorecard import ScoredResult
 from secondguess.table.examples import Examples
 from secondguess.workflows.train.document import training_document
+from secondguess.workflows.train.splits import Splits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Training(Result):
-    """What ``train`` made. ``to_frame`` has each ``metric``, ``expected`` and ``baseline``.
+class Training(ScoredResult):
+    """What ``train`` made. ``to_frame`` has each ``metric``, ``expected`` and ``baseline``, and
+    the ``low`` and ``high`` ends of the interval.
 
     Attributes
     ----------
     model : classifier
-        Fitted on all rows. It remembers its threshold, and how the training file was read.
-    scores : dict
-        What to expect on new rows, by metric. Shares are fractions.
+        Fitted on all rows. It remembers its objective, and how the training file was read.
+    scores, intervals : dict
+        What to expect on new rows, by metric, and the ends of its 95% interval. Shares are
+        fractions.
+    thresholds, lift : DataFrame or None
+        Out of fold, what each threshold would give, and each tenth of the ranking holds.
+    periods : DataFrame or None
+        With ``time``, each period's ``start``, ``end`` and ``rows``, and its scores.
     """
 
     model: PreparedClassifier
     name: str
     path: str | None
     examples: Examples
-    # Each row's answer from a model, and a threshold, that did not see it.
-    held_out: Predictions
+    scorecard: Scorecard
     leaks: list[Leak]
-    chosen_for: Metric | None
     remarks: list[str]
+    splits: Splits
 
     @property
-    def scores(self) -> dict[str, float]:
-        metrics = self.model._objective.metrics
-        return {metric.name: metric.compute(self.held_out) for metric in metrics}
+    def held_out(self) -> Predictions:
+        """Each row's answer from a model, and a threshold, that did not see it."""
+        return self.scorecard.rows
+
+    @property
+    def periods(self) -> pd.DataFrame | None:
+        return self.splits.periods(self.held_out, self.scorecard.lead)
 
     def _document(self) -> Document:
         return training_document(self)

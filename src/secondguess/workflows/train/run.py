@@ -4,13 +4,15 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from secondguess.core.crossfit import fit_with_held_out
-from secondguess.core.deciding import out_of_fold_answers
-from secondguess.core.folds import Folds, inner_folds
+from secondguess.core.deciding import choose_and_tell, out_of_fold_answers
+from secondguess.core.folds import inner_folds
 from secondguess.core.metrics import Predictions
 from secondguess.core.objective import Objective, objective_of
 from secondguess.core.prepared import PreparedClassifier
+from secondguess.evaluation.intervals import CROSS_VALIDATED
 from secondguess.evaluation.leaks import find_leaks
 from secondguess.evaluation.models import as_model, display_name, tell_preparation
+from secondguess.evaluation.scorecard import Scorecard
 from secondguess.io.datasets import Input, Names, ReadOptions
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
 from secondguess.runtime.errors import OptionError, notice
@@ -19,11 +21,13 @@ from secondguess.storage.files import save
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.workflows.options import (
     check_run_options,
+    dropped_in_reading,
     make_preparer,
     using,
 )
 from secondguess.workflows.train.result import Training
 from secondguess.workflows.train.rows import TrainingRows
+from secondguess.workflows.train.splits import Splits
 
 FOLDS = 5
 
@@ -38,6 +42,8 @@ def train(
     positive: Any = None,
     threshold: float | str | None = None,
     costs: Any = None,
+    groups: Any = None,
+    time: Any = None,
     sample: int | None = None,
     sample_weight: Any = None,
     as_is: Names = None,
@@ -70,6 +76,12 @@ def train(
     costs : (float, float), dict, frame, array or path, optional
         The costs of a miss and of a false alarm, which choose the threshold. Or a matrix, with a
         row for each true class and a column for each answer, as in ``{"bad": {"good": 5}}``.
+    groups : column name or array, optional
+        Rows of one group are never on both sides of a split, so the scores are those on new
+        groups. The column is no feature. With no groups or time, copies of a row stay together.
+    time : column name, array or True, optional
+        Every split tests on later rows, and the scores are also given period by period. True takes
+        the rows' order. The column is a feature too, unless it is in ``drop``.
     sample : int, optional
         Learn from this many rows, drawn at random.
     sample_weight : array, optional
@@ -95,7 +107,8 @@ def train(
     estimator = as_model(model, random_state, n_jobs)
     Objective.check_options(threshold, costs)
     preparer = make_preparer(y, drop, as_is, text, prepare)
-    rows = TrainingRows(Input(X, y, reading, drop, sample_weight), estimator, sample)
+    table = Input(X, y, reading, dropped_in_reading(drop, groups, time), sample_weight)
+    rows = TrainingRows(table, estimator, sample, preparer, groups, time, drop)
     examples = rows.examples
     options = (examples.target, examples.class_totals, positive, threshold, costs)
     Objective().with_options(*options)  # A wrong class is better named before the fit.
@@ -107,23 +120,38 @@ def train(
 
     n_folds = getattr(estimator, "cv", None)
     folds = inner_folds(examples, n_folds if isinstance(n_folds, int) else FOLDS, random_state)
+    splits = rows.splits(folds)
     with using(scheduler), waiting("Fitting"):
         prepared = PreparedClassifier(estimator, preparer, n_jobs=n_jobs)
         fitted, probabilities = fit_with_held_out(prepared, examples, folds)
         assert isinstance(fitted, PreparedClassifier)
         remarks = rows.complete(fitted._remember_rows(examples, probabilities))
     objective = fitted.objective_ = objective_of(fitted).with_options(*options)
-    answers, is_reached = fitted._decide(probabilities), True
+    answers = fitted._decide(probabilities)
     held_out = Predictions(examples.y, answers, probabilities, examples.weights, objective.positive)
-    held_out = held_out.take(folds.tested)
+    held_out = held_out.take(splits.scored)
     if objective.needs_threshold:
-        chosen, is_reached = objective.choose_threshold(held_out)
-        fitted.objective_ = replace(objective, threshold=chosen)
-        answers = out_of_fold_answers(
-            objective, held_out, Folds(folds.fold_of[folds.tested], folds.forward)
-        )
+        fitted.objective_ = choose_and_tell(objective, held_out)
+        answers = out_of_fold_answers(objective, held_out, splits.scored_folds)
         held_out = replace(held_out, answers=answers)
+    card = _scorecard(fitted, held_out, splits, random_state)
+    for warning in card.warnings:
+        notice(warning)
     if output is not None:
         save(fitted, output)
     path = None if output is None else str(output)
-    return Training(fitted, display_name(model), path, examples, held_out, leaks, None, remarks)
+    return Training(fitted, display_name(model), path, examples, card, leaks, remarks, splits)
+
+
+def _scorecard(
+    model: PreparedClassifier, rows: Predictions, splits: Splits, seed: int
+) -> Scorecard:
+    groups, inflation = splits.scored_groups, CROSS_VALIDATED
+    if splits.folds.forward and len(splits.folds) > 1:
+        # New rows are one more period, which varies as these do, and not as their mean does.
+        groups, inflation = splits.scored_folds.fold_of, len(splits.folds) + 1
+    objective, n_rows = objective_of(model), len(rows.truth)
+    scores = {metric: metric.compute(rows) for metric in objective.metrics}
+    return Scorecard(
+        objective, model.target_, scores, rows, rows.confusion, n_rows, seed, groups, inflation
+    )

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from secondguess.evaluation.lift import TOP_TENTH
 from secondguess.report.document import Cell, Document, Grid, Listing, Part
-from secondguess.report.notes import class_notes, problem_note
+from secondguess.report.notes import class_notes, objective_notes, problem_note, top_tenth_sentence
 from secondguess.report.numbers import score_text, spread_text
 from secondguess.runtime.errors import counted
 from secondguess.workflows.tune.plots import tuning_picture
@@ -20,7 +21,7 @@ SHOWN_SETTINGS = 10
 
 
 def tuning_document(tuning: Tuning) -> Document:
-    search, records = tuning._search, tuning.to_frame()
+    search, records = tuning._search, tuning._ranked()
     evidence: list[Part] = [
         Listing(tuning.best, "The winner"),
         _settings(tuning, records),
@@ -32,7 +33,9 @@ def tuning_document(tuning: Tuning) -> Document:
         evidence.append(_effects(tuning, effects))
     notes = [
         problem_note(search.problem),
-        *class_notes([search.metric], search.problem, search.positive),
+        *class_notes([search.metric], search.problem, search.objective.positive),
+        *objective_notes(search.objective, search.problem),
+        *search.warnings,
         "The best of many scores flatters. "
         + (
             "The nested estimate, which was left out, would allow for that."
@@ -48,7 +51,11 @@ def tuning_document(tuning: Tuning) -> Document:
     known = {name: None if x is None or math.isnan(x) else x for name, x in scores.items()}
     facts: dict[str, Any] = {"best": tuning.best, "metric": search.metric.name, **known}
     facts |= {"failures": [failure._asdict() for failure in tuning.failures]}
-    return Document(_finding(tuning), evidence, notes, records, facts)
+    finding = _finding(tuning)
+    if (tenths := search.beside.get(TOP_TENTH)) is not None:
+        found = pd.Series(tenths[:, records.index[0]]).mean()
+        finding += top_tenth_sentence(found, search.problem, search.objective)
+    return Document(finding, evidence, notes, tuning.to_frame(), facts)
 
 
 def _finding(tuning: Tuning) -> str:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.members import new_member
-from secondguess.core.metrics import Metric
+from secondguess.core.deciding import fit_for
+from secondguess.core.metrics import METRICS, Metric
+from secondguess.core.objective import Objective
 from secondguess.evaluation.failures import Failure
 from secondguess.evaluation.problem import Problem
 from secondguess.io.settings import Conventions
@@ -33,11 +34,14 @@ class Search:
 
     problem: Problem
     metric: Metric
-    positive: int | None
+    objective: Objective
     settings: list[Setting]
     scores: Floats
     untuned: Floats
     nested: Floats | None
+    # The scores of metrics that are shown, but decide nothing.
+    beside: dict[Metric, Floats]
+    warnings: list[str]
 
 
 def best_setting(scores: Floats, metric: Metric) -> int:
@@ -87,15 +91,26 @@ class Tuning(Result):
     @cached_property
     def best_model(self) -> TableClassifier:
         examples = self._search.problem.examples
-        model = new_member(self._winner)._fit_encoded(examples)._remember_rows(examples)
+        model = fit_for(self._search.objective, self._winner, examples, must_answer=True)
+        model._remember_rows(examples)
         model.conventions_ = self._conventions
+        model._remember_keys(self._search.problem.keys)
         return model
 
     def to_frame(self) -> pd.DataFrame:
         """A row a setting, best first: its options, and the metric's mean and ``_sd`` over folds.
 
-        A value that is not a number is written as model text.
+        A value that is not a number is written as model text. Where the objective chose another
+        metric than accuracy, the columns of accuracy come before its own.
         """
+        frame = self._ranked()
+        if (accuracies := self._search.beside.get(METRICS["accuracy"])) is not None:
+            scores, place = pd.DataFrame(accuracies), len(frame.columns) - 2
+            frame.insert(place, "accuracy_sd", scores.std())
+            frame.insert(place, "accuracy", scores.mean())
+        return frame
+
+    def _ranked(self) -> pd.DataFrame:
         metric, scores = self._search.metric, pd.DataFrame(self._search.scores)
         frame = pd.DataFrame(
             [{path: _plain(path, v) for path, v in s.items()} for s in self._search.settings],
@@ -111,7 +126,7 @@ class Tuning(Result):
         A row for each ``option`` and ``value``, with how many ``settings`` had it, and their
         ``mean`` and ``best`` scores.
         """
-        frame, metric = self.to_frame().sort_index(), self._search.metric
+        frame, metric = self._ranked().sort_index(), self._search.metric
         best = "max" if metric.sign > 0 else "min"
         parts = {
             option: frame[metric.name]

@@ -1,25 +1,29 @@
 """A cross-validated search over a model's options, and an honest estimate of its winner."""
 
+from collections import defaultdict
 from typing import Any, Unpack
 
 import numpy as np
 
 from secondguess.core.folds import Fold
-from secondguess.core.metrics import Metric, find_metric
-from secondguess.core.targets import positive_class
+from secondguess.core.metrics import METRICS, Metric
+from secondguess.core.objective import Objective
 from secondguess.evaluation.failures import told_failure
+from secondguess.evaluation.lift import TOP_TENTH
 from secondguess.evaluation.models import as_model, tell_preparation, with_preparer
 from secondguess.evaluation.problem import Problem, cross_validated, encode_sample
 from secondguess.evaluation.running import StorePath, run_trials
+from secondguess.evaluation.scorecard import never_answered
 from secondguess.evaluation.trials import Trial
 from secondguess.evaluation.validation import Validation
-from secondguess.io.datasets import Input, Names, ReadOptions
+from secondguess.io.datasets import Input, Names, ReadOptions, as_names
 from secondguess.model_text.spelling import model_text
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import FLAG
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.workflows.options import (
+    dropped_in_reading,
     make_preparer,
     prepares_by_default,
     using,
@@ -32,6 +36,13 @@ OUTER_FOLDS = 5
 INNER_FOLDS = 3
 
 
+class _Default(str):
+    """Tells a default from the same text given by a user."""
+
+
+_USUAL_METRIC = _Default("accuracy")
+
+
 def tune(
     model: Any,
     X: Any,
@@ -39,8 +50,10 @@ def tune(
     options: Any = None,
     *,
     n_iter: int | None = None,
-    metric: str = "accuracy",
+    metric: str | None = _USUAL_METRIC,
     positive: Any = None,
+    threshold: float | str | None = None,
+    costs: Any = None,
     nested: bool = True,
     cv: Any = None,
     n_repeats: int = 1,
@@ -74,53 +87,70 @@ def tune(
         Draw this many settings at random. By default the whole grid is tried, or 20 settings
         if an option has a distribution.
     metric : str
-        What to optimise: any metric of ``compare``.
+        What to optimise: any metric of ``compare``. If none is named, costs, a threshold or a
+        rare class decide that.
     nested : bool
         Also repeat the search inside each fold's training rows, and score its choice on the
         fold's test rows. This takes about three times as long again.
     cv : int, splitter or list of (train, test) rows, optional
         By default 5 stratified folds, or fewer if the table is too small for them.
-    positive, n_repeats, groups, time, sample_weight, preparer, prepare, store, random_state, n_jobs
+    positive, threshold, costs
+        As for ``compare``. ``best_model`` keeps them.
+    n_repeats, groups, time, sample_weight, preparer, prepare, store, random_state, n_jobs
         As for ``compare``.
     """
     FLAG.check("nested", nested)
-    scorer = find_metric(metric)
+    Objective.check_options(threshold, costs)
     model = as_model(model, random_state)
     prepare = prepares_by_default(prepare, X, y, as_is, text)
     preparer = preparer or make_preparer(y, drop, as_is, text, prepare)
-    data = Input(X, y, reading, drop, sample_weight).read()
-    sample = encode_sample(data.X, data.y, data.weights, groups, time)
-    validation = Validation(cv, n_repeats, random_state, sample.groups, sample.times, OUTER_FOLDS)
+    data = Input(X, y, reading, dropped_in_reading(drop, groups, time), sample_weight).read()
+    sample = encode_sample(data.X, data.y, data.weights, groups, time, as_names(drop))
+    validation = Validation(cv, n_repeats, random_state, OUTER_FOLDS)
+    if not validation.is_given:
+        sample = sample.with_copies_grouped(preparer)
     space = default_grid(model) if options is None else options
     settings = list_settings(space, n_iter, random_state)
     candidates = [with_setting(model, setting) for setting in settings]
-    positive_code = positive_class(sample.examples.target, sample.examples.class_totals, positive)
+    target, totals = sample.examples.target, sample.examples.class_totals
+    objective = Objective().with_options(target, totals, positive, threshold, costs)
+    if metric is None or metric is _USUAL_METRIC:
+        metrics = [objective.lead, METRICS["accuracy"], *[TOP_TENTH] * objective.is_rare]
+    else:
+        metrics = [objective.metric(metric)]
+    scorer, *others = metrics = list(dict.fromkeys(metrics))
     problem = cross_validated(sample, validation)
     inner = [_inner_folds(problem, fold, validation) for fold in problem.folds] if nested else []
 
     *entrants, as_given = (with_preparer(preparer, each) for each in [*candidates, model])
     tell_preparation(preparer, problem.examples)
     rounds = [(problem.folds, [*entrants, as_given]), *((folds, entrants) for folds in inner)]
-    trials = [[[Trial(problem, m, fold) for m in ms] for fold in folds] for folds, ms in rounds]
+    trials = [
+        [[Trial(problem, m, fold, objective) for m in ms] for fold in folds] for folds, ms in rounds
+    ]
     with using(scheduler):
-        (outer_scores, *inner_scores), errors = _score(trials, scorer, positive_code, n_jobs, store)
+        (outer_scores, *inner_scores), confusions, errors = _score(trials, metrics, n_jobs, store)
     if errors.keys() >= set(range(len(candidates))):
         raise errors[0]
-    scores, untuned = outer_scores[:, :-1], outer_scores[:, -1]
+    scores, untuned = outer_scores[:, :-1, 0], outer_scores[:, -1, 0]
     # Each fold's choice has already been scored on that fold, along with every other setting.
-    choices = [best_setting(each, scorer) for each in inner_scores]
+    choices = [best_setting(each[..., 0], scorer) for each in inner_scores]
     nested_scores = scores[np.arange(len(choices)), choices] if nested else None
-    search = Search(problem, scorer, positive_code, settings, scores, untuned, nested_scores)
     texts = [model_text(each) for each in [*candidates, model]]
     failures = [told_failure(texts[failed], None, error) for failed, error in errors.items()]
     best = best_setting(scores, scorer)
+    beside = {each: outer_scores[:, :-1, place] for place, each in enumerate(others, 1)}
+    warnings = never_answered("the winner", confusions[best], target, objective)
+    search = Search(
+        problem, scorer, objective, settings, scores, untuned, nested_scores, beside, warnings
+    )
     return Tuning(search, entrants[best], texts[best], failures, data.conventions)
 
 
 def _inner_folds(problem: Problem, outer: Fold, validation: Validation) -> list[Fold]:
     rows = outer.train
     try:
-        folds = validation.within(rows, INNER_FOLDS).folds(problem.examples.take(rows))
+        folds = validation.inner(INNER_FOLDS).folds(problem.examples.take(rows))
     except DataError as error:
         raise DataError(
             "A fold's training rows are too few to repeat the search in. "
@@ -131,26 +161,36 @@ def _inner_folds(problem: Problem, outer: Fold, validation: Validation) -> list[
 
 def _score(
     rounds: list[list[list[Trial]]],
-    metric: Metric,
-    positive: int | None,
+    metrics: list[Metric],
     n_jobs: int | None,
     store: StorePath,
-) -> tuple[list[Floats], dict[int, Exception]]:
-    """Each round's scores, of shape (folds, models), and the first error by model's position.
+) -> tuple[list[Floats], dict[int, Floats], dict[int, Exception]]:
+    """Each round's scores, of shape (folds, models, metrics); and by model's position, its
+    confusion matrix in the first round and its first error.
 
     A model that failed anywhere has NaN everywhere, so that it cannot win on its easy folds.
     """
     places = {trial: i for folds in rounds for fold in folds for i, trial in enumerate(fold)}
-    scores, raised = {}, {}
+    scores, raised, outer = {}, {}, {trial for fold in rounds[0] for trial in fold}
+    confusions: dict[int, Any] = defaultdict(int)
     for trial, outcome in run_trials(list(places), n_jobs, store):
         if isinstance(outcome, Exception):
             raised[trial] = outcome
         else:
-            scores[trial] = metric.compute(trial.predictions(outcome, positive))
+            found = trial.predictions(outcome, trial.objective.positive)
+            scores[trial] = [metric.compute(found) for metric in metrics]
+            confusions[places[trial]] += found.confusion * (trial in outer)
     errors: dict[int, Exception] = {}
     for trial in filter(raised.__contains__, places):
         errors.setdefault(places[trial], raised[trial])
-    return [
-        np.array([[np.nan if places[t] in errors else scores[t] for t in fold] for fold in folds])
-        for folds in rounds
-    ], errors
+    failed = [np.nan] * len(metrics)
+    return (
+        [
+            np.array(
+                [[failed if places[t] in errors else scores[t] for t in fold] for fold in folds]
+            )
+            for folds in rounds
+        ],
+        confusions,
+        errors,
+    )

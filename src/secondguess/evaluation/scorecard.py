@@ -1,0 +1,105 @@
+"""A model's scores on some rows under its objective, as ``train`` and ``evaluate`` report them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from secondguess.core.metrics import METRICS, Metric, Predictions
+from secondguess.core.objective import Objective
+from secondguess.evaluation.intervals import Estimate, estimate
+from secondguess.evaluation.lift import TOP_TENTH, lift_table, threshold_table
+from secondguess.evaluation.scored_rows import confusion_rows
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.errors import listing
+from secondguess.table.schema import Column
+
+
+@dataclass(frozen=True, eq=False)
+class Scorecard:
+    """``rows`` are all ``n_rows``, or a sample of them; ``confusion`` is always of them all.
+
+    ``groups`` and ``inflation`` are for the intervals: see ``estimate``.
+    """
+
+    objective: Objective
+    target: Column
+    scores: dict[Metric, float]
+    rows: Predictions
+    confusion: Floats
+    n_rows: int
+    seed: int
+    groups: Codes | None = None
+    inflation: float = 1.0
+
+    @property
+    def class_totals(self) -> Floats:
+        return self.confusion.sum(axis=1)
+
+    @property
+    def answers(self) -> Predictions:
+        """For the metrics that need no probabilities."""
+        return confusion_rows(self.confusion, self.objective.positive)
+
+    @property
+    def has_probabilities(self) -> bool:
+        return METRICS["log_loss"] in self.scores
+
+    @property
+    def has_ranking(self) -> bool:
+        """Whether rows of the positive class, and others, can be ranked by its probability."""
+        positive, totals = self.objective.positive, self.class_totals
+        return (
+            self.has_probabilities and positive is not None and 0 < totals[positive] < sum(totals)
+        )
+
+    @property
+    def lead(self) -> Metric:
+        """The objective's, if these rows can give it."""
+        wanted = (self.objective.lead, METRICS["f1"], METRICS["accuracy"])
+        return next(metric for metric in wanted if not np.isnan(self.scores.get(metric, np.nan)))
+
+    @cached_property
+    def estimates(self) -> dict[Metric, Estimate]:
+        """Those of ``scores``, and of the top tenth if there is a ranking."""
+        top = {TOP_TENTH: TOP_TENTH.compute(self.rows)} if self.has_ranking else {}
+        return estimate(
+            self.scores | top,
+            self.rows,
+            self.seed,
+            groups=self.groups,
+            n_rows=self.n_rows,
+            inflation=self.inflation,
+        )
+
+    @cached_property
+    def lift(self) -> pd.DataFrame | None:
+        return lift_table(self.rows, self.class_totals) if self.has_ranking else None
+
+    @cached_property
+    def thresholds(self) -> pd.DataFrame | None:
+        return threshold_table(self.rows, self.objective) if self.has_ranking else None
+
+    @property
+    def warnings(self) -> list[str]:
+        return never_answered("the model", self.confusion, self.target, self.objective)
+
+
+def leading_metrics(objective: Objective) -> list[Metric]:
+    """What an experiment puts before accuracy if the user names no metric. The first decides."""
+    if objective.lead == METRICS["accuracy"]:
+        return []
+    of_class = [] if objective.positive is None else [METRICS["precision"], METRICS["recall"]]
+    return list(dict.fromkeys([objective.lead, *[TOP_TENTH] * objective.is_rare, *of_class]))
+
+
+def never_answered(who: str, confusion: Floats, target: Column, objective: Objective) -> list[str]:
+    """A warning, if some class has rows but is never the answer."""
+    codes = np.flatnonzero(confusion.any(axis=1) & ~confusion.any(axis=0))
+    # In a handful of rows, that is no surprise.
+    if not len(codes) or confusion[codes].sum() < min(5, confusion.sum() / 2):
+        return []
+    remedy = "" if objective.sets_answers else " To find them, give --threshold or --costs."
+    labels = listing([target.values[code] for code in codes])
+    return [f"Warning: {who} never answers {labels}, and misses all such rows.{remedy}"]

@@ -1,0 +1,194 @@
+"""The words, tables and pictures for a Scorecard, which follow its objective."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.core.metrics import METRICS, Metric
+from secondguess.evaluation.intervals import Estimate
+from secondguess.evaluation.lift import TOP_TENTH, selection_rate
+from secondguess.evaluation.scorecard import Scorecard
+from secondguess.report.data import json_records
+from secondguess.report.document import Cell, Grid, Part
+from secondguess.report.numbers import UNDEFINED, amount_text, score_text, share_text
+from secondguess.report.plots.lift import lift_picture, threshold_picture
+from secondguess.report.result import Result
+
+
+class ScoredResult(Result):
+    """A result that holds one model's scores."""
+
+    scorecard: Scorecard
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """By metric. Shares are fractions."""
+        return {metric.name: score for metric, score in self.scorecard.scores.items()}
+
+    @property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """The ends of each score's 95% interval."""
+        found = self.scorecard.estimates
+        return {m.name: (found[m].low, found[m].high) for m in self.scorecard.scores}
+
+    @property
+    def thresholds(self) -> pd.DataFrame | None:
+        """Each ``threshold``'s share ``flagged``, ``precision``, ``recall`` and any ``cost``.
+
+        None without a positive class and its probabilities.
+        """
+        return self.scorecard.thresholds
+
+    @property
+    def lift(self) -> pd.DataFrame | None:
+        """Each ``tenth`` from the likeliest: its ``rows``, its ``positives``, their ``rate`` and
+        ``lift``, and the share of the class ``found`` so far. None when ``thresholds`` is.
+        """
+        return self.scorecard.lift
+
+
+def interval_text(metric: Metric, found: Estimate) -> str:
+    low, high = score_text(metric, found.low), score_text(metric, found.high)
+    return "" if UNDEFINED in (low, high) else f"{low} to {high}"
+
+
+def estimate_text(metric: Metric, found: Estimate, after: str = "") -> str:
+    """As in "81.5% accuracy (79.0% to 83.8%)"."""
+    figures = vars(found).values()
+    score, low, high = (
+        share_text(x) if metric.is_share else score_text(metric, x) for x in figures
+    )
+    return f"{score}{after}" + ("" if UNDEFINED in (low, high) else f" ({low} to {high})")
+
+
+def headline(card: Scorecard, opening: str, where: str) -> str:
+    """For a lead other than accuracy: "{opening} a cost per row of 0.52 {where}", and the rest."""
+    lead, objective = card.lead, card.objective
+    article = "an" if lead.title[0] in "aAF" else "a"
+    score = estimate_text(lead, card.estimates[lead])
+    sentences = [f"{opening} {article} {lead.title} of {score} {where}{_against(card)}."]
+    if objective.is_rare and card.has_ranking:
+        sentences.insert(int(objective.sets_answers), _top_tenth(card))
+    if objective.positive is not None and card.class_totals[objective.positive]:
+        sentences.insert(1 if objective.sets_answers else len(sentences), _flagging(card))
+    return " ".join(sentences)
+
+
+def scores_grid(card: Scorecard, title: str, baseline: dict[Metric, float] | None = None) -> Grid:
+    """With the lead first."""
+    shown = dict.fromkeys([card.lead, *card.scores])
+    rows = [
+        [
+            Cell(metric.title),
+            Cell(score_text(metric, card.scores[metric]), "strong"),
+            Cell(interval_text(metric, card.estimates[metric]), "faint"),
+            *([Cell(score_text(metric, baseline[metric]), "faint")] if baseline else []),
+        ]
+        for metric in shown
+    ]
+    return Grid(["", title, "95% interval", *(["majority class"] if baseline else [])], rows)
+
+
+def ranking_grids(card: Scorecard) -> list[Part]:
+    if card.lift is None or card.thresholds is None:
+        return []
+    label = _positive_label(card)
+    tenths = [
+        [
+            str(tenth),
+            amount_text(size),
+            amount_text(n),
+            f"{rate:.1%}",
+            f"{lift:.2f}",
+            f"{found:.1%}",
+        ]
+        for tenth, size, n, rate, lift, found in card.lift.itertuples(index=False)
+    ]
+    levels = [
+        [
+            Cell(text, "strong" if threshold == card.objective.threshold else "plain")
+            for text in (
+                f"{threshold:g}",
+                *map(share_text, rest[:3]),
+                *map("{:.3f}".format, rest[3:]),
+            )
+        ]
+        for threshold, *rest in card.thresholds.itertuples(index=False)
+    ]
+    header = ["tenth", "rows", str(label), "rate", "lift", "found so far"]
+    return [
+        Grid(
+            header, [list(map(Cell, row)) for row in tenths], f"From the likeliest to be {label!r}"
+        ),
+        Grid(list(card.thresholds), levels, f"Answering {label!r} from each probability"),
+    ]
+
+
+def ranking_pictures(card: Scorecard) -> list[Part]:
+    if not card.has_ranking:
+        return []
+    rows, classes = card.rows, card.target.values
+    return [lift_picture(rows, classes), threshold_picture(rows, classes, card.objective.threshold)]
+
+
+def ranking_facts(card: Scorecard) -> dict[str, Any]:
+    tables = {"lift": card.lift, "thresholds": card.thresholds}
+    positive = None if card.objective.positive is None else str(_positive_label(card))
+    return {"lead": card.lead.name, "positive": positive} | {
+        name: None if table is None else json_records(table) for name, table in tables.items()
+    }
+
+
+def class_note(card: Scorecard) -> str:
+    metrics = f"Precision, recall{', F1 and AUC' if card.has_probabilities else ' and F1'}"
+    also = " The same goes for average precision." * card.has_probabilities
+    if card.objective.positive is None:
+        return f"{metrics} are means over the classes, counted equally.{also}"
+    return f"{metrics} are those of {_positive_label(card)!r}.{also}"
+
+
+def choice_text(card: Scorecard) -> str:
+    """What chose the threshold, as a clause."""
+    objective = card.objective
+    if objective.aim is None:
+        return ""
+    return f", {'which gave' if objective.level is None else 'chosen for'} {objective.aim_text}"
+
+
+def _positive_label(card: Scorecard) -> Any:
+    assert card.objective.positive is not None
+    return card.target.values[card.objective.positive]
+
+
+def _against(card: Scorecard) -> str:
+    """What the lead would be without a model."""
+    totals = card.class_totals
+    if card.objective.has_costs:
+        costs = totals @ card.objective.cost_matrix(len(totals)) / totals.sum()
+        cheapest = card.target.values[costs.argmin()]
+        return f", where always answering {cheapest!r} costs {costs.min():.3f}"
+    if card.lead.name == "average_precision":
+        return f", where chance gives {totals[card.objective.positive] / totals.sum():.3f}"
+    return ""
+
+
+def _top_tenth(card: Scorecard) -> str:
+    found, total = card.estimates[TOP_TENTH], card.class_totals[card.objective.positive]
+    count, digits = found.score * total, int(total < 10)
+    return (
+        f"The top tenth by probability holds {np.round(count, digits):,.{digits}f} of the "
+        f"{amount_text(total)} {_positive_label(card)!r} rows: {estimate_text(TOP_TENTH, found)}, "
+        f"or {10 * found.score:.1f} times as many as chance."
+    )
+
+
+def _flagging(card: Scorecard) -> str:
+    flagged, label = selection_rate(card.answers), _positive_label(card)
+    if not flagged:
+        return f"It never answers {label!r}."
+    precision, recall = (card.scores[METRICS[name]] for name in ("precision", "recall"))
+    return (
+        f"It answers {label!r} for {flagged:.{1 if flagged >= 0.001 else 3}%} of the rows, is "
+        f"right on {precision:.1%} of those, and finds {recall:.1%} of the class."
+    )

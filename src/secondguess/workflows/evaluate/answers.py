@@ -1,0 +1,133 @@
+"""The answers to be scored: of our model, of another library's, or made elsewhere."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.objective import Objective, objective_of
+from secondguess.ensembles.rectifier.assorters import ask
+from secondguess.evaluation.given import read_given
+from secondguess.evaluation.new_rows import TrainedRows, UnseenValues
+from secondguess.evaluation.scored_rows import ScoredRows
+from secondguess.io.datasets import Dataset, Input, as_pandas, read_spec
+from secondguess.runtime.arrays import Indices
+from secondguess.runtime.errors import DataError, OptionError, counted, notice
+from secondguess.table.examples import Examples, encode_target, encode_weights
+from secondguess.table.schema import Column, Schema
+from secondguess.table.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Scored rows, and what is known of their source."""
+
+    rows: ScoredRows
+    # The classes that can be answered. Those of ``rows`` may go on.
+    known: Column
+    objective: Objective = field(default_factory=Objective)
+    has_probabilities: bool = True
+    # False for bare probabilities, which are still to be decided.
+    has_answers: bool = True
+    trained_share: float = 0.0
+
+
+class Source:
+    """The user's table. ``keys`` are ``by`` and ``groups``: each a name, the values, or None."""
+
+    def __init__(self, table: Input, keys: dict[str, Any], seed: int, spill: Any) -> None:
+        self._table, self._keys, self._seed, self._spill = table, keys, seed, spill
+        self._names = list(dict.fromkeys(key for key in keys.values() if isinstance(key, str)))
+
+    def of_our_model(self, model: TableClassifier) -> Answers:
+        # Values that come apart from the file belong to all its rows at once.
+        whole = any(not isinstance(key, str | None) for key in self._keys.values())
+        batches = self._table.batches_like(read_spec(model), whole=whole, keep=self._names)
+        return self.of_batches(model, batches)
+
+    def of_batches(self, model: TableClassifier, batches: Iterable[Dataset]) -> Answers:
+        unseen, trained = UnseenValues(model), TrainedRows(model)
+        scored = ScoredRows(model.target_, self._seed, self._spill)
+        for data, examples, rows in _labelled((x, model._encode(x.X)) for x in batches):
+            unseen.add(examples.table)
+            trained.add(examples.table)
+            probabilities = model._proba_encoded(examples.table)
+            by, groups = self._keys_of(data.kept, len(data.y), rows)
+            if groups is None and model.group_column_ in getattr(data.frame, "columns", ()):
+                groups = data.frame[model.group_column_].iloc[rows]
+            answers = model._own_answers(examples.table, probabilities)
+            scored.add(examples, probabilities, answers, by, groups)
+        unseen.tell()
+        return Answers(scored, model.target_, objective_of(model), trained_share=trained.share)
+
+    def of_other_model(self, model: Any) -> Answers:
+        if not hasattr(model, "classes_"):
+            raise OptionError(f"The {type(model).__name__} is not a fitted classifier.")
+        data = self._table.read()
+        answers, given = ask(model, self._features(model, data.X))
+        known = Column("class", "nominal", tuple(np.asarray(model.classes_).tolist()))
+        probabilities = np.eye(len(known.values))[answers] if given is None else given
+        scored = ScoredRows(known, self._seed, self._spill)
+        no_columns = Table(Schema(()), np.empty((len(answers), 0)))
+        for _, examples, rows in _labelled([(data, no_columns)]):
+            keys = self._keys_of(data.frame, len(answers), rows)
+            scored.add(examples, probabilities[rows], answers[rows], *keys)
+        return Answers(scored, known, has_probabilities=given is not None)
+
+    def of_columns(self, predicted: Any, probabilities: Any) -> Answers:
+        data = self._table.read()
+        given = read_given(data.X, data.y, predicted, probabilities, data.weights)
+        examples, counts = given.examples, given.examples.weights > 0
+        scored = ScoredRows(examples.target, self._seed, self._spill)
+        keys = self._keys_of(data.frame, len(data.y), given.rows[counts])
+        scored.add(examples.take(counts), given.probabilities[counts], given.answers[counts], *keys)
+        return Answers(
+            scored, examples.target, Objective(), given.has_probabilities, predicted is not None
+        )
+
+    def _features(self, model: Any, X: Any) -> Any:
+        """Without the columns, such as ``by``, that another library's model was not fitted on."""
+        if not isinstance(X, pd.DataFrame):
+            return X
+        if (names := getattr(model, "feature_names_in_", None)) is not None:
+            return X[self._table.columns(X, list(names))].set_axis(names, axis=1)
+        if X.shape[1] > getattr(model, "n_features_in_", X.shape[1]):
+            return X.drop(columns=self._table.columns(X, self._names))
+        return X
+
+    def _keys_of(self, frame: Any, n_rows: int, rows: Indices) -> Iterator[pd.Series | None]:
+        for option, key in self._keys.items():
+            if isinstance(key, str):
+                frame = as_pandas(frame)
+                key = frame[self._table.columns(frame, [key])[0]]
+            elif key is not None and np.shape(key) != (n_rows,):
+                raise DataError(
+                    f"{option} must name a column, or hold a value for each of "
+                    f"{counted(n_rows, 'row')}; it has shape {np.shape(key)}."
+                )
+            yield None if key is None else pd.Series(np.asarray(key, dtype=object)[rows])
+
+
+def _labelled(
+    batches: Iterable[tuple[Dataset, Table]],
+) -> Iterator[tuple[Dataset, Examples, Indices]]:
+    """Each batch's rows that have a class and a weight, and their positions in it."""
+    n_unlabelled, n_scored, name = 0, 0, "the target"
+    for data, table in batches:
+        labels, codes = encode_target(data.y)
+        name, weights = labels.name, data.weights
+        if len(codes) != len(table):
+            raise DataError(f"X has {counted(len(table), 'row')}, but y has {len(codes):,}.")
+        is_weightless = weights is not None and not np.any(weights)
+        weights = np.zeros(len(codes)) if is_weightless else encode_weights(weights, len(codes))
+        rows = np.flatnonzero((codes >= 0) & (weights > 0))
+        n_unlabelled, n_scored = n_unlabelled + int((codes < 0).sum()), n_scored + len(rows)
+        if len(rows):
+            yield data, Examples(table, labels, codes, weights).take(rows), rows
+    if not n_scored:
+        raise DataError(f"No row has a value for {name!r}, so none can be scored.")
+    if n_unlabelled:
+        notice(f"Left out {counted(n_unlabelled, 'row')} with no value for {name!r}.")

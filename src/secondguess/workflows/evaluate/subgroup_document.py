@@ -1,0 +1,68 @@
+"""The part of an evaluation's report that ``by`` adds."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from secondguess.core.metrics import METRICS
+from secondguess.evaluation.subgroups import MIN_ROWS_FOR_GAP, RATES
+from secondguess.report.document import Cell, Grid, Part
+from secondguess.report.numbers import UNDEFINED
+from secondguess.report.scorecard import estimate_text
+
+if TYPE_CHECKING:
+    from secondguess.workflows.evaluate.result import Evaluation
+
+_TITLES = {metric.name: metric.title for metric in [*RATES, METRICS["accuracy"]]}
+# More figures with intervals do not fit a terminal side by side.
+_A_GRID = 3
+
+
+def subgroup_finding(evaluation: Evaluation) -> str:
+    gaps, name = evaluation.gaps, evaluation.by_name
+    if gaps is None or gaps.empty:
+        return ""
+    if (clear := gaps[gaps["low"] > 0]).empty:
+        return f" No gap by {name!r} is beyond chance."
+    widest = clear.loc[clear["gap"].idxmax()]
+    return (
+        f" By {name!r}, the {_TITLES[widest['metric']]} is {100 * widest['gap']:.1f} points higher "
+        f"for {str(widest['highest'])!r} than for {str(widest['lowest'])!r}."
+    )
+
+
+def subgroup_grids(evaluation: Evaluation) -> list[Part]:
+    if (gaps := evaluation.gaps) is None:
+        return []
+    name, cards = evaluation.by_name, evaluation.subgroups
+    scores = next(iter(cards.values())).scores
+    others = [m for m in scores if m not in RATES and m.name not in ("recall", "precision")]
+    grids: list[Part] = []
+    for metrics in filter(None, [[m for m in RATES if m in scores], others[:_A_GRID]]):
+        rows = [
+            [Cell(str(value)), Cell(f"{card.n_rows:,}")]
+            + [Cell(estimate_text(metric, card.estimates[metric])) for metric in metrics]
+            for value, card in cards.items()
+        ]
+        title = "" if grids else f"By {name}, with 95% intervals"
+        grids.append(Grid([name, "rows", *(metric.title for metric in metrics)], rows, title))
+    rows = [
+        [
+            *map(Cell, (_TITLES[metric], str(highest), str(lowest))),
+            Cell(f"{100 * size:.1f}", "strong" if low > 0 else "plain"),
+            Cell(f"{100 * low:z.1f} to {100 * high:.1f}".replace("nan", UNDEFINED), "faint"),
+        ]
+        for metric, size, low, high, highest, lowest in gaps.itertuples(index=False)
+    ]
+    header = ["", "highest", "lowest", "gap in points", "95% interval"]
+    return [*grids, Grid(header, rows, f"Gaps by {name}", n_labels=3)] if rows else grids
+
+
+def subgroup_notes(evaluation: Evaluation) -> list[str]:
+    rates = (
+        "The selection rate is the share of rows answered with the positive class. The miss rate "
+        "is the share of that class not found, and the false alarm rate the share of the rest "
+        "that is flagged. "
+    ) * (evaluation.scorecard.objective.positive is not None)
+    gaps = f"A share of under {MIN_ROWS_FOR_GAP} rows counts in no gap."
+    return [rates + gaps] if evaluation.subgroups else []

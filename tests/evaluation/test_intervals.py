@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from secondguess.core.metrics import METRICS, Predictions
+from secondguess.evaluation.intervals import estimate
+from secondguess.evaluation.significance import wilcoxon_test
+
+CHECKED = [METRICS[name] for name in ("accuracy", "log_loss", "auc")]
+
+
+def grouped_rows(random, n_groups, size):
+    """The model suits some groups much better than others."""
+    groups = np.repeat(np.arange(n_groups), size)
+    odds = random.normal(0, 2, len(groups))
+    truth = random.random(len(groups)) < expit(odds * random.normal(0.8, 0.6, n_groups)[groups])
+    probabilities = np.column_stack([expit(-odds), expit(odds)])
+    rows = Predictions(truth * 1, (odds > 0) * 1, probabilities, np.ones(len(groups)), 1)
+    return rows, groups
+
+
+def test_intervals_of_a_dozen_groups_hold_the_truth():
+    random = np.random.default_rng(0)
+    everyone, _ = grouped_rows(random, 50_000, 4)
+    truth, held = {metric: metric.compute(everyone) for metric in CHECKED}, []
+    for _ in range(200):
+        rows, groups = grouped_rows(random, 12, 60)
+        found = estimate({m: m.compute(rows) for m in CHECKED}, rows, 0, groups=groups)
+        held.append([found[m].low <= truth[m] <= found[m].high for m in CHECKED])
+    assert np.mean(held, axis=0) == pytest.approx([0.95] * 3, abs=0.04)
+
+
+def test_the_calibration_errors_interval_reaches_zero_for_true_probabilities():
+    random, metric = np.random.default_rng(0), METRICS["calibration_error"]
+    chances = random.random(500)
+    truth = (random.random(500) < chances) * 1
+    rows = Predictions(truth, truth, np.column_stack([1 - chances, chances]), np.ones(500), 1)
+    found = estimate({metric: metric.compute(rows)}, rows, 0)[metric]
+    assert found.low == 0 < found.score
+
+
+@pytest.mark.parametrize(
+    "differences, p",
+    [
+        ([1, 2, 3, 4, 5] + [0] * 9, 2 / 32),
+        ([1] * 14, 2 / 2**14),
+        ([1, 1, 1, -1], 10 / 16),
+        ([0, 0], 1),
+    ],
+)
+def test_wilcoxons_test_is_exact_with_zeros_and_ties(differences, p):
+    assert wilcoxon_test(np.array(differences, float)) == pytest.approx(p)
