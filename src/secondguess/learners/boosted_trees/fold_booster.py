@@ -13,6 +13,7 @@ from secondguess.learners.boosted_trees.target_encoding import (
 )
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays, read_trees
 from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.errors import OptionError
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
@@ -43,9 +44,7 @@ class FoldBooster:
         fold: Fold,
         seed: int,
     ) -> None:
-        # Only here, so that small tables and saved models never wait for it to load.
-        import lightgbm
-
+        lightgbm = _load_lightgbm()
         self.held = held = fold.test
         training, rng = examples.take(fold.train), np.random.default_rng(seed)
         classes = encoded_classes(examples)
@@ -87,6 +86,19 @@ class FoldBooster:
     def model(self, rounds: int) -> FoldModel:
         trees = read_trees(self.booster.model_to_string(rounds), self.units, self.n_scores)
         return FoldModel(trees, self.encodings)
+
+
+def _load_lightgbm() -> Any:
+    """Only when needed, so that small tables and saved models never wait for it."""
+    try:
+        import lightgbm
+    except OSError as error:
+        raise OptionError(
+            f"LightGBM cannot load its library ({str(error):.200}). It needs OpenMP: run "
+            "`apt install libgomp1` on Debian or Ubuntu, or `brew install libomp` on macOS. "
+            "Or choose a model other than auto, such as forest."
+        ) from error
+    return lightgbm
 
 
 def _matrix(table: Table, encodings: tuple[TargetEncoding, ...], keys: list[Indices]) -> Floats:
