@@ -7,6 +7,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from secondguess.core.class_weights import weighted_rows
+from secondguess.core.copies import with_copies_grouped
 from secondguess.core.fingerprint import Fingerprint, take_fingerprint
 from secondguess.core.objective import Objective
 from secondguess.core.profile import Profile, take_profile
@@ -18,8 +19,10 @@ from secondguess.table.columns import sorted_labels
 from secondguess.table.encoding import encode
 from secondguess.table.estimator import TableEstimator
 from secondguess.table.examples import Examples, label_table, require_two_classes
+from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import KEEP, Step
 from secondguess.table.schema import Column, Schema
+from secondguess.table.split_keys import SplitKeys, read_split_keys
 from secondguess.table.table import Table
 
 
@@ -40,6 +43,9 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     fingerprint_: Fingerprint | None = None
     # What new rows are compared with. Members and folds have none.
     profile_: Profile | None = None
+    # The columns that ``groups`` and ``time`` named, if they did.
+    group_column_: str | None = None
+    time_column_: str | None = None
     # How the training file was spelled, if a workflow read one.
     conventions_: Conventions = Conventions()
     # What the answers are for, if a workflow said so. Read it through ``objective_of``.
@@ -74,7 +80,9 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         """The class to answer for each row: by default, the most probable."""
         return self._objective.decide(probabilities, self.seen_classes_)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
         """Learn from a table.
 
         Parameters
@@ -85,9 +93,20 @@ class TableClassifier(ClassifierMixin, TableEstimator):
             Each row's class. Rows without one are left out.
         sample_weight : array of shape (rows,), optional
             How many times each row counts.
+        groups : column name or array, optional
+            Wherever the model holds rows out, a group stays whole. The column is no feature.
+            With neither this nor ``time``, copies of a row stay together.
+        time : column name, array or True, optional
+            Rows that are held out are later than those learned from. True takes the rows' order.
         """
         self._check_options()
-        examples = self._accept(label_table(encode(X), y, sample_weight))
+        table = encode(X)
+        keys = read_split_keys(table, groups, time)
+        examples = label_table(keys.features(table), y, sample_weight, keys.groups, keys.times)
+        examples = self._accept(examples)
+        if self._holds_rows_out:
+            examples = with_copies_grouped(examples, self._preparer_for_copies())
+        self._remember_keys(keys)
         return self._fit_for_user(examples)
 
     def predict_proba(self, X: Any) -> Floats:
@@ -112,6 +131,30 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     def classes_(self) -> np.ndarray:
         """The classes seen in training, sorted."""
         return self._labels(self._class_order())
+
+    @property
+    def _holds_rows_out(self) -> bool:
+        """Whether fitting splits the rows, here or in a member."""
+        members = [x for x in self.get_params().values() if isinstance(x, TableClassifier)]
+        return any(model._splits_rows for model in [self, *members])
+
+    @property
+    def _splits_rows(self) -> bool:
+        """Whether this model's own ``_fit`` holds rows out, under its present options."""
+        return False
+
+    def _preparer_for_copies(self) -> TablePreparer:
+        """Copies are rows that are the same but for what this drops, such as identifiers."""
+        return TablePreparer()
+
+    def _remember_keys(self, keys: SplitKeys) -> None:
+        for name, column in [
+            ("group_column_", keys.group_column),
+            ("time_column_", keys.time_column),
+        ]:
+            vars(self).pop(name, None)
+            if column is not None:
+                setattr(self, name, column)
 
     def _accept(self, examples: Examples) -> Examples:
         """A user's training set, checked. The package's own folds and samples skip this."""
@@ -168,6 +211,10 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 
     def _predict_encoded(self, table: Table) -> Codes:
         return self._decide(self._proba_encoded(table))
+
+    def _own_answers(self, table: Table, probabilities: Floats) -> Codes:
+        """As ``_decide``, unless another library's model answers by a rule of its own."""
+        return self._decide(probabilities)
 
     def _accuracy(self, probabilities: Floats, examples: Examples) -> float:
         truth = self.target_.codes_of(examples.target.values)[examples.y]

@@ -52,6 +52,10 @@ class CrossFittingClassifier(TableClassifier):
         """False where an option makes ``_fit_folds`` give probabilities of rows that were seen."""
         return True
 
+    @property
+    def _splits_rows(self) -> bool:
+        return self._holds_out
+
     def _fit(self, examples: Examples) -> None:
         n_folds = getattr(self, "cv", None) or DEFAULT_FOLDS
         self._fit_folds(examples, inner_folds(examples, n_folds, getattr(self, "random_state", 0)))

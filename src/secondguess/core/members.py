@@ -51,5 +51,5 @@ def member_votes(member: TableClassifier, table: Table, voting: str) -> Floats:
     probabilities = member._proba_encoded(table)
     if voting == "soft":
         return probabilities
-    answers = member._decide(probabilities)
+    answers = member._own_answers(table, probabilities)
     return (answers[:, None] == np.arange(probabilities.shape[1])).astype(np.float64)

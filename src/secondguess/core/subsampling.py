@@ -45,6 +45,30 @@ def draw_by_weight(
     return np.sort(random.choice(len(examples), size, replace, chances / chances.sum()))
 
 
+def group_positions(examples: Examples) -> Indices | None:
+    """Each row's group, numbered from 0, if there are several. Samples then take whole groups."""
+    if examples.groups is None or not np.ptp(examples.groups):
+        return None
+    return np.unique(examples.groups, return_inverse=True)[1]
+
+
+def draw_groups(
+    group_of: Indices, n_rows: int, replace: bool, random: np.random.Generator
+) -> Indices:
+    """How often each row is drawn, in whole groups that have about ``n_rows`` rows in all."""
+    n_groups = int(group_of.max()) + 1
+    drawn = random.choice(n_groups, how_many(n_rows / len(group_of), n_groups), replace)
+    return np.bincount(drawn, minlength=n_groups)[group_of]
+
+
+def require_no_times(examples: Examples) -> None:
+    if examples.times is not None:
+        raise OptionError(
+            "oob_score would score rows by members that learned from later ones. With time, leave "
+            "it out, and take the score from train or compare."
+        )
+
+
 def unweighted(examples: Examples, rows: Indices) -> Examples:
     return examples.take(rows).with_weights(np.ones(len(rows)))
 

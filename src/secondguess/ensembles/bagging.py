@@ -11,7 +11,7 @@ from secondguess.core.classifier import TableClassifier
 from secondguess.core.members import VOTING, member_name, member_votes, new_member
 from secondguess.core.staged import StagedClassifier
 from secondguess.learners.trees.c45 import C45Classifier
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.errors import OptionError, counted
 from secondguess.runtime.options import CLASSIFIER, FLAG, NONE, Rule, whole
 from secondguess.runtime.parallel import Seed, in_threads, spawn_seeds, spread
@@ -99,8 +99,14 @@ class BaggingClassifier(StagedClassifier):
         if self.oob_score:
             subsampling.require_rows_left_out(self.bootstrap, self.max_samples)
 
+    @property
+    def _splits_rows(self) -> bool:
+        return bool(self.oob_score)
+
     def _fit(self, examples: Examples) -> None:
         model = C45Classifier() if self.estimator is None else self.estimator
+        if self.oob_score:
+            subsampling.require_no_times(examples)
         by_weight = subsampling.takes_row_weights(model)
         self.estimators_, self.estimators_features_ = [], []
         sums = np.zeros((len(examples), examples.n_classes))
@@ -122,27 +128,42 @@ class BaggingClassifier(StagedClassifier):
         self, member: TableClassifier, by_weight: bool, examples: Examples, seed: int
     ) -> _Bagged:
         random = np.random.default_rng(seed)
-        n_rows, n_columns = examples.table.cells.shape
+        n_columns = len(examples.table.schema)
         columns = np.sort(
             random.permutation(n_columns)[: subsampling.how_many(self.max_features, n_columns)]
         )
         examples = examples.with_table(_select(examples.table, columns))
-        size = subsampling.how_many(self.max_samples, n_rows)
-        if by_weight:
-            # A weight rather than copies: quicker, and a member's own folds cannot split them.
-            rows = random.choice(n_rows, size, self.bootstrap)
-            sample = examples.with_weights(examples.weights * np.bincount(rows, minlength=n_rows))
-        else:
-            if not self.bootstrap and np.ptp(examples.weights):
-                raise OptionError(
-                    f"{member_name(member)} takes no row weights, so they need bootstrap=True."
-                )
-            rows = subsampling.draw_by_weight(examples, size, random, self.bootstrap)
-            sample = subsampling.unweighted(examples, rows)
+        if not (by_weight or self.bootstrap) and np.ptp(examples.weights):
+            raise OptionError(
+                f"{member_name(member)} takes no row weights, so they need bootstrap=True."
+            )
+        sample, is_in_bag = self._draw(examples, by_weight, random)
         member._fit_encoded(sample)
-        left_out = np.flatnonzero((np.bincount(rows, minlength=n_rows) == 0) & self.oob_score)
+        left_out = np.flatnonzero(~is_in_bag & self.oob_score)
         votes = member_votes(member, examples.table.take(left_out), self.voting)
         return _Bagged(member, columns, left_out, votes)
+
+    def _draw(
+        self, examples: Examples, by_weight: bool, random: np.random.Generator
+    ) -> tuple[Examples, Mask]:
+        """A member's sample, and the rows that are not out of its bag."""
+        n_rows = len(examples)
+        size = subsampling.how_many(self.max_samples, n_rows)
+        if (group_of := subsampling.group_positions(examples)) is not None:
+            counts = subsampling.draw_groups(group_of, size, self.bootstrap, random)
+        elif by_weight:
+            counts = np.bincount(random.choice(n_rows, size, self.bootstrap), minlength=n_rows)
+        else:
+            rows = subsampling.draw_by_weight(examples, size, random, self.bootstrap)
+            return subsampling.unweighted(examples, rows), np.bincount(rows, minlength=n_rows) > 0
+        # A weight rather than copies: quicker, and a member's own folds cannot split them.
+        sample = examples.with_weights(examples.weights * counts)
+        if not by_weight:
+            rows = np.repeat(np.arange(n_rows), counts)
+            if np.ptp(examples.weights):
+                rows = subsampling.draw_by_weight(sample, len(rows), random)
+            sample = subsampling.unweighted(examples, rows)
+        return sample, counts > 0
 
     def _votes(self, table: Table) -> Iterator[Floats]:
         return in_threads(

@@ -122,6 +122,10 @@ class AdaBoostClassifier(StagedClassifier):
         self.class_weight = class_weight
         self.random_state = random_state
 
+    @property
+    def _splits_rows(self) -> bool:
+        return bool(self.early_stopping)
+
     def _fit(self, examples: Examples) -> None:
         fold_seed, *seeds = spawn_seeds(self.random_state, 1 + self.n_estimators)
         self.validation_scores_ = np.empty(0)

@@ -77,6 +77,10 @@ class StackingClassifier(CommitteeClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    @property
+    def _splits_rows(self) -> bool:
+        return True
+
     def _fit(self, examples: Examples) -> None:
         fold_seed, final_seed, *seeds = spawn_seeds(self.random_state, 2 + len(self.estimators))
         folds = inner_folds(examples, self.cv, fold_seed)

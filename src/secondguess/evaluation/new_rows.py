@@ -14,7 +14,7 @@ from secondguess.table.table import Table
 # A smaller overlap changes no score by much.
 MIN_OVERLAP = 0.05
 _EXAMPLES_SHOWN = 3
-# In fewer rows, a column of gaps is no surprise.
+# In fewer rows, an empty column is no surprise.
 _MANY_ROWS = 20
 
 

@@ -1,19 +1,21 @@
 """A table made ready for an experiment: encoded once, checked, and cut into folds."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from secondguess.core.copies import with_copies_grouped
 from secondguess.core.folds import Fold
 from secondguess.core.targets import check_target, match_classes
 from secondguess.evaluation.validation import Validation
-from secondguess.runtime.arrays import Codes, Floats, Indices
-from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice
+from secondguess.runtime.arrays import Indices
+from secondguess.runtime.errors import OptionError, counted, listing, notice
 from secondguess.table.encoding import encode, encode_like
 from secondguess.table.examples import Examples, encode_target, label_table
-from secondguess.table.schema import find_columns
+from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.split_keys import SplitKeys, read_split_keys
 from secondguess.table.table import Table
 
 
@@ -30,6 +32,7 @@ class Problem:
     rows: Indices
     folds: list[Fold]
     description: str
+    keys: SplitKeys = field(default_factory=SplitKeys)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,34 +41,43 @@ class Sample:
 
     examples: Examples
     rows: Indices
-    groups: Codes | None = None
-    times: Floats | None = None
+    keys: SplitKeys = field(default_factory=SplitKeys)
+    # Whether the examples' groups are sets of copies, and not the user's.
+    has_copies: bool = False
+
+    def with_copies_grouped(self, preparer: TablePreparer | None) -> "Sample":
+        grouped = with_copies_grouped(self.examples, preparer or TablePreparer())
+        return replace(self, examples=grouped, has_copies=grouped is not self.examples)
 
 
 def encode_sample(
-    X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
+    drop: Sequence[Any] = (),
 ) -> Sample:
-    """``groups`` and ``time`` name columns or hold a value a row; ``time=True`` is row order."""
+    """``groups`` and ``time`` are as for ``fit``. A time column in ``drop`` only orders rows."""
     table = encode(X)
-    group_codes = None if groups is None else _group_codes(_key_column(table, groups, "groups"))
-    times = None if time is None or time is False else _times(table, time)
-    if isinstance(groups, str):
-        (position,) = find_columns([groups], table.schema.names)
-        table = table.select(np.delete(np.arange(len(table.schema)), position))
-    sample = _labelled(table, y, sample_weight)
+    keys = read_split_keys(table, groups, time)
+    sample = _labelled(keys.features(table, drop), y, sample_weight, keys)
     check_target(sample.examples)
-    return replace(
-        sample,
-        groups=None if group_codes is None else group_codes[sample.rows],
-        times=None if times is None else times[sample.rows],
-    )
+    return sample
 
 
 def cross_validated(sample: Sample, validation: Validation) -> Problem:
     examples = sample.examples
     folds = validation.folds(examples)
     _tell_of_rare_classes(examples, len(folds) // validation.n_repeats)
-    return Problem(examples, examples, sample.rows, folds, validation.describe(folds))
+    return Problem(
+        examples,
+        examples,
+        sample.rows,
+        folds,
+        validation.describe(folds, examples, sample.has_copies),
+        sample.keys,
+    )
 
 
 def tested_apart(sample: Sample, test: Any) -> Problem:
@@ -80,54 +92,17 @@ def tested_apart(sample: Sample, test: Any) -> Problem:
     return Problem(examples, tested, held.rows, [fold], description)
 
 
-def _labelled(table: Table, y: Any, sample_weight: Any = None) -> Sample:
-    examples = label_table(table, y, sample_weight)
+def _labelled(
+    table: Table, y: Any, sample_weight: Any = None, keys: SplitKeys | None = None
+) -> Sample:
+    keys = keys or SplitKeys()
+    examples = label_table(table, y, sample_weight, keys.groups, keys.times)
     rows = np.arange(len(table))
     if len(examples) < len(table):
         rows = rows[encode_target(y)[1] >= 0]
     # A fold of weightless rows would have no score.
     counts = examples.weights > 0
-    return Sample(examples if counts.all() else examples.take(counts), rows[counts])
-
-
-def _key_column(table: Table, key: Any, option: str) -> Table:
-    """A table of the one column that the option names or holds."""
-    if isinstance(key, str):
-        return table.select(find_columns([key], table.schema.names))
-    if np.shape(key) != (len(table),):
-        raise DataError(
-            f"{option} must name a column, or hold a value for each of "
-            f"{counted(len(table), 'row')}; it has shape {np.shape(key)}."
-        )
-    return encode(pd.DataFrame({option: np.asarray(key)}))
-
-
-def _group_codes(key: Table) -> Codes:
-    """Rows whose group is unknown stay together, as they may be of one group."""
-    return np.unique(key.cells[:, 0], return_inverse=True)[1].astype(np.int32)
-
-
-def _times(table: Table, time: Any) -> Floats:
-    if time is True:
-        return np.arange(len(table), dtype=np.float64)
-    key = _key_column(table, time, "time")
-    column, times = key.schema[0], key.cells[:, 0]
-    if gaps := np.isnan(times).sum():
-        raise DataError(
-            f"The time column {column.name!r} has {counted(gaps, 'gap')}. "
-            "Fill them, or remove those rows."
-        )
-    if not column.is_nominal:
-        return times
-    moments = pd.to_datetime(
-        list(map(str, column.values)), format="ISO8601", utc=True, errors="coerce"
-    )
-    if moments.hasnans:
-        raise DataError(
-            f"The time column {column.name!r} holds {column.values[moments.isna().argmax()]!r}, "
-            "which has no order. Give numbers, or dates written as 2024-12-31."
-        )
-    return pd.Series(moments).rank().to_numpy()[key.codes(0)]
+    return Sample(examples if counts.all() else examples.take(counts), rows[counts], keys)
 
 
 def _tell_of_rare_classes(examples: Examples, n_folds: int) -> None:

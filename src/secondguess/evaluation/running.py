@@ -11,7 +11,7 @@ from secondguess.evaluation.store import open_store
 from secondguess.evaluation.store_keys import Keys
 from secondguess.evaluation.trials import Outcome, Trial
 from secondguess.model_text.spelling import model_text
-from secondguess.runtime.errors import notice
+from secondguess.runtime.errors import counted, notice
 from secondguess.runtime.options import NONE, SHARED_RULES, Rule
 from secondguess.runtime.parallel import as_finished
 from secondguess.runtime.progress import progress_bar
@@ -45,6 +45,8 @@ def run_batches(
             if kept and key and (stored := kept.get(key)):
                 done.add(trial)
                 yield trial, stored
+        if kept and kept.n_damaged:
+            notice(f"{store} has {counted(kept.n_damaged, 'damaged result')}, to be fitted again.")
         if done:
             notice(f"{store} already has {len(done):,} of the {len(trials):,} fits.")
         missing = [rest for batch in batches if (rest := [t for t in batch if t not in done])]

@@ -36,6 +36,8 @@ class Keys:
             self._once(_fold_digest, trial.fold),
             self._once(_model_digest, trial.model),
         ]
+        if trial.objective.sets_answers:
+            parts.append(_digest(trial.objective))
         return None if None in parts else _digest(code_version(), *parts)
 
     def _once(self, digest: Any, thing: Any) -> str | None:
@@ -56,7 +58,10 @@ def _digest(*parts: Any) -> str:
 
 def _problem_digest(problem: Problem) -> str:
     def parts(rows: Examples) -> tuple[Any, ...]:
-        return rows.table.schema, rows.table.cells, rows.target, rows.y, rows.weights
+        # Groups and times change a model's inner folds.
+        keys = [("groups", rows.groups), ("times", rows.times)]
+        given = (part for pair in keys if pair[1] is not None for part in pair)
+        return rows.table.schema, rows.table.cells, rows.target, rows.y, rows.weights, *given
 
     is_apart = problem.tested is not problem.examples
     return _digest(*parts(problem.examples), *(parts(problem.tested) if is_apart else ()))

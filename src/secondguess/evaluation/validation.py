@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 
 from secondguess.core.folds import Fold, grouped_folds, stratified_folds, time_folds
-from secondguess.runtime.arrays import Codes, Floats, Indices
 from secondguess.runtime.errors import DataError, OptionError, counted
 from secondguess.runtime.options import NONE, Rule, whole
 from secondguess.runtime.parallel import spawn_seeds
 from secondguess.table.examples import Examples
 
 MAX_REPEATS = 1000
+_SAME_IN_EVERY_REPEAT = (
+    "Folds in time order, or from a splitter, would be the same in every repeat. "
+    "Leave out the repeats."
+)
 
 _SPLITTER = Rule(
     "a scikit-learn splitter or a list of (train, test) rows",
@@ -31,66 +34,61 @@ class Validation:
     cv: Any = None
     n_repeats: int = 1
     seed: int = 0
-    groups: Codes | None = None
-    times: Floats | None = None
     usual_folds: int = 10
 
     def __post_init__(self) -> None:
         (whole(2) | _SPLITTER | NONE).check("cv", self.cv)
         whole(1, MAX_REPEATS).check("n_repeats", self.n_repeats)
         whole(0).check("random_state", self.seed)
-        if self.times is not None and (self.groups is not None or self._is_given):
-            raise OptionError("Folds in time order take neither groups nor a splitter. Choose one.")
-        if self.n_repeats > 1 and (self.times is not None or self._is_given):
-            raise OptionError(
-                "Folds in time order, or from a splitter, would be the same in every repeat. "
-                "Leave out the repeats."
-            )
+        if self.n_repeats > 1 and self.is_given:
+            raise OptionError(_SAME_IN_EVERY_REPEAT)
 
-    def within(self, rows: Indices, usual_folds: int) -> "Validation":
-        """The same kind of validation, once over, for some of the rows."""
-        groups = None if self.groups is None else self.groups[rows]
-        times = None if self.times is None else self.times[rows]
-        return replace(
-            self, cv=None, n_repeats=1, groups=groups, times=times, usual_folds=usual_folds
-        )
+    def inner(self, usual_folds: int) -> "Validation":
+        """A single round of our own folds, for a fold's training rows."""
+        return replace(self, cv=None, n_repeats=1, usual_folds=usual_folds)
 
     def folds(self, examples: Examples) -> list[Fold]:
-        if self._is_given:
+        """They follow the examples' groups or times."""
+        if examples.times is not None and self.is_given:
+            raise OptionError("Folds in time order take no splitter. Choose one.")
+        if examples.times is not None and self.n_repeats > 1:
+            raise OptionError(_SAME_IN_EVERY_REPEAT)
+        if self.is_given:
             return self._given_folds(examples)
-        n_folds = self.cv or max(2, min(self.usual_folds, self._most_folds(examples.y)))
-        if self.times is not None:
-            return time_folds(self.times, n_folds)
+        n_folds = self.cv or max(2, min(self.usual_folds, self._most_folds(examples)))
+        if examples.times is not None:
+            return time_folds(examples.times, n_folds)
         folds = []
         for seed in spawn_seeds(self.seed, self.n_repeats):
-            if self.groups is None:
+            if examples.groups is None:
                 folds += stratified_folds(examples.y, n_folds, seed)
             else:
-                folds += grouped_folds(examples.y, self.groups, n_folds, seed)
+                folds += grouped_folds(examples.y, examples.groups, n_folds, seed)
         return folds
 
-    def describe(self, folds: list[Fold]) -> str:
+    def describe(self, folds: list[Fold], examples: Examples, has_copies: bool) -> str:
         n_folds = len(folds) // self.n_repeats
-        if self._is_given:
+        if self.is_given:
             source = type(self.cv).__name__ if hasattr(self.cv, "split") else "the given list"
             return f"{counted(n_folds, 'fold')} from {source}"
-        if self.times is not None:
+        if examples.times is not None:
             return f"{n_folds} folds in time order, each trained on all earlier rows"
-        kind = "stratified folds" if self.groups is None else "folds that keep each group whole"
+        kept = "copies together" if has_copies else "each group whole"
+        kind = "stratified folds" if examples.groups is None else f"folds that keep {kept}"
         repeats = f", repeated {self.n_repeats} times" if self.n_repeats > 1 else ""
         return f"{n_folds} {kind}{repeats}, with seed {self.seed}"
 
     @property
-    def _is_given(self) -> bool:
+    def is_given(self) -> bool:
         return self.cv is not None and not isinstance(self.cv, Integral)
 
-    def _most_folds(self, y: Codes) -> int:
+    def _most_folds(self, examples: Examples) -> int:
         """Beyond this, some fold would be empty or have a single class."""
-        limits = [np.sort(np.bincount(y, minlength=2))[-2]]
-        if self.groups is not None:
-            limits.append(len(np.unique(self.groups)))
-        if self.times is not None:
-            limits.append(len(np.unique(self.times)) - 1)
+        limits = [np.sort(np.bincount(examples.y, minlength=2))[-2]]
+        if examples.groups is not None:
+            limits.append(len(np.unique(examples.groups)))
+        if examples.times is not None:
+            limits.append(len(np.unique(examples.times)) - 1)
         return int(min(limits))
 
     def _given_folds(self, examples: Examples) -> list[Fold]:
@@ -98,7 +96,7 @@ class Validation:
         pairs = self.cv
         try:
             if hasattr(self.cv, "split"):
-                pairs = self.cv.split(examples.table.cells, examples.y, self.groups)
+                pairs = self.cv.split(examples.table.cells, examples.y, examples.groups)
             folds = [Fold(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
         except (IndexError, TypeError, ValueError) as error:
             raise DataError(f"cv cannot split {counted(len(rows), 'row')}: {error}") from error

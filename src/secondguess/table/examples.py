@@ -68,12 +68,20 @@ class Examples:
         return replace(self, weights=weights)
 
 
-def label_table(table: Table, y: Any, sample_weight: Any = None) -> Examples:
+def label_table(
+    table: Table,
+    y: Any,
+    sample_weight: Any = None,
+    groups: Codes | None = None,
+    times: Floats | None = None,
+) -> Examples:
     """Join a Table to a user's classes and weights, leaving out rows that have no class."""
     target, codes = encode_target(y)
     if len(codes) != len(table):
         raise DataError(f"X has {counted(len(table), 'row')}, but y has {len(codes):,}.")
-    examples = Examples(table, target, codes, encode_weights(sample_weight, len(table)))
+    examples = Examples(
+        table, target, codes, encode_weights(sample_weight, len(table)), groups, times
+    )
     unlabelled = codes < 0
     if unlabelled.all():
         raise DataError(f"Input y contains NaN alone: no row has a value for {target.name!r}.")

@@ -16,6 +16,7 @@ from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.options import FLAG, SHARED_RULES, whole
 from secondguess.storage.files import load
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.split_keys import is_among
 
 
 def check_run_options(random_state: int = 0, n_jobs: int | None = None) -> None:
@@ -60,6 +61,11 @@ def make_preparer(
         raise OptionError("--text is part of preparing. Leave out it or --no-prepare.")
     keep, free_text = flags["--as-is"] or None, flags["--text"] or None
     return TablePreparer(keep=keep, text=free_text) if prepare else None
+
+
+def dropped_in_reading(drop: Names, groups: Any, time: Any) -> tuple[Any, ...]:
+    """``drop``, but for a group or time column, which must still be read."""
+    return tuple(x for x in as_names(drop) if not (is_among(groups, [x]) or is_among(time, [x])))
 
 
 def prepares_by_default(prepare: bool | None, X: Any, y: Any, as_is: Names, text: Names) -> bool:

@@ -16,8 +16,8 @@ def inspect(
 ) -> None:
     """Show a table's columns and classes, and what may mislead.
 
-    It counts duplicates, warns of columns that give the target away, and says what training would
-    do with identifiers, dates, rare values and free text.
+    It counts duplicates, warns of groups, drift and columns that give the target away, and says
+    what training would do with identifiers, dates, rare values and free text.
     """
     show(
         sg.inspect(file, **columns.options(), **preparing.options(), **reading.options()),

@@ -50,7 +50,9 @@ class CountingClassifier(TableClassifier):
         """Make room for a Schema with more values, and move each class to its new position."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
         """Learn from a table, which may be a Dask frame of any size.
 
         Parameters
@@ -62,10 +64,17 @@ class CountingClassifier(TableClassifier):
             Each row's class. With a Dask frame, a Dask series or the name of a column.
         sample_weight : array of shape (rows,), optional
             How many times each row counts. With a Dask frame, given as ``y`` is.
+        groups, time : column name or array, optional
+            As for any classifier. This one holds no rows out, so it only leaves out a group column.
         """
         if is_dask_dataframe(X):
+            if groups is not None or time is not None:
+                raise OptionError(
+                    "Counting holds no rows out, so a Dask frame takes no groups or time. "
+                    "Leave them out, and drop any group column."
+                )
             return self._fit_parts(DaskParts(X, y, sample_weight))
-        return super().fit(X, y, sample_weight)
+        return super().fit(X, y, sample_weight, groups=groups, time=time)
 
     def fit_file(
         self,

@@ -126,7 +126,13 @@ class RandomForestClassifier(StagedClassifier):
         if self.oob_score:
             subsampling.require_rows_left_out(self._bootstraps, self.max_samples)
 
+    @property
+    def _splits_rows(self) -> bool:
+        return bool(self.oob_score) or self.min_samples_split == "auto"
+
     def _fit(self, examples: Examples) -> None:
+        if self.oob_score:
+            subsampling.require_no_times(examples)
         grower = TreeGrower(
             examples,
             bin_table(examples.table, self.n_jobs),

@@ -1,15 +1,17 @@
 """From examples to trees: samples, batches and threads."""
 
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from secondguess.core.subsampling import draw_groups, group_positions
 from secondguess.learners.forest.binning import Binned
 from secondguess.learners.forest.growing import grow_trees
 from secondguess.learners.forest.trees import Trees, allocate_trees, in_runs, join_trees
 from secondguess.learners.forest.workspace import Growth, new_scratch
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.parallel import spawn_seeds, spread
 from secondguess.table.examples import Examples
 
@@ -27,7 +29,11 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TreeGrower:
-    """Grows trees on ``n_draws`` rows each, drawn with or without replacement."""
+    """Grows trees on ``n_draws`` rows each, drawn with or without replacement.
+
+    Rows that have groups are drawn in whole groups, so that a row out of bag is of a new group.
+    No tree draws a row that is ``held``.
+    """
 
     examples: Examples
     table: Binned
@@ -35,6 +41,11 @@ class TreeGrower:
     n_draws: int
     bootstrap: bool
     n_jobs: int | None
+    held: Mask | None = None
+
+    @cached_property
+    def _group_of(self) -> Indices | None:
+        return group_positions(self.examples)
 
     def grow(self, n_trees: int, seed: int) -> list[Batch]:
         """Batches do not depend on the threads, and more trees leave the first as they were."""
@@ -48,10 +59,15 @@ class TreeGrower:
         random, n_rows = np.random.default_rng(seed), len(self.examples)
         # Squares of the weights must neither overflow nor vanish.
         weights = np.maximum(self.examples.weights / self.examples.weights.max(), 1e-100)
+        if self._group_of is not None:
+            draw = partial(draw_groups, self._group_of, self.n_draws, self.bootstrap, random)
+            return weights * np.array([draw() for _ in range(n_trees)])
         if not self.bootstrap:
             drawn = np.tile(np.arange(n_rows) < self.n_draws, (n_trees, 1))
             return weights * (random.permuted(drawn, axis=1) if self.n_draws < n_rows else drawn)
         rows = random.integers(n_rows, size=(n_trees, self.n_draws))
+        if self.held is not None:
+            rows = random.choice(np.flatnonzero(~self.held), rows.shape)
         places = rows + n_rows * np.arange(n_trees)[:, None]
         if weights.min() < 1:
             # A leaf of its own would give a light row a full vote. So such a row is kept only

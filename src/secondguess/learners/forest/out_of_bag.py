@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from secondguess.core.folds import inner_folds
 from secondguess.learners.forest.fitting import Batch, TreeGrower
 from secondguess.learners.forest.predicting import (
     Descent,
@@ -29,6 +30,7 @@ _SMALL_SIZE_PENALTY = 0.05
 # The trees that choose among them: an eighth of the forest, or fewer if they have this many rows
 # in all, but enough that most rows are left out twice.
 _TRIAL_SHARE, _TRIAL_ROWS, _FEWEST_TRIAL_TREES = 8, 200_000, 6
+_TRIAL_FOLDS = 3
 # Bounds the rows times the classes that are followed in the trial.
 _MOST_FOLLOWED = 100_000
 
@@ -57,12 +59,16 @@ def with_best_size(grower: TreeGrower, n_trees: int, seed: int) -> tuple[TreeGro
     if len(sizes) < 2:
         return grower, []
     n_trial = max(min(n_trees // _TRIAL_SHARE, _TRIAL_ROWS // n_rows), _FEWEST_TRIAL_TREES)
-    trial_grower = replace(grower, bootstrap=True)
+    # In time, out of bag is not enough: the trial is on the latest rows, which no tree draws.
+    held = None
+    if grower.examples.times is not None:
+        held = inner_folds(grower.examples, _TRIAL_FOLDS, seed).holdout()
+    trial_grower = replace(grower, bootstrap=True, held=held)
     trial = trial_grower.grow(n_trial, seed)
     losses, weights = brier_losses(trial_grower, trial, sizes, n_trees)
     totals = np.einsum("r,rs->s", weights, losses) * (1 + _SMALL_SIZE_PENALTY / sizes)
     best = int(sizes[totals == totals.min()][-1])
-    if best == 2 and grower.bootstrap and n_trial <= n_trees:
+    if best == 2 and grower.bootstrap and held is None and n_trial <= n_trees:
         return grower, trial
     return replace(grower, growth=grower.growth._replace(min_split=best)), []
 
@@ -110,7 +116,8 @@ def brier_losses(
     examples = grower.examples
     stride = -(-len(examples) * examples.n_classes // _MOST_FOLLOWED)
     sums, squares, _, counts = _try(grower, batches, sizes, stride)
-    rows = np.flatnonzero(counts[::stride] > 1)
+    is_judged = counts > 1 if grower.held is None else grower.held
+    rows = np.flatnonzero(is_judged[::stride])
     sums, squares, counts = sums[rows], squares[rows], counts[rows * stride, None]
     products = (np.einsum("rsc,rsc->rs", sums, sums) - squares) / (counts * (counts - 1))
     scatter = (squares / counts - products) / n_trees

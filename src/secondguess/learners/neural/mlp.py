@@ -155,9 +155,15 @@ class MLPClassifier(TableClassifier, NetworkEstimator):
         super()._check_options()
 
     @public_fit
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
         """Learn from a table, afresh. Long training shows its progress on a terminal."""
-        return super().fit(X, y, sample_weight)
+        return super().fit(X, y, sample_weight, groups=groups, time=time)
+
+    @property
+    def _splits_rows(self) -> bool:
+        return bool(self.early_stopping)
 
     def _fit(self, examples: Examples) -> None:
         random, n_rows = random_generator(self.random_state), len(examples)

@@ -92,9 +92,11 @@ class PerceptronClassifier(TableClassifier):
         self.random_state = random_state
 
     @public_fit
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
         """Learn from a table. Long training shows its progress on a terminal."""
-        return super().fit(X, y, sample_weight)
+        return super().fit(X, y, sample_weight, groups=groups, time=time)
 
     def _fit(self, examples: Examples) -> None:
         random, rows = random_generator(self.random_state), np.arange(len(examples))

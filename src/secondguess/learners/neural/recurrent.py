@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.core.folds import Folds, deal_folds
+from secondguess.core.folds import Folds
 from secondguess.learners.neural.estimator import relative
 from secondguess.learners.neural.losses import CrossEntropy, SquaredError
 from secondguess.learners.neural.public_fit import public_fit
@@ -50,7 +50,9 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
     """
 
     @public_fit
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
         """Learn from sequences, given as to ``RecurrentRegressor.fit``, and a class for each."""
         target, codes = encode_target(y)
         table, lengths = self._read_training(X, len(codes))
@@ -63,8 +65,7 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         self.target_ = Column(target.name, "nominal", tuple(seen))
         codes = self.target_.codes_of(target.values)[codes]
         loss = CrossEntropy(codes, relative(weights[weights > 0]))
-        folds = deal_folds(codes, self._n_folds(len(codes)), self.random_state)
-        self._learn(sequences, loss, len(seen), Folds(folds))
+        self._learn(sequences, loss, len(seen), self._folds(codes, weights > 0, groups, time))
         return self
 
     @property
@@ -115,7 +116,9 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
     recent_: Floats | None
 
     @public_fit
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
         """Learn from sequences.
 
         Parameters
@@ -127,6 +130,9 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
             Missing values are left out of the loss.
         sample_weight : array of shape (sequences,), optional
             How much each sequence counts.
+        groups, time : array of shape (sequences,), optional
+            Early stopping holds out whole groups, or the latest sequences. ``time=True`` takes
+            their order.
         """
         targets = _as_numbers(y)
         table, lengths = self._read_training(X, len(targets))
@@ -134,7 +140,7 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         weights = _zero_where_missing(weights, np.isnan(targets).all(axis=1))
         sequences = self._learn_inputs(table, lengths, weights)
         one_class = np.zeros(len(sequences), np.int32)
-        folds = deal_folds(one_class, self._n_folds(len(sequences)), self.random_state)
+        folds = self._folds(one_class, weights > 0, groups, time)
         self._learn_targets(sequences, targets[weights > 0], weights[weights > 0], folds)
         self.framing_, self.recent_, self.flat_output_ = None, None, np.ndim(y) == 1
         return self
@@ -188,7 +194,7 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         left = framing.futures(self.design_, table, windows) - framing.by_shortcut(windows)
         # Neighbouring windows share nearly all their steps, so only a whole stretch is a fair test.
         stretches = np.arange(len(ends))[::-1] * self._n_folds(len(ends)) // len(ends)
-        self._learn_targets(windows, left, np.ones(len(ends)), stretches)
+        self._learn_targets(windows, left, np.ones(len(ends)), Folds(stretches))
         self.framing_ = framing
         self.recent_ = last_window(table, window)
         return self
@@ -238,11 +244,11 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         return self.framing_.restored(self.design_, windows, futures)
 
     def _learn_targets(
-        self, sequences: Sequences, targets: Floats, weights: Floats, folds: np.ndarray
+        self, sequences: Sequences, targets: Floats, weights: Floats, folds: Folds
     ) -> None:
         self.scaling_ = fit_scaling(targets, weights, "standard")
         loss = SquaredError(self.scaling_.apply(targets), relative(weights))
-        self._learn(sequences, loss, targets.shape[1], Folds(folds))
+        self._learn(sequences, loss, targets.shape[1], folds)
 
     def _predicted(self, sequences: Sequences) -> Floats:
         with single_threaded_blas():

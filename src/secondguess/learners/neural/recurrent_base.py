@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.core.folds import Folds
+from secondguess.core.folds import Folds, inner_folds
 from secondguess.learners.neural.cells import GRU, Elman, Jordan
 from secondguess.learners.neural.coding import MAX_VALUES
 from secondguess.learners.neural.estimator import NetworkEstimator, epochs_for, usual_batch_size
@@ -15,12 +15,15 @@ from secondguess.learners.neural.layers import Dense, Layer
 from secondguess.learners.neural.losses import Loss
 from secondguess.learners.neural.sequences import Sequences, end_to_end, stack_steps
 from secondguess.learners.neural.training import train
-from secondguess.runtime.arrays import Floats, Indices
-from secondguess.runtime.errors import DataError, counted, listing
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
+from secondguess.runtime.errors import DataError, OptionError, counted, listing
 from secondguess.runtime.options import NONE, Rule, number, one_of, whole
 from secondguess.runtime.parallel import Seed, random_generator
 from secondguess.table.design import fit_design
 from secondguess.table.encoding import encode
+from secondguess.table.examples import Examples
+from secondguess.table.schema import Column, Schema
+from secondguess.table.split_keys import read_split_keys
 from secondguess.table.table import Table
 
 _CELL_NAMES = {"gru": "GRU", "elman": "Elman", "jordan": "Jordan"}
@@ -110,6 +113,16 @@ class RecurrentEstimator(NetworkEstimator):
         check_is_fitted(self)
         steps, lengths = stack_steps(X)
         return end_to_end(self.design_, self._encode(steps).conform(self.schema_), lengths)
+
+    def _folds(self, codes: Codes, kept: Mask, groups: Any, time: Any) -> Folds:
+        """For the sequences that are ``kept`` of those given, whose classes are ``codes``."""
+        if isinstance(groups, str) or isinstance(time, str):
+            raise OptionError("Give groups or time as a value for each sequence, not as a name.")
+        blank = Table(Schema(()), np.empty((len(kept), 0)))
+        keys, y = read_split_keys(blank, groups, time), np.zeros(len(kept), np.int32)
+        y[kept] = codes
+        rows = Examples(blank, Column("class"), y, np.ones(len(y)), keys.groups, keys.times)
+        return inner_folds(rows.take(kept), self._n_folds(len(codes)), self.random_state)
 
     def _learn(self, sequences: Sequences, loss: Loss, n_outputs: int, folds: Folds) -> None:
         random, n_rows = random_generator(self.random_state), len(sequences)

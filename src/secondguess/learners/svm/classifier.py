@@ -106,10 +106,14 @@ class SVMClassifier(TableClassifier):
         self.class_weight = class_weight
         self.random_state = random_state
 
+    @property
+    def _splits_rows(self) -> bool:
+        return self.probabilities == "calibrated"
+
     def _fit(self, examples: Examples) -> None:
         table, weights = examples.table, examples.weights
         self.design_ = fit_design(
-            table, weights, self.scale, mark_gaps=self.missing == "value", max_values=_MAX_VALUES
+            table, weights, self.scale, mark_missing=self.missing == "value", max_values=_MAX_VALUES
         )
         matrix = self.design_.dense(table)
         solver = Solver(

@@ -28,6 +28,8 @@ def inspection_document(inspection: Inspection) -> Document:
         "rows": inspection.n_rows,
         "repeated_rows": inspection.n_repeats,
         "leaks": [leak.column for leak in inspection.leaks],
+        "has_copies": inspection.has_copies,
+        "split_warnings": [warning.facts() for warning in inspection.split_warnings],
     }
     if examples is not None:
         evidence.append(_classes_grid(examples))
@@ -48,6 +50,8 @@ def _finding(inspection: Inspection) -> str:
     finding = f"{size}, to tell {n_classes:,} classes of {examples.target.name!r}."
     if names := [repr(leak.column) for leak in inspection.leaks]:
         finding += f" {in_words(names)} may give the target away."
+    if flags := [warning.flag for warning in inspection.split_warnings]:
+        finding += f" Scores may be too hopeful without {' or '.join(flags)}."
     return finding
 
 
@@ -100,13 +104,15 @@ def _classes_grid(examples: Examples) -> Grid:
 
 
 def _notes(inspection: Inspection) -> list[str]:
-    notes = [f"Warning: {leak}" for leak in inspection.leaks]
+    notes = [f"Warning: {each}" for each in (*inspection.leaks, *inspection.split_warnings)]
     if inspection.n_repeats:
         conflicts = f", and {inspection.n_conflicts:,} with another class"
         notes.append(
             f"Duplicates: {counted(inspection.n_repeats, 'row')} the same as an earlier one in "
             f"every column that a model would use{conflicts if inspection.n_conflicts else ''}."
         )
+        if inspection.has_copies:
+            notes[-1] += " That is more than chance explains, so copies will stay in one fold."
     else:
         notes.append("No row duplicates another.")
     if inspection.examples is not None:

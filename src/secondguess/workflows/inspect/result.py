@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from secondguess.evaluation.leaks import Leak
+from secondguess.evaluation.split_checks.run import SplitWarning
 from secondguess.report.document import Document
 from secondguess.report.result import Result
 from secondguess.table.examples import Examples
@@ -37,6 +38,9 @@ class Inspection(Result):
     # Duplicates whose class is not the commonest among their copies.
     n_conflicts: int = 0
     leaks: tuple[Leak, ...] = ()
+    # Whether the repeats are more than chance explains.
+    has_copies: bool = False
+    split_warnings: tuple[SplitWarning, ...] = ()
 
     def _document(self) -> Document:
         return inspection_document(self)

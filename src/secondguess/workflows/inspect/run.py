@@ -1,12 +1,15 @@
 """What a table holds, and what in it may mislead a model."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 
+from secondguess.core.copies import find_copies
 from secondguess.core.fingerprint import row_hashes
 from secondguess.core.targets import check_target
 from secondguess.evaluation.leaks import find_leaks
+from secondguess.evaluation.split_checks.run import check_splits
 from secondguess.io.datasets import Input, Names, ReadOptions
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError
@@ -33,7 +36,7 @@ def inspect(
     prepare: bool = True,
     **reading: Unpack[ReadOptions],
 ) -> Inspection:
-    """Summarise a table's columns and classes, and point out duplicates and leaks.
+    """Summarise a table's columns and classes, and point out copies, leaks, groups and drift.
 
     Parameters
     ----------
@@ -53,6 +56,9 @@ def inspect(
 
     decisions = [] if preparer is None else preparer._fit_encoded(examples).describe().splitlines()
     used = examples.with_table(_used(examples.table, preparer))
+    # Without a preparer too, identifiers do not make rows differ.
+    preparer_for_checks = preparer or TablePreparer()
+    copies = find_copies(examples.table, preparer_for_checks)
     return Inspection(
         len(table),
         columns,
@@ -60,7 +66,9 @@ def inspect(
         _count_repeats(_used(table, preparer)),
         examples,
         n_conflicts=_count_conflicts(used),
-        leaks=tuple(find_leaks(used)),
+        leaks=tuple(find_leaks(replace(used, groups=copies))),
+        has_copies=copies is not None,
+        split_warnings=tuple(check_splits(replace(examples, groups=copies), preparer_for_checks)),
     )
 
 

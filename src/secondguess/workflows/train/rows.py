@@ -1,23 +1,34 @@
 """The rows that ``train`` learns from: a whole file, or a sample of one too large for that."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import psutil
 
 from secondguess.core.classifier import TableClassifier
+from secondguess.core.copies import first_of_each, with_copies_grouped
+from secondguess.core.folds import Folds
 from secondguess.core.prepared import PreparedClassifier
 from secondguess.core.targets import check_target
 from secondguess.evaluation.problem import encode_sample
-from secondguess.io.datasets import Input
+from secondguess.evaluation.split_checks.run import check_splits
+from secondguess.io.datasets import Input, Names, as_names
+from secondguess.io.keyed_parts import KeyedParts
 from secondguess.io.parts import Part
 from secondguess.io.sampling import sample_parts
 from secondguess.io.settings import Conventions
 from secondguess.learners.bayes.counting import CountingClassifier
-from secondguess.runtime.errors import DataError
+from secondguess.runtime.arrays import Mask
+from secondguess.runtime.errors import DataError, notice
 from secondguess.runtime.options import NONE, whole
 from secondguess.table.examples import Examples
+from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.split_keys import SplitKeys, check_split_options
+from secondguess.workflows.train.splits import Splits
 
 # A file that may hold more text than this is first read in batches.
 LARGE_BYTES = 2**25
@@ -27,29 +38,81 @@ _BYTES_A_CELL = 100
 
 
 class TrainingRows:
-    """``examples`` are for fitting and scoring. ``complete`` then gives the model the rest."""
+    """``examples`` are for fitting and scoring. ``complete`` then gives the model the rest.
+
+    They carry the user's groups or times, or else have their copies as groups. ``drop`` may name
+    a time column that is only to order them.
+    """
 
     examples: Examples
+    keys: SplitKeys
 
-    def __init__(self, table: Input, model: Any, sample: int | None) -> None:
+    def __init__(
+        self,
+        table: Input,
+        model: Any,
+        sample: int | None,
+        preparer: TablePreparer | None = None,
+        groups: Any = None,
+        time: Any = None,
+        drop: Names = None,
+    ) -> None:
         (whole(2) | NONE).check("sample", sample)
+        check_split_options(groups, time)
         self._table, self._conventions, is_large = table, Conventions(), _is_large(table.source)
         self._counts_all = is_large and sample is None and _can_count(model)
         if sample is not None or self._counts_all:
-            drawn = sample_parts(self._parts(), sample)
-            check_target(drawn.examples)
-            self.examples = drawn.examples.take(drawn.examples.weights > 0)
-            self._n_rows = drawn.n_rows
-            return
-        if is_large:
-            self._check_memory()
-        data = table.read()
-        self.examples = encode_sample(data.X, data.y, data.weights).examples
-        self._conventions, self._n_rows = data.conventions, len(self.examples)
+            examples = self._draw(sample, groups, time, as_names(drop))
+        else:
+            if is_large:
+                self._check_memory()
+            data = table.read()
+            read = encode_sample(data.X, data.y, data.weights, groups, time, as_names(drop))
+            examples, self.keys = read.examples, read.keys
+            self._conventions, self._n_rows = data.conventions, len(examples)
+        for noun, values in [("group", examples.groups), ("time", examples.times)]:
+            if values is not None and not np.ptp(values):
+                raise DataError(
+                    f"Every row has the same {noun}, so none can be held out to score the model. "
+                    "Choose another column."
+                )
+        self._preparer = preparer or TablePreparer()
+        self.examples = with_copies_grouped(examples, self._preparer)
+        self._has_copies = self.examples is not examples
+
+    def splits(self, folds: Folds) -> Splits:
+        """With a warning of any groups or time order that the user seems to have left unsaid."""
+        is_told = self.keys.groups is not None or self.examples.times is not None
+        warnings = [] if is_told else check_splits(self.examples, self._preparer)
+        for warning in warnings:
+            notice(f"Warning: {warning}")
+        return Splits(self.examples, self.keys, folds, self._scored(folds), warnings)
+
+    def _scored(self, folds: Folds) -> Mask:
+        """The rows whose held-out answers give the scores. Copies count once, as new rows will."""
+        examples = self.examples
+        if not self._has_copies or examples.groups is None:
+            return folds.tested
+        is_first = np.zeros(len(examples), bool)
+        is_first[
+            first_of_each(examples.groups.astype(np.intp) * examples.n_classes + examples.y)
+        ] = True
+        return is_first
+
+    def _draw(self, size: int | None, groups: Any, time: Any, drop: Sequence[Any]) -> Examples:
+        parts = KeyedParts(self._parts(), groups, time, drop)
+        drawn = sample_parts(parts, size)
+        check_target(drawn.examples)
+        self.keys, self._n_rows = parts.keys, drawn.n_rows
+        examples = drawn.examples.take(drawn.examples.weights > 0)
+        if examples.groups is None:
+            return examples
+        return replace(examples, groups=pd.factorize(examples.groups)[0].astype(np.int32))
 
     def complete(self, model: PreparedClassifier) -> list[str]:
         """Finish the fitted model, and say how the file was used if not simply whole."""
         model.conventions_ = self._conventions
+        model._remember_keys(self.keys)
         if len(self.examples) == self._n_rows:
             return []
         drawn = f"{len(self.examples):,} rows drawn at random"

@@ -1,0 +1,106 @@
+"""Finding a column that names an entity, such as a customer, whose rows give each other away."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from secondguess.core.folds import inner_folds
+from secondguess.evaluation.split_checks.probe import (
+    PROBE_FOLDS,
+    PROBE_ROWS,
+    Fall,
+    find_fall,
+    held_out_predictions,
+    shuffled_predictions,
+)
+from secondguess.runtime.arrays import Indices
+from secondguess.runtime.parallel import random_generator
+from secondguess.table.examples import Examples
+
+_MIN_ENTITIES = 8
+# A commoner value is a category, which new rows will have too.
+_MAX_SHARE = 0.2
+_MIN_REPEATED_SHARE = 0.3
+_PAIRS = 2000
+# How much closer the rows of one value must be than those of neighbouring values.
+_MIN_CLOSENESS = 0.15
+_SUSPECTS = 2
+# Holding out the values of any useful column costs a little.
+_MIN_FALL = 0.05
+# With fewer values than this, or more rows to each, a column that predicts is just a good feature.
+_MANY_ENTITIES, _FEW_ROWS_EACH = 50, 30
+
+
+def find_entity(examples: Examples) -> tuple[int, Fall] | None:
+    """The column whose values, when held out whole, lower the probe's score the most."""
+    closeness = {column: _closeness(examples, column, x) for column, x in _candidates(examples)}
+    suspects = sorted(closeness, key=lambda column: -closeness[column])[:_SUSPECTS]
+    falls = {x: _fall(examples, x) for x in suspects if closeness[x] > _MIN_CLOSENESS}
+    found = [(column, fall) for column, fall in falls.items() if fall is not None]
+    return max(found, key=lambda pair: pair[1].before - pair[1].after, default=None)
+
+
+def _candidates(examples: Examples) -> Iterator[tuple[int, Indices]]:
+    """Columns of labels or whole numbers with many repeated values, and each row's value."""
+    for position, column in enumerate(examples.table.schema):
+        cells = examples.table.cells[:, position]
+        if column.kind == "date" or (cells % 1 > 0).any():
+            continue
+        _, codes, sizes = np.unique(cells, return_inverse=True, return_counts=True)
+        is_spread = len(sizes) >= _MIN_ENTITIES and sizes.max() <= _MAX_SHARE * len(cells)
+        if is_spread and sizes[sizes > 1].sum() >= _MIN_REPEATED_SHARE * len(cells):
+            yield position, codes
+
+
+def _closeness(examples: Examples, column: int, codes: Indices) -> float:
+    """How much more alike two rows of one value are than two of neighbouring values, up to 1.
+
+    Neighbours are the yardstick because a measurement's are alike too, and an identifier's are not.
+    """
+    random, sizes = random_generator(0), np.bincount(codes)
+    order, starts = np.argsort(codes, kind="stable"), np.cumsum(sizes) - sizes
+    places = random.choice(np.flatnonzero(sizes[codes[order]] > 1), _PAIRS)
+    own = codes[order[places]]
+    beside = np.where(own + 1 < len(sizes), own + 1, own - 1)
+    others = (places - starts[own] + random.integers(1, sizes[own])) % sizes[own]
+    rows, same = order[places], order[starts[own] + others]
+    different = order[starts[beside] + random.integers(sizes[beside])]
+
+    def distances(partners: Indices) -> np.ndarray:
+        """The mean in each column, and lastly in the class."""
+        a, b = examples.table.cells[rows], examples.table.cells[partners]
+        apart = np.nan_to_num(np.abs(a / 2 - b / 2)) / _PAIRS
+        apart = np.where(examples.table.schema.is_nominal, (apart > 0) / _PAIRS, apart)
+        of_class = np.mean(examples.y[rows] != examples.y[partners])
+        return np.append(np.delete(apart.sum(axis=0), column), of_class)
+
+    within, between = distances(same), distances(different)
+    gains = np.where(between > 0, 1 - within / np.where(between > 0, between, 1), 0)
+    # A few columns are enough to recognise an entity by.
+    of_columns = np.sort(gains[:-1])[-3:].mean() if len(gains) > 1 else 0.0
+    return float(max(gains[-1], of_columns))
+
+
+def _fall(examples: Examples, column: int) -> Fall | None:
+    _, codes, sizes = np.unique(
+        examples.table.cells[:, column], return_inverse=True, return_counts=True
+    )
+    sample = replace(examples, groups=codes.astype(np.int32)).take(_whole_groups(codes, sizes))
+    is_like_identifier = len(sizes) >= _MANY_ENTITIES and np.median(sizes[codes]) <= _FEW_ROWS_EACH
+    if not is_like_identifier:
+        # Then it is an entity only if the other columns give it away.
+        if len(sample.table.schema) == 1:
+            return None
+        others = np.delete(np.arange(len(sample.table.schema)), column)
+        sample = sample.with_table(sample.table.select(others))
+    strict = held_out_predictions(sample, inner_folds(sample, PROBE_FOLDS, 0))
+    return find_fall(shuffled_predictions(sample), strict, _MIN_FALL)
+
+
+def _whole_groups(codes: Indices, sizes: Indices) -> Indices:
+    """A sample that keeps small groups whole, and thins large ones so that many are in it."""
+    random = random_generator(0)
+    most = max(PROBE_ROWS / len(sizes), _FEW_ROWS_EACH)
+    rows = np.flatnonzero(random.random(len(codes)) * sizes[codes] < most)
+    return rows[np.argsort(random.permutation(len(sizes))[codes[rows]], kind="stable")][:PROBE_ROWS]

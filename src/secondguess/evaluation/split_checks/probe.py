@@ -1,0 +1,73 @@
+"""A quick model, scored on shuffled rows and on a stricter split, to see whether they differ."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sklearn.tree import ExtraTreeClassifier
+
+from secondguess.core.folds import Fold, inner_folds
+from secondguess.core.metrics import METRICS, Metric, Predictions
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.parallel import spawn_seeds
+from secondguess.table.examples import Examples
+
+PROBE_ROWS = 3000
+PROBE_FOLDS = 4
+_TREES = 12
+_MAX_TRIED_COLUMNS = 12
+_STANDARD_ERRORS = 3.0
+# A fall matters if it adds this share to what the score lacked of 1.
+_MIN_RELATIVE_FALL = 0.2
+
+
+@dataclass(frozen=True)
+class Fall:
+    """A score on ``n_rows`` rows, and a lower one under a stricter test."""
+
+    metric: Metric
+    before: float
+    after: float
+    n_rows: int
+
+
+def shuffled_predictions(examples: Examples) -> Predictions:
+    rows = replace(examples, groups=None, times=None)
+    return held_out_predictions(rows, inner_folds(rows, PROBE_FOLDS, 0))
+
+
+def held_out_predictions(examples: Examples, folds: Iterable[Fold]) -> Predictions:
+    """From a few extremely randomised trees. They are scikit-learn's, which need no compiling."""
+    cells = _ranks(examples.table.cells)
+    n_tried = min((cells.shape[1] + 1) // 2, _MAX_TRIED_COLUMNS)
+    sums = np.zeros((len(examples), examples.n_classes))
+    for train, test in folds:
+        known, y, asked = cells[train], examples.y[train], cells[test]
+        for seed in spawn_seeds(0, _TREES):
+            tree = ExtraTreeClassifier(max_features=n_tried, random_state=seed)
+            tree.fit(known, y, examples.weights[train], check_input=False)
+            sums[np.ix_(test, tree.classes_)] += tree.predict_proba(asked, check_input=False)
+    answers = sums.argmax(axis=1).astype(np.int32)
+    return Predictions(examples.y, answers, sums / _TREES, examples.weights).take(sums.any(axis=1))
+
+
+def find_fall(before: Predictions, after: Predictions, min_fall: float = 0.03) -> Fall | None:
+    """A fall too large to ignore or to put down to chance, in accuracy or else in AUC."""
+    sizes = [np.bincount(rows.truth) for rows in (before, after)]
+    evidence = {"accuracy": [each.sum() for each in sizes]}
+    if all(np.count_nonzero(each) == 2 for each in sizes):  # A rare class hides in accuracy.
+        evidence["auc"] = [each[each > 0].min() for each in sizes]
+    for name, n_rows in evidence.items():
+        scores = np.array([METRICS[name].compute(rows) for rows in (before, after)])
+        # For the AUC, with the rarer class's rows, this bounds the standard error.
+        error = np.sqrt((scores * (1 - scores) / n_rows).sum())
+        least = max(min_fall, _MIN_RELATIVE_FALL * (1 - scores[0]), _STANDARD_ERRORS * error)
+        if scores[0] - scores[1] > least:
+            return Fall(METRICS[name], float(scores[0]), float(scores[1]), len(before.truth))
+    return None
+
+
+def _ranks(cells: Floats) -> np.ndarray:
+    """Each cell's place among its column's values, missing ones last. Any scale fits a float32."""
+    places = [np.unique(column, return_inverse=True)[1] for column in cells.T]
+    return np.column_stack(places).astype(np.float32)

@@ -1,0 +1,129 @@
+"""How ``train`` held rows out: in words, and period by period if it went by time."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.core.folds import Folds
+from secondguess.core.metrics import METRICS, Metric, Predictions
+from secondguess.evaluation.split_checks.probe import find_fall
+from secondguess.evaluation.split_checks.run import SplitWarning
+from secondguess.report.document import Cell, Grid
+from secondguess.report.numbers import score_text
+from secondguess.runtime.arrays import Codes, Mask
+from secondguess.runtime.errors import counted
+from secondguess.table.examples import Examples
+from secondguess.table.split_keys import SplitKeys
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    """``scored`` marks the examples whose held-out answers give the scores."""
+
+    examples: Examples
+    keys: SplitKeys
+    folds: Folds
+    scored: Mask
+    warnings: list[SplitWarning]
+
+    @property
+    def scored_folds(self) -> Folds:
+        return replace(self.folds, fold_of=self.folds.fold_of[self.scored])
+
+    @property
+    def scored_groups(self) -> Codes | None:
+        """The user's groups. Copies need none, as each is scored once."""
+        groups = self.examples.groups
+        return None if groups is None or self.keys.groups is None else groups[self.scored]
+
+    def periods(self, held_out: Predictions, lead: Metric) -> pd.DataFrame | None:
+        """Each period's ``start``, ``end`` and ``rows``, and the scores of a fit on all before."""
+        if (times := self.examples.times) is None:
+            return None
+        records = []
+        for number, rows in enumerate(self._by_period(held_out)):
+            own = times[self.folds.fold_of == number]
+            record = {
+                "start": self._spell(own.min()),
+                "end": self._spell(own.max()),
+                "rows": len(own),
+            }
+            if rows.positive is not None:
+                is_positive = rows.truth == rows.positive
+                record["positive_share"] = np.average(is_positive, weights=rows.weights)
+            records.append(record | {m.name: m.compute(rows) for m in _metrics(lead)})
+        return pd.DataFrame(records)
+
+    def grids(self, held_out: Predictions, lead: Metric) -> list[Grid]:
+        if (periods := self.periods(held_out, lead)) is None:
+            return []
+        clock, metrics = self.keys.clock, _metrics(lead)
+        header = ["in order" if clock is None else clock.name, "rows"]
+        if held_out.positive is not None:
+            header.append(f"share of {self.examples.target.values[held_out.positive]!r}")
+        rows = [
+            [
+                Cell(" to ".join(dict.fromkeys([period["start"], period["end"]]))),
+                Cell(f"{period['rows']:,}"),
+                *([] if held_out.positive is None else [Cell(f"{period['positive_share']:.1%}")]),
+                *(Cell(score_text(metric, period[metric.name])) for metric in metrics),
+            ]
+            for period in periods.to_dict("records")
+        ]
+        title = "Each period, by a model of all earlier rows"
+        return [Grid([*header, *(metric.title for metric in metrics)], rows, title)]
+
+    def caution(self, held_out: Predictions) -> str:
+        """A sentence for the headline, if its figure may not hold. It starts with a space."""
+        if self.warnings:
+            flags = " or ".join(warning.flag for warning in self.warnings)
+            return f" That may be too hopeful without {flags}: see the warning."
+        if not self.folds.forward or len(self.folds) < 2:
+            return ""
+        is_latest = self.scored_folds.holdout()
+        if (fall := find_fall(held_out.take(~is_latest), held_out.take(is_latest))) is None:
+            return ""
+        return (
+            f" But the latest period's {fall.metric.title} is only "
+            f"{score_text(fall.metric, fall.after)}, against {score_text(fall.metric, fall.before)}"
+            " in those before it, so later rows may do worse still."
+        )
+
+    def notes(self) -> list[str]:
+        groups, n_unscored = self.scored_groups, np.count_nonzero(~self.scored)
+        if self.folds.forward:
+            return [
+                "Each row was scored by a model of earlier rows only, so the first "
+                f"{counted(n_unscored, 'row')} have no score. The model learned from all rows."
+            ]
+        if groups is not None:
+            of = "" if self.keys.group_column is None else f" of {self.keys.group_column!r}"
+            return [
+                f"The {len(np.unique(groups)):,} groups{of} were held out whole, so the scores are "
+                "those on new groups."
+            ]
+        if n_unscored:
+            return [f"Copies stayed in one fold, and the scores leave out {n_unscored:,} of them."]
+        return []
+
+    def facts(self, held_out: Predictions, lead: Metric) -> dict[str, Any]:
+        periods = self.periods(held_out, lead)
+        return {
+            "group_column": self.keys.group_column,
+            "time_column": self.keys.time_column,
+            "copies": 0 if self.folds.forward else int(np.count_nonzero(~self.scored)),
+            "periods": [] if periods is None else periods.to_dict("records"),
+            "split_warnings": [warning.facts() for warning in self.warnings],
+        }
+
+    def _by_period(self, held_out: Predictions) -> list[Predictions]:
+        return [held_out.take(test) for _, test in self.scored_folds]
+
+    def _spell(self, time: float) -> str:
+        return f"{time + 1:,.0f}" if self.keys.clock is None else self.keys.clock.spell(time)
+
+
+def _metrics(lead: Metric) -> list[Metric]:
+    return list(dict.fromkeys([lead, *(METRICS[name] for name in ["accuracy", "auc", "log_loss"])]))

@@ -1,0 +1,91 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import secondguess as sg
+from secondguess.core.copies import find_copies
+from secondguess.table.encoding import encode
+
+
+def measured(n_rows=300):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(n_rows, 4)).round(2), columns=list("abcd"))
+    return frame.assign(y=random.integers(2, size=n_rows))
+
+
+def categories(n_rows, seed=0):
+    """Columns that go together, so that rows recur more than independence would have them."""
+    random = np.random.default_rng(seed)
+    codes = np.where(
+        random.random((n_rows, 6)) < 0.7,
+        random.integers(4, size=(n_rows, 1)),
+        random.integers(4, size=(n_rows, 6)),
+    )
+    return pd.DataFrame(codes, columns=list("abcdef")).astype(str)
+
+
+def test_copies_share_a_code():
+    rows = np.append(np.arange(300), np.random.default_rng(1).integers(300, size=60))
+    np.testing.assert_array_equal(find_copies(encode(measured().iloc[rows])), rows)
+
+
+@pytest.mark.parametrize("n_rows", [100, 1000, 30_000])
+@pytest.mark.parametrize("seed", range(3))
+def test_independent_rows_are_no_copies(n_rows, seed):
+    frame = categories(n_rows, seed)
+    looked_up = frame.join([frame.add_suffix(suffix) for suffix in "12"])
+    assert frame.duplicated().mean() > 0.1
+    for each in [frame, pd.get_dummies(frame), looked_up]:
+        assert find_copies(encode(each)) is None
+
+
+@pytest.mark.parametrize("times", [2, 3])
+def test_a_multiplied_grid_has_copies_though_every_row_has_neighbours(times):
+    grid = pd.DataFrame(itertools.product(range(4), repeat=4))
+    assert find_copies(encode(pd.concat([grid] * times))).max() == 255
+
+
+@pytest.fixture
+def doubled():
+    return pd.concat([measured()] * 2).assign(id=range(600))
+
+
+def test_identifiers_do_not_hide_copies(doubled):
+    assert find_copies(encode(doubled)) is None
+    assert find_copies(encode(doubled), sg.TablePreparer()) is not None
+
+
+NEAREST = "knn(n_neighbors=1)"
+
+
+@pytest.mark.parametrize(
+    "score",
+    [
+        lambda t: sg.train(t, "y", model=NEAREST).scores["accuracy"],
+        lambda t: sg.compare([NEAREST], t, "y", cv=3).to_frame()["accuracy"].mean(),
+        lambda t: sg.tune(NEAREST, t, "y", options={"n_neighbors": [1]}).nested_score,
+        lambda t: sg.AutoClassifier(cv=3).fit(t.drop(columns="y"), t["y"]).expected_accuracy_,
+    ],
+)
+def test_copies_of_noise_score_as_chance_with_one_notice(score, doubled, caplog):
+    assert score(doubled) == pytest.approx(0.5, abs=0.08)
+    assert caplog.text.count("300 rows are copies") == 1
+
+
+def test_a_users_own_folds_stand(doubled, caplog):
+    compared = sg.compare([NEAREST], doubled, "y", cv=sg.WekaKFold())
+    assert compared.to_frame()["accuracy"].mean() > 0.9
+    assert "copies" not in caplog.text
+
+
+def test_a_model_that_holds_nothing_out_says_nothing(doubled, caplog):
+    sg.LogisticClassifier().fit(doubled.drop(columns="y"), doubled["y"])
+    assert not caplog.text
+
+
+def test_train_scores_an_oversampled_row_once():
+    frame = measured()
+    trained = sg.train(pd.concat([frame, frame[frame["y"] == 1]]), "y", model="nb")
+    np.testing.assert_array_equal(trained.held_out.truth, frame["y"])

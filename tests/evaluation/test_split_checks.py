@@ -1,0 +1,83 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import secondguess as sg
+from secondguess.cli.main import run
+
+
+def plain(n_rows=800):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(n_rows, 3)), columns=list("abc"))
+    return frame.assign(y=frame["a"] + random.normal(0, 0.5, n_rows) > 0)
+
+
+def panel():
+    random, customer = np.random.default_rng(0), np.repeat(np.arange(100), 8)
+    frame = plain(100).iloc[customer].reset_index(drop=True)
+    frame["y"] ^= (random.random(100) < 0.25)[customer]
+    return frame.assign(c=random.normal(size=800), customer=random.permutation(100)[customer])
+
+
+def drifting():
+    frame = plain()
+    return frame.assign(y=frame["y"] ^ (frame.index >= 600))
+
+
+DAYS = pd.date_range("2020-01-01", periods=800)
+SHUFFLED = np.random.default_rng(1).permutation(800)
+
+
+def flags(frame):
+    return [warning.flag for warning in sg.inspect(frame, "y").split_warnings]
+
+
+@pytest.mark.parametrize(
+    ("frame", "flag"),
+    [
+        (panel(), "--group customer"),
+        (panel().astype({"customer": str}).iloc[SHUFFLED], "--group customer"),
+        (drifting(), "--in-order"),
+        (drifting().assign(id=range(800)), "--in-order"),
+        (drifting().assign(day=DAYS).iloc[SHUFFLED], "--time day"),
+        (drifting().assign(day=DAYS.astype(str)).iloc[SHUFFLED], "--time day"),
+        (drifting().assign(year=2000 + np.arange(800) // 100), "--time year"),
+    ],
+)
+def test_the_flag_is_named(frame, flag):
+    assert flags(frame) == [flag]
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        plain(),
+        plain().sort_values("y"),
+        plain().sort_values("a"),
+        plain().assign(day=DAYS),
+        plain().assign(a=lambda t: (t["a"] * 20).round()),
+        plain().assign(kind=SHUFFLED % 12, y=SHUFFLED % 12 % 2).astype({"kind": str}),
+    ],
+    ids=["plain", "by class", "by feature", "steady dates", "whole numbers", "useful category"],
+)
+def test_no_warning_without_cause(frame):
+    assert flags(frame) == []
+
+
+def test_train_and_inspect_report_the_same(tmp_path, capsys):
+    panel().to_csv(path := tmp_path / "panel.csv", index=False)
+    reports = []
+    for command in [["inspect"], ["train", "--model", "nb", "-o", str(tmp_path / "model.sg")]]:
+        run([*command, str(path), "--target", "y", "--format", "json"])
+        reports.append(json.loads(capsys.readouterr().out)["split_warnings"])
+    assert reports[0] == reports[1]
+    assert reports[0][0]["shuffled"] > 0.9 and reports[0][0]["with_flag"] < 0.75
+
+
+def test_a_flag_ends_the_warning(caplog):
+    sg.train(panel(), "y", model="nb", groups="customer")
+    assert "Warning" not in caplog.text
+    assert "--group customer" in str(sg.train(panel(), "y", model="nb"))
+    assert "small forest" in caplog.text

@@ -1,0 +1,87 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import secondguess as sg
+from secondguess.io.keyed_parts import KeyedParts
+from secondguess.io.parts import Part
+from secondguess.io.sampling import sample_parts
+from secondguess.workflows.train import rows as rows_module
+
+NEAREST = "knn(n_neighbors=1)"
+
+
+@pytest.fixture
+def grouped():
+    random, who = np.random.default_rng(0), np.repeat(np.arange(150), 4)
+    cells = random.normal(size=(150, 3))[who] + random.normal(0, 0.01, (600, 3))
+    return pd.DataFrame(cells, columns=list("abc")).assign(who=[f"p{n}" for n in who], y=who % 2)
+
+
+@pytest.fixture
+def flipping():
+    x = np.random.default_rng(0).normal(size=600)
+    days = pd.date_range("2020-01-01", periods=600)
+    return pd.DataFrame({"x": x, "day": days, "y": (x > 0) ^ (np.arange(600) >= 500)})
+
+
+@pytest.mark.parametrize("more", [{}, {"sample": 500}, {"drop": "who"}, {"threshold": "f1"}])
+def test_groups(grouped, more):
+    trained = sg.train(grouped, "y", model=NEAREST, groups="who", **more)
+    assert trained.scores["accuracy"] < 0.62
+    assert trained.model.group_column_ == "who"
+    assert len(trained.model.predict(grouped[list("abc")])) == 600
+
+
+@pytest.mark.parametrize("more", [{}, {"sample": 600}])
+def test_periods_show_decay(flipping, more):
+    shuffled = flipping.sample(frac=1, random_state=0)
+    trained = sg.train(shuffled, "y", model="logistic", time="day", drop="day", **more)
+    periods = trained.periods
+    assert periods["rows"].tolist() == [100] * 5
+    assert (periods["start"][0], periods["end"][4]) == ("2020-04-10", "2021-08-22")
+    assert periods["accuracy"][:4].min() > 0.9 and periods["accuracy"][4] < 0.1
+    assert "latest period" in str(trained)
+    assert (trained.model.time_column_, trained.model.n_features_in_) == ("day", 1)
+
+
+def test_a_threshold_in_time_order(flipping):
+    trained = sg.train(flipping[:500], "y", model="logistic", time=True, threshold="f1")
+    assert trained.scores["f1"] > 0.9 and "latest period" not in str(trained)
+
+
+def test_a_large_file_is_counted_whole_without_its_group_column(grouped, tmp_path, monkeypatch):
+    grouped.to_csv(path := tmp_path / "large.csv", index=False)
+    whole = sg.train(path, "y", model="nb", groups="who")
+    monkeypatch.setattr(rows_module, "LARGE_BYTES", 10)
+    counted = sg.train(path, "y", model="nb", groups="who")
+    np.testing.assert_allclose(
+        counted.model.predict_proba(grouped), whole.model.predict_proba(grouped)
+    )
+    assert len(np.unique(counted.examples.groups)) == 150
+
+
+def test_a_group_is_the_same_in_every_part():
+    parts = [
+        Part(position, pd.DataFrame({"x": [1.0, 2.0], "who": who}), pd.Series([0, 1]))
+        for position, who in enumerate([[7, 8], ["8", "x"], [7.0, np.nan]])
+    ]
+    groups = sample_parts(KeyedParts(parts, "who", None, ())).examples.groups
+    assert pd.factorize(groups)[0].tolist() == [0, 1, 1, 2, 0, 3]
+    for time, wanted in [(True, range(6)), ([5, 4, 3, 2, 1, 0], range(5, -1, -1))]:
+        plain = [part._replace(X=part.X[["x"]]) for part in parts]
+        assert sample_parts(KeyedParts(plain, None, time, ())).examples.times.tolist() == list(
+            wanted
+        )
+
+
+def test_one_group_cannot_be_scored(grouped):
+    with pytest.raises(sg.DataError, match="same group"):
+        sg.train(grouped.assign(who="all"), "y", model="nb", groups="who")
+
+
+def test_tune_passes_groups_inward(grouped):
+    stacking = sg.StackingClassifier([sg.KNNClassifier(n_neighbors=1)])
+    tuned = sg.tune(stacking, grouped, "y", options={"cv": [3]}, groups="who", nested=False)
+    assert tuned.best_model.group_column_ == "who"
+    assert tuned.best_model.estimator_.member_scores_[0] < 0.62
