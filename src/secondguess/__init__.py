@@ -56,6 +56,8 @@ _EXPORTS = {
     "Explanation": "workflows.explain.result",
     "audit": "workflows.audit.run",
     "Audit": "workflows.audit.result",
+    "correct": "workflows.correct.run",
+    "Correction": "workflows.correct.result",
     "compare": "workflows.compare.run",
     "Comparison": "workflows.compare.result",
     "Ranking": "workflows.compare.ranking",
@@ -116,6 +118,8 @@ if TYPE_CHECKING:
     from secondguess.workflows.compare.ranking import Ranking as Ranking
     from secondguess.workflows.compare.result import Comparison as Comparison
     from secondguess.workflows.compare.run import compare as compare
+    from secondguess.workflows.correct.result import Correction as Correction
+    from secondguess.workflows.correct.run import correct as correct
     from secondguess.workflows.evaluate.result import Evaluation as Evaluation
     from secondguess.workflows.evaluate.run import evaluate as evaluate
     from secondguess.workflows.explain.result import Explanation as Explanation

@@ -1,0 +1,161 @@
+"""Correcting eight deployed models from 300 and from 3,000 labels.
+
+Run as ``python -m benchmarks.deployed [loss] [classes] [costs] [ablation] [scaling]``.
+``loss`` runs MCGrad too, if it is installed.
+"""
+
+import sys
+import time
+from importlib.util import find_spec
+
+import numpy as np
+import pandas as pd
+from scipy.stats import gmean
+
+import secondguess as sg
+from benchmarks.tables import SHARED
+
+FILES = sorted((SHARED / "data" / "deployed").glob("*.csv.gz"))
+SIZES = [300, 3000]
+
+
+class Case:
+    def __init__(self, path, size):
+        table = pd.read_csv(path)
+        self.label = {"case": path.name.split(".")[0], "size": size}
+        self.columns = [name for name in table if name.startswith("p(")]
+        self.classes = np.array([name[2:-1] for name in self.columns])
+        parts = table.pop("part")
+        self.new, self.test = table[parts == "new"][:size], table[parts == "test"]
+        self.old, self.truth = self.test[self.columns].to_numpy(), self.test["target"].to_numpy()
+
+    def loss(self, probabilities, classes=None):
+        is_true = self.truth[:, None] == (self.classes if classes is None else classes)
+        return -np.log((probabilities * is_true).sum(axis=1).clip(0.001)).mean()
+
+    def loss_of(self, model):
+        return self.loss(model.predict_proba(self.test), model.classes_)
+
+    def correct(self, **options):
+        return sg.correct(None, self.new, "target", probabilities=self.columns, **options)
+
+    def with_classes_alone(self, table):
+        said = self.classes[table[self.columns].to_numpy().argmax(axis=1)]
+        return table.drop(columns=self.columns).assign(said=said)
+
+
+def cases(sizes=SIZES):
+    return (Case(path, size) for path in FILES for size in sizes)
+
+
+def mcgrad_loss(case):
+    from mcgrad.methods import MCGrad
+
+    X = case.new.drop(columns=[*case.columns, "target"])
+    numeric = list(X.select_dtypes("number"))
+    names = {
+        "numerical_feature_column_names": numeric,
+        "categorical_feature_column_names": [name for name in X if name not in numeric],
+    }
+    rows = case.new.assign(target=(case.new["target"] == case.classes[1]).astype(int))
+    model = MCGrad().fit(rows, case.columns[1], "target", **names)
+    chances = model.predict(case.test, case.columns[1], **names)
+    return case.loss(np.column_stack([1 - chances, chances]))
+
+
+def show(records):
+    frame = pd.DataFrame(records)
+    print(frame.round(3).to_string(index=False), flush=True)
+    return frame
+
+
+def loss():
+    """Test log loss as a share of the old model's."""
+    records = []
+    next(cases()).correct()  # Compiles.
+    for case in cases():
+        start = time.process_time()
+        fix = case.correct()
+        seconds, old, new = (
+            time.process_time() - start,
+            case.loss(case.old),
+            case.loss_of(fix.model),
+        )
+        has_peer = len(case.classes) == 2 and find_spec("mcgrad")
+        records.append(
+            case.label
+            | {"correct": new / old, "mcgrad": mcgrad_loss(case) / old if has_peer else np.nan}
+            | {"promised": fix.gain, "true": old - new, "seconds": seconds}
+            | {"holds": fix.interval[0] - 1e-4 <= old - new <= fix.interval[1] + 1e-4}
+        )
+    frame = show(records)
+    print(f"Geometric mean {gmean(frame['correct']):.4f}, worst {frame['correct'].max():.3f}")
+    if len(both := frame.dropna()):
+        print(f"Two classes: {gmean(both['correct']):.3f}, MCGrad {gmean(both['mcgrad']):.3f}")
+    print(f"The interval holds the true gain in {frame['holds'].sum()} of {len(frame)}")
+    print(f"CPU seconds by size: {frame.groupby('size')['seconds'].mean().round(1).to_dict()}")
+
+
+def classes():
+    """Accuracy from classes alone, beside keeping and the published score of retraining."""
+    reference = pd.read_csv(SHARED / "reference" / "deployed.csv").query("method == 'retrain'")
+    retrained, records = reference.set_index(["case", "size"])["accuracy"] / 100, []
+    for case in cases():
+        test = case.with_classes_alone(case.test)
+        fix = sg.correct(None, case.with_classes_alone(case.new), "target", predicted="said")
+        old, new = (np.mean(x == case.truth) for x in (test["said"], fix.model.predict(test)))
+        rival = retrained[tuple(case.label.values())]
+        records.append(
+            case.label
+            | {"keep": old, "retrain": rival, "correct": new, "lead": new - max(old, rival)}
+            | {"holds": fix.interval[0] <= new - old <= fix.interval[1]}
+        )
+    frame = show(records)
+    print(f"Least lead {frame['lead'].min():.2%}; intervals hold in {frame['holds'].sum()}")
+
+
+def costs():
+    """Cost as a share of the old model's, which answers at the right threshold for those costs."""
+    records = []
+    for case in (case for case in cases() if len(case.classes) == 2):
+        record, positive = dict(case.label), case.classes[1]
+        for pair, options in [((5, 1), {"costs": (5, 1)}), ((0.7, 0.3), {"threshold": 0.3})]:
+            fix, is_positive = case.correct(positive=positive, **options), case.truth == positive
+            flags = [
+                case.old[:, 1] >= pair[1] / sum(pair),
+                fix.model.predict(case.test) == positive,
+            ]
+            old, new = (np.where(is_positive, pair[0] * ~x, pair[1] * x).mean() for x in flags)
+            record[next(iter(options))] = new / old
+        records.append(record)
+    print(f"Worst {show(records)[['costs', 'threshold']].max().max():.3f}")
+
+
+def ablation():
+    """Log loss as a share of the old model's, with the rank as a target among the candidates."""
+    forest = sg.RandomForestClassifier(n_estimators=60, extra_trees=True, max_features=0.4)
+    options = {"pooled": None, "with C4.5 on ranks": "c45", "with a forest on ranks": forest}
+    records = []
+    for case in cases([300]):
+        fits = {name: case.correct(rectifier=x).model for name, x in options.items()}
+        records.append({name: case.loss_of(x) / case.loss(case.old) for name, x in fits.items()})
+    print(pd.DataFrame(records).apply(gmean).round(4).to_string())
+
+
+def scaling():
+    """CPU seconds for 1,300 and 13,000 labels."""
+    for name in ["adult-older", "weather-broken-sensor"]:
+        case, seconds = Case(SHARED / "data" / "deployed" / f"{name}.csv.gz", 3000), []
+        rows = pd.concat([case.new, case.test])
+        for case.new in (rows[:1300], rows[:13_000]):
+            start = time.process_time()
+            case.correct()
+            seconds.append(time.process_time() - start)
+        print(
+            f"{name}: {seconds[0]:.1f} s, {seconds[1]:.1f} s, {seconds[1] / seconds[0]:.1f} times"
+        )
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["loss", "classes", "costs", "ablation", "scaling"]:
+        globals()[part]()

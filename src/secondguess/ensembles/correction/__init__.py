@@ -1,0 +1,1 @@
+"""Correcting a fitted model from labelled rows that it has not seen."""

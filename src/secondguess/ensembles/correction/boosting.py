@@ -1,0 +1,124 @@
+"""Small boosted trees that start from the old model's recalibrated log-odds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from secondguess.core.crossfit import CrossFittingClassifier
+from secondguess.core.folds import Fold, Folds
+from secondguess.ensembles.correction.offsets import Offset, fit_offset, old_log_odds
+from secondguess.ensembles.correction.pooling import mean_log_loss
+from secondguess.learners.boosted_trees.tree_arrays import TreeArrays, read_trees
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.parallel import Seed, spawn_seeds
+from secondguess.table.examples import Examples
+from secondguess.table.table import Table
+
+_ROUNDS_AT_ONCE = 10
+_MAX_ROUNDS, _MAX_TREES = 600, 2100
+# A smaller fall of the log loss is not worth more trees.
+_NEGLIGIBLE = 2e-4
+
+
+@dataclass(frozen=True, eq=False)
+class OffsetTrees:
+    start: Offset
+    trees: TreeArrays
+
+    def scores(self, table: Table) -> Floats:
+        scores = self.start.scores(old_log_odds(table, len(self.start.shifts)))
+        # Of two classes, the trees score only the second.
+        scores[:, -self.trees.n_scores :] += self.trees.scores(table.cells)
+        return scores
+
+
+class BoostedCorrection(CrossFittingClassifier):
+    """The folds choose the number of rounds together, and the model is their mean."""
+
+    def __init__(self, *, random_state: Seed = 0) -> None:
+        self.random_state = random_state
+
+    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
+        seeds = spawn_seeds(self.random_state, len(folds))
+        runs = [_Run(examples, fold, seed) for fold, seed in zip(folds, seeds, strict=True)]
+        most = int(np.clip(_MAX_TREES // examples.n_classes, 4 * _ROUNDS_AT_ONCE, _MAX_ROUNDS))
+        held_out, best_loss, best_rounds = np.empty(0), np.inf, 0
+        for rounds in range(_ROUNDS_AT_ONCE, most + 1, _ROUNDS_AT_ONCE):
+            tried = np.zeros((len(examples), examples.n_classes))
+            for run in runs:
+                tried[run.test] = run.advance()
+            if (loss := mean_log_loss(tried, examples, folds.tested)) < best_loss - _NEGLIGIBLE:
+                held_out, best_loss, best_rounds = tried, loss, rounds
+            if rounds >= 1.15 * best_rounds + 2 * _ROUNDS_AT_ONCE:
+                break
+        # Going forward in time, the earlier folds saw only a little of what the last one did.
+        self.models_ = [run.model(best_rounds) for run in (runs[-1:] if folds.forward else runs)]
+        return held_out
+
+    def _proba(self, table: Table) -> Floats:
+        return softmax(sum(model.scores(table) for model in self.models_) / len(self.models_), 1)
+
+
+class _Run:
+    """One fold's boosting, a few rounds at a time."""
+
+    def __init__(self, examples: Examples, fold: Fold, seed: int) -> None:
+        # Only here, so that saved models never wait for it to load.
+        import lightgbm
+
+        training, schema = examples.take(fold.train), examples.table.schema
+        self.test, self._start = fold.test, fit_offset(training)
+        # LightGBM takes tiny numbers for zero. Powers of two rescale without rounding.
+        largest = np.fmax.reduce(np.abs(training.table.cells), initial=0)
+        self._units = np.where(schema.is_nominal, 1, np.ldexp(1.0, np.frexp(largest)[1] - 1))
+        scores = self._start.scores(old_log_odds(examples.table, examples.n_classes))
+        self._scores, self._held = scores[fold.test], examples.table.cells[fold.test] / self._units
+        settings, initial = _settings(examples) | {"seed": seed >> 1}, scores[fold.train]
+        rows = lightgbm.Dataset(
+            training.table.cells / self._units,
+            training.y,
+            weight=training.weights / training.weights.mean(),
+            init_score=initial if examples.n_classes > 2 else initial[:, 1] - initial[:, 0],
+            categorical_feature=np.flatnonzero(schema.n_values > 2).tolist(),
+            params=settings,
+        )
+        self._booster = lightgbm.Booster(settings, rows)
+        self._n_scores = self._booster.num_model_per_iteration()
+
+    def advance(self) -> Floats:
+        """The held-out probabilities, after more rounds."""
+        done = self._booster.current_iteration()
+        for _ in range(_ROUNDS_AT_ONCE):
+            self._booster.update()
+        if self._booster.current_iteration() > done:
+            added = self._booster.predict(self._held, done, raw_score=True, num_threads=1)
+            self._scores[:, -self._n_scores :] += np.reshape(added, (-1, self._n_scores))
+        return softmax(self._scores, axis=1)
+
+    def model(self, rounds: int) -> OffsetTrees:
+        text = self._booster.model_to_string(rounds)
+        return OffsetTrees(self._start, read_trees(text, self._units, self._n_scores))
+
+
+def _settings(examples: Examples) -> dict[str, Any]:
+    many = examples.n_classes > 2
+    return {
+        "objective": "multiclass" if many else "binary",
+        "num_class": examples.n_classes if many else 1,
+        "learning_rate": 0.1 if many else 0.05,
+        # What an old model gets wrong is simpler than what it knows, so the trees are small.
+        "num_leaves": int(np.clip(np.sqrt(len(examples)) / 9, 6, 31)),
+        "min_data_in_leaf": 5,
+        "lambda_l2": 5.0,
+        "feature_fraction": 0.5,
+        "max_bin": 63,
+        # One value against the rest, which is all that ``read_trees`` takes.
+        "max_cat_to_onehot": 2**16,
+        "metric": "none",
+        "deterministic": True,
+        "force_col_wise": True,
+        "num_threads": 1,
+        "verbosity": -1,
+    }

@@ -1,0 +1,99 @@
+"""Ways to adjust an old model. Each reads a table that ends with that model's log-odds."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.crossfit import CrossFittingClassifier
+from secondguess.core.folds import Folds
+from secondguess.core.members import new_member
+from secondguess.ensembles.correction.offsets import fit_offset, old_log_odds
+from secondguess.ensembles.correction.pooling import mean_log_loss
+from secondguess.ensembles.rectifier.rank_labels import rank_order, relabel
+from secondguess.runtime.arrays import Floats, batch_slices
+from secondguess.table.design import fit_design
+from secondguess.table.examples import Examples
+from secondguess.table.table import Table
+
+# Tried in this order, until the held-out loss rises.
+_RIDGES = (100, 30, 10, 3, 1, 0.3, 0.1)
+_KNOT_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
+_MAX_VALUES = 50
+_MAX_DEVIATIONS = 4.0
+_WIDEST_ROTATED = 1000
+_ROWS_AT_ONCE = 20_000
+
+
+class Recalibration(TableClassifier):
+    """A temperature, and a shift for each class."""
+
+    def _fit(self, examples: Examples) -> None:
+        self.offset_ = fit_offset(examples)
+
+    def _proba(self, table: Table) -> Floats:
+        return softmax(self.offset_.scores(old_log_odds(table, len(self.target_.values))), axis=1)
+
+
+class AdditiveCorrection(CrossFittingClassifier):
+    """Adds a term for each category, and a piecewise linear curve for each number."""
+
+    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
+        table = examples.table
+        self.design_ = fit_design(table, examples.weights, max_values=_MAX_VALUES)
+        self.knots_ = np.quantile(self.design_.numbers(table), _KNOT_LEVELS, axis=0)
+        terms, old = self._terms(table), old_log_odds(table, examples.n_classes)
+        # Uncorrelated terms converge sooner, and a rotation leaves a ridge penalty as it is.
+        rotation = None
+        if terms.shape[1] <= _WIDEST_ROTATED:
+            variances, axes = np.linalg.eigh(np.cov(terms.T))
+            rotation = axes[:, variances > 1e-8]
+            terms = terms @ rotation
+
+        best_loss, best_ridge, held_out = np.inf, _RIDGES[0], np.zeros_like(old)
+        for ridge in _RIDGES:
+            tried = np.zeros_like(old)
+            for train, test in folds:
+                offset = fit_offset(examples.take(train), terms[train], ridge)
+                tried[test] = softmax(offset.scores(old[test], terms[test]), axis=1)
+            if (loss := mean_log_loss(tried, examples, folds.tested)) > best_loss:
+                break
+            best_loss, best_ridge, held_out = loss, ridge, tried
+        self.offset_ = fit_offset(examples, terms, best_ridge)
+        if rotation is not None:
+            self.offset_ = replace(self.offset_, slopes=rotation @ self.offset_.slopes)
+        return held_out
+
+    def _terms(self, table: Table) -> Floats:
+        """Numbers are halved, to vary about as much as an indicator does."""
+        matrix, numbers = self.design_.dense(table), self.design_.numbers(table)
+        matrix[:, : numbers.shape[1]] = numbers / np.hypot(1, numbers / _MAX_DEVIATIONS) / 2
+        ramps = [
+            np.clip((numbers - low) / np.maximum(high - low, 1e-9), 0, 1) / 2
+            for low, high in zip(self.knots_, self.knots_[1:], strict=False)
+        ]
+        return np.hstack([matrix, *ramps])
+
+    def _proba(self, table: Table) -> Floats:
+        scores = old_log_odds(table, len(self.target_.values)).copy()
+        for rows in batch_slices(len(table), _ROWS_AT_ONCE):
+            scores[rows] = self.offset_.scores(scores[rows], self._terms(table.take(rows)))
+        return softmax(scores, axis=1)
+
+
+class RankCorrection(TableClassifier):
+    """Any classifier as a rectifier: it learns where the truth stands in the old ranking."""
+
+    def __init__(self, rectifier: Any) -> None:
+        self.rectifier = rectifier
+
+    def _fit(self, examples: Examples) -> None:
+        order = rank_order(old_log_odds(examples.table, examples.n_classes))
+        ranked, self.labels_ = relabel(examples, order, refined=False)
+        self.rectifier_ = new_member(self.rectifier)._fit_encoded(ranked)
+
+    def _proba(self, table: Table) -> Floats:
+        order = rank_order(old_log_odds(table, len(self.target_.values)))
+        return self.labels_.to_classes(self.rectifier_._proba_encoded(table), order)

@@ -1,0 +1,52 @@
+"""Limiting which answers a correction changes. A row's answer never depends on other rows."""
+
+import numpy as np
+from scipy import stats
+
+from secondguess.core.objective import Objective
+from secondguess.runtime.arrays import Codes, Floats
+
+# The accepted chance that new rows have a larger share of changes than was asked for.
+_RISK = 0.05
+_HALVINGS = 20
+# Takes a held answer far enough past the boundary to outlast rounding to six decimals.
+_CLEARANCE = 1e-5
+
+
+def mistake_costs(objective: Objective, n_classes: int) -> Floats:
+    """The objective's costs, or else those for which its threshold is the best one."""
+    if objective.threshold is not None and not objective.has_costs:
+        objective = Objective(
+            objective.positive, costs=(1 - objective.threshold, objective.threshold)
+        )
+    return objective.cost_matrix(n_classes)
+
+
+def savings(probabilities: Floats, old: Codes, objective: Objective) -> Floats:
+    """The cost that each change of answer is expected to save; -inf where there is no change."""
+    costs, new = mistake_costs(objective, probabilities.shape[1]), objective.decide(probabilities)
+    saved = (probabilities * (costs[:, old] - costs[:, new]).T).sum(axis=1)
+    return np.where(new == old, -np.inf, saved)
+
+
+def least_saving(held_out_savings: Floats, max_share: float) -> float:
+    """The saving that a change must exceed: a one-sided tolerance limit, free of distribution."""
+    allowed = int(stats.binom.ppf(_RISK, len(held_out_savings), max_share)) - 1
+    return np.inf if allowed < 0 else float(np.sort(held_out_savings)[::-1][allowed])
+
+
+def limit_changes(probabilities: Floats, old: Codes, objective: Objective, least: float) -> Floats:
+    """Where a change saves no more than ``least``, move just far enough to keep the old answer."""
+    saved = savings(probabilities, old, objective)
+    rows = np.flatnonzero((saved > -np.inf) & (saved <= least))
+    if not len(rows):
+        return probabilities
+    start = probabilities[rows]
+    step = np.eye(start.shape[1])[old[rows]] - start
+    share = np.ones((len(rows), 1))
+    for halving in range(1, _HALVINGS + 1):
+        less = share - 0.5**halving
+        share = np.where((objective.decide(start + less * step) == old[rows])[:, None], less, share)
+    limited = probabilities.copy()
+    limited[rows] = start + np.minimum(share + _CLEARANCE, 1) * step
+    return limited

@@ -1,0 +1,62 @@
+"""What held-out rows say of a correction, beside the old model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from secondguess.core.crossfit import DEFAULT_FOLDS
+from secondguess.core.metrics import PROBABILITY_FLOOR, Predictions
+from secondguess.runtime.arrays import Floats, Indices
+from secondguess.table.examples import Examples
+
+# Folds share training rows, so their mean varies more than that of independent rows.
+_FOLD_INFLATION = DEFAULT_FOLDS / (DEFAULT_FOLDS - 1)
+
+
+@dataclass(frozen=True)
+class Gain:
+    """A mean fall in loss, with its standard error and the ends of its 95% interval."""
+
+    mean: float
+    standard_error: float
+    low: float
+    high: float
+
+    def exceeds(self, standard_errors: float) -> bool:
+        return self.mean > standard_errors * self.standard_error
+
+
+def paired_gain(falls: Floats, examples: Examples) -> Gain:
+    """From each row's fall in loss. The rows of a group count as one observation."""
+    shares = examples.weights / examples.weights.sum()
+    mean = float(shares @ falls)
+    parts = shares * (falls - mean)
+    if examples.groups is not None and np.ptp(examples.groups) > 0:
+        parts = np.bincount(np.unique(examples.groups, return_inverse=True)[1], parts)
+    freedom = max(len(parts) - 1, 1)
+    error = float(np.sqrt(_FOLD_INFLATION * (parts @ parts) * len(parts) / freedom))
+    reach = float(stats.t.ppf(0.975, freedom)) * error
+    return Gain(mean, error, mean - reach, mean + reach)
+
+
+def row_log_losses(probabilities: Floats, examples: Examples) -> Floats:
+    of_truth = probabilities[np.arange(len(examples)), examples.y]
+    return -np.log(np.maximum(of_truth, PROBABILITY_FLOOR))
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Predictions for the ``rows`` that were held out from both the candidates and their weights.
+
+    ``examples`` are those rows, with the prepared columns. ``before`` is the old model, ``after``
+    the pool, and ``alternatives`` each candidate alone. ``doubling`` is the fall in log loss
+    from half of the rows to all of them.
+    """
+
+    rows: Indices
+    examples: Examples
+    before: Predictions
+    after: Predictions
+    alternatives: dict[str, Predictions]
+    doubling: Gain | None

@@ -1,0 +1,101 @@
+"""The model that is to be corrected, in each form that it can take."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from secondguess.ensembles.rectifier.assorters import GivenAnswers, ask
+from secondguess.runtime.arrays import Codes, Floats, Indices
+from secondguess.runtime.errors import DataError
+from secondguess.table.schema import Column
+from secondguess.table.table import Table
+
+
+class OldModel(Protocol):
+    def ask(self, table: Table, target: Column) -> tuple[Codes | None, Floats | None]:
+        """Its own answers and its probabilities, by position in ``target``. One may be None."""
+
+
+@dataclass(frozen=True, eq=False)
+class AnswerColumns:
+    """Answers that were made elsewhere, and stand in the table."""
+
+    given: GivenAnswers
+
+    def ask(self, table: Table, target: Column) -> tuple[Codes | None, Floats | None]:
+        ranked = self.given._proba_encoded(table)
+        answers = None if self.given.predicted is None else ranked.argmax(axis=1).astype(np.int32)
+        if not self.given.probabilities:
+            return answers, None
+        given = np.nan_to_num(self.given.given_probabilities(table, target)).clip(0)
+        given = np.where(given.any(axis=1, keepdims=True), given, ranked)
+        return answers, given / given.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedModel:
+    """A classifier of any library, which takes these ``columns``, as a frame or as an array."""
+
+    model: Any
+    columns: Indices
+    takes_frame: bool
+
+    def ask(self, table: Table, target: Column) -> tuple[Codes | None, Floats | None]:
+        frame = table.select(self.columns).to_frame()
+        answers, given = ask(self.model, frame if self.takes_frame else frame.to_numpy())
+        codes = target.codes_of(np.asarray(self.model.classes_).tolist())
+        return codes[answers], None if given is None else _declared(given, codes, target)
+
+
+@dataclass(frozen=True, eq=False)
+class Booster:
+    """A LightGBM or XGBoost ``Booster``, as that library's own text. Its classes come first."""
+
+    library: str
+    text: str
+    columns: Indices
+
+    @cached_property
+    def _booster(self) -> Any:
+        if self.library == "lightgbm":
+            return import_module("lightgbm").Booster(model_str=self.text)
+        try:
+            return import_module("xgboost").Booster(model_file=bytearray(self.text, "utf-8"))
+        except ImportError:
+            raise DataError("This model needs XGBoost. Run: pip install xgboost") from None
+
+    def probabilities(self, table: Table) -> Floats:
+        table = table.select(self.columns)
+        frame = table.to_frame()
+        for position in np.flatnonzero(table.schema.is_nominal):
+            values = list(table.schema[position].values)
+            is_flag = all(isinstance(value, bool) for value in values)
+            cells = frame.iloc[:, position]
+            frame.isetitem(
+                position, cells.astype(float) if is_flag else pd.Categorical(cells, values)
+            )
+        if self.library == "lightgbm":
+            given = self._booster.predict(frame)
+        else:
+            # As its scikit-learn classifier does, leave out the rounds after an early stop.
+            rounds = int(self._booster.attr("best_iteration") or -1) + 1
+            given = self._booster.inplace_predict(frame, (0, rounds), validate_features=False)
+        given = np.asarray(given, np.float64)
+        return np.column_stack([1 - given, given]) if given.ndim == 1 else given
+
+    def ask(self, table: Table, target: Column) -> tuple[Codes | None, Floats | None]:
+        given = self.probabilities(table)
+        return None, _declared(given, np.arange(given.shape[1], dtype=np.int32), target)
+
+    def _is_sound(self) -> bool:
+        return self.library in ("lightgbm", "xgboost") and type(self.text) is str
+
+
+def _declared(given: Floats, codes: Codes, target: Column) -> Floats:
+    probabilities = np.zeros((len(given), len(target.values)))
+    probabilities[:, codes] = given / given.sum(axis=1, keepdims=True)
+    return probabilities

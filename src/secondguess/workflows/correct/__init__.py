@@ -1,0 +1,1 @@
+"""Correcting a model from new labels."""

@@ -1,0 +1,86 @@
+"""The result of correcting a model."""
+
+from functools import cached_property
+
+import pandas as pd
+
+from secondguess.core.metrics import Predictions
+from secondguess.ensembles.correction.classifier import CorrectedClassifier
+from secondguess.ensembles.correction.evidence import Evidence, paired_gain, row_log_losses
+from secondguess.report.document import Document
+from secondguess.report.result import Result
+from secondguess.runtime.arrays import Floats
+from secondguess.workflows.correct.document import correction_document
+from secondguess.workflows.correct.rules import COLUMNS, overruling_rules
+
+
+class Correction(Result):
+    """What ``correct`` did. ``to_frame`` has a row for each ``method`` and ``metric``.
+
+    Its columns are the held-out ``score``, and the ``gain`` over the old model, with a 95%
+    interval from ``low`` to ``high``. A positive gain is always an improvement.
+
+    Attributes
+    ----------
+    model : classifier
+        The corrected model. It answers as the old one does unless ``is_corrected``.
+    is_corrected : bool
+    metric : str
+        "cost" if there are costs; or else "log_loss", or "accuracy" for classes alone.
+    gain : float
+        The gain to expect from ``model`` in that metric.
+    interval : (float, float)
+        The gain's 95% interval.
+    changed, fixed, broken : int
+        Of the ``n_held_out`` rows, those whose answer it changes, puts right and gets wrong.
+    more_labels_help : bool
+        Whether the second half of the labels still lowered the log loss.
+    """
+
+    def __init__(
+        self, model: CorrectedClassifier, evidence: Evidence, n_rows: int, path: str | None
+    ) -> None:
+        self._evidence, self._n_rows, self._path = evidence, n_rows, path
+        self.model, self.is_corrected = model, bool(model.members_)
+        before = evidence.before
+        after = evidence.after if self.is_corrected else before
+        self.metric = next(iter(losses := self._losses(before)))
+        gain = paired_gain(
+            losses[self.metric] - self._losses(after)[self.metric], evidence.examples
+        )
+        self.gain, self.interval = gain.mean, (gain.low, gain.high)
+        changed = before.answers != after.answers
+        self.n_held_out, self.changed = len(changed), int(changed.sum())
+        self.fixed = int((changed & (after.answers == after.truth)).sum())
+        self.broken = int((changed & (before.answers == before.truth)).sum())
+        self.more_labels_help = evidence.doubling is not None and evidence.doubling.exceeds(1)
+
+    @cached_property
+    def rules(self) -> pd.DataFrame:
+        """Where answers change: the ``rule``, the usual change ``from`` and ``to``, and counts."""
+        return overruling_rules(self._evidence) if self.changed else pd.DataFrame(columns=COLUMNS)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each method's held-out scores, and its gains over the old model."""
+        evidence, records = self._evidence, []
+        methods = {"keep": evidence.before, **evidence.alternatives, "pooled": evidence.after}
+        old, weights = self._losses(evidence.before), evidence.examples.weights
+        for method, predictions in methods.items():
+            for metric, losses in self._losses(predictions).items():
+                gain = paired_gain(old[metric] - losses, evidence.examples)
+                score = float(weights @ losses / weights.sum())
+                score = 1 - score if metric == "accuracy" else score
+                records.append((method, metric, score, gain.mean, gain.low, gain.high))
+        return pd.DataFrame(records, columns=["method", "metric", "score", "gain", "low", "high"])
+
+    def _losses(self, predictions: Predictions) -> dict[str, Floats]:
+        """Each row's loss by each metric that applies, the leading one first."""
+        objective, losses = self.model._objective, {}
+        if objective.has_costs:
+            losses["cost"] = objective.row_costs(predictions)
+        if self.model.has_probabilities_:
+            losses["log_loss"] = row_log_losses(predictions.probabilities, self._evidence.examples)
+        return losses | {"accuracy": (predictions.answers != predictions.truth).astype(float)}
+
+    def _document(self) -> Document:
+        return correction_document(self)
