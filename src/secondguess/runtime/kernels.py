@@ -1,26 +1,25 @@
 """How hot loops are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numba
 from numba.extending import register_jitable
 
+from secondguess.runtime.kernel_cache import KernelCache
+
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """Compile a function with Numba: cached on disk, and free to run beside other threads.
-
-    The cache does not notice an edit to a helper in another file, so a kernel and the kernels
-    that it calls share one file.
-    """
+    """Compile a function with Numba: cached on disk, and free to run beside other threads."""
     if function is None:
         return partial(kernel, **options)
-    compile_with = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
-    try:
-        return compile_with(cache=True)
-    except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
-        return compile_with()
+    dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
+    if not numba.config.DISABLE_JIT:
+        with suppress(RuntimeError):  # Neither the package's folder nor the user's is writable.
+            dispatcher._cache = KernelCache(dispatcher)
+    return dispatcher
 
 
 def inner(function: Callable[..., Any]) -> Any:
