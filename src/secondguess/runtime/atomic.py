@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from secondguess.runtime.errors import DataError
+from secondguess.runtime.interrupts import cleaning_up
 
 
 @contextmanager
@@ -35,7 +36,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 @contextmanager
 def _draft_of(path: Path) -> Iterator[BinaryIO]:
     draft = path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}.part")
-    try:
+    with cleaning_up(lambda: draft.unlink(missing_ok=True)):
         with draft.open("xb") as file:
             with suppress(OSError):  # There is no old file, or its disk has no permissions.
                 shutil.copymode(path, draft)
@@ -43,5 +44,3 @@ def _draft_of(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

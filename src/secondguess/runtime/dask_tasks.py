@@ -17,6 +17,7 @@ from distributed import Client, Future, WorkerPlugin, as_completed, get_worker
 
 from secondguess.runtime.code_version import code_version
 from secondguess.runtime.errors import OptionError
+from secondguess.runtime.interrupts import cleaning_up
 
 
 class _SharedWork(WorkerPlugin):
@@ -46,22 +47,26 @@ def run_on(
 ) -> Iterator[tuple[int, Any]]:
     """Each item's position, with its result or its exception, as soon as there is one."""
     name = f"secondguess-{uuid.uuid4().hex}"
-    try:
-        client.register_plugin(_SharedWork(work, items), name=name)
-    except ImportError as error:
-        raise OptionError(f"A worker cannot run this: {error}. Install it there.") from None
-    futures = client.map(_run_item, range(len(items)), plugin_name=name, key=name)
-    positions = {future.key: position for position, future in enumerate(futures)}
-    arrivals = as_completed(futures, loop=client.loop)
-    del futures  # So that the cluster can forget each result once it has been taken.
-    try:
-        for future in arrivals:
-            yield positions[future.key], _result_or_error(future)
-    finally:
+    arrivals = as_completed(loop=client.loop)
+
+    def take_back() -> None:
         if client.status == "running":
-            with suppress(OSError, RuntimeError):  # The scheduler may just have been lost.
+            # The scheduler may just have been lost, or may not have got the plugin yet.
+            with suppress(OSError, RuntimeError, ValueError):
                 client.cancel(list(arrivals.futures))
                 client.unregister_worker_plugin(name)
+
+    with cleaning_up(take_back):
+        try:
+            client.register_plugin(_SharedWork(work, items), name=name)
+        except ImportError as error:
+            raise OptionError(f"A worker cannot run this: {error}. Install it there.") from None
+        futures = client.map(_run_item, range(len(items)), plugin_name=name, key=name)
+        positions = {future.key: position for position, future in enumerate(futures)}
+        arrivals.update(futures)
+        del futures  # So that the cluster can forget each result once it has been taken.
+        for future in arrivals:
+            yield positions[future.key], _result_or_error(future)
 
 
 def _result_or_error(future: Future) -> Any:
