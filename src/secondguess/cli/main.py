@@ -38,6 +38,7 @@ def main() -> None:
     for name, mode in {"stdin": "r", "stdout": "w", "stderr": "w"}.items():
         if getattr(sys, name) is None:  # Whatever started the command closed it.
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115, PTH123
-    # A console that lacks a letter should not lose the result.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # A file or a pipe gets UTF-8. A console that lacks a letter should not lose the result.
+    encoding = None if sys.stdout.isatty() else "utf-8"
+    sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(run())
