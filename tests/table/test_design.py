@@ -37,7 +37,7 @@ def test_the_layout():
 
 
 def test_gaps_can_be_filled_and_rare_values_left_out():
-    matrix = laid_out(mark_gaps=False, max_values=2)
+    matrix = laid_out(mark_missing=False, max_values=2)
     assert list(matrix) == ["x", "word = a", "word = b", "pair = q"]
     assert matrix["word = b"] == [0, 1, 1, 1, 0]
 

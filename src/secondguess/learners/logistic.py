@@ -65,7 +65,7 @@ class LogisticClassifier(TableClassifier):
 
     def _fit(self, examples: Examples) -> None:
         weights = examples.weights
-        self.design_ = fit_design(examples.table, weights, mark_gaps=self.missing == "value")
+        self.design_ = fit_design(examples.table, weights, mark_missing=self.missing == "value")
         matrix = self._matrix(examples.table)
         ridge = np.full(self.design_.width, 1 / self.C)
         if self.standardize == "all":

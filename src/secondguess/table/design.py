@@ -82,18 +82,18 @@ def fit_design(
     weights: Floats,
     scale: Scale = "standard",
     *,
-    mark_gaps: bool = True,
+    mark_missing: bool = True,
     max_values: int | None = None,
 ) -> Design:
     """Lay out a training table. Only values that occur get a column, and of two values only one.
 
-    Missing numbers become the mean. With ``mark_gaps``, a column that had missing values gets an
+    Missing numbers become the mean. With ``mark_missing``, a column that had missing values gets an
     indicator column; without, a missing category becomes the mode. Beyond a column's commonest
     ``max_values``, values are all zeros.
     """
     schema, typical = table.schema, typical_cells(table, weights)
     numeric, nominal = np.flatnonzero(~schema.is_nominal), np.flatnonzero(schema.is_nominal)
-    has_missing = (np.isnan(table.cells).sum(axis=0) > 0) & mark_gaps
+    has_missing = (np.isnan(table.cells).sum(axis=0) > 0) & mark_missing
     layout = [(position, schema[position].name) for position in numeric]
 
     slots = []
@@ -109,7 +109,7 @@ def fit_design(
         if has_missing[position]:
             slot[-1] = len(layout)
             layout.append((position, f"{column.name} is missing"))
-        elif column.values and (not mark_gaps or len(kept) == 1):
+        elif column.values and (not mark_missing or len(kept) == 1):
             slot[-1] = slot[int(typical[position])]
         slots.append(slot)
 

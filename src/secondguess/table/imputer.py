@@ -23,12 +23,22 @@ def typical_cells(table: Table, weights: Floats) -> Floats:
         elif column.is_nominal:
             typical[position] = np.bincount(cells.astype(np.intp), counts, minlength=1).argmax()
         elif counts.any():
-            # Summed in row order, as Weka does: a mean that lands on a bin's edge must not move.
-            typical[position] = np.cumsum(cells * counts)[-1] / counts.sum()
+            typical[position] = _mean(cells, counts)
     return typical
 
 
-def fill_gaps(table: Table, fills: Floats) -> Table:
+def _mean(numbers: Floats, weights: Floats) -> float:
+    with np.errstate(over="ignore", invalid="ignore"):
+        # Summed in row order, as Weka does: a mean that lands on a bin's edge must not move.
+        mean = np.cumsum(numbers * weights)[-1] / weights.sum()
+        if not np.isfinite(mean):
+            mean = np.clip(
+                2 * (numbers / 2 @ (weights / weights.sum())), min(numbers), max(numbers)
+            )
+    return mean
+
+
+def fill_missing(table: Table, fills: Floats) -> Table:
     return Table(table.schema, np.where(np.isnan(table.cells), fills, table.cells))
 
 
@@ -45,4 +55,4 @@ class MeanModeImputer(TableTransformer):
         return self._fitted_on(table)
 
     def _transform(self, table: Table) -> Table:
-        return fill_gaps(table.conform(self.schema_), self.fills_)
+        return fill_missing(table.conform(self.schema_), self.fills_)

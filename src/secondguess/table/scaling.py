@@ -8,6 +8,7 @@ import numpy as np
 from secondguess.runtime.arrays import Floats
 
 Scale = Literal["none", "standard", "range", "robust"]
+_LARGEST = float(np.finfo(np.float64).max)
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,8 +19,8 @@ class Scaling:
     spread: Floats
 
     def apply(self, numbers: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            return (numbers - self.centre) / self.spread
+        with np.errstate(over="ignore"):  # Halved, so that the difference cannot overflow.
+            return (numbers / 2 - self.centre / 2) / self.spread * 2
 
 
 def fit_scaling(numbers: Floats, weights: Floats, scale: Scale) -> Scaling:
@@ -40,6 +41,9 @@ def _measure(cells: Floats, weights: Floats, scale: Scale) -> tuple[float, float
     low, high = (cells.min(), cells.max()) if len(cells) else (0.0, 0.0)
     if low == high:
         return low, np.inf
+    if high / 2 - low / 2 > _LARGEST / 2:  # The range itself would overflow.
+        centre, spread = _measure(cells / 2, weights, scale)
+        return 2 * centre, 2 * min(spread, _LARGEST / 2)
     if scale == "range":
         return low, high - low
     unit = (cells - low) / (high - low)  # So that squares neither overflow nor vanish.

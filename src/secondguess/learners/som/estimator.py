@@ -122,7 +122,7 @@ class SelfOrganizingMap(ClusterMixin, TableTransformer):
         if (n_rows := np.count_nonzero(weights)) < (wanted or 1):
             raise DataError(f"{wanted} clusters need as many rows, but n_samples={n_rows}.")
         self.design_ = fit_design(
-            table, weights, self.scale, mark_gaps=False, max_values=MAX_VALUES
+            table, weights, self.scale, mark_missing=False, max_values=MAX_VALUES
         )
         if not self.design_.width:
             raise DataError("No column has two different values, so there is nothing to cluster.")

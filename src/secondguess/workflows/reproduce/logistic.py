@@ -26,7 +26,7 @@ class WekaLogistic(TableClassifier):
     """For the reproduction alone, whose rows all weigh 1."""
 
     def _fit(self, examples: Examples) -> None:
-        self.design_ = fit_design(examples.table, examples.weights, mark_gaps=False)
+        self.design_ = fit_design(examples.table, examples.weights, mark_missing=False)
         coded = self.design_.dense(examples.table)
         deviations = coded.std(axis=0, ddof=1)
         self.means_, self.deviations_ = coded.mean(axis=0), np.where(deviations > 0, deviations, 1)

@@ -17,7 +17,7 @@ from secondguess.runtime.errors import DataError
 from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.table.binning import equal_width_binning
 from secondguess.table.examples import Examples
-from secondguess.table.imputer import fill_gaps, typical_cells
+from secondguess.table.imputer import fill_missing, typical_cells
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
 from secondguess.workflows.reproduce.logistic import WekaLogistic
@@ -42,7 +42,7 @@ def paper_problem(name: str, path: Path) -> Problem:
     try:
         sample = encode_sample(frame.iloc[:, :-1], frame.iloc[:, -1])
         examples = sample.examples
-        filled = fill_gaps(examples.table, typical_cells(examples.table, examples.weights))
+        filled = fill_missing(examples.table, typical_cells(examples.table, examples.weights))
         examples = examples.with_table(equal_width_binning(filled, 10).apply(filled))
         splits = WekaKFold(10, random_state=1).split(examples.table.cells, examples.y)
         folds = [Fold(*split) for split in splits]
