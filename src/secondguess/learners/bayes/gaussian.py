@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import log_ndtr, ndtr
 
 from secondguess.runtime.arrays import Floats
 from secondguess.table.examples import Examples
 
 # No single column can rule a class out by more than this.
 _FLOOR = 1e-75
+# Below this in every class, the floor would start to hide which class is the nearest.
+_FAR = _FLOOR**0.5
+# In standard deviations. Further out, squares would lose the difference between the means.
+_FARTHEST = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +50,21 @@ class Gaussians:
         with np.errstate(over="ignore"):
             mass = ndtr((below + 0.5) / deviations) - ndtr((below - 0.5) / deviations)
         mass[np.isnan(steps)] = 1
-        return np.log(np.maximum(mass, _FLOOR))
+        logs = np.log(np.maximum(mass, _FLOOR))
+        if self.totals.any() and (far := mass.max(axis=1) < _FAR).any():
+            logs[far] = self._far_out(steps[far])
+        return logs
+
+    def _far_out(self, steps: Floats) -> Floats:
+        """Log likelihoods relative to the likeliest class's, for values unlikely in them all."""
+        deviations = self.deviations
+        reach = _FARTHEST * deviations.max()
+        steps = np.clip(steps, self.means.min() - reach, self.means.max() + reach)
+        below = -np.abs(steps[:, None] - self.means)
+        upper, lower = log_ndtr((below + 0.5) / deviations), log_ndtr((below - 0.5) / deviations)
+        logs = upper + np.log(-np.expm1(np.minimum(lower - upper, -1e-12)))
+        logs[:, self.totals == 0] = -np.inf
+        return np.maximum(logs - logs.max(axis=1, keepdims=True), np.log(_FAR))
 
 
 def add_gaussians(first: Gaussians, second: Gaussians) -> Gaussians:
