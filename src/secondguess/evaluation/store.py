@@ -1,5 +1,6 @@
 """Finished folds in an SQLite file. docs/long-runs.md gives the schema."""
 
+import hashlib
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -12,10 +13,10 @@ from secondguess.evaluation.trials import Outcome
 from secondguess.runtime.errors import DataError
 
 APPLICATION_ID = int.from_bytes(b"2ndG")
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 # How long to wait for another process to finish writing.
 _PATIENCE_SECONDS = 120
-_SCHEMA = (
+_FIRST_SCHEMA = (
     """CREATE TABLE outcomes (
         key TEXT PRIMARY KEY,
         model TEXT NOT NULL,
@@ -25,7 +26,6 @@ _SCHEMA = (
     )""",
     "CREATE TABLE failures (key TEXT PRIMARY KEY, model TEXT NOT NULL, message TEXT NOT NULL)",
     f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {SCHEMA_VERSION}",
 )
 
 
@@ -34,12 +34,20 @@ class Store:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
+        self.n_damaged = 0
 
     def get(self, key: str) -> Outcome | None:
-        row = self._connection.execute(
-            "SELECT answers, probabilities, fit_seconds FROM outcomes WHERE key = ?", (key,)
+        """None if there is no such outcome, or it is damaged."""
+        found = self._connection.execute(
+            "SELECT answers, probabilities, fit_seconds, sha256 "
+            "FROM outcomes LEFT JOIN checksums USING (key) WHERE key = ?",
+            (key,),
         ).fetchone()
-        if row is None:
+        if found is None:
+            return None
+        *row, checksum = found
+        if checksum != _checksum(key, *row):
+            self.n_damaged += 1
             return None
         answers = np.frombuffer(row[0], "<i4").astype(np.int32)
         probabilities = np.frombuffer(row[1], "<f8").astype(np.float64)
@@ -48,13 +56,15 @@ class Store:
     def put(self, key: str, model: str, outcome: Outcome) -> Outcome:
         """Gives what is now stored, which is another process's outcome if that came first."""
         arrays = outcome.answers.astype("<i4"), outcome.probabilities.astype("<f8")
+        row = (*(array.tobytes() for array in arrays), float(outcome.fit_seconds))
         with self._connection as transaction:
+            # This also takes the lock, so no other process can write between the next two steps.
             transaction.execute("DELETE FROM failures WHERE key = ?", (key,))
-            transaction.execute(
-                "INSERT OR IGNORE INTO outcomes VALUES (?, ?, ?, ?, ?)",
-                (key, model, *(array.tobytes() for array in arrays), outcome.fit_seconds),
-            )
-        return self.get(key) or outcome
+            if stored := self.get(key):
+                return stored
+            transaction.execute("REPLACE INTO outcomes VALUES (?, ?, ?, ?, ?)", (key, model, *row))
+            transaction.execute("REPLACE INTO checksums VALUES (?, ?)", (key, _checksum(key, *row)))
+        return outcome
 
     def put_failure(self, key: str, model: str, message: str) -> None:
         with self._connection as transaction:
@@ -67,10 +77,12 @@ def open_store(path: str | os.PathLike[str]) -> Iterator[Store]:
     try:
         # An absolute path, since SQLite takes "" and ":memory:" for files that vanish.
         file = os.path.abspath(path)  # noqa: PTH100
-        with closing(sqlite3.connect(file, _PATIENCE_SECONDS)) as connection:
+        with closing(sqlite3.connect(file, timeout=_PATIENCE_SECONDS)) as connection:
+            connection.create_function("checksum", 4, _checksum, deterministic=True)
             _check_schema(connection, path)
             yield Store(connection)
-    except sqlite3.Error as error:
+    # SQLite quotes a damaged schema in its message, which Python then fails to decode.
+    except (sqlite3.Error, UnicodeDecodeError) as error:
         raise DataError(
             f"The store {path} cannot be used: {error}. Name a new file, or one that an earlier "
             "run made, in a folder that can be written."
@@ -86,7 +98,7 @@ def _check_schema(connection: sqlite3.Connection, path: Any) -> None:
             "FROM pragma_application_id, pragma_user_version"
         ).fetchone()
         if not (n_tables or owner):
-            for statement in _SCHEMA:
+            for statement in _FIRST_SCHEMA:
                 connection.execute(statement)
         elif owner != APPLICATION_ID:
             raise DataError(f"{path} is another program's database. Name a new file for the store.")
@@ -95,3 +107,21 @@ def _check_schema(connection: sqlite3.Connection, path: Any) -> None:
                 f"The store {path} has schema {version}, and this version reads up to "
                 f"{SCHEMA_VERSION}. Upgrade secondguess, or name a new file."
             )
+        if version < 2:
+            _add_checksums(connection)
+
+
+def _add_checksums(connection: sqlite3.Connection) -> None:
+    """From schema 1 to 2. It is part of the caller's transaction, so a kill leaves schema 1."""
+    connection.execute("CREATE TABLE checksums (key TEXT PRIMARY KEY, sha256 BLOB NOT NULL)")
+    connection.execute(
+        "INSERT INTO checksums "
+        "SELECT key, checksum(key, answers, probabilities, fit_seconds) FROM outcomes"
+    )
+    connection.execute("PRAGMA user_version = 2")
+
+
+def _checksum(*fields: object) -> bytes:
+    """It covers the key, as a damaged index can lead to another key's row."""
+    parts = (field if isinstance(field, bytes) else repr(field).encode() for field in fields)
+    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).digest()
