@@ -1,6 +1,6 @@
 """Reading a file of any format: whole, or in batches of rows that take bounded memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -11,6 +11,7 @@ from secondguess.io.cells.text_column import SAMPLE_SIZE, shown, text_column
 from secondguess.io.column_specs import column_specs
 from secondguess.io.formats.arff.rows import read_arff
 from secondguess.io.formats.delimited import read_delimited
+from secondguess.io.formats.json_lines import read_json_lines
 from secondguess.io.formats.layout import (
     NUMBER,
     Grid,
@@ -19,14 +20,18 @@ from secondguess.io.formats.layout import (
     trim,
     used_columns,
 )
+from secondguess.io.formats.notes import check_one_header, notify_of_notes
 from secondguess.io.formats.parquet import read_parquet
+from secondguess.io.formats.parquet_folders import parquet_folder
+from secondguess.io.formats.statistical import PROGRAMS, read_statistical
 from secondguess.io.formats.workbooks import read_workbook
 from secondguess.io.settings import Conventions, ReadSettings, ReadSpec
-from secondguess.io.sources import File, Source, check_is_table, open_source
+from secondguess.io.sources import Source, check_is_table, open_source, source_name
 from secondguess.io.typed_frames import conform
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError, notice
 from secondguess.runtime.options import FLAG, NONE, Rule, one_of
+from secondguess.runtime.options import whole as whole_number
 from secondguess.table.schema import find_columns
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -40,6 +45,9 @@ _RULES = {
     | NONE,
     "decimal": one_of(".", ",") | NONE,
     "date_order": one_of("dmy", "mdy") | NONE,
+    "quotes": FLAG | NONE,
+    "skip_rows": whole_number(0),
+    "skip_footer": whole_number(0),
 }
 
 
@@ -51,64 +59,92 @@ class Reading:
     weights: Floats | None  # None unless an ARFF file weighs its rows
     conventions: Conventions
     kept: pd.DataFrame  # the columns named in ``ReadSettings.keep``, as the file spelled them
+    may_be_empty: bool = False  # An ARFF header describes a table even without rows.
 
 
 def read_batches(
     source: Source, settings: ReadSettings, like: ReadSpec | None = None, *, whole: bool = False
 ) -> Iterator[Reading]:
-    """A file's rows, in one batch or more. ARFF files and workbooks always come ``whole``.
+    """A file's rows, in one batch or more. Only CSV and Parquet may come not ``whole``.
 
     With ``like``, a model's columns are read as its training file's were, whatever these cells
     look like, and other columns keep their spelling. Absent columns are left to the model to name.
     Without, the first batch in which a column has any cells settles its kind.
     """
-    settings = _checked(settings)
+    has_rows = False
+    for reading in _readings(source, _checked(settings), like, whole):
+        if not reading.frame.empty or reading.may_be_empty:
+            has_rows = True
+            yield reading
+    if not has_rows:
+        raise DataError(
+            f"{source_name(source)} has no rows of data. Give a file with rows below its header."
+        )
+
+
+def _readings(
+    source: Source, settings: ReadSettings, like: ReadSpec | None, whole: bool
+) -> Iterator[Reading]:
+    converter = ColumnConverter(settings, like.conventions if like else None, None)
+    name, taken = source_name(source), set(like.schema.names if like else ())
+    if folder := parquet_folder(source):
+        frames = folder.frames(whole, taken)
+        yield from _from_frames(frames, name, converter, like, folder.partition_columns)
+        return
     with open_source(source, settings.encoding) as file:
         check_is_table(file)
         if file.format == "arff":
-            frame, weights = read_arff(file)
-            (reading,) = _from_frames([frame], file, settings, like)
-            yield replace(reading, weights=None if (weights == 1).all() else weights)
-            return
-        if file.format == "parquet":
-            readings = _from_frames(read_parquet(file, whole), file, settings, like)
+            frame, weights = read_arff(file, converter.dates)
+            (reading,) = _from_frames([frame], name, converter, like)
+            is_even = (weights == 1).all()
+            yield replace(reading, weights=None if is_even else weights, may_be_empty=True)
+        elif file.format == "parquet":
+            yield from _from_frames(read_parquet(file, whole, taken), name, converter, like)
+        elif file.format in PROGRAMS:
+            yield from _from_frames([read_statistical(file, settings, like)], name, converter, like)
         elif file.format == "workbook":
-            readings = _from_text([read_workbook(file, settings, like)], file, settings, like)
+            yield from _from_text([read_workbook(file, settings, like)], name, settings, like)
+        elif file.format == "json lines":
+            yield from _from_text([read_json_lines(file, settings, like)], name, settings, like)
         else:
-            grids = read_delimited(file.texts(to_hold=whole), file.name, settings, like)
-            readings = _from_text([concatenate(grids)] if whole else grids, file, settings, like)
-        has_rows = False
-        for reading in readings:
-            if not reading.frame.empty:
-                has_rows = True
-                yield reading
-    if not has_rows:
-        raise DataError(f"{file.name} has no rows of data. Give a file with rows below its header.")
+            grids = read_delimited(file.texts(to_hold=whole), name, settings, like)
+            yield from _from_text([concatenate(grids)] if whole else grids, name, settings, like)
 
 
 def _from_frames(
-    frames: Iterable[pd.DataFrame], file: File, settings: ReadSettings, like: ReadSpec | None
+    frames: Iterable[pd.DataFrame],
+    file: str,
+    converter: ColumnConverter,
+    like: ReadSpec | None,
+    untyped: Container[str] = (),
 ) -> Iterator[Reading]:
-    """Batches from frames whose columns already have types (ARFF, Parquet)."""
-    converter, start = ColumnConverter(settings, like.conventions if like else None, None), 1
+    """Batches from frames whose columns already have types."""
+    settings, start = converter.settings, 1
+    if settings.skip_rows or settings.skip_footer:
+        raise OptionError(
+            f"{file} is in a format that has no notes. Leave out --skip-rows and --skip-footer."
+        )
+
+    def place(row: int) -> str:
+        return f"{file}, row {start + row}"
+
     for frame in frames:
         names = list(frame)
         kept = frame.iloc[:, _kept(names, settings, file)].copy()
-        expected = column_specs(names, settings, like, file.name)
-        frame = conform(frame, expected, converter, f"{file.name}, row", start)
+        frame = conform(frame, column_specs(names, settings, like, file), converter, place, untyped)
         yield Reading(frame, None, converter.conventions(names, header=True), kept)
         start += len(frame)
 
 
 def _from_text(
-    grids: Iterable[Grid], file: File, settings: ReadSettings, like: ReadSpec | None
+    grids: Iterable[Grid], file: str, settings: ReadSettings, like: ReadSpec | None
 ) -> Iterator[Reading]:
-    """Batches from cells of text (CSV, workbooks)."""
+    """Batches from cells of text (CSV, workbooks, JSON Lines)."""
     for position, grid in enumerate(grids):
         if position == 0:
             used = used_columns(grid, like)
-            names = column_names(grid, used, like, file.name)
-            expected = column_specs(names, settings, like, file.name)
+            names = column_names(grid, used, like, file)
+            expected = column_specs(names, settings, like, file)
             converter = ColumnConverter(
                 settings, like.conventions if like else None, grid.separator
             )
@@ -121,19 +157,23 @@ def _from_text(
             text_column(name, column, grid.place, converter.missing)
             for name, column in zip(names, grid.columns, strict=True)
         ]
+        notify_of_notes(grid)
+        if position == 0 and grid.header and cells:
+            check_one_header(cells, expected)
         arrays = converter.read(cells, expected)
         frame = pd.DataFrame(dict(zip(names, arrays, strict=True)), copy=False)
         if position == 0 and grid.header and not like:
             _notify_of_data_in_header(frame, file)
         conventions = converter.conventions(names, header=grid.header is not None)
+        conventions = replace(conventions, quotes=settings.quotes, notes=grid.notes)
         yield Reading(frame, None, conventions, pd.DataFrame(kept, index=frame.index))
 
 
-def _notify_of_data_in_header(frame: pd.DataFrame, file: File) -> None:
+def _notify_of_data_in_header(frame: pd.DataFrame, file: str) -> None:
     numeric = [name for name, dtype in frame.dtypes.items() if dtype.kind in "if"]
     if numeric and all(map(NUMBER.fullmatch, numeric)):
         notice(
-            f"{file.name}: the header has numbers for names, such as {shown(numeric[0])}. "
+            f"{file}: the header has numbers for names, such as {shown(numeric[0])}. "
             "If that row is data, give --no-header."
         )
     elif not numeric and frame.shape[1] > 1:
@@ -141,16 +181,16 @@ def _notify_of_data_in_header(frame: pd.DataFrame, file: File) -> None:
         recurring = [name for name, column in head.items() if (column == name).any()]
         if len(recurring) > head.shape[1] / 2:
             notice(
-                f"{file.name}: the header's names are also values of their columns, such as "
+                f"{file}: the header's names are also values of their columns, such as "
                 f"{shown(recurring[0])}. If that row is data, give --no-header."
             )
 
 
-def _kept(names: list[str], settings: ReadSettings, file: File) -> list[int]:
+def _kept(names: list[str], settings: ReadSettings, file: str) -> list[int]:
     try:
         return find_columns(settings.keep, names)
     except DataError as error:
-        raise DataError(f"{file.name}: --keep takes column names. {error}") from None
+        raise DataError(f"{file}: --keep takes column names. {error}") from None
 
 
 def _checked(settings: ReadSettings) -> ReadSettings:

@@ -1,6 +1,7 @@
 """What is known of each column before its cells are seen, from the user or from a model."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from secondguess.io.cells.inference import Kind
@@ -57,5 +58,7 @@ def _from_model(names: Sequence[str], like: ReadSpec) -> list[ColumnSpec]:
         if position < 0 or (like.schema.named and column.name != names[position] in exact):
             continue
         kind: Kind = "empty" if column.name in like.conventions.empty else column.kind
+        if column.values and all(isinstance(label, timedelta) for label in column.values):
+            kind = "duration"
         expected[position] = ColumnSpec(column.name, kind, "as in training", column.values)
     return expected

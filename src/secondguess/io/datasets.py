@@ -13,6 +13,7 @@ import pandas as pd
 from secondguess.io.batches import Reading, read_batches
 from secondguess.io.cells.numbers import narrowed
 from secondguess.io.settings import Conventions, ReadSettings, ReadSpec
+from secondguess.io.typed_frames import conform_given_frame
 from secondguess.runtime.errors import DataError, OptionError, counted, notice, suggestion
 from secondguess.table.encoding import encode, series_array
 from secondguess.table.examples import encode_target
@@ -21,6 +22,7 @@ from secondguess.table.schema import Column, find_columns
 
 Names: TypeAlias = str | Iterable[str] | None
 _CHOOSE_ANOTHER = "Choose another with --target."
+_ALSO_FOR_FRAMES = ("missing", "nominal", "numeric")
 # Flags whose options have scikit-learn's names in Python.
 _PYTHON_NAMES = {
     "seed": "random_state",
@@ -46,6 +48,9 @@ class ReadOptions(TypedDict, total=False):
     numeric: Names
     decimal: Literal[".", ","] | None
     date_order: Literal["dmy", "mdy"] | None
+    quotes: bool | None
+    skip_rows: int
+    skip_footer: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +87,11 @@ class Input:
         self.name = "X"
         if self.is_file:
             self.name = str(getattr(X, "name", "The input") if hasattr(X, "read") else X)
-        elif reading:
-            raise OptionError(f"{next(iter(reading))} is for reading a file, but X is not one.")
+        elif for_files := [option for option in reading if option not in _ALSO_FOR_FRAMES]:
+            raise OptionError(f"{for_files[0]} is for reading a file, but X is not one.")
+        self._converts_frame = not self.is_file and any(
+            getattr(self._settings, option) for option in _ALSO_FOR_FRAMES
+        )
 
     def read(self, *, needs_target: bool = True) -> Dataset:
         """All rows. If a target is needed and none was given, it is the last column."""
@@ -91,7 +99,7 @@ class Input:
         return dataset
 
     def batches(self, *, whole: bool = False, needs_target: bool = True) -> Iterator[Dataset]:
-        if not (self.is_file or self.drop or self._y is None):
+        if not (self.is_file or self._converts_frame or self.drop or self._y is None):
             yield Dataset(self.source, self._y, self._weights, frame=self.source)
             return
         for read in self._readings(self._settings, None, whole):
@@ -167,7 +175,13 @@ class Input:
             return (replace(reading, weights=self._weights) for reading in readings)
         frame = as_pandas(self.source)
         kept = frame[self.columns(frame, settings.keep)]
-        return [Reading(frame, self._weights, Conventions(), kept)]
+        trained = spec.conventions if spec else Conventions()
+        if not (
+            self._converts_frame or trained.missing or trained.decimal_marks or trained.percentages
+        ):
+            return [Reading(frame, self._weights, Conventions(), kept)]
+        frame, conventions = conform_given_frame(frame, settings, spec)
+        return [Reading(frame, self._weights, conventions, kept)]
 
 
 def is_file(X: Any) -> bool:
@@ -195,8 +209,20 @@ def as_pandas(X: Any) -> pd.DataFrame:
         return X
     if nw.dependencies.is_into_dataframe(X):
         columns = nw.from_native(X, eager_only=True).iter_columns()
-        return pd.DataFrame({column.name: series_array(column) for column in columns}, copy=False)
+        return pd.DataFrame({column.name: _exact_array(column) for column in columns}, copy=False)
     return encode(X).to_frame()
+
+
+def _exact_array(column: Any) -> Any:
+    """A missing value would make floats of whole numbers, and change a long identifier."""
+    if column.dtype.is_integer() and column.null_count():
+        return (
+            pd.Series(column.fill_null(0).to_numpy())
+            .convert_dtypes()
+            .mask(column.is_null().to_numpy())
+            .array
+        )
+    return series_array(column)
 
 
 def _whole_if_possible(classes: pd.Series) -> pd.Series:

@@ -32,10 +32,14 @@ def long_row(place: str) -> DataError:
     )
 
 
+def allowance(size: int) -> int:
+    """The bytes to which a file of some size may expand."""
+    return max(FREE_EXPANSION, MAX_EXPANSION_RATIO * size)
+
+
 def check_expansion(expanded: int, size: int, file: str, remedy: str) -> None:
-    allowance = max(FREE_EXPANSION, MAX_EXPANSION_RATIO * size)
-    if expanded > allowance:
+    if expanded > allowance(size):
         raise DataError(
-            f"{file} expands to more than {allowance // 2**20:,} MiB, "
+            f"{file} expands to more than {allowance(size) // 2**20:,} MiB, "
             f"which is the limit for a file of its size. {remedy}"
         )

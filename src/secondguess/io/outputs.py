@@ -9,7 +9,10 @@ from typing import Any, TypeAlias
 from secondguess.runtime.errors import OptionError
 
 FilePath: TypeAlias = str | os.PathLike[str]
-_TABLES = (".arff", ".csv", ".tsv", ".tab", ".parquet", ".xlsx", ".xls", ".ods")
+_TABLES = (
+    *(".arff", ".csv", ".tsv", ".tab", ".parquet", ".xlsx", ".xls", ".ods", ".jsonl", ".ndjson"),
+    *(".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt"),
+)
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 
 

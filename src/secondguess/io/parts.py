@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.io.settings import ReadSettings
+from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.table.examples import Examples, encode_target, encode_weights
 from secondguess.table.schema import find_columns
@@ -24,13 +25,16 @@ class Part(NamedTuple):
     X: pd.DataFrame
     y: pd.Series
     weights: Any = None
+    # Codes that mean the same group in every part.
+    groups: Any = None
+    times: Floats | None = None
 
     def labelled(self, table: Table) -> Examples:
         """The rows that have a class, given ``X`` encoded. There may be none."""
         target, y = encode_target(self.y)
         is_weightless = self.weights is not None and not np.any(self.weights)
         weights = np.zeros(len(y)) if is_weightless else encode_weights(self.weights, len(y))
-        examples = Examples(table, target, y, weights)
+        examples = Examples(table, target, y, weights, self.groups, self.times)
         return examples.take(y >= 0) if (y < 0).any() else examples
 
 

@@ -4,10 +4,15 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from secondguess.io.batches import Reading, read_batches
+from secondguess.io.column_specs import column_specs
+from secondguess.io.datasets import read_spec
 from secondguess.io.settings import ReadSettings, ReadSpec
 from secondguess.io.sources import Source
+from secondguess.runtime.errors import OptionError
+from secondguess.table.labels import LabelIndex
 
 
 def read_table(
@@ -23,8 +28,12 @@ def read_table(
     decimal: Literal[".", ","] | None = None,
     date_order: Literal["dmy", "mdy"] | None = None,
     return_weights: bool = False,
+    quotes: bool | None = None,
+    skip_rows: int = 0,
+    skip_footer: int = 0,
+    like: Any = None,
 ) -> Any:
-    """Read a CSV, TSV, ARFF, Excel or Parquet file, compressed or not, as a pandas DataFrame.
+    """Read CSV, TSV, ARFF, Excel, Parquet, JSON Lines, SPSS, Stata or SAS as a pandas DataFrame.
 
     The format, the separator and each column's kind are detected from the content. Nothing
     ambiguous is guessed silently: an error names the option that settles it.
@@ -32,7 +41,7 @@ def read_table(
     Parameters
     ----------
     source : path, file object or "-"
-        The file; "-" is standard input.
+        The file, compressed or not, or a folder of Parquet files. "-" is standard input.
     sheet : str or int, optional
         A workbook's sheet, by name or counting from 1. By default the first with any cells.
     encoding : str, default "utf-8"
@@ -51,12 +60,20 @@ def read_table(
         Whether the day or the month comes first in dates such as 01/02/2024.
     return_weights : bool, default False
         Also return the rows' weights, which are 1 unless an ARFF file gives others.
+    quotes : bool, optional
+        Whether double quotes enclose cells, or are plain text. By default they enclose cells, and
+        an error is raised where that seems to merge rows.
+    skip_rows, skip_footer : int, default 0
+        The number of lines to leave out above the table, and of filled lines under it.
+    like : fitted model, optional
+        Read the file as that model's training file was read. Columns that it does not take are
+        left as they were spelled.
 
     Returns
     -------
     frame : pandas.DataFrame
-        Numbers, datetimes, booleans and strings. ARFF's nominal attributes are categoricals, in
-        declared order.
+        Numbers, datetimes, durations, booleans and strings. ARFF's nominal attributes and values
+        with labels are categoricals, in declared order.
     weights : ndarray of shape (n_rows,)
         Only with ``return_weights``.
 
@@ -75,9 +92,15 @@ def read_table(
         numeric=numeric,
         decimal=decimal,
         date_order=date_order,
+        quotes=quotes,
+        skip_rows=skip_rows,
+        skip_footer=skip_footer,
     )
-    reading = read_file(source, settings)
+    spec = None if like is None else _spec_of(like, settings)
+    reading = read_file(source, settings, spec)
     frame, weights = reading.frame, reading.weights
+    if spec:
+        frame = _with_labels_of_training(frame, spec)
     if return_weights:
         return frame, np.ones(len(frame)) if weights is None else weights
     return frame
@@ -87,3 +110,28 @@ def read_file(source: Source, settings: ReadSettings, like: ReadSpec | None = No
     """Read a whole file, as ``read_batches`` reads its parts."""
     (reading,) = read_batches(source, settings, like, whole=True)
     return reading
+
+
+def _spec_of(model: Any, settings: ReadSettings) -> ReadSpec:
+    if not (hasattr(model, "conventions_") and hasattr(model, "target_")):
+        raise OptionError(
+            "like must be a fitted model of secondguess's, such as train(...).model or load(path), "
+            f"and this {type(model).__name__} is not."
+        )
+    if settings.nominal or settings.numeric:
+        raise OptionError(
+            "With like, the model gives each column's kind. Leave out nominal and numeric."
+        )
+    return read_spec(model)
+
+
+def _with_labels_of_training(frame: pd.DataFrame, spec: ReadSpec) -> pd.DataFrame:
+    """Categories that were numbers or booleans in training are those again, and not their text."""
+    expected = column_specs(list(frame), ReadSettings(), spec, "")
+    for name, known in zip(list(frame), expected, strict=True):
+        if known.kind == "nominal" and not any(isinstance(x, str) for x in known.values):
+            index = LabelIndex(known.values)
+            found = {text: index.find(text) for text in frame[name].dropna().unique()}
+            if min(found.values(), default=-1) >= 0:
+                frame[name] = frame[name].map({text: known.values[i] for text, i in found.items()})
+    return frame

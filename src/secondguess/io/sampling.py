@@ -6,6 +6,7 @@ Every row draws a random key, and the rows with the lowest keys stay, so samples
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +62,14 @@ def join_samples(first: Sample, second: Sample, size: int | None = None) -> Samp
     a, b = (conform_examples(examples, schema, target) for examples in (a, b))
     table = Table(schema, np.concatenate([a.table.cells, b.table.cells]))
     joined = Sample(
-        Examples(table, target, np.append(a.y, b.y), np.append(a.weights, b.weights)),
+        Examples(
+            table,
+            target,
+            np.append(a.y, b.y),
+            np.append(a.weights, b.weights),
+            _joined(a.groups, b.groups),
+            _joined(a.times, b.times),
+        ),
         np.append(first.keys, second.keys),
         first.n_rows + second.n_rows,
         first.n_unlabelled + second.n_unlabelled,
@@ -84,6 +92,10 @@ def finished(sample: Sample) -> Sample:
         )
     table = _commonest(examples.table, MAX_VALUES, sample.crowded)
     return replace(sample, examples=examples.with_table(table))
+
+
+def _joined(first: Any, second: Any) -> Any:
+    return None if first is None else np.append(first, second)
 
 
 def _kinds_from(other: Table, table: Table) -> Schema:

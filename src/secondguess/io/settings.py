@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from secondguess.runtime.upgrades import Upgrade
 
 if TYPE_CHECKING:
     from secondguess.table.schema import Column, Schema
@@ -25,6 +27,9 @@ class ReadSettings:
     numeric: tuple[str, ...] = ()
     decimal: str | None = None  # "." or ","
     date_order: str | None = None  # "dmy" or "mdy"
+    quotes: bool | None = None  # None: they enclose cells, unless that seems to merge rows
+    skip_rows: int = 0
+    skip_footer: int = 0
     ignored: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
 
@@ -51,6 +56,24 @@ class Conventions:
     decimal_marks: dict[str, str] = field(default_factory=dict)  # by column
     date_orders: dict[str, str] = field(default_factory=dict)
     percentages: tuple[str, ...] = ()  # columns with percent signs
+    durations: tuple[str, ...] = ()
+    utc_offsets: tuple[str, ...] = ()  # columns whose times were moved to UTC from other zones
+    century_start: str | None = None  # the earliest day that a two-digit year can mean
+    quotes: bool | None = None
+    notes: tuple[str, ...] = ()  # the lines that the user had skipped under the table
+
+    _upgrades: ClassVar = [
+        Upgrade(
+            "times_and_notes",
+            add={
+                "durations": (),
+                "utc_offsets": (),
+                "century_start": lambda old: "1969-01-01" if old["names"] else None,
+                "quotes": None,
+                "notes": (),
+            },
+        )
+    ]
 
 
 @dataclass(frozen=True)

@@ -14,22 +14,40 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any
 
 from secondguess.io.limits import check_expansion
 from secondguess.runtime.errors import DataError, OptionError, suggestion
 
 Source = str | os.PathLike[str] | IO[Any]
-Format = Literal["arff", "delimited", "parquet", "workbook"]
 
 PIECE_SIZE = 2**22
 ZIP = b"PK\x03\x04"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh[1-9]1AY": bz2, rb"\xfd7zXZ": lzma}
 _ARFF_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s++|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)
+_JSON_OBJECT = rb'\{\s*"[^"]*"\s*:'
+# How each format starts. Those of SPSS, Stata and SAS have pyreadstat's names.
+_FORMATS = {
+    "parquet": rb"PAR1.{0,4092}?\0",
+    "workbook": ZIP + b"|" + _OLD_EXCEL,
+    "json lines": rb"(?:\xef\xbb\xbf)?\s*+" + _JSON_OBJECT,
+    "sav": rb"\$FL[23]@\(#\)",
+    "por": rb".{40}ASCII SPSS PORT FILE",
+    "dta": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01.{0,3}\0",
+    "sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
+    "xport": rb"HEADER RECORD\*{7}LIB",
+}
+_SUFFIXES = {".arff": "arff", ".jsonl": "json lines", ".ndjson": "json lines"}
 # Each has commas or lines enough to pass for delimited text, or is a zip archive as a workbook is.
 _NO_TABLES = {
-    rb'(?:\[\s*)?\{\s*"[^"]*"\s*:': "holds JSON, which is not read. Save the table as CSV",
+    rb'(?:\[\s*\{|\{[ \t]*[\r\n])\s*"[^"]*"\s*:': (
+        "holds JSON, which is read only with one object a line. Save it as JSON Lines or CSV"
+    ),
+    rb"\0{12}\xc2\xea\x81\x63": "holds SAS's value labels. Give the .sas7bdat file beside it",
+    rb"ARROW1\0|Obj\x01|SQLite format 3\0|RD[AX][23]\n|X\n\0\0|\x89HDF": (
+        "is an Arrow, Avro, SQLite, R or HDF5 file, which is not read. Save it as Parquet"
+    ),
     rb"(?i:<(?:!doctype|html|\?xml|table)[\s>])": (
         "holds HTML or XML, which is not read. Save the table as CSV or .xlsx"
     ),
@@ -55,13 +73,15 @@ class File:
     rest: Iterator[bytes]
 
     @property
-    def format(self) -> Format:
-        if self.head.startswith(b"PAR1") and b"\0" in self.head[:4096]:
-            return "parquet"
-        if self.head.startswith((ZIP, _OLD_EXCEL)):
-            return "workbook"
-        named_so = ".arff" in Path(self.name.lower()).suffixes[-2:]
-        return "arff" if named_so or _ARFF_START.match(self.head) else "delimited"
+    def format(self) -> str:
+        """A name in ``_FORMATS``, or "arff" or "delimited"."""
+        for name, start in _FORMATS.items():
+            if re.match(start, self.head, re.DOTALL):
+                return name
+        for suffix in Path(self.name.lower()).suffixes[-2:]:
+            if suffix in _SUFFIXES:
+                return _SUFFIXES[suffix]
+        return "arff" if _ARFF_START.match(self.head) else "delimited"
 
     def data(self) -> bytes:
         return b"".join(self._pieces_within_limit())
@@ -115,16 +135,22 @@ def empty_file(name: str) -> DataError:
     return DataError(f"{name} is empty. Give a file with a table in it.")
 
 
+def source_name(source: Source) -> str:
+    if isinstance(source, str | os.PathLike):
+        return "Standard input" if source == "-" else os.fspath(source)
+    return str(getattr(source, "name", "") or "The input")
+
+
 @contextmanager
 def open_source(source: Source, encoding: str) -> Iterator[File]:
     """Open a path, a file object, or standard input if the source is "-"."""
     if isinstance(source, str) and source == "-":
-        yield _file("Standard input", getattr(sys.stdin, "buffer", sys.stdin), encoding)
+        yield _file(source_name(source), getattr(sys.stdin, "buffer", sys.stdin), encoding)
     elif isinstance(source, str | os.PathLike):
         with _open_path(Path(source).expanduser()) as stream:
-            yield _file(os.fspath(source), stream, encoding)
+            yield _file(source_name(source), stream, encoding)
     elif hasattr(source, "read"):
-        yield _file(str(getattr(source, "name", "") or "The input"), source, encoding)
+        yield _file(source_name(source), source, encoding)
     else:
         raise OptionError(
             f"source must be a path, an open file or '-', not a {type(source).__name__}."
@@ -138,7 +164,9 @@ def _open_path(path: Path) -> IO[bytes]:
         hint = suggestion(path.name, (other.name for other in path.parent.glob("*")))
         raise DataError(f"{path} does not exist.{hint or ' Check the path.'}") from None
     except IsADirectoryError:
-        raise DataError(f"{path} is a folder. Name a file in it.") from None
+        raise DataError(
+            f"{path} is a folder, and not of Parquet files alone. Name a file."
+        ) from None
     except OSError as error:
         raise DataError(f"{path} cannot be read: {error.strerror}.") from None
 

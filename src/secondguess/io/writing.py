@@ -3,7 +3,9 @@
 import gzip
 import io
 import os
+import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
@@ -67,7 +69,17 @@ def table_suffix(path: str | os.PathLike[str]) -> str:
 def spell(column: pd.Series | pd.Index) -> pa.Array:
     """A column as text, null where missing. A number gets its shortest exact spelling."""
     if column.dtype.kind in "iuf":
-        return pc.cast(pa.array(column, from_pandas=True), pa.large_string())
+        numbers = pa.array(column, from_pandas=True)
+        texts = pc.cast(numbers, pa.large_string())
+        if column.dtype.kind == "f":  # Arrow would write a long identifier as 1.23456789012e+11.
+            is_long = pc.and_(
+                pc.greater_equal(pc.abs(numbers), 1e10), pc.less(pc.abs(numbers), 1e16)
+            )
+            is_whole = pc.and_(is_long, pc.equal(numbers, pc.floor(numbers)))
+            if pc.any(is_whole).as_py():
+                whole = pc.if_else(is_whole, numbers, None).cast(pa.int64(), safe=False)
+                texts = pc.coalesce(whole.cast(pa.large_string()), texts)
+        return texts
     texts = pa.array(column.astype("string[pyarrow]"), pa.large_string())
     return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
 
@@ -140,7 +152,12 @@ def _write_workbook(frame: pd.DataFrame, file: BinaryIO) -> None:
     columns = [_sheet_cells(str(name), column) for name, column in frame.items()]
     options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
     buffer = io.BytesIO()
-    with xlsxwriter.Workbook(buffer, options | {"nan_inf_to_errors": True}) as book:
+    with (
+        _scratch_folder() as folder,
+        xlsxwriter.Workbook(
+            buffer, options | {"nan_inf_to_errors": True, "tmpdir": folder}
+        ) as book,
+    ):
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
         stays_text = book.add_format({"quote_prefix": True})  # even when the cell is edited
@@ -153,6 +170,19 @@ def _write_workbook(frame: pd.DataFrame, file: BinaryIO) -> None:
     file.write(buffer.getbuffer())
 
 
+@contextmanager
+def _scratch_folder() -> Iterator[str]:
+    """For XlsxWriter, which on a full disk leaves its files behind and wraps the OSError."""
+    from xlsxwriter.exceptions import FileCreateError
+
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        try:
+            yield folder
+        except FileCreateError as error:
+            cause = error.args[0]
+            raise OSError(cause.errno, f"{cause.strerror} in {Path(folder).parent}") from None
+
+
 def _sheet_cells(name: str, column: pd.Series) -> list[Any]:
     """A column's name and cells. What a sheet cannot hold exactly is given as text."""
     texts = spell(column)
@@ -161,7 +191,10 @@ def _sheet_cells(name: str, column: pd.Series) -> list[Any]:
             f"Column {name!r} has a cell of over {_SHEET_CELL_LENGTH:,} characters, which Excel "
             "cannot hold. Write CSV or Parquet instead."
         )
-    naive_dates = pd.api.types.is_datetime64_dtype(column) and column.min().year > 1900
+    naive_dates = (
+        pd.api.types.is_datetime64_dtype(column)
+        and 1900 < column.min().year <= column.max().year < 9999
+    )
     if naive_dates or column.dtype.kind in "bf":
         cells = column.astype(object).where(column.notna(), None).tolist()
     elif pc.all(pc.match_substring_regex(texts, _PLAIN_NUMBER)).as_py():

@@ -17,9 +17,18 @@ def write_csv(frames: Iterable[pd.DataFrame], file: TextIO) -> None:
 def write_json(frames: Iterable[pd.DataFrame], file: TextIO) -> None:
     """One list, with an object a row."""
     for position, frame in enumerate(frames):
-        lines = frame.to_json(orient="records", lines=True, date_format="iso").rstrip("\n")
+        exact = pd.DataFrame({name: _for_json(column) for name, column in frame.items()})
+        lines = exact.to_json(orient="records", lines=True, date_format="iso").rstrip("\n")
         file.write((",\n" if position else "[\n") + lines.replace("\n", ",\n"))
     file.write("\n]\n")
+
+
+def _for_json(column: pd.Series) -> pd.Series:
+    """pandas would round whole numbers among missing values, and cannot write some other types."""
+    if column.dtype.kind in "iu":
+        return column.astype(object)
+    is_plain = column.dtype.kind in "bfmM" or column.dtype in ("object", "string", "category")
+    return column if is_plain else column.astype("string")
 
 
 def write_text(frames: Iterable[pd.DataFrame], file: TextIO) -> None:

@@ -36,7 +36,7 @@ def test_only_columns_that_a_model_ignores_may_share_a_name(saved, trained_on):
 @pytest.mark.parametrize(
     "content, words",
     [
-        ('{"x":1,"y":"a"}\n{"x":2,"y":"b"}\n', "holds JSON"),
+        ('{"x":[1,2],"y":["a","b"]}\n', "holds JSON"),
         ('[\n  {\n    "x": 1,\n    "y": "a"\n  }\n]\n', "holds JSON"),
         ("\ufeff<!DOCTYPE html>\n<p>Sign in, please</p>\n", "holds HTML"),
     ],

@@ -16,6 +16,7 @@ class Candidates:
 
     cells: TextColumn
     values: dict[str, np.ndarray]
+    has_short_year: Mask | None = None  # for dates
 
     @cached_property
     def is_read(self) -> Mask:
@@ -35,15 +36,16 @@ class Candidates:
     def evidence(self) -> set[str]:
         """The conventions without which some cell cannot be read."""
         (one, first), (other, second) = self.values.items()
-        unread = {one: second, other: first}
-        return {name for name, values in unread.items() if np.isnan(values[self.is_read]).any()}
+        unread = {one: np.isnan(second), other: np.isnan(first)}
+        return {name for name, mask in unread.items() if (mask & self.is_read).any()}
 
     def under(self, convention: str | None) -> np.ndarray:
         """Each row's value. The convention decides only where a cell could mean either."""
         first, second = self.values.values()
         if convention is not None and self.values[convention] is second:
             first, second = second, first
-        values = first if first is second else np.where(np.isnan(first), second, first)
+        unread = np.isnan(first)
+        values = np.where(unread, second, first) if unread.any() else first
         return values[self.cells.codes]
 
 

@@ -1,7 +1,8 @@
 """Categorical and boolean columns."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -12,6 +13,7 @@ from secondguess.io.cells.text_column import SAMPLE_SIZE, TextColumn, normalize,
 from secondguess.io.formulas import unescape
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import notice
+from secondguess.table.labels import loose_spelling
 
 
 def string_column(cells: TextColumn, absent: Mask, known: Iterable[Any] = ()) -> pd.Series:
@@ -39,6 +41,29 @@ def boolean_column(cells: TextColumn) -> Any:
     values = cells.among(["true"])[cells.codes]
     absent = cells.is_missing_number[cells.codes]
     return pd.arrays.BooleanArray(values, absent) if absent.any() else values
+
+
+def booleans_as_numbers(cells: TextColumn) -> TextColumn:
+    """With 1 and 0 for true and false."""
+    return _respelled(cells, {"true": "1", "false": "0"})
+
+
+def booleans_like(cells: TextColumn, known: Sequence[Any]) -> TextColumn:
+    """With true and false spelled as training spelled them, if it had no other values."""
+    spellings = {loose_spelling(label) for label in known[:3]}
+    if spellings and spellings <= {"1", "0"}:
+        return booleans_as_numbers(cells)
+    if spellings and spellings <= {"true", "false"}:
+        true, false = ("1", "1.0", "1,0", "t", "yes"), ("0", "0.0", "0,0", "f", "no")
+        return _respelled(cells, dict.fromkeys(true, "true") | dict.fromkeys(false, "false"))
+    return cells
+
+
+def _respelled(cells: TextColumn, spellings: dict[str, str]) -> TextColumn:
+    found = pc.index_in(pc.ascii_lower(cells.texts), pa.array(spellings.keys(), cells.texts.type))
+    new = pa.array(spellings.values(), cells.texts.type).take(found)
+    texts = pc.if_else(cells.is_missing, "", pc.coalesce(new, cells.texts))
+    return replace(cells, texts=texts, numbers=None)
 
 
 def notify_of_similar_values(cells: TextColumn, absent: Mask) -> None:

@@ -1,6 +1,7 @@
 """Converting text to typed columns, with one decimal mark and date order across batches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,22 +10,27 @@ import pyarrow.compute as pc
 from secondguess.io.cells.ambiguity import Candidates, Evidence
 from secondguess.io.cells.categories import (
     boolean_column,
+    booleans_as_numbers,
+    booleans_like,
     notify_of_similar_values,
     string_column,
     verbatim,
 )
+from secondguess.io.cells.date_columns import DateColumns
+from secondguess.io.cells.durations import DURATION_HINT, read_durations
 from secondguess.io.cells.inference import Kind, Parsed, infer, parse_as
-from secondguess.io.cells.numbers import narrowed
+from secondguess.io.cells.numbers import are_plain_numbers, narrowed
 from secondguess.io.cells.text_column import (
     MISSING_MARKERS,
     SPREADSHEET_ERRORS,
+    CellNotices,
     TextColumn,
     to_mask,
 )
 from secondguess.io.column_specs import ColumnSpec
 from secondguess.io.settings import Conventions, ReadSettings
 from secondguess.runtime.arrays import Mask
-from secondguess.runtime.errors import listing, notice
+from secondguess.runtime.errors import DataError, listing, notice
 
 
 class ColumnConverter:
@@ -45,23 +51,32 @@ class ColumnConverter:
             "in which the mark may separate decimals or thousands. "
             "Say which is the decimal mark, with --decimal . or --decimal ,"
         )
-        self.orders = Evidence(
-            "in which the day or the month may come first. "
-            "Say which, with --date-order dmy or --date-order mdy."
-        )
+        self.dates = DateColumns(settings.date_order, remembered)
         self.percentages: set[str] = set()
         self._literal: set[str] = set()
-        self._notified: set[tuple[str, str]] = set()
+        self._notices = CellNotices()
 
     def read(self, columns: Sequence[TextColumn], expected: Sequence[ColumnSpec]) -> list[Any]:
-        parsed = [self._parse(*pair) for pair in zip(columns, expected, strict=True)]
+        """The typed columns. One error names all those that cannot be read."""
+        errors: list[str] = []
+        parsed, arrays = [], []
+        for cells, known in zip(columns, expected, strict=True):
+            with _collecting(errors):
+                parsed.append((self._parse(cells, known), known))
         if self.gap_words is None:
-            asked = (c.cells for c, x in zip(parsed, expected, strict=True) if x.kind == "nominal")
+            asked = (column.cells for column, known in parsed if known.kind == "nominal")
             self._literal = {cells.name for cells in asked if _is_mostly_text(cells)}
             self.gap_words = _missing_markers(
-                [c for c in parsed if c.cells.name not in self._literal]
+                [column for column, _ in parsed if column.cells.name not in self._literal]
             )
-        return [self._column(*pair) for pair in zip(parsed, expected, strict=True)]
+        for column, known in parsed:
+            with _collecting(errors):
+                arrays.append(self._column(column, known))
+        if len(errors) > 1:
+            errors.insert(0, f"{len(errors):,} columns cannot be read as they are.")
+        if errors:
+            raise DataError("\n".join(errors))
+        return arrays
 
     def conventions(self, names: Sequence[str], header: bool) -> Conventions:
         return Conventions(
@@ -72,32 +87,55 @@ class ColumnConverter:
             gap_words=self.gap_words or (),
             empty=tuple(name for name, kind in self.kinds.items() if kind == "empty"),
             decimal_marks=dict(self.marks.settled),
-            date_orders=dict(self.orders.settled),
+            date_orders=dict(self.dates.orders.settled),
             percentages=tuple(sorted(self.percentages)),
+            durations=tuple(name for name, kind in self.kinds.items() if kind == "duration"),
+            utc_offsets=tuple(sorted(self.dates.with_offsets)),
+            century_start=self.dates.century_start if self.dates.has_short_years else None,
         )
 
     def _parse(self, cells: TextColumn, known: ColumnSpec) -> Parsed:
         above = self.kinds.get(known.name, "empty")
-        if known.kind:
-            column = parse_as(cells, known.kind, known.reason)
+        start = self.dates.century_start
+        if known.kind == "numeric" and self.remembered:
+            column = self._parse_like_numbers(cells, known, self.remembered)
+        elif known.kind:
+            column = parse_as(booleans_like(cells, known.values), known.kind, known.reason, start)
         elif above == "empty":
-            column = infer(cells)
+            column = infer(cells, start)
             if column.kind == "nominal":
                 notify_of_similar_values(cells, cells.is_missing_number)
         else:
-            column = parse_as(cells, above, "like the rest of the column", may_be_nominal=True)
+            column = parse_as(
+                cells, above, "like the rest of the column", start, may_be_nominal=True
+            )
         self.kinds[known.name] = column.kind
         if column.readings:
-            evidence = self.marks if column.kind == "numeric" else self.orders
+            evidence = self.marks if column.kind == "numeric" else self.dates.orders
             evidence.note(known.name, column.readings)
         return column
+
+    def _parse_like_numbers(
+        self, cells: TextColumn, known: ColumnSpec, trained: Conventions
+    ) -> Parsed:
+        """A model holds durations as numbers too, and may have seen 1 and 0 for true and false."""
+        kind: Kind = "duration" if known.name in trained.durations else "numeric"
+        if cells.numbers is None and not are_plain_numbers(cells):
+            cells = booleans_as_numbers(cells)
+            # Of a frame, nothing says whether its numbers were durations.
+            if not trained.names and (durations := cells.matching(DURATION_HINT)).any():
+                kind = "duration"
+                self._notices.give(cells, durations, ", so it is read as durations, in seconds.")
+        return parse_as(cells, kind, known.reason, self.dates.century_start)
 
     def _column(self, column: Parsed, known: ColumnSpec) -> Any:
         cells, kind, readings = column
         if readings:
-            return (self._numbers if kind == "numeric" else self._dates)(readings, known.name)
+            return (self._numbers if kind == "numeric" else self.dates.read)(readings, known.name)
         if kind == "empty":
             return np.full(len(cells.codes), np.nan)
+        if kind == "duration":
+            return read_durations(cells)[cells.codes]
         if kind == "boolean":
             return boolean_column(cells)
         if kind == "verbatim":
@@ -124,25 +162,29 @@ class ColumnConverter:
         errors = cells.is_missing_number & ~cells.is_missing
         if errors.any():
             errors &= cells.among(SPREADSHEET_ERRORS)
-            self._notify(cells, errors, ". Such spreadsheet errors are read as missing values.")
+            self._notices.give(
+                cells, errors, ". Such spreadsheet errors are read as missing values."
+            )
         self._check_percentages(readings, name)
         return narrowed(numbers)
 
     def _check_percentages(self, readings: Candidates, name: str) -> None:
         """12% is read as 0.12, so a bare 12 for the same thing is a hundred times too large."""
         cells, trained = readings.cells, self.remembered
-        signed = to_mask(pc.ends_with(cells.texts, "%")) & readings.is_read
+        signed = np.zeros(len(cells.texts), bool)
+        if cells.numbers is None:
+            signed = to_mask(pc.ends_with(cells.texts, "%")) & readings.is_read
         if signed.any():
             self.percentages.add(name)
         was_signed = trained is not None and name in trained.percentages
         if trained and trained.names and not was_signed:
             remark = ", read as a fraction (12% is 0.12). Training had no percent signs there."
-            self._notify(cells, signed, remark)
+            self._notices.give(cells, signed, remark)
         elif was_signed or name in self.percentages:
             bare = ~signed & (np.abs(np.fmin(*readings.values.values())) > 1)
             others = "training" if was_signed else "the column"
             remark = f", but {others} has percentages, and 12% is 0.12. Add the sign if it is one."
-            self._notify(cells, bare, remark)
+            self._notices.give(cells, bare, remark)
 
     def _decimal_mark(self, readings: Candidates, name: str) -> str | None:
         def doubtful(marks: str) -> Mask:
@@ -167,23 +209,16 @@ class ColumnConverter:
         elif self.separator == ";" or (self.separator != "," and doubtful(",").any()):
             return None
         remark = ", read as thousands. For decimals, give --decimal ,"
-        self._notify(readings.cells, doubtful(","), remark)
+        self._notices.give(readings.cells, doubtful(","), remark)
         return "."
 
-    def _dates(self, readings: Candidates, name: str) -> np.ndarray:
-        before = self.remembered.date_orders.get(name) if self.remembered else None
-        if order := self.settings.date_order:
-            readings.cells.refuse(
-                readings.is_read & np.isnan(readings.values[order]),
-                f"which is no date under --date-order {order}. Correct the one or the other.",
-            )
-        return self.orders.settle(name, readings, order or self.orders.suggest(name, before))
 
-    def _notify(self, cells: TextColumn, mask: Mask, remark: str) -> None:
-        """A notice about the first such cell in a column, however many batches have one."""
-        if mask.any() and (cells.name, remark) not in self._notified:
-            self._notified.add((cells.name, remark))
-            notice(cells.cite(mask) + remark)
+@contextmanager
+def _collecting(errors: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        errors.append(str(error))
 
 
 def _is_mostly_text(cells: TextColumn) -> bool:

@@ -1,18 +1,20 @@
 """Dates and times in their usual spellings. A time with a zone is moved to UTC."""
 
+from datetime import date
+
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from secondguess.io.cells.ambiguity import Candidates
 from secondguess.io.cells.text_column import TextColumn, to_mask
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Floats, Mask
 
 _MONTH_NAME = (
     "(?P<name>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
 )
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
@@ -40,9 +42,38 @@ DATE_HINT = (
     r"\d[-/.年] ?\d\d?[-/.月] ?\d|\d{4}[-/ ]\w|(\d/|[a-zA-Z][-/ ,.]+)\d{4}"
     r"|\d[-/ .]*[a-zA-Z]{3,}[-/ ,.]*\d\d|^[a-zA-Z]{3,}\.?[- ]\d\d?\w*,?[- ]\d\d"
 )
+_WITH_ZONE = r"(?i):\d\d(\.\d+)?[ \x{202f}]?([ap]m)? ?(z|utc|gmt|[-+]\d\d)"
+_WITH_OFFSET = r"(?i):\d\d[\d. apmzutcg\x{202f}]*[-+][0:]*[1-9]"
+_YEARS_BACK = 80  # as in Java, and so in Weka
 
 
-def read_dates(cells: TextColumn) -> Candidates:
+def century_start() -> str:
+    """The earliest day that a two-digit year can mean, unless a model remembers another."""
+    today = date.today()
+    return today.replace(year=today.year - _YEARS_BACK).isoformat()
+
+
+def into_century(moments: np.ndarray, start: str) -> np.ndarray:
+    """Dates moved by whole centuries, into the hundred years from ``start``."""
+    months = moments.astype("datetime64[M]")
+    first = np.datetime64(start, "M")
+    ahead = ((months - first).astype(np.int64) % 1200).astype("timedelta64[M]")
+    moved = first + ahead + (moments - months)
+    return np.where(
+        moved < np.datetime64(start), first + np.timedelta64(100, "Y") + (moments - months), moved
+    )
+
+
+def have_zones(cells: TextColumn) -> Mask:
+    return cells.matching(_WITH_ZONE)
+
+
+def have_offsets(cells: TextColumn) -> Mask:
+    """Times in another zone than UTC."""
+    return cells.matching(_WITH_OFFSET)
+
+
+def read_dates(cells: TextColumn, start: str) -> Candidates:
     """The texts with the day first, and with the month first, where a spelling allows both."""
     texts = pc.if_else(cells.is_missing_number, None, cells.texts)
     try:
@@ -51,6 +82,7 @@ def read_dates(cells: TextColumn) -> Candidates:
         return Candidates(cells, {"dmy": moments, "mdy": moments})
     except pa.ArrowInvalid:
         day_first, month_first = np.full((2, len(texts)), np.datetime64("NaT", "us"))
+    is_short = np.zeros(len(texts), bool)
     left = np.flatnonzero(~cells.is_missing_number)
     for spelling in _SPELLINGS:
         found = pc.extract_regex(texts.take(left), f"(?i)^{_WEEKDAY}{spelling}{_TIME}$")
@@ -59,31 +91,42 @@ def read_dates(cells: TextColumn) -> Candidates:
             found = found.filter(matched)
             fields = {field.name: found.field(field.name) for field in found.type}
             rows, left = left[matched], left[~matched]
-            day_first[rows] = month_first[rows] = _moments(fields)
+            day_first[rows] = month_first[rows] = _moments(fields, start)
+            is_short[rows] = _is_short(fields["year"])
             if spelling == _EITHER_ORDER:
                 swapped = {"day": fields["month"], "month": fields["day"]}
-                month_first[rows] = _moments(fields | swapped)
+                month_first[rows] = _moments(fields | swapped, start)
         if not len(left):
             break
-    return Candidates(cells, {"dmy": day_first, "mdy": month_first})
+    return Candidates(cells, {"dmy": day_first, "mdy": month_first}, is_short)
 
 
-def _moments(fields: dict[str, pa.Array]) -> np.ndarray:
-    """NaT where there is no such day. pandas puts two-digit years between 1969 and 2068."""
-    named = "name" in fields
-    month = pc.utf8_slice_codeunits(fields["name"], 0, 3) if named else fields["month"]
-    parts = [x.cast(pa.string()) for x in (fields["year"], month, fields.get("day", pa.scalar(1)))]
-    texts = pc.binary_join_element_wise(*parts, "-").dictionary_encode()
-    distinct, rest = texts.dictionary.to_pandas(), "-%b-%d" if named else "-%m-%d"
-    long, short = (pd.to_datetime(distinct, format=y + rest, errors="coerce") for y in ("%Y", "%y"))
-    days = long.fillna(short).to_numpy("datetime64[us]")[texts.indices.to_numpy()]
+def _is_short(years: pa.Array) -> Mask:
+    return pc.binary_length(years).to_numpy() == 2
+
+
+def _moments(fields: dict[str, pa.Array], start: str) -> np.ndarray:
+    """NaT where there is no such day. By NumPy, since pandas 2 parses no date past 2262."""
+    if "name" in fields:
+        names = pc.ascii_lower(pc.utf8_slice_codeunits(fields["name"], 0, 3))
+        month = pc.index_in(names, pa.array(_MONTHS)).fill_null(-1).to_numpy() + 1
+    else:
+        month = field_numbers(fields["month"])
+    is_short = _is_short(fields["year"])
+    year = field_numbers(fields["year"]) + 2000 * is_short
+    day = field_numbers(fields["day"]) if "day" in fields else np.ones(len(year))
+    months = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
+    days = months + (day - 1).astype(np.int64).astype("timedelta64[D]")
+    exists = (year > 0) & (month >= 1) & (month <= 12) & (days.astype(months.dtype) == months)
+    days = np.where(is_short, into_century(days, start), days)
+    days = np.where(exists, days, np.datetime64("NaT", "D"))
     return days + np.rint(_seconds(fields) * 1e6).astype("timedelta64[us]")
 
 
 def _seconds(fields: dict[str, pa.Array]) -> Floats:
     """From midnight in UTC; NaN for a time such as 13:00 PM."""
     hour, minute, second, zone, part = (
-        _number(fields[name]) for name in ("hour", "minute", "second", "zone", "part")
+        field_numbers(fields[name]) for name in ("hour", "minute", "second", "zone", "part")
     )
     am, pm = (to_mask(pc.equal(pc.ascii_lower(fields["half"]), half)) for half in ("am", "pm"))
     hour = np.where(am | pm, np.where(hour > 12, np.nan, hour % 12 + 12 * pm), hour)
@@ -91,6 +134,6 @@ def _seconds(fields: dict[str, pa.Array]) -> Floats:
     return (hour * 60 + minute - ahead) * 60 + second
 
 
-def _number(digits: pa.Array) -> Floats:
+def field_numbers(digits: pa.Array) -> Floats:
     """Zero where a part is left out."""
     return pc.cast(pc.ascii_lpad(digits, 1, "0"), pa.float64()).to_numpy()

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from secondguess.io.cells.ambiguity import Candidates
-from secondguess.io.cells.text_column import SAMPLE_SIZE, TextColumn, to_mask
+from secondguess.io.cells.text_column import SAMPLE_SIZE, TextColumn, plain_numbers, to_mask
 from secondguess.runtime.arrays import Floats, Mask
 
 # Beyond this a float64 cannot tell neighbouring whole numbers apart.
@@ -20,10 +20,9 @@ def read_numbers(cells: TextColumn) -> Candidates:
     """The texts with a point, and with a comma, as the decimal mark."""
     absent = cells.is_missing_number
     texts = pc.if_else(absent, None, cells.texts) if absent.any() else cells.texts
-    try:
-        _cast(texts[:100])  # A cast is slow to fail, so try it on a few first.
-        point = _cast(texts)
-    except pa.ArrowInvalid:
+    is_cast = cells.numbers is not None and not cells.missing
+    point = cells.numbers if is_cast else plain_numbers(texts)
+    if point is None:
         texts, scale = _strip_symbols(texts)
         return Candidates(cells, {mark: _parse(texts, mark) / scale for mark in ".,"})
     # Where a point separates thousands, only 1.234 and its like mean anything.
@@ -38,10 +37,8 @@ def read_numbers(cells: TextColumn) -> Candidates:
 
 
 def are_plain_numbers(cells: TextColumn) -> bool:
-    try:
-        return len(_cast(cells.texts.filter(~cells.is_missing_number))) > 0
-    except pa.ArrowInvalid:
-        return False
+    numbers = plain_numbers(cells.texts.filter(~cells.is_missing_number))
+    return numbers is not None and len(numbers) > 0
 
 
 def are_codes(cells: TextColumn) -> Mask:
@@ -49,11 +46,13 @@ def are_codes(cells: TextColumn) -> Mask:
 
     Among fractions, only a leading zero counts, and only in the first rows.
     """
-    texts, lengths = cells.texts, pc.binary_length(cells.texts).to_numpy()
+    texts = cells.texts
+    codes = to_mask(pc.ascii_is_decimal(texts)) & ~cells.is_missing
+    if not codes.any():
+        return codes
+    lengths = pc.binary_length(texts).to_numpy()
     padded = to_mask(pc.starts_with(texts, "0")) & (lengths > 1)
-    codes = padded | (lengths > 15)
-    if codes.any():
-        codes &= to_mask(pc.ascii_is_decimal(texts)) & ~cells.is_missing
+    codes &= padded | (lengths > 15)
     if codes.any() and cells.matching(r"[.,]\d").any():
         codes &= padded & (np.bincount(cells.codes[:SAMPLE_SIZE], minlength=len(texts)) > 0)
     return codes
@@ -65,10 +64,6 @@ def narrowed(numbers: Floats) -> np.ndarray:
         if not ((part == np.rint(part)) & (np.abs(part) <= LARGEST_EXACT)).all():
             return numbers
     return numbers.astype(np.int64)
-
-
-def _cast(texts: pa.Array) -> Floats:
-    return pc.cast(texts, pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _strip_symbols(texts: pa.Array) -> tuple[pa.Array, Floats]:
@@ -107,7 +102,8 @@ def _parse(texts: pa.Array, mark: str) -> Floats:
     texts = pc.if_else(valid, texts, None)
     for separator in (_GROUPING[mark], " ", "'"):
         texts = pc.replace_substring(texts, separator, "")
-    return _cast(pc.replace_substring(texts, mark, "."))
+    texts = pc.replace_substring(texts, mark, ".")
+    return pc.cast(texts, pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _any(texts: pa.Array, pattern: str) -> bool:

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from secondguess.runtime.arrays import Indices, Mask
-from secondguess.runtime.errors import DataError
+from secondguess.runtime.arrays import Floats, Indices, Mask
+from secondguess.runtime.errors import DataError, notice
 from secondguess.table.labels import loose_spelling
 
 SAMPLE_SIZE = 2000
@@ -23,13 +23,17 @@ Place = Callable[[int], str]  # names a row for a message: "sales.csv, line 7"
 
 @dataclass(frozen=True, eq=False)
 class TextColumn:
-    """Row ``i`` holds ``texts[codes[i]]``. Masks and parsed values run along ``texts``."""
+    """Row ``i`` holds ``texts[codes[i]]``. Masks and parsed values run along ``texts``.
+
+    ``numbers`` has the texts' values if all are known to be plain numbers, blanks or "nan".
+    """
 
     name: str
     texts: pa.Array
     codes: Indices
     place: Place
     missing: tuple[str, ...] = ()
+    numbers: Floats | None = None
 
     @cached_property
     def counts(self) -> Indices:
@@ -38,7 +42,7 @@ class TextColumn:
     @cached_property
     def is_missing(self) -> Mask:
         """Missing values in a column of any kind."""
-        absent = to_mask(pc.is_in(self.texts, pa.array(["", "?"])))
+        absent = self.among(["", "?"])
         for word in self.missing:
             absent |= self._spells(word)
         return absent
@@ -48,9 +52,14 @@ class TextColumn:
         return self.is_missing | self.among(MISSING_MARKERS + SPREADSHEET_ERRORS)
 
     def among(self, words: Iterable[str]) -> Mask:
-        """Which texts are one of some ASCII words, in any letter case."""
+        """Which texts are one of some ASCII words, which are not numbers, in any letter case."""
         lowered = pa.array([word.lower() for word in words], pa.string())
-        return to_mask(pc.is_in(pc.ascii_lower(self.texts), lowered))
+        if self.numbers is None:
+            return to_mask(pc.is_in(pc.ascii_lower(self.texts), lowered))
+        found = np.isnan(self.numbers)
+        if found.any():
+            found[found] = to_mask(pc.is_in(pc.ascii_lower(self.texts.filter(found)), lowered))
+        return found
 
     def matching(self, pattern: str) -> Mask:
         return to_mask(pc.match_substring_regex(self.texts, pattern))
@@ -61,7 +70,7 @@ class TextColumn:
     def sample(self) -> "TextColumn":
         """Texts from all along the column, to rule a kind out cheaply."""
         texts = self.texts.take(np.arange(0, len(self.texts), len(self.texts) // SAMPLE_SIZE + 1))
-        return replace(self, texts=texts, codes=np.arange(len(texts)))
+        return replace(self, texts=texts, codes=np.arange(len(texts)), numbers=None)
 
     def cite(self, mask: Mask) -> str:
         """The start of a message about the first cell whose text is in the mask."""
@@ -82,6 +91,18 @@ class TextColumn:
         return found
 
 
+class CellNotices:
+    """Notices about the first cell of some sort in a column, however many batches have one."""
+
+    def __init__(self) -> None:
+        self._given: set[tuple[str, str]] = set()
+
+    def give(self, cells: TextColumn, mask: Mask, remark: str) -> None:
+        if mask.any() and (cells.name, remark) not in self._given:
+            self._given.add((cells.name, remark))
+            notice(cells.cite(mask) + remark)
+
+
 def text_column(
     name: str, raw: pa.Array | pa.ChunkedArray, place: Place, missing: tuple[str, ...] = ()
 ) -> TextColumn:
@@ -90,6 +111,8 @@ def text_column(
     head = raw[: 5 * SAMPLE_SIZE]
     if not len(raw) or (len(raw) > len(head) and len(pc.unique(head)) > 3 * SAMPLE_SIZE):
         texts, codes = raw.combine_chunks(), np.arange(len(raw))
+        if (numbers := plain_numbers(texts)) is not None:  # They need no trimming.
+            return TextColumn(name, texts, codes, place, missing, numbers)
     else:
         encoded = raw.dictionary_encode().combine_chunks()
         texts, codes = encoded.dictionary, encoded.indices.to_numpy()
@@ -101,13 +124,26 @@ def text_column(
     return TextColumn(name, texts, codes, place, missing)
 
 
+def plain_numbers(texts: pa.Array) -> Floats | None:
+    """The texts' values, NaN for blanks. None if any is not spelled as a program would."""
+    try:
+        for part in (texts[:100], texts):  # A cast is slow to fail, so try it on a few first.
+            blank = pc.equal(pc.binary_length(part), 0)
+            filled = pc.if_else(blank, None, part) if pc.any(blank).as_py() else part
+            numbers = pc.cast(filled, pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return numbers.to_numpy(zero_copy_only=False)
+
+
 def normalize(text: str) -> str:
     """Text in Unicode NFC, without outer spaces or invisible characters."""
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\0\ufeff\u200b")
 
 
 def to_mask(verdicts: pa.Array) -> Mask:
-    return np.require(verdicts.fill_null(False).to_numpy(zero_copy_only=False), requirements="W")
+    verdicts = verdicts.fill_null(False) if verdicts.null_count else verdicts
+    return np.require(verdicts.to_numpy(zero_copy_only=False), requirements="W")
 
 
 def shown(text: str) -> str:

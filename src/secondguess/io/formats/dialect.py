@@ -1,6 +1,7 @@
 """The syntax of delimited text: its separator, its quotes, and Arrow's parser for them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from secondguess.io.formats.layout import Row
+from secondguess.io.formats.layout import NUMBER, Row
 from secondguess.io.limits import MAX_CELL_LENGTH, check_width, long_cell
 from secondguess.io.settings import ReadSpec
 from secondguess.runtime.arrays import Indices
@@ -29,33 +30,62 @@ class Dialect:
     Arrow alone gives no line numbers, and lets a quote that is never closed swallow later rows.
     """
 
-    def __init__(self, separator: str, file: str) -> None:
+    def __init__(self, separator: str, file: str, quotes: bool | None = None) -> None:
         self.separator, self.file, self.where = separator, file, f"{file}, line"
+        self.quotes = quotes
         mark = re.escape(separator)
         # A quote opens a cell only at its start: in 5" it stands for inches.
-        start, opened = rf"(?<![^{mark}\n])", r'"(?:[^"]++|"")*+'
-        # Quotes may span lines only if the cell ends where they do.
-        quoted = rf'{start}(?:"(?:[^"\n]++|"")*+"|{opened}"(?= *[{mark}\n]|\Z))'
+        start, opened, end = rf"(?<![^{mark}\n])", r'"(?:[^"]++|"")*+', rf"(?= *[{mark}\n]|\Z)"
+        quoted = rf'{start}{opened}"{end}'
         row = rf'(?:[^"\n]++|{quoted}|(?<=[^{mark}\n])")*+'
         self._quoted, self._row = re.compile(quoted), re.compile(rf"({row})\n")
         self._rows = re.compile(rf"(?:{row}\n)*+")
         self._unfinished = re.compile(rf"{row}(?:{opened})?")
         self._indent = re.compile(rf'{start}(?: *+({opened}"?)| ++)')
+        self._tab = re.compile(rf'(?<!\S)({opened}"?)|\t')
+        self._starts_with_quote = re.compile(rf'{start}"[^{mark}\n]*+')
+        self._misquoted = re.compile(
+            rf'{quoted}|{start}(?:"(?P<escaped>(?:[^"\\\n]++|\\.)*+)"{end}'
+            rf'|(?P<text>"(?:[^"\n]++|"")*+"[^{mark}\n]*+))'
+        )
 
     def whole_rows(self, text: str, line: int, is_last: bool) -> tuple[str, str]:
-        """The whole rows, and the start of a row that the next block will finish."""
+        """The whole rows in standard quoting, and the start of one that the next block finishes."""
         end = text.rfind("\n") + 1
         text, tail = text[:end], text[end:]
+        if self.separator == " " and "\t" in text:  # Tabs align columns too.
+            text = self._tab.sub(lambda match: match[1] or " ", text)
+        if self.quotes is False:
+            text = self._starts_with_quote.sub(lambda match: _in_quotes(match[0]), text)
         if self.separator == " " or ('"' in text and ' "' in text):
             text = self._indent.sub(r"\1", text)  # Arrow takes a quote after a space as text.
-        end = rows.end() if '"' in text and (rows := self._rows.match(text)) else len(text)
+        if (end := self._end_of_rows(text, 0)) < len(text):
+            text = text[:end] + self._misquoted.sub(_requoted, text[end:])
+            end = self._end_of_rows(text, end)
         if end < len(text) and (is_last or not self._unfinished.fullmatch(text, end)):
             line += text.count("\n", 0, end)
             raise DataError(
-                f"{self.where} {line}: a quote opens a cell and never closes it. "
-                'Close it, and write a quote inside a cell as "".'
+                f"{self.where} {line}: a quote opens a cell and never closes it. Close it, and "
+                'write a quote inside a cell as "". If quotes are plain text, give --no-quotes.'
             )
         return text[:end], text[end:] + tail
+
+    def _end_of_rows(self, text: str, start: int) -> int:
+        return rows.end() if '"' in text and (rows := self._rows.match(text, start)) else len(text)
+
+    def check_is_one_row(self, line: int, row: str, width: int) -> None:
+        """Refuse what may be several rows, between two stray quotes."""
+        if self.quotes or width == 1 or "\n" not in row:
+            return
+        lines = row.split("\n")
+        counts = {text.count(self.separator) for text in lines if text.strip()}
+        is_prose = self.separator in ",; " and f"{self.separator} ".lstrip() in row
+        if counts == {width - 1} and not is_prose:
+            raise DataError(
+                f"{self.where} {line}: quotes make one row of {len(lines):,} lines, each of which "
+                "looks like a row. If quotes are plain text, give --no-quotes. If a cell does "
+                "span those lines, give --quotes."
+            )
 
     def rows(self, text: str, line: int) -> Iterator[tuple[int, str]]:
         """The line on which each row starts, and its text."""
@@ -112,23 +142,69 @@ class Dialect:
                     raise long_cell(f"{self.where} {lines[too_long.argmax()]}")
 
 
+def _in_quotes(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
+
+
+def _requoted(match: re.Match[str]) -> str:
+    r"""A cell with \" for a quote, as R and Spark write it, or one that only starts with quotes."""
+    if match["escaped"] is not None:
+        return _in_quotes(re.sub(r'\\(["\\])', r"\1", match["escaped"]))
+    return _in_quotes(match["text"]) if match["text"] else match[0]
+
+
 def find_separator(text: str, like: ReadSpec | None) -> str:
-    lines = [line for line in text[:_SAMPLE_LENGTH].split("\n") if line.strip()][:_SAMPLE_LINES]
+    start = text[:_SAMPLE_LENGTH].replace("\0", "")  # CleverCSV refuses a NUL.
+    lines = [line for line in start.split("\n") if line.strip()][:_SAMPLE_LINES]
     sample = "\n".join(lines)
     bare = _QUOTED.sub("x", sample)
     present = [mark for mark in USUAL if mark in bare]
-    if not lines or _is_one_column(bare.split("\n"), present, like):
+    if not lines:
+        return NO_SEPARATOR
+    if like and _is_split_as_in_training(lines, like):
+        return str(like.conventions.separator)
+    if _are_aligned(bare.split("\n"), present, has_quotes=lines[0].startswith('"')):
+        return " "
+    if _is_one_column(bare.split("\n"), present, like):
         return NO_SEPARATOR
     if not present:
-        widths = {len(line.split()) for line in bare.split("\n")}
-        aligned = len(widths) == 1 and min(widths) > 2 and len(lines) > 1
-        return " " if aligned or (like and like.conventions.separator == " ") else NO_SEPARATOR
+        return " " if like and like.conventions.separator == " " else NO_SEPARATOR
     if len(present) == 1:
         return present[0]
     import clevercsv  # Slow to import, and most files leave no doubt.
 
     dialect = clevercsv.Detector().detect(sample, delimiters=present)
     return (dialect and dialect.delimiter) or max(present, key=bare.count)
+
+
+def _is_split_as_in_training(lines: list[str], like: ReadSpec) -> bool:
+    """Whether a separator that the user had to name then gives the same columns again."""
+    mark, trained = like.conventions.separator, like.conventions
+    if mark is None or mark in (*USUAL, " ", NO_SEPARATOR):
+        return False
+    if not trained.header:
+        return lines[-1].count(mark) + 1 in (len(trained.names), len(like.schema))
+    index = LabelIndex(trained.names)
+    return any(sum(index.find(x.strip('"')) >= 0 for x in line.split(mark)) > 1 for line in lines)
+
+
+def _are_aligned(lines: list[str], present: list[str], has_quotes: bool) -> bool:
+    """Whether spaces separate the cells, perhaps under a title or a header from R."""
+    rows = [line.split() for line in lines]
+    width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
+    full = [position for position, row in enumerate(rows) if len(row) == width]
+    if len(full) < 2 or width < 2:
+        return False
+    first, *others = (sum(bool(NUMBER.fullmatch(cell)) for cell in rows[i]) for i in full)
+    is_named, is_even = first == 0 < min(others), len(full) == len(rows)
+    if "\t" in present:  # One may stand before a column of text, after aligned numbers.
+        n_cells = max(line.count("\t") for line in lines) + 1
+        return is_even and min(others) > n_cells and "  " in "".join(lines)
+    if present:  # Only decimal commas, or those of a title.
+        cells = (cell for position in full for cell in rows[position])
+        return is_named and all(NUMBER.fullmatch(x) for x in cells if set(x) & set(present))
+    has_row_names = has_quotes and len(rows[0]) == width - 1 > 1 and len(full) == len(rows) - 1
+    return (is_even and width > 2) or has_row_names or (is_named and (is_even or width > 2))
 
 
 def _is_one_column(lines: list[str], present: list[str], like: ReadSpec | None) -> bool:

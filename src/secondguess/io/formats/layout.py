@@ -34,6 +34,7 @@ class Grid:
     where: str
     separator: str | None = None
     is_last: bool = True  # False if more of the file's rows follow in another Grid
+    notes: tuple[str, ...] = ()  # the lines that were left out under the table
 
     def place(self, row: int) -> str:
         return f"{self.where} {self.lines[row]}"

@@ -1,65 +1,110 @@
 """Parquet files, whose columns come with their types."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from secondguess.io.formats.arrow_types import flattened, to_series
 from secondguess.io.limits import check_expansion, check_width
 from secondguess.io.sources import PIECE_SIZE, File
 from secondguess.runtime.errors import DataError
 
 _BYTES_A_CELL = 4
-_BINARY = {kind.id for kind in (pa.binary(), pa.large_binary(), pa.binary(1))}
+_UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
 
 
-def read_parquet(file: File, whole: bool) -> Iterator[pd.DataFrame]:
-    """The rows, in one frame or in frames of a few megabytes."""
+def read_parquet(file: File, whole: bool, unsplit: Container[str] = ()) -> Iterator[pd.DataFrame]:
+    """The rows, in one frame or in frames of a few megabytes. See ``flattened`` for ``unsplit``."""
     # The layout is at the end, where a pipe or a compressed file cannot go first.
     source = file.stream if file.size and not file.is_compressed else pa.BufferReader(file.data())
-    try:
-        parquet = pq.ParquetFile(source, buffer_size=2**16, pre_buffer=False)
-        about = parquet.metadata
-        check_width(about.num_columns, file.name)
-        stored = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
+    with refusing_damage(file.name):
+        parquet = open_parquet(source, file.name)
         if whole:
-            expanded = max(stored, about.num_rows * about.num_columns)
-            check_expansion(expanded, file.size, file.name, "Split it into smaller files.")
-            yield _frame(parquet.read(), 0, file.name)
-            return
-        row_size = max(stored // max(about.num_rows, 1), _BYTES_A_CELL * about.num_columns, 1)
-        start = 0
-        for batch in parquet.iter_batches(max(PIECE_SIZE // row_size, 1), use_threads=False):
-            yield _frame(pa.Table.from_batches([batch]), start, file.name)
-            start += len(batch)
+            check_expansion(
+                expanded_size(parquet), file.size, file.name, "Split it into smaller files."
+            )
+        for table in tables(parquet, whole):
+            yield to_frame(table, unsplit, file.name)
+
+
+@contextmanager
+def refusing_damage(file: str) -> Iterator[None]:
+    try:
+        yield
     except DataError:
         raise
-    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
-        raise DataError(f"{file.name} is damaged or cut short ({error}). Get a new copy.") from None
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError, OverflowError) as error:
+        raise DataError(f"{file} is damaged or cut short ({error}). Get a new copy.") from None
 
 
-def _frame(table: pa.Table, start: int, file: str) -> pd.DataFrame:
-    table.validate(full=True)
-    for position, field in enumerate(table.schema):
-        if pa.types.is_decimal(field.type):
-            table = table.set_column(position, field.name, table[position].cast(pa.float64()))
-        elif field.type.id in _BINARY:  # Older writers do not mark their text as such.
-            cells = table[position].to_pylist()
-            texts = [None if x is None else x.decode(errors="backslashreplace") for x in cells]
-            table = table.set_column(position, field.name, pa.array(texts, pa.large_string()))
-    frame = table.to_pandas(date_as_object=False)
-    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
-        if isinstance(index, dict):  # A range is stored as its ends, which fit no batch.
-            numbers = pd.RangeIndex(
-                index["start"], index["stop"], index["step"], name=index["name"]
-            )
-            frame.index = numbers[start : start + len(frame)] if index["name"] else frame.index
-    # An index with a name is a column to its owner; one without is pandas' own numbering.
-    named = [name for name in frame.index.names if name is not None and name not in frame]
-    frame = frame.reset_index(named) if named else frame
-    frame = frame.reset_index(drop=True).rename(columns=str)
-    if frame.columns.has_duplicates:
-        name = frame.columns[frame.columns.duplicated()][0]
-        raise DataError(f"{file}: more than one column is named {name!r}. Rename them apart.")
-    return frame
+def open_parquet(source: Any, file: str) -> pq.ParquetFile:
+    pa.array(pd.array([], "period[D]"))  # This makes pandas' periods and intervals known to Arrow.
+    # Spark's timestamps would wrap around in nanoseconds, outside the years 1677 to 2262.
+    parquet = pq.ParquetFile(
+        source, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us"
+    )
+    check_width(parquet.metadata.num_columns, file)
+    return parquet
+
+
+def expanded_size(parquet: pq.ParquetFile) -> int:
+    return max(_stored_size(parquet), parquet.metadata.num_rows * parquet.metadata.num_columns)
+
+
+def _stored_size(parquet: pq.ParquetFile) -> int:
+    return sum(parquet.metadata.row_group(i).total_byte_size for i in range(parquet.num_row_groups))
+
+
+def tables(parquet: pq.ParquetFile, whole: bool) -> Iterator[pa.Table]:
+    """One table, or several of a few megabytes, with a named pandas index as the first columns."""
+    about, start = parquet.metadata, 0
+    if whole:
+        parts = iter([parquet.read()])
+    else:
+        stored = _stored_size(parquet) // max(about.num_rows, 1)
+        row_size = max(stored, _BYTES_A_CELL * about.num_columns, 1)
+        batches = parquet.iter_batches(max(PIECE_SIZE // row_size, 1), use_threads=False)
+        parts = (pa.Table.from_batches([batch]) for batch in batches)
+    for table in parts:
+        table.validate(full=True)
+        yield _with_index(table, start, about.num_rows)
+        start += len(table)
+
+
+def _with_index(table: pa.Table, start: int, n_rows: int) -> pa.Table:
+    """An index with a name is a column to its owner; one without is pandas' own numbering.
+
+    pandas' metadata outlives other programs' changes to a table, so it is used only where it fits.
+    """
+    about = table.schema.pandas_metadata or {}
+    names, columns = table.column_names, table.columns
+    for index in reversed(about.get("index_columns", [])):
+        if isinstance(index, dict):  # A range is stored as its ends.
+            numbers, name = range(index["start"], index["stop"], index["step"]), index["name"]
+            if name is not None and str(name) not in names and len(numbers) == n_rows:
+                names.insert(0, str(name))
+                columns.insert(0, pa.array(numbers[start : start + len(table)], pa.int64()))
+        elif index in names:
+            columns.insert(0, columns.pop(names.index(index)))
+            names.insert(0, names.pop(names.index(index)))
+    kept = [j for j, name in enumerate(names) if not name.startswith(_UNNAMED_INDEX)]
+    return pa.table(
+        [columns[j] for j in kept], [names[j] for j in kept], metadata=table.schema.metadata
+    )
+
+
+def to_frame(table: pa.Table, unsplit: Container[str], file: str) -> pd.DataFrame:
+    described = (table.schema.pandas_metadata or {}).get("columns", [])
+    # Parquet itself keeps only categories that are text.
+    categorical = {x.get("field_name") for x in described if x.get("pandas_type") == "categorical"}
+    columns = {}
+    for name, cells in flattened(table.column_names, table.columns, unsplit):
+        if name in columns:
+            raise DataError(f"{file}: more than one column is named {name!r}. Rename them apart.")
+        series = to_series(cells)
+        columns[name] = series.astype("category") if name in categorical else series
+    return pd.DataFrame(columns, copy=False)

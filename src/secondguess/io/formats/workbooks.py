@@ -3,6 +3,7 @@
 import io
 import re
 import zlib
+from collections import Counter
 from datetime import date
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -14,13 +15,22 @@ from xlsxwriter.utility import xl_cell_to_rowcol
 
 from secondguess.io.cells.numbers import LARGEST_EXACT
 from secondguess.io.formats.layout import HEAD_LENGTH, Grid, find_start, span
+from secondguess.io.formats.merged_cells import unmerge
+from secondguess.io.formats.notes import find_notes
 from secondguess.io.limits import check_expansion
 from secondguess.io.settings import ReadSettings, ReadSpec
 from secondguess.io.sources import ZIP, File
-from secondguess.runtime.errors import DataError, listing, notice, suggestion
+from secondguess.runtime.errors import DataError, counted, listing, notice, suggestion
 from secondguess.table.labels import LabelIndex
 
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^<>]*+(?<!/)>')
+# calamine gives these cells as empty.
+_WITHOUT_VALUE = {
+    re.compile(rb' t="e"[ >]'): "an error such as #N/A or #DIV/0!",
+    re.compile(rb'<c r="\w++"(?: s="\d++")?(?: t="n")?><f[^<]*+</f>(?:<v ?/>|<v></v>)?</c>'): (
+        "a formula that was never calculated (open and save the workbook for that)"
+    ),
+}
 _BYTES_A_CELL = 32
 
 
@@ -28,20 +38,27 @@ def read_workbook(file: File, settings: ReadSettings, like: ReadSpec | None) -> 
     data = file.data()
     try:
         if data.startswith(ZIP):
-            _check_size(data, file.name)
+            _check_sheets(data, file.name)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         name = _choose_sheet(book, settings.sheet, file.name)
-        cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        sheet = book.get_sheet_by_name(name)
+        cells, merged = sheet.to_python(skip_empty_area=False), sheet.merged_cell_ranges or []
     except (CalamineError, BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
         raise DataError(
             f"{file.name} cannot be read as a workbook ({error}). If it is an archive, unpack it; "
             "otherwise save it again, with no password."
         ) from None
     rows = [(line, [_spell(cell) for cell in row]) for line, row in enumerate(cells, 1)]
-    filled = [row for row in rows if span(row[1])]
+    filled = [row for row in rows[settings.skip_rows :] if span(row[1])]
+    notes: tuple[str, ...] = ()
+    if settings.skip_footer or (like and like.conventions.notes):
+        notes = find_notes(["\t".join(row).strip() for _, row in filled], settings, like)
+    if notes:
+        rows, filled = rows[: filled[-len(notes)][0] - 1], filled[: -len(notes)]
     if not filled:
         raise DataError(f"{file.name}: sheet {name!r} is empty. Choose another with --sheet.")
     where = f"{file.name}, sheet {name!r}, row"
+    filled = unmerge(filled, merged, settings.header, where)
     # A table may start to the right of column A.
     margin = next(j for j in range(len(cells[0])) if any(row[j].strip() for _, row in filled))
     rows = [(line, row[margin:]) for line, row in rows]
@@ -52,7 +69,7 @@ def read_workbook(file: File, settings: ReadSettings, like: ReadSpec | None) -> 
     texts = ([row[j] for _, row in body] for j in range(len(first)))
     columns = [pa.chunked_array([column], pa.large_string()) for column in texts]
     lines = np.array([line for line, _ in body], np.intp)
-    return Grid(first if has_header else None, columns, lines, where)
+    return Grid(first if has_header else None, columns, lines, where, notes=notes)
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None, file: str) -> str:
@@ -76,21 +93,34 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None, file: str) -
     return names[position]
 
 
-def _check_size(data: bytes, file: str) -> None:
-    """A sheet is loaded as a rectangle, so one far-off cell can ask for any amount of memory."""
+def _check_sheets(data: bytes, file: str) -> None:
     with ZipFile(io.BytesIO(data)) as archive:
         expanded = sum(member.file_size for member in archive.infolist())
         check_expansion(expanded, len(data), file, "Save the sheet as CSV.")
+        counts: Counter[str] = Counter()
         for member in archive.namelist():
-            if "worksheets/" in member and (cells := _FILLED_CELL.findall(archive.read(member))):
-                names = {letters for letters, _ in cells}
-                width = 1 + max(xl_cell_to_rowcol(f"{name.decode()}1")[1] for name in names)
-                height = int(cells[-1][1])
-                remedy = f"Clear stray cells: a sheet reaches row {height:,} and column {width:,}."
-                check_expansion(width * height * _BYTES_A_CELL, expanded, file, remedy)
+            if "worksheets/" in member:
+                sheet = archive.read(member)
+                _check_reach(sheet, expanded, file)
+                counts.update({what: len(x.findall(sheet)) for x, what in _WITHOUT_VALUE.items()})
+    for what, count in (+counts).items():
+        notice(
+            f"{file} has {counted(count, 'cell')} with {what}. "
+            "In the table, such cells are read as missing values."
+        )
+
+
+def _check_reach(sheet: bytes, expanded: int, file: str) -> None:
+    """A sheet is loaded as a rectangle, so one far-off cell can ask for any amount of memory."""
+    if cells := _FILLED_CELL.findall(sheet):
+        names = {letters for letters, _ in cells}
+        width = 1 + max(xl_cell_to_rowcol(f"{name.decode()}1")[1] for name in names)
+        height = int(cells[-1][1])
+        remedy = f"Clear stray cells: a sheet reaches row {height:,} and column {width:,}."
+        check_expansion(width * height * _BYTES_A_CELL, expanded, file, remedy)
 
 
 def _spell(cell: Any) -> str:
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < LARGEST_EXACT / 10:
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) <= LARGEST_EXACT:
         return str(int(cell))
     return cell.isoformat() if isinstance(cell, date) else str(cell)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from secondguess.io.datasets import Input, ReadOptions
+from secondguess.io.formats.parquet_folders import parquet_folder
 from secondguess.io.outputs import is_named_as_table, uncompressed
 from secondguess.io.reading import read_file
 from secondguess.io.settings import ReadSettings
@@ -19,7 +20,7 @@ def table_files(X: Any) -> list[Path]:
     if not all(isinstance(name, str | os.PathLike) for name in names):
         return []
     paths = [Path(name).expanduser() for name in names]
-    if names is not X and not paths[0].is_dir():
+    if names is not X and (not paths[0].is_dir() or _is_one_table(paths[0])):
         return []
     return list({file.resolve(): file for path in paths for file in _files(path)}.values())
 
@@ -41,8 +42,13 @@ def read_many(
     return tables
 
 
+def _is_one_table(path: Path) -> bool:
+    folder = parquet_folder(path)
+    return folder is not None and folder.is_written_as_one
+
+
 def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
+    if not path.is_dir() or _is_one_table(path):
         return [path]
     # Hidden files and a spreadsheet's locks end as tables do.
     visible = (file for file in path.iterdir() if not file.name.startswith((".", "~$")))

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.io.cells.date_columns import DateColumns
+from secondguess.io.cells.dates import into_century
 from secondguess.io.formats.arff.fast_rows import split_fast
 from secondguess.io.formats.arff.grammar import split_rows
 from secondguess.io.formats.arff.header import Attribute, read_header
@@ -24,7 +26,7 @@ _SURE_LINE_END = re.compile(r"\n(?<!\\\n)")
 _Block = tuple[list[np.ndarray], Floats]
 
 
-def read_arff(file: File) -> tuple[pd.DataFrame, Floats]:
+def read_arff(file: File, dates: DateColumns) -> tuple[pd.DataFrame, Floats]:
     """The table and its rows' weights."""
     # Bytes that do not decode are refused later, unless they are in a comment.
     text = "".join(file.texts("surrogateescape", to_hold=True))
@@ -39,6 +41,10 @@ def read_arff(file: File) -> tuple[pd.DataFrame, Floats]:
         attribute.name: _column(attribute, np.concatenate([arrays[j] for arrays, _ in blocks]))
         for j, attribute in enumerate(attributes)
     }
+    for attribute in attributes:
+        if "%y" in attribute.date_format:
+            columns[attribute.name] = into_century(columns[attribute.name], dates.century_start)
+            dates.has_short_years = True
     return pd.DataFrame(columns, copy=False), np.concatenate([weights for _, weights in blocks])
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -79,6 +80,13 @@ def _dates(attribute: Attribute, texts: list[str | None]) -> _Converted:
                 spelled[left], format=attribute.date_format, exact=exact, utc=True, errors="coerce"
             )
             moments[left] = parsed.tz_localize(None).to_numpy("datetime64[us]")
+    for position in np.flatnonzero(np.isnat(moments) & pd.notna(spelled)):
+        try:  # pandas 2 parses no date outside 1677 to 2262.
+            moment = datetime.strptime(spelled[position], attribute.date_format)
+        except (ValueError, re.error):
+            break
+        moments[position] = np.datetime64(moment.replace(tzinfo=None), "us")
+        moments[position] -= np.timedelta64(moment.utcoffset() or 0, "us")
     failed = np.isnat(moments) & pd.notna(np.array(texts, object))
     return np.append(moments, np.datetime64(0, "us")), failed.tolist()
 
