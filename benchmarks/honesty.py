@@ -1,0 +1,174 @@
+"""The accuracy that ``train`` promises, beside the accuracy that new rows give.
+
+    python -m benchmarks.honesty
+    python -m benchmarks.honesty vowel panel --model forest
+    python -m benchmarks.honesty warnings
+
+"shuffled" is a model trained and scored as if every row stood alone. "honest" has the right flag,
+or none for copies. Each fit is cached until the package's source changes.
+"""
+
+import argparse
+import hashlib
+import json
+import logging
+import sys
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import secondguess as sg
+from benchmarks.made_up import panel
+from benchmarks.tables import SHARED, large_table
+
+CACHE = Path(__file__).parent / ".cache" / "honesty"
+DATA = SHARED / "data"
+N_PARTS = 4
+
+
+class Split(NamedTuple):
+    """The target is the last column. ``options`` tell ``train`` how new rows will differ."""
+
+    known: pd.DataFrame
+    new: pd.DataFrame
+    options: dict[str, Any]
+
+
+def parts(table: pd.DataFrame, units: Any = None) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """Each quarter of the rows, or of the ``units`` that they belong to, is the new rows once."""
+    codes = np.arange(len(table)) if units is None else pd.factorize(units)[0]
+    for part in range(N_PARTS):
+        yield table[codes % N_PARTS != part], table[codes % N_PARTS == part]
+
+
+def doubled() -> Iterator[Split]:
+    for known, new in parts(sg.read_table(DATA / "uci" / "credit-g.arff")):
+        yield Split(pd.concat([known, known]), new, {})
+
+
+def oversampled() -> Iterator[Split]:
+    for known, new in parts(sg.read_table(DATA / "uci" / "credit-g.arff")):
+        bad = known[known["class"] == "bad"]
+        added = bad.sample(len(known) - 2 * len(bad), replace=True, random_state=0)
+        yield Split(pd.concat([known, added]), new, {})
+
+
+def wine() -> Iterator[Split]:
+    table = sg.read_table(DATA / "messy" / "winequality-white.csv")
+    for known, new in parts(table, pd.util.hash_pandas_object(table, index=False)):
+        yield Split(known, new.drop_duplicates(), {})
+
+
+def customers() -> Iterator[Split]:
+    for seed in range(N_PARTS):
+        yield Split(panel(600, seed), panel(5000, N_PARTS, n_months=1), {"groups": "customer"})
+
+
+def vowel() -> Iterator[Split]:
+    table = sg.read_table(DATA / "uci" / "vowel.arff").drop(columns="Train or Test")
+    for known, new in parts(table, table["Speaker Number"]):
+        yield Split(known, new, {"groups": "Speaker Number"})
+
+
+def bank() -> Iterator[Split]:
+    table = pd.concat(large_table("bank"), axis=1)
+    n_known = 4 * len(table) // 5
+    yield Split(table[:n_known], table[n_known:], {"time": True})
+
+
+CASES = {
+    "doubled": doubled,
+    "oversampled": oversampled,
+    "wine": wine,
+    "panel": customers,
+    "vowel": vowel,
+    "bank": bank,
+}
+
+
+@cache
+def source_digest() -> str:
+    files = [*sorted(Path(sg.__file__).parent.rglob("*.py")), Path(__file__)]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def measure(split: Split, model: str, is_honest: bool) -> dict[str, Any]:
+    known, target = split.known, split.known.columns[-1]
+    # A group for each row keeps copies from being held together. Both fits see the same columns.
+    blind = {"groups": np.arange(len(known)), "drop": split.options.get("groups")}
+    options = split.options if is_honest else blind
+    trained = sg.train(known, target, model=model, n_jobs=1, **options)
+    truth = sg.evaluate(trained.model, split.new).scores
+    low, high = trained.intervals["accuracy"]
+    periods = trained.periods
+    return {
+        "promise": 100 * trained.scores["accuracy"],
+        "low": 100 * low,
+        "high": 100 * high,
+        "truth": 100 * truth["accuracy"],
+        "log_loss": truth["log_loss"],
+        "periods": None if periods is None else periods.round(3).to_string(index=False),
+    }
+
+
+def cached(case: str, part: int, split: Split, model: str, is_honest: bool) -> dict[str, Any]:
+    key = repr((case, part, model, is_honest, source_digest()))
+    path = CACHE / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(measure(split, model, is_honest)))
+    return json.loads(path.read_text())
+
+
+def promises(cases: list[str], model: str) -> None:
+    rows = []
+    for case in cases:
+        for part, split in enumerate(CASES[case]()):
+            for way in ["shuffled", "honest"]:
+                found = cached(case, part, split, model, way == "honest")
+                if periods := found.pop("periods"):
+                    print(f"{case}, period by period:\n{periods}\n")
+                rows.append({"case": case, "way": way, **found})
+                print(rows[-1], file=sys.stderr)
+    results = pd.DataFrame(rows).eval("held = low <= truth <= high")
+    by_way = results.groupby(["case", "way"], sort=False)
+    summary = by_way.mean().round(1).assign(log_loss=by_way["log_loss"].mean().round(3))
+    held = by_way["held"].agg(lambda held: f"{held.sum()} of {len(held)}")
+    print(summary.assign(held=held).to_string())
+
+
+def warnings() -> None:
+    """The flags that ``inspect`` names, as ``train`` does, on tables given with no flag."""
+    files = [*sorted(DATA.glob("uci/*")), *sorted(DATA.glob("practice/classes/*"))]
+    tables = {file.name.split(".csv")[0].removesuffix(".arff"): file for file in files}
+    made = {"panel": next(customers()).known, "bank": next(bank()).known}
+    for name, table in (tables | made).items():
+        frame = sg.read_table(table) if isinstance(table, Path) else table
+        found = sg.inspect(frame, "target" if "target" in frame else frame.columns[-1])
+        flags = [warning.flag for warning in found.split_warnings] + ["copies"] * found.has_copies
+        if flags:
+            print(f"{name}: {', '.join(flags)}")
+    print(f"of {len(tables | made)} tables")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    names = [*CASES, "warnings"]
+    parser.add_argument("cases", nargs="*", default=names, help=f"of {', '.join(names)}")
+    parser.add_argument("--model", default="auto", help="model text")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(names):
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    logging.getLogger("secondguess").setLevel(logging.ERROR)
+    if cases := [name for name in arguments.cases if name in CASES]:
+        promises(cases, arguments.model)
+    if "warnings" in arguments.cases:
+        warnings()
+
+
+if __name__ == "__main__":
+    main()
