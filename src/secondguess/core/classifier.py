@@ -1,55 +1,28 @@
 """The base class of every classifier."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
-from secondguess.core.class_weights import weighted_rows
-from secondguess.core.copies import with_copies_grouped
-from secondguess.core.fingerprint import Fingerprint, take_fingerprint
-from secondguess.core.objective import Objective
-from secondguess.core.profile import Profile, take_profile
+from secondguess.core.model import TableModel
 from secondguess.io.settings import Conventions
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.columns import sorted_labels
-from secondguess.table.encoding import encode
-from secondguess.table.estimator import TableEstimator
 from secondguess.table.examples import Examples, label_table, require_two_classes
-from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.table.preparing.steps import KEEP, Step
-from secondguess.table.schema import Column, Schema
-from secondguess.table.split_keys import SplitKeys, read_split_keys
 from secondguess.table.table import Table
 
 
-class TableClassifier(ClassifierMixin, TableEstimator):
-    """Encodes a user's table for a learner, and decodes the learner's answers.
+class TableClassifier(ClassifierMixin, TableModel):
+    """A model whose outputs are probabilities, and whose answers are classes.
 
     A subclass writes ``_fit``, ``_proba`` and ``_describe``. Inside the package, classes are
     positions in the declared order, seen or not; users get the sorted ``classes_`` that were seen.
-    Ensembles and experiments call the ``_encoded`` methods, so that input is encoded only once.
     """
 
-    # True for a model that passes tables on to members, which may have a use for unseen values.
-    _keeps_unseen_values: ClassVar[bool] = False
-
-    target_: Column
     seen_classes_: Mask
-    # Lets an audit notice the training rows. Members and folds have none.
-    fingerprint_: Fingerprint | None = None
-    # What new rows are compared with. Members and folds have none.
-    profile_: Profile | None = None
-    # The columns that ``groups`` and ``time`` named, if they did.
-    group_column_: str | None = None
-    time_column_: str | None = None
-    # How the training file was spelled, if a workflow read one.
-    conventions_: Conventions = Conventions()
-    # What the answers are for, if a workflow said so. Read it through ``objective_of``.
-    objective_: Objective | None = None
 
     _upgrades: ClassVar = [
         Upgrade("conventions", add={"conventions_": Conventions()}),
@@ -57,144 +30,38 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         Upgrade("profile", add={"profile_": None}),
     ]
 
-    def _fit(self, examples: Examples) -> None:
-        """Learn from rows whose weights are all positive. There may be a single row or class."""
-        raise NotImplementedError
-
     def _proba(self, table: Table) -> Floats:
         """Probabilities of shape (rows, declared classes)."""
         raise NotImplementedError
 
-    def _describe(self) -> str:
-        raise NotImplementedError
-
-    def _default_objective(self) -> Objective:
-        """What the model's own options, or those of its last stage, make its answers for."""
-        return Objective()
-
-    @property
-    def _objective(self) -> Objective:
-        return self.objective_ or self._default_objective()
+    def _outputs(self, table: Table) -> Floats:
+        return self._proba(table)
 
     def _decide(self, probabilities: Floats) -> Codes:
         """The class to answer for each row: by default, the most probable."""
         return self._objective.decide(probabilities, self.seen_classes_)
 
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
-    ) -> Self:
-        """Learn from a table.
-
-        Parameters
-        ----------
-        X : frame, array or list of rows
-            Numbers, categories, booleans, dates and missing values, as they are.
-        y : series, array or list
-            Each row's class. Rows without one are left out.
-        sample_weight : array of shape (rows,), optional
-            How many times each row counts.
-        groups : column name or array, optional
-            Wherever the model holds rows out, a group stays whole. The column is no feature.
-            With neither this nor ``time``, copies of a row stay together.
-        time : column name, array or True, optional
-            Rows that are held out are later than those learned from. True takes the rows' order.
-        """
-        self._check_options()
-        table = encode(X)
-        keys = read_split_keys(table, groups, time)
-        examples = label_table(keys.features(table), y, sample_weight, keys.groups, keys.times)
-        examples = self._accept(examples)
-        if self._holds_rows_out:
-            examples = with_copies_grouped(examples, self._preparer_for_copies())
-        self._remember_keys(keys)
-        return self._fit_for_user(examples)
-
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probabilities, with a column for each of ``classes_``."""
         return self._for_user(self._proba_encoded(self._encode(X)))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Each row's class."""
-        return self._labels(self._predict_encoded(self._encode(X)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on rows that have a class."""
         examples = label_table(self._encode(X), y, sample_weight)
         return self._accuracy(self._proba_encoded(examples.table), examples)
 
-    def describe(self) -> str:
-        """What the model learned, with the table's own names and values."""
-        check_is_fitted(self)
-        return self._describe()
-
     @property
     def classes_(self) -> np.ndarray:
         """The classes seen in training, sorted."""
         return self._labels(self._class_order())
 
-    @property
-    def _holds_rows_out(self) -> bool:
-        """Whether fitting splits the rows, here or in a member."""
-        members = [x for x in self.get_params().values() if isinstance(x, TableClassifier)]
-        return any(model._splits_rows for model in [self, *members])
-
-    @property
-    def _splits_rows(self) -> bool:
-        """Whether this model's own ``_fit`` holds rows out, under its present options."""
-        return False
-
-    def _preparer_for_copies(self) -> TablePreparer:
-        """Copies are rows that are the same but for what this drops, such as identifiers."""
-        return TablePreparer()
-
-    def _remember_keys(self, keys: SplitKeys) -> None:
-        for name, column in [
-            ("group_column_", keys.group_column),
-            ("time_column_", keys.time_column),
-        ]:
-            vars(self).pop(name, None)
-            if column is not None:
-                setattr(self, name, column)
-
     def _accept(self, examples: Examples) -> Examples:
-        """A user's training set, checked. The package's own folds and samples skip this."""
         require_two_classes(examples)
         return examples
 
-    def _fit_encoded(self, examples: Examples) -> Self:
-        self._remember_examples(examples)
-        examples = weighted_rows(examples, getattr(self, "class_weight", None))
-        with single_threaded_blas():
-            self._fit(examples)
-        return self
-
-    def _fit_for_user(self, examples: Examples) -> Self:
-        return self._fit_encoded(examples)._remember_rows(examples)
-
-    def _column_steps(self) -> list[Step]:
-        """What is done with each column before the model sees it."""
-        return [KEEP] * len(self.schema_)
-
-    def _needed_columns(self) -> Schema:
-        return self.schema_
-
-    def _prepared(self, table: Table) -> Table:
-        """New rows as the model sees them, with unknown categories made missing."""
-        return table.conform(self.schema_)
-
     def _remember_examples(self, examples: Examples) -> None:
-        self._remember_schema(examples.table.schema)
-        self.target_, self.objective_ = examples.target, None
+        super()._remember_examples(examples)
         self.seen_classes_ = np.bincount(examples.y, minlength=examples.n_classes) > 0
-
-    def _remember_rows(self, examples: Examples, held_out: Floats | None = None) -> Self:
-        """Keep a fingerprint and a profile of the training rows. Members skip this.
-
-        ``held_out`` are the rows' out-of-fold probabilities, with zeros where they have none.
-        """
-        self.profile_ = take_profile(examples, self._column_steps(), held_out)
-        self.fingerprint_ = take_fingerprint(self._prepared(examples.table))
-        return self
 
     def _proba_encoded(self, table: Table) -> Floats:
         """Probabilities of shape (rows, declared classes), with none for a class never seen."""
@@ -203,18 +70,14 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         if not self._keeps_unseen_values:
             table = table.conform(self.schema_)
         with single_threaded_blas():
-            probabilities = self._proba(table)
+            probabilities = self._outputs(table)
         if self.seen_classes_.all():
             return probabilities
         probabilities = np.maximum(probabilities, np.finfo(float).tiny) * self.seen_classes_
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
-    def _predict_encoded(self, table: Table) -> Codes:
-        return self._decide(self._proba_encoded(table))
-
-    def _own_answers(self, table: Table, probabilities: Floats) -> Codes:
-        """As ``_decide``, unless another library's model answers by a rule of its own."""
-        return self._decide(probabilities)
+    def _outputs_encoded(self, table: Table) -> Floats:
+        return self._proba_encoded(table)
 
     def _accuracy(self, probabilities: Floats, examples: Examples) -> float:
         truth = self.target_.codes_of(examples.target.values)[examples.y]

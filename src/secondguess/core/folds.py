@@ -85,8 +85,8 @@ def inner_folds(examples: Examples, n_folds: int, random_state: Seed) -> Folds:
     if examples.times is not None and np.ptp(examples.times) > 0:
         return Folds(_cut_time(examples.times, n_folds), forward=True)
     if examples.groups is not None and np.ptp(examples.groups) > 0:
-        return Folds(_deal_groups(examples.y, examples.groups, n_folds, random_state))
-    return Folds(deal_folds(examples.y, n_folds, random_state))
+        return Folds(_deal_groups(examples.strata, examples.groups, n_folds, random_state))
+    return Folds(deal_folds(examples.strata, n_folds, random_state))
 
 
 def stratified_folds(y: Codes, n_folds: int, seed: int) -> list[Fold]:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
+from secondguess.runtime.arrays import Floats, Indices, Mask, Targets
 from secondguess.runtime.errors import OptionError, suggestion
 
 # One confident mistake would otherwise outweigh all the other rows.
@@ -20,11 +20,12 @@ class Predictions:
     """A model's answers beside the true classes, both as positions among the declared classes.
 
     The metrics of a class are those of the ``positive`` class if there is one, and otherwise the
-    plain mean over the classes that occur in ``truth``.
+    plain mean over the classes that occur in ``truth``. For a numeric target, both are numbers,
+    and ``probabilities`` is the model's one output.
     """
 
-    truth: Codes
-    answers: Codes
+    truth: Targets
+    answers: Targets
     probabilities: Floats
     weights: Floats
     positive: int | None = None
@@ -223,15 +224,19 @@ _SCIKIT_LEARN_NAMES = {
     "neg_brier_score": "brier",
     "brier_score": "brier",
     "matthews_corrcoef": "mcc",
+    "neg_root_mean_squared_error": "rmse",
+    "neg_mean_absolute_error": "mae",
+    "neg_mean_absolute_percentage_error": "mape",
+    "neg_mean_poisson_deviance": "poisson_deviance",
 }
 
 
-def find_metric(name: object) -> Metric:
+def find_metric(name: object, among: dict[str, Metric] = METRICS) -> Metric:
     key = str(name).strip().lower().replace("-", "_").replace(" ", "_")
     key = _SCIKIT_LEARN_NAMES.get(key, key)
-    if key not in METRICS:
+    if key not in among:
         raise OptionError(
-            f"There is no metric {name!r}.{suggestion(key, METRICS)} "
-            f"The metrics are {', '.join(METRICS)}."
+            f"There is no metric {name!r}.{suggestion(key, among)} "
+            f"The metrics are {', '.join(among)}."
         )
-    return METRICS[key]
+    return among[key]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secondguess.runtime.arrays import Codes, Floats, Indices
+from secondguess.runtime.arrays import Floats, Indices, Targets
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.steps import Step
@@ -43,7 +43,7 @@ class Profile:
     """
 
     sample: Table
-    y: Codes
+    y: Targets
     held_out: Floats | None
     steps: tuple[Step, ...]
     summaries: tuple[ColumnSummary, ...]

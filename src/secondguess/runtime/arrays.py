@@ -1,6 +1,6 @@
 """The array types that pass between modules. Numba compiles a kernel once for each."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Codes: TypeAlias = NDArray[np.int32]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
+# Codes for classes, and Floats for a numeric target.
+Targets: TypeAlias = NDArray[Any]
 
 
 def within(positions: np.ndarray, start: float | np.ndarray, stop: float | np.ndarray) -> bool:

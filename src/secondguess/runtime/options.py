@@ -74,19 +74,21 @@ def list_of(rule: Rule, at_least: int = 1) -> Rule:
     )
 
 
-def _is_classifier(value: Any) -> bool:
-    """Anything that fits and predicts, unless it says that it is something else."""
+def _estimator_type(value: Any) -> str | None:
+    """Anything that fits and predicts is a classifier, unless it says that it is something else."""
     if isinstance(value, type) or not (hasattr(value, "fit") and hasattr(value, "predict")):
-        return False
+        return None
     try:
-        return value.__sklearn_tags__().estimator_type not in ("regressor", "clusterer")
+        kind = value.__sklearn_tags__().estimator_type
     except AttributeError:  # Not every library's estimators have tags.
-        return True
+        kind = getattr(value, "_estimator_type", None)
+    return kind if kind in ("regressor", "clusterer") else "classifier"
 
 
 NONE = Rule("None", lambda value: value is None)
 FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
-CLASSIFIER = Rule("a classifier", _is_classifier)
+CLASSIFIER = Rule("a classifier", lambda value: _estimator_type(value) == "classifier")
+REGRESSOR = Rule("a regressor", lambda value: _estimator_type(value) == "regressor")
 
 # Options that mean the same on every estimator that has them.
 SHARED_RULES = {

@@ -1,8 +1,8 @@
 """Encoding one column of a user's input, whatever holds it."""
 
 from dataclasses import replace
-from datetime import date
 from decimal import Decimal
+from itertools import compress
 from numbers import Real
 from typing import Any
 
@@ -11,9 +11,11 @@ import pandas as pd
 
 from secondguess.runtime.arrays import Codes, Floats, Indices
 from secondguess.runtime.errors import DataError
+from secondguess.table import temporal
 from secondguess.table.schema import Column
 
 _MISSING_MARKERS = frozenset(["", "?", "na", "n/a", "nan", "none", "null"])
+_TRUTHS = {"true": 1, "false": 0}
 
 
 def infer_column(name: str, raw: Any) -> tuple[Column, Floats]:
@@ -22,16 +24,20 @@ def infer_column(name: str, raw: Any) -> tuple[Column, Floats]:
         raise DataError(f"Complex data not supported, and column {name!r} holds some.")
     if raw.dtype.kind in "iufm":
         return Column(name), _numbers(name, raw)
-    if raw.dtype.kind == "M":
-        return Column(name, "date"), epoch_seconds(raw)
+    if _holds_moments(raw):
+        return Column(name, "date", time_zone=_zone_of(raw)), temporal.epoch_seconds(raw)
     codes, labels = factorize(raw)
     if isinstance(raw.dtype, pd.CategoricalDtype):
         return Column(name, "nominal", tuple(labels)), spread(np.arange(len(labels)), codes)
-    if _are_numbers(labels, stringified=raw.dtype.kind in "US"):
+    if _are_numbers(labels, raw.dtype.kind in "US") or _are_all(labels, temporal.SPANS):
         return Column(name), spread(_parse_numbers(name, labels), codes)
-    if labels and all(isinstance(label, date | np.datetime64) for label in labels):
-        return Column(name, "date"), spread(_parse_dates(name, labels), codes)
-    column = Column(name, "nominal", tuple(sorted_labels(labels)), declared=False)
+    if _are_all(labels, temporal.MOMENTS):
+        column = Column(name, "date", time_zone=temporal.common_zone(temporal.zones_of(labels)))
+        return column, spread(_parse_dates(name, labels), codes)
+    # Text may be dates too, which the preparer reads.
+    zone = temporal.zones_of(labels[:1]) and temporal.zones_of(labels)
+    values = tuple(sorted_labels(labels))
+    column = Column(name, "nominal", values, declared=False, time_zone=temporal.common_zone(zone))
     return column, spread(column.codes_of(labels), codes)
 
 
@@ -39,9 +45,14 @@ def encode_column(column: Column, raw: Any) -> tuple[Column, Floats]:
     """Encode an array as a known column. Unseen values are added after the known ones."""
     if column.kind == "numeric" and raw.dtype.kind in "iufm":
         return column, _numbers(column.name, raw)
-    if column.kind == "date" and raw.dtype.kind == "M":
-        return column, epoch_seconds(raw)
+    if column.kind == "date" and _holds_moments(raw):
+        seconds = temporal.epoch_seconds(raw)
+        if not np.isnan(seconds).all():
+            temporal.check_zones(column, {_zone_of(raw)})
+        return column, seconds
     codes, labels = factorize(raw)
+    if column.time_zone is not None:
+        temporal.check_zones(column, temporal.zones_of(labels))
     if not column.is_nominal:
         parse = _parse_dates if column.kind == "date" else _parse_numbers
         return column, spread(parse(column.name, labels), codes)
@@ -53,6 +64,26 @@ def encode_column(column: Column, raw: Any) -> tuple[Column, Floats]:
     return column, spread(positions, codes)
 
 
+def as_quantities(name: str, raw: Any) -> Floats:
+    """Encode a numeric target, which may hold its numbers as text."""
+    if raw.dtype.kind in "iufm":
+        return _numbers(name, raw)
+    codes, labels = factorize(raw)
+    if raw.dtype.kind in "cM":
+        kind = "dates" if raw.dtype.kind == "M" else "complex numbers"
+        raise DataError(f"The target {name!r} holds {kind}. Give a real number, or a duration.")
+    numbers = np.asarray(pd.to_numeric(np.fromiter(labels, object), errors="coerce"), np.float64)
+    for position in np.flatnonzero(np.isnan(numbers)):
+        if not _is_missing(labels[position]):
+            raise DataError(
+                f"The target {name!r} must be a number, but it holds {labels[position]!r}. "
+                "Replace that with a number or a missing value. For amounts such as '$1,200', "
+                "read the table with read_table."
+            )
+    check_finite(name, numbers)
+    return spread(numbers, codes)
+
+
 def factorize(raw: Any) -> tuple[Indices, list[Any]]:
     """Each cell's position among the distinct labels (-1 if missing), and those labels."""
     if isinstance(raw.dtype, pd.CategoricalDtype):
@@ -62,8 +93,9 @@ def factorize(raw: Any) -> tuple[Indices, list[Any]]:
             codes, labels = pd.factorize(raw)
         except TypeError:  # Lists and dicts cannot be hashed, but their text can.
             codes, labels = pd.factorize(pd.Series(raw).map(str, na_action="ignore"))
-    plain = [label.item() if isinstance(label, np.generic) else label for label in labels.tolist()]
-    return codes, plain
+    if isinstance(labels, np.ndarray) and labels.dtype in ("datetime64[ns]", "timedelta64[ns]"):
+        labels = pd.Index(labels)  # NumPy would give bare counts of nanoseconds.
+    return codes, [_plain(label) for label in labels.tolist()]
 
 
 def sorted_labels(labels: list[Any]) -> list[Any]:
@@ -87,7 +119,7 @@ def spread(per_label: np.ndarray, codes: Indices | Codes, fill: float = np.nan) 
 
 def _numbers(name: str, raw: Any) -> Floats:
     if raw.dtype.kind == "m":
-        return np.asarray(pd.to_timedelta(raw).total_seconds(), dtype=np.float64)
+        return temporal.span_seconds(raw)
     if isinstance(raw, np.ndarray):
         numbers = raw.astype(np.float64, copy=False)
     else:
@@ -96,9 +128,25 @@ def _numbers(name: str, raw: Any) -> Floats:
     return numbers
 
 
-def epoch_seconds(raw: Any) -> Floats:
-    moments = pd.to_datetime(raw, utc=True).tz_localize(None).to_numpy("datetime64[us]")
-    return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+def _plain(label: Any) -> Any:
+    if not isinstance(label, np.generic):
+        return label
+    plain = label.item()
+    return label if label.dtype.kind in "mM" and isinstance(plain, int) else plain
+
+
+def _holds_moments(raw: Any) -> bool:
+    return raw.dtype.kind == "M" or isinstance(raw.dtype, pd.PeriodDtype)
+
+
+def _zone_of(raw: Any) -> str:
+    return temporal.zone_name(getattr(raw.dtype, "tz", None))
+
+
+def _are_all(labels: list[Any], kind: Any) -> bool:
+    """Whether those that are not missing are all of a kind, and there are some."""
+    verdicts = (isinstance(label, kind) for label in labels if not _is_missing(label))
+    return next(verdicts, False) and all(verdicts)
 
 
 def _is_missing(label: Any) -> bool:
@@ -119,7 +167,7 @@ def _parse_numbers(name: str, labels: list[Any]) -> Floats:
     numbers = np.empty(len(labels))
     for position, label in enumerate(labels):
         try:
-            numbers[position] = np.nan if _is_missing(label) else float(label)
+            numbers[position] = _as_number(label)
         except (TypeError, ValueError, OverflowError):
             raise DataError(
                 f"Column {name!r} held numbers in training, but here it holds {label!r}. "
@@ -129,8 +177,17 @@ def _parse_numbers(name: str, labels: list[Any]) -> Floats:
     return numbers
 
 
+def _as_number(label: Any) -> float:
+    if isinstance(label, str):
+        return np.nan if _is_missing(label) else float(_TRUTHS.get(label.casefold(), label))
+    if isinstance(label, temporal.MOMENTS):
+        raise TypeError
+    return temporal.seconds_in(label) if isinstance(label, temporal.SPANS) else float(label)
+
+
 def _parse_dates(name: str, labels: list[Any]) -> Floats:
-    texts = [None if _is_missing(label) else str(label) for label in labels]
+    typed = [isinstance(label, temporal.MOMENTS) for label in labels]
+    texts = [None if _is_missing(x) or isinstance(x, temporal.MOMENTS) else str(x) for x in labels]
     moments = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
     for text, failed in zip(texts, moments.isna(), strict=True):
         if failed and text is not None:
@@ -138,4 +195,6 @@ def _parse_dates(name: str, labels: list[Any]) -> Floats:
                 f"Column {name!r} held dates in training, but here it holds {text!r}. "
                 "Give datetimes, or write them as 2024-12-31."
             )
-    return epoch_seconds(moments)
+    seconds = temporal.epoch_seconds(moments)
+    seconds[typed] = [temporal.seconds_in(label) for label in compress(labels, typed)]
+    return seconds

@@ -1,4 +1,4 @@
-"""A Table with a class and a weight for each row: what a classifier learns from."""
+"""A Table with a target and a weight for each row: what a model learns from."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,17 +8,20 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
 from secondguess.runtime.errors import DataError, counted, notice
-from secondguess.table.columns import factorize, sorted_labels
-from secondguess.table.encoding import series_array
+from secondguess.table.columns import as_quantities, factorize, sorted_labels
+from secondguess.table.frames import series_array
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
+
+_N_STRATA = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Labelled rows. ``y`` holds positions in ``target.values``, some of which may never occur.
+    """Labelled rows. ``y`` holds positions in ``target.values``, some of which may never occur;
+    or, if the target is numeric, the numbers themselves.
 
     ``groups`` (codes, not all of which need occur) or ``times`` say how the rows may be split:
     see ``core.folds.inner_folds``.
@@ -26,17 +29,35 @@ class Examples:
 
     table: Table
     target: Column
-    y: Codes
+    y: Targets
     weights: Floats
     groups: Codes | None = None
     times: Floats | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "y", np.require(self.y, np.int32, ["C", "W"]))
+        kind = np.float64 if self.is_numeric else np.int32
+        object.__setattr__(self, "y", np.require(self.y, kind, ["C", "W"]))
         object.__setattr__(self, "weights", np.require(self.weights, np.float64, ["C", "W"]))
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def is_numeric(self) -> bool:
+        return not self.target.is_nominal
+
+    @property
+    def n_outputs(self) -> int:
+        """What a model gives for each row: a probability for each class, or one number."""
+        return 1 if self.is_numeric else self.n_classes
+
+    @property
+    def strata(self) -> Codes:
+        """What folds spread evenly: the classes, or the tenths of a numeric target."""
+        if not self.is_numeric:
+            return self.y
+        edges = np.quantile(self.y, np.linspace(0, 1, _N_STRATA + 1)[1:-1], method="lower")
+        return np.searchsorted(np.unique(edges), self.y).astype(np.int32)
 
     @property
     def n_classes(self) -> int:
@@ -58,8 +79,8 @@ class Examples:
             None if self.times is None else self.times[rows],
         )
 
-    def with_target(self, target: Column, y: Codes | Indices) -> "Examples":
-        return replace(self, target=target, y=y.astype(np.int32))
+    def with_target(self, target: Column, y: Targets) -> "Examples":
+        return replace(self, target=target, y=y)
 
     def with_table(self, table: Table) -> "Examples":
         return replace(self, table=table)
@@ -74,15 +95,17 @@ def label_table(
     sample_weight: Any = None,
     groups: Codes | None = None,
     times: Floats | None = None,
+    *,
+    numeric: bool = False,
 ) -> Examples:
-    """Join a Table to a user's classes and weights, leaving out rows that have no class."""
-    target, codes = encode_target(y)
-    if len(codes) != len(table):
-        raise DataError(f"X has {counted(len(table), 'row')}, but y has {len(codes):,}.")
+    """Join a Table to a user's target and weights, leaving out rows that have no target."""
+    target, values = encode_numeric_target(y) if numeric else encode_target(y)
+    if len(values) != len(table):
+        raise DataError(f"X has {counted(len(table), 'row')}, but y has {len(values):,}.")
     examples = Examples(
-        table, target, codes, encode_weights(sample_weight, len(table)), groups, times
+        table, target, values, encode_weights(sample_weight, len(table)), groups, times
     )
-    unlabelled = codes < 0
+    unlabelled = np.isnan(values) if numeric else values < 0
     if unlabelled.all():
         raise DataError(f"Input y contains NaN alone: no row has a value for {target.name!r}.")
     if unlabelled.any():
@@ -120,6 +143,12 @@ def encode_target(y: Any) -> tuple[Column, Codes]:
     return target, np.append(target.codes_of(labels), np.int32(-1))[codes]
 
 
+def encode_numeric_target(y: Any) -> tuple[Column, Floats]:
+    """Each row's number, or NaN if it is missing. A duration is in seconds."""
+    name, raw = _target_array(y, "target")
+    return Column(name), as_quantities(name, raw)
+
+
 def encode_weights(sample_weight: Any, n_rows: int) -> Floats:
     if sample_weight is None:
         return np.ones(n_rows)
@@ -136,16 +165,16 @@ def encode_weights(sample_weight: Any, n_rows: int) -> Floats:
     return np.full(n_rows, weights)
 
 
-def _target_array(y: Any) -> tuple[str, Any]:
+def _target_array(y: Any, unnamed: str = "class") -> tuple[str, Any]:
     if y is None:
         raise DataError("This estimator requires y to be passed, but the target y is None.")
     if isinstance(y, pd.Categorical):
-        return "class", y
+        return unnamed, y
     if nw.dependencies.is_into_series(y):
         name = getattr(y, "name", None)
-        return (name if isinstance(name, str) and name else "class"), series_array(y)
+        return ("class" if name is None or name == "" else str(name)), series_array(y)
     raw = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
     try:
-        return "class", raw if raw.ndim == 1 else column_or_1d(raw, warn=True)
+        return unnamed, raw if raw.ndim == 1 else column_or_1d(raw, warn=True)
     except ValueError:
-        raise DataError(f"y must be one column of classes, not of shape {raw.shape}.") from None
+        raise DataError(f"y must be one column, not of shape {raw.shape}.") from None

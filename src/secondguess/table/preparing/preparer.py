@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from secondguess.runtime.arrays import Codes
@@ -18,7 +19,7 @@ from secondguess.table.schema import Schema, find_columns
 from secondguess.table.table import Table
 from secondguess.table.transformer import TableTransformer
 
-_NAME = Rule("a column's name", lambda value: isinstance(value, str))
+_NAME = Rule("a column's name", lambda value: isinstance(value, str | int))
 _NAMES = _NAME | list_of(_NAME, at_least=0) | NONE
 
 
@@ -84,10 +85,15 @@ class TablePreparer(TableTransformer):
     def _used_positions(self) -> list[int]:
         return [position for position, step in enumerate(self.steps_) if step.is_used]
 
+    def _without_dropped(self, table: Table) -> Table:
+        """The columns that a copy fitted on this table would use, as they are."""
+        positions = clone(self)._plan(table, None)._used_positions()
+        return table if len(positions) == len(table.schema) else table.select(positions)
+
     def _fit_encoded(self, examples: Examples) -> Self:
         if examples.weights.any() and not examples.weights.all():
             examples = examples.take(examples.weights > 0)
-        return self._plan(examples.table, examples.y)
+        return self._plan(examples.table, examples.strata)
 
     def _plan(self, table: Table, y: Codes | None) -> Self:
         planner = Planner(frozenset(table.schema.names), y, self.min_frequency, self.max_words)
@@ -113,10 +119,13 @@ class TablePreparer(TableTransformer):
     def _overrides(self, schema: Schema) -> dict[int, str]:
         """For each column that an option names, that option."""
         asked: dict[int, str] = {}
+        aliases = {f"x{at}": name for at, name in enumerate(schema.names) if schema.labelled}
         for option in ("keep", "drop", "text"):
             given = getattr(self, option)
-            names = [] if given is None else [given] if isinstance(given, str) else list(given)
-            for position in find_columns(names, schema.names) if names else []:
+            names = (
+                [] if given is None else [given] if isinstance(given, str | int) else list(given)
+            )
+            for position in find_columns([aliases.get(x, x) for x in names], schema.names):
                 name = schema[position].name
                 if asked.setdefault(position, option) != option:
                     raise OptionError(
