@@ -159,3 +159,17 @@ def test_bad_classes_and_weights(y, weights, message):
 def test_a_lazy_frame_is_told_to_collect():
     with pytest.raises(DataError, match=r"\.collect\(\)"):
         encode(pl.LazyFrame({"a": [1, 2]}))
+
+
+TRUTHS = [[False, True], [0, 1], [0.0, 1.0], ["0", "1"], ["FALSE", "TRUE"], ["False", "True"]]
+
+
+@pytest.mark.parametrize("trained", [*TRUTHS, pd.Categorical([0, 1])], ids=str)
+def test_one_and_zero_are_true_and_false(trained):
+    schema = encode(pd.DataFrame({"flag": trained})).schema
+    for given in TRUTHS:
+        assert encode_like(pd.DataFrame({"flag": given}), schema).cells.tolist() == [[0], [1]]
+
+
+def test_true_is_no_code_among_others():
+    assert Column("grade", "nominal", ("0", "1", "2")).codes_of(["true"]).tolist() == [-1]

@@ -2,9 +2,7 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
 from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import CrossFittingClassifier, cross_fit, fit_with_held_out
@@ -14,7 +12,6 @@ from secondguess.core.objective import Objective
 from secondguess.io.settings import Conventions
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.options import CLASSIFIER, Rule
-from secondguess.table.encoding import encode_like
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import Step
@@ -42,20 +39,11 @@ class PreparingClassifier(CrossFittingClassifier):
         return self.preparer_.steps_
 
     def _needed_columns(self) -> Schema:
-        columns = tuple(self.schema_[position] for position in self.preparer_._used_positions())
+        columns = tuple(self.schema_[position] for position in self._used_positions())
         return Schema(columns) if self.schema_.named else self.schema_
 
-    def _encode(self, X: Any) -> Table:
-        check_is_fitted(self)
-        needed = self._needed_columns()
-        is_named = any(isinstance(name, str) for name in getattr(X, "columns", ()))
-        if len(needed) == len(self.schema_) or not is_named:
-            return super()._encode(X)
-        table, columns = encode_like(X, needed), list(self.schema_)
-        cells = np.full((len(table), len(columns)), np.nan)
-        for source, position in enumerate(self.preparer_._used_positions()):
-            columns[position], cells[:, position] = table.schema[source], table.cells[:, source]
-        return Table(Schema(tuple(columns)), cells)
+    def _used_positions(self) -> list[int]:
+        return self.preparer_._used_positions()
 
     def _prepared(self, table: Table) -> Table:
         return self.preparer_._transform(table).conform(self.preparer_.output_schema_)

@@ -47,7 +47,7 @@ def _from_model(names: Sequence[str], like: ReadSpec) -> list[ColumnSpec]:
     columns = [*like.schema, *([like.target] if like.target else [])]
     index, exact = LabelIndex(names), {column.name for column in columns}.intersection(names)
     positions = [index.find(c.name if c.name in exact else normalize(c.name)) for c in columns]
-    if not like.schema.named:
+    if not (like.schema.named or like.schema.matches_by_name(names)):
         others = [
             position
             for position in range(len(names))

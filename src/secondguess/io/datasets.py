@@ -15,8 +15,9 @@ from secondguess.io.cells.numbers import narrowed
 from secondguess.io.settings import Conventions, ReadSettings, ReadSpec
 from secondguess.io.typed_frames import conform_given_frame
 from secondguess.runtime.errors import DataError, OptionError, counted, notice, suggestion
-from secondguess.table.encoding import encode, series_array
+from secondguess.table.encoding import encode
 from secondguess.table.examples import encode_target
+from secondguess.table.frames import series_array
 from secondguess.table.labels import LabelIndex
 from secondguess.table.schema import Column, find_columns
 
@@ -120,7 +121,10 @@ class Input:
                     named = list(X)[-1:]
                     notice(f"The target is the last column, {named[0]!r}. {_CHOOSE_ANOTHER}")
             y = _whole_if_possible(frame[named[0]]) if named else y
-            yield Dataset(X.drop(columns=named), y, read.weights, read.conventions, frame)
+            X = X.drop(columns=named)
+            for name in set(read.conventions.utc_offsets).intersection(X):
+                X[name] = pd.to_datetime(X[name], utc=True)  # So that new rows may have any zone.
+            yield Dataset(X, y, read.weights, read.conventions, frame)
 
     def read_like(self, spec: ReadSpec, *, needs_target: bool = True) -> Dataset:
         """All rows, read as the training file was, with only the columns that the model takes."""
@@ -138,14 +142,20 @@ class Input:
         settings = replace(self._settings, nominal=(), numeric=(), keep=as_names(keep))
         for read in self._readings(settings, spec, whole):
             frame, y = read.frame, self._y
-            has_target = LabelIndex(list(frame)).find(name) >= 0
+            by_name = spec.schema.matches_by_name(list(frame))
+            # A series' number may be that of a column too, which is then no target.
+            is_taken = name in spec.schema.names if by_name else frame.shape[1] == len(spec.schema)
+            is_number = not self.is_file and not any(isinstance(column, str) for column in frame)
+            has_target = LabelIndex(list(frame)).find(name) >= 0 and not (is_number and is_taken)
             if y is None and (has_target or needs_target or self.target is not None):
                 hint = " Name the column of true classes with --target."
+                if is_number and is_taken and self.target is None:
+                    raise DataError(f"{self.name} has no column for the target {name!r}.{hint}")
                 y = frame[self.columns(frame, [name], hint)[0]]
             X = frame.drop(columns=self.columns(frame, [name])) if has_target else frame
             if spec.schema.named and any(isinstance(column, str) for column in frame):
                 X = frame[self.columns(frame, spec.schema.names)]
-            elif self.is_file and X.shape[1] != len(spec.schema):
+            elif self.is_file and not by_name and X.shape[1] != len(spec.schema):
                 raise DataError(
                     f"{self.name} has {counted(X.shape[1], 'column')} besides the target, but the "
                     f"model takes {len(spec.schema)}. It was trained without names, so give those, "

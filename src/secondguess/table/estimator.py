@@ -52,7 +52,11 @@ class TableEstimator(BaseEstimator):
     def _encode(self, X: Any) -> Table:
         """New rows, still holding their unseen values."""
         check_is_fitted(self)
-        return encode_like(X, self.schema_, type(self).__name__)
+        return encode_like(X, self.schema_, type(self).__name__, self._used_positions())
+
+    def _used_positions(self) -> list[int]:
+        """The columns that new rows must have."""
+        return list(range(len(self.schema_)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

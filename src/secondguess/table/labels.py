@@ -10,6 +10,7 @@ _NEEDLESS_DECIMALS = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0*|(\.\d*[1-9])0*)")
 _PLAIN_FORMS = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans(
     "‘’“”\xa0\u3000", "''\"\"  "
 )
+_OTHER_TRUTH = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
 
 def loose_spelling(label: Hashable) -> str:
@@ -29,13 +30,28 @@ class LabelIndex:
 
     @cached_property
     def _loose(self) -> dict[str, int]:
-        positions: dict[str, int] = {}
-        for label, position in self._exact.items():
-            spelling = loose_spelling(label)
-            positions[spelling] = -1 if spelling in positions else position
-        return positions
+        return _by_spelling(self._exact)
 
     def find(self, label: Hashable) -> int:
         """The label's position, or -1 if it is not known."""
         position = self._exact.get(label)
         return self._loose.get(loose_spelling(label), -1) if position is None else position
+
+
+class ValueIndex(LabelIndex):
+    """For a column's values. If they are only true and false, 1 and 0 are those; and back."""
+
+    @cached_property
+    def _loose(self) -> dict[str, int]:
+        positions = _by_spelling(self._exact)
+        if positions.keys() <= _OTHER_TRUTH.keys():
+            return {_OTHER_TRUTH[spelling]: at for spelling, at in positions.items()} | positions
+        return positions
+
+
+def _by_spelling(exact: dict[Hashable, int]) -> dict[str, int]:
+    positions: dict[str, int] = {}
+    for label, position in exact.items():
+        spelling = loose_spelling(label)
+        positions[spelling] = -1 if spelling in positions else position
+    return positions

@@ -1,15 +1,16 @@
 """What a table's columns are: their names, kinds and values."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, SupportsIndex
+from typing import Any, ClassVar, Literal, SupportsIndex
 
 import numpy as np
 
 from secondguess.runtime.arrays import Codes, Mask
 from secondguess.runtime.errors import DataError, listing, suggestion
-from secondguess.table.labels import LabelIndex
+from secondguess.runtime.upgrades import Upgrade
+from secondguess.table.labels import LabelIndex, ValueIndex
 
 Kind = Literal["numeric", "nominal", "date"]
 
@@ -19,13 +20,17 @@ class Column:
     """One column. To a learner a date is a number: seconds since 1970, in UTC.
 
     A nominal column's ``values`` are ``declared`` if the input listed them (a categorical), and
-    are otherwise the ones that were seen, sorted.
+    are otherwise the ones that were seen, sorted. ``time_zone`` is that of the dates in training:
+    empty if they had none, and None if that is not known.
     """
 
     name: str
     kind: Kind = "numeric"
     values: tuple[Any, ...] = ()
     declared: bool = True
+    time_zone: str | None = field(default=None, compare=False)
+
+    _upgrades: ClassVar = [Upgrade("time_zone", add={"time_zone": None})]
 
     @property
     def is_nominal(self) -> bool:
@@ -33,7 +38,7 @@ class Column:
 
     @cached_property
     def _index(self) -> LabelIndex:
-        return LabelIndex(self.values)
+        return ValueIndex(self.values)
 
     def codes_of(self, labels: Sequence[Hashable]) -> Codes:
         """Each label's position among the values, or -1 if it is not one of them."""
@@ -52,10 +57,17 @@ class Column:
 
 @dataclass(frozen=True)
 class Schema:
-    """A table's columns, in order. If they were not ``named``, they match by position."""
+    """A table's columns, in order.
+
+    They were ``named`` by strings, or ``labelled`` by other things such as integers or tuples,
+    which are kept as text. With neither, they match by position.
+    """
 
     columns: tuple[Column, ...]
     named: bool = True
+    labelled: bool = False
+
+    _upgrades: ClassVar = [Upgrade("labelled", add={"labelled": False})]
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -78,6 +90,27 @@ class Schema:
     def n_values(self) -> Codes:
         """How many values each column has; 0 for numbers and dates."""
         return np.array([len(column.values) for column in self], dtype=np.int32)
+
+    @property
+    def labels(self) -> list[Hashable]:
+        """What to call the columns in a frame."""
+        if not (self.named or self.labelled):
+            return list(range(len(self)))
+        return [int(name) if self._is_numbered else name for name in self.names]
+
+    @cached_property
+    def _is_numbered(self) -> bool:
+        return self.labelled and all(name.removeprefix("-").isdecimal() for name in self.names)
+
+    def matches_by_name(self, labels: Sequence[Hashable]) -> bool:
+        """Whether columns with these labels are to be found by name, and not by position."""
+        if not len(labels) or not (self.named or self.labelled):
+            return False
+        if not set(self.names).isdisjoint(map(str, labels)):
+            return True
+        # Numbers that the other side lacks say no more than where a column stands.
+        are_numbers = all(isinstance(label, int) for label in labels)
+        return are_numbers == self._is_numbered and list(labels) != list(range(len(labels)))
 
 
 def find_columns(wanted: Sequence[Hashable], names: Sequence[Hashable]) -> list[int]:

@@ -10,7 +10,8 @@ import pandas as pd
 
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import DataError, OptionError, counted
-from secondguess.table.encoding import encode, series_array
+from secondguess.table.encoding import encode
+from secondguess.table.frames import series_array
 from secondguess.table.labels import LabelIndex
 from secondguess.table.preparing.dates import seconds_of
 from secondguess.table.schema import Column, find_columns

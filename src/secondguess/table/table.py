@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.table.schema import Column, Schema
+from secondguess.table.temporal import as_moments
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,14 +80,14 @@ class Table:
             {position: self._decode(position) for position in range(len(self.schema))},
             index=pd.RangeIndex(len(self)),
         )
-        return frame.set_axis(self.schema.names, axis=1) if self.schema.named else frame
+        return frame.set_axis(self.schema.labels, axis=1)
 
     def _decode(self, position: int) -> Any:
         column, cells = self.schema[position], self.cells[:, position]
         if column.kind == "numeric":
             return cells
         if column.kind == "date":
-            return np.round(cells * 1e6).astype("datetime64[us]")
+            return as_moments(cells, column.time_zone)
         codes = self.codes(position)
         if column.declared:
             return pd.Categorical.from_codes(codes, list(column.values))

@@ -23,7 +23,8 @@ class TableTransformer(TransformerMixin, TableEstimator):
         """Transform rows. A frame gives a frame of the same library; anything else, an array."""
         table = self._transform(self._encode(X))
         if isinstance(X, pd.DataFrame):
-            return table.to_frame().set_axis(X.index)
+            frame = table.to_frame().set_axis(X.index)
+            return frame if table.schema.named else frame.set_axis(range(frame.shape[1]), axis=1)
         if nw.dependencies.is_into_dataframe(X):
             return _as_native(table, nw.get_native_namespace(nw.from_native(X)))
         return self._as_array(table)
@@ -32,6 +33,8 @@ class TableTransformer(TransformerMixin, TableEstimator):
         """The names of the transformed columns."""
         check_is_fitted(self)
         renamed = {}
+        if input_features is None and self.schema_.labelled:  # As scikit-learn has it.
+            input_features = [f"x{position}" for position in range(len(self.schema_))]
         if input_features is not None:
             if len(input_features) != len(self.schema_):
                 raise DataError("input_features should have length equal to the number of columns.")

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from secondguess.runtime.arrays import Floats
-from secondguess.table.columns import epoch_seconds, spread
+from secondguess.table.columns import spread
 from secondguess.table.preparing.steps import KEEP, Derived, Step, present_labels
 from secondguess.table.schema import Column
+from secondguess.table.temporal import epoch_seconds
 
 _DAY = 86_400
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?")
@@ -42,7 +43,7 @@ class SplitDate(Step):
     parts: tuple[str, ...]
 
     def apply(self, column: Column, cells: Floats) -> Derived:
-        seconds = _seconds(column, cells)
+        seconds = seconds_of(column, cells)
         moments = _moments(seconds)
         return [(Column(column.name, "date"), seconds)] + [
             (Column(_part_name(column.name, part)), np.asarray(_PARTS[part].of(moments), float))
@@ -86,7 +87,7 @@ def are_dates(labels: list[Any]) -> bool:
 
 def plan_date(column: Column, cells: Floats, taken: Container[str]) -> Step:
     """A part is of use if it varies, and these rows span its whole cycle."""
-    seconds = _seconds(column, cells)
+    seconds = seconds_of(column, cells)
     seconds = seconds[~np.isnan(seconds)]
     if not len(seconds):
         return KEEP
@@ -109,7 +110,8 @@ def _moments(seconds: Floats) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(np.floor(seconds).astype("datetime64[s]"))
 
 
-def _seconds(column: Column, cells: Floats) -> Floats:
+def seconds_of(column: Column, cells: Floats) -> Floats:
+    """Dates written as text become seconds, or NaN if they are none. Numbers stay."""
     if not column.is_nominal:
         return cells
     labels, rows = present_labels(column, cells)

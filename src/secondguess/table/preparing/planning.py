@@ -33,12 +33,13 @@ SENTENCE_PIECES = 5
 
 _SUBJECT = (
     "(?:row|record|line|serial|case|sample|account|customer|client|user|member|patient|employee"
-    "|student|passenger|order|invoice|transaction|ticket|policy|loan|phone)"
+    "|student|passenger|order|invoice|transaction|ticket|policy|loan|phone"
+    "|subject|participant|person|household|encounter)"
 )
-_IDENTIFIER_NAME = re.compile(
-    rf"(?:.* )?(?:id|uid|uuid|guid)|id .*|{_SUBJECT} ?(?:id|key|number|num|no|nr|#)"
-    r"|row|index|idx|key|no|nr|#|unnamed 0"
+_ENTITY_NAME = re.compile(
+    rf"(?:.* )?(?:id|uid|uuid|guid)|id .*|{_SUBJECT} ?(?:id|key|number|num|nbr|no|nr|#)"
 )
+_IDENTIFIER_NAME = re.compile(rf"{_ENTITY_NAME.pattern}|row|index|idx|key|no|nr|#|unnamed 0")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,11 @@ class Planner:
             return self._for_categorical(column, cells)
         if _numbers_identify(column.name, cells[~absent]):
             return Drop("its name and its distinct whole numbers mark it as an identifier")
+        if _numbers_name_entities(column.name, cells[~absent], self.min_frequency):
+            return Drop(
+                "its name and its whole numbers, with a few rows each, mark it as an identifier. "
+                "To keep each one's rows together in validation, name it with --group"
+            )
         return KEEP
 
     def text(self, column: Column, cells: Floats) -> TextFeatures:
@@ -104,9 +110,14 @@ def _are_plain_categories(n_values: int, n_rows: int) -> bool:
     return n_values <= min(MODERATE_VALUES, n_rows / 3)
 
 
+def name_words(name: str) -> str:
+    """A column's name as lower-case words, however they were joined."""
+    return " ".join(re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
+
+
 def _numbers_identify(name: str, numbers: Floats) -> bool:
     """Numbers alone never tell: a year or a dose can be as distinct and sorted as a row number."""
-    words = " ".join(re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
+    words = name_words(name)
     # What the readers call a first column with no name, such as the index that pandas writes.
     is_index = words == "column1" and numbers.min() >= 0 and numbers.max() < 2 * len(numbers)
     if not (_IDENTIFIER_NAME.fullmatch(words) or (is_index and (np.diff(numbers) > 0).all())):
@@ -116,6 +127,14 @@ def _numbers_identify(name: str, numbers: Floats) -> bool:
         and (numbers == np.rint(numbers)).all()
         and len(np.unique(numbers)) >= IDENTIFIER_SHARE * len(numbers)
     )
+
+
+def _numbers_name_entities(name: str, numbers: Floats, most_rows: int) -> bool:
+    """As a patient's number does, over a few visits. A model could only memorise it."""
+    if not _ENTITY_NAME.fullmatch(name_words(name)) or (numbers != np.rint(numbers)).any():
+        return False
+    n_values = len(np.unique(numbers))
+    return n_values > FEW_VALUES and len(numbers) <= most_rows * n_values
 
 
 def _are_measurements(labels: list[Any]) -> bool:
