@@ -240,7 +240,7 @@ def test_outputs_that_say_the_same_thing_twice(cli, predict, tmp_path):
         (["predict", "new.csv", "model.sg"], "The model comes first"),
         (["inspect", "model.sg"], "is a saved model"),
         (["train", "old.csv", "-o", "-"], "must name a file"),
-        (["train", "old.csv", "--threshold", "30%"], "a probability between 0 and 1"),
+        (["train", "old.csv", "--threshold", "130%"], "a probability between 0 and 1"),
         (["train", "old.csv", "--drop", "id", "--as-is", "id"], "for --drop and --as-is"),
         (["train", "old.csv", "--text", "id", "--as-is", "id"], "for --as-is and --text"),
         (["inspect", "old.csv", "--date-order", "ymd"], "--date-order"),

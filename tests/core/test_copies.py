@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.dummy import DummyClassifier
 
 import secondguess as sg
 from secondguess.core.copies import find_copies
@@ -89,3 +90,20 @@ def test_train_scores_an_oversampled_row_once():
     frame = measured()
     trained = sg.train(pd.concat([frame, frame[frame["y"] == 1]]), "y", model="nb")
     np.testing.assert_array_equal(trained.held_out.truth, frame["y"])
+
+
+def test_compare_scores_an_oversampled_row_once_and_still_answers_each():
+    frame = measured()
+    rare = frame.assign(y=np.arange(300) < 60)
+    compared = sg.compare(DummyClassifier(), pd.concat([rare, *[rare[:60]] * 9]), "y", cv=3)
+    assert compared.to_frame()["accuracy"][0] == pytest.approx(0.2)
+    assert len(compared.predictions(compared.best)) == 840
+
+
+def test_leave_one_out_leaves_out_a_row_with_its_copies():
+    compared = sg.compare("nb", pd.concat([measured(25)] * 2), "y", cv=50)
+    assert len(compared.fold_scores) == 25
+
+
+def test_a_few_distinct_rows_repeat_by_nature():
+    assert find_copies(encode(pd.concat([measured(3)] * 100))) is None

@@ -1,4 +1,4 @@
-"""No model may hold out part of a group, or learn from rows later than those that it is tested on."""
+"""No model may hold out part of a group, or learn from rows later than those it is tested on."""
 
 import sys
 

@@ -33,16 +33,19 @@ def train(table=OLD, model="logistic", **options):
 @pytest.mark.parametrize(
     "aim, figure, low, high",
     [
-        ("precision=0.7", "precision", 0.67, 0.8),
-        ("recall=90%", "recall", 0.86, 0.95),
-        ("top=5%", "flagged", 0.04, 0.06),
+        ("precision=0.7", "precision", 0.68, 0.78),
+        ("recall=90%", "recall", 0.88, 0.92),
+        ("top=5%", "flagged", 0.045, 0.055),
     ],
 )
 def test_an_aim_comes_true_on_new_rows(aim, figure, low, high):
-    flagged = train(threshold=aim).model.predict(NEW) == "yes"
-    truth = NEW["buys"] == "yes"
-    found = {"precision": truth[flagged], "recall": flagged[truth], "flagged": flagged}
-    assert low < found[figure].mean() < high
+    """On average: one training set's recall has a standard error of 2 points."""
+    truth, means = NEW["buys"] == "yes", []
+    for seed in range(10, 18):
+        flagged = train(buyers(3000, seed), threshold=aim).model.predict(NEW) == "yes"
+        found = {"precision": truth[flagged], "recall": flagged[truth], "flagged": flagged}
+        means.append(found[figure].mean())
+    assert low < np.mean(means) < high
 
 
 @pytest.mark.parametrize(
@@ -72,7 +75,9 @@ def test_a_rare_class_leads_with_the_top_tenth_and_warns(caplog):
     assert "never answers 'yes'" in caplog.text
     assert repr(trained).startswith("The top tenth")
     assert trained.to_frame()["metric"][0] == "accuracy"
-    assert all(low <= trained.scores[m] <= high for m, (low, high) in trained.intervals.items())
+    intervals = trained.intervals
+    assert np.isnan(intervals.pop("precision")).all()  # Of no answers.
+    assert all(low <= trained.scores[m] <= high for m, (low, high) in intervals.items())
 
     ranked = sg.predict(trained.model, NEW, keep="buys", rank=True)
     assert ranked["p(yes)"].is_monotonic_decreasing

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.fingerprint import row_hashes
-from secondguess.runtime.arrays import Codes, Floats, Indices
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.errors import counted, notice
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples
@@ -23,6 +23,8 @@ from secondguess.table.table import Table
 
 # Fewer repeats than this move a score too little to matter.
 _MIN_SHARE, _MIN_REPEATS = 0.02, 10
+# With fewer distinct rows than this, any table of some length must repeat them.
+_MIN_DISTINCT = 20
 _STANDARD_ERRORS = 4.0
 _MAX_MULTIPLE = 10
 # The repeated rows whose neighbours are looked for, and the share that must have none.
@@ -31,7 +33,7 @@ _PROBES, _ISOLATED_SHARE = 100, 0.9
 _LOOKUP_ROWS, _LOOKUP_COLUMNS = 2000, 30
 
 
-def with_copies_grouped(examples: Examples, preparer: TablePreparer) -> Examples:
+def with_copies_grouped(examples: Examples, preparer: TablePreparer | None) -> Examples:
     """With each set of copies as a group, and a notice; or the same object, if there are none.
 
     Rows are compared in the columns that the unfitted ``preparer`` would keep. A user's groups or
@@ -55,12 +57,23 @@ def find_copies(table: Table, preparer: TablePreparer | None = None) -> Codes | 
         table = preparer._without_dropped(table)
     codes = pd.factorize(row_hashes(table))[0].astype(np.int32)
     counts = np.bincount(codes)
-    if len(table) - len(counts) < max(_MIN_SHARE * len(table), _MIN_REPEATS):
+    n_repeats = len(table) - len(counts)
+    if len(counts) < _MIN_DISTINCT or n_repeats < max(_MIN_SHARE * len(table), _MIN_REPEATS):
         return None
     if _are_multiplied(counts):
         return codes
     distinct = np.nan_to_num(table.cells[first_of_each(codes)], copy=False, nan=np.inf)
     return codes if _are_isolated(distinct, np.flatnonzero(counts > 1)) else None
+
+
+def counted_once(examples: Examples) -> Mask:
+    """Where groups are sets of copies: the first row of each class in each. New rows will not come
+    in copies, so only these are scored.
+    """
+    assert examples.groups is not None
+    is_first = np.zeros(len(examples), bool)
+    is_first[first_of_each(examples.groups * np.intp(examples.n_classes) + examples.y)] = True
+    return is_first
 
 
 def first_of_each(codes: Codes | Indices) -> Indices:

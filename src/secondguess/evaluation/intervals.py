@@ -69,6 +69,23 @@ def estimate(
     return {metric: estimates[metric] for metric in scores}
 
 
+def across_folds(metric: Metric, scores: Floats, overlap: float, n_rows: int) -> Estimate:
+    """The mean of the folds' scores, with the interval of the corrected resampled t-test.
+
+    ``overlap`` is as for that test; at 1, the interval is for one more independent fold. Folds can
+    agree by luck, so accuracy is never taken as surer than its ``n_rows`` allow.
+    """
+    known = scores[~np.isnan(scores)]
+    if len(known) < 2:
+        return Estimate(float(known[0]) if len(known) else np.nan, np.nan, np.nan)
+    score, variance = float(known.mean()), known.var(ddof=1) * (1 / len(known) + overlap)
+    low, high = _around(metric, score, stdtrit(len(known) - 1, _UPPER) * np.sqrt(variance))
+    if metric.name == "accuracy":
+        least = wilson(score, n_rows / CROSS_VALIDATED)
+        low, high = min(low, least.low), max(high, least.high)
+    return Estimate(score, *np.clip([low, high], *metric.bounds).tolist())
+
+
 def share_counts(rows: Predictions) -> dict[str, float]:
     """For each metric that is a plain share of some rows, how many rows those are worth."""
     among = {"accuracy": np.ones(len(rows.truth), bool)}

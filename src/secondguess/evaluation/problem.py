@@ -5,10 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from secondguess.core.copies import with_copies_grouped
+from secondguess.core.copies import counted_once, with_copies_grouped
 from secondguess.core.folds import Fold
 from secondguess.core.targets import check_target, match_classes
+from secondguess.evaluation.periods import period_spans
+from secondguess.evaluation.split_checks.run import SplitWarning, warn_of_splits
 from secondguess.evaluation.validation import Validation
 from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import OptionError, counted, listing, notice
@@ -33,6 +36,12 @@ class Problem:
     folds: list[Fold]
     description: str
     keys: SplitKeys = field(default_factory=SplitKeys)
+    warnings: Sequence[SplitWarning] = ()
+
+    def periods(self) -> pd.DataFrame | None:
+        """Each fold's span, if they go in time order."""
+        times = self.examples.times
+        return None if times is None else period_spans(times, self.folds, self.keys.clock)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,18 +75,25 @@ def encode_sample(
     return sample
 
 
-def cross_validated(sample: Sample, validation: Validation) -> Problem:
-    examples = sample.examples
+def cross_validated(
+    sample: Sample, validation: Validation, preparer: TablePreparer | None
+) -> Problem:
+    """Unless the folds are the user's own, copies stay together and count once in the scores, and
+    groups or time order that seem to have been left unsaid get a warning.
+    """
+    warnings = []
+    if not validation.is_given:
+        sample = sample.with_copies_grouped(preparer)
+        warnings = warn_of_splits(sample.examples, sample.keys, preparer)
+    examples = tested = sample.examples
+    if sample.has_copies and examples.groups is not None:
+        tested = examples.with_weights(examples.weights * counted_once(examples))
+        if validation.cv:  # The user counted rows, as for leave-one-out.
+            validation = replace(validation, cv=min(validation.cv, int(examples.groups.max()) + 1))
     folds = validation.folds(examples)
     _tell_of_rare_classes(examples, len(folds) // validation.n_repeats)
-    return Problem(
-        examples,
-        examples,
-        sample.rows,
-        folds,
-        validation.describe(folds, examples, sample.has_copies),
-        sample.keys,
-    )
+    description = validation.describe(folds, examples, sample.has_copies)
+    return Problem(examples, tested, sample.rows, folds, description, sample.keys, warnings)
 
 
 def tested_apart(sample: Sample, test: Any) -> Problem:

@@ -73,7 +73,7 @@ class Validation:
             return f"{counted(n_folds, 'fold')} from {source}"
         if examples.times is not None:
             return f"{n_folds} folds in time order, each trained on all earlier rows"
-        kept = "copies together" if has_copies else "each group whole"
+        kept = "copies together and count them once" if has_copies else "each group whole"
         kind = "stratified folds" if examples.groups is None else f"folds that keep {kept}"
         repeats = f", repeated {self.n_repeats} times" if self.n_repeats > 1 else ""
         return f"{n_folds} {kind}{repeats}, with seed {self.seed}"

@@ -81,6 +81,7 @@ def test_groups_stop_a_model_from_recognising_rows(cv):
     patient = np.repeat(np.arange(60), 5)
     table = pd.DataFrame({"patient": patient, "mark": random.random(60)[patient]})
     classes = random.integers(2, size=60)[patient]
+    table["mark"] += random.normal(0, 1e-5, 300)  # Exact copies would stay together anyway.
     tree = {"tree": DecisionTreeClassifier(random_state=0)}
     assert sg.compare(tree, table, classes).to_frame()["accuracy"][0] > 0.99
     grouped = sg.compare(tree, table, classes, groups="patient", cv=cv)
@@ -157,7 +158,7 @@ def test_targets_that_are_not_classes(classes, problem):
         ({"positive": "lrage"}, "Did you mean 'large'"),
         ({"groups": "color"}, "Did you mean 'colour'"),
         ({"groups": [1, 2]}, "a value for each of 300 rows"),
-        ({"time": "size"}, "'size' has .* gaps"),
+        ({"time": "size"}, "'size' has .* missing values"),
         ({"time": "grade"}, "which has no order"),
         ({"time": True, "groups": "grade"}, "Choose one"),
         ({"time": True, "n_repeats": 2}, "same in every repeat"),
@@ -177,7 +178,6 @@ def test_bad_options(options, problem):
     "arguments, message",
     [
         ({"y": y, "metrics": len}, "The metrics are accuracy"),
-        ({"y": y, "metrics": None}, "The metrics are accuracy"),
         ({"y": y, "baseline": DummyClassifier()}, "a model's name, one of 'nb'"),
     ],
 )

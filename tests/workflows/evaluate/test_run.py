@@ -22,12 +22,12 @@ MODEL = sg.LogisticClassifier(C=0.01).fit(X[:200], y[:200])
 X, y = X[200:], y[200:]
 
 
-def scores(n_rows, step, weights=None):
+def scores(n_rows, step, weights=None, seed=0):
     batches = [
         Dataset(X[rows], y[rows], None if weights is None else weights[rows])
         for rows in (slice(start, start + step) for start in range(0, n_rows, step))
     ]
-    source = Source(None, {"by": None, "groups": None}, 0, BytesIO())
+    source = Source(None, {"by": None, "groups": None}, seed, BytesIO())
     evaluation = score_answers(source.of_batches(MODEL, batches), None, None, None, "by", 0)
     card = evaluation.scorecard
     return {metric.name: card.estimates[metric] for metric in card.scores}
@@ -80,11 +80,13 @@ def test_the_log_losss_interval_is_the_normal_one_even_from_a_sample(sample_cell
 def test_only_the_ranking_comes_from_a_long_files_sample(monkeypatch):
     whole = scores(4000, 4000)
     monkeypatch.setattr(scored_rows, "_SAMPLE_CELLS", 2000)
-    for name, found in scores(4000, 300).items():
+    samples = [scores(4000, 300, seed=seed) for seed in range(6)]
+    for name, truth in whole.items():
+        found = [sample[name] for sample in samples]
         if name in ("auc", "average_precision"):
-            assert found.low < whole[name].score < found.high
+            assert sum(each.low < truth.score < each.high for each in found) >= 5
         else:
-            assert found.score == pytest.approx(whole[name].score)
+            assert [each.score for each in found] == pytest.approx([truth.score] * 6)
 
 
 def scored_table():

@@ -1,6 +1,10 @@
+import json
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import secondguess as sg
 from secondguess.io.keyed_parts import KeyedParts
@@ -85,3 +89,40 @@ def test_tune_passes_groups_inward(grouped):
     tuned = sg.tune(stacking, grouped, "y", options={"cv": [3]}, groups="who", nested=False)
     assert tuned.best_model.group_column_ == "who"
     assert tuned.best_model.estimator_.member_scores_[0] < 0.62
+
+
+RUNS = {
+    "train": lambda table, **keys: sg.train(table, "y", model=NEAREST, **keys),
+    "compare": lambda table, **keys: sg.compare([NEAREST], table, "y", cv=5, **keys),
+    "tune": lambda table, **keys: sg.tune("knn", table, "y", {"n_neighbors": [1]}, **keys),
+}
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_the_headline_names_a_missing_flag_with_the_other_figure(name, grouped):
+    result = json.loads(RUNS[name](grouped).to_json())
+    [warning] = result["split_warnings"]
+    assert warning["shuffled"] > 0.9 and warning["with_flag"] < 0.65
+    assert "with --group who," in result["finding"]
+    assert f"to {warning['with_flag']:.1%}." in result["finding"]
+    assert "hopeful" not in str(RUNS[name](grouped, groups="who"))
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_each_period_is_printed_with_its_score(name, flipping):
+    lines = str(RUNS[name](flipping, time="day", drop="day")).splitlines()
+    periods = [line for line in lines if re.match(r"202\S+ to 202", line)]
+    accuracies = [float(re.findall(r"([\d.]+)%", line)[-1]) for line in periods]
+    assert len(periods) == 5 and min(accuracies[:4]) > 90 and accuracies[4] < 10
+
+
+def test_tunes_interval_is_students_on_the_folds(flipping):
+    tuned = RUNS["tune"](flipping, time="day", drop="day")
+    scores = tuned.periods["nested"]
+    low, high = stats.t.interval(0.95, 4, scores.mean(), scores.std() * np.sqrt(1 + 1 / 5))
+    assert tuned.nested_interval == pytest.approx((max(low, 0), min(high, 1)))
+
+
+def test_folds_that_all_agree_still_leave_doubt(flipping):
+    tuned = RUNS["tune"](flipping[flipping["x"].abs() > 1][:60], drop="day")
+    assert tuned.nested_score == 1 and 0.85 < tuned.nested_interval[0] < 0.95

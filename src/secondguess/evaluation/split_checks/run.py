@@ -10,9 +10,11 @@ from secondguess.core.copies import first_of_each
 from secondguess.evaluation.split_checks.drift import find_drift
 from secondguess.evaluation.split_checks.entities import find_entity
 from secondguess.evaluation.split_checks.probe import Fall
+from secondguess.runtime.errors import notice
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.split_keys import SplitKeys
 
 _MIN_ROWS = 100
 _MAX_CELLS = 4_000_000
@@ -32,6 +34,12 @@ class SplitWarning:
         if self.column is None:
             return "--in-order"
         return f"{'--group' if self.option == 'groups' else '--time'} {shlex.quote(self.column)}"
+
+    @property
+    def figures(self) -> tuple[str, str]:
+        """The score on shuffled rows, and with the flag."""
+        spell = "{:.1%}".format if self.fall.metric.is_share else "{:.3f}".format
+        return spell(self.fall.before), spell(self.fall.after)
 
     def facts(self) -> dict[str, Any]:
         return {
@@ -53,13 +61,25 @@ class SplitWarning:
             finding = f"The data change along {along}"
             rows, condition = "the last rows, after learning from the earlier", "will come later"
         fall, value = self.fall, True if self.column is None else self.column
-        spell = "{:.1%}".format if fall.metric.is_share else "{:.3f}".format
+        before, after = self.figures
         return (
             f"{finding}. A quick check, by a small forest on {fall.n_rows:,} rows, has an "
-            f"{fall.metric.title} of {spell(fall.before)} on shuffled rows, but "
-            f"{spell(fall.after)} on {rows}. If new rows {condition}, give {self.flag} "
+            f"{fall.metric.title} of {before} on shuffled rows, but "
+            f"{after} on {rows}. If new rows {condition}, give {self.flag} "
             f"({self.option}={value!r})."
         )
+
+
+def warn_of_splits(
+    examples: Examples, keys: SplitKeys, preparer: TablePreparer | None
+) -> list[SplitWarning]:
+    """Warn of any groups or time order that seem to have been left out of ``keys``."""
+    if keys.groups is not None or examples.times is not None:
+        return []
+    warnings = check_splits(examples, preparer or TablePreparer())
+    for warning in warnings:
+        notice(f"Warning: {warning}")
+    return warnings
 
 
 def check_splits(examples: Examples, preparer: TablePreparer) -> list[SplitWarning]:

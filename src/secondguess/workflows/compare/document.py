@@ -24,6 +24,7 @@ from secondguess.report.numbers import (
 )
 from secondguess.report.plots.confusion import confusion_picture
 from secondguess.report.plots.scores import scores_picture
+from secondguess.report.splits import flag_cautions, periods_grid
 
 if TYPE_CHECKING:
     from secondguess.workflows.compare.result import Comparison
@@ -34,13 +35,27 @@ def comparison_document(comparison: Comparison) -> Document:
     summary = records.set_index("model")
     facts: dict[str, Any] = {"best": comparison.best, "baseline": comparison.baseline}
     facts |= {"failures": [failure._asdict() for failure in comparison.failures]}
-    evidence = [_grid(comparison, summary), *_pictures(comparison)]
+    evidence = [_grid(comparison, summary), *_periods(comparison), *_pictures(comparison)]
+    warnings = comparison._problem.warnings
     facts |= {"lead": comparison._metrics[0].name}
+    facts |= {"split_warnings": [warning.facts() for warning in warnings]}
     finding = _finding(comparison, summary)
     if TOP_TENTH in comparison._metrics:
         found = summary.at[comparison.best, TOP_TENTH.name]
         finding += top_tenth_sentence(found, comparison._problem, comparison._objective)
+    finding += flag_cautions(warnings)
     return Document(finding, evidence, _notes(comparison), records, facts)
+
+
+def _periods(comparison: Comparison) -> list[Part]:
+    if (periods := comparison._problem.periods()) is None:
+        return []
+    metric = comparison._metrics[0]
+    figures = {
+        str(model): [score_text(metric, score) for score in scores]
+        for model, scores in comparison.fold_scores.groupby("model", sort=False)[metric.name]
+    }
+    return [periods_grid(periods, comparison._problem.keys.clock, figures, f"The {metric.title}")]
 
 
 def _pictures(comparison: Comparison) -> list[Part]:

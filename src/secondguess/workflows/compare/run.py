@@ -154,12 +154,10 @@ def compare(
     def problem_of(X: Any, y: Any, weights: Any = None) -> Problem:
         sample = encode_sample(X, y, weights, groups, time, as_names(drop))
         validation = Validation(cv, n_repeats, random_state)
-        if not validation.is_given:
-            sample = sample.with_copies_grouped(preparer)
         if test is None:
-            return cross_validated(sample, validation)
+            return cross_validated(sample, validation, preparer)
         if n_repeats == 1 and all(x is None for x in (cv, sample.keys.groups, sample.keys.times)):
-            return tested_apart(sample, test)
+            return tested_apart(sample.with_copies_grouped(preparer), test)
         raise OptionError(
             "A separate test table takes the place of folds, repeats, groups and time order. "
             "Leave out either it or them."

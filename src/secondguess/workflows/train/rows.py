@@ -10,20 +10,19 @@ import pandas as pd
 import psutil
 
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.copies import first_of_each, with_copies_grouped
+from secondguess.core.copies import counted_once, with_copies_grouped
 from secondguess.core.folds import Folds
 from secondguess.core.prepared import PreparedClassifier
 from secondguess.core.targets import check_target
 from secondguess.evaluation.problem import encode_sample
-from secondguess.evaluation.split_checks.run import check_splits
+from secondguess.evaluation.split_checks.run import warn_of_splits
 from secondguess.io.datasets import Input, Names, as_names
 from secondguess.io.keyed_parts import KeyedParts
 from secondguess.io.parts import Part
 from secondguess.io.sampling import sample_parts
 from secondguess.io.settings import Conventions
 from secondguess.learners.bayes.counting import CountingClassifier
-from secondguess.runtime.arrays import Mask
-from secondguess.runtime.errors import DataError, notice
+from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import NONE, whole
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
@@ -82,22 +81,9 @@ class TrainingRows:
 
     def splits(self, folds: Folds) -> Splits:
         """With a warning of any groups or time order that the user seems to have left unsaid."""
-        is_told = self.keys.groups is not None or self.examples.times is not None
-        warnings = [] if is_told else check_splits(self.examples, self._preparer)
-        for warning in warnings:
-            notice(f"Warning: {warning}")
-        return Splits(self.examples, self.keys, folds, self._scored(folds), warnings)
-
-    def _scored(self, folds: Folds) -> Mask:
-        """The rows whose held-out answers give the scores. Copies count once, as new rows will."""
-        examples = self.examples
-        if not self._has_copies or examples.groups is None:
-            return folds.tested
-        is_first = np.zeros(len(examples), bool)
-        is_first[
-            first_of_each(examples.groups.astype(np.intp) * examples.n_classes + examples.y)
-        ] = True
-        return is_first
+        warnings = warn_of_splits(self.examples, self.keys, self._preparer)
+        scored = counted_once(self.examples) if self._has_copies else folds.tested
+        return Splits(self.examples, self.keys, folds, scored, warnings)
 
     def _draw(self, size: int | None, groups: Any, time: Any, drop: Sequence[Any]) -> Examples:
         parts = KeyedParts(self._parts(), groups, time, drop)

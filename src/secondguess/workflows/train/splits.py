@@ -8,10 +8,13 @@ import pandas as pd
 
 from secondguess.core.folds import Folds
 from secondguess.core.metrics import METRICS, Metric, Predictions
+from secondguess.evaluation.periods import period_spans
 from secondguess.evaluation.split_checks.probe import find_fall
 from secondguess.evaluation.split_checks.run import SplitWarning
-from secondguess.report.document import Cell, Grid
+from secondguess.report.data import json_records
+from secondguess.report.document import Grid
 from secondguess.report.numbers import score_text
+from secondguess.report.splits import flag_cautions, periods_grid
 from secondguess.runtime.arrays import Codes, Mask
 from secondguess.runtime.errors import counted
 from secondguess.table.examples import Examples
@@ -42,44 +45,27 @@ class Splits:
         """Each period's ``start``, ``end`` and ``rows``, and the scores of a fit on all before."""
         if (times := self.examples.times) is None:
             return None
-        records = []
-        for number, rows in enumerate(self._by_period(held_out)):
-            own = times[self.folds.fold_of == number]
-            record = {
-                "start": self._spell(own.min()),
-                "end": self._spell(own.max()),
-                "rows": len(own),
-            }
-            if rows.positive is not None:
-                is_positive = rows.truth == rows.positive
-                record["positive_share"] = np.average(is_positive, weights=rows.weights)
-            records.append(record | {m.name: m.compute(rows) for m in _metrics(lead)})
-        return pd.DataFrame(records)
+        parts = [held_out.take(test) for _, test in self.scored_folds]
+        periods = period_spans(times, self.folds, self.keys.clock)
+        if (positive := held_out.positive) is not None:
+            shares = [np.average(rows.truth == positive, weights=rows.weights) for rows in parts]
+            periods["positive_share"] = shares
+        return periods.assign(**{m.name: list(map(m.compute, parts)) for m in _metrics(lead)})
 
     def grids(self, held_out: Predictions, lead: Metric) -> list[Grid]:
         if (periods := self.periods(held_out, lead)) is None:
             return []
-        clock, metrics = self.keys.clock, _metrics(lead)
-        header = ["in order" if clock is None else clock.name, "rows"]
+        figures = {}
         if held_out.positive is not None:
-            header.append(f"share of {self.examples.target.values[held_out.positive]!r}")
-        rows = [
-            [
-                Cell(" to ".join(dict.fromkeys([period["start"], period["end"]]))),
-                Cell(f"{period['rows']:,}"),
-                *([] if held_out.positive is None else [Cell(f"{period['positive_share']:.1%}")]),
-                *(Cell(score_text(metric, period[metric.name])) for metric in metrics),
-            ]
-            for period in periods.to_dict("records")
-        ]
-        title = "Each period, by a model of all earlier rows"
-        return [Grid([*header, *(metric.title for metric in metrics)], rows, title)]
+            heading = f"share of {self.examples.target.values[held_out.positive]!r}"
+            figures[heading] = [f"{share:.1%}" for share in periods["positive_share"]]
+        figures |= {m.title: [score_text(m, x) for x in periods[m.name]] for m in _metrics(lead)}
+        return [periods_grid(periods, self.keys.clock, figures, "Scores")]
 
     def caution(self, held_out: Predictions) -> str:
         """A sentence for the headline, if its figure may not hold. It starts with a space."""
         if self.warnings:
-            flags = " or ".join(warning.flag for warning in self.warnings)
-            return f" That may be too hopeful without {flags}: see the warning."
+            return flag_cautions(self.warnings)
         if not self.folds.forward or len(self.folds) < 2:
             return ""
         is_latest = self.scored_folds.holdout()
@@ -114,15 +100,9 @@ class Splits:
             "group_column": self.keys.group_column,
             "time_column": self.keys.time_column,
             "copies": 0 if self.folds.forward else int(np.count_nonzero(~self.scored)),
-            "periods": [] if periods is None else periods.to_dict("records"),
+            "periods": [] if periods is None else json_records(periods),
             "split_warnings": [warning.facts() for warning in self.warnings],
         }
-
-    def _by_period(self, held_out: Predictions) -> list[Predictions]:
-        return [held_out.take(test) for _, test in self.scored_folds]
-
-    def _spell(self, time: float) -> str:
-        return f"{time + 1:,.0f}" if self.keys.clock is None else self.keys.clock.spell(time)
 
 
 def _metrics(lead: Metric) -> list[Metric]:

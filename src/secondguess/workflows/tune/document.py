@@ -7,10 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from secondguess.evaluation.intervals import Estimate
 from secondguess.evaluation.lift import TOP_TENTH
+from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Listing, Part
 from secondguess.report.notes import class_notes, objective_notes, problem_note, top_tenth_sentence
 from secondguess.report.numbers import score_text, spread_text
+from secondguess.report.scorecard import interval_text
+from secondguess.report.splits import flag_cautions, periods_grid
 from secondguess.runtime.errors import counted
 from secondguess.workflows.tune.plots import tuning_picture
 
@@ -25,6 +29,7 @@ def tuning_document(tuning: Tuning) -> Document:
     evidence: list[Part] = [
         Listing(tuning.best, "The winner"),
         _settings(tuning, records),
+        *_periods(tuning),
         tuning_picture(tuning),
     ]
     effects = tuning.effects()
@@ -51,10 +56,17 @@ def tuning_document(tuning: Tuning) -> Document:
     known = {name: None if x is None or math.isnan(x) else x for name, x in scores.items()}
     facts: dict[str, Any] = {"best": tuning.best, "metric": search.metric.name, **known}
     facts |= {"failures": [failure._asdict() for failure in tuning.failures]}
+    ends, periods = tuning.nested_interval, tuning.periods
+    facts |= {
+        "nested_interval": None if ends is None or math.isnan(ends[0]) else list(ends),
+        "periods": [] if periods is None else json_records(periods),
+        "split_warnings": [warning.facts() for warning in search.problem.warnings],
+    }
     finding = _finding(tuning)
     if (tenths := search.beside.get(TOP_TENTH)) is not None:
         found = pd.Series(tenths[:, records.index[0]]).mean()
         finding += top_tenth_sentence(found, search.problem, search.objective)
+    finding += flag_cautions(search.problem.warnings)
     return Document(finding, evidence, notes, tuning.to_frame(), facts)
 
 
@@ -65,9 +77,20 @@ def _finding(tuning: Tuning) -> str:
         f"{score_text(metric, tuning.best_score)}, "
         f"against {score_text(metric, tuning.untuned_score)} untuned."
     )
-    if tuning.nested_score is None:
+    if tuning.nested_score is None or tuning.nested_interval is None:
         return found
-    return f"{found} On new rows, expect {score_text(metric, tuning.nested_score)} (nested)."
+    interval = interval_text(metric, Estimate(tuning.nested_score, *tuning.nested_interval))
+    basis = f"nested, {interval}" if interval else "nested"
+    return f"{found} On new rows, expect {score_text(metric, tuning.nested_score)} ({basis})."
+
+
+def _periods(tuning: Tuning) -> list[Part]:
+    if (periods := tuning.periods) is None:
+        return []
+    metric, clock = tuning._search.metric, tuning._search.problem.keys.clock
+    scores = periods.drop(columns=["start", "end", "rows"])
+    figures = {name: [score_text(metric, score) for score in scores[name]] for name in scores}
+    return [periods_grid(periods, clock, figures, f"The {metric.title}")]
 
 
 def _settings(tuning: Tuning, records: pd.DataFrame) -> Grid:

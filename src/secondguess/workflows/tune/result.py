@@ -13,7 +13,9 @@ from secondguess.core.deciding import fit_for
 from secondguess.core.metrics import METRICS, Metric
 from secondguess.core.objective import Objective
 from secondguess.evaluation.failures import Failure
+from secondguess.evaluation.intervals import across_folds
 from secondguess.evaluation.problem import Problem
+from secondguess.evaluation.significance import fold_overlap
 from secondguess.io.settings import Conventions
 from secondguess.model_text.names import MEMBER_OPTIONS
 from secondguess.model_text.spelling import value_text
@@ -66,6 +68,11 @@ class Tuning(Result):
         The winner's mean over the folds. It flatters, as the best of many scores does.
     nested_score : float or None
         What to expect on new rows: the score of the search itself, on rows that it never saw.
+    nested_interval : (float, float) or None
+        The ends of its 95% interval.
+    periods : DataFrame or None
+        With ``time``, each period's ``start``, ``end`` and ``rows``, and its ``best``, ``untuned``
+        and any ``nested`` score.
     untuned_score : float
         The score of the model as it was given.
     failures : list
@@ -87,6 +94,27 @@ class Tuning(Result):
         self.best_score = _mean(search.scores[:, position])
         self.nested_score = None if search.nested is None else _mean(search.nested)
         self.untuned_score = _mean(search.untuned)
+
+    @property
+    def nested_interval(self) -> tuple[float, float] | None:
+        search, problem = self._search, self._search.problem
+        if search.nested is None:
+            return None
+        # In time, new rows are one more period, which varies as these do.
+        overlap = fold_overlap(problem.folds) if problem.examples.times is None else 1
+        tested = np.unique(np.concatenate([fold.test for fold in problem.folds]))
+        n_rows = int(np.count_nonzero(problem.tested.weights[tested]))
+        found = across_folds(search.metric, search.nested, overlap, n_rows)
+        return found.low, found.high
+
+    @property
+    def periods(self) -> pd.DataFrame | None:
+        search = self._search
+        if (periods := search.problem.periods()) is None:
+            return None
+        best = search.scores[:, best_setting(search.scores, search.metric)]
+        periods = periods.assign(best=best, untuned=search.untuned)
+        return periods if search.nested is None else periods.assign(nested=search.nested)
 
     @cached_property
     def best_model(self) -> TableClassifier:

@@ -107,8 +107,6 @@ def tune(
     data = Input(X, y, reading, dropped_in_reading(drop, groups, time), sample_weight).read()
     sample = encode_sample(data.X, data.y, data.weights, groups, time, as_names(drop))
     validation = Validation(cv, n_repeats, random_state, OUTER_FOLDS)
-    if not validation.is_given:
-        sample = sample.with_copies_grouped(preparer)
     space = default_grid(model) if options is None else options
     settings = list_settings(space, n_iter, random_state)
     candidates = [with_setting(model, setting) for setting in settings]
@@ -119,7 +117,7 @@ def tune(
     else:
         metrics = [objective.metric(metric)]
     scorer, *others = metrics = list(dict.fromkeys(metrics))
-    problem = cross_validated(sample, validation)
+    problem = cross_validated(sample, validation, preparer)
     inner = [_inner_folds(problem, fold, validation) for fold in problem.folds] if nested else []
 
     *entrants, as_given = (with_preparer(preparer, each) for each in [*candidates, model])
