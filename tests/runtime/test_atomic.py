@@ -45,6 +45,25 @@ def test_a_kill_leaves_the_old_file(old):
     assert old.read_text() == "old"
 
 
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_that_ends_the_command_leaves_no_draft(old, name):
+    script = (
+        "import signal, sys; from secondguess.runtime.atomic import replacing\n"
+        f"signal.signal(signal.{name}, signal.SIG_DFL)\n"
+        "with replacing(sys.argv[1]) as file:\n"
+        f"    file.write(b'new'); file.flush(); signal.raise_signal(signal.{name})"
+    )
+    assert subprocess.run([sys.executable, "-c", script, old]).returncode == -getattr(signal, name)
+    assert [path.read_text() for path in old.parent.iterdir()] == ["old"]
+
+
+def test_the_handlers_of_signals_are_put_back(old):
+    before = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
+    with replacing(old):
+        pass
+    assert [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)] == before
+
+
 def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)

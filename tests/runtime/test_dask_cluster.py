@@ -1,9 +1,11 @@
 """On a real scheduler and two worker processes, which listen only on loopback."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -77,6 +79,27 @@ def test_what_items_share_reaches_a_worker_once_and_is_then_let_go(cluster):
     assert len(set(arrivals)) == len(set(pids))
     plugins = cluster.client.run(lambda dask_worker: list(dask_worker.plugins))
     assert "secondguess" not in str(plugins)
+
+
+@pytest.mark.parametrize("handler", ["SIG_DFL", "default_int_handler"], ids=["command", "Python"])
+def test_ctrl_c_leaves_no_table_on_the_workers(cluster, handler):
+    script = (
+        "import signal, sys, time\n"
+        "from secondguess.runtime.dask_cluster import on_cluster\n"
+        "from secondguess.runtime.parallel import spread\n"
+        f"signal.signal(signal.SIGINT, signal.{handler})\n"
+        "with on_cluster(sys.argv[1]): spread(time.sleep, [0.1] * 1000, None)"
+    )
+
+    def is_held():
+        return "secondguess" in str(cluster.client.run(lambda dask_worker: [*dask_worker.plugins]))
+
+    command = [sys.executable, "-c", script, cluster.client.scheduler.address]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        while not is_held() and process.poll() is None:
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == -signal.SIGINT and not is_held()
 
 
 def test_an_error_there_is_raised_here(cluster):
