@@ -3,7 +3,7 @@ import os
 import shutil
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -196,6 +196,70 @@ def test_a_store_of_a_released_run_opens_whole_and_is_only_added_to(store):
     assert all((x.probabilities.argmax(axis=1) == x.answers).all() for x in outcomes)
     sg.compare("nb", X, y, cv=2, store=store)
     assert set(rows) < set(query(store, "SELECT * FROM outcomes"))
+
+
+def test_a_migration_that_is_cut_short_leaves_the_old_store(store, monkeypatch):
+    content = shutil.copy(FIXTURE, store).read_bytes()
+    with monkeypatch.context() as patch:
+        patch.setattr("secondguess.evaluation.store._checksum", lambda *_: 1 / 0)
+        with pytest.raises(sg.DataError), open_store(store):
+            pass
+    assert store.read_bytes() == content
+    with open_store(store) as opened:
+        assert opened.get("a key").fit_seconds == 0.5
+    assert query(store, "PRAGMA user_version") == [(2,)]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE outcomes SET probabilities = zeroblob(length(probabilities)) WHERE rowid = 1",
+        "UPDATE outcomes SET answers = 7 WHERE rowid = 1",
+        "UPDATE outcomes SET fit_seconds = 99 WHERE rowid = 1",
+        "DELETE FROM checksums WHERE rowid = 1",
+    ],
+)
+def test_a_damaged_result_is_fitted_again_and_mended(damage, store, fits, caplog):
+    expected = scores(sg.compare("nb", X, y, cv=2, store=store))
+    query(store, damage)
+    for _ in range(2):
+        assert scores(sg.compare("nb", X, y, cv=2, store=store)).equals(expected) and fits() == 3
+    assert caplog.text.count("1 damaged result") == 1
+
+
+def test_of_200_stores_damaged_at_random_none_gives_a_wrong_result(store):
+    def read(opened):
+        outcomes = {key: opened.get(key) for (key,) in keys}
+        return {
+            (key, x.answers.tobytes(), x.probabilities.tobytes(), x.fit_seconds)
+            for key, x in outcomes.items()
+            if x is not None
+        }
+
+    sg.compare("nb,c45", X, y, cv=5, store=store)
+    keys, content = query(store, "SELECT key FROM outcomes"), store.read_bytes()
+    with open_store(store) as opened:
+        expected = read(opened)
+    random, n_noticed = np.random.default_rng(0), 0
+    for _ in range(200):
+        damaged = np.frombuffer(content, np.uint8).copy()
+        places = random.choice(np.flatnonzero(damaged), random.integers(1, 6))
+        damaged[places] = random.integers(256, size=len(places))
+        store.write_bytes(damaged.tobytes())
+        found = set()
+        with suppress(sg.DataError), open_store(store) as opened:
+            found = read(opened)
+        assert found <= expected
+        n_noticed += found < expected
+    assert len(expected) == 10 and n_noticed > 100
+
+
+def test_the_timeout_is_given_by_keyword(store, monkeypatch):
+    """Python 3.15 takes it no other way."""
+    connect = sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", lambda file, *, timeout: connect(file, timeout=timeout))
+    with open_store(store) as opened:
+        assert opened.get("a key") is None
 
 
 @pytest.mark.parametrize(
