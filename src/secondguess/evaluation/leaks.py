@@ -3,14 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import hypergeom
 
-from secondguess.core.folds import deal_folds
-from secondguess.runtime.arrays import Codes, Floats
+from secondguess.core.folds import inner_folds
+from secondguess.runtime.arrays import Codes, Floats, Mask
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples
 
 # One column must remove this much of the errors that guessing makes.
 _SUSPICIOUS = 0.95
+# A column filled almost only for one class: that class has this share of the filled rows, is
+# filled this many times as often as the others, and is filled in at least this share of its rows.
+_PRESENCE_SHARE, _PRESENCE_RATIO, _PRESENCE_COVERAGE = 0.9, 20, 0.1
+_PRESENCE_P_VALUE = 1e-6
 _FOLDS = 5
 _MIN_ROWS = 30
 _MAX_ROWS = 20_000
@@ -19,15 +24,24 @@ _MAX_CELLS = 2_000_000
 
 @dataclass(frozen=True)
 class Leak:
-    """``accuracy`` is the mean over the classes, on held-out rows."""
+    """``accuracy`` is the mean over the classes, on held-out rows.
+
+    ``filled_for`` is the class that the column is filled for, if that is what gives it away.
+    """
 
     column: str
     accuracy: float
+    filled_for: str | None = None
 
     def __str__(self) -> str:
+        finding = (
+            f"alone gives the class of {self.accuracy:.1%} of rows"
+            if self.filled_for is None
+            else f"has a value almost only for class {self.filled_for!r}, which gives that away"
+        )
         return (
-            f"{self.column!r} alone gives the class of {self.accuracy:.1%} of rows. If it is known "
-            "only after the outcome, leave it out with --drop."
+            f"{self.column!r} {finding}. If it is known only after the outcome, leave it out "
+            "with --drop."
         )
 
 
@@ -40,18 +54,35 @@ def find_leaks(examples: Examples) -> list[Leak]:
     n_classes = np.count_nonzero(sizes >= _FOLDS)
     if n_classes < 2 or len(examples) < _MIN_ROWS:
         return []
-    y, folds = examples.y, deal_folds(examples.y, _FOLDS, 0)
-    weights = 1 / (n_classes * sizes[y])
+    y, folds = examples.y, inner_folds(examples, _FOLDS, 0)
+    splits, tested, weights = list(folds), folds.tested, 1 / (n_classes * sizes[y])
+    if len(np.unique(y[tested])) < 2:
+        return []
     leaks = []
     for column, cells in zip(examples.table.schema, examples.table.cells.T, strict=True):
         answers = np.empty_like(y)
-        for held in (folds == fold for fold in range(_FOLDS)):
-            rule = (cells[~held], y[~held], weights[~held])
-            answers[held] = _look_up(*rule, cells[held], ordered=not column.is_nominal)
-        accuracy = float(weights @ (answers == y))
+        for train, test in splits:
+            rule = (cells[train], y[train], weights[train])
+            answers[test] = _look_up(*rule, cells[test], ordered=not column.is_nominal)
+        accuracy = float(np.average((answers == y)[tested], weights=weights[tested]))
         if 1 - accuracy <= (1 - _SUSPICIOUS) * (1 - 1 / n_classes):
             leaks.append(Leak(column.name, accuracy))
+        elif (code := _class_filled_for(~np.isnan(cells), y)) is not None:
+            leaks.append(Leak(column.name, accuracy, str(examples.target.values[code])))
     return sorted(leaks, key=lambda leak: -leak.accuracy)
+
+
+def _class_filled_for(filled: Mask, y: Codes) -> int | None:
+    """The class that has nearly all the filled rows, far beyond what its size would explain."""
+    counts = np.bincount(y[filled], minlength=1)
+    code, n_filled = int(counts.argmax()), counts.sum()
+    inside, size = counts[code], np.count_nonzero(y == code)
+    is_telling = (
+        inside >= max(_PRESENCE_SHARE * n_filled, _PRESENCE_COVERAGE * size)
+        and inside * (len(y) - size) >= _PRESENCE_RATIO * (n_filled - inside) * size
+        and hypergeom.sf(inside - 1, len(y), size, n_filled) < _PRESENCE_P_VALUE
+    )
+    return code if is_telling else None
 
 
 def _look_up(cells: Floats, y: Codes, weights: Floats, asked: Floats, ordered: bool) -> Codes:
