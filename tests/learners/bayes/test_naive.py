@@ -45,3 +45,16 @@ def test_describe():
     X = pd.DataFrame({"size": [1, 3, 2, 4], "colour": ["red", "red", "blue", "red"]})
     text = NaiveBayesClassifier().fit(X, list("aabb")).describe()
     assert "size\n  a: 2 ± 1\n  b: 3 ± 1" in text and "a: red 75%, blue 25%" in text
+
+
+def test_the_answer_holds_far_from_the_training_range():
+    x = np.random.default_rng(0).normal(size=(200, 1))
+    far = [3, 8, 12, 50, 1e6, 1.7e308]
+    model = NaiveBayesClassifier().fit(x, x[:, 0] > 0)
+    assert model.predict(np.c_[far]).all() and not model.predict(-np.c_[far]).any()
+
+
+def test_between_two_distant_classes_the_nearer_wins():
+    x = np.r_[np.linspace(0, 1, 2000), np.linspace(100, 101, 500)]
+    model = NaiveBayesClassifier().fit(np.c_[x], x > 50)
+    assert model.predict([[30], [70]]).tolist() == [False, True]

@@ -12,8 +12,9 @@ from secondguess.table.examples import Examples
 _FLOOR = 1e-75
 # Below this in every class, the floor would start to hide which class is the nearest.
 _FAR = _FLOOR**0.5
-# In standard deviations. Further out, squares would lose the difference between the means.
-_FARTHEST = 1e6
+# In standard deviations. Beyond this from every class the answer is held, or a chance difference
+# in spread would in the end give both tails to one class.
+_FARTHEST = 13
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +58,13 @@ class Gaussians:
 
     def _far_out(self, steps: Floats) -> Floats:
         """Log likelihoods relative to the likeliest class's, for values unlikely in them all."""
-        deviations = self.deviations
-        reach = _FARTHEST * deviations.max()
-        steps = np.clip(steps, self.means.min() - reach, self.means.max() + reach)
+        deviations, seen = self.deviations, self.totals > 0
+        reach = _FARTHEST * deviations + 0.5
+        steps = np.clip(steps, (self.means - reach)[seen].min(), (self.means + reach)[seen].max())
         below = -np.abs(steps[:, None] - self.means)
         upper, lower = log_ndtr((below + 0.5) / deviations), log_ndtr((below - 0.5) / deviations)
         logs = upper + np.log(-np.expm1(np.minimum(lower - upper, -1e-12)))
-        logs[:, self.totals == 0] = -np.inf
+        logs[:, ~seen] = -np.inf
         return np.maximum(logs - logs.max(axis=1, keepdims=True), np.log(_FAR))
 
 
