@@ -104,3 +104,26 @@ def test_times_become_hours_however_they_are_spelled():
     np.testing.assert_allclose(
         preparer.transform(new)["it"], [14.5, 0.25, 12, 7.01, np.nan, np.nan]
     )
+
+
+def test_a_numbered_identifier_with_a_few_rows_a_value_is_dropped():
+    patients = np.repeat(np.random.default_rng(0).permutation(10**6)[:100], 3)
+    for name in ("patient_nbr", "customerID", "household no"):
+        assert "with a few rows each" in prepared(patients, name=name)[1].describe()
+    for name, column in [("income", patients), ("ward_id", patients % 12)]:
+        assert prepared(column, name=name)[1].describe() == ""
+
+
+@pytest.mark.parametrize("names", [["x", "empty", "id"], [0, 1, 2]])
+def test_a_dropped_column_may_be_absent_or_of_another_kind(names):
+    table = pd.DataFrame({"x": np.arange(30) % 7, "empty": np.nan, "id": 5}).set_axis(names, axis=1)
+    preparer = sg.TablePreparer().fit(table)
+    kept = names[0]
+    for new in (pd.DataFrame({kept: [3]}), [{kept: 3}], [[3, "word", np.inf]]):
+        assert np.asarray(preparer.transform(new)).tolist() == [[3]]
+
+
+def test_an_option_may_name_a_column_by_its_number():
+    table = pd.DataFrame({7: [1, 2], 8: [3, 4]})
+    for name in (8, [8], "8", "x1"):
+        assert sg.TablePreparer(drop=name).fit_transform(table).to_numpy().tolist() == [[1], [2]]
