@@ -20,6 +20,7 @@ nav:
       - commands.md
   - Tables:
       - reading.md
+      - frames.md
       - preparing.md
       - larger-than-memory.md
   - Models:
