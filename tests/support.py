@@ -46,6 +46,14 @@ def run_weka(path, protocol, models, proba=False):
     return pd.read_csv(io.StringIO(output))
 
 
+def priced_table(n_rows=300, seed=0):
+    """The mixed table's columns, with a price whose noise grows with the size."""
+    X, _ = mixed_table(n_rows, seed)
+    size, random = X["size"].fillna(10), np.random.default_rng(seed + 1)
+    price = 100 + 20 * size + 80 * (X["colour"] == "red") - 50 * X["member"]
+    return X, (price + random.normal(0, 1, n_rows) * size.abs()).rename("price")
+
+
 def mixed_table(n_rows=300, seed=0):
     """Numbers, words, booleans and gaps, with three classes that depend on them."""
     random = np.random.default_rng(seed)

@@ -38,13 +38,23 @@ CLASSIFIERS = [
         "auto",
     ]
 ]
+REGRESSORS = [
+    sg.make_model(text, regression=True, random_state=0)
+    for text in [
+        "linear",
+        "knn",
+        "bagging(n_estimators=5)",
+        "vote(linear, knn)",
+        "stack(linear, knn, cv=2)",
+    ]
+]
 TRANSFORMERS = [
     sg.EqualWidthDiscretizer(),
     sg.MDLDiscretizer(),
     sg.MeanModeImputer(),
     sg.TablePreparer(),
 ]
-ESTIMATORS = [*CLASSIFIERS, *TRANSFORMERS, sg.SelfOrganizingMap(random_state=0)]
+ESTIMATORS = [*CLASSIFIERS, *REGRESSORS, *TRANSFORMERS, sg.SelfOrganizingMap(random_state=0)]
 # They take sequences, of three dimensions, where the checks give tables.
 NOT_ON_TABLES = {sg.RecurrentClassifier, sg.RecurrentRegressor}
 
@@ -52,6 +62,10 @@ NOT_ON_TABLES = {sg.RecurrentClassifier, sg.RecurrentRegressor}
 # The one exemption: why a row of weight 2 does not give exactly the model of that row twice.
 WEIGHTS_ARE_NOT_COPIES = {
     sg.KNNClassifier: "A heavy row is one neighbour, where its copies would be several.",
+    sg.KNNRegressor: "A heavy row is one neighbour, where its copies would be several.",
+    sg.VotingRegressor: "One of its members here is k-NN.",
+    sg.BaggingRegressor: "It draws random samples of rows.",
+    sg.StackingRegressor: "It deals rows into its own folds; cv is only their number.",
     sg.SVMClassifier: "Its probabilities are calibrated on folds, which deal out rows.",
     sg.PerceptronClassifier: "It deals rows into random batches.",
     sg.MLPClassifier: "It deals rows into random batches.",

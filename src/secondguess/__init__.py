@@ -40,6 +40,11 @@ _EXPORTS = {
     "VotingClassifier": "ensembles.voting",
     "StackingClassifier": "ensembles.stacking",
     "CostSensitiveClassifier": "ensembles.costs",
+    "LinearRegressor": "learners.linear",
+    "KNNRegressor": "learners.neighbors.knn",
+    "BaggingRegressor": "ensembles.bagging",
+    "VotingRegressor": "ensembles.voting",
+    "StackingRegressor": "ensembles.stacking",
     "make_model": "model_text.making",
     "save": "storage.files",
     "load": "storage.files",
@@ -78,13 +83,16 @@ if TYPE_CHECKING:
     from secondguess.core.weka_folds import WekaKFold as WekaKFold
     from secondguess.ensembles.auto.classifier import AutoClassifier as AutoClassifier
     from secondguess.ensembles.bagging import BaggingClassifier as BaggingClassifier
+    from secondguess.ensembles.bagging import BaggingRegressor as BaggingRegressor
     from secondguess.ensembles.boosting import AdaBoostClassifier as AdaBoostClassifier
     from secondguess.ensembles.costs import CostSensitiveClassifier as CostSensitiveClassifier
     from secondguess.ensembles.rectifier.classifier import (
         AssorterRectifierClassifier as AssorterRectifierClassifier,
     )
     from secondguess.ensembles.stacking import StackingClassifier as StackingClassifier
+    from secondguess.ensembles.stacking import StackingRegressor as StackingRegressor
     from secondguess.ensembles.voting import VotingClassifier as VotingClassifier
+    from secondguess.ensembles.voting import VotingRegressor as VotingRegressor
     from secondguess.io.reading import read_table as read_table
     from secondguess.learners.bayes.aode import AODEClassifier as AODEClassifier
     from secondguess.learners.bayes.naive import NaiveBayesClassifier as NaiveBayesClassifier
@@ -92,8 +100,10 @@ if TYPE_CHECKING:
     from secondguess.learners.forest.classifier import (
         RandomForestClassifier as RandomForestClassifier,
     )
+    from secondguess.learners.linear import LinearRegressor as LinearRegressor
     from secondguess.learners.logistic import LogisticClassifier as LogisticClassifier
     from secondguess.learners.neighbors.knn import KNNClassifier as KNNClassifier
+    from secondguess.learners.neighbors.knn import KNNRegressor as KNNRegressor
     from secondguess.learners.neural.mlp import MLPClassifier as MLPClassifier
     from secondguess.learners.neural.perceptron import PerceptronClassifier as PerceptronClassifier
     from secondguess.learners.neural.recurrent import RecurrentClassifier as RecurrentClassifier

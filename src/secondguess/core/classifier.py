@@ -11,7 +11,7 @@ from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.columns import sorted_labels
-from secondguess.table.examples import Examples, label_table, require_two_classes
+from secondguess.table.examples import Examples, require_two_classes
 from secondguess.table.table import Table
 
 
@@ -23,6 +23,8 @@ class TableClassifier(ClassifierMixin, TableModel):
     """
 
     seen_classes_: Mask
+
+    score = TableModel.score  # And not the mixin's.
 
     _upgrades: ClassVar = [
         Upgrade("conventions", add={"conventions_": Conventions()}),
@@ -45,11 +47,6 @@ class TableClassifier(ClassifierMixin, TableModel):
         """Each row's probabilities, with a column for each of ``classes_``."""
         return self._for_user(self._proba_encoded(self._encode(X)))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on rows that have a class."""
-        examples = label_table(self._encode(X), y, sample_weight)
-        return self._accuracy(self._proba_encoded(examples.table), examples)
-
     @property
     def classes_(self) -> np.ndarray:
         """The classes seen in training, sorted."""
@@ -62,6 +59,9 @@ class TableClassifier(ClassifierMixin, TableModel):
     def _remember_examples(self, examples: Examples) -> None:
         super()._remember_examples(examples)
         self.seen_classes_ = np.bincount(examples.y, minlength=examples.n_classes) > 0
+
+    def _adopt(self, member: Any) -> None:
+        self.seen_classes_ |= member.seen_classes_
 
     def _proba_encoded(self, table: Table) -> Floats:
         """Probabilities of shape (rows, declared classes), with none for a class never seen."""
@@ -79,9 +79,9 @@ class TableClassifier(ClassifierMixin, TableModel):
     def _outputs_encoded(self, table: Table) -> Floats:
         return self._proba_encoded(table)
 
-    def _accuracy(self, probabilities: Floats, examples: Examples) -> float:
+    def _score_answers(self, answers: Codes, examples: Examples) -> float:
         truth = self.target_.codes_of(examples.target.values)[examples.y]
-        return float(np.average(self._decide(probabilities) == truth, weights=examples.weights))
+        return float(np.average(answers == truth, weights=examples.weights))
 
     def _class_order(self) -> Indices:
         """The declared position of each of ``classes_``."""

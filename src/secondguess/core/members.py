@@ -6,23 +6,25 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from secondguess.core.adapter import Adapter
-from secondguess.core.classifier import TableClassifier
+from secondguess.core.adapter import Adapter, BaseAdapter, RegressorAdapter
+from secondguess.core.model import TableModel
 from secondguess.runtime.arrays import Floats
-from secondguess.runtime.options import one_of
+from secondguess.runtime.options import REGRESSOR, one_of
 from secondguess.runtime.parallel import Seed, spawn_seeds
 from secondguess.table.table import Table
 
 VOTING = one_of("soft", "hard")
 
 
-def new_member(model: Any, seed: int | None = None) -> TableClassifier:
+def new_member(model: Any, seed: int | None = None) -> Any:
     """An unfitted copy that works on Tables. A seed replaces every ``random_state`` within it."""
     member = clone(model)
     if seed is not None and not isinstance(member, FrozenEstimator):
         names = _random_states(member)
         member.set_params(**dict(zip(names, spawn_seeds(seed, len(names)), strict=True)))
-    return member if isinstance(member, TableClassifier) else Adapter(member)
+    if isinstance(member, TableModel):
+        return member
+    return RegressorAdapter(member) if REGRESSOR.accepts(member) else Adapter(member)
 
 
 def seeded(model: Any, random_state: Seed) -> Any:
@@ -41,15 +43,21 @@ def _random_states(model: Any) -> dict[str, Any]:
 
 def member_name(model: Any) -> str:
     """A short name for descriptions."""
-    while isinstance(model, Adapter | FrozenEstimator):
+    while isinstance(model, BaseAdapter | FrozenEstimator):
         model = model.estimator
-    return type(model).__name__.removesuffix("Classifier")
+    return type(model).__name__.removesuffix("Classifier").removesuffix("Regressor")
 
 
-def member_votes(member: TableClassifier, table: Table, voting: str) -> Floats:
-    """Its probabilities, or in a hard vote a 1 for its answer. Of shape (rows, classes)."""
-    probabilities = member._proba_encoded(table)
+def member_votes(member: TableModel, table: Table, voting: str) -> Floats:
+    """Its outputs, or in a hard vote a 1 for the class that it answers."""
+    outputs = member._outputs_encoded(table)
     if voting == "soft":
-        return probabilities
-    answers = member._own_answers(table, probabilities)
-    return (answers[:, None] == np.arange(probabilities.shape[1])).astype(np.float64)
+        return outputs
+    answers = member._own_answers(table, outputs)
+    return (answers[:, None] == np.arange(outputs.shape[1])).astype(np.float64)
+
+
+def vote_name(ensemble: Any) -> str:
+    if ensemble._is_numeric:
+        return "mean answer"
+    return "mean probability" if ensemble.voting == "soft" else "majority vote"

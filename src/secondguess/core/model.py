@@ -111,6 +111,11 @@ class TableModel(TableEstimator):
         """Each row's class or, for a regressor, its number."""
         return self._labels(self._predict_encoded(self._encode(X)))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy or, for a regressor, R², on rows that have a target."""
+        examples = label_table(self._encode(X), y, sample_weight, numeric=self._is_numeric)
+        return self._score_answers(self._predict_encoded(examples.table), examples)
+
     def describe(self) -> str:
         """What the model learned, with the table's own names and values."""
         check_is_fitted(self)
@@ -169,6 +174,9 @@ class TableModel(TableEstimator):
         self._remember_schema(examples.table.schema)
         self.target_, self.objective_ = examples.target, None
 
+    def _adopt(self, member: Any) -> None:
+        """Take note of a fitted member, which may be frozen and know more than these rows."""
+
     def _remember_rows(self, examples: Examples, held_out: Floats | None = None) -> Self:
         """Keep a fingerprint and a profile of the training rows. Members skip this.
 
@@ -183,11 +191,19 @@ class TableModel(TableEstimator):
         raise NotImplementedError
 
     def _predict_encoded(self, table: Table) -> Targets:
-        return self._decide(self._outputs_encoded(table))
+        return self._own_answers(table, self._outputs_encoded(table))
+
+    @property
+    def _has_own_answers(self) -> bool:
+        """Whether ``_own_answers`` has any use for the table."""
+        return False
 
     def _own_answers(self, table: Table, outputs: Floats) -> Targets:
         """As ``_decide``, unless another library's model answers by a rule of its own."""
         return self._decide(outputs)
+
+    def _score_answers(self, answers: Targets, examples: Examples) -> float:
+        raise NotImplementedError
 
     def _labels(self, answers: Targets) -> np.ndarray:
         """Encoded answers, in the user's terms."""

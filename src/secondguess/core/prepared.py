@@ -5,13 +5,16 @@ from typing import Any, ClassVar
 from sklearn.base import clone
 
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.crossfit import CrossFittingClassifier, cross_fit, fit_with_held_out
+from secondguess.core.crossfit import CrossFittingModel, cross_fit, fit_with_held_out
+from secondguess.core.effects.probabilities import EffectImportances
 from secondguess.core.folds import Folds
 from secondguess.core.members import new_member
+from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective
+from secondguess.core.regressor import TableRegressor
 from secondguess.io.settings import Conventions
-from secondguess.runtime.arrays import Codes, Floats
-from secondguess.runtime.options import CLASSIFIER, Rule
+from secondguess.runtime.arrays import Floats, Targets
+from secondguess.runtime.options import CLASSIFIER, REGRESSOR, Rule
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import Step
@@ -19,7 +22,7 @@ from secondguess.table.schema import Schema
 from secondguess.table.table import Table
 
 
-class PreparingClassifier(CrossFittingClassifier):
+class PreparingModel(CrossFittingModel):
     """A model that first fits a preparer. New rows need not have the columns that it drops."""
 
     _keeps_unseen_values = True
@@ -49,7 +52,11 @@ class PreparingClassifier(CrossFittingClassifier):
         return self.preparer_._transform(table).conform(self.preparer_.output_schema_)
 
 
-class PreparedClassifier(PreparingClassifier):
+class PreparingClassifier(EffectImportances, PreparingModel, TableClassifier):
+    pass
+
+
+class PreparedModel(PreparingModel):
     """Fits a preparer and then a model, so that every fold prepares from its own rows.
 
     Attributes
@@ -61,9 +68,7 @@ class PreparedClassifier(PreparingClassifier):
         prepared rows' hashes. ``train`` sets these after fitting.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {"estimator": CLASSIFIER}
-
-    estimator_: TableClassifier
+    estimator_: Any
     conventions_: Conventions
 
     def __init__(
@@ -83,16 +88,16 @@ class PreparedClassifier(PreparingClassifier):
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         member, prepared = self._prepare(examples)
-        if isinstance(member, CrossFittingClassifier):
+        if isinstance(member, CrossFittingModel):
             # Its own folds need one table. Refitting it in each would cost several times as much.
-            self.estimator_, probabilities = fit_with_held_out(member, prepared, folds)
-            return probabilities
+            self.estimator_, outputs = fit_with_held_out(member, prepared, folds)
+            return outputs
         has_threads = "n_jobs" in member.get_params(deep=False)
         held_out = cross_fit(self, examples, folds, None if has_threads else self.n_jobs)
         self.estimator_ = member._fit_encoded(prepared)
         return held_out
 
-    def _prepare(self, examples: Examples) -> tuple[TableClassifier, Examples]:
+    def _prepare(self, examples: Examples) -> tuple[TableModel, Examples]:
         """Fit the preparer, and give the unfitted model with the rows that it is to learn from."""
         prepared, member = self._fit_preparer(examples), new_member(self.estimator)
         self.conventions_ = Conventions()
@@ -102,16 +107,16 @@ class PreparedClassifier(PreparingClassifier):
                 member.set_params(**{name: TablePreparer(keep=prepared.table.schema.names)})
         return member, prepared
 
-    def _proba(self, table: Table) -> Floats:
-        return self.estimator_._proba_encoded(self.preparer_._transform(table))
+    def _outputs(self, table: Table) -> Floats:
+        return self.estimator_._outputs_encoded(self.preparer_._transform(table))
 
     def _default_objective(self) -> Objective:
         return self.estimator_._objective
 
-    def _own_answers(self, table: Table, probabilities: Floats) -> Codes:
-        if not self._objective.sets_answers:
-            return self.estimator_._own_answers(self.preparer_._transform(table), probabilities)
-        return self._decide(probabilities)
+    def _own_answers(self, table: Table, outputs: Floats) -> Targets:
+        if self.estimator_._has_own_answers and not self._objective.sets_answers:
+            return self.estimator_._own_answers(self.preparer_._transform(table), outputs)
+        return self._decide(outputs)
 
     def _describe(self) -> str:
         parts, objective = [self.preparer_.describe(), self.estimator_.describe()], self._objective
@@ -121,3 +126,22 @@ class PreparedClassifier(PreparingClassifier):
         elif objective.matrix != self.estimator_._objective.matrix:
             parts.append("It answers the class of least expected cost.")
         return "\n\n".join(part for part in parts if part)
+
+
+class PreparedClassifier(EffectImportances, PreparedModel, TableClassifier):
+    """A preparer, and then a classifier."""
+
+    _rules: ClassVar[dict[str, Rule]] = {"estimator": CLASSIFIER}
+
+
+class PreparedRegressor(PreparedModel, TableRegressor):
+    """A preparer, and then a regressor."""
+
+    _rules: ClassVar[dict[str, Rule]] = {"estimator": REGRESSOR}
+
+
+def behind_preparer(
+    estimator: Any, preparer: TablePreparer | None, n_jobs: int | None = None
+) -> PreparedModel:
+    kind = PreparedRegressor if REGRESSOR.accepts(estimator) else PreparedClassifier
+    return kind(estimator, preparer, n_jobs=n_jobs)

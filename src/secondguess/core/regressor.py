@@ -1,7 +1,5 @@
 """The base class of every regressor of tables."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.base import RegressorMixin
 
@@ -12,7 +10,7 @@ from secondguess.core.regression_metrics import numeric_predictions, r2
 from secondguess.core.regression_objective import RegressionObjective
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import single_threaded_blas
-from secondguess.table.examples import label_table
+from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
 
@@ -23,6 +21,8 @@ class TableRegressor(RegressorMixin, TableModel):
     """
 
     _is_numeric = True
+
+    score = TableModel.score  # And not the mixin's.
 
     def _estimate(self, table: Table) -> Floats:
         """A number for each row."""
@@ -39,13 +39,14 @@ class TableRegressor(RegressorMixin, TableModel):
         """That of the ``loss`` option, where there is one."""
         return Loss.parse(getattr(self, "loss", "squared"))
 
+    def _accept(self, examples: Examples) -> Examples:
+        self._loss.check_target(examples.target.name, examples.y)
+        return examples
+
     def _default_objective(self) -> Objective:
         return RegressionObjective(loss=self._loss)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² on rows that have a target."""
-        examples = label_table(self._encode(X), y, sample_weight, numeric=True)
-        answers = self._predict_encoded(examples.table)
+    def _score_answers(self, answers: Floats, examples: Examples) -> float:
         return r2(numeric_predictions(examples.y, answers, examples.weights))
 
     def _outputs_encoded(self, table: Table) -> Floats:

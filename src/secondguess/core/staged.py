@@ -29,4 +29,6 @@ class StagedClassifier(TableClassifier):
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """The accuracy of the first member, of the first two, and so on."""
         examples = label_table(self._encode(X), y, sample_weight)
-        return (self._accuracy(stage, examples) for stage in self._stages(examples.table))
+        return (
+            self._score_answers(self._decide(x), examples) for x in self._stages(examples.table)
+        )

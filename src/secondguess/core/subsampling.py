@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.adapter import weight_parameter
+from secondguess.core.other_libraries import weight_parameter
+from secondguess.core.regression_metrics import numeric_predictions, r2
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.errors import OptionError, counted, notice
-from secondguess.runtime.options import CLASSIFIER, Rule, number, whole
+from secondguess.runtime.options import CLASSIFIER, REGRESSOR, Rule, number, whole
 from secondguess.table.examples import Examples
 
 COUNT_OR_SHARE = Rule(
@@ -32,8 +33,10 @@ def require_rows_left_out(bootstrap: bool, max_samples: float) -> None:
 
 
 def takes_row_weights(model: Any) -> bool:
-    """Whether a model takes row weights, and so does every classifier within it."""
-    inner = [value for value in model.get_params().values() if CLASSIFIER.accepts(value)]
+    """Whether a model takes row weights, and so does every model within it."""
+    inner = [
+        value for value in model.get_params().values() if (CLASSIFIER | REGRESSOR).accepts(value)
+    ]
     return all(map(weight_parameter, [model, *inner]))
 
 
@@ -73,21 +76,29 @@ def unweighted(examples: Examples, rows: Indices) -> Examples:
     return examples.take(rows).with_weights(np.ones(len(rows)))
 
 
-def score_out_of_bag(sums: Floats, examples: Examples) -> tuple[Floats, float]:
-    """From each row's summed probabilities: their means (NaN if it has none), and the accuracy."""
-    totals = sums.sum(axis=1, keepdims=True)
-    judged = totals[:, 0] > 0
+def score_out_of_bag(
+    sums: Floats, examples: Examples, n_votes: Floats | None = None
+) -> tuple[Floats, float]:
+    """From each row's summed outputs: their means (NaN if it has none), and the accuracy or R².
+
+    Probabilities add up to their own ``n_votes``.
+    """
+    totals = sums.sum(axis=1) if n_votes is None else n_votes
+    judged, means = totals > 0, sums / np.where(totals > 0, totals, np.nan)[:, None]
     if not judged.all():
         notice(
             f"The out-of-bag score leaves out {counted((~judged).sum(), 'row')} that every "
             "member learned from. Raise n_estimators to include them."
         )
-    right = sums.argmax(axis=1) == examples.y
-    score = np.average(right[judged], weights=examples.weights[judged]) if judged.any() else np.nan
-    return sums / np.where(totals > 0, totals, np.nan), float(score)
+    if not judged.any():
+        return means, np.nan
+    truth, weights = examples.y[judged], examples.weights[judged]
+    if examples.is_numeric:
+        return means, r2(numeric_predictions(truth, means[judged, 0], weights))
+    return means, float(np.average(sums[judged].argmax(axis=1) == truth, weights=weights))
 
 
 def forget_out_of_bag(model: object) -> None:
     """So that a fit without ``oob_score`` shows none of an earlier fit's figures."""
-    for name in ["oob_score_", "oob_decision_function_", "oob_importances_"]:
+    for name in ["oob_score_", "oob_decision_function_", "oob_prediction_", "oob_importances_"]:
         vars(model).pop(name, None)

@@ -1,98 +1,52 @@
-"""Bagging: copies of one classifier, each fitted on its own sample."""
+"""Bagging: copies of one model, each fitted on its own sample."""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from sklearn.tree import DecisionTreeRegressor
 
 from secondguess.core import subsampling
 from secondguess.core.class_weights import ClassWeight
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.members import VOTING, member_name, member_votes, new_member
+from secondguess.core.members import VOTING, member_name, member_votes, new_member, vote_name
+from secondguess.core.model import TableModel
+from secondguess.core.regressor import TableRegressor
 from secondguess.core.staged import StagedClassifier
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.errors import OptionError, counted
-from secondguess.runtime.options import CLASSIFIER, FLAG, NONE, Rule, whole
+from secondguess.runtime.options import CLASSIFIER, FLAG, NONE, REGRESSOR, Rule, whole
 from secondguess.runtime.parallel import Seed, in_threads, spawn_seeds, spread
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
 
 class _Bagged(NamedTuple):
-    member: TableClassifier
+    member: TableModel
     columns: Indices
     left_out: Indices  # The rows outside its sample, if they are to be scored,
     votes: Floats  # and what it says of them.
 
 
-class BaggingClassifier(StagedClassifier):
-    """A vote of copies of one classifier, each fitted on a random sample of the rows.
-
-    Parameters
-    ----------
-    estimator : classifier, optional
-        Ours or scikit-learn's. By default, C4.5.
-    n_estimators : int
-        How many members.
-    max_samples, max_features : int or float
-        How many rows and columns each member gets: a count, or a share such as 0.5 or 1.0.
-    bootstrap : bool
-        Whether a row can be drawn more than once.
-    voting : {"soft", "hard"}
-        The mean of the members' probabilities, or the share of them that answer each class.
-    oob_score : bool
-        Whether to score each training row by the members that did not see it.
-    class_weight : dict, "balanced" or None
-        Multiplies the weight of each class's rows.
-    n_jobs : int or None
-        Threads. They change no result.
-    random_state : int, RandomState or None
-        Seeds the samples and the members.
-
-    Attributes
-    ----------
-    estimators_, estimators_features_ : list
-        The fitted members, and the positions of each one's columns.
-    oob_score_, oob_decision_function_
-        With ``oob_score``: the accuracy, and the probabilities of each row that was learned from.
-    """
-
+class Bagging(TableModel):
     _keeps_unseen_values = True
     _rules: ClassVar[dict[str, Rule]] = {
-        "estimator": CLASSIFIER | NONE,
         "n_estimators": whole(1),
         "max_samples": subsampling.COUNT_OR_SHARE,
         "max_features": subsampling.COUNT_OR_SHARE,
         "bootstrap": FLAG,
-        "voting": VOTING,
         "oob_score": FLAG,
     }
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        n_estimators: int = 50,
-        max_samples: float = 1.0,
-        max_features: float = 1.0,
-        bootstrap: bool = True,
-        voting: str = "soft",
-        oob_score: bool = False,
-        class_weight: ClassWeight = None,
-        n_jobs: int | None = None,
-        random_state: Seed = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.max_samples = max_samples
-        self.max_features = max_features
-        self.bootstrap = bootstrap
-        self.voting = voting
-        self.oob_score = oob_score
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Any
+    n_estimators: int
+    max_samples: float
+    max_features: float
+    bootstrap: bool
+    oob_score: bool
+    n_jobs: int | None
+    random_state: Seed
+    voting = "soft"
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -103,13 +57,19 @@ class BaggingClassifier(StagedClassifier):
     def _splits_rows(self) -> bool:
         return bool(self.oob_score)
 
+    def _default_member(self) -> Any:
+        raise NotImplementedError
+
+    def _keep_out_of_bag(self, outputs: Floats) -> None:
+        raise NotImplementedError
+
     def _fit(self, examples: Examples) -> None:
-        model = C45Classifier() if self.estimator is None else self.estimator
+        model = self._default_member() if self.estimator is None else self.estimator
         if self.oob_score:
             subsampling.require_no_times(examples)
         by_weight = subsampling.takes_row_weights(model)
         self.estimators_, self.estimators_features_ = [], []
-        sums = np.zeros((len(examples), examples.n_classes))
+        sums, n_votes = np.zeros((len(examples), examples.n_outputs)), np.zeros(len(examples))
         for bagged in spread(
             lambda seed: self._bag(new_member(model, seed), by_weight, examples, seed),
             spawn_seeds(self.random_state, self.n_estimators),
@@ -117,16 +77,15 @@ class BaggingClassifier(StagedClassifier):
         ):
             self.estimators_.append(bagged.member)
             self.estimators_features_.append(bagged.columns)
-            self.seen_classes_ |= bagged.member.seen_classes_
+            self._adopt(bagged.member)
             sums[bagged.left_out] += bagged.votes
+            n_votes[bagged.left_out] += 1
         subsampling.forget_out_of_bag(self)
         if self.oob_score:
-            probabilities, self.oob_score_ = subsampling.score_out_of_bag(sums, examples)
-            self.oob_decision_function_ = self._for_user(probabilities)
+            means, self.oob_score_ = subsampling.score_out_of_bag(sums, examples, n_votes)
+            self._keep_out_of_bag(means)
 
-    def _bag(
-        self, member: TableClassifier, by_weight: bool, examples: Examples, seed: int
-    ) -> _Bagged:
+    def _bag(self, member: TableModel, by_weight: bool, examples: Examples, seed: int) -> _Bagged:
         random = np.random.default_rng(seed)
         n_columns = len(examples.table.schema)
         columns = np.sort(
@@ -172,8 +131,89 @@ class BaggingClassifier(StagedClassifier):
             self.n_jobs,
         )
 
-    def _proba(self, table: Table) -> Floats:
+    def _outputs(self, table: Table) -> Floats:
         return np.divide(sum(self._votes(table)), len(self.estimators_))
+
+    def _describe(self) -> str:
+        members = counted(len(self.estimators_), f"{member_name(self.estimators_[0])} model")
+        lines = [
+            f"Bagging: the {vote_name(self)} of {members}, each on its own sample of the rows "
+            f"and {len(self.estimators_features_[0]):,} of {counted(len(self.schema_), 'column')}."
+        ]
+        if hasattr(self, "oob_score_"):
+            lines.append(
+                f"Out-of-bag {'R²' if self._is_numeric else 'accuracy'}: {self.oob_score_:.1%}."
+            )
+        return "\n".join([*lines, "", "The first member:", self.estimators_[0].describe()])
+
+
+class BaggingClassifier(Bagging, StagedClassifier):
+    """A vote of copies of one classifier, each fitted on a random sample of the rows.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        Ours or scikit-learn's. By default, C4.5.
+    n_estimators : int
+        How many members.
+    max_samples, max_features : int or float
+        How many rows and columns each member gets: a count, or a share such as 0.5 or 1.0.
+    bootstrap : bool
+        Whether a row can be drawn more than once.
+    voting : {"soft", "hard"}
+        The mean of the members' probabilities, or the share of them that answer each class.
+    oob_score : bool
+        Whether to score each training row by the members that did not see it.
+    class_weight : dict, "balanced" or None
+        Multiplies the weight of each class's rows.
+    n_jobs : int or None
+        Threads. They change no result.
+    random_state : int, RandomState or None
+        Seeds the samples and the members.
+
+    Attributes
+    ----------
+    estimators_, estimators_features_ : list
+        The fitted members, and the positions of each one's columns.
+    oob_score_, oob_decision_function_
+        With ``oob_score``: the accuracy, and the probabilities of each row that was learned from.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = Bagging._rules | {
+        "estimator": CLASSIFIER | NONE,
+        "voting": VOTING,
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 50,
+        max_samples: float = 1.0,
+        max_features: float = 1.0,
+        bootstrap: bool = True,
+        voting: str = "soft",
+        oob_score: bool = False,
+        class_weight: ClassWeight = None,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.max_samples = max_samples
+        self.max_features = max_features
+        self.bootstrap = bootstrap
+        self.voting = voting
+        self.oob_score = oob_score
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _default_member(self) -> Any:
+        return C45Classifier()
+
+    def _keep_out_of_bag(self, outputs: Floats) -> None:
+        self.oob_decision_function_ = self._for_user(outputs)
 
     def _stages(self, table: Table) -> Iterator[Floats]:
         total = np.zeros((len(table), len(self.seen_classes_)))
@@ -181,16 +221,53 @@ class BaggingClassifier(StagedClassifier):
             total += votes
             yield total / count
 
-    def _describe(self) -> str:
-        members = counted(len(self.estimators_), f"{member_name(self.estimators_[0])} model")
-        combined = "mean probability" if self.voting == "soft" else "majority vote"
-        lines = [
-            f"Bagging: the {combined} of {members}, each on its own sample of the rows "
-            f"and {len(self.estimators_features_[0]):,} of {counted(len(self.schema_), 'column')}."
-        ]
-        if hasattr(self, "oob_score_"):
-            lines.append(f"Out-of-bag accuracy: {self.oob_score_:.1%}.")
-        return "\n".join([*lines, "", "The first member:", self.estimators_[0].describe()])
+
+class BaggingRegressor(Bagging, TableRegressor):
+    """The mean answer of copies of one regressor, each fitted on a random sample of the rows.
+
+    Parameters
+    ----------
+    estimator : regressor, optional
+        Ours or scikit-learn's. By default, a regression tree.
+    n_estimators, max_samples, max_features, bootstrap, oob_score, n_jobs, random_state
+        As for `BaggingClassifier`.
+
+    Attributes
+    ----------
+    estimators_, estimators_features_ : list
+        The fitted members, and the positions of each one's columns.
+    oob_score_, oob_prediction_
+        With ``oob_score``: R², and the answer for each row that was learned from.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = Bagging._rules | {"estimator": REGRESSOR | NONE}
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 50,
+        max_samples: float = 1.0,
+        max_features: float = 1.0,
+        bootstrap: bool = True,
+        oob_score: bool = False,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.max_samples = max_samples
+        self.max_features = max_features
+        self.bootstrap = bootstrap
+        self.oob_score = oob_score
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _default_member(self) -> Any:
+        return DecisionTreeRegressor()
+
+    def _keep_out_of_bag(self, outputs: Floats) -> None:
+        self.oob_prediction_ = outputs[:, 0]
 
 
 def _select(table: Table, columns: Indices) -> Table:

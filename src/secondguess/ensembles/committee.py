@@ -3,33 +3,32 @@
 from collections import Counter
 from typing import Any, Self
 
-from secondguess.core.classifier import TableClassifier
 from secondguess.core.members import member_name
+from secondguess.core.model import TableModel
 from secondguess.runtime.errors import OptionError, listing
-from secondguess.runtime.options import CLASSIFIER, Rule, list_of
+from secondguess.runtime.options import Rule, list_of
 
 
 def _is_named(item: Any) -> bool:
     return isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[0], str)
 
 
-MEMBERS = list_of(
-    CLASSIFIER
-    | Rule("a (name, classifier) pair", lambda x: _is_named(x) and CLASSIFIER.accepts(x[1]))
-)
+def members_rule(kind: Rule) -> Rule:
+    named = f"a (name, {kind.allowed.removeprefix('a ')}) pair"
+    return list_of(kind | Rule(named, lambda x: _is_named(x) and kind.accepts(x[1])))
 
 
-class CommitteeClassifier(TableClassifier):
+class Committee(TableModel):
     """Members are given alone or as (name, member); a lone one is named after its class."""
 
     _keeps_unseen_values = True
 
     estimators: Any
-    estimators_: list[TableClassifier]
+    estimators_: list[Any]
     names_: list[str]
 
     @property
-    def named_estimators_(self) -> dict[str, TableClassifier]:
+    def named_estimators_(self) -> dict[str, TableModel]:
         """The fitted members, by name."""
         return dict(zip(self.names_, self.estimators_, strict=True))
 
@@ -51,7 +50,7 @@ class CommitteeClassifier(TableClassifier):
 
     def _members(self) -> list[tuple[str, Any]]:
         """None at all while ``estimators`` is not valid, which ``fit`` then reports."""
-        if not MEMBERS.accepts(self.estimators):
+        if not self._rules["estimators"].accepts(self.estimators):
             return []
         stems = [None if _is_named(x) else member_name(x).lower() for x in self.estimators]
         return [
@@ -71,8 +70,8 @@ class CommitteeClassifier(TableClassifier):
                 "must differ from the others' and from the options', and hold no '__'."
             )
 
-    def _keep(self, fitted: list[TableClassifier]) -> None:
+    def _keep(self, fitted: list[Any]) -> None:
         self.names_ = [name for name, _ in self._members()]
         self.estimators_ = fitted
-        for member in fitted:  # A frozen one may know classes that these rows lack.
-            self.seen_classes_ |= member.seen_classes_
+        for member in fitted:
+            self._adopt(member)

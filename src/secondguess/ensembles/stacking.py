@@ -1,26 +1,96 @@
-"""Stacking: a final classifier learns how far to believe each member."""
+"""Stacking: a final model learns how far to believe each member."""
 
 from typing import Any, ClassVar
 
 import numpy as np
 
 from secondguess.core.class_weights import ClassWeight
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import fit_with_held_out
 from secondguess.core.folds import inner_folds
 from secondguess.core.members import new_member, seeded
+from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective
-from secondguess.ensembles.committee import MEMBERS, CommitteeClassifier
+from secondguess.core.regressor import TableRegressor
+from secondguess.ensembles.committee import Committee, members_rule
+from secondguess.learners.linear import LinearRegressor
 from secondguess.learners.logistic import LogisticClassifier
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted
-from secondguess.runtime.options import CLASSIFIER, FLAG, NONE, Rule, whole
+from secondguess.runtime.options import CLASSIFIER, FLAG, NONE, REGRESSOR, Rule, whole
 from secondguess.runtime.parallel import Seed, in_threads, spawn_seeds
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
 
 
-class StackingClassifier(CommitteeClassifier):
+class Stacking(Committee):
+    final_estimator: Any
+    cv: int
+    passthrough: bool
+    n_jobs: int | None
+    random_state: Seed
+
+    @property
+    def _splits_rows(self) -> bool:
+        return True
+
+    def _fit(self, examples: Examples) -> None:
+        fold_seed, final_seed, *seeds = spawn_seeds(self.random_state, 2 + len(self.estimators))
+        folds = inner_folds(examples, self.cv, fold_seed)
+        fitted = [
+            fit_with_held_out(seeded(model, seed), examples, folds, self.n_jobs)
+            for (_, model), seed in zip(self._members(), seeds, strict=True)
+        ]
+        self._keep([member for member, _ in fitted])
+        examples = examples.take(folds.tested)
+        fitted = [(member, held_out[folds.tested]) for member, held_out in fitted]
+        self.member_scores_ = np.array(
+            [x._score_answers(x._decide(own), examples) for x, own in fitted]
+        )
+        table = self._second_table(examples.table, [held_out for _, held_out in fitted])
+        final = self._default_final() if self.final_estimator is None else self.final_estimator
+        self.final_estimator_ = new_member(seeded(final, final_seed))
+        self.final_estimator_._fit_encoded(examples.with_table(table))
+
+    def _default_final(self) -> TableModel:
+        raise NotImplementedError
+
+    def _passed_on(self) -> dict[int, str]:
+        """The outputs of a member that the final model sees, each with its name."""
+        raise NotImplementedError
+
+    def _second_table(self, table: Table, outputs: list[Floats]) -> Table:
+        passed = self._passed_on()
+        columns = [Column(f"{name}: {what}") for name in self.names_ for what in passed.values()]
+        cells = np.hstack([each[:, list(passed)] for each in outputs])
+        if self.passthrough:
+            return table.with_columns(columns, cells)
+        return Table(Schema(tuple(columns)), cells)
+
+    def _outputs(self, table: Table) -> Floats:
+        opinions = in_threads(lambda x: x._outputs_encoded(table), self.estimators_, self.n_jobs)
+        return self.final_estimator_._outputs_encoded(self._second_table(table, list(opinions)))
+
+    def _default_objective(self) -> Objective:
+        return self.final_estimator_._objective
+
+    def _describe(self) -> str:
+        scores = zip(self.names_, self.member_scores_, strict=True)
+        return "\n".join(
+            [
+                f"Stacking: a final model over {counted(len(self.names_), 'member')}.",
+                "",
+                f"Each member's out-of-fold {'R²' if self._is_numeric else 'accuracy'}:",
+                *(f"  {score:6.1%}  {name}" for name, score in scores),
+                "",
+                "The final model:",
+                self.final_estimator_.describe(),
+            ]
+        )
+
+
+class StackingClassifier(Stacking, TableClassifier):
     """A final classifier over the probabilities of several others.
 
     It learns from out-of-fold probabilities, so a member gains nothing by memorising its rows.
@@ -52,7 +122,7 @@ class StackingClassifier(CommitteeClassifier):
     """
 
     _rules: ClassVar[dict[str, Rule]] = {
-        "estimators": MEMBERS,
+        "estimators": members_rule(CLASSIFIER),
         "final_estimator": CLASSIFIER | NONE,
         "cv": whole(2),
         "passthrough": FLAG,
@@ -77,58 +147,60 @@ class StackingClassifier(CommitteeClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    @property
-    def _splits_rows(self) -> bool:
-        return True
+    def _default_final(self) -> TableModel:
+        return LogisticClassifier()
 
-    def _fit(self, examples: Examples) -> None:
-        fold_seed, final_seed, *seeds = spawn_seeds(self.random_state, 2 + len(self.estimators))
-        folds = inner_folds(examples, self.cv, fold_seed)
-        fitted = [
-            fit_with_held_out(seeded(model, seed), examples, folds, self.n_jobs)
-            for (_, model), seed in zip(self._members(), seeds, strict=True)
-        ]
-        self._keep([member for member, _ in fitted])
-        examples = examples.take(folds.tested)
-        fitted = [(member, held_out[folds.tested]) for member, held_out in fitted]
-        right = [member._decide(held_out) == examples.y for member, held_out in fitted]
-        self.member_scores_ = np.average(right, axis=1, weights=examples.weights)
-        table = self._second_table(examples.table, [held_out for _, held_out in fitted])
-        final = LogisticClassifier() if self.final_estimator is None else self.final_estimator
-        self.final_estimator_ = new_member(seeded(final, final_seed))
-        self.final_estimator_._fit_encoded(examples.with_table(table))
-
-    def _second_table(self, table: Table, probabilities: list[Floats]) -> Table:
-        classes = np.flatnonzero(self.seen_classes_)
+    def _passed_on(self) -> dict[int, str]:
+        classes = np.flatnonzero(self.seen_classes_).tolist()
         if len(classes) == 2:  # Either probability gives the other.
             classes = classes[1:]
-        columns = [
-            Column(f"{name}: P({self.target_.values[code]})")
-            for name in self.names_
-            for code in classes
-        ]
-        cells = np.hstack([each[:, classes] for each in probabilities])
-        if self.passthrough:
-            return table.with_columns(columns, cells)
-        return Table(Schema(tuple(columns)), cells)
+        return {code: f"P({self.target_.values[code]})" for code in classes}
 
-    def _proba(self, table: Table) -> Floats:
-        opinions = in_threads(lambda x: x._proba_encoded(table), self.estimators_, self.n_jobs)
-        return self.final_estimator_._proba_encoded(self._second_table(table, list(opinions)))
 
-    def _default_objective(self) -> Objective:
-        return self.final_estimator_._objective
+class StackingRegressor(Stacking, TableRegressor):
+    """A final regressor over the out-of-fold answers of several others.
 
-    def _describe(self) -> str:
-        scores = zip(self.names_, self.member_scores_, strict=True)
-        return "\n".join(
-            [
-                f"Stacking: a final model over {counted(len(self.names_), 'member')}.",
-                "",
-                "Each member's out-of-fold accuracy:",
-                *(f"  {score:6.1%}  {name}" for name, score in scores),
-                "",
-                "The final model:",
-                self.final_estimator_.describe(),
-            ]
-        )
+    Parameters
+    ----------
+    estimators : list
+        Regressors, ours or scikit-learn's, alone or as (name, regressor).
+    final_estimator : regressor, optional
+        By default, ridge regression.
+    cv, passthrough, n_jobs, random_state
+        As for `StackingClassifier`.
+
+    Attributes
+    ----------
+    estimators_, named_estimators_, final_estimator_
+        The fitted parts.
+    member_scores_ : array
+        Each member's out-of-fold R².
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = StackingClassifier._rules | {
+        "estimators": members_rule(REGRESSOR),
+        "final_estimator": REGRESSOR | NONE,
+    }
+
+    def __init__(
+        self,
+        estimators: Any,
+        final_estimator: Any = None,
+        *,
+        cv: int = 5,
+        passthrough: bool = False,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.estimators = estimators
+        self.final_estimator = final_estimator
+        self.cv = cv
+        self.passthrough = passthrough
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _default_final(self) -> TableModel:
+        return LinearRegressor()
+
+    def _passed_on(self) -> dict[int, str]:
+        return {0: self.target_.name}

@@ -1,21 +1,62 @@
-"""A vote among different classifiers."""
+"""A vote among different models."""
 
 from typing import Any, ClassVar
 
 import numpy as np
 
 from secondguess.core.class_weights import ClassWeight
-from secondguess.core.members import VOTING, member_votes, new_member
-from secondguess.ensembles.committee import MEMBERS, CommitteeClassifier
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.members import VOTING, member_votes, new_member, vote_name
+from secondguess.core.regressor import TableRegressor
+from secondguess.ensembles.committee import Committee, members_rule
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import OptionError, counted
-from secondguess.runtime.options import NONE, Rule, list_of, number
+from secondguess.runtime.options import CLASSIFIER, NONE, REGRESSOR, Rule, list_of, number
 from secondguess.runtime.parallel import in_threads, spread
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
+_WEIGHTS = list_of(number(at_least=0)) | NONE
 
-class VotingClassifier(CommitteeClassifier):
+
+class Voting(Committee):
+    weights: Any
+    n_jobs: int | None
+    voting = "soft"
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        n_members = len(self.estimators)
+        if self.weights is not None and (len(self.weights) != n_members or not any(self.weights)):
+            raise OptionError(
+                f"{type(self).__name__}'s weights must be {counted(n_members, 'number')}, "
+                f"one for each member and not all 0, not {self.weights!r}."
+            )
+
+    def _fit(self, examples: Examples) -> None:
+        members = [new_member(model) for _, model in self._members()]
+        self._keep(spread(lambda x: x._fit_encoded(examples), members, self.n_jobs))
+
+    def _weights(self) -> Floats:
+        given = [1] * len(self.estimators_) if self.weights is None else self.weights
+        return np.array(given, dtype=np.float64)
+
+    def _outputs(self, table: Table) -> Floats:
+        votes = in_threads(
+            lambda x: member_votes(x, table, self.voting), self.estimators_, self.n_jobs
+        )
+        weights = self._weights()
+        return sum(w * each for w, each in zip(weights, votes, strict=True)) / weights.sum()
+
+    def _describe(self) -> str:
+        shares = self._weights() / self._weights().sum()
+        parts = [f"Voting: the {vote_name(self)} of {counted(len(shares), 'model')}."]
+        for share, (name, member) in zip(shares, self.named_estimators_.items(), strict=True):
+            parts.append(f"{name}, with {share:.0%} of the vote:\n{member.describe()}")
+        return "\n\n".join(parts)
+
+
+class VotingClassifier(Voting, TableClassifier):
     """A vote among several classifiers, each fitted on all the rows.
 
     Parameters
@@ -38,9 +79,9 @@ class VotingClassifier(CommitteeClassifier):
     """
 
     _rules: ClassVar[dict[str, Rule]] = {
-        "estimators": MEMBERS,
+        "estimators": members_rule(CLASSIFIER),
         "voting": VOTING,
-        "weights": list_of(number(at_least=0)) | NONE,
+        "weights": _WEIGHTS,
     }
 
     def __init__(
@@ -58,34 +99,28 @@ class VotingClassifier(CommitteeClassifier):
         self.class_weight = class_weight
         self.n_jobs = n_jobs
 
-    def _check_options(self) -> None:
-        super()._check_options()
-        n_members = len(self.estimators)
-        if self.weights is not None and (len(self.weights) != n_members or not any(self.weights)):
-            raise OptionError(
-                f"VotingClassifier's weights must be {counted(n_members, 'number')}, one for each "
-                f"member and not all 0, not {self.weights!r}."
-            )
 
-    def _fit(self, examples: Examples) -> None:
-        members = [new_member(model) for _, model in self._members()]
-        self._keep(spread(lambda x: x._fit_encoded(examples), members, self.n_jobs))
+class VotingRegressor(Voting, TableRegressor):
+    """The mean answer of several regressors, each fitted on all the rows.
 
-    def _weights(self) -> Floats:
-        given = [1] * len(self.estimators_) if self.weights is None else self.weights
-        return np.array(given, dtype=np.float64)
+    Parameters
+    ----------
+    estimators : list
+        Regressors, ours or scikit-learn's, alone or as (name, regressor).
+    weights : list of float, optional
+        How much each member counts. By default, all the same.
+    n_jobs : int or None
+        Threads. They change no result.
 
-    def _proba(self, table: Table) -> Floats:
-        votes = in_threads(
-            lambda x: member_votes(x, table, self.voting), self.estimators_, self.n_jobs
-        )
-        weights = self._weights()
-        return sum(w * each for w, each in zip(weights, votes, strict=True)) / weights.sum()
+    Attributes
+    ----------
+    estimators_, named_estimators_
+        The fitted members, as a list and by name.
+    """
 
-    def _describe(self) -> str:
-        combined = "mean probability" if self.voting == "soft" else "majority vote"
-        shares = self._weights() / self._weights().sum()
-        parts = [f"Voting: the {combined} of {counted(len(shares), 'model')}."]
-        for share, (name, member) in zip(shares, self.named_estimators_.items(), strict=True):
-            parts.append(f"{name}, with {share:.0%} of the vote:\n{member.describe()}")
-        return "\n\n".join(parts)
+    _rules: ClassVar[dict[str, Rule]] = {"estimators": members_rule(REGRESSOR), "weights": _WEIGHTS}
+
+    def __init__(self, estimators: Any, *, weights: Any = None, n_jobs: int | None = None) -> None:
+        self.estimators = estimators
+        self.weights = weights
+        self.n_jobs = n_jobs

@@ -15,6 +15,12 @@ def class_shares(target: Column, totals: Floats) -> str:
     return f"{target.name}: {', '.join(shortened(shares, indent=''))}"
 
 
+def target_range(target: Column, y: Floats, weights: Floats) -> str:
+    """One line on a numeric target."""
+    low, high, mean = map(target.spell, (y.min(), y.max(), np.average(y, weights=weights)))
+    return f"{target.name}: {low} to {high}, with a mean of {mean}"
+
+
 def shortened(lines: list[str], limit: int = 30, indent: str = "  ") -> list[str]:
     """The first lines, and a count of the rest."""
     if len(lines) <= limit:
@@ -22,7 +28,9 @@ def shortened(lines: list[str], limit: int = 30, indent: str = "  ") -> list[str
     return [*lines[:limit], f"{indent}and {len(lines) - limit:,} more"]
 
 
-def strongest_terms(names: tuple[str, ...], weights: Floats, limit: int = 10) -> list[str]:
+def strongest_terms(
+    names: tuple[str, ...], weights: Floats, limit: int = 10, style: str = "+8.3f"
+) -> list[str]:
     """A linear model's weights, from the largest in size."""
     order = np.argsort(-np.abs(weights), kind="stable")[: np.count_nonzero(weights)]
-    return shortened([f"  {weights[i]:+8.3f}  {names[i]}" for i in order], limit)
+    return shortened([f"  {weights[i]:{style}}  {names[i]}" for i in order], limit)

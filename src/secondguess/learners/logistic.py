@@ -8,7 +8,7 @@ from scipy.special import softmax
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
 from secondguess.learners.descriptions import strongest_terms
-from secondguess.learners.softmax import Matrix, fit_softmax
+from secondguess.learners.softmax import fit_softmax
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import Rule, number, one_of, whole
@@ -66,7 +66,7 @@ class LogisticClassifier(TableClassifier):
     def _fit(self, examples: Examples) -> None:
         weights = examples.weights
         self.design_ = fit_design(examples.table, weights, mark_missing=self.missing == "value")
-        matrix = self._matrix(examples.table)
+        matrix = self.design_.matrix(examples.table)
         ridge = np.full(self.design_.width, 1 / self.C)
         if self.standardize == "all":
             # Dividing a column by its deviation is multiplying its penalty by its variance.
@@ -78,14 +78,9 @@ class LogisticClassifier(TableClassifier):
             matrix, y, weights, ridge, self.tol, self.max_iter
         )
 
-    def _matrix(self, table: Table) -> Matrix:
-        width = self.design_.width
-        is_sparse = width > 3 * len(self.schema_) and len(table) * width > 2**17
-        return self.design_.sparse(table) if is_sparse else self.design_.dense(table)
-
     def _proba(self, table: Table) -> Floats:
         probabilities = np.zeros((len(table), len(self.target_.values)))
-        scores = self._matrix(table) @ self.slopes_.T + self.intercepts_
+        scores = self.design_.matrix(table) @ self.slopes_.T + self.intercepts_
         probabilities[:, self.present_] = softmax(scores, axis=1)
         return probabilities
 

@@ -2,27 +2,36 @@
 
 import inspect
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from secondguess.model_text.names import CLASS_NAMES, LEADING_OPTIONS, MEMBER_OPTIONS, model_class
+from secondguess.model_text.names import (
+    CLASS_NAMES,
+    LEADING_OPTIONS,
+    MEMBER_OPTIONS,
+    REGRESSOR_NAMES,
+    model_class,
+)
 from secondguess.model_text.parsing import Node, parse
 from secondguess.model_text.tokens import error_at
 from secondguess.runtime.errors import OptionError, listing, suggestion
-from secondguess.runtime.options import SHARED_RULES
-
-if TYPE_CHECKING:
-    from secondguess.core.classifier import TableClassifier
+from secondguess.runtime.options import FLAG, NONE, SHARED_RULES
 
 
 def make_model(
-    text: str, *, random_state: int | None = None, n_jobs: int | None = None
-) -> "TableClassifier":
+    text: str,
+    *,
+    regression: bool | None = None,
+    random_state: int | None = None,
+    n_jobs: int | None = None,
+) -> Any:
     """Build an unfitted model from text, which is parsed and never evaluated.
 
     Parameters
     ----------
     text : str
         Such as ``"forest"``, ``"aode+knn(n_neighbors=5)"`` or ``"bagging(c45, n_estimators=50)"``.
+    regression : bool, optional
+        Whether the target is a number. By default, only if the text names ``linear``.
     random_state, n_jobs : int, optional
         Given to the model and to each member that has the option, unless the text sets it there.
     """
@@ -32,22 +41,33 @@ def make_model(
     for name, value in shared.items():
         SHARED_RULES[name].check(name, value)
     given = {name: value for name, value in shared.items() if value is not None}
-    return _Builder(text, given).model(parse(text))
+    (FLAG | NONE).check("regression", regression)
+    node = parse(text)
+    return _Builder(text, _names_linear(node) if regression is None else regression, given).model(
+        node
+    )
 
 
-def make_value(option: str, text: str) -> Any:
+def make_value(option: str, text: str, regression: bool = False) -> Any:
     """What the text would mean as the value of this option, which may be nested: ``a__b``."""
-    return _Builder(text).value(parse(text), option.split("__")[-1] in MEMBER_OPTIONS)
+    return _Builder(text, regression).value(parse(text), option.split("__")[-1] in MEMBER_OPTIONS)
+
+
+def _names_linear(node: Node) -> bool:
+    members = [*node.items, *(x for name, x in node.options if name.text.lower() in MEMBER_OPTIONS)]
+    is_named = node.kind in ("word", "call") and node.value.lower() == "linear"
+    return is_named or any(map(_names_linear, members))
 
 
 @dataclass(frozen=True)
 class _Builder:
     text: str
+    regression: bool
     shared: dict[str, int] = field(default_factory=dict)
 
     def model(self, node: Node) -> Any:
         name = self._model_name(node)
-        kind = model_class(name)
+        kind = model_class(name, self.regression)
         parameters = inspect.signature(kind).parameters
         written = self._written_options(node, name, list(parameters))
         options: dict[str, Any] = {k: v for k, v in self.shared.items() if k in parameters}
@@ -81,13 +101,18 @@ class _Builder:
         return items if node.kind == "list" else tuple(items)
 
     def _model_name(self, node: Node) -> str:
+        names = REGRESSOR_NAMES if self.regression else CLASS_NAMES
         if node.kind not in ("word", "call"):
             problem = "Expected a model's name here."
-        elif node.value.lower() not in CLASS_NAMES:
-            problem = f"There is no model {node.value!r}.{suggestion(node.value, CLASS_NAMES)}"
+        elif (name := node.value.lower()) in names:
+            return name
+        elif name in CLASS_NAMES:
+            problem = f"{name} is for classes, but the target is a number."
+        elif name in REGRESSOR_NAMES:
+            problem = f"{name} is for a numeric target, but this one has classes."
         else:
-            return node.value.lower()
-        raise self._error(node.place, f"{problem} The models are {', '.join(CLASS_NAMES)}.")
+            problem = f"There is no model {node.value!r}.{suggestion(node.value, names)}"
+        raise self._error(node.place, f"{problem} The models are {', '.join(names)}.")
 
     def _written_options(self, node: Node, name: str, known: list[str]) -> dict[str, Node]:
         """The options that the text sets, its members included, under their proper names."""

@@ -22,6 +22,14 @@ CLASS_NAMES = {
     "costs": "ensembles.costs:CostSensitiveClassifier",
     "rectify": "ensembles.rectifier.classifier:AssorterRectifierClassifier",
 }
+# What the names mean where the target is a number.
+REGRESSOR_NAMES = {
+    "linear": "learners.linear:LinearRegressor",
+    "knn": "learners.neighbors.knn:KNNRegressor",
+    "bagging": "ensembles.bagging:BaggingRegressor",
+    "vote": "ensembles.voting:VotingRegressor",
+    "stack": "ensembles.stacking:StackingRegressor",
+}
 
 # Members come first in a model's brackets, in this order, and need no `name=`.
 LEADING_OPTIONS = ("estimator", "estimators", "assorter", "rectifier")
@@ -29,15 +37,15 @@ LEADING_OPTIONS = ("estimator", "estimators", "assorter", "rectifier")
 MEMBER_OPTIONS = (*LEADING_OPTIONS, "final_estimator")
 
 
-def model_class(name: str) -> Any:
+def model_class(name: str, regression: bool = False) -> Any:
     """The class behind a name, imported only now."""
-    return resolve_name(f"secondguess.{CLASS_NAMES[name]}")
+    return resolve_name(f"secondguess.{(REGRESSOR_NAMES if regression else CLASS_NAMES)[name]}")
 
 
 def model_name(model: object) -> str | None:
     """The name of a model's class, if it is one of ours. Other libraries use the same names."""
     kind = type(model)
-    for name, place in CLASS_NAMES.items():
-        if place.endswith(f":{kind.__name__}") and model_class(name) is kind:
+    for name, place in [*CLASS_NAMES.items(), *REGRESSOR_NAMES.items()]:
+        if f"secondguess.{place}" == f"{kind.__module__}:{kind.__name__}":
             return name
     return None

@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from secondguess.core.classifier import TableClassifier
+from secondguess.core.regressor import TableRegressor
 from secondguess.storage.stored_classes import stored_name
 from secondguess.table.estimator import TableEstimator
 from secondguess.table.schema import Column, Kind, Schema
@@ -48,6 +49,8 @@ def _is_sound_estimator(model: TableEstimator) -> bool:
             return False
         if seen.dtype != bool or not seen.any():
             return False
+    if isinstance(model, TableRegressor) and model.target_.kind != "numeric":
+        return False
     return bool(model._is_sound())
 
 
@@ -65,6 +68,10 @@ def try_on_sample_rows(model: Any) -> None:
             if probabilities.shape != (len(table), len(model.seen_classes_)):
                 raise ValueError("Its probabilities do not match its classes.")
             model._labels(model._decide(probabilities))
+        elif isinstance(model, TableRegressor):
+            table = _made_up_rows(model.schema_)
+            if model._outputs_encoded(table).shape != (len(table), 1):
+                raise ValueError("It does not give one number for each row.")
 
 
 def _made_up_rows(schema: Schema) -> Table:

@@ -1,6 +1,7 @@
 """A Table as a matrix of plain numbers, for learners that take no categories or missing values."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -75,6 +76,11 @@ class Design:
         stored = values != 0
         starts = np.append(0, np.cumsum(stored.sum(axis=1))).astype(np.int32)
         return sparse.csr_array((values[stored], columns[stored], starts), (len(table), self.width))
+
+    def matrix(self, table: Table) -> Any:
+        """Sparse where that saves much, and otherwise dense."""
+        is_sparse = self.width > 3 * len(table.schema) and len(table) * self.width > 2**17
+        return self.sparse(table) if is_sparse else self.dense(table)
 
 
 def fit_design(

@@ -6,9 +6,11 @@ import numpy as np
 
 from secondguess.core.class_weights import ClassWeight
 from secondguess.core.classifier import TableClassifier
-from secondguess.learners.descriptions import class_shares, shortened
+from secondguess.core.model import TableModel
+from secondguess.core.regressor import TableRegressor
+from secondguess.learners.descriptions import class_shares, shortened, target_range
 from secondguess.learners.neighbors.search import Memory, find_nearest
-from secondguess.runtime.arrays import Floats, batch_slices, within
+from secondguess.runtime.arrays import Codes, Floats, batch_slices, within
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import Rule, one_of, whole
 from secondguess.runtime.parallel import in_threads
@@ -19,7 +21,87 @@ from secondguess.table.table import Table
 _QUERIES_AT_ONCE = 512
 
 
-class KNNClassifier(TableClassifier):
+class NearestNeighbors(TableModel):
+    _rules: ClassVar[dict[str, Rule]] = {
+        "n_neighbors": whole(1),
+        "weights": one_of("uniform", "distance"),
+        "ties": one_of("all", "first"),
+    }
+
+    n_neighbors: int
+    weights: str
+    n_jobs: int | None
+
+    def _fit(self, examples: Examples) -> None:
+        is_nominal = self.schema_.is_nominal
+        numbers = examples.table.cells[:, ~is_nominal]
+        self.scaling_ = fit_scaling(numbers, examples.weights, "range")
+        cells = self._scaled(examples.table)
+        self.memory_ = Memory(cells, is_nominal, self._codes(examples), examples.weights.copy())
+
+    def _codes(self, examples: Examples) -> Codes:
+        """What the search tallies tied rows by."""
+        raise NotImplementedError
+
+    def _votes(self, memory: Memory, queries: Floats, k: int) -> Floats:
+        raise NotImplementedError
+
+    def _summary(self) -> str:
+        """A line on the target."""
+        raise NotImplementedError
+
+    def _scaled(self, table: Table) -> Floats:
+        cells, numeric = table.cells.copy(), ~self.schema_.is_nominal
+        cells[:, numeric] = self.scaling_.apply(cells[:, numeric])
+        return cells
+
+    def _all_votes(self, table: Table) -> Floats:
+        # A model loaded as a memory map is read-only, which would compile the search again.
+        memory = Memory._make(np.require(part, requirements=["C", "W"]) for part in self.memory_)
+        k = min(self.n_neighbors, len(memory.y))
+        batches = batch_slices(len(table), max(min(_QUERIES_AT_ONCE, 2**21 // k), 1))
+        votes = in_threads(
+            lambda rows: self._votes(memory, self._scaled(table.take(rows)), k),
+            batches,
+            self.n_jobs if len(batches) > 1 else None,
+        )
+        return np.concatenate(list(votes))
+
+    def _is_sound(self) -> bool:
+        cells, is_nominal, y, weights = self.memory_
+        return (
+            cells.shape == (len(y), len(self.schema_))
+            and np.array_equal(is_nominal, self.schema_.is_nominal)
+            and weights.shape == y.shape != (0,)
+            and within(y, 0, max(len(self.target_.values), 1))
+        )
+
+    def _describe(self) -> str:
+        memory = self.memory_
+        combined = "The mean" if self._is_numeric else "A vote"
+        voters = counted(min(self.n_neighbors, len(memory.y)), "nearest row")
+        lines = [
+            f"{combined} of the {voters} among {len(memory.y):,}"
+            + (", weighted by closeness." if self.weights == "distance" else "."),
+            self._summary(),
+            "",
+            "What counts as a distance of 1:",
+        ]
+        ranges = zip(self.scaling_.centre, self.scaling_.spread, strict=True)
+        units = []
+        for column in self.schema_:
+            if column.is_nominal:
+                units.append(f"  {column.name}: any two different values")
+                continue
+            low, spread = next(ranges)
+            if np.isfinite(spread):
+                units.append(
+                    f"  {column.name}: {column.spell(low)} to {column.spell(low + spread)}"
+                )
+        return "\n".join(lines + shortened(units))
+
+
+class KNNClassifier(NearestNeighbors, TableClassifier):
     """k nearest neighbours, by exact search.
 
     Numbers are scaled by their training range, two different categories are 1 apart, and a missing
@@ -39,12 +121,6 @@ class KNNClassifier(TableClassifier):
         Threads for predicting.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {
-        "n_neighbors": whole(1),
-        "weights": one_of("uniform", "distance"),
-        "ties": one_of("all", "first"),
-    }
-
     def __init__(
         self,
         *,
@@ -60,68 +136,86 @@ class KNNClassifier(TableClassifier):
         self.class_weight = class_weight
         self.n_jobs = n_jobs
 
-    def _fit(self, examples: Examples) -> None:
-        is_nominal = self.schema_.is_nominal
-        numbers = examples.table.cells[:, ~is_nominal]
-        self.scaling_ = fit_scaling(numbers, examples.weights, "range")
-        cells = self._scaled(examples.table)
-        self.memory_ = Memory(cells, is_nominal, examples.y.copy(), examples.weights.copy())
-
-    def _scaled(self, table: Table) -> Floats:
-        cells, numeric = table.cells.copy(), ~self.schema_.is_nominal
-        cells[:, numeric] = self.scaling_.apply(cells[:, numeric])
-        return cells
+    def _codes(self, examples: Examples) -> Codes:
+        return examples.y.copy()
 
     def _proba(self, table: Table) -> Floats:
-        # A model loaded as a memory map is read-only, which would compile the search again.
-        memory = Memory._make(np.require(part, requirements=["C", "W"]) for part in self.memory_)
-        k = min(self.n_neighbors, len(memory.y))
-        batches = batch_slices(len(table), max(min(_QUERIES_AT_ONCE, 2**21 // k), 1))
-        n_jobs = self.n_jobs if len(batches) > 1 else None
-        votes = in_threads(lambda rows: self._votes(memory, table.take(rows), k), batches, n_jobs)
         # The head start is in units of the mean weight, so that the weights' scale is immaterial.
-        totals = np.concatenate(list(votes)) + memory.weights.mean() / len(memory.y)
+        totals = self._all_votes(table) + self.memory_.weights.mean() / len(self.memory_.y)
         return totals / totals.sum(axis=1, keepdims=True)
 
-    def _votes(self, memory: Memory, table: Table, k: int) -> Floats:
+    def _votes(self, memory: Memory, queries: Floats, k: int) -> Floats:
         n_classes = len(self.target_.values)
-        rows, squares, tied = find_nearest(memory, self._scaled(table), k, n_classes)
+        rows, squares, tied = find_nearest(memory, queries, k, n_classes)
         closeness = np.ones_like(squares)
         if self.weights == "distance":
             closeness /= np.sqrt(squares / max(len(self.schema_), 1)) + 0.001
-        cells = np.arange(len(table))[:, None] * n_classes + memory.y[rows]
+        cells = np.arange(len(queries))[:, None] * n_classes + memory.y[rows]
         votes = np.bincount(cells.ravel(), (closeness * memory.weights[rows]).ravel(), tied.size)
         tied *= closeness[:, -1:] if self.ties == "all" else 0
         return tied + votes.reshape(tied.shape)
 
-    def _is_sound(self) -> bool:
-        cells, is_nominal, y, weights = self.memory_
-        return (
-            cells.shape == (len(y), len(self.schema_))
-            and np.array_equal(is_nominal, self.schema_.is_nominal)
-            and weights.shape == y.shape != (0,)
-            and within(y, 0, len(self.seen_classes_))
-        )
+    def _summary(self) -> str:
+        totals = np.bincount(self.memory_.y, self.memory_.weights)
+        return class_shares(self.target_, totals.astype(float))
 
-    def _describe(self) -> str:
-        memory = self.memory_
-        voters = counted(min(self.n_neighbors, len(memory.y)), "nearest row")
-        lines = [
-            f"A vote of the {voters} among {len(memory.y):,}"
-            + (", weighted by closeness." if self.weights == "distance" else "."),
-            class_shares(self.target_, np.bincount(memory.y, memory.weights).astype(float)),
-            "",
-            "What counts as a distance of 1:",
-        ]
-        ranges = zip(self.scaling_.centre, self.scaling_.spread, strict=True)
-        units = []
-        for column in self.schema_:
-            if column.is_nominal:
-                units.append(f"  {column.name}: any two different values")
-                continue
-            low, spread = next(ranges)
-            if np.isfinite(spread):
-                units.append(
-                    f"  {column.name}: {column.spell(low)} to {column.spell(low + spread)}"
-                )
-        return "\n".join(lines + shortened(units))
+
+class KNNRegressor(NearestNeighbors, TableRegressor):
+    """The mean target of the k nearest rows. Distances are those of `KNNClassifier`.
+
+    Parameters
+    ----------
+    n_neighbors : int
+        How many rows are averaged.
+    weights : {"uniform", "distance"}
+        They count equally, or in inverse proportion to their distance.
+    ties : {"all", "first"}
+        Rows exactly as far as the last neighbour all count, or only the earliest in training order.
+    n_jobs : int or None
+        Threads for predicting.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int = 5,
+        weights: str = "uniform",
+        ties: str = "all",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.ties = ties
+        self.n_jobs = n_jobs
+
+    def _fit(self, examples: Examples) -> None:
+        super()._fit(examples)
+        self.targets_ = examples.y.copy()
+
+    def _codes(self, examples: Examples) -> Codes:
+        return np.zeros(len(examples), np.int32)
+
+    def _estimate(self, table: Table) -> Floats:
+        return self._all_votes(table)
+
+    def _votes(self, memory: Memory, queries: Floats, k: int) -> Floats:
+        rows, squares, tied = find_nearest(memory, queries, k, 1)
+        closeness = np.ones_like(squares)
+        if self.weights == "distance":  # Rows that equal the query, if any do, count alone.
+            has_twin = squares[:, :1] == 0
+            closeness = np.where(has_twin, squares == 0, np.where(has_twin, 1, squares) ** -0.5)
+        shares = closeness * memory.weights[rows]
+        sums, totals = (shares * self.targets_[rows]).sum(axis=1), shares.sum(axis=1)
+        if self.ties == "all" and (some := tied[:, 0] > 0).any():
+            # The search sums the tied rows' weights, so a second one can sum their targets.
+            by_target = memory._replace(weights=memory.weights * self.targets_)
+            tied_sums = find_nearest(by_target, queries[some], k, 1).tied[:, 0]
+            sums[some] += closeness[some, -1] * tied_sums
+            totals += closeness[:, -1] * tied[:, 0]
+        return sums / totals
+
+    def _is_sound(self) -> bool:
+        return super()._is_sound() and self.targets_.shape == self.memory_.y.shape
+
+    def _summary(self) -> str:
+        return target_range(self.target_, self.targets_, self.memory_.weights)

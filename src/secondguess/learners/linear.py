@@ -1,0 +1,96 @@
+"""Ridge regression."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.linear_model import PoissonRegressor, Ridge
+
+from secondguess.core.losses import LOSS
+from secondguess.core.regressor import TableRegressor
+from secondguess.learners.descriptions import strongest_terms
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import counted
+from secondguess.runtime.options import Rule, number
+from secondguess.table.design import fit_design
+from secondguess.table.examples import Examples
+from secondguess.table.table import Table
+
+_REWEIGHTINGS = 60
+# In the target's mean deviations: a row that is fitted more closely than this gains no more weight.
+_CLOSEST = 1e-4
+_MAX_LOG = 700.0
+
+
+class LinearRegressor(TableRegressor):
+    """Linear regression with a ridge penalty.
+
+    Numbers are standardised, categorical columns are one-hot coded, and missing values get a term
+    of their own.
+
+    Parameters
+    ----------
+    alpha : float
+        The penalty's strength, as in scikit-learn's ``Ridge``.
+    loss : "squared", "absolute", "poisson" or a quantile such as 0.9
+        The answer is a mean, a median, a count whose logarithm is linear, or that quantile.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {"alpha": number(at_least=0), "loss": LOSS}
+
+    def __init__(self, *, alpha: float = 1.0, loss: str | float = "squared") -> None:
+        self.alpha = alpha
+        self.loss = loss
+
+    def _fit(self, examples: Examples) -> None:
+        y, weights, loss = examples.y, examples.weights, self._loss
+        self.design_ = fit_design(examples.table, weights)
+        matrix = self.design_.matrix(examples.table)
+        if not (self.design_.width and np.ptp(y)):
+            constant = loss.best_constant(y, weights)
+            is_log = loss.name == "poisson"
+            self.slopes_ = np.zeros(self.design_.width)
+            self.intercept_ = float(np.log(max(constant, 1e-300))) if is_log else constant
+            return
+        if loss.name == "poisson":
+            solver = "newton-cholesky" if isinstance(matrix, np.ndarray) else "lbfgs"
+            alpha = self.alpha / weights.sum()  # Its penalty is on the mean loss.
+            fitted = PoissonRegressor(alpha=alpha, solver=solver, tol=1e-6, max_iter=1000)
+            fitted.fit(matrix, y, weights)
+        elif loss.quantile is None:
+            fitted = self._ridge(matrix, y, weights)
+        else:
+            fitted = self._quantile(matrix, y, weights, loss.quantile)
+        self.slopes_, self.intercept_ = fitted.coef_, float(fitted.intercept_)
+
+    def _ridge(self, matrix: Any, y: Floats, weights: Floats) -> Ridge:
+        # With no penalty, one-hot columns make the equations singular.
+        solver = "svd" if self.alpha == 0 and isinstance(matrix, np.ndarray) else "auto"
+        return Ridge(self.alpha, solver=solver, tol=1e-10).fit(matrix, y, weights)
+
+    def _quantile(self, matrix: Any, y: Floats, weights: Floats, level: float) -> Ridge:
+        """By reweighted least squares (Hunter and Lange 2000), as an exact solver is slow."""
+        fitted = self._ridge(matrix, y, weights)
+        # So that the penalty's strength does not depend on the target's units.
+        unit = np.average(np.abs(y - np.average(y, weights=weights)), weights=weights)
+        for _ in range(_REWEIGHTINGS):
+            sizes = np.abs(y - fitted.predict(matrix)) + _CLOSEST * unit
+            fitted = self._ridge(matrix, y + (2 * level - 1) * sizes, weights * unit / sizes)
+        return fitted
+
+    def _estimate(self, table: Table) -> Floats:
+        scores = self.design_.matrix(table) @ self.slopes_ + self.intercept_
+        return np.exp(np.minimum(scores, _MAX_LOG)) if self._loss.name == "poisson" else scores
+
+    def _describe(self) -> str:
+        name = self.target_.name
+        return "\n".join(
+            [
+                f"Ridge regression on {counted(self.design_.width, 'term')} from "
+                f"{counted(len(self.schema_), 'column')}. A number's weight is for one standard "
+                "deviation above its mean.",
+                "",
+                f"{f'Logarithm of {name}' if self._loss.name == 'poisson' else name}: "
+                f"{self.intercept_:.6g}",
+                *strongest_terms(self.design_.names, self.slopes_, style="+10.4g"),
+            ]
+        )

@@ -1,0 +1,32 @@
+"""A regressor of every kind."""
+
+from support import priced_table
+
+import secondguess as sg
+from secondguess.core.prepared import behind_preparer
+
+TEXTS = {
+    "linear": "linear(loss=0.8)",
+    "knn": "knn",
+    "bagging": "bagging(linear, n_estimators=2, oob_score=true)",
+    "vote": "vote(linear, knn)",
+    "stack": "stack(linear, knn)",
+}
+
+
+def _table():
+    return priced_table(120)
+
+
+def _fitter(text):
+    return lambda X, y: sg.make_model(text, regression=True, random_state=0).fit(X, y)
+
+
+def _prepared(X, y):
+    model = behind_preparer(sg.LinearRegressor(loss="absolute"), sg.TablePreparer()).fit(X, y)
+    model.objective_ = model._objective
+    return model
+
+
+SPECIMENS = {f"{name}-regressor": (_table, _fitter(text)) for name, text in TEXTS.items()}
+SPECIMENS["prepared-regressor"] = (_table, _prepared)
