@@ -70,6 +70,10 @@ class CrossFittingClassifier(CrossFittingModel, TableClassifier):
     pass
 
 
+def fits_own_folds(model: Any) -> bool:
+    return isinstance(model, CrossFittingModel) and model._holds_out
+
+
 def fit_with_held_out(
     model: Any, examples: Examples, folds: Folds, n_jobs: int | None = None
 ) -> tuple[Any, Floats]:
@@ -78,7 +82,7 @@ def fit_with_held_out(
     Only those of ``folds.tested`` mean anything.
     """
     member = new_member(model)
-    if isinstance(member, CrossFittingModel) and member._holds_out:
+    if fits_own_folds(member):
         weighed = weigh_classes(examples, getattr(member, "class_weight", None))
         if weighed.weights.all():
             member._remember_examples(examples)

@@ -62,6 +62,10 @@ class Folds:
         train = self.fold_of < number if self.forward else self.fold_of != number
         return Fold(np.flatnonzero(train), np.flatnonzero(self.fold_of == number))
 
+    def final_rows(self) -> Indices:
+        """The rows for a last fit, which holds none out: those of a fold after the last."""
+        return self.fold(int(self.fold_of.max()) + 1).train
+
     def holdout(self, position: int = 0) -> Mask:
         """One fold's rows, to test a fit on all the others. In time, always the latest."""
         numbers = self.numbers()

@@ -1,16 +1,69 @@
-"""A time limit for a fit."""
+"""A time limit for a fit. Whatever can stop between steps asks ``current_deadline``."""
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+
+from numba.core import event
+
+_compiling = event.TimingListener()
+event.register("numba:compile", _compiling)
+
+
+def now() -> float:
+    """Seconds on a clock that stands still for compiling, or a first run would get no model."""
+    return time.monotonic() - (_compiling.duration if _compiling.done else 0)
 
 
 class Deadline:
-    """Counts down from a number of seconds. With None, time never runs out."""
+    """Counts down from a number of seconds, which may be infinite."""
 
-    def __init__(self, seconds: float | None) -> None:
-        self.is_limited = seconds is not None
-        self._end = time.monotonic() + (math.inf if seconds is None else seconds)
+    def __init__(self, seconds: float) -> None:
+        self.is_limited = math.isfinite(seconds)
+        self._seconds, self._start = seconds, now()
+
+    @property
+    def spent(self) -> float:
+        return now() - self._start
 
     @property
     def left(self) -> float:
-        return max(self._end - time.monotonic(), 0.0)
+        return max(self._seconds - self.spent, 0.0)
+
+    def batches(self, total: int, at_once: int) -> Iterator[int]:
+        """Cut equal steps into batches, and end early where the next would overrun.
+
+        Under a limit they start from one step, which is always taken, to learn the pace.
+        """
+        size = 1 if self.is_limited else at_once
+        while (size := min(size, total)) > 0:
+            before = self.spent
+            yield size
+            total -= size
+            affordable = self.left * size / max(self.spent - before, 1e-9)
+            size = int(min(4 * size, at_once, affordable))
+
+
+_current: ContextVar[Deadline | None] = ContextVar("deadline", default=None)
+
+
+def current_deadline() -> Deadline:
+    return _current.get() or Deadline(math.inf)
+
+
+@contextmanager
+def time_limit(seconds: float | None) -> Iterator[Deadline]:
+    """Set the deadline for this thread. One that is already set is never put off."""
+    deadline = Deadline(min(math.inf if seconds is None else seconds, current_deadline().left))
+    token = _current.set(deadline)
+    try:
+        yield deadline
+    finally:
+        _current.reset(token)
+
+
+def time_share(share: float) -> AbstractContextManager[Deadline]:
+    """A limit of this share of the time that is left."""
+    return time_limit(share * current_deadline().left)

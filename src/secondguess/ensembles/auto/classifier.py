@@ -1,6 +1,6 @@
 """AutoClassifier: the default model."""
 
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -9,17 +9,21 @@ from secondguess.core.crossfit import fit_with_held_out
 from secondguess.core.folds import Folds, inner_folds
 from secondguess.core.metrics import Predictions, accuracy, log_loss
 from secondguess.core.prepared import PreparingClassifier
+from secondguess.ensembles.auto.candidates import members_rule
+from secondguess.ensembles.auto.classes import ClassTask
 from secondguess.ensembles.auto.pool import Pool
+from secondguess.ensembles.auto.roster import EFFORTS
+from secondguess.ensembles.auto.screening import ScreenedRectifier
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats
+from secondguess.runtime.deadline import current_deadline, time_limit
 from secondguess.runtime.parallel import Seed, single_threaded_blas, spawn_seeds
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.table import Table
 
-# The rest of a time limit is left for preparing and for the rectifier.
-_POOL_SHARE = 0.75
 _PREPARER = options.Rule("a TablePreparer", lambda value: isinstance(value, TablePreparer))
 
 
@@ -31,6 +35,11 @@ class AutoClassifier(PreparingClassifier):
 
     Parameters
     ----------
+    effort : "quick", "normal" or "best"
+        "quick" tries a few cheap members. "best" tries more, for longer and on more folds.
+    members : list, optional
+        The candidates: classifiers of any library, names from the roster such as "boosting" and
+        "network", and "default" for those that the table's shape would choose.
     time_limit : float, optional
         About how many seconds fitting may take. Members that would overrun it are cut short or left
         out, so the result then depends on the machine's speed.
@@ -49,22 +58,30 @@ class AutoClassifier(PreparingClassifier):
     ----------
     expected_accuracy_, expected_log_loss_ : float
         The scores out of fold.
+    feature_importances_ : array of shape (columns,)
+        Each column's share in the mean size of the effects. It is computed when first read.
     preparer_ : TablePreparer
     ensemble_ : AssorterRectifierClassifier
         Fitted on the prepared table, with the pool as its assorter.
     """
 
     _rules: ClassVar = {
+        "effort": options.one_of(*EFFORTS),
+        "members": members_rule(options.CLASSIFIER, ClassTask.learners),
         "time_limit": options.number(above=0) | options.NONE,
         "cv": options.whole(2),
         "preparer": _PREPARER | options.NONE,
     }
+
+    _upgrades: ClassVar = [Upgrade("roster", add={"effort": "normal", "members": None})]
 
     ensemble_: AssorterRectifierClassifier
 
     def __init__(
         self,
         *,
+        effort: str = "normal",
+        members: Any = None,
         time_limit: float | None = None,
         cv: int = 5,
         preparer: TablePreparer | None = None,
@@ -72,12 +89,23 @@ class AutoClassifier(PreparingClassifier):
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
+        self.effort = effort
+        self.members = members
         self.time_limit = time_limit
         self.cv = cv
         self.preparer = preparer
         self.class_weight = class_weight
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
+        self._check_options()
+        with time_limit(self.time_limit):
+            return super().fit(X, y, sample_weight, groups=groups, time=time)
+
+    fit.__doc__ = PreparingClassifier.fit.__doc__
 
     def _fit_for_user(self, examples: Examples) -> Self:
         """As any fit, but the profile keeps the out-of-fold probabilities."""
@@ -88,12 +116,16 @@ class AutoClassifier(PreparingClassifier):
         return self._remember_rows(weighed, held_out)
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
-        prepared = self._fit_preparer(examples)
         (seed,) = spawn_seeds(self.random_state, 1)
-        seconds = None if self.time_limit is None else _POOL_SHARE * self.time_limit
-        pool = Pool(time_limit=seconds, n_jobs=self.n_jobs, random_state=seed)
-        ensemble = AssorterRectifierClassifier(pool, n_jobs=self.n_jobs, random_state=seed)
-        self.ensemble_, held_out = fit_with_held_out(ensemble, prepared, folds)
+        shared = {"n_jobs": self.n_jobs, "random_state": seed}
+        pool = Pool(effort=self.effort, members=self.members, **shared)
+        outer = current_deadline()
+        with time_limit(self.time_limit) as deadline:
+            prepared = self._fit_preparer(examples)
+            # Profiling the rows afterwards takes about half as long as reading them did.
+            with time_limit(max(deadline.left - max(outer.spent, deadline.spent) / 2, 0)):
+                ensemble = ScreenedRectifier(pool, **shared)
+                self.ensemble_, held_out = fit_with_held_out(ensemble, prepared, folds)
 
         predictions = Predictions(examples.y, self._decide(held_out), held_out, examples.weights)
         predictions, examples = predictions.take(folds.tested), examples.take(folds.tested)

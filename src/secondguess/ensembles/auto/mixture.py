@@ -1,9 +1,10 @@
-"""Combining members' probabilities: calibrate each, average them, and calibrate the mean."""
+"""Combining members' probabilities: calibrate each, and pool them as a mean or in log odds."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, optimize
+from scipy.special import log_softmax, softmax
 
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 
@@ -14,6 +15,8 @@ _EQUAL_WEIGHTS_PENALTY = 4.0
 _SUM_PENALTY = 100.0
 _MIXTURE_FLOOR = 1e-4
 _NEWTON_STEPS = 25
+# The same pull for weights of log odds, in units of log loss.
+_LOG_WEIGHTS_PENALTY = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +53,21 @@ class Mixture:
         return self.sharpening.apply(np.einsum("m,mrc->rc", self.weights, of_members))
 
 
+@dataclass(frozen=True, eq=False)
+class LogMixture:
+    """A weighted sum of log probabilities. The sum of the weights serves as a temperature."""
+
+    weights: Floats
+
+    def apply(self, of_members: Floats) -> Floats:
+        return softmax(np.einsum("m,mrc->rc", self.weights, _floored_logs(of_members)), axis=1)
+
+
+def _floored_logs(probabilities: Floats) -> Floats:
+    """So that no member can rule a class out alone."""
+    return np.log(probabilities + _MIXTURE_FLOOR * min(1, 10 / probabilities.shape[-1]))
+
+
 def fit_temperature(
     probabilities: Floats, labels: Labels, floor: float, prior_strength: float = 1.0
 ) -> Temperature:
@@ -73,15 +91,13 @@ def fit_weights(of_members: Floats, labels: Labels) -> Floats:
 
     On small tables that gave better answers than the least log loss, which a few rows can sway.
     """
-    n_members, n_rows, _ = of_members.shape
+    n_members, n_rows, n_classes = of_members.shape
     roots = np.sqrt(labels.weights)
-    flat = (of_members * roots[:, None]).reshape(n_members, -1)
+    flat = (of_members * roots[:, None]).reshape(n_members, n_rows * n_classes)
     gram = flat @ flat.T + _EQUAL_WEIGHTS_PENALTY * np.eye(n_members)
     moments = of_members[:, np.arange(n_rows), labels.y] @ labels.weights
     moments += _EQUAL_WEIGHTS_PENALTY / n_members
-    root = linalg.cholesky(gram + _SUM_PENALTY)
-    aim = linalg.solve_triangular(root, moments + _SUM_PENALTY, trans="T")
-    weights = optimize.nnls(root, aim)[0]
+    weights = _least_non_negative(gram + _SUM_PENALTY, moments + _SUM_PENALTY)
     return weights / weights.sum()
 
 
@@ -90,3 +106,39 @@ def fit_mixture(of_members: Floats, labels: Labels) -> Mixture:
     weights = fit_weights(of_members, labels)
     mean = np.einsum("m,mrc->rc", weights, of_members)
     return Mixture(weights, fit_temperature(mean, labels, _MIXTURE_FLOOR, prior_strength=3.0))
+
+
+def fit_log_mixture(of_members: Floats, labels: Labels) -> LogMixture:
+    """The non-negative weights of least log loss, by Newton's method."""
+    logs, (n_members, n_rows, n_classes) = _floored_logs(of_members), of_members.shape
+    rows, equal = np.arange(n_rows), np.full(n_members, 1 / n_members)
+    of_truth = logs[:, rows, labels.y] @ labels.weights
+
+    def judge(weights: Floats) -> tuple[float, Floats]:
+        mixed = log_softmax(np.tensordot(weights, logs, 1), axis=1)
+        penalty = _LOG_WEIGHTS_PENALTY / 2 * np.square(weights - equal).sum()
+        return penalty - labels.weights @ mixed[rows, labels.y], np.exp(mixed)
+
+    weights, (loss, pooled) = equal, judge(equal)
+    for _ in range(_NEWTON_STEPS):
+        means = np.einsum("mrc,rc->mr", logs, pooled)
+        slopes = means @ labels.weights - of_truth + _LOG_WEIGHTS_PENALTY * (weights - equal)
+        spread = (logs - means[:, :, None]) * np.sqrt(pooled * labels.weights[:, None])
+        spread = spread.reshape(n_members, n_rows * n_classes)
+        curvature = spread @ spread.T + _LOG_WEIGHTS_PENALTY * np.eye(n_members)
+        step = _least_non_negative(curvature, curvature @ weights - slopes) - weights
+        while (is_large := np.abs(step).max() > 1e-3) and (tried := judge(weights + step))[
+            0
+        ] > loss:
+            step /= 2
+        weights = weights + step
+        if not is_large:
+            break
+        loss, pooled = tried
+    return LogMixture(np.maximum(weights, 0))
+
+
+def _least_non_negative(gram: Floats, moments: Floats) -> Floats:
+    """The non-negative x of least x·gram·x / 2 - moments·x."""
+    root = linalg.cholesky(gram)
+    return optimize.nnls(root, linalg.solve_triangular(root, moments, trans="T"))[0]

@@ -1,75 +1,59 @@
 """A cross-fitted pool of diverse learners: AutoClassifier's assorter."""
 
 from dataclasses import replace
-from itertools import compress
+from typing import Any, ClassVar
 
 import numpy as np
 
 from secondguess.core.crossfit import CrossFittingClassifier
 from secondguess.core.folds import Folds
-from secondguess.ensembles.auto.candidates import choose_candidates
-from secondguess.ensembles.auto.mixture import fit_mixture
-from secondguess.ensembles.auto.selection import Member, Selection
-from secondguess.runtime.arrays import Floats, batch_slices
-from secondguess.runtime.deadline import Deadline
-from secondguess.runtime.parallel import Seed, spawn_seeds
+from secondguess.ensembles.auto.classes import ClassTask
+from secondguess.ensembles.auto.members import FittedPool
+from secondguess.ensembles.auto.selection import Selection
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.parallel import Seed
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
-# A member of less weight would cost time in every prediction, and change next to none.
-_NEGLIGIBLE_WEIGHT = 0.01
-_ROWS_AT_ONCE = 20_000
 
+class Pool(FittedPool, CrossFittingClassifier):
+    """Weighs each member by how it does on rows that it did not see, by the current deadline."""
 
-class Pool(CrossFittingClassifier):
-    """Weighs each member by how it does on rows that it did not see.
-
-    ``left_out_`` gives the reason for each candidate that is no member.
-    """
-
-    members_: list[Member]
-    left_out_: dict[str, str]
+    _upgrades: ClassVar = [
+        Upgrade(
+            "roster", add={"effort": "normal", "members": None, "pairs_": []}, remove=["time_limit"]
+        )
+    ]
 
     def __init__(
-        self, *, time_limit: float | None = None, n_jobs: int | None = None, random_state: Seed = 0
+        self,
+        *,
+        effort: str = "normal",
+        members: Any = None,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
     ) -> None:
-        self.time_limit = time_limit
+        self.effort = effort
+        self.members = members
         self.n_jobs = n_jobs
         self.random_state = random_state
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         self.present_ = np.unique(examples.y)
-        self.members_, self.left_out_ = [], {}
         if len(self.present_) == 1:
+            self.members_, self.pairs_, self.left_out_ = [], [], {}
             return self._declared(np.ones((len(examples), 1)))
         examples = self._among_present(examples)
-        selection = Selection(examples, folds, Deadline(self.time_limit), self.n_jobs)
-        candidates = choose_candidates(examples, self.n_jobs)
-        seeds = spawn_seeds(self.random_state, len(candidates))
-        for candidate, seed in zip(candidates, seeds, strict=True):
-            selection.evaluate(candidate, seed)
-
-        of_members, labels = np.stack(selection.held_out), selection.labels
-        kept = fit_mixture(of_members, labels).weights >= _NEGLIGIBLE_WEIGHT
-        self.members_ = list(compress(selection.members, kept))
-        self.mixture_ = fit_mixture(of_members[kept], labels)
-        useless = {member.name: "no gain" for member in compress(selection.members, ~kept)}
-        self.left_out_ = useless | selection.left_out
-
-        # The mixture is learned too, so each fold is scored with that of its training rows.
-        held_out = np.zeros(of_members.shape[1:])
-        for train, test in folds:
-            mixture = fit_mixture(of_members[:, train], labels.take(train))
-            held_out[test] = mixture.apply(of_members[:, test])
+        options = self.get_params(deep=False)
+        selected = Selection(ClassTask(examples, folds), examples, folds, **options).run()
+        self.members_, self.mixture_, self.pairs_, self.left_out_, held_out = selected
         return self._declared(held_out)
 
     def _proba(self, table: Table) -> Floats:
-        pooled = np.ones((len(table), len(self.present_)))
-        for rows in batch_slices(len(table) if self.members_ else 0, _ROWS_AT_ONCE):
-            part = table.take(rows)
-            of_members = [x.sharpening.apply(x.model._proba_encoded(part)) for x in self.members_]
-            pooled[rows] = self.mixture_.apply(np.stack(of_members))
-        return self._declared(pooled)
+        if not self.members_:
+            return self._declared(np.ones((len(table), 1)))
+        return self._declared(self._pooled(table))
 
     def _among_present(self, examples: Examples) -> Examples:
         """Without the classes that are only declared, which would cost every member time."""
@@ -78,6 +62,8 @@ class Pool(CrossFittingClassifier):
         return examples.with_target(target, y)
 
     def _declared(self, of_present: Floats) -> Floats:
+        if len(self.present_) == len(self.target_.values):
+            return of_present
         probabilities = np.zeros((len(of_present), len(self.target_.values)))
         probabilities[:, self.present_] = of_present
         return probabilities
@@ -85,13 +71,4 @@ class Pool(CrossFittingClassifier):
     def _describe(self) -> str:
         if not self.members_:
             return "There was one class, so the pool has no members."
-        width = max(len(name) for name in ["member", *(member.name for member in self.members_)])
-        weighed = zip(self.mixture_.weights, self.members_, strict=True)
-        lines = [f"{'member':{width}}  weight  accuracy alone"] + [
-            f"{member.name:{width}}  {weight:6.0%}  {member.accuracy:14.1%}"
-            for weight, member in sorted(weighed, key=lambda pair: -pair[0])
-        ]
-        for reason in sorted(set(self.left_out_.values())):
-            names = [name for name, why in self.left_out_.items() if why == reason]
-            lines.append(f"Left out, for {reason}: {', '.join(names)}.")
-        return "\n".join(lines)
+        return self._describe_members(self.schema_.names, "accuracy alone", ".1%")

@@ -1,117 +1,220 @@
-"""Selecting the pool's members: each candidate is cross-fitted, unless too slow or too weak."""
+"""Selecting and weighing the pool's members, for any kind of target.
+
+Each candidate is cross-fitted, unless it is too slow or too weak.
+"""
 
 from dataclasses import dataclass
+from itertools import compress
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.crossfit import CrossFittingClassifier, cross_fit, fit_with_held_out
-from secondguess.core.folds import Folds
+from secondguess.core.copies import first_of_each
+from secondguess.core.crossfit import cross_fit, fit_with_held_out, fits_own_folds
+from secondguess.core.folds import Folds, inner_folds
 from secondguess.core.members import new_member
-from secondguess.ensembles.auto.candidates import Candidate
-from secondguess.ensembles.auto.mixture import Labels, Temperature, fit_temperature, fit_weights
-from secondguess.learners.boosted_trees.classifier import BoostedTrees
-from secondguess.runtime.arrays import Floats, Mask
-from secondguess.runtime.deadline import Deadline
+from secondguess.ensembles.auto import roster
+from secondguess.ensembles.auto.budget import Budget, Plan
+from secondguess.ensembles.auto.candidates import Candidate, choose_candidates, shape_of
+from secondguess.ensembles.auto.pairs import Pair, find_pairs, measured_columns, with_pairs
+from secondguess.ensembles.auto.task import Calibration, Mixer, Task
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.deadline import current_deadline, time_limit, time_share
+from secondguess.runtime.parallel import Seed, random_generator, spawn_seeds
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
 
-# A costly candidate must earn this weight on the first fold to be fitted on the others.
-_PROMISING_WEIGHT = 0.15
-# Under a time limit, a candidate is first timed on one row in this many.
-_TIMING_STRIDE = 10
-# The folds and the final fit, in fits on all rows.
-_FITS = 7
-_BOOSTING_SHARE = 0.7
+_NO_GAIN, _NO_TIME = "no gain", "no time"
+# Under a time limit, candidates that take at most this share of it go ahead of the others.
+_CHEAP_SHARE = 0.1
+# The pilot's share of the time, and the seconds that it needs at least for each of its scores.
+_PILOT_SHARE, _PILOT_SECONDS = 0.05, 0.3
 
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """``accuracy`` is the member's own, out of fold."""
+    """``score`` is the member's own, out of fold."""
 
     name: str
-    model: TableClassifier
-    sharpening: Temperature
-    accuracy: float
+    model: Any
+    calibration: Calibration
+    score: float
+    takes_pairs: bool
+
+    _upgrades: ClassVar = [
+        Upgrade(
+            "any-target",
+            rename={"sharpening": "calibration", "accuracy": "score"},
+            add={"takes_pairs": False},
+        )
+    ]
+
+
+class Selected(NamedTuple):
+    """``left_out`` has the reason for each other candidate. ``held_out`` are the pool's answers."""
+
+    members: list[Member]
+    mixer: Mixer
+    pairs: list[Pair]
+    left_out: dict[str, str]
+    held_out: Floats
 
 
 class Selection:
-    """Gathers ``members``, their calibrated ``held_out`` probabilities, and those ``left_out``."""
+    """``run`` gives the pool for these rows, within the current deadline."""
 
     def __init__(
-        self, examples: Examples, folds: Folds, deadline: Deadline, n_jobs: int | None
+        self,
+        task: Task,
+        examples: Examples,
+        folds: Folds,
+        *,
+        effort: str,
+        members: Any,
+        n_jobs: int | None,
+        random_state: Seed,
     ) -> None:
-        self._examples, self._folds, self._deadline, self._n_jobs = (
-            examples,
-            folds,
-            deadline,
-            n_jobs,
-        )
-        self.labels = _scoring_labels(examples, folds)
-        self.members: list[Member] = []
-        self.held_out: list[Floats] = []
-        self.left_out: dict[str, str] = {}
+        self._task, self._examples, self._folds, self._n_jobs = task, examples, folds, n_jobs
+        self._shape, wanted = shape_of(examples), roster.EFFORTS[effort]
+        candidates = choose_candidates(task, self._shape, wanted, members)
+        *seeds, self._seed = spawn_seeds(random_state, len(candidates) + 1)
+        self._seeds = dict(zip(candidates, seeds, strict=True))
+        self._budget = Budget(examples, folds, self._shape, wanted, self._seed)
+        self._rows = np.arange(len(examples))
+        self._pairs: list[Pair] = []
+        self._paired: Examples | None = None
+        self._members: list[Member] = []
+        self._held_out: list[Floats] = []
+        self._left_out: dict[str, str] = {}
 
-    def evaluate(self, candidate: Candidate, seed: int) -> None:
-        examples, model = self._examples, new_member(candidate.model, seed)
-        if self._deadline.is_limited and self.members and not self._ends_in_time(model):
-            self.left_out[candidate.name] = "no time"
-            return
-        if isinstance(model, BoostedTrees):
-            model.time_limit = (
-                _BOOSTING_SHARE * self._deadline.left if self._deadline.is_limited else None
-            )
-        elif isinstance(model, CrossFittingClassifier):
-            self._add_member(
-                candidate, *fit_with_held_out(model, examples, self._folds, self._n_jobs)
-            )
-            return
+    def run(self) -> Selected:
+        for candidate in self._in_order():
+            if reason := self._evaluate(candidate):
+                self._left_out[candidate.recipe.name] = reason
+        task, is_many = self._task, len(self._rows) > roster.MANY_ROWS
+        least = roster.NEGLIGIBLE_SHARE_OF_MANY if is_many else roster.NEGLIGIBLE_SHARE
+        mixer = task.mix(self._held_out, self._rows)
+        kept = shares(mixer) >= min(least, shares(mixer).max())
+        members, of_members = (list(compress(x, kept)) for x in (self._members, self._held_out))
+        useless = {member.name: _NO_GAIN for member in compress(self._members, ~kept)}
+        if useless:
+            mixer = task.mix(of_members, self._rows)
 
-        # The first fold goes ahead alone only where it may save the others.
-        tested = self._folds.tested
-        first = self._folds.holdout() if candidate.is_costly and self.members else tested
-        probabilities = self._cross_fit(model, first)
-        if (rest := tested & ~first).any():
-            if self._weight(candidate, probabilities, first) < _PROMISING_WEIGHT:
-                self.left_out[candidate.name] = "no gain"
-                return
-            probabilities += self._cross_fit(model, rest)
-        if not isinstance(model, BoostedTrees):
-            model = new_member(candidate.final or candidate.model, seed)._fit_encoded(examples)
-        self._add_member(candidate, model, probabilities)
+        # The mixture is learned too, so each fold is scored with that of its training rows.
+        held_out = np.zeros_like(of_members[0])
+        for train, test in self._folds:
+            of_fold = np.stack([answers[test] for answers in of_members])
+            held_out[test] = task.mix(of_members, train).apply(of_fold)
+        pairs = self._pairs if any(member.takes_pairs for member in members) else []
+        return Selected(members, mixer, pairs, useless | self._left_out, held_out)
 
-    def _cross_fit(self, model: TableClassifier, among: Mask) -> Floats:
-        if not isinstance(model, BoostedTrees):
-            return cross_fit(model, self._examples, self._folds, self._n_jobs, among)
-        fit = model._fit_rest if hasattr(model, "models_") else model._fit_first
-        return fit(self._examples, self._folds, among)
+    def _in_order(self) -> list[Candidate]:
+        """A trial needs members to be judged against, and a time limit needs an early answer."""
+        budget, deadline = self._budget, current_deadline()
 
-    def _add_member(
-        self, candidate: Candidate, fitted: TableClassifier, probabilities: Floats
-    ) -> None:
-        examples = self._examples
-        temperature = fit_temperature(probabilities, self.labels, candidate.floor)
-        right = probabilities.argmax(axis=1) == examples.y
-        accuracy = np.average(right, weights=examples.weights * self._folds.tested)
-        self.members.append(Member(candidate.name, fitted, temperature, float(accuracy)))
-        self.held_out.append(temperature.apply(probabilities))
+        def place(candidate: Candidate) -> tuple[bool, bool]:
+            if not deadline.is_limited:
+                return False, candidate.on_trial
+            seconds = budget.seconds(candidate.recipe, budget.full)
+            return not candidate.recipe.is_fallback, seconds > _CHEAP_SHARE * deadline.left
 
-    def _weight(self, candidate: Candidate, probabilities: Floats, rows: Mask) -> float:
-        labels, own = self.labels.take(rows), probabilities[rows]
-        own = fit_temperature(own, labels, candidate.floor).apply(own)
-        return fit_weights(np.stack([own, *(other[rows] for other in self.held_out)]), labels)[0]
+        return sorted(self._seeds, key=place)
 
-    def _ends_in_time(self, model: TableClassifier) -> bool:
-        """Judged by a fit on a few of the rows, for a model with no time limit of its own."""
-        before = self._deadline.left
-        if before and not isinstance(model, BoostedTrees):
-            new_member(model)._fit_encoded(self._examples.take(slice(None, None, _TIMING_STRIDE)))
-        return self._deadline.left > (before - self._deadline.left) * _TIMING_STRIDE * _FITS
+    def _evaluate(self, candidate: Candidate) -> str | None:
+        """Make it a member, or give the reason why not. The first always becomes one."""
+        recipe, budget, is_first = candidate.recipe, self._budget, not self._members
+        if budget.plan(recipe, self._seconds_for(candidate), is_first) is None:
+            return _NO_TIME
+        examples = self._with_pairs() if recipe.takes_pairs else self._examples
+        with time_limit(self._seconds_for(candidate)) as deadline:
+            if (plan := budget.plan(recipe, deadline.left, is_first)) is None:
+                return _NO_TIME
+            model = self._build(candidate, plan, is_final=False)
+            is_untimed = deadline.is_limited and recipe.seconds is None and not is_first
+            if is_untimed and not budget.ends_in_time(model, deadline.left):
+                return _NO_TIME
+            fit = self._fit_at_once if fits_own_folds(model) else self._fit_by_fold
+            outcome = fit(candidate, model, examples, plan)
+        if isinstance(outcome, str):
+            return outcome
+        fitted, answers = outcome
+        calibration = self._task.calibrate(answers, self._rows, recipe.is_coarse)
+        score = self._task.score(answers)
+        self._members.append(Member(recipe.name, fitted, calibration, score, recipe.takes_pairs))
+        self._held_out.append(calibration.apply(answers))
+        return None
+
+    def _seconds_for(self, candidate: Candidate) -> float:
+        share = candidate.recipe.time_share if len(self._seeds) > 1 else 1.0
+        return share * self._budget.left(len(self._members))
+
+    def _build(self, candidate: Candidate, plan: Plan, is_final: bool) -> Any:
+        recipe = candidate.recipe
+        options = recipe.options(plan.shape, plan.effort)
+        if is_final:
+            options |= recipe.final_options(plan.shape, plan.effort)
+        model = new_member(candidate.make(**options), self._seeds[candidate])
+        # Otherwise the folds share the threads.
+        if (is_final or fits_own_folds(model)) and model.get_params().get("n_jobs", 1) is None:
+            model.set_params(n_jobs=self._n_jobs)
+        return model
+
+    def _fit_at_once(
+        self, candidate: Candidate, model: Any, examples: Examples, plan: Plan
+    ) -> tuple[Any, Floats] | str:
+        """For a model that runs its own folds, and stops by the deadline if it takes steps."""
+        if candidate.on_trial and self._members and not current_deadline().is_limited:
+            trial = Folds(plan.folds.holdout().astype(np.int32) - 1)
+            if not self._is_promising(candidate, fit_with_held_out(model, examples, trial)[1]):
+                return _NO_GAIN
+        return fit_with_held_out(model, examples, plan.folds, self._n_jobs)
+
+    def _fit_by_fold(
+        self, candidate: Candidate, model: Any, examples: Examples, plan: Plan
+    ) -> tuple[Any, Floats] | str:
+        """The first fold goes ahead alone only where it may save the others."""
+        folds, deadline = plan.folds, current_deadline()
+        is_tentative = self._members and (candidate.on_trial or deadline.is_limited)
+        first, before = folds.holdout() if is_tentative else folds.tested, deadline.spent
+        answers = cross_fit(model, examples, folds, self._n_jobs, first)
+        if (rest := folds.tested & ~first).any():
+            if (deadline.spent - before) * (len(folds) + 1) > deadline.left:
+                return _NO_TIME
+            if candidate.on_trial and not self._is_promising(candidate, answers):
+                return _NO_GAIN
+            answers += cross_fit(model, examples, folds, self._n_jobs, rest)
+        rows = folds.final_rows()
+        learned = examples if len(rows) == len(examples) else examples.take(rows)
+        return self._build(candidate, plan, is_final=True)._fit_encoded(learned), answers
+
+    def _is_promising(self, candidate: Candidate, answers: Floats) -> bool:
+        rows = np.flatnonzero(self._budget.full.folds.holdout())
+        own = self._task.calibrate(answers, rows, candidate.recipe.is_coarse).apply(answers)
+        return shares(self._task.mix([own, *self._held_out], rows))[0] >= roster.PROMISING_SHARE
+
+    def _with_pairs(self) -> Examples:
+        if self._paired is None:
+            with time_share(_PILOT_SHARE) as deadline:
+                has_time = deadline.left > _PILOT_SECONDS * self._shape.scores
+                self._pairs = self._find_pairs() if has_time else []
+            self._paired = self._examples.with_table(with_pairs(self._examples.table, self._pairs))
+        return self._paired
+
+    def _find_pairs(self) -> list[Pair]:
+        examples, (fewest, most) = self._examples, roster.PILOT_ROWS
+        if len(examples) <= max(fewest, 200 * self._shape.outputs) or self._shape.outputs > 10:
+            return []
+        sample = examples.take(random_generator(self._seed).permutation(len(examples))[:most])
+        if len(columns := measured_columns(sample.table)) < 2:
+            return []
+        pilot = self._task.learners["boosting"](**roster.PILOT, n_jobs=self._n_jobs)
+        halves = inner_folds(sample, 2, self._seed)
+        _, answers = fit_with_held_out(new_member(pilot, self._seed), sample, halves)
+        # A group's rows share their residuals, which would pass for an effect.
+        rows = halves.tested if sample.groups is None else np.sort(first_of_each(sample.groups))
+        residuals = self._task.residuals(sample, answers)[rows]
+        return find_pairs(sample.table.take(rows), columns, residuals)
 
 
-def _scoring_labels(examples: Examples, folds: Folds) -> Labels:
-    """No weight for a row that is not tested, or whose class its fold had no rows to learn."""
-    is_learnable = np.zeros(len(examples), bool)
-    for train, test in folds:
-        seen = np.bincount(examples.y[train], minlength=examples.n_classes) > 0
-        is_learnable[test] = seen[examples.y[test]]
-    return Labels(examples.y, examples.weights / examples.weights.mean() * is_learnable)
+def shares(mixer: Mixer) -> Floats:
+    return mixer.weights / (mixer.weights.sum() or 1)

@@ -69,17 +69,20 @@ class NaiveBayesClassifier(CountingClassifier):
         self.columns_ = list(map(move, self.schema_, schema, self.columns_))
 
     def _proba(self, table: Table) -> Floats:
+        return probabilities(self._log_likelihoods(table, list(range(len(self.columns_)))))
+
+    def _log_likelihoods(self, table: Table, positions: list[int]) -> Floats:
+        """Of each class together with the values in these columns."""
         scores = np.tile(np.log(smoothed(self.class_totals_, self.alpha)), (len(table), 1))
-        for position, learned in enumerate(self.columns_):
-            if isinstance(learned, Gaussians):
+        for position in positions:
+            if isinstance(learned := self.columns_[position], Gaussians):
                 scores += learned.log_likelihoods(table.cells[:, position])
             else:
-                logs = np.zeros(
-                    (len(learned) + 1, scores.shape[1])
-                )  # A missing value reads the last row.
+                # A missing value reads the last row.
+                logs = np.zeros((len(learned) + 1, scores.shape[1]))
                 logs[:-1] = np.log(smoothed(learned, self.alpha))
                 scores += logs.take(table.codes(position), axis=0)
-        return probabilities(scores)
+        return scores
 
     def _describe(self) -> str:
         lines = [

@@ -1,7 +1,7 @@
 """Gradient-boosted trees, by LightGBM: a model for each fold, all stopped at the same round."""
 
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import softmax
@@ -10,10 +10,11 @@ from secondguess.core.crossfit import CrossFittingClassifier
 from secondguess.core.folds import Fold, Folds, inner_folds
 from secondguess.learners.boosted_trees.crossings import Crossing, axis_of, find_crossings
 from secondguess.learners.boosted_trees.fold_booster import FoldBooster
-from secondguess.learners.boosted_trees.target_encoding import encoded_classes
-from secondguess.runtime.arrays import Floats, Mask
-from secondguess.runtime.deadline import Deadline
+from secondguess.learners.boosted_trees.target_encoding import class_residuals, encoded_classes
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.deadline import current_deadline, time_share
 from secondguess.runtime.parallel import Seed, in_threads, random_generator, spawn_seeds
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
@@ -27,13 +28,22 @@ _MAX_STATISTICS = 32
 _MAX_CROSSED_COLUMNS = 12
 _ROWS_FOR_CROSSINGS = (5000, 100_000)
 _PILOT_ROUNDS = 60
+# The search for crossings takes about this long for a row and a score, and this share of a limit.
+_SEARCH_SECONDS, _SEARCH_SHARE = 5e-5, 0.2
+# The rest of a time limit is for reading the trees and, in time order, for the last fit.
+_GROWING_SHARE, _GROWING_SHARE_IN_TIME = 0.9, 0.6
 
 
 class BoostedTrees(CrossFittingClassifier):
     """The folds that give the held-out probabilities also choose the rounds, and are the model.
 
     Folds in time order all lack the latest rows, so the model is then one more fit, on all rows.
+    The rounds stop early at the current deadline.
     """
+
+    _upgrades: ClassVar = [
+        Upgrade("roster", add={"extra_trees": False, "find_crossings": True}, remove=["time_limit"])
+    ]
 
     def __init__(
         self,
@@ -43,7 +53,8 @@ class BoostedTrees(CrossFittingClassifier):
         leaf_rows: int = 20,
         column_share: float = 0.5,
         ridge: float = 3.0,
-        time_limit: float | None = None,
+        extra_trees: bool = False,
+        find_crossings: bool = True,
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
@@ -52,49 +63,37 @@ class BoostedTrees(CrossFittingClassifier):
         self.leaf_rows = leaf_rows
         self.column_share = column_share
         self.ridge = ridge
-        self.time_limit = time_limit
+        self.extra_trees = extra_trees
+        self.find_crossings = find_crossings
         self.n_jobs = n_jobs
         self.random_state = random_state
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
-        return self._fit_first(examples, folds, among=folds.tested)
-
-    def _fit_first(self, examples: Examples, folds: Folds, among: Mask) -> Floats:
-        """Fit the folds of these rows for as long as that helps. Other rows get zeros."""
-        deadline = Deadline(self.time_limit and self.time_limit * among.mean())
-        self._remember_examples(examples)
         self.crossings_ = self._choose_crossings(examples)
-        runs = self._start(examples, folds, among, self.crossings_, self._settings(examples))
-        most = max(_MAX_TREES // runs[0].n_scores, 10 * _ROUNDS_AT_ONCE)
-        held_out, best_loss, self.n_rounds_ = np.empty(0), np.inf, 0
-        for rounds in range(_ROUNDS_AT_ONCE, most + 1, _ROUNDS_AT_ONCE):
-            probabilities = self._advance(runs, examples, _ROUNDS_AT_ONCE)
-            of_truth = probabilities[among, examples.y[among]]
-            loss = -np.average(np.log(of_truth + 1e-4), weights=examples.weights[among])
-            if loss < best_loss - _NEGLIGIBLE:
-                held_out, best_loss, self.n_rounds_ = probabilities, loss, rounds
-            if rounds >= 1.15 * self.n_rounds_ + _ROUNDS_AT_ONCE or not deadline.left:
-                break
-        self.models_ = [run.model(self.n_rounds_) for run in runs]
+        runs = self._start(examples, folds, self.crossings_, self._settings(examples))
+        most, tested = max(_MAX_TREES // runs[0].n_scores, 10 * _ROUNDS_AT_ONCE), folds.tested
+        held_out, best_loss, rounds, self.n_rounds_ = np.empty(0), np.inf, 0, 0
+        with time_share(_GROWING_SHARE_IN_TIME if folds.forward else _GROWING_SHARE) as deadline:
+            for more in deadline.batches(most, _ROUNDS_AT_ONCE):
+                probabilities, rounds = self._advance(runs, examples, more), rounds + more
+                of_truth = probabilities[tested, examples.y[tested]]
+                loss = -np.average(np.log(of_truth + 1e-4), weights=examples.weights[tested])
+                if loss < best_loss - _NEGLIGIBLE:
+                    held_out, best_loss, self.n_rounds_ = probabilities, loss, rounds
+                if rounds >= 1.15 * self.n_rounds_ + _ROUNDS_AT_ONCE:
+                    break
         if folds.forward:
-            self._refit(examples)
+            runs = [self._refit(examples, folds)]
+        self.models_ = [run.model(self.n_rounds_) for run in runs]
         return held_out
 
-    def _refit(self, examples: Examples) -> None:
+    def _refit(self, examples: Examples, folds: Folds) -> FoldBooster:
         keys = [crossing.keys(examples.table) for crossing in self.crossings_]
-        rows, (seed,) = np.arange(len(examples)), spawn_seeds(self.random_state, 1)
+        rows, (seed,) = folds.final_rows(), spawn_seeds(self.random_state, 1)
         # A booster needs a row to report on. Nobody reads it.
         run = FoldBooster(examples, keys, self._settings(examples), Fold(rows, rows[:1]), seed)
         run.advance(self.n_rounds_)
-        self.models_ = [run.model(self.n_rounds_)]
-
-    def _fit_rest(self, examples: Examples, folds: Folds, among: Mask) -> Floats:
-        """Add the folds of these rows, with as many rounds as the first had."""
-        runs = self._start(examples, folds, among, self.crossings_, self._settings(examples))
-        held_out = self._advance(runs, examples, self.n_rounds_)
-        if not folds.forward:
-            self.models_ += [run.model(self.n_rounds_) for run in runs]
-        return held_out
+        return run
 
     def _proba(self, table: Table) -> Floats:
         keys = [crossing.keys(table) for crossing in self.crossings_]
@@ -115,6 +114,7 @@ class BoostedTrees(CrossFittingClassifier):
             "min_data_in_leaf": self.leaf_rows,
             "feature_fraction": self.column_share,
             "lambda_l2": self.ridge,
+            "extra_trees": self.extra_trees,
             # One value against the rest: LightGBM's subsets of values overfit.
             "max_cat_to_onehot": 2**16,
             "metric": "none",
@@ -128,15 +128,16 @@ class BoostedTrees(CrossFittingClassifier):
         wide = [x for x in np.argsort(-n_values, kind="stable") if n_values[x] >= _MANY_VALUES]
         crossings = [Crossing((axis_of(table, int(column)),)) for column in wide[:room]]
         fewest, most = _ROWS_FOR_CROSSINGS
-        if len(examples) < fewest or len(crossings) == room:
+        a_row = _SEARCH_SECONDS * len(classes) * max(len(n_values) / 30, 1)
+        most = int(min(most, len(examples), _SEARCH_SHARE * current_deadline().left / (a_row or 1)))
+        if most < fewest or len(crossings) == room or not self.find_crossings:
             return crossings
 
         sample = examples.take(random_generator(self.random_state).permutation(len(table))[:most])
         settings = self._settings(sample) | {"learning_rate": 0.15, "num_leaves": 31}
         halves = inner_folds(sample, 2, 0)
-        pilots = self._start(sample, halves, halves.tested, crossings, settings)
-        expected = self._advance(pilots, sample, _PILOT_ROUNDS)[:, classes]
-        residuals = (sample.y[:, None] == classes) - expected
+        pilots = self._start(sample, halves, crossings, settings)
+        residuals = class_residuals(sample, self._advance(pilots, sample, _PILOT_ROUNDS))
         gains = sum(run.booster.feature_importance("gain")[: len(n_values)] for run in pilots)
         # What trees find of a column of many values understates it.
         promising = np.argsort(-gains * (1 + n_values), kind="stable")[:_MAX_CROSSED_COLUMNS]
@@ -150,17 +151,11 @@ class BoostedTrees(CrossFittingClassifier):
         return crossings + find_crossings(sample.table.take(rows), axes, residuals[rows], room)
 
     def _start(
-        self,
-        examples: Examples,
-        folds: Folds,
-        among: Mask,
-        crossings: list[Crossing],
-        settings: dict[str, Any],
+        self, examples: Examples, folds: Folds, crossings: list[Crossing], settings: dict[str, Any]
     ) -> list[FoldBooster]:
         keys = [crossing.keys(examples.table) for crossing in crossings]
         start = partial(FoldBooster, examples, keys, settings)
-        seeds = spawn_seeds(self.random_state, len(folds))
-        jobs = [(folds.fold(number), seeds[number]) for number in folds.numbers(among)]
+        jobs = zip(folds, spawn_seeds(self.random_state, len(folds)), strict=True)
         return list(in_threads(lambda job: start(*job), jobs, self.n_jobs))
 
     def _advance(self, runs: list[FoldBooster], examples: Examples, rounds: int) -> Floats:

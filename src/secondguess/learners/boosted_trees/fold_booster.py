@@ -30,7 +30,10 @@ class FoldModel:
     leanings: tuple[TargetEncoding, ...]
 
     def scores(self, table: Table, keys: list[Indices]) -> Floats:
-        return self.trees.scores(_matrix(table, self.leanings, keys))
+        return self.trees.scores(self.matrix(table, keys))
+
+    def matrix(self, table: Table, keys: list[Indices]) -> Floats:
+        return _matrix(table, self.leanings, keys)
 
 
 class FoldBooster:
@@ -44,7 +47,7 @@ class FoldBooster:
         fold: Fold,
         seed: int,
     ) -> None:
-        lightgbm = _load_lightgbm()
+        lightgbm = load_lightgbm()
         self.held = held = fold.test
         training, rng = examples.take(fold.train), np.random.default_rng(seed)
         classes = encoded_classes(examples)
@@ -88,13 +91,13 @@ class FoldBooster:
         return FoldModel(trees, self.encodings)
 
 
-def _load_lightgbm() -> Any:
+def load_lightgbm() -> Any:
     """Only when needed, so that small tables and saved models never wait for it."""
     try:
         import lightgbm
     except OSError as error:
         raise OptionError(
-            f"LightGBM cannot load its library ({str(error):.200}). It needs OpenMP: run "
+            f"LightGBM cannot load its library ({error!s:.200}). It needs OpenMP: run "
             "`apt install libgomp1` on Debian or Ubuntu, or `brew install libomp` on macOS. "
             "Or choose a model other than auto, such as forest."
         ) from error

@@ -32,6 +32,12 @@ def encoded_classes(examples: Examples) -> Indices:
     return np.argsort(-examples.class_totals, kind="stable")[1 : _MAX_CLASSES + 1]
 
 
+def class_residuals(examples: Examples, probabilities: Floats) -> Floats:
+    """What the probabilities miss, for each of the encoded classes."""
+    classes = encoded_classes(examples)
+    return (examples.y[:, None] == classes) - probabilities[:, classes]
+
+
 def fit_target_encodings(
     keys: list[Indices], examples: Examples, classes: Indices, rng: np.random.Generator
 ) -> list[tuple[TargetEncoding, Floats]]:

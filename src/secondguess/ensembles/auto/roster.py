@@ -1,0 +1,280 @@
+"""The roster: every candidate of the pool, with its constants and the evidence for them.
+
+Changes of loss are geometric means over the tables of ``benchmarks.practice``, unless the 33 tables
+of ``benchmarks.suite`` or the five of ``benchmarks.large`` are named. Seconds are for one core of
+an AMD EPYC, and need only be right to within a factor of two.
+"""
+
+import math
+from typing import Any
+
+from secondguess.ensembles.auto.recipes import Effort, Recipe, Shape
+
+# The most rows of a small, a medium and a large table.
+SMALL, MEDIUM, LARGE = 1500, 5000, 200_000
+
+QUICK = Effort("quick", folds=(2, 3), length=0.5)
+NORMAL = Effort("normal", folds=(2, math.inf), length=1.0)
+BEST = Effort("best", folds=(10, math.inf), length=2.0)
+EFFORTS = {effort.name: effort for effort in (QUICK, NORMAL, BEST)}
+
+# A candidate on trial must earn this share of the weight on one fold to be fitted on the others.
+PROMISING_SHARE = 0.15
+# A member of a smaller share costs time in every prediction, and changes next to none. The second
+# is for tables of over ``MANY_ROWS``, where weights are sure and predictions many.
+NEGLIGIBLE_SHARE, NEGLIGIBLE_SHARE_OF_MANY, MANY_ROWS = 0.01, 0.06, 10_000
+# The model whose residuals show which differences and ratios are wanted, and its fewest and most
+# rows. They lower the loss by 15% on diamond-cut, and none is found on the other nine tables.
+PILOT = {"learning_rate": 0.3, "n_leaves": 16, "column_share": 1.0, "find_crossings": False}
+PILOT_ROWS = (SMALL, 8000)
+
+
+def _boosting(shape: Shape, effort: Effort) -> dict[str, Any]:
+    rate, leaves, leaf_rows, ridge = 0.1, 31, 20, 3.0
+    if shape.rows <= MEDIUM:
+        rate, leaves, leaf_rows, ridge = 0.15, 16, 5, 1.0
+    if shape.rows > LARGE:
+        leaves, ridge = 127, 10.0
+    if shape.scores > 1 or shape.rows > LARGE:
+        rate = 0.2
+    return {
+        "learning_rate": min(rate / effort.length, 0.3),
+        "n_leaves": leaves,
+        "leaf_rows": leaf_rows,
+        "ridge": ridge,
+        "column_share": min(0.5, 7 / math.sqrt(shape.columns)),
+    }
+
+
+def _random_boosting(shape: Shape, effort: Effort) -> dict[str, Any]:
+    return {
+        "extra_trees": True,
+        "find_crossings": False,
+        "learning_rate": (0.15 if shape.scores > 1 else 0.08) / effort.length,
+        "n_leaves": 24,
+        "leaf_rows": 5,
+        "ridge": 1.0,
+        "column_share": min(0.7, 10 / math.sqrt(shape.columns)),
+    }
+
+
+def _boosting_seconds(s: Shape) -> tuple[float, float]:
+    """For 60 rounds, the fewest that are worth having."""
+    a_tree = 1e-4 + 2e-5 * s.columns + 3e-8 * s.rows + 2e-9 * s.cells
+    return 1.5e-7 * s.cells + 60 * s.scores * a_tree, 2e-6 * s.rows * s.scores + 2e-8 * s.cells
+
+
+def _network_seconds(s: Shape) -> tuple[float, float]:
+    """For three epochs, the fewest that are worth having."""
+    a_row = 3e-6 + 5e-8 * s.width + 3e-8 * s.outputs
+    return 3 * max(s.rows, 4000) * a_row + 2e-7 * s.cells, s.rows * a_row / 3 + 3e-8 * s.cells
+
+
+def _forest(shape: Shape, extra_trees: bool) -> dict[str, Any]:
+    usual = math.isqrt(shape.columns)
+    return {
+        # A few trees are enough to weigh a forest by.
+        "n_estimators": 80 if shape.rows <= SMALL else 24,
+        "max_features": max(usual, min(round(0.4 * shape.columns), 40)) if extra_trees else usual,
+        "extra_trees": extra_trees,
+        # Bounds the trees' size.
+        "min_samples_split": 2 + shape.rows // 20_000,
+    }
+
+
+def _final_forest(shape: Shape, effort: Effort) -> dict[str, Any]:
+    return {"n_estimators": round((200 if shape.rows <= SMALL else 100) * effort.length)}
+
+
+def _forest_seconds(s: Shape, extra_trees: bool) -> tuple[float, float]:
+    """With the final forest's further trees spread over the folds."""
+    options = _forest(s, extra_trees)
+    visits = 1.5 * options["n_estimators"] * s.rows
+    a_visit = 4e-7 + 5e-8 * options["max_features"] + 1e-8 * s.outputs
+    return visits * a_visit + 5e-8 * s.cells + 3e-5 * s.columns, visits * (1e-7 + 1e-9 * s.outputs)
+
+
+def _pair_count_seconds(s: Shape) -> tuple[float, float]:
+    pairs = s.columns**2
+    return 2e-9 * s.rows * pairs + 2e-7 * s.cells + 2e-6 * pairs * s.outputs, (
+        3e-9 * s.rows * pairs * s.outputs
+    )
+
+
+def _discriminant_seconds(s: Shape, n_shapes: int) -> tuple[float, float]:
+    products = 6e-11 * s.width**2
+    fitting = (s.rows + s.width * n_shapes) * products + 6e-9 * s.rows * (s.width + s.outputs)
+    answering = s.rows * (n_shapes * (products + 6e-9 * s.width) + 4e-8 * s.outputs)
+    return fitting + 1e-4 * n_shapes, answering + 1e-7 * s.cells
+
+
+def _svm_seconds(s: Shape) -> tuple[float, float]:
+    kernel = s.rows**2 * (3e-8 + 5e-10 * s.width)
+    return kernel + 5e-5 * s.outputs**2, kernel + 3e-8 * s.rows * s.outputs**2
+
+
+def _has_rows_to_boost(s: Shape) -> bool:
+    return s.rows > max(SMALL, min(50 * s.outputs, LARGE))
+
+
+def _can_count_pairs(s: Shape) -> bool:
+    return s.rows * s.columns**2 * s.outputs <= 2e8 and s.columns <= 200
+
+
+ROSTER = [
+    # The best single member of most tables above 1,500 rows. It grows a tree a class in each round.
+    Recipe(
+        key="boosting",
+        name="boosted trees",
+        learner="boosting",
+        efforts=EFFORTS,
+        suits=lambda s, effort: _has_rows_to_boost(s),
+        on_trial=lambda s: s.outputs > 10,
+        options=_boosting,
+        seconds=_boosting_seconds,
+        time_share=0.65,
+        may_sample=True,
+        takes_pairs=True,
+    ),
+    # Lowers the loss by 1.5%, and by a third where the target is a smooth function of numbers. On
+    # six tables of under 800 rows it gained nothing.
+    Recipe(
+        key="network",
+        name="neural network",
+        learner="network",
+        suits=lambda s, effort: (s.rows > 750 or effort is BEST) and s.columns <= 1000,
+        on_trial=lambda s: s.rows > 20_000,
+        options=lambda s, effort: {
+            "max_epochs": math.ceil(effort.length * min(24, max(2, 800_000 / s.rows)))
+        },
+        seconds=_network_seconds,
+        time_share=0.8,
+        may_sample=True,
+        takes_pairs=True,
+    ),
+    # Random thresholds give smoother boundaries. It lowers the loss by 0.3%, and satellite's by 2%.
+    Recipe(
+        key="random_boosting",
+        name="random boosted trees",
+        learner="boosting",
+        suits=lambda s, effort: _has_rows_to_boost(s) and (s.rows <= MANY_ROWS or effort is BEST),
+        on_trial=lambda s: s.outputs > 10 or s.rows > MANY_ROWS,
+        options=_random_boosting,
+        seconds=_boosting_seconds,
+        time_share=0.7,
+        takes_pairs=True,
+    ),
+    # Cheap, and it lowers the loss of the quick pool by 1%.
+    Recipe(
+        key="forest",
+        name="forest",
+        learner="forest",
+        efforts=EFFORTS,
+        suits=lambda s, effort: s.rows <= MEDIUM,
+        options=lambda s, effort: _forest(s, extra_trees=False),
+        final_options=_final_forest,
+        seconds=lambda s: _forest_seconds(s, extra_trees=False),
+        takes_pairs=True,
+        is_coarse=True,
+    ),
+    # Strong where near rows share their target, as in covertype.
+    Recipe(
+        key="extra_trees",
+        name="extra trees",
+        learner="forest",
+        suits=lambda s, effort: s.rows <= LARGE,
+        on_trial=lambda s: s.rows > MEDIUM,
+        options=lambda s, effort: _forest(s, extra_trees=True),
+        final_options=_final_forest,
+        seconds=lambda s: _forest_seconds(s, extra_trees=True),
+        takes_pairs=True,
+        is_coarse=True,
+    ),
+    # The rest were chosen on the 33 tables, where each is the best member of some.
+    Recipe(
+        key="aode",
+        name="AODE",
+        learner="aode",
+        suits=lambda s, effort: _can_count_pairs(s),
+        options=lambda s, effort: {"backoff": 5, "missing": "value"},
+        seconds=_pair_count_seconds,
+    ),
+    Recipe(
+        key="tan",
+        name="TAN",
+        learner="tan",
+        suits=lambda s, effort: s.rows <= SMALL and _can_count_pairs(s),
+        seconds=_pair_count_seconds,
+    ),
+    Recipe(
+        key="nb",
+        name="naive Bayes",
+        learner="nb",
+        efforts=EFFORTS,
+        suits=lambda s, effort: s.rows <= SMALL or s.columns > 1000 or not _has_rows_to_boost(s),
+        seconds=lambda s: (
+            5e-5 * s.columns + 4e-8 * s.cells,
+            5e-5 * s.columns + 2e-8 * s.cells + (3e-8 * s.rows + 5e-10 * s.cells) * s.outputs,
+        ),
+        time_share=0.4,
+        may_sample=True,
+        is_fallback=True,
+    ),
+    Recipe(
+        key="laplace",
+        name="Laplace kernel",
+        learner="laplace",
+        efforts=EFFORTS,
+        suits=lambda s, effort: (
+            s.rows <= (MEDIUM if effort is QUICK else 20_000) and s.cells * min(s.rows, 1000) <= 5e9
+        ),
+        options=lambda s, effort: {"n_centres": round(1000 * effort.length)},
+        seconds=lambda s: (
+            3e-11 * min(s.rows, 1000) ** 3,
+            s.rows * min(s.rows, 1000) * (5e-8 + 6e-10 * s.columns + 1e-10 * s.outputs),
+        ),
+    ),
+    Recipe(
+        key="linear_discriminant",
+        name="linear discriminant",
+        learner="discriminant",
+        efforts=EFFORTS,
+        suits=lambda s, effort: (s.rows + s.width) * s.width**2 <= 2e9,
+        seconds=lambda s: _discriminant_seconds(s, 1),
+    ),
+    Recipe(
+        key="quadratic_discriminant",
+        name="quadratic discriminant",
+        learner="discriminant",
+        efforts=EFFORTS,
+        suits=lambda s, effort: (s.rows + 6 * s.width) * s.width**2 * s.outputs <= 2e9,
+        options=lambda s, effort: {"quadratic": True},
+        seconds=lambda s: _discriminant_seconds(s, s.outputs),
+    ),
+    Recipe(
+        key="logistic",
+        name="logistic",
+        learner="logistic",
+        suits=lambda s, effort: s.rows <= SMALL,
+        options=lambda s, effort: {"C": 0.5},
+        seconds=lambda s: (0.01 + s.rows * s.width * (1e-7 + 2e-8 * s.outputs), 3e-8 * s.cells),
+    ),
+    # Above 1,500 rows the network does its work.
+    Recipe(
+        key="narrow_svm",
+        name="narrow SVM",
+        learner="svm",
+        suits=lambda s, effort: s.rows <= (MEDIUM if effort is BEST else SMALL),
+        on_trial=lambda s: s.rows > SMALL,
+        options=lambda s, effort: {"C": 10.0, "gamma_factor": 1.0, "probabilities": "margins"},
+        seconds=_svm_seconds,
+    ),
+    Recipe(
+        key="wide_svm",
+        name="wide SVM",
+        learner="svm",
+        suits=lambda s, effort: s.rows <= SMALL,
+        options=lambda s, effort: {"C": 100.0, "gamma_factor": 0.25, "probabilities": "margins"},
+        seconds=_svm_seconds,
+    ),
+]

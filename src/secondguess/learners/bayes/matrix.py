@@ -1,0 +1,42 @@
+"""Naive Bayes that answers by matrix products, for the pool's tables of many rows or classes."""
+
+import numpy as np
+
+from secondguess.learners.bayes.gaussian import Gaussians
+from secondguess.learners.bayes.naive import NaiveBayesClassifier
+from secondguess.runtime.arrays import Floats
+from secondguess.table.table import Table
+
+# With a deviation of this many steps, a step's probability is as good as the density there.
+_FINE = 5.0
+# In deviations. Further out, the squares would lose the difference between the classes.
+_FARTHEST = 1e4
+
+
+class MatrixNaiveBayes(NaiveBayesClassifier):
+    """Finely measured numbers get the normal density, whose logarithm is a quadratic."""
+
+    def _log_likelihoods(self, table: Table, positions: list[int]) -> Floats:
+        seen, columns = self.class_totals_ > 0, self.columns_
+        fine = [
+            position
+            for position in positions
+            if isinstance(columns[position], Gaussians)
+            and columns[position].deviations[seen].min() >= _FINE
+        ]
+        scores = super()._log_likelihoods(table, sorted(set(positions) - set(fine)))
+        if not fine:
+            return scores
+        steps = np.array([columns[position].step for position in fine])
+        means = np.array([columns[position].means[seen] for position in fine])
+        deviations = np.array([columns[position].deviations[seen] for position in fine])
+        centres, reach = means.mean(axis=1), _FARTHEST * deviations.max(axis=1)
+        means, precisions = means - centres[:, None], deviations**-2.0
+        with np.errstate(over="ignore"):
+            cells = np.clip(table.cells[:, fine] / steps - centres, -reach, reach)
+        known, cells = ~np.isnan(cells), np.nan_to_num(cells)
+        constants = -np.log(deviations) - means**2 * precisions / 2
+        terms = np.hstack([known, cells, cells**2])
+        scores[:, seen] += terms @ np.vstack([constants, means * precisions, -precisions / 2])
+        scores[:, ~seen] = -np.inf
+        return scores

@@ -1,0 +1,1 @@
+"""The network of the pool: learned embeddings and column gains, in NumPy alone."""

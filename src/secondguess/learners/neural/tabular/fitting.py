@@ -1,0 +1,159 @@
+"""A network for each fold, all stopped at the step that suits the held-out rows best."""
+
+import math
+from dataclasses import dataclass
+from operator import methodcaller
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from secondguess.core.folds import Fold, Folds
+from secondguess.learners.neural.tabular.inputs import InputEncoder, fit_encoder
+from secondguess.learners.neural.tabular.network import (
+    Network,
+    Parameters,
+    initial_parameters,
+    predict,
+)
+from secondguess.learners.neural.tabular.training import BATCH_ROWS, Trainer
+from secondguess.runtime.arrays import Floats, Indices, Mask, batch_slices
+from secondguess.runtime.deadline import current_deadline, time_share
+from secondguess.runtime.parallel import Seed, in_threads, spawn_seeds
+from secondguess.table.table import Table
+
+# With more numeric columns, sines and minor components mostly help to memorise noise.
+_FEW_NUMBERS = 16
+_COMPONENT_LOG_GAIN = -2.0
+# A small table is allowed the steps of one of this many rows.
+_LEAST_ROWS = 3700
+_CHECKS = 20
+# The held-out rows of each fold that choose the step, and the rows that are encoded at once.
+_WATCHED_ROWS, _ROWS_AT_ONCE = 5000, 20_000
+# The rest of a time limit is for the held-out answers and, in time order, for the last fit.
+_TRAINING_SHARE, _TRAINING_SHARE_IN_TIME = 0.8, 0.55
+# Training stops after this multiple of the best check, and this many more.
+_PATIENCE = (1.3, 3)
+# A column stands out above these multiples of the median norm and of the largest.
+_OVER_MEDIAN, _OVER_LARGEST = 1.8, 0.1
+# If at most this share of the columns do, the networks are tried again on those alone.
+_FEW_COLUMNS = 0.25
+
+
+class Loss(Protocol):
+    """Holds the targets and weights of all rows. Outputs have shape (rows, outputs)."""
+
+    def baseline(self, rows: Indices) -> Floats:
+        """The best constant outputs."""
+
+    def gradient(self, outputs: np.ndarray, rows: Indices) -> np.ndarray:
+        """Of the rows' mean loss, in the outputs' precision."""
+
+    def total(self, outputs: Floats, rows: Indices) -> float: ...
+
+
+@dataclass(frozen=True, eq=False)
+class FoldNetwork:
+    encoder: InputEncoder
+    parameters: Parameters
+
+    def outputs(self, table: Table) -> Floats:
+        parts = (table.take(rows) for rows in batch_slices(len(table), _ROWS_AT_ONCE))
+        return np.vstack([predict(self.parameters, self.encoder.apply(part)) for part in parts])
+
+
+class _Checkpoint(NamedTuple):
+    networks: list[FoldNetwork]
+    loss: float
+    n_steps: int
+
+
+class _Run:
+    """One fold's training, on the ``used`` columns or else on all."""
+
+    def __init__(
+        self, table: Table, weights: Floats, loss: Loss, fold: Fold, seed: int, used: Mask | None
+    ) -> None:
+        # A lone row has no others to be predicted from.
+        rows = fold.train if len(fold.train) else fold.test
+        training, random = table.take(rows), np.random.default_rng(seed)
+        is_narrow = bool(np.count_nonzero(~table.schema.is_nominal) <= _FEW_NUMBERS)
+        hidden, dropout = ((128, 64), 0.05) if is_narrow else ((256, 128), 0.2)
+        self._encoder = fit_encoder(training, weights[rows], with_components=is_narrow)
+        inputs, baseline = self._encoder.apply(training), loss.baseline(rows)
+        units = [*hidden, len(baseline)]
+        parameters = initial_parameters(inputs, self._encoder.n_codes, units, is_narrow, random)
+        parameters[f"biases_{len(hidden)}"][:, 0] = baseline
+        log_gains = parameters["log_gains"]
+        log_gains[len(self._encoder.components) : inputs.numbers.shape[1]] += _COMPONENT_LOG_GAIN
+        # Other rows may give other inputs, and then a choice among them does not carry over.
+        if used is not None and len(used) == len(log_gains):
+            log_gains[~used] = -np.inf
+        self._trainer = Trainer(
+            parameters, inputs, lambda x, batch: loss.gradient(x, rows[batch]), dropout, random
+        )
+        self._loss, self._watched = loss, random.permutation(fold.test)[:_WATCHED_ROWS]
+        self._held = self._encoder.apply(table.take(self._watched))
+
+    def advance(self, n_steps: int) -> tuple[FoldNetwork, float]:
+        """The network after more steps, and its loss on the watched rows."""
+        self._trainer.advance(n_steps)
+        parameters = self._trainer.averaged
+        loss = self._loss.total(predict(parameters, self._held), self._watched)
+        return FoldNetwork(self._encoder, parameters), loss
+
+
+def fit_networks(
+    table: Table,
+    weights: Floats,
+    loss: Loss,
+    folds: Folds,
+    *,
+    max_epochs: int,
+    n_jobs: int | None,
+    random_state: Seed,
+) -> tuple[list[FoldNetwork], Floats, int]:
+    """The networks, the outputs of the rows that the folds test (else zeros), and the steps.
+
+    Folds in time order all lack the latest rows, so the model is then one more fit, on all rows.
+    """
+    splits = list(folds)
+    *seeds, last_seed = spawn_seeds(random_state, len(splits) + 1)
+    n_rows = max(_LEAST_ROWS, *(len(fold.train) for fold in splits))
+    at_once = max(math.ceil(max_epochs * n_rows / BATCH_ROWS / _CHECKS), 4)
+
+    def train(columns: list[Mask] | list[None]) -> _Checkpoint:
+        jobs = zip(splits, seeds, columns, strict=True)
+        runs = list(in_threads(lambda job: _Run(table, weights, loss, *job), jobs, n_jobs))
+        best, done = _Checkpoint([], math.inf, 0), 0
+        for more in current_deadline().batches(_CHECKS * at_once, at_once):
+            results = in_threads(methodcaller("advance", more), runs, n_jobs)
+            networks, losses = zip(*results, strict=True)
+            done += more
+            if sum(losses) < best.loss:
+                best = _Checkpoint(list(networks), sum(losses), done)
+            if done >= _PATIENCE[0] * best.n_steps + _PATIENCE[1] * at_once:
+                break
+        return best
+
+    with time_share(_TRAINING_SHARE_IN_TIME if folds.forward else _TRAINING_SHARE) as deadline:
+        best = train([None] * len(splits))
+        columns = [_leading_columns(network) for network in best.networks]
+        are_few = all(0 < used.sum() <= _FEW_COLUMNS * len(used) for used in columns)
+        if are_few and deadline.left > deadline.spent / 2:
+            best = min(best, train(columns), key=lambda checkpoint: checkpoint.loss)
+
+    held_out = np.zeros((len(table), len(loss.baseline(splits[0].test))))
+    for network, fold in zip(best.networks, splits, strict=True):
+        held_out[fold.test] = network.outputs(table.take(fold.test))
+    if not folds.forward:
+        return best.networks, held_out, best.n_steps
+    rows, used = folds.final_rows(), np.isfinite(best.networks[-1].parameters["log_gains"])
+    run = _Run(table, weights, loss, Fold(rows, rows[:1]), last_seed, used)
+    return [run.advance(best.n_steps)[0]], held_out, best.n_steps
+
+
+def _leading_columns(network: FoldNetwork) -> Mask:
+    norms = Network(network.parameters).column_norms()
+    if not len(norms):
+        return np.empty(0, bool)
+    return norms > max(_OVER_MEDIAN * np.median(norms), _OVER_LARGEST * norms.max())
