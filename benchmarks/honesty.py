@@ -74,6 +74,12 @@ def vowel() -> Iterator[Split]:
         yield Split(known, new, {"groups": "Speaker Number"})
 
 
+def vowel_as_published() -> Iterator[Split]:
+    table = sg.read_table(DATA / "uci" / "vowel.arff")
+    is_known = table.pop("Train or Test") == "Train"
+    yield Split(table[is_known], table[~is_known], {"groups": "Speaker Number"})
+
+
 def bank() -> Iterator[Split]:
     table = pd.concat(large_table("bank"), axis=1)
     n_known = 4 * len(table) // 5
@@ -86,6 +92,7 @@ CASES = {
     "wine": wine,
     "panel": customers,
     "vowel": vowel,
+    "vowel-published": vowel_as_published,
     "bank": bank,
 }
 

@@ -126,3 +126,9 @@ def test_tunes_interval_is_students_on_the_folds(flipping):
 def test_folds_that_all_agree_still_leave_doubt(flipping):
     tuned = RUNS["tune"](flipping[flipping["x"].abs() > 1][:60], drop="day")
     assert tuned.nested_score == 1 and 0.85 < tuned.nested_interval[0] < 0.95
+
+
+@pytest.mark.parametrize("n_groups, n_folds", [(3, 3), (15, 10), (50, 5)])
+def test_few_groups_get_more_folds(grouped, n_groups, n_folds):
+    trained = sg.train(grouped, "y", model="nb", drop="who", groups=np.arange(600) % n_groups)
+    assert len(trained.splits.folds) == n_folds

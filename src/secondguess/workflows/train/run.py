@@ -27,9 +27,7 @@ from secondguess.workflows.options import (
 )
 from secondguess.workflows.train.result import Training
 from secondguess.workflows.train.rows import TrainingRows
-from secondguess.workflows.train.splits import Splits
-
-FOLDS = 5
+from secondguess.workflows.train.splits import Splits, count_folds
 
 
 def train(
@@ -118,8 +116,7 @@ def train(
     for leak in leaks:
         notice(f"Warning: {leak}")
 
-    n_folds = getattr(estimator, "cv", None)
-    folds = inner_folds(examples, n_folds if isinstance(n_folds, int) else FOLDS, random_state)
+    folds = inner_folds(examples, count_folds(estimator, examples), random_state)
     splits = rows.splits(folds)
     with using(scheduler), waiting("Fitting"):
         prepared = PreparedClassifier(estimator, preparer, n_jobs=n_jobs)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.core.crossfit import DEFAULT_FOLDS
 from secondguess.core.folds import Folds
 from secondguess.core.metrics import METRICS, Metric, Predictions
 from secondguess.evaluation.periods import period_spans
@@ -19,6 +20,18 @@ from secondguess.runtime.arrays import Codes, Mask
 from secondguess.runtime.errors import counted
 from secondguess.table.examples import Examples
 from secondguess.table.split_keys import SplitKeys
+
+# Of few groups, a fifth is much to learn without, so the scores would be too gloomy. Twice the
+# folds take twice the time, which only a small table can spare.
+_FEW_GROUPS, _SMALL_TABLE = 20, 20_000
+
+
+def count_folds(model: Any, examples: Examples) -> int:
+    """The model's own number, if it has an unusual one."""
+    if isinstance(own := getattr(model, "cv", None), int) and own != DEFAULT_FOLDS:
+        return own
+    has_few = examples.groups is not None and len(np.unique(examples.groups)) <= _FEW_GROUPS
+    return 2 * DEFAULT_FOLDS if has_few and len(examples) <= _SMALL_TABLE else DEFAULT_FOLDS
 
 
 @dataclass(frozen=True, eq=False)
