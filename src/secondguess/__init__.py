@@ -61,6 +61,8 @@ _EXPORTS = {
     "Explanation": "workflows.explain.result",
     "audit": "workflows.audit.run",
     "Audit": "workflows.audit.result",
+    "monitor": "workflows.monitor.run",
+    "Monitoring": "workflows.monitor.result",
     "correct": "workflows.correct.run",
     "Correction": "workflows.correct.result",
     "compare": "workflows.compare.run",
@@ -138,6 +140,8 @@ if TYPE_CHECKING:
     from secondguess.workflows.forecast.run import forecast as forecast
     from secondguess.workflows.inspect.result import Inspection as Inspection
     from secondguess.workflows.inspect.run import inspect as inspect
+    from secondguess.workflows.monitor.result import Monitoring as Monitoring
+    from secondguess.workflows.monitor.run import monitor as monitor
     from secondguess.workflows.predict.run import predict as predict
     from secondguess.workflows.reproduce.result import Reproduction as Reproduction
     from secondguess.workflows.reproduce.run import reproduce as reproduce

@@ -12,6 +12,7 @@ import pandas as pd
 
 from secondguess.io.batches import Reading, read_batches
 from secondguess.io.cells.numbers import narrowed
+from secondguess.io.sampling_weights import SAMPLING_WEIGHT, with_sampling_weights
 from secondguess.io.settings import Conventions, ReadSettings, ReadSpec
 from secondguess.io.typed_frames import conform_given_frame
 from secondguess.runtime.errors import DataError, OptionError, counted, notice, suggestion
@@ -86,6 +87,8 @@ class Input:
         self.has_target, self._weights = y is not None, weights
         self._settings = ReadSettings.of(**reading, ignored=self.drop)
         self.name = "X"
+        # Known once rows have been read.
+        self.has_sampling_weights = False
         if self.is_file:
             self.name = str(getattr(X, "name", "The input") if hasattr(X, "read") else X)
         elif for_files := [option for option in reading if option not in _ALSO_FOR_FRAMES]:
@@ -100,7 +103,8 @@ class Input:
         return dataset
 
     def batches(self, *, whole: bool = False, needs_target: bool = True) -> Iterator[Dataset]:
-        if not (self.is_file or self._converts_frame or self.drop or self._y is None):
+        is_picked = SAMPLING_WEIGHT in map(str, getattr(self.source, "columns", ()))
+        if not (self.is_file or self._converts_frame or self.drop or self._y is None or is_picked):
             yield Dataset(self.source, self._y, self._weights, frame=self.source)
             return
         for read in self._readings(self._settings, None, whole):
@@ -174,6 +178,13 @@ class Input:
             raise DataError(f"{self.name}: {error}{hint}") from None
 
     def _readings(
+        self, settings: ReadSettings, spec: ReadSpec | None, whole: bool
+    ) -> Iterator[Reading]:
+        for read in self._as_given(settings, spec, whole):
+            self.has_sampling_weights = SAMPLING_WEIGHT in read.frame
+            yield with_sampling_weights(read) if self.has_sampling_weights else read
+
+    def _as_given(
         self, settings: ReadSettings, spec: ReadSpec | None, whole: bool
     ) -> Iterable[Reading]:
         if self.is_file:

@@ -1,0 +1,83 @@
+"""``secondguess monitor``."""
+
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import secondguess as sg
+from secondguess.cli import flags
+from secondguess.cli.output import show
+from secondguess.runtime.errors import OptionError
+
+ALARM = 3
+
+
+def monitor(
+    files: Annotated[
+        list[str],
+        Argument(
+            metavar="[MODEL] FILE",
+            help="A saved model and new rows; or a file with predictions in it.",
+        ),
+    ],
+    *,
+    reference: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Rows to compare with, in place of the model's own profile."),
+    ] = None,
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="The true classes in the reference.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Columns of the reference to leave out.")
+    ] = None,
+    given: flags.GivenFlags,
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="Give the findings for each period too.")
+    ] = None,
+    in_order: Annotated[
+        bool, Option("--in-order", help="As --time, by the order of the rows.")
+    ] = False,
+    to_label: Annotated[
+        int | None, Option(min=1, metavar="N", help="Pick this many rows to label.")
+    ] = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FILE", help="Where to write those rows.")
+    ] = None,
+    fail_on_alarm: Annotated[
+        bool, Option("--fail-on-alarm", help=f"Exit with status {ALARM} if there is an alarm.")
+    ] = False,
+    positive: flags.Positive = None,
+    costs: Annotated[
+        str | None, Option(metavar="MISS,ALARM|FILE", help="Estimate the cost, as for evaluate.")
+    ] = None,
+    seed: flags.Seed = 0,
+    jobs: flags.Jobs = -1,
+    format: flags.OutputOrExport = flags.ExportFormat.TEXT,
+    report: flags.Report = None,
+    reading: flags.ReadFlags,
+) -> None:
+    """Find what has changed in new rows, and whether it matters to the model.
+
+    It needs no labels, and can pick the rows most worth labelling.
+    """
+    if to_label is not None and output is None:
+        raise OptionError("--to-label needs a file for the rows. Add -o rows.csv.")
+    watched = sg.monitor(
+        *given.model_and_file(files, "monitor"),
+        target,
+        reference=reference,
+        time=flags.SplitFlags(None, time, in_order).options()["time"],
+        to_label=to_label,
+        output=output,
+        drop=flags.split_commas(drop),
+        positive=positive,
+        costs=costs,
+        random_state=seed,
+        n_jobs=jobs,
+        **given.options(),
+        **reading.options(),
+    )
+    show(watched, format, report)
+    if fail_on_alarm and watched.alarm:
+        raise Exit(ALARM)

@@ -1,0 +1,1 @@
+"""Watching a model on new rows that have no labels."""

@@ -1,0 +1,144 @@
+"""Changes that show in one column alone."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+from scipy.special import chdtrc, xlogy
+
+from secondguess.evaluation.number_changes import factor_text, moves_on, unit_factor
+from secondguess.report.numbers import share_text
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import listing
+from secondguess.table.schema import Column
+
+_CUTS = np.array([0, 0.01, 0.05, *np.linspace(0.1, 0.9, 9), 0.95, 0.99, 1])
+_MOST_CATEGORIES = 40
+_VALUES_SHOWN = 3
+
+
+class Kind(StrEnum):
+    DISTRIBUTION = "distribution"
+    CATEGORIES = "new categories"
+    MISSING = "missing values"
+    UNIT = "unit"
+    SIGN = "sign"
+    RELATION = "relation"
+    MOVES_ON = "moves on"
+
+
+@dataclass(frozen=True)
+class Change:
+    """``share`` is the least part of the new rows that differ. ``harm`` is set by ``Harm``."""
+
+    column: str
+    kind: Kind
+    detail: str
+    share: float
+    harm: float = 0.0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """How many independent rows each side is worth, and the chance of a false finding."""
+
+    n_old: float
+    n_new: float
+    level: float
+
+    def differ(self, old: Floats, new: Floats) -> np.ndarray:
+        """Which pairs of shares differ, by G-tests with Yates's and Bonferroni's corrections."""
+        sizes = np.array([[self.n_old], [self.n_new]])
+        counts = np.array([old, new]).clip(0, 1) * sizes
+        expected = sizes * counts.sum(axis=0) / sizes.sum()
+        counts -= np.clip(counts - expected, -0.5, 0.5)
+        sides = [(counts, expected), (sizes - counts, sizes - expected)]
+        terms = sum(xlogy(x.clip(0), x.clip(1e-12) / mean.clip(1e-12)) for x, mean in sides)
+        return chdtrc(1, np.maximum(2 * np.sum(terms, axis=0), 0)) * len(old) < self.level
+
+
+def column_change(
+    column: Column, old: Floats, new: Floats, evidence: Evidence, is_time: bool = False
+) -> Change | None:
+    """The largest change in a column that chance does not explain."""
+    was, now = np.isnan(old).mean(), np.isnan(new).mean()
+    found = []
+    if evidence.differ(np.array([was]), np.array([now]))[0]:
+        detail = f"{share_text(now)} of values are missing, against {share_text(was)}"
+        found.append(Change(column.name, Kind.MISSING, detail, float(abs(now - was))))
+    if max(was, now) < 1:
+        present = Evidence(evidence.n_old * (1 - was), evidence.n_new * (1 - now), evidence.level)
+        old, new = old[~np.isnan(old)], new[~np.isnan(new)]
+        compare = _of_categories if column.is_nominal else _of_numbers
+        if change := compare(column, old, new, present):
+            kind, detail, share = change
+            if is_time or (not column.is_nominal and moves_on(column, old, new)):
+                kind, detail, share = Kind.MOVES_ON, "it moves on with time", 0
+            found.append(Change(column.name, kind, detail, float(share * (1 - now))))
+    return max(found, key=lambda change: change.share, default=None)
+
+
+def _of_numbers(
+    column: Column, old: Floats, new: Floats, evidence: Evidence
+) -> tuple[Kind, str, float] | None:
+    # The distinct values give cuts too, or a column that is mostly zero would have few.
+    cuts = [np.quantile(x, _CUTS, method="nearest") for x in (old, np.unique(old))]
+    edges = np.unique(np.concatenate([cuts[0], cuts[1][::2]]))
+
+    def shares(cells: Floats) -> Floats:
+        """At each edge and between each two; and then up to each of those."""
+        bins = np.searchsorted(edges, cells, "left") + np.searchsorted(edges, cells, "right")
+        each = np.bincount(bins, minlength=2 * len(edges) + 1) / len(cells)
+        return np.append(each, each.cumsum()[1:-2])
+
+    was, now = shares(old), shares(new)
+    if not (differs := evidence.differ(was, now)).any():
+        return None
+    share = np.abs(now - was)[differs].max()
+    if column.kind == "numeric" and (factor := unit_factor(old, new)):
+        kind = Kind.SIGN if factor == -1 else Kind.UNIT
+        return kind, f"the values are {factor_text(factor)}", max(share, (new != 0).mean())
+    if not np.ptp(new):
+        return Kind.DISTRIBUTION, f"every value is {column.spell(new[0])}", share
+    before, after = (
+        range_text(column, np.quantile(x, [0.1, 0.9], method="nearest")) for x in (old, new)
+    )
+    detail = f"most values are {after}, against {before}"
+    if before == after:
+        detail = "the usual range is the same, but some values are more common"
+    for side, end, beyond in [
+        ("below", old.min(), now[0]),
+        ("above", old.max(), now[2 * len(edges)]),
+    ]:
+        if beyond > share / 2:
+            detail = f"{share_text(beyond)} of values are {side} {column.spell(end)}, the old limit"
+    return Kind.DISTRIBUTION, detail, share
+
+
+def range_text(column: Column, cells: Floats) -> str:
+    """As in "3 to 7", or the one value."""
+    return " to ".join(dict.fromkeys(map(column.spell, (np.nanmin(cells), np.nanmax(cells)))))
+
+
+def _of_categories(
+    column: Column, old: Floats, new: Floats, evidence: Evidence
+) -> tuple[Kind, str, float] | None:
+    before, after = (np.bincount(x.astype(np.intp), None, len(column.values)) for x in (old, new))
+    common = np.argsort(-before / len(old) - after / len(new), kind="stable")[:_MOST_CATEGORIES]
+    # Good and Turing: unseen values are to be expected as often as values that were seen once.
+    was = np.append(before[common], (before == 1).sum()) / len(old)
+    now = np.append(after[common], after[before == 0].sum()) / len(new)
+    differs = evidence.differ(was, now)
+    unseen = (now - was)[-1] * differs[-1]
+    moves = ((now - was) * differs)[:-1]
+    share = max(moves.clip(0).sum(), -moves.clip(None, 0).sum(), unseen)
+    if share <= 0:
+        return None
+    if unseen > share / 2:
+        codes = np.flatnonzero((before == 0) & (after > 0))
+        values = [column.values[code] for code in codes[np.argsort(-after[codes], kind="stable")]]
+        detail = f"{share_text(now[-1])} of values are new: {listing(values, _VALUES_SHOWN)}"
+        return Kind.CATEGORIES, detail, share
+    most = np.abs(moves).argmax()
+    shares = f"{share_text(now[most])} of values, against {share_text(was[most])}"
+    return Kind.DISTRIBUTION, f"{column.values[common[most]]!r} is {shares}", share

@@ -1,0 +1,144 @@
+"""Comparing new rows with the reference: what changed, and how much that matters."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from secondguess.runtime.arrays import Floats
+from secondguess.workflows.monitor.columns import Change, Evidence, Kind, column_change
+from secondguess.workflows.monitor.harm import Harm, Respond, fit_surrogate
+from secondguess.workflows.monitor.relations import Loss, lost_relations
+from secondguess.workflows.monitor.resemblance import Resemblance, find_resemblance
+from secondguess.workflows.monitor.rows import Rows
+
+# The chance of a false finding, for each of the kinds of test, over all the columns.
+LEVEL = 0.005
+# Changes whose harms add up to this raise the alarm.
+ALARM_HARM = 0.01
+# A column whose change does less is left out in judging whether the rows resemble the old.
+_TRIFLE = ALARM_HARM / 5
+# Fewer rows than this can hide in the classifier's own noise.
+_LEAST_EXCESS = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """``respond`` is None for a model that cannot be asked. ``time`` names the column of times."""
+
+    old: Rows
+    new: Rows
+    old_answers: Floats
+    new_answers: Floats
+    respond: Respond | None
+    time: str | None
+    level: float
+    seed: int
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        """The most harmful first."""
+        return sorted(self._findings.values(), key=lambda change: (-change.harm, -change.share))
+
+    @property
+    def harm(self) -> float:
+        return sum(change.harm for change in self.changes if change.kind != Kind.MOVES_ON)
+
+    @cached_property
+    def answers_moved(self) -> bool:
+        """Whether given answers differ on average, by more than any moving date accounts for."""
+        if self.respond is not None:  # The model is the same, so only its columns can differ.
+            return False
+        old, new, evidence = self.old_answers, self.new_answers, self.evidence
+        moves = new.mean(axis=0) - old.mean(axis=0)
+        variances = np.vstack([old, new]).var(axis=0) * (1 / evidence.n_old + 1 / evidence.n_new)
+        is_sure = np.abs(moves) > -ndtri(self.level / 2 / len(moves)) * np.sqrt(variances)
+        explained = sum(change.harm for change in self.changes if change.kind == Kind.MOVES_ON)
+        return bool(is_sure.any() and moves @ moves > (ALARM_HARM + 2 * explained) * self._variance)
+
+    @property
+    def alarm(self) -> bool:
+        return self.harm >= ALARM_HARM or self.answers_moved
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self.old.worth(self.new), self.new.worth(self.old), self.level)
+
+    @cached_property
+    def resemblance(self) -> Resemblance:
+        """By all the columns but those that move on, or whose change does not matter."""
+        found = self._findings.items()
+        idle = {at for at, x in found if x.kind == Kind.MOVES_ON or x.harm < _TRIFLE}
+        return self._resemblance_without(idle)
+
+    @property
+    def _variance(self) -> float:
+        return float(self.old_answers.var(axis=0).sum())
+
+    @cached_property
+    def _harm(self) -> Harm:
+        answers = np.vstack([self.old_answers, self.new_answers])
+        respond = self.respond or fit_surrogate(self.old, self.new, answers)
+        return Harm(self.old, self.new, respond, self._variance, np.random.default_rng(self.seed))
+
+    @cached_property
+    def _findings(self) -> dict[int, Change]:
+        """By position among the features."""
+        old, new = self.old.features, self.new.features
+        each = replace(self.evidence, level=self.level / max(len(old.schema), 1))
+        found: dict[int, Change] = {}
+        for at, column in enumerate(old.schema):
+            cells = old.cells[:, at], new.cells[:, at]
+            if change := column_change(column, *cells, each, column.name == self.time):
+                found[at] = replace(change, harm=self._harm.of_distribution(at))
+        for at, loss in lost_relations(old, new, found, each).items():
+            found[at] = self._with_loss(at, found.get(at), loss)
+        for at, change in found.items():
+            if change.kind == Kind.SIGN:
+                harm = self._harm.of_distribution(at, is_reversed=True)
+                found[at] = replace(change, harm=harm)
+        return found | self._joint_changes(set(found))
+
+    def _with_loss(self, at: int, change: Change | None, loss: Loss) -> Change:
+        schema = self.old.features.schema
+        name, partner = schema[at].name, schema[loss.partner].name
+        is_reversed = loss.kept < -0.5
+        if change and (change.kind in (Kind.MOVES_ON, Kind.SIGN, Kind.UNIT) or not is_reversed):
+            return change
+        if is_reversed and not schema[at].is_nominal:
+            return Change(name, Kind.SIGN, f"it goes the other way with {partner!r}", 1.0)
+        share = min(1 - loss.kept, 1)
+        harm = share * self._harm.of_scrambling(at)
+        return Change(
+            name, Kind.RELATION, f"it no longer goes with {partner!r} as it did", share, harm
+        )
+
+    def _joint_changes(self, changed: set[int]) -> dict[int, Change]:
+        """What the trees find in the other columns, though no column or correlation shows it."""
+        if len(self.old.positions) - len(changed) < 2:
+            return {}
+        rest = self._resemblance_without(changed)
+        if rest.excess < _LEAST_EXCESS:
+            return {}
+        names, detail = self.old.features.schema.names, "it combines with other columns in new ways"
+        # The trees cannot say which of these is at fault, so they share the blame.
+        blamed = np.flatnonzero(rest.gains >= rest.gains.max() / 2).tolist()
+        weight = rest.excess**2 / len(blamed)
+        return {
+            at: Change(
+                names[at], Kind.RELATION, detail, rest.excess, weight * self._harm.of_scrambling(at)
+            )
+            for at in blamed
+        }
+
+    def _resemblance_without(self, left_out: set[int]) -> Resemblance:
+        columns = tuple(at for at in range(len(self.old.positions)) if at not in left_out)
+        if columns not in self._resemblances:
+            found = find_resemblance(self.old, self.new, list(columns), self.evidence)
+            self._resemblances[columns] = found
+        return self._resemblances[columns]
+
+    @cached_property
+    def _resemblances(self) -> dict[tuple[int, ...], Resemblance]:
+        return {}

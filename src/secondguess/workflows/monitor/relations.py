@@ -1,0 +1,92 @@
+"""Changes that show only in columns taken together: a column no longer goes with the others."""
+
+from collections.abc import Container
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from secondguess.runtime.arrays import Floats, Indices
+from secondguess.table.table import Table
+from secondguess.workflows.monitor.columns import Evidence
+
+_MOST_CATEGORIES = 12
+# The correlations take memory as the square of this, and further columns go unchecked.
+_MOST_TERMS = 2000
+# A column that keeps more of its relations than this has not lost them.
+_MOST_KEPT = 0.8
+# Columns whose losses are this close cannot be told apart.
+_TIE = 0.1
+_MIN_ROWS = 30
+
+
+class Loss(NamedTuple):
+    """``kept`` is 1 for relations as they were, 0 for none, and -1 for the reverse."""
+
+    kept: float
+    partner: int
+
+
+def lost_relations(
+    old: Table, new: Table, changed: Container[int], evidence: Evidence
+) -> dict[int, Loss]:
+    """The columns whose rank correlations with the others have weakened.
+
+    One broken column weakens those of all its partners, but its own the most. So the worst is set
+    aside and the rest are tested again. Columns known to have ``changed`` are nobody's partner.
+    """
+    if len(old.schema) < 2 or min(len(old), len(new)) < _MIN_ROWS:
+        return {}
+    owner, before, after = _terms(old, new)
+    # Half the old rows give the correlations, so that the other half and the new rows are alike.
+    fitting, before = before[::2], before[1::2]
+    correlations = fitting.T @ fitting / len(fitting)
+    noise = 2 * np.outer(*[fitting.std(axis=0)] * 2) / np.sqrt(len(fitting))
+    correlations -= correlations.clip(-noise, noise)
+    correlations[owner[:, None] == owner] = 0
+    columns, starts = np.unique(owner, return_index=True)
+    is_partner = np.array([column not in changed for column in columns])
+    is_open, found = np.ones(len(columns), bool), {}
+    while True:
+        weights = correlations * is_partner[np.searchsorted(columns, owner), None]
+        was, now = (np.add.reduceat(x * (x @ weights), starts, axis=1) for x in (before, after))
+        usual, variance = was.mean(axis=0), was.var(axis=0)
+        error = np.sqrt(
+            2 * variance / evidence.n_old + np.maximum(variance, now.var(axis=0)) / evidence.n_new
+        )
+        kept = now.mean(axis=0) / usual.clip(1e-12)
+        is_sure = usual * (1 - kept) > -ndtri(evidence.level) * error
+        is_related = usual > 4 * np.sqrt(variance / len(was)) + 1e-9
+        is_lost = is_open & is_related & is_sure & (kept < _MOST_KEPT)
+        if not is_lost.any():
+            return found
+        worst = is_lost & (kept <= kept[is_lost & is_partner].min(initial=1) + _TIE)
+        for at in np.flatnonzero(worst):
+            strengths = np.abs(weights[:, owner == columns[at]]).max(axis=1)
+            found[int(columns[at])] = Loss(float(kept[at]), int(owner[strengths.argmax()]))
+        is_open, is_partner = is_open & ~worst, is_partner & ~worst
+
+
+def _terms(old: Table, new: Table) -> tuple[Indices, Floats, Floats]:
+    """Bounded, centred numbers for each column, and the column that each belongs to."""
+    owners: list[int] = []
+    sides: tuple[list[Floats], list[Floats]] = ([], [])
+    for position, column in enumerate(old.schema):
+        counts = np.bincount(old.codes(position) + 1)[1:] if column.is_nominal else np.zeros(1)
+        common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
+        if len(owners) + len(common) > _MOST_TERMS:
+            break
+        owners += [position] * len(common)
+        for terms, table in zip(sides, (old, new), strict=True):
+            cells = table.cells[:, position]
+            present = ~np.isnan(cells)
+            block = np.zeros((len(cells), len(common)))
+            if present.any():
+                if column.is_nominal:
+                    values = 2.0 * (cells[present, None] == common)
+                else:
+                    values = np.sqrt(12) * rankdata(cells[present])[:, None] / present.sum()
+                block[present] = values - values.mean(axis=0)
+            terms.append(block)
+    return np.array(owners), np.hstack(sides[0]), np.hstack(sides[1])

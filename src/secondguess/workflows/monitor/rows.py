@@ -1,0 +1,75 @@
+"""The reference rows and the new ones, in one set of terms."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from secondguess.core.fingerprint import row_hashes
+from secondguess.runtime.arrays import Floats, Indices
+from secondguess.table.columns import spread
+from secondguess.table.preparing.steps import Step
+from secondguess.table.table import Table
+
+# However often one row is repeated, the repeats are worth this many rows: a stuck feed is a change.
+_LEAST_WORTH = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """``table`` is what the model takes, and ``steps`` say what it does with each column."""
+
+    table: Table
+    steps: tuple[Step, ...]
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def take(self, rows: Indices) -> "Rows":
+        return Rows(self.table.take(rows), self.steps)
+
+    @cached_property
+    def positions(self) -> list[int]:
+        """The place in ``table`` of each of the ``features``."""
+        return [position for position, step in enumerate(self.steps) if step.is_used]
+
+    @cached_property
+    def features(self) -> Table:
+        """The columns that are compared. Text stands as what is read from it."""
+        schema, cells = self.table.schema, self.table.cells
+        pairs = [self.steps[at].measure(schema[at], cells[:, at]) for at in self.positions]
+        named = zip(self.positions, pairs, strict=True)
+        columns = tuple(replace(column, name=schema[at].name) for at, (column, _) in named)
+        matrix = np.reshape([x for _, x in pairs], (len(pairs), len(self))).T
+        return Table(replace(schema, columns=columns), matrix)
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        return row_hashes(self.features)
+
+    @cached_property
+    def twin_chance(self) -> float:
+        """The chance that two of the rows are equal."""
+        counts = np.unique(self.hashes, return_counts=True)[1]
+        return float(counts @ (counts - 1)) / max(len(self) * (len(self) - 1), 1)
+
+    def worth(self, other: "Rows") -> float:
+        """How many independent rows these are, if they repeat more often than the others do."""
+        n = len(self)
+        repeats = (1 + (n - 1) * self.twin_chance) / (1 + (n - 1) * other.twin_chance)
+        return float(np.clip(n / repeats, min(n, _LEAST_WORTH), n))
+
+
+def in_common_terms(old: Table, new: Table) -> tuple[Table, Table]:
+    """Both under one Schema: the new table's, with the values that only the old has added."""
+    columns, cells = list(new.schema), old.cells.copy()
+    for position, (theirs, ours) in enumerate(zip(old.schema, new.schema, strict=True)):
+        if theirs.is_nominal and theirs.values != ours.values:
+            codes: Floats = ours.codes_of(theirs.values).astype(float)
+            lacking = np.flatnonzero(codes < 0)
+            codes[lacking] = len(ours.values) + np.arange(len(lacking))
+            added = (theirs.values[code] for code in lacking)
+            columns[position] = replace(ours, values=(*ours.values, *added))
+            cells[:, position] = spread(codes, old.codes(position))
+    schema = replace(new.schema, columns=tuple(columns))
+    return Table(schema, cells), Table(schema, new.cells)

@@ -1,0 +1,116 @@
+"""Comparing new rows with those that a model is known on, without their labels."""
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.objective import Objective
+from secondguess.io.datasets import Input, Names, ReadOptions, is_file
+from secondguess.io.outputs import FilePath, check_output
+from secondguess.io.writing import table_suffix, write_table
+from secondguess.runtime.errors import OptionError
+from secondguess.runtime.options import NONE, whole
+from secondguess.runtime.parallel import single_threaded_blas, spawn_seeds
+from secondguess.runtime.progress import waiting
+from secondguess.workflows.monitor.comparison import LEVEL
+from secondguess.workflows.monitor.periods import periods_of
+from secondguess.workflows.monitor.result import Monitoring
+from secondguess.workflows.monitor.tables import Tables
+from secondguess.workflows.monitor.watch import Watch
+from secondguess.workflows.options import check_run_options, fitted_classifier
+
+
+def monitor(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    reference: Any = None,
+    predicted: str | None = None,
+    probabilities: Any = None,
+    time: Any = None,
+    to_label: int | None = None,
+    output: FilePath | None = None,
+    drop: Names = None,
+    positive: Any = None,
+    costs: Any = None,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Monitoring:
+    """Find what has changed in new rows, and whether it matters to the model. It needs no labels.
+
+    Parameters
+    ----------
+    model : fitted classifier, path or None
+        Ours or any scikit-learn classifier. None for answers that were made elsewhere.
+    X : frame or path
+        The new rows. A file may be larger than memory.
+    y : column name or array, optional
+        The true classes of ``reference``, from which the score is estimated.
+    reference : frame or path, optional
+        Rows to compare with, best ones that the model was tested on. By default, the profile of
+        its training rows that a model of ours carries.
+    predicted, probabilities : column names, optional
+        As for ``audit``. Both tables must have these columns.
+    time : column name or True, optional
+        Give the findings for each period too. True takes the rows' order.
+    to_label : int, optional
+        Pick this many rows to label, for ``evaluate`` and ``correct``.
+    output : path, optional
+        Write the picked rows to a CSV, TSV, Excel or Parquet file.
+    drop : column names, optional
+        Columns of ``reference`` that given answers, or another library's model, do not depend on.
+    positive, costs
+        As for ``evaluate``. They say which score to estimate.
+    random_state, n_jobs, reading
+        As for ``evaluate``.
+    """
+    check_run_options(random_state, n_jobs)
+    _check_options(time, to_label, output)
+    Objective.check_options(None, costs)
+    if (model is None) == (predicted is None and probabilities is None):
+        raise OptionError("Monitor either a model, or answers: predicted, probabilities or both.")
+    if output is not None:
+        check_output("--output", output, model, X, reference)
+    if reference is None and (y is not None or drop):
+        raise OptionError("--target and --drop are about the reference rows. Add --reference.")
+    # Options for files go to whichever of the tables is one.
+    of_frame: Any = {
+        key: x for key, x in reading.items() if key in ("missing", "nominal", "numeric")
+    }
+    new = Input(X, None, of_frame if is_file(reference) and not is_file(X) else reading)
+    old = None
+    if reference is not None:
+        old = Input(reference, y, reading if is_file(reference) else of_frame, drop)
+    of_reading, of_comparing = spawn_seeds(random_state, 2)
+    tables = Tables(old, new, to_label, np.random.default_rng(of_reading))
+    if model is None:
+        known, sample = tables.for_columns(predicted, probabilities)
+    elif hasattr(model, "predict") and not isinstance(model, TableClassifier):
+        known, sample = tables.for_other_model(model)
+    else:
+        known, sample = tables.for_our_model(fitted_classifier(model, n_jobs))
+
+    column = new.columns(sample.frame, [time])[0] if isinstance(time, str) else None
+    parts = periods_of(sample, column, reading.get("date_order")) if time else {}
+    with waiting("Comparing"), single_threaded_blas():
+        watch = Watch(known, sample, column, positive, costs, of_comparing)
+        overall = watch.period("", np.arange(len(sample.X)), LEVEL)
+        periods = [watch.period(name, rows, LEVEL / len(parts)) for name, rows in parts.items()]
+        picked = watch.pick(to_label, overall) if to_label else None
+    if picked is not None and output is not None:
+        write_table(picked, output)
+    path = None if output is None else str(output)
+    return Monitoring(overall, periods, len(sample.X), known.n_rows, known.is_profile, picked, path)
+
+
+def _check_options(time: Any, to_label: Any, output: Any) -> None:
+    (whole(1) | NONE).check("to_label", to_label)
+    if not isinstance(time, str | bool | None):
+        raise OptionError("time must name a column, or be True for the rows' order.")
+    if output is not None:
+        if to_label is None:
+            raise OptionError("--output is for the rows to label. Add --to-label, such as 200.")
+        table_suffix(output)

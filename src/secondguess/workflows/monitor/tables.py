@@ -1,0 +1,87 @@
+"""Reading the reference, and then the new rows as the reference was read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from secondguess.core.classifier import TableClassifier
+from secondguess.io.datasets import Dataset, Input
+from secondguess.io.settings import ReadSpec
+from secondguess.runtime.errors import DataError, OptionError, notice
+from secondguess.table.labels import LabelIndex
+from secondguess.table.schema import Schema
+from secondguess.workflows.monitor import reference as references
+from secondguess.workflows.monitor.reference import Reference
+from secondguess.workflows.monitor.sampling import Sample, draw_sample
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """``to_label`` is how many rows will be picked, which must then keep their spelling."""
+
+    old: Input | None
+    new: Input
+    to_label: int | None
+    rng: np.random.Generator
+
+    def for_our_model(self, model: TableClassifier) -> tuple[Reference, Sample]:
+        if self.old is None:
+            known = references.from_profile(model)
+        else:
+            known = references.of_our_model(model, self.old, self.rng)
+        return known, self._sample(known.spec)
+
+    def for_other_model(self, model: Any) -> tuple[Reference, Sample]:
+        if not hasattr(model, "classes_"):
+            raise OptionError(f"The {type(model).__name__} is not a fitted classifier.")
+        old = self._reference()
+        names = getattr(model, "feature_names_in_", None)
+        if old.y is None and names is not None:
+            index, classes = LabelIndex(list(names)), LabelIndex(list(model.classes_))
+            for name in reversed([x for x in old.X if index.find(x) < 0]):
+                if min(map(classes.find, old.X[name].dropna().unique()), default=-1) >= 0:
+                    old = _with_target(old, name)
+                    break
+        known = references.of_other_model(model, old)
+        return known, self._sample(known.spec)
+
+    def for_columns(self, predicted: Any, probabilities: Any) -> tuple[Reference, Sample]:
+        old = self._reference()
+        known = references.of_columns(old, predicted, probabilities)
+        if old.y is not None or (last := references.last_feature(known)) is None:
+            return known, self._sample(known.spec)
+        # That column holds the true classes if the new rows lack it.
+        schema = Schema(tuple(column for column in known.spec.schema if column.name != last))
+        new = self._sample(replace(known.spec, schema=schema))
+        if (at := LabelIndex(list(new.frame)).find(last)) >= 0:
+            return known, replace(new, X=new.X.assign(**{last: new.frame.iloc[:, at].array}))
+        return references.of_columns(_with_target(old, last), predicted, probabilities), new
+
+    def _reference(self) -> Sample:
+        if self.old is None:
+            raise OptionError(
+                "Only a model of secondguess's carries a profile of its training rows. Give rows "
+                "to compare with as --reference."
+            )
+        return references.read_reference(self.old, self.rng)
+
+    def _sample(self, spec: ReadSpec) -> Sample:
+        return draw_sample(self._batches(spec), self.new.is_file, self.rng, self.to_label or 1)
+
+    def _batches(self, spec: ReadSpec) -> Iterator[Dataset]:
+        is_copied = self.to_label and self.new.is_file and spec.schema.named
+        keep = spec.schema.names if is_copied else None
+        for batch in self.new.batches_like(spec, needs_target=False, keep=keep):
+            if self.new.has_sampling_weights:
+                raise DataError(
+                    "These rows were picked for labelling, so they are no fair sample to monitor. "
+                    "Give them, with their labels, to evaluate or correct."
+                )
+            yield replace(batch, y=None)
+
+
+def _with_target(sample: Sample, name: str) -> Sample:
+    notice(f"The reference's true classes are taken from {name!r}. Choose another with --target.")
+    return replace(sample, X=sample.X.drop(columns=name), y=sample.X[name])
