@@ -28,7 +28,7 @@ class Batch(NamedTuple):
     draws: Indices
 
     def take(self, rows: Indices | Mask) -> "Batch":
-        return Batch(*(array[rows] for array in self))
+        return Batch._make(array[rows] for array in self)
 
     def predictions(self, n_classes: int, positive: int | None) -> Predictions:
         n_new = n_classes - self.probabilities.shape[1]
@@ -65,7 +65,7 @@ class ScoredRows:
         self.class_sizes = _added(self.class_sizes, truth, None)
         self.class_totals = _added(self.class_totals, truth, examples.weights)
         if self.n_rows:
-            batch = Batch(*map(np.concatenate, zip(self.sample, batch, strict=True)))
+            batch = Batch._make(np.concatenate(x) for x in zip(self.sample, batch, strict=True))
         if len(batch.truth) > (size := _SAMPLE_CELLS // probabilities.shape[1]):
             batch = batch.take(np.argpartition(batch.draws, size)[:size])
         self.sample, self.n_rows, self._n_batches = batch, self.n_rows + n_rows, self._n_batches + 1

@@ -174,7 +174,7 @@ def _against(card: Scorecard) -> str:
 
 
 def _top_tenth(card: Scorecard) -> str:
-    found, total = card.estimates[TOP_TENTH], card.class_totals[card.objective.positive]
+    found, total = card.estimates[TOP_TENTH], float(card.class_totals[card.objective.positive])
     count, digits = found.score * total, int(total < 10)
     return (
         f"The top tenth by probability holds {np.round(count, digits):,.{digits}f} of the "

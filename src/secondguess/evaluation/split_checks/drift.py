@@ -72,7 +72,7 @@ def _holds_dates(column: Column) -> bool:
 def _is_sorted(column: Column, cells: Floats) -> bool:
     """Whether the rows go by this column: numbers in order, or each category in one run."""
     steps = np.diff(known := cells[~np.isnan(cells)])
-    n_changes = np.count_nonzero(steps)
+    n_changes = int(np.count_nonzero(steps))
     if column.is_nominal:
         return 0 < n_changes < len(np.unique(known))
     return n_changes > 0 and bool((steps >= 0).all() or (steps <= 0).all())

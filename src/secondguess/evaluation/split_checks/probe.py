@@ -48,7 +48,8 @@ def held_out_predictions(examples: Examples, folds: Iterable[Fold]) -> Predictio
             tree.fit(known, y, examples.weights[train], check_input=False)
             sums[np.ix_(test, tree.classes_)] += tree.predict_proba(asked, check_input=False)
     answers = sums.argmax(axis=1).astype(np.int32)
-    return Predictions(examples.y, answers, sums / _TREES, examples.weights).take(sums.any(axis=1))
+    tested = np.flatnonzero(sums.any(axis=1))
+    return Predictions(examples.y, answers, sums / _TREES, examples.weights).take(tested)
 
 
 def find_fall(before: Predictions, after: Predictions, min_fall: float = 0.03) -> Fall | None:

@@ -194,7 +194,7 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         left = framing.futures(self.design_, table, windows) - framing.by_shortcut(windows)
         # Neighbouring windows share nearly all their steps, so only a whole stretch is a fair test.
         stretches = np.arange(len(ends))[::-1] * self._n_folds(len(ends)) // len(ends)
-        self._learn_targets(windows, left, np.ones(len(ends)), Folds(stretches))
+        self._learn_targets(windows, left, np.ones(len(ends)), Folds(stretches.astype(np.int32)))
         self.framing_ = framing
         self.recent_ = last_window(table, window)
         return self

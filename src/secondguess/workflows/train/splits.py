@@ -91,7 +91,7 @@ class Splits:
         )
 
     def notes(self) -> list[str]:
-        groups, n_unscored = self.scored_groups, np.count_nonzero(~self.scored)
+        groups, n_unscored = self.scored_groups, int(np.count_nonzero(~self.scored))
         if self.folds.forward:
             return [
                 "Each row was scored by a model of earlier rows only, so the first "
