@@ -28,6 +28,10 @@ CASES = {
     "evaluate": (["model.sg", "new.csv"], lambda: sg.evaluate("model.sg", "new.csv")),
     "explain": (["model.sg", "new.csv"], lambda: sg.explain("model.sg", "new.csv")),
     "audit": (["model.sg", "new.csv"], lambda: sg.audit("model.sg", "new.csv")),
+    "correct": (
+        ["model.sg", "new.csv", "--costs", "3,1", "--max-changes", "10%", "-o", "a.sg"],
+        lambda: sg.correct("model.sg", "new.csv", costs=(3, 1), max_changes=0.1, output="a.sg"),
+    ),
     "compare": (
         [TITANIC, *TARGET, "--models", "nb,logistic", "--folds", 3],
         lambda: sg.compare("nb,logistic", TITANIC, "survived", cv=3),

@@ -213,7 +213,8 @@ class Objective:
 
 def objective_of(model: Any) -> Objective:
     """What a fitted model was trained for. Another library's has the plain objective."""
-    return getattr(model, "_objective", Objective())
+    found = getattr(model, "_objective", None)  # LightGBM keeps a text under the same name.
+    return found if isinstance(found, Objective) else Objective()
 
 
 def _frozen(matrix: Floats) -> tuple[tuple[float, ...], ...]:

@@ -82,6 +82,7 @@ _OURS = {
     "AutoSharpening": "ensembles.auto.mixture:Temperature",
     "AutoMixture": "ensembles.auto.mixture:Mixture",
     "AutoLogMixture": "ensembles.auto.mixture:LogMixture",
+    "AutoSparseReduction": "ensembles.auto.sparse:SparseReduction",
     "AutoPair": "ensembles.auto.pairs:Pair",
     "AutoRectifier": "ensembles.auto.screening:ScreenedRectifier",
     "MatrixNaiveBayes": "learners.bayes.matrix:MatrixNaiveBayes",

@@ -10,6 +10,7 @@ from secondguess.core.crossfit import CrossFittingClassifier
 from secondguess.core.folds import Fold, Folds
 from secondguess.ensembles.correction.offsets import Offset, fit_offset, old_log_odds
 from secondguess.ensembles.correction.pooling import mean_log_loss
+from secondguess.learners.boosted_trees.fold_booster import load_lightgbm
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays, read_trees
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import Seed, spawn_seeds
@@ -65,9 +66,7 @@ class _Run:
     """One fold's boosting, a few rounds at a time."""
 
     def __init__(self, examples: Examples, fold: Fold, seed: int) -> None:
-        # Only here, so that saved models never wait for it to load.
-        import lightgbm
-
+        lightgbm = load_lightgbm()
         training, schema = examples.take(fold.train), examples.table.schema
         self.test, self._start = fold.test, fit_offset(training)
         # LightGBM takes tiny numbers for zero. Powers of two rescale without rounding.

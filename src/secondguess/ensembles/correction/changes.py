@@ -29,10 +29,16 @@ def savings(probabilities: Floats, old: Codes, objective: Objective) -> Floats:
     return np.where(new == old, -np.inf, saved)
 
 
-def least_saving(held_out_savings: Floats, max_share: float) -> float:
+def least_saving(held_out_savings: Floats, weights: Floats, max_share: float) -> float:
     """The saving that a change must exceed: a one-sided tolerance limit, free of distribution."""
-    allowed = int(stats.binom.ppf(_RISK, len(held_out_savings), max_share)) - 1
-    return np.inf if allowed < 0 else float(np.sort(held_out_savings)[::-1][allowed])
+    # Kish's effective sample size.
+    n_rows = round(weights.sum() ** 2 / (weights @ weights))
+    allowed = stats.binom.ppf(_RISK, n_rows, max_share) - 1
+    if allowed < 0:
+        return np.inf
+    order = np.argsort(-held_out_savings, kind="stable")
+    counts = np.cumsum(weights[order]) * n_rows / weights.sum()
+    return float(held_out_savings[order][np.argmax(counts > allowed + 1e-6)])
 
 
 def limit_changes(probabilities: Floats, old: Codes, objective: Objective, least: float) -> Floats:

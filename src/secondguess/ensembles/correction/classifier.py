@@ -1,30 +1,30 @@
 """An old model with a pool of corrections, which is used only if held-out rows support it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.crossfit import DEFAULT_FOLDS, fit_with_held_out
-from secondguess.core.folds import Folds, inner_folds
-from secondguess.core.members import seeded
+from secondguess.core.crossfit import DEFAULT_FOLDS
+from secondguess.core.folds import inner_folds
 from secondguess.core.metrics import Predictions
 from secondguess.core.objective import Objective
-from secondguess.ensembles.auto.pool import Pool
-from secondguess.ensembles.correction.boosting import BoostedCorrection
-from secondguess.ensembles.correction.candidates import (
-    AdditiveCorrection,
-    RankCorrection,
-    Recalibration,
-)
 from secondguess.ensembles.correction.changes import (
     least_saving,
     limit_changes,
-    mistake_costs,
     savings,
 )
-from secondguess.ensembles.correction.evidence import Evidence, Gain, paired_gain, row_log_losses
+from secondguess.ensembles.correction.evidence import Evidence
+from secondguess.ensembles.correction.guard import is_gain_real
+from secondguess.ensembles.correction.members import (
+    Member,
+    candidate_members,
+    fit_members,
+    gain_from_tripling,
+    prior_weights,
+)
 from secondguess.ensembles.correction.offsets import without_log_odds
 from secondguess.ensembles.correction.old_models import OldModel
 from secondguess.ensembles.correction.pooling import fit_pool_weights, floored_log, pooled
@@ -32,36 +32,17 @@ from secondguess.runtime import options
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.parallel import (
     Seed,
-    random_generator,
     single_threaded_blas,
     spawn_seeds,
-    spread,
 )
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
 
-RECALIBRATE, RETRAIN = "recalibrate", "retrain"
-ADDITIVE, BOOSTED, RECTIFIER = "additive terms", "boosted trees", "rectifier"
-# The weights before any row is seen. Bare classes say less, so retraining then counts double.
-_PRIOR = {ADDITIVE: 2.0, BOOSTED: 2.0, RETRAIN: 1.0, RECTIFIER: 1.0}
-# The guard, in standard errors. Needless corrections are drawn close to the old model and cost
-# little, so a stricter one would lose more in missed gains than it saved.
-_GUARD = 1.0
-# The share of a bare answer's probability that is spread over all classes.
+# Where only classes are given, this share of the probability is spread over all of them.
 _DOUBT = 0.2
 _NEVER_ANSWERED = 1e-6
-
-
-@dataclass(frozen=True, eq=False)
-class Member:
-    name: str
-    model: TableClassifier
-
-    def table(self, stacked: Table, n_classes: int) -> Table:
-        """Retraining is the one member that does not see the old log-odds."""
-        return without_log_odds(stacked, n_classes) if self.name == RETRAIN else stacked
 
 
 class CorrectedClassifier(TableClassifier):
@@ -129,24 +110,24 @@ class CorrectedClassifier(TableClassifier):
             self.old_objective_ = _with_threshold(self.objective, given, examples)
         answers, old = self._as_answered(own, given)
         self.unknown_ = old.max(axis=0) < _NEVER_ANSWERED
+        # Only relative weights count, since sampling weights have any scale.
+        examples = examples.with_weights(examples.weights / examples.weights.mean())
         features = examples.with_table(self._features(examples.table))
         self.preparer_ = TablePreparer()._fit_encoded(features)
         stacked = examples.with_table(self._stacked(examples.table, old))
         with single_threaded_blas():
             evidence = self._fit_pool(stacked, answers, old)
-        if not self._is_gain_real(evidence):
+        if not is_gain_real(evidence, self._objective, self.has_probabilities_):
             self.members_, self.weights_, self.least_saving_ = [], np.ones(1), np.inf
             self.objective_ = self.old_objective_
         return evidence
 
     def _fit_pool(self, stacked: Examples, answers: Codes, old: Floats) -> Evidence:
-        fold_seed, half_seed, seed = spawn_seeds(self.random_state, 3)
+        fold_seed, third_seed, seed = spawn_seeds(self.random_state, 3)
         folds = inner_folds(stacked, DEFAULT_FOLDS, fold_seed)
-        candidates = self._candidates(seed)
-        self.members_, held_out = _cross_fit(candidates, stacked, folds, self.n_jobs)
-        prior = np.array([0, *(_PRIOR.get(member.name, 0) for member in self.members_)])
-        prior[1 + list(held_out).index(RETRAIN)] *= 1 if self.has_probabilities_ else 2
-        prior /= prior.sum()
+        candidates = candidate_members(self.rectifier, self.n_jobs, seed)
+        self.members_, held_out = fit_members(candidates, stacked, folds, self.n_jobs)
+        prior = prior_weights(self.members_, self.has_probabilities_)
         logs = floored_log(np.stack([self._softened(old), *held_out.values()]))[:, folds.tested]
         tested, second = stacked.take(folds.tested), folds.second_stage()
         self.weights_ = fit_pool_weights(logs, tested, prior)
@@ -180,19 +161,8 @@ class CorrectedClassifier(TableClassifier):
             predictions(answers[rows], old[rows]),
             predictions(new[second.tested], mixed[second.tested]),
             {name: predictions(objective.decide(x[rows]), x[rows]) for name, x in held_out.items()},
-            _doubling(candidates, held_out, stacked, folds, half_seed),
+            partial(gain_from_tripling, candidates, held_out, stacked, folds, third_seed),
         )
-
-    def _candidates(self, seed: int) -> list[Member]:
-        candidates = [
-            Member(RECALIBRATE, Recalibration()),
-            Member(ADDITIVE, AdditiveCorrection()),
-            Member(BOOSTED, BoostedCorrection(random_state=seed)),
-            Member(RETRAIN, Pool(n_jobs=self.n_jobs, random_state=seed)),
-        ]
-        if self.rectifier is not None:
-            candidates.append(Member(RECTIFIER, RankCorrection(seeded(self.rectifier, seed))))
-        return candidates
 
     def _policy(self, mixed: Floats, old: Codes, examples: Examples) -> tuple[Objective, float]:
         """How pooled probabilities become answers, and the least saving that changes one."""
@@ -201,25 +171,8 @@ class CorrectedClassifier(TableClassifier):
             objective = _with_threshold(objective, mixed, examples)
         if self.max_changes is None or self.max_changes == 1:
             return objective, -np.inf
-        return objective, least_saving(savings(mixed, old, objective), self.max_changes)
-
-    def _is_gain_real(self, evidence: Evidence) -> bool:
-        """Log loss shows a gain on far fewer rows than the answers do, so they have only a veto."""
-        examples, before, after = evidence.examples, evidence.before, evidence.after
-        # Bare classes have no log loss, so the shares of the truth under each answer stand in.
-        rival = before.probabilities
-        if not self.has_probabilities_:
-            counts = before.confusion.T + 0.5
-            rival = (counts / counts.sum(axis=1, keepdims=True))[before.answers]
-        falls = row_log_losses(rival, examples) - row_log_losses(after.probabilities, examples)
-        is_sharper = paired_gain(falls, examples).exceeds(_GUARD)
-        if self.has_probabilities_ and not self.objective.sets_answers:
-            return is_sharper
-        costs = mistake_costs(self._objective, examples.n_classes)
-        saved = costs[examples.y, before.answers] - costs[examples.y, after.answers]
-        if paired_gain(saved, examples).exceeds(2 * _GUARD):
-            return True
-        return is_sharper and not paired_gain(-saved, examples).exceeds(_GUARD)
+        saved = savings(mixed, old, objective)
+        return objective, least_saving(saved, examples.weights, self.max_changes)
 
     def _as_answered(self, own: Codes | None, given: Floats | None) -> tuple[Codes, Floats]:
         if given is None:
@@ -230,7 +183,7 @@ class CorrectedClassifier(TableClassifier):
         return own, given
 
     def _softened(self, old: Floats) -> Floats:
-        """With room for doubt about bare classes, and for classes that the old model lacks."""
+        """With room for doubt about classes alone, and for classes that the old model lacks."""
         even = 1 / old.shape[1]
         old = old if self.has_probabilities_ else (1 - _DOUBT) * old + _DOUBT * even
         return np.where(self.unknown_, even, old)
@@ -259,41 +212,9 @@ class CorrectedClassifier(TableClassifier):
             return "The old model as it is: no correction showed a clear gain."
         names = ["the old model", *(member.name for member in self.members_)]
         shares = self.weights_ / (self.weights_.sum() or 1)
-        parts = [f"{name} {share:.0%}" for name, share in zip(names, shares, strict=True)]
-        return f"A corrected model. Its log-odds are pooled from: {', '.join(parts)}."
-
-
-def _cross_fit(
-    candidates: list[Member], stacked: Examples, folds: Folds, n_jobs: int | None
-) -> tuple[list[Member], dict[str, Floats]]:
-    def fit(candidate: Member) -> tuple[TableClassifier, Floats]:
-        examples = stacked.with_table(candidate.table(stacked.table, stacked.n_classes))
-        return fit_with_held_out(candidate.model, examples, folds)
-
-    fits = dict(zip((x.name for x in candidates), spread(fit, candidates, n_jobs), strict=True))
-    members = [Member(name, model) for name, (model, _) in fits.items()]
-    return members, {name: held_out for name, (_, held_out) in fits.items()}
-
-
-def _doubling(
-    candidates: list[Member],
-    held_out: dict[str, Floats],
-    stacked: Examples,
-    folds: Folds,
-    seed: int,
-) -> Gain | None:
-    """What the second half of the rows adds to the two quick candidates; None if too few."""
-    half = np.sort(random_generator(seed).permutation(len(stacked))[::2])
-    few, few_folds = stacked.take(half), replace(folds, fold_of=folds.fold_of[half])
-    if not len(few_folds) or not all(len(fold.train) for fold in few_folds):
-        return None
-    quick = [candidate for candidate in candidates if candidate.name in (ADDITIVE, BOOSTED)]
-    _, of_few = _cross_fit(quick, few, few_folds, None)
-    with_half, with_all = (
-        row_log_losses(np.mean(each, axis=0), few)
-        for each in (list(of_few.values()), [held_out[name][half] for name in of_few])
-    )
-    return paired_gain((with_half - with_all)[few_folds.tested], few.take(few_folds.tested))
+        weighed = sorted(zip(shares, names, strict=True), reverse=True)
+        parts = [f"{name} {share:.0%}" for share, name in weighed if share > 0.005]
+        return f"The corrected model pools the log-odds of: {', '.join(parts)}."
 
 
 def _with_threshold(objective: Objective, probabilities: Floats, examples: Examples) -> Objective:

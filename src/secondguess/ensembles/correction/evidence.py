@@ -1,5 +1,6 @@
 """What held-out rows say of a correction, beside the old model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from secondguess.table.examples import Examples
 
 # Folds share training rows, so their mean varies more than that of independent rows.
 _FOLD_INFLATION = DEFAULT_FOLDS / (DEFAULT_FOLDS - 1)
+_TIME_SPANS = 20
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,15 @@ class Gain:
 
 
 def paired_gain(falls: Floats, examples: Examples) -> Gain:
-    """From each row's fall in loss. The rows of a group count as one observation."""
+    """From each row's fall in loss. The rows of a group, or of a span of time, count as one."""
     shares = examples.weights / examples.weights.sum()
     mean = float(shares @ falls)
     parts = shares * (falls - mean)
-    if examples.groups is not None and np.ptp(examples.groups) > 0:
-        parts = np.bincount(np.unique(examples.groups, return_inverse=True)[1], parts)
+    clusters = examples.groups
+    if examples.times is not None:
+        clusters = stats.rankdata(examples.times, "min") * _TIME_SPANS // (len(examples) + 1)
+    if clusters is not None and np.ptp(clusters) > 0:
+        parts = np.bincount(np.unique(clusters, return_inverse=True)[1], parts)
     freedom = max(len(parts) - 1, 1)
     error = float(np.sqrt(_FOLD_INFLATION * (parts @ parts) * len(parts) / freedom))
     reach = float(stats.t.ppf(0.975, freedom)) * error
@@ -50,8 +55,8 @@ class Evidence:
     """Predictions for the ``rows`` that were held out from both the candidates and their weights.
 
     ``examples`` are those rows, with the prepared columns. ``before`` is the old model, ``after``
-    the pool, and ``alternatives`` each candidate alone. ``doubling`` is the fall in log loss
-    from half of the rows to all of them.
+    the pool, and ``alternatives`` each candidate alone. ``tripling`` fits again, to measure the
+    fall in log loss from a third of the rows to all of them.
     """
 
     rows: Indices
@@ -59,4 +64,4 @@ class Evidence:
     before: Predictions
     after: Predictions
     alternatives: dict[str, Predictions]
-    doubling: Gain | None
+    tripling: Callable[[], Gain | None]

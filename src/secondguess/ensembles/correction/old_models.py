@@ -38,16 +38,27 @@ class AnswerColumns:
 
 @dataclass(frozen=True, eq=False)
 class FittedModel:
-    """A classifier of any library, which takes these ``columns``, as a frame or as an array."""
+    """A classifier of any library, which takes these ``columns``, as a frame or as an array.
+
+    ``integers`` are the positions among them that it was given as integers.
+    """
 
     model: Any
     columns: Indices
     takes_frame: bool
+    integers: tuple[int, ...] = ()
 
     def ask(self, table: Table, target: Column) -> tuple[Codes | None, Floats | None]:
         frame = table.select(self.columns).to_frame()
+        for position in self.integers:
+            if ((cells := frame.iloc[:, position]) % 1 == 0).all():
+                frame.isetitem(position, cells.astype(np.int64))
         answers, given = ask(self.model, frame if self.takes_frame else frame.to_numpy())
         codes = target.codes_of(np.asarray(self.model.classes_).tolist())
+        if given is not None:
+            # As when a neighbour-based model finds no neighbour, and answers with no class.
+            answers = np.where(answers < 0, given.argmax(axis=1), answers)
+            given = given + ~given.any(axis=1, keepdims=True)
         return codes[answers], None if given is None else _declared(given, codes, target)
 
 
@@ -68,22 +79,31 @@ class Booster:
         except ImportError:
             raise DataError("This model needs XGBoost. Run: pip install xgboost") from None
 
-    def probabilities(self, table: Table) -> Floats:
+    def frame(self, table: Table) -> pd.DataFrame:
+        """Both libraries take text only as categoricals."""
         table = table.select(self.columns)
         frame = table.to_frame()
         for position in np.flatnonzero(table.schema.is_nominal):
             values = list(table.schema[position].values)
-            is_flag = all(isinstance(value, bool) for value in values)
+            is_flag = not table.schema[position].declared and all(
+                isinstance(value, bool) for value in values
+            )
             cells = frame.iloc[:, position]
             frame.isetitem(
                 position, cells.astype(float) if is_flag else pd.Categorical(cells, values)
             )
+        return frame
+
+    def probabilities(self, table: Table) -> Floats:
+        frame = self.frame(table)
         if self.library == "lightgbm":
             given = self._booster.predict(frame)
         else:
             # As its scikit-learn classifier does, leave out the rounds after an early stop.
             rounds = int(self._booster.attr("best_iteration") or -1) + 1
-            given = self._booster.inplace_predict(frame, (0, rounds), validate_features=False)
+            given = self._booster.inplace_predict(
+                frame, iteration_range=(0, rounds), validate_features=False
+            )
         given = np.asarray(given, np.float64)
         return np.column_stack([1 - given, given]) if given.ndim == 1 else given
 

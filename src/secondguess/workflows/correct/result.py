@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from secondguess.core.metrics import Predictions
@@ -12,6 +13,9 @@ from secondguess.report.result import Result
 from secondguess.runtime.arrays import Floats
 from secondguess.workflows.correct.document import correction_document
 from secondguess.workflows.correct.rules import COLUMNS, overruling_rules
+
+# More labels add little if tripling them cut the log loss by less than this share.
+_LITTLE = 0.02
 
 
 class Correction(Result):
@@ -33,8 +37,8 @@ class Correction(Result):
         The gain's 95% interval.
     changed, fixed, broken : int
         Of the ``n_held_out`` rows, those whose answer it changes, puts right and gets wrong.
-    more_labels_help : bool
-        Whether the second half of the labels still lowered the log loss.
+    changed_share : float
+        The share of new rows' answers that should change. Unlike those counts, it is weighted.
     """
 
     def __init__(
@@ -53,11 +57,21 @@ class Correction(Result):
         self.n_held_out, self.changed = len(changed), int(changed.sum())
         self.fixed = int((changed & (after.answers == after.truth)).sum())
         self.broken = int((changed & (before.answers == before.truth)).sum())
-        self.more_labels_help = evidence.doubling is not None and evidence.doubling.exceeds(1)
+        self.changed_share = float(np.average(changed, weights=evidence.examples.weights))
+        self._tripling = evidence.tripling()
+
+    @property
+    def more_labels_help(self) -> bool | None:
+        """Whether the log loss was still falling as labels were added. None if it cannot tell."""
+        if (gain := self._tripling) is None:
+            return None
+        examples, after = self._evidence.examples, self._evidence.after
+        loss = np.average(row_log_losses(after.probabilities, examples), weights=examples.weights)
+        return False if gain.high < _LITTLE * loss else gain.exceeds(1) or None
 
     @cached_property
     def rules(self) -> pd.DataFrame:
-        """Where answers change: the ``rule``, the usual change ``from`` and ``to``, and counts."""
+        """Where answers change ``from`` one class ``to`` another: each ``rule``, with counts."""
         return overruling_rules(self._evidence) if self.changed else pd.DataFrame(columns=COLUMNS)
 
     def to_frame(self) -> pd.DataFrame:

@@ -6,25 +6,36 @@ import numpy as np
 import pandas as pd
 
 from secondguess.ensembles.correction.evidence import Evidence
-from secondguess.workflows.audit.search import meeting, search_segments
+from secondguess.evaluation.segments.conditions import meeting
+from secondguess.evaluation.segments.errors import Mistakes
+from secondguess.evaluation.segments.search import search_segments
 
-_MAX_RULES = 5
-COLUMNS = ["rule", "from", "to", "rows", "changed", "fixed", "broken"]
+COLUMNS = ["from", "to", "rule", "rows", "changed", "fixed", "broken"]
+_MAX_KINDS, _MAX_OF_A_KIND, _MAX_RULES = 4, 3, 6
+# From this share of an old answer's rows, a change is the rule and needs no condition.
+_NEARLY_ALL = 0.9
 
 
 def overruling_rules(evidence: Evidence) -> pd.DataFrame:
-    """Segments in which changes gather. Each counts only the rows that no earlier one has."""
+    """For the commonest changes of answer, the segments in which they gather.
+
+    A rule counts the rows that had the old answer, and that no earlier rule of its kind has.
+    """
     examples, old, new = evidence.examples, evidence.before.answers, evidence.after.answers
-    changed, free, records = old != new, np.ones(len(old), bool), []
-    segments = search_segments(examples.table, changed) if 0 < changed.mean() < 1 else iter(())
-    for segment in islice(segments, _MAX_RULES):
-        inside = meeting(segment.conditions, examples.table) & free
-        if not (here := inside & changed).any():
-            continue
-        free &= ~inside
-        pairs, counts = np.unique(np.column_stack([old, new])[here], axis=0, return_counts=True)
-        labels = [examples.target.values[code] for code in pairs[counts.argmax()]]
-        counted = [inside, here, here & (new == examples.y), here & (old == examples.y)]
-        text = " and ".join(map(str, segment.conditions))
-        records.append([text, *labels, *(int(rows.sum()) for rows in counted)])
-    return pd.DataFrame(records, columns=COLUMNS)
+    kinds, counts = np.unique(np.column_stack([old, new])[old != new], axis=0, return_counts=True)
+    records = []
+    for before, after in kinds[np.argsort(-counts, kind="stable")[:_MAX_KINDS]]:
+        rows, changed = examples.take(old == before), new[old == before] == after
+        free = np.ones(len(rows), bool)
+        changes = Mistakes.evenly_spread("changes", changed)
+        found = (segment.conditions for segment in search_segments(rows.table, [changes]))
+        for conditions in [()] if changed.mean() >= _NEARLY_ALL else islice(found, _MAX_OF_A_KIND):
+            inside = meeting(conditions, rows.table) & free
+            free &= ~inside
+            if (here := inside & changed).any():
+                labels = [examples.target.values[code] for code in (before, after)]
+                counted = [inside, here, here & (rows.y == after), here & (rows.y == before)]
+                text = " and ".join(map(str, conditions)) or "any row"
+                records.append([*labels, text, *(int(mask.sum()) for mask in counted)])
+    rules = pd.DataFrame(records, columns=COLUMNS)
+    return rules.nlargest(_MAX_RULES, "changed").reset_index(drop=True) if records else rules

@@ -9,24 +9,24 @@ import numpy as np
 from secondguess.core.copies import with_copies_grouped
 from secondguess.core.objective import Objective
 from secondguess.ensembles.correction.classifier import CorrectedClassifier
+from secondguess.evaluation.leaks import find_leaks
 from secondguess.evaluation.models import as_model
 from secondguess.io.datasets import Names, ReadOptions, is_file
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
-from secondguess.runtime.errors import DataError, OptionError, counted
+from secondguess.runtime.errors import DataError, OptionError, notice
 from secondguess.runtime.progress import waiting
 from secondguess.storage.files import load, save
-from secondguess.table.encoding import encode
-from secondguess.table.split_keys import check_split_options, read_split_keys
-from secondguess.workflows.correct.inputs import (
-    inputs_from_answers,
-    inputs_from_model,
-    read_rows,
-    with_threshold_in_use,
-)
+from secondguess.table.examples import Examples
+from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.split_keys import check_split_options
+from secondguess.workflows.correct.old_model import Inputs, inputs_from_answers, inputs_from_model
 from secondguess.workflows.correct.result import Correction
+from secondguess.workflows.correct.rows import LabelledRows, read_rows
 from secondguess.workflows.options import check_run_options
 
 MIN_ROWS = 20
+# One to fit the candidates on, one to weigh them on, and one to test those weights.
+MIN_GROUPS = 3
 
 
 def correct(
@@ -38,6 +38,7 @@ def correct(
     probabilities: Any = None,
     groups: Any = None,
     time: Any = None,
+    sample_weight: Any = None,
     positive: Any = None,
     threshold: float | str | None = None,
     costs: Any = None,
@@ -46,7 +47,7 @@ def correct(
     output: FilePath | None = None,
     drop: Names = None,
     random_state: int = 0,
-    n_jobs: int | None = None,
+    n_jobs: int | None = -1,
     **reading: Unpack[ReadOptions],
 ) -> Correction:
     """Repair a model from rows that it has not seen, or keep it if they show no gain.
@@ -58,6 +59,8 @@ def correct(
         that were made elsewhere.
     X, y, groups, time, drop, reading
         As for ``train``. ``X`` may have columns and classes that the model never had.
+    sample_weight : column name or array, optional
+        How much each row counts, as when rows were picked for labelling with unequal chances.
     predicted, probabilities
         As for ``audit``. The corrected model then takes these columns too.
     positive, threshold, costs
@@ -82,29 +85,22 @@ def correct(
         check_output("--output", output, model, X)
         if is_named_as_table(output):
             raise OptionError(f"--output is for the model. Try corrected.sg, not {output}.")
-    model = load(model) if is_file(model) else model
-    data = read_rows(model, X, y, reading, drop)
-
-    keys = read_split_keys(encode(data.X if data.frame is None else data.frame), groups, time)
-    if model is None:
-        inputs = inputs_from_answers(data.X, data.y, predicted, probabilities)
-    else:
-        inputs = inputs_from_model(model, data.X, data.y, keys.group_column)
-    inputs = with_threshold_in_use(inputs)
-    examples, rows = inputs.examples, inputs.rows
-    if len(rows) < MIN_ROWS:
-        raise DataError(f"Correcting needs {MIN_ROWS} rows, not {counted(len(rows), 'row')}.")
-    names = examples.table.schema.names
-    hidden = {*inputs.hidden, *(at for at, x in enumerate(names) if x == keys.group_column)}
-    if len(hidden) == len(names):
-        raise DataError("The table has only answers and identifiers. Add the columns behind them.")
-    examples = replace(
-        examples,
-        weights=examples.weights if data.weights is None else data.weights[rows],
-        groups=None if keys.groups is None else keys.groups[rows],
-        times=None if keys.times is None else keys.times[rows],
+    model = _loaded(model) if is_file(model) else model
+    data = read_rows(
+        model,
+        X,
+        y,
+        sample_weight=sample_weight,
+        groups=groups,
+        time=time,
+        drop=drop,
+        reading=reading,
     )
-    examples = with_copies_grouped(examples.take(examples.weights > 0), None)
+    if model is None:
+        inputs = inputs_from_answers(data, predicted, probabilities)
+    else:
+        inputs = inputs_from_model(model, data)
+    examples = _checked_examples(inputs, data)
 
     own, known = inputs.objective, np.ones(examples.n_classes, bool)
     objective = own.with_options(
@@ -118,7 +114,7 @@ def correct(
         objective,
         # A new threshold or new costs would apply to the old model too, so it is judged by them.
         own_answers=predicted is not None or (threshold is None and is_same),
-        hidden=tuple(sorted(hidden)),
+        hidden=inputs.hidden,
         max_changes=share,
         rectifier=rectifier,
         n_jobs=n_jobs,
@@ -126,10 +122,50 @@ def correct(
     )
     with waiting("Correcting"):
         evidence = corrected._fit_with_evidence(examples)
-    corrected._remember_rows(examples).conventions_ = data.conventions
+        fix = Correction(
+            corrected, evidence, len(examples), None if output is None else str(output)
+        )
+    held_out = np.zeros((len(examples), examples.n_classes))
+    held_out[evidence.rows] = (
+        evidence.after if fix.is_corrected else evidence.before
+    ).probabilities
+    corrected._remember_rows(examples, held_out)._remember_keys(data.keys)
+    corrected.conventions_ = data.conventions
     if output is not None:
         save(corrected, output)
-    return Correction(corrected, evidence, len(examples), None if output is None else str(output))
+    return fix
+
+
+def _loaded(path: Any) -> Any:
+    if is_named_as_table(path):
+        raise OptionError(f"{path} is a table. The model comes first, and then the table.")
+    return load(path)
+
+
+def _checked_examples(inputs: Inputs, data: LabelledRows) -> Examples:
+    """With their weights, groups and times."""
+    keys, rows = data.keys, inputs.rows
+    examples = replace(
+        inputs.examples,
+        weights=data.weights[rows],
+        groups=None if keys.groups is None else keys.groups[rows],
+        times=None if keys.times is None else keys.times[rows],
+    ).take(data.weights[rows] > 0)
+    if len(examples) < MIN_ROWS:
+        raise DataError(
+            f"Correcting needs at least {MIN_ROWS} labelled rows, but there are {len(examples)}. "
+            "Label more."
+        )
+    for noun, values in [("group", examples.groups), ("time", examples.times)]:
+        if values is not None and len(np.unique(values)) < MIN_GROUPS:
+            raise DataError(
+                f"Measuring a correction's gain needs {MIN_GROUPS} different {noun}s, but the rows "
+                f"have {len(np.unique(values))}. Give more, or choose another column."
+            )
+    features = [at for at in range(len(examples.table.schema)) if at not in inputs.hidden]
+    for leak in find_leaks(examples.with_table(examples.table.select(features))):
+        notice(f"Warning: {leak}")
+    return with_copies_grouped(examples, TablePreparer())
 
 
 def _parse_share(given: Any) -> float:

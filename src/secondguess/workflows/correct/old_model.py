@@ -1,0 +1,235 @@
+"""Taking the old model in whichever form it came, with the labelled rows as it needs them."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.objective import Objective, objective_of
+from secondguess.core.targets import check_target
+from secondguess.ensembles.correction.old_models import (
+    AnswerColumns,
+    Booster,
+    FittedModel,
+    OldModel,
+)
+from secondguess.ensembles.rectifier.assorters import GivenAnswers
+from secondguess.evaluation.given import read_given
+from secondguess.evaluation.new_rows import trained_share
+from secondguess.io.datasets import as_pandas
+from secondguess.runtime.arrays import Indices
+from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
+from secondguess.table.columns import sorted_labels
+from secondguess.table.encoding import encode
+from secondguess.table.examples import Examples, encode_target, label_table
+from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.schema import Column, find_columns
+from secondguess.table.table import Table
+from secondguess.workflows.correct.rows import LabelledRows
+
+_USE_COLUMNS = "For answers made elsewhere, write correct(None, X, y, probabilities=...)."
+_BOOSTING_CLASSIFIERS = {"LGBMClassifier": "lightgbm", "XGBClassifier": "xgboost"}
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """``rows`` are positions in the user's table. Only the old model sees ``hidden`` columns."""
+
+    old: OldModel
+    examples: Examples
+    rows: Indices
+    objective: Objective
+    hidden: tuple[int, ...]
+
+
+def inputs_from_answers(data: LabelledRows, predicted: Any, probabilities: Any) -> Inputs:
+    given = read_given(data.X, data.y, predicted, probabilities)
+    model, table = given.model, given.examples.table
+    kept, hidden = _columns_to_keep(table, model.positions, model.positions, data.not_features)
+    examples = given.examples.with_table(table.select(kept))
+    moved = GivenAnswers(
+        None if model.predicted is None else kept.index(model.predicted),
+        tuple(at if at < 0 else kept.index(at) for at in model.probabilities),
+        model.remainder,
+    )
+    old = AnswerColumns(moved._fit_encoded(examples))
+    return _with_threshold_in_use(Inputs(old, examples, given.rows, Objective(), hidden))
+
+
+def inputs_from_model(model: Any, data: LabelledRows) -> Inputs:
+    library = type(model).__module__.partition(".")[0]
+    is_booster = library in _BOOSTING_CLASSIFIERS.values() and type(model).__name__ == "Booster"
+    if not is_booster and not (hasattr(model, "predict") and hasattr(model, "classes_")):
+        hint = "Give its .model." if hasattr(model, "to_frame") else _USE_COLUMNS
+        raise OptionError(f"The {type(model).__name__} is not a fitted classifier. {hint}")
+    table = encode(data.X)
+    names = _booster_names(model) if is_booster else _column_names(model)
+    taken = _taken_columns(table, names, _n_columns(model), data.not_features)
+    kept, hidden = _columns_to_keep(table, taken, [], data.not_features)
+    if new := [table.schema[at].name for at in kept if at not in taken]:
+        notice(
+            f"The old model does not use {listing(new)}, but the corrected one will. "
+            "Use --drop for any column that is not known when a prediction is made."
+        )
+    examples, columns = label_table(table.select(kept), data.y), np.searchsorted(kept, taken)
+    check_target(examples)
+    old: OldModel
+    if is_booster:
+        old = _as_booster(model, library, columns)
+        classes = _booster_classes(old, examples)
+    else:
+        takes_frame = names is not None or bool(table.schema.is_nominal[taken].any())
+        kinds = [dtype.kind for dtype in as_pandas(data.X).dtypes.iloc[taken]]
+        integers = tuple(at for at, kind in enumerate(kinds) if kind in "iu")
+        old = FittedModel(model, columns, takes_frame, integers)
+        classes = np.asarray(model.classes_).tolist()
+    if isinstance(model, TableClassifier):
+        classes = list(model.target_.values)  # Its objective counts on their order.
+        if share := trained_share(model, model._encode(table.select(taken).to_frame())):
+            notice(
+                f"Warning: the model was trained on about {share:.0%} of these rows. Correct it "
+                "on rows that it has not seen, or its errors stay hidden."
+            )
+    examples = _old_classes_first(examples, classes)
+    if isinstance(old, FittedModel):
+        old = _checked(old, examples)
+    rows = np.flatnonzero(encode_target(data.y)[1] >= 0)
+    return _with_threshold_in_use(Inputs(old, examples, rows, objective_of(model), hidden))
+
+
+def _checked(old: FittedModel, examples: Examples) -> OldModel:
+    """Its Booster if that answers alike, which is saved as plain text; or else itself."""
+    model = old.model
+    if library := _BOOSTING_CLASSIFIERS.get(type(model).__name__):
+        inner = model.booster_ if library == "lightgbm" else model.get_booster()
+        booster = _as_booster(inner, library, old.columns)
+        with suppress(ValueError):
+            given = model.predict_proba(booster.frame(examples.table))
+            if np.allclose(booster.probabilities(examples.table), given, atol=1e-6):
+                return booster
+    try:
+        old.ask(examples.table, examples.target)
+    except (ValueError, TypeError, KeyError) as error:
+        raise DataError(
+            f"The {type(model).__name__} cannot answer for these rows: {error}\n"
+            f"Give the columns as it was trained on them. {_USE_COLUMNS}"
+        ) from error
+    return old
+
+
+def _as_booster(booster: Any, library: str, columns: Indices) -> Booster:
+    text = booster.model_to_string() if library == "lightgbm" else booster.save_raw("json").decode()
+    return Booster(library, text, columns)
+
+
+def _with_threshold_in_use(inputs: Inputs) -> Inputs:
+    """Notice a threshold that the old answers follow, as those of another library may."""
+    examples = inputs.examples
+    if inputs.objective.sets_answers or examples.n_classes != 2:
+        return inputs
+    answers, given = inputs.old.ask(examples.table, examples.target)
+    if answers is None or given is None:
+        return inputs
+    positive = inputs.objective.with_options(examples.target, examples.class_totals).positive
+    if positive is None:
+        return inputs
+    chances, is_flagged = given[:, positive], answers == positive
+    low, high = chances[~is_flagged].max(initial=0), chances[is_flagged].min(initial=1)
+    if low >= high or low <= 0.5 <= high:
+        return inputs
+    rounded = (round(float(low + high) / 2, digits) for digits in range(1, 18))
+    threshold = next((x for x in rounded if low < x <= high and x < 1), float(high))
+    return replace(inputs, objective=Objective(positive, threshold))
+
+
+def _column_names(model: Any) -> list[str] | None:
+    if isinstance(model, TableClassifier):
+        return model._needed_columns().names if model.schema_.named else None
+    if hasattr(model, "booster_"):
+        return _booster_names(model.booster_)
+    # The second is CatBoost's, which numbers an array's columns.
+    names = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
+    return None if names is None or list(names) == [*map(str, range(len(names)))] else list(names)
+
+
+def _booster_names(booster: Any) -> list[str] | None:
+    names = booster.feature_name() if hasattr(booster, "feature_name") else booster.feature_names
+    # LightGBM makes up names for an array's columns.
+    return None if not names or names[0] == "Column_0" else list(names)
+
+
+def _n_columns(model: Any) -> int | None:
+    for method in ("num_feature", "num_features"):  # LightGBM's and XGBoost's Boosters.
+        if callable(count := getattr(model, method, None)):
+            return int(count())
+    return getattr(model, "n_features_in_", None) or None
+
+
+def _taken_columns(
+    table: Table, names: list[str] | None, count: int | None, not_features: list[str]
+) -> list[int]:
+    """The positions of the old model's columns: by name, or else the first so many."""
+    ours = table.schema.names
+    if names is not None and table.schema.named:
+        # LightGBM writes underscores for spaces.
+        spaced = {name.replace(" ", "_"): name for name in ours}
+        return find_columns([x if x in ours else spaced.get(x, x) for x in names], ours)
+    if count is not None and len(ours) < count:
+        raise DataError(f"The model takes {count} columns, but the table has {len(ours)}.")
+    taken = [at for at, name in enumerate(ours) if name not in not_features or len(ours) == count]
+    if count is not None and len(taken) > count:
+        notice(f"The old model knows no column names, so it is given the first {count} columns.")
+    return taken[:count]
+
+
+def _columns_to_keep(
+    table: Table, taken: list[int], answers: list[int], not_features: list[str]
+) -> tuple[list[int], tuple[int, ...]]:
+    """Those that either model uses; and the positions among them of the old model's alone."""
+    barred = {*answers, *(at for at, x in enumerate(table.schema.names) if x in not_features)}
+    if len(barred) == len(table.schema):
+        raise DataError("The table has only answers and identifiers. Add the columns behind them.")
+    others = [at for at in range(len(table.schema)) if at not in barred]
+    if table.schema.named:  # Later rows of an array have every column, whether used or not.
+        others = [
+            others[x] for x in TablePreparer()._plan(table.select(others), None)._used_positions()
+        ]
+    kept = sorted({*taken, *others})
+    return kept, tuple(position for position, at in enumerate(kept) if at in barred)
+
+
+def _booster_classes(booster: Booster, examples: Examples) -> list[Any]:
+    """A Booster knows only the numbers 0, 1, ... They stand for the labels in sorted order."""
+    given = booster.probabilities(examples.table)
+    if given.min() < 0 or not np.allclose(given.sum(axis=1), 1, atol=1e-3):
+        raise DataError("The Booster gives no probabilities. It needs a classifier's objective.")
+    labels, numbers = sorted_labels(list(examples.target.values)), list(range(given.shape[1]))
+    if len(labels) == len(numbers):
+        return labels
+    if all(isinstance(label, int) for label in labels):
+        return numbers
+    raise DataError(
+        f"The Booster has {len(numbers)} classes, but the rows have {listing(labels)}. "
+        "Give the classes as the numbers that it was trained on."
+    )
+
+
+def _old_classes_first(examples: Examples, known: list[Any]) -> Examples:
+    target = examples.target
+    codes = Column(target.name, "nominal", tuple(known)).codes_of(target.values)
+    is_new = (codes < 0) & (examples.class_totals > 0)
+    new, n_new = [target.values[x] for x in np.flatnonzero(is_new)], is_new[examples.y].sum()
+    if n_new == len(examples):
+        raise DataError(
+            f"The rows' classes are {listing(new)}, but the model's are {listing(known)}. "
+            "Spell them alike, or check the target column."
+        )
+    if new:
+        notice(
+            f"The old model has no class {listing(new)}, which is learned from "
+            f"{counted(n_new, 'row')}.{suggestion(new[0], known)}"
+        )
+    codes[is_new] = len(known) + np.arange(len(new))
+    return examples.with_target(replace(target, values=(*known, *new)), codes[examples.y])

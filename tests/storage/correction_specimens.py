@@ -1,0 +1,44 @@
+"""Specimens of corrected models, one for each form of old model."""
+
+from unittest.mock import patch
+
+import lightgbm
+import numpy as np
+from support import mixed_table
+
+import secondguess as sg
+from secondguess.ensembles.correction import boosting, members
+
+
+def corrected(*arguments, **options):
+    """Kept small: few trees, and naive Bayes in place of auto's pool, which has specimens."""
+    with (
+        patch.object(members, "Pool", lambda **_: sg.NaiveBayesClassifier()),
+        patch.object(boosting, "_MAX_TREES", 0),
+    ):
+        fix = sg.correct(*arguments, **options)
+    assert fix.is_corrected
+    return fix.model
+
+
+def with_answers():
+    X, y = mixed_table(60)
+    return X.assign(said=np.where(X["member"], "small", "large")), y
+
+
+def of_our_model(X, y):
+    old = sg.NaiveBayesClassifier().fit(X[["noise"]][:9], y[:9])
+    return corrected(old, X[9:], y[9:], rectifier="nb", max_changes=0.5)
+
+
+def of_booster(X, y):
+    rows = lightgbm.Dataset(X[["noise"]], y == "large")
+    old = lightgbm.train({"objective": "binary", "verbosity": -1, "num_threads": 1}, rows, 1)
+    return corrected(old, X, y == "large", costs=(2, 1))
+
+
+SPECIMENS = {
+    "correction-of-answers": (with_answers, lambda X, y: corrected(None, X, y, predicted="said")),
+    "correction-of-model": (lambda: mixed_table(60), of_our_model),
+    "correction-of-booster": (lambda: mixed_table(60), of_booster),
+}
