@@ -16,6 +16,8 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+
 from secondguess.io.limits import check_expansion
 from secondguess.runtime.errors import DataError, OptionError, suggestion
 
@@ -27,11 +29,12 @@ _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh[1-9]1AY": bz2, rb"\xfd7zXZ": lzma}
 _ARFF_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s++|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)
 _JSON_OBJECT = rb'\{\s*"[^"]*"\s*:'
+_JSON_UNDER_TITLE = rb"(?:[^\n@]*+\n){1,5}?" + _JSON_OBJECT + rb"[^\n\t]*\}\r?\n"
 # How each format starts. Those of SPSS, Stata and SAS have pyreadstat's names.
 _FORMATS = {
     "parquet": rb"PAR1.{0,4092}?\0",
     "workbook": ZIP + b"|" + _OLD_EXCEL,
-    "json lines": rb"(?:\xef\xbb\xbf)?\s*+" + _JSON_OBJECT,
+    "json lines": rb"(?:\xef\xbb\xbf)?\s*+" + _JSON_OBJECT + b"|" + _JSON_UNDER_TITLE,
     "sav": rb"\$FL[23]@\(#\)",
     "por": rb".{40}ASCII SPSS PORT FILE",
     "dta": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01.{0,3}\0",
@@ -104,7 +107,7 @@ class File:
                 if text[:100].count("\0") > len(text[:100]) / 3:
                     raise undecodable(self.name)
                 text = text.removeprefix("\ufeff")
-            line += text.count("\n")
+            line += count_lines(text)
             if text:
                 yield text
 
@@ -115,6 +118,12 @@ class File:
             if self.is_compressed:
                 check_expansion(expanded, self.size, self.name, "Unpack it first.")
             yield piece
+
+
+def count_lines(text: str) -> int:
+    """The line feeds in a long text. NumPy counts them several times as fast as ``str.count``."""
+    data = np.frombuffer(text.encode(errors="surrogatepass"), np.uint8)
+    return int(np.count_nonzero(data == ord("\n")))
 
 
 def check_is_table(file: File) -> None:

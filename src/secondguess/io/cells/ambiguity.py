@@ -46,7 +46,7 @@ class Candidates:
             first, second = second, first
         unread = np.isnan(first)
         values = np.where(unread, second, first) if unread.any() else first
-        return values[self.cells.codes]
+        return self.cells.by_row(values)
 
 
 @dataclass

@@ -47,6 +47,8 @@ def are_codes(cells: TextColumn) -> Mask:
     Among fractions, only a leading zero counts, and only in the first rows.
     """
     texts = cells.texts
+    if cells.numbers is not None and not (cells.numbers == np.rint(cells.numbers)).any():
+        return np.zeros(len(texts), bool)
     codes = to_mask(pc.ascii_is_decimal(texts)) & ~cells.is_missing
     if not codes.any():
         return codes

@@ -26,6 +26,7 @@ class TextColumn:
     """Row ``i`` holds ``texts[codes[i]]``. Masks and parsed values run along ``texts``.
 
     ``numbers`` has the texts' values if all are known to be plain numbers, blanks or "nan".
+    Each row then has a text of its own.
     """
 
     name: str
@@ -50,6 +51,10 @@ class TextColumn:
     @cached_property
     def is_missing_number(self) -> Mask:
         return self.is_missing | self.among(MISSING_MARKERS + SPREADSHEET_ERRORS)
+
+    def by_row(self, values: np.ndarray) -> np.ndarray:
+        """A value for each row, from one for each text."""
+        return values[self.codes] if self.numbers is None else values
 
     def among(self, words: Iterable[str]) -> Mask:
         """Which texts are one of some ASCII words, which are not numbers, in any letter case."""
@@ -133,7 +138,7 @@ def plain_numbers(texts: pa.Array) -> Floats | None:
             numbers = pc.cast(filled, pa.float64())
     except pa.ArrowInvalid:
         return None
-    return numbers.to_numpy(zero_copy_only=False)
+    return np.require(numbers.to_numpy(zero_copy_only=False), requirements="W")
 
 
 def normalize(text: str) -> str:

@@ -12,7 +12,7 @@ from secondguess.io.formats.layout import HEAD_LENGTH, NUMBER, Grid, Row, find_s
 from secondguess.io.formats.notes import SKIP_NOTES, find_notes
 from secondguess.io.limits import MAX_ROW_LENGTH, long_row
 from secondguess.io.settings import ReadSettings, ReadSpec
-from secondguess.io.sources import empty_file
+from secondguess.io.sources import count_lines, empty_file
 from secondguess.runtime.errors import DataError, counted, notice
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)', re.IGNORECASE)
@@ -61,7 +61,7 @@ def read_delimited(
         return Grid(header, table.columns, lines, dialect.where, dialect.separator, is_last, notes)
 
     text = text.split("\n", line - 1)[-1]
-    end = line + text.count("\n")
+    end = line + count_lines(text)
     yield grid(text, line, end, is_last)
     for block, is_last in blocks:
         if len(unfinished) > MAX_ROW_LENGTH:
@@ -69,7 +69,7 @@ def read_delimited(
         if is_last:
             block, notes = _without_notes(block, settings, like)
         text, unfinished = dialect.whole_rows(unfinished + block, end, is_last)
-        line, end = end, end + text.count("\n")
+        line, end = end, end + count_lines(text)
         yield grid(text, line, end, is_last)
 
 

@@ -13,7 +13,7 @@ from secondguess.io.formats.layout import NUMBER, Row
 from secondguess.io.limits import MAX_CELL_LENGTH, check_width, long_cell
 from secondguess.io.settings import ReadSpec
 from secondguess.runtime.arrays import Indices
-from secondguess.runtime.errors import DataError
+from secondguess.runtime.errors import DataError, notice
 from secondguess.table.labels import LabelIndex
 
 USUAL = ",;\t|"
@@ -32,7 +32,7 @@ class Dialect:
 
     def __init__(self, separator: str, file: str, quotes: bool | None = None) -> None:
         self.separator, self.file, self.where = separator, file, f"{file}, line"
-        self.quotes = quotes
+        self.quotes, self._has_notified = quotes, False
         mark = re.escape(separator)
         # A quote opens a cell only at its start: in 5" it stands for inches.
         start, opened, end = rf"(?<![^{mark}\n])", r'"(?:[^"]++|"")*+', rf"(?= *[{mark}\n]|\Z)"
@@ -74,18 +74,23 @@ class Dialect:
         return rows.end() if '"' in text and (rows := self._rows.match(text, start)) else len(text)
 
     def check_is_one_row(self, line: int, row: str, width: int) -> None:
-        """Refuse what may be several rows, between two stray quotes."""
-        if self.quotes or width == 1 or "\n" not in row:
+        """Refuse what may be several rows between two stray quotes. Prose gets only a notice."""
+        if self.quotes or "\n" not in row:
             return
         lines = row.split("\n")
-        counts = {text.count(self.separator) for text in lines if text.strip()}
+        if {text.count(self.separator) for text in lines if text.strip()} != {width - 1}:
+            return
+        message = (
+            f"{self.where} {line}: quotes make one row of {len(lines):,} lines, each of which "
+            "looks like a row. If quotes are plain text, give --no-quotes. If a cell does "
+            "span those lines, give --quotes."
+        )
         is_prose = self.separator in ",; " and f"{self.separator} ".lstrip() in row
-        if counts == {width - 1} and not is_prose:
-            raise DataError(
-                f"{self.where} {line}: quotes make one row of {len(lines):,} lines, each of which "
-                "looks like a row. If quotes are plain text, give --no-quotes. If a cell does "
-                "span those lines, give --quotes."
-            )
+        if width > 1 and not is_prose:
+            raise DataError(message)
+        if not self._has_notified:
+            self._has_notified = True
+            notice(message)
 
     def rows(self, text: str, line: int) -> Iterator[tuple[int, str]]:
         """The line on which each row starts, and its text."""
@@ -163,7 +168,7 @@ def find_separator(text: str, like: ReadSpec | None) -> str:
         return NO_SEPARATOR
     if like and _is_split_as_in_training(lines, like):
         return str(like.conventions.separator)
-    if _are_aligned(bare.split("\n"), present, has_quotes=lines[0].startswith('"')):
+    if _are_aligned(bare.split("\n"), present, has_quotes=lines[-1].startswith('"')):
         return " "
     if _is_one_column(bare.split("\n"), present, like):
         return NO_SEPARATOR
@@ -203,7 +208,10 @@ def _are_aligned(lines: list[str], present: list[str], has_quotes: bool) -> bool
     if present:  # Only decimal commas, or those of a title.
         cells = (cell for position in full for cell in rows[position])
         return is_named and all(NUMBER.fullmatch(x) for x in cells if set(x) & set(present))
-    has_row_names = has_quotes and len(rows[0]) == width - 1 > 1 and len(full) == len(rows) - 1
+    is_under_short_row = (
+        0 < full[0] == len(rows) - len(full) and len(rows[full[0] - 1]) == width - 1
+    )
+    has_row_names = is_under_short_row and width > 2 and (has_quotes or min(first, *others) > 1)
     return (is_even and width > 2) or has_row_names or (is_named and (is_even or width > 2))
 
 

@@ -2,11 +2,12 @@
 
 import json
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from secondguess.io.cells.text_column import shown
 from secondguess.io.formats.layout import Grid
@@ -21,7 +22,7 @@ from secondguess.io.limits import (
 )
 from secondguess.io.settings import ReadSettings, ReadSpec
 from secondguess.io.sources import File, empty_file
-from secondguess.runtime.errors import DataError
+from secondguess.runtime.errors import DataError, notice
 
 _BYTES_A_CELL = 8
 _BYTES_A_LINE = 128
@@ -39,11 +40,12 @@ def read_json_lines(file: File, settings: ReadSettings, like: ReadSpec | None) -
     lines = lines[: len(lines) - len(notes)]
     size = max(file.size, 0 if file.is_compressed else sum(len(text) for _, text in lines))
     chunks: dict[str, list[pa.Array]] = {}
+    objects: set[str] = set()
     start = 0
     while start < len(lines):
         rows = []
         for number, text in lines[start : start + _CELLS_AT_ONCE // max(len(chunks), 64)]:
-            rows.append(_row(text, whole, f"{where} {number}", is_alone=len(lines) == 1))
+            rows.append(_row(text, whole, objects, f"{where} {number}", is_alone=len(lines) == 1))
             if not rows[-1].keys() <= chunks.keys():
                 chunks |= {name: [] for name in rows[-1] if name not in chunks}
                 check_width(len(chunks), file.name)
@@ -53,11 +55,27 @@ def read_json_lines(file: File, settings: ReadSettings, like: ReadSpec | None) -
             above = [] if column else [""] * start
             column.append(_array(above + [row.get(name, "") for row in rows], file.name))
         start += len(rows)
-    if not chunks:
+    columns = {name: pa.chunked_array(column) for name, column in chunks.items()}
+    # A null in place of an inner object makes no column beside that object's own.
+    for name in objects.intersection(columns):
+        if pc.all(pc.equal(columns[name], "")).as_py():
+            del columns[name]
+    if not columns:
         raise empty_file(file.name)
-    columns = [pa.chunked_array(column) for column in chunks.values()]
-    header = _array(list(chunks), file.name).to_pylist()
-    return Grid(header, columns, np.array([number for number, _ in lines]), where)
+    _notify_of_similar_keys(columns, file.name)
+    header = _array(list(columns), file.name).to_pylist()
+    return Grid(header, list(columns.values()), np.array([number for number, _ in lines]), where)
+
+
+def _notify_of_similar_keys(names: Iterable[str], file: str) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        if (first := seen.setdefault(name.strip().casefold(), name)) != name:
+            notice(
+                f"{file}: the keys {shown(first)} and {shown(name)} make two columns. "
+                "Spell them alike if they are one."
+            )
+            return
 
 
 def _lines(file: File) -> Iterator[Line]:
@@ -76,14 +94,17 @@ def _lines(file: File) -> Iterator[Line]:
         yield number + 1, rest
 
 
-def _row(text: str, whole: Container[str], place: str, is_alone: bool) -> dict[str, str]:
+def _row(
+    text: str, whole: Container[str], objects: set[str], place: str, is_alone: bool
+) -> dict[str, str]:
+    """A line's cells by name. The names of its inner objects are added to ``objects``."""
     try:
         record = _DECODER.decode(text)
         if not isinstance(record, dict):
             raise DataError(f"{place} holds JSON that is not an object. {_REMEDY}")
         if is_alone and _is_whole_table(record):
             raise DataError(f"{place} holds JSON with a whole table in one object. {_REMEDY}")
-        row = _unique(list(_cells(record, "", whole)))
+        row = _unique(list(_cells(record, "", whole, objects)))
     except KeyError as error:
         raise DataError(
             f"{place}: the key {shown(error.args[0])} occurs twice. Rename one."
@@ -100,10 +121,13 @@ def _row(text: str, whole: Container[str], place: str, is_alone: bool) -> dict[s
     return row
 
 
-def _cells(record: dict[str, Any], prefix: str, whole: Container[str]) -> Iterator[tuple[str, str]]:
+def _cells(
+    record: dict[str, Any], prefix: str, whole: Container[str], objects: set[str]
+) -> Iterator[tuple[str, str]]:
     for key, value in record.items():
         if type(value) is dict and prefix + key not in whole:
-            yield from _cells(value, f"{prefix}{key}.", whole)
+            objects.add(prefix + key)
+            yield from _cells(value, f"{prefix}{key}.", whole, objects)
         else:
             yield prefix + key, "" if value is None else str(value)
 

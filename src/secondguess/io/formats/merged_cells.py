@@ -42,12 +42,16 @@ def _with_one_header(rows: list[Row], merged: Sequence[Range], where: str) -> li
     position = next((i for i, (_, cells) in head if _count_filled(cells) > 1), None)
     if position is None:
         return rows
-    (line, upper), (_, lower) = rows[position : position + 2]
-    ranges = [(left, right) for (top, left), (_, right) in merged if top + 1 == line]
-    if not ranges or any(map(NUMBER.fullmatch, lower)):
+    (line, upper), (lower_line, lower) = rows[position : position + 2]
+    ranges = [(left, right, bottom) for (top, left), (bottom, right) in merged if top + 1 == line]
+    joins_rows = any(
+        bottom + 1 >= lower_line or any(lower[left + 1 : right + 1])
+        for left, right, bottom in ranges
+    )
+    if not joins_rows or any(map(NUMBER.fullmatch, lower)):
         return rows
     groups = upper.copy()
-    for left, right in ranges:
+    for left, right, _ in ranges:
         groups[left : right + 1] = [upper[left]] * len(groups[left : right + 1])
     names = [name.strip() for group, name in zip(groups, lower, strict=True) if group or name]
     if "" in names or len(set(names)) < len(names):

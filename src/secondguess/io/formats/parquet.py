@@ -6,10 +6,12 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from secondguess.io.formats.arrow_types import flattened, to_series
-from secondguess.io.limits import check_expansion, check_width
+from secondguess.io.formats.parquet_sizes import expanded_size
+from secondguess.io.limits import MAX_CELL_LENGTH, check_expansion, check_width, long_cell
 from secondguess.io.sources import PIECE_SIZE, File
 from secondguess.runtime.errors import DataError
 
@@ -23,11 +25,10 @@ def read_parquet(file: File, whole: bool, unsplit: Container[str] = ()) -> Itera
     source = file.stream if file.size and not file.is_compressed else pa.BufferReader(file.data())
     with refusing_damage(file.name):
         parquet = open_parquet(source, file.name)
+        expanded = expanded_size(parquet, source)
         if whole:
-            check_expansion(
-                expanded_size(parquet), file.size, file.name, "Split it into smaller files."
-            )
-        for table in tables(parquet, whole):
+            check_expansion(expanded, file.size, file.name, "Split it into smaller files.")
+        for table in tables(parquet, expanded, whole):
             yield to_frame(table, unsplit, file.name)
 
 
@@ -51,22 +52,13 @@ def open_parquet(source: Any, file: str) -> pq.ParquetFile:
     return parquet
 
 
-def expanded_size(parquet: pq.ParquetFile) -> int:
-    return max(_stored_size(parquet), parquet.metadata.num_rows * parquet.metadata.num_columns)
-
-
-def _stored_size(parquet: pq.ParquetFile) -> int:
-    return sum(parquet.metadata.row_group(i).total_byte_size for i in range(parquet.num_row_groups))
-
-
-def tables(parquet: pq.ParquetFile, whole: bool) -> Iterator[pa.Table]:
+def tables(parquet: pq.ParquetFile, expanded: int, whole: bool) -> Iterator[pa.Table]:
     """One table, or several of a few megabytes, with a named pandas index as the first columns."""
     about, start = parquet.metadata, 0
     if whole:
         parts = iter([parquet.read()])
     else:
-        stored = _stored_size(parquet) // max(about.num_rows, 1)
-        row_size = max(stored, _BYTES_A_CELL * about.num_columns, 1)
+        row_size = max(expanded // max(about.num_rows, 1), _BYTES_A_CELL * about.num_columns, 1)
         batches = parquet.iter_batches(max(PIECE_SIZE // row_size, 1), use_threads=False)
         parts = (pa.Table.from_batches([batch]) for batch in batches)
     for table in parts:
@@ -80,9 +72,8 @@ def _with_index(table: pa.Table, start: int, n_rows: int) -> pa.Table:
 
     pandas' metadata outlives other programs' changes to a table, so it is used only where it fits.
     """
-    about = table.schema.pandas_metadata or {}
     names, columns = table.column_names, table.columns
-    for index in reversed(about.get("index_columns", [])):
+    for index in reversed(_from_pandas(table, "index_columns")):
         if isinstance(index, dict):  # A range is stored as its ends.
             numbers, name = range(index["start"], index["stop"], index["step"]), index["name"]
             if name is not None and str(name) not in names and len(numbers) == n_rows:
@@ -97,14 +88,25 @@ def _with_index(table: pa.Table, start: int, n_rows: int) -> pa.Table:
     )
 
 
+def _from_pandas(table: pa.Table, key: str) -> list[Any]:
+    """A list in pandas' metadata, which other programs may leave out or garble."""
+    try:
+        return list(table.schema.pandas_metadata[key])
+    except (ValueError, KeyError, TypeError):
+        return []
+
+
 def to_frame(table: pa.Table, unsplit: Container[str], file: str) -> pd.DataFrame:
-    described = (table.schema.pandas_metadata or {}).get("columns", [])
+    described = _from_pandas(table, "columns")
     # Parquet itself keeps only categories that are text.
     categorical = {x.get("field_name") for x in described if x.get("pandas_type") == "categorical"}
     columns = {}
     for name, cells in flattened(table.column_names, table.columns, unsplit):
         if name in columns:
             raise DataError(f"{file}: more than one column is named {name!r}. Rename them apart.")
+        is_text = cells.type in (pa.string(), pa.large_string())
+        if is_text and (pc.max(pc.utf8_length(cells)).as_py() or 0) > MAX_CELL_LENGTH:
+            raise long_cell(f"{file}, column {name!r}")
         series = to_series(cells)
         columns[name] = series.astype("category") if name in categorical else series
     return pd.DataFrame(columns, copy=False)

@@ -12,12 +12,12 @@ import pandas as pd
 import pyarrow as pa
 
 from secondguess.io.formats.parquet import (
-    expanded_size,
     open_parquet,
     refusing_damage,
     tables,
     to_frame,
 )
+from secondguess.io.formats.parquet_sizes import expanded_size
 from secondguess.io.limits import check_expansion
 from secondguess.runtime.errors import DataError, listing
 
@@ -61,14 +61,14 @@ class ParquetFolder:
                 yield to_frame(table, unsplit, str(self.path))
 
     def _tables(self, whole: bool) -> Iterator[pa.Table]:
-        size, expanded = sum(file.stat().st_size for file in self.files), 0
+        size, total = sum(file.stat().st_size for file in self.files), 0
         names: list[str] = []
         for file in self.files:
             with refusing_damage(str(file)), open_parquet(file, str(file)) as parquet:
+                total += (expanded := expanded_size(parquet, file))
                 if whole:
-                    expanded += expanded_size(parquet)
-                    check_expansion(expanded, size, str(self.path), "Read fewer of its files.")
-                for table in tables(parquet, whole):
+                    check_expansion(total, size, str(self.path), "Read fewer of its files.")
+                for table in tables(parquet, expanded, whole):
                     for name, value in self._partition(file).items():
                         if name not in table.column_names:
                             cell = pa.scalar(None if value == _NO_VALUE else value, pa.string())

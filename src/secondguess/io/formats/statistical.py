@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from secondguess.io.cells.numbers import narrowed
 from secondguess.io.cells.text_column import shown
@@ -60,9 +61,9 @@ def read_statistical(file: File, settings: ReadSettings, like: ReadSpec | None) 
         TypeError,
         KeyError,
     ) as error:
-        hint = ", or name its --encoding" if re.search("encod|codec", str(error)) else ""
         raise DataError(
-            f"{file.name} cannot be read as a file from {program} ({error}). Save it again{hint}."
+            f"{file.name} cannot be read as a file from {program} ({error}). "
+            f"Save it again from {program}, as Unicode, or export it as CSV."
         ) from None
     expected = column_specs(list(frame), settings, like, file.name)
     columns = {
@@ -95,7 +96,14 @@ def _read_within_limits(read: Callable[..., Any], file: File) -> tuple[pd.DataFr
         expanded += parts[-1].memory_usage(deep=True).sum()
         check_expansion(expanded, size, file.name, _SPLIT)
     filled = [part for part in parts if len(part)] or parts
-    return pd.concat(filled, ignore_index=True).infer_objects(), about
+    frame = pd.concat(filled, ignore_index=True).infer_objects()
+    # SPSS and SAS keep durations as times, in seconds. pyreadstat would make 12:00 of 36:00.
+    times = [name for name, column in frame.items() if infer_dtype(column) == "time"]
+    if times and file.format != "dta":
+        seconds = read(io.BytesIO(data), usecols=times, disable_datetime_conversion=True)[0]
+        for name in times:
+            frame[name] = np.rint(seconds[name].to_numpy(float) * 1e6).astype("timedelta64[us]")
+    return frame, about
 
 
 def _catalog(path: Path) -> Path | None:
@@ -106,7 +114,7 @@ def _catalog(path: Path) -> Path | None:
 
 def _tidied(column: pd.Series) -> pd.Series:
     """These programs write whole numbers as floats, and missing text as blanks."""
-    kind = pd.api.types.infer_dtype(column)
+    kind = infer_dtype(column)
     if kind == "string":
         if column.str.len().max() > MAX_CELL_LENGTH:
             raise long_cell(f"Column {shown(str(column.name))}")

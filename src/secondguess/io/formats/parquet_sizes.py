@@ -1,0 +1,42 @@
+"""How much memory a Parquet file's rows will take, found before they are read."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+_BYTES_A_LIST_ITEM = 32  # Lists are spelled out by way of Python's objects.
+
+
+def expanded_size(parquet: pq.ParquetFile, source: Any) -> int:
+    """In bytes, with at least one for each cell. ``source`` is what ``parquet`` was opened from."""
+    about = parquet.metadata
+    groups = [about.row_group(i) for i in range(about.num_row_groups)]
+    counted, pooled = 0, set()
+    for position in range(about.num_columns):
+        column, chunks = about.schema.column(position), [x.column(position) for x in groups]
+        n_values = sum(chunk.num_values for chunk in chunks)
+        counted += n_values * (_BYTES_A_LIST_ITEM if column.max_repetition_level else 1)
+        if column.physical_type == "FIXED_LEN_BYTE_ARRAY":
+            counted += n_values * column.length
+        elif column.physical_type == "BYTE_ARRAY" and any(x.has_dictionary_page for x in chunks):
+            pooled.add(column.path)
+    pooled -= {field.name for field in parquet.schema_arrow if pa.types.is_dictionary(field.type)}
+    if pooled:  # A long text is stored once, however many cells hold it.
+        texts = pq.ParquetFile(
+            source, metadata=about, read_dictionary=pooled, buffer_size=2**16, pre_buffer=False
+        )
+        for batch in texts.iter_batches(columns=sorted(pooled), use_threads=False):
+            counted += sum(map(_text_size, batch.columns))
+    return max(counted, sum(group.total_byte_size for group in groups))
+
+
+def _text_size(cells: pa.Array) -> int:
+    if pa.types.is_struct(cells.type):
+        return sum(map(_text_size, cells.flatten()))
+    if pa.types.is_nested(cells.type):
+        return _text_size(cells.values)
+    if pa.types.is_dictionary(cells.type):
+        return pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0
+    return cells.nbytes
