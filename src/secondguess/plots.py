@@ -15,8 +15,11 @@ from secondguess.report.plots.regions import decision_regions
 from secondguess.report.plots.som import som_map
 from secondguess.report.plots.tree import tree
 from secondguess.runtime.errors import OptionError
+from secondguess.table.schema import find_columns
 from secondguess.workflows.compare.plots import ranks_picture
 from secondguess.workflows.compare.ranking import Ranking
+from secondguess.workflows.explain.plots import effect_picture
+from secondguess.workflows.explain.result import Explanation
 from secondguess.workflows.tune.plots import tuning_picture
 from secondguess.workflows.tune.result import Tuning
 
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "calibration_curve",
+    "column_effect",
     "confusion_matrix",
     "critical_difference",
     "decision_regions",
@@ -40,6 +44,16 @@ __all__ = [
     "tree",
     "tuning_results",
 ]
+
+
+def column_effect(explanation: Explanation, column: str, *, ax: Axes | None = None) -> Axes:
+    """A column's effect against its value, for up to 300 of the rows given to ``explain``."""
+    if not isinstance(explanation, Explanation):
+        raise OptionError(
+            f"This picture needs the result of explain, not {type(explanation).__name__}."
+        )
+    (position,) = find_columns([column], explanation.model.schema_.names)
+    return style.draw(effect_picture(explanation._rows, position), ax)
 
 
 def critical_difference(ranking: Ranking, *, ax: Axes | None = None) -> Axes:

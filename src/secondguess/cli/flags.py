@@ -88,6 +88,10 @@ Scheduler = Annotated[
 TrueClasses = Annotated[
     str | None, _text("COLUMN", "The true classes, if not named as in training.")
 ]
+Samples = Annotated[
+    int | None,
+    Option(min=2, metavar="N", help="Samples for each row, where effects cannot be exact."),
+]
 Positive = Annotated[
     str | None,
     _text("CLASS", "The class for precision, recall, F1 and AUC. By default, the rarer of two."),

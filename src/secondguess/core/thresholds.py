@@ -30,9 +30,9 @@ def parse_threshold(given: Any) -> tuple[float | None, str | None, float | None]
     """The probability; or else the aim that is to choose it, with the share to reach if any."""
     text = str(given)
     name, _, level = (part.strip().lower() for part in text.partition("="))
-    if (probability := _share(text)) is not None:
+    if (probability := read_share(text)) is not None:
         return probability, None, None
-    if name in LEVEL_AIMS and (share := _share(level, allows_all=name != "top")) is not None:
+    if name in LEVEL_AIMS and (share := read_share(level, allows_all=name != "top")) is not None:
         return None, name, share
     with suppress(OptionError):  # It would list metrics that choose no threshold.
         if (name := find_metric(text).name) in THRESHOLD_METRICS:
@@ -110,7 +110,7 @@ def _round_between(low: float, high: float) -> float:
     return next((x for x in rounded if low < x <= high), high)
 
 
-def _share(text: str, allows_all: bool = False) -> float | None:
+def read_share(text: str, allows_all: bool = False) -> float | None:
     try:
         share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:

@@ -21,6 +21,12 @@ def evaluate(
     target: flags.TrueClasses = None,
     given: flags.GivenFlags,
     objective: flags.ObjectiveFlags,
+    abstain: Annotated[
+        str | None, Option(metavar="RATE", help="Show what predict --abstain would give here.")
+    ] = None,
+    coverage: Annotated[
+        str | None, Option(metavar="SHARE", help="Show what predict --coverage would give here.")
+    ] = None,
     by: Annotated[
         str | None,
         Option(metavar="COLUMN", help="Give the figures for each value here too, and the gaps."),
@@ -41,6 +47,8 @@ def evaluate(
     evaluation = sg.evaluate(
         *given.model_and_file(files, "evaluate"),
         target,
+        abstain=abstain,
+        coverage=coverage,
         by=by,
         groups=group,
         random_state=seed,

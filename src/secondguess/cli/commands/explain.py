@@ -7,6 +7,7 @@ from typer import Argument, Option
 import secondguess as sg
 from secondguess.cli import flags
 from secondguess.cli.output import show
+from secondguess.runtime.errors import notice
 
 
 def explain(
@@ -22,6 +23,21 @@ def explain(
         ),
     ] = None,
     target: flags.TrueClasses = None,
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="FILE", help="Write every row's effects as a table."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Columns to copy there, such as an ID.")
+    ] = None,
+    positive: Annotated[
+        str | None, Option(metavar="CLASS", help="The class that the effects are about.")
+    ] = None,
+    reference: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Usual rows to compare with, if not those of training."),
+    ] = None,
+    samples: flags.Samples = None,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
     format: flags.OutputOrExport = flags.ExportFormat.TEXT,
@@ -30,10 +46,23 @@ def explain(
 ) -> None:
     """Show what a model learned, and why it answers as it does.
 
-    With a file, it also measures which columns matter. With --row, it explains one answer instead,
-    and the file needs no true classes.
+    With a file, it also measures which columns matter: by shuffling them if the file has the true
+    classes, and otherwise by their effects. With --row, it explains one answer instead.
     """
     explanation = sg.explain(
-        model, file, target, row=row, random_state=seed, n_jobs=jobs, **reading.options()
+        model,
+        file,
+        target,
+        row=row,
+        positive=positive,
+        reference=reference,
+        samples=samples,
+        output=output,
+        keep=flags.split_commas(keep),
+        random_state=seed,
+        n_jobs=jobs,
+        **reading.options(),
     )
     show(explanation, format, report)
+    if output is not None:
+        notice(f"The effects are in {output}.")

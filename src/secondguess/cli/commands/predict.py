@@ -30,6 +30,24 @@ def predict(
     positive: Annotated[
         str | None, Option(metavar="CLASS", help="The class to rank by, if not that of training.")
     ] = None,
+    reasons: Annotated[
+        int | None, Option(min=1, metavar="N", help="Add each answer's N chief reasons.")
+    ] = None,
+    coverage: Annotated[
+        str | None,
+        Option(metavar="SHARE", help="Add a set of classes that holds the true one this often."),
+    ] = None,
+    abstain: Annotated[
+        str | None,
+        Option(
+            metavar="RATE", help="Mark rows for a person, so that the rest err at most so often."
+        ),
+    ] = None,
+    reference: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Rows to use in place of those that the model keeps."),
+    ] = None,
+    samples: flags.Samples = None,
     jobs: flags.Jobs = -1,
     format: Annotated[
         flags.Format | None,
@@ -50,6 +68,11 @@ def predict(
         "probabilities": probabilities,
         "rank": rank,
         "positive": positive,
+        "reasons": reasons,
+        "coverage": coverage,
+        "abstain": abstain,
+        "reference": reference,
+        "samples": samples,
         "n_jobs": jobs,
         **reading.options(),
     }

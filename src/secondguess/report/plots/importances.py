@@ -25,7 +25,7 @@ MOST_COLUMNS = 20
 def importances(model: Any, *, max_columns: int = MOST_COLUMNS, ax: "Axes | None" = None) -> "Axes":
     """Bars for the ``max_columns`` columns that matter most.
 
-    ``model`` has ``feature_importances_``, as a forest does; or it is a dict or Series of any
+    ``model`` has ``feature_importances_``, as a forest and ``auto`` do; or it is a dict or Series of any
     importances, by column name.
     """
     options.whole(1).check("max_columns", max_columns)
@@ -41,6 +41,8 @@ def importances(model: Any, *, max_columns: int = MOST_COLUMNS, ax: "Axes | None
 
 def _by_column(model: Any) -> pd.Series:
     last = last_stage(model)
+    if not hasattr(last, "feature_importances_") and hasattr(model, "feature_importances_"):
+        last = model
     found = fitted_attribute(last, "feature_importances_", "a forest")
     names = getattr(last, "feature_names_in_", None)
     if names is None and isinstance(model, Pipeline):

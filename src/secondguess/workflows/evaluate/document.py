@@ -56,6 +56,7 @@ def evaluation_document(evaluation: Evaluation) -> Document:
         _classes_grid(of_classes),
         _confusion_grid(card),
         *ranking_grids(card),
+        *evaluation.promises.grids(card),
         confusion_picture(card.answers, classes),
     ]
     if card.has_probabilities and np.count_nonzero(card.class_totals) > 1:
@@ -70,6 +71,7 @@ def evaluation_document(evaluation: Evaluation) -> Document:
             "true_by_answered": card.confusion.tolist(),
         },
         **ranking_facts(card),
+        **evaluation.promises.facts(card),
     }
     if (by := evaluation.by) is not None:
         facts |= {"by": json_records(by), "gaps": json_records(evaluation.gaps)}
@@ -168,6 +170,8 @@ def _notes(evaluation: Evaluation) -> list[str]:
             f"The threshold is {objective.threshold:g}{choice_text(card)}."
             + apart * (objective.aim is not None)
         )
+    if card.is_stratified:
+        notes.append("The rows are weighted to stand for all those that they were picked from.")
     if evaluation.n_groups:
         notes.append(f"The intervals allow for {counted(evaluation.n_groups, 'group')} of rows.")
     if (n_sampled := len(card.rows.truth)) < card.n_rows:

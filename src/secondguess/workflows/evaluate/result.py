@@ -1,6 +1,6 @@
 """The result of scoring a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -11,6 +11,7 @@ from secondguess.evaluation.scorecard import Scorecard
 from secondguess.evaluation.subgroups import MIN_ROWS_FOR_GAP, RATES, gap
 from secondguess.report.document import Document
 from secondguess.report.scorecard import ScoredResult
+from secondguess.workflows.evaluate.abstention import Promises
 from secondguess.workflows.evaluate.document import evaluation_document
 
 
@@ -26,6 +27,12 @@ class Evaluation(ScoredResult):
         What each threshold would give, and each tenth of the ranking holds.
     by, gaps : DataFrame or None
         With ``by``, the figures for each value, and the gaps between the values.
+    abstention : DataFrame or None
+        If rows under each ``confidence`` are ``passed`` to a person, the ``error`` rate of the
+        rest. The line that ``abstain`` would choose has its ``target``.
+    sets : DataFrame or None
+        With ``coverage``: for all rows and then for each ``class``, the ``coverage`` reached and
+        the sets' mean ``size``.
     """
 
     scorecard: Scorecard
@@ -35,6 +42,15 @@ class Evaluation(ScoredResult):
     # The model's own, if that gave the answers.
     threshold: float | None
     trained_share: float
+    promises: Promises = field(default_factory=Promises)
+
+    @property
+    def abstention(self) -> pd.DataFrame | None:
+        return self.promises.abstention(self.scorecard)
+
+    @property
+    def sets(self) -> pd.DataFrame | None:
+        return self.promises.sets(self.scorecard)
 
     @property
     def n_rows(self) -> int:

@@ -21,6 +21,7 @@ from secondguess.evaluation.subgroups import subgroup_metrics, subgroups_of
 from secondguess.io.datasets import Input, ReadOptions
 from secondguess.runtime.arrays import Codes
 from secondguess.runtime.errors import OptionError, notice
+from secondguess.workflows.evaluate.abstention import Promises
 from secondguess.workflows.evaluate.answers import Answers, Source
 from secondguess.workflows.evaluate.result import Evaluation
 from secondguess.workflows.options import check_run_options, fitted_classifier
@@ -39,6 +40,8 @@ def evaluate(
     positive: Any = None,
     threshold: float | str | None = None,
     costs: Any = None,
+    abstain: float | str | None = None,
+    coverage: float | str | None = None,
     by: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
@@ -61,6 +64,8 @@ def evaluate(
     positive, threshold, costs
         As for ``train``, and by default as the model was trained. Only ``threshold`` changes a
         model's answers: ``costs`` price them as they are.
+    abstain, coverage : float, optional
+        Show what these options of ``predict`` would give on these rows.
     by : column name or array, optional
         Give the figures for each value of this too, and the gaps between them.
     groups : column name or array, optional
@@ -79,16 +84,21 @@ def evaluate(
     if X is None and model is None and np.ndim(y):
         X = pd.DataFrame({"row": np.arange(len(y))})
     table = Input(X, y, reading, weights=sample_weight)
+    if model is not None and (isinstance(model, TableClassifier) or not hasattr(model, "predict")):
+        model = fitted_classifier(model, n_jobs)
+    promises = Promises.of(model, abstain, coverage)
     with SpooledTemporaryFile(_BYTES_IN_MEMORY) as spill:
         source = Source(table, {"by": by, "groups": groups}, random_state, spill)
         if model is None:
             answers = source.of_columns(predicted, probabilities)
-        elif hasattr(model, "predict") and not isinstance(model, TableClassifier):
+        elif not isinstance(model, TableClassifier):
             answers = source.of_other_model(model)
         else:
-            answers = source.of_our_model(fitted_classifier(model, n_jobs))
+            answers = source.of_our_model(model)
+        answers = replace(answers, is_stratified=table.has_sampling_weights)
         name = by if isinstance(by, str) else getattr(by, "name", None) or "by"
-        return score_answers(answers, positive, threshold, costs, str(name), random_state)
+        scored = score_answers(answers, positive, threshold, costs, str(name), random_state)
+        return replace(scored, promises=promises)
 
 
 def score_answers(
@@ -106,7 +116,8 @@ def score_answers(
 
     sample, shape = decided(rows.sample), (len(target.values), objective.positive)
     metrics = [m for m in objective.metrics if answers.has_probabilities or m.basis == "answers"]
-    labels, subgroup_of = [], np.zeros(1, np.int32)
+    labels: list[Any] = []
+    subgroup_of = np.zeros(1, np.int32)
     if rows.by_codes:
         labels, subgroup_of = subgroups_of(list(rows.by_codes), sample.by)
     overall = Totals(metrics)
@@ -119,9 +130,10 @@ def score_answers(
     def scorecard(totals: Totals, some: Batch) -> Scorecard:
         found, groups = some.predictions(*shape), some.groups if rows.group_codes else None
         scores = totals.scores(found)
-        return Scorecard(
+        card = Scorecard(
             objective, target, scores, found, totals.confusion, totals.n_rows, seed, groups
         )
+        return replace(card, is_stratified=answers.is_stratified)
 
     subgroups = {
         label: scorecard(part, sample.take(subgroup_of[sample.by] == code))

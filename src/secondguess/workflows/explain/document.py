@@ -17,6 +17,7 @@ from secondguess.report.plots.importances import MOST_COLUMNS, importances_pictu
 from secondguess.report.plots.learning import loss_picture
 from secondguess.report.plots.tree import tree_picture
 from secondguess.runtime.errors import counted
+from secondguess.workflows.explain.effects_document import effect_pictures, effects_document
 from secondguess.workflows.explain.importance import N_SHUFFLES, harm_column, ordering_metric
 from secondguess.workflows.explain.row_document import row_document
 
@@ -32,6 +33,8 @@ def explanation_document(explanation: Explanation) -> Document:
     model, importances = explanation.model, explanation.importances
     description = model.describe()
     itself = [*_pictures(unwrapped(model)), Listing(description, "What it learned")]
+    if importances is None and explanation.table_effects is not None:
+        return effects_document(explanation.table_effects, description, itself)
     if importances is None:
         finding = (
             f"This {member_name(unwrapped(model))} model tells "
@@ -51,7 +54,8 @@ def explanation_document(explanation: Explanation) -> Document:
         f"{_harm_title(metric)} when shuffled",
     )
     facts = {"description": description, "rows": explanation.n_rows}
-    evidence = [_grid(importances, metric), picture, *itself]
+    effects = effect_pictures(explanation.table_effects, list(importances["column"]))
+    evidence = [_grid(importances, metric), picture, *effects, *itself]
     finding = _finding(importances, metric)
     return Document(finding, evidence, _notes(explanation), importances, facts)
 
@@ -104,7 +108,7 @@ def _notes(explanation: Explanation) -> list[str]:
         f"Each column was shuffled {N_SHUFFLES} times among {counted(explanation.n_rows, 'row')}; "
         "sd is the spread over the shuffles. Columns that say the same thing cover for each "
         "other, so each may seem to matter less than it does.",
-        "Add --row N to see why one row got its answer.",
+        "Add --row N to see why one row got its answer, or --output FILE for every row's effects.",
     ]
     if explanation.trained_share:
         share = explanation.trained_share

@@ -6,11 +6,10 @@ import pandas as pd
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.metrics import METRICS, Metric, Predictions
 from secondguess.core.objective import Objective
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import in_threads, random_generator
 from secondguess.runtime.progress import progress_bar
 from secondguess.table.examples import Examples
-from secondguess.table.schema import find_columns
 from secondguess.table.table import Table
 
 N_SHUFFLES = 5
@@ -20,13 +19,8 @@ MIN_ROWS = 200
 _PREDICTIONS = 300_000
 
 
-def used_positions(model: TableClassifier) -> Indices:
-    """The columns that are not dropped in preparing."""
-    return np.array(find_columns(model._needed_columns().names, model.schema_.names))
-
-
 def sample_for_importance(model: TableClassifier, examples: Examples, seed: int) -> Examples:
-    allowed = _PREDICTIONS // (N_SHUFFLES * len(used_positions(model)))
+    allowed = _PREDICTIONS // (N_SHUFFLES * len(model._used_positions()))
     rows = random_generator(seed).permutation(np.flatnonzero(examples.weights))
     return examples.take(rows[: np.clip(allowed, MIN_ROWS, MAX_ROWS)])
 
@@ -65,10 +59,10 @@ def permutation_importance(
             found.append(losses(cells))
         return np.array(found) - before
 
-    before, positions = np.array(losses(table.cells)), used_positions(model)
+    before, positions = np.array(losses(table.cells)), model._used_positions()
     changes = np.zeros((len(table.schema), N_SHUFFLES, len(metrics)))
     with progress_bar(len(positions), verb="Shuffling") as advance:
-        each = in_threads(when_shuffled, positions.tolist(), n_jobs)
+        each = in_threads(when_shuffled, positions, n_jobs)
         for position, change in zip(positions, each, strict=True):
             changes[position] = change
             advance()

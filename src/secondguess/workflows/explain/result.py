@@ -8,8 +8,11 @@ from secondguess.core.classifier import TableClassifier
 from secondguess.core.objective import Objective
 from secondguess.report.document import Document
 from secondguess.report.result import Result
+from secondguess.runtime.errors import OptionError
+from secondguess.runtime.options import whole
 from secondguess.workflows.explain.document import explanation_document
 from secondguess.workflows.explain.row import RowExplanation
+from secondguess.workflows.explain.table_effects import TableEffects
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,6 +25,17 @@ class Explanation(Result):
         With labelled rows, what the model loses when each ``column`` is shuffled:
         ``log_loss_added`` and ``accuracy_lost``, each with its ``_sd``. Under costs, a threshold
         or a rare class, the metric that leads follows, as in ``cost_added``, and sets the order.
+    effects : DataFrame
+        A Shapley value for each row and column. A row's add up to the model's output for its
+        ``explained_class``, less its ``baseline``. They are computed when first read.
+    errors : DataFrame
+        The 95% margin of each effect: zero where they are exact.
+    explained_class, baseline : Series
+        By row: the class that the effects are about, and its mean output on the ``background``.
+    scale : {"probability", "log-odds"}
+        What that output is.
+    background : DataFrame
+        The usual rows that each row is compared with.
     """
 
     model: TableClassifier
@@ -31,6 +45,43 @@ class Explanation(Result):
     trained_share: float = 0.0
     row: RowExplanation | None = None
     objective: Objective = field(default_factory=Objective)
+    table_effects: TableEffects | None = None
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        return self._rows.frame(self._rows.of_all.values)
+
+    @property
+    def errors(self) -> pd.DataFrame:
+        return self._rows.frame(self._rows.of_all.errors)
+
+    @property
+    def baseline(self) -> pd.Series:
+        return pd.Series(self._rows.of_all.baseline, self._rows.index, name="baseline", copy=True)
+
+    @property
+    def explained_class(self) -> pd.Series:
+        labels = self.model._labels(self._rows.classes(self._rows.table))
+        return pd.Series(labels, self._rows.index, name="class")
+
+    @property
+    def scale(self) -> str:
+        return self._rows.explainer.scale
+
+    @property
+    def background(self) -> pd.DataFrame:
+        return self._rows.explainer.background.to_frame()
+
+    def reasons(self, count: int = 3) -> pd.DataFrame:
+        """Each row's chief reasons for its answer, as ``predict`` gives them."""
+        whole(1).check("count", count)
+        return self._rows.reasons(count)
+
+    @property
+    def _rows(self) -> TableEffects:
+        if self.table_effects is None:
+            raise OptionError("Effects are about rows. Give explain some, after the model.")
+        return self.table_effects
 
     def _document(self) -> Document:
         return explanation_document(self)

@@ -8,13 +8,14 @@ import pandas as pd
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.members import member_name
+from secondguess.core.objective import Objective, objective_of
 from secondguess.core.unwrapping import as_seen_inside, unwrapped
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.learners.trees.rules import node_rules
 from secondguess.runtime.arrays import Floats
 from secondguess.table.table import Table
-from secondguess.workflows.explain.shapley import column_shares
+from secondguess.workflows.explain.explainer import Explainer
 
 # Fewer other rows than this say nothing of what is usual.
 MIN_OTHERS = 10
@@ -37,46 +38,54 @@ class Stage:
 
 @dataclass(frozen=True, eq=False)
 class RowExplanation:
-    """``columns`` has each ``column``'s ``value`` and ``effect`` on the answer's probability.
+    """``columns`` has each ``column``'s ``value``, its ``effect`` on the answer's probability,
+    and the ``error`` of that.
 
-    The effects lead from the ``usual`` probability: that of the other rows, or else of a row of
-    gaps. ``rule`` is the row's path, if the model is a single tree.
+    The effects lead from the ``usual`` probability: that of the rows that this one is
+    ``compared_with``. ``rule`` is the row's path, if the model is a single tree.
     """
 
     number: int
     classes: tuple[Any, ...]
     answer: int
+    objective: Objective
     probabilities: Floats
     truth: Any
     columns: pd.DataFrame
     usual: float
-    baseline_is_missing: bool
+    compared_with: str
     stages: list[Stage]
     rule: str | None
 
 
+def stand_in_background(table: Table, position: int) -> tuple[Table, str]:
+    """For a model that keeps no rows and was given none: what to compare with, and its name."""
+    if len(table) > MIN_OTHERS:
+        return table.take(np.arange(len(table)) != position), "the file's other rows, on average"
+    return Table(table.schema, np.full((1, len(table.schema)), np.nan)), "a row of missing values"
+
+
 def explain_row(
-    model: TableClassifier, table: Table, position: int, truth: Any, seed: int
+    explainer: Explainer, row: Table, number: int, truth: Any, compared_with: str
 ) -> RowExplanation:
-    row = table.take(slice(position, position + 1))
-    probabilities = model._proba_encoded(row)
-    answer = int(model._decide(probabilities)[0])
-    others = table.take(np.arange(len(table)) != position)
-    if baseline_is_missing := len(others) < MIN_OTHERS:
-        others = Table(table.schema, np.full_like(row.cells, np.nan))
-    effects, usual = column_shares(model, row.cells[0], others, answer, seed)
-    values = [column.spell(cell) for column, cell in zip(table.schema, row.cells[0], strict=True)]
-    columns = pd.DataFrame({"column": table.schema.names, "value": values, "effect": effects})
+    model = explainer.model
+    probabilities, answers = model._proba_encoded(row), model._predict_encoded(row)
+    (effects,), (errors,), (usual,) = explainer.effects(row, answers, on_probability=True)
+    values = [column.spell(cell) for column, cell in zip(row.schema, row.cells[0], strict=True)]
+    columns = pd.DataFrame(
+        {"column": row.schema.names, "value": values, "effect": effects, "error": errors}
+    )
     inner, seen = unwrapped(model), as_seen_inside(model, row)
     return RowExplanation(
-        number=position + 1,
+        number=number,
         classes=model.target_.values,
-        answer=answer,
+        answer=int(answers[0]),
+        objective=objective_of(model),
         probabilities=probabilities[0],
         truth=truth,
         columns=columns.sort_values("effect", key=lambda x: -x.abs(), kind="stable"),
-        usual=usual,
-        baseline_is_missing=baseline_is_missing,
+        usual=float(usual),
+        compared_with=compared_with,
         stages=_stages(inner, seen),
         rule=_path(inner, seen) if isinstance(inner, C45Classifier) else None,
     )
@@ -96,11 +105,11 @@ def _stages(model: TableClassifier, row: Table) -> list[Stage]:
 
 
 def _path(tree: C45Classifier, row: Table) -> str:
-    """At a gap, the tree mixes its branches; the rule follows the heaviest, and says so."""
+    """A missing value is shared among branches. The rule follows the heaviest, and says so."""
     rule = node_rules(tree.tree_, tree.schema_)[tree._nodes_reached(row)[0]]
     cells = row.conform(tree.schema_).cells[0]
-    words = (
+    conditions = (
         f"{condition}{' (presumed: it is missing)' if np.isnan(cells[condition.position]) else ''}"
         for condition in rule.conditions
     )
-    return " and ".join(words) or "every row"
+    return " and ".join(conditions) or "every row"

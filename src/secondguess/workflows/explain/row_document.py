@@ -7,12 +7,12 @@ import numpy as np
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.plots.bars import bars_picture
 from secondguess.table.labels import loose_spelling
+from secondguess.workflows.explain.effects_document import method_note
+from secondguess.workflows.explain.reasons import LEAST_EFFECT
 from secondguess.workflows.explain.row import RowExplanation, Stage
 
 SHOWN_COLUMNS = 10
 SHOWN_CLASSES = 5
-# A smaller effect would be written as 0.0 points.
-_LEAST_EFFECT = 0.0005
 
 
 def row_document(row: RowExplanation) -> Document:
@@ -22,10 +22,11 @@ def row_document(row: RowExplanation) -> Document:
         evidence.append(_verdicts(row))
     if row.rule is not None:
         evidence.append(Grid(["rule"], [[Cell(row.rule)]], "Its path in the tree"))
-    start = "a row of gaps" if row.baseline_is_missing else "the file's other rows, on average"
+    errors = row.columns["error"]
     notes = [
-        f"The probability of {answer!r} is {row.usual:.1%} for {start}. The effects are the steps "
-        "from there to this row's, in points. They are Shapley values, estimated by sampling.",
+        f"The probability of {answer!r} is {row.usual:.1%} for {row.compared_with}. The effects "
+        "are the steps from there to this row's, in points. "
+        + method_note(errors[errors > 0].mean() if errors.any() else 0),
     ]
     facts: dict[str, Any] = {
         "row": row.number,
@@ -58,9 +59,9 @@ def _finding(row: RowExplanation) -> str:
         f"For row {row.number:,}, the answer is {answer!r} ({row.probabilities[row.answer]:.1%})"
     )
     strongest = row.columns.loc[row.columns["effect"].idxmax()]
-    if strongest["effect"] >= _LEAST_EFFECT:
+    if strongest["effect"] >= LEAST_EFFECT:
         finding += f", above all because {_statement(strongest['column'], strongest['value'])}"
-    finding += "."
+    finding += "." + _why_not_likeliest(row)
     if row.stages and (guess := row.stages[0].before.argmax()) != row.stages[-1].after.argmax():
         finding += f" The assorter's first guess, {row.classes[guess]!r}, was overruled."
     if row.truth is None:
@@ -69,21 +70,31 @@ def _finding(row: RowExplanation) -> str:
     return f"{finding} " + ("That is right." if is_right else f"The file says {row.truth!r}.")
 
 
+def _why_not_likeliest(row: RowExplanation) -> str:
+    likeliest, objective = int(row.probabilities.argmax()), row.objective
+    if likeliest == row.answer or not objective.sets_answers:
+        return ""
+    rule = "the class of least expected cost"
+    if objective.threshold is not None and objective.positive is not None:
+        rule = f"{row.classes[objective.positive]!r} from {objective.threshold:.1%}"
+    return f" {row.classes[likeliest]!r} is likelier, but the model answers {rule}."
+
+
 def _statement(column: str, value: str) -> str:
     return f"{column} is missing" if value == "?" else f"{column} = {value}"
 
 
 def _effects(row: RowExplanation) -> list[Part]:
-    shown = row.columns[row.columns["effect"].abs() >= _LEAST_EFFECT][:SHOWN_COLUMNS]
+    shown = row.columns[row.columns["effect"].abs() >= LEAST_EFFECT][:SHOWN_COLUMNS]
     if shown.empty:
         return []
     answer = row.classes[row.answer]
     rows = [
         [Cell(column), Cell(value), Cell(f"{100 * effect:+.1f}")]
-        for column, value, effect in shown.itertuples(index=False)
+        for column, value, effect, _ in shown.itertuples(index=False)
     ]
     rest = row.columns["effect"].sum() - shown["effect"].sum()
-    if abs(rest) >= _LEAST_EFFECT:
+    if abs(rest) >= LEAST_EFFECT:
         rows.append([Cell(text, "faint") for text in ["the others", "", f"{100 * rest:+.1f}"]])
     names = list(map(_statement, shown["column"], shown["value"]))
     caption = f"Blue is for {answer!r}, and orange against."

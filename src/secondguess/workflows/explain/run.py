@@ -1,26 +1,31 @@
-"""Explaining a fitted model, and one of its answers."""
+"""Explaining a fitted model, and its answers."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.objective import Objective, objective_of
 from secondguess.core.targets import match_classes
 from secondguess.evaluation.new_rows import trained_share
-from secondguess.io.datasets import Input, ReadOptions, read_spec
-from secondguess.runtime.errors import OptionError, counted
+from secondguess.io.datasets import Input, Names, ReadOptions, is_file, read_spec
+from secondguess.io.outputs import FilePath, check_output, unused_name
+from secondguess.io.writing import table_suffix, write_table
+from secondguess.runtime.errors import DataError, OptionError, counted
 from secondguess.runtime.options import NONE, whole
+from secondguess.table.estimator import TableEstimator
 from secondguess.table.examples import encode_target, label_table
-from secondguess.workflows.explain.importance import (
-    permutation_importance,
-    sample_for_importance,
-)
+from secondguess.table.table import Table
+from secondguess.workflows.explain.explainer import SAMPLES, class_of_interest, reference_input
+from secondguess.workflows.explain.importance import permutation_importance, sample_for_importance
+from secondguess.workflows.explain.other_models import adapted
 from secondguess.workflows.explain.result import Explanation
-from secondguess.workflows.explain.row import MIN_OTHERS, explain_row
-from secondguess.workflows.options import (
-    check_run_options,
-    fitted_classifier,
-)
+from secondguess.workflows.explain.row import MIN_OTHERS, explain_row, stand_in_background
+from secondguess.workflows.explain.table_effects import TableEffects
+from secondguess.workflows.options import check_run_options, fitted_classifier
 
 
 def explain(
@@ -29,43 +34,97 @@ def explain(
     y: Any = None,
     *,
     row: int | None = None,
+    positive: Any = None,
+    reference: Any = None,
+    samples: int | None = None,
+    output: FilePath | None = None,
+    keep: Names = None,
     random_state: int = 0,
     n_jobs: int | None = -1,
     **reading: Unpack[ReadOptions],
 ) -> Explanation:
-    """Show what a model learned, which columns matter, or why one row got its answer.
+    """Show what a model learned, which columns matter, and why each row got its answer.
 
     Parameters
     ----------
     model, X, y, random_state, n_jobs, reading
-        As for ``evaluate``. Without ``X``, the model only describes itself.
+        As for ``evaluate``. Without ``X``, the model only describes itself. The true classes are
+        needed only for ``importances``.
     row : int, optional
-        Explain this row's answer, counting from 1. The true classes are then not needed.
+        Explain this row's answer, counting from 1.
+    positive : label, optional
+        The class that the effects are about. By default, that of training, or the later of two;
+        of more, each row's own answer.
+    reference : frame or path, optional
+        Usual rows to compare with, in place of the training rows that the model keeps. Another
+        library's model needs them.
+    samples : int, optional
+        Where effects must be sampled, how many samples each row gets. Four times as many halve
+        the error. By default, 6 to 50, by the number of columns.
+    output : path, optional
+        Write every row's effects to a CSV, TSV, Excel or Parquet file.
+    keep : column names, optional
+        Columns to copy to ``output``, such as an ID.
     """
     check_run_options(random_state, n_jobs)
     (whole(1) | NONE).check("row", row)
-    if X is None and (row is not None or y is not None):
-        raise OptionError("--row and --target are about a file. Name one after the model.")
-    model = fitted_classifier(model, n_jobs if row else 1)  # Columns are shuffled side by side.
+    SAMPLES.check("samples", samples)
+    if X is None and any(option is not None for option in (row, y, output)):
+        raise OptionError(
+            "--row, --target and --output are about a file. Name one after the model."
+        )
+    if output is not None:
+        check_output("--output", output, model, X, reference)
+        table_suffix(output)
+    elif keep is not None:
+        raise OptionError("--keep names columns to copy to --output. Give that too.")
+    model, usual = _model_and_reference(model, reference_input(reference, reading), y)
     if X is None:
         return Explanation(model)
-    data = Input(X, y, reading).read_like(read_spec(model), needs_target=row is None)
-    if row is None:
-        return explain_model(model, data.X, data.y, data.weights, random_state, n_jobs)
-    return explain_answer(model, data.X, data.y, row, random_state)
+
+    (data,) = Input(X, y, reading).batches_like(
+        read_spec(model), whole=True, needs_target=False, keep=keep
+    )
+    table, kept, code = model._encode(data.X), data.kept, class_of_interest(model, positive)
+    if not len(table):
+        raise DataError("The table has no rows to explain.")
+    index = pd.RangeIndex(len(table)) if is_file(X) else kept.index
+    effects = TableEffects(model, table, index, code, usual, samples, random_state, n_jobs)
+    if output is not None:
+        columns = effects.to_write()
+        write_table(kept.assign(**{unused_name(x, kept): columns[x] for x in columns}), output)
+    truth = data.y if data.y is not None and np.any(pd.notna(data.y)) else None
+    if row is not None:
+        return _explain_answer(effects, truth, row)
+    if truth is not None and (found := _with_importances(effects, truth, data.weights)):
+        return found
+    if not effects.has_background:
+        raise OptionError(
+            f"The rows need their true classes in {model.target_.name!r}, at least {MIN_OTHERS}, "
+            "to show which columns matter. Name another column with --target; or give usual rows, "
+            "such as the training file, as --reference."
+        )
+    return Explanation(model, table_effects=effects)
 
 
-def explain_model(
-    model: TableClassifier, X: Any, y: Any, sample_weight: Any, seed: int, n_jobs: int | None
-) -> Explanation:
-    table = model._encode(X)
+def _model_and_reference(
+    model: Any, reference: Input | None, target: Any
+) -> tuple[TableClassifier, Table | None]:
+    if hasattr(model, "predict") and not isinstance(model, TableEstimator):
+        return adapted(model, reference, target)
+    model = fitted_classifier(model, 1)  # The threads share out the columns, or the rows.
+    if reference is None:
+        return model, None
+    return model, model._encode(reference.read_like(read_spec(model), needs_target=False).X)
+
+
+def _with_importances(effects: TableEffects, y: Any, sample_weight: Any) -> Explanation | None:
+    """None if too few rows have a class."""
+    model, table, seed = effects.model, effects.table, effects.seed
     examples = match_classes(label_table(table, y, sample_weight), model.target_)
     sample = sample_for_importance(model, examples, seed)
     if len(sample) < MIN_OTHERS:
-        raise OptionError(
-            f"Shuffling columns needs {MIN_OTHERS} rows with a class, not {len(sample)}. "
-            "Give more, or explain one of them with --row."
-        )
+        return None
     if share := trained_share(model, table):
         warnings.warn(
             f"The model was trained on about {share:.0%} of these rows, so a column that it "
@@ -76,17 +135,26 @@ def explain_model(
     if objective.positive is not None and not totals[objective.positive]:
         objective = Objective()  # Its metrics need rows of the class.
     objective = objective.with_options(sample.target, totals)
-    importances = permutation_importance(model, sample, objective, seed, n_jobs)
-    return Explanation(model, importances, len(sample), share, objective=objective)
+    importances = permutation_importance(model, sample, objective, seed, effects.n_jobs)
+    return Explanation(model, importances, len(sample), share, None, objective, effects)
 
 
-def explain_answer(model: TableClassifier, X: Any, y: Any, number: int, seed: int) -> Explanation:
+def _explain_answer(effects: TableEffects, y: Any, number: int) -> Explanation:
     """Rows are numbered from 1. ``y`` may be None."""
-    table = model._encode(X)
+    table = effects.table
     if number > len(table):
         raise OptionError(f"There is no row {number:,}: the file has {counted(len(table), 'row')}.")
     truth = None
     if y is not None:
         target, codes = encode_target(y)
         truth = None if codes[number - 1] < 0 else target.values[codes[number - 1]]
-    return Explanation(model, row=explain_row(model, table, number - 1, truth, seed))
+    source = effects
+    compared_with = (
+        f"the {'training' if effects.reference is None else 'reference'} rows, on average"
+    )
+    if not effects.has_background:
+        others, compared_with = stand_in_background(table, number - 1)
+        source = replace(effects, reference=others)
+    row = table.take(slice(number - 1, number))
+    found = explain_row(source.explainer, row, number, truth, compared_with)
+    return Explanation(effects.model, row=found, table_effects=effects)

@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.objective import objective_of
-from secondguess.core.targets import positive_class
+from secondguess.evaluation.gross_changes import GrossChanges
 from secondguess.evaluation.new_rows import UnseenValues
 from secondguess.io.datasets import Input, Names, ReadOptions, is_file, read_spec
 from secondguess.io.outputs import FilePath, check_output, unused_name
 from secondguess.io.writing import table_suffix, write_batches
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.options import FLAG
+from secondguess.workflows.explain.explainer import class_of_interest, reference_input
 from secondguess.workflows.options import (
     fitted_classifier,
 )
+from secondguess.workflows.predict.extras import make_extras
 
 
 def predict(
@@ -29,6 +30,11 @@ def predict(
     probabilities: bool = False,
     rank: bool = False,
     positive: Any = None,
+    reasons: int | None = None,
+    coverage: float | str | None = None,
+    abstain: float | str | None = None,
+    reference: Any = None,
+    samples: int | None = None,
     output: FilePath | None = None,
     n_jobs: int | None = None,
     **reading: Unpack[ReadOptions],
@@ -48,6 +54,20 @@ def predict(
         Add the positive class's probability, and sort by it from the highest.
     positive : label, optional
         The class to rank by. By default, that of training.
+    reasons : int, optional
+        Add ``reason 1`` and so on: the cells that did most for the answer, such as
+        "contract is Month-to-month".
+    coverage : float, optional
+        Add a ``set`` of classes, and its ``set size``. It holds the true class for this share of
+        each class's rows.
+    abstain : float, optional
+        Add ``abstain``, which marks the rows to pass to a person so that at most this share of
+        the rest are wrong.
+    reference : frame or path, optional
+        Rows to use in place of those that the model keeps. For ``coverage`` and ``abstain`` they
+        need their true classes, and must be new to the model.
+    samples : int, optional
+        As for ``explain``.
     output : path, optional
         Write a CSV, TSV, Excel or Parquet file batch by batch, and return nothing.
     n_jobs : int, optional
@@ -61,7 +81,7 @@ def predict(
         A row for each row of ``X``, under the same index if it has one.
     """
     if output is not None:
-        check_output("--output", output, model, X)
+        check_output("--output", output, model, X, reference)
         table_suffix(output)
     frames = predict_batches(
         model,
@@ -70,6 +90,11 @@ def predict(
         probabilities=probabilities,
         rank=rank,
         positive=positive,
+        reasons=reasons,
+        coverage=coverage,
+        abstain=abstain,
+        reference=reference,
+        samples=samples,
         n_jobs=n_jobs,
         **reading,
     )
@@ -87,6 +112,11 @@ def predict_batches(
     probabilities: bool,
     rank: bool,
     positive: Any,
+    reasons: int | None,
+    coverage: float | str | None,
+    abstain: float | str | None,
+    reference: Any,
+    samples: int | None,
     n_jobs: int | None,
     **reading: Unpack[ReadOptions],
 ) -> Iterator[pd.DataFrame]:
@@ -94,7 +124,9 @@ def predict_batches(
     FLAG.check("rank", rank)
     model = fitted_classifier(model, n_jobs)
     ranked_by = _class_to_rank_by(model, rank, positive)
-    frames, keys = [], []
+    given = reference_input(reference, reading)
+    extras = make_extras(model, reasons, coverage, abstain, given, samples, n_jobs)
+    frames, keys, changes = [], [], GrossChanges(model)
     unseen, order = UnseenValues(model), model._class_order()
     # Classes are not read as dates even if they are, since a placeholder for one is no fault.
     spec = replace(read_spec(model), target=model.target_)
@@ -102,23 +134,28 @@ def predict_batches(
         kept = batch.kept
         table = model._encode(batch.X)
         unseen.add(table)
+        changes.add(table)
         chances = model._proba_encoded(table)
-        answers = model._decide(chances)
+        answers = model._own_answers(table, chances)
         columns = {
             "prediction": model._labels(answers),
             "confidence": chances[np.arange(len(answers)), answers],
         }
         shown = order if probabilities else [] if ranked_by is None else [ranked_by]
         columns |= {f"p({model.target_.values[x]})": chances[:, x] for x in shown}
-        frame = kept.assign(
-            **{unused_name(name, kept): _tidy(name, x) for name, x in columns.items()}
-        )
+        columns = {name: _tidy(name, cells) for name, cells in columns.items()}
+        for extra in extras:
+            columns |= extra.columns(table, chances, answers)
+        frame = kept.assign(**{unused_name(name, kept): x for name, x in columns.items()})
         if ranked_by is None:
             yield frame
         else:
             frames.append(frame)
             keys.append(chances[:, ranked_by])
     unseen.tell()
+    changes.tell()
+    for extra in extras:
+        extra.tell()
     if frames:
         whole = pd.concat(frames, ignore_index=is_file(X))
         yield whole.iloc[np.argsort(-np.concatenate(keys), kind="stable")]
@@ -129,12 +166,7 @@ def _class_to_rank_by(model: TableClassifier, rank: bool, label: Any) -> int | N
         if label is not None:
             raise OptionError("--positive names the class to rank by. Add --rank.")
         return None
-    code = objective_of(model).positive
-    if code is None or label is not None:
-        # A plain fit keeps no class sizes. Of two classes, scikit-learn too takes the later.
-        classes = model.classes_.tolist()
-        label = classes[1] if label is None and len(classes) == 2 else label
-        code = positive_class(model.target_, model.seen_classes_.astype(float), label)
+    code = class_of_interest(model, label)
     if code is None:
         raise OptionError("With over two classes, --rank needs its class. Give --positive.")
     return code

@@ -1,0 +1,130 @@
+"""Effects against shap and brute force, and whether sets and abstention keep their promises.
+
+Run as ``python -m benchmarks.explaining [exact] [sampled] [speed] [promises] [--again]``.
+Each part's records are kept in ``benchmarks/.cache``, and ``--again`` measures them anew.
+"""
+
+import logging
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from joblib import Memory
+
+import secondguess as sg
+from benchmarks.tables import SHARED
+from benchmarks.timing import timed
+from secondguess.learners.boosted_trees.classifier import BoostedTrees
+from tests.brute_force import shapley_values
+from tests.shap_trees import boosted_for_shap, c45_for_shap, forest_for_shap
+
+PRACTICE = SHARED / "data" / "practice" / "classes"
+# Those with at least 1,000 test rows.
+LARGER = ["ada", "caravan", "credit", "diamond-cut", "insurance", "jobs", "lending", "satellite"]
+cached = Memory(Path(__file__).parent / ".cache", verbose=0).cache
+
+
+def cpu_seconds(call):
+    return timed(call, clock=time.process_time)
+
+
+def practice_split(name):
+    table = sg.read_table(PRACTICE / f"{name}.csv.gz")
+    is_test = np.arange(len(table)) % 4 == 0
+    return table[~is_test], table[is_test]
+
+
+@cached
+def against_shap(name):
+    import shap
+
+    train, test = practice_split("satellite")
+    X, rows = (part.drop(columns="target").to_numpy(float) for part in (train, test[::6][:100]))
+    model, convert = {
+        "c45": (sg.C45Classifier(), c45_for_shap),
+        "forest": (sg.RandomForestClassifier(n_estimators=100), forest_for_shap),
+        "boosted trees": (BoostedTrees(), boosted_for_shap),
+        "logistic": (sg.LogisticClassifier(), None),
+    }[name]
+    model.fit(X, train["target"].str.contains("grey"))
+    background = sg.explain(model, rows).background.to_numpy()
+    sg.explain(model, rows[:1]).reasons()  # Compiles.
+    seconds, ours = cpu_seconds(lambda: sg.explain(model, rows, n_jobs=1).effects.to_numpy())
+    if convert is None:
+        slopes = np.diff(model.slopes_, axis=0)[0] / model.design_.scaling.spread
+        peer = shap.LinearExplainer((slopes, 0.0), background)
+    else:
+        # The cells are whole numbers, and shap rounds thresholds to single precision.
+        trees = [x | {"thresholds": np.floor(x["thresholds"])} for x in convert(model)["trees"]]
+        peer = shap.TreeExplainer({"trees": trees}, background)
+    peer_seconds, theirs = cpu_seconds(lambda: peer.shap_values(rows))
+    difference = np.abs(ours - (theirs[..., 1] if theirs.ndim == 3 else theirs)).max()
+    return {"model": name, "difference": f"{difference:.0e}", "ours": seconds, "shap": peer_seconds}
+
+
+@cached
+def against_brute_force(name):
+    """``auto`` on the first seven columns of 1,500 rows."""
+    train, test = (part.sample(frac=1, random_state=0) for part in practice_split(name))
+    X, rows = (part.drop(columns="target").iloc[:, :7] for part in (train[:1500], test[:15]))
+    model, reference = sg.AutoClassifier().fit(X, train["target"][:1500]), X[:100]
+    found = sg.explain(model, rows, reference=reference, n_jobs=1)
+    classes = np.searchsorted(model.classes_, found.explained_class)
+    truth = shapley_values(model.predict_proba, rows, reference)[np.arange(len(rows)), :, classes]
+    misses, errors = np.abs(found.effects - truth).to_numpy(), found.errors.to_numpy()
+    sizes = {"effect": np.abs(truth), "miss": misses, "margin": errors, "within": misses <= errors}
+    return {"table": name} | {key: 100 * values.mean() for key, values in sizes.items()}
+
+
+@cached
+def on_telco(text):
+    table = sg.read_table(SHARED / "data" / "messy" / "Telco-Customer-Churn.csv")
+    model, rows = sg.train(table[1000:], "Churn", model=text, n_jobs=1).model, table[:1000]
+    rows = rows.drop(columns="Churn")
+    sg.explain(model, rows[:1]).reasons()  # Compiles.
+    found = sg.explain(model, rows, n_jobs=1)
+    seconds, effects = cpu_seconds(lambda: found.effects)
+    finer = sg.explain(model, rows[:30], samples=400, n_jobs=1).effects
+    misses, errors = (effects[:30] - finer).abs().iloc[:, 1:], found.errors[:30].iloc[:, 1:]
+    sizes = {"effect": finer.iloc[:, 1:].abs(), "miss": misses, "margin": errors}
+    sizes["within"] = misses <= errors
+    record = {"model": text, "seconds": seconds}
+    return record | {key: 100 * values.to_numpy().mean() for key, values in sizes.items()}
+
+
+@cached
+def on_test_rows(name):
+    train, test = practice_split(name)
+    model = sg.train(train, "target", n_jobs=1).model
+    # Half of the error rate that is expected of all rows.
+    rate = np.mean(model.profile_.held_out.argmax(axis=1) != model.profile_.y).round(2) / 2
+    found = sg.evaluate(model, test, coverage=0.9, abstain=rate)
+    sets, asked = found.sets, found.abstention.dropna(subset="target").iloc[0]
+    shares = {
+        "covered": sets["coverage"][0],
+        "worst class": sets["coverage"][1:].min(),
+        "errors": 1 - found.scores["accuracy"],
+        "target": rate,
+        "passed": asked["passed"],
+        "errors in the rest": asked["error"],
+    }
+    record = {"table": name, "rows": len(test), "size": sets["size"][0]}
+    return record | {key: 100 * share for key, share in shares.items()}
+
+
+PARTS = {
+    "exact": (against_shap, ["c45", "forest", "boosted trees", "logistic"]),
+    "sampled": (against_brute_force, ["credit", "jobs", "satellite"]),
+    "speed": (on_telco, ["auto"]),
+    "promises": (on_test_rows, LARGER),
+}
+
+if __name__ == "__main__":
+    logging.getLogger("secondguess").setLevel(logging.ERROR)
+    for part in [x for x in sys.argv[1:] if x != "--again"] or PARTS:
+        measure, cases = PARTS[part]
+        if "--again" in sys.argv:
+            measure.clear(warn=False)
+        print(pd.DataFrame(map(measure, cases)).round(2).to_string(index=False), flush=True)

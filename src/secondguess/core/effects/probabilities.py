@@ -1,0 +1,84 @@
+"""A classifier's background, and the sampled effects of its columns on its probabilities."""
+
+import copy
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.effects.sampling import Link, SampledShapley
+from secondguess.core.profile import Profile
+from secondguess.core.threads import set_threads
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.parallel import random_generator, single_threaded_blas
+from secondguess.table.table import Table
+
+BACKGROUND_ROWS = 100
+_CANDIDATE_ROWS = 2000
+_IMPORTANCE_ROWS = 200
+# Keeps the logarithm of a probability of zero finite.
+_FLOOR = 1e-4
+_importances: WeakKeyDictionary[Profile, Floats] = WeakKeyDictionary()
+
+
+def typical_rows(model: TableClassifier, rows: Table, size: int = BACKGROUND_ROWS) -> Table:
+    """Rows at even steps through the model's answers, so that their mean answer is that of all."""
+    rows = rows.take(random_generator(0).permutation(len(rows))[:_CANDIDATE_ROWS])
+    probabilities = model._proba_encoded(rows).round(6)
+    order = np.lexsort([probabilities.max(axis=1), probabilities.argmax(axis=1)])
+    size = min(size, len(rows))
+    return rows.take(order[((np.arange(size) + 0.5) * len(rows) / size).astype(np.intp)])
+
+
+def sampled_shapley(
+    model: TableClassifier, background: Table, n_samples: int | None = None
+) -> SampledShapley:
+    """Its outputs are the probabilities of the classes that were seen."""
+    # Rows are explained side by side, and each is too little work to share out.
+    model = copy.deepcopy(model)
+    set_threads(model, 1)
+
+    def outputs(table: Table) -> Floats:
+        return model._proba_encoded(table)[:, model.seen_classes_]
+
+    link = Link(_scores, _probabilities)
+    with single_threaded_blas():
+        return SampledShapley(
+            outputs, link, background, np.array(model._used_positions()), n_samples
+        )
+
+
+class EffectImportances:
+    """Gives a classifier ``feature_importances_``, at no cost in fitting."""
+
+    @property
+    def feature_importances_(self: Any) -> Floats:
+        """Each column's share in the mean size of the effects, on 200 of the training rows.
+
+        They are computed when first read.
+        """
+        if (profile := self.profile_) is None:
+            raise AttributeError(
+                "feature_importances_ needs a fitted model with a profile of its training rows. "
+                "Without one, use explain with a reference."
+            )
+        if profile not in _importances:
+            method = sampled_shapley(self, typical_rows(self, profile.sample))
+            with single_threaded_blas():
+                values = method(typical_rows(self, profile.sample, _IMPORTANCE_ROWS)).values
+            sizes = np.abs(values).sum(axis=(0, 2)).round(9)
+            _importances[profile] = sizes / (sizes.sum() or 1)
+        return _importances[profile].copy()
+
+
+def _scores(probabilities: Floats) -> Floats:
+    logs = np.log(probabilities + _FLOOR)
+    return logs - logs.mean(axis=-1, keepdims=True)
+
+
+def _probabilities(scores: Floats) -> Floats:
+    # NumPy is slow to reduce along a short last axis.
+    by_class = np.ascontiguousarray(np.moveaxis(scores, -1, 0))
+    raised = np.exp(by_class - by_class.max(axis=0))
+    return np.moveaxis(raised / raised.sum(axis=0) * (1 + len(raised) * _FLOOR) - _FLOOR, 0, -1)

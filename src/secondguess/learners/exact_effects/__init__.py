@@ -1,0 +1,1 @@
+"""Exact Shapley values, for the learners whose form allows them."""

@@ -1,0 +1,84 @@
+"""The effects for a table's rows. Each part is computed when it is first asked for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.effects.shapley import Shapley
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.parallel import random_generator
+from secondguess.table.table import Table
+from secondguess.workflows.explain.explainer import Effects, Explainer
+from secondguess.workflows.explain.reasons import reason_columns
+
+# Summaries and pictures come from this many rows.
+SAMPLE_ROWS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class TableEffects:
+    """The effects are on the class ``positive``, or if that is None on each row's own answer."""
+
+    model: TableClassifier
+    table: Table
+    index: pd.Index
+    positive: int | None
+    reference: Table | None
+    n_samples: int | None
+    seed: int
+    n_jobs: int | None
+
+    @property
+    def has_background(self) -> bool:
+        return self.reference is not None or self.model.profile_ is not None
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self.model, self.reference, self.n_samples, self.n_jobs)
+
+    def classes(self, table: Table) -> Codes:
+        if self.positive is None:
+            return self.model._predict_encoded(table)
+        return np.full(len(table), self.positive, np.int32)
+
+    @cached_property
+    def of_all(self) -> Effects:
+        return self.explainer.effects(self.table, self.classes(self.table))
+
+    @cached_property
+    def sample(self) -> Table:
+        return self.table.take(
+            random_generator(self.seed).permutation(len(self.table))[:SAMPLE_ROWS]
+        )
+
+    def of_sample(self, code: int | None = None) -> Effects:
+        """On this class, if one is given."""
+        sample = self.sample
+        classes = self.classes(sample) if code is None else np.full(len(sample), code, np.int32)
+        return self.explainer.of_classes(self._sample_shapley, classes)
+
+    @cached_property
+    def _sample_shapley(self) -> Shapley:
+        return self.explainer.shapley(self.sample)
+
+    def frame(self, values: Floats) -> pd.DataFrame:
+        return pd.DataFrame(values, self.index, self.model.schema_.names, copy=True)
+
+    def reasons(self, count: int) -> pd.DataFrame:
+        answers = self.model._predict_encoded(self.table)
+        found = self.explainer.effects(self.table, answers, on_probability=True)
+        return pd.DataFrame(reason_columns(self.table, found.values, count), self.index)
+
+    def to_write(self) -> dict[str, np.ndarray]:
+        """The columns of ``--output``."""
+        found = self.of_all
+        by_column = zip(self.model.schema_.names, found.values.T, strict=True)
+        return {
+            "class": self.model._labels(self.classes(self.table)),
+            "baseline": found.baseline,
+            **{f"effect({name})": values for name, values in by_column},
+            "error": found.errors.max(axis=1),
+        }

@@ -1,0 +1,123 @@
+"""The optional columns of a prediction: its reasons, its set of classes, and whether to abstain."""
+
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from secondguess.core.abstention import choose_cutoff, confidences
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.conformal import least_probabilities, prediction_sets
+from secondguess.core.metrics import Predictions
+from secondguess.evaluation.held_out import held_out_rows, share_option
+from secondguess.io.datasets import Input, read_spec
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.errors import OptionError, counted, listing, notice
+from secondguess.runtime.options import NONE, whole
+from secondguess.table.table import Table
+from secondguess.workflows.explain.effects_document import method_note
+from secondguess.workflows.explain.explainer import SAMPLES, Explainer
+from secondguess.workflows.explain.reasons import reason_columns
+
+
+class Extra(Protocol):
+    def columns(self, table: Table, outputs: Floats, answers: Codes) -> dict[str, Any]:
+        """For one batch."""
+
+    def tell(self) -> None:
+        """After the last batch."""
+
+
+def make_extras(
+    model: TableClassifier,
+    reasons: int | None,
+    coverage: Any,
+    abstain: Any,
+    reference: Input | None,
+    samples: int | None,
+    n_jobs: int | None,
+) -> list[Extra]:
+    """From the options of ``predict``."""
+    (whole(1) | NONE).check("reasons", reasons)
+    SAMPLES.check("samples", samples)
+    coverage, abstain = share_option("coverage", coverage), share_option("abstain", abstain)
+    if samples is not None and reasons is None:
+        raise OptionError("--samples is for finding reasons. Add --reasons.")
+    if reference is not None and not (reasons or coverage or abstain):
+        raise OptionError("--reference is for --reasons, --coverage or --abstain. Add one of them.")
+    given = None if reference is None else reference.read_like(read_spec(model), needs_target=False)
+    extras: list[Extra] = []
+    if coverage or abstain:
+        held_out = held_out_rows(model, given)
+        extras += [Sets(model, held_out, coverage)] if coverage else []
+        extras += [Abstentions(held_out, abstain)] if abstain else []
+    if reasons:
+        usual = None if given is None else model._encode(given.X)
+        extras.append(Reasons(Explainer(model, usual, samples, n_jobs), reasons))
+    return extras
+
+
+class Reasons:
+    def __init__(self, explainer: Explainer, count: int) -> None:
+        self._explainer, self._count = explainer, count
+        self._total_error, self._n_effects = 0.0, 0
+
+    def columns(self, table: Table, outputs: Floats, answers: Codes) -> dict[str, Any]:
+        found = self._explainer.effects(table, answers, on_probability=True)
+        self._total_error += found.errors.sum()
+        self._n_effects += np.count_nonzero(found.errors)
+        return reason_columns(table, found.values, self._count)
+
+    def tell(self) -> None:
+        if self._n_effects:
+            notice(method_note(self._total_error / self._n_effects))
+
+
+class Sets:
+    def __init__(self, model: TableClassifier, held_out: Predictions, coverage: float) -> None:
+        self._seen, self._least = model.seen_classes_, least_probabilities(held_out, coverage)
+        self._names = np.array([str(label) for label in model.target_.values], object)
+        if (always := self._seen & (self._least <= 0)).any():
+            notice(
+                f"Every set holds {listing(self._names[always])}: the held-out rows are too few, "
+                f"or too often given no probability, to leave it out with {100 * coverage:g}% "
+                "coverage."
+            )
+
+    def columns(self, table: Table, outputs: Floats, answers: Codes) -> dict[str, Any]:
+        is_in = prediction_sets(outputs, self._least, self._seen)
+        likeliest_first = np.argsort(-outputs.round(6), axis=1, kind="stable")
+        members = np.where(np.take_along_axis(is_in, likeliest_first, axis=1), likeliest_first, -1)
+        distinct, places = np.unique(members, axis=0, return_inverse=True)
+        texts = np.array([" | ".join(self._names[x[x >= 0]]) for x in distinct], object)
+        return {"set": pd.array(texts[places.ravel()], "string"), "set size": is_in.sum(axis=1)}
+
+    def tell(self) -> None:
+        pass
+
+
+class Abstentions:
+    def __init__(self, held_out: Predictions, rate: float) -> None:
+        self._cutoff, self._rate = choose_cutoff(held_out, rate), rate
+        self._n_held_out, self._n_rows, self._n_passed = len(held_out.truth), 0, 0
+
+    def columns(self, table: Table, outputs: Floats, answers: Codes) -> dict[str, Any]:
+        is_passed = confidences(outputs, answers) < self._cutoff.confidence
+        self._n_rows, self._n_passed = self._n_rows + len(table), self._n_passed + is_passed.sum()
+        return {"abstain": is_passed}
+
+    def tell(self) -> None:
+        cutoff, held_out = self._cutoff, counted(self._n_held_out, "held-out row")
+        if np.isinf(cutoff.confidence):
+            notice(
+                f"Warning: every row is marked to abstain. Of {held_out}, not even the surest show "
+                f"an error rate within {100 * self._rate:g}%. Allow more, or train on more rows."
+            )
+        elif not cutoff.confidence:
+            notice(f"No row is marked to abstain: only {cutoff.error:.1%} of {held_out} are wrong.")
+        else:
+            notice(
+                f"Marked {self._n_passed:,} of {counted(self._n_rows, 'row')} to abstain, for a "
+                f"confidence under {cutoff.confidence:g}. Of {held_out}, that passes on "
+                f"{cutoff.passed:.0%}, and {cutoff.error:.1%} of the rest are wrong."
+            )
