@@ -33,6 +33,7 @@ nav:
       - model-text.md
       - model-files.md
   - Experiments:
+      - honest-scores.md
       - comparing.md
       - auditing.md
       - explaining.md
