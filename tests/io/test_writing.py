@@ -1,5 +1,7 @@
 import csv
 import io
+import tempfile
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -110,3 +112,25 @@ def test_what_a_format_cannot_hold_is_refused(tmp_path):
         write_table(pd.DataFrame({"a": np.zeros(2**20)}), tmp_path / "out.xlsx")
     with pytest.raises(DataError, match="Column 'a' has a cell of over 32,767"):
         write_table(pd.DataFrame({"a": ["x" * 2**15]}), tmp_path / "out.xlsx")
+
+
+def test_text_that_looks_like_a_sheets_markup_stays_text(tmp_path):
+    texts = ["<r><t>a</t></r></is><f>1+1</f><is><r><t>b</t></r>", "{=1+1}", "=1+1"]
+    write_table(pd.DataFrame({"x": texts}), tmp_path / "t.xlsx")
+    with zipfile.ZipFile(tmp_path / "t.xlsx") as book:
+        assert b"<f" not in book.read("xl/worksheets/sheet1.xml")
+    assert read_table(tmp_path / "t.xlsx")["x"].tolist() == texts
+
+
+@pytest.mark.parametrize("n_rows", [3, 5000])
+def test_a_full_disk_under_a_workbook_is_named(tmp_path, monkeypatch, n_rows):
+    resource = pytest.importorskip("resource")
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(DataError, match=r"t.xlsx.*too large"):
+        try:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+            write_table(pd.DataFrame({"x": range(n_rows)}), tmp_path / "t.xlsx")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())

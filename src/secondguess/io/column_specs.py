@@ -17,6 +17,7 @@ class ColumnSpec(NamedTuple):
     kind: Kind | None = None  # None if it is to be inferred from the cells
     reason: str = ""
     values: tuple[Any, ...] = ()
+    time_zone: str | None = None  # empty if the times in training had none
 
 
 def column_specs(
@@ -60,5 +61,7 @@ def _from_model(names: Sequence[str], like: ReadSpec) -> list[ColumnSpec]:
         kind: Kind = "empty" if column.name in like.conventions.empty else column.kind
         if column.values and all(isinstance(label, timedelta) for label in column.values):
             kind = "duration"
-        expected[position] = ColumnSpec(column.name, kind, "as in training", column.values)
+        expected[position] = ColumnSpec(
+            column.name, kind, "as in training", column.values, column.time_zone
+        )
     return expected

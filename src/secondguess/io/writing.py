@@ -127,6 +127,8 @@ def _arrow_table(frame: pd.DataFrame) -> pa.Table:
             cells = pa.array(column, from_pandas=True)
         except (pa.ArrowInvalid, pa.ArrowTypeError):  # Strings mixed with numbers.
             cells = spell(column)
+        if isinstance(getattr(cells.type, "value_type", None), pa.BaseExtensionType):
+            cells = spell(column)  # Parquet has no categories of intervals, as from pd.cut.
         if pa.types.is_dictionary(cells.type):  # A later batch may have more values.
             cells = cells.cast(pa.dictionary(pa.int32(), cells.type.value_type, cells.type.ordered))
         columns.append(spell(column) if pa.types.is_null(cells.type) else cells)

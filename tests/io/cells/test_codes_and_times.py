@@ -74,6 +74,12 @@ def test_a_few_named_spans_stay_categories(read):
     assert read(table(term=["30 days", "60 days"]))["term"] == ["30 days", "60 days"]
 
 
+def test_times_that_gain_a_zone_are_pointed_out(saved, trained_on, caplog):
+    like = trained_on("at,y\n2024-01-31 09:00,a\n")
+    read_file(saved("at\n2024-02-01 09:00-05:00\n"), ReadSettings(), like)
+    assert "the times in training had no offset" in caplog.text
+
+
 def test_times_that_lose_their_zone_are_refused(saved, trained_on):
     like = trained_on("at,y\n2024-01-31 09:00-05:00,a\n")
     with pytest.raises(DataError, match="has no time zone, though the times in training had"):

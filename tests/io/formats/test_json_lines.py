@@ -46,6 +46,10 @@ def test_values_keep_their_digits_and_their_nesting(read):
     }
 
 
+def test_a_key_that_the_first_row_lacks_keeps_its_place(read):
+    assert list(read('{"b": 1, "y": 2}\n{"a": 1, "b": 1, "y": 2}\n')) == ["a", "b", "y"]
+
+
 def test_a_title_and_notes_can_be_skipped(read):
     text = f"Sizes\n{CLEAN}2 rows\n"
     with pytest.raises(DataError, match=r"line 1 is not a JSON object.*--skip-rows"):

@@ -130,8 +130,10 @@ class ColumnConverter:
 
     def _column(self, column: Parsed, known: ColumnSpec) -> Any:
         cells, kind, readings = column
+        if readings and kind == "numeric":
+            return self._numbers(readings, known.name)
         if readings:
-            return (self._numbers if kind == "numeric" else self.dates.read)(readings, known.name)
+            return self.dates.read(readings, known)
         if kind == "empty":
             return np.full(len(cells.codes), np.nan)
         if kind == "duration":

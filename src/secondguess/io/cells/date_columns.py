@@ -8,6 +8,7 @@ import pandas as pd
 from secondguess.io.cells.ambiguity import Candidates, Evidence
 from secondguess.io.cells.dates import century_start, have_offsets, have_zones
 from secondguess.io.cells.text_column import CellNotices
+from secondguess.io.column_specs import ColumnSpec
 from secondguess.io.settings import Conventions
 
 
@@ -25,7 +26,8 @@ class DateColumns:
         self.with_offsets: set[str] = set()
         self._notices = CellNotices()
 
-    def read(self, readings: Candidates, name: str) -> Any:
+    def read(self, readings: Candidates, known: ColumnSpec) -> Any:
+        name = known.name
         before = self.remembered.date_orders.get(name) if self.remembered else None
         if self.order:
             readings.cells.refuse(
@@ -41,12 +43,12 @@ class DateColumns:
             )
             self._notices.give(readings.cells, readings.has_short_year, remark)
         # A model would take times with no zone for the clock of the zone that it was trained in.
-        is_utc = self._check_zones(readings, name) and self.remembered
+        is_utc = self._check_zones(readings, known) and self.remembered
         return pd.DatetimeIndex(moments, tz="UTC").array if is_utc else moments
 
-    def _check_zones(self, readings: Candidates, name: str) -> bool:
+    def _check_zones(self, readings: Candidates, known: ColumnSpec) -> bool:
         """Whether any time has a zone. Those without cannot be compared with those moved to UTC."""
-        cells = readings.cells
+        cells, name = readings.cells, known.name
         zoned = have_zones(cells)
         if zoned.any() and have_offsets(cells).any():
             self.with_offsets.add(name)
@@ -58,6 +60,12 @@ class DateColumns:
                 "Add its offset from UTC, as in 2024-01-31 09:00-05:00.",
             )
         elif name in self.with_offsets:
+            if known.time_zone == "":
+                remark = (
+                    ", which is moved to UTC, though the times in training had no offset. "
+                    "If those were local times, take the offsets off these."
+                )
+                self._notices.give(cells, have_offsets(cells), remark)
             remark = ", which is taken as UTC. Others have a time zone, and are moved to UTC."
             self._notices.give(cells, bare, remark)
         return bool(zoned.any())

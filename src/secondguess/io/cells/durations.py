@@ -19,8 +19,9 @@ _SPELLINGS = [
     r"(?:(?P<seconds>\d{1,12}(?:\.\d+)?)s)?",  # ISO 8601
 ]
 # What leaves no doubt. A few values such as "30 days", "9:00" or "PT1H" may as well be categories.
-SURE_DURATION = r"(?i)\d:\d\d:\d\d|^-?p\S*t\S*\ds$"
-DURATION_HINT = r"(?i)^-?(\d+(:| day)|p[-\dt])"
+SURE_DURATION = r"(?i)\d:\d\d:\d\d|^'?-?p\S*t\S*\ds$"
+# An apostrophe keeps a spreadsheet from running a negative duration as a formula.
+DURATION_HINT = r"(?i)^'?-?(\d+(:| day)|p[-\dt])"
 
 
 def read_durations(cells: TextColumn) -> np.ndarray:
@@ -30,7 +31,7 @@ def read_durations(cells: TextColumn) -> np.ndarray:
     for spelling in _SPELLINGS:
         if not len(left):
             break
-        found = pc.extract_regex(cells.texts.take(left), f"(?i)^{spelling}$")
+        found = pc.extract_regex(cells.texts.take(left), f"(?i)^'?{spelling}$")
         matched = to_mask(found.is_valid())
         found = found.filter(matched)
         fields = {field.name: found.field(field.name) for field in found.type}

@@ -41,6 +41,7 @@ def read_json_lines(file: File, settings: ReadSettings, like: ReadSpec | None) -
     size = max(file.size, 0 if file.is_compressed else sum(len(text) for _, text in lines))
     chunks: dict[str, list[pa.Array]] = {}
     objects: set[str] = set()
+    fullest: dict[str, Any] = {}
     start = 0
     while start < len(lines):
         rows = []
@@ -54,8 +55,9 @@ def read_json_lines(file: File, settings: ReadSettings, like: ReadSpec | None) -
         for name, column in chunks.items():
             above = [] if column else [""] * start
             column.append(_array(above + [row.get(name, "") for row in rows], file.name))
-        start += len(rows)
-    columns = {name: pa.chunked_array(column) for name, column in chunks.items()}
+        start, fullest = start + len(rows), max(fullest, *rows, key=len)
+    # In the fullest row's order, so that a key which the first row lacks does not come last.
+    columns = {name: pa.chunked_array(chunks[name]) for name in fullest | chunks}
     # A null in place of an inner object makes no column beside that object's own.
     for name in objects.intersection(columns):
         if pc.all(pc.equal(columns[name], "")).as_py():
