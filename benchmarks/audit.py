@@ -1,25 +1,31 @@
-"""How often the audit finds a planted segment, how often it invents one, and how long it takes.
+"""Whether the audit finds real blind spots and wrong labels, and how often it invents them.
 
-Run as ``python -m benchmarks.audit [power] [speed] [adult]``.
+Run as ``python -m benchmarks.audit [sensor] [chance] [flipped] [planted] [speed] [adult]``.
+Each case's result is cached until the audit's source changes.
 """
 
-import resource
-import subprocess
+import hashlib
+import json
 import sys
-import tempfile
 import time
+from functools import cache, wraps
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier
+from scipy.special import expit
+from sklearn.model_selection import train_test_split
 
 import secondguess as sg
-from benchmarks.tables import large_table
+from benchmarks.suite import CACHE
+from benchmarks.tables import SHARED, large_table, uci_table
 
 N_SEEDS = 20
 # A segment counts as the planted one if this much of the rows in either are in both.
 MIN_AGREEMENT = 0.8
+PRACTICE = ["attrition", "caravan", "credit", "lending", "satellite"]
+EASY = ["breast-w", "hypothyroid", "kr-vs-kp", "mushroom", "segment", "sick", "splice", "vote"]
 ADULT_COLUMNS = [
     *("age", "workclass", "fnlwgt", "education", "education-num", "marital-status", "occupation"),
     *("relationship", "race", "sex", "capital-gain", "capital-loss", "hours-per-week", "country"),
@@ -27,73 +33,205 @@ ADULT_COLUMNS = [
 ADULT_TRAINING_ROWS = 32_561
 
 
-def predictions(n_rows: int, seed: int, inside_rate: float) -> tuple[pd.DataFrame, np.ndarray]:
-    """Twenty columns, and 10% errors except in a segment of two conditions and 3% of the rows.
+def cached(case):
+    """Keep a case's record on disk, by its arguments and the source that it depends on."""
+    package = Path(sg.__file__).parent
+    folders = [package / "workflows" / "audit", package / "evaluation" / "segments"]
+    files = [Path(__file__), *sorted(file for x in folders for file in x.glob("*.py"))]
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
-    The seed also picks the conditions: a word and a number, two numbers, or two words.
+    @wraps(case)
+    def remembered(*arguments):
+        name = "-".join(map(str, [case.__name__, *arguments]))
+        path = CACHE.parent / "audit" / digest / f"{name}.json"
+        if not path.exists():
+            record = {key: float(value) for key, value in case(*arguments).items()}
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(json.dumps(record))
+        return json.loads(path.read_text())
+
+    return remembered
+
+
+def show(title, records):
+    print(f"\n{title}\n{pd.DataFrame(records).T.round(3).to_string()}", flush=True)
+
+
+def over_seeds(case, *arguments, seeds=N_SEEDS):
+    return pd.DataFrame([case(*arguments, seed) for seed in range(seeds)])
+
+
+def agreement(audit, index, inside):
+    """How nearly the first segment is these rows."""
+    first = index.isin(audit.rows_in(0)) if len(audit.segments) else np.zeros(len(index), bool)
+    return (first & inside).sum() / (first | inside).sum()
+
+
+def is_blind(audit):
+    return (audit.segments["kind"] == "blind spot").any()
+
+
+@cached
+def sensor_case(part, seed):
+    table = pd.read_csv(SHARED / "data" / "deployed" / "weather-broken-sensor.csv.gz")
+    table = table[table.pop("part") == part]
+    audit = sg.audit(None, table, "target", probabilities=["p(No)", "p(Yes)"], random_state=seed)
+    broken = table["Humidity3pm"] <= 1
+    is_first = broken.sum() > 10 and agreement(audit, table.index, broken) >= MIN_AGREEMENT
+    return {
+        "blind spot": is_blind(audit),
+        "the broken rows are first": is_first and is_blind(audit),
+    }
+
+
+def sensor():
+    parts = {x: over_seeds(sensor_case, x, seeds=10).sum() for x in ("new", "test", "reference")}
+    show("Of 10 seeds on weather-broken-sensor", parts)
+
+
+@cache
+def answered(name):
+    """Half of a table, and the probabilities of a LightGBM that learned from the other half."""
+    if name in EASY:
+        X, y = uci_table(name)
+    else:
+        X = pd.read_csv(SHARED / "data" / "practice" / "classes" / f"{name}.csv.gz")
+        y = X.pop("target")
+        X = X.astype(dict.fromkeys(X.select_dtypes(exclude=["number", "bool"]), "category"))
+    X = X.set_axis(range(X.shape[1]), axis=1).add_prefix("column")
+    X_old, X, y_old, y = train_test_split(X, y.astype(str), test_size=0.5, random_state=0)
+    model = LGBMClassifier(verbose=-1, n_jobs=1).fit(X_old, y_old)
+    given = pd.DataFrame(model.predict_proba(X), columns=model.classes_).add_prefix("p_")
+    return X.reset_index(drop=True), y.to_numpy(object), given, model.classes_
+
+
+@cached
+def chance_case(name, seed):
+    X, _, given, classes = answered(name)
+    draws = np.random.default_rng(seed).random((len(X), 1))
+    y = classes[(draws > given.to_numpy().cumsum(axis=1)[:, :-1]).sum(axis=1)]
+    audit = sg.audit(None, X, y, probabilities=given, random_state=seed)
+    return {"blind spot": is_blind(audit), "suspect": suspect_share(audit, y)}
+
+
+@cached
+def true_case(name):
+    X, y, given, _ = answered(name)
+    return {"suspect": suspect_share(sg.audit(None, X, y, probabilities=given), y)}
+
+
+def suspect_share(audit, y):
+    counts = pd.Series(y).value_counts()
+    return (audit.mislabelled["label"] == counts.idxmin()).sum() / counts.min()
+
+
+def chance():
+    records = {}
+    for name in PRACTICE:
+        runs = over_seeds(chance_case, name)
+        records[name] = {
+            "audits with a blind spot": runs["blind spot"].sum(),
+            "most of the rarest class suspected": runs["suspect"].max(),
+            "the same, with the real labels": true_case(name)["suspect"],
+        }
+    show(f"Labels drawn from the model's own probabilities, {N_SEEDS} times", records)
+
+
+@cached
+def flipped_case(name, seed):
+    X, y, given, classes = answered(name)
+    random = np.random.default_rng(seed)
+    rows, y = random.choice(len(y), round(0.05 * len(y)), replace=False), y.copy()
+    y[rows] = [random.choice(classes[classes != label]) for label in y[rows]]
+    audit = sg.audit(None, X, y, probabilities=given, random_state=seed)
+    return {
+        "flipped": len(rows),
+        "listed": len(audit.mislabelled),
+        "found": audit.mislabelled["row"].isin(rows).sum(),
+        "promised false alarms": audit.mislabelled_false_alarms,
+    }
+
+
+def flipped():
+    runs = pd.DataFrame({name: over_seeds(flipped_case, name, seeds=5).sum() for name in EASY}).T
+    runs.loc["all"] = runs.sum()
+    runs["false alarms"] = runs["listed"] - runs["found"]
+    runs["recall"], runs["precision"] = (runs["found"] / runs[x] for x in ("flipped", "listed"))
+    show("5% of the labels flipped, summed over 5 seeds", runs.T)
+
+
+def planted_table(n_rows, seed):
+    """Twenty columns, and a segment of two conditions that holds 3% of the rows.
+
+    The seed also picks the conditions: a category and a number, two numbers, or two categories.
     """
     random = np.random.default_rng(seed)
     table = pd.DataFrame(random.normal(size=(n_rows, 12))).add_prefix("number")
     for position, n_values in enumerate([2, 3, 4, 5, 6, 8, 12, 40]):
-        table[f"word{position}"] = random.choice([f"v{i}" for i in range(n_values)], n_rows)
+        table[f"category{position}"] = random.choice([f"v{i}" for i in range(n_values)], n_rows)
     share = table[["number0", "number1"]].rank(pct=True)
     inside = [
-        (table["word2"] == "v1") & (share["number0"] <= 0.12),
+        (table["category2"] == "v1") & (share["number0"] <= 0.12),
         (share["number0"] > 0.85) & (share["number1"] <= 0.2),
-        (table["word2"] == "v3") & (table["word5"] == "v0"),
+        (table["category2"] == "v3") & (table["category5"] == "v0"),
     ][seed % 3].to_numpy()
-    truth = table["number2"] + table["number3"] + random.normal(0, 0.5, n_rows) > 0
-    wrong = random.random(n_rows) < np.where(inside, inside_rate, 0.1)
-    words = np.array(["no", "yes"])
-    return table.assign(predicted=words[1 * (truth ^ wrong)], truth=words[1 * truth]), inside
+    return table, inside, random
 
 
-def power() -> None:
-    for n_rows, rate in [(10_000, 0.5), (10_000, 0.3), (3000, 0.5), (10_000, 0.1)]:
-        first = any_segment = 0
-        for seed in range(N_SEEDS):
-            table, inside = predictions(n_rows, seed, rate)
-            found = sg.audit(
-                None, table.drop(columns="truth"), table["truth"], predicted="predicted"
-            )
-            if len(found.segments):
-                top = table.index.isin(found.rows_in(0))
-                any_segment += 1
-                first += (top & inside).sum() >= MIN_AGREEMENT * (top | inside).sum()
-        print(
-            f"{n_rows:,} rows, {rate:.0%} errors in the segment: it is first in {first} of "
-            f"{N_SEEDS} seeds, and some segment is reported in {any_segment}"
-        )
+def planted_audit(given, n_rows, rate, seed):
+    """The model errs on about 10% of the rows, and at this rate in the segment."""
+    table, inside, random = planted_table(n_rows, seed)
+    if given == "classes":
+        truth = table["number2"] + table["number3"] + random.normal(0, 0.5, n_rows) > 0
+        wrong = random.random(n_rows) < np.where(inside, rate, 0.1)
+        return sg.audit(None, table, truth, predicted=truth ^ wrong), inside
+    chances = expit(3.7 * (table["number2"] + table["number3"]).to_numpy())
+    is_flipped = inside & (random.random(n_rows) < (rate - 0.1) / 0.8)
+    truth = (random.random(n_rows) < chances) ^ is_flipped
+    return sg.audit(None, table, truth, probabilities=np.c_[1 - chances, chances]), inside
 
 
-def speed() -> None:
-    """The whole command, start-up included, on one thread. The first run warms the caches."""
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / "predictions.csv"
-        predictions(100_000, 0, 0.5)[0].round(4).to_csv(file, index=False)
-        command = [sys.executable, "-m", "secondguess", "audit", str(file), "--jobs", "1"]
-        for run in ("first", "warm"):
-            started, used = time.perf_counter(), _children_seconds()
-            subprocess.run([*command, "--predicted", "predicted"], check=True, capture_output=True)
-            print(
-                f"100,000 predictions, {run}: {_children_seconds() - used:.1f} s of CPU, "
-                f"{time.perf_counter() - started:.1f} s by the clock"
-            )
+@cached
+def planted_case(given, n_rows, rate, seed):
+    audit, inside = planted_audit(given, n_rows, rate, seed)
+    return {
+        "it is first": agreement(audit, pd.RangeIndex(n_rows), inside) >= MIN_AGREEMENT,
+        "any segment": len(audit.segments) > 0,
+        "any blind spot": is_blind(audit),
+    }
 
 
-def adult() -> None:
+def planted():
+    records = {
+        f"{given}, {n_rows:,} rows, {rate:.0%}": over_seeds(planted_case, given, n_rows, rate).sum()
+        for given in ("classes", "probabilities")
+        for n_rows, rate in [(10_000, 0.5), (10_000, 0.3), (3000, 0.5), (10_000, 0.1)]
+    }
+    show(f"A planted segment, of {N_SEEDS} seeds", records)
+
+
+@cached
+def speed_case(n_rows):
+    started = time.process_time()
+    audit, _ = planted_audit("probabilities", n_rows, 0.5, 0)
+    audited = time.process_time()
+    str(audit)
+    return {"audit": audited - started, "correction and report": time.process_time() - audited}
+
+
+def speed():
+    str(planted_audit("probabilities", 300, 0.5, 0)[0])  # Keeps compiling out of the times.
+    show("CPU seconds", {f"{n:,} rows": speed_case(n) for n in (3000, 10_000, 100_000)})
+
+
+def adult():
     X, y = large_table("adult")
     X, cut = X.set_axis(ADULT_COLUMNS, axis=1), ADULT_TRAINING_ROWS
     model = LGBMClassifier(verbose=-1, n_jobs=1).fit(X[:cut], y[:cut])
     print(sg.audit(model, X[cut:], y[cut:]))
 
 
-def _children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 if __name__ == "__main__":
-    parts = {"power": power, "speed": speed, "adult": adult}
+    parts = {part.__name__: part for part in (sensor, chance, flipped, planted, speed, adult)}
     for name in sys.argv[1:] or parts:
         parts[name]()

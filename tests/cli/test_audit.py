@@ -9,6 +9,8 @@ import pytest
 import secondguess as sg
 from secondguess.cli.main import run
 
+pytestmark = pytest.mark.usefixtures("quick_retraining")
+
 
 def rows(seed, n_rows=600):
     random = np.random.default_rng(seed)
@@ -36,8 +38,15 @@ def test_a_model_is_corrected_and_saved_without_identifiers(cli):
     assert fixed.score(rows(2), rows(2)["pay"]) > 0.95 and "secret" not in repr(fixed.schema_)
     number = rows(2).query("a > 0.6 and b > 0.8").index[0] + 1
     found = json.loads(cli(f"explain fixed.sg next.csv --row {number} --format json")[1])
-    assert found["stages"][0]["verdict"] == "overruled '>50K' with '<=50K'"
-    assert found["answer"] == found["truth"] and "b > 0.7" in found["stages"][0]["rule"]
+    assert found["answer"] == found["truth"]
+
+
+def test_segments_are_saved_and_measured_again(cli):
+    cli("audit m.sg new.csv --save fixed.sg --save-segments spots.json --costs 2,1 --in-order")
+    out = cli("audit fixed.sg next.csv --segments spots.json --format json")[1]
+    first = json.loads(out)["remeasured"][0]
+    assert (first["segment"], first["status"]) == ("b > 0.7", "mended")
+    assert first["rows"] == (rows(2)["b"] > 0.7).sum()
 
 
 @pytest.mark.parametrize("flag", ["--predicted said", "--probabilities <=50K=score"])
@@ -50,13 +59,13 @@ def test_a_file_of_predictions(cli, flag):
     assert cli("predict fixed.sg scored.csv")[0] == 0
 
 
-def test_doubted_rows_are_numbered_from_one(cli):
+def test_suspect_rows_are_numbered_from_one(cli):
     table = rows(1)
     row = table.query("a > 0.8 and b < 0").index[0]
     table.loc[row, "pay"] = "<=50K"
     table.to_csv("new.csv", index=False)
-    cli("audit m.sg new.csv --mislabelled doubts.csv")
-    assert pd.read_csv("doubts.csv").loc[0, ["row", "id"]].tolist() == [row + 1, table["id"][row]]
+    cli("audit m.sg new.csv --mislabelled suspects.csv")
+    assert pd.read_csv("suspects.csv").loc[0, ["row", "id"]].tolist() == [row + 1, table["id"][row]]
 
 
 @pytest.mark.parametrize("command", ["audit", "explain"])
@@ -81,6 +90,9 @@ def test_explain_with_no_file_a_file_and_a_row(cli):
         ("audit scored.csv --target pay --probabilities score", ">50K=score"),
         ("audit m.sg new.csv --save new.csv", "would overwrite"),
         ("audit m.sg new.csv --save absent/m.sg", "folder that exists"),
+        ("audit m.sg new.csv --save-segments new.csv", "would overwrite"),
+        ("audit m.sg new.csv --segments old.csv", "not a file of segments"),
+        ("audit m.sg new.csv --group absent", "no column 'absent'"),
         ("audit m.sg new.csv --report new.csv", ".html"),
         ("explain m.sg --row 1", "Name one"),
         ("explain m.sg new.csv --row 601", "has 600 rows"),

@@ -7,6 +7,9 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import FixedThresholdClassifier
 
 import secondguess as sg
+from secondguess.workflows.audit import correcting
+
+pytestmark = pytest.mark.usefixtures("quick_retraining")
 
 
 def rows(seed, n_rows=900):
@@ -39,10 +42,11 @@ def test_any_model_is_audited_and_corrected(model, tmp_path):
     assert (first["rows"], first["errors"]) == (len(inside), wrong[inside].sum())
     assert first["low"] < first["held_out_error_rate"] <= first["high"] + 1e-12
     assert first["usually_right"] == y[inside].mode()[0]
-    assert audit.fixed > 3 * audit.broken
+    assert first["kind"] == "blind spot" and audit.fixed > 3 * audit.broken
     corrected = audit.corrected_model
     assert corrected.score(NEW, Y_NEW) > 0.95 > model.score(NEW, Y_NEW) + 0.08
     assert (corrected.assorter_.predict(NEW) == model.predict(NEW)).all()
+    assert corrected.rectifier_ is not None and 0 < corrected.blend_ <= 1
     if isinstance(model, sg.LogisticClassifier):
         sg.save(corrected, tmp_path / "m.sg")
         assert (sg.load(tmp_path / "m.sg").predict(NEW) == corrected.predict(NEW)).all()
@@ -72,15 +76,15 @@ def test_corrected_predictions_are_read_from_their_column():
     assert audit.corrected_model.score(NEW.assign(said=NEW["a"] > 0), Y_NEW == "yes") > 0.98
 
 
-def test_flipped_labels_are_doubted_and_blind_spots_are_not():
+def test_flipped_labels_are_suspected_and_blind_spots_are_not():
     flipped = X.index[(X["a"].abs() > 0.4) & (X["b"] < 0.4)][::40]
     noisy = y.mask(y.index.isin(flipped), y.map({"yes": "no", "no": "yes"}))
     table = X.assign(id=[f"k{i}" for i in X.index], p_yes=P_YES).set_axis(X.index + 5000)
-    doubted = sg.audit(None, table, noisy, probabilities="p_yes").mislabelled
-    found = doubted["row"] - 5000
+    suspects = sg.audit(None, table, noisy, probabilities="p_yes").mislabelled
+    found = suspects["row"] - 5000
     assert found.isin(flipped).mean() > 0.85 and len(found) >= 0.7 * len(flipped)
-    assert list(doubted["id"]) == [f"k{i}" for i in found]
-    assert list(doubted["suggested"]) == list(SAID[found])
+    assert list(suspects["id"]) == [f"k{i}" for i in found]
+    assert list(suspects["suggested"]) == list(SAID[found])
 
 
 def test_rows_without_a_class_or_a_prediction_are_left_out(caplog):
@@ -106,22 +110,24 @@ def test_words_of_free_text_make_segments():
 def test_training_rows_get_a_warning(model, words, recwarn):
     noisy = y.mask(X.index % 7 == 0, "no")
     model.fit(X, noisy)
-    assert "trained on" not in str(sg.audit(model, NEW, Y_NEW)) and not recwarn
+    sg.audit(model, NEW, Y_NEW)
+    assert not recwarn
     with pytest.warns(UserWarning, match=words):
-        assert words in " ".join(str(sg.audit(model, X, noisy)).split())
+        assert words in " ".join(str(sg.audit(model, X[:200], noisy[:200])).split())
 
 
 @pytest.mark.parametrize(
     "said, words",
-    [(y, "right on all 900 rows"), (y.map({"yes": "no", "no": "yes"}), "wrong on 100.0%")],
+    [(y, "right on all 60 rows"), (y.map({"yes": "no", "no": "yes"}), "wrong on 100.0%")],
 )
 def test_all_right_or_all_wrong(said, words):
-    audit = sg.audit(None, X, y, predicted=said)
+    audit = sg.audit(None, X[:60], y[:60], predicted=said[:60])
     assert audit.segments.empty and words in str(audit) and "<svg" in audit._repr_html_()
 
 
 def test_threads_change_nothing():
-    assert len({str(sg.audit(None, X, y, predicted=SAID, n_jobs=n)) for n in (1, 3)}) == 1
+    audits = (sg.audit(None, X[:200], y[:200], predicted=SAID[:200], n_jobs=n) for n in (1, 3))
+    assert len(set(map(str, audits))) == 1
 
 
 @pytest.mark.parametrize(
@@ -135,6 +141,11 @@ def test_threads_change_nothing():
         (None, {"predicted": 1 * (X["a"] > 0)}, "Spell them alike"),
         (None, {"predicted": P_YES}, "--probabilities"),
         (None, {"probabilities": ["a", "b"]}, "do not tell which"),
+        (None, {"predicted": SAID, "threshold": 0.3}, "needs probabilities"),
+        (None, {"predicted": SAID, "groups": np.ones(900)}, "same group"),
+        (None, {"predicted": SAID, "groups": "a", "time": "b"}, "both groups and time"),
+        (None, {"predicted": SAID, "segments": 3}, "an earlier audit"),
+        (None, {"predicted": SAID, "segments": "absent.json"}, "Cannot read"),
         (None, {"probabilities": []}, "is empty"),
         (None, {"probabilities": {"yes": "a", "YES": "b"}}, "twice"),
         (None, {"probabilities": {"yes": "a"}}, "from 0 to 1"),
@@ -147,13 +158,53 @@ def test_bad_input(model, given, words):
         sg.audit(model, X, y, **given)
 
 
-def test_the_report_speaks_of_probabilities_only_if_there_are_any():
-    assert "probabilities" not in str(sg.audit(None, X, y, predicted=SAID))
-    assert "probabilities" in str(sg.audit(None, X.assign(yes=P_YES), y, probabilities=["yes"]))
+@pytest.mark.parametrize("few", [X.index[:12], X.index[y == "yes"][:40]], ids=["12", "one class"])
+def test_rows_that_no_correction_can_learn_from_are_still_audited(few, tmp_path):
+    model = sg.LogisticClassifier().fit(OLD, Y_OLD)
+    audit = sg.audit(model, X.loc[few], y[few], save=tmp_path / "m.sg")
+    assert "changes no answer" in " ".join(str(audit).split()) and audit.fixed == audit.broken == 0
+    assert (sg.load(tmp_path / "m.sg").predict(NEW) == model.predict(NEW)).all()
 
 
-def test_a_class_is_called_usually_right_only_where_it_is():
-    assert "usually right" in str(sg.audit(None, X, y, predicted=SAID))
-    mixed = y.mask(X["b"] > 0.7, pd.Series(np.resize(list("pqrs"), len(y))))
-    report = str(sg.audit(None, X, mixed, predicted=SAID))
-    assert "most often right" in report and "usually right" not in report
+def test_the_corrected_model_keeps_the_costs_of_training():
+    def noisy(seed):
+        X, _ = rows(seed)
+        return X, np.random.default_rng(seed + 9).random(len(X)) < 0.2 + 0.19 * X["a"]
+
+    def cost(model):
+        X, y = noisy(2)
+        return (5 * (y & ~model.predict(X)) + (~y & model.predict(X))).mean()
+
+    model = sg.train(*noisy(0), model="logistic", costs=(5, 1)).model
+    audit = sg.audit(model, *noisy(1))
+    assert str(audit).startswith("The model's mistakes cost")
+    assert cost(audit.corrected_model) <= 1.02 * cost(model)
+
+
+def test_a_threshold_changes_the_answers_and_costs_only_price_them():
+    table = X.assign(said=SAID, yes=P_YES)
+    given = {"predicted": "said", "probabilities": "yes", "positive": "yes"}
+    lowered = sg.audit(None, table, y, threshold=0.2, **given)
+    assert lowered.error_rate == ((P_YES >= 0.2) != (y == "yes")).mean()
+    first = sg.audit(None, table, y, costs=(5, 1), **given).segments.iloc[0]
+    high = X["b"] > 0.7
+    misses, alarms = ((high & (y == label)).sum() for label in ("yes", "no"))
+    assert first[["misses", "false_alarms", "cost"]].tolist() == [
+        misses,
+        alarms,
+        5 * misses + alarms,
+    ]
+
+
+def test_only_a_correction_that_is_saved_takes_all_of_many_rows(monkeypatch, tmp_path):
+    monkeypatch.setattr(correcting, "MAX_ROWS", 200)
+    tried, saved = (sg.audit(None, X, y, predicted=SAID, save=x) for x in (None, tmp_path / "m.sg"))
+    assert 0 < tried.fixed < 50 < saved.fixed
+    assert "With --save" in str(tried) and "With --save" not in str(saved)
+
+
+def test_the_correction_is_of_the_rows_as_they_were_audited(caplog):
+    table = X[:300].assign(said=pd.Series(SAID[:300]).mask(X.index[:300] < 5))
+    audit = sg.audit(None, table, y[:300], predicted="said")
+    table["said"] = y[:300]
+    assert audit.fixed > 20 and caplog.text.count("with no prediction") == 1

@@ -7,12 +7,6 @@ from typer import Argument, Option
 import secondguess as sg
 from secondguess.cli import flags
 from secondguess.cli.output import show
-from secondguess.runtime.errors import OptionError
-
-_USAGE = (
-    "Give a model and a file (audit model.sg new.csv), or one file that holds predictions "
-    "(audit scored.csv --target COLUMN --predicted COLUMN)."
-)
 
 
 def audit(
@@ -25,25 +19,31 @@ def audit(
     ],
     *,
     columns: flags.ColumnFlags,
-    predicted: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column of predicted classes.")
+    given: flags.GivenFlags,
+    objective: flags.ObjectiveFlags,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Confirm segments on other values of this.")
     ] = None,
-    probabilities: Annotated[
-        list[str] | None,
-        Option(
-            metavar="COLUMNS",
-            help="A column for each class, named for it as in p(yes), or given as CLASS=COLUMN. "
-            "Of two classes, one will do.",
-        ),
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="Confirm segments on the latest rows by this.")
+    ] = None,
+    in_order: Annotated[
+        bool, Option("--in-order", help="Confirm segments on the last rows of the file.")
+    ] = False,
+    segments: Annotated[
+        str | None, Option(metavar="FILE.json", help="Measure these saved segments again.")
+    ] = None,
+    save_segments: Annotated[
+        str | None, Option(metavar="FILE.json", help="Save the segments here, for a later audit.")
     ] = None,
     rectifier: Annotated[
-        str | None, Option(metavar="TEXT", help="The model that corrects. By default, a C4.5 tree.")
+        str | None, Option(metavar="TEXT", help="One more candidate for the correction, as c45.")
     ] = None,
     save: Annotated[
         str | None, Option(metavar="FILE.sg", help="Save the corrected model here.")
     ] = None,
     mislabelled: Annotated[
-        str | None, Option(metavar="FILE", help="Write every doubted row's number to this table.")
+        str | None, Option(metavar="FILE", help="Write every suspect row's number to this table.")
     ] = None,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
@@ -51,23 +51,23 @@ def audit(
     report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:
-    """Find where a model is wrong, and correct it.
+    """Find a model's blind spots, and labels that may be wrong.
 
     Rows are numbered from 1, not counting the header.
     """
-    if len(files) != (1 if predicted is not None or probabilities else 2):
-        raise OptionError(_USAGE)
     found = sg.audit(
-        files[0] if files[1:] else None,
-        files[-1],
-        predicted=predicted,
-        probabilities=flags.split_commas(probabilities) or None,
+        *given.model_and_file(files, "audit"),
+        segments=segments,
+        save_segments=save_segments,
         rectifier=rectifier,
         save=save,
         mislabelled=mislabelled,
         random_state=seed,
         n_jobs=jobs,
         **columns.options(),
+        **given.options(),
+        **objective.options(),
+        **flags.SplitFlags(group, time, in_order).options(),
         **reading.options(),
     )
     show(found, format, report)

@@ -1,49 +1,99 @@
-"""A rectifier on top of what was audited."""
+"""The correction of what was audited, which is the work of ``correct``."""
 
+import copy
+import logging
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from secondguess.core.crossfit import CrossFittingClassifier
-from secondguess.core.folds import Folds
-from secondguess.ensembles.rectifier.assorters import AsAnswered
-from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
-from secondguess.learners.trees.c45 import C45Classifier
-from secondguess.runtime.arrays import Floats
-from secondguess.table.examples import Examples
-from secondguess.workflows.audit.subject import Subject
+import numpy as np
 
-# From this many rows on, fewer folds tell as much.
-MANY_ROWS = 20_000
+from secondguess.core.classifier import TableClassifier
+from secondguess.ensembles.correction.classifier import CorrectedClassifier
+from secondguess.io.settings import Conventions
+from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.errors import DataError
+from secondguess.runtime.parallel import random_generator
+from secondguess.workflows.audit.audited import AuditedRows
+from secondguess.workflows.correct.result import Correction
+from secondguess.workflows.correct.run import correct
 
-
-def usual_rectifier(n_rows: int) -> C45Classifier:
-    """Its rules are short enough to read, and cover enough rows to matter."""
-    return C45Classifier(min_samples_leaf=max(2, n_rows // 1000), max_depth=8, smoothing=4.0)
+# Beyond this, a correction that nobody asked to save would take most of an audit's time.
+MAX_ROWS = 20_000
 
 
-def correct(
-    subject: Subject, rectifier: Any, seed: int, n_jobs: int | None
-) -> AssorterRectifierClassifier:
-    examples = subject.examples
-    ensemble = AssorterRectifierClassifier(
-        _Remembered(subject.probabilities),
-        rectifier,
-        cv=5 if len(examples) < MANY_ROWS else 3,
-        append="probabilities" if subject.has_probabilities else "class",
-        n_jobs=n_jobs,
-        random_state=seed,
-    )._fit_encoded(examples)
-    real = subject.assorter
-    ensemble.assorter = real.estimator if isinstance(real, AsAnswered) else real
-    ensemble.assorter_ = real._fit_encoded(examples)
-    return ensemble._remember_rows(examples)
+def sample_weights(rows: Indices, n_given: int, seed: int) -> Floats | None:
+    """Of the ``n_given`` rows, 1 for a sample of the audited ``rows``; or None if all will do."""
+    if len(rows) <= MAX_ROWS:
+        return None
+    weights = np.zeros(n_given)
+    weights[random_generator(seed).choice(rows, MAX_ROWS, replace=False)] = 1
+    return weights
 
 
-class _Remembered(CrossFittingClassifier):
-    """Stands in for the assorter in training, which thus learns from the very answers audited."""
+@dataclass(eq=False)
+class Corrector:
+    """A correction takes far longer than the rest of an audit, so it waits to be asked for.
 
-    def __init__(self, probabilities: Floats) -> None:
-        self.probabilities = probabilities
+    ``obstacle`` says why there is none, for rows that can be audited but not learned from.
+    """
 
-    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
-        self.seen_classes_ |= self.probabilities.any(axis=0)
-        return self.probabilities
+    audited: AuditedRows
+    arguments: dict[str, Any]
+    conventions: Conventions
+    obstacle: str | None = None
+
+    @cached_property
+    def correction(self) -> Correction | None:
+        def repeats_the_audit(_: logging.LogRecord) -> bool:
+            return False
+
+        logger = logging.getLogger("secondguess")
+        logger.addFilter(repeats_the_audit)
+        try:
+            return correct(**self.arguments)
+        except DataError as error:
+            self.obstacle = str(error)
+            return None
+        finally:
+            logger.removeFilter(repeats_the_audit)
+
+    @property
+    def is_corrected(self) -> bool:
+        return self.correction is not None and self.correction.is_corrected
+
+    @property
+    def adopts_costs(self) -> bool:
+        """Whether it answers by costs that the audited answers were only priced by."""
+        if self.correction is None or not self.audited.has_probabilities:
+            return False
+        return self.audited.own_answers and not self.correction.model.own_answers
+
+    @property
+    def changes_nothing(self) -> bool:
+        return not (self.is_corrected or self.adopts_costs or self.arguments["threshold"])
+
+    @cached_property
+    def model(self) -> TableClassifier:
+        """With the parts that ``AssorterRectifierClassifier`` names."""
+        model: TableClassifier
+        if self.correction is None:
+            model = self.audited.model._fit_encoded(self.audited.examples)
+            parts = {"assorter_": copy.copy(model), "rectifier_": None, "blend_": 0.0}
+        else:
+            model, parts = self.correction.model, _parts(self.correction.model)
+        vars(model).update(parts, conventions_=self.conventions)
+        return model
+
+
+def _parts(model: CorrectedClassifier) -> dict[str, Any]:
+    """The old model alone, the chief of the corrections, and their share of the weight."""
+    alone = copy.copy(model)
+    alone.members_, alone.weights_, alone.least_saving_ = [], np.ones(1), np.inf
+    alone.objective_ = model.old_objective_
+    weights = model.weights_[1:]
+    return {
+        "assorter_": alone,
+        "rectifier_": model.members_[weights.argmax()].model if model.members_ else None,
+        "blend_": float(weights.sum() / (model.weights_.sum() or 1)),
+    }

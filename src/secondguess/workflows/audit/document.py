@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from secondguess.core.metrics import Predictions
+import numpy as np
+import pandas as pd
+
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Part, Picture
 from secondguess.report.plots.bars import bars_picture
 from secondguess.report.plots.confusion import confusion_picture
 from secondguess.runtime.errors import counted
-from secondguess.workflows.audit.segments import error_interval
+from secondguess.workflows.audit.mistakes import ERRORS, FALSE_ALARMS, MISSES
+from secondguess.workflows.audit.notes import audit_notes
+from secondguess.workflows.audit.segments import BLIND_SPOT, ERROR_PRONE, HARD
 
 if TYPE_CHECKING:
     from secondguess.workflows.audit.result import Audit
@@ -18,84 +22,142 @@ if TYPE_CHECKING:
 SHOWN_ROWS = 10
 SHOWN_RULES = 5
 LISTED_ROWS = 100
+_TITLES = {
+    BLIND_SPOT: "Blind spots: the model could do better here",
+    HARD: "Hard segments: often wrong, as the model itself expects",
+    ERROR_PRONE: "Error-prone segments: blind spots or merely hard",
+}
 
 
 def audit_document(audit: Audit) -> Document:
-    subject = audit._subject
-    examples = subject.examples
-    predictions = Predictions(examples.y, subject.answers, subject.probabilities, examples.weights)
-    evidence: list[Part] = _rectifier(audit)
-    if len(audit.segments):
-        evidence = [_segments(audit), *evidence, _picture(audit)]
-    evidence.append(confusion_picture(predictions, examples.target.values))
+    audited, segments, fix = audit._audited, audit.segments, audit._corrector.correction
+    evidence: list[Part] = [_remeasured(audit.remeasured)] if len(audit.remeasured) else []
+    evidence += [_segments(audit, kind) for kind in segments["kind"].unique()]
+    if fix is not None and len(fix.rules):
+        evidence.append(_rules(fix.rules))
+    if len(segments):
+        evidence.append(_picture(audit))
+    evidence.append(confusion_picture(audited.predictions, audited.examples.target.values))
     if len(audit.mislabelled):
-        evidence.append(_mislabelled(audit))
+        evidence.append(_mislabelled(audit.mislabelled))
     facts: dict[str, Any] = {
-        "rows": len(examples),
+        "rows": len(audited.rows),
         "error_rate": audit.error_rate,
+        "cost": float(audited.row_costs.mean()) if audited.objective.has_costs else None,
         "segments_tried": audit._findings.segments.n_tried,
-        "rectifier": {"fixed": audit.fixed, "broken": audit.broken, "in_use": _is_in_use(audit)},
+        "remeasured": json_records(audit.remeasured),
+        "rectifier": {
+            "fixed": audit.fixed,
+            "broken": audit.broken,
+            "in_use": audit._corrector.is_corrected,
+        },
         "mislabelled": json_records(audit.mislabelled[:LISTED_ROWS]),
+        "mislabelled_false_alarms": audit.mislabelled_false_alarms,
         "warning": audit._findings.warning,
     }
-    return Document(_finding(audit), evidence, _notes(audit), audit.to_frame(), facts)
+    parts = [_overall(audit), _worst(audit), _earlier(audit.remeasured), audit._findings.warning]
+    finding = " ".join(filter(None, parts))
+    return Document(finding, evidence, audit_notes(audit), audit.to_frame(), facts)
 
 
-def _is_in_use(audit: Audit) -> bool:
-    return audit.corrected_model.rectifier_ is not None
-
-
-def _finding(audit: Audit) -> str:
-    rows = counted(len(audit._wrong), "row")
-    finding = f"The model is wrong on {audit.error_rate:.1%} of {rows}"
+def _overall(audit: Audit) -> str:
+    audited, objective = audit._audited, audit._audited.objective
+    rows = counted(len(audited.rows), "row")
     if not audit.error_rate:
-        finding = f"The model is right on all {rows}."
-    elif audit.segments.empty:
-        finding += ", and no segment is confirmed to be worse than the rest."
-    else:
-        first = audit.segments.iloc[0]
-        finding += (
-            f", but on {first['error_rate']:.1%} of the {first['rows']:,} where {first['segment']}."
-        )
-    if audit._findings.warning:
-        return f"{finding} {audit._findings.warning}"
-    return finding
+        return f"The model is right on all {rows}."
+    wrong = f"is wrong on {audit.error_rate:.1%} of {rows}."
+    if objective.has_costs:
+        return f"The model's mistakes cost {audited.row_costs.mean():,.3f} a row: it {wrong}"
+    if objective.positive is None or not (objective.is_rare or objective.sets_answers):
+        return f"The model {wrong}"
+    misses, alarms = (int(audited.mistakes[x].observed.sum()) for x in (MISSES, FALSE_ALARMS))
+    label = audited.examples.target.values[objective.positive]
+    cases = counted(int((audited.examples.y == objective.positive).sum()), "row")
+    return (
+        f"The model misses {misses:,} of the {cases} of {label!r}, with "
+        f"{counted(alarms, 'false alarm')}: it {wrong}"
+    )
 
 
-def _segments(audit: Audit) -> Grid:
-    def rate(rate: float, low: float, high: float) -> str:
-        return f"{rate:.1%} ({100 * low:.0f}–{high:.0%})"
+def _worst(audit: Audit) -> str | None:
+    if audit.segments.empty:
+        return "No segment is confirmed to be worse than the rest." if audit.error_rate else None
+    segment, audited = audit._findings.segments.confirmed[0], audit._audited
+    rows = f"the {counted(int(segment.inside.sum()), 'row')} where {segment.text}"
+    rate = f"{audit.segments['error_rate'][0]:.1%}"
+    if segment.kind == HARD:
+        return f"No blind spot is confirmed. The hardest are {rows}, with {rate} wrong."
+    if segment.kind == ERROR_PRONE:
+        return f"It is wrong on {rate} of {rows}."
+    _, made, expected = audited.mistakes[segment.mistake].tally(segment.inside)
+    if audited.has_probabilities and made > expected:
+        figures = f"{made:,.0f} {segment.mistake}, where it expects {expected:,.0f}"
+        return f"Its worst blind spot is {rows}: {figures}."
+    return f"Its worst blind spot is {rows}: {rate} are wrong, and other answers would do better."
 
-    rows = [
-        [
-            Cell(found.segment),
-            Cell(f"{found.usually_right} ({found.usually_right_share:.0%})"),
-            Cell(f"{found.rows:,}"),
-            Cell(f"{found.error_rate:.1%}", "strong"),
-            Cell(rate(found.held_out_error_rate, found.low, found.high)),
+
+def _earlier(remeasured: pd.DataFrame) -> str | None:
+    counts = [f"{status}: {n}" for status, n in remeasured["status"].value_counts().items()]
+    return f"Earlier segments ({', '.join(counts)}) are measured again." if counts else None
+
+
+def _interval(rate: float, low: float, high: float) -> str:
+    return f"{rate:.1%} ({100 * low:.0f}–{high:.0%})"
+
+
+def _segments(audit: Audit, kind: str) -> Grid:
+    audited = audit._audited
+    counts = [MISSES, FALSE_ALARMS] if audited.objective.positive is not None else [ERRORS]
+    has_costs, names_errors = audited.objective.has_costs, audited.examples.n_classes > 2
+
+    def texts(found: dict[str, Any]) -> list[str]:
+        def count(key: str) -> str:
+            expected = found[f"expected_{key}"]
+            return f"{found[key]:,}" + ("" if np.isnan(expected) else f" ({expected:,.0f})")
+
+        error = "{mistaken_class} as {mistaken_for}".format(**found) if "kind" in found else ""
+        return [
+            found["segment"],
+            *[error] * names_errors,
+            f"{found['rows']:,}",
+            *(count(name.replace(" ", "_")) for name in counts),
+            *[f"{found['cost']:,.6g}" if found["cost"] < 1e5 else f"{found['cost']:,.0f}"]
+            * has_costs,
+            f"{found['error_rate']:.1%}",
+            _interval(found["held_out_error_rate"], found["low"], found["high"]),
         ]
-        for found in audit.segments.itertuples()
-    ]
-    examples, held_out = audit._subject.examples, audit._wrong[audit._findings.segments.held_out]
-    totals = examples.class_totals
-    overall = [
-        "all rows",
-        f"{examples.target.values[totals.argmax()]} ({totals.max() / totals.sum():.0%})",
-        f"{len(examples):,}",
-        f"{audit.error_rate:.1%}",
-        rate(held_out.mean(), *error_interval(held_out)),
-    ]
-    rows.append([Cell(text, "faint") for text in overall])
-    # Among many classes, the commonest may be right on only a few of the rows.
-    is_usual = (audit.segments["usually_right_share"] >= 0.5).all()
+
+    segments: Any = audit.segments[audit.segments["kind"] == kind].to_dict("records")
+    rows = [[Cell(text) for text in texts(found)] for found in segments]
+    overall = audit._figures(np.ones(len(audited.rows), bool)) | {"segment": "all rows"}
+    rows.append([Cell(text, "faint") for text in texts(overall)])
+    labels = ["segment", *["commonest error"] * names_errors]
+    header = [*labels, "rows", *counts, *["cost"] * has_costs, "wrong", "held out"]
+    return Grid(header, rows, _TITLES[kind], len(labels))
+
+
+def _remeasured(remeasured: pd.DataFrame) -> Grid:
+    def share(rate: Any) -> str:
+        return "" if pd.isna(rate) else f"{rate:.1%}"
+
+    found: Any
+    rows, has_expected = [], bool(remeasured["expected_rate"].notna().any())
+    for found in remeasured.itertuples():
+        now = _interval(found.rate, found.low, found.high) if found.rows else ""
+        figures = [f"{found.rows:,}", share(found.earlier_rate), now]
+        figures += [share(found.expected_rate)] * has_expected
+        labels = [Cell(found.segment), Cell(found.status, "strong"), Cell(found.mistake)]
+        rows.append([*labels, *map(Cell, figures)])
     header = [
         "segment",
-        "usually right" if is_usual else "most often right",
+        "status",
+        "counting",
         "rows",
-        "wrong",
-        "held out",
+        "earlier",
+        "now",
+        *["expected"] * has_expected,
     ]
-    return Grid(header, rows, "Where it is wrong", n_labels=2)
+    return Grid(header, rows, "Earlier segments, on these rows", n_labels=3)
 
 
 def _picture(audit: Audit) -> Picture:
@@ -112,70 +174,20 @@ def _picture(audit: Audit) -> Picture:
     )
 
 
-def _rectifier(audit: Audit) -> list[Part]:
-    if not _is_in_use(audit):
-        return []
-    account = audit.corrected_model.account_
-    gains = {each: each.tally.fixed - each.tally.broken for each in account.overrulings}
-    shown = sorted(gains, key=gains.__getitem__, reverse=True)[:SHOWN_RULES]
+def _rules(rules: pd.DataFrame) -> Grid:
     rows = [
         [
-            Cell(overruling.rule),
-            Cell(f"{overruling.instead_of} → {overruling.answer}"),
-            *(Cell(f"{count:,}") for count in (overruling.tally.fixed, overruling.tally.broken)),
+            *(Cell(rule["rule"]), Cell(f"{rule['from']} → {rule['to']}")),
+            *(Cell(f"{rule[count]:,}") for count in ("fixed", "broken")),
         ]
-        for overruling in shown
+        for rule in rules[:SHOWN_RULES].to_dict("records")
     ]
-    fixed = audit.fixed - sum(overruling.tally.fixed for overruling in shown)
-    broken = audit.broken - sum(overruling.tally.broken for overruling in shown)
-    if shown and (fixed or broken):
-        rows.append(
-            [Cell(text, "faint") for text in ["elsewhere", "", f"{fixed:,}", f"{broken:,}"]]
-        )
-    totals = ["in all", "", f"{audit.fixed:,}", f"{audit.broken:,}"]
-    rows.append([Cell(text, "strong") for text in totals])
-    after = audit.error_rate - account.overall.gain
-    title = f"A rectifier would cut the error rate from {audit.error_rate:.1%} to {after:.1%}"
-    where = "where" if account.outline is None else "roughly where"
-    return [Grid([where, "usual change", "fixes", "breaks"], rows, title, n_labels=2)]
+    return Grid(["where", "change", "fixes", "breaks"], rows, "What a correction would change", 2)
 
 
-def _mislabelled(audit: Audit) -> Grid:
-    doubted = audit.mislabelled
+def _mislabelled(suspects: pd.DataFrame) -> Grid:
     rows = [
-        [*(Cell(str(word)) for word in words), Cell(f"{probability:.0%}")]
-        for *words, probability in doubted[:SHOWN_ROWS].itertuples(index=False)
+        [*(Cell(str(label)) for label in labels), Cell(f"{probability:.0%}")]
+        for *labels, probability in suspects[:SHOWN_ROWS].itertuples(index=False)
     ]
-    return Grid(list(doubted), rows, "The likeliest to be mislabelled", doubted.shape[1] - 1)
-
-
-def _notes(audit: Audit) -> list[str]:
-    n_tried, notes = audit._findings.segments.n_tried, []
-    if len(audit.segments):
-        notes.append(
-            f"Segments are found on two thirds of the rows. Of {n_tried} tried on the rest, "
-            f"{len(audit.segments)} held up, by Fisher's test with Holm's correction. \"Held out\" "
-            "is the error rate there, with its 95% interval; the search flatters the other rate."
-        )
-    elif audit.error_rate:
-        tried = f"None of the {n_tried} found on some rows held up on the others. "
-        notes.append(f"{tried if n_tried else ''}A small or mild segment takes more rows to show.")
-    if _is_in_use(audit):
-        rest = ", its probabilities, and the margin between the best two"
-        notes.append(
-            "The rectifier's fixes and breaks are counted out of fold. Its rules may use the "
-            f"model's first guess{rest if audit._subject.has_probabilities else ''}."
-        )
-    elif audit.error_rate and not audit.fixed + audit.broken:
-        notes.append("A rectifier finds nothing that it could safely overrule.")
-    elif audit.error_rate:
-        notes.append(
-            f"Out of fold, a rectifier would fix {counted(audit.fixed, 'row')} and break "
-            f"{audit.broken:,}. That is no clear gain, so the corrected model changes no answer."
-        )
-    if len(audit.mislabelled):
-        notes.append(
-            f"On {counted(len(audit.mislabelled), 'row')}, the model and a forest that saw neither "
-            "it nor the row are sure of another class. Such a label is worth a look, no more."
-        )
-    return notes
+    return Grid(list(suspects), rows, "The likeliest to be mislabelled", suspects.shape[1] - 1)

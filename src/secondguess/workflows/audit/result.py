@@ -6,27 +6,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
+from secondguess.core.classifier import TableClassifier
+from secondguess.evaluation.segments.features import Feature
+from secondguess.evaluation.segments.significance import rate_interval
+from secondguess.io.outputs import FilePath
 from secondguess.report.document import Document
 from secondguess.report.result import Result
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import OptionError, counted
 from secondguess.runtime.options import whole
+from secondguess.workflows.audit.correcting import Corrector
 from secondguess.workflows.audit.document import audit_document
-from secondguess.workflows.audit.segments import Segment, Segments, error_interval
-from secondguess.workflows.audit.subject import Subject
+from secondguess.workflows.audit.label_noise import SuspectLabels
+from secondguess.workflows.audit.mistakes import ERRORS, FALSE_ALARMS, MISSES
+from secondguess.workflows.audit.saved import segment_record, write_segments
+from secondguess.workflows.audit.segments import Segment, Segments
 
 _COLUMNS = [
     *("segment", "rows", "errors", "error_rate", "held_out_error_rate", "low", "high", "p"),
-    *("usually_right", "usually_right_share", "mistaken_class", "mistaken_for"),
+    *("usually_right", "usually_right_share", "mistaken_class", "mistaken_for", "kind", "mistake"),
+    *("expected_errors", "misses", "expected_misses", "false_alarms", "expected_false_alarms"),
+    "cost",
 ]
 
 
 @dataclass(frozen=True, eq=False)
 class Findings:
     segments: Segments
-    doubted: Indices
-    sureness: Floats
+    features: list[Feature]
+    suspects: SuspectLabels
+    remeasured: pd.DataFrame
     warning: str | None
 
 
@@ -40,40 +49,55 @@ class Audit(Result):
     error_rate : float
         Over all the rows.
     segments : DataFrame
-        The confirmed segments, the clearest first: ``segment`` in words; its ``rows``, ``errors``
-        and ``error_rate``; the ``held_out_error_rate`` on the rows that had no part in finding
-        it, with its 95% interval from ``low`` to ``high`` and its corrected ``p``; the class that
-        is ``usually_right`` there, with its ``usually_right_share``; and the commonest error, in
-        which the ``mistaken_class`` is ``mistaken_for`` another.
-    fixed, broken : int
-        The rows that a rectifier would put right, and would get wrong, out of fold.
-    corrected_model : AssorterRectifierClassifier
-        The model with that rectifier, or without it if the gain may be chance. For predictions
-        made elsewhere, it takes their columns along with the table's.
+        The confirmed segments: blind spots first, and the most harmful first. Each has its
+        conditions as ``segment``; its ``kind``, which is "blind spot", "hard" or "error-prone";
+        its ``rows``, ``errors`` and ``error_rate``; and the ``held_out_error_rate`` on the rows
+        that had no part in finding it. The manual lists the other columns.
+    remeasured : DataFrame
+        Each of the earlier ``segments`` on these rows: its ``status``, and the share of its rows
+        with its kind of ``mistake``, as ``earlier_rate``, ``rate`` and ``expected_rate``.
     mislabelled : DataFrame
-        The rows whose label is most in doubt, the likeliest first: ``row``, any identifier,
+        The rows whose label is probably wrong, the likeliest first: ``row``, any identifier,
         ``label``, the ``suggested`` class, and that class's ``probability``.
+    mislabelled_false_alarms : float
+        How many of those labels are expected to be right after all.
     """
 
     def __init__(
         self,
-        subject: Subject,
+        corrector: Corrector,
         findings: Findings,
-        corrected: AssorterRectifierClassifier,
-        index: pd.Index,
+        index: pd.Index | None,
         identifier: pd.Series | None,
     ) -> None:
-        self._subject, self._findings, self._index = subject, findings, index
-        self._wrong = subject.answers != subject.examples.y
-        self.error_rate = float(self._wrong.mean())
+        self._corrector, self._audited, self._findings = corrector, corrector.audited, findings
+        rows = self._audited.rows
+        self._index = pd.Index(rows) if index is None else index[rows]
+        self.error_rate = float(self._audited.wrong.mean())
         described = map(self._described, findings.segments.confirmed)
         self.segments = pd.DataFrame(list(described), columns=_COLUMNS)
-        self.corrected_model = corrected
-        self.fixed, self.broken = (
-            corrected.account_.overall.fixed,
-            corrected.account_.overall.broken,
-        )
-        self.mislabelled = self._doubted(identifier)
+        self.remeasured = findings.remeasured
+        self.mislabelled = self._suspects(identifier)
+        self.mislabelled_false_alarms = findings.suspects.false_alarms
+
+    @property
+    def corrected_model(self) -> TableClassifier:
+        """What ``correct`` makes of the model. It is fitted on first use, as by a report.
+
+        It learns from at most 20,000 rows, unless ``save`` was given. For predictions made
+        elsewhere, it takes their columns along with the table's.
+        """
+        return self._corrector.model
+
+    @property
+    def fixed(self) -> int:
+        """How many rows the corrected model puts right, out of fold."""
+        return fix.fixed if (fix := self._corrector.correction) else 0
+
+    @property
+    def broken(self) -> int:
+        """How many right answers the corrected model gets wrong, out of fold."""
+        return fix.broken if (fix := self._corrector.correction) else 0
 
     def to_frame(self) -> pd.DataFrame:
         """The same as ``segments``."""
@@ -90,33 +114,60 @@ class Audit(Result):
             )
         return self._index[confirmed[segment].inside]
 
-    def _described(self, segment: Segment) -> list[Any]:
-        examples, wrong = self._subject.examples, self._wrong[segment.inside]
-        y, answers = examples.y[segment.inside], self._subject.answers[segment.inside]
-        held_out = self._wrong[segment.inside & self._findings.segments.held_out]
-        counts, classes = np.bincount(y), examples.target.values
-        mistakes, times = np.unique(
-            np.column_stack([y, answers])[wrong], axis=0, return_counts=True
-        )
-        return [
-            *(segment.text, len(y), int(wrong.sum()), wrong.mean()),
-            *(held_out.mean(), *error_interval(held_out), segment.p_value),
-            *(classes[counts.argmax()], counts.max() / len(y)),
-            *(classes[code] for code in mistakes[times.argmax()]),
-        ]
+    def save_segments(self, path: FilePath) -> None:
+        """Write the segments as JSON, for a later audit to measure again."""
+        write_segments(self._segment_records(), path)
 
-    def _doubted(self, identifier: pd.Series | None) -> pd.DataFrame:
-        rows, examples = self._findings.doubted, self._subject.examples
+    def _segment_records(self) -> list[dict[str, Any]]:
+        found, features = self._findings.segments, self._findings.features
+        return [segment_record(x, features, self._audited, found.held_out) for x in found.confirmed]
+
+    def _described(self, segment: Segment) -> dict[str, Any]:
+        audited, inside = self._audited, segment.inside
+        y, classes = audited.examples.y[inside], audited.examples.target.values
+        counts, pairs = np.bincount(y), np.column_stack([y, audited.answers[inside]])
+        pairs, times = np.unique(pairs[audited.wrong[inside]], axis=0, return_counts=True)
+        return self._figures(inside) | {
+            "segment": segment.text,
+            "kind": segment.kind,
+            "mistake": segment.mistake,
+            "p": segment.p_value,
+            "usually_right": classes[counts.argmax()],
+            "usually_right_share": counts.max() / len(y),
+            "mistaken_class": classes[pairs[times.argmax(), 0]],
+            "mistaken_for": classes[pairs[times.argmax(), 1]],
+        }
+
+    def _figures(self, inside: Mask) -> dict[str, Any]:
+        audited, tested = self._audited, inside & self._findings.segments.held_out
+        wrong = audited.mistakes[ERRORS].observed
+        figures: dict[str, Any] = {
+            "rows": int(inside.sum()),
+            "error_rate": wrong[inside].mean(),
+            "held_out_error_rate": wrong[tested].mean(),
+            "cost": audited.row_costs[inside].sum() if audited.objective.has_costs else np.nan,
+        }
+        figures["low"], figures["high"] = rate_interval(wrong[tested], audited.groups_of(tested))
+        for name in {ERRORS, MISSES, FALSE_ALARMS}.intersection(audited.mistakes):
+            _, made, expected = audited.mistakes[name].tally(inside)
+            key = name.replace(" ", "_")
+            figures[key] = int(made)
+            figures[f"expected_{key}"] = expected if audited.has_probabilities else np.nan
+        return figures
+
+    def _suspects(self, identifier: pd.Series | None) -> pd.DataFrame:
+        suspects, examples = self._findings.suspects, self._audited.examples
         classes = np.fromiter(examples.target.values, dtype=object)
         frame = pd.DataFrame(
             {
-                "row": self._index[rows].to_flat_index(),
-                "label": classes[examples.y[rows]],
-                "suggested": classes[self._subject.answers[rows]],
-                "probability": self._findings.sureness,
+                "row": self._index[suspects.rows].to_flat_index(),
+                "label": classes[examples.y[suspects.rows]],
+                "suggested": classes[suspects.suggested],
+                "probability": suspects.probabilities,
             }
         )
         if identifier is not None and str(identifier.name) not in frame:
+            rows = self._audited.rows[suspects.rows]
             frame.insert(1, str(identifier.name), identifier.convert_dtypes().array[rows])
         return frame.infer_objects()
 

@@ -1,4 +1,4 @@
-"""The best condition on one column: the range of numbers, or the few words, where errors gather."""
+"""The best condition on one column: the range, or the few categories, where errors gather."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,24 +6,24 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from secondguess.evaluation.segments.cuts import round_cuts
 from secondguess.learners.trees.rules import Condition, spell_exactly
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
-from secondguess.workflows.audit.cuts import round_cuts
 
 MAX_NAMED_VALUES = 4
 # Both ends of a range are first tried together, among cuts of up to this fineness.
 _COARSE = 16
 
 # From tallies of shape (conditions, 3) and the conditions' costs, how good each one is.
-# A tally is a count of rows, of their errors, and of the errors to be expected of them.
+# A tally is a count of rows, their total error, and the total to be expected of them.
 Worth: TypeAlias = Callable[[Floats, Floats], Floats]
 
 
 @dataclass(frozen=True)
 class Among:
-    """A column holds one of some encoded cells, of which NaN is a gap; or, if negated, none."""
+    """A column holds one of some encoded cells, of which NaN is missing; or, if negated, none."""
 
     position: int
     column: Column
@@ -32,14 +32,14 @@ class Among:
 
     def __str__(self) -> str:
         name, spell = self.column.name, self.column.spell
-        words = [
+        names = [
             spell(cell) if self.column.is_nominal else spell_exactly(self.column, cell)
             for cell in self.cells
             if not np.isnan(cell)
         ]
-        if len(self.cells) == len(words) == 1:
-            return f"{name} {'≠' if self.negated else '='} {words[0]}"
-        *others, last = words + ["missing"] * (len(self.cells) - len(words))
+        if len(self.cells) == len(names) == 1:
+            return f"{name} {'≠' if self.negated else '='} {names[0]}"
+        *others, last = names + ["missing"] * (len(self.cells) - len(names))
         if not others:
             return f"{name} is {'not ' * self.negated}missing"
         if self.negated:
@@ -52,6 +52,17 @@ class Among:
         return named != self.negated
 
 
+Conditions: TypeAlias = tuple[Condition | Among, ...]
+
+
+def meeting(conditions: Conditions, table: Table) -> Mask:
+    """The rows that meet every condition."""
+    mask = np.ones(len(table), dtype=bool)
+    for condition in conditions:
+        mask &= condition.mask(table)
+    return mask
+
+
 class Choice(NamedTuple):
     """``cost`` is the log of how many conditions are as simple as this one."""
 
@@ -60,8 +71,8 @@ class Choice(NamedTuple):
     worth: float
 
 
-class Words:
-    """A nominal column, with a bin for each value and a last one for gaps."""
+class CategoryBins:
+    """A categorical column, with a bin for each value and a last one for missing values."""
 
     def __init__(self, table: Table, position: int) -> None:
         self.position, self.column = position, table.schema[position]
@@ -89,8 +100,8 @@ class Words:
         return Choice(condition, costs[last], worths.max())
 
 
-class Numbers:
-    """A column of numbers or dates, with a bin between each two cuts and a last one for gaps."""
+class NumberBins:
+    """Numbers or dates, with a bin between each two cuts and a last one for missing values."""
 
     def __init__(self, table: Table, position: int) -> None:
         self.position, self.column = position, table.schema[position]
@@ -108,7 +119,7 @@ class Numbers:
         self._distinct = np.unique(cells[~np.isnan(cells)])
 
     def best(self, tallies: Floats, worth: Worth) -> Choice:
-        """Find the best coarse range, move each end to the best cut, and compare with the gaps."""
+        """Find the best coarse range, move each end to the best cut, and compare with missing."""
         below = np.vstack([np.zeros(3), tallies[:-1].cumsum(axis=0)])
 
         def best_range(lows: Indices, highs: Indices) -> tuple[int, int, float]:
@@ -121,9 +132,9 @@ class Numbers:
         highs = np.arange(low + 1, len(below))
         low, high, of_range = best_range(np.full(len(highs), low), highs)
 
-        of_gaps = worth(tallies[-1:], np.zeros(1))[0]
-        if of_gaps > of_range:
-            return Choice(Among(self.position, self.column, (np.nan,)), 0.0, of_gaps)
+        of_missing = worth(tallies[-1:], np.zeros(1))[0]
+        if of_missing > of_range:
+            return Choice(Among(self.position, self.column, (np.nan,)), 0.0, of_missing)
         condition = self._condition(self._edges[low], self._edges[high])
         return Choice(condition, self._costs[low] + self._costs[high], of_range)
 
@@ -134,3 +145,10 @@ class Numbers:
         if stop - first == 1:
             return Among(self.position, self.column, (float(self._distinct[first]),))
         return Condition(self.position, self.column, above=float(above), at_most=float(at_most))
+
+
+def bin_columns(table: Table) -> list[CategoryBins | NumberBins]:
+    return [
+        (CategoryBins if column.is_nominal else NumberBins)(table, position)
+        for position, column in enumerate(table.schema)
+    ]

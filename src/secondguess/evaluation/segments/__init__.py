@@ -1,0 +1,1 @@
+"""The search for segments: short rules for the rows where errors gather."""

@@ -1,0 +1,102 @@
+"""Measuring an earlier audit's segments on later rows, none of which helped to find them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from secondguess.core.targets import positive_class
+from secondguess.evaluation.segments.errors import Mistakes
+from secondguess.evaluation.segments.significance import (
+    excess_log_odds,
+    excess_p_value,
+    fisher_p_value,
+    independent_rows,
+    rate_interval,
+)
+from secondguess.evaluation.significance import SIGNIFICANCE_LEVEL
+from secondguess.runtime.arrays import Codes, Floats, Mask
+from secondguess.runtime.errors import OptionError
+from secondguess.table.encoding import encode
+from secondguess.workflows.audit.audited import AuditedRows
+from secondguess.workflows.audit.mistakes import ERRORS, find_mistakes, mistake_cells
+from secondguess.workflows.audit.saved import Baseline, SavedSegment
+from secondguess.workflows.audit.segments import BLIND_SPOT, overconfident
+
+_COLUMNS = [
+    *("segment", "kind", "mistake", "status", "rows", "error_rate"),
+    *("earlier_rate", "rate", "low", "high", "expected_rate"),
+]
+
+
+def remeasure(saved: list[SavedSegment], audited: AuditedRows, frame: Any) -> pd.DataFrame:
+    """``frame`` has all that was read: a segment may name a column that this model lacks."""
+    records, table = [], encode(frame).take(audited.rows) if saved else audited.features
+    for segment in saved:
+        inside, own, then = segment.mask(table), _mistakes(segment, audited), segment.baseline
+        record = {
+            "segment": segment.text,
+            "kind": segment.kind,
+            "mistake": segment.mistake,
+            "status": "no rows",
+            "rows": int(inside.sum()),
+            "earlier_rate": np.nan if then is None else then.mistakes / then.rows,
+        }
+        if inside.any():
+            made, groups = own.observed[inside], audited.groups_of(inside)
+            record["low"], record["high"] = rate_interval(made, groups)
+            record["rate"], record["error_rate"] = made.mean(), audited.wrong[inside].mean()
+            record["status"] = "measured" if then is None else _change(then, made, groups)
+            if audited.has_probabilities:
+                record["expected_rate"] = own.expected[inside].mean()
+                if then is not None and segment.kind == BLIND_SPOT:
+                    record["status"] = _blind_spot_status(then, own, inside, audited)
+        records.append(record)
+    return pd.DataFrame(records, columns=_COLUMNS)
+
+
+def _mistakes(segment: SavedSegment, audited: AuditedRows) -> Mistakes:
+    """Misses stay those of the earlier audit's class, whichever is the rarer in these rows."""
+    objective, examples = audited.objective, audited.examples
+    if segment.positive is not None and segment.mistake != ERRORS:
+        known = np.ones(examples.n_classes, bool)
+        code = positive_class(examples.target, examples.class_totals, segment.positive, known)
+        objective = replace(objective, positive=code)
+    kinds = mistake_cells(objective, examples.n_classes)
+    if segment.mistake not in kinds:
+        raise OptionError(
+            f"The segment {segment.text!r} counts {segment.mistake}, which this audit does not. "
+            "Give --costs and --positive as in the earlier audit."
+        )
+    return find_mistakes(segment.mistake, kinds[segment.mistake], audited.predictions)
+
+
+def _change(then: Baseline, made: Floats, groups: Codes | None) -> str:
+    before = then.independent_rows * np.array([1, then.mistakes / then.rows])
+    after = independent_rows(made, groups) * np.array([1, made.mean()])
+    for status, counts in [("better", (before, after)), ("worse", (after, before))]:
+        if fisher_p_value(*counts) <= SIGNIFICANCE_LEVEL / 2:
+            return status
+    return "no clear change"
+
+
+def _blind_spot_status(then: Baseline, own: Mistakes, inside: Mask, audited: AuditedRows) -> str:
+    """Mended takes evidence that most of the excess is gone, not just a lack of evidence for it."""
+    groups = audited.examples.groups
+    # Errors of any kind too, since curing the misses may have brought false alarms.
+    p_values = [overconfident(x, inside, groups) for x in {own, audited.mistakes[ERRORS]}]
+    if min(p_values) * len(p_values) <= SIGNIFICANCE_LEVEL:
+        return "still a blind spot"
+    change = _change(then, own.observed[inside], audited.groups_of(inside))
+    # Half a row more keeps it finite where every answer was wrong.
+    excess = then.expected and excess_log_odds(then.possible + 0.5, then.mistakes, then.expected)
+    if excess is None or excess <= 0:  # The probabilities never showed this one.
+        return change
+    if not (inside & own.possible).any():
+        return "mended" if change == "better" else "unclear"
+    # The right answers, against those that half of the earlier excess would leave.
+    right = replace(own, observed=own.possible - own.observed)
+    right = right.with_chances(expit(-logit(own.expected) - excess / 2))
+    return "mended" if excess_p_value(right, inside, groups) <= SIGNIFICANCE_LEVEL else "unclear"
