@@ -86,6 +86,12 @@ def take_profile(
     return Profile(sample, examples.y[rows], held_out, tuple(steps), summaries, len(cells))
 
 
+def in_proportion(examples: Examples) -> Examples:
+    """With weights of 1 or 0, drawn so that the rows with a 1 are a fair sample of the weighted."""
+    chances = examples.weights / examples.weights.max()
+    return examples.with_weights((random_generator(0).random(len(chances)) < chances) * 1.0)
+
+
 def _summarise(position: int, column: Column, cells: Floats) -> ColumnSummary:
     present = cells[~np.isnan(cells)]
     summary = ColumnSummary(position, column, 1 - len(present) / len(cells))

@@ -45,16 +45,20 @@ def estimate(
     groups: Codes | None = None,
     n_rows: int | None = None,
     inflation: float = 1.0,
+    is_stratified: bool = False,
 ) -> dict[Metric, Estimate]:
     """Each score with its interval.
 
     ``rows`` gave the scores, or are a sample of the ``n_rows`` that did. With ``groups``, those
     are what is independent, and not the rows. ``inflation`` multiplies every variance.
+    ``is_stratified`` says that the rows of each weight were drawn from a stratum of their own.
     """
     if not len(rows.truth):
         return {metric: Estimate(score, np.nan, np.nan) for metric, score in scores.items()}
     rng, scale = np.random.default_rng(seed), (n_rows or len(rows.truth)) / len(rows.truth)
     counts = {name: count * scale / inflation for name, count in share_counts(rows).items()}
+    if is_stratified:
+        counts["accuracy"] = _stratified_count(rows) * scale / inflation
     if groups is not None:
         estimates = _by_jackknife(scores, rows, groups, counts, inflation, rng)
     else:
@@ -96,6 +100,20 @@ def share_counts(rows: Predictions) -> dict[str, float]:
     # Unequal weights carry the evidence of fewer rows.
     weights = {name: rows.weights[chosen] for name, chosen in among.items()}
     return {name: w.sum() ** 2 / (w**2).sum() if w.any() else 0.0 for name, w in weights.items()}
+
+
+def _stratified_count(rows: Predictions) -> float:
+    """How many random rows would give the accuracy as closely as this stratified sample does."""
+    weights, stratum, sizes = np.unique(rows.weights, return_inverse=True, return_counts=True)
+    shares = weights * sizes / rows.weights.sum()
+    hits = np.bincount(stratum, rows.truth == rows.answers)
+    overall = shares @ (hits / sizes)
+    # One more row of the overall kind, since a stratum with no errors here may yet have some.
+    rates = (hits + overall) / (sizes + 1)
+    variance = shares**2 @ (rates * (1 - rates) / sizes)
+    return float(
+        overall * (1 - overall) / variance if variance > 1e-20 else 1 / (shares**2 @ (1 / sizes))
+    )
 
 
 def _by_bootstrap(

@@ -1,7 +1,7 @@
 """A model's scores on some rows under its objective, as ``train`` and ``evaluate`` report them."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,8 @@ from secondguess.table.schema import Column
 class Scorecard:
     """``rows`` are all ``n_rows``, or a sample of them; ``confusion`` is always of them all.
 
-    ``groups`` and ``inflation`` are for the intervals: see ``estimate``.
+    ``groups``, ``inflation`` and ``is_stratified`` are for the intervals: see ``estimate``.
+    ``ranks`` stands in for ``rows`` in whatever is about their order, if it is given.
     """
 
     objective: Objective
@@ -32,6 +33,12 @@ class Scorecard:
     seed: int
     groups: Codes | None = None
     inflation: float = 1.0
+    is_stratified: bool = False
+    ranks: Predictions | None = None
+
+    @property
+    def ranked(self) -> Predictions:
+        return self.ranks or self.rows
 
     @property
     def class_totals(self) -> Floats:
@@ -63,19 +70,26 @@ class Scorecard:
     @cached_property
     def estimates(self) -> dict[Metric, Estimate]:
         """Those of ``scores``, and of the top tenth if there is a ranking."""
-        top = {TOP_TENTH: TOP_TENTH.compute(self.rows)} if self.has_ranking else {}
-        return estimate(
-            self.scores | top,
-            self.rows,
-            self.seed,
+        top = {TOP_TENTH: TOP_TENTH.compute(self.ranked)} if self.has_ranking else {}
+        with_intervals = partial(
+            estimate,
+            seed=self.seed,
             groups=self.groups,
             n_rows=self.n_rows,
             inflation=self.inflation,
+            is_stratified=self.is_stratified,
         )
+        scores = self.scores | top
+        if self.ranks is None:
+            return with_intervals(scores, self.rows)
+        of_order = {metric: score for metric, score in scores.items() if metric.basis == "ranking"}
+        others = {metric: score for metric, score in scores.items() if metric not in of_order}
+        found = with_intervals(others, self.rows) | with_intervals(of_order, self.ranks)
+        return {metric: found[metric] for metric in scores}
 
     @cached_property
     def lift(self) -> pd.DataFrame | None:
-        return lift_table(self.rows, self.class_totals) if self.has_ranking else None
+        return lift_table(self.ranked, self.class_totals) if self.has_ranking else None
 
     @cached_property
     def thresholds(self) -> pd.DataFrame | None:

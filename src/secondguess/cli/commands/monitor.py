@@ -38,6 +38,9 @@ def monitor(
     in_order: Annotated[
         bool, Option("--in-order", help="As --time, by the order of the rows.")
     ] = False,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Rows that belong together, as of one patient.")
+    ] = None,
     to_label: Annotated[
         int | None, Option(min=1, metavar="N", help="Pick this many rows to label.")
     ] = None,
@@ -68,6 +71,7 @@ def monitor(
         target,
         reference=reference,
         time=flags.SplitFlags(None, time, in_order).options()["time"],
+        groups=group,
         to_label=to_label,
         output=output,
         drop=flags.split_commas(drop),

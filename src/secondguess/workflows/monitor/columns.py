@@ -1,6 +1,6 @@
 """Changes that show in one column alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -29,12 +29,13 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Change:
-    """``share`` is the least part of the new rows that differ. ``harm`` is set by ``Harm``."""
+    """At least ``share`` of the new rows differ. ``is_reversed`` marks a flipped sign."""
 
     column: str
     kind: Kind
     detail: str
     share: float
+    is_reversed: bool = False
     harm: float = 0.0
 
 
@@ -71,16 +72,13 @@ def column_change(
         old, new = old[~np.isnan(old)], new[~np.isnan(new)]
         compare = _of_categories if column.is_nominal else _of_numbers
         if change := compare(column, old, new, present):
-            kind, detail, share = change
             if is_time or (not column.is_nominal and moves_on(column, old, new)):
-                kind, detail, share = Kind.MOVES_ON, "it moves on with time", 0
-            found.append(Change(column.name, kind, detail, float(share * (1 - now))))
+                change = Change(column.name, Kind.MOVES_ON, "it moves on with time", 0.0)
+            found.append(replace(change, share=float(change.share * (1 - now))))
     return max(found, key=lambda change: change.share, default=None)
 
 
-def _of_numbers(
-    column: Column, old: Floats, new: Floats, evidence: Evidence
-) -> tuple[Kind, str, float] | None:
+def _of_numbers(column: Column, old: Floats, new: Floats, evidence: Evidence) -> Change | None:
     # The distinct values give cuts too, or a column that is mostly zero would have few.
     cuts = [np.quantile(x, _CUTS, method="nearest") for x in (old, np.unique(old))]
     edges = np.unique(np.concatenate([cuts[0], cuts[1][::2]]))
@@ -97,9 +95,12 @@ def _of_numbers(
     share = np.abs(now - was)[differs].max()
     if column.kind == "numeric" and (factor := unit_factor(old, new)):
         kind = Kind.SIGN if factor == -1 else Kind.UNIT
-        return kind, f"the values are {factor_text(factor)}", max(share, (new != 0).mean())
+        detail, share = f"the values are {factor_text(factor)}", max(share, (new != 0).mean())
+        return Change(column.name, kind, detail, share, is_reversed=factor < 0)
     if not np.ptp(new):
-        return Kind.DISTRIBUTION, f"every value is {column.spell(new[0])}", share
+        return Change(
+            column.name, Kind.DISTRIBUTION, f"every value is {column.spell(new[0])}", share
+        )
     before, after = (
         range_text(column, np.quantile(x, [0.1, 0.9], method="nearest")) for x in (old, new)
     )
@@ -112,7 +113,7 @@ def _of_numbers(
     ]:
         if beyond > share / 2:
             detail = f"{share_text(beyond)} of values are {side} {column.spell(end)}, the old limit"
-    return Kind.DISTRIBUTION, detail, share
+    return Change(column.name, Kind.DISTRIBUTION, detail, share)
 
 
 def range_text(column: Column, cells: Floats) -> str:
@@ -120,9 +121,7 @@ def range_text(column: Column, cells: Floats) -> str:
     return " to ".join(dict.fromkeys(map(column.spell, (np.nanmin(cells), np.nanmax(cells)))))
 
 
-def _of_categories(
-    column: Column, old: Floats, new: Floats, evidence: Evidence
-) -> tuple[Kind, str, float] | None:
+def _of_categories(column: Column, old: Floats, new: Floats, evidence: Evidence) -> Change | None:
     before, after = (np.bincount(x.astype(np.intp), None, len(column.values)) for x in (old, new))
     common = np.argsort(-before / len(old) - after / len(new), kind="stable")[:_MOST_CATEGORIES]
     # Good and Turing: unseen values are to be expected as often as values that were seen once.
@@ -138,7 +137,9 @@ def _of_categories(
         codes = np.flatnonzero((before == 0) & (after > 0))
         values = [column.values[code] for code in codes[np.argsort(-after[codes], kind="stable")]]
         detail = f"{share_text(now[-1])} of values are new: {listing(values, _VALUES_SHOWN)}"
-        return Kind.CATEGORIES, detail, share
+        return Change(column.name, Kind.CATEGORIES, detail, share)
     most = np.abs(moves).argmax()
     shares = f"{share_text(now[most])} of values, against {share_text(was[most])}"
-    return Kind.DISTRIBUTION, f"{column.values[common[most]]!r} is {shares}", share
+    return Change(
+        column.name, Kind.DISTRIBUTION, f"{column.values[common[most]]!r} is {shares}", share
+    )

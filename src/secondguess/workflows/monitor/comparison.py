@@ -8,10 +8,11 @@ from scipy.special import ndtri
 
 from secondguess.runtime.arrays import Floats
 from secondguess.workflows.monitor.columns import Change, Evidence, Kind, column_change
-from secondguess.workflows.monitor.harm import Harm, Respond, fit_surrogate
+from secondguess.workflows.monitor.harm import Respond, find_harms, fit_surrogate
 from secondguess.workflows.monitor.relations import Loss, lost_relations
 from secondguess.workflows.monitor.resemblance import Resemblance, find_resemblance
 from secondguess.workflows.monitor.rows import Rows
+from secondguess.workflows.monitor.trees import stacked
 
 # The chance of a false finding, for each of the kinds of test, over all the columns.
 LEVEL = 0.005
@@ -19,8 +20,9 @@ LEVEL = 0.005
 ALARM_HARM = 0.01
 # A column whose change does less is left out in judging whether the rows resemble the old.
 _TRIFLE = ALARM_HARM / 5
-# Fewer rows than this can hide in the classifier's own noise.
+# A smaller share of the rows can hide in the classifier's own noise.
 _LEAST_EXCESS = 0.1
+_REVERSED = -0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,8 @@ class Comparison:
     time: str | None
     level: float
     seed: int
+    # With groups, how many of them the old rows and the new are worth.
+    n_groups: tuple[float, float] | None = None
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -54,8 +58,15 @@ class Comparison:
         moves = new.mean(axis=0) - old.mean(axis=0)
         variances = np.vstack([old, new]).var(axis=0) * (1 / evidence.n_old + 1 / evidence.n_new)
         is_sure = np.abs(moves) > -ndtri(self.level / 2 / len(moves)) * np.sqrt(variances)
-        explained = sum(change.harm for change in self.changes if change.kind == Kind.MOVES_ON)
-        return bool(is_sure.any() and moves @ moves > (ALARM_HARM + 2 * explained) * self._variance)
+        unexplained = moves @ moves - ALARM_HARM * self._variance
+        if not is_sure.any() or unexplained <= 0:
+            return False
+        moving = {at: x for at, x in self._findings.items() if x.kind == Kind.MOVES_ON}
+        if not moving:
+            return True
+        # Trees that saw the new rows too would put any change in the answers down to the date.
+        of_time = self._harms(moving, fit_surrogate(self.old.features, old))
+        return bool(unexplained > 2 * sum(of_time.values()))
 
     @property
     def alarm(self) -> bool:
@@ -63,7 +74,9 @@ class Comparison:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence(self.old.worth(self.new), self.new.worth(self.old), self.level)
+        worths = self.old.worth(self.new), self.new.worth(self.old)
+        n_old, n_new = np.minimum(worths, self.n_groups or worths)
+        return Evidence(n_old, n_new, self.level)
 
     @cached_property
     def resemblance(self) -> Resemblance:
@@ -77,12 +90,6 @@ class Comparison:
         return float(self.old_answers.var(axis=0).sum())
 
     @cached_property
-    def _harm(self) -> Harm:
-        answers = np.vstack([self.old_answers, self.new_answers])
-        respond = self.respond or fit_surrogate(self.old, self.new, answers)
-        return Harm(self.old, self.new, respond, self._variance, np.random.default_rng(self.seed))
-
-    @cached_property
     def _findings(self) -> dict[int, Change]:
         """By position among the features."""
         old, new = self.old.features, self.new.features
@@ -91,28 +98,32 @@ class Comparison:
         for at, column in enumerate(old.schema):
             cells = old.cells[:, at], new.cells[:, at]
             if change := column_change(column, *cells, each, column.name == self.time):
-                found[at] = replace(change, harm=self._harm.of_distribution(at))
+                found[at] = change
         for at, loss in lost_relations(old, new, found, each).items():
             found[at] = self._with_loss(at, found.get(at), loss)
-        for at, change in found.items():
-            if change.kind == Kind.SIGN:
-                harm = self._harm.of_distribution(at, is_reversed=True)
-                found[at] = replace(change, harm=harm)
-        return found | self._joint_changes(set(found))
+        found |= self._joint_changes(set(found))
+        if not found or self._variance <= 0:
+            return found
+        # Only the new rows show what the model makes of the changed values.
+        answers = np.vstack([self.old_answers, self.new_answers])
+        harms = self._harms(found, self.respond or fit_surrogate(stacked(old, new), answers))
+        return {at: replace(x, harm=harms[at] / self._variance) for at, x in found.items()}
+
+    def _harms(self, changes: dict[int, Change], respond: Respond) -> dict[int, float]:
+        return find_harms(self.old, self.new, changes, respond, np.random.default_rng(self.seed))
 
     def _with_loss(self, at: int, change: Change | None, loss: Loss) -> Change:
         schema = self.old.features.schema
         name, partner = schema[at].name, schema[loss.partner].name
-        is_reversed = loss.kept < -0.5
-        if change and (change.kind in (Kind.MOVES_ON, Kind.SIGN, Kind.UNIT) or not is_reversed):
+        is_reversed = loss.kept < _REVERSED
+        if change and change.kind in (Kind.SIGN, Kind.UNIT):
+            return replace(change, is_reversed=change.is_reversed or is_reversed)
+        if change and (change.kind != Kind.DISTRIBUTION or not is_reversed):
             return change
         if is_reversed and not schema[at].is_nominal:
-            return Change(name, Kind.SIGN, f"it goes the other way with {partner!r}", 1.0)
-        share = min(1 - loss.kept, 1)
-        harm = share * self._harm.of_scrambling(at)
-        return Change(
-            name, Kind.RELATION, f"it no longer goes with {partner!r} as it did", share, harm
-        )
+            return Change(name, Kind.SIGN, f"it goes the other way with {partner!r}", 1.0, True)
+        detail = f"it no longer goes with {partner!r} as it did"
+        return Change(name, Kind.RELATION, detail, min(1 - loss.kept, 1))
 
     def _joint_changes(self, changed: set[int]) -> dict[int, Change]:
         """What the trees find in the other columns, though no column or correlation shows it."""
@@ -124,16 +135,14 @@ class Comparison:
         names, detail = self.old.features.schema.names, "it combines with other columns in new ways"
         # The trees cannot say which of these is at fault, so they share the blame.
         blamed = np.flatnonzero(rest.gains >= rest.gains.max() / 2).tolist()
-        weight = rest.excess**2 / len(blamed)
         return {
-            at: Change(
-                names[at], Kind.RELATION, detail, rest.excess, weight * self._harm.of_scrambling(at)
-            )
-            for at in blamed
+            at: Change(names[at], Kind.RELATION, detail, rest.excess / len(blamed)) for at in blamed
         }
 
     def _resemblance_without(self, left_out: set[int]) -> Resemblance:
         columns = tuple(at for at in range(len(self.old.positions)) if at not in left_out)
+        if self.n_groups:  # Trees would tell any new group from the old ones, which they know.
+            columns = ()
         if columns not in self._resemblances:
             found = find_resemblance(self.old, self.new, list(columns), self.evidence)
             self._resemblances[columns] = found

@@ -90,8 +90,9 @@ def _grids(found: Monitoring) -> list[Part]:
         ("reference rows", f"{found.n_reference_rows:,}"),
         ("columns compared", f"{len(comparison.old.positions):,}"),
         ("harm of all changes", share_text(comparison.harm)),
-        ("AUC of telling new rows from old", f"{comparison.resemblance.auc:.2f}"),
     ]
+    if comparison.resemblance.gains.any():
+        summary.append(("AUC of telling new rows from old", f"{comparison.resemblance.auc:.2f}"))
     grids: list[Part] = [Grid(["", "figure"], [[Cell(a), Cell(b)] for a, b in summary], "In all")]
     if changes := found._changes[:_CHANGES_SHOWN]:
         rows = [

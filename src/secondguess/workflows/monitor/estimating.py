@@ -125,5 +125,7 @@ class Scorer:
         # The new rows' own score varies by chance too, and the more the fewer they are.
         inflation = CROSS_VALIDATED if self.reference.is_profile else 1.0
         inflation += rows.sum() / (n_rows * (1 - unvouched))
+        if comparison.n_groups:
+            inflation *= len(comparison.old) / comparison.evidence.n_old
         scored = self.predictions.take(rows)
         return Expectation(unvouched, reason, scored, self.metrics, inflation, comparison.seed)

@@ -5,15 +5,15 @@ before, that is the share of the model's lead over a constant answer that the ch
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.table import Table
+from secondguess.workflows.monitor.columns import Change, Kind
 from secondguess.workflows.monitor.rows import Rows
 from secondguess.workflows.monitor.sampling import some_of
-from secondguess.workflows.monitor.trees import ask_trees, fit_trees, stacked
+from secondguess.workflows.monitor.trees import ask_trees, fit_trees
 
 Respond = Callable[[Rows], Floats]
 
@@ -22,58 +22,53 @@ _SURROGATE_ROUNDS = 60
 _SURROGATE_OUTPUTS = 6
 
 
-@dataclass(frozen=True, eq=False)
-class Harm:
-    """``respond`` gives the answers for any rows, and ``variance`` is theirs on the old rows."""
+def find_harms(
+    old: Rows, new: Rows, changes: dict[int, Change], respond: Respond, rng: np.random.Generator
+) -> dict[int, float]:
+    """The mean squared movement from each change, by position among the features.
 
-    old: Rows
-    new: Rows
-    respond: Respond
-    variance: float
-    rng: np.random.Generator
-
-    def of_distribution(self, feature: int, is_reversed: bool = False) -> float:
-        """Give the column its old distribution back, with the least movement that does so."""
-        old, new = (rows.features.cells[:, feature] for rows in (self.old, self.new))
-        if self.old.features.schema[feature].is_nominal:
-            donors = _category_donors(old, new, self.rng)
-        else:
-            donors = _number_donors(old, -new if is_reversed else new, self.rng)
-        return self._of_swapping(feature, donors)
-
-    def of_scrambling(self, feature: int) -> float:
-        """As if the column's values belonged to other rows."""
-        return self._of_swapping(feature, self.rng.integers(len(self.old), size=len(self.new)))
-
-    def _of_swapping(self, feature: int, donors: Indices) -> float:
-        """Each new row takes the cell of the old row that is its donor, unless that is -1."""
-        position = self.old.positions[feature]
-        own, taken = self.new.table.cells[:, position], self.old.table.cells[donors, position]
-        is_same = (own == taken) | (np.isnan(own) & np.isnan(taken))
-        moved = np.flatnonzero((donors >= 0) & ~is_same)
-        if not len(moved) or self.variance <= 0:
-            return 0.0
-        probes = some_of(moved, PROBE_ROWS, self.rng)
-        cells = self.new.table.cells[np.tile(probes, 2)]
-        cells[len(probes) :, position] = taken[probes]
-        both = Rows(Table(self.new.table.schema, cells), self.new.steps)
-        as_found, undone = np.split(self.respond(both), 2)
-        movement = ((as_found - undone) ** 2).sum(axis=1).mean() * len(moved) / len(self.new)
-        return float(movement / self.variance)
-
-
-def fit_surrogate(old: Rows, new: Rows, answers: Floats) -> Respond:
-    """Trees that imitate the answers, in place of a model that cannot be asked.
-
-    They learn from the new rows too, which alone show what the model makes of the changed values.
+    The other changes are undone meanwhile, since a large one can leave no room for a second.
     """
+    found, undone = new.table.cells, new.table.cells.copy()
+    for feature, change in changes.items():
+        donors, position = _donors(old, new, feature, change, rng), new.positions[feature]
+        undone[donors >= 0, position] = old.table.cells[donors[donors >= 0], position]
+    harms = dict.fromkeys(changes, 0.0)
+    for feature in changes:
+        position = new.positions[feature]
+        own, taken = found[:, position], undone[:, position]
+        moved = np.flatnonzero((own != taken) & ~(np.isnan(own) & np.isnan(taken)))
+        if len(probes := some_of(moved, PROBE_ROWS, rng)):
+            cells = undone[np.tile(probes, 2)]
+            cells[len(probes) :, position] = own[probes]
+            before, after = np.split(respond(Rows(Table(new.table.schema, cells), new.steps)), 2)
+            harms[feature] = float(
+                ((after - before) ** 2).sum(axis=1).mean() * len(moved) / len(new)
+            )
+    return harms
+
+
+def fit_surrogate(features: Table, answers: Floats) -> Respond:
+    """Trees that imitate the answers, in place of a model that cannot be asked."""
     centred = answers - answers.mean(axis=0)
     # Principal axes keep distances, and need fewer trees than the classes would.
     sizes, axes = np.linalg.eigh(centred.T @ centred)
     axes = axes[:, sizes >= 0.01 * sizes.sum() / len(sizes)][:, -_SURROGATE_OUTPUTS:]
-    table = stacked(old.features, new.features)
-    forests = [fit_trees(table, y, _SURROGATE_ROUNDS) for y in (centred @ axes).T]
+    forests = [fit_trees(features, y, _SURROGATE_ROUNDS) for y in (centred @ axes).T]
     return lambda rows: np.column_stack([ask_trees(trees, rows.features) for trees in forests])
+
+
+def _donors(
+    old: Rows, new: Rows, feature: int, change: Change, rng: np.random.Generator
+) -> Indices:
+    """For each new row, the old row whose cell would undo the change, or -1 to keep its own."""
+    if change.kind == Kind.RELATION:  # The right cells are unknown, but as far off as random ones.
+        donors = rng.integers(len(old), size=len(new))
+        return np.where(rng.random(len(new)) < change.share, donors, -1)
+    before, after = (rows.features.cells[:, feature] for rows in (old, new))
+    if old.features.schema[feature].is_nominal:
+        return _category_donors(before, after, rng)
+    return _number_donors(before, -after if change.is_reversed else after, rng)
 
 
 def _category_donors(old: Floats, new: Floats, rng: np.random.Generator) -> Indices:

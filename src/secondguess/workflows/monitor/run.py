@@ -30,6 +30,7 @@ def monitor(
     predicted: str | None = None,
     probabilities: Any = None,
     time: Any = None,
+    groups: str | None = None,
     to_label: int | None = None,
     output: FilePath | None = None,
     drop: Names = None,
@@ -56,6 +57,8 @@ def monitor(
         As for ``audit``. Both tables must have these columns.
     time : column name or True, optional
         Give the findings for each period too. True takes the rows' order.
+    groups : column name, optional
+        Rows that belong together, and so count for less as evidence. By default, as in training.
     to_label : int, optional
         Pick this many rows to label, for ``evaluate`` and ``correct``.
     output : path, optional
@@ -68,7 +71,7 @@ def monitor(
         As for ``evaluate``.
     """
     check_run_options(random_state, n_jobs)
-    _check_options(time, to_label, output)
+    _check_options(time, groups, to_label, output)
     Objective.check_options(None, costs)
     if (model is None) == (predicted is None and probabilities is None):
         raise OptionError("Monitor either a model, or answers: predicted, probabilities or both.")
@@ -93,10 +96,20 @@ def monitor(
     else:
         known, sample = tables.for_our_model(fitted_classifier(model, n_jobs))
 
-    column = new.columns(sample.frame, [time])[0] if isinstance(time, str) else None
+    column, group_column = (
+        new.columns(sample.frame, [x])[0] if isinstance(x, str) else None for x in (time, groups)
+    )
     parts = periods_of(sample, column, reading.get("date_order")) if time else {}
     with waiting("Comparing"), single_threaded_blas():
-        watch = Watch(known, sample, column, positive, costs, of_comparing)
+        watch = Watch(
+            known,
+            sample,
+            of_comparing,
+            time=column,
+            groups=group_column,
+            positive=positive,
+            costs=costs,
+        )
         overall = watch.period("", np.arange(len(sample.X)), LEVEL)
         periods = [watch.period(name, rows, LEVEL / len(parts)) for name, rows in parts.items()]
         picked = watch.pick(to_label, overall) if to_label else None
@@ -106,10 +119,12 @@ def monitor(
     return Monitoring(overall, periods, len(sample.X), known.n_rows, known.is_profile, picked, path)
 
 
-def _check_options(time: Any, to_label: Any, output: Any) -> None:
+def _check_options(time: Any, groups: Any, to_label: Any, output: Any) -> None:
     (whole(1) | NONE).check("to_label", to_label)
     if not isinstance(time, str | bool | None):
         raise OptionError("time must name a column, or be True for the rows' order.")
+    if not isinstance(groups, str | None):
+        raise OptionError("groups must name a column of the new rows.")
     if output is not None:
         if to_label is None:
             raise OptionError("--output is for the rows to label. Add --to-label, such as 200.")
