@@ -1,22 +1,29 @@
 """Correcting eight deployed models from 300 and from 3,000 labels.
 
-Run as ``python -m benchmarks.deployed [loss] [classes] [costs] [ablation] [scaling]``.
+Run as ``python -m benchmarks.deployed [loss] [classes] [costs] [ablation] [others] [scaling]``.
 ``loss`` runs MCGrad too, if it is installed.
 """
 
 import sys
 import time
+from copy import copy
 from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
 from scipy.stats import gmean
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 import secondguess as sg
 from benchmarks.tables import SHARED
 
 FILES = sorted((SHARED / "data" / "deployed").glob("*.csv.gz"))
 SIZES = [300, 3000]
+
+
+def log_loss(truth, probabilities, classes):
+    of_truth = (probabilities * (truth[:, None] == classes)).sum(axis=1)
+    return -np.log(of_truth.clip(0.001)).mean()
 
 
 class Case:
@@ -30,18 +37,37 @@ class Case:
         self.old, self.truth = self.test[self.columns].to_numpy(), self.test["target"].to_numpy()
 
     def loss(self, probabilities, classes=None):
-        is_true = self.truth[:, None] == (self.classes if classes is None else classes)
-        return -np.log((probabilities * is_true).sum(axis=1).clip(0.001)).mean()
+        return log_loss(self.truth, probabilities, self.classes if classes is None else classes)
 
     def loss_of(self, model):
         return self.loss(model.predict_proba(self.test), model.classes_)
 
     def correct(self, **options):
-        return sg.correct(None, self.new, "target", probabilities=self.columns, **options)
+        return sg.correct(None, self.new, "target", probabilities=self.columns, n_jobs=1, **options)
 
     def with_classes_alone(self, table):
         said = self.classes[table[self.columns].to_numpy().argmax(axis=1)]
         return table.drop(columns=self.columns).assign(said=said)
+
+    def correct_classes(self, **options):
+        rows = self.with_classes_alone(self.new)
+        return sg.correct(None, rows, "target", predicted="said", n_jobs=1, **options)
+
+    def accuracy_of(self, model):
+        return np.mean(model.predict(self.with_classes_alone(self.test)) == self.truth)
+
+    def with_ranking(self):
+        """With a column for each class's rank, and one for each of the two leading classes."""
+        case = copy(self)
+        for part in ("new", "test"):
+            table = getattr(self, part)
+            order = np.argsort(-table[self.columns].to_numpy(), axis=1)
+            ranks = {
+                f"rank of {x}": at for x, at in zip(self.classes, order.argsort().T, strict=True)
+            }
+            first, second = self.classes[order[:, :2]].T
+            setattr(case, part, table.assign(**ranks, first=first, second=second))
+        return case
 
 
 def cases(sizes=SIZES):
@@ -72,7 +98,7 @@ def show(records):
 def loss():
     """Test log loss as a share of the old model's."""
     records = []
-    next(cases()).correct()  # Compiles.
+    Case(FILES[3], 800).correct()  # Compiles.
     for case in cases():
         start = time.process_time()
         fix = case.correct()
@@ -101,9 +127,11 @@ def classes():
     reference = pd.read_csv(SHARED / "reference" / "deployed.csv").query("method == 'retrain'")
     retrained, records = reference.set_index(["case", "size"])["accuracy"] / 100, []
     for case in cases():
-        test = case.with_classes_alone(case.test)
-        fix = sg.correct(None, case.with_classes_alone(case.new), "target", predicted="said")
-        old, new = (np.mean(x == case.truth) for x in (test["said"], fix.model.predict(test)))
+        fix = case.correct_classes()
+        old, new = (
+            np.mean(case.classes[case.old.argmax(1)] == case.truth),
+            case.accuracy_of(fix.model),
+        )
         rival = retrained[tuple(case.label.values())]
         records.append(
             case.label
@@ -132,19 +160,66 @@ def costs():
 
 
 def ablation():
-    """Log loss as a share of the old model's, with the rank as a target among the candidates."""
+    """With 300 labels: each form of the paper's idea, added to the candidates."""
     forest = sg.RandomForestClassifier(n_estimators=60, extra_trees=True, max_features=0.4)
-    options = {"pooled": None, "with C4.5 on ranks": "c45", "with a forest on ranks": forest}
-    records = []
+    losses, accuracies = [], []
     for case in cases([300]):
-        fits = {name: case.correct(rectifier=x).model for name, x in options.items()}
-        records.append({name: case.loss_of(x) / case.loss(case.old) for name, x in fits.items()})
-    print(pd.DataFrame(records).apply(gmean).round(4).to_string())
+        rectifiers = {"without": None, "C4.5 on ranks": "c45", "a forest on ranks": forest}
+        found = {x: case.loss_of(case.correct(rectifier=y).model) for x, y in rectifiers.items()}
+        ranked = case.with_ranking()
+        found["the ranking as columns"] = ranked.loss_of(ranked.correct().model)
+        losses.append({name: loss / case.loss(case.old) for name, loss in found.items()})
+        fixes = {name: case.correct_classes(rectifier=x) for name, x in rectifiers.items()}
+        accuracies.append({name: case.accuracy_of(fix.model) for name, fix in fixes.items()})
+    columns = {
+        "log loss": pd.DataFrame(losses).apply(gmean),
+        "accuracy from classes": pd.DataFrame(accuracies).mean(),
+    }
+    print(pd.DataFrame(columns).round(4).to_string(), flush=True)
+
+
+def changed_worlds():
+    """Each practice table, changed in one way: the old rows, the old columns, and the new rows."""
+    for number, path in enumerate(sorted((SHARED / "data/practice/classes").glob("*.csv.gz"))):
+        table = pd.read_csv(path).sample(frac=1, random_state=0)
+        table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
+        columns, (old, new) = list(table.columns.drop("target")), (table[::2], table[1::2])
+        change = ["new columns", "shift", "nothing"][number % 3]
+        if table["target"].nunique() > 2:
+            change, old = "new class", old[old["target"] != old["target"].iloc[0]]
+        elif change == "new columns":
+            columns = columns[::2]
+        elif change == "shift":
+            key = table[columns].select_dtypes("number").nunique().idxmax()
+            old, new = (table[(table[key] > table[key].median()) == side] for side in (False, True))
+        yield path.name.split(".")[0], change, old[:5000], columns, new
+
+
+def others():
+    """Tables that guided no setting, with 300 labels. Log loss as a share of the old model's."""
+    records = []
+    for name, change, old, columns, new in changed_worlds():
+        model = HistGradientBoostingClassifier(early_stopping=True, random_state=0)
+        model.fit(old[columns], old["target"].astype(object))
+        fix, test = sg.correct(model, new[:300], "target", n_jobs=1), new[300:5300]
+        X = new.drop(columns="target")
+        retrained = sg.AutoClassifier().fit(X[:300], new["target"][:300])
+        kept, again, corrected = (
+            log_loss(test["target"].to_numpy(), x.predict_proba(test[names]), x.classes_)
+            for x, names in [(model, columns), (retrained, list(X)), (fix.model, list(X))]
+        )
+        records.append(
+            {"table": name, "change": change, "retrain": again / kept, "correct": corrected / kept}
+            | {"holds": fix.interval[0] - 1e-4 <= kept - corrected <= fix.interval[1] + 1e-4}
+        )
+    print(
+        show(records)[["retrain", "correct"]].agg([gmean, "max"]).round(3).to_string(), flush=True
+    )
 
 
 def scaling():
     """CPU seconds for 1,300 and 13,000 labels."""
-    for name in ["adult-older", "weather-broken-sensor"]:
+    for name in ["adult-older", "diamonds-larger"]:
         case, seconds = Case(SHARED / "data" / "deployed" / f"{name}.csv.gz", 3000), []
         rows = pd.concat([case.new, case.test])
         for case.new in (rows[:1300], rows[:13_000]):
@@ -157,5 +232,5 @@ def scaling():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["loss", "classes", "costs", "ablation", "scaling"]:
+    for part in sys.argv[1:] or ["loss", "classes", "costs", "ablation", "others", "scaling"]:
         globals()[part]()

@@ -18,8 +18,9 @@ from secondguess.ensembles.correction.candidates import (
 )
 from secondguess.ensembles.correction.evidence import Gain, paired_gain, row_log_losses
 from secondguess.ensembles.correction.offsets import without_log_odds
+from secondguess.ensembles.correction.pooling import mean_log_loss
 from secondguess.runtime.arrays import Floats
-from secondguess.runtime.parallel import random_generator, single_threaded_blas, spread
+from secondguess.runtime.parallel import random_generator, spread
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
@@ -81,10 +82,11 @@ def gain_from_tripling(
 ) -> Gain | None:
     """The fall in log loss from a third of the rows to all of them; None if they are too few.
 
-    Each third is cross-fitted on its own, so that every row is scored both ways. Only the two
-    quick candidates take part.
+    Each third is cross-fitted on its own, so that every row is scored both ways. Only the better
+    of the two quick rectifiers takes part.
     """
     quick = [candidate for candidate in candidates if candidate.name in (ADDITIVE, BOOSTED)]
+    best = min(quick, key=lambda x: mean_log_loss(held_out[x.name], stacked, folds.tested))
     third_of = random_generator(seed).permutation(len(stacked)) % 3
     of_thirds = np.zeros((len(stacked), stacked.n_classes))
     for third in range(3):
@@ -92,8 +94,6 @@ def gain_from_tripling(
         few = replace(folds, fold_of=folds.fold_of[rows])
         if not len(few) or min(len(fold.train) for fold in few) < 2:
             return None
-        with single_threaded_blas():
-            of_thirds[rows] = np.mean([*fit_members(quick, stacked.take(rows), few)[1].values()], 0)
-    of_all = np.mean([held_out[member.name] for member in quick], axis=0)
-    falls = row_log_losses(of_thirds, stacked) - row_log_losses(of_all, stacked)
+        of_thirds[rows] = fit_with_held_out(best.model, stacked.take(rows), few)[1]
+    falls = row_log_losses(of_thirds, stacked) - row_log_losses(held_out[best.name], stacked)
     return paired_gain(falls[folds.tested], stacked.take(folds.tested))

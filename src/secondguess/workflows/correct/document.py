@@ -135,6 +135,11 @@ def _notes_on_answers(fix: Correction) -> list[str]:
             for metric in (METRICS[name] for name in names if name in METRICS)
         ]
         notes.append(f"For {label!r}, {in_words(steps)}.")
+    if fix.metric == "cost" and not objective.has_costs and objective.threshold is not None:
+        notes.append(
+            f"The costs are those that the threshold implies: {1 - objective.threshold:g} for a "
+            f"miss, and {objective.threshold:g} for a false alarm."
+        )
     if not model.own_answers and model.has_probabilities_:
         notes.append('"keep" is the old probabilities under the threshold or costs that you gave.')
     return notes

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.metrics import Predictions
+from secondguess.ensembles.correction.changes import mistake_costs
 from secondguess.ensembles.correction.classifier import CorrectedClassifier
 from secondguess.ensembles.correction.evidence import Evidence, paired_gain, row_log_losses
 from secondguess.report.document import Document
@@ -30,7 +31,8 @@ class Correction(Result):
         The corrected model. It answers as the old one does unless ``is_corrected``.
     is_corrected : bool
     metric : str
-        "cost" if there are costs; or else "log_loss", or "accuracy" for classes alone.
+        "cost" if there are costs; or else "log_loss", or "accuracy" for classes alone. With
+        classes alone, a threshold counts as the costs that it implies.
     gain : float
         The gain to expect from ``model`` in that metric.
     interval : (float, float)
@@ -90,8 +92,9 @@ class Correction(Result):
     def _losses(self, predictions: Predictions) -> dict[str, Floats]:
         """Each row's loss by each metric that applies, the leading one first."""
         objective, losses = self.model._objective, {}
-        if objective.has_costs:
-            losses["cost"] = objective.row_costs(predictions)
+        if objective.has_costs or (objective.sets_answers and not self.model.has_probabilities_):
+            costs = mistake_costs(objective, self._evidence.examples.n_classes)
+            losses["cost"] = costs[predictions.truth, predictions.answers]
         if self.model.has_probabilities_:
             losses["log_loss"] = row_log_losses(predictions.probabilities, self._evidence.examples)
         return losses | {"accuracy": (predictions.answers != predictions.truth).astype(float)}

@@ -8,6 +8,7 @@ import numpy as np
 
 from secondguess.core.copies import with_copies_grouped
 from secondguess.core.objective import Objective
+from secondguess.core.profile import in_proportion
 from secondguess.ensembles.correction.classifier import CorrectedClassifier
 from secondguess.evaluation.leaks import find_leaks
 from secondguess.evaluation.models import as_model
@@ -129,7 +130,7 @@ def correct(
     held_out[evidence.rows] = (
         evidence.after if fix.is_corrected else evidence.before
     ).probabilities
-    corrected._remember_rows(examples, held_out)._remember_keys(data.keys)
+    corrected._remember_rows(in_proportion(examples), held_out)._remember_keys(data.keys)
     corrected.conventions_ = data.conventions
     if output is not None:
         save(corrected, output)
