@@ -25,6 +25,12 @@ def test_like_reads_a_new_file_as_the_training_file_was_read(saved):
     assert frame["column4"].isna().all()
 
 
+def test_like_reads_a_regressors_target_as_numbers(saved):
+    X, y = pd.DataFrame({"code": ["007", "12"]}), pd.Series([1.5, 2.5], name="y")
+    frame = sg.read_table(saved("code,y\n12,2\n"), like=sg.KNNRegressor().fit(X, y))
+    assert frame.to_dict("list") == {"code": ["12"], "y": [2]}
+
+
 def test_like_needs_a_fitted_model(saved):
     with pytest.raises(sg.OptionError, match="like must be a fitted model"):
         sg.read_table(saved("x\n1\n"), like=sg.NaiveBayesClassifier())

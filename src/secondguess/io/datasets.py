@@ -222,7 +222,7 @@ def read_spec(model: Any) -> ReadSpec:
 def _dated(classes: Column) -> Column:
     """Classes that are dates match a new file's only if those are read as dates too."""
     are_dates = all(isinstance(label, datetime) for label in classes.values)
-    return replace(classes, kind="date") if are_dates else classes
+    return replace(classes, kind="date") if classes.values and are_dates else classes
 
 
 def as_pandas(X: Any) -> pd.DataFrame:

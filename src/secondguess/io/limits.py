@@ -5,6 +5,7 @@ from secondguess.runtime.errors import DataError
 MAX_COLUMNS = 100_000
 MAX_CELL_LENGTH = 1_000_000
 MAX_ROW_LENGTH = 50_000_000  # where a file is read in batches
+MAX_PREFIX_LENGTH = 1_000  # the keys that lead to an inner object in JSON
 # A compact file may expand to the larger of these: a number of bytes, or a multiple of its size.
 FREE_EXPANSION = 2**28
 MAX_EXPANSION_RATIO = 100

@@ -72,6 +72,7 @@ def test_a_title_does_not_make_delimited_text_of_it(read):
         ('{"a.b": 1, "a": {"b": 2}}', "line 3: the key 'a.b' occurs twice"),
         ('{"size": 1e999}', "line 3: .* infinite"),
         ('{"name": "\\ud83d"}', "half of a character"),
+        (json.dumps({"k" * 1001: {"a": 1}}), "a key or value is too long"),
         ('{"a":' * 100_000, "too deeply nested"),
         ('{"name": "%s"}' % ("x" * (limits.MAX_CELL_LENGTH + 1)), "line 3: a cell is longer"),
         (json.dumps(dict.fromkeys(range(limits.MAX_COLUMNS))), "more than 100,000 columns"),
@@ -86,6 +87,13 @@ def test_bad_lines_are_refused(read, last, message):
 def test_keys_that_differ_only_in_case_are_pointed_out(read, caplog):
     read('{"size": 1}\n{"Size": 2}\n')
     assert "'size' and 'Size'" in caplog.text
+
+
+@pytest.mark.parametrize("line", ['{"a":1}\n', "\n"])
+def test_each_compressed_line_counts_towards_the_limit(read, monkeypatch, line):
+    monkeypatch.setattr(limits, "FREE_EXPANSION", 2**20)
+    with pytest.raises(DataError, match="expands to more than 1 MiB"):
+        read(gzip.compress((CLEAN + line * 20_000).encode()))
 
 
 def test_a_key_for_each_row_passes_the_limit(read):

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from secondguess.io.formats.layout import Grid
 from secondguess.io.formats.notes import SKIP_NOTES, find_notes
 from secondguess.io.limits import (
     MAX_CELL_LENGTH,
+    MAX_COLUMNS,
+    MAX_PREFIX_LENGTH,
     MAX_ROW_LENGTH,
     check_expansion,
     check_width,
@@ -82,16 +85,16 @@ def _notify_of_similar_keys(names: Iterable[str], file: str) -> None:
 
 def _lines(file: File) -> Iterator[Line]:
     """The filled lines. Each Python string has a cost of its own, which counts as expansion."""
-    number, n_filled, rest = 0, 0, ""
+    number, length, rest = 0, 0, ""
     for text in file.texts(to_hold=True):
         *lines, rest = (rest + text).split("\n")
         if len(rest) > MAX_ROW_LENGTH:
             raise long_row(f"{file.name}, line {number + len(lines) + 1}")
-        filled = [line for line in enumerate(lines, number + 1) if line[1].strip()]
-        number, n_filled = number + len(lines), n_filled + len(filled)
+        length += len(text) + len(lines) * _BYTES_A_LINE
         if file.is_compressed:
-            check_expansion(n_filled * _BYTES_A_LINE, file.size, file.name, "Unpack it first.")
-        yield from filled
+            check_expansion(length, file.size, file.name, "Unpack it first.")
+        yield from (line for line in enumerate(lines, number + 1) if line[1].strip())
+        number += len(lines)
     if rest.strip(" \t\x1a"):
         yield number + 1, rest
 
@@ -106,7 +109,7 @@ def _row(
             raise DataError(f"{place} holds JSON that is not an object. {_REMEDY}")
         if is_alone and _is_whole_table(record):
             raise DataError(f"{place} holds JSON with a whole table in one object. {_REMEDY}")
-        row = _unique(list(_cells(record, "", whole, objects)))
+        row = _unique(list(islice(_cells(record, "", whole, objects), MAX_COLUMNS + 1)))
     except KeyError as error:
         raise DataError(
             f"{place}: the key {shown(error.args[0])} occurs twice. Rename one."
@@ -114,7 +117,7 @@ def _row(
     except DataError:
         raise
     except (ValueError, RecursionError) as error:
-        problem = getattr(error, "msg", "a value is too long or too deeply nested")
+        problem = getattr(error, "msg", "a key or value is too long, or too deeply nested")
         raise DataError(
             f"{place} is not a JSON object ({problem}). {_REMEDY} {SKIP_NOTES}"
         ) from None
@@ -126,6 +129,8 @@ def _row(
 def _cells(
     record: dict[str, Any], prefix: str, whole: Container[str], objects: set[str]
 ) -> Iterator[tuple[str, str]]:
+    if len(prefix) > MAX_PREFIX_LENGTH:  # It would be repeated in the name of each column.
+        raise ValueError
     for key, value in record.items():
         if type(value) is dict and prefix + key not in whole:
             objects.add(prefix + key)
