@@ -31,6 +31,13 @@ def source_digest() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
+def cache_path(text: str, *key: object) -> Path:
+    """Where a model's result is kept. A peer's does not depend on our source."""
+    whole = repr((text, *key, "" if text in ("catboost", "autogluon") else source_digest()))
+    CACHE.mkdir(parents=True, exist_ok=True)
+    return CACHE / f"{hashlib.sha256(whole.encode()).hexdigest()[:24]}.json"
+
+
 @cache
 def warm_up(text: str) -> None:
     """Keep compiling out of the times."""
@@ -40,8 +47,7 @@ def warm_up(text: str) -> None:
 
 def fold_scores(text: str, name: str, seed: int = 1, fresh: bool = False) -> pd.DataFrame:
     """A row of measures for each of the ten folds."""
-    key = repr((text, name, seed, "" if text == "catboost" else source_digest()))
-    path = CACHE / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
+    path = cache_path(text, name, seed)
     if fresh or not path.exists():
         warm_up(text)
         X, y = uci_table(name)
@@ -52,7 +58,6 @@ def fold_scores(text: str, name: str, seed: int = 1, fresh: bool = False) -> pd.
             )
             for train, test in sg.WekaKFold(random_state=seed).split(X, y)
         ]
-        CACHE.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(folds))
     return pd.DataFrame(json.loads(path.read_text()))
 

@@ -1,7 +1,7 @@
 """From model text to a model."""
 
 import inspect
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from secondguess.model_text.names import (
@@ -50,13 +50,21 @@ def make_model(
 
 def make_value(option: str, text: str, regression: bool = False) -> Any:
     """What the text would mean as the value of this option, which may be nested: ``a__b``."""
-    return _Builder(text, regression).value(parse(text), option.split("__")[-1] in MEMBER_OPTIONS)
+    return _Builder(text, regression).option(option.split("__")[-1], parse(text))
 
 
 def _names_linear(node: Node) -> bool:
     members = [*node.items, *(x for name, x in node.options if name.text.lower() in MEMBER_OPTIONS)]
     is_named = node.kind in ("word", "call") and node.value.lower() == "linear"
     return is_named or any(map(_names_linear, members))
+
+
+def _with_roster_names(node: Node) -> Node:
+    """Among auto's members, a word that names no model stays a word, such as ``boosting``."""
+    if node.kind in ("list", "tuple"):
+        return replace(node, items=tuple(map(_with_roster_names, node.items)))
+    is_plain = node.kind == "word" and node.value.lower() not in CLASS_NAMES
+    return replace(node, kind="literal", value=node.value.lower()) if is_plain else node
 
 
 @dataclass(frozen=True)
@@ -72,7 +80,7 @@ class _Builder:
         written = self._written_options(node, name, list(parameters))
         options: dict[str, Any] = {k: v for k, v in self.shared.items() if k in parameters}
         for option, part in written.items():
-            options[option] = self.value(part, option in MEMBER_OPTIONS)
+            options[option] = self.option(option, part)
         for option, parameter in parameters.items():
             if parameter.default is parameter.empty and option not in options:
                 raise self._error(node.place, f"{name} needs its {option}: {name}({option}=...).")
@@ -88,6 +96,11 @@ class _Builder:
         except OptionError as error:
             raise self._error(place, str(error)) from None
         return model
+
+    def option(self, name: str, node: Node) -> Any:
+        return self.value(
+            _with_roster_names(node) if name == "members" else node, name in MEMBER_OPTIONS
+        )
 
     def value(self, node: Node, words_are_models: bool) -> Any:
         if node.kind == "call" or (node.kind == "word" and words_are_models):

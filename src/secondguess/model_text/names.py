@@ -34,7 +34,7 @@ REGRESSOR_NAMES = {
 # Members come first in a model's brackets, in this order, and need no `name=`.
 LEADING_OPTIONS = ("estimator", "estimators", "assorter", "rectifier")
 # In these options a bare word is a model. Elsewhere it is a word: `activation=logistic`.
-MEMBER_OPTIONS = (*LEADING_OPTIONS, "final_estimator")
+MEMBER_OPTIONS = (*LEADING_OPTIONS, "final_estimator", "members")
 
 
 def model_class(name: str, regression: bool = False) -> Any:

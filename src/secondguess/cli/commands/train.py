@@ -19,10 +19,23 @@ def train(
     model: Annotated[
         str, Option(metavar="TEXT", help="Such as forest, aode+c45 or 'auto(time_limit=60)'.")
     ] = "auto",
+    effort: Annotated[
+        str | None, Option(metavar="LEVEL", help="How hard auto tries: quick, normal or best.")
+    ] = None,
+    members: Annotated[
+        str | None,
+        Option(metavar="LIST", help="What auto tries, such as default,knn or boosting,network."),
+    ] = None,
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="About how long auto may take to fit.")
+    ] = None,
     objective: flags.ObjectiveFlags,
     sample: Annotated[
         int | None, Option(min=2, metavar="N", help="Learn from this many rows, drawn at random.")
     ] = None,
+    no_profile: Annotated[
+        bool, Option("--no-profile", help="Keep no sample of the training rows in the model file.")
+    ] = False,
     splitting: flags.SplitFlags,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
@@ -36,8 +49,12 @@ def train(
     trained = sg.train(
         file,
         model=model,
+        effort=effort,
+        members=members,
+        time_limit=time_limit,
         output=output,
         sample=sample,
+        profile=not no_profile,
         scheduler=scheduler,
         random_state=seed,
         n_jobs=jobs,

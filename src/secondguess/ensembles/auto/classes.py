@@ -71,6 +71,12 @@ class ClassTask:
         fit = fit_log_mixture if len(self._tested) > _FEW_ROWS else fit_mixture
         return fit(np.stack([answers[rows] for answers in of_members]), self._labels.take(rows))
 
+    def loss(self, of_members: list[Floats], rows: Indices) -> float:
+        rows = rows[self._is_used[rows]]
+        pooled = self.mix(of_members, rows).apply(np.stack([x[rows] for x in of_members]))
+        of_truth = pooled[np.arange(len(rows)), self._labels.y[rows]]
+        return -float(self._labels.weights[rows] @ np.log(of_truth + 1e-6))
+
     def score(self, answers: Floats) -> float:
         right = answers.argmax(axis=1) == self._labels.y
         return float(np.average(right, weights=self._labels.weights * self._tested))

@@ -9,6 +9,7 @@ from secondguess.core.crossfit import fit_with_held_out
 from secondguess.core.folds import Folds, inner_folds
 from secondguess.core.metrics import Predictions, accuracy, log_loss
 from secondguess.core.prepared import PreparingClassifier
+from secondguess.ensembles.auto.base import AutoModel
 from secondguess.ensembles.auto.candidates import members_rule
 from secondguess.ensembles.auto.classes import ClassTask
 from secondguess.ensembles.auto.pool import Pool
@@ -17,17 +18,17 @@ from secondguess.ensembles.auto.screening import ScreenedRectifier
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats
-from secondguess.runtime.deadline import current_deadline, time_limit
 from secondguess.runtime.parallel import Seed, single_threaded_blas, spawn_seeds
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.table import Table
 
+_MAX_LINEAR_TARGETS = 100
 _PREPARER = options.Rule("a TablePreparer", lambda value: isinstance(value, TablePreparer))
 
 
-class AutoClassifier(PreparingClassifier):
+class AutoClassifier(AutoModel, PreparingClassifier):
     """A pool of diverse learners ranks the classes, and a guarded rectifier may overrule it.
 
     The table's size and shape choose the members. Rows that they did not see calibrate and weigh
@@ -73,7 +74,9 @@ class AutoClassifier(PreparingClassifier):
         "preparer": _PREPARER | options.NONE,
     }
 
-    _upgrades: ClassVar = [Upgrade("roster", add={"effort": "normal", "members": None})]
+    _upgrades: ClassVar = [
+        Upgrade("roster", add={"effort": "normal", "members": None, "reduction_": None})
+    ]
 
     ensemble_: AssorterRectifierClassifier
 
@@ -98,14 +101,10 @@ class AutoClassifier(PreparingClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
-    ) -> Self:
-        self._check_options()
-        with time_limit(self.time_limit):
-            return super().fit(X, y, sample_weight, groups=groups, time=time)
-
-    fit.__doc__ = PreparingClassifier.fit.__doc__
+    def _linear_targets(self, examples: Examples) -> Floats:
+        commonest = np.argsort(-examples.class_totals, kind="stable")
+        classes = commonest[: _MAX_LINEAR_TARGETS if examples.n_classes > 2 else 1]
+        return (examples.y[:, None] == classes).astype(np.float64)
 
     def _fit_for_user(self, examples: Examples) -> Self:
         """As any fit, but the profile keeps the out-of-fold probabilities."""
@@ -119,13 +118,9 @@ class AutoClassifier(PreparingClassifier):
         (seed,) = spawn_seeds(self.random_state, 1)
         shared = {"n_jobs": self.n_jobs, "random_state": seed}
         pool = Pool(effort=self.effort, members=self.members, **shared)
-        outer = current_deadline()
-        with time_limit(self.time_limit) as deadline:
-            prepared = self._fit_preparer(examples)
-            # Profiling the rows afterwards takes about half as long as reading them did.
-            with time_limit(max(deadline.left - max(outer.spent, deadline.spent) / 2, 0)):
-                ensemble = ScreenedRectifier(pool, **shared)
-                self.ensemble_, held_out = fit_with_held_out(ensemble, prepared, folds)
+        with self._preparing(examples) as prepared:
+            ensemble = ScreenedRectifier(pool, **shared)
+            self.ensemble_, held_out = fit_with_held_out(ensemble, prepared, folds)
 
         predictions = Predictions(examples.y, self._decide(held_out), held_out, examples.weights)
         predictions, examples = predictions.take(folds.tested), examples.take(folds.tested)
@@ -144,5 +139,5 @@ class AutoClassifier(PreparingClassifier):
             f"{self.majority_share_:.1%}."
         )
         ensemble = self.ensemble_
-        parts = [expected, self.preparer_.describe(), ensemble.assorter_.describe()]
+        parts = [expected, self._describe_preparation(), ensemble.assorter_.describe()]
         return "\n\n".join(part for part in [*parts, ensemble._verdict()] if part)

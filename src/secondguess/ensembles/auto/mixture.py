@@ -55,17 +55,28 @@ class Mixture:
 
 @dataclass(frozen=True, eq=False)
 class LogMixture:
-    """A weighted sum of log probabilities. The sum of the weights serves as a temperature."""
+    """A weighted sum of log probabilities: the members', and last that of their weighted mean.
 
-    weights: Floats
+    The mean suits forests, whose zeros are too sure. The sum of ``powers`` is a temperature.
+    """
+
+    mean_weights: Floats
+    powers: Floats
+
+    @property
+    def weights(self) -> Floats:
+        return self.powers[:-1] + self.powers[-1] * self.mean_weights
 
     def apply(self, of_members: Floats) -> Floats:
-        return softmax(np.einsum("m,mrc->rc", self.weights, _floored_logs(of_members)), axis=1)
+        logs = _floored_logs(of_members, self.mean_weights)
+        return softmax(np.einsum("m,mrc->rc", self.powers, logs), axis=1)
 
 
-def _floored_logs(probabilities: Floats) -> Floats:
-    """So that no member can rule a class out alone."""
-    return np.log(probabilities + _MIXTURE_FLOOR * min(1, 10 / probabilities.shape[-1]))
+def _floored_logs(of_members: Floats, mean_weights: Floats) -> Floats:
+    """With a floor, so that no member can rule a class out alone."""
+    terms = np.concatenate([of_members, np.einsum("m,mrc->rc", mean_weights, of_members)[None]])
+    terms += _MIXTURE_FLOOR * min(1, 10 / terms.shape[-1])
+    return np.log(terms, out=terms)
 
 
 def fit_temperature(
@@ -109,8 +120,13 @@ def fit_mixture(of_members: Floats, labels: Labels) -> Mixture:
 
 
 def fit_log_mixture(of_members: Floats, labels: Labels) -> LogMixture:
-    """The non-negative weights of least log loss, by Newton's method."""
-    logs, (n_members, n_rows, n_classes) = _floored_logs(of_members), of_members.shape
+    mean_weights = fit_weights(of_members, labels)
+    return LogMixture(mean_weights, fit_powers(_floored_logs(of_members, mean_weights), labels))
+
+
+def fit_powers(logs: Floats, labels: Labels) -> Floats:
+    """The non-negative weights of least log loss for a sum of these, by Newton's method."""
+    n_members, n_rows, n_classes = logs.shape
     rows, equal = np.arange(n_rows), np.full(n_members, 1 / n_members)
     of_truth = logs[:, rows, labels.y] @ labels.weights
 
@@ -135,7 +151,7 @@ def fit_log_mixture(of_members: Floats, labels: Labels) -> LogMixture:
         if not is_large:
             break
         loss, pooled = tried
-    return LogMixture(np.maximum(weights, 0))
+    return np.maximum(weights, 0)
 
 
 def _least_non_negative(gram: Floats, moments: Floats) -> Floats:

@@ -18,11 +18,12 @@ NORMAL = Effort("normal", folds=(2, math.inf), length=1.0)
 BEST = Effort("best", folds=(10, math.inf), length=2.0)
 EFFORTS = {effort.name: effort for effort in (QUICK, NORMAL, BEST)}
 
-# A candidate on trial must earn this share of the weight on one fold to be fitted on the others.
-PROMISING_SHARE = 0.15
-# A member of a smaller share costs time in every prediction, and changes next to none. The second
-# is for tables of over ``MANY_ROWS``, where weights are sure and predictions many.
-NEGLIGIBLE_SHARE, NEGLIGIBLE_SHARE_OF_MANY, MANY_ROWS = 0.01, 0.06, 10_000
+# A candidate on trial must lower one fold's loss by this part to be fitted on the others.
+PROMISING_GAIN = 0.0015
+# A member of a smaller share of the weight slows every prediction, and changes next to none.
+NEGLIGIBLE_SHARE = 0.01
+# Over this many rows, the loss is sure enough to drop a member that lowers it by a smaller part.
+MANY_ROWS, NEGLIGIBLE_GAIN = 10_000, 0.0003
 # The model whose residuals show which differences and ratios are wanted, and its fewest and most
 # rows. They lower the loss by 15% on diamond-cut, and none is found on the other nine tables.
 PILOT = {"learning_rate": 0.3, "n_leaves": 16, "column_share": 1.0, "find_crossings": False}

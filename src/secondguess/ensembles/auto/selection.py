@@ -18,7 +18,7 @@ from secondguess.ensembles.auto.budget import Budget, Plan
 from secondguess.ensembles.auto.candidates import Candidate, choose_candidates, shape_of
 from secondguess.ensembles.auto.pairs import Pair, find_pairs, measured_columns, with_pairs
 from secondguess.ensembles.auto.task import Calibration, Mixer, Task
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.deadline import current_deadline, time_limit, time_share
 from secondguess.runtime.parallel import Seed, random_generator, spawn_seeds
 from secondguess.runtime.upgrades import Upgrade
@@ -91,14 +91,10 @@ class Selection:
         for candidate in self._in_order():
             if reason := self._evaluate(candidate):
                 self._left_out[candidate.recipe.name] = reason
-        task, is_many = self._task, len(self._rows) > roster.MANY_ROWS
-        least = roster.NEGLIGIBLE_SHARE_OF_MANY if is_many else roster.NEGLIGIBLE_SHARE
-        mixer = task.mix(self._held_out, self._rows)
-        kept = shares(mixer) >= min(least, shares(mixer).max())
+        task, kept = self._task, self._worth_keeping()
         members, of_members = (list(compress(x, kept)) for x in (self._members, self._held_out))
         useless = {member.name: _NO_GAIN for member in compress(self._members, ~kept)}
-        if useless:
-            mixer = task.mix(of_members, self._rows)
+        mixer = task.mix(of_members, self._rows)
 
         # The mixture is learned too, so each fold is scored with that of its training rows.
         held_out = np.zeros_like(of_members[0])
@@ -107,6 +103,19 @@ class Selection:
             held_out[test] = task.mix(of_members, train).apply(of_fold)
         pairs = self._pairs if any(member.takes_pairs for member in members) else []
         return Selected(members, mixer, pairs, useless | self._left_out, held_out)
+
+    def _worth_keeping(self) -> Mask:
+        of_weight = shares(self._task.mix(self._held_out, self._rows))
+        kept = of_weight >= min(roster.NEGLIGIBLE_SHARE, of_weight.max())
+        if len(self._rows) <= roster.MANY_ROWS:
+            return kept
+        loss = self._task.loss(list(compress(self._held_out, kept)), self._rows)
+        for position in np.argsort(of_weight, kind="stable")[np.count_nonzero(~kept) : -1]:
+            others = kept & (np.arange(len(kept)) != position)
+            without = self._task.loss(list(compress(self._held_out, others)), self._rows)
+            if without <= (1 + roster.NEGLIGIBLE_GAIN) * loss:
+                kept, loss = others, without
+        return kept
 
     def _in_order(self) -> list[Candidate]:
         """A trial needs members to be judged against, and a time limit needs an early answer."""
@@ -190,7 +199,8 @@ class Selection:
     def _is_promising(self, candidate: Candidate, answers: Floats) -> bool:
         rows = np.flatnonzero(self._budget.full.folds.holdout())
         own = self._task.calibrate(answers, rows, candidate.recipe.is_coarse).apply(answers)
-        return shares(self._task.mix([own, *self._held_out], rows))[0] >= roster.PROMISING_SHARE
+        before = self._task.loss(self._held_out, rows)
+        return self._task.loss([own, *self._held_out], rows) < (1 - roster.PROMISING_GAIN) * before
 
     def _with_pairs(self) -> Examples:
         if self._paired is None:

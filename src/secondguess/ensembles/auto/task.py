@@ -37,6 +37,9 @@ class Task(Protocol):
     def mix(self, of_members: list[Floats], rows: Indices) -> Mixer:
         """From each member's calibrated out-of-fold answers."""
 
+    def loss(self, of_members: list[Floats], rows: Indices) -> float:
+        """The loss on these rows of the mixture that is fitted to them."""
+
     def score(self, answers: Floats) -> float:
         """What the description shows of a member."""
 

@@ -1,13 +1,14 @@
 """LightGBM's trees as plain arrays, so that a fitted model needs no LightGBM to answer."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from secondguess.runtime.arrays import Codes, Floats, within
+from secondguess.runtime.arrays import Codes, Floats, Indices, within
 from secondguess.runtime.kernels import kernel
 
-_ROWS_AT_ONCE = 128
+_ROWS_AT_ONCE = 1024
 # Bits of LightGBM's ``decision_type``.
 _NOMINAL, _MISSING_LEFT, _HAS_MISSING = 1, 2, 8
 
@@ -30,7 +31,37 @@ class TreeArrays:
         if matrix.shape[1] != self.n_columns:
             raise ValueError(f"The trees need {self.n_columns} columns, not {matrix.shape[1]}.")
         matrix = np.require(matrix, np.float64, ["C", "W"])
-        return _sum_leaves(matrix, self.links, self.bounds, self.roots, self.n_scores)
+        return _sum_leaves(matrix, *self._ranked, self.n_scores)
+
+    @cached_property
+    def _ranked(self) -> tuple[Indices, Floats, Indices, np.ndarray, Indices, Floats]:
+        """The trees with small whole numbers for bounds, so that many rows fit in one register.
+
+        Gives the columns in use; their sorted bounds, padded to a power of two; each node's place
+        among those columns; the ranks that go left and the children, counted from the root; where
+        each tree starts and the last ends; and the leaves' scores.
+        """
+        starts, nodes = np.append(self.roots, len(self.links)), np.arange(len(self.links))
+        splits = np.flatnonzero(self.links[:, 1] != nodes)
+        columns, places = np.unique(self.links[splits, 0]), np.zeros(len(nodes), np.intp)
+        places[splits] = np.searchsorted(columns, self.links[splits, 0])
+        # A cell's rank is 1 more than the edges below it, so a lower bound's edge lies just under.
+        limits = np.column_stack([np.nextafter(self.bounds[:, 0], -np.inf), self.bounds[:, 1]])
+        ranked, edges = np.zeros((len(nodes), 4), np.intp), []
+        for place in range(len(columns)):
+            own = splits[places[splits] == place]
+            edges.append(np.unique(limits[own][np.isfinite(limits[own])]))
+            ranked[own, :2] = np.searchsorted(edges[-1], limits[own]) + np.array([2, 1])
+        # A missing value has rank 0. It goes left only at splits that have no lower bound.
+        is_open = np.isneginf(self.bounds[:, 0])
+        ranked[is_open, 0] = (self.links[:, 3] != self.links[:, 1])[is_open]
+        ranked[:, 2:] = self.links[:, 1:3] - np.repeat(self.roots, np.diff(starts))[:, None]
+        most = max(map(len, edges), default=0)
+        padded = np.full((len(edges), 2 ** most.bit_length()), np.inf)
+        for row, own_edges in zip(padded, edges, strict=True):
+            row[: len(own_edges)] = own_edges
+        ranked = ranked.astype(np.min_scalar_type(max(most + 1, ranked.max())))
+        return columns.astype(np.intp), padded, places, ranked, starts, self.bounds[:, 0].copy()
 
     def _is_sound(self) -> bool:
         nodes = np.arange(len(self.links))
@@ -39,6 +70,8 @@ class TreeArrays:
             and self.bounds.shape == (len(nodes), 2)
             and 0 < self.n_scores <= len(self.roots)
             and within(self.roots, 0, len(nodes))
+            and self.roots[0] == 0
+            and bool((np.diff(self.roots) > 0).all())
             and within(self.links[:, 0], 0, self.n_columns)
             and within(self.links[:, 1:] - nodes[:, None], 0, (len(nodes) - nodes)[:, None])
         )
@@ -92,27 +125,42 @@ def _read_tree(fields: dict[str, str], units: Floats) -> tuple[Codes, Floats]:
 
 @kernel
 def _sum_leaves(
-    matrix: Floats, links: Codes, bounds: Floats, roots: Codes, n_scores: int
+    matrix: Floats,
+    columns: Indices,
+    edges: Floats,
+    places: Indices,
+    nodes: np.ndarray,
+    starts: Indices,
+    leaves: Floats,
+    n_scores: int,
 ) -> Floats:
-    """Rows step down a tree side by side, so that the processor overlaps their reads."""
-    scores = np.zeros((len(matrix), n_scores))
-    nodes, moving = np.empty(_ROWS_AT_ONCE, np.uint32), np.empty(_ROWS_AT_ONCE, np.uint32)
-    for start in range(0, len(matrix), _ROWS_AT_ONCE):
-        rows = matrix[start : start + _ROWS_AT_ONCE]
-        for tree, root in enumerate(roots):
-            n_moving = len(rows)
-            for row in range(n_moving):
-                nodes[row], moving[row] = root, row
-            while n_moving:
-                n_moved = 0
-                for row in moving[:n_moving]:
-                    node = nodes[row]
-                    cell = rows[row, np.uint32(links[node, 0])]
-                    inside = (cell >= bounds[node, 0]) & (cell <= bounds[node, 1])
-                    nodes[row] = links[node, np.uint32(2 - inside + np.isnan(cell))]
-                    moving[n_moved] = row
-                    n_moved += nodes[row] != node
-                n_moving = n_moved
-            for row in range(len(rows)):
-                scores[start + row, tree % n_scores] += bounds[nodes[row], 0]
-    return scores
+    """Every node moves the rows that stand at it. That has no branches, so it is vectorised."""
+    scores = np.zeros((n_scores, len(matrix)))
+    ranks = np.empty((len(columns), _ROWS_AT_ONCE), nodes.dtype)
+    at, own = np.empty(_ROWS_AT_ONCE, nodes.dtype), np.empty(1, nodes.dtype)
+    for first in range(0, len(matrix), _ROWS_AT_ONCE):
+        n_rows = min(_ROWS_AT_ONCE, len(matrix) - first)
+        for place in range(len(columns)):
+            for row in range(n_rows):
+                cell, rank, step = matrix[first + row, columns[place]], 0, edges.shape[1] >> 1
+                while step:
+                    rank += step * (edges[place, np.uint64(rank + step - 1)] < cell)
+                    step >>= 1
+                ranks[place, row] = 0 if np.isnan(cell) else rank + 1
+        for tree in range(len(starts) - 1):
+            for row in range(n_rows):
+                at[row] = 0
+            for node in range(starts[tree], starts[tree + 1]):
+                own[0] = node - starts[tree]  # In the narrow type, or the loop would widen.
+                here, low, high = own[0], nodes[node, 0], nodes[node, 1]
+                left, right = nodes[node, 2], nodes[node, 3]
+                if left != here:
+                    of_column = ranks[places[node]]
+                    for row in range(n_rows):
+                        found, stands = of_column[row], at[row]
+                        child = left if (found >= low) & (found <= high) else right
+                        at[row] = child if stands == here else stands
+            sums, of_tree = scores[tree % n_scores, first:], leaves[starts[tree] :]
+            for row in range(n_rows):
+                sums[row] += of_tree[at[row]]
+    return scores.T

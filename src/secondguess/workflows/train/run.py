@@ -12,10 +12,12 @@ from secondguess.core.prepared import PreparedClassifier
 from secondguess.evaluation.intervals import CROSS_VALIDATED
 from secondguess.evaluation.leaks import find_leaks
 from secondguess.evaluation.models import as_model, display_name, tell_preparation
+from secondguess.evaluation.periods import ranked_within
 from secondguess.evaluation.scorecard import Scorecard
 from secondguess.io.datasets import Input, Names, ReadOptions
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
 from secondguess.runtime.errors import OptionError, notice
+from secondguess.runtime.options import FLAG
 from secondguess.runtime.progress import waiting
 from secondguess.storage.files import save
 from secondguess.table.preparing.preparer import TablePreparer
@@ -25,9 +27,11 @@ from secondguess.workflows.options import (
     make_preparer,
     using,
 )
+from secondguess.workflows.train.auto_options import with_auto_options
 from secondguess.workflows.train.result import Training
 from secondguess.workflows.train.rows import TrainingRows
 from secondguess.workflows.train.splits import Splits, count_folds
+from secondguess.workflows.train.without_profile import remove_profile
 
 
 def train(
@@ -35,6 +39,9 @@ def train(
     y: Any = None,
     *,
     model: Any = "auto",
+    effort: str | None = None,
+    members: Any = None,
+    time_limit: float | None = None,
     output: FilePath | None = None,
     drop: Names = None,
     positive: Any = None,
@@ -47,6 +54,7 @@ def train(
     as_is: Names = None,
     text: Names = None,
     prepare: bool = True,
+    profile: bool = True,
     scheduler: Any = None,
     random_state: int = 0,
     n_jobs: int | None = -1,
@@ -60,6 +68,8 @@ def train(
     y : column name or array, optional
         The classes. By default, the last column.
     model : model text or classifier
+    effort, members, time_limit : optional
+        As for ``AutoClassifier``, which the model must then be. Members may be model text too.
     output : path, optional
         Where to save the model.
     drop : column names, optional
@@ -88,6 +98,9 @@ def train(
         Columns that the preparer leaves alone, and those that it takes as free text.
     prepare : bool
         False gives the model every column as it is.
+    profile : bool
+        False keeps no sample of the training rows with the model. ``monitor`` and the reasons for
+        answers then need ``reference``.
     scheduler : str or distributed.Client, optional
         A Dask cluster to fit on.
     random_state, n_jobs : int
@@ -96,6 +109,7 @@ def train(
         The options of ``read_table``, for a file.
     """
     check_run_options(random_state, n_jobs)
+    FLAG.check("profile", profile)
     if output is not None:
         check_output("--output", output, X)
         if is_named_as_table(output):
@@ -103,6 +117,7 @@ def train(
                 f"--output is for the model, not a table. Try model.sg, not {output}."
             )
     estimator = as_model(model, random_state, n_jobs)
+    estimator = with_auto_options(estimator, effort=effort, members=members, time_limit=time_limit)
     Objective.check_options(threshold, costs)
     preparer = make_preparer(y, drop, as_is, text, prepare)
     table = Input(X, y, reading, dropped_in_reading(drop, groups, time), sample_weight)
@@ -134,6 +149,8 @@ def train(
     card = _scorecard(fitted, held_out, splits, random_state)
     for warning in card.warnings:
         notice(warning)
+    if not profile:
+        remove_profile(fitted)
     if output is not None:
         save(fitted, output)
     path = None if output is None else str(output)
@@ -143,12 +160,17 @@ def train(
 def _scorecard(
     model: PreparedClassifier, rows: Predictions, splits: Splits, seed: int
 ) -> Scorecard:
-    groups, inflation = splits.scored_groups, CROSS_VALIDATED
+    groups, inflation, ranks = splits.scored_groups, CROSS_VALIDATED, None
     if splits.folds.forward and len(splits.folds) > 1:
         # New rows are one more period, which varies as these do, and not as their mean does.
         groups, inflation = splits.scored_folds.fold_of, len(splits.folds) + 1
+        ranks = ranked_within(rows, groups)
     objective, n_rows = objective_of(model), len(rows.truth)
-    scores = {metric: metric.compute(rows) for metric in objective.metrics}
-    return Scorecard(
+    scores = {
+        metric: metric.compute(ranks if ranks and metric.basis == "ranking" else rows)
+        for metric in objective.metrics
+    }
+    card = Scorecard(
         objective, model.target_, scores, rows, rows.confusion, n_rows, seed, groups, inflation
     )
+    return replace(card, ranks=ranks)

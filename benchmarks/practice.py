@@ -1,0 +1,93 @@
+"""Models on the ten mid-sized practice tables, beside AutoGluon and CatBoost.
+
+    python -m benchmarks.practice auto "auto(effort=quick)" catboost --autogluon PYTHON
+
+Every fourth row, from the first, is the test set. AutoGluon wants an environment of its own, so
+name that environment's interpreter; without one, its stored figures are used. Each result is
+cached: a peer's for good, and ours until the learners' source changes.
+"""
+
+import argparse
+import json
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from benchmarks.practice_peer import loss_of, split
+from benchmarks.scoring import build
+from benchmarks.suite import cache_path
+from benchmarks.tables import SHARED
+from benchmarks.timing import timed
+
+FOLDER = SHARED / "data" / "practice"
+PEER_SCRIPT = Path(__file__).with_name("practice_peer.py")
+
+
+def run(text: str, path: Path) -> dict[str, float]:
+    train, test = split(path)
+    X, X_test = train.drop(columns="target"), test.drop(columns="target")
+    # Keeps compiling and loading out of the times.
+    if text != "catboost":
+        build("auto(members=[boosting, forest, laplace, aode])").fit(X[:99], np.arange(99) % 2)
+    model = build(text)
+    with threadpool_limits(1):
+        seconds, answers = timed(
+            lambda: model.fit(X, train["target"]).predict_proba(X_test), clock=time.process_time
+        )
+    answers = pd.DataFrame(answers, columns=model.classes_)
+    return {"loss": loss_of(answers, test["target"]), "seconds": seconds}
+
+
+def run_autogluon(python: str, path: Path) -> dict[str, float]:
+    done = subprocess.run([python, PEER_SCRIPT, path], check=True, stdout=subprocess.PIPE)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def result(text: str, path: Path, python: str | None) -> dict[str, object]:
+    kind, table = path.parent.name, path.name.removesuffix(".csv.gz")
+    cached = cache_path(text, kind, table)
+    if cached.exists():
+        figures = json.loads(cached.read_text())
+    elif text == "autogluon" and python is None:
+        stored = pd.read_csv(SHARED / "reference" / "practice.csv", index_col=[0, 1, 2])
+        # Its stored time is of another machine, so it is left out.
+        figures = {"loss": stored.loc[(kind, table, text), "loss"], "seconds": np.nan}
+    else:
+        figures = run_autogluon(python, path) if text == "autogluon" else run(text, path)
+        cached.write_text(json.dumps(figures))
+    return {"table": table, "model": text, **figures}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="+", help="model text, or catboost")
+    parser.add_argument("--kind", default="classes", choices=["classes"], help="of target")
+    parser.add_argument("--tables", help="comma-separated names, instead of all")
+    parser.add_argument("--autogluon", metavar="PYTHON", help="an interpreter that has AutoGluon")
+    arguments = parser.parse_args()
+    paths = sorted((FOLDER / arguments.kind).glob("*.csv.gz"))
+    if arguments.tables:
+        paths = [FOLDER / arguments.kind / f"{x}.csv.gz" for x in arguments.tables.split(",")]
+    models = [*arguments.models, "autogluon"]
+    results = pd.DataFrame(result(x, path, arguments.autogluon) for x in models for path in paths)
+
+    losses, seconds = (
+        results.pivot(index="table", columns="model", values=name)[models]
+        for name in ("loss", "seconds")
+    )
+    ratios = losses.div(losses["autogluon"], axis=0)
+    summary = {
+        "of AutoGluon's loss": np.exp(np.log(ratios).mean()),
+        "lower on": (ratios < 1).sum(),
+        "at worst": ratios.max(),
+        "CPU seconds": seconds.sum(skipna=False).round(1),
+    }
+    print(losses.round(4).to_string(), pd.DataFrame(summary).round(4).to_string(), sep="\n\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""What ``auto`` does around its pool for any kind of target: the time limit, and sparse input."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+
+from secondguess.core.copies import with_copies_grouped
+from secondguess.core.folds import inner_folds
+from secondguess.core.prepared import PreparingModel
+from secondguess.ensembles.auto.sparse import SparseReducer, SparseReduction, is_wide_sparse
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.deadline import current_deadline, time_limit
+from secondguess.runtime.parallel import Seed, single_threaded_blas, spawn_seeds
+from secondguess.table.encoding import encode
+from secondguess.table.examples import Examples, label_table
+from secondguess.table.split_keys import read_split_keys
+from secondguess.table.table import Table
+
+
+class AutoModel(PreparingModel):
+    """A subclass fits its pool within ``_preparing``, and writes ``_linear_targets``."""
+
+    time_limit: float | None
+    cv: int
+    random_state: Seed
+
+    reduction_: SparseReduction | None = None
+
+    def _linear_targets(self, examples: Examples) -> Floats:
+        """The target as columns of numbers, for which a sparse matrix gets linear scores."""
+        raise NotImplementedError
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
+        self._check_options()
+        self.reduction_ = None
+        names_columns = self.preparer is not None or str in (type(groups), type(time))
+        with time_limit(self.time_limit):
+            if is_wide_sparse(X) and not names_columns:
+                return self._fit_sparse(X, y, sample_weight, groups, time)
+            return super().fit(X, y, sample_weight, groups=groups, time=time)
+
+    fit.__doc__ = PreparingModel.fit.__doc__
+
+    def _fit_sparse(self, X: Any, y: Any, weights: Any, groups: Any, time: Any) -> Self:
+        numbered = encode(np.arange(X.shape[0])[:, None])
+        keys = read_split_keys(numbered, groups, time)
+        self._remember_keys(keys)
+        examples = self._accept(
+            label_table(numbered, y, weights, keys.groups, keys.times, numeric=self._is_numeric)
+        )
+        (seed,) = spawn_seeds(self.random_state, 1)
+        with single_threaded_blas():
+            reducer = SparseReducer(X, examples.table.codes(0).astype(np.intp), seed)
+            examples = examples.with_table(reducer.unsupervised)
+            examples = with_copies_grouped(examples, self._preparer_for_copies())
+            folds = inner_folds(examples, self.cv, self.random_state)
+            targets = self._linear_targets(examples)
+            self.reduction_, table = reducer.finish(targets, examples.weights, folds)
+        self._fit_for_user(examples.with_table(table))
+        self.n_features_in_ = X.shape[1]
+        return self
+
+    def _encode(self, X: Any) -> Table:
+        if self.reduction_ is None:
+            return super()._encode(X)
+        return Table(self.schema_, self.reduction_.apply(X))
+
+    @contextmanager
+    def _preparing(self, examples: Examples) -> Iterator[Examples]:
+        """The prepared rows, under the deadline that is left for the pool."""
+        whole = current_deadline()
+        with time_limit(self.time_limit) as deadline:
+            prepared = self._fit_preparer(examples)
+            # Profiling the rows afterwards takes about half as long as reading them did.
+            with time_limit(max(deadline.left - whole.spent / 2, 0)):
+                yield prepared
+
+    def _describe_preparation(self) -> str:
+        reduced = [] if self.reduction_ is None else [self.reduction_.describe()]
+        return "\n".join(filter(None, [*reduced, self.preparer_.describe()]))
