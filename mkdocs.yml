@@ -36,7 +36,10 @@ nav:
       - honest-scores.md
       - comparing.md
       - auditing.md
+      - correcting.md
+      - monitoring.md
       - explaining.md
+      - abstaining.md
       - clustering.md
       - forecasting.md
       - reports.md

@@ -48,7 +48,7 @@ def against_shap(name):
         "boosted trees": (BoostedTrees(), boosted_for_shap),
         "logistic": (sg.LogisticClassifier(), None),
     }[name]
-    model.fit(X, train["target"].str.contains("grey"))
+    model.fit(X, train["target"] == train["target"].mode()[0])
     background = sg.explain(model, rows).background.to_numpy()
     sg.explain(model, rows[:1]).reasons()  # Compiles.
     seconds, ours = cpu_seconds(lambda: sg.explain(model, rows, n_jobs=1).effects.to_numpy())

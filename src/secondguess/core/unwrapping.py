@@ -35,4 +35,4 @@ def column_sources(model: Any, table: Table) -> Indices:
 def _behind_preparer(model: Any) -> Any:
     if not hasattr(model, "preparer_"):
         return None
-    return model.ensemble_ if hasattr(model, "ensemble_") else model.estimator_
+    return getattr(model, "ensemble_" if hasattr(model, "ensemble_") else "estimator_", None)

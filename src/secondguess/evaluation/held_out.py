@@ -40,10 +40,15 @@ def held_out_rows(model: TableClassifier, reference: Dataset | None = None) -> P
     probabilities = profile.held_out
     answers, truth = model._decide(probabilities), profile.y.astype(np.int32)
     rows = Predictions(truth, answers, probabilities, np.ones(len(truth)))
-    return rows.take(probabilities.any(axis=1))
+    return rows.take(np.flatnonzero(probabilities.any(axis=1)))
 
 
 def _of_reference(model: TableClassifier, reference: Dataset) -> Predictions:
+    if reference.weights is not None:
+        raise DataError(
+            "The reference rows have weights, but --coverage and --abstain need rows that were "
+            "drawn at random, all alike."
+        )
     examples = label_table(model._encode(reference.X), reference.y)
     if share := trained_share(model, examples.table):
         raise DataError(

@@ -129,6 +129,7 @@ def test_the_command_writes_every_rows_effects(tmp_path, monkeypatch, capsys):
     rows.assign(outcome=None).to_csv("new.csv", index=False)
     assert run(["explain", "m.sg", "new.csv", "-o", "effects.csv", "--keep", "id"]) == 0
     assert capsys.readouterr().out.startswith("note moves the probability of 'leaves' most")
+    assert run(["explain", "m.sg", "new.csv"]) == 0
     written = pd.read_csv("effects.csv")
     assert list(written["id"]) == list(rows["id"]) and set(written["class"]) == {"leaves"}
     np.testing.assert_allclose(written["effect(note)"], sg.explain(model, rows).effects["note"])
@@ -155,3 +156,12 @@ def test_feature_importances_of_auto():
     ax = plots.importances(model, ax=Figure().subplots())
     assert ax.get_yticklabels()[0].get_text() == "size"
     assert not hasattr(sg.AutoClassifier(), "feature_importances_")
+
+
+def test_a_wide_table_is_sampled_against_fewer_rows():
+    table = np.random.default_rng(0).normal(size=(150, 400))
+    model = sg.LogisticClassifier().fit(table, table[:, 7] > 0)
+    voters = sg.VotingClassifier([model]).fit(table, table[:, 7] > 0)
+    exact, sampled = (sg.explain(x, table[:1] + 3 * np.eye(400)[7]) for x in (model, voters))
+    assert (len(exact.background), len(sampled.background)) == (100, 50)
+    assert sampled.effects.to_numpy().argmax() == exact.effects.to_numpy().argmax() == 7

@@ -15,8 +15,9 @@ from secondguess.runtime.parallel import random_generator, single_threaded_blas
 from secondguess.table.table import Table
 
 BACKGROUND_ROWS = 100
+_SAMPLED_CELLS, _FEWEST_ROWS = 20_000, 12
 _CANDIDATE_ROWS = 2000
-_IMPORTANCE_ROWS = 200
+_IMPORTANCE_ROWS, _IMPORTANCE_CELLS = 200, 10_000
 # Keeps the logarithm of a probability of zero finite.
 _FLOOR = 1e-4
 _importances: WeakKeyDictionary[Profile, Floats] = WeakKeyDictionary()
@@ -29,6 +30,12 @@ def typical_rows(model: TableClassifier, rows: Table, size: int = BACKGROUND_ROW
     order = np.lexsort([probabilities.max(axis=1), probabilities.argmax(axis=1)])
     size = min(size, len(rows))
     return rows.take(order[((np.arange(size) + 0.5) * len(rows) / size).astype(np.intp)])
+
+
+def sampled_background(model: TableClassifier, rows: Table) -> Table:
+    """A wide table gets fewer rows, as sampling first tries each of their cells."""
+    size = _SAMPLED_CELLS // len(model._used_positions())
+    return typical_rows(model, rows, int(np.clip(size, _FEWEST_ROWS, BACKGROUND_ROWS)))
 
 
 def sampled_shapley(
@@ -54,7 +61,7 @@ class EffectImportances:
 
     @property
     def feature_importances_(self: Any) -> Floats:
-        """Each column's share in the mean size of the effects, on 200 of the training rows.
+        """Each column's share in the mean size of the effects, on up to 200 training rows.
 
         They are computed when first read.
         """
@@ -64,9 +71,11 @@ class EffectImportances:
                 "Without one, use explain with a reference."
             )
         if profile not in _importances:
-            method = sampled_shapley(self, typical_rows(self, profile.sample))
+            method = sampled_shapley(self, sampled_background(self, profile.sample))
+            size = max(_FEWEST_ROWS, _IMPORTANCE_CELLS // len(self._used_positions()))
+            rows = typical_rows(self, profile.sample, min(size, _IMPORTANCE_ROWS))
             with single_threaded_blas():
-                values = method(typical_rows(self, profile.sample, _IMPORTANCE_ROWS)).values
+                values = method(rows).values
             sizes = np.abs(values).sum(axis=(0, 2)).round(9)
             _importances[profile] = sizes / (sizes.sum() or 1)
         return _importances[profile].copy()

@@ -55,7 +55,6 @@ class _Mixes(NamedTuple):
 class SampledShapley:
     """``outputs`` gives a table's, of shape (rows, outputs). Only the ``used`` columns count."""
 
-    is_exact = False
     is_log_odds = False
 
     def __init__(

@@ -27,7 +27,6 @@ class Method(Protocol):
     """
 
     baseline: Floats
-    is_exact: bool
     # Whether the outputs are scores that a softmax turns into probabilities.
     is_log_odds: bool
 

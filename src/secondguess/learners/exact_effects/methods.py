@@ -33,8 +33,6 @@ class _Form(NamedTuple):
 class ExactShapley:
     """Its outputs are those of the classes that were seen."""
 
-    is_exact = True
-
     def __init__(self, model: TableClassifier, form: _Form) -> None:
         self._model, self._add, self.is_log_odds = model, form.add, form.is_log_odds
         self.baseline = form.baseline[model.seen_classes_]
@@ -84,7 +82,7 @@ def _of_forest(model: RandomForestClassifier, background: Table, sources: Indice
 def _as_votes(trees: Trees) -> Trees:
     """A mixed leaf gives one vote, which classes that tie share."""
     is_last = trees.classes < 0
-    leaves = np.cumsum(is_last) - is_last
+    leaves: Indices = np.cumsum(is_last) - is_last
     largest = np.zeros(is_last.sum())
     np.maximum.at(largest, leaves, trees.shares)
     wins = trees.shares == largest[leaves]

@@ -29,6 +29,7 @@ class Promises:
     abstain: float | None = None
     coverage: float | None = None
     held_out: Predictions | None = None
+    seen_classes: Mask | None = None
 
     @classmethod
     def of(cls, model: Any, abstain: Any, coverage: Any) -> "Promises":
@@ -37,7 +38,7 @@ class Promises:
             return cls()
         if not isinstance(model, TableClassifier):
             raise OptionError("--abstain and --coverage need a classifier that train made.")
-        return cls(*shares, held_out_rows(model))
+        return cls(*shares, held_out_rows(model), model.seen_classes_)
 
     def abstention(self, card: Scorecard) -> pd.DataFrame | None:
         if not card.has_probabilities:
@@ -58,11 +59,10 @@ class Promises:
         return pd.DataFrame(records).sort_values("passed", kind="stable", ignore_index=True)
 
     def sets(self, card: Scorecard) -> pd.DataFrame | None:
-        if self.coverage is None or self.held_out is None:
+        if self.coverage is None or self.held_out is None or self.seen_classes is None:
             return None
-        rows, known = card.rows, self.held_out.probabilities
-        least = least_probabilities(self.held_out, self.coverage)
-        is_in = prediction_sets(rows.probabilities[:, : len(least)], least, known.any(axis=0))
+        rows, least = card.rows, least_probabilities(self.held_out, self.coverage)
+        is_in = prediction_sets(rows.probabilities[:, : len(least)], least, self.seen_classes)
         is_in = np.pad(is_in, [(0, 0), (0, rows.probabilities.shape[1] - len(least))])
         holds = is_in[np.arange(len(is_in)), rows.truth]
         parts: dict[Any, Mask] = {None: np.ones(len(holds), bool)}

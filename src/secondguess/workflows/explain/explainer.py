@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.effects.probabilities import sampled_shapley, typical_rows
+from secondguess.core.effects.probabilities import sampled_background, sampled_shapley, typical_rows
 from secondguess.core.effects.shapley import Method, Shapley, as_probabilities
 from secondguess.core.objective import objective_of
 from secondguess.core.targets import positive_class
@@ -52,7 +52,8 @@ class Explainer:
             raise DataError("The reference has no rows.")
         self.model, self._n_jobs = model, n_jobs
         self.background = typical_rows(model, reference)
-        exact = exact_shapley(model, self.background)
+        if (exact := exact_shapley(model, self.background)) is None:
+            self.background = sampled_background(model, reference)
         self.method: Method = exact or sampled_shapley(model, self.background, n_samples)
 
     @property
@@ -61,7 +62,8 @@ class Explainer:
 
     def effects(self, table: Table, classes: Codes, on_probability: bool = False) -> Effects:
         """On the method's own scale, unless ``on_probability``."""
-        effects = Effects(*np.empty((2, *table.cells.shape)), np.empty(len(table)))
+        shape = table.cells.shape
+        effects = Effects(np.empty(shape), np.empty(shape), np.empty(len(table)))
         for rows, found in self._batches(table):
             part = self.of_classes(found, classes[rows], on_probability)
             effects.values[rows], effects.errors[rows], effects.baseline[rows] = part

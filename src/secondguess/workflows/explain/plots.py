@@ -1,6 +1,6 @@
 """How a column's effect varies with its value."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def effect_picture(effects: TableEffects, position: int) -> Picture:
         column, cells = step.measure(column, cells)
     answered, counts = np.unique(effects.classes(sample), return_counts=True)
     codes = np.sort(answered[np.argsort(-counts, kind="stable")[:_MOST_CLASSES]]).tolist()
-    names = [label(model.target_.values[code]) for code in codes]
+    names = [label(repr(model.target_.values[code])) for code in codes]
 
     def draw(ax: "Axes") -> None:
         in_points = effects.explainer.scale == "probability"
@@ -41,12 +41,19 @@ def effect_picture(effects: TableEffects, position: int) -> Picture:
         by_kind = _draw_categories if column.is_nominal else _draw_numbers
         handles = by_kind(ax, column, cells, series, title)
         if len(names) > 1:
-            style.legend(ax, handles, names, loc="upper left", bbox_to_anchor=(1, 1))
+            style.legend(
+                ax, handles, names, loc="upper center", bbox_to_anchor=(0.5, -0.25), ncols=2
+            )
 
     caption = (
         "Each dot is a row. Where one value's dots spread, its effect depends on other columns."
     )
-    return Picture(f"The effect of {column.name}", draw, (style.HALF_WIDTH, 3.4), caption)
+    return Picture(
+        f"The effect of {sample.schema[position].name}",
+        draw,
+        (style.HALF_WIDTH, 3.4 if len(codes) == 1 else 4),
+        caption,
+    )
 
 
 def _draw_numbers(
@@ -54,13 +61,15 @@ def _draw_numbers(
 ) -> list[object]:
     is_known, is_date = ~np.isnan(cells), column.kind == "date"
     places = cells[is_known].astype("datetime64[s]") if is_date else cells[is_known]
-    ax.axhline(0, color=style.FAINT, linewidth=1)
+    ax.axhline(0, color=style.FAINT, linewidth=1, zorder=0)
     ax.set(xlabel=label(column.name), ylabel=title.replace(", in ", ",\nin "))
     if is_date:
         from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
         ax.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=7))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    else:
+        ax.locator_params(axis="x", nbins=6)
     handles = _dots(ax, [(places, values[is_known]) for values in series])
     if not is_known.all():
         # Missing values stand in a strip of their own, to the left of the numbers.
@@ -71,8 +80,13 @@ def _draw_numbers(
         ticks = [tick for tick in ax.get_xticks() if low <= tick <= high]
         ax.set_xticks(ticks)
         ax.set_xlim(low - 0.16 * (high - low), high)
-        where = ax.get_xaxis_transform()
-        ax.text(place, 1, "missing", transform=where, ha="center", color=style.MUTED, fontsize=7.5)
+        look: dict[str, Any] = {
+            "ha": "center",
+            "rotation": 90,
+            "color": style.MUTED,
+            "fontsize": 7.5,
+        }
+        ax.text(place, -0.02, "missing", transform=ax.get_xaxis_transform(), va="top", **look)
     return handles
 
 
@@ -87,7 +101,7 @@ def _draw_categories(
     heights = np.full(len(codes), float(len(shown)))
     heights[shown] = np.arange(len(shown))
     jittered = heights[places] + random_generator(0).uniform(-0.15, 0.15, len(cells))
-    ax.axvline(0, color=style.FAINT, linewidth=1)
+    ax.axvline(0, color=style.FAINT, linewidth=1, zorder=0)
     handles = _dots(ax, [(values, jittered) for values in series])
     name_rows(ax, names + ["(others)"] * (len(shown) < len(codes)))
     ax.set_xlabel(title)

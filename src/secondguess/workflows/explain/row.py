@@ -61,7 +61,7 @@ class RowExplanation:
 def stand_in_background(table: Table, position: int) -> tuple[Table, str]:
     """For a model that keeps no rows and was given none: what to compare with, and its name."""
     if len(table) > MIN_OTHERS:
-        return table.take(np.arange(len(table)) != position), "the file's other rows, on average"
+        return table.take(np.arange(len(table)) != position), "the file's other rows"
     return Table(table.schema, np.full((1, len(table.schema)), np.nan)), "a row of missing values"
 
 
@@ -71,6 +71,10 @@ def explain_row(
     model = explainer.model
     probabilities, answers = model._proba_encoded(row), model._predict_encoded(row)
     (effects,), (errors,), (usual,) = explainer.effects(row, answers, on_probability=True)
+    if len(explainer.background) > 1:
+        compared_with += (
+            ", at their mean log-odds" if explainer.method.is_log_odds else ", on average"
+        )
     values = [column.spell(cell) for column, cell in zip(row.schema, row.cells[0], strict=True)]
     columns = pd.DataFrame(
         {"column": row.schema.names, "value": values, "effect": effects, "error": errors}
@@ -100,7 +104,8 @@ def _stages(model: TableClassifier, row: Table) -> list[Stage]:
     tree: Any = model.rectifier_ if is_tree else model.account_.outline
     rule = None if tree is None else _path(tree, model._rectifier_table(row, before))
     name = model.account_.rectifier if model.rectifier_ is None else member_name(model.rectifier_)
-    stage = Stage(name, before[0], after[0], model.rectifier_ is not None, rule, not is_tree)
+    in_use = model.rectifier_ is not None
+    stage = Stage(name or "none", before[0], after[0], in_use, rule, not is_tree)
     return [*_stages(model.assorter_, row), stage]
 
 

@@ -24,8 +24,8 @@ def row_document(row: RowExplanation) -> Document:
         evidence.append(Grid(["rule"], [[Cell(row.rule)]], "Its path in the tree"))
     errors = row.columns["error"]
     notes = [
-        f"The probability of {answer!r} is {row.usual:.1%} for {row.compared_with}. The effects "
-        "are the steps from there to this row's, in points. "
+        f"The probability of {answer!r} is {row.usual:.1%} for {row.compared_with}. The table "
+        "shows the steps from there to this row's, in points. "
         + method_note(errors[errors > 0].mean() if errors.any() else 0),
     ]
     facts: dict[str, Any] = {

@@ -11,7 +11,7 @@ from secondguess.core.classifier import TableClassifier
 from secondguess.core.objective import Objective, objective_of
 from secondguess.core.targets import match_classes
 from secondguess.evaluation.new_rows import trained_share
-from secondguess.io.datasets import Input, Names, ReadOptions, is_file, read_spec
+from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file, read_spec
 from secondguess.io.outputs import FilePath, check_output, unused_name
 from secondguess.io.writing import table_suffix, write_table
 from secondguess.runtime.errors import DataError, OptionError, counted
@@ -76,7 +76,7 @@ def explain(
     if output is not None:
         check_output("--output", output, model, X, reference)
         table_suffix(output)
-    elif keep is not None:
+    elif as_names(keep):
         raise OptionError("--keep names columns to copy to --output. Give that too.")
     model, usual = _model_and_reference(model, reference_input(reference, reading), y)
     if X is None:
@@ -149,9 +149,7 @@ def _explain_answer(effects: TableEffects, y: Any, number: int) -> Explanation:
         target, codes = encode_target(y)
         truth = None if codes[number - 1] < 0 else target.values[codes[number - 1]]
     source = effects
-    compared_with = (
-        f"the {'training' if effects.reference is None else 'reference'} rows, on average"
-    )
+    compared_with = f"the {'training' if effects.reference is None else 'reference'} rows"
     if not effects.has_background:
         others, compared_with = stand_in_background(table, number - 1)
         source = replace(effects, reference=others)

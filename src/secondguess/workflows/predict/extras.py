@@ -65,7 +65,7 @@ class Reasons:
     def columns(self, table: Table, outputs: Floats, answers: Codes) -> dict[str, Any]:
         found = self._explainer.effects(table, answers, on_probability=True)
         self._total_error += found.errors.sum()
-        self._n_effects += np.count_nonzero(found.errors)
+        self._n_effects += int(np.count_nonzero(found.errors))
         return reason_columns(table, found.values, self._count)
 
     def tell(self) -> None:
@@ -103,7 +103,8 @@ class Abstentions:
 
     def columns(self, table: Table, outputs: Floats, answers: Codes) -> dict[str, Any]:
         is_passed = confidences(outputs, answers) < self._cutoff.confidence
-        self._n_rows, self._n_passed = self._n_rows + len(table), self._n_passed + is_passed.sum()
+        self._n_rows += len(table)
+        self._n_passed += int(is_passed.sum())
         return {"abstain": is_passed}
 
     def tell(self) -> None:
