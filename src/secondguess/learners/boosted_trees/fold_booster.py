@@ -66,6 +66,7 @@ class FoldBooster:
             params=settings,
         )
         self.booster = lightgbm.Booster(settings, rows)
+        self.can_split = any(map(rows.feature_num_bin, range(rows.num_feature())))
         self.n_scores = self.booster.num_model_per_iteration()
         held_matrix = _matrix(examples.table.take(held), self.encodings, [x[held] for x in keys])
         self.booster.add_valid(
@@ -73,7 +74,8 @@ class FoldBooster:
         )
 
     def advance(self, rounds: int) -> Floats:
-        self.booster.reset_parameter(_OF_THIS_THREAD)
+        if self.can_split:  # With no usable column, LightGBM aborts on any reset.
+            self.booster.reset_parameter(_OF_THIS_THREAD)
         for _ in range(rounds):
             self.booster.update()
         # LightGBM keeps the held rows' probabilities up to date, but shows them only to a metric.
