@@ -28,8 +28,9 @@ def ask(model: Any, X: Any) -> tuple[Codes, Floats | None]:
     """A fitted model's answers, and any probabilities, by position in its ``classes_``."""
     probabilities: Any
     if isinstance(model, TableClassifier):  # Once is enough: it decides from its probabilities.
-        declared = model._proba_encoded(model._encode(X))
-        labels, probabilities = model._labels(model._decide(declared)), model._for_user(declared)
+        declared = model._proba_encoded(table := model._encode(X))
+        labels = model._labels(model._own_answers(table, declared))
+        probabilities = model._for_user(declared)
     else:
         labels = np.ravel(model.predict(X))
         probabilities = model.predict_proba(X) if hasattr(model, "predict_proba") else None
