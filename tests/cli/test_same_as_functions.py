@@ -27,6 +27,7 @@ CASES = {
     ),
     "evaluate": (["model.sg", "new.csv"], lambda: sg.evaluate("model.sg", "new.csv")),
     "explain": (["model.sg", "new.csv"], lambda: sg.explain("model.sg", "new.csv")),
+    "monitor": (["model.sg", "new.csv"], lambda: sg.monitor("model.sg", "new.csv")),
     "audit": (["model.sg", "new.csv"], lambda: sg.audit("model.sg", "new.csv")),
     "correct": (
         ["model.sg", "new.csv", "--costs", "3,1", "--max-changes", "10%", "-o", "a.sg"],

@@ -35,6 +35,7 @@ REPORTS = {
     "tune": (["tune", "old.csv", "--model", "c45", "--folds", 2, "--no-nested"], IMAGE),
     "evaluate": (["evaluate", "rectified.sg", "new.csv"], SCRIPT),
     "audit": (["audit", "scored.csv", "--target", IMAGE, "--predicted", "said"], LONG),
+    "monitor": (["monitor", "tree.sg", "changed.csv", "--time", "day"], IMAGE),
     "explain": (["explain", "tree.sg", "new.csv"], SCRIPT),
     "explain a row": (["explain", "rectified.sg", "new.csv", "--row", 1], LONG),
     "cluster": (["cluster", "new.csv", "--target", IMAGE], SCRIPT),
@@ -61,6 +62,9 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reports")
     for seed, name in enumerate(["old.csv", "new.csv", "a_b & c.csv"]):
         awkward_table(600, seed).to_csv(folder / name, index=False)
+    changed = awkward_table(600, 4).assign(day=pd.date_range("2024-01-01", periods=600, freq="4h"))
+    changed.loc[300:, LONG] *= 100
+    changed.replace({"[red]": {"$x$": IMAGE}}).to_csv(folder / "changed.csv", index=False)
     scored = awkward_table(3000, 3)
     blind = (scored[LONG] > 10) & (scored["[red]"] == "$x$") | (scored[SCRIPT] > 1.4)
     scored["said"] = scored[IMAGE].mask(blind | (scored.index % 20 == 0), "[red]")

@@ -33,6 +33,8 @@ class Answers:
     # False for bare probabilities, which are still to be decided.
     has_answers: bool = True
     trained_share: float = 0.0
+    # True for rows that ``monitor`` picked.
+    is_stratified: bool = False
 
 
 class Source:

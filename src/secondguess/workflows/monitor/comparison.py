@@ -15,7 +15,7 @@ from secondguess.workflows.monitor.rows import Rows
 from secondguess.workflows.monitor.trees import stacked
 
 # The chance of a false finding, for each of the kinds of test, over all the columns.
-LEVEL = 0.005
+LEVEL = 0.002
 # Changes whose harms add up to this raise the alarm.
 ALARM_HARM = 0.01
 # A column whose change does less is left out in judging whether the rows resemble the old.

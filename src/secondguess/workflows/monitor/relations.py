@@ -81,7 +81,7 @@ def _terms(old: Table, new: Table) -> tuple[Indices, Floats, Floats]:
         for terms, table in zip(sides, (old, new), strict=True):
             cells = table.cells[:, position]
             present = ~np.isnan(cells)
-            block = np.zeros((len(cells), len(common)))
+            block = np.zeros((len(cells), len(common)), np.float32)
             if present.any():
                 if column.is_nominal:
                     values = 2.0 * (cells[present, None] == common)
