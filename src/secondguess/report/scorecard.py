@@ -128,8 +128,8 @@ def ranking_grids(card: Scorecard) -> list[Part]:
 def ranking_pictures(card: Scorecard) -> list[Part]:
     if not card.has_ranking:
         return []
-    rows, classes = card.rows, card.target.values
-    return [lift_picture(rows, classes), threshold_picture(rows, classes, card.objective.threshold)]
+    classes, threshold = card.target.values, card.objective.threshold
+    return [lift_picture(card.ranked, classes), threshold_picture(card.rows, classes, threshold)]
 
 
 def ranking_facts(card: Scorecard) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.metrics import roc_auc_score
 
 import secondguess as sg
 from secondguess.io.keyed_parts import KeyedParts
@@ -132,3 +133,14 @@ def test_folds_that_all_agree_still_leave_doubt(flipping):
 def test_few_groups_get_more_folds(grouped, n_groups, n_folds):
     trained = sg.train(grouped, "y", model="nb", drop="who", groups=np.arange(600) % n_groups)
     assert len(trained.splits.folds) == n_folds
+
+
+def test_rows_are_ranked_within_their_period():
+    # The class grows commoner, so later models say more of it, though no column tells rows apart.
+    random = np.random.default_rng(0)
+    y = random.random(6000) < np.linspace(0, 1, 6000)
+    trained = sg.train(pd.DataFrame({"x": random.normal(size=6000)}), y, model="nb", time=True)
+    assert roc_auc_score(y[1000:], trained.held_out.probabilities[:, 1]) > 0.7
+    low, high = trained.intervals["auc"]
+    assert 0.35 < low < 0.5 < high < 0.65
+    assert trained.lift["lift"].to_numpy() == pytest.approx(1, abs=0.2)
