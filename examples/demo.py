@@ -1,14 +1,20 @@
-"""The assorter-rectifier method beside its parts, on a table that scikit-learn ships."""
+"""A scikit-learn model meets a changed world, and 500 new labels repair it."""
 
-from sklearn.datasets import load_breast_cancer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from synthetic import churn_table
 
 import secondguess as sg
 
-data = load_breast_cancer(as_frame=True)
-X, y = data.data, data.target_names[data.target]
+CATEGORIES = dict.fromkeys(["contract", "internet", "payment"], "category")
+past = churn_table(5000).astype(CATEGORIES)
+recent, future = (churn_table(n, n, rival=True).astype(CATEGORIES) for n in (500, 5000))
+columns = past.columns.drop(["customer id", "churn"])
+old = HistGradientBoostingClassifier(max_depth=4, random_state=0).fit(past[columns], past["churn"])
 
-print("Breast tumours: naive Bayes ranks the classes, and a second model may overrule it.\n")
-print(sg.compare(["nb", "c45", "knn", "nb+c45", "nb+knn", "auto"], X, y))
+print("A scikit-learn model predicts which (synthetic) customers will leave. Then a rival starts")
+print("to win over fibre customers who pay over 80 a month. We have 500 new labels.\n")
+fix = sg.correct(old, recent, "churn")
+print(fix)
 
-print("\nWhat the rectifier in nb+knn learned:\n")
-print(sg.make_model("nb+knn").fit(X, y).describe())
+before, after = (model.score(future[columns], future["churn"]) for model in (old, fix.model))
+print(f"\nOn 5,000 later customers: {before:.1%} accurate as it was, and {after:.1%} corrected.")

@@ -5,8 +5,11 @@ import pandas as pd
 from scipy.special import expit
 
 
-def churn_table(n_rows: int, seed: int = 0) -> pd.DataFrame:
-    """Words, numbers, gaps and an ID. The last column says who left."""
+def churn_table(n_rows: int, seed: int = 0, rival: bool = False) -> pd.DataFrame:
+    """Categories, numbers, missing values and an ID. The last column says who left.
+
+    With a ``rival``, the world has changed: it wins over fibre customers who pay over 80 a month.
+    """
     random = np.random.default_rng(seed)
     contract = random.choice(["monthly", "one year", "two years"], n_rows, p=[0.5, 0.25, 0.25])
     internet = random.choice(["fibre", "DSL", "none"], n_rows, p=[0.45, 0.35, 0.2])
@@ -17,6 +20,7 @@ def churn_table(n_rows: int, seed: int = 0) -> pd.DataFrame:
     risk = -2.2 + 3 * (contract == "monthly") - 0.08 * tenure + 0.03 * (charge - 60) + 0.7 * calls
     # An exception to the trend, which a linear model cannot express: loyal DSL users leave.
     risk += 8 * ((internet == "DSL") & (tenure > 60))
+    risk += 5 * rival * ((internet == "fibre") & (charge > 80))
     return pd.DataFrame(
         {
             "customer id": [f"C{seed}-{number:06}" for number in range(n_rows)],

@@ -39,9 +39,21 @@ def test_churn_goes_from_file_to_predictions(run):
 
 def test_the_audit_finds_the_exception_and_corrects_it(run):
     output = run("audit_and_correct.py")
-    assert "internet = DSL and tenure > 60" in " ".join(output.split("\n\n")[0].split())
+    assert "tenure > 60 and internet = DSL" in " ".join(output.split("\n\n")[0].split())
     before, after = percentages(output.splitlines()[-1])
     assert after > before + 3 and "<svg" in Path("audit.html").read_text("utf-8")
+
+
+def test_the_demo_corrects_a_model(run):
+    output = run("demo.py")
+    before, after = percentages(output.splitlines()[-1])
+    assert after > before + 5 and "monthly charge >" in output
+
+
+def test_a_lightgbm_booster_is_corrected_under_costs(run):
+    lines = run("correct_lightgbm.py").splitlines()[-3:]
+    old, limited, corrected = (float(line.split()[-1]) for line in lines)
+    assert corrected < limited < old and percentages(lines[1])[-1] <= 5
 
 
 def test_models_side_by_side(run):
