@@ -75,6 +75,12 @@ def test_sets_hold_each_class_as_often_as_asked(model, coverage):
     assert checked["size"][0] == pytest.approx(found["set size"].mean())
 
 
+def test_auto_keeps_what_sets_need_from_a_plain_fit():
+    model = sg.AutoClassifier(cv=2).fit(OLD[:400].drop(columns="leaves"), OLD["leaves"][:400])
+    found = sg.predict(model, NEW[:2000], coverage=0.9)
+    assert holds(found, NEW["leaves"][:2000]).mean() == pytest.approx(0.9, abs=0.04)
+
+
 def test_a_class_with_too_few_rows_is_in_every_set(caplog):
     table = OLD[:300].assign(leaves=["rare"] * 5 + list(OLD["leaves"][5:300]))
     found = sg.predict(sg.train(table, "leaves", model="nb").model, NEW[:50], coverage=0.9)

@@ -3,7 +3,7 @@
 Where the row and a background row part ways, the walk follows each, and notes whose cell that
 column then has. A leaf is reached by just the coalitions that hold all the row's columns and none
 of the other's, and such a game has Shapley values in closed form. Background rows that have made
-the same choices go down together, as the bits of one word.
+the same choices go down together, as the bits of one mask.
 """
 
 import numpy as np
@@ -22,7 +22,7 @@ from secondguess.learners.forest.trees import (
 from secondguess.runtime.arrays import Floats, Indices, batch_slices
 from secondguess.runtime.kernels import inner, kernel
 
-_WORD = 64
+_BITS = 64
 # Whose cell a column has.
 _OPEN, _ROW, _BACKGROUND = 0, 1, 2
 
@@ -35,7 +35,7 @@ def add_tree_effects(
     ``sources`` gives the column of ``out`` that each column of the cells stands for.
     """
     for tree in in_runs(trees, 1):
-        for rows in batch_slices(len(background), _WORD):
+        for rows in batch_slices(len(background), _BITS):
             _add_tree(tree, cells, background[rows], sources, 1 / len(background), out)
 
 
@@ -51,23 +51,23 @@ def _goes_left(tree: Trees, split: int, cell: float) -> bool:
 
 
 @inner
-def _count_bits(word: np.uint64) -> int:
+def _count_bits(mask: np.uint64) -> int:
     count = 0
-    while word:
-        word &= word - np.uint64(1)
+    while mask:
+        mask &= mask - np.uint64(1)
         count += 1
     return count
 
 
 @inner
-def _left_words(tree: Trees, background: Floats) -> NDArray[np.uint64]:
+def _left_masks(tree: Trees, background: Floats) -> NDArray[np.uint64]:
     """For each split, a bit for each background row that it sends left."""
-    words = np.zeros(len(tree.splits), np.uint64)
-    for split in range(len(words)):
+    masks = np.zeros(len(tree.splits), np.uint64)
+    for split in range(len(masks)):
         for row in range(len(background)):
             is_left = _goes_left(tree, split, background[row, tree.splits[split, COLUMN]])
-            words[split] |= np.uint64(is_left) << np.uint64(row)
-    return words
+            masks[split] |= np.uint64(is_left) << np.uint64(row)
+    return masks
 
 
 @kernel
@@ -75,19 +75,19 @@ def _add_tree(
     tree: Trees, cells: Floats, background: Floats, sources: Indices, scale: float, out: Floats
 ) -> None:
     n_columns, n_outputs = out.shape[1:]
-    left_words, size = _left_words(tree, background), 2 * len(tree.splits) + 1
+    left_masks, size = _left_masks(tree, background), 2 * len(tree.splits) + 1
     # A stack of visits: the link, how many columns were settled before it, and the one it settles.
-    visits, words = np.empty((size, 4), np.intp), np.empty(size, np.uint64)
+    visits, masks = np.empty((size, 4), np.intp), np.empty(size, np.uint64)
     owners, settled = np.zeros(n_columns, np.intp), np.empty(n_columns, np.intp)
     # After each settled column: how many are the row's, r; and r! b! / (r + b)!.
     n_of_row, weights = np.zeros(n_columns + 1, np.intp), np.full(n_columns + 1, scale)
     depth = 0
     for row in range(len(cells)):
         visits[0, 0], visits[0, 1], visits[0, 3] = tree.sizes[0, ROOT], 0, _OPEN
-        words[0], height = ~np.uint64(0) >> np.uint64(_WORD - len(background)), 1
+        masks[0], height = ~np.uint64(0) >> np.uint64(_BITS - len(background)), 1
         while height:
             height -= 1
-            link, word, owner = visits[height, 0], words[height], visits[height, 3]
+            link, mask, owner = visits[height, 0], masks[height], visits[height, 3]
             while depth > visits[height, 1]:
                 depth -= 1
                 owners[settled[depth]] = _OPEN
@@ -98,26 +98,26 @@ def _add_tree(
                 n_of_row[depth + 1] = n_of_row[depth] + (owner == _ROW)
                 depth += 1
 
-            while link >= 0 and word:
+            while link >= 0 and mask:
                 column = tree.splits[link, COLUMN]
                 source, is_left = sources[column], _goes_left(tree, link, cells[row, column])
                 taken = tree.splits[link, LEFT if is_left else RIGHT]
                 other = tree.splits[link, RIGHT if is_left else LEFT]
-                parting = word & (~left_words[link] if is_left else left_words[link])
+                parting = mask & (~left_masks[link] if is_left else left_masks[link])
                 link = taken
                 if not parting or owners[source] == _ROW:
                     continue
                 is_open = owners[source] == _OPEN
                 for side in range(1 + is_open):
-                    visits[height, 0], words[height] = taken if side else other, parting
+                    visits[height, 0], masks[height] = taken if side else other, parting
                     visits[height, 1], visits[height, 2] = depth, source
                     visits[height, 3] = _ROW if side else _BACKGROUND if is_open else _OPEN
                     height += 1
-                word ^= parting
+                mask ^= parting
 
-            if not word or not depth:
+            if not mask or not depth:
                 continue
-            weight = weights[depth] * _count_bits(word)
+            weight = weights[depth] * _count_bits(mask)
             gain, loss = weight / n_of_row[depth], -weight / (depth - n_of_row[depth])
             at, is_last = ~link - n_outputs, False
             while not is_last:
