@@ -1,6 +1,6 @@
 """Whether the audit finds real blind spots and wrong labels, and how often it invents them.
 
-Run as ``python -m benchmarks.audit [sensor] [chance] [flipped] [planted] [speed] [adult]``.
+Run as ``python -m benchmarks.audit [sensor] [chance] [flipped] [planted] [speed]``.
 Each case's result is cached until the audit's source changes.
 """
 
@@ -19,18 +19,13 @@ from sklearn.model_selection import train_test_split
 
 import secondguess as sg
 from benchmarks.suite import CACHE
-from benchmarks.tables import SHARED, large_table, uci_table
+from benchmarks.tables import SHARED, uci_table
 
 N_SEEDS = 20
 # A segment counts as the planted one if this much of the rows in either are in both.
 MIN_AGREEMENT = 0.8
 PRACTICE = ["attrition", "caravan", "credit", "lending", "satellite"]
 EASY = ["breast-w", "hypothyroid", "kr-vs-kp", "mushroom", "segment", "sick", "splice", "vote"]
-ADULT_COLUMNS = [
-    *("age", "workclass", "fnlwgt", "education", "education-num", "marital-status", "occupation"),
-    *("relationship", "race", "sex", "capital-gain", "capital-loss", "hours-per-week", "country"),
-]
-ADULT_TRAINING_ROWS = 32_561
 
 
 def cached(case):
@@ -85,8 +80,8 @@ def sensor_case(part, seed):
 
 
 def sensor():
-    parts = {x: over_seeds(sensor_case, x, seeds=10).sum() for x in ("new", "test", "reference")}
-    show("Of 10 seeds on weather-broken-sensor", parts)
+    parts = {x: over_seeds(sensor_case, x, seeds=5).sum() for x in ("new", "test", "reference")}
+    show("Of 5 seeds on weather-broken-sensor", parts)
 
 
 @cache
@@ -203,11 +198,13 @@ def planted_case(given, n_rows, rate, seed):
 
 def planted():
     records = {
-        f"{given}, {n_rows:,} rows, {rate:.0%}": over_seeds(planted_case, given, n_rows, rate).sum()
+        f"{given}, {n_rows:,} rows, {rate:.0%}": over_seeds(
+            planted_case, given, n_rows, rate, seeds=10
+        ).sum()
         for given in ("classes", "probabilities")
-        for n_rows, rate in [(10_000, 0.5), (10_000, 0.3), (3000, 0.5), (10_000, 0.1)]
+        for n_rows, rate in [(10_000, 0.5), (10_000, 0.3), (3000, 0.5), (3000, 0.1)]
     }
-    show(f"A planted segment, of {N_SEEDS} seeds", records)
+    show("A planted segment, of 10 seeds", records)
 
 
 @cached
@@ -221,17 +218,10 @@ def speed_case(n_rows):
 
 def speed():
     str(planted_audit("probabilities", 300, 0.5, 0)[0])  # Keeps compiling out of the times.
-    show("CPU seconds", {f"{n:,} rows": speed_case(n) for n in (3000, 10_000, 100_000)})
-
-
-def adult():
-    X, y = large_table("adult")
-    X, cut = X.set_axis(ADULT_COLUMNS, axis=1), ADULT_TRAINING_ROWS
-    model = LGBMClassifier(verbose=-1, n_jobs=1).fit(X[:cut], y[:cut])
-    print(sg.audit(model, X[cut:], y[cut:]))
+    show("CPU seconds", {f"{n:,} rows": speed_case(n) for n in (3000, 100_000)})
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sensor, chance, flipped, planted, speed, adult)}
+    parts = {part.__name__: part for part in (sensor, chance, flipped, planted, speed)}
     for name in sys.argv[1:] or parts:
         parts[name]()

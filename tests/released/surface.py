@@ -132,7 +132,10 @@ def _write_tables():
     random = np.random.RandomState(0)
     for name in ["new.csv", "rows.csv"]:
         size, colour = random.normal(size=80).round(2), random.choice(["red", "blue"], 80)
-        label = np.where(size + random.normal(size=80) > 0.3, "yes", "no")
+        is_yes = size + random.normal(size=80) > 0.3
+        if name == "new.csv":  # An audit lists labels that are wrong, and not those just unlikely.
+            is_yes = (size > 0.3) ^ (np.arange(80) % 10 == 0)
+        label = np.where(is_yes, "yes", "no")
         rows = pd.DataFrame({"size": size, "colour": colour, "class": label})
         rows.to_csv(name, index=False)
     with open("iris.arff", "w") as file:  # noqa: PTH123

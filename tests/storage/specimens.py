@@ -65,7 +65,8 @@ def _prepared(X, y):
 
 
 def _corrected(X, y):
-    return sg.audit(sg.NaiveBayesClassifier().fit(X[::2], y[::2]), X[1::2], y[1::2]).corrected_model
+    """Of rows too few to learn from, so that it is the audited model alone."""
+    return sg.audit(sg.NaiveBayesClassifier().fit(X[15:], y[15:]), X[:15], y[:15]).corrected_model
 
 
 _ON_TABLES = {
@@ -82,7 +83,9 @@ _ON_MESSY_TABLES = {
     "preparer": lambda X, y: sg.TablePreparer().fit(X, y),
     "prepared": _prepared,
     "boosted": lambda X, y: BoostedTrees(learning_rate=0.5, n_leaves=3).fit(X, y),
-    "corrected-predictions": lambda X, y: sg.audit(None, X, y, predicted="said").corrected_model,
+    "corrected-predictions": lambda X, y: (
+        sg.audit(None, X[:15], y[:15], predicted="said").corrected_model
+    ),
 }
 _BY_FEATURE = {
     name: specimen

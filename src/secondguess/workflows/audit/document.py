@@ -24,7 +24,7 @@ SHOWN_RULES = 5
 LISTED_ROWS = 100
 _TITLES = {
     BLIND_SPOT: "Blind spots: the model could do better here",
-    HARD: "Hard segments: often wrong, as the model itself expects",
+    HARD: "Hard segments: often wrong, like other rows that the model scores alike",
     ERROR_PRONE: "Error-prone segments: blind spots or merely hard",
 }
 
@@ -97,8 +97,8 @@ def _worst(audit: Audit) -> str | None:
 
 
 def _earlier(remeasured: pd.DataFrame) -> str | None:
-    counts = [f"{status}: {n}" for status, n in remeasured["status"].value_counts().items()]
-    return f"Earlier segments ({', '.join(counts)}) are measured again." if counts else None
+    counts = [f"{status} ({n})" for status, n in remeasured["status"].value_counts().items()]
+    return f"Earlier segments: {', '.join(counts)}." if counts else None
 
 
 def _interval(rate: float, low: float, high: float) -> str:
