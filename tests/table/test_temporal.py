@@ -8,6 +8,7 @@ import pytest
 
 import secondguess as sg
 from secondguess.table.encoding import encode, encode_like
+from secondguess.workflows.forecast.timeline import make_timeline
 
 DAY, LAST_DAY, FIRST_DAY = 86_400, 253_402_214_400, -62_135_596_800
 NOON = datetime(1970, 1, 2, 12)
@@ -126,3 +127,11 @@ def test_a_file_with_offsets_matches_a_frame_with_a_zone(tmp_path):
     for model in (trained_on(file), trained_on(TIMES.to_frame("t"))):
         for X in (file, TIMES.to_frame("t")):
             assert sg.predict(model, X)["prediction"].tolist() == AT_WORK.tolist()
+
+
+def test_a_series_with_a_zone_is_laid_out_in_utc():
+    series = pd.DataFrame({"t": TIMES, "x": np.arange(200) % 7})
+    in_utc = series.assign(t=TIMES.dt.tz_convert(None))
+    zoned, naive = (make_timeline(frame, "x") for frame in (series, in_utc))
+    assert zoned.steps.equals(naive.steps)
+    assert zoned.frequency.times(np.arange(200)).tolist() == in_utc["t"].to_numpy().tolist()

@@ -11,6 +11,7 @@ from secondguess.runtime.errors import DataError, counted, listing, notice
 from secondguess.table.encoding import encode
 from secondguess.table.schema import find_columns
 from secondguess.table.table import Table
+from secondguess.table.temporal import as_moments
 from secondguess.workflows.forecast.frequencies import Frequency, infer_frequency
 
 MAX_STEPS_PER_ROW = 5
@@ -49,10 +50,8 @@ def make_timeline(frame: pd.DataFrame, target: str, time: str | None = None) -> 
         notice("No column holds dates, so the rows are taken in order. Name one with --time.")
         name, times = "step", np.arange(1.0, len(table) + 1)
     else:
-        name, times = (
-            table.schema[at_time].name,
-            table.select([at_time]).to_frame().to_numpy()[:, 0],
-        )
+        clock, cells = table.schema[at_time], table.cells[:, at_time]
+        name, times = clock.name, as_moments(cells, None) if clock.kind == "date" else cells
     rows, times = _in_order(rows, times, name)
     if len(distinct := np.unique(times)) < 2:
         raise DataError(f"A series needs many steps, but this one has {len(distinct)}.")
