@@ -10,13 +10,12 @@ from secondguess.cli.output import show
 
 
 def evaluate(
-    files: Annotated[
-        list[str],
-        Argument(
-            metavar="[MODEL] FILE",
-            help="A saved model and labelled rows; or a file with predictions in it.",
-        ),
+    model: Annotated[
+        str, Argument(metavar="MODEL", help="A saved model; or a file with predictions in it.")
     ],
+    file: Annotated[
+        str | None, Argument(metavar="[FILE]", help="Labelled rows, for a saved model.")
+    ] = None,
     *,
     target: flags.TrueClasses = None,
     given: flags.GivenFlags,
@@ -44,8 +43,10 @@ def evaluate(
 
     It gives the metrics with intervals, figures for each class and the confusion matrix.
     """
+    saved, table = given.model_and_file([model] if file is None else [model, file], "evaluate")
     evaluation = sg.evaluate(
-        *given.model_and_file(files, "evaluate"),
+        saved,
+        table,
         target,
         abstain=abstain,
         coverage=coverage,
