@@ -107,14 +107,14 @@ class NetworkEstimator(TableEstimator):
         self.best_iter_ = history.best_epoch
         self.n_iter_ = len(history.training)
 
-    def _outputs(self, inputs: Inputs) -> Iterator[Floats]:
+    def _network_outputs(self, inputs: Inputs) -> Iterator[Floats]:
         """Each network's, in float64: BLAS rounds a row differently in different batches."""
         for parameters in self.parameters_:
             network = Network(self._layers(), parameters.astype(np.float64))
             yield outputs_of(network, inputs, np.arange(len(inputs)))
 
     def _mean_probabilities(self, inputs: Inputs) -> Floats:
-        total: Any = sum(softmax(scores, axis=1) for scores in self._outputs(inputs))
+        total: Any = sum(softmax(scores, axis=1) for scores in self._network_outputs(inputs))
         return total / len(self.parameters_)
 
     def _describe_training(self) -> list[str]:

@@ -252,7 +252,7 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
 
     def _predicted(self, sequences: Sequences) -> Floats:
         with single_threaded_blas():
-            outputs = np.mean(list(self._outputs(sequences)), axis=0)
+            outputs = np.mean(list(self._network_outputs(sequences)), axis=0)
         return self.scaling_.centre + outputs * np.nan_to_num(self.scaling_.spread, posinf=0)
 
     def _describe_task(self) -> list[str]:
