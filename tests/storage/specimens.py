@@ -65,7 +65,7 @@ def _prepared(X, y):
 
 
 def _corrected(X, y):
-    """Of rows too few to learn from, so that it is the audited model alone."""
+    """Of rows too few to learn from, so that it answers as the audited model does."""
     return sg.audit(sg.NaiveBayesClassifier().fit(X[15:], y[15:]), X[:15], y[:15]).corrected_model
 
 

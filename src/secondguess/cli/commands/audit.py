@@ -55,8 +55,10 @@ def audit(
 
     Rows are numbered from 1, not counting the header.
     """
+    model, file = given.model_and_file(files, "audit")
     found = sg.audit(
-        *given.model_and_file(files, "audit"),
+        model,
+        file,
         segments=segments,
         save_segments=save_segments,
         rectifier=rectifier,

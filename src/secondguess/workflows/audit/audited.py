@@ -89,7 +89,8 @@ class AuditedRows:
                 "The table has only predictions and identifiers. "
                 "Segments need the columns behind them."
             )
-        groups, times = (x if x is None else x[self.rows] for x in (keys.groups, keys.times))
+        groups = None if keys.groups is None else keys.groups[self.rows]
+        times = None if keys.times is None else keys.times[self.rows]
         for noun, values in [("group", groups), ("time", times)]:
             if values is not None and not np.ptp(values):
                 raise DataError(

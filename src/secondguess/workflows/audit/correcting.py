@@ -10,6 +10,7 @@ import numpy as np
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.ensembles.correction.classifier import CorrectedClassifier
+from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.io.settings import Conventions
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.errors import DataError
@@ -78,11 +79,13 @@ class Corrector:
         """With the parts that ``AssorterRectifierClassifier`` names."""
         model: TableClassifier
         if self.correction is None:
-            model = self.audited.model._fit_encoded(self.audited.examples)
-            parts = {"assorter_": copy.copy(model), "rectifier_": None, "blend_": 0.0}
+            model = AssorterRectifierClassifier(self.audited.model, cv=None, blend=0.0)
+            model._fit_encoded(self.audited.examples)
         else:
-            model, parts = self.correction.model, _parts(self.correction.model)
-        vars(model).update(parts, conventions_=self.conventions)
+            model = self.correction.model
+            for name, part in _parts(self.correction.model).items():
+                setattr(model, name, part)
+        model.conventions_ = self.conventions
         return model
 
 

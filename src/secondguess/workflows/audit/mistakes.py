@@ -17,7 +17,7 @@ _COMMONEST_CLASSES = 10
 def mistake_cells(objective: Objective, n_classes: int) -> dict[str, Mask]:
     """For each kind of mistake, its cells in the confusion matrix."""
     wrong = ~np.eye(n_classes, dtype=bool)
-    cells = {}
+    cells: dict[str, Mask] = {}
     if objective.positive is not None:
         is_positive = np.arange(n_classes) == objective.positive
         cells |= {MISSES: wrong & is_positive[:, None], FALSE_ALARMS: wrong & is_positive}
@@ -32,7 +32,7 @@ def find_mistakes(name: str, cells: Mask, predictions: Predictions) -> Mistakes:
     would_be = cells.T[predictions.answers]
     made = cells[predictions.truth, predictions.answers].astype(np.float64)
     chances = (predictions.probabilities * would_be).sum(axis=1)
-    return Mistakes(name, would_be.any(axis=1), made, chances).with_chances(chances)
+    return Mistakes(name, would_be.sum(axis=1) > 0, made, chances).with_chances(chances)
 
 
 def recalibrated(mistakes: Mistakes, predictions: Predictions, among: Mask) -> Floats:
