@@ -42,8 +42,10 @@ def correct(
     reading: flags.ReadFlags,
 ) -> None:
     """Repair a model from new labels, and say what gain to expect."""
+    model, file = given.model_and_file(files, "correct")
     fix = sg.correct(
-        *given.model_and_file(files, "correct"),
+        model,
+        file,
         sample_weight=weight,
         max_changes=max_changes,
         rectifier=rectifier,

@@ -45,7 +45,7 @@ class BoostedCorrection(CrossFittingClassifier):
         seeds = spawn_seeds(self.random_state, len(folds))
         runs = [_Run(examples, fold, seed) for fold, seed in zip(folds, seeds, strict=True)]
         most = int(np.clip(_MAX_TREES // examples.n_classes, 4 * _ROUNDS_AT_ONCE, _MAX_ROUNDS))
-        held_out, best_loss, best_rounds = np.empty(0), np.inf, 0
+        held_out, best_loss, best_rounds = np.empty((0, 0)), np.inf, 0
         for rounds in range(_ROUNDS_AT_ONCE, most + 1, _ROUNDS_AT_ONCE):
             tried = np.zeros((len(examples), examples.n_classes))
             for run in runs:

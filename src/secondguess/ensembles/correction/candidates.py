@@ -19,7 +19,7 @@ from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
 # Tried in this order, until the held-out loss rises.
-_RIDGES = (100, 30, 10, 3, 1, 0.3, 0.1)
+_RIDGES = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1)
 _KNOT_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
 _MAX_VALUES = 50
 _MAX_DEVIATIONS = 4.0

@@ -141,9 +141,9 @@ class CorrectedClassifier(TableClassifier):
             pooled(self.weights_, logs), answers_of_tested, tested
         )
         for train, test in second:
-            rows = tested.take(train)
-            of_fold = pooled(fit_pool_weights(logs[:, train], rows, prior), logs)
-            objective, _ = self._policy(of_fold[train], answers_of_tested[train], rows)
+            training = tested.take(train)
+            of_fold = pooled(fit_pool_weights(logs[:, train], training, prior), logs)
+            objective, _ = self._policy(of_fold[train], answers_of_tested[train], training)
             mixed[test] = limit_changes(
                 of_fold[test], answers_of_tested[test], objective, self.least_saving_
             )
