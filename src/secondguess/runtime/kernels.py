@@ -16,7 +16,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     if function is None:
         return partial(kernel, **options)
     dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
-    if not numba.config.DISABLE_JIT:
+    if dispatcher is not function:  # As it is under NUMBA_DISABLE_JIT.
         with suppress(RuntimeError):  # Neither the package's folder nor the user's is writable.
             dispatcher._cache = KernelCache(dispatcher)
     return dispatcher

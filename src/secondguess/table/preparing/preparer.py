@@ -119,7 +119,9 @@ class TablePreparer(TableTransformer):
     def _overrides(self, schema: Schema) -> dict[int, str]:
         """For each column that an option names, that option."""
         asked: dict[int, str] = {}
-        aliases = {f"x{at}": name for at, name in enumerate(schema.names) if schema.labelled}
+        aliases: dict[Any, Any] = {
+            f"x{at}": name for at, name in enumerate(schema.names) if schema.labelled
+        }
         for option in ("keep", "drop", "text"):
             given = getattr(self, option)
             names = (
