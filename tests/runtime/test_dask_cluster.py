@@ -139,5 +139,6 @@ def test_an_unreachable_scheduler(listens, tmp_path, capsys, monkeypatch):
         if listens:
             port.listen()
         address = f"tcp://127.0.0.1:{port.getsockname()[1]}"
-        assert run(["reproduce", str(tmp_path), "--scheduler", address]) == 2
+        X.assign(kind=y).to_csv(file := tmp_path / "t.csv", index=False)
+        assert run(["compare", str(file), "--models", "nb", "--scheduler", address]) == 2
     assert f"Error: No Dask scheduler answers at {address}" in capsys.readouterr().err
