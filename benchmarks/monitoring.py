@@ -170,6 +170,7 @@ def practice(options):
         runs = pd.DataFrame(
             run | {"table": name_of(path)}
             for path in PRACTICE
+            if not options.tables or name_of(path) in options.tables.split(",")
             for run in cached(options, f"{tool}-{name_of(path)}", lambda f=make, x=path: f(x))
         )
         runs["named first"] = (runs["first"] == runs["column"]).where(runs["fault"] != "none")
@@ -250,6 +251,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--evidently", metavar="PYTHON")
+    parser.add_argument("--tables", help="Those of the practice suite to run, such as credit,jobs.")
     parser.add_argument("--cache", type=Path)
     options = parser.parse_args()
     logging.getLogger("secondguess").setLevel(logging.ERROR)

@@ -10,6 +10,7 @@ from secondguess.workflows.monitor.columns import Evidence
 
 FAULTS = {
     "cents": ("income", "unit", lambda x: x * 100),
+    "some in cents": ("income", "unit", lambda x: x.mask(x.index % 2 == 0, x * 100)),
     "negated": ("income", "sign", lambda x: -x),
     "negated symmetric": ("mood", "sign", lambda x: -x),
     "renamed": ("plan", "new categories", lambda x: x.replace("basic", "starter")),

@@ -66,8 +66,10 @@ def monitor(
     """
     if to_label is not None and output is None:
         raise OptionError("--to-label needs a file for the rows. Add -o rows.csv.")
+    model, file = given.model_and_file(files, "monitor")
     watched = sg.monitor(
-        *given.model_and_file(files, "monitor"),
+        model,
+        file,
         target,
         reference=reference,
         time=flags.SplitFlags(None, time, in_order).options()["time"],

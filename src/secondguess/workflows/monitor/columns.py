@@ -107,12 +107,15 @@ def _of_numbers(column: Column, old: Floats, new: Floats, evidence: Evidence) ->
     detail = f"most values are {after}, against {before}"
     if before == after:
         detail = "the usual range is the same, but some values are more common"
-    for side, end, beyond in [
-        ("below", old.min(), now[0]),
-        ("above", old.max(), now[2 * len(edges)]),
-    ]:
-        if beyond > share / 2:
-            detail = f"{share_text(beyond)} of values are {side} {column.spell(end)}, the old limit"
+    ends = [("below", old.min(), new < old.min()), ("above", old.max(), new > old.max())]
+    for side, end, beyond in ends:
+        if beyond.mean() > share / 2:
+            some = f"{share_text(beyond.mean())} of values are"
+            factor = unit_factor(old, new[beyond]) if column.kind == "numeric" else None
+            # Any values beyond the old limit are larger or smaller, so a modest factor is no unit.
+            if factor and abs(np.log10(abs(factor))) >= 1:
+                return Change(column.name, Kind.UNIT, f"{some} {factor_text(factor)}", share)
+            detail = f"{some} {side} {column.spell(end)}, the old limit"
     return Change(column.name, Kind.DISTRIBUTION, detail, share)
 
 

@@ -25,7 +25,7 @@ _FREQUENCIES = ("h", "D", "W", "M", "Q", "Y")
 def periods_of(sample: Sample, column: Any, date_order: Any) -> dict[str, Indices]:
     """Each period's name and rows, by a column or else by the rows' order."""
     if column is None:
-        return cut_periods(Column("row"), sample.positions + 1.0)
+        return cut_periods(Column("row"), sample.positions.astype(float) + 1)
     cells = sample.X[column] if column in sample.X else sample.frame[column]
     return cut_periods(
         *_read_times(cells, date_order or sample.conventions.date_orders.get(column))

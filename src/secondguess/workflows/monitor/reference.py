@@ -175,7 +175,9 @@ def _fitted(model: Any, table: Table, classes: Any) -> Any:
     """A reader of answers learns nothing but the columns and the classes."""
     y = np.arange(len(classes), dtype=np.int32)
     target = Column("class", "nominal", tuple(classes))
-    return model._fit_encoded(Examples(table.take(y % len(table)), target, y, np.ones(len(y))))
+    return model._fit_encoded(
+        Examples(table.take(np.zeros(len(y), np.intp)), target, y, np.ones(len(y)))
+    )
 
 
 def _labelled(

@@ -47,7 +47,8 @@ def lost_relations(
     correlations[owner[:, None] == owner] = 0
     columns, starts = np.unique(owner, return_index=True)
     is_partner = np.array([column not in changed for column in columns])
-    is_open, found = np.ones(len(columns), bool), {}
+    is_open = np.ones(len(columns), bool)
+    found: dict[int, Loss] = {}
     while True:
         weights = correlations * is_partner[np.searchsorted(columns, owner), None]
         was, now = (np.add.reduceat(x * (x @ weights), starts, axis=1) for x in (before, after))
@@ -71,7 +72,7 @@ def lost_relations(
 def _terms(old: Table, new: Table) -> tuple[Indices, Floats, Floats]:
     """Bounded, centred numbers for each column, and the column that each belongs to."""
     owners: list[int] = []
-    sides: tuple[list[Floats], list[Floats]] = ([], [])
+    sides: tuple[list[np.ndarray], list[np.ndarray]] = ([], [])
     for position, column in enumerate(old.schema):
         counts = np.bincount(old.codes(position) + 1)[1:] if column.is_nominal else np.zeros(1)
         common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]

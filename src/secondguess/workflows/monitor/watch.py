@@ -55,7 +55,7 @@ class Watch:
         totals = np.bincount(known.truth + 1, minlength=n_classes + 1)[1 : n_classes + 1]
         if totals.any():
             options = (positive, None, costs, model.seen_classes_)
-            objective = objective.with_options(model.target_, totals * 1.0, *options)
+            objective = objective.with_options(model.target_, totals.astype(float), *options)
         self._scorer = Scorer(known, objective, self._old_answers)
         self._old_answers = self._old_answers[self._old_answers.any(axis=1)]
 
