@@ -24,6 +24,17 @@ def test_the_arrays_score_as_lightgbm_does(n_classes):
     np.testing.assert_allclose(trees.scores(X), booster.predict(X, raw_score=True), atol=1e-12)
 
 
+def test_cells_on_a_threshold_and_trees_of_many_leaves_score_as_in_lightgbm():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(3000, 2)), random.integers(2, size=3000)
+    settings = {"objective": "binary", "num_leaves": 200, "min_data_in_leaf": 2, "verbosity": -1}
+    booster = lightgbm.train(settings | {"num_threads": 1}, lightgbm.Dataset(X, y), 3)
+    trees = read_trees(booster.model_to_string(), np.ones(2), 1)
+    X = random.choice(trees.bounds[np.isfinite(trees.bounds[:, 1]), 1], X.shape)
+    assert np.diff(trees.roots).min() > 256
+    np.testing.assert_allclose(trees.scores(X)[:, 0], booster.predict(X, raw_score=True))
+
+
 def test_a_rows_own_label_is_not_in_its_statistics():
     examples = label_table(encode(np.zeros((1000, 1))), np.arange(1000) % 2)
     keys, classes = np.arange(1000), np.array([1])

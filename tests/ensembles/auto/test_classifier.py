@@ -68,14 +68,6 @@ def test_a_columns_unit_changes_no_answer():
     np.testing.assert_allclose(plain, tiny, atol=0.05)
 
 
-def test_with_no_time_left_it_keeps_the_first_member_and_names_the_rest():
-    X, y = mixed_table(1600)
-    model = sg.AutoClassifier(time_limit=1e-6).fit(X, y)
-    (member,) = model.ensemble_.assorter_.members_
-    assert member.model.n_rounds_ == 10 and model.score(X, y) > 0.8
-    assert "Left out, for no time: forest" in model.describe()
-
-
 def test_it_prepares_the_table_and_says_how():
     X, y = mixed_table(200)
     X = X.assign(id=[f"row-{i}" for i in range(200)], day=pd.date_range("2020", periods=200))

@@ -3,7 +3,7 @@ import pytest
 from scipy import optimize
 from scipy.special import softmax
 
-from secondguess.ensembles.auto.mixture import Labels, fit_temperature, fit_weights
+from secondguess.ensembles.auto.mixture import Labels, fit_powers, fit_temperature, fit_weights
 
 
 def test_temperature_undoes_a_known_power():
@@ -33,3 +33,13 @@ def test_weights_minimise_the_penalised_squared_error():
     weights = fit_weights(of_members, Labels(y, np.ones(200)))
     np.testing.assert_allclose(weights, expected, atol=0.02)
     assert weights[2] == 0
+
+
+def test_powers_recover_a_known_product_and_ignore_a_harmful_member():
+    random = np.random.default_rng(0)
+    logs = 2 * random.normal(size=(3, 20_000, 3))
+    truth = softmax(np.tensordot([1.5, 0.4, -0.05], logs, 1), axis=1)
+    y = (random.random((20_000, 1)) > truth.cumsum(axis=1)).sum(axis=1)
+    powers = fit_powers(logs, Labels(y, np.ones(20_000)))
+    np.testing.assert_allclose(powers, [1.5, 0.4, 0], atol=0.04)
+    assert powers[2] == 0

@@ -71,6 +71,13 @@ def test_drops_irrelevant_columns():
         assert np.flatnonzero(np.isfinite(network.parameters["log_gains"])).tolist() == [0, 1]
 
 
+def test_in_time_order_it_learns_from_the_latest_rows():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.normal(size=1200), "late": np.arange(1200) >= 1050})
+    y, late = (X["x"] > 0) | X["late"], X["late"]
+    assert TabularNetwork(max_epochs=4).fit(X, y, time=True).score(X[late], y[late]) > 0.9
+
+
 def test_held_out_probabilities_cannot_foretell_noise():
     random = np.random.default_rng(0)
     examples = label_table(encode(random.normal(size=(300, 20))), random.integers(2, size=300))

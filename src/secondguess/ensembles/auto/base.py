@@ -15,6 +15,7 @@ from secondguess.runtime.deadline import current_deadline, time_limit
 from secondguess.runtime.parallel import Seed, single_threaded_blas, spawn_seeds
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, label_table
+from secondguess.table.schema import Column, Schema
 from secondguess.table.split_keys import read_split_keys
 from secondguess.table.table import Table
 
@@ -63,6 +64,11 @@ class AutoModel(PreparingModel):
         self._fit_for_user(examples.with_table(table))
         self.n_features_in_ = X.shape[1]
         return self
+
+    def _needed_columns(self) -> Schema:
+        if self.reduction_ is None:
+            return super()._needed_columns()
+        return Schema(tuple(Column(f"x{x}") for x in range(self.n_features_in_)), named=False)
 
     def _encode(self, X: Any) -> Table:
         if self.reduction_ is None:

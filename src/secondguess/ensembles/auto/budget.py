@@ -55,13 +55,18 @@ class Budget:
     ) -> None:
         self._examples, self._seed = examples, seed
         self._started = now(), time.process_time()
-        self._given = folds
-        fewest, most = effort.folds
-        self.full = Plan(self._dealt(int(min(max(len(folds), fewest), most))), shape, effort)
+        self._given, self._shape, self._effort = folds, shape, effort
+        self._dealt_folds: dict[int, Folds] = {}
+
+    def full(self, recipe: Recipe) -> Plan:
+        """The plan when time is no object."""
+        fewest, most = self._effort.folds
+        wanted = round(recipe.fold_factor(self._shape) * len(self._given))
+        return Plan(self._dealt(int(min(max(wanted, fewest), most))), self._shape, self._effort)
 
     def left(self, n_members: int) -> float:
         """The seconds for one more member, less those that pooling them all will take."""
-        shape = self.full.shape
+        shape = self._shape
         pooling = _SECONDS_AN_ANSWER * shape.rows * shape.outputs * (n_members + 2)
         return max(current_deadline().left - pooling * self._slowness(), 0)
 
@@ -69,24 +74,24 @@ class Budget:
         """About what the folds and a last fit take. Infinite where the recipe does not say."""
         if recipe.seconds is None:
             return math.inf
-        fitting, answering = recipe.seconds(plan.shape)[0], recipe.seconds(self.full.shape)[1]
+        fitting, answering = recipe.seconds(plan.shape)[0], recipe.seconds(self._shape)[1]
         return self._slowness() * (len(plan.folds) * fitting + answering)
 
     def plan(self, recipe: Recipe, seconds: float, is_needed: bool) -> Plan | None:
         """The fullest plan that ends in time. For one that ``is_needed``, else the cheapest."""
         if math.isinf(seconds) or recipe.seconds is None:
-            return self.full
-        for plan in self._plans(recipe.may_sample or is_needed):
+            return self.full(recipe)
+        for plan in self._plans(self.full(recipe), recipe.may_sample or is_needed):
             if self.seconds(recipe, plan) <= seconds:
                 return plan
         return plan if is_needed else None
 
-    def ends_in_time(self, model: Any, seconds: float) -> bool:
+    def ends_in_time(self, model: Any, plan: Plan, seconds: float) -> bool:
         """For a model of unknown cost, by fits on more and more of the rows."""
         examples, start, before = self._examples, now(), math.inf
         order = random_generator(self._seed).permutation(len(examples))
         for share in _PROBES:
-            if (size := int(share * len(examples))) < 10 * self.full.shape.outputs:
+            if (size := int(share * len(examples))) < 10 * plan.shape.outputs:
                 continue
             began = now()
             new_member(model)._fit_encoded(examples.take(np.sort(order[:size])))
@@ -94,16 +99,16 @@ class Budget:
             # Four times the rows take longer by about the factor that they last did.
             growth = float(np.clip(taken / before, 4 if share < _PROBES[-1] else 2, 16))
             whole, before = taken * growth ** math.log(1 / share, 4), max(taken, 1e-6)
-            if taken > seconds / 100 and whole * len(self.full.folds) > seconds - (now() - start):
+            if taken > seconds / 100 and whole * len(plan.folds) > seconds - (now() - start):
                 return False
         return seconds > now() - start
 
-    def _plans(self, may_sample: bool) -> Iterator[Plan]:
-        yield self.full
+    def _plans(self, full: Plan, may_sample: bool) -> Iterator[Plan]:
+        yield full
         if not may_sample:
             return
-        yield Plan(self._dealt(min(3, len(self.full.folds))), self.full.shape, QUICK)
-        halves, shape, share = self._dealt(2), self.full.shape, 1.0
+        yield Plan(self._dealt(min(3, len(full.folds))), full.shape, QUICK)
+        halves, shape, share = self._dealt(2), full.shape, 1.0
         yield Plan(halves, shape, QUICK)
         fewest = max(_MIN_SAMPLE, _MIN_FOR_AN_OUTPUT * shape.outputs)
         while (share := 0.7 * share) * shape.rows / 2 >= fewest:
@@ -115,7 +120,9 @@ class Budget:
         given = self._given
         if n_folds == len(given) or not given.tested.all() or len(given) < 2:
             return given
-        return inner_folds(self._examples, n_folds, self._seed)
+        if n_folds not in self._dealt_folds:
+            self._dealt_folds[n_folds] = inner_folds(self._examples, n_folds, self._seed)
+        return self._dealt_folds[n_folds]
 
     def _slowness(self) -> float:
         """On a busy machine, this process gets only a part of each second."""

@@ -15,6 +15,8 @@ _TRIED, _MAX_PAIRS = 100, 4
 _BINS, _ROWS_FOR_RANKS = 8, 2000
 # Chance reached 3 on twenty tables. So far beyond it, choosing on all rows flatters no score.
 _MIN_Z_SCORE = 8.0
+# A pair must explain this many times what either of its columns does alone.
+_OVER_COLUMNS = 2.0
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,11 @@ def find_pairs(table: Table, columns: Indices, residuals: Floats) -> list[Pair]:
     ]
     residuals = residuals - residuals.mean(axis=0)
     scores = {pair: _z_score(pair.cells(table), residuals) for pair in tried}
+    alone = {column: _z_score(table.cells[:, column], residuals) for column in columns}
     chosen: dict[tuple[int, int], Pair] = {}
     for pair in sorted(tried, key=lambda pair: -scores[pair]):
-        if scores[pair] > _MIN_Z_SCORE and len(chosen) < _MAX_PAIRS:
+        least = max(_MIN_Z_SCORE, _OVER_COLUMNS * max(alone[pair.first], alone[pair.second]))
+        if scores[pair] > least and len(chosen) < _MAX_PAIRS:
             chosen.setdefault((pair.first, pair.second), pair)
     return list(chosen.values())
 

@@ -51,6 +51,8 @@ class Recipe:
     # The learner's options, and those that differ in the fit on all rows.
     options: Options = lambda shape, effort: {}
     final_options: Options = lambda shape, effort: {}
+    # Its folds, as a multiple of those that are given.
+    fold_factor: Callable[[Shape], float] = lambda shape: 1.0
     # Seconds to fit once, and to answer as many rows. Without them, small fits are timed.
     seconds: Callable[[Shape], tuple[float, float]] | None = None
     # Under a time limit: the most that it may take of what is left; whether it may make do with

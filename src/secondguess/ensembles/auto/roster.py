@@ -59,6 +59,11 @@ def _random_boosting(shape: Shape, effort: Effort) -> dict[str, Any]:
     }
 
 
+def _boosting_folds(shape: Shape) -> float:
+    """The folds' models are the member. More learn from more rows each, where rows are few."""
+    return 1.6 if shape.rows <= MANY_ROWS else 1.0 if shape.rows <= LARGE else 0.6
+
+
 def _boosting_seconds(s: Shape) -> tuple[float, float]:
     """For 60 rounds, the fewest that are worth having."""
     a_tree = 1e-4 + 2e-5 * s.columns + 3e-8 * s.rows + 2e-9 * s.cells
@@ -84,13 +89,14 @@ def _forest(shape: Shape, extra_trees: bool) -> dict[str, Any]:
 
 
 def _final_forest(shape: Shape, effort: Effort) -> dict[str, Any]:
-    return {"n_estimators": round((200 if shape.rows <= SMALL else 100) * effort.length)}
+    n_trees = 200 if shape.rows <= MEDIUM else 100
+    return {"n_estimators": round(n_trees * effort.length)}
 
 
 def _forest_seconds(s: Shape, extra_trees: bool) -> tuple[float, float]:
     """With the final forest's further trees spread over the folds."""
     options = _forest(s, extra_trees)
-    visits = 1.5 * options["n_estimators"] * s.rows
+    visits = (options["n_estimators"] + 30) * s.rows
     a_visit = 4e-7 + 5e-8 * options["max_features"] + 1e-8 * s.outputs
     return visits * a_visit + 5e-8 * s.cells + 3e-5 * s.columns, visits * (1e-7 + 1e-9 * s.outputs)
 
@@ -132,6 +138,7 @@ ROSTER = [
         suits=lambda s, effort: _has_rows_to_boost(s),
         on_trial=lambda s: s.outputs > 10,
         options=_boosting,
+        fold_factor=_boosting_folds,
         seconds=_boosting_seconds,
         time_share=0.65,
         may_sample=True,
@@ -148,6 +155,7 @@ ROSTER = [
         options=lambda s, effort: {
             "max_epochs": math.ceil(effort.length * min(24, max(2, 800_000 / s.rows)))
         },
+        fold_factor=lambda s: 1.0 if s.rows <= LARGE else 0.6,
         seconds=_network_seconds,
         time_share=0.8,
         may_sample=True,
@@ -161,6 +169,7 @@ ROSTER = [
         suits=lambda s, effort: _has_rows_to_boost(s) and (s.rows <= MANY_ROWS or effort is BEST),
         on_trial=lambda s: s.outputs > 10 or s.rows > MANY_ROWS,
         options=_random_boosting,
+        fold_factor=_boosting_folds,
         seconds=_boosting_seconds,
         time_share=0.7,
         takes_pairs=True,

@@ -35,7 +35,7 @@ class ScreenedRectifier(AssorterRectifierClassifier):
     def _verdict(self) -> str:
         if self.account_.rectifier:
             return super()._verdict()
-        return "No weak spot was found in the pool, so the model is its assorter alone."
+        return "The model is its assorter alone: a rectifier needs a weak spot in it, and time."
 
 
 def has_weak_spot(examples: Examples, assorted: Floats) -> bool:

@@ -3,7 +3,9 @@
 Each candidate is cross-fitted, unless it is too slow or too weak.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import compress
 from typing import Any, ClassVar, NamedTuple
 
@@ -29,6 +31,9 @@ _NO_GAIN, _NO_TIME = "no gain", "no time"
 _CHEAP_SHARE = 0.1
 # The pilot's share of the time, and the seconds that it needs at least for each of its scores.
 _PILOT_SHARE, _PILOT_SECONDS = 0.05, 0.3
+
+# What gives the fitted model, with its out-of-fold answers; or the reason to leave it out.
+_Outcome = tuple[Callable[[], Any], Floats] | str
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +89,7 @@ class Selection:
         self._pairs: list[Pair] = []
         self._paired: Examples | None = None
         self._members: list[Member] = []
+        self._finishers: list[Callable[[], Any]] = []
         self._held_out: list[Floats] = []
         self._left_out: dict[str, str] = {}
 
@@ -92,7 +98,9 @@ class Selection:
             if reason := self._evaluate(candidate):
                 self._left_out[candidate.recipe.name] = reason
         task, kept = self._task, self._worth_keeping()
-        members, of_members = (list(compress(x, kept)) for x in (self._members, self._held_out))
+        finishing = compress(zip(self._members, self._finishers, strict=True), kept)
+        members = [replace(member, model=finish()) for member, finish in finishing]
+        of_members = list(compress(self._held_out, kept))
         useless = {member.name: _NO_GAIN for member in compress(self._members, ~kept)}
         mixer = task.mix(of_members, self._rows)
 
@@ -124,7 +132,7 @@ class Selection:
         def place(candidate: Candidate) -> tuple[bool, bool]:
             if not deadline.is_limited:
                 return False, candidate.on_trial
-            seconds = budget.seconds(candidate.recipe, budget.full)
+            seconds = budget.seconds(candidate.recipe, budget.full(candidate.recipe))
             return not candidate.recipe.is_fallback, seconds > _CHEAP_SHARE * deadline.left
 
         return sorted(self._seeds, key=place)
@@ -140,16 +148,20 @@ class Selection:
                 return _NO_TIME
             model = self._build(candidate, plan, is_final=False)
             is_untimed = deadline.is_limited and recipe.seconds is None and not is_first
-            if is_untimed and not budget.ends_in_time(model, deadline.left):
+            if is_untimed and not budget.ends_in_time(model, plan, deadline.left):
                 return _NO_TIME
             fit = self._fit_at_once if fits_own_folds(model) else self._fit_by_fold
             outcome = fit(candidate, model, examples, plan)
         if isinstance(outcome, str):
             return outcome
-        fitted, answers = outcome
+        finish, answers = outcome
+        # The fit on all rows can wait until the member is kept, unless time may run out by then.
+        self._finishers.append(finish := cache(finish))
+        if deadline.is_limited:
+            finish()
         calibration = self._task.calibrate(answers, self._rows, recipe.is_coarse)
         score = self._task.score(answers)
-        self._members.append(Member(recipe.name, fitted, calibration, score, recipe.takes_pairs))
+        self._members.append(Member(recipe.name, None, calibration, score, recipe.takes_pairs))
         self._held_out.append(calibration.apply(answers))
         return None
 
@@ -170,17 +182,19 @@ class Selection:
 
     def _fit_at_once(
         self, candidate: Candidate, model: Any, examples: Examples, plan: Plan
-    ) -> tuple[Any, Floats] | str:
+    ) -> _Outcome:
         """For a model that runs its own folds, and stops by the deadline if it takes steps."""
         if candidate.on_trial and self._members and not current_deadline().is_limited:
             trial = Folds(plan.folds.holdout().astype(np.int32) - 1)
-            if not self._is_promising(candidate, fit_with_held_out(model, examples, trial)[1]):
+            _, answers = fit_with_held_out(model, examples, trial)
+            if not self._is_promising(candidate, plan, answers):
                 return _NO_GAIN
-        return fit_with_held_out(model, examples, plan.folds, self._n_jobs)
+        fitted, answers = fit_with_held_out(model, examples, plan.folds, self._n_jobs)
+        return lambda: fitted, answers
 
     def _fit_by_fold(
         self, candidate: Candidate, model: Any, examples: Examples, plan: Plan
-    ) -> tuple[Any, Floats] | str:
+    ) -> _Outcome:
         """The first fold goes ahead alone only where it may save the others."""
         folds, deadline = plan.folds, current_deadline()
         is_tentative = self._members and (candidate.on_trial or deadline.is_limited)
@@ -189,15 +203,15 @@ class Selection:
         if (rest := folds.tested & ~first).any():
             if (deadline.spent - before) * (len(folds) + 1) > deadline.left:
                 return _NO_TIME
-            if candidate.on_trial and not self._is_promising(candidate, answers):
+            if candidate.on_trial and not self._is_promising(candidate, plan, answers):
                 return _NO_GAIN
             answers += cross_fit(model, examples, folds, self._n_jobs, rest)
         rows = folds.final_rows()
         learned = examples if len(rows) == len(examples) else examples.take(rows)
-        return self._build(candidate, plan, is_final=True)._fit_encoded(learned), answers
+        return partial(self._build(candidate, plan, is_final=True)._fit_encoded, learned), answers
 
-    def _is_promising(self, candidate: Candidate, answers: Floats) -> bool:
-        rows = np.flatnonzero(self._budget.full.folds.holdout())
+    def _is_promising(self, candidate: Candidate, plan: Plan, answers: Floats) -> bool:
+        rows = np.flatnonzero(plan.folds.holdout())
         own = self._task.calibrate(answers, rows, candidate.recipe.is_coarse).apply(answers)
         before = self._task.loss(self._held_out, rows)
         return self._task.loss([own, *self._held_out], rows) < (1 - roster.PROMISING_GAIN) * before

@@ -30,10 +30,12 @@ class MatrixNaiveBayes(NaiveBayesClassifier):
         steps = np.array([columns[position].step for position in fine])
         means = np.array([columns[position].means[seen] for position in fine])
         deviations = np.array([columns[position].deviations[seen] for position in fine])
+        # Counting whole steps widens the density by the variance of a step.
+        deviations = np.sqrt(deviations**2 + 1 / 12)
         centres, reach = means.mean(axis=1), _FARTHEST * deviations.max(axis=1)
         means, precisions = means - centres[:, None], deviations**-2.0
         with np.errstate(over="ignore"):
-            cells = np.clip(table.cells[:, fine] / steps - centres, -reach, reach)
+            cells = np.clip(np.rint(table.cells[:, fine] / steps) - centres, -reach, reach)
         known, cells = ~np.isnan(cells), np.nan_to_num(cells)
         constants = -np.log(deviations) - means**2 * precisions / 2
         terms = np.hstack([known, cells, cells**2])

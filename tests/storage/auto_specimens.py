@@ -1,0 +1,32 @@
+"""Specimens of the parts of ``auto`` that only larger or sparse tables lead to."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from support import mixed_table
+
+import secondguess as sg
+
+
+def close_columns():
+    X, _ = mixed_table(1600)
+    random = np.random.default_rng(0)
+    X["start"] = random.uniform(0, 100, len(X)).round(2)
+    X["end"] = X["start"] + random.normal(size=len(X)).round(2)
+    return X[["start", "end"]], (X["end"] > X["start"]).rename("rose")
+
+
+def with_pairs(X, y):
+    return sg.AutoClassifier(effort="quick", members="boosting", cv=2).fit(X, y)
+
+
+def mostly_zeros():
+    cells = np.eye(6, 1001, dtype=int) + np.eye(6, 1001, 995, dtype=int)
+    return pd.DataFrame(cells).add_prefix("x"), np.arange(6) % 2
+
+
+def from_sparse(X, y):
+    return sg.AutoClassifier(members="nb", cv=2).fit(sparse.csr_array(X.to_numpy()), y)
+
+
+SPECIMENS = {"auto-pairs": (close_columns, with_pairs), "auto-sparse": (mostly_zeros, from_sparse)}
