@@ -48,7 +48,9 @@ class KeyedParts:
         start, given = 0, self.keys.times if self.keys.groups is None else self.keys.groups
         for part in self._parts:
             rows = np.arange(start, start := start + len(part.X))
-            values = rows.astype(np.float64) if given is None else given.take(rows, mode="clip")
+            values: Any = (
+                rows.astype(np.float64) if given is None else given.take(rows, mode="clip")
+            )
             yield (
                 part._replace(groups=values) if option == "groups" else part._replace(times=values)
             )

@@ -218,3 +218,10 @@ def test_nominal_keeps_a_gap_word_among_words_but_not_among_codes(read, trained_
     assert (table["harm"], table["zip"]) == (["None", "mild", "None"], ["12", None, "13"])
     new = read_like("n,zip,harm\n1,None,None\n", trained_on(text, nominal=("zip", "harm")))
     assert new["harm"].tolist() == ["None"] and new["zip"].isna().all()
+
+
+def test_a_short_cell_among_long_fractions_follows_the_decimal_mark(read):
+    text = "x;y\n" + "0.123456789012;a\n" * 2 + "".join(f"0.1234567890{n};a\n" for n in range(100))
+    text += "1.234;a\n7;a\n"
+    assert read(text)["x"][-2:] == [1.234, 7]
+    assert read(text, decimal=",")["x"][-2:] == [1234, 7]

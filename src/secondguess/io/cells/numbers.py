@@ -26,11 +26,17 @@ def read_numbers(cells: TextColumn) -> Candidates:
         texts, scale = _strip_symbols(texts)
         return Candidates(cells, {mark: _parse(texts, mark) / scale for mark in ".,"})
     # Where a point separates thousands, only 1.234 and its like mean anything.
+    lengths = pc.binary_length(cells.texts).to_numpy()
+    if lengths[:100].sum() > 1000 and _any(texts[:100], r"\.\d{4}"):
+        # The column has shown a decimal point, so only cells as short as -123.456 are in doubt.
+        comma, short = np.full(len(point), np.nan), np.flatnonzero(lengths <= 8)
+        comma[short] = _parse(texts.take(short), ",")
+        return Candidates(cells, {".": point, ",": comma})
     dot = pc.find_substring(texts, ".").fill_null(-1).to_numpy()
     if (dot < 0).all():
         return Candidates(cells, {".": point, ",": point})
     comma = np.where(dot < 0, point, np.nan)
-    grouped = (dot > 0) & (pc.binary_length(cells.texts).to_numpy() - dot == 4)
+    grouped = (dot > 0) & (lengths - dot == 4)
     if grouped.any():
         comma[grouped] = _parse(texts.filter(grouped), ",")
     return Candidates(cells, {".": point, ",": comma})

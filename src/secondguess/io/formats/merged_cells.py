@@ -20,7 +20,8 @@ def unmerge(rows: list[Row], merged: Sequence[Range], header: bool, where: str) 
     ]
     if header and merged:
         rows = _with_one_header(rows, merged, where)
-    lines, first = [line for line, _ in rows], {}
+    lines = [line for line, _ in rows]
+    first: dict[str, str] = {}
     for (top, left), (bottom, right) in sorted(merged):
         start, end = bisect_left(lines, top + 1), bisect_left(lines, bottom + 2)
         # A title or a note is alone in its row.

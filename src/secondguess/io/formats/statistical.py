@@ -43,7 +43,9 @@ def read_statistical(file: File, settings: ReadSettings, like: ReadSpec | None) 
             f"{file.name} is a file from {program}, which needs pyreadstat: "
             "pip install 'secondguess[pyreadstat]'."
         ) from None
-    options = {} if settings.encoding == "utf-8" else {"encoding": settings.encoding}
+    options: dict[str, Any] = (
+        {} if settings.encoding == "utf-8" else {"encoding": settings.encoding}
+    )
     read = partial(getattr(pyreadstat, f"read_{file.format}"), **options)
     try:
         frame, about = _read_within_limits(read, file)
