@@ -30,6 +30,7 @@ class TableClassifier(ClassifierMixin, TableModel):
         Upgrade("conventions", add={"conventions_": Conventions()}),
         Upgrade("objective", rename={"decision_": "objective_"}, add={"objective_": None}),
         Upgrade("profile", add={"profile_": None}),
+        Upgrade("split_keys", add={"group_column_": None, "time_column_": None}),
     ]
 
     def _proba(self, table: Table) -> Floats:

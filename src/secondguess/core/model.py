@@ -137,13 +137,7 @@ class TableModel(TableEstimator):
         return TablePreparer()
 
     def _remember_keys(self, keys: SplitKeys) -> None:
-        for name, column in [
-            ("group_column_", keys.group_column),
-            ("time_column_", keys.time_column),
-        ]:
-            vars(self).pop(name, None)
-            if column is not None:
-                setattr(self, name, column)
+        self.group_column_, self.time_column_ = keys.group_column, keys.time_column
 
     def _accept(self, examples: Examples) -> Examples:
         """A user's training set, checked. The package's own folds and samples skip this."""
