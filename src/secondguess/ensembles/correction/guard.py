@@ -24,7 +24,7 @@ def is_gain_real(evidence: Evidence, objective: Objective, has_probabilities: bo
     if saved.exceeds(_CLEAR) or (saved.mean > 0 and sharper.exceeds(_LIKELY)):
         return True
     # A few more mistakes may be chance. A user who has priced them needs more proof of that.
-    proof = _CERTAIN if objective.sets_answers else _LIKELY
+    proof = _CERTAIN if objective.sets_answers else _CLEAR
     return saved.exceeds(-_LIKELY) and sharper.exceeds(proof)
 
 
