@@ -22,7 +22,7 @@ def with_pairs(X, y):
 
 def mostly_zeros():
     cells = np.eye(6, 1001, dtype=int) + np.eye(6, 1001, 995, dtype=int)
-    return pd.DataFrame(cells).add_prefix("x"), np.arange(6) % 2
+    return pd.DataFrame(cells).add_prefix("x"), pd.Series(np.arange(6) % 2, name="truth")
 
 
 def from_sparse(X, y):
