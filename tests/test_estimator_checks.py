@@ -43,6 +43,7 @@ REGRESSORS = [
     for text in [
         "linear",
         "knn",
+        "forest(n_estimators=10)",
         "bagging(n_estimators=5)",
         "vote(linear, knn)",
         "stack(linear, knn, cv=2)",
@@ -64,6 +65,7 @@ WEIGHTS_ARE_NOT_COPIES = {
     sg.KNNClassifier: "A heavy row is one neighbour, where its copies would be several.",
     sg.KNNRegressor: "A heavy row is one neighbour, where its copies would be several.",
     sg.VotingRegressor: "One of its members here is k-NN.",
+    sg.RandomForestRegressor: "It draws random samples of rows.",
     sg.BaggingRegressor: "It draws random samples of rows.",
     sg.StackingRegressor: "It deals rows into its own folds; cv is only their number.",
     sg.SVMClassifier: "Its probabilities are calibrated on folds, which deal out rows.",

@@ -40,6 +40,7 @@ _EXPORTS = {
     "VotingClassifier": "ensembles.voting",
     "StackingClassifier": "ensembles.stacking",
     "CostSensitiveClassifier": "ensembles.costs",
+    "RandomForestRegressor": "learners.forest.regressor",
     "LinearRegressor": "learners.linear",
     "KNNRegressor": "learners.neighbors.knn",
     "BaggingRegressor": "ensembles.bagging",
@@ -102,6 +103,7 @@ if TYPE_CHECKING:
     from secondguess.learners.forest.classifier import (
         RandomForestClassifier as RandomForestClassifier,
     )
+    from secondguess.learners.forest.regressor import RandomForestRegressor as RandomForestRegressor
     from secondguess.learners.linear import LinearRegressor as LinearRegressor
     from secondguess.learners.logistic import LogisticClassifier as LogisticClassifier
     from secondguess.learners.neighbors.knn import KNNClassifier as KNNClassifier

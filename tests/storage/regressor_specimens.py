@@ -8,6 +8,8 @@ from secondguess.core.prepared import behind_preparer
 TEXTS = {
     "linear": "linear(loss=0.8)",
     "knn": "knn",
+    "forest": "forest(n_estimators=3, oob_score=true)",
+    "quantile-forest": "forest(n_estimators=3, loss=0.8)",
     "bagging": "bagging(linear, n_estimators=2, oob_score=true)",
     "vote": "vote(linear, knn)",
     "stack": "stack(linear, knn)",

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.tree import DecisionTreeRegressor
 
 from secondguess.core import subsampling
 from secondguess.core.class_weights import ClassWeight
@@ -12,6 +11,7 @@ from secondguess.core.members import VOTING, member_name, member_votes, new_memb
 from secondguess.core.model import TableModel
 from secondguess.core.regressor import TableRegressor
 from secondguess.core.staged import StagedClassifier
+from secondguess.learners.forest.regressor import RandomForestRegressor
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.errors import OptionError, counted
@@ -264,7 +264,9 @@ class BaggingRegressor(Bagging, TableRegressor):
         self.random_state = random_state
 
     def _default_member(self) -> Any:
-        return DecisionTreeRegressor()
+        return RandomForestRegressor(
+            n_estimators=1, max_features=None, min_samples_split=2, bootstrap=False
+        )
 
     def _keep_out_of_bag(self, outputs: Floats) -> None:
         self.oob_prediction_ = outputs[:, 0]

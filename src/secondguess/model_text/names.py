@@ -26,6 +26,7 @@ CLASS_NAMES = {
 REGRESSOR_NAMES = {
     "linear": "learners.linear:LinearRegressor",
     "knn": "learners.neighbors.knn:KNNRegressor",
+    "forest": "learners.forest.regressor:RandomForestRegressor",
     "bagging": "ensembles.bagging:BaggingRegressor",
     "vote": "ensembles.voting:VotingRegressor",
     "stack": "ensembles.stacking:StackingRegressor",

@@ -32,6 +32,7 @@ _OURS = {
     "VotingClassifier": "ensembles.voting:VotingClassifier",
     "StackingClassifier": "ensembles.stacking:StackingClassifier",
     "CostSensitiveClassifier": "ensembles.costs:CostSensitiveClassifier",
+    "RandomForestRegressor": "learners.forest.regressor:RandomForestRegressor",
     "LinearRegressor": "learners.linear:LinearRegressor",
     "KNNRegressor": "learners.neighbors.knn:KNNRegressor",
     "BaggingRegressor": "ensembles.bagging:BaggingRegressor",

@@ -4,7 +4,8 @@ import pytest
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.learners.forest import binning, classifier
+from secondguess.learners.forest import binning
+from secondguess.learners.forest import forest as shared
 from secondguess.learners.forest.trees import in_runs
 
 X, y = mixed_table()
@@ -96,8 +97,8 @@ def test_units_of_cells_and_weights_change_nothing(unit):
 def test_blocks_of_rows_and_runs_of_trees_change_nothing(monkeypatch):
     model = forest(n_jobs=2).fit(X, y)
     expected = model.predict_proba(X)
-    monkeypatch.setattr(classifier, "_ROWS_AT_ONCE", 70)
-    monkeypatch.setattr(classifier, "_TREES_AT_ONCE", 7)
+    monkeypatch.setattr(shared, "_ROWS_AT_ONCE", 70)
+    monkeypatch.setattr(shared, "_TREES_AT_ONCE", 7)
     np.testing.assert_array_equal(model.predict_proba(X), expected)
 
 

@@ -10,6 +10,7 @@ from secondguess.learners.forest import out_of_bag as judging
 from secondguess.learners.forest.binning import bin_table
 from secondguess.learners.forest.fitting import TreeGrower
 from secondguess.learners.forest.predicting import add_leaves, by_column, new_descent
+from secondguess.learners.forest.targets import TreeTargets
 from secondguess.learners.forest.trees import in_runs
 from secondguess.learners.forest.workspace import Growth
 from secondguess.table.encoding import encode
@@ -25,7 +26,13 @@ def planted(min_split):
     """The grower, its batches, each tree's bag, and each tree's probabilities."""
     table = EXAMPLES.table
     grower = TreeGrower(
-        EXAMPLES, bin_table(table), Growth(2, 99, min_split, 1, False), 120, True, 1
+        EXAMPLES,
+        TreeTargets(EXAMPLES.y, 3),
+        bin_table(table),
+        Growth(2, 99, min_split, 1, False),
+        120,
+        True,
+        1,
     )
     (batch,) = grower.grow(N_TREES, seed=0)
     each = np.zeros((N_TREES, *TRUTH.shape))
@@ -37,7 +44,7 @@ def planted(min_split):
 def test_a_row_meets_only_the_trees_that_left_it_out():
     grower, batches, bags, each = planted(5)
     expected = (each * (bags == 0)[:, :, None]).sum(axis=0)
-    np.testing.assert_allclose(judging.out_of_bag_sums(grower, batches, False), expected)
+    np.testing.assert_allclose(judging.out_of_bag_sums(grower, batches, False)[0], expected)
 
 
 def test_importances_add_up_to_the_gain_over_the_root():
@@ -49,7 +56,7 @@ def test_importances_add_up_to_the_gain_over_the_root():
 
 def test_an_endless_forests_loss_is_the_mean_product_of_two_trees_errors():
     grower, batches, bags, each = planted(2)
-    losses, _ = judging.brier_losses(grower, batches, np.array([1000, 2]), n_trees=10**12)
+    losses, _ = judging.squared_errors(grower, batches, np.array([1000, 2]), n_trees=10**12)
     roots = np.broadcast_to((bags @ TRUTH / bags.sum(axis=1, keepdims=True))[:, None], each.shape)
     for found, probabilities in zip(losses.T, [roots, each], strict=True):
         errors = [(probabilities - TRUTH)[bags[:, row] == 0, row] for row in range(120)]

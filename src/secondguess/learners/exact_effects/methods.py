@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.core.classifier import TableClassifier
 from secondguess.core.effects.shapley import Shapley
+from secondguess.core.model import TableModel
 from secondguess.core.unwrapping import as_seen_inside, column_sources, unwrapped
 from secondguess.learners.boosted_trees.classifier import BoostedTrees
 from secondguess.learners.boosted_trees.fold_booster import FoldModel
@@ -15,6 +15,7 @@ from secondguess.learners.boosted_trees.tree_arrays import TreeArrays
 from secondguess.learners.exact_effects.binary_trees import add_tree_effects
 from secondguess.learners.exact_effects.c45 import add_c45_effects
 from secondguess.learners.forest.classifier import RandomForestClassifier
+from secondguess.learners.forest.regressor import RandomForestRegressor
 from secondguess.learners.forest.trees import MISSING_LEFT, MISSING_RIGHT, Trees
 from secondguess.learners.logistic import LogisticClassifier
 from secondguess.learners.trees.c45 import C45Classifier
@@ -23,7 +24,7 @@ from secondguess.table.table import Table
 
 
 class _Form(NamedTuple):
-    """``add`` adds a table's values to zeros of shape (rows, user's columns, declared classes)."""
+    """``add`` adds a table's values to zeros of shape (rows, user's columns, outputs)."""
 
     add: Callable[[Table, Floats], None]
     baseline: Floats
@@ -31,32 +32,32 @@ class _Form(NamedTuple):
 
 
 class ExactShapley:
-    """Its outputs are those of the classes that were seen."""
+    """Its outputs are those of the classes that were seen, or a regressor's one answer."""
 
-    def __init__(self, model: TableClassifier, form: _Form) -> None:
+    def __init__(self, model: TableModel, form: _Form) -> None:
         self._model, self._add, self.is_log_odds = model, form.add, form.is_log_odds
-        self.baseline = form.baseline[model.seen_classes_]
+        self._seen = getattr(model, "seen_classes_", np.ones(1, dtype=bool))
+        self.baseline = form.baseline[self._seen]
 
     def __call__(self, table: Table) -> Shapley:
-        seen = self._model.seen_classes_
-        values = np.zeros((*table.cells.shape, len(seen)))
+        values = np.zeros((*table.cells.shape, len(self._seen)))
         self._add(_inside(self._model, table), values)
-        return Shapley.exact(values.compress(seen, axis=2))
+        return Shapley.exact(values.compress(self._seen, axis=2))
 
 
-def exact_shapley(model: TableClassifier, background: Table) -> ExactShapley | None:
+def exact_shapley(model: TableModel, background: Table) -> ExactShapley | None:
     """None if the model's effects must be sampled."""
     sources = column_sources(model, background)
     form = _form(unwrapped(model), _inside(model, background), sources)
     return None if form is None else ExactShapley(model, form)
 
 
-def _inside(model: TableClassifier, table: Table) -> Table:
+def _inside(model: TableModel, table: Table) -> Table:
     return as_seen_inside(model, table).conform(unwrapped(model).schema_)
 
 
 @singledispatch
-def _form(model: TableClassifier, background: Table, sources: Indices) -> _Form | None:
+def _form(model: TableModel, background: Table, sources: Indices) -> _Form | None:
     return None
 
 
@@ -71,12 +72,26 @@ def _of_c45(model: C45Classifier, background: Table, sources: Indices) -> _Form:
 @_form.register
 def _of_forest(model: RandomForestClassifier, background: Table, sources: Indices) -> _Form:
     trees = _as_votes(model.trees_) if model.voting == "hard" else model.trees_
+    return _mean_of_trees(model, trees, 1.0, background, sources)
 
+
+@_form.register
+def _of_regression_forest(
+    model: RandomForestRegressor, background: Table, sources: Indices
+) -> _Form | None:
+    if model.quantile_ is not None:
+        return None  # A quantile is no sum over the trees.
+    return _mean_of_trees(model, model.trees_, model.levels_[0], background, sources)
+
+
+def _mean_of_trees(
+    model: TableModel, trees: Trees, unit: float, background: Table, sources: Indices
+) -> _Form:
     def add(table: Table, out: Floats) -> None:
         add_tree_effects(trees, table.cells, background.cells, sources, out)
-        out /= len(trees.sizes)
+        out *= unit / len(trees.sizes)
 
-    return _Form(add, model._proba_encoded(background).mean(axis=0))
+    return _Form(add, model._outputs_encoded(background).mean(axis=0))
 
 
 def _as_votes(trees: Trees) -> Trees:

@@ -9,6 +9,7 @@ import numpy as np
 from secondguess.core.subsampling import draw_groups, group_positions
 from secondguess.learners.forest.binning import Binned
 from secondguess.learners.forest.growing import grow_trees
+from secondguess.learners.forest.targets import TreeTargets
 from secondguess.learners.forest.trees import Trees, allocate_trees, in_runs, join_trees
 from secondguess.learners.forest.workspace import Growth, new_scratch
 from secondguess.runtime.arrays import Floats, Indices, Mask
@@ -36,6 +37,7 @@ class TreeGrower:
     """
 
     examples: Examples
+    targets: TreeTargets
     table: Binned
     growth: Growth
     n_draws: int
@@ -80,6 +82,7 @@ class TreeGrower:
     def _grow(self, n_trees: int, seed: int) -> Batch:
         examples, bags = self.examples, self.bags(n_trees, seed)
         room, gains = allocate_trees(n_trees, len(examples)), np.zeros(len(self.table.bins))
-        scratch = new_scratch(examples, seed)
-        grow_trees(self.table, examples.y, bags, self.growth, scratch, room, gains)
+        labels, n_labels, numbers = self.targets
+        scratch = new_scratch(examples, n_labels, seed)
+        grow_trees(self.table, labels, numbers, bags, self.growth, scratch, room, gains)
         return Batch(join_trees(list(in_runs(room, n_trees))), gains, seed)

@@ -67,7 +67,29 @@ def _gather_node(s: Scratch, start: int, n_rows: int, y: Codes, weights: Floats)
     for c in range(n_classes):
         s.shares[c] /= weight
         impurity -= s.shares[c] * s.shares[c]
+    if n_classes == 2:
+        for i in range(n_rows):
+            s.residuals[i] = math.sqrt(2) * s.weights[i] * (s.labels[i] - s.shares[1])
     return Node(start, n_rows, n_classes, weight, impurity * squares / weight)
+
+
+@inner_kernel
+def _gather_numbers(s: Scratch, start: int, n_rows: int, y: Floats, weights: Floats) -> Node:
+    """Numbers that differ are searched as two classes are."""
+    first, total, weight, squares, varies = y[s.rows[start]], 0.0, 0.0, 0.0, False
+    for i in range(n_rows):
+        row = s.rows[u64(start + i)]
+        s.weights[i], s.residuals[i] = weights[row], y[row] - first
+        total += weights[row] * s.residuals[i]
+        weight += weights[row]
+        squares += weights[row] * weights[row]
+        varies |= y[row] != first
+    s.shares[0], impurity = first + total / weight, 0.0
+    for i in range(n_rows):
+        distance = s.residuals[i] - total / weight
+        s.residuals[i] = s.weights[i] * distance
+        impurity += s.residuals[i] * distance
+    return Node(start, n_rows, 1 + varies, weight, impurity / weight * squares / weight)
 
 
 @inner_kernel
@@ -94,7 +116,11 @@ def _tally(s: Scratch, node: Node) -> int:
     n_filled = 0
     for i in range(node.n_rows):
         key = s.keys[i]
-        s.histogram[u64(key * node.n_classes + s.labels[i])] += s.weights[i]
+        if node.n_classes == 2:
+            s.histogram[u64(2 * key)] += s.weights[i]
+            s.histogram[u64(2 * key + 1)] += s.residuals[i]
+        else:
+            s.histogram[u64(key * node.n_classes + s.labels[i])] += s.weights[i]
         count = s.counts[key]
         s.counts[key] = count + 1
         s.filled[u64(n_filled)] = key
@@ -153,7 +179,6 @@ def _scan(s: Scratch, node: Node, first: int, last: int, min_leaf: int) -> tuple
     """
     best, best_at, best_rows = -1.0, 0, 0
     left, n_left, excess = 0.0, 0, 0.0
-    share = s.shares[0]
     if node.n_classes > 2:
         for c in range(node.n_classes):
             s.excess[c] = 0.0
@@ -161,10 +186,9 @@ def _scan(s: Scratch, node: Node, first: int, last: int, min_leaf: int) -> tuple
         key = s.filled[u64(i)]
         at = key * node.n_classes
         if node.n_classes == 2:
-            weight = s.histogram[u64(at)] + s.histogram[u64(at + 1)]
-            left += weight
-            excess += s.histogram[u64(at)] - share * weight
-            squares = 2 * excess * excess
+            left += s.histogram[u64(at)]
+            excess += s.histogram[u64(at + 1)]
+            squares = excess * excess
         else:
             squares = 0.0
             for c in range(node.n_classes):
@@ -232,10 +256,10 @@ def _split_numeric(
 def _split_nominal(s: Scratch, node: Node, to_beat: float, growth: Growth) -> Split:
     """The best cut of the values, ordered at random or by one class's share. Missing is a value."""
     n_filled = _tally(s, node)
-    pivot = s.labels[int(_uniform(s.random) * node.n_rows)]
+    pivot = 1 if node.n_classes == 2 else s.labels[int(_uniform(s.random) * node.n_rows)]
     for i in range(n_filled):
         at, weight = s.filled[i] * node.n_classes, 0.0
-        for c in range(node.n_classes):
+        for c in range(1 if node.n_classes == 2 else node.n_classes):
             weight += s.histogram[u64(at + c)]
         s.scores[i] = _uniform(s.random) if growth.extra else s.histogram[u64(at + pivot)] / weight
     _order_by_score(s, n_filled)
@@ -312,7 +336,7 @@ def _partition(s: Scratch, node: Node, bins: Unsigned, split: Split, is_nominal:
 @inner_kernel
 def _write_leaf(s: Scratch, node: Node, out: Trees, size: Codes, first: int) -> int:
     """Give a leaf's link. A mixed one's shares follow the tree's others, from ``first``."""
-    if node.n_classes == 1:
+    if node.n_classes == 1 and s.shares[0] == 1:
         return ~i64(s.classes[0])
     place = i64(size[N_SHARES])
     for c in range(node.n_classes):
@@ -335,7 +359,14 @@ def _write_subset(s: Scratch, count: int, out: Trees, size: Codes, first: int) -
 
 @outer_kernel
 def grow_trees(
-    table: Binned, y: Codes, bags: Floats, growth: Growth, s: Scratch, out: Trees, gains: Floats
+    table: Binned,
+    y: Codes,
+    numbers: Floats | None,
+    bags: Floats,
+    growth: Growth,
+    s: Scratch,
+    out: Trees,
+    gains: Floats,
 ) -> None:
     """Grow a tree for each row of weights in ``bags``, and add up each column's gains."""
     n_splits, first_subset, first_share = 0, 0, 0
@@ -346,10 +377,17 @@ def grow_trees(
             n_rows += weights[row] > 0
         start, depth, n_constant, parent, side, n_pending = 0, 0, 0, -1, LEFT, 0
         while True:
-            node = _gather_node(s, start, n_rows, y, weights)
+            if numbers is None:
+                node = _gather_node(s, start, n_rows, y, weights)
+            else:
+                node = _gather_numbers(s, start, n_rows, numbers, weights)
             column, split = -1, Split(0.0, 0, 0.0, False)
             if node.n_classes > 1 and n_rows >= growth.min_split and depth < growth.max_depth:
                 column, split, n_constant = _choose(s, node, table, n_constant, growth)
+            if numbers is not None and column < 0:
+                node = Node(start, n_rows, 1, 0.0, 0.0)
+                if len(s.classes) > 1:
+                    node = _gather_node(s, start, n_rows, y, weights)
             link = size[N_SPLITS] if column >= 0 else _write_leaf(s, node, out, size, first_share)
             if parent < 0:
                 size[ROOT] = link

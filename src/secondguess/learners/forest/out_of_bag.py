@@ -1,8 +1,7 @@
 """Out-of-bag estimates: the accuracy, column importances, and the best ``min_samples_split``."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -20,8 +19,6 @@ from secondguess.learners.forest.trees import Trees
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.parallel import in_threads
 
-Result = TypeVar("Result")
-
 # The candidates for min_samples_split. One counts only if a tree draws ten times as many rows.
 _SIZES = np.array([1024, 512, 256, 128, 64, 32, 16, 8, 4, 2])
 _ROWS_A_SIZE = 10
@@ -35,19 +32,19 @@ _TRIAL_FOLDS = 3
 _MOST_FOLLOWED = 100_000
 
 
-def out_of_bag_sums(grower: TreeGrower, batches: list[Batch], votes: bool) -> Floats:
-    """For each training row, the sum over the trees that did not see it: (rows, classes)."""
+def out_of_bag_sums(grower: TreeGrower, batches: list[Batch], votes: bool) -> list[Floats]:
+    """Each row's sum over the trees that did not see it, by label; and how many those are."""
 
-    def add(trees: Trees, descent: Descent, bags: Floats) -> Floats:
-        sums = np.zeros((len(grower.examples), grower.examples.n_classes))
+    def add(trees: Trees, descent: Descent, bags: Floats) -> list[Floats]:
+        sums = np.zeros((len(grower.examples), grower.targets.n_labels))
         add_leaves(trees, descent, bags, votes, sums)
-        return sums
+        return [sums]
 
-    return np.asarray(sum(_each_batch(add, grower, batches)))
+    return _add_up(add, grower, batches)
 
 
 def out_of_bag_importances(grower: TreeGrower, batches: list[Batch]) -> Floats:
-    """What each column's splits add to an unseen row's probability of its true class."""
+    """What each column's splits add to the product of an unseen row's answer and its target."""
     *_, credits, counts = _try(grower, batches, _SIZES[-1:], stride=len(grower.examples))
     return credits / ((counts * grower.examples.weights).sum() or np.nan)
 
@@ -65,7 +62,7 @@ def with_best_size(grower: TreeGrower, n_trees: int, seed: int) -> tuple[TreeGro
         held = inner_folds(grower.examples, _TRIAL_FOLDS, seed).holdout()
     trial_grower = replace(grower, bootstrap=True, held=held)
     trial = trial_grower.grow(n_trial, seed)
-    losses, weights = brier_losses(trial_grower, trial, sizes, n_trees)
+    losses, weights = squared_errors(trial_grower, trial, sizes, n_trees)
     totals = np.einsum("r,rs->s", weights, losses) * (1 + _SMALL_SIZE_PENALTY / sizes)
     best = int(sizes[totals == totals.min()][-1])
     if best == 2 and grower.bootstrap and held is None and n_trial <= n_trees:
@@ -73,31 +70,18 @@ def with_best_size(grower: TreeGrower, n_trees: int, seed: int) -> tuple[TreeGro
     return replace(grower, growth=grower.growth._replace(min_split=best)), []
 
 
-def _each_batch(
-    work: Callable[[Trees, Descent, Floats], Result], grower: TreeGrower, batches: list[Batch]
-) -> Iterator[Result]:
+def _add_up(
+    work: Callable[[Trees, Descent, Floats], list[Floats]], grower: TreeGrower, batches: list[Batch]
+) -> list[Floats]:
+    """The totals of ``work`` over the batches, and how many trees left out each row."""
     table = grower.examples.table
     cells = by_column(table)
 
-    def visit(batch: Batch) -> Result:
+    def visit(batch: Batch) -> list[Floats]:
         bags = grower.bags(len(batch.trees.sizes), batch.seed)
-        return work(batch.trees, new_descent(cells, table.schema), bags)
+        return [*work(batch.trees, new_descent(cells, table.schema), bags), (bags == 0).sum(axis=0)]
 
-    return in_threads(visit, batches, grower.n_jobs)
-
-
-def _try(grower: TreeGrower, batches: list[Batch], sizes: Indices, stride: int) -> list[Floats]:
-    """A Trial's sums, squares and credits, and how many trees left out each row."""
-    examples = grower.examples
-    shape = len(examples.y[::stride]), len(sizes), examples.n_classes
-
-    def add(trees: Trees, descent: Descent, bags: Floats) -> list[Floats]:
-        parts = [np.zeros(shape), np.zeros(shape[:2]), np.zeros(len(descent.cells))]
-        trial, shares = Trial(sizes, stride, *parts), np.empty(examples.n_classes)
-        try_trees(trees, descent, examples.y, examples.weights, bags, shares, trial)
-        return [*parts, (bags == 0).sum(axis=0)]
-
-    results = _each_batch(add, grower, batches)
+    results = in_threads(visit, batches, grower.n_jobs)
     totals = next(results)
     for parts in results:
         for total, part in zip(totals, parts, strict=True):
@@ -105,7 +89,21 @@ def _try(grower: TreeGrower, batches: list[Batch], sizes: Indices, stride: int) 
     return totals
 
 
-def brier_losses(
+def _try(grower: TreeGrower, batches: list[Batch], sizes: Indices, stride: int) -> list[Floats]:
+    """A Trial's sums, squares and credits, and how many trees left out each row."""
+    places, amounts, width = grower.targets.as_vectors()
+    shape = len(places[::stride]), len(sizes), width
+
+    def add(trees: Trees, descent: Descent, bags: Floats) -> list[Floats]:
+        parts = [np.zeros(shape), np.zeros(shape[:2]), np.zeros(len(descent.cells))]
+        trial, shares = Trial(sizes, stride, *parts), np.empty(width)
+        try_trees(trees, descent, places, amounts, grower.examples.weights, bags, shares, trial)
+        return parts
+
+    return _add_up(add, grower, batches)
+
+
+def squared_errors(
     grower: TreeGrower, batches: list[Batch], sizes: Indices, n_trees: int
 ) -> tuple[Floats, Floats]:
     """The loss that ``n_trees`` trees would have, by row and size, and those rows' weights.
@@ -113,13 +111,15 @@ def brier_losses(
     A few trees will do. Their own scatter would favour large leaves, so the square of the mean is
     estimated from products of different trees, and only the scatter of ``n_trees`` is added back.
     """
-    examples = grower.examples
-    stride = -(-len(examples) * examples.n_classes // _MOST_FOLLOWED)
+    places, amounts, width = grower.targets.as_vectors()
+    stride = -(-len(places) * width // _MOST_FOLLOWED)
     sums, squares, _, counts = _try(grower, batches, sizes, stride)
     is_judged = counts > 1 if grower.held is None else grower.held
     rows = np.flatnonzero(is_judged[::stride])
     sums, squares, counts = sums[rows], squares[rows], counts[rows * stride, None]
     products = (np.einsum("rsc,rsc->rs", sums, sums) - squares) / (counts * (counts - 1))
     scatter = (squares / counts - products) / n_trees
-    of_truth = sums[np.arange(len(rows)), :, examples.y[rows * stride]] / counts
-    return 1 - 2 * of_truth + products + scatter, examples.weights[rows * stride]
+    of_truth = sums[np.arange(len(rows)), :, places[rows * stride]] / counts
+    truth = amounts[rows * stride, None]
+    losses = truth**2 - 2 * truth * of_truth + products + scatter
+    return losses, grower.examples.weights[rows * stride]

@@ -150,13 +150,15 @@ def add_leaves(trees: Trees, d: Descent, bags: Floats, votes: bool, sums: Floats
 
 
 @inner_kernel
-def _weigh_node(rows: NDArray[np.uint32], y: Codes, bag: Floats, shares: Floats) -> int:
+def _weigh_node(
+    rows: NDArray[np.uint32], y: Codes, amounts: Floats, bag: Floats, shares: Floats
+) -> int:
     """Find the class shares of a node's in-bag rows, and count those rows."""
     weight, n_in_bag = 0.0, 0
     for c in range(len(shares)):
         shares[c] = 0.0
     for i in range(len(rows)):
-        shares[u64(y[rows[i]])] += bag[rows[i]]
+        shares[u64(y[rows[i]])] += bag[rows[i]] * amounts[rows[i]]
         weight += bag[rows[i]]
         n_in_bag += bag[rows[i]] > 0
     for c in range(len(shares)):
@@ -179,7 +181,14 @@ def _add_as_leaf(rows: NDArray[np.uint32], shares: Floats, out: Trial, size: int
 
 @outer_kernel
 def try_trees(
-    trees: Trees, d: Descent, y: Codes, weights: Floats, bags: Floats, shares: Floats, out: Trial
+    trees: Trees,
+    d: Descent,
+    y: Codes,
+    amounts: Floats,
+    weights: Floats,
+    bags: Floats,
+    shares: Floats,
+    out: Trial,
 ) -> None:
     """Send down all the training rows: in-bag ones give each node its shares; the rest judge."""
     first_split, first_subset = 0, 0
@@ -189,13 +198,13 @@ def try_trees(
             d.rows[row] = row
         start, end, size, parent_column, n_pending = 0, len(y), 0, -1, 0
         while True:
-            n_in_bag = _weigh_node(d.rows[start:end], y, bag, shares)
+            n_in_bag = _weigh_node(d.rows[start:end], y, amounts, bag, shares)
             n_out, credit = 0, 0.0
             for i in range(start, end):
                 judge = d.spare[u64(n_out)] = d.rows[u64(i)]
                 n_out += bag[judge] == 0
             for i in range(n_out):
-                credit += weights[d.spare[i]] * shares[u64(y[d.spare[i]])]
+                credit += weights[d.spare[i]] * amounts[d.spare[i]] * shares[u64(y[d.spare[i]])]
             if parent_column >= 0:
                 out.credits[parent_column] += credit
             while size < len(out.min_splits) and (link < 0 or n_in_bag < out.min_splits[size]):

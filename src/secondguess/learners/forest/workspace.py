@@ -32,7 +32,8 @@ class Scratch(NamedTuple):
     rows: Unsigned  # The tree's rows; each node owns a stretch.
     keys: Unsigned  # By the node's rows: bins in the column being tried,
     labels: Unsigned  # positions in ``classes``,
-    weights: Floats  # and weights.
+    weights: Floats  # weights,
+    residuals: Floats  # and weighted distances from the mean.
     classes: Unsigned  # The classes that the node has,
     label_of: Unsigned  # each one's position there,
     shares: Floats  # its share of the node's weight,
@@ -62,8 +63,8 @@ class Split(NamedTuple):
     missing_left: bool
 
 
-def new_scratch(examples: Examples, seed: int) -> Scratch:
-    schema, n_rows, n_classes = examples.table.schema, len(examples), examples.n_classes
+def new_scratch(examples: Examples, n_classes: int, seed: int) -> Scratch:
+    schema, n_rows = examples.table.schema, len(examples)
     n_bins = max(min(n_rows, MAX_BINS), schema.n_values.max(initial=0)) + 2
     return Scratch(
         random=np.array([seed], dtype=np.uint64),
@@ -73,11 +74,12 @@ def new_scratch(examples: Examples, seed: int) -> Scratch:
         keys=np.empty(n_rows, dtype=np.uint32),
         labels=np.empty(n_rows, dtype=np.uint32),
         weights=np.empty(n_rows),
+        residuals=np.empty(n_rows),
         classes=np.zeros(n_classes, dtype=np.uint32),
         label_of=np.zeros(n_classes, dtype=np.uint32),
         shares=np.empty(n_classes),
         excess=np.empty(n_classes),
-        histogram=np.zeros(n_bins * n_classes),
+        histogram=np.zeros(n_bins * max(n_classes, 2)),
         counts=np.zeros(n_bins, dtype=np.uint32),
         filled=np.empty(n_bins, dtype=np.uint32),
         scores=np.empty(n_bins),
