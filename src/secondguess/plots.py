@@ -12,6 +12,7 @@ from secondguess.report.plots.importances import importances
 from secondguess.report.plots.learning import error_by_size, loss_curve
 from secondguess.report.plots.lift import lift_curve, threshold_curve
 from secondguess.report.plots.regions import decision_regions
+from secondguess.report.plots.residuals import predicted_against_true, residuals
 from secondguess.report.plots.som import som_map
 from secondguess.report.plots.tree import tree
 from secondguess.runtime.errors import OptionError
@@ -38,6 +39,8 @@ __all__ = [
     "lift_curve",
     "loss_curve",
     "precision_recall_curve",
+    "predicted_against_true",
+    "residuals",
     "roc_curve",
     "som_map",
     "threshold_curve",

@@ -86,11 +86,15 @@ Scheduler = Annotated[
     str | None, _text("ADDRESS", "Fit on this Dask cluster, such as tcp://10.0.0.5:8786.")
 ]
 TrueClasses = Annotated[
-    str | None, _text("COLUMN", "The true classes, if not named as in training.")
+    str | None, _text("COLUMN", "The true values, if not named as in training.")
 ]
 Samples = Annotated[
     int | None,
     Option(min=2, metavar="N", help="Samples for each row, where effects cannot be exact."),
+]
+Loss = Annotated[
+    str | None,
+    _text("NAME|Q", "For a numeric target: squared, absolute, poisson or a quantile such as 0.9."),
 ]
 Positive = Annotated[
     str | None,
@@ -123,7 +127,7 @@ class ObjectiveFlags:
 class GivenFlags:
     """Answers that were made elsewhere, in place of a model."""
 
-    predicted: Annotated[str | None, _text("COLUMN", "The column of predicted classes.")] = None
+    predicted: Annotated[str | None, _text("COLUMN", "The column of predictions.")] = None
     probabilities: Annotated[
         list[str] | None,
         _text(
@@ -187,8 +191,14 @@ class ReadFlags:
     encoding: Annotated[str, Option(metavar="NAME", help="The text's encoding.")] = "utf-8"
     sheet: Annotated[str | None, _text("NAME", "The sheet of a workbook, or its number.")] = None
     missing: Annotated[list[str] | None, _text("WORDS", "Text that means a missing value.")] = None
-    nominal: Annotated[list[str] | None, _text("COLUMNS", "Columns to read as categories.")] = None
-    numeric: Annotated[list[str] | None, _text("COLUMNS", "Columns to read as numbers.")] = None
+    nominal: Annotated[
+        list[str] | None,
+        _text("COLUMNS", "Columns to read as categories. A target is then classes."),
+    ] = None
+    numeric: Annotated[
+        list[str] | None,
+        _text("COLUMNS", "Columns to read as numbers. A target is then a quantity."),
+    ] = None
     quotes: Annotated[
         bool | None,
         Option(

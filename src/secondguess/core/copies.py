@@ -67,12 +67,13 @@ def find_copies(table: Table, preparer: TablePreparer | None = None) -> Codes | 
 
 
 def counted_once(examples: Examples) -> Mask:
-    """Where groups are sets of copies: the first row of each class in each. New rows will not come
-    in copies, so only these are scored.
+    """Where groups are sets of copies: the first row of each target in each. New rows will not
+    come in copies, so only these are scored.
     """
     assert examples.groups is not None
     is_first = np.zeros(len(examples), bool)
-    is_first[first_of_each(examples.groups * np.intp(examples.n_classes) + examples.y)] = True
+    codes = pd.factorize(examples.y)[0]
+    is_first[first_of_each(examples.groups * np.intp(codes.max() + 1) + codes)] = True
     return is_first
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import DEFAULT_FOLDS, fit_with_held_out
 from secondguess.core.folds import Folds, inner_folds
 from secondguess.core.members import new_member
 from secondguess.core.metrics import Predictions
+from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective
 from secondguess.core.thresholds import NEVER, answers_at
 from secondguess.runtime.arrays import Codes, Floats
@@ -54,7 +54,7 @@ def out_of_fold_answers(objective: Objective, held_out: Predictions, folds: Fold
 
 def fit_for(
     objective: Objective, model: Any, examples: Examples, must_answer: bool = False
-) -> TableClassifier:
+) -> TableModel:
     """A copy of the model that answers by the objective, with any threshold chosen out of fold.
 
     One that cannot reach a wanted precision flags nothing, so that it cannot win by its recall;
@@ -74,11 +74,7 @@ def fit_for(
             threshold, is_reached = objective.choose_threshold(rows.take(folds.tested))
             gives_up = objective.aim == "precision" and not is_reached
             objective = replace(objective, threshold=NEVER if gives_up else threshold)
-    if not objective.sets_answers:
-        objective = replace(
-            fitted._objective, positive=objective.positive, is_rare=objective.is_rare
-        )
-    fitted.objective_ = objective
+    fitted.objective_ = objective.for_model(fitted._objective)
     return fitted
 
 

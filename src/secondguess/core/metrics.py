@@ -30,6 +30,10 @@ class Predictions:
     weights: Floats
     positive: int | None = None
 
+    @property
+    def is_numeric(self) -> bool:
+        return self.truth.dtype.kind == "f"
+
     def take(self, rows: Indices | Mask) -> "Predictions":
         arrays = ("truth", "answers", "probabilities", "weights")
         return replace(self, **{name: getattr(self, name)[rows] for name in arrays})
@@ -56,7 +60,9 @@ class Predictions:
 
     @cached_property
     def confusion(self) -> Floats:
-        """Weights of shape (true class, answered class)."""
+        """Weights of shape (true class, answered class). Numbers have no classes."""
+        if self.is_numeric:
+            return np.zeros((0, 0))
         n = self.probabilities.shape[1]
         pairs = self.truth.astype(np.intp) * n + self.answers
         return np.bincount(pairs, self.weights, n * n).astype(np.float64).reshape(n, n)
@@ -193,6 +199,8 @@ class Metric:
     # What it is computed from: the confusion matrix, a mean over rows, or bins or the order of
     # the probabilities.
     basis: Literal["answers", "mean", "bins", "ranking"] = "answers"
+    # Whether it grows with the scale of a numeric target.
+    has_units: bool = False
 
 
 METRICS = {

@@ -193,6 +193,17 @@ class Objective:
         return metrics
 
     @property
+    def usual_metrics(self) -> list[Metric]:
+        """What an experiment records if the user names none."""
+        return [METRICS[name] for name in ("accuracy", "log_loss", "kappa")]
+
+    def for_model(self, own: "Objective") -> "Objective":
+        """What a model is to keep: its ``own`` way of answering, unless this sets another."""
+        if self.sets_answers:
+            return self
+        return replace(own, positive=self.positive, is_rare=self.is_rare)
+
+    @property
     def lead(self) -> Metric:
         """The metric that picks a winner and leads a report."""
         if self.has_costs:

@@ -1,12 +1,12 @@
 """Scores of numeric answers against the truth. Every one counts rows by their weights."""
 
+from functools import partial
+
 import numpy as np
 
 from secondguess.core.losses import Loss
 from secondguess.core.metrics import Metric, Predictions
 from secondguess.runtime.arrays import Floats
-
-_UNBOUNDED = (0, np.inf)
 
 
 def numeric_predictions(truth: Floats, answers: Floats, weights: Floats) -> Predictions:
@@ -46,17 +46,34 @@ def wape(rows: Predictions) -> float:
     return float(mae(rows) / size) if size else np.nan
 
 
+def mean_error(rows: Predictions) -> float:
+    """Above 0 if the answers are too high."""
+    return float(np.average(rows.answers - rows.truth, weights=rows.weights))
+
+
+def share_covered(rows: Predictions) -> float:
+    """The share of targets that are no higher than their answers."""
+    return float(np.average(rows.truth <= rows.answers, weights=rows.weights))
+
+
+def constant_guess(loss: Loss, rows: Predictions) -> Predictions:
+    """The rows, all answered by the one number that suits them best."""
+    constant = loss.best_constant(rows.truth, rows.weights)
+    return numeric_predictions(rows.truth, np.full(len(rows.truth), constant), rows.weights)
+
+
+error_metric = partial(Metric, sign=-1, bounds=(0, np.inf), basis="mean")
+
 REGRESSION_METRICS = {
     metric.name: metric
     for metric in [
-        Metric("rmse", "RMSE", rmse, sign=-1, bounds=_UNBOUNDED, basis="mean"),
-        Metric("mae", "MAE", mae, sign=-1, bounds=_UNBOUNDED, basis="mean"),
+        error_metric("rmse", "RMSE", rmse, has_units=True),
+        error_metric("mae", "MAE", mae, has_units=True),
         Metric("r2", "R²", r2, bounds=(-np.inf, 1), basis="mean"),
-        Metric(
-            "mape", "mean percentage error", mape, True, sign=-1, bounds=_UNBOUNDED, basis="mean"
-        ),
-        Metric(
-            "wape", "total percentage error", wape, True, sign=-1, bounds=_UNBOUNDED, basis="mean"
-        ),
+        error_metric("mape", "mean percentage error", mape, is_share=True),
+        error_metric("wape", "total percentage error", wape, is_share=True),
     ]
 }
+# Neither is better for being higher or lower, so they are shown but never choose a model.
+BIAS = Metric("bias", "bias", mean_error, bounds=(-np.inf, np.inf), basis="mean", has_units=True)
+COVERED = Metric("covered", "share at or under the answer", share_covered, True, basis="mean")

@@ -7,9 +7,10 @@ from typing import Any, Self
 from secondguess.core.losses import Loss
 from secondguess.core.metrics import Metric, Predictions, find_metric
 from secondguess.core.objective import Objective
-from secondguess.core.regression_metrics import REGRESSION_METRICS, mean_loss
+from secondguess.core.regression_metrics import COVERED, REGRESSION_METRICS, error_metric, mean_loss
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.errors import OptionError
+from secondguess.table.examples import Examples
 from secondguess.table.schema import Column
 
 _LOSS_METRICS = {
@@ -48,16 +49,43 @@ class RegressionObjective(Objective):
         return self.loss.of_rows(predictions.truth, predictions.answers)
 
     def metric(self, name: object) -> Metric:
-        return find_metric(name, {metric.name: metric for metric in self.metrics})
+        return find_metric(name, REGRESSION_METRICS | {self.lead.name: self.lead})
 
     @property
     def metrics(self) -> list[Metric]:
-        return list(dict.fromkeys([*REGRESSION_METRICS.values(), self.lead]))
+        of_quantile = [] if self.loss.level is None else [COVERED]
+        return list(dict.fromkeys([*REGRESSION_METRICS.values(), self.lead, *of_quantile]))
+
+    @property
+    def usual_metrics(self) -> list[Metric]:
+        return list(dict.fromkeys([self.lead, *map(self.metric, ["rmse", "mae", "r2", "wape"])]))
+
+    def for_model(self, own: Objective) -> Objective:
+        return self
 
     @property
     def lead(self) -> Metric:
         if self.loss.name not in _LOSS_METRICS:
             return REGRESSION_METRICS["mae" if self.loss.name == "absolute" else "rmse"]
         name, title = _LOSS_METRICS[self.loss.name]
-        compute = partial(mean_loss, self.loss)
-        return Metric(name, title, compute, sign=-1, bounds=(0, float("inf")), basis="mean")
+        return error_metric(name, title, partial(mean_loss, self.loss), has_units=True)
+
+
+def objective_for(
+    examples: Examples,
+    positive: Any = None,
+    threshold: Any = None,
+    costs: Any = None,
+    loss: Any = None,
+    own: Objective | None = None,
+) -> Objective:
+    """For these rows' kind of target: a model's ``own``, with each option that is given."""
+    if not examples.is_numeric:
+        totals = examples.class_totals
+        return (own or Objective()).with_options(
+            examples.target, totals, positive, threshold, costs
+        )
+    if loss is not None or not isinstance(own, RegressionObjective):
+        own = RegressionObjective(loss=Loss() if loss is None else Loss.parse(loss))
+    own.loss.check_target(examples.target.name, examples.y)
+    return own.with_options(examples.target, None, positive, threshold, costs)

@@ -1,15 +1,28 @@
-"""Checks that a target can be classified, and the matching of later rows' classes to it."""
+"""Whether a target holds classes or numbers, its checks, and the matching of later rows to it."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from secondguess.runtime.arrays import Floats, Mask
+from secondguess.core.quantities import are_amounts, as_numbers, have_currency
+from secondguess.runtime.arrays import Floats, Mask, Targets
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
-from secondguess.table.examples import Examples, require_two_classes
+from secondguess.table.columns import factorize
+from secondguess.table.examples import (
+    Examples,
+    encode_numeric_target,
+    encode_target,
+    label_table,
+    require_two_classes,
+    target_array,
+)
 from secondguess.table.schema import Column
+from secondguess.table.table import Table
 
 # Up to this many values are always taken for classes.
 FEW_CLASSES = 20
@@ -18,26 +31,92 @@ MIN_ROWS_A_NUMBER = 5
 MAX_SHARE_DISTINCT = 0.8
 
 
+def is_quantity(y: Any, n_rows: int | None = None) -> bool:
+    """Whether these values make no sense as classes, but do as numbers.
+
+    ``n_rows`` is that of the whole table, if they are only a part of it.
+    """
+    _, raw = target_array(y)
+    if isinstance(raw.dtype, pd.CategoricalDtype):
+        return False
+    codes, labels = factorize(raw)
+    n_rows = n_rows or int(np.count_nonzero(codes >= 0))
+    if any(isinstance(label, float) and not label.is_integer() for label in labels):
+        return True
+    if len(labels) <= FEW_CLASSES:
+        return False
+    if _are_numbers(labels) or (are_amounts(labels) and have_currency(labels)):
+        return _are_many(len(labels), n_rows)
+    is_distinct = len(labels) > MAX_SHARE_DISTINCT * n_rows
+    return is_distinct and (are_amounts(labels) or all(isinstance(x, timedelta) for x in labels))
+
+
+def decide_kind(y: Any, stated: bool | None) -> bool:
+    """Whether the target is a number: as ``stated``, or else by its values, with a notice."""
+    if stated is None and is_quantity(y):
+        tell_of_quantity(target_array(y, "target")[0])
+        return True
+    return bool(stated)
+
+
+def tell_of_quantity(name: str) -> None:
+    notice(
+        f"The target {name!r} is taken as a number, so this is a regression. If its values name "
+        f"classes, give --nominal {shlex.quote(name)}."
+    )
+
+
+def read_target(y: Any, numeric: bool) -> tuple[Column, Targets, Mask]:
+    """The target, each row's encoded value, and which rows have one."""
+    target, values = encode_numeric_target(as_numbers(y)) if numeric else encode_target(y)
+    return target, values, ~np.isnan(values) if numeric else values >= 0
+
+
+def label_like(known: Column, table: Table, y: Any, sample_weight: Any = None) -> Examples:
+    """Later rows that have a target, which is encoded as that of training was."""
+    if known.is_nominal:
+        return match_classes(label_table(table, y, sample_weight), known)
+    return label_table(table, as_numbers(y), sample_weight, numeric=True)
+
+
 def check_target(examples: Examples) -> None:
-    """Refuse a target of one class, or one that looks like a quantity or an identifier."""
+    """Refuse a target that never varies, or classes that look like a quantity or an identifier."""
+    if examples.is_numeric:
+        if not np.ptp(y := examples.y[examples.weights > 0]):
+            raise DataError(
+                f"The target {examples.target.name!r} is always {examples.target.spell(y[0])}, so "
+                "there is nothing to predict. Give rows in which it varies, or choose another."
+            )
+        return
     require_two_classes(examples)
     target, n_classes = examples.target, int(np.count_nonzero(examples.class_totals))
     if n_classes <= FEW_CLASSES:
         return
     found = f"{counted(n_classes, 'distinct value')} in {counted(len(examples), 'row')}"
-    if not target.declared and all(isinstance(value, int | float) for value in target.values):
-        if n_classes > min(MAX_UNDECLARED_NUMBERS, len(examples) / MIN_ROWS_A_NUMBER):
+    if not target.declared and _are_numbers(target.values):
+        if _are_many(n_classes, len(examples)):
             raise DataError(
                 f"The target {target.name!r} looks continuous: it is a number with {found}. "
-                "Cut it into classes first, or choose another target. If the numbers do name "
+                "To predict it, choose a regressor, such as linear. If the numbers do name "
                 "classes, make the column a categorical (--nominal)."
             )
-        notice(f"The target {target.name!r} is a number with {found}. Each is taken as a class.")
+        notice(
+            f"The target {target.name!r} is a number with {found}. Each is taken as a class. "
+            f"To predict the number, give --numeric {shlex.quote(target.name)}."
+        )
     elif n_classes > MAX_SHARE_DISTINCT * len(examples):
         raise DataError(
             f"The target {target.name!r} looks like an identifier, with {found}. "
             "Choose another target."
         )
+
+
+def _are_numbers(labels: Sequence[Any]) -> bool:
+    return all(isinstance(label, int | float) for label in labels)
+
+
+def _are_many(n_numbers: int, n_rows: int) -> bool:
+    return n_numbers > min(MAX_UNDECLARED_NUMBERS, n_rows / MIN_ROWS_A_NUMBER)
 
 
 def positive_class(

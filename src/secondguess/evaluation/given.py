@@ -8,15 +8,17 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from secondguess.core.targets import check_target
+from secondguess.core.given_numbers import GivenNumbers
+from secondguess.core.quantities import as_numbers
+from secondguess.core.targets import check_target, decide_kind, read_target
 from secondguess.ensembles.rectifier.assorters import GivenAnswers, column_labels
 from secondguess.evaluation.class_columns import classes_named_by, is_names, named_columns
 from secondguess.io.datasets import as_names
-from secondguess.runtime.arrays import Codes, Floats, Indices
+from secondguess.runtime.arrays import Floats, Indices, Targets
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
-from secondguess.table.columns import sorted_labels
+from secondguess.table.columns import factorize, sorted_labels
 from secondguess.table.encoding import encode
-from secondguess.table.examples import Examples, encode_target, label_table
+from secondguess.table.examples import Examples, encode_target, label_table, target_array
 from secondguess.table.labels import LabelIndex
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import Drop
@@ -29,7 +31,7 @@ _ROUNDING = 0.0051
 
 @dataclass(frozen=True, eq=False)
 class Given:
-    """The rows that have both a class and an answer, and their positions in the user's input.
+    """The rows that have both a target and an answer, and their positions in the user's input.
 
     ``examples`` has the answers' columns beside the others. ``model`` answers from those columns,
     on these rows or on later ones, labelled or not.
@@ -37,11 +39,11 @@ class Given:
 
     examples: Examples
     rows: Indices
-    model: GivenAnswers
+    model: GivenAnswers | GivenNumbers
 
     @property
     def has_probabilities(self) -> bool:
-        return bool(self.model.probabilities)
+        return isinstance(self.model, GivenAnswers) and bool(self.model.probabilities)
 
     @property
     def features(self) -> Table:
@@ -50,12 +52,17 @@ class Given:
         return table.select(np.delete(np.arange(len(table.schema)), self.model.positions))
 
     @property
-    def answers(self) -> Codes:
+    def answers(self) -> Targets:
         return self.model._predict_encoded(self.examples.table)
 
     @property
     def probabilities(self) -> Floats:
-        """As given, unlike the model's, in which the answer ranks first. Else 1 for the answer."""
+        """As given, unlike the model's, in which the answer ranks first. Else 1 for the answer.
+
+        For a numeric target, the one column of answers.
+        """
+        if isinstance(self.model, GivenNumbers):
+            return self.answers[:, None]
         if not self.has_probabilities:
             return np.eye(self.examples.n_classes)[self.answers]
         given = self.model.given_probabilities(self.examples.table, self.examples.target)
@@ -65,9 +72,21 @@ class Given:
 
 
 def read_given(
-    X: Any, y: Any, predicted: Any, probabilities: Any, sample_weight: Any = None
+    X: Any,
+    y: Any,
+    predicted: Any,
+    probabilities: Any,
+    sample_weight: Any = None,
+    numeric: bool | None = False,
 ) -> Given:
-    """From labelled rows, and either or both options as ``audit`` describes them."""
+    """From labelled rows, and either or both options as ``audit`` describes them.
+
+    ``numeric`` says whether the target is a number. With None, its values and the answers decide.
+    """
+    if numeric is None and probabilities is None and _answers_between_classes(X, y, predicted):
+        numeric = True
+    if decide_kind(y, numeric):
+        return _read_numbers(X, y, predicted, probabilities, sample_weight)
     target, codes = encode_target(y)
     table, at, positions = answer_columns(encode(X), target, predicted, probabilities)
     examples, rows = label_table(table, y, sample_weight), np.flatnonzero(codes >= 0)
@@ -78,15 +97,55 @@ def read_given(
     if positions:
         examples = _declaring(examples, list(positions), "probabilities")
         model = _reading_probabilities(examples, at, positions)
-    complete: Any = ~np.isnan(examples.table.cells[:, model.positions]).any(axis=1)
-    if not complete.any():
-        raise DataError("No row has both a class and a prediction. Check the columns.")
-    if not complete.all():
-        notice(f"Left out {counted((~complete).sum(), 'row')} with no prediction.")
-        examples, rows = examples.take(complete), rows[complete]
+    examples, rows = _answered(examples, rows, model.positions)
     if positions:
         _check_probabilities(model.given_probabilities(examples.table, examples.target))
     return Given(examples, rows, model._fit_encoded(examples))
+
+
+def _answers_between_classes(X: Any, y: Any, predicted: Any) -> bool:
+    """As 5.3 is for ratings. Beside two classes, fractions are more likely probabilities."""
+    _, raw = target_array(y)
+    if raw.dtype.kind not in "iuf" or len(factorize(raw)[1]) <= 2:
+        return False
+    table, at = _answer_column(encode(X), predicted)
+    return not table.schema[at].is_nominal and bool((table.cells[:, at] % 1 > 0).any())
+
+
+def _read_numbers(X: Any, y: Any, predicted: Any, probabilities: Any, sample_weight: Any) -> Given:
+    y = as_numbers(y)
+    target, _, has_target = read_target(y, numeric=True)
+    if probabilities is not None:
+        raise OptionError(
+            f"--probabilities is for classes, but the target {target.name!r} is a number. "
+            "Name the column of answers with --predicted."
+        )
+    table, at, _ = answer_columns(encode(X), target, predicted, None)
+    assert at is not None
+    examples = label_table(table, y, sample_weight, numeric=True)
+    examples, rows = _answered(examples, np.flatnonzero(has_target), [at])
+    return Given(examples, rows, GivenNumbers(at)._fit_encoded(examples))
+
+
+def _answered(examples: Examples, rows: Indices, positions: list[int]) -> tuple[Examples, Indices]:
+    complete: Any = ~np.isnan(examples.table.cells[:, positions]).any(axis=1)
+    if not complete.any():
+        noun = "target" if examples.is_numeric else "class"
+        raise DataError(f"No row has both a {noun} and a prediction. Check the columns.")
+    if complete.all():
+        return examples, rows
+    notice(f"Left out {counted((~complete).sum(), 'row')} with no prediction.")
+    return examples.take(complete), rows[complete]
+
+
+def _with_numbers(table: Table, at: int) -> Table:
+    """With any amounts such as $1,200 in that column read as numbers."""
+    if table.schema[at].kind == "numeric":
+        return table
+    column, numbers, _ = read_target(table.select([at]).to_frame().iloc[:, 0], numeric=True)
+    columns, cells = list(table.schema), table.cells.copy()
+    columns[at], cells[:, at] = replace(column, name=columns[at].name), numbers
+    return Table(replace(table.schema, columns=tuple(columns)), cells)
 
 
 def answer_columns(
@@ -111,6 +170,7 @@ def answer_columns(
     positions: dict[Any, int] = {}
     if predicted is not None:
         table, at = _answer_column(table, predicted)
+        table = table if target.is_nominal else _with_numbers(table, at)
     if probabilities is not None:
         table, positions = _probability_columns(table, probabilities, target)
     kept = _without_identifiers(table, [at, *positions.values()])
@@ -135,7 +195,7 @@ def _answer_column(table: Table, predicted: Any) -> tuple[Table, int]:
     if isinstance(predicted, str):
         return table, find_columns([predicted], table.schema.names)[0]
     if np.ndim(predicted) != 1:
-        raise DataError("predicted must name a column, or hold a class for each row.")
+        raise DataError("predicted must name a column, or hold an answer for each row.")
     frame = pd.DataFrame({"predicted": np.asarray(predicted, dtype=object)})
     return _joined(table, encode(frame)), len(table.schema)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
 from secondguess.core.profile import ColumnSummary, Profile
 from secondguess.evaluation.number_changes import factor_text, moves_on, unit_factor
 from secondguess.runtime.arrays import Floats
@@ -24,7 +24,7 @@ _MOST_NOTICES = 5
 class GrossChanges:
     """Looks at evenly spaced rows, so that its time and memory do not grow with the file."""
 
-    model: TableClassifier
+    model: TableModel
     n_rows: int = 0
     stride: int = 1
     # For each row that is kept, a cell for each of the profile's summaries.

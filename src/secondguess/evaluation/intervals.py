@@ -57,7 +57,7 @@ def estimate(
         return {metric: Estimate(score, np.nan, np.nan) for metric, score in scores.items()}
     rng, scale = np.random.default_rng(seed), (n_rows or len(rows.truth)) / len(rows.truth)
     counts = {name: count * scale / inflation for name, count in share_counts(rows).items()}
-    if is_stratified:
+    if is_stratified and not rows.is_numeric:
         counts["accuracy"] = _stratified_count(rows) * scale / inflation
     if groups is not None:
         estimates = _by_jackknife(scores, rows, groups, counts, inflation, rng)
@@ -92,7 +92,7 @@ def across_folds(metric: Metric, scores: Floats, overlap: float, n_rows: int) ->
 
 def share_counts(rows: Predictions) -> dict[str, float]:
     """For each metric that is a plain share of some rows, how many rows those are worth."""
-    among = {"accuracy": np.ones(len(rows.truth), bool)}
+    among = {"covered" if rows.is_numeric else "accuracy": np.ones(len(rows.truth), bool)}
     if rows.positive is not None:
         inside = rows.truth == rows.positive
         among |= {"precision": rows.answers == rows.positive, "selection_rate": among["accuracy"]}
@@ -189,7 +189,7 @@ def _calibration_noise(rows: Predictions) -> float:
 
 def _thinned(sample: Predictions, rng: np.random.Generator) -> Predictions:
     """Few enough rows to resample quickly, but if possible a hundred of the rarest class."""
-    sizes = np.bincount(sample.truth)
+    sizes = np.array([len(sample.truth)]) if sample.is_numeric else np.bincount(sample.truth)
     wanted = max(_RESAMPLED_CELLS // max(len(sample.scored_classes), 1), _MIN_RESAMPLED_ROWS)
     wanted = max(wanted, min(100 * len(sample.truth) // sizes[sizes > 0].min(), 5 * wanted))
     return sample.take(rng.permutation(len(sample.truth))[:wanted])

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import hypergeom
+import pandas as pd
+from scipy.stats import hypergeom, rankdata
 
 from secondguess.core.folds import inner_folds
 from secondguess.runtime.arrays import Codes, Floats, Mask
@@ -12,6 +13,9 @@ from secondguess.table.examples import Examples
 
 # One column must remove this much of the errors that guessing makes.
 _SUSPICIOUS = 0.95
+# Or, for a numeric target, explain this much of the variance of its ranks.
+_SUSPICIOUS_R2 = 0.97
+_ROWS_A_BIN = 8
 # A column filled almost only for one class: that class has this share of the filled rows, is
 # filled this many times as often as the others, and is filled in at least this share of its rows.
 _PRESENCE_SHARE, _PRESENCE_RATIO, _PRESENCE_COVERAGE = 0.9, 20, 0.1
@@ -24,7 +28,7 @@ _MAX_CELLS = 2_000_000
 
 @dataclass(frozen=True)
 class Leak:
-    """``accuracy`` is the mean over the classes, on held-out rows.
+    """``accuracy`` is the mean over the classes on held-out rows, or the R² of a number's ranks.
 
     ``filled_for`` is the class that the column is filled for, if that is what gives it away.
     """
@@ -32,13 +36,16 @@ class Leak:
     column: str
     accuracy: float
     filled_for: str | None = None
+    is_numeric: bool = False
 
     def __str__(self) -> str:
-        finding = (
-            f"alone gives the class of {self.accuracy:.1%} of rows"
-            if self.filled_for is None
-            else f"has a value almost only for class {self.filled_for!r}, which gives that away"
-        )
+        finding = f"alone gives the class of {self.accuracy:.1%} of rows"
+        if self.is_numeric:
+            finding = f"alone explains {self.accuracy:.1%} of the order of the target's values"
+        elif self.filled_for is not None:
+            finding = (
+                f"has a value almost only for class {self.filled_for!r}, which gives that away"
+            )
         return (
             f"{self.column!r} {finding}. If it is known only after the outcome, leave it out "
             "with --drop."
@@ -46,9 +53,46 @@ class Leak:
 
 
 def find_leaks(examples: Examples) -> list[Leak]:
-    """Classes count equally, so that a rare one is not found by always answering the other."""
+    """The most telling first."""
     n_rows = min(_MAX_ROWS, max(_MAX_CELLS // len(examples.table.schema), 500))
     examples = examples.take(random_generator(0).permutation(len(examples))[:n_rows])
+    leaks = _of_numbers(examples) if examples.is_numeric else _of_classes(examples)
+    return sorted(leaks, key=lambda leak: -leak.accuracy)
+
+
+def _of_numbers(examples: Examples) -> list[Leak]:
+    """By the target's ranks, so that a few extreme rows neither hide a leak nor make one."""
+    ranks, folds = rankdata(examples.y), inner_folds(examples, _FOLDS, 0)
+    splits, tested = list(folds), folds.tested
+    if len(examples) < _MIN_ROWS or not np.ptp(ranks[tested]):
+        return []
+    leaks = []
+    for column, cells in zip(examples.table.schema, examples.table.cells.T, strict=True):
+        answers = np.empty_like(ranks)
+        for train, test in splits:
+            answers[test] = _mean_for(
+                cells[train], ranks[train], cells[test], not column.is_nominal
+            )
+        r2 = float(1 - np.square(answers - ranks)[tested].mean() / ranks[tested].var())
+        if r2 >= _SUSPICIOUS_R2:
+            leaks.append(Leak(column.name, r2, is_numeric=True))
+    return leaks
+
+
+def _mean_for(cells: Floats, y: Floats, asked: Floats, ordered: bool) -> Floats:
+    """The mean target of each asked value or, for a number, of its neighbours."""
+    by_value = pd.Series(y).groupby(cells, dropna=False).mean()
+    answers = by_value.reindex(asked).fillna(y.mean()).to_numpy()
+    if not ordered or not (known := ~np.isnan(cells)).any():
+        return answers
+    size = min(_ROWS_A_BIN, len(y) // _MIN_ROWS + 1)
+    bins = rankdata(cells[known], "min") // size
+    means = pd.DataFrame({"x": cells[known], "y": y[known]}).groupby(bins).mean()
+    return np.where(np.isnan(asked), answers, np.interp(asked, means["x"], means["y"]))
+
+
+def _of_classes(examples: Examples) -> list[Leak]:
+    """Classes count equally, so that a rare one is not found by always answering the other."""
     sizes = np.bincount(examples.y)
     examples = examples.take(sizes[examples.y] >= _FOLDS)
     n_classes = np.count_nonzero(sizes >= _FOLDS)
@@ -69,7 +113,7 @@ def find_leaks(examples: Examples) -> list[Leak]:
             leaks.append(Leak(column.name, accuracy))
         elif (code := _class_filled_for(~np.isnan(cells), y)) is not None:
             leaks.append(Leak(column.name, accuracy, str(examples.target.values[code])))
-    return sorted(leaks, key=lambda leak: -leak.accuracy)
+    return leaks
 
 
 def _class_filled_for(filled: Mask, y: Codes) -> int | None:

@@ -5,27 +5,33 @@ from typing import Any
 
 from sklearn.base import clone
 
-from secondguess.core.prepared import PreparedClassifier
+from secondguess.core.prepared import behind_preparer
 from secondguess.model_text.making import make_model
 from secondguess.model_text.parsing import split_list
 from secondguess.model_text.spelling import model_text
 from secondguess.runtime.errors import OptionError, notice
-from secondguess.runtime.options import CLASSIFIER, NONE, Rule
+from secondguess.runtime.options import CLASSIFIER, NONE, REGRESSOR, Rule
 from secondguess.table.estimator import TableEstimator
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 
-_MODEL = Rule("model text", lambda model: isinstance(model, str)) | CLASSIFIER
+_MODEL = Rule("model text", lambda model: isinstance(model, str)) | CLASSIFIER | REGRESSOR
 _PREPARER = Rule("a TablePreparer", lambda value: isinstance(value, TablePreparer)) | NONE
 # A longer repr, as of a pipeline, gives way to the name of its class.
 _MAX_REPR = 48
 
 
-def as_model(model: Any, seed: int, n_jobs: int | None = None) -> Any:
-    """Text is built with the experiment's seed and threads. An estimator keeps its own."""
+def as_model(model: Any, seed: int, n_jobs: int | None = None, numeric: bool | None = False) -> Any:
+    """Text is built with the experiment's seed and threads. An estimator keeps its own.
+
+    ``numeric`` says whether the target is a number, if that is known.
+    """
     _MODEL.check("A model", model)
     if isinstance(model, str):
-        return make_model(model, random_state=seed, n_jobs=n_jobs)
+        return make_model(model, regression=numeric, random_state=seed, n_jobs=n_jobs)
+    if numeric is not None and REGRESSOR.accepts(model) != numeric:
+        kinds = "classes, but the target is a number" if numeric else "numbers, not classes"
+        raise OptionError(f"{display_name(model)} is for {kinds}. Choose another model.")
     if isinstance(model, TableEstimator):
         model._check_options()
     return model
@@ -34,7 +40,7 @@ def as_model(model: Any, seed: int, n_jobs: int | None = None) -> Any:
 def with_preparer(preparer: TablePreparer | None, model: Any) -> Any:
     """The model, behind a preparer that is fitted with it, if there is one."""
     _PREPARER.check("preparer", preparer)
-    return model if preparer is None else PreparedClassifier(model, preparer)
+    return model if preparer is None else behind_preparer(model, preparer)
 
 
 def tell_preparation(preparer: TablePreparer | None, examples: Examples) -> None:
@@ -44,7 +50,9 @@ def tell_preparation(preparer: TablePreparer | None, examples: Examples) -> None
             notice(line)
 
 
-def named_models(models: Any, seed: int, n_jobs: int | None = None) -> dict[str, Any]:
+def named_models(
+    models: Any, seed: int, n_jobs: int | None = None, numeric: bool | None = False
+) -> dict[str, Any]:
     """From comma-separated text, a model, a list of either, or a dict that names them."""
     if isinstance(models, str):
         models = split_list(models)
@@ -59,7 +67,7 @@ def named_models(models: Any, seed: int, n_jobs: int | None = None) -> dict[str,
         while unique in named:
             count += 1
             unique = f"{name} ({count})"
-        named[unique] = as_model(model, seed, n_jobs)
+        named[unique] = as_model(model, seed, n_jobs, numeric)
     if not named:
         raise OptionError("There are no models to compare. Name at least one, such as 'forest'.")
     return named

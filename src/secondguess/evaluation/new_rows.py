@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.classifier import TableClassifier
 from secondguess.core.fingerprint import row_hashes
+from secondguess.core.model import TableModel
 from secondguess.runtime.errors import counted, listing, notice
 from secondguess.table.table import Table
 
@@ -22,7 +22,7 @@ _MANY_ROWS = 20
 class UnseenValues:
     """Counts, by column, the cells whose value training did not have, and notes empty columns."""
 
-    model: TableClassifier
+    model: TableModel
     counts: Counter[str] = field(default_factory=Counter)
     examples: dict[str, list[Any]] = field(default_factory=dict)
     n_rows: int = 0
@@ -59,7 +59,7 @@ class UnseenValues:
 class TrainedRows:
     """Looks for the rows that a model was trained on. A member or a fold cannot tell."""
 
-    model: TableClassifier
+    model: TableModel
     hashes: list[np.ndarray] = field(default_factory=list)
 
     def add(self, table: Table) -> None:
@@ -74,7 +74,7 @@ class TrainedRows:
         return share if share >= MIN_OVERLAP else 0.0
 
 
-def trained_share(model: TableClassifier, table: Table) -> float:
+def trained_share(model: TableModel, table: Table) -> float:
     """About what part of a table from ``model._encode`` the model was trained on."""
     rows = TrainedRows(model)
     rows.add(table)

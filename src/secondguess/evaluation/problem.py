@@ -9,17 +9,17 @@ import pandas as pd
 
 from secondguess.core.copies import counted_once, with_copies_grouped
 from secondguess.core.folds import Fold
-from secondguess.core.targets import check_target, match_classes
+from secondguess.core.quantities import as_numbers
+from secondguess.core.targets import check_target, decide_kind, label_like, read_target
 from secondguess.evaluation.periods import period_spans
 from secondguess.evaluation.split_checks.run import SplitWarning, warn_of_splits
 from secondguess.evaluation.validation import Validation
 from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import OptionError, counted, listing, notice
 from secondguess.table.encoding import encode, encode_like
-from secondguess.table.examples import Examples, encode_target, label_table
+from secondguess.table.examples import Examples, label_table
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import SplitKeys, read_split_keys
-from secondguess.table.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The rows of a user's input that have a class and a weight, and where they were in it."""
+    """The rows of a user's input that have a target and a weight, and where they were in it."""
 
     examples: Examples
     rows: Indices
@@ -66,11 +66,19 @@ def encode_sample(
     groups: Any = None,
     time: Any = None,
     drop: Sequence[Any] = (),
+    numeric: bool | None = False,
 ) -> Sample:
-    """``groups`` and ``time`` are as for ``fit``. A time column in ``drop`` only orders rows."""
+    """``groups`` and ``time`` are as for ``fit``. A time column in ``drop`` only orders rows.
+
+    ``numeric`` says whether the target is a number. With None, its values decide.
+    """
     table = encode(X)
     keys = read_split_keys(table, groups, time)
-    sample = _labelled(keys.features(table, drop), y, sample_weight, keys)
+    numeric = decide_kind(y, numeric)
+    y = as_numbers(y) if numeric else y
+    features = keys.features(table, drop)
+    examples = label_table(features, y, sample_weight, keys.groups, keys.times, numeric=numeric)
+    sample = _weighted(examples, y, keys)
     check_target(sample.examples)
     return sample
 
@@ -91,7 +99,8 @@ def cross_validated(
         if validation.cv:  # The user counted rows, as for leave-one-out.
             validation = replace(validation, cv=min(validation.cv, int(examples.groups.max()) + 1))
     folds = validation.folds(examples)
-    _tell_of_rare_classes(examples, len(folds) // validation.n_repeats)
+    if not examples.is_numeric:
+        _tell_of_rare_classes(examples, len(folds) // validation.n_repeats)
     description = validation.describe(folds, examples, sample.has_copies)
     return Problem(examples, tested, sample.rows, folds, description, sample.keys, warnings)
 
@@ -101,21 +110,19 @@ def tested_apart(sample: Sample, test: Any) -> Problem:
     if not isinstance(test, tuple | list) or len(test) not in (2, 3):
         raise OptionError("test must be (X_test, y_test) or (X_test, y_test, sample_weight).")
     examples = sample.examples
-    held = _labelled(encode_like(test[0], examples.table.schema, "the comparison"), *test[1:])
-    tested = match_classes(held.examples, examples.target)
+    table = encode_like(test[0], examples.table.schema, "the comparison")
+    held = _weighted(label_like(examples.target, table, *test[1:]), test[1], SplitKeys())
+    tested = held.examples
     fold = Fold(np.arange(len(examples)), np.arange(len(tested)))
     description = f"a separate test table of {counted(len(tested), 'row')}"
     return Problem(examples, tested, held.rows, [fold], description)
 
 
-def _labelled(
-    table: Table, y: Any, sample_weight: Any = None, keys: SplitKeys | None = None
-) -> Sample:
-    keys = keys or SplitKeys()
-    examples = label_table(table, y, sample_weight, keys.groups, keys.times)
-    rows = np.arange(len(table))
-    if len(examples) < len(table):
-        rows = rows[encode_target(y)[1] >= 0]
+def _weighted(examples: Examples, y: Any, keys: SplitKeys) -> Sample:
+    """``y`` is the user's target, whose missing values ``examples`` have left out."""
+    rows = np.arange(len(examples))
+    if len(examples) < len(y):
+        rows = np.flatnonzero(read_target(y, examples.is_numeric)[2])
     # A fold of weightless rows would have no score.
     counts = examples.weights > 0
     return Sample(examples if counts.all() else examples.take(counts), rows[counts], keys)

@@ -18,7 +18,8 @@ from secondguess.table.schema import Column
 
 @dataclass(frozen=True, eq=False)
 class Scorecard:
-    """``rows`` are all ``n_rows``, or a sample of them; ``confusion`` is always of them all.
+    """``rows`` are all ``n_rows``, or a sample of them; ``confusion`` is always of them all, and
+    is empty for a numeric target.
 
     ``groups``, ``inflation`` and ``is_stratified`` are for the intervals: see ``estimate``.
     ``ranks`` stands in for ``rows`` in whatever is about their order, if it is given.
@@ -35,6 +36,10 @@ class Scorecard:
     inflation: float = 1.0
     is_stratified: bool = False
     ranks: Predictions | None = None
+
+    @property
+    def is_numeric(self) -> bool:
+        return not self.target.is_nominal
 
     @property
     def ranked(self) -> Predictions:

@@ -13,7 +13,12 @@ import pandas as pd
 from secondguess.io.settings import ReadSettings
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError
-from secondguess.table.examples import Examples, encode_target, encode_weights
+from secondguess.table.examples import (
+    Examples,
+    encode_numeric_target,
+    encode_target,
+    encode_weights,
+)
 from secondguess.table.schema import find_columns
 from secondguess.table.table import Table
 
@@ -28,14 +33,17 @@ class Part(NamedTuple):
     # Codes that mean the same group in every part.
     groups: Any = None
     times: Floats | None = None
+    # Whether ``y`` holds numbers, and not classes.
+    numeric: bool = False
 
     def labelled(self, table: Table) -> Examples:
-        """The rows that have a class, given ``X`` encoded. There may be none."""
-        target, y = encode_target(self.y)
+        """The rows that have a target, given ``X`` encoded. There may be none."""
+        target, y = encode_numeric_target(self.y) if self.numeric else encode_target(self.y)
         is_weightless = self.weights is not None and not np.any(self.weights)
         weights = np.zeros(len(y)) if is_weightless else encode_weights(self.weights, len(y))
         examples = Examples(table, target, y, weights, self.groups, self.times)
-        return examples.take(y >= 0) if (y < 0).any() else examples
+        is_missing = np.isnan(y) if self.numeric else y < 0
+        return examples.take(~is_missing) if is_missing.any() else examples
 
 
 class Parts(Protocol):

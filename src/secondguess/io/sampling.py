@@ -9,11 +9,13 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from secondguess.io.parts import Part
 from secondguess.io.schema_union import conform_examples, united_column, united_schema
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, counted, listing, notice
+from secondguess.table.columns import as_quantities
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column, Schema
@@ -57,6 +59,8 @@ def sample_part(part: Part, size: int | None = None) -> Sample:
 
 def join_samples(first: Sample, second: Sample, size: int | None = None) -> Sample:
     a, b = first.examples, second.examples
+    if a.is_numeric != b.is_numeric:  # Only some parts showed that the numbers are no classes.
+        a, b = with_numeric_target(a), with_numeric_target(b)
     schema = united_schema(_kinds_from(b.table, a.table), _kinds_from(a.table, b.table))
     target = united_column(a.target, b.target)
     a, b = (conform_examples(examples, schema, target) for examples in (a, b))
@@ -92,6 +96,15 @@ def finished(sample: Sample) -> Sample:
         )
     table = _commonest(examples.table, MAX_VALUES, sample.crowded)
     return replace(sample, examples=examples.with_table(table))
+
+
+def with_numeric_target(examples: Examples) -> Examples:
+    """With the numbers that name any classes in their place."""
+    if examples.is_numeric:
+        return examples
+    name, labels = examples.target.name, examples.target.values
+    numbers = as_quantities(name, pd.Series(labels).array)
+    return examples.with_target(Column(name), numbers[examples.y])
 
 
 def _joined(first: Any, second: Any) -> Any:

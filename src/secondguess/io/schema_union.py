@@ -51,5 +51,5 @@ def encode_further(X: Any, schema: Schema, user: str) -> Table:
 
 def conform_examples(examples: Examples, schema: Schema, target: Column) -> Examples:
     """Recode to a Schema of the same columns, and to a target that has all their classes."""
-    y = target.codes_of(examples.target.values)[examples.y]
+    y = examples.y if examples.is_numeric else target.codes_of(examples.target.values)[examples.y]
     return examples.with_table(examples.table.conform(schema)).with_target(target, y)

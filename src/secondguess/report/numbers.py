@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from secondguess.core.metrics import Metric
+from secondguess.core.quantities import quantity_text
 from secondguess.evaluation.significance import SIGNIFICANCE_LEVEL
 from secondguess.report.document import MARKS
 
@@ -13,6 +14,8 @@ UNDEFINED = "n/a"
 def score_text(metric: Metric, score: float) -> str:
     if math.isnan(score):
         return UNDEFINED
+    if metric.has_units:
+        return quantity_text(score)
     return f"{score:z.2%}" if metric.is_share else f"{score:z.3f}"
 
 

@@ -62,12 +62,15 @@ def estimate_text(metric: Metric, found: Estimate, after: str = "") -> str:
     return f"{score}{after}" + ("" if UNDEFINED in (low, high) else f" ({low} to {high})")
 
 
+def with_article(metric: Metric) -> str:
+    return f"{'an' if metric.title[0] in 'aAF' or metric.title.isupper() else 'a'} {metric.title}"
+
+
 def headline(card: Scorecard, opening: str, where: str) -> str:
     """For a lead other than accuracy: "{opening} a cost per row of 0.52 {where}", and the rest."""
     lead, objective = card.lead, card.objective
-    article = "an" if lead.title[0] in "aAF" else "a"
     score = estimate_text(lead, card.estimates[lead])
-    sentences = [f"{opening} {article} {lead.title} of {score} {where}{_against(card)}."]
+    sentences = [f"{opening} {with_article(lead)} of {score} {where}{_against(card)}."]
     if objective.is_rare and card.has_ranking:
         sentences.insert(int(objective.sets_answers), _top_tenth(card))
     if objective.positive is not None and card.class_totals[objective.positive]:
@@ -87,7 +90,8 @@ def scores_grid(card: Scorecard, title: str, baseline: dict[Metric, float] | Non
         ]
         for metric in shown
     ]
-    return Grid(["", title, "95% interval", *(["majority class"] if baseline else [])], rows)
+    guess = "constant guess" if card.is_numeric else "majority class"
+    return Grid(["", title, "95% interval", *([guess] if baseline else [])], rows)
 
 
 def ranking_grids(card: Scorecard) -> list[Part]:

@@ -27,6 +27,7 @@ def flag_cautions(warnings: Sequence[SplitWarning]) -> str:
     """For the end of a headline, since a saved report does not hold the warnings."""
     return "".join(
         f" That may be too hopeful: with {warning.flag}, a quick model's "
-        f"{warning.fall.metric.title} falls from {' to '.join(warning.figures)}."
+        f"{warning.fall.metric.title} {'falls' if warning.fall.metric.sign > 0 else 'rises'} "
+        f"from {' to '.join(warning.figures)}."
         for warning in warnings
     )

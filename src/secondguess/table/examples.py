@@ -126,7 +126,7 @@ def require_two_classes(examples: Examples) -> None:
 
 def encode_target(y: Any) -> tuple[Column, Codes]:
     """The classes, in declared order or else sorted, and each row's position (-1 if missing)."""
-    name, raw = _target_array(y)
+    name, raw = target_array(y)
     codes, labels = factorize(raw)
     declared = isinstance(raw.dtype, pd.CategoricalDtype)
     fraction = next((x for x in labels if isinstance(x, float) and not x.is_integer()), None)
@@ -134,9 +134,9 @@ def encode_target(y: Any) -> tuple[Column, Codes]:
         if np.isinf(fraction):
             raise DataError(f"Input y contains infinity, which is no class of {name!r}.")
         raise DataError(
-            f"The target {name!r} looks continuous, with values such as {fraction}. Cut it into "
-            "classes first, or choose another target. If the numbers do name classes, make the "
-            "column a categorical (--nominal)."
+            f"The target {name!r} looks continuous, with values such as {fraction}. To predict "
+            "the number, choose a regressor, such as linear. If the numbers do name classes, make "
+            "the column a categorical (--nominal)."
         )
     values = labels if declared else sorted_labels(labels)
     target = Column(name, "nominal", tuple(values), declared)
@@ -145,7 +145,7 @@ def encode_target(y: Any) -> tuple[Column, Codes]:
 
 def encode_numeric_target(y: Any) -> tuple[Column, Floats]:
     """Each row's number, or NaN if it is missing. A duration is in seconds."""
-    name, raw = _target_array(y, "target")
+    name, raw = target_array(y, "target")
     return Column(name), as_quantities(name, raw)
 
 
@@ -165,7 +165,7 @@ def encode_weights(sample_weight: Any, n_rows: int) -> Floats:
     return np.full(n_rows, weights)
 
 
-def _target_array(y: Any, unnamed: str = "class") -> tuple[str, Any]:
+def target_array(y: Any, unnamed: str = "class") -> tuple[str, Any]:
     if y is None:
         raise DataError("This estimator requires y to be passed, but the target y is None.")
     if isinstance(y, pd.Categorical):

@@ -8,6 +8,7 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
 from secondguess.core.threads import set_threads
 from secondguess.io.datasets import Names, as_names, is_file
 from secondguess.io.outputs import is_named_as_table
@@ -25,7 +26,14 @@ def check_run_options(random_state: int = 0, n_jobs: int | None = None) -> None:
 
 
 def fitted_classifier(model: Any, n_jobs: int | None = None) -> TableClassifier:
-    """From one of our classifiers, or its file. With ``n_jobs``, a copy that uses those threads."""
+    fitted = fitted_model(model, n_jobs)
+    if not isinstance(fitted, TableClassifier):
+        raise DataError("The model predicts a number, but this takes a classifier.")
+    return fitted
+
+
+def fitted_model(model: Any, n_jobs: int | None = None) -> TableModel:
+    """From one of our models, or its file. With ``n_jobs``, a copy that uses those threads."""
     check_run_options(n_jobs=n_jobs)
     is_path = isinstance(model, str | os.PathLike)
     try:
@@ -34,17 +42,27 @@ def fitted_classifier(model: Any, n_jobs: int | None = None) -> TableClassifier:
         if is_named_as_table(model):
             raise DataError(f"{error} The model comes first, and then the table.") from None
         raise
-    if not isinstance(fitted, TableClassifier):
+    if not isinstance(fitted, TableModel):
         hint = "Give its .model" if hasattr(fitted, "scores") else "Make one with train"
         raise DataError(
             f"{f'{model} holds' if is_path else 'The model is'} a {type(fitted).__name__}, but "
-            f"this takes one of secondguess's classifiers. {hint}."
+            f"this takes one of secondguess's classifiers or regressors. {hint}."
         )
     check_is_fitted(fitted)
     if n_jobs is not None:
         fitted = fitted if is_path else copy.deepcopy(fitted)
         set_threads(fitted, n_jobs)
     return fitted
+
+
+def refuse_class_options(model: TableModel, **options: Any) -> None:
+    """For a regressor, any of these that is given is an error."""
+    given = [name for name, value in options.items() if value is not None and value is not False]
+    if given and model._is_numeric:
+        raise OptionError(
+            f"--{given[0]} is for classes, but the model predicts a number, "
+            f"{model.target_.name!r}. Leave it out."
+        )
 
 
 def make_preparer(

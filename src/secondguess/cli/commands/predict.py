@@ -55,7 +55,7 @@ def predict(
     ] = None,
     reading: flags.ReadFlags,
 ) -> None:
-    """Give each row of a file its class and confidence.
+    """Give each row of a file its class and confidence, or its number.
 
     Columns are matched by name, and the rows come out in their order unless ranked.
     """

@@ -30,6 +30,7 @@ def train(
         float | None, Option(metavar="SECONDS", help="About how long auto may take to fit.")
     ] = None,
     objective: flags.ObjectiveFlags,
+    loss: flags.Loss = None,
     sample: Annotated[
         int | None, Option(min=2, metavar="N", help="Learn from this many rows, drawn at random.")
     ] = None,
@@ -55,6 +56,7 @@ def train(
         output=output,
         sample=sample,
         profile=not no_profile,
+        loss=loss,
         scheduler=scheduler,
         random_state=seed,
         n_jobs=jobs,

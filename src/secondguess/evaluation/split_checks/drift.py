@@ -15,7 +15,7 @@ from secondguess.evaluation.split_checks.probe import (
     held_out_predictions,
     shuffled_predictions,
 )
-from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.dates import are_dates, seconds_of
@@ -36,7 +36,7 @@ def find_drift(examples: Examples, may_be_in_order: bool) -> tuple[int | None, F
     random, shuffled = random_generator(0), None
     sample = examples.take(random.permutation(len(examples))[:PROBE_ROWS])
     for column, times in _orders(examples, may_be_in_order):
-        if _is_sorted_by_class(examples.y, times) or not np.ptp(times):
+        if _is_sorted_by_target(examples, times) or not np.ptp(times):
             continue
         # The last fold alone, since it can learn from as many rows as a shuffled one does.
         *_, latest = inner_folds(replace(examples, times=times), PROBE_FOLDS - 1, 0)
@@ -78,7 +78,11 @@ def _is_sorted(column: Column, cells: Floats) -> bool:
     return n_changes > 0 and bool((steps >= 0).all() or (steps <= 0).all())
 
 
-def _is_sorted_by_class(y: Codes, times: Floats) -> bool:
+def _is_sorted_by_target(examples: Examples, times: Floats) -> bool:
+    y = examples.y
     in_order = y[np.lexsort((random_generator(0).random(len(y)), times))]
+    if examples.is_numeric:  # A trend goes up and down on its way.
+        rises, falls = (np.count_nonzero(sign * np.diff(in_order) > 0) for sign in (1, -1))
+        return bool(min(rises, falls) < _SORTED_CHANGES * max(rises, falls))
     by_chance = 1 - np.square(np.bincount(y) / len(y)).sum()
     return bool(np.mean(in_order[1:] != in_order[:-1]) < _SORTED_CHANGES * by_chance)

@@ -38,7 +38,7 @@ def find_entity(examples: Examples) -> tuple[int, Fall] | None:
     suspects = sorted(closeness, key=lambda column: -closeness[column])[:_SUSPECTS]
     falls = {x: _fall(examples, x) for x in suspects if closeness[x] > _MIN_CLOSENESS}
     found = [(column, fall) for column, fall in falls.items() if fall is not None]
-    return max(found, key=lambda pair: pair[1].before - pair[1].after, default=None)
+    return max(found, key=lambda pair: pair[1].size, default=None)
 
 
 def _candidates(examples: Examples) -> Iterator[tuple[int, Indices]]:
@@ -67,13 +67,16 @@ def _closeness(examples: Examples, column: int, codes: Indices) -> float:
     rows, same = order[places], order[starts[own] + others]
     different = order[starts[beside] + random.integers(sizes[beside])]
 
+    strata = examples.strata
+
     def distances(partners: Indices) -> np.ndarray:
-        """The mean in each column, and lastly in the class."""
+        """The mean in each column, and lastly in the target."""
         a, b = examples.table.cells[rows], examples.table.cells[partners]
         apart = np.nan_to_num(np.abs(a / 2 - b / 2)) / _PAIRS
         apart = np.where(examples.table.schema.is_nominal, (apart > 0) / _PAIRS, apart)
-        of_class = np.mean(examples.y[rows] != examples.y[partners])
-        return np.append(np.delete(apart.sum(axis=0), column), of_class)
+        steps = np.abs(strata[rows] - strata[partners])
+        of_target = np.mean(steps if examples.is_numeric else steps > 0)
+        return np.append(np.delete(apart.sum(axis=0), column), of_target)
 
     within, between = distances(same), distances(different)
     gains = np.where(between > 0, 1 - within / np.where(between > 0, between, 1), 0)

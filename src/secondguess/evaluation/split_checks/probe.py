@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.tree import ExtraTreeClassifier
+from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
 from secondguess.core.folds import Fold, inner_folds
 from secondguess.core.metrics import METRICS, Metric, Predictions
+from secondguess.core.regression_metrics import REGRESSION_METRICS, numeric_predictions
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import spawn_seeds
 from secondguess.table.examples import Examples
@@ -17,18 +18,22 @@ PROBE_FOLDS = 4
 _TREES = 12
 _MAX_TRIED_COLUMNS = 12
 _STANDARD_ERRORS = 3.0
-# A fall matters if it adds this share to what the score lacked of 1.
+# A fall matters if it adds this share to what the score lacked of 1, or to an error.
 _MIN_RELATIVE_FALL = 0.2
 
 
 @dataclass(frozen=True)
 class Fall:
-    """A score on ``n_rows`` rows, and a lower one under a stricter test."""
+    """A score on ``n_rows`` rows, and a worse one under a stricter test."""
 
     metric: Metric
     before: float
     after: float
     n_rows: int
+
+    @property
+    def size(self) -> float:
+        return self.metric.sign * (self.before - self.after)
 
 
 def shuffled_predictions(examples: Examples) -> Predictions:
@@ -40,20 +45,29 @@ def held_out_predictions(examples: Examples, folds: Iterable[Fold]) -> Predictio
     """From a few extremely randomised trees. They are scikit-learn's, which need no compiling."""
     cells = _ranks(examples.table.cells)
     n_tried = min((cells.shape[1] + 1) // 2, _MAX_TRIED_COLUMNS)
-    sums = np.zeros((len(examples), examples.n_classes))
+    sums = np.zeros((len(examples), examples.n_outputs))
+    tested = np.zeros(len(examples), bool)
+    kind = ExtraTreeRegressor if examples.is_numeric else ExtraTreeClassifier
     for train, test in folds:
         known, y, asked = cells[train], examples.y[train], cells[test]
+        tested[test] = True
         for seed in spawn_seeds(0, _TREES):
-            tree = ExtraTreeClassifier(max_features=n_tried, random_state=seed)
+            tree = kind(max_features=n_tried, random_state=seed)
             tree.fit(known, y, examples.weights[train], check_input=False)
-            sums[np.ix_(test, tree.classes_)] += tree.predict_proba(asked, check_input=False)
+            if examples.is_numeric:
+                sums[test, 0] += tree.predict(asked, check_input=False)
+            else:
+                sums[np.ix_(test, tree.classes_)] += tree.predict_proba(asked, check_input=False)
+    if examples.is_numeric:
+        return numeric_predictions(examples.y, sums[:, 0] / _TREES, examples.weights).take(tested)
     answers = sums.argmax(axis=1).astype(np.int32)
-    tested = np.flatnonzero(sums.any(axis=1))
     return Predictions(examples.y, answers, sums / _TREES, examples.weights).take(tested)
 
 
 def find_fall(before: Predictions, after: Predictions, min_fall: float = 0.03) -> Fall | None:
-    """A fall too large to ignore or to put down to chance, in accuracy or else in AUC."""
+    """A fall too large to ignore or to put down to chance: in accuracy, AUC or MAE."""
+    if before.is_numeric:
+        return _rise_in_error(before, after, min_fall)
     sizes = [np.bincount(rows.truth) for rows in (before, after)]
     evidence = {"accuracy": [each.sum() for each in sizes]}
     if all(np.count_nonzero(each) == 2 for each in sizes):  # A rare class hides in accuracy.
@@ -66,6 +80,16 @@ def find_fall(before: Predictions, after: Predictions, min_fall: float = 0.03) -
         if scores[0] - scores[1] > least:
             return Fall(METRICS[name], float(scores[0]), float(scores[1]), len(before.truth))
     return None
+
+
+def _rise_in_error(before: Predictions, after: Predictions, min_fall: float) -> Fall | None:
+    """By the MAE, which a few wild rows move less than the RMSE."""
+    metric = REGRESSION_METRICS["mae"]
+    fall = Fall(metric, metric.compute(before), metric.compute(after), len(before.truth))
+    error = np.sqrt(sum(np.abs(x.answers - x.truth).var() / len(x.truth) for x in (before, after)))
+    spread = np.abs(before.truth - np.median(before.truth)).mean()
+    least = max(min_fall * spread, _MIN_RELATIVE_FALL * fall.before, _STANDARD_ERRORS * error)
+    return fall if fall.size > least else None
 
 
 def _ranks(cells: Floats) -> np.ndarray:

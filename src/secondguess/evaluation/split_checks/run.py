@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from secondguess.core.copies import first_of_each
+from secondguess.core.quantities import quantity_text
 from secondguess.evaluation.split_checks.drift import find_drift
 from secondguess.evaluation.split_checks.entities import find_entity
 from secondguess.evaluation.split_checks.probe import Fall
@@ -39,6 +40,8 @@ class SplitWarning:
     def figures(self) -> tuple[str, str]:
         """The score on shuffled rows, and with the flag."""
         spell = "{:.1%}".format if self.fall.metric.is_share else "{:.3f}".format
+        if self.fall.metric.has_units:
+            return quantity_text(self.fall.before), quantity_text(self.fall.after)
         return spell(self.fall.before), spell(self.fall.after)
 
     def facts(self) -> dict[str, Any]:
@@ -54,7 +57,8 @@ class SplitWarning:
 
     def __str__(self) -> str:
         if self.option == "groups":
-            finding = f"Rows with the same {self.column!r} give each other's class away"
+            target = "target" if self.fall.metric.has_units else "class"
+            finding = f"Rows with the same {self.column!r} give each other's {target} away"
             rows, condition = "values that it has not seen", "will have new values there"
         else:
             along = "the rows' order" if self.column is None else repr(self.column)
@@ -87,7 +91,7 @@ def check_splits(examples: Examples, preparer: TablePreparer) -> list[SplitWarni
     if examples.groups is not None:
         examples = examples.take(np.sort(first_of_each(examples.groups)))
     examples = _bounded(examples)
-    if len(examples) < _MIN_ROWS or np.count_nonzero(examples.class_totals) < 2:
+    if len(examples) < _MIN_ROWS or not np.ptp(examples.y):
         return []
     warnings, may_be_in_order = [], True
     if entity := find_entity(examples):

@@ -8,11 +8,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from secondguess.core.metrics import Predictions
-from secondguess.core.targets import match_classes, positive_class
+from secondguess.core.regression_metrics import numeric_predictions
+from secondguess.core.targets import label_like, positive_class
 from secondguess.core.unwrapping import unwrapped
 from secondguess.runtime import options
 from secondguess.runtime.errors import OptionError
-from secondguess.table.examples import Examples, label_table
+from secondguess.table.examples import Examples
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
 
@@ -41,9 +42,9 @@ def known_classes(model: Any) -> Column:
 
 
 def labelled_rows(known: Column, n_rows: int, y: Any, sample_weight: Any = None) -> Examples:
-    """The rows that have a class, coded as the model's. Their one column is the row's position."""
+    """The rows that have a target, coded as the model's. Their one column is the row's position."""
     positions = Table(Schema((Column("row"),)), np.arange(n_rows, dtype=np.float64)[:, None])
-    return match_classes(label_table(positions, y, sample_weight), known)
+    return label_like(known, positions, y, sample_weight)
 
 
 def answered(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Predictions, tuple[Any, ...]]:
@@ -62,6 +63,14 @@ def scored(
     probabilities = np.pad(of_known, [(0, 0), (0, rows.n_classes - of_known.shape[1])])
     code = positive_class(rows.target, rows.class_totals, positive)
     return replace(predictions, probabilities=probabilities, positive=code), rows.target.values
+
+
+def estimated(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Predictions, str]:
+    """A regressor's answers, and the name of its target."""
+    options.REGRESSOR.check("model", model)
+    answers = np.ravel(model.predict(X)).astype(np.float64)
+    rows = labelled_rows(Column("target"), len(answers), y, sample_weight)
+    return numeric_predictions(rows.y, answers[rows.table.codes(0)], rows.weights), rows.target.name
 
 
 def _answers(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Predictions, Examples]:

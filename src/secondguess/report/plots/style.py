@@ -75,6 +75,15 @@ def percent_ticks(*axes: Any) -> None:
         axis.set_major_formatter(PercentFormatter(xmax=1))
 
 
+def quantity_ticks(*axes: Any) -> None:
+    """Few enough ticks for long numbers, which are written out in full."""
+    from matplotlib.ticker import MaxNLocator
+
+    for axis in axes:
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter("{x:z,.12g}")
+
+
 def legend(ax: "Axes", handles: Sequence[Any], names: Sequence[str], **placing: Any) -> None:
     """``names`` have been through ``label``. Unlike in Matplotlib's own, they may start with _."""
     usual: dict[str, Any] = {

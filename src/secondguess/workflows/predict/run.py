@@ -8,16 +8,20 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
+from secondguess.core.quantities import rounded
 from secondguess.evaluation.gross_changes import GrossChanges
 from secondguess.evaluation.new_rows import UnseenValues
 from secondguess.io.datasets import Input, Names, ReadOptions, is_file, read_spec
 from secondguess.io.outputs import FilePath, check_output, unused_name
 from secondguess.io.writing import table_suffix, write_batches
+from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.options import FLAG
 from secondguess.workflows.explain.explainer import class_of_interest, reference_input
 from secondguess.workflows.options import (
-    fitted_classifier,
+    fitted_model,
+    refuse_class_options,
 )
 from secondguess.workflows.predict.extras import make_extras
 
@@ -39,11 +43,11 @@ def predict(
     n_jobs: int | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Any:
-    """Give each row its ``prediction``, and that class's probability as ``confidence``.
+    """Give each row its ``prediction``, and for a class its probability as ``confidence``.
 
     Parameters
     ----------
-    model : fitted classifier or path
+    model : fitted model or path
     X : frame or path
         Columns are matched by name. A file is read as the training file was.
     keep : column names, optional
@@ -51,7 +55,8 @@ def predict(
     probabilities : bool
         Add a column ``p(CLASS)`` for each class.
     rank : bool
-        Add the positive class's probability, and sort by it from the highest.
+        Add the positive class's probability, and sort by it from the highest. Numbers are sorted
+        by the prediction.
     positive : label, optional
         The class to rank by. By default, that of training.
     reasons : int, optional
@@ -122,12 +127,13 @@ def predict_batches(
 ) -> Iterator[pd.DataFrame]:
     FLAG.check("probabilities", probabilities)
     FLAG.check("rank", rank)
-    model = fitted_classifier(model, n_jobs)
-    ranked_by = _class_to_rank_by(model, rank, positive)
+    model = fitted_model(model, n_jobs)
+    refuse_class_options(model, probabilities=probabilities, positive=positive, abstain=abstain)
+    ranked_by = _output_to_rank_by(model, rank, positive)
     given = reference_input(reference, reading)
     extras = make_extras(model, reasons, coverage, abstain, given, samples, n_jobs)
     frames, keys, changes = [], [], GrossChanges(model)
-    unseen, order = UnseenValues(model), model._class_order()
+    unseen = UnseenValues(model)
     # Classes are not read as dates even if they are, since a placeholder for one is no fault.
     spec = replace(read_spec(model), target=model.target_)
     for batch in Input(X, None, reading).batches_like(spec, needs_target=False, keep=keep):
@@ -135,23 +141,17 @@ def predict_batches(
         table = model._encode(batch.X)
         unseen.add(table)
         changes.add(table)
-        chances = model._proba_encoded(table)
-        answers = model._own_answers(table, chances)
-        columns = {
-            "prediction": model._labels(answers),
-            "confidence": chances[np.arange(len(answers)), answers],
-        }
-        shown = order if probabilities else [] if ranked_by is None else [ranked_by]
-        columns |= {f"p({model.target_.values[x]})": chances[:, x] for x in shown}
-        columns = {name: _tidy(name, cells) for name, cells in columns.items()}
+        outputs = model._outputs_encoded(table)
+        answers = model._own_answers(table, outputs)
+        columns = _answer_columns(model, outputs, answers, probabilities, ranked_by)
         for extra in extras:
-            columns |= extra.columns(table, chances, answers)
+            columns |= extra.columns(table, outputs, answers)
         frame = kept.assign(**{unused_name(name, kept): x for name, x in columns.items()})
         if ranked_by is None:
             yield frame
         else:
             frames.append(frame)
-            keys.append(chances[:, ranked_by])
+            keys.append(outputs[:, ranked_by])
     unseen.tell()
     changes.tell()
     for extra in extras:
@@ -161,17 +161,24 @@ def predict_batches(
         yield whole.iloc[np.argsort(-np.concatenate(keys), kind="stable")]
 
 
-def _class_to_rank_by(model: TableClassifier, rank: bool, label: Any) -> int | None:
+def _output_to_rank_by(model: TableModel, rank: bool, label: Any) -> int | None:
     if not rank:
         if label is not None:
             raise OptionError("--positive names the class to rank by. Add --rank.")
         return None
-    code = class_of_interest(model, label)
+    code = class_of_interest(model, label) if isinstance(model, TableClassifier) else 0
     if code is None:
         raise OptionError("With over two classes, --rank needs its class. Give --positive.")
     return code
 
 
-def _tidy(name: str, cells: np.ndarray) -> np.ndarray:
-    # The last digits depend on how BLAS groups the rows of a batch.
-    return cells if name == "prediction" else cells.round(6)
+def _answer_columns(
+    model: TableModel, outputs: Floats, answers: Targets, probabilities: bool, ranked_by: int | None
+) -> dict[str, Any]:
+    """Rounded, since the last digits depend on how BLAS groups the rows of a batch."""
+    if not isinstance(model, TableClassifier):
+        return {"prediction": rounded(answers)}
+    shown = model._class_order() if probabilities else [] if ranked_by is None else [ranked_by]
+    chances = {"confidence": outputs[np.arange(len(answers)), answers]}
+    chances |= {f"p({model.target_.values[x]})": outputs[:, x] for x in shown}
+    return {"prediction": model._labels(answers)} | {k: x.round(6) for k, x in chances.items()}

@@ -12,6 +12,12 @@ from secondguess.core.metrics import Metric, Predictions
 from secondguess.core.objective import Objective
 from secondguess.ensembles.auto.classifier import AutoClassifier
 from secondguess.report.document import Document, Listing, Part
+from secondguess.report.regression import (
+    constant_scores,
+    regression_evidence,
+    regression_headline,
+    regression_note,
+)
 from secondguess.report.scorecard import (
     choice_text,
     class_note,
@@ -30,27 +36,13 @@ if TYPE_CHECKING:
 
 def training_document(training: Training) -> Document:
     card, held_out, splits = training.scorecard, training.held_out, training.splits
-    guessed = _always_commonest(training)
-    baseline = {metric: metric.compute(guessed) for metric in card.scores}
+    describe = _of_numbers if card.is_numeric else _of_classes
+    finding, evidence, baseline = describe(training)
     records = pd.DataFrame(
-        {"metric": m.name, "expected": card.scores[m], "baseline": baseline[m]}
+        {"metric": m.name, "expected": card.scores[m], "baseline": score}
         | {"low": card.estimates[m].low, "high": card.estimates[m].high}
-        for m in _in_order(card.objective)
+        for m, score in baseline.items()
     )
-    evidence: list[Part] = [scores_grid(card, training.name, baseline)]
-    evidence += splits.grids(held_out, card.lead)
-    if card.lead.name == "accuracy":
-        expected = estimate_text(card.lead, card.estimates[card.lead], " accuracy")
-        finding = (
-            f"Expect {expected} on new rows, where always answering "
-            f"{card.target.values[guessed.answers[0]]!r} gives {baseline[card.lead]:.1%}."
-        )
-    else:
-        finding = headline(card, "Expect", "on new rows")
-        evidence += ranking_grids(card)
-    evidence += ranking_pictures(card)
-    if isinstance(auto := training.model.estimator_, AutoClassifier):
-        evidence.append(Listing(auto.ensemble_.assorter_.describe()))
     finding += splits.caution(held_out)
     finding += "" if training.path is None else f" The model is in {training.path}."
     facts = {
@@ -63,6 +55,34 @@ def training_document(training: Training) -> Document:
         **ranking_facts(card),
     }
     return Document(finding, evidence, _notes(training) + training.remarks, records, facts)
+
+
+def _of_numbers(training: Training) -> tuple[str, list[Part], dict[Metric, float]]:
+    """The finding, its evidence, and the scores of a constant guess."""
+    card = training.scorecard
+    periods: list[Part] = [*training.splits.grids(training.held_out, card.lead)]
+    finding = regression_headline(card, "Expect", "on new rows")
+    return finding, regression_evidence(card, training.name, periods), constant_scores(card)
+
+
+def _of_classes(training: Training) -> tuple[str, list[Part], dict[Metric, float]]:
+    card, guessed = training.scorecard, _always_commonest(training)
+    baseline = {metric: metric.compute(guessed) for metric in _in_order(card.objective)}
+    evidence: list[Part] = [scores_grid(card, training.name, baseline)]
+    evidence += training.splits.grids(training.held_out, card.lead)
+    if card.lead.name == "accuracy":
+        expected = estimate_text(card.lead, card.estimates[card.lead], " accuracy")
+        finding = (
+            f"Expect {expected} on new rows, where always answering "
+            f"{card.target.values[guessed.answers[0]]!r} gives {baseline[card.lead]:.1%}."
+        )
+    else:
+        finding = headline(card, "Expect", "on new rows")
+        evidence += ranking_grids(card)
+    evidence += ranking_pictures(card)
+    if isinstance(auto := training.model.estimator_, AutoClassifier):
+        evidence.append(Listing(auto.ensemble_.assorter_.describe()))
+    return finding, evidence, baseline
 
 
 def _in_order(objective: Objective) -> list[Metric]:
@@ -86,7 +106,7 @@ def _notes(training: Training) -> list[str]:
     card, objective = training.scorecard, training.scorecard.objective
     notes = [f"Scores are out of fold, on {counted(len(training.held_out.truth), 'row')}."]
     notes += training.splits.notes()
-    notes.append(class_note(card))
+    notes.append(regression_note(card) if card.is_numeric else class_note(card))
     if objective.positive is not None and objective.threshold is not None:
         notes.append(
             f"The model answers {card.target.values[objective.positive]!r} from a probability of "

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from secondguess.core.metrics import Predictions
-from secondguess.core.prepared import PreparedClassifier
+from secondguess.core.prepared import PreparedModel
 from secondguess.evaluation.leaks import Leak
 from secondguess.evaluation.scorecard import Scorecard
 from secondguess.report.document import Document
@@ -22,7 +22,7 @@ class Training(ScoredResult):
 
     Attributes
     ----------
-    model : classifier
+    model : classifier or regressor
         Fitted on all rows. It remembers its objective, and how the training file was read.
     scores, intervals : dict
         What to expect on new rows, by metric, and the ends of its 95% interval. Shares are
@@ -33,7 +33,7 @@ class Training(ScoredResult):
         With ``time``, each period's ``start``, ``end`` and ``rows``, and its scores.
     """
 
-    model: PreparedClassifier
+    model: PreparedModel
     name: str
     path: str | None
     examples: Examples

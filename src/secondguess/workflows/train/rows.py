@@ -1,5 +1,6 @@
 """The rows that ``train`` learns from: a whole file, or a sample of one too large for that."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,17 +10,17 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from secondguess.core.classifier import TableClassifier
 from secondguess.core.copies import counted_once, with_copies_grouped
 from secondguess.core.folds import Folds
-from secondguess.core.prepared import PreparedClassifier
-from secondguess.core.targets import check_target
+from secondguess.core.prepared import PreparedModel
+from secondguess.core.quantities import as_numbers
+from secondguess.core.targets import check_target, is_quantity, tell_of_quantity
 from secondguess.evaluation.problem import encode_sample
 from secondguess.evaluation.split_checks.run import warn_of_splits
 from secondguess.io.datasets import Input, Names, as_names
 from secondguess.io.keyed_parts import KeyedParts
 from secondguess.io.parts import Part
-from secondguess.io.sampling import sample_parts
+from secondguess.io.sampling import sample_parts, with_numeric_target
 from secondguess.io.settings import Conventions
 from secondguess.learners.bayes.counting import CountingClassifier
 from secondguess.runtime.errors import DataError
@@ -27,6 +28,7 @@ from secondguess.runtime.options import NONE, whole
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import SplitKeys, check_split_options
+from secondguess.workflows.target_kind import ModelsByKind
 from secondguess.workflows.train.splits import Splits
 
 # A file that may hold more text than this is first read in batches.
@@ -49,7 +51,7 @@ class TrainingRows:
     def __init__(
         self,
         table: Input,
-        model: Any,
+        models: ModelsByKind[Any],
         sample: int | None,
         preparer: TablePreparer | None = None,
         groups: Any = None,
@@ -59,14 +61,18 @@ class TrainingRows:
         (whole(2) | NONE).check("sample", sample)
         check_split_options(groups, time)
         self._table, self._conventions, is_large = table, Conventions(), _is_large(table.source)
-        self._counts_all = is_large and sample is None and _can_count(model)
+        self._counts_all = is_large and sample is None and _can_count(models.built.get(False))
+        self._stated = models.stated
         if sample is not None or self._counts_all:
             examples = self._draw(sample, groups, time, as_names(drop))
         else:
             if is_large:
                 self._check_memory()
             data = table.read()
-            read = encode_sample(data.X, data.y, data.weights, groups, time, as_names(drop))
+            numeric = models.stated(data.y)
+            read = encode_sample(
+                data.X, data.y, data.weights, groups, time, as_names(drop), numeric
+            )
             examples, self.keys = read.examples, read.keys
             self._conventions, self._n_rows = data.conventions, len(examples)
         for noun, values in [("group", examples.groups), ("time", examples.times)]:
@@ -86,16 +92,34 @@ class TrainingRows:
         return Splits(self.examples, self.keys, folds, scored, warnings)
 
     def _draw(self, size: int | None, groups: Any, time: Any, drop: Sequence[Any]) -> Examples:
-        parts = KeyedParts(self._parts(), groups, time, drop)
+        parts = KeyedParts(map(self._with_kind, self._parts()), groups, time, drop)
         drawn = sample_parts(parts, size)
-        check_target(drawn.examples)
+        examples = self._settled(drawn.examples)
+        check_target(examples)
         self.keys, self._n_rows = parts.keys, drawn.n_rows
-        examples = drawn.examples.take(drawn.examples.weights > 0)
+        examples = examples.take(examples.weights > 0)
         if examples.groups is None:
             return examples
         return replace(examples, groups=pd.factorize(examples.groups)[0].astype(np.int32))
 
-    def complete(self, model: PreparedClassifier) -> list[str]:
+    def _with_kind(self, part: Part) -> Part:
+        """If nothing is stated, a part has classes unless no table of any length could."""
+        numeric = self._numeric = self._stated(part.y)
+        if numeric or (numeric is None and is_quantity(part.y, n_rows=sys.maxsize)):
+            return part._replace(y=as_numbers(part.y), numeric=True)
+        return part
+
+    def _settled(self, drawn: Examples) -> Examples:
+        """With the kind of target that the whole sample shows, if nothing is stated."""
+        target = drawn.target
+        if self._numeric is not None or (target.is_nominal and target.declared):
+            return drawn
+        if target.is_nominal and not is_quantity(pd.Series(target.values).take(drawn.y)):
+            return drawn
+        tell_of_quantity(target.name)
+        return with_numeric_target(drawn)
+
+    def complete(self, model: PreparedModel) -> list[str]:
         """Finish the fitted model, and say how the file was used if not simply whole."""
         model.conventions_ = self._conventions
         model._remember_keys(self.keys)
@@ -122,8 +146,8 @@ class TrainingRows:
                 raise DataError(
                     f"This model needs all its rows in memory, and {self._table.name} has too many "
                     f"for the {free / 2**30:.1f} GiB that are free. Give --sample "
-                    f"{float(f'{most / 2:.1g}'):.0f}, or choose nb, tan or aode, which read a "
-                    "file of any size."
+                    f"{float(f'{most / 2:.1g}'):.0f}, or, for classes, choose nb, tan or aode, "
+                    "which read a file of any size."
                 )
 
 
@@ -135,5 +159,5 @@ def _is_large(file: Any) -> bool:
     return path.is_file() and path.stat().st_size * (is_plain or _PACKING_RATIO) > LARGE_BYTES
 
 
-def _can_count(model: TableClassifier) -> bool:
+def _can_count(model: Any) -> bool:
     return isinstance(model, CountingClassifier) and model.class_weight != "balanced"

@@ -8,7 +8,8 @@ from secondguess.core.deciding import choose_and_tell, out_of_fold_answers
 from secondguess.core.folds import inner_folds
 from secondguess.core.metrics import Predictions
 from secondguess.core.objective import Objective, objective_of
-from secondguess.core.prepared import PreparedClassifier
+from secondguess.core.prepared import PreparedModel, behind_preparer
+from secondguess.core.regression_objective import objective_for
 from secondguess.evaluation.intervals import CROSS_VALIDATED
 from secondguess.evaluation.leaks import find_leaks
 from secondguess.evaluation.models import as_model, display_name, tell_preparation
@@ -21,12 +22,14 @@ from secondguess.runtime.options import FLAG
 from secondguess.runtime.progress import waiting
 from secondguess.storage.files import save
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.workflows.losses import own_loss, with_loss
 from secondguess.workflows.options import (
     check_run_options,
     dropped_in_reading,
     make_preparer,
     using,
 )
+from secondguess.workflows.target_kind import ModelsByKind
 from secondguess.workflows.train.auto_options import with_auto_options
 from secondguess.workflows.train.result import Training
 from secondguess.workflows.train.rows import TrainingRows
@@ -47,6 +50,7 @@ def train(
     positive: Any = None,
     threshold: float | str | None = None,
     costs: Any = None,
+    loss: str | float | None = None,
     groups: Any = None,
     time: Any = None,
     sample: int | None = None,
@@ -66,10 +70,11 @@ def train(
     ----------
     X : frame or path
     y : column name or array, optional
-        The classes. By default, the last column.
-    model : model text or classifier
+        The target: classes or numbers. By default, the last column. Whole numbers of few values
+        are classes, unless ``numeric`` names the column, or the model or ``loss`` is for numbers.
+    model : model text, classifier or regressor
     effort, members, time_limit : optional
-        As for ``AutoClassifier``, which the model must then be. Members may be model text too.
+        As for ``auto``, which the model must then be. Members may be model text too.
     output : path, optional
         Where to save the model.
     drop : column names, optional
@@ -84,6 +89,8 @@ def train(
     costs : (float, float), dict, frame, array or path, optional
         The costs of a miss and of a false alarm, which choose the threshold. Or a matrix, with a
         row for each true class and a column for each answer, as in ``{"bad": {"good": 5}}``.
+    loss : "squared", "absolute", "poisson" or a quantile such as 0.9, optional
+        For a numeric target: answer with a mean, a median, a count or that quantile.
     groups : column name or array, optional
         Rows of one group are never on both sides of a split, so the scores are those on new
         groups. The column is no feature. With no groups or time, copies of a row stay together.
@@ -116,15 +123,21 @@ def train(
             raise OptionError(
                 f"--output is for the model, not a table. Try model.sg, not {output}."
             )
-    estimator = as_model(model, random_state, n_jobs)
-    estimator = with_auto_options(estimator, effort=effort, members=members, time_limit=time_limit)
+
+    def build(numeric: bool | None) -> Any:
+        built = as_model(model, random_state, n_jobs, numeric)
+        built = with_auto_options(built, effort=effort, members=members, time_limit=time_limit)
+        return with_loss(built, loss, must_fit=True)
+
+    models = ModelsByKind(build, reading, loss, (positive, threshold, costs))
     Objective.check_options(threshold, costs)
     preparer = make_preparer(y, drop, as_is, text, prepare)
     table = Input(X, y, reading, dropped_in_reading(drop, groups, time), sample_weight)
-    rows = TrainingRows(table, estimator, sample, preparer, groups, time, drop)
+    rows = TrainingRows(table, models, sample, preparer, groups, time, drop)
     examples = rows.examples
-    options = (examples.target, examples.class_totals, positive, threshold, costs)
-    Objective().with_options(*options)  # A wrong class is better named before the fit.
+    estimator, options = models.built[examples.is_numeric], (positive, threshold, costs, loss)
+    # A wrong class is better named before the fit.
+    objective_for(examples, positive, threshold, costs, loss or own_loss([estimator]))
     preparer = preparer or TablePreparer(keep=examples.table.schema.names)
     tell_preparation(preparer, examples)
     leaks = find_leaks(examples)
@@ -134,13 +147,13 @@ def train(
     folds = inner_folds(examples, count_folds(estimator, examples), random_state)
     splits = rows.splits(folds)
     with using(scheduler), waiting("Fitting"):
-        prepared = PreparedClassifier(estimator, preparer, n_jobs=n_jobs)
-        fitted, probabilities = fit_with_held_out(prepared, examples, folds)
-        assert isinstance(fitted, PreparedClassifier)
-        remarks = rows.complete(fitted._remember_rows(examples, probabilities))
-    objective = fitted.objective_ = objective_of(fitted).with_options(*options)
-    answers = fitted._decide(probabilities)
-    held_out = Predictions(examples.y, answers, probabilities, examples.weights, objective.positive)
+        prepared = behind_preparer(estimator, preparer, n_jobs)
+        fitted, outputs = fit_with_held_out(prepared, examples, folds)
+        assert isinstance(fitted, PreparedModel)
+        remarks = rows.complete(fitted._remember_rows(examples, outputs))
+    objective = fitted.objective_ = objective_for(examples, *options, objective_of(fitted))
+    answers = fitted._decide(outputs)
+    held_out = Predictions(examples.y, answers, outputs, examples.weights, objective.positive)
     held_out = held_out.take(splits.scored)
     if objective.needs_threshold:
         fitted.objective_ = choose_and_tell(objective, held_out)
@@ -157,14 +170,12 @@ def train(
     return Training(fitted, display_name(model), path, examples, card, leaks, remarks, splits)
 
 
-def _scorecard(
-    model: PreparedClassifier, rows: Predictions, splits: Splits, seed: int
-) -> Scorecard:
+def _scorecard(model: PreparedModel, rows: Predictions, splits: Splits, seed: int) -> Scorecard:
     groups, inflation, ranks = splits.scored_groups, CROSS_VALIDATED, None
     if splits.folds.forward and len(splits.folds) > 1:
         # New rows are one more period, which varies as these do, and not as their mean does.
         groups, inflation = splits.scored_folds.fold_of, len(splits.folds) + 1
-        ranks = ranked_within(rows, groups)
+        ranks = None if rows.is_numeric else ranked_within(rows, groups)
     objective, n_rows = objective_of(model), len(rows.truth)
     scores = {
         metric: metric.compute(ranks if ranks and metric.basis == "ranking" else rows)

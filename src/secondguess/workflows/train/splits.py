@@ -9,6 +9,7 @@ import pandas as pd
 from secondguess.core.crossfit import DEFAULT_FOLDS
 from secondguess.core.folds import Folds
 from secondguess.core.metrics import METRICS, Metric, Predictions
+from secondguess.core.regression_metrics import REGRESSION_METRICS
 from secondguess.evaluation.periods import period_spans
 from secondguess.evaluation.split_checks.probe import find_fall
 from secondguess.evaluation.split_checks.run import SplitWarning
@@ -84,8 +85,9 @@ class Splits:
         is_latest = self.scored_folds.holdout()
         if (fall := find_fall(held_out.take(~is_latest), held_out.take(is_latest))) is None:
             return ""
+        extreme = "only" if fall.metric.sign > 0 else "as much as"
         return (
-            f" But the latest period's {fall.metric.title} is only "
+            f" But the latest period's {fall.metric.title} is {extreme} "
             f"{score_text(fall.metric, fall.after)}, against {score_text(fall.metric, fall.before)}"
             " in those before it, so later rows may do worse still."
         )
@@ -119,4 +121,5 @@ class Splits:
 
 
 def _metrics(lead: Metric) -> list[Metric]:
-    return list(dict.fromkeys([lead, *(METRICS[name] for name in ["accuracy", "auc", "log_loss"])]))
+    names = ["rmse", "mae", "r2"] if lead.has_units else ["accuracy", "auc", "log_loss"]
+    return list(dict.fromkeys([lead, *map((METRICS | REGRESSION_METRICS).__getitem__, names)]))

@@ -1,0 +1,63 @@
+"""A numeric target as people write it: reading amounts such as $1,200, and printing them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.io.settings import ReadSettings
+from secondguess.runtime.arrays import Floats
+from secondguess.table.columns import factorize
+from secondguess.table.examples import target_array
+
+_DIGITS, _DIGITS_IN_FILES = 4, 10
+_AMOUNT = re.compile(r"\W{0,4}(0|[1-9][\d,.' ]*|0[.,]\d+)\W{0,4}")
+# A few cells such as "TBD" do not make classes of a column of amounts.
+_SHARE_OF_AMOUNTS = 0.9
+
+
+def quantity_text(number: float) -> str:
+    """To four digits, or to the unit if it is larger: 0.01234, 12.35 and 123,457."""
+    if not number or not math.isfinite(number):
+        return f"{number:z.0f}"
+    power = math.floor(math.log10(abs(float(f"{number:.{_DIGITS}g}"))))
+    if not -6 <= power < 15:
+        return f"{number:.{_DIGITS - 1}e}"
+    return f"{number:,.{max(_DIGITS - 1 - power, 0)}f}"
+
+
+def rounded(numbers: Floats) -> Floats:
+    """To the significant digits that are worth writing to a file."""
+    powers = np.floor(np.log10(np.abs(numbers), out=np.zeros(len(numbers)), where=numbers != 0))
+    scales = 10.0 ** np.clip(_DIGITS_IN_FILES - 1 - powers, 0, 300)
+    return np.rint(numbers * scales) / scales
+
+
+def are_amounts(labels: Sequence[Any]) -> bool:
+    """Whether these are numbers written as text. Codes such as 007 are not."""
+    found = sum(bool(_AMOUNT.fullmatch(str(label).strip())) for label in labels)
+    return any(isinstance(x, str) for x in labels) and found >= _SHARE_OF_AMOUNTS * len(labels)
+
+
+def have_currency(labels: Sequence[Any]) -> bool:
+    return any(unicodedata.category(sign) == "Sc" for sign in set("".join(map(str, labels))))
+
+
+def as_numbers(values: Any) -> Any:
+    """With any text read as a file's cells would be. Other values stay as they are."""
+    name, raw = target_array(values, "target")
+    if raw.dtype.kind not in "OUS" or not any(isinstance(x, str) for x in factorize(raw)[1]):
+        return values
+    # Slow to import.
+    from secondguess.io.cells.converter import ColumnConverter
+    from secondguess.io.column_specs import ColumnSpec
+    from secondguess.io.typed_frames import conform
+
+    frame = pd.DataFrame({name: np.asarray(raw, dtype=object)})
+    expected = [ColumnSpec(name, "numeric", "as regression requires")]
+    converter = ColumnConverter(ReadSettings(), None, None)
+    return conform(frame, expected, converter, lambda row: f"Row {row + 1}")[name]

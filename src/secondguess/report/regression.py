@@ -1,0 +1,68 @@
+"""The words, tables and pictures for the Scorecard of a numeric target."""
+
+import numpy as np
+
+from secondguess.core.losses import Loss
+from secondguess.core.metrics import Metric, Predictions
+from secondguess.core.objective import Objective
+from secondguess.core.quantities import quantity_text
+from secondguess.core.regression_metrics import COVERED, REGRESSION_METRICS, constant_guess
+from secondguess.core.regression_objective import RegressionObjective
+from secondguess.evaluation.scorecard import Scorecard
+from secondguess.report.document import Part
+from secondguess.report.numbers import score_text
+from secondguess.report.plots.residuals import predicted_picture, residuals_picture
+from secondguess.report.scorecard import estimate_text, scores_grid, with_article
+
+
+def loss_of(objective: Objective) -> Loss:
+    assert isinstance(objective, RegressionObjective)
+    return objective.loss
+
+
+def guess_text(objective: Objective, guessed: Predictions) -> str:
+    """As in "the mean, 180,796"."""
+    quantile = loss_of(objective).quantile
+    name = {None: "mean", 0.5: "median"}.get(quantile) or f"{quantile:g} quantile"
+    return f"the {name}, {quantity_text(guessed.answers[0])}"
+
+
+def constant_scores(card: Scorecard) -> dict[Metric, float]:
+    guessed = constant_guess(loss_of(card.objective), card.rows)
+    return {metric: metric.compute(guessed) for metric in card.scores}
+
+
+def regression_headline(card: Scorecard, opening: str, where: str) -> str:
+    """As in "{opening} an RMSE of 4.21 (3.90 to 4.55) {where}", beside a constant guess."""
+    lead, guessed = card.lead, constant_guess(loss_of(card.objective), card.rows)
+    finding = (
+        f"{opening} {with_article(lead)} of {estimate_text(lead, card.estimates[lead])} {where}, "
+        f"where always answering {guess_text(card.objective, guessed)}, gives "
+        f"{score_text(lead, lead.compute(guessed))}."
+    )
+    if COVERED in card.scores:
+        finding += (
+            f" The target is at or under the answer in "
+            f"{estimate_text(COVERED, card.estimates[COVERED], ' of rows')}."
+        )
+    return finding
+
+
+def regression_evidence(card: Scorecard, title: str, grids: list[Part]) -> list[Part]:
+    """The scores, then any other grids, then the pictures."""
+    pictures = regression_pictures(card.rows, card.target.name)
+    return [scores_grid(card, title, constant_scores(card)), *grids, *pictures]
+
+
+def regression_pictures(rows: Predictions, target: str) -> list[Part]:
+    return [predicted_picture(rows, target), residuals_picture(rows, target)]
+
+
+def regression_note(card: Scorecard) -> str:
+    note = (
+        f"RMSE and MAE are in the units of {card.target.name!r}. The mean percentage error takes "
+        "each error as a share of its own target, and the total takes their sum as a share of the "
+        "targets' sum."
+    )
+    is_undefined = np.isnan(card.scores[REGRESSION_METRICS["mape"]])
+    return note + " A target of 0 leaves the mean undefined." * bool(is_undefined)

@@ -1,0 +1,62 @@
+"""What a workflow's options say of its target: classes or a number, and the models to match."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, Generic, TypeVar
+
+from secondguess.core.losses import LOSS
+from secondguess.io.datasets import ReadOptions, as_names
+from secondguess.runtime.errors import OptionError
+from secondguess.runtime.options import NONE
+from secondguess.table.labels import LabelIndex
+
+Models = TypeVar("Models")
+
+
+def stated_kind(y: Any, reading: ReadOptions) -> bool | None:
+    """True if ``numeric`` names the target's column, False if ``nominal`` does, or else None."""
+    name = getattr(y, "name", None)
+    for names, is_numeric in [(reading.get("nominal"), False), (reading.get("numeric"), True)]:
+        if name is not None and LabelIndex(list(map(str, as_names(names)))).find(str(name)) >= 0:
+            return is_numeric
+    return None
+
+
+class ModelsByKind(Generic[Models]):
+    """The user's models for each kind of target that they can serve, as ``forest`` can both.
+
+    ``build`` takes whether the target is a number, or None to go by the models themselves.
+    ``class_options`` are the values of options such as ``costs``.
+    """
+
+    def __init__(
+        self,
+        build: Callable[[bool | None], Models],
+        reading: ReadOptions,
+        loss: Any = None,
+        class_options: Iterable[Any] = (),
+    ) -> None:
+        (LOSS | NONE).check("loss", loss)
+        self._build, self._reading = build, reading
+        self._wants_classes = any(option is not None for option in class_options)
+        self.built: dict[bool, Models] = {} if loss is None else {True: build(True)}
+        for is_numeric in (False, True) if loss is None else ():
+            with suppress(OptionError):
+                self.built[is_numeric] = build(is_numeric)
+        if not self.built:
+            build(None)  # Its error is the one to show, unless each model is right in itself.
+            raise OptionError(
+                "Some of the models are for classes and some for numbers. Give those of one kind."
+            )
+
+    def stated(self, y: Any) -> bool | None:
+        """Whether the target is a number, or None if its values must decide."""
+        stated = stated_kind(y, self._reading)
+        if stated is False and False not in self.built:
+            raise OptionError(
+                f"--nominal makes classes of {y.name!r}, but the model or --loss is for a number. "
+                "Leave out one or the other."
+            )
+        if len(self.built) == 1:
+            return True in self.built
+        return None if stated and self._wants_classes else stated
