@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from secondguess.runtime.errors import OptionError, suggestion
 # One confident mistake would otherwise outweigh all the other rows.
 PROBABILITY_FLOOR = 0.001
 CALIBRATION_BINS = 10
+_ARRAYS = ("truth", "answers", "probabilities", "weights")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +36,12 @@ class Predictions:
         return self.truth.dtype.kind == "f"
 
     def take(self, rows: Indices | Mask) -> "Predictions":
-        arrays = ("truth", "answers", "probabilities", "weights")
-        return replace(self, **{name: getattr(self, name)[rows] for name in arrays})
+        return replace(self, **{name: getattr(self, name)[rows] for name in _ARRAYS})
+
+    @staticmethod
+    def joined(parts: "list[Predictions]") -> "Predictions":
+        arrays: Any = {name: np.concatenate([getattr(x, name) for x in parts]) for name in _ARRAYS}
+        return Predictions(**arrays)
 
     def reweighted(self, weights: Floats) -> "Predictions":
         """The same rows under other weights, which need not be sorted again."""
@@ -201,6 +206,12 @@ class Metric:
     basis: Literal["answers", "mean", "bins", "ranking"] = "answers"
     # Whether it grows with the scale of a numeric target.
     has_units: bool = False
+
+    def merit(self, scores: Any) -> Any:
+        """Higher for a better score, on a scale that does not depend on the target's units."""
+        if self.has_units:
+            scores = np.log(np.maximum(scores, np.finfo(float).tiny))
+        return self.sign * scores
 
 
 METRICS = {

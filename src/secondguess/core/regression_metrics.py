@@ -58,8 +58,11 @@ def share_covered(rows: Predictions) -> float:
 
 def constant_guess(loss: Loss, rows: Predictions) -> Predictions:
     """The rows, all answered by the one number that suits them best."""
-    constant = loss.best_constant(rows.truth, rows.weights)
-    return numeric_predictions(rows.truth, np.full(len(rows.truth), constant), rows.weights)
+    return always(loss.best_constant(rows.truth, rows.weights), rows.truth, rows.weights)
+
+
+def always(answer: float, truth: Floats, weights: Floats) -> Predictions:
+    return numeric_predictions(truth, np.full(len(truth), answer), weights)
 
 
 error_metric = partial(Metric, sign=-1, bounds=(0, np.inf), basis="mean")

@@ -71,6 +71,11 @@ class RegressionObjective(Objective):
         return error_metric(name, title, partial(mean_loss, self.loss), has_units=True)
 
 
+def loss_of(objective: Objective) -> Loss:
+    assert isinstance(objective, RegressionObjective)
+    return objective.loss
+
+
 def objective_for(
     examples: Examples,
     positive: Any = None,

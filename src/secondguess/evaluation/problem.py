@@ -9,7 +9,10 @@ import pandas as pd
 
 from secondguess.core.copies import counted_once, with_copies_grouped
 from secondguess.core.folds import Fold
+from secondguess.core.losses import Loss
+from secondguess.core.metrics import Metric
 from secondguess.core.quantities import as_numbers
+from secondguess.core.regression_metrics import always
 from secondguess.core.targets import check_target, decide_kind, label_like, read_target
 from secondguess.evaluation.periods import period_spans
 from secondguess.evaluation.split_checks.run import SplitWarning, warn_of_splits
@@ -42,6 +45,15 @@ class Problem:
         """Each fold's span, if they go in time order."""
         times = self.examples.times
         return None if times is None else period_spans(times, self.folds, self.keys.clock)
+
+    def constant_scores(self, loss: Loss, metrics: list[Metric]) -> dict[Metric, float]:
+        """The mean over folds, for the one number that suits each fold's training rows best."""
+        examples, tested, scores = self.examples, self.tested, []
+        for train, test in self.folds:
+            guess = loss.best_constant(examples.y[train], examples.weights[train])
+            rows = always(guess, tested.y[test], tested.weights[test])
+            scores.append([metric.compute(rows) for metric in metrics])
+        return dict(zip(metrics, pd.DataFrame(scores).mean(), strict=True))
 
 
 @dataclass(frozen=True, eq=False)

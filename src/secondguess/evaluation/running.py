@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from typing import TypeAlias
 
-from secondguess.core.prepared import PreparedClassifier
+from secondguess.core.prepared import PreparedModel
 from secondguess.evaluation.failures import error_text
 from secondguess.evaluation.store import open_store
 from secondguess.evaluation.store_keys import Keys
@@ -71,5 +71,5 @@ def _run_each(trials: list[Trial]) -> list[Outcome]:
 
 
 def _name(trial: Trial) -> str:
-    model = trial.model.estimator if isinstance(trial.model, PreparedClassifier) else trial.model
+    model = trial.model.estimator if isinstance(trial.model, PreparedModel) else trial.model
     return model if isinstance(model, str) else model_text(model)

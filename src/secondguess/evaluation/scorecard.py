@@ -107,7 +107,7 @@ class Scorecard:
 
 def leading_metrics(objective: Objective) -> list[Metric]:
     """What an experiment puts before accuracy if the user names no metric. The first decides."""
-    if objective.lead == METRICS["accuracy"]:
+    if objective.lead == objective.usual_metrics[0]:
         return []
     of_class = [] if objective.positive is None else [METRICS["precision"], METRICS["recall"]]
     return list(dict.fromkeys([objective.lead, *[TOP_TENTH] * objective.is_rare, *of_class]))

@@ -1,14 +1,16 @@
-"""Answers and true classes for any number of rows, scored in bounded memory."""
+"""Answers and true values for any number of rows, scored in bounded memory."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from secondguess.core.metrics import Metric, Predictions, calibration_bins, error_of_bins
-from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
+from secondguess.core.regression_metrics import mae, rmse
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column
 
@@ -19,8 +21,8 @@ _SAMPLE_CELLS = 2_000_000
 class Batch(NamedTuple):
     """``by`` and ``groups`` are codes, or all 0. ``draws`` are random whole numbers."""
 
-    truth: Codes
-    answers: Codes
+    truth: Targets
+    answers: Targets
     probabilities: Floats
     weights: Floats
     by: Codes
@@ -31,7 +33,7 @@ class Batch(NamedTuple):
         return Batch._make(array[rows] for array in self)
 
     def predictions(self, n_classes: int, positive: int | None) -> Predictions:
-        n_new = n_classes - self.probabilities.shape[1]
+        n_new = max(n_classes - self.probabilities.shape[1], 0)
         probabilities = np.pad(self.probabilities, [(0, 0), (0, n_new)])
         return Predictions(self.truth, self.answers, probabilities, self.weights, positive)
 
@@ -53,17 +55,19 @@ class ScoredRows:
         self._rng, self._spill, self._n_batches = np.random.default_rng(seed), spill, 0
 
     def add(
-        self, examples: Examples, probabilities: Floats, answers: Codes, by: Any, groups: Any
+        self, examples: Examples, probabilities: Floats, answers: Targets, by: Any, groups: Any
     ) -> None:
         """``by`` and ``groups`` have a value for each row, or are None."""
-        truth, n_rows = self._recoded(examples), len(examples)
+        truth, n_rows = examples.y, len(examples)
+        if not examples.is_numeric:
+            truth = self._recoded(examples)
+            self.class_sizes = _added(self.class_sizes, truth, None)
+            self.class_totals = _added(self.class_totals, truth, examples.weights)
         keys = _coded(by, self.by_codes, n_rows), _coded(groups, self.group_codes, n_rows)
         draws = self._rng.integers(2**62, size=n_rows)
         batch = Batch(truth, answers, probabilities, examples.weights, *keys, draws)
         for array in batch:
             np.save(self._spill, array)
-        self.class_sizes = _added(self.class_sizes, truth, None)
-        self.class_totals = _added(self.class_totals, truth, examples.weights)
         if self.n_rows:
             batch = Batch._make(np.concatenate(x) for x in zip(self.sample, batch, strict=True))
         if len(batch.truth) > (size := _SAMPLE_CELLS // probabilities.shape[1]):
@@ -113,6 +117,43 @@ class Totals:
             "ranking": lambda metric: metric.compute(sample),
         }
         return {metric: ways[metric.basis](metric) for metric in self._metrics}
+
+
+class NumberTotals:
+    """As ``Totals``, for a numeric target. Every score is exact."""
+
+    def __init__(self, metrics: list[Metric]) -> None:
+        self.n_rows, self.confusion = 0, np.zeros((0, 0))
+        self._metrics = metrics
+        self._batches: list[dict[str, float]] = []
+
+    def add(self, rows: Predictions) -> None:
+        if not len(rows.truth):
+            return
+        self.n_rows += len(rows.truth)
+        mean_of = partial(np.average, weights=rows.weights)
+        mean = mean_of(rows.truth)
+        self._batches.append(
+            {metric.name: metric.compute(rows) for metric in self._metrics}
+            | {"weight": rows.weights.sum(), "mse": rmse(rows) ** 2, "mae": mae(rows)}
+            | {"mean": mean, "variance": mean_of((rows.truth - mean) ** 2)}
+            | {
+                "size": mean_of(abs(rows.truth)),
+                "least": rows.truth.min(),
+                "most": rows.truth.max(),
+            }
+        )
+
+    def scores(self, sample: Predictions) -> dict[Metric, float]:
+        batches = pd.DataFrame(self._batches)
+        shares = batches["weight"] / batches["weight"].sum()
+        means = batches.mul(shares, axis=0).sum(skipna=False)
+        variance = means["variance"] + shares @ (batches["mean"] - means["mean"]) ** 2
+        varies = batches["least"].min() < batches["most"].max()
+        means["rmse"] = np.sqrt(means["mse"])
+        means["r2"] = 1 - means["mse"] / variance if varies else np.nan
+        means["wape"] = means["mae"] / means["size"] if means["size"] else np.nan
+        return {metric: float(means[metric.name]) for metric in self._metrics}
 
 
 def confusion_rows(confusion: Floats, positive: int | None) -> Predictions:

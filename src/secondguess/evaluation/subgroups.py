@@ -8,6 +8,8 @@ from scipy.special import ndtri
 
 from secondguess.core.metrics import METRICS, Metric, Predictions, recall
 from secondguess.core.objective import Objective
+from secondguess.core.regression_metrics import BIAS, REGRESSION_METRICS
+from secondguess.core.regression_objective import RegressionObjective
 from secondguess.evaluation.intervals import CONFIDENCE, Estimate
 from secondguess.evaluation.lift import selection_rate
 from secondguess.runtime.arrays import Codes
@@ -36,10 +38,20 @@ RATES = [
 
 
 def subgroup_metrics(objective: Objective, has_probabilities: bool) -> list[Metric]:
+    if isinstance(objective, RegressionObjective):
+        return list(
+            dict.fromkeys([objective.lead, REGRESSION_METRICS["mae"], BIAS, *objective.metrics])
+        )
     names = ["balanced_accuracy"] if objective.positive is None else ["precision", "recall"]
     names += ["auc"] * has_probabilities + ["cost"] * objective.has_costs
     rates = [] if objective.positive is None else RATES
     return [METRICS["accuracy"], *rates, *map(objective.metric, names)]
+
+
+def gap_metrics(objective: Objective) -> list[Metric]:
+    if isinstance(objective, RegressionObjective):
+        return [BIAS, REGRESSION_METRICS["mae"]]
+    return [*([] if objective.positive is None else RATES), METRICS["accuracy"]]
 
 
 def subgroups_of(values: list[Any], sampled: Codes) -> tuple[list[Any], Codes]:
@@ -69,8 +81,8 @@ def subgroups_of(values: list[Any], sampled: Codes) -> tuple[list[Any], Codes]:
     return labels + [MISSING] * (not is_known.all()), codes
 
 
-def gap(estimates: dict[Any, Estimate]) -> dict[str, Any] | None:
-    """From the lowest share to the highest, with Newcombe's interval for their difference.
+def gap(estimates: dict[Any, Estimate], most: float = 1) -> dict[str, Any] | None:
+    """From the lowest score to the highest, with Newcombe's interval for their difference.
 
     The widest of many gaps flatters itself, so the interval allows for every pair (Bonferroni).
     """
@@ -85,8 +97,8 @@ def gap(estimates: dict[Any, Estimate]) -> dict[str, Any] | None:
     high = size + widening * np.hypot(top.high - top.score, bottom.score - bottom.low)
     return {
         "gap": size,
-        "low": max(low, -1),
-        "high": min(high, 1),
+        "low": max(low, -most),
+        "high": min(high, most),
         "highest": highest,
         "lowest": lowest,
     }

@@ -10,7 +10,7 @@ from secondguess.core.folds import Fold
 from secondguess.core.metrics import Predictions
 from secondguess.core.objective import Objective
 from secondguess.evaluation.problem import Problem
-from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.stopwatch import working_seconds
 
 
@@ -18,7 +18,7 @@ from secondguess.runtime.stopwatch import working_seconds
 class Outcome:
     """What a trial found, as plain arrays: enough to compute any metric later."""
 
-    answers: Codes
+    answers: Targets
     probabilities: Floats
     fit_seconds: float
 
@@ -38,7 +38,7 @@ class Trial:
         member = fit_for(self.objective, self.model, train)
         fit_seconds = working_seconds() - started
         tested = self.problem.tested.table.take(self.fold.test)
-        probabilities = member._proba_encoded(tested)
+        probabilities = member._outputs_encoded(tested)
         return Outcome(member._own_answers(tested, probabilities), probabilities, fit_seconds)
 
     def predictions(self, outcome: Outcome, positive: int | None) -> Predictions:

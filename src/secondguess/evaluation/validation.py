@@ -14,6 +14,7 @@ from secondguess.runtime.parallel import spawn_seeds
 from secondguess.table.examples import Examples
 
 MAX_REPEATS = 1000
+_ROWS_FOR_R2 = 10
 _SAME_IN_EVERY_REPEAT = (
     "Folds in time order, or from a splitter, would be the same in every repeat. "
     "Leave out the repeats."
@@ -61,9 +62,9 @@ class Validation:
         folds = []
         for seed in spawn_seeds(self.seed, self.n_repeats):
             if examples.groups is None:
-                folds += stratified_folds(examples.y, n_folds, seed)
+                folds += stratified_folds(examples.strata, n_folds, seed)
             else:
-                folds += grouped_folds(examples.y, examples.groups, n_folds, seed)
+                folds += grouped_folds(examples.strata, examples.groups, n_folds, seed)
         return folds
 
     def describe(self, folds: list[Fold], examples: Examples, has_copies: bool) -> str:
@@ -83,8 +84,10 @@ class Validation:
         return self.cv is not None and not isinstance(self.cv, Integral)
 
     def _most_folds(self, examples: Examples) -> int:
-        """Beyond this, some fold would be empty or have a single class."""
-        limits = [np.sort(np.bincount(examples.y, minlength=2))[-2]]
+        """Beyond this, some fold would be empty or have a single class, or too few rows for R²."""
+        limits = [len(examples) // _ROWS_FOR_R2]
+        if not examples.is_numeric:
+            limits = [np.sort(np.bincount(examples.y, minlength=2))[-2]]
         if examples.groups is not None:
             limits.append(len(np.unique(examples.groups)))
         if examples.times is not None:
@@ -96,7 +99,7 @@ class Validation:
         pairs = self.cv
         try:
             if hasattr(self.cv, "split"):
-                pairs = self.cv.split(examples.table.cells, examples.y, examples.groups)
+                pairs = self.cv.split(examples.table.cells, examples.strata, examples.groups)
             folds = [Fold(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
         except (IndexError, TypeError, ValueError) as error:
             raise DataError(f"cv cannot split {counted(len(rows), 'row')}: {error}") from error

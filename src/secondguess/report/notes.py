@@ -4,11 +4,18 @@ import numpy as np
 
 from secondguess.core.metrics import Metric
 from secondguess.core.objective import Objective
+from secondguess.core.regression_objective import loss_of
 from secondguess.evaluation.problem import Problem
+from secondguess.report.numbers import score_text
+from secondguess.report.regression import guess_name
+from secondguess.report.scorecard import with_article
 from secondguess.runtime.errors import counted
 
 
-def problem_note(problem: Problem) -> str:
+def problem_note(problem: Problem, objective: Objective, metric: Metric) -> str:
+    """The table, its folds, and the score without a model."""
+    if problem.examples.is_numeric:
+        return _regression_note(problem, objective, metric)
     examples, totals = problem.examples, problem.tested.class_totals
     commonest = examples.class_totals.argmax()
     return (
@@ -16,6 +23,19 @@ def problem_note(problem: Problem) -> str:
         f"{np.count_nonzero(examples.class_totals)} classes of {examples.target.name!r}, "
         f"scored on {problem.description}. Always answering {examples.target.values[commonest]!r} "
         f"would be {totals[commonest] / totals.sum():.2%} accurate."
+    )
+
+
+def _regression_note(problem: Problem, objective: Objective, metric: Metric) -> str:
+    examples, score = (
+        problem.examples,
+        problem.constant_scores(loss_of(objective), [metric])[metric],
+    )
+    return (
+        f"{counted(len(examples), 'row')} and {counted(len(examples.table.schema), 'column')} to "
+        f"predict {examples.target.name!r}, scored on {problem.description}. Always answering the "
+        f"{guess_name(objective)} of the training rows would give {with_article(metric)} of "
+        f"{score_text(metric, score)}."
     )
 
 

@@ -2,29 +2,22 @@
 
 import numpy as np
 
-from secondguess.core.losses import Loss
 from secondguess.core.metrics import Metric, Predictions
 from secondguess.core.objective import Objective
 from secondguess.core.quantities import quantity_text
 from secondguess.core.regression_metrics import COVERED, REGRESSION_METRICS, constant_guess
-from secondguess.core.regression_objective import RegressionObjective
+from secondguess.core.regression_objective import loss_of
 from secondguess.evaluation.scorecard import Scorecard
-from secondguess.report.document import Part
+from secondguess.report.document import Part, Picture
 from secondguess.report.numbers import score_text
 from secondguess.report.plots.residuals import predicted_picture, residuals_picture
 from secondguess.report.scorecard import estimate_text, scores_grid, with_article
 
 
-def loss_of(objective: Objective) -> Loss:
-    assert isinstance(objective, RegressionObjective)
-    return objective.loss
-
-
-def guess_text(objective: Objective, guessed: Predictions) -> str:
-    """As in "the mean, 180,796"."""
+def guess_name(objective: Objective) -> str:
+    """What the best constant guess is."""
     quantile = loss_of(objective).quantile
-    name = {None: "mean", 0.5: "median"}.get(quantile) or f"{quantile:g} quantile"
-    return f"the {name}, {quantity_text(guessed.answers[0])}"
+    return {None: "mean", 0.5: "median"}.get(quantile) or f"{quantile:g} quantile"
 
 
 def constant_scores(card: Scorecard) -> dict[Metric, float]:
@@ -37,8 +30,8 @@ def regression_headline(card: Scorecard, opening: str, where: str) -> str:
     lead, guessed = card.lead, constant_guess(loss_of(card.objective), card.rows)
     finding = (
         f"{opening} {with_article(lead)} of {estimate_text(lead, card.estimates[lead])} {where}, "
-        f"where always answering {guess_text(card.objective, guessed)}, gives "
-        f"{score_text(lead, lead.compute(guessed))}."
+        f"where always answering the {guess_name(card.objective)}, "
+        f"{quantity_text(guessed.answers[0])}, gives {score_text(lead, lead.compute(guessed))}."
     )
     if COVERED in card.scores:
         finding += (
@@ -54,7 +47,7 @@ def regression_evidence(card: Scorecard, title: str, grids: list[Part]) -> list[
     return [scores_grid(card, title, constant_scores(card)), *grids, *pictures]
 
 
-def regression_pictures(rows: Predictions, target: str) -> list[Part]:
+def regression_pictures(rows: Predictions, target: str) -> list[Picture]:
     return [predicted_picture(rows, target), residuals_picture(rows, target)]
 
 

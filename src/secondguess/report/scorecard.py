@@ -15,6 +15,8 @@ from secondguess.report.numbers import UNDEFINED, amount_text, score_text, share
 from secondguess.report.plots.lift import lift_picture, threshold_picture
 from secondguess.report.result import Result
 
+_VOWEL_SOUNDS = ("a", "A", "F", "R", "MAE")
+
 
 class ScoredResult(Result):
     """A result that holds one model's scores."""
@@ -63,7 +65,7 @@ def estimate_text(metric: Metric, found: Estimate, after: str = "") -> str:
 
 
 def with_article(metric: Metric) -> str:
-    return f"{'an' if metric.title[0] in 'aAF' or metric.title.isupper() else 'a'} {metric.title}"
+    return f"{'an' if metric.title.startswith(_VOWEL_SOUNDS) else 'a'} {metric.title}"
 
 
 def headline(card: Scorecard, opening: str, where: str) -> str:

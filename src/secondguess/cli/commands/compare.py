@@ -21,7 +21,13 @@ def compare(
     *,
     columns: flags.ColumnFlags,
     models: Annotated[
-        str, Option(metavar="LIST", help="Model texts, such as 'auto, knn(n_neighbors=5)'.")
+        str,
+        Option(
+            metavar="LIST",
+            callback=flags.unless_default,
+            help="Model texts, such as 'auto, knn(n_neighbors=5)'. For a numeric target, "
+            "linear,knn,forest by default.",
+        ),
     ] = "aode,c45,aode+c45,forest",
     baseline: Annotated[
         str | None,
@@ -35,11 +41,13 @@ def compare(
             metavar="LIST",
             callback=flags.unless_default,
             help="Also balanced_accuracy, precision, recall, f1, auc, average_precision, brier, "
-            "mcc, calibration_error and cost. The first picks the best. If none are named, costs, "
-            "a threshold or a rare class decide what does.",
+            "mcc, calibration_error and cost; or for numbers rmse, mae, r2, mape and wape. The "
+            "first picks the best. If none are named, costs, a threshold, a rare class or the loss "
+            "decide what does.",
         ),
     ] = "accuracy,log_loss,kappa",
     objective: flags.ObjectiveFlags,
+    loss: flags.Loss = None,
     test: Annotated[
         str | None, Option(metavar="FILE", help="Score on this file instead of on folds.")
     ] = None,
@@ -64,6 +72,7 @@ def compare(
         baseline=baseline,
         test=test,
         store=store,
+        loss=loss,
         scheduler=scheduler,
         random_state=seed,
         n_jobs=jobs,

@@ -20,6 +20,7 @@ def evaluate(
     target: flags.TrueClasses = None,
     given: flags.GivenFlags,
     objective: flags.ObjectiveFlags,
+    loss: flags.Loss = None,
     abstain: Annotated[
         str | None, Option(metavar="RATE", help="Show what predict --abstain would give here.")
     ] = None,
@@ -39,9 +40,9 @@ def evaluate(
     report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:
-    """Score a saved model, or predictions made elsewhere, on a file that has the true classes.
+    """Score a saved model, or predictions made elsewhere, on a file that has the true values.
 
-    It gives the metrics with intervals, figures for each class and the confusion matrix.
+    It gives the metrics with intervals and, for classes, their figures and the confusion matrix.
     """
     saved, table = given.model_and_file([model] if file is None else [model, file], "evaluate")
     evaluation = sg.evaluate(
@@ -50,6 +51,7 @@ def evaluate(
         target,
         abstain=abstain,
         coverage=coverage,
+        loss=loss,
         by=by,
         groups=group,
         random_state=seed,

@@ -14,7 +14,7 @@ def inspect(
     preparing: flags.PrepareFlags,
     reading: flags.ReadFlags,
 ) -> None:
-    """Show a table's columns and classes, and what may mislead.
+    """Show a table's columns and target, and what may mislead.
 
     It counts duplicates, warns of groups, drift and columns that give the target away, and says
     what training would do with identifiers, dates, rare values and free text.

@@ -26,7 +26,7 @@ def scores_picture(
         rows = np.arange(len(names))
         folds = np.broadcast_to(rows, scores.shape)
         ax.scatter(scores, folds, 16, style.BLUE, alpha=0.3, linewidths=0)
-        is_best = metric.sign * means >= (metric.sign * means).max() - 1e-12
+        is_best = metric.merit(means) >= metric.merit(means).max() - 1e-12
         colours = np.where(is_best, style.ORANGE, style.BLUE)
         ax.scatter(means, rows, 60, colours, edgecolors="white", zorder=3)
         mark_rows(ax, names, reference[1])
@@ -36,6 +36,8 @@ def scores_picture(
         ax.set_xlabel(metric.title)
         if metric.is_share:
             style.percent_ticks(ax.xaxis)
+        if metric.has_units:
+            style.quantity_ticks(ax.xaxis)
 
     caption = (
         "Large dots are means, and orange is the best. Small dots are single folds. "

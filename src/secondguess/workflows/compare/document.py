@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.metrics import Metric, Predictions
+from secondguess.core.regression_objective import loss_of
 from secondguess.evaluation.lift import TOP_TENTH
 from secondguess.evaluation.scorecard import never_answered
 from secondguess.evaluation.significance import verdict
@@ -24,6 +25,7 @@ from secondguess.report.numbers import (
 )
 from secondguess.report.plots.confusion import confusion_picture
 from secondguess.report.plots.scores import scores_picture
+from secondguess.report.regression import regression_pictures
 from secondguess.report.splits import flag_cautions, periods_grid
 
 if TYPE_CHECKING:
@@ -39,6 +41,8 @@ def comparison_document(comparison: Comparison) -> Document:
     warnings = comparison._problem.warnings
     facts |= {"lead": comparison._metrics[0].name}
     facts |= {"split_warnings": [warning.facts() for warning in warnings]}
+    if guess := _constant_scores(comparison):
+        facts["constant_guess"] = {m.name: None if np.isnan(x) else x for m, x in guess.items()}
     finding = _finding(comparison, summary)
     if TOP_TENTH in comparison._metrics:
         found = summary.at[comparison.best, TOP_TENTH.name]
@@ -63,29 +67,45 @@ def _pictures(comparison: Comparison) -> list[Part]:
     scores = comparison.fold_scores.pivot(index="fold", columns="model", values=metric.name)
     baseline = (f"the mean of {comparison.baseline}", scores[comparison.baseline].mean())
     title = f"The {metric.title}, fold by fold" if len(scores) > 1 else f"The {metric.title}"
-    parts = comparison._entries[comparison.best].predictions
-    arrays = ("truth", "answers", "probabilities", "weights")
-    joined: Any = {name: np.concatenate([getattr(p, name) for p in parts]) for name in arrays}
-    pooled = Predictions(**joined)
-    confusion = confusion_picture(pooled, comparison._problem.tested.target.values)
-    if len(pooled.truth) > len(comparison._problem.tested):
-        caption = f"{confusion.caption} A row counts once for each time that it was tested."
-        confusion = replace(confusion, caption=caption)
+    pooled = Predictions.joined(comparison._entries[comparison.best].predictions)
+    tested = comparison._problem.tested
+    if tested.is_numeric:
+        of_best = regression_pictures(pooled, tested.target.name)
+    else:
+        of_best = [confusion_picture(pooled, tested.target.values)]
+    again = " A row counts once for each time that it was tested." * (
+        len(pooled.truth) > len(tested)
+    )
     return [
         scores_picture(title, models, scores[models].to_numpy(), metric, baseline),
-        replace(confusion, title=f"{confusion.title}: {comparison.best}"),
+        *(
+            replace(x, title=f"{x.title}: {comparison.best}", caption=x.caption + again)
+            for x in of_best
+        ),
     ]
+
+
+def _constant_scores(comparison: Comparison) -> dict[Metric, float]:
+    if not comparison._problem.examples.is_numeric:
+        return {}
+    return comparison._problem.constant_scores(loss_of(comparison._objective), comparison._metrics)
 
 
 def _finding(comparison: Comparison, summary: pd.DataFrame) -> str:
     metric, best, baseline = comparison._metrics[0], comparison.best, comparison.baseline
     scores = summary[metric.name]
     score = score_text(metric, scores[best])
+    if scores.isna().all() and comparison._problem.examples.is_numeric:
+        return (
+            f"The targets leave the {metric.title} undefined in every fold. Choose another metric."
+        )
     if scores.isna().all():
         return f"No fold has the classes that {metric.title} needs. Use fewer folds."
     if len(summary) == 1:
         return f"The {metric.title} of {best} is {score}."
-    leaders = scores.index[np.isclose(scores, scores[best], rtol=0, atol=1e-12)]
+    leaders = scores.index[
+        np.isclose(metric.merit(scores), metric.merit(scores[best]), rtol=0, atol=1e-12)
+    ]
     who = f"{in_words(leaders)} {'share' if len(leaders) > 1 else 'has'}"
     lead = f"{who} the best {metric.title}, {score}"
     if baseline in leaders:
@@ -120,13 +140,20 @@ def _grid(comparison: Comparison, summary: pd.DataFrame) -> Grid:
     columns += map(scores, others)
     columns.append(("fit time", [Cell(seconds_text(time)) for time in summary["fit_seconds"]]))
     header, cells = zip(*columns, strict=True)
-    return Grid(list(header), [list(row) for row in zip(*cells, strict=True)])
+    rows = [list(row) for row in zip(*cells, strict=True)]
+    if guess := {m.title: score_text(m, x) for m, x in _constant_scores(comparison).items()}:
+        texts = ["constant guess", *(guess.get(title, "") for title in header[1:])]
+        rows.append([Cell(text, "faint") for text in texts])
+    return Grid(list(header), rows)
 
 
 def _notes(comparison: Comparison) -> list[str]:
     problem, baseline = comparison._problem, comparison.baseline
     positive = comparison._entries[baseline].predictions[0].positive
-    notes = [problem_note(problem), *class_notes(comparison._metrics, problem, positive)]
+    notes = [
+        problem_note(problem, comparison._objective, comparison._metrics[0]),
+        *class_notes(comparison._metrics, problem, positive),
+    ]
     if len(problem.folds) > 1:
         notes.append("Scores are means over the folds, and sd is their standard deviation.")
     if len(comparison._entries) > 1:

@@ -58,7 +58,7 @@ class Ranking(Result):
         self.scores = pd.DataFrame(means, pd.Index(comparisons, name="table")).reindex(
             columns=pd.Index(models, name="model")
         )
-        gains = metric.sign * self.scores
+        gains = metric.merit(self.scores)
         ranks = gains.round(_DECIMALS).rank(axis=1, ascending=False, na_option="bottom")
         self.mean_ranks = ranks.mean()
         self.best = str(self.mean_ranks.idxmin())

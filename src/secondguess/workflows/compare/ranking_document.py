@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from secondguess.evaluation.significance import SIGNIFICANCE_LEVEL
 from secondguess.report.data import json_records
@@ -41,8 +42,8 @@ def _finding(ranking: Ranking) -> str:
     metric, ranks, best = ranking._metric, ranking.mean_ranks, ranking.best
     over = f"Over {counted(len(ranking.scores), 'table')}"
     if len(ranks) == 1:
-        mean = score_text(metric, ranking.scores[best].mean())
-        return f"{over}, the mean {metric.title} of {best} is {mean}."
+        name, means = _means(ranking)
+        return f"{over}, the {name} of {best} is {score_text(metric, means[best])}."
     leaders = list(ranks.index[ranks == ranks[best]])
     who = f"{in_words(leaders)} {'share' if len(leaders) > 1 else 'has'}"
     lead = f"{over}, {who} the best mean rank by {metric.title}, {ranks[best]:.2f}"
@@ -61,13 +62,22 @@ def _verdict(ranking: Ranking, model: str, other: str) -> int:
     """The direction is that of the signed ranks, as the test's is."""
     if not ranking._differ(model, other):
         return 0
-    leads = ranking._metric.sign * (ranking.scores[model] - ranking.scores[other])
+    merits = ranking._metric.merit(ranking.scores)
+    leads = merits[model] - merits[other]
     return int(np.sign((np.sign(leads) * leads.abs().rank()).sum()))
+
+
+def _means(ranking: Ranking) -> tuple[str, pd.Series]:
+    """A heading, and each model's mean. Errors in different units can only be multiplied."""
+    metric, scores = ranking._metric, ranking.scores.dropna()
+    if metric.has_units:
+        return f"geometric mean {metric.title}", np.exp(metric.sign * metric.merit(scores).mean())
+    return f"mean {metric.title}", scores.mean()
 
 
 def _standings(ranking: Ranking) -> Grid:
     metric, baseline = ranking._metric, ranking.baseline
-    means = ranking.scores.dropna().mean()
+    name, means = _means(ranking)
     rows = []
     for model, rank in ranking.mean_ranks.sort_values(kind="stable").items():
         emphasis: Any = "strong" if rank == ranking.mean_ranks.min() else "plain"
@@ -76,7 +86,7 @@ def _standings(ranking: Ranking) -> Grid:
             against = _pair_cells(ranking, model, baseline)
         score = Cell(score_text(metric, means[model]))
         rows.append([Cell(model), Cell(f"{rank:.2f}", emphasis), score, *against])
-    header = ["model", "mean rank", f"mean {metric.title}", "wins", "ties", "losses", "p"]
+    header = ["model", "mean rank", name, "wins", "ties", "losses", "p"]
     return Grid(header, rows, f"Ranks, and each model against {baseline}")
 
 
@@ -135,6 +145,8 @@ def _notes(ranking: Ranking) -> list[str]:
             f"{SIGNIFICANCE_LEVEL}.",
             f"On each table, {marks_note(ranking.baseline)}",
         ]
+        if ranking._metric.has_units:
+            notes.append("The tables' units differ, so that test takes the ratios of the errors.")
         # The least p of the exact test is 2 / 2^tables.
         needed = int(np.ceil(np.log2(n_models * (n_models - 1) / SIGNIFICANCE_LEVEL)))
         if n_tables < needed:

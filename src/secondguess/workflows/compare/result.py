@@ -1,6 +1,7 @@
 """The result of comparing models on one table."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -75,7 +76,7 @@ class Comparison(Result):
     def best(self) -> str:
         metric = self._metrics[0]
         means = self.fold_scores.groupby("model", sort=False)[metric.name].mean()
-        return str((metric.sign * means).round(12).fillna(-np.inf).idxmax())
+        return str(metric.merit(means).round(12).fillna(-np.inf).idxmax())
 
     def to_frame(self) -> pd.DataFrame:
         """A row a model: each metric's mean over folds, with its ``_sd`` and its ``_p`` value
@@ -97,18 +98,18 @@ class Comparison(Result):
         """A model's answer for each row, from the fold that did not train on it.
 
         The columns are ``row`` (its position in the input), ``fold``, ``truth``, ``predicted``,
-        and a probability ``p(class)`` for each class. With repeats, a row is there once for each.
+        and a probability ``p(class)`` for any classes. With repeats, a row is there once for each.
         """
         if model not in self._entries:
             raise OptionError(f"The models compared are {listing(self._entries)}, not {model!r}.")
-        classes = self._problem.tested.target.values
+        target = self._problem.tested.target
         columns = (
-            *(Column(name, "nominal", classes, declared=False) for name in ("truth", "predicted")),
-            *(Column(f"p({label})") for label in classes),
+            *(replace(target, name=name, declared=False) for name in ("truth", "predicted")),
+            *(Column(f"p({label})") for label in target.values),
         )
         parts = self._entries[model].predictions
         cells = np.vstack([np.column_stack([p.truth, p.answers, p.probabilities]) for p in parts])
-        frame = Table(Schema(columns), cells).to_frame()
+        frame = Table(Schema(columns), cells[:, : len(columns)]).to_frame()
         tests = [fold.test for fold in self._problem.folds]
         frame.insert(0, "row", self._problem.rows[np.concatenate(tests)])
         frame.insert(1, "fold", np.repeat(np.arange(len(tests)), list(map(len, tests))))
@@ -120,9 +121,10 @@ class Comparison(Result):
         overlap = fold_overlap(folds) if len(folds) > 1 else 0
         scores = self._paired_scores
         reference = scores[self.baseline][metric.name]
+        unit = (metric.has_units and reference.mean()) or 1
         return pd.Series(
             {
-                name: corrected_t_test(scores[name][metric.name] - reference, overlap)
+                name: corrected_t_test((scores[name][metric.name] - reference) / unit, overlap)
                 for name in self._entries
                 if name != self.baseline
             },
@@ -135,8 +137,8 @@ class Comparison(Result):
         if len(self._problem.folds) > 1:
             by_model = self.fold_scores.groupby("model")
             return {str(name): scores.set_index("fold") for name, scores in by_model}
-        truth = self._entries[self.baseline].predictions[0].truth
-        part_of = deal_folds(truth, TEST_PARTS, 0)
+        (fold,) = self._problem.folds
+        part_of = deal_folds(self._problem.tested.take(fold.test).strata, TEST_PARTS, 0)
         return {
             name: pd.DataFrame(
                 _scores(self._first + self._added, entry.predictions[0].take(part_of == part))

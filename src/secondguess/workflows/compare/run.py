@@ -7,28 +7,32 @@ import narwhals as nw
 
 from secondguess.core.metrics import Metric
 from secondguess.core.objective import Objective
-from secondguess.evaluation.failures import Failure, told_failure
+from secondguess.core.regression_objective import objective_for
 from secondguess.evaluation.models import named_models, tell_preparation, with_preparer
 from secondguess.evaluation.problem import Problem, cross_validated, encode_sample, tested_apart
-from secondguess.evaluation.running import StorePath, run_trials
+from secondguess.evaluation.running import StorePath
 from secondguess.evaluation.scorecard import leading_metrics
-from secondguess.evaluation.trials import Trial
 from secondguess.evaluation.validation import Validation
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
 from secondguess.runtime.errors import DataError, OptionError, listing, notices_about, suggestion
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.workflows.compare.entries import run_entries
 from secondguess.workflows.compare.files import read_many, table_files
 from secondguess.workflows.compare.ranking import Ranking
-from secondguess.workflows.compare.result import Comparison, Entry
+from secondguess.workflows.compare.result import Comparison
+from secondguess.workflows.losses import own_loss, with_loss
 from secondguess.workflows.options import (
     dropped_in_reading,
     make_preparer,
     prepares_by_default,
     using,
 )
+from secondguess.workflows.target_kind import ModelsByKind
 
 # Told by its identity from the same metrics named by a user.
 _USUAL_METRICS = ("accuracy", "log_loss", "kappa")
+# By whether the target is a number.
+_USUAL_MODELS = {False: "aode,c45,aode+c45,forest", True: "linear,knn,forest"}
 
 
 class _Options(ReadOptions, total=False):
@@ -39,6 +43,7 @@ class _Options(ReadOptions, total=False):
     positive: Any
     threshold: float | str | None
     costs: Any
+    loss: str | float | None
     cv: Any
     n_repeats: int
     groups: Any
@@ -74,6 +79,7 @@ def compare(
     positive: Any = None,
     threshold: float | str | None = None,
     costs: Any = None,
+    loss: str | float | None = None,
     cv: Any = None,
     n_repeats: int = 1,
     groups: Any = None,
@@ -95,8 +101,9 @@ def compare(
 
     Parameters
     ----------
-    models : list, dict or str
-        Model texts or classifiers, ours or scikit-learn's. A dict gives them names.
+    models : list, dict, str or None
+        Model texts, classifiers or regressors, ours or scikit-learn's. A dict gives them names.
+        None takes a few quick models of the target's kind.
     X, y, drop, as_is, text, scheduler, reading
         As for ``train``. For many tables, ``X`` is a folder, a list of paths, or a dict from
         names to ``(X, y)`` or ``(X, y, sample_weight)``.
@@ -104,6 +111,7 @@ def compare(
         From accuracy, balanced_accuracy, log_loss, kappa, precision, recall, f1, auc,
         average_precision, brier, mcc, calibration_error and cost. The first one decides which
         model is best. If none are named, costs, a threshold or a rare class decide what does.
+        For a numeric target: rmse, mae, r2, mape, wape, and the metric of its loss, which leads.
     baseline : str, optional
         The model that the others are tested against. By default, the first.
     positive : label, optional
@@ -111,6 +119,8 @@ def compare(
         classes, or the mean over more.
     threshold, costs
         As for ``train``. Each fold chooses its threshold within its own training rows.
+    loss : optional
+        As for ``train``. A model that has no such option is only judged by it.
     cv : int, splitter or list of (train, test) rows, optional
         By default 10 stratified folds, or fewer if the table is too small for them.
     n_repeats : int
@@ -147,12 +157,17 @@ def compare(
     )
     # With a single fold, threads do more good inside each model.
     outer_jobs, inner_jobs = (n_jobs, None) if test is None else (None, n_jobs)
-    named = named_models(models, random_state, inner_jobs)
-    named = {name: with_preparer(preparer, model) for name, model in named.items()}
-    baseline = _find_baseline(baseline, list(named))
+
+    def build(numeric: bool | None) -> dict[str, Any]:
+        given = _USUAL_MODELS[bool(numeric)] if models is None else models
+        named = named_models(given, random_state, inner_jobs, numeric)
+        return {name: with_loss(model, loss) for name, model in named.items()}
+
+    by_kind = ModelsByKind(build, reading, loss, (positive, threshold, costs))
+    loss = loss or own_loss(list(by_kind.built.get(True, {}).values()))
 
     def problem_of(X: Any, y: Any, weights: Any = None) -> Problem:
-        sample = encode_sample(X, y, weights, groups, time, as_names(drop))
+        sample = encode_sample(X, y, weights, groups, time, as_names(drop), by_kind.stated(y))
         validation = Validation(cv, n_repeats, random_state)
         if test is None:
             return cross_validated(sample, validation, preparer)
@@ -179,8 +194,7 @@ def compare(
         try:
             with notices_about(name):
                 problem = problem_of(*table)
-                target, totals = problem.examples.target, problem.examples.class_totals
-                objective = Objective().with_options(target, totals, positive, threshold, costs)
+                objective = objective_for(problem.examples, positive, threshold, costs, loss)
                 problems[name] = problem, objective
                 tell_preparation(preparer, problem.examples)
         except (DataError, OptionError) as error:
@@ -188,6 +202,9 @@ def compare(
                 raise
             raise type(error)(f"{name}: {error}") from None
 
+    named = by_kind.built[_common_kind({name: each for name, (each, _) in problems.items()})]
+    named = {name: with_preparer(preparer, model) for name, model in named.items()}
+    baseline = _find_baseline(baseline, list(named))
     chosen = {name: _find_metrics(metrics, each) for name, (_, each) in problems.items()}
     leading = {name: leading_metrics(each) for name, (_, each) in problems.items()}
     is_named = metrics is not None and metrics is not _USUAL_METRICS
@@ -195,7 +212,7 @@ def compare(
     if is_named or len({tuple(each[:1]) for each in leading.values()}) > 1:
         leading = {name: [] for name in problems}
     with using(scheduler):
-        entries, failures = _run(problems, named, outer_jobs, store)
+        entries, failures = run_entries(problems, named, outer_jobs, store)
     comparisons: dict[Any, Comparison] = {
         name: Comparison(
             problems[name][0],
@@ -220,48 +237,27 @@ def _many_tables(tables: Mapping[Any, Any]) -> dict[str | None, Any]:
     return {str(name): table for name, table in tables.items()}
 
 
-def _run(
-    problems: dict[str | None, tuple[Problem, Objective]],
-    models: dict[str, Any],
-    n_jobs: int | None,
-    store: StorePath,
-) -> tuple[dict[str | None, dict[str, Entry]], list[Failure]]:
-    """By table, the models that got through every fold. If there are none at all, it raises."""
-    trials = {
-        (table, name): [Trial(problem, model, fold, objective) for fold in problem.folds]
-        for table, (problem, objective) in problems.items()
-        for name, model in models.items()
-    }
-    outcomes: dict[Trial, Any] = dict(
-        run_trials([trial for folds in trials.values() for trial in folds], n_jobs, store)
-    )
-    entries: dict[str | None, dict[str, Entry]] = {}
-    errors = {}
-    for (table, name), folds in trials.items():
-        found = {trial: outcomes.pop(trial) for trial in folds}
-        if raised := [outcome for outcome in found.values() if isinstance(outcome, Exception)]:
-            errors[name, table] = raised[0]
-            continue
-        entries.setdefault(table, {})[name] = Entry(
-            [
-                trial.predictions(outcome, trial.objective.positive)
-                for trial, outcome in found.items()
-            ],
-            [outcome.fit_seconds for outcome in found.values()],
+def _common_kind(problems: dict[str | None, Problem]) -> bool:
+    """Whether the targets are numbers."""
+    tables = {problem.examples.is_numeric: name for name, problem in problems.items()}
+    if len(tables) > 1:
+        raise DataError(
+            f"The target of {tables[True]} is a number, but that of {tables[False]} has classes, "
+            "and no metric ranks both. Compare each kind apart. If all are numbers, give "
+            "--loss squared."
         )
-    if not entries:
-        raise next(iter(errors.values()))
-    return entries, [told_failure(*where, error) for where, error in errors.items()]
+    return True in tables
 
 
 def _find_metrics(names: str | Iterable[str] | None, objective: Objective) -> list[Metric]:
-    names = _USUAL_METRICS if names is None else names
+    if names is None or names is _USUAL_METRICS:
+        return objective.usual_metrics
     names = names.split(",") if isinstance(names, str) else names
     metrics = [
         objective.metric(name) for name in (names if isinstance(names, Iterable) else [names])
     ]
     if not metrics:
-        raise OptionError("metrics is empty. Name at least one, such as 'accuracy'.")
+        raise OptionError(f"metrics is empty. Name at least one, such as {objective.lead.name!r}.")
     return list(dict.fromkeys(metrics))
 
 

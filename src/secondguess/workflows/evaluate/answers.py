@@ -1,22 +1,25 @@
 """The answers to be scored: of our model, of another library's, or made elsewhere."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective, objective_of
+from secondguess.core.regression_objective import RegressionObjective
+from secondguess.core.targets import read_target
 from secondguess.ensembles.rectifier.assorters import ask
 from secondguess.evaluation.given import read_given
 from secondguess.evaluation.new_rows import TrainedRows, UnseenValues
 from secondguess.evaluation.scored_rows import ScoredRows
 from secondguess.io.datasets import Dataset, Input, as_pandas, read_spec
-from secondguess.runtime.arrays import Indices
+from secondguess.runtime.arrays import Floats, Indices, Targets
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
-from secondguess.table.examples import Examples, encode_target, encode_weights
+from secondguess.runtime.options import REGRESSOR
+from secondguess.table.examples import Examples, encode_weights, target_array
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
 
@@ -26,7 +29,7 @@ class Answers:
     """Scored rows, and what is known of their source."""
 
     rows: ScoredRows
-    # The classes that can be answered. Those of ``rows`` may go on.
+    # The classes that can be answered. Those of ``rows`` may go on. A number has none.
     known: Column
     objective: Objective = field(default_factory=Objective)
     has_probabilities: bool = True
@@ -44,19 +47,20 @@ class Source:
         self._table, self._keys, self._seed, self._spill = table, keys, seed, spill
         self._names = list(dict.fromkeys(key for key in keys.values() if isinstance(key, str)))
 
-    def of_our_model(self, model: TableClassifier) -> Answers:
+    def of_our_model(self, model: TableModel) -> Answers:
         # Values that come apart from the file belong to all its rows at once.
         whole = any(not isinstance(key, str | None) for key in self._keys.values())
         batches = self._table.batches_like(read_spec(model), whole=whole, keep=self._names)
         return self.of_batches(model, batches)
 
-    def of_batches(self, model: TableClassifier, batches: Iterable[Dataset]) -> Answers:
+    def of_batches(self, model: TableModel, batches: Iterable[Dataset]) -> Answers:
         unseen, trained = UnseenValues(model), TrainedRows(model)
         scored = ScoredRows(model.target_, self._seed, self._spill)
-        for data, examples, rows in _labelled((x, model._encode(x.X)) for x in batches):
+        encoded = ((batch, model._encode(batch.X)) for batch in batches)
+        for data, examples, rows in _labelled(encoded, model._is_numeric):
             unseen.add(examples.table)
             trained.add(examples.table)
-            probabilities = model._proba_encoded(examples.table)
+            probabilities = model._outputs_encoded(examples.table)
             by, groups = self._keys_of(data.kept, len(data.y), rows)
             if groups is None and model.group_column_ in getattr(data.frame, "columns", ()):
                 groups = data.frame[model.group_column_].iloc[rows]
@@ -66,28 +70,49 @@ class Source:
         return Answers(scored, model.target_, objective_of(model), trained_share=trained.share)
 
     def of_other_model(self, model: Any) -> Answers:
+        if REGRESSOR.accepts(model):
+            return self._of_other_regressor(model)
         if not hasattr(model, "classes_"):
             raise OptionError(f"The {type(model).__name__} is not a fitted classifier.")
         data = self._table.read()
         answers, given = ask(model, self._features(model, data.X))
         known = Column("class", "nominal", tuple(np.asarray(model.classes_).tolist()))
         probabilities = np.eye(len(known.values))[answers] if given is None else given
-        scored = ScoredRows(known, self._seed, self._spill)
-        no_columns = Table(Schema(()), np.empty((len(answers), 0)))
-        for _, examples, rows in _labelled([(data, no_columns)]):
-            keys = self._keys_of(data.frame, len(answers), rows)
-            scored.add(examples, probabilities[rows], answers[rows], *keys)
+        scored = self._scored(data, known, probabilities, answers)
         return Answers(scored, known, has_probabilities=given is not None)
 
-    def of_columns(self, predicted: Any, probabilities: Any) -> Answers:
+    def _of_other_regressor(self, model: Any) -> Answers:
         data = self._table.read()
-        given = read_given(data.X, data.y, predicted, probabilities, data.weights)
+        answers = np.asarray(model.predict(self._features(model, data.X)), np.float64)
+        if answers.size != len(answers) or not np.isfinite(answers).all():
+            raise DataError(f"The {type(model).__name__} must give each row one finite number.")
+        known = Column(target_array(data.y, "target")[0])
+        scored = self._scored(data, known, answers.reshape(-1, 1), answers.ravel())
+        return Answers(scored, known, RegressionObjective())
+
+    def _scored(
+        self, data: Dataset, known: Column, outputs: Floats, answers: Targets
+    ) -> ScoredRows:
+        scored = ScoredRows(known, self._seed, self._spill)
+        no_columns = Table(Schema(()), np.empty((len(answers), 0)))
+        for _, examples, rows in _labelled([(data, no_columns)], not known.is_nominal):
+            keys = self._keys_of(data.frame, len(answers), rows)
+            scored.add(examples, outputs[rows], answers[rows], *keys)
+        return scored
+
+    def of_columns(
+        self, predicted: Any, probabilities: Any, kind: Callable[[Any], bool | None]
+    ) -> Answers:
+        """``kind`` says whether the options make a target numeric."""
+        data = self._table.read()
+        given = read_given(data.X, data.y, predicted, probabilities, data.weights, kind(data.y))
         examples, counts = given.examples, given.examples.weights > 0
         scored = ScoredRows(examples.target, self._seed, self._spill)
         keys = self._keys_of(data.frame, len(data.y), given.rows[counts])
         scored.add(examples.take(counts), given.probabilities[counts], given.answers[counts], *keys)
+        objective = given.model._objective
         return Answers(
-            scored, examples.target, Objective(), given.has_probabilities, predicted is not None
+            scored, examples.target, objective, given.has_probabilities, predicted is not None
         )
 
     def _features(self, model: Any, X: Any) -> Any:
@@ -114,19 +139,19 @@ class Source:
 
 
 def _labelled(
-    batches: Iterable[tuple[Dataset, Table]],
+    batches: Iterable[tuple[Dataset, Table]], numeric: bool
 ) -> Iterator[tuple[Dataset, Examples, Indices]]:
-    """Each batch's rows that have a class and a weight, and their positions in it."""
+    """Each batch's rows that have a target and a weight, and their positions in it."""
     n_unlabelled, n_scored, name = 0, 0, "the target"
     for data, table in batches:
-        labels, codes = encode_target(data.y)
+        labels, codes, is_known = read_target(data.y, numeric)
         name, weights = labels.name, data.weights
         if len(codes) != len(table):
             raise DataError(f"X has {counted(len(table), 'row')}, but y has {len(codes):,}.")
         is_weightless = weights is not None and not np.any(weights)
         weights = np.zeros(len(codes)) if is_weightless else encode_weights(weights, len(codes))
-        rows = np.flatnonzero((codes >= 0) & (weights > 0))
-        n_unlabelled, n_scored = n_unlabelled + int((codes < 0).sum()), n_scored + len(rows)
+        rows = np.flatnonzero(is_known & (weights > 0))
+        n_unlabelled, n_scored = n_unlabelled + int((~is_known).sum()), n_scored + len(rows)
         if len(rows):
             yield data, Examples(table, labels, codes, weights).take(rows), rows
     if not n_scored:

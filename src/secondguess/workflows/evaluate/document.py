@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,12 @@ from secondguess.report.plots.curves import (
     calibration_picture,
     precision_recall_picture,
     roc_picture,
+)
+from secondguess.report.regression import (
+    constant_scores,
+    regression_evidence,
+    regression_headline,
+    regression_note,
 )
 from secondguess.report.scorecard import (
     choice_text,
@@ -49,6 +55,25 @@ _WIDEST_HEADER = 56
 
 def evaluation_document(evaluation: Evaluation) -> Document:
     card = evaluation.scorecard
+    evidence, facts = (_about_numbers if card.is_numeric else _about_classes)(evaluation)
+    facts = {"rows": card.n_rows, **facts, **ranking_facts(card), **evaluation.promises.facts(card)}
+    records = pd.DataFrame({"metric": m.name} | vars(card.estimates[m]) for m in card.scores)
+    if (by := evaluation.by) is not None:
+        facts |= {"by": json_records(by), "gaps": json_records(evaluation.gaps)}
+        records = pd.concat([records, _subgroup_records(evaluation)], ignore_index=True)
+    return Document(_finding(evaluation), evidence, _notes(evaluation), records, facts)
+
+
+def _about_numbers(evaluation: Evaluation) -> tuple[list[Part], dict[str, Any]]:
+    """The evidence, and the facts."""
+    card = evaluation.scorecard
+    grids = [*subgroup_grids(evaluation), *evaluation.promises.grids(card)]
+    guess = {m.name: None if np.isnan(x) else x for m, x in constant_scores(card).items()}
+    return regression_evidence(card, "score", grids), {"constant_guess": guess}
+
+
+def _about_classes(evaluation: Evaluation) -> tuple[list[Part], dict[str, Any]]:
+    card = evaluation.scorecard
     classes, of_classes = card.target.values, _of_classes(card)
     evidence: list[Part] = [
         scores_grid(card, "score"),
@@ -62,27 +87,16 @@ def evaluation_document(evaluation: Evaluation) -> Document:
     if card.has_probabilities and np.count_nonzero(card.class_totals) > 1:
         curves = (roc_picture, precision_recall_picture, calibration_picture)
         evidence += [*(picture(card.rows, classes) for picture in curves), *ranking_pictures(card)]
-    records = pd.DataFrame({"metric": m.name} | vars(card.estimates[m]) for m in card.scores)
-    facts = {
-        "rows": card.n_rows,
-        "classes": json_records(of_classes),
-        "confusion": {
-            "classes": list(map(str, classes)),
-            "true_by_answered": card.confusion.tolist(),
-        },
-        **ranking_facts(card),
-        **evaluation.promises.facts(card),
-    }
-    if (by := evaluation.by) is not None:
-        facts |= {"by": json_records(by), "gaps": json_records(evaluation.gaps)}
-        records = pd.concat([records, _subgroup_records(evaluation)], ignore_index=True)
-    return Document(_finding(evaluation), evidence, _notes(evaluation), records, facts)
+    confusion = {"classes": list(map(str, classes)), "true_by_answered": card.confusion.tolist()}
+    return evidence, {"classes": json_records(of_classes), "confusion": confusion}
 
 
 def _finding(evaluation: Evaluation) -> str:
     card = evaluation.scorecard
     rows, totals = counted(card.n_rows, "row"), card.class_totals
-    if card.lead.name == "accuracy":
+    if card.is_numeric:
+        finding = regression_headline(card, "The model has", f"on {rows}")
+    elif card.lead.name == "accuracy":
         right = estimate_text(card.lead, card.estimates[card.lead], f" of {rows}")
         finding = (
             f"The model is right on {right}, "
@@ -161,7 +175,7 @@ def _notes(evaluation: Evaluation) -> list[str]:
             f"Warning: the model was trained on about {share:.0%} of these rows. "
             "Score it on rows that it has not seen."
         )
-    notes.append(class_note(card))
+    notes.append(regression_note(card) if card.is_numeric else class_note(card))
     if evaluation.threshold is not None:
         notes.append(f"The model's own threshold, {evaluation.threshold:g}, gave the answers.")
     elif objective.threshold is not None:
@@ -175,8 +189,7 @@ def _notes(evaluation: Evaluation) -> list[str]:
     if evaluation.n_groups:
         notes.append(f"The intervals allow for {counted(evaluation.n_groups, 'group')} of rows.")
     if (n_sampled := len(card.rows.truth)) < card.n_rows:
-        notes.append(
-            "AUC, average precision, lift, the table of thresholds and the curves come from a "
-            f"random {counted(n_sampled, 'row')}."
-        )
+        sampled = "AUC, average precision, lift, the table of thresholds and the curves"
+        sampled = "The constant guess and the plots" if card.is_numeric else sampled
+        notes.append(f"{sampled} come from a random {counted(n_sampled, 'row')}.")
     return notes + subgroup_notes(evaluation)

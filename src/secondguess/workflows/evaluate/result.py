@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from secondguess.core.metrics import METRICS
 from secondguess.evaluation.intervals import share_counts
 from secondguess.evaluation.scorecard import Scorecard
-from secondguess.evaluation.subgroups import MIN_ROWS_FOR_GAP, RATES, gap
+from secondguess.evaluation.subgroups import MIN_ROWS_FOR_GAP, gap, gap_metrics
 from secondguess.report.document import Document
 from secondguess.report.scorecard import ScoredResult
 from secondguess.workflows.evaluate.abstention import Promises
@@ -77,11 +77,12 @@ class Evaluation(ScoredResult):
         """
         if not self.subgroups:
             return None
-        records, rates = [], [] if self.scorecard.objective.positive is None else RATES
-        counts = {value: share_counts(card.rows) for value, card in self.subgroups.items()}
-        for metric in [*rates, METRICS["accuracy"]]:
-            large = (value for value in counts if counts[value][metric.name] >= MIN_ROWS_FOR_GAP)
-            if found := gap({value: self.subgroups[value].estimates[metric] for value in large}):
+        records, cards = [], self.subgroups
+        counts = {value: share_counts(card.rows) for value, card in cards.items()}
+        for metric in gap_metrics(self.scorecard.objective):
+            sizes = {x: counts[x].get(metric.name, card.n_rows) for x, card in cards.items()}
+            large = {x: cards[x].estimates[metric] for x in cards if sizes[x] >= MIN_ROWS_FOR_GAP}
+            if found := gap(large, np.inf if metric.has_units else 1):
                 records.append({"metric": metric.name} | found)
         return pd.DataFrame(records, columns=["metric", "gap", "low", "high", "highest", "lowest"])
 

@@ -8,23 +8,27 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import DEFAULT_FOLDS
 from secondguess.core.deciding import choose_and_tell, fold_thresholds
 from secondguess.core.folds import Folds
+from secondguess.core.losses import LOSS, Loss
+from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective
+from secondguess.core.regression_objective import RegressionObjective
 from secondguess.core.targets import check_new_classes
 from secondguess.core.thresholds import answers_at
 from secondguess.evaluation.scorecard import Scorecard
-from secondguess.evaluation.scored_rows import Batch, ScoredRows, Totals
+from secondguess.evaluation.scored_rows import Batch, NumberTotals, ScoredRows, Totals
 from secondguess.evaluation.subgroups import subgroup_metrics, subgroups_of
 from secondguess.io.datasets import Input, ReadOptions
-from secondguess.runtime.arrays import Codes
+from secondguess.runtime.arrays import Codes, Targets
 from secondguess.runtime.errors import OptionError, notice
+from secondguess.runtime.options import NONE
 from secondguess.workflows.evaluate.abstention import Promises
 from secondguess.workflows.evaluate.answers import Answers, Source
 from secondguess.workflows.evaluate.result import Evaluation
-from secondguess.workflows.options import check_run_options, fitted_classifier
+from secondguess.workflows.options import check_run_options, fitted_model
+from secondguess.workflows.target_kind import stated_kind
 
 # Beyond this, the scored rows wait in a temporary file.
 _BYTES_IN_MEMORY = 2**26
@@ -40,6 +44,7 @@ def evaluate(
     positive: Any = None,
     threshold: float | str | None = None,
     costs: Any = None,
+    loss: str | float | None = None,
     abstain: float | str | None = None,
     coverage: float | str | None = None,
     by: Any = None,
@@ -49,21 +54,23 @@ def evaluate(
     n_jobs: int | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Evaluation:
-    """Score a model on rows whose classes are known, with 95% intervals.
+    """Score a model on rows whose targets are known, with 95% intervals.
 
     Parameters
     ----------
-    model : fitted classifier, path or None
-        Ours or any scikit-learn classifier. None for answers that were made elsewhere.
+    model : fitted model, path or None
+        Ours or any of scikit-learn's kind. None for answers that were made elsewhere.
     X, n_jobs, reading
         As for ``predict``.
     y : column name or array, optional
-        The true classes. By default, the column named as in training, or else the last.
+        The true values. By default, the column named as in training, or else the last.
     predicted, probabilities
         As for ``audit``.
     positive, threshold, costs
         As for ``train``, and by default as the model was trained. Only ``threshold`` changes a
         model's answers: ``costs`` price them as they are.
+    loss : optional
+        As for ``train``: what numeric answers are judged by first. It changes none of them.
     abstain, coverage : float, optional
         Show what these options of ``predict`` would give on these rows.
     by : column name or array, optional
@@ -81,24 +88,43 @@ def evaluate(
         )
     Objective.check_options(threshold, None)  # Here the two can go together.
     Objective.check_options(None, costs)
+    (LOSS | NONE).check("loss", loss)
     if X is None and model is None and np.ndim(y):
         X = pd.DataFrame({"row": np.arange(len(y))})
     table = Input(X, y, reading, weights=sample_weight)
-    if model is not None and (isinstance(model, TableClassifier) or not hasattr(model, "predict")):
-        model = fitted_classifier(model, n_jobs)
+    if model is not None and (isinstance(model, TableModel) or not hasattr(model, "predict")):
+        model = fitted_model(model, n_jobs)
     promises = Promises.of(model, abstain, coverage)
+
+    def kind(y: Any) -> bool | None:
+        if loss is not None:
+            return True
+        is_for_classes = any(x is not None for x in (probabilities, positive, threshold, costs))
+        stated = stated_kind(y, reading)
+        return None if stated and is_for_classes else stated
+
     with SpooledTemporaryFile(_BYTES_IN_MEMORY) as spill:
         source = Source(table, {"by": by, "groups": groups}, random_state, spill)
         if model is None:
-            answers = source.of_columns(predicted, probabilities)
-        elif not isinstance(model, TableClassifier):
+            answers = source.of_columns(predicted, probabilities, kind)
+        elif not isinstance(model, TableModel):
             answers = source.of_other_model(model)
         else:
             answers = source.of_our_model(model)
-        answers = replace(answers, is_stratified=table.has_sampling_weights)
+        answers = _judged_by(loss, replace(answers, is_stratified=table.has_sampling_weights))
         name = by if isinstance(by, str) else getattr(by, "name", None) or "by"
         scored = score_answers(answers, positive, threshold, costs, str(name), random_state)
         return replace(scored, promises=promises)
+
+
+def _judged_by(loss: Any, answers: Answers) -> Answers:
+    if loss is None:
+        return answers
+    if answers.known.is_nominal:
+        raise OptionError("--loss is for a numeric target, but the model answers with classes.")
+    objective = RegressionObjective(loss=Loss.parse(loss))
+    objective.loss.check_target(answers.known.name, answers.rows.sample.truth)
+    return replace(answers, objective=objective)
 
 
 def score_answers(
@@ -115,19 +141,21 @@ def score_answers(
         return batch._replace(answers=decide(batch))
 
     sample, shape = decided(rows.sample), (len(target.values), objective.positive)
-    metrics = [m for m in objective.metrics if answers.has_probabilities or m.basis == "answers"]
+    has_all = answers.has_probabilities or not target.is_nominal
+    metrics = [metric for metric in objective.metrics if has_all or metric.basis == "answers"]
     labels: list[Any] = []
     subgroup_of = np.zeros(1, np.int32)
     if rows.by_codes:
         labels, subgroup_of = subgroups_of(list(rows.by_codes), sample.by)
-    overall = Totals(metrics)
-    parts = [Totals(subgroup_metrics(objective, answers.has_probabilities)) for _ in labels]
+    kind: Callable[..., Totals | NumberTotals] = Totals if target.is_nominal else NumberTotals
+    overall = kind(metrics)
+    parts = [kind(subgroup_metrics(objective, answers.has_probabilities)) for _ in labels]
     for batch in map(decided, rows.batches()):
         overall.add(batch.predictions(*shape))
         for code, part in enumerate(parts):
             part.add(batch.take(subgroup_of[batch.by] == code).predictions(*shape))
 
-    def scorecard(totals: Totals, some: Batch) -> Scorecard:
+    def scorecard(totals: Totals | NumberTotals, some: Batch) -> Scorecard:
         found, groups = some.predictions(*shape), some.groups if rows.group_codes else None
         scores = totals.scores(found)
         card = Scorecard(
@@ -148,7 +176,7 @@ def score_answers(
 
 def _settle(
     answers: Answers, positive: Any, threshold: Any, costs: Any
-) -> tuple[Objective, Callable[[Batch], Codes]]:
+) -> tuple[Objective, Callable[[Batch], Targets]]:
     """The objective with the user's options, and what gives a batch's answers under it."""
     rows, own = answers.rows, answers.objective
     known = np.arange(len(rows.target.values)) < len(answers.known.values)

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from secondguess.core.metrics import METRICS
-from secondguess.evaluation.subgroups import MIN_ROWS_FOR_GAP, RATES
+from secondguess.core.metrics import Metric
+from secondguess.evaluation.subgroups import MIN_ROWS_FOR_GAP, RATES, gap_metrics
 from secondguess.report.document import Cell, Grid, Part
-from secondguess.report.numbers import UNDEFINED
+from secondguess.report.numbers import UNDEFINED, score_text
 from secondguess.report.scorecard import estimate_text
 
 if TYPE_CHECKING:
     from secondguess.workflows.evaluate.result import Evaluation
 
-_TITLES = {metric.name: metric.title for metric in [*RATES, METRICS["accuracy"]]}
 # More figures with intervals do not fit a terminal side by side.
 _A_GRID = 3
 
@@ -25,10 +24,22 @@ def subgroup_finding(evaluation: Evaluation) -> str:
     if (clear := gaps[gaps["low"] > 0]).empty:
         return f" No gap by {name!r} is beyond chance."
     widest = clear.loc[clear["gap"].idxmax()]
+    metric = _gap_metrics(evaluation)[widest["metric"]]
+    size = _gap_text(metric, widest["gap"]) + " points" * metric.is_share
     return (
-        f" By {name!r}, the {_TITLES[widest['metric']]} is {100 * widest['gap']:.1f} points higher "
+        f" By {name!r}, the {metric.title} is {size} higher "
         f"for {str(widest['highest'])!r} than for {str(widest['lowest'])!r}."
     )
+
+
+def _gap_metrics(evaluation: Evaluation) -> dict[str, Metric]:
+    return {metric.name: metric for metric in gap_metrics(evaluation.scorecard.objective)}
+
+
+def _gap_text(metric: Metric, size: float) -> str:
+    if metric.is_share:
+        return f"{100 * size:z.1f}".replace("nan", UNDEFINED)
+    return score_text(metric, size)
 
 
 def subgroup_grids(evaluation: Evaluation) -> list[Part]:
@@ -48,17 +59,24 @@ def subgroup_grids(evaluation: Evaluation) -> list[Part]:
         grids.append(Grid([name, "rows", *(metric.title for metric in metrics)], rows, title))
     rows = [
         [
-            *map(Cell, (_TITLES[metric], str(highest), str(lowest))),
-            Cell(f"{100 * size:.1f}", "strong" if low > 0 else "plain"),
-            Cell(f"{100 * low:z.1f} to {100 * high:.1f}".replace("nan", UNDEFINED), "faint"),
+            *map(Cell, (metric.title, str(highest), str(lowest))),
+            Cell(_gap_text(metric, size), "strong" if low > 0 else "plain"),
+            Cell(f"{_gap_text(metric, low)} to {_gap_text(metric, high)}", "faint"),
         ]
-        for metric, size, low, high, highest, lowest in gaps.itertuples(index=False)
+        for key, size, low, high, highest, lowest in gaps.itertuples(index=False)
+        for metric in [_gap_metrics(evaluation)[key]]
     ]
-    header = ["", "highest", "lowest", "gap in points", "95% interval"]
+    size_title = "gap" if evaluation.scorecard.is_numeric else "gap in points"
+    header = ["", "highest", "lowest", size_title, "95% interval"]
     return [*grids, Grid(header, rows, f"Gaps by {name}", n_labels=3)] if rows else grids
 
 
 def subgroup_notes(evaluation: Evaluation) -> list[str]:
+    if evaluation.subgroups and evaluation.scorecard.is_numeric:
+        return [
+            "The bias is the mean of answer minus truth, so above 0 the answers are too high. "
+            f"A value of under {MIN_ROWS_FOR_GAP} rows counts in no gap."
+        ]
     rates = (
         "The selection rate is the share of rows answered with the positive class. The miss rate "
         "is the share of that class not found, and the false alarm rate the share of the rest "

@@ -31,7 +31,10 @@ def inspection_document(inspection: Inspection) -> Document:
         "has_copies": inspection.has_copies,
         "split_warnings": [warning.facts() for warning in inspection.split_warnings],
     }
-    if examples is not None:
+    if distribution := inspection._distribution:
+        evidence += distribution.evidence()
+        facts |= {"target": distribution.name, **distribution.facts()}
+    elif examples is not None:
         evidence.append(_classes_grid(examples))
         facts |= {"target": examples.target.name, "classes": _class_sizes(examples)}
     records = pd.DataFrame(
@@ -46,8 +49,13 @@ def _finding(inspection: Inspection) -> str:
     size = f"{counted(inspection.n_rows, 'row')} and {counted(len(inspection.columns), 'column')}"
     if (examples := inspection.examples) is None:
         return f"{size} besides the target. {inspection.refusal}"
-    n_classes = np.count_nonzero(examples.class_totals)
-    finding = f"{size}, to tell {n_classes:,} classes of {examples.target.name!r}."
+    if distribution := inspection._distribution:
+        finding = f"{size}, to predict the number {distribution.name!r}."
+        if n_outliers := len(distribution.outliers):
+            finding += f" It has {counted(n_outliers, 'outlier')}."
+    else:
+        n_classes = np.count_nonzero(examples.class_totals)
+        finding = f"{size}, to tell {n_classes:,} classes of {examples.target.name!r}."
     if names := [repr(leak.column) for leak in inspection.leaks]:
         finding += f" {in_words(names)} may give the target away."
     if flags := [warning.flag for warning in inspection.split_warnings]:
@@ -106,7 +114,8 @@ def _classes_grid(examples: Examples) -> Grid:
 def _notes(inspection: Inspection) -> list[str]:
     notes = [f"Warning: {each}" for each in (*inspection.leaks, *inspection.split_warnings)]
     if inspection.n_repeats:
-        conflicts = f", and {inspection.n_conflicts:,} with another class"
+        noun = "target" if inspection._distribution else "class"
+        conflicts = f", and {inspection.n_conflicts:,} with another {noun}"
         notes.append(
             f"Duplicates: {counted(inspection.n_repeats, 'row')} the same as an earlier one in "
             f"every column that a model would use{conflicts if inspection.n_conflicts else ''}."
@@ -115,7 +124,9 @@ def _notes(inspection: Inspection) -> list[str]:
             notes[-1] += " That is more than chance explains, so copies will stay in one fold."
     else:
         notes.append("No row duplicates another.")
-    if inspection.examples is not None:
+    if distribution := inspection._distribution:
+        notes += distribution.notes()
+    elif inspection.examples is not None:
         sizes = _class_sizes(inspection.examples)
         if len(sizes) == 2 and min(sizes.values()) < _RARE_CLASS * len(inspection.examples):
             notes.append(

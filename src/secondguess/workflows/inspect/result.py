@@ -9,6 +9,7 @@ from secondguess.report.document import Document
 from secondguess.report.result import Result
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column
+from secondguess.workflows.inspect.distribution import Distribution
 from secondguess.workflows.inspect.document import inspection_document
 
 
@@ -32,15 +33,21 @@ class Inspection(Result):
     decisions: list[str]
     # Rows equal to an earlier one in the columns that a model would use.
     n_repeats: int
-    # None where the target cannot be classified, and ``refusal`` says why.
+    # None where the target cannot be predicted, and ``refusal`` says why.
     examples: Examples | None = None
     refusal: str | None = None
-    # Duplicates whose class is not the commonest among their copies.
+    # Duplicates whose target is not the commonest among their copies.
     n_conflicts: int = 0
     leaks: tuple[Leak, ...] = ()
     # Whether the repeats are more than chance explains.
     has_copies: bool = False
     split_warnings: tuple[SplitWarning, ...] = ()
+
+    @property
+    def _distribution(self) -> Distribution | None:
+        if self.examples is None or not self.examples.is_numeric:
+            return None
+        return Distribution(self.examples.target.name, self.examples.y)
 
     def _document(self) -> Document:
         return inspection_document(self)

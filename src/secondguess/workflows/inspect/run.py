@@ -7,7 +7,8 @@ import numpy as np
 
 from secondguess.core.copies import find_copies
 from secondguess.core.fingerprint import row_hashes
-from secondguess.core.targets import check_target
+from secondguess.core.quantities import as_numbers
+from secondguess.core.targets import check_target, decide_kind
 from secondguess.evaluation.leaks import find_leaks
 from secondguess.evaluation.split_checks.run import check_splits
 from secondguess.io.datasets import Input, Names, ReadOptions
@@ -22,6 +23,7 @@ from secondguess.workflows.inspect.result import ColumnSummary, Inspection
 from secondguess.workflows.options import (
     make_preparer,
 )
+from secondguess.workflows.target_kind import stated_kind
 
 _VALUES_SHOWN = 4
 
@@ -36,7 +38,7 @@ def inspect(
     prepare: bool = True,
     **reading: Unpack[ReadOptions],
 ) -> Inspection:
-    """Summarise a table's columns and classes, and point out copies, leaks, groups and drift.
+    """Summarise a table's columns and target, and point out copies, leaks, groups and drift.
 
     Parameters
     ----------
@@ -47,7 +49,9 @@ def inspect(
     preparer, table = make_preparer(y, drop, as_is, text, prepare), encode(data.X)
     columns = list(map(_summarise, table.schema, table.cells.T))
     try:
-        examples = label_table(table, data.y, data.weights)
+        numeric = decide_kind(data.y, stated_kind(data.y, reading))
+        values = as_numbers(data.y) if numeric else data.y
+        examples = label_table(table, values, data.weights, numeric=numeric)
         check_target(examples)
     except DataError as error:
         decisions = [] if preparer is None else preparer.fit(data.X).describe().splitlines()
@@ -95,7 +99,8 @@ def _count_repeats(table: Table) -> int:
 
 def _count_conflicts(examples: Examples) -> int:
     kinds, kind = np.unique(row_hashes(examples.table), return_inverse=True)
-    pairs, counts = np.unique(kind * examples.n_classes + examples.y, return_counts=True)
+    targets, target = np.unique(examples.y, return_inverse=True)
+    pairs, counts = np.unique(kind * len(targets) + target, return_counts=True)
     agreeing = np.zeros(len(kinds), np.int64)
-    np.maximum.at(agreeing, pairs // examples.n_classes, counts)
+    np.maximum.at(agreeing, pairs // len(targets), counts)
     return len(examples) - int(agreeing.sum())

@@ -5,6 +5,7 @@ from typing import Any
 from secondguess.model_text.names import model_name
 from secondguess.model_text.spelling import model_text
 from secondguess.runtime.errors import OptionError
+from secondguess.runtime.options import REGRESSOR
 
 _GRIDS: dict[str | None, dict[str, list[Any]]] = {
     "nb": {"alpha": [0.03, 0.1, 0.3, 1.0, 3.0]},
@@ -20,6 +21,12 @@ _GRIDS: dict[str | None, dict[str, list[Any]]] = {
     "bagging": {"n_estimators": [10, 50], "max_features": [0.5, 0.75, 1.0]},
     "adaboost": {"n_estimators": [10, 50, 150], "learning_rate": [0.3, 1.0]},
 }
+# Where a regressor's best options differ from those of the classifier of its name.
+_REGRESSOR_GRIDS: dict[str | None, dict[str, list[Any]]] = {
+    "linear": {"alpha": [0.01, 0.1, 1.0, 10.0, 100.0, 1000.0]},
+    "knn": {"n_neighbors": [3, 5, 9, 15, 25, 50], "weights": ["uniform", "distance"]},
+    "forest": {"max_features": [0.25, 0.5, 1.0], "extra_trees": [False, True]},
+}
 # These ensembles are tuned through a member.
 _MEMBERS: dict[str | None, str] = {"rectify": "rectifier", "costs": "estimator"}
 
@@ -29,9 +36,10 @@ def default_grid(model: Any) -> dict[str, list[Any]]:
     name = model_name(model)
     if name in _MEMBERS and (member := getattr(model, _MEMBERS[name])) is not None:
         return {f"{_MEMBERS[name]}__{key}": values for key, values in default_grid(member).items()}
-    if name not in _GRIDS:
+    grids = _GRIDS | _REGRESSOR_GRIDS if REGRESSOR.accepts(model) else _GRIDS
+    if name not in grids:
         raise OptionError(
             f"There is no default grid for {model_text(model)}. Name the options to try, as in "
             "options={'name': [1, 2]} (--option name=1,2)."
         )
-    return _GRIDS[name]
+    return grids[name]

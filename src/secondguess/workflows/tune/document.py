@@ -37,7 +37,7 @@ def tuning_document(tuning: Tuning) -> Document:
     if effects["option"].nunique() > 1 or len(records) > SHOWN_SETTINGS:
         evidence.append(_effects(tuning, effects))
     notes = [
-        problem_note(search.problem),
+        problem_note(search.problem, search.objective, search.metric),
         *class_notes([search.metric], search.problem, search.objective.positive),
         *objective_notes(search.objective, search.problem),
         *search.warnings,

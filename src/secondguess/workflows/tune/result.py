@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.classifier import TableClassifier
 from secondguess.core.deciding import fit_for
 from secondguess.core.metrics import METRICS, Metric
+from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective
 from secondguess.evaluation.failures import Failure
 from secondguess.evaluation.intervals import across_folds
@@ -48,7 +48,7 @@ class Search:
 
 def best_setting(scores: Floats, metric: Metric) -> int:
     """The position of the best mean over folds, and the first on ties."""
-    return int((metric.sign * pd.DataFrame(scores).mean()).round(12).fillna(-np.inf).argmax())
+    return int(metric.merit(pd.DataFrame(scores).mean()).round(12).fillna(-np.inf).argmax())
 
 
 class Tuning(Result):
@@ -60,8 +60,8 @@ class Tuning(Result):
         The winner, as model text.
     best_options : dict
         The winner's setting.
-    best_model : classifier
-        The winner, fitted on all rows when it is first asked for. Another library's classifier
+    best_model : classifier or regressor
+        The winner, fitted on all rows when it is first asked for. Another library's model
         comes wrapped, so that it takes the table as it did in the search; for a plain one, use
         ``set_params(**best_options)``.
     best_score : float
@@ -117,7 +117,7 @@ class Tuning(Result):
         return periods if search.nested is None else periods.assign(nested=search.nested)
 
     @cached_property
-    def best_model(self) -> TableClassifier:
+    def best_model(self) -> TableModel:
         examples = self._search.problem.examples
         model = fit_for(self._search.objective, self._winner, examples, must_answer=True)
         model._remember_rows(examples)
@@ -145,7 +145,7 @@ class Tuning(Result):
             dtype=object,
         )
         frame[metric.name], frame[f"{metric.name}_sd"] = scores.mean(), scores.std()
-        order = (-metric.sign * scores.mean()).round(12).sort_values(kind="stable").index
+        order = (-metric.merit(scores.mean())).round(12).sort_values(kind="stable").index
         return frame.loc[order]
 
     def effects(self) -> pd.DataFrame:

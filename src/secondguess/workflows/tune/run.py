@@ -6,8 +6,9 @@ from typing import Any, Unpack
 import numpy as np
 
 from secondguess.core.folds import Fold
-from secondguess.core.metrics import METRICS, Metric
+from secondguess.core.metrics import Metric
 from secondguess.core.objective import Objective
+from secondguess.core.regression_objective import objective_for
 from secondguess.evaluation.failures import told_failure
 from secondguess.evaluation.lift import TOP_TENTH
 from secondguess.evaluation.models import as_model, tell_preparation, with_preparer
@@ -22,12 +23,14 @@ from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import FLAG
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.workflows.losses import own_loss, with_loss
 from secondguess.workflows.options import (
     dropped_in_reading,
     make_preparer,
     prepares_by_default,
     using,
 )
+from secondguess.workflows.target_kind import ModelsByKind
 from secondguess.workflows.tune.default_grids import default_grid
 from secondguess.workflows.tune.result import Search, Tuning, best_setting
 from secondguess.workflows.tune.search_space import list_settings, with_setting
@@ -54,6 +57,7 @@ def tune(
     positive: Any = None,
     threshold: float | str | None = None,
     costs: Any = None,
+    loss: str | float | None = None,
     nested: bool = True,
     cv: Any = None,
     n_repeats: int = 1,
@@ -75,8 +79,8 @@ def tune(
 
     Parameters
     ----------
-    model : str or classifier
-        Model text, or a classifier of ours or scikit-learn's.
+    model : str, classifier or regressor
+        Model text, or a model of ours or scikit-learn's.
     X, y, drop, as_is, text, scheduler, reading
         As for ``train``.
     options : dict or list of dicts, optional
@@ -87,33 +91,41 @@ def tune(
         Draw this many settings at random. By default the whole grid is tried, or 20 settings
         if an option has a distribution.
     metric : str
-        What to optimise: any metric of ``compare``. If none is named, costs, a threshold or a
-        rare class decide that.
+        What to optimise: any metric of ``compare``. If none is named, costs, a threshold, a
+        rare class or the loss decide that.
     nested : bool
         Also repeat the search inside each fold's training rows, and score its choice on the
         fold's test rows. This takes about three times as long again.
     cv : int, splitter or list of (train, test) rows, optional
         By default 5 stratified folds, or fewer if the table is too small for them.
-    positive, threshold, costs
+    positive, threshold, costs, loss
         As for ``compare``. ``best_model`` keeps them.
     n_repeats, groups, time, sample_weight, preparer, prepare, store, random_state, n_jobs
         As for ``compare``.
     """
     FLAG.check("nested", nested)
     Objective.check_options(threshold, costs)
-    model = as_model(model, random_state)
+
+    def build(numeric: bool | None) -> Any:
+        return with_loss(as_model(model, random_state, None, numeric), loss)
+
+    by_kind = ModelsByKind(build, reading, loss, (positive, threshold, costs))
     prepare = prepares_by_default(prepare, X, y, as_is, text)
     preparer = preparer or make_preparer(y, drop, as_is, text, prepare)
     data = Input(X, y, reading, dropped_in_reading(drop, groups, time), sample_weight).read()
-    sample = encode_sample(data.X, data.y, data.weights, groups, time, as_names(drop))
+    stated = by_kind.stated(data.y)
+    sample = encode_sample(data.X, data.y, data.weights, groups, time, as_names(drop), stated)
+    numeric = sample.examples.is_numeric
+    model = by_kind.built[numeric]
     validation = Validation(cv, n_repeats, random_state, OUTER_FOLDS)
     space = default_grid(model) if options is None else options
-    settings = list_settings(space, n_iter, random_state)
+    settings = list_settings(space, n_iter, random_state, numeric)
     candidates = [with_setting(model, setting) for setting in settings]
-    target, totals = sample.examples.target, sample.examples.class_totals
-    objective = Objective().with_options(target, totals, positive, threshold, costs)
+    objective = objective_for(
+        sample.examples, positive, threshold, costs, loss or own_loss([model])
+    )
     if metric is None or metric is _USUAL_METRIC:
-        metrics = [objective.lead, METRICS["accuracy"], *[TOP_TENTH] * objective.is_rare]
+        metrics = [objective.lead, objective.usual_metrics[0], *[TOP_TENTH] * objective.is_rare]
     else:
         metrics = [objective.metric(metric)]
     scorer, *others = metrics = list(dict.fromkeys(metrics))
@@ -138,7 +150,7 @@ def tune(
     failures = [told_failure(texts[failed], None, error) for failed, error in errors.items()]
     best = best_setting(scores, scorer)
     beside = {each: outer_scores[:, :-1, place] for place, each in enumerate(others, 1)}
-    warnings = never_answered("the winner", confusions[best], target, objective)
+    warnings = never_answered("the winner", confusions[best], problem.examples.target, objective)
     search = Search(
         problem, scorer, objective, settings, scores, untuned, nested_scores, beside, warnings
     )

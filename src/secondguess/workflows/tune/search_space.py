@@ -26,8 +26,13 @@ _RANGE = re.compile(r"\s*([-\d.eE+]+?)\s*\.\.\s*([-\d.eE+]+)\s*")
 Setting = dict[str, Any]
 
 
-def list_settings(options: Any, n_iter: int | None, seed: int) -> list[Setting]:
-    """Every combination of the options' values, or ``n_iter`` drawn from them at random."""
+def list_settings(
+    options: Any, n_iter: int | None, seed: int, numeric: bool = False
+) -> list[Setting]:
+    """Every combination of the options' values, or ``n_iter`` drawn from them at random.
+
+    With ``numeric``, a value that names a model means the regressor.
+    """
     (whole(1, MAX_SETTINGS) | NONE).check("n_iter", n_iter)
     grids = options if isinstance(options, list) else [options]
     if not grids or not all(isinstance(grid, Mapping) and grid for grid in grids):
@@ -35,7 +40,10 @@ def list_settings(options: Any, n_iter: int | None, seed: int) -> list[Setting]:
             "options must map options to the values to try, as in {'n_neighbors': [1, 5, 15]}."
         )
     spaces = [
-        {_option_path(name): _values(_option_path(name), values) for name, values in grid.items()}
+        {
+            _option_path(name): _values(_option_path(name), values, numeric)
+            for name, values in grid.items()
+        }
         for grid in grids
     ]
     if any(hasattr(values, "rvs") for space in spaces for values in space.values()):
@@ -70,9 +78,9 @@ def _option_path(name: object) -> str:
     return str(name).strip().replace(".", "__")
 
 
-def _values(path: str, values: Any) -> Any:
+def _values(path: str, values: Any, numeric: bool) -> Any:
     if isinstance(values, str):
-        values = _parse_values(path, values)
+        values = _parse_values(path, values, numeric)
     if hasattr(values, "rvs"):
         return values
     is_list = isinstance(values, Iterable) and not isinstance(values, Mapping)
@@ -81,11 +89,11 @@ def _values(path: str, values: Any) -> Any:
     return values
 
 
-def _parse_values(path: str, text: str) -> Any:
+def _parse_values(path: str, text: str, numeric: bool) -> Any:
     """From ``"1, 5, 15"`` or ``"0.01..100"``."""
     ends = _RANGE.fullmatch(text)
     if ends is None:
-        return [make_value(path, piece) for piece in split_list(text)]
+        return [make_value(path, piece, numeric) for piece in split_list(text)]
     low, high = (make_value(path, end) for end in ends.groups())
     if isinstance(low, str) or isinstance(high, str) or not -1e18 < low < high < 1e18:
         raise OptionError(f"{path}'s range is {text!r}. Write two numbers, as in 0.01..100.")
