@@ -89,7 +89,7 @@ def _forest(shape: Shape, extra_trees: bool) -> dict[str, Any]:
 
 
 def _final_forest(shape: Shape, effort: Effort) -> dict[str, Any]:
-    n_trees = 200 if shape.rows <= MEDIUM else 100
+    n_trees = 200 if shape.rows <= 20_000 else 100
     return {"n_estimators": round(n_trees * effort.length)}
 
 

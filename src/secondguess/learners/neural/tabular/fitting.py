@@ -149,7 +149,8 @@ def fit_networks(
         return best.networks, held_out, best.n_steps
     rows, used = folds.final_rows(), np.isfinite(best.networks[-1].parameters["log_gains"])
     run = _Run(table, weights, loss, Fold(rows, rows[:1]), last_seed, used)
-    return [run.advance(best.n_steps)[0]], held_out, best.n_steps
+    n_steps = math.ceil(best.n_steps * len(rows) / np.mean([len(fold.train) for fold in splits]))
+    return [run.advance(n_steps)[0]], held_out, n_steps
 
 
 def _leading_columns(network: FoldNetwork) -> Mask:
