@@ -122,8 +122,9 @@ class File:
 
 def count_lines(text: str) -> int:
     """The line feeds in a long text. NumPy counts them several times as fast as ``str.count``."""
-    data = np.frombuffer(text.encode(errors="surrogatepass"), np.uint8)
-    return int(np.count_nonzero(data == ord("\n")))
+    size = 2**16  # Short slices stay in the cache, and need no fresh memory.
+    slices = (text[i : i + size].encode(errors="surrogatepass") for i in range(0, len(text), size))
+    return sum(int(np.count_nonzero(np.frombuffer(x, np.uint8) == ord("\n"))) for x in slices)
 
 
 def check_is_table(file: File) -> None:
