@@ -6,7 +6,7 @@ from sklearn.base import clone
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import CrossFittingModel, cross_fit, fit_with_held_out
-from secondguess.core.effects.probabilities import EffectImportances
+from secondguess.core.effects.outputs import EffectImportances
 from secondguess.core.folds import Folds
 from secondguess.core.members import new_member
 from secondguess.core.model import TableModel
@@ -22,7 +22,7 @@ from secondguess.table.schema import Schema
 from secondguess.table.table import Table
 
 
-class PreparingModel(CrossFittingModel):
+class PreparingModel(EffectImportances, CrossFittingModel):
     """A model that first fits a preparer. New rows need not have the columns that it drops."""
 
     _keeps_unseen_values = True
@@ -52,7 +52,7 @@ class PreparingModel(CrossFittingModel):
         return self.preparer_._transform(table).conform(self.preparer_.output_schema_)
 
 
-class PreparingClassifier(EffectImportances, PreparingModel, TableClassifier):
+class PreparingClassifier(PreparingModel, TableClassifier):
     pass
 
 
@@ -128,7 +128,7 @@ class PreparedModel(PreparingModel):
         return "\n\n".join(part for part in parts if part)
 
 
-class PreparedClassifier(EffectImportances, PreparedModel, TableClassifier):
+class PreparedClassifier(PreparedModel, TableClassifier):
     """A preparer, and then a classifier."""
 
     _rules: ClassVar[dict[str, Rule]] = {"estimator": CLASSIFIER}

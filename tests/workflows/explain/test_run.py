@@ -37,7 +37,7 @@ def test_a_rows_effects_are_those_of_the_whole_table(text):
     model = sg.make_model(text).fit(X, y)
     found, whole = sg.explain(model, NEW, row=3).row, sg.explain(model, NEW[:5])
     effects = found.columns.sort_index()["effect"]
-    assert found.usual + effects.sum() == pytest.approx(found.probabilities[found.answer])
+    assert found.usual + effects.sum() == pytest.approx(found.outputs[found.answer])
     in_bulk = whole.effects.iloc[2].to_numpy() * (1 if found.answer else -1)
     factor = effects.sum() / in_bulk.sum() if whole.scale == "log-odds" else 1
     assert factor > 0 and effects.to_numpy() == pytest.approx(factor * in_bulk)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from secondguess.core.effects.outputs import outputs_in_use
 from secondguess.core.effects.shapley import Shapley
 from secondguess.core.model import TableModel
 from secondguess.core.unwrapping import as_seen_inside, column_sources, unwrapped
@@ -17,9 +18,11 @@ from secondguess.learners.exact_effects.c45 import add_c45_effects
 from secondguess.learners.forest.classifier import RandomForestClassifier
 from secondguess.learners.forest.regressor import RandomForestRegressor
 from secondguess.learners.forest.trees import MISSING_LEFT, MISSING_RIGHT, Trees
+from secondguess.learners.linear import LinearRegressor
 from secondguess.learners.logistic import LogisticClassifier
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.runtime.arrays import Floats, Indices
+from secondguess.table.design import Design
 from secondguess.table.table import Table
 
 
@@ -36,7 +39,7 @@ class ExactShapley:
 
     def __init__(self, model: TableModel, form: _Form) -> None:
         self._model, self._add, self.is_log_odds = model, form.add, form.is_log_odds
-        self._seen = getattr(model, "seen_classes_", np.ones(1, dtype=bool))
+        self._seen = outputs_in_use(model)
         self.baseline = form.baseline[self._seen]
 
     def __call__(self, table: Table) -> Shapley:
@@ -111,17 +114,32 @@ def _of_logistic(model: LogisticClassifier, background: Table, sources: Indices)
         return None
     slopes, intercepts = np.zeros((model.design_.width, n_classes)), np.zeros(n_classes)
     slopes[:, model.present_], intercepts[model.present_] = model.slopes_.T, model.intercepts_
-    owners = sources[model.design_.sources]
-    usual = model.design_.sparse(background).mean(axis=0)[:, None] * slopes
+    form = _weighted_sum(model.design_, slopes, intercepts, background, sources)
+    return form._replace(is_log_odds=True)
+
+
+@_form.register
+def _of_ridge(model: LinearRegressor, background: Table, sources: Indices) -> _Form | None:
+    if model._loss.name == "poisson":
+        return None  # Its terms multiply.
+    intercepts = np.array([model.intercept_])
+    return _weighted_sum(model.design_, model.slopes_[:, None], intercepts, background, sources)
+
+
+def _weighted_sum(
+    design: Design, slopes: Floats, intercepts: Floats, background: Table, sources: Indices
+) -> _Form:
+    owners = sources[design.sources]
+    usual = design.sparse(background).mean(axis=0)[:, None] * slopes
 
     def add(table: Table, out: Floats) -> None:
-        terms = model.design_.sparse(table).tocoo()
+        terms = design.sparse(table).tocoo()
         np.add.at(out, (terms.row, owners[terms.col]), terms.data[:, None] * slopes[terms.col])
         by_column = np.zeros(out.shape[1:])
         np.add.at(by_column, owners, usual)
         out -= by_column
 
-    return _Form(add, intercepts + usual.sum(axis=0), is_log_odds=True)
+    return _Form(add, intercepts + usual.sum(axis=0))
 
 
 @_form.register

@@ -7,18 +7,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from secondguess.core.effects.outputs import outputs_in_use
 from secondguess.core.members import member_name
 from secondguess.core.metrics import Metric
+from secondguess.core.quantities import quantity_text
 from secondguess.core.unwrapping import unwrapped
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.report.document import Cell, Document, Grid, Listing, Part
-from secondguess.report.numbers import in_words, score_text, spread_text
+from secondguess.report.numbers import in_words, score_text, share_text, spread_text
 from secondguess.report.plots.importances import MOST_COLUMNS, importances_picture
 from secondguess.report.plots.learning import loss_picture
 from secondguess.report.plots.tree import tree_picture
 from secondguess.runtime.errors import counted
 from secondguess.workflows.explain.effects_document import effect_pictures, effects_document
-from secondguess.workflows.explain.importance import N_SHUFFLES, harm_column, ordering_metric
+from secondguess.workflows.explain.importance import (
+    N_SHUFFLES,
+    harm_column,
+    ordering_metric,
+    usual_metrics,
+)
 from secondguess.workflows.explain.row_document import row_document
 
 if TYPE_CHECKING:
@@ -36,9 +43,12 @@ def explanation_document(explanation: Explanation) -> Document:
     if importances is None and explanation.table_effects is not None:
         return effects_document(explanation.table_effects, description, itself)
     if importances is None:
+        name = model.target_.name
+        job = f"predicts {name!r}"
+        if not model._is_numeric:
+            job = f"tells {outputs_in_use(model).sum()} classes of {name!r} apart"
         finding = (
-            f"This {member_name(unwrapped(model))} model tells "
-            f"{model.seen_classes_.sum()} classes of {model.target_.name!r} apart, "
+            f"This {member_name(unwrapped(model))} model {job}, "
             f"from {counted(len(model.schema_), 'column')}."
         )
         note = "Give a file of rows that it has not seen, to learn which columns matter."
@@ -55,7 +65,8 @@ def explanation_document(explanation: Explanation) -> Document:
     )
     facts = {"description": description, "rows": explanation.n_rows}
     effects = effect_pictures(explanation.table_effects, list(importances["column"]))
-    evidence = [_grid(importances, metric), picture, *effects, *itself]
+    beside = next(x for x in reversed(usual_metrics(model)) if x != metric)
+    evidence = [_grid(importances, metric, beside), picture, *effects, *itself]
     finding = _finding(importances, metric)
     return Document(finding, evidence, _notes(explanation), importances, facts)
 
@@ -73,13 +84,15 @@ def _harm_title(metric: Metric) -> str:
 def _finding(importances: pd.DataFrame, metric: Metric) -> str:
     harm = harm_column(metric)
     error = importances[f"{harm}_sd"] / np.sqrt(N_SHUFFLES)
-    clear = importances[importances[harm] > 2 * error + 1e-9][:_NAMED_IN_FINDING]
+    least = 1e-9 * (importances[harm].abs().max() if metric.has_units else 1)
+    clear = importances[importances[harm] > 2 * error + least][:_NAMED_IN_FINDING]
     if clear.empty:
         return "On these rows, shuffling any one column does the model no clear harm."
     first, *others = clear["column"]
-    lost = 100 * clear["accuracy_lost"].iloc[0]
-    cost = f": shuffling it costs {lost:.1f} points of accuracy" if lost >= 0.05 else ""
-    if metric.name != "log_loss":
+    if metric.name == "log_loss":
+        lost = 100 * clear["accuracy_lost"].iloc[0]
+        cost = f": shuffling it costs {lost:.1f} points of accuracy" if lost >= 0.05 else ""
+    else:
         change = "lowers" if metric.sign > 0 else "raises"
         amount = spread_text(metric, clear[harm].iloc[0]) + " points" * metric.is_share
         cost = f": shuffling it {change} the {metric.title} by {amount}"
@@ -87,19 +100,20 @@ def _finding(importances: pd.DataFrame, metric: Metric) -> str:
     return f"The model relies most on {first}{cost}.{following}"
 
 
-def _grid(importances: pd.DataFrame, metric: Metric) -> Grid:
+def _grid(importances: pd.DataFrame, metric: Metric, beside: Metric) -> Grid:
+    beside_text = share_text if beside.is_share else quantity_text
     harm = harm_column(metric)
     rows = [
         [
             Cell(found.column),
             Cell(score_text(metric, getattr(found, harm))),
             Cell(spread_text(metric, getattr(found, f"{harm}_sd")), "faint"),
-            Cell(f"{found.accuracy_lost:z.1%}"),
+            Cell(beside_text(getattr(found, harm_column(beside)))),
         ]
         for found in importances[:MOST_COLUMNS].itertuples()
     ]
     some = f" (the first {len(rows)} of {len(importances):,})" * (len(rows) < len(importances))
-    header = ["column", _harm_title(metric), "sd", "accuracy lost"]
+    header = ["column", _harm_title(metric), "sd", _harm_title(beside)]
     return Grid(header, rows, f"When a column is shuffled{some}")
 
 

@@ -1,4 +1,4 @@
-"""The effects of a model's columns on one class for each row: exact if they can be."""
+"""The effects of a model's columns on one output for each row: exact if they can be."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -6,18 +6,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.effects.probabilities import sampled_background, sampled_shapley, typical_rows
+from secondguess.core.effects.outputs import (
+    outputs_in_use,
+    sampled_background,
+    sampled_shapley,
+    typical_rows,
+)
 from secondguess.core.effects.shapley import Method, Shapley, as_probabilities
+from secondguess.core.model import TableModel
 from secondguess.core.objective import objective_of
 from secondguess.core.targets import positive_class
 from secondguess.io.datasets import Input, ReadOptions, is_file
 from secondguess.learners.exact_effects.methods import exact_shapley
-from secondguess.runtime.arrays import Codes, Floats, batch_slices
+from secondguess.runtime.arrays import Codes, Floats, Targets, batch_slices
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.options import NONE, whole
 from secondguess.runtime.parallel import in_threads, single_threaded_blas
 from secondguess.runtime.progress import progress_bar
 from secondguess.table.table import Table
+from secondguess.workflows.explain.scales import LOG_ODDS, PROBABILITY, Scale, target_scale
 
 SAMPLES = whole(2, 10_000) | NONE
 _ROWS_AT_ONCE = 128
@@ -32,11 +39,14 @@ class Effects(NamedTuple):
 
 
 class Explainer:
-    """The background is drawn from the ``reference`` rows, or else from the model's profile."""
+    """The background is drawn from the ``reference`` rows, or else from the model's profile.
+
+    ``scale`` is the method's own, and ``answer_scale`` that of the model's outputs.
+    """
 
     def __init__(
         self,
-        model: TableClassifier,
+        model: TableModel,
         reference: Table | None = None,
         n_samples: int | None = None,
         n_jobs: int | None = None,
@@ -55,32 +65,36 @@ class Explainer:
         if (exact := exact_shapley(model, self.background)) is None:
             self.background = sampled_background(model, reference)
         self.method: Method = exact or sampled_shapley(model, self.background, n_samples)
+        self.answer_scale: Scale = PROBABILITY
+        if model._is_numeric:
+            self.answer_scale = target_scale(float(np.ptp(model._outputs_encoded(self.background))))
+        self.scale = LOG_ODDS if self.method.is_log_odds else self.answer_scale
 
-    @property
-    def scale(self) -> str:
-        return "log-odds" if self.method.is_log_odds else "probability"
-
-    def effects(self, table: Table, classes: Codes, on_probability: bool = False) -> Effects:
-        """On the method's own scale, unless ``on_probability``."""
+    def effects(self, table: Table, codes: Codes, on_answer_scale: bool = False) -> Effects:
+        """On the output that ``codes`` gives for each row."""
         shape = table.cells.shape
         effects = Effects(np.empty(shape), np.empty(shape), np.empty(len(table)))
         for rows, found in self._batches(table):
-            part = self.of_classes(found, classes[rows], on_probability)
+            part = self.of_outputs(found, codes[rows], on_answer_scale)
             effects.values[rows], effects.errors[rows], effects.baseline[rows] = part
         return effects
 
+    def of_answers(self, table: Table, answers: Targets) -> Effects:
+        """On each answer's probability, or on the number that was answered."""
+        return self.effects(table, answered_outputs(self.model, answers), on_answer_scale=True)
+
     def shapley(self, table: Table) -> Shapley:
-        """For every class at once, to be read by ``of_classes``."""
+        """For every output at once, to be read by ``of_outputs``."""
         parts = (found for _, found in self._batches(table))
         return Shapley(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def of_classes(self, found: Shapley, classes: Codes, on_probability: bool = False) -> Effects:
+    def of_outputs(self, found: Shapley, codes: Codes, on_answer_scale: bool = False) -> Effects:
         values, baseline = found.values, self.method.baseline
-        if self.method.is_log_odds and on_probability:
+        if self.method.is_log_odds and on_answer_scale:
             values, baseline = as_probabilities(values, baseline)
         elif self.method.is_log_odds and len(baseline) == 2:
             values, baseline = values - values[..., ::-1], baseline - baseline[::-1]
-        rows, outputs = np.arange(len(values)), np.cumsum(self.model.seen_classes_)[classes] - 1
+        rows, outputs = np.arange(len(values)), np.cumsum(outputs_in_use(self.model))[codes] - 1
         return Effects(values[rows, :, outputs], found.errors[rows, :, outputs], baseline[outputs])
 
     def _batches(self, table: Table) -> Iterator[tuple[slice, Shapley]]:
@@ -90,6 +104,11 @@ class Explainer:
             for pair in zip(batches, each, strict=True):
                 yield pair
                 advance()
+
+
+def answered_outputs(model: TableModel, answers: Targets) -> Codes:
+    """The output behind each answer: that of its class, or a regressor's only one."""
+    return np.zeros(len(answers), np.int32) if model._is_numeric else answers.astype(np.int32)
 
 
 def reference_input(reference: Any, reading: ReadOptions) -> Input | None:

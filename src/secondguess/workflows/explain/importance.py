@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from secondguess.core.classifier import TableClassifier
 from secondguess.core.metrics import METRICS, Metric, Predictions
+from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective
+from secondguess.core.regression_metrics import REGRESSION_METRICS
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import in_threads, random_generator
 from secondguess.runtime.progress import progress_bar
@@ -19,7 +20,7 @@ MIN_ROWS = 200
 _PREDICTIONS = 300_000
 
 
-def sample_for_importance(model: TableClassifier, examples: Examples, seed: int) -> Examples:
+def sample_for_importance(model: TableModel, examples: Examples, seed: int) -> Examples:
     allowed = _PREDICTIONS // (N_SHUFFLES * len(model._used_positions()))
     rows = random_generator(seed).permutation(np.flatnonzero(examples.weights))
     return examples.take(rows[: np.clip(allowed, MIN_ROWS, MAX_ROWS)])
@@ -34,21 +35,26 @@ def ordering_metric(objective: Objective) -> Metric:
     return METRICS["log_loss"] if objective.lead == METRICS["accuracy"] else objective.lead
 
 
+def usual_metrics(model: TableModel) -> tuple[Metric, Metric]:
+    """Those that are measured whatever the objective. The first breaks ties."""
+    if model._is_numeric:
+        return REGRESSION_METRICS["rmse"], REGRESSION_METRICS["mae"]
+    return METRICS["log_loss"], METRICS["accuracy"]
+
+
 def permutation_importance(
-    model: TableClassifier, examples: Examples, objective: Objective, seed: int, n_jobs: int | None
+    model: TableModel, examples: Examples, objective: Objective, seed: int, n_jobs: int | None
 ) -> pd.DataFrame:
-    """A row a ``column``: ``log_loss_added``, ``accuracy_lost`` and the like for the objective's
-    lead, each with its ``_sd``.
-    """
-    metrics = list(dict.fromkeys([METRICS["log_loss"], METRICS["accuracy"], objective.lead]))
+    """A row a ``column``: the ``harm_column`` of each metric, with its ``_sd``."""
+    metrics = list(dict.fromkeys([*usual_metrics(model), objective.lead]))
     table, random = examples.table, random_generator(seed)
     shuffles = [random.permutation(len(table)) for _ in range(N_SHUFFLES)]
 
     def losses(cells: Floats) -> list[float]:
-        known = model._proba_encoded(Table(table.schema, cells))
-        probabilities = np.pad(known, [(0, 0), (0, examples.n_classes - known.shape[1])])
+        known = model._outputs_encoded(Table(table.schema, cells))
+        outputs = np.pad(known, [(0, 0), (0, examples.n_outputs - known.shape[1])])
         found = Predictions(
-            examples.y, model._decide(known), probabilities, examples.weights, objective.positive
+            examples.y, model._decide(known), outputs, examples.weights, objective.positive
         )
         return [-metric.sign * metric.compute(found) for metric in metrics]
 
@@ -70,7 +76,7 @@ def permutation_importance(
     for measure, name in enumerate(map(harm_column, metrics)):
         frame[name] = changes[..., measure].mean(axis=1)
         frame[f"{name}_sd"] = changes[..., measure].std(axis=1, ddof=1)
-    order = [harm_column(ordering_metric(objective)), "log_loss_added"]
+    order = [harm_column(ordering_metric(objective)), harm_column(metrics[0])]
     return frame.sort_values(
         list(dict.fromkeys(order)), ascending=False, kind="stable", ignore_index=True
     )

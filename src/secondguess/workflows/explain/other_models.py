@@ -1,25 +1,20 @@
-"""Another library's fitted classifier, made to take encoded tables."""
+"""Another library's fitted model, with the rows to compare with."""
 
 from typing import Any
 
-import numpy as np
-from sklearn.frozen import FrozenEstimator
-
-from secondguess.core.adapter import Adapter
+from secondguess.core.model import TableModel
+from secondguess.evaluation.frozen import check_other_model, frozen
 from secondguess.io.datasets import Input
 from secondguess.io.outputs import unused_name
-from secondguess.runtime.errors import OptionError
+from secondguess.runtime.errors import DataError, OptionError
 from secondguess.table.encoding import encode
-from secondguess.table.examples import Examples
-from secondguess.table.schema import Column
 from secondguess.table.table import Table
 
 
-def adapted(model: Any, reference: Input | None, target: Any) -> tuple[Adapter, Table]:
+def adapted(model: Any, reference: Input | None, target: Any) -> tuple[TableModel, Table]:
     """The model, and the reference rows, which say what its columns are."""
+    check_other_model(model)
     name = type(model).__name__
-    if not hasattr(model, "classes_"):
-        raise OptionError(f"The {name} is not a fitted classifier.")
     if reference is None:
         raise OptionError(
             f"A {name} keeps no rows to compare with. Give some, such as the training rows, as "
@@ -30,10 +25,7 @@ def adapted(model: Any, reference: Input | None, target: Any) -> tuple[Adapter, 
         X = X[reference.columns(X, list(names))].set_axis(names, axis=1)
     elif isinstance(target, str):
         X = X.drop(columns=target, errors="ignore")
-    table, classes = encode(X), tuple(np.asarray(model.classes_).tolist())
-    known = Column(
-        target if isinstance(target, str) else unused_name("class", X), "nominal", classes
-    )
-    # A frozen model learns nothing, so any labels will do.
-    examples = Examples(table, known, np.zeros(len(table), np.int32), np.ones(len(table)))
-    return Adapter(FrozenEstimator(model))._fit_encoded(examples), table
+    if not len(table := encode(X)):
+        raise DataError("The reference has no rows.")
+    name = target if isinstance(target, str) else unused_name("target", X)
+    return frozen(model, table, name), table

@@ -20,6 +20,13 @@ _MOST_CLASSES = 5
 _MOST_VALUES = 10
 
 
+def axis_unit(effects: TableEffects) -> str:
+    scale = effects.explainer.scale
+    if effects.model._is_numeric:
+        return f"units of {label(effects.model.target_.name)}"
+    return f"{scale.unit} of {scale.name}" if scale.unit else scale.name
+
+
 def effect_picture(effects: TableEffects, position: int) -> Picture:
     """A dot for each row. With no class of interest, a colour for each of the commonest answers."""
     model, sample = effects.model, effects.sample
@@ -27,17 +34,19 @@ def effect_picture(effects: TableEffects, position: int) -> Picture:
     # As the model reads it: text may stand for numbers, dates or times.
     if not (step := model._column_steps()[position]).needs_values and step.is_used:
         column, cells = step.measure(column, cells)
-    answered, counts = np.unique(effects.classes(sample), return_counts=True)
+    answered, counts = np.unique(effects.outputs(sample), return_counts=True)
     codes = np.sort(answered[np.argsort(-counts, kind="stable")[:_MOST_CLASSES]]).tolist()
-    names = [label(repr(model.target_.values[code])) for code in codes]
+    target = model.target_
+    names = [
+        label(repr(target.values[x])) if target.is_nominal else "the prediction" for x in codes
+    ]
 
     def draw(ax: "Axes") -> None:
-        in_points = effects.explainer.scale == "probability"
-        series = [
-            effects.of_sample(x).values[:, position] * (100 if in_points else 1) for x in codes
-        ]
-        title = f"effect on {names[0] if len(names) == 1 else 'each class'}, "
-        title += "in points of probability" if in_points else "in log-odds"
+        factor = effects.explainer.scale.factor
+        series = [effects.of_sample(x).values[:, position] * factor for x in codes]
+        title = (
+            f"effect on {names[0] if len(names) == 1 else 'each class'}, in {axis_unit(effects)}"
+        )
         by_kind = _draw_categories if column.is_nominal else _draw_numbers
         handles = by_kind(ax, column, cells, series, title)
         if len(names) > 1:

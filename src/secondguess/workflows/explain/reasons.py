@@ -9,20 +9,29 @@ from secondguess.report.plots.labels import shortened
 from secondguess.runtime.arrays import Floats
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
+from secondguess.workflows.explain.explainer import Explainer
 
-# A smaller effect on a probability would be written as 0.0 points.
-LEAST_EFFECT = 0.0005
 _LONGEST_VALUE = 60
 
 
-def reason_columns(table: Table, effects: Floats, count: int) -> dict[str, Any]:
-    """``effects`` are on each answer's probability. A row may have fewer reasons."""
-    ranking = np.argsort(-effects.round(9), axis=1, kind="stable")  # Ties go by position.
+def reason_columns(
+    explainer: Explainer, table: Table, effects: Floats, count: int
+) -> dict[str, Any]:
+    """``effects`` are those of ``of_answers``. A row may have fewer reasons.
+
+    A class's reasons speak for it. A number's move it either way, and say by how much.
+    """
+    scale, is_numeric = explainer.answer_scale, explainer.model._is_numeric
+    strengths = (np.abs(effects) if is_numeric else effects) / scale.least
+    ranking = np.argsort(-strengths.round(6), axis=1, kind="stable")  # Ties go by position.
     columns = {}
     for place, positions in enumerate(ranking.T[:count], start=1):
         reasons = np.full(len(table), None, object)
-        for row in np.flatnonzero(effects[np.arange(len(table)), positions] >= LEAST_EFFECT):
-            reasons[row] = _reason(table.schema[positions[row]], table.cells[row, positions[row]])
+        for row in np.flatnonzero(strengths[np.arange(len(table)), positions] >= 1):
+            at = positions[row]
+            reasons[row] = _reason(table.schema[at], table.cells[row, at])
+            if is_numeric:
+                reasons[row] += f" ({scale.effect_text(effects[row, at])})"
         columns[f"reason {place}"] = pd.array(reasons, "string")
     return columns
 

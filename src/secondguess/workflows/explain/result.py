@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective
 from secondguess.report.document import Document
 from secondguess.report.result import Result
@@ -25,20 +25,23 @@ class Explanation(Result):
         With labelled rows, what the model loses when each ``column`` is shuffled:
         ``log_loss_added`` and ``accuracy_lost``, each with its ``_sd``. Under costs, a threshold
         or a rare class, the metric that leads follows, as in ``cost_added``, and sets the order.
+        For a numeric target: ``rmse_added``, ``mae_added`` and that of any other loss.
     effects : DataFrame
         A Shapley value for each row and column. A row's add up to the model's output for its
-        ``explained_class``, less its ``baseline``. They are computed when first read.
+        ``explained_class``, or to a regressor's prediction, less its ``baseline``. They are
+        computed when first read.
     errors : DataFrame
         The 95% margin of each effect: zero where they are exact.
     explained_class, baseline : Series
         By row: the class that the effects are about, and its mean output on the ``background``.
-    scale : {"probability", "log-odds"}
+        A regressor has no class.
+    scale : {"probability", "log-odds", "prediction"}
         What that output is.
     background : DataFrame
         The usual rows that each row is compared with.
     """
 
-    model: TableClassifier
+    model: TableModel
     importances: pd.DataFrame | None = None
     # Of the rows on which the importances were measured.
     n_rows: int = 0
@@ -61,12 +64,13 @@ class Explanation(Result):
 
     @property
     def explained_class(self) -> pd.Series:
-        labels = self.model._labels(self._rows.classes(self._rows.table))
-        return pd.Series(labels, self._rows.index, name="class")
+        if self.model._is_numeric:
+            raise OptionError("The model predicts a number, so its effects are about no class.")
+        return pd.Series(self._rows.subjects(), self._rows.index, name="class")
 
     @property
     def scale(self) -> str:
-        return self._rows.explainer.scale
+        return self._rows.explainer.scale.name
 
     @property
     def background(self) -> pd.DataFrame:

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.classifier import TableClassifier
 from secondguess.core.members import member_name
+from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective, objective_of
 from secondguess.core.unwrapping import as_seen_inside, unwrapped
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.learners.trees.rules import node_rules
 from secondguess.runtime.arrays import Floats
+from secondguess.table.schema import Column
 from secondguess.table.table import Table
-from secondguess.workflows.explain.explainer import Explainer
+from secondguess.workflows.explain.explainer import Explainer, answered_outputs
+from secondguess.workflows.explain.scales import Scale
 
 # Fewer other rows than this say nothing of what is usual.
 MIN_OTHERS = 10
@@ -38,24 +40,30 @@ class Stage:
 
 @dataclass(frozen=True, eq=False)
 class RowExplanation:
-    """``columns`` has each ``column``'s ``value``, its ``effect`` on the answer's probability,
-    and the ``error`` of that.
+    """``columns`` has each ``column``'s ``value``, its ``effect`` on the answer's output, and the
+    ``error`` of that.
 
-    The effects lead from the ``usual`` probability: that of the rows that this one is
-    ``compared_with``. ``rule`` is the row's path, if the model is a single tree.
+    The effects lead from the ``usual`` output: that of the rows that this one is
+    ``compared_with``. ``answer`` is a position in ``outputs``, which are the probabilities of the
+    ``target``'s classes or the one number. ``rule`` is the row's path, if the model is one tree.
     """
 
     number: int
-    classes: tuple[Any, ...]
+    target: Column
     answer: int
     objective: Objective
-    probabilities: Floats
+    outputs: Floats
     truth: Any
     columns: pd.DataFrame
     usual: float
+    scale: Scale
     compared_with: str
     stages: list[Stage]
     rule: str | None
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        return self.target.values
 
 
 def stand_in_background(table: Table, position: int) -> tuple[Table, str]:
@@ -69,8 +77,8 @@ def explain_row(
     explainer: Explainer, row: Table, number: int, truth: Any, compared_with: str
 ) -> RowExplanation:
     model = explainer.model
-    probabilities, answers = model._proba_encoded(row), model._predict_encoded(row)
-    (effects,), (errors,), (usual,) = explainer.effects(row, answers, on_probability=True)
+    outputs, answers = model._outputs_encoded(row), model._predict_encoded(row)
+    (effects,), (errors,), (usual,) = explainer.of_answers(row, answers)
     if len(explainer.background) > 1:
         compared_with += (
             ", at their mean log-odds" if explainer.method.is_log_odds else ", on average"
@@ -82,20 +90,21 @@ def explain_row(
     inner, seen = unwrapped(model), as_seen_inside(model, row)
     return RowExplanation(
         number=number,
-        classes=model.target_.values,
-        answer=int(answers[0]),
+        target=model.target_,
+        answer=int(answered_outputs(model, answers)[0]),
         objective=objective_of(model),
-        probabilities=probabilities[0],
+        outputs=outputs[0],
         truth=truth,
         columns=columns.sort_values("effect", key=lambda x: -x.abs(), kind="stable"),
         usual=float(usual),
+        scale=explainer.answer_scale,
         compared_with=compared_with,
         stages=_stages(inner, seen),
         rule=_path(inner, seen) if isinstance(inner, C45Classifier) else None,
     )
 
 
-def _stages(model: TableClassifier, row: Table) -> list[Stage]:
+def _stages(model: TableModel, row: Table) -> list[Stage]:
     """From the first rectifier of a chain to the last."""
     if not isinstance(model, AssorterRectifierClassifier):
         return []

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from secondguess.core.quantities import quantity_text
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.plots.bars import bars_picture
 from secondguess.table.labels import loose_spelling
-from secondguess.workflows.explain.effects_document import method_note
-from secondguess.workflows.explain.reasons import LEAST_EFFECT
 from secondguess.workflows.explain.row import RowExplanation, Stage
 
 SHOWN_COLUMNS = 10
@@ -16,23 +15,50 @@ SHOWN_CLASSES = 5
 
 
 def row_document(row: RowExplanation) -> Document:
+    return _of_class(row) if row.target.is_nominal else _of_number(row)
+
+
+def _of_number(row: RowExplanation) -> Document:
+    answer, usual = float(row.outputs[0]), quantity_text(row.usual)
+    finding = f"For row {row.number:,}, the predicted {row.target.name} is {quantity_text(answer)}."
+    column, value, effect, _ = row.columns.iloc[0]
+    if abs(effect) >= row.scale.least:
+        finding += (
+            f" {_statement(column, value)} moves it most: {'up' if effect > 0 else 'down'} by "
+            f"{row.scale.size_text(abs(effect))}, from the usual {usual}."
+        )
+    if row.truth is not None:
+        finding += f" The file says {quantity_text(row.truth)}."
+    evidence = _effects(row, "the prediction", "Blue raises it, and orange lowers it.")
+    note = _steps_note(row, f"The prediction is {usual}")
+    facts = {"row": row.number, "answer": answer, "truth": row.truth, "baseline": row.usual}
+    return Document(finding, evidence, [note], row.columns, facts)
+
+
+def _steps_note(row: RowExplanation, start: str) -> str:
+    errors, unit = row.columns["error"], row.scale.unit
+    return (
+        f"{start} for {row.compared_with}. The table shows the steps from there to this "
+        f"row's{', in ' * bool(unit)}{unit}. "
+        + row.scale.method_note(errors[errors > 0].mean() if errors.any() else 0)
+    )
+
+
+def _of_class(row: RowExplanation) -> Document:
     answer = row.classes[row.answer]
-    evidence: list[Part] = [*_effects(row), _ranking(row)]
+    subject = f"the probability of {answer!r}"
+    evidence = _effects(row, subject, f"Blue is for {answer!r}, and orange against.")
+    evidence.append(_ranking(row))
     if row.stages:
         evidence.append(_verdicts(row))
     if row.rule is not None:
         evidence.append(Grid(["rule"], [[Cell(row.rule)]], "Its path in the tree"))
-    errors = row.columns["error"]
-    notes = [
-        f"The probability of {answer!r} is {row.usual:.1%} for {row.compared_with}. The table "
-        "shows the steps from there to this row's, in points. "
-        + method_note(errors[errors > 0].mean() if errors.any() else 0),
-    ]
+    notes = [_steps_note(row, f"The probability of {answer!r} is {row.usual:.1%}")]
     facts: dict[str, Any] = {
         "row": row.number,
         "answer": answer,
         "truth": row.truth,
-        "probabilities": _by_class(row, row.probabilities),
+        "probabilities": _by_class(row, row.outputs),
         "usual_probability": row.usual,
         "rule": row.rule,
         "stages": [
@@ -55,11 +81,9 @@ def _by_class(row: RowExplanation, probabilities: np.ndarray) -> dict[str, float
 
 def _finding(row: RowExplanation) -> str:
     answer = row.classes[row.answer]
-    finding = (
-        f"For row {row.number:,}, the answer is {answer!r} ({row.probabilities[row.answer]:.1%})"
-    )
+    finding = f"For row {row.number:,}, the answer is {answer!r} ({row.outputs[row.answer]:.1%})"
     strongest = row.columns.loc[row.columns["effect"].idxmax()]
-    if strongest["effect"] >= LEAST_EFFECT:
+    if strongest["effect"] >= row.scale.least:
         finding += f", above all because {_statement(strongest['column'], strongest['value'])}"
     finding += "." + _why_not_likeliest(row)
     if row.stages and (guess := row.stages[0].before.argmax()) != row.stages[-1].after.argmax():
@@ -71,7 +95,7 @@ def _finding(row: RowExplanation) -> str:
 
 
 def _why_not_likeliest(row: RowExplanation) -> str:
-    likeliest, objective = int(row.probabilities.argmax()), row.objective
+    likeliest, objective = int(row.outputs.argmax()), row.objective
     if likeliest == row.answer or not objective.sets_answers:
         return ""
     rule = "the class of least expected cost"
@@ -84,30 +108,31 @@ def _statement(column: str, value: str) -> str:
     return f"{column} is missing" if value == "?" else f"{column} = {value}"
 
 
-def _effects(row: RowExplanation) -> list[Part]:
-    shown = row.columns[row.columns["effect"].abs() >= LEAST_EFFECT][:SHOWN_COLUMNS]
+def _effects(row: RowExplanation, subject: str, caption: str) -> list[Part]:
+    shown = row.columns[row.columns["effect"].abs() >= row.scale.least][:SHOWN_COLUMNS]
     if shown.empty:
         return []
-    answer = row.classes[row.answer]
     rows = [
-        [Cell(column), Cell(value), Cell(f"{100 * effect:+.1f}")]
+        [Cell(column), Cell(value), Cell(row.scale.effect_text(effect))]
         for column, value, effect, _ in shown.itertuples(index=False)
     ]
     rest = row.columns["effect"].sum() - shown["effect"].sum()
-    if abs(rest) >= LEAST_EFFECT:
-        rows.append([Cell(text, "faint") for text in ["the others", "", f"{100 * rest:+.1f}"]])
+    if abs(rest) >= row.scale.least:
+        rows.append(
+            [Cell(text, "faint") for text in ["the others", "", row.scale.effect_text(rest)]]
+        )
     names = list(map(_statement, shown["column"], shown["value"]))
-    caption = f"Blue is for {answer!r}, and orange against."
+    sizes, unit = row.scale.factor * shown["effect"], row.scale.unit or row.target.name
     return [
-        Grid(["column", "value", "effect"], rows, f"What moved the probability of {answer!r}", 2),
-        bars_picture("For and against", names, 100 * shown["effect"], "points", caption=caption),
+        Grid(["column", "value", "effect"], rows, f"What moved {subject}", 2),
+        bars_picture("For and against", names, sizes, unit, caption=caption),
     ]
 
 
 def _ranking(row: RowExplanation) -> Grid:
-    columns = {"probability": row.probabilities}
+    columns = {"probability": row.outputs}
     if row.stages:
-        columns = {"assorter": row.stages[0].before, "final": row.probabilities}
+        columns = {"assorter": row.stages[0].before, "final": row.outputs}
     order = np.argsort(-next(iter(columns.values())), kind="stable")
     rows = [
         [

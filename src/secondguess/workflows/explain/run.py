@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective, objective_of
-from secondguess.core.targets import match_classes
+from secondguess.core.regression_objective import objective_for
+from secondguess.core.targets import label_like, read_target
 from secondguess.evaluation.new_rows import trained_share
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file, read_spec
 from secondguess.io.outputs import FilePath, check_output, unused_name
@@ -17,7 +19,6 @@ from secondguess.io.writing import table_suffix, write_table
 from secondguess.runtime.errors import DataError, OptionError, counted
 from secondguess.runtime.options import NONE, whole
 from secondguess.table.estimator import TableEstimator
-from secondguess.table.examples import encode_target, label_table
 from secondguess.table.table import Table
 from secondguess.workflows.explain.explainer import SAMPLES, class_of_interest, reference_input
 from secondguess.workflows.explain.importance import permutation_importance, sample_for_importance
@@ -25,7 +26,7 @@ from secondguess.workflows.explain.other_models import adapted
 from secondguess.workflows.explain.result import Explanation
 from secondguess.workflows.explain.row import MIN_OTHERS, explain_row, stand_in_background
 from secondguess.workflows.explain.table_effects import TableEffects
-from secondguess.workflows.options import check_run_options, fitted_classifier
+from secondguess.workflows.options import check_run_options, fitted_model, refuse_class_options
 
 
 def explain(
@@ -48,13 +49,13 @@ def explain(
     Parameters
     ----------
     model, X, y, random_state, n_jobs, reading
-        As for ``evaluate``. Without ``X``, the model only describes itself. The true classes are
+        As for ``evaluate``. Without ``X``, the model only describes itself. The target is
         needed only for ``importances``.
     row : int, optional
         Explain this row's answer, counting from 1.
     positive : label, optional
         The class that the effects are about. By default, that of training, or the later of two;
-        of more, each row's own answer.
+        of more, each row's own answer. A regressor's effects are about its prediction.
     reference : frame or path, optional
         Usual rows to compare with, in place of the training rows that the model keeps. Another
         library's model needs them.
@@ -79,13 +80,15 @@ def explain(
     elif as_names(keep):
         raise OptionError("--keep names columns to copy to --output. Give that too.")
     model, usual = _model_and_reference(model, reference_input(reference, reading), y)
+    refuse_class_options(model, positive=positive)
     if X is None:
         return Explanation(model)
 
     (data,) = Input(X, y, reading).batches_like(
         read_spec(model), whole=True, needs_target=False, keep=keep
     )
-    table, kept, code = model._encode(data.X), data.kept, class_of_interest(model, positive)
+    table, kept = model._encode(data.X), data.kept
+    code = class_of_interest(model, positive) if isinstance(model, TableClassifier) else None
     if not len(table):
         raise DataError("The table has no rows to explain.")
     index = pd.RangeIndex(len(table)) if is_file(X) else kept.index
@@ -99,8 +102,9 @@ def explain(
     if truth is not None and (found := _with_importances(effects, truth, data.weights)):
         return found
     if not effects.has_background:
+        kind = "values" if model._is_numeric else "classes"
         raise OptionError(
-            f"The rows need their true classes in {model.target_.name!r}, at least {MIN_OTHERS}, "
+            f"The rows need their true {kind} in {model.target_.name!r}, at least {MIN_OTHERS}, "
             "to show which columns matter. Name another column with --target; or give usual rows, "
             "such as the training file, as --reference."
         )
@@ -109,19 +113,19 @@ def explain(
 
 def _model_and_reference(
     model: Any, reference: Input | None, target: Any
-) -> tuple[TableClassifier, Table | None]:
+) -> tuple[TableModel, Table | None]:
     if hasattr(model, "predict") and not isinstance(model, TableEstimator):
         return adapted(model, reference, target)
-    model = fitted_classifier(model, 1)  # The threads share out the columns, or the rows.
+    model = fitted_model(model, 1)  # The threads share out the columns, or the rows.
     if reference is None:
         return model, None
     return model, model._encode(reference.read_like(read_spec(model), needs_target=False).X)
 
 
 def _with_importances(effects: TableEffects, y: Any, sample_weight: Any) -> Explanation | None:
-    """None if too few rows have a class."""
+    """None if too few rows have a target."""
     model, table, seed = effects.model, effects.table, effects.seed
-    examples = match_classes(label_table(table, y, sample_weight), model.target_)
+    examples = label_like(model.target_, table, y, sample_weight)
     sample = sample_for_importance(model, examples, seed)
     if len(sample) < MIN_OTHERS:
         return None
@@ -131,10 +135,10 @@ def _with_importances(effects: TableEffects, y: Any, sample_weight: Any) -> Expl
             "merely memorised will seem to matter. Give rows that it has not seen.",
             stacklevel=2,
         )
-    objective, totals = objective_of(model), sample.class_totals
-    if objective.positive is not None and not totals[objective.positive]:
+    objective = objective_of(model)
+    if objective.positive is not None and not sample.class_totals[objective.positive]:
         objective = Objective()  # Its metrics need rows of the class.
-    objective = objective.with_options(sample.target, totals)
+    objective = objective_for(sample, own=objective)
     importances = permutation_importance(model, sample, objective, seed, effects.n_jobs)
     return Explanation(model, importances, len(sample), share, None, objective, effects)
 
@@ -146,8 +150,10 @@ def _explain_answer(effects: TableEffects, y: Any, number: int) -> Explanation:
         raise OptionError(f"There is no row {number:,}: the file has {counted(len(table), 'row')}.")
     truth = None
     if y is not None:
-        target, codes = encode_target(y)
-        truth = None if codes[number - 1] < 0 else target.values[codes[number - 1]]
+        target, values, is_known = read_target(y, effects.model._is_numeric)
+        if is_known[number - 1]:
+            value = values[number - 1].item()
+            truth = target.values[value] if target.is_nominal else value
     source = effects
     compared_with = f"the {'training' if effects.reference is None else 'reference'} rows"
     if not effects.has_background:

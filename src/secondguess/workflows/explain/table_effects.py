@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from secondguess.core.classifier import TableClassifier
 from secondguess.core.effects.shapley import Shapley
+from secondguess.core.model import TableModel
+from secondguess.core.quantities import rounded
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.table import Table
-from secondguess.workflows.explain.explainer import Effects, Explainer
+from secondguess.workflows.explain.explainer import Effects, Explainer, answered_outputs
 from secondguess.workflows.explain.reasons import reason_columns
 
 # Summaries and pictures come from this many rows.
@@ -20,9 +21,11 @@ SAMPLE_ROWS = 300
 
 @dataclass(frozen=True, eq=False)
 class TableEffects:
-    """The effects are on the class ``positive``, or if that is None on each row's own answer."""
+    """The effects are on the class ``positive``, or if that is None on each row's own answer,
+    which may be a number.
+    """
 
-    model: TableClassifier
+    model: TableModel
     table: Table
     index: pd.Index
     positive: int | None
@@ -39,14 +42,14 @@ class TableEffects:
     def explainer(self) -> Explainer:
         return Explainer(self.model, self.reference, self.n_samples, self.n_jobs)
 
-    def classes(self, table: Table) -> Codes:
+    def outputs(self, table: Table) -> Codes:
         if self.positive is None:
-            return self.model._predict_encoded(table)
+            return answered_outputs(self.model, self.model._predict_encoded(table))
         return np.full(len(table), self.positive, np.int32)
 
     @cached_property
     def of_all(self) -> Effects:
-        return self.explainer.effects(self.table, self.classes(self.table))
+        return self.explainer.effects(self.table, self.outputs(self.table))
 
     @cached_property
     def sample(self) -> Table:
@@ -55,29 +58,37 @@ class TableEffects:
         )
 
     def of_sample(self, code: int | None = None) -> Effects:
-        """On this class, if one is given."""
+        """On this output, if one is given."""
         sample = self.sample
-        classes = self.classes(sample) if code is None else np.full(len(sample), code, np.int32)
-        return self.explainer.of_classes(self._sample_shapley, classes)
+        codes = self.outputs(sample) if code is None else np.full(len(sample), code, np.int32)
+        return self.explainer.of_outputs(self._sample_shapley, codes)
 
     @cached_property
     def _sample_shapley(self) -> Shapley:
         return self.explainer.shapley(self.sample)
+
+    def subjects(self) -> np.ndarray:
+        """What each row's effects are about: a class, or the number that was answered."""
+        if self.model._is_numeric:
+            return rounded(self.model._outputs_encoded(self.table)[:, 0])
+        return self.model._labels(self.outputs(self.table))
 
     def frame(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, self.index, self.model.schema_.names, copy=True)
 
     def reasons(self, count: int) -> pd.DataFrame:
         answers = self.model._predict_encoded(self.table)
-        found = self.explainer.effects(self.table, answers, on_probability=True)
-        return pd.DataFrame(reason_columns(self.table, found.values, count), self.index)
+        found = self.explainer.of_answers(self.table, answers)
+        return pd.DataFrame(
+            reason_columns(self.explainer, self.table, found.values, count), self.index
+        )
 
     def to_write(self) -> dict[str, np.ndarray]:
         """The columns of ``--output``."""
         found = self.of_all
         by_column = zip(self.model.schema_.names, found.values.T, strict=True)
         return {
-            "class": self.model._labels(self.classes(self.table)),
+            "prediction" if self.model._is_numeric else "class": self.subjects(),
             "baseline": found.baseline,
             **{f"effect({name})": values for name, values in by_column},
             "error": found.errors.max(axis=1),

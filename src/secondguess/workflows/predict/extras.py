@@ -15,7 +15,6 @@ from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import OptionError, counted, listing, notice
 from secondguess.runtime.options import NONE, whole
 from secondguess.table.table import Table
-from secondguess.workflows.explain.effects_document import method_note
 from secondguess.workflows.explain.explainer import SAMPLES, Explainer
 from secondguess.workflows.explain.reasons import reason_columns
 
@@ -63,14 +62,14 @@ class Reasons:
         self._total_error, self._n_effects = 0.0, 0
 
     def columns(self, table: Table, outputs: Floats, answers: Codes) -> dict[str, Any]:
-        found = self._explainer.effects(table, answers, on_probability=True)
+        found = self._explainer.of_answers(table, answers)
         self._total_error += found.errors.sum()
         self._n_effects += int(np.count_nonzero(found.errors))
-        return reason_columns(table, found.values, self._count)
+        return reason_columns(self._explainer, table, found.values, self._count)
 
     def tell(self) -> None:
         if self._n_effects:
-            notice(method_note(self._total_error / self._n_effects))
+            notice(self._explainer.answer_scale.method_note(self._total_error / self._n_effects))
 
 
 class Sets:

@@ -1,4 +1,4 @@
-"""A classifier's background, and the sampled effects of its columns on its probabilities."""
+"""A model's background, and the sampled effects of its columns on its outputs."""
 
 import copy
 from typing import Any
@@ -6,11 +6,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from secondguess.core.classifier import TableClassifier
 from secondguess.core.effects.sampling import Link, SampledShapley
+from secondguess.core.model import TableModel
 from secondguess.core.profile import Profile
+from secondguess.core.quantities import rounded
 from secondguess.core.threads import set_threads
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.parallel import random_generator, single_threaded_blas
 from secondguess.table.table import Table
 
@@ -20,44 +21,52 @@ _CANDIDATE_ROWS = 2000
 _IMPORTANCE_ROWS, _IMPORTANCE_CELLS = 200, 10_000
 # Keeps the logarithm of a probability of zero finite.
 _FLOOR = 1e-4
+# Answers are skewed if they reach this many times as far above their median as below it.
+_SKEWED = 2
 _importances: WeakKeyDictionary[Profile, Floats] = WeakKeyDictionary()
 
 
-def typical_rows(model: TableClassifier, rows: Table, size: int = BACKGROUND_ROWS) -> Table:
+def outputs_in_use(model: TableModel) -> Mask:
+    """Those of the classes that were seen, or a regressor's one."""
+    return getattr(model, "seen_classes_", np.ones(1, bool))
+
+
+def typical_rows(model: TableModel, rows: Table, size: int = BACKGROUND_ROWS) -> Table:
     """Rows at even steps through the model's answers, so that their mean answer is that of all."""
     rows = rows.take(random_generator(0).permutation(len(rows))[:_CANDIDATE_ROWS])
-    probabilities = model._proba_encoded(rows).round(6)
-    order = np.lexsort([probabilities.max(axis=1), probabilities.argmax(axis=1)])
+    outputs = model._outputs_encoded(rows)
+    highest = rounded(outputs[:, 0]) if model._is_numeric else outputs.max(axis=1).round(6)
+    order = np.lexsort([highest, outputs.round(6).argmax(axis=1)])
     size = min(size, len(rows))
     return rows.take(order[((np.arange(size) + 0.5) * len(rows) / size).astype(np.intp)])
 
 
-def sampled_background(model: TableClassifier, rows: Table) -> Table:
+def sampled_background(model: TableModel, rows: Table) -> Table:
     """A wide table gets fewer rows, as sampling first tries each of their cells."""
     size = _SAMPLED_CELLS // len(model._used_positions())
     return typical_rows(model, rows, int(np.clip(size, _FEWEST_ROWS, BACKGROUND_ROWS)))
 
 
 def sampled_shapley(
-    model: TableClassifier, background: Table, n_samples: int | None = None
+    model: TableModel, background: Table, n_samples: int | None = None
 ) -> SampledShapley:
-    """Its outputs are the probabilities of the classes that were seen."""
+    """On the ``outputs_in_use``."""
     # Rows are explained side by side, and each is too little work to share out.
     model = copy.deepcopy(model)
     set_threads(model, 1)
 
     def outputs(table: Table) -> Floats:
-        return model._proba_encoded(table)[:, model.seen_classes_]
+        return model._outputs_encoded(table)[:, outputs_in_use(model)]
 
-    link = Link(_scores, _probabilities)
     with single_threaded_blas():
+        link = _of_numbers(outputs(background)) if model._is_numeric else _OF_PROBABILITIES
         return SampledShapley(
             outputs, link, background, np.array(model._used_positions()), n_samples
         )
 
 
 class EffectImportances:
-    """Gives a classifier ``feature_importances_``, at no cost in fitting."""
+    """Gives a model ``feature_importances_``, at no cost in fitting."""
 
     @property
     def feature_importances_(self: Any) -> Floats:
@@ -76,9 +85,19 @@ class EffectImportances:
             rows = typical_rows(self, profile.sample, min(size, _IMPORTANCE_ROWS))
             with single_threaded_blas():
                 values = method(rows).values
-            sizes = np.abs(values).sum(axis=(0, 2)).round(9)
+            sizes = np.abs(values / (np.abs(values).max() or 1)).sum(axis=(0, 2)).round(9)
             _importances[profile] = sizes / (sizes.sum() or 1)
         return _importances[profile].copy()
+
+
+def _of_numbers(usual: Floats) -> Link:
+    """Answers that are skewed, as prices and counts are, come of columns that multiply."""
+    low, middle, high = np.quantile(usual, [0.05, 0.5, 0.95])
+    if low > 0 and high - middle > _SKEWED * (middle - low):
+        # Like a logarithm, but it takes any number.
+        return Link(lambda x: np.arcsinh(x / (low / 4)), lambda x: np.sinh(x) * (low / 4))
+    unit = np.ptp(usual) or 1.0
+    return Link(lambda x: x / unit, lambda x: x * unit)
 
 
 def _scores(probabilities: Floats) -> Floats:
@@ -91,3 +110,6 @@ def _probabilities(scores: Floats) -> Floats:
     by_class = np.ascontiguousarray(np.moveaxis(scores, -1, 0))
     raised = np.exp(by_class - by_class.max(axis=0))
     return np.moveaxis(raised / raised.sum(axis=0) * (1 + len(raised) * _FLOOR) - _FLOOR, 0, -1)
+
+
+_OF_PROBABILITIES = Link(_scores, _probabilities)
