@@ -27,6 +27,7 @@ REQUIRED = Path(secondguess.storage.__file__).parent / "required_attributes.json
 OPTIONAL = {
     "AutoPool": {"mixture_"},
     "BaggingClassifier": {"oob_decision_function_", "oob_score_"},
+    "BaggingRegressor": {"oob_prediction_", "oob_score_"},
     "RandomForestClassifier": {"oob_decision_function_", "oob_importances_", "oob_score_"},
     "RandomForestRegressor": {"oob_importances_", "oob_prediction_", "oob_score_"},
     "RecurrentRegressor": {"flat_output_"},

@@ -11,6 +11,7 @@ import pandas as pd
 
 from secondguess.io.settings import ReadSettings
 from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import DataError, listing
 from secondguess.table.columns import factorize
 from secondguess.table.examples import target_array
 
@@ -50,7 +51,8 @@ def have_currency(labels: Sequence[Any]) -> bool:
 def as_numbers(values: Any) -> Any:
     """With any text read as a file's cells would be. Other values stay as they are."""
     name, raw = target_array(values, "target")
-    if raw.dtype.kind not in "OUS" or not any(isinstance(x, str) for x in factorize(raw)[1]):
+    texts = [x for x in factorize(raw)[1] if isinstance(x, str)] if raw.dtype.kind in "OUS" else []
+    if not texts:
         return values
     # Slow to import.
     from secondguess.io.cells.converter import ColumnConverter
@@ -60,4 +62,12 @@ def as_numbers(values: Any) -> Any:
     frame = pd.DataFrame({name: np.asarray(raw, dtype=object)})
     expected = [ColumnSpec(name, "numeric", "as regression requires")]
     converter = ColumnConverter(ReadSettings(), None, None)
-    return conform(frame, expected, converter, lambda row: f"Row {row + 1}")[name]
+    try:
+        return conform(frame, expected, converter, lambda row: f"Row {row + 1}")[name]
+    except DataError:
+        if len(texts) == 1 or any(are_amounts([text]) for text in texts):
+            raise
+    raise DataError(
+        f"{name!r} must hold numbers here, but it has {listing(texts, limit=4)}. If those are "
+        "classes, choose a classifier, and leave out any --loss."
+    )

@@ -1,6 +1,9 @@
 """Scores of numeric answers against the truth. Every one counts rows by their weights."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,42 +16,60 @@ def numeric_predictions(truth: Floats, answers: Floats, weights: Floats) -> Pred
     return Predictions(truth, answers, answers[:, None], weights)
 
 
-def mean_loss(loss: Loss, rows: Predictions) -> float:
-    return float(np.average(loss.of_rows(rows.truth, rows.answers), weights=rows.weights))
+@dataclass(frozen=True)
+class Ratio:
+    """A score that is a function of one weighted sum over another; NaN if that is 0.
+
+    ``terms`` gives what each row adds to the two sums. Intervals are worked out from those.
+    """
+
+    terms: Callable[[Predictions], tuple[Floats, Floats | float]]
+    finish: Callable[[Any], Any] = float
+
+    def __call__(self, rows: Predictions) -> float:
+        above, below = (np.sum(rows.weights * term) for term in self.terms(rows))
+        return float(self.finish(above / below)) if below else np.nan
 
 
-def rmse(rows: Predictions) -> float:
-    return float(np.sqrt(mean_loss(Loss(), rows)))
+def mean_loss(loss: Loss) -> Ratio:
+    return Ratio(partial(_losses, loss))
 
 
-def mae(rows: Predictions) -> float:
-    return mean_loss(Loss("absolute"), rows)
+def _losses(loss: Loss, rows: Predictions) -> tuple[Floats, float]:
+    return loss.of_rows(rows.truth, rows.answers), 1.0
 
 
-def r2(rows: Predictions) -> float:
-    """The share of the target's variance that the answers explain; NaN if it has none."""
-    if not np.ptp(rows.truth[rows.weights > 0]):
-        return np.nan
-    deviations = rows.truth - np.average(rows.truth, weights=rows.weights)
-    return float(1 - mean_loss(Loss(), rows) / np.average(deviations**2, weights=rows.weights))
+def _errors(rows: Predictions) -> tuple[Floats, float]:
+    return rows.answers - rows.truth, 1.0
 
 
-def mape(rows: Predictions) -> float:
-    """The mean of each error as a share of its target; NaN if a target is 0."""
-    if not rows.truth.all():
-        return np.nan
-    return float(np.average(np.abs(rows.answers / rows.truth - 1), weights=rows.weights))
+def _squares_and_deviations(rows: Predictions) -> tuple[Floats, Floats]:
+    # From one of the targets, so that those that never vary leave exactly 0.
+    steps = rows.truth - rows.truth[rows.weights.argmax()]
+    return (rows.answers - rows.truth) ** 2, (steps - np.average(steps, weights=rows.weights)) ** 2
 
 
-def wape(rows: Predictions) -> float:
-    """All errors as a share of all targets, which small targets cannot blow up."""
-    size = np.average(np.abs(rows.truth), weights=rows.weights)
-    return float(mae(rows) / size) if size else np.nan
+def _explained(unexplained: float) -> float:
+    return 1 - unexplained
 
 
-def mean_error(rows: Predictions) -> float:
-    """Above 0 if the answers are too high."""
-    return float(np.average(rows.answers - rows.truth, weights=rows.weights))
+def _relative_errors(rows: Predictions) -> tuple[Floats, float]:
+    return np.abs(rows.answers / np.where(rows.truth == 0, np.nan, rows.truth) - 1), 1.0
+
+
+def _errors_and_sizes(rows: Predictions) -> tuple[Floats, Floats]:
+    return np.abs(rows.answers - rows.truth), np.abs(rows.truth)
+
+
+rmse = Ratio(partial(_losses, Loss()), np.sqrt)
+mae = mean_loss(Loss("absolute"))
+r2 = Ratio(_squares_and_deviations, _explained)
+# The mean of each error as a share of its target, which a target of 0 leaves undefined.
+mape = Ratio(_relative_errors)
+# All errors as a share of all targets, which small targets cannot blow up.
+wape = Ratio(_errors_and_sizes)
+# Above 0 if the answers are too high.
+mean_error = Ratio(_errors)
 
 
 def share_covered(rows: Predictions) -> float:

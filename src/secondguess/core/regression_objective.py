@@ -1,7 +1,6 @@
 """The objective of a numeric target."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Self
 
 from secondguess.core.losses import Loss
@@ -68,7 +67,7 @@ class RegressionObjective(Objective):
         if self.loss.name not in _LOSS_METRICS:
             return REGRESSION_METRICS["mae" if self.loss.name == "absolute" else "rmse"]
         name, title = _LOSS_METRICS[self.loss.name]
-        return error_metric(name, title, partial(mean_loss, self.loss), has_units=True)
+        return error_metric(name, title, mean_loss(self.loss), has_units=True)
 
 
 def loss_of(objective: Objective) -> Loss:

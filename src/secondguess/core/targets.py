@@ -53,10 +53,13 @@ def is_quantity(y: Any, n_rows: int | None = None) -> bool:
 
 def decide_kind(y: Any, stated: bool | None) -> bool:
     """Whether the target is a number: as ``stated``, or else by its values, with a notice."""
-    if stated is None and is_quantity(y):
-        tell_of_quantity(target_array(y, "target")[0])
-        return True
-    return bool(stated)
+    name, raw = target_array(y, "target")
+    numeric = is_quantity(y) if stated is None else stated
+    if numeric and stated is None:
+        tell_of_quantity(name)
+    if numeric and raw.dtype.kind == "m":
+        notice(f"The durations in {name!r} are predicted and scored in seconds.")
+    return numeric
 
 
 def tell_of_quantity(name: str) -> None:

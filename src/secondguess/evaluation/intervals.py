@@ -6,6 +6,8 @@ import numpy as np
 from scipy.special import expit, logit, ndtri, stdtrit
 
 from secondguess.core.metrics import Metric, Predictions, calibration_bins
+from secondguess.core.regression_metrics import Ratio
+from secondguess.evaluation.studentized import MIN_UNITS, Resampling
 from secondguess.runtime.arrays import Codes, Floats
 
 CONFIDENCE = 0.95
@@ -59,7 +61,9 @@ def estimate(
     counts = {name: count * scale / inflation for name, count in share_counts(rows).items()}
     if is_stratified and not rows.is_numeric:
         counts["accuracy"] = _stratified_count(rows) * scale / inflation
-    if groups is not None:
+    if rows.is_numeric:
+        estimates = _of_numbers(scores, rows, groups, counts, inflation / scale, rng)
+    elif groups is not None:
         estimates = _by_jackknife(scores, rows, groups, counts, inflation, rng)
     else:
         others = {metric: score for metric, score in scores.items() if metric.name not in counts}
@@ -114,6 +118,28 @@ def _stratified_count(rows: Predictions) -> float:
     return float(
         overall * (1 - overall) / variance if variance > 1e-20 else 1 / (shares**2 @ (1 / sizes))
     )
+
+
+def _of_numbers(
+    scores: dict[Metric, float],
+    rows: Predictions,
+    groups: Codes | None,
+    counts: dict[str, float],
+    inflation: float,
+    rng: np.random.Generator,
+) -> dict[Metric, Estimate]:
+    units = np.arange(len(rows.truth), dtype=np.int32) if groups is None else groups
+    ratios = {m: m.compute for m in scores if isinstance(m.compute, Ratio)}
+    if len(np.unique(units)) < MIN_UNITS:
+        return _by_jackknife(scores, rows, units, counts, inflation, rng)
+    estimates, draws = {}, Resampling(rows, groups, rng)
+    for metric, ratio in ratios.items():
+        ends = draws.interval(ratio, 1 - _UPPER, inflation) + (scores[metric] - ratio(rows))
+        estimates[metric] = Estimate(scores[metric], *ends)
+    others = {metric: score for metric, score in scores.items() if metric not in ratios}
+    if groups is None and all(metric.name in counts for metric in others):
+        return estimates | {m: wilson(score, counts[m.name]) for m, score in others.items()}
+    return estimates | _by_jackknife(others, rows, units, counts, inflation, rng)
 
 
 def _by_bootstrap(
@@ -189,7 +215,7 @@ def _calibration_noise(rows: Predictions) -> float:
 
 def _thinned(sample: Predictions, rng: np.random.Generator) -> Predictions:
     """Few enough rows to resample quickly, but if possible a hundred of the rarest class."""
-    sizes = np.array([len(sample.truth)]) if sample.is_numeric else np.bincount(sample.truth)
+    sizes = np.bincount(sample.truth)
     wanted = max(_RESAMPLED_CELLS // max(len(sample.scored_classes), 1), _MIN_RESAMPLED_ROWS)
     wanted = max(wanted, min(100 * len(sample.truth) // sizes[sizes > 0].min(), 5 * wanted))
     return sample.take(rng.permutation(len(sample.truth))[:wanted])

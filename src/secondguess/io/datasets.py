@@ -17,7 +17,6 @@ from secondguess.io.settings import Conventions, ReadSettings, ReadSpec
 from secondguess.io.typed_frames import conform_given_frame
 from secondguess.runtime.errors import DataError, OptionError, counted, notice, suggestion
 from secondguess.table.encoding import encode
-from secondguess.table.examples import encode_target
 from secondguess.table.frames import series_array
 from secondguess.table.labels import LabelIndex
 from secondguess.table.schema import Column, find_columns
@@ -66,9 +65,9 @@ class Dataset:
     frame: Any = None
     kept: Any = None
 
-    def spec(self) -> ReadSpec:
-        """How to read another file of the same table."""
-        return ReadSpec(encode(self.X).schema, self.conventions, _dated(encode_target(self.y)[0]))
+    def spec(self, target: Column) -> ReadSpec:
+        """How to read another file of the same table, given its encoded target."""
+        return ReadSpec(encode(self.X).schema, self.conventions, _dated(target))
 
 
 class Input:

@@ -13,6 +13,9 @@ from secondguess.report.numbers import score_text
 from secondguess.report.plots.residuals import predicted_picture, residuals_picture
 from secondguess.report.scorecard import estimate_text, scores_grid, with_article
 
+# Of the squared error. With normal errors, the worst hundredth of the rows makes 8%.
+_WILD_SHARE = 1 / 3
+
 
 def guess_name(objective: Objective) -> str:
     """What the best constant guess is."""
@@ -53,9 +56,21 @@ def regression_pictures(rows: Predictions, target: str) -> list[Picture]:
 
 def regression_note(card: Scorecard) -> str:
     note = (
-        f"RMSE and MAE are in the units of {card.target.name!r}. The mean percentage error takes "
-        "each error as a share of its own target, and the total takes their sum as a share of the "
-        "targets' sum."
+        f"The target {card.target.name!r} is a number, and RMSE and MAE are in its units. The mean "
+        "percentage error takes each error as a share of its own target, and the total takes their "
+        "sum as a share of the targets' sum."
     )
-    is_undefined = np.isnan(card.scores[REGRESSION_METRICS["mape"]])
-    return note + " A target of 0 leaves the mean undefined." * bool(is_undefined)
+    if np.isnan(card.scores[REGRESSION_METRICS["mape"]]):
+        note += " A target of 0 leaves the mean undefined."
+    return note + _wild_errors_note(card.rows)
+
+
+def _wild_errors_note(rows: Predictions) -> str:
+    squares = np.sort(rows.weights * (rows.answers - rows.truth) ** 2)
+    n_worst = len(squares) // 100
+    if not n_worst or (worst := squares[-n_worst:].sum()) <= _WILD_SHARE * squares.sum():
+        return ""
+    return (
+        f" The worst 1% of rows make {worst / squares.sum():.0%} of the squared error, so RMSE and "
+        "R² can differ on new rows by more than their intervals say. The MAE is steadier."
+    )

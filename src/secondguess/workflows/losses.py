@@ -5,8 +5,9 @@ from typing import Any
 from sklearn.base import clone
 
 from secondguess.core.losses import Loss
-from secondguess.core.members import member_name
 from secondguess.core.model import TableModel
+from secondguess.ensembles.stacking import StackingRegressor
+from secondguess.evaluation.models import display_name
 from secondguess.learners.linear import LinearRegressor
 from secondguess.runtime.errors import OptionError, notice
 
@@ -16,50 +17,45 @@ def with_loss(model: Any, option: Any, *, must_fit: bool = False) -> Any:
 
     With ``must_fit``, it is an error if one of ours would give a mean in place of a quantile.
     """
-    if option is None:
+    if option is None or (loss := Loss.parse(option)) == Loss.parse(own_loss([model]) or "squared"):
         return model
-    loss = Loss.parse(option)
-    if (fitted_to := _fitted_to(model, loss)) is not None:
-        return fitted_to
+    copy = clone(model)
+    if isinstance(copy, StackingRegressor) and copy.final_estimator is None:
+        copy.set_params(final_estimator=LinearRegressor())
+    if all(map(_has_option, parts := _answering_parts(copy))):
+        for part in parts:
+            part.set_params(loss=loss.option)
+        return copy
     if must_fit and loss.quantile is not None and isinstance(model, TableModel):
         raise OptionError(
-            f"{member_name(model)} answers with a mean, so it cannot be fitted to --loss "
-            f"{loss.option}. Choose a model that has the option loss, such as auto or linear."
+            f"{display_name(model)} cannot be fitted to --loss {loss.option}. Choose a model that "
+            "has the option loss, such as auto, forest or linear."
         )
-    if loss != Loss():
-        notice(f"{member_name(model)} is judged by --loss {loss.option}, but not fitted to it.")
+    notice(f"{display_name(model)} is judged by --loss {loss.option}, but not fitted to it.")
     return model
 
 
 def own_loss(models: list[Any]) -> str | float | None:
-    """The loss that all these models have been given, if there is one."""
-    found = {getattr(x, "_loss", None) if isinstance(x, TableModel) else None for x in models}
-    loss = found.pop() if len(found) == 1 else None
+    """The loss that all these models, or the members that give their answers, were given."""
+    parts = [part for model in models for part in _answering_parts(model)]
+    losses = {Loss.parse(part.loss) if _has_option(part) else None for part in parts}
+    loss = losses.pop() if len(losses) == 1 else None
     return None if loss is None else loss.option
 
 
-def _fitted_to(model: Any, loss: Loss) -> Any:
-    """None if the model, or any member that gives its answers, has no such option."""
-    if not isinstance(model, TableModel):  # Other libraries' losses go by other names.
-        return None
-    options = model.get_params(deep=False)
-    if "loss" in options:
-        return clone(model).set_params(loss=loss.option)
-    if "final_estimator" in options:
-        name, member = "final_estimator", options["final_estimator"] or LinearRegressor()
-    else:
-        name = "estimators" if "estimators" in options else "estimator"
-        member = options.get(name)
-    changed = _all_fitted_to(member, loss) if name == "estimators" else _fitted_to(member, loss)
-    return None if changed is None else clone(model).set_params(**{name: changed})
+def _has_option(model: Any) -> bool:
+    """Other libraries' losses go by other names."""
+    return isinstance(model, TableModel) and hasattr(model, "loss")
 
 
-def _all_fitted_to(members: Any, loss: Loss) -> list[Any] | None:
-    """Each may come with a name."""
-    changed = []
-    for item in members:
-        *name, member = item if isinstance(item, tuple) else (item,)
-        if (member := _fitted_to(member, loss)) is None:
-            return None
-        changed.append((*name, member) if name else member)
-    return changed
+def _answering_parts(model: Any) -> list[Any]:
+    """The last stage of a stack, the members whose answers are averaged, or the model itself."""
+    if _has_option(model) or not isinstance(model, TableModel):
+        return [model]
+    for option in ("final_estimator", "estimator", "estimators"):
+        if hasattr(model, option):
+            given = getattr(model, option)
+            members = given if isinstance(given, list | tuple) else [given]
+            unnamed = (member[-1] if isinstance(member, tuple) else member for member in members)
+            return [part for member in unnamed for part in _answering_parts(member)]
+    return [model]

@@ -9,7 +9,13 @@ from secondguess.core.metrics import Metric
 from secondguess.core.objective import Objective
 from secondguess.core.regression_objective import objective_for
 from secondguess.evaluation.models import named_models, tell_preparation, with_preparer
-from secondguess.evaluation.problem import Problem, cross_validated, encode_sample, tested_apart
+from secondguess.evaluation.problem import (
+    Problem,
+    Sample,
+    cross_validated,
+    encode_sample,
+    tested_apart,
+)
 from secondguess.evaluation.running import StorePath
 from secondguess.evaluation.scorecard import leading_metrics
 from secondguess.evaluation.validation import Validation
@@ -166,13 +172,20 @@ def compare(
     by_kind = ModelsByKind(build, reading, loss, (positive, threshold, costs))
     loss = loss or own_loss(list(by_kind.built.get(True, {}).values()))
 
+    def test_rows(sample: Sample) -> Any:
+        if not (is_file(test) or nw.dependencies.is_into_dataframe(test)):
+            return test
+        spec = data.spec(sample.examples.target)
+        held = Input(test, None, reading if is_file(test) else {}).read_like(spec)
+        return held.X, held.y, held.weights
+
     def problem_of(X: Any, y: Any, weights: Any = None) -> Problem:
         sample = encode_sample(X, y, weights, groups, time, as_names(drop), by_kind.stated(y))
         validation = Validation(cv, n_repeats, random_state)
         if test is None:
             return cross_validated(sample, validation, preparer)
         if n_repeats == 1 and all(x is None for x in (cv, sample.keys.groups, sample.keys.times)):
-            return tested_apart(sample.with_copies_grouped(preparer), test)
+            return tested_apart(sample.with_copies_grouped(preparer), test_rows(sample))
         raise OptionError(
             "A separate test table takes the place of folds, repeats, groups and time order. "
             "Leave out either it or them."
@@ -186,9 +199,6 @@ def compare(
     else:
         data = Input(X, y, reading, unread, sample_weight).read()
         tables = {None: (data.X, data.y, data.weights)}
-        if is_file(test) or nw.dependencies.is_into_dataframe(test):
-            held = Input(test, None, reading if is_file(test) else {}).read_like(data.spec())
-            test = held.X, held.y, held.weights
     problems = {}
     for name, table in tables.items():
         try:

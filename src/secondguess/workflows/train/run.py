@@ -9,6 +9,7 @@ from secondguess.core.folds import inner_folds
 from secondguess.core.metrics import Predictions
 from secondguess.core.objective import Objective, objective_of
 from secondguess.core.prepared import PreparedModel, behind_preparer
+from secondguess.core.profile import as_held_out
 from secondguess.core.regression_objective import objective_for
 from secondguess.evaluation.intervals import CROSS_VALIDATED
 from secondguess.evaluation.leaks import find_leaks
@@ -135,9 +136,9 @@ def train(
     table = Input(X, y, reading, dropped_in_reading(drop, groups, time), sample_weight)
     rows = TrainingRows(table, models, sample, preparer, groups, time, drop)
     examples = rows.examples
-    estimator, options = models.built[examples.is_numeric], (positive, threshold, costs, loss)
-    # A wrong class is better named before the fit.
-    objective_for(examples, positive, threshold, costs, loss or own_loss([estimator]))
+    estimator = models.built[examples.is_numeric]
+    options = (positive, threshold, costs, loss or own_loss([estimator]))
+    objective_for(examples, *options)  # A wrong class is better named before the fit.
     preparer = preparer or TablePreparer(keep=examples.table.schema.names)
     tell_preparation(preparer, examples)
     leaks = find_leaks(examples)
@@ -150,7 +151,7 @@ def train(
         prepared = behind_preparer(estimator, preparer, n_jobs)
         fitted, outputs = fit_with_held_out(prepared, examples, folds)
         assert isinstance(fitted, PreparedModel)
-        remarks = rows.complete(fitted._remember_rows(examples, outputs))
+        remarks = rows.complete(fitted._remember_rows(examples, as_held_out(outputs, folds.tested)))
     objective = fitted.objective_ = objective_for(examples, *options, objective_of(fitted))
     answers = fitted._decide(outputs)
     held_out = Predictions(examples.y, answers, outputs, examples.weights, objective.positive)
