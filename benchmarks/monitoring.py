@@ -182,7 +182,7 @@ def practice(options):
 
 def picking(options):
     """The picks of one comparison under many seeds, and random rows, both scored by evaluate."""
-    from secondguess.workflows.monitor.picking import pick_rows
+    from secondguess.workflows.monitor.picking import Risks, pick_rows
 
     def run(path):
         case = Deployed(path)
@@ -192,7 +192,9 @@ def picking(options):
         answers = pd.DataFrame({"said": said, "target": case.new["target"]})
         for seed in range(PICKING_SEEDS):
             unlike = found.unvouched_share * found.alarm
-            rows, weights = pick_rows(chances, N_PICKED, unlike, np.random.default_rng(seed))
+            rows, weights = pick_rows(
+                Risks.of_chances(chances), N_PICKED, unlike, np.random.default_rng(seed)
+            )
             samples = {
                 "picked": answers.iloc[rows].assign(secondguess_weight=weights),
                 "random": answers.sample(N_PICKED, random_state=seed),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secondguess.runtime.arrays import Floats, Indices, Targets
+from secondguess.runtime.arrays import Floats, Indices, Mask, Targets
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.steps import Step
@@ -39,7 +39,7 @@ class Profile:
     """``sample`` holds rows drawn at random, in their first order, as the model takes them.
 
     Columns that the model drops are empty in it, and free text is reduced to what the model reads.
-    ``held_out`` has the sample's out-of-fold probabilities, and zeros for a row that has none.
+    ``held_out`` has the sample's out-of-fold outputs, and zeros for a row that has none.
     """
 
     sample: Table
@@ -84,6 +84,12 @@ def take_profile(
     sample = Table(replace(table.schema, columns=columns), np.column_stack(stand_ins))
     held_out = None if held_out is None else held_out[rows]
     return Profile(sample, examples.y[rows], held_out, tuple(steps), summaries, len(cells))
+
+
+def as_held_out(outputs: Floats, tested: Mask) -> Floats:
+    """Zeros mark a row that was not tested, so a regressor's answer of 0 is put just above it."""
+    is_zero = tested & ~outputs.any(axis=1)
+    return np.where(is_zero[:, None], np.finfo(float).tiny, outputs)
 
 
 def in_proportion(examples: Examples) -> Examples:

@@ -65,5 +65,9 @@ def factor_text(factor: float) -> str:
     if factor == -1:
         return "of the opposite sign"
     size = abs(factor)
-    text = f"about {size:,g} times as large" if size > 1 else f"about 1/{1 / size:,.4g} as large"
+    text = (
+        f"about {size:,g} times as large"
+        if size > 1
+        else f"about 1/{float(f'{1 / size:.2g}'):,g} as large"
+    )
     return text + ", and of the opposite sign" * (factor < 0)

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 import secondguess as sg
 from secondguess.core.metrics import METRICS, Predictions
 from secondguess.evaluation.intervals import estimate
-from secondguess.workflows.monitor.picking import pick_rows
+from secondguess.workflows.monitor.picking import Risks, pick_rows
 
 NUMBERS = ["income", "mood", "noise"]
 
@@ -74,7 +74,7 @@ def test_picked_rows_give_a_fair_score_and_a_narrower_interval(is_misled):
     is_wrong = random.random(5000) < (chances[::-1] if is_misled else chances)
     true, runs = 1 - is_wrong.mean(), []
     for _ in range(400):
-        rows, weights = pick_rows(chances, 200, 0.0, random)
+        rows, weights = pick_rows(Risks.of_chances(chances), 200, 0.0, random)
         truth = is_wrong[rows].astype(np.int32)
         picked = Predictions(truth, truth * 0, np.zeros((200, 2)), weights)
         found = estimate({metric: metric.compute(picked)}, picked, 0, is_stratified=True)[metric]

@@ -101,9 +101,7 @@ def _of_numbers(column: Column, old: Floats, new: Floats, evidence: Evidence) ->
         return Change(
             column.name, Kind.DISTRIBUTION, f"every value is {column.spell(new[0])}", share
         )
-    before, after = (
-        range_text(column, np.quantile(x, [0.1, 0.9], method="nearest")) for x in (old, new)
-    )
+    before, after = (_usual_range(column, x) for x in (old, new))
     detail = f"most values are {after}, against {before}"
     if before == after:
         detail = "the usual range is the same, but some values are more common"
@@ -117,6 +115,14 @@ def _of_numbers(column: Column, old: Floats, new: Floats, evidence: Evidence) ->
                 return Change(column.name, Kind.UNIT, f"{some} {factor_text(factor)}", share)
             detail = f"{some} {side} {column.spell(end)}, the old limit"
     return Change(column.name, Kind.DISTRIBUTION, detail, share)
+
+
+def _usual_range(column: Column, cells: Floats) -> str:
+    """Of the middle 80%, with numbers to a hundredth of its width."""
+    ends = np.quantile(cells, [0.1, 0.9], method="nearest")
+    if column.kind == "numeric" and np.ptp(ends):
+        ends = ends.round(max(2 - int(np.floor(np.log10(np.ptp(ends)))), 0))
+    return range_text(column, ends)
 
 
 def range_text(column: Column, cells: Floats) -> str:

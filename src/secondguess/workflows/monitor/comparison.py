@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Floats, Mask
 from secondguess.workflows.monitor.columns import Change, Evidence, Kind, column_change
-from secondguess.workflows.monitor.harm import Respond, find_harms, fit_surrogate
+from secondguess.workflows.monitor.groups import Groups
+from secondguess.workflows.monitor.harm import Respond, Stakes, find_harms, fit_surrogate
 from secondguess.workflows.monitor.relations import Loss, lost_relations
 from secondguess.workflows.monitor.resemblance import Resemblance, find_resemblance
 from secondguess.workflows.monitor.rows import Rows
@@ -16,10 +17,8 @@ from secondguess.workflows.monitor.trees import stacked
 
 # The chance of a false finding, for each of the kinds of test, over all the columns.
 LEVEL = 0.002
-# Changes whose harms add up to this raise the alarm.
-ALARM_HARM = 0.01
-# A column whose change does less is left out in judging whether the rows resemble the old.
-_TRIFLE = ALARM_HARM / 5
+# A change with under this share of an alarm's harm is left out in judging resemblance.
+_TRIFLE = 0.2
 # A smaller share of the rows can hide in the classifier's own noise.
 _LEAST_EXCESS = 0.1
 _REVERSED = -0.5
@@ -33,12 +32,12 @@ class Comparison:
     new: Rows
     old_answers: Floats
     new_answers: Floats
+    stakes: Stakes
     respond: Respond | None
     time: str | None
     level: float
     seed: int
-    # With groups, how many of them the old rows and the new are worth.
-    n_groups: tuple[float, float] | None = None
+    groups: Groups | None = None
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -51,14 +50,15 @@ class Comparison:
 
     @cached_property
     def answers_moved(self) -> bool:
-        """Whether given answers differ on average, by more than any moving date accounts for."""
+        """Whether given answers differ in mean or spread, beyond what a moving date accounts for."""
         if self.respond is not None:  # The model is the same, so only its columns can differ.
             return False
         old, new, evidence = self.old_answers, self.new_answers, self.evidence
-        moves = new.mean(axis=0) - old.mean(axis=0)
-        variances = np.vstack([old, new]).var(axis=0) * (1 / evidence.n_old + 1 / evidence.n_new)
+        was, now = (_with_deviations(x, old) for x in (old, new))
+        moves = now.mean(axis=0) - was.mean(axis=0)
+        variances = np.vstack([was, now]).var(axis=0) * (1 / evidence.n_old + 1 / evidence.n_new)
         is_sure = np.abs(moves) > -ndtri(self.level / 2 / len(moves)) * np.sqrt(variances)
-        unexplained = moves @ moves - ALARM_HARM * self._variance
+        unexplained = moves @ moves - self.stakes.alarm * self.stakes.variance
         if not is_sure.any() or unexplained <= 0:
             return False
         moving = {at: x for at, x in self._findings.items() if x.kind == Kind.MOVES_ON}
@@ -70,44 +70,58 @@ class Comparison:
 
     @property
     def alarm(self) -> bool:
-        return self.harm >= ALARM_HARM or self.answers_moved
+        return self.harm >= self.stakes.alarm or self.answers_moved
+
+    def among(self, old: Mask, new: Mask) -> "Comparison":
+        """Of these rows alone."""
+        groups = self.groups and replace(self.groups, codes=self.groups.codes[new])
+        return replace(
+            self,
+            old=self.old.take(old),
+            new=self.new.take(new),
+            old_answers=self.old_answers[old],
+            new_answers=self.new_answers[new],
+            groups=groups,
+        )
 
     @cached_property
     def evidence(self) -> Evidence:
-        worths = self.old.worth(self.new), self.new.worth(self.old)
-        n_old, n_new = np.minimum(worths, self.n_groups or worths)
-        return Evidence(n_old, n_new, self.level)
+        return self.groups.whole(self._row_evidence) if self.groups else self._row_evidence
 
     @cached_property
     def resemblance(self) -> Resemblance:
         """By all the columns but those that move on, or whose change does not matter."""
-        found = self._findings.items()
-        idle = {at for at, x in found if x.kind == Kind.MOVES_ON or x.harm < _TRIFLE}
+        found, trifle = self._findings.items(), _TRIFLE * self.stakes.alarm
+        idle = {at for at, x in found if x.kind == Kind.MOVES_ON or x.harm < trifle}
         return self._resemblance_without(idle)
 
-    @property
-    def _variance(self) -> float:
-        return float(self.old_answers.var(axis=0).sum())
+    @cached_property
+    def _row_evidence(self) -> Evidence:
+        return Evidence(self.old.worth(self.new), self.new.worth(self.old), self.level)
 
     @cached_property
     def _findings(self) -> dict[int, Change]:
         """By position among the features."""
         old, new = self.old.features, self.new.features
-        each = replace(self.evidence, level=self.level / max(len(old.schema), 1))
+        level = self.level / max(len(old.schema), 1)
+        of_rows = replace(self._row_evidence, level=level)
         found: dict[int, Change] = {}
         for at, column in enumerate(old.schema):
             cells = old.cells[:, at], new.cells[:, at]
+            each = self.groups.of_column(of_rows, column, cells[1]) if self.groups else of_rows
             if change := column_change(column, *cells, each, column.name == self.time):
                 found[at] = change
-        for at, loss in lost_relations(old, new, found, each).items():
+        for at, loss in lost_relations(
+            old, new, found, replace(self.evidence, level=level)
+        ).items():
             found[at] = self._with_loss(at, found.get(at), loss)
         found |= self._joint_changes(set(found))
-        if not found or self._variance <= 0:
+        if not found or self.stakes.variance <= 0:
             return found
         # Only the new rows show what the model makes of the changed values.
         answers = np.vstack([self.old_answers, self.new_answers])
         harms = self._harms(found, self.respond or fit_surrogate(stacked(old, new), answers))
-        return {at: replace(x, harm=harms[at] / self._variance) for at, x in found.items()}
+        return {at: replace(x, harm=harms[at] / self.stakes.variance) for at, x in found.items()}
 
     def _harms(self, changes: dict[int, Change], respond: Respond) -> dict[int, float]:
         return find_harms(self.old, self.new, changes, respond, np.random.default_rng(self.seed))
@@ -141,7 +155,7 @@ class Comparison:
 
     def _resemblance_without(self, left_out: set[int]) -> Resemblance:
         columns = tuple(at for at in range(len(self.old.positions)) if at not in left_out)
-        if self.n_groups:  # Trees would tell any new group from the old ones, which they know.
+        if self.groups:  # Trees would tell any new group from the old ones, which they know.
             columns = ()
         if columns not in self._resemblances:
             found = find_resemblance(self.old, self.new, list(columns), self.evidence)
@@ -151,3 +165,10 @@ class Comparison:
     @cached_property
     def _resemblances(self) -> dict[tuple[int, ...], Resemblance]:
         return {}
+
+
+def _with_deviations(answers: Floats, old: Floats) -> Floats:
+    """Beside their distances from their mean. Bare classes have no spread but what that gives."""
+    if np.isin(old, [0, 1]).all():
+        return answers
+    return np.hstack([answers, np.abs(answers - answers.mean(axis=0))])

@@ -14,7 +14,8 @@ from secondguess.report.plots.bars import bars_picture
 from secondguess.report.scorecard import estimate_text
 from secondguess.runtime.errors import counted, listing
 from secondguess.workflows.monitor.columns import Kind
-from secondguess.workflows.monitor.comparison import ALARM_HARM
+from secondguess.workflows.monitor.estimating import UNLIKE
+from secondguess.workflows.monitor.harm import ALARM_HARM
 from secondguess.workflows.monitor.plots import column_picture
 
 if TYPE_CHECKING:
@@ -47,6 +48,14 @@ def monitoring_document(found: Monitoring) -> Document:
     return Document(finding, [*_grids(found), *_pictures(found)], _notes(found), records, facts)
 
 
+def _alarm_harm(found: Monitoring) -> float:
+    return found.whole.comparison.stakes.alarm
+
+
+def _harm_text(harm: float) -> str:
+    return f"{harm:.2%}" if 0.00005 <= harm < 0.001 else share_text(harm)
+
+
 def _verdict(found: Monitoring) -> str:
     rows, whole = counted(found.n_rows, "new row"), found.whole
     if not found.alarm:
@@ -58,7 +67,7 @@ def _verdict(found: Monitoring) -> str:
         )
     alarming = [period for period in found.by_period if period.comparison.alarm]
     worst = whole if whole.comparison.alarm else max(alarming, key=lambda x: x.comparison.harm)
-    if worst.comparison.harm < ALARM_HARM:
+    if worst.comparison.harm < _alarm_harm(found):
         text = f"Alarm: the answers have changed in {rows}, though the columns do not say why."
     else:
         first, *others = worst.changes
@@ -79,8 +88,12 @@ def _expectation_text(period: Period) -> str:
         return f"Expect {in_words(scores)}."
     share = expectation.unvouched_share
     rows = "these rows" if share > 0.995 else f"{max(share, 0.01):.0%} of these rows"
-    rest = f" On the others, expect {in_words(scores)}." if scores else ""
-    return f"It cannot vouch for the score on {rows}: {expectation.reason}.{rest}"
+    if scores:
+        rest = f"On the others, expect {in_words(scores)}."
+        return f"It cannot vouch for the score on {rows}: {expectation.reason}. {rest}"
+    if share <= 0.995 and expectation.reason == UNLIKE:
+        return f"It cannot vouch for the score: at least {rows} do not resemble the reference rows."
+    return f"It cannot vouch for the score on these rows: {expectation.reason}."
 
 
 def _grids(found: Monitoring) -> list[Part]:
@@ -89,7 +102,7 @@ def _grids(found: Monitoring) -> list[Part]:
         ("new rows", f"{found.n_rows:,}"),
         ("reference rows", f"{found.n_reference_rows:,}"),
         ("columns compared", f"{len(comparison.old.positions):,}"),
-        ("harm of all changes", share_text(comparison.harm)),
+        ("harm of all changes", _harm_text(comparison.harm)),
     ]
     if comparison.resemblance.gains.any():
         summary.append(("AUC of telling new rows from old", f"{comparison.resemblance.auc:.2f}"))
@@ -97,9 +110,9 @@ def _grids(found: Monitoring) -> list[Part]:
     if changes := found._changes[:_CHANGES_SHOWN]:
         rows = [
             [
-                Cell(change.column, "strong" if change.harm >= ALARM_HARM else "plain"),
+                Cell(change.column, "strong" if change.harm >= _alarm_harm(found) else "plain"),
                 Cell(change.detail + f" (in {period.name})" * bool(period.name)),
-                Cell(share_text(change.harm)),
+                Cell(_harm_text(change.harm)),
             ]
             for change, period in changes
         ]
@@ -117,7 +130,7 @@ def _periods_grid(periods: list[Period]) -> Grid:
             Cell("alarm", "strong") if period.comparison.alarm else Cell(""),
             Cell(period.changes[0].column if period.changes else ""),
             Cell(f"{period.n_rows:,}"),
-            Cell(share_text(period.comparison.harm)),
+            Cell(_harm_text(period.comparison.harm)),
             Cell(f"{period.expectation.unvouched_share:.0%}"),
             *(Cell(score_text(m, period.scores.get(m.name, float("nan")))) for m in metrics),
         ]
@@ -134,7 +147,9 @@ def _pictures(found: Monitoring) -> list[Part]:
     }
     caption = "The upright line is the harm that raises the alarm."
     pictures: list[Part] = [
-        bars_picture(title, [*harms], [*harms.values()], "harm", None, ALARM_HARM, True, caption)
+        bars_picture(
+            title, [*harms], [*harms.values()], "harm", None, _alarm_harm(found), True, caption
+        )
         for title, harms in bars.items()
         if harms
     ]
@@ -147,11 +162,15 @@ def _pictures(found: Monitoring) -> list[Part]:
 
 def _notes(found: Monitoring) -> list[str]:
     comparison, notes = found.whole.comparison, []
+    targets = "targets" if found.is_numeric else "classes"
     if found.changed:
         notes.append(
             "Harm is how far a change moves the answers, as a share of their variance: about the "
             "part of the model's skill that is at stake. The alarm is raised when the harms add up "
-            f"to {ALARM_HARM:.0%}."
+            f"to {100 * _alarm_harm(found):g}%"
+            + ", which is lower than usual because the model is so accurate"
+            * (_alarm_harm(found) < ALARM_HARM)
+            + "."
         )
         if comparison.respond is None:
             notes.append("The harms are measured on trees that imitate the given answers.")
@@ -159,15 +178,24 @@ def _notes(found: Monitoring) -> list[str]:
         notes.append(f"--format csv lists {counted(n_more, 'more changed column')}.")
     if moving := [x.column for x in comparison.changes if x.kind == Kind.MOVES_ON]:
         notes.append(f"Moving on with time, which is no alarm: {listing(moving)}.")
+    if seasonal := [
+        x.name or "the new rows" for x in [found.whole, *found.by_period] if x.is_seasonal
+    ]:
+        which = (
+            in_words(seasonal) if len(seasonal) <= _PERIODS_NAMED else f"{len(seasonal)} periods"
+        )
+        notes.append(
+            f"The reference varies with the season, so its rows of the same time of year were used for {which}."
+        )
     if found.whole.expectation.estimates:
         source = "held-out training rows" if found.is_profile else "reference rows"
         notes.append(
             f"The estimate is the score on the {source}, with a 95% interval. It holds if like "
-            "rows still have like classes, which only labels can show."
+            f"rows still have like {targets}, which only labels can show."
         )
     if len(comparison.new) < found.n_rows:
         notes.append(
-            f"A random {counted(len(comparison.new), 'new row')} were compared."
+            f"The findings come from {counted(len(comparison.new), 'new row')}, drawn at random."
             + " The periods' sizes are estimated from a sample too."
             * (found.n_sampled < found.n_rows and bool(found.by_period))
         )
@@ -175,7 +203,7 @@ def _notes(found: Monitoring) -> list[str]:
         place = f"in {found.output}" if found.output else "in .to_label"
         notes.append(
             f"The {counted(len(found.to_label), 'row')} to label are {place}. Fill in their "
-            "classes, keep their weights, and give them to evaluate for the score or to correct."
+            f"{targets}, keep their weights, and give them to evaluate for the score or to correct."
         )
     elif found.alarm:
         notes.append("To measure the score, pick rows to label with --to-label 200 -o rows.csv.")

@@ -4,21 +4,27 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import ks_2samp
 
 from secondguess.core.metrics import METRICS, Metric, Predictions
 from secondguess.core.objective import Objective
+from secondguess.core.regression_metrics import rmse
 from secondguess.evaluation.intervals import CROSS_VALIDATED, Estimate, estimate
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.workflows.monitor.columns import Kind
 from secondguess.workflows.monitor.comparison import Comparison
-from secondguess.workflows.monitor.reference import Reference
+from secondguess.workflows.monitor.flattery import differ_in_confidence, differ_in_roughness
+from secondguess.workflows.monitor.reference import Reference, true_noun
 
+UNLIKE = "they do not resemble the reference rows"
+_UNSEEN_ROWS = "If the model was trained on those, give rows that it has not seen as --reference"
 MIN_SCORED_ROWS = 30
-# Up to this share of rows may be unfamiliar, since the score can then be no further off.
+# Up to this share of rows may be unfamiliar, since accuracy can then be no further off.
 _MOST_UNFAMILIAR = 0.03
-# A model that leans on a date this much does not answer later rows as it did earlier ones.
-_MOST_HARM_OF_TIME = 0.1
+# A model that leans on a date this many times as much as raises the alarm does not answer later
+# rows as it did earlier ones.
+_MOST_HARM_OF_TIME = 10
+# Answers far out of range may add up to this share to a regressor's squared error.
+_MOST_FAR_ERROR = 0.1
 _LEAST_PART = 0.2
 # Of the rows that a part is scored on, this share may still differ from the old.
 _MOST_EXCESS_IN_PART = 0.1
@@ -50,29 +56,48 @@ class Expectation:
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """The reference rows that have a class, with the answers that they got."""
+    """The reference rows, with the answers that they got."""
 
     reference: Reference
     objective: Objective
     answers: Floats
 
-    @cached_property
+    @property
     def scored(self) -> Mask:
-        return self.reference.truth >= 0
+        return self.reference.scored
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.reference.model._is_numeric
+
+    def take(self, rows: Mask) -> "Scorer":
+        return Scorer(self.reference.take(rows), self.objective, self.answers[rows])
 
     @cached_property
     def predictions(self) -> Predictions:
         truth, decided = self.reference.truth, self.reference.model._decide(self.answers)
-        n_lacking = max(truth.max() + 1 - self.answers.shape[1], 0)
-        probabilities = np.pad(self.answers, [(0, 0), (0, n_lacking)])
-        rows = Predictions(truth, decided, probabilities, np.ones(len(truth)))
-        return replace(rows, positive=self.objective.positive)
+        n_lacking = 0 if self.is_numeric else max(truth.max() + 1 - self.answers.shape[1], 0)
+        outputs = np.pad(self.answers, [(0, 0), (0, n_lacking)])
+        return Predictions(truth, decided, outputs, np.ones(len(truth)), self.objective.positive)
+
+    @cached_property
+    def squared_error(self) -> float | None:
+        """A regressor's mean one, if it can be measured."""
+        if not self.is_numeric or self.scored.sum() < MIN_SCORED_ROWS:
+            return None
+        return rmse(self.predictions.take(self.scored)) ** 2
 
     @cached_property
     def metrics(self) -> tuple[Metric, ...]:
         """The objective's first."""
+        lead = self.objective.lead
+        if self.is_numeric:
+            return tuple(dict.fromkeys([lead, *map(self.objective.metric, ["rmse", "mae"])]))
+        if self.objective.has_costs:
+            costs = self.objective.cost_matrix(self.predictions.probabilities.shape[1])
+            lead = replace(lead, bounds=(costs.min(), costs.max()))
         has_probabilities = not np.isin(self.answers, [0, 1]).all()
-        wanted = dict.fromkeys([self.objective.lead, METRICS["accuracy"]])
+        wanted = dict.fromkeys([lead, METRICS["accuracy"]])
         return tuple(x for x in wanted if has_probabilities or x.basis == "answers")
 
     def expect(self, comparison: Comparison, n_rows: int) -> Expectation:
@@ -81,42 +106,52 @@ class Scorer:
         old, new = seen.familiar
         unfamiliar = max(old.mean() - new.mean(), 0) if seen.excess else 0.0
         if not comparison.alarm and unfamiliar <= _MOST_UNFAMILIAR:
-            if reason := self._obstacle(comparison):
+            if reason := self._obstacle(comparison, self.scored):
                 return Expectation(1.0, reason)
             return self._from(self.scored, 0.0, "", comparison, n_rows)
         harmful = [change for change in comparison.changes if change.harm >= comparison.harm / 10]
         share = max([seen.excess, *(x.share for x in harmful)]) or 1.0
-        reason = "they do not resemble the reference rows"
+        reason = UNLIKE
         if not seen.excess and not harmful:
             reason = "their answers differ from those of the reference rows"
         # The other rows can be scored only if the change ends where the unfamiliar rows do.
         if (
             _LEAST_PART <= new.mean() < 1 - _MOST_UNFAMILIAR
             and share <= unfamiliar + _MOST_EXCESS_IN_PART * new.mean()
-            and not self._obstacle(comparison, old, new)
+            and not self._obstacle(part := comparison.among(old, new), self.scored & old)
+            and not part.alarm
         ):
             return self._from(self.scored & old, float(1 - new.mean()), reason, comparison, n_rows)
         return Expectation(float(share), reason)
 
-    def _obstacle(
-        self, comparison: Comparison, old: Mask | slice = np.s_[:], new: Mask | slice = np.s_[:]
-    ) -> str:
+    def _obstacle(self, comparison: Comparison, scored: Mask) -> str:
         """What forbids an estimate even for rows that resemble the old."""
         if self.reference.unscored:
             return self.reference.unscored
-        if self.scored[old].sum() < MIN_SCORED_ROWS:
-            return f"fewer than {MIN_SCORED_ROWS} reference rows have a true class"
+        if scored.sum() < MIN_SCORED_ROWS:
+            return f"fewer than {MIN_SCORED_ROWS} reference rows have true {true_noun(self.reference.model)}"
         for change in comparison.changes:
-            if change.kind == Kind.MOVES_ON and change.harm > _MOST_HARM_OF_TIME:
+            if (
+                change.kind == Kind.MOVES_ON
+                and change.harm > _MOST_HARM_OF_TIME * comparison.stakes.alarm
+            ):
                 return f"the answers depend on {change.column!r}, which has moved on"
-        if not self.reference.is_profile:
-            was, now = comparison.old_answers[old], comparison.new_answers[new]
-            test = ks_2samp(was.max(axis=1), now.max(axis=1), method="asymp")
-            if test.pvalue < comparison.level / 5 and test.statistic > 0.05:
-                return (
-                    "the model is not as sure of them as of the reference rows, or is surer. "
-                    "If it was trained on those, give rows that it has not seen as --reference"
-                )
+        given = comparison.new.table.cells[:, self.reference.answer_columns]
+        if np.isnan(given).any(axis=1).mean() > _MOST_UNFAMILIAR:
+            return "some of them have no answer"
+        was, now = comparison.old_answers, comparison.new_answers
+        if self.squared_error is not None:
+            # One such row can outweigh all the others, and be too rare for any test of shares.
+            beyond = (np.abs(now - (was.max() + was.min()) / 2) - np.ptp(was)).clip(0)
+            if (beyond**2).mean() > _MOST_FAR_ERROR * self.squared_error:
+                return "some answers lie far outside those of the reference rows"
+        # A profile's answers are out of fold. Trees need columns to imitate a model from.
+        if self.reference.is_profile or (self.is_numeric and not comparison.old.positions):
+            return ""
+        if self.is_numeric and differ_in_roughness(comparison):
+            return f"the reference rows' answers look learned by heart. {_UNSEEN_ROWS}"
+        if not self.is_numeric and differ_in_confidence(comparison):
+            return f"the model is not as sure of them as of the reference rows, or is surer. {_UNSEEN_ROWS}"
         return ""
 
     def _from(
@@ -125,7 +160,7 @@ class Scorer:
         # The new rows' own score varies by chance too, and the more the fewer they are.
         inflation = CROSS_VALIDATED if self.reference.is_profile else 1.0
         inflation += rows.sum() / (n_rows * (1 - unvouched))
-        if comparison.n_groups:
+        if comparison.groups:
             inflation *= len(comparison.old) / comparison.evidence.n_old
         scored = self.predictions.take(rows)
         return Expectation(unvouched, reason, scored, self.metrics, inflation, comparison.seed)

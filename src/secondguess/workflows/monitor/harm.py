@@ -5,6 +5,7 @@ before, that is the share of the model's lead over a constant answer that the ch
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +18,30 @@ from secondguess.workflows.monitor.trees import ask_trees, fit_trees
 
 Respond = Callable[[Rows], Floats]
 
+# Changes whose harms add up to this raise the alarm.
+ALARM_HARM = 0.01
+# An accurate regressor alarms sooner: when this share could be added to its squared error.
+_ALARM_ERROR = 0.05
+_LEAST_ALARM = 1e-4
 PROBE_ROWS = 400
 _SURROGATE_ROUNDS = 60
 _SURROGATE_OUTPUTS = 6
+
+
+class Stakes(NamedTuple):
+    """The ``variance`` of the usual answers, and the harm that raises the ``alarm``."""
+
+    variance: float
+    alarm: float
+
+
+def find_stakes(answers: Floats, squared_error: float | None) -> Stakes:
+    """``squared_error`` is a regressor's mean one, if that is known."""
+    variance = float(answers.var(axis=0).sum())
+    if squared_error is None or not variance:
+        return Stakes(variance, ALARM_HARM)
+    alarm = np.clip(_ALARM_ERROR * squared_error / variance, _LEAST_ALARM, ALARM_HARM)
+    return Stakes(variance, float(f"{alarm:.1g}"))
 
 
 def find_harms(
@@ -54,8 +76,9 @@ def fit_surrogate(features: Table, answers: Floats) -> Respond:
     # Principal axes keep distances, and need fewer trees than the classes would.
     sizes, axes = np.linalg.eigh(centred.T @ centred)
     axes = axes[:, sizes >= 0.01 * sizes.sum() / len(sizes)][:, -_SURROGATE_OUTPUTS:]
-    forests = [fit_trees(features, y, _SURROGATE_ROUNDS) for y in (centred @ axes).T]
-    return lambda rows: np.column_stack([ask_trees(trees, rows.features) for trees in forests])
+    unit = centred.std() or 1.0  # LightGBM works in single precision.
+    forests = [fit_trees(features, y / unit, _SURROGATE_ROUNDS) for y in (centred @ axes).T]
+    return lambda rows: unit * np.column_stack([ask_trees(x, rows.features) for x in forests])
 
 
 def _donors(

@@ -1,8 +1,10 @@
 """Picking rows to label: a stratified sample, with more rows where the outcome is less certain."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.arrays import Floats, Indices, Targets
 from secondguess.workflows.monitor.estimating import MIN_SCORED_ROWS, Scorer
 from secondguess.workflows.monitor.rows import Rows
 from secondguess.workflows.monitor.trees import ask_trees, fit_trees
@@ -14,31 +16,62 @@ _LEAST_IN_STRATUM = 20
 _EVEN_SHARES = (0.3, 0.85)
 
 
-def error_chances(scorer: Scorer, old: Rows, new: Rows, answers: Floats) -> Floats:
-    """Each new answer's chance of being wrong. It need not be right, for the score to be fair."""
-    decided, scored = scorer.reference.model._decide(answers), scorer.scored
+class Risks(NamedTuple):
+    """Each row's expected error, and how far its own may be from that."""
+
+    errors: Floats
+    spreads: Floats
+
+    @classmethod
+    def of_chances(cls, chances: Floats) -> "Risks":
+        return cls(chances, np.sqrt(chances * (1 - chances)))
+
+
+def find_risks(scorer: Scorer, old: Rows, new: Rows, answers: Floats) -> Risks:
+    """They need not be right, for the score to be fair."""
+    decided, has_truth = (
+        scorer.reference.model._decide(answers),
+        scorer.scored.sum() >= MIN_SCORED_ROWS,
+    )
+    if scorer.is_numeric:
+        sizes = np.abs(decided - np.median(decided))  # Unusual answers tend to be further off.
+        sizes = _learned_errors(scorer, old, new, decided) if has_truth else sizes + sizes.mean()
+        sizes = sizes / (sizes.mean() or 1)
+        # An error's spread grows with its size, and its square's with the square. Both are scored.
+        return Risks(sizes, sizes**1.5)
     if not np.isin(answers, [0, 1]).all():
-        return 1 - answers[np.arange(len(answers)), decided]
-    if scored.sum() < MIN_SCORED_ROWS:  # Rare answers are the likelier to be wrong.
-        return (1 - answers.mean(axis=0)[decided]) / 2
-    known = scorer.predictions.take(scored)
-    column = scorer.reference.model.target_
-    table = old.features.take(scored).with_columns([column], known.answers)
-    trees = fit_trees(table, (known.truth != known.answers) * 1.0, 30, learning_rate=0.1)
-    return ask_trees(trees, new.features.with_columns([column], decided)).clip(0, 1)
+        return Risks.of_chances(1 - answers[np.arange(len(answers)), decided])
+    if not has_truth:  # Rare answers are the likelier to be wrong.
+        return Risks.of_chances((1 - answers.mean(axis=0)[decided]) / 2)
+    return Risks.of_chances(_learned_errors(scorer, old, new, decided).clip(max=1))
+
+
+def _learned_errors(scorer: Scorer, old: Rows, new: Rows, decided: Targets) -> Floats:
+    """The chance of a wrong class, or the size of a number's error, from the reference rows."""
+    known, column = scorer.predictions.take(scorer.scored), scorer.reference.model.target_
+    errors = (
+        np.abs(known.truth - known.answers) if scorer.is_numeric else known.truth != known.answers
+    )
+    table, unit = (
+        old.features.take(scorer.scored).with_columns([column], known.answers),
+        errors.mean() or 1.0,
+    )
+    trees = fit_trees(table, errors / unit, 30, learning_rate=0.1)
+    return unit * ask_trees(trees, new.features.with_columns([column], decided)).clip(0)
 
 
 def pick_rows(
-    chances: Floats, size: int, unlike_share: float, rng: np.random.Generator
+    risks: Risks, size: int, unlike_share: float, rng: np.random.Generator
 ) -> tuple[Indices, Floats]:
     """Positions in random order, and weights of mean 1. Rows of one weight form a stratum.
 
-    The strata follow the chance of error, and get rows as Neyman's allocation has it.
+    The strata follow the expected error, and get rows as Neyman's allocation has it.
     """
-    if size >= len(chances):
-        return rng.permutation(len(chances)), np.ones(len(chances))
-    order = np.lexsort([rng.random(len(chances)), chances])
-    spreads = np.sqrt(chances * (1 - chances))[order] + 1e-9
+    n_rows = len(risks.errors)
+    if size >= n_rows:
+        return rng.permutation(n_rows), np.ones(n_rows)
+    order = np.lexsort([rng.random(n_rows), risks.errors])
+    spreads = risks.spreads[order] + 1e-9
     even = np.interp(unlike_share, [0, 1], _EVEN_SHARES)
     effort = np.cumsum(even + (1 - even) * spreads / spreads.mean())
     n_strata = int(np.clip(size // _LEAST_IN_STRATUM, 1, _MOST_STRATA))
@@ -50,7 +83,7 @@ def pick_rows(
     for n_done, stratum in enumerate(strata):  # What a small one cannot take goes to the larger.
         count = min(-(-left // (len(strata) - n_done)), len(stratum))
         rows.append(rng.choice(stratum, count, replace=False))
-        weights.append(np.full(count, len(stratum) / count * size / len(chances)))
+        weights.append(np.full(count, len(stratum) / count * size / n_rows))
         left -= count
     shuffled = rng.permutation(size - left)
     return np.concatenate(rows)[shuffled], np.concatenate(weights)[shuffled].round(6)

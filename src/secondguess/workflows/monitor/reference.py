@@ -5,20 +5,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.frozen import FrozenEstimator
 
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.targets import check_new_classes
+from secondguess.core.given_numbers import GivenNumbers
+from secondguess.core.model import TableModel
+from secondguess.core.quantities import as_numbers
+from secondguess.core.targets import check_new_classes, is_quantity, read_target
 from secondguess.ensembles.rectifier.assorters import AsAnswered, GivenAnswers, column_labels
 from secondguess.evaluation.class_columns import is_names, named_columns
+from secondguess.evaluation.frozen import frozen, with_columns
 from secondguess.evaluation.given import read_given
 from secondguess.evaluation.new_rows import trained_share
 from secondguess.io.datasets import Input, as_names, read_spec
 from secondguess.io.settings import ReadSpec
-from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.arrays import Codes, Floats, Mask, Targets
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.table.encoding import encode
-from secondguess.table.examples import Examples, encode_target
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import Drop, Step
 from secondguess.table.schema import Column, Schema, find_columns
@@ -26,24 +27,26 @@ from secondguess.table.table import Table
 from secondguess.workflows.monitor.sampling import Sample, draw_sample, some_of
 
 MAX_ROWS = 10_000
-# A trailing column with more values than this is not taken for the true classes.
-_MOST_CLASSES = 50
+# A trailing column with this many more values than the answers is not taken for the true classes.
+_MOST_OTHER_CLASSES = 50
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
     """``table`` is a sample of ``n_rows`` rows, as ``model`` takes them.
 
-    ``steps`` say which columns are compared, and in what terms. ``truth`` is -1 for a row that
-    cannot be scored, and ``unscored`` says why if none can. ``held_out`` are out-of-fold answers.
+    ``steps`` say which columns are compared, and in what terms. Only the ``scored`` rows have
+    a ``truth`` and an answer, and ``unscored`` says why if none has. ``held_out`` are out-of-fold
+    answers.
     """
 
-    model: TableClassifier
+    model: TableModel
     spec: ReadSpec
     table: Table
     steps: tuple[Step, ...]
     n_rows: int
-    truth: Codes
+    truth: Targets
+    scored: Mask
     held_out: Floats | None = None
     unscored: str = ""
     is_profile: bool = False
@@ -51,28 +54,42 @@ class Reference:
     @property
     def has_model(self) -> bool:
         """False where the answers stand in columns, so that no other row can be asked about."""
-        return not isinstance(self.model, GivenAnswers)
+        return not self.answer_columns
+
+    @property
+    def answer_columns(self) -> list[int]:
+        return self.model.positions if isinstance(self.model, GivenAnswers | GivenNumbers) else []
+
+    def take(self, rows: Mask) -> "Reference":
+        return replace(
+            self,
+            table=self.table.take(rows),
+            n_rows=round(self.n_rows * rows.mean()),
+            truth=self.truth[rows],
+            scored=self.scored[rows],
+            held_out=None if self.held_out is None else self.held_out[rows],
+        )
 
 
-def from_profile(model: TableClassifier) -> Reference:
+def from_profile(model: TableModel) -> Reference:
     if (profile := model.profile_) is None:
         raise DataError(
             "This model has no profile of its training rows. Give rows to compare with as "
             "--reference, such as the file that it was tested on."
         )
-    truth, held_out, unscored = np.full(len(profile.y), -1, np.int32), profile.held_out, ""
+    scored, held_out, unscored = np.zeros(len(profile.y), bool), profile.held_out, ""
     if held_out is None:
         unscored = (
             "the model keeps no held-out answers. Fit it with train, or give labelled rows that it "
             "has not seen as --reference"
         )
     else:
-        truth = np.where(held_out.any(axis=1), profile.y, truth)
-    rows = (profile.sample, profile.steps, profile.n_rows)
-    return Reference(model, read_spec(model), *rows, truth, held_out, unscored, is_profile=True)
+        scored = held_out.any(axis=1)
+    rows = (profile.sample, profile.steps, profile.n_rows, profile.y, scored)
+    return Reference(model, read_spec(model), *rows, held_out, unscored, is_profile=True)
 
 
-def of_our_model(model: TableClassifier, source: Input, rng: np.random.Generator) -> Reference:
+def of_our_model(model: TableModel, source: Input, rng: np.random.Generator) -> Reference:
     spec = read_spec(model)
     sample = _draw(source.batches_like(spec, needs_target=False), source, rng)
     table = model._encode(sample.X)
@@ -82,7 +99,7 @@ def of_our_model(model: TableClassifier, source: Input, rng: np.random.Generator
             f"the model was trained on about {share:.0%} of the reference rows. Give rows that it "
             "has not seen as --reference"
         )
-        return replace(reference, truth=np.full_like(reference.truth, -1), unscored=unscored)
+        return replace(reference, scored=np.zeros(len(table), bool), unscored=unscored)
     return reference
 
 
@@ -98,14 +115,17 @@ def of_other_model(model: Any, sample: Sample) -> Reference:
     elif len(table.schema) != getattr(model, "n_features_in_", len(table.schema)):
         raise DataError(
             f"The model takes {model.n_features_in_} columns, but the reference has "
-            f"{len(table.schema)}. Name its true classes with --target, and others with --drop."
+            f"{len(table.schema)}. Name its target with --target, and others with --drop."
         )
-    frozen = _fitted(AsAnswered(FrozenEstimator(model)), table, np.asarray(model.classes_).tolist())
+    wrapped = frozen(model, table, "target", AsAnswered)
     steps = TablePreparer()._plan(table, None).steps_
-    return _labelled(frozen, _spec(table.schema, sample), table, steps, sample)
+    return _labelled(wrapped, _spec(table.schema, sample, wrapped), table, steps, sample)
 
 
-def of_columns(sample: Sample, predicted: Any, probabilities: Any) -> Reference:
+def of_columns(
+    sample: Sample, predicted: Any, probabilities: Any, numeric: bool | None
+) -> Reference:
+    """``numeric`` is whether the target is a number, or None if the values must decide."""
     for given in (predicted, probabilities):
         names = list(given.values()) if isinstance(given, dict) else given
         if given is not None and not is_names(names):
@@ -113,30 +133,39 @@ def of_columns(sample: Sample, predicted: Any, probabilities: Any) -> Reference:
                 "Here predicted and probabilities name columns, which both the reference and the "
                 "new rows must have."
             )
-    table = encode(sample.X)
+    model = _reader(sample, predicted, probabilities, numeric)
+    table = encode(with_numbers_read(sample, model).X)
     steps = TablePreparer()._plan(table, None).steps_
-    if sample.y is None:
-        model = _without_classes(table, predicted, probabilities)
-    else:
-        model = read_given(sample.X, sample.y, predicted, probabilities).model
     # Only the answers and the columns worth comparing are asked of the new rows.
     names = table.schema.names
     answers = find_columns([model.schema_[at].name for at in model.positions], names)
     kept = [at for at, step in enumerate(steps) if step.is_used or at in answers]
     moved = {old: kept.index(at) for old, at in zip(model.positions, answers, strict=True)}
-    of_class = tuple(moved.get(at, -1) for at in model.probabilities)
-    reader = GivenAnswers(moved.get(model.predicted), of_class, model.remainder)  # type: ignore[arg-type]
     table, steps = table.select(kept), [Drop("") if at in answers else steps[at] for at in kept]
-    model = _fitted(reader, table, model.target_.values)
-    return _labelled(model, _spec(table.schema, sample), table, steps, sample)
+    reader = with_columns(_moved(model, moved), table, model.target_)
+    reference = _labelled(reader, _spec(table.schema, sample, reader), table, steps, sample)
+    is_answered = ~np.isnan(table.cells[:, list(moved.values())]).any(axis=1)
+    return replace(reference, scored=reference.scored & is_answered)
+
+
+def with_numbers_read(sample: Sample, reader: TableModel) -> Sample:
+    """A regressor's answers may be written as amounts, such as $1,200."""
+    if not isinstance(reader, GivenNumbers):
+        return sample
+    name = reader.schema_[reader.predicted].name
+    return replace(sample, X=sample.X.assign(**{name: np.asarray(as_numbers(sample.X[name]))}))
 
 
 def last_feature(reference: Reference) -> str | None:
-    """The last column that is compared, if it could as well hold classes."""
+    """The last column that is compared, if it could as well hold the target."""
     used = [at for at, step in enumerate(reference.steps) if step.is_used]
-    if not used or len(np.unique(reference.table.cells[:, used[-1]])) > _MOST_CLASSES:
+    if not used:
         return None
-    return reference.table.schema[used[-1]].name
+    table, target = reference.table, reference.model.target_
+    column, n_values = table.schema[used[-1]], len(np.unique(table.cells[:, used[-1]]))
+    if target.is_nominal:
+        return column.name if n_values <= len(target.values) + _MOST_OTHER_CLASSES else None
+    return column.name if column.kind == "numeric" else None
 
 
 def _draw(batches: Any, source: Input, rng: np.random.Generator) -> Sample:
@@ -146,16 +175,21 @@ def _draw(batches: Any, source: Input, rng: np.random.Generator) -> Sample:
     return replace(sample, X=sample.X.iloc[rows], y=y)
 
 
-def _spec(schema: Schema, sample: Sample) -> ReadSpec:
+def _spec(schema: Schema, sample: Sample, model: TableModel) -> ReadSpec:
     name = "" if sample.y is None else str(sample.y.name)
-    return ReadSpec(schema, sample.conventions, Column(name, "nominal"))
+    return ReadSpec(schema, sample.conventions, Column(name, model.target_.kind))
 
 
-def _without_classes(table: Table, predicted: Any, probabilities: Any) -> GivenAnswers:
-    """With no true classes to go by, the answers' own columns say which classes there are."""
+def _reader(sample: Sample, predicted: Any, probabilities: Any, numeric: bool | None) -> Any:
+    """With no target to go by, the answers' own columns say what it is."""
+    if sample.y is not None:
+        return read_given(sample.X, sample.y, predicted, probabilities, numeric=numeric).model
+    table = encode(sample.X)
     names = table.schema.names
     if probabilities is None:
         (at,) = find_columns([predicted], names)
+        if is_quantity(sample.X.iloc[:, at]) if numeric is None else numeric:
+            return with_columns(GivenNumbers(at), table, Column("target"))
         return _fitted(GivenAnswers(at), table, column_labels(table, at)[0])
     if not isinstance(probabilities, dict):
         probabilities = named_columns(as_names(probabilities), names)
@@ -171,27 +205,42 @@ def _without_classes(table: Table, predicted: Any, probabilities: Any) -> GivenA
     return _fitted(GivenAnswers(None, tuple(positions)), table, classes)
 
 
-def _fitted(model: Any, table: Table, classes: Any) -> Any:
-    """A reader of answers learns nothing but the columns and the classes."""
-    y = np.arange(len(classes), dtype=np.int32)
-    target = Column("class", "nominal", tuple(classes))
-    return model._fit_encoded(
-        Examples(table.take(np.zeros(len(y), np.intp)), target, y, np.ones(len(y)))
-    )
+def _fitted(reader: GivenAnswers, table: Table, classes: Any) -> TableModel:
+    return with_columns(reader, table, Column("class", "nominal", tuple(classes)))
+
+
+def _moved(reader: GivenAnswers | GivenNumbers, places: dict[int, int]) -> TableModel:
+    """An unfitted reader of the same columns, in their new places."""
+    if isinstance(reader, GivenNumbers):
+        return GivenNumbers(places[reader.predicted])
+    predicted = None if reader.predicted is None else places[reader.predicted]
+    of_class = tuple(places.get(at, -1) for at in reader.probabilities)
+    return GivenAnswers(predicted, of_class, reader.remainder)
 
 
 def _labelled(
-    model: TableClassifier, spec: ReadSpec, table: Table, steps: list[Step], sample: Sample
+    model: TableModel, spec: ReadSpec, table: Table, steps: list[Step], sample: Sample
 ) -> Reference:
-    truth = np.full(len(table), -1, np.int32)
-    reference = Reference(model, spec, table, tuple(steps), sample.n_rows, truth)
+    rows, target = (model, spec, table, tuple(steps), sample.n_rows), model.target_
     if sample.y is None:
-        return replace(reference, unscored="the reference has no true classes. Give --target")
-    labels, codes = encode_target(pd.Series(sample.y))
-    known = model.target_.codes_of(labels.values)
-    truth = np.append(known, np.int32(-1))[codes]
+        unscored = f"the reference has no true {true_noun(model)}. Give --target"
+        return Reference(
+            *rows, np.zeros(len(table), np.int32), np.zeros(len(table), bool), None, unscored
+        )
+    labels, truth, scored = read_target(pd.Series(sample.y), model._is_numeric)
+    return Reference(
+        *rows, _in_codes_of(target, labels, truth) if target.is_nominal else truth, scored
+    )
+
+
+def _in_codes_of(known: Column, labels: Column, codes: Any) -> Codes:
+    truth = np.append(known.codes_of(labels.values), np.int32(-1))[codes]
     is_new = (codes >= 0) & (truth < 0)
     new = tuple(labels.values[code] for code in np.unique(codes[is_new]))
-    check_new_classes(new, int(is_new.sum()), int((codes >= 0).sum()), model.target_)
+    check_new_classes(new, int(is_new.sum()), int((codes >= 0).sum()), known)
     # The model is wrong on every row of a class that it lacks.
-    return replace(reference, truth=np.where(is_new, len(model.target_.values), truth))
+    return np.where(is_new, len(known.values), truth)
+
+
+def true_noun(model: TableModel) -> str:
+    return "values" if model._is_numeric else "classes"

@@ -20,6 +20,8 @@ class Period:
     n_rows: int
     comparison: Comparison
     expectation: Expectation
+    # Whether they were compared with the reference rows of their time of year alone.
+    is_seasonal: bool
 
     @property
     def changes(self) -> list[Change]:
@@ -59,6 +61,7 @@ class Monitoring(Result):
     n_sampled: int
     n_reference_rows: int
     is_profile: bool
+    is_numeric: bool
     to_label: pd.DataFrame | None = None
     output: str | None = None
 

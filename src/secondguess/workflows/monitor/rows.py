@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from secondguess.core.fingerprint import row_hashes
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.table.columns import spread
 from secondguess.table.preparing.steps import Step
 from secondguess.table.table import Table
@@ -25,7 +25,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.table)
 
-    def take(self, rows: Indices) -> "Rows":
+    def take(self, rows: Indices | Mask) -> "Rows":
         return Rows(self.table.take(rows), self.steps)
 
     @cached_property

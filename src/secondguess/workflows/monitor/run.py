@@ -4,7 +4,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective
 from secondguess.io.datasets import Input, Names, ReadOptions, is_file
 from secondguess.io.outputs import FilePath, check_output
@@ -15,10 +15,11 @@ from secondguess.runtime.parallel import single_threaded_blas, spawn_seeds
 from secondguess.runtime.progress import waiting
 from secondguess.workflows.monitor.comparison import LEVEL
 from secondguess.workflows.monitor.periods import periods_of
+from secondguess.workflows.monitor.reference import with_numbers_read
 from secondguess.workflows.monitor.result import Monitoring
 from secondguess.workflows.monitor.tables import Tables
 from secondguess.workflows.monitor.watch import Watch
-from secondguess.workflows.options import check_run_options, fitted_classifier
+from secondguess.workflows.options import check_run_options, fitted_model
 
 
 def monitor(
@@ -44,12 +45,12 @@ def monitor(
 
     Parameters
     ----------
-    model : fitted classifier, path or None
-        Ours or any scikit-learn classifier. None for answers that were made elsewhere.
+    model : fitted model, path or None
+        Ours or any scikit-learn classifier or regressor. None for answers that were made elsewhere.
     X : frame or path
         The new rows. A file may be larger than memory.
     y : column name or array, optional
-        The true classes of ``reference``, from which the score is estimated.
+        The target of ``reference``, from which the score is estimated.
     reference : frame or path, optional
         Rows to compare with, best ones that the model was tested on. By default, the profile of
         its training rows that a model of ours carries.
@@ -90,11 +91,12 @@ def monitor(
     of_reading, of_comparing = spawn_seeds(random_state, 2)
     tables = Tables(old, new, to_label, np.random.default_rng(of_reading))
     if model is None:
-        known, sample = tables.for_columns(predicted, probabilities)
-    elif hasattr(model, "predict") and not isinstance(model, TableClassifier):
+        known, sample = tables.for_columns(predicted, probabilities, reading)
+        sample = with_numbers_read(sample, known.model)
+    elif hasattr(model, "predict") and not isinstance(model, TableModel):
         known, sample = tables.for_other_model(model)
     else:
-        known, sample = tables.for_our_model(fitted_classifier(model, n_jobs))
+        known, sample = tables.for_our_model(fitted_model(model, n_jobs))
 
     column, group_column = (
         new.columns(sample.frame, [x])[0] if isinstance(x, str) else None for x in (time, groups)
@@ -116,7 +118,16 @@ def monitor(
     if picked is not None and output is not None:
         write_table(picked, output)
     path = None if output is None else str(output)
-    return Monitoring(overall, periods, len(sample.X), known.n_rows, known.is_profile, picked, path)
+    return Monitoring(
+        overall,
+        periods,
+        len(sample.X),
+        known.n_rows,
+        known.is_profile,
+        known.model._is_numeric,
+        picked,
+        path,
+    )
 
 
 def _check_options(time: Any, groups: Any, to_label: Any, output: Any) -> None:

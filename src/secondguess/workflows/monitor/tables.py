@@ -5,16 +5,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from secondguess.core.classifier import TableClassifier
-from secondguess.io.datasets import Dataset, Input
+from secondguess.core.model import TableModel
+from secondguess.evaluation.frozen import check_other_model
+from secondguess.io.datasets import Dataset, Input, ReadOptions
 from secondguess.io.settings import ReadSpec
 from secondguess.runtime.errors import DataError, OptionError, notice
+from secondguess.runtime.options import REGRESSOR
 from secondguess.table.labels import LabelIndex
 from secondguess.table.schema import Schema
 from secondguess.workflows.monitor import reference as references
 from secondguess.workflows.monitor.reference import Reference
 from secondguess.workflows.monitor.sampling import Sample, draw_sample
+from secondguess.workflows.target_kind import stated_kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +30,7 @@ class Tables:
     to_label: int | None
     rng: np.random.Generator
 
-    def for_our_model(self, model: TableClassifier) -> tuple[Reference, Sample]:
+    def for_our_model(self, model: TableModel) -> tuple[Reference, Sample]:
         if self.old is None:
             known = references.from_profile(model)
         else:
@@ -34,30 +38,44 @@ class Tables:
         return known, self._sample(known.spec)
 
     def for_other_model(self, model: Any) -> tuple[Reference, Sample]:
-        if not hasattr(model, "classes_"):
-            raise OptionError(f"The {type(model).__name__} is not a fitted classifier.")
+        check_other_model(model)
         old = self._reference()
         names = getattr(model, "feature_names_in_", None)
-        if old.y is None and names is not None:
-            index, classes = LabelIndex(list(names)), LabelIndex(list(model.classes_))
-            for name in reversed([x for x in old.X if index.find(x) < 0]):
+        index = LabelIndex([] if names is None else list(names))
+        spare = (
+            [x for x in old.X if index.find(x) < 0] if old.y is None and names is not None else []
+        )
+        if hasattr(model, "classes_"):
+            classes = LabelIndex(list(model.classes_))
+            for name in reversed(spare):
                 if min(map(classes.find, old.X[name].dropna().unique()), default=-1) >= 0:
                     old = _with_target(old, name)
                     break
         known = references.of_other_model(model, old)
-        return known, self._sample(known.spec)
+        new = self._sample(known.spec)
+        # Any numbers could be a regressor's target, so it must be a last column that new rows lack.
+        last = old.X.columns[-1]
+        is_lacking = last in spare and LabelIndex(list(new.frame)).find(last) < 0
+        if REGRESSOR.accepts(model) and is_lacking and old.X[last].dtype.kind in "iuf":
+            known = references.of_other_model(model, _with_target(old, last))
+        return known, new
 
-    def for_columns(self, predicted: Any, probabilities: Any) -> tuple[Reference, Sample]:
-        old = self._reference()
-        known = references.of_columns(old, predicted, probabilities)
+    def for_columns(
+        self, predicted: Any, probabilities: Any, reading: ReadOptions
+    ) -> tuple[Reference, Sample]:
+        def known_from(old: Sample) -> Reference:
+            named = old.y if old.y is not None else pd.Series(name=str(predicted))
+            return references.of_columns(old, predicted, probabilities, stated_kind(named, reading))
+
+        known = known_from(old := self._reference())
         if old.y is not None or (last := references.last_feature(known)) is None:
             return known, self._sample(known.spec)
-        # That column holds the true classes if the new rows lack it.
+        # That column holds the target if the new rows lack it.
         schema = Schema(tuple(column for column in known.spec.schema if column.name != last))
         new = self._sample(replace(known.spec, schema=schema))
         if (at := LabelIndex(list(new.frame)).find(last)) >= 0:
             return known, replace(new, X=new.X.assign(**{last: new.frame.iloc[:, at].array}))
-        return references.of_columns(_with_target(old, last), predicted, probabilities), new
+        return known_from(_with_target(old, last)), new
 
     def _reference(self) -> Sample:
         if self.old is None:
@@ -83,5 +101,5 @@ class Tables:
 
 
 def _with_target(sample: Sample, name: str) -> Sample:
-    notice(f"The reference's true classes are taken from {name!r}. Choose another with --target.")
+    notice(f"The reference's target is taken from {name!r}. Choose another with --target.")
     return replace(sample, X=sample.X.drop(columns=name), y=sample.X[name])

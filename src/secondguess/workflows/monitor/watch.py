@@ -6,20 +6,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.objective import objective_of
+from secondguess.core.effects.outputs import outputs_in_use
+from secondguess.core.objective import Objective, objective_of
 from secondguess.io.sampling_weights import SAMPLING_WEIGHT
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.errors import counted, notice
 from secondguess.runtime.parallel import spawn_seeds
 from secondguess.table.labels import LabelIndex
 from secondguess.table.preparing.steps import Drop
 from secondguess.workflows.monitor.comparison import Comparison
 from secondguess.workflows.monitor.estimating import Scorer
-from secondguess.workflows.monitor.picking import error_chances, pick_rows
+from secondguess.workflows.monitor.groups import Groups
+from secondguess.workflows.monitor.harm import find_stakes
+from secondguess.workflows.monitor.picking import find_risks, pick_rows
 from secondguess.workflows.monitor.reference import Reference
 from secondguess.workflows.monitor.result import Period
 from secondguess.workflows.monitor.rows import Rows, in_common_terms
 from secondguess.workflows.monitor.sampling import Sample, some_of
+from secondguess.workflows.monitor.seasons import same_season
+from secondguess.workflows.options import refuse_class_options
 
 COMPARED_ROWS = 10_000
 # Rows are picked from at least this many times as many.
@@ -50,54 +55,88 @@ class Watch:
         self._groups = groups or model.group_column_
         self._seed, of_rows = spawn_seeds(seed, 2)
         self._rng = np.random.default_rng(of_rows)
-        self._old_answers = self._answers(self._old) if known.held_out is None else known.held_out
-        objective, n_classes = objective_of(model), len(model.target_.values)
-        totals = np.bincount(known.truth + 1, minlength=n_classes + 1)[1 : n_classes + 1]
-        if totals.any():
-            options = (positive, None, costs, model.seen_classes_)
-            objective = objective.with_options(model.target_, totals.astype(float), *options)
-        self._scorer = Scorer(known, objective, self._old_answers)
-        self._old_answers = self._old_answers[self._old_answers.any(axis=1)]
+        answers = self._answers(self._old) if known.held_out is None else known.held_out
+        self._scorer = Scorer(known, _objective(known, positive, costs), answers)
+        usual = answers if known.held_out is None else answers[known.scored]
+        self._stakes = find_stakes(
+            usual if len(usual) else self._answers(self._old), self._scorer.squared_error
+        )
 
     def period(self, name: str, rows: Indices, level: float) -> Period:
         """The findings on these rows of the sample."""
         n_rows = round(len(rows) * self._sample.n_rows / len(self._new))
         rows = some_of(rows, COMPARED_ROWS, self._rng)
-        new = self._new.take(rows)
-        respond = self._answers if self._known.has_model else None
-        # A profile's answers came from other folds' models, so new ones are not compared with them.
-        answers = self._old_answers[:0] if self._known.is_profile else self._answers(new)
+        new, scorer = self._new.take(rows), self._scorer
         comparison = Comparison(
-            self._old, new, self._old_answers, answers, respond, self._time, level, self._seed
+            self._old,
+            new,
+            scorer.answers,
+            self._answers(new),
+            self._stakes,
+            self._answers if self._known.has_model else None,
+            self._time,
+            level,
+            self._seed,
+            self._groups_of(rows, n_rows),
         )
-        if self._groups is not None:
-            comparison = replace(comparison, n_groups=self._count_groups(rows, n_rows))
-        return Period(name, n_rows, comparison, self._scorer.expect(comparison, n_rows))
+        season = self._season(comparison)
+        if season is not None:
+            comparison, scorer = (
+                comparison.among(season, np.ones(len(new), bool)),
+                scorer.take(season),
+            )
+        return Period(
+            name, n_rows, comparison, scorer.expect(comparison, n_rows), season is not None
+        )
 
     def pick(self, size: int, whole: Period) -> pd.DataFrame:
-        """The rows as they came, with their weights and a column for their classes."""
+        """The rows as they came, with their weights and a column for their target."""
         if size > len(self._new):
             notice(f"There are only {counted(len(self._new), 'row')}, so all are picked.")
         n_candidates = max(COMPARED_ROWS, _CANDIDATES_A_PICK * size)
         candidates = some_of(np.arange(len(self._new)), n_candidates, self._rng)
         rows = self._new.take(candidates)
-        chances = error_chances(self._scorer, self._old, rows, self._answers(rows))
+        risks = find_risks(self._scorer, self._old, rows, self._answers(rows))
         unlike = whole.expectation.unvouched_share if whole.comparison.alarm else 0.0
-        picks, weights = pick_rows(chances, size, unlike, self._rng)
+        picks, weights = pick_rows(risks, size, unlike, self._rng)
         frame = self._sample.frame.iloc[candidates[picks]].assign(**{SAMPLING_WEIGHT: weights})
         target = self._known.spec.target
         if target and target.name and LabelIndex(list(frame)).find(target.name) < 0:
             frame[target.name] = None
         return frame
 
-    def _count_groups(self, rows: Indices, n_rows: int) -> tuple[float, float]:
-        """The reference keeps no groups, so its own are taken to be as large as the new ones."""
+    def _season(self, comparison: Comparison) -> Mask | None:
+        """The reference rows of the same time of year, if they would raise the alarm themselves."""
+        old, answers = self._old, self._scorer.answers
+        if not comparison.alarm or (rows := same_season(old, comparison.new, self._time)) is None:
+            return None
+        itself = replace(comparison, new=old, new_answers=answers, groups=None)
+        return rows if itself.among(~rows, rows).alarm else None
+
+    def _groups_of(self, rows: Indices, n_rows: int) -> Groups | None:
         frame = self._sample.frame
+        if self._groups is None:
+            return None
         if (at := LabelIndex(list(frame)).find(self._groups)) < 0:
-            return len(self._old), len(rows)
-        sizes = frame.iloc[rows, at].value_counts(dropna=False).to_numpy()
-        n_new = sizes.sum() ** 2 / (sizes @ sizes)
-        return max(self._known.n_rows * n_new / n_rows, n_new), n_new
+            return Groups(np.arange(len(rows)), self._known.n_rows / n_rows)
+        codes = pd.factorize(frame.iloc[rows, at], use_na_sentinel=False)[0]
+        return Groups(codes, self._known.n_rows / n_rows)
 
     def _answers(self, rows: Rows) -> Floats:
-        return self._known.model._proba_encoded(rows.table)
+        return self._known.model._outputs_encoded(rows.table)
+
+
+def _objective(known: Reference, positive: Any, costs: Any) -> Objective:
+    model = known.model
+    objective, target = objective_of(model), model.target_
+    if model._is_numeric:
+        refuse_class_options(model, positive=positive, costs=costs)
+        return objective
+    totals = np.bincount(known.truth[known.scored], minlength=len(target.values))[
+        : len(target.values)
+    ]
+    if not totals.any():
+        return objective
+    return objective.with_options(
+        target, totals.astype(float), positive, None, costs, outputs_in_use(model)
+    )
