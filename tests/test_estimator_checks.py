@@ -47,6 +47,7 @@ REGRESSORS = [
         "bagging(n_estimators=5)",
         "vote(linear, knn)",
         "stack(linear, knn, cv=2)",
+        "auto",
     ]
 ]
 TRANSFORMERS = [
@@ -77,6 +78,7 @@ WEIGHTS_ARE_NOT_COPIES = {
     sg.StackingClassifier: "It deals rows into its own folds; cv is only their number.",
     sg.AssorterRectifierClassifier: "It deals rows into its own folds; cv is only their number.",
     sg.AutoClassifier: "It deals rows into its own folds, and holds a forest.",
+    sg.AutoRegressor: "It deals rows into its own folds, and holds a forest.",
 }
 
 

@@ -40,6 +40,7 @@ _EXPORTS = {
     "VotingClassifier": "ensembles.voting",
     "StackingClassifier": "ensembles.stacking",
     "CostSensitiveClassifier": "ensembles.costs",
+    "AutoRegressor": "ensembles.auto.regressor",
     "RandomForestRegressor": "learners.forest.regressor",
     "LinearRegressor": "learners.linear",
     "KNNRegressor": "learners.neighbors.knn",
@@ -85,6 +86,7 @@ if TYPE_CHECKING:
     from secondguess import plots as plots
     from secondguess.core.weka_folds import WekaKFold as WekaKFold
     from secondguess.ensembles.auto.classifier import AutoClassifier as AutoClassifier
+    from secondguess.ensembles.auto.regressor import AutoRegressor as AutoRegressor
     from secondguess.ensembles.bagging import BaggingClassifier as BaggingClassifier
     from secondguess.ensembles.bagging import BaggingRegressor as BaggingRegressor
     from secondguess.ensembles.boosting import AdaBoostClassifier as AdaBoostClassifier

@@ -162,7 +162,7 @@ def test_the_forest_chooses_larger_nodes_where_memorising_does_not_pay():
 def test_target_encoding_does_not_read_a_class_from_its_own_group_or_moment(key):
     X, y, group = memorable()
     examples, random = examples_of(X, y, **{key: group}), np.random.default_rng(0)
-    [(_, held_out)] = fit_target_encodings([group], examples, np.array([1]), random)
+    [(_, held_out)] = fit_target_encodings([group], examples, np.c_[examples.y == 1], random)
     np.testing.assert_allclose(held_out, 0, atol=1e-12)
 
 

@@ -37,9 +37,9 @@ def test_cells_on_a_threshold_and_trees_of_many_leaves_score_as_in_lightgbm():
 
 def test_a_rows_own_label_is_not_in_its_statistics():
     examples = label_table(encode(np.zeros((1000, 1))), np.arange(1000) % 2)
-    keys, classes = np.arange(1000), np.array([1])
+    keys, truths = np.arange(1000), np.c_[examples.y == 1]
     [(encoding, held_out)] = fit_target_encodings(
-        [keys], examples, classes, np.random.default_rng(0)
+        [keys], examples, truths, np.random.default_rng(0)
     )
     assert not held_out.any() and not encoding.of(np.array([-5, 2000])).any()
     np.testing.assert_allclose(encoding.of(keys[:2]), [[0.9, -0.45 / 10.9], [0.9, 0.45 / 10.9]])

@@ -1,12 +1,15 @@
-"""Kernel ridge regression of the class indicators, with a Laplace kernel."""
+"""Kernel ridge regression with a Laplace kernel, of class indicators or of a number."""
 
 import numpy as np
 from scipy import linalg
 from scipy.special import softmax
 
-from secondguess.core.crossfit import CrossFittingClassifier
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.crossfit import CrossFittingModel
 from secondguess.core.folds import Folds
+from secondguess.core.regressor import TableRegressor
 from secondguess.learners.coordinates import fit_coordinates
+from secondguess.learners.target_scale import fit_target_scale
 from secondguess.runtime.arrays import Floats, batch_slices
 from secondguess.runtime.kernels import kernel
 from secondguess.runtime.parallel import Seed, random_generator
@@ -18,8 +21,8 @@ _ROWS_AT_ONCE = 2048
 _SLOPE = 4.0
 
 
-class LaplaceRidge(CrossFittingClassifier):
-    """The kernel is exp(-distance / mean distance), and each class's score is a sum of kernels.
+class LaplaceModel(CrossFittingModel):
+    """The kernel is exp(-distance / mean distance), and each output's score is a sum of kernels.
 
     They are centred on at most ``n_centres`` rows, so the cost is linear in the rows, not cubic.
     """
@@ -31,14 +34,21 @@ class LaplaceRidge(CrossFittingClassifier):
         self.n_centres = n_centres
         self.random_state = random_state
 
+    def _learned_columns(self, examples: Examples) -> Floats:
+        """The target as what the scores should be, of shape (rows, outputs)."""
+        raise NotImplementedError
+
+    def _from_scores(self, scores: Floats) -> Floats:
+        raise NotImplementedError
+
     def _fit(self, examples: Examples) -> None:
         self._fit_folds(examples, Folds.none(len(examples)))
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         points = self._place_centres(examples)
         weights = examples.weights / examples.weights.mean()
-        self.prior_ = examples.class_totals / examples.weights.sum()
-        truths = np.eye(examples.n_classes)[examples.y]
+        truths = self._learned_columns(examples)
+        self.prior_ = np.average(truths, axis=0, weights=weights)
 
         # The normal equations are sums over rows, so a fold's are the total less the rest.
         parts = {}
@@ -60,7 +70,7 @@ class LaplaceRidge(CrossFittingClassifier):
                 gram, moments = rest
         return held_out
 
-    def _proba(self, table: Table) -> Floats:
+    def _answers(self, table: Table) -> Floats:
         return self._answer(self._points(table), self.coefficients_, self.prior_)
 
     def _is_sound(self) -> bool:
@@ -101,7 +111,8 @@ class LaplaceRidge(CrossFittingClassifier):
         return np.exp(distances, out=distances)
 
     def _sums(self, points: Floats, truths: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        n_centres = self.centres_.shape[1]
+        """The moments end with those of a column of ones, by which they can be centred."""
+        n_centres, truths = self.centres_.shape[1], np.column_stack([truths, np.ones(len(truths))])
         gram, moments = np.zeros((n_centres, n_centres)), np.zeros((n_centres, truths.shape[1]))
         for rows in batch_slices(len(points), _ROWS_AT_ONCE):
             roots = np.sqrt(weights[rows])[:, None]
@@ -113,16 +124,52 @@ class LaplaceRidge(CrossFittingClassifier):
     def _answer(self, points: Floats, coefficients: Floats, prior: Floats) -> Floats:
         batches = np.array_split(points, len(points) // _ROWS_AT_ONCE + 1)
         fitted = np.vstack([self._similarities(batch) @ coefficients for batch in batches])
-        return softmax(_SLOPE * (fitted + prior), axis=1)
+        return self._from_scores(fitted + prior)
+
+
+class LaplaceRidge(LaplaceModel, TableClassifier):
+    def _learned_columns(self, examples: Examples) -> Floats:
+        return np.eye(examples.n_classes)[examples.y]
+
+    def _from_scores(self, scores: Floats) -> Floats:
+        return softmax(_SLOPE * scores, axis=1)
+
+    def _proba(self, table: Table) -> Floats:
+        return self._answers(table)
+
+
+class LaplaceRidgeRegressor(LaplaceModel, TableRegressor):
+    """With ``log_scale`` it answers a geometric mean, which the pool's calibration then raises."""
+
+    def __init__(
+        self,
+        *,
+        log_scale: bool = False,
+        ridge: float = 0.3,
+        n_centres: int = 1000,
+        random_state: Seed = 0,
+    ) -> None:
+        super().__init__(ridge=ridge, n_centres=n_centres, random_state=random_state)
+        self.log_scale = log_scale
+
+    def _learned_columns(self, examples: Examples) -> Floats:
+        self.target_scale_ = fit_target_scale(examples, self.log_scale and examples.y.min() > 0)
+        return self.target_scale_.scores(examples.y)[:, None]
+
+    def _from_scores(self, scores: Floats) -> Floats:
+        return self.target_scale_.answers(scores)
+
+    def _estimate(self, table: Table) -> Floats:
+        return self._answers(table)[:, 0]
 
 
 def _solve(gram: Floats, moments: Floats, prior: Floats) -> Floats:
-    """Coefficients for the class indicators less their mean, ``prior``."""
+    """Coefficients for the learned columns less their mean, ``prior``."""
     gram = gram.copy()
     # Centres that coincide would make it singular.
     gram.flat[:: len(gram) + 1] *= 1 + 1e-9
     factor = linalg.cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
-    centred = moments - moments.sum(axis=1, keepdims=True) * prior
+    centred = moments[:, :-1] - moments[:, -1:] * prior
     return linalg.cho_solve(factor, centred, check_finite=False)
 
 

@@ -24,6 +24,7 @@ CLASS_NAMES = {
 }
 # What the names mean where the target is a number.
 REGRESSOR_NAMES = {
+    "auto": "ensembles.auto.regressor:AutoRegressor",
     "linear": "learners.linear:LinearRegressor",
     "knn": "learners.neighbors.knn:KNNRegressor",
     "forest": "learners.forest.regressor:RandomForestRegressor",

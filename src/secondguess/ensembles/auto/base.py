@@ -2,26 +2,39 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from secondguess.core.class_weights import weighted_rows
 from secondguess.core.copies import with_copies_grouped
 from secondguess.core.folds import inner_folds
 from secondguess.core.prepared import PreparingModel
+from secondguess.ensembles.auto.roster import EFFORTS
 from secondguess.ensembles.auto.sparse import SparseReducer, SparseReduction, is_wide_sparse
+from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.deadline import current_deadline, time_limit
 from secondguess.runtime.parallel import Seed, single_threaded_blas, spawn_seeds
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, label_table
+from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column, Schema
 from secondguess.table.split_keys import read_split_keys
 from secondguess.table.table import Table
 
+_PREPARER = options.Rule("a TablePreparer", lambda value: isinstance(value, TablePreparer))
+
 
 class AutoModel(PreparingModel):
     """A subclass fits its pool within ``_preparing``, and writes ``_linear_targets``."""
+
+    _rules: ClassVar[dict[str, options.Rule]] = {
+        "effort": options.one_of(*EFFORTS),
+        "time_limit": options.number(above=0) | options.NONE,
+        "cv": options.whole(2),
+        "preparer": _PREPARER | options.NONE,
+    }
 
     time_limit: float | None
     cv: int
@@ -64,6 +77,14 @@ class AutoModel(PreparingModel):
         self._fit_for_user(examples.with_table(table))
         self.n_features_in_ = X.shape[1]
         return self
+
+    def _fit_for_user(self, examples: Examples) -> Self:
+        """As any fit, but the profile keeps the out-of-fold outputs."""
+        self._remember_examples(examples)
+        weighed = weighted_rows(examples, getattr(self, "class_weight", None))
+        with single_threaded_blas():
+            held_out = self._fit_folds(weighed, inner_folds(weighed, self.cv, self.random_state))
+        return self._remember_rows(weighed, held_out)
 
     def _needed_columns(self) -> Schema:
         if self.reduction_ is None:

@@ -1,7 +1,7 @@
 """From the roster and the user's options to the candidates for one table."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,7 +10,6 @@ import numpy as np
 
 from secondguess.core.members import member_name
 from secondguess.ensembles.auto.recipes import Effort, Recipe, Shape
-from secondguess.ensembles.auto.roster import ROSTER
 from secondguess.ensembles.auto.task import Task
 from secondguess.learners.discriminant import MAX_VALUES
 from secondguess.runtime.deadline import current_deadline
@@ -29,9 +28,9 @@ class Candidate:
     on_trial: bool = False
 
 
-def members_rule(model: Rule, learners: Any) -> Rule:
-    """For the ``members`` option, given the rule for a model and a task's learners."""
-    names = dict.fromkeys(recipe.key for recipe in ROSTER if recipe.learner in learners)
+def members_rule(model: Rule, roster: Sequence[Recipe]) -> Rule:
+    """For the ``members`` option, given the rule for a model and a task's roster."""
+    names = dict.fromkeys(recipe.key for recipe in roster)
     member = model | one_of(DEFAULT, *names)
     either = member | list_of(member) | NONE
     return Rule(f"None, or a list in which each is {member.allowed}", either.accepts)
@@ -56,8 +55,8 @@ def choose_candidates(task: Task, shape: Shape, effort: Effort, members: Any) ->
 
     candidates = [
         Candidate(x, task.learners[x.learner], x.key not in keys and x.on_trial(shape))
-        for x in ROSTER
-        if x.learner in task.learners and (x.key in keys or is_default(x))
+        for x in task.roster
+        if x.key in keys or is_default(x)
     ]
     counts = Counter(candidate.recipe.name for candidate in candidates)
     for model in (member for member in asked if not isinstance(member, str)):

@@ -14,6 +14,7 @@ from secondguess.ensembles.auto.mixture import (
     fit_mixture,
     fit_temperature,
 )
+from secondguess.ensembles.auto.roster import ROSTER
 from secondguess.learners.bayes.aode import AODEClassifier
 from secondguess.learners.bayes.matrix import MatrixNaiveBayes
 from secondguess.learners.bayes.tan import TANClassifier
@@ -23,6 +24,7 @@ from secondguess.learners.discriminant import Discriminant
 from secondguess.learners.forest.classifier import RandomForestClassifier
 from secondguess.learners.laplace import LaplaceRidge
 from secondguess.learners.logistic import LogisticClassifier
+from secondguess.learners.neural.mlp import MLPClassifier
 from secondguess.learners.neural.tabular.classifier import TabularNetwork
 from secondguess.learners.svm.classifier import SVMClassifier
 from secondguess.runtime.arrays import Floats, Indices, Mask
@@ -40,9 +42,11 @@ _MAX_CELLS, _MAX_CELLS_IN_A_HURRY, _MIN_ROWS = 1_000_000, 100_000, 1000
 class ClassTask:
     """Meets ``Task``. Every class of the examples has rows."""
 
+    roster = ROSTER
     learners: ClassVar = {
         "boosting": BoostedTrees,
         "network": TabularNetwork,
+        "mlp": MLPClassifier,
         "forest": RandomForestClassifier,
         "aode": AODEClassifier,
         "tan": TANClassifier,

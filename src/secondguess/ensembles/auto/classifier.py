@@ -1,31 +1,29 @@
 """AutoClassifier: the default model."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
-from secondguess.core.class_weights import ClassWeight, weighted_rows
+from secondguess.core.class_weights import ClassWeight
 from secondguess.core.crossfit import fit_with_held_out
-from secondguess.core.folds import Folds, inner_folds
+from secondguess.core.folds import Folds
 from secondguess.core.metrics import Predictions, accuracy, log_loss
 from secondguess.core.prepared import PreparingClassifier
 from secondguess.ensembles.auto.base import AutoModel
 from secondguess.ensembles.auto.candidates import members_rule
 from secondguess.ensembles.auto.classes import ClassTask
 from secondguess.ensembles.auto.pool import Pool
-from secondguess.ensembles.auto.roster import EFFORTS
 from secondguess.ensembles.auto.screening import ScreenedRectifier
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats
-from secondguess.runtime.parallel import Seed, single_threaded_blas, spawn_seeds
+from secondguess.runtime.parallel import Seed, spawn_seeds
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.table import Table
 
 _MAX_LINEAR_TARGETS = 100
-_PREPARER = options.Rule("a TablePreparer", lambda value: isinstance(value, TablePreparer))
 
 
 class AutoClassifier(AutoModel, PreparingClassifier):
@@ -66,12 +64,8 @@ class AutoClassifier(AutoModel, PreparingClassifier):
         Fitted on the prepared table, with the pool as its assorter.
     """
 
-    _rules: ClassVar = {
-        "effort": options.one_of(*EFFORTS),
-        "members": members_rule(options.CLASSIFIER, ClassTask.learners),
-        "time_limit": options.number(above=0) | options.NONE,
-        "cv": options.whole(2),
-        "preparer": _PREPARER | options.NONE,
+    _rules: ClassVar = AutoModel._rules | {
+        "members": members_rule(options.CLASSIFIER, ClassTask.roster)
     }
 
     _upgrades: ClassVar = [
@@ -106,17 +100,9 @@ class AutoClassifier(AutoModel, PreparingClassifier):
         classes = commonest[: _MAX_LINEAR_TARGETS if examples.n_classes > 2 else 1]
         return (examples.y[:, None] == classes).astype(np.float64)
 
-    def _fit_for_user(self, examples: Examples) -> Self:
-        """As any fit, but the profile keeps the out-of-fold probabilities."""
-        self._remember_examples(examples)
-        weighed = weighted_rows(examples, self.class_weight)
-        with single_threaded_blas():
-            held_out = self._fit_folds(weighed, inner_folds(weighed, self.cv, self.random_state))
-        return self._remember_rows(weighed, held_out)
-
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         (seed,) = spawn_seeds(self.random_state, 1)
-        shared = {"n_jobs": self.n_jobs, "random_state": seed}
+        shared: dict[str, Any] = {"n_jobs": self.n_jobs, "random_state": seed}
         pool = Pool(effort=self.effort, members=self.members, **shared)
         with self._preparing(examples) as prepared:
             ensemble = ScreenedRectifier(pool, **shared)

@@ -108,7 +108,7 @@ def fit_weights(of_members: Floats, labels: Labels) -> Floats:
     gram = flat @ flat.T + _EQUAL_WEIGHTS_PENALTY * np.eye(n_members)
     moments = of_members[:, np.arange(n_rows), labels.y] @ labels.weights
     moments += _EQUAL_WEIGHTS_PENALTY / n_members
-    weights = _least_non_negative(gram + _SUM_PENALTY, moments + _SUM_PENALTY)
+    weights = least_non_negative(gram + _SUM_PENALTY, moments + _SUM_PENALTY)
     return weights / weights.sum()
 
 
@@ -142,7 +142,7 @@ def fit_powers(logs: Floats, labels: Labels) -> Floats:
         spread = (logs - means[:, :, None]) * np.sqrt(pooled * labels.weights[:, None])
         spread = spread.reshape(n_members, n_rows * n_classes)
         curvature = spread @ spread.T + _LOG_WEIGHTS_PENALTY * np.eye(n_members)
-        step = _least_non_negative(curvature, curvature @ weights - slopes) - weights
+        step = least_non_negative(curvature, curvature @ weights - slopes) - weights
         while (is_large := np.abs(step).max() > 1e-3) and (tried := judge(weights + step))[
             0
         ] > loss:
@@ -154,7 +154,7 @@ def fit_powers(logs: Floats, labels: Labels) -> Floats:
     return np.maximum(weights, 0)
 
 
-def _least_non_negative(gram: Floats, moments: Floats) -> Floats:
+def least_non_negative(gram: Floats, moments: Floats) -> Floats:
     """The non-negative x of least x·gram·x / 2 - moments·x."""
     root = linalg.cholesky(gram)
     return optimize.nnls(root, linalg.solve_triangular(root, moments, trans="T"))[0]

@@ -1,11 +1,12 @@
-"""All that the pool needs to know about a kind of target. ``classes.py`` has it for classes.
+"""All that the pool needs to know about a kind of target. See ``classes`` and ``numbers``.
 
 Answers have shape (rows, outputs): probabilities for classes, or one column for a number.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
+from secondguess.ensembles.auto.recipes import Recipe
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.examples import Examples
 
@@ -28,8 +29,11 @@ class Task(Protocol):
     """Holds the training rows' targets. ``rows`` are positions among them."""
 
     @property
+    def roster(self) -> Sequence[Recipe]: ...
+
+    @property
     def learners(self) -> Mapping[str, Callable[..., Any]]:
-        """The model for each of the roster's learners. Recipes for any other are passed over."""
+        """The model for each of the roster's learners."""
 
     def calibrate(self, answers: Floats, rows: Indices, is_coarse: bool) -> Calibration:
         """From out-of-fold answers. Coarse ones are means of a few votes."""

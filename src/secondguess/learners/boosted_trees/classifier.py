@@ -1,167 +1,44 @@
-"""Gradient-boosted trees, by LightGBM: a model for each fold, all stopped at the same round."""
+"""Boosted trees as a classifier."""
 
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import softmax
 
-from secondguess.core.crossfit import CrossFittingClassifier
-from secondguess.core.folds import Fold, Folds, inner_folds
-from secondguess.learners.boosted_trees.crossings import Crossing, axis_of, find_crossings
-from secondguess.learners.boosted_trees.fold_booster import FoldBooster
-from secondguess.learners.boosted_trees.target_encoding import class_residuals, encoded_classes
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.folds import Folds
+from secondguess.learners.boosted_trees.estimator import Boosting
+from secondguess.learners.boosted_trees.target_encoding import class_residuals
 from secondguess.runtime.arrays import Floats
-from secondguess.runtime.deadline import current_deadline, time_share
-from secondguess.runtime.parallel import Seed, in_threads, random_generator, spawn_seeds
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
-_ROUNDS_AT_ONCE = 10
-_MAX_TREES = 2500
-# A smaller fall of the log loss is not worth more trees.
-_NEGLIGIBLE = 2e-4
-# A column of this many values is target-encoded even on its own.
-_MANY_VALUES = 50
-_MAX_STATISTICS = 32
-_MAX_CROSSED_COLUMNS = 12
-_ROWS_FOR_CROSSINGS = (5000, 100_000)
-_PILOT_ROUNDS = 60
-# The search for crossings takes about this long for a row and a score, and this share of a limit.
-_SEARCH_SECONDS, _SEARCH_SHARE = 5e-5, 0.2
-# The rest of a time limit is for reading the trees and, in time order, for the last fit.
-_GROWING_SHARE, _GROWING_SHARE_IN_TIME = 0.9, 0.6
 
-
-class BoostedTrees(CrossFittingClassifier):
-    """The folds that give the held-out probabilities also choose the rounds, and are the model.
-
-    Folds in time order all lack the latest rows, so the model is then one more fit, on all rows.
-    The rounds stop early at the current deadline.
-    """
+class BoostedTrees(Boosting, TableClassifier):
+    """Each round grows a tree for each class, or one for two classes."""
 
     _upgrades: ClassVar = [
         Upgrade("roster", add={"extra_trees": False, "find_crossings": True}, remove=["time_limit"])
     ]
 
-    def __init__(
-        self,
-        *,
-        learning_rate: float = 0.1,
-        n_leaves: int = 31,
-        leaf_rows: int = 20,
-        column_share: float = 0.5,
-        ridge: float = 3.0,
-        extra_trees: bool = False,
-        find_crossings: bool = True,
-        n_jobs: int | None = None,
-        random_state: Seed = 0,
-    ) -> None:
-        self.learning_rate = learning_rate
-        self.n_leaves = n_leaves
-        self.leaf_rows = leaf_rows
-        self.column_share = column_share
-        self.ridge = ridge
-        self.extra_trees = extra_trees
-        self.find_crossings = find_crossings
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
-        self.crossings_ = self._choose_crossings(examples)
-        runs = self._start(examples, folds, self.crossings_, self._settings(examples))
-        most, tested = max(_MAX_TREES // runs[0].n_scores, 10 * _ROUNDS_AT_ONCE), folds.tested
-        held_out, best_loss, rounds, self.n_rounds_ = np.empty(0), np.inf, 0, 0
-        with time_share(_GROWING_SHARE_IN_TIME if folds.forward else _GROWING_SHARE) as deadline:
-            for more in deadline.batches(most, _ROUNDS_AT_ONCE):
-                probabilities, rounds = self._advance(runs, examples, more), rounds + more
-                of_truth = probabilities[tested, examples.y[tested]]
-                loss = -np.average(np.log(of_truth + 1e-4), weights=examples.weights[tested])
-                if loss < best_loss - _NEGLIGIBLE:
-                    held_out, best_loss, self.n_rounds_ = probabilities, loss, rounds
-                if rounds >= 1.15 * self.n_rounds_ + _ROUNDS_AT_ONCE:
-                    break
-        if folds.forward:
-            runs = [self._refit(examples, folds)]
-        self.models_ = [run.model(self.n_rounds_) for run in runs]
-        return held_out
+        tested = folds.tested
 
-    def _refit(self, examples: Examples, folds: Folds) -> FoldBooster:
-        keys = [crossing.keys(examples.table) for crossing in self.crossings_]
-        rows, (seed,) = folds.final_rows(), spawn_seeds(self.random_state, 1)
-        # A booster needs a row to report on. Nobody reads it.
-        run = FoldBooster(examples, keys, self._settings(examples), Fold(rows, rows[:1]), seed)
-        run.advance(self.n_rounds_)
-        return run
+        def log_loss(probabilities: Floats) -> float:
+            of_truth = probabilities[tested, examples.y[tested]]
+            return -float(np.average(np.log(of_truth + 1e-4), weights=examples.weights[tested]))
+
+        return self._grow(examples, folds, log_loss)
+
+    def _objective_settings(self, examples: Examples) -> dict[str, Any]:
+        if examples.n_classes > 2:
+            return {"objective": "multiclass", "num_class": examples.n_classes}
+        return {"objective": "binary"}
+
+    def _residuals(self, examples: Examples, outputs: Floats) -> Floats:
+        return class_residuals(examples, outputs)
 
     def _proba(self, table: Table) -> Floats:
-        keys = [crossing.keys(table) for crossing in self.crossings_]
-        scores = in_threads(lambda model: model.scores(table, keys), self.models_, self.n_jobs)
-        mean = np.mean(list(scores), axis=0)
+        mean = self._scores(table)
         return softmax(np.hstack([0 * mean, mean]) if mean.shape[1] == 1 else mean, axis=1)
-
-    def _describe(self) -> str:
-        return f"The mean of {len(self.models_)} boosted models, of {self.n_rounds_:,} rounds each."
-
-    def _settings(self, examples: Examples) -> dict[str, Any]:
-        many = examples.n_classes > 2
-        return {
-            "objective": "multiclass" if many else "binary",
-            "num_class": examples.n_classes if many else 1,
-            "learning_rate": self.learning_rate,
-            "num_leaves": self.n_leaves,
-            "min_data_in_leaf": self.leaf_rows,
-            "feature_fraction": self.column_share,
-            "lambda_l2": self.ridge,
-            "extra_trees": self.extra_trees,
-            # One value against the rest: LightGBM's subsets of values overfit.
-            "max_cat_to_onehot": 2**16,
-            "metric": "none",
-            "deterministic": True,
-            "force_col_wise": True,
-        }
-
-    def _choose_crossings(self, examples: Examples) -> list[Crossing]:
-        table, classes = examples.table, encoded_classes(examples)
-        room, n_values = _MAX_STATISTICS // (len(classes) + 1), table.schema.n_values
-        wide = [x for x in np.argsort(-n_values, kind="stable") if n_values[x] >= _MANY_VALUES]
-        crossings = [Crossing((axis_of(table, int(column)),)) for column in wide[:room]]
-        fewest, most = _ROWS_FOR_CROSSINGS
-        a_row = _SEARCH_SECONDS * len(classes) * max(len(n_values) / 30, 1)
-        most = int(min(most, len(examples), _SEARCH_SHARE * current_deadline().left / (a_row or 1)))
-        if most < fewest or len(crossings) == room or not self.find_crossings:
-            return crossings
-
-        sample = examples.take(random_generator(self.random_state).permutation(len(table))[:most])
-        settings = self._settings(sample) | {"learning_rate": 0.15, "num_leaves": 31}
-        halves = inner_folds(sample, 2, 0)
-        pilots = self._start(sample, halves, crossings, settings)
-        residuals = class_residuals(sample, self._advance(pilots, sample, _PILOT_ROUNDS))
-        gains = sum(run.booster.feature_importance("gain")[: len(n_values)] for run in pilots)
-        # What trees find of a column of many values understates it.
-        promising = np.argsort(-gains * (1 + n_values), kind="stable")[:_MAX_CROSSED_COLUMNS]
-        axes = [axis_of(sample.table, int(column)) for column in promising]
-        rows = halves.tested
-        if sample.groups is not None:
-            # A group's rows share their residuals, which would pass for the effect of a cell.
-            rows = np.zeros(len(sample), bool)
-            rows[np.unique(sample.groups, return_index=True)[1]] = True
-        room -= len(crossings)
-        return crossings + find_crossings(sample.table.take(rows), axes, residuals[rows], room)
-
-    def _start(
-        self, examples: Examples, folds: Folds, crossings: list[Crossing], settings: dict[str, Any]
-    ) -> list[FoldBooster]:
-        keys = [crossing.keys(examples.table) for crossing in crossings]
-        start = partial(FoldBooster, examples, keys, settings)
-        jobs = zip(folds, spawn_seeds(self.random_state, len(folds)), strict=True)
-        return list(in_threads(lambda job: start(*job), jobs, self.n_jobs))
-
-    def _advance(self, runs: list[FoldBooster], examples: Examples, rounds: int) -> Floats:
-        """Grow every fold's trees further, and give the held-out probabilities."""
-        probabilities = np.zeros((len(examples), examples.n_classes))
-        grown = in_threads(lambda run: run.advance(rounds), runs, self.n_jobs)
-        for run, of_fold in zip(runs, grown, strict=True):
-            probabilities[run.held] = of_fold
-        return probabilities

@@ -8,7 +8,7 @@ import numpy as np
 from secondguess.core.folds import Fold
 from secondguess.learners.boosted_trees.target_encoding import (
     TargetEncoding,
-    encoded_classes,
+    encoded_targets,
     fit_target_encodings,
 )
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays, read_trees
@@ -50,8 +50,8 @@ class FoldBooster:
         lightgbm = load_lightgbm()
         self.held = held = fold.test
         training, rng = examples.take(fold.train), np.random.default_rng(seed)
-        classes = encoded_classes(examples)
-        fitted = fit_target_encodings([each[fold.train] for each in keys], training, classes, rng)
+        truths = encoded_targets(examples)[fold.train]
+        fitted = fit_target_encodings([each[fold.train] for each in keys], training, truths, rng)
         self.encodings = tuple(encoding for encoding, _ in fitted)
         matrix = np.hstack([training.table.cells, *(columns for _, columns in fitted)])
         settings = settings | _OF_THIS_THREAD | {"seed": seed >> 1}
@@ -66,6 +66,7 @@ class FoldBooster:
             params=settings,
         )
         self.booster = lightgbm.Booster(settings, rows)
+        self._is_binary = settings["objective"] == "binary"
         self.can_split = any(map(rows.feature_num_bin, range(rows.num_feature())))
         self.n_scores = self.booster.num_model_per_iteration()
         held_matrix = _matrix(examples.table.take(held), self.encodings, [x[held] for x in keys])
@@ -78,15 +79,15 @@ class FoldBooster:
             self.booster.reset_parameter(_OF_THIS_THREAD)
         for _ in range(rounds):
             self.booster.update()
-        # LightGBM keeps the held rows' probabilities up to date, but shows them only to a metric.
+        # LightGBM keeps the held rows' outputs up to date, but shows them only to a metric.
         seen: list[Floats] = []
 
-        def look(probabilities: Floats, _: object) -> list[Any]:
-            seen.append(probabilities)
+        def look(outputs: Floats, _: object) -> list[Any]:
+            seen.append(outputs)
             return []
 
         self.booster.eval_valid(look)
-        return np.column_stack([1 - seen[0], seen[0]]) if seen[0].ndim == 1 else seen[0]
+        return np.column_stack([1 - seen[0], seen[0]] if self._is_binary else seen)
 
     def model(self, rounds: int) -> FoldModel:
         trees = read_trees(self.booster.model_to_string(rounds), self.units, self.n_scores)

@@ -1,14 +1,16 @@
-"""Target encoding: the class shares in each cell of a few crossed columns, as numbers."""
+"""Target encoding: the class shares, or the mean target, in each cell of a few crossed columns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from secondguess.core.folds import Folds, inner_folds
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.examples import Examples
 
-# Each cell is taken to have this many more rows, with the overall class shares.
+# Each cell is taken to have this many more rows, with the overall shares or mean.
 _PRIOR_ROWS = 10.0
 _MAX_CLASSES = 8
 _FOLDS = 10
@@ -16,15 +18,19 @@ _FOLDS = 10
 
 @dataclass(frozen=True, eq=False)
 class TargetEncoding:
-    """For each of the sorted ``keys``, a cell's size and its excess of each class; then zeros."""
+    """For each of the sorted ``keys``, a cell's size and its excess of each target; then zeros."""
 
     keys: Indices
     statistics: Floats
 
     def of(self, keys: Indices) -> Floats:
-        places = np.searchsorted(self.keys, keys)
-        known = self.keys[np.minimum(places, len(self.keys) - 1)] == keys
-        return self.statistics[np.where(known, places, -1)]
+        return self.statistics.take(self._index.get_indexer(keys), axis=0)
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        index = pd.Index(self.keys)
+        index.get_indexer(self.keys[:1])  # Builds the hash table before threads can share it.
+        return index
 
 
 def encoded_classes(examples: Examples) -> Indices:
@@ -32,30 +38,34 @@ def encoded_classes(examples: Examples) -> Indices:
     return np.argsort(-examples.class_totals, kind="stable")[1 : _MAX_CLASSES + 1]
 
 
+def encoded_targets(examples: Examples) -> Floats:
+    """The columns whose means are taken: a number itself, or indicators of the encoded classes."""
+    y = examples.y[:, None]
+    return y if examples.is_numeric else (y == encoded_classes(examples)).astype(np.float64)
+
+
 def class_residuals(examples: Examples, probabilities: Floats) -> Floats:
     """What the probabilities miss, for each of the encoded classes."""
-    classes = encoded_classes(examples)
-    return (examples.y[:, None] == classes) - probabilities[:, classes]
+    return encoded_targets(examples) - probabilities[:, encoded_classes(examples)]
 
 
 def fit_target_encodings(
-    keys: list[Indices], examples: Examples, classes: Indices, rng: np.random.Generator
+    keys: list[Indices], examples: Examples, truths: Floats, rng: np.random.Generator
 ) -> list[tuple[TargetEncoding, Floats]]:
     """``fit_target_encoding`` for each crossing's keys."""
     if keys and (examples.groups is not None or examples.times is not None):
         folds = inner_folds(examples, _FOLDS, int(rng.integers(2**31)))
-        return [fit_target_encoding(each, examples, classes, folds) for each in keys]
+        return [fit_target_encoding(each, examples, truths, folds) for each in keys]
     # Independent rows need no more than a random draw, and each crossing gets its own.
     drawn = (Folds(rng.integers(_FOLDS, size=len(examples)).astype(np.int32)) for _ in keys)
-    return [fit_target_encoding(each, examples, classes, next(drawn)) for each in keys]
+    return [fit_target_encoding(each, examples, truths, next(drawn)) for each in keys]
 
 
 def fit_target_encoding(
-    keys: Indices, examples: Examples, classes: Indices, folds: Folds
+    keys: Indices, examples: Examples, truths: Floats, folds: Folds
 ) -> tuple[TargetEncoding, Floats]:
     """The encoding, and each row's out-of-fold statistics, which leave out its own label."""
     weights = examples.weights / examples.weights.mean()
-    truths = (examples.y[:, None] == classes).astype(np.float64)
     excess = truths - np.average(truths, axis=0, weights=weights)
     terms = np.column_stack([weights, excess * weights[:, None]])
     distinct, places = np.unique(keys, return_inverse=True)

@@ -1,17 +1,14 @@
 """The tabular network as a classifier."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from secondguess.core.crossfit import CrossFittingClassifier
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.folds import Folds
-from secondguess.learners.neural.tabular.fitting import FoldNetwork, fit_networks
+from secondguess.learners.neural.tabular.estimator import FoldNetworks
 from secondguess.runtime.arrays import Codes, Floats, Indices
-from secondguess.runtime.options import whole
-from secondguess.runtime.parallel import Seed
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
@@ -41,38 +38,10 @@ class LogLoss:
         return -float(self.weights[rows] @ of_truth)
 
 
-class TabularNetwork(CrossFittingClassifier):
-    """The folds that give the held-out probabilities also choose the steps, and are the model.
-
-    The scaling, embeddings and gains follow RealMLP (Holzmüller et al. 2024).
-    """
-
-    _rules: ClassVar = {"max_epochs": whole(1)}
-
-    networks_: list[FoldNetwork]
-
-    def __init__(
-        self, *, max_epochs: int = 24, n_jobs: int | None = None, random_state: Seed = 0
-    ) -> None:
-        self.max_epochs = max_epochs
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-
+class TabularNetwork(FoldNetworks, TableClassifier):
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
-        weights = examples.weights / examples.weights.mean()
-        self.networks_, held_out, self.n_steps_ = fit_networks(
-            examples.table,
-            weights,
-            LogLoss(examples.y, weights, examples.n_classes),
-            folds,
-            max_epochs=self.max_epochs,
-            n_jobs=self.n_jobs,
-            random_state=self.random_state,
-        )
-        return softmax(held_out, axis=1) * folds.tested[:, None]
+        loss = LogLoss(examples.y, examples.weights / examples.weights.mean(), examples.n_classes)
+        return softmax(self._train(examples, folds, loss), axis=1) * folds.tested[:, None]
 
     def _proba(self, table: Table) -> Floats:
-        return softmax(np.mean([x.outputs(table) for x in self.networks_], axis=0), axis=1)
-
-    def _describe(self) -> str:
-        return f"The mean of {len(self.networks_)} networks, of {self.n_steps_:,} steps each."
+        return softmax(self._scores(table), axis=1)

@@ -1,0 +1,33 @@
+"""The tabular network as a regressor."""
+
+from secondguess.core.folds import Folds
+from secondguess.core.regressor import TableRegressor
+from secondguess.learners.neural.tabular.estimator import FoldNetworks
+from secondguess.learners.target_scale import ScoreLoss
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.parallel import Seed
+from secondguess.table.examples import Examples
+from secondguess.table.table import Table
+
+
+class TabularNetworkRegressor(FoldNetworks, TableRegressor):
+    def __init__(
+        self,
+        *,
+        loss: str | float = "squared",
+        log_scale: bool = False,
+        max_epochs: int = 24,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        super().__init__(max_epochs=max_epochs, n_jobs=n_jobs, random_state=random_state)
+        self.loss = loss
+        self.log_scale = log_scale
+
+    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
+        loss = ScoreLoss.of(examples, self._loss, self.log_scale)
+        self.scale_ = loss.scale
+        return self.scale_.answers(self._train(examples, folds, loss)) * folds.tested[:, None]
+
+    def _estimate(self, table: Table) -> Floats:
+        return self.scale_.answers(self._scores(table)[:, 0])

@@ -1,0 +1,112 @@
+"""The scale on which a numeric target is learned, and the loss of scores on that scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from secondguess.core.losses import Loss
+from secondguess.runtime.arrays import Floats, Indices
+from secondguess.table.examples import Examples
+
+# Between Poisson's 1 and gamma's 2: the variance is taken to grow as this power of the mean.
+TWEEDIE_POWER = 1.5
+_SKEWNESS = 1.0
+# No answer is further from the target's mean than e to this power, as a factor.
+_MAX_LOG = 20.0
+
+
+@dataclass(frozen=True)
+class TargetScale:
+    """An answer is ``centre + unit * score``, or ``unit * exp(score)`` if the scale ``is_log``."""
+
+    centre: float
+    unit: float
+    is_log: bool
+
+    def scaled(self, y: Floats) -> Floats:
+        return (y - self.centre) / self.unit
+
+    def scores(self, y: Floats) -> Floats:
+        """The inverse of ``answers``."""
+        return np.log(self.scaled(y)) if self.is_log else self.scaled(y)
+
+    def answers(self, scores: Floats) -> Floats:
+        return self.centre + self.unit * (_exp(scores) if self.is_log else scores)
+
+
+def fit_target_scale(examples: Examples, is_log: bool) -> TargetScale:
+    y, shares = examples.y, examples.weights / examples.weights.sum()
+    mean = float(shares @ y) if np.ptp(y) else float(y[0])
+    if is_log and y.min() >= 0 and mean > 0 and np.ptp(y):
+        return TargetScale(0.0, mean, True)
+    # Dividing first keeps the squares from overflowing. A constant gets a unit of next to nothing.
+    reach = float(np.abs(y - mean).max()) or 1.0
+    deviation = reach * float(np.sqrt(shares @ np.square((y - mean) / reach)))
+    return TargetScale(mean, deviation or 1e-300, False)
+
+
+def is_skewed(examples: Examples) -> bool:
+    """Whether the target is never negative and has a long upper tail, as prices and counts do."""
+    standard = fit_target_scale(examples, False).scaled(examples.y)
+    skewness = np.average(standard**3, weights=examples.weights)
+    return bool(examples.y.min() >= 0 and skewness > _SKEWNESS)
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreLoss:
+    """The loss of a learner's scores, of shape (rows, 1), for targets on their ``scale``.
+
+    A mean on the log scale is learned by Tweedie's deviance, whose best score is the logarithm of
+    the mean. The mean of the logarithms would give answers that are too low. A quantile is the same
+    on any scale.
+    """
+
+    scale: TargetScale
+    y: Floats
+    weights: Floats
+    quantile: float | None
+    power: float | None
+
+    @classmethod
+    def of(cls, examples: Examples, loss: Loss, log_scale: bool) -> "ScoreLoss":
+        y, weights = examples.y, examples.weights / examples.weights.mean()
+        if loss.quantile is not None:
+            scale = fit_target_scale(examples, log_scale and y.min() > 0)
+            return cls(scale, scale.scores(y), weights, loss.quantile, None)
+        is_count = loss.name == "poisson"
+        scale = fit_target_scale(examples, log_scale or is_count)
+        power = 1.0 if is_count else TWEEDIE_POWER
+        return cls(scale, scale.scaled(y), weights, None, power if scale.is_log else None)
+
+    def baseline(self, rows: Indices) -> Floats:
+        loss = Loss() if self.quantile is None else Loss("quantile", self.quantile)
+        best = np.array([loss.best_constant(self.y[rows], self.weights[rows])])
+        return best if self.power is None else np.log(best + 1e-4)
+
+    def gradient(self, outputs: np.ndarray, rows: Indices) -> np.ndarray:
+        y = self.y[rows, None]
+        if self.quantile is not None:
+            slopes = (outputs > y) - self.quantile
+        elif self.power is None:
+            slopes = outputs - y
+        else:
+            means = _exp(outputs)
+            slopes = (means - y) * means ** (1 - self.power)
+        return (slopes * (self.weights[rows, None] / len(rows))).astype(outputs.dtype)
+
+    def total(self, outputs: Floats, rows: Indices) -> float:
+        y, scores, power = self.y[rows], outputs[:, 0], self.power
+        if self.quantile is not None:
+            losses = Loss("quantile", self.quantile).of_rows(y, scores)
+        elif power is None:
+            losses = np.square(y - scores) / 2
+        elif power == 1:
+            losses = Loss("poisson").of_rows(y, _exp(scores)) / 2
+        else:
+            means, low, high = _exp(scores), 1 - power, 2 - power
+            losses = y**high / (low * high) - y * means**low / low + means**high / high
+        return float(self.weights[rows] @ losses)
+
+
+def _exp(scores: np.ndarray) -> np.ndarray:
+    return np.exp(np.clip(scores, -_MAX_LOG, _MAX_LOG))
