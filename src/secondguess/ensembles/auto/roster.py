@@ -59,9 +59,17 @@ def _random_boosting(shape: Shape, effort: Effort) -> dict[str, Any]:
     }
 
 
+def _fewer_folds_if_large(shape: Shape) -> float:
+    return 1.0 if shape.rows <= LARGE else 0.6
+
+
+def _mlp_epochs(shape: Shape, length: float) -> int:
+    return round(length * min(max(1_000_000 // shape.rows, 3), 10))
+
+
 def _boosting_folds(shape: Shape) -> float:
     """The folds' models are the member. More learn from more rows each, where rows are few."""
-    return 1.6 if shape.rows <= MANY_ROWS else 1.0 if shape.rows <= LARGE else 0.6
+    return 1.6 if shape.rows <= MANY_ROWS else _fewer_folds_if_large(shape)
 
 
 def _boosting_seconds(s: Shape) -> tuple[float, float]:
@@ -144,6 +152,22 @@ ROSTER = [
         may_sample=True,
         takes_pairs=True,
     ),
+    # With many rows, its one-hot categories and decaying rate can beat the next network: alone, by
+    # 1.3% on weather, at a third of the cost.
+    Recipe(
+        key="mlp",
+        name="multi-layer perceptron",
+        learner="mlp",
+        suits=lambda s, effort: s.rows > 20_000,
+        on_trial=lambda s: True,
+        options=lambda s, effort: {"n_networks": 1, "max_iter": _mlp_epochs(s, effort.length)},
+        fold_factor=_fewer_folds_if_large,
+        seconds=lambda s: (
+            _mlp_epochs(s, 1) * s.rows * (2e-6 + 1e-7 * s.columns + 3e-8 * s.outputs),
+            s.rows * (2e-6 + 1e-7 * s.columns + 3e-8 * s.outputs),
+        ),
+        takes_pairs=True,
+    ),
     # Lowers the loss by 1.5%, and by a third where the target is a smooth function of numbers. On
     # six tables of under 800 rows it gained nothing.
     Recipe(
@@ -155,7 +179,7 @@ ROSTER = [
         options=lambda s, effort: {
             "max_epochs": math.ceil(effort.length * min(24, max(2, 800_000 / s.rows)))
         },
-        fold_factor=lambda s: 1.0 if s.rows <= LARGE else 0.6,
+        fold_factor=_fewer_folds_if_large,
         seconds=_network_seconds,
         time_share=0.8,
         may_sample=True,
