@@ -88,18 +88,19 @@ def deployed(options):
 class Practice:
     """A model of a table's training rows, and its test rows, as they are or with a fault."""
 
-    def __init__(self, path):
+    def __init__(self, path, **reading):
         table = pd.read_csv(path)
         is_test = np.arange(len(table)) % 4 == 0
         self.train, self.test = table[~is_test], table[is_test].drop(columns="target")
         self.truth = table["target"][is_test]
-        self.model = sg.train(self.train, "target", model=MODEL, n_jobs=1).model
+        self.model = sg.train(self.train, "target", model=MODEL, n_jobs=1, **reading).model
 
     def columns_that_matter(self):
         """The numeric ones and the categorical, by scikit-learn's permutation importance."""
         X, y = self.test[:1000], self.truth[:1000]
+        scoring = "neg_log_loss" if hasattr(self.model, "classes_") else "r2"
         found = permutation_importance(
-            self.model, X, y, scoring="neg_log_loss", n_repeats=1, random_state=0
+            self.model, X, y, scoring=scoring, n_repeats=1, random_state=0
         )
         ranked = list(X.columns[np.argsort(-found.importances_mean)])
         numeric = [x for x in ranked if X[x].dtype.kind in "if" and X[x].nunique() > 2]
@@ -224,7 +225,7 @@ def picking(options):
 
 def measure(path, n_rows):
     X, y = large_table("adult")
-    model = sg.train(X[:10_000], y[:10_000].rename(TARGET), model=MODEL, n_jobs=1).model
+    model = sg.train(X[:10_000], y[:10_000].rename(TARGET), model=MODEL, n_jobs=1, **reading).model
     sg.monitor(model, X[-500:])
     seconds, found = timed(
         lambda: sg.monitor(model, path, to_label=N_PICKED), clock=time.process_time

@@ -1,6 +1,7 @@
 """A model's background, and the sampled effects of its columns on its outputs."""
 
 import copy
+from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -21,8 +22,7 @@ _CANDIDATE_ROWS = 2000
 _IMPORTANCE_ROWS, _IMPORTANCE_CELLS = 200, 10_000
 # Keeps the logarithm of a probability of zero finite.
 _FLOOR = 1e-4
-# Answers are skewed if they reach this many times as far above their median as below it.
-_SKEWED = 2
+_SWAPS = 200
 _importances: WeakKeyDictionary[Profile, Floats] = WeakKeyDictionary()
 
 
@@ -59,7 +59,7 @@ def sampled_shapley(
         return model._outputs_encoded(table)[:, outputs_in_use(model)]
 
     with single_threaded_blas():
-        link = _of_numbers(outputs(background)) if model._is_numeric else _OF_PROBABILITIES
+        link = _of_numbers(outputs, background) if model._is_numeric else _OF_PROBABILITIES
         return SampledShapley(
             outputs, link, background, np.array(model._used_positions()), n_samples
         )
@@ -90,14 +90,26 @@ class EffectImportances:
         return _importances[profile].copy()
 
 
-def _of_numbers(usual: Floats) -> Link:
-    """Answers that are skewed, as prices and counts are, come of columns that multiply."""
-    low, middle, high = np.quantile(usual, [0.05, 0.5, 0.95])
-    if low > 0 and high - middle > _SKEWED * (middle - low):
-        # Like a logarithm, but it takes any number.
-        return Link(lambda x: np.arcsinh(x / (low / 4)), lambda x: np.sinh(x) * (low / 4))
-    unit = np.ptp(usual) or 1.0
-    return Link(lambda x: x / unit, lambda x: x * unit)
+def _of_numbers(outputs: Callable[[Table], Floats], background: Table) -> Link:
+    """A plain scale if the columns add up, or a logarithmic one if they rather multiply.
+
+    When two rows swap some cells, the sum of their outputs stays the same on the right scale.
+    """
+    random, usual = random_generator(0), outputs(background)
+    unit, least = np.ptp(usual) or 1.0, np.quantile(np.abs(usual), 0.05) / 4
+    links = [Link(lambda x: x / unit, lambda x: x * unit)]
+    if least > 1e-12 * unit:  # Like a logarithm, but it takes any number.
+        links.append(Link(lambda x: np.arcsinh(x / least), lambda x: np.sinh(x) * least))
+    pairs = random.integers(len(background), size=(2, _SWAPS))
+    cells = background.cells[pairs]
+    swapped = np.where(random.random(cells[0].shape) < 0.5, cells, cells[::-1])
+    one, other = (outputs(Table(background.schema, x)) for x in swapped)
+
+    def miss(link: Link) -> float:
+        expected = link.inverse(link.forward(usual[pairs]).sum(axis=0) - link.forward(one))
+        return float(np.abs(expected - other).mean())
+
+    return min(links, key=miss)
 
 
 def _scores(probabilities: Floats) -> Floats:

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.core.crossfit import DEFAULT_FOLDS, cross_fit
 from secondguess.core.deciding import fit_for
+from secondguess.core.folds import inner_folds
 from secondguess.core.metrics import METRICS, Metric
 from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective
+from secondguess.core.profile import as_held_out
 from secondguess.evaluation.failures import Failure
 from secondguess.evaluation.intervals import across_folds
 from secondguess.evaluation.problem import Problem
@@ -120,7 +123,10 @@ class Tuning(Result):
     def best_model(self) -> TableModel:
         examples = self._search.problem.examples
         model = fit_for(self._search.objective, self._winner, examples, must_answer=True)
-        model._remember_rows(examples)
+        # Held-out answers let it be monitored, and abstain, as a model from train can.
+        folds = inner_folds(examples, DEFAULT_FOLDS, 0)
+        held_out = cross_fit(self._winner, examples, folds)
+        model._remember_rows(examples, as_held_out(held_out, folds.tested))
         model.conventions_ = self._conventions
         model._remember_keys(self._search.problem.keys)
         return model
