@@ -13,6 +13,7 @@ from secondguess.cli.flags import ExportFormat, Format
 from secondguess.cli.report_file import ReportFile
 from secondguess.report.document import Document
 from secondguess.runtime.errors import notice
+from secondguess.runtime.python_names import without_python_hint
 
 if TYPE_CHECKING:
     from secondguess.report.result import Result
@@ -47,7 +48,7 @@ def show(result: "Result", format: Format | ExportFormat, report: ReportFile | N
 def tell(message: str) -> None:
     from secondguess.report.text import printable
 
-    print(printable(message, keep="\n"), file=sys.stderr)
+    print(printable(without_python_hint(message), keep="\n"), file=sys.stderr)
 
 
 class _EachOnce(logging.Handler):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from secondguess.runtime.errors import DataError, OptionError, notice
+from secondguess.runtime.python_names import without_python_hint
 
 
 class Failure(NamedTuple):
@@ -25,7 +26,7 @@ def told_failure(model: str, table: str | None, error: Exception) -> Failure:
 
 def error_text(error: Exception) -> str:
     """Our own messages explain themselves; others need their kind."""
-    words = " ".join(str(error).split())
+    words = " ".join(without_python_hint(str(error)).split())
     if isinstance(error, DataError | OptionError):
         return words
     return f"{type(error).__name__}: {words}".removesuffix(": ")

@@ -16,6 +16,7 @@ from secondguess.io.sampling_weights import SAMPLING_WEIGHT, with_sampling_weigh
 from secondguess.io.settings import Conventions, ReadSettings, ReadSpec
 from secondguess.io.typed_frames import conform_given_frame
 from secondguess.runtime.errors import DataError, OptionError, counted, notice, suggestion
+from secondguess.runtime.python_names import argument_for
 from secondguess.table.encoding import encode
 from secondguess.table.frames import series_array
 from secondguess.table.labels import LabelIndex
@@ -24,17 +25,6 @@ from secondguess.table.schema import Column, find_columns
 Names: TypeAlias = str | Iterable[str] | None
 _CHOOSE_ANOTHER = "Choose another with --target."
 _ALSO_FOR_FRAMES = ("missing", "nominal", "numeric")
-# Flags whose options have scikit-learn's names in Python.
-_PYTHON_NAMES = {
-    "seed": "random_state",
-    "jobs": "n_jobs",
-    "target": "y",
-    "group": "groups",
-    "folds": "cv",
-    "no_header": "header=False",
-    "no_prepare": "prepare=False",
-    "in_order": "time=True",
-}
 
 
 class ReadOptions(TypedDict, total=False):
@@ -77,7 +67,8 @@ class Input:
         self, X: Any, y: Any, reading: ReadOptions, drop: Names = None, weights: Any = None
     ) -> None:
         for option in reading.keys() - ReadOptions.__annotations__.keys():
-            hint = f" Write {_PYTHON_NAMES[option]}." if option in _PYTHON_NAMES else ""
+            argument = argument_for(option.replace("_", "-")).removesuffix("=")
+            hint = "" if argument == option else f" Write {argument}."
             hint = hint or suggestion(option, [*ReadOptions.__annotations__, "random_state"])
             raise TypeError(f"There is no option {option!r}.{hint}")
         self.source, self.is_file, self.drop = X, is_file(X), as_names(drop)

@@ -5,20 +5,27 @@ import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from secondguess.runtime.python_names import with_python_hint
+
 _logger = logging.getLogger("secondguess")
 
 
-class DataError(ValueError):
+class _InputError(ValueError):
+    def __str__(self) -> str:
+        return with_python_hint(super().__str__())
+
+
+class DataError(_InputError):
     """A file, a table or a value in one cannot be used."""
 
 
-class OptionError(ValueError):
+class OptionError(_InputError):
     """A model, an option or its value is not one that exists."""
 
 
 def notice(message: str) -> None:
     """Tell the user of a decision made for them, through the ``secondguess`` logger."""
-    _logger.warning(message)
+    _logger.warning(with_python_hint(message))
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The correction of what was audited, which is the work of ``correct``."""
 
-import copy
 import logging
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from secondguess.core.classifier import TableClassifier
-from secondguess.ensembles.correction.classifier import CorrectedClassifier
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.io.settings import Conventions
 from secondguess.runtime.arrays import Floats, Indices
@@ -54,7 +52,7 @@ class Corrector:
         try:
             return correct(**self.arguments)
         except DataError as error:
-            self.obstacle = str(error)
+            self.obstacle = error.args[0]
             return None
         finally:
             logger.removeFilter(repeats_the_audit)
@@ -83,20 +81,5 @@ class Corrector:
             model._fit_encoded(self.audited.examples)
         else:
             model = self.correction.model
-            for name, part in _parts(self.correction.model).items():
-                setattr(model, name, part)
         model.conventions_ = self.conventions
         return model
-
-
-def _parts(model: CorrectedClassifier) -> dict[str, Any]:
-    """The old model alone, the chief of the corrections, and their share of the weight."""
-    alone = copy.copy(model)
-    alone.members_, alone.weights_, alone.least_saving_ = [], np.ones(1), np.inf
-    alone.objective_ = model.old_objective_
-    weights = model.weights_[1:]
-    return {
-        "assorter_": alone,
-        "rectifier_": model.members_[weights.argmax()].model if model.members_ else None,
-        "blend_": float(weights.sum() / (model.weights_.sum() or 1)),
-    }
