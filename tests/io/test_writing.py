@@ -134,3 +134,14 @@ def test_a_full_disk_under_a_workbook_is_named(tmp_path, monkeypatch, n_rows):
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+@pytest.mark.parametrize(("unit", "year"), [("us", "294247"), ("ns", "2262")])
+def test_infinity_with_a_zone_is_written_in_utc(tmp_path, suffix, unit, year):
+    moments = pd.DatetimeIndex(np.array([2**63 - 1, 0, "NaT"], f"M8[{unit}]"), tz="UTC")
+    frame = pd.DataFrame({"until": moments.tz_convert("Asia/Tokyo"), "n": [1, 2, 3]})
+    write_table(frame, path := tmp_path / f"t.{suffix}")
+    far, epoch, missing = read_table(path, nominal="until")["until"]
+    assert far.startswith(year) and far.endswith("+00:00") and pd.isna(missing)
+    assert pd.Timestamp(epoch) == moments[1]

@@ -80,7 +80,12 @@ def spell(column: pd.Series | pd.Index) -> pa.Array:
                 whole = pc.if_else(is_whole, numbers, None).cast(pa.int64(), safe=False)
                 texts = pc.coalesce(whole.cast(pa.large_string()), texts)
         return texts
-    texts = pa.array(column.astype("string[pyarrow]"), pa.large_string())
+    try:
+        strings = column.astype("string[pyarrow]")
+    except (NotImplementedError, OverflowError, pd.errors.OutOfBoundsDatetime):
+        # No zone has a local time for a database's "infinity".
+        strings = pd.DatetimeIndex(column).tz_convert(None).astype("string[pyarrow]") + "+00:00"
+    texts = pa.array(strings, pa.large_string())
     return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
 
 

@@ -167,6 +167,14 @@ def test_what_is_stored_once_counts_in_every_row(tmp_path, monkeypatch, shape):
         assert sum(sizes) == 2000 and max(sizes) < 1000
 
 
+def test_repeated_labels_past_the_limit_are_read_as_categories(saved, monkeypatch):
+    monkeypatch.setattr(limits, "FREE_EXPANSION", 2**20)
+    labels = ["b" * 200] * 9000 + [None] + ["a" * 200] * 9000
+    frame = read_table(saved(parquet({"x": labels}), "t.parquet"))
+    assert frame["x"].astype(object).where(frame["x"].notna(), None).tolist() == labels
+    assert frame.memory_usage(deep=True).sum() < 2**20
+
+
 def test_a_long_cell_is_refused(read):
     with pytest.raises(DataError, match="longer than 1,000,000"):
         read(parquet({"x": ["x" * (limits.MAX_CELL_LENGTH + 1)]}))

@@ -10,8 +10,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from secondguess.io.formats.arrow_types import flattened, to_series
-from secondguess.io.formats.parquet_sizes import expanded_size
-from secondguess.io.limits import MAX_CELL_LENGTH, check_expansion, check_width, long_cell
+from secondguess.io.formats.parquet_sizes import measure_expansion
+from secondguess.io.limits import (
+    MAX_CELL_LENGTH,
+    allowance,
+    check_expansion,
+    check_width,
+    long_cell,
+)
 from secondguess.io.sources import PIECE_SIZE, File
 from secondguess.runtime.errors import DataError
 
@@ -25,10 +31,12 @@ def read_parquet(file: File, whole: bool, unsplit: Container[str] = ()) -> Itera
     source = file.stream if file.size and not file.is_compressed else pa.BufferReader(file.data())
     with refusing_damage(file.name):
         parquet = open_parquet(source, file.name)
-        expanded = expanded_size(parquet, source)
-        if whole:
-            check_expansion(expanded, file.size, file.name, "Split it into smaller files.")
-        for table in tables(parquet, expanded, whole):
+        expansion = measure_expansion(parquet, source)
+        if whole and expansion.size > allowance(file.size):
+            remedy = "Split it into smaller files."
+            check_expansion(expansion.compact_size, file.size, file.name, remedy)
+            parquet = open_parquet(source, file.name, expansion.labels)
+        for table in tables(parquet, expansion.size, whole):
             yield to_frame(table, unsplit, file.name)
 
 
@@ -42,11 +50,15 @@ def refusing_damage(file: str) -> Iterator[None]:
         raise DataError(f"{file} is damaged or cut short ({error}). Get a new copy.") from None
 
 
-def open_parquet(source: Any, file: str) -> pq.ParquetFile:
+def open_parquet(source: Any, file: str, as_categories: list[str] | None = None) -> pq.ParquetFile:
     pa.array(pd.array([], "period[D]"))  # This makes pandas' periods and intervals known to Arrow.
     # Spark's timestamps would wrap around in nanoseconds, outside the years 1677 to 2262.
     parquet = pq.ParquetFile(
-        source, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        source,
+        read_dictionary=as_categories,
+        buffer_size=2**16,
+        pre_buffer=False,
+        coerce_int96_timestamp_unit="us",
     )
     check_width(parquet.metadata.num_columns, file)
     return parquet
@@ -104,9 +116,15 @@ def to_frame(table: pa.Table, unsplit: Container[str], file: str) -> pd.DataFram
     for name, cells in flattened(table.column_names, table.columns, unsplit):
         if name in columns:
             raise DataError(f"{file}: more than one column is named {name!r}. Rename them apart.")
-        is_text = cells.type in (pa.string(), pa.large_string())
-        if is_text and (pc.max(pc.utf8_length(cells)).as_py() or 0) > MAX_CELL_LENGTH:
+        if _longest_text(cells) > MAX_CELL_LENGTH:
             raise long_cell(f"{file}, column {name!r}")
         series = to_series(cells)
         columns[name] = series.astype("category") if name in categorical else series
     return pd.DataFrame(columns, copy=False)
+
+
+def _longest_text(cells: pa.ChunkedArray) -> int:
+    if pa.types.is_dictionary(cells.type):
+        cells = pa.chunked_array([x.dictionary for x in cells.chunks], cells.type.value_type)
+    is_text = cells.type in (pa.string(), pa.large_string())
+    return (pc.max(pc.utf8_length(cells)).as_py() or 0) if is_text else 0

@@ -17,7 +17,7 @@ from secondguess.io.formats.parquet import (
     tables,
     to_frame,
 )
-from secondguess.io.formats.parquet_sizes import expanded_size
+from secondguess.io.formats.parquet_sizes import measure_expansion
 from secondguess.io.limits import check_expansion
 from secondguess.runtime.errors import DataError, listing
 
@@ -65,7 +65,7 @@ class ParquetFolder:
         names: list[str] = []
         for file in self.files:
             with refusing_damage(str(file)), open_parquet(file, str(file)) as parquet:
-                total += (expanded := expanded_size(parquet, file))
+                total += (expanded := measure_expansion(parquet, file).size)
                 if whole:
                     check_expansion(total, size, str(self.path), "Read fewer of its files.")
                 for table in tables(parquet, expanded, whole):
