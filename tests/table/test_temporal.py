@@ -110,7 +110,7 @@ def trained_on(X):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_a_zone_may_change_but_not_come_or_go(form, tmp_path):
+def test_a_zone_may_change_but_not_go(form, tmp_path):
     sg.save(trained_on(FORMS[form](TIMES)), tmp_path / "m.sg")
     zoned, naive = sg.load(tmp_path / "m.sg"), trained_on(FORMS[form](CLOCK))
     for holder in FORMS.values():
@@ -118,8 +118,15 @@ def test_a_zone_may_change_but_not_come_or_go(form, tmp_path):
         assert naive.score(holder(CLOCK), AT_WORK) == 1
         with pytest.raises(sg.DataError, match=r"had the time zone .* but here it has none"):
             zoned.predict(holder(CLOCK))
-        with pytest.raises(sg.DataError, match="had no time zone in training"):
-            naive.predict(holder(TIMES))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_zone_that_training_lacked_is_moved_to_utc_with_a_warning(form, caplog):
+    model = trained_on(FORMS[form](TIMES.dt.tz_convert(None)))
+    for holder in FORMS.values():
+        caplog.clear()
+        assert model.score(holder(TIMES), AT_WORK) == 1
+        assert "had no time zone in training" in caplog.text
 
 
 def test_a_file_with_offsets_matches_a_frame_with_a_zone(tmp_path):

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.runtime.arrays import Floats
-from secondguess.runtime.errors import DataError
+from secondguess.runtime.errors import DataError, notice
 from secondguess.table.schema import Column
 
 MOMENTS = date | np.datetime64 | pd.Period
@@ -107,10 +107,11 @@ def check_zones(column: Column, zones: set[str]) -> None:
             ".dt.tz_localize('UTC'), or write each time with its offset."
         )
     if column.time_zone == "" and (gained := zones - {"", "UTC"}):
-        raise DataError(
-            f"Column {column.name!r} had no time zone in training, but here it has {min(gained)}. "
-            "Remove it with .dt.tz_localize(None) if training had local times, or with "
-            ".dt.tz_convert(None) if it had UTC."
+        # Not an error, since ``read_table`` and most databases give UTC with no zone.
+        notice(
+            f"Warning: column {column.name!r} had no time zone in training, but here it has "
+            f"{min(gained)}, so it is moved to UTC. If training had local times, that shifts the "
+            "hours: remove the zone, as with .dt.tz_localize(None)."
         )
 
 

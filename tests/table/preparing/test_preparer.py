@@ -127,3 +127,10 @@ def test_an_option_may_name_a_column_by_its_number():
     table = pd.DataFrame({7: [1, 2], 8: [3, 4]})
     for name in (8, [8], "8", "x1"):
         assert sg.TablePreparer(drop=name).fit_transform(table).to_numpy().tolist() == [[1], [2]]
+
+
+def test_codes_with_a_few_letters_stay_categories():
+    codes = [f"{number}.8" for number in range(250, 400)] + ["V57", "E909"]
+    frame = pd.DataFrame({"diagnosis": codes * 20})
+    prepared = sg.TablePreparer().fit_transform(frame)
+    assert prepared["diagnosis"].tolist() == codes * 20

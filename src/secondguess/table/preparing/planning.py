@@ -40,6 +40,7 @@ _ENTITY_NAME = re.compile(
     rf"(?:.* )?(?:id|uid|uuid|guid)|id .*|{_SUBJECT} ?(?:id|key|number|num|nbr|no|nr|#)"
 )
 _IDENTIFIER_NAME = re.compile(rf"{_ENTITY_NAME.pattern}|row|index|idx|key|no|nr|#|unnamed 0")
+_CODE = re.compile(r"0\d|[a-zA-Z]{1,3}-?\d")  # 007, V57
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +144,7 @@ def _are_measurements(labels: list[Any]) -> bool:
         return False
     numbers = as_numbers(labels)
     strays = np.isnan(numbers)
-    if strays.sum() > 3 or any(re.match(r"0\d", str(label)) for label in labels):
+    if strays.sum() > 3 or any(_CODE.match(str(label)) for label in labels):
         return False
     return bool(strays.any() or (numbers != np.rint(numbers)).any())
 
