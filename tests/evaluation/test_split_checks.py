@@ -81,3 +81,10 @@ def test_a_flag_ends_the_warning(caplog):
     assert "Warning" not in caplog.text
     assert "--group customer" in str(sg.train(panel(), "y", model="nb"))
     assert "small forest" in caplog.text
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_largest_numbers_do_not_overflow():
+    extremes = np.r_[[1.7e308, -1.7e308, 1.7e308] * 100]
+    table = pd.DataFrame({"x": extremes, "year": np.sort(extremes), "y": list("ab") * 150})
+    assert "median 1.7e+308" in " ".join(str(sg.inspect(table, "y")).split())

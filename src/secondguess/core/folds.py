@@ -86,7 +86,7 @@ def inner_folds(examples: Examples, n_folds: int, random_state: Seed) -> Folds:
     There are fewer if the times, groups or rows are too few. Rows that are all of one time or
     one group cannot be kept apart, and are dealt as if they had none.
     """
-    if examples.times is not None and np.ptp(examples.times) > 0:
+    if examples.times is not None and examples.times.min() < examples.times.max():
         return Folds(_cut_time(examples.times, n_folds), forward=True)
     if examples.groups is not None and np.ptp(examples.groups) > 0:
         return Folds(_deal_groups(examples.strata, examples.groups, n_folds, random_state))

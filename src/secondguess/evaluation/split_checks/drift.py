@@ -36,7 +36,7 @@ def find_drift(examples: Examples, may_be_in_order: bool) -> tuple[int | None, F
     random, shuffled = random_generator(0), None
     sample = examples.take(random.permutation(len(examples))[:PROBE_ROWS])
     for column, times in _orders(examples, may_be_in_order):
-        if _is_sorted_by_target(examples, times) or not np.ptp(times):
+        if _is_sorted_by_target(examples, times) or times.min() == times.max():
             continue
         # The last fold alone, since it can learn from as many rows as a shuffled one does.
         *_, latest = inner_folds(replace(examples, times=times), PROBE_FOLDS - 1, 0)
@@ -71,7 +71,7 @@ def _holds_dates(column: Column) -> bool:
 
 def _is_sorted(column: Column, cells: Floats) -> bool:
     """Whether the rows go by this column: numbers in order, or each category in one run."""
-    steps = np.diff(known := cells[~np.isnan(cells)])
+    steps = _directions(known := cells[~np.isnan(cells)])
     n_changes = int(np.count_nonzero(steps))
     if column.is_nominal:
         return 0 < n_changes < len(np.unique(known))
@@ -82,7 +82,12 @@ def _is_sorted_by_target(examples: Examples, times: Floats) -> bool:
     y = examples.y
     in_order = y[np.lexsort((random_generator(0).random(len(y)), times))]
     if examples.is_numeric:  # A trend goes up and down on its way.
-        rises, falls = (np.count_nonzero(sign * np.diff(in_order) > 0) for sign in (1, -1))
+        rises, falls = (np.count_nonzero(_directions(in_order) == sign) for sign in (1, -1))
         return bool(min(rises, falls) < _SORTED_CHANGES * max(rises, falls))
     by_chance = 1 - np.square(np.bincount(y) / len(y)).sum()
     return bool(np.mean(in_order[1:] != in_order[:-1]) < _SORTED_CHANGES * by_chance)
+
+
+def _directions(numbers: np.ndarray) -> np.ndarray:
+    """The sign of each step. Not by subtracting, which can overflow."""
+    return (numbers[1:] > numbers[:-1]).astype(np.int8) - (numbers[1:] < numbers[:-1])

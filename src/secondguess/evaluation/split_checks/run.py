@@ -98,7 +98,8 @@ def check_splits(examples: Examples, preparer: TablePreparer) -> list[SplitWarni
         position, fall = entity
         warnings.append(SplitWarning("groups", examples.table.schema[position].name, fall))
         # If an entity's rows are adjacent, the last rows differ only by being of other entities.
-        may_be_in_order = np.mean(np.diff(examples.table.cells[:, position]) == 0) < 0.25
+        cells = examples.table.cells[:, position]
+        may_be_in_order = np.mean(cells[1:] == cells[:-1]) < 0.25
     # Identifiers go only here: one that repeats may be dropped, and still mark an entity.
     table = preparer._without_dropped(examples.table)
     if drift := find_drift(examples.with_table(table), may_be_in_order):

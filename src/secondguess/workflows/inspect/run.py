@@ -56,7 +56,7 @@ def inspect(
     except DataError as error:
         decisions = [] if preparer is None else preparer.fit(data.X).describe().splitlines()
         n_repeats = _count_repeats(_used(table, preparer))
-        return Inspection(len(table), columns, decisions, n_repeats, refusal=str(error))
+        return Inspection(len(table), columns, decisions, n_repeats, refusal=error.args[0])
 
     decisions = [] if preparer is None else preparer._fit_encoded(examples).describe().splitlines()
     used = examples.with_table(_used(examples.table, preparer))
@@ -87,7 +87,8 @@ def _summarise(column: Column, cells: Floats) -> ColumnSummary:
     if not len(known):
         return ColumnSummary(*figures)
     if not column.is_nominal:
-        return ColumnSummary(*figures, span=(values[0], float(np.median(known)), values[-1]))
+        median = 2 * float(np.median(known / 2))  # The two middle numbers' sum may overflow.
+        return ColumnSummary(*figures, span=(values[0], median, values[-1]))
     top = np.argsort(-counts, kind="stable")[:_VALUES_SHOWN]
     commonest = tuple((column.values[int(values[i])], int(counts[i])) for i in top)
     return ColumnSummary(*figures, commonest=commonest)

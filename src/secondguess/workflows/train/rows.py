@@ -76,7 +76,7 @@ class TrainingRows:
             examples, self.keys = read.examples, read.keys
             self._conventions, self._n_rows = data.conventions, len(examples)
         for noun, values in [("group", examples.groups), ("time", examples.times)]:
-            if values is not None and not np.ptp(values):
+            if values is not None and values.min() == values.max():
                 raise DataError(
                     f"Every row has the same {noun}, so none can be held out to score the model. "
                     "Choose another column."
