@@ -11,7 +11,13 @@ from secondguess.io.parts import Part
 from secondguess.runtime.arrays import Indices
 from secondguess.table.encoding import encode
 from secondguess.table.schema import find_columns
-from secondguess.table.split_keys import SplitKeys, check_key_length, is_among, read_split_keys
+from secondguess.table.split_keys import (
+    SplitKeys,
+    check_key_length,
+    is_among,
+    is_name,
+    read_split_keys,
+)
 from secondguess.table.table import Table
 
 
@@ -26,7 +32,7 @@ class KeyedParts:
         option, key = self._option, self._key
         if key is None or key is False:
             yield from self._parts
-        elif isinstance(key, str):
+        elif is_name(key):
             yield from map(self._from_column, self._parts)
         else:
             yield from self._from_values(option, key)

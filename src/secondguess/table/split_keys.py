@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import narwhals as nw
@@ -72,7 +73,7 @@ def check_split_options(groups: Any, time: Any) -> None:
 
 def key_column(table: Table, key: Any, option: str) -> Table:
     """A table of the one column that the option names or holds."""
-    if isinstance(key, str):
+    if is_name(key):
         return table.select(find_columns([key], table.schema.names))
     values = series_array(key) if nw.dependencies.is_into_series(key) else key
     check_key_length(values, len(table), option)
@@ -87,13 +88,18 @@ def check_key_length(values: Any, n_rows: int, option: str) -> None:
         )
 
 
+def is_name(key: Any) -> bool:
+    """Whether an option names a column, as a string or an integer does, or holds values."""
+    return isinstance(key, str | Integral) and not isinstance(key, bool)
+
+
 def is_among(key: Any, names: Sequence[Any]) -> bool:
     """Whether an option names one of these columns."""
-    return isinstance(key, str) and LabelIndex(names).find(key) >= 0
+    return is_name(key) and LabelIndex(names).find(key) >= 0
 
 
 def _name(key: Table, option: Any) -> str | None:
-    return key.schema[0].name if isinstance(option, str) else None
+    return key.schema[0].name if is_name(option) else None
 
 
 def _times(key: Table) -> Floats:

@@ -21,6 +21,7 @@ from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.runtime.options import REGRESSOR
 from secondguess.table.examples import Examples, encode_weights, target_array
 from secondguess.table.schema import Column, Schema
+from secondguess.table.split_keys import is_among, is_name
 from secondguess.table.table import Table
 
 
@@ -45,11 +46,11 @@ class Source:
 
     def __init__(self, table: Input, keys: dict[str, Any], seed: int, spill: Any) -> None:
         self._table, self._keys, self._seed, self._spill = table, keys, seed, spill
-        self._names = list(dict.fromkeys(key for key in keys.values() if isinstance(key, str)))
+        self._names = list(dict.fromkeys(key for key in keys.values() if is_name(key)))
 
     def of_our_model(self, model: TableModel) -> Answers:
         # Values that come apart from the file belong to all its rows at once.
-        whole = any(not isinstance(key, str | None) for key in self._keys.values())
+        whole = any(key is not None and not is_name(key) for key in self._keys.values())
         batches = self._table.batches_like(read_spec(model), whole=whole, keep=self._names)
         return self.of_batches(model, batches)
 
@@ -62,8 +63,10 @@ class Source:
             trained.add(examples.table)
             probabilities = model._outputs_encoded(examples.table)
             by, groups = self._keys_of(data.kept, len(data.y), rows)
-            if groups is None and model.group_column_ in getattr(data.frame, "columns", ()):
-                groups = data.frame[model.group_column_].iloc[rows]
+            names = list(getattr(data.frame, "columns", ()))
+            if groups is None and is_among(model.group_column_, names):
+                groups = data.frame[self._table.columns(data.frame, [model.group_column_])[0]]
+                groups = groups.iloc[rows]
             answers = model._own_answers(examples.table, probabilities)
             scored.add(examples, probabilities, answers, by, groups)
         unseen.tell()
@@ -127,7 +130,7 @@ class Source:
 
     def _keys_of(self, frame: Any, n_rows: int, rows: Indices) -> Iterator[pd.Series | None]:
         for option, key in self._keys.items():
-            if isinstance(key, str):
+            if is_name(key):
                 frame = as_pandas(frame)
                 key = frame[self._table.columns(frame, [key])[0]]
             elif key is not None and np.shape(key) != (n_rows,):

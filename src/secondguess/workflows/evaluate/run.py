@@ -112,7 +112,7 @@ def evaluate(
         else:
             answers = source.of_our_model(model)
         answers = _judged_by(loss, replace(answers, is_stratified=table.has_sampling_weights))
-        name = by if isinstance(by, str) else getattr(by, "name", None) or "by"
+        name = by if np.isscalar(by) else getattr(by, "name", None) or "by"
         scored = score_answers(answers, positive, threshold, costs, str(name), random_state)
         return replace(scored, promises=promises)
 

@@ -12,6 +12,7 @@ from secondguess.io.datasets import Input, Names, ReadOptions
 from secondguess.learners.neural.recurrent import RecurrentRegressor
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.runtime.options import NONE, Rule, whole
+from secondguess.table.split_keys import is_name
 from secondguess.workflows.forecast.backtest import (
     LAST_VALUE,
     NETWORK,
@@ -65,11 +66,11 @@ def forecast(
     whole(1).check("horizon", horizon)
     (whole(1) | NONE).check("window", window)
     (whole(2) | NONE).check("season", season)
-    (Rule("a column's name", lambda name: isinstance(name, str)) | NONE).check("y", y)
+    (Rule("a column's name", is_name) | NONE).check("y", y)
     model = RecurrentRegressor(cell=cell, random_state=random_state)
     model._check_options()
     data = Input(X, y, reading, drop).read(needs_target=False)
-    frame = data.X.rename(columns=str)
+    frame, time = data.X.rename(columns=str), None if time is None else str(time)
     if y is not None:
         frame[y := str(data.y.name)] = data.frame[data.y.name]
     elif not frame.shape[1]:
