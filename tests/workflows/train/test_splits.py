@@ -46,13 +46,50 @@ def test_periods_show_decay(flipping, more):
     assert periods["rows"].tolist() == [100] * 5
     assert (periods["start"][0], periods["end"][4]) == ("2020-04-10", "2021-08-22")
     assert periods["accuracy"][:4].min() > 0.9 and periods["accuracy"][4] < 0.1
-    assert "latest period" in str(trained)
+    assert str(trained).startswith("Warning: the data change over time")
     assert (trained.model.time_column_, trained.model.n_features_in_) == ("day", 1)
+
+
+def drifting(flipped, shares):
+    """Six periods. In each, so many of the classes are flipped, and so many are true."""
+    random = np.random.default_rng(0)
+    y = random.random(6000) < np.repeat(shares, 1000)
+    return pd.DataFrame({"x": y ^ (random.random(6000) < np.repeat(flipped, 1000)), "y": y})
+
+
+@pytest.mark.parametrize(
+    ("flipped", "shares", "told"),
+    [
+        ([0.2] * 6, [0.5] * 6, None),
+        ([0.2] * 6, [0.03] * 6, None),
+        ([0.2, 0.2, 0.28, 0.29, 0.3, 0.31], [0.5] * 6, "in the first"),
+        ([0.2] * 5 + [0.4], [0.5] * 6, "before it"),
+        ([0.0] * 6, [0.05] * 5 + [0.15], "the share of True is 1"),
+    ],
+)
+def test_decay_is_told_before_the_score(flipped, shares, told):
+    report = json.loads(sg.train(drifting(flipped, shares), "y", model="nb", time=True).to_json())
+    assert report["finding"].startswith("Warning: the data change") == bool(told)
+    assert told in report["decay"] if told else report["decay"] is None
+
+
+def test_columns_with_integer_names(grouped):
+    numbers = {name: 10 * i for i, name in enumerate(["who", "a", "b", "c", "y"])}
+    numbered = grouped.rename(columns=numbers)
+    for more in [{}, {"sample": 500}]:
+        for option, name in [("groups", "who"), ("time", "a")]:
+            by_name = sg.train(grouped, "y", model="nb", **{option: name}, **more)
+            by_number = sg.train(numbered, 40, model="nb", **{option: numbers[name]}, **more)
+            assert by_number.scores == by_name.scores
+            of_names = sg.evaluate(by_name.model, grouped, by="b")
+            of_numbers = sg.evaluate(by_number.model, numbered, by=20)
+            assert of_numbers.intervals == of_names.intervals
+            assert of_numbers.by.iloc[:, 1:].equals(of_names.by.iloc[:, 1:])
 
 
 def test_a_threshold_in_time_order(flipping):
     trained = sg.train(flipping[:500], "y", model="logistic", time=True, threshold="f1")
-    assert trained.scores["f1"] > 0.9 and "latest period" not in str(trained)
+    assert trained.scores["f1"] > 0.9 and "Warning" not in str(trained)
 
 
 def test_a_large_file_is_counted_whole_without_its_group_column(grouped, tmp_path, monkeypatch):

@@ -43,7 +43,7 @@ def training_document(training: Training) -> Document:
         | {"low": card.estimates[m].low, "high": card.estimates[m].high}
         for m, score in baseline.items()
     )
-    finding += splits.caution(held_out)
+    finding = f"{splits.decay(held_out)} {finding}{splits.caution()}".lstrip()
     finding += "" if training.path is None else f" The model is in {training.path}."
     facts = {
         "model": training.name,

@@ -11,7 +11,6 @@ from secondguess.core.folds import Folds
 from secondguess.core.metrics import METRICS, Metric, Predictions
 from secondguess.core.regression_metrics import REGRESSION_METRICS
 from secondguess.evaluation.periods import period_spans
-from secondguess.evaluation.split_checks.probe import find_fall
 from secondguess.evaluation.split_checks.run import SplitWarning
 from secondguess.report.data import json_records
 from secondguess.report.document import Grid
@@ -21,6 +20,7 @@ from secondguess.runtime.arrays import Codes, Mask
 from secondguess.runtime.errors import counted
 from secondguess.table.examples import Examples
 from secondguess.table.split_keys import SplitKeys
+from secondguess.workflows.train.decay import decay_warning
 
 # Of few groups, a fifth is much to learn without, so the scores would be too gloomy. Twice the
 # folds take twice the time, which only a small table can spare.
@@ -76,21 +76,15 @@ class Splits:
         figures |= {m.title: [score_text(m, x) for x in periods[m.name]] for m in _metrics(lead)}
         return [periods_grid(periods, self.keys.clock, figures, "Scores")]
 
-    def caution(self, held_out: Predictions) -> str:
-        """A sentence for the headline, if its figure may not hold. It starts with a space."""
-        if self.warnings:
-            return flag_cautions(self.warnings)
+    def caution(self) -> str:
+        """For the end of the headline, if a flag seems to be missing. It starts with a space."""
+        return flag_cautions(self.warnings)
+
+    def decay(self, held_out: Predictions) -> str:
+        """A warning to go before the headline, if the periods show that it will not last."""
         if not self.folds.forward or len(self.folds) < 2:
             return ""
-        is_latest = self.scored_folds.holdout()
-        if (fall := find_fall(held_out.take(~is_latest), held_out.take(is_latest))) is None:
-            return ""
-        extreme = "only" if fall.metric.sign > 0 else "as much as"
-        return (
-            f" But the latest period's {fall.metric.title} is {extreme} "
-            f"{score_text(fall.metric, fall.after)}, against {score_text(fall.metric, fall.before)}"
-            " in those before it, so later rows may do worse still."
-        )
+        return decay_warning(held_out, self.scored_folds.fold_of, self.examples.target)
 
     def notes(self) -> list[str]:
         groups, n_unscored = self.scored_groups, int(np.count_nonzero(~self.scored))
@@ -116,6 +110,7 @@ class Splits:
             "time_column": self.keys.time_column,
             "copies": 0 if self.folds.forward else int(np.count_nonzero(~self.scored)),
             "periods": [] if periods is None else json_records(periods),
+            "decay": self.decay(held_out) or None,
             "split_warnings": [warning.facts() for warning in self.warnings],
         }
 
