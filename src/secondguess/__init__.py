@@ -1,4 +1,4 @@
-"""Classify a table as it comes: categories, numbers and missing values.
+"""Predict a class or a number from a table as it comes, with its missing values.
 
 The names exported here are the public interface; the modules behind them are private.
 """
@@ -78,6 +78,8 @@ _EXPORTS = {
     "Clustering": "workflows.cluster.result",
     "forecast": "workflows.forecast.run",
     "Forecast": "workflows.forecast.result",
+    "compile": "workflows.compile.run",
+    "Compilation": "workflows.compile.result",
 }
 __all__ = sorted(_EXPORTS)
 
@@ -134,6 +136,8 @@ if TYPE_CHECKING:
     from secondguess.workflows.compare.ranking import Ranking as Ranking
     from secondguess.workflows.compare.result import Comparison as Comparison
     from secondguess.workflows.compare.run import compare as compare
+    from secondguess.workflows.compile.result import Compilation as Compilation
+    from secondguess.workflows.compile.run import compile as compile
     from secondguess.workflows.correct.result import Correction as Correction
     from secondguess.workflows.correct.run import correct as correct
     from secondguess.workflows.evaluate.result import Evaluation as Evaluation

@@ -44,6 +44,7 @@ CASES = {
     "reproduce": ([".", "--models", "nb"], lambda: sg.reproduce(".", ["nb"])),
     "cluster": ([PENGUINS, "--target", "Species"], lambda: sg.cluster(PENGUINS, "Species")),
     "forecast": (["spots.csv", "--horizon", 2], lambda: sg.forecast("spots.csv", horizon=2)),
+    "compile": (["--jobs", 1], lambda: sg.compile(n_jobs=1)),
 }
 
 

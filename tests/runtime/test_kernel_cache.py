@@ -1,8 +1,12 @@
 import importlib
+import io
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import numba
 import pytest
+from numba.core import caching
 
 HELPER = """
 from secondguess.runtime.kernels import inner, kernel
@@ -76,3 +80,27 @@ def test_a_cache_that_cannot_be_read_or_written_costs_only_time(run, tmp_path):
     index.unlink()
     index.mkdir()  # Unlike permissions, this stops root too.
     assert [run(), run()] == [(22, True), (22, True)]
+
+
+@pytest.mark.parametrize("has_writable_folder", [True, False])
+def test_a_read_only_cache_is_read(run, tmp_path, monkeypatch, has_writable_folder):
+    def refuse(dir):
+        if not (has_writable_folder and "home" in Path(dir).relative_to(tmp_path).parts):
+            raise PermissionError(dir)
+        return io.BytesIO()
+
+    run()
+    # Numba tries a folder by making a file in it. Permissions would not stop root.
+    monkeypatch.setattr(caching, "tempfile", SimpleNamespace(TemporaryFile=refuse))
+    home = SimpleNamespace(user_cache_dir=str(tmp_path / "home"))
+    monkeypatch.setattr(caching, "AppDirs", lambda **_: home)
+    assert run() == (22, False)
+    assert run(step=5) == (30, True)
+    if has_writable_folder:
+        assert run(step=5) == (30, False)
+
+
+def test_an_empty_folder_that_is_asked_for_hides_the_others(run, tmp_path, monkeypatch):
+    run()
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "empty"))
+    assert run() == (22, True)

@@ -3,6 +3,7 @@
 The library loads on first use, so that ``--help`` stays quick.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -41,4 +42,8 @@ def main() -> None:
     # A file or a pipe gets UTF-8. A console that lacks a letter should not lose the result.
     encoding = None if sys.stdout.isatty() else "utf-8"
     sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run())
+    # Importing the libraries makes a million objects, which the collector would visit many times.
+    gc.set_threshold(50_000)
+    status = run()
+    gc.freeze()  # And once more on the way out.
+    sys.exit(status)

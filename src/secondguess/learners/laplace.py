@@ -173,7 +173,21 @@ def _solve(gram: Floats, moments: Floats, prior: Floats) -> Floats:
     return linalg.cho_solve(factor, centred, check_finite=False)
 
 
-@kernel
+def _distances_by_column(points: Floats, centres: Floats, caps: Floats) -> Floats:
+    distances = np.zeros((len(points), centres.shape[1]))
+    terms = np.empty_like(distances)
+    for cells, others, cap in zip(points.T, centres, caps, strict=True):
+        np.abs(np.subtract(others, cells[:, None], out=terms), out=terms)
+        distances += np.minimum(terms, cap, out=terms)
+    return distances
+
+
+@kernel(
+    twin=_distances_by_column,
+    python_seconds=lambda points, centres, caps: (
+        3e-9 * len(points) * centres.size + 5e-6 * len(caps)
+    ),
+)
 def _distances(points: Floats, centres: Floats, caps: Floats) -> Floats:
     """Sums of capped differences, from points (rows, columns) to centres (columns, centres)."""
     distances = np.zeros((len(points), centres.shape[1]))

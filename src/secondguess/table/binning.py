@@ -53,7 +53,14 @@ class Binning:
         return Table(self.schema(table.schema), np.where(codes < 0, np.nan, codes))
 
 
-@kernel
+def _search_bins(cells: Floats, cuts: Floats, n_cuts: Indices, codes: Codes) -> None:
+    by_column = np.split(cuts, np.cumsum(np.maximum(n_cuts, 0)))
+    for column, values in enumerate(cells.T):
+        bins = values if n_cuts[column] < 0 else np.searchsorted(by_column[column], values)
+        codes[column] = np.where(np.isnan(values), -1, bins)
+
+
+@kernel(twin=_search_bins, python_seconds=lambda cells, *_: 2e-8 * cells.size + 1e-5 * len(cells.T))
 def _find_bins(cells: Floats, cuts: Floats, n_cuts: Indices, codes: Codes) -> None:
     """``cuts`` holds all columns' in turn. A nominal column has -1 of them."""
     block = np.empty(_ROWS_AT_ONCE)

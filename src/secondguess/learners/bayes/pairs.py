@@ -12,6 +12,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import xlogy
 
 from secondguess.runtime.arrays import Codes, Floats, Indices, within
 from secondguess.runtime.kernels import inner, kernel
@@ -101,7 +102,19 @@ def count_pairs(columns: Indices, codes: Codes, sizes: Indices, examples: Exampl
     return pairs
 
 
-@kernel
+def _count_by_pair(
+    pairs: PairCounts, codes: Codes, sizes: Indices, y: Codes, weights: Floats, n_classes: int
+) -> None:
+    for pair in np.flatnonzero(np.diff(pairs.key_starts) == 0):
+        first, second = pairs.columns[pair]
+        cells = (codes[first] * sizes[second] + codes[second]) * n_classes + y
+        np.add.at(pairs.counts, pairs.starts[pair] + cells, weights)
+
+
+@kernel(
+    twin=_count_by_pair,
+    python_seconds=lambda pairs, codes, *_: len(pairs.columns) * (1e-5 + 8e-9 * codes.shape[1]),
+)
 def _count_whole(
     pairs: PairCounts, codes: Codes, sizes: Indices, y: Codes, weights: Floats, n_classes: int
 ) -> None:
@@ -115,7 +128,51 @@ def _count_whole(
                 counts[np.uintp(start + cell)] += weights[row]
 
 
-@kernel
+def _add_by_edge(
+    scores: Floats,
+    codes: Codes,
+    edges: Indices,
+    values: ValueCounts,
+    pairs: PairCounts,
+    shares: Floats,
+    alpha: float,
+    backoff: float,
+    *_: np.ndarray,
+) -> None:
+    for parent, child, pair in edges.tolist():
+        size, n_known = values.sizes[child], values.n_known[child]
+        combinations, of_row = np.unique(codes[parent] * size + codes[child], return_inverse=True)
+        a, b = np.divmod(combinations, size)
+        # Each combination, and its parent's value with the child missing.
+        children = np.array([b, np.full_like(b, size - 1)])
+        cells = a * size + children if parent < child else children * values.sizes[parent] + a
+        together, alone = _counts_at(pairs, pair, cells, scores.shape[1])
+        share, total = shares[values.starts[child] + b], values.counts[values.starts[parent] + a]
+        if n_known < size:
+            total = np.maximum(total - alone, 0.0)
+        if backoff > 0:
+            given = (together + backoff * share) / (total + backoff)
+        else:
+            given = (together + alpha) / (total + alpha * n_known)
+        share = np.where(a[:, None] < values.n_known[parent], given, share)
+        # This is the C library's logarithm, as the kernel's is. NumPy's can round differently.
+        scores += xlogy(1.0, np.where(b[:, None] < n_known, share, 1.0))[of_row]
+
+
+def _counts_at(pairs: PairCounts, pair: int, cells: Indices, n_classes: int) -> Floats:
+    wanted = cells[..., None] * n_classes + np.arange(n_classes)
+    counts = pairs.counts[pairs.starts[pair] :]
+    keys = pairs.keys[pairs.key_starts[pair] : pairs.key_starts[pair + 1]]
+    if not len(keys):
+        return counts[wanted]
+    places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    return np.where(keys[places] == wanted, counts[places], 0.0)
+
+
+@kernel(
+    twin=_add_by_edge,
+    python_seconds=lambda scores, codes, edges, *_: len(edges) * (8e-5 + 2e-8 * scores.size),
+)
 def add_log_conditionals(
     scores: Floats,
     codes: Codes,

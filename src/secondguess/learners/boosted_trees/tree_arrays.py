@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -123,7 +124,41 @@ def _read_tree(fields: dict[str, str], units: Floats) -> tuple[Codes, Floats]:
     return links, bounds
 
 
-@kernel
+def _sum_leaves_by_level(
+    matrix: Floats,
+    columns: Indices,
+    edges: Floats,
+    places: Indices,
+    nodes: np.ndarray,
+    starts: Indices,
+    leaves: Floats,
+    n_scores: int,
+) -> Floats:
+    """All rows take a step down all trees at once, until each stands at a leaf."""
+    ranks = np.zeros((len(columns), len(matrix)), np.intp)
+    for place, cells in enumerate(matrix.T[columns]):
+        ranks[place] = np.where(np.isnan(cells), 0, np.searchsorted(edges[place], cells) + 1)
+    low, high = nodes.T[:2]
+    left, right = nodes.T[2:] + np.repeat(starts[:-1], np.diff(starts))
+    is_split, at = left != np.arange(len(nodes)), np.repeat(starts[:-1], len(matrix))
+    moving = np.flatnonzero(is_split[at])
+    while len(moving):
+        node = at[moving]
+        found = ranks[places[node], moving % len(matrix)]
+        at[moving] = np.where((found >= low[node]) & (found <= high[node]), left[node], right[node])
+        moving = moving[is_split[at[moving]]]
+    scores = np.zeros((n_scores, len(matrix)))
+    for tree, reached in enumerate(at.reshape(len(starts) - 1, len(matrix))):
+        scores[tree % n_scores] += leaves[reached]
+    return scores.T
+
+
+def _seconds_by_level(matrix: Floats, *trees: Any) -> float:
+    *_, starts, leaves, _ = trees
+    return 2e-7 * len(matrix) * len(starts) + 2e-8 * matrix.size + 5e-8 * len(leaves)
+
+
+@kernel(twin=_sum_leaves_by_level, python_seconds=_seconds_by_level)
 def _sum_leaves(
     matrix: Floats,
     columns: Indices,

@@ -93,7 +93,7 @@ def _child(tree: Tree, node: int, cell: float) -> int:
     return low if low == high and tree.branch[low] == branch else -1
 
 
-@kernel
+@kernel(python_seconds=lambda tree, *_: 2e-6 * tree.class_weights.size)
 def _smooth(tree: Tree, weights: Floats, smoothing: float, shares: Floats) -> None:
     for y in range(shares.shape[1]):
         shares[0, y] /= weights[0]
@@ -104,7 +104,16 @@ def _smooth(tree: Tree, weights: Floats, smoothing: float, shares: Floats) -> No
                 shares[child, y] = count / (weights[child] + smoothing)
 
 
-@kernel
+def _seconds_down(tree: Tree, cells: Floats) -> float:
+    """In Python. A row with missing values goes down several branches."""
+    n_nodes, n_classes = tree.class_weights.shape
+    n_incomplete = np.isnan(cells).any(axis=1).sum()
+    return (4e-6 * n_nodes.bit_length() + 5e-7 * n_classes) * (
+        len(cells) + n_incomplete * n_nodes / 20
+    )
+
+
+@kernel(python_seconds=lambda tree, weights, shares, cells, *_: _seconds_down(tree, cells))
 def _mix_leaves(
     tree: Tree,
     weights: Floats,
@@ -136,7 +145,7 @@ def _mix_leaves(
                 out[row, y] += mass * shares[node, y]
 
 
-@kernel
+@kernel(python_seconds=lambda tree, weights, cells, out: _seconds_down(tree, cells))
 def _descend(tree: Tree, weights: Floats, cells: Floats, out: Indices) -> None:
     for row in range(len(cells)):
         node = child = 0
