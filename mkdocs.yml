@@ -18,6 +18,7 @@ nav:
       - tutorial.md
       - migrating.md
       - commands.md
+      - regression.md
   - Tables:
       - reading.md
       - frames.md

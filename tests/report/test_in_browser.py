@@ -34,6 +34,8 @@ REPORTS = {
     ),
     "tune": (["tune", "old.csv", "--model", "c45", "--folds", 2, "--no-nested"], IMAGE),
     "evaluate": (["evaluate", "rectified.sg", "new.csv"], SCRIPT),
+    "evaluate numbers": (["evaluate", "linear.sg", "new.csv", "--by", "[red]"], LONG),
+    "inspect numbers": (["inspect", "old.csv", "--target", LONG], LONG),
     "audit": (["audit", "scored.csv", "--target", IMAGE, "--predicted", "said"], LONG),
     "monitor": (["monitor", "tree.sg", "changed.csv", "--time", "day"], IMAGE),
     "explain": (["explain", "tree.sg", "new.csv"], SCRIPT),
@@ -77,6 +79,8 @@ def folder(tmp_path_factory):
         assert not run(
             ["train", str(folder / "old.csv"), "--model", model, "-o", str(folder / name)]
         )
+    linear = ["--target", LONG, "--model", "linear", "-o", str(folder / "linear.sg")]
+    assert not run(["train", str(folder / "old.csv"), *linear])
     return folder
 
 

@@ -45,4 +45,4 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Classify a table as it comes: categories, numbers and missing values."""
+    """Predict a class or a number from a table as it comes, with its missing values."""

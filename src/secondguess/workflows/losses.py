@@ -5,10 +5,11 @@ from typing import Any
 from sklearn.base import clone
 
 from secondguess.core.losses import Loss
+from secondguess.core.members import member_name
 from secondguess.core.model import TableModel
 from secondguess.ensembles.stacking import StackingRegressor
-from secondguess.evaluation.models import display_name
 from secondguess.learners.linear import LinearRegressor
+from secondguess.model_text.names import model_name
 from secondguess.runtime.errors import OptionError, notice
 
 
@@ -26,12 +27,13 @@ def with_loss(model: Any, option: Any, *, must_fit: bool = False) -> Any:
         for part in parts:
             part.set_params(loss=loss.option)
         return copy
+    name = model_name(model) or member_name(model)
     if must_fit and loss.quantile is not None and isinstance(model, TableModel):
         raise OptionError(
-            f"{display_name(model)} cannot be fitted to --loss {loss.option}. Choose a model that "
+            f"{name} cannot be fitted to --loss {loss.option}. Choose a model that "
             "has the option loss, such as auto, forest or linear."
         )
-    notice(f"{display_name(model)} is judged by --loss {loss.option}, but not fitted to it.")
+    notice(f"{name} is judged by --loss {loss.option}, but not fitted to it.")
     return model
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from secondguess.core.metrics import Metric, Predictions
 from secondguess.core.objective import Objective
+from secondguess.ensembles.auto.base import AutoModel
 from secondguess.ensembles.auto.classifier import AutoClassifier
 from secondguess.report.document import Document, Listing, Part
 from secondguess.report.regression import (
@@ -61,8 +62,10 @@ def _of_numbers(training: Training) -> tuple[str, list[Part], dict[Metric, float
     """The finding, its evidence, and the scores of a constant guess."""
     card = training.scorecard
     periods: list[Part] = [*training.splits.grids(training.held_out, card.lead)]
-    finding = regression_headline(card, "Expect", "on new rows")
-    return finding, regression_evidence(card, training.name, periods), constant_scores(card)
+    evidence = regression_evidence(card, training.name, periods)
+    if isinstance(auto := training.model.estimator_, AutoModel):
+        evidence.append(Listing(auto.describe()))
+    return regression_headline(card, "Expect", "on new rows"), evidence, constant_scores(card)
 
 
 def _of_classes(training: Training) -> tuple[str, list[Part], dict[Metric, float]]:
