@@ -111,3 +111,8 @@ def test_picked_rows_give_a_fair_error_and_favour_the_risky():
 def test_costs_are_refused():
     with pytest.raises(sg.OptionError, match="--costs is for classes"):
         sg.monitor(rent_model(), NEW, costs=(5, 1))
+
+
+def test_neighbours_hold_rows_even_with_no_profile(caplog):
+    sg.train(OLD[:100], "rent", model="knn", profile=False, n_jobs=1)
+    assert "still holds training rows" in caplog.text

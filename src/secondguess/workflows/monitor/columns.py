@@ -29,7 +29,10 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Change:
-    """At least ``share`` of the new rows differ. ``is_reversed`` marks a flipped sign."""
+    """At least ``share`` of the new rows differ. ``is_reversed`` marks a flipped sign.
+
+    If only ``parts`` of the cells changed, these are their positions in ``parts_of``.
+    """
 
     column: str
     kind: Kind
@@ -37,6 +40,7 @@ class Change:
     share: float
     is_reversed: bool = False
     harm: float = 0.0
+    parts: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

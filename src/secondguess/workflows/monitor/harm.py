@@ -12,6 +12,7 @@ import numpy as np
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.table import Table
 from secondguess.workflows.monitor.columns import Change, Kind
+from secondguess.workflows.monitor.parts import parts_of
 from secondguess.workflows.monitor.rows import Rows
 from secondguess.workflows.monitor.sampling import some_of
 from secondguess.workflows.monitor.trees import ask_trees, fit_trees
@@ -24,6 +25,7 @@ ALARM_HARM = 0.01
 _ALARM_ERROR = 0.05
 _LEAST_ALARM = 1e-4
 PROBE_ROWS = 400
+_DAY, _WEEK = 86_400, 7 * 86_400
 _SURROGATE_ROUNDS = 60
 _SURROGATE_OUTPUTS = 6
 
@@ -54,7 +56,11 @@ def find_harms(
     found, undone = new.table.cells, new.table.cells.copy()
     for feature, change in changes.items():
         donors, position = _donors(old, new, feature, change, rng), new.positions[feature]
-        undone[donors >= 0, position] = old.table.cells[donors[donors >= 0], position]
+        rows = np.flatnonzero(donors >= 0)
+        taken = old.table.cells[donors[rows], position]
+        if new.table.schema[position].kind == "date":
+            taken = _date_undone(found[rows, position], taken, change)
+        undone[rows, position] = taken
     harms = dict.fromkeys(changes, 0.0)
     for feature in changes:
         position = new.positions[feature]
@@ -81,6 +87,17 @@ def fit_surrogate(features: Table, answers: Floats) -> Respond:
     return lambda rows: unit * np.column_stack([ask_trees(x, rows.features) for x in forests])
 
 
+def _date_undone(own: Floats, taken: Floats, change: Change) -> Floats:
+    """Only in what has changed: a date that moved on keeps its weekday and its time of day."""
+    if change.kind == Kind.MOVES_ON:
+        kept = own - ((own - taken) / _WEEK).round() * _WEEK
+    elif change.parts:
+        kept = own - own % _DAY + taken % _DAY
+    else:
+        return taken
+    return np.where(np.isnan(kept), taken, kept)
+
+
 def _donors(
     old: Rows, new: Rows, feature: int, change: Change, rng: np.random.Generator
 ) -> Indices:
@@ -88,6 +105,10 @@ def _donors(
     if change.kind == Kind.RELATION:  # The right cells are unknown, but as far off as random ones.
         donors = rng.integers(len(old), size=len(new))
         return np.where(rng.random(len(new)) < change.share, donors, -1)
+    if change.parts:
+        parts = np.vstack([parts_of(rows, feature)[:, change.parts] for rows in (old, new)])
+        patterns = np.unique(np.nan_to_num(parts, nan=-1), axis=0, return_inverse=True)[1].ravel()
+        return _category_donors(patterns[: len(old)] * 1.0, patterns[len(old) :] * 1.0, rng)
     before, after = (rows.features.cells[:, feature] for rows in (old, new))
     if old.features.schema[feature].is_nominal:
         return _category_donors(before, after, rng)

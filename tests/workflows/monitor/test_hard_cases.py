@@ -1,4 +1,4 @@
-"""Seasons, groups and parts: which rows may stand for which."""
+"""Seasons, groups, texts, times of day, and scores for a part of the rows."""
 
 import numpy as np
 import pandas as pd
@@ -80,3 +80,30 @@ def test_a_target_of_many_classes_is_found_in_the_reference():
     old = pd.DataFrame({"x": np.arange(600) % 7, "said": labels, "kind": labels})
     found = sg.monitor(None, old.drop(columns="kind"), reference=old, predicted="said")
     assert found.scores["accuracy"] == 1
+
+
+def calls(words, seed):
+    random = np.random.default_rng(seed)
+    mood = random.integers(2, size=800)
+    notes = [f"the caller was {words[x]} about order {random.integers(1e6)} today" for x in mood]
+    leaves = mood + random.normal(0, 0.3, 800) > 0.5
+    return pd.DataFrame({"note": notes, "age": random.normal(size=800), "leaves": leaves})
+
+
+def test_other_words_in_texts_of_the_same_length_are_an_alarm():
+    model = sg.train(calls(["happy", "angry"], 0), "leaves", model="logistic", n_jobs=1).model
+    assert sg.monitor(model, calls(["happy", "angry"], 1)).scores
+    found = sg.monitor(model, calls(["merry", "cross"], 1))
+    assert found.alarm and found.changed == ["note"] and "0.0% of texts have" in str(found)
+
+
+def test_later_dates_are_vouched_for_unless_they_lose_their_times():
+    def visits(year):
+        random = np.random.default_rng(year)
+        at = pd.Timestamp(year, 1, 1) + pd.to_timedelta(random.integers(7000, size=1000), "h")
+        return pd.DataFrame({"at": at, "buys": (at.hour > 12) ^ (random.random(1000) < 0.05)})
+
+    model, new = sg.train(visits(2022), "buys", model="c45", n_jobs=1).model, visits(2023)
+    assert sg.monitor(model, new).scores["accuracy"] == pytest.approx(0.95, abs=0.03)
+    found = sg.monitor(model, new.assign(at=new["at"].dt.floor("D")))
+    assert found.alarm and "times of day" in found.to_frame()["detail"][0]
