@@ -10,6 +10,7 @@ from secondguess.core.class_weights import weighted_rows
 from secondguess.core.copies import with_copies_grouped
 from secondguess.core.folds import inner_folds
 from secondguess.core.prepared import PreparingModel
+from secondguess.core.profile import as_held_out
 from secondguess.ensembles.auto.roster import EFFORTS
 from secondguess.ensembles.auto.sparse import SparseReducer, SparseReduction, is_wide_sparse
 from secondguess.runtime import options
@@ -82,9 +83,10 @@ class AutoModel(PreparingModel):
         """As any fit, but the profile keeps the out-of-fold outputs."""
         self._remember_examples(examples)
         weighed = weighted_rows(examples, getattr(self, "class_weight", None))
+        folds = inner_folds(weighed, self.cv, self.random_state)
         with single_threaded_blas():
-            held_out = self._fit_folds(weighed, inner_folds(weighed, self.cv, self.random_state))
-        return self._remember_rows(weighed, held_out)
+            held_out = self._fit_folds(weighed, folds)
+        return self._remember_rows(weighed, as_held_out(held_out, folds.tested))
 
     def _needed_columns(self) -> Schema:
         if self.reduction_ is None:
