@@ -94,8 +94,8 @@ REGRESSION_METRICS = {
         error_metric("rmse", "RMSE", rmse, has_units=True),
         error_metric("mae", "MAE", mae, has_units=True),
         Metric("r2", "R²", r2, bounds=(-np.inf, 1), basis="mean"),
-        error_metric("mape", "mean percentage error", mape, is_share=True),
-        error_metric("wape", "total percentage error", wape, is_share=True),
+        error_metric("mape", "MAPE", mape, is_share=True),
+        error_metric("wape", "WAPE", wape, is_share=True),
     ]
 }
 # Neither is better for being higher or lower, so they are shown but never choose a model.

@@ -69,7 +69,8 @@ class ScoredRows:
         for array in batch:
             np.save(self._spill, array)
         if self.n_rows:
-            batch = Batch._make(np.concatenate(x) for x in zip(self.sample, batch, strict=True))
+            pairs: Any = zip(self.sample, batch, strict=True)
+            batch = Batch._make(map(np.concatenate, pairs))
         if len(batch.truth) > (size := _SAMPLE_CELLS // probabilities.shape[1]):
             batch = batch.take(np.argpartition(batch.draws, size)[:size])
         self.sample, self.n_rows, self._n_batches = batch, self.n_rows + n_rows, self._n_batches + 1

@@ -15,6 +15,7 @@ _MOST_UNITS = 1000
 _DRAWS = 1000
 # With fewer rows or groups, draws repeat themselves too much to show the spread.
 MIN_UNITS = 20
+# The least variance that a draw is taken to have, as a share of that of all rows.
 _LEAST_VARIANCE = 1e-3
 
 
@@ -30,7 +31,9 @@ class Resampling:
     def interval(self, ratio: Ratio, tail: float, variance_factor: float) -> Floats:
         """The low and high ends, each of which the true score passes with a chance of ``tail``."""
         terms = ratio.terms(self._rows)
-        above, below = (np.bincount(self._unit_of, self._rows.weights * term) for term in terms)
+        above, below = (
+            np.bincount(self._unit_of, self._rows.weights * x).astype(float) for x in terms
+        )
         if not below.any() or np.isnan(above).any():
             return np.full(2, np.nan)
         score = above.sum() / below.sum()

@@ -56,12 +56,12 @@ def regression_pictures(rows: Predictions, target: str) -> list[Picture]:
 
 def regression_note(card: Scorecard) -> str:
     note = (
-        f"The target {card.target.name!r} is a number, and RMSE and MAE are in its units. The mean "
-        "percentage error takes each error as a share of its own target, and the total takes their "
-        "sum as a share of the targets' sum."
+        f"The target {card.target.name!r} is a number, and RMSE and MAE are in its units. Of the "
+        "percentage errors, MAPE takes each error as a share of its own target, and WAPE takes "
+        "their sum as a share of the targets' sum."
     )
     if np.isnan(card.scores[REGRESSION_METRICS["mape"]]):
-        note += " A target of 0 leaves the mean undefined."
+        note += " A target of 0 leaves MAPE undefined."
     return note + _wild_errors_note(card.rows)
 
 
