@@ -225,7 +225,7 @@ def picking(options):
 
 def measure(path, n_rows):
     X, y = large_table("adult")
-    model = sg.train(X[:10_000], y[:10_000].rename(TARGET), model=MODEL, n_jobs=1, **reading).model
+    model = sg.train(X[:10_000], y[:10_000].rename(TARGET), model=MODEL, n_jobs=1).model
     sg.monitor(model, X[-500:])
     seconds, found = timed(
         lambda: sg.monitor(model, path, to_label=N_PICKED), clock=time.process_time

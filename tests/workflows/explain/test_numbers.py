@@ -92,7 +92,10 @@ def test_a_row_and_a_file_of_effects(tmp_path, monkeypatch, capsys):
     sg.save(model := trained("linear"), "m.sg")
     NEW.assign(price=TRUTH).to_csv("new.csv", index=False)
     capsys.readouterr()
-    assert run("explain m.sg new.csv --row 2 --format json -o effects.csv".split()) == 0
+    assert (
+        run(["explain", "m.sg", "new.csv", "--row", "2", "--format", "json", "-o", "effects.csv"])
+        == 0
+    )
     shown, written = json.loads(capsys.readouterr().out), pd.read_csv("effects.csv")
     answer = shown["baseline"] + sum(x["effect"] for x in shown["results"])
     assert shown["answer"] == pytest.approx(model.predict(NEW)[1]) == answer

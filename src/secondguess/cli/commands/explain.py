@@ -46,8 +46,8 @@ def explain(
 ) -> None:
     """Show what a model learned, and why it answers as it does.
 
-    With a file, it also measures which columns matter: by shuffling them if the file has the true
-    classes, and otherwise by their effects. With --row, it explains one answer instead.
+    With a file, it also measures which columns matter: by shuffling them if the file has the
+    target, and otherwise by their effects. With --row, it explains one answer instead.
     """
     explanation = sg.explain(
         model,

@@ -26,7 +26,7 @@ def monitor(
         Option(metavar="FILE", help="Rows to compare with, in place of the model's own profile."),
     ] = None,
     target: Annotated[
-        str | None, Option(metavar="COLUMN", help="The true classes in the reference.")
+        str | None, Option(metavar="COLUMN", help="The true classes or numbers in the reference.")
     ] = None,
     drop: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Columns of the reference to leave out.")

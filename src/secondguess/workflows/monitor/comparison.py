@@ -51,7 +51,7 @@ class Comparison:
 
     @cached_property
     def answers_moved(self) -> bool:
-        """Whether given answers differ in mean or spread, beyond what a moving date accounts for."""
+        """Whether given answers differ in mean or spread, beyond what a moving date explains."""
         if self.respond is not None:  # The model is the same, so only its columns can differ.
             return False
         old, new, evidence = self.old_answers, self.new_answers, self.evidence

@@ -185,7 +185,8 @@ def _notes(found: Monitoring) -> list[str]:
             in_words(seasonal) if len(seasonal) <= _PERIODS_NAMED else f"{len(seasonal)} periods"
         )
         notes.append(
-            f"The reference varies with the season, so its rows of the same time of year were used for {which}."
+            "The reference varies with the season, so its rows of the same time of year "
+            f"were used for {which}."
         )
     if found.whole.expectation.estimates:
         source = "held-out training rows" if found.is_profile else "reference rows"

@@ -129,7 +129,8 @@ class Scorer:
         if self.reference.unscored:
             return self.reference.unscored
         if scored.sum() < MIN_SCORED_ROWS:
-            return f"fewer than {MIN_SCORED_ROWS} reference rows have true {true_noun(self.reference.model)}"
+            noun = true_noun(self.reference.model)
+            return f"fewer than {MIN_SCORED_ROWS} reference rows have true {noun}"
         for change in comparison.changes:
             if (
                 change.kind == Kind.MOVES_ON
@@ -151,7 +152,7 @@ class Scorer:
         if self.is_numeric and differ_in_roughness(comparison):
             return f"the reference rows' answers look learned by heart. {_UNSEEN_ROWS}"
         if not self.is_numeric and differ_in_confidence(comparison):
-            return f"the model is not as sure of them as of the reference rows, or is surer. {_UNSEEN_ROWS}"
+            return f"the model is more or less sure of them than of the reference. {_UNSEEN_ROWS}"
         return ""
 
     def _from(

@@ -108,7 +108,8 @@ def _donors(
     if change.parts:
         parts = np.vstack([parts_of(rows, feature)[:, change.parts] for rows in (old, new)])
         patterns = np.unique(np.nan_to_num(parts, nan=-1), axis=0, return_inverse=True)[1].ravel()
-        return _category_donors(patterns[: len(old)] * 1.0, patterns[len(old) :] * 1.0, rng)
+        before, after = np.split(patterns.astype(float), [len(old)])
+        return _category_donors(before, after, rng)
     before, after = (rows.features.cells[:, feature] for rows in (old, new))
     if old.features.schema[feature].is_nominal:
         return _category_donors(before, after, rng)

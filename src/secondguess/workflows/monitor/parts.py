@@ -20,12 +20,13 @@ _HOURS = Column("hour", "nominal", tuple(f"{hour:02}:00" for hour in range(24)))
 def part_change(old: Rows, new: Rows, feature: int, evidence: Evidence) -> Change | None:
     step, name = old.steps[old.positions[feature]], old.features.schema[feature].name
     if isinstance(step, TextFeatures) and step.words:
-        return _of_words(name, step.words, *(parts_of(x, feature) for x in (old, new)), evidence)
+        return _of_words(name, step.words, parts_of(old, feature), parts_of(new, feature), evidence)
     if isinstance(step, SplitDate) and "hour" in step.parts:
         seconds = new.features.cells[:, feature]
         if np.fmax.reduce(seconds) - np.fmin.reduce(seconds) >= _LEAST_DAYS * _DAY:
             at = step.parts.index("hour")
-            return _of_hours(name, at, *(parts_of(x, feature)[:, at] for x in (old, new)), evidence)
+            before, after = (parts_of(x, feature)[:, at] for x in (old, new))
+            return _of_hours(name, at, before, after, evidence)
     return None
 
 

@@ -84,7 +84,7 @@ def from_profile(model: TableModel) -> Reference:
             "has not seen as --reference"
         )
     else:
-        scored = held_out.any(axis=1)
+        scored |= held_out.any(axis=1)
     rows = (profile.sample, profile.steps, profile.n_rows, profile.y, scored)
     return Reference(model, read_spec(model), *rows, held_out, unscored, is_profile=True)
 
