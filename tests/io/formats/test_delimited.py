@@ -188,3 +188,14 @@ def test_real_files_read_as_pandas_reads_them_when_told_how(file, options):
     for name in theirs.select_dtypes(exclude=["number", "datetime"]):
         theirs[name] = theirs[name].str.strip()
     pd.testing.assert_frame_equal(ours, theirs.set_axis(ours.columns, axis=1), check_dtype=False)
+
+
+@pytest.mark.parametrize("quote", ['"', ""])
+def test_r_row_names_with_decimal_commas(read, quote):
+    text = '"a" "y"\n"1" 1,5 "p"\n"2" 2,25 "q"\n"3" 3,5 "q"\n'.replace('"', quote)
+    assert read(text) == {"column1": [1, 2, 3], "a": [1.5, 2.25, 3.5], "y": ["p", "q", "q"]}
+
+
+def test_a_note_with_as_many_cells_as_a_row_is_pointed_out(read, caplog):
+    read("town,n\nLeeds,1\nYork,2\n\nSource: the census, 2021\n")
+    assert "line 5: 'Source: the census' looks like a note" in caplog.text

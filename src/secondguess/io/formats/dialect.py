@@ -205,13 +205,14 @@ def _are_aligned(lines: list[str], present: list[str], has_quotes: bool) -> bool
     if "\t" in present:  # One may stand before a column of text, after aligned numbers.
         n_cells = max(line.count("\t") for line in lines) + 1
         return is_even and min(others) > n_cells and "  " in "".join(lines)
-    if present:  # Only decimal commas, or those of a title.
-        cells = (cell for position in full for cell in rows[position])
-        return is_named and all(NUMBER.fullmatch(x) for x in cells if set(x) & set(present))
     is_under_short_row = (
         0 < full[0] == len(rows) - len(full) and len(rows[full[0] - 1]) == width - 1
     )
     has_row_names = is_under_short_row and width > 2 and (has_quotes or min(first, *others) > 1)
+    if present:  # Only decimal commas, or those of a title.
+        cells = (cell for position in full for cell in rows[position])
+        are_decimal = all(NUMBER.fullmatch(x) for x in cells if set(x) & set(present))
+        return are_decimal and (is_named or has_row_names)
     return (is_even and width > 2) or has_row_names or (is_named and (is_even or width > 2))
 
 

@@ -14,6 +14,7 @@ from secondguess.runtime.errors import DataError, counted, notice
 SKIP_NOTES = "Notes are left out by --skip-rows above the table, and --skip-footer under it."
 _WORD = re.compile(r"[^\W\d_]+")
 _SENTENCE = re.compile(r"[^\W\d]{2}\S* +\S")
+_NOTE_LABEL = re.compile(r"\s*(sources?|notes?) ?:", re.IGNORECASE)
 _ROWS_CHECKED = 20
 
 
@@ -42,13 +43,14 @@ def find_notes(
 
 
 def notify_of_notes(grid: Grid) -> None:
-    """Point out a last row that has only words in its first cell."""
+    """Point out a last row that has only words in its first cell, or starts as "Source:" does."""
     if not grid.is_last or len(grid.lines) < 3 or len(grid.columns) < 2:
         return
     last, first = ([column[row].as_py() for column in grid.columns] for row in (-1, 0))
-    if span(last) == 1 < span(first) and _SENTENCE.search(last[0]):
+    is_alone = span(last) == 1 < span(first) and _SENTENCE.search(last[0])
+    if is_alone or (_NOTE_LABEL.match(last[0]) and not _NOTE_LABEL.match(first[0])):
         notice(
-            f"{grid.place(len(grid.lines) - 1)}: {shown(last[0])} stands alone, as a note does, "
+            f"{grid.place(len(grid.lines) - 1)}: {shown(last[0])} looks like a note, "
             "but is read as a row. To leave out the last rows, give --skip-footer and their number."
         )
 
