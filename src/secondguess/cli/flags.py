@@ -56,7 +56,7 @@ def _text(metavar: str, help: str, *names: str) -> Any:
 
 TableFile = Annotated[
     str,
-    Argument(metavar="FILE", help="A CSV, TSV, ARFF, Excel or Parquet file; - for standard input."),
+    Argument(metavar="FILE", help="A table, such as CSV, Excel or Parquet; - for standard input."),
 ]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that train saved.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of everything random.")]
@@ -190,7 +190,9 @@ class ReadFlags:
     ] = None
     encoding: Annotated[str, Option(metavar="NAME", help="The text's encoding.")] = "utf-8"
     sheet: Annotated[str | None, _text("NAME", "The sheet of a workbook, or its number.")] = None
-    missing: Annotated[list[str] | None, _text("WORDS", "Text that means a missing value.")] = None
+    missing: Annotated[list[str] | None, _text("MARKERS", "Text that means a missing value.")] = (
+        None
+    )
     nominal: Annotated[
         list[str] | None,
         _text("COLUMNS", "Columns to read as categories. A target is then classes."),

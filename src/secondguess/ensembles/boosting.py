@@ -234,7 +234,7 @@ class AdaBoostClassifier(StagedClassifier):
                 f"AdaBoost ({self.algorithm_}): a weighted vote of {members}.",
                 _ENDINGS[self.ended_by_],
                 "",
-                "  round  error     say",
+                "  round  error  weight",
                 *shortened(lines, limit=20),
                 "",
                 "The first member:",

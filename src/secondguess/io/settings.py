@@ -51,7 +51,7 @@ class Conventions:
     header: bool = True
     separator: str | None = None
     missing: tuple[str, ...] = ()  # the user's markers of missing values, for every column
-    gap_words: tuple[str, ...] = ()  # markers in numeric columns, applied to categorical ones too
+    found_markers: tuple[str, ...] = ()  # those in numeric columns, applied to categorical ones too
     empty: tuple[str, ...] = ()  # columns with only missing values, so of unknown kind
     decimal_marks: dict[str, str] = field(default_factory=dict)  # by column
     date_orders: dict[str, str] = field(default_factory=dict)
@@ -72,7 +72,8 @@ class Conventions:
                 "quotes": None,
                 "notes": (),
             },
-        )
+        ),
+        Upgrade("found_markers", rename={"gap_words": "found_markers"}),
     ]
 
 

@@ -13,6 +13,7 @@ _RENAMED = {
     "weight": "sample_weight=",
     "option": "options=",
     "draws": "n_iter=",
+    "quotes": "quotes=True",
     "in-order": "time=True",
 }
 _FLAG = re.compile(r"(?<![^\s(])--([a-z]+(?:-[a-z]+)*)")

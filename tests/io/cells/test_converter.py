@@ -24,7 +24,7 @@ def test_gaps_among_numbers(read, gap):
     assert read(one_column(["1", gap, "2.5"]))["x"] == [1, None, 2.5]
 
 
-def test_gap_words_are_values_among_words_unless_numbers_use_them(read, caplog):
+def test_markers_are_values_among_categories_unless_numbers_use_them(read, caplog):
     table = read("n,country,garage\n1,NA,None\n2,?,large\nNone,SE,small\n")
     assert table["country"] == ["NA", None, "SE"]
     assert table["garage"] == [None, "large", "small"]

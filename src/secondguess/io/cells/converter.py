@@ -45,7 +45,7 @@ class ColumnConverter:
     ) -> None:
         self.settings, self.remembered, self.separator = settings, remembered, separator
         self.missing = (*(remembered.missing if remembered else ()), *settings.missing)
-        self.gap_words = remembered.gap_words if remembered else None
+        self.found_markers = remembered.found_markers if remembered else None
         self.kinds: dict[str, Kind] = {}
         self.marks = Evidence(
             "in which the mark may separate decimals or thousands. "
@@ -63,10 +63,10 @@ class ColumnConverter:
         for cells, known in zip(columns, expected, strict=True):
             with _collecting(errors):
                 parsed.append((self._parse(cells, known), known))
-        if self.gap_words is None:
+        if self.found_markers is None:
             asked = (column.cells for column, known in parsed if known.kind == "nominal")
             self._literal = {cells.name for cells in asked if _is_mostly_text(cells)}
-            self.gap_words = _missing_markers(
+            self.found_markers = _missing_markers(
                 [column for column, _ in parsed if column.cells.name not in self._literal]
             )
         for column, known in parsed:
@@ -84,7 +84,7 @@ class ColumnConverter:
             header=header,
             separator=self.separator,
             missing=self.missing,
-            gap_words=self.gap_words or (),
+            found_markers=self.found_markers or (),
             empty=tuple(name for name, kind in self.kinds.items() if kind == "empty"),
             decimal_marks=dict(self.marks.settled),
             date_orders=dict(self.dates.orders.settled),
@@ -149,10 +149,10 @@ class ColumnConverter:
 
     def _markers_for(self, known: ColumnSpec) -> Sequence[str]:
         """The markers that apply to a column: not those that training or --nominal made values."""
-        if not self.gap_words or known.name in self._literal:
+        if not self.found_markers or known.name in self._literal:
             return ()
         values = {label.lower() for label in known.values if isinstance(label, str)}
-        return [word for word in self.gap_words if word.lower() not in values]
+        return [word for word in self.found_markers if word.lower() not in values]
 
     def _numbers(self, readings: Candidates, name: str) -> np.ndarray:
         cells = readings.cells

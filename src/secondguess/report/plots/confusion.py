@@ -8,8 +8,8 @@ import numpy as np
 from secondguess.core.metrics import Predictions
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
-from secondguess.report.plots.inputs import answered
 from secondguess.report.plots.labels import labels
+from secondguess.report.plots.model_outputs import answered
 from secondguess.runtime.arrays import Floats
 
 if TYPE_CHECKING:

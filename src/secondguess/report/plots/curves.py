@@ -8,8 +8,8 @@ import numpy as np
 from secondguess.core.metrics import Predictions, calibration_bins, precision_recall_area, roc_area
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
-from secondguess.report.plots.inputs import scored
 from secondguess.report.plots.labels import label, labels
+from secondguess.report.plots.model_outputs import scored
 from secondguess.runtime.arrays import Floats
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.bars import bars_picture
-from secondguess.report.plots.inputs import fitted_attribute, last_stage
+from secondguess.report.plots.model_outputs import fitted_attribute, last_stage
 from secondguess.runtime import options
 from secondguess.runtime.errors import OptionError
 

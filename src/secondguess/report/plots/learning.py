@@ -6,7 +6,7 @@ import numpy as np
 
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
-from secondguess.report.plots.inputs import (
+from secondguess.report.plots.model_outputs import (
     fitted_attribute,
     known_classes,
     labelled_rows,

@@ -11,8 +11,8 @@ from secondguess.evaluation.lift import found_in_top
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.curves import diagonal, unit_square
-from secondguess.report.plots.inputs import scored
 from secondguess.report.plots.labels import label
+from secondguess.report.plots.model_outputs import scored
 from secondguess.runtime.errors import OptionError
 
 if TYPE_CHECKING:

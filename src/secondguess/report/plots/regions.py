@@ -13,8 +13,8 @@ from secondguess.core.unwrapping import as_seen_inside, unwrapped
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
-from secondguess.report.plots.inputs import known_classes
 from secondguess.report.plots.labels import label, labels
+from secondguess.report.plots.model_outputs import known_classes
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError, counted
 from secondguess.table.encoding import encode

@@ -7,8 +7,8 @@ import numpy as np
 from secondguess.core.metrics import Predictions
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
-from secondguess.report.plots.inputs import estimated
 from secondguess.report.plots.labels import label
+from secondguess.report.plots.model_outputs import estimated
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import random_generator
 

@@ -29,8 +29,8 @@ def reproduction_document(reproduction: Reproduction) -> Document:
         _table_2(reproduction, published),
     ]
     notes = [
-        "Accuracy in percent, as the mean of Weka's ten folds. As in the paper, gaps were filled "
-        "and numbers binned on the whole table first.",
+        "Accuracy in percent, as the mean of Weka's ten folds. As in the paper, missing values "
+        "were filled and numbers binned on the whole table first.",
         CREDIT,
     ]
     if len(means) > 1:

@@ -36,7 +36,7 @@ IDENTIFIERS = {"zoo": "animal", "splice": "Instance_name", "colic.orig": "Hospit
 
 
 def paper_problem(name: str, path: Path) -> Problem:
-    """Gaps are filled and numbers binned on the whole table, so test rows shape the bins."""
+    """Imputing and binning use the whole table, so test rows shape the bins."""
     frame = read_table(path)
     frame = frame.drop(columns=IDENTIFIERS.get(name, []), errors="ignore")
     try:
