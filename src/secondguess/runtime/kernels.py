@@ -7,13 +7,18 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
 
 from secondguess.runtime.compiler import InnerCompiler, Kernel
 from secondguess.runtime.kernel_cache import KernelCache
 
 Function = Callable[..., Any]
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "nopython": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "fastmath": False,  # Unless it is set, a helper takes that of its first caller.
+}
 
 _cached_kernels: list[Any] = []
 
@@ -33,6 +38,7 @@ class _DeferredKernel(Kernel):
 
     twin: Function
     python_seconds: Callable[..., float]
+    _cache: Any
     _spent = 0.0
 
     def __call__(self, *args: Any) -> Any:
@@ -65,7 +71,7 @@ def kernel(
         return partial(kernel, python_seconds=python_seconds, twin=twin, **options)
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         return function
-    options = {"nopython": True, "nogil": True, **_OPTIONS, **options}
+    options = _OPTIONS | options
     if options.get("no_cpython_wrapper") or options.get("inline") == "always":
         return _InnerKernel(function, targetoptions=options, pipeline_class=InnerCompiler)
     dispatcher: Any = (_DeferredKernel if python_seconds else Kernel)(function, {}, options)
@@ -78,9 +84,8 @@ def kernel(
 
 
 def inner(function: Function | None = None, **options: Any) -> Any:
-    """For a function that only kernels call. It compiles sooner, with no way in from Python."""
-    register = register_jitable(pipeline_class=InnerCompiler, **_OPTIONS | options)
-    return register(function) if function else register
+    """For a function that only kernels call. It compiles sooner, and once for all its callers."""
+    return kernel(function, no_cpython_wrapper=True, **options)
 
 
 @contextmanager
