@@ -1,7 +1,7 @@
 """Correcting eight deployed models from 300 and from 3,000 labels.
 
-Run as ``python -m benchmarks.deployed [loss] [classes] [costs] [ablation] [others] [scaling]``.
-``loss`` runs MCGrad too, if it is installed.
+Run as ``python -m benchmarks.deployed [loss] [classes] [costs] [ablation] [others] [scaling]
+[numbers]``. ``loss`` runs MCGrad too, if it is installed.
 """
 
 import sys
@@ -12,7 +12,7 @@ from importlib.util import find_spec
 import numpy as np
 import pandas as pd
 from scipy.stats import gmean
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 import secondguess as sg
 from benchmarks.tables import SHARED
@@ -231,6 +231,51 @@ def scaling():
         )
 
 
+def changed_numbers():
+    """Each numeric table, as it is and split at the median of its most telling column."""
+    for path in sorted((SHARED / "data/practice/numbers").glob("*.csv.gz")):
+        name, table = path.name.split(".")[0], pd.read_csv(path).sample(frac=1, random_state=0)
+        table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
+        numbers = table.drop(columns="target").select_dtypes("number")
+        telling = numbers.loc[:, numbers.nunique() > 3].corrwith(table["target"]).abs()
+        key = "carat" if name == "diamond-price" else telling.idxmax()
+        is_high = table[key] > table[key].median()
+        yield name, f"higher {key}", table[~is_high][:5000], table[is_high]
+        yield name, "nothing", table[::2][:5000], table[1::2]
+
+
+def numbers():
+    """With 300 labels. RMSE as a share of the old model's."""
+    records = []
+    for name, change, old, new in changed_numbers():
+        X, y = new.drop(columns="target"), new["target"]
+        model = HistGradientBoostingRegressor(random_state=0).fit(old[list(X)], old["target"])
+        fix = sg.correct(model, X[:300], y[:300], n_jobs=1)
+        kept, again, corrected = (
+            np.sqrt(np.mean((x.predict(X[300:5300]) - y[300:5300]) ** 2))
+            for x in (
+                model,
+                sg.AutoRegressor().fit(X[:300], y[:300]),
+                fix.model,
+            )
+        )
+        records.append(
+            {"table": name, "change": change, "retrain": again / kept, "correct": corrected / kept}
+            | {"over the better": corrected / min(kept, again)}
+            | {"holds": fix.interval[0] - 1e-6 <= kept - corrected <= fix.interval[1] + 1e-6}
+        )
+    shares = show(records)[["retrain", "correct", "over the better"]]
+    print(shares.agg([gmean, "max"]).round(3).to_string(), flush=True)
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["loss", "classes", "costs", "ablation", "others", "scaling"]:
+    for part in sys.argv[1:] or [
+        "loss",
+        "classes",
+        "costs",
+        "ablation",
+        "others",
+        "scaling",
+        "numbers",
+    ]:
         globals()[part]()

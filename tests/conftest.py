@@ -12,8 +12,11 @@ def compiled_kernels():
 
 @pytest.fixture
 def quick_retraining(monkeypatch):
-    """A correction retrains naive Bayes in place of auto's pool."""
-    from secondguess import NaiveBayesClassifier
+    """A correction retrains naive Bayes or a linear model, in place of auto's pool."""
+    from secondguess import LinearRegressor, NaiveBayesClassifier
 
-    pool = "secondguess.ensembles.correction.classifier.Pool"
-    monkeypatch.setattr(pool, lambda **_: NaiveBayesClassifier())
+    place = "secondguess.ensembles.correction"
+    monkeypatch.setattr(f"{place}.classifier.Pool", lambda **_: NaiveBayesClassifier())
+    monkeypatch.setattr(
+        f"{place}.regressor.AutoRegressor", lambda loss, **_: LinearRegressor(loss=loss)
+    )

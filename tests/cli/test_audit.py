@@ -38,7 +38,9 @@ def test_a_model_is_corrected_and_saved_without_identifiers(cli):
     assert fixed.score(rows(2), rows(2)["pay"]) > 0.95 and "secret" not in repr(fixed.schema_)
     number = rows(2).query("a > 0.6 and b > 0.8").index[0] + 1
     found = json.loads(cli(f"explain fixed.sg next.csv --row {number} --format json")[1])
-    assert found["answer"] == found["truth"]
+    (stage,) = found["stages"]
+    assert found["answer"] == found["truth"] and "b > 0.7" in stage["rule"]
+    assert stage["verdict"] == "overruled '>50K' with '<=50K'"
 
 
 def test_segments_are_saved_and_measured_again(cli):

@@ -4,16 +4,16 @@ from unittest.mock import patch
 
 import lightgbm
 import numpy as np
-from support import mixed_table
+from support import mixed_table, priced_table
 
 import secondguess as sg
-from secondguess.ensembles.correction import boosting, members
+from secondguess.ensembles.correction import boosting, classifier
 
 
 def corrected(*arguments, **options):
     """Kept small: few trees, and naive Bayes in place of auto's pool, which has specimens."""
     with (
-        patch.object(members, "Pool", lambda **_: sg.NaiveBayesClassifier()),
+        patch.object(classifier, "Pool", lambda **_: sg.NaiveBayesClassifier()),
         patch.object(boosting, "_MAX_TREES", 0),
     ):
         fix = sg.correct(*arguments, **options)
@@ -24,6 +24,17 @@ def corrected(*arguments, **options):
 def with_answers():
     X, y = mixed_table(60)
     return X.assign(said=np.where(X["member"], "small", "large")), y
+
+
+def with_numbers():
+    X, y = priced_table(100)
+    return X.assign(said=y - 150 * (X["colour"] == "red") - 90 * (X["noise"] > 0.7)), y
+
+
+def of_numbers(X, y):
+    model = corrected(None, X, y, predicted="said", quick=True)
+    assert len(model.rules_) > 1
+    return model
 
 
 def of_our_model(X, y):
@@ -39,6 +50,7 @@ def of_booster(X, y):
 
 SPECIMENS = {
     "correction-of-answers": (with_answers, lambda X, y: corrected(None, X, y, predicted="said")),
+    "correction-of-numbers": (with_numbers, of_numbers),
     "correction-of-model": (lambda: mixed_table(60), of_our_model),
     "correction-of-booster": (lambda: mixed_table(60), of_booster),
 }

@@ -4,10 +4,15 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from secondguess.core.losses import LOSS
+from secondguess.core.objective import Objective
+from secondguess.core.regression_objective import objective_for
 from secondguess.io.datasets import ReadOptions, as_names
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.options import NONE
+from secondguess.table.examples import Examples
 from secondguess.table.labels import LabelIndex
 
 Models = TypeVar("Models")
@@ -20,6 +25,30 @@ def stated_kind(y: Any, reading: ReadOptions) -> bool | None:
         if name is not None and LabelIndex(list(map(str, as_names(names)))).find(str(name)) >= 0:
             return is_numeric
     return None
+
+
+def kind_of_answers(
+    y: Any, reading: ReadOptions, loss: Any, class_options: Iterable[Any]
+) -> bool | None:
+    """For answers made elsewhere: whether the options make the target a number, or None."""
+    if loss is not None:
+        return True
+    stated = stated_kind(y, reading)
+    return None if stated and any(x is not None for x in class_options) else stated
+
+
+def judged_by(
+    own: Objective, examples: Examples, positive: Any, threshold: Any, costs: Any, loss: Any
+) -> Objective:
+    """A fitted model's objective with the user's options, on rows that may lack some classes."""
+    if examples.is_numeric:
+        return objective_for(examples, positive, threshold, costs, loss, own)
+    if loss is not None:
+        raise OptionError("--loss is for a numeric target, but the model answers with classes.")
+    known = np.ones(examples.n_classes, bool)
+    return own.with_options(
+        examples.target, examples.class_totals, positive, threshold, costs, known
+    )
 
 
 class ModelsByKind(Generic[Models]):

@@ -6,6 +6,7 @@ from scipy.special import softmax
 from secondguess.core.objective import Objective
 from secondguess.ensembles.correction.changes import least_saving, limit_changes, savings
 from secondguess.ensembles.correction.evidence import paired_gain
+from secondguess.ensembles.correction.links import LogOdds
 from secondguess.ensembles.correction.offsets import fit_offset
 from secondguess.ensembles.correction.pooling import fit_pool_weights
 from secondguess.table.encoding import encode
@@ -21,7 +22,7 @@ def drawn(scores, cells, **keys):
 def test_an_offset_recovers_a_temperature_shifts_and_slopes():
     old, terms = np.split(np.random.default_rng(0).normal(0, 2, (20_000, 4)), [3], axis=1)
     shifts, slopes = np.array([1.0, 0, -1]), np.array([[0, 0.5, -0.5]])
-    offset = fit_offset(drawn(0.5 * old + shifts + terms @ slopes, old), terms)
+    offset = fit_offset(LogOdds(), drawn(0.5 * old + shifts + terms @ slopes, old), terms)
     assert offset.scale == pytest.approx(0.5, abs=0.03)
     assert offset.shifts == pytest.approx(shifts, abs=0.05)
     assert offset.slopes == pytest.approx(slopes, abs=0.03)

@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from secondguess.evaluation.segments.conditions import meeting
 from secondguess.evaluation.segments.cuts import round_cuts, roundest
 from secondguess.evaluation.segments.errors import MUCH_WORSE, Mistakes, RowErrors
 from secondguess.evaluation.segments.features import searchable
@@ -18,6 +17,7 @@ from secondguess.evaluation.segments.significance import (
     excess_p_value,
     rate_interval,
 )
+from secondguess.learners.trees.conjunctions import meeting
 from secondguess.table.encoding import encode
 
 

@@ -1,7 +1,9 @@
+import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import FixedThresholdClassifier
@@ -69,6 +71,27 @@ def test_any_model_is_audited_and_corrected(model, tmp_path):
 def test_predictions_in_any_form_give_the_same_segment(table, given):
     audit = sg.audit(None, table, y, **given)
     assert audit.segments[["segment", "error_rate"]].to_numpy().tolist() == [["b > 0.7", 1.0]]
+
+
+@pytest.mark.parametrize("rectifier", [None, "c45"])
+def test_the_corrected_model_has_a_rectifiers_parts_after_loading(rectifier, tmp_path):
+    model = sg.LogisticClassifier().fit(OLD, Y_OLD)
+    audit = sg.audit(model, X[:300], y[:300], rectifier=rectifier)
+    sg.save(audit.corrected_model, tmp_path / "m.sg")
+    loaded = sg.load(tmp_path / "m.sg")
+    assert loaded.assorter_.predict_proba(NEW) == pytest.approx(model.predict_proba(NEW))
+    assert isinstance(loaded.rectifier_, sg.C45Classifier) == (rectifier == "c45")
+    assert loaded.rectifier_.describe() and loaded.blend_ == audit.corrected_model.blend_ > 0
+    assert "b > 0.7" in loaded.describe()
+    refitted = clone(loaded).fit(NEW[["b", "a"]][:300], Y_NEW[:300])
+    assert refitted.score(X, y) > model.score(X, y) + 0.05
+
+
+def test_a_booster_and_a_column_that_the_model_lacks():
+    settings = {"objective": "binary", "verbosity": -1, "num_threads": 1}
+    booster = lightgbm.train(settings, lightgbm.Dataset(OLD[["a"]], Y_OLD == "yes"), 5)
+    for model in (booster, LogisticRegression().fit(OLD[["a"]], Y_OLD)):
+        assert "b > 0.7" in sg.audit(model, X, y).segments["segment"][0]
 
 
 def test_corrected_predictions_are_read_from_their_column():

@@ -1,16 +1,12 @@
 import pytest
 
-from secondguess import NaiveBayesClassifier
-from secondguess.ensembles.correction import members
-
 
 @pytest.fixture(autouse=True)
-def quick_retraining(request, monkeypatch):
-    """Naive Bayes retrains in place of auto's pool, unless a test asks for ``full_pool``."""
+def quick_unless_full_pool(request):
     if "full_pool" not in request.fixturenames:
-        monkeypatch.setattr(members, "Pool", lambda **_: NaiveBayesClassifier())
+        request.getfixturevalue("quick_retraining")
 
 
 @pytest.fixture
 def full_pool():
-    pass
+    """A test that asks for this retrains auto's own pool."""

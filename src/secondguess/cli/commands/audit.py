@@ -21,6 +21,7 @@ def audit(
     columns: flags.ColumnFlags,
     given: flags.GivenFlags,
     objective: flags.ObjectiveFlags,
+    loss: flags.Loss = None,
     group: Annotated[
         str | None, Option(metavar="COLUMN", help="Confirm segments on other values of this.")
     ] = None,
@@ -59,6 +60,7 @@ def audit(
     found = sg.audit(
         model,
         file,
+        loss=loss,
         segments=segments,
         save_segments=save_segments,
         rectifier=rectifier,

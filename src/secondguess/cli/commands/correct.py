@@ -24,6 +24,7 @@ def correct(
     columns: flags.ColumnFlags,
     given: flags.GivenFlags,
     objective: flags.ObjectiveFlags,
+    loss: flags.Loss = None,
     max_changes: Annotated[
         str | None,
         Option(metavar="SHARE", help="Change at most this share of answers, such as 2%."),
@@ -31,6 +32,9 @@ def correct(
     rectifier: Annotated[
         str | None, Option(metavar="TEXT", help="One more candidate, such as c45 or knn.")
     ] = None,
+    quick: Annotated[
+        bool, Option("--quick", help="Only recalibrate and grow a few trees.")
+    ] = False,
     weight: Annotated[
         str | None, Option(metavar="COLUMN", help="The column that says how much each row counts.")
     ] = None,
@@ -47,6 +51,8 @@ def correct(
         model,
         file,
         sample_weight=weight,
+        loss=loss,
+        quick=quick,
         max_changes=max_changes,
         rectifier=rectifier,
         output=output,

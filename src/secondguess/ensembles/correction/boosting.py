@@ -1,25 +1,26 @@
-"""Small boosted trees that start from the old model's recalibrated log-odds."""
+"""Small boosted trees that start from the old model's recalibrated scores."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
-from secondguess.core.crossfit import CrossFittingClassifier
+from secondguess.core.crossfit import CrossFittingModel
 from secondguess.core.folds import Fold, Folds
-from secondguess.ensembles.correction.offsets import Offset, fit_offset, old_log_odds
-from secondguess.ensembles.correction.pooling import mean_log_loss
+from secondguess.ensembles.correction.candidates import Adjustment
+from secondguess.ensembles.correction.links import Link, NumberLink
+from secondguess.ensembles.correction.offsets import Offset, fit_offset, old_scores
 from secondguess.learners.boosted_trees.fold_booster import load_lightgbm
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays, read_trees
 from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import counted
 from secondguess.runtime.parallel import Seed, spawn_seeds
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
 _ROUNDS_AT_ONCE = 10
 _MAX_ROUNDS, _MAX_TREES = 600, 2100
-# A smaller fall of the log loss is not worth more trees.
+# A smaller fall of the loss, in nats, is not worth more trees.
 _NEGLIGIBLE = 2e-4
 
 
@@ -29,84 +30,105 @@ class OffsetTrees:
     trees: TreeArrays
 
     def scores(self, table: Table) -> Floats:
-        scores = self.start.scores(old_log_odds(table, len(self.start.shifts)))
+        scores = self.start.scores(old_scores(table, len(self.start.shifts)))
         # Of two classes, the trees score only the second.
         scores[:, -self.trees.n_scores :] += self.trees.scores(table.cells)
         return scores
 
 
-class BoostedCorrection(CrossFittingClassifier):
-    """The folds choose the number of rounds together, and the model is their mean."""
+class BoostedCorrection(CrossFittingModel, Adjustment):
+    """The folds choose the number of rounds together, and the model is their mean.
 
-    def __init__(self, *, random_state: Seed = 0) -> None:
+    ``pace`` multiplies the learning rate, and divides the most rounds.
+    """
+
+    def __init__(self, link: Link, *, pace: int = 1, random_state: Seed = 0) -> None:
+        self.link = link
+        self.pace = pace
         self.random_state = random_state
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         seeds = spawn_seeds(self.random_state, len(folds))
-        runs = [_Run(examples, fold, seed) for fold, seed in zip(folds, seeds, strict=True)]
-        most = int(np.clip(_MAX_TREES // examples.n_classes, 4 * _ROUNDS_AT_ONCE, _MAX_ROUNDS))
+        settings = _settings(examples, self.pace)
+        runs = [
+            _Run(self.link, examples, fold, settings | {"seed": seed >> 1})
+            for fold, seed in zip(folds, seeds, strict=True)
+        ]
+        most = int(np.clip(_MAX_TREES // examples.n_outputs, 4 * _ROUNDS_AT_ONCE, _MAX_ROUNDS))
         held_out, best_loss, best_rounds = np.empty((0, 0)), np.inf, 0
-        for rounds in range(_ROUNDS_AT_ONCE, most + 1, _ROUNDS_AT_ONCE):
-            tried = np.zeros((len(examples), examples.n_classes))
+        for rounds in range(_ROUNDS_AT_ONCE, most // self.pace + 1, _ROUNDS_AT_ONCE):
+            tried = np.zeros((len(examples), examples.n_outputs))
             for run in runs:
                 tried[run.test] = run.advance()
-            if (loss := mean_log_loss(tried, examples, folds.tested)) < best_loss - _NEGLIGIBLE:
+            loss = self.link.mean_loss(tried, examples, folds.tested)
+            if loss < best_loss - _NEGLIGIBLE:
                 held_out, best_loss, best_rounds = tried, loss, rounds
-            if rounds >= 1.15 * best_rounds + 2 * _ROUNDS_AT_ONCE:
+            if rounds >= 1.15 * best_rounds + 2 * _ROUNDS_AT_ONCE / self.pace:
                 break
         # Going forward in time, the earlier folds saw only a little of what the last one did.
         self.models_ = [run.model(best_rounds) for run in (runs[-1:] if folds.forward else runs)]
         return held_out
 
-    def _proba(self, table: Table) -> Floats:
-        return softmax(sum(model.scores(table) for model in self.models_) / len(self.models_), 1)
+    def _scores(self, table: Table) -> Floats:
+        return sum(model.scores(table) for model in self.models_) / len(self.models_)
+
+    def _describe(self) -> str:
+        trees = counted(sum(len(model.trees.roots) for model in self.models_), "small tree")
+        return f"The old scores, recalibrated, plus {trees}."
 
 
 class _Run:
     """One fold's boosting, a few rounds at a time."""
 
-    def __init__(self, examples: Examples, fold: Fold, seed: int) -> None:
+    def __init__(
+        self, link: Link, examples: Examples, fold: Fold, settings: dict[str, Any]
+    ) -> None:
         lightgbm = load_lightgbm()
         training, schema = examples.take(fold.train), examples.table.schema
-        self.test, self._start = fold.test, fit_offset(training)
+        self.test, self._link, self._start = fold.test, link, fit_offset(link, training)
         # LightGBM takes tiny numbers for zero. Powers of two rescale without rounding.
         largest = np.fmax.reduce(np.abs(training.table.cells), initial=0)
         self._units = np.where(schema.is_nominal, 1, np.ldexp(1.0, np.frexp(largest)[1] - 1))
-        scores = self._start.scores(old_log_odds(examples.table, examples.n_classes))
+        scores = self._start.scores(old_scores(examples.table, examples.n_outputs))
         self._scores, self._held = scores[fold.test], examples.table.cells[fold.test] / self._units
-        settings, initial = _settings(examples) | {"seed": seed >> 1}, scores[fold.train]
+        initial = scores[fold.train]
         rows = lightgbm.Dataset(
             training.table.cells / self._units,
-            training.y,
+            np.zeros(len(training)) if examples.is_numeric else training.y,
             weight=training.weights / training.weights.mean(),
-            init_score=initial if examples.n_classes > 2 else initial[:, 1] - initial[:, 0],
+            init_score=initial[:, 1] - initial[:, 0]
+            if examples.n_classes == 2
+            else initial.ravel("F"),
             categorical_feature=np.flatnonzero(schema.n_values > 2).tolist(),
             params=settings,
         )
         self._booster = lightgbm.Booster(settings, rows)
-        self._n_scores = self._booster.num_model_per_iteration()
+        self._n_scores, self._gradients = self._booster.num_model_per_iteration(), None
+        # LightGBM refuses another's gradients if no column can be split. It then adds nothing.
+        if isinstance(link, NumberLink) and any(map(rows.feature_num_bin, range(len(schema)))):
+            self._gradients = lambda scores, _: link.gradient_and_hessian(scores, training)
 
     def advance(self) -> Floats:
-        """The held-out probabilities, after more rounds."""
+        """The held-out outputs, after more rounds."""
         done = self._booster.current_iteration()
         for _ in range(_ROUNDS_AT_ONCE):
-            self._booster.update()
+            self._booster.update(fobj=self._gradients)
         if self._booster.current_iteration() > done:
             added = self._booster.predict(self._held, done, raw_score=True, num_threads=1)
             self._scores[:, -self._n_scores :] += np.reshape(added, (-1, self._n_scores))
-        return softmax(self._scores, axis=1)
+        return self._link.outputs(self._scores)
 
     def model(self, rounds: int) -> OffsetTrees:
         text = self._booster.model_to_string(rounds)
         return OffsetTrees(self._start, read_trees(text, self._units, self._n_scores))
 
 
-def _settings(examples: Examples) -> dict[str, Any]:
+def _settings(examples: Examples, pace: int) -> dict[str, Any]:
     many = examples.n_classes > 2
     return {
-        "objective": "multiclass" if many else "binary",
+        "objective": "regression" if examples.is_numeric else "multiclass" if many else "binary",
         "num_class": examples.n_classes if many else 1,
-        "learning_rate": 0.1 if many else 0.05,
+        "learning_rate": pace * (0.1 if many else 0.05),
         # What an old model gets wrong is simpler than what it knows, so the trees are small.
         "num_leaves": int(np.clip(np.sqrt(len(examples)) / 9, 6, 31)),
         "min_data_in_leaf": 5,

@@ -1,19 +1,20 @@
-"""Ways to adjust an old model. Each reads a table that ends with that model's log-odds."""
+"""Ways to adjust an old model. Each reads a table that ends with that model's scores."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.crossfit import CrossFittingClassifier
+from secondguess.core.crossfit import CrossFittingModel
 from secondguess.core.folds import Folds
 from secondguess.core.members import new_member
-from secondguess.ensembles.correction.offsets import fit_offset, old_log_odds
-from secondguess.ensembles.correction.pooling import mean_log_loss
+from secondguess.core.model import TableModel
+from secondguess.ensembles.correction.links import Link
+from secondguess.ensembles.correction.offsets import fit_offset, old_scores
 from secondguess.ensembles.rectifier.rank_labels import rank_order, relabel
 from secondguess.runtime.arrays import Floats, batch_slices
+from secondguess.runtime.errors import counted
 from secondguess.table.design import fit_design
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
@@ -27,24 +28,40 @@ _WIDEST_ROTATED = 1000
 _ROWS_AT_ONCE = 20_000
 
 
-class Recalibration(TableClassifier):
-    """A temperature, and a shift for each class."""
+class Adjustment(TableModel):
+    """A model of either kind of target, which adds to the old scores on its ``link``'s scale."""
+
+    def __init__(self, link: Link) -> None:
+        self.link = link
+
+    def _scores(self, table: Table) -> Floats:
+        raise NotImplementedError
+
+    def _outputs_encoded(self, table: Table) -> Floats:
+        return self.link.outputs(self._scores(table.conform(self.schema_)))
+
+
+class Recalibration(Adjustment):
+    """A temperature and a shift for each class; or for numbers, a straight line."""
 
     def _fit(self, examples: Examples) -> None:
-        self.offset_ = fit_offset(examples)
+        self.offset_ = fit_offset(self.link, examples)
 
-    def _proba(self, table: Table) -> Floats:
-        return softmax(self.offset_.scores(old_log_odds(table, len(self.target_.values))), axis=1)
+    def _scores(self, table: Table) -> Floats:
+        return self.offset_.scores(old_scores(table, len(self.offset_.shifts)))
+
+    def _describe(self) -> str:
+        return f"The old scores times {self.offset_.scale:.3g}, and shifted."
 
 
-class AdditiveCorrection(CrossFittingClassifier):
+class AdditiveCorrection(CrossFittingModel, Adjustment):
     """Adds a term for each category, and a piecewise linear curve for each number."""
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         table = examples.table
         self.design_ = fit_design(table, examples.weights, max_values=_MAX_VALUES)
         self.knots_ = np.quantile(self.design_.numbers(table), _KNOT_LEVELS, axis=0)
-        terms, old = self._terms(table), old_log_odds(table, examples.n_classes)
+        terms, old = self._terms(table), old_scores(table, examples.n_outputs)
         # Uncorrelated terms converge sooner, and a rotation leaves a ridge penalty as it is.
         rotation = None
         if terms.shape[1] <= _WIDEST_ROTATED:
@@ -56,12 +73,12 @@ class AdditiveCorrection(CrossFittingClassifier):
         for ridge in _RIDGES:
             tried = np.zeros_like(old)
             for train, test in folds:
-                offset = fit_offset(examples.take(train), terms[train], ridge)
-                tried[test] = softmax(offset.scores(old[test], terms[test]), axis=1)
-            if (loss := mean_log_loss(tried, examples, folds.tested)) > best_loss:
+                offset = fit_offset(self.link, examples.take(train), terms[train], ridge)
+                tried[test] = self.link.outputs(offset.scores(old[test], terms[test]))
+            if (loss := self.link.mean_loss(tried, examples, folds.tested)) > best_loss:
                 break
             best_loss, best_ridge, held_out = loss, ridge, tried
-        self.offset_ = fit_offset(examples, terms, best_ridge)
+        self.offset_ = fit_offset(self.link, examples, terms, best_ridge)
         if rotation is not None:
             self.offset_ = replace(self.offset_, slopes=rotation @ self.offset_.slopes)
         return held_out
@@ -76,11 +93,15 @@ class AdditiveCorrection(CrossFittingClassifier):
         ]
         return np.hstack([matrix, *ramps])
 
-    def _proba(self, table: Table) -> Floats:
-        scores = old_log_odds(table, len(self.target_.values)).copy()
+    def _scores(self, table: Table) -> Floats:
+        scores = old_scores(table, len(self.offset_.shifts)).copy()
         for rows in batch_slices(len(table), _ROWS_AT_ONCE):
             scores[rows] = self.offset_.scores(scores[rows], self._terms(table.take(rows)))
-        return softmax(scores, axis=1)
+        return scores
+
+    def _describe(self) -> str:
+        terms = counted(len(self.offset_.slopes), "term")
+        return f"The old scores times {self.offset_.scale:.3g}, plus {terms} of the columns."
 
 
 class RankCorrection(TableClassifier):
@@ -90,10 +111,13 @@ class RankCorrection(TableClassifier):
         self.rectifier = rectifier
 
     def _fit(self, examples: Examples) -> None:
-        order = rank_order(old_log_odds(examples.table, examples.n_classes))
+        order = rank_order(old_scores(examples.table, examples.n_classes))
         ranked, self.labels_ = relabel(examples, order, refined=False)
         self.rectifier_ = new_member(self.rectifier)._fit_encoded(ranked)
 
     def _proba(self, table: Table) -> Floats:
-        order = rank_order(old_log_odds(table, len(self.target_.values)))
+        order = rank_order(old_scores(table, len(self.target_.values)))
         return self.labels_.to_classes(self.rectifier_._proba_encoded(table), order)
+
+    def _describe(self) -> str:
+        return self.rectifier_.describe()

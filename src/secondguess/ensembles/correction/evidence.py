@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from secondguess.core.crossfit import DEFAULT_FOLDS
-from secondguess.core.metrics import PROBABILITY_FLOOR, Predictions
+from secondguess.core.metrics import Predictions
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.examples import Examples
 
@@ -45,18 +45,13 @@ def paired_gain(falls: Floats, examples: Examples) -> Gain:
     return Gain(mean, error, mean - reach, mean + reach)
 
 
-def row_log_losses(probabilities: Floats, examples: Examples) -> Floats:
-    of_truth = probabilities[np.arange(len(examples)), examples.y]
-    return -np.log(np.maximum(of_truth, PROBABILITY_FLOOR))
-
-
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """Predictions for the ``rows`` that were held out from both the candidates and their weights.
 
     ``examples`` are those rows, with the prepared columns. ``before`` is the old model, ``after``
     the pool, and ``alternatives`` each candidate alone. ``tripling`` fits again, to measure the
-    fall in log loss from a third of the rows to all of them.
+    fall in loss from a third of the rows to all of them.
     """
 
     rows: Indices

@@ -2,7 +2,8 @@
 
 from secondguess.core.objective import Objective
 from secondguess.ensembles.correction.changes import mistake_costs
-from secondguess.ensembles.correction.evidence import Evidence, Gain, paired_gain, row_log_losses
+from secondguess.ensembles.correction.evidence import Evidence, Gain, paired_gain
+from secondguess.ensembles.correction.links import LogOdds
 
 # In standard errors. Needless corrections are drawn close to the old model and cost little, so a
 # stricter guard would lose more in missed gains than it saved.
@@ -28,6 +29,12 @@ def is_gain_real(evidence: Evidence, objective: Objective, has_probabilities: bo
     return saved.exceeds(-_LIKELY) and sharper.exceeds(proof)
 
 
+def is_loss_lower(evidence: Evidence, objective: Objective) -> bool:
+    """For a numeric target."""
+    falls = objective.row_costs(evidence.before) - objective.row_costs(evidence.after)
+    return paired_gain(falls, evidence.examples).exceeds(_LIKELY)
+
+
 def _log_loss_gain(evidence: Evidence, has_probabilities: bool) -> Gain:
     examples, before = evidence.examples, evidence.before
     old = before.probabilities
@@ -35,5 +42,5 @@ def _log_loss_gain(evidence: Evidence, has_probabilities: bool) -> Gain:
         # Classes alone have no log loss, so the shares of the truth under each answer stand in.
         counts = before.confusion.T + 0.5
         old = (counts / counts.sum(axis=1, keepdims=True))[before.answers]
-    falls = row_log_losses(old, examples) - row_log_losses(evidence.after.probabilities, examples)
-    return paired_gain(falls, examples)
+    old, new = (LogOdds().row_losses(x, examples.y) for x in (old, evidence.after.probabilities))
+    return paired_gain(old - new, examples)

@@ -8,6 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
+from secondguess.core.given_numbers import GivenNumbers
+from secondguess.core.members import member_name
 from secondguess.ensembles.rectifier.assorters import GivenAnswers, ask
 from secondguess.runtime.arrays import Codes, Floats, Indices
 from secondguess.runtime.errors import DataError
@@ -16,17 +18,30 @@ from secondguess.table.table import Table
 
 
 class OldModel(Protocol):
+    @property
+    def name(self) -> str: ...
+
     def ask(self, table: Table, target: Column) -> tuple[Codes | None, Floats | None]:
-        """Its own answers and its probabilities, by position in ``target``. One may be None."""
+        """Its own answers and its probabilities, by position in ``target``. One may be None.
+
+        For a numeric target, None and the one column of its answers.
+        """
 
 
 @dataclass(frozen=True, eq=False)
 class AnswerColumns:
     """Answers that were made elsewhere, and stand in the table."""
 
-    given: GivenAnswers
+    given: GivenAnswers | GivenNumbers
+
+    @property
+    def name(self) -> str:
+        names = (self.given.schema_[at].name for at in self.given.positions)
+        return f"the answers in {', '.join(names)}"
 
     def ask(self, table: Table, target: Column) -> tuple[Codes | None, Floats | None]:
+        if isinstance(self.given, GivenNumbers):
+            return None, self.given._outputs_encoded(table)
         ranked = self.given._proba_encoded(table)
         answers = None if self.given.predicted is None else ranked.argmax(axis=1).astype(np.int32)
         if not self.given.probabilities:
@@ -38,7 +53,7 @@ class AnswerColumns:
 
 @dataclass(frozen=True, eq=False)
 class FittedModel:
-    """A classifier of any library, which takes these ``columns``, as a frame or as an array.
+    """A model of any library, which takes these ``columns``, as a frame or as an array.
 
     ``integers`` are the positions among them that it was given as integers.
     """
@@ -48,12 +63,19 @@ class FittedModel:
     takes_frame: bool
     integers: tuple[int, ...] = ()
 
+    @property
+    def name(self) -> str:
+        return member_name(self.model)
+
     def ask(self, table: Table, target: Column) -> tuple[Codes | None, Floats | None]:
         frame = table.select(self.columns).to_frame()
         for position in self.integers:
             if ((cells := frame.iloc[:, position]) % 1 == 0).all():
                 frame.isetitem(position, cells.astype(np.int64))
-        answers, given = ask(self.model, frame if self.takes_frame else frame.to_numpy())
+        X = frame if self.takes_frame else frame.to_numpy()
+        if not target.is_nominal:
+            return None, _numbers(self.model.predict(X), len(table), self.name)
+        answers, given = ask(self.model, X)
         codes = target.codes_of(np.asarray(self.model.classes_).tolist())
         if given is not None:
             # As when a neighbour-based model finds no neighbour, and answers with no class.
@@ -69,6 +91,10 @@ class Booster:
     library: str
     text: str
     columns: Indices
+
+    @property
+    def name(self) -> str:
+        return f"a Booster of {self.library}"
 
     @cached_property
     def _booster(self) -> Any:
@@ -94,7 +120,7 @@ class Booster:
             )
         return frame
 
-    def probabilities(self, table: Table) -> Floats:
+    def predict(self, table: Table) -> Floats:
         frame = self.frame(table)
         if self.library == "lightgbm":
             given = self._booster.predict(frame)
@@ -104,15 +130,27 @@ class Booster:
             given = self._booster.inplace_predict(
                 frame, iteration_range=(0, rounds), validate_features=False
             )
-        given = np.asarray(given, np.float64)
+        return np.asarray(given, np.float64)
+
+    def probabilities(self, table: Table) -> Floats:
+        given = self.predict(table)
         return np.column_stack([1 - given, given]) if given.ndim == 1 else given
 
     def ask(self, table: Table, target: Column) -> tuple[Codes | None, Floats | None]:
+        if not target.is_nominal:
+            return None, _numbers(self.predict(table), len(table), "Booster")
         given = self.probabilities(table)
         return None, _declared(given, np.arange(given.shape[1], dtype=np.int32), target)
 
     def _is_sound(self) -> bool:
         return self.library in ("lightgbm", "xgboost") and type(self.text) is str
+
+
+def _numbers(answers: Any, n_rows: int, name: str) -> Floats:
+    numbers = np.asarray(answers, np.float64)
+    if numbers.size != n_rows or not np.isfinite(numbers).all():
+        raise DataError(f"The {name} must give each row one finite number.")
+    return numbers.reshape(n_rows, 1)
 
 
 def _declared(given: Floats, codes: Codes, target: Column) -> Floats:

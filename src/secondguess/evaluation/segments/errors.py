@@ -13,8 +13,12 @@ from secondguess.runtime.arrays import Floats, Indices, Mask
 
 # The factor by which errors must exceed those expected, to be much worse.
 MUCH_WORSE = 1.3
+# The same for a bias, which grows smoothly towards a range's end more often than it jumps.
+_MUCH_FURTHER = 2.0
 # Probabilities are often rounded, so a zero makes no mistake impossible.
 LEAST_CHANCE = 1e-4
+# In standard deviations. No single row may make a segment.
+_FARTHEST = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,3 +91,22 @@ class Mistakes(RowErrors):
         shift = optimize.brentq(lambda shift: expit(log_odds + shift).mean() - rate, -1, 50)
         # A fault may raise every row's odds alike, or give every row the same chance.
         return np.maximum(expit(log_odds + shift), rate)
+
+
+@dataclass(frozen=True, eq=False)
+class Deviations(RowErrors):
+    """Signed errors that vary by about 1. They are raised by a constant, so none is negative."""
+
+    @classmethod
+    def beyond(cls, name: str, deviations: Floats, usual: float = 0.0) -> Self:
+        observed = _FARTHEST + (deviations - usual).clip(-_FARTHEST, _FARTHEST)
+        everywhere = np.ones(len(observed), bool)
+        return cls(name, everywhere, observed, _FARTHEST * everywhere)
+
+    @staticmethod
+    def surprise(rows: Floats, observed: Floats, expected: Floats) -> Floats:
+        return np.maximum(observed - expected, 0) ** 2 / (2 * np.maximum(rows, 1))
+
+    def _tolerated(self, inside: Mask) -> Floats:
+        rows, observed, expected = self.tally(inside)
+        return self.expected[inside] + _MUCH_FURTHER * (observed - expected) / rows

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from secondguess.ensembles.rectifier.assorters import column_labels
-from secondguess.evaluation.segments.conditions import Among
 from secondguess.evaluation.segments.features import DATE, Feature
+from secondguess.learners.trees.conjunctions import Among
 from secondguess.learners.trees.rules import Condition
 from secondguess.runtime.arrays import Mask
 from secondguess.table.schema import Column

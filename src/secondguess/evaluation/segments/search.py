@@ -14,12 +14,11 @@ import numpy as np
 from secondguess.evaluation.segments.conditions import (
     CategoryBins,
     Choice,
-    Conditions,
     NumberBins,
     bin_columns,
-    meeting,
 )
 from secondguess.evaluation.segments.errors import RowErrors
+from secondguess.learners.trees.conjunctions import Conditions, meeting
 from secondguess.learners.trees.rules import Condition
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.table.table import Table

@@ -1,6 +1,9 @@
-"""Tests of whether some rows have too many mistakes. Rows of one group are not independent."""
+"""Tests of whether some rows have too large errors. Rows of one group are not independent."""
+
+from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 from scipy.special import betainc, gammaln, logit, softmax
 
 from secondguess.evaluation.intervals import wilson
@@ -62,3 +65,25 @@ def rate_interval(made: Floats, groups: Codes | None = None) -> tuple[float, flo
     """Wilson's 95% interval for the rate of mistakes."""
     interval = wilson(made.mean(), independent_rows(made, groups))
     return max(float(interval.low), 0.0), min(float(interval.high), 1.0)
+
+
+class Mean(NamedTuple):
+    """``freedom`` is the degrees of freedom of the standard error."""
+
+    mean: float
+    standard_error: float
+    freedom: int
+
+    @classmethod
+    def of(cls, values: Floats, groups: Codes | None = None) -> "Mean":
+        parts = values - values.mean()
+        if groups is not None:
+            parts = np.bincount(np.unique(groups, return_inverse=True)[1], parts)
+        if len(parts) < 2:
+            return cls(float(values.mean()), np.inf, 1)
+        error = np.sqrt(parts @ parts * len(parts) / (len(parts) - 1)) / len(values)
+        return cls(float(values.mean()), float(error), len(parts) - 1)
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        reach = float(stats.t.ppf((1 + level) / 2, self.freedom)) * self.standard_error
+        return self.mean - reach, self.mean + reach

@@ -10,6 +10,7 @@ from secondguess.core.classifier import TableClassifier
 from secondguess.core.members import new_member
 from secondguess.core.targets import match_classes
 from secondguess.core.unwrapping import as_seen_inside, unwrapped
+from secondguess.ensembles.correction.classifier import CorrectedClassifier
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
@@ -106,6 +107,8 @@ def _over_the_plane(
     points = np.dstack(np.meshgrid(across, up)).reshape(-1, 2)
     first = inner = unwrapped(model)
     while isinstance(first, AssorterRectifierClassifier):
+        first = first.assorter_
+    if isinstance(first, CorrectedClassifier):
         first = first.assorter_
     final, assorted = [], []
     for some in np.array_split(points, 1 + len(points) * len(typical) // _CELLS_AT_ONCE):

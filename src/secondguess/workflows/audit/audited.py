@@ -2,30 +2,28 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 
-from secondguess.core.classifier import TableClassifier
 from secondguess.core.copies import with_copies_grouped
 from secondguess.core.deciding import choose_and_tell
 from secondguess.core.metrics import Predictions
-from secondguess.core.objective import Objective, objective_of
-from secondguess.core.targets import match_classes
-from secondguess.ensembles.rectifier.assorters import AsAnswered, ask
-from secondguess.evaluation.given import read_given
-from secondguess.evaluation.new_rows import trained_share
+from secondguess.core.objective import Objective
+from secondguess.core.regression_metrics import numeric_predictions
+from secondguess.ensembles.correction.old_models import OldModel
 from secondguess.evaluation.segments.errors import Mistakes
-from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
 from secondguess.runtime.errors import DataError, OptionError
-from secondguess.table.encoding import encode
-from secondguess.table.examples import Examples, encode_target, label_table
+from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.table.schema import find_columns
 from secondguess.table.split_keys import SplitKeys
 from secondguess.table.table import Table
-from secondguess.workflows.audit.mistakes import find_mistakes, mistake_cells
+from secondguess.workflows.audit.mistakes import FAR_OFF, find_mistakes, mistake_cells
+from secondguess.workflows.target_kind import judged_by
+
+# The share of a regressor's errors that count as far off.
+FAR_SHARE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +34,10 @@ class AuditedRows:
     are what the objective makes of the probabilities.
     """
 
-    model: TableClassifier
+    model: OldModel
     examples: Examples
     rows: Indices
-    answers: Codes
+    answers: Targets
     probabilities: Floats | None
     objective: Objective
     own_answers: bool = True
@@ -80,7 +78,7 @@ class AuditedRows:
     def groups_of(self, rows: Mask) -> Codes | None:
         return None if self.examples.groups is None else self.examples.groups[rows]
 
-    def with_keys(self, keys: SplitKeys) -> "AuditedRows":
+    def with_keys(self, keys: SplitKeys) -> Self:
         """With the user's groups or times; or else with copies of a row as groups."""
         names, examples = self.examples.table.schema.names, self.examples
         hidden = {*self.hidden, *(at for at, x in enumerate(names) if x == keys.group_column)}
@@ -101,12 +99,9 @@ class AuditedRows:
         examples = with_copies_grouped(examples, TablePreparer())
         return replace(self, examples=examples, hidden=tuple(sorted(hidden)))
 
-    def with_options(self, positive: Any, threshold: Any, costs: Any) -> "AuditedRows":
+    def with_options(self, positive: Any, threshold: Any, costs: Any, loss: Any) -> Self:
         """As in ``evaluate``, only a threshold changes a model's answers: costs price them."""
-        examples, known = self.examples, np.ones(self.examples.n_classes, bool)
-        objective = self.objective.with_options(
-            examples.target, examples.class_totals, positive, threshold, costs, known
-        )
+        objective = judged_by(self.objective, self.examples, positive, threshold, costs, loss)
         if threshold is None and self.own_answers:
             return replace(self, objective=objective)
         if self.probabilities is None:
@@ -117,49 +112,26 @@ class AuditedRows:
         return replace(self, objective=objective, answers=answers, own_answers=False)
 
 
-def ask_model(model: Any, X: Any, y: Any) -> AuditedRows:
-    if not hasattr(model, "predict"):
-        raise OptionError(
-            f"audit takes a fitted classifier first, not a {type(model).__name__}. For predictions "
-            "made elsewhere, write audit(None, X, y, predicted=...) or probabilities=...."
-        )
-    if not hasattr(model, "classes_"):
-        raise OptionError(f"The {type(model).__name__} is not a fitted classifier. Fit it first.")
-    classes, share = np.asarray(model.classes_).tolist(), None
-    if isinstance(model, TableClassifier):
-        table, declared = model._encode(X), model.target_.values  # Its objective's order.
-        share = trained_share(model, table) if model.fingerprint_ else None
-        # What the model drops stays out of the corrected model, which should save no identifiers.
-        table = table.select(find_columns(model._needed_columns().names, table.schema.names))
-    else:
-        table, declared = encode(X), tuple(classes)
-    examples, rows = label_table(table, y), np.flatnonzero(encode_target(y)[1] >= 0)
-    examples = match_classes(examples, replace(examples.target, values=declared, declared=True))
-    codes, (answers, given) = examples.target.codes_of(classes), ask(model, X)
-    probabilities = None
-    if given is not None:
-        probabilities = np.zeros((len(rows), examples.n_classes))
-        probabilities[:, codes] = given[rows] / given[rows].sum(axis=1, keepdims=True)
-    return AuditedRows(
-        AsAnswered(FrozenEstimator(model)),
-        examples,
-        rows,
-        codes[answers[rows]],
-        probabilities,
-        objective_of(model),
-        trained_share=share,
-    )
+class AuditedNumbers(AuditedRows):
+    """With a numeric target. An answer is ``wrong`` if its error is among the largest."""
 
+    @cached_property
+    def errors(self) -> Floats:
+        """Above 0 where the answer is too high."""
+        return np.asarray(self.answers - self.examples.y, np.float64)
 
-def read_answers(X: Any, y: Any, predicted: Any, probabilities: Any) -> AuditedRows:
-    given = read_given(X, y, predicted, probabilities)
-    return AuditedRows(
-        given.model,
-        given.examples,
-        given.rows,
-        given.answers,
-        given.probabilities if given.has_probabilities else None,
-        Objective(),
-        own_answers=predicted is not None,
-        hidden=tuple(given.model.positions),
-    )
+    @cached_property
+    def far(self) -> float:
+        return float(np.quantile(np.abs(self.errors), 1 - FAR_SHARE))
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        return numeric_predictions(self.examples.y, self.answers, self.examples.weights)
+
+    @cached_property
+    def wrong(self) -> Mask:
+        return np.abs(self.errors) > self.far
+
+    @cached_property
+    def mistakes(self) -> dict[str, Mistakes]:
+        return {FAR_OFF: Mistakes.evenly_spread(FAR_OFF, self.wrong)}

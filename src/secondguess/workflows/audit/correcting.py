@@ -1,21 +1,20 @@
 """The correction of what was audited, which is the work of ``correct``."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from secondguess.core.classifier import TableClassifier
-from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
+from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.io.settings import Conventions
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.parallel import random_generator
 from secondguess.workflows.audit.audited import AuditedRows
 from secondguess.workflows.correct.result import Correction
-from secondguess.workflows.correct.run import correct
+from secondguess.workflows.correct.run import correct, corrected_kind
 
 # Beyond this, a correction that nobody asked to save would take most of an audit's time.
 MAX_ROWS = 20_000
@@ -32,7 +31,7 @@ def sample_weights(rows: Indices, n_given: int, seed: int) -> Floats | None:
 
 @dataclass(eq=False)
 class Corrector:
-    """A correction takes far longer than the rest of an audit, so it waits to be asked for.
+    """Even a quick correction takes as long as the rest of an audit, so it waits to be asked for.
 
     ``obstacle`` says why there is none, for rows that can be audited but not learned from.
     """
@@ -73,13 +72,20 @@ class Corrector:
         return not (self.is_corrected or self.adopts_costs or self.arguments["threshold"])
 
     @cached_property
-    def model(self) -> TableClassifier:
-        """With the parts that ``AssorterRectifierClassifier`` names."""
-        model: TableClassifier
-        if self.correction is None:
-            model = AssorterRectifierClassifier(self.audited.model, cv=None, blend=0.0)
-            model._fit_encoded(self.audited.examples)
-        else:
-            model = self.correction.model
+    def model(self) -> CorrectedModel:
+        model = self._uncorrected() if self.correction is None else self.correction.model
         model.conventions_ = self.conventions
         return model
+
+    def _uncorrected(self) -> CorrectedModel:
+        audited, examples = self.audited, self.audited.examples
+        model = corrected_kind(examples)(
+            audited.model,
+            audited.objective,
+            tuple(examples.table.schema.names),
+            examples.target,
+            own_answers=audited.own_answers,
+            hidden=audited.hidden,
+            quick=True,
+        )
+        return model._fit_encoded(replace(examples, groups=None, times=None))._uncorrected()

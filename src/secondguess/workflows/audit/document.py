@@ -12,9 +12,9 @@ from secondguess.report.document import Cell, Document, Grid, Part, Picture
 from secondguess.report.plots.bars import bars_picture
 from secondguess.report.plots.confusion import confusion_picture
 from secondguess.runtime.errors import counted
+from secondguess.workflows.audit.confirming import BLIND_SPOT, ERROR_PRONE, HARD
 from secondguess.workflows.audit.mistakes import ERRORS, FALSE_ALARMS, MISSES
 from secondguess.workflows.audit.notes import audit_notes
-from secondguess.workflows.audit.segments import BLIND_SPOT, ERROR_PRONE, HARD
 
 if TYPE_CHECKING:
     from secondguess.workflows.audit.result import Audit
@@ -30,34 +30,41 @@ _TITLES = {
 
 
 def audit_document(audit: Audit) -> Document:
-    audited, segments, fix = audit._audited, audit.segments, audit._corrector.correction
+    audited, segments = audit._audited, audit.segments
     evidence: list[Part] = [_remeasured(audit.remeasured)] if len(audit.remeasured) else []
     evidence += [_segments(audit, kind) for kind in segments["kind"].unique()]
-    if fix is not None and len(fix.rules):
-        evidence.append(_rules(fix.rules))
+    evidence += correction_rules(audit)
     if len(segments):
         evidence.append(_picture(audit))
     evidence.append(confusion_picture(audited.predictions, audited.examples.target.values))
     if len(audit.mislabelled):
         evidence.append(_mislabelled(audit.mislabelled))
-    facts: dict[str, Any] = {
-        "rows": len(audited.rows),
+    facts = shared_facts(audit) | {
         "error_rate": audit.error_rate,
         "cost": float(audited.row_costs.mean()) if audited.objective.has_costs else None,
-        "segments_tried": audit._findings.segments.n_tried,
-        "remeasured": json_records(audit.remeasured),
-        "rectifier": {
-            "fixed": audit.fixed,
-            "broken": audit.broken,
-            "in_use": audit._corrector.is_corrected,
-        },
         "mislabelled": json_records(audit.mislabelled[:LISTED_ROWS]),
         "mislabelled_false_alarms": audit.mislabelled_false_alarms,
-        "warning": audit._findings.warning,
     }
-    parts = [_overall(audit), _worst(audit), _earlier(audit.remeasured), audit._findings.warning]
+    parts = [
+        _overall(audit),
+        _worst(audit),
+        earlier_text(audit.remeasured),
+        audit._findings.warning,
+    ]
     finding = " ".join(filter(None, parts))
     return Document(finding, evidence, audit_notes(audit), audit.to_frame(), facts)
+
+
+def shared_facts(audit: Audit) -> dict[str, Any]:
+    """Those of either kind of target."""
+    in_use = audit._corrector.is_corrected
+    return {
+        "rows": len(audit._audited.rows),
+        "segments_tried": audit._findings.segments.n_tried,
+        "remeasured": json_records(audit.remeasured),
+        "rectifier": {"fixed": audit.fixed, "broken": audit.broken, "in_use": in_use},
+        "warning": audit._findings.warning,
+    }
 
 
 def _overall(audit: Audit) -> str:
@@ -96,7 +103,7 @@ def _worst(audit: Audit) -> str | None:
     return f"Its worst blind spot is {rows}: {rate} are wrong, and other answers would do better."
 
 
-def _earlier(remeasured: pd.DataFrame) -> str | None:
+def earlier_text(remeasured: pd.DataFrame) -> str | None:
     counts = [f"{status} ({n})" for status, n in remeasured["status"].value_counts().items()]
     return f"Earlier segments: {', '.join(counts)}." if counts else None
 
@@ -174,15 +181,19 @@ def _picture(audit: Audit) -> Picture:
     )
 
 
-def _rules(rules: pd.DataFrame) -> Grid:
+def correction_rules(audit: Audit) -> list[Grid]:
+    fix = audit._corrector.correction
+    if fix is None or not fix.model.rules_:
+        return []
     rows = [
         [
-            *(Cell(rule["rule"]), Cell(f"{rule['from']} → {rule['to']}")),
-            *(Cell(f"{rule[count]:,}") for count in ("fixed", "broken")),
+            *(Cell(str(rule)), Cell(rule.change_text(fix.model.target_))),
+            *(Cell(f"{count:,}") for count in (rule.fixed, rule.broken)),
         ]
-        for rule in rules[:SHOWN_RULES].to_dict("records")
+        for rule in fix.model.rules_[:SHOWN_RULES]
     ]
-    return Grid(["where", "change", "fixes", "breaks"], rows, "What a correction would change", 2)
+    counts = ["nearer", "further"] if fix.model._is_numeric else ["fixes", "breaks"]
+    return [Grid(["where", "change", *counts], rows, "What a correction would change", 2)]
 
 
 def _mislabelled(suspects: pd.DataFrame) -> Grid:

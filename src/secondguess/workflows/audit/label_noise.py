@@ -25,6 +25,9 @@ _WEIGHT_SPREAD, _SHIFT_SPREAD, _RATE_SPREAD = 4.0, 4.0, 1.0
 _FIRST_NOISE = 0.03
 # The share of the disagreements from which they are mostly noise.
 _MOSTLY = 0.75
+# True cases that look just like another class leave a floor too, which the mixture takes for
+# noise. No rows can rule out this many of them (the rule of three), or this share of a short list.
+_LOOKALIKES, _LOOKALIKE_SHARE = 3, 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +101,8 @@ def suspect_labels(audited: AuditedRows, opinion: Floats, among: Mask, seed: int
     sureness = posterior[listed, suggested[listed]]
     order = np.argsort(-sureness, kind="stable")
     listed = listed[order]
-    false_alarms = float((1 - p_wrong[listed]).sum())
+    lookalikes = min(_LOOKALIKES, _LOOKALIKE_SHARE * len(listed))
+    false_alarms = float((1 - p_wrong[listed]).sum() + lookalikes)
     return SuspectLabels(
         rows[listed], suggested[listed].astype(np.int32), sureness[order], false_alarms
     )

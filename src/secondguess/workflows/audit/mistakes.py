@@ -10,6 +10,8 @@ from secondguess.evaluation.segments.errors import LEAST_CHANCE, Mistakes
 from secondguess.runtime.arrays import Floats, Mask
 
 ERRORS, MISSES, FALSE_ALARMS, COSTLY_ERRORS = "errors", "misses", "false alarms", "costly errors"
+# Those of a numeric target.
+TOO_HIGH, TOO_LOW, FAR_OFF = "too high", "too low", "far off"
 _KNOT_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
 _COMMONEST_CLASSES = 10
 

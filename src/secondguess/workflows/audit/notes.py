@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from secondguess.runtime.errors import counted
 from secondguess.workflows.audit.calibration import SURE
+from secondguess.workflows.audit.confirming import ERROR_PRONE, HARD
 from secondguess.workflows.audit.correcting import MAX_ROWS
-from secondguess.workflows.audit.segments import ERROR_PRONE, HARD
+from secondguess.workflows.correct.document import TITLES, gain_text, outcome_text
 
 if TYPE_CHECKING:
     from secondguess.workflows.audit.result import Audit
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 def audit_notes(audit: Audit) -> list[str]:
     notes = [
-        part(audit) for part in (_calibration, _reading, _method, _correction, _sample, _labels)
+        part(audit) for part in (_calibration, _reading, method_note, correction_note, _labels)
     ]
     return [note for note in notes if note]
 
@@ -52,20 +53,36 @@ def _reading(audit: Audit) -> str:
     return " ".join(sentences)
 
 
-def _method(audit: Audit) -> str:
+def method_note(audit: Audit) -> str:
     examples, n_tried = audit._audited.examples, audit._findings.segments.n_tried
     if audit.segments.empty:
         tried = f"None of the {n_tried} found on some rows held up on the others. " * bool(n_tried)
-        return f"{tried}A small or mild segment takes more rows to show." * bool(audit.error_rate)
-    part = "two thirds of the rows"
+        return f"{tried}A small or mild segment takes more rows to show." * _errs(audit)
+    part, figure = "two thirds of the rows", "figure" if examples.is_numeric else "error rate"
     if examples.times is not None:
         part = f"the earlier {part}"
     elif examples.groups is not None:
         part += ", with each group whole"
     return (
         f"Segments are found on {part}. Of {n_tried} tried on the rest, {len(audit.segments)} held "
-        'up. "Held out" is the error rate there, with its 95% interval; the search flatters the '
+        f'up. "Held out" is the {figure} there, with its 95% interval; the search flatters the '
         "other figures."
+    )
+
+
+def _errs(audit: Audit) -> bool:
+    return bool((audit._audited.answers != audit._audited.examples.y).any())
+
+
+def correction_note(audit: Audit) -> str:
+    corrector = audit._corrector
+    if corrector.correction is None or not corrector.arguments["quick"] or not _errs(audit):
+        return _correction(audit)
+    is_sample = corrector.arguments["sample_weight"] is not None
+    rows = f" on {MAX_ROWS:,} of the rows" * is_sample
+    return (
+        f"{_correction(audit)} That was a quick trial{rows}. With --save, or with correct, more "
+        f"methods are tried{', on them all' * is_sample}."
     )
 
 
@@ -77,21 +94,14 @@ def _correction(audit: Audit) -> str:
     if not fix.is_corrected:
         if corrector.adopts_costs:
             return f"{adopted}no correction is clearly better."
-        return "No correction is clearly better than these answers." * bool(audit.error_rate)
-    scale, unit = (100, " points") if fix.metric == "accuracy" else (1, "")
-    gain, low, high = (f"{scale * x:z.{1 if unit else 3}f}" for x in (fix.gain, *fix.interval))
-    metric = {"cost": "cost per row", "log_loss": "log loss"}.get(fix.metric, fix.metric)
+        return "No correction is clearly better than these answers." * _errs(audit)
+    unit = " points" * (fix.metric == "accuracy")
+    gain, low, high = (gain_text(fix.metric, x) for x in (fix.gain, *fix.interval))
     return (
-        f"{adopted + 'a' if corrector.adopts_costs else 'A'} correction would improve {metric} by "
-        f"{gain}{unit} ({low} to {high}). Out of fold, it fixes "
-        f"{counted(fix.fixed, 'row')} and breaks {fix.broken:,}."
+        f"{adopted + 'a' if corrector.adopts_costs else 'A'} correction would improve "
+        f"{TITLES[fix.metric]} by {gain}{unit} ({low} to {high}). "
+        f"Of {fix.n_held_out:,} rows, out of fold, it {outcome_text(fix)}."
     )
-
-
-def _sample(audit: Audit) -> str:
-    if audit._corrector.arguments["sample_weight"] is None:
-        return ""
-    return f"The correction was tried on {MAX_ROWS:,} of the rows. With --save, it uses them all."
 
 
 def _labels(audit: Audit) -> str:

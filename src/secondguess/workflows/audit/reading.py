@@ -5,16 +5,17 @@ from typing import Any
 
 import pandas as pd
 
-from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
 from secondguess.io.datasets import Dataset, Input, Names, as_names, as_pandas, read_spec
 from secondguess.runtime.errors import notice
 from secondguess.table.encoding import encode
 from secondguess.table.schema import find_columns
 from secondguess.table.split_keys import SplitKeys, is_among, read_split_keys
+from secondguess.workflows.correct.old_model import column_names
 
 
 def read_rows(model: Any, table: Input) -> Dataset:
-    if not isinstance(model, TableClassifier) or not hasattr(model, "target_"):
+    if not isinstance(model, TableModel) or not hasattr(model, "target_"):
         data = table.read()
     elif table.is_file:
         data = table.read_like(read_spec(model))
@@ -43,9 +44,9 @@ def read_keys(model: Any, data: Dataset, groups: Any, time: Any) -> SplitKeys:
 
 def without_keys(X: Any, model: Any, keys: SplitKeys, drop: Names) -> Any:
     """Without a group or time column that is only there to split the rows."""
-    if isinstance(model, TableClassifier):  # It picks its own columns.
+    if isinstance(model, TableModel):  # It picks its own columns.
         return X
-    taken = getattr(model, "feature_names_in_", None)
+    taken = column_names(model)
     if taken is not None:
         spare = {keys.group_column, keys.time_column} - set(taken)
     else:
@@ -57,7 +58,7 @@ def without_keys(X: Any, model: Any, keys: SplitKeys, drop: Names) -> Any:
 
 def rows_to_correct(X: Any, y: Any, model: Any, keys: SplitKeys) -> dict[str, Any]:
     """As ``correct`` takes them. A model of ours is corrected from its own columns alone."""
-    if isinstance(model, TableClassifier) and model.schema_.named and hasattr(X, "columns"):
+    if isinstance(model, TableModel) and model.schema_.named and hasattr(X, "columns"):
         X = as_pandas(X)
         if any(isinstance(name, str) for name in X):
             X = X.iloc[:, find_columns(model._needed_columns().names, list(X))]

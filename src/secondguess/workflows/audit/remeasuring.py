@@ -10,6 +10,7 @@ from scipy.special import expit, logit
 from secondguess.core.targets import positive_class
 from secondguess.evaluation.segments.errors import Mistakes
 from secondguess.evaluation.segments.significance import (
+    Mean,
     excess_log_odds,
     excess_p_value,
     fisher_p_value,
@@ -20,41 +21,79 @@ from secondguess.evaluation.significance import SIGNIFICANCE_LEVEL
 from secondguess.runtime.arrays import Codes, Floats, Mask
 from secondguess.runtime.errors import OptionError
 from secondguess.table.encoding import encode
-from secondguess.workflows.audit.audited import AuditedRows
+from secondguess.workflows.audit.audited import AuditedNumbers, AuditedRows
+from secondguess.workflows.audit.bias import MAE, measure_of
+from secondguess.workflows.audit.confirming import BLIND_SPOT
 from secondguess.workflows.audit.mistakes import ERRORS, find_mistakes, mistake_cells
-from secondguess.workflows.audit.saved import Baseline, SavedSegment
-from secondguess.workflows.audit.segments import BLIND_SPOT, overconfident
+from secondguess.workflows.audit.saved import Baseline, MeanBaseline, SavedSegment
+from secondguess.workflows.audit.segments import overconfident
 
-_COLUMNS = [
-    *("segment", "kind", "mistake", "status", "rows", "error_rate"),
-    *("earlier_rate", "rate", "low", "high", "expected_rate"),
-]
+_COLUMNS = ["segment", "kind", "mistake", "status", "rows"]
+_RATES = ["error_rate", "earlier_rate", "rate", "low", "high", "expected_rate"]
+_MEANS = ["measure", "earlier", "now", "low", "high"]
 
 
 def remeasure(saved: list[SavedSegment], audited: AuditedRows, frame: Any) -> pd.DataFrame:
     """``frame`` has all that was read: a segment may name a column that this model lacks."""
     records, table = [], encode(frame).take(audited.rows) if saved else audited.features
+    is_numeric = isinstance(audited, AuditedNumbers)
     for segment in saved:
-        inside, own, then = segment.mask(table), _mistakes(segment, audited), segment.baseline
-        record = {
-            "segment": segment.text,
-            "kind": segment.kind,
-            "mistake": segment.mistake,
-            "status": "no rows",
-            "rows": int(inside.sum()),
-            "earlier_rate": np.nan if then is None else then.mistakes / then.rows,
-        }
-        if inside.any():
-            made, groups = own.observed[inside], audited.groups_of(inside)
-            record["low"], record["high"] = rate_interval(made, groups)
-            record["rate"], record["error_rate"] = made.mean(), audited.wrong[inside].mean()
-            record["status"] = "measured" if then is None else _change(then, made, groups)
-            if audited.has_probabilities:
-                record["expected_rate"] = own.expected[inside].mean()
-                if then is not None and segment.kind == BLIND_SPOT:
-                    record["status"] = _blind_spot_status(then, own, inside, audited)
-        records.append(record)
-    return pd.DataFrame(records, columns=_COLUMNS)
+        if isinstance(segment.baseline, Baseline if is_numeric else MeanBaseline):
+            raise OptionError(
+                f"The segment {segment.text!r} was found for another kind of target. Give those "
+                "of an audit of the same one."
+            )
+        inside = segment.mask(table)
+        record = {"segment": segment.text, "kind": segment.kind, "mistake": segment.mistake}
+        record |= {"status": "no rows", "rows": int(inside.sum())}
+        records.append(record | (_means if is_numeric else _rates)(segment, inside, audited))
+    return pd.DataFrame(records, columns=[*_COLUMNS, *(_MEANS if is_numeric else _RATES)])
+
+
+def _rates(segment: SavedSegment, inside: Mask, audited: Any) -> dict[str, Any]:
+    own, then = _mistakes(segment, audited), segment.baseline
+    assert not isinstance(then, MeanBaseline)
+    record: dict[str, Any] = {"earlier_rate": np.nan if then is None else then.mistakes / then.rows}
+    if inside.any():
+        made, groups = own.observed[inside], audited.groups_of(inside)
+        record["low"], record["high"] = rate_interval(made, groups)
+        record["rate"], record["error_rate"] = made.mean(), audited.wrong[inside].mean()
+        record["status"] = "measured" if then is None else _change(then, made, groups)
+        if audited.has_probabilities:
+            record["expected_rate"] = own.expected[inside].mean()
+            if then is not None and segment.kind == BLIND_SPOT:
+                record["status"] = _blind_spot_status(then, own, inside, audited)
+    return record
+
+
+def _means(segment: SavedSegment, inside: Mask, audited: Any) -> dict[str, Any]:
+    measure, then = measure_of(audited, segment.mistake), segment.baseline
+    assert not isinstance(then, Baseline)
+    if then is not None and (then.measure, then.ideal) != (measure.name, measure.ideal):
+        raise OptionError(
+            f"The segment {segment.text!r} was found under another loss. Give --loss as in the "
+            "earlier audit."
+        )
+    record = {"measure": measure.name, "earlier": np.nan if then is None else then.mean}
+    if not inside.any():
+        return record
+    now = Mean.of(measure.values[inside], audited.groups_of(inside))
+    status = "measured" if then is None else _mean_status(then, now)
+    low, high = now.interval()
+    return record | {"status": status, "now": now.mean, "low": low, "high": high}
+
+
+def _mean_status(then: MeanBaseline, now: Mean) -> str:
+    if then.measure == MAE:
+        error = float(np.hypot(now.standard_error, then.standard_error))
+        low, high = Mean(now.mean - then.mean, error, now.freedom).interval()
+        return "better" if high < 0 else "worse" if low > 0 else "no clear change"
+    # Overshooting the other way mends nothing.
+    bias = now._replace(mean=abs(now.mean - then.ideal))
+    low, high = bias.interval(1 - 2 * SIGNIFICANCE_LEVEL)
+    if high < abs(then.mean - then.ideal) / 2:
+        return "mended"
+    return "still a blind spot" if low > 0 else "unclear"
 
 
 def _mistakes(segment: SavedSegment, audited: AuditedRows) -> Mistakes:

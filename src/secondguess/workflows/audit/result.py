@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
 from secondguess.evaluation.segments.features import Feature
 from secondguess.evaluation.segments.significance import rate_interval
 from secondguess.io.outputs import FilePath
@@ -15,12 +15,18 @@ from secondguess.report.result import Result
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import OptionError, counted
 from secondguess.runtime.options import whole
+from secondguess.workflows.audit.confirming import Segment, Segments
 from secondguess.workflows.audit.correcting import Corrector
 from secondguess.workflows.audit.document import audit_document
 from secondguess.workflows.audit.label_noise import SuspectLabels
 from secondguess.workflows.audit.mistakes import ERRORS, FALSE_ALARMS, MISSES
-from secondguess.workflows.audit.saved import segment_record, write_segments
-from secondguess.workflows.audit.segments import Segment, Segments
+from secondguess.workflows.audit.saved import (
+    Baseline,
+    MeanBaseline,
+    count_baseline,
+    segment_record,
+    write_segments,
+)
 
 _COLUMNS = [
     *("segment", "rows", "errors", "error_rate", "held_out_error_rate", "low", "high", "p"),
@@ -61,7 +67,12 @@ class Audit(Result):
         ``label``, the ``suggested`` class, and that class's ``probability``.
     mislabelled_false_alarms : float
         How many of those labels are expected to be right after all.
+
+    For a numeric target, ``mae`` and ``bias`` stand in for ``error_rate``, no label is listed, and
+    the frames have means in place of rates.
     """
+
+    _columns = _COLUMNS
 
     def __init__(
         self,
@@ -75,17 +86,18 @@ class Audit(Result):
         self._index = pd.Index(rows) if index is None else index[rows]
         self.error_rate = float(self._audited.wrong.mean())
         described = map(self._described, findings.segments.confirmed)
-        self.segments = pd.DataFrame(list(described), columns=_COLUMNS)
+        self.segments = pd.DataFrame(list(described), columns=self._columns)
         self.remeasured = findings.remeasured
         self.mislabelled = self._suspects(identifier)
         self.mislabelled_false_alarms = findings.suspects.false_alarms
 
     @property
-    def corrected_model(self) -> TableClassifier:
+    def corrected_model(self) -> TableModel:
         """What ``correct`` makes of the model. It is fitted on first use, as by a report.
 
-        It learns from at most 20,000 rows, unless ``save`` was given. For predictions made
-        elsewhere, it takes their columns along with the table's.
+        Unless ``save`` was given, it is the ``quick`` correction, from at most 20,000 rows. For
+        predictions made elsewhere, it takes their columns along with the table's. A classifier
+        has ``assorter_``, ``rectifier_`` and ``blend_``, as ``AssorterRectifierClassifier`` does.
         """
         return self._corrector.model
 
@@ -120,7 +132,12 @@ class Audit(Result):
 
     def _segment_records(self) -> list[dict[str, Any]]:
         found, features = self._findings.segments, self._findings.features
-        return [segment_record(x, features, self._audited, found.held_out) for x in found.confirmed]
+        return [
+            segment_record(x, features, self._audited, self._baseline(x)) for x in found.confirmed
+        ]
+
+    def _baseline(self, segment: Segment) -> Baseline | MeanBaseline:
+        return count_baseline(segment, self._audited, self._findings.segments.held_out)
 
     def _described(self, segment: Segment) -> dict[str, Any]:
         audited, inside = self._audited, segment.inside
@@ -161,7 +178,7 @@ class Audit(Result):
         frame = pd.DataFrame(
             {
                 "row": self._index[suspects.rows].to_flat_index(),
-                "label": classes[examples.y[suspects.rows]],
+                "label": classes[examples.y[suspects.rows].astype(np.intp)],
                 "suggested": classes[suspects.suggested],
                 "probability": suspects.probabilities,
             }

@@ -7,7 +7,9 @@ from typing import Any, Unpack
 
 import pandas as pd
 
+from secondguess.core.losses import LOSS
 from secondguess.core.objective import Objective
+from secondguess.core.regression_objective import loss_of
 from secondguess.evaluation.models import as_model
 from secondguess.evaluation.segments.features import searchable
 from secondguess.io.datasets import Input, Names, ReadOptions, is_file
@@ -15,11 +17,16 @@ from secondguess.io.outputs import FilePath, check_output
 from secondguess.io.settings import Conventions
 from secondguess.io.writing import table_suffix, write_table
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
+from secondguess.runtime.options import NONE
 from secondguess.storage import files
 from secondguess.table.split_keys import check_split_options
-from secondguess.workflows.audit.audited import ask_model, read_answers
+from secondguess.workflows.audit.asking import ask_model, read_answers
+from secondguess.workflows.audit.audited import AuditedNumbers, AuditedRows
+from secondguess.workflows.audit.bias import find_number_segments
+from secondguess.workflows.audit.confirming import thirds
 from secondguess.workflows.audit.correcting import Corrector, sample_weights
-from secondguess.workflows.audit.label_noise import suspect_labels
+from secondguess.workflows.audit.label_noise import SuspectLabels, suspect_labels
+from secondguess.workflows.audit.number_result import NumberAudit
 from secondguess.workflows.audit.reading import (
     find_identifier,
     read_keys,
@@ -31,8 +38,9 @@ from secondguess.workflows.audit.remeasuring import remeasure
 from secondguess.workflows.audit.result import Audit, Findings
 from secondguess.workflows.audit.saved import SavedSegment, read_segments
 from secondguess.workflows.audit.second_opinion import second_opinion, training_warning
-from secondguess.workflows.audit.segments import find_segments, thirds
-from secondguess.workflows.options import check_run_options, dropped_in_reading, fitted_classifier
+from secondguess.workflows.audit.segments import find_segments
+from secondguess.workflows.options import check_run_options, dropped_in_reading, fitted_model
+from secondguess.workflows.target_kind import kind_of_answers
 
 MIN_ROWS = 10
 
@@ -49,6 +57,7 @@ def audit(
     positive: Any = None,
     threshold: float | str | None = None,
     costs: Any = None,
+    loss: str | float | None = None,
     segments: Audit | FilePath | None = None,
     rectifier: Any = None,
     random_state: int = 0,
@@ -63,12 +72,13 @@ def audit(
 
     Parameters
     ----------
-    model : fitted classifier, path or None
-        Ours or any scikit-learn classifier. None for predictions that were made elsewhere.
+    model : fitted model, Booster, path or None
+        Ours, any scikit-learn classifier or regressor, or a LightGBM or XGBoost ``Booster``. None
+        for predictions that were made elsewhere.
     X, y, drop, reading
         As for ``train``, but rows that the model was not trained on. A file's are numbered from 1.
     predicted : column name or array, optional
-        Each row's predicted class.
+        Each row's predicted class or number.
     probabilities : list of column names, dict, frame or array, optional
         A column for each class; for one class it may be left out. Columns are named for their
         classes, as in ``p(yes)`` or ``prob_yes``, or a dict maps classes to names in ``X``.
@@ -76,7 +86,7 @@ def audit(
     groups, time
         As for ``train``. Segments are then confirmed on other groups, or on the latest rows.
         By default, the group column of training, if these rows have it.
-    positive, threshold, costs
+    positive, threshold, costs, loss
         As for ``evaluate``, and by default as the model was trained.
     segments : Audit or path, optional
         An earlier audit, or its saved segments, to measure again on these rows.
@@ -93,6 +103,7 @@ def audit(
     check_split_options(groups, time)
     Objective.check_options(threshold, None)  # Here the two can go together.
     Objective.check_options(None, costs)
+    (LOSS | NONE).check("loss", loss)
     if (model is None) == (predicted is None and probabilities is None):
         raise OptionError("Audit either a model, or predictions: predicted, probabilities or both.")
     rectifier = None if rectifier is None else as_model(rectifier, random_state)
@@ -103,28 +114,28 @@ def audit(
     if mislabelled is not None:
         table_suffix(mislabelled)
     earlier = _earlier_segments(segments)
-    model = fitted_classifier(model, n_jobs) if is_file(model) else model
+    model = fitted_model(model, n_jobs) if is_file(model) else model
 
     data = read_rows(model, Input(X, y, reading, dropped_in_reading(drop, groups, time)))
     keys = read_keys(model, data, groups, time)
     X = without_keys(data.X, model, keys, drop)
     if model is None:
-        audited = read_answers(X, data.y, predicted, probabilities)
+        of_classes = [probabilities, positive, threshold, costs]
+        kind = kind_of_answers(data.y, reading, loss, of_classes)
+        audited = read_answers(X, data.y, predicted, probabilities, kind)
     else:
         audited = ask_model(model, X, data.y)
     if (n_rows := len(audited.rows)) < MIN_ROWS:
         raise DataError(f"An audit needs {MIN_ROWS} rows or more, not {counted(n_rows, 'row')}.")
-    audited = audited.with_keys(keys).with_options(positive, threshold, costs)
+    audited = audited.with_keys(keys).with_options(positive, threshold, costs, loss)
+    is_numeric = audited.examples.is_numeric
+    for name, value in {"rectifier": rectifier, "mislabelled": mislabelled}.items():
+        if is_numeric and value is not None:
+            raise OptionError(f"--{name} is for classes, but the target is a number. Leave it out.")
     remeasured = remeasure(earlier, audited, data.frame)
-
-    folds = thirds(audited, random_state)
-    held_out = folds.holdout(1)
-    table, features = searchable(audited.features, audited.wrong, ~held_out, keys.time_column)
-    opinion = second_opinion(audited.examples.with_table(table), folds, random_state, n_jobs)
-    if warning := None if model is None else training_warning(audited, opinion):
-        warnings.warn(warning, stacklevel=2)
-    found = find_segments(audited, table, held_out, opinion)
-    suspects = suspect_labels(audited, opinion, ~found.blind_rows, random_state)
+    findings = _findings(audited, remeasured, keys.time_column, random_state, n_jobs)
+    if findings.warning:
+        warnings.warn(findings.warning, stacklevel=2)
 
     given = {"predicted": predicted, "probabilities": probabilities}
     given |= rows_to_correct(X, data.y, model, keys)
@@ -135,22 +146,46 @@ def audit(
         "positive": positive,
         "threshold": threshold,
         "costs": costs if threshold is None else None,
+        "loss": loss_of(audited.objective).option if is_numeric else None,
         "rectifier": rectifier,
+        "quick": not save,
         "random_state": random_state,
         "n_jobs": n_jobs,
     }
     own = getattr(model, "conventions_", Conventions())
     conventions = data.conventions if own == Conventions() else own
     names = audited.examples.table.schema.names
-    used = {*(feature.column for feature in features), *(names[at] for at in audited.hidden)}
-    result = Audit(
+    used = {
+        *(feature.column for feature in findings.features),
+        *(names[at] for at in audited.hidden),
+    }
+    result = (NumberAudit if is_numeric else Audit)(
         Corrector(audited, arguments, conventions),
-        Findings(found, features, suspects, remeasured, warning),
+        findings,
         X.index if isinstance(X, pd.DataFrame) else None,
         find_identifier(X, used),
     )
     _write(result, save, save_segments, mislabelled)
     return result
+
+
+def _findings(
+    audited: AuditedRows,
+    remeasured: pd.DataFrame,
+    time_column: str | None,
+    seed: int,
+    n_jobs: int | None,
+) -> Findings:
+    folds = thirds(audited, seed)
+    held_out, opinion, suspects = folds.holdout(1), None, SuspectLabels.none()
+    table, features = searchable(audited.features, audited.wrong, ~held_out, time_column)
+    if isinstance(audited, AuditedNumbers):
+        found = find_number_segments(audited, table, held_out)
+    else:
+        opinion = second_opinion(audited.examples.with_table(table), folds, seed, n_jobs)
+        found = find_segments(audited, table, held_out, opinion)
+        suspects = suspect_labels(audited, opinion, ~found.blind_rows, seed)
+    return Findings(found, features, suspects, remeasured, training_warning(audited, opinion))
 
 
 def _earlier_segments(segments: Audit | FilePath | None) -> list[SavedSegment]:

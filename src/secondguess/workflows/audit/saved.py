@@ -16,8 +16,8 @@ from secondguess.runtime.atomic import replacing
 from secondguess.runtime.errors import DataError
 from secondguess.table.table import Table
 from secondguess.workflows.audit.audited import AuditedRows
+from secondguess.workflows.audit.confirming import Segment
 from secondguess.workflows.audit.mistakes import ERRORS
-from secondguess.workflows.audit.segments import Segment
 
 FORMAT = 1
 
@@ -47,6 +47,21 @@ class Baseline:
 
 
 @dataclass(frozen=True)
+class MeanBaseline:
+    """The same for a numeric target: the mean of a ``measure``, and what it should be."""
+
+    rows: int
+    measure: str
+    mean: float
+    standard_error: float
+    ideal: float
+
+    def __post_init__(self) -> None:
+        if not (np.isfinite([self.mean, self.ideal]).all() and self.standard_error >= 0):
+            raise ValueError("the held-out mean and its standard error must be numbers")
+
+
+@dataclass(frozen=True)
 class SavedSegment:
     """One that a user wrote has no ``baseline``. ``positive`` is the class that misses are of."""
 
@@ -55,7 +70,7 @@ class SavedSegment:
     kind: str | None
     mistake: str
     positive: Any
-    baseline: Baseline | None
+    baseline: Baseline | MeanBaseline | None
 
     def mask(self, table: Table) -> Mask:
         return np.logical_and.reduce([condition.mask(table) for condition in self.conditions])
@@ -65,28 +80,36 @@ class SavedSegment:
         conditions = tuple(map(PlainCondition.from_record, record["conditions"]))
         if not conditions:
             raise ValueError("a segment has no conditions")
+        held_out = record.get("held_out")
+        kind = MeanBaseline if "measure" in (held_out or ()) else Baseline
         return cls(
             str(record["segment"]),
             conditions,
             record.get("kind"),
             str(record.get("mistake", ERRORS)),
             record.get("positive"),
-            Baseline(**record["held_out"]) if "held_out" in record else None,
+            None if held_out is None else kind(**held_out),
         )
 
 
-def segment_record(
-    segment: Segment, features: list[Feature], audited: AuditedRows, held_out: Mask
-) -> dict[str, Any]:
+def count_baseline(segment: Segment, audited: AuditedRows, held_out: Mask) -> Baseline:
     own, tested = audited.mistakes[segment.mistake], segment.inside & held_out
     possible, made, expected = own.tally(tested).tolist()
-    baseline = Baseline(
+    return Baseline(
         int(tested.sum()),
         independent_rows(own.observed[tested], audited.groups_of(tested)),
         int(possible),
         int(made),
         expected if audited.has_probabilities else None,
     )
+
+
+def segment_record(
+    segment: Segment,
+    features: list[Feature],
+    audited: AuditedRows,
+    baseline: Baseline | MeanBaseline,
+) -> dict[str, Any]:
     positive = audited.objective.positive
     return {
         "segment": segment.text,

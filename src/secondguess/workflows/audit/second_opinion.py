@@ -3,6 +3,7 @@
 import numpy as np
 
 from secondguess.core.folds import Folds
+from secondguess.ensembles.correction.old_models import AnswerColumns
 from secondguess.learners.forest.classifier import RandomForestClassifier
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import random_generator
@@ -30,10 +31,12 @@ def second_opinion(examples: Examples, folds: Folds, seed: int, n_jobs: int | No
     return opinion
 
 
-def training_warning(audited: AuditedRows, opinion: Floats) -> str | None:
+def training_warning(audited: AuditedRows, opinion: Floats | None) -> str | None:
     remedy = "Audit it on rows that it has not seen, or its errors stay hidden."
     if share := audited.trained_share:
         return f"The model was trained on about {share:.0%} of these rows. {remedy}"
+    if opinion is None or isinstance(audited.model, AnswerColumns):
+        return None
     usual = (opinion.argmax(axis=1) != audited.examples.y).sum()
     if share is None and usual >= _ENOUGH_ERRORS and audited.wrong.sum() < _TOO_GOOD * usual:
         return (

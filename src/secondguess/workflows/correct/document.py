@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from secondguess.core.metrics import METRICS
+from secondguess.core.quantities import quantity_text
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Part, Picture
 from secondguess.report.numbers import in_words, score_text
@@ -15,7 +16,11 @@ from secondguess.report.plots.bars import bars_picture
 if TYPE_CHECKING:
     from secondguess.workflows.correct.result import Correction
 
-_TITLES = {"cost": "cost per row", "log_loss": "log loss", "accuracy": "accuracy"}
+TITLES = {
+    **{"cost": "cost per row", "log_loss": "log loss", "accuracy": "accuracy"},
+    **{"rmse": "RMSE", "mae": "MAE"},
+    **{"poisson_deviance": "Poisson deviance", "pinball_loss": "pinball loss"},
+}
 _FACTS = ["metric", "gain", "changed", "fixed", "broken", "is_corrected", "more_labels_help"]
 
 
@@ -38,11 +43,19 @@ def correction_document(fix: Correction) -> Document:
 
 
 def _score(metric: str, score: float) -> str:
-    return f"{score:.1%}" if metric == "accuracy" else f"{score:.3f}"
+    return f"{score:.1%}" if metric == "accuracy" else gain_text(metric, score)
 
 
-def _gain(metric: str, gain: float) -> str:
-    return f"{100 * gain:z.1f}" if metric == "accuracy" else f"{gain:z.3f}"
+def gain_text(metric: str, gain: float) -> str:
+    if metric == "accuracy":
+        return f"{100 * gain:z.1f}"
+    return f"{gain:z.3f}" if metric in ("cost", "log_loss") else quantity_text(gain)
+
+
+def outcome_text(fix: Correction) -> str:
+    if fix.model._is_numeric:
+        return f"brings {fix.fixed:,} nearer the truth and takes {fix.broken:,} further from it"
+    return f"fixes {fix.fixed:,} and breaks {fix.broken:,}"
 
 
 def _finding(fix: Correction, frame: pd.DataFrame) -> str:
@@ -51,12 +64,14 @@ def _finding(fix: Correction, frame: pd.DataFrame) -> str:
             f"The model is kept as it is: on {fix._n_rows:,} rows, no correction is clearly better."
         )
     metric, scores = fix.metric, frame[frame["metric"] == fix.metric].set_index("method")["score"]
-    gain, low, high = (_gain(metric, x) for x in (fix.gain, *fix.interval))
+    gain, low, high = (gain_text(metric, x) for x in (fix.gain, *fix.interval))
+    changes = f"About {fix.changed_share:.1%} of answers change: on"
+    if fix.model._is_numeric and fix.model.max_changes is None:
+        changes = "Of"
     return (
-        f"Corrected: expect {_TITLES[metric]} to go from {_score(metric, scores['keep'])} to "
+        f"Corrected: expect {TITLES[metric]} to go from {_score(metric, scores['keep'])} to "
         f"{_score(metric, scores['pooled'])}, a gain of {gain}{' points' * (metric == 'accuracy')} "
-        f"({low} to {high}). About {fix.changed_share:.1%} of answers change: on "
-        f"{fix.n_held_out:,} held-out rows, it fixes {fix.fixed:,} and breaks {fix.broken:,}."
+        f"({low} to {high}). {changes} {fix.n_held_out:,} held-out rows, it {outcome_text(fix)}."
     )
 
 
@@ -64,11 +79,11 @@ def _methods(fix: Correction, frame: pd.DataFrame) -> Grid:
     chosen, rows = "pooled" if fix.is_corrected else "keep", []
     for method, scores in frame.groupby("method", sort=False):
         lead = scores.iloc[0]
-        gain, low, high = (_gain(fix.metric, lead[name]) for name in ("gain", "low", "high"))
+        gain, low, high = (gain_text(fix.metric, lead[name]) for name in ("gain", "low", "high"))
         texts = [str(method), *map(_score, scores["metric"], scores["score"])]
         texts += ["", ""] if method == "keep" else [gain, f"{low} to {high}"]
         rows.append([Cell(text, "strong" if method == chosen else "plain") for text in texts])
-    titles = [_TITLES[metric] for metric in frame["metric"].unique()]
+    titles = [TITLES[metric] for metric in frame["metric"].unique()]
     header = ["method", *titles, f"gain in {titles[0]}", "95% interval"]
     return Grid(header, rows, "On held-out rows")
 
@@ -79,7 +94,7 @@ def _gains(fix: Correction, frame: pd.DataFrame) -> Picture:
         "What each method gains",
         list(lead["method"]),
         lead["gain"],
-        f"gain in {_TITLES[fix.metric]}",
+        f"gain in {TITLES[fix.metric]}",
         lead[["low", "high"]].to_numpy(),
         reference=0,
         shares=fix.metric == "accuracy",
@@ -88,10 +103,17 @@ def _gains(fix: Correction, frame: pd.DataFrame) -> Picture:
 
 
 def _rules(fix: Correction) -> Grid:
+    model = fix.model
     rows = [
-        [Cell(f"{old} → {new}"), Cell(rule), *(Cell(f"{count:,}") for count in counts)]
-        for old, new, rule, *counts in fix.rules.itertuples(index=False)
+        [
+            *(Cell(rule.change_text(model.target_)), Cell(str(rule))),
+            *(Cell(f"{x:,}") for x in (rule.rows, rule.changed, rule.fixed, rule.broken)),
+        ]
+        for rule in model.rules_
     ]
+    if model._is_numeric:
+        header = ["mean answer", "where", "rows", "changed", "nearer", "further"]
+        return Grid(header, rows, "Where it changes the answers most", n_labels=2)
     title = f"Where it overrules: {fix.rules['changed'].sum():,} of its {fix.changed:,} changes"
     return Grid(["answer", "where", "rows", "changed", "fixed", "broken"], rows, title, n_labels=2)
 
@@ -99,8 +121,8 @@ def _rules(fix: Correction) -> Grid:
 def _notes_on_gain(fix: Correction) -> list[str]:
     if not fix.is_corrected:
         return []
-    notes = [fix.model.describe()]
-    if fix.gain <= 0:
+    notes = [fix.model._describe_pool()]
+    if fix.gain <= 0 and not fix.model._is_numeric:
         notes.append(
             "It is used because its probabilities are better. Its answers are within chance of "
             "the old ones."
@@ -122,7 +144,7 @@ def _notes_on_gain(fix: Correction) -> list[str]:
 def _notes_on_answers(fix: Correction) -> list[str]:
     model, objective, notes = fix.model, fix.model._objective, []
     label = None if objective.positive is None else model.target_.values[objective.positive]
-    if fix.is_corrected or model.has_probabilities_:
+    if fix.is_corrected or not model._has_classes_alone:
         if objective.threshold is not None:
             notes.append(f"It answers {label!r} from a probability of {objective.threshold:g}.")
         elif objective.has_costs:
@@ -140,7 +162,7 @@ def _notes_on_answers(fix: Correction) -> list[str]:
             f"The costs are those that the threshold implies: {1 - objective.threshold:g} for a "
             f"miss, and {objective.threshold:g} for a false alarm."
         )
-    if not model.own_answers and model.has_probabilities_:
+    if not model.own_answers and not model._has_classes_alone:
         notes.append('"keep" is the old probabilities under the threshold or costs that you gave.')
     return notes
 
@@ -149,7 +171,12 @@ def _note_on_labels(fix: Correction) -> str:
     gain = fix._tripling
     if gain is None or fix.more_labels_help is None:
         return "These rows are too few to tell whether more labels would help."
-    step = f"going from {fix._n_rows // 3:,} to {fix._n_rows:,} labels cut the log loss by"
+    step = f"going from {fix._n_rows // 3:,} to {fix._n_rows:,} labels cut the"
+    fall = gain.mean if fix.more_labels_help else max(gain.high, 0)
+    loss, amount = "log loss", f"{fall:.3f}"
+    if fix.model._is_numeric:
+        loss = "squared error" if fix.metric == "rmse" else TITLES[fix.metric]
+        amount = f"{fall / (fix._pooled_loss + fall or 1):.0%}"
     if fix.more_labels_help:
-        return f"More labels should help: {step} {gain.mean:.3f}."
-    return f"More labels would add little: {step} at most {max(gain.high, 0):.3f}."
+        return f"More labels should help: {step} {loss} by {amount}."
+    return f"More labels would add little: {step} {loss} by at most {amount}."

@@ -5,32 +5,38 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.objective import Objective, objective_of
-from secondguess.core.targets import check_target
+from secondguess.core.model import TableModel
+from secondguess.core.objective import Objective
+from secondguess.core.quantities import as_numbers
+from secondguess.core.targets import check_target, read_target
 from secondguess.ensembles.correction.old_models import (
     AnswerColumns,
     Booster,
     FittedModel,
     OldModel,
 )
-from secondguess.ensembles.rectifier.assorters import GivenAnswers
 from secondguess.evaluation.given import read_given
 from secondguess.evaluation.new_rows import trained_share
+from secondguess.evaluation.other_models import booster_library, own_objective, predicts_numbers
 from secondguess.io.datasets import as_pandas
 from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
-from secondguess.table.columns import sorted_labels
+from secondguess.table.columns import factorize, sorted_labels
 from secondguess.table.encoding import encode
-from secondguess.table.examples import Examples, encode_target, label_table
+from secondguess.table.examples import Examples, label_table, target_array
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column, find_columns
 from secondguess.table.table import Table
 from secondguess.workflows.correct.rows import LabelledRows
 
-_USE_COLUMNS = "For answers made elsewhere, write correct(None, X, y, probabilities=...)."
-_BOOSTING_CLASSIFIERS = {"LGBMClassifier": "lightgbm", "XGBClassifier": "xgboost"}
+_USE_COLUMNS = "For answers made elsewhere, write correct(None, X, y, predicted=...)."
+_BOOSTING_MODELS = {
+    **dict.fromkeys(["LGBMClassifier", "LGBMRegressor"], "lightgbm"),
+    **dict.fromkeys(["XGBClassifier", "XGBRegressor"], "xgboost"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,70 +50,91 @@ class Inputs:
     hidden: tuple[int, ...]
 
 
-def inputs_from_answers(data: LabelledRows, predicted: Any, probabilities: Any) -> Inputs:
-    given = read_given(data.X, data.y, predicted, probabilities)
+def inputs_from_answers(
+    data: LabelledRows, predicted: Any, probabilities: Any, numeric: bool | None
+) -> Inputs:
+    given = read_given(data.X, data.y, predicted, probabilities, numeric=numeric)
     model, table = given.model, given.examples.table
     kept, hidden = _columns_to_keep(table, model.positions, model.positions, data.not_features)
     examples = given.examples.with_table(table.select(kept))
-    moved = GivenAnswers(
-        None if model.predicted is None else kept.index(model.predicted),
-        tuple(at if at < 0 else kept.index(at) for at in model.probabilities),
-        model.remainder,
-    )
+    moved = clone(model)
+    if model.predicted is not None:
+        moved.set_params(predicted=kept.index(model.predicted))
+    if given.has_probabilities:
+        places = tuple(at if at < 0 else kept.index(at) for at in moved.probabilities)
+        moved.set_params(probabilities=places)
     old = AnswerColumns(moved._fit_encoded(examples))
-    return _with_threshold_in_use(Inputs(old, examples, given.rows, Objective(), hidden))
+    return _with_threshold_in_use(Inputs(old, examples, given.rows, model._objective, hidden))
 
 
-def inputs_from_model(model: Any, data: LabelledRows) -> Inputs:
-    library = type(model).__module__.partition(".")[0]
-    is_booster = library in _BOOSTING_CLASSIFIERS.values() and type(model).__name__ == "Booster"
-    if not is_booster and not (hasattr(model, "predict") and hasattr(model, "classes_")):
+def inputs_from_model(model: Any, X: Any, y: Any, not_features: list[str]) -> Inputs:
+    library, numeric = booster_library(model), predicts_numbers(model)
+    if library and len(factorize(target_array(y)[1])[1]) == 2:  # As with a custom objective.
+        numeric = False
+    if not (library or numeric or (hasattr(model, "predict") and hasattr(model, "classes_"))):
         hint = "Give its .model." if hasattr(model, "to_frame") else _USE_COLUMNS
-        raise OptionError(f"The {type(model).__name__} is not a fitted classifier. {hint}")
-    table = encode(data.X)
-    names = _booster_names(model) if is_booster else _column_names(model)
-    taken = _taken_columns(table, names, _n_columns(model), data.not_features)
-    kept, hidden = _columns_to_keep(table, taken, [], data.not_features)
+        raise OptionError(
+            f"The {type(model).__name__} is not a fitted classifier or regressor. {hint}"
+        )
+    table = encode(X)
+    names = _booster_names(model) if library else column_names(model)
+    taken = _taken_columns(table, names, _n_columns(model), not_features)
+    kept, hidden = _columns_to_keep(table, taken, [], not_features)
     if new := [table.schema[at].name for at in kept if at not in taken]:
         notice(
             f"The old model does not use {listing(new)}, but the corrected one will. "
             "Use --drop for any column that is not known when a prediction is made."
         )
-    examples, columns = label_table(table.select(kept), data.y), np.searchsorted(kept, taken)
+    y, columns = as_numbers(y) if numeric else y, np.searchsorted(kept, taken)
+    examples = label_table(table.select(kept), y, numeric=numeric)
     check_target(examples)
-    old: OldModel
-    if is_booster:
+    old: FittedModel | Booster
+    if library:
         old = _as_booster(model, library, columns)
-        classes = _booster_classes(old, examples)
     else:
-        takes_frame = names is not None or bool(table.schema.is_nominal[taken].any())
-        kinds = [dtype.kind for dtype in as_pandas(data.X).dtypes.iloc[taken]]
-        integers = tuple(at for at, kind in enumerate(kinds) if kind in "iu")
-        old = FittedModel(model, columns, takes_frame, integers)
-        classes = np.asarray(model.classes_).tolist()
-    if isinstance(model, TableClassifier):
-        classes = list(model.target_.values)  # Its objective counts on their order.
-        if share := trained_share(model, model._encode(table.select(taken).to_frame())):
-            notice(
-                f"Warning: the model was trained on about {share:.0%} of these rows. Correct it "
-                "on rows that it has not seen, or its errors stay hidden."
-            )
-    examples = _old_classes_first(examples, classes)
-    if isinstance(old, FittedModel):
-        old = _checked(old, examples)
-    rows = np.flatnonzero(encode_target(data.y)[1] >= 0)
-    return _with_threshold_in_use(Inputs(old, examples, rows, objective_of(model), hidden))
+        old = replace(as_old_model(model, X, table, taken), columns=columns)
+    if isinstance(model, TableModel) and (
+        share := trained_share(model, model._encode(table.select(taken).to_frame()))
+    ):
+        notice(
+            f"Warning: the model was trained on about {share:.0%} of these rows. Correct it "
+            "on rows that it has not seen, or its errors stay hidden."
+        )
+    if not numeric:
+        examples = _old_classes_first(examples, _old_classes(old, examples))
+    old = _checked(old, examples) if isinstance(old, FittedModel) else old
+    rows = np.flatnonzero(read_target(y, numeric)[2])
+    return _with_threshold_in_use(Inputs(old, examples, rows, own_objective(model), hidden))
 
 
-def _checked(old: FittedModel, examples: Examples) -> OldModel:
+def as_old_model(model: Any, X: Any, table: Table, taken: list[int]) -> FittedModel:
+    """To be given these columns of ``table``, with the types that they have in ``X``."""
+    takes_frame = column_names(model) is not None or bool(table.schema.is_nominal[taken].any())
+    kinds = [dtype.kind for dtype in as_pandas(X).dtypes.iloc[taken]]
+    integers = tuple(at for at, kind in enumerate(kinds) if kind in "iu")
+    return FittedModel(model, np.array(taken, np.intp), takes_frame, integers)
+
+
+def _old_classes(old: FittedModel | Booster, examples: Examples) -> list[Any]:
+    if isinstance(old, Booster):
+        return _booster_classes(old, examples)
+    if isinstance(old.model, TableClassifier):
+        return list(old.model.target_.values)  # Its objective counts on their order.
+    return np.asarray(old.model.classes_).tolist()
+
+
+def _checked(old: FittedModel, examples: Examples) -> FittedModel | Booster:
     """Its Booster if that answers alike, which is saved as plain text; or else itself."""
     model = old.model
-    if library := _BOOSTING_CLASSIFIERS.get(type(model).__name__):
-        inner = model.booster_ if library == "lightgbm" else model.get_booster()
-        booster = _as_booster(inner, library, old.columns)
+    if library := _BOOSTING_MODELS.get(type(model).__name__):
         with suppress(ValueError):
-            given = model.predict_proba(booster.frame(examples.table))
-            if np.allclose(booster.probabilities(examples.table), given, atol=1e-6):
+            inner = model.booster_ if library == "lightgbm" else model.get_booster()
+            booster = _as_booster(inner, library, old.columns)
+            answer = model.predict if examples.is_numeric else model.predict_proba
+            as_text = booster.predict if examples.is_numeric else booster.probabilities
+            if np.allclose(
+                as_text(examples.table), answer(booster.frame(examples.table)), atol=1e-6
+            ):
                 return booster
     try:
         old.ask(examples.table, examples.target)
@@ -144,8 +171,8 @@ def _with_threshold_in_use(inputs: Inputs) -> Inputs:
     return replace(inputs, objective=Objective(positive, threshold))
 
 
-def _column_names(model: Any) -> list[str] | None:
-    if isinstance(model, TableClassifier):
+def column_names(model: Any) -> list[str] | None:
+    if isinstance(model, TableModel):
         return model._needed_columns().names if model.schema_.named else None
     if hasattr(model, "booster_"):
         return _booster_names(model.booster_)

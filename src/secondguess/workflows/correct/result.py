@@ -6,17 +6,21 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.metrics import Predictions
+from secondguess.core.objective import Objective
+from secondguess.core.regression_metrics import rmse
 from secondguess.ensembles.correction.changes import mistake_costs
-from secondguess.ensembles.correction.classifier import CorrectedClassifier
-from secondguess.ensembles.correction.evidence import Evidence, paired_gain, row_log_losses
+from secondguess.ensembles.correction.evidence import Evidence, Gain, paired_gain
+from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.report.document import Document
 from secondguess.report.result import Result
 from secondguess.runtime.arrays import Floats
+from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.workflows.correct.document import correction_document
-from secondguess.workflows.correct.rules import COLUMNS, overruling_rules
+from secondguess.workflows.correct.rules import fixed_and_broken
 
-# More labels add little if tripling them cut the log loss by less than this share.
+# More labels add little if tripling them cut the loss by less than this share.
 _LITTLE = 0.02
+_RULE_COLUMNS = ["from", "to", "rule", "rows", "changed", "fixed", "broken"]
 
 
 class Correction(Result):
@@ -27,24 +31,26 @@ class Correction(Result):
 
     Attributes
     ----------
-    model : classifier
+    model : classifier or regressor
         The corrected model. It answers as the old one does unless ``is_corrected``.
     is_corrected : bool
     metric : str
         "cost" if there are costs; or else "log_loss", or "accuracy" for classes alone. With
-        classes alone, a threshold counts as the costs that it implies.
+        classes alone, a threshold counts as the costs that it implies. For a number, the loss's
+        own: "rmse", "mae", "poisson_deviance" or "pinball_loss".
     gain : float
         The gain to expect from ``model`` in that metric.
     interval : (float, float)
         The gain's 95% interval.
     changed, fixed, broken : int
         Of the ``n_held_out`` rows, those whose answer it changes, puts right and gets wrong.
+        A number is fixed if it comes nearer the truth, and broken if it goes further.
     changed_share : float
         The share of new rows' answers that should change. Unlike those counts, it is weighted.
     """
 
     def __init__(
-        self, model: CorrectedClassifier, evidence: Evidence, n_rows: int, path: str | None
+        self, model: CorrectedModel, evidence: Evidence, n_rows: int, path: str | None
     ) -> None:
         self._evidence, self._n_rows, self._path = evidence, n_rows, path
         self.model, self.is_corrected = model, bool(model.members_)
@@ -57,24 +63,44 @@ class Correction(Result):
         self.gain, self.interval = gain.mean, (gain.low, gain.high)
         changed = before.answers != after.answers
         self.n_held_out, self.changed = len(changed), int(changed.sum())
-        self.fixed = int((changed & (after.answers == after.truth)).sum())
-        self.broken = int((changed & (before.answers == before.truth)).sum())
+        fixed, broken = fixed_and_broken(before, after, model._is_numeric)
+        self.fixed, self.broken = int(fixed.sum()), int(broken.sum())
         self.changed_share = float(np.average(changed, weights=evidence.examples.weights))
-        self._tripling = evidence.tripling()
+
+    @cached_property
+    def _tripling(self) -> Gain | None:
+        """It fits again, so it waits to be asked for."""
+        with single_threaded_blas():
+            return self._evidence.tripling()
+
+    @property
+    def _pooled_loss(self) -> float:
+        after = self._evidence.after
+        losses = self.model.link_.row_losses(after.probabilities, after.truth)
+        return float(np.average(losses, weights=after.weights))
 
     @property
     def more_labels_help(self) -> bool | None:
-        """Whether the log loss was still falling as labels were added. None if it cannot tell."""
+        """Whether the loss was still falling as labels were added. None if it cannot tell."""
         if (gain := self._tripling) is None:
             return None
-        examples, after = self._evidence.examples, self._evidence.after
-        loss = np.average(row_log_losses(after.probabilities, examples), weights=examples.weights)
-        return False if gain.high < _LITTLE * loss else gain.exceeds(1) or None
+        return False if gain.high <= _LITTLE * self._pooled_loss else gain.exceeds(1) or None
 
-    @cached_property
+    @property
     def rules(self) -> pd.DataFrame:
-        """Where answers change ``from`` one class ``to`` another: each ``rule``, with counts."""
-        return overruling_rules(self._evidence) if self.changed else pd.DataFrame(columns=COLUMNS)
+        """Where answers change ``from`` one class ``to`` another: each ``rule``, with counts.
+
+        For a number, ``from`` and ``to`` are the mean answers of the rows that change.
+        """
+        classes = self.model.target_.values
+        records = [
+            (
+                *(classes[int(x)] if classes else x for x in (rule.before, rule.after)),
+                *(str(rule), rule.rows, rule.changed, rule.fixed, rule.broken),
+            )
+            for rule in self.model.rules_
+        ]
+        return pd.DataFrame(records, columns=_RULE_COLUMNS)
 
     def to_frame(self) -> pd.DataFrame:
         """Each method's held-out scores, and its gains over the old model."""
@@ -91,13 +117,25 @@ class Correction(Result):
 
     def _losses(self, predictions: Predictions) -> dict[str, Floats]:
         """Each row's loss by each metric that applies, the leading one first."""
-        objective, losses = self.model._objective, {}
-        if objective.has_costs or (objective.sets_answers and not self.model.has_probabilities_):
+        model, objective, losses = self.model, self.model._objective, {}
+        if model._is_numeric:
+            return _numeric_losses(objective, predictions)
+        if objective.has_costs or (objective.sets_answers and model._has_classes_alone):
             costs = mistake_costs(objective, self._evidence.examples.n_classes)
             losses["cost"] = costs[predictions.truth, predictions.answers]
-        if self.model.has_probabilities_:
-            losses["log_loss"] = row_log_losses(predictions.probabilities, self._evidence.examples)
+        if not model._has_classes_alone:
+            losses["log_loss"] = model.link_.row_losses(
+                predictions.probabilities, predictions.truth
+            )
         return losses | {"accuracy": (predictions.answers != predictions.truth).astype(float)}
 
     def _document(self) -> Document:
         return correction_document(self)
+
+
+def _numeric_losses(objective: Objective, predictions: Predictions) -> dict[str, Floats]:
+    errors, root = predictions.answers - predictions.truth, rmse(predictions)
+    # The root's tangent: these have the RMSE as their mean, and its standard error too.
+    losses = {"rmse": root / 2 + errors**2 / (2 * root or 1), "mae": np.abs(errors)}
+    lead = objective.lead.name
+    return {lead: losses.get(lead, objective.row_costs(predictions))} | losses

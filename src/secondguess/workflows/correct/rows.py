@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
 from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names, read_spec
 from secondguess.io.settings import Conventions
 from secondguess.runtime.arrays import Floats
@@ -39,7 +39,7 @@ def read_rows(
 ) -> LabelledRows:
     """With neither ``groups`` nor ``time``, a model of ours brings those of its training."""
     unread = [x for x in dropped_in_reading(drop, groups, time) if not is_among(sample_weight, [x])]
-    if isinstance(model, TableClassifier):
+    if isinstance(model, TableModel):
         # A column that the old model takes must be read, even if the correction is not to use it.
         unread = [x for x in unread if not is_among(x, model._needed_columns().names)]
         data = _read_like(model, X, y, reading, unread)
@@ -47,7 +47,7 @@ def read_rows(
         data = Input(X, y, reading, unread).read()
     table = encode(data.X)
     names = table.schema.names
-    if isinstance(model, TableClassifier) and groups is None and time is None:
+    if isinstance(model, TableModel) and groups is None and time is None:
         groups, time = (
             x if x in names else None for x in (model.group_column_, model.time_column_)
         )
@@ -67,7 +67,7 @@ def read_rows(
     return LabelledRows(data.X, data.y, weights, keys, not_features, data.conventions)
 
 
-def _read_like(model: TableClassifier, X: Any, y: Any, reading: ReadOptions, drop: Any) -> Dataset:
+def _read_like(model: TableModel, X: Any, y: Any, reading: ReadOptions, drop: Any) -> Dataset:
     """The model's own columns are read as in training, and any others afresh."""
     y = model.target_.name if y is None else y
     source = Input(X, y, reading, drop)

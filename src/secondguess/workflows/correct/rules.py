@@ -1,41 +1,83 @@
 """A few readable rules for where a correction changes the answer."""
 
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
-import pandas as pd
 
+from secondguess.core.metrics import Predictions
 from secondguess.ensembles.correction.evidence import Evidence
-from secondguess.evaluation.segments.conditions import meeting
-from secondguess.evaluation.segments.errors import Mistakes
+from secondguess.ensembles.correction.rules import ChangeRule
+from secondguess.evaluation.segments.errors import Deviations, Mistakes, RowErrors
 from secondguess.evaluation.segments.search import search_segments
+from secondguess.learners.trees.conjunctions import Conditions, meeting
+from secondguess.runtime.arrays import Mask
 
-COLUMNS = ["from", "to", "rule", "rows", "changed", "fixed", "broken"]
 _MAX_KINDS, _MAX_OF_A_KIND, _MAX_RULES = 4, 3, 6
-# From this share of an old answer's rows, a change is the rule and needs no condition.
+# From this share of the rows, a change is the rule and needs no condition.
 _NEARLY_ALL = 0.9
+# A rule must move numbers by this share of the old model's typical error.
+_NOTICEABLE = 0.2
 
 
-def overruling_rules(evidence: Evidence) -> pd.DataFrame:
-    """For the commonest changes of answer, the segments in which they gather.
+def fixed_and_broken(before: Predictions, after: Predictions, numeric: bool) -> tuple[Mask, Mask]:
+    """The rows that are put right and got wrong; or brought nearer the truth, and further."""
+    old, new = (
+        np.abs(x.answers - x.truth) if numeric else x.answers != x.truth for x in (before, after)
+    )
+    return new < old, new > old
 
-    A rule counts the rows that had the old answer, and that no earlier rule of its kind has.
-    """
-    examples, old, new = evidence.examples, evidence.before.answers, evidence.after.answers
+
+def change_rules(evidence: Evidence) -> list[ChangeRule]:
+    """The segments in which changes gather, with the most telling first."""
+    if not evidence.examples.is_numeric:
+        return sorted(_of_classes(evidence), key=lambda x: -x.changed)[:_MAX_RULES]
+    least = _NOTICEABLE * np.abs(evidence.before.answers - evidence.examples.y).mean()
+    rules = [rule for rule in _of_numbers(evidence) if abs(rule.after - rule.before) >= least]
+    return sorted(rules, key=lambda x: -x.changed * (x.after - x.before) ** 2)
+
+
+def _of_classes(evidence: Evidence) -> Iterator[ChangeRule]:
+    """For each of the commonest changes, among the rows that had its old answer."""
+    old, new = evidence.before.answers, evidence.after.answers
     kinds, counts = np.unique(np.column_stack([old, new])[old != new], axis=0, return_counts=True)
-    records = []
     for before, after in kinds[np.argsort(-counts, kind="stable")[:_MAX_KINDS]]:
-        rows, changed = examples.take(old == before), new[old == before] == after
-        free = np.ones(len(rows), bool)
-        changes = Mistakes.evenly_spread("changes", changed)
-        found = (segment.conditions for segment in search_segments(rows.table, [changes]))
-        for conditions in [()] if changed.mean() >= _NEARLY_ALL else islice(found, _MAX_OF_A_KIND):
-            inside = meeting(conditions, rows.table) & free
-            free &= ~inside
-            if (here := inside & changed).any():
-                labels = [examples.target.values[code] for code in (before, after)]
-                counted = [inside, here, here & (rows.y == after), here & (rows.y == before)]
-                text = " and ".join(map(str, conditions)) or "any row"
-                records.append([*labels, text, *(int(mask.sum()) for mask in counted)])
-    rules = pd.DataFrame(records, columns=COLUMNS)
-    return rules.nlargest(_MAX_RULES, "changed").reset_index(drop=True) if records else rules
+        among, changed = old == before, new == after
+        found: list[Conditions] = [()]
+        if changed[among].mean() < _NEARLY_ALL:
+            found = _search(evidence, among, Mistakes.evenly_spread("changes", changed[among]))
+        yield from _counted(evidence, found, among, changed)
+
+
+def _of_numbers(evidence: Evidence) -> Iterator[ChangeRule]:
+    """Where answers rise most, and where they fall most; and all rows, if nearly all move alike."""
+    shifts = evidence.after.answers - evidence.before.answers
+    everywhere = np.ones(len(shifts), bool)
+    for sign in (1, -1):
+        moves, found = sign * shifts / (shifts.std() or 1), []
+        if moves.max() > 0:
+            found = _search(
+                evidence, everywhere, Deviations.beyond("", moves, max(moves.mean(), 0))
+            )
+        found += [()] * bool((moves > 0).mean() >= _NEARLY_ALL)
+        yield from _counted(evidence, found, everywhere, shifts != 0)
+
+
+def _search(evidence: Evidence, among: Mask, changes: RowErrors) -> list[Conditions]:
+    found = search_segments(evidence.examples.table.take(among), [changes])
+    return [segment.conditions for segment in islice(found, _MAX_OF_A_KIND)]
+
+
+def _counted(
+    evidence: Evidence, found: list[Conditions], among: Mask, changed: Mask
+) -> Iterator[ChangeRule]:
+    """A rule counts the rows that no earlier rule of its kind has."""
+    examples, sides = evidence.examples, (evidence.before, evidence.after)
+    fixed, broken = fixed_and_broken(*sides, examples.is_numeric)
+    for conditions in found:
+        inside = meeting(conditions, examples.table) & among
+        among = among & ~inside
+        if (here := inside & changed).any():
+            before, after = (float(side.answers[here].mean()) for side in sides)
+            counts = (int(mask.sum()) for mask in (inside, here, here & fixed, here & broken))
+            yield ChangeRule(conditions, before, after, *counts)

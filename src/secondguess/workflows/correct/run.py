@@ -7,14 +7,18 @@ from typing import Any, Unpack
 import numpy as np
 
 from secondguess.core.copies import with_copies_grouped
+from secondguess.core.losses import LOSS
 from secondguess.core.objective import Objective
 from secondguess.core.profile import in_proportion
 from secondguess.ensembles.correction.classifier import CorrectedClassifier
+from secondguess.ensembles.correction.model import CorrectedModel
+from secondguess.ensembles.correction.regressor import CorrectedRegressor
 from secondguess.evaluation.leaks import find_leaks
 from secondguess.evaluation.models import as_model
 from secondguess.io.datasets import Names, ReadOptions, is_file
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
 from secondguess.runtime.errors import DataError, OptionError, notice
+from secondguess.runtime.options import FLAG, NONE
 from secondguess.runtime.progress import waiting
 from secondguess.storage.files import load, save
 from secondguess.table.examples import Examples
@@ -23,7 +27,9 @@ from secondguess.table.split_keys import check_split_options
 from secondguess.workflows.correct.old_model import Inputs, inputs_from_answers, inputs_from_model
 from secondguess.workflows.correct.result import Correction
 from secondguess.workflows.correct.rows import LabelledRows, read_rows
+from secondguess.workflows.correct.rules import change_rules
 from secondguess.workflows.options import check_run_options
+from secondguess.workflows.target_kind import judged_by, kind_of_answers
 
 MIN_ROWS = 20
 # One to fit the candidates on, one to weigh them on, and one to test those weights.
@@ -43,8 +49,10 @@ def correct(
     positive: Any = None,
     threshold: float | str | None = None,
     costs: Any = None,
+    loss: str | float | None = None,
     max_changes: float | str | None = None,
     rectifier: Any = None,
+    quick: bool = False,
     output: FilePath | None = None,
     drop: Names = None,
     random_state: int = 0,
@@ -55,21 +63,23 @@ def correct(
 
     Parameters
     ----------
-    model : fitted classifier, Booster, path or None
-        Ours, any scikit-learn classifier, or a LightGBM or XGBoost ``Booster``. None for answers
-        that were made elsewhere.
+    model : fitted model, Booster, path or None
+        Ours, any scikit-learn classifier or regressor, or a LightGBM or XGBoost ``Booster``. None
+        for answers that were made elsewhere.
     X, y, groups, time, drop, reading
         As for ``train``. ``X`` may have columns and classes that the model never had.
     sample_weight : column name or array, optional
         How much each row counts, as when rows were picked for labelling with unequal chances.
     predicted, probabilities
         As for ``audit``. The corrected model then takes these columns too.
-    positive, threshold, costs
+    positive, threshold, costs, loss
         As for ``train``. By default, the old model's own.
     max_changes : float or str, optional
         The largest share of answers that may change, such as 0.02 or "2%".
     rectifier : model text or classifier, optional
         One more candidate, which learns the true class's rank.
+    quick : bool
+        Only recalibrate and grow a few trees, as ``audit`` does. It gains a little less.
     output : path, optional
         Where to save the corrected model.
     random_state, n_jobs : int
@@ -78,6 +88,8 @@ def correct(
     check_run_options(random_state, n_jobs)
     check_split_options(groups, time)
     Objective.check_options(threshold, costs)
+    (LOSS | NONE).check("loss", loss)
+    FLAG.check("quick", quick)
     if (model is None) == (predicted is None and probabilities is None):
         raise OptionError("Correct either a model, or answers: predicted, probabilities or both.")
     share = None if max_changes is None else _parse_share(max_changes)
@@ -98,35 +110,40 @@ def correct(
         reading=reading,
     )
     if model is None:
-        inputs = inputs_from_answers(data, predicted, probabilities)
+        kind = kind_of_answers(data.y, reading, loss, [probabilities, positive, threshold, costs])
+        inputs = inputs_from_answers(data, predicted, probabilities, kind)
     else:
-        inputs = inputs_from_model(model, data)
+        inputs = inputs_from_model(model, data.X, data.y, data.not_features)
     examples = _checked_examples(inputs, data)
+    if examples.is_numeric and rectifier is not None:
+        raise OptionError("--rectifier is for classes, but the target is a number. Leave it out.")
 
-    own, known = inputs.objective, np.ones(examples.n_classes, bool)
-    objective = own.with_options(
-        examples.target, examples.class_totals, positive, threshold, costs, known
-    )
+    own = inputs.objective
+    objective = judged_by(own, examples, positive, threshold, costs, loss)
     is_same = (objective.costs, objective.matrix) == (own.costs, own.matrix)
     if threshold is None and is_same and objective.positive == own.positive:
         objective = replace(objective, threshold=own.threshold, aim=own.aim, level=own.level)
-    corrected = CorrectedClassifier(
+    corrected = corrected_kind(examples)(
         inputs.old,
         objective,
+        tuple(examples.table.schema.names),
+        examples.target,
         # A new threshold or new costs would apply to the old model too, so it is judged by them.
         own_answers=predicted is not None or (threshold is None and is_same),
         hidden=inputs.hidden,
         max_changes=share,
         rectifier=rectifier,
+        quick=quick,
         n_jobs=n_jobs,
         random_state=random_state,
     )
     with waiting("Correcting"):
         evidence = corrected._fit_with_evidence(examples)
+        corrected.rules_ = change_rules(evidence) if corrected.members_ else []
         fix = Correction(
             corrected, evidence, len(examples), None if output is None else str(output)
         )
-    held_out = np.zeros((len(examples), examples.n_classes))
+    held_out = np.zeros((len(examples), examples.n_outputs))
     held_out[evidence.rows] = (
         evidence.after if fix.is_corrected else evidence.before
     ).probabilities
@@ -135,6 +152,10 @@ def correct(
     if output is not None:
         save(corrected, output)
     return fix
+
+
+def corrected_kind(examples: Examples) -> type[CorrectedModel]:
+    return CorrectedRegressor if examples.is_numeric else CorrectedClassifier
 
 
 def _loaded(path: Any) -> Any:

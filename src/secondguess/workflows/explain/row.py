@@ -10,6 +10,7 @@ from secondguess.core.members import member_name
 from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective, objective_of
 from secondguess.core.unwrapping import as_seen_inside, unwrapped
+from secondguess.ensembles.correction.classifier import CorrectedClassifier
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.learners.trees.rules import node_rules
@@ -36,6 +37,12 @@ class Stage:
     in_use: bool
     rule: str | None = None
     is_rough: bool = False
+    # Before and after, where a threshold or costs may pass over the likeliest class.
+    own_answers: tuple[int, int] | None = None
+
+    @property
+    def answers(self) -> tuple[int, int]:
+        return self.own_answers or (int(self.before.argmax()), int(self.after.argmax()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +113,8 @@ def explain_row(
 
 def _stages(model: TableModel, row: Table) -> list[Stage]:
     """From the first rectifier of a chain to the last."""
+    if isinstance(model, CorrectedClassifier):
+        return [_correction_stage(model, row)]
     if not isinstance(model, AssorterRectifierClassifier):
         return []
     before, after = model.assorter_._proba_encoded(row), model._proba_encoded(row)
@@ -116,6 +125,15 @@ def _stages(model: TableModel, row: Table) -> list[Stage]:
     in_use = model.rectifier_ is not None
     stage = Stage(name or "none", before[0], after[0], in_use, rule, not is_tree)
     return [*_stages(model.assorter_, row), stage]
+
+
+def _correction_stage(model: CorrectedClassifier, row: Table) -> Stage:
+    (guess,), (before,) = model._old_answers(row)
+    (answer,), (after,) = model._predict_encoded(row), model._proba_encoded(row)
+    rule = model._rule_for(row, guess, answer)
+    text = "no rule applies" if guess == answer else "no short rule describes this change"
+    answers, in_use = (int(guess), int(answer)), bool(model.members_)
+    return Stage("correction", before, after, in_use, str(rule or text), bool(rule), answers)
 
 
 def _path(tree: C45Classifier, row: Table) -> str:

@@ -86,7 +86,7 @@ def _finding(row: RowExplanation) -> str:
     if strongest["effect"] >= row.scale.least:
         finding += f", above all because {_statement(strongest['column'], strongest['value'])}"
     finding += "." + _why_not_likeliest(row)
-    if row.stages and (guess := row.stages[0].before.argmax()) != row.stages[-1].after.argmax():
+    if row.stages and (guess := row.stages[0].answers[0]) != row.stages[-1].answers[1]:
         finding += f" The assorter's first guess, {row.classes[guess]!r}, was overruled."
     if row.truth is None:
         return finding
@@ -160,5 +160,5 @@ def _verdicts(row: RowExplanation) -> Grid:
 
 
 def _verdict(row: RowExplanation, stage: Stage) -> str:
-    before, after = (row.classes[chances.argmax()] for chances in (stage.before, stage.after))
+    before, after = (row.classes[code] for code in stage.answers)
     return f"kept {before!r}" if before == after else f"overruled {before!r} with {after!r}"

@@ -1,0 +1,159 @@
+"""The scale on which a correction adds to an old model, and the loss that it is fitted to.
+
+Outputs are probabilities, or one column of numbers. Scores are those on the link's scale.
+"""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Protocol
+
+import numpy as np
+from scipy.special import expit, log_softmax, softmax
+
+from secondguess.core.losses import Loss
+from secondguess.core.metrics import PROBABILITY_FLOOR
+from secondguess.ensembles.correction.pooling import (
+    fit_mean_weights,
+    fit_pool_weights,
+    floored_log,
+    log_mean_loss,
+    pooled,
+)
+from secondguess.runtime.arrays import Floats, Mask, Targets
+from secondguess.table.examples import Examples
+
+# On a log scale, a number counts as no less than this share of the typical one.
+_FLOOR = 1e-3
+_MAX_LOG = 30.0
+# The width of the pinball loss's rounded corner, in typical errors.
+_CORNER = 0.05
+
+
+class Link(Protocol):
+    # A typical second derivative of a row's loss. It only rescales, so that L-BFGS is quick.
+    curvature: ClassVar[float]
+
+    def scores(self, outputs: Floats) -> Floats: ...
+
+    def outputs(self, scores: Floats) -> Floats: ...
+
+    def loss_and_gradient(self, scores: Floats, y: Targets) -> tuple[Floats, Floats]:
+        """Each row's negative log-likelihood, and its derivatives by the scores."""
+
+    def row_losses(self, outputs: Floats, y: Targets) -> Floats:
+        """What a held-out row is judged by."""
+
+    def mean_loss(self, outputs: Floats, examples: Examples, among: Mask) -> float:
+        """For choosing settings. Its differences are in nats a row, whatever the target's unit."""
+
+    def fit_weights(self, of_members: Floats, examples: Examples, prior: Floats) -> Floats:
+        """From outputs of shape (members, rows, outputs)."""
+
+    def pooled(self, weights: Floats, of_members: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class LogOdds:
+    curvature: ClassVar[float] = 0.15
+
+    def scores(self, outputs: Floats) -> Floats:
+        logs = floored_log(outputs)
+        return logs - logs.mean(axis=1, keepdims=True)
+
+    def outputs(self, scores: Floats) -> Floats:
+        return softmax(scores, axis=1)
+
+    def loss_and_gradient(self, scores: Floats, y: Targets) -> tuple[Floats, Floats]:
+        logs, truths = log_softmax(scores, axis=1), (np.arange(len(y)), y)
+        gradient = np.exp(logs)
+        gradient[truths] -= 1
+        return -logs[truths], gradient
+
+    def row_losses(self, outputs: Floats, y: Targets) -> Floats:
+        return -np.log(np.maximum(outputs[np.arange(len(y)), y], PROBABILITY_FLOOR))
+
+    def mean_loss(self, outputs: Floats, examples: Examples, among: Mask) -> float:
+        of_truth = outputs[among, examples.y[among]]
+        return float(-np.average(floored_log(of_truth), weights=examples.weights[among]))
+
+    def fit_weights(self, of_members: Floats, examples: Examples, prior: Floats) -> Floats:
+        return fit_pool_weights(floored_log(of_members), examples, prior)
+
+    def pooled(self, weights: Floats, of_members: Floats) -> Floats:
+        return pooled(weights, floored_log(of_members))
+
+
+@dataclass(frozen=True)
+class NumberLink:
+    """A score is a number's distance from ``centre``, or the log of its ratio to it, in units of
+    a typical error. On the log scale a mean is fitted by the Poisson loss, which leaves no bias.
+    """
+
+    loss: Loss
+    is_log: bool
+    centre: float
+    unit: float
+
+    curvature: ClassVar[float] = 1.0
+
+    def scores(self, outputs: Floats) -> Floats:
+        if self.is_log:
+            return np.log(np.maximum(outputs / self.centre, _FLOOR)) / self.unit
+        return (outputs - self.centre) / self.unit
+
+    def outputs(self, scores: Floats) -> Floats:
+        if self.is_log:
+            return self.centre * np.exp(np.minimum(self.unit * scores, _MAX_LOG))
+        return self.centre + self.unit * scores
+
+    def loss_and_gradient(self, scores: Floats, y: Targets) -> tuple[Floats, Floats]:
+        truth, level = y[:, None].astype(np.float64), self.loss.quantile
+        if level is None and self.is_log:
+            means, truth = self.outputs(scores) / self.centre, truth / self.centre
+            losses = means - truth * (1 + self.unit * (scores - self.scores(y[:, None] * 1.0)))
+            return losses[:, 0] / self.unit**2, (means - truth) / self.unit
+        errors = scores - self.scores(truth)
+        if level is None:
+            return errors[:, 0] ** 2 / 2, errors
+        losses = _CORNER * np.logaddexp(0, errors / _CORNER) - level * errors
+        spread = np.sqrt(level * (1 - level))
+        return losses[:, 0] / spread, (expit(errors / _CORNER) - level) / spread
+
+    def gradient_and_hessian(self, scores: Floats, examples: Examples) -> tuple[Floats, Floats]:
+        """For boosting. A quantile's steps are those of the gradient alone."""
+        _, gradient = self.loss_and_gradient(scores[:, None], examples.y)
+        weights, hessian = examples.weights / examples.weights.mean(), np.ones(len(scores))
+        if self.is_log and self.loss.quantile is None:
+            # No less than the truth, or an answer that is far too low would overshoot.
+            hessian = np.maximum(self.outputs(scores), examples.y) / self.centre
+        return weights * gradient[:, 0], weights * hessian
+
+    def row_losses(self, outputs: Floats, y: Targets) -> Floats:
+        return self.loss.of_rows(y * 1.0, outputs[:, 0])
+
+    def mean_loss(self, outputs: Floats, examples: Examples, among: Mask) -> float:
+        losses = self.row_losses(outputs[among], examples.y[among])
+        return log_mean_loss(self.loss, losses, examples.weights[among])
+
+    def fit_weights(self, of_members: Floats, examples: Examples, prior: Floats) -> Floats:
+        return fit_mean_weights(self.loss, of_members[:, :, 0], examples, prior)
+
+    def pooled(self, weights: Floats, of_members: Floats) -> Floats:
+        return np.einsum("m,mrc->rc", weights, of_members)
+
+
+def number_links(loss: Loss, old: Floats, examples: Examples) -> list[NumberLink]:
+    """Those that suit these rows: the plain scale, and the log scale if no target is negative."""
+    y, weights, links = examples.y, examples.weights, []
+    mean = float(np.average(y, weights=weights))
+    for is_log in [False] * (loss.name != "poisson") + [True] * bool(y.min() >= 0 and mean > 0):
+        link = NumberLink(loss, is_log, mean, 1.0)
+        before, truth = link.scores(old)[:, 0], link.scores(y * 1.0)
+        if is_log and loss.quantile is None:
+            means = np.exp(before) * mean / np.average(np.exp(before), weights=weights)
+            squares = Loss("poisson").of_rows(y / mean, means / mean)
+        else:
+            squares = (truth - before - np.average(truth - before, weights=weights)) ** 2
+        # An old model that is worse than a constant says nothing of the errors to come.
+        error, spread = np.sqrt(np.average(squares.clip(0), weights=weights)), truth.std() or 1.0
+        links.append(replace(link, unit=float(np.clip(error, 1e-6 * spread, spread))))
+    return links

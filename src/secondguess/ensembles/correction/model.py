@@ -1,0 +1,257 @@
+"""An old model with a pool of corrections, which is used only if held-out rows support it."""
+
+import copy
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from secondguess.core.crossfit import DEFAULT_FOLDS
+from secondguess.core.folds import Folds, inner_folds
+from secondguess.core.metrics import Predictions
+from secondguess.core.model import TableModel
+from secondguess.core.objective import Objective
+from secondguess.ensembles.correction.changes import least_saving
+from secondguess.ensembles.correction.evidence import Evidence
+from secondguess.ensembles.correction.links import Link
+from secondguess.ensembles.correction.members import (
+    Member,
+    candidate_members,
+    fit_members,
+    gain_from_tripling,
+    prior_weights,
+)
+from secondguess.ensembles.correction.offsets import without_scores
+from secondguess.ensembles.correction.old_models import OldModel
+from secondguess.ensembles.correction.rules import ChangeRule
+from secondguess.runtime import options
+from secondguess.runtime.arrays import Floats, Targets
+from secondguess.runtime.parallel import Seed, single_threaded_blas, spawn_seeds
+from secondguess.table.examples import Examples
+from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.schema import Column, find_columns
+from secondguess.table.table import Table
+
+_QUICK_FOLDS = 3
+
+
+class CorrectedModel(TableModel):
+    """Pools the old model, adjustments of it, and a model of the new rows alone.
+
+    Parameters
+    ----------
+    old : OldModel
+    objective : Objective
+    columns : tuple of str
+    target : Column
+        The columns and classes, in the order in which the other options count them.
+    own_answers : bool
+        Whether the old model's own answers stand, where it has probabilities too. If not, they
+        are what the objective makes of those.
+    hidden : tuple of int
+        The columns that only the old model may use.
+    max_changes : float, optional
+        The largest share of answers that may change.
+    rectifier : classifier, optional
+        One more candidate, which learns the true class's rank.
+    quick : bool
+        Only recalibrate and grow a few trees, on fewer folds.
+
+    Attributes
+    ----------
+    members_, weights_
+        The first weight is the old model's. There are no members if it was kept as it is.
+    rules_
+        Where it changes answers, if a workflow has searched for that.
+    """
+
+    _keeps_unseen_values = True
+    _rules: ClassVar = {
+        "max_changes": options.number(at_least=0, at_most=1) | options.NONE,
+        "rectifier": options.CLASSIFIER | options.NONE,
+    }
+
+    members_: list[Member]
+    rules_: list[ChangeRule]
+
+    def __init__(
+        self,
+        old: OldModel,
+        objective: Objective,
+        columns: tuple[str, ...],
+        target: Column,
+        *,
+        own_answers: bool = True,
+        hidden: tuple[int, ...] = (),
+        max_changes: float | None = None,
+        rectifier: Any = None,
+        quick: bool = False,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.old = old
+        self.objective = objective
+        self.columns = columns
+        self.target = target
+        self.own_answers = own_answers
+        self.hidden = hidden
+        self.max_changes = max_changes
+        self.rectifier = rectifier
+        self.quick = quick
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _old_answers(self, table: Table) -> tuple[Targets, Floats]:
+        """The old model's answers and outputs."""
+        raise NotImplementedError
+
+    def _choose_link(self, examples: Examples, old: Floats, folds: Folds) -> Link:
+        raise NotImplementedError
+
+    def _retrained(self, examples: Examples, seed: int) -> TableModel:
+        """The candidate that learns from the new rows alone."""
+        raise NotImplementedError
+
+    def _savings(self, outputs: Floats, old: Targets, objective: Objective) -> Floats:
+        """The loss that each change of answer is expected to save; -inf where there is none."""
+        raise NotImplementedError
+
+    def _limited(self, outputs: Floats, old: Targets, objective: Objective) -> Floats:
+        """With the old answer wherever a change saves no more than ``least_saving_``."""
+        raise NotImplementedError
+
+    def _is_gain_real(self, evidence: Evidence) -> bool:
+        raise NotImplementedError
+
+    def _meet_old_model(self, examples: Examples) -> tuple[Targets, Floats]:
+        """As ``_old_answers``, for the rows to be learned from."""
+        self.old_objective_ = self.objective
+        return self._old_answers(examples.table)
+
+    def _softened(self, old: Floats) -> Floats:
+        """The old outputs, as the pool and its members take them."""
+        return old
+
+    def _aimed(self, outputs: Floats, examples: Examples) -> Objective:
+        """The objective, with any threshold that is to be chosen from these outputs."""
+        return self.objective
+
+    @property
+    def _has_classes_alone(self) -> bool:
+        return False
+
+    def _accept(self, examples: Examples) -> Examples:
+        table = examples.table
+        if table.schema.named:
+            table = table.select(find_columns(list(self.columns), table.schema.names))
+        return super()._accept(examples.with_table(table))
+
+    def _fit(self, examples: Examples) -> None:
+        self._fit_with_evidence(examples)
+
+    def _fit_with_evidence(self, examples: Examples) -> Evidence:
+        self._remember_examples(examples)
+        answers, old = self._meet_old_model(examples)
+        # Only relative weights count, since sampling weights have any scale.
+        examples = examples.with_weights(examples.weights / examples.weights.mean())
+        features = examples.with_table(self._features(examples.table))
+        self.preparer_, self.rules_ = TablePreparer()._fit_encoded(features), []
+        with single_threaded_blas():
+            evidence = self._fit_pool(examples, answers, old)
+        if not self._is_gain_real(evidence):
+            self._keep_old_model()
+        return evidence
+
+    def _keep_old_model(self) -> Self:
+        self.members_, self.weights_, self.least_saving_ = [], np.ones(1), np.inf
+        self.objective_, self.rules_ = self.old_objective_, []
+        return self
+
+    def _fit_pool(self, examples: Examples, answers: Targets, old: Floats) -> Evidence:
+        fold_seed, third_seed, seed = spawn_seeds(self.random_state, 3)
+        folds = inner_folds(examples, _QUICK_FOLDS if self.quick else DEFAULT_FOLDS, fold_seed)
+        self.link_ = link = self._choose_link(examples, old, folds)
+        stacked = examples.with_table(self._stacked(examples.table, old, link))
+        retrained = None if self.quick else self._retrained(examples, seed)
+        candidates = candidate_members(link, retrained, self.rectifier, seed)
+        self.members_, held_out = fit_members(candidates, stacked, folds, self.n_jobs)
+        prior = prior_weights(self.members_, self._has_classes_alone)
+        each = np.stack([self._softened(old), *held_out.values()])[:, folds.tested]
+        tested, second = stacked.take(folds.tested), folds.second_stage()
+        self.weights_ = link.fit_weights(each, tested, prior)
+        mixed, said = link.pooled(self.weights_, each), answers[folds.tested]
+        self.objective_, self.least_saving_ = self._aimed(mixed, tested), -np.inf
+        if self.max_changes is not None and self.max_changes < 1:
+            saved = self._savings(mixed, said, self.objective_)
+            self.least_saving_ = least_saving(saved, tested.weights, self.max_changes)
+
+        # The weights and any threshold are learned too, so each fold is scored with the others'.
+        if not second.tested.any():
+            second = inner_folds(replace(tested, times=None), DEFAULT_FOLDS, fold_seed)
+        new = np.zeros_like(said)
+        for train, test in second:
+            training = tested.take(train)
+            of_fold = link.pooled(link.fit_weights(each[:, train], training, prior), each)
+            objective = self._aimed(of_fold[train], training)
+            mixed[test] = self._limited(of_fold[test], said[test], objective)
+            new[test] = objective.decide(mixed[test])
+
+        rows = np.flatnonzero(folds.tested)[second.tested]
+        scored, objective = stacked.take(rows), self._objective
+
+        def predictions(decided: Targets, outputs: Floats) -> Predictions:
+            return Predictions(scored.y, decided, outputs, scored.weights, objective.positive)
+
+        return Evidence(
+            rows,
+            scored.with_table(without_scores(scored.table, scored.n_outputs)),
+            predictions(answers[rows], old[rows]),
+            predictions(new[second.tested], mixed[second.tested]),
+            {name: predictions(objective.decide(x[rows]), x[rows]) for name, x in held_out.items()},
+            partial(gain_from_tripling, link, candidates, held_out, stacked, folds, third_seed),
+        )
+
+    def _features(self, table: Table) -> Table:
+        return table.select([at for at in range(len(table.schema)) if at not in self.hidden])
+
+    def _prepared_features(self, table: Table) -> Table:
+        return self.preparer_._transform(self._features(table))
+
+    def _stacked(self, table: Table, old: Floats, link: Link) -> Table:
+        """The prepared columns, and then the old model's scores."""
+        names = [f"old log-odds of {label!r}" for label in self.target_.values] or ["old answer"]
+        scores = link.scores(self._softened(old))
+        return self._prepared_features(table).with_columns(list(map(Column, names)), scores)
+
+    def _outputs(self, table: Table) -> Floats:
+        answers, outputs = self._old_answers(table)
+        if self.members_:
+            stacked, n_outputs = self._stacked(table, outputs, self.link_), outputs.shape[1]
+            each = [x.model._outputs_encoded(x.table(stacked, n_outputs)) for x in self.members_]
+            outputs = self.link_.pooled(self.weights_, np.stack([self._softened(outputs), *each]))
+        return self._limited(outputs, answers, self._objective)
+
+    def _uncorrected(self) -> Self:
+        """The old model alone, on the same columns."""
+        return copy.copy(self)._keep_old_model()
+
+    def _describe_pool(self) -> str:
+        names = ["the old model", *(member.name for member in self.members_)]
+        shares = self.weights_ / (self.weights_.sum() or 1)
+        weighed = sorted(zip(shares, names, strict=True), reverse=True)
+        parts = [f"{name} {share:.0%}" for share, name in weighed if share > 0.005]
+        pooled = "answers" if self._is_numeric else "log-odds"
+        return f"The corrected model pools the {pooled} of: {', '.join(parts)}."
+
+    def _describe(self) -> str:
+        old = f"The old model: {self.old.name}."
+        if not self.members_:
+            return f"{old} Its answers are kept as they are."
+        rules = [
+            f"  {rule.change_text(self.target_)} for {rule} "
+            f"(fixes {rule.fixed:,}, breaks {rule.broken:,})"
+            for rule in self.rules_
+        ]
+        heading = ["Where it overrules, roughly:"] * bool(rules)
+        return "\n".join([old, self._describe_pool(), *heading, *rules])
