@@ -10,11 +10,14 @@ import pytest
 import secondguess as sg
 from secondguess.learners.forest.trees import MISSING_LEFT, in_runs
 from secondguess.table.encoding import encode
+from secondguess.table.examples import label_table
+
+NUMBERS = 0  # In place of a count of classes.
 
 
-def one_tree(**options):
+def one_tree(kind=sg.RandomForestClassifier, **options):
     defaults = {"max_features": None, "bootstrap": False, "min_samples_split": 2}
-    return sg.RandomForestClassifier(n_estimators=1, **defaults | options)
+    return kind(n_estimators=1, **defaults | options)
 
 
 def random_problem(seed, n_classes):
@@ -29,12 +32,14 @@ def random_problem(seed, n_classes):
     )
     X = X.mask(random.random(X.shape) < random.choice([0, 0.2]))
     # With more classes, the best subset is not searched for exactly.
-    X = X if n_classes == 2 else X.drop(columns="word")
-    return X, random.integers(n_classes, size=n_rows), random.uniform(0.2, 2, n_rows)
+    X = X if n_classes in (2, NUMBERS) else X.drop(columns="word")
+    y = random.integers(n_classes, size=n_rows) if n_classes else random.lognormal(size=n_rows)
+    return X, y, random.uniform(0.2, 2, n_rows)
 
 
 def impurity(y, weights):
-    return weights.sum() - (np.bincount(y, weights) ** 2).sum() / weights.sum()
+    """Of a vector a row: a number, or a one for its class, whose variance is Gini's impurity."""
+    return weights @ ((y - np.average(y, 0, weights)) ** 2).sum(axis=1)
 
 
 def every_split(cells, is_nominal):
@@ -77,14 +82,19 @@ def nodes(tree, cells, link=None, rows=None):
         yield from nodes(tree, cells, tree.splits[link, 3], rows[~left])
 
 
-@pytest.mark.parametrize("n_classes, min_leaf", [(2, 1), (4, 1), (3, 3)])
+@pytest.mark.parametrize(
+    "n_classes, min_leaf", [(2, 1), (4, 1), (3, 3), (NUMBERS, 1), (NUMBERS, 3)]
+)
 @pytest.mark.parametrize("seed", range(8))
 def test_every_split_is_the_best_of_all(seed, n_classes, min_leaf):
     X, y, weights = random_problem(seed, n_classes)
-    model = one_tree(min_samples_leaf=min_leaf).fit(X, y, weights)
-    table, probabilities = encode(X), model.predict_proba(X)
+    X = X if min_leaf == 1 else X.drop(columns="word", errors="ignore")
+    kind = sg.RandomForestClassifier if n_classes else sg.RandomForestRegressor
+    model, table = one_tree(kind, min_samples_leaf=min_leaf).fit(X, y, weights), encode(X)
+    outputs = model._outputs_encoded(table)
+    vectors = np.eye(n_classes)[y] if n_classes else y[:, None]
     for link, rows in nodes(model.trees_, table.cells):
-        cells, node = table.cells[rows], (y[rows], weights[rows])
+        cells, node = table.cells[rows], (vectors[rows], weights[rows])
         allowed = [
             (column, left, worth(left, luck, *node))
             for column, is_nominal in enumerate(table.schema.is_nominal)
@@ -93,8 +103,8 @@ def test_every_split_is_the_best_of_all(seed, n_classes, min_leaf):
         ]
         if link < 0:
             assert len(set(y[rows])) == 1 or not allowed
-            shares = np.bincount(*node, n_classes) / weights[rows].sum()
-            np.testing.assert_allclose(probabilities[rows] - shares, 0, atol=1e-12)
+            mean = np.average(vectors[rows], 0, weights[rows])
+            np.testing.assert_allclose(outputs[rows] - mean, 0, atol=1e-12)
             continue
         made = model.trees_.splits[link, 0], list(goes_left(model.trees_, link, cells))
         made_worth = next(x for column, left, x in allowed if (column, list(left)) == made)
@@ -139,9 +149,36 @@ def test_bins_that_merge_in_a_large_node_part_again_below():
     assert model.score(X, y) == 1 and len(model.trees_.splits) <= 3
 
 
-def test_words_split_into_subsets_at_once():
-    X = pd.DataFrame({"word": [f"w{code:02}" for code in range(60)] * 3})
-    y = np.arange(180) % 3 == 0
+def test_a_threshold_between_merged_bins_is_halfway_between_the_nodes_own_rows():
+    X = np.arange(6000.0)[:, None]
+    weights = np.where((X[:, 0] < 2001) | (X[:, 0] > 2998), 1, 0)
+    X = np.column_stack([X, weights])
+    y = np.where(weights, X[:, 0] > 2500, 100.0)
+    tree = one_tree(sg.RandomForestRegressor).fit(X, y).trees_
+    assert tree.thresholds.tolist() == [0.5, 2499.5]
+
+
+@pytest.mark.parametrize("extra_trees", [False, True])
+@pytest.mark.parametrize("n_classes", [2, 5, NUMBERS])
+def test_a_full_tree_fits_every_row_whatever_its_weight(n_classes, extra_trees):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"a": random.random(5000), "b": random.integers(2000, size=5000).astype(str)})
+    y = random.integers(n_classes or 1000, size=5000)
+    kind = sg.RandomForestClassifier if n_classes else sg.RandomForestRegressor
+    model = one_tree(kind, extra_trees=extra_trees).fit(X, y, 10 ** random.uniform(-30, 30, 5000))
+    np.testing.assert_array_equal(model.predict(X), y)
+
+
+@pytest.mark.parametrize("n_rows", [1, 5])
+def test_rows_of_one_class_make_a_leaf(n_rows):
+    examples = label_table(encode(np.arange(n_rows)[:, None]), ["a"] * n_rows)
+    assert one_tree()._fit_encoded(examples).trees_.sizes.tolist() == [[-1, 0, 0, 0]]
+
+
+@pytest.mark.parametrize("n_values", [60, 1500, 6000])
+def test_words_split_into_subsets_at_once(n_values):
+    X = pd.DataFrame({"word": [f"w{code:04}" for code in range(n_values)] * 3})
+    y = np.arange(len(X)) % 3 == 0
     model = one_tree().fit(X, y)
     assert model.score(X, y) == 1 and len(model.trees_.splits) == 1
 

@@ -6,6 +6,7 @@ from support import priced_table
 
 import secondguess as sg
 from secondguess.learners.exact_effects.methods import exact_shapley
+from secondguess.learners.forest.trees import in_runs
 
 (X, y), (NEW, NEW_Y) = priced_table(600), priced_table(2000, seed=5)
 
@@ -24,7 +25,7 @@ def test_it_learns_a_mixed_table(options):
 @pytest.mark.parametrize("level", [0.1, 0.5, 0.9])
 def test_a_quantile_holds_its_share_of_new_rows(level):
     model = forest(loss=level).fit(*priced_table(2000))
-    assert np.mean(model.predict(NEW) >= NEW_Y) == pytest.approx(level, abs=0.045)
+    assert np.mean(model.predict(NEW) >= NEW_Y) == pytest.approx(level, abs=0.03)
 
 
 @pytest.mark.parametrize("loss", ["absolute", 0.2, 0.95, "squared"])
@@ -96,3 +97,15 @@ def test_its_effects_are_exact_where_it_answers_a_mean():
     expected = shapley_values(lambda X: model.predict(X)[:, None], rows, background)
     np.testing.assert_allclose(found, expected, atol=1e-9)
     assert exact_shapley(forest(loss=0.9).fit(X, y), model._encode(background)) is None
+
+
+def test_a_quantile_is_that_of_the_training_rows_in_a_rows_leaves():
+    X, y = np.random.default_rng(0).normal(size=(2, 200, 1))
+    options = {"n_estimators": 7, "extra_trees": True, "min_samples_split": 20}
+    model = forest(loss=0.7, **options).fit(X, y[:, 0])
+    together = np.zeros((200, 200))
+    for tree in in_runs(model.trees_, 1):
+        leaves = np.searchsorted(np.sort(tree.thresholds), X)
+        together += (leaves == leaves.T) / (leaves == leaves.T).sum(axis=1, keepdims=True)
+    expected = [np.quantile(y[:, 0], 0.7, weights=row, method="inverted_cdf") for row in together]
+    np.testing.assert_array_equal(model.predict(X), expected)

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from secondguess.runtime.arrays import Floats, Indices, Mask
+from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.parallel import in_threads
 from secondguess.table.table import Table
 
 # Below this many rows, a column is ranked in less time than a thread takes to start.
 _ROWS_WORTH_THREADS = 5_000
 # Bins of this size stay near the processor, however they are laid out.
-_CACHE_BYTES = 2**22
+_CACHE_BYTES = 2**19
 
 
 class Binned(NamedTuple):
@@ -20,10 +20,14 @@ class Binned(NamedTuple):
 
     bins: NDArray[np.uint32]  # (columns, rows)
     by_row: NDArray[np.uint32]  # The same as (rows, columns), or no rows if the table is small.
-    is_nominal: Mask
+    is_nominal: NDArray[np.uint8]  # Numba cannot read a boolean through a pointer.
     # The number in bin b of a numeric column c is levels[level_starts[c] + b].
     levels: Floats
     level_starts: Indices
+    last_bins: Indices  # By column.
+    n_columns: int
+    n_rows: int
+    has_rows: bool  # In ``by_row``.
 
 
 def bin_table(table: Table, n_jobs: int | None = None) -> Binned:
@@ -45,4 +49,13 @@ def bin_table(table: Table, n_jobs: int | None = None) -> Binned:
     levels = [np.empty(0), *in_threads(bin_column, range(len(bins)), n_jobs)]
     starts = np.cumsum([len(column) for column in levels], dtype=np.intp)
     by_row = bins.T[: len(table) if bins.nbytes > _CACHE_BYTES else 0].copy()
-    return Binned(bins, by_row, is_nominal, np.concatenate(levels), starts)
+    return Binned(
+        bins,
+        by_row,
+        is_nominal.view(np.uint8),
+        np.concatenate(levels),
+        starts,
+        bins.max(axis=1).astype(np.intp),
+        *bins.shape,
+        len(by_row) > 0,
+    )

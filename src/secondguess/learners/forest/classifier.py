@@ -8,7 +8,7 @@ from secondguess.core.members import VOTING
 from secondguess.core.staged import StagedClassifier
 from secondguess.learners.forest.fitting import TreeGrower
 from secondguess.learners.forest.forest import Forest
-from secondguess.learners.forest.targets import TreeTargets
+from secondguess.learners.forest.targets import TreeTargets, class_targets
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.options import Rule
 from secondguess.runtime.parallel import Seed
@@ -93,7 +93,7 @@ class RandomForestClassifier(Forest, StagedClassifier):
         self.random_state = random_state
 
     def _tree_targets(self, examples: Examples) -> TreeTargets:
-        return TreeTargets(examples.y, examples.n_classes)
+        return class_targets(examples.y, examples.n_classes)
 
     @property
     def _n_labels(self) -> int:

@@ -49,6 +49,11 @@ class TreeGrower:
     def _group_of(self) -> Indices | None:
         return group_positions(self.examples)
 
+    @cached_property
+    def _weights(self) -> Floats:
+        """Their squares must neither overflow nor vanish."""
+        return np.maximum(self.examples.weights / self.examples.weights.max(), 1e-100)
+
     def grow(self, n_trees: int, seed: int) -> list[Batch]:
         """Batches do not depend on the threads, and more trees leave the first as they were."""
         size = min(max(_ROWS_A_BATCH // len(self.examples), 1), _MOST_TREES_A_BATCH)
@@ -59,8 +64,7 @@ class TreeGrower:
     def bags(self, n_trees: int, seed: int) -> Floats:
         """Each row's weight in each tree, of shape (trees, rows)."""
         random, n_rows = np.random.default_rng(seed), len(self.examples)
-        # Squares of the weights must neither overflow nor vanish.
-        weights = np.maximum(self.examples.weights / self.examples.weights.max(), 1e-100)
+        weights = self._weights
         if self._group_of is not None:
             draw = partial(draw_groups, self._group_of, self.n_draws, self.bootstrap, random)
             return weights * np.array([draw() for _ in range(n_trees)])
@@ -70,7 +74,7 @@ class TreeGrower:
         rows = random.integers(n_rows, size=(n_trees, self.n_draws))
         if self.held is not None:
             rows = random.choice(np.flatnonzero(~self.held), rows.shape)
-        places = rows + n_rows * np.arange(n_trees)[:, None]
+        places = rows + n_rows * np.arange(n_trees)[:, None] if n_trees > 1 else rows
         if weights.min() < 1:
             # A leaf of its own would give a light row a full vote. So such a row is kept only
             # sometimes, and then counts as an average one.
@@ -82,7 +86,6 @@ class TreeGrower:
     def _grow(self, n_trees: int, seed: int) -> Batch:
         examples, bags = self.examples, self.bags(n_trees, seed)
         room, gains = allocate_trees(n_trees, len(examples)), np.zeros(len(self.table.bins))
-        labels, n_labels, numbers = self.targets
-        scratch = new_scratch(examples, n_labels, seed)
-        grow_trees(self.table, labels, numbers, bags, self.growth, scratch, room, gains)
+        scratch = new_scratch(examples, self.targets.n_labels, seed)
+        grow_trees(self.table, self.targets, bags, self.growth, scratch, room, gains)
         return Batch(join_trees(list(in_runs(room, n_trees))), gains, seed)

@@ -24,7 +24,7 @@ from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
 # Rows go down the trees in blocks of at most this many, and trees in runs that Ctrl-C can wait for.
-_ROWS_AT_ONCE = 16_384
+_ROWS_AT_ONCE = 32_768
 _TREES_AT_ONCE = 512
 _NO_BAGS = np.empty((0, 0))
 
@@ -68,6 +68,9 @@ class Forest(TableModel):
         """The outputs, from each row's leaves added up over so many trees."""
         raise NotImplementedError
 
+    def _calibrate(self, grower: TreeGrower, batches: list[Batch]) -> None:
+        """A chance to adjust ``_from_sums`` to the grown trees."""
+
     def _keep_out_of_bag(self, outputs: Floats, importances: Floats, grower: TreeGrower) -> None:
         raise NotImplementedError
 
@@ -106,6 +109,7 @@ class Forest(TableModel):
         self.trees_ = join_trees([batch.trees for batch in batches])
         gains = np.maximum(sum(batch.gains for batch in batches), 0)
         self.feature_importances_ = gains / (gains.sum() or 1)
+        self._calibrate(grower, batches)
         subsampling.forget_out_of_bag(self)
         if self.oob_score:
             sums, counts = out_of_bag.out_of_bag_sums(grower, batches, self.voting == "hard")

@@ -1,5 +1,6 @@
-"""Out-of-bag estimates: the accuracy, column importances, and the best ``min_samples_split``."""
+"""Out-of-bag estimates: answers, importances, quantile levels and ``min_samples_split``."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -9,14 +10,13 @@ from secondguess.core.folds import inner_folds
 from secondguess.learners.forest.fitting import Batch, TreeGrower
 from secondguess.learners.forest.predicting import (
     Descent,
-    Trial,
     add_leaves,
     by_column,
     new_descent,
-    try_trees,
 )
 from secondguess.learners.forest.trees import Trees
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.learners.forest.trial import Trial, try_trees
+from secondguess.runtime.arrays import Floats, Indices, batch_slices
 from secondguess.runtime.parallel import in_threads
 
 # The candidates for min_samples_split. One counts only if a tree draws ten times as many rows.
@@ -30,22 +30,50 @@ _TRIAL_SHARE, _TRIAL_ROWS, _FEWEST_TRIAL_TREES = 8, 200_000, 6
 _TRIAL_FOLDS = 3
 # Bounds the rows times the classes that are followed in the trial.
 _MOST_FOLLOWED = 100_000
+# A run of batches shares one set of totals, which can cost more to make than a tree does to add.
+# Runs do not depend on the threads, so neither does the rounding.
+_MOST_RUNS, _FEWEST_BATCHES_A_RUN = 8, 3
+# The rows that calibrate a quantile, and the levels that they choose among.
+_MOST_CALIBRATING, _LEVELS = 20_000, np.linspace(0, 1, 10_001)[1:]
 
 
-def out_of_bag_sums(grower: TreeGrower, batches: list[Batch], votes: bool) -> list[Floats]:
+def out_of_bag_sums(
+    grower: TreeGrower, batches: list[Batch], votes: bool, rows: slice = slice(None)
+) -> list[Floats]:
     """Each row's sum over the trees that did not see it, by label; and how many those are."""
 
-    def add(trees: Trees, descent: Descent, bags: Floats) -> list[Floats]:
-        sums = np.zeros((len(grower.examples), grower.targets.n_labels))
+    def add(trees: Trees, descent: Descent, bags: Floats, sums: Floats) -> None:
         add_leaves(trees, descent, bags, votes, sums)
-        return [sums]
 
-    return _add_up(add, grower, batches)
+    shape = len(grower.examples.y[rows]), grower.targets.n_labels
+    return _add_up(add, [shape], grower, batches, rows)
+
+
+def calibrated_level(grower: TreeGrower, batches: list[Batch], level: float) -> float:
+    """Which quantile of a row's leaves lies above that share of the targets, out of bag.
+
+    Small leaves are too narrow, and large ones too wide, so it is seldom ``level`` itself.
+    """
+    rows = slice(None, None, -(-len(grower.examples) // _MOST_CALIBRATING))
+    sums, counts = out_of_bag_sums(grower, batches, False, rows)
+    judged = np.flatnonzero(counts)
+    if not len(judged):
+        return level
+    labels, weights = grower.targets.labels[rows][judged], grower.examples.weights[rows][judged]
+    tied = sums[judged, labels] / counts[judged]
+    below = np.cumsum(sums, axis=1)[judged, labels] / counts[judged] - tied
+
+    def share_below(candidate: float) -> float:
+        """A target counts in part if the candidate falls among the leaves' rows that equal it."""
+        parts = np.clip((candidate - below) / np.maximum(tied, 1e-12), 0, 1)
+        return float(np.average(parts, weights=weights))
+
+    return float(_LEVELS[bisect_left(_LEVELS[:-1], level, key=share_below)])
 
 
 def out_of_bag_importances(grower: TreeGrower, batches: list[Batch]) -> Floats:
     """What each column's splits add to the product of an unseen row's answer and its target."""
-    *_, credits, counts = _try(grower, batches, _SIZES[-1:], stride=len(grower.examples))
+    *_, credits, counts = _try(grower, batches, _SIZES[:0], stride=1)
     return credits / ((counts * grower.examples.weights).sum() or np.nan)
 
 
@@ -71,17 +99,27 @@ def with_best_size(grower: TreeGrower, n_trees: int, seed: int) -> tuple[TreeGro
 
 
 def _add_up(
-    work: Callable[[Trees, Descent, Floats], list[Floats]], grower: TreeGrower, batches: list[Batch]
+    add: Callable[..., None],
+    shapes: list[tuple[int, ...]],
+    grower: TreeGrower,
+    batches: list[Batch],
+    rows: slice = slice(None),
 ) -> list[Floats]:
-    """The totals of ``work`` over the batches, and how many trees left out each row."""
-    table = grower.examples.table
+    """Totals of these shapes, which each batch adds to; then how many trees left out each row."""
+    table = grower.examples.table.take(rows)
     cells = by_column(table)
 
-    def visit(batch: Batch) -> list[Floats]:
-        bags = grower.bags(len(batch.trees.sizes), batch.seed)
-        return [*work(batch.trees, new_descent(cells, table.schema), bags), (bags == 0).sum(axis=0)]
+    def visit(run: slice) -> list[Floats]:
+        descent = new_descent(cells, table.schema)
+        totals, counts = [np.zeros(shape) for shape in shapes], np.zeros(len(table))
+        for batch in batches[run]:
+            bags = np.ascontiguousarray(grower.bags(len(batch.trees.sizes), batch.seed)[:, rows])
+            add(batch.trees, descent, bags, *totals)
+            counts += (bags == 0).sum(axis=0)
+        return [*totals, counts]
 
-    results = in_threads(visit, batches, grower.n_jobs)
+    runs = batch_slices(len(batches), max(-(-len(batches) // _MOST_RUNS), _FEWEST_BATCHES_A_RUN))
+    results = in_threads(visit, runs, grower.n_jobs)
     totals = next(results)
     for parts in results:
         for total, part in zip(totals, parts, strict=True):
@@ -90,17 +128,20 @@ def _add_up(
 
 
 def _try(grower: TreeGrower, batches: list[Batch], sizes: Indices, stride: int) -> list[Floats]:
-    """A Trial's sums, squares and credits, and how many trees left out each row."""
+    """A Trial's sums and credits, and how many trees left out each row."""
     places, amounts, width = grower.targets.as_vectors()
-    shape = len(places[::stride]), len(sizes), width
+    weights = grower.examples.weights
 
-    def add(trees: Trees, descent: Descent, bags: Floats) -> list[Floats]:
-        parts = [np.zeros(shape), np.zeros(shape[:2]), np.zeros(len(descent.cells))]
-        trial, shares = Trial(sizes, stride, *parts), np.empty(width)
-        try_trees(trees, descent, places, amounts, grower.examples.weights, bags, shares, trial)
-        return parts
+    def add(trees: Trees, descent: Descent, bags: Floats, *totals: Floats) -> None:
+        mean = np.empty(width + 1)
+        try_trees(
+            trees,
+            descent,
+            Trial(places, amounts, width, weights, bags, stride, sizes, mean, *totals),
+        )
 
-    return _add_up(add, grower, batches)
+    shapes = [(len(places[::stride]), len(sizes), width + 1), (grower.table.n_columns,)]
+    return _add_up(add, shapes, grower, batches)
 
 
 def squared_errors(
@@ -112,11 +153,11 @@ def squared_errors(
     estimated from products of different trees, and only the scatter of ``n_trees`` is added back.
     """
     places, amounts, width = grower.targets.as_vectors()
-    stride = -(-len(places) * width // _MOST_FOLLOWED)
-    sums, squares, _, counts = _try(grower, batches, sizes, stride)
+    stride = -(-len(places) * (width + 1) // _MOST_FOLLOWED)
+    sums, _, counts = _try(grower, batches, sizes, stride)
     is_judged = counts > 1 if grower.held is None else grower.held
     rows = np.flatnonzero(is_judged[::stride])
-    sums, squares, counts = sums[rows], squares[rows], counts[rows * stride, None]
+    sums, squares, counts = sums[rows, :, :-1], sums[rows, :, -1], counts[rows * stride, None]
     products = (np.einsum("rsc,rsc->rs", sums, sums) - squares) / (counts * (counts - 1))
     scatter = (squares / counts - products) / n_trees
     of_truth = sums[np.arange(len(rows)), :, places[rows * stride]] / counts

@@ -6,8 +6,9 @@ import numpy as np
 
 from secondguess.core.losses import LOSS
 from secondguess.core.regressor import TableRegressor
-from secondguess.learners.forest.fitting import TreeGrower
+from secondguess.learners.forest.fitting import Batch, TreeGrower
 from secondguess.learners.forest.forest import Forest
+from secondguess.learners.forest.out_of_bag import calibrated_level
 from secondguess.learners.forest.targets import TreeTargets
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.options import Rule
@@ -23,13 +24,16 @@ class RandomForestRegressor(Forest, TableRegressor):
 
     Parameters
     ----------
-    n_estimators, max_features, max_depth, min_samples_split, min_samples_leaf
+    max_features : {"sqrt", "log2"}, int, float or None
+        How many columns each node tries: a function of their number, a count, a share, or all.
+    n_estimators, max_depth, min_samples_split, min_samples_leaf
         As for `RandomForestClassifier`.
     extra_trees, bootstrap, max_samples, oob_score, n_jobs, random_state
         As for `RandomForestClassifier`.
     loss : {"squared", "absolute", "poisson"} or float
         "squared" and "poisson" answer the mean of the training rows that share a row's leaves.
-        "absolute" answers their median, and a number such as 0.9 that quantile.
+        "absolute" answers their median, and a number such as 0.9 that quantile, which is
+        calibrated on the rows that trees leave out.
 
     Attributes
     ----------
@@ -48,7 +52,7 @@ class RandomForestRegressor(Forest, TableRegressor):
         *,
         n_estimators: int = 500,
         loss: str | float = "squared",
-        max_features: str | float | None = 0.5,
+        max_features: str | float | None = 0.7,
         max_depth: int | None = None,
         min_samples_split: int | str = "auto",
         min_samples_leaf: int = 1,
@@ -81,15 +85,26 @@ class RandomForestRegressor(Forest, TableRegressor):
         y, self.quantile_ = examples.y, self._loss.quantile
         if self.quantile_ is None:
             self.levels_ = np.ldexp([0.5], np.frexp(np.abs(y).max())[1])
-            return TreeTargets(np.zeros(len(y), np.int32), 1, y / self.levels_)
+            numbers = y / self.levels_
+            return TreeTargets(np.zeros(len(y), np.int32), 1, numbers, centre=numbers.mean())
         self.levels_ = _levels(y, examples.weights)
         labels = np.searchsorted(self.levels_[:-1] / 2 + self.levels_[1:] / 2, y).astype(np.int32)
         # Splits go by ranks, which outliers do not sway.
-        return TreeTargets(labels, len(self.levels_), labels.astype(float))
+        return TreeTargets(labels, len(self.levels_), labels + 1.0, centre=labels.mean() + 1)
 
     @property
     def _n_labels(self) -> int:
         return len(self.levels_)
+
+    @property
+    def _splits_rows(self) -> bool:
+        return super()._splits_rows or self._loss.quantile is not None
+
+    def _calibrate(self, grower: TreeGrower, batches: list[Batch]) -> None:
+        if self.quantile_ is not None and (
+            grower.bootstrap or grower.n_draws < len(grower.examples)
+        ):
+            self.quantile_ = calibrated_level(grower, batches, self.quantile_)
 
     def _from_sums(self, sums: Floats, n_trees: Floats | int) -> Floats:
         if self.quantile_ is None:

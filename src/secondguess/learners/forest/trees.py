@@ -79,6 +79,8 @@ def are_sound(trees: Trees, schema: Schema, n_classes: int) -> bool:
     return (
         [part.shape for part in trees[1:]] == shapes
         and all(part.dtype == np.int32 for part in (trees.sizes, trees.splits, trees.subsets))
+        and trees.sizes.shape[1] == 4
+        and all(part.flags.c_contiguous for part in trees)
         and within(trees.sizes[:, N_SPLITS:], 0, np.inf)
         and within(trees.splits[:, COLUMN], 0, len(schema))
         and within(trees.subsets, 0, schema.n_values.max(initial=0) + 1)

@@ -9,8 +9,10 @@ from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.examples import Examples
 
 Unsigned = NDArray[np.uint32]
-# The most bins that a node tells apart in a numeric column: 64 words of 64 bits.
+# The most bins that a node tells apart in a numeric column.
 MAX_BINS = 4096
+# Passing over so many empty bins costs less than finding the range of those that are filled.
+FEW_BINS = 1024
 
 
 class Growth(NamedTuple):
@@ -24,26 +26,29 @@ class Growth(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """One thread's working memory. ``histogram``, ``counts`` and ``words`` rest at zero."""
+    """One thread's working memory. ``histogram`` and ``flags`` rest at zero."""
 
     random: NDArray[np.uint64]  # The generator's state.
     pending: Indices  # The stack of nodes still to grow.
     columns: Indices  # Those known to be constant in the node come first.
-    rows: Unsigned  # The tree's rows; each node owns a stretch.
-    keys: Unsigned  # By the node's rows: bins in the column being tried,
-    labels: Unsigned  # positions in ``classes``,
+    rows: Unsigned  # In two halves. A node owns a stretch of one, and its children of the other.
+    keys: Unsigned  # By the node's rows, in two halves: bins in the best column and in the next,
     weights: Floats  # weights,
-    residuals: Floats  # and weighted distances from the mean.
+    numbers: Floats  # numbers, less the first,
+    labels: Unsigned  # positions in ``classes``,
+    amounts: NDArray[np.int64]  # and what each adds to the histogram.
     classes: Unsigned  # The classes that the node has,
     label_of: Unsigned  # each one's position there,
     shares: Floats  # its share of the node's weight,
-    excess: Floats  # and its weight on the left, less what that share predicts.
-    histogram: Floats  # Weights by bin and label.
-    counts: Unsigned  # Rows by bin.
-    filled: Unsigned  # The bins that hold rows.
-    scores: Floats  # What nominal bins are ordered by.
-    words: NDArray[np.uint64]  # A bit a numeric bin.
-    subset: Unsigned  # The best nominal split's left bins.
+    whole: NDArray[np.int64]  # its amount,
+    left: NDArray[np.int64]  # and its amount left of a cut.
+    histogram: NDArray[np.int64]  # ``Node.width`` sums a bin.
+    flags: NDArray[np.uint8]  # Whether a bin holds rows.
+    filled: Unsigned  # The bins that do,
+    sums: NDArray[np.int64]  # and their part of the histogram.
+    categories: Unsigned  # The node's nominal bins in the column being tried,
+    scores: Floats  # and what they are ordered by.
+    subset: Unsigned  # The best nominal split's bins, those that go left first.
 
 
 class Node(NamedTuple):
@@ -52,37 +57,44 @@ class Node(NamedTuple):
     start: int
     n_rows: int
     n_classes: int
+    n_sums: int  # In a bin: one for each class, or one in all for numbers or two classes.
+    width: int  # And one more, the count of rows, if leaves have a least size.
     weight: float
-    chance_gain: float  # What a split that ignores the classes gains on average.
+    impurity: float  # Gini's, or the variance.
+    chance_gain: float  # What a split that ignores the target gains on average.
 
 
 class Split(NamedTuple):
-    gain: float  # In Gini impurity, beyond what chance gives such a column.
-    cut: int  # The last numeric bin to go left, or the size of the subset.
-    threshold: float
-    missing_left: bool
+    gain: float  # The fall in impurity times the weight, beyond what chance gives such a column.
+    cut: int  # The last numeric bin to go left, or how many categories do.
+    n_categories: int  # Zero in a numeric column.
+    threshold: float  # NaN for halfway between the two sides.
+    rule: int  # Where missing numbers go, or zero if the node has none.
 
 
 def new_scratch(examples: Examples, n_classes: int, seed: int) -> Scratch:
     schema, n_rows = examples.table.schema, len(examples)
-    n_bins = max(min(n_rows, MAX_BINS), schema.n_values.max(initial=0)) + 2
+    n_bins = max(min(max(n_rows, FEW_BINS), MAX_BINS), schema.n_values.max(initial=0)) + 66
     return Scratch(
         random=np.array([seed], dtype=np.uint64),
-        pending=np.empty((n_rows, 4), dtype=np.intp),
+        pending=np.empty((n_rows, 5), dtype=np.intp),
         columns=np.arange(len(schema)),
-        rows=np.empty(n_rows, dtype=np.uint32),
-        keys=np.empty(n_rows, dtype=np.uint32),
-        labels=np.empty(n_rows, dtype=np.uint32),
+        rows=np.empty(2 * n_rows, dtype=np.uint32),
+        keys=np.empty(2 * n_rows, dtype=np.uint32),
         weights=np.empty(n_rows),
-        residuals=np.empty(n_rows),
+        numbers=np.empty(n_rows),
+        labels=np.empty(n_rows, dtype=np.uint32),
+        amounts=np.empty(n_rows, dtype=np.int64),
         classes=np.zeros(n_classes, dtype=np.uint32),
         label_of=np.zeros(n_classes, dtype=np.uint32),
         shares=np.empty(n_classes),
-        excess=np.empty(n_classes),
-        histogram=np.zeros(n_bins * max(n_classes, 2)),
-        counts=np.zeros(n_bins, dtype=np.uint32),
+        whole=np.empty(n_classes, dtype=np.int64),
+        left=np.empty(n_classes, dtype=np.int64),
+        histogram=np.zeros(n_bins * (n_classes + 1), dtype=np.int64),
+        flags=np.zeros(n_bins, dtype=np.uint8),
         filled=np.empty(n_bins, dtype=np.uint32),
+        sums=np.empty(n_bins * (n_classes + 1), dtype=np.int64),
+        categories=np.empty(n_bins, dtype=np.uint32),
         scores=np.empty(n_bins),
-        words=np.zeros(MAX_BINS // 64, dtype=np.uint64),
         subset=np.empty(n_bins, dtype=np.uint32),
     )
