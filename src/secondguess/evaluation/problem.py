@@ -22,7 +22,7 @@ from secondguess.runtime.errors import OptionError, counted, listing, notice
 from secondguess.table.encoding import encode, encode_like
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.table.split_keys import SplitKeys, read_split_keys
+from secondguess.table.split_keys import SplitKeys, is_among, read_split_keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +85,11 @@ def encode_sample(
     ``numeric`` says whether the target is a number. With None, its values decide.
     """
     table = encode(X)
+    for key in (groups, time):
+        if is_among(key, [getattr(y, "name", None)]) and not is_among(key, table.schema.names):
+            raise OptionError(
+                f"{key!r} is the target, so it cannot split the rows. Choose another."
+            )
     keys = read_split_keys(table, groups, time)
     numeric = decide_kind(y, numeric)
     y = as_numbers(y) if numeric else y

@@ -117,6 +117,12 @@ def test_a_group_is_the_same_in_every_part():
         )
 
 
+@pytest.mark.parametrize("option", ["groups", "time"])
+def test_the_target_cannot_split_the_rows(grouped, option):
+    with pytest.raises(sg.OptionError, match="'y' is the target"):
+        sg.train(grouped, "y", model="nb", **{option: "y"})
+
+
 def test_one_group_cannot_be_scored(grouped):
     with pytest.raises(sg.DataError, match="same group"):
         sg.train(grouped.assign(who="all"), "y", model="nb", groups="who")

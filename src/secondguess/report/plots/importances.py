@@ -25,8 +25,8 @@ MOST_COLUMNS = 20
 def importances(model: Any, *, max_columns: int = MOST_COLUMNS, ax: "Axes | None" = None) -> "Axes":
     """Bars for the ``max_columns`` columns that matter most.
 
-    ``model`` has ``feature_importances_``, as a forest and ``auto`` do; or it is a dict or Series of any
-    importances, by column name.
+    ``model`` has ``feature_importances_``, as a forest and ``auto`` do; or it is a dict or
+    Series of any importances, by column name.
     """
     options.whole(1).check("max_columns", max_columns)
     if isinstance(model, dict | pd.Series):
