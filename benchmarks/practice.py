@@ -1,10 +1,12 @@
-"""Models on the ten mid-sized practice tables, beside AutoGluon and CatBoost.
+"""Models on the mid-sized practice tables, beside AutoGluon and CatBoost.
 
     python -m benchmarks.practice auto "auto(effort=quick)" catboost --autogluon PYTHON
+    python -m benchmarks.practice auto forest --kind numbers
 
 Every fourth row, from the first, is the test set. AutoGluon wants an environment of its own, so
 name that environment's interpreter; without one, its stored figures are used. Each result is
-cached: a peer's for good, and ours until the learners' source changes.
+cached: a peer's for good, and ours until the learners' source changes. For
+numbers, our models' 90% intervals are judged too.
 """
 
 import argparse
@@ -17,6 +19,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+import secondguess as sg
 from benchmarks.practice_peer import loss_of, split
 from benchmarks.scoring import build
 from benchmarks.suite import cache_path
@@ -25,9 +28,10 @@ from benchmarks.timing import timed
 
 FOLDER = SHARED / "data" / "practice"
 PEER_SCRIPT = Path(__file__).with_name("practice_peer.py")
+OF_INTERVALS = ["held", "in the worst fifth", "width"]
 
 
-def run(text: str, path: Path) -> dict[str, float]:
+def run_classes(text: str, path: Path) -> dict[str, float]:
     train, test = split(path)
     X, X_test = train.drop(columns="target"), test.drop(columns="target")
     # Keeps compiling and loading out of the times.
@@ -42,6 +46,31 @@ def run(text: str, path: Path) -> dict[str, float]:
     return {"loss": loss_of(answers, test["target"]), "seconds": seconds}
 
 
+def run_numbers(text: str, path: Path) -> dict[str, float]:
+    train, test = split(path)
+    X, X_test = train.drop(columns="target"), test.drop(columns="target")
+    warming = sg.AutoRegressor(members=["boosting", "forest", "laplace"], cv=2)
+    warming.fit(X[:99], train["target"][:99]).predict(X[:9])
+    model = sg.make_model(text, regression=True, random_state=0)
+    with threadpool_limits(1):
+        seconds, answers = timed(
+            lambda: model.fit(X, train["target"]).predict(X_test), clock=time.process_time
+        )
+    figures = {"loss": loss_of(pd.Series(answers), test["target"]), "seconds": seconds}
+    bounds = model.predict_interval(X_test, coverage=0.9)
+    return figures | judge_intervals(bounds, answers, test["target"].to_numpy())
+
+
+def judge_intervals(bounds: np.ndarray, answers: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    """The mean width is a ratio to the one width around the answers that holds as many rows."""
+    low, high = bounds.T
+    is_held = (low <= truth) & (truth <= high)
+    fifths = np.array_split(is_held[np.argsort(answers, kind="stable")], 5)
+    one_width = 2 * np.quantile(np.abs(truth - answers), is_held.mean())
+    figures = is_held.mean(), min(x.mean() for x in fifths), np.mean(high - low) / one_width
+    return dict(zip(OF_INTERVALS, map(float, figures), strict=True))
+
+
 def run_autogluon(python: str, path: Path) -> dict[str, float]:
     done = subprocess.run([python, PEER_SCRIPT, path], check=True, stdout=subprocess.PIPE)
     return json.loads(done.stdout.splitlines()[-1])
@@ -52,11 +81,12 @@ def result(text: str, path: Path, python: str | None) -> dict[str, object]:
     cached = cache_path(text, kind, table)
     if cached.exists():
         figures = json.loads(cached.read_text())
-    elif text == "autogluon" and python is None:
+    elif (text, python) == ("autogluon", None) or (text, kind) == ("catboost", "numbers"):
         stored = pd.read_csv(SHARED / "reference" / "practice.csv", index_col=[0, 1, 2])
         # Its stored time is of another machine, so it is left out.
         figures = {"loss": stored.loc[(kind, table, text), "loss"], "seconds": np.nan}
     else:
+        run = run_numbers if kind == "numbers" else run_classes
         figures = run_autogluon(python, path) if text == "autogluon" else run(text, path)
         cached.write_text(json.dumps(figures))
     return {"table": table, "model": text, **figures}
@@ -65,7 +95,9 @@ def result(text: str, path: Path, python: str | None) -> dict[str, object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", help="model text, or catboost")
-    parser.add_argument("--kind", default="classes", choices=["classes"], help="of target")
+    parser.add_argument(
+        "--kind", default="classes", choices=["classes", "numbers"], help="of target"
+    )
     parser.add_argument("--tables", help="comma-separated names, instead of all")
     parser.add_argument("--autogluon", metavar="PYTHON", help="an interpreter that has AutoGluon")
     arguments = parser.parse_args()
@@ -87,6 +119,9 @@ def main() -> None:
         "CPU seconds": seconds.sum(skipna=False).round(1),
     }
     print(losses.round(4).to_string(), pd.DataFrame(summary).round(4).to_string(), sep="\n\n")
+    if arguments.kind == "numbers":
+        judged = results.set_index(["model", "table"]).reindex(columns=OF_INTERVALS).dropna()
+        print("\n90% intervals:", judged.round(3).to_string(), sep="\n")
 
 
 if __name__ == "__main__":

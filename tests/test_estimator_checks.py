@@ -47,6 +47,7 @@ REGRESSORS = [
         "bagging(n_estimators=5)",
         "vote(linear, knn)",
         "stack(linear, knn, cv=2)",
+        "mlp(hidden_layer_sizes=[16], n_networks=1, max_iter=30, learning_rate_init=0.03)",
         "auto",
     ]
 ]
@@ -72,6 +73,7 @@ WEIGHTS_ARE_NOT_COPIES = {
     sg.SVMClassifier: "Its probabilities are calibrated on folds, which deal out rows.",
     sg.PerceptronClassifier: "It deals rows into random batches.",
     sg.MLPClassifier: "It deals rows into random batches.",
+    sg.MLPRegressor: "It deals rows into random batches.",
     sg.SelfOrganizingMap: "Its grid goes by the number of rows, and an empty unit adopts one.",
     sg.RandomForestClassifier: "It draws random samples of rows.",
     sg.BaggingClassifier: "It draws random samples of rows.",

@@ -43,6 +43,7 @@ _EXPORTS = {
     "AutoRegressor": "ensembles.auto.regressor",
     "RandomForestRegressor": "learners.forest.regressor",
     "LinearRegressor": "learners.linear",
+    "MLPRegressor": "learners.neural.mlp_regressor",
     "KNNRegressor": "learners.neighbors.knn",
     "BaggingRegressor": "ensembles.bagging",
     "VotingRegressor": "ensembles.voting",
@@ -113,6 +114,7 @@ if TYPE_CHECKING:
     from secondguess.learners.neighbors.knn import KNNClassifier as KNNClassifier
     from secondguess.learners.neighbors.knn import KNNRegressor as KNNRegressor
     from secondguess.learners.neural.mlp import MLPClassifier as MLPClassifier
+    from secondguess.learners.neural.mlp_regressor import MLPRegressor as MLPRegressor
     from secondguess.learners.neural.perceptron import PerceptronClassifier as PerceptronClassifier
     from secondguess.learners.neural.recurrent import RecurrentClassifier as RecurrentClassifier
     from secondguess.learners.neural.recurrent import RecurrentRegressor as RecurrentRegressor

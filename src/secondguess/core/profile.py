@@ -76,14 +76,21 @@ def take_profile(
         for position, (column, step) in enumerate(zip(table.schema, steps, strict=True))
         if step.is_used
     )
-    size = np.clip(MAX_CELLS // len(steps), MIN_ROWS, MAX_ROWS)
-    if len(rows) > size:
-        rows = np.sort(random_generator(0).choice(rows, size, replace=False))
+    rows = sampled_rows(examples)
     kept = zip(steps, table.schema, table.cells[rows].T, strict=True)
-    columns, stand_ins = zip(*(step.stand_in(*pair) for step, *pair in kept), strict=True)
+    columns, stand_ins = zip(*(step.stand_in(column, x) for step, column, x in kept), strict=True)
     sample = Table(replace(table.schema, columns=columns), np.column_stack(stand_ins))
     held_out = None if held_out is None else held_out[rows]
     return Profile(sample, examples.y[rows], held_out, tuple(steps), summaries, len(cells))
+
+
+def sampled_rows(examples: Examples) -> Indices:
+    """The rows that a profile keeps."""
+    rows = np.flatnonzero(examples.weights)
+    size = np.clip(MAX_CELLS // len(examples.table.schema), MIN_ROWS, MAX_ROWS)
+    if len(rows) > size:
+        rows = np.sort(random_generator(0).choice(rows, size, replace=False))
+    return rows
 
 
 def as_held_out(outputs: Floats, tested: Mask) -> Floats:

@@ -1,4 +1,4 @@
-"""The labelled rows, unseen by a model, from which its sets and its cutoff are learned."""
+"""The labelled rows, unseen by a model, from which its sets, cutoff and intervals are learned."""
 
 from typing import Any
 
@@ -6,12 +6,15 @@ import numpy as np
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.metrics import Predictions
+from secondguess.core.model import TableModel
+from secondguess.core.prediction_intervals import PredictionIntervals
+from secondguess.core.regressor import TableRegressor
 from secondguess.core.targets import match_classes
 from secondguess.core.thresholds import read_share
 from secondguess.evaluation.new_rows import trained_share
 from secondguess.io.datasets import Dataset
 from secondguess.runtime.errors import DataError, OptionError
-from secondguess.table.examples import label_table
+from secondguess.table.examples import Examples, label_table
 
 _EXAMPLES = {"coverage": "0.9 or 90%", "abstain": "0.05 or 5%"}
 
@@ -43,18 +46,30 @@ def held_out_rows(model: TableClassifier, reference: Dataset | None = None) -> P
     return rows.take(np.flatnonzero(probabilities.any(axis=1)))
 
 
+def held_out_intervals(model: TableRegressor, reference: Dataset | None) -> PredictionIntervals:
+    """From the reference, if it has true values; or else the model's own."""
+    if reference is None or reference.y is None:
+        return model._intervals()
+    examples = _unseen_examples(model, reference)
+    return model._fit_intervals(examples, model._predict_encoded(examples.table))
+
+
 def _of_reference(model: TableClassifier, reference: Dataset) -> Predictions:
+    examples = match_classes(_unseen_examples(model, reference), model.target_)
+    probabilities = model._proba_encoded(examples.table)
+    return Predictions(examples.y, model._decide(probabilities), probabilities, examples.weights)
+
+
+def _unseen_examples(model: TableModel, reference: Dataset) -> Examples:
     if reference.weights is not None:
         raise DataError(
             "The reference rows have weights, but --coverage and --abstain need rows that were "
             "drawn at random, all alike."
         )
-    examples = label_table(model._encode(reference.X), reference.y)
+    examples = label_table(model._encode(reference.X), reference.y, numeric=model._is_numeric)
     if share := trained_share(model, examples.table):
         raise DataError(
             f"The model was trained on about {share:.0%} of the reference rows, so --coverage and "
             "--abstain would not hold on new ones. Give rows that it has not seen."
         )
-    examples = match_classes(examples, model.target_)
-    probabilities = model._proba_encoded(examples.table)
-    return Predictions(examples.y, model._decide(probabilities), probabilities, examples.weights)
+    return examples

@@ -1,5 +1,7 @@
 """Kernel ridge regression with a Laplace kernel, of class indicators or of a number."""
 
+from functools import reduce
+
 import numpy as np
 from scipy import linalg
 from scipy.special import softmax
@@ -7,9 +9,7 @@ from scipy.special import softmax
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import CrossFittingModel
 from secondguess.core.folds import Folds
-from secondguess.core.regressor import TableRegressor
 from secondguess.learners.coordinates import fit_coordinates
-from secondguess.learners.target_scale import fit_target_scale
 from secondguess.runtime.arrays import Floats, batch_slices
 from secondguess.runtime.kernels import kernel
 from secondguess.runtime.parallel import Seed, random_generator
@@ -41,6 +41,10 @@ class LaplaceModel(CrossFittingModel):
     def _from_scores(self, scores: Floats) -> Floats:
         raise NotImplementedError
 
+    def _ridges(self) -> list[float]:
+        """The one that does best out of fold is kept; or the first, if there are no folds."""
+        return [self.ridge]
+
     def _fit(self, examples: Examples) -> None:
         self._fit_folds(examples, Folds.none(len(examples)))
 
@@ -55,23 +59,31 @@ class LaplaceModel(CrossFittingModel):
         for number in np.unique(folds.fold_of).tolist():
             rows = folds.fold_of == number
             parts[number] = self._sums(points[rows], truths[rows], weights[rows])
-        penalty = self.ridge * self._similarities(self.centres_.T)
-        gram = sum((own_gram for own_gram, _ in parts.values()), penalty)
+        penalty = self._similarities(self.centres_.T)
+        gram = reduce(np.add, (own_gram for own_gram, _ in parts.values()))
         moments = np.sum([own_moments for _, own_moments in parts.values()], axis=0)
-        self.coefficients_ = _solve(gram, moments, self.prior_)
 
-        held_out = np.tile(self.prior_, (len(examples), 1))
+        ridges, left = self._ridges(), (gram, moments)
+        held_out = np.tile(self.prior_, (len(examples), len(ridges), 1))
         for number in reversed(folds.numbers() if len(parts) > 1 else []):
             (train, test), (own_gram, own_moments) = folds.fold(number), parts[number]
-            rest = gram - own_gram, moments - own_moments
+            rest = left[0] - own_gram, left[1] - own_moments
             prior = np.average(truths[train], axis=0, weights=weights[train])
-            held_out[test] = self._answer(points[test], _solve(*rest, prior), prior)
+            tried = np.hstack([_solve(rest[0] + x * penalty, rest[1], prior) for x in ridges])
+            held_out[test] = (
+                self._fitted(points[test], tried).reshape(len(test), len(ridges), -1) + prior
+            )
             if folds.forward:  # The earlier folds leave these rows out too.
-                gram, moments = rest
-        return held_out
+                left = rest
+        errors = (weights * folds.tested) @ np.square(held_out - truths[:, None]).sum(axis=2)
+        best = int(errors.argmin())
+        self.coefficients_ = _solve(gram + ridges[best] * penalty, moments, self.prior_)
+        return self._from_scores(held_out[:, best])
 
     def _answers(self, table: Table) -> Floats:
-        return self._answer(self._points(table), self.coefficients_, self.prior_)
+        return self._from_scores(
+            self._fitted(self._points(table), self.coefficients_) + self.prior_
+        )
 
     def _is_sound(self) -> bool:
         points = self._points(Table(self.schema_, np.full((1, len(self.schema_)), np.nan)))
@@ -88,10 +100,13 @@ class LaplaceModel(CrossFittingModel):
         self.marked_ = numeric[np.isnan(table.cells[:, numeric]).any(axis=0)]
         points = self._points(table)
         self.caps_ = np.where(np.arange(points.shape[1]) < 2 * len(numeric), np.inf, 1.0)
-        chosen = random_generator(self.random_state).permutation(len(points))[: self.n_centres]
+        self._centre_on(points, self.n_centres)
+        return points
+
+    def _centre_on(self, points: Floats, n_centres: int) -> None:
+        chosen = random_generator(self.random_state).permutation(len(points))[:n_centres]
         self.centres_ = np.ascontiguousarray(points[chosen].T)
         self.scale_ = float(_distances(points[chosen[:200]], self.centres_, self.caps_).mean()) or 1
-        return points
 
     def _points(self, table: Table) -> Floats:
         """Both views of the numbers, at half weight; then codes, which differ by at most 1."""
@@ -121,10 +136,9 @@ class LaplaceModel(CrossFittingModel):
             moments += similarities.T @ (truths[rows] * roots)
         return gram, moments
 
-    def _answer(self, points: Floats, coefficients: Floats, prior: Floats) -> Floats:
+    def _fitted(self, points: Floats, coefficients: Floats) -> Floats:
         batches = np.array_split(points, len(points) // _ROWS_AT_ONCE + 1)
-        fitted = np.vstack([self._similarities(batch) @ coefficients for batch in batches])
-        return self._from_scores(fitted + prior)
+        return np.vstack([self._similarities(batch) @ coefficients for batch in batches])
 
 
 class LaplaceRidge(LaplaceModel, TableClassifier):
@@ -138,34 +152,8 @@ class LaplaceRidge(LaplaceModel, TableClassifier):
         return self._answers(table)
 
 
-class LaplaceRidgeRegressor(LaplaceModel, TableRegressor):
-    """With ``log_scale`` it answers a geometric mean, which the pool's calibration then raises."""
-
-    def __init__(
-        self,
-        *,
-        log_scale: bool = False,
-        ridge: float = 0.3,
-        n_centres: int = 1000,
-        random_state: Seed = 0,
-    ) -> None:
-        super().__init__(ridge=ridge, n_centres=n_centres, random_state=random_state)
-        self.log_scale = log_scale
-
-    def _learned_columns(self, examples: Examples) -> Floats:
-        self.target_scale_ = fit_target_scale(examples, self.log_scale and examples.y.min() > 0)
-        return self.target_scale_.scores(examples.y)[:, None]
-
-    def _from_scores(self, scores: Floats) -> Floats:
-        return self.target_scale_.answers(scores)
-
-    def _estimate(self, table: Table) -> Floats:
-        return self._answers(table)[:, 0]
-
-
 def _solve(gram: Floats, moments: Floats, prior: Floats) -> Floats:
-    """Coefficients for the learned columns less their mean, ``prior``."""
-    gram = gram.copy()
+    """Coefficients for the learned columns less their mean, ``prior``. Overwrites ``gram``."""
     # Centres that coincide would make it singular.
     gram.flat[:: len(gram) + 1] *= 1 + 1e-9
     factor = linalg.cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)

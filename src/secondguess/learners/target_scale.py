@@ -9,7 +9,7 @@ from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.examples import Examples
 
 # Between Poisson's 1 and gamma's 2: the variance is taken to grow as this power of the mean.
-TWEEDIE_POWER = 1.5
+_TWEEDIE_POWER = 1.5
 _SKEWNESS = 1.0
 # No answer is further from the target's mean than e to this power, as a factor.
 _MAX_LOG = 20.0
@@ -17,14 +17,17 @@ _MAX_LOG = 20.0
 
 @dataclass(frozen=True)
 class TargetScale:
-    """An answer is ``centre + unit * score``, or ``unit * exp(score)`` if the scale ``is_log``."""
+    """An answer is ``centre + unit * score``, or ``unit * exp(score)`` if the scale ``is_log``.
+
+    A constant target has a unit of 0.
+    """
 
     centre: float
     unit: float
     is_log: bool
 
     def scaled(self, y: Floats) -> Floats:
-        return (y - self.centre) / self.unit
+        return (y - self.centre) / (self.unit or 1)
 
     def scores(self, y: Floats) -> Floats:
         """The inverse of ``answers``."""
@@ -39,10 +42,16 @@ def fit_target_scale(examples: Examples, is_log: bool) -> TargetScale:
     mean = float(shares @ y) if np.ptp(y) else float(y[0])
     if is_log and y.min() >= 0 and mean > 0 and np.ptp(y):
         return TargetScale(0.0, mean, True)
-    # Dividing first keeps the squares from overflowing. A constant gets a unit of next to nothing.
+    # Dividing first keeps the squares from overflowing.
     reach = float(np.abs(y - mean).max()) or 1.0
     deviation = reach * float(np.sqrt(shares @ np.square((y - mean) / reach)))
-    return TargetScale(mean, deviation or 1e-300, False)
+    return TargetScale(mean, deviation, False)
+
+
+def scale_for(examples: Examples, loss: Loss, log_scale: bool) -> TargetScale:
+    """A count is always on the log scale. A quantile can be only if no target is zero."""
+    can_be_log = loss.quantile is None or examples.y.min() > 0
+    return fit_target_scale(examples, loss.name == "poisson" or (log_scale and can_be_log))
 
 
 def is_skewed(examples: Examples) -> bool:
@@ -54,29 +63,32 @@ def is_skewed(examples: Examples) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class ScoreLoss:
-    """The loss of a learner's scores, of shape (rows, 1), for targets on their ``scale``.
+    """The loss of a learner's scores, of shape (rows, 1), for targets ``y`` that are scaled.
 
     A mean on the log scale is learned by Tweedie's deviance, whose best score is the logarithm of
     the mean. The mean of the logarithms would give answers that are too low. A quantile is the same
     on any scale.
     """
 
-    scale: TargetScale
     y: Floats
     weights: Floats
     quantile: float | None
     power: float | None
 
     @classmethod
-    def of(cls, examples: Examples, loss: Loss, log_scale: bool) -> "ScoreLoss":
+    def of(cls, examples: Examples, loss: Loss, scale: TargetScale) -> "ScoreLoss":
         y, weights = examples.y, examples.weights / examples.weights.mean()
-        if loss.quantile is not None:
-            scale = fit_target_scale(examples, log_scale and y.min() > 0)
-            return cls(scale, scale.scores(y), weights, loss.quantile, None)
-        is_count = loss.name == "poisson"
-        scale = fit_target_scale(examples, log_scale or is_count)
-        power = 1.0 if is_count else TWEEDIE_POWER
-        return cls(scale, scale.scaled(y), weights, None, power if scale.is_log else None)
+        if loss.quantile is not None or not scale.is_log:
+            return cls(scale.scores(y), weights, loss.quantile, None)
+        return cls(
+            scale.scaled(y), weights, None, 1.0 if loss.name == "poisson" else _TWEEDIE_POWER
+        )
+
+    def __call__(self, outputs: np.ndarray, rows: Indices) -> float:
+        """The ``total``, while ``outputs`` becomes the ``gradient``."""
+        total = self.total(outputs.astype(np.float64), rows)
+        outputs[...] = self.gradient(outputs, rows)
+        return total
 
     def baseline(self, rows: Indices) -> Floats:
         loss = Loss() if self.quantile is None else Loss("quantile", self.quantile)

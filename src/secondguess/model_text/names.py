@@ -27,6 +27,7 @@ REGRESSOR_NAMES = {
     "auto": "ensembles.auto.regressor:AutoRegressor",
     "linear": "learners.linear:LinearRegressor",
     "knn": "learners.neighbors.knn:KNNRegressor",
+    "mlp": "learners.neural.mlp_regressor:MLPRegressor",
     "forest": "learners.forest.regressor:RandomForestRegressor",
     "bagging": "ensembles.bagging:BaggingRegressor",
     "vote": "ensembles.voting:VotingRegressor",

@@ -35,7 +35,10 @@ def predict(
     ] = None,
     coverage: Annotated[
         str | None,
-        Option(metavar="SHARE", help="Add a set of classes that holds the true one this often."),
+        Option(
+            metavar="SHARE",
+            help="Add a set of classes, or low and high, that holds the truth this often.",
+        ),
     ] = None,
     abstain: Annotated[
         str | None,

@@ -1,28 +1,104 @@
-"""The roster for a numeric target, as changes to that for classes."""
+"""The roster for a numeric target, as changes to that for classes.
 
+Changes of RMSE are out of fold, on the tables of ``benchmarks.practice --kind numbers`` and six
+more of 150 to 3,700 rows.
+"""
+
+import math
 from dataclasses import replace
+from typing import Any
 
-from secondguess.ensembles.auto.recipes import Recipe
-from secondguess.ensembles.auto.roster import EFFORTS, ROSTER
+from secondguess.ensembles.auto.recipes import Effort, Recipe, Shape
+from secondguess.ensembles.auto.roster import BEST, EFFORTS, MANY_ROWS, MEDIUM, QUICK, ROSTER, SMALL
 
+# With fewer rows, boosting and the network add little to members that take a tenth of their time.
+_TINY = 300
 _FOR_CLASSES = {recipe.key: recipe for recipe in ROSTER}
 
+
+def _boosting(shape: Shape, effort: Effort) -> dict[str, Any]:
+    options = _FOR_CLASSES["boosting"].options(shape, effort)
+    if shape.rows > MEDIUM:
+        return options
+    # Alone, 4% to 5% lower than with 16 leaves on ames and concrete.
+    share = min(0.35, options["column_share"]) if shape.columns > 5 else 1.0
+    return options | {"learning_rate": 0.1 / effort.length, "n_leaves": 6, "column_share": share}
+
+
+def _boosting_folds(shape: Shape) -> float:
+    factor = _FOR_CLASSES["boosting"].fold_factor(shape)
+    return factor if shape.rows <= MEDIUM else min(factor, 1.0)
+
+
+def _random_boosting(shape: Shape, effort: Effort) -> dict[str, Any]:
+    return _FOR_CLASSES["random_boosting"].options(shape, effort) | {
+        "learning_rate": 0.15 / effort.length,
+        "n_leaves": 10,
+        "leaf_rows": 3,
+        "column_share": min(0.6, 10 / math.sqrt(shape.columns)),
+    }
+
+
+def _laplace_seconds(s: Shape) -> tuple[float, float]:
+    """Three ridges are tried, after two small fits that weigh the columns."""
+    centres = min(s.rows, 1000)
+    return 9e-11 * centres**3 + 4e-7 * centres * s.columns, s.rows * centres * (
+        5e-8 + 6e-10 * s.columns
+    )
+
+
+def _linear_seconds(s: Shape) -> tuple[float, float]:
+    return 0.005 + 3e-7 * s.cells, 5e-8 * s.cells
+
+
 NUMBER_ROSTER = [
-    replace(_FOR_CLASSES["boosting"], suits=lambda s, effort: s.rows > 300),
-    _FOR_CLASSES["network"],
-    _FOR_CLASSES["random_boosting"],
-    _FOR_CLASSES["forest"],
+    replace(
+        _FOR_CLASSES["boosting"],
+        suits=lambda s, effort: s.rows > _TINY or effort is BEST,
+        options=_boosting,
+        fold_factor=_boosting_folds,
+    ),
+    # The best single member of most tables. It lowers the pool's RMSE by 5%.
+    replace(
+        _FOR_CLASSES["network"],
+        suits=lambda s, effort: (s.rows > _TINY or effort is BEST) and s.columns <= 1000,
+    ),
+    # Lowers it by 1% on deliveries, and by next to nothing on small tables.
+    replace(
+        _FOR_CLASSES["random_boosting"],
+        suits=lambda s, effort: SMALL < s.rows <= MANY_ROWS or effort is BEST,
+        on_trial=lambda s: s.rows > MEDIUM,
+        options=_random_boosting,
+        fold_factor=lambda s: 1.0,
+    ),
+    replace(
+        _FOR_CLASSES["forest"],
+        suits=lambda s, effort: s.rows <= (MEDIUM if effort in (QUICK, BEST) else SMALL),
+    ),
+    # Strong where near rows share their target, as in proteins.
     _FOR_CLASSES["extra_trees"],
-    _FOR_CLASSES["laplace"],
+    # The best single member of ames and concrete.
+    replace(_FOR_CLASSES["laplace"], seconds=_laplace_seconds),
+    # Its penalty suits categorical columns of many values, as in ratings.
+    Recipe(
+        key="ridge",
+        name="ridge",
+        learner="ridge",
+        efforts=EFFORTS,
+        options=lambda s, effort: {"alpha": 10.0},
+        seconds=_linear_seconds,
+        time_share=0.4,
+        may_sample=True,
+        is_fallback=True,
+    ),
+    # Where the truth is nearly linear and the noise small, a light penalty is 5% better. A quantile
+    # takes 60 fits.
     Recipe(
         key="linear",
         name="linear",
         learner="linear",
         efforts=EFFORTS,
-        options=lambda s, effort: {"alpha": 10.0},
-        seconds=lambda s: (0.005 + 3e-7 * s.cells, 5e-8 * s.cells),
-        time_share=0.4,
-        may_sample=True,
-        is_fallback=True,
+        suits=lambda s, effort: s.rows * s.width <= 200_000,
+        options=lambda s, effort: {"alpha": 0.3},
     ),
 ]

@@ -13,7 +13,7 @@ from secondguess.ensembles.auto.number_roster import NUMBER_ROSTER
 from secondguess.ensembles.auto.weighted_mean import Adjustment, WeightedMean, fit_shares
 from secondguess.learners.boosted_trees.regressor import BoostedTreesRegressor
 from secondguess.learners.forest.regressor import RandomForestRegressor
-from secondguess.learners.laplace import LaplaceRidgeRegressor
+from secondguess.learners.laplace_regressor import LaplaceRidgeRegressor
 from secondguess.learners.linear import LinearRegressor
 from secondguess.learners.neural.tabular.regressor import TabularNetworkRegressor
 from secondguess.learners.target_scale import fit_target_scale, is_skewed
@@ -29,7 +29,7 @@ class NumberTask:
     def __init__(self, examples: Examples, folds: Folds, loss: Loss) -> None:
         self._y, self._weights = examples.y, examples.weights / examples.weights.mean()
         self._tested, self._loss = folds.tested, loss
-        self._unit = fit_target_scale(examples, is_log=False).unit
+        self._unit = fit_target_scale(examples, is_log=False).unit or 1.0
         self.log_scale = loss.name == "poisson" or is_skewed(examples)
         # A trend may go on for as far again, but a target that was never negative stays so.
         low, high = float(self._y.min()), float(self._y.max())
@@ -43,7 +43,8 @@ class NumberTask:
             "network": partial(TabularNetworkRegressor, loss=loss, log_scale=log_scale),
             "forest": partial(RandomForestRegressor, loss=loss),
             "laplace": partial(LaplaceRidgeRegressor, log_scale=log_scale),
-            "linear": LinearRegressor,
+            "ridge": LinearRegressor,
+            "linear": partial(LinearRegressor, loss=loss),
         }
 
     def calibrate(self, answers: Floats, rows: Indices, is_coarse: bool) -> Adjustment:

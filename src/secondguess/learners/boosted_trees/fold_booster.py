@@ -49,6 +49,8 @@ class FoldBooster:
     ) -> None:
         lightgbm = load_lightgbm()
         self.held = held = fold.test
+        # A lone row has no others to be predicted from.
+        fold = fold if len(fold.train) else Fold(held, held)
         training, rng = examples.take(fold.train), np.random.default_rng(seed)
         truths = encoded_targets(examples)[fold.train]
         fitted = fit_target_encodings([each[fold.train] for each in keys], training, truths, rng)

@@ -8,7 +8,7 @@ import numpy as np
 from secondguess.core.folds import Folds
 from secondguess.core.regressor import TableRegressor
 from secondguess.learners.boosted_trees.estimator import Boosting
-from secondguess.learners.target_scale import ScoreLoss
+from secondguess.learners.target_scale import ScoreLoss, scale_for
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import Seed
 from secondguess.table.examples import Examples
@@ -53,8 +53,9 @@ class BoostedTreesRegressor(Boosting, TableRegressor):
         self.log_scale = log_scale
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
-        loss = ScoreLoss.of(examples, self._loss, self.log_scale)
-        self.scale_, self.power_, tested = loss.scale, loss.power, np.flatnonzero(folds.tested)
+        self.scale_ = scale_for(examples, self._loss, self.log_scale)
+        loss = ScoreLoss.of(examples, self._loss, self.scale_)
+        self.power_, tested = loss.power, np.flatnonzero(folds.tested)
 
         def scores(outputs: Floats) -> Floats:
             return outputs if loss.power is None else np.log(outputs + 1e-300)
@@ -63,7 +64,9 @@ class BoostedTreesRegressor(Boosting, TableRegressor):
             """That of a normal distribution, with the mean loss for its variance."""
             return math.log(loss.total(scores(outputs[tested]), tested) / len(tested) + _EXACT) / 2
 
-        outputs = self._grow(examples.with_target(examples.target, loss.y), folds, log_loss)
+        # On the log scale, LightGBM refuses a fold whose targets are all zero.
+        y = loss.y if loss.power is None else np.maximum(loss.y, _EXACT)
+        outputs = self._grow(examples.with_target(examples.target, y), folds, log_loss)
         return self.scale_.answers(scores(outputs)) * folds.tested[:, None]
 
     def _objective_settings(self, examples: Examples) -> dict[str, Any]:

@@ -1,54 +1,29 @@
-"""The multi-layer perceptron."""
+"""The multi-layer perceptron as a classifier."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import pairwise, zip_longest
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from secondguess.core.class_weights import ClassWeight, weighted_rows
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.folds import inner_folds
-from secondguess.learners.descriptions import shortened
-from secondguess.learners.neural.activations import ACTIVATIONS
-from secondguess.learners.neural.coding import InputCoding, fit_coding, widened
 from secondguess.learners.neural.estimator import (
-    AUTO,
-    NetworkEstimator,
-    chosen,
-    epochs_for,
     relative,
-    usual_batch_size,
 )
-from secondguess.learners.neural.incremental import with_all_classes, with_new_inputs
-from secondguess.learners.neural.layers import Activate, Dense, Layer, Network
+from secondguess.learners.neural.incremental import with_all_classes
 from secondguess.learners.neural.losses import CrossEntropy
-from secondguess.learners.neural.optimizers import Optimizer
+from secondguess.learners.neural.mlp_base import MultiLayerPerceptron
 from secondguess.learners.neural.public_fit import public_fit
-from secondguess.learners.neural.table_layer import GainedTableLayer, column_gains
-from secondguess.learners.neural.training import History, Plan, TrainingRun, train
-from secondguess.runtime.arrays import Floats, within
-from secondguess.runtime.errors import OptionError, counted
-from secondguess.runtime.options import Rule, list_of, number, one_of, whole
-from secondguess.runtime.parallel import Seed, random_generator, spawn_seeds
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import OptionError
+from secondguess.runtime.options import Rule, number
+from secondguess.runtime.parallel import Seed
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.table import Table
 
-# In interquartile ranges from the median.
-NUMBER_BOUND = 3.0
-# "auto" trains for this many epochs, unless that would be too few steps or too many.
-USUAL_EPOCHS, MIN_EPOCHS = 30, 3
-MIN_STEPS, MAX_STEPS = 300, 20_000
-# From this many rows on, "auto" gives wider layers and finer bins.
-MANY_ROWS = 5000
-MAX_AUTOMATIC_RAMPS = 2000
-# A schedule ends at a low rate. Steps that never end need one too.
-INCREMENT_RATE_SHARE = 0.3
 
-
-class MLPClassifier(TableClassifier, NetworkEstimator):
+class MLPClassifier(MultiLayerPerceptron, TableClassifier):
     """Feedforward networks that take a table as it comes.
 
     Numbers are scaled, clipped and cut into ramps, categories get embeddings, and missing values
@@ -98,12 +73,8 @@ class MLPClassifier(TableClassifier, NetworkEstimator):
         The number of epochs run, and the one (from 1) that was kept.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = NetworkEstimator._rules | {
-        "hidden_layer_sizes": whole(1) | list_of(whole(1), at_least=0) | AUTO,
-        "activation": one_of(*(name for name in ACTIVATIONS if name != "step")),
-        "n_bins": whole(0, 255) | AUTO,
-        "dropout": number(at_least=0, below=1),
-        "label_smoothing": number(at_least=0, below=1),
+    _rules: ClassVar[dict[str, Rule]] = MultiLayerPerceptron._rules | {
+        "label_smoothing": number(at_least=0, below=1)
     }
 
     def __init__(
@@ -145,56 +116,6 @@ class MLPClassifier(TableClassifier, NetworkEstimator):
         self.class_weight = class_weight
         self.random_state = random_state
 
-    def _check_options(self) -> None:
-        if isinstance(self.activation, str) and self.activation == "step":
-            raise OptionError(
-                "A hidden layer cannot use the step activation: its slope is zero everywhere, so "
-                "no error could pass back through it to the weights. Use 'ramp' or 'logistic', "
-                "which are sloped steps, or PerceptronClassifier, which has no hidden layer."
-            )
-        super()._check_options()
-
-    @public_fit
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
-    ) -> Self:
-        """Learn from a table, afresh. Long training shows its progress on a terminal."""
-        return super().fit(X, y, sample_weight, groups=groups, time=time)
-
-    @property
-    def _splits_rows(self) -> bool:
-        return bool(self.early_stopping)
-
-    def _fit(self, examples: Examples) -> None:
-        random, n_rows = random_generator(self.random_state), len(examples)
-        weights = relative(examples.weights)
-        self._choose_architecture(examples)
-        folds = inner_folds(examples, self._n_folds(n_rows), self.random_state)
-        runs = self._new_runs(min(max(20_000 // n_rows, 1), 5), n_rows, folds, random)
-        batch_size = self._batch_size(usual_batch_size(n_rows))
-        fewest, most = (epochs_for(steps, n_rows, batch_size) for steps in (MIN_STEPS, MAX_STEPS))
-        plan = self._plan(max(min(USUAL_EPOCHS, most), fewest, MIN_EPOCHS), batch_size)
-        loss = CrossEntropy(examples.y, weights, self.label_smoothing)
-        inputs = self.coding_.apply(examples.table)
-        self._keep(runs, train(runs, inputs, loss, plan, random))
-
-    def _choose_architecture(self, examples: Examples) -> None:
-        weights = relative(examples.weights)
-        hidden, n_bins = ((128, 128), 24) if len(examples) >= MANY_ROWS else ((64, 64), 8)
-        n_numbers = int(np.count_nonzero(~examples.table.schema.is_nominal))
-        n_bins = chosen(self.n_bins, min(n_bins, MAX_AUTOMATIC_RAMPS // max(n_numbers, 1)))
-        self.coding_ = fit_coding(examples.table, weights, "robust", NUMBER_BOUND, n_bins)
-        hidden = np.atleast_1d(chosen(self.hidden_layer_sizes, hidden)).tolist()
-        self.units_: list[int] = [*hidden, examples.n_classes]
-        self.activation_ = self.activation
-        self.optimizers_: list[Optimizer] = []
-
-    def _layers(self, coding: InputCoding | None = None) -> list[Layer]:
-        layers: list[Layer] = [GainedTableLayer(coding or self.coding_, self.units_[0])]
-        for n_inputs, n_units in pairwise(self.units_):
-            layers += [Activate(self.activation_, self.dropout), Dense(n_inputs, n_units)]
-        return layers
-
     @public_fit
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train for one more epoch, on these rows alone, at a constant rate with none held out.
@@ -211,70 +132,13 @@ class MLPClassifier(TableClassifier, NetworkEstimator):
         is_first = not hasattr(self, "parameters_")
         examples = label_table(encode(X) if is_first else self._encode(X), y, sample_weight)
         examples = with_all_classes(examples, classes, None if is_first else self.target_)
-        self._add_epoch(weighted_rows(examples, self.class_weight), is_first)
-        return self
-
-    def _add_epoch(self, examples: Examples, is_first: bool) -> None:
-        rows, curve = np.arange(len(examples)), [] if is_first else self.loss_curve_
-        random = np.random.default_rng([*spawn_seeds(self.random_state, 1), len(curve)])
-        if is_first:
-            self._choose_architecture(examples)
-            coding, runs = self.coding_, self._new_runs(1, len(rows), None, random)
-        else:
-            coding = widened(self.coding_, examples.table)
-            runs = [TrainingRun(*pair, rows, rows[:0]) for pair in self._resumed(coding)]
-        rate = INCREMENT_RATE_SHARE * self.learning_rate_init
-        batch_size = self._batch_size(usual_batch_size(len(rows)))
-        plan = Plan(1, batch_size, rate, "constant", self.weight_decay)
-        loss = CrossEntropy(examples.y, relative(examples.weights), self.label_smoothing)
-        epoch = train(runs, coding.apply(examples.table), loss, plan, random)
-
-        self._keep(runs, History(curve + epoch.training, [], len(curve) + 1))
-        self.coding_, self.optimizers_ = coding, [run.optimizer for run in runs]
-        self._remember_schema(examples.table.schema)
-        self.target_ = examples.target
+        self._add_epoch(examples := weighted_rows(examples, self.class_weight), is_first)
         seen = np.ones(examples.n_classes, bool) if is_first else self.seen_classes_
         self.seen_classes_ = seen | (examples.class_totals > 0)
+        return self
 
-    def _resumed(self, coding: InputCoding) -> Iterator[tuple[Network, Optimizer]]:
-        """Copies that take a widened coding. ``fit`` keeps no optimisers, so they may be new."""
-        widen = partial(with_new_inputs, old=self.coding_, new=coding, n_units=self.units_[0])
-        for parameters, kept in zip_longest(widen(self.parameters_), self.optimizers_):
-            network = Network(self._layers(coding), parameters)
-            if kept is None:
-                yield network, Optimizer.start(self.solver, network)
-            else:
-                yield network, Optimizer(widen(kept.moments), kept.steps)
+    def _training_loss(self, examples: Examples) -> CrossEntropy:
+        return CrossEntropy(examples.y, relative(examples.weights), self.label_smoothing)
 
     def _proba(self, table: Table) -> Floats:
         return self._mean_probabilities(self.coding_.apply(table))
-
-    def _is_sound(self) -> bool:
-        shapes = [(n_moments, self.parameters_.shape[1]) for n_moments in (1, 2)]
-        design = self.coding_.design
-        return (
-            super()._is_sound()
-            and within(design.sources, 0, len(design.numeric) + len(design.nominal))
-            and self.units_[-1] == len(self.target_.values)
-            and all(optimizer.moments.shape in shapes for optimizer in self.optimizers_)
-        )
-
-    def _describe(self) -> str:
-        *hidden, _ = self.units_
-        layers = "no hidden layer"
-        if hidden:
-            sizes = " → ".join(map(str, hidden))
-            layers = f"{counted(len(hidden), 'hidden layer')} of {sizes} {self.activation_} units"
-        networks = (Network(self._layers(), parameters) for parameters in self.parameters_)
-        gains = np.mean([column_gains(network.layers[0]) for network in networks], axis=0)
-        used = np.unique(self.coding_.sources)
-        ranked = used[np.argsort(-gains[used], kind="stable")]
-        lines = [
-            f"A multi-layer perceptron with {layers}, on "
-            f"{counted(len(self.coding_.sources), 'input')} from {counted(len(used), 'column')}.",
-            *self._describe_training(),
-            "",
-            "How far training turned each column up or down, from 1:",
-            *shortened([f"  {gains[i]:6.2f}  {self.schema_[i].name}" for i in ranked], 15),
-        ]
-        return "\n".join(lines)

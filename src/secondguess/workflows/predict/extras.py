@@ -1,4 +1,4 @@
-"""The optional columns of a prediction: its reasons, its set of classes, and whether to abstain."""
+"""A prediction's optional columns: its reasons, its set or interval, and whether to abstain."""
 
 from typing import Any, Protocol
 
@@ -9,8 +9,11 @@ from secondguess.core.abstention import choose_cutoff, confidences
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.conformal import least_probabilities, prediction_sets
 from secondguess.core.metrics import Predictions
-from secondguess.evaluation.held_out import held_out_rows, share_option
-from secondguess.io.datasets import Input, read_spec
+from secondguess.core.model import TableModel
+from secondguess.core.quantities import rounded
+from secondguess.core.regressor import TableRegressor
+from secondguess.evaluation.held_out import held_out_intervals, held_out_rows, share_option
+from secondguess.io.datasets import Dataset, Input, read_spec
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import OptionError, counted, listing, notice
 from secondguess.runtime.options import NONE, whole
@@ -28,7 +31,7 @@ class Extra(Protocol):
 
 
 def make_extras(
-    model: TableClassifier,
+    model: TableModel,
     reasons: int | None,
     coverage: Any,
     abstain: Any,
@@ -46,7 +49,9 @@ def make_extras(
         raise OptionError("--reference is for --reasons, --coverage or --abstain. Add one of them.")
     given = None if reference is None else reference.read_like(read_spec(model), needs_target=False)
     extras: list[Extra] = []
-    if coverage or abstain:
+    if coverage and isinstance(model, TableRegressor):
+        extras.append(Bounds(model, given, coverage))
+    if (coverage or abstain) and isinstance(model, TableClassifier):
         held_out = held_out_rows(model, given)
         extras += [Sets(model, held_out, coverage)] if coverage else []
         extras += [Abstentions(held_out, abstain)] if abstain else []
@@ -90,6 +95,19 @@ class Sets:
         distinct, places = np.unique(members, axis=0, return_inverse=True)
         texts = np.array([" | ".join(self._names[x[x >= 0]]) for x in distinct], object)
         return {"set": pd.array(texts[places.ravel()], "string"), "set size": is_in.sum(axis=1)}
+
+    def tell(self) -> None:
+        pass
+
+
+class Bounds:
+    def __init__(self, model: TableRegressor, reference: Dataset | None, coverage: float) -> None:
+        self._model, self._coverage = model, coverage
+        self._intervals = held_out_intervals(model, reference)
+
+    def columns(self, table: Table, outputs: Floats, answers: Codes) -> dict[str, Any]:
+        low, high = self._model._bounds(self._intervals, table, outputs[:, 0], self._coverage).T
+        return {"low": rounded(low), "high": rounded(high)}
 
     def tell(self) -> None:
         pass

@@ -64,13 +64,13 @@ def predict(
         "contract is Month-to-month".
     coverage : float, optional
         Add a ``set`` of classes, and its ``set size``. It holds the true class for this share of
-        each class's rows.
+        each class's rows. For a number, add ``low`` and ``high``, which hold this share of rows.
     abstain : float, optional
         Add ``abstain``, which marks the rows to pass to a person so that at most this share of
         the rest are wrong.
     reference : frame or path, optional
         Rows to use in place of those that the model keeps. For ``coverage`` and ``abstain`` they
-        need their true classes, and must be new to the model.
+        need their true targets, and must be new to the model.
     samples : int, optional
         As for ``explain``.
     output : path, optional

@@ -45,8 +45,8 @@ class FoldNetworks(CrossFittingModel):
         )
         return held_out
 
-    def _scores(self, table: Table) -> Floats:
-        return np.mean([x.outputs(table) for x in self.networks_], axis=0)
+    def _scores(self, table: Table, precision: type = np.float32) -> Floats:
+        return np.mean([x.outputs(table, precision) for x in self.networks_], axis=0)
 
     def _describe(self) -> str:
         return f"The mean of {len(self.networks_)} networks, of {self.n_steps_:,} steps each."

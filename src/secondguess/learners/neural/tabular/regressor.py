@@ -1,9 +1,11 @@
 """The tabular network as a regressor."""
 
+import numpy as np
+
 from secondguess.core.folds import Folds
 from secondguess.core.regressor import TableRegressor
 from secondguess.learners.neural.tabular.estimator import FoldNetworks
-from secondguess.learners.target_scale import ScoreLoss
+from secondguess.learners.target_scale import ScoreLoss, scale_for
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import Seed
 from secondguess.table.examples import Examples
@@ -25,9 +27,10 @@ class TabularNetworkRegressor(FoldNetworks, TableRegressor):
         self.log_scale = log_scale
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
-        loss = ScoreLoss.of(examples, self._loss, self.log_scale)
-        self.scale_ = loss.scale
+        self.scale_ = scale_for(examples, self._loss, self.log_scale)
+        loss = ScoreLoss.of(examples, self._loss, self.scale_)
         return self.scale_.answers(self._train(examples, folds, loss)) * folds.tested[:, None]
 
     def _estimate(self, table: Table) -> Floats:
-        return self.scale_.answers(self._scores(table)[:, 0])
+        # BLAS rounds a row differently in different batches, which single precision would show.
+        return self.scale_.answers(self._scores(table, np.float64)[:, 0])

@@ -1,0 +1,138 @@
+"""Conformal prediction intervals for a number, from a model's errors on rows that it did not see.
+
+Each error is divided by the spread to expect in its row, and the quantiles of those scores give the
+bounds. The spread is learned too, so a row's score uses a spread that was fitted without it.
+With enough rows, each range of the answers has its own quantiles, as its errors may lean one way.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from secondguess.core.folds import inner_folds
+from secondguess.core.spread import SpreadFactor, fit_spread, spread_of
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import DataError, counted
+from secondguess.runtime.parallel import random_generator
+from secondguess.table.examples import Examples
+from secondguess.table.table import Table
+
+_MAX_ROWS, _MAX_CELLS, _MIN_ROWS = 10_000, 500_000, 2000
+_FOLDS = 5
+# The fewest rows in a range of the answers, and the fewest that its quantiles must leave outside.
+_ROWS_A_RANGE, _MISSES_A_RANGE = 500, 4
+# With this many scores, the misses are split between the two sides so as to narrow the interval.
+_ROWS_TO_SPLIT, _SPLITS, _USUAL_COVERAGE = 1000, (0.5, 0.35, 0.65, 0.2, 0.8), 0.9
+# The least or greatest target is a bound if this share of the rows, and so many, have it.
+_SHARE_AT_BOUND, _ROWS_AT_BOUND = 0.02, 20
+
+
+@dataclass(frozen=True, eq=False)
+class PredictionIntervals:
+    """The ``factors`` read a table's columns, and then the answer.
+
+    The held-out rows' ``answers`` ascend. ``share_below`` is the part of the misses that are to
+    fall below the interval. No target lies beyond ``floor`` or ``ceiling``.
+    """
+
+    factors: tuple[SpreadFactor, ...]
+    answers: Floats
+    scores: Floats
+    weights: Floats
+    share_below: float
+    floor: float
+    ceiling: float
+
+    def around(self, table: Table, answers: Floats, coverage: float) -> Floats:
+        """Of shape (rows, 2)."""
+        spreads = spread_of(self.factors, np.column_stack([table.cells, answers]))
+        middles, of_ranges = self.score_bounds(coverage)
+        scores = np.column_stack([np.interp(answers, middles, side) for side in of_ranges.T])
+        return np.clip(answers[:, None] + spreads[:, None] * scores, self.floor, self.ceiling)
+
+    def score_bounds(self, coverage: float) -> tuple[Floats, Floats]:
+        """The middle answer of each range, and the low and high bound of its scores."""
+        size = max(_ROWS_A_RANGE, _MISSES_A_RANGE / (1 - coverage))
+        n_ranges = max(int(_effective_rows(self.weights) / size), 1)
+        shares = np.arange(n_ranges) / n_ranges
+        edges = np.quantile(self.answers, shares, weights=self.weights, method="inverted_cdf")
+        starts = np.unique(np.searchsorted(self.answers, edges))
+        # Equal answers stay together, so a range that they leave too small joins the next.
+        starts = starts[np.diff(starts, prepend=-size) >= size / 2]
+        ranges = [slice(*ends) for ends in pairwise([*starts, len(self.scores)])]
+        middles = np.array([self.answers[(x.start + x.stop) // 2] for x in ranges])
+        bounds = [
+            _conformal_bounds(self.scores[x], self.weights[x], coverage, self.share_below)
+            for x in ranges
+        ]
+        return middles, np.array(bounds)
+
+
+def fit_intervals(examples: Examples, answers: Floats) -> PredictionIntervals:
+    """From rows of positive weight, and the answers of a model that did not see them."""
+    floor, ceiling = _bounds(examples)
+    most = int(np.clip(_MAX_CELLS // (len(examples.table.schema) + 1), _MIN_ROWS, _MAX_ROWS))
+    rows = np.sort(random_generator(0).permutation(len(examples))[:most])
+    examples, answers = examples.take(rows), answers[rows]
+    errors, weights = examples.y - answers, examples.weights / examples.weights.max()
+    sizes = np.abs(errors) / (np.abs(errors).max() or 1)
+    cells = np.asfortranarray(np.column_stack([examples.table.cells, answers]))
+    is_nominal = np.append(examples.table.schema.is_nominal, False)
+
+    factors, spreads = fit_spread(cells, is_nominal, sizes, weights), np.ones(len(rows))
+    scored = np.ones(len(rows), bool)
+    if factors:
+        folds = inner_folds(examples, _FOLDS, 0)
+        for train, test in folds:
+            of_fold = fit_spread(cells[train], is_nominal, sizes[train], weights[train])
+            spreads[test] = spread_of(of_fold, cells[test])
+        if _helps(spreads[folds.tested], sizes[folds.tested], weights[folds.tested]):
+            scored = folds.tested
+        else:
+            factors, spreads = (), np.ones(len(rows))
+    order = np.flatnonzero(scored)[np.argsort(answers[scored], kind="stable")]
+    held_out = answers[order], (errors / spreads)[order], weights[order]
+    splits = _SPLITS if _effective_rows(weights[order]) >= _ROWS_TO_SPLIT else [0.5]
+    tried = [PredictionIntervals(factors, *held_out, float(x), floor, ceiling) for x in splits]
+    if len(tried) == 1:
+        return tried[0]
+    return min(tried, key=lambda x: np.diff(x.score_bounds(_USUAL_COVERAGE)[1]).sum())
+
+
+def _conformal_bounds(
+    scores: Floats, weights: Floats, coverage: float, share_below: float
+) -> Floats:
+    """What a new row's score stays within, with at least this chance."""
+    n_rows = _effective_rows(weights)
+    # A new score is as likely to fall in any one of the gaps that the others leave.
+    n_missed = math.floor(round((n_rows + 1) * (1 - coverage), 9))
+    if n_missed < 2:
+        raise DataError(
+            f"Intervals with {100 * coverage:g}% coverage need the errors of at least "
+            f"{math.ceil(round(2 / (1 - coverage), 6)) - 1:,} held-out rows, and there are "
+            f"those of {counted(n_rows, 'row')}. Ask for less coverage, or give more rows."
+        )
+    below = min(max(round(share_below * n_missed), 1), n_missed - 1)
+    ranks = np.array([below, n_rows + 1 - (n_missed - below)])
+    return np.quantile(scores, (ranks - 0.5) / n_rows, weights=weights, method="inverted_cdf")
+
+
+def _effective_rows(weights: Floats) -> int:
+    return round(weights.sum() ** 2 / (weights @ weights))
+
+
+def _helps(spreads: Floats, sizes: Floats, weights: Floats) -> bool:
+    """Whether the errors are likelier with these spreads than with one, if Laplace-distributed."""
+    typical = np.exp(np.average(np.log(spreads), weights=weights))
+    return bool(typical * (weights @ (sizes / spreads)) < weights @ sizes)
+
+
+def _bounds(examples: Examples) -> tuple[float, float]:
+    """Zero for amounts, and the ends of a scale such as a rating. In time, a scale may grow."""
+    y = examples.y
+    many = max(_SHARE_AT_BOUND * len(y), _ROWS_AT_BOUND) if examples.times is None else math.inf
+    low, high = float(y.min()), float(y.max())
+    floor = low if (y == low).sum() >= many else 0.0 if low >= 0 else -math.inf
+    return floor, high if (y == high).sum() >= many else math.inf
