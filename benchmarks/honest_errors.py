@@ -13,7 +13,7 @@ import pandas as pd
 import secondguess as sg
 from benchmarks.tables import SHARED
 
-N_DRAWS, N_ROWS, N_NEW_ROWS = 40, 400, 20_000
+N_DRAWS, N_ROWS, N_NEW_ROWS = 25, 400, 20_000
 METRICS = ["rmse", "mae", "r2"]
 
 

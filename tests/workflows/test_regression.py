@@ -79,6 +79,15 @@ def test_evaluate_scores_any_source_of_answers_alike(trained):
     )
 
 
+def test_evaluate_counts_the_rows_within_the_bounds(trained):
+    low, high = trained.model.predict_interval(NEW, 0.8).T
+    found = sg.evaluate(trained.model, NEW, NEW_PRICE, coverage="80%")
+    overall, fifths = found.bounds.iloc[0], found.bounds[1:]
+    assert overall["coverage"] == pytest.approx(NEW_PRICE.between(low, high).mean())
+    assert overall["width"] == pytest.approx((high - low).mean())
+    assert fifths["rows"].tolist() == [80] * 5 and "Bounds of 80% coverage" in repr(found)
+
+
 def test_fractions_beside_ratings_are_numbers_and_missing_rows_are_left_out():
     table = pd.DataFrame({"stars": [1, 2, 3, 4, None], "said": [1.5, 2, None, 3, 2]})
     found = sg.evaluate(None, table, "stars", predicted="said")

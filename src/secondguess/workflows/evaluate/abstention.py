@@ -10,6 +10,8 @@ from secondguess.core.abstention import choose_cutoff, confidences
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.conformal import least_probabilities, prediction_sets
 from secondguess.core.metrics import Predictions
+from secondguess.core.quantities import quantity_text
+from secondguess.core.regressor import TableRegressor
 from secondguess.evaluation.held_out import held_out_rows, share_option
 from secondguess.evaluation.intervals import share_counts, wilson
 from secondguess.evaluation.scorecard import Scorecard
@@ -18,8 +20,10 @@ from secondguess.report.document import Cell, Grid
 from secondguess.report.numbers import amount_text, share_text
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import OptionError
+from secondguess.workflows.options import refuse_class_options
 
 _SHARES_PASSED = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7)
+_FIFTHS = (0.2, 0.4, 0.6, 0.8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +40,11 @@ class Promises:
         shares = share_option("abstain", abstain), share_option("coverage", coverage)
         if not any(shares):
             return cls()
+        if isinstance(model, TableRegressor):
+            refuse_class_options(model, abstain=abstain)
+            return cls(*shares)
         if not isinstance(model, TableClassifier):
-            raise OptionError("--abstain and --coverage need a classifier that train made.")
+            raise OptionError("--abstain and --coverage need a model that train made.")
         return cls(*shares, held_out_rows(model), model.seen_classes_)
 
     def abstention(self, card: Scorecard) -> pd.DataFrame | None:
@@ -74,8 +81,23 @@ class Promises:
             for name, among in parts.items()
         )
 
+    def bounds(self, card: Scorecard) -> pd.DataFrame | None:
+        if self.coverage is None or not card.is_numeric:
+            return None
+        rows, (answers, low, high) = card.rows, card.rows.probabilities.T
+        holds = (low <= rows.truth) & (rows.truth <= high)
+        fifths = np.searchsorted(np.quantile(answers, _FIFTHS, method="lower"), answers)
+        parts = [np.ones(len(holds), bool), *(fifths == fifth for fifth in np.unique(fifths))]
+        return pd.DataFrame(
+            {"from": answers[among].min(), "to": answers[among].max()}
+            | {"rows": rows.weights[among].sum(), **_share("coverage", rows, holds, among)}
+            | {"width": np.average((high - low)[among], weights=rows.weights[among])}
+            for among in parts
+        )
+
     def facts(self, card: Scorecard) -> dict[str, Any]:
         frames = {"abstention": self.abstention(card), "sets": self.sets(card)}
+        frames["bounds"] = self.bounds(card)
         return {name: json_records(frame) for name, frame in frames.items() if frame is not None}
 
     def grids(self, card: Scorecard) -> list[Grid]:
@@ -84,6 +106,8 @@ class Promises:
             grids.append(_abstention_grid(trade))
         if (sets := self.sets(card)) is not None and self.coverage is not None:
             grids.append(_sets_grid(sets, self.coverage))
+        if (bounds := self.bounds(card)) is not None and self.coverage is not None:
+            grids.append(_bounds_grid(bounds, self.coverage))
         return grids
 
 
@@ -91,7 +115,7 @@ def _share(name: str, rows: Predictions, counts: Mask, among: Mask) -> dict[str,
     share, n_rows = np.nan, 0.0
     if among.any():
         share = float(np.average(counts[among], weights=rows.weights[among]))
-        n_rows = share_counts(rows.take(among))["accuracy"]
+        n_rows = share_counts(rows.take(among))["covered" if rows.is_numeric else "accuracy"]
     found = wilson(share, n_rows)
     return {name: share, "low": found.low, "high": found.high}
 
@@ -122,3 +146,13 @@ def _sets_grid(sets: pd.DataFrame, coverage: float) -> Grid:
     ]
     header = ["true class", "rows", "in its set", "95% interval", "mean set size"]
     return Grid(header, rows, f"Sets of {100 * coverage:g}% coverage")
+
+
+def _bounds_grid(bounds: pd.DataFrame, coverage: float) -> Grid:
+    rows = [
+        [Cell(f"{quantity_text(least)} to {quantity_text(most)}" if place else "all")]
+        + [Cell(x) for x in [amount_text(n_rows), *_with_interval(*held), quantity_text(width)]]
+        for place, (least, most, n_rows, *held, width) in enumerate(bounds.itertuples(index=False))
+    ]
+    header = ["answers", "rows", "within the bounds", "95% interval", "mean width"]
+    return Grid(header, rows, f"Bounds of {100 * coverage:g}% coverage")

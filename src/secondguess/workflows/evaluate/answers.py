@@ -10,6 +10,7 @@ import pandas as pd
 from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective, objective_of
 from secondguess.core.regression_objective import RegressionObjective
+from secondguess.core.regressor import TableRegressor
 from secondguess.core.targets import read_target
 from secondguess.ensembles.rectifier.assorters import ask
 from secondguess.evaluation.given import read_given
@@ -48,27 +49,33 @@ class Source:
         self._table, self._keys, self._seed, self._spill = table, keys, seed, spill
         self._names = list(dict.fromkeys(key for key in keys.values() if is_name(key)))
 
-    def of_our_model(self, model: TableModel) -> Answers:
+    def of_our_model(self, model: TableModel, coverage: float | None = None) -> Answers:
         # Values that come apart from the file belong to all its rows at once.
         whole = any(key is not None and not is_name(key) for key in self._keys.values())
         batches = self._table.batches_like(read_spec(model), whole=whole, keep=self._names)
-        return self.of_batches(model, batches)
+        return self.of_batches(model, batches, coverage)
 
-    def of_batches(self, model: TableModel, batches: Iterable[Dataset]) -> Answers:
+    def of_batches(
+        self, model: TableModel, batches: Iterable[Dataset], coverage: float | None = None
+    ) -> Answers:
+        """With ``coverage``, a regressor's outputs are followed by its low and high bounds."""
         unseen, trained = UnseenValues(model), TrainedRows(model)
         scored = ScoredRows(model.target_, self._seed, self._spill)
         encoded = ((batch, model._encode(batch.X)) for batch in batches)
         for data, examples, rows in _labelled(encoded, model._is_numeric):
             unseen.add(examples.table)
             trained.add(examples.table)
-            probabilities = model._outputs_encoded(examples.table)
+            outputs = model._outputs_encoded(examples.table)
             by, groups = self._keys_of(data.kept, len(data.y), rows)
             names = list(getattr(data.frame, "columns", ()))
             if groups is None and is_among(model.group_column_, names):
                 groups = data.frame[self._table.columns(data.frame, [model.group_column_])[0]]
                 groups = groups.iloc[rows]
-            answers = model._own_answers(examples.table, probabilities)
-            scored.add(examples, probabilities, answers, by, groups)
+            answers = model._own_answers(examples.table, outputs)
+            if coverage and isinstance(model, TableRegressor):
+                bounds = model._bounds(model._intervals(), examples.table, answers, coverage)
+                outputs = np.column_stack([outputs, bounds])
+            scored.add(examples, outputs, answers, by, groups)
         unseen.tell()
         return Answers(scored, model.target_, objective_of(model), trained_share=trained.share)
 

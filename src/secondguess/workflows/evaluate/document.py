@@ -190,6 +190,6 @@ def _notes(evaluation: Evaluation) -> list[str]:
         notes.append(f"The intervals allow for {counted(evaluation.n_groups, 'group')} of rows.")
     if (n_sampled := len(card.rows.truth)) < card.n_rows:
         sampled = "AUC, average precision, lift, the table of thresholds and the curves"
-        sampled = "The constant guess and the plots" if card.is_numeric else sampled
+        sampled = "The constant guess, the plots and any coverage" if card.is_numeric else sampled
         notes.append(f"{sampled} come from a random {counted(n_sampled, 'row')}.")
     return notes + subgroup_notes(evaluation)

@@ -33,6 +33,9 @@ class Evaluation(ScoredResult):
     sets : DataFrame or None
         With ``coverage``: for all rows and then for each ``class``, the ``coverage`` reached and
         the sets' mean ``size``.
+    bounds : DataFrame or None
+        With ``coverage`` and a regressor: for all rows and then for each fifth of the answers,
+        the ``coverage`` reached and the intervals' mean ``width``.
     """
 
     scorecard: Scorecard
@@ -51,6 +54,10 @@ class Evaluation(ScoredResult):
     @property
     def sets(self) -> pd.DataFrame | None:
         return self.promises.sets(self.scorecard)
+
+    @property
+    def bounds(self) -> pd.DataFrame | None:
+        return self.promises.bounds(self.scorecard)
 
     @property
     def n_rows(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import Any, Unpack
 
@@ -28,7 +29,7 @@ from secondguess.workflows.evaluate.abstention import Promises
 from secondguess.workflows.evaluate.answers import Answers, Source
 from secondguess.workflows.evaluate.result import Evaluation
 from secondguess.workflows.options import check_run_options, fitted_model
-from secondguess.workflows.target_kind import stated_kind
+from secondguess.workflows.target_kind import kind_of_answers
 
 # Beyond this, the scored rows wait in a temporary file.
 _BYTES_IN_MEMORY = 2**26
@@ -95,14 +96,8 @@ def evaluate(
     if model is not None and (isinstance(model, TableModel) or not hasattr(model, "predict")):
         model = fitted_model(model, n_jobs)
     promises = Promises.of(model, abstain, coverage)
-
-    def kind(y: Any) -> bool | None:
-        if loss is not None:
-            return True
-        is_for_classes = any(x is not None for x in (probabilities, positive, threshold, costs))
-        stated = stated_kind(y, reading)
-        return None if stated and is_for_classes else stated
-
+    class_options = (probabilities, positive, threshold, costs)
+    kind = partial(kind_of_answers, reading=reading, loss=loss, class_options=class_options)
     with SpooledTemporaryFile(_BYTES_IN_MEMORY) as spill:
         source = Source(table, {"by": by, "groups": groups}, random_state, spill)
         if model is None:
@@ -110,7 +105,7 @@ def evaluate(
         elif not isinstance(model, TableModel):
             answers = source.of_other_model(model)
         else:
-            answers = source.of_our_model(model)
+            answers = source.of_our_model(model, promises.coverage)
         answers = _judged_by(loss, replace(answers, is_stratified=table.has_sampling_weights))
         name = by if np.isscalar(by) else getattr(by, "name", None) or "by"
         scored = score_answers(answers, positive, threshold, costs, str(name), random_state)
