@@ -17,7 +17,7 @@ from secondguess.learners.exact_effects.binary_trees import add_tree_effects
 from secondguess.learners.exact_effects.c45 import add_c45_effects
 from secondguess.learners.forest.classifier import RandomForestClassifier
 from secondguess.learners.forest.regressor import RandomForestRegressor
-from secondguess.learners.forest.trees import MISSING_LEFT, MISSING_RIGHT, Trees
+from secondguess.learners.forest.trees import MISSING_LEFT, MISSING_RIGHT, Trees, leaf_votes
 from secondguess.learners.linear import LinearRegressor
 from secondguess.learners.logistic import LogisticClassifier
 from secondguess.learners.trees.c45 import C45Classifier
@@ -74,7 +74,9 @@ def _of_c45(model: C45Classifier, background: Table, sources: Indices) -> _Form:
 
 @_form.register
 def _of_forest(model: RandomForestClassifier, background: Table, sources: Indices) -> _Form:
-    trees = _as_votes(model.trees_) if model.voting == "hard" else model.trees_
+    trees = model.trees_
+    if model.voting == "hard":
+        trees = trees._replace(shares=leaf_votes(trees))
     return _mean_of_trees(model, trees, 1.0, background, sources)
 
 
@@ -95,16 +97,6 @@ def _mean_of_trees(
         out *= unit / len(trees.sizes)
 
     return _Form(add, model._outputs_encoded(background).mean(axis=0))
-
-
-def _as_votes(trees: Trees) -> Trees:
-    """A mixed leaf gives one vote, which classes that tie share."""
-    is_last = trees.classes < 0
-    leaves: Indices = np.cumsum(is_last) - is_last
-    largest = np.zeros(is_last.sum())
-    np.maximum.at(largest, leaves, trees.shares)
-    wins = trees.shares == largest[leaves]
-    return trees._replace(shares=wins / np.bincount(leaves, wins)[leaves])
 
 
 @_form.register

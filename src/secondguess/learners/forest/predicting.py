@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from secondguess.learners.forest.by_level import add_leaves_by_level, seconds_by_level
 from secondguess.learners.forest.compiling import as_pointers, i64, inner_kernel, outer_kernel
 from secondguess.learners.forest.trees import (
     COLUMN,
@@ -111,7 +112,7 @@ def _add_mixed_leaf(
         at += 1
 
 
-@outer_kernel
+@outer_kernel(twin=add_leaves_by_level, python_seconds=seconds_by_level)
 def add_leaves(forest: Trees, descent: Descent, bags: Floats, votes: bool, out: Floats) -> None:
     """Add each row's leaves, as probabilities or as votes, to ``out``: (rows, labels).
 

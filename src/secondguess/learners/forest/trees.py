@@ -52,6 +52,16 @@ def allocate_trees(n_trees: int, n_rows: int) -> Trees:
     )
 
 
+def leaf_votes(trees: Trees) -> Floats:
+    """In place of ``shares``: a mixed leaf gives one vote, which classes that tie share."""
+    is_last = trees.classes < 0
+    leaves = np.cumsum(is_last) - is_last
+    largest = np.zeros(is_last.sum())
+    np.maximum.at(largest, leaves, trees.shares)
+    wins = trees.shares == largest[leaves]
+    return wins / np.bincount(leaves, wins)[leaves]
+
+
 def in_runs(trees: Trees, length: int) -> Iterator[Trees]:
     """Views of so many trees at a time, without any spare room."""
     firsts = np.arange(0, len(trees.sizes), length)
