@@ -18,6 +18,7 @@ nav:
       - tutorial.md
       - migrating.md
       - commands.md
+      - first-run.md
       - regression.md
   - Tables:
       - reading.md
