@@ -8,6 +8,7 @@ from sklearn.frozen import FrozenEstimator
 
 from secondguess.core.adapter import Adapter, RegressorAdapter
 from secondguess.core.model import TableModel
+from secondguess.evaluation.other_models import own_objective
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.options import REGRESSOR
 from secondguess.table.examples import Examples
@@ -31,6 +32,8 @@ def frozen(model: Any, table: Table, name: str, adapter: type[Adapter] = Adapter
         wrapped = adapter(FrozenEstimator(model))
         target = Column(name, "nominal", tuple(np.asarray(model.classes_).tolist()))
     with_columns(wrapped, table, target)
+    if wrapped._is_numeric:
+        wrapped.objective_ = own_objective(model)
     try:
         wrapped._outputs_encoded(table.take(slice(_TRIAL_ROWS)))
     except NotFittedError:

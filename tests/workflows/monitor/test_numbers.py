@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, QuantileRegressor
 
 import secondguess as sg
 
@@ -116,3 +116,8 @@ def test_costs_are_refused():
 def test_neighbours_hold_rows_even_with_no_profile(caplog):
     sg.train(OLD[:100], "rent", model="knn", profile=False, n_jobs=1)
     assert "still holds training rows" in caplog.text
+
+
+def test_another_librarys_loss_leads():
+    model = QuantileRegressor(quantile=0.9, alpha=0).fit(NEW[:200], LATER["rent"][:200])
+    assert next(iter(sg.monitor(model, NEW, "rent", reference=OLD).scores)) == "pinball_loss"
