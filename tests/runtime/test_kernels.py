@@ -6,7 +6,7 @@ import numba
 import numpy as np
 import pytest
 from kernel_support import package_kernels
-from support import mixed_table
+from support import mixed_table, priced_table
 
 import secondguess as sg
 from secondguess.learners.boosted_trees.classifier import BoostedTrees
@@ -81,6 +81,10 @@ def answers(seed):
         if isinstance(model, sg.C45Classifier):
             yield model._nodes_reached(model._encode(new))
         yield getattr(model, "oob_decision_function_", np.empty(0))
+    X, price = priced_table(200, seed)
+    for loss in ["squared", 0.9]:
+        forest = sg.RandomForestRegressor(n_estimators=8, loss=loss, random_state=0)
+        yield forest.fit(X, price).predict(new[X.columns])
 
 
 @pytest.mark.filterwarnings("ignore:.*out.of.bag")
