@@ -104,7 +104,6 @@ def test_reproduce_as_csv(cli, tmp_path):
         ("a,b\n1,x\n2,y,3\n4,x\n", "line 3"),
         ("a,b\n1,x\n2,x\n", "only one class"),
         ("a,b\n1,x\ninf,y\n2,y\n", "'a'"),
-        ("a,b\n1,0.5\n2,1.5\n", "looks continuous"),
         ("a\nx\ny\n", "at least one other column"),
         ("@relation r\n@attribute a real\n@attribute b {x,y}\n@data\n1,x\n2,z\n", "line 6"),
     ],

@@ -63,9 +63,9 @@ def test_inspect_and_train_warn_of_columns_that_give_the_target_away(cli):
     assert "Warning: 'amount' alone gives" in cli("train", *flags, "--model", "nb").err
 
 
-def test_a_continuous_target_is_inspected_but_not_trained(cli):
-    assert "looks continuous" in cli("inspect", "old.csv", "--target", "size").words
-    assert "looks continuous" in cli("train", "old.csv", "--target", "size", status=2).err
+def test_a_continuous_target_is_a_number_and_no_classifier_takes_it(cli):
+    assert "to predict the number 'size'" in cli("inspect", "old.csv", "--target", "size").words
+    assert "'size'" in cli("train", "old.csv", "--target", "size", "--model", "nb", status=2).err
 
 
 def test_train_expects_what_evaluate_then_finds(cli):
