@@ -1,10 +1,11 @@
-"""The forest beside scikit-learn's and YDF's, and how it scales.
+"""The forest beside scikit-learn's, oneDAL's and YDF's, and how it scales.
 
-    python -m benchmarks.forest peers --trees 100
+    python -m benchmarks.forest peers numbers --trees 100
     python -m benchmarks.forest threads rows one-row small
 
 All but "threads" use one thread and measure CPU time. Our times include encoding the frame;
-scikit-learn is handed a ready matrix, with words coded in both usual ways.
+scikit-learn and oneDAL are handed a ready matrix, with categories as ordinal codes. oneDAL needs
+scikit-learn-intelex, which runs only on x86-64: --peers can leave it out.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import time
 import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +25,23 @@ from scipy.stats import gmean
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier as SklearnForest
+from sklearn.impute import SimpleImputer
+from sklearn.metrics import root_mean_squared_error
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 import secondguess as sg
-from benchmarks.tables import LARGE, large_split, large_table, uci_table
+from benchmarks.tables import LARGE, SHARED, large_split, large_table, uci_table
 from benchmarks.timing import timed
 
 cpu_timed = partial(timed, clock=time.process_time)
-PEERS = ["sklearn one-hot", "sklearn ordinal", "ydf"]
+NUMBERS = SHARED / "data" / "practice" / "numbers"
+MODULES = {
+    "ours": "secondguess",
+    "sklearn": "sklearn.ensemble",
+    "sklearn-one-hot": "sklearn.ensemble",
+    "onedal": "sklearnex.ensemble",
+}
 
 
 def word_coder(coding: str) -> Any:
@@ -44,28 +54,38 @@ def word_coder(coding: str) -> Any:
     return make_column_transformer((coder, words), remainder="passthrough")
 
 
-def measure(library: str, table: str, n_trees: int) -> dict[str, Any]:
-    X, y, X_test, y_test = large_split(table)
+def practice_split(name: str) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame, pd.Series]:
+    """As ``large_split``, for a numeric target. Every fourth row, from the first, is a test row."""
+    X = pd.read_csv(NUMBERS / f"{name}.csv.gz")
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+    y, test = X.pop("target"), np.arange(len(X)) % 4 == 0
+    return X[~test], y[~test], X[test], y[test]
+
+
+def measure(library: str, split: tuple[Any, ...], n_trees: int, numeric: bool) -> dict[str, Any]:
+    X, y, X_test, y_test = split
     size: Callable[[Any], int] = lambda model: len(pickle.dumps(model))  # noqa: E731
     if library == "ydf":
         fit, predict, size = _ydf(X, y, X_test, n_trees)
     else:
-        forest = sg.RandomForestClassifier if library == "ours" else SklearnForest
         if library != "ours":
-            coder = word_coder(library.split()[1]).fit(X)
+            coder = word_coder("one-hot" if library == "sklearn-one-hot" else "ordinal")
+            if library == "onedal":  # Given missing values, it would hand over to scikit-learn.
+                coder = make_pipeline(coder, SimpleImputer(strategy="median"))
+            coder.fit(X)
             X, X_test = (coder.transform(part).astype(np.float32) for part in [X, X_test])
-        fit = partial(forest(n_estimators=n_trees, random_state=0).fit, X, y)
+            if not numeric:
+                y, y_test = (pd.Categorical(part, sorted(set(y))).codes for part in [y, y_test])
+        module = import_module(MODULES[library])
+        forest = module.RandomForestRegressor if numeric else module.RandomForestClassifier
+        fit = partial(forest(n_estimators=n_trees, n_jobs=1, random_state=0).fit, X, y)
         predict = lambda model: model.predict(X_test)  # noqa: E731
     fit_seconds, model = cpu_timed(fit)
-    predict_seconds, answers = cpu_timed(lambda: predict(model), repeats=3)
-    return {
-        "table": table,
-        "library": library,
-        "fit": fit_seconds,
-        "predict": predict_seconds,
-        "megabytes": size(model) / 2**20,
-        "accuracy": 100 * np.mean(np.asarray(answers, str) == np.asarray(y_test, str)),
-    }
+    predict_seconds, answers = cpu_timed(lambda: predict(model), repeats=5)
+    found = {"fit": fit_seconds, "predict": predict_seconds, "megabytes": size(model) / 2**20}
+    if numeric:
+        return found | {"rmse": root_mean_squared_error(y_test, answers)}
+    return found | {"accuracy": 100 * np.mean(np.asarray(answers, str) == np.asarray(y_test, str))}
 
 
 def _ydf(X: pd.DataFrame, y: pd.Series, X_test: pd.DataFrame, n_trees: int) -> tuple[Any, ...]:
@@ -87,27 +107,42 @@ def _ydf(X: pd.DataFrame, y: pd.Series, X_test: pd.DataFrame, n_trees: int) -> t
 
 
 def peers(arguments: argparse.Namespace) -> Iterator[str]:
+    splits = {name: large_split(name) for name in arguments.tables}
+    yield from _beside(arguments.peers, splits, arguments.trees, numeric=False)
+
+
+def numbers(arguments: argparse.Namespace) -> Iterator[str]:
+    names = sorted(path.name.removesuffix(".csv.gz") for path in NUMBERS.glob("*.csv.gz"))
+    splits = {name: practice_split(name) for name in names}
+    yield from _beside(["sklearn"], splits, arguments.trees, numeric=True)
+
+
+def _beside(
+    others: list[str], splits: dict[str, Any], n_trees: int, numeric: bool
+) -> Iterator[str]:
+    """Ours runs before each peer, so that a busy moment slows both alike."""
     results = pd.DataFrame(
-        measure(library, table, arguments.trees)
-        for table in arguments.tables
-        for library in ["ours", *PEERS]
-    ).set_index(["table", "library"])
-    yield results.round(3).to_string()
-    for measured in ["fit", "predict", "megabytes"]:
-        by_library = results[measured].unstack(sort=False)
-        ratios = by_library[PEERS].div(by_library["ours"], axis=0)
+        {"table": table, "library": library} | measure(library, split, n_trees, numeric)
+        for table, split in splits.items()
+        for other in others
+        for library in ["ours", other]
+    )
+    results = results.groupby(["table", "library"], sort=False).mean()
+    yield results.round(4).to_string()
+    for measured in results.columns.difference(["accuracy"]):
+        by_library = results[measured].unstack()
+        ratios = by_library[others].div(by_library["ours"], axis=0)
         ratios.loc["geometric mean"] = gmean(ratios)
-        yield f"\n{measured}, as a multiple of ours:\n{ratios.round(1).to_string()}"
+        yield f"\n{measured}, as a multiple of ours:\n{ratios.round(3).to_string()}"
 
 
 def threads(arguments: argparse.Namespace) -> Iterator[str]:
-    """By the wall clock, so it needs two idle cores."""
+    """By the wall clock, so it needs two idle cores, for about a minute."""
     for table in arguments.tables:
         X, y = large_table(table)
-        (one, first), (two, second) = (
-            timed(partial(_ours(arguments.trees, n_jobs=n_jobs).fit, X, y), repeats=3)
-            for n_jobs in [1, 2]
-        )
+        first, second = (_ours(arguments.trees, n_jobs=n_jobs) for n_jobs in [1, 2])
+        turns = [[timed(partial(x.fit, X, y))[0] for x in (first, second)] for _ in range(3)]
+        one, two = np.min(turns, axis=0)
         same = all(map(np.array_equal, first.trees_, second.trees_))
         yield f"{table}: two threads are {one / two:.2f} times as fast; identical trees: {same}"
 
@@ -167,7 +202,14 @@ def _ours(n_trees: int, **options: Any) -> Any:
     return sg.RandomForestClassifier(n_estimators=n_trees, **options)
 
 
-PARTS = {"peers": peers, "threads": threads, "rows": rows, "one-row": one_row, "small": small}
+PARTS = {
+    "peers": peers,
+    "numbers": numbers,
+    "threads": threads,
+    "rows": rows,
+    "one-row": one_row,
+    "small": small,
+}
 
 
 def main() -> None:
@@ -175,6 +217,12 @@ def main() -> None:
     parser.add_argument("parts", nargs="+", choices=list(PARTS))
     parser.add_argument("--trees", type=int, default=100)
     parser.add_argument("--tables", type=lambda names: names.split(","), default=LARGE)
+    parser.add_argument(
+        "--peers",
+        nargs="+",
+        choices=[*list(MODULES)[1:], "ydf"],
+        default=["sklearn", "onedal", "ydf"],
+    )
     arguments = parser.parse_args()
     X, y = uci_table("hepatitis")
     _ours(2).fit(X, y).predict(X)  # Keeps compiling out of the times.
