@@ -30,7 +30,7 @@ def add_leaves_by_level(trees: Trees, descent: Any, bags: Floats, votes: bool, o
 
     # A leaf of one class is taken as a mixed leaf that stands before all the others.
     width = out.shape[1]
-    classes = np.append(~np.arange(width), trees.classes)
+    classes: Indices = np.append(~np.arange(width), trees.classes)
     shares = np.append(np.ones(width), leaf_votes(trees) if votes else trees.shares)
     starts = np.where(leaves < width, leaves, leaves + firsts[tree, N_SHARES])
     lasts = np.flatnonzero(classes < 0)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.runtime.arrays import Codes, Floats, within
+from secondguess.runtime.arrays import Codes, Floats, Indices, within
 from secondguess.table.schema import Schema
 
 # The fields of a split.
@@ -55,7 +55,7 @@ def allocate_trees(n_trees: int, n_rows: int) -> Trees:
 def leaf_votes(trees: Trees) -> Floats:
     """In place of ``shares``: a mixed leaf gives one vote, which classes that tie share."""
     is_last = trees.classes < 0
-    leaves = np.cumsum(is_last) - is_last
+    leaves: Indices = np.cumsum(is_last) - is_last
     largest = np.zeros(is_last.sum())
     np.maximum.at(largest, leaves, trees.shares)
     wins = trees.shares == largest[leaves]
