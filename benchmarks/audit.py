@@ -1,6 +1,6 @@
 """Whether the audit finds real blind spots and wrong labels, and how often it invents them.
 
-Run as ``python -m benchmarks.audit [sensor] [chance] [flipped] [planted] [speed]``.
+Run as ``python -m benchmarks.audit [sensor] [chance] [flipped] [planted] [bias] [speed]``.
 Each case's result is cached until the audit's source changes.
 """
 
@@ -208,6 +208,35 @@ def planted():
 
 
 @cached
+def bias_case(noise, n_rows, bias, seed):
+    """The model gives the true mean, but is too high in the segment by ``bias`` deviations."""
+    table, inside, random = planted_table(n_rows, seed)
+    means = np.exp(5 + 0.3 * (table["number2"] + table["number3"]).to_numpy())
+    errors = {
+        "normal": 20 * random.normal(size=n_rows),
+        "skewed": 20 * (random.exponential(size=n_rows) - 1),
+        "growing": means / 8 * random.normal(size=n_rows),
+    }[noise]
+    audit = sg.audit(None, table, means + errors, predicted=means + bias * errors.std() * inside)
+    return {
+        "it is first": agreement(audit, pd.RangeIndex(n_rows), inside) >= MIN_AGREEMENT,
+        "any segment": len(audit.segments) > 0,
+        "any blind spot": is_blind(audit),
+    }
+
+
+def bias():
+    records = {
+        f"{noise} noise, {n_rows:,} rows, bias of {size}": over_seeds(
+            bias_case, noise, n_rows, size, seeds=10 if size else N_SEEDS
+        ).mean()
+        for noise in ("normal", "skewed", "growing")
+        for n_rows, size in [(10_000, 1), (3000, 1.5), (3000, 0)]
+    }
+    show("A numeric target: the share of 10 seeds with a bias, and of 20 with none", records)
+
+
+@cached
 def speed_case(n_rows):
     started = time.process_time()
     audit, _ = planted_audit("probabilities", n_rows, 0.5, 0)
@@ -218,10 +247,10 @@ def speed_case(n_rows):
 
 def speed():
     str(planted_audit("probabilities", 300, 0.5, 0)[0])  # Keeps compiling out of the times.
-    show("CPU seconds", {f"{n:,} rows": speed_case(n) for n in (3000, 100_000)})
+    show("CPU seconds", {f"{n:,} rows": speed_case(n) for n in (2000, 100_000)})
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sensor, chance, flipped, planted, speed)}
+    parts = {part.__name__: part for part in (sensor, chance, flipped, planted, bias, speed)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -11,8 +11,9 @@ from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
+from lightgbm import LGBMRegressor
 from scipy.stats import gmean
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 import secondguess as sg
 from benchmarks.tables import SHARED
@@ -249,7 +250,7 @@ def numbers():
     records = []
     for name, change, old, new in changed_numbers():
         X, y = new.drop(columns="target"), new["target"]
-        model = HistGradientBoostingRegressor(random_state=0).fit(old[list(X)], old["target"])
+        model = LGBMRegressor(verbose=-1, n_jobs=1).fit(old[list(X)], old["target"])
         fix = sg.correct(model, X[:300], y[:300], n_jobs=1)
         kept, again, corrected = (
             np.sqrt(np.mean((x.predict(X[300:5300]) - y[300:5300]) ** 2))

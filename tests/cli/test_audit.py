@@ -1,6 +1,7 @@
 """``audit`` and ``explain``, from files."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -19,15 +20,21 @@ def rows(seed, n_rows=600):
     return table.assign(pay=np.where((table["a"] > 0) ^ (table["b"] > 0.7), ">50K", "<=50K"))
 
 
-@pytest.fixture
-def cli(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("audit")
     for seed, name in enumerate(["old", "new", "next"]):
-        rows(seed).to_csv(f"{name}.csv", index=False)
+        rows(seed).to_csv(folder / f"{name}.csv", index=False)
     said = np.where(rows(1)["a"] > 0, ">50K", "<=50K")
-    rows(1).assign(score=0.8 * (said == "<=50K"), said=said).to_csv("scored.csv", index=False)
-    assert run(["train", "old.csv", "--model", "logistic", "-o", "m.sg"]) == 0
-    capsys.readouterr()
+    scored = rows(1).assign(score=0.8 * (said == "<=50K"), said=said)
+    scored.to_csv(folder / "scored.csv", index=False)
+    sg.train(folder / "old.csv", model="logistic", output=folder / "m.sg")
+    return folder
+
+
+@pytest.fixture
+def cli(files, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(files, tmp_path, dirs_exist_ok=True))
     return lambda line: (run(line.split()), *capsys.readouterr())
 
 

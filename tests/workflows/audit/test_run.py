@@ -159,6 +159,7 @@ def test_threads_change_nothing():
         (None, {}, "either a model, or predictions"),
         (SAID, {}, "predicted="),
         (LogisticRegression(), {}, "Fit it first"),
+        (sg.LinearRegressor(), {}, "Fit it first"),
         (None, {"predicted": "sad"}, "no column 'sad'"),
         (None, {"predicted": SAID[:5]}, "5 predictions"),
         (None, {"predicted": 1 * (X["a"] > 0)}, "Spell them alike"),

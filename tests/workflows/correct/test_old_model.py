@@ -21,6 +21,11 @@ NUMBERS, IS_YES = ["income", "debt"], OLD["default"] == "yes"
 LIGHTGBM = {"objective": "binary", "num_leaves": 4, "verbosity": -1, "num_threads": 1}
 
 
+def correct(*arguments, **options):
+    """How the old model is taken does not depend on the candidates."""
+    return sg.correct(*arguments, **{"quick": True} | options)
+
+
 def accuracy(answers):
     return np.mean(answers == LATER["default"])
 
@@ -62,7 +67,7 @@ def test_a_model_is_corrected_saved_and_loaded(name, tmp_path):
     model, old = MODELS[name]()
     # The order of the columns, and of a column's categories, is not the old model's.
     rows = NEW[NEW.columns[::-1]].astype({"region": str})
-    fix = sg.correct(model, rows, "default", output=tmp_path / "a.sg")
+    fix = correct(model, rows, "default", output=tmp_path / "a.sg")
     loaded = sg.load(tmp_path / "a.sg")
     assert np.array_equal(loaded.predict_proba(LATER), fix.model.predict_proba(LATER))
     assert accuracy(loaded.predict(LATER)) > accuracy(np.where(old > 0.5, "yes", "no")) + 0.05
@@ -72,7 +77,7 @@ def test_a_model_is_corrected_saved_and_loaded(name, tmp_path):
 
 def test_a_model_without_probabilities_or_names_takes_the_first_columns():
     model = RidgeClassifier().fit(OLD[NUMBERS].to_numpy(), OLD["default"])
-    fix = sg.correct(model, NEW, "default")
+    fix = correct(model, NEW, "default")
     old = model.predict(LATER[NUMBERS].to_numpy())
     assert fix.metric == "accuracy" and accuracy(fix.model.predict(LATER)) > accuracy(old) + 0.05
 
@@ -83,20 +88,20 @@ def test_arrays_need_no_names():
         for x in (OLD, NEW, LATER)
     )
     model = LogisticRegression().fit(old, OLD["default"])
-    corrected = sg.correct(model, new, NEW["default"].to_numpy()).model
+    corrected = correct(model, new, NEW["default"].to_numpy()).model
     assert accuracy(corrected.predict(later)) > accuracy(model.predict(later)) + 0.05
 
 
 def test_whole_numbers_reach_the_old_model_as_integers():
     as_text = FunctionTransformer(lambda X: X.astype(str))
     model, _ = fitted(make_pipeline(as_text, OneHotEncoder(), LogisticRegression()), ["term"])
-    assert sg.correct(model, NEW, "default").is_corrected
+    assert correct(model, NEW, "default").is_corrected
 
 
 def test_our_models_costs_and_groups_carry_over(tmp_path):
     old, new = (x.assign(branch=np.arange(len(x)) % 40) for x in (OLD, NEW))
     model = sg.train(old, "default", model="logistic", costs=(4, 1), groups="branch").model
-    fix = sg.correct(model, new)
+    fix = correct(model, new)
     answers = fix.model.predict(LATER)
     assert fix.metric == "cost" and fix.model.group_column_ == "branch"
     assert np.array_equal(answers == "yes", fix.model.predict_proba(LATER)[:, 1] >= 0.2)
@@ -106,7 +111,7 @@ def test_our_models_costs_and_groups_carry_over(tmp_path):
 
 def test_a_kept_model_answers_by_its_own_threshold():
     model = sg.train(OLD, "default", model="logistic", threshold="f1").model
-    fix = sg.correct(model, loans(200, 5, shift=0).drop(columns="p(yes)"))
+    fix = correct(model, loans(200, 5, shift=0).drop(columns="p(yes)"))
     assert not fix.is_corrected
     assert np.array_equal(fix.model.predict(LATER), model.predict(LATER))
 
@@ -115,7 +120,7 @@ def test_a_new_class_is_learned():
     (X, y), (later, truth) = mixed_table(700), mixed_table(1000, seed=1)
     known = (y != "medium") & (X.index < 400)
     model = sg.LogisticClassifier().fit(X[known], y[known].astype(str))
-    answers = sg.correct(model, X[400:], y[400:]).model.predict(later)
+    answers = correct(model, X[400:], y[400:], quick=False).model.predict(later)
     assert np.mean(answers[truth == "medium"] == "medium") > 0.7 and np.mean(answers == truth) > 0.8
 
 
@@ -125,35 +130,35 @@ def test_a_new_column_of_a_file_is_learned_and_read_alike_later(tmp_path):
         rows = rows.drop(columns="region", errors="ignore")
         rows.to_csv(tmp_path / f"{name}.csv", sep=";", decimal=",", index=False)
     sg.train(tmp_path / "old.csv", "default", model="logistic", output=tmp_path / "a.sg")
-    sg.correct(tmp_path / "a.sg", tmp_path / "new.csv", output=tmp_path / "b.sg")
+    correct(tmp_path / "a.sg", tmp_path / "new.csv", output=tmp_path / "b.sg")
     old, new = (sg.predict(tmp_path / x, tmp_path / "later.csv") for x in ("a.sg", "b.sg"))
     assert accuracy(new["prediction"]) > accuracy(old["prediction"]) + 0.05
 
 
 def test_a_corrected_model_can_be_corrected_again():
-    first = sg.correct(pipeline()[0], NEW, "default").model
+    first = correct(pipeline()[0], NEW, "default").model
     back = loans(500, 7, shift=0).drop(columns="p(yes)")
     later = loans(2000, 8, shift=0)
-    second = sg.correct(first, back).model
+    second = correct(first, back).model
     assert second.score(later, later["default"]) > first.score(later, later["default"]) + 0.05
 
 
 def test_wrong_models_and_tables_are_named():
     model, _ = pipeline()
     with pytest.raises(sg.OptionError, match="not a fitted classifier"):
-        sg.correct(LogisticRegression(), NEW, "default")
+        correct(LogisticRegression(), NEW, "default")
+    with pytest.raises(sg.OptionError, match="Fit it first"):
+        correct(sg.NaiveBayesClassifier(), NEW, "default")
     with pytest.raises(sg.OptionError, match="either a model, or answers"):
-        sg.correct(None, NEW, "default")
+        correct(None, NEW, "default")
     with pytest.raises(sg.DataError, match="debt"):
-        sg.correct(model, NEW.drop(columns="debt"), "default")
+        correct(model, NEW.drop(columns="debt"), "default")
     with pytest.raises(sg.DataError, match="Pipeline cannot answer"):
-        sg.correct(model, NEW.assign(term=NEW["term"] + 1), "default")
+        correct(model, NEW.assign(term=NEW["term"] + 1), "default")
     with pytest.raises(sg.DataError, match="Spell them alike"):
-        sg.correct(
-            model, NEW[FEATURES], pd.Series(np.where(NEW["default"] == "yes", "bad", "good"))
-        )
+        correct(model, NEW[FEATURES], pd.Series(np.where(NEW["default"] == "yes", "bad", "good")))
     regressor = lightgbm.train(
         LIGHTGBM | {"objective": "l2"}, lightgbm.Dataset(OLD[NUMBERS], 9 * OLD["debt"]), 5
     )
     with pytest.raises(sg.DataError, match="gives no probabilities"):
-        sg.correct(regressor, NEW, "default")
+        correct(regressor, NEW, "default")

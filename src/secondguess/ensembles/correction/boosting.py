@@ -70,7 +70,7 @@ class BoostedCorrection(CrossFittingModel, Adjustment):
         return held_out
 
     def _scores(self, table: Table) -> Floats:
-        return sum(model.scores(table) for model in self.models_) / len(self.models_)
+        return np.asarray(sum(model.scores(table) for model in self.models_)) / len(self.models_)
 
     def _describe(self) -> str:
         trees = counted(sum(len(model.trees.roots) for model in self.models_), "small tree")

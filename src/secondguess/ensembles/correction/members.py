@@ -83,6 +83,7 @@ def fit_members(
 def gain_from_tripling(
     link: Link,
     candidates: list[Member],
+    old: Floats,
     held_out: dict[str, Floats],
     stacked: Examples,
     folds: Folds,
@@ -103,5 +104,7 @@ def gain_from_tripling(
         if not len(few) or min(len(fold.train) for fold in few) < 2:
             return None
         of_thirds[rows] = fit_with_held_out(best.model, stacked.take(rows), few)[1]
-    falls = link.row_losses(of_thirds, stacked.y) - link.row_losses(held_out[best.name], stacked.y)
+    # From rows so few that correcting does harm, the old model would have been kept.
+    fewer = min([of_thirds, old], key=lambda x: link.mean_loss(x, stacked, folds.tested))
+    falls = link.row_losses(fewer, stacked.y) - link.row_losses(held_out[best.name], stacked.y)
     return paired_gain(falls[folds.tested], stacked.take(folds.tested))

@@ -177,7 +177,8 @@ class CorrectedModel(TableModel):
         candidates = candidate_members(link, retrained, self.rectifier, seed)
         self.members_, held_out = fit_members(candidates, stacked, folds, self.n_jobs)
         prior = prior_weights(self.members_, self._has_classes_alone)
-        each = np.stack([self._softened(old), *held_out.values()])[:, folds.tested]
+        softened = self._softened(old)
+        each = np.stack([softened, *held_out.values()])[:, folds.tested]
         tested, second = stacked.take(folds.tested), folds.second_stage()
         self.weights_ = link.fit_weights(each, tested, prior)
         mixed, said = link.pooled(self.weights_, each), answers[folds.tested]
@@ -209,7 +210,9 @@ class CorrectedModel(TableModel):
             predictions(answers[rows], old[rows]),
             predictions(new[second.tested], mixed[second.tested]),
             {name: predictions(objective.decide(x[rows]), x[rows]) for name, x in held_out.items()},
-            partial(gain_from_tripling, link, candidates, held_out, stacked, folds, third_seed),
+            partial(
+                gain_from_tripling, link, candidates, softened, held_out, stacked, folds, third_seed
+            ),
         )
 
     def _features(self, table: Table) -> Table:

@@ -29,7 +29,7 @@ def ask_model(model: Any, X: Any, y: Any) -> AuditedRows:
             f"audit takes a fitted model first, not a {type(model).__name__}. For predictions "
             "made elsewhere, write audit(None, X, y, predicted=...) or probabilities=...."
         )
-    if isinstance(model, TableModel) and hasattr(model, "target_"):
+    if isinstance(model, TableModel):
         return _of_our_model(model, X, y)
     if booster_library(model) or predicts_numbers(model):
         return _as_for_correcting(model, X, y)

@@ -44,14 +44,15 @@ def measure_of(audited: AuditedNumbers, mistake: str) -> Measure:
         return Measure(MAE, np.abs(audited.errors))
     if level is None:
         return Measure(BIAS, audited.errors)
-    return Measure(COVERED, (audited.errors >= 0) * 1.0, level)
+    return Measure(COVERED, (audited.errors >= 0).astype(np.float64), level)
 
 
 def find_number_segments(audited: AuditedNumbers, table: Table, held_out: Mask) -> Segments:
     finder = _BiasFinder(audited, table, held_out)
     biased = sorted(finder.biased(), key=lambda x: -_saved_by_shifting(audited, x.inside))
-    costs = audited.row_costs
-    hard = finder.frequent_mistakes(~union(biased, len(table)))
+    costs, rest = audited.row_costs, ~union(biased, len(table))
+    # One that is mostly a blind spot would show that bias again, under another name.
+    hard = [x for x in finder.frequent_mistakes(rest) if rest[x.inside].mean() > 0.5]
     hard.sort(key=lambda x: -(costs[x.inside] - costs.mean()).sum())
     return Segments([*biased, *hard], finder.n_tried, held_out)
 
@@ -120,7 +121,8 @@ def _leans(audited: AuditedNumbers) -> dict[str, Floats]:
     errors, level = audited.errors, loss_of(audited.objective).quantile
     if level is None:
         return {TOO_HIGH: errors, TOO_LOW: -errors}
-    return {TOO_HIGH: (errors > 0) - level, TOO_LOW: (errors < 0) - (1 - level)}
+    above, below = (x.astype(np.float64) for x in (errors > 0, errors < 0))
+    return {TOO_HIGH: above - level, TOO_LOW: below - (1 - level)}
 
 
 def _spreads(audited: AuditedNumbers, searched: Mask) -> Floats:

@@ -70,8 +70,12 @@ def _worst(audit: NumberAudit) -> str:
     first = audit.segments.iloc[0]
     rows = f"the {counted(first['rows'], 'row')} where {first['segment']}"
     if first["kind"] == HARD:
-        mae, usual = quantity_text(first["held_out"]), quantity_text(audit.mae)
-        return f"No blind spot is confirmed. The hardest are {rows}: off by {mae}, against {usual}."
+        audited, found = audit._audited, audit._findings.segments
+        share = audited.wrong[found.confirmed[0].inside & found.held_out].mean()
+        return (
+            f"No blind spot is confirmed. The hardest are {rows}: {share:.0%} are off by over "
+            f"{quantity_text(audited.far)}, against {audited.wrong.mean():.0%} in all."
+        )
     return f"Its worst blind spot is {rows}: {_amount(audit, first['mistake'], first['held_out'])}."
 
 
@@ -121,7 +125,7 @@ def _reading(audit: NumberAudit) -> str:
     kinds = set(audit.segments["kind"])
     means = '"Predicted" and "true" are means.' * bool(kinds)
     far = (
-        f" Far off is by over {quantity_text(audit._audited.far)}, as {FAR_SHARE:.0%} of all rows "
-        "are at most. A hard segment more likely needs a new column than a new model."
+        f' "Far off" is by over {quantity_text(audit._audited.far)}: the largest {FAR_SHARE:.0%} '
+        "of the errors. A hard segment more likely needs a new column than a new model."
     )
     return means + far * (HARD in kinds)

@@ -15,7 +15,7 @@ from secondguess.workflows.correct.old_model import column_names
 
 
 def read_rows(model: Any, table: Input) -> Dataset:
-    if not isinstance(model, TableModel) or not hasattr(model, "target_"):
+    if not isinstance(model, TableModel):
         data = table.read()
     elif table.is_file:
         data = table.read_like(read_spec(model))

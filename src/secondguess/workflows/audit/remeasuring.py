@@ -44,8 +44,8 @@ def remeasure(saved: list[SavedSegment], audited: AuditedRows, frame: Any) -> pd
                 "of an audit of the same one."
             )
         inside = segment.mask(table)
-        record = {"segment": segment.text, "kind": segment.kind, "mistake": segment.mistake}
-        record |= {"status": "no rows", "rows": int(inside.sum())}
+        names = {"segment": segment.text, "kind": segment.kind, "mistake": segment.mistake}
+        record = {**names, "status": "no rows", "rows": int(inside.sum())}
         records.append(record | (_means if is_numeric else _rates)(segment, inside, audited))
     return pd.DataFrame(records, columns=[*_COLUMNS, *(_MEANS if is_numeric else _RATES)])
 

@@ -39,6 +39,7 @@ from secondguess.workflows.audit.result import Audit, Findings
 from secondguess.workflows.audit.saved import SavedSegment, read_segments
 from secondguess.workflows.audit.second_opinion import second_opinion, training_warning
 from secondguess.workflows.audit.segments import find_segments
+from secondguess.workflows.correct.old_model import check_fitted
 from secondguess.workflows.options import check_run_options, dropped_in_reading, fitted_model
 from secondguess.workflows.target_kind import kind_of_answers
 
@@ -115,6 +116,7 @@ def audit(
         table_suffix(mislabelled)
     earlier = _earlier_segments(segments)
     model = fitted_model(model, n_jobs) if is_file(model) else model
+    check_fitted(model)
 
     data = read_rows(model, Input(X, y, reading, dropped_in_reading(drop, groups, time)))
     keys = read_keys(model, data, groups, time)

@@ -54,13 +54,13 @@ def _of_numbers(evidence: Evidence) -> Iterator[ChangeRule]:
     shifts = evidence.after.answers - evidence.before.answers
     everywhere = np.ones(len(shifts), bool)
     for sign in (1, -1):
-        moves, found = sign * shifts / (shifts.std() or 1), []
-        if moves.max() > 0:
+        if (moves := sign * shifts / (shifts.std() or 1)).max() > 0:
             found = _search(
                 evidence, everywhere, Deviations.beyond("", moves, max(moves.mean(), 0))
             )
-        found += [()] * bool((moves > 0).mean() >= _NEARLY_ALL)
-        yield from _counted(evidence, found, everywhere, shifts != 0)
+            yield from _counted(evidence, found, everywhere, shifts != 0)
+        if (moves > 0).mean() >= _NEARLY_ALL:
+            yield from _counted(evidence, [()], everywhere, shifts != 0)
 
 
 def _search(evidence: Evidence, among: Mask, changes: RowErrors) -> list[Conditions]:

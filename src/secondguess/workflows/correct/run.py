@@ -24,7 +24,12 @@ from secondguess.storage.files import load, save
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import check_split_options
-from secondguess.workflows.correct.old_model import Inputs, inputs_from_answers, inputs_from_model
+from secondguess.workflows.correct.old_model import (
+    Inputs,
+    check_fitted,
+    inputs_from_answers,
+    inputs_from_model,
+)
 from secondguess.workflows.correct.result import Correction
 from secondguess.workflows.correct.rows import LabelledRows, read_rows
 from secondguess.workflows.correct.rules import change_rules
@@ -99,6 +104,7 @@ def correct(
         if is_named_as_table(output):
             raise OptionError(f"--output is for the model. Try corrected.sg, not {output}.")
     model = _loaded(model) if is_file(model) else model
+    check_fitted(model)
     data = read_rows(
         model,
         X,
