@@ -78,6 +78,14 @@ def test_they_hold_for_later_rows():
     assert shuffled.mean() < 0.7 < 0.85 < ordered.mean()
 
 
+@pytest.mark.parametrize("text", ["forest(n_estimators=40)", "mlp(max_iter=3)"])
+def test_a_table_larger_than_the_profile_gives_them_from_the_fit_itself(text):
+    (X, y, _), (new, truth, _) = shops(11_000), shops(5000, seed=1)
+    model = sg.make_model(text, regression=True).fit(X, y)
+    model.profile_ = None
+    assert held(model.predict_interval(new), truth).mean() == pytest.approx(0.9, abs=0.025)
+
+
 def test_rows_count_by_their_weights():
     y = np.random.default_rng(0).normal(size=2000) * np.tile([1, 10], 1000)
     model = sg.LinearRegressor().fit(np.zeros((2000, 1)), y, np.tile([1, 1e-6], 1000))

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from sklearn.base import RegressorMixin, clone
 
+from secondguess.core.class_weights import weighted_rows
 from secondguess.core.copies import with_copies_grouped
 from secondguess.core.folds import inner_folds
 from secondguess.core.losses import Loss
@@ -24,7 +25,7 @@ from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
 _COVERAGE = Rule("a share between 0 and 1, such as 0.9", number(above=0, below=1).accepts)
-_FOLDS = 5
+_FOLDS, _ENOUGH_ANSWERS = 5, 1000
 _later_intervals: WeakKeyDictionary[Profile, PredictionIntervals] = WeakKeyDictionary()
 
 
@@ -95,6 +96,23 @@ class TableRegressor(RegressorMixin, TableModel):
         with single_threaded_blas():
             return self._outputs(table)
 
+    def _fit_and_answer(self, examples: Examples) -> Floats:
+        """As ``_fit``, with any held-out answers that it can give cheaply, and NaN for the rest."""
+        self._fit(examples)
+        return np.full(len(examples), np.nan)
+
+    def _fit_for_user(self, examples: Examples) -> Self:
+        weighed = weighted_rows(examples, None)
+        if len(sampled_rows(weighed)) == len(weighed):
+            return super()._fit_for_user(examples)
+        # Fits on the profile's rows alone would err more than this one, and widen its intervals.
+        self._remember_examples(examples)
+        with single_threaded_blas():
+            answers = self._fit_and_answer(weighed)
+        if (rows := ~np.isnan(answers)).sum() >= _ENOUGH_ANSWERS:
+            self.intervals_ = self._fit_intervals(weighed.take(rows), answers[rows])
+        return self._remember_rows(examples)
+
     def _remember_examples(self, examples: Examples) -> None:
         super()._remember_examples(examples)
         self._forget_intervals()
@@ -107,7 +125,7 @@ class TableRegressor(RegressorMixin, TableModel):
         super()._remember_rows(examples, held_out)
         if held_out is not None and (rows := (held_out[:, 0] != 0) & (examples.weights > 0)).any():
             self.intervals_ = self._fit_intervals(examples.take(rows), held_out[rows, 0])
-        else:
+        elif self.intervals_ is None:
             sample = examples.take(sampled_rows(examples))
             self.sample_keys_ = SampleKeys(sample.weights, sample.groups, sample.times)
         return self

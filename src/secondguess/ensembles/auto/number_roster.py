@@ -76,7 +76,13 @@ NUMBER_ROSTER = [
         suits=lambda s, effort: s.rows <= (MEDIUM if effort in (QUICK, BEST) else SMALL),
     ),
     # Strong where near rows share their target, as in proteins.
-    _FOR_CLASSES["extra_trees"],
+    replace(
+        _FOR_CLASSES["extra_trees"],
+        on_trial=lambda s: s.rows > SMALL,
+        final_options=lambda s, effort: {
+            "n_estimators": round((200 if s.rows <= SMALL else 100) * effort.length)
+        },
+    ),
     # The best single member of ames and concrete.
     replace(_FOR_CLASSES["laplace"], seconds=_laplace_seconds),
     # Its penalty suits categorical columns of many values, as in ratings.

@@ -88,6 +88,9 @@ class Forest(TableModel):
         return bool(self.oob_score) or self.min_samples_split == "auto"
 
     def _fit(self, examples: Examples) -> None:
+        self._grow(examples)
+
+    def _grow(self, examples: Examples) -> tuple[TreeGrower, list[Batch]]:
         if self.oob_score:
             subsampling.require_no_times(examples)
         grower = TreeGrower(
@@ -117,6 +120,7 @@ class Forest(TableModel):
             outputs, self.oob_score_ = subsampling.score_out_of_bag(outputs, examples, counts > 0)
             importances = out_of_bag.out_of_bag_importances(grower, batches)
             self._keep_out_of_bag(outputs, importances, grower)
+        return grower, batches
 
     def _growth(self, n_rows: int, n_columns: int) -> Growth:
         named = {"sqrt": math.isqrt(n_columns), "log2": n_columns.bit_length() - 1, None: n_columns}

@@ -8,7 +8,7 @@ from secondguess.core.losses import LOSS
 from secondguess.core.regressor import TableRegressor
 from secondguess.learners.forest.fitting import Batch, TreeGrower
 from secondguess.learners.forest.forest import Forest
-from secondguess.learners.forest.out_of_bag import calibrated_level
+from secondguess.learners.forest.out_of_bag import calibrated_level, out_of_bag_sums
 from secondguess.learners.forest.targets import TreeTargets
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.options import Rule
@@ -17,6 +17,9 @@ from secondguess.table.examples import Examples
 
 # The most values of the target that leaves tell apart, where the answer is a quantile.
 _MOST_LEVELS = 256
+# For intervals: the rows that are answered out of bag, and the trees that are asked. The mean of
+# fewer trees than the last number would err clearly more than the forest does.
+_ANSWERED_ROWS, _ANSWERING_TREES, _FEWEST_VOTES = 4000, 100, 10
 
 
 class RandomForestRegressor(Forest, TableRegressor):
@@ -75,6 +78,17 @@ class RandomForestRegressor(Forest, TableRegressor):
         self.oob_score = oob_score
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def _fit_and_answer(self, examples: Examples) -> Floats:
+        grower, batches = self._grow(examples)
+        answers = np.full(len(examples), np.nan)
+        if examples.times is None:  # Or a row would be answered by trees that saw later ones.
+            rows = slice(None, None, -(-len(examples) // _ANSWERED_ROWS))
+            asked = batches[: -(-len(batches) * _ANSWERING_TREES // self.n_estimators)]
+            sums, counts = out_of_bag_sums(grower, asked, False, rows)
+            outputs = self._from_sums(sums, np.maximum(counts, 1)[:, None])
+            answers[rows] = np.where(counts >= _FEWEST_VOTES, outputs[:, 0], np.nan)
+        return answers
 
     def _tree_targets(self, examples: Examples) -> TreeTargets:
         """Sets ``levels_``: the target's value that each label of the leaves stands for.

@@ -85,6 +85,9 @@ class MultiLayerPerceptron(TableModel, NetworkEstimator):
         return bool(self.early_stopping)
 
     def _fit(self, examples: Examples) -> None:
+        self._train(examples)
+
+    def _train(self, examples: Examples) -> list[TrainingRun]:
         random, n_rows = random_generator(self.random_state), len(examples)
         self._choose_architecture(examples)
         folds = inner_folds(examples, self._n_folds(n_rows), self.random_state)
@@ -94,6 +97,7 @@ class MultiLayerPerceptron(TableModel, NetworkEstimator):
         plan = self._plan(max(min(USUAL_EPOCHS, most), fewest, MIN_EPOCHS), batch_size)
         inputs = self.coding_.apply(examples.table)
         self._keep(runs, train(runs, inputs, self._training_loss(examples), plan, random))
+        return runs
 
     def _choose_architecture(self, examples: Examples) -> None:
         weights = relative(examples.weights)

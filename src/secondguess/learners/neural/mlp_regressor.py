@@ -10,6 +10,7 @@ from secondguess.core.losses import LOSS
 from secondguess.core.regressor import TableRegressor
 from secondguess.learners.neural.mlp_base import MultiLayerPerceptron
 from secondguess.learners.neural.public_fit import public_fit
+from secondguess.learners.neural.training import TrainingRun, outputs_of
 from secondguess.learners.target_scale import ScoreLoss, is_skewed, scale_for
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError
@@ -107,9 +108,19 @@ class MLPRegressor(MultiLayerPerceptron, TableRegressor):
         self._forget_intervals()
         return self
 
-    def _fit(self, examples: Examples) -> None:
+    def _train(self, examples: Examples) -> list[TrainingRun]:
         self.scale_ = scale_for(examples, self._loss, is_skewed(examples))
-        super()._fit(examples)
+        return super()._train(examples)
+
+    def _fit_and_answer(self, examples: Examples) -> Floats:
+        """Each network answers the rows that it held out."""
+        answers = np.full(len(examples), np.nan)
+        for run in self._train(examples):
+            if len(rows := run.held_out):
+                inputs = self.coding_.apply(examples.table.take(rows))
+                scores = outputs_of(run.network, inputs, np.arange(len(rows)))
+                answers[rows] = self.scale_.answers(scores[:, 0].astype(np.float64))
+        return answers
 
     def _training_loss(self, examples: Examples) -> ScoreLoss:
         return ScoreLoss.of(examples, self._loss, self.scale_)

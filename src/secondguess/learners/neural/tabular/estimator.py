@@ -31,7 +31,7 @@ class FoldNetworks(CrossFittingModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _train(self, examples: Examples, folds: Folds, loss: Loss) -> Floats:
+    def _train(self, examples: Examples, folds: Folds, loss: Loss, negligible: float = 0) -> Floats:
         """Gives the held-out scores."""
         weights = examples.weights / examples.weights.mean()
         self.networks_, held_out, self.n_steps_ = fit_networks(
@@ -40,6 +40,7 @@ class FoldNetworks(CrossFittingModel):
             loss,
             folds,
             max_epochs=self.max_epochs,
+            negligible=negligible,
             n_jobs=self.n_jobs,
             random_state=self.random_state,
         )

@@ -110,12 +110,14 @@ def fit_networks(
     folds: Folds,
     *,
     max_epochs: int,
+    negligible: float,
     n_jobs: int | None,
     random_state: Seed,
 ) -> tuple[list[FoldNetwork], Floats, int]:
     """The networks, the outputs of the rows that the folds test (else zeros), and the steps.
 
     Folds in time order all lack the latest rows, so the model is then one more fit, on all rows.
+    A fall of the loss by a ``negligible`` share is not worth more steps.
     """
     splits = list(folds)
     *seeds, last_seed = spawn_seeds(random_state, len(splits) + 1)
@@ -130,7 +132,7 @@ def fit_networks(
             results = in_threads(methodcaller("advance", more), runs, n_jobs)
             networks, losses = zip(*results, strict=True)
             done += more
-            if sum(losses) < best.loss:
+            if sum(losses) < (1 - negligible) * best.loss:
                 best = _Checkpoint(list(networks), sum(losses), done)
             if done >= _PATIENCE[0] * best.n_steps + _PATIENCE[1] * at_once:
                 break

@@ -11,6 +11,9 @@ from secondguess.runtime.parallel import Seed
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
+# On a noisy target the loss creeps down for a long time, by shares smaller than this.
+_NEGLIGIBLE = 1e-3
+
 
 class TabularNetworkRegressor(FoldNetworks, TableRegressor):
     def __init__(
@@ -29,7 +32,8 @@ class TabularNetworkRegressor(FoldNetworks, TableRegressor):
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         self.scale_ = scale_for(examples, self._loss, self.log_scale)
         loss = ScoreLoss.of(examples, self._loss, self.scale_)
-        return self.scale_.answers(self._train(examples, folds, loss)) * folds.tested[:, None]
+        scores = self._train(examples, folds, loss, _NEGLIGIBLE)
+        return self.scale_.answers(scores) * folds.tested[:, None]
 
     def _estimate(self, table: Table) -> Floats:
         # BLAS rounds a row differently in different batches, which single precision would show.
