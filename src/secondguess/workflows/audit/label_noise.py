@@ -102,7 +102,7 @@ def suspect_labels(audited: AuditedRows, opinion: Floats, among: Mask, seed: int
     order = np.argsort(-sureness, kind="stable")
     listed = listed[order]
     lookalikes = min(_LOOKALIKES, _LOOKALIKE_SHARE * len(listed))
-    false_alarms = float((1 - p_wrong[listed]).sum() + lookalikes)
+    false_alarms = float(max((1 - p_wrong[listed]).sum(), lookalikes))
     return SuspectLabels(
         rows[listed], suggested[listed].astype(np.int32), sureness[order], false_alarms
     )
