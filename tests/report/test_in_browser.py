@@ -97,7 +97,8 @@ def test_a_report_is_whole_safe_and_fits(name, folder, browser, monkeypatch):
     arguments, shown = REPORTS[name]
     file = folder / f"{name}.html"
     monkeypatch.chdir(folder)
-    assert run([*map(str, arguments), "--jobs", "1", "--report", file.name]) == 0
+    jobs = [] if arguments[0] == "inspect" else ["--jobs", "1"]
+    assert run([*map(str, arguments), *jobs, "--report", file.name]) == 0
 
     trouble, requests = [], []
     with browser.new_page() as page:
