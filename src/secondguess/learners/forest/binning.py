@@ -55,7 +55,8 @@ def bin_table(table: Table, n_jobs: int | None = None) -> Binned:
         is_nominal.view(np.uint8),
         np.concatenate(levels),
         starts,
-        bins.max(axis=1).astype(np.intp),
-        *bins.shape,
-        len(by_row) > 0,
+        last_bins=bins.max(axis=1).astype(np.intp),
+        n_columns=len(bins),
+        n_rows=len(table),
+        has_rows=len(by_row) > 0,
     )

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.cpython.unsafe import numbers
-from numba.extending import intrinsic, register_jitable
 
 from secondguess.runtime.compiler import InnerCompiler
 from secondguess.runtime.kernels import kernel
@@ -21,7 +20,7 @@ class _InlinedCompiler(InnerCompiler):
 
 
 # Inlined, and without reference counts, whose atomic updates would cost more than a small node.
-inner_kernel = register_jitable(
+inner_kernel = extending.register_jitable(
     pipeline_class=_InlinedCompiler,
     error_model="numpy",
     no_cfunc_wrapper=True,
@@ -34,9 +33,11 @@ outer_kernel = kernel(_nrt=False)
 i64: Any = np.int64
 # One processor instruction.
 trailing_zeros: Any = numbers.trailing_zeros
+# Kernels call such a function without its first argument, which type checkers cannot follow.
+_intrinsic: Any = extending.intrinsic
 
 
-@intrinsic
+@_intrinsic
 def as_pointers(_: Any, record: Any) -> Any:
     """A tuple, named or not, with each C-ordered array replaced by a pointer to its first item.
 
@@ -58,7 +59,7 @@ def as_pointers(_: Any, record: Any) -> Any:
     return result(record), generate
 
 
-@intrinsic
+@_intrinsic
 def take_flags(_: Any, flags: Any, first: Any) -> Any:
     """Clear 64 one-byte flags, and give them as the bits of a word: a few vector instructions."""
 

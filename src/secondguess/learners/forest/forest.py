@@ -117,7 +117,9 @@ class Forest(TableModel):
         if self.oob_score:
             sums, counts = out_of_bag.out_of_bag_sums(grower, batches, self.voting == "hard")
             outputs = self._from_sums(sums, np.maximum(counts, 1)[:, None])
-            outputs, self.oob_score_ = subsampling.score_out_of_bag(outputs, examples, counts > 0)
+            outputs, self.oob_score_ = subsampling.score_out_of_bag(
+                outputs, examples, np.sign(counts)
+            )
             importances = out_of_bag.out_of_bag_importances(grower, batches)
             self._keep_out_of_bag(outputs, importances, grower)
         return grower, batches

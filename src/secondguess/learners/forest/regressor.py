@@ -99,7 +99,7 @@ class RandomForestRegressor(Forest, TableRegressor):
         y, self.quantile_ = examples.y, self._loss.quantile
         if self.quantile_ is None:
             self.levels_ = np.ldexp([0.5], np.frexp(np.abs(y).max())[1])
-            numbers = y / self.levels_
+            numbers = y / self.levels_[0]
             return TreeTargets(np.zeros(len(y), np.int32), 1, numbers, centre=numbers.mean())
         self.levels_ = _levels(y, examples.weights)
         labels = np.searchsorted(self.levels_[:-1] / 2 + self.levels_[1:] / 2, y).astype(np.int32)
