@@ -130,7 +130,7 @@ def test_an_index_without_a_name_is_a_column(read, caplog):
         ("a,a\n1,2\n", "more than one column is named 'a'"),
         ("a,b\n1,x\ninf,y\n", "line 3: column 'a' holds 'inf', which is infinite"),
         (b"a,b\n1,2\n3,\xe9\n", "line 3: .*--encoding"),
-        (gzip.compress(CLEAN.encode())[:-9], "damaged or cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged or cut short"),
     ],
 )
 def test_bad_files_are_refused_with_their_line(read, content, message):

@@ -26,7 +26,7 @@ COLUMNS = {
         CLEAN.replace('"Bo"', '"Bo", "size": NaN'),
         CLEAN.replace("Å", "\\u00c5").replace("1.5", '"1.5"'),
         CLEAN.replace("2024-01-31", "31/01/2024").replace("2024-02-01", "01/02/2024"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
     ],
 )
 def test_however_it_was_saved_it_is_the_same_table(read, content):
