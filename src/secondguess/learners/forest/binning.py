@@ -12,7 +12,7 @@ from secondguess.table.table import Table
 # Below this many rows, a column is ranked in less time than a thread takes to start.
 _ROWS_WORTH_THREADS = 5_000
 # Bins of this size stay near the processor, however they are laid out.
-_CACHE_BYTES = 2**19
+_CACHE_BYTES = 2**22
 
 
 class Binned(NamedTuple):
