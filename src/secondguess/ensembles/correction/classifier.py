@@ -17,7 +17,7 @@ from secondguess.ensembles.correction.evidence import Evidence
 from secondguess.ensembles.correction.guard import is_gain_real
 from secondguess.ensembles.correction.links import Link, LogOdds
 from secondguess.ensembles.correction.members import RANKS
-from secondguess.ensembles.correction.model import CorrectedModel
+from secondguess.ensembles.correction.model import MANY_CLASSES, CorrectedModel
 from secondguess.ensembles.correction.rules import ChangeRule
 from secondguess.learners.trees.conjunctions import meeting
 from secondguess.runtime.arrays import Codes, Floats
@@ -27,8 +27,6 @@ from secondguess.table.table import Table
 # Where only classes are given, this share of the probability is spread over all of them.
 _DOUBT = 0.2
 _NEVER_ANSWERED = 1e-6
-# Trees and networks pay for each class, so beyond this many only auto's quick members retrain.
-_MANY_CLASSES = 30
 
 
 class CorrectedClassifier(CorrectedModel, TableClassifier):
@@ -92,7 +90,7 @@ class CorrectedClassifier(CorrectedModel, TableClassifier):
         return LogOdds()
 
     def _retrained(self, examples: Examples, seed: int) -> TableModel:
-        effort = "quick" if examples.n_classes > _MANY_CLASSES else "normal"
+        effort = "quick" if examples.n_classes > MANY_CLASSES else "normal"
         return Pool(effort=effort, n_jobs=self.n_jobs, random_state=seed)
 
     def _aimed(self, outputs: Floats, examples: Examples) -> Objective:

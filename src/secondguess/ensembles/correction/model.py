@@ -34,6 +34,8 @@ from secondguess.table.schema import Column, find_columns
 from secondguess.table.table import Table
 
 _QUICK_FOLDS = 3
+# Every candidate pays for each class, so beyond this many they are tried more briefly.
+MANY_CLASSES = 30
 
 
 class CorrectedModel(TableModel):
@@ -170,7 +172,8 @@ class CorrectedModel(TableModel):
 
     def _fit_pool(self, examples: Examples, answers: Targets, old: Floats) -> Evidence:
         fold_seed, third_seed, seed = spawn_seeds(self.random_state, 3)
-        folds = inner_folds(examples, _QUICK_FOLDS if self.quick else DEFAULT_FOLDS, fold_seed)
+        is_brief = self.quick or examples.n_outputs > MANY_CLASSES
+        folds = inner_folds(examples, _QUICK_FOLDS if is_brief else DEFAULT_FOLDS, fold_seed)
         self.link_ = link = self._choose_link(examples, old, folds)
         stacked = examples.with_table(self._stacked(examples.table, old, link))
         retrained = None if self.quick else self._retrained(examples, seed)
