@@ -48,8 +48,7 @@ class PredictionIntervals:
     def around(self, table: Table, answers: Floats, coverage: float) -> Floats:
         """Of shape (rows, 2)."""
         spreads = spread_of(self.factors, np.column_stack([table.cells, answers]))
-        middles, of_ranges = self.score_bounds(coverage)
-        scores = np.column_stack([np.interp(answers, middles, side) for side in of_ranges.T])
+        scores = _joined(answers, *self.score_bounds(coverage))
         return np.clip(answers[:, None] + spreads[:, None] * scores, self.floor, self.ceiling)
 
     def score_bounds(self, coverage: float) -> tuple[Floats, Floats]:
@@ -67,7 +66,14 @@ class PredictionIntervals:
             _conformal_bounds(self.scores[x], self.weights[x], coverage, self.share_below)
             for x in ranges
         ]
-        return middles, np.array(bounds)
+        if len(ranges) == 1:
+            return middles, np.array(bounds)
+        # Joining the ranges by lines changes what they hold, especially of a rating.
+        low, high = _joined(self.answers, middles, np.array(bounds)).T
+        outside = np.maximum(low - self.scores, self.scores - high)
+        level = coverage + 1 / size  # Each range's bounds were fitted to these very rows.
+        margin = np.quantile(outside, level, weights=self.weights, method="inverted_cdf")
+        return middles, np.sort(np.add(bounds, [-margin, margin]), axis=1)
 
 
 def fit_intervals(examples: Examples, answers: Floats) -> PredictionIntervals:
@@ -99,6 +105,10 @@ def fit_intervals(examples: Examples, answers: Floats) -> PredictionIntervals:
     if len(tried) == 1:
         return tried[0]
     return min(tried, key=lambda x: np.diff(x.score_bounds(_USUAL_COVERAGE)[1]).sum())
+
+
+def _joined(answers: Floats, middles: Floats, bounds: Floats) -> Floats:
+    return np.column_stack([np.interp(answers, middles, side) for side in bounds.T])
 
 
 def _conformal_bounds(
