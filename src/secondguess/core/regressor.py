@@ -119,7 +119,7 @@ class TableRegressor(RegressorMixin, TableModel):
 
     def _forget_intervals(self) -> None:
         for name in ("intervals_", "sample_keys_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _remember_rows(self, examples: Examples, held_out: Floats | None = None) -> Self:
         super()._remember_rows(examples, held_out)

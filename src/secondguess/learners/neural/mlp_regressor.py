@@ -11,7 +11,7 @@ from secondguess.core.regressor import TableRegressor
 from secondguess.learners.neural.mlp_base import MultiLayerPerceptron
 from secondguess.learners.neural.public_fit import public_fit
 from secondguess.learners.neural.training import TrainingRun, outputs_of
-from secondguess.learners.target_scale import ScoreLoss, is_skewed, scale_for
+from secondguess.learners.target_scale import ScoreLoss, TargetScale, is_skewed, scale_for
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import Rule
@@ -44,6 +44,8 @@ class MLPRegressor(MultiLayerPerceptron, TableRegressor):
     """
 
     _rules: ClassVar[dict[str, Rule]] = MultiLayerPerceptron._rules | {"loss": LOSS}
+
+    scale_: TargetScale
 
     def __init__(
         self,

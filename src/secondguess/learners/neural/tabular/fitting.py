@@ -57,7 +57,7 @@ class FoldNetwork:
     parameters: Parameters
 
     def outputs(self, table: Table, precision: type = np.float32) -> Floats:
-        parameters = {name: x.astype(precision) for name, x in self.parameters.items()}
+        parameters: Parameters = {name: x.astype(precision) for name, x in self.parameters.items()}
         parts = (table.take(rows) for rows in batch_slices(len(table), _ROWS_AT_ONCE))
         return np.vstack([predict(parameters, self.encoder.apply(part)) for part in parts])
 
