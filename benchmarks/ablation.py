@@ -51,7 +51,9 @@ class Replay(CrossFittingClassifier):
 
     def record(self, model: Any, training: Examples, test: Examples) -> "Replay":
         fitted, self._held_out = fit_with_held_out(model, training, inner_folds(training, 5, 0))
-        self._answers = {len(rows): fitted._proba_encoded(rows.table) for rows in (training, test)}
+        self._answers = {
+            len(rows): fitted._outputs_encoded(rows.table) for rows in (training, test)
+        }
         return self._fit_encoded(training)
 
     def _fit(self, examples: Examples) -> None:
@@ -87,7 +89,7 @@ def table_scores(name: str, seed: int) -> pd.DataFrame:
         for fold, parts in enumerate(sg.WekaKFold(random_state=seed).split(X, y)):
             training, test = map(examples.take, parts)
             for assorter, variant, model in variants(training, test):
-                found = clone(model)._fit_encoded(training)._proba_encoded(test.table)
+                found = clone(model)._fit_encoded(training)._outputs_encoded(test.table)
                 scored = Predictions(test.y, found.argmax(axis=1), found, test.weights)
                 rows.append((assorter, variant, fold, 100 * accuracy(scored), log_loss(scored)))
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -17,7 +17,7 @@ def test_the_model_answers_the_sample_as_it_answers_the_rows():
     sample = model.profile_.sample
     assert "splendid" in " ".join(sample.schema[X.columns.get_loc("note")].values)
     np.testing.assert_allclose(
-        model._for_user(model._proba_encoded(sample)), model.predict_proba(X)
+        model._for_user(model._outputs_encoded(sample)), model.predict_proba(X)
     )
 
 

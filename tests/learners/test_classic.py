@@ -82,7 +82,7 @@ def test_what_an_ensemble_may_hand_to_a_member(text):
         examples.with_table(examples.table.select([7])),
     ]:
         model = sg.make_model(text)._fit_encoded(some)
-        probabilities = model._proba_encoded(some.table)
+        probabilities = model._outputs_encoded(some.table)
         np.testing.assert_allclose(probabilities[:, np.unique(some.y)].sum(axis=1), 1)
         assert model.describe() and model._is_sound()
 

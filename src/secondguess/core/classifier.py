@@ -46,7 +46,7 @@ class TableClassifier(ClassifierMixin, TableModel):
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probabilities, with a column for each of ``classes_``."""
-        return self._for_user(self._proba_encoded(self._encode(X)))
+        return self._for_user(self._outputs_encoded(self._encode(X)))
 
     @property
     def classes_(self) -> np.ndarray:
@@ -64,7 +64,7 @@ class TableClassifier(ClassifierMixin, TableModel):
     def _adopt(self, member: Any) -> None:
         self.seen_classes_ |= member.seen_classes_
 
-    def _proba_encoded(self, table: Table) -> Floats:
+    def _outputs_encoded(self, table: Table) -> Floats:
         """Probabilities of shape (rows, declared classes), with none for a class never seen."""
         if not len(table):
             return np.empty((0, len(self.seen_classes_)))
@@ -76,9 +76,6 @@ class TableClassifier(ClassifierMixin, TableModel):
             return probabilities
         probabilities = np.maximum(probabilities, np.finfo(float).tiny) * self.seen_classes_
         return probabilities / probabilities.sum(axis=1, keepdims=True)
-
-    def _outputs_encoded(self, table: Table) -> Floats:
-        return self._proba_encoded(table)
 
     def _score_answers(self, answers: Codes, examples: Examples) -> float:
         truth = self.target_.codes_of(examples.target.values)[examples.y]

@@ -216,12 +216,14 @@ class AdaBoostClassifier(StagedClassifier):
 
     def _proba(self, table: Table) -> Floats:
         if len(self.estimators_) == 1:
-            return self.estimators_[0]._proba_encoded(table)
+            return self.estimators_[0]._outputs_encoded(table)
         return self._from_votes(deque(self._running_votes(table), maxlen=1).pop())
 
     def _stages(self, table: Table) -> Iterator[Floats]:
         for position, votes in enumerate(self._running_votes(table)):
-            yield self._from_votes(votes) if position else self.estimators_[0]._proba_encoded(table)
+            yield (
+                self._from_votes(votes) if position else self.estimators_[0]._outputs_encoded(table)
+            )
 
     def _describe(self) -> str:
         members = counted(len(self.estimators_), f"{member_name(self.estimators_[0])} model")

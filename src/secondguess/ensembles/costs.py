@@ -67,7 +67,7 @@ class CostSensitiveClassifier(TableClassifier):
         self.seen_classes_ |= self.estimator_.seen_classes_
 
     def _proba(self, table: Table) -> Floats:
-        return self.estimator_._proba_encoded(table)
+        return self.estimator_._outputs_encoded(table)
 
     def _default_objective(self) -> Objective:
         return Objective(matrix=tuple(map(tuple, self.declared_costs_.tolist())))

@@ -56,7 +56,7 @@ def held_out_intervals(model: TableRegressor, reference: Dataset | None) -> Pred
 
 def _of_reference(model: TableClassifier, reference: Dataset) -> Predictions:
     examples = match_classes(_unseen_examples(model, reference), model.target_)
-    probabilities = model._proba_encoded(examples.table)
+    probabilities = model._outputs_encoded(examples.table)
     return Predictions(examples.y, model._decide(probabilities), probabilities, examples.weights)
 
 

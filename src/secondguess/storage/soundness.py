@@ -64,7 +64,7 @@ def try_on_sample_rows(model: Any) -> None:
             model._transform(_made_up_rows(model.schema_))
         elif isinstance(model, TableClassifier):
             table = _made_up_rows(model.schema_)
-            probabilities = model._proba_encoded(table)
+            probabilities = model._outputs_encoded(table)
             if probabilities.shape != (len(table), len(model.seen_classes_)):
                 raise ValueError("Its probabilities do not match its classes.")
             model._labels(model._decide(probabilities))

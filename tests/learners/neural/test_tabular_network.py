@@ -91,4 +91,4 @@ def test_one_row_or_class(n_rows):
     examples = label_table(encode(X), y)
     few = examples.take(np.flatnonzero(examples.y == 0)[:n_rows])
     model = TabularNetwork(max_epochs=1)._fit_encoded(few)
-    np.testing.assert_allclose(model._proba_encoded(examples.table)[:, 0], 1)
+    np.testing.assert_allclose(model._outputs_encoded(examples.table)[:, 0], 1)

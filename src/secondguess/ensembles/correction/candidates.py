@@ -117,7 +117,7 @@ class RankCorrection(TableClassifier):
 
     def _proba(self, table: Table) -> Floats:
         order = rank_order(old_scores(table, len(self.target_.values)))
-        return self.labels_.to_classes(self.rectifier_._proba_encoded(table), order)
+        return self.labels_.to_classes(self.rectifier_._outputs_encoded(table), order)
 
     def _describe(self) -> str:
         return self.rectifier_.describe()

@@ -42,7 +42,7 @@ class AnswerColumns:
     def ask(self, table: Table, target: Column) -> tuple[Codes | None, Floats | None]:
         if isinstance(self.given, GivenNumbers):
             return None, self.given._outputs_encoded(table)
-        ranked = self.given._proba_encoded(table)
+        ranked = self.given._outputs_encoded(table)
         answers = None if self.given.predicted is None else ranked.argmax(axis=1).astype(np.int32)
         if not self.given.probabilities:
             return answers, None

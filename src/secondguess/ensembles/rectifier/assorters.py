@@ -28,7 +28,7 @@ def ask(model: Any, X: Any) -> tuple[Codes, Floats | None]:
     """A fitted model's answers, and any probabilities, by position in its ``classes_``."""
     probabilities: Any
     if isinstance(model, TableClassifier):  # Once is enough: it decides from its probabilities.
-        declared = model._proba_encoded(table := model._encode(X))
+        declared = model._outputs_encoded(table := model._encode(X))
         labels = model._labels(model._own_answers(table, declared))
         probabilities = model._for_user(declared)
     else:

@@ -178,13 +178,13 @@ class AssorterRectifierClassifier(CrossFittingClassifier):
         if out_of_fold and not isinstance(model, FrozenEstimator):
             return fit_with_held_out(model, examples, folds, self.n_jobs)
         member = new_member(model)._fit_encoded(examples)
-        return member, member._proba_encoded(examples.table)
+        return member, member._outputs_encoded(examples.table)
 
     def _proba(self, table: Table) -> Floats:
-        assorted = self.assorter_._proba_encoded(table)
+        assorted = self.assorter_._outputs_encoded(table)
         if self.rectifier_ is None:
             return assorted
-        of_labels = self.rectifier_._proba_encoded(self._rectifier_table(table, assorted))
+        of_labels = self.rectifier_._outputs_encoded(self._rectifier_table(table, assorted))
         return mix(assorted, self.labels_.to_classes(of_labels, rank_order(assorted)), self.blend_)
 
     def _rectifier_table(self, table: Table, assorted: Floats) -> Table:

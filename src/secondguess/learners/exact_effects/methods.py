@@ -69,7 +69,7 @@ def _of_c45(model: C45Classifier, background: Table, sources: Indices) -> _Form:
     def add(table: Table, out: Floats) -> None:
         add_c45_effects(model.tree_, model.smoothing, table.cells, background.cells, sources, out)
 
-    return _Form(add, model._proba_encoded(background).mean(axis=0))
+    return _Form(add, model._outputs_encoded(background).mean(axis=0))
 
 
 @_form.register

@@ -115,9 +115,9 @@ def _over_the_plane(
         cells = np.tile(typical, (len(some), 1))
         cells[:, pair] = some
         part = Table(table.schema, cells)
-        final.append(model._proba_encoded(part))
+        final.append(model._outputs_encoded(part))
         if first is not inner:
-            assorted.append(first._proba_encoded(as_seen_inside(model, part)))
+            assorted.append(first._outputs_encoded(as_seen_inside(model, part)))
     shape = (STEPS, STEPS, -1)
     return np.vstack(final).reshape(shape), np.vstack(assorted).reshape(shape) if assorted else None
 

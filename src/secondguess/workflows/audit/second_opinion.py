@@ -27,7 +27,7 @@ def second_opinion(examples: Examples, folds: Folds, seed: int, n_jobs: int | No
         training = examples.take(shuffled[fold_of[shuffled] != fold][:MAX_TRAINING_ROWS])
         forest = RandomForestClassifier(n_estimators=N_TREES, random_state=seed, n_jobs=n_jobs)
         held = examples.table.take(fold_of == fold)
-        opinion[fold_of == fold] = forest._fit_encoded(training)._proba_encoded(held)
+        opinion[fold_of == fold] = forest._fit_encoded(training)._outputs_encoded(held)
     return opinion
 
 

@@ -117,7 +117,7 @@ def _stages(model: TableModel, row: Table) -> list[Stage]:
         return [_correction_stage(model, row)]
     if not isinstance(model, AssorterRectifierClassifier):
         return []
-    before, after = model.assorter_._proba_encoded(row), model._proba_encoded(row)
+    before, after = model.assorter_._outputs_encoded(row), model._outputs_encoded(row)
     is_tree = isinstance(model.rectifier_, C45Classifier)
     tree: Any = model.rectifier_ if is_tree else model.account_.outline
     rule = None if tree is None else _path(tree, model._rectifier_table(row, before))
@@ -129,7 +129,7 @@ def _stages(model: TableModel, row: Table) -> list[Stage]:
 
 def _correction_stage(model: CorrectedClassifier, row: Table) -> Stage:
     (guess,), (before,) = model._old_answers(row)
-    (answer,), (after,) = model._predict_encoded(row), model._proba_encoded(row)
+    (answer,), (after,) = model._predict_encoded(row), model._outputs_encoded(row)
     rule = model._rule_for(row, guess, answer)
     text = "no rule applies" if guess == answer else "no short rule describes this change"
     answers, in_use = (int(guess), int(answer)), bool(model.members_)
