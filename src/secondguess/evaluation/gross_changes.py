@@ -39,9 +39,7 @@ class GrossChanges:
             self.stride *= 2
         few = table.take(np.s_[-start % self.stride :: self.stride])
         if len(few):
-            self.cells.append(
-                np.column_stack([profile.values(few, x)[1] for x in profile.summaries])
-            )
+            self.cells.append(np.array([profile.values(few, x)[1] for x in profile.summaries]).T)
 
     def tell(self) -> None:
         if (profile := self.model.profile_) is None or not self.cells:
@@ -62,22 +60,26 @@ class GrossChanges:
 
 
 def _of_missing(summary: ColumnSummary, cells: Floats) -> str:
+    if len(cells) < _MANY_ROWS:
+        return ""
     was, now = summary.missing_share, np.isnan(cells).mean()
     least = max(_GROSS_SHARE, 4 * np.sqrt(was * (1 - was) / len(cells)))
     # ``UnseenValues`` tells of a column that is wholly empty.
-    if len(cells) < _MANY_ROWS or now - was < least or now == 1:
+    if now - was < least or now == 1:
         return ""
     return f"{now:.0%} of its values are missing, against {was:.0%}"
 
 
 def _of_numbers(profile: Profile, summary: ColumnSummary, cells: Floats) -> str:
-    column, new = summary.column, cells[~np.isnan(cells)]
-    if column.is_nominal or not len(new) or not summary.low < summary.high:
+    column = summary.column
+    if column.is_nominal or not summary.low < summary.high:
         return ""
+    new = cells[~np.isnan(cells)]
     reach = _FAR * (summary.high - summary.low)
     far = (new < summary.low - reach) | (new > summary.high + reach)
     # A long tail can throw out one such value, but not several.
-    is_far = far.mean() >= _GROSS_SHARE or far.sum() >= max(5, 0.02 * len(new))
+    n_far = np.count_nonzero(far)
+    is_far = n_far > 0 and n_far >= min(_GROSS_SHARE * len(new), max(5, 0.02 * len(new)))
     if not is_far and len(new) < _MANY_ROWS:
         return ""
     old = profile.values(profile.sample, summary)[1]

@@ -31,7 +31,10 @@ class UnseenValues:
     def add(self, table: Table) -> None:
         self.n_rows += len(table)
         has_values = np.flatnonzero(~np.isnan(table.cells).all(axis=0))
-        self.filled.update(self.model.schema_[position].name for position in has_values)
+        names = self.model.schema_.names
+        self.filled.update(names[position] for position in has_values.tolist())
+        if table.schema is self.model.schema_:
+            return
         for position, known in enumerate(self.model.schema_):
             values, n_known = table.schema[position].values, len(known.values)
             # Identifiers and free text have no known values, and are new as a rule.

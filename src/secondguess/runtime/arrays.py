@@ -12,6 +12,9 @@ Mask: TypeAlias = NDArray[np.bool_]
 # Codes for classes, and Floats for a numeric target.
 Targets: TypeAlias = NDArray[Any]
 
+# For up to this many rows, setting a job up costs more than doing it.
+FEW_ROWS = 32
+
 
 def within(positions: np.ndarray, start: float | np.ndarray, stop: float | np.ndarray) -> bool:
     """Whether these are whole numbers from ``start`` to below ``stop``, and so safe as indices."""

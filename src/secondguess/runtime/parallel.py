@@ -3,15 +3,16 @@
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing
 from functools import cache
-from typing import TypeAlias, TypeVar
+from typing import Self, TypeAlias, TypeVar
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
 from joblib import effective_n_jobs
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
+from secondguess.runtime.arrays import FEW_ROWS
 from secondguess.runtime.dask_cluster import current_client
 
 Item = TypeVar("Item")
@@ -45,6 +46,11 @@ def in_threads(
         yield from pool.map(work, items)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def threads_for(n_rows: int, n_jobs: int | None) -> int | None:
+    """For answering rows. A few are answered before a thread could start."""
+    return n_jobs if n_rows > FEW_ROWS else 1
 
 
 def spread(
@@ -94,21 +100,27 @@ class _BlasLimit:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._limit = ExitStack()
+        self._lowered: list[tuple[LibController, int]] = []
 
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
+    def __call__(self) -> Self:
+        return self
+
+    def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
-                self._limit.enter_context(_blas().limit(limits=1))
+                # The controller's own ``limit`` describes every library first, which is slow.
+                threads = [(library, library.num_threads) for library in _blas().lib_controllers]
+                self._lowered = [pair for pair in threads if pair[1] != 1]
+                for library, _ in self._lowered:
+                    library.set_num_threads(1)
             self._holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._limit.close()
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                for library, n_threads in self._lowered:
+                    library.set_num_threads(n_threads)
 
 
 @cache

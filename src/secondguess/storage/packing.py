@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from secondguess.runtime.derived import Derived
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.upgrades import upgrades_of
 from secondguess.storage.scalars import SCALARS, TAGS
@@ -122,7 +123,8 @@ def record_fields(kind: Any) -> list[str]:
 
 
 def without_caches(kind: type, fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {x: fields[x] for x in fields if not isinstance(getattr(kind, x, None), cached_property)}
+    caches = cached_property | Derived
+    return {x: fields[x] for x in fields if not isinstance(getattr(kind, x, None), caches)}
 
 
 def _options_and_state(estimator: Any) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from operator import is_
 from typing import Any
 
 import numpy as np
 
 from secondguess.runtime.errors import DataError, listing
 from secondguess.table.columns import encode_column, infer_column
+from secondguess.table.few_rows import FewRows, plain_cells
 from secondguess.table.frames import NAMELESS, split_columns
 from secondguess.table.schema import Schema, find_columns
 from secondguess.table.table import Table
@@ -37,24 +39,36 @@ def encode_like(
     Unseen values are kept, after the known ones, until ``Table.conform`` makes them missing.
     Columns at other positions than the ``used`` ones are not read, and may be absent.
     """
-    labels, arrays = split_columns(X)
+    few = X if isinstance(X, FewRows) else None
+    labels, arrays = (few.labels, few.cells) if few else split_columns(X)
     used = range(len(schema)) if used is None else used
-    if NAMELESS in labels:
-        pairs = zip(labels, [*schema.names, *map(str, labels)], strict=False)
-        labels = [name if label is NAMELESS else label for label, name in pairs]
-    if schema.matches_by_name(labels):
-        sources = find_columns([schema[at].name for at in used], [str(x) for x in labels])
-    else:
-        _check_positions(labels, len(arrays), schema, user)
-        sources = list(used)
+    sources = _find_sources(labels, len(arrays), schema, user, used)
     cells = np.empty((len(arrays[0]), len(schema)))
     if len(used) < len(schema):
         cells.fill(np.nan)
     columns = list(schema)
     for position, source in zip(used, sources, strict=True):
-        columns[position], cells[:, position] = encode_column(schema[position], arrays[source])
-    unchanged = all(new is old for new, old in zip(columns, schema, strict=True))
+        if few and (plain := plain_cells(columns[position], arrays[source])):
+            cells[:, position] = plain
+        else:
+            raw = few.array(source) if few else arrays[source]
+            columns[position], cells[:, position] = encode_column(columns[position], raw)
+    unchanged = all(map(is_, columns, schema))
     return Table(schema if unchanged else replace(schema, columns=tuple(columns)), cells)
+
+
+def _find_sources(
+    labels: list[Hashable], n_columns: int, schema: Schema, user: str, used: Sequence[int]
+) -> list[int]:
+    """Where the input has each of the used columns."""
+    names = schema.names
+    if NAMELESS in labels:
+        pairs = zip(labels, [*names, *map(str, labels)], strict=False)
+        labels = [name if label is NAMELESS else label for label, name in pairs]
+    if schema.matches_by_name(labels):
+        return find_columns([names[at] for at in used], list(map(str, labels)))
+    _check_positions(labels, n_columns, schema, user)
+    return list(used)
 
 
 def _check_positions(labels: list[Hashable], n_columns: int, schema: Schema, user: str) -> None:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from secondguess.runtime.options import SHARED_RULES, Rule
 from secondguess.table.encoding import encode_like
+from secondguess.table.few_rows import few_rows
 from secondguess.table.schema import Schema
 from secondguess.table.table import Table
 
@@ -52,7 +53,8 @@ class TableEstimator(BaseEstimator):
     def _encode(self, X: Any) -> Table:
         """New rows, still holding their unseen values."""
         check_is_fitted(self)
-        return encode_like(X, self.schema_, type(self).__name__, self._used_positions())
+        rows = few_rows(X) or X
+        return encode_like(rows, self.schema_, type(self).__name__, self._used_positions())
 
     def _used_positions(self) -> list[int]:
         """The columns that new rows must have."""

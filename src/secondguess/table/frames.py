@@ -9,6 +9,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import is_list_like
 from scipy import sparse
 
 from secondguess.runtime.errors import DataError, listing
@@ -65,6 +66,11 @@ def series_array(series: Any) -> Any:
     return np.fromiter(series.to_list(), dtype=object, count=len(series))
 
 
+def is_one_row(X: Any) -> bool:
+    """Whether this is a dict of cells, and not one of whole columns."""
+    return isinstance(X, Mapping) and not all(map(is_list_like, X.values()))
+
+
 def _as_frame(X: Any) -> Any:
     """Whatever has names but is no frame, as one. NumPy would drop the names."""
     if isinstance(X, pa.RecordBatch | pa.RecordBatchReader):
@@ -73,6 +79,13 @@ def _as_frame(X: Any) -> Any:
         return X.compute()
     if nw.dependencies.is_polars_lazyframe(X):
         raise DataError("A LazyFrame has no rows until it is run. Pass its .collect().")
+    if is_one_row(X):
+        X = [X]
+    elif isinstance(X, Mapping):
+        raise DataError(
+            "A dict is one row, with a single value for each column. For several rows, give a "
+            "list of such dicts, or a frame."
+        )
     if isinstance(X, list | tuple) and X and _as_record(X[0]) is not None:
         records = [_as_record(row) for row in X]
         if None in records:

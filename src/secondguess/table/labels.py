@@ -26,15 +26,15 @@ class LabelIndex:
     """Finds labels among known ones: exactly, or else loosely where only one can be meant."""
 
     def __init__(self, known: Sequence[Hashable]) -> None:
-        self._exact = {label: position for position, label in enumerate(known)}
+        self.exact = {label: position for position, label in enumerate(known)}
 
     @cached_property
     def _loose(self) -> dict[str, int]:
-        return _by_spelling(self._exact)
+        return _by_spelling(self.exact)
 
     def find(self, label: Hashable) -> int:
         """The label's position, or -1 if it is not known."""
-        position = self._exact.get(label)
+        position = self.exact.get(label)
         return self._loose.get(loose_spelling(label), -1) if position is None else position
 
 
@@ -43,7 +43,7 @@ class ValueIndex(LabelIndex):
 
     @cached_property
     def _loose(self) -> dict[str, int]:
-        positions = _by_spelling(self._exact)
+        positions = _by_spelling(self.exact)
         if positions.keys() <= _OTHER_TRUTH.keys():
             return {_OTHER_TRUTH[spelling]: at for spelling, at in positions.items()} | positions
         return positions

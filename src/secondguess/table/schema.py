@@ -1,13 +1,13 @@
 """What a table's columns are: their names, kinds and values."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, ClassVar, Literal, SupportsIndex
 
 import numpy as np
 
 from secondguess.runtime.arrays import Codes, Mask
+from secondguess.runtime.derived import derived
 from secondguess.runtime.errors import DataError, listing, suggestion
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.labels import LabelIndex, ValueIndex
@@ -36,9 +36,13 @@ class Column:
     def is_nominal(self) -> bool:
         return self.kind == "nominal"
 
-    @cached_property
+    @derived()
     def _index(self) -> LabelIndex:
         return ValueIndex(self.values)
+
+    @property
+    def exact_codes(self) -> Mapping[Hashable, int]:
+        return self._index.exact
 
     def codes_of(self, labels: Sequence[Hashable]) -> Codes:
         """Each label's position among the values, or -1 if it is not one of them."""
@@ -80,7 +84,7 @@ class Schema:
 
     @property
     def names(self) -> list[str]:
-        return [column.name for column in self]
+        return [column.name for column in self.columns]
 
     @property
     def is_nominal(self) -> Mask:
@@ -98,7 +102,7 @@ class Schema:
             return list(range(len(self)))
         return [int(name) if self._is_numbered else name for name in self.names]
 
-    @cached_property
+    @derived()
     def _is_numbered(self) -> bool:
         return self.labelled and all(name.removeprefix("-").isdecimal() for name in self.names)
 
@@ -117,6 +121,8 @@ def find_columns(wanted: Sequence[Hashable], names: Sequence[Hashable]) -> list[
     """The position of each wanted name, whatever its letter case. Missing ones are an error."""
     index = LabelIndex(names)
     positions = [index.find(name) for name in wanted]
+    if all(map(index.exact.__contains__, wanted)):
+        return positions
     exact = set(wanted).intersection(names)
     # Where `a` and `A` are both wanted, one cannot stand in for the other.
     missing = [

@@ -26,7 +26,8 @@ class Table:
     cells: Floats
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "cells", np.require(self.cells, np.float64, ["C", "W", "E"]))
+        cells = np.asarray(self.cells, np.float64, order="C")
+        object.__setattr__(self, "cells", cells if cells.flags.writeable else cells.copy())
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -54,6 +55,8 @@ class Table:
             return self
         cells = self.cells
         for position, (ours, theirs) in enumerate(zip(self.schema, schema, strict=True)):
+            if ours is theirs:
+                continue
             same_values = ours.values is theirs.values or ours.values == theirs.values
             if same_values and ours.is_nominal == theirs.is_nominal:
                 continue

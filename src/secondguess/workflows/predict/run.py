@@ -1,7 +1,6 @@
 """A model's answers for new rows, as a table to hand on."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,8 +11,8 @@ from secondguess.core.model import TableModel
 from secondguess.core.quantities import rounded
 from secondguess.evaluation.gross_changes import GrossChanges
 from secondguess.evaluation.new_rows import UnseenValues
-from secondguess.io.datasets import Input, Names, ReadOptions, is_file, read_spec
-from secondguess.io.outputs import FilePath, check_output, unused_name
+from secondguess.io.datasets import Names, ReadOptions, is_file
+from secondguess.io.outputs import FilePath, check_output
 from secondguess.io.writing import table_suffix, write_batches
 from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.errors import OptionError
@@ -24,6 +23,7 @@ from secondguess.workflows.options import (
     refuse_class_options,
 )
 from secondguess.workflows.predict.extras import make_extras
+from secondguess.workflows.predict.rows import encoded_batches
 
 
 def predict(
@@ -48,8 +48,8 @@ def predict(
     Parameters
     ----------
     model : fitted model or path
-    X : frame or path
-        Columns are matched by name. A file is read as the training file was.
+    X : frame, path, dict or list of dicts
+        Columns are matched by name. A dict is one row. A file is read as the training file was.
     keep : column names, optional
         Columns to copy, such as an ID.
     probabilities : bool
@@ -103,10 +103,13 @@ def predict(
         n_jobs=n_jobs,
         **reading,
     )
-    if output is None:
-        return pd.concat(frames, ignore_index=is_file(X) and not rank)
-    write_batches(frames, output)
-    return None
+    if output is not None:
+        write_batches(frames, output)
+        return None
+    if is_file(X):
+        return pd.concat(frames, ignore_index=not rank)
+    (frame,) = frames
+    return frame
 
 
 def predict_batches(
@@ -134,11 +137,8 @@ def predict_batches(
     extras = make_extras(model, reasons, coverage, abstain, given, samples, n_jobs)
     frames, keys, changes = [], [], GrossChanges(model)
     unseen = UnseenValues(model)
-    # Classes are not read as dates even if they are, since a placeholder for one is no fault.
-    spec = replace(read_spec(model), target=model.target_)
-    for batch in Input(X, None, reading).batches_like(spec, needs_target=False, keep=keep):
-        kept = batch.kept
-        table = model._encode(batch.X)
+    for batch in encoded_batches(model, X, keep, reading):
+        table = batch.table
         unseen.add(table)
         changes.add(table)
         outputs = model._outputs_encoded(table)
@@ -146,7 +146,7 @@ def predict_batches(
         columns = _answer_columns(model, outputs, answers, probabilities, ranked_by)
         for extra in extras:
             columns |= extra.columns(table, outputs, answers)
-        frame = kept.assign(**{unused_name(name, kept): x for name, x in columns.items()})
+        frame = batch.frame(columns)
         if ranked_by is None:
             yield frame
         else:
