@@ -58,6 +58,9 @@ _EXPORTS = {
     "train": "workflows.train.run",
     "Training": "workflows.train.result",
     "predict": "workflows.predict.run",
+    "export": "workflows.export.run",
+    "Export": "workflows.export.result",
+    "serve": "workflows.serve.run",
     "evaluate": "workflows.evaluate.run",
     "Evaluation": "workflows.evaluate.result",
     "explain": "workflows.explain.run",
@@ -146,6 +149,8 @@ if TYPE_CHECKING:
     from secondguess.workflows.evaluate.run import evaluate as evaluate
     from secondguess.workflows.explain.result import Explanation as Explanation
     from secondguess.workflows.explain.run import explain as explain
+    from secondguess.workflows.export.result import Export as Export
+    from secondguess.workflows.export.run import export as export
     from secondguess.workflows.forecast.result import Forecast as Forecast
     from secondguess.workflows.forecast.run import forecast as forecast
     from secondguess.workflows.inspect.result import Inspection as Inspection
@@ -155,6 +160,7 @@ if TYPE_CHECKING:
     from secondguess.workflows.predict.run import predict as predict
     from secondguess.workflows.reproduce.result import Reproduction as Reproduction
     from secondguess.workflows.reproduce.run import reproduce as reproduce
+    from secondguess.workflows.serve.run import serve as serve
     from secondguess.workflows.train.result import Training as Training
     from secondguess.workflows.train.run import train as train
     from secondguess.workflows.tune.result import Tuning as Tuning

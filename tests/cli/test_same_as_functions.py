@@ -25,6 +25,10 @@ CASES = {
             TITANIC, "survived", model="nb", costs=(3, 1), drop="ticket", output="a.sg"
         ),
     ),
+    "export": (
+        ["plain.sg", "--check", "new.csv"],
+        lambda: sg.export("plain.sg", "plain.onnx", check="new.csv"),
+    ),
     "evaluate": (["model.sg", "new.csv"], lambda: sg.evaluate("model.sg", "new.csv")),
     "explain": (["model.sg", "new.csv"], lambda: sg.explain("model.sg", "new.csv")),
     "monitor": (["model.sg", "new.csv"], lambda: sg.monitor("model.sg", "new.csv")),
@@ -67,13 +71,15 @@ def untimed(text):
 
 
 def test_every_command_has_a_case():
-    assert set(command_names()) == {*CASES, "predict"}
+    assert set(command_names()) == {*CASES, "predict", "serve"}
 
 
 @needs_shared
 @pytest.mark.parametrize("command", CASES)
 def test_the_result_is_the_same_and_can_be_shown(command, files, capsys):
     arguments, function = CASES[command]
+    if command == "export":  # Free text cannot be exported.
+        sg.train("old.csv", "survived", model="logistic", drop="name", output="plain.sg")
     assert run([command, *map(str, arguments), "--format", "json"]) == 0
     result = function()
     expected = untimed(capsys.readouterr().out)

@@ -1,0 +1,31 @@
+"""``secondguess export``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import secondguess as sg
+from secondguess.cli import flags
+from secondguess.cli.output import show
+
+
+def export(
+    model: flags.ModelFile,
+    *,
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="FILE", help="By default, the model's name with .onnx."),
+    ] = None,
+    check: Annotated[
+        str | None, Option(metavar="FILE", help="A table of more rows to check the export on.")
+    ] = None,
+    format: flags.OutputFormat = flags.Format.TEXT,
+    reading: flags.ReadFlags,
+) -> None:
+    """Write a model as one ONNX file, which runs without Python.
+
+    The file is kept only if ONNX Runtime gives the model's own answers.
+    """
+    path = Path(model).parent / f"{Path(model).stem}.onnx" if output is None else output
+    show(sg.export(model, path, check=check, **reading.options()), format)

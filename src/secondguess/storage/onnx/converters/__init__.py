@@ -1,0 +1,1 @@
+"""A module for each family of models. Each mirrors its models' own prediction code."""

@@ -1,0 +1,23 @@
+"""Logistic and linear regression."""
+
+import numpy as np
+
+from secondguess.learners.linear import _MAX_LOG, LinearRegressor
+from secondguess.learners.logistic import LogisticClassifier
+from secondguess.storage.onnx import design, ops
+from secondguess.storage.onnx.dispatch import convert
+from secondguess.storage.onnx.rows import Rows
+from secondguess.storage.onnx.tensor import Tensor
+
+
+@convert.register
+def _logistic(model: LogisticClassifier, rows: Rows) -> Tensor:
+    scores = design.product(model.design_, rows, model.slopes_.T, model.intercepts_)
+    return ops.spread_columns(ops.softmax(scores), model.present_, len(model.target_.values))
+
+
+@convert.register
+def _linear(model: LinearRegressor, rows: Rows) -> Tensor:
+    intercepts = np.array([model.intercept_])
+    scores = design.product(model.design_, rows, model.slopes_[:, None], intercepts)
+    return ops.exp(ops.minimum(scores, _MAX_LOG)) if model._loss.name == "poisson" else scores

@@ -1,0 +1,90 @@
+"""What is said about an exported file: how to call it, and what its check found."""
+
+import pandas as pd
+
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
+from secondguess.report.document import Cell, Document, Grid
+from secondguess.runtime.errors import counted, listing
+from secondguess.storage.onnx.inputs import Input
+from secondguess.storage.onnx.model_file import labels_of
+from secondguess.workflows.export.result import Export
+
+_TYPES = {"b": "bool", "i": "int64", "f": "double", "O": "string"}
+_MEANINGS = {
+    "number": "a number",
+    "date": "seconds since 1970",
+    "time": "seconds since midnight",
+}
+
+
+def export_document(export: Export) -> Document:
+    model, inputs, checks = export._model, export._inputs, export._checks
+    n_rows = sum(check.n_rows for check in checks.values())
+    size = f"{export.size / 1e6:,.1f} MB" if export.size >= 1e6 else f"{export.size / 1e3:.0f} kB"
+    subject = "answers, as shares of their size," if model._is_numeric else "probabilities"
+    finding = (
+        f"Wrote {export.path} ({size}). In ONNX Runtime, its {subject} differ from the model's by "
+        f"at most {export.difference:.1g} on {counted(n_rows, 'row')}."
+    )
+    records = pd.DataFrame(
+        [(x.name, _TYPES[x.tensor.dtype.kind], x.kind, x.column.name) for x in inputs],
+        columns=["input", "type", "kind", "column"],
+    )
+    described = zip(records["input"], records["type"], map(_meaning, inputs), strict=True)
+    checked = [(name, f"{x.n_rows:,}", f"{x.difference:.1g}") for name, x in checks.items()]
+    outputs = _outputs(model)
+    grids = [
+        Grid(["input", "type", "holds"], [[*map(Cell, row)] for row in described], n_labels=3),
+        Grid(["output", "type", "holds"], [[*map(Cell, row)] for row in outputs], n_labels=3),
+        Grid(["checked on", "rows", "largest difference"], [[*map(Cell, row)] for row in checked]),
+    ]
+    facts = {
+        "path": str(export.path),
+        "bytes": export.size,
+        "outputs": {name: kind for name, kind, _ in outputs},
+        "checks": {name: vars(check) for name, check in checks.items()},
+    }
+    return Document(finding, grids, _notes(export), records, facts)
+
+
+def _meaning(each: Input) -> str:
+    if each.kind != "category":
+        return _MEANINGS[each.kind]
+    return listing([f"{value!s:.20}" for value in each.column.values], limit=3)
+
+
+def _outputs(model: TableModel) -> list[tuple[str, str, str]]:
+    if not isinstance(model, TableClassifier):
+        return [("prediction", "double", f"the estimate of {model.target_.name!r}")]
+    labels, objective = labels_of(model), model._objective
+    rule = "the class of least expected cost" if objective.has_costs else "the likeliest class"
+    if objective.threshold is not None and objective.positive is not None:
+        label = labels.tolist()[objective.positive]
+        rule = f"the class: {label!r} from a probability of {objective.threshold:g}"
+    classes = listing(labels[model._class_order()].tolist(), limit=6)
+    return [
+        ("prediction", _TYPES[labels.dtype.kind], rule),
+        ("probabilities", "double", f"a column for each of {classes}"),
+    ]
+
+
+def _notes(export: Export) -> list[str]:
+    inputs = export._inputs
+    notes = ['Each input has the shape (rows,). A missing string is "", and a missing double NaN.']
+    used = {each.column.name for each in inputs}
+    if unused := [name for name in export._model.schema_.names if name not in used]:
+        notes.append(f"There is no input for {listing(unused)}, which the model does not use.")
+    notes += [
+        f"The column {each.column.name!r} goes in as {each.name!r}: its own name is not free."
+        for each in inputs
+        if each.name != each.column.name
+    ]
+    if any(each.kind == "date" for each in inputs):
+        notes.append("Count seconds in UTC. A date that had no time zone in training is in UTC.")
+    if n_ties := sum(check.n_ties for check in export._checks.values()):
+        notes.append(
+            f"On {counted(n_ties, 'row')} two answers were all but tied, and the file gave the "
+            "other one."
+        )
+    return notes
