@@ -16,7 +16,7 @@ import pandas as pd
 from sklearn.base import clone
 
 import secondguess as sg
-from benchmarks.suite import CACHE, source_digest
+from benchmarks.caching import MODELS, remembered, result_path, source_digest
 from benchmarks.tables import paper_tables, uci_table
 from secondguess.core.crossfit import CrossFittingClassifier, fit_with_held_out
 from secondguess.core.folds import Folds, inner_folds
@@ -81,21 +81,22 @@ def variants(training: Examples, test: Examples) -> Iterator[tuple[str, str, Any
         yield "chain", text, sg.make_model(text)
 
 
+def fold_scores(name: str, seed: int) -> Iterator[tuple[str, str, int, float, float]]:
+    X, y = uci_table(name)
+    examples = label_table(encode(X), y)
+    for fold, parts in enumerate(sg.WekaKFold(random_state=seed).split(X, y)):
+        training, test = map(examples.take, parts)
+        for assorter, variant, model in variants(training, test):
+            found = clone(model)._fit_encoded(training)._proba_encoded(test.table)
+            scored = Predictions(test.y, found.argmax(axis=1), found, test.weights)
+            yield assorter, variant, fold, 100 * accuracy(scored), log_loss(scored)
+
+
 def table_scores(name: str, seed: int) -> pd.DataFrame:
-    path = CACHE.parent / "ablation" / f"{name}-{seed}-{source_digest()[:16]}.csv"
-    if not path.exists():
-        X, y = uci_table(name)
-        examples, rows = label_table(encode(X), y), []
-        for fold, parts in enumerate(sg.WekaKFold(random_state=seed).split(X, y)):
-            training, test = map(examples.take, parts)
-            for assorter, variant, model in variants(training, test):
-                found = clone(model)._fit_encoded(training)._outputs_encoded(test.table)
-                scored = Predictions(test.y, found.argmax(axis=1), found, test.weights)
-                rows.append((assorter, variant, fold, 100 * accuracy(scored), log_loss(scored)))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        columns = ["assorter", "variant", "fold", "accuracy", "log_loss"]
-        pd.DataFrame(rows, columns=columns).to_csv(path, index=False)
-    return pd.read_csv(path).assign(dataset=name)
+    path = result_path("ablation", name, seed, source_digest(*MODELS))
+    rows = remembered(path, lambda: list(fold_scores(name, seed)))
+    columns = ["assorter", "variant", "fold", "accuracy", "log_loss"]
+    return pd.DataFrame(rows, columns=columns).assign(dataset=name)
 
 
 def main() -> None:

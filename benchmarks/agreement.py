@@ -3,19 +3,20 @@
     python -m benchmarks.agreement [--models aode,c45] [--jobs 2]
 
 For each model: its mean accuracy over the 33 tables beside the published one, and the share of its
-predictions that equal Weka's stored ones. Exits with 1 if a target is missed.
+predictions that equal Weka's stored ones, where those are at hand. Exits with 1 if a target is
+missed.
 """
 
 import argparse
 import sys
-import time
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import PredefinedSplit
 
 import secondguess as sg
-from benchmarks.tables import SHARED, paper_tables, uci_table
+from benchmarks.tables import paper_tables, stored_figures, uci_file, uci_table
+from benchmarks.timing import cpu_timed
 from secondguess.workflows.reproduce.published import MEANS
 from secondguess.workflows.reproduce.result import Reproduction
 from secondguess.workflows.reproduce.run import reproduce
@@ -25,9 +26,9 @@ LEAST_AGREEMENT = 99.9
 EXACT_MARGIN, SOLVER_MARGIN = 0.02, 0.5
 
 
-def weka_answers(protocol: str) -> pd.DataFrame:
-    folder = SHARED / "reference" / protocol
-    return pd.concat({name: pd.read_csv(folder / f"{name}.csv") for name in paper_tables()})
+def weka_answers(protocol: str) -> pd.DataFrame | None:
+    answers = {name: stored_figures(f"{protocol}/{name}") for name in paper_tables()}
+    return None if any(table is None for table in answers.values()) else pd.concat(answers)
 
 
 def paper_figures(reproduction: Reproduction) -> pd.DataFrame:
@@ -35,16 +36,16 @@ def paper_figures(reproduction: Reproduction) -> pd.DataFrame:
     figures = pd.DataFrame({"mean": reproduction.accuracy.mean()})
     figures["published"] = pd.Series(MEANS)
     figures["gap"] = figures["mean"] - figures["published"]
-    for model in figures.index.intersection(weka.columns):
+    for model in [] if weka is None else figures.index.intersection(weka.columns):
         ours = np.concatenate([reproduction.runs[t].predictions(model) for t in paper_tables()])
         figures.loc[model, "rows_differing"] = (ours != weka[model]).sum()
         figures.loc[model, "agreement"] = 100 * (ours == weka[model]).mean()
     return figures
 
 
-def raw_c45_matches() -> pd.Series:
+def raw_c45_matches(weka: pd.DataFrame) -> pd.Series:
     """For each row of every table, whether C4.5 at its defaults answers as J48 does."""
-    weka, answers = weka_answers("raw"), []
+    answers = []
     for name in paper_tables():
         X, y = uci_table(name)
         folds = PredefinedSplit(weka.loc[name, "fold"])
@@ -62,18 +63,23 @@ def main() -> None:
     parser.add_argument("--models", help="default: all 40")
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
-    start = time.process_time()
-    reproduction = reproduce(SHARED / "data" / "uci", arguments.models, arguments.jobs)
-    seconds = time.process_time() - start
-    figures, raw = paper_figures(reproduction), raw_c45_matches()
+    folder = uci_file("iris").parent
+    seconds, reproduction = cpu_timed(
+        lambda: reproduce(folder, arguments.models, n_jobs=arguments.jobs)
+    )
+    figures = paper_figures(reproduction)
     print(figures.round(3).to_string(na_rep=""))
     print(f"\nThe reproduction took {seconds:.0f} CPU seconds.")
-    print(f"C4.5 on the unprocessed tables: {(~raw).sum()} of {len(raw):,} rows differ from J48.")
 
     margins = np.where(figures.index.str.contains("logistic|svm"), SOLVER_MARGIN, EXACT_MARGIN)
     agreement = figures.get("agreement", LEAST_AGREEMENT)
     missed = list(figures.index[(figures["gap"].abs() > margins) | (agreement < LEAST_AGREEMENT)])
-    missed += ["c45, unprocessed"] * int(100 * raw.mean() < LEAST_AGREEMENT)
+    if (weka := weka_answers("raw")) is None:
+        print("Weka's stored answers are not here, so only the published means are compared.")
+    else:
+        raw = raw_c45_matches(weka)
+        print(f"C4.5 on unprocessed tables: {(~raw).sum()} of {len(raw):,} rows differ from J48.")
+        missed += ["c45, unprocessed"] * int(100 * raw.mean() < LEAST_AGREEMENT)
     sys.exit(f"Missed: {', '.join(missed)}" if missed else 0)
 
 

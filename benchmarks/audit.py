@@ -4,12 +4,8 @@ Run as ``python -m benchmarks.audit [sensor] [chance] [flipped] [planted] [bias]
 Each case's result is cached until the audit's source changes.
 """
 
-import hashlib
-import json
 import sys
-import time
 from functools import cache, wraps
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,8 +14,9 @@ from scipy.special import expit
 from sklearn.model_selection import train_test_split
 
 import secondguess as sg
-from benchmarks.suite import CACHE
-from benchmarks.tables import SHARED, uci_table
+from benchmarks.caching import remembered, result_path, source_digest
+from benchmarks.tables import deployed_table, practice_table, uci_table
+from benchmarks.timing import cpu_timed
 
 N_SEEDS = 20
 # A segment counts as the planted one if this much of the rows in either are in both.
@@ -30,22 +27,14 @@ EASY = ["breast-w", "hypothyroid", "kr-vs-kp", "mushroom", "segment", "sick", "s
 
 def cached(case):
     """Keep a case's record on disk, by its arguments and the source that it depends on."""
-    package = Path(sg.__file__).parent
-    folders = [package / "workflows" / "audit", package / "evaluation" / "segments"]
-    files = [Path(__file__), *sorted(file for x in folders for file in x.glob("*.py"))]
-    digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
+    digest = source_digest(__file__, "workflows/audit", "evaluation/segments")
 
     @wraps(case)
-    def remembered(*arguments):
-        name = "-".join(map(str, [case.__name__, *arguments]))
-        path = CACHE.parent / "audit" / digest / f"{name}.json"
-        if not path.exists():
-            record = {key: float(value) for key, value in case(*arguments).items()}
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(json.dumps(record))
-        return json.loads(path.read_text())
+    def record(*arguments):
+        path = result_path("audit", case.__name__, *arguments, digest)
+        return remembered(path, lambda: {key: float(x) for key, x in case(*arguments).items()})
 
-    return remembered
+    return record
 
 
 def show(title, records):
@@ -68,7 +57,7 @@ def is_blind(audit):
 
 @cached
 def sensor_case(part, seed):
-    table = pd.read_csv(SHARED / "data" / "deployed" / "weather-broken-sensor.csv.gz")
+    table = deployed_table("weather-broken-sensor")
     table = table[table.pop("part") == part]
     audit = sg.audit(None, table, "target", probabilities=["p(No)", "p(Yes)"], random_state=seed)
     broken = table["Humidity3pm"] <= 1
@@ -90,9 +79,8 @@ def answered(name):
     if name in EASY:
         X, y = uci_table(name)
     else:
-        X = pd.read_csv(SHARED / "data" / "practice" / "classes" / f"{name}.csv.gz")
+        X = practice_table(name)
         y = X.pop("target")
-        X = X.astype(dict.fromkeys(X.select_dtypes(exclude=["number", "bool"]), "category"))
     X = X.set_axis(range(X.shape[1]), axis=1).add_prefix("column")
     X_old, X, y_old, y = train_test_split(X, y.astype(str), test_size=0.5, random_state=0)
     model = LGBMClassifier(verbose=-1, n_jobs=1).fit(X_old, y_old)
@@ -186,14 +174,17 @@ def planted_audit(given, n_rows, rate, seed):
     return sg.audit(None, table, truth, probabilities=np.c_[1 - chances, chances]), inside
 
 
-@cached
-def planted_case(given, n_rows, rate, seed):
-    audit, inside = planted_audit(given, n_rows, rate, seed)
+def findings(audit, inside):
     return {
-        "it is first": agreement(audit, pd.RangeIndex(n_rows), inside) >= MIN_AGREEMENT,
+        "it is first": agreement(audit, pd.RangeIndex(len(inside)), inside) >= MIN_AGREEMENT,
         "any segment": len(audit.segments) > 0,
         "any blind spot": is_blind(audit),
     }
+
+
+@cached
+def planted_case(given, n_rows, rate, seed):
+    return findings(*planted_audit(given, n_rows, rate, seed))
 
 
 def planted():
@@ -218,11 +209,7 @@ def bias_case(noise, n_rows, bias, seed):
         "growing": means / 8 * random.normal(size=n_rows),
     }[noise]
     audit = sg.audit(None, table, means + errors, predicted=means + bias * errors.std() * inside)
-    return {
-        "it is first": agreement(audit, pd.RangeIndex(n_rows), inside) >= MIN_AGREEMENT,
-        "any segment": len(audit.segments) > 0,
-        "any blind spot": is_blind(audit),
-    }
+    return findings(audit, inside)
 
 
 def bias():
@@ -238,11 +225,8 @@ def bias():
 
 @cached
 def speed_case(n_rows):
-    started = time.process_time()
-    audit, _ = planted_audit("probabilities", n_rows, 0.5, 0)
-    audited = time.process_time()
-    str(audit)
-    return {"audit": audited - started, "correction and report": time.process_time() - audited}
+    seconds, (audit, _) = cpu_timed(lambda: planted_audit("probabilities", n_rows, 0.5, 0))
+    return {"audit": seconds, "correction and report": cpu_timed(lambda: str(audit))[0]}
 
 
 def speed():

@@ -12,7 +12,6 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,13 +31,12 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 import secondguess as sg
-from benchmarks.tables import large_split
-from benchmarks.timing import peak_megabytes, timed
+from benchmarks.tables import Split, large_split
+from benchmarks.timing import cpu_timed, peak_megabytes
 
 WARM_UP_ROWS = 3000
 # A call is repeated, and the quickest counts, until it has run this often or this long.
 REPEATS, ENOUGH_SECONDS = 5, 2.0
-Split = tuple[pd.DataFrame, pd.Series, pd.DataFrame, pd.Series]
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ def rows_for(contest: Contest, split: Split) -> Split:
 def quickest(call: Callable[[], Any]) -> float:
     seconds: list[float] = []
     while len(seconds) < REPEATS and sum(seconds) < ENOUGH_SECONDS:
-        seconds.append(timed(call, clock=time.process_time)[0])
+        seconds.append(cpu_timed(call)[0])
     return min(seconds)
 
 

@@ -5,7 +5,6 @@ Run as ``python -m benchmarks.deployed [loss] [classes] [costs] [ablation] [othe
 """
 
 import sys
-import time
 from copy import copy
 from importlib.util import find_spec
 
@@ -16,21 +15,23 @@ from scipy.stats import gmean
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 import secondguess as sg
-from benchmarks.tables import SHARED
+from benchmarks.scoring import log_loss
+from benchmarks.tables import (
+    DEPLOYED,
+    deployed_table,
+    practice_table,
+    practice_tables,
+    stored_figures,
+)
+from benchmarks.timing import cpu_timed
 
-FILES = sorted((SHARED / "data" / "deployed").glob("*.csv.gz"))
 SIZES = [300, 3000]
 
 
-def log_loss(truth, probabilities, classes):
-    of_truth = (probabilities * (truth[:, None] == classes)).sum(axis=1)
-    return -np.log(of_truth.clip(0.001)).mean()
-
-
 class Case:
-    def __init__(self, path, size):
-        table = pd.read_csv(path)
-        self.label = {"case": path.name.split(".")[0], "size": size}
+    def __init__(self, case, size):
+        table = deployed_table(case)
+        self.label = {"case": case, "size": size}
         self.columns = [name for name in table if name.startswith("p(")]
         self.classes = np.array([name[2:-1] for name in self.columns])
         parts = table.pop("part")
@@ -72,7 +73,7 @@ class Case:
 
 
 def cases(sizes=SIZES):
-    return (Case(path, size) for path in FILES for size in sizes)
+    return (Case(name, size) for name in DEPLOYED for size in sizes)
 
 
 def mcgrad_loss(case):
@@ -99,15 +100,10 @@ def show(records):
 def loss():
     """Test log loss as a share of the old model's."""
     records = []
-    Case(FILES[3], 800).correct()  # Compiles.
+    Case("covertype-new-area", 800).correct()  # Compiles.
     for case in cases():
-        start = time.process_time()
-        fix = case.correct()
-        seconds, old, new = (
-            time.process_time() - start,
-            case.loss(case.old),
-            case.loss_of(fix.model),
-        )
+        seconds, fix = cpu_timed(case.correct)
+        old, new = case.loss(case.old), case.loss_of(fix.model)
         has_peer = len(case.classes) == 2 and find_spec("mcgrad")
         records.append(
             case.label
@@ -123,17 +119,25 @@ def loss():
     print(f"CPU seconds by size: {frame.groupby('size')['seconds'].mean().round(1).to_dict()}")
 
 
+def retrained_accuracy(case):
+    """Of ``auto`` on the new rows alone: the stored figure, if there is one."""
+    stored = stored_figures("deployed", index_col=["case", "size", "method"])
+    if stored is not None:
+        return stored.loc[(*case.label.values(), "retrain"), "accuracy"] / 100
+    X = case.new.drop(columns=[*case.columns, "target"])
+    return sg.AutoClassifier().fit(X, case.new["target"]).score(case.test[list(X)], case.truth)
+
+
 def classes():
-    """Accuracy from classes alone, beside keeping and the published score of retraining."""
-    reference = pd.read_csv(SHARED / "reference" / "deployed.csv").query("method == 'retrain'")
-    retrained, records = reference.set_index(["case", "size"])["accuracy"] / 100, []
+    """Accuracy from classes alone, beside keeping and retraining."""
+    records = []
     for case in cases():
         fix = case.correct_classes()
         old, new = (
             np.mean(case.classes[case.old.argmax(1)] == case.truth),
             case.accuracy_of(fix.model),
         )
-        rival = retrained[tuple(case.label.values())]
+        rival = retrained_accuracy(case)
         records.append(
             case.label
             | {"keep": old, "retrain": rival, "correct": new, "lead": new - max(old, rival)}
@@ -181,9 +185,8 @@ def ablation():
 
 def changed_worlds():
     """Each practice table, changed in one way: the old rows, the old columns, and the new rows."""
-    for number, path in enumerate(sorted((SHARED / "data/practice/classes").glob("*.csv.gz"))):
-        table = pd.read_csv(path).sample(frac=1, random_state=0)
-        table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
+    for number, name in enumerate(practice_tables("classes")):
+        table = practice_table(name).sample(frac=1, random_state=0)
         columns, (old, new) = list(table.columns.drop("target")), (table[::2], table[1::2])
         change = ["new columns", "shift", "nothing"][number % 3]
         if table["target"].nunique() > 2:
@@ -193,7 +196,7 @@ def changed_worlds():
         elif change == "shift":
             key = table[columns].select_dtypes("number").nunique().idxmax()
             old, new = (table[(table[key] > table[key].median()) == side] for side in (False, True))
-        yield path.name.split(".")[0], change, old[:5000], columns, new
+        yield name, change, old[:5000], columns, new
 
 
 def others():
@@ -221,12 +224,10 @@ def others():
 def scaling():
     """CPU seconds for 1,300 and 13,000 labels."""
     for name in ["adult-older", "diamonds-larger"]:
-        case, seconds = Case(SHARED / "data" / "deployed" / f"{name}.csv.gz", 3000), []
+        case, seconds = Case(name, 3000), []
         rows = pd.concat([case.new, case.test])
         for case.new in (rows[:1300], rows[:13_000]):
-            start = time.process_time()
-            case.correct()
-            seconds.append(time.process_time() - start)
+            seconds.append(cpu_timed(case.correct)[0])
         print(
             f"{name}: {seconds[0]:.1f} s, {seconds[1]:.1f} s, {seconds[1] / seconds[0]:.1f} times"
         )
@@ -234,9 +235,8 @@ def scaling():
 
 def changed_numbers():
     """Each numeric table, as it is and split at the median of its most telling column."""
-    for path in sorted((SHARED / "data/practice/numbers").glob("*.csv.gz")):
-        name, table = path.name.split(".")[0], pd.read_csv(path).sample(frac=1, random_state=0)
-        table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
+    for name in practice_tables("numbers"):
+        table = practice_table(name).sample(frac=1, random_state=0)
         numbers = table.drop(columns="target").select_dtypes("number")
         telling = numbers.loc[:, numbers.nunique() > 3].corrwith(table["target"]).abs()
         key = "carat" if name == "diamond-price" else telling.idxmax()
@@ -270,13 +270,6 @@ def numbers():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or [
-        "loss",
-        "classes",
-        "costs",
-        "ablation",
-        "others",
-        "scaling",
-        "numbers",
-    ]:
-        globals()[part]()
+    parts = {x.__name__: x for x in (loss, classes, costs, ablation, others, scaling, numbers)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 import secondguess as sg
-from benchmarks.tables import SHARED
+from benchmarks.tables import table_file
 from benchmarks.timing import timed
 
 
@@ -41,10 +41,11 @@ def show(name: str, figures: np.ndarray) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--against", type=Path)
-    parser.add_argument("--file", type=Path, default=SHARED / "data" / "messy" / "titanic.csv")
+    parser.add_argument("--file", type=Path, help="default: titanic")
     parser.add_argument("--target", default="survived")
     parser.add_argument("--repeats", type=int, default=3, help="of predict; the median is shown")
     options = parser.parse_args()
+    options.file = options.file or table_file("messy/titanic.csv")
     ours = Path(sg.__file__).parents[1]
     print(f"{'':<36}{'clock':>8}{'CPU':>8}")
     with tempfile.TemporaryDirectory() as name:

@@ -11,7 +11,6 @@ scikit-learn-intelex, which runs only on x86-64: --peers can leave it out.
 import argparse
 import pickle
 import tempfile
-import time
 import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -31,11 +30,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 import secondguess as sg
-from benchmarks.tables import LARGE, SHARED, large_split, large_table, uci_table
-from benchmarks.timing import timed
+from benchmarks.tables import (
+    LARGE,
+    large_split,
+    large_table,
+    practice_split,
+    practice_tables,
+    uci_table,
+)
+from benchmarks.timing import cpu_timed, timed
 
-cpu_timed = partial(timed, clock=time.process_time)
-NUMBERS = SHARED / "data" / "practice" / "numbers"
 MODULES = {
     "ours": "secondguess",
     "sklearn": "sklearn.ensemble",
@@ -52,14 +56,6 @@ def word_coder(coding: str) -> Any:
     )
     words = make_column_selector(dtype_include="category")
     return make_column_transformer((coder, words), remainder="passthrough")
-
-
-def practice_split(name: str) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame, pd.Series]:
-    """As ``large_split``, for a numeric target. Every fourth row, from the first, is a test row."""
-    X = pd.read_csv(NUMBERS / f"{name}.csv.gz")
-    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
-    y, test = X.pop("target"), np.arange(len(X)) % 4 == 0
-    return X[~test], y[~test], X[test], y[test]
 
 
 def measure(library: str, split: tuple[Any, ...], n_trees: int, numeric: bool) -> dict[str, Any]:
@@ -112,8 +108,7 @@ def peers(arguments: argparse.Namespace) -> Iterator[str]:
 
 
 def numbers(arguments: argparse.Namespace) -> Iterator[str]:
-    names = sorted(path.name.removesuffix(".csv.gz") for path in NUMBERS.glob("*.csv.gz"))
-    splits = {name: practice_split(name) for name in names}
+    splits = {name: practice_split(name) for name in practice_tables("numbers")}
     yield from _beside(["sklearn"], splits, arguments.trees, numeric=True)
 
 

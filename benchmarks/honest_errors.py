@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import secondguess as sg
-from benchmarks.tables import SHARED
+from benchmarks.tables import practice_file, practice_tables
 
 N_DRAWS, N_ROWS, N_NEW_ROWS = 25, 400, 20_000
 METRICS = ["rmse", "mae", "r2"]
@@ -28,10 +28,10 @@ def one_draw(table: pd.DataFrame, seed: int) -> dict[str, bool]:
 def main() -> None:
     logging.getLogger("secondguess").setLevel(logging.ERROR)
     shares = {}
-    for path in sorted((SHARED / "data" / "practice" / "numbers").iterdir()):
-        table = sg.read_table(path)
+    for name in practice_tables("numbers"):
+        table = sg.read_table(practice_file(name))
         draws = pd.DataFrame(one_draw(table, seed) for seed in range(N_DRAWS))
-        shares[path.name.split(".")[0]] = draws.mean()
+        shares[name] = draws.mean()
     frame = pd.DataFrame(shares).T
     frame.loc["all"] = frame.mean()
     print(np.round(100 * frame, 1))

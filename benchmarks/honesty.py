@@ -9,12 +9,9 @@ or none for copies. Each fit is cached until the package's source changes.
 """
 
 import argparse
-import hashlib
-import json
 import logging
 import sys
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,11 +19,10 @@ import numpy as np
 import pandas as pd
 
 import secondguess as sg
+from benchmarks.caching import remembered, result_path, source_digest
 from benchmarks.made_up import panel
-from benchmarks.tables import SHARED, large_table
+from benchmarks.tables import FILES, large_table, name_of, table_file, uci_file
 
-CACHE = Path(__file__).parent / ".cache" / "honesty"
-DATA = SHARED / "data"
 N_PARTS = 4
 
 
@@ -46,19 +42,19 @@ def parts(table: pd.DataFrame, units: Any = None) -> Iterator[tuple[pd.DataFrame
 
 
 def doubled() -> Iterator[Split]:
-    for known, new in parts(sg.read_table(DATA / "uci" / "credit-g.arff")):
+    for known, new in parts(sg.read_table(uci_file("credit-g"))):
         yield Split(pd.concat([known, known]), new, {})
 
 
 def oversampled() -> Iterator[Split]:
-    for known, new in parts(sg.read_table(DATA / "uci" / "credit-g.arff")):
+    for known, new in parts(sg.read_table(uci_file("credit-g"))):
         bad = known[known["class"] == "bad"]
         added = bad.sample(len(known) - 2 * len(bad), replace=True, random_state=0)
         yield Split(pd.concat([known, added]), new, {})
 
 
 def wine() -> Iterator[Split]:
-    table = sg.read_table(DATA / "messy" / "winequality-white.csv")
+    table = sg.read_table(table_file("messy/winequality-white.csv"))
     for known, new in parts(table, pd.util.hash_pandas_object(table, index=False)):
         yield Split(known, new.drop_duplicates(), {})
 
@@ -69,13 +65,13 @@ def customers() -> Iterator[Split]:
 
 
 def vowel() -> Iterator[Split]:
-    table = sg.read_table(DATA / "uci" / "vowel.arff").drop(columns="Train or Test")
+    table = sg.read_table(uci_file("vowel")).drop(columns="Train or Test")
     for known, new in parts(table, table["Speaker Number"]):
         yield Split(known, new, {"groups": "Speaker Number"})
 
 
 def vowel_as_published() -> Iterator[Split]:
-    table = sg.read_table(DATA / "uci" / "vowel.arff")
+    table = sg.read_table(uci_file("vowel"))
     is_known = table.pop("Train or Test") == "Train"
     yield Split(table[is_known], table[~is_known], {"groups": "Speaker Number"})
 
@@ -95,12 +91,6 @@ CASES = {
     "vowel-published": vowel_as_published,
     "bank": bank,
 }
-
-
-@cache
-def source_digest() -> str:
-    files = [*sorted(Path(sg.__file__).parent.rglob("*.py")), Path(__file__)]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def measure(split: Split, model: str, is_honest: bool) -> dict[str, Any]:
@@ -123,12 +113,8 @@ def measure(split: Split, model: str, is_honest: bool) -> dict[str, Any]:
 
 
 def cached(case: str, part: int, split: Split, model: str, is_honest: bool) -> dict[str, Any]:
-    key = repr((case, part, model, is_honest, source_digest()))
-    path = CACHE / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
-    if not path.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(measure(split, model, is_honest)))
-    return json.loads(path.read_text())
+    path = result_path("honesty", case, part, model, is_honest, source_digest(".", __file__))
+    return remembered(path, lambda: measure(split, model, is_honest))
 
 
 def promises(cases: list[str], model: str) -> None:
@@ -150,8 +136,8 @@ def promises(cases: list[str], model: str) -> None:
 
 def warnings() -> None:
     """The flags that ``inspect`` names, as ``train`` does, on tables given with no flag."""
-    files = [*sorted(DATA.glob("uci/*")), *sorted(DATA.glob("practice/classes/*"))]
-    tables = {file.name.split(".csv")[0].removesuffix(".arff"): file for file in files}
+    files = (file for folder in ("uci/", "practice/classes/") for file in FILES if folder in file)
+    tables = {name_of(file): table_file(file) for file in files}
     made = {"panel": next(customers()).known, "bank": next(bank()).known}
     for name, table in (tables | made).items():
         frame = sg.read_table(table) if isinstance(table, Path) else table

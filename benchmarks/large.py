@@ -1,4 +1,4 @@
-"""Models on the five large tables, beside the reference figures of the boosting libraries.
+"""Models on the five large tables, beside any stored figures of the boosting libraries.
 
     python -m benchmarks.large auto catboost
 
@@ -7,14 +7,12 @@ so that its peak memory can be read; that includes the table and the libraries.
 """
 
 import argparse
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 import pandas as pd
 
 from benchmarks.scoring import build, score
-from benchmarks.tables import LARGE, SHARED, large_split
-from benchmarks.timing import peak_megabytes
+from benchmarks.tables import LARGE, large_split, stored_figures
+from benchmarks.timing import in_new_process, peak_megabytes
 
 
 def measure(text: str, name: str) -> dict[str, object]:
@@ -29,15 +27,13 @@ def main() -> None:
     parser.add_argument("models", nargs="+", help="model text, or catboost")
     parser.add_argument("--tables", default=",".join(LARGE), help="comma-separated names")
     arguments = parser.parse_args()
-    peers = pd.read_csv(SHARED / "reference" / "peers-large.csv")
-    best = peers.groupby("dataset")["log_loss"].min()
-
-    rows = []
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as processes:
-        for name in arguments.tables.split(","):
-            rows += [processes.submit(measure, text, name).result() for text in arguments.models]
-    results = pd.DataFrame(rows)
-    results["best_peer_log_loss"] = results["dataset"].map(best)
+    names = arguments.tables.split(",")
+    results = pd.DataFrame(
+        in_new_process(measure, x, name) for name in names for x in arguments.models
+    )
+    if (peers := stored_figures("peers-large")) is not None:
+        best = peers.groupby("dataset")["log_loss"].min()
+        results["best_peer_log_loss"] = results["dataset"].map(best)
     print(results.round({"accuracy": 2, "log_loss": 4, "cpu_seconds": 1}).to_string(index=False))
 
 

@@ -19,7 +19,7 @@ import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.scoring import score
-from benchmarks.tables import SHARED
+from benchmarks.tables import table_file
 
 
 class Case(NamedTuple):
@@ -110,7 +110,7 @@ def main() -> None:
     for name in parser.parse_args().cases:
         case, has_header = CASES[name], name != "adult"
         with tempfile.TemporaryDirectory() as folder:
-            files = split_file(SHARED / "data" / case.file, Path(folder), has_header)
+            files = split_file(table_file(case.file), Path(folder), has_header)
             rows[name] = by_commands(case, *files, has_header) | by_forest(case, *files, has_header)
         print(name, rows[name], file=sys.stderr)
     print(pd.DataFrame(rows).T.round(3).to_string())

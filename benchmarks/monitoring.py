@@ -9,11 +9,8 @@ Each part's runs are kept in ``--cache``, so that a run that was stopped goes on
 import argparse
 import json
 import logging
-import multiprocessing
 import subprocess
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,27 +19,20 @@ import pandas as pd
 from sklearn.inspection import permutation_importance
 
 import secondguess as sg
+from benchmarks.caching import remembered
+from benchmarks.practice_peer import split
 from benchmarks.streaming import TARGET, write_rows
-from benchmarks.tables import SHARED, large_table
-from benchmarks.timing import peak_megabytes, timed
+from benchmarks.tables import DEPLOYED, deployed_table, large_table, practice_file, practice_tables
+from benchmarks.timing import cpu_timed, in_new_process, peak_megabytes
 
-DEPLOYED = sorted((SHARED / "data" / "deployed").glob("*.csv.gz"))
-PRACTICE = sorted((SHARED / "data" / "practice" / "classes").glob("*.csv.gz"))
 MODEL = "forest(n_estimators=50)"
 UNCHANGED_SEEDS, PLANTED_SEEDS, PICKING_SEEDS, N_PICKED = 10, 2, 100, 200
 # Evidently takes seconds a run, so it gets the first seeds alone.
 PEER_SEEDS = 1
 
 
-def name_of(path):
-    return path.name.split(".")[0]
-
-
 def cached(options, name, make):
-    file = options.cache / f"{name}.json"
-    if not file.exists():
-        file.write_text(json.dumps(list(make()), default=lambda x: x.item()))
-    return json.loads(file.read_text())
+    return remembered(options.cache / f"{name}.json", lambda: list(make()))
 
 
 def show(frame):
@@ -50,8 +40,8 @@ def show(frame):
 
 
 class Deployed:
-    def __init__(self, path):
-        table = pd.read_csv(path)
+    def __init__(self, case):
+        table = deployed_table(case)
         parts = table.pop("part")
         self.old, self.new = table[parts == "reference"], table[parts == "test"]
         self.columns = [name for name in table if name.startswith("p(")]
@@ -66,12 +56,12 @@ class Deployed:
 
 
 def deployed(options):
-    def run(path):
-        case = Deployed(path)
-        seconds, found = timed(case.monitor, clock=time.process_time)
+    def run(name):
+        case = Deployed(name)
+        seconds, found = cpu_timed(case.monitor)
         familiar = found.whole.comparison.resemblance.familiar[1]
         yield {
-            "case": name_of(path),
+            "case": name,
             "alarm": found.alarm,
             "first": (found.changed or [""])[0],
             "harm": found.whole.comparison.harm,
@@ -81,18 +71,16 @@ def deployed(options):
             "seconds": seconds,
         }
 
-    runs = [cached(options, f"deployed-{name_of(x)}", lambda x=x: run(x))[0] for x in DEPLOYED]
+    runs = [cached(options, f"deployed-{x}", lambda x=x: run(x))[0] for x in DEPLOYED]
     show(pd.DataFrame(runs).set_index("case"))
 
 
 class Practice:
     """A model of a table's training rows, and its test rows, as they are or with a fault."""
 
-    def __init__(self, path, **reading):
-        table = pd.read_csv(path)
-        is_test = np.arange(len(table)) % 4 == 0
-        self.train, self.test = table[~is_test], table[is_test].drop(columns="target")
-        self.truth = table["target"][is_test]
+    def __init__(self, name, **reading):
+        self.train, test = split(practice_file(name))
+        self.test, self.truth = test.drop(columns="target"), test["target"]
         self.model = sg.train(self.train, "target", model=MODEL, n_jobs=1, **reading).model
 
     def columns_that_matter(self):
@@ -137,8 +125,8 @@ def planted(fault, cells, seed):
 
 
 def practice(options):
-    def ours(path):
-        case = Practice(path)
+    def ours(name):
+        case = Practice(name)
         for label, rows in case.runs():
             found = sg.monitor(case.model, rows, random_state=label["seed"])
             true = case.model.score(rows, case.truth[rows.index])
@@ -150,8 +138,8 @@ def practice(options):
                 "holds": low <= true <= high if found.scores else None,
             }
 
-    def theirs(path):
-        case = Practice(path)
+    def theirs(name):
+        case = Practice(name)
         runs = [
             run for run in case.runs() if run[0]["seed"] < PEER_SEEDS and run[0]["size"] != "2000"
         ]
@@ -169,10 +157,10 @@ def practice(options):
         if tool == "Evidently" and not options.evidently:
             continue
         runs = pd.DataFrame(
-            run | {"table": name_of(path)}
-            for path in PRACTICE
-            if not options.tables or name_of(path) in options.tables.split(",")
-            for run in cached(options, f"{tool}-{name_of(path)}", lambda f=make, x=path: f(x))
+            run | {"table": name}
+            for name in practice_tables("classes")
+            if not options.tables or name in options.tables.split(",")
+            for run in cached(options, f"{tool}-{name}", lambda f=make, x=name: f(x))
         )
         runs["named first"] = (runs["first"] == runs["column"]).where(runs["fault"] != "none")
         shares = [x for x in ("alarm", "any column", "named first", "holds") if x in runs]
@@ -185,8 +173,8 @@ def picking(options):
     """The picks of one comparison under many seeds, and random rows, both scored by evaluate."""
     from secondguess.workflows.monitor.picking import Risks, pick_rows
 
-    def run(path):
-        case = Deployed(path)
+    def run(name):
+        case = Deployed(name)
         found, true = case.monitor(to_label=N_PICKED), case.is_right.mean()
         chances = 1 - case.new[case.columns].max(axis=1).to_numpy()
         said = case.new[case.columns].idxmax(axis=1).str[2:-1]
@@ -207,7 +195,7 @@ def picking(options):
                 score, low, high = vars(
                     replace(card, scores={metric: card.scores[metric]}).estimates[metric]
                 ).values()
-                label = {"case": name_of(path), "way": way}
+                label = {"case": name, "way": way}
                 yield label | {
                     "holds": low <= true <= high,
                     "width": high - low,
@@ -216,8 +204,8 @@ def picking(options):
 
     runs = pd.DataFrame(
         x
-        for path in DEPLOYED
-        for x in cached(options, f"picking-{name_of(path)}", lambda p=path: run(p))
+        for name in DEPLOYED
+        for x in cached(options, f"picking-{name}", lambda case=name: run(case))
     )
     show(runs.groupby(["case", "way"]).mean().unstack())
     show(runs.drop(columns="case").groupby("way").mean())
@@ -227,23 +215,17 @@ def measure(path, n_rows):
     X, y = large_table("adult")
     model = sg.train(X[:10_000], y[:10_000].rename(TARGET), model=MODEL, n_jobs=1).model
     sg.monitor(model, X[-500:])
-    seconds, found = timed(
-        lambda: sg.monitor(model, path, to_label=N_PICKED), clock=time.process_time
-    )
+    seconds, found = cpu_timed(lambda: sg.monitor(model, path, to_label=N_PICKED))
     assert found.n_rows == n_rows
     return {"rows": n_rows, "seconds": seconds, "megabytes": peak_megabytes(), "alarm": found.alarm}
 
 
 def scaling(options):
     def run():
-        fresh = multiprocessing.get_context("spawn")
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as processes,
-        ):
+        with tempfile.TemporaryDirectory() as folder:
             for n_rows in (100_000, 1_000_000):
-                processes.submit(write_rows, path := Path(folder, "new.csv"), n_rows).result()
-                yield processes.submit(measure, path, n_rows).result()
+                in_new_process(write_rows, path := Path(folder, "new.csv"), n_rows)
+                yield in_new_process(measure, path, n_rows)
 
     runs = pd.DataFrame(cached(options, "scaling", run)).set_index("rows")
     show(runs.assign(ratio=runs["seconds"] / runs["seconds"].iloc[0]))
@@ -260,7 +242,6 @@ def main():
     logging.getLogger("secondguess").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder:
         options.cache = options.cache or Path(folder)
-        options.cache.mkdir(parents=True, exist_ok=True)
         for name in options.parts:
             parts[name](options)
 

@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 
 import secondguess as sg
-from benchmarks.monitoring import N_PICKED, Practice, name_of, show
-from benchmarks.tables import SHARED
+from benchmarks.monitoring import N_PICKED, Practice, show
+from benchmarks.tables import practice_tables
 
-TABLES = sorted((SHARED / "data" / "practice" / "numbers").glob("*.csv.gz"))
 PICKING_SEEDS = 25
 METRICS = ("rmse", "mae")
 
@@ -58,8 +57,8 @@ def picking(case, misses):
 def main():
     logging.getLogger("secondguess").setLevel(logging.ERROR)
     runs, picks = [], []
-    for path in (x for x in TABLES if name_of(x) in sys.argv[1:] or not sys.argv[1:]):
-        case = Practice(path, numeric="target")
+    for name in sys.argv[1:] or practice_tables("numbers"):
+        case = Practice(name, numeric="target")
         misses = case.truth - case.model.predict(case.test)
         runs += monitoring(case)
         if len(case.test) >= 5 * N_PICKED:

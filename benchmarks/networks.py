@@ -7,7 +7,6 @@ The peers get scaled and one-hot columns, and preparing those is not counted aga
 """
 
 import argparse
-import time
 import warnings
 
 import numpy as np
@@ -20,8 +19,8 @@ from threadpoolctl import threadpool_limits
 
 import secondguess as sg
 from benchmarks.scoring import score
-from benchmarks.tables import large_table, uci_table
-from benchmarks.timing import timed
+from benchmarks.tables import hold_out, large_table, uci_table
+from benchmarks.timing import cpu_timed
 
 EPOCHS = 5
 # Hidden layers and a batch size.
@@ -29,10 +28,7 @@ SHAPES = [((64, 64), 256), ((100,), 32), ((256, 256), 256)]
 
 
 def split(name):
-    """Every fifth row, from the first, is a test row."""
-    X, y = large_table(name) if name == "adult" else uci_table(name)
-    test = np.arange(len(X)) % 5 == 0
-    return X[~test], y[~test], X[test], y[test]
+    return hold_out(*(large_table(name) if name == "adult" else uci_table(name)))
 
 
 def as_matrices(X, X_test):
@@ -86,7 +82,7 @@ def epochs(name):
         )
         # Ours includes encoding the table.
         runs = [lambda m=model: m.fit(X, y), torch_epochs(matrix, codes, hidden, batch_size)]
-        ours, theirs = (1000 * timed(run, 3, time.process_time)[0] / EPOCHS for run in runs)
+        ours, theirs = (1000 * cpu_timed(run, 3)[0] / EPOCHS for run in runs)
         shape = {"layers": hidden, "batch": batch_size}
         yield shape | {"mlp_ms": ours, "torch_ms": theirs, "ratio": ours / theirs}
 

@@ -4,15 +4,14 @@
     python -m benchmarks.practice auto forest --kind numbers
 
 Every fourth row, from the first, is the test set. AutoGluon wants an environment of its own, so
-name that environment's interpreter; without one, its stored figures are used. Each result is
-cached: a peer's for good, and ours until the learners' source changes. For
-numbers, our models' 90% intervals are judged too.
+name that environment's interpreter; without one, its stored figures are used, or it is left out.
+Each result is cached: a peer's for good, and ours until the learners' source changes. For numbers,
+our models' 90% intervals are judged too.
 """
 
 import argparse
 import json
 import subprocess
-import time
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +19,13 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import secondguess as sg
+from benchmarks.caching import remembered
 from benchmarks.practice_peer import loss_of, split
-from benchmarks.scoring import build
+from benchmarks.scoring import CatBoost, build
 from benchmarks.suite import cache_path
-from benchmarks.tables import SHARED
-from benchmarks.timing import timed
+from benchmarks.tables import practice_file, practice_tables, stored_figures
+from benchmarks.timing import cpu_timed
 
-FOLDER = SHARED / "data" / "practice"
 PEER_SCRIPT = Path(__file__).with_name("practice_peer.py")
 OF_INTERVALS = ["held", "in the worst fifth", "width"]
 
@@ -39,9 +38,7 @@ def run_classes(text: str, path: Path) -> dict[str, float]:
         build("auto(members=[boosting, forest, laplace, aode])").fit(X[:99], np.arange(99) % 2)
     model = build(text)
     with threadpool_limits(1):
-        seconds, answers = timed(
-            lambda: model.fit(X, train["target"]).predict_proba(X_test), clock=time.process_time
-        )
+        seconds, answers = cpu_timed(lambda: model.fit(X, train["target"]).predict_proba(X_test))
     answers = pd.DataFrame(answers, columns=model.classes_)
     return {"loss": loss_of(answers, test["target"]), "seconds": seconds}
 
@@ -51,12 +48,17 @@ def run_numbers(text: str, path: Path) -> dict[str, float]:
     X, X_test = train.drop(columns="target"), test.drop(columns="target")
     warming = sg.AutoRegressor(members=["boosting", "forest", "laplace"], cv=2)
     warming.fit(X[:99], train["target"][:99]).predict(X[:9])
-    model = sg.make_model(text, regression=True, random_state=0)
+    is_peer = text == "catboost"
+    model = (
+        CatBoost(regression=True)
+        if is_peer
+        else sg.make_model(text, regression=True, random_state=0)
+    )
     with threadpool_limits(1):
-        seconds, answers = timed(
-            lambda: model.fit(X, train["target"]).predict(X_test), clock=time.process_time
-        )
+        seconds, answers = cpu_timed(lambda: model.fit(X, train["target"]).predict(X_test))
     figures = {"loss": loss_of(pd.Series(answers), test["target"]), "seconds": seconds}
+    if is_peer:
+        return figures
     bounds = model.predict_interval(X_test, coverage=0.9)
     return figures | judge_intervals(bounds, answers, test["target"].to_numpy())
 
@@ -76,20 +78,19 @@ def run_autogluon(python: str, path: Path) -> dict[str, float]:
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def result(text: str, path: Path, python: str | None) -> dict[str, object]:
-    kind, table = path.parent.name, path.name.removesuffix(".csv.gz")
-    cached = cache_path(text, kind, table)
-    if cached.exists():
-        figures = json.loads(cached.read_text())
-    elif (text, python) == ("autogluon", None) or (text, kind) == ("catboost", "numbers"):
-        stored = pd.read_csv(SHARED / "reference" / "practice.csv", index_col=[0, 1, 2])
-        # Its stored time is of another machine, so it is left out.
-        figures = {"loss": stored.loc[(kind, table, text), "loss"], "seconds": np.nan}
-    else:
-        run = run_numbers if kind == "numbers" else run_classes
-        figures = run_autogluon(python, path) if text == "autogluon" else run(text, path)
-        cached.write_text(json.dumps(figures))
-    return {"table": table, "model": text, **figures}
+def result(text: str, kind: str, table: str, python: str | None) -> dict[str, float]:
+    path, cached = practice_file(table), cache_path(text, kind, table)
+    is_out_of_reach = (text, python) == ("autogluon", None)
+    if not cached.exists() and (is_out_of_reach or (text, kind) == ("catboost", "numbers")):
+        if (stored := stored_figures("practice", index_col=[0, 1, 2])) is not None:
+            # Its stored time is of another machine, so it is left out.
+            return {"loss": stored.loc[(kind, table, text), "loss"], "seconds": np.nan}
+        if is_out_of_reach:
+            return {"loss": np.nan, "seconds": np.nan}
+    if text == "autogluon":
+        return remembered(cached, lambda: run_autogluon(python, path))
+    run = run_numbers if kind == "numbers" else run_classes
+    return remembered(cached, lambda: run(text, path))
 
 
 def main() -> None:
@@ -101,19 +102,25 @@ def main() -> None:
     parser.add_argument("--tables", help="comma-separated names, instead of all")
     parser.add_argument("--autogluon", metavar="PYTHON", help="an interpreter that has AutoGluon")
     arguments = parser.parse_args()
-    paths = sorted((FOLDER / arguments.kind).glob("*.csv.gz"))
-    if arguments.tables:
-        paths = [FOLDER / arguments.kind / f"{x}.csv.gz" for x in arguments.tables.split(",")]
+    tables = arguments.tables.split(",") if arguments.tables else practice_tables(arguments.kind)
     models = [*arguments.models, "autogluon"]
-    results = pd.DataFrame(result(x, path, arguments.autogluon) for x in models for path in paths)
+    results = pd.DataFrame(
+        {"table": table, "model": x} | result(x, arguments.kind, table, arguments.autogluon)
+        for x in models
+        for table in tables
+    )
 
     losses, seconds = (
         results.pivot(index="table", columns="model", values=name)[models]
         for name in ("loss", "seconds")
     )
-    ratios = losses.div(losses["autogluon"], axis=0)
+    if losses["autogluon"].isna().any():
+        print(f"AutoGluon is left out: give --autogluon. Ratios are to {models[0]}.\n")
+        losses, seconds = (frame.drop(columns="autogluon") for frame in (losses, seconds))
+    yardstick = "autogluon" if "autogluon" in losses else models[0]
+    ratios = losses.div(losses[yardstick], axis=0)
     summary = {
-        "of AutoGluon's loss": np.exp(np.log(ratios).mean()),
+        f"of {yardstick}'s loss": np.exp(np.log(ratios).mean()),
         "lower on": (ratios < 1).sum(),
         "at worst": ratios.max(),
         "CPU seconds": seconds.sum(skipna=False).round(1),

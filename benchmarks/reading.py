@@ -8,7 +8,6 @@ ours. "continuous" is ten columns of random numbers with all their digits, so no
 
 import argparse
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ import pandas as pd
 
 import secondguess as sg
 from benchmarks.tables import large_table
-from benchmarks.timing import timed
+from benchmarks.timing import cpu_timed
 
 
 def table_of(name: str, n_rows: int) -> pd.DataFrame:
@@ -62,9 +61,9 @@ def main() -> None:
             for path, peer, repeats in [(attributed, read_with_liac, 1), (csv, pd.read_csv, 3)]:
                 if path.suffix[1:] not in arguments.formats.split(","):
                     continue
-                ours, frame = timed(lambda p=path: sg.read_table(p), 3, time.process_time)
+                ours, frame = cpu_timed(lambda p=path: sg.read_table(p), 3)
                 assert frame.shape == table.shape
-                theirs = timed(lambda p=path, read=peer: read(p), repeats, time.process_time)[0]
+                theirs = cpu_timed(lambda p=path, read=peer: read(p), repeats)[0]
                 results[path.suffix, name] = {"ours": ours, "peer": theirs, "ratio": theirs / ours}
     print(pd.DataFrame(results).T.sort_index().round(2).to_string())
 

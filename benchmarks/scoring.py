@@ -1,6 +1,5 @@
 """Scoring our models, and CatBoost, as the reference figures were scored."""
 
-import time
 from typing import Any
 
 import numpy as np
@@ -8,18 +7,17 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import secondguess as sg
-from benchmarks.timing import timed
+from benchmarks.timing import cpu_timed
 
 
 class CatBoost:
     """CatBoost on one thread, given words as words."""
 
-    def __init__(self, **options: Any) -> None:
-        from catboost import CatBoostClassifier
+    def __init__(self, regression: bool = False, **options: Any) -> None:
+        from catboost import CatBoostClassifier, CatBoostRegressor
 
-        self._model = CatBoostClassifier(
-            thread_count=1, verbose=0, allow_writing_files=False, **options
-        )
+        learner = CatBoostRegressor if regression else CatBoostClassifier
+        self._model = learner(thread_count=1, verbose=0, allow_writing_files=False, **options)
 
     def fit(self, X: pd.DataFrame, y: pd.Series) -> "CatBoost":
         self._words = X.select_dtypes(exclude="number").columns.tolist()
@@ -41,18 +39,21 @@ def build(text: str, **catboost_options: Any) -> Any:
     return CatBoost(**catboost_options) if text == "catboost" else sg.make_model(text)
 
 
+def log_loss(truth: np.ndarray, probabilities: np.ndarray, classes: np.ndarray) -> float:
+    """With p floored at 0.001."""
+    of_truth = (probabilities * (truth[:, None] == classes)).sum(axis=1)
+    return float(-np.log(of_truth.clip(0.001)).mean())
+
+
 def score(
     model: Any, X: pd.DataFrame, y: pd.Series, X_test: pd.DataFrame, y_test: pd.Series
 ) -> dict[str, float]:
-    """Accuracy in percent, log loss with p floored at 0.001, and CPU time on one thread."""
+    """Accuracy in percent, log loss, and CPU time on one thread."""
     with threadpool_limits(1):
-        seconds, probabilities = timed(
-            lambda: model.fit(X, y).predict_proba(X_test), clock=time.process_time
-        )
+        seconds, probabilities = cpu_timed(lambda: model.fit(X, y).predict_proba(X_test))
     truth = np.asarray(y_test, dtype=object)
-    of_truth = (probabilities * (truth[:, None] == model.classes_.astype(object))).sum(axis=1)
     return {
         "accuracy": 100 * float(np.mean(model.predict(X_test) == truth)),
-        "log_loss": float(-np.log(np.maximum(of_truth, 0.001)).mean()),
+        "log_loss": log_loss(truth, probabilities, model.classes_.astype(object)),
         "cpu_seconds": seconds,
     }

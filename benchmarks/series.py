@@ -7,7 +7,6 @@ on the rest. "memory" gives the accuracy at recalling a sign across 30 steps of 
 """
 
 import argparse
-import time
 from functools import partial
 from itertools import product
 
@@ -18,8 +17,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import root_mean_squared_error
 
 import secondguess as sg
-from benchmarks.tables import SHARED
-from benchmarks.timing import timed
+from benchmarks.tables import table_file
+from benchmarks.timing import cpu_timed
 
 WINDOW = 30
 SEASONS = {"daily-max-temperatures": [7, 365], "monthly-sunspots": [12, 132]}
@@ -38,14 +37,14 @@ def simple_forecasts(values, start, seasons):
 
 def forecasts(cells, seeds):
     for name, seasons in SEASONS.items():
-        values = sg.read_table(SHARED / "data" / "series" / f"{name}.csv").iloc[:, -1].to_numpy()
+        values = sg.read_table(table_file(f"series/{name}.csv")).iloc[:, -1].to_numpy()
         start = len(values) - len(values) // 5
         for label, predicted in simple_forecasts(values, start, seasons).items():
             yield name, label, root_mean_squared_error(values[start:], predicted), np.nan
         for cell, shortcut, seed in product(cells, [True, False], seeds):
             model = sg.RecurrentRegressor(cell=cell, random_state=seed)
             fit = partial(model.fit_series, values[:start], window=WINDOW, linear_shortcut=shortcut)
-            seconds, _ = timed(fit, clock=time.process_time)
+            seconds, _ = cpu_timed(fit)
             label = cell if shortcut else f"{cell}, no shortcut"
             predicted = model._forecasts_from(model._history(values), np.arange(start, len(values)))
             yield name, label, root_mean_squared_error(values[start:], predicted), seconds
@@ -56,7 +55,7 @@ def memory(cells, seeds):
     y = X[:, 0] > 0
     for cell, seed in product(cells, seeds):
         model = sg.RecurrentClassifier(cell=cell, random_state=seed)
-        seconds, _ = timed(lambda m=model: m.fit(X[:1000], y[:1000]), clock=time.process_time)
+        seconds, _ = cpu_timed(lambda m=model: m.fit(X[:1000], y[:1000]))
         yield "first of 31 signs", cell, model.score(X[1000:], y[1000:]), seconds
 
 

@@ -7,8 +7,6 @@ start: at its default radius, and at the wide one that a large map needs to unfo
 includes encoding the table, grouping the units and describing the clusters.
 """
 
-import time
-
 import numpy as np
 import pandas as pd
 from minisom import MiniSom
@@ -18,8 +16,8 @@ from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 import secondguess as sg
-from benchmarks.tables import SHARED, uci_table
-from benchmarks.timing import timed
+from benchmarks.tables import table_file, uci_table
+from benchmarks.timing import cpu_timed
 
 SIDES = {"iris": [8], "segment": [10, 15], "letter": [10, 20]}
 MINISOM_EPOCHS = 10
@@ -35,7 +33,7 @@ def errors(cells, units):
 
 def ours(cells, side):
     model = sg.SelfOrganizingMap(shape=(side, side))
-    seconds, _ = timed(lambda: model.fit(cells), 5, time.process_time)
+    seconds, _ = cpu_timed(lambda: model.fit(cells), 5)
     return {"model": "secondguess", **errors(cells, model.units_), "cpu_seconds": seconds}
 
 
@@ -46,12 +44,12 @@ def minisom(cells, side, sigma):
         peer.train_random(cells, MINISOM_EPOCHS * len(cells))
         return peer.get_weights()
 
-    seconds, units = timed(fit, 5 if len(cells) < 1000 else 1, time.process_time)
+    seconds, units = cpu_timed(fit, 5 if len(cells) < 1000 else 1)
     return {"model": f"MiniSom, sigma {sigma:g}", **errors(cells, units), "cpu_seconds": seconds}
 
 
 def penguins():
-    table = sg.read_table(SHARED / "data" / "messy" / "penguins-raw.csv")
+    table = sg.read_table(table_file("messy/penguins-raw.csv"))
     labels = sg.SelfOrganizingMap(3).fit_predict(table.filter(regex=r"\((mm|g)\)"))
     return adjusted_rand_score(table["Species"], labels)
 

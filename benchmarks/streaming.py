@@ -7,17 +7,14 @@ starting up. Memory is the process's peak.
 """
 
 import argparse
-import multiprocessing
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pandas as pd
 
 import secondguess as sg
 from benchmarks.tables import large_table
-from benchmarks.timing import peak_megabytes, timed
+from benchmarks.timing import cpu_timed, in_new_process, peak_megabytes
 from secondguess.cli.main import run
 from secondguess.io.writing import write_batches
 
@@ -58,7 +55,7 @@ def measure(task: str, path: Path, n_rows: int) -> dict[str, float]:
     X, y = large_table("adult")
     model = sg.AODEClassifier().fit(X, y)
     model.predict(X[:10])
-    seconds, n_done = timed(lambda: TASKS[task](path, model), clock=time.process_time)
+    seconds, n_done = cpu_timed(lambda: TASKS[task](path, model))
     assert n_done == n_rows
     return {"seconds": seconds, "megabytes": peak_megabytes()}
 
@@ -69,16 +66,13 @@ def main() -> None:
     parser.add_argument("--tasks", default=",".join(TASKS))
     parser.add_argument("--format", default="csv", choices=["csv", "parquet"])
     arguments = parser.parse_args()
-    results, fresh = {}, multiprocessing.get_context("spawn")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as processes,
-    ):
+    results = {}
+    with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"table.{arguments.format}")
         for n_rows in map(int, arguments.rows.split(",")):
-            processes.submit(write_rows, path, n_rows).result()
+            in_new_process(write_rows, path, n_rows)
             for task in arguments.tasks.split(","):
-                results[task, n_rows] = processes.submit(measure, task, path, n_rows).result()
+                results[task, n_rows] = in_new_process(measure, task, path, n_rows)
     figures = pd.DataFrame(results).T.sort_index()
     figures["ratio"] = figures["seconds"] / figures["seconds"].groupby(level=0).transform("first")
     print(figures.round(1).to_string())

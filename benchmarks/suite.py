@@ -7,8 +7,6 @@ Each model's result on each table is cached until the learners' source changes. 
 """
 
 import argparse
-import hashlib
-import json
 import sys
 from functools import cache
 from pathlib import Path
@@ -16,26 +14,17 @@ from pathlib import Path
 import pandas as pd
 
 import secondguess as sg
+from benchmarks.caching import MODELS, remembered, result_path, source_digest
 from benchmarks.scoring import build, score
-from benchmarks.tables import SHARED, paper_tables, uci_table
+from benchmarks.tables import paper_tables, stored_figures, uci_table
 
-CACHE = Path(__file__).parent / ".cache" / "suite"
 MEASURES = ["accuracy", "log_loss", "cpu_seconds"]
-
-
-@cache
-def source_digest() -> str:
-    package = Path(sg.__file__).parent
-    folders = ["table", "core", "learners", "ensembles"]
-    files = sorted(file for folder in folders for file in (package / folder).rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def cache_path(text: str, *key: object) -> Path:
     """Where a model's result is kept. A peer's does not depend on our source."""
-    whole = repr((text, *key, "" if text in ("catboost", "autogluon") else source_digest()))
-    CACHE.mkdir(parents=True, exist_ok=True)
-    return CACHE / f"{hashlib.sha256(whole.encode()).hexdigest()[:24]}.json"
+    is_peer = text in ("catboost", "autogluon")
+    return result_path("suite", text, *key, "" if is_peer else source_digest(*MODELS))
 
 
 @cache
@@ -47,25 +36,35 @@ def warm_up(text: str) -> None:
 
 def fold_scores(text: str, name: str, seed: int = 1, fresh: bool = False) -> pd.DataFrame:
     """A row of measures for each of the ten folds."""
-    path = cache_path(text, name, seed)
-    if fresh or not path.exists():
+
+    def measure() -> list[dict[str, float]]:
         warm_up(text)
         X, y = uci_table(name)
-        folds = [
+        return [
             score(
                 build(text, one_hot_max_size=255),
                 *(X.iloc[train], y.iloc[train], X.iloc[test], y.iloc[test]),
             )
             for train, test in sg.WekaKFold(random_state=seed).split(X, y)
         ]
-        path.write_text(json.dumps(folds))
-    return pd.DataFrame(json.loads(path.read_text()))
+
+    return pd.DataFrame(remembered(cache_path(text, name, seed), measure, fresh))
 
 
 def summarise(results: pd.DataFrame, by: str | list[str]) -> pd.DataFrame:
     means = {"accuracy": "mean", "log_loss": "mean", "cpu_seconds": "sum"}
     summary = results.groupby(by, sort=False).agg(means)
     return summary.round({"accuracy": 2, "log_loss": 4, "cpu_seconds": 1})
+
+
+def stored_peers(names: list[str], seed: int) -> pd.DataFrame:
+    """No rows, unless there are stored figures for all of these tables, on the same folds."""
+    peers = stored_figures("peers")
+    if peers is None or seed != 1 or not set(names) <= set(peers["dataset"]):
+        return pd.DataFrame(columns=["dataset", "model", *MEASURES], dtype=float)
+    peers = peers[peers["dataset"].isin(names)]
+    # The peers' times come from another machine, so they are left out.
+    return peers.assign(model=peers["model"] + " (reference)", cpu_seconds=float("nan"))
 
 
 def main() -> None:
@@ -87,11 +86,7 @@ def main() -> None:
     print(file=sys.stderr)
     ours = pd.concat(parts)
 
-    peers = pd.read_csv(SHARED / "reference" / "peers.csv").query("dataset in @names")
-    if arguments.seed != 1 or peers["dataset"].nunique() < len(names):
-        peers = peers.iloc[:0]
-    # The peers' times come from another machine, so they are left out.
-    peers = peers.assign(model=peers["model"] + " (reference)", cpu_seconds=float("nan"))
+    peers = stored_peers(names, arguments.seed)
     if arguments.detail:
         shown = pd.concat([ours, peers[peers["model"] == "catboost (reference)"]])
         detail = summarise(shown, ["dataset", "model"]).unstack(sort=False)

@@ -1,9 +1,11 @@
-"""Measuring one call."""
+"""Measuring one call: its time, and its memory in a process of its own."""
 
 import resource
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from typing import Any
 
 
@@ -17,6 +19,16 @@ def timed(
         result = call()
         seconds.append(clock() - start)
     return min(seconds), result
+
+
+def cpu_timed(call: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+    return timed(call, repeats, time.process_time)
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """So that ``peak_megabytes`` there is that of this call alone."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
 
 
 def peak_megabytes() -> float:
