@@ -1,6 +1,7 @@
 """JSON Lines: an object a row. Values are spelled out, and then read like any other text."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from itertools import islice
@@ -32,6 +33,10 @@ _BYTES_A_LINE = 128
 _CELLS_AT_ONCE = 2**20
 _REMEDY = "Write one object a line (JSON Lines), or save the table as CSV."
 
+# The first key of each line in a server's log.
+SERVED_AT = "served at"
+LOG_START = re.compile(rf'{{"(new )*{SERVED_AT}": ')
+
 Line = tuple[int, str]
 
 
@@ -39,6 +44,9 @@ def read_json_lines(file: File, settings: ReadSettings, like: ReadSpec | None) -
     """A key that a row lacks is a missing value. An inner object gives columns such as "a.b"."""
     where, whole = f"{file.name}, line", set(like.schema.names if like else ())
     lines = [line for line in _lines(file) if line[0] > settings.skip_rows]
+    if len(lines) > 1 and LOG_START.match(lines[0][1]) and is_cut_short(lines[-1][1]):
+        # The server was writing it, or was stopped in the middle. Its answer was not sent.
+        notice(f"{where} {lines.pop()[0]} is cut short, and is left out.")
     notes = find_notes([text for _, text in lines], settings, None)
     lines = lines[: len(lines) - len(notes)]
     size = max(file.size, 0 if file.is_compressed else sum(len(text) for _, text in lines))
@@ -70,6 +78,14 @@ def read_json_lines(file: File, settings: ReadSettings, like: ReadSpec | None) -
     _notify_of_similar_keys(columns, file.name)
     header = _array(list(columns), file.name).to_pylist()
     return Grid(header, list(columns.values()), np.array([number for number, _ in lines]), where)
+
+
+def is_cut_short(line: str) -> bool:
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return line.startswith("{")
+    return False
 
 
 def _notify_of_similar_keys(names: Iterable[str], file: str) -> None:

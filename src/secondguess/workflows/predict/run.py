@@ -143,7 +143,7 @@ def predict_batches(
         changes.add(table)
         outputs = model._outputs_encoded(table)
         answers = model._own_answers(table, outputs)
-        columns = _answer_columns(model, outputs, answers, probabilities, ranked_by)
+        columns = answer_columns(model, outputs, answers, probabilities, ranked_by)
         for extra in extras:
             columns |= extra.columns(table, outputs, answers)
         frame = batch.frame(columns)
@@ -172,7 +172,7 @@ def _output_to_rank_by(model: TableModel, rank: bool, label: Any) -> int | None:
     return code
 
 
-def _answer_columns(
+def answer_columns(
     model: TableModel, outputs: Floats, answers: Targets, probabilities: bool, ranked_by: int | None
 ) -> dict[str, Any]:
     """Rounded, since the last digits depend on how BLAS groups the rows of a batch."""

@@ -1,0 +1,54 @@
+"""``secondguess serve``."""
+
+from typing import Annotated
+
+from typer import Option
+
+import secondguess as sg
+from secondguess.cli import flags
+
+
+def serve(
+    model: flags.ModelFile,
+    *,
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Where to listen; 0.0.0.0 lets other machines in.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, Option(min=0, max=65_535, metavar="N", help="The port; 0 for any that is free.")
+    ] = 8000,
+    log: Annotated[
+        str | None, Option(metavar="FILE", help="Add rows and answers to this file, for monitor.")
+    ] = None,
+    allow_absent: Annotated[
+        bool, Option("--allow-absent", help="Take a key that a row lacks as a missing value.")
+    ] = False,
+    max_megabytes: Annotated[
+        float, Option(metavar="N", help="The largest body of a request.")
+    ] = 10,
+    max_rows: Annotated[int, Option(min=1, metavar="N", help="The most rows in a request.")] = (
+        10_000
+    ),
+    reference: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Rows to use in place of those that the model keeps."),
+    ] = None,
+    samples: flags.Samples = None,
+    jobs: flags.Jobs = 1,
+) -> None:
+    """Answer rows of JSON over HTTP, at POST /predict.
+
+    GET /openapi.json describes the model's columns, and GET /health says that it is ready.
+    """
+    sg.serve(
+        model,
+        host=host,
+        port=port,
+        log=log,
+        allow_absent=allow_absent,
+        max_megabytes=max_megabytes,
+        max_rows=max_rows,
+        reference=reference,
+        samples=samples,
+        n_jobs=jobs,
+    )

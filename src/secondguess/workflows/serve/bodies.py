@@ -1,0 +1,137 @@
+"""From a request's bytes to its rows and options."""
+
+import json
+import math
+from collections import Counter
+from http import HTTPStatus
+from typing import Any, Literal, NamedTuple
+
+from secondguess.io.cells.text_column import shown
+from secondguess.io.limits import MAX_CELL_LENGTH
+from secondguess.workflows.serve.limits import (
+    MAX_DEPTH,
+    MAX_ROWS_WITH_REASONS,
+    Limits,
+    Refusal,
+    bad_cell,
+)
+from secondguess.workflows.serve.options import Options, read_options
+
+Row = dict[str, Any]
+_FORMS = 'Send a row as an object, or several as a list or as {"rows": [...]}.'
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} deep, which is the limit. Leave out what is inside."
+# Python refuses to parse far longer integers, and a float overflows a little above this.
+_MOST_DIGITS = 300
+
+
+class Question(NamedTuple):
+    """What a request asks. The answer takes the same ``form``."""
+
+    rows: list[Row]
+    options: Options
+    form: Literal["row", "list", "wrapped"]
+
+    def shaped(self, answers: list[Row]) -> Any:
+        if self.form == "row":
+            return answers[0]
+        return answers if self.form == "list" else {"rows": answers}
+
+
+def read_question(body: bytearray, query: list[tuple[str, str]], limits: Limits) -> Question:
+    content = _parse(body)
+    if isinstance(content, _Repeating) and isinstance(content.get("rows"), list):
+        raise Refusal(f"The key {shown(content.key)} occurs twice. Send it once.")
+    if isinstance(content, list):
+        question = Question(content, read_options(query, {}), "list")
+    elif not isinstance(content, dict):
+        raise Refusal(f"The body holds a single value. {_FORMS}")
+    elif isinstance(content.get("rows"), list):
+        rows = content.pop("rows")
+        if problem := _problem(content, 0):
+            raise Refusal(f"An option {problem}")
+        question = Question(rows, read_options(query, content), "wrapped")
+    else:
+        question = Question([content], read_options(query, {}), "row")
+    most = min(limits.rows, MAX_ROWS_WITH_REASONS) if question.options.reasons else limits.rows
+    if len(question.rows) > most:
+        raise Refusal(
+            f"The request has {len(question.rows):,} rows, and the limit is {most:,}"
+            f"{' with reasons' if most < limits.rows else ''}. Send them in parts.",
+            HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+        )
+    for position, row in enumerate(question.rows):
+        _check_row(position, row)
+    return question
+
+
+class _Repeating(dict[str, Any]):
+    """An object in which ``key`` occurs twice. It is refused once its row is known."""
+
+    key: str
+
+
+def _object(pairs: list[tuple[str, Any]]) -> Row:
+    if len(row := dict(pairs)) == len(pairs):
+        return row
+    repeating = _Repeating(row)
+    repeating.key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+    return repeating
+
+
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object,
+    parse_int=lambda text: int(text) if len(text) <= _MOST_DIGITS else float(text),
+    # NaN is no JSON, but it is how Python writes pandas' missing values.
+    parse_constant=lambda text: None if text == "NaN" else float(text),
+)
+
+
+def _parse(body: bytearray) -> Any:
+    try:
+        return _DECODER.decode(body.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        message = f"The body is not UTF-8, at byte {error.start + 1:,}. Encode it so."
+    except json.JSONDecodeError as error:
+        message = f"The body is not JSON ({error}). {_FORMS}"
+    except RecursionError:
+        message = f"The body {_TOO_DEEP}"
+    raise Refusal(message, HTTPStatus.BAD_REQUEST)
+
+
+def _check_row(position: int, row: Any) -> None:
+    if not isinstance(row, dict):
+        raise Refusal("it is not an object. Give each cell under its column's name.", row=position)
+    if isinstance(row, _Repeating):
+        raise bad_cell(position, row.key, "occurs twice. Send it once.")
+    for key, value in row.items():
+        if problem := _text_problem(key) or _problem(value, 1):
+            raise bad_cell(position, key, problem)
+
+
+def _problem(value: Any, depth: int) -> str | None:
+    """Why a value could not be written back, to the client or to the log."""
+    kind = type(value)
+    if kind is str:
+        return _text_problem(value)
+    if kind is float:
+        return None if math.isfinite(value) else "is infinite. Send a finite number, or null."
+    if kind is _Repeating:
+        return f"has the key {shown(value.key)} twice. Send it once."
+    if kind is dict or kind is list:
+        if depth >= MAX_DEPTH:
+            return _TOO_DEEP
+        for inner in (*value, *value.values()) if kind is dict else value:
+            if problem := _problem(inner, depth + 1):
+                return problem
+    return None
+
+
+def _text_problem(text: str) -> str | None:
+    if len(text) > MAX_CELL_LENGTH:
+        return f"has over {MAX_CELL_LENGTH:,} characters, which is the limit. Shorten it."
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeError:
+            return "has half of a character's escape (a lone surrogate). Send whole characters."
+    return None

@@ -1,0 +1,168 @@
+"""The answers of ``predict`` for rows of JSON, with all that requests share made once."""
+
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from secondguess.core.model import TableModel
+from secondguess.io.datasets import Input, read_spec
+from secondguess.io.outputs import unused_name
+from secondguess.runtime.errors import DataError, OptionError
+from secondguess.runtime.kernels import always_compiled
+from secondguess.runtime.python_names import without_python_hint
+from secondguess.table.few_rows import FewRows
+from secondguess.table.table import Table
+from secondguess.workflows.explain.explainer import Explainer
+from secondguess.workflows.options import refuse_class_options
+from secondguess.workflows.predict.extras import Extra, Reasons, make_extras
+from secondguess.workflows.predict.run import answer_columns
+from secondguess.workflows.serve.bodies import Row
+from secondguess.workflows.serve.cells import CellReader
+from secondguess.workflows.serve.keys import KeyMatcher
+from secondguess.workflows.serve.limits import Refusal
+from secondguess.workflows.serve.options import Options
+
+Columns = dict[str, list[Any]]
+_SHARES_CACHED = 32
+_WARM_UP_ROWS = 256
+
+
+class Answered(NamedTuple):
+    """A row as it was ``sent``, the model's ``cells`` as they were read, and the ``answer``."""
+
+    sent: Row
+    cells: Row
+    answer: Row
+
+    def reply(self, keep: tuple[str, ...]) -> Row:
+        kept = {key: self.sent.get(key) for key in keep}
+        return kept | {unused_name(name, kept): x for name, x in self.answer.items()}
+
+
+class Predictor:
+    def __init__(
+        self,
+        model: TableModel,
+        reference: Input | None = None,
+        samples: int | None = None,
+        allow_absent: bool = False,
+    ) -> None:
+        self.model, self.allow_absent, self._samples = model, allow_absent, samples
+        spec = read_spec(model)
+        self.readers = [CellReader(column, spec.conventions) for column in spec.schema]
+        self.names = spec.schema.names
+        known = [*model.schema_.names, *spec.conventions.names]
+        known += filter(None, [model.group_column_, model.time_column_])
+        taken = {*self.names, model.target_.name}
+        # Columns of the training table that the model does without, such as an ID.
+        self.unused = [name for name in dict.fromkeys(known) if name not in taken]
+        self._keys = KeyMatcher(self.names, [*self.unused, model.target_.name], allow_absent)
+        self._reference = reference and reference.read_like(spec, needs_target=False)
+        self._of_shares = lru_cache(_SHARES_CACHED)(self._make_extras)
+
+    def answer(self, rows: list[Row], options: Options) -> list[Answered]:
+        extras = self._extras(options)
+        if not rows:
+            return []
+        rows = [self._keys.match(position, row) for position, row in enumerate(rows)]
+        cells = {x.name: x.read([row[x.name] for row in rows]) for x in self.readers}
+        try:
+            answers = self._answers(self._encode(cells), options.probabilities, extras)
+        except DataError as error:
+            raise self._blame(cells, options.probabilities, extras, error) from None
+        return list(map(Answered, rows, _by_row(cells), _by_row(answers)))
+
+    def warm_up(self) -> None:
+        """Compile what requests will use. One row and several may take different kernels."""
+        if self._reference is not None:
+            table = self.model._encode(self._reference.X)
+        elif self.model.profile_ is not None:
+            table = self.model.profile_.sample
+        else:
+            table = self._encode({name: [None] for name in self.names})
+        plain = [Options(), Options(coverage=0.9), Options(abstain=0.1)]
+        jobs = [(options, _WARM_UP_ROWS) for options in plain] + [(Options(reasons=1), 2)]
+        with always_compiled():
+            for options, n_rows in jobs:
+                # Not every model has every option, and a request for one is told why.
+                with suppress(OptionError, DataError):
+                    for rows in (np.arange(1), np.arange(n_rows) % len(table)):
+                        self._answers(table.take(rows), False, self._extras(options))
+            with suppress(Refusal):
+                self.answer([dict.fromkeys(self.names, "?")], Options())
+
+    def _encode(self, cells: Columns) -> Table:
+        # No frame, in which pandas would choose a column's type by all of its rows.
+        columns = list(cells.values())
+        rows = FewRows(self.names, columns, lambda at: np.fromiter(columns[at], object))
+        return self.model._encode(rows)
+
+    def _answers(self, table: Table, probabilities: bool, extras: list[Extra]) -> Columns:
+        with np.errstate(all="ignore"):
+            outputs = self.model._outputs_encoded(table)
+            _check_finite(table, outputs)
+            answers = self.model._own_answers(table, outputs)
+            columns = answer_columns(self.model, outputs, answers, probabilities, None)
+            for extra in extras:
+                columns |= extra.columns(table, outputs, answers)
+        for column in columns.values():
+            if column.dtype.kind == "f":
+                _check_finite(table, column)
+        return {k: [None if x is pd.NA else x for x in v.tolist()] for k, v in columns.items()}
+
+    def _blame(
+        self, cells: Columns, probabilities: bool, extras: list[Extra], error: DataError
+    ) -> Refusal:
+        """The model's own errors name no row, so the first bad one is found by halving."""
+        start, stop = 0, len(cells[self.names[0]])
+        while stop - start > 1:
+            middle = (start + stop) // 2
+            half = {name: column[start:middle] for name, column in cells.items()}
+            try:
+                self._answers(self._encode(half), probabilities, extras)
+                start = middle
+            except DataError:
+                stop = middle
+        try:
+            alone = {name: column[start:stop] for name, column in cells.items()}
+            self._answers(self._encode(alone), probabilities, extras)
+        except DataError as its_own:
+            error = its_own
+        message = without_python_hint(str(error))
+        column = next((name for name in self.names if repr(name) in message), None)
+        return Refusal(message, row=start, column=column)
+
+    def _extras(self, options: Options) -> list[Extra]:
+        refuse_class_options(
+            self.model, probabilities=options.probabilities, abstain=options.abstain
+        )
+        extras = self._of_shares(options.coverage, options.abstain)
+        return [*extras, Reasons(self._explainer, options.reasons)] if options.reasons else extras
+
+    def _make_extras(self, coverage: float | None, abstain: float | None) -> list[Extra]:
+        if not (coverage or abstain):
+            return []
+        given = self._reference
+        rows = given and Input(given.X, given.y, {}, weights=given.weights)
+        return make_extras(self.model, None, coverage, abstain, rows, None, None)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        usual = None if self._reference is None else self.model._encode(self._reference.X)
+        return Explainer(self.model, usual, self._samples)
+
+
+def _check_finite(table: Table, numbers: np.ndarray) -> None:
+    if not np.isfinite(numbers).all():
+        largest = np.nan_to_num(np.abs(table.cells)).max(axis=0).argmax()
+        raise DataError(
+            f"column {table.schema[largest].name!r} holds a number too large for the model to "
+            "answer. Correct it, or send null."
+        )
+
+
+def _by_row(columns: Columns) -> list[Row]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

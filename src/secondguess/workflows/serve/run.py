@@ -1,0 +1,95 @@
+"""Serving a model over HTTP."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any
+
+from secondguess.io.outputs import FilePath, check_output
+from secondguess.runtime.errors import OptionError, notice
+from secondguess.runtime.options import FLAG, Rule, number, whole
+from secondguess.workflows.explain.explainer import SAMPLES, reference_input
+from secondguess.workflows.options import fitted_model
+from secondguess.workflows.serve.batching import THREAD_NAME
+from secondguess.workflows.serve.limits import Limits
+from secondguess.workflows.serve.log import Log
+from secondguess.workflows.serve.predictor import Predictor
+
+_HOST = Rule("an address such as '0.0.0.0'", lambda value: isinstance(value, str) and bool(value))
+
+
+def serve(
+    model: Any,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    log: FilePath | None = None,
+    allow_absent: bool = False,
+    max_megabytes: float = 10,
+    max_rows: int = 10_000,
+    reference: Any = None,
+    samples: int | None = None,
+    n_jobs: int | None = 1,
+) -> None:
+    """Answer rows of JSON at ``POST /predict``, as ``predict`` would, until SIGTERM or Ctrl-C.
+
+    Parameters
+    ----------
+    model : fitted model or path
+    host : str
+        The address to listen on. By default, only this machine can connect.
+    port : int
+        With 0, any that is free.
+    log : path, optional
+        Add each row and its answer to this file of JSON Lines, which ``monitor`` reads.
+    allow_absent : bool
+        Take a key that a row lacks as a missing value, unless it seems misspelled.
+    max_megabytes, max_rows : number
+        The most that one request may hold.
+    reference, samples
+        As for ``predict``.
+    n_jobs : int, optional
+        The threads for one request. More than one slow down single rows.
+    """
+    _HOST.check("host", host)
+    whole(0, 65_535).check("port", port)
+    FLAG.check("allow_absent", allow_absent)
+    number(above=0).check("max_megabytes", max_megabytes)
+    whole(1).check("max_rows", max_rows)
+    SAMPLES.check("samples", samples)
+    if log is not None:
+        check_output("--log", log, model, reference)
+    try:
+        from secondguess.workflows.serve.app import Service
+        from secondguess.workflows.serve.server import listen, run_until_stopped
+    except ImportError:
+        raise OptionError("Serving needs FastAPI: pip install 'secondguess[serve]'.") from None
+
+    limits = Limits(round(max_megabytes * 1e6), max_rows)
+    with ExitStack() as stack:
+        listener = stack.enter_context(listen(host, port))
+        given = reference_input(reference, {})
+        predictor = Predictor(fitted_model(model, n_jobs), given, samples, allow_absent)
+        opened = None if log is None else stack.enter_context(closing(Log(log, predictor)))
+        notice("Warming up.")
+        with _without_notices(threading.current_thread().name):
+            predictor.warm_up()
+        stack.enter_context(_without_notices(THREAD_NAME))
+        service = stack.enter_context(closing(Service(predictor, opened, limits)))
+        run_until_stopped(service.app, listener)
+
+
+@contextmanager
+def _without_notices(thread: str) -> Iterator[None]:
+    """Those about clients' rows would go on without end. ``monitor`` sums them up."""
+
+    def is_from_elsewhere(record: logging.LogRecord) -> bool:
+        return not str(record.threadName).startswith(thread)
+
+    logger = logging.getLogger("secondguess")
+    logger.addFilter(is_from_elsewhere)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_from_elsewhere)
