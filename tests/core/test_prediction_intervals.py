@@ -64,7 +64,8 @@ def test_they_hold_for_new_groups(text):
     X = random.normal(size=(1000, 2))[groups] + random.normal(0, 0.001, (6000, 2))
     y = random.normal(size=1000)[groups] + random.normal(0, 0.1, 6000)
     model = sg.make_model(text, regression=True).fit(X[:2400], y[:2400], groups=groups[:2400])
-    assert held(model.predict_interval(X[2400:]), y[2400:]).mean() == pytest.approx(0.9, abs=0.04)
+    # With 400 groups to learn from and 600 to test on, the share has a standard error of 0.02.
+    assert held(model.predict_interval(X[2400:]), y[2400:]).mean() == pytest.approx(0.9, abs=0.06)
 
 
 def test_they_hold_for_later_rows():

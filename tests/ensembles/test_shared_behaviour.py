@@ -100,5 +100,5 @@ def test_bad_options_are_named_before_fitting(text, problem):
 )
 @pytest.mark.parametrize("model", [Ridge(), make_pipeline(Ridge()), KMeans()], ids=str)
 def test_regressors_and_clusterers_are_refused_as_classifiers(use, model):
-    with pytest.raises(sg.OptionError, match=r"must be .*a classifier"):
-        use(model)([[0], [1], [2], [3]], [0, 0, 1, 1])
+    with pytest.raises(ValueError, match=r"(must be .*|choose )a classifier"):
+        use(model)([[0], [1], [2], [3]], list("aabb"))

@@ -41,6 +41,12 @@ def watched_kernel(function=None, **options):
     return watched
 
 
+def flattened(record):
+    """Stands for ``as_pointers``, which exists only in compiled code."""
+    fields = [x.reshape(-1) if isinstance(x, np.ndarray) else x for x in record]
+    return getattr(record, "_make", tuple)(fields)
+
+
 def endless(signal_number, frame):
     raise Overrun(f"{frame.f_code.co_name} never ends")
 
@@ -97,6 +103,7 @@ def overruns(path, count):
 
 if __name__ == "__main__":
     secondguess.runtime.kernels.kernel = watched_kernel
+    import_module("secondguess.learners.forest.compiling").as_pointers = flattened
     signal.signal(signal.SIGVTALRM, endless)
     warnings.simplefilter("ignore")
     if "--unchecked" in sys.argv:

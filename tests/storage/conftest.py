@@ -24,7 +24,8 @@ def saved_folder(request, tmp_path_factory):
 @pytest.fixture(scope="session")
 def in_new_process():
     def run(*arguments, **variables):
-        environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])} | variables
+        folders = [Path(__file__).parents[1], Path(sg.__file__).parents[1]]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))} | variables
         command = [sys.executable, *map(str, arguments)]
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr

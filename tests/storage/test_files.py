@@ -121,7 +121,7 @@ def test_a_users_own_type_is_built_only_if_trusted(path):
     sg.save(sg.VotingClassifier([FirstClass()]).fit(X, y), path)
     with pytest.raises(sg.DataError, match=r"could run code.*trusted=\[.*FirstClass"):
         sg.load(path)
-    assert set(sg.load(path, trusted=[f"{__name__}.FirstClass"]).predict(X)) == {"small"}
+    assert set(sg.load(path, trusted=[f"{__name__}.FirstClass"]).predict(X)) == {min(y)}
 
 
 def test_what_cannot_be_saved_is_named_and_leaves_the_old_file(path):

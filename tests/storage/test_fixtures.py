@@ -4,12 +4,13 @@ import json
 import zipfile
 
 import pytest
+from sklearn.base import is_classifier
 from storage.specimens import NAMES, outputs
 from storage.write_fixtures import FIXTURES, load_fixture, read_rows
 
 import secondguess as sg
 from secondguess.cli.main import run
-from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
 from secondguess.storage.archive import FORMAT, OBJECTS
 from secondguess.storage.stored_classes import _PLACES
 
@@ -42,9 +43,9 @@ def test_an_old_file_describes_itself_and_saves_again(path, tmp_path):
 
 
 @each_fixture
-def test_an_old_classifier_is_explained(path, tmp_path, capsys):
+def test_an_old_model_is_explained(path, tmp_path, capsys):
     model, recorded = load_fixture(path)
-    if not isinstance(model, TableClassifier):
+    if not isinstance(model, TableModel):
         assert run(["explain", str(path)]) == 2
         return
     X, file = read_rows(recorded["rows"]), tmp_path / "rows.csv"
@@ -53,7 +54,8 @@ def test_an_old_classifier_is_explained(path, tmp_path, capsys):
         assert run(["explain", *map(str, [path, *more, "--jobs", 1])]) == 0
         printed = capsys.readouterr().out
         assert printed
-    assert str(model.predict(X)[0]) in printed
+    if is_classifier(model):
+        assert str(model.predict(X)[0]) in printed
 
 
 def test_every_specimen_has_a_fixture():

@@ -57,7 +57,7 @@ def test_learns_from_missing_values():
 
 
 def test_learns_a_column_of_many_values_and_takes_unseen_ones():
-    codes = np.arange(3000) % 300
+    codes = np.random.default_rng(0).integers(300, size=3000)
     X, y = pd.DataFrame({"shop": [f"shop {code}" for code in codes]}), codes % 7 < 3
     model = TabularNetwork(max_epochs=4).fit(X, y)
     assert model.score(X, y) > 0.99
