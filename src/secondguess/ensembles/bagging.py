@@ -16,7 +16,7 @@ from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.errors import OptionError, counted
 from secondguess.runtime.options import CLASSIFIER, FLAG, NONE, REGRESSOR, Rule, whole
-from secondguess.runtime.parallel import Seed, in_threads, spawn_seeds, spread
+from secondguess.runtime.parallel import Seed, in_threads, spawn_seeds, spread, threads_for
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
@@ -128,7 +128,7 @@ class Bagging(TableModel):
         return in_threads(
             lambda pair: member_votes(pair[0], _select(table, pair[1]), self.voting),
             zip(self.estimators_, self.estimators_features_, strict=True),
-            self.n_jobs,
+            threads_for(len(table), self.n_jobs),
         )
 
     def _outputs(self, table: Table) -> Floats:

@@ -18,7 +18,7 @@ from secondguess.learners.logistic import LogisticClassifier
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import CLASSIFIER, FLAG, NONE, REGRESSOR, Rule, whole
-from secondguess.runtime.parallel import Seed, in_threads, spawn_seeds
+from secondguess.runtime.parallel import Seed, in_threads, spawn_seeds, threads_for
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
@@ -69,7 +69,8 @@ class Stacking(Committee):
         return Table(Schema(tuple(columns)), cells)
 
     def _outputs(self, table: Table) -> Floats:
-        opinions = in_threads(lambda x: x._outputs_encoded(table), self.estimators_, self.n_jobs)
+        n_jobs = threads_for(len(table), self.n_jobs)
+        opinions = in_threads(lambda x: x._outputs_encoded(table), self.estimators_, n_jobs)
         return self.final_estimator_._outputs_encoded(self._second_table(table, list(opinions)))
 
     def _default_objective(self) -> Objective:

@@ -12,7 +12,7 @@ from secondguess.ensembles.committee import Committee, members_rule
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import OptionError, counted
 from secondguess.runtime.options import CLASSIFIER, NONE, REGRESSOR, Rule, list_of, number
-from secondguess.runtime.parallel import in_threads, spread
+from secondguess.runtime.parallel import in_threads, spread, threads_for
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
@@ -42,9 +42,8 @@ class Voting(Committee):
         return np.array(given, dtype=np.float64)
 
     def _outputs(self, table: Table) -> Floats:
-        votes = in_threads(
-            lambda x: member_votes(x, table, self.voting), self.estimators_, self.n_jobs
-        )
+        n_jobs = threads_for(len(table), self.n_jobs)
+        votes = in_threads(lambda x: member_votes(x, table, self.voting), self.estimators_, n_jobs)
         weights = self._weights()
         return sum(w * each for w, each in zip(weights, votes, strict=True)) / weights.sum()
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.derived import derived
 from secondguess.table.scaling import Scaling, fit_scaling
 from secondguess.table.table import Table
 
@@ -30,21 +31,25 @@ class Coordinates:
     def ranked(self, table: Table) -> Table:
         """With numbers as ranks among the training rows, centred on zero."""
         numbers = self._standard(table)
-        for cells, knots in zip(numbers.T, self.knots, strict=True):
-            # A value that fills several knots gets the middle of their levels.
-            distinct, first, counts = np.unique(knots, return_index=True, return_counts=True)
-            levels = (first + (counts - 1) / 2) / (len(knots) - 1)
+        for cells, (distinct, levels) in zip(numbers.T, self._levels, strict=True):
             cells[:] = np.where(np.isnan(cells), np.nan, np.interp(cells, distinct, levels))
         return self._with_numbers(table, (numbers - 0.5) * _RANK_SPAN)
 
+    @derived()
+    def _levels(self) -> list[tuple[Floats, Floats]]:
+        """Each column's distinct knots. One that is repeated gets the middle of its levels."""
+        found = (np.unique(x, return_index=True, return_counts=True) for x in self.knots)
+        last = self.knots.shape[1] - 1
+        return [(distinct, (first + (counts - 1) / 2) / last) for distinct, first, counts in found]
+
     def _standard(self, table: Table) -> Floats:
-        scores = self.scaling.apply(table.cells[:, self.numeric])
+        scores = self.scaling.apply(table.cells.take(self.numeric, axis=1))
         return scores / np.hypot(1, scores / _MAX_DEVIATIONS)
 
     def _with_numbers(self, table: Table, numbers: Floats) -> Table:
         cells = table.cells.copy()
         cells[:, self.numeric] = numbers
-        return replace(table, cells=cells)
+        return Table(table.schema, cells)
 
 
 def fit_coordinates(table: Table, weights: Floats) -> Coordinates:

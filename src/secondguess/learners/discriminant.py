@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
-from scipy.special import softmax
 
 from secondguess.core.crossfit import CrossFittingClassifier
 from secondguess.core.folds import Folds
 from secondguess.learners.coordinates import fit_coordinates
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Floats, softmax
 from secondguess.table.design import fit_design
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
@@ -40,7 +39,7 @@ class Ellipsoids:
             scores = -power * np.log1p(np.column_stack(squares) / _DEGREES_OF_FREEDOM)
         scores += self.offsets
         behind = scores.max(axis=1, keepdims=True) - scores
-        return softmax(-_TRUSTED_LOG_ODDS * np.log1p(behind / _TRUSTED_LOG_ODDS), axis=1)
+        return softmax(-_TRUSTED_LOG_ODDS * np.log1p(behind / _TRUSTED_LOG_ODDS))
 
 
 class Discriminant(CrossFittingClassifier):

@@ -4,13 +4,12 @@ from functools import reduce
 
 import numpy as np
 from scipy import linalg
-from scipy.special import softmax
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.crossfit import CrossFittingModel
 from secondguess.core.folds import Folds
 from secondguess.learners.coordinates import fit_coordinates
-from secondguess.runtime.arrays import Floats, batch_slices
+from secondguess.runtime.arrays import Floats, batch_slices, softmax
 from secondguess.runtime.kernels import kernel
 from secondguess.runtime.parallel import Seed, random_generator
 from secondguess.table.examples import Examples
@@ -146,7 +145,7 @@ class LaplaceRidge(LaplaceModel, TableClassifier):
         return np.eye(examples.n_classes)[examples.y]
 
     def _from_scores(self, scores: Floats) -> Floats:
-        return softmax(_SLOPE * scores, axis=1)
+        return softmax(_SLOPE * scores)
 
     def _proba(self, table: Table) -> Floats:
         return self._answers(table)

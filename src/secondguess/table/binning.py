@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from secondguess.runtime.arrays import Codes, Floats, Indices
+from secondguess.runtime.derived import derived
 from secondguess.runtime.kernels import kernel
 from secondguess.table.examples import Examples
 from secondguess.table.mdl import mdl_cuts
@@ -35,10 +36,13 @@ class Binning:
         if len(self.cuts) != len(table.schema):
             raise ValueError("The bins are for another number of columns.")
         codes = np.empty(table.cells.shape[::-1], dtype=np.int32)
-        n_cuts = np.array([-1 if cuts is None else len(cuts) for cuts in self.cuts], dtype=np.intp)
-        stacked = np.concatenate([np.empty(0), *(cuts for cuts in self.cuts if cuts is not None)])
-        _find_bins(table.cells, stacked, n_cuts, codes)
+        _find_bins(table.cells, *self._joined_cuts, codes)
         return codes
+
+    @derived()
+    def _joined_cuts(self) -> tuple[Floats, Indices]:
+        n_cuts = np.array([-1 if cuts is None else len(cuts) for cuts in self.cuts], dtype=np.intp)
+        return np.concatenate([np.empty(0), *(x for x in self.cuts if x is not None)]), n_cuts
 
     def schema(self, schema: Schema) -> Schema:
         """The Schema in which bins are values, named by their edges."""

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from secondguess.runtime.arrays import Codes, Floats, Indices, within
+from secondguess.runtime.derived import derived
 from secondguess.table.imputer import typical_cells
 from secondguess.table.scaling import Scale, Scaling, fit_scaling
 from secondguess.table.table import Table
@@ -49,23 +50,30 @@ class Design:
         """The numeric columns alone, filled and scaled."""
         cells = table.cells.take(self.numeric, axis=1)
         scaled = self.scaling.apply(np.where(np.isnan(cells), self.fills, cells))
-        return np.clip(scaled, -_FARTHEST, _FARTHEST, out=scaled)
+        return scaled.clip(-_FARTHEST, _FARTHEST, out=scaled)
 
     def hot_columns(self, table: Table) -> Codes:
         """For each row, the matrix columns that hold a 1, padded with -1."""
-        hot = np.empty((len(table), len(self.nominal) + len(self.marked)), dtype=np.int32)
-        for i, (position, slots) in enumerate(zip(self.nominal, self.slots, strict=True)):
-            hot[:, i] = slots[table.codes(position)]
-        marks = np.arange(self.width - len(self.marked), self.width)
-        hot[:, len(self.nominal) :] = np.where(np.isnan(table.cells[:, self.marked]), marks, -1)
-        return hot
+        slots, starts = self._joined_slots
+        codes = np.fmax(table.cells.take(self.nominal, axis=1), -1).astype(np.intp)
+        hot = slots.take(codes + starts)
+        if not len(self.marked):
+            return hot
+        marks = np.arange(self.width - len(self.marked), self.width, dtype=np.int32)
+        is_missing = np.isnan(table.cells.take(self.marked, axis=1))
+        return np.concatenate([hot, np.where(is_missing, marks, -1)], axis=1)
+
+    @derived()
+    def _joined_slots(self) -> tuple[Codes, Indices]:
+        """All columns' slots, and where each column's start, just after its missing value's."""
+        joined = np.concatenate([np.empty(0, np.int32), *(np.roll(x, 1) for x in self.slots)])
+        return joined.astype(np.int32), np.cumsum([1, *map(len, self.slots)], dtype=np.intp)[:-1]
 
     def dense(self, table: Table) -> Floats:
         matrix = np.zeros((len(table), self.width))
         matrix[:, : len(self.numeric)] = self.numbers(table)
         hot = self.hot_columns(table)
-        rows, places = np.nonzero(hot >= 0)
-        matrix[rows, hot[rows, places]] = 1.0
+        matrix.ravel()[(hot + self.width * np.arange(len(table))[:, None])[hot >= 0]] = 1.0
         return matrix
 
     def sparse(self, table: Table) -> sparse.csr_array:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, for_kernels
 from secondguess.table.schema import Column, Schema
 from secondguess.table.temporal import as_moments
 
@@ -26,8 +26,7 @@ class Table:
     cells: Floats
 
     def __post_init__(self) -> None:
-        cells = np.asarray(self.cells, np.float64, order="C")
-        object.__setattr__(self, "cells", cells if cells.flags.writeable else cells.copy())
+        object.__setattr__(self, "cells", for_kernels(self.cells))
 
     def __len__(self) -> int:
         return len(self.cells)

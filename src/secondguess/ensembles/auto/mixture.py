@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, optimize
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
-from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, softmax
 
 # How firmly the weights are drawn towards equal. The penalty does not grow with the rows, so it
 # matters only on small tables.
@@ -69,7 +69,7 @@ class LogMixture:
 
     def apply(self, of_members: Floats) -> Floats:
         logs = _floored_logs(of_members, self.mean_weights)
-        return softmax(np.einsum("m,mrc->rc", self.powers, logs), axis=1)
+        return softmax(np.einsum("m,mrc->rc", self.powers, logs))
 
 
 def _floored_logs(of_members: Floats, mean_weights: Floats) -> Floats:

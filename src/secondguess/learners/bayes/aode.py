@@ -8,12 +8,14 @@ from secondguess.core.class_weights import ClassWeight
 from secondguess.learners.bayes.one_dependence import OneDependenceClassifier
 from secondguess.learners.bayes.pairs import CELL_BUDGET, count_pairs, stored_cells
 from secondguess.learners.descriptions import class_shares, shortened
-from secondguess.runtime.arrays import Codes, Floats, within
+from secondguess.runtime.arrays import Codes, Floats, Indices, within
+from secondguess.runtime.derived import derived
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import Rule, whole
 from secondguess.table.examples import Examples
 
 _SCORES_AT_ONCE = 2**18
+_LOWEST = np.finfo(float).min
 
 
 class AODEClassifier(OneDependenceClassifier):
@@ -65,36 +67,49 @@ class AODEClassifier(OneDependenceClassifier):
         self.parents_ = np.sort(ranked[: min(self.max_parents, affordable)])
         self.pairs_ = count_pairs(columns[places < affordable], codes, sizes, examples)
 
-    def _log_scores(self, codes: Codes, shares: Floats) -> Floats:
+    def _log_scores(self, codes: Codes) -> Floats:
         # A running sum of exponentials, each class's relative to its largest term so far.
-        peak = np.full((codes.shape[1], len(self.class_totals_)), np.finfo(float).min)
-        total, step = np.zeros_like(peak), max(_SCORES_AT_ONCE // peak.size, 1)
+        peak = np.full((codes.shape[1], len(self.class_totals_)), _LOWEST)
+        total, step = np.zeros(peak.shape), max(_SCORES_AT_ONCE // peak.size, 1)
         for start in range(0, len(self.parents_), step):
-            parents = self.parents_[start : start + step]
-            scores = np.empty((len(parents), *peak.shape))
-            for parent, of_parent in zip(parents, scores, strict=True):
-                self._score_under(parent, codes, shares, of_parent)
+            scores = self._scores_under(start, min(start + step, len(self.parents_)), codes)
             higher = np.maximum(peak, scores.max(axis=0))
             scores -= higher
             total = total * np.exp(peak - higher) + np.exp(scores, out=scores).sum(axis=0)
             peak = higher
         no_parent = total[:, 0] == 0
         if no_parent.any():
-            peak[no_parent] = self._naive_scores(codes[:, no_parent], shares, np.arange(len(codes)))
+            peak[no_parent] = self._naive_scores(codes[:, no_parent], np.arange(len(codes)))
             total[no_parent] = 1
         return peak + np.log(total)
 
-    def _score_under(self, parent: int, codes: Codes, shares: Floats, scores: Floats) -> None:
-        """Fill in log P(row, class) by one parent's model, or -inf where it cannot be a parent."""
-        known, (first, second) = self.values_.known(parent), self.pairs_.columns.T
-        joint = (known + self.alpha) / (known.sum() + self.alpha * known.size)
-        logs = np.full((self.values_.sizes[parent], scores.shape[1]), -np.inf)
-        logs[: len(known)] = np.where(known.sum(axis=1)[:, None] >= 1, np.log(joint), -np.inf)
-        logs.take(codes[parent], axis=0, out=scores, mode="clip")  # "raise" would copy.
-        pairs = np.flatnonzero((first == parent) | (second == parent))
-        children = first[pairs] + second[pairs] - parent
-        edges = np.column_stack([np.full(len(pairs), parent), children, pairs])
-        self._add_edges(scores, codes, shares, edges)
+    def _scores_under(self, start: int, stop: int, codes: Codes) -> Floats:
+        """Log P(row, class) by each of these parents' models, of shape (models, rows, classes)."""
+        parents, (edges, firsts) = self.parents_[start:stop], self._edges
+        scores = self._log_joints.take(codes[parents] + self.values_.starts[parents, None], axis=0)
+        self._add_edges(scores, codes, edges[firsts[start] : firsts[stop]] - [0, 0, 0, start])
+        return scores
+
+    @derived("values_", "alpha")
+    def _log_joints(self) -> Floats:
+        """Log P(value, class), or -inf where the value cannot be a parent."""
+        logs = np.full(self.values_.counts.shape, -np.inf)
+        for column, start in enumerate(self.values_.starts):
+            known = self.values_.known(column)
+            joint = (known + self.alpha) / (known.sum() + self.alpha * known.size)
+            is_seen = known.sum(axis=1, keepdims=True) >= 1
+            logs[start : start + len(known)] = np.where(is_seen, np.log(joint), -np.inf)
+        return logs
+
+    @derived("parents_", "pairs_")
+    def _edges(self) -> tuple[Indices, Indices]:
+        """Each parent's edges to all its children, and where those of each start."""
+        (first, second), edges = self.pairs_.columns.T, [np.empty((0, 4), np.intp)]
+        for model, parent in enumerate(self.parents_):
+            pairs = np.flatnonzero((first == parent) | (second == parent))
+            children = first[pairs] + second[pairs] - parent
+            edges.append(np.column_stack(np.broadcast_arrays(parent, children, pairs, model)))
+        return np.concatenate(edges), np.cumsum([len(each) for each in edges])
 
     def _is_sound(self) -> bool:
         return super()._is_sound() and within(self.parents_, 0, len(self.schema_))

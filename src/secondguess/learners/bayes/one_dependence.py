@@ -16,6 +16,7 @@ from secondguess.learners.bayes.pairs import (
 )
 from secondguess.learners.bayes.probabilities import count_by_class, probabilities, smoothed
 from secondguess.runtime.arrays import Codes, Floats, Indices, batch_slices, within
+from secondguess.runtime.derived import derived
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import Rule, number, one_of
 from secondguess.table.binning import mdl_binning
@@ -45,8 +46,8 @@ class OneDependenceClassifier(CountingClassifier):
         """Choose pairs of columns and count them. ``codes`` has shape (columns, rows)."""
         raise NotImplementedError
 
-    def _log_scores(self, codes: Codes, shares: Floats) -> Floats:
-        """Log P(row, class), given P(value | class) in the layout of ``values_.counts``."""
+    def _log_scores(self, codes: Codes) -> Floats:
+        """Log P(row, class)."""
         raise NotImplementedError
 
     def _fit(self, examples: Examples) -> None:
@@ -121,35 +122,42 @@ class OneDependenceClassifier(CountingClassifier):
             and self.pairs_.fits(sizes, n_classes)
         )
 
-    def _proba(self, table: Table) -> Floats:
+    @derived("values_", "alpha")
+    def _shares(self) -> Floats:
+        """P(value | class), in the layout of ``values_.counts``."""
         shares = np.ones_like(self.values_.counts)
         for position, start in enumerate(self.values_.starts):
             known = self.values_.known(position)
             shares[start : start + len(known)] = smoothed(known, self.alpha)
+        return shares
+
+    def _proba(self, table: Table) -> Floats:
         result = np.empty((len(table), len(self.class_totals_)))
         for rows in batch_slices(len(table), _ROWS_AT_ONCE):
             codes = self._code_missing(self.binning_.codes(table.take(rows)))
-            result[rows] = probabilities(self._log_scores(codes, shares))
+            result[rows] = probabilities(self._log_scores(codes))
         return result
 
     def _code_missing(self, codes: Codes) -> Codes:
         return np.where(codes < 0, self.gap_codes_[:, None], codes)
 
-    def _naive_scores(self, codes: Codes, shares: Floats, columns: Indices) -> Floats:
+    def _naive_scores(self, codes: Codes, columns: Indices) -> Floats:
         """The log prior, plus the evidence of columns that depend on the class alone."""
         prior = np.log(smoothed(self.class_totals_, self.alpha))
-        scores, logs = np.tile(prior, (codes.shape[1], 1)), np.log(shares)
+        scores, logs = np.tile(prior, (codes.shape[1], 1)), np.log(self._shares)
         for column in columns:
             scores += logs.take(self.values_.starts[column] + codes[column], axis=0)
         return scores
 
-    def _add_edges(self, scores: Floats, codes: Codes, shares: Floats, edges: Indices) -> None:
-        values, n_classes = self.values_, scores.shape[1]
-        combinations = values.sizes[edges[:, 0]] * values.sizes[edges[:, 1]]
-        n_slots = min(combinations.max(initial=1), max(CELL_BUDGET // 16 // n_classes, 1))
+    def _add_edges(self, scores: Floats, codes: Codes, edges: Indices) -> None:
+        """``scores`` has shape (models, rows, classes), and an edge ends with its model."""
+        _, n_rows, n_classes = scores.shape
+        # A larger memo would take longer to clear for each edge than it could save.
+        n_slots = max(min(4 * n_rows, CELL_BUDGET // 16 // n_classes), 1)
         cache = np.empty((n_slots + 1, n_classes)), np.empty(n_slots, dtype=np.intp)
+        counts = self.values_, self.pairs_, self._shares
         smoothing = float(self.alpha), float(self.backoff)
-        add_log_conditionals(scores, codes, edges, values, self.pairs_, shares, *smoothing, *cache)
+        add_log_conditionals(scores, codes, edges, *counts, *smoothing, *cache)
 
     def _class_information(self) -> Floats:
         """Each column's mutual information with the class, in bits."""

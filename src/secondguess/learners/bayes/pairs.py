@@ -129,7 +129,7 @@ def _count_whole(
 
 
 def _add_by_edge(
-    scores: Floats,
+    all_scores: Floats,
     codes: Codes,
     edges: Indices,
     values: ValueCounts,
@@ -139,7 +139,8 @@ def _add_by_edge(
     backoff: float,
     *_: np.ndarray,
 ) -> None:
-    for parent, child, pair in edges.tolist():
+    for parent, child, pair, model in edges.tolist():
+        scores = all_scores[model]
         size, n_known = values.sizes[child], values.n_known[child]
         combinations, of_row = np.unique(codes[parent] * size + codes[child], return_inverse=True)
         a, b = np.divmod(combinations, size)
@@ -171,10 +172,10 @@ def _counts_at(pairs: PairCounts, pair: int, cells: Indices, n_classes: int) -> 
 
 @kernel(
     twin=_add_by_edge,
-    python_seconds=lambda scores, codes, edges, *_: len(edges) * (8e-5 + 2e-8 * scores.size),
+    python_seconds=lambda scores, codes, edges, *_: len(edges) * (8e-5 + 2e-8 * scores[0].size),
 )
 def add_log_conditionals(
-    scores: Floats,
+    all_scores: Floats,
     codes: Codes,
     edges: Indices,
     values: ValueCounts,
@@ -185,15 +186,17 @@ def add_log_conditionals(
     memo: Floats,
     held: Indices,
 ) -> None:
-    """Add log P(child | parent, class) to ``scores`` for each of ``edges``: (parent, child, pair).
+    """Add log P(child | parent, class) for each of ``edges``: (parent, child, pair, model).
 
+    ``all_scores`` has shape (models, rows, classes).
     ``shares`` is P(value | class), laid out as ``values.counts``. A missing child adds nothing,
     and a missing parent leaves the child's share. ``memo`` caches the logarithms for the
     combinations of values named in ``held``, and has one spare row.
     """
-    n_classes, spare = scores.shape[1], len(held)
+    n_classes, spare = all_scores.shape[2], len(held)
     for edge in range(len(edges)):
         parent, child, pair = edges[edge, 0], edges[edge, 1], edges[edge, 2]
+        scores = all_scores[edges[edge, 3]]
         parent_size, size = values.sizes[parent], values.sizes[child]
         n_known = values.n_known[child]
         parent_stride, child_stride = (size, 1) if parent < child else (1, parent_size)

@@ -113,9 +113,11 @@ class TANClassifier(OneDependenceClassifier):
             and np.array_equal(self.pairs_.columns[edges[:, 2]], np.sort(edges[:, :2], axis=1))
         )
 
-    def _log_scores(self, codes: Codes, shares: Floats) -> Floats:
-        scores = self._naive_scores(codes, shares, np.flatnonzero(self.parents_ < 0))
-        self._add_edges(scores, codes, shares, self._edges())
+    def _log_scores(self, codes: Codes) -> Floats:
+        scores, edges = self._naive_scores(codes, np.flatnonzero(self.parents_ < 0)), self._edges()
+        self._add_edges(
+            scores[None], codes, np.column_stack([edges, np.zeros(len(edges), np.intp)])
+        )
         return scores
 
     def _describe(self) -> str:

@@ -3,16 +3,18 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import softmax
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.folds import Folds
 from secondguess.learners.boosted_trees.estimator import Boosting
 from secondguess.learners.boosted_trees.target_encoding import class_residuals
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Floats, softmax
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
+
+# A lone score is that of the second class.
+_TWO_CLASSES = np.array([0.0, 1.0])
 
 
 class BoostedTrees(Boosting, TableClassifier):
@@ -41,4 +43,4 @@ class BoostedTrees(Boosting, TableClassifier):
 
     def _proba(self, table: Table) -> Floats:
         mean = self._scores(table)
-        return softmax(np.hstack([0 * mean, mean]) if mean.shape[1] == 1 else mean, axis=1)
+        return softmax(mean * _TWO_CLASSES if mean.shape[1] == 1 else mean)

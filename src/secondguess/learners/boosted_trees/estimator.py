@@ -1,7 +1,7 @@
 """Gradient-boosted trees, by LightGBM: a model for each fold, all stopped at the same round."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,13 @@ from secondguess.learners.boosted_trees.fold_booster import FoldBooster
 from secondguess.learners.boosted_trees.target_encoding import encoded_targets
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.deadline import current_deadline, time_share
-from secondguess.runtime.parallel import Seed, in_threads, random_generator, spawn_seeds
+from secondguess.runtime.parallel import (
+    Seed,
+    in_threads,
+    random_generator,
+    spawn_seeds,
+    threads_for,
+)
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
@@ -101,8 +107,9 @@ class Boosting(CrossFittingModel):
 
     def _scores(self, table: Table) -> Floats:
         keys = [crossing.keys(table) for crossing in self.crossings_]
-        scores = in_threads(lambda model: model.scores(table, keys), self.models_, self.n_jobs)
-        return np.mean(list(scores), axis=0)
+        n_jobs = threads_for(len(table), self.n_jobs)
+        scores = in_threads(lambda model: model.scores(table, keys), self.models_, n_jobs)
+        return reduce(np.add, scores) / len(self.models_)
 
     def _describe(self) -> str:
         return f"The mean of {len(self.models_)} boosted models, of {self.n_rounds_:,} rounds each."

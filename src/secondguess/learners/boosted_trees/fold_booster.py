@@ -110,4 +110,6 @@ def load_lightgbm() -> Any:
 
 
 def _matrix(table: Table, encodings: tuple[TargetEncoding, ...], keys: list[Indices]) -> Floats:
+    if not encodings:
+        return table.cells
     return np.hstack([table.cells, *(x.of(each) for x, each in zip(encodings, keys, strict=True))])

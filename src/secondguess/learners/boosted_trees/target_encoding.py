@@ -1,13 +1,13 @@
 """Target encoding: the class shares, or the mean target, in each cell of a few crossed columns."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from secondguess.core.folds import Folds, inner_folds
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.arrays import FEW_ROWS, Floats, Indices
+from secondguess.runtime.derived import derived
 from secondguess.table.examples import Examples
 
 # Each cell is taken to have this many more rows, with the overall shares or mean.
@@ -24,9 +24,13 @@ class TargetEncoding:
     statistics: Floats
 
     def of(self, keys: Indices) -> Floats:
-        return self.statistics.take(self._index.get_indexer(keys), axis=0)
+        if len(keys) > FEW_ROWS:
+            return self.statistics.take(self._index.get_indexer(keys), axis=0)
+        places = self.keys.searchsorted(keys)
+        places[self.keys.take(places, mode="clip") != keys] = -1
+        return self.statistics.take(places, axis=0)
 
-    @cached_property
+    @derived()
     def _index(self) -> pd.Index:
         index = pd.Index(self.keys)
         index.get_indexer(self.keys[:1])  # Builds the hash table before threads can share it.

@@ -1,15 +1,17 @@
 """LightGBM's trees as plain arrays, so that a fitted model needs no LightGBM to answer."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from secondguess.runtime.arrays import Codes, Floats, Indices, within
+from secondguess.runtime.arrays import Codes, Floats, Indices, for_kernels, within
+from secondguess.runtime.derived import derived
 from secondguess.runtime.kernels import kernel
 
 _ROWS_AT_ONCE = 1024
+# Fewer rows than this are quicker to send down a tree one by one.
+_ROWS_WORTH_VECTORS = 16
 # Bits of LightGBM's ``decision_type``.
 _NOMINAL, _MISSING_LEFT, _HAS_MISSING = 1, 2, 8
 
@@ -31,10 +33,9 @@ class TreeArrays:
     def scores(self, matrix: Floats) -> Floats:
         if matrix.shape[1] != self.n_columns:
             raise ValueError(f"The trees need {self.n_columns} columns, not {matrix.shape[1]}.")
-        matrix = np.require(matrix, np.float64, ["C", "W"])
-        return _sum_leaves(matrix, *self._ranked, self.n_scores)
+        return _sum_leaves(for_kernels(matrix), *self._ranked, self.n_scores)
 
-    @cached_property
+    @derived()
     def _ranked(self) -> tuple[Indices, Floats, Indices, np.ndarray, Indices, Floats]:
         """The trees with small whole numbers for bounds, so that many rows fit in one register.
 
@@ -155,7 +156,7 @@ def _sum_leaves_by_level(
 
 def _seconds_by_level(matrix: Floats, *trees: Any) -> float:
     *_, starts, leaves, _ = trees
-    return 2e-7 * len(matrix) * len(starts) + 2e-8 * matrix.size + 5e-8 * len(leaves)
+    return 3e-4 + 2e-7 * len(matrix) * len(starts) + 2e-8 * matrix.size + 5e-8 * len(leaves)
 
 
 @kernel(twin=_sum_leaves_by_level, python_seconds=_seconds_by_level)
@@ -183,6 +184,15 @@ def _sum_leaves(
                     step >>= 1
                 ranks[place, row] = 0 if np.isnan(cell) else rank + 1
         for tree in range(len(starts) - 1):
+            if n_rows < _ROWS_WORTH_VECTORS:
+                for row in range(n_rows):
+                    node, above = starts[tree], -1
+                    while node != above:
+                        above, found = node, ranks[places[node], row]
+                        goes_left = (found >= nodes[node, 0]) & (found <= nodes[node, 1])
+                        node = starts[tree] + nodes[node, 3 - goes_left]
+                    scores[tree % n_scores, first + row] += leaves[node]
+                continue
             for row in range(n_rows):
                 at[row] = 0
             for node in range(starts[tree], starts[tree + 1]):

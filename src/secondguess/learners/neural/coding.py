@@ -20,6 +20,8 @@ from secondguess.table.table import Table
 
 # Bounds the weights that a column of identifiers would need.
 MAX_VALUES = 1000
+# Of a scaled number, so that no later square or sum can overflow.
+FARTHEST = 1e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,9 +146,8 @@ def widened(coding: InputCoding, table: Table) -> InputCoding:
 
 
 def scaled_numbers(design: Design, table: Table) -> Floats:
-    """Within a billion, so that no later square or sum can overflow."""
     with np.errstate(over="ignore"):
-        return design.numbers(table).clip(-1e9, 1e9)
+        return design.numbers(table).clip(-FARTHEST, FARTHEST)
 
 
 def softly_clipped(numbers: Floats, bound: float) -> np.ndarray:

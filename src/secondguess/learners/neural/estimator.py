@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import softmax
 
 from secondguess.core.folds import Folds
 from secondguess.learners.neural.layers import Layer, Network, count_parameters
 from secondguess.learners.neural.optimizers import SCHEDULES, Optimizer
 from secondguess.learners.neural.training import History, Inputs, Plan, TrainingRun, outputs_of
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Floats, softmax
+from secondguess.runtime.derived import derived
 from secondguess.runtime.errors import OptionError, counted
 from secondguess.runtime.options import FLAG, Rule, number, one_of, whole
 from secondguess.table.estimator import TableEstimator
@@ -107,14 +107,17 @@ class NetworkEstimator(TableEstimator):
         self.best_iter_ = history.best_epoch
         self.n_iter_ = len(history.training)
 
+    @derived("parameters_")
+    def _networks(self) -> list[Network]:
+        """In float64: BLAS rounds a row differently in different batches."""
+        return [Network(self._layers(), x.astype(np.float64)).finished() for x in self.parameters_]
+
     def _network_outputs(self, inputs: Inputs) -> Iterator[Floats]:
-        """Each network's, in float64: BLAS rounds a row differently in different batches."""
-        for parameters in self.parameters_:
-            network = Network(self._layers(), parameters.astype(np.float64))
-            yield outputs_of(network, inputs, np.arange(len(inputs)))
+        for network in self._networks:
+            yield outputs_of(network.finished(), inputs, np.arange(len(inputs)))
 
     def _mean_probabilities(self, inputs: Inputs) -> Floats:
-        total: Any = sum(softmax(scores, axis=1) for scores in self._network_outputs(inputs))
+        total: Any = sum(softmax(scores) for scores in self._network_outputs(inputs))
         return total / len(self.parameters_)
 
     def _describe_training(self) -> list[str]:

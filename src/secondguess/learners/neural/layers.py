@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,10 @@ class Layer:
     def backward(self, gradient: np.ndarray) -> Any:
         """Given the loss's gradient at the outputs, set ``gradients`` and return the inputs'."""
         raise NotImplementedError
+
+    def finished(self) -> "Layer":
+        """A new layer that gives the same outputs, so long as the parameters do not change."""
+        return copy(self)
 
 
 class Dense(Layer):
@@ -110,6 +115,12 @@ class Network:
         for layer in self.layers:
             layer.initialize(random)
         return self
+
+    def finished(self) -> "Network":
+        """A copy for answering. Layers remember their last pass, so each thread needs its own."""
+        network = copy(self)
+        network.layers = [layer.finished() for layer in self.layers]
+        return network
 
     def forward(self, inputs: Any, random: np.random.Generator | None = None) -> np.ndarray:
         for layer in self.layers:

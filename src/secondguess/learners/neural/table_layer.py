@@ -60,6 +60,11 @@ class GainedTableLayer(TableLayer):
         weights, _, gains = self.gradients
         _through_gains(self.parameters[0], self._gains, self._sources, weights, gains, GAIN_RATE)
 
+    def finished(self) -> Layer:
+        plain = TableLayer(self._coding, len(self.parameters[1]))
+        plain.parameters = [self._weights(), self.parameters[1]]
+        return plain
+
     def _weights(self) -> np.ndarray:
         self._gains = column_gains(self)[self._sources]
         return self.parameters[0] * self._gains[:, None]

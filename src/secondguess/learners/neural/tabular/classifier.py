@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.folds import Folds
 from secondguess.learners.neural.tabular.estimator import FoldNetworks
-from secondguess.runtime.arrays import Codes, Floats, Indices
+from secondguess.runtime.arrays import Codes, Floats, Indices, softmax
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
@@ -41,7 +41,7 @@ class LogLoss:
 class TabularNetwork(FoldNetworks, TableClassifier):
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         loss = LogLoss(examples.y, examples.weights / examples.weights.mean(), examples.n_classes)
-        return softmax(self._train(examples, folds, loss), axis=1) * folds.tested[:, None]
+        return softmax(self._train(examples, folds, loss)) * folds.tested[:, None]
 
     def _proba(self, table: Table) -> Floats:
-        return softmax(self._scores(table), axis=1)
+        return softmax(self._scores(table))

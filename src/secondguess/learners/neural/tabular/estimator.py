@@ -7,7 +7,9 @@ import numpy as np
 from secondguess.core.crossfit import CrossFittingModel
 from secondguess.core.folds import Folds
 from secondguess.learners.neural.tabular.fitting import FoldNetwork, Loss, fit_networks
+from secondguess.learners.neural.tabular.stack import NetworkStack
 from secondguess.runtime.arrays import Floats
+from secondguess.runtime.derived import derived
 from secondguess.runtime.options import whole
 from secondguess.runtime.parallel import Seed
 from secondguess.table.examples import Examples
@@ -21,6 +23,7 @@ class FoldNetworks(CrossFittingModel):
     """
 
     _rules: ClassVar = {"max_epochs": whole(1)}
+    _precision: ClassVar[type] = np.float32
 
     networks_: list[FoldNetwork]
 
@@ -46,8 +49,12 @@ class FoldNetworks(CrossFittingModel):
         )
         return held_out
 
-    def _scores(self, table: Table, precision: type = np.float32) -> Floats:
-        return np.mean([x.outputs(table, precision) for x in self.networks_], axis=0)
+    @derived("networks_")
+    def _stack(self) -> NetworkStack:
+        return NetworkStack(self.networks_, self._precision)
+
+    def _scores(self, table: Table) -> Floats:
+        return self._stack.outputs(table)
 
     def _describe(self) -> str:
         return f"The mean of {len(self.networks_)} networks, of {self.n_steps_:,} steps each."

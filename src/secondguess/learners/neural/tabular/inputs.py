@@ -48,12 +48,16 @@ class InputEncoder:
 
     def apply(self, table: Table) -> Inputs:
         numbers = self.scaling.apply(_clipped(self.design, table))
-        numbers = np.hstack([numbers, softly_clipped(numbers @ self.components, _BOUND)])
-        hot = self.design.hot_columns(table).astype(np.intp)
+        numbers = np.hstack([numbers, bounded(numbers @ self.components)])
+        hot = self.design.hot_columns(table)
+        return Inputs(numbers.astype(np.float32), self.codes(hot, np.arange(hot.shape[1])))
+
+    def codes(self, hot: np.ndarray, columns: Indices | int) -> Indices:
+        """Rows of the embedding table, for the design's slots of these coded columns."""
+        design = self.design
         # The table's first rows stand for each column's values that have no slot.
-        n_columns = hot.shape[1]
-        codes = np.where(hot < 0, np.arange(n_columns), hot - len(self.design.numeric) + n_columns)
-        return Inputs(numbers.astype(np.float32), codes)
+        shift = len(design.nominal) + len(design.marked) - len(design.numeric)
+        return np.where(hot < 0, columns, hot.astype(np.intp) + shift)
 
 
 def fit_encoder(table: Table, weights: Floats, *, with_components: bool) -> InputEncoder:
@@ -72,5 +76,9 @@ def fit_encoder(table: Table, weights: Floats, *, with_components: bool) -> Inpu
     return replace(encoder, components=directions[:, minor] / np.sqrt(variances[minor] + 1e-4))
 
 
+def bounded(numbers: Floats) -> np.ndarray:
+    return softly_clipped(numbers, _BOUND)
+
+
 def _clipped(design: Design, table: Table) -> np.ndarray:
-    return softly_clipped(scaled_numbers(design, table), _BOUND)
+    return bounded(scaled_numbers(design, table))

@@ -76,7 +76,7 @@ class Network:
         for layer in range(self.n_layers):
             if tape:
                 tape.layer_inputs.append(values)
-            values = self._weights(layer) @ values
+            values = self.weights(layer) @ values
             values += self.parameters[f"biases_{layer}"]
             if layer < self.n_layers - 1:
                 slopes = (values > 0).astype(values.dtype)
@@ -95,9 +95,9 @@ class Network:
             np.matmul(gradient, tape.layer_inputs[layer].T, out=out[f"weights_{layer}"])
             np.matmul(gradient, ones, out=out[f"biases_{layer}"])
             if layer:
-                gradient = self._weights(layer).T @ gradient
+                gradient = self.weights(layer).T @ gradient
                 gradient *= tape.slopes[layer - 1]
-        first = self._weights(0)
+        first = self.weights(0)
         out["log_gains"][:] = self._by_column(np.einsum("ui,ui->i", out["weights_0"], first))
         out["weights_0"] *= self._gains()
 
@@ -118,7 +118,7 @@ class Network:
 
     def column_norms(self) -> Floats:
         """How strongly each column feeds the first layer."""
-        return np.sqrt(self._by_column(np.square(self._weights(0)).sum(axis=0)))
+        return np.sqrt(self._by_column(np.square(self.weights(0)).sum(axis=0)))
 
     def _embed(self, inputs: Inputs, tape: Tape | None) -> np.ndarray:
         parameters, n_rows = self.parameters, len(inputs.numbers)
@@ -135,7 +135,8 @@ class Network:
     def _gains(self) -> np.ndarray:
         return np.exp(self.parameters["log_gains"])[self._sources]
 
-    def _weights(self, layer: int) -> np.ndarray:
+    def weights(self, layer: int) -> np.ndarray:
+        """Those of the first layer include their columns' gains."""
         weights = self.parameters[f"weights_{layer}"]
         return weights if layer else weights * self._gains()
 

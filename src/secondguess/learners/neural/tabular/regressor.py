@@ -16,6 +16,9 @@ _NEGLIGIBLE = 1e-3
 
 
 class TabularNetworkRegressor(FoldNetworks, TableRegressor):
+    # BLAS rounds a row differently in different batches, which single precision would show.
+    _precision = np.float64
+
     def __init__(
         self,
         *,
@@ -36,5 +39,4 @@ class TabularNetworkRegressor(FoldNetworks, TableRegressor):
         return self.scale_.answers(scores) * folds.tested[:, None]
 
     def _estimate(self, table: Table) -> Floats:
-        # BLAS rounds a row differently in different batches, which single precision would show.
-        return self.scale_.answers(self._scores(table, np.float64)[:, 0])
+        return self.scale_.answers(self._scores(table)[:, 0])
