@@ -51,6 +51,7 @@ _EXPORTS = {
     "make_model": "model_text.making",
     "save": "storage.files",
     "load": "storage.files",
+    "log_to_mlflow": "workflows.mlflow",
     "on_cluster": "runtime.dask_cluster",
     # Each workflow's function is also a command, and help lists them in this order.
     "inspect": "workflows.inspect.run",
@@ -155,6 +156,7 @@ if TYPE_CHECKING:
     from secondguess.workflows.forecast.run import forecast as forecast
     from secondguess.workflows.inspect.result import Inspection as Inspection
     from secondguess.workflows.inspect.run import inspect as inspect
+    from secondguess.workflows.mlflow import log_to_mlflow as log_to_mlflow
     from secondguess.workflows.monitor.result import Monitoring as Monitoring
     from secondguess.workflows.monitor.run import monitor as monitor
     from secondguess.workflows.predict.run import predict as predict

@@ -29,10 +29,7 @@ def serve(
     max_rows: Annotated[int, Option(min=1, metavar="N", help="The most rows in a request.")] = (
         10_000
     ),
-    reference: Annotated[
-        str | None,
-        Option(metavar="FILE", help="Rows to use in place of those that the model keeps."),
-    ] = None,
+    reference: flags.Reference = None,
     samples: flags.Samples = None,
     jobs: flags.Jobs = 1,
 ) -> None:

@@ -4,6 +4,7 @@ A file's reader lets one cell settle how another is read, as 13/01/2024 does for
 only training may, since a row's answer must not depend on the rows that came with it.
 """
 
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -23,6 +24,7 @@ from secondguess.runtime.arrays import Mask
 from secondguess.table.schema import Column
 from secondguess.workflows.serve.limits import bad_cell
 
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
 _AS_DATE = "Write it as 2024-12-31, or send null."
 
 
@@ -39,6 +41,7 @@ class CellReader:
         self._labels = {str(label): label for label in column.values}
         # A table in JSON Lines may have had lists for categories.
         self._takes_lists = any(text.startswith(("[", "{")) for text in self._labels)
+        self._had_commas = trained.decimal_marks.get(column.name) == ","
         self._markers = set()
         for marker in trained.missing:
             with suppress(ValueError):
@@ -52,8 +55,8 @@ class CellReader:
             kind = type(value)
             if value is None or self.kind == "empty":
                 continue
-            if is_numeric and (kind is float or kind is int):
-                cells[row] = None if value in self._markers else float(value)
+            if is_numeric and (kind is float or kind is int or self._spells_number(value)):
+                cells[row] = None if (number := float(value)) in self._markers else number
             elif (kind is list or kind is dict) and not self._takes_lists:
                 problem = f"holds {'a list' if kind is list else 'an object'}. Send one value."
                 raise bad_cell(row, self.name, problem)
@@ -68,6 +71,9 @@ class CellReader:
             for row, cell in zip(rows, self._parse(column), strict=True):
                 cells[row] = cell
         return cells
+
+    def _spells_number(self, value: Any) -> bool:
+        return type(value) is str and not self._had_commas and bool(_PLAIN_NUMBER.fullmatch(value))
 
     def _parse(self, cells: TextColumn) -> list[Any]:
         if self.kind == "numeric":
@@ -88,7 +94,7 @@ class CellReader:
         _refuse(cells, readings.is_stray, "which is not a number. Send a number, or null.")
         is_infinite = np.isinf(np.fmax(*readings.values.values()))
         _refuse(cells, is_infinite, "which is infinite. Send a finite number, or null.")
-        if self._trained.decimal_marks.get(self.name) == ",":
+        if self._had_commas:
             problem = "in which the mark may separate decimals or thousands. Send a JSON number."
             _refuse(cells, readings.is_ambiguous, problem)
         return [None if np.isnan(x) else x for x in readings.under(".").tolist()]

@@ -10,6 +10,7 @@ import pandas as pd
 from secondguess.core.model import TableModel
 from secondguess.io.datasets import Input, read_spec
 from secondguess.io.outputs import unused_name
+from secondguess.io.sampling_weights import SAMPLING_WEIGHT
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.kernels import always_compiled
 from secondguess.runtime.python_names import without_python_hint
@@ -56,7 +57,7 @@ class Predictor:
         self.names = spec.schema.names
         known = [*model.schema_.names, *spec.conventions.names]
         known += filter(None, [model.group_column_, model.time_column_])
-        taken = {*self.names, model.target_.name}
+        taken = {*self.names, model.target_.name, SAMPLING_WEIGHT}
         # Columns of the training table that the model does without, such as an ID.
         self.unused = [name for name in dict.fromkeys(known) if name not in taken]
         self._keys = KeyMatcher(self.names, [*self.unused, model.target_.name], allow_absent)
