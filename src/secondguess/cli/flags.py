@@ -15,16 +15,16 @@ class Format(StrEnum):
     TEXT = "text"
     CSV = "csv"
     JSON = "json"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
 
 
-class ExportFormat(StrEnum):
-    """For results whose tables go into papers."""
+class RowFormat(StrEnum):
+    """For rows that are written as they come."""
 
     TEXT = "text"
     CSV = "csv"
     JSON = "json"
-    MARKDOWN = "markdown"
-    LATEX = "latex"
 
 
 class DateOrder(StrEnum):
@@ -58,17 +58,20 @@ TableFile = Annotated[
     str,
     Argument(metavar="FILE", help="A table, such as CSV, Excel or Parquet; - for standard input."),
 ]
-ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that train saved.")]
+ModelFile = Annotated[str, Argument(metavar="MODEL", help="A saved model.")]
+ModelAndFile = Annotated[
+    list[str],
+    Argument(
+        metavar="[MODEL] FILE",
+        help="A saved model and rows that it has not seen; or a file with predictions in it.",
+    ),
+]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of everything random.")]
 Jobs = Annotated[
     int, Option(callback=_check_jobs, metavar="N", help="The number of threads; -1 for all cores.")
 ]
 OutputFormat = Annotated[
-    Format, Option("--format", case_sensitive=False, help="Text for people, or data for programs.")
-]
-OutputOrExport = Annotated[
-    ExportFormat,
-    Option("--format", case_sensitive=False, help="For people, for programs or for a document."),
+    Format, Option("--format", case_sensitive=False, help="For people, programs or a document.")
 ]
 Report = Annotated[
     ReportFile | None,
@@ -85,8 +88,20 @@ Store = Annotated[
 Scheduler = Annotated[
     str | None, _text("ADDRESS", "Fit on this Dask cluster, such as tcp://10.0.0.5:8786.")
 ]
-TrueClasses = Annotated[
-    str | None, _text("COLUMN", "The true values, if not named as in training.")
+TrueValues = Annotated[
+    str | None,
+    _text("COLUMN", "The true values. By default, as named in training, or else the last column."),
+]
+Drop = Annotated[list[str] | None, _text("COLUMNS", "Columns to leave out.")]
+Weight = Annotated[str | None, _text("COLUMN", "The column that says how much each row counts.")]
+Rectifier = Annotated[
+    str | None, _text("TEXT", "One more candidate for the correction, such as c45 or knn.")
+]
+Reference = Annotated[
+    str | None, _text("FILE", "Rows to compare with, in place of those that the model keeps.")
+]
+Together = Annotated[
+    str | None, _text("COLUMN", "Rows with the same value here belong together, as of one patient.")
 ]
 Samples = Annotated[
     int | None,
@@ -155,7 +170,7 @@ class ColumnFlags:
     target: Annotated[
         str | None, _text("COLUMN", "The column to predict. By default, the last.")
     ] = None
-    drop: Annotated[list[str] | None, _text("COLUMNS", "Columns to leave out.")] = None
+    drop: Drop = None
 
     def options(self) -> dict[str, Any]:
         return {"y": self.target, "drop": split_commas(self.drop)}

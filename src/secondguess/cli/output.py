@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from typer import Exit
 
-from secondguess.cli.flags import ExportFormat, Format
+from secondguess.cli.flags import Format
 from secondguess.cli.report_file import ReportFile
 from secondguess.report.document import Document
 from secondguess.runtime.errors import notice
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 SOME_FAILED = 1
 
 
-def show(result: "Result", format: Format | ExportFormat, report: ReportFile | None = None) -> None:
+def show(result: "Result", format: Format, report: ReportFile | None = None) -> None:
     """Print a result, and let the exit status say if a model failed."""
     from secondguess.report import data, latex, markdown, text
 

@@ -23,8 +23,14 @@ class ColumnSpec(NamedTuple):
 def column_specs(
     names: Sequence[str], settings: ReadSettings, like: ReadSpec | None, file: str
 ) -> list[ColumnSpec]:
-    if like:
-        return _from_model(names, like)
+    expected = _from_model(names, like) if like else _from_settings(names, settings, file)
+    position = -1 if settings.weight is None else LabelIndex(names).find(settings.weight)
+    if position >= 0 and expected[position].kind in (None, "verbatim"):
+        expected[position] = ColumnSpec(names[position], "numeric", "as --weight requires")
+    return expected
+
+
+def _from_settings(names: Sequence[str], settings: ReadSettings, file: str) -> list[ColumnSpec]:
     expected = [ColumnSpec(name) for name in names]
     index = LabelIndex(names)
     for position in map(index.find, settings.ignored):

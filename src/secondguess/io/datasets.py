@@ -21,6 +21,7 @@ from secondguess.table.encoding import encode
 from secondguess.table.frames import series_array
 from secondguess.table.labels import LabelIndex
 from secondguess.table.schema import Column, find_columns
+from secondguess.table.split_keys import is_among
 
 Names: TypeAlias = str | Iterable[str] | None
 _CHOOSE_ANOTHER = "Choose another with --target."
@@ -61,7 +62,7 @@ class Dataset:
 
 
 class Input:
-    """``X`` is a frame, an array or a file. ``y`` is a column's name, the values, or None."""
+    """``X`` is a frame, an array or a file. ``y`` and ``weights`` are names, values or None."""
 
     def __init__(
         self, X: Any, y: Any, reading: ReadOptions, drop: Names = None, weights: Any = None
@@ -71,11 +72,13 @@ class Input:
             hint = "" if argument == option else f" Write {argument}."
             hint = hint or suggestion(option, [*ReadOptions.__annotations__, "random_state"])
             raise TypeError(f"There is no option {option!r}.{hint}")
-        self.source, self.is_file, self.drop = X, is_file(X), as_names(drop)
+        weight, weights = (weights, None) if isinstance(weights, str) else (None, weights)
+        self.source, self.is_file = X, is_file(X)
+        self.drop = tuple(name for name in as_names(drop) if not is_among(weight, [name]))
         self.target: Any = y if np.isscalar(y) else None
         self._y: Any = None if np.isscalar(y) else y
         self.has_target, self._weights = y is not None, weights
-        self._settings = ReadSettings.of(**reading, ignored=self.drop)
+        self._settings = ReadSettings.of(**reading, ignored=self.drop, weight=weight)
         self.name = "X"
         # Known once rows have been read.
         self.has_sampling_weights = False
@@ -94,7 +97,8 @@ class Input:
 
     def batches(self, *, whole: bool = False, needs_target: bool = True) -> Iterator[Dataset]:
         is_picked = SAMPLING_WEIGHT in map(str, getattr(self.source, "columns", ()))
-        if not (self.is_file or self._converts_frame or self.drop or self._y is None or is_picked):
+        weighs = is_picked or self._settings.weight is not None
+        if not (self.is_file or self._converts_frame or self.drop or self._y is None or weighs):
             yield Dataset(self.source, self._y, self._weights, frame=self.source)
             return
         for read in self._readings(self._settings, None, whole):
@@ -172,7 +176,29 @@ class Input:
     ) -> Iterator[Reading]:
         for read in self._as_given(settings, spec, whole):
             self.has_sampling_weights = SAMPLING_WEIGHT in read.frame
+            is_automatic = self.has_sampling_weights and settings.weight == SAMPLING_WEIGHT
+            if settings.weight is not None and not is_automatic:
+                read = self._weighed(read, spec)
             yield with_sampling_weights(read) if self.has_sampling_weights else read
+
+    def _weighed(self, read: Reading, spec: ReadSpec | None) -> Reading:
+        """The column becomes the weights, and stays only if a fitted model takes it."""
+        (name,) = self.columns(read.frame, [self._settings.weight])
+        if is_among(spec.target.name if spec and spec.target else self.target, [name]):
+            raise OptionError(f"{name!r} is the target, so it cannot be --weight too.")
+        cells = pd.to_numeric(read.frame[name], errors="coerce")
+        weights = cells.to_numpy(np.float64, na_value=np.nan)
+        if not (weights >= 0).all():
+            raise DataError(
+                f"{self.name}: {name!r} holds the row weights, so every row needs a number there "
+                "that is not negative."
+            )
+        is_taken = spec is not None and is_among(name, spec.schema.names)
+        return replace(
+            read,
+            frame=read.frame if is_taken else read.frame.drop(columns=name),
+            weights=weights if read.weights is None else weights * read.weights,
+        )
 
     def _as_given(
         self, settings: ReadSettings, spec: ReadSpec | None, whole: bool

@@ -31,6 +31,7 @@ class ReadSettings:
     skip_rows: int = 0
     skip_footer: int = 0
     ignored: tuple[str, ...] = ()
+    weight: str | None = None  # the column of row weights, which is read as numbers
     keep: tuple[str, ...] = ()
 
     @classmethod

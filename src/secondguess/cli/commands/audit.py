@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 import secondguess as sg
 from secondguess.cli import flags
@@ -10,15 +10,10 @@ from secondguess.cli.output import show
 
 
 def audit(
-    files: Annotated[
-        list[str],
-        Argument(
-            metavar="[MODEL] FILE",
-            help="A saved model and rows that it has not seen; or a file with predictions in it.",
-        ),
-    ],
+    files: flags.ModelAndFile,
     *,
-    columns: flags.ColumnFlags,
+    target: flags.TrueValues = None,
+    drop: flags.Drop = None,
     given: flags.GivenFlags,
     objective: flags.ObjectiveFlags,
     loss: flags.Loss = None,
@@ -37,9 +32,7 @@ def audit(
     save_segments: Annotated[
         str | None, Option(metavar="FILE.json", help="Save the segments here, for a later audit.")
     ] = None,
-    rectifier: Annotated[
-        str | None, Option(metavar="TEXT", help="One more candidate for the correction, as c45.")
-    ] = None,
+    rectifier: flags.Rectifier = None,
     save: Annotated[
         str | None, Option(metavar="FILE.sg", help="Save the corrected model here.")
     ] = None,
@@ -48,7 +41,7 @@ def audit(
     ] = None,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
-    format: flags.OutputOrExport = flags.ExportFormat.TEXT,
+    format: flags.OutputFormat = flags.Format.TEXT,
     report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:
@@ -60,15 +53,16 @@ def audit(
     found = sg.audit(
         model,
         file,
+        target,
         loss=loss,
         segments=segments,
         save_segments=save_segments,
         rectifier=rectifier,
         save=save,
         mislabelled=mislabelled,
+        drop=flags.split_commas(drop),
         random_state=seed,
         n_jobs=jobs,
-        **columns.options(),
         **given.options(),
         **objective.options(),
         **flags.SplitFlags(group, time, in_order).options(),

@@ -25,9 +25,7 @@ def cluster(
         str | None,
         Option(metavar="COLUMN", help="A column to hide from the map and compare clusters with."),
     ] = None,
-    drop: Annotated[
-        list[str] | None, Option(metavar="COLUMNS", help="Columns to leave out.")
-    ] = None,
+    drop: flags.Drop = None,
     output: Annotated[
         str | None,
         Option("--output", "-o", metavar="FILE", help="Write the table with each row's cluster."),

@@ -51,12 +51,13 @@ def compare(
     test: Annotated[
         str | None, Option(metavar="FILE", help="Score on this file instead of on folds.")
     ] = None,
+    weight: flags.Weight = None,
     folds: flags.FoldFlags,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
     store: flags.Store = None,
     scheduler: flags.Scheduler = None,
-    format: flags.OutputOrExport = flags.ExportFormat.TEXT,
+    format: flags.OutputFormat = flags.Format.TEXT,
     report: flags.Report = None,
     preparing: flags.PrepareFlags,
     reading: flags.ReadFlags,
@@ -73,6 +74,7 @@ def compare(
         test=test,
         store=store,
         loss=loss,
+        sample_weight=weight,
         scheduler=scheduler,
         random_state=seed,
         n_jobs=jobs,

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 import secondguess as sg
 from secondguess.cli import flags
@@ -10,18 +10,13 @@ from secondguess.cli.output import show
 
 
 def correct(
-    files: Annotated[
-        list[str],
-        Argument(
-            metavar="[MODEL] FILE",
-            help="A saved model and labelled rows that it has not seen; or a file with answers.",
-        ),
-    ],
+    files: flags.ModelAndFile,
     *,
     output: Annotated[
         str, Option("--output", "-o", metavar="FILE", help="Where to save the corrected model.")
     ] = "corrected.sg",
-    columns: flags.ColumnFlags,
+    target: flags.TrueValues = None,
+    drop: flags.Drop = None,
     given: flags.GivenFlags,
     objective: flags.ObjectiveFlags,
     loss: flags.Loss = None,
@@ -29,19 +24,15 @@ def correct(
         str | None,
         Option(metavar="SHARE", help="Change at most this share of answers, such as 2%."),
     ] = None,
-    rectifier: Annotated[
-        str | None, Option(metavar="TEXT", help="One more candidate, such as c45 or knn.")
-    ] = None,
+    rectifier: flags.Rectifier = None,
     quick: Annotated[
         bool, Option("--quick", help="Only recalibrate and grow a few trees.")
     ] = False,
-    weight: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column that says how much each row counts.")
-    ] = None,
-    split: flags.SplitFlags,
+    weight: flags.Weight = None,
+    splitting: flags.SplitFlags,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
-    format: flags.OutputOrExport = flags.ExportFormat.TEXT,
+    format: flags.OutputFormat = flags.Format.TEXT,
     report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:
@@ -50,18 +41,19 @@ def correct(
     fix = sg.correct(
         model,
         file,
+        target,
         sample_weight=weight,
         loss=loss,
         quick=quick,
         max_changes=max_changes,
         rectifier=rectifier,
         output=output,
+        drop=flags.split_commas(drop),
         random_state=seed,
         n_jobs=jobs,
-        **columns.options(),
         **given.options(),
         **objective.options(),
-        **split.options(),
+        **splitting.options(),
         **reading.options(),
     )
     show(fix, format, report)

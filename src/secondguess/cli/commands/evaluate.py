@@ -17,7 +17,7 @@ def evaluate(
         str | None, Argument(metavar="[FILE]", help="Labelled rows, for a saved model.")
     ] = None,
     *,
-    target: flags.TrueClasses = None,
+    target: flags.TrueValues = None,
     given: flags.GivenFlags,
     objective: flags.ObjectiveFlags,
     loss: flags.Loss = None,
@@ -31,12 +31,11 @@ def evaluate(
         str | None,
         Option(metavar="COLUMN", help="Give the figures for each value here too, and the gaps."),
     ] = None,
-    group: Annotated[
-        str | None, Option(metavar="COLUMN", help="Rows that belong together, for the intervals.")
-    ] = None,
+    weight: flags.Weight = None,
+    group: flags.Together = None,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
-    format: flags.OutputOrExport = flags.ExportFormat.TEXT,
+    format: flags.OutputFormat = flags.Format.TEXT,
     report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:
@@ -54,6 +53,7 @@ def evaluate(
         loss=loss,
         by=by,
         groups=group,
+        sample_weight=weight,
         random_state=seed,
         n_jobs=jobs,
         **given.options(),

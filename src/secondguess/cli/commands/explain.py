@@ -22,7 +22,7 @@ def explain(
             min=1, metavar="N", help="Explain this row's answer. The first after the header is 1."
         ),
     ] = None,
-    target: flags.TrueClasses = None,
+    target: flags.TrueValues = None,
     output: Annotated[
         str | None,
         Option("--output", "-o", metavar="FILE", help="Write every row's effects as a table."),
@@ -33,14 +33,11 @@ def explain(
     positive: Annotated[
         str | None, Option(metavar="CLASS", help="The class that the effects are about.")
     ] = None,
-    reference: Annotated[
-        str | None,
-        Option(metavar="FILE", help="Usual rows to compare with, if not those of training."),
-    ] = None,
+    reference: flags.Reference = None,
     samples: flags.Samples = None,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
-    format: flags.OutputOrExport = flags.ExportFormat.TEXT,
+    format: flags.OutputFormat = flags.Format.TEXT,
     report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:

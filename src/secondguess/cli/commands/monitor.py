@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 import secondguess as sg
 from secondguess.cli import flags
@@ -13,18 +13,9 @@ ALARM = 3
 
 
 def monitor(
-    files: Annotated[
-        list[str],
-        Argument(
-            metavar="[MODEL] FILE",
-            help="A saved model and new rows; or a file with predictions in it.",
-        ),
-    ],
+    files: flags.ModelAndFile,
     *,
-    reference: Annotated[
-        str | None,
-        Option(metavar="FILE", help="Rows to compare with, in place of the model's own profile."),
-    ] = None,
+    reference: flags.Reference = None,
     target: Annotated[
         str | None, Option(metavar="COLUMN", help="The true classes or numbers in the reference.")
     ] = None,
@@ -38,9 +29,7 @@ def monitor(
     in_order: Annotated[
         bool, Option("--in-order", help="As --time, by the order of the rows.")
     ] = False,
-    group: Annotated[
-        str | None, Option(metavar="COLUMN", help="Rows that belong together, as of one patient.")
-    ] = None,
+    group: flags.Together = None,
     to_label: Annotated[
         int | None, Option(min=1, metavar="N", help="Pick this many rows to label.")
     ] = None,
@@ -56,7 +45,7 @@ def monitor(
     ] = None,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
-    format: flags.OutputOrExport = flags.ExportFormat.TEXT,
+    format: flags.OutputFormat = flags.Format.TEXT,
     report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:
@@ -72,8 +61,6 @@ def monitor(
         file,
         target,
         reference=reference,
-        time=flags.SplitFlags(None, time, in_order).options()["time"],
-        groups=group,
         to_label=to_label,
         output=output,
         drop=flags.split_commas(drop),
@@ -82,6 +69,7 @@ def monitor(
         random_state=seed,
         n_jobs=jobs,
         **given.options(),
+        **flags.SplitFlags(group, time, in_order).options(),
         **reading.options(),
     )
     show(watched, format, report)

@@ -53,7 +53,7 @@ def predict(
     samples: flags.Samples = None,
     jobs: flags.Jobs = -1,
     format: Annotated[
-        flags.Format | None,
+        flags.RowFormat | None,
         Option(case_sensitive=False, help="Of standard output: text on a terminal, or else CSV."),
     ] = None,
     reading: flags.ReadFlags,

@@ -21,7 +21,7 @@ def reproduce(
     jobs: flags.Jobs = -1,
     store: flags.Store = None,
     scheduler: flags.Scheduler = None,
-    format: flags.OutputOrExport = flags.ExportFormat.TEXT,
+    format: flags.OutputFormat = flags.Format.TEXT,
     report: flags.Report = None,
 ) -> None:
     """Run the paper's experiment beside its published figures.

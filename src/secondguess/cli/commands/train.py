@@ -37,6 +37,7 @@ def train(
     no_profile: Annotated[
         bool, Option("--no-profile", help="Keep no sample of the training rows in the model file.")
     ] = False,
+    weight: flags.Weight = None,
     splitting: flags.SplitFlags,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
@@ -57,6 +58,7 @@ def train(
         sample=sample,
         profile=not no_profile,
         loss=loss,
+        sample_weight=weight,
         scheduler=scheduler,
         random_state=seed,
         n_jobs=jobs,

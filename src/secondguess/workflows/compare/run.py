@@ -138,8 +138,9 @@ def compare(
         Each fold trains only on rows earlier than its test rows. True takes the rows' order.
     test : frame, path, (X, y) or (X, y, sample_weight), optional
         Train once on all rows and test on these, instead of cross-validating.
-    sample_weight : array, optional
-        How many times each row counts, in training and in the scores.
+    sample_weight : column name or array, optional
+        How many times each row counts, in training and in the scores. The column is no feature,
+        and a ``test`` table needs it too.
     preparer : TablePreparer, optional
         Fitted before each model, on each fold's training rows.
     prepare : bool, optional
@@ -176,7 +177,8 @@ def compare(
         if not (is_file(test) or nw.dependencies.is_into_dataframe(test)):
             return test
         spec = data.spec(sample.examples.target)
-        held = Input(test, None, reading if is_file(test) else {}).read_like(spec)
+        weight = sample_weight if isinstance(sample_weight, str) else None
+        held = Input(test, None, reading if is_file(test) else {}, weights=weight).read_like(spec)
         return held.X, held.y, held.weights
 
     def problem_of(X: Any, y: Any, weights: Any = None) -> Problem:
@@ -194,7 +196,7 @@ def compare(
     unread = dropped_in_reading(drop, groups, time)
     if is_many := bool(files) or (isinstance(X, Mapping) and y is None):
         if test is not None or sample_weight is not None:
-            raise OptionError("test and sample_weight are for one table. Leave them out with many.")
+            raise OptionError("--test and --weight are for one table. Leave them out with many.")
         tables = _many_tables(read_many(files, y, unread, reading) if files else X)
     else:
         data = Input(X, y, reading, unread, sample_weight).read()

@@ -48,7 +48,7 @@ def explain(
 
     Parameters
     ----------
-    model, X, y, random_state, n_jobs, reading
+    model, X, y, random_state, reading
         As for ``evaluate``. Without ``X``, the model only describes itself. The target is
         needed only for ``importances``.
     row : int, optional
@@ -66,6 +66,8 @@ def explain(
         Write every row's effects to a CSV, TSV, Excel or Parquet file.
     keep : column names, optional
         Columns to copy to ``output``, such as an ID.
+    n_jobs : int
+        The number of threads; -1 for all cores. It changes no result.
     """
     check_run_options(random_state, n_jobs)
     (whole(1) | NONE).check("row", row)

@@ -100,8 +100,8 @@ def train(
         the rows' order. The column is a feature too, unless it is in ``drop``.
     sample : int, optional
         Learn from this many rows, drawn at random.
-    sample_weight : array, optional
-        How many times each row counts.
+    sample_weight : column name or array, optional
+        How many times each row counts. The column is no feature.
     as_is, text : column names, optional
         Columns that the preparer leaves alone, and those that it takes as free text.
     prepare : bool
