@@ -17,16 +17,30 @@ class MatrixNaiveBayes(NaiveBayesClassifier):
     """Finely measured numbers get the normal density, whose logarithm is a quadratic."""
 
     def _log_likelihoods(self, table: Table, positions: list[int]) -> Floats:
+        fine, seen = self._fine(positions), self.class_totals_ > 0
+        scores = super()._log_likelihoods(table, sorted(set(positions) - set(fine)))
+        if not fine:
+            return scores
+        steps, centres, reach, coefficients = self._quadratics(fine)
+        with np.errstate(over="ignore"):
+            cells = np.clip(np.rint(table.cells[:, fine] / steps) - centres, -reach, reach)
+        known, cells = ~np.isnan(cells), np.nan_to_num(cells)
+        scores[:, seen] += np.hstack([known, cells, cells**2]) @ coefficients
+        scores[:, ~seen] = -np.inf
+        return scores
+
+    def _fine(self, positions: list[int]) -> list[int]:
         seen, columns = self.class_totals_ > 0, self.columns_
-        fine = [
+        return [
             position
             for position in positions
             if isinstance(columns[position], Gaussians)
             and columns[position].deviations[seen].min() >= _FINE
         ]
-        scores = super()._log_likelihoods(table, sorted(set(positions) - set(fine)))
-        if not fine:
-            return scores
+
+    def _quadratics(self, fine: list[int]) -> tuple[Floats, Floats, Floats, Floats]:
+        """Each column's step, centre and reach; and the seen classes' coefficients of 1, x, x²."""
+        seen, columns = self.class_totals_ > 0, self.columns_
         steps = np.array([columns[position].step for position in fine])
         means = np.array([columns[position].means[seen] for position in fine])
         deviations = np.array([columns[position].deviations[seen] for position in fine])
@@ -34,11 +48,5 @@ class MatrixNaiveBayes(NaiveBayesClassifier):
         deviations = np.sqrt(deviations**2 + 1 / 12)
         centres, reach = means.mean(axis=1), _FARTHEST * deviations.max(axis=1)
         means, precisions = means - centres[:, None], deviations**-2.0
-        with np.errstate(over="ignore"):
-            cells = np.clip(np.rint(table.cells[:, fine] / steps) - centres, -reach, reach)
-        known, cells = ~np.isnan(cells), np.nan_to_num(cells)
         constants = -np.log(deviations) - means**2 * precisions / 2
-        terms = np.hstack([known, cells, cells**2])
-        scores[:, seen] += terms @ np.vstack([constants, means * precisions, -precisions / 2])
-        scores[:, ~seen] = -np.inf
-        return scores
+        return steps, centres, reach, np.vstack([constants, means * precisions, -precisions / 2])

@@ -56,16 +56,21 @@ class Tree(NamedTuple):
             yield node, parent, depth
             pending += [(child, node, depth + 1) for child in reversed(self.children(node))]
 
-    def probabilities(self, table: Table, smoothing: float = 0.0) -> Floats:
-        """Class shares of shape (rows, classes). At a missing value, branches mix by weight.
+    def shares(self, smoothing: float = 0.0) -> Floats:
+        """Each node's class shares.
 
         With ``smoothing``, each node counts that much more weight, divided as its parent's shares.
         """
+        shares = self.class_weights.copy()
+        _smooth(self, self.class_weights.sum(axis=1), float(smoothing), shares)
+        return shares
+
+    def probabilities(self, table: Table, smoothing: float = 0.0) -> Floats:
+        """Class shares of shape (rows, classes). At a missing value, branches mix by weight."""
         out = np.zeros((len(table), self.class_weights.shape[1]))
-        weights, shares = self.class_weights.sum(axis=1), self.class_weights.copy()
+        weights = self.class_weights.sum(axis=1)
         stack, masses = np.empty(len(weights), dtype=np.intp), np.empty(len(weights))
-        _smooth(self, weights, float(smoothing), shares)
-        _mix_leaves(self, weights, shares, table.cells, stack, masses, out)
+        _mix_leaves(self, weights, self.shares(smoothing), table.cells, stack, masses, out)
         return out
 
     def nodes_reached(self, table: Table) -> Indices:

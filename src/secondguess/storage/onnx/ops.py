@@ -33,6 +33,32 @@ def softmax(x: Tensor) -> Tensor:
     return apply("Softmax", x, axis=-1)
 
 
+def softmax_keeping_ties(x: Tensor) -> Tensor:
+    """Of a matrix. ONNX Runtime's exponentials of equal scores can differ in the last bit."""
+    if x.shape[1] <= 2:
+        return softmax(x)
+    first_equal = x[:, :, None].equals(x[:, None]).astype(np.int32).argmax(2)
+    return take_along_axis(softmax(x), first_equal, axis=1)
+
+
+def logsumexp(x: Tensor, axis: int) -> Tensor:
+    return apply("ReduceLogSumExp", x, [axis], keepdims=0)
+
+
+def rint(x: Tensor) -> Tensor:
+    """Halves go to the even neighbour."""
+    return apply("Round", x)
+
+
+def sum_in_order(x: Tensor, axis: int) -> Tensor:
+    """Rounded as a loop would round it, so that the sums which tie in Python tie here."""
+    return apply("CumSum", x, axis).take(-1, axis)
+
+
+def put_along_axis(x: Tensor, positions: Tensor, values: Tensor, axis: int) -> Tensor:
+    return apply("ScatterElements", x, positions, values, axis=axis)
+
+
 def normalized(x: Tensor) -> Tensor:
     """Divided by its sum over the last axis."""
     return x / x.sum(-1, keepdims=True)

@@ -1,0 +1,62 @@
+"""Voting, bagging, AdaBoost, stacking and costs."""
+
+import numpy as np
+
+from secondguess.core.model import TableModel
+from secondguess.ensembles.bagging import Bagging
+from secondguess.ensembles.boosting import AdaBoostClassifier
+from secondguess.ensembles.costs import CostSensitiveClassifier
+from secondguess.ensembles.stacking import Stacking
+from secondguess.ensembles.voting import Voting
+from secondguess.runtime.arrays import Floats
+from secondguess.storage.onnx import ops
+from secondguess.storage.onnx.dispatch import answers, convert, outputs
+from secondguess.storage.onnx.rows import Rows
+from secondguess.storage.onnx.tensor import Tensor
+
+
+@convert.register
+def _voting(model: Voting, rows: Rows) -> Tensor:
+    weights = model._weights()
+    votes = [_votes(member, rows, model.voting) for member in model.estimators_]
+    return _total(votes, weights) / weights.sum()
+
+
+@convert.register
+def _bagging(model: Bagging, rows: Rows) -> Tensor:
+    members = zip(model.estimators_, model.estimators_features_, strict=True)
+    votes = [_votes(member, rows.select(columns), model.voting) for member, columns in members]
+    return _total(votes, np.ones(len(votes))) / len(votes)
+
+
+@convert.register
+def _adaboost(model: AdaBoostClassifier, rows: Rows) -> Tensor:
+    if len(model.estimators_) == 1:
+        return outputs(model.estimators_[0], rows)
+    votes = _total([_votes(x, rows, "hard") for x in model.estimators_], model.estimator_weights_)
+    votes = votes / max(model.estimator_weights_.sum() / np.log1p(model.n_rows_), 1)
+    return ops.softmax_keeping_ties(ops.where(model.seen_classes_, votes, -np.inf))
+
+
+@convert.register
+def _stacking(model: Stacking, rows: Rows) -> Tensor:
+    passed, final = list(model._passed_on()), model.final_estimator_
+    opinions = ops.concatenate([outputs(member, rows)[:, passed] for member in model.estimators_])
+    if not model.passthrough:
+        return outputs(final, Rows(final.schema_, opinions))
+    return outputs(final, rows.with_columns(final.schema_.columns[len(rows.schema) :], opinions))
+
+
+@convert.register
+def _cost_sensitive(model: CostSensitiveClassifier, rows: Rows) -> Tensor:
+    """The costs are in its objective."""
+    return outputs(model.estimator_, rows)
+
+
+def _votes(member: TableModel, rows: Rows, voting: str) -> Tensor:
+    found = outputs(member, rows)
+    return found if voting == "soft" else ops.one_hot(answers(member, found), found.shape[1])
+
+
+def _total(votes: list[Tensor], weights: Floats) -> Tensor:
+    return ops.sum_in_order(ops.stack(votes) * weights[:, None], 1)

@@ -1,0 +1,85 @@
+"""The perceptron, and the multi-layer perceptron with all its networks side by side."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from secondguess.learners.neural.coding import FARTHEST, InputCoding
+from secondguess.learners.neural.mlp import MLPClassifier
+from secondguess.learners.neural.mlp_base import MultiLayerPerceptron
+from secondguess.learners.neural.mlp_regressor import MLPRegressor
+from secondguess.learners.neural.perceptron import PerceptronClassifier
+from secondguess.learners.target_scale import _MAX_LOG
+from secondguess.runtime.arrays import Floats
+from secondguess.storage.onnx import design, ops
+from secondguess.storage.onnx.dispatch import convert
+from secondguess.storage.onnx.rows import Rows
+from secondguess.storage.onnx.tensor import Tensor, apply
+
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": lambda x: apply("Relu", x),
+    "tanh": lambda x: apply("Tanh", x),
+    "logistic": lambda x: apply("Tanh", x * 0.5) * 0.5 + 0.5,
+    "ramp": lambda x: ops.clip(x * 0.5 + 0.5, 0, 1),
+    "gaussian": lambda x: ops.exp(ops.maximum(x * x * -0.5, -30)),
+}
+
+
+@convert.register
+def _perceptron(model: PerceptronClassifier, rows: Rows) -> Tensor:
+    layer = model._network(model.parameters_.astype(np.float64)).layers[0]
+    potentials = _first_potentials(model.coding_, rows, *layer.parameters)
+    scores = -abs(potentials) if model.activation_ == "gaussian" else potentials
+    return ops.softmax(scores * model.sharpness_)
+
+
+@convert.register
+def _mlp_classifier(model: MLPClassifier, rows: Rows) -> Tensor:
+    return ops.softmax(_network_outputs(model, rows)).mean(0)
+
+
+@convert.register
+def _mlp_regressor(model: MLPRegressor, rows: Rows) -> Tensor:
+    scores, scale = _network_outputs(model, rows).mean(0), model.scale_
+    if scale.is_log:
+        scores = ops.exp(ops.clip(scores, -_MAX_LOG, _MAX_LOG))
+    return scores * scale.unit + scale.centre
+
+
+def _network_outputs(model: MultiLayerPerceptron, rows: Rows) -> Tensor:
+    """Of shape (networks, rows, outputs)."""
+    # Every other layer is an activation, which has no parameters.
+    first, *later = (
+        zip(*(layer.parameters for layer in layers), strict=True)
+        for layers in zip(*(network.layers[::2] for network in model._networks), strict=True)
+    )
+    x = _first_potentials(model.coding_, rows, *map(np.hstack, first))
+    x = x.reshape_rows(len(model.parameters_), model.units_[0]).transpose(1, 0, 2)
+    for weights, thresholds in later:
+        x = _ACTIVATIONS[model.activation_](x) @ np.stack(weights) - np.stack(thresholds)[:, None]
+    return x
+
+
+def _first_potentials(
+    coding: InputCoding, rows: Rows, weights: Floats, thresholds: Floats
+) -> Tensor:
+    terms = []
+    if coding.n_numbers:
+        terms.append(_dense_inputs(coding, rows) @ weights[: coding.n_dense])
+    if len(weights) > coding.n_dense:
+        # In the design's layout, which has no ramps, and with zeros last for a position of -1.
+        of_hot = np.pad(weights[coding.n_dense :], [(coding.n_numbers, 1), (0, 0)])
+        terms.append(ops.take(of_hot, design.hot_columns(coding.design, rows)).sum(1))
+    return sum(terms[1:], terms[0] - thresholds) if terms else rows.repeat(-thresholds)
+
+
+def _dense_inputs(coding: InputCoding, rows: Rows) -> Tensor:
+    """In single precision, as the networks take them: a narrow ramp magnifies any rounding."""
+    numbers = ops.clip(design.numbers(coding.design, rows), -FARTHEST, FARTHEST)
+    relative = numbers / coding.bound
+    inputs = (numbers / ops.sqrt(relative * relative + 1)).astype(np.float32)
+    if len(coding.ramp_sources):
+        low, high = coding.knots
+        ramps = ops.clip((inputs[:, coding.ramp_sources] - low) / (high - low) - 0.5, -0.5, 0.5)
+        inputs = ops.concatenate([inputs, ramps])
+    return inputs.astype(np.float64)
