@@ -72,7 +72,7 @@ class TableClassifier(ClassifierMixin, TableModel):
             table = table.conform(self.schema_)
         with single_threaded_blas():
             probabilities = self._outputs(table)
-        if self.seen_classes_.all():
+        if all(self.seen_classes_.tolist()):
             return probabilities
         probabilities = np.maximum(probabilities, np.finfo(float).tiny) * self.seen_classes_
         return probabilities / probabilities.sum(axis=1, keepdims=True)

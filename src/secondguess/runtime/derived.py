@@ -19,8 +19,10 @@ class Derived(Generic[Value]):
     def __get__(self, owner: Any, kind: type | None = None) -> Value:
         if owner is None:
             return self  # type: ignore[return-value]
-        key, sources = id(owner), [getattr(owner, name) for name in self._sources]
-        entry = self._known.get(key)
+        entry = self._known.get(key := id(owner))
+        if entry and not self._sources:
+            return entry[2]
+        sources = [getattr(owner, name) for name in self._sources]
         if entry is None or not all(map(is_, sources, entry[1])):
             remover = weakref.ref(owner, lambda _: self._known.pop(key, None))
             entry = self._known[key] = remover, sources, self._compute(owner)

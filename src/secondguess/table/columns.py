@@ -56,12 +56,18 @@ def encode_column(column: Column, raw: Any) -> tuple[Column, Floats]:
     if not column.is_nominal:
         parse = _parse_dates if column.kind == "date" else _parse_numbers
         return column, spread(parse(column.name, labels), codes)
+    column, positions = with_labels(column, labels)
+    return column, spread(positions, codes)
+
+
+def with_labels(column: Column, labels: list[Any]) -> tuple[Column, Codes]:
+    """The column with any of these distinct labels that it lacks, and the code of each."""
     positions = column.codes_of(labels)
-    unseen = np.flatnonzero(positions < 0)
+    (unseen,) = (positions < 0).nonzero()
     if len(unseen):
         positions[unseen] = len(column.values) + np.arange(len(unseen))
         column = replace(column, values=(*column.values, *(labels[i] for i in unseen)))
-    return column, spread(positions, codes)
+    return column, positions
 
 
 def as_quantities(name: str, raw: Any) -> Floats:
@@ -114,7 +120,7 @@ def check_finite(name: str, numbers: Floats) -> None:
 
 def spread(per_label: np.ndarray, codes: Indices | Codes, fill: float = np.nan) -> Floats:
     """Each row's value, from a value for each label. The code -1 gives ``fill``."""
-    return np.append(per_label, fill)[codes]
+    return np.concatenate([per_label, [fill]])[codes]
 
 
 def _numbers(name: str, raw: Any) -> Floats:

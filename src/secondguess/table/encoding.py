@@ -9,7 +9,7 @@ import numpy as np
 
 from secondguess.runtime.errors import DataError, listing
 from secondguess.table.columns import encode_column, infer_column
-from secondguess.table.few_rows import FewRows, plain_cells
+from secondguess.table.few_rows import FewRows, encode_plain
 from secondguess.table.frames import NAMELESS, split_columns
 from secondguess.table.schema import Schema, find_columns
 from secondguess.table.table import Table
@@ -37,7 +37,8 @@ def encode_like(
     """Encode new rows against a Schema: columns by name, values by label.
 
     Unseen values are kept, after the known ones, until ``Table.conform`` makes them missing.
-    Columns at other positions than the ``used`` ones are not read, and may be absent.
+    Columns at other positions than the ``used`` ones are not read, and may be absent. ``FewRows``
+    give the same answers sooner, but do not tell of a categorical's values that no row has.
     """
     few = X if isinstance(X, FewRows) else None
     labels, arrays = (few.labels, few.cells) if few else split_columns(X)
@@ -48,11 +49,12 @@ def encode_like(
         cells.fill(np.nan)
     columns = list(schema)
     for position, source in zip(used, sources, strict=True):
-        if few and (plain := plain_cells(columns[position], arrays[source])):
-            cells[:, position] = plain
+        column, raw = columns[position], arrays[source]
+        if few:
+            encoded = encode_plain(column, raw) or encode_column(column, few.array(source))
         else:
-            raw = few.array(source) if few else arrays[source]
-            columns[position], cells[:, position] = encode_column(columns[position], raw)
+            encoded = encode_column(column, raw)
+        columns[position], cells[:, position] = encoded
     unchanged = all(map(is_, columns, schema))
     return Table(schema if unchanged else replace(schema, columns=tuple(columns)), cells)
 

@@ -52,7 +52,8 @@ class TableEstimator(BaseEstimator):
 
     def _encode(self, X: Any) -> Table:
         """New rows, still holding their unseen values."""
-        check_is_fitted(self)
+        if "schema_" not in vars(self):  # The full check is slow, beside encoding one row.
+            check_is_fitted(self)
         rows = few_rows(X) or X
         return encode_like(rows, self.schema_, type(self).__name__, self._used_positions())
 

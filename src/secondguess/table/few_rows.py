@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from secondguess.runtime.arrays import FEW_ROWS
+from secondguess.table.columns import with_labels
 from secondguess.table.frames import is_one_row, series_array
 from secondguess.table.schema import Column
 
-_NUMBERS = frozenset([float, int, np.float64, np.int64])
-_LABELS = _NUMBERS | {str, bool}
+_NUMBERS = frozenset([float, int, bool, *(np.dtype(code).type for code in "?bhilqBHILQfd")])
 # Floats hold every whole number up to this.
-_EXACT = 2**53
+_EXACT = 2.0**53
 
 
 class FewRows(NamedTuple):
@@ -33,28 +33,49 @@ def few_rows(X: Any) -> FewRows | None:
     return _of_dicts(rows) if isinstance(rows, list) and 0 < len(rows) <= FEW_ROWS else None
 
 
-def plain_cells(column: Column, cells: Sequence[Any]) -> list[float] | None:
-    """As ``encode_column``, if each cell is missing, a finite number or exactly a known value."""
+def encode_plain(column: Column, cells: Sequence[Any]) -> tuple[Column, list[float]] | None:
+    """As ``encode_column``, or None if a cell has to be parsed or checked."""
     if column.time_zone is not None or column.kind == "date":
         return None
     codes, encoded = column.exact_codes if column.is_nominal else None, []
     for cell in cells:
-        if cell is None or cell is pd.NA or (type(cell) is float and cell != cell):
-            encoded.append(nan)
-        elif codes is not None and type(cell) in _LABELS and cell in codes:
-            encoded.append(codes[cell])
-        elif codes is None and type(cell) in _NUMBERS and -_EXACT < cell < _EXACT:
-            encoded.append(cell)
+        if type(cell) in _NUMBERS and cell == cell:
+            code = cell if codes is None else codes.get(cell)
+            if code is None or not -_EXACT < cell < _EXACT:
+                return None
+        elif codes is not None and type(cell) is str:
+            if (code := codes.get(cell)) is None:
+                return _with_new_text(column, cells)
+        elif _is_missing(cell):
+            code = nan
         else:
             return None
-    return encoded
+        encoded.append(code)
+    return column, encoded
+
+
+def _with_new_text(column: Column, cells: Sequence[Any]) -> tuple[Column, list[float]] | None:
+    if not all(type(cell) is str or _is_missing(cell) for cell in cells):
+        return None
+    labels = list(dict.fromkeys(cell for cell in cells if type(cell) is str))
+    column, positions = with_labels(column, labels)
+    codes = dict(zip(labels, positions.tolist(), strict=True))
+    return column, [codes.get(cell, nan) for cell in cells]
+
+
+def _is_missing(cell: Any) -> bool:
+    return cell is None or cell is pd.NA or (type(cell) in _NUMBERS and cell != cell)
 
 
 def _of_frame(frame: pd.DataFrame) -> FewRows | None:
     if not _are_names(labels := frame.columns.tolist()):
         return None
     try:
-        cells = frame.to_numpy(object).T.tolist()
+        # Taking a row is the quicker, but unless it holds objects it gives its cells one type.
+        if len(frame) == 1 and (row := frame.iloc[0]).dtype.kind == "O":
+            cells = [[cell] for cell in row.tolist()]
+        else:
+            cells = frame.to_numpy(object).T.tolist()
     except (ValueError, OverflowError, NotImplementedError):  # Times that Python cannot hold.
         return None
     return FewRows(labels, cells, lambda position: series_array(frame[labels[position]]))

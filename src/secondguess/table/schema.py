@@ -1,6 +1,7 @@
 """What a table's columns are: their names, kinds and values."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, SupportsIndex
 
@@ -108,8 +109,11 @@ class Schema:
 
     def matches_by_name(self, labels: Sequence[Hashable]) -> bool:
         """Whether columns with these labels are to be found by name, and not by position."""
-        if not len(labels) or not (self.named or self.labelled):
+        if not len(labels):
             return False
+        if not (self.named or self.labelled):
+            # Among other columns, as in a server's log, only x0, x1 and so on can be meant.
+            return len(labels) > len(self) and set(self.names) <= set(map(str, labels))
         if not set(self.names).isdisjoint(map(str, labels)):
             return True
         # Numbers that the other side lacks say no more than where a column stands.
@@ -120,9 +124,9 @@ class Schema:
 def find_columns(wanted: Sequence[Hashable], names: Sequence[Hashable]) -> list[int]:
     """The position of each wanted name, whatever its letter case. Missing ones are an error."""
     index = LabelIndex(names)
+    with suppress(KeyError):
+        return [index.exact[name] for name in wanted]
     positions = [index.find(name) for name in wanted]
-    if all(map(index.exact.__contains__, wanted)):
-        return positions
     exact = set(wanted).intersection(names)
     # Where `a` and `A` are both wanted, one cannot stand in for the other.
     missing = [

@@ -141,7 +141,7 @@ class TablePreparer(TableTransformer):
         return asked
 
     def _changes_nothing(self) -> bool:
-        return all(step == KEEP for step in self.steps_)
+        return self.steps_.count(KEEP) == len(self.steps_)
 
     def _transform(self, table: Table) -> Table:
         if self._changes_nothing():

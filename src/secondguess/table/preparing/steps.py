@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.arrays import FEW_ROWS, Codes, Floats
 from secondguess.runtime.errors import counted
 from secondguess.table.columns import spread
 from secondguess.table.schema import Column
@@ -98,11 +98,16 @@ class ReadNumbers(Step):
 
 def present_labels(column: Column, cells: Floats) -> tuple[list[Any], Codes]:
     """The values that these rows hold, and each row's position among them (-1 if missing)."""
-    rows, codes = pd.factorize(cells, sort=True)
+    if len(cells) > FEW_ROWS:
+        rows, codes = pd.factorize(cells, sort=True)
+    else:
+        codes = np.unique(cells[~np.isnan(cells)])
+        rows = np.where(np.isnan(cells), -1, codes.searchsorted(cells))
     return [column.values[int(code)] for code in codes], rows.astype(np.int32)
 
 
 def as_numbers(labels: list[Any]) -> Floats:
     """NaN where a label is no finite number."""
-    numbers = pd.to_numeric(pd.Series(labels, dtype=str), errors="coerce").to_numpy(np.float64)
+    texts = np.fromiter(map(str, labels), object, len(labels))
+    numbers = pd.to_numeric(texts, errors="coerce").astype(np.float64)
     return np.where(np.isfinite(numbers), numbers, np.nan)
