@@ -1,6 +1,10 @@
+import os
+
 import pytest
 
 from secondguess.runtime.kernels import always_compiled
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -14,7 +14,7 @@ import pandas as pd
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.model import TableModel
-from secondguess.runtime.errors import OptionError
+from secondguess.runtime.errors import DataError, OptionError
 from secondguess.storage.files import save
 from secondguess.workflows.options import fitted_model
 from secondguess.workflows.predict.run import predict
@@ -74,8 +74,14 @@ class _Loaded:
         self._model = model
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        from mlflow.exceptions import MlflowException
+
         options = {name: value for name, value in (params or {}).items() if value}
-        answers = predict(self._model, rows, **options)
+        try:
+            answers = predict(self._model, rows, **options)
+        except (DataError, OptionError) as error:
+            # MLflow's server tells its client the message of no other error.
+            raise MlflowException.invalid_parameter_value(str(error)) from error
         # MLflow cannot write pandas' own missing value, which stands for a reason too few, as JSON.
         for name in answers.columns[answers.isna().any()]:
             answers[name] = answers[name].astype(object).where(answers[name].notna(), None)

@@ -54,7 +54,7 @@ class Predictor:
         self.model, self.allow_absent, self._samples = model, allow_absent, samples
         spec = read_spec(model)
         self.readers = [CellReader(column, spec.conventions) for column in spec.schema]
-        self.names = spec.schema.names
+        self.names, self._has_names = spec.schema.names, spec.schema.named or spec.schema.labelled
         known = [*model.schema_.names, *spec.conventions.names]
         known += filter(None, [model.group_column_, model.time_column_])
         taken = {*self.names, model.target_.name, SAMPLING_WEIGHT}
@@ -99,7 +99,9 @@ class Predictor:
         # No frame, in which pandas would choose a column's type by all of its rows.
         columns = list(cells.values())
         rows = FewRows(self.names, columns, lambda at: np.fromiter(columns[at], object))
-        return self.model._encode(rows)
+        if self._has_names:
+            return self.model._encode(rows)
+        return self.model._encode(np.column_stack(list(map(rows.array, range(len(columns))))))
 
     def _answers(self, table: Table, probabilities: bool, extras: list[Extra]) -> Columns:
         with np.errstate(all="ignore"):

@@ -1,0 +1,236 @@
+"""The real server, in a process of its own, on the loopback address."""
+
+import http.client
+import json
+import signal
+import sys
+import threading
+import time
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import pytest
+from support import mixed_table
+
+import secondguess as sg
+from secondguess.cli.main import run
+from secondguess.workflows.serve import app, predictor, server
+
+sys.path.append(str(Path(__file__).parents[3]))
+from benchmarks.serving_client import exchange, request_bytes, serving
+
+X, Y = mixed_table(200)
+X = X.round(3)
+ROWS = json.loads(X.to_json(orient="records"))
+JSON = {"Content-Type": "application/json"}
+BODY = json.dumps(ROWS[0]).encode()
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("serve") / "model.sg"
+    sg.train(X, Y, model="logistic", output=path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def running(model):
+    with serving(model, "--max-megabytes", 1, "--max-rows", 150, "--log", f"{model}.log") as found:
+        yield found
+
+
+def connect(port):
+    return closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60))
+
+
+def call(port, path, body=None, headers=JSON):
+    with connect(port) as connection:
+        connection.request("GET" if body is None else "POST", path, body, headers)
+        return answer_of(connection)
+
+
+def answer_of(connection):
+    response = connection.getresponse()
+    return response.status, json.loads(response.read())
+
+
+def start_request(connection, headers, part=b""):
+    connection.putrequest("POST", "/predict")
+    for name, value in (JSON | headers).items():
+        connection.putheader(name, value)
+    connection.endheaders(part)
+
+
+def test_32_clients_each_get_their_own_answer_or_refusal(running, model):
+    queries = {
+        "": {},
+        "?probabilities=true&coverage=90%25": {"probabilities": True, "coverage": 0.9},
+    }
+    cases = []
+    for query, options in queries.items():
+        answers = sg.predict(model, X, **options).to_dict("records")
+        for at in range(len(ROWS) - 3):
+            cases.append((ROWS[at], query, answers[at]))
+            cases.append((ROWS[at : at + 3], query, answers[at : at + 3]))
+            if at % 20 == 0:
+                cases.append(([ROWS[at], ROWS[at] | {"size": "big"}], query, None))
+    cases.sort(key=lambda case: json.dumps(case[0]))
+    requests = [request_bytes(json.dumps(rows).encode(), query) for rows, query, _ in cases]
+    found = sorted(exchange(running.port, requests, 32))
+    for (_, status, body), (_, _, expected) in zip(found, cases, strict=True):
+        answer = json.loads(body)
+        if expected is None:
+            assert (status, answer["row"], answer["column"]) == (422, 2, "size")
+        else:
+            assert (status, answer) == (200, expected)
+
+
+def test_memory_is_flat_over_100_000_requests(running, model):
+    """Each has a number and an ID of its own, and is logged."""
+
+    def megabytes_after(numbers):
+        form = json.dumps(ROWS[0] | {"size": "%d", "id": "%d"}).encode()
+        requests = (request_bytes(form % (number, number)) for number in numbers)
+        assert [x for _, x, _ in exchange(running.port, requests, 32)] == [200] * len(numbers)
+        return psutil.Process(running.process.pid).memory_info().rss / 1e6
+
+    before = megabytes_after(range(3000))
+    # To keep so much as one short string for each request would take 6 MB.
+    assert megabytes_after(range(3000, 103_000)) - before < 4
+
+
+@pytest.mark.parametrize(
+    ("query", "body", "status", "problem"),
+    [
+        ("", b"", 400, "not JSON"),
+        ("", BODY[:-1], 400, "not JSON"),
+        ("", b'{"colour": "\xe9"}', 400, "not UTF-8"),
+        ("", b"[" * 900_000, 400, "nested more than 32"),
+        ("", b'{"a":' * 100 + b"1" + b"}" * 100, 422, "nested more than 32"),
+        ("", b"7", 422, "single value"),
+        ("", b"[[1, 2]]", 422, "not an object"),
+        ("", rb'{"\ud800": 1}', 422, "surrogate"),
+        ("", b'{"rows": [], "rows": []}', 422, "twice"),
+        ("", b'{"rows": [], "keep": [1]}', 422, "keep must be"),
+        ("", b'{"rows": [], "reasons": "2"}', 422, "reasons must be"),
+        ("", b'{"rows": [], "coverage": [1]}', 422, "coverage must be"),
+        ("", json.dumps(ROWS).encode(), 413, "the limit is 150"),
+        ("", b" " * 3_000_000, 413, "over 1,000,000 bytes"),
+        ("?reasons=1", json.dumps(ROWS[:101]).encode(), 413, "100 with reasons"),
+        ("?probabilites=1", BODY, 422, "Did you mean 'probabilities'"),
+        ("?abstain=nan", BODY, 422, "abstain must be"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_request_is_refused_with_its_cause(running, query, body, status, problem):
+    found, answer = call(running.port, f"/predict{query}", body)
+    assert found == status and problem in answer["detail"]
+
+
+def test_only_json_is_taken(running):
+    for headers in [{"Content-Type": "text/csv"}, JSON | {"Content-Encoding": "gzip"}]:
+        assert call(running.port, "/predict", BODY, headers)[0] == 415
+    for headers in [{}, {"Content-Type": "application/json; charset=UTF-8"}]:
+        assert call(running.port, "/predict", b"\xef\xbb\xbf" + BODY, headers)[0] == 200
+
+
+def test_a_large_body_is_refused_before_it_has_come(running):
+    chunks = (b"10000\r\n" + b" " * 2**16 + b"\r\n") * 16
+    starts = [({"Content-Length": 10**12}, b""), ({"Transfer-Encoding": "chunked"}, chunks)]
+    for headers, part in starts:
+        with connect(running.port) as connection:
+            start_request(connection, headers, part)
+            assert answer_of(connection)[0] == 413
+
+
+def test_the_other_routes(running):
+    assert call(running.port, "/health") == (200, {"status": "ok"})
+    _, schema = call(running.port, "/openapi.json")
+    assert schema["components"]["schemas"]["Row"]["required"] == list(X)
+    assert call(running.port, "/docs")[0] == 404
+
+
+def test_a_port_that_is_taken_is_named(running, model, capsys):
+    assert run(["serve", str(model), "--port", str(running.port)]) == 2
+    assert f"Port {running.port} is taken" in capsys.readouterr().err
+
+
+def test_the_missing_extra_is_named(model, monkeypatch):
+    monkeypatch.delitem(sys.modules, app.__name__)
+    monkeypatch.setitem(sys.modules, "fastapi", None)
+    with pytest.raises(sg.OptionError, match=r"pip install .*\[serve\]"):
+        sg.serve(model)
+
+
+def test_sigterm_finishes_the_requests_in_hand_and_the_log_has_each(model, tmp_path, capsys):
+    log, body = tmp_path / "log.jsonl", json.dumps(ROWS).encode()
+    with serving(model, "--log", log) as (process, port), connect(port) as slow:
+        start_request(slow, {"Content-Length": len(body)}, body[:100])
+        requests = (
+            request_bytes(json.dumps(ROWS[n % 200] | {"id": n}).encode()) for n in range(10**6)
+        )
+        answered = set()
+        with pytest.raises(ConnectionError):
+            for number, status, _ in exchange(port, requests, 32):
+                assert status == 200
+                answered.add(number)
+                if len(answered) == 600:
+                    process.send_signal(signal.SIGTERM)
+        slow.send(body[100:])
+        assert answer_of(slow) == (200, sg.predict(model, X).to_dict("records"))
+        assert process.wait(60) == 0
+        assert process.stderr.read() == ""
+    lines = [json.loads(line) for line in log.read_text().splitlines()]
+    logged = [json.loads(line["other keys"])["id"] for line in lines if "other keys" in line]
+    assert answered <= set(logged) and len(logged) == len(set(logged)) == len(lines) - len(ROWS)
+    assert run(["monitor", str(model), str(log), "--fail-on-alarm"]) == 0
+    assert f"{len(lines):,}" in capsys.readouterr().out
+
+
+@pytest.fixture
+def in_thread(model, monkeypatch):
+    """The port of ``sg.serve`` in this process, where its parts can be held up."""
+    started, startup = [], server._Server.startup
+
+    async def note(self, sockets):
+        await startup(self, sockets)
+        started.append((self, sockets[0].getsockname()[1]))
+
+    monkeypatch.setattr(server._Server, "startup", note)
+    options = {"port": 0, "max_megabytes": 0.001}
+    thread = threading.Thread(target=sg.serve, args=[model], kwargs=options, daemon=True)
+    thread.start()
+    while not started:
+        assert thread.is_alive()
+        time.sleep(0.02)
+    yield started[0][1]
+    started[0][0].should_exit = True
+    thread.join()
+
+
+def test_reasons_hold_up_neither_health_nor_a_plain_row(in_thread, monkeypatch):
+    began, may_end, columns = threading.Event(), threading.Event(), predictor.Reasons.columns
+
+    def held_up(*arguments):
+        began.set()
+        may_end.wait(60)
+        return columns(*arguments)
+
+    monkeypatch.setattr(predictor.Reasons, "columns", held_up)
+    with connect(in_thread) as slow:
+        slow.request("POST", "/predict?reasons=1", BODY, JSON)
+        assert began.wait(60)
+        assert call(in_thread, "/health")[0] == call(in_thread, "/predict", BODY)[0] == 200
+        may_end.set()
+        assert "reason 1" in answer_of(slow)[1]
+
+
+def test_unfinished_bodies_are_limited_in_size_and_in_time(in_thread, monkeypatch):
+    monkeypatch.setattr(app, "BODIES_HELD", 1)
+    monkeypatch.setattr(app, "BODY_SECONDS", 1)
+    with connect(in_thread) as first, connect(in_thread) as second:
+        for connection in (first, second):
+            start_request(connection, {"Content-Length": 1000}, b" " * 990)
+        assert sorted(answer_of(x)[0] for x in (first, second)) == [408, 429]
+    assert call(in_thread, "/predict", BODY)[0] == 200
