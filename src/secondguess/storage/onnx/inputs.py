@@ -7,8 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from secondguess.core.adapter import BaseAdapter
 from secondguess.core.model import TableModel
 from secondguess.core.profile import Profile
+from secondguess.ensembles.correction.model import CorrectedModel
+from secondguess.ensembles.correction.old_models import FittedModel
+from secondguess.ensembles.rectifier.assorters import GivenAnswers
 from secondguess.io.outputs import unused_name
 from secondguess.runtime.errors import DataError
 from secondguess.storage.onnx import ops
@@ -62,9 +66,8 @@ def find_inputs(model: TableModel) -> list[Input]:
             for column, step in zip(part.schema_, part.steps_, strict=True):
                 if column.is_nominal and isinstance(step, ReadNumbers | ReadTimes | SplitDate):
                     readers[column.name] = step
-        elif isinstance(part, Schema):
-            for column in part:
-                known[column.name].update(dict.fromkeys(column.values))
+        for name, values in _values_known_to(part):
+            known[name].update(dict.fromkeys(values))
 
     inputs, taken = [], {*OUTPUTS, *model.schema_.names}
     for position in model._used_positions():
@@ -145,6 +148,23 @@ def _spellings(text: str) -> Iterator[str]:
         yield from (form, form.lower(), form.upper(), form.title(), form.capitalize())
 
 
+def _values_known_to(part: Any) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    """By column. An earlier model that was fitted on an array knows its columns by position."""
+    if isinstance(part, Schema):
+        yield from ((column.name, column.values) for column in part)
+    elif isinstance(part, GivenAnswers) and part.predicted is not None:
+        yield part.schema_[part.predicted].name, part.target_.values
+    elif isinstance(part, BaseAdapter):
+        yield from _by_position(part.schema_.names, part.estimator_)
+    elif isinstance(part, CorrectedModel) and isinstance(part.old, FittedModel):
+        yield from _by_position([part.schema_[at].name for at in part.old.columns], part.old.model)
+
+
+def _by_position(names: list[str], earlier: Any) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    if isinstance(earlier, TableModel) and not earlier.schema_.matches_by_name(names):
+        yield from zip(names, (column.values for column in earlier.schema_), strict=False)
+
+
 def _parts_of(model: TableModel) -> Iterator[Any]:
     """Every fitted record and estimator within a model, but for its sample of rows."""
     waiting, seen = [model], set()
@@ -155,6 +175,8 @@ def _parts_of(model: TableModel) -> Iterator[Any]:
         yield part
         if isinstance(part, list | tuple):
             waiting.extend(part)
+        elif isinstance(part, CorrectedModel):
+            waiting += [part.schema_, part.old, part.preparer_, part.members_]
         elif type(part).__module__.startswith("secondguess."):
             is_estimator = hasattr(part, "get_params")
             fields = getattr(part, "__dict__", {})
