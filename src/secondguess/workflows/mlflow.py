@@ -106,8 +106,8 @@ def _signature(model: TableModel) -> Any:
     from mlflow.types.schema import AnyType
 
     columns = model._needed_columns()
-    inputs = [ColSpec(AnyType(), x.name if columns.named else None) for x in columns]
-    outputs = [ColSpec("double", "prediction")]
+    inputs: list[Any] = [ColSpec(AnyType(), x.name if columns.named else None) for x in columns]
+    outputs: list[Any] = [ColSpec("double", "prediction")]
     if isinstance(model, TableClassifier):
         kind = _TYPES.get(type(model.classes_.tolist()[0]), "string")
         outputs = [ColSpec(kind, "prediction"), ColSpec("double", "confidence")]

@@ -31,7 +31,7 @@ def answered(predictor, body, **query):
 
 def ask(predictor, body, **query):
     question, rows = answered(predictor, body, **query)
-    return json.loads(as_json(question.shaped([row.reply(question.options.keep) for row in rows])))
+    return json.loads(as_json(question.reply([row.answer for row in rows])))
 
 
 def records(frame):
@@ -199,7 +199,7 @@ def test_an_absent_key_is_missing_only_if_allowed_and_not_misspelled(predictor):
     lenient, lacking = Predictor(predictor.model, allow_absent=True), dict(ROW)
     colour = lacking.pop("colour")
     assert ask(predictor, lacking | {"Colour": colour, "other": [1]}) == ask(predictor, ROW)
-    assert ask(lenient, lacking) == ask(predictor, ROW | {"colour": None})
+    assert ask(lenient, lacking | {"colour code": 1}) == ask(predictor, ROW | {"colour": None})
     with pytest.raises(Refusal, match="lacks 'colour'"):
         ask(predictor, lacking)
     with pytest.raises(Refusal, match="'colour' is absent, but there is 'color'"):

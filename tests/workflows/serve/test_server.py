@@ -119,6 +119,7 @@ def test_memory_is_flat_over_100_000_requests(running, model):
         ("", b" " * 3_000_000, 413, "over 1,000,000 bytes"),
         ("?reasons=1", json.dumps(ROWS[:101]).encode(), 413, "100 with reasons"),
         ("?probabilites=1", BODY, 422, "Did you mean 'probabilities'"),
+        ("?keep=id", BODY, 422, "'id' is absent"),
         ("?abstain=nan", BODY, 422, "abstain must be"),
     ],
     ids=lambda value: str(value)[:20],

@@ -71,8 +71,8 @@ class Lane:
     def _replies(self, questions: tuple[Question, ...]) -> list[str]:
         options = questions[0].options
         answered = self._predictor.answer([row for x in questions for row in x.rows], options)
-        each = (row.reply(options.keep) for row in answered)
-        replies = [as_json(x.shaped(list(islice(each, len(x.rows))))) for x in questions]
+        each = (row.answer for row in answered)
+        replies = [as_json(x.reply(list(islice(each, len(x.rows))))) for x in questions]
         if self._log:
             self._log.write(answered)
         return replies

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from secondguess.io.cells.text_column import shown
 from secondguess.io.limits import MAX_CELL_LENGTH
+from secondguess.io.outputs import unused_name
 from secondguess.workflows.serve.limits import (
     MAX_DEPTH,
     MAX_ROWS_WITH_REASONS,
@@ -31,7 +32,13 @@ class Question(NamedTuple):
     options: Options
     form: Literal["row", "list", "wrapped"]
 
-    def shaped(self, answers: list[Row]) -> Any:
+    def reply(self, answers: list[Row]) -> Any:
+        if self.options.keep:
+            kept = ({key: row[key] for key in self.options.keep} for row in self.rows)
+            answers = [
+                cells | {unused_name(name, cells): x for name, x in answer.items()}
+                for cells, answer in zip(kept, answers, strict=True)
+            ]
         if self.form == "row":
             return answers[0]
         return answers if self.form == "list" else {"rows": answers}
@@ -60,7 +67,7 @@ def read_question(body: bytearray, query: list[tuple[str, str]], limits: Limits)
             HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
         )
     for position, row in enumerate(question.rows):
-        _check_row(position, row)
+        _check_row(position, row, question.options.keep)
     return question
 
 
@@ -98,7 +105,7 @@ def _parse(body: bytearray) -> Any:
     raise Refusal(message, HTTPStatus.BAD_REQUEST)
 
 
-def _check_row(position: int, row: Any) -> None:
+def _check_row(position: int, row: Any, keep: tuple[str, ...]) -> None:
     if not isinstance(row, dict):
         raise Refusal("it is not an object. Give each cell under its column's name.", row=position)
     if isinstance(row, _Repeating):
@@ -106,6 +113,9 @@ def _check_row(position: int, row: Any) -> None:
     for key, value in row.items():
         if problem := _text_problem(key) or _problem(value, 1):
             raise bad_cell(position, key, problem)
+    for key in keep:
+        if key not in row:
+            raise bad_cell(position, key, "is absent, but keep names it. Add it, or leave it out.")
 
 
 def _problem(value: Any, depth: int) -> str | None:

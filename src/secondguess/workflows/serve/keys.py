@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
-from secondguess.runtime.errors import listing, suggestion
+from secondguess.runtime.errors import listing
 from secondguess.table.labels import LabelIndex
 from secondguess.workflows.serve.bodies import Row
 from secondguess.workflows.serve.limits import Refusal, bad_cell
 
 # Looking for a misspelling is slow, so a row with very many keys has only some tried.
-_KEYS_TRIED, _LONGEST_TRIED = 50, 200
+_KEYS_TRIED, _LONGEST_TRIED = 20, 100
+# Enough for color to be colour, but not for user_id to be user_age.
+_LEAST_LIKENESS = 0.8
 
 
 class KeyMatcher:
@@ -58,9 +61,10 @@ class KeyMatcher:
                 yield name, value
 
     def _check_absent(self, position: int, absent: list[str], spare: list[str]) -> None:
+        spellings = {name.casefold(): name for name in absent}
         for key in islice((key for key in spare if len(key) <= _LONGEST_TRIED), _KEYS_TRIED):
-            if hint := suggestion(key, absent):
-                name = next(name for name in absent if suggestion(name, [name]) == hint)
+            for nearest in get_close_matches(key.casefold(), spellings, 1, _LEAST_LIKENESS):
+                name = spellings[nearest]
                 raise bad_cell(position, name, f"is absent, but there is {key!r}. Rename that.")
         if not self._allow_absent or len(absent) == len(self._names):
             raise Refusal(

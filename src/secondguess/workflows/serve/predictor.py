@@ -9,7 +9,6 @@ import pandas as pd
 
 from secondguess.core.model import TableModel
 from secondguess.io.datasets import Input, read_spec
-from secondguess.io.outputs import unused_name
 from secondguess.io.sampling_weights import SAMPLING_WEIGHT
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.kernels import always_compiled
@@ -38,10 +37,6 @@ class Answered(NamedTuple):
     cells: Row
     answer: Row
 
-    def reply(self, keep: tuple[str, ...]) -> Row:
-        kept = {key: self.sent.get(key) for key in keep}
-        return kept | {unused_name(name, kept): x for name, x in self.answer.items()}
-
 
 class Predictor:
     def __init__(
@@ -61,7 +56,7 @@ class Predictor:
         # Columns of the training table that the model does without, such as an ID.
         self.unused = [name for name in dict.fromkeys(known) if name not in taken]
         self._keys = KeyMatcher(self.names, [*self.unused, model.target_.name], allow_absent)
-        self._reference = reference and reference.read_like(spec, needs_target=False)
+        self._reference = reference.read_like(spec, needs_target=False) if reference else None
         self._of_shares = lru_cache(_SHARES_CACHED)(self._make_extras)
 
     def answer(self, rows: list[Row], options: Options) -> list[Answered]:
@@ -149,7 +144,7 @@ class Predictor:
         if not (coverage or abstain):
             return []
         given = self._reference
-        rows = given and Input(given.X, given.y, {}, weights=given.weights)
+        rows = Input(given.X, given.y, {}, weights=given.weights) if given else None
         return make_extras(self.model, None, coverage, abstain, rows, None, None)
 
     @cached_property

@@ -22,7 +22,7 @@ def listen(host: str, port: int) -> socket.socket:
             raise OptionError(
                 f"Port {port} is taken by another program. Stop that, or choose another --port."
             ) from None
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "the name is not known"
+        cause = os.strerror(code) if (code := error.errno or 0) > 0 else "the name is not known"
         raise OptionError(
             f"Cannot listen on {host!r}, port {port} ({cause}). Check --host and --port."
         ) from None
