@@ -25,7 +25,7 @@ def log_likelihoods(columns: dict[int, Gaussians], cells: Tensor) -> Iterator[Te
     for positions, method in [(listed, _from_lists), (computed, _from_formula)]:
         if positions:
             some = [columns[at] for at in positions]
-            steps = ops.rint(cells[:, positions] / [each.step for each in some])
+            steps = ops.rint(cells[:, positions] / np.array([each.step for each in some]))
             yield method(some, steps).sum(1)
 
 

@@ -18,10 +18,19 @@ _SMALL = 16
 
 def _binary(operator: str, reflected: bool = False) -> Callable[["Tensor", Any], "Tensor"]:
     def method(self: "Tensor", other: Any) -> "Tensor":
+        if operator in ("Mul", "Div") and _is_nearly_one(other):
+            # ONNX Runtime drops a factor that is 1 in single precision. Doubling rounds nothing.
+            return method(self, other * 2) * (2 if operator == "Div" and not reflected else 0.5)
         operands = self, as_tensor(other, self.dtype)
         return apply(operator, *(operands[::-1] if reflected else operands))
 
     return method
+
+
+def _is_nearly_one(value: Any) -> bool:
+    if not isinstance(value, float | np.ndarray) or np.size(value) != 1:
+        return False
+    return bool(0 < abs(value - 1) < np.finfo(np.float32).eps)
 
 
 @dataclass(frozen=True, eq=False)
