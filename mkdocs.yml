@@ -34,6 +34,8 @@ nav:
       - networks.md
       - model-text.md
       - model-files.md
+      - serving.md
+      - mlflow.md
   - Experiments:
       - honest-scores.md
       - comparing.md

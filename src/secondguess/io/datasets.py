@@ -151,7 +151,8 @@ class Input:
                     raise DataError(f"{self.name} has no column for the target {name!r}.{hint}")
                 y = frame[self.columns(frame, [name], hint)[0]]
             X = frame.drop(columns=self.columns(frame, [name])) if has_target else frame
-            if spec.schema.named and any(isinstance(column, str) for column in frame):
+            has_names = spec.schema.named or (by_name and not spec.schema.labelled)
+            if has_names and any(isinstance(column, str) for column in frame):
                 X = frame[self.columns(frame, spec.schema.names)]
             elif self.is_file and not by_name and X.shape[1] != len(spec.schema):
                 raise DataError(

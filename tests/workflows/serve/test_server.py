@@ -145,6 +145,12 @@ def test_a_large_body_is_refused_before_it_has_come(running):
             assert answer_of(connection)[0] == 413
 
 
+def test_headers_without_end_are_refused(running):
+    with connect(running.port) as connection:
+        connection.send(b"GET /health HTTP/1.1\r\nNote: ".ljust(1_000_001, b"a"))
+        assert connection.sock.recv(12) == b"HTTP/1.1 400"
+
+
 def test_the_other_routes(running):
     assert call(running.port, "/health") == (200, {"status": "ok"})
     _, schema = call(running.port, "/openapi.json")

@@ -7,6 +7,7 @@ from typing import Any
 from secondguess.io.cells.text_column import shown
 
 MAX_DEPTH = 32
+MAX_HEADER_BYTES = 1_000_000
 # A row's reasons take hundreds of predictions.
 MAX_ROWS_WITH_REASONS = 100
 BODY_SECONDS = 30

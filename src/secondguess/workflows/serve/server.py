@@ -8,9 +8,10 @@ from types import FrameType
 
 import uvicorn
 from fastapi import FastAPI
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from secondguess.runtime.errors import OptionError, notice
-from secondguess.workflows.serve.limits import SHUTDOWN_SECONDS
+from secondguess.workflows.serve.limits import MAX_HEADER_BYTES, SHUTDOWN_SECONDS
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -34,6 +35,7 @@ def listen(host: str, port: int) -> socket.socket:
 def run_until_stopped(app: FastAPI, listener: socket.socket) -> None:
     config = uvicorn.Config(
         app,
+        http=_Protocol,
         ws="none",
         lifespan="off",
         log_config=None,
@@ -42,6 +44,27 @@ def run_until_stopped(app: FastAPI, listener: socket.socket) -> None:
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
     _Server(config).run([listener])
+
+
+class _Protocol(HttpToolsProtocol):
+    """Uvicorn's quick parser would hold headers of any length."""
+
+    _header_bytes: int | None = 0  # None within a body
+
+    def data_received(self, data: bytes) -> None:
+        if self._header_bytes is not None:
+            self._header_bytes += len(data)
+        super().data_received(data)
+        if (self._header_bytes or 0) > MAX_HEADER_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"The headers are over {MAX_HEADER_BYTES:,} bytes.")
+
+    def on_headers_complete(self) -> None:
+        self._header_bytes = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._header_bytes = 0
+        super().on_message_complete()
 
 
 class _Server(uvicorn.Server):
