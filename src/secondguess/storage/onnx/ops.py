@@ -83,6 +83,12 @@ def clip(x: Tensor, low: float, high: float) -> Tensor:
     return apply("Clip", *_alike([x, low, high]))
 
 
+def softly_clipped(x: Tensor, bound: float) -> Tensor:
+    """Nearly ``x`` if it is small, and never beyond the bound. Its square must not overflow."""
+    relative = x / bound
+    return x / sqrt(relative * relative + 1)
+
+
 def where(condition: Any, if_true: Any, if_false: Any) -> Tensor:
     """For numbers: ONNX Runtime does not choose between booleans."""
     if isinstance(condition, np.ndarray) and np.shape(if_true) == np.shape(if_false):

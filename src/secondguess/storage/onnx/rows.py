@@ -81,8 +81,11 @@ class Rows:
                 "and another as categories, so no one input serves both. Read the table with "
                 "read_table, or convert the text yourself, and fit the model again."
             )
-        positions, sources = list(new_codes), np.arange(len(self.schema))
-        tables = [np.append(codes, np.nan) for codes in new_codes.values()]
-        recoded = ops.look_up(tables, self.codes(positions))
+        positions, tables = list(new_codes), [np.append(x, np.nan) for x in new_codes.values()]
+        return self.replaced(positions, ops.look_up(tables, self.codes(positions)))
+
+    def replaced(self, positions: Positions, columns: Tensor) -> Tensor:
+        """The cells, with other columns at these positions."""
+        sources = np.arange(len(self.schema))
         sources[positions] = len(sources) + np.arange(len(positions))
-        return ops.concatenate([self.cells, recoded])[:, sources]
+        return ops.concatenate([self.cells, columns])[:, sources]

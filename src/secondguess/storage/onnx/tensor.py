@@ -9,8 +9,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 ML = "ai.onnx.ml"
-# Version 5 of the second has the first trees that work in doubles throughout.
-OPSETS = {"": 21, ML: 5}
+# Not version 5 of the second: ONNX Runtime 1.22 misreads its trees' sets of values.
+OPSETS = {"": 20, ML: 4}
 _END = np.iinfo(np.int64).max
 # Axes, shapes and the like, whose values the inference of shapes reads.
 _SMALL = 16
@@ -154,13 +154,15 @@ def apply_for_all(
 ) -> list[Tensor]:
     """ONNX works out each output's type and shape, and refuses inputs that do not fit."""
     domain = "" if onnx.defs.has(operator) else ML
+    schema = onnx.defs.get_schema(operator, OPSETS[domain], domain)
     named = {f"in{at}": as_tensor(values) for at, values in enumerate(inputs)}
     node = helper.make_node(operator, named, [f"out{at}" for at in range(n_outputs)], domain=domain)
     for name, value in attributes.items():
         value = numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
-        node.attribute.append(helper.make_attribute(name, value))
+        kind: Any = int(schema.attributes[name].type)
+        node.attribute.append(helper.make_attribute(name, value, attr_type=kind))
     types = onnx.shape_inference.infer_node_outputs(
-        onnx.defs.get_schema(operator, OPSETS[domain], domain),
+        schema,
         node,
         {name: type_of(tensor, tensor.shape) for name, tensor in named.items()},
         {

@@ -1,4 +1,4 @@
-"""Binary trees as one TreeEnsemble operator, which compares and adds in doubles."""
+"""Binary trees as one operator, which compares in doubles and says which leaves a row reaches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,23 +6,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from secondguess.runtime.arrays import Floats, Indices, Mask
+from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.graph import require_room
 from secondguess.storage.onnx.tensor import Tensor, apply
 
-# The operator's codes for ``cell <= threshold`` and ``cell == threshold``.
-_AT_MOST, _EQUAL = 0, 4
-_BYTES_A_SPLIT = 42
+_MODES = np.array([b"BRANCH_LEQ", b"BRANCH_EQ", b"LEAF"], object)
+_BYTES_A_NODE = 45
 
 
 @dataclass(frozen=True, eq=False)
-class Splits:
-    """The splits of any number of trees. A child or a root is a split's place, or ``~leaf``.
+class Nodes:
+    """The nodes of any number of trees, in any order. ``trees`` says which each belongs to.
 
-    A row goes to the first of a split's two ``children`` if its cell is at most the threshold, or,
-    where the split ``tests_equality``, if it equals it.
+    A row goes to the first of a node's two ``children`` if its cell is at most the threshold or,
+    where the node ``tests_equality``, equals it. Nodes may share that child. A leaf is its own.
     """
 
     roots: Indices
+    trees: Indices
     columns: Indices
     thresholds: Floats
     children: Indices
@@ -30,36 +31,39 @@ class Splits:
     tests_equality: Mask
 
 
-def sum_of_leaves(
-    cells: Tensor, splits: Splits, values: Floats, targets: Indices, n_targets: int
-) -> Tensor:
-    """Of shape (rows, n_targets). Each leaf that a row reaches adds its value to its target."""
-    require_room(_BYTES_A_SPLIT * len(splits.columns))
-    # The operator has no tree that is only a leaf, so such a tree gets a split that leads to it.
-    roots, lone = splits.roots.copy(), splits.roots < 0
-    children = np.vstack([splits.children, roots[lone, None].repeat(2, axis=1)])
-    roots[lone] = len(splits.columns) + np.arange(lone.sum())
+def leaf_values(cells: Tensor, nodes: Nodes, values: np.ndarray) -> Tensor:
+    """Of shape (rows, trees): from a value for each node, that of the leaf which a row reaches.
 
-    def padded(of_splits: np.ndarray, dtype: type) -> np.ndarray:
-        return np.pad(of_splits.astype(dtype), (0, lone.sum()))
-
-    places = np.where(children < 0, ~children, children)
-    return apply(
-        "TreeEnsemble",
+    The operator adds up in single precision, so it gives only each leaf's number within its tree.
+    """
+    require_room(_BYTES_A_NODE * len(nodes.trees))
+    places, n_trees = np.arange(len(nodes.trees)), len(nodes.roots)
+    # It wants one tree after another, each with its root first.
+    order = np.lexsort((places != nodes.roots[nodes.trees], nodes.trees))
+    trees, is_leaf = nodes.trees[order], nodes.children[order, 0] == order
+    ids = np.empty_like(places)
+    ids[order] = places - trees.searchsorted(trees)
+    children = np.where(is_leaf[:, None], 0, ids[nodes.children[order]])
+    leaves, leaf_trees = order[is_leaf], trees[is_leaf]
+    first_leaves = leaf_trees.searchsorted(np.arange(n_trees))
+    reached = apply(
+        "TreeEnsembleRegressor",
         cells,
-        n_targets=n_targets,
-        tree_roots=roots.tolist(),
-        nodes_featureids=padded(splits.columns, int).tolist(),
-        nodes_splits=padded(splits.thresholds, np.float64),
-        nodes_modes=padded(np.where(splits.tests_equality, _EQUAL, _AT_MOST), np.uint8),
-        nodes_missing_value_tracks_true=padded(splits.missing_left, int).tolist(),
-        nodes_truenodeids=places[:, 0].tolist(),
-        nodes_trueleafs=(children[:, 0] < 0).astype(int).tolist(),
-        nodes_falsenodeids=places[:, 1].tolist(),
-        nodes_falseleafs=(children[:, 1] < 0).astype(int).tolist(),
-        leaf_targetids=targets.tolist(),
-        leaf_weights=values.astype(np.float64),
+        n_targets=n_trees,
+        nodes_treeids=trees.tolist(),
+        nodes_nodeids=ids[order].tolist(),
+        nodes_modes=_MODES[np.where(is_leaf, 2, nodes.tests_equality[order])].tolist(),
+        nodes_featureids=np.where(is_leaf, 0, nodes.columns[order]).tolist(),
+        nodes_values_as_tensor=np.where(is_leaf, 0.0, nodes.thresholds[order]),
+        nodes_missing_value_tracks_true=(nodes.missing_left[order] & ~is_leaf).astype(int).tolist(),
+        nodes_truenodeids=children[:, 0].tolist(),
+        nodes_falsenodeids=children[:, 1].tolist(),
+        target_treeids=leaf_trees.tolist(),
+        target_nodeids=ids[leaves].tolist(),
+        target_ids=leaf_trees.tolist(),
+        target_weights=(np.arange(len(leaves), dtype=float) - first_leaves[leaf_trees]).tolist(),
     )
+    return ops.take(values[leaves], reached.astype(np.int64) + first_leaves)
 
 
 def searchsorted(edges: Sequence[Floats], cells: Tensor, missing: float = -1) -> Tensor:
@@ -67,28 +71,28 @@ def searchsorted(edges: Sequence[Floats], cells: Tensor, missing: float = -1) ->
 
     Each column's search is a tree, so one operator serves them all.
     """
-    splits: list[tuple[int, float, int, int]] = []
-    leaves: list[tuple[int, float]] = []
+    # Each node's column, its threshold or else its value, and its children.
+    found: list[tuple[int, float, int, int]] = []
 
-    def leaf(column: int, value: float) -> int:
-        leaves.append((column, value))
-        return -len(leaves)
+    def add(column: int, number: float, *children: int) -> int:
+        left, right = children or (len(found), len(found))
+        found.append((column, number, left, right))
+        return len(found) - 1
 
     def search(column: int, low: int, high: int) -> int:
         if low == high:
-            return leaf(column, low)
+            return add(column, low)
         middle = (low + high) // 2
         left, right = search(column, low, middle), search(column, middle + 1, high)
-        splits.append((column, edges[column][middle], left, right))
-        return len(splits) - 1
+        return add(column, edges[column][middle], left, right)
 
-    roots = []
-    for column, of_column in enumerate(edges):
-        # Only a missing cell fails the first test.
-        splits.append((column, np.inf, search(column, 0, len(of_column)), leaf(column, missing)))
-        roots.append(len(splits) - 1)
-    columns, thresholds, *children = map(np.array, zip(*splits, strict=True))
-    targets, values = map(np.array, zip(*leaves, strict=True))
-    never = np.zeros(len(splits), bool)
-    trees = Splits(np.array(roots), columns, thresholds, np.column_stack(children), never, never)
-    return sum_of_leaves(cells, trees, values, targets, len(edges))
+    # Only a missing cell fails the first test.
+    roots = [
+        add(x, np.inf, search(x, 0, len(edges[x])), add(x, missing)) for x in range(len(edges))
+    ]
+    columns, numbers, *children = map(np.array, zip(*found, strict=True))
+    never = np.zeros(len(found), bool)
+    nodes = Nodes(
+        np.array(roots), columns, columns, numbers, np.column_stack(children), never, never
+    )
+    return leaf_values(cells, nodes, numbers)

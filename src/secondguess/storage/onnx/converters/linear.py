@@ -1,7 +1,8 @@
-"""Logistic and linear regression."""
+"""Logistic and linear regression, and the scale on which other learners take a number."""
 
 import numpy as np
 
+from secondguess.learners import target_scale
 from secondguess.learners.linear import _MAX_LOG, LinearRegressor
 from secondguess.learners.logistic import LogisticClassifier
 from secondguess.storage.onnx import design, ops
@@ -21,3 +22,10 @@ def _linear(model: LinearRegressor, rows: Rows) -> Tensor:
     intercepts = np.array([model.intercept_])
     scores = design.product(model.design_, rows, model.slopes_[:, None], intercepts)
     return ops.exp(ops.minimum(scores, _MAX_LOG)) if model._loss.name == "poisson" else scores
+
+
+def target_answers(scale: target_scale.TargetScale, scores: Tensor) -> Tensor:
+    """The twin of ``scale.answers``."""
+    if scale.is_log:
+        scores = ops.exp(ops.clip(scores, -target_scale._MAX_LOG, target_scale._MAX_LOG))
+    return scores * scale.unit + scale.centre

@@ -1,0 +1,86 @@
+"""``auto``: the preparer, the pool's members, their calibration and their mixture."""
+
+from typing import Any
+
+import numpy as np
+
+from secondguess.ensembles.auto.classifier import AutoClassifier
+from secondguess.ensembles.auto.members import FittedPool
+from secondguess.ensembles.auto.mixture import _MIXTURE_FLOOR, LogMixture, Mixture, Temperature
+from secondguess.ensembles.auto.pairs import Pair
+from secondguess.ensembles.auto.pool import Pool
+from secondguess.ensembles.auto.regressor import AutoRegressor
+from secondguess.ensembles.auto.weighted_mean import Adjustment
+from secondguess.storage.onnx import ops
+from secondguess.storage.onnx.dispatch import convert, outputs
+from secondguess.storage.onnx.preparer import prepared
+from secondguess.storage.onnx.rows import Rows
+from secondguess.storage.onnx.tensor import Tensor, apply
+from secondguess.table.schema import Column
+
+
+@convert.register
+def _classifier(model: AutoClassifier, rows: Rows) -> Tensor:
+    return outputs(model.ensemble_, prepared(model.preparer_, rows))
+
+
+@convert.register
+def _pool(model: Pool, rows: Rows) -> Tensor:
+    if model.members_:
+        calibrations: list[Any] = [member.calibration for member in model.members_]
+        found = _mixed(model.mixture_, _sharpened(calibrations, _of_members(model, rows)))
+    else:
+        found = rows.repeat([1.0])
+    return ops.spread_columns(found, model.present_, len(model.target_.values))
+
+
+@convert.register
+def _regressor(model: AutoRegressor, rows: Rows) -> Tensor:
+    mixture: Any = model.mixture_
+    calibrations: list[Any] = [member.calibration for member in model.members_]
+    of_members = _adjusted(
+        calibrations, _of_members(model, prepared(model.preparer_, rows))[:, :, 0]
+    )
+    return _adjusted([mixture.adjustment], of_members @ mixture.weights[:, None])
+
+
+def _of_members(pool: FittedPool, rows: Rows) -> Tensor:
+    """Of shape (rows, members, outputs), before calibration."""
+    paired = _with_pairs(rows, pool.pairs_)
+    return ops.stack([outputs(x.model, paired if x.takes_pairs else rows) for x in pool.members_])
+
+
+def _with_pairs(rows: Rows, pairs: list[Pair]) -> Rows:
+    if not pairs:
+        return rows
+    first, second = (
+        rows.cells[:, [x.first for x in pairs]],
+        rows.cells[:, [x.second for x in pairs]],
+    )
+    cells = ops.where(np.array([pair.is_ratio for pair in pairs]), first / second, first - second)
+    columns = [Column(pair.name(rows.schema.names)) for pair in pairs]
+    return rows.with_columns(columns, ops.where(apply("IsInf", cells), np.nan, cells))
+
+
+def _sharpened(temperatures: list[Temperature], of_members: Tensor) -> Tensor:
+    """Each member's probabilities, by its own temperature."""
+    floors, powers = np.array([[[x.floor], [x.power]] for x in temperatures]).transpose(1, 0, 2)
+    return ops.softmax(ops.log(of_members + floors) * powers)
+
+
+def _mixed(mixture: Any, of_members: Tensor) -> Tensor:
+    def weighted_sum(weights: np.ndarray, terms: Tensor) -> Tensor:
+        return (terms * weights[:, None]).sum(1, keepdims=True)
+
+    if isinstance(mixture, Mixture):
+        return _sharpened([mixture.sharpening], weighted_sum(mixture.weights, of_members))[:, 0]
+    assert isinstance(mixture, LogMixture)
+    terms = ops.concatenate([of_members, weighted_sum(mixture.mean_weights, of_members)])
+    logs = ops.log(terms + _MIXTURE_FLOOR * min(1, 10 / terms.shape[-1]))
+    return ops.softmax(weighted_sum(mixture.powers, logs)[:, 0])
+
+
+def _adjusted(adjustments: list[Adjustment], answers: Tensor) -> Tensor:
+    """Each column, by its own adjustment."""
+    low, high, factor, shift = np.array([(x.low, x.high, x.factor, x.shift) for x in adjustments]).T
+    return ops.minimum(ops.maximum(answers * factor + shift, low), high)
