@@ -75,8 +75,15 @@ class TreeArrays:
             and self.roots[0] == 0
             and bool((np.diff(self.roots) > 0).all())
             and within(self.links[:, 0], 0, self.n_columns)
-            and within(self.links[:, 1:] - nodes[:, None], 0, (len(nodes) - nodes)[:, None])
+            and self._leads_to_leaves(nodes)
         )
+
+    def _leads_to_leaves(self, nodes: Indices) -> bool:
+        """Whether a split's children all come after it in its own tree, and a leaf has none."""
+        ends = np.append(self.roots, len(nodes))[self.roots.searchsorted(nodes, "right")]
+        is_leaf = self.links[:, 1] == nodes
+        first, stop = nodes + ~is_leaf, np.where(is_leaf, nodes + 1, ends)
+        return within(self.links[:, 1:], first[:, None], stop[:, None])
 
 
 def read_trees(text: str, units: Floats, n_scores: int) -> TreeArrays:
@@ -186,9 +193,9 @@ def _sum_leaves(
         for tree in range(len(starts) - 1):
             if n_rows < _ROWS_WORTH_VECTORS:
                 for row in range(n_rows):
-                    node, above = starts[tree], -1
-                    while node != above:
-                        above, found = node, ranks[places[node], row]
+                    node = starts[tree]
+                    while starts[tree] + nodes[node, 2] != node:
+                        found = ranks[places[node], row]
                         goes_left = (found >= nodes[node, 0]) & (found <= nodes[node, 1])
                         node = starts[tree] + nodes[node, 3 - goes_left]
                     scores[tree % n_scores, first + row] += leaves[node]
