@@ -46,7 +46,7 @@ def fitted_model(model: Any, n_jobs: int | None = None) -> TableModel:
         hint = "Give its .model" if hasattr(fitted, "scores") else "Make one with train"
         raise DataError(
             f"{f'{model} holds' if is_path else 'The model is'} a {type(fitted).__name__}, but "
-            f"this takes one of secondguess's classifiers or regressors. {hint}."
+            f"this takes one of secondguess's classifiers or regressors of tables. {hint}."
         )
     check_is_fitted(fitted)
     if n_jobs is not None:

@@ -9,9 +9,9 @@ from secondguess.learners.neural.mlp import MLPClassifier
 from secondguess.learners.neural.mlp_base import MultiLayerPerceptron
 from secondguess.learners.neural.mlp_regressor import MLPRegressor
 from secondguess.learners.neural.perceptron import PerceptronClassifier
-from secondguess.learners.target_scale import _MAX_LOG
 from secondguess.runtime.arrays import Floats
 from secondguess.storage.onnx import design, ops
+from secondguess.storage.onnx.converters.linear import target_answers
 from secondguess.storage.onnx.dispatch import convert
 from secondguess.storage.onnx.rows import Rows
 from secondguess.storage.onnx.tensor import Tensor, apply
@@ -40,10 +40,7 @@ def _mlp_classifier(model: MLPClassifier, rows: Rows) -> Tensor:
 
 @convert.register
 def _mlp_regressor(model: MLPRegressor, rows: Rows) -> Tensor:
-    scores, scale = _network_outputs(model, rows).mean(0), model.scale_
-    if scale.is_log:
-        scores = ops.exp(ops.clip(scores, -_MAX_LOG, _MAX_LOG))
-    return scores * scale.unit + scale.centre
+    return target_answers(model.scale_, _network_outputs(model, rows).mean(0))
 
 
 def _network_outputs(model: MultiLayerPerceptron, rows: Rows) -> Tensor:
