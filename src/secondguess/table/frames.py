@@ -68,7 +68,11 @@ def series_array(series: Any) -> Any:
 
 def is_one_row(X: Any) -> bool:
     """Whether this is a dict of cells, and not one of whole columns."""
-    return isinstance(X, Mapping) and not all(map(is_list_like, X.values()))
+    return _is_dict(X) and not all(map(is_list_like, X.values()))
+
+
+def _is_dict(X: Any) -> bool:
+    return isinstance(X, Mapping) and not sparse.issparse(X)  # One sparse format is a dict too.
 
 
 def _as_frame(X: Any) -> Any:
@@ -81,7 +85,7 @@ def _as_frame(X: Any) -> Any:
         raise DataError("A LazyFrame has no rows until it is run. Pass its .collect().")
     if is_one_row(X):
         X = [X]
-    elif isinstance(X, Mapping):
+    elif _is_dict(X):
         raise DataError(
             "A dict is one row, with a single value for each column. For several rows, give a "
             "list of such dicts, or a frame."
