@@ -11,7 +11,7 @@ from secondguess.storage.onnx import design, ops
 from secondguess.storage.onnx.converters.linear import target_answers
 from secondguess.storage.onnx.dispatch import convert
 from secondguess.storage.onnx.rows import Rows
-from secondguess.storage.onnx.tensor import Tensor, apply
+from secondguess.storage.onnx.tensor import Tensor, apply, as_tensor
 from secondguess.table.scaling import Scaling
 
 
@@ -27,8 +27,8 @@ def _regressor(model: TabularNetworkRegressor, rows: Rows) -> Tensor:
 
 def _scores(stack: NetworkStack, rows: Rows) -> Tensor:
     arrays = stack._arrays
-    n_folds, precision = len(arrays["biases_0"]), arrays["biases_0"].dtype
-    # Each has the shape (rows, folds, inputs), beside its weights.
+    precision = arrays["biases_0"].dtype
+    # Each has the shape (folds, rows, columns, inputs of a column), beside its weights.
     inputs, weights = [], []
     if len(stack._numeric):
         numbers = _numbers(stack, rows).astype(precision)[:, :, :, None]
@@ -36,14 +36,13 @@ def _scores(stack: NetworkStack, rows: Rows) -> Tensor:
             sines = apply("Sin", numbers * arrays["frequencies"][..., 0] + arrays["phases"][..., 0])
             mixed = (sines[:, :, :, None] * arrays["mixes"]).sum(-1)
             numbers = ops.concatenate([numbers, mixed], axis=3)
-        inputs.append(numbers.reshape_rows(n_folds, -1))
+        inputs.append(numbers.transpose(1, 0, 2, 3))
         weights.append(_by_input(arrays["of_numbers"]))
     if len(stack._first_codes):
-        embedded = ops.take(arrays["embeddings"].transpose(1, 0, 2), _codes(stack, rows))
-        inputs.append(embedded.transpose(0, 2, 1, 3).reshape_rows(n_folds, -1))
+        inputs.append(as_tensor(arrays["embeddings"]).take(_codes(stack, rows), axis=1))
         weights.append(_by_input(arrays["of_codes"]))
-    values = ops.concatenate(inputs, axis=2).transpose(1, 0, 2) @ np.concatenate(weights, axis=1)
-    values += arrays["biases_0"]
+    values = ops.concatenate([apply("Reshape", each, [0, 0, -1]) for each in inputs], axis=2)
+    values = values @ np.concatenate(weights, axis=1) + arrays["biases_0"]
     for layer in range(1, stack._n_layers):
         values = apply("Relu", values) @ arrays[f"weights_{layer}"] + arrays[f"biases_{layer}"]
     return values.astype(np.float64).mean(0)
