@@ -87,7 +87,9 @@ class AODEClassifier(OneDependenceClassifier):
         """Log P(row, class) by each of these parents' models, of shape (models, rows, classes)."""
         parents, (edges, firsts) = self.parents_[start:stop], self._edges
         scores = self._log_joints.take(codes[parents] + self.values_.starts[parents, None], axis=0)
-        self._add_edges(scores, codes, edges[firsts[start] : firsts[stop]] - [0, 0, 0, start])
+        own = edges[firsts[start] : firsts[stop]].copy()
+        own[:, 3] -= start
+        self._add_edges(scores, codes, own)
         return scores
 
     @derived("values_", "alpha")

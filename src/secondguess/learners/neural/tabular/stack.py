@@ -10,7 +10,7 @@ import numpy as np
 from secondguess.learners.neural.coding import FARTHEST
 from secondguess.learners.neural.tabular.fitting import FoldNetwork
 from secondguess.learners.neural.tabular.inputs import bounded
-from secondguess.learners.neural.tabular.network import Network
+from secondguess.learners.neural.tabular.network import Network, Parameters
 from secondguess.runtime.arrays import Floats, Indices, batch_slices
 from secondguess.table.scaling import Scaling
 from secondguess.table.table import Table
@@ -72,9 +72,9 @@ class NetworkStack:
         is_present = ~np.isnan(cells.take(self._marked, axis=1))
         return np.concatenate([values, is_present], axis=1).astype(np.intp) + self._first_codes
 
-    def _arranged(self, fold: FoldNetwork, precision: type) -> dict[str, np.ndarray]:
+    def _arranged(self, fold: FoldNetwork, precision: type) -> Parameters:
         """One fold's parameters, with its gains applied and with the weights by input."""
-        own = {name: array.astype(precision) for name, array in fold.parameters.items()}
+        own: Parameters = {name: x.astype(precision) for name, x in fold.parameters.items()}
         network, design = Network(own), fold.encoder.design
         arrays = {name: own[name] for name in ("frequencies", "phases", "mixes")}
         for layer in range(network.n_layers):
