@@ -9,6 +9,7 @@ are kept in benchmarks/.cache; --refit makes them again, and times them before t
 
 import argparse
 import pickle
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
@@ -16,10 +17,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 from catboost import CatBoostClassifier
 
 import secondguess as sg
+from benchmarks.export import onnx_inputs
 from benchmarks.tables import SHARED, large_table
 from benchmarks.timing import timed
 
@@ -89,6 +92,7 @@ def calls_on(models: dict[str, Any], rows: pd.DataFrame) -> Calls:
         (BASELINE[0], "category frame"): (catboost, inputs["category frame"]),
         (BASELINE[0], "list"): (catboost, rows.to_numpy().tolist()),
     }
+    calls["ONNX Runtime", "arrays"] = onnx_call(models["auto"], inputs["object frame"])
     ours = {
         f"{kind} {method}": getattr(models[kind], method)
         for kind in ("auto", "train")
@@ -97,6 +101,16 @@ def calls_on(models: dict[str, Any], rows: pd.DataFrame) -> Calls:
     return calls | {
         (name, form): (call, each) for name, call in ours.items() for form, each in inputs.items()
     }
+
+
+def onnx_call(model: Any, rows: list[pd.DataFrame]) -> tuple[Callable[[Any], Any], list[Any]]:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    with tempfile.TemporaryDirectory() as folder:
+        exported = sg.export(model, Path(folder) / "model.onnx")
+        session = onnxruntime.InferenceSession(exported.path, options)
+    names = exported.to_frame()["input"]
+    return partial(session.run, None), [onnx_inputs(row[names]) for row in rows]
 
 
 def milliseconds(calls: Calls) -> pd.Series:
@@ -116,7 +130,9 @@ def main() -> None:
     for name in arguments.tables:
         X, y, rows = split(name)
         times = milliseconds(calls_on(fitted_models(name, X, y, arguments.refit), rows))
-        table = pd.DataFrame({"ms": times, "times CatBoost's": times / times[BASELINE]})
+        # CatBoost takes no dict, so that is held against its quickest frame.
+        theirs = [times.get((BASELINE[0], form), times[BASELINE]) for _, form in times.index]
+        table = pd.DataFrame({"ms": times, "times CatBoost's": times / theirs})
         print(f"{name}\n{table.round(2)}\n", flush=True)
 
 
