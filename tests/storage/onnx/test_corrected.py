@@ -1,12 +1,12 @@
 """Corrected and audited models, over a model of ours, over columns of answers, and over others'."""
 
 import copy
-from functools import partial
+from itertools import permutations
 
 import numpy as np
-import onnx_support
 import pandas as pd
 import pytest
+from onnx_support import assert_exports_alike, exported
 from sklearn.frozen import FrozenEstimator
 from sklearn.tree import DecisionTreeClassifier
 from storage.correction_specimens import corrected, with_numbers
@@ -15,12 +15,10 @@ from support import mixed_table
 import secondguess as sg
 from secondguess.core.losses import Loss
 from secondguess.core.objective import Objective
+from secondguess.ensembles.correction.links import LogOdds
 from secondguess.ensembles.rectifier.assorters import AsAnswered, GivenAnswers
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
-
-# Between two equal knots, an additive correction's ramp magnifies rounding a billion times.
-assert_exports_alike = partial(onnx_support.assert_exports_alike, tolerance=1e-6)
 
 
 def changed(model, **attributes):
@@ -41,6 +39,12 @@ def test_every_kind_of_member(of_a_tree):
     model, X = of_a_tree
     assert (model.rectifier_.tree_.column >= X.shape[1]).any()
     assert_exports_alike(model, X)
+
+
+def test_the_order_of_the_other_classes_does_not_move_a_score():
+    """The trees would split on that last bit, which ONNX Runtime rounds in its own way."""
+    orders = np.array(list(permutations([0.4, 0.2, 0.2, 0.1, 0.1, 0])))
+    assert len(np.unique(LogOdds().scores(orders))) == 4
 
 
 @pytest.mark.parametrize(
@@ -112,7 +116,7 @@ def test_another_librarys_model_is_refused_with_a_remedy_that_works():
     X, y = mixed_table(60)
     theirs = DecisionTreeClassifier(max_depth=1).fit(X[["noise"]], y := y.astype(str))
     with pytest.raises(sg.DataError, match=r"corrects DecisionTree.*correct\(None, X, y, prob"):
-        onnx_support.exported(corrected(theirs, X, y, quick=True))
+        exported(corrected(theirs, X, y, quick=True))
     names = [f"p({label})" for label in theirs.classes_]
     X = X.join(pd.DataFrame(theirs.predict_proba(X[["noise"]]), columns=names))
     session = assert_exports_alike(corrected(None, X, y, probabilities=names, quick=True), X)

@@ -24,6 +24,7 @@ from secondguess.table.examples import Examples
 # On a log scale, a number counts as no less than this share of the typical one.
 _FLOOR = 1e-3
 _MAX_LOG = 30.0
+_DECIMALS = 9
 # The width of the pinball loss's rounded corner, in typical errors.
 _CORNER = 0.05
 
@@ -57,7 +58,8 @@ class LogOdds:
 
     def scores(self, outputs: Floats) -> Floats:
         logs = floored_log(outputs)
-        return logs - logs.mean(axis=1, keepdims=True)
+        # Rounded, or trees would split between two roundings of one score, which vary by machine.
+        return (logs - logs.mean(axis=1, keepdims=True)).round(_DECIMALS)
 
     def outputs(self, scores: Floats) -> Floats:
         return softmax(scores, axis=1)

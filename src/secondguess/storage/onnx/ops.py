@@ -1,6 +1,6 @@
 """NumPy's functions, for tensors. An argument that is an array takes the tensors' type."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,18 +33,12 @@ def softmax(x: Tensor) -> Tensor:
     return apply("Softmax", x, axis=-1)
 
 
-def keeping_ties(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """``function(x)``, equal wherever a row of this matrix has equal cells.
-
-    ONNX Runtime's exponentials and logarithms of one number can differ in the last bit.
-    """
-    first_equal = x[:, :, None].equals(x[:, None]).astype(np.int32).argmax(2)
-    return take_along_axis(function(x), first_equal, axis=1)
-
-
 def softmax_keeping_ties(x: Tensor) -> Tensor:
-    """Two classes tie only at the maximum, whose exponential is exactly 1."""
-    return softmax(x) if x.shape[1] <= 2 else keeping_ties(softmax, x)
+    """Of a matrix. ONNX Runtime's exponentials of equal scores can differ in the last bit."""
+    if x.shape[1] <= 2:  # They can tie only at the maximum, whose exponential is exactly 1.
+        return softmax(x)
+    first_equal = x[:, :, None].equals(x[:, None]).astype(np.int32).argmax(2)
+    return take_along_axis(softmax(x), first_equal, axis=1)
 
 
 def logsumexp(x: Tensor, axis: int) -> Tensor:
@@ -54,6 +48,10 @@ def logsumexp(x: Tensor, axis: int) -> Tensor:
 def rint(x: Tensor) -> Tensor:
     """Halves go to the even neighbour."""
     return apply("Round", x)
+
+
+def rounded(x: Tensor, decimals: int) -> Tensor:
+    return rint(x * 10.0**decimals) / 10.0**decimals
 
 
 def sum_in_order(x: Tensor, axis: int) -> Tensor:

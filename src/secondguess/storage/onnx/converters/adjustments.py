@@ -20,20 +20,14 @@ from secondguess.storage.onnx.dispatch import convert, outputs
 from secondguess.storage.onnx.rows import Rows
 from secondguess.storage.onnx.tensor import Tensor
 
-# More than the rounding of a score, and far less than any real difference between two.
-_ROUNDING = 1e-12
-
 
 def scores(link: Link, old: Tensor) -> Tensor:
     if isinstance(link, NumberLink):
         if link.is_log:
             return ops.log(ops.maximum(old / link.centre, links._FLOOR)) / link.unit
         return (old - link.centre) / link.unit
-    # LightGBM splits on either side of 0, which even probabilities must therefore give exactly.
-    logs = ops.keeping_ties(_floored_log, old)
-    of_even = link.scores(np.full(old.shape, 1 / old.shape[1]))
-    is_even = old.max(1, keepdims=True).equals(old.min(1, keepdims=True))
-    return ops.where(is_even, of_even, logs - logs.mean(1, keepdims=True))
+    logs = _floored_log(old)
+    return ops.rounded(logs - logs.mean(1, keepdims=True), links._DECIMALS)
 
 
 def pooled(link: Link, weights: Floats, of_members: Tensor) -> Tensor:
@@ -93,8 +87,5 @@ def _boosted(model: BoostedCorrection, rows: Rows) -> Tensor:
 
 @convert.register
 def _ranks(model: RankCorrection, rows: Rows) -> Tensor:
-    n_classes = len(model.target_.values)
-    # C4.5 takes its thresholds from the scores, and one that is on a threshold must not pass it.
-    lowered = rows.cells - np.pad([_ROUNDING] * n_classes, (len(rows.schema) - n_classes, 0))
-    of_labels = outputs(model.rectifier_, Rows(rows.schema, lowered))
-    return to_classes(model.labels_, of_labels, rank_order(rows.cells[:, -n_classes:]))
+    order = rank_order(rows.cells[:, -len(model.target_.values) :])
+    return to_classes(model.labels_, outputs(model.rectifier_, rows), order)

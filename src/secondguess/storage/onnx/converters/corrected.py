@@ -10,7 +10,7 @@ from secondguess.core.losses import _COUNT_FLOOR, Loss
 from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective
 from secondguess.ensembles.correction.changes import _CLEARANCE, _HALVINGS, mistake_costs
-from secondguess.ensembles.correction.classifier import CorrectedClassifier
+from secondguess.ensembles.correction.classifier import _DOUBT, CorrectedClassifier
 from secondguess.ensembles.correction.members import RETRAIN
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.ensembles.correction.old_models import AnswerColumns, FittedModel, OldModel
@@ -27,21 +27,14 @@ from secondguess.table.schema import Column
 @convert.register
 def _corrected_classifier(model: CorrectedClassifier, rows: Rows) -> Tensor:
     said, given = _ask(model.old, rows, model.target_)
-    if given is None:
-        assert said is not None
-        old = ops.one_hot(said, len(model.target_.values))
-    else:
-        old = given
-        if said is None or not model.own_answers:
-            said = decide(model.old_objective_, given)
-    if model.members_ and given is None:
-        # Looked up, as Python rounds them: the trees may split between two roundings of one score.
-        softened = model._softened(np.eye(old.shape[1]))
-        scores = ops.take(model.link_.scores(softened), said)
-        old = _pooled(model, rows, ops.take(softened, said), scores)
-    elif model.members_:
-        softened = ops.where(model.unknown_, 1 / old.shape[1], old)
-        old = _pooled(model, rows, softened, adjustments.scores(model.link_, softened))
+    n_classes = len(model.target_.values)
+    if given is not None and (said is None or not model.own_answers):
+        said = decide(model.old_objective_, given)
+    assert said is not None
+    old = ops.one_hot(said, n_classes) if given is None else given
+    if model.members_:
+        softened = old if model.has_probabilities_ else old * (1 - _DOUBT) + _DOUBT / n_classes
+        old = _pooled(model, rows, ops.where(model.unknown_, 1 / n_classes, softened))
     return _limit_changes(old, said, model._objective, model.least_saving_)
 
 
@@ -51,7 +44,7 @@ def _corrected_regressor(model: CorrectedRegressor, rows: Rows) -> Tensor:
     assert old is not None
     if not model.members_:
         return old
-    new = _pooled(model, rows, old, adjustments.scores(model.link_, old))
+    new = _pooled(model, rows, old)
     if model._loss.name == "poisson":
         new = ops.maximum(new, 0)
     return ops.where(_losses(model._loss, new, old) > model.least_saving_, new, old)
@@ -80,9 +73,10 @@ def _ask(old: OldModel, rows: Rows, target: Column) -> tuple[Tensor | None, Tens
     return ops.take(codes, said), ops.spread_columns(given, codes, len(target.values))
 
 
-def _pooled(model: CorrectedModel, rows: Rows, old: Tensor, scores: Tensor) -> Tensor:
+def _pooled(model: CorrectedModel, rows: Rows, old: Tensor) -> Tensor:
     visible = [at for at in range(len(rows.schema)) if at not in model.hidden]
     features = prepared(model.preparer_, rows.select(visible))
+    scores = adjustments.scores(model.link_, old)
     stacked = features.with_columns([Column("old score")] * scores.shape[1], scores)
     weights, each = [model.weights_[0]], [old]
     for member, weight in zip(model.members_, model.weights_[1:], strict=True):

@@ -20,7 +20,7 @@ def _rectified(model: AssorterRectifierClassifier, rows: Rows) -> Tensor:
     if added := model.rectifier_.schema_.columns[len(rows.schema) :]:
         cells = [order[:, :1].astype(np.float64)]
         if len(added) > 1:
-            rounded = ops.rint(assorted * 1e6) / 1e6
+            rounded = ops.rounded(assorted, 6)
             best_two = ops.take_along_axis(rounded, order[:, :2], axis=1)
             cells += [best_two[:, :1] - best_two[:, 1:], rounded]
         rows = rows.with_columns(added, ops.concatenate(cells))
