@@ -1,8 +1,13 @@
 import os
 
+import os
+
 import pytest
 
 from secondguess.runtime.kernels import always_compiled
+
+# Other libraries' idle threads would spin, and starve the tests that run beside them.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 

@@ -63,7 +63,8 @@ def test_every_specimen_has_a_fixture():
 
 
 def test_every_stored_class_is_in_a_fixture():
-    found = {"Adapter"}  # It holds another library's estimator, which only that library can keep.
+    # They hold another library's estimator, which only that library can keep.
+    found = {"Adapter", "RegressorAdapter"}
     for path in FIXTURES.glob("*/*.sg"):
         with zipfile.ZipFile(path) as archive:
             objects = json.loads(archive.read(OBJECTS))

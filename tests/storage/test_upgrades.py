@@ -83,7 +83,7 @@ def test_a_file_with_an_unknown_upgrade_asks_for_a_newer_version(path, monkeypat
         append(later, sg.NaiveBayesClassifier, Upgrade("later"))
         sg.save(NESTED["calibrated"]().fit(X, y) if nested else fitted("nb"), path)
     trusted = load_fixture(FIXTURES / "nested-0.1.0" / "calibrated.sg")[1]["trusted"]
-    with pytest.raises(sg.DataError, match=r"\+later.*Upgrade secondguess"):
+    with pytest.raises(sg.DataError, match=r"NaiveBayesClassifier\+.*Upgrade secondguess"):
         sg.load(path, trusted=trusted)
 
 
