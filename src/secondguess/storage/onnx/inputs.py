@@ -167,7 +167,8 @@ def _by_position(names: list[str], earlier: Any) -> Iterator[tuple[str, tuple[An
 
 def _parts_of(model: TableModel) -> Iterator[Any]:
     """Every fitted record and estimator within a model, but for its sample of rows."""
-    waiting, seen = [model], set()
+    waiting: list[Any] = [model]
+    seen = set()
     while waiting:
         if id(part := waiting.pop()) in seen or isinstance(part, Profile | Column):
             continue
