@@ -34,7 +34,7 @@ def _cells(column, kind):
     if kind == "tensor(string)":
         return np.array(["" if pd.isna(x) else str(x) for x in column], object)
     if column.dtype.kind == "M":
-        column = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+        column = column.map(pd.Timestamp.timestamp, na_action="ignore")
     return column.to_numpy(np.float64, na_value=np.nan)
 
 

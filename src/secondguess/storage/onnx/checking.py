@@ -38,18 +38,19 @@ class Checker:
         """Refuse the file if it differs from the model on any of these rows."""
         n_rows, difference, n_ties = 0, 0.0, 0
         for table in filter(len, tables):
-            differences, is_tie = self._differences(table)
+            differences, differs, is_wrong = self._differences(table)
             if not (worst := float(differences.max())) <= TOLERANCE:
-                raise DataError(
-                    f"The exported model differs from the model by {worst:.2g} on {source}, "
-                    f"where {TOLERANCE:g} is allowed, so no file was written. Keep this model in "
-                    "Python, with save, or train one of another kind."
+                raise _unfaithful(
+                    f"differs by {worst:.2g}, where {TOLERANCE:g} is allowed,", source
                 )
-            n_rows, n_ties = n_rows + len(table), n_ties + int(is_tie.sum())
+            if is_wrong.any():
+                raise _unfaithful("answers another class", source)
+            n_rows, n_ties = n_rows + len(table), n_ties + int(differs.sum())
             difference = max(difference, worst)
         return Agreement(n_rows, difference, n_ties)
 
-    def _differences(self, table: Table) -> tuple[Floats, Mask]:
+    def _differences(self, table: Table) -> tuple[Floats, Mask, Mask]:
+        """Each row's difference, whether its class differs, and whether it should not."""
         model, feed = self._model, {each.name: each.values_in(table) for each in self._inputs}
         answers, *others = self._session.run(None, feed)
         expected = model._outputs_encoded(table)
@@ -57,10 +58,18 @@ class Checker:
             sizes = np.abs(expected[:, 0])
             # An answer near zero may be the difference of two of the usual size.
             sizes = np.maximum(sizes, np.median(sizes) or 1)
-            return np.abs(answers - expected[:, 0]) / sizes, np.zeros(len(table), bool)
+            none = np.zeros(len(table), bool)
+            return np.abs(answers - expected[:, 0]) / sizes, none, none
         labels, probabilities = labels_of(model), np.zeros_like(expected)
         probabilities[:, model._class_order()] = others[0]
         differs = answers != labels[model._own_answers(table, expected)]
         # Another class is right only if it follows from probabilities that agree with the model's.
         is_wrong = differs & (answers != labels[model._decide(probabilities)])
-        return np.where(is_wrong, 1, np.abs(probabilities - expected).max(axis=1)), differs
+        return np.abs(probabilities - expected).max(axis=1), differs, is_wrong
+
+
+def _unfaithful(fault: str, source: str) -> DataError:
+    return DataError(
+        f"No file was written, because beside the model it {fault} on {source}. Keep this model in "
+        "Python, as with serve, or train one of another kind."
+    )

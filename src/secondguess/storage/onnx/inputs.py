@@ -1,30 +1,24 @@
 """The file's inputs, one for each column that the model reads, and how they become rows."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from secondguess.core.adapter import BaseAdapter
 from secondguess.core.model import TableModel
-from secondguess.core.profile import Profile
-from secondguess.ensembles.correction.model import CorrectedModel
-from secondguess.ensembles.correction.old_models import FittedModel
-from secondguess.ensembles.rectifier.assorters import GivenAnswers
 from secondguess.io.outputs import unused_name
 from secondguess.runtime.errors import DataError
 from secondguess.storage.onnx import ops
+from secondguess.storage.onnx.parts import known_values, text_readers
 from secondguess.storage.onnx.tensor import Tensor, apply
 from secondguess.table.preparing.dates import ReadTimes, SplitDate
-from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.table.preparing.steps import KEEP, ReadNumbers, Step
-from secondguess.table.schema import Column, Schema
+from secondguess.table.preparing.steps import KEEP, Step
+from secondguess.table.schema import Column
 from secondguess.table.table import Table
 
 OUTPUTS = ("prediction", "probabilities")
 _KINDS = {"nominal": "category", "numeric": "number", "date": "date"}
+_TRUTHS = ("true", "false", "1", "0", "1.0", "0.0")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,16 +53,7 @@ class Input:
 
 def find_inputs(model: TableModel) -> list[Input]:
     """A column that the preparer drops has none."""
-    readers: dict[str, Step] = {}
-    known: dict[str, dict[Any, None]] = defaultdict(dict)
-    for part in _parts_of(model):
-        if isinstance(part, TablePreparer):
-            for column, step in zip(part.schema_, part.steps_, strict=True):
-                if column.is_nominal and isinstance(step, ReadNumbers | ReadTimes | SplitDate):
-                    readers[column.name] = step
-        for name, values in _values_known_to(part):
-            known[name].update(dict.fromkeys(values))
-
+    readers, known = text_readers(model), known_values(model)
     inputs, taken = [], {*OUTPUTS, *model.schema_.names}
     for position in model._used_positions():
         column = model.schema_[position]
@@ -79,7 +64,7 @@ def find_inputs(model: TableModel) -> list[Input]:
             column = Column(column.name, "date" if isinstance(reader, SplitDate) else "numeric")
         elif column.is_nominal:
             # A model that was fitted earlier, and is now a part of this one, may know more values.
-            labels = list(known[column.name])
+            labels = known[column.name]
             more = [x for x, at in zip(labels, column.codes_of(labels), strict=True) if at < 0]
             column = replace(column, values=(*column.values, *more))
         inputs.append(Input(name, position, column, reader))
@@ -141,44 +126,9 @@ def _codes_by_text(column: Column) -> dict[str, int]:
 
 
 def _spellings(text: str) -> Iterator[str]:
+    """ONNX cannot fold case or trim as Python does, so the likely spellings are listed."""
     bare = text.strip()
-    yield from (f" {bare}", f"{bare} ", bare.removesuffix(".0"), f"{bare}.0")
-    truths = ["true", "false", "1", "0", "1.0", "0.0"]
-    for form in truths if bare.lower() in truths else [bare]:
-        yield from (form, form.lower(), form.upper(), form.title(), form.capitalize())
-
-
-def _values_known_to(part: Any) -> Iterator[tuple[str, tuple[Any, ...]]]:
-    """By column. An earlier model that was fitted on an array knows its columns by position."""
-    if isinstance(part, Schema):
-        yield from ((column.name, column.values) for column in part)
-    elif isinstance(part, GivenAnswers) and part.predicted is not None:
-        yield part.schema_[part.predicted].name, part.target_.values
-    elif isinstance(part, BaseAdapter):
-        yield from _by_position(part.schema_.names, part.estimator_)
-    elif isinstance(part, CorrectedModel) and isinstance(part.old, FittedModel):
-        yield from _by_position([part.schema_[at].name for at in part.old.columns], part.old.model)
-
-
-def _by_position(names: list[str], earlier: Any) -> Iterator[tuple[str, tuple[Any, ...]]]:
-    if isinstance(earlier, TableModel) and not earlier.schema_.matches_by_name(names):
-        yield from zip(names, (column.values for column in earlier.schema_), strict=False)
-
-
-def _parts_of(model: TableModel) -> Iterator[Any]:
-    """Every fitted record and estimator within a model, but for its sample of rows."""
-    waiting: list[Any] = [model]
-    seen = set()
-    while waiting:
-        if id(part := waiting.pop()) in seen or isinstance(part, Profile | Column):
-            continue
-        seen.add(id(part))
-        yield part
-        if isinstance(part, list | tuple):
-            waiting.extend(part)
-        elif isinstance(part, CorrectedModel):
-            waiting += [part.schema_, part.old, part.preparer_, part.members_]
-        elif type(part).__module__.startswith("secondguess."):
-            is_estimator = hasattr(part, "get_params")
-            fields = getattr(part, "__dict__", {})
-            waiting.extend(x for name, x in fields.items() if name[-1] == "_" or not is_estimator)
+    yield from (bare.removesuffix(".0"), f"{bare}.0")
+    for form in _TRUTHS if bare.lower() in _TRUTHS else [bare]:
+        for cased in {form, form.lower(), form.upper(), form.title(), form.capitalize()}:
+            yield from (cased, f" {cased}", f"{cased} ", f" {cased} ")

@@ -158,8 +158,10 @@ def apply_for_all(
     named = {f"in{at}": as_tensor(values) for at, values in enumerate(inputs)}
     node = helper.make_node(operator, named, [f"out{at}" for at in range(n_outputs)], domain=domain)
     for name, value in attributes.items():
-        value = numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
         kind: Any = int(schema.attributes[name].type)
+        if isinstance(value, np.ndarray):
+            is_tensor = kind == onnx.AttributeProto.TENSOR
+            value = numpy_helper.from_array(value) if is_tensor else value.tolist()
         node.attribute.append(helper.make_attribute(name, value, attr_type=kind))
     types = onnx.shape_inference.infer_node_outputs(
         schema,

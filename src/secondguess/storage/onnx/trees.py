@@ -11,7 +11,7 @@ from secondguess.storage.onnx.graph import require_room
 from secondguess.storage.onnx.tensor import Tensor, apply
 
 _MODES = np.array([b"BRANCH_LEQ", b"BRANCH_EQ", b"LEAF"], object)
-_BYTES_A_NODE = 45
+_BYTES_A_NODE = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,18 +50,18 @@ def leaf_values(cells: Tensor, nodes: Nodes, values: np.ndarray) -> Tensor:
         "TreeEnsembleRegressor",
         cells,
         n_targets=n_trees,
-        nodes_treeids=trees.tolist(),
-        nodes_nodeids=ids[order].tolist(),
-        nodes_modes=_MODES[np.where(is_leaf, 2, nodes.tests_equality[order])].tolist(),
-        nodes_featureids=np.where(is_leaf, 0, nodes.columns[order]).tolist(),
+        nodes_treeids=trees,
+        nodes_nodeids=ids[order],
+        nodes_modes=_MODES[np.where(is_leaf, 2, nodes.tests_equality[order])],
+        nodes_featureids=np.where(is_leaf, 0, nodes.columns[order]),
         nodes_values_as_tensor=np.where(is_leaf, 0.0, nodes.thresholds[order]),
-        nodes_missing_value_tracks_true=(nodes.missing_left[order] & ~is_leaf).astype(int).tolist(),
-        nodes_truenodeids=children[:, 0].tolist(),
-        nodes_falsenodeids=children[:, 1].tolist(),
-        target_treeids=leaf_trees.tolist(),
-        target_nodeids=ids[leaves].tolist(),
-        target_ids=leaf_trees.tolist(),
-        target_weights=(np.arange(len(leaves), dtype=float) - first_leaves[leaf_trees]).tolist(),
+        nodes_missing_value_tracks_true=(nodes.missing_left[order] & ~is_leaf).astype(int),
+        nodes_truenodeids=children[:, 0],
+        nodes_falsenodeids=children[:, 1],
+        target_treeids=leaf_trees,
+        target_nodeids=ids[leaves],
+        target_ids=leaf_trees,
+        target_weights=np.arange(len(leaves), dtype=float) - first_leaves[leaf_trees],
     )
     return ops.take(values[leaves], reached.astype(np.int64) + first_leaves)
 

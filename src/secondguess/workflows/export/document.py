@@ -4,6 +4,7 @@ import pandas as pd
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.model import TableModel
+from secondguess.io.settings import Conventions
 from secondguess.report.document import Cell, Document, Grid
 from secondguess.runtime.errors import counted, listing
 from secondguess.storage.onnx.inputs import Input
@@ -31,7 +32,8 @@ def export_document(export: Export) -> Document:
         [(x.name, _TYPES[x.tensor.dtype.kind], x.kind, x.column.name) for x in inputs],
         columns=["input", "type", "kind", "column"],
     )
-    described = zip(records["input"], records["type"], map(_meaning, inputs), strict=True)
+    meanings = [_meaning(each, model.conventions_) for each in inputs]
+    described = zip(records["input"], records["type"], meanings, strict=True)
     checked = [(name, f"{x.n_rows:,}", f"{x.difference:.1g}") for name, x in checks.items()]
     outputs = _outputs(model)
     grids = [
@@ -48,7 +50,11 @@ def export_document(export: Export) -> Document:
     return Document(finding, grids, _notes(export), records, facts)
 
 
-def _meaning(each: Input) -> str:
+def _meaning(each: Input, conventions: Conventions) -> str:
+    if each.column.name in conventions.percentages:
+        return "a fraction: 0.12 for 12%"
+    if each.column.name in conventions.durations:
+        return "a number of seconds"
     if each.kind != "category":
         return _MEANINGS[each.kind]
     return listing([f"{value!s:.20}" for value in each.column.values], limit=3)

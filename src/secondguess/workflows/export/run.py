@@ -43,7 +43,8 @@ def export(
         from secondguess.storage.onnx.model_file import as_onnx
     except ModuleNotFoundError:
         raise OptionError("Exporting needs ONNX: pip install 'secondguess[export]'.") from None
-    if not isinstance(output, str | os.PathLike) or is_named_as_table(output):
+    is_path = isinstance(output, str | os.PathLike)
+    if not is_path or is_named_as_table(output) or Path(output).suffix == ".sg":
         raise OptionError(f"--output must name a file such as model.onnx, not {output!r:.80}.")
     check_output("--output", output, model, check)
     model = fitted_model(model)

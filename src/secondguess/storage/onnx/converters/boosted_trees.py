@@ -66,9 +66,7 @@ def _scores(model: Boosting, rows: Rows) -> Tensor:
         known = np.unique(np.concatenate([encoding.keys for encoding in encodings]))
         # No cell has the key -1, so it gives what any unknown cell gets.
         statistics = np.hstack([encoding.of(np.append(known, -1)) for encoding in encodings])
-        places = apply(
-            "LabelEncoder", keys, keys_int64s=known.tolist(), values_int64s=range(len(known))
-        )
+        places = apply("LabelEncoder", keys, keys_int64s=known, values_int64s=np.arange(len(known)))
         blocks.append(ops.take(statistics, places))
         added = width + np.arange(statistics.shape[1])
         columns, width = np.hstack([columns, added.reshape(len(folds), -1)]), added[-1] + 1
