@@ -37,7 +37,7 @@ def paper_figures(reproduction: Reproduction) -> pd.DataFrame:
     figures["published"] = pd.Series(MEANS)
     figures["gap"] = figures["mean"] - figures["published"]
     for model in [] if weka is None else figures.index.intersection(weka.columns):
-        ours = np.concatenate([reproduction.runs[t].predictions(model) for t in paper_tables()])
+        ours = np.concatenate([reproduction._runs[t].predictions(model) for t in paper_tables()])
         figures.loc[model, "rows_differing"] = (ours != weka[model]).sum()
         figures.loc[model, "agreement"] = 100 * (ours == weka[model]).mean()
     return figures

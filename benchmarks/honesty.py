@@ -142,7 +142,7 @@ def warnings() -> None:
     for name, table in (tables | made).items():
         frame = sg.read_table(table) if isinstance(table, Path) else table
         found = sg.inspect(frame, "target" if "target" in frame else frame.columns[-1])
-        flags = [warning.flag for warning in found.split_warnings] + ["copies"] * found.has_copies
+        flags = [warning.flag for warning in found._split_warnings] + ["copies"] * found._has_copies
         if flags:
             print(f"{name}: {', '.join(flags)}")
     print(f"of {len(tables | made)} tables")

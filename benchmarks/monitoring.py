@@ -59,12 +59,12 @@ def deployed(options):
     def run(name):
         case = Deployed(name)
         seconds, found = cpu_timed(case.monitor)
-        familiar = found.whole.comparison.resemblance.familiar[1]
+        familiar = found._whole.comparison.resemblance.familiar[1]
         yield {
             "case": name,
             "alarm": found.alarm,
             "first": (found.changed or [""])[0],
-            "harm": found.whole.comparison.harm,
+            "harm": found._whole.comparison.harm,
             "unvouched": found.unvouched_share,
             "estimate": (found.scores or found.partial_scores).get("accuracy"),
             "true": case.is_right[familiar if found.partial_scores else slice(None)].mean(),
@@ -134,7 +134,7 @@ def practice(options):
             yield label | {
                 "alarm": found.alarm,
                 "first": (found.changed or [None])[0],
-                "harm": found.whole.comparison.harm,
+                "harm": found._whole.comparison.harm,
                 "holds": low <= true <= high if found.scores else None,
             }
 
@@ -189,7 +189,7 @@ def picking(options):
                 "random": answers.sample(N_PICKED, random_state=seed),
             }
             for way, sample in samples.items():
-                card = sg.evaluate(None, sample, "target", predicted="said").scorecard
+                card = sg.evaluate(None, sample, "target", predicted="said")._scorecard
                 metric = next(metric for metric in card.scores if metric.name == "accuracy")
                 # The other metrics' intervals would take most of the time.
                 score, low, high = vars(

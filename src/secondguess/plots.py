@@ -55,7 +55,7 @@ def column_effect(explanation: Explanation, column: str, *, ax: Axes | None = No
         raise OptionError(
             f"This picture needs the result of explain, not {type(explanation).__name__}."
         )
-    (position,) = find_columns([column], explanation.model.schema_.names)
+    (position,) = find_columns([column], explanation._model.schema_.names)
     return style.draw(effect_picture(explanation._rows, position), ax)
 
 

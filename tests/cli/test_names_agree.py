@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import secondguess as sg
 from secondguess.cli.app import make_app
 from secondguess.cli.main import run
 from secondguess.io.datasets import ReadOptions
+from secondguess.report.result import Result
 from secondguess.runtime.python_names import argument_for
 
 COMMANDS = typer.main.get_command(make_app()).commands
@@ -101,3 +103,19 @@ def test_a_column_that_cannot_be_weights_is_named(column, message, weighted):
 def test_every_result_can_be_printed_for_a_document(weighted, capsys):
     assert run(["inspect", "plain.csv", "--format", "markdown"]) == 0
     assert capsys.readouterr().out == sg.inspect("plain.csv").to_markdown()
+
+
+RESULTS = [
+    x for x in map(sg.__getattr__, sg.__all__) if isinstance(x, type) and issubclass(x, Result)
+]
+
+
+@pytest.mark.parametrize("result", RESULTS)
+def test_a_result_has_no_public_name_that_it_does_not_document(result):
+    assigned = re.findall(r"\bself\.(\w+)", inspect.getsource(result))
+    names = {*dir(result), *inspect.get_annotations(result), *assigned}
+    headings = re.findall(r"(?m)^([\w, ]+) : ", inspect.getdoc(result))
+    for name in names - set(", ".join(headings).split(", ")):
+        member = getattr(result, name, None)
+        is_code = isinstance(member, property) or inspect.isfunction(member)
+        assert name.startswith("_") or (is_code and member.__doc__), name

@@ -31,7 +31,7 @@ SHUFFLED = np.random.default_rng(1).permutation(800)
 
 
 def flags(frame):
-    return [warning.flag for warning in sg.inspect(frame, "y").split_warnings]
+    return [warning.flag for warning in sg.inspect(frame, "y")._split_warnings]
 
 
 @pytest.mark.parametrize(

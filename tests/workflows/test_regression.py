@@ -55,7 +55,7 @@ def test_train_promises_what_new_rows_give(trained):
     assert low < metrics.root_mean_squared_error(NEW_PRICE, trained.model.predict(NEW)) < high
     baseline = trained.to_frame().set_index("metric")["baseline"]
     assert baseline["rmse"] == pytest.approx(PRICE.std(ddof=0))
-    assert trained.model.profile_.held_out[:, 0] == pytest.approx(trained.held_out.answers)
+    assert trained.model.profile_.held_out[:, 0] == pytest.approx(trained._held_out.answers)
 
 
 def test_predict_gives_numbers_and_ranks_by_them(trained):
@@ -100,7 +100,7 @@ def test_scores_are_exact_beyond_the_sample_that_is_kept(trained, monkeypatch):
     batches = [Dataset(NEW.iloc[rows], NEW_PRICE.iloc[rows]) for rows in parts]
     source = Source(None, {"by": None, "groups": None}, 0, BytesIO())
     found = score_answers(source.of_batches(trained.model, batches), None, None, None, "by", 0)
-    assert len(found.scorecard.rows.truth) == 50
+    assert len(found._scorecard.rows.truth) == 50
     assert found.scores == peers_scores(NEW_PRICE, trained.model.predict(NEW))
 
 
@@ -173,12 +173,12 @@ def test_periods_are_scored_by_earlier_rows():
 def test_copies_count_once_and_flatter_no_score():
     once = sg.train(X, PRICE, model="knn(n_neighbors=1)")
     twice = sg.train(pd.concat([X, X]), pd.concat([PRICE, PRICE]), model="knn(n_neighbors=1)")
-    assert twice.scorecard.n_rows == 300
+    assert twice._scorecard.n_rows == 300
     assert twice.scores["mae"] == pytest.approx(once.scores["mae"], rel=0.2)
 
 
 def flags(table, price):
-    return [warning.flag for warning in sg.inspect(table, price).split_warnings]
+    return [warning.flag for warning in sg.inspect(table, price)._split_warnings]
 
 
 def test_entities_and_drift_are_noticed_but_sorting_is_not():
@@ -193,8 +193,8 @@ def test_entities_and_drift_are_noticed_but_sorting_is_not():
 def test_inspect_finds_leaks_and_outliers_but_not_in_a_long_tail():
     table = X.assign(log_tax=np.log(PRICE) + X["noise"] / 100, band=(PRICE // 20).map(str))
     found = sg.inspect(X, PRICE.mask(PRICE.index == 9, 99999))
-    assert not found.leaks
-    assert {leak.column for leak in sg.inspect(table, PRICE).leaks} == {"log_tax", "band"}
+    assert not found._leaks
+    assert {leak.column for leak in sg.inspect(table, PRICE)._leaks} == {"log_tax", "band"}
     facts = json.loads(found.to_json())
     assert facts["outliers"] == 1 and facts["distribution"]["most"] == 99999
     skewed = sg.inspect(X, np.random.default_rng(0).lognormal(0, 1.5, 300))

@@ -41,7 +41,7 @@ def show(result: "Result", format: Format, report: ReportFile | None = None) -> 
         # A reader that stops early, as head does, must not cost the report.
         if report is not None:
             report.write(document)
-    if result.failures:
+    if getattr(result, "failures", None):
         raise Exit(SOME_FAILED)
 
 

@@ -1,20 +1,16 @@
 """What the results of all workflows share."""
 
 import io
-from collections.abc import Sequence
 from os import PathLike
 
 import pandas as pd
 
-from secondguess.evaluation.failures import Failure
 from secondguess.report import data, latex, markdown, text
 from secondguess.report.document import Document
 
 
 class Result:
     """Data that can display itself. A subclass writes ``_document``."""
-
-    failures: Sequence[Failure] = ()
 
     def to_frame(self) -> pd.DataFrame:
         """The main table, as ``--format csv`` prints it."""

@@ -21,18 +21,18 @@ _VOWEL_SOUNDS = ("a", "A", "F", "R", "MAE")
 class ScoredResult(Result):
     """A result that holds one model's scores."""
 
-    scorecard: Scorecard
+    _scorecard: Scorecard
 
     @property
     def scores(self) -> dict[str, float]:
         """By metric. Shares are fractions."""
-        return {metric.name: score for metric, score in self.scorecard.scores.items()}
+        return {metric.name: score for metric, score in self._scorecard.scores.items()}
 
     @property
     def intervals(self) -> dict[str, tuple[float, float]]:
         """The ends of each score's 95% interval."""
-        found = self.scorecard.estimates
-        return {m.name: (found[m].low, found[m].high) for m in self.scorecard.scores}
+        found = self._scorecard.estimates
+        return {m.name: (found[m].low, found[m].high) for m in self._scorecard.scores}
 
     @property
     def thresholds(self) -> pd.DataFrame | None:
@@ -40,14 +40,14 @@ class ScoredResult(Result):
 
         None without a positive class and its probabilities.
         """
-        return self.scorecard.thresholds
+        return self._scorecard.thresholds
 
     @property
     def lift(self) -> pd.DataFrame | None:
         """Each ``tenth`` from the likeliest: its ``rows``, its ``positives``, their ``rate`` and
         ``lift``, and the share of the class ``found`` so far. None when ``thresholds`` is.
         """
-        return self.scorecard.lift
+        return self._scorecard.lift
 
 
 def interval_text(metric: Metric, found: Estimate) -> str:

@@ -29,7 +29,7 @@ def scores(n_rows, step, weights=None, seed=0):
     ]
     source = Source(None, {"by": None, "groups": None}, seed, BytesIO())
     evaluation = score_answers(source.of_batches(MODEL, batches), None, None, None, "by", 0)
-    card = evaluation.scorecard
+    card = evaluation._scorecard
     return {metric.name: card.estimates[metric] for metric in card.scores}
 
 

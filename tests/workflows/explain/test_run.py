@@ -35,7 +35,7 @@ def test_training_rows_get_a_warning():
 @pytest.mark.parametrize("text", ["aode", "c45", "logistic"])
 def test_a_rows_effects_are_those_of_the_whole_table(text):
     model = sg.make_model(text).fit(X, y)
-    found, whole = sg.explain(model, NEW, row=3).row, sg.explain(model, NEW[:5])
+    found, whole = sg.explain(model, NEW, row=3)._row, sg.explain(model, NEW[:5])
     effects = found.columns.sort_index()["effect"]
     assert found.usual + effects.sum() == pytest.approx(found.outputs[found.answer])
     in_bulk = whole.effects.iloc[2].to_numpy() * (1 if found.answer else -1)
@@ -54,16 +54,16 @@ def test_a_row_is_explained_by_the_answer_under_the_threshold():
 def test_without_a_profile_a_row_is_compared_with_the_others():
     model = sg.C45Classifier().fit(X, y)
     model.profile_ = None
-    found = sg.explain(model, NEW[:21], row=1).row
+    found = sg.explain(model, NEW[:21], row=1)._row
     assert found.usual == pytest.approx(model.predict_proba(NEW[1:21])[:, found.answer].mean())
-    assert sg.explain(model, NEW[:2], row=1).row.compared_with == "a row of missing values"
+    assert sg.explain(model, NEW[:2], row=1)._row.compared_with == "a row of missing values"
 
 
 @pytest.mark.parametrize("text", ["logistic+c45", "logistic+knn", "logistic+c45+c45"])
 def test_the_rule_that_overruled(text):
     model = PreparedClassifier(sg.make_model(text)).fit(X, y)
     row = pd.DataFrame({"a": [0.8], "b": [0.95], "noise": [0.0]})
-    found = sg.explain(model, row, row=1).row
+    found = sg.explain(model, row, row=1)._row
     first = found.stages[0]
     assert len(found.stages) == text.count("+")
     assert (first.before.argmax(), first.after.argmax(), found.answer) == (1, 0, 0)
@@ -72,4 +72,4 @@ def test_the_rule_that_overruled(text):
 
 def test_a_rule_does_not_claim_what_a_missing_value_leaves_open():
     model = sg.C45Classifier().fit(X, X["a"] > 0)
-    assert "missing" in sg.explain(model, NEW[:1].assign(a=np.nan), row=1).row.rule
+    assert "missing" in sg.explain(model, NEW[:1].assign(a=np.nan), row=1)._row.rule

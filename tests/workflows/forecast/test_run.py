@@ -33,10 +33,10 @@ def test_a_season_is_found_without_dates_despite_a_trend(season):
 
 def test_the_forecast_continues_trend_season_and_dates():
     result = forecast(daily(SALES), MODEL, 7)
-    frame, scores = result.to_frame(), result.backtest.scores()
+    frame, scores = result.to_frame(), result._backtest.scores()
     assert frame["date"].tolist() == list(pd.date_range("2024-07-19", periods=7))
     np.testing.assert_allclose(frame["forecast"], TRUTH[200:], atol=2.5)
-    assert scores["rmse"].idxmin() == "network" and result.season == 7
+    assert scores["rmse"].idxmin() == "network" and result._season == 7
     for method, lag in [("last value", 1), ("seasonal", 7)]:
         expected = np.sqrt(np.mean((SALES[160:] - SALES[160 - lag : -lag]) ** 2))
         assert scores.at[method, "rmse_one_step"] == pytest.approx(expected)
@@ -44,7 +44,7 @@ def test_the_forecast_continues_trend_season_and_dates():
 
 def test_nothing_in_a_backtest_comes_from_its_future():
     def backtest(values):
-        return forecast(daily(values, other=np.sqrt(np.abs(values))), MODEL, 3).backtest
+        return forecast(daily(values, other=np.sqrt(np.abs(values))), MODEL, 3)._backtest
 
     holed = np.where(STEPS[:200] == 169, np.nan, SALES)
     honest, changed = backtest(holed), backtest(np.where(STEPS[:200] < 170, holed, -1e6))
@@ -64,7 +64,7 @@ def test_the_length_that_a_refusal_asks_for_is_exactly_enough(window, horizon):
     with pytest.raises(sg.DataError, match=f"has 10 days, but a window of {window or 4}") as error:
         forecast(daily(SALES[:10]), MODEL, horizon, window=window)
     needed = int(re.search(r"at least (\d+)", str(error.value))[1])
-    assert len(forecast(daily(SALES[:needed]), MODEL, horizon, window=window).values) == horizon
+    assert len(forecast(daily(SALES[:needed]), MODEL, horizon, window=window)._values) == horizon
     with pytest.raises(sg.DataError):
         forecast(daily(SALES[: needed - 1]), MODEL, horizon, window=window)
 

@@ -100,7 +100,7 @@ def test_picked_rows_go_back_to_evaluate_and_correct(tmp_path):
     for given in [(tmp_path / "rows.csv",), (frame,), (frame.drop(columns="late"), frame["late"])]:
         found = sg.evaluate(loan_model(), *given)
         assert found.scores["accuracy"] == pytest.approx(expected)
-        assert found.scorecard.is_stratified
+        assert found._scorecard.is_stratified
     fix = sg.correct(None, scored(frame), "late", probabilities="p(yes)")
     assert "secondguess_weight" not in fix.model.feature_names_in_
     # Its profile stands for all the rows, and not for the doubtful ones that were favoured.

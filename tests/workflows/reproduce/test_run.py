@@ -29,7 +29,7 @@ def reproduction(tmp_path_factory):
 def test_predictions_equal_wekas(reproduction):
     weka = pd.concat(weka_predictions("paper", name) for name in TABLES)
     for model in reproduction.accuracy:
-        ours = np.concatenate([reproduction.runs[name].predictions(model) for name in TABLES])
+        ours = np.concatenate([reproduction._runs[name].predictions(model) for name in TABLES])
         assert np.mean(ours == weka[model]) >= 0.999, model
 
 

@@ -100,7 +100,7 @@ def test_a_large_file_is_counted_whole_without_its_group_column(grouped, tmp_pat
     np.testing.assert_allclose(
         counted.model.predict_proba(grouped), whole.model.predict_proba(grouped)
     )
-    assert len(np.unique(counted.examples.groups)) == 150
+    assert len(np.unique(counted._examples.groups)) == 150
 
 
 def test_a_group_is_the_same_in_every_part():
@@ -175,7 +175,7 @@ def test_folds_that_all_agree_still_leave_doubt(flipping):
 @pytest.mark.parametrize("n_groups, n_folds", [(3, 3), (15, 10), (50, 5)])
 def test_few_groups_get_more_folds(grouped, n_groups, n_folds):
     trained = sg.train(grouped, "y", model="nb", drop="who", groups=np.arange(600) % n_groups)
-    assert len(trained.splits.folds) == n_folds
+    assert len(trained._splits.folds) == n_folds
 
 
 def test_rows_are_ranked_within_their_period():
@@ -183,7 +183,7 @@ def test_rows_are_ranked_within_their_period():
     random = np.random.default_rng(0)
     y = random.random(6000) < np.linspace(0, 1, 6000)
     trained = sg.train(pd.DataFrame({"x": random.normal(size=6000)}), y, model="nb", time=True)
-    assert roc_auc_score(y[1000:], trained.held_out.probabilities[:, 1]) > 0.7
+    assert roc_auc_score(y[1000:], trained._held_out.probabilities[:, 1]) > 0.7
     low, high = trained.intervals["auc"]
     assert 0.35 < low < 0.5 < high < 0.65
     assert trained.lift["lift"].to_numpy() == pytest.approx(1, abs=0.2)

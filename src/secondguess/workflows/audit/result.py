@@ -53,7 +53,9 @@ class Audit(Result):
     Attributes
     ----------
     error_rate : float
-        Over all the rows.
+        Over all the rows. NaN for a numeric target.
+    mae, bias : float
+        For a numeric target only: the mean size of the errors, and the mean of answer minus truth.
     segments : DataFrame
         The confirmed segments: blind spots first, and the most harmful first. Each has its
         conditions as ``segment``; its ``kind``, which is "blind spot", "hard" or "error-prone";
@@ -68,8 +70,7 @@ class Audit(Result):
     mislabelled_false_alarms : float
         How many of those labels are expected to be right after all.
 
-    For a numeric target, ``mae`` and ``bias`` stand in for ``error_rate``, no label is listed, and
-    the frames have means in place of rates.
+    For a numeric target, no label is listed, and the frames have means in place of rates.
     """
 
     _columns = _COLUMNS

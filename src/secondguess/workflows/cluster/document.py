@@ -42,15 +42,15 @@ def clustering_document(clustering: Clustering) -> Document:
         ],
         "quantization_error": model.quantization_error_,
     }
-    if clustering.known is not None:
-        name, facts["adjusted_rand_index"] = str(clustering.known.name), clustering.agreement()
+    if clustering._known is not None:
+        name, facts["adjusted_rand_index"] = str(clustering._known.name), clustering._agreement()
         finding += f" Their agreement with {name} is {facts['adjusted_rand_index']:z.2f}."
         notes.append(
             f"The map did not see {name}. Agreement is the adjusted Rand index: 1 for the same "
             "groups, and 0 for chance."
         )
         if len(sizes) <= MOST_CROSSED_CLUSTERS:
-            evidence.append(_crossed(name, clustering.crossed()))
+            evidence.append(_crossed(name, clustering._crossed()))
     return Document(finding, [*evidence, _rows(records)], notes, records, facts)
 
 

@@ -23,25 +23,25 @@ class Clustering(Result):
     """
 
     model: SelfOrganizingMap
-    X: pd.DataFrame
+    _X: pd.DataFrame
     # A column that the map never saw, to compare the clusters with.
-    known: pd.Series | None
+    _known: pd.Series | None
 
     def to_frame(self) -> pd.DataFrame:
         """Each row, from 1, with its cluster, its place on the map and its distance from there."""
-        places = self.model.transform(self.X).astype(int).reset_index(drop=True)
-        rows = pd.DataFrame({"row": np.arange(len(self.X)) + 1, "cluster": self.model.labels_})
-        return rows.join(places).assign(distance=np.abs(self.model.score_samples(self.X)))
+        places = self.model.transform(self._X).astype(int).reset_index(drop=True)
+        rows = pd.DataFrame({"row": np.arange(len(self._X)) + 1, "cluster": self.model.labels_})
+        return rows.join(places).assign(distance=np.abs(self.model.score_samples(self._X)))
 
-    def crossed(self) -> pd.DataFrame:
+    def _crossed(self) -> pd.DataFrame:
         """How many rows of each known value (down) are in each cluster (across)."""
-        assert self.known is not None
-        return pd.crosstab(self.known.to_numpy(dtype=object), self.model.labels_)
+        assert self._known is not None
+        return pd.crosstab(self._known.to_numpy(dtype=object), self.model.labels_)
 
-    def agreement(self) -> float:
+    def _agreement(self) -> float:
         """The adjusted Rand index with the known column, over the rows that have a value."""
-        assert self.known is not None
-        codes = pd.factorize(self.known)[0]
+        assert self._known is not None
+        codes = pd.factorize(self._known)[0]
         return float(adjusted_rand_score(codes[codes >= 0], self.model.labels_[codes >= 0]))
 
     def _document(self) -> Document:

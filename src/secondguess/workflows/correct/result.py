@@ -42,8 +42,8 @@ class Correction(Result):
         The gain to expect from ``model`` in that metric.
     interval : (float, float)
         The gain's 95% interval.
-    changed, fixed, broken : int
-        Of the ``n_held_out`` rows, those whose answer it changes, puts right and gets wrong.
+    n_held_out, changed, fixed, broken : int
+        The held-out rows, and those whose answer it changes, puts right and gets wrong.
         A number is fixed if it comes nearer the truth, and broken if it goes further.
     changed_share : float
         The share of new rows' answers that should change. Unlike those counts, it is weighted.

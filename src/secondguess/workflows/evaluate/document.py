@@ -54,9 +54,14 @@ _WIDEST_HEADER = 56
 
 
 def evaluation_document(evaluation: Evaluation) -> Document:
-    card = evaluation.scorecard
+    card = evaluation._scorecard
     evidence, facts = (_about_numbers if card.is_numeric else _about_classes)(evaluation)
-    facts = {"rows": card.n_rows, **facts, **ranking_facts(card), **evaluation.promises.facts(card)}
+    facts = {
+        "rows": card.n_rows,
+        **facts,
+        **ranking_facts(card),
+        **evaluation._promises.facts(card),
+    }
     records = pd.DataFrame({"metric": m.name} | vars(card.estimates[m]) for m in card.scores)
     if (by := evaluation.by) is not None:
         facts |= {"by": json_records(by), "gaps": json_records(evaluation.gaps)}
@@ -66,14 +71,14 @@ def evaluation_document(evaluation: Evaluation) -> Document:
 
 def _about_numbers(evaluation: Evaluation) -> tuple[list[Part], dict[str, Any]]:
     """The evidence, and the facts."""
-    card = evaluation.scorecard
-    grids = [*subgroup_grids(evaluation), *evaluation.promises.grids(card)]
+    card = evaluation._scorecard
+    grids = [*subgroup_grids(evaluation), *evaluation._promises.grids(card)]
     guess = {m.name: None if np.isnan(x) else x for m, x in constant_scores(card).items()}
     return regression_evidence(card, "score", grids), {"constant_guess": guess}
 
 
 def _about_classes(evaluation: Evaluation) -> tuple[list[Part], dict[str, Any]]:
-    card = evaluation.scorecard
+    card = evaluation._scorecard
     classes, of_classes = card.target.values, _of_classes(card)
     evidence: list[Part] = [
         scores_grid(card, "score"),
@@ -81,7 +86,7 @@ def _about_classes(evaluation: Evaluation) -> tuple[list[Part], dict[str, Any]]:
         _classes_grid(of_classes),
         _confusion_grid(card),
         *ranking_grids(card),
-        *evaluation.promises.grids(card),
+        *evaluation._promises.grids(card),
         confusion_picture(card.answers, classes),
     ]
     if card.has_probabilities and np.count_nonzero(card.class_totals) > 1:
@@ -92,7 +97,7 @@ def _about_classes(evaluation: Evaluation) -> tuple[list[Part], dict[str, Any]]:
 
 
 def _finding(evaluation: Evaluation) -> str:
-    card = evaluation.scorecard
+    card = evaluation._scorecard
     rows, totals = counted(card.n_rows, "row"), card.class_totals
     if card.is_numeric:
         finding = regression_headline(card, "The model has", f"on {rows}")
@@ -106,13 +111,13 @@ def _finding(evaluation: Evaluation) -> str:
     else:
         finding = headline(card, "The model has", f"on {rows}")
     flattered = " The model was trained on these rows, so that flatters it."
-    return finding + subgroup_finding(evaluation) + flattered * (evaluation.trained_share > 0.5)
+    return finding + subgroup_finding(evaluation) + flattered * (evaluation._trained_share > 0.5)
 
 
 def _subgroup_records(evaluation: Evaluation) -> pd.DataFrame:
     return pd.DataFrame(
         {"metric": metric.name} | vars(card.estimates[metric]) | {"by": value}
-        for value, card in evaluation.subgroups.items()
+        for value, card in evaluation._subgroups.items()
         for metric in card.scores
     ).astype({"by": object})
 
@@ -168,16 +173,16 @@ def _confusion_grid(card: Scorecard) -> Grid:
 
 
 def _notes(evaluation: Evaluation) -> list[str]:
-    card = evaluation.scorecard
+    card = evaluation._scorecard
     notes, objective = [], card.objective
-    if share := evaluation.trained_share:
+    if share := evaluation._trained_share:
         notes.append(
             f"Warning: the model was trained on about {share:.0%} of these rows. "
             "Score it on rows that it has not seen."
         )
     notes.append(regression_note(card) if card.is_numeric else class_note(card))
-    if evaluation.threshold is not None:
-        notes.append(f"The model's own threshold, {evaluation.threshold:g}, gave the answers.")
+    if evaluation._threshold is not None:
+        notes.append(f"The model's own threshold, {evaluation._threshold:g}, gave the answers.")
     elif objective.threshold is not None:
         apart = " Each row was answered by a threshold that other rows chose."
         notes.append(
@@ -186,8 +191,8 @@ def _notes(evaluation: Evaluation) -> list[str]:
         )
     if card.is_stratified:
         notes.append("The rows are weighted to stand for all those that they were picked from.")
-    if evaluation.n_groups:
-        notes.append(f"The intervals allow for {counted(evaluation.n_groups, 'group')} of rows.")
+    if evaluation._n_groups:
+        notes.append(f"The intervals allow for {counted(evaluation._n_groups, 'group')} of rows.")
     if (n_sampled := len(card.rows.truth)) < card.n_rows:
         sampled = "AUC, average precision, lift, the table of thresholds and the curves"
         sampled = "The constant guess, the plots and any coverage" if card.is_numeric else sampled

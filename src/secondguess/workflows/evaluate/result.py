@@ -21,6 +21,8 @@ class Evaluation(ScoredResult):
 
     Attributes
     ----------
+    n_rows : int
+        How many rows were scored.
     scores, intervals : dict
         By metric: the score, and the ends of its 95% interval. Shares are fractions.
     thresholds, lift : DataFrame or None
@@ -38,30 +40,30 @@ class Evaluation(ScoredResult):
         the ``coverage`` reached and the intervals' mean ``width``.
     """
 
-    scorecard: Scorecard
-    subgroups: dict[Any, Scorecard]
-    by_name: str
-    n_groups: int
+    _scorecard: Scorecard
+    _subgroups: dict[Any, Scorecard]
+    _by_name: str
+    _n_groups: int
     # The model's own, if that gave the answers.
-    threshold: float | None
-    trained_share: float
-    promises: Promises = field(default_factory=Promises)
+    _threshold: float | None
+    _trained_share: float
+    _promises: Promises = field(default_factory=Promises)
 
     @property
     def abstention(self) -> pd.DataFrame | None:
-        return self.promises.abstention(self.scorecard)
+        return self._promises.abstention(self._scorecard)
 
     @property
     def sets(self) -> pd.DataFrame | None:
-        return self.promises.sets(self.scorecard)
+        return self._promises.sets(self._scorecard)
 
     @property
     def bounds(self) -> pd.DataFrame | None:
-        return self.promises.bounds(self.scorecard)
+        return self._promises.bounds(self._scorecard)
 
     @property
     def n_rows(self) -> int:
-        return self.scorecard.n_rows
+        return self._scorecard.n_rows
 
     @property
     def by(self) -> pd.DataFrame | None:
@@ -73,7 +75,7 @@ class Evaluation(ScoredResult):
                 for metric, found in card.estimates.items()
                 for end, figure in zip(("", "_low", "_high"), vars(found).values(), strict=True)
             }
-            for value, card in self.subgroups.items()
+            for value, card in self._subgroups.items()
         ]
         return pd.DataFrame(records) if records else None
 
@@ -82,11 +84,11 @@ class Evaluation(ScoredResult):
         """Each ``metric``'s ``gap`` from the ``lowest`` value to the ``highest``, with the ``low``
         and ``high`` ends of its interval.
         """
-        if not self.subgroups:
+        if not self._subgroups:
             return None
-        records, cards = [], self.subgroups
+        records, cards = [], self._subgroups
         counts = {value: share_counts(card.rows) for value, card in cards.items()}
-        for metric in gap_metrics(self.scorecard.objective):
+        for metric in gap_metrics(self._scorecard.objective):
             sizes = {x: counts[x].get(metric.name, card.n_rows) for x, card in cards.items()}
             large = {x: cards[x].estimates[metric] for x in cards if sizes[x] >= MIN_ROWS_FOR_GAP}
             if found := gap(large, np.inf if metric.has_units else 1):

@@ -109,7 +109,7 @@ def evaluate(
         answers = _judged_by(loss, replace(answers, is_stratified=table.has_sampling_weights))
         name = by if np.isscalar(by) else getattr(by, "name", None) or "by"
         scored = score_answers(answers, positive, threshold, costs, str(name), random_state)
-        return replace(scored, promises=promises)
+        return replace(scored, _promises=promises)
 
 
 def _judged_by(loss: Any, answers: Answers) -> Answers:

@@ -18,7 +18,7 @@ _A_GRID = 3
 
 
 def subgroup_finding(evaluation: Evaluation) -> str:
-    gaps, name = evaluation.gaps, evaluation.by_name
+    gaps, name = evaluation.gaps, evaluation._by_name
     if gaps is None or gaps.empty:
         return ""
     if (clear := gaps[gaps["low"] > 0]).empty:
@@ -33,7 +33,7 @@ def subgroup_finding(evaluation: Evaluation) -> str:
 
 
 def _gap_metrics(evaluation: Evaluation) -> dict[str, Metric]:
-    return {metric.name: metric for metric in gap_metrics(evaluation.scorecard.objective)}
+    return {metric.name: metric for metric in gap_metrics(evaluation._scorecard.objective)}
 
 
 def _gap_text(metric: Metric, size: float) -> str:
@@ -45,7 +45,7 @@ def _gap_text(metric: Metric, size: float) -> str:
 def subgroup_grids(evaluation: Evaluation) -> list[Part]:
     if (gaps := evaluation.gaps) is None:
         return []
-    name, cards = evaluation.by_name, evaluation.subgroups
+    name, cards = evaluation._by_name, evaluation._subgroups
     scores = next(iter(cards.values())).scores
     others = [m for m in scores if m not in RATES and m.name not in ("recall", "precision")]
     grids: list[Part] = []
@@ -66,13 +66,13 @@ def subgroup_grids(evaluation: Evaluation) -> list[Part]:
         for key, size, low, high, highest, lowest in gaps.itertuples(index=False)
         for metric in [_gap_metrics(evaluation)[key]]
     ]
-    size_title = "gap" if evaluation.scorecard.is_numeric else "gap in points"
+    size_title = "gap" if evaluation._scorecard.is_numeric else "gap in points"
     header = ["", "highest", "lowest", size_title, "95% interval"]
     return [*grids, Grid(header, rows, f"Gaps by {name}", n_labels=3)] if rows else grids
 
 
 def subgroup_notes(evaluation: Evaluation) -> list[str]:
-    if evaluation.subgroups and evaluation.scorecard.is_numeric:
+    if evaluation._subgroups and evaluation._scorecard.is_numeric:
         return [
             "The bias is the mean of answer minus truth, so above 0 the answers are too high. "
             f"A value of under {MIN_ROWS_FOR_GAP} rows counts in no gap."
@@ -81,6 +81,6 @@ def subgroup_notes(evaluation: Evaluation) -> list[str]:
         "The selection rate is the share of rows answered with the positive class. The miss rate "
         "is the share of that class not found, and the false alarm rate the share of the rest "
         "that is flagged. "
-    ) * (evaluation.scorecard.objective.positive is not None)
+    ) * (evaluation._scorecard.objective.positive is not None)
     gaps = f"A share of under {MIN_ROWS_FOR_GAP} rows counts in no gap."
-    return [rates + gaps] if evaluation.subgroups else []
+    return [rates + gaps] if evaluation._subgroups else []

@@ -35,13 +35,13 @@ _NAMED_IN_FINDING = 3
 
 
 def explanation_document(explanation: Explanation) -> Document:
-    if explanation.row is not None:
-        return row_document(explanation.row)
-    model, importances = explanation.model, explanation.importances
+    if explanation._row is not None:
+        return row_document(explanation._row)
+    model, importances = explanation._model, explanation.importances
     description = model.describe()
     itself = [*_pictures(unwrapped(model)), Listing(description, "What it learned")]
-    if importances is None and explanation.table_effects is not None:
-        return effects_document(explanation.table_effects, description, itself)
+    if importances is None and explanation._table_effects is not None:
+        return effects_document(explanation._table_effects, description, itself)
     if importances is None:
         name = model.target_.name
         job = f"predicts {name!r}"
@@ -55,7 +55,7 @@ def explanation_document(explanation: Explanation) -> Document:
         kinds = [column.kind for column in model.schema_]
         records = pd.DataFrame({"column": model.schema_.names, "kind": kinds})
         return Document(finding, itself, [note], records, {"description": description})
-    metric = ordering_metric(explanation.objective)
+    metric = ordering_metric(explanation._objective)
     harm = harm_column(metric)
     picture = importances_picture(
         list(importances["column"]),
@@ -63,8 +63,8 @@ def explanation_document(explanation: Explanation) -> Document:
         importances[f"{harm}_sd"],
         f"{_harm_title(metric)} when shuffled",
     )
-    facts = {"description": description, "rows": explanation.n_rows}
-    effects = effect_pictures(explanation.table_effects, list(importances["column"]))
+    facts = {"description": description, "rows": explanation._n_rows}
+    effects = effect_pictures(explanation._table_effects, list(importances["column"]))
     beside = next(x for x in reversed(usual_metrics(model)) if x != metric)
     evidence = [_grid(importances, metric, beside), picture, *effects, *itself]
     finding = _finding(importances, metric)
@@ -119,12 +119,12 @@ def _grid(importances: pd.DataFrame, metric: Metric, beside: Metric) -> Grid:
 
 def _notes(explanation: Explanation) -> list[str]:
     notes = [
-        f"Each column was shuffled {N_SHUFFLES} times among {counted(explanation.n_rows, 'row')}; "
+        f"Each column was shuffled {N_SHUFFLES} times among {counted(explanation._n_rows, 'row')}; "
         "sd is the spread over the shuffles. Columns that say the same thing cover for each "
         "other, so each may seem to matter less than it does.",
         "Add --row N to see why one row got its answer, or --output FILE for every row's effects.",
     ]
-    if explanation.trained_share:
-        share = explanation.trained_share
+    if explanation._trained_share:
+        share = explanation._trained_share
         notes.insert(0, f"The model was trained on about {share:.0%} of these rows.")
     return notes

@@ -41,14 +41,14 @@ class Explanation(Result):
         The usual rows that each row is compared with.
     """
 
-    model: TableModel
+    _model: TableModel
     importances: pd.DataFrame | None = None
     # Of the rows on which the importances were measured.
-    n_rows: int = 0
-    trained_share: float = 0.0
-    row: RowExplanation | None = None
-    objective: Objective = field(default_factory=Objective)
-    table_effects: TableEffects | None = None
+    _n_rows: int = 0
+    _trained_share: float = 0.0
+    _row: RowExplanation | None = None
+    _objective: Objective = field(default_factory=Objective)
+    _table_effects: TableEffects | None = None
 
     @property
     def effects(self) -> pd.DataFrame:
@@ -64,7 +64,7 @@ class Explanation(Result):
 
     @property
     def explained_class(self) -> pd.Series:
-        if self.model._is_numeric:
+        if self._model._is_numeric:
             raise OptionError("The model predicts a number, so its effects are about no class.")
         return pd.Series(self._rows.subjects(), self._rows.index, name="class")
 
@@ -83,9 +83,9 @@ class Explanation(Result):
 
     @property
     def _rows(self) -> TableEffects:
-        if self.table_effects is None:
+        if self._table_effects is None:
             raise OptionError("Effects are about rows. Give explain some, after the model.")
-        return self.table_effects
+        return self._table_effects
 
     def _document(self) -> Document:
         return explanation_document(self)

@@ -110,7 +110,7 @@ def explain(
             "to show which columns matter. Name another column with --target; or give usual rows, "
             "such as the training file, as --reference."
         )
-    return Explanation(model, table_effects=effects)
+    return Explanation(model, _table_effects=effects)
 
 
 def _model_and_reference(
@@ -163,4 +163,4 @@ def _explain_answer(effects: TableEffects, y: Any, number: int) -> Explanation:
         source = replace(effects, reference=others)
     row = table.take(slice(number - 1, number))
     found = explain_row(source.explainer, row, number, truth, compared_with)
-    return Explanation(effects.model, row=found, table_effects=effects)
+    return Explanation(effects.model, _row=found, _table_effects=effects)

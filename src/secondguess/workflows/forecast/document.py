@@ -27,14 +27,14 @@ _BASELINES = {LAST_VALUE: "repeating the last value", SEASONAL: "repeating the l
 
 
 def forecast_document(forecast: Forecast) -> Document:
-    timeline, backtest = forecast.timeline, forecast.backtest
+    timeline, backtest = forecast._timeline, forecast._backtest
     records, scores = forecast.to_frame(), backtest.scores()
     times = timeline.frequency.times(np.arange(len(timeline) + len(records)))
     picture = forecast_picture(
         timeline.target, times, timeline.values, *records[["forecast", "low", "high"]].to_numpy().T
     )
-    records[records.columns[0]] = timeline.frequency.spell(forecast.positions)
-    figures = _Figures(scores["rmse"].min(), float(np.abs(forecast.values).max()))
+    records[records.columns[0]] = timeline.frequency.spell(forecast._positions)
+    figures = _Figures(scores["rmse"].min(), float(np.abs(forecast._values).max()))
     one_step = backtest.forecasts[NETWORK][:, 0]
     evidence: list[Part] = [
         picture,
@@ -47,8 +47,8 @@ def forecast_document(forecast: Forecast) -> Document:
         evidence.append(errors_picture(errors, timeline.frequency.noun))
     facts = {
         "target": timeline.target,
-        "window": forecast.window,
-        "season": forecast.season,
+        "window": forecast._window,
+        "season": forecast._season,
         "backtest": json.loads(scores.to_json(orient="index", double_precision=15)),
     }
     finding = f"{_outlook(forecast, records, figures)} {_verdict(scores['rmse'])}"
@@ -68,7 +68,7 @@ class _Figures:
 
 
 def _outlook(forecast: Forecast, records: pd.DataFrame, figures: _Figures) -> str:
-    timeline = forecast.timeline
+    timeline = forecast._timeline
     prefix = "step " if timeline.time_name == "step" else ""
     first, last = (
         f"{figures(row['forecast'])} for {prefix}{row.iloc[0]}"
@@ -96,14 +96,14 @@ def _steps(records: pd.DataFrame, figures: _Figures) -> Grid:
 
 
 def _scores(forecast: Forecast, scores: pd.DataFrame, figures: _Figures) -> Grid:
-    horizon, noun = len(forecast.values), forecast.timeline.frequency.noun
+    horizon, noun = len(forecast._values), forecast._timeline.frequency.noun
     titles = {"rmse": "RMSE", "mae": "MAE"}
     if horizon > 1:
         titles["rmse_one_step"] = "RMSE 1 ahead"
     names = {
         NETWORK: f"network ({forecast.model.cell})",
         LAST_VALUE: LAST_VALUE,
-        SEASONAL: f"seasonal ({counted(forecast.season, noun)})",
+        SEASONAL: f"seasonal ({counted(forecast._season, noun)})",
     }
     is_best = scores == scores.min()
     rows = [
@@ -121,13 +121,13 @@ def _scores(forecast: Forecast, scores: pd.DataFrame, figures: _Figures) -> Grid
 
 
 def _notes(forecast: Forecast) -> list[str]:
-    timeline, origins = forecast.timeline, forecast.backtest.origins
+    timeline, origins = forecast._timeline, forecast._backtest.origins
     first, last = timeline.frequency.spell(origins[[0, -1]])
     return [
         f"The backtest rolls through {counted(len(origins), 'starting point')}, from {first} to "
         f"{last}. Its network was fitted only on what came before {first}; the forecast's was "
         "fitted again on everything.",
-        f"The network reads the last {counted(forecast.window, timeline.frequency.noun)} of "
+        f"The network reads the last {counted(forecast._window, timeline.frequency.noun)} of "
         f"{listing(forecast.model.schema_.names[::-1])}.",
         f"Low to high would hold {COVERAGE:.0%} of values if errors are normal, and as large as in "
         "the backtest.",

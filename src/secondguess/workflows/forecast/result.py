@@ -24,27 +24,31 @@ class Forecast(Result):
         Fitted on the whole series.
     """
 
-    timeline: Timeline
+    _timeline: Timeline
     model: RecurrentRegressor
-    window: int
-    season: int
-    backtest: Backtest
-    values: Floats
+    _window: int
+    _season: int
+    _backtest: Backtest
+    _values: Floats
 
     @property
-    def positions(self) -> Indices:
-        return len(self.timeline) + np.arange(len(self.values))
+    def _positions(self) -> Indices:
+        return len(self._timeline) + np.arange(len(self._values))
 
     def to_frame(self) -> pd.DataFrame:
         """Each step ahead with its forecast, and the range that the backtest's errors suggest."""
         # Far steps were tested from few origins, and cannot truly be surer than near ones.
-        reach = REACH * np.fmax.accumulate(self.backtest.rmse_by_step(NETWORK))
-        figures = {"forecast": self.values, "low": self.values - reach, "high": self.values + reach}
+        reach = REACH * np.fmax.accumulate(self._backtest.rmse_by_step(NETWORK))
+        figures = {
+            "forecast": self._values,
+            "low": self._values - reach,
+            "high": self._values + reach,
+        }
         frame = pd.DataFrame(figures)
-        if np.nanmin(self.timeline.values) >= 0:
+        if np.nanmin(self._timeline.values) >= 0:
             frame = frame.clip(lower=0)
-        name = self.timeline.time_name
-        times = self.timeline.frequency.times(self.positions)
+        name = self._timeline.time_name
+        times = self._timeline.frequency.times(self._positions)
         frame.insert(0, "time" if name in figures else name, times)
         return frame
 

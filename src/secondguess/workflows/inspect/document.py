@@ -22,14 +22,14 @@ _RARE_CLASS = 0.1
 
 
 def inspection_document(inspection: Inspection) -> Document:
-    examples = inspection.examples
+    examples = inspection._examples
     evidence: list[Part] = [_columns_grid(inspection)]
     facts: dict[str, Any] = {
-        "rows": inspection.n_rows,
-        "repeated_rows": inspection.n_repeats,
-        "leaks": [leak.column for leak in inspection.leaks],
-        "has_copies": inspection.has_copies,
-        "split_warnings": [warning.facts() for warning in inspection.split_warnings],
+        "rows": inspection._n_rows,
+        "repeated_rows": inspection._n_repeats,
+        "leaks": [leak.column for leak in inspection._leaks],
+        "has_copies": inspection._has_copies,
+        "split_warnings": [warning.facts() for warning in inspection._split_warnings],
     }
     if distribution := inspection._distribution:
         evidence += distribution.evidence()
@@ -39,16 +39,16 @@ def inspection_document(inspection: Inspection) -> Document:
         facts |= {"target": examples.target.name, "classes": _class_sizes(examples)}
     records = pd.DataFrame(
         {"column": s.column.name, "kind": s.column.kind, "gaps": s.missing, "distinct": s.distinct}
-        | {"values": _values(s, inspection.n_rows)}
-        for s in inspection.columns
+        | {"values": _values(s, inspection._n_rows)}
+        for s in inspection._columns
     )
     return Document(_finding(inspection), evidence, _notes(inspection), records, facts)
 
 
 def _finding(inspection: Inspection) -> str:
-    size = f"{counted(inspection.n_rows, 'row')} and {counted(len(inspection.columns), 'column')}"
-    if (examples := inspection.examples) is None:
-        return f"{size} besides the target. {inspection.refusal}"
+    size = f"{counted(inspection._n_rows, 'row')} and {counted(len(inspection._columns), 'column')}"
+    if (examples := inspection._examples) is None:
+        return f"{size} besides the target. {inspection._refusal}"
     if distribution := inspection._distribution:
         finding = f"{size}, to predict the number {distribution.name!r}."
         if n_outliers := len(distribution.outliers):
@@ -56,9 +56,9 @@ def _finding(inspection: Inspection) -> str:
     else:
         n_classes = np.count_nonzero(examples.class_totals)
         finding = f"{size}, to tell {n_classes:,} classes of {examples.target.name!r}."
-    if names := [repr(leak.column) for leak in inspection.leaks]:
+    if names := [repr(leak.column) for leak in inspection._leaks]:
         finding += f" {in_words(names)} may give the target away."
-    if flags := [warning.flag for warning in inspection.split_warnings]:
+    if flags := [warning.flag for warning in inspection._split_warnings]:
         finding += f" Scores may be too hopeful without {' or '.join(flags)}."
     return finding
 
@@ -68,11 +68,11 @@ def _columns_grid(inspection: Inspection) -> Grid:
         [
             Cell(summary.column.name),
             Cell(_KINDS[summary.column.kind]),
-            Cell(_values(summary, inspection.n_rows)),
+            Cell(_values(summary, inspection._n_rows)),
             Cell(f"{summary.distinct:,}"),
             Cell(f"{summary.missing:,}", "plain" if summary.missing else "faint"),
         ]
-        for summary in inspection.columns
+        for summary in inspection._columns
     ]
     return Grid(["column", "kind", "values", "distinct", "missing"], rows, n_labels=3)
 
@@ -112,25 +112,25 @@ def _classes_grid(examples: Examples) -> Grid:
 
 
 def _notes(inspection: Inspection) -> list[str]:
-    notes = [f"Warning: {each}" for each in (*inspection.leaks, *inspection.split_warnings)]
-    if inspection.n_repeats:
+    notes = [f"Warning: {each}" for each in (*inspection._leaks, *inspection._split_warnings)]
+    if inspection._n_repeats:
         noun = "target" if inspection._distribution else "class"
-        conflicts = f", and {inspection.n_conflicts:,} with another {noun}"
+        conflicts = f", and {inspection._n_conflicts:,} with another {noun}"
         notes.append(
-            f"Duplicates: {counted(inspection.n_repeats, 'row')} the same as an earlier one in "
-            f"every column that a model would use{conflicts if inspection.n_conflicts else ''}."
+            f"Duplicates: {counted(inspection._n_repeats, 'row')} the same as an earlier one in "
+            f"every column that a model would use{conflicts if inspection._n_conflicts else ''}."
         )
-        if inspection.has_copies:
+        if inspection._has_copies:
             notes[-1] += " That is more than chance explains, so copies will stay in one fold."
     else:
         notes.append("No row duplicates another.")
     if distribution := inspection._distribution:
         notes += distribution.notes()
-    elif inspection.examples is not None:
-        sizes = _class_sizes(inspection.examples)
-        if len(sizes) == 2 and min(sizes.values()) < _RARE_CLASS * len(inspection.examples):
+    elif inspection._examples is not None:
+        sizes = _class_sizes(inspection._examples)
+        if len(sizes) == 2 and min(sizes.values()) < _RARE_CLASS * len(inspection._examples):
             notes.append(
                 f"{list(sizes)[-1]!r} is rare, so accuracy says little. To catch more of it, "
                 "train with --threshold f1 or --costs."
             )
-    return notes + [f"In training: {line}" for line in inspection.decisions]
+    return notes + [f"In training: {line}" for line in inspection._decisions]

@@ -28,26 +28,26 @@ class ColumnSummary:
 class Inspection(Result):
     """What ``inspect`` found. ``to_frame`` has a row for each column."""
 
-    n_rows: int
-    columns: list[ColumnSummary]
-    decisions: list[str]
+    _n_rows: int
+    _columns: list[ColumnSummary]
+    _decisions: list[str]
     # Rows equal to an earlier one in the columns that a model would use.
-    n_repeats: int
+    _n_repeats: int
     # None where the target cannot be predicted, and ``refusal`` says why.
-    examples: Examples | None = None
-    refusal: str | None = None
+    _examples: Examples | None = None
+    _refusal: str | None = None
     # Duplicates whose target is not the commonest among their copies.
-    n_conflicts: int = 0
-    leaks: tuple[Leak, ...] = ()
+    _n_conflicts: int = 0
+    _leaks: tuple[Leak, ...] = ()
     # Whether the repeats are more than chance explains.
-    has_copies: bool = False
-    split_warnings: tuple[SplitWarning, ...] = ()
+    _has_copies: bool = False
+    _split_warnings: tuple[SplitWarning, ...] = ()
 
     @property
     def _distribution(self) -> Distribution | None:
-        if self.examples is None or not self.examples.is_numeric:
+        if self._examples is None or not self._examples.is_numeric:
             return None
-        return Distribution(self.examples.target.name, self.examples.y)
+        return Distribution(self._examples.target.name, self._examples.y)
 
     def _document(self) -> Document:
         return inspection_document(self)

@@ -56,7 +56,7 @@ def inspect(
     except DataError as error:
         decisions = [] if preparer is None else preparer.fit(data.X).describe().splitlines()
         n_repeats = _count_repeats(_used(table, preparer))
-        return Inspection(len(table), columns, decisions, n_repeats, refusal=error.args[0])
+        return Inspection(len(table), columns, decisions, n_repeats, _refusal=error.args[0])
 
     decisions = [] if preparer is None else preparer._fit_encoded(examples).describe().splitlines()
     used = examples.with_table(_used(examples.table, preparer))
@@ -69,10 +69,10 @@ def inspect(
         decisions,
         _count_repeats(_used(table, preparer)),
         examples,
-        n_conflicts=_count_conflicts(used),
-        leaks=tuple(find_leaks(replace(used, groups=copies))),
-        has_copies=copies is not None,
-        split_warnings=tuple(check_splits(replace(examples, groups=copies), preparer_for_checks)),
+        _n_conflicts=_count_conflicts(used),
+        _leaks=tuple(find_leaks(replace(used, groups=copies))),
+        _has_copies=copies is not None,
+        _split_warnings=tuple(check_splits(replace(examples, groups=copies), preparer_for_checks)),
     )
 
 

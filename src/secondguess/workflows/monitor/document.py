@@ -36,7 +36,7 @@ def monitoring_document(found: Monitoring) -> Document:
         "alarm": found.alarm,
         "changed": found.changed,
         "rows": found.n_rows,
-        "reference_rows": found.n_reference_rows,
+        "reference_rows": found._n_reference_rows,
         "scores": found.scores,
         "intervals": found.intervals,
         "unvouched_share": found.unvouched_share,
@@ -44,12 +44,12 @@ def monitoring_document(found: Monitoring) -> Document:
     }
     if (periods := found.periods) is not None:
         facts["periods"] = json_records(periods)
-    finding = f"{_verdict(found)} {_expectation_text(found.whole)}"
+    finding = f"{_verdict(found)} {_expectation_text(found._whole)}"
     return Document(finding, [*_grids(found), *_pictures(found)], _notes(found), records, facts)
 
 
 def _alarm_harm(found: Monitoring) -> float:
-    return found.whole.comparison.stakes.alarm
+    return found._whole.comparison.stakes.alarm
 
 
 def _harm_text(harm: float) -> str:
@@ -57,7 +57,7 @@ def _harm_text(harm: float) -> str:
 
 
 def _verdict(found: Monitoring) -> str:
-    rows, whole = counted(found.n_rows, "new row"), found.whole
+    rows, whole = counted(found.n_rows, "new row"), found._whole
     if not found.alarm:
         if not found.changed:
             return f"No alarm: no change was found in {rows}."
@@ -65,7 +65,7 @@ def _verdict(found: Monitoring) -> str:
             f"No alarm: {counted(len(found.changed), 'column')} changed in {rows}, "
             "but too little for this model to be harmed."
         )
-    alarming = [period for period in found.by_period if period.comparison.alarm]
+    alarming = [period for period in found._by_period if period.comparison.alarm]
     worst = whole if whole.comparison.alarm else max(alarming, key=lambda x: x.comparison.harm)
     if worst.comparison.harm < _alarm_harm(found):
         text = f"Alarm: the answers have changed in {rows}, though the columns do not say why."
@@ -77,7 +77,7 @@ def _verdict(found: Monitoring) -> str:
     if alarming and worst is whole:
         names = [period.name for period in alarming]
         named = in_words(names) if len(names) <= _PERIODS_NAMED else f"first in {names[0]}"
-        text += f" It shows in {len(names)} of {counted(len(found.by_period), 'period')}: {named}."
+        text += f" It shows in {len(names)} of {counted(len(found._by_period), 'period')}: {named}."
     return text
 
 
@@ -97,10 +97,10 @@ def _expectation_text(period: Period) -> str:
 
 
 def _grids(found: Monitoring) -> list[Part]:
-    comparison = found.whole.comparison
+    comparison = found._whole.comparison
     summary = [
         ("new rows", f"{found.n_rows:,}"),
-        ("reference rows", f"{found.n_reference_rows:,}"),
+        ("reference rows", f"{found._n_reference_rows:,}"),
         ("columns compared", f"{len(comparison.old.positions):,}"),
         ("harm of all changes", _harm_text(comparison.harm)),
     ]
@@ -117,8 +117,8 @@ def _grids(found: Monitoring) -> list[Part]:
             for change, period in changes
         ]
         grids.insert(0, Grid(["column", "change", "harm"], rows, "What changed", n_labels=2))
-    if found.by_period:
-        grids.append(_periods_grid(found.by_period))
+    if found._by_period:
+        grids.append(_periods_grid(found._by_period))
     return grids
 
 
@@ -143,7 +143,7 @@ def _periods_grid(periods: list[Period]) -> Grid:
 def _pictures(found: Monitoring) -> list[Part]:
     bars = {
         "Harm by column": {x.column: x.harm for x, _ in found._changes[:_CHANGES_SHOWN]},
-        "Harm by period": {period.name: period.comparison.harm for period in found.by_period},
+        "Harm by period": {period.name: period.comparison.harm for period in found._by_period},
     }
     caption = "The upright line is the harm that raises the alarm."
     pictures: list[Part] = [
@@ -161,8 +161,8 @@ def _pictures(found: Monitoring) -> list[Part]:
 
 
 def _notes(found: Monitoring) -> list[str]:
-    comparison, notes = found.whole.comparison, []
-    targets = "targets" if found.is_numeric else "classes"
+    comparison, notes = found._whole.comparison, []
+    targets = "targets" if found._is_numeric else "classes"
     if found.changed:
         notes.append(
             "Harm is how far a change moves the answers, as a share of their variance: about the "
@@ -179,7 +179,7 @@ def _notes(found: Monitoring) -> list[str]:
     if moving := [x.column for x in comparison.changes if x.kind == Kind.MOVES_ON]:
         notes.append(f"Moving on with time, which is no alarm: {listing(moving)}.")
     if seasonal := [
-        x.name or "the new rows" for x in [found.whole, *found.by_period] if x.is_seasonal
+        x.name or "the new rows" for x in [found._whole, *found._by_period] if x.is_seasonal
     ]:
         which = (
             in_words(seasonal) if len(seasonal) <= _PERIODS_NAMED else f"{len(seasonal)} periods"
@@ -188,8 +188,8 @@ def _notes(found: Monitoring) -> list[str]:
             "The reference varies with the season, so its rows of the same time of year "
             f"were used for {which}."
         )
-    if found.whole.expectation.estimates:
-        source = "held-out training rows" if found.is_profile else "reference rows"
+    if found._whole.expectation.estimates:
+        source = "held-out training rows" if found._is_profile else "reference rows"
         notes.append(
             f"The estimate is the score on the {source}, with a 95% interval. It holds if like "
             f"rows still have like {targets}, which only labels can show."
@@ -198,10 +198,10 @@ def _notes(found: Monitoring) -> list[str]:
         notes.append(
             f"The findings come from {counted(len(comparison.new), 'new row')}, drawn at random."
             + " The periods' sizes are estimated from a sample too."
-            * (found.n_sampled < found.n_rows and bool(found.by_period))
+            * (found._n_sampled < found.n_rows and bool(found._by_period))
         )
     if found.to_label is not None:
-        place = f"in {found.output}" if found.output else "in .to_label"
+        place = f"in {found._output}" if found._output else "in .to_label"
         notes.append(
             f"The {counted(len(found.to_label), 'row')} to label are {place}. Fill in their "
             f"{targets}, keep their weights, and give them to evaluate for the score or to correct."

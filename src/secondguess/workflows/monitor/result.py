@@ -43,6 +43,8 @@ class Monitoring(Result):
         Whether something changed that could matter, in all the rows or in any period.
     changed : list of str
         The columns that changed, the most harmful first.
+    n_rows : int
+        How many new rows there are.
     scores, intervals : dict
         By metric: the score to expect on the new rows, and the ends of its 95% interval. Both are
         empty if it cannot vouch for all the rows.
@@ -56,22 +58,22 @@ class Monitoring(Result):
         With ``to_label``, the picked rows and their ``secondguess_weight``.
     """
 
-    whole: Period
-    by_period: list[Period]
-    n_sampled: int
-    n_reference_rows: int
-    is_profile: bool
-    is_numeric: bool
+    _whole: Period
+    _by_period: list[Period]
+    _n_sampled: int
+    _n_reference_rows: int
+    _is_profile: bool
+    _is_numeric: bool
     to_label: pd.DataFrame | None = None
-    output: str | None = None
+    _output: str | None = None
 
     @property
     def n_rows(self) -> int:
-        return self.whole.n_rows
+        return self._whole.n_rows
 
     @property
     def alarm(self) -> bool:
-        return any(period.comparison.alarm for period in [self.whole, *self.by_period])
+        return any(period.comparison.alarm for period in [self._whole, *self._by_period])
 
     @property
     def changed(self) -> list[str]:
@@ -79,20 +81,20 @@ class Monitoring(Result):
 
     @property
     def scores(self) -> dict[str, float]:
-        return self.whole.scores
+        return self._whole.scores
 
     @property
     def intervals(self) -> dict[str, tuple[float, float]]:
-        estimates = self.whole.expectation.estimates.items()
+        estimates = self._whole.expectation.estimates.items()
         return {m.name: (found.low, found.high) for m, found in estimates if m.name in self.scores}
 
     @property
     def unvouched_share(self) -> float:
-        return self.whole.expectation.unvouched_share
+        return self._whole.expectation.unvouched_share
 
     @property
     def partial_scores(self) -> dict[str, float]:
-        estimates = {} if self.scores else self.whole.expectation.estimates
+        estimates = {} if self.scores else self._whole.expectation.estimates
         return {metric.name: found.score for metric, found in estimates.items()}
 
     @property
@@ -107,15 +109,15 @@ class Monitoring(Result):
                 "unvouched_share": period.expectation.unvouched_share,
             }
             | period.scores
-            for period in self.by_period
+            for period in self._by_period
         ]
         return pd.DataFrame(records) if records else None
 
     @property
     def _changes(self) -> list[tuple[Change, Period]]:
         """Each column's change in all the rows, or else in the period where it did most harm."""
-        found = {change.column: (change, self.whole) for change in self.whole.changes}
-        of_periods = [(change, period) for period in self.by_period for change in period.changes]
+        found = {change.column: (change, self._whole) for change in self._whole.changes}
+        of_periods = [(change, period) for period in self._by_period for change in period.changes]
         for change, period in sorted(of_periods, key=lambda pair: -pair[0].harm):
             found.setdefault(change.column, (change, period))
         return sorted(found.values(), key=lambda pair: -pair[0].harm * pair[1].n_rows)

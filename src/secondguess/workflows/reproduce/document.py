@@ -34,23 +34,24 @@ def reproduction_document(reproduction: Reproduction) -> Document:
         CREDIT,
     ]
     if len(means) > 1:
-        notes.insert(1, marks_note(reproduction.baseline))
-    if len(reproduction.runs) < len(BY_TABLE):
+        notes.insert(1, marks_note(reproduction._baseline))
+    if len(reproduction._runs) < len(BY_TABLE):
         notes.append(
-            f"Means are over the {counted(len(reproduction.runs), 'table')} found. Most pairs were "
-            f"published only as a mean over all {len(BY_TABLE)}, so they have no figure to compare."
+            f"Means are over the {counted(len(reproduction._runs), 'table')} found. Most pairs "
+            f"were published only as a mean over all {len(BY_TABLE)}, so they have no figure to "
+            "compare."
         )
     if reproduction.failures:
         notes += ["A table on which a model failed is left out.", *map(str, reproduction.failures)]
-    finding = _finding(len(reproduction.runs), means, published)
+    finding = _finding(len(reproduction._runs), means, published)
     return Document(finding, evidence, notes, reproduction.to_frame())
 
 
 def _published_means(reproduction: Reproduction) -> pd.Series:
     """Over the same tables as ours, for the models of which that is known."""
-    if len(reproduction.runs) == len(BY_TABLE):
+    if len(reproduction._runs) == len(BY_TABLE):
         return pd.Series(MEANS)
-    return BY_TABLE.loc[list(reproduction.runs)].mean()
+    return BY_TABLE.loc[list(reproduction._runs)].mean()
 
 
 def _finding(n_tables: int, means: pd.Series, published: pd.Series) -> str:
@@ -92,7 +93,7 @@ def _table_1(means: pd.Series, published: pd.Series) -> Grid:
 
 
 def _table_2(reproduction: Reproduction, published_means: pd.Series) -> Grid:
-    accuracy, baseline = reproduction.accuracy, reproduction.baseline
+    accuracy, baseline = reproduction.accuracy, reproduction._baseline
     models = list(BY_TABLE if accuracy.shape[1] == len(MEANS) else accuracy)
 
     def two_rows(label: str, cells: list[Cell], published: pd.Series) -> list[list[Cell]]:
@@ -101,7 +102,7 @@ def _table_2(reproduction: Reproduction, published_means: pd.Series) -> Grid:
         return [[Cell(label), Cell("here"), *cells], *([below] if any(figures) else [])]
 
     rows = []
-    for name, run in reproduction.runs.items():
+    for name, run in reproduction._runs.items():
         cells = [
             Cell(f"{accuracy.at[name, m]:.2f}", verdict=run.verdict(m, baseline)) for m in models
         ]
@@ -110,7 +111,7 @@ def _table_2(reproduction: Reproduction, published_means: pd.Series) -> Grid:
     rows += two_rows("mean", means, published_means)
     for mark in (1, -1) if len(models) > 1 else ():
         counts = [
-            sum(run.verdict(m, baseline) == mark for run in reproduction.runs.values())
+            sum(run.verdict(m, baseline) == mark for run in reproduction._runs.values())
             for m in models
         ]
         rows.append(

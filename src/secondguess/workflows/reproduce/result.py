@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from secondguess.evaluation.failures import Failure
 from secondguess.evaluation.problem import Problem
 from secondguess.evaluation.significance import corrected_t_test, fold_overlap, verdict
 from secondguess.report.document import Document
@@ -45,11 +46,15 @@ class Reproduction(Result):
     ----------
     accuracy : DataFrame
         In percent, with a row for each table, under the paper's name, and a column for each model.
+    failures : list
+        The ``model``, ``table`` and ``message`` of each failure.
     """
 
-    def __init__(self, models: list[str], runs: dict[str, TableRun]) -> None:
-        self.runs = runs
-        self.baseline = BEST_PAIR if BEST_PAIR in models else models[0]
+    def __init__(
+        self, models: list[str], runs: dict[str, TableRun], failures: list[Failure]
+    ) -> None:
+        self._runs, self.failures = runs, failures
+        self._baseline = BEST_PAIR if BEST_PAIR in models else models[0]
         self.accuracy = pd.DataFrame(
             [[run.accuracies(model).mean() for model in models] for run in runs.values()],
             index=list(runs),
@@ -58,7 +63,7 @@ class Reproduction(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """A row a result: ``dataset``, ``model`` and ``accuracy`` in percent."""
-        by_stem = self.accuracy.rename(index=lambda name: self.runs[name].stem)
+        by_stem = self.accuracy.rename(index=lambda name: self._runs[name].stem)
         return by_stem.stack().rename_axis(["dataset", "model"]).reset_index(name="accuracy")
 
     def _document(self) -> Document:

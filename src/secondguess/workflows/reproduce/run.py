@@ -78,11 +78,10 @@ def reproduce(
     }
     if not runs:
         raise next(iter(errors.values()))
-    reproduction = Reproduction(chosen, runs)
-    reproduction.failures = [
+    failures = [
         told_failure(model, paths[name].stem, error) for (name, model), error in errors.items()
     ]
-    return reproduction
+    return Reproduction(chosen, runs, failures)
 
 
 def _run_family(trials: list[Trial]) -> list[Outcome]:

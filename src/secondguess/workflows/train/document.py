@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 def training_document(training: Training) -> Document:
-    card, held_out, splits = training.scorecard, training.held_out, training.splits
+    card, held_out, splits = training._scorecard, training._held_out, training._splits
     describe = _of_numbers if card.is_numeric else _of_classes
     finding, evidence, baseline = describe(training)
     records = pd.DataFrame(
@@ -45,34 +45,34 @@ def training_document(training: Training) -> Document:
         for m, score in baseline.items()
     )
     finding = f"{splits.decay(held_out)} {finding}{splits.caution()}".lstrip()
-    finding += "" if training.path is None else f" The model is in {training.path}."
+    finding += "" if training._path is None else f" The model is in {training._path}."
     facts = {
-        "model": training.name,
-        "path": training.path,
-        "rows": len(training.examples),
+        "model": training._name,
+        "path": training._path,
+        "rows": len(training._examples),
         "threshold": card.objective.threshold,
-        "leaks": [leak.column for leak in training.leaks],
+        "leaks": [leak.column for leak in training._leaks],
         **splits.facts(held_out, card.lead),
         **ranking_facts(card),
     }
-    return Document(finding, evidence, _notes(training) + training.remarks, records, facts)
+    return Document(finding, evidence, _notes(training) + training._remarks, records, facts)
 
 
 def _of_numbers(training: Training) -> tuple[str, list[Part], dict[Metric, float]]:
     """The finding, its evidence, and the scores of a constant guess."""
-    card = training.scorecard
-    periods: list[Part] = [*training.splits.grids(training.held_out, card.lead)]
-    evidence = regression_evidence(card, training.name, periods)
+    card = training._scorecard
+    periods: list[Part] = [*training._splits.grids(training._held_out, card.lead)]
+    evidence = regression_evidence(card, training._name, periods)
     if isinstance(auto := training.model.estimator_, AutoModel):
         evidence.append(Listing(auto.describe()))
     return regression_headline(card, "Expect", "on new rows"), evidence, constant_scores(card)
 
 
 def _of_classes(training: Training) -> tuple[str, list[Part], dict[Metric, float]]:
-    card, guessed = training.scorecard, _always_commonest(training)
+    card, guessed = training._scorecard, _always_commonest(training)
     baseline = {metric: metric.compute(guessed) for metric in _in_order(card.objective)}
-    evidence: list[Part] = [scores_grid(card, training.name, baseline)]
-    evidence += training.splits.grids(training.held_out, card.lead)
+    evidence: list[Part] = [scores_grid(card, training._name, baseline)]
+    evidence += training._splits.grids(training._held_out, card.lead)
     if card.lead.name == "accuracy":
         expected = estimate_text(card.lead, card.estimates[card.lead], " accuracy")
         finding = (
@@ -97,24 +97,24 @@ def _in_order(objective: Objective) -> list[Metric]:
 
 
 def _always_commonest(training: Training) -> Predictions:
-    totals, n_rows = training.examples.class_totals, len(training.held_out.truth)
+    totals, n_rows = training._examples.class_totals, len(training._held_out.truth)
     return replace(
-        training.held_out,
+        training._held_out,
         answers=np.full(n_rows, totals.argmax(), np.int32),
         probabilities=np.broadcast_to(totals / totals.sum(), (n_rows, len(totals))),
     )
 
 
 def _notes(training: Training) -> list[str]:
-    card, objective = training.scorecard, training.scorecard.objective
-    notes = [f"Scores are out of fold, on {counted(len(training.held_out.truth), 'row')}."]
-    notes += training.splits.notes()
+    card, objective = training._scorecard, training._scorecard.objective
+    notes = [f"Scores are out of fold, on {counted(len(training._held_out.truth), 'row')}."]
+    notes += training._splits.notes()
     notes.append(regression_note(card) if card.is_numeric else class_note(card))
     if objective.positive is not None and objective.threshold is not None:
         notes.append(
             f"The model answers {card.target.values[objective.positive]!r} from a probability of "
             f"{objective.threshold:g}{choice_text(card)}."
         )
-    if training.leaks:
+    if training._leaks:
         notes.append("The scores will not hold if a column gives the target away: see the warning.")
     return notes

@@ -34,22 +34,22 @@ class Training(ScoredResult):
     """
 
     model: PreparedModel
-    name: str
-    path: str | None
-    examples: Examples
-    scorecard: Scorecard
-    leaks: list[Leak]
-    remarks: list[str]
-    splits: Splits
+    _name: str
+    _path: str | None
+    _examples: Examples
+    _scorecard: Scorecard
+    _leaks: list[Leak]
+    _remarks: list[str]
+    _splits: Splits
 
     @property
-    def held_out(self) -> Predictions:
+    def _held_out(self) -> Predictions:
         """Each row's answer from a model, and a threshold, that did not see it."""
-        return self.scorecard.rows
+        return self._scorecard.rows
 
     @property
     def periods(self) -> pd.DataFrame | None:
-        return self.splits.periods(self.held_out, self.scorecard.lead)
+        return self._splits.periods(self._held_out, self._scorecard.lead)
 
     def _document(self) -> Document:
         return training_document(self)
