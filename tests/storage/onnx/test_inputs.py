@@ -28,6 +28,7 @@ def test_a_raw_table_has_an_input_for_each_column_in_use():
         time=pd.to_timedelta(X["time"] + ":00").dt.total_seconds(),
     )
     np.testing.assert_allclose(session.run(None, feed(session, given))[1], model.predict_proba(X))
+    assert [x["values"] for x in metadata(session)["inputs"] if x["name"] == "product"] == [["p0"]]
     kinds = {x["name"]: x["kind"] for x in metadata(session)["inputs"]}
     assert [kinds[x] for x in ["price", "due", "time"]] == ["number", "date", "time"]
 

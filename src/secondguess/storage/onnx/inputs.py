@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from secondguess.core.model import TableModel
+from secondguess.core.prepared import PreparedModel
+from secondguess.ensembles.auto.base import AutoModel
 from secondguess.io.outputs import unused_name
 from secondguess.runtime.errors import DataError
 from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.parts import known_values, text_readers
 from secondguess.storage.onnx.tensor import Tensor, apply
 from secondguess.table.preparing.dates import ReadTimes, SplitDate
-from secondguess.table.preparing.steps import KEEP, Step
+from secondguess.table.preparing.steps import KEEP, GroupRare, Step
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
 
@@ -23,8 +26,8 @@ _TRUTHS = ("true", "false", "1", "0", "1.0", "0.0")
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    """``column`` is the model's column at this ``position``, with every value that any part of the
-    model knows. Text that a ``reader`` turns into numbers or dates goes in as those.
+    """``column`` is the model's column at this ``position``, with the values that any part of the
+    model tells apart. Text that a ``reader`` turns into numbers or dates goes in as those.
     """
 
     name: str
@@ -63,10 +66,7 @@ def find_inputs(model: TableModel) -> list[Input]:
         if reader is not KEEP:
             column = Column(column.name, "date" if isinstance(reader, SplitDate) else "numeric")
         elif column.is_nominal:
-            # A model that was fitted earlier, and is now a part of this one, may know more values.
-            labels = known[column.name]
-            more = [x for x, at in zip(labels, column.codes_of(labels), strict=True) if at < 0]
-            column = replace(column, values=(*column.values, *more))
+            column = _with_values_in_use(model, position, known[column.name])
         inputs.append(Input(name, position, column, reader))
     return inputs
 
@@ -107,19 +107,30 @@ def with_unseen_value(column: Column) -> Column:
     return replace(column, values=(*column.values, label))
 
 
-def _codes_by_text(column: Column) -> dict[str, int]:
-    """Each value's own text, and its usual other spellings where ``predict`` accepts them."""
-    codes = {str(value): code for code, value in enumerate(column.values)}
-    if "" in codes:
+def _with_values_in_use(model: TableModel, position: int, known: list[Any]) -> Column:
+    column, step = model.schema_[position], model._column_steps()[position]
+    texts = set(map(str, column.values))
+    if "" in texts:
         raise DataError(
             f"Column {column.name!r} has the empty string as a category, but in an ONNX file that "
             'means a missing value. Replace it, as with frame.replace("", None), and train again.'
         )
-    if len(codes) < len(column.values):
+    if len(texts) < len(column.values):
         raise DataError(
             f"Column {column.name!r} has categories that are the same as text, such as 1 and '1'. "
             "Make them all strings, and train again."
         )
+    if isinstance(model, PreparedModel | AutoModel) and isinstance(step, GroupRare):
+        # Rare values, which may be names or addresses, count as unseen ones do. So they stay out.
+        return replace(column, values=step.grouped.values[:-1])
+    # A model that was fitted earlier, and is now a part of this one, may know more values.
+    more = [x for x, code in zip(known, column.codes_of(known), strict=True) if code < 0]
+    return replace(column, values=(*column.values, *more))
+
+
+def _codes_by_text(column: Column) -> dict[str, int]:
+    """Each value's own text, and its usual other spellings where ``predict`` accepts them."""
+    codes = {str(value): code for code, value in enumerate(column.values)}
     others = sorted({x for text in codes for x in _spellings(text)} - {"", *codes})
     found = zip(others, column.codes_of(others).tolist(), strict=True)
     return codes | {text: code for text, code in found if code >= 0}

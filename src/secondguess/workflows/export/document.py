@@ -57,7 +57,8 @@ def _meaning(each: Input, conventions: Conventions) -> str:
         return "a number of seconds"
     if each.kind != "category":
         return _MEANINGS[each.kind]
-    return listing([f"{value!s:.20}" for value in each.column.values], limit=3)
+    texts = [x if len(x) <= 24 else f"{x:.21}..." for x in map(str, each.column.values)]
+    return listing(texts, limit=3) or "any text"
 
 
 def _outputs(model: TableModel) -> list[tuple[str, str, str]]:
@@ -78,6 +79,11 @@ def _outputs(model: TableModel) -> list[tuple[str, str, str]]:
 def _notes(export: Export) -> list[str]:
     inputs = export._inputs
     notes = ['Each input has the shape (rows,). A missing string is "", and a missing double NaN.']
+    conventions = export._model.conventions_
+    if markers := dict.fromkeys([*conventions.missing, *conventions.found_markers]):
+        notes.append(
+            f"Where a table has {listing(markers)}, give a missing value, as training did."
+        )
     used = {each.column.name for each in inputs}
     if unused := [name for name in export._model.schema_.names if name not in used]:
         notes.append(f"There is no input for {listing(unused)}, which the model does not use.")
