@@ -10,6 +10,7 @@ from secondguess.storage.onnx import design, ops
 from secondguess.storage.onnx.dispatch import convert
 from secondguess.storage.onnx.rows import Rows
 from secondguess.storage.onnx.tensor import Tensor
+from secondguess.table.scaling import Scaling
 
 
 @convert.register
@@ -50,24 +51,19 @@ def _nearest_sum(
 
 
 def _squared_distances(model: NearestNeighbors, rows: Rows) -> Tensor:
-    """Of shape (rows, training rows)."""
-    stored, is_nominal, _, _ = model.memory_
-    numbers = design.scaled(model.scaling_, rows.cells[:, np.flatnonzero(~is_nominal)])
-    first, *others = (
-        (~rows.cells[:, at : at + 1].equals(stored[:, at])).astype(np.float64)
-        if is_nominal[at]
-        else _squared_differences(numbers[:, [place]], stored[:, at])
-        for at, place in enumerate(np.cumsum(~is_nominal) - 1)
-    )
-    return sum(others, first)
-
-
-def _squared_differences(given: Tensor, stored: Floats) -> Tensor:
-    """A missing number is as far away as it could be."""
+    """Of shape (rows, training rows). A missing value is as far away as it could be."""
+    is_nominal, stored = model.memory_.is_nominal, model.memory_.cells.T[:, None]
+    centre, spread = np.zeros(len(stored)), np.ones(len(stored))
+    centre[~is_nominal], spread[~is_nominal] = model.scaling_.centre, model.scaling_.spread
+    given = design.scaled(Scaling(centre, spread), rows.cells).transpose(1, 0)[:, :, None]
+    # Of shape (columns, rows, training rows).
     differences = given - stored
     if np.isnan(stored).any():
         farthest = ops.where(given > 0.5, given, 1 - given)
         differences = ops.where(np.isnan(stored), farthest, differences)
     from_missing = np.nan_to_num(np.maximum(stored, 1 - stored), nan=1)
     differences = ops.where(ops.isnan(given), from_missing, differences)
-    return differences * differences
+    squares = differences * differences
+    if is_nominal.any():  # Codes that differ are at least 1 apart.
+        squares = ops.minimum(squares, np.where(is_nominal, 1, np.inf)[:, None, None])
+    return ops.sum_in_order(squares, 0)
