@@ -1,6 +1,7 @@
-"""What another library's model predicts: classes or a number, and by which loss."""
+"""What another library's model takes and predicts: its columns, its kind of target, its loss."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from secondguess.core.losses import Loss
@@ -37,6 +38,38 @@ def own_objective(model: Any) -> Objective:
         return RegressionObjective(loss=Loss.parse(float(level)))
     name = "absolute" if name in _ABSOLUTE else "poisson" if name in _POISSON else "squared"
     return RegressionObjective(loss=Loss(name))
+
+
+def column_names(model: Any) -> list[str] | None:
+    """Those that it was fitted on, in its order; None if that was an array."""
+    if isinstance(model, TableModel):
+        return model._needed_columns().names if model.schema_.named else None
+    if booster_library(booster := getattr(model, "booster_", model)):
+        names = (
+            booster.feature_name() if hasattr(booster, "feature_name") else booster.feature_names
+        )
+    else:  # The second is CatBoost's.
+        names = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
+    names = [] if names is None else list(map(str, names))
+    # LightGBM and CatBoost make up names for an array's columns.
+    is_made_up = all(name in (f"Column_{at}", str(at)) for at, name in enumerate(names))
+    return None if is_made_up else names
+
+
+def columns_taken(model: Any, columns: Sequence[Any]) -> list[str] | None:
+    """The model's columns, as a table spells them; None unless both have names."""
+    if (names := column_names(model)) is None or not any(isinstance(x, str) for x in columns):
+        return None
+    # LightGBM writes underscores for spaces.
+    spelled = {str(x).replace(" ", "_"): x for x in columns} | {x: x for x in columns}
+    return [spelled.get(name, name) for name in names]
+
+
+def count_columns(model: Any) -> int | None:
+    for method in ("num_feature", "num_features"):  # LightGBM's and XGBoost's Boosters.
+        if callable(count := getattr(model, method, None)):
+            return int(count())
+    return getattr(model, "n_features_in_", None) or None
 
 
 def _own_loss(model: Any) -> tuple[str, Any]:

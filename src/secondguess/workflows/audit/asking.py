@@ -12,7 +12,7 @@ from secondguess.ensembles.correction.old_models import AnswerColumns, FittedMod
 from secondguess.ensembles.rectifier.assorters import ask
 from secondguess.evaluation.given import read_given
 from secondguess.evaluation.new_rows import trained_share
-from secondguess.evaluation.other_models import booster_library, predicts_numbers
+from secondguess.evaluation.other_models import booster_library, columns_taken, predicts_numbers
 from secondguess.io.datasets import as_pandas
 from secondguess.runtime.errors import OptionError
 from secondguess.table.encoding import encode
@@ -20,7 +20,7 @@ from secondguess.table.examples import target_array
 from secondguess.table.schema import Column, find_columns
 from secondguess.table.table import Table
 from secondguess.workflows.audit.audited import AuditedNumbers, AuditedRows
-from secondguess.workflows.correct.old_model import as_old_model, column_names, inputs_from_model
+from secondguess.workflows.correct.old_model import as_old_model, inputs_from_model
 
 
 def ask_model(model: Any, X: Any, y: Any) -> AuditedRows:
@@ -52,8 +52,8 @@ def _of_our_model(model: TableModel, X: Any, y: Any) -> AuditedRows:
 
 def _of_other_classifier(model: Any, X: Any, y: Any) -> AuditedRows:
     """Segments may use columns that it does not."""
-    table, names = encode(X), column_names(model)
-    taken = list(range(len(table.schema)))
+    table = encode(X)
+    taken, names = list(range(len(table.schema))), columns_taken(model, table.schema.names)
     if names is not None and table.schema.named and set(names) <= set(table.schema.names):
         taken = find_columns(names, table.schema.names)
     old = as_old_model(model, X, table, taken)

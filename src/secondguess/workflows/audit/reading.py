@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 
 from secondguess.core.model import TableModel
+from secondguess.evaluation.other_models import columns_taken
 from secondguess.io.datasets import Dataset, Input, Names, as_names, as_pandas, read_spec
 from secondguess.runtime.errors import notice
 from secondguess.table.encoding import encode
 from secondguess.table.schema import find_columns
 from secondguess.table.split_keys import SplitKeys, is_among, read_split_keys
-from secondguess.workflows.correct.old_model import column_names
 
 
 def read_rows(model: Any, table: Input) -> Dataset:
@@ -44,9 +44,10 @@ def read_keys(model: Any, data: Dataset, groups: Any, time: Any) -> SplitKeys:
 
 def without_keys(X: Any, model: Any, keys: SplitKeys, drop: Names) -> Any:
     """Without a group or time column that is only there to split the rows."""
-    if isinstance(model, TableModel):  # It picks its own columns.
+    # One of ours picks its own columns.
+    if isinstance(model, TableModel) or (keys.group_column is None and keys.time_column is None):
         return X
-    taken = column_names(model)
+    taken = columns_taken(model, list(as_pandas(X)))
     if taken is not None:
         spare = {keys.group_column, keys.time_column} - set(taken)
     else:

@@ -20,7 +20,14 @@ from secondguess.ensembles.correction.old_models import (
 )
 from secondguess.evaluation.given import read_given
 from secondguess.evaluation.new_rows import trained_share
-from secondguess.evaluation.other_models import booster_library, own_objective, predicts_numbers
+from secondguess.evaluation.other_models import (
+    booster_library,
+    column_names,
+    columns_taken,
+    count_columns,
+    own_objective,
+    predicts_numbers,
+)
 from secondguess.io.datasets import as_pandas
 from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
@@ -83,8 +90,7 @@ def inputs_from_model(model: Any, X: Any, y: Any, not_features: list[str]) -> In
             f"The {type(model).__name__} is not a fitted classifier or regressor. {hint}"
         )
     table = encode(X)
-    names = _booster_names(model) if library else column_names(model)
-    taken = _taken_columns(table, names, _n_columns(model), not_features)
+    taken = _taken_columns(model, table, not_features)
     kept, hidden = _columns_to_keep(table, taken, [], not_features)
     if new := [table.schema[at].name for at in kept if at not in taken]:
         notice(
@@ -177,38 +183,11 @@ def _with_threshold_in_use(inputs: Inputs) -> Inputs:
     return replace(inputs, objective=Objective(positive, threshold))
 
 
-def column_names(model: Any) -> list[str] | None:
-    if isinstance(model, TableModel):
-        return model._needed_columns().names if model.schema_.named else None
-    if hasattr(model, "booster_"):
-        return _booster_names(model.booster_)
-    # The second is CatBoost's, which numbers an array's columns.
-    names = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
-    return None if names is None or list(names) == [*map(str, range(len(names)))] else list(names)
-
-
-def _booster_names(booster: Any) -> list[str] | None:
-    names = booster.feature_name() if hasattr(booster, "feature_name") else booster.feature_names
-    # LightGBM makes up names for an array's columns.
-    return None if not names or names[0] == "Column_0" else list(names)
-
-
-def _n_columns(model: Any) -> int | None:
-    for method in ("num_feature", "num_features"):  # LightGBM's and XGBoost's Boosters.
-        if callable(count := getattr(model, method, None)):
-            return int(count())
-    return getattr(model, "n_features_in_", None) or None
-
-
-def _taken_columns(
-    table: Table, names: list[str] | None, count: int | None, not_features: list[str]
-) -> list[int]:
+def _taken_columns(model: Any, table: Table, not_features: list[str]) -> list[int]:
     """The positions of the old model's columns: by name, or else the first so many."""
-    ours = table.schema.names
-    if names is not None and table.schema.named:
-        # LightGBM writes underscores for spaces.
-        spaced = {name.replace(" ", "_"): name for name in ours}
-        return find_columns([x if x in ours else spaced.get(x, x) for x in names], ours)
+    ours, count = table.schema.names, count_columns(model)
+    if table.schema.named and (names := columns_taken(model, ours)):
+        return find_columns(names, ours)
     if count is not None and len(ours) < count:
         raise DataError(f"The model takes {count} columns, but the table has {len(ours)}.")
     taken = [at for at, name in enumerate(ours) if name not in not_features or len(ours) == count]

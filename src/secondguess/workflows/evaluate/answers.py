@@ -9,12 +9,17 @@ import pandas as pd
 
 from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective, objective_of
-from secondguess.core.regression_objective import RegressionObjective
 from secondguess.core.regressor import TableRegressor
 from secondguess.core.targets import read_target
 from secondguess.ensembles.rectifier.assorters import ask
 from secondguess.evaluation.given import read_given
 from secondguess.evaluation.new_rows import TrainedRows, UnseenValues
+from secondguess.evaluation.other_models import (
+    column_names,
+    columns_taken,
+    count_columns,
+    own_objective,
+)
 from secondguess.evaluation.scored_rows import ScoredRows
 from secondguess.io.datasets import Dataset, Input, as_pandas, read_spec
 from secondguess.runtime.arrays import Floats, Indices, Targets
@@ -98,7 +103,7 @@ class Source:
             raise DataError(f"The {type(model).__name__} must give each row one finite number.")
         known = Column(target_array(data.y, "target")[0])
         scored = self._scored(data, known, answers.reshape(-1, 1), answers.ravel())
-        return Answers(scored, known, RegressionObjective())
+        return Answers(scored, known, own_objective(model))
 
     def _scored(
         self, data: Dataset, known: Column, outputs: Floats, answers: Targets
@@ -129,9 +134,9 @@ class Source:
         """Without the columns, such as ``by``, that another library's model was not fitted on."""
         if not isinstance(X, pd.DataFrame):
             return X
-        if (names := getattr(model, "feature_names_in_", None)) is not None:
-            return X[self._table.columns(X, list(names))].set_axis(names, axis=1)
-        if X.shape[1] > getattr(model, "n_features_in_", X.shape[1]):
+        if names := columns_taken(model, list(X)):
+            return X[self._table.columns(X, names)].set_axis(column_names(model), axis=1)
+        if X.shape[1] > (count_columns(model) or X.shape[1]):
             return X.drop(columns=self._table.columns(X, self._names))
         return X
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from secondguess.core.model import TableModel
 from secondguess.evaluation.frozen import check_other_model, frozen
+from secondguess.evaluation.other_models import columns_taken
 from secondguess.io.datasets import Input
 from secondguess.io.outputs import unused_name
 from secondguess.runtime.errors import DataError, OptionError
@@ -21,8 +22,8 @@ def adapted(model: Any, reference: Input | None, target: Any) -> tuple[TableMode
             "reference."
         )
     X = reference.read(needs_target=False).X
-    if (names := getattr(model, "feature_names_in_", None)) is not None:
-        X = X[reference.columns(X, list(names))].set_axis(names, axis=1)
+    if names := columns_taken(model, list(getattr(X, "columns", ()))):
+        X = X[reference.columns(X, names)].set_axis(names, axis=1)
     elif isinstance(target, str):
         X = X.drop(columns=target, errors="ignore")
     if not len(table := encode(X)):

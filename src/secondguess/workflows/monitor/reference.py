@@ -15,6 +15,7 @@ from secondguess.evaluation.class_columns import is_names, named_columns
 from secondguess.evaluation.frozen import frozen, with_columns
 from secondguess.evaluation.given import read_given
 from secondguess.evaluation.new_rows import trained_share
+from secondguess.evaluation.other_models import columns_taken, count_columns
 from secondguess.io.datasets import Input, as_names, read_spec
 from secondguess.io.settings import ReadSpec
 from secondguess.runtime.arrays import Codes, Floats, Mask, Targets
@@ -109,12 +110,11 @@ def read_reference(source: Input, rng: np.random.Generator) -> Sample:
 
 def of_other_model(model: Any, sample: Sample) -> Reference:
     table = encode(sample.X)
-    names = getattr(model, "feature_names_in_", None)
-    if names is not None and table.schema.named:
-        table = table.select(find_columns(list(names), table.schema.names))
-    elif len(table.schema) != getattr(model, "n_features_in_", len(table.schema)):
+    if table.schema.named and (names := columns_taken(model, table.schema.names)):
+        table = table.select(find_columns(names, table.schema.names))
+    elif (count := count_columns(model)) and count != len(table.schema):
         raise DataError(
-            f"The model takes {model.n_features_in_} columns, but the reference has "
+            f"The model takes {count} columns, but the reference has "
             f"{len(table.schema)}. Name its target with --target, and others with --drop."
         )
     wrapped = frozen(model, table, "target", AsAnswered)

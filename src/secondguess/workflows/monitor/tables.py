@@ -9,6 +9,7 @@ import pandas as pd
 
 from secondguess.core.model import TableModel
 from secondguess.evaluation.frozen import check_other_model
+from secondguess.evaluation.other_models import columns_taken
 from secondguess.io.datasets import Dataset, Input, ReadOptions
 from secondguess.io.settings import ReadSpec
 from secondguess.runtime.errors import DataError, OptionError, notice
@@ -40,11 +41,8 @@ class Tables:
     def for_other_model(self, model: Any) -> tuple[Reference, Sample]:
         check_other_model(model)
         old = self._reference()
-        names = getattr(model, "feature_names_in_", None)
-        index = LabelIndex([] if names is None else list(names))
-        spare = (
-            [x for x in old.X if index.find(x) < 0] if old.y is None and names is not None else []
-        )
+        index = LabelIndex(names := columns_taken(model, list(old.X)) or [])
+        spare = [x for x in old.X if index.find(x) < 0] if names and old.y is None else []
         if hasattr(model, "classes_"):
             classes = LabelIndex(list(model.classes_))
             for name in reversed(spare):
