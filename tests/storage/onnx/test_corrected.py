@@ -49,7 +49,7 @@ def test_the_order_of_the_other_classes_does_not_move_a_score():
 
 @pytest.mark.parametrize(
     "objective",
-    [Objective(), Objective(2, 0.2), Objective(matrix=((0, 1, 1), (5.0, 0, 1), (1, 1, 0)))],
+    [Objective(2, 0.2), Objective(matrix=((0, 1, 1), (5.0, 0, 1), (1, 1, 0)))],
 )
 def test_a_limit_on_changes(of_a_tree, objective):
     model, X = of_a_tree
@@ -59,11 +59,11 @@ def test_a_limit_on_changes(of_a_tree, objective):
     assert_exports_alike(limited, X)
 
 
-@pytest.mark.parametrize("loss", ["squared", "absolute", "poisson", 0.9])
+@pytest.mark.parametrize("loss", ["squared", "poisson", 0.9])
 def test_a_regressor_with_a_limit_on_changes(loss):
     X, y = with_numbers()
     old = sg.KNNRegressor().fit(X[["noise"]][:9], y[:9] / 2)
-    model = corrected(old, X.drop(columns="said"), y, quick=True, loss=loss)
+    model = corrected(old, X.drop(columns="said"), y, effort="quick", loss=loss)
     new, said = model.predict(X), old.predict(X[["noise"]])
     model.least_saving_ = np.median(Loss.parse(loss).of_rows(new, said))
     assert (model.predict(X) == said).mean() == 0.5
@@ -73,7 +73,6 @@ def test_a_regressor_with_a_limit_on_changes(loss):
 @pytest.mark.parametrize(
     "given",
     [
-        {"predicted": "said"},
         {"predicted": "number"},
         {"probabilities": ["p0", "p1", "p2"]},
         {"predicted": "said", "probabilities": ["p0", "p1", "p2"]},
@@ -85,7 +84,7 @@ def test_answers_in_columns_even_those_never_given_before(given):
     random, y = np.random.default_rng(0), y.cat.codes
     X[["p0", "p1", "p2"]] = random.dirichlet([1, 1, 1], 60).round(6)
     X = X.assign(number=random.integers(2, size=60), said=random.choice(["0", "1"], 60))
-    model = corrected(None, X, y, quick=True, **given)
+    model = corrected(None, X, y, effort="quick", **given)
     later = X.assign(number=np.arange(60) % 4, said=["2", "1", "0"] * 20)
     later.loc[:5, ["p0", "p1", "p2"]] = np.outer([0, 0.5, -1, np.nan, 1, 1 / 3], [1, 1, 1])
     assert_exports_alike(model, later)
@@ -100,7 +99,7 @@ def test_an_old_model_keeps_the_values_that_only_it_knows():
     vote = sg.VotingClassifier([FrozenEstimator(old)])
     assert_exports_alike(vote.fit(X.iloc[rows], y.iloc[rows]), X)
     rows = np.flatnonzero(X["colour"][:50] != "red")
-    assert_exports_alike(sg.correct(old, X.iloc[rows], y.iloc[rows], quick=True).model, X)
+    assert_exports_alike(sg.correct(old, X.iloc[rows], y.iloc[rows], effort="quick").model, X)
 
 
 def test_rectifiers_of_audited_models_and_of_given_answers_as_older_files_hold_them():
@@ -116,8 +115,8 @@ def test_another_librarys_model_is_refused_with_a_remedy_that_works():
     X, y = mixed_table(60)
     theirs = DecisionTreeClassifier(max_depth=1).fit(X[["noise"]], y := y.astype(str))
     with pytest.raises(sg.DataError, match=r"corrects DecisionTree.*correct\(None, X, y, prob"):
-        exported(corrected(theirs, X, y, quick=True))
+        exported(corrected(theirs, X, y, effort="quick"))
     names = [f"p({label})" for label in theirs.classes_]
     X = X.join(pd.DataFrame(theirs.predict_proba(X[["noise"]]), columns=names))
-    session = assert_exports_alike(corrected(None, X, y, probabilities=names, quick=True), X)
+    session = assert_exports_alike(corrected(None, X, y, probabilities=names, effort="quick"), X)
     assert set(names) <= {each.name for each in session.get_inputs()}

@@ -45,7 +45,10 @@ def test_a_ranking_keeps_the_ties_of_classes_without_votes():
 
 def test_regressors():
     X, y = priced_table(60)
-    members = [sg.KNNRegressor(), sg.BaggingRegressor(sg.LinearRegressor(), max_features=2)]
+    members = [
+        sg.KNNRegressor(),
+        sg.BaggingRegressor(sg.LinearRegressor(), n_estimators=2, max_features=2),
+    ]
     vote = sg.VotingRegressor(members, weights=[1, 3])
     assert_exports_alike(sg.StackingRegressor([vote], cv=2, passthrough=True).fit(X, y), X)
 

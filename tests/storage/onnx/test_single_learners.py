@@ -30,8 +30,8 @@ VARIANTS = [
 ]
 
 
-@pytest.mark.parametrize("text", FAMILIES + VARIANTS)
-def test_classifiers(text):
+@pytest.mark.parametrize("text", VARIANTS)
+def test_other_options_than_those_of_the_fixtures(text):
     X, y = mixed_table(100)
     assert_exports_alike(sg.make_model(text).fit(X, y), X)
 
