@@ -32,7 +32,7 @@ def with_numbers():
 
 
 def of_numbers(X, y):
-    model = corrected(None, X, y, predicted="said", quick=True)
+    model = corrected(None, X, y, predicted="said", effort="quick")
     assert len(model.rules_) > 1
     return model
 

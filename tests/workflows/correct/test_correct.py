@@ -47,27 +47,29 @@ def test_a_model_that_is_right_is_seldom_touched():
 
 @pytest.mark.parametrize("option", [{"costs": (4, 1)}, {"threshold": 0.2}])
 def test_costs_and_thresholds_decide_the_answers(option):
-    model = correct(loans(500), positive="yes", quick=True, **option).model
+    model = correct(loans(500), positive="yes", effort="quick", **option).model
     answers = model.predict(LATER)
     assert np.array_equal(answers == "yes", chances(model) >= 0.2)
     assert cost(answers, 4, 1) < 0.9 * cost(old_answers(LATER, 0.2), 4, 1)
 
 
 def test_an_aim_is_met_on_new_rows():
-    fix = correct(loans(800), positive="yes", threshold="recall=0.8", quick=True)
+    fix = correct(loans(800), positive="yes", threshold="recall=0.8", effort="quick")
     found = fix.model.predict(LATER)[LATER["default"] == "yes"] == "yes"
     assert 0.76 < found.mean() < 0.92 and "recall goes from" in " ".join(str(fix).split())
 
 
 def test_a_threshold_that_the_given_answers_follow_is_kept():
     rows, later = (x.assign(said=old_answers(x, 0.2)) for x in (loans(500), LATER))
-    model = correct(rows, predicted="said", quick=True).model
+    model = correct(rows, predicted="said", effort="quick").model
     assert np.array_equal(model.predict(later) == "yes", chances(model, later) >= 0.2)
 
 
 @pytest.mark.parametrize(("limit", "least", "most"), [("5%", 0.02, 0.05), (0, 0, 0)])
 def test_changes_are_limited_on_new_rows(limit, least, most):
-    answers = correct(loans(800), max_changes=limit, quick=limit == 0).model.predict(LATER)
+    answers = correct(
+        loans(800), max_changes=limit, effort="normal" if limit else "quick"
+    ).model.predict(LATER)
     changed = answers != old_answers(LATER)
     assert least <= changed.mean() <= most
     assert (answers == LATER["default"])[changed].sum() >= 0.75 * changed.sum()
@@ -86,14 +88,14 @@ def test_weights_undo_a_biased_sample():
     rows = loans(2500)
     chance = np.where(rows["default"] == "yes", 0.6, 0.15)
     rows = rows.assign(weight=1 / chance)[np.random.default_rng(1).random(len(rows)) < chance]
-    weighted = correct(rows, sample_weight="weight", quick=True).model
+    weighted = correct(rows, sample_weight="weight", effort="quick").model
     rate = (LATER["default"] == "yes").mean()
     assert chances(weighted).mean() == pytest.approx(rate, abs=0.04)
     plain = rows.drop(columns="weight")
-    assert chances(correct(plain, quick=True).model).mean() > rate + 0.15
-    scaled = correct(plain, sample_weight=1024 * rows["weight"], quick=True).model
+    assert chances(correct(plain, effort="quick").model).mean() > rate + 0.15
+    scaled = correct(plain, sample_weight=1024 * rows["weight"], effort="quick").model
     assert np.array_equal(chances(scaled), chances(weighted))
-    picked = correct(rows.rename(columns={"weight": "secondguess_weight"}), quick=True).model
+    picked = correct(rows.rename(columns={"weight": "secondguess_weight"}), effort="quick").model
     assert chances(picked) == pytest.approx(chances(weighted), abs=1e-3)
 
 
@@ -117,10 +119,10 @@ def test_it_tells_whether_more_labels_would_help():
     rows = loans(900)
     hard = np.sin(3 * rows["income"]) * rows["debt"] > 0
     assert (
-        correct(rows.assign(default=np.where(hard, "yes", "no")), quick=True).more_labels_help
+        correct(rows.assign(default=np.where(hard, "yes", "no")), effort="quick").more_labels_help
         is True
     )
-    assert correct(loans(3000, shift=0), quick=True).more_labels_help is False
+    assert correct(loans(3000, shift=0), effort="quick").more_labels_help is False
 
 
 def test_a_rectifier_of_ranks_joins_the_candidates():
@@ -139,11 +141,20 @@ def test_from_the_command_to_predictions(tmp_path, monkeypatch, capsys):
         "a.csv", index=False
     )
     LATER[:500].drop(columns="default").to_csv("later.csv", index=False)
-    flags = ["--target", "default", "--probabilities", "p(yes)", "--weight", "w", "--quick"]
+    flags = [
+        "--target",
+        "default",
+        "--probabilities",
+        "p(yes)",
+        "--weight",
+        "w",
+        "--effort",
+        "quick",
+    ]
     assert run(["correct", "a.csv", *flags]) == 0
     assert capsys.readouterr().out.startswith("Corrected: expect log loss")
     answers = sg.predict("corrected.sg", "later.csv")["prediction"]
-    assert np.array_equal(answers, correct(loans(400), quick=True).model.predict(LATER[:500]))
+    assert np.array_equal(answers, correct(loans(400), effort="quick").model.predict(LATER[:500]))
 
 
 @pytest.mark.parametrize(
@@ -151,6 +162,7 @@ def test_from_the_command_to_predictions(tmp_path, monkeypatch, capsys):
     [
         (loans(15), {}, sg.DataError, "at least 20 labelled rows"),
         (loans(50), {"max_changes": "2"}, sg.OptionError, "must be a share"),
+        (loans(50), {"effort": "best"}, sg.OptionError, "one of 'quick', 'normal'"),
         (loans(50), {"output": "a.csv"}, sg.OptionError, "is for the model"),
         (loans(50), {"sample_weight": "region"}, sg.DataError, "should hold row weights"),
         (loans(50), {"sample_weight": "debt"}, sg.DataError, "not negative"),

@@ -52,7 +52,7 @@ def test_the_promises_come_true_and_the_rule_is_the_change(full_pool, tmp_path):
 
 
 def test_a_model_that_is_right_is_seldom_touched():
-    fixes = [correct(houses(100, seed, rise=1), quick=True) for seed in range(10)]
+    fixes = [correct(houses(100, seed, rise=1), effort="quick") for seed in range(10)]
     kept = [fix.model for fix in fixes if not fix.is_corrected]
     assert len(kept) >= 8 and np.array_equal(kept[0].predict(LATER), LATER["said"])
 
@@ -60,7 +60,9 @@ def test_a_model_that_is_right_is_seldom_touched():
 @pytest.mark.parametrize("unit", [1e-9, -1e9])
 def test_the_targets_unit_does_not_matter(unit):
     rows, later = (x.assign(said=unit * x["said"], price=unit * x["price"]) for x in (NEW, LATER))
-    assert rmse(correct(rows, quick=True).model.predict(later) / unit) < 0.5 * rmse(LATER["said"])
+    assert rmse(correct(rows, effort="quick").model.predict(later) / unit) < 0.5 * rmse(
+        LATER["said"]
+    )
 
 
 def test_a_quantile_stays_a_quantile():
@@ -78,7 +80,7 @@ def test_counts_stay_positive():
 
 
 def test_only_the_largest_changes_are_made_under_a_limit():
-    answers = correct(houses(400, 2), max_changes="10%", quick=True).model.predict(LATER)
+    answers = correct(houses(400, 2), max_changes="10%", effort="quick").model.predict(LATER)
     changed = answers != LATER["said"]
     assert 0.05 < changed.mean() <= 0.1 and LATER["north"][changed].all()
 
@@ -103,9 +105,9 @@ def lightgbm_booster(X, y, **settings):
 )
 def test_another_librarys_model_is_corrected_saved_and_corrected_again(fit, tmp_path):
     model, rows = fit(OLD[["size", "age"]], OLD["price"]), NEW.drop(columns="said")
-    sg.correct(model, rows, "price", quick=True, output=tmp_path / "a.sg")
+    sg.correct(model, rows, "price", effort="quick", output=tmp_path / "a.sg")
     assert rmse(sg.load(tmp_path / "a.sg").predict(LATER)) < 0.55 * rmse(LATER["said"])
-    back = sg.correct(tmp_path / "a.sg", OLD[:150].drop(columns="said"), quick=True).model
+    back = sg.correct(tmp_path / "a.sg", OLD[:150].drop(columns="said"), effort="quick").model
     assert back.score(OLD[150:], OLD["price"][150:]) > 0.8
 
 
@@ -127,7 +129,7 @@ def test_another_librarys_loss_is_recognised():
 def test_from_the_command_with_amounts_as_text(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     NEW.assign(price=(10 * NEW["price"]).map("${:,.2f}".format)).to_csv("a.csv", index=False)
-    line = ["correct", "a.csv", "--target", "price", "--predicted", "said", "--quick"]
+    line = ["correct", "a.csv", "--target", "price", "--predicted", "said", "--effort", "quick"]
     assert run([*line, "--loss", "absolute"]) == 0
     assert capsys.readouterr().out.startswith("Corrected: expect MAE")
     assert sg.evaluate("corrected.sg", LATER.eval("price = 10 * price")).scores["r2"] > 0.85

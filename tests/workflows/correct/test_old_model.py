@@ -23,7 +23,7 @@ LIGHTGBM = {"objective": "binary", "num_leaves": 4, "verbosity": -1, "num_thread
 
 def correct(*arguments, **options):
     """How the old model is taken does not depend on the candidates."""
-    return sg.correct(*arguments, **{"quick": True} | options)
+    return sg.correct(*arguments, **{"effort": "quick"} | options)
 
 
 def accuracy(answers):
@@ -120,7 +120,7 @@ def test_a_new_class_is_learned():
     (X, y), (later, truth) = mixed_table(700), mixed_table(1000, seed=1)
     known = (y != "medium") & (X.index < 400)
     model = sg.LogisticClassifier().fit(X[known], y[known].astype(str))
-    answers = correct(model, X[400:], y[400:], quick=False).model.predict(later)
+    answers = correct(model, X[400:], y[400:], effort="normal").model.predict(later)
     assert np.mean(answers[truth == "medium"] == "medium") > 0.7 and np.mean(answers == truth) > 0.8
 
 

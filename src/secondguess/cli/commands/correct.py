@@ -25,9 +25,10 @@ def correct(
         Option(metavar="SHARE", help="Change at most this share of answers, such as 2%."),
     ] = None,
     rectifier: flags.Rectifier = None,
-    quick: Annotated[
-        bool, Option("--quick", help="Only recalibrate and grow a few trees.")
-    ] = False,
+    effort: Annotated[
+        str,
+        Option(metavar="LEVEL", help="normal; or quick, to only recalibrate and grow a few trees."),
+    ] = "normal",
     weight: flags.Weight = None,
     splitting: flags.SplitFlags,
     seed: flags.Seed = 0,
@@ -44,7 +45,7 @@ def correct(
         target,
         sample_weight=weight,
         loss=loss,
-        quick=quick,
+        effort=effort,
         max_changes=max_changes,
         rectifier=rectifier,
         output=output,

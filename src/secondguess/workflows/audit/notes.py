@@ -76,7 +76,7 @@ def _errs(audit: Audit) -> bool:
 
 def correction_note(audit: Audit) -> str:
     corrector = audit._corrector
-    if corrector.correction is None or not corrector.arguments["quick"] or not _errs(audit):
+    if corrector.correction is None or corrector.arguments["effort"] != "quick" or not _errs(audit):
         return _correction(audit)
     is_sample = corrector.arguments["sample_weight"] is not None
     rows = f" on {MAX_ROWS:,} of the rows" * is_sample

@@ -96,7 +96,7 @@ class Audit(Result):
     def corrected_model(self) -> TableModel:
         """What ``correct`` makes of the model. It is fitted on first use, as by a report.
 
-        Unless ``save`` was given, it is the ``quick`` correction, from at most 20,000 rows. For
+        Unless ``save`` was given, that is at the effort "quick", from at most 20,000 rows. For
         predictions made elsewhere, it takes their columns along with the table's. A classifier
         has ``assorter_``, ``rectifier_`` and ``blend_``, as ``AssorterRectifierClassifier`` does.
         """

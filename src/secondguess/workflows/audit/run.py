@@ -150,7 +150,7 @@ def audit(
         "costs": costs if threshold is None else None,
         "loss": loss_of(audited.objective).option if is_numeric else None,
         "rectifier": rectifier,
-        "quick": not save,
+        "effort": "normal" if save else "quick",
         "random_state": random_state,
         "n_jobs": n_jobs,
     }

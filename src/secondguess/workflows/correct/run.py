@@ -18,7 +18,7 @@ from secondguess.evaluation.models import as_model
 from secondguess.io.datasets import Names, ReadOptions, is_file
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
 from secondguess.runtime.errors import DataError, OptionError, notice
-from secondguess.runtime.options import FLAG, NONE
+from secondguess.runtime.options import NONE, one_of
 from secondguess.runtime.progress import waiting
 from secondguess.storage.files import load, save
 from secondguess.table.examples import Examples
@@ -57,7 +57,7 @@ def correct(
     loss: str | float | None = None,
     max_changes: float | str | None = None,
     rectifier: Any = None,
-    quick: bool = False,
+    effort: str = "normal",
     output: FilePath | None = None,
     drop: Names = None,
     random_state: int = 0,
@@ -83,8 +83,8 @@ def correct(
         The largest share of answers that may change, such as 0.02 or "2%".
     rectifier : model text or classifier, optional
         One more candidate, which learns the true class's rank.
-    quick : bool
-        Only recalibrate and grow a few trees, as ``audit`` does. It gains a little less.
+    effort : {"normal", "quick"}
+        "quick" only recalibrates and grows a few trees, as ``audit`` does. It gains a little less.
     output : path, optional
         Where to save the corrected model.
     random_state, n_jobs : int
@@ -94,7 +94,7 @@ def correct(
     check_split_options(groups, time)
     Objective.check_options(threshold, costs)
     (LOSS | NONE).check("loss", loss)
-    FLAG.check("quick", quick)
+    one_of("quick", "normal").check("effort", effort)
     if (model is None) == (predicted is None and probabilities is None):
         raise OptionError("Correct either a model, or answers: predicted, probabilities or both.")
     share = None if max_changes is None else _parse_share(max_changes)
@@ -139,7 +139,7 @@ def correct(
         hidden=inputs.hidden,
         max_changes=share,
         rectifier=rectifier,
-        quick=quick,
+        quick=effort == "quick",
         n_jobs=n_jobs,
         random_state=random_state,
     )
