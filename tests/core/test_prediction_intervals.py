@@ -68,6 +68,34 @@ def test_they_hold_for_new_groups(text):
     assert held(model.predict_interval(X[2400:]), y[2400:]).mean() == pytest.approx(0.9, abs=0.06)
 
 
+def test_a_group_of_like_errors_counts_as_one_row():
+    errors = np.arange(1, 40) - 20.0
+    groups = np.arange(39, dtype=np.int32).repeat(100)
+    examples = label_table(encode(np.zeros((3900, 1))), errors[groups], None, groups, numeric=True)
+    intervals, row = fit_intervals(examples, np.zeros(3900)), examples.table.take([0])
+    assert intervals.around(row, np.ones(1), 0.9).tolist() == [[-17, 19]]  # As for 39 rows.
+    with pytest.raises(sg.DataError, match=r"3,900 rows, which .* only as much as 39\. "):
+        intervals.around(row, np.ones(1), 0.99)
+
+
+def test_a_few_groups_whose_errors_are_unrelated_count_as_their_rows():
+    y, groups = np.random.default_rng(0).normal(size=2000), np.arange(2000) % 5
+    model = sg.LinearRegressor().fit(np.zeros((2000, 1)), y, groups=groups)
+    np.testing.assert_allclose(model.predict_interval([[0]]), [[-1.645, 1.645]], atol=0.15)
+
+
+@pytest.mark.parametrize("model", [sg.LinearRegressor(), sg.KNNRegressor()])
+def test_they_hold_for_a_small_table_of_mostly_zeros(model):
+    shares = []
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        X = np.column_stack([random.normal(size=(1820, 2)), random.integers(0, 3, 1820) == 0])
+        level = X[:, 0] + X[:, 2] + random.normal(0, 0.3, 1820)
+        y = np.where(level > 1.5, np.exp(level), 0)
+        shares.append(held(model.fit(X[:320], y[:320]).predict_interval(X), y)[320:].mean())
+    assert min(shares) > 0.84 and np.mean(shares) < 0.94
+
+
 def test_they_hold_for_later_rows():
     random = np.random.default_rng(0)
     X = np.arange(2200.0)[:, None]

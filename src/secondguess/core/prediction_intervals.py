@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from scipy.stats import rankdata
 
+from secondguess.core.design_effect import design_effect
 from secondguess.core.folds import inner_folds
-from secondguess.core.spread import SpreadFactor, fit_spread, spread_of
+from secondguess.core.spread import Spread, fit_spread, geometric_mean, spread_of
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, counted
 from secondguess.runtime.parallel import random_generator
@@ -21,6 +23,8 @@ from secondguess.table.table import Table
 
 _MAX_ROWS, _MAX_CELLS, _MIN_ROWS = 10_000, 500_000, 2000
 _FOLDS = 5
+# Between logarithms of spreads, as a root mean square. Real tables gave 0.01 to 0.19.
+_MAX_DISAGREEMENT = 0.2
 # The fewest rows in a range of the answers, and the fewest that its quantiles must leave outside.
 _ROWS_A_RANGE, _MISSES_A_RANGE = 500, 4
 # With this many scores, the misses are split between the two sides so as to narrow the interval.
@@ -33,11 +37,12 @@ _SHARE_AT_BOUND, _ROWS_AT_BOUND = 0.02, 20
 class PredictionIntervals:
     """The ``factors`` read a table's columns, and then the answer.
 
-    The held-out rows' ``answers`` ascend. ``share_below`` is the part of the misses that are to
-    fall below the interval. No target lies beyond ``floor`` or ``ceiling``.
+    The held-out rows' ``answers`` ascend, and their ``weights`` count independent rows.
+    ``share_below`` is the part of the misses that are to fall below the interval. No target lies
+    beyond ``floor`` or ``ceiling``.
     """
 
-    factors: tuple[SpreadFactor, ...]
+    factors: Spread
     answers: Floats
     scores: Floats
     weights: Floats
@@ -54,12 +59,13 @@ class PredictionIntervals:
     def score_bounds(self, coverage: float) -> tuple[Floats, Floats]:
         """The middle answer of each range, and the low and high bound of its scores."""
         size = max(_ROWS_A_RANGE, _MISSES_A_RANGE / (1 - coverage))
-        n_ranges = max(int(_effective_rows(self.weights) / size), 1)
+        n_ranges = max(int(round(self.weights.sum()) / size), 1)
         shares = np.arange(n_ranges) / n_ranges
         edges = np.quantile(self.answers, shares, weights=self.weights, method="inverted_cdf")
         starts = np.unique(np.searchsorted(self.answers, edges))
         # Equal answers stay together, so a range that they leave too small joins the next.
-        starts = starts[np.diff(starts, prepend=-size) >= size / 2]
+        before = np.append(0, np.cumsum(self.weights))[starts]
+        starts = starts[np.diff(before, prepend=-size) >= size / 2]
         ranges = [slice(*ends) for ends in pairwise([*starts, len(self.scores)])]
         middles = np.array([self.answers[(x.start + x.stop) // 2] for x in ranges])
         bounds = [
@@ -82,29 +88,37 @@ def fit_intervals(examples: Examples, answers: Floats) -> PredictionIntervals:
     most = int(np.clip(_MAX_CELLS // (len(examples.table.schema) + 1), _MIN_ROWS, _MAX_ROWS))
     rows = np.sort(random_generator(0).permutation(len(examples))[:most])
     examples, answers = examples.take(rows), answers[rows]
-    errors, weights = examples.y - answers, examples.weights / examples.weights.max()
+    errors = examples.y - answers
     sizes = np.abs(errors) / (np.abs(errors).max() or 1)
+    weights = _as_independent_rows(examples, sizes)
     cells = np.asfortranarray(np.column_stack([examples.table.cells, answers]))
     is_nominal = np.append(examples.table.schema.is_nominal, False)
 
     factors, spreads = fit_spread(cells, is_nominal, sizes, weights), np.ones(len(rows))
     scored = np.ones(len(rows), bool)
     if factors:
-        folds = inner_folds(examples, _FOLDS, 0)
+        folds, of_folds = inner_folds(examples, _FOLDS, 0), []
         for train, test in folds:
-            of_fold = fit_spread(cells[train], is_nominal, sizes[train], weights[train])
-            spreads[test] = spread_of(of_fold, cells[test])
+            of_folds.append(fit_spread(cells[train], is_nominal, sizes[train], weights[train]))
+            spreads[test] = spread_of(of_folds[-1], cells[test])
         if _helps(spreads[folds.tested], sizes[folds.tested], weights[folds.tested]):
-            scored = folds.tested
+            scored, factors = folds.tested, _like_the_folds(factors, of_folds, cells)
         else:
             factors, spreads = (), np.ones(len(rows))
     order = np.flatnonzero(scored)[np.argsort(answers[scored], kind="stable")]
     held_out = answers[order], (errors / spreads)[order], weights[order]
-    splits = _SPLITS if _effective_rows(weights[order]) >= _ROWS_TO_SPLIT else [0.5]
+    splits = _SPLITS if weights[order].sum() >= _ROWS_TO_SPLIT else [0.5]
     tried = [PredictionIntervals(factors, *held_out, float(x), floor, ceiling) for x in splits]
     if len(tried) == 1:
         return tried[0]
     return min(tried, key=lambda x: np.diff(x.score_bounds(_USUAL_COVERAGE)[1]).sum())
+
+
+def _like_the_folds(of_all: Spread, of_folds: list[Spread], cells: Floats) -> Spread:
+    """The scores were made with the folds' spreads, and suit no spread that is far from those."""
+    mean = geometric_mean(of_folds)
+    gaps = np.log(spread_of(of_all, cells) / spread_of(mean, cells))
+    return of_all if np.sqrt(np.mean(gaps**2)) <= _MAX_DISAGREEMENT else mean
 
 
 def _joined(answers: Floats, middles: Floats, bounds: Floats) -> Floats:
@@ -115,22 +129,32 @@ def _conformal_bounds(
     scores: Floats, weights: Floats, coverage: float, share_below: float
 ) -> Floats:
     """What a new row's score stays within, with at least this chance."""
-    n_rows = _effective_rows(weights)
+    n_rows = round(weights.sum())
     # A new score is as likely to fall in any one of the gaps that the others leave.
     n_missed = math.floor(round((n_rows + 1) * (1 - coverage), 9))
     if n_missed < 2:
+        found, more = f"there are those of {counted(len(scores), 'row')}", "rows"
+        if n_rows < len(scores):
+            found += f", which for their groups or weights tell only as much as {n_rows:,}"
+            more = "rows or groups"
         raise DataError(
             f"Intervals with {100 * coverage:g}% coverage need the errors of at least "
-            f"{math.ceil(round(2 / (1 - coverage), 6)) - 1:,} held-out rows, and there are "
-            f"those of {counted(n_rows, 'row')}. Ask for less coverage, or give more rows."
+            f"{math.ceil(round(2 / (1 - coverage), 6)) - 1:,} held-out rows, and {found}. "
+            f"Ask for less coverage, or give more {more}."
         )
     below = min(max(round(share_below * n_missed), 1), n_missed - 1)
     ranks = np.array([below, n_rows + 1 - (n_missed - below)])
     return np.quantile(scores, (ranks - 0.5) / n_rows, weights=weights, method="inverted_cdf")
 
 
-def _effective_rows(weights: Floats) -> int:
-    return round(weights.sum() ** 2 / (weights @ weights))
+def _as_independent_rows(examples: Examples, sizes: Floats) -> Floats:
+    """The weights, scaled to add up to as many independent rows as would tell as much.
+
+    That is fewer if the weights are uneven, or if a group's errors are of like sizes.
+    """
+    weights, ranks = examples.weights / examples.weights.max(), rankdata(sizes)
+    effect = design_effect(weights * (ranks - np.average(ranks, weights=weights)), examples.groups)
+    return weights * (weights.sum() / (weights @ weights) / effect)
 
 
 def _helps(spreads: Floats, sizes: Floats, weights: Floats) -> bool:

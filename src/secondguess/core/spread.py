@@ -1,6 +1,6 @@
 """The size of error to expect in each row: a product of one factor for each of a few columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,16 +30,28 @@ class SpreadFactor:
         return np.where(np.isnan(own), self.log_if_missing, np.interp(own, self.knots, self.logs))
 
 
-def spread_of(factors: tuple[SpreadFactor, ...], cells: Floats) -> Floats:
+Spread = tuple[SpreadFactor, ...]
+
+
+def spread_of(factors: Spread, cells: Floats) -> Floats:
     return np.exp(sum((factor.log_of(cells) for factor in factors), np.zeros(len(cells))))
 
 
-def fit_spread(
-    cells: Floats, is_nominal: Mask, sizes: Floats, weights: Floats
-) -> tuple[SpreadFactor, ...]:
-    """Greedily, from the ``sizes`` of held-out errors. A column may be chosen again."""
+def geometric_mean(spreads: list[Spread]) -> Spread:
+    return tuple(
+        replace(x, logs=x.logs / len(spreads), log_if_missing=x.log_if_missing / len(spreads))
+        for spread in spreads
+        for x in spread
+    )
+
+
+def fit_spread(cells: Floats, is_nominal: Mask, sizes: Floats, weights: Floats) -> Spread:
+    """Greedily, from the ``sizes`` of held-out errors. A column may be chosen again.
+
+    The ``weights`` count independent rows.
+    """
     binned = [_bin(own, nominal) for own, nominal in zip(cells.T, is_nominal, strict=True)]
-    weights, factors = weights * weights.sum() / (weights @ weights), []
+    factors = []
     for _ in range(_MAX_FACTORS if sizes.any() else 0):
         ratios = np.minimum(sizes / np.average(sizes, weights=weights), _LARGEST)
         excess = ratios / np.average(ratios, weights=weights) - 1

@@ -6,18 +6,10 @@ import numpy as np
 from scipy import stats
 from scipy.special import betainc, gammaln, logit, softmax
 
+from secondguess.core.design_effect import design_effect
 from secondguess.evaluation.intervals import wilson
 from secondguess.evaluation.segments.errors import Mistakes
 from secondguess.runtime.arrays import Codes, Floats, Mask
-
-
-def design_effect(residuals: Floats, groups: Codes | None) -> float:
-    """How many rows tell as much as one independent row would (Rao and Scott)."""
-    if groups is None or not residuals.any():
-        return 1.0
-    return max(
-        1.0, float(np.square(np.bincount(groups, residuals)).sum() / (residuals @ residuals))
-    )
 
 
 def excess_p_value(mistakes: Mistakes, inside: Mask, groups: Codes | None) -> float:
