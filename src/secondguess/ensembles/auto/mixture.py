@@ -16,7 +16,7 @@ _SUM_PENALTY = 100.0
 _MIXTURE_FLOOR = 1e-4
 _NEWTON_STEPS = 25
 # The same pull for weights of log odds, in units of log loss.
-_LOG_WEIGHTS_PENALTY = 10.0
+PRIOR_STRENGTH = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,33 +124,37 @@ def fit_log_mixture(of_members: Floats, labels: Labels) -> LogMixture:
     return LogMixture(mean_weights, fit_powers(_floored_logs(of_members, mean_weights), labels))
 
 
-def fit_powers(logs: Floats, labels: Labels) -> Floats:
-    """The non-negative weights of least log loss for a sum of these, by Newton's method."""
+def fit_powers(logs: Floats, labels: Labels, prior: Floats | None = None) -> Floats:
+    """The non-negative weights of least log loss for a sum of these, by Newton's method.
+
+    They are drawn towards the ``prior``, or else towards equal shares.
+    """
     n_members, n_rows, n_classes = logs.shape
-    rows, equal = np.arange(n_rows), np.full(n_members, 1 / n_members)
+    rows, usual = np.arange(n_rows), np.full(n_members, 1 / n_members) if prior is None else prior
     of_truth = logs[:, rows, labels.y] @ labels.weights
 
-    def judge(weights: Floats) -> tuple[float, Floats]:
+    def loss_and_pooled(weights: Floats) -> tuple[float, Floats]:
         mixed = log_softmax(np.tensordot(weights, logs, 1), axis=1)
-        penalty = _LOG_WEIGHTS_PENALTY / 2 * np.square(weights - equal).sum()
+        penalty = PRIOR_STRENGTH / 2 * np.square(weights - usual).sum()
         return penalty - labels.weights @ mixed[rows, labels.y], np.exp(mixed)
 
-    weights, (loss, pooled) = equal, judge(equal)
+    weights, (loss, pooled) = usual, loss_and_pooled(usual)
     for _ in range(_NEWTON_STEPS):
         means = np.einsum("mrc,rc->mr", logs, pooled)
-        slopes = means @ labels.weights - of_truth + _LOG_WEIGHTS_PENALTY * (weights - equal)
+        slopes = means @ labels.weights - of_truth + PRIOR_STRENGTH * (weights - usual)
         spread = (logs - means[:, :, None]) * np.sqrt(pooled * labels.weights[:, None])
         spread = spread.reshape(n_members, n_rows * n_classes)
-        curvature = spread @ spread.T + _LOG_WEIGHTS_PENALTY * np.eye(n_members)
+        curvature = spread @ spread.T + PRIOR_STRENGTH * np.eye(n_members)
         step = least_non_negative(curvature, curvature @ weights - slopes) - weights
-        while (is_large := np.abs(step).max() > 1e-3) and (tried := judge(weights + step))[
-            0
-        ] > loss:
+        while is_large := np.abs(step).max() > 1e-3:
+            new_loss, pooled = loss_and_pooled(weights + step)
+            if new_loss <= loss:
+                break
             step /= 2
         weights = weights + step
         if not is_large:
             break
-        loss, pooled = tried
+        loss = new_loss
     return np.maximum(weights, 0)
 
 

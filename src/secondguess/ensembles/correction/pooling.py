@@ -2,15 +2,14 @@
 
 import numpy as np
 from scipy import optimize
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from secondguess.core.losses import Loss
+from secondguess.ensembles.auto.mixture import PRIOR_STRENGTH, Labels, fit_powers
 from secondguess.runtime.arrays import Floats
 from secondguess.table.examples import Examples
 
 _FLOOR = 1e-4
-# Draws the weights towards their prior. It does not grow with the rows, so few rows feel it most.
-_PRIOR_STRENGTH = 10.0
 
 
 def floored_log(probabilities: Floats) -> Floats:
@@ -24,17 +23,7 @@ def pooled(weights: Floats, logs: Floats) -> Floats:
 
 def fit_pool_weights(logs: Floats, examples: Examples, prior: Floats) -> Floats:
     """No weight is negative. Their sum is free, so it serves as a temperature."""
-    rows, row_weights = np.arange(len(examples)), examples.weights / examples.weights.mean()
-    of_truth = logs[:, rows, examples.y] @ row_weights
-
-    def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
-        mixed, away = log_softmax(np.tensordot(weights, logs, 1), axis=1), weights - prior
-        loss = _PRIOR_STRENGTH * away @ away / 2 - row_weights @ mixed[rows, examples.y]
-        expected = np.tensordot(logs, np.exp(mixed) * row_weights[:, None], 2)
-        return loss, expected - of_truth + _PRIOR_STRENGTH * away
-
-    bounds = [(0, None)] * len(prior)
-    return optimize.minimize(loss_and_gradient, prior, jac=True, method="L-BFGS-B", bounds=bounds).x
+    return fit_powers(logs, Labels(examples.y, examples.weights / examples.weights.mean()), prior)
 
 
 def log_mean_loss(loss: Loss, losses: Floats, weights: Floats) -> float:
@@ -48,7 +37,7 @@ def fit_mean_weights(loss: Loss, numbers: Floats, examples: Examples, prior: Flo
 
     def penalised(weights: Floats) -> float:
         losses, away = loss.of_rows(examples.y, weights @ numbers), weights - prior
-        penalty = _PRIOR_STRENGTH * float(away @ away) / 2 / len(examples)
+        penalty = PRIOR_STRENGTH * float(away @ away) / 2 / len(examples)
         return log_mean_loss(loss, losses, examples.weights) + penalty
 
     whole = optimize.LinearConstraint(np.ones(len(prior)), 1, 1)
