@@ -62,6 +62,7 @@ NUMBER_ROSTER = [
     replace(
         _FOR_CLASSES["network"],
         suits=lambda s, effort: (s.rows > _TINY or effort is BEST) and s.columns <= 1000,
+        fold_factor=lambda s: min(_FOR_CLASSES["network"].fold_factor(s), 1.0),
     ),
     # Lowers it by 1% on deliveries, and by next to nothing on small tables.
     replace(

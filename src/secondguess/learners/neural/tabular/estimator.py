@@ -23,7 +23,6 @@ class FoldNetworks(CrossFittingModel):
     """
 
     _rules: ClassVar = {"max_epochs": whole(1)}
-    _precision: ClassVar[type] = np.float32
 
     networks_: list[FoldNetwork]
 
@@ -51,7 +50,8 @@ class FoldNetworks(CrossFittingModel):
 
     @derived("networks_")
     def _stack(self) -> NetworkStack:
-        return NetworkStack(self.networks_, self._precision)
+        # BLAS rounds a row differently in different batches, which single precision would show.
+        return NetworkStack(self.networks_, np.float64)
 
     def _scores(self, table: Table) -> Floats:
         return self._stack.outputs(table)

@@ -1,7 +1,5 @@
 """The tabular network as a regressor."""
 
-import numpy as np
-
 from secondguess.core.folds import Folds
 from secondguess.core.regressor import TableRegressor
 from secondguess.learners.neural.tabular.estimator import FoldNetworks
@@ -16,9 +14,6 @@ _NEGLIGIBLE = 1e-3
 
 
 class TabularNetworkRegressor(FoldNetworks, TableRegressor):
-    # BLAS rounds a row differently in different batches, which single precision would show.
-    _precision = np.float64
-
     def __init__(
         self,
         *,

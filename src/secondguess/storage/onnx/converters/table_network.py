@@ -17,7 +17,8 @@ from secondguess.table.scaling import Scaling
 
 @convert.register
 def _classifier(model: TabularNetwork, rows: Rows) -> Tensor:
-    return ops.softmax(_scores(model._stack, rows))
+    # Single precision is quicker, and near enough for a probability.
+    return ops.softmax(_scores(NetworkStack(model.networks_, np.float32), rows))
 
 
 @convert.register
