@@ -20,6 +20,7 @@ def json_records(frame: pd.DataFrame) -> Any:
 
 def write_json(document: Document, file: TextIO) -> None:
     results = json_records(document.records)
-    whole = {"finding": document.finding, **document.facts, "results": results}
+    facts = json.loads(json.dumps(document.facts), parse_constant=lambda _: None)  # NaN is null.
+    whole = {"finding": document.finding, **facts, "results": results}
     json.dump(whole | {"notes": document.notes}, file, indent=2, allow_nan=False)
     file.write("\n")

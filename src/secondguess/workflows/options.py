@@ -7,14 +7,16 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.core.classifier import TableClassifier
+from secondguess.core.losses import LOSS
 from secondguess.core.model import TableModel
+from secondguess.core.objective import Objective
 from secondguess.core.threads import set_threads
 from secondguess.io.datasets import Names, as_names, is_file
-from secondguess.io.outputs import is_named_as_table
+from secondguess.io.outputs import FilePath, check_output, is_named_as_table
+from secondguess.io.writing import table_suffix
 from secondguess.runtime.dask_cluster import on_cluster
 from secondguess.runtime.errors import DataError, OptionError
-from secondguess.runtime.options import FLAG, SHARED_RULES, whole
+from secondguess.runtime.options import FLAG, NONE, SHARED_RULES, whole
 from secondguess.storage.files import load
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import is_among
@@ -25,11 +27,29 @@ def check_run_options(random_state: int = 0, n_jobs: int | None = None) -> None:
     SHARED_RULES["n_jobs"].check("n_jobs", n_jobs)
 
 
-def fitted_classifier(model: Any, n_jobs: int | None = None) -> TableClassifier:
-    fitted = fitted_model(model, n_jobs)
-    if not isinstance(fitted, TableClassifier):
-        raise DataError("The model predicts a number, but this takes a classifier.")
-    return fitted
+def check_model_or_predictions(model: Any, predicted: Any, probabilities: Any) -> None:
+    if (model is None) == (predicted is None and probabilities is None):
+        raise OptionError("Give either a model, or predictions: predicted, probabilities or both.")
+
+
+def check_scoring_options(threshold: Any, costs: Any, loss: Any) -> None:
+    """For a model that is only scored, so that a threshold and costs can go together."""
+    Objective.check_options(threshold, None)
+    Objective.check_options(None, costs)
+    (LOSS | NONE).check("loss", loss)
+
+
+def check_table_output(flag: str, path: FilePath | None, *inputs: Any) -> None:
+    if path is not None:
+        check_output(flag, path, *inputs)
+        table_suffix(path)
+
+
+def check_model_output(path: FilePath | None, *inputs: Any) -> None:
+    if path is not None:
+        check_output("--output", path, *inputs)
+        if is_named_as_table(path):
+            raise OptionError(f"--output is for the model, not a table. Try model.sg, not {path}.")
 
 
 def fitted_model(model: Any, n_jobs: int | None = None) -> TableModel:

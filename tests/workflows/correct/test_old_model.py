@@ -149,7 +149,7 @@ def test_wrong_models_and_tables_are_named():
         correct(LogisticRegression(), NEW, "default")
     with pytest.raises(sg.OptionError, match="Fit it first"):
         correct(sg.NaiveBayesClassifier(), NEW, "default")
-    with pytest.raises(sg.OptionError, match="either a model, or answers"):
+    with pytest.raises(sg.OptionError, match="either a model, or predictions"):
         correct(None, NEW, "default")
     with pytest.raises(sg.DataError, match="debt"):
         correct(model, NEW.drop(columns="debt"), "default")

@@ -79,6 +79,13 @@ def test_bad_options_name_the_remedy(files, capsys, arguments, message):
     assert message in capsys.readouterr().err
 
 
+def test_the_rows_to_label_never_overwrite_the_file_of_costs(files):
+    model = sg.load("model.sg")
+    pd.DataFrame([[0, 1], [5, 0]], model.classes_, model.classes_).to_csv("costs.csv")
+    with pytest.raises(sg.OptionError, match="would overwrite costs"):
+        sg.monitor(model, "same.csv", costs="costs.csv", to_label=5, output="costs.csv")
+
+
 def test_given_answers_are_read_from_files(files, capsys):
     scored(loans(1000)).to_csv("old.csv", index=False)
     scored(pd.read_csv("cents.csv")).to_csv("new.csv", index=False)

@@ -7,20 +7,17 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from secondguess.core.losses import LOSS
-from secondguess.core.objective import Objective
 from secondguess.core.regression_objective import loss_of
 from secondguess.evaluation.models import as_model
 from secondguess.evaluation.segments.features import searchable
 from secondguess.io.datasets import Input, Names, ReadOptions, is_file
 from secondguess.io.outputs import FilePath, check_output
 from secondguess.io.settings import Conventions
-from secondguess.io.writing import table_suffix, write_table
+from secondguess.io.writing import write_table
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
-from secondguess.runtime.options import NONE
 from secondguess.storage import files
 from secondguess.table.split_keys import check_split_options
-from secondguess.workflows.audit.asking import ask_model, read_answers
+from secondguess.workflows.audit.answers import ask_model, read_answers
 from secondguess.workflows.audit.audited import AuditedNumbers, AuditedRows
 from secondguess.workflows.audit.bias import find_number_segments
 from secondguess.workflows.audit.confirming import thirds
@@ -40,7 +37,14 @@ from secondguess.workflows.audit.saved import SavedSegment, read_segments
 from secondguess.workflows.audit.second_opinion import second_opinion, training_warning
 from secondguess.workflows.audit.segments import find_segments
 from secondguess.workflows.correct.old_model import check_fitted
-from secondguess.workflows.options import check_run_options, dropped_in_reading, fitted_model
+from secondguess.workflows.options import (
+    check_model_or_predictions,
+    check_run_options,
+    check_scoring_options,
+    check_table_output,
+    dropped_in_reading,
+    fitted_model,
+)
 from secondguess.workflows.target_kind import kind_of_answers
 
 MIN_ROWS = 10
@@ -102,18 +106,13 @@ def audit(
     """
     check_run_options(random_state, n_jobs)
     check_split_options(groups, time)
-    Objective.check_options(threshold, None)  # Here the two can go together.
-    Objective.check_options(None, costs)
-    (LOSS | NONE).check("loss", loss)
-    if (model is None) == (predicted is None and probabilities is None):
-        raise OptionError("Audit either a model, or predictions: predicted, probabilities or both.")
+    check_scoring_options(threshold, costs, loss)
+    check_model_or_predictions(model, predicted, probabilities)
     rectifier = None if rectifier is None else as_model(rectifier, random_state)
-    outputs = {"--save": save, "--save-segments": save_segments, "--mislabelled": mislabelled}
-    for flag, path in outputs.items():
+    for flag, path in {"--save": save, "--save-segments": save_segments}.items():
         if path is not None:
             check_output(flag, path, model, X, segments, costs)
-    if mislabelled is not None:
-        table_suffix(mislabelled)
+    check_table_output("--mislabelled", mislabelled, model, X, segments, costs)
     earlier = _earlier_segments(segments)
     model = fitted_model(model, n_jobs) if is_file(model) else model
     check_fitted(model)

@@ -4,18 +4,14 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from secondguess.io.datasets import (
-    Input,
-    Names,
-    ReadOptions,
-    as_pandas,
-)
-from secondguess.io.outputs import FilePath, check_output, unused_name
-from secondguess.io.writing import table_suffix, write_table
+from secondguess.io.datasets import Input, Names, ReadOptions, as_pandas
+from secondguess.io.outputs import FilePath, unused_name
+from secondguess.io.writing import write_table
 from secondguess.learners.som.estimator import SelfOrganizingMap
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.workflows.cluster.result import Clustering
+from secondguess.workflows.options import check_table_output
 
 
 def cluster(
@@ -52,9 +48,7 @@ def cluster(
         n_jobs=n_jobs,
     )
     model._check_options()
-    if output is not None:
-        check_output("--output", output, X)
-        table_suffix(output)
+    check_table_output("--output", output, X)
     data = Input(X, y, reading, drop).read(needs_target=False)
     table = as_pandas(data.X)
     if not table.shape[1]:

@@ -42,7 +42,7 @@ def comparison_document(comparison: Comparison) -> Document:
     facts |= {"lead": comparison._metrics[0].name}
     facts |= {"split_warnings": [warning.facts() for warning in warnings]}
     if guess := _constant_scores(comparison):
-        facts["constant_guess"] = {m.name: None if np.isnan(x) else x for m, x in guess.items()}
+        facts["constant_guess"] = {m.name: x for m, x in guess.items()}
     finding = _finding(comparison, summary)
     if TOP_TENTH in comparison._metrics:
         found = summary.at[comparison.best, TOP_TENTH.name]

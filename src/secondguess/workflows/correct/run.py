@@ -16,11 +16,11 @@ from secondguess.ensembles.correction.regressor import CorrectedRegressor
 from secondguess.evaluation.leaks import find_leaks
 from secondguess.evaluation.models import as_model
 from secondguess.io.datasets import Names, ReadOptions, is_file
-from secondguess.io.outputs import FilePath, check_output, is_named_as_table
+from secondguess.io.outputs import FilePath
 from secondguess.runtime.errors import DataError, OptionError, notice
 from secondguess.runtime.options import NONE, one_of
 from secondguess.runtime.progress import waiting
-from secondguess.storage.files import load, save
+from secondguess.storage.files import save
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import check_split_options
@@ -33,7 +33,12 @@ from secondguess.workflows.correct.old_model import (
 from secondguess.workflows.correct.result import Correction
 from secondguess.workflows.correct.rows import LabelledRows, read_rows
 from secondguess.workflows.correct.rules import change_rules
-from secondguess.workflows.options import check_run_options
+from secondguess.workflows.options import (
+    check_model_or_predictions,
+    check_model_output,
+    check_run_options,
+    fitted_model,
+)
 from secondguess.workflows.target_kind import judged_by, kind_of_answers
 
 MIN_ROWS = 20
@@ -95,15 +100,11 @@ def correct(
     Objective.check_options(threshold, costs)
     (LOSS | NONE).check("loss", loss)
     one_of("quick", "normal").check("effort", effort)
-    if (model is None) == (predicted is None and probabilities is None):
-        raise OptionError("Correct either a model, or answers: predicted, probabilities or both.")
+    check_model_or_predictions(model, predicted, probabilities)
     share = None if max_changes is None else _parse_share(max_changes)
     rectifier = None if rectifier is None else as_model(rectifier, random_state)
-    if output is not None:
-        check_output("--output", output, model, X)
-        if is_named_as_table(output):
-            raise OptionError(f"--output is for the model. Try corrected.sg, not {output}.")
-    model = _loaded(model) if is_file(model) else model
+    check_model_output(output, model, X)
+    model = fitted_model(model) if is_file(model) else model
     check_fitted(model)
     data = read_rows(
         model,
@@ -162,12 +163,6 @@ def correct(
 
 def corrected_kind(examples: Examples) -> type[CorrectedModel]:
     return CorrectedRegressor if examples.is_numeric else CorrectedClassifier
-
-
-def _loaded(path: Any) -> Any:
-    if is_named_as_table(path):
-        raise OptionError(f"{path} is a table. The model comes first, and then the table.")
-    return load(path)
 
 
 def _checked_examples(inputs: Inputs, data: LabelledRows) -> Examples:

@@ -60,7 +60,7 @@ def evaluation_document(evaluation: Evaluation) -> Document:
         "rows": card.n_rows,
         **facts,
         **ranking_facts(card),
-        **evaluation._promises.facts(card),
+        **evaluation._uncertainty.facts(card),
     }
     records = pd.DataFrame({"metric": m.name} | vars(card.estimates[m]) for m in card.scores)
     if (by := evaluation.by) is not None:
@@ -72,8 +72,8 @@ def evaluation_document(evaluation: Evaluation) -> Document:
 def _about_numbers(evaluation: Evaluation) -> tuple[list[Part], dict[str, Any]]:
     """The evidence, and the facts."""
     card = evaluation._scorecard
-    grids = [*subgroup_grids(evaluation), *evaluation._promises.grids(card)]
-    guess = {m.name: None if np.isnan(x) else x for m, x in constant_scores(card).items()}
+    grids = [*subgroup_grids(evaluation), *evaluation._uncertainty.grids(card)]
+    guess = {m.name: x for m, x in constant_scores(card).items()}
     return regression_evidence(card, "score", grids), {"constant_guess": guess}
 
 
@@ -86,7 +86,7 @@ def _about_classes(evaluation: Evaluation) -> tuple[list[Part], dict[str, Any]]:
         _classes_grid(of_classes),
         _confusion_grid(card),
         *ranking_grids(card),
-        *evaluation._promises.grids(card),
+        *evaluation._uncertainty.grids(card),
         confusion_picture(card.answers, classes),
     ]
     if card.has_probabilities and np.count_nonzero(card.class_totals) > 1:

@@ -11,8 +11,8 @@ from secondguess.evaluation.scorecard import Scorecard
 from secondguess.evaluation.subgroups import MIN_ROWS_FOR_GAP, gap, gap_metrics
 from secondguess.report.document import Document
 from secondguess.report.scorecard import ScoredResult
-from secondguess.workflows.evaluate.abstention import Promises
 from secondguess.workflows.evaluate.document import evaluation_document
+from secondguess.workflows.evaluate.uncertainty import Uncertainty
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,19 +47,19 @@ class Evaluation(ScoredResult):
     # The model's own, if that gave the answers.
     _threshold: float | None
     _trained_share: float
-    _promises: Promises = field(default_factory=Promises)
+    _uncertainty: Uncertainty = field(default_factory=Uncertainty)
 
     @property
     def abstention(self) -> pd.DataFrame | None:
-        return self._promises.abstention(self._scorecard)
+        return self._uncertainty.abstention(self._scorecard)
 
     @property
     def sets(self) -> pd.DataFrame | None:
-        return self._promises.sets(self._scorecard)
+        return self._uncertainty.sets(self._scorecard)
 
     @property
     def bounds(self) -> pd.DataFrame | None:
-        return self._promises.bounds(self._scorecard)
+        return self._uncertainty.bounds(self._scorecard)
 
     @property
     def n_rows(self) -> int:

@@ -12,7 +12,7 @@ import pandas as pd
 from secondguess.core.crossfit import DEFAULT_FOLDS
 from secondguess.core.deciding import choose_and_tell, fold_thresholds
 from secondguess.core.folds import Folds
-from secondguess.core.losses import LOSS, Loss
+from secondguess.core.losses import Loss
 from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective
 from secondguess.core.regression_objective import RegressionObjective
@@ -24,11 +24,15 @@ from secondguess.evaluation.subgroups import subgroup_metrics, subgroups_of
 from secondguess.io.datasets import Input, ReadOptions
 from secondguess.runtime.arrays import Codes, Targets
 from secondguess.runtime.errors import OptionError, notice
-from secondguess.runtime.options import NONE
-from secondguess.workflows.evaluate.abstention import Promises
 from secondguess.workflows.evaluate.answers import Answers, Source
 from secondguess.workflows.evaluate.result import Evaluation
-from secondguess.workflows.options import check_run_options, fitted_model
+from secondguess.workflows.evaluate.uncertainty import Uncertainty
+from secondguess.workflows.options import (
+    check_model_or_predictions,
+    check_run_options,
+    check_scoring_options,
+    fitted_model,
+)
 from secondguess.workflows.target_kind import kind_of_answers
 
 # Beyond this, the scored rows wait in a temporary file.
@@ -83,19 +87,14 @@ def evaluate(
         As for ``train``.
     """
     check_run_options(random_state, n_jobs)
-    if (model is None) == (predicted is None and probabilities is None):
-        raise OptionError(
-            "Evaluate either a model, or predictions: predicted, probabilities or both."
-        )
-    Objective.check_options(threshold, None)  # Here the two can go together.
-    Objective.check_options(None, costs)
-    (LOSS | NONE).check("loss", loss)
+    check_model_or_predictions(model, predicted, probabilities)
+    check_scoring_options(threshold, costs, loss)
     if X is None and model is None and np.ndim(y):
         X = pd.DataFrame({"row": np.arange(len(y))})
     table = Input(X, y, reading, weights=sample_weight)
     if model is not None and (isinstance(model, TableModel) or not hasattr(model, "predict")):
         model = fitted_model(model, n_jobs)
-    promises = Promises.of(model, abstain, coverage)
+    uncertainty = Uncertainty.of(model, abstain, coverage)
     class_options = (probabilities, positive, threshold, costs)
     kind = partial(kind_of_answers, reading=reading, loss=loss, class_options=class_options)
     with SpooledTemporaryFile(_BYTES_IN_MEMORY) as spill:
@@ -105,11 +104,11 @@ def evaluate(
         elif not isinstance(model, TableModel):
             answers = source.of_other_model(model)
         else:
-            answers = source.of_our_model(model, promises.coverage)
+            answers = source.of_our_model(model, uncertainty.coverage)
         answers = _judged_by(loss, replace(answers, is_stratified=table.has_sampling_weights))
         name = by if np.isscalar(by) else getattr(by, "name", None) or "by"
         scored = score_answers(answers, positive, threshold, costs, str(name), random_state)
-        return replace(scored, _promises=promises)
+        return replace(scored, _uncertainty=uncertainty)
 
 
 def _judged_by(loss: Any, answers: Answers) -> Answers:

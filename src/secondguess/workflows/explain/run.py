@@ -14,8 +14,8 @@ from secondguess.core.regression_objective import objective_for
 from secondguess.core.targets import label_like, read_target
 from secondguess.evaluation.new_rows import trained_share
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file, read_spec
-from secondguess.io.outputs import FilePath, check_output, unused_name
-from secondguess.io.writing import table_suffix, write_table
+from secondguess.io.outputs import FilePath, unused_name
+from secondguess.io.writing import write_table
 from secondguess.runtime.errors import DataError, OptionError, counted
 from secondguess.runtime.options import NONE, whole
 from secondguess.table.estimator import TableEstimator
@@ -26,7 +26,12 @@ from secondguess.workflows.explain.other_models import adapted
 from secondguess.workflows.explain.result import Explanation
 from secondguess.workflows.explain.row import MIN_OTHERS, explain_row, stand_in_background
 from secondguess.workflows.explain.table_effects import TableEffects
-from secondguess.workflows.options import check_run_options, fitted_model, refuse_class_options
+from secondguess.workflows.options import (
+    check_run_options,
+    check_table_output,
+    fitted_model,
+    refuse_class_options,
+)
 
 
 def explain(
@@ -76,10 +81,8 @@ def explain(
         raise OptionError(
             "--row, --target and --output are about a file. Name one after the model."
         )
-    if output is not None:
-        check_output("--output", output, model, X, reference)
-        table_suffix(output)
-    elif as_names(keep):
+    check_table_output("--output", output, model, X, reference)
+    if output is None and as_names(keep):
         raise OptionError("--keep names columns to copy to --output. Give that too.")
     model, usual = _model_and_reference(model, reference_input(reference, reading), y)
     refuse_class_options(model, positive=positive)

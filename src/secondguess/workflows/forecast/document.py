@@ -12,12 +12,7 @@ import pandas as pd
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.plots.forecast import backtest_picture, errors_picture, forecast_picture
 from secondguess.runtime.errors import counted, listing
-from secondguess.workflows.forecast.backtest import (
-    COVERAGE,
-    LAST_VALUE,
-    NETWORK,
-    SEASONAL,
-)
+from secondguess.workflows.forecast.backtest import COVERAGE, LAST_VALUE, NETWORK, SEASONAL
 
 if TYPE_CHECKING:
     from secondguess.workflows.forecast.result import Forecast

@@ -13,7 +13,7 @@ from secondguess.runtime.errors import counted
 from secondguess.table.examples import Examples
 
 if TYPE_CHECKING:
-    from secondguess.workflows.inspect.result import ColumnSummary, Inspection
+    from secondguess.workflows.inspect.result import ColumnFigures, Inspection
 
 _KINDS = {"numeric": "numbers", "nominal": "categories", "date": "dates"}
 _LONGEST_VALUE = 24
@@ -77,7 +77,7 @@ def _columns_grid(inspection: Inspection) -> Grid:
     return Grid(["column", "kind", "values", "distinct", "missing"], rows, n_labels=3)
 
 
-def _values(summary: ColumnSummary, n_rows: int) -> str:
+def _values(summary: ColumnFigures, n_rows: int) -> str:
     if summary.span:
         least, median, greatest = map(summary.column.spell, summary.span)
         return f"{least} to {greatest}, median {median}"

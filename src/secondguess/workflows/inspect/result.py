@@ -14,7 +14,7 @@ from secondguess.workflows.inspect.document import inspection_document
 
 
 @dataclass(frozen=True)
-class ColumnSummary:
+class ColumnFigures:
     """``span`` is the least, median and greatest number; ``commonest`` counts the top values."""
 
     column: Column
@@ -29,7 +29,7 @@ class Inspection(Result):
     """What ``inspect`` found. ``to_frame`` has a row for each column."""
 
     _n_rows: int
-    _columns: list[ColumnSummary]
+    _columns: list[ColumnFigures]
     _decisions: list[str]
     # Rows equal to an earlier one in the columns that a model would use.
     _n_repeats: int

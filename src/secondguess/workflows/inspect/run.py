@@ -19,10 +19,8 @@ from secondguess.table.examples import Examples, label_table
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
-from secondguess.workflows.inspect.result import ColumnSummary, Inspection
-from secondguess.workflows.options import (
-    make_preparer,
-)
+from secondguess.workflows.inspect.result import ColumnFigures, Inspection
+from secondguess.workflows.options import make_preparer
 from secondguess.workflows.target_kind import stated_kind
 
 _VALUES_SHOWN = 4
@@ -80,18 +78,18 @@ def _used(table: Table, preparer: TablePreparer | None) -> Table:
     return table if preparer is None else table.select(preparer._used_positions())
 
 
-def _summarise(column: Column, cells: Floats) -> ColumnSummary:
+def _summarise(column: Column, cells: Floats) -> ColumnFigures:
     known = cells[~np.isnan(cells)]
     values, counts = np.unique(known, return_counts=True)
     figures = column, len(cells) - len(known), len(values)
     if not len(known):
-        return ColumnSummary(*figures)
+        return ColumnFigures(*figures)
     if not column.is_nominal:
         median = 2 * float(np.median(known / 2))  # The two middle numbers' sum may overflow.
-        return ColumnSummary(*figures, span=(values[0], median, values[-1]))
+        return ColumnFigures(*figures, span=(values[0], median, values[-1]))
     top = np.argsort(-counts, kind="stable")[:_VALUES_SHOWN]
     commonest = tuple((column.values[int(values[i])], int(counts[i])) for i in top)
-    return ColumnSummary(*figures, commonest=commonest)
+    return ColumnFigures(*figures, commonest=commonest)
 
 
 def _count_repeats(table: Table) -> int:

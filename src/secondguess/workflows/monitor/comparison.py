@@ -11,7 +11,7 @@ from secondguess.workflows.monitor.columns import Change, Evidence, Kind, column
 from secondguess.workflows.monitor.groups import Groups
 from secondguess.workflows.monitor.harm import Respond, Stakes, find_harms, fit_surrogate
 from secondguess.workflows.monitor.parts import part_change
-from secondguess.workflows.monitor.relations import Loss, lost_relations
+from secondguess.workflows.monitor.relations import LostRelation, lost_relations
 from secondguess.workflows.monitor.resemblance import Resemblance, find_resemblance
 from secondguess.workflows.monitor.rows import Rows
 from secondguess.workflows.monitor.trees import stacked
@@ -19,14 +19,14 @@ from secondguess.workflows.monitor.trees import stacked
 # The chance of a false finding, for each of the kinds of test, over all the columns.
 LEVEL = 0.002
 # A change with under this share of an alarm's harm is left out in judging resemblance.
-_TRIFLE = 0.2
+_NEGLIGIBLE = 0.2
 # A smaller share of the rows can hide in the classifier's own noise.
 _LEAST_EXCESS = 0.1
 _REVERSED = -0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class RowComparison:
     """``respond`` is None for a model that cannot be asked. ``time`` names the column of times."""
 
     old: Rows
@@ -73,7 +73,7 @@ class Comparison:
     def alarm(self) -> bool:
         return self.harm >= self.stakes.alarm or self.answers_moved
 
-    def among(self, old: Mask, new: Mask) -> "Comparison":
+    def among(self, old: Mask, new: Mask) -> "RowComparison":
         """Of these rows alone."""
         groups = self.groups and replace(self.groups, codes=self.groups.codes[new])
         return replace(
@@ -92,8 +92,8 @@ class Comparison:
     @cached_property
     def resemblance(self) -> Resemblance:
         """By all the columns but those that move on, or whose change does not matter."""
-        found, trifle = self._findings.items(), _TRIFLE * self.stakes.alarm
-        idle = {at for at, x in found if x.kind == Kind.MOVES_ON or x.harm < trifle}
+        found, negligible = self._findings.items(), _NEGLIGIBLE * self.stakes.alarm
+        idle = {at for at, x in found if x.kind == Kind.MOVES_ON or x.harm < negligible}
         return self._resemblance_without(idle)
 
     @cached_property
@@ -113,10 +113,10 @@ class Comparison:
             whole = column_change(column, *cells, each, column.name == self.time)
             if changes := [x for x in (whole, part_change(self.old, self.new, at, each)) if x]:
                 found[at] = max(changes, key=lambda change: change.share)
-        for at, loss in lost_relations(
+        for at, lost in lost_relations(
             old, new, found, replace(self.evidence, level=level)
         ).items():
-            found[at] = self._with_loss(at, found.get(at), loss)
+            found[at] = self._with_lost_relation(at, found.get(at), lost)
         found |= self._joint_changes(set(found))
         if not found or self.stakes.variance <= 0:
             return found
@@ -128,10 +128,10 @@ class Comparison:
     def _harms(self, changes: dict[int, Change], respond: Respond) -> dict[int, float]:
         return find_harms(self.old, self.new, changes, respond, np.random.default_rng(self.seed))
 
-    def _with_loss(self, at: int, change: Change | None, loss: Loss) -> Change:
+    def _with_lost_relation(self, at: int, change: Change | None, lost: LostRelation) -> Change:
         schema = self.old.features.schema
-        name, partner = schema[at].name, schema[loss.partner].name
-        is_reversed = loss.kept < _REVERSED
+        name, partner = schema[at].name, schema[lost.partner].name
+        is_reversed = lost.kept < _REVERSED
         if change and change.kind in (Kind.SIGN, Kind.UNIT):
             return replace(change, is_reversed=change.is_reversed or is_reversed)
         if change and (change.kind != Kind.DISTRIBUTION or not is_reversed):
@@ -139,7 +139,7 @@ class Comparison:
         if is_reversed and not schema[at].is_nominal:
             return Change(name, Kind.SIGN, f"it goes the other way with {partner!r}", 1.0, True)
         detail = f"it no longer goes with {partner!r} as it did"
-        return Change(name, Kind.RELATION, detail, min(1 - loss.kept, 1))
+        return Change(name, Kind.RELATION, detail, min(1 - lost.kept, 1))
 
     def _joint_changes(self, changed: set[int]) -> dict[int, Change]:
         """What the trees find in the other columns, though no column or correlation shows it."""

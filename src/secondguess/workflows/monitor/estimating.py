@@ -11,8 +11,8 @@ from secondguess.core.regression_metrics import rmse
 from secondguess.evaluation.intervals import CROSS_VALIDATED, Estimate, estimate
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.workflows.monitor.columns import Kind
-from secondguess.workflows.monitor.comparison import Comparison
-from secondguess.workflows.monitor.flattery import differ_in_confidence, differ_in_roughness
+from secondguess.workflows.monitor.comparison import RowComparison
+from secondguess.workflows.monitor.memorising import differ_in_confidence, differ_in_roughness
 from secondguess.workflows.monitor.reference import Reference, true_noun
 
 UNLIKE = "they do not resemble the reference rows"
@@ -100,7 +100,7 @@ class Scorer:
         wanted = dict.fromkeys([lead, METRICS["accuracy"]])
         return tuple(x for x in wanted if has_probabilities or x.basis == "answers")
 
-    def expect(self, comparison: Comparison, n_rows: int) -> Expectation:
+    def expect(self, comparison: RowComparison, n_rows: int) -> Expectation:
         """For the ``n_rows`` that the comparison's new rows were drawn from."""
         seen = comparison.resemblance
         old, new = seen.familiar
@@ -124,7 +124,7 @@ class Scorer:
             return self._from(self.scored & old, float(1 - new.mean()), reason, comparison, n_rows)
         return Expectation(float(share), reason)
 
-    def _obstacle(self, comparison: Comparison, scored: Mask) -> str:
+    def _obstacle(self, comparison: RowComparison, scored: Mask) -> str:
         """What forbids an estimate even for rows that resemble the old."""
         if self.reference.unscored:
             return self.reference.unscored
@@ -156,7 +156,7 @@ class Scorer:
         return ""
 
     def _from(
-        self, rows: Mask, unvouched: float, reason: str, comparison: Comparison, n_rows: int
+        self, rows: Mask, unvouched: float, reason: str, comparison: RowComparison, n_rows: int
     ) -> Expectation:
         # The new rows' own score varies by chance too, and the more the fewer they are.
         inflation = CROSS_VALIDATED if self.reference.is_profile else 1.0

@@ -15,7 +15,7 @@ from secondguess.workflows.monitor.columns import Change, Kind
 from secondguess.workflows.monitor.parts import parts_of
 from secondguess.workflows.monitor.rows import Rows
 from secondguess.workflows.monitor.sampling import some_of
-from secondguess.workflows.monitor.trees import ask_trees, fit_trees
+from secondguess.workflows.monitor.trees import fit_trees, predict_trees
 
 Respond = Callable[[Rows], Floats]
 
@@ -84,7 +84,7 @@ def fit_surrogate(features: Table, answers: Floats) -> Respond:
     axes = axes[:, sizes >= 0.01 * sizes.sum() / len(sizes)][:, -_SURROGATE_OUTPUTS:]
     unit = centred.std() or 1.0  # LightGBM works in single precision.
     forests = [fit_trees(features, y / unit, _SURROGATE_ROUNDS) for y in (centred @ axes).T]
-    return lambda rows: unit * np.column_stack([ask_trees(x, rows.features) for x in forests])
+    return lambda rows: unit * np.column_stack([predict_trees(x, rows.features) for x in forests])
 
 
 def _date_undone(own: Floats, taken: Floats, change: Change) -> Floats:

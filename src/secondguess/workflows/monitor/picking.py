@@ -7,7 +7,7 @@ import numpy as np
 from secondguess.runtime.arrays import Floats, Indices, Targets
 from secondguess.workflows.monitor.estimating import MIN_SCORED_ROWS, Scorer
 from secondguess.workflows.monitor.rows import Rows
-from secondguess.workflows.monitor.trees import ask_trees, fit_trees
+from secondguess.workflows.monitor.trees import fit_trees, predict_trees
 
 _MOST_STRATA = 6
 _LEAST_IN_STRATUM = 20
@@ -57,7 +57,7 @@ def _learned_errors(scorer: Scorer, old: Rows, new: Rows, decided: Targets) -> F
         errors.mean() or 1.0,
     )
     trees = fit_trees(table, errors / unit, 30, learning_rate=0.1)
-    return unit * ask_trees(trees, new.features.with_columns([column], decided)).clip(0)
+    return unit * predict_trees(trees, new.features.with_columns([column], decided)).clip(0)
 
 
 def pick_rows(

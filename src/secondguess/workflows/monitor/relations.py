@@ -21,7 +21,7 @@ _TIE = 0.1
 _MIN_ROWS = 30
 
 
-class Loss(NamedTuple):
+class LostRelation(NamedTuple):
     """``kept`` is 1 for relations as they were, 0 for none, and -1 for the reverse."""
 
     kept: float
@@ -30,7 +30,7 @@ class Loss(NamedTuple):
 
 def lost_relations(
     old: Table, new: Table, changed: Container[int], evidence: Evidence
-) -> dict[int, Loss]:
+) -> dict[int, LostRelation]:
     """The columns whose rank correlations with the others have weakened.
 
     One broken column weakens those of all its partners, but its own the most. So the worst is set
@@ -48,7 +48,7 @@ def lost_relations(
     columns, starts = np.unique(owner, return_index=True)
     is_partner = np.array([column not in changed for column in columns])
     is_open = np.ones(len(columns), bool)
-    found: dict[int, Loss] = {}
+    found: dict[int, LostRelation] = {}
     while True:
         weights = correlations * is_partner[np.searchsorted(columns, owner), None]
         was, now = (np.add.reduceat(x * (x @ weights), starts, axis=1) for x in (before, after))
@@ -65,7 +65,7 @@ def lost_relations(
         worst = is_lost & (kept <= kept[is_lost & is_partner].min(initial=1) + _TIE)
         for at in np.flatnonzero(worst):
             strengths = np.abs(weights[:, owner == columns[at]]).max(axis=1)
-            found[int(columns[at])] = Loss(float(kept[at]), int(owner[strengths.argmax()]))
+            found[int(columns[at])] = LostRelation(float(kept[at]), int(owner[strengths.argmax()]))
         is_open, is_partner = is_open & ~worst, is_partner & ~worst
 
 

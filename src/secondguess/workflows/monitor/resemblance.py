@@ -9,7 +9,7 @@ from secondguess.core.metrics import roc_area
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.workflows.monitor.columns import Evidence
 from secondguess.workflows.monitor.rows import Rows
-from secondguess.workflows.monitor.trees import ask_trees, fit_trees, stacked
+from secondguess.workflows.monitor.trees import fit_trees, predict_trees, stacked
 
 _ROUNDS = 30
 _MIN_ROWS = 30
@@ -49,7 +49,7 @@ def find_resemblance(old: Rows, new: Rows, columns: list[int], evidence: Evidenc
         table = stacked(old.features, new.features).select(columns)
         for held in (fold_of == 0, fold_of == 1):
             trees = fit_trees(table.take(~held), is_new[~held], _ROUNDS)
-            scores[held] = ask_trees(trees, table.take(held)) - is_new[~held].mean()
+            scores[held] = predict_trees(trees, table.take(held)) - is_new[~held].mean()
             gains[columns] += trees.feature_importance("gain")
     ranks = np.unique(-scores, return_inverse=True)[1]
     hits, alarms = (np.bincount(ranks, side).cumsum() for side in (is_new, 1 - is_new))

@@ -7,7 +7,7 @@ import pandas as pd
 from secondguess.report.document import Document
 from secondguess.report.result import Result
 from secondguess.workflows.monitor.columns import Change, Kind
-from secondguess.workflows.monitor.comparison import Comparison
+from secondguess.workflows.monitor.comparison import RowComparison
 from secondguess.workflows.monitor.document import monitoring_document
 from secondguess.workflows.monitor.estimating import Expectation
 
@@ -18,7 +18,7 @@ class Period:
 
     name: str
     n_rows: int
-    comparison: Comparison
+    comparison: RowComparison
     expectation: Expectation
     # Whether they were compared with the reference rows of their time of year alone.
     is_seasonal: bool

@@ -48,7 +48,7 @@ class Rows:
         return row_hashes(self.features)
 
     @cached_property
-    def twin_chance(self) -> float:
+    def duplicate_chance(self) -> float:
         """The chance that two of the rows are equal."""
         counts = np.unique(self.hashes, return_counts=True)[1]
         return float(counts @ (counts - 1)) / max(len(self) * (len(self) - 1), 1)
@@ -56,7 +56,7 @@ class Rows:
     def worth(self, other: "Rows") -> float:
         """How many independent rows these are, if they repeat more often than the others do."""
         n = len(self)
-        repeats = (1 + (n - 1) * self.twin_chance) / (1 + (n - 1) * other.twin_chance)
+        repeats = (1 + (n - 1) * self.duplicate_chance) / (1 + (n - 1) * other.duplicate_chance)
         return float(np.clip(n / repeats, min(n, _LEAST_WORTH), n))
 
 

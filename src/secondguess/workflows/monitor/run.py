@@ -7,8 +7,8 @@ import numpy as np
 from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective
 from secondguess.io.datasets import Input, Names, ReadOptions, is_file
-from secondguess.io.outputs import FilePath, check_output
-from secondguess.io.writing import table_suffix, write_table
+from secondguess.io.outputs import FilePath
+from secondguess.io.writing import write_table
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.options import NONE, whole
 from secondguess.runtime.parallel import single_threaded_blas, spawn_seeds
@@ -19,7 +19,12 @@ from secondguess.workflows.monitor.reference import with_numbers_read
 from secondguess.workflows.monitor.result import Monitoring
 from secondguess.workflows.monitor.tables import Tables
 from secondguess.workflows.monitor.watch import Watch
-from secondguess.workflows.options import check_run_options, fitted_model
+from secondguess.workflows.options import (
+    check_model_or_predictions,
+    check_run_options,
+    check_table_output,
+    fitted_model,
+)
 
 
 def monitor(
@@ -74,10 +79,8 @@ def monitor(
     check_run_options(random_state, n_jobs)
     _check_options(time, groups, to_label, output)
     Objective.check_options(None, costs)
-    if (model is None) == (predicted is None and probabilities is None):
-        raise OptionError("Monitor either a model, or answers: predicted, probabilities or both.")
-    if output is not None:
-        check_output("--output", output, model, X, reference)
+    check_model_or_predictions(model, predicted, probabilities)
+    check_table_output("--output", output, model, X, reference, costs)
     if reference is None and (y is not None or drop):
         raise OptionError("--target and --drop are about the reference rows. Add --reference.")
     # Options for files go to whichever of the tables is one.
@@ -136,7 +139,5 @@ def _check_options(time: Any, groups: Any, to_label: Any, output: Any) -> None:
         raise OptionError("time must name a column, or be True for the rows' order.")
     if not isinstance(groups, str | None):
         raise OptionError("groups must name a column of the new rows.")
-    if output is not None:
-        if to_label is None:
-            raise OptionError("--output is for the rows to label. Add --to-label, such as 200.")
-        table_suffix(output)
+    if output is not None and to_label is None:
+        raise OptionError("--output is for the rows to label. Add --to-label, such as 200.")

@@ -28,7 +28,7 @@ def fit_trees(table: Table, y: Floats, n_rounds: int, **settings: Any) -> Any:
     return lightgbm.train(settings, rows, n_rounds)
 
 
-def ask_trees(trees: Any, table: Table) -> Floats:
+def predict_trees(trees: Any, table: Table) -> Floats:
     return trees.predict(table.cells, num_threads=1)
 
 

@@ -14,7 +14,7 @@ from secondguess.runtime.errors import counted, notice
 from secondguess.runtime.parallel import spawn_seeds
 from secondguess.table.labels import LabelIndex
 from secondguess.table.preparing.steps import Drop
-from secondguess.workflows.monitor.comparison import Comparison
+from secondguess.workflows.monitor.comparison import RowComparison
 from secondguess.workflows.monitor.estimating import Scorer
 from secondguess.workflows.monitor.groups import Groups
 from secondguess.workflows.monitor.harm import find_stakes
@@ -67,7 +67,7 @@ class Watch:
         n_rows = round(len(rows) * self._sample.n_rows / len(self._new))
         rows = some_of(rows, COMPARED_ROWS, self._rng)
         new, scorer = self._new.take(rows), self._scorer
-        comparison = Comparison(
+        comparison = RowComparison(
             self._old,
             new,
             scorer.answers,
@@ -105,7 +105,7 @@ class Watch:
             frame[target.name] = None
         return frame
 
-    def _season(self, comparison: Comparison) -> Mask | None:
+    def _season(self, comparison: RowComparison) -> Mask | None:
         """The reference rows of the same time of year, if they would raise the alarm themselves."""
         old, answers = self._old, self._scorer.answers
         if not comparison.alarm or (rows := same_season(old, comparison.new, self._time)) is None:

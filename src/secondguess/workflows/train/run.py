@@ -17,14 +17,15 @@ from secondguess.evaluation.models import as_model, display_name, tell_preparati
 from secondguess.evaluation.periods import ranked_within
 from secondguess.evaluation.scorecard import Scorecard
 from secondguess.io.datasets import Input, Names, ReadOptions
-from secondguess.io.outputs import FilePath, check_output, is_named_as_table
-from secondguess.runtime.errors import OptionError, notice
+from secondguess.io.outputs import FilePath
+from secondguess.runtime.errors import notice
 from secondguess.runtime.options import FLAG
 from secondguess.runtime.progress import waiting
 from secondguess.storage.files import save
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.workflows.losses import own_loss, with_loss
 from secondguess.workflows.options import (
+    check_model_output,
     check_run_options,
     dropped_in_reading,
     make_preparer,
@@ -118,12 +119,7 @@ def train(
     """
     check_run_options(random_state, n_jobs)
     FLAG.check("profile", profile)
-    if output is not None:
-        check_output("--output", output, X)
-        if is_named_as_table(output):
-            raise OptionError(
-                f"--output is for the model, not a table. Try model.sg, not {output}."
-            )
+    check_model_output(output, X)
 
     def build(numeric: bool | None) -> Any:
         built = as_model(model, random_state, n_jobs, numeric)

@@ -53,8 +53,7 @@ def tuning_document(tuning: Tuning) -> Document:
     scores = {
         name: getattr(tuning, name) for name in ("best_score", "nested_score", "untuned_score")
     }
-    known = {name: None if x is None or math.isnan(x) else x for name, x in scores.items()}
-    facts: dict[str, Any] = {"best": tuning.best, "metric": search.metric.name, **known}
+    facts: dict[str, Any] = {"best": tuning.best, "metric": search.metric.name, **scores}
     facts |= {"failures": [failure._asdict() for failure in tuning.failures]}
     ends, periods = tuning.nested_interval, tuning.periods
     facts |= {

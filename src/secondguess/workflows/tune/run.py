@@ -132,9 +132,9 @@ def tune(
     problem = cross_validated(sample, validation, preparer)
     inner = [_inner_folds(problem, fold, validation) for fold in problem.folds] if nested else []
 
-    *entrants, as_given = (with_preparer(preparer, each) for each in [*candidates, model])
+    *prepared, as_given = (with_preparer(preparer, each) for each in [*candidates, model])
     tell_preparation(preparer, problem.examples)
-    rounds = [(problem.folds, [*entrants, as_given]), *((folds, entrants) for folds in inner)]
+    rounds = [(problem.folds, [*prepared, as_given]), *((folds, prepared) for folds in inner)]
     trials = [
         [[Trial(problem, m, fold, objective) for m in ms] for fold in folds] for folds, ms in rounds
     ]
@@ -154,7 +154,7 @@ def tune(
     search = Search(
         problem, scorer, objective, settings, scores, untuned, nested_scores, beside, warnings
     )
-    return Tuning(search, entrants[best], texts[best], failures, data.conventions)
+    return Tuning(search, prepared[best], texts[best], failures, data.conventions)
 
 
 def _inner_folds(problem: Problem, outer: Fold, validation: Validation) -> list[Fold]:
