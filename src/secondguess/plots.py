@@ -51,26 +51,23 @@ __all__ = [
 
 def column_effect(explanation: Explanation, column: str, *, ax: Axes | None = None) -> Axes:
     """A column's effect against its value, for up to 300 of the rows given to ``explain``."""
-    if not isinstance(explanation, Explanation):
-        raise OptionError(
-            f"This picture needs the result of explain, not {type(explanation).__name__}."
-        )
+    _check_result(explanation, Explanation, "explain")
     (position,) = find_columns([column], explanation._model.schema_.names)
     return style.draw(effect_picture(explanation._rows, position), ax)
 
 
 def critical_difference(ranking: Ranking, *, ax: Axes | None = None) -> Axes:
     """The mean ranks from ``compare`` on many tables. A bar joins models that may be equal."""
-    if not isinstance(ranking, Ranking):
-        raise OptionError(
-            "This picture needs the result of compare on several tables, "
-            f"not {type(ranking).__name__}."
-        )
+    _check_result(ranking, Ranking, "compare on several tables")
     return style.draw(ranks_picture(ranking), ax)
 
 
 def tuning_results(tuning: Tuning, *, ax: Axes | None = None) -> Axes:
     """The best settings that ``tune`` tried, fold by fold, against the untuned model."""
-    if not isinstance(tuning, Tuning):
-        raise OptionError(f"This picture needs the result of tune, not {type(tuning).__name__}.")
+    _check_result(tuning, Tuning, "tune")
     return style.draw(tuning_picture(tuning), ax)
+
+
+def _check_result(result: object, kind: type, job: str) -> None:
+    if not isinstance(result, kind):
+        raise OptionError(f"This picture needs the result of {job}, not {type(result).__name__}.")

@@ -54,6 +54,10 @@ def _text(metavar: str, help: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=help, show_default=False)
 
 
+def output(help: str) -> Any:
+    return Option("--output", "-o", metavar="FILE", help=help)
+
+
 TableFile = Annotated[
     str,
     Argument(metavar="FILE", help="A table, such as CSV, Excel or Parquet; - for standard input."),

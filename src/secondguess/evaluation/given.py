@@ -46,12 +46,6 @@ class Given:
         return isinstance(self.model, GivenAnswers) and bool(self.model.probabilities)
 
     @property
-    def features(self) -> Table:
-        """The columns that hold no answers. There may be none."""
-        table = self.examples.table
-        return table.select(np.delete(np.arange(len(table.schema)), self.model.positions))
-
-    @property
     def answers(self) -> Targets:
         return self.model._predict_encoded(self.examples.table)
 
@@ -88,7 +82,7 @@ def read_given(
     if decide_kind(y, numeric):
         return _read_numbers(X, y, predicted, probabilities, sample_weight)
     target, codes = encode_target(y)
-    table, at, positions = answer_columns(encode(X), target, predicted, probabilities)
+    table, at, positions = _with_answer_columns(encode(X), target, predicted, probabilities)
     examples, rows = label_table(table, y, sample_weight), np.flatnonzero(codes >= 0)
     check_target(examples)
     if at is not None:
@@ -120,7 +114,7 @@ def _read_numbers(X: Any, y: Any, predicted: Any, probabilities: Any, sample_wei
             f"--probabilities is for classes, but the target {target.name!r} is a number. "
             "Name the column of answers with --predicted."
         )
-    table, at, _ = answer_columns(encode(X), target, predicted, None)
+    table, at, _ = _with_answer_columns(encode(X), target, predicted, None)
     assert at is not None
     examples = label_table(table, y, sample_weight, numeric=True)
     examples, rows = _answered(examples, np.flatnonzero(has_target), [at])
@@ -148,7 +142,7 @@ def _with_numbers(table: Table, at: int) -> Table:
     return Table(replace(table.schema, columns=tuple(columns)), cells)
 
 
-def answer_columns(
+def _with_answer_columns(
     table: Table, target: Column, predicted: Any, probabilities: Any
 ) -> tuple[Table, int | None, dict[Any, int]]:
     """The table with the answers in it and without identifiers; the position of the predicted

@@ -27,10 +27,8 @@ def problem_note(problem: Problem, objective: Objective, metric: Metric) -> str:
 
 
 def _regression_note(problem: Problem, objective: Objective, metric: Metric) -> str:
-    examples, score = (
-        problem.examples,
-        problem.constant_scores(loss_of(objective), [metric])[metric],
-    )
+    examples = problem.examples
+    score = problem.constant_scores(loss_of(objective), [metric])[metric]
     return (
         f"{counted(len(examples), 'row')} and {counted(len(examples.table.schema), 'column')} to "
         f"predict {examples.target.name!r}, scored on {problem.description}. Always answering the "

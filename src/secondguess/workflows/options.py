@@ -18,6 +18,7 @@ from secondguess.runtime.dask_cluster import on_cluster
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.options import FLAG, NONE, SHARED_RULES, whole
 from secondguess.storage.files import load
+from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import is_among
 
@@ -73,6 +74,22 @@ def fitted_model(model: Any, n_jobs: int | None = None) -> TableModel:
         fitted = fitted if is_path else copy.deepcopy(fitted)
         set_threads(fitted, n_jobs)
     return fitted
+
+
+def model_of_any_library(model: Any, n_jobs: int | None = None) -> Any:
+    """From its file, if it is a path. Another library's shows if it is fitted when it is asked."""
+    if isinstance(model, TableModel) and not hasattr(model, "target_"):
+        raise OptionError(f"The {type(model).__name__} is not fitted. Fit it first.")
+    return fitted_model(model, n_jobs) if is_file(model) else model
+
+
+def check_splittable(examples: Examples, purpose: str) -> None:
+    for noun, values in [("group", examples.groups), ("time", examples.times)]:
+        if values is not None and values.min() == values.max():
+            raise DataError(
+                f"Every row has the same {noun}, so none can be held out to {purpose}. "
+                "Choose another column."
+            )
 
 
 def refuse_class_options(model: TableModel, **options: Any) -> None:

@@ -26,10 +26,7 @@ def cluster(
         Option(metavar="COLUMN", help="A column to hide from the map and compare clusters with."),
     ] = None,
     drop: flags.Drop = None,
-    output: Annotated[
-        str | None,
-        Option("--output", "-o", metavar="FILE", help="Write the table with each row's cluster."),
-    ] = None,
+    output: Annotated[str | None, flags.output("Write the table with each row's cluster.")] = None,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
     format: flags.OutputFormat = flags.Format.TEXT,

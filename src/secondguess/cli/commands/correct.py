@@ -12,9 +12,7 @@ from secondguess.cli.output import show
 def correct(
     files: flags.ModelAndFile,
     *,
-    output: Annotated[
-        str, Option("--output", "-o", metavar="FILE", help="Where to save the corrected model.")
-    ] = "corrected.sg",
+    output: Annotated[str, flags.output("Where to save the corrected model.")] = "corrected.sg",
     target: flags.TrueValues = None,
     drop: flags.Drop = None,
     given: flags.GivenFlags,

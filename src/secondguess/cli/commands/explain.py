@@ -23,10 +23,7 @@ def explain(
         ),
     ] = None,
     target: flags.TrueValues = None,
-    output: Annotated[
-        str | None,
-        Option("--output", "-o", metavar="FILE", help="Write every row's effects as a table."),
-    ] = None,
+    output: Annotated[str | None, flags.output("Write every row's effects as a table.")] = None,
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Columns to copy there, such as an ID.")
     ] = None,

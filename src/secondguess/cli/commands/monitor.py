@@ -33,9 +33,7 @@ def monitor(
     to_label: Annotated[
         int | None, Option(min=1, metavar="N", help="Pick this many rows to label.")
     ] = None,
-    output: Annotated[
-        str | None, Option("--output", "-o", metavar="FILE", help="Where to write those rows.")
-    ] = None,
+    output: Annotated[str | None, flags.output("Where to write those rows.")] = None,
     fail_on_alarm: Annotated[
         bool, Option("--fail-on-alarm", help=f"Exit with status {ALARM} if there is an alarm.")
     ] = False,

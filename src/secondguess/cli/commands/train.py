@@ -12,9 +12,7 @@ from secondguess.cli.output import show
 def train(
     file: flags.TableFile,
     *,
-    output: Annotated[
-        str, Option("--output", "-o", metavar="FILE", help="Where to save the model.")
-    ] = "model.sg",
+    output: Annotated[str, flags.output("Where to save the model.")] = "model.sg",
     columns: flags.ColumnFlags,
     model: Annotated[
         str, Option(metavar="TEXT", help="Such as forest, aode+c45 or 'auto(time_limit=60)'.")

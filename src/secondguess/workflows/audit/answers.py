@@ -72,10 +72,8 @@ def _labelled(
 ) -> AuditedRows:
     """From every row's answer and outputs, by position in ``known``."""
     examples = label_like(replace(known, declared=known.is_nominal), table, y)
-    rows, objective = (
-        np.flatnonzero(read_target(y, examples.is_numeric)[2]),
-        objective_of(old.model),
-    )
+    rows = np.flatnonzero(read_target(y, examples.is_numeric)[2])
+    objective = objective_of(old.model)
     if examples.is_numeric:
         return AuditedNumbers(old, examples, rows, answers[rows], None, objective)
     if outputs is not None:

@@ -20,6 +20,7 @@ from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import SplitKeys
 from secondguess.table.table import Table
 from secondguess.workflows.audit.mistakes import FAR_OFF, find_mistakes, mistake_cells
+from secondguess.workflows.options import check_splittable
 from secondguess.workflows.target_kind import judged_by
 
 # The share of a regressor's errors that count as far off.
@@ -89,13 +90,8 @@ class AuditedRows:
             )
         groups = None if keys.groups is None else keys.groups[self.rows]
         times = None if keys.times is None else keys.times[self.rows]
-        for noun, values in [("group", groups), ("time", times)]:
-            if values is not None and not np.ptp(values):
-                raise DataError(
-                    f"Every row has the same {noun}, so none can be held out to confirm a "
-                    "segment. Choose another column."
-                )
         examples = replace(examples, groups=groups, times=times)
+        check_splittable(examples, "confirm a segment")
         examples = with_copies_grouped(examples, TablePreparer())
         return replace(self, examples=examples, hidden=tuple(sorted(hidden)))
 

@@ -39,32 +39,32 @@ def audit_document(audit: Audit) -> Document:
     evidence.append(confusion_picture(audited.predictions, audited.examples.target.values))
     if len(audit.mislabelled):
         evidence.append(_mislabelled(audit.mislabelled))
-    facts = shared_facts(audit) | {
+    facts = {
         "error_rate": audit.error_rate,
         "cost": float(audited.row_costs.mean()) if audited.objective.has_costs else None,
         "mislabelled": json_records(audit.mislabelled[:LISTED_ROWS]),
         "mislabelled_false_alarms": audit.mislabelled_false_alarms,
     }
-    parts = [
-        _overall(audit),
-        _worst(audit),
-        earlier_text(audit.remeasured),
-        audit._findings.warning,
-    ]
-    finding = " ".join(filter(None, parts))
-    return Document(finding, evidence, audit_notes(audit), audit.to_frame(), facts)
+    findings = [_overall(audit), _worst(audit)]
+    return with_shared_parts(audit, findings, evidence, audit_notes(audit), facts)
 
 
-def shared_facts(audit: Audit) -> dict[str, Any]:
-    """Those of either kind of target."""
-    in_use = audit._corrector.is_corrected
-    return {
+def with_shared_parts(
+    audit: Audit, findings: list[str], evidence: list[Part], notes: list[str], facts: dict[str, Any]
+) -> Document:
+    """With what either kind of target has. Empty findings and notes are left out."""
+    in_use, warning = audit._corrector.is_corrected, audit._findings.warning
+    shared = {
         "rows": len(audit._audited.rows),
         "segments_tried": audit._findings.segments.n_tried,
         "remeasured": json_records(audit.remeasured),
         "rectifier": {"fixed": audit.fixed, "broken": audit.broken, "in_use": in_use},
-        "warning": audit._findings.warning,
+        "warning": warning,
     }
+    counts = [f"{status} ({n})" for status, n in audit.remeasured["status"].value_counts().items()]
+    earlier = f"Earlier segments: {', '.join(counts)}." if counts else ""
+    finding = " ".join(filter(None, [*findings, earlier, warning]))
+    return Document(finding, evidence, list(filter(None, notes)), audit.to_frame(), shared | facts)
 
 
 def _overall(audit: Audit) -> str:
@@ -86,9 +86,9 @@ def _overall(audit: Audit) -> str:
     )
 
 
-def _worst(audit: Audit) -> str | None:
+def _worst(audit: Audit) -> str:
     if audit.segments.empty:
-        return "No segment is confirmed to be worse than the rest." if audit.error_rate else None
+        return "No segment is confirmed to be worse than the rest." if audit.error_rate else ""
     segment, audited = audit._findings.segments.confirmed[0], audit._audited
     rows = f"the {counted(int(segment.inside.sum()), 'row')} where {segment.text}"
     rate = f"{audit.segments['error_rate'][0]:.1%}"
@@ -101,11 +101,6 @@ def _worst(audit: Audit) -> str | None:
         figures = f"{made:,.0f} {segment.mistake}, where it expects {expected:,.0f}"
         return f"Its worst blind spot is {rows}: {figures}."
     return f"Its worst blind spot is {rows}: {rate} are wrong, and other answers would do better."
-
-
-def earlier_text(remeasured: pd.DataFrame) -> str | None:
-    counts = [f"{status} ({n})" for status, n in remeasured["status"].value_counts().items()]
-    return f"Earlier segments: {', '.join(counts)}." if counts else None
 
 
 def _interval(rate: float, low: float, high: float) -> str:
@@ -155,16 +150,10 @@ def _remeasured(remeasured: pd.DataFrame) -> Grid:
         figures += [share(found.expected_rate)] * has_expected
         labels = [Cell(found.segment), Cell(found.status, "strong"), Cell(found.mistake)]
         rows.append([*labels, *map(Cell, figures)])
-    header = [
-        "segment",
-        "status",
-        "counting",
-        "rows",
-        "earlier",
-        "now",
-        *["expected"] * has_expected,
-    ]
-    return Grid(header, rows, "Earlier segments, on these rows", n_labels=3)
+    header = ["segment", "status", "counting", "rows", "earlier", "now"]
+    return Grid(
+        header + ["expected"] * has_expected, rows, "Earlier segments, on these rows", n_labels=3
+    )
 
 
 def _picture(audit: Audit) -> Picture:

@@ -69,11 +69,9 @@ class _Mixture:
 def suspect_labels(audited: AuditedRows, opinion: Floats, among: Mask, seed: int) -> SuspectLabels:
     """``among`` leaves out the blind spots, where it is the model that is wrong."""
     rows = np.flatnonzero(among)
-    y, own, opinion = (
-        audited.examples.y[rows],
-        audited.predictions.probabilities[rows],
-        opinion[rows],
-    )
+    y = audited.examples.y[rows]
+    own = audited.predictions.probabilities[rows]
+    opinion = opinion[rows]
     if len(np.unique(y)) < 2:
         return SuspectLabels.none()
     floor = _MODEL_FLOOR if audited.has_probabilities else _FOREST_FLOOR

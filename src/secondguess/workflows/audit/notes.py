@@ -15,10 +15,7 @@ if TYPE_CHECKING:
 
 
 def audit_notes(audit: Audit) -> list[str]:
-    notes = [
-        part(audit) for part in (_calibration, _reading, method_note, correction_note, _labels)
-    ]
-    return [note for note in notes if note]
+    return [x(audit) for x in (_calibration, _reading, method_note, correction_note, _labels)]
 
 
 def _calibration(audit: Audit) -> str:

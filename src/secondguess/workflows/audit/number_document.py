@@ -15,7 +15,7 @@ from secondguess.runtime.errors import counted
 from secondguess.workflows.audit.audited import FAR_SHARE
 from secondguess.workflows.audit.bias import BIAS, COVERED, MAE, measure_of, overall_bias
 from secondguess.workflows.audit.confirming import BLIND_SPOT, HARD
-from secondguess.workflows.audit.document import correction_rules, earlier_text, shared_facts
+from secondguess.workflows.audit.document import correction_rules, with_shared_parts
 from secondguess.workflows.audit.mistakes import TOO_HIGH
 from secondguess.workflows.audit.notes import correction_note, method_note
 
@@ -38,11 +38,9 @@ def number_document(audit: NumberAudit) -> Document:
     lead = audited.objective.lead
     score = score_text(lead, lead.compute(audited.predictions))
     overall = f"The model's {lead.title} is {score} on {counted(len(audited.rows), 'row')}."
-    parts = [overall, _worst(audit), earlier_text(audit.remeasured), audit._findings.warning]
     notes = [_everywhere(audit), _reading(audit), method_note(audit), correction_note(audit)]
-    facts = shared_facts(audit) | {"bias": audit.bias, "mae": audit.mae}
-    finding = " ".join(filter(None, parts))
-    return Document(finding, evidence, list(filter(None, notes)), audit.to_frame(), facts)
+    facts = {"bias": audit.bias, "mae": audit.mae}
+    return with_shared_parts(audit, [overall, _worst(audit)], evidence, notes, facts)
 
 
 def _text(measure: str, figure: float) -> str:
@@ -128,4 +126,10 @@ def _reading(audit: NumberAudit) -> str:
         f' "Far off" is by over {quantity_text(audit._audited.far)}: the largest {FAR_SHARE:.0%} '
         "of the errors. A hard segment more likely needs a new column than a new model."
     )
-    return means + far * (HARD in kinds)
+    scaled = (
+        " A bias is confirmed on each error as a share of the usual error of like answers, so its "
+        "plain interval, which the largest errors widen, can include 0."
+    )
+    shown = audit.segments
+    spans_zero = ((shown["measure"] == BIAS) & (shown["low"] < 0) & (shown["high"] > 0)).any()
+    return means + scaled * bool(spans_zero) + far * (HARD in kinds)

@@ -10,7 +10,7 @@ import pandas as pd
 from secondguess.core.regression_objective import loss_of
 from secondguess.evaluation.models import as_model
 from secondguess.evaluation.segments.features import searchable
-from secondguess.io.datasets import Input, Names, ReadOptions, is_file
+from secondguess.io.datasets import Input, Names, ReadOptions
 from secondguess.io.outputs import FilePath, check_output
 from secondguess.io.settings import Conventions
 from secondguess.io.writing import write_table
@@ -36,14 +36,13 @@ from secondguess.workflows.audit.result import Audit, Findings
 from secondguess.workflows.audit.saved import SavedSegment, read_segments
 from secondguess.workflows.audit.second_opinion import second_opinion, training_warning
 from secondguess.workflows.audit.segments import find_segments
-from secondguess.workflows.correct.old_model import check_fitted
 from secondguess.workflows.options import (
     check_model_or_predictions,
     check_run_options,
     check_scoring_options,
     check_table_output,
     dropped_in_reading,
-    fitted_model,
+    model_of_any_library,
 )
 from secondguess.workflows.target_kind import kind_of_answers
 
@@ -114,8 +113,7 @@ def audit(
             check_output(flag, path, model, X, segments, costs)
     check_table_output("--mislabelled", mislabelled, model, X, segments, costs)
     earlier = _earlier_segments(segments)
-    model = fitted_model(model, n_jobs) if is_file(model) else model
-    check_fitted(model)
+    model = model_of_any_library(model, n_jobs)
 
     data = read_rows(model, Input(X, y, reading, dropped_in_reading(drop, groups, time)))
     keys = read_keys(model, data, groups, time)

@@ -9,6 +9,7 @@ import pandas as pd
 from secondguess.learners.som.estimator import SelfOrganizingMap
 from secondguess.learners.som.traits import NO_TRAIT
 from secondguess.report.document import Cell, Document, Grid, Part
+from secondguess.report.numbers import in_words
 from secondguess.report.plots.som import borders_picture, map_picture
 from secondguess.runtime.errors import counted, listing
 
@@ -60,7 +61,7 @@ def _sizes(sizes: list[int]) -> str:
         return clusters
     if len(sizes) > 6:
         return f"{clusters}, of {min(sizes):,} to {max(sizes):,} rows"
-    return f"{clusters}, of {', '.join(f'{size:,}' for size in sizes[:-1])} and {sizes[-1]:,} rows"
+    return f"{clusters}, of {in_words([f'{size:,}' for size in sizes])} rows"
 
 
 def _clusters(model: SelfOrganizingMap, sizes: list[int]) -> list[Grid]:

@@ -57,12 +57,6 @@ class Inputs:
     hidden: tuple[int, ...]
 
 
-def check_fitted(model: Any) -> None:
-    """Only for one of ours. Another library's shows it when it is asked."""
-    if isinstance(model, TableModel) and not hasattr(model, "target_"):
-        raise OptionError(f"The {type(model).__name__} is not fitted. Fit it first.")
-
-
 def inputs_from_answers(
     data: LabelledRows, predicted: Any, probabilities: Any, numeric: bool | None
 ) -> Inputs:

@@ -15,7 +15,7 @@ from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.ensembles.correction.regressor import CorrectedRegressor
 from secondguess.evaluation.leaks import find_leaks
 from secondguess.evaluation.models import as_model
-from secondguess.io.datasets import Names, ReadOptions, is_file
+from secondguess.io.datasets import Names, ReadOptions
 from secondguess.io.outputs import FilePath
 from secondguess.runtime.errors import DataError, OptionError, notice
 from secondguess.runtime.options import NONE, one_of
@@ -24,12 +24,7 @@ from secondguess.storage.files import save
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import check_split_options
-from secondguess.workflows.correct.old_model import (
-    Inputs,
-    check_fitted,
-    inputs_from_answers,
-    inputs_from_model,
-)
+from secondguess.workflows.correct.old_model import Inputs, inputs_from_answers, inputs_from_model
 from secondguess.workflows.correct.result import Correction
 from secondguess.workflows.correct.rows import LabelledRows, read_rows
 from secondguess.workflows.correct.rules import change_rules
@@ -37,7 +32,7 @@ from secondguess.workflows.options import (
     check_model_or_predictions,
     check_model_output,
     check_run_options,
-    fitted_model,
+    model_of_any_library,
 )
 from secondguess.workflows.target_kind import judged_by, kind_of_answers
 
@@ -104,8 +99,7 @@ def correct(
     share = None if max_changes is None else _parse_share(max_changes)
     rectifier = None if rectifier is None else as_model(rectifier, random_state)
     check_model_output(output, model, X)
-    model = fitted_model(model) if is_file(model) else model
-    check_fitted(model)
+    model = model_of_any_library(model)
     data = read_rows(
         model,
         X,

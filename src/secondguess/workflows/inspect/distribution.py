@@ -92,9 +92,7 @@ class Distribution:
 
 
 def _are_far(values: Floats, fence: float = _FENCE) -> Mask:
-    low, high = (
-        np.quantile(values, 0.05, method="higher"),
-        np.quantile(values, 0.95, method="lower"),
-    )
+    low = np.quantile(values, 0.05, method="higher")
+    high = np.quantile(values, 0.95, method="lower")
     reach = fence * (high - low) or np.inf
     return (values < low - reach) | (values > high + reach)

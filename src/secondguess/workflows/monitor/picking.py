@@ -29,10 +29,8 @@ class Risks(NamedTuple):
 
 def find_risks(scorer: Scorer, old: Rows, new: Rows, answers: Floats) -> Risks:
     """They need not be right, for the score to be fair."""
-    decided, has_truth = (
-        scorer.reference.model._decide(answers),
-        scorer.scored.sum() >= MIN_SCORED_ROWS,
-    )
+    decided = scorer.reference.model._decide(answers)
+    has_truth = scorer.scored.sum() >= MIN_SCORED_ROWS
     if scorer.is_numeric:
         sizes = np.abs(decided - np.median(decided))  # Unusual answers tend to be further off.
         sizes = _learned_errors(scorer, old, new, decided) if has_truth else sizes + sizes.mean()
@@ -52,10 +50,8 @@ def _learned_errors(scorer: Scorer, old: Rows, new: Rows, decided: Targets) -> F
     errors = (
         np.abs(known.truth - known.answers) if scorer.is_numeric else known.truth != known.answers
     )
-    table, unit = (
-        old.features.take(scorer.scored).with_columns([column], known.answers),
-        errors.mean() or 1.0,
-    )
+    table = old.features.take(scorer.scored).with_columns([column], known.answers)
+    unit = errors.mean() or 1.0
     trees = fit_trees(table, errors / unit, 30, learning_rate=0.1)
     return unit * predict_trees(trees, new.features.with_columns([column], decided)).clip(0)
 

@@ -81,10 +81,8 @@ class Watch:
         )
         season = self._season(comparison)
         if season is not None:
-            comparison, scorer = (
-                comparison.among(season, np.ones(len(new), bool)),
-                scorer.take(season),
-            )
+            comparison = comparison.among(season, np.ones(len(new), bool))
+            scorer = scorer.take(season)
         return Period(
             name, n_rows, comparison, scorer.expect(comparison, n_rows), season is not None
         )

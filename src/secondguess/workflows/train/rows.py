@@ -28,6 +28,7 @@ from secondguess.runtime.options import NONE, whole
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import SplitKeys, check_split_options
+from secondguess.workflows.options import check_splittable
 from secondguess.workflows.target_kind import ModelsByKind
 from secondguess.workflows.train.splits import Splits
 
@@ -75,12 +76,7 @@ class TrainingRows:
             )
             examples, self.keys = read.examples, read.keys
             self._conventions, self._n_rows = data.conventions, len(examples)
-        for noun, values in [("group", examples.groups), ("time", examples.times)]:
-            if values is not None and values.min() == values.max():
-                raise DataError(
-                    f"Every row has the same {noun}, so none can be held out to score the model. "
-                    "Choose another column."
-                )
+        check_splittable(examples, "score the model")
         self._preparer = preparer or TablePreparer()
         self.examples = with_copies_grouped(examples, self._preparer)
         self._has_copies = self.examples is not examples
