@@ -226,3 +226,33 @@ def test_the_commands_go_from_file_to_report(tmp_path, monkeypatch, capsys):
     assert printed.count('"lead": "mae"') == 2 and '"metric": "mae",\n  "best_score"' in printed
     page = (tmp_path / "page.html").read_text("utf-8")
     assert "Poisson deviance" in page and "Predicted against true" in page and "Residuals" in page
+
+
+@pytest.mark.parametrize("unit", [1e55, 1e-55])
+def test_scores_and_intervals_follow_an_extreme_unit(trained, unit):
+    scaled = sg.train(X, PRICE * unit, model="linear")
+    figures = [[x.scores["rmse"], *x.intervals["rmse"]] for x in (scaled, trained)]
+    np.testing.assert_allclose(np.divide(*figures), unit, rtol=1e-6)
+
+
+def test_a_target_whose_errors_cannot_be_scored_is_refused(trained):
+    marked = PRICE.mask(PRICE.index == 3, 1.7e308)
+    for job in [sg.evaluate, sg.audit, sg.correct, lambda _, X, y: sg.train(X, y)]:
+        with pytest.raises(sg.DataError, match=r"holds 1.7e\+308.*missing value"):
+            job(trained.model, X, marked)
+    with pytest.raises(sg.DataError, match="varies by only"):
+        sg.train(X, PRICE * 1e-200)
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ({"members": "ridg"}, "no member 'ridg'. Did you mean 'ridge'"),
+        ({"members": ""}, "is empty"),
+        ({"effort": "hard"}, "^effort must be"),
+        ({"time_limit": 0}, "^time_limit must be"),
+    ],
+)
+def test_a_bad_option_of_auto_is_not_blamed_on_a_classifier(option, message):
+    with pytest.raises(sg.OptionError, match=message):
+        sg.train(X, PRICE, **option)

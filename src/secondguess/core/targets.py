@@ -29,6 +29,8 @@ FEW_CLASSES = 20
 MAX_UNDECLARED_NUMBERS = 100
 MIN_ROWS_A_NUMBER = 5
 MAX_SHARE_DISTINCT = 0.8
+# The interval of an RMSE sums fourth powers of errors, which must fit in a float.
+_LARGEST = 1e60
 
 
 def is_quantity(y: Any, n_rows: int | None = None) -> bool:
@@ -72,6 +74,8 @@ def tell_of_quantity(name: str) -> None:
 def read_target(y: Any, numeric: bool) -> tuple[Column, Targets, Mask]:
     """The target, each row's encoded value, and which rows have one."""
     target, values = encode_numeric_target(as_numbers(y)) if numeric else encode_target(y)
+    if numeric:
+        _check_size(target, values)
     return target, values, ~np.isnan(values) if numeric else values >= 0
 
 
@@ -79,16 +83,33 @@ def label_like(known: Column, table: Table, y: Any, sample_weight: Any = None) -
     """Later rows that have a target, which is encoded as that of training was."""
     if known.is_nominal:
         return match_classes(label_table(table, y, sample_weight), known)
-    return label_table(table, as_numbers(y), sample_weight, numeric=True)
+    examples = label_table(table, as_numbers(y), sample_weight, numeric=True)
+    _check_size(examples.target, examples.y)
+    return examples
+
+
+def _check_size(target: Column, y: Targets) -> None:
+    if len(huge := y[np.abs(y) > _LARGEST]):
+        raise DataError(
+            f"The target {target.name!r} holds {huge[0]:g}, and errors cannot be scored beyond "
+            f"{_LARGEST:g}. If it stands for a missing value, make it one. Otherwise use a larger "
+            "unit, or logarithms."
+        )
 
 
 def check_target(examples: Examples) -> None:
     """Refuse a target that never varies, or classes that look like a quantity or an identifier."""
     if examples.is_numeric:
+        _check_size(examples.target, examples.y)
         if not np.ptp(y := examples.y[examples.weights > 0]):
             raise DataError(
                 f"The target {examples.target.name!r} is always {examples.target.spell(y[0])}, so "
                 "there is nothing to predict. Give rows in which it varies, or choose another."
+            )
+        if np.ptp(y) < 1 / _LARGEST:
+            raise DataError(
+                f"The target {examples.target.name!r} varies by only {np.ptp(y):g}, and errors "
+                f"cannot be scored below {1 / _LARGEST:g}. Use a smaller unit, or logarithms."
             )
         return
     require_two_classes(examples)

@@ -11,6 +11,7 @@ from secondguess.core.members import VOTING, member_name, member_votes, new_memb
 from secondguess.core.model import TableModel
 from secondguess.core.regressor import TableRegressor
 from secondguess.core.staged import StagedClassifier
+from secondguess.learners.descriptions import out_of_bag_line
 from secondguess.learners.forest.regressor import RandomForestRegressor
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.runtime.arrays import Floats, Indices, Mask
@@ -141,9 +142,7 @@ class Bagging(TableModel):
             f"and {len(self.estimators_features_[0]):,} of {counted(len(self.schema_), 'column')}."
         ]
         if hasattr(self, "oob_score_"):
-            lines.append(
-                f"Out-of-bag {'R²' if self._is_numeric else 'accuracy'}: {self.oob_score_:.1%}."
-            )
+            lines.append(out_of_bag_line(self._is_numeric, self.oob_score_))
         return "\n".join([*lines, "", "The first member:", self.estimators_[0].describe()])
 
 

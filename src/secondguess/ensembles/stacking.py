@@ -13,6 +13,7 @@ from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective
 from secondguess.core.regressor import TableRegressor
 from secondguess.ensembles.committee import Committee, members_rule
+from secondguess.learners.descriptions import score_figure, score_name
 from secondguess.learners.linear import LinearRegressor
 from secondguess.learners.logistic import LogisticClassifier
 from secondguess.runtime.arrays import Floats
@@ -82,8 +83,8 @@ class Stacking(Committee):
             [
                 f"Stacking: a final model over {counted(len(self.names_), 'member')}.",
                 "",
-                f"Each member's out-of-fold {'R²' if self._is_numeric else 'accuracy'}:",
-                *(f"  {score:6.1%}  {name}" for name, score in scores),
+                f"Each member's out-of-fold {score_name(self._is_numeric)}:",
+                *(f"  {score_figure(self._is_numeric, x):>6}  {name}" for name, x in scores),
                 "",
                 "The final model:",
                 self.final_estimator_.describe(),

@@ -21,6 +21,19 @@ def target_range(target: Column, y: Floats, weights: Floats) -> str:
     return f"{target.name}: {low} to {high}, with a mean of {mean}"
 
 
+def score_name(is_numeric: bool) -> str:
+    """That of what a model's ``score`` gives."""
+    return "R²" if is_numeric else "accuracy"
+
+
+def score_figure(is_numeric: bool, score: float) -> str:
+    return f"{score:z.3f}" if is_numeric else f"{score:.1%}"
+
+
+def out_of_bag_line(is_numeric: bool, score: float) -> str:
+    return f"Out-of-bag {score_name(is_numeric)}: {score_figure(is_numeric, score)}."
+
+
 def shortened(lines: list[str], limit: int = 30, indent: str = "  ") -> list[str]:
     """The first lines, and a count of the rest."""
     if len(lines) <= limit:

@@ -36,6 +36,13 @@ def test_a_skewed_target_gets_its_mean_or_quantile_in_each_shop(member, loss):
     np.testing.assert_allclose((model.predict(X) / truth).groupby(X["shop"]).mean(), 1, atol=0.1)
 
 
+def test_only_members_that_took_logs_are_said_to_have():
+    X, y, _, _ = skewed(200)
+    assert alone("laplace").fit(X, y).describe().endswith("On the log scale: Laplace kernel.")
+    assert "log scale" not in alone("ridge").fit(X, y).describe()
+    assert "log scale" not in alone("laplace").fit(X, y * (X["x"] > -0.9)).describe()
+
+
 def test_the_expected_error_is_that_on_new_rows():
     (X, y), (new, truth) = priced_table(300), priced_table(3000, seed=5)
     model = sg.AutoRegressor().fit(X, y)

@@ -37,7 +37,7 @@ def test_with_no_time_at_all_it_is_naive_bayes_and_names_the_rest():
     X, y = mixed_table(1600)
     model = sg.AutoClassifier(time_limit=1e-6).fit(X, y)
     assert model.score(X, y) > sg.NaiveBayesClassifier().fit(X, y).score(X, y) - 0.01
-    assert "Left out, for no time: boosted trees" in model.describe()
+    assert "Left out for lack of time: boosted trees" in model.describe()
 
 
 @pytest.mark.parametrize("keys", [{}, {"time": True}])

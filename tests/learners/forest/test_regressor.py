@@ -71,7 +71,7 @@ def test_out_of_bag_figures_foretell_new_rows():
     assert model.oob_score_ == pytest.approx(
         1 - np.mean((model.oob_prediction_ - y) ** 2) / y.var(ddof=0)
     )
-    assert f"Out-of-bag R²: {model.oob_score_:.1%}" in model.describe()
+    assert f"Out-of-bag R²: {model.oob_score_:.3f}" in model.describe()
     shares = pd.Series(model.oob_importances_, X.columns)
     assert shares["size"] > shares["colour"] > shares["member"] > 0.05
     assert shares[["grade", "noise"]].abs().max() < 0.01

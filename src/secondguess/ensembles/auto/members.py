@@ -1,18 +1,24 @@
 """Asking a fitted pool, and describing it, for any kind of target."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from secondguess.ensembles.auto.pairs import Pair, with_pairs
-from secondguess.ensembles.auto.selection import Member, shares
+from secondguess.ensembles.auto.selection import NO_GAIN, NO_TIME, Member, shares
 from secondguess.ensembles.auto.task import Mixer
+from secondguess.learners.descriptions import score_figure, score_name
 from secondguess.runtime.arrays import Floats, batch_slices
 from secondguess.table.table import Table
 
 _ROWS_AT_ONCE = 20_000
+_WHY = {NO_GAIN: "as no help", NO_TIME: "for lack of time"}
 
 
 class FittedPool:
     """For an estimator that keeps what ``Selection`` gave, under these names."""
+
+    _is_numeric: ClassVar[bool]
 
     members_: list[Member]
     mixture_: Mixer
@@ -30,17 +36,19 @@ class FittedPool:
 
         return np.vstack([of_batch(table.take(x)) for x in batch_slices(len(table), _ROWS_AT_ONCE)])
 
-    def _describe_members(self, names: list[str], heading: str, score_format: str) -> str:
-        """``names`` are the columns'. The heading and the format are for the members' scores."""
+    def _describe_members(self, names: list[str]) -> str:
+        """``names`` are the columns'."""
+        heading = f"{score_name(self._is_numeric)} alone"
         width = max(len(name) for name in ["member", *(member.name for member in self.members_)])
         weighed = zip(shares(self.mixture_), self.members_, strict=True)
         lines = [f"{'member':{width}}  weight  {heading}"] + [
-            f"{member.name:{width}}  {share:6.0%}  {member.score:{len(heading)}{score_format}}"
+            f"{member.name:{width}}  {share:6.0%}  "
+            + score_figure(self._is_numeric, member.score).rjust(len(heading))
             for share, member in sorted(weighed, key=lambda pair: -pair[0])
         ]
         for reason in sorted(set(self.left_out_.values())):
             others = [name for name, why in self.left_out_.items() if why == reason]
-            lines.append(f"Left out, for {reason}: {', '.join(others)}.")
+            lines.append(f"Left out {_WHY[reason]}: {', '.join(others)}.")
         if self.pairs_:
             lines.append(f"Added columns: {', '.join(pair.name(names) for pair in self.pairs_)}.")
         return "\n".join(lines)

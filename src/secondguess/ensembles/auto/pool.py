@@ -71,4 +71,4 @@ class Pool(FittedPool, CrossFittingClassifier):
     def _describe(self) -> str:
         if not self.members_:
             return "There was one class, so the pool has no members."
-        return self._describe_members(self.schema_.names, "accuracy alone", ".1%")
+        return self._describe_members(self.schema_.names)

@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 from secondguess.core.folds import Folds
 from secondguess.core.losses import LOSS
+from secondguess.core.quantities import quantity_text
 from secondguess.core.regression_metrics import mae, numeric_predictions, r2, rmse
 from secondguess.core.regressor import TableRegressor
 from secondguess.ensembles.auto.base import AutoModel
@@ -11,7 +12,7 @@ from secondguess.ensembles.auto.candidates import members_rule
 from secondguess.ensembles.auto.members import FittedPool
 from secondguess.ensembles.auto.numbers import NumberTask
 from secondguess.ensembles.auto.selection import Selection
-from secondguess.learners.target_scale import fit_target_scale
+from secondguess.learners.target_scale import TargetScale, fit_target_scale
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.options import REGRESSOR
 from secondguess.runtime.parallel import Seed
@@ -41,7 +42,7 @@ class AutoRegressor(FittedPool, AutoModel, TableRegressor):
     expected_rmse_, expected_mae_, expected_r2_ : float
         The scores out of fold.
     log_scale_ : bool
-        Whether the target was skewed, or a count.
+        Whether the target was skewed, or a count. `describe` names the members that took logs.
     feature_importances_ : array of shape (columns,)
         Each column's share in the mean size of the effects. It is computed when first read.
     preparer_ : TablePreparer
@@ -100,10 +101,19 @@ class AutoRegressor(FittedPool, AutoModel, TableRegressor):
 
     def _describe(self) -> str:
         expected = (
-            f"Expected RMSE: {self.expected_rmse_:,.5g}, with an MAE of {self.expected_mae_:,.5g} "
-            f"and an R² of {self.expected_r2_:.3f}, out of fold."
+            f"Expected RMSE: {quantity_text(self.expected_rmse_)}, with an MAE of "
+            f"{quantity_text(self.expected_mae_)} and an R² of {self.expected_r2_:z.3f}, "
+            "out of fold."
         )
-        if self.log_scale_:
-            expected += " The target is learned on the log scale."
-        members = self._describe_members(self.preparer_.output_schema_.names, "R² alone", ".3f")
-        return "\n\n".join(filter(None, [expected, self._describe_preparation(), members]))
+        parts = [expected, self._describe_preparation(), self._describe_pool()]
+        return "\n\n".join(filter(None, parts))
+
+    def _describe_pool(self) -> str:
+        text = self._describe_members(self.preparer_.output_schema_.names)
+        if on_logs := [x.name for x in self.members_ if _is_on_log_scale(x.model)]:
+            text += f"\nOn the log scale: {', '.join(on_logs)}."
+        return text
+
+
+def _is_on_log_scale(model: Any) -> bool:
+    return any(isinstance(part, TargetScale) and part.is_log for part in vars(model).values())

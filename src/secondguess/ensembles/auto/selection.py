@@ -26,7 +26,7 @@ from secondguess.runtime.parallel import Seed, random_generator, spawn_seeds
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
 
-_NO_GAIN, _NO_TIME = "no gain", "no time"
+NO_GAIN, NO_TIME = "no gain", "no time"
 # Under a time limit, candidates that take at most this share of it go ahead of the others.
 _CHEAP_SHARE = 0.1
 # The pilot's share of the time, and the seconds that it needs at least for each of its scores.
@@ -101,7 +101,7 @@ class Selection:
         finishing = compress(zip(self._members, self._finishers, strict=True), kept)
         members = [replace(member, model=finish()) for member, finish in finishing]
         of_members = list(compress(self._held_out, kept))
-        useless = {member.name: _NO_GAIN for member in compress(self._members, ~kept)}
+        useless = {member.name: NO_GAIN for member in compress(self._members, ~kept)}
         mixer = task.mix(of_members, self._rows)
 
         # The mixture is learned too, so each fold is scored with that of its training rows.
@@ -141,15 +141,15 @@ class Selection:
         """Make it a member, or give the reason why not. The first always becomes one."""
         recipe, budget, is_first = candidate.recipe, self._budget, not self._members
         if budget.plan(recipe, self._seconds_for(candidate), is_first) is None:
-            return _NO_TIME
+            return NO_TIME
         examples = self._with_pairs() if recipe.takes_pairs else self._examples
         with time_limit(self._seconds_for(candidate)) as deadline:
             if (plan := budget.plan(recipe, deadline.left, is_first)) is None:
-                return _NO_TIME
+                return NO_TIME
             model = self._build(candidate, plan, is_final=False)
             is_untimed = deadline.is_limited and recipe.seconds is None and not is_first
             if is_untimed and not budget.ends_in_time(model, plan, deadline.left):
-                return _NO_TIME
+                return NO_TIME
             fit = self._fit_at_once if fits_own_folds(model) else self._fit_by_fold
             outcome = fit(candidate, model, examples, plan)
         if isinstance(outcome, str):
@@ -188,7 +188,7 @@ class Selection:
             trial = Folds(plan.folds.holdout().astype(np.int32) - 1)
             _, answers = fit_with_held_out(model, examples, trial)
             if not self._is_promising(candidate, plan, answers):
-                return _NO_GAIN
+                return NO_GAIN
         fitted, answers = fit_with_held_out(model, examples, plan.folds, self._n_jobs)
         return lambda: fitted, answers
 
@@ -202,9 +202,9 @@ class Selection:
         answers = cross_fit(model, examples, folds, self._n_jobs, first)
         if (rest := folds.tested & ~first).any():
             if (deadline.spent - before) * (len(folds) + 1) > deadline.left:
-                return _NO_TIME
+                return NO_TIME
             if candidate.on_trial and not self._is_promising(candidate, plan, answers):
-                return _NO_GAIN
+                return NO_GAIN
             answers += cross_fit(model, examples, folds, self._n_jobs, rest)
         rows = folds.final_rows()
         learned = examples if len(rows) == len(examples) else examples.take(rows)

@@ -8,7 +8,7 @@ import numpy as np
 
 from secondguess.core import subsampling
 from secondguess.core.model import TableModel
-from secondguess.learners.descriptions import shortened
+from secondguess.learners.descriptions import out_of_bag_line, shortened
 from secondguess.learners.forest import out_of_bag
 from secondguess.learners.forest.binning import bin_table
 from secondguess.learners.forest.fitting import Batch, TreeGrower
@@ -166,8 +166,7 @@ class Forest(TableModel):
             f"A node needs {self.min_samples_split_:,} rows to be split{chosen}.",
         ]
         if hasattr(self, "oob_score_"):
-            score = "R²" if self._is_numeric else "accuracy"
-            lines.append(f"Out-of-bag {score}: {self.oob_score_:.1%}.")
+            lines.append(out_of_bag_line(self._is_numeric, self.oob_score_))
         ranked = np.argsort(-shares, kind="stable")
         listed = [f"  {shares[column]:6.1%}  {self.schema_[column].name}" for column in ranked]
         return "\n".join([*lines, "", "Columns, by importance:", *shortened(listed, limit=20)])

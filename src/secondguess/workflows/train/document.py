@@ -10,8 +10,8 @@ import pandas as pd
 
 from secondguess.core.metrics import Metric, Predictions
 from secondguess.core.objective import Objective
-from secondguess.ensembles.auto.base import AutoModel
 from secondguess.ensembles.auto.classifier import AutoClassifier
+from secondguess.ensembles.auto.regressor import AutoRegressor
 from secondguess.report.document import Document, Listing, Part
 from secondguess.report.regression import (
     constant_scores,
@@ -63,8 +63,8 @@ def _of_numbers(training: Training) -> tuple[str, list[Part], dict[Metric, float
     card = training._scorecard
     periods: list[Part] = [*training._splits.grids(training._held_out, card.lead)]
     evidence = regression_evidence(card, training._name, periods)
-    if isinstance(auto := training.model.estimator_, AutoModel):
-        evidence.append(Listing(auto.describe()))
+    if isinstance(auto := training.model.estimator_, AutoRegressor):
+        evidence.append(Listing(auto._describe_pool()))
     return regression_headline(card, "Expect", "on new rows"), evidence, constant_scores(card)
 
 
