@@ -123,3 +123,13 @@ def test_rows_too_few_to_correct_are_still_audited(noise, tmp_path):
     audit = audited(rows, loss="squared", save=tmp_path / "a.sg")
     assert audit.segments.empty and "changes no answer" in " ".join(str(audit).split())
     assert np.array_equal(sg.load(tmp_path / "a.sg").predict(rows), rows["said"])
+
+
+def test_a_confirmed_bias_whose_interval_includes_zero_is_explained():
+    random = np.random.default_rng(1)
+    rows = pd.DataFrame({"said": random.lognormal(5, 2, 1500), "north": random.random(1500) < 0.2})
+    price = rows["said"] * (1 + random.normal(0, 0.1, 1500) - 0.12 * rows["north"])
+    found = sg.audit(None, rows.assign(price=price), "price", predicted="said")
+    first = found.segments.iloc[0]
+    assert first["kind"] == "blind spot" and first["low"] < 0 < first["high"]
+    assert "can include 0" in " ".join(str(found).split())
