@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.quantities import are_amounts, as_numbers, have_currency
+from secondguess.core.amounts import are_amounts, as_numbers, have_currency
 from secondguess.runtime.arrays import Floats, Mask, Targets
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
 from secondguess.table.columns import factorize

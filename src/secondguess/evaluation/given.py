@@ -8,8 +8,8 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from secondguess.core.amounts import as_numbers
 from secondguess.core.given_numbers import GivenNumbers
-from secondguess.core.quantities import as_numbers
 from secondguess.core.targets import check_target, decide_kind, read_target
 from secondguess.ensembles.rectifier.assorters import GivenAnswers, column_labels
 from secondguess.evaluation.class_columns import classes_named_by, is_names, named_columns

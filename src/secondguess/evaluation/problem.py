@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.core.amounts import as_numbers
 from secondguess.core.copies import counted_once, with_copies_grouped
 from secondguess.core.folds import Fold
 from secondguess.core.losses import Loss
 from secondguess.core.metrics import Metric
-from secondguess.core.quantities import as_numbers
 from secondguess.core.regression_metrics import always
 from secondguess.core.targets import check_target, decide_kind, label_like, read_target
 from secondguess.evaluation.periods import period_spans

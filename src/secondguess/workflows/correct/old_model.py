@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from secondguess.core.amounts import as_numbers
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective
-from secondguess.core.quantities import as_numbers
 from secondguess.core.targets import check_target, read_target
 from secondguess.ensembles.correction.old_models import (
     AnswerColumns,

@@ -5,9 +5,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from secondguess.core.amounts import as_numbers
 from secondguess.core.copies import find_copies
 from secondguess.core.fingerprint import row_hashes
-from secondguess.core.quantities import as_numbers
 from secondguess.core.targets import check_target, decide_kind
 from secondguess.evaluation.leaks import find_leaks
 from secondguess.evaluation.split_checks.run import check_splits

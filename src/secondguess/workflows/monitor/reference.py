@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.core.amounts import as_numbers
 from secondguess.core.given_numbers import GivenNumbers
 from secondguess.core.model import TableModel
-from secondguess.core.quantities import as_numbers
 from secondguess.core.targets import check_new_classes, is_quantity, read_target
 from secondguess.ensembles.rectifier.assorters import AsAnswered, GivenAnswers, column_labels
 from secondguess.evaluation.class_columns import is_names, named_columns
