@@ -27,6 +27,15 @@ def test_the_exit_status_tells_of_an_alarm_only_if_asked(files):
     assert [run(["monitor", "model.sg", *arguments]) for arguments in runs] == [0, 0, 3]
 
 
+@pytest.mark.parametrize("label", ["yes", None])
+def test_labels_in_the_new_rows_are_said_to_be_unused(files, capsys, label):
+    new = pd.read_csv("same.csv")
+    new[loan_model().target_.name] = label
+    new.to_csv("labelled.csv", index=False)
+    assert run(["monitor", "model.sg", "labelled.csv"]) == 0
+    assert ("does not use" in capsys.readouterr().err) == bool(label)
+
+
 def test_periods_show_when_a_change_began(files, capsys):
     assert run(["monitor", "model.sg", "cents.csv", "--time", "Billed", "--format", "json"]) == 0
     periods = pd.DataFrame(json.loads(capsys.readouterr().out)["periods"])

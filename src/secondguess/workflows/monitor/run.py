@@ -9,14 +9,16 @@ from secondguess.core.objective import Objective
 from secondguess.io.datasets import Input, Names, ReadOptions, is_file
 from secondguess.io.outputs import FilePath
 from secondguess.io.writing import write_table
-from secondguess.runtime.errors import OptionError
+from secondguess.runtime.errors import OptionError, notice
 from secondguess.runtime.options import NONE, whole
 from secondguess.runtime.parallel import single_threaded_blas, spawn_seeds
 from secondguess.runtime.progress import waiting
+from secondguess.table.labels import LabelIndex
 from secondguess.workflows.monitor.comparison import LEVEL
 from secondguess.workflows.monitor.periods import periods_of
 from secondguess.workflows.monitor.reference import with_numbers_read
 from secondguess.workflows.monitor.result import Monitoring
+from secondguess.workflows.monitor.sampling import Sample
 from secondguess.workflows.monitor.tables import Tables
 from secondguess.workflows.monitor.watch import Watch
 from secondguess.workflows.options import (
@@ -100,6 +102,7 @@ def monitor(
         known, sample = tables.for_other_model(model)
     else:
         known, sample = tables.for_our_model(fitted_model(model, n_jobs))
+    _mention_labels(sample, known.model.target_.name)
 
     column, group_column = (
         new.columns(sample.frame, [x])[0] if isinstance(x, str) else None for x in (time, groups)
@@ -131,6 +134,15 @@ def monitor(
         picked,
         path,
     )
+
+
+def _mention_labels(sample: Sample, target: str) -> None:
+    at = LabelIndex(list(sample.frame)).find(target)
+    if at >= 0 and sample.frame.iloc[:, at].replace("", None).notna().any():
+        notice(
+            f"The new rows have labels in {target!r}, which monitor does not use. "
+            "evaluate gives the true score on them."
+        )
 
 
 def _check_options(time: Any, groups: Any, to_label: Any, output: Any) -> None:
