@@ -42,6 +42,7 @@ def write_graph(
                 part.name = f"{name}.0"
                 graph.initializer.append(part)
             else:
+                part.name = name  # ONNX Runtime 1.19 cannot fuse nodes that have none.
                 part.output[:] = [f"{name}.{place}" for place in range(len(part.output))]
                 graph.node.append(part)
         names[tensor] = f"{written[key]}.{tensor.place}"

@@ -24,7 +24,7 @@ def prepared(preparer: TablePreparer, rows: Rows) -> Rows:
     steps = list(enumerate(preparer.steps_))
     _refuse_text([rows.schema[at].name for at, step in steps if isinstance(step, TextFeatures)])
     grouped = {
-        at: step.apply(rows.schema[at], np.arange(len(rows.schema[at].values)))[0][1]
+        at: step.apply(rows.schema[at], np.arange(len(rows.schema[at].values), dtype=float))[0][1]
         for at, step in steps
         if isinstance(step, GroupRare)
     }

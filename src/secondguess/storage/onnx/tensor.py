@@ -30,7 +30,7 @@ def _binary(operator: str, reflected: bool = False) -> Callable[["Tensor", Any],
 def _is_nearly_one(value: Any) -> bool:
     if not isinstance(value, float | np.ndarray) or np.size(value) != 1:
         return False
-    return bool(0 < abs(value - 1) < np.finfo(np.float32).eps)
+    return 0 < abs(np.asarray(value).item() - 1) < 2**-23
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,9 +156,10 @@ def apply_for_all(
     domain = "" if onnx.defs.has(operator) else ML
     schema = onnx.defs.get_schema(operator, OPSETS[domain], domain)
     named = {f"in{at}": as_tensor(values) for at, values in enumerate(inputs)}
-    node = helper.make_node(operator, named, [f"out{at}" for at in range(n_outputs)], domain=domain)
+    outputs = [f"out{at}" for at in range(n_outputs)]
+    node = helper.make_node(operator, list(named), outputs, domain=domain)
     for name, value in attributes.items():
-        kind: Any = int(schema.attributes[name].type)
+        kind: Any = schema.attributes[name].type.value
         if isinstance(value, np.ndarray):
             is_tensor = kind == onnx.AttributeProto.TENSOR
             value = numpy_helper.from_array(value) if is_tensor else value.tolist()
@@ -174,7 +175,7 @@ def apply_for_all(
         },
     )
     operation = Operation(node, tuple(named.values()))
-    found = [types[name].tensor_type for name in node.output]
+    found = [types[name].tensor_type for name in outputs]
     return [
         Tensor(
             operation,

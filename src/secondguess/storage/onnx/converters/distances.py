@@ -30,7 +30,7 @@ def _discriminant(model: discriminant.Discriminant, rows: Rows) -> Tensor:
     else:
         # Every class's own whitening, side by side.
         shapes, freedom = ellipsoids.shapes, discriminant._DEGREES_OF_FREEDOM
-        weights, offsets = np.hstack(whitening @ shapes), -(means[:, None] @ shapes).ravel()
+        weights, offsets = np.hstack([*whitening @ shapes]), -(means[:, None] @ shapes).ravel()
         points = design.product(model.design_, placed, weights, offsets)
         squares = (points * points).reshape_rows(*means.shape).sum(2)
         power = (freedom + means.shape[1]) / 2

@@ -92,7 +92,7 @@ def _nodes(trees: Trees, n_labels: int) -> tuple[Nodes, Indices]:
     n_tests, steps = len(split_of), np.arange(len(split_of)) - heads[split_of]
 
     # Every link, the roots last, leads to the head of a chain or to a leaf of its own.
-    links = np.append(splits[:, LEFT:], sizes[:, ROOT])
+    links: Indices = np.append(splits[:, LEFT:], sizes[:, ROOT])
     link_trees, is_leaf = np.append(tree_of.repeat(2), numbers), links < 0
     targets = n_tests + np.cumsum(is_leaf) - 1
     targets[~is_leaf] = heads[(firsts[link_trees, N_SPLITS] + links)[~is_leaf]]
