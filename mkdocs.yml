@@ -34,6 +34,7 @@ nav:
       - networks.md
       - model-text.md
       - model-files.md
+      - exporting.md
       - serving.md
       - mlflow.md
   - Experiments:
