@@ -15,8 +15,8 @@ from support import mixed_table
 
 import secondguess as sg
 from secondguess.cli.main import run
-from secondguess.evaluation.store import Store
-from secondguess.evaluation.trials import Trial
+from secondguess.evaluation.experiments.store import Store
+from secondguess.evaluation.experiments.trials import Trial
 from secondguess.runtime import dask_cluster as clusters
 from secondguess.runtime.parallel import spread
 

@@ -17,7 +17,7 @@ from support import priced_table
 import secondguess as sg
 from secondguess import plots
 from secondguess.cli.main import run
-from secondguess.evaluation import scored_rows
+from secondguess.evaluation.scores import scored_rows
 from secondguess.io.datasets import Dataset
 from secondguess.model_text.names import REGRESSOR_NAMES
 from secondguess.workflows.evaluate.answers import Source

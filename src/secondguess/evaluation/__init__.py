@@ -1,1 +1,1 @@
-"""Trials, the store, intervals and significance tests."""
+"""Judging models: experiments, scores, significance tests, and checks on the rows."""

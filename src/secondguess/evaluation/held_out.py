@@ -11,7 +11,7 @@ from secondguess.core.prediction_intervals import PredictionIntervals
 from secondguess.core.regressor import TableRegressor
 from secondguess.core.targets import match_classes
 from secondguess.core.thresholds import read_share
-from secondguess.evaluation.new_rows import trained_share
+from secondguess.evaluation.new_rows.trained_rows import trained_share
 from secondguess.io.datasets import Dataset
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.table.examples import Examples, label_table

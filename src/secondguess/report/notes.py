@@ -5,7 +5,7 @@ import numpy as np
 from secondguess.core.metrics import Metric
 from secondguess.core.objective import Objective
 from secondguess.core.regression_objective import loss_of
-from secondguess.evaluation.problem import Problem
+from secondguess.evaluation.experiments.problem import Problem
 from secondguess.report.numbers import score_text
 from secondguess.report.regression import guess_name
 from secondguess.report.scorecard import with_article

@@ -7,7 +7,7 @@ from secondguess.core.objective import Objective
 from secondguess.core.quantities import quantity_text
 from secondguess.core.regression_metrics import COVERED, REGRESSION_METRICS, constant_guess
 from secondguess.core.regression_objective import loss_of
-from secondguess.evaluation.scorecard import Scorecard
+from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.report.document import Part, Picture
 from secondguess.report.numbers import score_text
 from secondguess.report.plots.residuals import predicted_picture, residuals_picture

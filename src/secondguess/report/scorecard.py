@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.metrics import METRICS, Metric
-from secondguess.evaluation.intervals import Estimate
-from secondguess.evaluation.lift import TOP_TENTH, selection_rate
-from secondguess.evaluation.scorecard import Scorecard
+from secondguess.evaluation.scores.intervals import Estimate
+from secondguess.evaluation.scores.lift import TOP_TENTH, selection_rate
+from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Grid, Part
 from secondguess.report.numbers import UNDEFINED, amount_text, score_text, share_text

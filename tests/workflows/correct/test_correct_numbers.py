@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 import secondguess as sg
 from secondguess.cli.main import run
-from secondguess.evaluation.other_models import own_objective
+from secondguess.evaluation.external.other_models import own_objective
 
 FEATURES = ["size", "age", "north"]
 LIGHTGBM = {"verbosity": -1, "num_threads": 1, "num_leaves": 4}

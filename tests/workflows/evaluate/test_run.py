@@ -10,8 +10,8 @@ from sklearn.svm import LinearSVC
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.evaluation import scored_rows
-from secondguess.evaluation.intervals import wilson
+from secondguess.evaluation.scores import scored_rows
+from secondguess.evaluation.scores.intervals import wilson
 from secondguess.io.datasets import Dataset
 from secondguess.workflows.evaluate.answers import Source
 from secondguess.workflows.evaluate.run import score_answers

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 import secondguess as sg
 from secondguess.core.metrics import METRICS, Predictions
-from secondguess.evaluation.intervals import estimate
+from secondguess.evaluation.scores.intervals import estimate
 from secondguess.workflows.monitor.picking import Risks, pick_rows
 
 NUMBERS = ["income", "mood", "noise"]

@@ -6,7 +6,7 @@ from sklearn.tree import DecisionTreeClassifier
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.evaluation.validation import Validation
+from secondguess.evaluation.experiments.validation import Validation
 from secondguess.model_text.names import CLASS_NAMES
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table

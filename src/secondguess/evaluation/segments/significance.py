@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import betainc, gammaln, logit, softmax
 
 from secondguess.core.design_effect import design_effect
-from secondguess.evaluation.intervals import wilson
+from secondguess.evaluation.scores.intervals import wilson
 from secondguess.evaluation.segments.errors import Mistakes
 from secondguess.runtime.arrays import Codes, Floats, Mask
 

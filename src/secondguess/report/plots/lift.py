@@ -7,7 +7,7 @@ import numpy as np
 
 from secondguess.core.metrics import Predictions
 from secondguess.core.objective import objective_of
-from secondguess.evaluation.lift import found_in_top
+from secondguess.evaluation.scores.lift import found_in_top
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.curves import diagonal, unit_square

@@ -10,9 +10,13 @@ from secondguess.core.objective import objective_of
 from secondguess.core.targets import label_like, read_target
 from secondguess.ensembles.correction.old_models import AnswerColumns, FittedModel
 from secondguess.ensembles.rectifier.assorters import ask
-from secondguess.evaluation.given import read_given
-from secondguess.evaluation.new_rows import trained_share
-from secondguess.evaluation.other_models import booster_library, columns_taken, predicts_numbers
+from secondguess.evaluation.external.given import read_given
+from secondguess.evaluation.external.other_models import (
+    booster_library,
+    columns_taken,
+    predicts_numbers,
+)
+from secondguess.evaluation.new_rows.trained_rows import trained_share
 from secondguess.io.datasets import as_pandas
 from secondguess.runtime.errors import OptionError
 from secondguess.table.encoding import encode

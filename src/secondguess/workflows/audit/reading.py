@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from secondguess.core.model import TableModel
-from secondguess.evaluation.other_models import columns_taken
+from secondguess.evaluation.external.other_models import columns_taken
 from secondguess.io.datasets import Dataset, Input, Names, as_names, as_pandas, read_spec
 from secondguess.runtime.errors import notice
 from secondguess.table.encoding import encode

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from secondguess.core.regression_objective import loss_of
-from secondguess.evaluation.models import as_model
+from secondguess.evaluation.experiments.models import as_model
 from secondguess.evaluation.segments.features import searchable
 from secondguess.io.datasets import Input, Names, ReadOptions
 from secondguess.io.outputs import FilePath, check_output

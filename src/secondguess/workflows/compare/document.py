@@ -10,8 +10,8 @@ import pandas as pd
 
 from secondguess.core.metrics import Metric, Predictions
 from secondguess.core.regression_objective import loss_of
-from secondguess.evaluation.lift import TOP_TENTH
-from secondguess.evaluation.scorecard import never_answered
+from secondguess.evaluation.scores.lift import TOP_TENTH
+from secondguess.evaluation.scores.scorecard import never_answered
 from secondguess.evaluation.significance import verdict
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.notes import class_notes, objective_notes, problem_note, top_tenth_sentence

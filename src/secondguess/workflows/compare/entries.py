@@ -3,10 +3,10 @@
 from typing import Any
 
 from secondguess.core.objective import Objective
-from secondguess.evaluation.failures import Failure, told_failure
-from secondguess.evaluation.problem import Problem
-from secondguess.evaluation.running import StorePath, run_trials
-from secondguess.evaluation.trials import Trial
+from secondguess.evaluation.experiments.failures import Failure, told_failure
+from secondguess.evaluation.experiments.problem import Problem
+from secondguess.evaluation.experiments.running import StorePath, run_trials
+from secondguess.evaluation.experiments.trials import Trial
 from secondguess.workflows.compare.result import Entry
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.metrics import Metric
-from secondguess.evaluation.failures import Failure
+from secondguess.evaluation.experiments.failures import Failure
 from secondguess.evaluation.significance import (
     SIGNIFICANCE_LEVEL,
     friedman_test,

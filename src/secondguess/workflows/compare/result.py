@@ -11,8 +11,8 @@ import pandas as pd
 from secondguess.core.folds import deal_folds
 from secondguess.core.metrics import Metric, Predictions
 from secondguess.core.objective import Objective
-from secondguess.evaluation.failures import Failure
-from secondguess.evaluation.problem import Problem
+from secondguess.evaluation.experiments.failures import Failure
+from secondguess.evaluation.experiments.problem import Problem
 from secondguess.evaluation.significance import corrected_t_test, fold_overlap
 from secondguess.report.document import Document
 from secondguess.report.result import Result

@@ -8,17 +8,17 @@ import narwhals as nw
 from secondguess.core.metrics import Metric
 from secondguess.core.objective import Objective
 from secondguess.core.regression_objective import objective_for
-from secondguess.evaluation.models import named_models, tell_preparation, with_preparer
-from secondguess.evaluation.problem import (
+from secondguess.evaluation.experiments.models import named_models, tell_preparation, with_preparer
+from secondguess.evaluation.experiments.problem import (
     Problem,
     Sample,
     cross_validated,
     encode_sample,
     tested_apart,
 )
-from secondguess.evaluation.running import StorePath
-from secondguess.evaluation.scorecard import leading_metrics
-from secondguess.evaluation.validation import Validation
+from secondguess.evaluation.experiments.running import StorePath
+from secondguess.evaluation.experiments.validation import Validation
+from secondguess.evaluation.scores.scorecard import leading_metrics
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
 from secondguess.runtime.errors import DataError, OptionError, listing, notices_about, suggestion
 from secondguess.table.preparing.preparer import TablePreparer

@@ -18,9 +18,8 @@ from secondguess.ensembles.correction.old_models import (
     FittedModel,
     OldModel,
 )
-from secondguess.evaluation.given import read_given
-from secondguess.evaluation.new_rows import trained_share
-from secondguess.evaluation.other_models import (
+from secondguess.evaluation.external.given import read_given
+from secondguess.evaluation.external.other_models import (
     booster_library,
     column_names,
     columns_taken,
@@ -28,6 +27,7 @@ from secondguess.evaluation.other_models import (
     own_objective,
     predicts_numbers,
 )
+from secondguess.evaluation.new_rows.trained_rows import trained_share
 from secondguess.io.datasets import as_pandas
 from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion

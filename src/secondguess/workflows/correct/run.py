@@ -13,8 +13,8 @@ from secondguess.core.profile import in_proportion
 from secondguess.ensembles.correction.classifier import CorrectedClassifier
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.ensembles.correction.regressor import CorrectedRegressor
+from secondguess.evaluation.experiments.models import as_model
 from secondguess.evaluation.leaks import find_leaks
-from secondguess.evaluation.models import as_model
 from secondguess.io.datasets import Names, ReadOptions
 from secondguess.io.outputs import FilePath
 from secondguess.runtime.errors import DataError, OptionError, notice

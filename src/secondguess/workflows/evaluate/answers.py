@@ -12,15 +12,16 @@ from secondguess.core.objective import Objective, objective_of
 from secondguess.core.regressor import TableRegressor
 from secondguess.core.targets import read_target
 from secondguess.ensembles.rectifier.assorters import ask
-from secondguess.evaluation.given import read_given
-from secondguess.evaluation.new_rows import TrainedRows, UnseenValues
-from secondguess.evaluation.other_models import (
+from secondguess.evaluation.external.given import read_given
+from secondguess.evaluation.external.other_models import (
     column_names,
     columns_taken,
     count_columns,
     own_objective,
 )
-from secondguess.evaluation.scored_rows import ScoredRows
+from secondguess.evaluation.new_rows.trained_rows import TrainedRows
+from secondguess.evaluation.new_rows.unseen_values import UnseenValues
+from secondguess.evaluation.scores.scored_rows import ScoredRows
 from secondguess.io.datasets import Dataset, Input, as_pandas, read_spec
 from secondguess.runtime.arrays import Floats, Indices, Targets
 from secondguess.runtime.errors import DataError, OptionError, counted, notice

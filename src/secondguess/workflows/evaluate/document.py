@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.metrics import METRICS
-from secondguess.evaluation.scorecard import Scorecard
+from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.numbers import amount_text, score_text

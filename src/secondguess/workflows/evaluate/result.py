@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.evaluation.intervals import share_counts
-from secondguess.evaluation.scorecard import Scorecard
-from secondguess.evaluation.subgroups import MIN_ROWS_FOR_GAP, gap, gap_metrics
+from secondguess.evaluation.scores.intervals import share_counts
+from secondguess.evaluation.scores.scorecard import Scorecard
+from secondguess.evaluation.scores.subgroups import MIN_ROWS_FOR_GAP, gap, gap_metrics
 from secondguess.report.document import Document
 from secondguess.report.scorecard import ScoredResult
 from secondguess.workflows.evaluate.document import evaluation_document

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from secondguess.core.metrics import Metric
-from secondguess.evaluation.subgroups import MIN_ROWS_FOR_GAP, RATES, gap_metrics
+from secondguess.evaluation.scores.subgroups import MIN_ROWS_FOR_GAP, RATES, gap_metrics
 from secondguess.report.document import Cell, Grid, Part
 from secondguess.report.numbers import UNDEFINED, score_text
 from secondguess.report.scorecard import estimate_text

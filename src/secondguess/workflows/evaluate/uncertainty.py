@@ -13,8 +13,8 @@ from secondguess.core.metrics import Predictions
 from secondguess.core.quantities import quantity_text
 from secondguess.core.regressor import TableRegressor
 from secondguess.evaluation.held_out import held_out_rows, share_option
-from secondguess.evaluation.intervals import share_counts, wilson
-from secondguess.evaluation.scorecard import Scorecard
+from secondguess.evaluation.scores.intervals import share_counts, wilson
+from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Grid
 from secondguess.report.numbers import amount_text, share_text

@@ -3,8 +3,8 @@
 from typing import Any
 
 from secondguess.core.model import TableModel
-from secondguess.evaluation.frozen import check_other_model, frozen
-from secondguess.evaluation.other_models import columns_taken
+from secondguess.evaluation.external.frozen import check_other_model, frozen
+from secondguess.evaluation.external.other_models import columns_taken
 from secondguess.io.datasets import Input
 from secondguess.io.outputs import unused_name
 from secondguess.runtime.errors import DataError, OptionError

@@ -8,7 +8,7 @@ import numpy as np
 from secondguess.core.metrics import METRICS, Metric, Predictions
 from secondguess.core.objective import Objective
 from secondguess.core.regression_metrics import rmse
-from secondguess.evaluation.intervals import CROSS_VALIDATED, Estimate, estimate
+from secondguess.evaluation.scores.intervals import CROSS_VALIDATED, Estimate, estimate
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.workflows.monitor.columns import Kind
 from secondguess.workflows.monitor.comparison import RowComparison

@@ -11,11 +11,11 @@ from secondguess.core.given_numbers import GivenNumbers
 from secondguess.core.model import TableModel
 from secondguess.core.targets import check_new_classes, is_quantity, read_target
 from secondguess.ensembles.rectifier.assorters import AsAnswered, GivenAnswers, column_labels
-from secondguess.evaluation.class_columns import is_names, named_columns
-from secondguess.evaluation.frozen import frozen, with_columns
-from secondguess.evaluation.given import read_given
-from secondguess.evaluation.new_rows import trained_share
-from secondguess.evaluation.other_models import columns_taken, count_columns
+from secondguess.evaluation.external.class_columns import is_names, named_columns
+from secondguess.evaluation.external.frozen import frozen, with_columns
+from secondguess.evaluation.external.given import read_given
+from secondguess.evaluation.external.other_models import columns_taken, count_columns
+from secondguess.evaluation.new_rows.trained_rows import trained_share
 from secondguess.io.datasets import Input, as_names, read_spec
 from secondguess.io.settings import ReadSpec
 from secondguess.runtime.arrays import Codes, Floats, Mask, Targets

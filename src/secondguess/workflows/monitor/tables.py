@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.model import TableModel
-from secondguess.evaluation.frozen import check_other_model
-from secondguess.evaluation.other_models import columns_taken
+from secondguess.evaluation.external.frozen import check_other_model
+from secondguess.evaluation.external.other_models import columns_taken
 from secondguess.io.datasets import Dataset, Input, ReadOptions
 from secondguess.io.settings import ReadSpec
 from secondguess.runtime.errors import DataError, OptionError, notice

@@ -9,8 +9,8 @@ import pandas as pd
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.model import TableModel
 from secondguess.core.quantities import rounded
-from secondguess.evaluation.gross_changes import GrossChanges
-from secondguess.evaluation.new_rows import UnseenValues
+from secondguess.evaluation.new_rows.gross_changes import GrossChanges
+from secondguess.evaluation.new_rows.unseen_values import UnseenValues
 from secondguess.io.datasets import Names, ReadOptions, is_file
 from secondguess.io.outputs import FilePath, check_output
 from secondguess.io.writing import table_suffix, write_batches

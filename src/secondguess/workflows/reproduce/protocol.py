@@ -9,7 +9,7 @@ from secondguess.core.classifier import TableClassifier
 from secondguess.core.folds import Fold
 from secondguess.core.weka_folds import WekaKFold
 from secondguess.ensembles.rectifier.rank_labels import rank_examples
-from secondguess.evaluation.problem import Problem, encode_sample
+from secondguess.evaluation.experiments.problem import Problem, encode_sample
 from secondguess.io.reading import read_table
 from secondguess.model_text.making import make_model
 from secondguess.runtime.arrays import Codes, Floats, Indices

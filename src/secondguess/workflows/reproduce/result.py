@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from secondguess.evaluation.failures import Failure
-from secondguess.evaluation.problem import Problem
+from secondguess.evaluation.experiments.failures import Failure
+from secondguess.evaluation.experiments.problem import Problem
 from secondguess.evaluation.significance import corrected_t_test, fold_overlap, verdict
 from secondguess.report.document import Document
 from secondguess.report.result import Result

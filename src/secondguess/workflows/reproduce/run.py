@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.evaluation.failures import told_failure
-from secondguess.evaluation.running import StorePath, run_batches
-from secondguess.evaluation.trials import Outcome, Trial
+from secondguess.evaluation.experiments.failures import told_failure
+from secondguess.evaluation.experiments.running import StorePath, run_batches
+from secondguess.evaluation.experiments.trials import Outcome, Trial
 from secondguess.io.datasets import Names, as_names
 from secondguess.io.outputs import FilePath
 from secondguess.runtime.errors import OptionError, suggestion

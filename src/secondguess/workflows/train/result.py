@@ -7,7 +7,7 @@ import pandas as pd
 from secondguess.core.metrics import Predictions
 from secondguess.core.prepared import PreparedModel
 from secondguess.evaluation.leaks import Leak
-from secondguess.evaluation.scorecard import Scorecard
+from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.report.document import Document
 from secondguess.report.scorecard import ScoredResult
 from secondguess.table.examples import Examples

@@ -15,7 +15,7 @@ from secondguess.core.copies import counted_once, with_copies_grouped
 from secondguess.core.folds import Folds
 from secondguess.core.prepared import PreparedModel
 from secondguess.core.targets import check_target, is_quantity, tell_of_quantity
-from secondguess.evaluation.problem import encode_sample
+from secondguess.evaluation.experiments.problem import encode_sample
 from secondguess.evaluation.split_checks.run import warn_of_splits
 from secondguess.io.datasets import Input, Names, as_names
 from secondguess.io.keyed_parts import KeyedParts

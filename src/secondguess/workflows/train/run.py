@@ -11,11 +11,11 @@ from secondguess.core.objective import Objective, objective_of
 from secondguess.core.prepared import PreparedModel, behind_preparer
 from secondguess.core.profile import as_held_out
 from secondguess.core.regression_objective import objective_for
-from secondguess.evaluation.intervals import CROSS_VALIDATED
+from secondguess.evaluation.experiments.models import as_model, display_name, tell_preparation
+from secondguess.evaluation.experiments.periods import ranked_within
 from secondguess.evaluation.leaks import find_leaks
-from secondguess.evaluation.models import as_model, display_name, tell_preparation
-from secondguess.evaluation.periods import ranked_within
-from secondguess.evaluation.scorecard import Scorecard
+from secondguess.evaluation.scores.intervals import CROSS_VALIDATED
+from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.io.datasets import Input, Names, ReadOptions
 from secondguess.io.outputs import FilePath
 from secondguess.runtime.errors import notice

@@ -10,7 +10,7 @@ from secondguess.core.crossfit import DEFAULT_FOLDS
 from secondguess.core.folds import Folds
 from secondguess.core.metrics import METRICS, Metric, Predictions
 from secondguess.core.regression_metrics import REGRESSION_METRICS
-from secondguess.evaluation.periods import period_spans
+from secondguess.evaluation.experiments.periods import period_spans
 from secondguess.evaluation.split_checks.run import SplitWarning
 from secondguess.report.data import json_records
 from secondguess.report.document import Grid

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from secondguess.evaluation.intervals import Estimate
-from secondguess.evaluation.lift import TOP_TENTH
+from secondguess.evaluation.scores.intervals import Estimate
+from secondguess.evaluation.scores.lift import TOP_TENTH
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Listing, Part
 from secondguess.report.notes import class_notes, objective_notes, problem_note, top_tenth_sentence

@@ -15,9 +15,9 @@ from secondguess.core.metrics import METRICS, Metric
 from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective
 from secondguess.core.profile import as_held_out
-from secondguess.evaluation.failures import Failure
-from secondguess.evaluation.intervals import across_folds
-from secondguess.evaluation.problem import Problem
+from secondguess.evaluation.experiments.failures import Failure
+from secondguess.evaluation.experiments.problem import Problem
+from secondguess.evaluation.scores.intervals import across_folds
 from secondguess.evaluation.significance import fold_overlap
 from secondguess.io.settings import Conventions
 from secondguess.model_text.names import MEMBER_OPTIONS

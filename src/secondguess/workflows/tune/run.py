@@ -9,14 +9,14 @@ from secondguess.core.folds import Fold
 from secondguess.core.metrics import Metric
 from secondguess.core.objective import Objective
 from secondguess.core.regression_objective import objective_for
-from secondguess.evaluation.failures import told_failure
-from secondguess.evaluation.lift import TOP_TENTH
-from secondguess.evaluation.models import as_model, tell_preparation, with_preparer
-from secondguess.evaluation.problem import Problem, cross_validated, encode_sample
-from secondguess.evaluation.running import StorePath, run_trials
-from secondguess.evaluation.scorecard import never_answered
-from secondguess.evaluation.trials import Trial
-from secondguess.evaluation.validation import Validation
+from secondguess.evaluation.experiments.failures import told_failure
+from secondguess.evaluation.experiments.models import as_model, tell_preparation, with_preparer
+from secondguess.evaluation.experiments.problem import Problem, cross_validated, encode_sample
+from secondguess.evaluation.experiments.running import StorePath, run_trials
+from secondguess.evaluation.experiments.trials import Trial
+from secondguess.evaluation.experiments.validation import Validation
+from secondguess.evaluation.scores.lift import TOP_TENTH
+from secondguess.evaluation.scores.scorecard import never_answered
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names
 from secondguess.model_text.spelling import model_text
 from secondguess.runtime.arrays import Floats

@@ -6,7 +6,7 @@ import numpy as np
 
 from secondguess.core.model import TableModel
 from secondguess.core.profile import ColumnSummary, Profile
-from secondguess.evaluation.number_changes import factor_text, moves_on, unit_factor
+from secondguess.evaluation.new_rows.number_changes import factor_text, moves_on, unit_factor
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted, notice
 from secondguess.table.table import Table

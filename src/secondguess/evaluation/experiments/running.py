@@ -6,10 +6,10 @@ from contextlib import closing, nullcontext
 from typing import TypeAlias
 
 from secondguess.core.prepared import PreparedModel
-from secondguess.evaluation.failures import error_text
-from secondguess.evaluation.store import open_store
-from secondguess.evaluation.store_keys import Keys
-from secondguess.evaluation.trials import Outcome, Trial
+from secondguess.evaluation.experiments.failures import error_text
+from secondguess.evaluation.experiments.store import open_store
+from secondguess.evaluation.experiments.store_keys import Keys
+from secondguess.evaluation.experiments.trials import Outcome, Trial
 from secondguess.model_text.spelling import model_text
 from secondguess.runtime.errors import counted, notice
 from secondguess.runtime.options import NONE, SHARED_RULES, Rule

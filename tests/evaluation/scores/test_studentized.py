@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from secondguess.core.regression_metrics import BIAS, REGRESSION_METRICS, numeric_predictions
-from secondguess.evaluation.intervals import estimate
+from secondguess.evaluation.scores.intervals import estimate
 
 RMSE, MAE = REGRESSION_METRICS["rmse"], REGRESSION_METRICS["mae"]
 

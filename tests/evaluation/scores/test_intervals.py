@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 from secondguess.core.metrics import METRICS, Predictions
-from secondguess.evaluation.intervals import estimate
+from secondguess.evaluation.scores.intervals import estimate
 from secondguess.evaluation.significance import wilcoxon_test
 
 CHECKED = [METRICS[name] for name in ("accuracy", "log_loss", "auc")]

@@ -1,4 +1,4 @@
-"""What is worth telling about rows given to a fitted model, which may come in several batches."""
+"""Values that training did not have, and empty columns, in rows that may come in batches."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -6,13 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.fingerprint import row_hashes
 from secondguess.core.model import TableModel
 from secondguess.runtime.errors import counted, listing, notice
 from secondguess.table.table import Table
 
-# A smaller overlap changes no score by much.
-MIN_OVERLAP = 0.05
 _EXAMPLES_SHOWN = 3
 # In fewer rows, an empty column is no surprise.
 _MANY_ROWS = 20
@@ -56,29 +53,3 @@ class UnseenValues:
                 f"{name!r} has a value that training did not have in {counted(count, 'row')}, "
                 f"such as {listing(self.examples[name])}."
             )
-
-
-@dataclass
-class TrainedRows:
-    """Looks for the rows that a model was trained on. A member or a fold cannot tell."""
-
-    model: TableModel
-    hashes: list[np.ndarray] = field(default_factory=list)
-
-    def add(self, table: Table) -> None:
-        if self.model.fingerprint_:
-            self.hashes.append(row_hashes(self.model._prepared(table)))
-
-    @property
-    def share(self) -> float:
-        """About what part of the rows added were trained on; 0 if next to none."""
-        fingerprint = self.model.fingerprint_
-        share = fingerprint.overlap(np.concatenate(self.hashes)) if fingerprint else 0.0
-        return share if share >= MIN_OVERLAP else 0.0
-
-
-def trained_share(model: TableModel, table: Table) -> float:
-    """About what part of a table from ``model._encode`` the model was trained on."""
-    rows = TrainedRows(model)
-    rows.add(table)
-    return rows.share

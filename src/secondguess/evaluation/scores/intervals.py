@@ -7,7 +7,7 @@ from scipy.special import expit, logit, ndtri, stdtrit
 
 from secondguess.core.metrics import Metric, Predictions, calibration_bins
 from secondguess.core.regression_metrics import Ratio
-from secondguess.evaluation.studentized import MIN_UNITS, Resampling
+from secondguess.evaluation.scores.studentized import MIN_UNITS, Resampling
 from secondguess.runtime.arrays import Codes, Floats
 
 CONFIDENCE = 0.95

@@ -9,7 +9,7 @@ from secondguess.core.deciding import fit_for
 from secondguess.core.folds import Fold
 from secondguess.core.metrics import Predictions
 from secondguess.core.objective import Objective
-from secondguess.evaluation.problem import Problem
+from secondguess.evaluation.experiments.problem import Problem
 from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.stopwatch import working_seconds
 

@@ -15,8 +15,8 @@ import numpy as np
 from sklearn.base import clone
 
 from secondguess.core.folds import Fold
-from secondguess.evaluation.problem import Problem
-from secondguess.evaluation.trials import Trial
+from secondguess.evaluation.experiments.problem import Problem
+from secondguess.evaluation.experiments.trials import Trial
 from secondguess.model_text.spelling import model_text
 from secondguess.runtime.code_version import code_version
 from secondguess.runtime.errors import notice

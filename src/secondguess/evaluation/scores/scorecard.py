@@ -8,9 +8,9 @@ import pandas as pd
 
 from secondguess.core.metrics import METRICS, Metric, Predictions
 from secondguess.core.objective import Objective
-from secondguess.evaluation.intervals import Estimate, estimate
-from secondguess.evaluation.lift import TOP_TENTH, lift_table, threshold_table
-from secondguess.evaluation.scored_rows import confusion_rows
+from secondguess.evaluation.scores.intervals import Estimate, estimate
+from secondguess.evaluation.scores.lift import TOP_TENTH, lift_table, threshold_table
+from secondguess.evaluation.scores.scored_rows import confusion_rows
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import listing
 from secondguess.table.schema import Column

@@ -15,13 +15,13 @@ from support import SHARED, mixed_table, needs, needs_shared
 
 import secondguess as sg
 from secondguess.cli.main import run
-from secondguess.evaluation import store_keys
-from secondguess.evaluation.store import open_store
-from secondguess.evaluation.trials import Trial
+from secondguess.evaluation.experiments import store_keys
+from secondguess.evaluation.experiments.store import open_store
+from secondguess.evaluation.experiments.trials import Trial
 from secondguess.workflows.reproduce.protocol import Family
 
 X, y = mixed_table(60)
-FIXTURE = Path(__file__).parent / "fixtures" / "store-1.db"
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "store-1.db"
 needs_fork = needs(hasattr(os, "fork"), "needs fork, to start many processes quickly")
 
 
@@ -201,7 +201,7 @@ def test_a_store_of_a_released_run_opens_whole_and_is_only_added_to(store):
 def test_a_migration_that_is_cut_short_leaves_the_old_store(store, monkeypatch):
     content = shutil.copy(FIXTURE, store).read_bytes()
     with monkeypatch.context() as patch:
-        patch.setattr("secondguess.evaluation.store._checksum", lambda *_: 1 / 0)
+        patch.setattr("secondguess.evaluation.experiments.store._checksum", lambda *_: 1 / 0)
         with pytest.raises(sg.DataError), open_store(store):
             pass
     assert store.read_bytes() == content

@@ -8,7 +8,7 @@ from sklearn.frozen import FrozenEstimator
 
 from secondguess.core.adapter import Adapter, RegressorAdapter
 from secondguess.core.model import TableModel
-from secondguess.evaluation.other_models import own_objective
+from secondguess.evaluation.external.other_models import own_objective
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.options import REGRESSOR
 from secondguess.table.examples import Examples

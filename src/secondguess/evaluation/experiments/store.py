@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.evaluation.trials import Outcome
+from secondguess.evaluation.experiments.trials import Outcome
 from secondguess.runtime.errors import DataError
 
 APPLICATION_ID = int.from_bytes(b"2ndG")

@@ -14,9 +14,9 @@ from secondguess.core.losses import Loss
 from secondguess.core.metrics import Metric
 from secondguess.core.regression_metrics import always
 from secondguess.core.targets import check_target, decide_kind, label_like, read_target
-from secondguess.evaluation.periods import period_spans
+from secondguess.evaluation.experiments.periods import period_spans
+from secondguess.evaluation.experiments.validation import Validation
 from secondguess.evaluation.split_checks.run import SplitWarning, warn_of_splits
-from secondguess.evaluation.validation import Validation
 from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import OptionError, counted, listing, notice
 from secondguess.table.encoding import encode, encode_like

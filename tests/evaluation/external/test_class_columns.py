@@ -1,8 +1,8 @@
 import pytest
 
 from secondguess import DataError
+from secondguess.evaluation.external.class_columns import classes_named_by
 from secondguess.table.schema import Column
-from secondguess.evaluation.class_columns import classes_named_by
 
 
 def read(names, classes):

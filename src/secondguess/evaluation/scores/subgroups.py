@@ -10,8 +10,8 @@ from secondguess.core.metrics import METRICS, Metric, Predictions, recall
 from secondguess.core.objective import Objective
 from secondguess.core.regression_metrics import BIAS, REGRESSION_METRICS
 from secondguess.core.regression_objective import RegressionObjective
-from secondguess.evaluation.intervals import CONFIDENCE, Estimate
-from secondguess.evaluation.lift import selection_rate
+from secondguess.evaluation.scores.intervals import CONFIDENCE, Estimate
+from secondguess.evaluation.scores.lift import selection_rate
 from secondguess.runtime.arrays import Codes
 from secondguess.runtime.errors import OptionError
 

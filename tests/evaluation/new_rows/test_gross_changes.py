@@ -6,8 +6,8 @@ import pytest
 from monitoring_support import later, loan_model
 
 import secondguess as sg
-from secondguess.evaluation.gross_changes import GrossChanges
-from secondguess.evaluation.number_changes import unit_factor
+from secondguess.evaluation.new_rows.gross_changes import GrossChanges
+from secondguess.evaluation.new_rows.number_changes import unit_factor
 
 
 @pytest.mark.parametrize(

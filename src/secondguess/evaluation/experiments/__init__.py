@@ -1,0 +1,1 @@
+"""Fitting models on folds: the problem, its trials, and the store of their results."""

@@ -1,0 +1,1 @@
+"""What was made elsewhere: another library's model, or columns of answers."""

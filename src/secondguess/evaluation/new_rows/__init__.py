@@ -1,0 +1,1 @@
+"""Checks on the rows that a fitted model is given, against those of its training."""
