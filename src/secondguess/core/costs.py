@@ -8,7 +8,6 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from secondguess.io.datasets import as_pandas
 from secondguess.io.outputs import is_named_as_table
 from secondguess.io.reading import read_file
 from secondguess.io.settings import ReadSettings
@@ -17,6 +16,7 @@ from secondguess.runtime.errors import OptionError, listing
 from secondguess.runtime.options import Rule, list_of, number
 from secondguess.table.columns import sorted_labels
 from secondguess.table.schema import Column
+from secondguess.table.to_pandas import as_pandas
 
 
 def _is_square(costs: Any) -> bool:

@@ -3,10 +3,8 @@
 import os
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from typing import Any, Literal, TypeAlias, TypedDict
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 
@@ -18,10 +16,10 @@ from secondguess.io.typed_frames import conform_given_frame
 from secondguess.runtime.errors import DataError, OptionError, counted, notice, suggestion
 from secondguess.runtime.python_names import argument_for
 from secondguess.table.encoding import encode
-from secondguess.table.frames import series_array
 from secondguess.table.labels import LabelIndex
 from secondguess.table.schema import Column, find_columns
 from secondguess.table.split_keys import is_among
+from secondguess.table.to_pandas import as_pandas
 
 Names: TypeAlias = str | Iterable[str] | None
 _CHOOSE_ANOTHER = "Choose another with --target."
@@ -58,7 +56,7 @@ class Dataset:
 
     def spec(self, target: Column) -> ReadSpec:
         """How to read another file of the same table, given its encoded target."""
-        return ReadSpec(encode(self.X).schema, self.conventions, _dated(target))
+        return ReadSpec.of(encode(self.X).schema, self.conventions, target)
 
 
 class Input:
@@ -229,38 +227,6 @@ def is_file(X: Any) -> bool:
 def as_names(names: Any) -> tuple[Any, ...]:
     """From None, one name or several."""
     return () if names is None else (names,) if np.isscalar(names) else tuple(names)
-
-
-def read_spec(model: Any) -> ReadSpec:
-    """How one of our fitted models reads a new file."""
-    return ReadSpec(model._needed_columns(), model.conventions_, _dated(model.target_))
-
-
-def _dated(classes: Column) -> Column:
-    """Classes that are dates match a new file's only if those are read as dates too."""
-    are_dates = all(isinstance(label, datetime) for label in classes.values)
-    return replace(classes, kind="date") if classes.values and are_dates else classes
-
-
-def as_pandas(X: Any) -> pd.DataFrame:
-    if isinstance(X, pd.DataFrame):
-        return X
-    if nw.dependencies.is_into_dataframe(X):
-        columns = nw.from_native(X, eager_only=True).iter_columns()
-        return pd.DataFrame({column.name: _exact_array(column) for column in columns}, copy=False)
-    return encode(X).to_frame()
-
-
-def _exact_array(column: Any) -> Any:
-    """A missing value would make floats of whole numbers, and change a long identifier."""
-    if column.dtype.is_integer() and column.null_count():
-        return (
-            pd.Series(column.fill_null(0).to_numpy())
-            .convert_dtypes()
-            .mask(column.is_null().to_numpy())
-            .array
-        )
-    return series_array(column)
 
 
 def _whole_if_possible(classes: pd.Series) -> pd.Series:

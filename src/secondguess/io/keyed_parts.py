@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.io.datasets import as_pandas
 from secondguess.io.parts import Part
 from secondguess.runtime.arrays import Indices
 from secondguess.table.encoding import encode
@@ -19,6 +18,7 @@ from secondguess.table.split_keys import (
     read_split_keys,
 )
 from secondguess.table.table import Table
+from secondguess.table.to_pandas import as_pandas
 
 
 class KeyedParts:

@@ -8,8 +8,7 @@ import pandas as pd
 
 from secondguess.io.batches import Reading, read_batches
 from secondguess.io.column_specs import column_specs
-from secondguess.io.datasets import read_spec
-from secondguess.io.settings import ReadSettings, ReadSpec
+from secondguess.io.settings import ReadSettings, ReadSpec, read_spec
 from secondguess.io.sources import Source
 from secondguess.runtime.errors import OptionError
 from secondguess.table.labels import LabelIndex

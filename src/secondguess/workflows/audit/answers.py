@@ -17,12 +17,12 @@ from secondguess.evaluation.external.other_models import (
     predicts_numbers,
 )
 from secondguess.evaluation.new_rows.trained_rows import trained_share
-from secondguess.io.datasets import as_pandas
 from secondguess.runtime.errors import OptionError
 from secondguess.table.encoding import encode
 from secondguess.table.examples import target_array
 from secondguess.table.schema import Column, find_columns
 from secondguess.table.table import Table
+from secondguess.table.to_pandas import as_pandas
 from secondguess.workflows.audit.audited import AuditedNumbers, AuditedRows
 from secondguess.workflows.correct.old_model import as_old_model, inputs_from_model
 

@@ -4,12 +4,13 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from secondguess.io.datasets import Input, Names, ReadOptions, as_pandas
+from secondguess.io.datasets import Input, Names, ReadOptions
 from secondguess.io.outputs import FilePath, unused_name
 from secondguess.io.writing import write_table
 from secondguess.learners.som.estimator import SelfOrganizingMap
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.to_pandas import as_pandas
 from secondguess.workflows.cluster.result import Clustering
 from secondguess.workflows.options import check_table_output
 

@@ -28,7 +28,6 @@ from secondguess.evaluation.external.other_models import (
     predicts_numbers,
 )
 from secondguess.evaluation.new_rows.trained_rows import trained_share
-from secondguess.io.datasets import as_pandas
 from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
 from secondguess.table.columns import factorize, sorted_labels
@@ -37,6 +36,7 @@ from secondguess.table.examples import Examples, label_table, target_array
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column, find_columns
 from secondguess.table.table import Table
+from secondguess.table.to_pandas import as_pandas
 from secondguess.workflows.correct.rows import LabelledRows
 
 _USE_COLUMNS = "For answers made elsewhere, write correct(None, X, y, predicted=...)."

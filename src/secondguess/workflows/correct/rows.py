@@ -4,8 +4,8 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from secondguess.core.model import TableModel
-from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names, read_spec
-from secondguess.io.settings import Conventions
+from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
+from secondguess.io.settings import Conventions, read_spec
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, notice
 from secondguess.table.encoding import encode

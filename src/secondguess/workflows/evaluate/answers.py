@@ -22,7 +22,8 @@ from secondguess.evaluation.external.other_models import (
 from secondguess.evaluation.new_rows.trained_rows import TrainedRows
 from secondguess.evaluation.new_rows.unseen_values import UnseenValues
 from secondguess.evaluation.scores.scored_rows import ScoredRows
-from secondguess.io.datasets import Dataset, Input, as_pandas, read_spec
+from secondguess.io.datasets import Dataset, Input
+from secondguess.io.settings import read_spec
 from secondguess.runtime.arrays import Floats, Indices, Targets
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.runtime.options import REGRESSOR
@@ -30,6 +31,7 @@ from secondguess.table.examples import Examples, encode_weights, target_array
 from secondguess.table.schema import Column, Schema
 from secondguess.table.split_keys import is_among, is_name
 from secondguess.table.table import Table
+from secondguess.table.to_pandas import as_pandas
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from secondguess.core.model import TableModel
-from secondguess.io.datasets import Input, ReadOptions, read_spec
+from secondguess.io.datasets import Input, ReadOptions
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
+from secondguess.io.settings import read_spec
 from secondguess.runtime.atomic import replacing
 from secondguess.runtime.errors import OptionError
 from secondguess.table.table import Table

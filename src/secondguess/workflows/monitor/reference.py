@@ -16,8 +16,8 @@ from secondguess.evaluation.external.frozen import frozen, with_columns
 from secondguess.evaluation.external.given import read_given
 from secondguess.evaluation.external.other_models import columns_taken, count_columns
 from secondguess.evaluation.new_rows.trained_rows import trained_share
-from secondguess.io.datasets import Input, as_names, read_spec
-from secondguess.io.settings import ReadSpec
+from secondguess.io.datasets import Input, as_names
+from secondguess.io.settings import ReadSpec, read_spec
 from secondguess.runtime.arrays import Codes, Floats, Mask, Targets
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.table.encoding import encode

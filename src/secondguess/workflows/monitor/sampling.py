@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from secondguess.io.datasets import Dataset, as_pandas
+from secondguess.io.datasets import Dataset
 from secondguess.io.settings import Conventions
 from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import DataError, counted
+from secondguess.table.to_pandas import as_pandas
 
 MAX_ROWS = 50_000
 MAX_CELLS = 2**22

@@ -13,7 +13,8 @@ from secondguess.core.model import TableModel
 from secondguess.core.quantities import rounded
 from secondguess.core.regressor import TableRegressor
 from secondguess.evaluation.held_out import held_out_intervals, held_out_rows, share_option
-from secondguess.io.datasets import Dataset, Input, read_spec
+from secondguess.io.datasets import Dataset, Input
+from secondguess.io.settings import read_spec
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import OptionError, counted, listing, notice
 from secondguess.runtime.options import NONE, whole
