@@ -11,6 +11,8 @@ from onnx import helper, numpy_helper
 ML = "ai.onnx.ml"
 # Not version 5 of the second: ONNX Runtime 1.22 misreads its trees' sets of values.
 OPSETS = {"": 20, ML: 4}
+# Older releases of onnx cannot infer the types of these two.
+_TYPED_AS = {"LessOrEqual": "Less", "GreaterOrEqual": "Greater"}
 _END = np.iinfo(np.int64).max
 # Axes, shapes and the like, whose values the inference of shapes reads.
 _SMALL = 16
@@ -154,12 +156,12 @@ def apply_for_all(
 ) -> list[Tensor]:
     """ONNX works out each output's type and shape, and refuses inputs that do not fit."""
     domain = "" if onnx.defs.has(operator) else ML
-    schema = onnx.defs.get_schema(operator, OPSETS[domain], domain)
+    schema: Any = onnx.defs.get_schema(_TYPED_AS.get(operator, operator), OPSETS[domain], domain)
     named = {f"in{at}": as_tensor(values) for at, values in enumerate(inputs)}
     outputs = [f"out{at}" for at in range(n_outputs)]
     node = helper.make_node(operator, list(named), outputs, domain=domain)
     for name, value in attributes.items():
-        kind: Any = schema.attributes[name].type.value
+        kind = schema.attributes[name].type.value
         if isinstance(value, np.ndarray):
             is_tensor = kind == onnx.AttributeProto.TENSOR
             value = numpy_helper.from_array(value) if is_tensor else value.tolist()

@@ -15,7 +15,7 @@ from secondguess.learners.trees.tree import Tree
 from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.dispatch import convert
 from secondguess.storage.onnx.rows import Rows
-from secondguess.storage.onnx.tensor import Tensor
+from secondguess.storage.onnx.tensor import Tensor, apply
 from secondguess.table.schema import Schema
 
 
@@ -54,7 +54,8 @@ def _c45(model: C45Classifier, rows: Rows) -> Tensor:
     turns = np.argsort([node for node, _, _ in tree.walk()])
     ends = ends[np.argsort(turns[nodes[ends]], kind="stable")]
     terms = ops.concatenate(masses, axis=0)[ends][:, None] * shares[nodes[ends], :, None]
-    return ops.sum_in_order(terms, 0).transpose(1, 0)
+    # Flatten keeps ONNX Runtime 1.22 from fusing this with a product, which fails for doubles.
+    return apply("Flatten", ops.sum_in_order(terms, 0).transpose(1, 0))
 
 
 def _levels(tree: Tree, schema: Schema) -> list[list[_Branch]]:

@@ -72,7 +72,7 @@ def _sums(model: Forest, rows: Rows) -> Tensor:
 
 
 def _as_tested(bins: Any) -> Any:
-    """ONNX Runtime tries to merge tests of small positive numbers, which is slow on chains."""
+    """Negative, since ONNX Runtime 1.22 is very slow to load chains of small positive numbers."""
     return -bins
 
 
