@@ -5,9 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
-from secondguess.io.cells.ambiguity import Candidates, Evidence
 from secondguess.io.cells.categories import (
     boolean_column,
     booleans_as_numbers,
@@ -19,18 +17,16 @@ from secondguess.io.cells.categories import (
 from secondguess.io.cells.date_columns import DateColumns
 from secondguess.io.cells.durations import DURATION_HINT, read_durations
 from secondguess.io.cells.inference import Kind, Parsed, infer, parse_as
-from secondguess.io.cells.numbers import are_plain_numbers, narrowed
+from secondguess.io.cells.missing_markers import find_markers, is_mostly_text
+from secondguess.io.cells.number_columns import NumberColumns
+from secondguess.io.cells.numbers import are_plain_numbers
 from secondguess.io.cells.text_column import (
-    MISSING_MARKERS,
-    SPREADSHEET_ERRORS,
     CellNotices,
     TextColumn,
-    to_mask,
 )
 from secondguess.io.column_specs import ColumnSpec
 from secondguess.io.settings import Conventions, ReadSettings
-from secondguess.runtime.arrays import Mask
-from secondguess.runtime.errors import DataError, listing, notice
+from secondguess.runtime.errors import DataError
 
 
 class ColumnConverter:
@@ -47,12 +43,8 @@ class ColumnConverter:
         self.missing = (*(remembered.missing if remembered else ()), *settings.missing)
         self.found_markers = remembered.found_markers if remembered else None
         self.kinds: dict[str, Kind] = {}
-        self.marks = Evidence(
-            "in which the mark may separate decimals or thousands. "
-            "Say which is the decimal mark, with --decimal . or --decimal ,"
-        )
+        self.numbers = NumberColumns(settings.decimal, remembered, separator)
         self.dates = DateColumns(settings.date_order, remembered)
-        self.percentages: set[str] = set()
         self._literal: set[str] = set()
         self._notices = CellNotices()
 
@@ -65,8 +57,8 @@ class ColumnConverter:
                 parsed.append((self._parse(cells, known), known))
         if self.found_markers is None:
             asked = (column.cells for column, known in parsed if known.kind == "nominal")
-            self._literal = {cells.name for cells in asked if _is_mostly_text(cells)}
-            self.found_markers = _missing_markers(
+            self._literal = {cells.name for cells in asked if is_mostly_text(cells)}
+            self.found_markers = find_markers(
                 [column for column, _ in parsed if column.cells.name not in self._literal]
             )
         for column, known in parsed:
@@ -86,9 +78,9 @@ class ColumnConverter:
             missing=self.missing,
             found_markers=self.found_markers or (),
             empty=tuple(name for name, kind in self.kinds.items() if kind == "empty"),
-            decimal_marks=dict(self.marks.settled),
+            decimal_marks=dict(self.numbers.marks.settled),
             date_orders=dict(self.dates.orders.settled),
-            percentages=tuple(sorted(self.percentages)),
+            percentages=tuple(sorted(self.numbers.percentages)),
             durations=tuple(name for name, kind in self.kinds.items() if kind == "duration"),
             utc_offsets=tuple(sorted(self.dates.with_offsets)),
             century_start=self.dates.century_start if self.dates.has_short_years else None,
@@ -111,7 +103,7 @@ class ColumnConverter:
             )
         self.kinds[known.name] = column.kind
         if column.readings:
-            evidence = self.marks if column.kind == "numeric" else self.dates.orders
+            evidence = self.numbers.marks if column.kind == "numeric" else self.dates.orders
             evidence.note(known.name, column.readings)
         return column
 
@@ -131,7 +123,7 @@ class ColumnConverter:
     def _column(self, column: Parsed, known: ColumnSpec) -> Any:
         cells, kind, readings = column
         if readings and kind == "numeric":
-            return self._numbers(readings, known.name)
+            return self.numbers.read(readings, known.name)
         if readings:
             return self.dates.read(readings, known)
         if kind == "empty":
@@ -154,66 +146,6 @@ class ColumnConverter:
         values = {label.lower() for label in known.values if isinstance(label, str)}
         return [word for word in self.found_markers if word.lower() not in values]
 
-    def _numbers(self, readings: Candidates, name: str) -> np.ndarray:
-        cells = readings.cells
-        mark = self.settings.decimal or self._decimal_mark(readings, name)
-        numbers = self.marks.settle(name, readings, mark)
-        if np.isinf(numbers).any():
-            infinite = np.isinf(np.fmax(*readings.values.values()))
-            cells.refuse(infinite, "which is infinite. Correct it, or list it in --missing.")
-        errors = cells.is_missing_number & ~cells.is_missing
-        if errors.any():
-            errors &= cells.among(SPREADSHEET_ERRORS)
-            self._notices.give(
-                cells, errors, ". Such spreadsheet errors are read as missing values."
-            )
-        self._check_percentages(readings, name)
-        return narrowed(numbers)
-
-    def _check_percentages(self, readings: Candidates, name: str) -> None:
-        """12% is read as 0.12, so a bare 12 for the same thing is a hundred times too large."""
-        cells, trained = readings.cells, self.remembered
-        signed = np.zeros(len(cells.texts), bool)
-        if cells.numbers is None:
-            signed = to_mask(pc.ends_with(cells.texts, "%")) & readings.is_read
-        if signed.any():
-            self.percentages.add(name)
-        was_signed = trained is not None and name in trained.percentages
-        if trained and trained.names and not was_signed:
-            remark = ", read as a fraction (12% is 0.12). Training had no percent signs there."
-            self._notices.give(cells, signed, remark)
-        elif was_signed or name in self.percentages:
-            bare = ~signed & (np.abs(np.fmin(*readings.values.values())) > 1)
-            others = "training" if was_signed else "the column"
-            remark = f", but {others} has percentages, and 12% is 0.12. Add the sign if it is one."
-            self._notices.give(cells, bare, remark)
-
-    def _decimal_mark(self, readings: Candidates, name: str) -> str | None:
-        def doubtful(marks: str) -> Mask:
-            ambiguous = readings.is_ambiguous
-            return (
-                ambiguous & readings.cells.matching(f"[{marks}]") if ambiguous.any() else ambiguous
-            )
-
-        before = self.remembered.decimal_marks.get(name) if self.remembered else None
-        if self.separator is None:
-            # Only a text cell can hold a comma. A true number is spelled with a point.
-            if self.marks.by_column[name] == {","}:
-                return ","
-        elif before and self.remembered and self.remembered.separator != self.separator:
-            # Saved another way, the file may follow another locale: do not assume thousands.
-            if self.marks.anywhere:
-                return self.marks.suggest(name, None)
-            return None if doubtful("," if before == "." else ".").any() else before
-        elif before or self.marks.anywhere or not readings.is_ambiguous.any():
-            return self.marks.suggest(name, before)
-        # Locales with decimal commas separate cells with semicolons, and hardly ever with commas.
-        elif self.separator == ";" or (self.separator != "," and doubtful(",").any()):
-            return None
-        remark = ", read as thousands. For decimals, give --decimal ,"
-        self._notices.give(readings.cells, doubtful(","), remark)
-        return "."
-
 
 @contextmanager
 def _collecting(errors: list[str]) -> Iterator[None]:
@@ -221,35 +153,3 @@ def _collecting(errors: list[str]) -> Iterator[None]:
         yield
     except DataError as error:
         errors.append(str(error))
-
-
-def _is_mostly_text(cells: TextColumn) -> bool:
-    """Whether most cells have no digits. Among numeric codes, NA is still missing."""
-    filled = ~cells.is_missing_number
-    return bool(
-        cells.counts[filled & ~cells.matching(r"\d")].sum() > cells.counts[filled].sum() / 2
-    )
-
-
-def _missing_markers(parsed: list[Parsed]) -> tuple[str, ...]:
-    """The missing-value markers in numeric columns, with notices for the categorical ones."""
-    used: dict[str, str] = {}
-    for cells in (column.cells for column in parsed if column.kind == "numeric"):
-        for word in cells.distinct(cells.is_missing_number & ~cells.is_missing):
-            used.setdefault(word.lower(), word)
-    found: dict[bool, dict[str, list[str]]] = {True: {}, False: {}}
-    for cells in (column.cells for column in parsed if column.kind == "nominal"):
-        for word in cells.distinct(cells.among([*MISSING_MARKERS, *used]) & ~cells.is_missing):
-            found[word.lower() in used].setdefault(word, []).append(cells.name)
-    for word, names in found[True].items():
-        notice(
-            f"{word!r} is a missing value in the numeric columns, "
-            f"so it is one in {listing(names, 5)} too. "
-            "Where it is a value, name the column with --nominal."
-        )
-    for word, names in found[False].items():
-        notice(
-            f"{word!r} is a value in {listing(names, 5)}, as no numeric column has it. "
-            f"To read it as a missing value, give --missing {word!r}."
-        )
-    return tuple(used.values())
