@@ -1,6 +1,5 @@
 """Training rows that come in parts: the batches of a file, or the partitions of a Dask frame."""
 
-import logging
 import os
 from collections.abc import Callable, Iterator
 from functools import reduce
@@ -12,7 +11,7 @@ import pandas as pd
 
 from secondguess.io.settings import ReadSettings
 from secondguess.runtime.arrays import Floats
-from secondguess.runtime.errors import DataError, OptionError
+from secondguess.runtime.errors import DataError, OptionError, without_notices
 from secondguess.table.examples import (
     Examples,
     encode_numeric_target,
@@ -68,7 +67,7 @@ class FileParts:
 
         batches = read_batches(self.path, self.settings)
         was_read, self._was_read = self._was_read, True
-        for position, batch in enumerate(_without_notices(batches) if was_read else batches):
+        for position, batch in enumerate(_quietly(batches) if was_read else batches):
             frame = batch.frame
             try:
                 names = frame.columns[
@@ -126,13 +125,6 @@ class DaskParts:
         return result
 
 
-def _without_notices(items: Iterator[Result]) -> Iterator[Result]:
-    def drop(record: logging.LogRecord) -> bool:
-        return False
-
-    logger = logging.getLogger("secondguess")
-    logger.addFilter(drop)
-    try:
+def _quietly(items: Iterator[Result]) -> Iterator[Result]:
+    with without_notices():
         yield from items
-    finally:
-        logger.removeFilter(drop)

@@ -2,8 +2,8 @@
 
 import difflib
 import logging
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from secondguess.runtime.python_names import with_python_hint
 
@@ -28,8 +28,7 @@ def notice(message: str) -> None:
     _logger.warning(with_python_hint(message))
 
 
-@contextmanager
-def notices_about(table: str | None) -> Iterator[None]:
+def notices_about(table: str | None) -> AbstractContextManager[None]:
     """Within this block, start each notice with the name of the table that it is about."""
 
     def add_prefix(record: logging.LogRecord) -> bool:
@@ -37,11 +36,21 @@ def notices_about(table: str | None) -> Iterator[None]:
             record.msg = f"{table}: {record.msg}"
         return True
 
-    _logger.addFilter(add_prefix)
+    return filtering_notices(add_prefix)
+
+
+def without_notices() -> AbstractContextManager[None]:
+    """For work whose notices have been given already."""
+    return filtering_notices(lambda _: False)
+
+
+@contextmanager
+def filtering_notices(keep: Callable[[logging.LogRecord], bool]) -> Iterator[None]:
+    _logger.addFilter(keep)
     try:
         yield
     finally:
-        _logger.removeFilter(add_prefix)
+        _logger.removeFilter(keep)
 
 
 def listing(items: Iterable[object], limit: int = 12) -> str:

@@ -1,6 +1,5 @@
 """The correction of what was audited, which is the work of ``correct``."""
 
-import logging
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.io.settings import Conventions
 from secondguess.runtime.arrays import Floats, Indices
-from secondguess.runtime.errors import DataError
+from secondguess.runtime.errors import DataError, without_notices
 from secondguess.runtime.parallel import random_generator
 from secondguess.workflows.audit.audited import AuditedRows
 from secondguess.workflows.correct.result import Correction
@@ -43,18 +42,12 @@ class Corrector:
 
     @cached_property
     def correction(self) -> Correction | None:
-        def repeats_the_audit(_: logging.LogRecord) -> bool:
-            return False
-
-        logger = logging.getLogger("secondguess")
-        logger.addFilter(repeats_the_audit)
         try:
-            return correct(**self.arguments)
+            with without_notices():  # They would repeat the audit's.
+                return correct(**self.arguments)
         except DataError as error:
             self.obstacle = error.args[0]
             return None
-        finally:
-            logger.removeFilter(repeats_the_audit)
 
     @property
     def is_corrected(self) -> bool:

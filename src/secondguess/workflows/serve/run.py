@@ -1,13 +1,11 @@
 """Serving a model over HTTP."""
 
-import logging
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing
 from typing import Any
 
 from secondguess.io.outputs import FilePath, check_output
-from secondguess.runtime.errors import OptionError, notice
+from secondguess.runtime.errors import OptionError, filtering_notices, notice
 from secondguess.runtime.options import FLAG, Rule, number, whole
 from secondguess.workflows.explain.explainer import SAMPLES, reference_input
 from secondguess.workflows.options import fitted_model
@@ -80,16 +78,6 @@ def serve(
         run_until_stopped(service.app, listener)
 
 
-@contextmanager
-def _without_notices(thread: str) -> Iterator[None]:
+def _without_notices(thread: str) -> AbstractContextManager[None]:
     """Those about clients' rows would go on without end. ``monitor`` sums them up."""
-
-    def is_from_elsewhere(record: logging.LogRecord) -> bool:
-        return not str(record.threadName).startswith(thread)
-
-    logger = logging.getLogger("secondguess")
-    logger.addFilter(is_from_elsewhere)
-    try:
-        yield
-    finally:
-        logger.removeFilter(is_from_elsewhere)
+    return filtering_notices(lambda record: not str(record.threadName).startswith(thread))
