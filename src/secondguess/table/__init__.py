@@ -1,1 +1,1 @@
-"""Tables: reading them, encoding them once, and the transformations that learners share."""
+"""Tables: encoding them once, and the transformations that learners share."""

@@ -28,17 +28,17 @@ def infer_column(name: str, raw: Any) -> tuple[Column, Floats]:
         return Column(name, "date", time_zone=_zone_of(raw)), temporal.epoch_seconds(raw)
     codes, labels = factorize(raw)
     if isinstance(raw.dtype, pd.CategoricalDtype):
-        return Column(name, "nominal", tuple(labels)), spread(np.arange(len(labels)), codes)
+        return Column(name, "nominal", tuple(labels)), by_row(np.arange(len(labels)), codes)
     if _are_numbers(labels, raw.dtype.kind in "US") or _are_all(labels, temporal.SPANS):
-        return Column(name), spread(_parse_numbers(name, labels), codes)
+        return Column(name), by_row(_parse_numbers(name, labels), codes)
     if _are_all(labels, temporal.MOMENTS):
         column = Column(name, "date", time_zone=temporal.common_zone(temporal.zones_of(labels)))
-        return column, spread(_parse_dates(name, labels), codes)
+        return column, by_row(_parse_dates(name, labels), codes)
     # Text may be dates too, which the preparer reads.
     zone = temporal.zones_of(labels[:1]) and temporal.zones_of(labels)
     values = tuple(sorted_labels(labels))
     column = Column(name, "nominal", values, declared=False, time_zone=temporal.common_zone(zone))
-    return column, spread(column.codes_of(labels), codes)
+    return column, by_row(column.codes_of(labels), codes)
 
 
 def encode_column(column: Column, raw: Any) -> tuple[Column, Floats]:
@@ -55,9 +55,9 @@ def encode_column(column: Column, raw: Any) -> tuple[Column, Floats]:
         temporal.check_zones(column, temporal.zones_of(labels))
     if not column.is_nominal:
         parse = _parse_dates if column.kind == "date" else _parse_numbers
-        return column, spread(parse(column.name, labels), codes)
+        return column, by_row(parse(column.name, labels), codes)
     column, positions = with_labels(column, labels)
-    return column, spread(positions, codes)
+    return column, by_row(positions, codes)
 
 
 def with_labels(column: Column, labels: list[Any]) -> tuple[Column, Codes]:
@@ -87,7 +87,7 @@ def as_quantities(name: str, raw: Any) -> Floats:
                 "read the table with read_table."
             )
     check_finite(name, numbers)
-    return spread(numbers, codes)
+    return by_row(numbers, codes)
 
 
 def factorize(raw: Any) -> tuple[Indices, list[Any]]:
@@ -118,7 +118,7 @@ def check_finite(name: str, numbers: Floats) -> None:
         )
 
 
-def spread(per_label: np.ndarray, codes: Indices | Codes, fill: float = np.nan) -> Floats:
+def by_row(per_label: np.ndarray, codes: Indices | Codes, fill: float = np.nan) -> Floats:
     """Each row's value, from a value for each label. The code -1 gives ``fill``."""
     return np.concatenate([per_label, [fill]])[codes]
 

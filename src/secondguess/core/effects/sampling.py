@@ -18,7 +18,7 @@ from scipy.special import stdtrit
 from secondguess.core.effects.shapley import Shapley
 from secondguess.runtime.arrays import Floats, Indices, batch_slices
 from secondguess.runtime.parallel import random_generator
-from secondguess.table.columns import spread
+from secondguess.table.columns import by_row
 from secondguess.table.preparing.steps import present_labels
 from secondguess.table.schema import Schema
 from secondguess.table.table import Table
@@ -173,7 +173,7 @@ def _coded_after(known: Schema, table: Table) -> Table:
             # Codes match loosely, but free text counts as it is spelled.
             new = [i for i, x in enumerate(codes) if x < 0 or column.values[x] != labels[i]]
             codes[new] = len(column.values) + np.arange(len(new))
-            cells[:, position] = spread(codes, rows)
+            cells[:, position] = by_row(codes, rows)
             if new:
                 values = (*column.values, *(labels[i] for i in new))
                 columns[position] = replace(column, values=values)

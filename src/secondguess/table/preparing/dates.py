@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from secondguess.runtime.arrays import Floats
-from secondguess.table.columns import spread
-from secondguess.table.preparing.steps import KEEP, Derived, Step, present_labels
+from secondguess.table.columns import by_row
+from secondguess.table.preparing.steps import KEEP, NewColumns, Step, present_labels
 from secondguess.table.schema import Column
 from secondguess.table.temporal import epoch_seconds
 
@@ -42,7 +42,7 @@ class SplitDate(Step):
 
     parts: tuple[str, ...]
 
-    def apply(self, column: Column, cells: Floats) -> Derived:
+    def apply(self, column: Column, cells: Floats) -> NewColumns:
         seconds = seconds_of(column, cells)
         moments = _moments(seconds)
         return [(Column(column.name, "date"), seconds)] + [
@@ -59,9 +59,9 @@ class SplitDate(Step):
 class ReadTimes(Step):
     needs_values = False
 
-    def apply(self, column: Column, cells: Floats) -> Derived:
+    def apply(self, column: Column, cells: Floats) -> NewColumns:
         labels, rows = present_labels(column, cells)
-        return [(Column(column.name), spread(np.array([_hours(x) for x in labels]), rows))]
+        return [(Column(column.name), by_row(np.array([_hours(x) for x in labels]), rows))]
 
     def explain(self, name: str) -> str:
         return f"Took {name!r} as a time, in hours."
@@ -116,4 +116,4 @@ def seconds_of(column: Column, cells: Floats) -> Floats:
         return cells
     labels, rows = present_labels(column, cells)
     moments = pd.to_datetime(list(map(str, labels)), format="ISO8601", utc=True, errors="coerce")
-    return spread(epoch_seconds(moments), rows)
+    return by_row(epoch_seconds(moments), rows)

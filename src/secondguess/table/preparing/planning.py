@@ -16,7 +16,7 @@ from secondguess.table.preparing.steps import (
     GroupRare,
     ReadNumbers,
     Step,
-    as_numbers,
+    label_numbers,
     present_labels,
 )
 from secondguess.table.preparing.text import TextFeatures, informative_words, typical_pieces
@@ -140,9 +140,9 @@ def _numbers_name_entities(name: str, numbers: Floats, most_rows: int) -> bool:
 
 def _are_measurements(labels: list[Any]) -> bool:
     """Numbers that a blank or a stray word kept as text. Whole numbers alone may be codes."""
-    if np.isnan(as_numbers(labels[:: len(labels) // 100 + 1])).mean() > 0.5:
+    if np.isnan(label_numbers(labels[:: len(labels) // 100 + 1])).mean() > 0.5:
         return False
-    numbers = as_numbers(labels)
+    numbers = label_numbers(labels)
     strays = np.isnan(numbers)
     if strays.sum() > 3 or any(_CODE.match(str(label)) for label in labels):
         return False

@@ -8,10 +8,10 @@ import pandas as pd
 
 from secondguess.runtime.arrays import FEW_ROWS, Codes, Floats
 from secondguess.runtime.errors import counted
-from secondguess.table.columns import spread
+from secondguess.table.columns import by_row
 from secondguess.table.schema import Column
 
-Derived = list[tuple[Column, Floats]]
+NewColumns = list[tuple[Column, Floats]]
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Step:
     needs_values: ClassVar[bool] = True
     is_used: ClassVar[bool] = True
 
-    def apply(self, column: Column, cells: Floats) -> Derived:
+    def apply(self, column: Column, cells: Floats) -> NewColumns:
         """The columns that take this one's place. It may hold values unseen in training."""
         return [(column, cells)]
 
@@ -35,7 +35,7 @@ class Step:
         if self.needs_values or not column.is_nominal:
             return column, cells
         labels, rows = present_labels(column, cells)
-        return replace(column, values=tuple(labels)), spread(np.arange(len(labels)), rows)
+        return replace(column, values=tuple(labels)), by_row(np.arange(len(labels)), rows)
 
     def explain(self, name: str) -> str:
         return ""
@@ -51,7 +51,7 @@ class Drop(Step):
 
     reason: str
 
-    def apply(self, column: Column, cells: Floats) -> Derived:
+    def apply(self, column: Column, cells: Floats) -> NewColumns:
         return []
 
     def stand_in(self, column: Column, cells: Floats) -> tuple[Column, Floats]:
@@ -69,11 +69,11 @@ class GroupRare(Step):
     n_rare: int
     min_frequency: int
 
-    def apply(self, column: Column, cells: Floats) -> Derived:
+    def apply(self, column: Column, cells: Floats) -> NewColumns:
         labels, rows = present_labels(column, cells)
         codes = self.grouped.codes_of(labels)
         codes[codes < 0] = len(self.grouped.values) - 1
-        return [(self.grouped, spread(codes, rows))]
+        return [(self.grouped, by_row(codes, rows))]
 
     def explain(self, name: str) -> str:
         if len(self.grouped.values) == 1:
@@ -88,9 +88,9 @@ class GroupRare(Step):
 class ReadNumbers(Step):
     needs_values = False
 
-    def apply(self, column: Column, cells: Floats) -> Derived:
+    def apply(self, column: Column, cells: Floats) -> NewColumns:
         labels, rows = present_labels(column, cells)
-        return [(Column(column.name), spread(as_numbers(labels), rows))]
+        return [(Column(column.name), by_row(label_numbers(labels), rows))]
 
     def explain(self, name: str) -> str:
         return f"Read the text of {name!r} as numbers, and anything else in it as missing values."
@@ -106,7 +106,7 @@ def present_labels(column: Column, cells: Floats) -> tuple[list[Any], Codes]:
     return [column.values[int(code)] for code in codes], rows.astype(np.int32)
 
 
-def as_numbers(labels: list[Any]) -> Floats:
+def label_numbers(labels: list[Any]) -> Floats:
     """NaN where a label is no finite number."""
     texts = np.fromiter(map(str, labels), object, len(labels))
     numbers = pd.to_numeric(texts, errors="coerce").astype(np.float64)

@@ -10,8 +10,8 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import counted, listing
-from secondguess.table.columns import spread
-from secondguess.table.preparing.steps import Derived, Step, present_labels
+from secondguess.table.columns import by_row
+from secondguess.table.preparing.steps import NewColumns, Step, present_labels
 from secondguess.table.schema import Column
 
 FALSE_DISCOVERY_RATE = 0.05
@@ -29,13 +29,13 @@ class TextFeatures(Step):
 
     words: tuple[str, ...]
 
-    def apply(self, column: Column, cells: Floats) -> Derived:
+    def apply(self, column: Column, cells: Floats) -> NewColumns:
         labels, rows = present_labels(column, cells)
         lengths = np.array([len(str(label)) for label in labels])
         texts = [_words_in(label).intersection(self.words) for label in labels]
         found = MultiLabelBinarizer(classes=self.words).fit_transform(texts)
-        return [(Column(f"{column.name} (length)"), spread(lengths, rows))] + [
-            (Column(f"{column.name} (has {word})"), spread(found[:, position], rows, fill=0))
+        return [(Column(f"{column.name} (length)"), by_row(lengths, rows))] + [
+            (Column(f"{column.name} (has {word})"), by_row(found[:, position], rows, fill=0))
             for position, word in enumerate(self.words)
         ]
 
@@ -43,7 +43,7 @@ class TextFeatures(Step):
         """Each text gives way to its informative words, padded with dots to the same length."""
         labels, rows = present_labels(column, cells)
         texts, codes = np.unique([self._outline(label) for label in labels], return_inverse=True)
-        return replace(column, values=tuple(texts.tolist())), spread(codes, rows)
+        return replace(column, values=tuple(texts.tolist())), by_row(codes, rows)
 
     def _outline(self, label: Any) -> str:
         words = " ".join(sorted(_words_in(label).intersection(self.words)))

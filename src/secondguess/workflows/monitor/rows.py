@@ -7,7 +7,7 @@ import numpy as np
 
 from secondguess.core.fingerprint import row_hashes
 from secondguess.runtime.arrays import Floats, Indices, Mask
-from secondguess.table.columns import spread
+from secondguess.table.columns import by_row
 from secondguess.table.preparing.steps import Step
 from secondguess.table.table import Table
 
@@ -70,6 +70,6 @@ def in_common_terms(old: Table, new: Table) -> tuple[Table, Table]:
             codes[lacking] = len(ours.values) + np.arange(len(lacking))
             added = (theirs.values[code] for code in lacking)
             columns[position] = replace(ours, values=(*ours.values, *added))
-            cells[:, position] = spread(codes, old.codes(position))
+            cells[:, position] = by_row(codes, old.codes(position))
     schema = replace(new.schema, columns=tuple(columns))
     return Table(schema, cells), Table(schema, new.cells)
