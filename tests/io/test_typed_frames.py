@@ -10,6 +10,8 @@ import xlsxwriter
 from support import SHARED, needs_shared
 
 from secondguess import DataError, read_table
+from secondguess.core.amounts import as_numbers
+from secondguess.io.datasets import Input
 from secondguess.io.reading import read_file
 from secondguess.io.settings import ReadSettings
 
@@ -97,3 +99,12 @@ def test_parquet_is_held_to_the_kinds_of_training(saved, trained_on):
     path = saved(pd.DataFrame({"n": ["1.5", "NA"], "code": [12.0, None]}).to_parquet())
     frame = read_file(path, ReadSettings(), like).frame
     assert frame.iloc[0].tolist() == [1.5, "12"] and frame.iloc[1].isna().all()
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [lambda frame: Input(frame, "x", {"numeric": "x"}).read().y, lambda frame: as_numbers(frame.x)],
+)
+def test_a_frame_is_not_offered_an_option_that_only_files_take(convert, caplog):
+    assert convert(pd.DataFrame({"a": [1, 2], "x": ["1,234", "5"]})).tolist() == [1234, 5]
+    assert "convert the column" in caplog.text and "--decimal" not in caplog.text

@@ -68,7 +68,7 @@ def conform_given_frame(
             is_text = known.kind == "numeric" and infer_dtype(frame.iloc[:, position]) == "string"
             if not is_text and known.kind != "verbatim":
                 expected[position] = known._replace(kind=None)
-    converter = ColumnConverter(settings, like.conventions if like else None, None)
+    converter = ColumnConverter(settings, like.conventions if like else None, None, is_file=False)
     frame = conform(frame, expected, converter, lambda row: f"X, row {row + 1}")
     return frame, converter.conventions(names, header=True)
 

@@ -33,17 +33,22 @@ class ColumnConverter:
     """Reads one file's columns, in one batch of rows or several.
 
     ``remembered`` is how the training file was spelled, if there was one. ``separator`` is None
-    for formats whose numbers are not text.
+    for formats whose numbers are not text. Only if it ``is_file`` can a user name the decimal mark.
     """
 
     def __init__(
-        self, settings: ReadSettings, remembered: Conventions | None, separator: str | None
+        self,
+        settings: ReadSettings,
+        remembered: Conventions | None,
+        separator: str | None,
+        *,
+        is_file: bool = True,
     ) -> None:
         self.settings, self.remembered, self.separator = settings, remembered, separator
         self.missing = (*(remembered.missing if remembered else ()), *settings.missing)
         self.found_markers = remembered.found_markers if remembered else None
         self.kinds: dict[str, Kind] = {}
-        self.numbers = NumberColumns(settings.decimal, remembered, separator)
+        self.numbers = NumberColumns(settings.decimal, remembered, separator, is_file)
         self.dates = DateColumns(settings.date_order, remembered)
         self._literal: set[str] = set()
         self._notices = CellNotices()

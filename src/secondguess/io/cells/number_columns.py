@@ -18,9 +18,10 @@ class NumberColumns:
     """``mark`` is the user's decimal mark. The other arguments are as for ``ColumnConverter``."""
 
     def __init__(
-        self, mark: str | None, remembered: Conventions | None, separator: str | None
+        self, mark: str | None, remembered: Conventions | None, separator: str | None, is_file: bool
     ) -> None:
         self.mark, self.remembered, self.separator = mark, remembered, separator
+        self._remedy = "give --decimal ," if is_file else "convert the column to numbers first."
         self.marks = Evidence(
             "in which the mark may separate decimals or thousands. "
             "Say which is the decimal mark, with --decimal . or --decimal ,"
@@ -84,6 +85,6 @@ class NumberColumns:
         # Locales with decimal commas separate cells with semicolons, and hardly ever with commas.
         elif self.separator == ";" or (self.separator != "," and ambiguous_with(",").any()):
             return None
-        remark = ", read as thousands. For decimals, give --decimal ,"
+        remark = f", read as thousands. For decimals, {self._remedy}"
         self._notices.give(readings.cells, ambiguous_with(","), remark)
         return "."
