@@ -80,10 +80,10 @@ def test_an_attribute_that_only_describe_needs_is_missed_on_loading(path):
 @pytest.mark.parametrize("nested", [False, True])
 def test_a_file_with_an_unknown_upgrade_asks_for_a_newer_version(path, monkeypatch, nested):
     with monkeypatch.context() as later:
-        append(later, sg.NaiveBayesClassifier, Upgrade("later"))
+        append(later, sg.NaiveBayesClassifier, Upgrade("later" * 12))
         sg.save(NESTED["calibrated"]().fit(X, y) if nested else fitted("nb"), path)
     trusted = load_fixture(FIXTURES / "nested-0.1.0" / "calibrated.sg")[1]["trusted"]
-    with pytest.raises(sg.DataError, match=r"NaiveBayesClassifier\+.*Upgrade secondguess"):
+    with pytest.raises(sg.DataError, match=r"'NaiveBayesClassifier\+(later){12}'.*Upgrade second"):
         sg.load(path, trusted=trusted)
 
 

@@ -17,6 +17,8 @@ from secondguess.storage.stored_classes import stored_class
 _PLAIN_DTYPE = re.compile(rf"[<|][{PLAIN_KINDS}]\d{{1,9}}(\[\w+\])?")
 # Hashing a key visits all that it holds, which sharing can make vast in a tiny file.
 _MAX_KEY_SIZE = 1000
+# In messages. Only an edited file has a longer name.
+_LONGEST_NAME = 200
 
 
 def unpack(objects: list[list[Any]], array_bytes: np.ndarray, foreign: list[Any]) -> Any:
@@ -65,7 +67,7 @@ class _Unpacker:
                 return self._foreign[position]
             case _, parts if tag in SCALARS:
                 return SCALARS[tag].build(*self._keys(parts))
-        raise needs_newer_version(f"a value of the kind {str(tag)[:60]!r}")
+        raise needs_newer_version(f"a value of the kind {_quoted(tag)}")
 
     def _value(self, value: Any) -> Any:
         if not isinstance(value, list | dict):
@@ -107,8 +109,11 @@ def restore(versioned_name: str, fields: dict[str, Any], options: Collection[str
     """Upgrade, build and check a record or estimator. ``options`` names those among its fields."""
     name, *applied = versioned_name.split("+")
     kind = stored_class(name)
-    if kind is None or not set(applied) <= {step.name for step in upgrades_of(kind)}:
-        raise needs_newer_version(f"the class {versioned_name[:60]!r}")
+    if kind is None:
+        raise needs_newer_version(f"the class {_quoted(name)}")
+    known = {step.name for step in upgrades_of(kind)}
+    if later := [step for step in applied if step not in known]:
+        raise needs_newer_version(f"the class {_quoted(f'{name}+{later[0]}')}")
     for step in upgrades_of(kind):
         if step.name not in applied:
             fields = step.apply(fields)
@@ -117,7 +122,7 @@ def restore(versioned_name: str, fields: dict[str, Any], options: Collection[str
     state = {key: value for key, value in fields.items() if key not in arguments}
     if unknown := [key for key in state if is_record or key in options]:
         raise needs_newer_version(
-            f"{name}'s {'field' if is_record else 'option'} {unknown[0]!r:.60}"
+            f"{name}'s {'field' if is_record else 'option'} {_quoted(unknown[0])}"
         )
     if is_record and (missing := arguments - fields.keys()):
         raise ValueError(f"A {name} lacks its field {min(missing)}.")
@@ -129,3 +134,7 @@ def restore(versioned_name: str, fields: dict[str, Any], options: Collection[str
     if not is_sound(part):
         raise ValueError(f"The parts of a {name} are missing or do not fit together.")
     return part
+
+
+def _quoted(name: object) -> str:
+    return repr(str(name)[:_LONGEST_NAME])
