@@ -5,8 +5,6 @@ import os
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from sklearn.utils.validation import check_is_fitted
-
 from secondguess.core.losses import LOSS
 from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective
@@ -17,6 +15,7 @@ from secondguess.io.writing import table_suffix
 from secondguess.runtime.dask_cluster import on_cluster
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.options import FLAG, NONE, SHARED_RULES, whole
+from secondguess.runtime.unfitted import unfitted
 from secondguess.storage.files import load
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
@@ -69,7 +68,8 @@ def fitted_model(model: Any, n_jobs: int | None = None) -> TableModel:
             f"{f'{model} holds' if is_path else 'The model is'} a {type(fitted).__name__}, but "
             f"this takes one of secondguess's classifiers or regressors of tables. {hint}."
         )
-    check_is_fitted(fitted)
+    if not hasattr(fitted, "target_"):
+        raise unfitted(fitted)
     if n_jobs is not None:
         fitted = fitted if is_path else copy.deepcopy(fitted)
         set_threads(fitted, n_jobs)
@@ -79,7 +79,7 @@ def fitted_model(model: Any, n_jobs: int | None = None) -> TableModel:
 def model_of_any_library(model: Any, n_jobs: int | None = None) -> Any:
     """From its file, if it is a path. Another library's shows if it is fitted when it is asked."""
     if isinstance(model, TableModel) and not hasattr(model, "target_"):
-        raise OptionError(f"The {type(model).__name__} is not fitted. Fit it first.")
+        raise unfitted(model)
     return fitted_model(model, n_jobs) if is_file(model) else model
 
 

@@ -9,8 +9,9 @@ from sklearn.frozen import FrozenEstimator
 from secondguess.core.adapter import Adapter, RegressorAdapter
 from secondguess.core.model import TableModel
 from secondguess.evaluation.external.other_models import own_objective
-from secondguess.runtime.errors import DataError, OptionError
+from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import REGRESSOR
+from secondguess.runtime.unfitted import unfitted
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
@@ -20,7 +21,7 @@ _TRIAL_ROWS = 20
 
 def check_other_model(model: Any) -> None:
     if not (REGRESSOR.accepts(model) or hasattr(model, "classes_")):
-        raise _not_fitted(model)
+        raise unfitted(model)
 
 
 def frozen(model: Any, table: Table, name: str, adapter: type[Adapter] = Adapter) -> TableModel:
@@ -37,7 +38,7 @@ def frozen(model: Any, table: Table, name: str, adapter: type[Adapter] = Adapter
     try:
         wrapped._outputs_encoded(table.take(slice(_TRIAL_ROWS)))
     except NotFittedError:
-        raise _not_fitted(model) from None
+        raise unfitted(model) from None
     except (ValueError, TypeError, KeyError) as error:
         raise DataError(
             f"The {type(model).__name__} cannot answer for these rows: {error}\n"
@@ -51,7 +52,3 @@ def with_columns(model: TableModel, table: Table, target: Column) -> TableModel:
     y = np.arange(len(target.values), dtype=np.int32) if target.is_nominal else np.zeros(1)
     rows = table.take(np.zeros(len(y), np.intp))
     return model._fit_encoded(Examples(rows, target, y, np.ones(len(y))))
-
-
-def _not_fitted(model: Any) -> OptionError:
-    return OptionError(f"The {type(model).__name__} is not a fitted classifier or regressor.")

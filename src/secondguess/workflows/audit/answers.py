@@ -18,6 +18,7 @@ from secondguess.evaluation.external.other_models import (
 )
 from secondguess.evaluation.new_rows.trained_rows import trained_share
 from secondguess.runtime.errors import OptionError
+from secondguess.runtime.unfitted import unfitted
 from secondguess.table.encoding import encode
 from secondguess.table.examples import target_array
 from secondguess.table.schema import Column, find_columns
@@ -38,7 +39,7 @@ def ask_model(model: Any, X: Any, y: Any) -> AuditedRows:
     if booster_library(model) or predicts_numbers(model):
         return _as_for_correcting(model, X, y)
     if not hasattr(model, "classes_"):
-        raise OptionError(f"The {type(model).__name__} is not a fitted classifier. Fit it first.")
+        raise unfitted(model)
     return _of_other_classifier(model, X, y)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 
 from secondguess.core.amounts import as_numbers
 from secondguess.core.classifier import TableClassifier
@@ -29,7 +30,8 @@ from secondguess.evaluation.external.other_models import (
 )
 from secondguess.evaluation.new_rows.trained_rows import trained_share
 from secondguess.runtime.arrays import Indices
-from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
+from secondguess.runtime.errors import DataError, counted, listing, notice, suggestion
+from secondguess.runtime.unfitted import unfitted
 from secondguess.table.columns import factorize, sorted_labels
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, label_table, target_array
@@ -80,9 +82,7 @@ def inputs_from_model(model: Any, X: Any, y: Any, not_features: list[str]) -> In
         numeric = False
     if not (library or numeric or (hasattr(model, "predict") and hasattr(model, "classes_"))):
         hint = "Give its .model." if hasattr(model, "to_frame") else _USE_COLUMNS
-        raise OptionError(
-            f"The {type(model).__name__} is not a fitted classifier or regressor. {hint}"
-        )
+        raise unfitted(model, hint)
     table = encode(X)
     taken = _taken_columns(model, table, not_features)
     kept, hidden = _columns_to_keep(table, taken, [], not_features)
@@ -144,6 +144,8 @@ def _checked(old: FittedModel, examples: Examples) -> FittedModel | Booster:
                 return booster
     try:
         old.ask(examples.table, examples.target)
+    except NotFittedError:
+        raise unfitted(old.model) from None
     except (ValueError, TypeError, KeyError) as error:
         raise DataError(
             f"The {type(model).__name__} cannot answer for these rows: {error}\n"

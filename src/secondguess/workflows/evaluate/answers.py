@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import NotFittedError
 
 from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective, objective_of
@@ -25,8 +26,9 @@ from secondguess.evaluation.scores.scored_rows import ScoredRows
 from secondguess.io.datasets import Dataset, Input
 from secondguess.io.settings import read_spec
 from secondguess.runtime.arrays import Floats, Indices, Targets
-from secondguess.runtime.errors import DataError, OptionError, counted, notice
+from secondguess.runtime.errors import DataError, counted, notice
 from secondguess.runtime.options import REGRESSOR
+from secondguess.runtime.unfitted import unfitted
 from secondguess.table.examples import Examples, encode_weights, target_array
 from secondguess.table.schema import Column, Schema
 from secondguess.table.split_keys import is_among, is_name
@@ -91,7 +93,7 @@ class Source:
         if REGRESSOR.accepts(model):
             return self._of_other_regressor(model)
         if not hasattr(model, "classes_"):
-            raise OptionError(f"The {type(model).__name__} is not a fitted classifier.")
+            raise unfitted(model)
         data = self._table.read()
         answers, given = ask(model, self._features(model, data.X))
         known = Column("class", "nominal", tuple(np.asarray(model.classes_).tolist()))
@@ -101,7 +103,10 @@ class Source:
 
     def _of_other_regressor(self, model: Any) -> Answers:
         data = self._table.read()
-        answers = np.asarray(model.predict(self._features(model, data.X)), np.float64)
+        try:
+            answers = np.asarray(model.predict(self._features(model, data.X)), np.float64)
+        except NotFittedError:
+            raise unfitted(model) from None
         if answers.size != len(answers) or not np.isfinite(answers).all():
             raise DataError(f"The {type(model).__name__} must give each row one finite number.")
         known = Column(target_array(data.y, "target")[0])
