@@ -1,4 +1,5 @@
 import gzip
+import json
 import tracemalloc
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from secondguess import DataError
 from secondguess.io import sources
 from secondguess.io.batches import read_batches
-from secondguess.io.formats import delimited, parquet
+from secondguess.io.formats import delimited, json_lines, parquet
 from secondguess.io.reading import read_file
 from secondguess.io.settings import ReadSettings
 
@@ -19,6 +20,7 @@ NOTES = ["plain", "é ü 字", '"a, b"', '"two\nlines"', '"say ""hi""\n\n"', "",
 def small_pieces(monkeypatch):
     monkeypatch.setattr(sources, "PIECE_SIZE", 997)
     monkeypatch.setattr(parquet, "PIECE_SIZE", 997)
+    monkeypatch.setattr(json_lines, "PIECE_SIZE", 997)
 
 
 def rows(n_rows, seed=0, notes=NOTES):
@@ -52,6 +54,33 @@ def test_batches_add_up_to_the_whole_file(saved, trained_on, form, for_model):
     path, settings = saved(FILES[form]), ReadSettings(keep=("size",))
     batches, whole = list(read_batches(path, settings, like)), read_file(path, settings, like)
     assert len(batches) > 3
+    pd.testing.assert_frame_equal(joined(batches), whole.frame)
+    pd.testing.assert_frame_equal(joined(batches, "kept"), whole.kept)
+
+
+def log_lines(n_rows):
+    records = ({"served at": "noon", "id": row, "size": row / 4} for row in range(n_rows))
+    return "".join(f"{json.dumps(record)}\n" for record in records)
+
+
+@pytest.mark.parametrize(
+    "ending, n_skipped, n_more",
+    [
+        ('{"note": "late", "size": 1, "more": {"a": 2}}\n{"more": null, "size": 2}\n', 0, 2),
+        ('{"served at": "no', 0, 0),
+        ("{}\n" * 400, 0, 0),
+        ("Exported\n150 rows\n", 2, 0),
+    ],
+    ids=["late keys", "cut short", "empty rows", "notes"],
+)
+def test_batches_of_json_lines_add_up_to_the_whole_file(
+    saved, trained_on, ending, n_skipped, n_more
+):
+    like, path = trained_on(HEADER + rows(50)), saved(log_lines(150) + ending, "log.jsonl")
+    settings = ReadSettings(keep=("size",), skip_footer=n_skipped)
+    batches, whole = list(read_batches(path, settings, like)), read_file(path, settings, like)
+    assert len(batches) > 3 and len(whole.frame) == 150 + n_more
+    assert all(list(batch.frame) == list(whole.frame) for batch in batches)
     pd.testing.assert_frame_equal(joined(batches), whole.frame)
     pd.testing.assert_frame_equal(joined(batches, "kept"), whole.kept)
 

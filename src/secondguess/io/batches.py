@@ -65,7 +65,7 @@ class Reading:
 def read_batches(
     source: Source, settings: ReadSettings, like: ReadSpec | None = None, *, whole: bool = False
 ) -> Iterator[Reading]:
-    """A file's rows, in one batch or more. Only CSV and Parquet may come not ``whole``.
+    """A file's rows. Unless wanted ``whole``, CSV, Parquet and a model's JSON Lines are batched.
 
     With ``like``, a model's columns are read as its training file's were, whatever these cells
     look like, and other columns keep their spelling. Absent columns are left to the model to name.
@@ -105,7 +105,9 @@ def _readings(
         elif file.format == "workbook":
             yield from _from_text([read_workbook(file, settings, like)], name, settings, like)
         elif file.format == "json lines":
-            yield from _from_text([read_json_lines(file, settings, like)], name, settings, like)
+            # With no model to give the columns' kinds, all rows have a say in them.
+            grids = read_json_lines(file, settings, like, whole or like is None)
+            yield from _from_text(grids, name, settings, like)
         else:
             grids = read_delimited(file.texts(to_hold=whole), name, settings, like)
             yield from _from_text([concatenate(grids)] if whole else grids, name, settings, like)
