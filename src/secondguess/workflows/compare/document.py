@@ -106,29 +106,37 @@ def _finding(comparison: Comparison, summary: pd.DataFrame) -> str:
     leaders = scores.index[
         np.isclose(metric.merit(scores), metric.merit(scores[best]), rtol=0, atol=1e-12)
     ]
-    who = f"{in_words(leaders)} {'share' if len(leaders) > 1 else 'has'}"
-    lead = f"{who} the best {metric.title}, {score}"
+    lead = f"{leaders_have(list(leaders))} the best {metric.title}, {score}"
     if baseline in leaders:
         return f"{lead}."
-    if model_verdict(summary, best, baseline, metric):
+    if _verdict(summary, best, baseline, metric):
         return f"{lead}, significantly better than {baseline}."
     return f"{lead}, but the lead over {baseline} may be chance."
 
 
-def model_verdict(summary: pd.DataFrame, model: str, baseline: str, metric: Metric) -> int:
+def leaders_have(leaders: list[str]) -> str:
+    return f"{in_words(leaders)} {'share' if len(leaders) > 1 else 'has'}"
+
+
+def score_cells(summary: pd.DataFrame, metric: Metric, baseline: str) -> dict[str, Cell]:
+    """Each model's score: strong if it is the best, and marked against the baseline if that ran."""
+    scores, cells = summary[metric.name], {}
+    best = score_text(metric, metric.sign * (metric.sign * scores).max())
+    for model in summary.index:
+        text = score_text(metric, scores[model])
+        mark = _verdict(summary, model, baseline, metric) if baseline in scores else 0
+        cells[model] = Cell(text, "strong" if text == best else "plain", mark)
+    return cells
+
+
+def _verdict(summary: pd.DataFrame, model: str, baseline: str, metric: Metric) -> int:
     gain = metric.sign * (summary.at[model, metric.name] - summary.at[baseline, metric.name])
     return verdict(gain, summary.at[model, f"{metric.name}_p"])
 
 
 def _grid(comparison: Comparison, summary: pd.DataFrame) -> Grid:
     def scores(metric: Metric) -> tuple[str, list[Cell]]:
-        best = score_text(metric, metric.sign * (metric.sign * summary[metric.name]).max())
-        cells = []
-        for model, score in summary[metric.name].items():
-            text = score_text(metric, score)
-            mark = model_verdict(summary, model, comparison.baseline, metric)
-            cells.append(Cell(text, "strong" if text == best else "plain", mark))
-        return metric.title, cells
+        return metric.title, list(score_cells(summary, metric, comparison.baseline).values())
 
     first, *others = comparison._metrics
     columns = [("model", [Cell(model) for model in summary.index]), scores(first)]

@@ -11,15 +11,16 @@ from secondguess.workflows.compare.result import Entry
 
 
 def run_entries(
-    problems: dict[str | None, tuple[Problem, Objective]],
+    problems: dict[str | None, Problem],
+    objectives: dict[str | None, Objective],
     models: dict[str, Any],
     n_jobs: int | None,
     store: StorePath,
 ) -> tuple[dict[str | None, dict[str, Entry]], list[Failure]]:
     """By table, the models that got through every fold. If there are none at all, it raises."""
     trials = {
-        (table, name): [Trial(problem, model, fold, objective) for fold in problem.folds]
-        for table, (problem, objective) in problems.items()
+        (table, name): [Trial(problem, model, fold, objectives[table]) for fold in problem.folds]
+        for table, problem in problems.items()
         for name, model in models.items()
     }
     outcomes: dict[Trial, Any] = dict(

@@ -12,7 +12,7 @@ from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.numbers import in_words, marks_note, p_clause, p_value_text, score_text
 from secondguess.runtime.errors import counted
-from secondguess.workflows.compare.document import model_verdict
+from secondguess.workflows.compare.document import leaders_have, score_cells
 from secondguess.workflows.compare.plots import ranks_picture
 
 if TYPE_CHECKING:
@@ -45,8 +45,9 @@ def _finding(ranking: Ranking) -> str:
         name, means = _means(ranking)
         return f"{over}, the {name} of {best} is {score_text(metric, means[best])}."
     leaders = list(ranks.index[ranks == ranks[best]])
-    who = f"{in_words(leaders)} {'share' if len(leaders) > 1 else 'has'}"
-    lead = f"{over}, {who} the best mean rank by {metric.title}, {ranks[best]:.2f}"
+    lead = (
+        f"{over}, {leaders_have(leaders)} the best mean rank by {metric.title}, {ranks[best]:.2f}"
+    )
     beaten = [
         other
         for other in ranks.index
@@ -110,20 +111,8 @@ def _tables(ranking: Ranking) -> Grid:
     metric, models = ranking._metric, list(ranking.scores.columns)
 
     def cells(comparison: Comparison) -> list[Cell]:
-        summary = comparison.to_frame().set_index("model")
-        scores = summary[metric.name]
-        best = score_text(metric, metric.sign * (metric.sign * scores).max())
-        has_baseline = comparison.baseline == ranking.baseline
-        return [
-            Cell(
-                text := score_text(metric, scores[model]),
-                "strong" if text == best else "plain",
-                model_verdict(summary, model, ranking.baseline, metric) if has_baseline else 0,
-            )
-            if model in scores
-            else Cell("failed", "faint")
-            for model in models
-        ]
+        scored = score_cells(comparison.to_frame().set_index("model"), metric, ranking.baseline)
+        return [scored.get(model, Cell("failed", "faint")) for model in models]
 
     rows = [[Cell(name), *cells(found)] for name, found in ranking.comparisons.items()]
     return Grid(["table", *models], rows, f"The {metric.title} on each table")

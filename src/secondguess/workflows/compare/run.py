@@ -5,7 +5,6 @@ from typing import Any, Unpack, overload
 
 import narwhals as nw
 
-from secondguess.core.metrics import Metric
 from secondguess.core.objective import Objective
 from secondguess.core.regression_objective import objective_for
 from secondguess.evaluation.experiments.models import named_models, tell_preparation, with_preparer
@@ -18,14 +17,19 @@ from secondguess.evaluation.experiments.problem import (
 )
 from secondguess.evaluation.experiments.running import StorePath
 from secondguess.evaluation.experiments.validation import Validation
-from secondguess.evaluation.scores.scorecard import leading_metrics
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
-from secondguess.runtime.errors import DataError, OptionError, listing, notices_about, suggestion
+from secondguess.runtime.errors import DataError, OptionError, notices_about
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.workflows.compare.entries import run_entries
-from secondguess.workflows.compare.files import read_many, table_files
+from secondguess.workflows.compare.options import (
+    USUAL_METRICS,
+    find_baseline,
+    find_leading_metrics,
+    find_metrics,
+)
 from secondguess.workflows.compare.ranking import Ranking
 from secondguess.workflows.compare.result import Comparison
+from secondguess.workflows.compare.tables import are_numeric, named_tables, read_many, table_files
 from secondguess.workflows.losses import own_loss, with_loss
 from secondguess.workflows.options import (
     dropped_in_reading,
@@ -35,8 +39,6 @@ from secondguess.workflows.options import (
 )
 from secondguess.workflows.target_kind import ModelsByKind
 
-# Told by its identity from the same metrics named by a user.
-_USUAL_METRICS = ("accuracy", "log_loss", "kappa")
 # By whether the target is a number.
 _USUAL_MODELS = {False: "aode,c45,aode+c45,forest", True: "linear,knn,forest"}
 
@@ -80,7 +82,7 @@ def compare(
     X: Any,
     y: Any = None,
     *,
-    metrics: str | Iterable[str] | None = _USUAL_METRICS,
+    metrics: str | Iterable[str] | None = USUAL_METRICS,
     baseline: str | None = None,
     positive: Any = None,
     threshold: float | str | None = None,
@@ -197,42 +199,37 @@ def compare(
     if is_many := bool(files) or (isinstance(X, Mapping) and y is None):
         if test is not None or sample_weight is not None:
             raise OptionError("--test and --weight are for one table. Leave them out with many.")
-        tables = _many_tables(read_many(files, y, unread, reading) if files else X)
+        tables = named_tables(read_many(files, y, unread, reading) if files else X)
     else:
         data = Input(X, y, reading, unread, sample_weight).read()
         tables = {None: (data.X, data.y, data.weights)}
-    problems = {}
+    problems, objectives = {}, {}
     for name, table in tables.items():
         try:
             with notices_about(name):
-                problem = problem_of(*table)
-                objective = objective_for(problem.examples, positive, threshold, costs, loss)
-                problems[name] = problem, objective
+                problem = problems[name] = problem_of(*table)
+                objectives[name] = objective_for(problem.examples, positive, threshold, costs, loss)
                 tell_preparation(preparer, problem.examples)
         except (DataError, OptionError) as error:
             if name is None:
                 raise
             raise type(error)(f"{name}: {error}") from None
 
-    named = by_kind.built[_common_kind({name: each for name, (each, _) in problems.items()})]
+    named = by_kind.built[are_numeric(problems)]
     named = {name: with_preparer(preparer, model) for name, model in named.items()}
-    baseline = _find_baseline(baseline, list(named))
-    chosen = {name: _find_metrics(metrics, each) for name, (_, each) in problems.items()}
-    leading = {name: leading_metrics(each) for name, (_, each) in problems.items()}
-    is_named = metrics is not None and metrics is not _USUAL_METRICS
-    # Many tables are ranked by one metric.
-    if is_named or len({tuple(each[:1]) for each in leading.values()}) > 1:
-        leading = {name: [] for name in problems}
+    baseline = find_baseline(baseline, list(named))
+    chosen = {name: find_metrics(metrics, each) for name, each in objectives.items()}
+    leading = find_leading_metrics(metrics, objectives)
     with using(scheduler):
-        entries, failures = run_entries(problems, named, outer_jobs, store)
+        entries, failures = run_entries(problems, objectives, named, outer_jobs, store)
     comparisons: dict[Any, Comparison] = {
         name: Comparison(
-            problems[name][0],
+            problems[name],
             found,
             chosen[name],
             baseline,
             [f for f in failures if f.table == name],
-            problems[name][1],
+            objectives[name],
             leading[name],
         )
         for name, found in entries.items()
@@ -241,47 +238,3 @@ def compare(
         lead = next(iter(comparisons.values()))._metrics[0]
         return Ranking(comparisons, list(named), lead, baseline, failures)
     return comparisons[None]
-
-
-def _many_tables(tables: Mapping[Any, Any]) -> dict[str | None, Any]:
-    if not tables or not all(isinstance(t, tuple) and len(t) in (2, 3) for t in tables.values()):
-        raise OptionError("Many tables are a dict from names to (X, y) or (X, y, sample_weight).")
-    return {str(name): table for name, table in tables.items()}
-
-
-def _common_kind(problems: dict[str | None, Problem]) -> bool:
-    """Whether the targets are numbers."""
-    tables = {problem.examples.is_numeric: name for name, problem in problems.items()}
-    if len(tables) > 1:
-        raise DataError(
-            f"The target of {tables[True]} is a number, but that of {tables[False]} has classes, "
-            "and no metric ranks both. Compare each kind apart. If all are numbers, give "
-            "--loss squared."
-        )
-    return True in tables
-
-
-def _find_metrics(names: str | Iterable[str] | None, objective: Objective) -> list[Metric]:
-    if names is None or names is _USUAL_METRICS:
-        return objective.usual_metrics
-    names = names.split(",") if isinstance(names, str) else names
-    metrics = [
-        objective.metric(name) for name in (names if isinstance(names, Iterable) else [names])
-    ]
-    if not metrics:
-        raise OptionError(f"metrics is empty. Name at least one, such as {objective.lead.name!r}.")
-    return list(dict.fromkeys(metrics))
-
-
-def _find_baseline(wanted: str | None, names: list[str]) -> str:
-    if wanted is None or wanted in names:
-        return names[0] if wanted is None else wanted
-    if not isinstance(wanted, str):
-        raise OptionError(f"baseline must be a model's name, one of {listing(names)}.")
-    for name in names:
-        if name.replace(" ", "").lower() == wanted.replace(" ", "").lower():
-            return name
-    raise OptionError(
-        f"The baseline {wanted!r} is not among the models: {listing(names)}."
-        f"{suggestion(wanted, names) or ' Add it to them.'}"
-    )

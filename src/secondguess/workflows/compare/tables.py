@@ -1,10 +1,12 @@
-"""Reading several files, or a folder of them."""
+"""Many tables: several files, a folder of them, or a dict of frames."""
 
 import os
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from secondguess.evaluation.experiments.problem import Problem
 from secondguess.io.datasets import Input, ReadOptions
 from secondguess.io.formats.parquet_folders import parquet_folder
 from secondguess.io.outputs import is_named_as_table, uncompressed
@@ -40,6 +42,24 @@ def read_many(
         stem = uncompressed(path).stem
         tables[stem if stems[stem] == 1 else str(path)] = data.X, data.y, data.weights
     return tables
+
+
+def named_tables(tables: Mapping[Any, Any]) -> dict[str | None, Any]:
+    if not tables or not all(isinstance(t, tuple) and len(t) in (2, 3) for t in tables.values()):
+        raise OptionError("Many tables are a dict from names to (X, y) or (X, y, sample_weight).")
+    return {str(name): table for name, table in tables.items()}
+
+
+def are_numeric(problems: dict[str | None, Problem]) -> bool:
+    """Whether the targets are numbers."""
+    tables = {problem.examples.is_numeric: name for name, problem in problems.items()}
+    if len(tables) > 1:
+        raise DataError(
+            f"The target of {tables[True]} is a number, but that of {tables[False]} has classes, "
+            "and no metric ranks both. Compare each kind apart. If all are numbers, give "
+            "--loss squared."
+        )
+    return True in tables
 
 
 def _is_one_table(path: Path) -> bool:
