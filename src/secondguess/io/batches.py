@@ -10,20 +10,15 @@ from secondguess.io.cells.converter import ColumnConverter
 from secondguess.io.cells.text_column import SAMPLE_SIZE, shown, text_column
 from secondguess.io.column_specs import column_specs
 from secondguess.io.formats.arff.rows import read_arff
+from secondguess.io.formats.column_names import column_names
 from secondguess.io.formats.delimited import read_delimited
 from secondguess.io.formats.json_lines import read_json_lines
-from secondguess.io.formats.layout import (
-    NUMBER,
-    Grid,
-    column_names,
-    concatenate,
-    trim,
-    used_columns,
-)
+from secondguess.io.formats.layout import NUMBER, TextGrid, concatenate
 from secondguess.io.formats.notes import check_one_header, notify_of_notes
 from secondguess.io.formats.parquet import read_parquet
 from secondguess.io.formats.parquet_folders import parquet_folder
 from secondguess.io.formats.statistical import PROGRAMS, read_statistical
+from secondguess.io.formats.trimming import trim, used_columns
 from secondguess.io.formats.workbooks import read_workbook
 from secondguess.io.settings import Conventions, ReadSettings, ReadSpec
 from secondguess.io.sources import Source, check_is_table, open_source, source_name
@@ -139,7 +134,7 @@ def _from_frames(
 
 
 def _from_text(
-    grids: Iterable[Grid], file: str, settings: ReadSettings, like: ReadSpec | None
+    grids: Iterable[TextGrid], file: str, settings: ReadSettings, like: ReadSpec | None
 ) -> Iterator[Reading]:
     """Batches from cells of text (CSV, workbooks, JSON Lines)."""
     for position, grid in enumerate(grids):

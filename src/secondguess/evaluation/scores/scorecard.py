@@ -10,7 +10,7 @@ from secondguess.core.metrics import METRICS, Metric, Predictions
 from secondguess.core.objective import Objective
 from secondguess.evaluation.scores.intervals import Estimate, estimate
 from secondguess.evaluation.scores.lift import TOP_TENTH, lift_table, threshold_table
-from secondguess.evaluation.scores.scored_rows import confusion_rows
+from secondguess.evaluation.scores.totals import confusion_rows
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import listing
 from secondguess.table.schema import Column

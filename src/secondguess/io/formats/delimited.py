@@ -7,9 +7,10 @@ from itertools import chain, islice, pairwise
 import numpy as np
 
 from secondguess.io.cells.text_column import shown
-from secondguess.io.formats.dialect import Dialect, find_separator
-from secondguess.io.formats.layout import HEAD_LENGTH, NUMBER, Grid, Row, find_start, span
+from secondguess.io.formats.dialect import Dialect
+from secondguess.io.formats.layout import HEAD_LENGTH, NUMBER, Row, TextGrid, find_start, span
 from secondguess.io.formats.notes import SKIP_NOTES, find_notes
+from secondguess.io.formats.separators import find_separator
 from secondguess.io.limits import MAX_ROW_LENGTH, long_row
 from secondguess.io.settings import ReadSettings, ReadSpec
 from secondguess.io.sources import count_lines, empty_file
@@ -21,7 +22,7 @@ _FILLED = re.compile(r'[^\s,;|"\x1a]')
 
 def read_delimited(
     texts: Iterator[str], file: str, settings: ReadSettings, like: ReadSpec | None
-) -> Iterator[Grid]:
+) -> Iterator[TextGrid]:
     """The table in blocks of rows, from pieces of text that may end anywhere."""
     blocks = _blocks(_blanked(texts, settings.skip_rows), file, settings.skip_rows)
     text, is_last = next(blocks)
@@ -48,7 +49,7 @@ def read_delimited(
     elif like and len(head[0][1]) == width:
         line = head[0][0]  # Rows of missing values at the top are rows too.
 
-    def grid(text: str, line: int, end: int, is_last: bool) -> Grid:
+    def grid(text: str, line: int, end: int, is_last: bool) -> TextGrid:
         table, lines = dialect.parse(text, width), np.arange(line, end)
         if len(table) != len(lines) or width == 1:
             rows = list(dialect.rows(text, line))
@@ -58,7 +59,9 @@ def read_delimited(
             even = "\n".join(_resized(*row, least, width, dialect) for row in rows)
             table, lines = dialect.parse(even, width), np.array([n for n, _ in rows], np.intp)
         dialect.check_lengths(table, lines)
-        return Grid(header, table.columns, lines, dialect.where, dialect.separator, is_last, notes)
+        return TextGrid(
+            header, table.columns, lines, dialect.where, dialect.separator, is_last, notes
+        )
 
     text = text.split("\n", line - 1)[-1]
     end = line + count_lines(text)

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from secondguess.io.cells.text_column import shown
-from secondguess.io.formats.layout import Grid, concatenate
+from secondguess.io.formats.layout import TextGrid, concatenate
 from secondguess.io.formats.notes import SKIP_NOTES
 from secondguess.io.limits import (
     MAX_CELL_LENGTH,
@@ -49,15 +49,15 @@ class _Block(NamedTuple):
     lines: Indices
     columns: dict[str, pa.Array]
 
-    def grid(self, names: list[str], where: str) -> Grid:
+    def grid(self, names: list[str], where: str) -> TextGrid:
         blank = pa.repeat(pa.scalar("", pa.large_string()), len(self.lines))
         columns = [pa.chunked_array([self.columns.get(name, blank)]) for name in names]
-        return Grid(names, columns, self.lines, where, is_last=False)
+        return TextGrid(names, columns, self.lines, where, is_last=False)
 
 
 def read_json_lines(
     file: File, settings: ReadSettings, like: ReadSpec | None, whole: bool
-) -> Iterator[Grid]:
+) -> Iterator[TextGrid]:
     """A key that a row lacks is a missing value. An inner object gives columns such as "a.b".
 
     The last line may bring a new key. So unless the rows are wanted ``whole``, they wait in a

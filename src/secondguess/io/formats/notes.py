@@ -7,7 +7,7 @@ import numpy as np
 
 from secondguess.io.cells.text_column import TextColumn, shown
 from secondguess.io.column_specs import ColumnSpec
-from secondguess.io.formats.layout import NUMBER, Grid, span
+from secondguess.io.formats.layout import NUMBER, TextGrid, span
 from secondguess.io.settings import ReadSettings, ReadSpec
 from secondguess.runtime.errors import DataError, counted, notice
 
@@ -42,7 +42,7 @@ def find_notes(
     return tuple(notes)
 
 
-def notify_of_notes(grid: Grid) -> None:
+def notify_of_notes(grid: TextGrid) -> None:
     """Point out a last row that has only words in its first cell, or starts as "Source:" does."""
     if not grid.is_last or len(grid.lines) < 3 or len(grid.columns) < 2:
         return

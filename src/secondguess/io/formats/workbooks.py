@@ -14,7 +14,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from xlsxwriter.utility import xl_cell_to_rowcol
 
 from secondguess.io.cells.numbers import LARGEST_EXACT
-from secondguess.io.formats.layout import HEAD_LENGTH, Grid, find_start, span
+from secondguess.io.formats.layout import HEAD_LENGTH, TextGrid, find_start, span
 from secondguess.io.formats.merged_cells import unmerge
 from secondguess.io.formats.notes import find_notes
 from secondguess.io.limits import check_expansion
@@ -34,7 +34,7 @@ _WITHOUT_VALUE = {
 _BYTES_A_CELL = 32
 
 
-def read_workbook(file: File, settings: ReadSettings, like: ReadSpec | None) -> Grid:
+def read_workbook(file: File, settings: ReadSettings, like: ReadSpec | None) -> TextGrid:
     data = file.data()
     try:
         if data.startswith(ZIP):
@@ -69,7 +69,7 @@ def read_workbook(file: File, settings: ReadSettings, like: ReadSpec | None) -> 
     texts = ([row[j] for _, row in body] for j in range(len(first)))
     columns = [pa.chunked_array([column], pa.large_string()) for column in texts]
     lines = np.array([line for line, _ in body], np.intp)
-    return Grid(first if has_header else None, columns, lines, where, notes=notes)
+    return TextGrid(first if has_header else None, columns, lines, where, notes=notes)
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None, file: str) -> str:

@@ -19,8 +19,9 @@ from secondguess.core.regression_objective import RegressionObjective
 from secondguess.core.targets import check_new_classes
 from secondguess.core.thresholds import answers_at
 from secondguess.evaluation.scores.scorecard import Scorecard
-from secondguess.evaluation.scores.scored_rows import Batch, NumberTotals, ScoredRows, Totals
+from secondguess.evaluation.scores.scored_rows import Batch, ScoredRows
 from secondguess.evaluation.scores.subgroups import subgroup_metrics, subgroups_of
+from secondguess.evaluation.scores.totals import NumberTotals, Totals
 from secondguess.io.datasets import Input, ReadOptions
 from secondguess.runtime.arrays import Codes, Targets
 from secondguess.runtime.errors import OptionError, notice
