@@ -10,9 +10,10 @@ import pandas as pd
 
 from secondguess.io.batches import Reading, read_batches
 from secondguess.io.cells.numbers import narrowed
-from secondguess.io.sampling_weights import SAMPLING_WEIGHT, with_sampling_weights
 from secondguess.io.settings import Conventions, ReadSettings, ReadSpec
+from secondguess.io.sources import source_name
 from secondguess.io.typed_frames import conform_given_frame
+from secondguess.io.weight_columns import SAMPLING_WEIGHT, with_sampling_weights, with_weight_column
 from secondguess.runtime.errors import DataError, OptionError, counted, notice, suggestion
 from secondguess.runtime.python_names import argument_for
 from secondguess.table.encoding import encode
@@ -81,7 +82,7 @@ class Input:
         # Known once rows have been read.
         self.has_sampling_weights = False
         if self.is_file:
-            self.name = str(getattr(X, "name", "The input") if hasattr(X, "read") else X)
+            self.name = source_name(X)
         elif for_files := [option for option in reading if option not in _ALSO_FOR_FRAMES]:
             raise OptionError(f"{for_files[0]} is for reading a file, but X is not one.")
         self._converts_frame = not self.is_file and any(
@@ -134,6 +135,7 @@ class Input:
         if self.drop:
             raise OptionError("A model takes the columns that it was trained on. Leave out --drop.")
         name = spec.target.name if self.target is None else self.target
+        truths = "values" if spec.target.kind == "numeric" else "classes"
         spec = replace(spec, target=replace(spec.target, name=str(name)))
         settings = replace(self._settings, nominal=(), numeric=(), keep=as_names(keep))
         for read in self._readings(settings, spec, whole):
@@ -144,7 +146,7 @@ class Input:
             is_number = not self.is_file and not any(isinstance(column, str) for column in frame)
             has_target = LabelIndex(list(frame)).find(name) >= 0 and not (is_number and is_taken)
             if y is None and (has_target or needs_target or self.target is not None):
-                hint = " Name the column of true classes with --target."
+                hint = f" Name the column of true {truths} with --target."
                 if is_number and is_taken and self.target is None:
                     raise DataError(f"{self.name} has no column for the target {name!r}.{hint}")
                 y = frame[self.columns(frame, [name], hint)[0]]
@@ -177,27 +179,16 @@ class Input:
             self.has_sampling_weights = SAMPLING_WEIGHT in read.frame
             is_automatic = self.has_sampling_weights and settings.weight == SAMPLING_WEIGHT
             if settings.weight is not None and not is_automatic:
-                read = self._weighed(read, spec)
+                read = self._with_weights(read, spec)
             yield with_sampling_weights(read) if self.has_sampling_weights else read
 
-    def _weighed(self, read: Reading, spec: ReadSpec | None) -> Reading:
+    def _with_weights(self, read: Reading, spec: ReadSpec | None) -> Reading:
         """The column becomes the weights, and stays only if a fitted model takes it."""
         (name,) = self.columns(read.frame, [self._settings.weight])
         if is_among(spec.target.name if spec and spec.target else self.target, [name]):
             raise OptionError(f"{name!r} is the target, so it cannot be --weight too.")
-        cells = pd.to_numeric(read.frame[name], errors="coerce")
-        weights = cells.to_numpy(np.float64, na_value=np.nan)
-        if not (weights >= 0).all():
-            raise DataError(
-                f"{self.name}: {name!r} holds the row weights, so every row needs a number there "
-                "that is not negative."
-            )
         is_taken = spec is not None and is_among(name, spec.schema.names)
-        return replace(
-            read,
-            frame=read.frame if is_taken else read.frame.drop(columns=name),
-            weights=weights if read.weights is None else weights * read.weights,
-        )
+        return with_weight_column(read, name, self.name, stays=is_taken)
 
     def _as_given(
         self, settings: ReadSettings, spec: ReadSpec | None, whole: bool

@@ -8,7 +8,7 @@ import pandas as pd
 
 from secondguess.core.effects.outputs import outputs_in_use
 from secondguess.core.objective import Objective, objective_of
-from secondguess.io.sampling_weights import SAMPLING_WEIGHT
+from secondguess.io.weight_columns import SAMPLING_WEIGHT
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.errors import counted, notice
 from secondguess.runtime.parallel import spawn_seeds

@@ -9,8 +9,8 @@ import pandas as pd
 from secondguess.core.model import TableModel
 from secondguess.io.datasets import Input, Names, ReadOptions
 from secondguess.io.outputs import unused_name
-from secondguess.io.sampling_weights import SAMPLING_WEIGHT
 from secondguess.io.settings import read_spec
+from secondguess.io.weight_columns import SAMPLING_WEIGHT
 from secondguess.table.few_rows import FewRows, few_rows
 from secondguess.table.frames import is_one_row
 from secondguess.table.table import Table

@@ -9,8 +9,8 @@ import pandas as pd
 
 from secondguess.core.model import TableModel
 from secondguess.io.datasets import Input
-from secondguess.io.sampling_weights import SAMPLING_WEIGHT
 from secondguess.io.settings import read_spec
+from secondguess.io.weight_columns import SAMPLING_WEIGHT
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.kernels import always_compiled
 from secondguess.runtime.python_names import without_python_hint
