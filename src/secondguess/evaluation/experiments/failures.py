@@ -18,7 +18,7 @@ class Failure(NamedTuple):
         return f"{self.model} failed{where}: {self.message}"
 
 
-def told_failure(model: str, table: str | None, error: Exception) -> Failure:
+def report_failure(model: str, table: str | None, error: Exception) -> Failure:
     failure = Failure(model, table, error_text(error))
     notice(str(failure))
     return failure

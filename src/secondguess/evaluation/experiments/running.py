@@ -8,7 +8,7 @@ from typing import TypeAlias
 from secondguess.core.prepared import PreparedModel
 from secondguess.evaluation.experiments.failures import error_text
 from secondguess.evaluation.experiments.store import open_store
-from secondguess.evaluation.experiments.store_keys import Keys
+from secondguess.evaluation.experiments.store_keys import StoreKeys
 from secondguess.evaluation.experiments.trials import Outcome, Trial
 from secondguess.model_text.spelling import model_text
 from secondguess.runtime.errors import counted, notice
@@ -39,7 +39,7 @@ def run_batches(
     _PATH.check("store", store)
     trials = [trial for batch in batches for trial in batch]
     with nullcontext() if store is None else open_store(store) as kept:
-        keys = dict(zip(trials, map(Keys(), trials), strict=True)) if kept else {}
+        keys = dict(zip(trials, map(StoreKeys(), trials), strict=True)) if kept else {}
         done = set()
         for trial, key in keys.items():
             if kept and key and (stored := kept.get(key)):

@@ -23,7 +23,7 @@ from secondguess.runtime.errors import notice
 from secondguess.table.examples import Examples
 
 
-class Keys:
+class StoreKeys:
     """Makes the keys of one run, in which each table, fold and model is read only once."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ from secondguess.core.metrics import Predictions, calibration_bins, precision_re
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.labels import label, labels
-from secondguess.report.plots.model_outputs import scored
+from secondguess.report.plots.model_outputs import class_probabilities
 from secondguess.runtime.arrays import Floats
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def roc_curve(
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The ROC curve of the ``positive`` class: by default the rarer of two, or each of more."""
-    return style.draw(roc_picture(*scored(model, X, y, sample_weight, positive)), ax)
+    return style.draw(roc_picture(*class_probabilities(model, X, y, sample_weight, positive)), ax)
 
 
 def precision_recall_curve(
@@ -49,7 +49,9 @@ def precision_recall_curve(
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Precision against recall for ``positive``: by default the rarer of two, or each of more."""
-    return style.draw(precision_recall_picture(*scored(model, X, y, sample_weight, positive)), ax)
+    return style.draw(
+        precision_recall_picture(*class_probabilities(model, X, y, sample_weight, positive)), ax
+    )
 
 
 def calibration_curve(
@@ -65,7 +67,9 @@ def calibration_curve(
 
     It is that of the ``positive`` class: by default the rarer of two, or of more, the likeliest.
     """
-    return style.draw(calibration_picture(*scored(model, X, y, sample_weight, positive)), ax)
+    return style.draw(
+        calibration_picture(*class_probabilities(model, X, y, sample_weight, positive)), ax
+    )
 
 
 def roc_picture(predictions: Predictions, classes: Sequence[Any]) -> Picture:

@@ -12,7 +12,7 @@ from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.curves import diagonal, unit_square
 from secondguess.report.plots.labels import label
-from secondguess.report.plots.model_outputs import scored
+from secondguess.report.plots.model_outputs import class_probabilities
 from secondguess.runtime.errors import OptionError
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ def threshold_picture(rows: Predictions, classes: Sequence[Any], own: float | No
 def _of_one_class(
     model: Any, X: Any, y: Any, sample_weight: Any, positive: Any
 ) -> tuple[Predictions, tuple[Any, ...]]:
-    rows, classes = scored(model, X, y, sample_weight, positive)
+    rows, classes = class_probabilities(model, X, y, sample_weight, positive)
     if rows.positive is None:
         raise OptionError("This picture is about one class. Name it with positive=.")
     return rows, classes

@@ -47,16 +47,18 @@ def labelled_rows(known: Column, n_rows: int, y: Any, sample_weight: Any = None)
     return label_like(known, positions, y, sample_weight)
 
 
-def answered(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Predictions, tuple[Any, ...]]:
+def class_answers(
+    model: Any, X: Any, y: Any, sample_weight: Any
+) -> tuple[Predictions, tuple[Any, ...]]:
     """The model's answers, as if it were sure of each, and the classes that they are coded by."""
     predictions, rows = _answers(model, X, y, sample_weight)
     return predictions, rows.target.values
 
 
-def scored(
+def class_probabilities(
     model: Any, X: Any, y: Any, sample_weight: Any, positive: Any
 ) -> tuple[Predictions, tuple[Any, ...]]:
-    """As ``answered``, with the model's own probabilities."""
+    """As ``class_answers``, with the model's own probabilities."""
     predict_proba = fitted_attribute(model, "predict_proba", "any of secondguess's classifiers")
     predictions, rows = _answers(model, X, y, sample_weight)
     of_known = np.asarray(predict_proba(X), dtype=np.float64)[rows.table.codes(0)]
@@ -65,7 +67,7 @@ def scored(
     return replace(predictions, probabilities=probabilities, positive=code), rows.target.values
 
 
-def estimated(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Predictions, str]:
+def numeric_answers(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Predictions, str]:
     """A regressor's answers, and the name of its target."""
     options.REGRESSOR.check("model", model)
     answers = np.ravel(model.predict(X)).astype(np.float64)

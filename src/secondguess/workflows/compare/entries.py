@@ -3,7 +3,7 @@
 from typing import Any
 
 from secondguess.core.objective import Objective
-from secondguess.evaluation.experiments.failures import Failure, told_failure
+from secondguess.evaluation.experiments.failures import Failure, report_failure
 from secondguess.evaluation.experiments.problem import Problem
 from secondguess.evaluation.experiments.running import StorePath, run_trials
 from secondguess.evaluation.experiments.trials import Trial
@@ -42,4 +42,4 @@ def run_entries(
         )
     if not entries:
         raise next(iter(errors.values()))
-    return entries, [told_failure(*where, error) for where, error in errors.items()]
+    return entries, [report_failure(*where, error) for where, error in errors.items()]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.evaluation.experiments.failures import told_failure
+from secondguess.evaluation.experiments.failures import report_failure
 from secondguess.evaluation.experiments.running import StorePath, run_batches
 from secondguess.evaluation.experiments.trials import Outcome, Trial
 from secondguess.io.datasets import Names, as_names
@@ -79,7 +79,7 @@ def reproduce(
     if not runs:
         raise next(iter(errors.values()))
     failures = [
-        told_failure(model, paths[name].stem, error) for (name, model), error in errors.items()
+        report_failure(model, paths[name].stem, error) for (name, model), error in errors.items()
     ]
     return Reproduction(chosen, runs, failures)
 

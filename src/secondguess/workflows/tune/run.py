@@ -9,7 +9,7 @@ from secondguess.core.folds import Fold
 from secondguess.core.metrics import Metric
 from secondguess.core.objective import Objective
 from secondguess.core.regression_objective import objective_for
-from secondguess.evaluation.experiments.failures import told_failure
+from secondguess.evaluation.experiments.failures import report_failure
 from secondguess.evaluation.experiments.models import as_model, tell_preparation, with_preparer
 from secondguess.evaluation.experiments.problem import Problem, cross_validated, encode_sample
 from secondguess.evaluation.experiments.running import StorePath, run_trials
@@ -147,7 +147,7 @@ def tune(
     choices = [best_setting(each[..., 0], scorer) for each in inner_scores]
     nested_scores = scores[np.arange(len(choices)), choices] if nested else None
     texts = [model_text(each) for each in [*candidates, model]]
-    failures = [told_failure(texts[failed], None, error) for failed, error in errors.items()]
+    failures = [report_failure(texts[failed], None, error) for failed, error in errors.items()]
     best = best_setting(scores, scorer)
     beside = {each: outer_scores[:, :-1, place] for place, each in enumerate(others, 1)}
     warnings = never_answered("the winner", confusions[best], problem.examples.target, objective)
