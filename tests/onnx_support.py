@@ -5,11 +5,15 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import onnx
-import onnxruntime
 import pandas as pd
+from support import require_onnx
 
 import secondguess as sg
+
+require_onnx()
+
+import onnx  # noqa: E402
+import onnxruntime  # noqa: E402
 
 
 def exported(model):

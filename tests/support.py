@@ -25,6 +25,12 @@ needs_weka = needs(
 )
 
 
+def require_onnx():
+    """Skip a test, or a whole module, without ONNX Runtime. In CI it goes on, and fails."""
+    if not os.environ.get("CI"):
+        pytest.importorskip("onnxruntime", reason="needs ONNX Runtime, not yet on Python 3.15")
+
+
 def uci_table(name):
     """The columns and classes of a UCI table, without identifiers."""
     from secondguess import read_table

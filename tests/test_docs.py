@@ -2,15 +2,15 @@
 
 import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+from manual import BLOCK, run_page
+from support import require_onnx
 
 ROOT = Path(__file__).resolve().parents[1]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -18,14 +18,10 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda x: x.stem
 )
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
+    if any(re.search(r"\.onnx\b", code) for _, code in BLOCK.findall(page.read_text("utf-8"))):
+        require_onnx()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setattr(sys, "path", list(sys.path))  # MLflow adds a model's code to it.
-    names = {"__name__": "__main__"}
-    for language, code in BLOCK.findall(page.read_text("utf-8")):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), names)
-        else:
-            result = subprocess.run(["sh", "-ec", code], capture_output=True, text=True)
-            assert result.returncode == 0, result.stderr
+    run_page(page)
     plt.close("all")

@@ -7,7 +7,7 @@ import shutil
 import pandas as pd
 import polars as pl
 import pytest
-from support import SHARED, needs_shared
+from support import SHARED, needs_shared, require_onnx
 
 import secondguess as sg
 from secondguess.cli.app import command_names
@@ -78,7 +78,9 @@ def test_every_command_has_a_case():
 @pytest.mark.parametrize("command", CASES)
 def test_the_result_is_the_same_and_can_be_shown(command, files, capsys):
     arguments, function = CASES[command]
-    if command == "export":  # Free text cannot be exported.
+    if command == "export":
+        require_onnx()
+        # Free text cannot be exported.
         sg.train("old.csv", "survived", model="logistic", drop="name", output="plain.sg")
     assert run([command, *map(str, arguments), "--format", "json"]) == 0
     result = function()
