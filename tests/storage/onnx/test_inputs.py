@@ -10,17 +10,17 @@ import secondguess as sg
 from secondguess.core.prepared import PreparedClassifier, PreparedRegressor
 
 
-def test_a_raw_table_has_an_input_for_each_column_in_use():
+def test_a_raw_table_has_an_input_for_each_column():
     X, y = messy_table(300)
     X = X.drop(columns="note").assign(due=X["day"].dt.strftime("%Y-%m-%dT07:30"))
     model = PreparedClassifier(sg.LogisticClassifier()).fit(X, y)
     X.loc[:9, "product"], X.loc[10:19, "product"] = "a new one", None
     session = exported(model)
     inputs = {x.name: (x.type, x.shape) for x in session.get_inputs()}
-    strings = {"colour", "member", "grade", "town", "product", "said"}
+    strings = {"id", "colour", "member", "grade", "town", "product", "said"}
     assert inputs == {
         name: (f"tensor({'string' if name in strings else 'double'})", ["rows"])
-        for name in X.columns.drop("id")
+        for name in X.columns
     }
     given = X.assign(
         price=X["price"].astype(float),
@@ -29,6 +29,7 @@ def test_a_raw_table_has_an_input_for_each_column_in_use():
     )
     np.testing.assert_allclose(session.run(None, feed(session, given))[1], model.predict_proba(X))
     assert [x["values"] for x in metadata(session)["inputs"] if x["name"] == "product"] == [["p0"]]
+    assert [x["values"] for x in metadata(session)["inputs"] if x["name"] == "id"] == [[]]
     kinds = {x["name"]: x["kind"] for x in metadata(session)["inputs"]}
     assert [kinds[x] for x in ["price", "due", "time"]] == ["number", "date", "time"]
 

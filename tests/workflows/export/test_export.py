@@ -61,10 +61,10 @@ def test_the_result_says_how_to_call_the_file():
     model = sg.train("rows.csv", "price", model="linear").model
     result = sg.export(model, "model.onnx", check="rows.csv")
     assert result.size == Path("model.onnx").stat().st_size and 0 <= result.difference < 1e-9
-    assert result.to_frame()["input"].tolist() == [*X, "rate"]
+    assert result.to_frame()["input"].tolist() == [*X, "id", "rate"]
     checks = json.loads(result.to_json())["checks"]
     assert [x["n_rows"] for x in checks.values()] == [80, 500, 80]
-    assert "no input for 'id'" in str(result) and "0.12 for 12%" in str(result)
+    assert "does not use it" in str(result) and "0.12 for 12%" in str(result)
 
 
 def test_the_same_model_gives_the_same_bytes(model):

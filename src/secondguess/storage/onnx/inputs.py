@@ -1,4 +1,4 @@
-"""The file's inputs, one for each column that the model reads, and how they become rows."""
+"""The file's inputs, one for each of the model's columns, and how they become rows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -34,6 +34,7 @@ class Input:
     position: int
     column: Column
     reader: Step = KEEP
+    is_used: bool = True
 
     @property
     def kind(self) -> str:
@@ -45,6 +46,8 @@ class Input:
 
     def values_in(self, table: Table) -> np.ndarray:
         """What to give this input for rows that the model has encoded."""
+        if not self.is_used:
+            return np.full(len(table), "" if self.column.is_nominal else np.nan, self.tensor.dtype)
         column, cells = self.reader.measure(
             table.schema[self.position], np.ascontiguousarray(table.cells[:, self.position])
         )
@@ -55,19 +58,20 @@ class Input:
 
 
 def find_inputs(model: TableModel) -> list[Input]:
-    """A column that the preparer drops has none."""
-    readers, known = text_readers(model), known_values(model)
+    """A column that the preparer drops has one too, so that retraining changes no caller."""
+    readers, known, used = text_readers(model), known_values(model), set(model._used_positions())
     inputs, taken = [], {*OUTPUTS, *model.schema_.names}
-    for position in model._used_positions():
-        column = model.schema_[position]
+    for position, column in enumerate(model.schema_):
         name, reader = column.name, readers.get(column.name, KEEP) if column.is_nominal else KEEP
         if name in (*OUTPUTS, ""):
             taken.add(name := unused_name(f"{name or 'unnamed'}_column", taken))
-        if reader is not KEEP:
+        if position not in used:
+            column = Column(column.name, column.kind)
+        elif reader is not KEEP:
             column = Column(column.name, "date" if isinstance(reader, SplitDate) else "numeric")
         elif column.is_nominal:
             column = _with_values_in_use(model, position, known[column.name])
-        inputs.append(Input(name, position, column, reader))
+        inputs.append(Input(name, position, column, reader, position in used))
     return inputs
 
 

@@ -23,7 +23,7 @@ def made_up_rows(model: TableModel, inputs: list[Input], n_rows: int) -> Table:
     """The first row is all missing. The others have ever more odd cells among usual ones."""
     random, profile = random_generator(0), model.profile_
     columns, cells = list(model.schema_), np.full((n_rows, len(model.schema_)), np.nan)
-    for each in inputs:
+    for each in (x for x in inputs if x.is_used):
         seen = np.empty(0)
         if profile is not None and not model.schema_[each.position].is_nominal:
             seen = profile.sample.cells[:, each.position]

@@ -29,8 +29,9 @@ def as_onnx(model: TableModel, inputs: list[Input]) -> onnx.ModelProto:
     prefix = "_"
     while any(each.name.startswith(prefix) for each in inputs):
         prefix += "_"
+    used = [each for each in inputs if each.is_used]
     found = in_batches(
-        lambda cells: dispatch.outputs(model, _rows(model, inputs, cells)), encode(inputs), prefix
+        lambda cells: dispatch.outputs(model, _rows(model, used, cells)), encode(used), prefix
     )
     outputs = {"prediction": dispatch.answers(model, found)}
     if isinstance(model, TableClassifier):
@@ -60,7 +61,7 @@ def labels_of(model: TableClassifier) -> np.ndarray:
 
 
 def _rows(model: TableModel, inputs: list[Input], cells: Tensor) -> Rows:
-    """With all the model's columns. Those that have no input are missing."""
+    """With all the model's columns. Those that it does not use are missing."""
     given = replace(model.schema_, columns=tuple(with_unseen_value(x.column) for x in inputs))
     return Rows(given, cells).among(model.schema_, [each.position for each in inputs])
 

@@ -51,6 +51,8 @@ def export_document(export: Export) -> Document:
 
 
 def _meaning(each: Input, conventions: Conventions) -> str:
+    if not each.is_used:
+        return "anything: the model does not use it"
     if each.column.name in conventions.percentages:
         return "a fraction: 0.12 for 12%"
     if each.column.name in conventions.durations:
@@ -84,9 +86,6 @@ def _notes(export: Export) -> list[str]:
         notes.append(
             f"Where a table has {listing(markers)}, give a missing value, as training did."
         )
-    used = {each.column.name for each in inputs}
-    if unused := [name for name in export._model.schema_.names if name not in used]:
-        notes.append(f"There is no input for {listing(unused)}, which the model does not use.")
     notes += [
         f"The column {each.column.name!r} goes in as {each.name!r}: its own name is not free."
         for each in inputs
