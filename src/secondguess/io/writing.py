@@ -80,6 +80,8 @@ def spell(column: pd.Series | pd.Index) -> pa.Array:
                 whole = pc.if_else(is_whole, numbers, None).cast(pa.int64(), safe=False)
                 texts = pc.coalesce(whole.cast(pa.large_string()), texts)
         return texts
+    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "m":
+        column = column.astype(column.dtype.numpy_dtype)  # pandas 2 would write "9 microseconds".
     try:
         strings = column.astype("string[pyarrow]")
     except (NotImplementedError, OverflowError, pd.errors.OutOfBoundsDatetime):
