@@ -11,6 +11,9 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
+# As Polars 2 does by default. Earlier ones would take pandas' periods as whole numbers.
+os.environ["POLARS_UNKNOWN_EXTENSION_TYPE_BEHAVIOR"] = "load_as_extension"
+
 
 @pytest.fixture(autouse=True, scope="session")
 def compiled_kernels():

@@ -89,7 +89,7 @@ def test_a_model_that_holds_nothing_out_says_nothing(doubled, caplog):
 def test_train_scores_an_oversampled_row_once():
     frame = measured()
     trained = sg.train(pd.concat([frame, frame[frame["y"] == 1]]), "y", model="nb")
-    np.testing.assert_array_equal(trained.held_out.truth, frame["y"])
+    np.testing.assert_array_equal(trained._held_out.truth, frame["y"])
 
 
 def test_compare_scores_an_oversampled_row_once_and_still_answers_each():

@@ -60,6 +60,16 @@ def by_polars(method):
     return lambda frame, path: getattr(pl.from_pandas(frame), method)(path)
 
 
+def by_readstat(write):
+    """Its formats have no time zones."""
+
+    def without_zone(column):
+        is_zoned = isinstance(column.dtype, pd.DatetimeTZDtype)
+        return column.dt.tz_localize(None) if is_zoned else column
+
+    return lambda frame, path: write(frame.assign(x=without_zone(frame["x"])), path)
+
+
 def to_folder(frame, path):
     path.mkdir()
     for part, start in enumerate(range(0, N_ROWS, 15)):
@@ -80,12 +90,13 @@ WRITERS = {
     "folder.parquet": to_folder,
     "polars.parquet": by_polars("write_parquet"),
     "polars.jsonl": by_polars("write_ndjson"),
-    "readstat.sav": pyreadstat.write_sav,
-    "readstat.xpt": pyreadstat.write_xport,
+    "readstat.sav": by_readstat(pyreadstat.write_sav),
+    "readstat.xpt": by_readstat(pyreadstat.write_xport),
 }
-# What the other programs cannot write, or write as another type.
+# What the other programs, or their older releases, cannot write, or write as another type.
 UNWRITTEN = {
-    "pandas.dta": "decimal date zoned duration arrow_duration time period list",
+    "pandas.dta": "decimal date far_datetime zoned duration arrow_duration time period list",
+    "pandas.jsonl": "arrow_duration",
     "pandas.parquet": "interval",
     "folder.parquet": "interval",
     "polars.jsonl": "interval",

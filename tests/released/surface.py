@@ -113,6 +113,7 @@ def _choices(annotation):
 def flag_surface():
     for name, command in typer.main.get_command(make_app()).commands.items():
         yield f"secondguess {name}"
+        parameters = inspect.signature(command.callback).parameters
         for position, x in enumerate(command.params):
             flags = [flag for flag in x.opts + x.secondary_opts if flag.startswith("-")]
             for flag in flags or [f"argument {position + 1}"]:
@@ -124,7 +125,7 @@ def flag_surface():
                     yield f"{label} takes {'no' if x.is_flag else 'a'} value"
                 if x.multiple or x.nargs == -1:
                     yield f"{label} repeats"
-                for choice in _choices(x.type_descriptor.annotation):
+                for choice in _choices(parameters[x.name].annotation):
                     yield f"{label} accepts {choice}"
 
 
@@ -183,4 +184,6 @@ def broken_promises(released, current):
     required = {line for line in released | current if line.endswith(" is required")}
     owner = re.compile(r"(\(\w+\)| -\S+| argument \d+) is required")
     newly_required = {x for x in required - released if owner.sub("", x) in released}
-    return sorted((released - current - required) | newly_required)
+    # A base class that scikit-learn keeps to itself, and that not all its releases have.
+    unpromised = {line for line in released if line.endswith(" is a ReprHTMLMixin")}
+    return sorted((released - current - required - unpromised) | newly_required)

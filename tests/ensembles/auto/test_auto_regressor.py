@@ -97,7 +97,7 @@ def test_with_no_time_there_is_still_an_answer():
 
 
 def test_a_wide_sparse_matrix_is_reduced():
-    X = sparse.random_array((900, 1100), density=0.01, format="lil", rng=0)
+    X = sparse.random_array((900, 1100), density=0.01, format="lil", random_state=0)
     X[::2, 1050] = 1
     model = alone("ridge").fit(X.tocsr()[:600], y := 50.0 * (np.arange(600) % 2))
     assert model.reduction_ is not None and model.score(X.tocsr()[600:], y[:300]) > 0.9
