@@ -15,7 +15,7 @@ _NAMES = ("squared", "absolute", "poisson")
 _QUANTILE = re.compile(r"(?:quantile\s*[=:]\s*)?(\d*\.?\d+)\s*(%?)")
 _LEVEL = number(above=0, below=1)
 # One answer of zero for a row that counted something would otherwise outweigh all the others.
-_COUNT_FLOOR = 1e-6
+COUNT_FLOOR = 1e-6
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Loss:
         if self.level is not None:
             return np.maximum(self.level * errors, (self.level - 1) * errors)
         if self.name == "poisson":
-            means = np.maximum(answers, _COUNT_FLOOR)
+            means = np.maximum(answers, COUNT_FLOOR)
             return 2 * (xlogy(truth, truth / means) - truth + means)
         return np.abs(errors) if self.name == "absolute" else errors**2
 

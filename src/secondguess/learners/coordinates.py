@@ -10,10 +10,10 @@ from secondguess.table.scaling import Scaling, fit_scaling
 from secondguess.table.table import Table
 
 # No number lies further from the mean than this many deviations.
-_MAX_DEVIATIONS = 4.0
+MAX_DEVIATIONS = 4.0
 _LEVELS = np.linspace(0, 1, 65)
 # Gives a uniform rank a deviation of one.
-_RANK_SPAN = np.sqrt(12)
+RANK_SPAN = np.sqrt(12)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Coordinates:
         numbers = self._standard(table)
         for cells, (distinct, levels) in zip(numbers.T, self._levels, strict=True):
             cells[:] = np.where(np.isnan(cells), np.nan, np.interp(cells, distinct, levels))
-        return self._with_numbers(table, (numbers - 0.5) * _RANK_SPAN)
+        return self._with_numbers(table, (numbers - 0.5) * RANK_SPAN)
 
     @derived()
     def _levels(self) -> list[tuple[Floats, Floats]]:
@@ -44,7 +44,7 @@ class Coordinates:
 
     def _standard(self, table: Table) -> Floats:
         scores = self.scaling.apply(table.cells.take(self.numeric, axis=1))
-        return scores / np.hypot(1, scores / _MAX_DEVIATIONS)
+        return scores / np.hypot(1, scores / MAX_DEVIATIONS)
 
     def _with_numbers(self, table: Table, numbers: Floats) -> Table:
         cells = table.cells.copy()

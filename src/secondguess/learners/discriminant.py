@@ -14,9 +14,9 @@ from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
 MAX_VALUES = 32
-_DEGREES_OF_FREEDOM = 10
+DEGREES_OF_FREEDOM = 10
 # Log odds beyond this grow only logarithmically, since no real class is quite an ellipsoid.
-_TRUSTED_LOG_ODDS = 3.0
+TRUSTED_LOG_ODDS = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +35,11 @@ class Ellipsoids:
         else:
             pairs = zip(self.means, self.shapes, strict=True)
             squares = [np.square((points - mean) @ shape).sum(axis=1) for mean, shape in pairs]
-            power = (_DEGREES_OF_FREEDOM + points.shape[1]) / 2
-            scores = -power * np.log1p(np.column_stack(squares) / _DEGREES_OF_FREEDOM)
+            power = (DEGREES_OF_FREEDOM + points.shape[1]) / 2
+            scores = -power * np.log1p(np.column_stack(squares) / DEGREES_OF_FREEDOM)
         scores += self.offsets
         behind = scores.max(axis=1, keepdims=True) - scores
-        return softmax(-_TRUSTED_LOG_ODDS * np.log1p(behind / _TRUSTED_LOG_ODDS))
+        return softmax(-TRUSTED_LOG_ODDS * np.log1p(behind / TRUSTED_LOG_ODDS))
 
 
 class Discriminant(CrossFittingClassifier):

@@ -17,7 +17,7 @@ from secondguess.table.table import Table
 
 _ROWS_AT_ONCE = 2048
 # From fitted indicators to log odds, before the pool calibrates them.
-_SLOPE = 4.0
+SLOPE = 4.0
 
 
 class LaplaceModel(CrossFittingModel):
@@ -145,7 +145,7 @@ class LaplaceRidge(LaplaceModel, TableClassifier):
         return np.eye(examples.n_classes)[examples.y]
 
     def _from_scores(self, scores: Floats) -> Floats:
-        return softmax(_SLOPE * scores)
+        return softmax(SLOPE * scores)
 
     def _proba(self, table: Table) -> Floats:
         return self._answers(table)

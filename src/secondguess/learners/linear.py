@@ -18,7 +18,7 @@ from secondguess.table.table import Table
 _REWEIGHTINGS = 60
 # In the target's mean deviations: a row that is fitted more closely than this gains no more weight.
 _CLOSEST = 1e-4
-_MAX_LOG = 700.0
+MAX_LOG = 700.0
 
 
 class LinearRegressor(TableRegressor):
@@ -79,7 +79,7 @@ class LinearRegressor(TableRegressor):
 
     def _estimate(self, table: Table) -> Floats:
         scores = self.design_.matrix(table) @ self.slopes_ + self.intercept_
-        return np.exp(np.minimum(scores, _MAX_LOG)) if self._loss.name == "poisson" else scores
+        return np.exp(np.minimum(scores, MAX_LOG)) if self._loss.name == "poisson" else scores
 
     def _describe(self) -> str:
         name = self.target_.name

@@ -12,7 +12,7 @@ from secondguess.table.examples import Examples
 _TWEEDIE_POWER = 1.5
 _SKEWNESS = 1.0
 # No answer is further from the target's mean than e to this power, as a factor.
-_MAX_LOG = 20.0
+MAX_LOG = 20.0
 
 
 @dataclass(frozen=True)
@@ -121,4 +121,4 @@ class ScoreLoss:
 
 
 def _exp(scores: np.ndarray) -> np.ndarray:
-    return np.exp(np.clip(scores, -_MAX_LOG, _MAX_LOG))
+    return np.exp(np.clip(scores, -MAX_LOG, MAX_LOG))

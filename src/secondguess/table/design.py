@@ -13,7 +13,7 @@ from secondguess.table.scaling import Scale, Scaling, fit_scaling
 from secondguess.table.table import Table
 
 # So that sums, squares and powers of a scaled number cannot overflow.
-_FARTHEST = 1e15
+MAX_SCALED = 1e15
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Design:
         """The numeric columns alone, filled and scaled."""
         cells = table.cells.take(self.numeric, axis=1)
         scaled = self.scaling.apply(np.where(np.isnan(cells), self.fills, cells))
-        return scaled.clip(-_FARTHEST, _FARTHEST, out=scaled)
+        return scaled.clip(-MAX_SCALED, MAX_SCALED, out=scaled)
 
     def hot_columns(self, table: Table) -> Codes:
         """For each row, the matrix columns that hold a 1, padded with -1."""

@@ -13,7 +13,7 @@ from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, softmax
 _EQUAL_WEIGHTS_PENALTY = 4.0
 # Large enough that the weights' sum is as good as one.
 _SUM_PENALTY = 100.0
-_MIXTURE_FLOOR = 1e-4
+MIXTURE_FLOOR = 1e-4
 _NEWTON_STEPS = 25
 # The same pull for weights of log odds, in units of log loss.
 PRIOR_STRENGTH = 10.0
@@ -75,7 +75,7 @@ class LogMixture:
 def _floored_logs(of_members: Floats, mean_weights: Floats) -> Floats:
     """With a floor, so that no member can rule a class out alone."""
     terms = np.concatenate([of_members, np.einsum("m,mrc->rc", mean_weights, of_members)[None]])
-    terms += _MIXTURE_FLOOR * min(1, 10 / terms.shape[-1])
+    terms += MIXTURE_FLOOR * min(1, 10 / terms.shape[-1])
     return np.log(terms, out=terms)
 
 
@@ -116,7 +116,7 @@ def fit_mixture(of_members: Floats, labels: Labels) -> Mixture:
     """A mean of calibrated members is underconfident, so it is calibrated again."""
     weights = fit_weights(of_members, labels)
     mean = np.einsum("m,mrc->rc", weights, of_members)
-    return Mixture(weights, fit_temperature(mean, labels, _MIXTURE_FLOOR, prior_strength=3.0))
+    return Mixture(weights, fit_temperature(mean, labels, MIXTURE_FLOOR, prior_strength=3.0))
 
 
 def fit_log_mixture(of_members: Floats, labels: Labels) -> LogMixture:

@@ -23,7 +23,7 @@ from secondguess.table.table import Table
 _RIDGES = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1)
 _KNOT_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
 _MAX_VALUES = 50
-_MAX_DEVIATIONS = 4.0
+MAX_DEVIATIONS = 4.0
 _WIDEST_ROTATED = 1000
 _ROWS_AT_ONCE = 20_000
 
@@ -86,7 +86,7 @@ class AdditiveCorrection(CrossFittingModel, Adjustment):
     def _terms(self, table: Table) -> Floats:
         """Numbers are halved, to vary about as much as an indicator does."""
         matrix, numbers = self.design_.dense(table), self.design_.numbers(table)
-        matrix[:, : numbers.shape[1]] = numbers / np.hypot(1, numbers / _MAX_DEVIATIONS) / 2
+        matrix[:, : numbers.shape[1]] = numbers / np.hypot(1, numbers / MAX_DEVIATIONS) / 2
         ramps = [
             np.clip((numbers - low) / np.maximum(high - low, 1e-9), 0, 1) / 2
             for low, high in zip(self.knots_, self.knots_[1:], strict=False)

@@ -8,9 +8,9 @@ from secondguess.runtime.arrays import Codes, Floats
 
 # The accepted chance that new rows have a larger share of changes than was asked for.
 _RISK = 0.05
-_HALVINGS = 20
+HALVINGS = 20
 # Takes a held answer far enough past the boundary to outlast rounding to six decimals.
-_CLEARANCE = 1e-5
+CLEARANCE = 1e-5
 
 
 def mistake_costs(objective: Objective, n_classes: int) -> Floats:
@@ -50,9 +50,9 @@ def limit_changes(probabilities: Floats, old: Codes, objective: Objective, least
     start = probabilities[rows]
     step = np.eye(start.shape[1])[old[rows]] - start
     share = np.ones((len(rows), 1))
-    for halving in range(1, _HALVINGS + 1):
+    for halving in range(1, HALVINGS + 1):
         less = share - 0.5**halving
         share = np.where((objective.decide(start + less * step) == old[rows])[:, None], less, share)
     limited = probabilities.copy()
-    limited[rows] = start + np.minimum(share + _CLEARANCE, 1) * step
+    limited[rows] = start + np.minimum(share + CLEARANCE, 1) * step
     return limited

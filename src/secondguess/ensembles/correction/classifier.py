@@ -25,7 +25,7 @@ from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
 # Where only classes are given, this share of the probability is spread over all of them.
-_DOUBT = 0.2
+DOUBT = 0.2
 _NEVER_ANSWERED = 1e-6
 
 
@@ -83,7 +83,7 @@ class CorrectedClassifier(CorrectedModel, TableClassifier):
     def _softened(self, old: Floats) -> Floats:
         """With room for doubt about classes alone, and for classes that the old model lacks."""
         even = 1 / old.shape[1]
-        old = old if self.has_probabilities_ else (1 - _DOUBT) * old + _DOUBT * even
+        old = old if self.has_probabilities_ else (1 - DOUBT) * old + DOUBT * even
         return np.where(self.unknown_, even, old)
 
     def _choose_link(self, examples: Examples, old: Floats, folds: Folds) -> Link:

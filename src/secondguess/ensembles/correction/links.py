@@ -22,9 +22,9 @@ from secondguess.runtime.arrays import Floats, Mask, Targets
 from secondguess.table.examples import Examples
 
 # On a log scale, a number counts as no less than this share of the typical one.
-_FLOOR = 1e-3
-_MAX_LOG = 30.0
-_DECIMALS = 9
+LEAST_SHARE = 1e-3
+MAX_LOG = 30.0
+SCORE_DECIMALS = 9
 # The width of the pinball loss's rounded corner, in typical errors.
 _CORNER = 0.05
 
@@ -59,7 +59,7 @@ class LogOdds:
     def scores(self, outputs: Floats) -> Floats:
         logs = floored_log(outputs)
         # Rounded, or trees would split between two roundings of one score, which vary by machine.
-        return (logs - logs.mean(axis=1, keepdims=True)).round(_DECIMALS)
+        return (logs - logs.mean(axis=1, keepdims=True)).round(SCORE_DECIMALS)
 
     def outputs(self, scores: Floats) -> Floats:
         return softmax(scores, axis=1)
@@ -99,12 +99,12 @@ class NumberLink:
 
     def scores(self, outputs: Floats) -> Floats:
         if self.is_log:
-            return np.log(np.maximum(outputs / self.centre, _FLOOR)) / self.unit
+            return np.log(np.maximum(outputs / self.centre, LEAST_SHARE)) / self.unit
         return (outputs - self.centre) / self.unit
 
     def outputs(self, scores: Floats) -> Floats:
         if self.is_log:
-            return self.centre * np.exp(np.minimum(self.unit * scores, _MAX_LOG))
+            return self.centre * np.exp(np.minimum(self.unit * scores, MAX_LOG))
         return self.centre + self.unit * scores
 
     def loss_and_gradient(self, scores: Floats, y: Targets) -> tuple[Floats, Floats]:

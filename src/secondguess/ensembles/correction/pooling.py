@@ -9,11 +9,11 @@ from secondguess.ensembles.auto.mixture import PRIOR_STRENGTH, Labels, fit_power
 from secondguess.runtime.arrays import Floats
 from secondguess.table.examples import Examples
 
-_FLOOR = 1e-4
+PROBABILITY_FLOOR = 1e-4
 
 
 def floored_log(probabilities: Floats) -> Floats:
-    return np.log(probabilities + _FLOOR)
+    return np.log(probabilities + PROBABILITY_FLOOR)
 
 
 def pooled(weights: Floats, logs: Floats) -> Floats:

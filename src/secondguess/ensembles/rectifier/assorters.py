@@ -12,14 +12,14 @@ from secondguess.table.schema import Column
 from secondguess.table.table import Table
 
 # Enough to outlast the rounding of the probabilities that a rectifier is shown.
-_ANSWER_MARGIN = 1e-5
+ANSWER_MARGIN = 1e-5
 
 
 def answer_first(probabilities: Floats, answers: Codes) -> Floats:
     """Raise each answer just above the other classes, where a threshold or a cost chose it."""
     behind = np.flatnonzero(probabilities.argmax(axis=1) != answers)
     raised = probabilities.copy()
-    raised[behind, answers[behind]] = raised[behind].max(axis=1) + _ANSWER_MARGIN
+    raised[behind, answers[behind]] = raised[behind].max(axis=1) + ANSWER_MARGIN
     raised[behind] /= raised[behind].sum(axis=1, keepdims=True)
     return raised
 

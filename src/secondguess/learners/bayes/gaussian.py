@@ -9,12 +9,12 @@ from secondguess.runtime.arrays import Floats
 from secondguess.table.examples import Examples
 
 # No single column can rule a class out by more than this.
-_FLOOR = 1e-75
+MASS_FLOOR = 1e-75
 # Below this in every class, the floor would start to hide which class is the nearest.
-_FAR = _FLOOR**0.5
+FAR_MASS = MASS_FLOOR**0.5
 # In standard deviations. Beyond this from every class the answer is held, or a chance difference
 # in spread would in the end give both tails to one class.
-_FARTHEST = 13
+MAX_DEVIATIONS = 13
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,21 +51,21 @@ class Gaussians:
         with np.errstate(over="ignore"):
             mass = ndtr((below + 0.5) / deviations) - ndtr((below - 0.5) / deviations)
         mass[np.isnan(steps)] = 1
-        logs = np.log(np.maximum(mass, _FLOOR))
-        if self.totals.any() and (far := mass.max(axis=1) < _FAR).any():
+        logs = np.log(np.maximum(mass, MASS_FLOOR))
+        if self.totals.any() and (far := mass.max(axis=1) < FAR_MASS).any():
             logs[far] = self._far_out(steps[far])
         return logs
 
     def _far_out(self, steps: Floats) -> Floats:
         """Log likelihoods relative to the likeliest class's, for values unlikely in them all."""
         deviations, seen = self.deviations, self.totals > 0
-        reach = _FARTHEST * deviations + 0.5
+        reach = MAX_DEVIATIONS * deviations + 0.5
         steps = np.clip(steps, (self.means - reach)[seen].min(), (self.means + reach)[seen].max())
         below = -np.abs(steps[:, None] - self.means)
         upper, lower = log_ndtr((below + 0.5) / deviations), log_ndtr((below - 0.5) / deviations)
         logs = upper + np.log(-np.expm1(np.minimum(lower - upper, -1e-12)))
         logs[:, ~seen] = -np.inf
-        return np.maximum(logs - logs.max(axis=1, keepdims=True), np.log(_FAR))
+        return np.maximum(logs - logs.max(axis=1, keepdims=True), np.log(FAR_MASS))
 
 
 def add_gaussians(first: Gaussians, second: Gaussians) -> Gaussians:

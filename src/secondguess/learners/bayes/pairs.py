@@ -147,7 +147,7 @@ def _add_by_edge(
         # Each combination, and its parent's value with the child missing.
         children = np.array([b, np.full_like(b, size - 1)])
         cells = a * size + children if parent < child else children * values.sizes[parent] + a
-        together, alone = _counts_at(pairs, pair, cells, scores.shape[1])
+        together, alone = counts_at(pairs, pair, cells, scores.shape[1])
         share, total = shares[values.starts[child] + b], values.counts[values.starts[parent] + a]
         if n_known < size:
             total = np.maximum(total - alone, 0.0)
@@ -160,7 +160,7 @@ def _add_by_edge(
         scores += xlogy(1.0, np.where(b[:, None] < n_known, share, 1.0))[of_row]
 
 
-def _counts_at(pairs: PairCounts, pair: int, cells: Indices, n_classes: int) -> Floats:
+def counts_at(pairs: PairCounts, pair: int, cells: Indices, n_classes: int) -> Floats:
     wanted = cells[..., None] * n_classes + np.arange(n_classes)
     counts = pairs.counts[pairs.starts[pair] :]
     keys = pairs.keys[pairs.key_starts[pair] : pairs.key_starts[pair + 1]]

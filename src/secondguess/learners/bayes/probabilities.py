@@ -6,7 +6,7 @@ from secondguess.runtime.arrays import Codes, Floats
 from secondguess.table.examples import Examples
 
 # Far coarser than the rounding in a sum of logarithms, and far finer than any real difference.
-_GRID = 2.0**-34
+LOG_GRID = 2.0**-34
 
 
 def count_by_class(codes: Codes, size: int, examples: Examples) -> Floats:
@@ -24,5 +24,5 @@ def smoothed(counts: Floats, alpha: float) -> Floats:
 def probabilities(log_scores: Floats) -> Floats:
     """Normalise rows of log scores. Equal products stay equal, whatever their factors' order."""
     by_class = log_scores.T.copy()
-    shares = np.exp(np.rint((by_class - by_class.max(axis=0)) / _GRID) * _GRID)
+    shares = np.exp(np.rint((by_class - by_class.max(axis=0)) / LOG_GRID) * LOG_GRID)
     return (shares / shares.sum(axis=0)).T.copy()

@@ -6,7 +6,7 @@ from secondguess.runtime.arrays import Floats
 from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.rows import Rows
 from secondguess.storage.onnx.tensor import Tensor
-from secondguess.table.design import _FARTHEST, Design
+from secondguess.table.design import MAX_SCALED, Design
 from secondguess.table.scaling import Scaling
 
 
@@ -17,7 +17,7 @@ def scaled(scaling: Scaling, numbers: Tensor) -> Tensor:
 def numbers(design: Design, rows: Rows) -> Tensor:
     """The numeric columns alone, filled and scaled."""
     filled = ops.fill_missing(rows.cells[:, design.numeric], design.fills)
-    return ops.clip(scaled(design.scaling, filled), -_FARTHEST, _FARTHEST)
+    return ops.clip(scaled(design.scaling, filled), -MAX_SCALED, MAX_SCALED)
 
 
 def hot_columns(design: Design, rows: Rows) -> Tensor:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import erfcx
 
-from secondguess.learners.bayes.gaussian import _FAR, _FARTHEST, _FLOOR, Gaussians
+from secondguess.learners.bayes.gaussian import FAR_MASS, MASS_FLOOR, MAX_DEVIATIONS, Gaussians
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.tensor import Tensor
@@ -31,7 +31,7 @@ def log_likelihoods(columns: dict[int, Gaussians], cells: Tensor) -> Iterator[Te
 
 def _span(column: Gaussians, classes: Mask | slice = slice(None)) -> Floats:
     """The steps beyond which the answer is held, for these classes."""
-    reach = _FARTHEST * column.deviations + 0.5
+    reach = MAX_DEVIATIONS * column.deviations + 0.5
     return np.array([(column.means - reach)[classes].min(), (column.means + reach)[classes].max()])
 
 
@@ -59,9 +59,9 @@ def _from_formula(columns: list[Gaussians], steps: Tensor) -> Tensor:
     far = _log_masses(columns, ops.minimum(ops.maximum(known, lows), highs))
     far = ops.where(seen, far, -np.inf)
     logs = ops.where(
-        near.max(2, keepdims=True) < np.log(_FAR),
-        ops.maximum(far - far.max(2, keepdims=True), np.log(_FAR)),
-        ops.maximum(near, np.log(_FLOOR)),
+        near.max(2, keepdims=True) < np.log(FAR_MASS),
+        ops.maximum(far - far.max(2, keepdims=True), np.log(FAR_MASS)),
+        ops.maximum(near, np.log(MASS_FLOOR)),
     )
     return ops.where(ops.isnan(steps)[:, :, None], 0, logs)
 

@@ -11,7 +11,7 @@ from secondguess.table.design import Design, fit_design
 from secondguess.table.scaling import Scaling
 from secondguess.table.table import Table
 
-_BOUND = 3.0
+SOFT_BOUND = 3.0
 # A rare flag is not blown up to a deviation of one.
 _LEAST_SPREAD = 0.5
 # The variances of the principal components that count as minor. Less is an exact dependence.
@@ -77,7 +77,7 @@ def fit_encoder(table: Table, weights: Floats, *, with_components: bool) -> Inpu
 
 
 def bounded(numbers: Floats) -> np.ndarray:
-    return softly_clipped(numbers, _BOUND)
+    return softly_clipped(numbers, SOFT_BOUND)
 
 
 def _clipped(design: Design, table: Table) -> np.ndarray:

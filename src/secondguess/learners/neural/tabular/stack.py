@@ -48,8 +48,8 @@ class NetworkStack:
         dense = np.concatenate([numbers, arrays["mixes"] @ sines], axis=2)
         dense = dense.reshape(n_folds, -1, len(cells)).transpose(0, 2, 1)
         embedded = arrays["embeddings"].take(self._codes(cells), axis=1)
-        values = dense @ _by_input(arrays["of_numbers"])
-        values += embedded.reshape(n_folds, len(cells), -1) @ _by_input(arrays["of_codes"])
+        values = dense @ weights_by_input(arrays["of_numbers"])
+        values += embedded.reshape(n_folds, len(cells), -1) @ weights_by_input(arrays["of_codes"])
         values += arrays["biases_0"]
         for layer in range(1, self._n_layers):
             values = np.maximum(values, 0, out=values) @ arrays[f"weights_{layer}"]
@@ -98,7 +98,7 @@ class NetworkStack:
         return arrays | {"embeddings": own["embeddings"][rows]}
 
 
-def _by_input(weights: np.ndarray) -> np.ndarray:
+def weights_by_input(weights: np.ndarray) -> np.ndarray:
     """From (folds, columns, inputs of a column, units) to (folds, inputs, units)."""
     return weights.reshape(len(weights), -1, weights.shape[-1])
 

@@ -5,7 +5,7 @@ import numpy as np
 from secondguess.ensembles.correction import links, pooling
 from secondguess.ensembles.correction.boosting import BoostedCorrection
 from secondguess.ensembles.correction.candidates import (
-    _MAX_DEVIATIONS,
+    MAX_DEVIATIONS,
     AdditiveCorrection,
     RankCorrection,
     Recalibration,
@@ -24,10 +24,10 @@ from secondguess.storage.onnx.tensor import Tensor
 def scores(link: Link, old: Tensor) -> Tensor:
     if isinstance(link, NumberLink):
         if link.is_log:
-            return ops.log(ops.maximum(old / link.centre, links._FLOOR)) / link.unit
+            return ops.log(ops.maximum(old / link.centre, links.LEAST_SHARE)) / link.unit
         return (old - link.centre) / link.unit
     logs = _floored_log(old)
-    return ops.rounded(logs - logs.mean(1, keepdims=True), links._DECIMALS)
+    return ops.rounded(logs - logs.mean(1, keepdims=True), links.SCORE_DECIMALS)
 
 
 def pooled(link: Link, weights: Floats, of_members: Tensor) -> Tensor:
@@ -38,14 +38,14 @@ def pooled(link: Link, weights: Floats, of_members: Tensor) -> Tensor:
 
 
 def _floored_log(probabilities: Tensor) -> Tensor:
-    return ops.log(probabilities + pooling._FLOOR)
+    return ops.log(probabilities + pooling.PROBABILITY_FLOOR)
 
 
 def _outputs(link: Link, found: Tensor) -> Tensor:
     if not isinstance(link, NumberLink):
         return ops.softmax(found)
     if link.is_log:
-        return ops.exp(ops.minimum(found * link.unit, links._MAX_LOG)) * link.centre
+        return ops.exp(ops.minimum(found * link.unit, links.MAX_LOG)) * link.centre
     return found * link.unit + link.centre
 
 
@@ -64,9 +64,9 @@ def _recalibration(model: Recalibration, rows: Rows) -> Tensor:
 def _additive(model: AdditiveCorrection, rows: Rows) -> Tensor:
     layout, slopes = model.design_, model.offset_.slopes
     numbers, n_numbers = design.numbers(layout, rows), len(layout.numeric)
-    relative, lows = numbers / _MAX_DEVIATIONS, model.knots_[:-1]
+    bounded, lows = ops.softly_clipped(numbers, MAX_DEVIATIONS), model.knots_[:-1]
     ramps = (numbers[:, None] - lows) / np.maximum(np.diff(model.knots_, axis=0), 1e-9)
-    curves = [numbers / ops.sqrt(relative * relative + 1), ops.clip(ramps, 0, 1).reshape_rows(-1)]
+    curves = [bounded, ops.clip(ramps, 0, 1).reshape_rows(-1)]
     of_curves = np.vstack([slopes[:n_numbers], slopes[layout.width :]]) / 2
     found = _recalibrated([model.offset_], rows) + ops.concatenate(curves) @ of_curves
     if layout.width > n_numbers:

@@ -6,7 +6,7 @@ import numpy as np
 
 from secondguess.ensembles.auto.classifier import AutoClassifier
 from secondguess.ensembles.auto.members import FittedPool
-from secondguess.ensembles.auto.mixture import _MIXTURE_FLOOR, LogMixture, Mixture, Temperature
+from secondguess.ensembles.auto.mixture import MIXTURE_FLOOR, LogMixture, Mixture, Temperature
 from secondguess.ensembles.auto.pairs import Pair
 from secondguess.ensembles.auto.pool import Pool
 from secondguess.ensembles.auto.regressor import AutoRegressor
@@ -76,7 +76,7 @@ def _mixed(mixture: Any, of_members: Tensor) -> Tensor:
         return _sharpened([mixture.sharpening], weighted_sum(mixture.weights, of_members))[:, 0]
     assert isinstance(mixture, LogMixture)
     terms = ops.concatenate([of_members, weighted_sum(mixture.mean_weights, of_members)])
-    logs = ops.log(terms + _MIXTURE_FLOOR * min(1, 10 / terms.shape[-1]))
+    logs = ops.log(terms + MIXTURE_FLOOR * min(1, 10 / terms.shape[-1]))
     return ops.softmax(weighted_sum(mixture.powers, logs)[:, 0])
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.given_numbers import GivenNumbers
-from secondguess.core.losses import _COUNT_FLOOR, Loss
+from secondguess.core.losses import COUNT_FLOOR, Loss
 from secondguess.core.model import TableModel
 from secondguess.core.objective import Objective
-from secondguess.ensembles.correction.changes import _CLEARANCE, _HALVINGS, mistake_costs
-from secondguess.ensembles.correction.classifier import _DOUBT, CorrectedClassifier
+from secondguess.ensembles.correction.changes import CLEARANCE, HALVINGS, mistake_costs
+from secondguess.ensembles.correction.classifier import DOUBT, CorrectedClassifier
 from secondguess.ensembles.correction.members import RETRAIN
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.ensembles.correction.old_models import AnswerColumns, FittedModel, OldModel
@@ -33,7 +33,7 @@ def _corrected_classifier(model: CorrectedClassifier, rows: Rows) -> Tensor:
     assert said is not None
     old = ops.one_hot(said, n_classes) if given is None else given
     if model.members_:
-        softened = old if model.has_probabilities_ else old * (1 - _DOUBT) + _DOUBT / n_classes
+        softened = old if model.has_probabilities_ else old * (1 - DOUBT) + DOUBT / n_classes
         old = _pooled(model, rows, ops.where(model.unknown_, 1 / n_classes, softened))
     return _limit_changes(old, said, model._objective, model.least_saving_)
 
@@ -94,11 +94,11 @@ def _limit_changes(start: Tensor, old: Tensor, objective: Objective, least: floa
     saved = (start * (ops.take(costs, old) - ops.take(costs, new))).sum(1)
     is_held = ~new.equals(old) & (saved <= least)
     step, share = ops.one_hot(old, n_classes) - start, as_tensor(1.0)
-    for halving in range(1, _HALVINGS + 1):
+    for halving in range(1, HALVINGS + 1):
         less = share - 0.5**halving
         is_enough = decide(objective, start + step * less).equals(old)
         share = ops.where(is_enough[:, None], less, share)
-    return ops.where(is_held[:, None], start + ops.minimum(share + _CLEARANCE, 1) * step, start)
+    return ops.where(is_held[:, None], start + ops.minimum(share + CLEARANCE, 1) * step, start)
 
 
 def _losses(loss: Loss, truth: Tensor, answers: Tensor) -> Tensor:
@@ -107,6 +107,6 @@ def _losses(loss: Loss, truth: Tensor, answers: Tensor) -> Tensor:
     if loss.level is not None:
         return ops.maximum(errors * loss.level, errors * (loss.level - 1))
     if loss.name == "poisson":
-        means = ops.maximum(answers, _COUNT_FLOOR)
+        means = ops.maximum(answers, COUNT_FLOOR)
         return (ops.where(truth > 0, truth * ops.log(truth / means), 0) - truth + means) * 2
     return abs(errors) if loss.name == "absolute" else errors * errors

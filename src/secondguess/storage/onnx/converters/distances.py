@@ -29,19 +29,19 @@ def _discriminant(model: discriminant.Discriminant, rows: Rows) -> Tensor:
         scores = design.product(model.design_, placed, whitening @ means.T, offsets)
     else:
         # Every class's own whitening, side by side.
-        shapes, freedom = ellipsoids.shapes, discriminant._DEGREES_OF_FREEDOM
+        shapes, freedom = ellipsoids.shapes, discriminant.DEGREES_OF_FREEDOM
         weights, offsets = np.hstack([*whitening @ shapes]), -(means[:, None] @ shapes).ravel()
         points = design.product(model.design_, placed, weights, offsets)
         squares = (points * points).reshape_rows(*means.shape).sum(2)
         power = (freedom + means.shape[1]) / 2
         scores = ops.log(squares / freedom + 1) * -power + ellipsoids.offsets
-    behind, trusted = scores.max(1, keepdims=True) - scores, discriminant._TRUSTED_LOG_ODDS
+    behind, trusted = scores.max(1, keepdims=True) - scores, discriminant.TRUSTED_LOG_ODDS
     return ops.softmax(ops.log(behind / trusted + 1) * -trusted)
 
 
 @convert.register
 def _kernel_classifier(model: laplace.LaplaceRidge, rows: Rows) -> Tensor:
-    return ops.softmax(_kernel_scores(model, _points(model, rows)) * laplace._SLOPE)
+    return ops.softmax(_kernel_scores(model, _points(model, rows)) * laplace.SLOPE)
 
 
 @convert.register
@@ -68,7 +68,7 @@ def _points(model: laplace.LaplaceModel, rows: Rows) -> Tensor:
 def _standard(fitted: Coordinates, rows: Rows) -> Tensor:
     """The numeric columns alone. What it gives for a missing value has no meaning."""
     scores = design.scaled(fitted.scaling, ops.fill_missing(rows.cells[:, fitted.numeric], 0))
-    return ops.softly_clipped(ops.clip(scores, -_FARTHEST, _FARTHEST), coordinates._MAX_DEVIATIONS)
+    return ops.softly_clipped(ops.clip(scores, -_FARTHEST, _FARTHEST), coordinates.MAX_DEVIATIONS)
 
 
 def _ranked(fitted: Coordinates, standard: Tensor) -> Tensor:
@@ -81,4 +81,4 @@ def _ranked(fitted: Coordinates, standard: Tensor) -> Tensor:
     stretches = searchsorted([knots for knots, _ in fitted._levels], standard)
     line = ops.take(np.vstack(lines), stretches + np.cumsum([0, *map(len, lines[:-1])]))
     ranks = (standard - line[:, :, 0]) * line[:, :, 2] + line[:, :, 1]
-    return (ranks - 0.5) * coordinates._RANK_SPAN
+    return (ranks - 0.5) * coordinates.RANK_SPAN

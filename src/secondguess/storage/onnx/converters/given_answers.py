@@ -6,7 +6,7 @@ import numpy as np
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.given_numbers import GivenNumbers
-from secondguess.ensembles.rectifier.assorters import _ANSWER_MARGIN, AsAnswered, GivenAnswers
+from secondguess.ensembles.rectifier.assorters import ANSWER_MARGIN, AsAnswered, GivenAnswers
 from secondguess.runtime.errors import DataError
 from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.dispatch import answers, convert, outputs
@@ -88,5 +88,5 @@ def _given_codes(model: GivenAnswers, rows: Rows, position: int) -> Tensor:
 def _answer_first(probabilities: Tensor, answered: Tensor) -> Tensor:
     is_answer = answered[:, None].equals(np.arange(probabilities.shape[1]))
     highest = probabilities.max(1, keepdims=True)
-    raised = ops.normalized(ops.where(is_answer, highest + _ANSWER_MARGIN, probabilities))
+    raised = ops.normalized(ops.where(is_answer, highest + ANSWER_MARGIN, probabilities))
     return ops.where(probabilities.argmax(1).equals(answered)[:, None], probabilities, raised)

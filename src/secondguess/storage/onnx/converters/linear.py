@@ -3,7 +3,7 @@
 import numpy as np
 
 from secondguess.learners import target_scale
-from secondguess.learners.linear import _MAX_LOG, LinearRegressor
+from secondguess.learners.linear import MAX_LOG, LinearRegressor
 from secondguess.learners.logistic import LogisticClassifier
 from secondguess.storage.onnx import design, ops
 from secondguess.storage.onnx.dispatch import convert
@@ -21,11 +21,11 @@ def _logistic(model: LogisticClassifier, rows: Rows) -> Tensor:
 def _linear(model: LinearRegressor, rows: Rows) -> Tensor:
     intercepts = np.array([model.intercept_])
     scores = design.product(model.design_, rows, model.slopes_[:, None], intercepts)
-    return ops.exp(ops.minimum(scores, _MAX_LOG)) if model._loss.name == "poisson" else scores
+    return ops.exp(ops.minimum(scores, MAX_LOG)) if model._loss.name == "poisson" else scores
 
 
 def target_answers(scale: target_scale.TargetScale, scores: Tensor) -> Tensor:
     """The twin of ``scale.answers``."""
     if scale.is_log:
-        scores = ops.exp(ops.clip(scores, -target_scale._MAX_LOG, target_scale._MAX_LOG))
+        scores = ops.exp(ops.clip(scores, -target_scale.MAX_LOG, target_scale.MAX_LOG))
     return scores * scale.unit + scale.centre

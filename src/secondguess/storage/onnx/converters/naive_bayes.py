@@ -6,7 +6,7 @@ import numpy as np
 
 from secondguess.learners.bayes.matrix import MatrixNaiveBayes
 from secondguess.learners.bayes.naive import NaiveBayesClassifier
-from secondguess.learners.bayes.probabilities import _GRID, smoothed
+from secondguess.learners.bayes.probabilities import LOG_GRID, smoothed
 from secondguess.storage.onnx import gaussians, ops
 from secondguess.storage.onnx.dispatch import convert
 from secondguess.storage.onnx.rows import Rows
@@ -21,7 +21,7 @@ def _naive_bayes(model: NaiveBayesClassifier, rows: Rows) -> Tensor:
 
 def probabilities(log_scores: Tensor) -> Tensor:
     below_best = log_scores - log_scores.max(1, keepdims=True)
-    return ops.softmax_keeping_ties(ops.rint(below_best / _GRID) * _GRID)
+    return ops.softmax_keeping_ties(ops.rint(below_best / LOG_GRID) * LOG_GRID)
 
 
 def _evidence(model: NaiveBayesClassifier, rows: Rows) -> Iterator[Tensor]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from secondguess.learners.bayes.aode import AODEClassifier
 from secondguess.learners.bayes.one_dependence import OneDependenceClassifier
-from secondguess.learners.bayes.pairs import _counts_at
+from secondguess.learners.bayes.pairs import counts_at
 from secondguess.learners.bayes.probabilities import smoothed
 from secondguess.learners.bayes.tan import TANClassifier
 from secondguess.runtime.arrays import Floats, Indices
@@ -132,7 +132,7 @@ def _edge_terms(
     shares = model._shares[values.starts[child] :][:n_child]
     priors = model.backoff * shares if model.backoff > 0 else np.full_like(shares, model.alpha)
     each_a, each_b = np.arange(n_parent), np.arange(n_child)
-    with_first = _counts_at(pairs, pair, each_a * (n_child if parent < child else 1), n_classes)
+    with_first = counts_at(pairs, pair, each_a * (n_child if parent < child else 1), n_classes)
     by_parent = logs_at(each_a, 0 * each_a) - np.log(with_first + priors[0])
     yield _by_value(parent, by_parent)
     yield _by_value(child, np.log(priors))

@@ -4,9 +4,9 @@ import numpy as np
 
 from secondguess.learners.neural.coding import FARTHEST
 from secondguess.learners.neural.tabular.classifier import TabularNetwork
-from secondguess.learners.neural.tabular.inputs import _BOUND
+from secondguess.learners.neural.tabular.inputs import SOFT_BOUND
 from secondguess.learners.neural.tabular.regressor import TabularNetworkRegressor
-from secondguess.learners.neural.tabular.stack import NetworkStack, _by_input
+from secondguess.learners.neural.tabular.stack import NetworkStack, weights_by_input
 from secondguess.storage.onnx import design, ops
 from secondguess.storage.onnx.converters.linear import target_answers
 from secondguess.storage.onnx.dispatch import convert
@@ -38,10 +38,10 @@ def _scores(stack: NetworkStack, rows: Rows) -> Tensor:
             mixed = (sines[:, :, :, None] * arrays["mixes"]).sum(-1)
             numbers = ops.concatenate([numbers, mixed], axis=3)
         inputs.append(numbers.transpose(1, 0, 2, 3))
-        weights.append(_by_input(arrays["of_numbers"]))
+        weights.append(weights_by_input(arrays["of_numbers"]))
     if len(stack._first_codes):
         inputs.append(as_tensor(arrays["embeddings"]).take(_codes(stack, rows), axis=1))
-        weights.append(_by_input(arrays["of_codes"]))
+        weights.append(weights_by_input(arrays["of_codes"]))
     values = ops.concatenate([apply("Reshape", each, [0, 0, -1]) for each in inputs], axis=2)
     values = values @ np.concatenate(weights, axis=1) + arrays["biases_0"]
     for layer in range(1, stack._n_layers):
@@ -56,7 +56,7 @@ def _numbers(stack: NetworkStack, rows: Rows) -> Tensor:
         return design.scaled(Scaling(scaling.centre[..., 0], scaling.spread[..., 0]), numbers)
 
     def bounded(numbers: Tensor) -> Tensor:
-        return ops.softly_clipped(numbers, _BOUND).astype(np.float32)
+        return ops.softly_clipped(numbers, SOFT_BOUND).astype(np.float32)
 
     filled = ops.fill_missing(rows.cells[:, None, stack._numeric], stack._fills[..., 0])
     robust = bounded(ops.clip(scaled(stack._robust, filled), -FARTHEST, FARTHEST))
