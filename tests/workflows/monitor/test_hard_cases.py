@@ -97,6 +97,13 @@ def test_other_words_in_texts_of_the_same_length_are_an_alarm():
     assert found.alarm and found.changed == ["note"] and "0.0% of texts have" in str(found)
 
 
+def test_a_change_in_the_length_of_texts_is_called_that():
+    model = sg.train(calls(["happy", "angry"], 0), "leaves", model="logistic", n_jobs=1).model
+    found = sg.monitor(model, calls(["happy", "angry"], 1).assign(note="no note was made"))
+    assert "its length in characters differs" in str(found)
+    assert found.to_frame()["kind"].tolist() == ["distribution"]
+
+
 def test_later_dates_are_vouched_for_unless_they_lose_their_times():
     def visits(year):
         random = np.random.default_rng(year)

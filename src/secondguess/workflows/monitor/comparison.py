@@ -10,7 +10,7 @@ from secondguess.runtime.arrays import Floats, Mask
 from secondguess.workflows.monitor.columns import Change, Evidence, Kind, column_change
 from secondguess.workflows.monitor.groups import Groups
 from secondguess.workflows.monitor.harm import Respond, Stakes, find_harms, fit_surrogate
-from secondguess.workflows.monitor.parts import part_change
+from secondguess.workflows.monitor.parts import in_own_terms, part_change
 from secondguess.workflows.monitor.relations import LostRelation, lost_relations
 from secondguess.workflows.monitor.resemblance import Resemblance, find_resemblance
 from secondguess.workflows.monitor.rows import Rows
@@ -111,6 +111,7 @@ class RowComparison:
             cells = old.cells[:, at], new.cells[:, at]
             each = self.groups.of_column(of_rows, column, cells[1]) if self.groups else of_rows
             whole = column_change(column, *cells, each, column.name == self.time)
+            whole = whole and in_own_terms(whole, self.old, at)
             if changes := [x for x in (whole, part_change(self.old, self.new, at, each)) if x]:
                 found[at] = max(changes, key=lambda change: change.share)
         for at, lost in lost_relations(

@@ -1,5 +1,7 @@
 """Changes in what a model reads from a cell: the words of a text, and the time of day of a date."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from secondguess.report.numbers import share_text
@@ -28,6 +30,15 @@ def part_change(old: Rows, new: Rows, feature: int, evidence: Evidence) -> Chang
             before, after = (parts_of(x, feature)[:, at] for x in (old, new))
             return _of_hours(name, at, before, after, evidence)
     return None
+
+
+def in_own_terms(change: Change, rows: Rows, feature: int) -> Change:
+    """A text is compared by its length, which has no unit and is not the value that users see."""
+    is_text = isinstance(rows.steps[rows.positions[feature]], TextFeatures)
+    if not is_text or change.kind in (Kind.MISSING, Kind.MOVES_ON):
+        return change
+    detail = f"its length in characters differs: {change.detail}"
+    return replace(change, kind=Kind.DISTRIBUTION, detail=detail)
 
 
 def parts_of(rows: Rows, feature: int) -> Floats:
