@@ -1,4 +1,4 @@
-"""Predict a class or a number from a table as it comes, with its missing values.
+"""Train a model on a table as it comes, ship it, watch it on new rows, and correct it.
 
 The names exported here are the public interface; the modules behind them are private.
 """

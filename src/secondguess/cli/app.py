@@ -45,4 +45,4 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Predict a class or a number from a table as it comes, with its missing values."""
+    """Train a model on a table as it comes, ship it, watch it on new rows, and correct it."""
