@@ -1,5 +1,5 @@
 site_name: secondguess
-site_description: "Classify a table as it comes: categories, numbers and missing values."
+site_description: "Train a model on a table as it comes, ship it, watch it on new rows, and correct it."
 use_directory_urls: false
 
 theme:
@@ -14,43 +14,47 @@ theme:
 
 nav:
   - Home: index.md
-  - Getting started:
+  - Start:
       - tutorial.md
-      - migrating.md
       - commands.md
-      - first-run.md
-      - regression.md
+      - migrating.md
+      - upgrading.md
   - Tables:
       - reading.md
       - frames.md
       - preparing.md
       - larger-than-memory.md
-  - Models:
+  - Train:
       - auto.md
-      - method.md
-      - forest.md
-      - Other ensembles, and costs: ensembles.md
-      - learners.md
-      - networks.md
-      - model-text.md
+      - regression.md
+      - honest-scores.md
+      - comparing.md
+      - long-runs.md
+  - Ship:
       - model-files.md
       - exporting.md
       - serving.md
       - mlflow.md
-  - Experiments:
-      - honest-scores.md
-      - comparing.md
-      - auditing.md
-      - correcting.md
-      - monitoring.md
-      - explaining.md
+      - first-run.md
       - abstaining.md
+  - Watch:
+      - monitoring.md
+      - auditing.md
+      - explaining.md
+      - reports.md
+  - Correct:
+      - correcting.md
+      - method.md
+      - paper.md
+  - Other models:
+      - model-text.md
+      - forest.md
+      - Other ensembles, and costs: ensembles.md
+      - learners.md
+      - networks.md
       - clustering.md
       - forecasting.md
-      - reports.md
-      - long-runs.md
-      - paper.md
-  - Reference:
+  - Look up:
       - reference.md
       - glossary.md
       - benchmarks.md
