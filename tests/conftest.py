@@ -1,7 +1,5 @@
 import os
 
-import os
-
 import pytest
 
 from secondguess.runtime.kernels import always_compiled

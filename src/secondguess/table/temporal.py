@@ -27,7 +27,8 @@ def epoch_seconds(moments: Any) -> Floats:
     if isinstance(moments.dtype, pd.PeriodDtype):
         moments = _starts(moments)
     elif not isinstance(moments.dtype, np.dtype):
-        moments = pd.to_datetime(moments, utc=True).tz_localize(None)
+        # To size its cache, pandas 2 makes objects of the times, and can crash on early zoned ones.
+        moments = pd.to_datetime(moments, utc=True, cache=False).tz_localize(None)
     moments = np.asarray(moments)
     if np.datetime_data(moments.dtype)[0] == "ns":
         # Not by astype, which wraps the earliest time round to the latest.

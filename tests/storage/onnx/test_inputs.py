@@ -37,7 +37,8 @@ def test_a_raw_table_has_an_input_for_each_column():
 @pytest.mark.parametrize("zone", [None, "Asia/Kolkata"])
 def test_the_parts_of_dates_over_eight_centuries(zone):
     random = np.random.default_rng(0)
-    seconds = np.append(random.integers(-1.3e10, 1.3e10, 3000), 951_782_400 + np.arange(-2, 2))
+    # From 1684, as pandas 2 has no local times before 1678.
+    seconds = np.append(random.integers(-9e9, 1.7e10, 3000), 951_782_400 + np.arange(-2, 2))
     moments = pd.Series(seconds.astype("datetime64[s]"))
     X = pd.DataFrame({"at": moments.dt.tz_localize("UTC").dt.tz_convert(zone)})
     model = PreparedRegressor(sg.LinearRegressor()).fit(X, random.normal(size=len(X)))
@@ -71,6 +72,15 @@ def test_categories_that_strings_cannot_tell_apart_are_refused(values, cause):
     X = pd.DataFrame({"kind": values * 6})
     with pytest.raises(sg.DataError, match=cause):
         exported(sg.LinearRegressor().fit(X, np.arange(len(X))))
+
+
+@pytest.mark.parametrize("broken", ["name", "value", "label"])
+def test_invalid_unicode_is_refused(broken):
+    texts = {"name": "a", "value": "b", "label": "c"} | {broken: "caf\udce9"}
+    X = pd.DataFrame([texts["value"], "x"], columns=pd.Index([texts["name"]], object), dtype=object)
+    model = sg.NaiveBayesClassifier().fit(X, np.array([texts["label"], "y"], object))
+    with pytest.raises(sg.DataError, match=r"'caf\\udce9', which is not valid Unicode"):
+        exported(model)
 
 
 def test_any_name_can_be_a_columns():
