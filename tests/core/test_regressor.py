@@ -109,3 +109,9 @@ def test_model_text_names_regressors():
     model = sg.make_model("stack(linear(alpha=2), knn)")
     assert type(model.estimators[1]) is sg.KNNRegressor
     assert model_text(model) == "stack(linear(alpha=2), knn)"
+
+
+@pytest.mark.parametrize("y", [Y, pd.Series(Y), pd.Series(Y, name="")])
+def test_a_number_without_a_name_is_called_the_target(y):
+    assert sg.LinearRegressor().fit(X, y).target_.name == "target"
+    assert sg.NaiveBayesClassifier().fit(X, y > 1.5).target_.name == "class"

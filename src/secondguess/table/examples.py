@@ -172,7 +172,7 @@ def target_array(y: Any, unnamed: str = "class") -> tuple[str, Any]:
         return unnamed, y
     if nw.dependencies.is_into_series(y):
         name = getattr(y, "name", None)
-        return ("class" if name is None or name == "" else str(name)), series_array(y)
+        return (unnamed if name is None or name == "" else str(name)), series_array(y)
     raw = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
     try:
         return unnamed, raw if raw.ndim == 1 else column_or_1d(raw, warn=True)

@@ -17,6 +17,7 @@ from secondguess.storage.onnx.graph import in_batches, write_graph
 from secondguess.storage.onnx.inputs import Input, encode, with_unseen_value
 from secondguess.storage.onnx.rows import Rows
 from secondguess.storage.onnx.tensor import OPSETS, Tensor
+from secondguess.table.schema import Column
 
 
 def as_onnx(model: TableModel, inputs: list[Input]) -> onnx.ModelProto:
@@ -26,6 +27,8 @@ def as_onnx(model: TableModel, inputs: list[Input]) -> onnx.ModelProto:
             "ONNX file would need an input for each. Reduce the matrix first, as with "
             "scikit-learn's TruncatedSVD, and train on the result."
         )
+    for column in [model.target_, *(each.column for each in inputs)]:
+        _refuse_invalid_unicode(column)
     prefix = "_"
     while any(each.name.startswith(prefix) for each in inputs):
         prefix += "_"
@@ -58,6 +61,18 @@ def labels_of(model: TableClassifier) -> np.ndarray:
     if labels.dtype.kind in "bif":
         return labels
     return np.array([str(label) for label in labels], object)
+
+
+def _refuse_invalid_unicode(column: Column) -> None:
+    """A Python string may hold half a character, as after ``errors="surrogateescape"``."""
+    try:
+        for text in [column.name, *map(str, column.values)]:
+            text.encode()
+    except UnicodeEncodeError as error:
+        raise DataError(
+            f"Column {column.name!r} has {error.object!r:.80}, which is not valid Unicode, so ONNX "
+            "cannot hold it. Read the table in its own encoding (--encoding), and train again."
+        ) from None
 
 
 def _rows(model: TableModel, inputs: list[Input], cells: Tensor) -> Rows:
