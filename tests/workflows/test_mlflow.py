@@ -16,6 +16,7 @@ import pytest
 from support import mixed_table, priced_table
 
 import secondguess as sg
+from secondguess.workflows.mlflow import _load_pyfunc
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*input example")
 X, Y = mixed_table(120)
@@ -61,6 +62,13 @@ def test_a_regressor_without_names_gives_intervals(mlflow):
     loaded = mlflow.pyfunc.load_model(sg.log_to_mlflow(model).model_uri)
     expected = sg.predict(model, rows, coverage=0.8)
     pd.testing.assert_frame_equal(loaded.predict(rows, {"coverage": 0.8}), expected)
+
+
+def test_classes_that_json_lacks_are_given_as_text(tmp_path):
+    bands = pd.cut(X["rooms"], [-1, 1, 4])
+    sg.save(sg.NaiveBayesClassifier().fit(X[["rooms"]], bands), path := tmp_path / "model.sg")
+    answers = _load_pyfunc(str(path)).predict(X[:5])
+    assert answers["prediction"].tolist() == ["(-1, 1]"] * 2 + ["(1, 4]"] * 3
 
 
 def test_the_model_holds_our_code_and_no_pickle(mlflow, logged):

@@ -82,6 +82,8 @@ class _Loaded:
         except (DataError, OptionError) as error:
             # MLflow's server tells its client the message of no other error.
             raise MlflowException.invalid_parameter_value(str(error)) from error
+        if _prediction_type(self._model) == "string":  # Classes may be intervals, which JSON lacks.
+            answers["prediction"] = answers["prediction"].map(str)
         # MLflow cannot write pandas' own missing value, which stands for a reason too few, as JSON.
         for name in answers.columns[answers.isna().any()]:
             answers[name] = answers[name].astype(object).where(answers[name].notna(), None)
@@ -107,12 +109,17 @@ def _signature(model: TableModel) -> Any:
 
     columns = model._needed_columns()
     inputs: list[Any] = [ColSpec(AnyType(), x.name if columns.named else None) for x in columns]
-    outputs: list[Any] = [ColSpec("double", "prediction")]
+    outputs: list[Any] = [ColSpec(_prediction_type(model), "prediction")]
     if isinstance(model, TableClassifier):
-        kind = _TYPES.get(type(model.classes_.tolist()[0]), "string")
-        outputs = [ColSpec(kind, "prediction"), ColSpec("double", "confidence")]
+        outputs.append(ColSpec("double", "confidence"))
     parameters = [ParamSpec(name, _TYPES[type(x)], x) for name, x in _PARAMETERS.items()]
     return ModelSignature(Schema(inputs), Schema(outputs), ParamSchema(parameters))
+
+
+def _prediction_type(model: TableModel) -> str:
+    if not isinstance(model, TableClassifier):
+        return "double"
+    return _TYPES.get(type(model.classes_.tolist()[0]), "string")
 
 
 def _dependencies() -> list[str]:
