@@ -43,6 +43,10 @@ def predicted(model, X, **options):
     return answers.where(answers.notna(), None).to_dict("records")
 
 
+def cell_schemas(predictor):
+    return openapi_schema(predictor, LIMITS)["components"]["schemas"]["Row"]["properties"]
+
+
 @pytest.fixture(scope="module")
 def table():
     X, y = mixed_table(240)
@@ -86,14 +90,38 @@ def test_a_regressor_gives_intervals_and_reasons():
         ask(predictor, rows, probabilities=True)
 
 
-def test_a_refusal_by_the_model_itself_is_given_its_row(table):
+def test_a_refusal_by_the_model_itself_is_given_its_row():
+    X = pd.DataFrame({"a": np.arange(20.0), "b": np.arange(20.0) % 3})
+    model = sg.LinearRegressor().fit(X, X["a"] * 1e295)
+    with pytest.raises(Refusal, match="too large") as refused:
+        ask(Predictor(model), [*records(X[:6]), {"a": 1e300, "b": 1}, *records(X[:2])])
+    assert (refused.value.row, refused.value.column) == (6, "a")
+
+
+def test_times_in_a_zone_need_one_and_the_schemas_example_has_it(table):
     X = table[["size (m²)"]].assign(day=table["day"].dt.tz_localize("Asia/Tokyo"))
     predictor, rows = Predictor(sg.NaiveBayesClassifier().fit(X, table["kind"])), records(X[:9])
     assert ask(predictor, rows) == predicted(predictor.model, X[:9])
-    rows[6]["day"] = "2024-01-01 09:00"
-    with pytest.raises(Refusal, match="time zone") as refused:
-        ask(predictor, rows)
-    assert (refused.value.row, refused.value.column) == (6, "day")
+    (example,) = cell_schemas(predictor)["day"]["examples"]
+    assert ask(predictor, rows[0] | {"day": example})
+    for text in ["2024-01-01 09:00", "2024-01-01"]:
+        rows[6]["day"] = text
+        with pytest.raises(Refusal, match=f"no time zone.*Write it as {example}") as refused:
+            ask(predictor, rows)
+        assert (refused.value.row, refused.value.column) == (6, "day")
+
+
+def test_a_frames_durations_are_read_as_pandas_writes_them(predictor):
+    X = pd.DataFrame({"took": pd.to_timedelta(np.arange(-3, 27) * 5000, "s")})
+    timed = Predictor(sg.LinearRegressor().fit(X, np.arange(30.0)))
+    rows = [*records(X), *({"took": str(x)} for x in X["took"])]
+    assert ask(timed, rows) == predicted(timed.model, X) * 2
+    assert ask(timed, [{"took": "1:00:00"}, {"took": "1,000"}, {"took": "NA"}]) == ask(
+        timed, [{"took": 3600}, {"took": 1000}, {"took": None}]
+    )
+    for server, row in [(timed, {"took": "12:30"}), (predictor, ROW | {"size (m²)": "1:00:00"})]:
+        with pytest.raises(Refusal, match="not a number"):
+            ask(server, row)
 
 
 def test_a_reference_serves_a_model_that_keeps_no_rows(table):
@@ -204,8 +232,13 @@ def test_an_absent_key_is_missing_only_if_allowed_and_not_misspelled(predictor):
         ask(predictor, lacking)
     with pytest.raises(Refusal, match="'colour' is absent, but there is 'color'"):
         ask(lenient, lacking | {"color": colour})
-    with pytest.raises(Refusal, match="lacks"):
-        ask(lenient, {"instances": [ROW]})
+
+
+@pytest.mark.parametrize("body", [{"instances": [ROW]}, {"data": ROW}, {"rows": ROW}])
+@pytest.mark.parametrize("allow_absent", [False, True])
+def test_rows_inside_another_key_are_told_the_forms(predictor, body, allow_absent):
+    with pytest.raises(Refusal, match=r"lacks .* Send a row as an object"):
+        ask(Predictor(predictor.model, allow_absent=allow_absent), body)
 
 
 def test_inner_objects_and_durations_are_read_as_in_training(tmp_path):
@@ -230,9 +263,14 @@ def test_the_schema_has_the_columns_and_the_fields_of_an_answer(predictor):
     assert list(schemas["Answer"]["properties"]) == list(answer)
 
 
-def write_log(path, predictor, rows):
+def test_the_schema_does_not_list_a_column_of_names(table):
+    model = sg.NaiveBayesClassifier().fit(table[["id"]], table["kind"])
+    assert cell_schemas(Predictor(model)) == {"id": {"type": ["string", "null"]}}
+
+
+def write_log(path, predictor, rows, **query):
     log = Log(path, predictor)
-    log.write(answered(predictor, rows)[1])
+    log.write(answered(predictor, rows, **query)[1])
     log.close()
 
 
@@ -261,6 +299,30 @@ def test_the_logs_own_fields_give_way_to_the_tables(table, tmp_path):
     assert {"new served at", "new confidence", "new prediction"} < set(first)
     assert first["confidence"] == rows["confidence"][0]
     assert not sg.monitor(predictor.model, path).alarm
+
+
+@pytest.mark.parametrize(
+    ("model", "target", "options"),
+    [
+        ("nb", "kind", {"probabilities": True, "abstain": 0.2}),
+        ("linear", "size (m²)", {"reasons": 1}),
+    ],
+)
+def test_a_model_corrected_on_its_labelled_log_serves_the_same_requests(
+    table, tmp_path, model, target, options
+):
+    table = table.dropna(subset=target).rename(columns={"zone": "low"})
+    old, later = Predictor(sg.train(table[:140], target, model=model).model), table[140:200]
+    rows = [row | {"trace": n % 3} for n, row in enumerate(records(later.drop(columns=target)))]
+    for start in range(0, 60, 10):
+        write_log(tmp_path / "old", old, rows[start : start + 10], coverage=0.8, **options)
+    labelled = sg.read_table(tmp_path / "old").assign(**{target: later[target].to_numpy()})
+    labelled["served at"] = pd.date_range("2025-01-01", periods=60)
+    labelled.to_csv(file := tmp_path / "labelled.csv", index=False)
+    new = Predictor(sg.correct(old.model, file, time="served at", effort="quick").model)
+    assert new.names == old.names
+    write_log(tmp_path / "new", new, rows, coverage=0.8, **options)
+    assert set(sg.read_table(tmp_path / "new")) == set(labelled) - {target}
 
 
 def test_the_log_of_a_model_without_names_is_monitored(tmp_path):

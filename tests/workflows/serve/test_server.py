@@ -155,7 +155,9 @@ def test_the_other_routes(running):
     assert call(running.port, "/health") == (200, {"status": "ok"})
     _, schema = call(running.port, "/openapi.json")
     assert schema["components"]["schemas"]["Row"]["required"] == list(X)
-    assert call(running.port, "/docs")[0] == 404
+    for path, status in [("/", 404), ("/docs", 404), ("/predict", 405)]:
+        found, answer = call(running.port, path)
+        assert found == status and "POST /predict" in answer["detail"]
 
 
 def test_a_port_that_is_taken_is_named(running, model, capsys):

@@ -7,11 +7,12 @@ from secondguess.core.model import TableModel
 from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
 from secondguess.io.settings import Conventions, read_spec
 from secondguess.runtime.arrays import Floats
-from secondguess.runtime.errors import DataError, notice
+from secondguess.runtime.errors import DataError, listing, notice
 from secondguess.table.encoding import encode
 from secondguess.table.examples import encode_weights
 from secondguess.table.split_keys import SplitKeys, is_among, key_column, read_split_keys
 from secondguess.workflows.options import dropped_in_reading
+from secondguess.workflows.serve.log_fields import log_fields
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,13 @@ def read_rows(
         if groups or time:
             notice(f"As in training, rows are held out by {groups or time!r}.")
     keys = read_split_keys(table, groups, time)
-    barred = [*as_names(drop), keys.group_column]
+    # No request will bring a log's time and answers, so the corrected model must not need them.
+    of_log = log_fields(names, model) if isinstance(model, TableModel) else []
+    if of_log:
+        notice(f"Left out {listing(of_log)}, which serve adds to its log.")
+    own_names = tuple(name for name in data.conventions.names if name not in of_log)
+    conventions = replace(data.conventions, names=own_names)
+    barred = [*as_names(drop), keys.group_column, *of_log]
     weights = sample_weight
     if isinstance(weights, str):
         column = key_column(table, weights, "sample_weight")
@@ -64,7 +71,7 @@ def read_rows(
     not_features = [name for name in names if is_among(name, [x for x in barred if x is not None])]
     # The table may bring weights of its own, as the rows that monitor picks do.
     weights = encode_weights(weights, len(table)) * encode_weights(data.weights, len(table))
-    return LabelledRows(data.X, data.y, weights, keys, not_features, data.conventions)
+    return LabelledRows(data.X, data.y, weights, keys, not_features, conventions)
 
 
 def _read_like(model: TableModel, X: Any, y: Any, reading: ReadOptions, drop: Any) -> Dataset:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from secondguess.runtime.errors import DataError, OptionError
@@ -35,6 +36,8 @@ class Service:
         self._parser = ThreadPoolExecutor(1, THREAD_NAME)
         # FastAPI's pages of documentation would load their scripts from other hosts.
         self.app = FastAPI(docs_url=None, redoc_url=None)
+        for status in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
+            self.app.exception_handler(status)(_no_such_route)
         self.app.openapi = lambda: openapi_schema(predictor, limits)  # type: ignore[method-assign]
         self.app.add_route("/predict", self._predict, ["POST"])
         self.app.add_route("/health", self._health, ["GET"])
@@ -101,6 +104,14 @@ class Service:
             )
         is_slow = question.options.reasons or len(question.rows) > BATCH_ROWS
         return await (self._slow if is_slow else self._quick).reply(question)
+
+
+async def _no_such_route(request: Request, error: HTTPException) -> Response:
+    """The first thing that someone sees who opens the address in a browser."""
+    detail = f"{error.detail}. The routes are POST /predict, GET /health and GET /openapi.json."
+    response = _response(as_json({"detail": detail}), error.status_code)
+    response.headers.update(error.headers or {})
+    return response
 
 
 def _response(content: str, status: int = HTTPStatus.OK) -> Response:

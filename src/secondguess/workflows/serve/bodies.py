@@ -19,7 +19,7 @@ from secondguess.workflows.serve.limits import (
 from secondguess.workflows.serve.options import Options, read_options
 
 Row = dict[str, Any]
-_FORMS = 'Send a row as an object, or several as a list or as {"rows": [...]}.'
+FORMS = 'Send a row as an object, or several as a list or as {"rows": [...]}.'
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} deep, which is the limit. Leave out what is inside."
 # Python refuses to parse far longer integers, and a float overflows a little above this.
 _MOST_DIGITS = 300
@@ -51,7 +51,7 @@ def read_question(body: bytearray, query: list[tuple[str, str]], limits: Limits)
     if isinstance(content, list):
         question = Question(content, read_options(query, {}), "list")
     elif not isinstance(content, dict):
-        raise Refusal(f"The body holds a single value. {_FORMS}")
+        raise Refusal(f"The body holds a single value. {FORMS}")
     elif isinstance(content.get("rows"), list):
         rows = content.pop("rows")
         if problem := _problem(content, 0):
@@ -99,7 +99,7 @@ def _parse(body: bytearray) -> Any:
     except UnicodeDecodeError as error:
         message = f"The body is not UTF-8, at byte {error.start + 1:,}. Encode it so."
     except json.JSONDecodeError as error:
-        message = f"The body is not JSON ({error}). {_FORMS}"
+        message = f"The body is not JSON ({error}). {FORMS}"
     except RecursionError:
         message = f"The body {_TOO_DEEP}"
     raise Refusal(message, HTTPStatus.BAD_REQUEST)

@@ -15,17 +15,17 @@ import pyarrow as pa
 from secondguess.io.cells.categories import booleans_as_numbers
 from secondguess.io.cells.converter import ColumnConverter
 from secondguess.io.cells.dates import century_start, have_zones, read_dates
-from secondguess.io.cells.durations import read_durations
+from secondguess.io.cells.durations import SURE_DURATION, read_durations
 from secondguess.io.cells.numbers import read_numbers
 from secondguess.io.cells.text_column import TextColumn, shown, text_column
 from secondguess.io.column_specs import ColumnSpec
 from secondguess.io.settings import Conventions, ReadSettings
-from secondguess.runtime.arrays import Mask
+from secondguess.runtime.arrays import Floats, Mask
 from secondguess.table.schema import Column
+from secondguess.table.temporal import span_seconds
 from secondguess.workflows.serve.limits import bad_cell
 
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
-_AS_DATE = "Write it as 2024-12-31, or send null."
 
 
 class CellReader:
@@ -38,6 +38,9 @@ class CellReader:
             self.kind = "empty"
         elif column.name in trained.durations and column.kind == "numeric":
             self.kind = "duration"
+        # In a frame, a date in a local zone. One without a zone could be that or UTC.
+        self._had_local_zone = column.time_zone not in (None, "", "UTC")
+        self._had_zones = self._had_local_zone or column.name in trained.utc_offsets
         self._labels = {str(label): label for label in column.values}
         # A table in JSON Lines may have had lists for categories.
         self._takes_lists = any(text.startswith(("[", "{")) for text in self._labels)
@@ -46,6 +49,13 @@ class CellReader:
         for marker in trained.missing:
             with suppress(ValueError):
                 self._markers.add(float(marker.replace(",", ".")))
+
+    @property
+    def example(self) -> str:
+        """A date or a duration, written in a way that is always accepted."""
+        if self.kind == "duration":
+            return "36:00:00"
+        return "2024-12-31T09:00:00-05:00" if self._had_zones else "2024-12-31"
 
     def read(self, values: list[Any]) -> list[Any]:
         """Plain numbers and known labels need no parsing, which would take most of the time."""
@@ -58,8 +68,9 @@ class CellReader:
             if is_numeric and (kind is float or kind is int or self._spells_number(value)):
                 cells[row] = None if (number := float(value)) in self._markers else number
             elif (kind is list or kind is dict) and not self._takes_lists:
-                problem = f"holds {'a list' if kind is list else 'an object'}. Send one value."
-                raise bad_cell(row, self.name, problem)
+                found = "a list" if kind is list else "an object"
+                remedy = "Send one value, and several rows as a list of objects."
+                raise bad_cell(row, self.name, f"holds {found}. {remedy}")
             elif (text := str(value)) in self._labels:
                 cells[row] = self._labels[text]
             elif text:
@@ -72,6 +83,10 @@ class CellReader:
                 cells[row] = cell
         return cells
 
+    @property
+    def _how_to_write(self) -> str:
+        return f"Write it as {self.example}, or send null."
+
     def _spells_number(self, value: Any) -> bool:
         return type(value) is str and not self._had_commas and bool(_PLAIN_NUMBER.fullmatch(value))
 
@@ -83,7 +98,7 @@ class CellReader:
         if self.kind == "duration":
             spans = read_durations(cells)
             is_stray = np.isnat(spans) & ~cells.is_missing_number
-            _refuse(cells, is_stray, "which is not a duration. Write it as 36:00:00, or send null.")
+            _refuse(cells, is_stray, f"which is not a duration. {self._how_to_write}")
             return spans[cells.codes].tolist()
         expected = ColumnSpec(self.name, "nominal", values=self.column.values)
         (labels,) = ColumnConverter(ReadSettings(), self._trained, None).read([cells], [expected])
@@ -91,31 +106,37 @@ class CellReader:
 
     def _numbers(self, cells: TextColumn) -> list[float | None]:
         readings = read_numbers(cells)
-        _refuse(cells, readings.is_stray, "which is not a number. Send a number, or null.")
+        seconds = self._durations_as_seconds(cells)
+        is_stray = readings.is_stray & np.isnan(seconds)
+        _refuse(cells, is_stray, "which is not a number. Send a number, or null.")
         is_infinite = np.isinf(np.fmax(*readings.values.values()))
         _refuse(cells, is_infinite, "which is infinite. Send a finite number, or null.")
         if self._had_commas:
             problem = "in which the mark may separate decimals or thousands. Send a JSON number."
             _refuse(cells, readings.is_ambiguous, problem)
-        return [None if np.isnan(x) else x for x in readings.under(".").tolist()]
+        numbers = np.fmax(readings.under("."), seconds[cells.codes])
+        return [None if np.isnan(x) else x for x in numbers.tolist()]
+
+    def _durations_as_seconds(self, cells: TextColumn) -> Floats:
+        """A model of a frame does not know which of its numbers were durations. NaN for others."""
+        if self._trained.names or not (is_sure := cells.matching(SURE_DURATION)).any():
+            return np.full(len(cells.texts), np.nan)
+        return np.where(is_sure, span_seconds(read_durations(cells)), np.nan)
 
     def _dates(self, cells: TextColumn) -> list[datetime | None]:
         readings = read_dates(cells, self._trained.century_start or century_start())
-        _refuse(cells, readings.is_stray, f"which is not a date. {_AS_DATE}")
+        _refuse(cells, readings.is_stray, f"which is not a date. {self._how_to_write}")
         moments = np.fmax(*readings.values.values())
         is_far = (moments < np.datetime64(datetime.min)) | (moments > np.datetime64(datetime.max))
-        _refuse(cells, is_far, f"which is not in the years 1 to 9999. {_AS_DATE}")
+        _refuse(cells, is_far, f"which is not in the years 1 to 9999. {self._how_to_write}")
         if (order := self._trained.date_orders.get(self.name)) is None:
-            problem = f"in which the day or the month may come first. {_AS_DATE}"
+            problem = f"in which the day or the month may come first. {self._how_to_write}"
             _refuse(cells, readings.is_ambiguous, problem)
         in_utc = have_zones(cells)
-        if self.name in self._trained.utc_offsets:
-            _refuse(
-                cells,
-                readings.is_read & ~in_utc & cells.matching(":"),
-                "which has no time zone, though the times in training had. Add its offset from "
-                "UTC, as in 2024-01-31T09:00-05:00.",
-            )
+        if self._had_zones:
+            needs_zone = cells.matching(":") | self._had_local_zone
+            problem = f"which has no time zone, though training's times had. {self._how_to_write}"
+            _refuse(cells, readings.is_read & needs_zone & ~in_utc, problem)
             in_utc = readings.is_read
         pairs = zip(readings.under(order).tolist(), in_utc[cells.codes], strict=True)
         return [x.replace(tzinfo=UTC) if x and is_utc else x for x, is_utc in pairs]

@@ -8,7 +8,7 @@ from typing import Any
 
 from secondguess.runtime.errors import listing
 from secondguess.table.labels import LabelIndex
-from secondguess.workflows.serve.bodies import Row
+from secondguess.workflows.serve.bodies import FORMS, Row
 from secondguess.workflows.serve.limits import Refusal, bad_cell
 
 # Looking for a misspelling is slow, so a row with very many keys has only some tried.
@@ -66,10 +66,9 @@ class KeyMatcher:
             for nearest in get_close_matches(key.casefold(), spellings, 1, _LEAST_LIKENESS):
                 name = spellings[nearest]
                 raise bad_cell(position, name, f"is absent, but there is {key!r}. Rename that.")
-        if not self._allow_absent or len(absent) == len(self._names):
-            raise Refusal(
-                f"it lacks {listing(absent)}, which the model takes. For a missing value, send "
-                "null.",
-                row=position,
-                column=absent[0],
-            )
+        has_none = len(absent) == len(self._names)
+        if has_none or not self._allow_absent:
+            # As in {"instances": [...]}, the rows are then most likely inside some other key.
+            remedy = FORMS if has_none and spare else "For a missing value, send null."
+            message = f"it lacks {listing(absent)}, which the model takes. {remedy}"
+            raise Refusal(message, row=position, column=absent[0])

@@ -13,10 +13,10 @@ from secondguess.io.outputs import FilePath, unused_name
 from secondguess.runtime.errors import OptionError, notice
 from secondguess.table.labels import loose_spelling
 from secondguess.workflows.serve.limits import Refusal
+from secondguess.workflows.serve.log_fields import OTHER_KEYS
 from secondguess.workflows.serve.predictor import Answered, Predictor
 from secondguess.workflows.serve.writing import as_json
 
-_OTHER_KEYS = "other keys"
 _BLOCK = 2**16
 
 
@@ -63,7 +63,7 @@ class Log:
             elif key not in row.cells:
                 others[key] = value
         if others:
-            line[self._name(_OTHER_KEYS)] = as_json(others)[:MAX_CELL_LENGTH]
+            line[self._name(OTHER_KEYS)] = as_json(others)[:MAX_CELL_LENGTH]
         return line | {self._name(name): value for name, value in row.answer.items()}
 
     def _name(self, ours: str) -> str:

@@ -12,7 +12,8 @@ from secondguess.workflows.serve.predictor import Predictor
 from secondguess.workflows.serve.writing import as_json
 
 Json = dict[str, Any]
-_VALUES_LISTED = 100
+# More are likely to be names, addresses or notes, which are not for every client to read.
+_MOST_VALUES_LISTED = 100
 _TYPES = {bool: "boolean", int: "integer", float: "number"}
 _SHARE = {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1}
 _OPTIONS: dict[str, Json] = {
@@ -55,6 +56,7 @@ def openapi_schema(predictor: Predictor, limits: Limits) -> Json:
         "responses": {
             "200": _body("In the form of the request.", _forms("Answer", limits, {})),
             "4XX": _body("The cause and the remedy.", _named("Error")),
+            "503": _body("The log cannot be written.", _named("Error")),
         },
     }
     status = {"type": "object", "properties": {"status": {"const": "ok"}}}
@@ -74,11 +76,11 @@ def _cell(reader: CellReader) -> Json:
     if reader.kind == "empty":
         return {"description": "It was empty in training, so any value counts as missing."}
     if reader.kind != "nominal":
-        example = "2024-12-31" if reader.kind == "date" else "36:00:00"
-        return {"type": ["string", "null"], "examples": [example]}
+        return {"type": ["string", "null"], "examples": [reader.example]}
     # Not an enum, since a value that training did not have is answered too.
     values = list(reader.column.values)
-    return {"type": [*_types(values), "null"], "examples": values[:_VALUES_LISTED]}
+    examples = {"examples": values} if len(values) <= _MOST_VALUES_LISTED else {}
+    return {"type": [*_types(values), "null"]} | examples
 
 
 def _answer(model: TableModel) -> Json:

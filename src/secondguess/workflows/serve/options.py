@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from secondguess.evaluation.held_out import share_option
 from secondguess.io.cells.text_column import shown
 from secondguess.runtime.errors import OptionError, listing, suggestion
-from secondguess.runtime.options import FLAG, NONE, Rule, list_of, whole
+from secondguess.runtime.options import FLAG, Rule, list_of, whole
 
 _TRUTHS = {"": True, "true": True, "1": True, "false": False, "0": False}
 _KEYS = list_of(Rule("a key", lambda value: isinstance(value, str)), at_least=0)
@@ -34,7 +34,8 @@ def read_options(query: list[tuple[str, str]], of_body: dict[str, Any]) -> Optio
     probabilities, reasons = given.get("probabilities", False), given.get("reasons")
     _KEYS.check("keep", keep)
     FLAG.check("probabilities", probabilities)
-    (whole(1) | NONE).check("reasons", reasons)
+    if reasons is not None:
+        whole(1).check("reasons", reasons)
     coverage, abstain = (share_option(name, given.get(name)) for name in ("coverage", "abstain"))
     return Options(probabilities, reasons, coverage, abstain, tuple(dict.fromkeys(keep)))
 

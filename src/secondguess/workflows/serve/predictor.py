@@ -9,6 +9,7 @@ import pandas as pd
 
 from secondguess.core.model import TableModel
 from secondguess.io.datasets import Input
+from secondguess.io.formats.json_lines import SERVED_AT
 from secondguess.io.settings import read_spec
 from secondguess.io.weight_columns import SAMPLING_WEIGHT
 from secondguess.runtime.errors import DataError, OptionError
@@ -52,7 +53,8 @@ class Predictor:
         self.readers = [CellReader(column, spec.conventions) for column in spec.schema]
         self.names, self._has_names = spec.schema.names, spec.schema.named or spec.schema.labelled
         known = [*model.schema_.names, *spec.conventions.names]
-        known += filter(None, [model.group_column_, model.time_column_])
+        # A correction may have taken its times from the log, whose own field that stays.
+        known += [x for x in (model.group_column_, model.time_column_) if x and x != SERVED_AT]
         taken = {*self.names, model.target_.name, SAMPLING_WEIGHT}
         # Columns of the training table that the model does without, such as an ID.
         self.unused = [name for name in dict.fromkeys(known) if name not in taken]

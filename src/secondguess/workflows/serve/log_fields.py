@@ -1,0 +1,19 @@
+"""The fields that the log adds to a row, which are no part of the user's table."""
+
+import re
+from collections.abc import Iterable
+
+from secondguess.core.model import TableModel
+from secondguess.io.formats.json_lines import SERVED_AT
+
+OTHER_KEYS = "other keys"
+_OF_ANSWER = r"prediction|confidence|p\(.*\)|set|set size|low|high|abstain|reason \d+"
+_FIELD = re.compile(rf"(new )*({SERVED_AT}|{OTHER_KEYS}|{_OF_ANSWER})", re.DOTALL)
+
+
+def log_fields(names: Iterable[str], model: TableModel) -> list[str]:
+    """Those among a table's columns, if it was made from a log of this model's server."""
+    trained = {*model.schema_.names, *model.conventions_.names}
+    fields = [name for name in names if name not in trained and _FIELD.fullmatch(name)]
+    is_log = {SERVED_AT, "prediction"} <= {name.rpartition("new ")[2] for name in fields}
+    return fields if is_log else []
