@@ -6,7 +6,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import pytest
-from onnx_support import assert_exports_alike, exported
+from onnx_support import assert_exports_alike, exported, metadata
 from sklearn.frozen import FrozenEstimator
 from sklearn.tree import DecisionTreeClassifier
 from storage.correction_specimens import corrected, with_numbers
@@ -120,3 +120,21 @@ def test_another_librarys_model_is_refused_with_a_remedy_that_works():
     X = X.join(pd.DataFrame(theirs.predict_proba(X[["noise"]]), columns=names))
     session = assert_exports_alike(corrected(None, X, y, probabilities=names, effort="quick"), X)
     assert set(names) <= {each.name for each in session.get_inputs()}
+
+
+@pytest.mark.parametrize("of_answers", [False, True])
+def test_values_that_are_rare_to_both_models_stay_out(of_answers):
+    def towns(common, start):
+        names = [common[n % 3] if n % 2 else f"rare {start + n}" for n in range(240)]
+        X = pd.DataFrame({"town": names, "size": np.arange(240.0) % 7})
+        return X, X["town"].isin(["b", "d"]) ^ (X["size"] == 0)
+
+    (earlier, y), (X, later_y) = towns("abc", 0), towns("bcd", 1000)
+    old, both = sg.train(earlier, y, model="nb").model, pd.concat([earlier, X], ignore_index=True)
+    if of_answers:
+        X, both = (rows.assign(said=old.predict(rows)) for rows in (X, both))
+    given = {"predicted": "said"} if of_answers else {}
+    model = sg.correct(None if of_answers else old, X, later_y, effort="quick", **given).model
+    assert model.members_
+    town = metadata(assert_exports_alike(model, both))["inputs"][0]
+    assert sorted(town["values"]) == list("bcd" if of_answers else "abcd")

@@ -2,20 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from secondguess.core.model import TableModel
-from secondguess.core.prepared import PreparedModel
-from secondguess.ensembles.auto.base import AutoModel
 from secondguess.io.outputs import unused_name
 from secondguess.runtime.errors import DataError
 from secondguess.storage.onnx import ops
-from secondguess.storage.onnx.parts import known_values, text_readers
+from secondguess.storage.onnx.parts import common_values, known_values, text_readers
 from secondguess.storage.onnx.tensor import Tensor, apply
 from secondguess.table.preparing.dates import ReadTimes, SplitDate
-from secondguess.table.preparing.steps import KEEP, GroupRare, Step
+from secondguess.table.preparing.steps import KEEP, Step
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
 
@@ -112,7 +111,7 @@ def with_unseen_value(column: Column) -> Column:
 
 
 def _with_values_in_use(model: TableModel, position: int, known: list[Any]) -> Column:
-    column, step = model.schema_[position], model._column_steps()[position]
+    column = model.schema_[position]
     texts = set(map(str, column.values))
     if "" in texts:
         raise DataError(
@@ -124,12 +123,14 @@ def _with_values_in_use(model: TableModel, position: int, known: list[Any]) -> C
             f"Column {column.name!r} has categories that are the same as text, such as 1 and '1'. "
             "Make them all strings, and train again."
         )
-    if isinstance(model, PreparedModel | AutoModel) and isinstance(step, GroupRare):
-        # Rare values, which may be names or addresses, count as unseen ones do. So they stay out.
-        return replace(column, values=step.grouped.values[:-1])
     # A model that was fitted earlier, and is now a part of this one, may know more values.
     more = [x for x, code in zip(known, column.codes_of(known), strict=True) if code < 0]
-    return replace(column, values=(*column.values, *more))
+    values = (*column.values, *more)
+    if (common := common_values(model, column.name)) is not None:
+        # Rare values, which may be names or addresses, count as unseen ones do. So they stay out.
+        is_common = replace(column, values=tuple(dict.fromkeys(common))).codes_of(values) >= 0
+        values = tuple(compress(values, is_common))
+    return replace(column, values=values)
 
 
 def _codes_by_text(column: Column) -> dict[str, int]:

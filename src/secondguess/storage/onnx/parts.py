@@ -6,6 +6,7 @@ from typing import Any
 
 from secondguess.core.adapter import BaseAdapter
 from secondguess.core.model import TableModel
+from secondguess.core.prepared import PreparingModel
 from secondguess.core.profile import Profile
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.ensembles.correction.old_models import FittedModel
@@ -37,6 +38,26 @@ def known_values(model: TableModel) -> dict[str, list[Any]]:
     for grouped in (part.grouped for part in parts if isinstance(part, GroupRare)):
         known[grouped.name].pop(grouped.values[-1], None)
     return {name: list(values) for name, values in known.items()}
+
+
+def common_values(part: Any, name: str) -> list[Any] | None:
+    """The only values of a column that a part tells from unseen ones, or None if it may be any."""
+    if isinstance(part, PreparingModel):
+        return common_values(part.preparer_, name)
+    if isinstance(part, TablePreparer) and name in part.schema_.names:
+        step = part.steps_[part.schema_.names.index(name)]
+        if isinstance(step, GroupRare):
+            return list(step.grouped.values[:-1])
+        return None if step.is_used else []
+    if not isinstance(part, CorrectedModel) or name not in part.schema_.names:
+        return None
+    position, old = part.schema_.names.index(name), part.old
+    of_new = [] if position in part.hidden else common_values(part.preparer_, name)
+    if isinstance(old, FittedModel):
+        of_old = common_values(old.model, name) if position in old.columns else []
+    else:  # Answers in columns, which are the hidden ones.
+        of_old = None if position in part.hidden else []
+    return None if of_old is None or of_new is None else [*of_old, *of_new]
 
 
 def _values_known_to(part: Any) -> Iterator[tuple[str, tuple[Any, ...]]]:
