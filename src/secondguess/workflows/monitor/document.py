@@ -165,9 +165,9 @@ def _notes(found: Monitoring) -> list[str]:
     targets = "targets" if found._is_numeric else "classes"
     if found.changed:
         notes.append(
-            "Harm is how far a change moves the answers, as a share of their variance: about the "
-            "part of the model's skill that is at stake. The alarm is raised when the harms add up "
-            f"to {100 * _alarm_harm(found):g}%"
+            "Harm is how far a change moves the answers, as a share of their variance. It is no "
+            "measured loss: a model may cope with a real shift. The alarm is raised when the harms "
+            f"add up to {100 * _alarm_harm(found):g}%"
             + ", which is lower than usual because the model is so accurate"
             * (_alarm_harm(found) < ALARM_HARM)
             + "."
