@@ -18,8 +18,8 @@ import secondguess as sg
 from secondguess.cli.app import make_app
 from secondguess.cli.main import run
 from secondguess.model_text.names import CLASS_NAMES
+from secondguess.report.result import Result
 
-RESULTS = {"Audit", "Comparison", "Ranking", "Tuning"}  # Users never call their constructors.
 TRAIN = "train rows.csv --target class --model nb"
 # Each is run with --format csv and --format json. A new command needs a line.
 OUTPUTS = [
@@ -40,6 +40,14 @@ OUTPUTS = [
     "reproduce . --models aode+c45+append",
     "cluster rows.csv --clusters 2 --shape 2x2",
     "forecast series.csv --target sales --horizon 2 --window 3",
+    "predict model.sg rows.csv --coverage 0.8 --reasons 1",
+    "export model.sg -o model.onnx",
+    "monitor model.sg new.csv",
+    "correct model.sg new.csv --effort quick",
+    "train rows.csv --target size --model linear -o size.sg",
+    "predict size.sg rows.csv --coverage 0.8",
+    "evaluate size.sg new.csv",
+    "audit size.sg new.csv",
 ]
 STATUSES = [
     "--version",
@@ -96,7 +104,8 @@ def python_surface():
         is_class = inspect.isclass(value)
         if is_class:
             yield from _members(name, value)
-        if not (is_class and (issubclass(value, Exception) or value.__name__ in RESULTS)):
+        # Users never call these constructors.
+        if not (is_class and issubclass(value, Exception | Result)):
             yield from _parameters(name, value)
     for name in CLASS_NAMES:
         yield f"model text {name} is {CLASS_NAMES[name].rpartition(':')[2]}"

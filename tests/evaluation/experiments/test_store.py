@@ -187,14 +187,15 @@ def test_a_store_of_the_first_schema_still_opens(store):
     assert query(store, "SELECT count(*) FROM outcomes") == [(3,)]
 
 
-def test_a_store_of_a_released_run_opens_whole_and_is_only_added_to(store):
-    shutil.copy(FIXTURE.with_name("store-0.1.0.db"), store)
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
+def test_a_store_of_a_released_run_opens_whole_and_is_only_added_to(store, version):
+    shutil.copy(FIXTURE.with_name(f"store-{version}.db"), store)
     rows = query(store, "SELECT * FROM outcomes")
     with open_store(store) as opened:
         outcomes = [opened.get(row[0]) for row in rows]
     assert [outcome.probabilities.shape for outcome in outcomes] == [(30, 3), (30, 3)]
     assert all((x.probabilities.argmax(axis=1) == x.answers).all() for x in outcomes)
-    sg.compare("nb", X, y, cv=2, store=store)
+    sg.compare("nb", X, y, cv=3, store=store)
     assert set(rows) < set(query(store, "SELECT * FROM outcomes"))
 
 
