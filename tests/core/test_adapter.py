@@ -104,8 +104,15 @@ def test_row_weights_go_where_routing_asks_for_them():
     np.testing.assert_allclose(Adapter(model).fit(X, y, WEIGHTS).predict_proba(X), expected)
 
 
-def test_weights_that_a_part_would_lose_are_refused():
-    model = VotingClassifier([("a", LOGISTIC), ("b", KNeighborsClassifier())])
+@pytest.mark.parametrize(
+    "model",
+    [
+        VotingClassifier([("a", LOGISTIC), ("b", KNeighborsClassifier())]),
+        make_pipeline(StandardScaler(), KNeighborsClassifier()),
+        GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [3]}, cv=2),
+    ],
+)
+def test_weights_that_a_part_would_lose_are_refused(model):
     # In scikit-learn 1.6, the vote takes the weights and refuses them itself.
-    with pytest.raises((sg.OptionError, TypeError), match="(row|sample) weights"):
+    with pytest.raises((sg.OptionError, TypeError), match=r"(row|sample) weights"):
         Adapter(model).fit(X, y, WEIGHTS)

@@ -78,7 +78,11 @@ def split_arguments(estimator: Any, examples: Examples) -> dict[str, Any]:
 
 
 def routes(estimator: Any) -> bool:
-    """Whether some part within it has asked for row weights through metadata routing."""
+    """Whether some part within it was told to ask for row weights through metadata routing."""
+    # Since scikit-learn 1.10 parts also ask unbidden, so a scaler would take the weights that its
+    # classifier cannot. Only ``set_fit_request`` and its like leave this attribute.
+    if not any(hasattr(x, "_metadata_request") for x in [estimator, *_options(estimator).values()]):
+        return False
     routing = _routing(estimator)
     return routing is not None and bool(routing.consumes("fit", ["sample_weight"]))
 
