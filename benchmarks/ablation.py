@@ -87,7 +87,7 @@ def fold_scores(name: str, seed: int) -> Iterator[tuple[str, str, int, float, fl
     for fold, parts in enumerate(sg.WekaKFold(random_state=seed).split(X, y)):
         training, test = map(examples.take, parts)
         for assorter, variant, model in variants(training, test):
-            found = clone(model)._fit_encoded(training)._proba_encoded(test.table)
+            found = clone(model)._fit_encoded(training)._outputs_encoded(test.table)
             scored = Predictions(test.y, found.argmax(axis=1), found, test.weights)
             yield assorter, variant, fold, 100 * accuracy(scored), log_loss(scored)
 

@@ -1,7 +1,8 @@
 """How far exported models are from ours, on the practice tables, without secondguess.
 
     python -m venv plain && plain/bin/pip install onnxruntime
-    python -m benchmarks.export plain/bin/python auto forest c45
+    python -m benchmarks.export plain/bin/python auto forest
+    python -m benchmarks.export plain/bin/python c45 nb aode --kind classes
 
 Each model is trained on three rows in four. The others are given to it and to its file twice: as
 they are, and with a tenth of the cells missing and a tenth of the categories unseen. Fitted models
