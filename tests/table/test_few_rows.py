@@ -41,7 +41,10 @@ FORMS = {
     "frame": pd.DataFrame,
     "objects": lambda rows: pd.DataFrame(rows, dtype=object),
     "nullable": lambda rows: pd.DataFrame(rows).convert_dtypes(),
-    "arrow": lambda rows: pd.DataFrame(rows).convert_dtypes(dtype_backend="pyarrow"),
+    # pandas 2 cannot always give Arrow a float32 NaN.
+    "arrow": lambda rows: pd.DataFrame(
+        [{name: None if x is MISSING[-1] else x for name, x in row.items()} for row in rows]
+    ).convert_dtypes(dtype_backend="pyarrow"),
     "categories": lambda rows: pd.DataFrame(rows).astype("category"),
 }
 

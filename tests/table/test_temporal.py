@@ -141,4 +141,4 @@ def test_a_series_with_a_zone_is_laid_out_in_utc():
     in_utc = series.assign(t=TIMES.dt.tz_convert(None))
     zoned, naive = (make_timeline(frame, "x") for frame in (series, in_utc))
     assert zoned.steps.equals(naive.steps)
-    assert zoned.frequency.times(np.arange(200)).tolist() == in_utc["t"].to_numpy().tolist()
+    np.testing.assert_array_equal(zoned.frequency.times(np.arange(200)), in_utc["t"].to_numpy())

@@ -99,6 +99,7 @@ def factorize(raw: Any) -> tuple[Indices, list[Any]]:
             codes, labels = pd.factorize(raw)
         except TypeError:  # Lists and dicts cannot be hashed, but their text can.
             codes, labels = pd.factorize(pd.Series(raw).map(str, na_action="ignore"))
+        labels = labels[: codes.max(initial=-1) + 1]  # pandas 2 gives a label to Arrow's null type.
     if isinstance(labels, np.ndarray) and labels.dtype in ("datetime64[ns]", "timedelta64[ns]"):
         labels = pd.Index(labels)  # NumPy would give bare counts of nanoseconds.
     return codes, [_plain(label) for label in labels.tolist()]

@@ -34,7 +34,8 @@ def test_the_statistics_are_scipys(ranking):
     assert (ranking.friedman_statistic, ranking.friedman_p) == pytest.approx(tuple(friedman))
     pairs = ranking.pairs.set_index(["model", "other"])
     leads = (ranking.scores["nb"] - ranking.scores["tree"]).round(10)
-    assert pairs.loc[("nb", "tree"), "p"] == pytest.approx(stats.wilcoxon(leads).pvalue)
+    exact = stats.wilcoxon(leads, method=stats.PermutationMethod())  # Even with ties.
+    assert pairs.loc[("nb", "tree"), "p"] == pytest.approx(exact.pvalue)
     assert list(pairs.loc[("nb", "guess")]) == pytest.approx([9, 0, 0, 2 / 512, 6 * 2 / 512])
     assert list(pairs.loc[("tree", "twin")]) == [0, 9, 0, 1, 1]
 
