@@ -68,7 +68,9 @@ def test_a_model_is_corrected_saved_and_loaded(name, tmp_path):
     # The order of the columns, and of a column's categories, is not the old model's.
     rows = NEW[NEW.columns[::-1]].astype({"region": str})
     fix = correct(model, rows, "default", output=tmp_path / "a.sg")
-    loaded = sg.load(tmp_path / "a.sg")
+    # A ColumnTransformer holds one in scikit-learn 1.6.
+    remainder = "sklearn.compose._column_transformer._RemainderColsList"
+    loaded = sg.load(tmp_path / "a.sg", trusted=[remainder])
     assert np.array_equal(loaded.predict_proba(LATER), fix.model.predict_proba(LATER))
     assert accuracy(loaded.predict(LATER)) > accuracy(np.where(old > 0.5, "yes", "no")) + 0.05
     asked = loaded.old.ask(loaded._encode(LATER), loaded.target_)[1]
