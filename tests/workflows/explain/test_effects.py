@@ -45,7 +45,7 @@ def test_sampled_effects_are_within_their_stated_error(text):
 
 def test_more_samples_give_a_smaller_error():
     model = sg.AODEClassifier().fit(X, y)
-    few, many = (sg.explain(model, NEW[:4], samples=n).errors.sum(axis=None) for n in (20, 320))
+    few, many = (sg.explain(model, NEW[:4], samples=n).errors.sum().sum() for n in (20, 320))
     assert many < few / 3
 
 
