@@ -104,7 +104,8 @@ class RandomForestRegressor(Forest, TableRegressor):
         self.levels_ = _levels(y, examples.weights)
         labels = np.searchsorted(self.levels_[:-1] / 2 + self.levels_[1:] / 2, y).astype(np.int32)
         # Splits go by ranks, which outliers do not sway.
-        return TreeTargets(labels, len(self.levels_), labels + 1.0, centre=labels.mean() + 1)
+        ranks = labels.astype(np.float64) + 1
+        return TreeTargets(labels, len(self.levels_), ranks, centre=labels.mean() + 1)
 
     @property
     def _n_labels(self) -> int:
