@@ -115,7 +115,12 @@ def _are_isolated(distinct: Floats, repeated: Indices) -> bool:
         return False
 
     probes = random.permutation(repeated)[:_PROBES]
-    return bool(np.mean([is_isolated(row) for row in probes]) > _ISOLATED_SHARE)
+    n_left = len(probes)
+    for row in probes:  # Natural repeats are the usual case, and show it within a few probes.
+        n_left -= not is_isolated(row)
+        if n_left / len(probes) <= _ISOLATED_SHARE:
+            return False
+    return True
 
 
 def _free_columns(sample: Floats, n_values: Indices, order: Indices) -> Indices:
