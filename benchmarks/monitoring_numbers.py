@@ -62,11 +62,12 @@ def main():
         misses = case.truth - case.model.predict(case.test)
         runs += monitoring(case)
         if len(case.test) >= 5 * N_PICKED:
-            picks += picking(case, misses)
-    for records, keys in [(runs, ["fault", "size"]), (runs, ["fault"]), (picks, ["way"])]:
+            picks += (run | {"table": name} for run in picking(case, misses))
+    by_table = (picks, ["table", "way"])
+    for records, keys in [(runs, ["fault", "size"]), (runs, ["fault"]), by_table, (picks, ["way"])]:
         frame = pd.DataFrame(records).drop(columns=["seed", "column"], errors="ignore")
-        groups = frame.set_index(keys).drop(columns="size", errors="ignore").astype(float)
-        groups = groups.groupby(keys)
+        figures = frame.set_index(keys).drop(columns=["size", "table"], errors="ignore")
+        groups = figures.astype(float).groupby(keys)
         show(groups.mean().assign(runs=groups.size()))
 
 
