@@ -3,6 +3,7 @@
     python -m benchmarks.monitoring [deployed] [practice] [picking] [scaling] [--evidently PYTHON]
 
 ``practice`` shows Evidently's default beside ours if it is given a Python that has it installed.
+Evidently 0.7.23 fails to import with pandas 3.1, so install it with ``'pandas<3'``.
 Each part's runs are kept in ``--cache``, so that a run that was stopped goes on where it was.
 """
 
