@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from types import SimpleNamespace
 
 import numpy as np
@@ -99,6 +99,9 @@ def test_ctrl_c_leaves_no_table_on_the_workers(cluster, handler):
         while not is_held() and process.poll() is None:
             time.sleep(0.02)
         process.send_signal(signal.SIGINT)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(60)
+        process.kill()
     assert process.returncode == -signal.SIGINT and not is_held()
 
 

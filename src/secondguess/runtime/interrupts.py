@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 _SIGNALS = [getattr(signal, x) for x in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, x)]
+_PAUSE_SECONDS = 2
 _pending: list[Callable[[], object]] = []
 
 
@@ -39,7 +40,15 @@ def _replace_handlers(old: object, new: Callable[[int, object], None] | signal.H
 def _clean_and_end(number: int, frame: object) -> None:
     # First, so that a second Ctrl-C need not wait.
     _replace_handlers(_clean_and_end, signal.SIG_DFL)
-    for clean in _pending[::-1]:
-        with suppress(Exception):
-            clean()
-    signal.raise_signal(number)
+    pending = _pending[::-1]
+
+    def finish() -> None:
+        for clean in pending:
+            with suppress(Exception):
+                clean()
+        signal.raise_signal(number)
+
+    # The interrupted code may hold a lock that cleaning needs. If so, it must go on to release it.
+    thread = threading.Thread(target=finish, daemon=False)
+    thread.start()
+    thread.join(_PAUSE_SECONDS)
