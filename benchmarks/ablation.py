@@ -18,9 +18,9 @@ from sklearn.base import clone
 import secondguess as sg
 from benchmarks.caching import MODELS, remembered, result_path, source_digest
 from benchmarks.tables import paper_tables, uci_table
-from secondguess.core.crossfit import CrossFittingClassifier, fit_with_held_out
-from secondguess.core.folds import Folds, inner_folds
-from secondguess.core.metrics import Predictions, accuracy, log_loss
+from secondguess.core.scoring.metrics import Predictions, accuracy, log_loss
+from secondguess.core.splitting.crossfit import CrossFittingClassifier, fit_with_held_out
+from secondguess.core.splitting.folds import Folds, inner_folds
 from secondguess.ensembles.auto.pool import Pool
 from secondguess.evaluation.significance import corrected_t_test, verdict
 from secondguess.table.encoding import encode

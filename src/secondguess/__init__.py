@@ -19,7 +19,7 @@ _EXPORTS = {
     "MDLDiscretizer": "table.discretizers",
     "MeanModeImputer": "table.imputer",
     "TablePreparer": "table.preparing.preparer",
-    "WekaKFold": "core.weka_folds",
+    "WekaKFold": "core.splitting.weka_folds",
     "NaiveBayesClassifier": "learners.bayes.naive",
     "TANClassifier": "learners.bayes.tan",
     "AODEClassifier": "learners.bayes.aode",
@@ -43,7 +43,7 @@ _EXPORTS = {
     "AutoRegressor": "ensembles.auto.regressor",
     "RandomForestRegressor": "learners.forest.regressor",
     "LinearRegressor": "learners.linear",
-    "MLPRegressor": "learners.neural.mlp_regressor",
+    "MLPRegressor": "learners.neural.mlp",
     "KNNRegressor": "learners.neighbors.knn",
     "BaggingRegressor": "ensembles.bagging",
     "VotingRegressor": "ensembles.voting",
@@ -84,14 +84,14 @@ _EXPORTS = {
     "forecast": "workflows.forecast.run",
     "Forecast": "workflows.forecast.result",
     "compile": "workflows.compile.run",
-    "Compilation": "workflows.compile.result",
+    "Compilation": "workflows.compile.run",
 }
 __all__ = sorted(_EXPORTS)
 
 if TYPE_CHECKING:
     # The same names again, for type checkers, editors and the manual, which run no code.
     from secondguess import plots as plots
-    from secondguess.core.weka_folds import WekaKFold as WekaKFold
+    from secondguess.core.splitting.weka_folds import WekaKFold as WekaKFold
     from secondguess.ensembles.auto.classifier import AutoClassifier as AutoClassifier
     from secondguess.ensembles.auto.regressor import AutoRegressor as AutoRegressor
     from secondguess.ensembles.bagging import BaggingClassifier as BaggingClassifier
@@ -118,7 +118,7 @@ if TYPE_CHECKING:
     from secondguess.learners.neighbors.knn import KNNClassifier as KNNClassifier
     from secondguess.learners.neighbors.knn import KNNRegressor as KNNRegressor
     from secondguess.learners.neural.mlp import MLPClassifier as MLPClassifier
-    from secondguess.learners.neural.mlp_regressor import MLPRegressor as MLPRegressor
+    from secondguess.learners.neural.mlp import MLPRegressor as MLPRegressor
     from secondguess.learners.neural.perceptron import PerceptronClassifier as PerceptronClassifier
     from secondguess.learners.neural.recurrent import RecurrentClassifier as RecurrentClassifier
     from secondguess.learners.neural.recurrent import RecurrentRegressor as RecurrentRegressor
@@ -142,7 +142,7 @@ if TYPE_CHECKING:
     from secondguess.workflows.compare.ranking import Ranking as Ranking
     from secondguess.workflows.compare.result import Comparison as Comparison
     from secondguess.workflows.compare.run import compare as compare
-    from secondguess.workflows.compile.result import Compilation as Compilation
+    from secondguess.workflows.compile.run import Compilation as Compilation
     from secondguess.workflows.compile.run import compile as compile
     from secondguess.workflows.correct.result import Correction as Correction
     from secondguess.workflows.correct.run import correct as correct

@@ -17,12 +17,10 @@ from secondguess.report.plots.som import som_map
 from secondguess.report.plots.tree import tree
 from secondguess.runtime.errors import OptionError
 from secondguess.table.schema import find_columns
-from secondguess.workflows.compare.plots import ranks_picture
-from secondguess.workflows.compare.ranking import Ranking
+from secondguess.workflows.compare.ranking import Ranking, ranks_picture
 from secondguess.workflows.explain.plots import effect_picture
 from secondguess.workflows.explain.result import Explanation
-from secondguess.workflows.tune.plots import tuning_picture
-from secondguess.workflows.tune.result import Tuning
+from secondguess.workflows.tune.result import Tuning, tuning_picture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import secondguess as sg
-from secondguess.core.adapter import Adapter
+from secondguess.core.estimators.adapter import Adapter
 
 random = np.random.default_rng(0)
 X = pd.DataFrame({"a": random.normal(size=200), "b": random.normal(size=200)})

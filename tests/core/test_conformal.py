@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from secondguess.core.abstention import choose_cutoff
-from secondguess.core.conformal import conformal_bound
-from secondguess.core.metrics import Predictions
+from secondguess.core.scoring.metrics import Predictions
+from secondguess.core.uncertainty.conformal import choose_cutoff, conformal_bound
 
 
 @pytest.mark.parametrize("n, expected", [(0, np.inf), (8, np.inf), (9, 9), (19, 18), (100, 91)])

@@ -6,7 +6,7 @@ import pytest
 from sklearn.dummy import DummyClassifier
 
 import secondguess as sg
-from secondguess.core.copies import find_copies
+from secondguess.core.splitting.copies import find_copies
 from secondguess.table.encoding import encode
 
 

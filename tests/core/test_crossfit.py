@@ -3,8 +3,8 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.core.crossfit import cross_fit
-from secondguess.core.folds import Folds, deal_folds
+from secondguess.core.splitting.crossfit import cross_fit
+from secondguess.core.splitting.folds import Folds, deal_folds
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 

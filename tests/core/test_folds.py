@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from secondguess import DataError
-from secondguess.core.folds import grouped_folds, stratified_folds, time_folds
+from secondguess.core.splitting.folds import grouped_folds, stratified_folds, time_folds
 
 quick = settings(max_examples=60, derandomize=True, deadline=None)
 cells = st.lists(st.integers(0, 7), min_size=4, max_size=60).filter(lambda x: len(set(x)) > 3)

@@ -9,11 +9,11 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import secondguess as sg
-from secondguess.core import folds as folds_module
-from secondguess.core.crossfit import fit_with_held_out
-from secondguess.core.folds import Folds, inner_folds
+from secondguess.core.splitting import folds as folds_module
+from secondguess.core.splitting.crossfit import fit_with_held_out
+from secondguess.core.splitting.folds import Folds, inner_folds
 from secondguess.ensembles.rectifier.guard import tally
-from secondguess.learners.boosted_trees.classifier import BoostedTrees
+from secondguess.learners.boosted_trees.estimator import BoostedTrees
 from secondguess.learners.boosted_trees.target_encoding import fit_target_encodings
 from secondguess.learners.discriminant import Discriminant
 from secondguess.learners.laplace import LaplaceRidge

@@ -4,7 +4,7 @@ from sklearn import metrics as reference
 from sklearn.calibration import calibration_curve
 
 from secondguess import OptionError
-from secondguess.core.metrics import METRICS, Predictions, find_metric
+from secondguess.core.scoring.metrics import METRICS, Predictions, find_metric
 
 
 def random_predictions(n_classes, positive=None):

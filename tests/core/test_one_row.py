@@ -13,10 +13,10 @@ from support import mixed_table
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import secondguess as sg
-from secondguess.learners.boosted_trees.classifier import BoostedTrees
+from secondguess.learners.boosted_trees.estimator import BoostedTrees
 from secondguess.learners.discriminant import Discriminant
 from secondguess.learners.laplace import LaplaceRidge
-from secondguess.learners.neural.tabular.classifier import TabularNetwork
+from secondguess.learners.neural.tabular.estimator import TabularNetwork
 from secondguess.runtime.parallel import single_threaded_blas
 
 MODELS = {

@@ -6,7 +6,7 @@ import pytest
 from support import priced_table
 
 import secondguess as sg
-from secondguess.core.prediction_intervals import fit_intervals
+from secondguess.core.uncertainty.prediction_intervals import fit_intervals
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 

@@ -7,7 +7,7 @@ from storage.specimens import messy_table
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.core import profile as profiles
+from secondguess.core.estimators import profile as profiles
 
 
 def test_the_model_answers_the_sample_as_it_answers_the_rows():

@@ -12,10 +12,10 @@ from sklearn.tree import DecisionTreeRegressor
 from support import priced_table
 
 import secondguess as sg
-from secondguess.core.losses import Loss
-from secondguess.core.regression_metrics import numeric_predictions
-from secondguess.core.regression_objective import RegressionObjective
-from secondguess.model_text.spelling import model_text
+from secondguess.core.scoring.losses import Loss
+from secondguess.core.scoring.regression_metrics import numeric_predictions
+from secondguess.core.scoring.regression_objective import RegressionObjective
+from secondguess.model_text.names import model_text
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(300, 3)) * [1, 10, 100]

@@ -5,7 +5,7 @@ from sklearn.model_selection import cross_val_score
 from support import needs_shared, uci_table, weka_predictions
 
 from secondguess import DataError, OptionError, WekaKFold
-from secondguess.core.weka_folds import _JavaRandom
+from secondguess.core.splitting.weka_folds import _JavaRandom
 
 
 @needs_shared

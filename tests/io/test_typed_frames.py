@@ -10,7 +10,7 @@ import xlsxwriter
 from support import SHARED, needs_shared
 
 from secondguess import DataError, read_table
-from secondguess.core.amounts import as_numbers
+from secondguess.core.targets import as_numbers
 from secondguess.io.datasets import Input
 from secondguess.io.reading import read_file
 from secondguess.io.settings import ReadSettings

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import secondguess as sg
-from secondguess.learners.boosted_trees.classifier import BoostedTrees
+from secondguess.learners.boosted_trees.estimator import BoostedTrees
 
 x = np.random.default_rng(0).normal(size=120)
 y = x > 0

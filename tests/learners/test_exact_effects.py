@@ -8,9 +8,9 @@ from shap_trees import boosted_for_shap, c45_for_shap, forest_for_shap
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.core.prepared import PreparedClassifier
-from secondguess.learners.boosted_trees.classifier import BoostedTrees
+from secondguess.core.estimators.prepared import PreparedClassifier
 from secondguess.learners.boosted_trees.crossings import Crossing
+from secondguess.learners.boosted_trees.estimator import BoostedTrees
 from secondguess.learners.exact_effects.methods import exact_shapley
 
 (X, y), (NEW, _) = mixed_table(400), mixed_table(80, seed=1)

@@ -4,8 +4,8 @@ from scipy.special import softmax
 from sklearn.kernel_ridge import KernelRidge
 from support import mixed_table
 
-from secondguess.core.crossfit import fit_with_held_out
-from secondguess.core.folds import Folds, deal_folds
+from secondguess.core.splitting.crossfit import fit_with_held_out
+from secondguess.core.splitting.folds import Folds, deal_folds
 from secondguess.learners.laplace import LaplaceRidge
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table

@@ -8,8 +8,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import secondguess as sg
 from secondguess.model_text.making import make_value
-from secondguess.model_text.names import CLASS_NAMES, model_class
-from secondguess.model_text.spelling import model_text, value_text
+from secondguess.model_text.names import CLASS_NAMES, model_class, model_text, value_text
 
 
 def test_every_public_classifier_of_tables_has_a_name():

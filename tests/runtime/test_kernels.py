@@ -9,7 +9,7 @@ from kernel_support import package_kernels
 from support import mixed_table, priced_table
 
 import secondguess as sg
-from secondguess.learners.boosted_trees.classifier import BoostedTrees
+from secondguess.learners.boosted_trees.estimator import BoostedTrees
 from secondguess.learners.laplace import LaplaceRidge
 from secondguess.runtime.kernels import _DeferredKernel, always_compiled, inner, kernel
 

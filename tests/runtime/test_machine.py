@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import secondguess as sg
-from secondguess.learners.boosted_trees.classifier import BoostedTrees
+from secondguess.learners.boosted_trees.estimator import BoostedTrees
 
 
 def test_a_missing_openmp_is_named_with_its_remedy(monkeypatch):

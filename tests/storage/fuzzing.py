@@ -12,9 +12,8 @@ import time
 from storage.specimens import TEXTS
 
 import secondguess as sg
-from secondguess.model_text.names import CLASS_NAMES, model_class
+from secondguess.model_text.names import CLASS_NAMES, model_class, model_text
 from secondguess.model_text.parsing import split_list
-from secondguess.model_text.spelling import model_text
 
 SEEDS = [
     *TEXTS.values(),

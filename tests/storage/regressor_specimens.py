@@ -3,7 +3,7 @@
 from support import priced_table
 
 import secondguess as sg
-from secondguess.core.prepared import behind_preparer
+from secondguess.core.estimators.prepared import behind_preparer
 
 TEXTS = {
     "linear": "linear(loss=0.8)",

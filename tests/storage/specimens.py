@@ -13,9 +13,9 @@ from sklearn.pipeline import make_pipeline
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.core.objective import Objective
-from secondguess.core.prepared import PreparedClassifier
-from secondguess.learners.boosted_trees.classifier import BoostedTrees
+from secondguess.core.estimators.prepared import PreparedClassifier
+from secondguess.core.scoring.objective import Objective
+from secondguess.learners.boosted_trees.estimator import BoostedTrees
 from secondguess.learners.laplace import LaplaceRidge
 
 TEXTS = {

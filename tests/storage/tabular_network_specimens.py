@@ -2,9 +2,9 @@
 
 from support import mixed_table
 
-from secondguess.core.crossfit import fit_with_held_out
-from secondguess.core.folds import inner_folds
-from secondguess.learners.neural.tabular.classifier import TabularNetwork
+from secondguess.core.splitting.crossfit import fit_with_held_out
+from secondguess.core.splitting.folds import inner_folds
+from secondguess.learners.neural.tabular.estimator import TabularNetwork
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 

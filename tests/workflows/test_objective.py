@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 import secondguess as sg
 from secondguess import plots
-from secondguess.core.objective import objective_of
+from secondguess.core.scoring.objective import objective_of
 
 
 def buyers(n_rows, seed, strength=2.0, offset=-3.5):

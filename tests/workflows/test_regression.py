@@ -22,8 +22,7 @@ from secondguess.io.datasets import Dataset
 from secondguess.model_text.names import REGRESSOR_NAMES
 from secondguess.workflows.evaluate.answers import Source
 from secondguess.workflows.evaluate.run import score_answers
-from secondguess.workflows.tune.default_grids import default_grid
-from secondguess.workflows.tune.search_space import list_settings, with_setting
+from secondguess.workflows.tune.search_space import default_grid, list_settings, with_setting
 
 X, PRICE = priced_table(300)
 NEW, NEW_PRICE = priced_table(400, seed=7)

@@ -1,15 +1,45 @@
-"""The commands as one Typer application."""
+"""The commands as one Typer application, in which a command may take a dataclass of flags."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from functools import wraps
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import secondguess as sg
 from secondguess.cli import commands
-from secondguess.cli.flag_groups import with_flag_groups
 from secondguess.runtime.version import VERSION
+
+
+def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each dataclass argument as its fields, and hand the command the dataclass."""
+    parameters = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in parameters.items() if is_dataclass(p.annotation)
+    }
+
+    @wraps(command)
+    def flat(**flags: Any) -> None:
+        grouped = {
+            name: group(**{field.name: flags.pop(field.name) for field in fields(group)})
+            for name, group in groups.items()
+        }
+        command(**flags, **grouped)
+
+    flags = [
+        flag.replace(kind=flag.KEYWORD_ONLY)
+        for name, own in parameters.items()
+        for flag in (
+            inspect.signature(groups[name]).parameters.values() if name in groups else [own]
+        )
+    ]
+    flat.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
+    flat.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return flat
 
 
 def command_names() -> list[str]:

@@ -1,1 +1,1 @@
-"""What all classifiers share: the base class, members, folds, cross-fitting and metrics."""
+"""What all models share: base classes, the objective, folds, cross-fitting and metrics."""

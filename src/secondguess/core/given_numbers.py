@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from secondguess.core.regressor import TableRegressor
+from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.runtime.arrays import Floats
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table

@@ -1,6 +1,8 @@
 """Whether a target holds classes or numbers, its checks, and the matching of later rows to it."""
 
+import re
 import shlex
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -9,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.amounts import are_amounts, as_numbers, have_currency
+from secondguess.io.settings import ReadSettings
 from secondguess.runtime.arrays import Floats, Mask, Targets
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
 from secondguess.table.columns import factorize
@@ -23,6 +25,46 @@ from secondguess.table.examples import (
 )
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
+
+_AMOUNT = re.compile(r"\W{0,4}(0|[1-9][\d,.' ]*|0[.,]\d+)\W{0,4}")
+# A few cells such as "TBD" do not make classes of a column of amounts.
+_SHARE_OF_AMOUNTS = 0.9
+
+
+def are_amounts(labels: Sequence[Any]) -> bool:
+    """Whether these are numbers written as text. Codes such as 007 are not."""
+    found = sum(bool(_AMOUNT.fullmatch(str(label).strip())) for label in labels)
+    return any(isinstance(x, str) for x in labels) and found >= _SHARE_OF_AMOUNTS * len(labels)
+
+
+def have_currency(labels: Sequence[Any]) -> bool:
+    return any(unicodedata.category(sign) == "Sc" for sign in set("".join(map(str, labels))))
+
+
+def as_numbers(values: Any) -> Any:
+    """With any text read as a file's cells would be. Other values stay as they are."""
+    name, raw = target_array(values, "target")
+    texts = [x for x in factorize(raw)[1] if isinstance(x, str)] if raw.dtype.kind in "OUS" else []
+    if not texts:
+        return values
+    # Slow to import.
+    from secondguess.io.cells.converter import ColumnConverter
+    from secondguess.io.column_specs import ColumnSpec
+    from secondguess.io.typed_frames import conform
+
+    frame = pd.DataFrame({name: np.asarray(raw, dtype=object)})
+    expected = [ColumnSpec(name, "numeric", "as regression requires")]
+    converter = ColumnConverter(ReadSettings(), None, None, is_file=False)
+    try:
+        return conform(frame, expected, converter, lambda row: f"Row {row + 1}")[name]
+    except DataError:
+        if len(texts) == 1 or any(are_amounts([text]) for text in texts):
+            raise
+    raise DataError(
+        f"{name!r} must hold numbers here, but it has {listing(texts, limit=4)}. If those are "
+        "classes, choose a classifier, and leave out any --loss."
+    )
+
 
 # Up to this many values are always taken for classes.
 FEW_CLASSES = 20

@@ -5,12 +5,18 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from secondguess.core import subsampling
-from secondguess.core.class_weights import ClassWeight
-from secondguess.core.members import VOTING, member_name, member_votes, new_member, vote_name
-from secondguess.core.model import TableModel
-from secondguess.core.regressor import TableRegressor
-from secondguess.core.staged import StagedClassifier
+from secondguess.core.estimators.class_weights import ClassWeight
+from secondguess.core.estimators.members import (
+    VOTING,
+    StagedClassifier,
+    member_name,
+    member_votes,
+    new_member,
+    vote_name,
+)
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.splitting import subsampling
 from secondguess.learners.descriptions import out_of_bag_line
 from secondguess.learners.forest.regressor import RandomForestRegressor
 from secondguess.learners.trees.c45 import C45Classifier

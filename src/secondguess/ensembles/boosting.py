@@ -9,12 +9,16 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from secondguess.core.class_weights import ClassWeight
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.folds import inner_folds
-from secondguess.core.members import member_name, member_votes, new_member
-from secondguess.core.staged import StagedClassifier
-from secondguess.core.subsampling import draw_by_weight, takes_row_weights, unweighted
+from secondguess.core.estimators.class_weights import ClassWeight
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.members import (
+    StagedClassifier,
+    member_name,
+    member_votes,
+    new_member,
+)
+from secondguess.core.splitting.folds import inner_folds
+from secondguess.core.splitting.subsampling import draw_by_weight, takes_row_weights, unweighted
 from secondguess.learners.descriptions import shortened
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.runtime.arrays import Floats, Mask

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from secondguess.core.class_weights import ClassWeight
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.costs import MATRIX, cost_matrix
-from secondguess.core.members import new_member
-from secondguess.core.objective import Objective
+from secondguess.core.estimators.class_weights import ClassWeight
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.members import new_member
+from secondguess.core.scoring.costs import MATRIX, cost_matrix
+from secondguess.core.scoring.objective import Objective
 from secondguess.learners.logistic import LogisticClassifier
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.options import CLASSIFIER, NONE, Rule

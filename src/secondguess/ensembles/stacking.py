@@ -4,15 +4,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from secondguess.core.class_weights import ClassWeight
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.crossfit import fit_with_held_out
-from secondguess.core.folds import inner_folds
-from secondguess.core.members import new_member, seeded
-from secondguess.core.model import TableModel
-from secondguess.core.objective import Objective
-from secondguess.core.regressor import TableRegressor
-from secondguess.ensembles.committee import Committee, members_rule
+from secondguess.core.estimators.class_weights import ClassWeight
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.members import new_member, seeded
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.splitting.crossfit import fit_with_held_out
+from secondguess.core.splitting.folds import inner_folds
+from secondguess.ensembles.voting import Committee, members_rule
 from secondguess.learners.descriptions import score_figure, score_name
 from secondguess.learners.linear import LinearRegressor
 from secondguess.learners.logistic import LogisticClassifier
@@ -47,7 +47,7 @@ class Stacking(Committee):
         examples = examples.take(folds.tested)
         fitted = [(member, held_out[folds.tested]) for member, held_out in fitted]
         self.member_scores_ = np.array(
-            [x._score_answers(x._decide(own), examples) for x, own in fitted]
+            [x._score_predictions(x._decide(own), examples) for x, own in fitted]
         )
         table = self._second_table(examples.table, [held_out for _, held_out in fitted])
         final = self._default_final() if self.final_estimator is None else self.final_estimator

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.metrics import Predictions
-from secondguess.core.model import TableModel
-from secondguess.core.prediction_intervals import PredictionIntervals
-from secondguess.core.regressor import TableRegressor
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.scoring.metrics import Predictions
+from secondguess.core.scoring.thresholds import read_share
 from secondguess.core.targets import match_classes
-from secondguess.core.thresholds import read_share
-from secondguess.evaluation.new_rows.trained_rows import trained_share
+from secondguess.core.uncertainty.prediction_intervals import PredictionIntervals
+from secondguess.evaluation.new_rows.training_overlap import trained_share
 from secondguess.io.datasets import Dataset
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.table.examples import Examples, label_table

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom, rankdata
 
-from secondguess.core.folds import inner_folds
+from secondguess.core.splitting.folds import inner_folds
 from secondguess.runtime.arrays import Codes, Floats, Mask
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples

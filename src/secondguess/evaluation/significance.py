@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from scipy.special import chdtrc, stdtr
 
-from secondguess.core.folds import Fold
+from secondguess.core.splitting.folds import Fold
 from secondguess.runtime.arrays import Floats
 
 SIGNIFICANCE_LEVEL = 0.05

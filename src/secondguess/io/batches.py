@@ -14,11 +14,10 @@ from secondguess.io.formats.column_names import column_names
 from secondguess.io.formats.delimited import read_delimited
 from secondguess.io.formats.json_lines import read_json_lines
 from secondguess.io.formats.layout import NUMBER, TextGrid, concatenate
-from secondguess.io.formats.notes import check_one_header, notify_of_notes
 from secondguess.io.formats.parquet import read_parquet
 from secondguess.io.formats.parquet_folders import parquet_folder
 from secondguess.io.formats.statistical import PROGRAMS, read_statistical
-from secondguess.io.formats.trimming import trim, used_columns
+from secondguess.io.formats.trimming import check_one_header, notify_of_notes, trim, used_columns
 from secondguess.io.formats.workbooks import read_workbook
 from secondguess.io.settings import Conventions, ReadSettings, ReadSpec
 from secondguess.io.sources import Source, check_is_table, open_source, source_name

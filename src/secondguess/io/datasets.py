@@ -16,11 +16,10 @@ from secondguess.io.typed_frames import conform_given_frame
 from secondguess.io.weight_columns import SAMPLING_WEIGHT, with_sampling_weights, with_weight_column
 from secondguess.runtime.errors import DataError, OptionError, counted, notice, suggestion
 from secondguess.runtime.python_names import argument_for
-from secondguess.table.encoding import encode
+from secondguess.table.encoding import as_pandas, encode
 from secondguess.table.labels import LabelIndex
 from secondguess.table.schema import Column, find_columns
 from secondguess.table.split_keys import is_among
-from secondguess.table.to_pandas import as_pandas
 
 Names: TypeAlias = str | Iterable[str] | None
 _CHOOSE_ANOTHER = "Choose another with --target."

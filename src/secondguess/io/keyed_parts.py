@@ -8,7 +8,7 @@ import pandas as pd
 
 from secondguess.io.parts import Part
 from secondguess.runtime.arrays import Indices
-from secondguess.table.encoding import encode
+from secondguess.table.encoding import as_pandas, encode
 from secondguess.table.schema import find_columns
 from secondguess.table.split_keys import (
     SplitKeys,
@@ -18,7 +18,6 @@ from secondguess.table.split_keys import (
     read_split_keys,
 )
 from secondguess.table.table import Table
-from secondguess.table.to_pandas import as_pandas
 
 
 class KeyedParts:

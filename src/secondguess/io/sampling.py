@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.io.parts import Part
-from secondguess.io.schema_union import conform_examples, united_column, united_schema
+from secondguess.io.parts import Part, conform_examples, united_column, united_schema
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, counted, listing, notice
 from secondguess.table.columns import as_quantities

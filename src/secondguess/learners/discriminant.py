@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from secondguess.core.crossfit import CrossFittingClassifier
-from secondguess.core.folds import Folds
+from secondguess.core.splitting.crossfit import CrossFittingClassifier
+from secondguess.core.splitting.folds import Folds
 from secondguess.learners.coordinates import fit_coordinates
 from secondguess.runtime.arrays import Floats, softmax
 from secondguess.table.design import fit_design

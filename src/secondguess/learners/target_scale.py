@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secondguess.core.losses import Loss
+from secondguess.core.scoring.losses import Loss
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.examples import Examples
 

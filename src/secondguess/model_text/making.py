@@ -11,8 +11,7 @@ from secondguess.model_text.names import (
     REGRESSOR_NAMES,
     model_class,
 )
-from secondguess.model_text.parsing import Node, parse
-from secondguess.model_text.tokens import error_at
+from secondguess.model_text.parsing import Node, error_at, parse
 from secondguess.runtime.errors import OptionError, listing, suggestion
 from secondguess.runtime.options import FLAG, NONE, SHARED_RULES
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from secondguess.core.metrics import Metric
-from secondguess.core.quantities import quantity_text
+from secondguess.core.scoring.metrics import Metric
+from secondguess.core.scoring.quantities import quantity_text
 from secondguess.evaluation.significance import SIGNIFICANCE_LEVEL
 from secondguess.report.document import MARKS
 

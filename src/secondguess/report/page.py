@@ -1,21 +1,45 @@
-"""A Document as HTML: a page that needs no other file, or a notebook's output."""
+"""A Document as HTML, with its pictures as SVG: a page of its own, or a notebook's output."""
 
+import io
 import platform
+import re
+import warnings
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from os import PathLike
 from typing import Any
 
+import matplotlib.style
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from matplotlib.figure import Figure
 
 from secondguess.report.document import MARKS, Cell, Document, Grid, Listing, Part, Picture
-from secondguess.report.plots.style import HALF_WIDTH
-from secondguess.report.svg import as_svg
+from secondguess.report.plots.style import HALF_WIDTH, draw_untitled
 from secondguess.report.text import printable
 from secondguess.runtime.atomic import replacing
 from secondguess.runtime.version import VERSION
+
+# For the parts of a picture that are drawn as pixels.
+_DOTS_AN_INCH = 160
+
+
+def as_svg(picture: Picture) -> str:
+    """The same for the same picture, whatever the user's Matplotlib settings."""
+    settings = {"svg.fonttype": "none", "svg.hashsalt": picture.title}
+    file = io.StringIO()
+    with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
+        # The browser draws the letters, and has fonts for more scripts than Matplotlib does.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = Figure(picture.size, layout="constrained")
+        draw_untitled(picture, figure.subplots())
+        no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(file, format="svg", dpi=_DOTS_AN_INCH, metadata=no_metadata)
+    svg = file.getvalue()
+    # Every picture numbers its groups alike, and a page may use an id only once.
+    return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "lightgbm", "matplotlib")
 # A table of at most this many letters across, and rows down, may stand beside something else.

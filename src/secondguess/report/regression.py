@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from secondguess.core.metrics import Metric, Predictions
-from secondguess.core.objective import Objective
-from secondguess.core.quantities import quantity_text
-from secondguess.core.regression_metrics import COVERED, REGRESSION_METRICS, constant_guess
-from secondguess.core.regression_objective import loss_of
+from secondguess.core.scoring.metrics import Metric, Predictions
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.quantities import quantity_text
+from secondguess.core.scoring.regression_metrics import COVERED, REGRESSION_METRICS, constant_guess
+from secondguess.core.scoring.regression_objective import loss_of
 from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.report.document import Part, Picture
 from secondguess.report.numbers import score_text

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.metrics import METRICS, Metric
+from secondguess.core.scoring.metrics import METRICS, Metric
 from secondguess.evaluation.scores.intervals import Estimate
 from secondguess.evaluation.scores.lift import TOP_TENTH, selection_rate
 from secondguess.evaluation.scores.scorecard import Scorecard
@@ -74,9 +74,9 @@ def headline(card: Scorecard, opening: str, where: str) -> str:
     score = estimate_text(lead, card.estimates[lead])
     sentences = [f"{opening} {with_article(lead)} of {score} {where}{_against(card)}."]
     if objective.is_rare and card.has_ranking:
-        sentences.insert(int(objective.sets_answers), _top_tenth(card))
+        sentences.insert(int(objective.sets_predictions), _top_tenth(card))
     if objective.positive is not None and card.class_totals[objective.positive]:
-        sentences.insert(1 if objective.sets_answers else len(sentences), _flagging(card))
+        sentences.insert(1 if objective.sets_predictions else len(sentences), _flagging(card))
     return " ".join(sentences)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # Nothing in these can change a score. A ``*`` also matches folders.
-_PRESENTATION = ("cli/*", "report/*", "plots.py", "workflows/*document.py", "workflows/*/plots.py")
+_PRESENTATION = ("cli/*", "report/*", "plots.py", "workflows/*result.py", "workflows/*/plots.py")
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "lightgbm")
 
 

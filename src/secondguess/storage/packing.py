@@ -1,4 +1,4 @@
-"""From a model to plain data: a flat list of objects, and the bytes of its arrays.
+"""From a model to plain data: a flat list of objects, tagged scalars, and the bytes of its arrays.
 
 A value is a JSON scalar, or ``[n]`` for the n-th object. An object is a tag and its contents, and
 refers only to objects before it. So what is shared is stored once, and no file can hold a cycle.
@@ -6,19 +6,75 @@ refers only to objects before it. So what is shared is stored once, and no file 
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
+from uuid import UUID
 
 import numpy as np
+import pandas as pd
 
 from secondguess.runtime.derived import Derived
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.upgrades import upgrades_of
-from secondguess.storage.scalars import SCALARS, TAGS
 from secondguess.storage.soundness import is_sound
 from secondguess.storage.stored_classes import stored_name
+
+
+class Scalar(NamedTuple):
+    kind: type
+    parts: Callable[[Any], list[Any]]
+    build: Callable[..., Any]
+
+
+def _as_text(value: object) -> list[Any]:
+    return [str(value)]
+
+
+def _datetime_parts(moment: datetime) -> list[Any]:
+    """A time zone is kept as its offset, which leaves the time equal and printed the same."""
+    return [moment.isoformat()]
+
+
+def _random_state(name: str, key: list[int], position: int, *gaussian: Any) -> Any:
+    if not 0 <= position <= len(key):  # NumPy would read outside the key.
+        raise ValueError("The position lies outside the key.")
+    random = np.random.RandomState()
+    random.set_state((name, np.array(key, dtype=np.uint32), position, *gaussian))  # type: ignore[arg-type]
+    return random
+
+
+SCALARS = {
+    "float": Scalar(float, _as_text, float),
+    "bytes": Scalar(bytes, lambda x: [x.hex()], bytes.fromhex),
+    "decimal": Scalar(Decimal, _as_text, Decimal),
+    "fraction": Scalar(
+        Fraction, lambda x: [x.numerator, x.denominator], lambda n, d: Fraction(n, d)
+    ),
+    "uuid": Scalar(UUID, _as_text, UUID),
+    "date": Scalar(date, _as_text, date.fromisoformat),
+    "time": Scalar(time, _as_text, time.fromisoformat),
+    "datetime": Scalar(datetime, _datetime_parts, datetime.fromisoformat),
+    "timedelta": Scalar(timedelta, lambda x: [x.days, x.seconds, x.microseconds], timedelta),
+    "range": Scalar(range, lambda x: [x.start, x.stop, x.step], range),
+    "timestamp": Scalar(pd.Timestamp, _datetime_parts, pd.Timestamp),
+    "duration": Scalar(pd.Timedelta, lambda x: [x.to_numpy()], pd.Timedelta),
+    "period": Scalar(
+        pd.Period, lambda x: [x.ordinal, x.freqstr], lambda n, f: pd.Period(ordinal=n, freq=f)
+    ),
+    "interval": Scalar(pd.Interval, lambda x: [x.left, x.right, x.closed], pd.Interval),
+    "random_state": Scalar(
+        np.random.RandomState,
+        lambda x: [part.tolist() if np.ndim(part) else part for part in x.get_state()],
+        _random_state,
+    ),
+}
+TAGS = {scalar.kind: tag for tag, scalar in SCALARS.items()}
+
 
 MAX_NESTING = 100
 # Booleans, integers, floats, dates, durations and fixed-width text: none holds a pointer.

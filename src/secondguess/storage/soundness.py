@@ -11,8 +11,8 @@ from typing import Any, get_args
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.regressor import TableRegressor
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.storage.stored_classes import stored_name
 from secondguess.table.estimator import TableEstimator
 from secondguess.table.schema import Column, Kind, Schema

@@ -9,8 +9,13 @@ import numpy as np
 
 from secondguess.runtime.upgrades import upgrades_of
 from secondguess.storage.archive import needs_newer_version
-from secondguess.storage.packing import COLLECTIONS, MAX_NESTING, PLAIN_KINDS, record_fields
-from secondguess.storage.scalars import SCALARS
+from secondguess.storage.packing import (
+    COLLECTIONS,
+    MAX_NESTING,
+    PLAIN_KINDS,
+    SCALARS,
+    record_fields,
+)
 from secondguess.storage.soundness import is_sound
 from secondguess.storage.stored_classes import stored_class
 

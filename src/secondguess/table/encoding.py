@@ -1,16 +1,18 @@
-"""From arrays, lists and frames to a Table."""
+"""From arrays, lists and frames to a Table, or to pandas."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from operator import is_
 from typing import Any
 
+import narwhals as nw
 import numpy as np
+import pandas as pd
 
 from secondguess.runtime.errors import DataError, listing
 from secondguess.table.columns import encode_column, infer_column
 from secondguess.table.few_rows import FewRows, encode_plain
-from secondguess.table.frames import NAMELESS, split_columns
+from secondguess.table.frames import NAMELESS, series_array, split_columns
 from secondguess.table.schema import Schema, find_columns
 from secondguess.table.table import Table
 
@@ -84,3 +86,24 @@ def _check_positions(labels: list[Hashable], n_columns: int, schema: Schema, use
             f"The columns are numbered out of order ({listing(labels)}), and {user} was not "
             "trained on such numbers. Sort the columns, or pass .to_numpy() if the order is right."
         )
+
+
+def as_pandas(X: Any) -> pd.DataFrame:
+    if isinstance(X, pd.DataFrame):
+        return X
+    if nw.dependencies.is_into_dataframe(X):
+        columns = nw.from_native(X, eager_only=True).iter_columns()
+        return pd.DataFrame({column.name: _exact_array(column) for column in columns}, copy=False)
+    return encode(X).to_frame()
+
+
+def _exact_array(column: Any) -> Any:
+    """A missing value would make floats of whole numbers, and change a long identifier."""
+    if column.dtype.is_integer() and column.null_count():
+        return (
+            pd.Series(column.fill_null(0).to_numpy())
+            .convert_dtypes()
+            .mask(column.is_null().to_numpy())
+            .array
+        )
+    return series_array(column)

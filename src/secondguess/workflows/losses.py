@@ -4,9 +4,9 @@ from typing import Any
 
 from sklearn.base import clone
 
-from secondguess.core.losses import Loss
-from secondguess.core.members import member_name
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.members import member_name
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.scoring.losses import Loss
 from secondguess.ensembles.stacking import StackingRegressor
 from secondguess.learners.linear import LinearRegressor
 from secondguess.model_text.names import model_name
@@ -23,7 +23,7 @@ def with_loss(model: Any, option: Any, *, must_fit: bool = False) -> Any:
     copy = clone(model)
     if isinstance(copy, StackingRegressor) and copy.final_estimator is None:
         copy.set_params(final_estimator=LinearRegressor())
-    if all(map(_has_option, parts := _answering_parts(copy))):
+    if all(map(_has_option, parts := _predicting_parts(copy))):
         for part in parts:
             part.set_params(loss=loss.option)
         return copy
@@ -39,7 +39,7 @@ def with_loss(model: Any, option: Any, *, must_fit: bool = False) -> Any:
 
 def own_loss(models: list[Any]) -> str | float | None:
     """The loss that all these models, or the members that give their answers, were given."""
-    parts = [part for model in models for part in _answering_parts(model)]
+    parts = [part for model in models for part in _predicting_parts(model)]
     losses = {Loss.parse(part.loss) if _has_option(part) else None for part in parts}
     loss = losses.pop() if len(losses) == 1 else None
     return None if loss is None else loss.option
@@ -50,7 +50,7 @@ def _has_option(model: Any) -> bool:
     return isinstance(model, TableModel) and hasattr(model, "loss")
 
 
-def _answering_parts(model: Any) -> list[Any]:
+def _predicting_parts(model: Any) -> list[Any]:
     """The last stage of a stack, the members whose answers are averaged, or the model itself."""
     if _has_option(model) or not isinstance(model, TableModel):
         return [model]
@@ -59,5 +59,5 @@ def _answering_parts(model: Any) -> list[Any]:
             given = getattr(model, option)
             members = given if isinstance(given, list | tuple) else [given]
             unnamed = (member[-1] if isinstance(member, tuple) else member for member in members)
-            return [part for member in unnamed for part in _answering_parts(member)]
+            return [part for member in unnamed for part in _predicting_parts(member)]
     return [model]

@@ -12,8 +12,8 @@ from typing import Any
 
 import pandas as pd
 
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.model import TableModel
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.storage.files import save
 from secondguess.workflows.options import fitted_model

@@ -5,10 +5,10 @@ import os
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from secondguess.core.losses import LOSS
-from secondguess.core.model import TableModel
-from secondguess.core.objective import Objective
-from secondguess.core.threads import set_threads
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.unwrapping import set_threads
+from secondguess.core.scoring.losses import LOSS
+from secondguess.core.scoring.objective import Objective
 from secondguess.io.datasets import Names, as_names, is_file
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
 from secondguess.io.writing import table_suffix

@@ -6,9 +6,9 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from secondguess.core.losses import LOSS
-from secondguess.core.objective import Objective
-from secondguess.core.regression_objective import objective_for
+from secondguess.core.scoring.losses import LOSS
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.regression_objective import objective_for
 from secondguess.io.datasets import ReadOptions, as_names
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.options import NONE

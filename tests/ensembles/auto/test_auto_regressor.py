@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeRegressor
 from support import priced_table
 
 import secondguess as sg
-from secondguess.core.losses import Loss
+from secondguess.core.scoring.losses import Loss
 from secondguess.ensembles.auto.weighted_mean import fit_shares
 
 

@@ -6,7 +6,7 @@ from sklearn.naive_bayes import GaussianNB
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.model_text.spelling import model_text
+from secondguess.model_text.names import model_text
 
 
 def tried(model):

@@ -8,9 +8,9 @@ from sklearn.naive_bayes import GaussianNB
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.core.folds import inner_folds
-from secondguess.ensembles.auto.budget import SampledFolds
-from secondguess.learners.bayes.matrix import MatrixNaiveBayes
+from secondguess.core.splitting.folds import inner_folds
+from secondguess.ensembles.auto.selection import SampledFolds
+from secondguess.learners.bayes.naive import MatrixNaiveBayes
 from secondguess.learners.boosted_trees.fold_booster import FoldBooster
 from secondguess.runtime import deadline
 from secondguess.table.encoding import encode
@@ -21,7 +21,7 @@ from secondguess.table.examples import label_table
 def clock(monkeypatch):
     clock = SimpleNamespace(seconds=0.0)
     monkeypatch.setattr(deadline, "now", lambda: clock.seconds)
-    monkeypatch.setattr("secondguess.ensembles.auto.budget.now", lambda: clock.seconds)
+    monkeypatch.setattr("secondguess.ensembles.auto.selection.now", lambda: clock.seconds)
     return clock
 
 

@@ -8,8 +8,8 @@ from sklearn.tree import DecisionTreeClassifier
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.core.crossfit import fit_with_held_out
-from secondguess.core.folds import inner_folds
+from secondguess.core.splitting.crossfit import fit_with_held_out
+from secondguess.core.splitting.folds import inner_folds
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 

@@ -15,7 +15,7 @@ from support import SHARED, mixed_table, needs, needs_shared
 
 import secondguess as sg
 from secondguess.cli.main import run
-from secondguess.evaluation.experiments import store_keys
+from secondguess.evaluation.experiments import store as store_module
 from secondguess.evaluation.experiments.store import open_store
 from secondguess.evaluation.experiments.trials import Trial
 from secondguess.workflows.reproduce.protocol import Family
@@ -110,7 +110,7 @@ def test_no_change_gets_a_stale_result(change, store, fits):
 def test_other_code_or_another_test_table_gets_no_stale_result(store, fits, monkeypatch):
     sg.compare("nb", X, y, test=(X, y), store=store)
     sg.compare("nb", X, y, test=(X[::-1], y), store=store)
-    monkeypatch.setattr(store_keys, "code_version", lambda: {"secondguess": "edited"})
+    monkeypatch.setattr(store_module, "code_version", lambda: {"secondguess": "edited"})
     sg.compare("nb", X, y, test=(X, y), store=store)
     assert fits() == 3
 
@@ -144,7 +144,7 @@ def test_twenty_kills_lose_no_finished_fold(store, fits):
         return sg.compare("nb,c45,knn", X, y, cv=5, n_repeats=20, store=store)
 
     expected, random = scores(compare(None)), np.random.default_rng(0)
-    store_keys.code_version()
+    store_module.code_version()
     before = fits()
     for _ in range(20):
         moment, process = fits() + random.integers(1, 9), forked(lambda: compare(store))
@@ -166,7 +166,7 @@ def test_twenty_kills_lose_no_finished_fold(store, fits):
 @needs_fork
 def test_two_processes_share_a_new_store(store, fits):
     expected = scores(sg.compare("nb,c45,knn", X, y, cv=5))
-    store_keys.code_version()
+    store_module.code_version()
     pair = [
         forked(lambda models=models: sg.compare(models, X, y, cv=5, store=store))
         for models in ("nb,c45", "c45,knn")

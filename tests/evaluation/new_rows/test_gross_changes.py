@@ -6,8 +6,7 @@ import pytest
 from monitoring_support import later, loan_model
 
 import secondguess as sg
-from secondguess.evaluation.new_rows.gross_changes import GrossChanges
-from secondguess.evaluation.new_rows.number_changes import unit_factor
+from secondguess.evaluation.new_rows.changes import GrossChanges, unit_factor
 
 
 @pytest.mark.parametrize(

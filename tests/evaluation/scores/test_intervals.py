@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from secondguess.core.metrics import METRICS, Predictions
+from secondguess.core.scoring.metrics import METRICS, Predictions
 from secondguess.evaluation.scores.intervals import estimate
 from secondguess.evaluation.significance import wilcoxon_test
 

@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
 
-from secondguess.core.regression_metrics import BIAS, REGRESSION_METRICS, numeric_predictions
+from secondguess.core.scoring.regression_metrics import (
+    BIAS,
+    REGRESSION_METRICS,
+    numeric_predictions,
+)
 from secondguess.evaluation.scores.intervals import estimate
 
 RMSE, MAE = REGRESSION_METRICS["rmse"], REGRESSION_METRICS["mae"]

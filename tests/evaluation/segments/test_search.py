@@ -7,17 +7,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from secondguess.evaluation.segments.cuts import round_cuts, roundest
-from secondguess.evaluation.segments.errors import MUCH_WORSE, Mistakes, RowErrors
-from secondguess.evaluation.segments.features import searchable
-from secondguess.evaluation.segments.rules import PlainCondition, as_record
-from secondguess.evaluation.segments.search import search_segments
-from secondguess.evaluation.segments.significance import (
+from secondguess.evaluation.segments.conditions import round_cuts, roundest
+from secondguess.evaluation.segments.errors import (
+    MUCH_WORSE,
+    Mistakes,
+    RowErrors,
     contrast_p_value,
     excess_p_value,
     rate_interval,
 )
-from secondguess.learners.trees.conjunctions import meeting
+from secondguess.evaluation.segments.features import PlainCondition, as_record, searchable
+from secondguess.evaluation.segments.search import search_segments
+from secondguess.learners.trees.rules import meeting
 from secondguess.table.encoding import encode
 
 

@@ -10,9 +10,8 @@ from secondguess.learners.forest import out_of_bag as judging
 from secondguess.learners.forest.binning import bin_table
 from secondguess.learners.forest.fitting import TreeGrower
 from secondguess.learners.forest.predicting import add_leaves, by_column, new_descent
-from secondguess.learners.forest.targets import TreeTargets, class_targets
 from secondguess.learners.forest.trees import in_runs
-from secondguess.learners.forest.workspace import Growth
+from secondguess.learners.forest.workspace import Growth, TreeTargets, class_targets
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 

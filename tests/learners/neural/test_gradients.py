@@ -4,10 +4,15 @@ import numpy as np
 import pytest
 from support import mixed_table
 
-from secondguess.learners.neural.activations import ACTIVATIONS
 from secondguess.learners.neural.cells import GRU, Elman, Jordan, Steps
 from secondguess.learners.neural.coding import fit_coding
-from secondguess.learners.neural.layers import Activate, Dense, Network, count_parameters
+from secondguess.learners.neural.layers import (
+    ACTIVATIONS,
+    Activate,
+    Dense,
+    Network,
+    count_parameters,
+)
 from secondguess.learners.neural.losses import CrossEntropy, DeltaRule, SquaredError
 from secondguess.learners.neural.table_layer import GainedTableLayer, TableLayer
 from secondguess.table.encoding import encode

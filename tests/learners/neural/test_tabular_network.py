@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from support import mixed_table
 
-from secondguess.core.crossfit import fit_with_held_out
-from secondguess.core.folds import inner_folds
-from secondguess.learners.neural.tabular.classifier import LogLoss, TabularNetwork
+from secondguess.core.splitting.crossfit import fit_with_held_out
+from secondguess.core.splitting.folds import inner_folds
+from secondguess.learners.neural.tabular.estimator import LogLoss, TabularNetwork
 from secondguess.learners.neural.tabular.inputs import Inputs
 from secondguess.learners.neural.tabular.network import Network, Tape, initial_parameters
 from secondguess.table.encoding import encode

@@ -10,8 +10,7 @@ from support import SHARED, mixed_table, needs_shared
 
 import secondguess as sg
 from secondguess.learners.som.clustering import _cut, _ward
-from secondguess.learners.som.points import Points
-from secondguess.learners.som.training import organize
+from secondguess.learners.som.training import Points, organize
 
 BLOBS, BLOB = make_blobs([150, 100, 50], centers=np.eye(3) * 12, random_state=0)
 

@@ -15,7 +15,7 @@ from support import mixed_table
 
 import secondguess as sg
 from secondguess import plots
-from secondguess.core.prepared import PreparedClassifier
+from secondguess.core.estimators.prepared import PreparedClassifier
 
 # Matplotlib would fail on the first, set the second in italics, and hide the third from a legend.
 AWKWARD = {"small": r"$\nonsense$", "medium": "$x$", "large": "_a & <b>"}

@@ -6,15 +6,13 @@ from onnx_support import assert_exports_alike
 from support import mixed_table, priced_table
 
 import secondguess as sg
-from secondguess.core.crossfit import fit_with_held_out
-from secondguess.core.folds import inner_folds
+from secondguess.core.splitting.crossfit import fit_with_held_out
+from secondguess.core.splitting.folds import inner_folds
 from secondguess.ensembles.auto.mixture import LogMixture, Mixture, Temperature
 from secondguess.ensembles.auto.pairs import Pair, with_pairs
 from secondguess.learners.discriminant import Discriminant
-from secondguess.learners.laplace import LaplaceRidge
-from secondguess.learners.laplace_regressor import LaplaceRidgeRegressor
-from secondguess.learners.neural.tabular.classifier import TabularNetwork
-from secondguess.learners.neural.tabular.regressor import TabularNetworkRegressor
+from secondguess.learners.laplace import LaplaceRidge, LaplaceRidgeRegressor
+from secondguess.learners.neural.tabular.estimator import TabularNetwork, TabularNetworkRegressor
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 

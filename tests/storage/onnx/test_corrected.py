@@ -13,8 +13,8 @@ from storage.correction_specimens import corrected, with_numbers
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.core.losses import Loss
-from secondguess.core.objective import Objective
+from secondguess.core.scoring.losses import Loss
+from secondguess.core.scoring.objective import Objective
 from secondguess.ensembles.correction.links import LogOdds
 from secondguess.ensembles.rectifier.assorters import AsAnswered, GivenAnswers
 from secondguess.table.encoding import encode

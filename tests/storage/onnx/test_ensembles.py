@@ -9,7 +9,7 @@ from sklearn.naive_bayes import GaussianNB
 from support import mixed_table, priced_table
 
 import secondguess as sg
-from secondguess.core.prepared import PreparedClassifier
+from secondguess.core.estimators.prepared import PreparedClassifier
 
 UNGUARDED = "guard=false, blend=1, cv=2"
 COSTS = "costs(nb, costs=[[0, 1, 1], [9, 0, 1], [1, 1, 0]])"

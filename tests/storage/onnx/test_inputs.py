@@ -7,7 +7,7 @@ from storage.specimens import messy_table
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.core.prepared import PreparedClassifier, PreparedRegressor
+from secondguess.core.estimators.prepared import PreparedClassifier, PreparedRegressor
 
 
 def test_a_raw_table_has_an_input_for_each_column():

@@ -9,7 +9,7 @@ from support import mixed_table, priced_table
 
 import secondguess as sg
 from secondguess.runtime.kernel_cache import KernelCache
-from secondguess.workflows.compile import jobs
+from secondguess.workflows.compile import run as jobs
 
 # The cache also holds what other tests compiled, so this asks that no new types are even loaded.
 LATER_RUNS = """

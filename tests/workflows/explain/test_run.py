@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import secondguess as sg
-from secondguess.core.prepared import PreparedClassifier
+from secondguess.core.estimators.prepared import PreparedClassifier
 
 
 def rows(seed, n_rows=600):

@@ -6,7 +6,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
 import secondguess as sg
-from secondguess.core.metrics import METRICS, Predictions
+from secondguess.core.scoring.metrics import METRICS, Predictions
 from secondguess.evaluation.scores.intervals import estimate
 from secondguess.workflows.monitor.picking import Risks, pick_rows
 

@@ -10,14 +10,13 @@ from storage.write_fixtures import FIXTURES, load_fixture, read_rows
 from support import mixed_table, priced_table
 
 import secondguess as sg
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.model import TableModel
 from secondguess.io.datasets import Input
-from secondguess.workflows.serve.bodies import read_question
+from secondguess.workflows.serve.bodies import as_json, read_question
 from secondguess.workflows.serve.limits import Limits, Refusal
 from secondguess.workflows.serve.log import Log
 from secondguess.workflows.serve.openapi import openapi_schema
 from secondguess.workflows.serve.predictor import Predictor
-from secondguess.workflows.serve.writing import as_json
 
 LIMITS = Limits(10**6, 500)
 ROW = {"size (m²)": 9.5, "colour": "red", "member": True, "zone": 2, "day": "2024-03-04"}

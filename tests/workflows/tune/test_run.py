@@ -6,12 +6,11 @@ from sklearn.tree import DecisionTreeClassifier
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.evaluation.experiments.validation import Validation
+from secondguess.evaluation.experiments.problem import Validation
 from secondguess.model_text.names import CLASS_NAMES
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
-from secondguess.workflows.tune.default_grids import default_grid
-from secondguess.workflows.tune.search_space import list_settings, with_setting
+from secondguess.workflows.tune.search_space import default_grid, list_settings, with_setting
 
 X, y = mixed_table(150)
 GRID = {"n_neighbors": [1, 3, 9, 27]}

@@ -7,11 +7,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from secondguess.core.effects.sampling import Link, SampledShapley
-from secondguess.core.model import TableModel
-from secondguess.core.profile import Profile
-from secondguess.core.quantities import rounded
-from secondguess.core.threads import set_threads
+from secondguess.core.effects.shapley import Link, SampledShapley
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.profile import Profile
+from secondguess.core.estimators.unwrapping import set_threads
+from secondguess.core.scoring.quantities import rounded
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.parallel import random_generator, single_threaded_blas
 from secondguess.table.table import Table

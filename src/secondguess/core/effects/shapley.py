@@ -1,11 +1,25 @@
-"""What every way of finding Shapley values gives, whatever the model's outputs are."""
+"""Shapley values: their form, and their estimate for any model by sampling.
 
+A walk starts at a background row, and turns it into the explained row a column at a time. Each
+column is credited with the change that its step made. A sample is a walk and its reverse.
+
+A model can afford few samples. So an additive surrogate, which costs next to nothing, walks from
+every background row, and the model's own walks only measure where it differs from that: a control
+variate. All rows take the same walks.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.special import exprel, log_softmax, softmax
+from scipy.special import exprel, log_softmax, softmax, stdtrit
 
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Floats, Indices, batch_slices
+from secondguess.runtime.parallel import random_generator
+from secondguess.table.columns import by_row
+from secondguess.table.preparing.steps import present_labels
+from secondguess.table.schema import Schema
 from secondguess.table.table import Table
 
 
@@ -43,3 +57,160 @@ def as_probabilities(values: Floats, baseline: Floats) -> tuple[Floats, Floats]:
     means = (np.exp(np.maximum(start, end)) * exprel(-np.abs(end - start)))[:, None]
     shared = (means * values).sum(axis=2, keepdims=True) / means.sum(axis=2, keepdims=True)
     return means * (values - shared), softmax(baseline)
+
+
+# By default a row gets as many samples as take about this many steps, within these limits.
+_STEPS = 320
+MIN_SAMPLES, _USUAL_MOST_SAMPLES = 6, 50
+_SURROGATE_SAMPLES = 200
+# The surrogate's term for a cell is the mean output when it is put into this many background rows.
+_ANCHORS = 2
+# A few samples can all miss a rare interaction, so each column's variance gains this share of the
+# mean over the columns.
+_POOLED_SHARE = 0.15
+_CELLS_AT_ONCE = 2**21
+_TILE, _MOST_TILES = 192, 8
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
+
+
+class Link(NamedTuple):
+    """To and from the scale on which columns roughly add up. Outputs are on the last axis."""
+
+    forward: Callable[[Floats], Floats]
+    inverse: Callable[[Floats], Floats]
+
+
+class _Mixes(NamedTuple):
+    """A walk's start, with the row's cells in the columns of turns ``first`` to ``last``."""
+
+    walk: Indices
+    first: Indices
+    last: Indices
+
+
+class SampledShapley:
+    """``outputs`` gives a table's, of shape (rows, outputs). Only the ``used`` columns count."""
+
+    is_log_odds = False
+
+    def __init__(
+        self,
+        outputs: Callable[[Table], Floats],
+        link: Link,
+        background: Table,
+        used: Indices,
+        n_samples: int | None = None,
+    ) -> None:
+        self._outputs, self._link, self._background, self._used = outputs, link, background, used
+        n_rows, n_steps = len(background), len(used)
+        usual = int(np.clip(_STEPS // (2 * n_steps), MIN_SAMPLES, _USUAL_MOST_SAMPLES))
+        self._n_samples = n_samples or usual
+        # Each background row starts a sample in each round. Two rounds show the orders' noise.
+        self._n_rounds = max(2, -(-max(self._n_samples, _SURROGATE_SAMPLES) // n_rows))
+        # The background is sorted by output, and any first few of these are spread over it.
+        scattered = np.argsort(np.argsort((0.5 + _GOLDEN_RATIO * np.arange(n_rows)) % 1))
+        self._starts = np.tile(scattered, self._n_rounds).repeat(2)
+        turns = np.tile(np.arange(n_steps), (n_rows * self._n_rounds, 1))
+        turns = random_generator(0).permuted(turns, axis=1)
+        self._turns = np.stack([turns, n_steps - 1 - turns], axis=1).reshape(-1, n_steps)
+        self._orders = np.argsort(self._turns, axis=1)
+
+        walks, steps = np.divmod(np.arange(2 * self._n_samples * n_steps), n_steps)
+        along = _Mixes(walks, np.zeros_like(steps), steps)
+        anchors = 2 * np.arange(_ANCHORS)
+        alone = _Mixes(anchors.repeat(n_steps), *[self._turns[anchors].ravel()] * 2)
+        self._mixes = _Mixes(*map(np.concatenate, zip(alone, along, strict=True)))
+
+        self._of_background = outputs(background)
+        self.baseline = self._of_background.mean(axis=0)
+        self._background_terms = np.stack(list(map(self._terms, self._mixed(background, alone))))
+
+    def __call__(self, table: Table) -> Shapley:
+        found = Shapley.exact(np.zeros((*table.cells.shape, len(self.baseline))))
+        table = _coded_after(self._background.schema, table)
+        for row, outputs in enumerate(self._mixed(table, self._mixes)):
+            of_row = self._of_row(table.cells[row], outputs)
+            found.values[row, self._used], found.errors[row, self._used] = of_row
+        return found
+
+    def _of_row(self, row: Floats, outputs: Floats) -> tuple[Floats, Floats]:
+        n_walks, n_steps = 2 * self._n_samples, len(self._used)
+        alone, along = np.split(outputs, [_ANCHORS * n_steps])
+        imitated = self._surrogate_credits(row, self._terms(alone), along[-1])
+        misses = self._credits(along.reshape(n_walks, n_steps, -1)) - imitated[: self._n_samples]
+
+        variance = misses.var(axis=0, ddof=1) / self._n_samples
+        by_round = imitated.reshape(self._n_rounds, -1, *variance.shape)
+        variance += by_round.var(axis=0, ddof=1).mean(axis=0) / len(imitated)
+        variance += _POOLED_SHARE * variance.mean(axis=0)
+        errors = stdtrit(self._n_samples - 1, 0.975) * np.sqrt(variance)
+        return imitated.mean(axis=0) + misses.mean(axis=0), errors
+
+    def _terms(self, at_anchors: Floats) -> Floats:
+        return self._link.forward(at_anchors).reshape(_ANCHORS, len(self._used), -1).mean(axis=0)
+
+    def _surrogate_credits(self, row: Floats, terms: Floats, of_row: Floats) -> Floats:
+        """Its walks start and end at the model's own outputs, so the effects add up exactly."""
+        moves, starts = terms - self._background_terms, self._link.forward(self._of_background)
+        ours, theirs = row[self._used], self._background.cells[:, self._used]
+        differs = (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
+        # What the terms leave unexplained is shared by how much each column moves.
+        shares = np.abs(moves).sum(axis=2) + 1e-12 * differs + 1e-24
+        shares /= shares.sum(axis=1, keepdims=True)
+        unexplained = self._link.forward(of_row) - starts - moves.sum(axis=1)
+        moves += shares[..., None] * unexplained[:, None]
+        along = moves[self._starts[:, None], self._orders].cumsum(axis=1)
+        return self._credits(self._link.inverse(along + starts[self._starts, None]))
+
+    def _credits(self, along: Floats) -> Floats:
+        """From the outputs after each step of the first walks, to (samples, columns, outputs)."""
+        walks = np.arange(len(along))
+        changes = np.diff(along, axis=1, prepend=self._of_background[self._starts[walks], None])
+        credits = changes[walks[:, None], self._turns[walks]]
+        return (credits[::2] + credits[1::2]) / 2
+
+    def _mixed(self, table: Table, mixes: _Mixes) -> Iterator[Floats]:
+        """For each row, the model's outputs on its mixes."""
+        n_columns, n_mixes = len(table.schema), len(mixes.walk)
+        n_at_once = max(1, _CELLS_AT_ONCE // n_columns)
+        for rows in batch_slices(len(table), max(1, n_at_once // n_mixes)):
+            found = []
+            for part in batch_slices(n_mixes, n_at_once):
+                walk, first, last = (array[part] for array in mixes)
+                turns, is_taken = self._turns[walk], np.zeros((len(walk), n_columns), bool)
+                is_taken[:, self._used] = (first[:, None] <= turns) & (turns <= last[:, None])
+                starts = self._background.cells[self._starts[walk]]
+                cells = np.where(is_taken, table.cells[rows, None], starts)
+                outputs = self._ask(Table(table.schema, cells.reshape(-1, n_columns)))
+                found.append(outputs.reshape(*cells.shape[:2], -1))
+            yield from np.concatenate(found, axis=1)
+
+    def _ask(self, table: Table) -> Floats:
+        """Many mixes are equal, and are asked about once.
+
+        BLAS rounds differently in a smaller matrix and at its ragged edge, so every batch is
+        filled to one size, of whole tiles. In double precision, that keeps every digit the same.
+        """
+        as_bytes = table.cells.view(np.dtype((np.void, table.cells[0].nbytes))).ravel()
+        _, distinct, places = np.unique(as_bytes, return_index=True, return_inverse=True)
+        size = _TILE * int(np.clip(_CELLS_AT_ONCE // len(table.schema) // _TILE, 1, _MOST_TILES))
+        batches = np.resize(distinct, (-(-len(distinct) // size), size))
+        return np.concatenate([self._outputs(table.take(rows)) for rows in batches])[places]
+
+
+def _coded_after(known: Schema, table: Table) -> Table:
+    """In the codes of ``known``, which go on for the values that only these rows have."""
+    columns, cells = list(known), table.cells.copy()
+    for position in np.flatnonzero(known.is_nominal):
+        column, theirs = known[position], table.schema[position]
+        if theirs.values is not column.values:
+            labels, rows = present_labels(theirs, cells[:, position])
+            codes = column.codes_of(labels)
+            # Codes match loosely, but free text counts as it is spelled.
+            new = [i for i, x in enumerate(codes) if x < 0 or column.values[x] != labels[i]]
+            codes[new] = len(column.values) + np.arange(len(new))
+            cells[:, position] = by_row(codes, rows)
+            if new:
+                values = (*column.values, *(labels[i] for i in new))
+                columns[position] = replace(column, values=values)
+    return Table(replace(known, columns=tuple(columns)), cells)

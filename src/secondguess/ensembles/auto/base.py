@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from secondguess.core.class_weights import weighted_rows
-from secondguess.core.copies import with_copies_grouped
-from secondguess.core.folds import inner_folds
-from secondguess.core.prepared import PreparingModel
-from secondguess.core.profile import as_held_out
+from secondguess.core.estimators.class_weights import weighted_rows
+from secondguess.core.estimators.prepared import PreparingModel
+from secondguess.core.estimators.profile import as_held_out
+from secondguess.core.splitting.copies import with_copies_grouped
+from secondguess.core.splitting.folds import inner_folds
 from secondguess.ensembles.auto.roster import EFFORTS
 from secondguess.ensembles.auto.sparse import SparseReducer, SparseReduction, is_wide_sparse
 from secondguess.runtime import options

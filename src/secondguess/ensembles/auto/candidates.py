@@ -1,20 +1,64 @@
-"""From the roster and the user's options to the candidates for one table."""
+"""The candidates for one table, from its kind of target, the roster and the user's options.
+
+Answers have shape (rows, outputs): probabilities for classes, or one column for a number.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from secondguess.core.members import member_name
+from secondguess.core.estimators.members import member_name
 from secondguess.ensembles.auto.recipes import Effort, Recipe, Shape
-from secondguess.ensembles.auto.task import Task
 from secondguess.learners.discriminant import MAX_VALUES
+from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.deadline import current_deadline
 from secondguess.runtime.options import NONE, Rule, list_of, one_of
 from secondguess.table.examples import Examples
+
+
+class Calibration(Protocol):
+    def apply(self, answers: Floats) -> Floats: ...
+
+
+class Mixer(Protocol):
+    """``weights`` has one for each member, and none is negative."""
+
+    @property
+    def weights(self) -> Floats: ...
+
+    def apply(self, of_members: Floats) -> Floats:
+        """From calibrated answers of shape (members, rows, outputs)."""
+
+
+class Task(Protocol):
+    """Holds the training rows' targets. ``rows`` are positions among them."""
+
+    @property
+    def roster(self) -> Sequence[Recipe]: ...
+
+    @property
+    def learners(self) -> Mapping[str, Callable[..., Any]]:
+        """The model for each of the roster's learners."""
+
+    def calibrate(self, answers: Floats, rows: Indices, is_coarse: bool) -> Calibration:
+        """From out-of-fold answers. Coarse ones are means of a few votes."""
+
+    def mix(self, of_members: list[Floats], rows: Indices) -> Mixer:
+        """From each member's calibrated out-of-fold answers."""
+
+    def loss(self, of_members: list[Floats], rows: Indices) -> float:
+        """The loss on these rows of the mixture that is fitted to them."""
+
+    def score(self, answers: Floats) -> float:
+        """What the description shows of a member."""
+
+    def residuals(self, examples: Examples, answers: Floats) -> Floats:
+        """What the answers miss of these examples' targets, in at most a few columns."""
+
 
 DEFAULT = "default"
 

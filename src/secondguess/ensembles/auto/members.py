@@ -4,9 +4,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from secondguess.ensembles.auto.candidates import Mixer
 from secondguess.ensembles.auto.pairs import Pair, with_pairs
 from secondguess.ensembles.auto.selection import NO_GAIN, NO_TIME, Member, shares
-from secondguess.ensembles.auto.task import Mixer
 from secondguess.learners.descriptions import score_figure, score_name
 from secondguess.runtime.arrays import Floats, batch_slices
 from secondguess.table.table import Table

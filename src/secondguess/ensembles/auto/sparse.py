@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.linear_model import ridge_regression
 from sklearn.utils.extmath import randomized_svd
 
-from secondguess.core.folds import Folds
+from secondguess.core.splitting.folds import Folds
 from secondguess.runtime.arrays import Floats, Indices, within
 from secondguess.runtime.deadline import current_deadline
 from secondguess.runtime.errors import DataError

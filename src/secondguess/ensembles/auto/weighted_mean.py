@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secondguess.core.losses import Loss
+from secondguess.core.scoring.losses import Loss
 from secondguess.ensembles.auto.mixture import least_non_negative
 from secondguess.runtime.arrays import Floats
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.crossfit import CrossFittingModel
-from secondguess.core.folds import Fold, Folds
+from secondguess.core.splitting.crossfit import CrossFittingModel
+from secondguess.core.splitting.folds import Fold, Folds
 from secondguess.ensembles.correction.candidates import Adjustment
 from secondguess.ensembles.correction.links import Link, NumberLink
 from secondguess.ensembles.correction.offsets import Offset, fit_offset, old_scores

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.crossfit import CrossFittingModel
-from secondguess.core.folds import Folds
-from secondguess.core.members import new_member
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.members import new_member
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.splitting.crossfit import CrossFittingModel
+from secondguess.core.splitting.folds import Folds
 from secondguess.ensembles.correction.links import Link
 from secondguess.ensembles.correction.offsets import fit_offset, old_scores
 from secondguess.ensembles.rectifier.rank_labels import rank_order, relabel

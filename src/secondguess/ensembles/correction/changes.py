@@ -1,10 +1,15 @@
-"""Limiting which answers a correction changes. A row's answer never depends on other rows."""
+"""Which predictions a correction changes: the limit on them, and rules that describe them."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
 
-from secondguess.core.objective import Objective
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.quantities import quantity_text
+from secondguess.learners.trees.rules import Conditions
 from secondguess.runtime.arrays import Codes, Floats
+from secondguess.table.schema import Column
 
 # The accepted chance that new rows have a larger share of changes than was asked for.
 _RISK = 0.05
@@ -56,3 +61,26 @@ def limit_changes(probabilities: Floats, old: Codes, objective: Objective, least
     limited = probabilities.copy()
     limited[rows] = start + np.minimum(share + CLEARANCE, 1) * step
     return limited
+
+
+@dataclass(frozen=True)
+class ChangeRule:
+    """``before`` and ``after`` are classes' positions, or else the means of the changed numbers.
+
+    The conditions are on the prepared columns, and the counts are of held-out rows.
+    """
+
+    conditions: Conditions
+    before: float
+    after: float
+    rows: int
+    changed: int
+    fixed: int
+    broken: int
+
+    def __str__(self) -> str:
+        return " and ".join(map(str, self.conditions)) or "any row"
+
+    def change_text(self, target: Column) -> str:
+        spell = target.spell if target.is_nominal else quantity_text
+        return f"{spell(self.before)} → {spell(self.after)}"

@@ -5,21 +5,19 @@ from typing import Self
 
 import numpy as np
 
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.folds import Folds
-from secondguess.core.metrics import Predictions
-from secondguess.core.model import TableModel
-from secondguess.core.objective import Objective
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.scoring.metrics import Predictions
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.splitting.folds import Folds
 from secondguess.core.targets import match_classes
 from secondguess.ensembles.auto.pool import Pool
-from secondguess.ensembles.correction.changes import limit_changes, savings
-from secondguess.ensembles.correction.evidence import Evidence
-from secondguess.ensembles.correction.guard import is_gain_real
+from secondguess.ensembles.correction.changes import ChangeRule, limit_changes, savings
+from secondguess.ensembles.correction.evidence import Evidence, is_gain_real
 from secondguess.ensembles.correction.links import Link, LogOdds
 from secondguess.ensembles.correction.members import RANKS
 from secondguess.ensembles.correction.model import MANY_CLASSES, CorrectedModel
-from secondguess.ensembles.correction.rules import ChangeRule
-from secondguess.learners.trees.conjunctions import meeting
+from secondguess.learners.trees.rules import meeting
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table

@@ -1,4 +1,4 @@
-"""The scale on which a correction adds to an old model, and the loss that it is fitted to.
+"""The scale on which a correction adds to an old model and pools candidates, and its loss.
 
 Outputs are probabilities, or one column of numbers. Scores are those on the link's scale.
 """
@@ -7,19 +7,54 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol
 
 import numpy as np
+from scipy import optimize
 from scipy.special import expit, log_softmax, softmax
 
-from secondguess.core.losses import Loss
-from secondguess.core.metrics import PROBABILITY_FLOOR
-from secondguess.ensembles.correction.pooling import (
-    fit_mean_weights,
-    fit_pool_weights,
-    floored_log,
-    log_mean_loss,
-    pooled,
-)
+from secondguess.core.scoring.losses import Loss
+from secondguess.core.scoring.metrics import PROBABILITY_FLOOR
+from secondguess.ensembles.auto.mixture import PRIOR_STRENGTH, Labels, fit_powers
 from secondguess.runtime.arrays import Floats, Mask, Targets
 from secondguess.table.examples import Examples
+
+POOLING_FLOOR = 1e-4
+
+
+def floored_log(probabilities: Floats) -> Floats:
+    return np.log(probabilities + POOLING_FLOOR)
+
+
+def pooled(weights: Floats, logs: Floats) -> Floats:
+    """From log probabilities of shape (candidates, rows, classes)."""
+    return softmax(np.einsum("m,mrc->rc", weights, logs), axis=1)
+
+
+def fit_pool_weights(logs: Floats, examples: Examples, prior: Floats) -> Floats:
+    """No weight is negative. Their sum is free, so it serves as a temperature."""
+    return fit_powers(logs, Labels(examples.y, examples.weights / examples.weights.mean()), prior)
+
+
+def log_mean_loss(loss: Loss, losses: Floats, weights: Floats) -> float:
+    """A row's negative log-likelihood under the likeliest spread of errors, less a constant."""
+    mean = max(float(np.average(losses, weights=weights)), np.finfo(float).tiny)
+    return float(np.log(mean)) / (2 if loss.quantile is None else 1)
+
+
+def fit_mean_weights(loss: Loss, numbers: Floats, examples: Examples, prior: Floats) -> Floats:
+    """From numbers of shape (candidates, rows). The weights add up to 1, and none is negative."""
+
+    def penalised(weights: Floats) -> float:
+        losses, away = loss.of_rows(examples.y, weights @ numbers), weights - prior
+        penalty = PRIOR_STRENGTH * float(away @ away) / 2 / len(examples)
+        return log_mean_loss(loss, losses, examples.weights) + penalty
+
+    whole = optimize.LinearConstraint(np.ones(len(prior)), 1, 1)
+    found = optimize.minimize(
+        penalised, prior, method="SLSQP", bounds=[(0, 1)] * len(prior), constraints=whole
+    )
+    # The search may stall at a corner of the loss, or beside a candidate that is exact.
+    weights = min([found.x.clip(0), *np.eye(len(prior))], key=lambda x: penalised(x / x.sum()))
+    return weights / weights.sum()
+
 
 # On a log scale, a number counts as no less than this share of the typical one.
 LEAST_SHARE = 1e-3

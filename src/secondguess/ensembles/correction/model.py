@@ -7,12 +7,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from secondguess.core.crossfit import DEFAULT_FOLDS
-from secondguess.core.folds import Folds, inner_folds
-from secondguess.core.metrics import Predictions
-from secondguess.core.model import TableModel
-from secondguess.core.objective import Objective
-from secondguess.ensembles.correction.changes import least_saving
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.scoring.metrics import Predictions
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
+from secondguess.core.splitting.folds import Folds, inner_folds
+from secondguess.ensembles.correction.changes import ChangeRule, least_saving
 from secondguess.ensembles.correction.evidence import Evidence
 from secondguess.ensembles.correction.links import Link
 from secondguess.ensembles.correction.members import (
@@ -24,7 +24,6 @@ from secondguess.ensembles.correction.members import (
 )
 from secondguess.ensembles.correction.offsets import without_scores
 from secondguess.ensembles.correction.old_models import OldModel
-from secondguess.ensembles.correction.rules import ChangeRule
 from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.parallel import Seed, single_threaded_blas, spawn_seeds

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
+from secondguess.core.estimators.members import member_name
 from secondguess.core.given_numbers import GivenNumbers
-from secondguess.core.members import member_name
 from secondguess.ensembles.rectifier.assorters import GivenAnswers, ask
 from secondguess.runtime.arrays import Codes, Floats, Indices
 from secondguess.runtime.errors import DataError

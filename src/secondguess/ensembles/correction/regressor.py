@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from secondguess.core.crossfit import fit_with_held_out
-from secondguess.core.folds import Folds
-from secondguess.core.losses import Loss
-from secondguess.core.model import TableModel
-from secondguess.core.objective import Objective
-from secondguess.core.regression_objective import loss_of
-from secondguess.core.regressor import TableRegressor
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.scoring.losses import Loss
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.regression_objective import loss_of
+from secondguess.core.splitting.crossfit import fit_with_held_out
+from secondguess.core.splitting.folds import Folds
 from secondguess.ensembles.auto.regressor import AutoRegressor
 from secondguess.ensembles.correction.candidates import AdditiveCorrection, Recalibration
-from secondguess.ensembles.correction.evidence import Evidence
-from secondguess.ensembles.correction.guard import is_loss_lower
+from secondguess.ensembles.correction.evidence import Evidence, is_loss_lower
 from secondguess.ensembles.correction.links import Link, number_links
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.runtime.arrays import Floats, Targets

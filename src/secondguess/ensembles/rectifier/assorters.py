@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.adapter import Adapter
-from secondguess.core.classifier import TableClassifier
+from secondguess.core.estimators.adapter import Adapter
+from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column
@@ -29,7 +29,7 @@ def ask(model: Any, X: Any) -> tuple[Codes, Floats | None]:
     probabilities: Any
     if isinstance(model, TableClassifier):  # Once is enough: it decides from its probabilities.
         declared = model._outputs_encoded(table := model._encode(X))
-        labels = model._labels(model._own_answers(table, declared))
+        labels = model._labels(model._own_predictions(table, declared))
         probabilities = model._for_user(declared)
     else:
         labels = np.ravel(model.predict(X))

@@ -6,13 +6,23 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from secondguess.core.class_weights import ClassWeight
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.crossfit import DEFAULT_FOLDS, CrossFittingClassifier, fit_with_held_out
-from secondguess.core.folds import Folds
-from secondguess.core.members import member_name, new_member, seeded
-from secondguess.ensembles.rectifier.account import Account, add_rules
-from secondguess.ensembles.rectifier.guard import beats_guessing, best_blend, mix, tally
+from secondguess.core.estimators.class_weights import ClassWeight
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.members import member_name, new_member, seeded
+from secondguess.core.splitting.crossfit import (
+    DEFAULT_FOLDS,
+    CrossFittingClassifier,
+    fit_with_held_out,
+)
+from secondguess.core.splitting.folds import Folds
+from secondguess.ensembles.rectifier.guard import (
+    Account,
+    add_rules,
+    beats_guessing,
+    best_blend,
+    mix,
+    tally,
+)
 from secondguess.ensembles.rectifier.rank_labels import Append, append_columns, rank_order, relabel
 from secondguess.learners.bayes.aode import AODEClassifier
 from secondguess.learners.trees.c45 import C45Classifier

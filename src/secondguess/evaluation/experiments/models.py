@@ -5,10 +5,10 @@ from typing import Any
 
 from sklearn.base import clone
 
-from secondguess.core.prepared import behind_preparer
+from secondguess.core.estimators.prepared import behind_preparer
 from secondguess.model_text.making import make_model
+from secondguess.model_text.names import model_text
 from secondguess.model_text.parsing import split_list
-from secondguess.model_text.spelling import model_text
 from secondguess.runtime.errors import OptionError, notice
 from secondguess.runtime.options import CLASSIFIER, NONE, REGRESSOR, Rule
 from secondguess.table.estimator import TableEstimator

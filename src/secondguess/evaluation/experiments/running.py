@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from typing import TypeAlias
 
-from secondguess.core.prepared import PreparedModel
-from secondguess.evaluation.experiments.failures import error_text
-from secondguess.evaluation.experiments.store import open_store
-from secondguess.evaluation.experiments.store_keys import StoreKeys
-from secondguess.evaluation.experiments.trials import Outcome, Trial
-from secondguess.model_text.spelling import model_text
+from secondguess.core.estimators.prepared import PreparedModel
+from secondguess.evaluation.experiments.store import StoreKeys, open_store
+from secondguess.evaluation.experiments.trials import Outcome, Trial, error_text
+from secondguess.model_text.names import model_text
 from secondguess.runtime.errors import counted, notice
 from secondguess.runtime.options import NONE, SHARED_RULES, Rule
 from secondguess.runtime.parallel import as_finished

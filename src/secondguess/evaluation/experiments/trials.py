@@ -1,16 +1,18 @@
-"""The unit of work in an experiment: one model on one fold of one table."""
+"""The unit of work in an experiment, one model on one fold, and the record of its failure."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from secondguess.core.deciding import fit_for
-from secondguess.core.folds import Fold
-from secondguess.core.metrics import Predictions
-from secondguess.core.objective import Objective
+from secondguess.core.scoring.metrics import Predictions
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.threshold_tuning import fit_for
+from secondguess.core.splitting.folds import Fold
 from secondguess.evaluation.experiments.problem import Problem
 from secondguess.runtime.arrays import Floats, Targets
+from secondguess.runtime.errors import DataError, OptionError, notice
+from secondguess.runtime.python_names import without_python_hint
 from secondguess.runtime.stopwatch import working_seconds
 
 
@@ -39,7 +41,7 @@ class Trial:
         fit_seconds = working_seconds() - started
         tested = self.problem.tested.table.take(self.fold.test)
         probabilities = member._outputs_encoded(tested)
-        return Outcome(member._own_answers(tested, probabilities), probabilities, fit_seconds)
+        return Outcome(member._own_predictions(tested, probabilities), probabilities, fit_seconds)
 
     def predictions(self, outcome: Outcome, positive: int | None) -> Predictions:
         tested, rows = self.problem.tested, self.fold.test
@@ -49,3 +51,29 @@ class Trial:
         return Predictions(
             tested.y[rows], outcome.answers, probabilities, tested.weights[rows], positive
         )
+
+
+class Failure(NamedTuple):
+    """``table`` is None in an experiment on one table."""
+
+    model: str
+    table: str | None
+    message: str
+
+    def __str__(self) -> str:
+        where = "" if self.table is None else f" on {self.table}"
+        return f"{self.model} failed{where}: {self.message}"
+
+
+def report_failure(model: str, table: str | None, error: Exception) -> Failure:
+    failure = Failure(model, table, error_text(error))
+    notice(str(failure))
+    return failure
+
+
+def error_text(error: Exception) -> str:
+    """Our own messages explain themselves; others need their kind."""
+    words = " ".join(without_python_hint(str(error)).split())
+    if isinstance(error, DataError | OptionError):
+        return words
+    return f"{type(error).__name__}: {words}".removesuffix(": ")

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 
-from secondguess.core.adapter import Adapter, RegressorAdapter
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.adapter import Adapter, RegressorAdapter
+from secondguess.core.estimators.model import TableModel
 from secondguess.evaluation.external.other_models import own_objective
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import REGRESSOR

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.amounts import as_numbers
 from secondguess.core.given_numbers import GivenNumbers
-from secondguess.core.targets import check_target, decide_kind, read_target
+from secondguess.core.targets import as_numbers, check_target, decide_kind, read_target
 from secondguess.ensembles.rectifier.assorters import GivenAnswers, column_labels
-from secondguess.evaluation.external.answer_columns import answer_column, with_answer_columns
+from secondguess.evaluation.external.prediction_columns import (
+    answer_column,
+    with_prediction_columns,
+)
 from secondguess.runtime.arrays import Floats, Indices, Targets
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
 from secondguess.table.columns import factorize
@@ -73,7 +75,7 @@ def read_given(
     if decide_kind(y, numeric):
         return _read_numbers(X, y, predicted, probabilities, sample_weight)
     target, codes = encode_target(y)
-    table, at, positions = with_answer_columns(encode(X), target, predicted, probabilities)
+    table, at, positions = with_prediction_columns(encode(X), target, predicted, probabilities)
     examples, rows = label_table(table, y, sample_weight), np.flatnonzero(codes >= 0)
     check_target(examples)
     if at is not None:
@@ -107,7 +109,7 @@ def _read_numbers(X: Any, y: Any, predicted: Any, probabilities: Any, sample_wei
             f"--probabilities is for classes, but the target {target.name!r} is a number. "
             "Name the column of answers with --predicted."
         )
-    table, at, _ = with_answer_columns(encode(X), target, predicted, None)
+    table, at, _ = with_prediction_columns(encode(X), target, predicted, None)
     assert at is not None
     examples = label_table(table, y, sample_weight, numeric=True)
     examples, rows = _answered(examples, np.flatnonzero(has_target), [at])

@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from secondguess.core.losses import Loss
-from secondguess.core.model import TableModel
-from secondguess.core.objective import Objective, objective_of
-from secondguess.core.regression_objective import RegressionObjective
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.scoring.losses import Loss
+from secondguess.core.scoring.objective import Objective, objective_of
+from secondguess.core.scoring.regression_objective import RegressionObjective
 from secondguess.runtime.options import REGRESSOR
 
 _ABSOLUTE = {"absolute_error", "reg:absoluteerror", "regression_l1", "l1", "mae"}

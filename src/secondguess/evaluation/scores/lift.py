@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from secondguess.core.metrics import Metric, Predictions, precision, recall
-from secondguess.core.objective import Objective
-from secondguess.core.thresholds import answers_at
+from secondguess.core.scoring.metrics import Metric, Predictions, precision, recall
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.thresholds import predictions_at
 from secondguess.runtime.arrays import Floats
 
 _TENTHS = np.arange(11) / 10
@@ -65,7 +65,7 @@ def threshold_table(rows: Predictions, objective: Objective) -> pd.DataFrame:
 
     def figures(threshold: float) -> dict[str, float]:
         assert rows.positive is not None
-        at = replace(rows, answers=answers_at(rows.probabilities, rows.positive, threshold))
+        at = replace(rows, answers=predictions_at(rows.probabilities, rows.positive, threshold))
         flagged = selection_rate(at)
         return {
             "threshold": threshold,

@@ -6,8 +6,8 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from secondguess.core.metrics import METRICS, Metric, Predictions
-from secondguess.core.objective import Objective
+from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
+from secondguess.core.scoring.objective import Objective
 from secondguess.evaluation.scores.intervals import Estimate, estimate
 from secondguess.evaluation.scores.lift import TOP_TENTH, lift_table, threshold_table
 from secondguess.evaluation.scores.totals import confusion_rows
@@ -119,6 +119,6 @@ def never_answered(who: str, confusion: Floats, target: Column, objective: Objec
     # In a handful of rows, that is no surprise.
     if not len(codes) or confusion[codes].sum() < min(5, confusion.sum() / 2):
         return []
-    remedy = "" if objective.sets_answers else " To find them, give --threshold or --costs."
+    remedy = "" if objective.sets_predictions else " To find them, give --threshold or --costs."
     labels = listing([target.values[code] for code in codes])
     return [f"Warning: {who} never answers {labels}, and misses all such rows.{remedy}"]

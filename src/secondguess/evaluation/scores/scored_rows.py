@@ -7,7 +7,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from secondguess.core.metrics import Predictions
+from secondguess.core.scoring.metrics import Predictions
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from secondguess.core.metrics import METRICS, Metric, Predictions, recall
-from secondguess.core.objective import Objective
-from secondguess.core.regression_metrics import BIAS, REGRESSION_METRICS
-from secondguess.core.regression_objective import RegressionObjective
+from secondguess.core.scoring.metrics import METRICS, Metric, Predictions, recall
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.regression_metrics import BIAS, REGRESSION_METRICS
+from secondguess.core.scoring.regression_objective import RegressionObjective
 from secondguess.evaluation.scores.intervals import CONFIDENCE, Estimate
 from secondguess.evaluation.scores.lift import selection_rate
 from secondguess.runtime.arrays import Codes

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.metrics import Metric, Predictions, calibration_bins, error_of_bins
-from secondguess.core.regression_metrics import mae, rmse
+from secondguess.core.scoring.metrics import Metric, Predictions, calibration_bins, error_of_bins
+from secondguess.core.scoring.regression_metrics import mae, rmse
 from secondguess.runtime.arrays import Floats
 
 

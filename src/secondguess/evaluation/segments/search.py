@@ -18,8 +18,7 @@ from secondguess.evaluation.segments.conditions import (
     bin_columns,
 )
 from secondguess.evaluation.segments.errors import RowErrors
-from secondguess.learners.trees.conjunctions import Conditions, meeting
-from secondguess.learners.trees.rules import Condition
+from secondguess.learners.trees.rules import Condition, Conditions, meeting
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.table.table import Table
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from secondguess.core.folds import inner_folds
+from secondguess.core.splitting.folds import inner_folds
 from secondguess.evaluation.split_checks.probe import (
     PROBE_FOLDS,
     PROBE_ROWS,

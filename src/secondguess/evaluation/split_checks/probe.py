@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
-from secondguess.core.folds import Fold, inner_folds
-from secondguess.core.metrics import METRICS, Metric, Predictions
-from secondguess.core.regression_metrics import REGRESSION_METRICS, numeric_predictions
+from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
+from secondguess.core.scoring.regression_metrics import REGRESSION_METRICS, numeric_predictions
+from secondguess.core.splitting.folds import Fold, inner_folds
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import spawn_seeds
 from secondguess.table.examples import Examples

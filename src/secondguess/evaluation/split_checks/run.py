@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from secondguess.core.copies import first_of_each
-from secondguess.core.quantities import quantity_text
+from secondguess.core.scoring.quantities import quantity_text
+from secondguess.core.splitting.copies import first_of_each
 from secondguess.evaluation.split_checks.drift import find_drift
 from secondguess.evaluation.split_checks.entities import find_entity
 from secondguess.evaluation.split_checks.probe import Fall

@@ -6,8 +6,13 @@ import numpy as np
 
 from secondguess.io.cells.ambiguity import Candidates
 from secondguess.io.cells.categories import are_booleans
-from secondguess.io.cells.dates import DATE_HINT, read_dates
-from secondguess.io.cells.durations import DURATION_HINT, SURE_DURATION, read_durations
+from secondguess.io.cells.dates import (
+    DATE_HINT,
+    DURATION_HINT,
+    SURE_DURATION,
+    read_dates,
+    read_durations,
+)
 from secondguess.io.cells.numbers import are_codes, are_plain_numbers, read_numbers
 from secondguess.io.cells.text_column import SAMPLE_SIZE, TextColumn, shown
 from secondguess.runtime.errors import notice

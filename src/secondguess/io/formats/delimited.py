@@ -7,10 +7,9 @@ from itertools import chain, islice, pairwise
 import numpy as np
 
 from secondguess.io.cells.text_column import shown
-from secondguess.io.formats.dialect import Dialect
+from secondguess.io.formats.dialect import Dialect, find_separator
 from secondguess.io.formats.layout import HEAD_LENGTH, NUMBER, Row, TextGrid, find_start, span
-from secondguess.io.formats.notes import SKIP_NOTES, find_notes
-from secondguess.io.formats.separators import find_separator
+from secondguess.io.formats.trimming import SKIP_NOTES, find_notes
 from secondguess.io.limits import MAX_ROW_LENGTH, long_row
 from secondguess.io.settings import ReadSettings, ReadSpec
 from secondguess.io.sources import count_lines, empty_file

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from secondguess.io.cells.text_column import shown
 from secondguess.io.formats.layout import TextGrid, concatenate
-from secondguess.io.formats.notes import SKIP_NOTES
+from secondguess.io.formats.trimming import SKIP_NOTES
 from secondguess.io.limits import (
     MAX_CELL_LENGTH,
     MAX_COLUMNS,

@@ -12,12 +12,12 @@ import pandas as pd
 import pyarrow as pa
 
 from secondguess.io.formats.parquet import (
+    measure_expansion,
     open_parquet,
     refusing_damage,
     tables,
     to_frame,
 )
-from secondguess.io.formats.parquet_sizes import measure_expansion
 from secondguess.io.limits import check_expansion
 from secondguess.runtime.errors import DataError, listing
 

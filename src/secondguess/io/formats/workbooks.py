@@ -1,9 +1,11 @@
-"""Excel and OpenDocument workbooks. Cells are spelled out, and then read like any other text."""
+"""Excel and OpenDocument workbooks, with their merged cells."""
 
 import io
 import re
 import zlib
+from bisect import bisect_left
 from collections import Counter
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -14,14 +16,74 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from xlsxwriter.utility import xl_cell_to_rowcol
 
 from secondguess.io.cells.numbers import LARGEST_EXACT
-from secondguess.io.formats.layout import HEAD_LENGTH, TextGrid, find_start, span
-from secondguess.io.formats.merged_cells import unmerge
-from secondguess.io.formats.notes import find_notes
+from secondguess.io.cells.text_column import shown
+from secondguess.io.formats.layout import HEAD_LENGTH, NUMBER, Row, TextGrid, find_start, span
+from secondguess.io.formats.trimming import find_notes
 from secondguess.io.limits import check_expansion
 from secondguess.io.settings import ReadSettings, ReadSpec
 from secondguess.io.sources import ZIP, File
 from secondguess.runtime.errors import DataError, counted, listing, notice, suggestion
 from secondguess.table.labels import LabelIndex
+
+Range = tuple[tuple[int, int], tuple[int, int]]  # the first and last (row, column), from 0
+
+
+def unmerge(rows: list[Row], merged: Sequence[Range], header: bool, where: str) -> list[Row]:
+    """A sheet's filled rows, changed in place: one header row, and a value in each merged row."""
+    by_line = dict(rows)
+    merged = [
+        ((top, left), end)
+        for (top, left), end in merged
+        if any(cell.strip() for cell in by_line.get(top + 1, [])[left : left + 1])
+    ]
+    if header and merged:
+        rows = _with_one_header(rows, merged, where)
+    lines = [line for line, _ in rows]
+    first: dict[str, str] = {}
+    for (top, left), (bottom, right) in sorted(merged):
+        start, end = bisect_left(lines, top + 1), bisect_left(lines, bottom + 2)
+        # A title or a note is alone in its row.
+        if start == end or lines[start] != top + 1 or _count_filled(rows[start][1]) < 2:
+            continue
+        value = rows[start][1][left]
+        for _, cells in rows[start + 1 : end]:
+            cells[left] = value
+        how = "in its first column only" if right > left else "in each of its rows"
+        first.setdefault(how, f"{where} {top + 1}: {shown(value)} is in a merged cell")
+    for how, cell in first.items():
+        notice(f"{cell}. Each such value is read {how}.")
+    return rows
+
+
+def _with_one_header(rows: list[Row], merged: Sequence[Range], where: str) -> list[Row]:
+    """Where groups stand above names that do not suffice alone, a name is made of both."""
+    head = enumerate(rows[: min(HEAD_LENGTH, len(rows) - 2)])
+    position = next((i for i, (_, cells) in head if _count_filled(cells) > 1), None)
+    if position is None:
+        return rows
+    (line, upper), (lower_line, lower) = rows[position : position + 2]
+    ranges = [(left, right, bottom) for (top, left), (bottom, right) in merged if top + 1 == line]
+    joins_rows = any(
+        bottom + 1 >= lower_line or any(lower[left + 1 : right + 1])
+        for left, right, bottom in ranges
+    )
+    if not joins_rows or any(map(NUMBER.fullmatch, lower)):
+        return rows
+    groups = upper.copy()
+    for left, right, _ in ranges:
+        groups[left : right + 1] = [upper[left]] * len(groups[left : right + 1])
+    names = [name.strip() for group, name in zip(groups, lower, strict=True) if group or name]
+    if "" in names or len(set(names)) < len(names):
+        lower[:] = [f"{group} {name}".strip() for group, name in zip(groups, lower, strict=True)]
+        notice(f"{where} {line}: the header has two rows, so each name is made of both.")
+    else:
+        notice(f"{where} {line}: the header has two rows, and the names are those of the lower.")
+    return rows[:position] + rows[position + 1 :]
+
+
+def _count_filled(cells: list[str]) -> int:
+    return len(cells) - cells.count("")
+
 
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^<>]*+(?<!/)>')
 # calamine gives these cells as empty.

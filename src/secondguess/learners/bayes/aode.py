@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from secondguess.core.class_weights import ClassWeight
+from secondguess.core.estimators.class_weights import ClassWeight
 from secondguess.learners.bayes.one_dependence import OneDependenceClassifier
 from secondguess.learners.bayes.pairs import CELL_BUDGET, count_pairs, stored_cells
 from secondguess.learners.descriptions import class_shares, shortened

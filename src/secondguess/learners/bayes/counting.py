@@ -10,16 +10,19 @@ import numpy as np
 from narwhals.dependencies import is_dask_dataframe
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.core.class_weights import ClassWeight, weigh_classes
-from secondguess.core.classifier import TableClassifier
-from secondguess.io.parts import DaskParts, FileParts, Part, Parts
-from secondguess.io.sampling import finished, join_samples, sample_part
-from secondguess.io.schema_union import (
+from secondguess.core.estimators.class_weights import ClassWeight, weigh_classes
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.io.parts import (
+    DaskParts,
+    FileParts,
+    Part,
+    Parts,
     conform_examples,
     encode_further,
     united_column,
     united_schema,
 )
+from secondguess.io.sampling import finished, join_samples, sample_part
 from secondguess.io.settings import ReadSettings
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import OptionError

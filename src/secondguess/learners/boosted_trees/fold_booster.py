@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.folds import Fold
+from secondguess.core.splitting.folds import Fold
 from secondguess.learners.boosted_trees.target_encoding import (
     TargetEncoding,
     encoded_targets,

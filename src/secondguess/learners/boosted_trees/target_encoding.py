@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from secondguess.core.folds import Folds, inner_folds
+from secondguess.core.splitting.folds import Folds, inner_folds
 from secondguess.runtime.arrays import FEW_ROWS, Floats, Indices
 from secondguess.runtime.derived import derived
 from secondguess.table.examples import Examples

@@ -8,9 +8,9 @@ import numpy as np
 
 from secondguess.core.effects.outputs import outputs_in_use
 from secondguess.core.effects.shapley import Shapley
-from secondguess.core.model import TableModel
-from secondguess.core.unwrapping import as_seen_inside, column_sources, unwrapped
-from secondguess.learners.boosted_trees.classifier import BoostedTrees
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.unwrapping import as_seen_inside, column_sources, unwrapped
+from secondguess.learners.boosted_trees.estimator import BoostedTrees
 from secondguess.learners.boosted_trees.fold_booster import FoldModel
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays
 from secondguess.learners.exact_effects.binary_trees import add_tree_effects

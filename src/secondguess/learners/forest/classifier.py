@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from secondguess.core.class_weights import ClassWeight
-from secondguess.core.members import VOTING
-from secondguess.core.staged import StagedClassifier
+from secondguess.core.estimators.class_weights import ClassWeight
+from secondguess.core.estimators.members import VOTING, StagedClassifier
 from secondguess.learners.forest.fitting import TreeGrower
 from secondguess.learners.forest.forest import Forest
-from secondguess.learners.forest.targets import TreeTargets, class_targets
+from secondguess.learners.forest.workspace import TreeTargets, class_targets
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.options import Rule
 from secondguess.runtime.parallel import Seed

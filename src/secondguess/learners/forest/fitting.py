@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.core.subsampling import draw_groups, group_positions
+from secondguess.core.splitting.subsampling import draw_groups, group_positions
 from secondguess.learners.forest.binning import Binned
 from secondguess.learners.forest.growing import grow_trees
-from secondguess.learners.forest.targets import TreeTargets
 from secondguess.learners.forest.trees import Trees, allocate_trees, in_runs, join_trees
-from secondguess.learners.forest.workspace import Growth, new_scratch
+from secondguess.learners.forest.workspace import Growth, TreeTargets, new_scratch
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.parallel import spawn_seeds, spread
 from secondguess.table.examples import Examples

@@ -6,16 +6,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from secondguess.core import subsampling
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.splitting import subsampling
 from secondguess.learners.descriptions import out_of_bag_line, shortened
 from secondguess.learners.forest import out_of_bag
 from secondguess.learners.forest.binning import bin_table
 from secondguess.learners.forest.fitting import Batch, TreeGrower
 from secondguess.learners.forest.predicting import add_leaves, by_column, new_descent
-from secondguess.learners.forest.targets import TreeTargets
 from secondguess.learners.forest.trees import Trees, are_sound, in_runs, join_trees
-from secondguess.learners.forest.workspace import Growth
+from secondguess.learners.forest.workspace import Growth, TreeTargets
 from secondguess.runtime.arrays import Floats, batch_slices
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import FLAG, NONE, Rule, one_of, whole

@@ -6,7 +6,6 @@ from secondguess.learners.forest.binning import Binned
 from secondguess.learners.forest.compiling import as_pointers, i64, inner_kernel, outer_kernel
 from secondguess.learners.forest.histograms import weigh_classes, weigh_numbers
 from secondguess.learners.forest.splitting import best_split, between
-from secondguess.learners.forest.targets import TreeTargets
 from secondguess.learners.forest.trees import (
     COLUMN,
     LEFT,
@@ -20,7 +19,7 @@ from secondguess.learners.forest.trees import (
     RULE,
     Trees,
 )
-from secondguess.learners.forest.workspace import Growth, Node, Scratch, Split
+from secondguess.learners.forest.workspace import Growth, Node, Scratch, Split, TreeTargets
 from secondguess.runtime.arrays import Floats
 
 

@@ -4,12 +4,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from secondguess.core.losses import LOSS
-from secondguess.core.regressor import TableRegressor
+from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.scoring.losses import LOSS
 from secondguess.learners.forest.fitting import Batch, TreeGrower
 from secondguess.learners.forest.forest import Forest
 from secondguess.learners.forest.out_of_bag import calibrated_level, out_of_bag_sums
-from secondguess.learners.forest.targets import TreeTargets
+from secondguess.learners.forest.workspace import TreeTargets
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.options import Rule
 from secondguess.runtime.parallel import Seed

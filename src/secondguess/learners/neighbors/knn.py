@@ -4,10 +4,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from secondguess.core.class_weights import ClassWeight
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.model import TableModel
-from secondguess.core.regressor import TableRegressor
+from secondguess.core.estimators.class_weights import ClassWeight
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.learners.descriptions import class_shares, shortened, target_range
 from secondguess.learners.neighbors.search import Memory, find_nearest
 from secondguess.runtime.arrays import Codes, Floats, batch_slices, within

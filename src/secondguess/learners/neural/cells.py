@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from secondguess.learners.neural.activations import squash
-from secondguess.learners.neural.layers import Layer, draw_weights
+from secondguess.learners.neural.layers import Layer, draw_weights, squash
 from secondguess.runtime.kernels import kernel
 
 

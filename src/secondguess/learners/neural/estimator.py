@@ -1,12 +1,13 @@
-"""What the networks trained by gradient descent share: options, held-out rows and results."""
+"""What the networks trained by gradient descent share: options, held-out rows and fitting."""
 
 import math
-from collections.abc import Iterator
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterator
+from functools import wraps
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 
-from secondguess.core.folds import Folds
+from secondguess.core.splitting.folds import Folds
 from secondguess.learners.neural.layers import Layer, Network, count_parameters
 from secondguess.learners.neural.optimizers import SCHEDULES, Optimizer
 from secondguess.learners.neural.training import History, Inputs, Plan, TrainingRun, outputs_of
@@ -14,7 +15,28 @@ from secondguess.runtime.arrays import Floats, softmax
 from secondguess.runtime.derived import derived
 from secondguess.runtime.errors import OptionError, counted
 from secondguess.runtime.options import FLAG, Rule, number, one_of, whole
+from secondguess.runtime.parallel import single_threaded_blas
+from secondguess.runtime.progress import showing_epochs
 from secondguess.table.estimator import TableEstimator
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def public_fit(fit: Method) -> Method:
+    """Show progress, and leave the estimator as it was if training diverges or is interrupted."""
+
+    @wraps(fit)
+    def guarded(self: Any, *arguments: Any, **named: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            with single_threaded_blas(), showing_epochs():
+                return fit(self, *arguments, **named)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Method, guarded)
+
 
 AUTO = one_of("auto")
 # With fewer rows than this, those held out would be missed and would tell little.

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from secondguess.learners.neural.activations import ACTIVATIONS
+from secondguess.learners.neural.layers import ACTIVATIONS
 from secondguess.runtime.arrays import Codes, Floats, Indices
 from secondguess.runtime.kernels import kernel
 

@@ -1,37 +1,79 @@
-"""What the multi-layer perceptron does for any kind of target."""
+"""What the multi-layer perceptron does for any kind of target, whole or incrementally."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise, zip_longest
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from secondguess.core.folds import inner_folds
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.splitting.folds import inner_folds
 from secondguess.learners.descriptions import shortened
-from secondguess.learners.neural.activations import ACTIVATIONS
 from secondguess.learners.neural.coding import InputCoding, fit_coding, widened
 from secondguess.learners.neural.estimator import (
     AUTO,
     NetworkEstimator,
     chosen,
     epochs_for,
+    public_fit,
     relative,
     usual_batch_size,
 )
-from secondguess.learners.neural.incremental import with_new_inputs
-from secondguess.learners.neural.layers import Activate, Dense, Layer, Network
+from secondguess.learners.neural.layers import ACTIVATIONS, Activate, Dense, Layer, Network
 from secondguess.learners.neural.losses import Loss
 from secondguess.learners.neural.optimizers import Optimizer
-from secondguess.learners.neural.public_fit import public_fit
 from secondguess.learners.neural.table_layer import GainedTableLayer, column_gains
 from secondguess.learners.neural.training import History, Plan, TrainingRun, train
 from secondguess.runtime.arrays import within
-from secondguess.runtime.errors import OptionError, counted
+from secondguess.runtime.errors import DataError, OptionError, counted, listing
 from secondguess.runtime.options import Rule, list_of, number, one_of, whole
 from secondguess.runtime.parallel import Seed, random_generator, spawn_seeds
-from secondguess.table.examples import Examples
+from secondguess.table.examples import Examples, encode_target
+from secondguess.table.schema import Column
+
+
+def with_all_classes(examples: Examples, classes: Any, known: Column | None) -> Examples:
+    """Rows relabelled by the whole problem's classes: the ``known`` ones, or else those given."""
+    target = known
+    if classes is not None:
+        given = replace(encode_target(classes)[0], name=examples.target.name)
+        target = known or given
+        if (target.codes_of(given.values) < 0).any():
+            raise DataError(
+                f"classes={listing(given.values)} is not the same as before, when it was "
+                f"{listing(target.values)}. To change the classes, start a new model."
+            )
+    if target is None and not examples.target.declared:
+        raise DataError(
+            "The first call to partial_fit needs classes=, listing every class that will occur, "
+            "or a categorical y."
+        )
+    target = target or examples.target
+    if len(target.values) < 2:
+        raise DataError(f"There is only one class, {listing(target.values)}. Give two or more.")
+    y = target.codes_of(examples.target.values)[examples.y]
+    if (y < 0).any():
+        new = [examples.target.values[code] for code in np.unique(examples.y[y < 0])]
+        raise DataError(
+            f"y holds {listing(new)}, but the model's classes are {listing(target.values)}. "
+            "List every class in classes= on the first call to partial_fit."
+        )
+    return examples.with_target(target, y)
+
+
+def with_new_inputs(
+    values: np.ndarray, old: InputCoding, new: InputCoding, n_units: int
+) -> np.ndarray:
+    """A copy of rows of parameters, or of their moments, with zeros for a widened coding's inputs.
+
+    The first layer's weights lead each row, an input at a time.
+    """
+    place = (len(old.sources) - len(old.design.marked)) * n_units
+    count = (len(new.sources) - len(old.sources)) * n_units
+    return np.ascontiguousarray(np.insert(values, np.full(count, place), 0, axis=1))
+
 
 # In interquartile ranges from the median.
 NUMBER_BOUND = 3.0

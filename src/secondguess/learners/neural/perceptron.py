@@ -7,22 +7,21 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from secondguess.core.class_weights import ClassWeight
-from secondguess.core.classifier import TableClassifier
+from secondguess.core.estimators.class_weights import ClassWeight
+from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.learners.descriptions import strongest_terms
-from secondguess.learners.neural.activations import ACTIVATIONS
 from secondguess.learners.neural.coding import fit_coding
 from secondguess.learners.neural.estimator import (
     AUTO,
     chosen,
     epochs_for,
+    public_fit,
     relative,
     usual_batch_size,
 )
-from secondguess.learners.neural.layers import Network
+from secondguess.learners.neural.layers import ACTIVATIONS, Network
 from secondguess.learners.neural.losses import DeltaRule
 from secondguess.learners.neural.optimizers import Optimizer
-from secondguess.learners.neural.public_fit import public_fit
 from secondguess.learners.neural.table_layer import TableLayer
 from secondguess.learners.neural.training import Plan, TrainingRun, outputs_of, train
 from secondguess.runtime.arrays import Floats

@@ -6,14 +6,14 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.core.folds import Folds
-from secondguess.learners.neural.estimator import relative
+from secondguess.core.splitting.folds import Folds
+from secondguess.learners.neural.estimator import public_fit, relative
 from secondguess.learners.neural.losses import CrossEntropy, SquaredError
-from secondguess.learners.neural.public_fit import public_fit
 from secondguess.learners.neural.recurrent_base import RecurrentEstimator
-from secondguess.learners.neural.sequences import Sequences, as_columns
-from secondguess.learners.neural.windows import (
+from secondguess.learners.neural.sequences import (
     Framing,
+    Sequences,
+    as_columns,
     ends_with_futures,
     fit_framing,
     last_window,

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.core.folds import Folds, inner_folds
+from secondguess.core.splitting.folds import Folds, inner_folds
 from secondguess.learners.neural.cells import GRU, Elman, Jordan
 from secondguess.learners.neural.coding import MAX_VALUES
 from secondguess.learners.neural.estimator import NetworkEstimator, epochs_for, usual_batch_size

@@ -7,11 +7,16 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.learners.neural.public_fit import public_fit
-from secondguess.learners.som.clustering import group_units
-from secondguess.learners.som.points import Points, as_cells, as_points, nearest_units
-from secondguess.learners.som.training import organize, principal_plane
-from secondguess.learners.som.traits import NO_TRAIT, cluster_traits
+from secondguess.learners.neural.estimator import public_fit
+from secondguess.learners.som.clustering import NO_TRAIT, cluster_traits, group_units
+from secondguess.learners.som.training import (
+    Points,
+    as_cells,
+    as_points,
+    nearest_units,
+    organize,
+    principal_plane,
+)
 from secondguess.runtime.arrays import Floats, Indices, within
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.runtime.options import Rule, list_of, number, one_of, whole

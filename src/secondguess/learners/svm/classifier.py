@@ -4,18 +4,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from secondguess.core.class_weights import ClassWeight
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.folds import inner_folds
+from secondguess.core.estimators.class_weights import ClassWeight
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.splitting.folds import inner_folds
 from secondguess.learners.descriptions import shortened, strongest_terms
-from secondguess.learners.svm.calibration import (
+from secondguess.learners.svm.machines import (
     USUAL_SLOPE,
     Calibration,
+    Kernel,
+    Solver,
     calibrate,
     class_scores,
     vote_shares,
 )
-from secondguess.learners.svm.machines import Kernel, Solver
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import Rule, number, one_of, whole

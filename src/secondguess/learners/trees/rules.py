@@ -1,7 +1,8 @@
-"""A tree's paths as rules: conditions that can be printed, and tested on any Table."""
+"""Rules: conditions joined by "and", such as a tree's paths, to print and to test on any table."""
 
 import math
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -36,6 +37,48 @@ class Condition:
         if self.column.is_nominal:
             return cells == table.schema[self.position].codes_of([self.column.values[self.code]])[0]
         return (cells > self.above) & (cells <= self.at_most)
+
+
+@dataclass(frozen=True)
+class Among:
+    """A column holds one of some encoded cells, of which NaN is missing; or, if negated, none."""
+
+    position: int
+    column: Column
+    cells: tuple[float, ...]
+    negated: bool = False
+
+    def __str__(self) -> str:
+        name, spell = self.column.name, self.column.spell
+        names = [
+            spell(cell) if self.column.is_nominal else spell_exactly(self.column, cell)
+            for cell in self.cells
+            if not np.isnan(cell)
+        ]
+        if len(self.cells) == len(names) == 1:
+            return f"{name} {'≠' if self.negated else '='} {names[0]}"
+        *others, last = names + ["missing"] * (len(self.cells) - len(names))
+        if not others:
+            return f"{name} is {'not ' * self.negated}missing"
+        if self.negated:
+            return f"{name} is not ({', '.join(others)} or {last})"
+        return f"{name} is ({', '.join(others)} or {last})"
+
+    def mask(self, table: Table) -> Mask:
+        cells = table.cells[:, self.position]
+        named = np.isin(cells, self.cells) | (np.isnan(cells) & np.isnan(self.cells).any())
+        return named != self.negated
+
+
+Conditions: TypeAlias = tuple[Condition | Among, ...]
+
+
+def meeting(conditions: Conditions, table: Table) -> Mask:
+    """The rows that meet every condition."""
+    mask = np.ones(len(table), dtype=bool)
+    for condition in conditions:
+        mask &= condition.mask(table)
+    return mask
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from secondguess.core.metrics import Predictions, calibration_bins, precision_recall_area, roc_area
+from secondguess.core.scoring.metrics import (
+    Predictions,
+    calibration_bins,
+    precision_recall_area,
+    roc_area,
+)
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.labels import label, labels

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from secondguess.core.metrics import Predictions
-from secondguess.core.objective import objective_of
+from secondguess.core.scoring.metrics import Predictions
+from secondguess.core.scoring.objective import objective_of
 from secondguess.evaluation.scores.lift import found_in_top
 from secondguess.report.document import Picture
 from secondguess.report.plots import style

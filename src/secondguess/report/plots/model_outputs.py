@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.core.metrics import Predictions
-from secondguess.core.regression_metrics import numeric_predictions
+from secondguess.core.estimators.unwrapping import unwrapped
+from secondguess.core.scoring.metrics import Predictions
+from secondguess.core.scoring.regression_metrics import numeric_predictions
 from secondguess.core.targets import label_like, positive_class
-from secondguess.core.unwrapping import unwrapped
 from secondguess.runtime import options
 from secondguess.runtime.errors import OptionError
 from secondguess.table.examples import Examples

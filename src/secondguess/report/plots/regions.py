@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.members import new_member
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.members import new_member
+from secondguess.core.estimators.unwrapping import as_seen_inside, unwrapped
 from secondguess.core.targets import match_classes
-from secondguess.core.unwrapping import as_seen_inside, unwrapped
 from secondguess.ensembles.correction.classifier import CorrectedClassifier
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.report.document import Picture

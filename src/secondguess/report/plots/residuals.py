@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from secondguess.core.metrics import Predictions
+from secondguess.core.scoring.metrics import Predictions
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.labels import label

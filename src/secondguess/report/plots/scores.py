@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.metrics import Metric
+from secondguess.core.scoring.metrics import Metric
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.bars import mark_rows, name_rows, rows_size

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.adapter import Adapter
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.model import TableModel
-from secondguess.core.objective import Objective
-from secondguess.core.prepared import PreparedModel
+from secondguess.core.estimators.adapter import Adapter
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.prepared import PreparedModel
+from secondguess.core.scoring.objective import Objective
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import DataError
 from secondguess.storage.onnx import converters, ops
@@ -42,13 +42,13 @@ def outputs(model: TableModel, rows: Rows) -> Tensor:
 
 
 def answers(model: TableModel, of_model: Tensor) -> Tensor:
-    """The twin of ``model._own_answers``: each row's class as a code, or its number."""
+    """The twin of ``model._own_predictions``: each row's class as a code, or its number."""
     if not isinstance(model, TableClassifier):
         return of_model[:, 0]
-    if not model._objective.sets_answers:
-        if isinstance(model, PreparedModel) and model.estimator_._has_own_answers:
+    if not model._objective.sets_predictions:
+        if isinstance(model, PreparedModel) and model.estimator_._has_own_predictions:
             return answers(model.estimator_, of_model)
-        if isinstance(model, Adapter) and model._has_own_answers:
+        if isinstance(model, Adapter) and model._has_own_predictions:
             # A frozen model answers by its own threshold or costs.
             frozen, order = model.estimator_, model.estimator_._class_order()
             codes = np.zeros(len(frozen.target_.values), np.int64)

@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.model import TableModel
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.version import VERSION
 from secondguess.storage.onnx import dispatch, ops

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.model import TableModel
-from secondguess.core.objective import objective_of
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.scoring.objective import objective_of
 from secondguess.core.targets import label_like, read_target
 from secondguess.ensembles.correction.old_models import AnswerColumns, FittedModel
 from secondguess.ensembles.rectifier.assorters import ask
@@ -16,14 +16,13 @@ from secondguess.evaluation.external.other_models import (
     columns_taken,
     predicts_numbers,
 )
-from secondguess.evaluation.new_rows.trained_rows import trained_share
+from secondguess.evaluation.new_rows.training_overlap import trained_share
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.unfitted import unfitted
-from secondguess.table.encoding import encode
+from secondguess.table.encoding import as_pandas, encode
 from secondguess.table.examples import target_array
 from secondguess.table.schema import Column, find_columns
 from secondguess.table.table import Table
-from secondguess.table.to_pandas import as_pandas
 from secondguess.workflows.audit.audited import AuditedNumbers, AuditedRows
 from secondguess.workflows.correct.old_model import as_old_model, inputs_from_model
 
@@ -47,7 +46,7 @@ def _of_our_model(model: TableModel, X: Any, y: Any) -> AuditedRows:
     table = model._encode(X)
     share = trained_share(model, table) if model.fingerprint_ else None
     outputs = model._outputs_encoded(table)
-    answers = model._own_answers(table, outputs)
+    answers = model._own_predictions(table, outputs)
     # What the model drops stays out of the corrected model, which should save no identifiers.
     table = table.select(find_columns(model._needed_columns().names, table.schema.names))
     old = FittedModel(model, np.arange(len(table.schema)), takes_frame=True)

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from secondguess.core.copies import with_copies_grouped
-from secondguess.core.deciding import choose_and_tell
-from secondguess.core.metrics import Predictions
-from secondguess.core.objective import Objective
-from secondguess.core.regression_metrics import numeric_predictions
+from secondguess.core.scoring.metrics import Predictions
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.regression_metrics import numeric_predictions
+from secondguess.core.scoring.threshold_tuning import choose_and_tell
+from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.ensembles.correction.old_models import OldModel
 from secondguess.evaluation.segments.errors import Mistakes
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from secondguess.core.design_effect import design_effect
-from secondguess.core.regression_objective import loss_of
-from secondguess.evaluation.segments.errors import Deviations
-from secondguess.evaluation.segments.significance import Mean
+from secondguess.core.scoring.regression_objective import loss_of
+from secondguess.core.splitting.design_effect import design_effect
+from secondguess.evaluation.segments.errors import Deviations, Mean
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.table.table import Table
 from secondguess.workflows.audit.audited import AuditedNumbers

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from scipy import stats
 
-from secondguess.core.design_effect import design_effect
+from secondguess.core.splitting.design_effect import design_effect
 from secondguess.runtime.arrays import Mask
 from secondguess.workflows.audit.audited import AuditedRows
 

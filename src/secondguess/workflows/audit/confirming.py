@@ -7,12 +7,11 @@ from itertools import islice
 
 import numpy as np
 
-from secondguess.core.folds import Folds, inner_folds
-from secondguess.evaluation.segments.errors import Mistakes, RowErrors
+from secondguess.core.splitting.folds import Folds, inner_folds
+from secondguess.evaluation.segments.errors import Mistakes, RowErrors, contrast_p_value
 from secondguess.evaluation.segments.search import search_segments
-from secondguess.evaluation.segments.significance import contrast_p_value
 from secondguess.evaluation.significance import SIGNIFICANCE_LEVEL, holm
-from secondguess.learners.trees.conjunctions import Conditions, meeting
+from secondguess.learners.trees.rules import Conditions, meeting
 from secondguess.runtime.arrays import Mask
 from secondguess.table.schema import Column
 from secondguess.table.table import Table

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import entr, logit
 from sklearn.linear_model import LogisticRegression
 
-from secondguess.core.metrics import Predictions
-from secondguess.core.objective import Objective
+from secondguess.core.scoring.metrics import Predictions
+from secondguess.core.scoring.objective import Objective
 from secondguess.evaluation.segments.errors import LEAST_CHANCE, Mistakes
 from secondguess.runtime.arrays import Floats, Mask
 

@@ -5,15 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.model import TableModel
 from secondguess.evaluation.external.other_models import columns_taken
 from secondguess.io.datasets import Dataset, Input, Names, as_names
 from secondguess.io.settings import read_spec
 from secondguess.runtime.errors import notice
-from secondguess.table.encoding import encode
+from secondguess.table.encoding import as_pandas, encode
 from secondguess.table.schema import find_columns
 from secondguess.table.split_keys import SplitKeys, is_among, read_split_keys
-from secondguess.table.to_pandas import as_pandas
 
 
 def read_rows(model: Any, table: Input) -> Dataset:

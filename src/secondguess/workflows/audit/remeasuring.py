@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from secondguess.core.targets import positive_class
-from secondguess.evaluation.segments.errors import Mistakes
-from secondguess.evaluation.segments.significance import (
+from secondguess.evaluation.segments.errors import (
     Mean,
+    Mistakes,
     excess_log_odds,
     excess_p_value,
     fisher_p_value,

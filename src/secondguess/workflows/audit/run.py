@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from secondguess.core.regression_objective import loss_of
+from secondguess.core.scoring.regression_objective import loss_of
 from secondguess.evaluation.experiments.models import as_model
 from secondguess.evaluation.segments.features import searchable
 from secondguess.io.datasets import Input, Names, ReadOptions
@@ -22,7 +22,12 @@ from secondguess.workflows.audit.audited import AuditedNumbers, AuditedRows
 from secondguess.workflows.audit.bias import find_number_segments
 from secondguess.workflows.audit.confirming import thirds
 from secondguess.workflows.audit.correcting import Corrector, sample_weights
-from secondguess.workflows.audit.label_noise import SuspectLabels, suspect_labels
+from secondguess.workflows.audit.label_noise import (
+    SuspectLabels,
+    second_opinion,
+    suspect_labels,
+    training_warning,
+)
 from secondguess.workflows.audit.number_result import NumberAudit
 from secondguess.workflows.audit.reading import (
     find_identifier,
@@ -34,7 +39,6 @@ from secondguess.workflows.audit.reading import (
 from secondguess.workflows.audit.remeasuring import remeasure
 from secondguess.workflows.audit.result import Audit, Findings
 from secondguess.workflows.audit.saved import SavedSegment, read_segments
-from secondguess.workflows.audit.second_opinion import second_opinion, training_warning
 from secondguess.workflows.audit.segments import find_segments
 from secondguess.workflows.options import (
     check_model_or_predictions,

@@ -7,9 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from secondguess.evaluation.segments.features import Feature
-from secondguess.evaluation.segments.rules import PlainCondition, as_record
-from secondguess.evaluation.segments.significance import independent_rows
+from secondguess.evaluation.segments.errors import independent_rows
+from secondguess.evaluation.segments.features import Feature, PlainCondition, as_record
 from secondguess.io.outputs import FilePath
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.atomic import replacing

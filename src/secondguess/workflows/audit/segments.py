@@ -7,8 +7,9 @@ from scipy import stats
 
 from secondguess.ensembles.correction.changes import mistake_costs
 from secondguess.ensembles.correction.evidence import paired_gain
-from secondguess.evaluation.segments.errors import MUCH_WORSE, Mistakes
-from secondguess.evaluation.segments.significance import (
+from secondguess.evaluation.segments.errors import (
+    MUCH_WORSE,
+    Mistakes,
     contrast_p_value,
     excess_log_odds,
     excess_p_value,

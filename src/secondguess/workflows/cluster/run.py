@@ -9,8 +9,8 @@ from secondguess.io.outputs import FilePath, unused_name
 from secondguess.io.writing import write_table
 from secondguess.learners.som.estimator import SelfOrganizingMap
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
+from secondguess.table.encoding import as_pandas
 from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.table.to_pandas import as_pandas
 from secondguess.workflows.cluster.result import Clustering
 from secondguess.workflows.options import check_table_output
 

@@ -5,30 +5,26 @@ from typing import Any, Unpack, overload
 
 import narwhals as nw
 
-from secondguess.core.objective import Objective
-from secondguess.core.regression_objective import objective_for
+from secondguess.core.scoring.metrics import Metric
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.regression_objective import objective_for
 from secondguess.evaluation.experiments.models import named_models, tell_preparation, with_preparer
 from secondguess.evaluation.experiments.problem import (
     Problem,
     Sample,
+    Validation,
     cross_validated,
     encode_sample,
     tested_apart,
 )
-from secondguess.evaluation.experiments.running import StorePath
-from secondguess.evaluation.experiments.validation import Validation
+from secondguess.evaluation.experiments.running import StorePath, run_trials
+from secondguess.evaluation.experiments.trials import Failure, Trial, report_failure
+from secondguess.evaluation.scores.scorecard import leading_metrics
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
-from secondguess.runtime.errors import DataError, OptionError, notices_about
+from secondguess.runtime.errors import DataError, OptionError, listing, notices_about, suggestion
 from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.workflows.compare.entries import run_entries
-from secondguess.workflows.compare.options import (
-    USUAL_METRICS,
-    find_baseline,
-    find_leading_metrics,
-    find_metrics,
-)
 from secondguess.workflows.compare.ranking import Ranking
-from secondguess.workflows.compare.result import Comparison
+from secondguess.workflows.compare.result import Comparison, Entry
 from secondguess.workflows.compare.tables import are_numeric, named_tables, read_many, table_files
 from secondguess.workflows.losses import own_loss, with_loss
 from secondguess.workflows.options import (
@@ -38,6 +34,83 @@ from secondguess.workflows.options import (
     using,
 )
 from secondguess.workflows.target_kind import ModelsByKind
+
+# The default. It is compared by identity, since a user's own list of these has the first decide.
+USUAL_METRICS = ("accuracy", "log_loss", "kappa")
+
+
+def find_metrics(names: str | Iterable[str] | None, objective: Objective) -> list[Metric]:
+    if names is None or names is USUAL_METRICS:
+        return objective.usual_metrics
+    names = names.split(",") if isinstance(names, str) else names
+    metrics = [
+        objective.metric(name) for name in (names if isinstance(names, Iterable) else [names])
+    ]
+    if not metrics:
+        raise OptionError(f"metrics is empty. Name at least one, such as {objective.lead.name!r}.")
+    return list(dict.fromkeys(metrics))
+
+
+def find_leading_metrics(
+    names: str | Iterable[str] | None, objectives: dict[str | None, Objective]
+) -> dict[str | None, list[Metric]]:
+    """For each table, the metrics that its objective puts first, unless the user named any."""
+    leading = {table: leading_metrics(objective) for table, objective in objectives.items()}
+    is_named = names is not None and names is not USUAL_METRICS
+    # Many tables are ranked by one metric.
+    if is_named or len({tuple(each[:1]) for each in leading.values()}) > 1:
+        return {table: [] for table in objectives}
+    return leading
+
+
+def find_baseline(wanted: str | None, names: list[str]) -> str:
+    if wanted is None or wanted in names:
+        return names[0] if wanted is None else wanted
+    if not isinstance(wanted, str):
+        raise OptionError(f"baseline must be a model's name, one of {listing(names)}.")
+    for name in names:
+        if name.replace(" ", "").lower() == wanted.replace(" ", "").lower():
+            return name
+    raise OptionError(
+        f"The baseline {wanted!r} is not among the models: {listing(names)}."
+        f"{suggestion(wanted, names) or ' Add it to them.'}"
+    )
+
+
+def run_entries(
+    problems: dict[str | None, Problem],
+    objectives: dict[str | None, Objective],
+    models: dict[str, Any],
+    n_jobs: int | None,
+    store: StorePath,
+) -> tuple[dict[str | None, dict[str, Entry]], list[Failure]]:
+    """By table, the models that got through every fold. If there are none at all, it raises."""
+    trials = {
+        (table, name): [Trial(problem, model, fold, objectives[table]) for fold in problem.folds]
+        for table, problem in problems.items()
+        for name, model in models.items()
+    }
+    outcomes: dict[Trial, Any] = dict(
+        run_trials([trial for folds in trials.values() for trial in folds], n_jobs, store)
+    )
+    entries: dict[str | None, dict[str, Entry]] = {}
+    errors = {}
+    for (table, name), folds in trials.items():
+        found = {trial: outcomes.pop(trial) for trial in folds}
+        if raised := [outcome for outcome in found.values() if isinstance(outcome, Exception)]:
+            errors[name, table] = raised[0]
+            continue
+        entries.setdefault(table, {})[name] = Entry(
+            [
+                trial.predictions(outcome, trial.objective.positive)
+                for trial, outcome in found.items()
+            ],
+            [outcome.fit_seconds for outcome in found.values()],
+        )
+    if not entries:
+        raise next(iter(errors.values()))
+    return entries, [report_failure(*where, error) for where, error in errors.items()]
+
 
 # By whether the target is a number.
 _USUAL_MODELS = {False: "aode,c45,aode+c45,forest", True: "linear,knn,forest"}

@@ -8,11 +8,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from secondguess.core.amounts import as_numbers
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.model import TableModel
-from secondguess.core.objective import Objective
-from secondguess.core.targets import check_target, read_target
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.targets import as_numbers, check_target, read_target
 from secondguess.ensembles.correction.old_models import (
     AnswerColumns,
     Booster,
@@ -28,17 +27,16 @@ from secondguess.evaluation.external.other_models import (
     own_objective,
     predicts_numbers,
 )
-from secondguess.evaluation.new_rows.trained_rows import trained_share
+from secondguess.evaluation.new_rows.training_overlap import trained_share
 from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import DataError, counted, listing, notice, suggestion
 from secondguess.runtime.unfitted import unfitted
 from secondguess.table.columns import factorize, sorted_labels
-from secondguess.table.encoding import encode
+from secondguess.table.encoding import as_pandas, encode
 from secondguess.table.examples import Examples, label_table, target_array
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column, find_columns
 from secondguess.table.table import Table
-from secondguess.table.to_pandas import as_pandas
 from secondguess.workflows.correct.rows import LabelledRows
 
 _USE_COLUMNS = "For answers made elsewhere, write correct(None, X, y, predicted=...)."
@@ -162,7 +160,7 @@ def _as_booster(booster: Any, library: str, columns: Indices) -> Booster:
 def _with_threshold_in_use(inputs: Inputs) -> Inputs:
     """Notice a threshold that the old answers follow, as those of another library may."""
     examples = inputs.examples
-    if inputs.objective.sets_answers or examples.n_classes != 2:
+    if inputs.objective.sets_predictions or examples.n_classes != 2:
         return inputs
     answers, given = inputs.old.ask(examples.table, examples.target)
     if answers is None or given is None:

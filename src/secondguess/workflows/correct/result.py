@@ -1,21 +1,26 @@
-"""The result of correcting a model."""
+"""The result of correcting a model, and its report."""
+
+from __future__ import annotations
 
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from secondguess.core.metrics import Predictions
-from secondguess.core.objective import Objective
-from secondguess.core.regression_metrics import rmse
+from secondguess.core.scoring.metrics import METRICS, Predictions
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.quantities import quantity_text
+from secondguess.core.scoring.regression_metrics import rmse
 from secondguess.ensembles.correction.changes import mistake_costs
 from secondguess.ensembles.correction.evidence import Evidence, Gain, paired_gain
 from secondguess.ensembles.correction.model import CorrectedModel
-from secondguess.report.document import Document
+from secondguess.report.data import json_records
+from secondguess.report.document import Cell, Document, Grid, Part, Picture
+from secondguess.report.numbers import in_words, score_text
+from secondguess.report.plots.bars import bars_picture
 from secondguess.report.result import Result
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import single_threaded_blas
-from secondguess.workflows.correct.document import correction_document
 from secondguess.workflows.correct.rules import fixed_and_broken
 
 # More labels add little if tripling them cut the loss by less than this share.
@@ -120,7 +125,7 @@ class Correction(Result):
         model, objective, losses = self.model, self.model._objective, {}
         if model._is_numeric:
             return _numeric_losses(objective, predictions)
-        if objective.has_costs or (objective.sets_answers and model._has_classes_alone):
+        if objective.has_costs or (objective.sets_predictions and model._has_classes_alone):
             costs = mistake_costs(objective, self._evidence.examples.n_classes)
             losses["cost"] = costs[predictions.truth, predictions.answers]
         if not model._has_classes_alone:
@@ -139,3 +144,169 @@ def _numeric_losses(objective: Objective, predictions: Predictions) -> dict[str,
     losses = {"rmse": root / 2 + errors**2 / (2 * root or 1), "mae": np.abs(errors)}
     lead = objective.lead.name
     return {lead: losses.get(lead, objective.row_costs(predictions))} | losses
+
+
+TITLES = {
+    **{"cost": "cost per row", "log_loss": "log loss", "accuracy": "accuracy"},
+    **{"rmse": "RMSE", "mae": "MAE"},
+    **{"poisson_deviance": "Poisson deviance", "pinball_loss": "pinball loss"},
+}
+_FACTS = ["metric", "gain", "changed", "fixed", "broken", "is_corrected", "more_labels_help"]
+
+
+def correction_document(fix: Correction) -> Document:
+    frame = fix.to_frame()
+    evidence: list[Part] = [_methods(fix, frame)]
+    if len(fix.rules):
+        evidence.append(_rules(fix))
+    evidence.append(_gains(fix, frame))
+    facts = {name: getattr(fix, name) for name in _FACTS} | {
+        "interval": list(fix.interval),
+        "rows": fix._n_rows,
+        "held_out": fix.n_held_out,
+        "rules": json_records(fix.rules),
+    }
+    notes = [*_notes_on_gain(fix), *_notes_on_answers(fix), _note_on_labels(fix)]
+    if fix._path is not None:
+        notes.append(f"The model is in {fix._path}.")
+    return Document(_finding(fix, frame), evidence, notes, frame, facts)
+
+
+def _score(metric: str, score: float) -> str:
+    return f"{score:.1%}" if metric == "accuracy" else gain_text(metric, score)
+
+
+def gain_text(metric: str, gain: float) -> str:
+    if metric == "accuracy":
+        return f"{100 * gain:z.1f}"
+    return f"{gain:z.3f}" if metric in ("cost", "log_loss") else quantity_text(gain)
+
+
+def outcome_text(fix: Correction) -> str:
+    if fix.model._is_numeric:
+        return f"brings {fix.fixed:,} nearer the truth and takes {fix.broken:,} further from it"
+    return f"fixes {fix.fixed:,} and breaks {fix.broken:,}"
+
+
+def _finding(fix: Correction, frame: pd.DataFrame) -> str:
+    if not fix.is_corrected:
+        return (
+            f"The model is kept as it is: on {fix._n_rows:,} rows, no correction is clearly better."
+        )
+    metric, scores = fix.metric, frame[frame["metric"] == fix.metric].set_index("method")["score"]
+    gain, low, high = (gain_text(metric, x) for x in (fix.gain, *fix.interval))
+    changes = f"About {fix.changed_share:.1%} of answers change: on"
+    if fix.model._is_numeric and fix.model.max_changes is None:
+        changes = "Of"
+    return (
+        f"Corrected: expect {TITLES[metric]} to go from {_score(metric, scores['keep'])} to "
+        f"{_score(metric, scores['pooled'])}, a gain of {gain}{' points' * (metric == 'accuracy')} "
+        f"({low} to {high}). {changes} {fix.n_held_out:,} held-out rows, it {outcome_text(fix)}."
+    )
+
+
+def _methods(fix: Correction, frame: pd.DataFrame) -> Grid:
+    chosen, rows = "pooled" if fix.is_corrected else "keep", []
+    for method, scores in frame.groupby("method", sort=False):
+        lead = scores.iloc[0]
+        gain, low, high = (gain_text(fix.metric, lead[name]) for name in ("gain", "low", "high"))
+        texts = [str(method), *map(_score, scores["metric"], scores["score"])]
+        texts += ["", ""] if method == "keep" else [gain, f"{low} to {high}"]
+        rows.append([Cell(text, "strong" if method == chosen else "plain") for text in texts])
+    titles = [TITLES[metric] for metric in frame["metric"].unique()]
+    header = ["method", *titles, f"gain in {titles[0]}", "95% interval"]
+    return Grid(header, rows, "On held-out rows")
+
+
+def _gains(fix: Correction, frame: pd.DataFrame) -> Picture:
+    lead = frame[(frame["metric"] == fix.metric) & (frame["method"] != "keep")]
+    return bars_picture(
+        "What each method gains",
+        list(lead["method"]),
+        lead["gain"],
+        f"gain in {TITLES[fix.metric]}",
+        lead[["low", "high"]].to_numpy(),
+        reference=0,
+        shares=fix.metric == "accuracy",
+        caption="Over keeping the old model, on held-out rows. The lines are 95% intervals.",
+    )
+
+
+def _rules(fix: Correction) -> Grid:
+    model = fix.model
+    rows = [
+        [
+            *(Cell(rule.change_text(model.target_)), Cell(str(rule))),
+            *(Cell(f"{x:,}") for x in (rule.rows, rule.changed, rule.fixed, rule.broken)),
+        ]
+        for rule in model.rules_
+    ]
+    if model._is_numeric:
+        header = ["mean answer", "where", "rows", "changed", "nearer", "further"]
+        return Grid(header, rows, "Where it changes the answers most", n_labels=2)
+    title = f"Where it overrules: {fix.rules['changed'].sum():,} of its {fix.changed:,} changes"
+    return Grid(["answer", "where", "rows", "changed", "fixed", "broken"], rows, title, n_labels=2)
+
+
+def _notes_on_gain(fix: Correction) -> list[str]:
+    if not fix.is_corrected:
+        return []
+    notes = [fix.model._describe_pool()]
+    if fix.gain <= 0 and not fix.model._is_numeric:
+        notes.append(
+            "It is used because its probabilities are better. Its answers are within chance of "
+            "the old ones."
+        )
+    elif fix.interval[0] <= 0:
+        notes.append("The interval includes zero, so that gain is not certain.")
+    if fix.changed and not len(fix.rules):
+        notes.append("The changes are scattered, and no short rule describes them.")
+    if (share := fix.model.max_changes) is not None:
+        notes.append(
+            f"Only the changes that should save most are made, so that at most {100 * share:g}% "
+            "of new rows' answers change, with 95% confidence."
+            + " These rows are too few to allow any."
+            * (fix.model.least_saving_ == float("inf"))
+        )
+    return notes
+
+
+def _notes_on_answers(fix: Correction) -> list[str]:
+    model, objective, notes = fix.model, fix.model._objective, []
+    label = None if objective.positive is None else model.target_.values[objective.positive]
+    if fix.is_corrected or not model._has_classes_alone:
+        if objective.threshold is not None:
+            notes.append(f"It answers {label!r} from a probability of {objective.threshold:g}.")
+        elif objective.has_costs:
+            notes.append("It answers the class of least expected cost.")
+    if fix.is_corrected and label is not None and (objective.sets_predictions or objective.is_rare):
+        names = dict.fromkeys(["recall", "precision", objective.lead.name])
+        steps = [
+            f"{metric.title} goes from {score_text(metric, metric.compute(fix._evidence.before))} "
+            f"to {score_text(metric, metric.compute(fix._evidence.after))}"
+            for metric in (METRICS[name] for name in names if name in METRICS)
+        ]
+        notes.append(f"For {label!r}, {in_words(steps)}.")
+    if fix.metric == "cost" and not objective.has_costs and objective.threshold is not None:
+        notes.append(
+            f"The costs are those that the threshold implies: {1 - objective.threshold:g} for a "
+            f"miss, and {objective.threshold:g} for a false alarm."
+        )
+    if not model.own_answers and not model._has_classes_alone:
+        notes.append('"keep" is the old probabilities under the threshold or costs that you gave.')
+    return notes
+
+
+def _note_on_labels(fix: Correction) -> str:
+    gain = fix._tripling
+    if gain is None or fix.more_labels_help is None:
+        return "These rows are too few to tell whether more labels would help."
+    step = f"going from {fix._n_rows // 3:,} to {fix._n_rows:,} labels cut the"
+    fall = gain.mean if fix.more_labels_help else max(gain.high, 0)
+    loss, amount = "log loss", f"{fall:.3f}"
+    if fix.model._is_numeric:
+        loss = "squared error" if fix.metric == "rmse" else TITLES[fix.metric]
+        amount = f"{fall / (fix._pooled_loss + fall or 1):.0%}"
+    if fix.more_labels_help:
+        return f"More labels should help: {step} {loss} by {amount}."
+    return f"More labels would add little: {step} {loss} by at most {amount}."

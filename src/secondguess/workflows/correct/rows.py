@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.model import TableModel
 from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
 from secondguess.io.settings import Conventions, read_spec
 from secondguess.runtime.arrays import Floats

@@ -5,12 +5,12 @@ from itertools import islice
 
 import numpy as np
 
-from secondguess.core.metrics import Predictions
+from secondguess.core.scoring.metrics import Predictions
+from secondguess.ensembles.correction.changes import ChangeRule
 from secondguess.ensembles.correction.evidence import Evidence
-from secondguess.ensembles.correction.rules import ChangeRule
 from secondguess.evaluation.segments.errors import Deviations, Mistakes, RowErrors
 from secondguess.evaluation.segments.search import search_segments
-from secondguess.learners.trees.conjunctions import Conditions, meeting
+from secondguess.learners.trees.rules import Conditions, meeting
 from secondguess.runtime.arrays import Mask
 
 _MAX_KINDS, _MAX_OF_A_KIND, _MAX_RULES = 4, 3, 6

@@ -6,10 +6,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from secondguess.core.copies import with_copies_grouped
-from secondguess.core.losses import LOSS
-from secondguess.core.objective import Objective
-from secondguess.core.profile import in_proportion
+from secondguess.core.estimators.profile import in_proportion
+from secondguess.core.scoring.losses import LOSS
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.ensembles.correction.classifier import CorrectedClassifier
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.ensembles.correction.regressor import CorrectedRegressor

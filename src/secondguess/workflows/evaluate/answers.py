@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from secondguess.core.model import TableModel
-from secondguess.core.objective import Objective, objective_of
-from secondguess.core.regressor import TableRegressor
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.scoring.objective import Objective, objective_of
 from secondguess.core.targets import read_target
 from secondguess.ensembles.rectifier.assorters import ask
 from secondguess.evaluation.external.given import read_given
@@ -20,8 +20,8 @@ from secondguess.evaluation.external.other_models import (
     count_columns,
     own_objective,
 )
-from secondguess.evaluation.new_rows.trained_rows import TrainedRows
-from secondguess.evaluation.new_rows.unseen_values import UnseenValues
+from secondguess.evaluation.new_rows.changes import UnseenValues
+from secondguess.evaluation.new_rows.training_overlap import TrainedRows
 from secondguess.evaluation.scores.scored_rows import ScoredRows
 from secondguess.io.datasets import Dataset, Input
 from secondguess.io.settings import read_spec
@@ -29,11 +29,11 @@ from secondguess.runtime.arrays import Floats, Indices, Targets
 from secondguess.runtime.errors import DataError, counted, notice
 from secondguess.runtime.options import REGRESSOR
 from secondguess.runtime.unfitted import unfitted
+from secondguess.table.encoding import as_pandas
 from secondguess.table.examples import Examples, encode_weights, target_array
 from secondguess.table.schema import Column, Schema
 from secondguess.table.split_keys import is_among, is_name
 from secondguess.table.table import Table
-from secondguess.table.to_pandas import as_pandas
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class Source:
             if groups is None and is_among(model.group_column_, names):
                 groups = data.frame[self._table.columns(data.frame, [model.group_column_])[0]]
                 groups = groups.iloc[rows]
-            answers = model._own_answers(examples.table, outputs)
+            answers = model._own_predictions(examples.table, outputs)
             if coverage and isinstance(model, TableRegressor):
                 bounds = model._bounds(model._intervals(), examples.table, answers, coverage)
                 outputs = np.column_stack([outputs, bounds])

@@ -1,17 +1,44 @@
-"""The result of scoring a model."""
+"""The result of scoring a model, and its report."""
 
-from dataclasses import dataclass, field
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from secondguess.core.scoring.metrics import METRICS, Metric
 from secondguess.evaluation.scores.intervals import share_counts
 from secondguess.evaluation.scores.scorecard import Scorecard
-from secondguess.evaluation.scores.subgroups import MIN_ROWS_FOR_GAP, gap, gap_metrics
-from secondguess.report.document import Document
-from secondguess.report.scorecard import ScoredResult
-from secondguess.workflows.evaluate.document import evaluation_document
+from secondguess.evaluation.scores.subgroups import MIN_ROWS_FOR_GAP, RATES, gap, gap_metrics
+from secondguess.report.data import json_records
+from secondguess.report.document import Cell, Document, Grid, Part
+from secondguess.report.numbers import UNDEFINED, amount_text, score_text
+from secondguess.report.plots.confusion import confusion_picture
+from secondguess.report.plots.curves import (
+    calibration_picture,
+    precision_recall_picture,
+    roc_picture,
+)
+from secondguess.report.regression import (
+    constant_scores,
+    regression_evidence,
+    regression_headline,
+    regression_note,
+)
+from secondguess.report.scorecard import (
+    ScoredResult,
+    choice_text,
+    class_note,
+    estimate_text,
+    headline,
+    ranking_facts,
+    ranking_grids,
+    ranking_pictures,
+    scores_grid,
+)
+from secondguess.runtime.errors import counted
 from secondguess.workflows.evaluate.uncertainty import Uncertainty
 
 
@@ -97,3 +124,231 @@ class Evaluation(ScoredResult):
 
     def _document(self) -> Document:
         return evaluation_document(self)
+
+
+_OF_A_CLASS = [METRICS[name] for name in ("precision", "recall", "f1", "auc")]
+# A wider confusion matrix does not fit a terminal, so its largest entries are listed instead.
+_WIDEST_MATRIX = 10
+_MISTAKES_SHOWN = 15
+# Nor do more characters of names than this, so the columns are then numbered.
+_WIDEST_HEADER = 56
+
+
+def evaluation_document(evaluation: Evaluation) -> Document:
+    card = evaluation._scorecard
+    evidence, facts = (_about_numbers if card.is_numeric else _about_classes)(evaluation)
+    facts = {
+        "rows": card.n_rows,
+        **facts,
+        **ranking_facts(card),
+        **evaluation._uncertainty.facts(card),
+    }
+    records = pd.DataFrame({"metric": m.name} | vars(card.estimates[m]) for m in card.scores)
+    if (by := evaluation.by) is not None:
+        facts |= {"by": json_records(by), "gaps": json_records(evaluation.gaps)}
+        records = pd.concat([records, _subgroup_records(evaluation)], ignore_index=True)
+    return Document(_finding(evaluation), evidence, _notes(evaluation), records, facts)
+
+
+def _about_numbers(evaluation: Evaluation) -> tuple[list[Part], dict[str, Any]]:
+    """The evidence, and the facts."""
+    card = evaluation._scorecard
+    grids = [*subgroup_grids(evaluation), *evaluation._uncertainty.grids(card)]
+    guess = {m.name: x for m, x in constant_scores(card).items()}
+    return regression_evidence(card, "score", grids), {"constant_guess": guess}
+
+
+def _about_classes(evaluation: Evaluation) -> tuple[list[Part], dict[str, Any]]:
+    card = evaluation._scorecard
+    classes, of_classes = card.target.values, _of_classes(card)
+    evidence: list[Part] = [
+        scores_grid(card, "score"),
+        *subgroup_grids(evaluation),
+        _classes_grid(of_classes),
+        _confusion_grid(card),
+        *ranking_grids(card),
+        *evaluation._uncertainty.grids(card),
+        confusion_picture(card.answers, classes),
+    ]
+    if card.has_probabilities and np.count_nonzero(card.class_totals) > 1:
+        curves = (roc_picture, precision_recall_picture, calibration_picture)
+        evidence += [*(picture(card.rows, classes) for picture in curves), *ranking_pictures(card)]
+    confusion = {"classes": list(map(str, classes)), "true_by_answered": card.confusion.tolist()}
+    return evidence, {"classes": json_records(of_classes), "confusion": confusion}
+
+
+def _finding(evaluation: Evaluation) -> str:
+    card = evaluation._scorecard
+    rows, totals = counted(card.n_rows, "row"), card.class_totals
+    if card.is_numeric:
+        finding = regression_headline(card, "The model has", f"on {rows}")
+    elif card.lead.name == "accuracy":
+        right = estimate_text(card.lead, card.estimates[card.lead], f" of {rows}")
+        finding = (
+            f"The model is right on {right}, "
+            f"where always answering {card.target.values[totals.argmax()]!r} gives "
+            f"{totals.max() / totals.sum():.1%}."
+        )
+    else:
+        finding = headline(card, "The model has", f"on {rows}")
+    flattered = " The model was trained on these rows, so that flatters it."
+    return finding + subgroup_finding(evaluation) + flattered * (evaluation._trained_share > 0.5)
+
+
+def _subgroup_records(evaluation: Evaluation) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"metric": metric.name} | vars(card.estimates[metric]) | {"by": value}
+        for value, card in evaluation._subgroups.items()
+        for metric in card.scores
+    ).astype({"by": object})
+
+
+def _of_classes(card: Scorecard) -> pd.DataFrame:
+    def figures(code: int) -> dict[str, float]:
+        exact, sample = (replace(rows, positive=code) for rows in (answers, card.rows))
+        shown = (metric for metric in _OF_A_CLASS if metric in card.scores)
+        return {m.name: m.compute(sample if m.basis == "ranking" else exact) for m in shown}
+
+    answers, totals = card.answers, card.class_totals
+    return pd.DataFrame(
+        {"class": card.target.spell(code), "rows": totals[code]} | figures(code)
+        for code in np.flatnonzero(totals).tolist()
+    )
+
+
+def _classes_grid(of_classes: pd.DataFrame) -> Grid:
+    metrics = [metric for metric in _OF_A_CLASS if metric.name in of_classes]
+    rows = [
+        [Cell(row["class"]), Cell(amount_text(row["rows"]))]
+        + [Cell(score_text(metric, row[metric.name])) for metric in metrics]
+        for row in of_classes.to_dict("records")
+    ]
+    return Grid(["class", "rows", *(metric.title for metric in metrics)], rows, "By class")
+
+
+def _confusion_grid(card: Scorecard) -> Grid:
+    confusion, spell = card.confusion, card.target.spell
+    shown = np.flatnonzero(confusion.any(axis=0) | confusion.any(axis=1)).tolist()
+    if len(shown) > _WIDEST_MATRIX:
+        mistakes = confusion - np.diag(confusion.diagonal())
+        largest = np.argsort(-mistakes, axis=None, kind="stable")[:_MISTAKES_SHOWN]
+        rows = [
+            [Cell(spell(truth)), Cell(spell(answer)), Cell(amount_text(mistakes[truth, answer]))]
+            for truth, answer in (divmod(int(place), len(mistakes)) for place in largest)
+            if mistakes[truth, answer]
+        ]
+        return Grid(["true class", "answer", "rows"], rows, "The commonest mistakes", n_labels=2)
+    labels = header = list(map(spell, shown))
+    if sum(map(len, labels)) > _WIDEST_HEADER:
+        header = [f"({number})" for number in range(1, len(shown) + 1)]
+        labels = [f"{number} {label}" for number, label in zip(header, labels, strict=True)]
+    rows = [
+        [Cell(label)]
+        + [
+            Cell(amount_text(confusion[truth, x]), "strong" if x == truth else "plain")
+            for x in shown
+        ]
+        for truth, label in zip(shown, labels, strict=True)
+    ]
+    return Grid(["true class", *header], rows, "Answers for each true class")
+
+
+def _notes(evaluation: Evaluation) -> list[str]:
+    card = evaluation._scorecard
+    notes, objective = [], card.objective
+    if share := evaluation._trained_share:
+        notes.append(
+            f"Warning: the model was trained on about {share:.0%} of these rows. "
+            "Score it on rows that it has not seen."
+        )
+    notes.append(regression_note(card) if card.is_numeric else class_note(card))
+    if evaluation._threshold is not None:
+        notes.append(f"The model's own threshold, {evaluation._threshold:g}, gave the answers.")
+    elif objective.threshold is not None:
+        apart = " Each row was answered by a threshold that other rows chose."
+        notes.append(
+            f"The threshold is {objective.threshold:g}{choice_text(card)}."
+            + apart * (objective.aim is not None)
+        )
+    if card.is_stratified:
+        notes.append("The rows are weighted to stand for all those that they were picked from.")
+    if evaluation._n_groups:
+        notes.append(f"The intervals allow for {counted(evaluation._n_groups, 'group')} of rows.")
+    if (n_sampled := len(card.rows.truth)) < card.n_rows:
+        sampled = "AUC, average precision, lift, the table of thresholds and the curves"
+        sampled = "The constant guess, the plots and any coverage" if card.is_numeric else sampled
+        notes.append(f"{sampled} come from a random {counted(n_sampled, 'row')}.")
+    return notes + subgroup_notes(evaluation)
+
+
+# More figures with intervals do not fit a terminal side by side.
+_A_GRID = 3
+
+
+def subgroup_finding(evaluation: Evaluation) -> str:
+    gaps, name = evaluation.gaps, evaluation._by_name
+    if gaps is None or gaps.empty:
+        return ""
+    if (clear := gaps[gaps["low"] > 0]).empty:
+        return f" No gap by {name!r} is beyond chance."
+    widest = clear.loc[clear["gap"].idxmax()]
+    metric = _gap_metrics(evaluation)[widest["metric"]]
+    size = _gap_text(metric, widest["gap"]) + " points" * metric.is_share
+    return (
+        f" By {name!r}, the {metric.title} is {size} higher "
+        f"for {str(widest['highest'])!r} than for {str(widest['lowest'])!r}."
+    )
+
+
+def _gap_metrics(evaluation: Evaluation) -> dict[str, Metric]:
+    return {metric.name: metric for metric in gap_metrics(evaluation._scorecard.objective)}
+
+
+def _gap_text(metric: Metric, size: float) -> str:
+    if metric.is_share:
+        return f"{100 * size:z.1f}".replace("nan", UNDEFINED)
+    return score_text(metric, size)
+
+
+def subgroup_grids(evaluation: Evaluation) -> list[Part]:
+    if (gaps := evaluation.gaps) is None:
+        return []
+    name, cards = evaluation._by_name, evaluation._subgroups
+    scores = next(iter(cards.values())).scores
+    others = [m for m in scores if m not in RATES and m.name not in ("recall", "precision")]
+    grids: list[Part] = []
+    for metrics in filter(None, [[m for m in RATES if m in scores], others[:_A_GRID]]):
+        rows = [
+            [Cell(str(value)), Cell(f"{card.n_rows:,}")]
+            + [Cell(estimate_text(metric, card.estimates[metric])) for metric in metrics]
+            for value, card in cards.items()
+        ]
+        title = "" if grids else f"By {name}, with 95% intervals"
+        grids.append(Grid([name, "rows", *(metric.title for metric in metrics)], rows, title))
+    rows = [
+        [
+            *map(Cell, (metric.title, str(highest), str(lowest))),
+            Cell(_gap_text(metric, size), "strong" if low > 0 else "plain"),
+            Cell(f"{_gap_text(metric, low)} to {_gap_text(metric, high)}", "faint"),
+        ]
+        for key, size, low, high, highest, lowest in gaps.itertuples(index=False)
+        for metric in [_gap_metrics(evaluation)[key]]
+    ]
+    size_title = "gap" if evaluation._scorecard.is_numeric else "gap in points"
+    header = ["", "highest", "lowest", size_title, "95% interval"]
+    return [*grids, Grid(header, rows, f"Gaps by {name}", n_labels=3)] if rows else grids
+
+
+def subgroup_notes(evaluation: Evaluation) -> list[str]:
+    if evaluation._subgroups and evaluation._scorecard.is_numeric:
+        return [
+            "The bias is the mean of answer minus truth, so above 0 the answers are too high. "
+            f"A value of under {MIN_ROWS_FOR_GAP} rows counts in no gap."
+        ]
+    rates = (
+        "The selection rate is the share of rows answered with the positive class. The miss rate "
+        "is the share of that class not found, and the false alarm rate the share of the rest "
+        "that is flagged. "
+    ) * (evaluation._scorecard.objective.positive is not None)
+    gaps = f"A share of under {MIN_ROWS_FOR_GAP} rows counts in no gap."
+    return [rates + gaps] if evaluation._subgroups else []

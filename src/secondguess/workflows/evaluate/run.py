@@ -9,15 +9,15 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from secondguess.core.crossfit import DEFAULT_FOLDS
-from secondguess.core.deciding import choose_and_tell, fold_thresholds
-from secondguess.core.folds import Folds
-from secondguess.core.losses import Loss
-from secondguess.core.model import TableModel
-from secondguess.core.objective import Objective
-from secondguess.core.regression_objective import RegressionObjective
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.scoring.losses import Loss
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.regression_objective import RegressionObjective
+from secondguess.core.scoring.threshold_tuning import choose_and_tell, fold_thresholds
+from secondguess.core.scoring.thresholds import predictions_at
+from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
+from secondguess.core.splitting.folds import Folds
 from secondguess.core.targets import check_new_classes
-from secondguess.core.thresholds import answers_at
 from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.evaluation.scores.scored_rows import Batch, ScoredRows
 from secondguess.evaluation.scores.subgroups import subgroup_metrics, subgroups_of
@@ -205,6 +205,6 @@ def _choose_out_of_fold(
 
     sample = rows.sample.predictions(len(rows.target.values), positive)
     thresholds = fold_thresholds(objective, sample, Folds(fold_of(rows.sample)))
-    return choose_and_tell(objective, sample), lambda batch: answers_at(
+    return choose_and_tell(objective, sample), lambda batch: predictions_at(
         batch.probabilities, positive, thresholds.take(fold_of(batch), mode="wrap")
     )

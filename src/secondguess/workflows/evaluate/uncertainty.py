@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.abstention import choose_cutoff, confidences
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.conformal import least_probabilities, prediction_sets
-from secondguess.core.metrics import Predictions
-from secondguess.core.quantities import quantity_text
-from secondguess.core.regressor import TableRegressor
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.scoring.metrics import Predictions
+from secondguess.core.scoring.quantities import quantity_text
+from secondguess.core.uncertainty.conformal import (
+    choose_cutoff,
+    confidences,
+    least_probabilities,
+    prediction_sets,
+)
 from secondguess.evaluation.held_out import held_out_rows, share_option
 from secondguess.evaluation.scores.intervals import share_counts, wilson
 from secondguess.evaluation.scores.scorecard import Scorecard

@@ -1,11 +1,11 @@
-"""The effects of a model's columns on one output for each row: exact if they can be."""
+"""The effects of a model's columns on one output of each row, and the scale that they are on."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from secondguess.core.classifier import TableClassifier
 from secondguess.core.effects.outputs import (
     outputs_in_use,
     sampled_background,
@@ -13,8 +13,10 @@ from secondguess.core.effects.outputs import (
     typical_rows,
 )
 from secondguess.core.effects.shapley import Method, Shapley, as_probabilities
-from secondguess.core.model import TableModel
-from secondguess.core.objective import objective_of
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.scoring.objective import objective_of
+from secondguess.core.scoring.quantities import quantity_text
 from secondguess.core.targets import positive_class
 from secondguess.io.datasets import Input, ReadOptions, is_file
 from secondguess.learners.exact_effects.methods import exact_shapley
@@ -24,7 +26,54 @@ from secondguess.runtime.options import NONE, whole
 from secondguess.runtime.parallel import in_threads, single_threaded_blas
 from secondguess.runtime.progress import progress_bar
 from secondguess.table.table import Table
-from secondguess.workflows.explain.scales import LOG_ODDS, PROBABILITY, Scale, target_scale
+
+# A smaller effect on a probability would be written as 0.0 points.
+LEAST_EFFECT = 0.0005
+
+
+@dataclass(frozen=True)
+class Scale:
+    """An effect is shown ``factor`` times as large, in ``unit``. Under ``least``, it is no reason.
+
+    With no ``decimals``, it is written as a quantity of any size.
+    """
+
+    name: str
+    unit: str = ""
+    factor: int = 1
+    decimals: int | None = None
+    least: float = LEAST_EFFECT
+
+    def size_text(self, size: float) -> str:
+        if self.decimals is None:
+            return quantity_text(size) if size >= self.least / 100 else "0"
+        return f"{self.factor * size:.{self.decimals}f}"
+
+    def effect_text(self, effect: float) -> str:
+        size = self.size_text(abs(effect))
+        return ("-" if effect < 0 and size.strip("0.") else "+") + size
+
+    def with_unit(self, size: float) -> str:
+        return f"{self.size_text(size)} {self.unit}".rstrip()
+
+    def method_note(self, mean_error: float) -> str:
+        if not mean_error:
+            return "The effects are exact."
+        margin = f"{float(f'{self.factor * mean_error:.2g}'):,.10g} {self.unit}".rstrip()
+        return (
+            f"The effects are sampled, with a 95% margin of {margin} on average. "
+            "More --samples narrow it."
+        )
+
+
+PROBABILITY = Scale("probability", "points", 100, 1)
+LOG_ODDS = Scale("log-odds", decimals=2)
+
+
+def target_scale(answer_range: float) -> Scale:
+    """The target's own units. The range of the usual answers takes the place of 0 to 1."""
+    return Scale("prediction", least=LEAST_EFFECT * (answer_range or 1))
+
 
 SAMPLES = whole(2, 10_000) | NONE
 _ROWS_AT_ONCE = 128
@@ -41,7 +90,7 @@ class Effects(NamedTuple):
 class Explainer:
     """The background is drawn from the ``reference`` rows, or else from the model's profile.
 
-    ``scale`` is the method's own, and ``answer_scale`` that of the model's outputs.
+    ``scale`` is the method's own, and ``prediction_scale`` that of the model's outputs.
     """
 
     def __init__(
@@ -65,32 +114,36 @@ class Explainer:
         if (exact := exact_shapley(model, self.background)) is None:
             self.background = sampled_background(model, reference)
         self.method: Method = exact or sampled_shapley(model, self.background, n_samples)
-        self.answer_scale: Scale = PROBABILITY
+        self.prediction_scale: Scale = PROBABILITY
         if model._is_numeric:
-            self.answer_scale = target_scale(float(np.ptp(model._outputs_encoded(self.background))))
-        self.scale = LOG_ODDS if self.method.is_log_odds else self.answer_scale
+            self.prediction_scale = target_scale(
+                float(np.ptp(model._outputs_encoded(self.background)))
+            )
+        self.scale = LOG_ODDS if self.method.is_log_odds else self.prediction_scale
 
-    def effects(self, table: Table, codes: Codes, on_answer_scale: bool = False) -> Effects:
+    def effects(self, table: Table, codes: Codes, on_prediction_scale: bool = False) -> Effects:
         """On the output that ``codes`` gives for each row."""
         shape = table.cells.shape
         effects = Effects(np.empty(shape), np.empty(shape), np.empty(len(table)))
         for rows, found in self._batches(table):
-            part = self.of_outputs(found, codes[rows], on_answer_scale)
+            part = self.of_outputs(found, codes[rows], on_prediction_scale)
             effects.values[rows], effects.errors[rows], effects.baseline[rows] = part
         return effects
 
     def of_answers(self, table: Table, answers: Targets) -> Effects:
         """On each answer's probability, or on the number that was answered."""
-        return self.effects(table, answered_outputs(self.model, answers), on_answer_scale=True)
+        return self.effects(table, answered_outputs(self.model, answers), on_prediction_scale=True)
 
     def shapley(self, table: Table) -> Shapley:
         """For every output at once, to be read by ``of_outputs``."""
         parts = (found for _, found in self._batches(table))
         return Shapley(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def of_outputs(self, found: Shapley, codes: Codes, on_answer_scale: bool = False) -> Effects:
+    def of_outputs(
+        self, found: Shapley, codes: Codes, on_prediction_scale: bool = False
+    ) -> Effects:
         values, baseline = found.values, self.method.baseline
-        if self.method.is_log_odds and on_answer_scale:
+        if self.method.is_log_odds and on_prediction_scale:
             values, baseline = as_probabilities(values, baseline)
         elif self.method.is_log_odds and len(baseline) == 2:
             values, baseline = values - values[..., ::-1], baseline - baseline[::-1]

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from secondguess.core.metrics import METRICS, Metric, Predictions
-from secondguess.core.model import TableModel
-from secondguess.core.objective import Objective
-from secondguess.core.regression_metrics import REGRESSION_METRICS
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.regression_metrics import REGRESSION_METRICS
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import in_threads, random_generator
 from secondguess.runtime.progress import progress_bar

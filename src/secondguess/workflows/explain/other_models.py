@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.model import TableModel
 from secondguess.evaluation.external.frozen import check_other_model, frozen
 from secondguess.evaluation.external.other_models import columns_taken
 from secondguess.io.datasets import Input

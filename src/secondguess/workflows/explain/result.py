@@ -1,17 +1,38 @@
-"""The result of explaining a model."""
+"""The result of explaining a model, and its report."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from secondguess.core.model import TableModel
-from secondguess.core.objective import Objective
-from secondguess.report.document import Document
+from secondguess.core.effects.outputs import outputs_in_use
+from secondguess.core.estimators.members import member_name
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.unwrapping import unwrapped
+from secondguess.core.scoring.metrics import Metric
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.quantities import quantity_text
+from secondguess.learners.trees.c45 import C45Classifier
+from secondguess.report.document import Cell, Document, Grid, Listing, Part, Picture
+from secondguess.report.numbers import in_words, score_text, share_text, spread_text
+from secondguess.report.plots.importances import MOST_COLUMNS, importances_picture
+from secondguess.report.plots.learning import loss_picture
+from secondguess.report.plots.tree import tree_picture
 from secondguess.report.result import Result
-from secondguess.runtime.errors import OptionError
+from secondguess.runtime.errors import OptionError, counted
 from secondguess.runtime.options import whole
-from secondguess.workflows.explain.document import explanation_document
-from secondguess.workflows.explain.row import RowExplanation
+from secondguess.table.schema import find_columns
+from secondguess.workflows.explain.importance import (
+    N_SHUFFLES,
+    harm_column,
+    ordering_metric,
+    usual_metrics,
+)
+from secondguess.workflows.explain.plots import axis_unit, effect_picture
+from secondguess.workflows.explain.row import RowExplanation, row_document
 from secondguess.workflows.explain.table_effects import TableEffects
 
 
@@ -89,3 +110,160 @@ class Explanation(Result):
 
     def _document(self) -> Document:
         return explanation_document(self)
+
+
+_NAMED_IN_FINDING = 3
+
+
+def explanation_document(explanation: Explanation) -> Document:
+    if explanation._row is not None:
+        return row_document(explanation._row)
+    model, importances = explanation._model, explanation.importances
+    description = model.describe()
+    itself = [*_pictures(unwrapped(model)), Listing(description, "What it learned")]
+    if importances is None and explanation._table_effects is not None:
+        return effects_document(explanation._table_effects, description, itself)
+    if importances is None:
+        name = model.target_.name
+        job = f"predicts {name!r}"
+        if not model._is_numeric:
+            job = f"tells {outputs_in_use(model).sum()} classes of {name!r} apart"
+        finding = (
+            f"This {member_name(unwrapped(model))} model {job}, "
+            f"from {counted(len(model.schema_), 'column')}."
+        )
+        note = "Give a file of rows that it has not seen, to learn which columns matter."
+        kinds = [column.kind for column in model.schema_]
+        records = pd.DataFrame({"column": model.schema_.names, "kind": kinds})
+        return Document(finding, itself, [note], records, {"description": description})
+    metric = ordering_metric(explanation._objective)
+    harm = harm_column(metric)
+    picture = importances_picture(
+        list(importances["column"]),
+        importances[harm],
+        importances[f"{harm}_sd"],
+        f"{_harm_title(metric)} when shuffled",
+    )
+    facts = {"description": description, "rows": explanation._n_rows}
+    effects = effect_pictures(explanation._table_effects, list(importances["column"]))
+    beside = next(x for x in reversed(usual_metrics(model)) if x != metric)
+    evidence = [_grid(importances, metric, beside), picture, *effects, *itself]
+    finding = _finding(importances, metric)
+    return Document(finding, evidence, _notes(explanation), importances, facts)
+
+
+def _pictures(model: Any) -> list[Part]:
+    if isinstance(model, C45Classifier):
+        return [tree_picture(model)]
+    return [loss_picture(model)] if hasattr(model, "loss_curve_") else []
+
+
+def _harm_title(metric: Metric) -> str:
+    return f"{metric.title} {'lost' if metric.sign > 0 else 'added'}"
+
+
+def _finding(importances: pd.DataFrame, metric: Metric) -> str:
+    harm = harm_column(metric)
+    error = importances[f"{harm}_sd"] / np.sqrt(N_SHUFFLES)
+    least = 1e-9 * (importances[harm].abs().max() if metric.has_units else 1)
+    clear = importances[importances[harm] > 2 * error + least][:_NAMED_IN_FINDING]
+    if clear.empty:
+        return "On these rows, shuffling any one column does the model no clear harm."
+    first, *others = clear["column"]
+    if metric.name == "log_loss":
+        lost = 100 * clear["accuracy_lost"].iloc[0]
+        cost = f": shuffling it costs {lost:.1f} points of accuracy" if lost >= 0.05 else ""
+    else:
+        change = "lowers" if metric.sign > 0 else "raises"
+        amount = spread_text(metric, clear[harm].iloc[0]) + " points" * metric.is_share
+        cost = f": shuffling it {change} the {metric.title} by {amount}"
+    following = f" Next {'are' if others[1:] else 'is'} {in_words(others)}." if others else ""
+    return f"The model relies most on {first}{cost}.{following}"
+
+
+def _grid(importances: pd.DataFrame, metric: Metric, beside: Metric) -> Grid:
+    beside_text = share_text if beside.is_share else quantity_text
+    harm = harm_column(metric)
+    rows = [
+        [
+            Cell(found.column),
+            Cell(score_text(metric, getattr(found, harm))),
+            Cell(spread_text(metric, getattr(found, f"{harm}_sd")), "faint"),
+            Cell(beside_text(getattr(found, harm_column(beside)))),
+        ]
+        for found in importances[:MOST_COLUMNS].itertuples()
+    ]
+    some = f" (the first {len(rows)} of {len(importances):,})" * (len(rows) < len(importances))
+    header = ["column", _harm_title(metric), "sd", _harm_title(beside)]
+    return Grid(header, rows, f"When a column is shuffled{some}")
+
+
+def _notes(explanation: Explanation) -> list[str]:
+    notes = [
+        f"Each column was shuffled {N_SHUFFLES} times among {counted(explanation._n_rows, 'row')}; "
+        "sd is the spread over the shuffles. Columns that say the same thing cover for each "
+        "other, so each may seem to matter less than it does.",
+        "Add --row N to see why one row got its answer, or --output FILE for every row's effects.",
+    ]
+    if explanation._trained_share:
+        share = explanation._trained_share
+        notes.insert(0, f"The model was trained on about {share:.0%} of these rows.")
+    return notes
+
+
+_PLOTTED_COLUMNS = 4
+
+
+def effects_document(effects: TableEffects, description: str, itself: list[Part]) -> Document:
+    model, found, explainer = effects.model, effects.of_sample(), effects.explainer
+    records = pd.DataFrame(
+        {
+            "column": model.schema_.names,
+            "mean_absolute_effect": np.abs(found.values).mean(axis=0),
+            "lowest": found.values.min(axis=0),
+            "highest": found.values.max(axis=0),
+        }
+    ).sort_values("mean_absolute_effect", ascending=False, kind="stable", ignore_index=True)
+    label = None if effects.positive is None else model.target_.values[effects.positive]
+    scale, answer = explainer.scale, "a row's answer" if label is None else repr(label)
+    subject = f"the {scale.name} of {model.target_.name if model._is_numeric else answer}"
+
+    names, sizes = list(records["column"]), records["mean_absolute_effect"]
+    first, *others = [*records["column"][sizes > scale.least / 1000][:3]] or [None]
+    finding = "On these rows, no column moves the model's answers."
+    if first is not None:
+        finding = f"{first} moves {subject} most, by {scale.with_unit(sizes[0])} on average."
+        finding += f" Next {'are' if others[1:] else 'is'} {in_words(others)}." if others else ""
+    rows = [
+        [Cell(name), Cell(scale.size_text(size)), *(Cell(scale.effect_text(end)) for end in ends)]
+        for name, size, *ends in records[:MOST_COLUMNS].itertuples(index=False)
+    ]
+    some = f" (the first {len(rows)} of {len(records):,})" * (len(rows) < len(records))
+    title = f"Effects on {subject}{', in ' * bool(scale.unit)}{scale.unit}{some}"
+    evidence = [
+        Grid(["column", "mean size", "lowest", "highest"], rows, title),
+        importances_picture(
+            names, scale.factor * sizes, None, f"mean size of the effect, in {axis_unit(effects)}"
+        ),
+        *effect_pictures(effects, names),
+        *itself,
+    ]
+    n_rows, error = len(effects.sample), float(found.errors[:, model._used_positions()].mean())
+    drawn = f", drawn from {len(effects.table):,}" * (n_rows < len(effects.table))
+    notes = [
+        f"These are Shapley values of {counted(n_rows, 'row')}{drawn}, against "
+        f"{counted(len(explainer.background), 'usual row')}. {scale.method_note(error)}",
+        "Add --output FILE for every row's effects, or --row N to see why one row got its answer.",
+    ]
+    facts = {"description": description, "rows": n_rows, "scale": scale.name}
+    facts |= {"class": label, "error": error}
+    return Document(finding, evidence, notes, records, facts)
+
+
+def effect_pictures(effects: TableEffects | None, ranked: list[str]) -> list[Picture]:
+    """For the first few of these columns."""
+    if effects is None or not effects.has_background:
+        return []
+    used = set(effects.model._used_positions())
+    positions = [x for x in find_columns(ranked, effects.model.schema_.names) if x in used]
+    return [effect_picture(effects, position) for position in positions[:_PLOTTED_COLUMNS]]

@@ -7,12 +7,12 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.model import TableModel
-from secondguess.core.objective import Objective, objective_of
-from secondguess.core.regression_objective import objective_for
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.scoring.objective import Objective, objective_of
+from secondguess.core.scoring.regression_objective import objective_for
 from secondguess.core.targets import label_like, read_target
-from secondguess.evaluation.new_rows.trained_rows import trained_share
+from secondguess.evaluation.new_rows.training_overlap import trained_share
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
 from secondguess.io.outputs import FilePath, unused_name
 from secondguess.io.settings import read_spec

@@ -1,15 +1,17 @@
 """What is said about an exported file: how to call it, and what its check found."""
 
+from pathlib import Path
+
 import pandas as pd
 
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.model import TableModel
 from secondguess.io.settings import Conventions
 from secondguess.report.document import Cell, Document, Grid
 from secondguess.runtime.errors import counted, listing
+from secondguess.storage.onnx.checking import Agreement
 from secondguess.storage.onnx.inputs import Input
 from secondguess.storage.onnx.model_file import labels_of
-from secondguess.workflows.export.result import Export
 
 _TYPES = {"b": "bool", "i": "int64", "f": "double", "O": "string"}
 _MEANINGS = {
@@ -19,14 +21,16 @@ _MEANINGS = {
 }
 
 
-def export_document(export: Export) -> Document:
-    model, inputs, checks = export._model, export._inputs, export._checks
+def export_document(
+    path: Path, n_bytes: int, model: TableModel, inputs: list[Input], checks: dict[str, Agreement]
+) -> Document:
+    difference = max(check.difference for check in checks.values())
     n_rows = sum(check.n_rows for check in checks.values())
-    size = f"{export.size / 1e6:,.1f} MB" if export.size >= 1e6 else f"{export.size / 1e3:.0f} kB"
+    size = f"{n_bytes / 1e6:,.1f} MB" if n_bytes >= 1e6 else f"{n_bytes / 1e3:.0f} kB"
     subject = "answers, as shares of their size," if model._is_numeric else "probabilities"
     finding = (
-        f"Wrote {export.path} ({size}). In ONNX Runtime, its {subject} differ from the model's by "
-        f"at most {export.difference:.1g} on {counted(n_rows, 'row')}."
+        f"Wrote {path} ({size}). In ONNX Runtime, its {subject} differ from the model's by "
+        f"at most {difference:.1g} on {counted(n_rows, 'row')}."
     )
     records = pd.DataFrame(
         [(x.name, _TYPES[x.tensor.dtype.kind], x.kind, x.column.name) for x in inputs],
@@ -42,12 +46,12 @@ def export_document(export: Export) -> Document:
         Grid(["checked on", "rows", "largest difference"], [[*map(Cell, row)] for row in checked]),
     ]
     facts = {
-        "path": str(export.path),
-        "bytes": export.size,
+        "path": str(path),
+        "bytes": n_bytes,
         "outputs": {name: kind for name, kind, _ in outputs},
         "checks": {name: vars(check) for name, check in checks.items()},
     }
-    return Document(finding, grids, _notes(export), records, facts)
+    return Document(finding, grids, _notes(model, inputs, checks), records, facts)
 
 
 def _meaning(each: Input, conventions: Conventions) -> str:
@@ -78,10 +82,9 @@ def _outputs(model: TableModel) -> list[tuple[str, str, str]]:
     ]
 
 
-def _notes(export: Export) -> list[str]:
-    inputs = export._inputs
+def _notes(model: TableModel, inputs: list[Input], checks: dict[str, Agreement]) -> list[str]:
     notes = ['Each input has the shape (rows,). A missing string is "", and a missing double NaN.']
-    conventions = export._model.conventions_
+    conventions = model.conventions_
     if markers := dict.fromkeys([*conventions.missing, *conventions.found_markers]):
         notes.append(
             f"Where a table has {listing(markers)}, give a missing value, as training did."
@@ -93,7 +96,7 @@ def _notes(export: Export) -> list[str]:
     ]
     if any(each.kind == "date" for each in inputs):
         notes.append("Count seconds in UTC. A date that had no time zone in training is in UTC.")
-    if n_ties := sum(check.n_ties for check in export._checks.values()):
+    if n_ties := sum(check.n_ties for check in checks.values()):
         notes.append(
             f"On {counted(n_ties, 'row')} two answers were all but tied, and the file gave the "
             "other one."

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.model import TableModel
 from secondguess.report.document import Document
 from secondguess.report.result import Result
 
@@ -38,4 +38,4 @@ class Export(Result):
     def _document(self) -> Document:
         from secondguess.workflows.export.document import export_document
 
-        return export_document(self)
+        return export_document(self.path, self.size, self._model, self._inputs, self._checks)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.model import TableModel
 from secondguess.io.datasets import Input, ReadOptions
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
 from secondguess.io.settings import read_spec
@@ -38,9 +38,8 @@ def export(
         The options of ``read_table``, for a file to check on.
     """
     try:
-        from secondguess.storage.onnx.checking import Checker
+        from secondguess.storage.onnx.checking import Checker, made_up_rows
         from secondguess.storage.onnx.inputs import find_inputs
-        from secondguess.storage.onnx.made_up import made_up_rows
         from secondguess.storage.onnx.model_file import as_onnx
     except ModuleNotFoundError:
         raise OptionError("Exporting needs ONNX: pip install 'secondguess[export]'.") from None

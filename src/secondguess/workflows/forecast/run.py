@@ -13,8 +13,14 @@ from secondguess.learners.neural.recurrent import RecurrentRegressor
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.runtime.options import NONE, Rule, whole
 from secondguess.table.split_keys import is_name
-from secondguess.workflows.forecast.backtest import LAST_VALUE, NETWORK, SEASONAL, Backtest
-from secondguess.workflows.forecast.baselines import choose_season, repeating
+from secondguess.workflows.forecast.backtest import (
+    LAST_VALUE,
+    NETWORK,
+    SEASONAL,
+    Backtest,
+    choose_season,
+    repeating,
+)
 from secondguess.workflows.forecast.result import Forecast
 from secondguess.workflows.forecast.timeline import Timeline, make_timeline
 from secondguess.workflows.options import check_run_options

@@ -5,10 +5,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from secondguess.core.amounts import as_numbers
-from secondguess.core.copies import find_copies
-from secondguess.core.fingerprint import row_hashes
-from secondguess.core.targets import check_target, decide_kind
+from secondguess.core.estimators.profile import row_hashes
+from secondguess.core.splitting.copies import find_copies
+from secondguess.core.targets import as_numbers, check_target, decide_kind
 from secondguess.evaluation.leaks import find_leaks
 from secondguess.evaluation.split_checks.run import check_splits
 from secondguess.io.datasets import Input, Names, ReadOptions

@@ -6,7 +6,7 @@ from enum import StrEnum
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
-from secondguess.evaluation.new_rows.number_changes import factor_text, moves_on, unit_factor
+from secondguess.evaluation.new_rows.changes import factor_text, moves_on, unit_factor
 from secondguess.report.numbers import share_text
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import listing

@@ -8,11 +8,11 @@ from scipy.special import ndtri
 
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.workflows.monitor.columns import Change, Evidence, Kind, column_change
+from secondguess.workflows.monitor.domain_classifier import Resemblance, find_resemblance
 from secondguess.workflows.monitor.groups import Groups
 from secondguess.workflows.monitor.harm import Respond, Stakes, find_harms, fit_surrogate
 from secondguess.workflows.monitor.parts import in_own_terms, part_change
 from secondguess.workflows.monitor.relations import LostRelation, lost_relations
-from secondguess.workflows.monitor.resemblance import Resemblance, find_resemblance
 from secondguess.workflows.monitor.rows import Rows
 from secondguess.workflows.monitor.trees import stacked
 

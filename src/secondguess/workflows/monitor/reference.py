@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.amounts import as_numbers
+from secondguess.core.estimators.model import TableModel
 from secondguess.core.given_numbers import GivenNumbers
-from secondguess.core.model import TableModel
-from secondguess.core.targets import check_new_classes, is_quantity, read_target
+from secondguess.core.targets import as_numbers, check_new_classes, is_quantity, read_target
 from secondguess.ensembles.rectifier.assorters import AsAnswered, GivenAnswers, column_labels
-from secondguess.evaluation.external.class_columns import is_names, named_columns
 from secondguess.evaluation.external.frozen import frozen, with_columns
 from secondguess.evaluation.external.given import read_given
 from secondguess.evaluation.external.other_models import columns_taken, count_columns
-from secondguess.evaluation.new_rows.trained_rows import trained_share
+from secondguess.evaluation.external.prediction_columns import is_names, named_columns
+from secondguess.evaluation.new_rows.training_overlap import trained_share
 from secondguess.io.datasets import Input, as_names
 from secondguess.io.settings import ReadSpec, read_spec
 from secondguess.runtime.arrays import Codes, Floats, Mask, Targets
@@ -55,10 +54,10 @@ class Reference:
     @property
     def has_model(self) -> bool:
         """False where the answers stand in columns, so that no other row can be asked about."""
-        return not self.answer_columns
+        return not self.prediction_columns
 
     @property
-    def answer_columns(self) -> list[int]:
+    def prediction_columns(self) -> list[int]:
         return self.model.positions if isinstance(self.model, GivenAnswers | GivenNumbers) else []
 
     def take(self, rows: Mask) -> "Reference":

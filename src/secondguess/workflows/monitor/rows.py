@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from secondguess.core.fingerprint import row_hashes
+from secondguess.core.estimators.profile import row_hashes
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.table.columns import by_row
 from secondguess.table.preparing.steps import Step

@@ -4,8 +4,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from secondguess.core.model import TableModel
-from secondguess.core.objective import Objective
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.scoring.objective import Objective
 from secondguess.io.datasets import Input, Names, ReadOptions, is_file
 from secondguess.io.outputs import FilePath
 from secondguess.io.writing import write_table

@@ -10,7 +10,7 @@ from secondguess.io.datasets import Dataset
 from secondguess.io.settings import Conventions
 from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import DataError, counted
-from secondguess.table.to_pandas import as_pandas
+from secondguess.table.encoding import as_pandas
 
 MAX_ROWS = 50_000
 MAX_CELLS = 2**22

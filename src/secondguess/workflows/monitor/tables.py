@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.model import TableModel
 from secondguess.evaluation.external.frozen import check_other_model
 from secondguess.evaluation.external.other_models import columns_taken
 from secondguess.io.datasets import Dataset, Input, ReadOptions

@@ -5,13 +5,17 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from secondguess.core.abstention import choose_cutoff, confidences
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.conformal import least_probabilities, prediction_sets
-from secondguess.core.metrics import Predictions
-from secondguess.core.model import TableModel
-from secondguess.core.quantities import rounded
-from secondguess.core.regressor import TableRegressor
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.scoring.metrics import Predictions
+from secondguess.core.scoring.quantities import rounded
+from secondguess.core.uncertainty.conformal import (
+    choose_cutoff,
+    confidences,
+    least_probabilities,
+    prediction_sets,
+)
 from secondguess.evaluation.held_out import held_out_intervals, held_out_rows, share_option
 from secondguess.io.datasets import Dataset, Input
 from secondguess.io.settings import read_spec
@@ -20,7 +24,7 @@ from secondguess.runtime.errors import OptionError, counted, listing, notice
 from secondguess.runtime.options import NONE, whole
 from secondguess.table.table import Table
 from secondguess.workflows.explain.explainer import SAMPLES, Explainer
-from secondguess.workflows.explain.reasons import reason_columns
+from secondguess.workflows.explain.table_effects import reason_columns
 
 
 class Extra(Protocol):
@@ -75,7 +79,9 @@ class Reasons:
 
     def tell(self) -> None:
         if self._n_effects:
-            notice(self._explainer.answer_scale.method_note(self._total_error / self._n_effects))
+            notice(
+                self._explainer.prediction_scale.method_note(self._total_error / self._n_effects)
+            )
 
 
 class Sets:

@@ -1,29 +1,73 @@
-"""A model's answers for new rows, as a table to hand on."""
+"""A model's predictions for new rows, as a table to hand on."""
 
 from collections.abc import Iterator
-from typing import Any, Unpack
+from dataclasses import replace
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
 
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.model import TableModel
-from secondguess.core.quantities import rounded
-from secondguess.evaluation.new_rows.gross_changes import GrossChanges
-from secondguess.evaluation.new_rows.unseen_values import UnseenValues
-from secondguess.io.datasets import Names, ReadOptions, is_file
-from secondguess.io.outputs import FilePath, check_output
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.scoring.quantities import rounded
+from secondguess.evaluation.new_rows.changes import GrossChanges, UnseenValues
+from secondguess.io.datasets import Input, Names, ReadOptions, is_file
+from secondguess.io.outputs import FilePath, check_output, unused_name
+from secondguess.io.settings import read_spec
+from secondguess.io.weight_columns import SAMPLING_WEIGHT
 from secondguess.io.writing import table_suffix, write_batches
 from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.options import FLAG
+from secondguess.table.few_rows import FewRows, few_rows
+from secondguess.table.frames import is_one_row
+from secondguess.table.table import Table
 from secondguess.workflows.explain.explainer import class_of_interest, reference_input
 from secondguess.workflows.options import (
     fitted_model,
     refuse_class_options,
 )
 from secondguess.workflows.predict.extras import make_extras
-from secondguess.workflows.predict.rows import encoded_batches
+
+
+class Batch(NamedTuple):
+    table: Table
+    index: pd.Index
+    kept: pd.DataFrame | None = None
+
+    def frame(self, columns: dict[str, Any]) -> pd.DataFrame:
+        """The kept columns, and then these."""
+        if self.kept is None:
+            return pd.DataFrame(columns, self.index, copy=False)
+        return self.kept.assign(**{unused_name(name, self.kept): x for name, x in columns.items()})
+
+
+def encoded_batches(
+    model: TableModel, X: Any, keep: Names, reading: ReadOptions
+) -> Iterator[Batch]:
+    few = few_rows(X) if keep is None and not reading else None
+    if few and _need_no_reading(few, model):
+        table = model._encode(few)
+        yield Batch(table, X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(table)))
+        return
+    X = [X] if is_one_row(X) else X
+    if isinstance(X, list) and X and all(isinstance(row, dict) for row in X):
+        X = pd.DataFrame(X)  # So that a kept identifier stays a whole number.
+    # Classes are not read as dates even if they are, since a placeholder for one is no fault.
+    spec = replace(read_spec(model), target=model.target_)
+    for batch in Input(X, None, reading).batches_like(spec, needs_target=False, keep=keep):
+        yield Batch(model._encode(batch.X), batch.kept.index, batch.kept)
+
+
+def _need_no_reading(rows: FewRows, model: TableModel) -> bool:
+    """Whether reading them as the training file was read could neither change nor refuse them."""
+    needed, cells = model._needed_columns(), dict(zip(rows.labels, rows.cells, strict=True))
+    if not needed.named or model.conventions_.missing or SAMPLING_WEIGHT in cells:
+        return False
+    if not cells.keys() >= set(needed.names):
+        return False
+    numeric = (cells[column.name] for column in needed if column.kind == "numeric")
+    return not any(isinstance(cell, str) for column in numeric for cell in column)
 
 
 def predict(
@@ -142,8 +186,8 @@ def predict_batches(
         unseen.add(table)
         changes.add(table)
         outputs = model._outputs_encoded(table)
-        answers = model._own_answers(table, outputs)
-        columns = answer_columns(model, outputs, answers, probabilities, ranked_by)
+        answers = model._own_predictions(table, outputs)
+        columns = prediction_columns(model, outputs, answers, probabilities, ranked_by)
         for extra in extras:
             columns |= extra.columns(table, outputs, answers)
         frame = batch.frame(columns)
@@ -172,7 +216,7 @@ def _output_to_rank_by(model: TableModel, rank: bool, label: Any) -> int | None:
     return code
 
 
-def answer_columns(
+def prediction_columns(
     model: TableModel, outputs: Floats, answers: Targets, probabilities: bool, ranked_by: int | None
 ) -> dict[str, Any]:
     """Rounded, since the last digits depend on how BLAS groups the rows of a batch."""

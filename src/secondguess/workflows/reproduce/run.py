@@ -6,18 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.evaluation.experiments.failures import report_failure
 from secondguess.evaluation.experiments.running import StorePath, run_batches
-from secondguess.evaluation.experiments.trials import Outcome, Trial
+from secondguess.evaluation.experiments.trials import Outcome, Trial, report_failure
 from secondguess.io.datasets import Names, as_names
 from secondguess.io.outputs import FilePath
 from secondguess.runtime.errors import OptionError, suggestion
 from secondguess.workflows.options import (
     using,
 )
-from secondguess.workflows.reproduce.files import find_tables
 from secondguess.workflows.reproduce.protocol import Family, paper_problem
-from secondguess.workflows.reproduce.published import ASSORTERS, MEANS, RECTIFIERS
+from secondguess.workflows.reproduce.published import ASSORTERS, MEANS, RECTIFIERS, find_tables
 from secondguess.workflows.reproduce.result import Reproduction, TableRun
 
 

@@ -12,13 +12,11 @@ from starlette.requests import ClientDisconnect
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.python_names import without_python_hint
 from secondguess.workflows.serve.batching import BATCH_ROWS, THREAD_NAME, Lane
-from secondguess.workflows.serve.bodies import read_question
+from secondguess.workflows.serve.bodies import Options, as_json, read_question
 from secondguess.workflows.serve.limits import BODIES_HELD, BODY_SECONDS, Limits, Refusal
 from secondguess.workflows.serve.log import Log
 from secondguess.workflows.serve.openapi import openapi_schema
-from secondguess.workflows.serve.options import Options
 from secondguess.workflows.serve.predictor import Predictor
-from secondguess.workflows.serve.writing import as_json
 
 _JSON = re.compile(r"\s*application/([\w.-]+\+)?json\s*(;.*)?", re.IGNORECASE)
 _OPTION_AS_FLAG = re.compile(rf"--(?={'|'.join(Options._fields)})")

@@ -4,10 +4,9 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
-from secondguess.workflows.serve.bodies import Question
+from secondguess.workflows.serve.bodies import Question, as_json
 from secondguess.workflows.serve.log import Log
 from secondguess.workflows.serve.predictor import Predictor
-from secondguess.workflows.serve.writing import as_json
 
 THREAD_NAME = "secondguess-serve"
 # Thirty rows take a model hardly longer than one. Beyond this many, little more is saved.

@@ -1,14 +1,18 @@
-"""From a request's bytes to its rows and options."""
+"""From a request's bytes to its rows and options, and from results to JSON."""
 
 import json
 import math
 from collections import Counter
+from datetime import date
 from http import HTTPStatus
 from typing import Any, Literal, NamedTuple
 
+from secondguess.evaluation.held_out import share_option
 from secondguess.io.cells.text_column import shown
 from secondguess.io.limits import MAX_CELL_LENGTH
 from secondguess.io.outputs import unused_name
+from secondguess.runtime.errors import OptionError, listing, suggestion
+from secondguess.runtime.options import FLAG, Rule, list_of, whole
 from secondguess.workflows.serve.limits import (
     MAX_DEPTH,
     MAX_ROWS_WITH_REASONS,
@@ -16,7 +20,55 @@ from secondguess.workflows.serve.limits import (
     Refusal,
     bad_cell,
 )
-from secondguess.workflows.serve.options import Options, read_options
+
+
+def _spell(value: Any) -> str:
+    """A label or a cell of a type that JSON lacks."""
+    return value.isoformat() if isinstance(value, date) else str(value)
+
+
+# In ASCII, so that no user's text can end a line, and a line that is cut short is still text.
+as_json = json.JSONEncoder(default=_spell, allow_nan=False).encode
+
+
+_TRUTHS = {"": True, "true": True, "1": True, "false": False, "0": False}
+_KEYS = list_of(Rule("a key", lambda value: isinstance(value, str)), at_least=0)
+
+
+class Options(NamedTuple):
+    probabilities: bool = False
+    reasons: int | None = None
+    coverage: float | None = None
+    abstain: float | None = None
+    keep: tuple[str, ...] = ()
+
+
+def read_options(query: list[tuple[str, str]], of_body: dict[str, Any]) -> Options:
+    """From the address's query, in which all is text, and from the keys beside ``rows``."""
+    given: dict[str, Any] = {name: _from_text(name, text) for name, text in query}
+    given["keep"] = [text for name, text in query if name == "keep"]
+    given |= {name: value for name, value in of_body.items() if value is not None}
+    for name in given:
+        if name not in Options._fields:
+            raise OptionError(
+                f"There is no option {shown(name)}.{suggestion(name[:60], Options._fields)} "
+                f"The options are {listing(Options._fields)}."
+            )
+    keep = [given["keep"]] if isinstance(given["keep"], str) else given["keep"]
+    probabilities, reasons = given.get("probabilities", False), given.get("reasons")
+    _KEYS.check("keep", keep)
+    FLAG.check("probabilities", probabilities)
+    if reasons is not None:
+        whole(1).check("reasons", reasons)
+    coverage, abstain = (share_option(name, given.get(name)) for name in ("coverage", "abstain"))
+    return Options(probabilities, reasons, coverage, abstain, tuple(dict.fromkeys(keep)))
+
+
+def _from_text(name: str, text: str) -> Any:
+    if name == "probabilities":
+        return _TRUTHS.get(text.lower(), text)
+    return int(text) if name == "reasons" and text.isdecimal() and len(text) < 10 else text
+
 
 Row = dict[str, Any]
 FORMS = 'Send a row as an object, or several as a list or as {"rows": [...]}.'

@@ -14,8 +14,13 @@ import pyarrow as pa
 
 from secondguess.io.cells.categories import booleans_as_numbers
 from secondguess.io.cells.converter import ColumnConverter
-from secondguess.io.cells.dates import century_start, have_zones, read_dates
-from secondguess.io.cells.durations import SURE_DURATION, read_durations
+from secondguess.io.cells.dates import (
+    SURE_DURATION,
+    century_start,
+    have_zones,
+    read_dates,
+    read_durations,
+)
 from secondguess.io.cells.numbers import read_numbers
 from secondguess.io.cells.text_column import TextColumn, shown, text_column
 from secondguess.io.column_specs import ColumnSpec

@@ -12,10 +12,10 @@ from secondguess.io.limits import MAX_CELL_LENGTH
 from secondguess.io.outputs import FilePath, unused_name
 from secondguess.runtime.errors import OptionError, notice
 from secondguess.table.labels import loose_spelling
+from secondguess.workflows.serve.bodies import as_json
 from secondguess.workflows.serve.limits import Refusal
 from secondguess.workflows.serve.log_fields import OTHER_KEYS
 from secondguess.workflows.serve.predictor import Answered, Predictor
-from secondguess.workflows.serve.writing import as_json
 
 _BLOCK = 2**16
 

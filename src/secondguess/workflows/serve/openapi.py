@@ -3,13 +3,13 @@
 import json
 from typing import Any
 
-from secondguess.core.classifier import TableClassifier
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.model import TableModel
 from secondguess.runtime.version import VERSION
+from secondguess.workflows.serve.bodies import as_json
 from secondguess.workflows.serve.cells import CellReader
 from secondguess.workflows.serve.limits import MAX_ROWS_WITH_REASONS, Limits
 from secondguess.workflows.serve.predictor import Predictor
-from secondguess.workflows.serve.writing import as_json
 
 Json = dict[str, Any]
 # More are likely to be names, addresses or notes, which are not for every client to read.

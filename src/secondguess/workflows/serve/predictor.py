@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.model import TableModel
 from secondguess.io.datasets import Input
 from secondguess.io.formats.json_lines import SERVED_AT
 from secondguess.io.settings import read_spec
@@ -20,12 +20,11 @@ from secondguess.table.table import Table
 from secondguess.workflows.explain.explainer import Explainer
 from secondguess.workflows.options import refuse_class_options
 from secondguess.workflows.predict.extras import Extra, Reasons, make_extras
-from secondguess.workflows.predict.run import answer_columns
-from secondguess.workflows.serve.bodies import Row
+from secondguess.workflows.predict.run import prediction_columns
+from secondguess.workflows.serve.bodies import Options, Row
 from secondguess.workflows.serve.cells import CellReader
 from secondguess.workflows.serve.keys import KeyMatcher
 from secondguess.workflows.serve.limits import Refusal
-from secondguess.workflows.serve.options import Options
 
 Columns = dict[str, list[Any]]
 _SHARES_CACHED = 32
@@ -105,8 +104,8 @@ class Predictor:
         with np.errstate(all="ignore"):
             outputs = self.model._outputs_encoded(table)
             _check_finite(table, outputs)
-            answers = self.model._own_answers(table, outputs)
-            columns = answer_columns(self.model, outputs, answers, probabilities, None)
+            answers = self.model._own_predictions(table, outputs)
+            columns = prediction_columns(self.model, outputs, answers, probabilities, None)
             for extra in extras:
                 columns |= extra.columns(table, outputs, answers)
         for column in columns.values():

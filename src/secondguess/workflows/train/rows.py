@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from secondguess.core.amounts import as_numbers
-from secondguess.core.copies import counted_once, with_copies_grouped
-from secondguess.core.folds import Folds
-from secondguess.core.prepared import PreparedModel
-from secondguess.core.targets import check_target, is_quantity, tell_of_quantity
+from secondguess.core.estimators.prepared import PreparedModel
+from secondguess.core.splitting.copies import counted_once, with_copies_grouped
+from secondguess.core.splitting.folds import Folds
+from secondguess.core.targets import as_numbers, check_target, is_quantity, tell_of_quantity
 from secondguess.evaluation.experiments.problem import encode_sample
 from secondguess.evaluation.split_checks.run import warn_of_splits
 from secondguess.io.datasets import Input, Names, as_names

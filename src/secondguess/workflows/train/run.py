@@ -1,24 +1,36 @@
-"""Fitting the model that is to be saved, with the score to expect and a threshold if wanted."""
+"""Fitting the model that is to be saved, with the score to expect and a threshold."""
 
 from dataclasses import replace
 from typing import Any, Unpack
 
-from secondguess.core.crossfit import fit_with_held_out
-from secondguess.core.deciding import choose_and_tell, out_of_fold_answers
-from secondguess.core.folds import inner_folds
-from secondguess.core.metrics import Predictions
-from secondguess.core.objective import Objective, objective_of
-from secondguess.core.prepared import PreparedModel, behind_preparer
-from secondguess.core.profile import as_held_out
-from secondguess.core.regression_objective import objective_for
+from sklearn.base import clone
+
+from secondguess.core.estimators.members import member_name
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.prepared import PreparedModel, behind_preparer
+from secondguess.core.estimators.profile import as_held_out
+from secondguess.core.estimators.unwrapping import fitted_parts
+from secondguess.core.scoring.metrics import Predictions
+from secondguess.core.scoring.objective import Objective, objective_of
+from secondguess.core.scoring.regression_objective import objective_for
+from secondguess.core.scoring.threshold_tuning import choose_and_tell, out_of_fold_answers
+from secondguess.core.splitting.crossfit import fit_with_held_out
+from secondguess.core.splitting.folds import inner_folds
+from secondguess.ensembles.auto.base import AutoModel
+from secondguess.ensembles.auto.candidates import DEFAULT
+from secondguess.ensembles.auto.number_roster import NUMBER_ROSTER
+from secondguess.ensembles.auto.roster import ROSTER
 from secondguess.evaluation.experiments.models import as_model, display_name, tell_preparation
-from secondguess.evaluation.experiments.periods import ranked_within
+from secondguess.evaluation.experiments.problem import ranked_within
 from secondguess.evaluation.leaks import find_leaks
 from secondguess.evaluation.scores.intervals import CROSS_VALIDATED
 from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.io.datasets import Input, Names, ReadOptions
 from secondguess.io.outputs import FilePath
-from secondguess.runtime.errors import notice
+from secondguess.learners.neighbors.knn import KNNClassifier, KNNRegressor
+from secondguess.learners.svm.classifier import SVMClassifier
+from secondguess.model_text.making import make_value
+from secondguess.runtime.errors import OptionError, notice, suggestion
 from secondguess.runtime.options import FLAG
 from secondguess.runtime.progress import waiting
 from secondguess.storage.files import save
@@ -32,11 +44,69 @@ from secondguess.workflows.options import (
     using,
 )
 from secondguess.workflows.target_kind import ModelsByKind
-from secondguess.workflows.train.auto_options import with_auto_options
 from secondguess.workflows.train.result import Training
 from secondguess.workflows.train.rows import TrainingRows
 from secondguess.workflows.train.splits import Splits, count_folds
-from secondguess.workflows.train.without_profile import remove_profile
+
+
+def remove_profile(model: TableModel) -> None:
+    """With the rows' hashes too, and a warning if the model needs rows in order to answer."""
+    model.profile_ = model.fingerprint_ = None
+    parts = fitted_parts(model)
+    if any(
+        isinstance(x, KNNClassifier | KNNRegressor | SVMClassifier) and hasattr(x, "target_")
+        for x in parts
+    ):
+        notice(
+            "Warning: the model still holds training rows, since k-NN and the SVM answer from "
+            "them. To keep none, choose another model, such as forest."
+        )
+
+
+def with_auto_options(model: Any, **options: Any) -> Any:
+    """A copy of the model with those options that are not None."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if not given:
+        return model
+    if not isinstance(model, AutoModel):
+        name = next(iter(given))
+        raise OptionError(
+            f"{name} (--{name.replace('_', '-')}) is an option of auto, but the model is "
+            f"{member_name(model)}. Leave out one or the other."
+        )
+    # The target's kind is not known yet, so these errors must suit both.
+    for name in sorted(given.keys() - {"members"}):
+        AutoModel._rules[name].check(name, given[name])
+    if "members" in given:
+        given["members"] = _read_members(given["members"], model._is_numeric)
+        _check_names(given["members"])
+    model = clone(model).set_params(**given)
+    model._check_options()
+    return model
+
+
+def _check_names(members: list[Any]) -> None:
+    of_classes, of_numbers = ([x.key for x in roster] for roster in (ROSTER, NUMBER_ROSTER))
+    known = [DEFAULT, *of_classes, *of_numbers]
+    unknown = [x for x in members if isinstance(x, str) and x not in known]
+    if members and not unknown:
+        return
+    problem = "members (--members) is empty."
+    if unknown:
+        problem = f"auto has no member {unknown[0]!r}.{suggestion(unknown[0], known)}"
+    raise OptionError(
+        f"{problem} Give {DEFAULT}, model text, or names from its roster. For classes: "
+        f"{', '.join(of_classes)}. For a number: {', '.join(of_numbers)}."
+    )
+
+
+def _read_members(members: Any, is_numeric: bool) -> list[Any]:
+    """Text holds any number of members, between commas."""
+    if isinstance(members, str):
+        return make_value("members", f"[{members.strip().strip('[]')}]", is_numeric)
+    if not isinstance(members, list | tuple):
+        return [members]
+    return [member for item in members for member in _read_members(item, is_numeric)]
 
 
 def train(

@@ -1,4 +1,4 @@
-"""How ``train`` held rows out: in words, and period by period if it went by time."""
+"""How ``train`` held rows out: in words, by period, and with signs that the score will not last."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,21 +6,63 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.crossfit import DEFAULT_FOLDS
-from secondguess.core.folds import Folds
-from secondguess.core.metrics import METRICS, Metric, Predictions
-from secondguess.core.regression_metrics import REGRESSION_METRICS
-from secondguess.evaluation.experiments.periods import period_spans
+from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
+from secondguess.core.scoring.regression_metrics import REGRESSION_METRICS
+from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
+from secondguess.core.splitting.folds import Folds
+from secondguess.evaluation.experiments.problem import period_spans
+from secondguess.evaluation.split_checks.probe import find_fall
 from secondguess.evaluation.split_checks.run import SplitWarning
 from secondguess.report.data import json_records
 from secondguess.report.document import Grid
 from secondguess.report.numbers import score_text
-from secondguess.report.splits import flag_cautions, periods_grid
+from secondguess.report.validation import flag_cautions, periods_grid
 from secondguess.runtime.arrays import Codes, Mask
 from secondguess.runtime.errors import counted
 from secondguess.table.examples import Examples
+from secondguess.table.schema import Column
 from secondguess.table.split_keys import SplitKeys
-from secondguess.workflows.train.decay import decay_warning
+
+# A class's share must move by all of these: in points, as a part of itself, and beyond chance.
+_MIN_SHIFT, _MIN_RELATIVE_SHIFT, _STANDARD_ERRORS = 0.03, 1 / 3, 4.0
+
+
+def decay_warning(rows: Predictions, period_of: Codes, target: Column) -> str:
+    """Empty if the latest period is like those before it."""
+    is_latest = period_of == period_of.max()
+    first, earlier, latest = map(rows.take, (period_of == period_of.min(), ~is_latest, is_latest))
+    # A steady decline hides in the mean of the earlier periods.
+    signs = [_fall(earlier, latest, "before it") or _fall(first, latest, "in the first")]
+    signs += [] if rows.is_numeric else [_shift(earlier, latest, target)]
+    if not any(signs):
+        return ""
+    return (
+        "Warning: the data change over time, so later rows may do much worse than these scores. "
+        f"In the latest period, {'; and '.join(filter(None, signs))}."
+    )
+
+
+def _fall(before: Predictions, latest: Predictions, when: str) -> str:
+    if (fall := find_fall(before, latest)) is None:
+        return ""
+    now, then = (score_text(fall.metric, score) for score in (fall.after, fall.before))
+    return f"the {fall.metric.title} is {now}, against {then} {when}"
+
+
+def _shift(earlier: Predictions, latest: Predictions, target: Column) -> str:
+    """Of the class whose share moved furthest, for its size."""
+    then, now = (
+        np.bincount(rows.truth, rows.weights, len(target.values)) / rows.weights.sum()
+        for rows in (earlier, latest)
+    )
+    shift, larger, mean = np.abs(now - then), np.maximum(now, then), (now + then) / 2
+    error = np.sqrt(mean * (1 - mean) * (1 / len(earlier.truth) + 1 / len(latest.truth)))
+    least = np.maximum(_MIN_RELATIVE_SHIFT * larger, _STANDARD_ERRORS * error).clip(_MIN_SHIFT)
+    if not (moved := np.flatnonzero(shift > least)).size:
+        return ""
+    at = moved[np.argmax(shift[moved] / larger[moved])]
+    return f"the share of {target.values[at]!r} is {now[at]:.1%}, against {then[at]:.1%} before it"
+
 
 # Of few groups, a fifth is much to learn without, so the scores would be too gloomy. Twice the
 # folds take twice the time, which only a small table can spare.

@@ -1,5 +1,8 @@
-"""The result of a search over a model's options."""
+"""The result of a search over a model's options, its report and its plot."""
 
+from __future__ import annotations
+
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -8,24 +11,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.crossfit import DEFAULT_FOLDS, cross_fit
-from secondguess.core.deciding import fit_for
-from secondguess.core.folds import inner_folds
-from secondguess.core.metrics import METRICS, Metric
-from secondguess.core.model import TableModel
-from secondguess.core.objective import Objective
-from secondguess.core.profile import as_held_out
-from secondguess.evaluation.experiments.failures import Failure
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.profile import as_held_out
+from secondguess.core.scoring.metrics import METRICS, Metric
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.threshold_tuning import fit_for
+from secondguess.core.splitting.crossfit import DEFAULT_FOLDS, cross_fit
+from secondguess.core.splitting.folds import inner_folds
 from secondguess.evaluation.experiments.problem import Problem
-from secondguess.evaluation.scores.intervals import across_folds
+from secondguess.evaluation.experiments.trials import Failure
+from secondguess.evaluation.scores.intervals import Estimate, across_folds
+from secondguess.evaluation.scores.lift import TOP_TENTH
 from secondguess.evaluation.significance import fold_overlap
 from secondguess.io.settings import Conventions
-from secondguess.model_text.names import MEMBER_OPTIONS
-from secondguess.model_text.spelling import value_text
-from secondguess.report.document import Document
+from secondguess.model_text.names import MEMBER_OPTIONS, value_text
+from secondguess.report.data import json_records
+from secondguess.report.document import Cell, Document, Grid, Listing, Part, Picture
+from secondguess.report.numbers import score_text, spread_text
+from secondguess.report.plots.scores import scores_picture
 from secondguess.report.result import Result
+from secondguess.report.scorecard import interval_text
+from secondguess.report.validation import (
+    class_notes,
+    flag_cautions,
+    objective_notes,
+    periods_grid,
+    problem_note,
+    top_tenth_sentence,
+)
 from secondguess.runtime.arrays import Floats
-from secondguess.workflows.tune.document import tuning_document
+from secondguess.runtime.errors import counted
 from secondguess.workflows.tune.search_space import Setting
 
 # A numeric option with more values than this is summarised in a few spans.
@@ -197,3 +212,118 @@ def _levels(values: pd.Series) -> pd.Series:
             )
             texts = spans.transform("first") + " to " + spans.transform("last")
     return texts.astype(pd.CategoricalDtype(texts.unique(), ordered=True))
+
+
+SHOWN_SETTINGS = 10
+
+
+def tuning_document(tuning: Tuning) -> Document:
+    search, records = tuning._search, tuning._ranked()
+    evidence: list[Part] = [
+        Listing(tuning.best, "The winner"),
+        _settings(tuning, records),
+        *_periods(tuning),
+        tuning_picture(tuning),
+    ]
+    effects = tuning.effects()
+    # Otherwise it would only repeat the settings.
+    if effects["option"].nunique() > 1 or len(records) > SHOWN_SETTINGS:
+        evidence.append(_effects(tuning, effects))
+    notes = [
+        problem_note(search.problem, search.objective, search.metric),
+        *class_notes([search.metric], search.problem, search.objective.positive),
+        *objective_notes(search.objective, search.problem),
+        *search.warnings,
+        "The best of many scores flatters. "
+        + (
+            "The nested estimate, which was left out, would allow for that."
+            if tuning.nested_score is None
+            else "The nested estimate repeats the whole search inside each fold's training rows, "
+            "and scores its choice on rows that it never saw."
+        ),
+        *map(str, tuning.failures),
+    ]
+    scores = {
+        name: getattr(tuning, name) for name in ("best_score", "nested_score", "untuned_score")
+    }
+    facts: dict[str, Any] = {"best": tuning.best, "metric": search.metric.name, **scores}
+    facts |= {"failures": [failure._asdict() for failure in tuning.failures]}
+    ends, periods = tuning.nested_interval, tuning.periods
+    facts |= {
+        "nested_interval": None if ends is None or math.isnan(ends[0]) else list(ends),
+        "periods": [] if periods is None else json_records(periods),
+        "split_warnings": [warning.facts() for warning in search.problem.warnings],
+    }
+    finding = _finding(tuning)
+    if (tenths := search.beside.get(TOP_TENTH)) is not None:
+        found = pd.Series(tenths[:, records.index[0]]).mean()
+        finding += top_tenth_sentence(found, search.problem, search.objective)
+    finding += flag_cautions(search.problem.warnings)
+    return Document(finding, evidence, notes, tuning.to_frame(), facts)
+
+
+def _finding(tuning: Tuning) -> str:
+    metric = tuning._search.metric
+    found = (
+        f"The best {metric.title} of {counted(len(tuning._search.settings), 'setting')} is "
+        f"{score_text(metric, tuning.best_score)}, "
+        f"against {score_text(metric, tuning.untuned_score)} untuned."
+    )
+    if tuning.nested_score is None or tuning.nested_interval is None:
+        return found
+    interval = interval_text(metric, Estimate(tuning.nested_score, *tuning.nested_interval))
+    basis = f"nested, {interval}" if interval else "nested"
+    return f"{found} On new rows, expect {score_text(metric, tuning.nested_score)} ({basis})."
+
+
+def _periods(tuning: Tuning) -> list[Part]:
+    if (periods := tuning.periods) is None:
+        return []
+    metric, clock = tuning._search.metric, tuning._search.problem.keys.clock
+    scores = periods.drop(columns=["start", "end", "rows"])
+    figures = {name: [score_text(metric, score) for score in scores[name]] for name in scores}
+    return [periods_grid(periods, clock, figures, f"The {metric.title}")]
+
+
+def _settings(tuning: Tuning, records: pd.DataFrame) -> Grid:
+    metric = tuning._search.metric
+    rows = [
+        [
+            *(Cell("" if pd.isna(value) else str(value)) for value in values),
+            Cell(score_text(metric, score), "plain" if place else "strong"),
+            Cell(spread_text(metric, spread), "faint"),
+        ]
+        for place, (*values, score, spread) in enumerate(records[:SHOWN_SETTINGS].to_numpy())
+    ]
+    options = list(records.columns[:-2])
+    title = "Settings" if len(rows) == len(records) else f"The best {len(rows)} settings"
+    return Grid([*options, metric.title, "sd"], rows, title, n_labels=len(options))
+
+
+def _effects(tuning: Tuning, effects: pd.DataFrame) -> Grid:
+    metric = tuning._search.metric
+    labels = effects["option"].mask(effects["option"].duplicated(), "")
+    rows = [
+        [
+            *map(Cell, (label, value, str(count))),
+            *(Cell(score_text(metric, score)) for score in scores),
+        ]
+        for label, (_, value, count, *scores) in zip(labels, effects.to_numpy(), strict=True)
+    ]
+    return Grid(list(effects.columns), rows, f"How each option moves the {metric.title}", 2)
+
+
+MOST_SETTINGS = 10
+
+
+def tuning_picture(tuning: Tuning) -> Picture:
+    search, best = tuning._search, tuning.to_frame().iloc[:MOST_SETTINGS, :-2]
+    names = [
+        ", ".join(f"{path.split('__')[-1]}={value}" for path, value in setting.dropna().items())
+        for _, setting in best.iterrows()
+    ]
+    scores = search.scores[:, best.index]
+    title = f"The {'best ' * (len(best) < len(search.settings))}settings, fold by fold"
+    return scores_picture(
+        title, names, scores, search.metric, ("the untuned model", tuning.untuned_score)
+    )

@@ -5,20 +5,23 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from secondguess.core.folds import Fold
-from secondguess.core.metrics import Metric
-from secondguess.core.objective import Objective
-from secondguess.core.regression_objective import objective_for
-from secondguess.evaluation.experiments.failures import report_failure
+from secondguess.core.scoring.metrics import Metric
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.regression_objective import objective_for
+from secondguess.core.splitting.folds import Fold
 from secondguess.evaluation.experiments.models import as_model, tell_preparation, with_preparer
-from secondguess.evaluation.experiments.problem import Problem, cross_validated, encode_sample
+from secondguess.evaluation.experiments.problem import (
+    Problem,
+    Validation,
+    cross_validated,
+    encode_sample,
+)
 from secondguess.evaluation.experiments.running import StorePath, run_trials
-from secondguess.evaluation.experiments.trials import Trial
-from secondguess.evaluation.experiments.validation import Validation
+from secondguess.evaluation.experiments.trials import Trial, report_failure
 from secondguess.evaluation.scores.lift import TOP_TENTH
 from secondguess.evaluation.scores.scorecard import never_answered
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names
-from secondguess.model_text.spelling import model_text
+from secondguess.model_text.names import model_text
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import FLAG
@@ -31,9 +34,8 @@ from secondguess.workflows.options import (
     using,
 )
 from secondguess.workflows.target_kind import ModelsByKind
-from secondguess.workflows.tune.default_grids import default_grid
 from secondguess.workflows.tune.result import Search, Tuning, best_setting
-from secondguess.workflows.tune.search_space import list_settings, with_setting
+from secondguess.workflows.tune.search_space import default_grid, list_settings, with_setting
 
 OUTER_FOLDS = 5
 INNER_FOLDS = 3

@@ -1,16 +1,112 @@
-"""Splitting ARFF rows of every form: dense or sparse, weighted or not, however separated."""
+"""ARFF rows of every form, dense or sparse and weighted or not, and what their tokens mean."""
 
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from secondguess.io.cells.text_column import shown
-from secondguess.io.formats.arff.tokens import Line
-from secondguess.io.formats.arff.values import java_number
-from secondguess.runtime.errors import DataError, counted
+from secondguess.io.formats.arff.header import Attribute
+from secondguess.io.formats.arff.tokens import Line, unquote
+from secondguess.runtime.errors import DataError, counted, listing, suggestion
+
+_DECIMAL = re.compile(r"([+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?|Infinity))[dDfF]?", re.A)
+_HEXADECIMAL = re.compile(r"([+-]?0x[\da-f]*+\.?[\da-f]*+p[+-]?\d++)[df]?", re.A | re.I)
+
+
+def java_number(text: str) -> float | None:
+    """The number that Java reads in a text, or None."""
+    if decimal := _DECIMAL.fullmatch(text):
+        return float(decimal[1])
+    if hexadecimal := _HEXADECIMAL.fullmatch(text):
+        with suppress(ValueError, OverflowError):
+            return float.fromhex(hexadecimal[1])
+    return np.nan if text.lower() in ("nan", "+nan", "-nan") else None
+
+
+def convert(attribute: Attribute, cells: pa.Array, place: Callable[[int], str]) -> np.ndarray:
+    """Numbers, codes (-1 if missing), strings or datetimes. ``place`` names a row for messages."""
+    if pa.types.is_floating(cells.type):
+        values = cells.to_numpy(zero_copy_only=False)
+        if np.isinf(values).any():
+            raise DataError(f"{place(int(np.isinf(values).argmax()))}: a number is infinite.")
+        return values
+    encoded = cells.dictionary_encode()
+    tokens = encoded.dictionary.to_pylist()
+    codes = encoded.indices.fill_null(len(tokens)).to_numpy()
+    texts = [None if token == "?" else unquote(token) for token in tokens]
+    meanings, failed = _CONVERTERS[attribute.kind](attribute, texts)
+    if any(failed):
+        first = list(failed).index(True)
+        raise DataError(
+            f"{place(int((codes == first).argmax()))}: column {shown(attribute.name)} holds "
+            f"{shown(str(texts[first]))}, which {_error_text(attribute, str(texts[first]))}"
+        )
+    return meanings[codes]
+
+
+# Each gives a meaning for every text and then one for zero, and says which texts have none.
+_Converted = tuple[np.ndarray, list[bool]]
+
+
+def _numbers(attribute: Attribute, texts: list[str | None]) -> _Converted:
+    numbers = [np.nan if text is None else java_number(text.strip()) for text in texts]
+    failed = [number in (None, np.inf, -np.inf) for number in numbers]
+    return np.array([*numbers, 0], np.float64), failed
+
+
+def _codes(attribute: Attribute, texts: list[str | None]) -> _Converted:
+    codes = [-1 if text is None else attribute.codes.get(text, -2) for text in texts]
+    zero = 0 if attribute.values else -1
+    return np.array([*codes, zero], np.int32), [code == -2 for code in codes]
+
+
+def _strings(attribute: Attribute, texts: list[str | None]) -> _Converted:
+    return np.array([*texts, ""], object), []
+
+
+def _dates(attribute: Attribute, texts: list[str | None]) -> _Converted:
+    # pandas would take these words for the present moment, whatever the format.
+    spelled = np.array([None if text in ("now", "today") else text for text in texts], object)
+    moments = np.full(len(texts), np.datetime64("NaT", "us"))
+    for exact in (True, False):  # Text after a date is ignored.
+        left = np.isnat(moments)
+        with suppress(ValueError):
+            parsed = pd.to_datetime(
+                spelled[left], format=attribute.date_format, exact=exact, utc=True, errors="coerce"
+            )
+            moments[left] = parsed.tz_localize(None).to_numpy("datetime64[us]")
+    for position in np.flatnonzero(np.isnat(moments) & pd.notna(spelled)):
+        try:  # pandas 2 parses no date outside 1677 to 2262.
+            moment = datetime.strptime(spelled[position], attribute.date_format)
+        except (ValueError, re.error):
+            break
+        moments[position] = np.datetime64(moment.replace(tzinfo=None), "us")
+        moments[position] -= np.timedelta64(moment.utcoffset() or 0, "us")
+    failed = np.isnat(moments) & pd.notna(np.array(texts, object))
+    return np.append(moments, np.datetime64(0, "us")), failed.tolist()
+
+
+_CONVERTERS = {"numeric": _numbers, "nominal": _codes, "string": _strings, "date": _dates}
+
+
+def _error_text(attribute: Attribute, text: str) -> str:
+    if attribute.kind == "nominal":
+        return (
+            f"is not among its declared values ({listing(attribute.values)})."
+            f"{suggestion(text[:100], attribute.values[:1000])} "
+            "Correct it, or add it to the @attribute line."
+        )
+    if attribute.kind == "date":
+        return f"is not a date of the form {attribute.date_pattern}. Correct it, or write ?."
+    problem = "is not a number" if java_number(text.strip()) is None else "is infinite"
+    return f"{problem}. Write a finite number, or ? for a missing value."
 
 
 class Rows(NamedTuple):

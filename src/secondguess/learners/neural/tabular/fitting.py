@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from secondguess.core.folds import Fold, Folds
+from secondguess.core.splitting.folds import Fold, Folds
 from secondguess.learners.neural.tabular.inputs import InputEncoder, fit_encoder
 from secondguess.learners.neural.tabular.network import (
     Network,

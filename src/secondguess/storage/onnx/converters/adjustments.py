@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from secondguess.ensembles.correction import links, pooling
+from secondguess.ensembles.correction import links
 from secondguess.ensembles.correction.boosting import BoostedCorrection
 from secondguess.ensembles.correction.candidates import (
     MAX_DEVIATIONS,
@@ -38,7 +38,7 @@ def pooled(link: Link, weights: Floats, of_members: Tensor) -> Tensor:
 
 
 def _floored_log(probabilities: Tensor) -> Tensor:
-    return ops.log(probabilities + pooling.PROBABILITY_FLOOR)
+    return ops.log(probabilities + links.POOLING_FLOOR)
 
 
 def _outputs(link: Link, found: Tensor) -> Tensor:

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from secondguess.learners.boosted_trees.classifier import BoostedTrees
 from secondguess.learners.boosted_trees.crossings import Crossing
-from secondguess.learners.boosted_trees.estimator import Boosting
-from secondguess.learners.boosted_trees.regressor import BoostedTreesRegressor
+from secondguess.learners.boosted_trees.estimator import (
+    BoostedTrees,
+    BoostedTreesRegressor,
+    Boosting,
+)
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays
 from secondguess.runtime.arrays import Indices
 from secondguess.storage.onnx import ops

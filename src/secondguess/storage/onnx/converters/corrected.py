@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from secondguess.core.classifier import TableClassifier
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.model import TableModel
 from secondguess.core.given_numbers import GivenNumbers
-from secondguess.core.losses import COUNT_FLOOR, Loss
-from secondguess.core.model import TableModel
-from secondguess.core.objective import Objective
+from secondguess.core.scoring.losses import COUNT_FLOOR, Loss
+from secondguess.core.scoring.objective import Objective
 from secondguess.ensembles.correction.changes import CLEARANCE, HALVINGS, mistake_costs
 from secondguess.ensembles.correction.classifier import DOUBT, CorrectedClassifier
 from secondguess.ensembles.correction.members import RETRAIN

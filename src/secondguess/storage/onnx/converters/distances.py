@@ -4,7 +4,7 @@ import numpy as np
 
 from secondguess.learners import coordinates, discriminant, laplace
 from secondguess.learners.coordinates import Coordinates
-from secondguess.learners.laplace_regressor import LaplaceRidgeRegressor
+from secondguess.learners.laplace import LaplaceRidgeRegressor
 from secondguess.storage.onnx import design, ops
 from secondguess.storage.onnx.converters.linear import target_answers
 from secondguess.storage.onnx.dispatch import convert

@@ -1,8 +1,10 @@
-"""Voting, bagging, AdaBoost, stacking and costs."""
+"""Models made of others: voting, bagging, AdaBoost, stacking, costs, and wrappers."""
 
 import numpy as np
 
-from secondguess.core.model import TableModel
+from secondguess.core.estimators.adapter import Adapter, BaseAdapter
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.prepared import PreparedModel
 from secondguess.ensembles.bagging import Bagging
 from secondguess.ensembles.boosting import AdaBoostClassifier
 from secondguess.ensembles.costs import CostSensitiveClassifier
@@ -10,7 +12,8 @@ from secondguess.ensembles.stacking import Stacking
 from secondguess.ensembles.voting import Voting
 from secondguess.runtime.arrays import Floats
 from secondguess.storage.onnx import ops
-from secondguess.storage.onnx.dispatch import answers, convert, outputs
+from secondguess.storage.onnx.dispatch import answers, convert, not_ours, outputs
+from secondguess.storage.onnx.preparer import prepared
 from secondguess.storage.onnx.rows import Rows
 from secondguess.storage.onnx.tensor import Tensor
 
@@ -60,3 +63,20 @@ def _votes(member: TableModel, rows: Rows, voting: str) -> Tensor:
 
 def _total(votes: list[Tensor], weights: Floats) -> Tensor:
     return ops.sum_in_order(ops.stack(votes) * weights[:, None], 1)
+
+
+@convert.register
+def _prepared(model: PreparedModel, rows: Rows) -> Tensor:
+    return outputs(model.estimator_, prepared(model.preparer_, rows))
+
+
+@convert.register
+def _adapter(model: BaseAdapter, rows: Rows) -> Tensor:
+    inner = model.estimator_
+    if not isinstance(inner, TableModel) or model.design_ is not None:
+        raise not_ours(model.estimator if inner is None else inner)
+    found = outputs(inner, rows.matching(inner))
+    if not isinstance(model, Adapter):
+        return found
+    known = found[:, model.estimator_._class_order()]
+    return ops.spread_columns(known, model.class_codes_, len(model.target_.values))

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from secondguess.core.classifier import TableClassifier
+from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.given_numbers import GivenNumbers
 from secondguess.ensembles.rectifier.assorters import ANSWER_MARGIN, AsAnswered, GivenAnswers
 from secondguess.runtime.errors import DataError

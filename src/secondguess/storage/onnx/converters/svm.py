@@ -4,9 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from secondguess.learners.svm.calibration import SHARPNESS
 from secondguess.learners.svm.classifier import SVMClassifier
-from secondguess.learners.svm.machines import Kernel, Machines
+from secondguess.learners.svm.machines import SHARPNESS, Kernel, Machines
 from secondguess.runtime.arrays import Floats
 from secondguess.storage.onnx import design, ops
 from secondguess.storage.onnx.dispatch import convert

@@ -1,0 +1,203 @@
+"""What classifiers and regressors share."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from secondguess.core.estimators.class_weights import weighted_rows
+from secondguess.core.estimators.profile import Fingerprint, Profile, take_fingerprint, take_profile
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.splitting.copies import with_copies_grouped
+from secondguess.io.settings import Conventions
+from secondguess.runtime.arrays import Floats, Targets
+from secondguess.runtime.parallel import single_threaded_blas
+from secondguess.table.encoding import encode
+from secondguess.table.estimator import TableEstimator
+from secondguess.table.examples import Examples, label_table
+from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.preparing.steps import KEEP, Step
+from secondguess.table.schema import Column, Schema
+from secondguess.table.split_keys import SplitKeys, read_split_keys
+from secondguess.table.table import Table
+
+
+class TableModel(TableEstimator):
+    """Encodes a user's table for a learner, and decodes the learner's answers.
+
+    A model's outputs have shape (rows, outputs): a probability for each declared class, or one
+    number. Code that only averages, stores or cross-fits them serves both kinds of target.
+    Ensembles and experiments call the ``_encoded`` methods, so that input is encoded only once.
+    """
+
+    # Whether the target is a number, and not a class.
+    _is_numeric: ClassVar[bool] = False
+    # True for a model that passes tables on to members, which may have a use for unseen values.
+    _keeps_unseen_values: ClassVar[bool] = False
+
+    target_: Column
+    # Lets an audit notice the training rows. Members and folds have none.
+    fingerprint_: Fingerprint | None = None
+    # What new rows are compared with. Members and folds have none.
+    profile_: Profile | None = None
+    # The columns that ``groups`` and ``time`` named, if they did.
+    group_column_: str | None = None
+    time_column_: str | None = None
+    # How the training file was spelled, if a workflow read one.
+    conventions_: Conventions = Conventions()
+    # What the answers are for, if a workflow said so. Read it through ``objective_of``.
+    objective_: Objective | None = None
+
+    def _fit(self, examples: Examples) -> None:
+        """Learn from rows whose weights are all positive. There may be a single row, or target."""
+        raise NotImplementedError
+
+    def _outputs(self, table: Table) -> Floats:
+        raise NotImplementedError
+
+    def _describe(self) -> str:
+        raise NotImplementedError
+
+    def _default_objective(self) -> Objective:
+        """What the model's own options, or those of its last stage, make its answers for."""
+        return Objective()
+
+    @property
+    def _objective(self) -> Objective:
+        return self.objective_ or self._default_objective()
+
+    def _decide(self, outputs: Floats) -> Targets:
+        """Each row's answer, encoded as the target is."""
+        raise NotImplementedError
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Learn from a table.
+
+        Parameters
+        ----------
+        X : frame, array or list of rows
+            Numbers, categories, booleans, dates and missing values, as they are.
+        y : series, array or list
+            Each row's class or, for a regressor, its number. Rows without one are left out.
+        sample_weight : array of shape (rows,), optional
+            How many times each row counts.
+        groups : column name or array, optional
+            Wherever the model holds rows out, a group stays whole. The column is no feature.
+            With neither this nor ``time``, copies of a row stay together.
+        time : column name, array or True, optional
+            Rows that are held out are later than those learned from. True takes the rows' order.
+        """
+        self._check_options()
+        table = encode(X)
+        keys = read_split_keys(table, groups, time)
+        examples = label_table(
+            keys.features(table),
+            y,
+            sample_weight,
+            keys.groups,
+            keys.times,
+            numeric=self._is_numeric,
+        )
+        examples = self._accept(examples)
+        if self._holds_rows_out:
+            examples = with_copies_grouped(examples, self._preparer_for_copies())
+        self._remember_keys(keys)
+        return self._fit_for_user(examples)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's class or, for a regressor, its number."""
+        return self._labels(self._predict_encoded(self._encode(X)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy or, for a regressor, R², on rows that have a target."""
+        examples = label_table(self._encode(X), y, sample_weight, numeric=self._is_numeric)
+        return self._score_predictions(self._predict_encoded(examples.table), examples)
+
+    def describe(self) -> str:
+        """What the model learned, with the table's own names and values."""
+        check_is_fitted(self)
+        return self._describe()
+
+    @property
+    def _holds_rows_out(self) -> bool:
+        """Whether fitting splits the rows, here or in a member."""
+        members = [x for x in self.get_params().values() if isinstance(x, TableModel)]
+        return any(model._splits_rows for model in [self, *members])
+
+    @property
+    def _splits_rows(self) -> bool:
+        """Whether this model's own ``_fit`` holds rows out, under its present options."""
+        return False
+
+    def _preparer_for_copies(self) -> TablePreparer:
+        """Copies are rows that are the same but for what this drops, such as identifiers."""
+        return TablePreparer()
+
+    def _remember_keys(self, keys: SplitKeys) -> None:
+        self.group_column_, self.time_column_ = keys.group_column, keys.time_column
+
+    def _accept(self, examples: Examples) -> Examples:
+        """A user's training set, checked. The package's own folds and samples skip this."""
+        return examples
+
+    def _fit_encoded(self, examples: Examples) -> Self:
+        self._remember_examples(examples)
+        examples = weighted_rows(examples, getattr(self, "class_weight", None))
+        with single_threaded_blas():
+            self._fit(examples)
+        return self
+
+    def _fit_for_user(self, examples: Examples) -> Self:
+        return self._fit_encoded(examples)._remember_rows(examples)
+
+    def _column_steps(self) -> list[Step]:
+        """What is done with each column before the model sees it."""
+        return [KEEP] * len(self.schema_)
+
+    def _needed_columns(self) -> Schema:
+        return self.schema_
+
+    def _prepared(self, table: Table) -> Table:
+        """New rows as the model sees them, with unknown categories made missing."""
+        return table.conform(self.schema_)
+
+    def _remember_examples(self, examples: Examples) -> None:
+        self._remember_schema(examples.table.schema)
+        self.target_, self.objective_ = examples.target, None
+
+    def _adopt(self, member: Any) -> None:
+        """Take note of a fitted member, which may be frozen and know more than these rows."""
+
+    def _remember_rows(self, examples: Examples, held_out: Floats | None = None) -> Self:
+        """Keep a fingerprint and a profile of the training rows. Members skip this.
+
+        ``held_out`` are the rows' out-of-fold outputs, with zeros where they have none.
+        """
+        self.profile_ = take_profile(examples, self._column_steps(), held_out)
+        self.fingerprint_ = take_fingerprint(self._prepared(examples.table))
+        return self
+
+    def _outputs_encoded(self, table: Table) -> Floats:
+        """As ``_outputs``, for any number of rows, which may hold unseen values."""
+        raise NotImplementedError
+
+    def _predict_encoded(self, table: Table) -> Targets:
+        return self._own_predictions(table, self._outputs_encoded(table))
+
+    @property
+    def _has_own_predictions(self) -> bool:
+        """Whether ``_own_predictions`` has any use for the table."""
+        return False
+
+    def _own_predictions(self, table: Table, outputs: Floats) -> Targets:
+        """As ``_decide``, unless another library's model answers by a rule of its own."""
+        return self._decide(outputs)
+
+    def _score_predictions(self, answers: Targets, examples: Examples) -> float:
+        raise NotImplementedError
+
+    def _labels(self, answers: Targets) -> np.ndarray:
+        """Encoded answers, in the user's terms."""
+        return answers

@@ -1,0 +1,147 @@
+"""A TablePreparer followed by a model: what the commands fit, and what ``train`` saves."""
+
+from typing import Any, ClassVar
+
+from sklearn.base import clone
+
+from secondguess.core.effects.outputs import EffectImportances
+from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.members import new_member
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.splitting.crossfit import CrossFittingModel, cross_fit, fit_with_held_out
+from secondguess.core.splitting.folds import Folds
+from secondguess.io.settings import Conventions
+from secondguess.runtime.arrays import Floats, Targets
+from secondguess.runtime.options import CLASSIFIER, REGRESSOR, Rule
+from secondguess.table.examples import Examples
+from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.preparing.steps import Step
+from secondguess.table.schema import Schema
+from secondguess.table.table import Table
+
+
+class PreparingModel(EffectImportances, CrossFittingModel):
+    """A model that first fits a preparer. New rows need not have the columns that it drops."""
+
+    _keeps_unseen_values = True
+
+    preparer: TablePreparer | None
+    preparer_: TablePreparer
+
+    def _preparer_for_copies(self) -> TablePreparer:
+        return self.preparer or TablePreparer()
+
+    def _fit_preparer(self, examples: Examples) -> Examples:
+        self.preparer_ = clone(self.preparer or TablePreparer())._fit_encoded(examples)
+        self.schema_ = self.preparer_.schema_
+        return examples.with_table(self.preparer_._transform(examples.table))
+
+    def _column_steps(self) -> list[Step]:
+        return self.preparer_.steps_
+
+    def _needed_columns(self) -> Schema:
+        columns = tuple(self.schema_[position] for position in self._used_positions())
+        return Schema(columns) if self.schema_.named else self.schema_
+
+    def _used_positions(self) -> list[int]:
+        return self.preparer_._used_positions()
+
+    def _prepared(self, table: Table) -> Table:
+        return self.preparer_._transform(table).conform(self.preparer_.output_schema_)
+
+
+class PreparingClassifier(PreparingModel, TableClassifier):
+    pass
+
+
+class PreparedModel(PreparingModel):
+    """Fits a preparer and then a model, so that every fold prepares from its own rows.
+
+    Attributes
+    ----------
+    preparer_, estimator_
+        The fitted parts.
+    conventions_, objective_, fingerprint_
+        How the training file was spelled, what the answers are for, and a sample of the
+        prepared rows' hashes. ``train`` sets these after fitting.
+    """
+
+    estimator_: Any
+    conventions_: Conventions
+
+    def __init__(
+        self, estimator: Any, preparer: TablePreparer | None = None, *, n_jobs: int | None = None
+    ) -> None:
+        self.estimator = estimator
+        self.preparer = preparer
+        self.n_jobs = n_jobs
+
+    @property
+    def _splits_rows(self) -> bool:
+        return False
+
+    def _fit(self, examples: Examples) -> None:
+        member, prepared = self._prepare(examples)
+        self.estimator_ = member._fit_encoded(prepared)
+
+    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
+        member, prepared = self._prepare(examples)
+        if isinstance(member, CrossFittingModel):
+            # Its own folds need one table. Refitting it in each would cost several times as much.
+            self.estimator_, outputs = fit_with_held_out(member, prepared, folds)
+            return outputs
+        has_threads = "n_jobs" in member.get_params(deep=False)
+        held_out = cross_fit(self, examples, folds, None if has_threads else self.n_jobs)
+        self.estimator_ = member._fit_encoded(prepared)
+        return held_out
+
+    def _prepare(self, examples: Examples) -> tuple[TableModel, Examples]:
+        """Fit the preparer, and give the unfitted model with the rows that it is to learn from."""
+        prepared, member = self._fit_preparer(examples), new_member(self.estimator)
+        self.conventions_ = Conventions()
+        # A model that would prepare for itself must not undo what the user asked to keep.
+        for name, value in member.get_params().items():
+            if name.split("__")[-1] == "preparer" and value is None:
+                member.set_params(**{name: TablePreparer(keep=prepared.table.schema.names)})
+        return member, prepared
+
+    def _outputs(self, table: Table) -> Floats:
+        return self.estimator_._outputs_encoded(self.preparer_._transform(table))
+
+    def _default_objective(self) -> Objective:
+        return self.estimator_._objective
+
+    def _own_predictions(self, table: Table, outputs: Floats) -> Targets:
+        if self.estimator_._has_own_predictions and not self._objective.sets_predictions:
+            return self.estimator_._own_predictions(self.preparer_._transform(table), outputs)
+        return self._decide(outputs)
+
+    def _describe(self) -> str:
+        parts, objective = [self.preparer_.describe(), self.estimator_.describe()], self._objective
+        if objective.positive is not None and objective.threshold is not None:
+            label = self.target_.values[objective.positive]
+            parts.append(f"It answers {label!r} from a probability of {objective.threshold:g}.")
+        elif objective.matrix != self.estimator_._objective.matrix:
+            parts.append("It answers the class of least expected cost.")
+        return "\n\n".join(part for part in parts if part)
+
+
+class PreparedClassifier(PreparedModel, TableClassifier):
+    """A preparer, and then a classifier."""
+
+    _rules: ClassVar[dict[str, Rule]] = {"estimator": CLASSIFIER}
+
+
+class PreparedRegressor(PreparedModel, TableRegressor):
+    """A preparer, and then a regressor."""
+
+    _rules: ClassVar[dict[str, Rule]] = {"estimator": REGRESSOR}
+
+
+def behind_preparer(
+    estimator: Any, preparer: TablePreparer | None, n_jobs: int | None = None
+) -> PreparedModel:
+    kind = PreparedRegressor if REGRESSOR.accepts(estimator) else PreparedClassifier
+    return kind(estimator, preparer, n_jobs=n_jobs)

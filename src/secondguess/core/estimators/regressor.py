@@ -1,0 +1,177 @@
+"""The base class of every regressor of tables."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from sklearn.base import RegressorMixin, clone
+
+from secondguess.core.estimators.class_weights import weighted_rows
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.profile import Profile, sampled_rows
+from secondguess.core.scoring.losses import Loss
+from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.regression_metrics import numeric_predictions, r2
+from secondguess.core.scoring.regression_objective import RegressionObjective
+from secondguess.core.splitting.copies import with_copies_grouped
+from secondguess.core.splitting.folds import inner_folds
+from secondguess.core.uncertainty.prediction_intervals import PredictionIntervals, fit_intervals
+from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.errors import OptionError
+from secondguess.runtime.options import Rule, number
+from secondguess.runtime.parallel import single_threaded_blas
+from secondguess.table.examples import Examples
+from secondguess.table.table import Table
+
+_COVERAGE = Rule("a share between 0 and 1, such as 0.9", number(above=0, below=1).accepts)
+_FOLDS, _ENOUGH_ANSWERS = 5, 1000
+_later_intervals: WeakKeyDictionary[Profile, PredictionIntervals] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class SampleKeys:
+    """The weights, groups and times of a profile's rows."""
+
+    weights: Floats
+    groups: Codes | None
+    times: Floats | None
+
+
+class TableRegressor(RegressorMixin, TableModel):
+    """A model whose one output is its answer.
+
+    A subclass writes ``_fit``, ``_estimate`` and ``_describe``.
+    """
+
+    _is_numeric = True
+
+    score = TableModel.score  # And not the mixin's.
+
+    # A fit that held rows out leaves the intervals. Any other leaves the means to find them later.
+    intervals_: PredictionIntervals | None = None
+    sample_keys_: SampleKeys | None = None
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Each row's low and high bound, of shape (rows, 2). They are wider where it errs more.
+
+        They hold this share of the targets of new rows that are like those of training, with its
+        groups and time. A model that held no rows out in fitting is cross-validated on first use,
+        on the rows of its profile.
+        """
+        _COVERAGE.check("coverage", coverage)
+        table = self._encode(X)
+        return self._bounds(self._intervals(), table, self._predict_encoded(table), coverage)
+
+    def _estimate(self, table: Table) -> Floats:
+        """A number for each row."""
+        raise NotImplementedError
+
+    def _outputs(self, table: Table) -> Floats:
+        return self._estimate(table)[:, None]
+
+    def _decide(self, outputs: Floats) -> Floats:
+        return outputs[:, 0]
+
+    @property
+    def _loss(self) -> Loss:
+        """That of the ``loss`` option, where there is one."""
+        return Loss.parse(getattr(self, "loss", "squared"))
+
+    def _accept(self, examples: Examples) -> Examples:
+        self._loss.check_target(examples.target.name, examples.y)
+        return examples
+
+    def _default_objective(self) -> Objective:
+        return RegressionObjective(loss=self._loss)
+
+    def _score_predictions(self, answers: Floats, examples: Examples) -> float:
+        return r2(numeric_predictions(examples.y, answers, examples.weights))
+
+    def _outputs_encoded(self, table: Table) -> Floats:
+        if not len(table):
+            return np.empty((0, 1))
+        if not self._keeps_unseen_values:
+            table = table.conform(self.schema_)
+        with single_threaded_blas():
+            return self._outputs(table)
+
+    def _fit_and_answer(self, examples: Examples) -> Floats:
+        """As ``_fit``, with any held-out answers that it can give cheaply, and NaN for the rest."""
+        self._fit(examples)
+        return np.full(len(examples), np.nan)
+
+    def _fit_for_user(self, examples: Examples) -> Self:
+        weighed = weighted_rows(examples, None)
+        if len(sampled_rows(weighed)) == len(weighed):
+            return super()._fit_for_user(examples)
+        # Fits on the profile's rows alone would err more than this one, and widen its intervals.
+        self._remember_examples(examples)
+        with single_threaded_blas():
+            answers = self._fit_and_answer(weighed)
+        if (rows := ~np.isnan(answers)).sum() >= _ENOUGH_ANSWERS:
+            self.intervals_ = self._fit_intervals(weighed.take(rows), answers[rows])
+        return self._remember_rows(examples)
+
+    def _remember_examples(self, examples: Examples) -> None:
+        super()._remember_examples(examples)
+        self._forget_intervals()
+
+    def _forget_intervals(self) -> None:
+        for name in ("intervals_", "sample_keys_"):
+            self.__dict__.pop(name, None)
+
+    def _remember_rows(self, examples: Examples, held_out: Floats | None = None) -> Self:
+        super()._remember_rows(examples, held_out)
+        if held_out is not None and (rows := (held_out[:, 0] != 0) & (examples.weights > 0)).any():
+            self.intervals_ = self._fit_intervals(examples.take(rows), held_out[rows, 0])
+        elif self.intervals_ is None:
+            sample = examples.take(sampled_rows(examples))
+            self.sample_keys_ = SampleKeys(sample.weights, sample.groups, sample.times)
+        return self
+
+    def _fit_intervals(self, examples: Examples, answers: Floats) -> PredictionIntervals:
+        """From rows that did not shape their answers."""
+        with single_threaded_blas():
+            return fit_intervals(examples.with_table(self._prepared(examples.table)), answers)
+
+    def _intervals(self) -> PredictionIntervals:
+        if self.intervals_ is not None:
+            return self.intervals_
+        profile, keys = self.profile_, self.sample_keys_
+        if profile is None or keys is None:
+            raise OptionError(
+                "Intervals need the errors of held-out rows, and this model keeps no rows. Make it "
+                "with fit or train, or give predict a --reference: rows that it has not seen, with "
+                f"their true values in {self.target_.name!r}."
+            )
+        if profile not in _later_intervals:
+            sample = Examples(profile.sample, self.target_, profile.y, **vars(keys))
+            answers = self._held_out_answers(sample)
+            rows = ~np.isnan(answers)
+            _later_intervals[profile] = self._fit_intervals(sample.take(rows), answers[rows])
+        return _later_intervals[profile]
+
+    def _held_out_answers(self, sample: Examples) -> Floats:
+        """For the profile's rows, by a model that did not see them; NaN where there is none."""
+        if sample.groups is None and sample.times is None:
+            sample = with_copies_grouped(sample, self._preparer_for_copies())
+        answers = np.full(len(sample), np.nan)
+        for train, test in inner_folds(sample, _FOLDS, 0):
+            model = clone(self)._fit_encoded(sample.take(train if len(train) else test))
+            answers[test] = model._predict_encoded(sample.table.take(test))
+        return answers
+
+    def _bounds(
+        self, intervals: PredictionIntervals, table: Table, answers: Floats, coverage: float
+    ) -> Floats:
+        """They hold the answer too, unless that is a quantile, which may well lie outside."""
+        if not len(table):
+            return np.empty((0, 2))
+        bounds = intervals.around(self._prepared(table), answers, coverage)
+        objective = self._objective
+        if not (isinstance(objective, RegressionObjective) and objective.loss.level):
+            bounds = np.column_stack(
+                [np.fmin(bounds[:, 0], answers), np.fmax(bounds[:, 1], answers)]
+            )
+        return bounds

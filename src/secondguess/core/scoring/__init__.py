@@ -1,0 +1,1 @@
+"""What good means: metrics, losses, costs, thresholds and the objective."""

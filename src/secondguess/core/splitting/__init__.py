@@ -1,0 +1,1 @@
+"""Holding rows out: folds, samples, copies and cross-fitting."""

@@ -1,0 +1,1 @@
+"""What held-out rows promise of new ones: sets, intervals and abstention."""
