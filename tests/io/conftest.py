@@ -2,7 +2,8 @@ import pytest
 
 from secondguess import read_table
 from secondguess.io.reading import read_file
-from secondguess.io.settings import ReadSettings, ReadSpec
+from secondguess.io.settings import ReadSettings
+from secondguess.io.signature import Signature
 from secondguess.table.encoding import encode
 from secondguess.table.examples import encode_target
 
@@ -37,6 +38,6 @@ def trained_on(saved):
     def read_spec(content, **settings):
         reading = read_file(saved(content, "training.csv"), ReadSettings(**settings))
         X, y = reading.frame.iloc[:, :-1], reading.frame.iloc[:, -1]
-        return ReadSpec(encode(X).schema, reading.conventions, encode_target(y)[0])
+        return Signature(encode(X).schema, reading.conventions, encode_target(y)[0])
 
     return read_spec

@@ -4,7 +4,7 @@ import pytest
 
 from secondguess import DataError
 from secondguess.io.datasets import Input
-from secondguess.io.settings import ReadSpec
+from secondguess.io.signature import Signature
 from secondguess.table.schema import Column, Schema
 
 
@@ -18,6 +18,6 @@ def test_standard_input_is_named_as_such(monkeypatch):
     "target, truths", [(Column("y"), "values"), (Column("y", "nominal", ("x",)), "classes")]
 )
 def test_an_absent_target_is_asked_for_by_its_kind(saved, target, truths):
-    spec = ReadSpec(Schema((Column("a"),)), target=target)
+    spec = Signature(Schema((Column("a"),)), target=target)
     with pytest.raises(DataError, match=f"column of true {truths} with --target"):
         Input(saved("a,b\n1,x\n"), None, {}).read_like(spec)

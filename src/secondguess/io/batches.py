@@ -19,7 +19,8 @@ from secondguess.io.formats.parquet_folders import parquet_folder
 from secondguess.io.formats.statistical import PROGRAMS, read_statistical
 from secondguess.io.formats.trimming import check_one_header, notify_of_notes, trim, used_columns
 from secondguess.io.formats.workbooks import read_workbook
-from secondguess.io.settings import Conventions, ReadSettings, ReadSpec
+from secondguess.io.settings import Conventions, ReadSettings
+from secondguess.io.signature import Signature
 from secondguess.io.sources import Source, check_is_table, open_source, source_name
 from secondguess.io.typed_frames import conform
 from secondguess.runtime.arrays import Floats
@@ -57,7 +58,7 @@ class Reading:
 
 
 def read_batches(
-    source: Source, settings: ReadSettings, like: ReadSpec | None = None, *, whole: bool = False
+    source: Source, settings: ReadSettings, like: Signature | None = None, *, whole: bool = False
 ) -> Iterator[Reading]:
     """A file's rows. Unless wanted ``whole``, CSV, Parquet and a model's JSON Lines are batched.
 
@@ -77,7 +78,7 @@ def read_batches(
 
 
 def _readings(
-    source: Source, settings: ReadSettings, like: ReadSpec | None, whole: bool
+    source: Source, settings: ReadSettings, like: Signature | None, whole: bool
 ) -> Iterator[Reading]:
     converter = ColumnConverter(settings, like.conventions if like else None, None)
     name, taken = source_name(source), set(like.schema.names if like else ())
@@ -111,7 +112,7 @@ def _from_frames(
     frames: Iterable[pd.DataFrame],
     file: str,
     converter: ColumnConverter,
-    like: ReadSpec | None,
+    like: Signature | None,
     untyped: Container[str] = (),
 ) -> Iterator[Reading]:
     """Batches from frames whose columns already have types."""
@@ -133,7 +134,7 @@ def _from_frames(
 
 
 def _from_text(
-    grids: Iterable[TextGrid], file: str, settings: ReadSettings, like: ReadSpec | None
+    grids: Iterable[TextGrid], file: str, settings: ReadSettings, like: Signature | None
 ) -> Iterator[Reading]:
     """Batches from cells of text (CSV, workbooks, JSON Lines)."""
     for position, grid in enumerate(grids):

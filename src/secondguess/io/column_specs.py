@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from secondguess.io.cells.inference import Kind
 from secondguess.io.cells.text_column import normalize
-from secondguess.io.settings import ReadSettings, ReadSpec
+from secondguess.io.settings import ReadSettings
+from secondguess.io.signature import Signature
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.table.labels import LabelIndex
 from secondguess.table.schema import find_columns
@@ -21,7 +22,7 @@ class ColumnSpec(NamedTuple):
 
 
 def column_specs(
-    names: Sequence[str], settings: ReadSettings, like: ReadSpec | None, file: str
+    names: Sequence[str], settings: ReadSettings, like: Signature | None, file: str
 ) -> list[ColumnSpec]:
     expected = _from_model(names, like) if like else _from_settings(names, settings, file)
     position = -1 if settings.weight is None else LabelIndex(names).find(settings.weight)
@@ -49,7 +50,7 @@ def _from_settings(names: Sequence[str], settings: ReadSettings, file: str) -> l
     return expected
 
 
-def _from_model(names: Sequence[str], like: ReadSpec) -> list[ColumnSpec]:
+def _from_model(names: Sequence[str], like: Signature) -> list[ColumnSpec]:
     expected = [ColumnSpec(name, "verbatim") for name in names]
     columns = [*like.schema, *([like.target] if like.target else [])]
     index, exact = LabelIndex(names), {column.name for column in columns}.intersection(names)

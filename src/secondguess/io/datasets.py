@@ -10,7 +10,8 @@ import pandas as pd
 
 from secondguess.io.batches import Reading, read_batches
 from secondguess.io.cells.numbers import narrowed
-from secondguess.io.settings import Conventions, ReadSettings, ReadSpec
+from secondguess.io.settings import Conventions, ReadSettings
+from secondguess.io.signature import Signature
 from secondguess.io.sources import source_name
 from secondguess.io.typed_frames import conform_given_frame
 from secondguess.io.weight_columns import SAMPLING_WEIGHT, with_sampling_weights, with_weight_column
@@ -54,9 +55,9 @@ class Dataset:
     frame: Any = None
     kept: Any = None
 
-    def spec(self, target: Column) -> ReadSpec:
+    def spec(self, target: Column) -> Signature:
         """How to read another file of the same table, given its encoded target."""
-        return ReadSpec.of(encode(self.X).schema, self.conventions, target)
+        return Signature.of(encode(self.X).schema, self.conventions, target)
 
 
 class Input:
@@ -122,13 +123,13 @@ class Input:
                 X[name] = pd.to_datetime(X[name], utc=True)  # So that new rows may have any zone.
             yield Dataset(X, y, read.weights, read.conventions, frame)
 
-    def read_like(self, spec: ReadSpec, *, needs_target: bool = True) -> Dataset:
+    def read_like(self, spec: Signature, *, needs_target: bool = True) -> Dataset:
         """All rows, read as the training file was, with only the columns that the model takes."""
         (dataset,) = self.batches_like(spec, whole=True, needs_target=needs_target)
         return dataset
 
     def batches_like(
-        self, spec: ReadSpec, *, whole: bool = False, needs_target: bool = True, keep: Names = None
+        self, spec: Signature, *, whole: bool = False, needs_target: bool = True, keep: Names = None
     ) -> Iterator[Dataset]:
         assert spec.target is not None
         if self.drop:
@@ -172,7 +173,7 @@ class Input:
             raise DataError(f"{self.name}: {error}{hint}") from None
 
     def _readings(
-        self, settings: ReadSettings, spec: ReadSpec | None, whole: bool
+        self, settings: ReadSettings, spec: Signature | None, whole: bool
     ) -> Iterator[Reading]:
         for read in self._as_given(settings, spec, whole):
             self.has_sampling_weights = SAMPLING_WEIGHT in read.frame
@@ -181,7 +182,7 @@ class Input:
                 read = self._with_weights(read, spec)
             yield with_sampling_weights(read) if self.has_sampling_weights else read
 
-    def _with_weights(self, read: Reading, spec: ReadSpec | None) -> Reading:
+    def _with_weights(self, read: Reading, spec: Signature | None) -> Reading:
         """The column becomes the weights, and stays only if a fitted model takes it."""
         (name,) = self.columns(read.frame, [self._settings.weight])
         if is_among(spec.target.name if spec and spec.target else self.target, [name]):
@@ -190,7 +191,7 @@ class Input:
         return with_weight_column(read, name, self.name, stays=is_taken)
 
     def _as_given(
-        self, settings: ReadSettings, spec: ReadSpec | None, whole: bool
+        self, settings: ReadSettings, spec: Signature | None, whole: bool
     ) -> Iterable[Reading]:
         if self.is_file:
             # Classes or weights that come apart from the file belong to all its rows at once.

@@ -8,7 +8,8 @@ import pandas as pd
 
 from secondguess.io.batches import Reading, read_batches
 from secondguess.io.column_specs import column_specs
-from secondguess.io.settings import ReadSettings, ReadSpec, read_spec
+from secondguess.io.settings import ReadSettings
+from secondguess.io.signature import Signature, read_spec
 from secondguess.io.sources import Source
 from secondguess.runtime.errors import OptionError
 from secondguess.table.labels import LabelIndex
@@ -105,13 +106,13 @@ def read_table(
     return frame
 
 
-def read_file(source: Source, settings: ReadSettings, like: ReadSpec | None = None) -> Reading:
+def read_file(source: Source, settings: ReadSettings, like: Signature | None = None) -> Reading:
     """Read a whole file, as ``read_batches`` reads its parts."""
     (reading,) = read_batches(source, settings, like, whole=True)
     return reading
 
 
-def _spec_of(model: Any, settings: ReadSettings) -> ReadSpec:
+def _spec_of(model: Any, settings: ReadSettings) -> Signature:
     if not (hasattr(model, "conventions_") and hasattr(model, "target_")):
         raise OptionError(
             "like must be a fitted model of secondguess's, such as train(...).model or load(path), "
@@ -124,7 +125,7 @@ def _spec_of(model: Any, settings: ReadSettings) -> ReadSpec:
     return read_spec(model)
 
 
-def _with_labels_of_training(frame: pd.DataFrame, spec: ReadSpec) -> pd.DataFrame:
+def _with_labels_of_training(frame: pd.DataFrame, spec: Signature) -> pd.DataFrame:
     """Categories that were numbers or booleans in training are those again, and not their text."""
     expected = column_specs(list(frame), ReadSettings(), spec, "")
     for name, known in zip(list(frame), expected, strict=True):

@@ -1,14 +1,10 @@
 """Options for reading a file, and the conventions found in it. Quick to import, for ``--help``."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from datetime import datetime
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
 
 from secondguess.runtime.upgrades import Upgrade
-
-if TYPE_CHECKING:
-    from secondguess.table.schema import Column, Schema
 
 
 @dataclass(frozen=True)
@@ -77,23 +73,3 @@ class Conventions:
         ),
         Upgrade("found_markers", rename={"gap_words": "found_markers"}),
     ]
-
-
-@dataclass(frozen=True)
-class ReadSpec:
-    """What a model knows of its training file: the columns it takes, and their spelling."""
-
-    schema: "Schema"
-    conventions: Conventions = field(default_factory=Conventions)
-    target: "Column | None" = None
-
-    @classmethod
-    def of(cls, schema: "Schema", conventions: Conventions, target: "Column") -> Self:
-        """Classes that are dates match a new file's only if those are read as dates too."""
-        are_dates = target.values and all(isinstance(label, datetime) for label in target.values)
-        return cls(schema, conventions, replace(target, kind="date") if are_dates else target)
-
-
-def read_spec(model: Any) -> ReadSpec:
-    """How one of our fitted models reads a new file."""
-    return ReadSpec.of(model._needed_columns(), model.conventions_, model.target_)

@@ -11,7 +11,8 @@ from secondguess.io.cells.converter import ColumnConverter
 from secondguess.io.cells.text_column import Place, shown, text_column
 from secondguess.io.column_specs import ColumnSpec, column_specs
 from secondguess.io.formats.arrow_types import decimals_as_numbers
-from secondguess.io.settings import Conventions, ReadSettings, ReadSpec
+from secondguess.io.settings import Conventions, ReadSettings
+from secondguess.io.signature import Signature
 from secondguess.runtime.errors import DataError
 
 
@@ -58,7 +59,7 @@ def conform(
 
 
 def conform_given_frame(
-    frame: pd.DataFrame, settings: ReadSettings, like: ReadSpec | None
+    frame: pd.DataFrame, settings: ReadSettings, like: Signature | None
 ) -> tuple[pd.DataFrame, Conventions]:
     """A user's frame under ``missing``, ``nominal`` and ``numeric``, or under those of training."""
     names = [str(name) for name in frame.columns]

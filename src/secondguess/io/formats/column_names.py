@@ -7,12 +7,12 @@ import pyarrow as pa
 from secondguess.io.cells.text_column import normalize, shown
 from secondguess.io.formats.layout import TextGrid
 from secondguess.io.formulas import unescape
-from secondguess.io.settings import ReadSpec
+from secondguess.io.signature import Signature
 from secondguess.runtime.errors import DataError, counted
 from secondguess.table.labels import LabelIndex
 
 
-def column_names(grid: TextGrid, used: list[int], like: ReadSpec | None, file: str) -> list[str]:
+def column_names(grid: TextGrid, used: list[int], like: Signature | None, file: str) -> list[str]:
     if grid.header is None and like:
         return _names_by_position(len(used), like, file)
     names = [normalize(grid.header[j]) if grid.header else "" for j in used]
@@ -28,7 +28,7 @@ def column_names(grid: TextGrid, used: list[int], like: ReadSpec | None, file: s
     return names
 
 
-def _rename_unused_duplicates(names: list[str], like: ReadSpec) -> list[str]:
+def _rename_unused_duplicates(names: list[str], like: Signature) -> list[str]:
     """Columns that the model does not take may share a name, as those of a join do."""
     needed = LabelIndex([*like.schema.names, *([like.target.name] if like.target else [])])
     counts = Counter(names)
@@ -38,7 +38,7 @@ def _rename_unused_duplicates(names: list[str], like: ReadSpec) -> list[str]:
     ]
 
 
-def _names_by_position(width: int, like: ReadSpec, file: str) -> list[str]:
+def _names_by_position(width: int, like: Signature, file: str) -> list[str]:
     target = [like.target.name] if like.target else []
     trained = list(like.conventions.names) or like.schema.names + target
     for names in (trained, [name for name in trained if name not in target], like.schema.names):

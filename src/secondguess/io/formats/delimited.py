@@ -11,7 +11,8 @@ from secondguess.io.formats.dialect import Dialect, find_separator
 from secondguess.io.formats.layout import HEAD_LENGTH, NUMBER, Row, TextGrid, find_start, span
 from secondguess.io.formats.trimming import SKIP_NOTES, find_notes
 from secondguess.io.limits import MAX_ROW_LENGTH, long_row
-from secondguess.io.settings import ReadSettings, ReadSpec
+from secondguess.io.settings import ReadSettings
+from secondguess.io.signature import Signature
 from secondguess.io.sources import count_lines, empty_file
 from secondguess.runtime.errors import DataError, counted, notice
 
@@ -20,7 +21,7 @@ _FILLED = re.compile(r'[^\s,;|"\x1a]')
 
 
 def read_delimited(
-    texts: Iterator[str], file: str, settings: ReadSettings, like: ReadSpec | None
+    texts: Iterator[str], file: str, settings: ReadSettings, like: Signature | None
 ) -> Iterator[TextGrid]:
     """The table in blocks of rows, from pieces of text that may end anywhere."""
     blocks = _blocks(_blanked(texts, settings.skip_rows), file, settings.skip_rows)
@@ -86,7 +87,7 @@ def _blanked(texts: Iterator[str], n_lines: int) -> Iterator[str]:
 
 
 def _without_notes(
-    text: str, settings: ReadSettings, like: ReadSpec | None
+    text: str, settings: ReadSettings, like: Signature | None
 ) -> tuple[str, tuple[str, ...]]:
     """The file's last block without the notes under the table, and those notes."""
     if not (settings.skip_footer or (like and like.conventions.notes)):

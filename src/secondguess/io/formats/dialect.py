@@ -11,7 +11,7 @@ from pyarrow import csv
 
 from secondguess.io.formats.layout import NUMBER, Row
 from secondguess.io.limits import MAX_CELL_LENGTH, check_width, long_cell
-from secondguess.io.settings import ReadSpec
+from secondguess.io.signature import Signature
 from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import DataError, notice
 from secondguess.table.labels import LabelIndex
@@ -24,7 +24,7 @@ _QUOTED = re.compile(r'"[^"]*+"')
 _NUMBER_WITH_COMMA = re.compile(r"\s*([-+]?[\d.]*\d(,\d+)?|[^,\d]*)\s*")
 
 
-def find_separator(text: str, like: ReadSpec | None) -> str:
+def find_separator(text: str, like: Signature | None) -> str:
     start = text[:_SAMPLE_LENGTH].replace("\0", "")  # CleverCSV refuses a NUL.
     lines = [line for line in start.split("\n") if line.strip()][:_SAMPLE_LINES]
     sample = "\n".join(lines)
@@ -48,7 +48,7 @@ def find_separator(text: str, like: ReadSpec | None) -> str:
     return (dialect and dialect.delimiter) or max(present, key=bare.count)
 
 
-def _is_split_as_in_training(lines: list[str], like: ReadSpec) -> bool:
+def _is_split_as_in_training(lines: list[str], like: Signature) -> bool:
     """Whether a separator that the user had to name then gives the same columns again."""
     mark, trained = like.conventions.separator, like.conventions
     if mark is None or mark in (*USUAL, " ", NO_SEPARATOR):
@@ -82,7 +82,7 @@ def _are_aligned(lines: list[str], present: list[str], has_quotes: bool) -> bool
     return (is_even and width > 2) or has_row_names or (is_named and (is_even or width > 2))
 
 
-def _is_one_column(lines: list[str], present: list[str], like: ReadSpec | None) -> bool:
+def _is_one_column(lines: list[str], present: list[str], like: Signature | None) -> bool:
     """Whether one name heads cells that hold marks of their own, such as decimal commas."""
     if any(mark in lines[0] for mark in present):
         return False

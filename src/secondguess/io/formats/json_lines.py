@@ -26,7 +26,8 @@ from secondguess.io.limits import (
     long_cell,
     long_row,
 )
-from secondguess.io.settings import ReadSettings, ReadSpec
+from secondguess.io.settings import ReadSettings
+from secondguess.io.signature import Signature
 from secondguess.io.sources import PIECE_SIZE, File, empty_file
 from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import DataError, notice
@@ -56,7 +57,7 @@ class _Block(NamedTuple):
 
 
 def read_json_lines(
-    file: File, settings: ReadSettings, like: ReadSpec | None, whole: bool
+    file: File, settings: ReadSettings, like: Signature | None, whole: bool
 ) -> Iterator[TextGrid]:
     """A key that a row lacks is a missing value. An inner object gives columns such as "a.b".
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from secondguess.io.cells.text_column import MISSING_MARKERS, normalize, shown
 from secondguess.io.limits import check_width
-from secondguess.io.settings import ReadSpec
+from secondguess.io.signature import Signature
 from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import notice
 from secondguess.table.labels import LabelIndex
@@ -43,7 +43,7 @@ def span(cells: Sequence[str]) -> int:
 
 
 def find_start(
-    head: list[Row], header: bool, like: ReadSpec | None, where: str
+    head: list[Row], header: bool, like: Signature | None, where: str
 ) -> tuple[Row, bool]:
     """The table's first row, and whether it is a header. A title above it is skipped."""
     filled = [row for row in head if span(row[1])]
@@ -59,7 +59,7 @@ def find_start(
     return start, header
 
 
-def _find_model_header(rows: list[Row], like: ReadSpec) -> Row | None:
+def _find_model_header(rows: list[Row], like: Signature) -> Row | None:
     """The first row that names most of a model's columns."""
     index = LabelIndex(like.schema.names)
     counts = [len({index.find(normalize(cell)) for cell in cells} - {-1}) for _, cells in rows[:30]]

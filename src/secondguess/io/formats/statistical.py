@@ -22,7 +22,8 @@ from secondguess.io.limits import (
     check_width,
     long_cell,
 )
-from secondguess.io.settings import ReadSettings, ReadSpec
+from secondguess.io.settings import ReadSettings
+from secondguess.io.signature import Signature
 from secondguess.io.sources import File
 from secondguess.runtime.errors import DataError, listing, notice
 from secondguess.table.labels import LabelIndex, loose_spelling
@@ -34,7 +35,7 @@ _SPLIT = "Split it into smaller files."
 _LONG_STRING = re.compile(rb"GSO(?:.{8}|.{12})[\x81\x82](.{4})", re.DOTALL)
 
 
-def read_statistical(file: File, settings: ReadSettings, like: ReadSpec | None) -> pd.DataFrame:
+def read_statistical(file: File, settings: ReadSettings, like: Signature | None) -> pd.DataFrame:
     program = PROGRAMS[file.format]
     try:
         import pyreadstat

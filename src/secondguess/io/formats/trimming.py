@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from secondguess.io.cells.text_column import TextColumn, shown, to_mask
 from secondguess.io.column_specs import ColumnSpec
 from secondguess.io.formats.layout import NUMBER, TextGrid, span
-from secondguess.io.settings import ReadSettings, ReadSpec
+from secondguess.io.settings import ReadSettings
+from secondguess.io.signature import Signature
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import DataError, counted, notice
 
@@ -23,7 +24,7 @@ _ROWS_CHECKED = 20
 
 
 def find_notes(
-    lines: Sequence[str], settings: ReadSettings, like: ReadSpec | None
+    lines: Sequence[str], settings: ReadSettings, like: Signature | None
 ) -> tuple[str, ...]:
     """The last of a file's filled lines that are notes, as the user says or as in training.
 
@@ -87,7 +88,7 @@ def _top(cells: TextColumn, n_rows: int) -> list[str]:
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
-def used_columns(grid: TextGrid, like: ReadSpec | None) -> list[int]:
+def used_columns(grid: TextGrid, like: Signature | None) -> list[int]:
     """The positions of all columns but those with neither name nor cells."""
     columns = grid.columns
     if grid.header is not None:
@@ -99,7 +100,7 @@ def used_columns(grid: TextGrid, like: ReadSpec | None) -> list[int]:
     return list(range(width))
 
 
-def trim(grid: TextGrid, used: list[int], like: ReadSpec | None) -> TextGrid:
+def trim(grid: TextGrid, used: list[int], like: Signature | None) -> TextGrid:
     """The used columns, without empty rows or a last row of totals."""
     columns = [grid.columns[j] for j in used]
     header = grid.header and [grid.header[j] for j in used]
@@ -144,7 +145,7 @@ def _empty_rows(grid: TextGrid) -> Mask:
     return empty
 
 
-def _padding(grid: TextGrid, like: ReadSpec | None) -> Mask:
+def _padding(grid: TextGrid, like: Signature | None) -> Mask:
     if like and not grid.is_last:
         return np.zeros(len(grid.lines), bool)
     empty = _empty_rows(grid)

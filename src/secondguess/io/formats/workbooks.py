@@ -20,7 +20,8 @@ from secondguess.io.cells.text_column import shown
 from secondguess.io.formats.layout import HEAD_LENGTH, NUMBER, Row, TextGrid, find_start, span
 from secondguess.io.formats.trimming import find_notes
 from secondguess.io.limits import check_expansion
-from secondguess.io.settings import ReadSettings, ReadSpec
+from secondguess.io.settings import ReadSettings
+from secondguess.io.signature import Signature
 from secondguess.io.sources import ZIP, File
 from secondguess.runtime.errors import DataError, counted, listing, notice, suggestion
 from secondguess.table.labels import LabelIndex
@@ -96,7 +97,7 @@ _WITHOUT_VALUE = {
 _BYTES_A_CELL = 32
 
 
-def read_workbook(file: File, settings: ReadSettings, like: ReadSpec | None) -> TextGrid:
+def read_workbook(file: File, settings: ReadSettings, like: Signature | None) -> TextGrid:
     data = file.data()
     try:
         if data.startswith(ZIP):

@@ -8,7 +8,7 @@ import pandas as pd
 from secondguess.core.estimators.model import TableModel
 from secondguess.evaluation.external.other_models import columns_taken
 from secondguess.io.datasets import Dataset, Input, Names, as_names
-from secondguess.io.settings import read_spec
+from secondguess.io.signature import read_spec
 from secondguess.runtime.errors import notice
 from secondguess.table.encoding import as_pandas, encode
 from secondguess.table.schema import find_columns

@@ -5,7 +5,8 @@ from typing import Any
 
 from secondguess.core.estimators.model import TableModel
 from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
-from secondguess.io.settings import Conventions, read_spec
+from secondguess.io.settings import Conventions
+from secondguess.io.signature import read_spec
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, listing, notice
 from secondguess.table.encoding import encode

@@ -24,7 +24,7 @@ from secondguess.evaluation.new_rows.changes import UnseenValues
 from secondguess.evaluation.new_rows.training_overlap import TrainedRows
 from secondguess.evaluation.scores.scored_rows import ScoredRows
 from secondguess.io.datasets import Dataset, Input
-from secondguess.io.settings import read_spec
+from secondguess.io.signature import read_spec
 from secondguess.runtime.arrays import Floats, Indices, Targets
 from secondguess.runtime.errors import DataError, counted, notice
 from secondguess.runtime.options import REGRESSOR

@@ -15,7 +15,7 @@ from secondguess.core.targets import label_like, read_target
 from secondguess.evaluation.new_rows.training_overlap import trained_share
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
 from secondguess.io.outputs import FilePath, unused_name
-from secondguess.io.settings import read_spec
+from secondguess.io.signature import read_spec
 from secondguess.io.writing import write_table
 from secondguess.runtime.errors import DataError, OptionError, counted
 from secondguess.runtime.options import NONE, whole

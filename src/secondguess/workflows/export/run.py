@@ -9,7 +9,7 @@ from typing import Any, Unpack
 from secondguess.core.estimators.model import TableModel
 from secondguess.io.datasets import Input, ReadOptions
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
-from secondguess.io.settings import read_spec
+from secondguess.io.signature import read_spec
 from secondguess.runtime.atomic import replacing
 from secondguess.runtime.errors import OptionError
 from secondguess.table.table import Table

@@ -16,7 +16,7 @@ from secondguess.evaluation.external.other_models import columns_taken, count_co
 from secondguess.evaluation.external.prediction_columns import is_names, named_columns
 from secondguess.evaluation.new_rows.training_overlap import trained_share
 from secondguess.io.datasets import Input, as_names
-from secondguess.io.settings import ReadSpec, read_spec
+from secondguess.io.signature import Signature, read_spec
 from secondguess.runtime.arrays import Codes, Floats, Mask, Targets
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.table.encoding import encode
@@ -41,7 +41,7 @@ class Reference:
     """
 
     model: TableModel
-    spec: ReadSpec
+    spec: Signature
     table: Table
     steps: tuple[Step, ...]
     n_rows: int
@@ -174,9 +174,9 @@ def _draw(batches: Any, source: Input, rng: np.random.Generator) -> Sample:
     return replace(sample, X=sample.X.iloc[rows], y=y)
 
 
-def _spec(schema: Schema, sample: Sample, model: TableModel) -> ReadSpec:
+def _spec(schema: Schema, sample: Sample, model: TableModel) -> Signature:
     name = "" if sample.y is None else str(sample.y.name)
-    return ReadSpec(schema, sample.conventions, Column(name, model.target_.kind))
+    return Signature(schema, sample.conventions, Column(name, model.target_.kind))
 
 
 def _reader(sample: Sample, predicted: Any, probabilities: Any, numeric: bool | None) -> Any:
@@ -218,7 +218,7 @@ def _moved(reader: GivenAnswers | GivenNumbers, places: dict[int, int]) -> Table
 
 
 def _labelled(
-    model: TableModel, spec: ReadSpec, table: Table, steps: list[Step], sample: Sample
+    model: TableModel, spec: Signature, table: Table, steps: list[Step], sample: Sample
 ) -> Reference:
     rows, target = (model, spec, table, tuple(steps), sample.n_rows), model.target_
     if sample.y is None:

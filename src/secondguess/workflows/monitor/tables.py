@@ -11,7 +11,7 @@ from secondguess.core.estimators.model import TableModel
 from secondguess.evaluation.external.frozen import check_other_model
 from secondguess.evaluation.external.other_models import columns_taken
 from secondguess.io.datasets import Dataset, Input, ReadOptions
-from secondguess.io.settings import ReadSpec
+from secondguess.io.signature import Signature
 from secondguess.runtime.errors import DataError, OptionError, notice
 from secondguess.runtime.options import REGRESSOR
 from secondguess.table.labels import LabelIndex
@@ -83,10 +83,10 @@ class Tables:
             )
         return references.read_reference(self.old, self.rng)
 
-    def _sample(self, spec: ReadSpec) -> Sample:
+    def _sample(self, spec: Signature) -> Sample:
         return draw_sample(self._batches(spec), self.new.is_file, self.rng, self.to_label or 1)
 
-    def _batches(self, spec: ReadSpec) -> Iterator[Dataset]:
+    def _batches(self, spec: Signature) -> Iterator[Dataset]:
         is_copied = self.to_label and self.new.is_file and spec.schema.named
         keep = spec.schema.names if is_copied else None
         for batch in self.new.batches_like(spec, needs_target=False, keep=keep):

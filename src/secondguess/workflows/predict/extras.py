@@ -18,7 +18,7 @@ from secondguess.core.uncertainty.conformal import (
 )
 from secondguess.evaluation.held_out import held_out_intervals, held_out_rows, share_option
 from secondguess.io.datasets import Dataset, Input
-from secondguess.io.settings import read_spec
+from secondguess.io.signature import read_spec
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import OptionError, counted, listing, notice
 from secondguess.runtime.options import NONE, whole

@@ -13,7 +13,7 @@ from secondguess.core.scoring.quantities import rounded
 from secondguess.evaluation.new_rows.changes import GrossChanges, UnseenValues
 from secondguess.io.datasets import Input, Names, ReadOptions, is_file
 from secondguess.io.outputs import FilePath, check_output, unused_name
-from secondguess.io.settings import read_spec
+from secondguess.io.signature import read_spec
 from secondguess.io.weight_columns import SAMPLING_WEIGHT
 from secondguess.io.writing import table_suffix, write_batches
 from secondguess.runtime.arrays import Floats, Targets

@@ -10,7 +10,7 @@ import pandas as pd
 from secondguess.core.estimators.model import TableModel
 from secondguess.io.datasets import Input
 from secondguess.io.formats.json_lines import SERVED_AT
-from secondguess.io.settings import read_spec
+from secondguess.io.signature import read_spec
 from secondguess.io.weight_columns import SAMPLING_WEIGHT
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.kernels import always_compiled
