@@ -10,7 +10,7 @@ import shutil
 import sys
 import tempfile
 
-from released.surface import PARTS
+from released.surface import PARTS, code_in_manual, is_shown
 from storage.fields import RELEASED, UNRELEASED, description
 
 import secondguess as sg
@@ -28,8 +28,10 @@ def main():
     folder = RELEASED / sg.__version__
     if folder.exists():
         sys.exit(f"Version {sg.__version__} is already recorded. Raise the version number first.")
+    code, texts = code_in_manual(), {}
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        texts = {f"{name}.txt": "\n".join(sorted(set(part()))) for name, part in PARTS.items()}
+        for name, part in PARTS.items():
+            texts[f"{name}.txt"] = "\n".join(sorted({x for x in part() if is_shown(x, code)}))
     lines = [f' "{x}": {json.dumps(description(stored_class(x)))}' for x in sorted(_OURS)]
     texts["fields.json"] = "{\n" + ",\n".join(lines) + "\n}"
     folder.mkdir()

@@ -1,4 +1,4 @@
-"""What users can rely on, as a set of lines. A later version may add lines, and loses none."""
+"""What the manual shows, as a set of lines. A later version may add lines, and loses none."""
 
 import contextlib
 import csv
@@ -9,6 +9,7 @@ import json
 import re
 import shlex
 import typing
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from secondguess.cli.main import run
 from secondguess.model_text.names import CLASS_NAMES
 from secondguess.report.result import Result
 
+ROOT = Path(__file__).parents[2]
 TRAIN = "train rows.csv --target class --model nb"
 # Each is run with --format csv and --format json. A new command needs a line.
 OUTPUTS = [
@@ -49,6 +51,7 @@ OUTPUTS = [
     "evaluate size.sg new.csv",
     "audit size.sg new.csv",
 ]
+BASES = {"BaseEstimator", "ClassifierMixin", "RegressorMixin", "TransformerMixin", "ValueError"}
 STATUSES = [
     "--version",
     "--help",
@@ -64,6 +67,8 @@ STATUSES = [
 
 def _parameters(name, function):
     for position, x in enumerate(inspect.signature(function).parameters.values()):
+        if x.name == "self":
+            continue
         if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD):
             yield f"{name}({x.name}) is at position {position}"
         if x.kind in (x.KEYWORD_ONLY, x.POSITIONAL_OR_KEYWORD):
@@ -78,13 +83,14 @@ def _parameters(name, function):
 
 def _members(name, kind):
     for base in kind.__mro__[1:]:
-        if not base.__module__.startswith("secondguess") and not base.__name__.startswith("_"):
+        if base.__name__ in BASES:
             yield f"{name} is a {base.__name__}"
     ours = [base for base in kind.__mro__ if base.__module__.startswith("secondguess")]
     for member in {x for base in ours for x in vars(base) if not x.startswith("_")}:
         value = inspect.getattr_static(kind, member)
         documented = inspect.getdoc(value) or member.startswith(("fit", "predict", "transform"))
-        if hasattr(value, "__get__") and documented:  # A method or a property.
+        # A method or a property, but for those that scikit-learn makes to route metadata.
+        if hasattr(value, "__get__") and documented and not member.endswith("_request"):
             yield f"{name}.{member}"
             if inspect.isfunction(getattr(kind, member)):
                 yield from _parameters(f"{name}.{member}", getattr(kind, member))
@@ -159,14 +165,11 @@ def _run(line):
         return run(shlex.split(line)), out.getvalue()
 
 
-def _keys(value, path=""):
+def _keys(value):
+    """The manual gives the keys of a list of rows, and these three of any other result."""
     if isinstance(value, list):
-        for item in value:
-            yield from _keys(item, f"{path}[]")
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            yield f"{path}.{key}"
-            yield from _keys(item, f"{path}.{key}")
+        return [f"[].{key}" for key in value[0]]
+    return [f".{key}" for key in ("finding", "notes", "results") if key in value]
 
 
 def output_surface():
@@ -177,8 +180,8 @@ def output_surface():
             status, out = _run(f"{line} --format {form}")
             yield f"`{line} --format {form}` exits with {status}"
             if status == 0 and form == "csv":
-                for position, column in enumerate(next(csv.reader(io.StringIO(out)), [])):
-                    yield f"`{line}` has CSV column {position + 1}: {column}"
+                for column in next(csv.reader(io.StringIO(out)), []):
+                    yield f"`{line}` has the CSV column {column}"
             elif status == 0:
                 yield from (f"`{line}` has the JSON key {key}" for key in _keys(json.loads(out)))
     for line in STATUSES:
@@ -188,11 +191,22 @@ def output_surface():
 PARTS = {"python": python_surface, "flags": flag_surface, "outputs": output_surface}
 
 
+def code_in_manual():
+    """The code in the manual's pages and in the docstrings of the public names."""
+    texts = [x.read_text("utf-8") for x in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]]
+    texts += [inspect.getdoc(getattr(sg, name)) or "" for name in sg.__all__]
+    return "\n".join(x[2] for text in texts for x in re.finditer(r"(?s)(`+)(.+?)\1", text))
+
+
+def is_shown(line, code):
+    """A column or a flag is promised only if the manual names it. ``predict`` promises all."""
+    named = re.search(r"^`(?!predict).* CSV column (.+)|^secondguess \w+ (-\S+)", line)
+    return not named or bool(re.search(rf"(?<![\w-]){re.escape(named[named.lastindex])}\b", code))
+
+
 def broken_promises(released, current):
     """Lines that were lost, and new required parameters of what was released."""
     required = {line for line in released | current if line.endswith(" is required")}
     owner = re.compile(r"(\(\w+\)| -\S+| argument \d+) is required")
     newly_required = {x for x in required - released if owner.sub("", x) in released}
-    # A base class that scikit-learn keeps to itself, and that not all its releases have.
-    unpromised = {line for line in released if line.endswith(" is a ReprHTMLMixin")}
-    return sorted((released - current - required - unpromised) | newly_required)
+    return sorted((released - current - required) | newly_required)

@@ -1,8 +1,8 @@
-"""Whatever a released version offered still works."""
+"""Whatever the manual of a released version showed still works."""
 
 import pytest
 from released.record import CHECKSUMS, checksum_line
-from released.surface import PARTS, broken_promises
+from released.surface import PARTS, broken_promises, is_shown
 from storage.fields import RELEASED
 
 
@@ -27,3 +27,11 @@ def test_additions_pass_but_losses_and_new_requirements_do_not():
     assert not broken_promises(released, released - {"sg.f(a) is required"})
     assert broken_promises(released, {"sg.f", "sg.f(b) defaults to 2"}) == ["sg.f(b) defaults to 1"]
     assert broken_promises(released, released | {"sg.f(c) is required"}) == ["sg.f(c) is required"]
+
+
+def test_only_columns_and_flags_that_the_manual_names_are_recorded():
+    code = "secondguess tune --folds 2\nlog_loss"
+    assert is_shown("secondguess tune --folds takes a value", code)
+    assert not is_shown("secondguess tune --fold", code)
+    assert is_shown("`tune rows.csv` has the CSV column log_loss", code)
+    assert not is_shown("`tune rows.csv` has the CSV column loss", code)
