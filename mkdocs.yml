@@ -16,48 +16,61 @@ nav:
   - Home: index.md
   - Start:
       - tutorial.md
-      - commands.md
       - migrating.md
-      - upgrading.md
   - Tables:
       - reading.md
-      - frames.md
       - preparing.md
       - larger-than-memory.md
   - Train:
-      - auto.md
+      - training.md
       - regression.md
       - honest-scores.md
+      - models.md
       - comparing.md
       - long-runs.md
   - Ship:
+      - predicting.md
       - model-files.md
       - exporting.md
       - serving.md
       - mlflow.md
-      - first-run.md
-      - abstaining.md
-  - Watch:
+      - containers.md
+  - Watch and correct:
+      - evaluating.md
       - monitoring.md
       - auditing.md
       - explaining.md
-      - reports.md
-  - Correct:
       - correcting.md
-      - method.md
-      - paper.md
-  - Other models:
-      - model-text.md
-      - forest.md
-      - Other ensembles, and costs: ensembles.md
-      - learners.md
-      - networks.md
+  - Other jobs:
+      - reports.md
       - clustering.md
       - forecasting.md
-  - Look up:
+  - Reference:
+      - commands.md
       - reference.md
       - glossary.md
-      - benchmarks.md
+  - Methods:
+      - methods/reading.md
+      - methods/preparing.md
+      - methods/auto.md
+      - methods/scores.md
+      - methods/monitoring.md
+      - methods/auditing.md
+      - methods/explaining.md
+      - methods/correcting.md
+      - methods/rectifier.md
+      - methods/learners.md
+      - methods/forecasting.md
+      - methods/formats.md
+  - Measurements:
+      - measurements/index.md
+      - measurements/accuracy.md
+      - measurements/speed.md
+      - measurements/intervals.md
+      - measurements/watching.md
+      - measurements/correcting.md
+      - measurements/rectifier.md
+  - Contributing:
       - architecture.md
 
 validation:
