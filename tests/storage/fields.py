@@ -95,7 +95,7 @@ def missing_upgrade(kind, listed):
         return (
             f"{kind.__name__} gained {sorted(added)} and lost {sorted(removed)} with no upgrade. "
             "Append Upgrade(name, rename=..., add=..., remove=...) to its _upgrades, as "
-            f"docs/model-files.md shows, and run: {COMMAND}"
+            f"docs/architecture.md shows, and run: {COMMAND}"
         )
     return None
 

@@ -1,4 +1,4 @@
-"""How a class brings its fields up to date from an older model file. See docs/model-files.md."""
+"""How a class brings its fields up to date from an older model file. See docs/architecture.md."""
 
 from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy

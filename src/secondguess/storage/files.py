@@ -1,4 +1,4 @@
-"""Saving and loading models. docs/model-files.md gives the format."""
+"""Saving and loading models. docs/methods/formats.md gives the format."""
 
 import json
 import os
