@@ -191,3 +191,17 @@ def test_damage_gives_only_our_error(saved):
         except DataError:
             n_refused += 1
     assert n_refused > 5
+
+
+def test_links_among_partitions_neither_lose_rows_nor_repeat_them(tmp_path):
+    table, elsewhere = tmp_path / "table", tmp_path / "elsewhere"
+    frame = pd.DataFrame({"n": range(4), "shop": list("aabc")})
+    frame.to_parquet(table, partition_cols=["shop"])
+    (table / "shop=b").rename(elsewhere)
+    (table / "shop=b").symlink_to(elsewhere)
+    assert read_table(table).to_dict("list") == frame.to_dict("list")
+    for end, problem in [(elsewhere, "one folder"), (table, "one folder"), ("gone", "nowhere")]:
+        (table / "shop=d").symlink_to(end)
+        with pytest.raises(DataError, match=problem):
+            read_table(table)
+        (table / "shop=d").unlink()

@@ -105,3 +105,34 @@ def test_limits(read, written, monkeypatch, tmp_path):
     long.to_stata(tmp_path / "long.dta", version=118, write_index=False)
     with pytest.raises(DataError, match="expands to more than"):
         read_table(tmp_path / "long.dta")
+
+
+def test_stata_shows_dates_in_many_ways(read, written, saved):
+    shown = ["%tdMon_dd,_CCYY", "%-tdnn/dd/YY", "%dD/N/Y", "%tcDDmonCCYY_HH:MM", "%tcHH:MM:SS"]
+    shown += ["%tw", "%tmCCYY-NN", "%tq", "%th"]
+    formats = {f"c{position}": each for position, each in enumerate(shown)}
+    data = written("dta", {name: [-3.0, 103.0, None] for name in formats}, variable_format=formats)
+    # pandas knows a format by its first letters, and no alignment.
+    plain = {name: each.replace("%-", "%") for name, each in formats.items()}
+    same = written("dta", {name: [-3.0, 103.0, None] for name in formats}, variable_format=plain)
+    expected = pd.read_stata(saved(same, "same.dta")).astype("datetime64[us]")
+    pd.testing.assert_frame_equal(read_table(saved(data)), expected)
+
+
+@pytest.mark.parametrize(
+    ("kind", "shown", "number", "expected"),
+    [
+        ("sav", "MOYR8", 86_400.0 * 18, datetime(1582, 11, 1)),
+        ("sav", "QYR8", 86_400.0 * 79, datetime(1583, 1, 1)),
+        ("sav", "WKDAY3", 3.0, 3),
+        ("sav", "DATETIME23.2", 13_926_072_600.25, datetime(2024, 1, 31, 9, 30, 0, 250_000)),
+        ("xport", "MONYY7.", 31.0, datetime(1960, 2, 1)),
+        ("xport", "WORDDATE18.", 366.0, datetime(1961, 1, 1)),
+        ("xport", "DTDATE9.", 90_000.0, datetime(1960, 1, 2, 1)),
+        ("xport", "MMSS5.", 90.0, timedelta(seconds=90)),
+        ("xport", "DOLLAR8.", 90.0, 90),
+    ],
+)
+def test_spss_and_sas_show_dates_in_many_ways(read, written, kind, shown, number, expected):
+    data = written(kind, {"A": [number, None]}, variable_format={"A": shown})
+    assert read(data) == {"A": [expected, None]}

@@ -97,13 +97,24 @@ def parquet_folder(source: Any) -> ParquetFolder | None:
                 f"{path} is a table of {kind}'s, whose files may hold deleted rows. "
                 "Export it as plain Parquet."
             )
-    for folder, inner, names in os.walk(path):
+    seen: dict[Path, str] = {}
+    for folder, inner, names in os.walk(path, onerror=_refuse_unread, followlinks=True):
+        if (first := seen.setdefault(Path(folder).resolve(), folder)) != folder:
+            raise DataError(
+                f"{folder} and {first} are one folder, whose rows would repeat. Remove the link."
+            )
         inner[:] = [name for name in inner if "=" in name or not name.startswith((".", "_"))]
         for file in (Path(folder, name) for name in names if not name.startswith((".", "_"))):
+            if not file.exists():
+                raise DataError(f"{file} is a link that leads nowhere. Mend or remove it.")
             if not (file.suffix == ".parquet" or _starts_as_parquet(file)):
                 return None
             files.append(file)
     return ParquetFolder(path, sorted(files, key=_natural_order)) if files else None
+
+
+def _refuse_unread(error: OSError) -> None:
+    raise DataError(f"{error.filename} cannot be read: {error.strerror}.")
 
 
 def _starts_as_parquet(file: Path) -> bool:

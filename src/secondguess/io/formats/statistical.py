@@ -33,6 +33,31 @@ _BYTES_A_CELL = 8
 _SPLIT = "Split it into smaller files."
 # Stata stores a long string once, however many cells hold it. The group is its length.
 _LONG_STRING = re.compile(rb"GSO(?:.{8}|.{12})[\x81\x82](.{4})", re.DOTALL)
+_SECOND, _DAY = 10**6, 86_400 * 10**6
+# Only its display format makes a number a time, and pyreadstat knows few of those. For each: how it
+# starts, the date that 0 stands for (none for a duration), and the unit and size of a step.
+_CLOCKS: dict[str, list[tuple[str, Any, Any, int]]] = {
+    "Stata": [
+        ("%-?t?d", "1960", "us", _DAY),
+        ("%-?tc", "1960", "us", 1000),
+        ("%-?tw", "1960", "W", 1),
+        ("%-?tm", "1960", "M", 1),
+        ("%-?tq", "1960", "M", 3),
+        ("%-?th", "1960", "M", 6),
+    ],
+    "SPSS": [
+        ("[AEJS]?DATE|YMDHMS|(MO|Q|WK)YR", "1582-10-14", "us", _SECOND),
+        ("[DM]?TIME", None, "us", _SECOND),
+    ],
+    "SAS": [
+        (r"DATETIME|(DATE|MDY)AMPM|DT(DATE|MONYY|WKDATX|YEAR|YYQC)|NLDATM|\w+8601(D[NTXZ]|LX)",
+         "1960", "us", _SECOND),
+        (r"TIME|TOD|HHMM|HOUR|MMSS|NLTIM|\w+8601(T[MXZ]|LZ)", None, "us", _SECOND),
+        (r"(NL)?DATE|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?\d*\.?$|(WEEK|WORD)DAT|\w+8601DA"
+         r"|(MONYY|YYMON|JULIAN|JULDAY|DAY|(DOW|MON)NAME|MONTH|QTRR?|WEEK(DAY|[UVW])|YEAR)\d*\.?$",
+         "1960", "us", _DAY),
+    ],
+}  # fmt: skip
 
 
 def read_statistical(file: File, settings: ReadSettings, like: Signature | None) -> pd.DataFrame:
@@ -47,7 +72,8 @@ def read_statistical(file: File, settings: ReadSettings, like: Signature | None)
     options: dict[str, Any] = (
         {} if settings.encoding == "utf-8" else {"encoding": settings.encoding}
     )
-    read = partial(getattr(pyreadstat, f"read_{file.format}"), **options)
+    reader = getattr(pyreadstat, f"read_{file.format}")
+    read = partial(reader, disable_datetime_conversion=True, **options)
     try:
         frame, about = _read_within_limits(read, file)
         labels = about.variable_value_labels
@@ -100,13 +126,28 @@ def _read_within_limits(read: Callable[..., Any], file: File) -> tuple[pd.DataFr
         check_expansion(expanded, size, file.name, _SPLIT)
     filled = [part for part in parts if len(part)] or parts
     frame = pd.concat(filled, ignore_index=True).infer_objects()
-    # SPSS and SAS keep durations as times, in seconds. pyreadstat would make 12:00 of 36:00.
-    times = [name for name, column in frame.items() if infer_dtype(column) == "time"]
-    if times and file.format != "dta":
-        seconds = read(io.BytesIO(data), usecols=times, disable_datetime_conversion=True)[0]
-        for name in times:
-            frame[name] = np.rint(seconds[name].to_numpy(float) * 1e6).astype("timedelta64[us]")
+    for name, shown_as in about.original_variable_types.items():
+        if shown_as and infer_dtype(frame[name]) != "string":
+            frame[name] = _as_displayed(frame[name], shown_as, PROGRAMS[file.format])
     return frame, about
+
+
+def _as_displayed(column: pd.Series, shown_as: str, program: str) -> pd.Series:
+    for pattern, origin, unit, size in _CLOCKS[program]:
+        if re.match(pattern, shown_as, re.IGNORECASE):
+            counts = column.to_numpy(np.float64, na_value=np.nan)
+            if unit == "W":  # Stata's year has 52 weeks, of which the last is longer.
+                years = np.datetime64(origin) + (counts // 52).astype("timedelta64[Y]")
+                times = years + (counts % 52 * 7).astype("timedelta64[D]")
+            elif unit == "M":
+                times = np.datetime64(origin) + (np.floor(counts) * size).astype("timedelta64[M]")
+            else:
+                whole = np.floor(counts)  # Apart, as a float cannot count so many microseconds.
+                times = whole.astype("timedelta64[us]") * size
+                times += np.rint((counts - whole) * size).astype("timedelta64[us]")
+                times = np.datetime64(origin) + times if origin else times
+            return pd.Series(times.astype(f"{times.dtype.kind}8[us]"))
+    return column
 
 
 def _catalog(path: Path) -> Path | None:
@@ -122,8 +163,6 @@ def _tidied(column: pd.Series) -> pd.Series:
         if column.str.len().max() > MAX_CELL_LENGTH:
             raise long_cell(f"Column {shown(str(column.name))}")
         return column.mask(column.str.strip() == "")
-    if kind in ("date", "datetime"):
-        return pd.Series(column.where(column.notna(), None).to_numpy().astype("datetime64[us]"))
     if kind in ("floating", "integer", "integer-na", "mixed-integer-float", "empty"):
         return pd.Series(narrowed(column.to_numpy(np.float64, na_value=np.nan)))
     return column
