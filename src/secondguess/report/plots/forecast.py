@@ -90,11 +90,8 @@ def errors_picture(errors: dict[str, Floats], noun: str) -> Picture:
 
 
 def _finish(ax: "Axes", name: str, times: np.ndarray, handles: list[Any], names: list[str]) -> None:
-    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
     if times.dtype.kind == "M":
-        locator = AutoDateLocator(minticks=3, maxticks=8)
-        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+        style.date_ticks(ax.xaxis)
     ax.set_ylabel(label(name, 40))
     ax.grid(axis="y", color=style.GRID)
     ax.margins(x=0.01)

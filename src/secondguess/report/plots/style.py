@@ -84,6 +84,13 @@ def quantity_ticks(*axes: Any) -> None:
         axis.set_major_formatter("{x:z,.12g}")
 
 
+def date_ticks(axis: Any) -> None:
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+    axis.set_major_formatter(ConciseDateFormatter(locator))
+
+
 def legend(ax: "Axes", handles: Sequence[Any], names: Sequence[str], **placing: Any) -> None:
     """``names`` have been through ``label``. Unlike in Matplotlib's own, they may start with _."""
     usual: dict[str, Any] = {

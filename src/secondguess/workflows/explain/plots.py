@@ -69,14 +69,13 @@ def _draw_numbers(
     ax: "Axes", column: Column, cells: Floats, series: list[Floats], title: str
 ) -> list[object]:
     is_known, is_date = ~np.isnan(cells), column.kind == "date"
-    places = cells[is_known].astype("datetime64[s]") if is_date else cells[is_known]
+    places = _within_reach(cells[is_known]) if is_date else cells[is_known]
     ax.axhline(0, color=style.FAINT, linewidth=1, zorder=0)
     ax.set(xlabel=label(column.name), ylabel=title.replace(", in ", ",\nin "))
     if is_date:
-        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=7))
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        style.date_ticks(ax.xaxis)
+        if (places != cells[is_known].astype(places.dtype)).any():
+            ax.set_xlabel(f"{label(column.name)}, with far dates drawn at the edge")
     else:
         ax.locator_params(axis="x", nbins=6)
     handles = _dots(ax, [(places, values[is_known]) for values in series])
@@ -97,6 +96,15 @@ def _draw_numbers(
         }
         ax.text(place, -0.02, "missing", transform=ax.get_xaxis_transform(), va="top", **look)
     return handles
+
+
+def _within_reach(seconds: Floats) -> np.ndarray:
+    """A stand-in such as 9999-12-31 would squash the other dates, so it goes just beyond them."""
+    low, high = np.array(["1000", "3000"], "datetime64[s]").astype(np.float64)
+    if len(near := seconds[(low < seconds) & (seconds < high)]):
+        margin = np.ptp(near) / 10 + 86_400
+        low, high = near.min() - margin, near.max() + margin
+    return seconds.clip(low, high).astype("datetime64[s]")
 
 
 def _draw_categories(
