@@ -148,3 +148,37 @@ def test_a_model_without_the_loss_is_only_judged_by_it(caplog):
 )
 def test_numbers_keep_four_digits(number, text):
     assert quantity_text(number) == text
+
+
+COUNTS = np.random.default_rng(0).poisson(0.7, len(X))
+COSTS = np.where(np.arange(len(X)) % 12, 0, np.arange(len(X)) * 37)
+
+
+@pytest.mark.parametrize(
+    ("y", "is_number", "is_hinted"),
+    [
+        (COUNTS, False, True),
+        (COSTS, True, True),
+        (COSTS / 100, True, True),
+        (-COSTS / 100, True, False),
+        (np.arange(len(X)) % 3, False, False),
+        (np.minimum(COUNTS, 1), False, False),
+    ],
+)
+def test_counts_and_rare_amounts_are_pointed_to_the_poisson_loss(
+    y, is_number, is_hinted, tmp_path, caplog
+):
+    X.assign(y=y).to_csv(path := tmp_path / "t.csv", index=False)
+    for options in ({}, {"sample": 280}):
+        caplog.clear()
+        assert sg.train(path, "y", model="knn", **options).model._is_numeric == is_number
+        assert ("--loss poisson" in caplog.text) == is_hinted
+    caplog.clear()
+    sg.inspect(path, "y")
+    assert ("--loss poisson" in caplog.text) == is_hinted
+
+
+def test_a_stated_kind_needs_no_hint(caplog):
+    sg.train(X.assign(y=COUNTS), "y", model="knn", nominal="y")
+    sg.train(X.assign(y=COSTS), "y", model="linear", loss="poisson")
+    assert "--loss poisson" not in caplog.text

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.io.settings import ReadSettings
-from secondguess.runtime.arrays import Floats, Mask, Targets
+from secondguess.runtime.arrays import Floats, Indices, Mask, Targets
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
 from secondguess.table.columns import factorize
 from secondguess.table.examples import (
@@ -23,6 +23,7 @@ from secondguess.table.examples import (
     require_two_classes,
     target_array,
 )
+from secondguess.table.scaling import is_constant
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
 
@@ -71,6 +72,7 @@ FEW_CLASSES = 20
 MAX_UNDECLARED_NUMBERS = 100
 MIN_ROWS_A_NUMBER = 5
 MAX_SHARE_DISTINCT = 0.8
+_MOSTLY = 0.5
 # The interval of an RMSE sums fourth powers of errors, which must fit in a float.
 _LARGEST = 1e60
 
@@ -84,7 +86,10 @@ def is_quantity(y: Any, n_rows: int | None = None) -> bool:
     if isinstance(raw.dtype, pd.CategoricalDtype):
         return False
     codes, labels = factorize(raw)
-    n_rows = n_rows or int(np.count_nonzero(codes >= 0))
+    counts = np.bincount(codes[codes >= 0], minlength=len(labels))
+    if n_rows is None and _are_rare_amounts(labels, counts):
+        return True
+    n_rows = n_rows or int(counts.sum())
     if any(isinstance(label, float) and not label.is_integer() for label in labels):
         return True
     if len(labels) <= FEW_CLASSES:
@@ -99,18 +104,52 @@ def decide_kind(y: Any, stated: bool | None) -> bool:
     """Whether the target is a number: as ``stated``, or else by its values, with a notice."""
     name, raw = target_array(y, "target")
     numeric = is_quantity(y) if stated is None else stated
-    if numeric and stated is None:
-        tell_of_quantity(name)
+    if stated is None:
+        tell_of_kind(name, y, numeric)
     if numeric and raw.dtype.kind == "m":
         notice(f"The durations in {name!r} are predicted and scored in seconds.")
     return numeric
 
 
-def tell_of_quantity(name: str) -> None:
-    notice(
-        f"The target {name!r} is taken as a number, so this is a regression. If its values name "
-        f"classes, give --nominal {shlex.quote(name)}."
-    )
+def tell_of_kind(name: str, y: Any, numeric: bool) -> None:
+    """Say what was made of a target whose kind was not stated, and how to have it otherwise."""
+    codes, labels = factorize(raw := target_array(y)[1])
+    counts = np.bincount(codes[codes >= 0], minlength=len(labels))
+    is_unsigned = bool(labels) and _are_numbers(labels) and min(labels) >= 0
+    if numeric:
+        notice(
+            f"The target {name!r} is taken as a number, so this is a regression. If its values "
+            f"name classes, give --nominal {shlex.quote(name)}."
+        )
+        if is_unsigned and (share := _share_of_zeros(labels, counts)) > _MOSTLY:
+            notice(
+                f"The target {name!r} is 0 in {share:.0%} of rows. For counts, and for amounts "
+                "that are mostly 0, try --loss poisson."
+            )
+    elif (
+        is_unsigned and not isinstance(raw.dtype, pd.CategoricalDtype) and _thin_out(labels, counts)
+    ):
+        notice(
+            f"The target {name!r} has whole numbers from {min(labels):g} to {max(labels):g}, "
+            "each taken as a class. If they are counts, give --loss poisson."
+        )
+
+
+def _thin_out(numbers: Sequence[Any], counts: Indices) -> bool:
+    """Counts start low and grow rare towards the largest, which codes for classes need not."""
+    is_rare = counts[np.argmax(numbers)] < counts.max() / 2
+    return len(numbers) > max(min(numbers), 2) and bool(is_rare)
+
+
+def _share_of_zeros(labels: Sequence[Any], counts: Indices) -> float:
+    return float(counts[labels.index(0)] / counts.sum()) if 0 in labels else 0.0
+
+
+def _are_rare_amounts(labels: Sequence[Any], counts: Indices) -> bool:
+    """Mostly zeros, and otherwise sums that seldom recur, as the costs of claims are."""
+    if not _are_numbers(labels) or _share_of_zeros(labels, counts) <= _MOSTLY:
+        return False
+    return len(labels) > max(FEW_CLASSES, counts.sum() - counts.max()) / 2
 
 
 def read_target(y: Any, numeric: bool) -> tuple[Column, Targets, Mask]:
@@ -143,7 +182,7 @@ def check_target(examples: Examples) -> None:
     """Refuse a target that never varies, or classes that look like a quantity or an identifier."""
     if examples.is_numeric:
         _check_size(examples.target, examples.y)
-        if not np.ptp(y := examples.y[examples.weights > 0]):
+        if is_constant(y := examples.y[examples.weights > 0]):
             raise DataError(
                 f"The target {examples.target.name!r} is always {examples.target.spell(y[0])}, so "
                 "there is nothing to predict. Give rows in which it varies, or choose another."

@@ -1,5 +1,6 @@
 """Putting columns of numbers on a common scale, whatever their units."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +10,7 @@ from secondguess.runtime.arrays import Floats
 
 Scale = Literal["none", "standard", "range", "robust"]
 _LARGEST = float(np.finfo(np.float64).max)
+_ROUNDING = 1e-14  # Some fifty steps between floats, as a long sum may gather.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +39,14 @@ def fit_scaling(numbers: Floats, weights: Floats, scale: Scale) -> Scaling:
     return Scaling(centre, spread)
 
 
+def is_constant(numbers: Floats) -> bool:
+    """Whether they differ by no more than rounding, as 0.3 and 0.1 + 0.2 do. NaN always differs."""
+    return math.isclose(numbers.min(), numbers.max(), rel_tol=_ROUNDING)
+
+
 def _measure(cells: Floats, weights: Floats, scale: Scale) -> tuple[float, float]:
     low, high = (cells.min(), cells.max()) if len(cells) else (0.0, 0.0)
-    if low == high:
+    if not len(cells) or is_constant(cells):
         return low, np.inf
     if high / 2 - low / 2 > _LARGEST / 2:  # The range itself would overflow.
         centre, spread = _measure(cells / 2, weights, scale)
@@ -52,4 +59,4 @@ def _measure(cells: Floats, weights: Floats, scale: Scale) -> tuple[float, float
     if scale == "standard":
         return low + mean * (high - low), deviation
     quartiles = np.quantile(cells, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
-    return quartiles[1], quartiles[2] - quartiles[0] or deviation
+    return quartiles[1], deviation if is_constant(quartiles) else quartiles[2] - quartiles[0]

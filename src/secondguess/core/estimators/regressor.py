@@ -12,6 +12,7 @@ from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.profile import Profile, sampled_rows
 from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.quantities import rounded
 from secondguess.core.scoring.regression_metrics import numeric_predictions, r2
 from secondguess.core.scoring.regression_objective import RegressionObjective
 from secondguess.core.splitting.copies import with_copies_grouped
@@ -72,6 +73,11 @@ class TableRegressor(RegressorMixin, TableModel):
 
     def _decide(self, outputs: Floats) -> Floats:
         return outputs[:, 0]
+
+    def _rounded(self, predictions: Floats) -> Floats:
+        if self.profile_ is None:
+            return rounded(predictions)
+        return rounded(predictions, float(self.profile_.y.std()))
 
     @property
     def _loss(self) -> Loss:

@@ -6,7 +6,7 @@ import numpy as np
 
 from secondguess.runtime.arrays import Floats
 
-_DIGITS, _DIGITS_IN_FILES = 4, 10
+_DIGITS, _DIGITS_IN_FILES, _DIGITS_OF_SPREAD, _DIGITS_IN_FLOAT = 4, 10, 6, 15
 
 
 def quantity_text(number: float) -> str:
@@ -19,8 +19,15 @@ def quantity_text(number: float) -> str:
     return f"{number:,.{max(_DIGITS - 1 - power, 0)}f}"
 
 
-def rounded(numbers: Floats) -> Floats:
-    """To the significant digits that are worth writing to a file."""
+def rounded(numbers: Floats, spread: float = 100.0) -> Floats:
+    """To ten digits, or as many more as show a small part of the target's ``spread``.
+
+    The last digits of a float depend on how BLAS groups the rows of a batch.
+    """
     powers = np.floor(np.log10(np.abs(numbers), out=np.zeros(len(numbers)), where=numbers != 0))
-    scales = 10.0 ** np.clip(_DIGITS_IN_FILES - 1 - powers, 0, 300)
-    return np.rint(numbers * scales) / scales
+    needed = _DIGITS_OF_SPREAD - math.floor(math.log10(spread)) if spread else 0
+    decimals = np.maximum(_DIGITS_IN_FILES - 1 - powers, needed)
+    scales = 10.0 ** np.clip(decimals, 0, 300)
+    return np.where(
+        decimals + powers < _DIGITS_IN_FLOAT, np.rint(numbers * scales) / scales, numbers
+    )

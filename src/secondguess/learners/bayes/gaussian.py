@@ -7,6 +7,7 @@ from scipy.special import log_ndtr, ndtr
 
 from secondguess.runtime.arrays import Floats
 from secondguess.table.examples import Examples
+from secondguess.table.scaling import is_constant
 
 # No single column can rule a class out by more than this.
 MASS_FLOOR = 1e-75
@@ -97,7 +98,7 @@ def fit_gaussians(cells: Floats, examples: Examples, like: Gaussians | None = No
 def _precision(cells: Floats) -> float:
     steps = np.diff(np.sort(cells) / 2)  # Halved so that their sum cannot overflow.
     steps = steps[steps > 0]
-    if len(steps):
+    if len(steps) and not is_constant(cells):
         # Summed in order, as Weka does: a value halfway between two steps must not move.
         return min(float(np.cumsum(steps)[-1]) / len(steps) * 2, np.finfo(float).max)
     return float(np.abs(cells).max(initial=0)) / 100 or 0.01

@@ -9,7 +9,6 @@ import pandas as pd
 
 from secondguess.core.effects.shapley import Shapley
 from secondguess.core.estimators.model import TableModel
-from secondguess.core.scoring.quantities import rounded
 from secondguess.report.plots.labels import shortened
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.parallel import random_generator
@@ -102,7 +101,7 @@ class TableEffects:
     def subjects(self) -> np.ndarray:
         """What each row's effects are about: a class, or the number that was answered."""
         if self.model._is_numeric:
-            return rounded(self.model._outputs_encoded(self.table)[:, 0])
+            return self.model._rounded(self.model._outputs_encoded(self.table)[:, 0])
         return self.model._labels(self.outputs(self.table))
 
     def frame(self, values: Floats) -> pd.DataFrame:

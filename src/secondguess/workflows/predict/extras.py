@@ -9,7 +9,6 @@ from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.core.scoring.metrics import Predictions
-from secondguess.core.scoring.quantities import rounded
 from secondguess.core.uncertainty.conformal import (
     choose_cutoff,
     confidences,
@@ -114,7 +113,7 @@ class Bounds:
 
     def columns(self, table: Table, outputs: Floats, answers: Codes) -> dict[str, Any]:
         low, high = self._model._bounds(self._intervals, table, outputs[:, 0], self._coverage).T
-        return {"low": rounded(low), "high": rounded(high)}
+        return {"low": self._model._rounded(low), "high": self._model._rounded(high)}
 
     def tell(self) -> None:
         pass

@@ -9,7 +9,6 @@ import pandas as pd
 
 from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.model import TableModel
-from secondguess.core.scoring.quantities import rounded
 from secondguess.evaluation.new_rows.changes import GrossChanges, UnseenValues
 from secondguess.io.datasets import Input, Names, ReadOptions, is_file
 from secondguess.io.outputs import FilePath, check_output, unused_name
@@ -221,7 +220,7 @@ def prediction_columns(
 ) -> dict[str, Any]:
     """Rounded, since the last digits depend on how BLAS groups the rows of a batch."""
     if not isinstance(model, TableClassifier):
-        return {"prediction": rounded(answers)}
+        return {"prediction": model._rounded(answers)}
     shown = model._class_order() if probabilities else [] if ranked_by is None else [ranked_by]
     chances = {"confidence": outputs[np.arange(len(answers)), answers]}
     chances |= {f"p({model.target_.values[x]})": outputs[:, x] for x in shown}

@@ -13,7 +13,7 @@ import psutil
 from secondguess.core.estimators.prepared import PreparedModel
 from secondguess.core.splitting.copies import counted_once, with_copies_grouped
 from secondguess.core.splitting.folds import Folds
-from secondguess.core.targets import as_numbers, check_target, is_quantity, tell_of_quantity
+from secondguess.core.targets import as_numbers, check_target, is_quantity, tell_of_kind
 from secondguess.evaluation.experiments.problem import encode_sample
 from secondguess.evaluation.split_checks.run import warn_of_splits
 from secondguess.io.datasets import Input, Names, as_names
@@ -109,10 +109,10 @@ class TrainingRows:
         target = drawn.target
         if self._numeric is not None or (target.is_nominal and target.declared):
             return drawn
-        if target.is_nominal and not is_quantity(pd.Series(target.values).take(drawn.y)):
-            return drawn
-        tell_of_quantity(target.name)
-        return with_numeric_target(drawn)
+        y = pd.Series(target.values).take(drawn.y) if target.is_nominal else drawn.y
+        numeric = not target.is_nominal or is_quantity(y)
+        tell_of_kind(target.name, y, numeric)
+        return with_numeric_target(drawn) if numeric else drawn
 
     def complete(self, model: PreparedModel) -> list[str]:
         """Finish the fitted model, and say how the file was used if not simply whole."""
