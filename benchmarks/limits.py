@@ -57,7 +57,7 @@ def main() -> None:
     parser.add_argument("--cpu", action="store_true", help="count CPU seconds")
     arguments = parser.parse_args()
     if arguments.cpu:
-        deadline.time = SimpleNamespace(monotonic=time.process_time)  # type: ignore[assignment]
+        deadline.time = SimpleNamespace(perf_counter=time.process_time)  # type: ignore[assignment]
     sg.AutoClassifier(effort="quick").fit(*made_up("tall", 1600, 0))
     for limit in filter(None, arguments.limits.split(",")):
         for shape in arguments.shapes.split(","):

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.io.parts import Part, conform_examples, united_column, united_schema
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.errors import DataError, counted, listing, notice
 from secondguess.table.columns import as_quantities
 from secondguess.table.encoding import encode
@@ -41,6 +41,11 @@ class Sample:
     @property
     def is_whole(self) -> bool:
         return len(self.examples) == self.n_rows
+
+
+def reservoir_rows(keys: Floats | Indices, size: int) -> Indices:
+    """The rows that stay in a sample of ``size``, in their order: those with the lowest keys."""
+    return np.arange(len(keys)) if len(keys) <= size else np.sort(keys.argpartition(size)[:size])
 
 
 def sample_parts(parts: Iterable[Part], size: int | None = None) -> Sample:
@@ -129,7 +134,7 @@ def _downsampled(sample: Sample, size: int | None) -> Sample:
     size = size or max(min(SAMPLE_ROWS, SAMPLE_CELLS // len(schema)), 1)
     if len(sample.keys) <= size:
         return sample
-    rows = np.sort(np.argpartition(sample.keys, size)[:size])
+    rows = reservoir_rows(sample.keys, size)
     examples = sample.examples.take(rows)
     crowded = frozenset(column.name for column in schema if len(column.values) > MAX_VALUES)
     examples = examples.with_table(_commonest(examples.table, size, crowded))

@@ -1,6 +1,7 @@
-"""A time limit for a fit. Whatever can stop between steps asks ``current_deadline``."""
+"""The clock, and time limits. Whatever can stop between steps reads ``current_deadline``."""
 
 import math
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -8,13 +9,36 @@ from contextvars import ContextVar
 
 from numba.core import event
 
-_compiling = event.TimingListener()
-event.register("numba:compile", _compiling)
+
+class _Stopwatch(event.Listener):
+    """Stands still while any thread compiles a kernel, or a first run would get no model."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._compilers = 0
+        self._stopped_at = 0.0
+        self._lost = 0.0
+
+    def __call__(self) -> float:
+        with self._lock:
+            return (self._stopped_at if self._compilers else time.perf_counter()) - self._lost
+
+    def on_start(self, event: event.Event) -> None:
+        with self._lock:
+            if not self._compilers:
+                self._stopped_at = time.perf_counter()
+            self._compilers += 1
+
+    def on_end(self, event: event.Event) -> None:
+        with self._lock:
+            if self._compilers == 1:
+                self._lost += time.perf_counter() - self._stopped_at
+            # Another thread may have begun compiling before this listener was there.
+            self._compilers = max(self._compilers - 1, 0)
 
 
-def now() -> float:
-    """Seconds on a clock that stands still for compiling, or a first run would get no model."""
-    return time.monotonic() - (_compiling.duration if _compiling.done else 0)
+now = _Stopwatch()
+event.register("numba:compiler_lock", now)
 
 
 class Deadline:

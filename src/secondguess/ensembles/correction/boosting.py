@@ -1,6 +1,7 @@
 """Small boosted trees that start from the old model's recalibrated scores."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from secondguess.core.splitting.folds import Fold, Folds
 from secondguess.ensembles.correction.candidates import Adjustment
 from secondguess.ensembles.correction.links import Link, NumberLink
 from secondguess.ensembles.correction.offsets import Offset, fit_offset, old_scores
-from secondguess.learners.boosted_trees.fold_booster import load_lightgbm
-from secondguess.learners.boosted_trees.tree_arrays import TreeArrays, read_trees
+from secondguess.learners.boosted_trees.driver import ONE_AGAINST_REST, TreeGrower, class_objective
+from secondguess.learners.boosted_trees.tree_arrays import TreeArrays
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted
 from secondguess.runtime.parallel import Seed, spawn_seeds
@@ -77,69 +78,53 @@ class BoostedCorrection(CrossFittingModel, Adjustment):
         return f"The old scores, recalibrated, plus {trees}."
 
 
-class _Run:
+class _Run(TreeGrower):
     """One fold's boosting, a few rounds at a time."""
 
     def __init__(
         self, link: Link, examples: Examples, fold: Fold, settings: dict[str, Any]
     ) -> None:
-        lightgbm = load_lightgbm()
-        training, schema = examples.take(fold.train), examples.table.schema
+        training = examples.take(fold.train)
         self.test, self._link, self._start = fold.test, link, fit_offset(link, training)
-        # LightGBM takes tiny numbers for zero. Powers of two rescale without rounding.
-        largest = np.fmax.reduce(np.abs(training.table.cells), initial=0)
-        self._units = np.where(schema.is_nominal, 1, np.ldexp(1.0, np.frexp(largest)[1] - 1))
         scores = self._start.scores(old_scores(examples.table, examples.n_outputs))
-        self._scores, self._held = scores[fold.test], examples.table.cells[fold.test] / self._units
-        initial = scores[fold.train]
-        rows = lightgbm.Dataset(
-            training.table.cells / self._units,
+        self._scores, self._held = scores[fold.test], examples.table.cells[fold.test]
+        start = scores[fold.train]
+        super().__init__(
+            training.table.cells,
             np.zeros(len(training)) if examples.is_numeric else training.y,
-            weight=training.weights / training.weights.mean(),
-            init_score=initial[:, 1] - initial[:, 0]
-            if examples.n_classes == 2
-            else initial.ravel("F"),
-            categorical_feature=np.flatnonzero(schema.n_values > 2).tolist(),
-            params=settings,
+            examples.table.schema.n_values > 2,
+            settings,
+            training.weights,
+            start[:, 1] - start[:, 0] if examples.n_classes == 2 else start.ravel("F"),
         )
-        self._booster = lightgbm.Booster(settings, rows)
-        self._n_scores, self._gradients = self._booster.num_model_per_iteration(), None
-        # LightGBM refuses another's gradients if no column can be split. It then adds nothing.
-        if isinstance(link, NumberLink) and any(map(rows.feature_num_bin, range(len(schema)))):
-            self._gradients = lambda scores, _: link.gradient_and_hessian(scores, training)
+        self._gradients = None
+        if isinstance(link, NumberLink):
+            self._gradients = partial(link.gradient_and_hessian, examples=training)
 
     def advance(self) -> Floats:
         """The held-out outputs, after more rounds."""
-        done = self._booster.current_iteration()
-        for _ in range(_ROUNDS_AT_ONCE):
-            self._booster.update(fobj=self._gradients)
-        if self._booster.current_iteration() > done:
-            added = self._booster.predict(self._held, done, raw_score=True, num_threads=1)
-            self._scores[:, -self._n_scores :] += np.reshape(added, (-1, self._n_scores))
+        done = self.booster.current_iteration()
+        self.grow(_ROUNDS_AT_ONCE, self._gradients)
+        self._scores[:, -self.n_scores :] += self.scores(self._held, done)
         return self._link.outputs(self._scores)
 
     def model(self, rounds: int) -> OffsetTrees:
-        text = self._booster.model_to_string(rounds)
-        return OffsetTrees(self._start, read_trees(text, self._units, self._n_scores))
+        return OffsetTrees(self._start, self.trees(rounds))
 
 
 def _settings(examples: Examples, pace: int) -> dict[str, Any]:
     many = examples.n_classes > 2
-    return {
-        "objective": "regression" if examples.is_numeric else "multiclass" if many else "binary",
-        "num_class": examples.n_classes if many else 1,
-        "learning_rate": pace * (0.1 if many else 0.05),
-        # What an old model gets wrong is simpler than what it knows, so the trees are small.
-        "num_leaves": int(np.clip(np.sqrt(len(examples)) / 9, 6, 31)),
-        "min_data_in_leaf": 5,
-        "lambda_l2": 5.0,
-        "feature_fraction": 0.5,
-        "max_bin": 63,
-        # One value against the rest, which is all that ``read_trees`` takes.
-        "max_cat_to_onehot": 2**16,
-        "metric": "none",
-        "deterministic": True,
-        "force_col_wise": True,
-        "num_threads": 1,
-        "verbosity": -1,
-    }
+    objective = {"objective": "l2"} if examples.is_numeric else class_objective(examples.n_classes)
+    return (
+        objective
+        | ONE_AGAINST_REST
+        | {
+            "learning_rate": pace * (0.1 if many else 0.05),
+            # What an old model gets wrong is simpler than what it knows, so the trees are small.
+            "num_leaves": int(np.clip(np.sqrt(len(examples)) / 9, 6, 31)),
+            "min_data_in_leaf": 5,
+            "lambda_l2": 5.0,
+            "feature_fraction": 0.5,
+            "max_bin": 63,
+        }
+    )

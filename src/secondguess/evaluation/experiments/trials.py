@@ -11,9 +11,9 @@ from secondguess.core.scoring.threshold_tuning import fit_for
 from secondguess.core.splitting.folds import Fold
 from secondguess.evaluation.experiments.problem import Problem
 from secondguess.runtime.arrays import Floats, Targets
+from secondguess.runtime.deadline import now
 from secondguess.runtime.errors import DataError, OptionError, notice
 from secondguess.runtime.python_names import without_python_hint
-from secondguess.runtime.stopwatch import working_seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +36,9 @@ class Trial:
     def run(self) -> Outcome:
         train = self.problem.examples.take(self.fold.train)
         train = train.with_table(train.table.narrowed())
-        started = working_seconds()
+        started = now()
         member = fit_for(self.objective, self.model, train)
-        fit_seconds = working_seconds() - started
+        fit_seconds = now() - started
         tested = self.problem.tested.table.take(self.fold.test)
         probabilities = member._outputs_encoded(tested)
         return Outcome(member._own_predictions(tested, probabilities), probabilities, fit_seconds)

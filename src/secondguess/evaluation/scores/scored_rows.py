@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.scoring.metrics import Predictions
+from secondguess.io.sampling import reservoir_rows
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column
@@ -69,9 +70,10 @@ class ScoredRows:
         if self.n_rows:
             pairs: Any = zip(self.sample, batch, strict=True)
             batch = Batch._make(map(np.concatenate, pairs))
-        if len(batch.truth) > (size := _SAMPLE_CELLS // probabilities.shape[1]):
-            batch = batch.take(np.argpartition(batch.draws, size)[:size])
-        self.sample, self.n_rows, self._n_batches = batch, self.n_rows + n_rows, self._n_batches + 1
+        self.sample = batch.take(
+            reservoir_rows(batch.draws, _SAMPLE_CELLS // probabilities.shape[1])
+        )
+        self.n_rows, self._n_batches = self.n_rows + n_rows, self._n_batches + 1
 
     def batches(self) -> Iterator[Batch]:
         self._spill.seek(0)

@@ -12,6 +12,7 @@ from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.core.splitting.crossfit import CrossFittingModel
 from secondguess.core.splitting.folds import Fold, Folds, inner_folds
 from secondguess.learners.boosted_trees.crossings import Crossing, axis_of, find_crossings
+from secondguess.learners.boosted_trees.driver import ONE_AGAINST_REST, class_objective
 from secondguess.learners.boosted_trees.fold_booster import FoldBooster
 from secondguess.learners.boosted_trees.target_encoding import class_residuals, encoded_targets
 from secondguess.learners.target_scale import ScoreLoss, scale_for
@@ -120,19 +121,18 @@ class Boosting(CrossFittingModel):
         return f"The mean of {len(self.models_)} boosted models, of {self.n_rounds_:,} rounds each."
 
     def _settings(self, examples: Examples) -> dict[str, Any]:
-        return self._objective_settings(examples) | {
-            "learning_rate": self.learning_rate,
-            "num_leaves": self.n_leaves,
-            "min_data_in_leaf": self.leaf_rows,
-            "feature_fraction": self.column_share,
-            "lambda_l2": self.ridge,
-            "extra_trees": self.extra_trees,
-            # One value against the rest: LightGBM's subsets of values overfit.
-            "max_cat_to_onehot": 2**16,
-            "metric": "none",
-            "deterministic": True,
-            "force_col_wise": True,
-        }
+        return (
+            self._objective_settings(examples)
+            | ONE_AGAINST_REST
+            | {
+                "learning_rate": self.learning_rate,
+                "num_leaves": self.n_leaves,
+                "min_data_in_leaf": self.leaf_rows,
+                "feature_fraction": self.column_share,
+                "lambda_l2": self.ridge,
+                "extra_trees": self.extra_trees,
+            }
+        )
 
     def _choose_crossings(self, examples: Examples) -> list[Crossing]:
         table, n_encoded = examples.table, encoded_targets(examples).shape[1]
@@ -200,9 +200,7 @@ class BoostedTrees(Boosting, TableClassifier):
         return self._grow(examples, folds, log_loss)
 
     def _objective_settings(self, examples: Examples) -> dict[str, Any]:
-        if examples.n_classes > 2:
-            return {"objective": "multiclass", "num_class": examples.n_classes}
-        return {"objective": "binary"}
+        return class_objective(examples.n_classes)
 
     def _residuals(self, examples: Examples, outputs: Floats) -> Floats:
         return class_residuals(examples, outputs)

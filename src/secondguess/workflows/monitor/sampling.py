@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.io.datasets import Dataset
+from secondguess.io.sampling import reservoir_rows
 from secondguess.io.settings import Conventions
 from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import DataError, counted
@@ -39,11 +40,11 @@ def draw_sample(
         n_batch, width = parts[0].shape
         size = max(min(MAX_ROWS, MAX_CELLS // max(width, 1)), at_least)
         keys = np.append(keys, rng.random(n_batch))
-        stays = keys <= np.partition(keys, size - 1)[size - 1] if len(keys) > size else keys >= 0
-        old, new = np.split(stays, [len(keys) - n_batch])
-        parts = [part[new] for part in parts]
+        stays, n_held = reservoir_rows(keys, size), len(keys) - n_batch
+        old, new = stays[stays < n_held], stays[stays >= n_held] - n_held
+        parts = [part.iloc[new] for part in parts]
         if held:
-            parts = [pd.concat([a[old], b]) for a, b in zip(held, parts, strict=True)]
+            parts = [pd.concat([a.iloc[old], b]) for a, b in zip(held, parts, strict=True)]
         positions = np.append(positions, n_rows + np.arange(n_batch))[stays]
         held, keys, n_rows = parts, keys[stays], n_rows + n_batch
     if not n_rows:

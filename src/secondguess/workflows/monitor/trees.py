@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.learners.boosted_trees.fold_booster import load_lightgbm
+from secondguess.learners.boosted_trees.driver import TreeGrower
 from secondguess.runtime.arrays import Floats
 from secondguess.table.table import Table
 
@@ -14,22 +14,18 @@ _SETTINGS = {
     "min_data_in_leaf": 10,
     "max_bin": 127,
     "min_data_per_group": 20,
-    "force_col_wise": True,
-    "num_threads": 1,
-    "verbosity": -1,
 }
 
 
-def fit_trees(table: Table, y: Floats, n_rounds: int, **settings: Any) -> Any:
-    """A LightGBM ``Booster`` of least squares, unless ``settings`` name another objective."""
-    lightgbm, settings = load_lightgbm(), _SETTINGS | settings
-    categorical = np.flatnonzero(table.schema.is_nominal).tolist()
-    rows = lightgbm.Dataset(table.cells, y, categorical_feature=categorical, params=settings)
-    return lightgbm.train(settings, rows, n_rounds)
+def fit_trees(table: Table, y: Floats, n_rounds: int, **settings: Any) -> TreeGrower:
+    """By least squares."""
+    trees = TreeGrower(table.cells, y, table.schema.is_nominal, _SETTINGS | settings)
+    trees.grow(n_rounds)
+    return trees
 
 
-def predict_trees(trees: Any, table: Table) -> Floats:
-    return trees.predict(table.cells, num_threads=1)
+def predict_trees(trees: TreeGrower, table: Table) -> Floats:
+    return trees.scores(table.cells)[:, 0]
 
 
 def stacked(first: Table, second: Table) -> Table:

@@ -1,13 +1,13 @@
 from numba.core.compiler_lock import global_compiler_lock
 
-from secondguess.runtime.stopwatch import working_seconds
+from secondguess.runtime.deadline import now
 
 
 def test_the_clock_stands_still_only_while_numba_compiles():
     with global_compiler_lock:
-        stopped = working_seconds()
+        stopped = now()
         with global_compiler_lock:
             sum(range(100_000))
-        assert working_seconds() == stopped
+        assert now() == stopped
     sum(range(100_000))
-    assert working_seconds() > stopped
+    assert now() > stopped
