@@ -11,7 +11,7 @@ from secondguess.core.splitting.folds import Fold, Folds
 from secondguess.ensembles.correction.candidates import Adjustment
 from secondguess.ensembles.correction.links import Link, NumberLink
 from secondguess.ensembles.correction.offsets import Offset, fit_offset, old_scores
-from secondguess.learners.boosted_trees.driver import ONE_AGAINST_REST, TreeGrower, class_objective
+from secondguess.learners.boosted_trees.driver import ONE_AGAINST_REST, BoostingRun, class_objective
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted
@@ -78,7 +78,7 @@ class BoostedCorrection(CrossFittingModel, Adjustment):
         return f"The old scores, recalibrated, plus {trees}."
 
 
-class _Run(TreeGrower):
+class _Run(BoostingRun):
     """One fold's boosting, a few rounds at a time."""
 
     def __init__(

@@ -23,7 +23,7 @@ def class_objective(n_classes: int) -> dict[str, Any]:
     return {"objective": "binary"}
 
 
-class TreeGrower:
+class BoostingRun:
     """Boosted trees that grow a few rounds at a time, from the scores in ``start`` if given.
 
     ``is_categorical`` covers the first columns of ``cells``. The others are numbers.
@@ -54,14 +54,17 @@ class TreeGrower:
         self.n_scores = self.booster.num_model_per_iteration()
         self._can_split = any(map(rows.feature_num_bin, range(rows.num_feature())))
 
+    def move_to_this_thread(self) -> None:
+        """This also draws columns afresh, so call it whether or not the thread has changed."""
+        if self._can_split:  # With no usable column, LightGBM aborts on any reset.
+            self.booster.reset_parameter(_OF_THIS_THREAD)
+
     def grow(
         self, rounds: int, gradients: Callable[[Floats], tuple[Floats, Floats]] | None = None
     ) -> None:
         """``gradients`` gives a loss's first two derivatives, in place of the objective's."""
-        custom = None
-        if self._can_split:  # With no usable column, LightGBM aborts on a reset or on gradients.
-            self.booster.reset_parameter(_OF_THIS_THREAD)
-            custom = gradients and (lambda scores, _: gradients(scores))
+        # With no usable column, LightGBM refuses gradients. It then adds nothing.
+        custom = (lambda scores, _: gradients(scores)) if gradients and self._can_split else None
         for _ in range(rounds):
             self.booster.update(fobj=custom)
 
@@ -87,6 +90,10 @@ class TreeGrower:
 
         self.booster.eval_valid(look)  # LightGBM shows them only to a metric.
         return seen[0]
+
+    def feature_importance(self, kind: str) -> Floats:
+        """For each column, by one of LightGBM's measures, such as "gain"."""
+        return self.booster.feature_importance(kind)
 
     def trees(self, rounds: int) -> TreeArrays:
         return read_trees(self.booster.model_to_string(rounds), self._units, self.n_scores)

@@ -150,7 +150,7 @@ class Boosting(CrossFittingModel):
         halves = inner_folds(sample, 2, 0)
         pilots = self._start(sample, halves, crossings, settings)
         residuals = self._residuals(sample, self._advance(pilots, sample, _PILOT_ROUNDS))
-        gains = sum(run.booster.feature_importance("gain")[: len(n_values)] for run in pilots)
+        gains = sum(run.feature_importance("gain")[: len(n_values)] for run in pilots)
         # What trees find of a column of many values understates it.
         promising = np.argsort(-gains * (1 + n_values), kind="stable")[:_MAX_CROSSED_COLUMNS]
         axes = [axis_of(sample.table, int(column)) for column in promising]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from secondguess.core.splitting.folds import Fold
-from secondguess.learners.boosted_trees.driver import TreeGrower
+from secondguess.learners.boosted_trees.driver import BoostingRun
 from secondguess.learners.boosted_trees.target_encoding import (
     TargetEncoding,
     encoded_targets,
@@ -32,7 +32,7 @@ class FoldModel:
         return _matrix(table, self.leanings, keys)
 
 
-class FoldBooster(TreeGrower):
+class FoldBooster(BoostingRun):
     """Boosting on a fold's training rows, which reports on its ``held`` ones."""
 
     def __init__(
@@ -61,6 +61,7 @@ class FoldBooster(TreeGrower):
         self.watch(held_matrix, examples.y[held])
 
     def advance(self, rounds: int) -> Floats:
+        self.move_to_this_thread()
         self.grow(rounds)
         outputs = self.watched_outputs()
         return np.column_stack([1 - outputs, outputs] if self._is_binary else [outputs])

@@ -38,12 +38,17 @@ class Optimizer:
 
     def step(self, network: Network, rate: float, weight_decay: float) -> None:
         self.steps += 1
+        arrays = network.parameters, network.gradients, self.moments, network.n_weights
         kept = math.exp(-rate * weight_decay)
         if len(self.moments) == 2:
-            # Both means start at zero, and so fall short at first.
-            rate *= math.sqrt(1 - SQUARE_MOMENTUM**self.steps) / (1 - MOMENTUM**self.steps)
-        update = _adamw if len(self.moments) == 2 else _sgd
-        update(network.parameters, network.gradients, self.moments, network.n_weights, rate, kept)
+            adamw(*arrays, rate * debiasing(self.steps, SQUARE_MOMENTUM), kept, SQUARE_MOMENTUM)
+        else:
+            _sgd(*arrays, rate, kept)
+
+
+def debiasing(steps: int, square_momentum: float) -> float:
+    """The factor for AdamW's rate. Both means start at zero, and so fall short at first."""
+    return math.sqrt(1 - square_momentum**steps) / (1 - MOMENTUM**steps)
 
 
 def clip_norm(gradients: np.ndarray, max_norm: float) -> None:
@@ -57,15 +62,21 @@ _FLOOR = np.float32(1e-20)
 
 
 @kernel
-def _adamw(
-    values: np.ndarray, gradients: np.ndarray, moments: np.ndarray, n: int, rate: float, kept: float
+def adamw(
+    values: np.ndarray,
+    gradients: np.ndarray,
+    moments: np.ndarray,
+    n: int,
+    rate: float,
+    kept: float,
+    square_momentum: float,
 ) -> None:
     """The first ``n`` values are weights, of which the share ``kept`` survives decay."""
     for i in range(len(values)):
         gradient = gradients[i]
         mean = moments[0, i] + np.float32(1 - MOMENTUM) * (gradient - moments[0, i]) + _FLOOR
         square = moments[1, i]
-        square += np.float32(1 - SQUARE_MOMENTUM) * (gradient * gradient - square) + _FLOOR
+        square += np.float32(1 - square_momentum) * (gradient * gradient - square) + _FLOOR
         moments[0, i], moments[1, i] = mean, square
         decayed = values[i] * np.float32(kept) if i < n else values[i]
         values[i] = decayed - np.float32(rate) * mean / math.sqrt(square)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.learners.boosted_trees.driver import TreeGrower
+from secondguess.learners.boosted_trees.driver import BoostingRun
 from secondguess.runtime.arrays import Floats
 from secondguess.table.table import Table
 
@@ -17,14 +17,14 @@ _SETTINGS = {
 }
 
 
-def fit_trees(table: Table, y: Floats, n_rounds: int, **settings: Any) -> TreeGrower:
+def fit_trees(table: Table, y: Floats, n_rounds: int, **settings: Any) -> BoostingRun:
     """By least squares."""
-    trees = TreeGrower(table.cells, y, table.schema.is_nominal, _SETTINGS | settings)
+    trees = BoostingRun(table.cells, y, table.schema.is_nominal, _SETTINGS | settings)
     trees.grow(n_rounds)
     return trees
 
 
-def predict_trees(trees: TreeGrower, table: Table) -> Floats:
+def predict_trees(trees: BoostingRun, table: Table) -> Floats:
     return trees.scores(table.cells)[:, 0]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from secondguess.learners.neural.optimizers import adamw, debiasing
 from secondguess.learners.neural.tabular.inputs import Inputs
 from secondguess.learners.neural.tabular.network import Network, Parameters, Tape
 from secondguess.runtime.arrays import Indices
@@ -13,14 +14,15 @@ from secondguess.runtime.arrays import Indices
 LossGradient = Callable[[np.ndarray, Indices], np.ndarray]
 
 BATCH_ROWS = 128
-_RATE, _WARM_UP_STEPS, _WEIGHT_DECAY = 0.006, 30, 0.2
+_RATE, _WARM_UP_STEPS = 0.006, 30
 # Quick gains over a slow first layer turn whole columns up or down before noise is memorised.
 _RATE_FACTORS = {"log_gains": 15.0, "embeddings": 3.0, "weights_0": 0.3}
-_DECAYED = ("weights", "mixes", "embeddings")
-_MOMENTUM, _SQUARE_MOMENTUM = 0.9, 0.95
+# By the first word of a parameter's name.
+_WEIGHT_DECAYS = {"weights": 0.2, "mixes": 0.2, "embeddings": 0.6}
+_SQUARE_MOMENTUM = 0.95
 # The running mean reaches back over this share of the steps so far.
 _AVERAGED_SHARE = 0.15
-# Decay and averaging are slow changes, so they are applied only this often.
+# The mean changes slowly, so it is brought up to date only this often.
 _SLOW_STEPS = 4
 _MASK_OFFSETS = 2**15
 
@@ -40,20 +42,12 @@ class Trainer:
         self._shapes = {name: array.shape for name, array in parameters.items()}
         self._values = np.concatenate([x.ravel() for x in parameters.values()], dtype=np.float32)
         self._mean = self._values.copy()
-        self._gradient, self._momentum, self._squares, self._rates, self._decays = np.zeros(
-            (5, len(self._values)), np.float32
-        )
-        rates, decays = self._views(self._rates), self._views(self._decays)
-        for name in parameters:
-            rates[name][...] = _RATE_FACTORS.get(name, 1.0)
-            decays[name][...] = _WEIGHT_DECAY * name.startswith(_DECAYED)
-        decays["embeddings"] *= _RATE_FACTORS["embeddings"]
         # Dropped columns stay out of the arithmetic, where -inf would give NaN.
         self._is_live = np.isfinite(self._values)
-        self._network, self._gradients = (
-            Network(self._views(self._values)),
-            self._views(self._gradient),
-        )
+        self._parameters = self._views(self._values)
+        self._network = Network(self._parameters)
+        self._gradients = self._views(np.zeros_like(self._values))
+        self._moments = {name: np.zeros((2, x.size), np.float32) for name, x in parameters.items()}
         # Drawing a mask costs as much as a layer, so masks are windows on one long draw.
         widest = max(len(x) for name, x in parameters.items() if name.startswith("biases"))
         kept = random.random(widest * BATCH_ROWS + _MASK_OFFSETS) >= dropout
@@ -74,26 +68,16 @@ class Trainer:
 
     def _update(self) -> None:
         self._steps += 1
-        steps, gradient = self._steps, self._gradient
-        rate = _RATE * min(steps / _WARM_UP_STEPS, 1)
-        gradient += 1e-12  # A dead unit's moments would decay into slow subnormal numbers.
-        self._momentum *= _MOMENTUM
-        self._momentum += gradient
-        self._squares *= _SQUARE_MOMENTUM
-        self._squares += np.square(gradient, out=gradient)
-        # The moments are decayed sums, which these turn into means.
-        n_summed = (1 - _MOMENTUM**steps) / (1 - _MOMENTUM)
-        n_squared = (1 - _SQUARE_MOMENTUM**steps) / (1 - _SQUARE_MOMENTUM)
-        change = np.sqrt(self._squares, out=gradient)
-        change += 1e-8
-        np.divide(self._momentum, change, out=change)
-        change *= self._rates
-        change *= rate * math.sqrt(n_squared) / n_summed
-        self._values -= change
-        if steps % _SLOW_STEPS == 0:
-            self._values *= 1 - _SLOW_STEPS * rate * self._decays
-            share = min(1.0, _SLOW_STEPS / (_AVERAGED_SHARE * steps))
-            change.fill(0)
+        rate = _RATE * min(self._steps / _WARM_UP_STEPS, 1)
+        debiased = rate * debiasing(self._steps, _SQUARE_MOMENTUM)
+        for name, values in self._parameters.items():
+            arrays = values.ravel(), self._gradients[name].ravel(), self._moments[name]
+            kept = 1 - rate * _WEIGHT_DECAYS.get(name.partition("_")[0], 0.0)
+            own_rate = debiased * _RATE_FACTORS.get(name, 1.0)
+            adamw(*arrays, values.size, own_rate, kept, _SQUARE_MOMENTUM)
+        if self._steps % _SLOW_STEPS == 0:
+            share = min(1.0, _SLOW_STEPS / (_AVERAGED_SHARE * self._steps))
+            change = np.zeros_like(self._mean)
             self._mean += share * np.subtract(self._values, self._mean, change, where=self._is_live)
 
     def _shuffled_batches(self) -> Iterator[Indices]:
