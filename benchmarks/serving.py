@@ -3,7 +3,9 @@
     python -m benchmarks.serving auto logistic --requests 100000
 
 Every request is logged. Times are the server's CPU time, beside that of ``predict`` on the same
-rows, one call each. Fitted models are kept in benchmarks/.cache.
+rows, one call each. Only the wait for /health is by the clock: the longest of five, each straight
+after 1,000 idle connections were opened, under a limit of open files.
+Fitted models are kept in benchmarks/.cache.
 """
 
 import argparse
@@ -11,6 +13,7 @@ import json
 import logging
 import tempfile
 import time
+import urllib.request
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -19,7 +22,14 @@ import pandas as pd
 import psutil
 
 import secondguess as sg
-from benchmarks.serving_client import Server, exchange, request_bytes, serving
+from benchmarks.serving_client import (
+    Server,
+    exchange,
+    idle_connections,
+    limit_of_files,
+    request_bytes,
+    serving,
+)
 from benchmarks.tables import table_file
 from benchmarks.timing import timed
 
@@ -37,6 +47,17 @@ def load(server: Server, rows: list[Any], n_requests: int, n_clients: int) -> tu
     return 1000 * seconds / n_requests, [json.loads(body) for _, _, body in found]
 
 
+def wait_for_health(path: Path, n_files: int) -> float:
+    waits = []
+    with serving(path, **limit_of_files(n_files)) as server:
+        for start in [b"", b"GET /hea", request_bytes(b"{}")[:-1], b"", b""]:
+            with idle_connections(server.port, 1000, start):
+                began = time.perf_counter()
+                urllib.request.urlopen(f"http://127.0.0.1:{server.port}/health").close()
+                waits.append(time.perf_counter() - began)
+    return max(waits)
+
+
 def measure(path: Path, rows: list[Any], n_requests: int) -> dict[str, float]:
     model = sg.load(path)
     expected = sg.predict(model, rows).to_dict("records")
@@ -50,6 +71,8 @@ def measure(path: Path, rows: list[Any], n_requests: int) -> dict[str, float]:
         figures["MB before"] = process.memory_info().rss / 1e6
         figures[f"{N_CLIENTS} clients, ms"], answers = load(server, rows, n_requests, N_CLIENTS)
         figures["MB after"] = process.memory_info().rss / 1e6
+    for n_files in (64, 1024, 4096):
+        figures[f"/health with {n_files} files, s"] = wait_for_health(path, n_files)
     pairs = list(zip(answers, cycle(expected)))
     gaps = [abs(ours["confidence"] - theirs["confidence"]) for ours, theirs in pairs]
     return figures | {

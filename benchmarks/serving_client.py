@@ -1,12 +1,13 @@
 """Starting a server, and a client lean enough to leave it most of the machine."""
 
 import re
+import resource
 import selectors
 import socket
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
 
 _LENGTH = re.compile(rb"content-length: (\d+)")
@@ -18,19 +19,39 @@ class Server(NamedTuple):
 
 
 @contextmanager
-def serving(*arguments: Any) -> Iterator[Server]:
-    """``secondguess serve`` on a free port of the loopback address, once it is ready."""
+def serving(*arguments: Any, **of_process: Any) -> Iterator[Server]:
+    """``secondguess serve`` on a free port, once it is ready."""
     command = [sys.executable, "-m", "secondguess", "serve", *map(str, arguments), "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **of_process) as process:
         try:
             told = ""
-            while not (ready := re.search(r"Ready at http://127\.0\.0\.1:(\d+)", told)):
+            while not (ready := re.search(r"Ready at http://\S+:(\d+)/", told)):
                 told += (line := process.stderr.readline())
                 if not line:
                     raise RuntimeError(f"The server did not start:\n{told}")
             yield Server(process, int(ready[1]))
         finally:
             process.kill()
+
+
+@contextmanager
+def idle_connections(port: int, count: int, start: bytes = b"") -> Iterator[list[socket.socket]]:
+    """Each sends the ``start`` of a request, and no more."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with ExitStack() as stack:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, count + 500), hard))
+        stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, (soft, hard))
+        clients = []
+        for _ in range(count):
+            clients.append(stack.enter_context(socket.create_connection(("127.0.0.1", port), 60)))
+            with suppress(ConnectionError):  # The server may have made room already.
+                clients[-1].sendall(start)
+        yield clients
+
+
+def limit_of_files(count: int) -> dict[str, Any]:
+    """For ``serving``."""
+    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (count, count))}
 
 
 def request_bytes(body: bytes, query: str = "") -> bytes:

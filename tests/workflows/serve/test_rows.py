@@ -348,18 +348,3 @@ def test_another_file_is_no_log_and_may_not_be_cut_short(predictor, tmp_path):
     assert path.read_text() == text
     with pytest.raises(sg.DataError, match="line 3"):
         sg.read_table(path)
-
-
-def test_a_full_disk_refuses_the_request_and_leaves_whole_lines(predictor, tmp_path):
-    class Filling(io.FileIO):
-        def write(self, data):
-            if self.tell() > len(before):
-                raise OSError(28, "No space left on device")
-            return super().write(data[:10])
-
-    write_log(path := tmp_path / "log.jsonl", predictor, [ROW])
-    before, log = path.read_bytes(), Log(path, predictor)
-    log.close()
-    with Filling(path, "a") as log._file, pytest.raises(Refusal, match="No space") as refused:
-        log.write(answered(predictor, ROW)[1])
-    assert (refused.value.status, path.read_bytes()) == (503, before)

@@ -1,65 +1,35 @@
 """The real server, in a process of its own, on the loopback address."""
 
-import http.client
 import json
 import signal
 import sys
 import threading
-import time
-from contextlib import closing
-from pathlib import Path
 
 import psutil
 import pytest
-from support import mixed_table
+from workflows.serve.calls import (
+    BODY,
+    JSON,
+    ROWS,
+    X,
+    call,
+    connect,
+    exchange,
+    reply_of,
+    request_bytes,
+    serving,
+    start_request,
+)
 
 import secondguess as sg
 from secondguess.cli.main import run
-from secondguess.workflows.serve import app, predictor, server
-
-sys.path.append(str(Path(__file__).parents[3]))
-from benchmarks.serving_client import exchange, request_bytes, serving
-
-X, Y = mixed_table(200)
-X = X.round(3)
-ROWS = json.loads(X.to_json(orient="records"))
-JSON = {"Content-Type": "application/json"}
-BODY = json.dumps(ROWS[0]).encode()
-
-
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    path = tmp_path_factory.mktemp("serve") / "model.sg"
-    sg.train(X, Y, model="logistic", output=path)
-    return path
+from secondguess.workflows.serve import app, predictor
 
 
 @pytest.fixture(scope="module")
 def running(model):
     with serving(model, "--max-megabytes", 1, "--max-rows", 150, "--log", f"{model}.log") as found:
         yield found
-
-
-def connect(port):
-    return closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60))
-
-
-def call(port, path, body=None, headers=JSON):
-    with connect(port) as connection:
-        connection.request("GET" if body is None else "POST", path, body, headers)
-        return answer_of(connection)
-
-
-def answer_of(connection):
-    response = connection.getresponse()
-    return response.status, json.loads(response.read())
-
-
-def start_request(connection, headers, part=b""):
-    connection.putrequest("POST", "/predict")
-    for name, value in (JSON | headers).items():
-        connection.putheader(name, value)
-    connection.endheaders(part)
 
 
 def test_32_clients_each_get_their_own_answer_or_refusal(running, model):
@@ -142,7 +112,7 @@ def test_a_large_body_is_refused_before_it_has_come(running):
     for headers, part in starts:
         with connect(running.port) as connection:
             start_request(connection, headers, part)
-            assert answer_of(connection)[0] == 413
+            assert reply_of(connection)[0] == 413
 
 
 def test_headers_without_end_are_refused(running):
@@ -187,7 +157,7 @@ def test_sigterm_finishes_the_requests_in_hand_and_the_log_has_each(model, tmp_p
                 if len(answered) == 600:
                     process.send_signal(signal.SIGTERM)
         slow.send(body[100:])
-        assert answer_of(slow) == (200, sg.predict(model, X).to_dict("records"))
+        assert reply_of(slow) == (200, sg.predict(model, X).to_dict("records"))
         assert process.wait(60) == 0
         assert process.stderr.read() == ""
     lines = [json.loads(line) for line in log.read_text().splitlines()]
@@ -195,27 +165,6 @@ def test_sigterm_finishes_the_requests_in_hand_and_the_log_has_each(model, tmp_p
     assert answered <= set(logged) and len(logged) == len(set(logged)) == len(lines) - len(ROWS)
     assert run(["monitor", str(model), str(log), "--fail-on-alarm"]) == 0
     assert f"{len(lines):,}" in capsys.readouterr().out
-
-
-@pytest.fixture
-def in_thread(model, monkeypatch):
-    """The port of ``sg.serve`` in this process, where its parts can be held up."""
-    started, startup = [], server._Server.startup
-
-    async def note(self, sockets):
-        await startup(self, sockets)
-        started.append((self, sockets[0].getsockname()[1]))
-
-    monkeypatch.setattr(server._Server, "startup", note)
-    options = {"port": 0, "max_megabytes": 0.001}
-    thread = threading.Thread(target=sg.serve, args=[model], kwargs=options, daemon=True)
-    thread.start()
-    while not started:
-        assert thread.is_alive()
-        time.sleep(0.02)
-    yield started[0][1]
-    started[0][0].should_exit = True
-    thread.join()
 
 
 def test_reasons_hold_up_neither_health_nor_a_plain_row(in_thread, monkeypatch):
@@ -232,7 +181,7 @@ def test_reasons_hold_up_neither_health_nor_a_plain_row(in_thread, monkeypatch):
         assert began.wait(60)
         assert call(in_thread, "/health")[0] == call(in_thread, "/predict", BODY)[0] == 200
         may_end.set()
-        assert "reason 1" in answer_of(slow)[1]
+        assert "reason 1" in reply_of(slow)[1]
 
 
 def test_unfinished_bodies_are_limited_in_size_and_in_time(in_thread, monkeypatch):
@@ -241,5 +190,5 @@ def test_unfinished_bodies_are_limited_in_size_and_in_time(in_thread, monkeypatc
     with connect(in_thread) as first, connect(in_thread) as second:
         for connection in (first, second):
             start_request(connection, {"Content-Length": 1000}, b" " * 990)
-        assert sorted(answer_of(x)[0] for x in (first, second)) == [408, 429]
+        assert sorted(reply_of(x)[0] for x in (first, second)) == [408, 429]
     assert call(in_thread, "/predict", BODY)[0] == 200

@@ -12,13 +12,22 @@ def serve(
     model: flags.ModelFile,
     *,
     host: Annotated[
-        str, Option(metavar="ADDRESS", help="Where to listen; 0.0.0.0 lets other machines in.")
+        str,
+        Option(
+            metavar="ADDRESS",
+            help="Where to listen. 0.0.0.0 lets in other machines that send the secret in the "
+            "environment variable SECONDGUESS_TOKEN.",
+        ),
     ] = "127.0.0.1",
     port: Annotated[
         int, Option(min=0, max=65_535, metavar="N", help="The port; 0 for any that is free.")
     ] = 8000,
+    behind_proxy: Annotated[
+        bool,
+        Option("--behind-proxy", help="A proxy decides who gets in: require no token or Host."),
+    ] = False,
     log: Annotated[
-        str | None, Option(metavar="FILE", help="Add rows and answers to this file, for monitor.")
+        str | None, Option(metavar="FILE", help="Add rows and predictions to it, for monitor.")
     ] = None,
     allow_absent: Annotated[
         bool, Option("--allow-absent", help="Take a key that a row lacks as a missing value.")
@@ -33,14 +42,15 @@ def serve(
     samples: flags.Samples = None,
     jobs: flags.Jobs = 1,
 ) -> None:
-    """Answer rows of JSON over HTTP, at POST /predict.
+    """Predict rows of JSON over HTTP, at POST /predict.
 
-    GET /openapi.json describes the model's columns, and GET /health says that it is ready.
+    GET /openapi.json describes the model's columns, and GET /health says whether it works.
     """
     sg.serve(
         model,
         host=host,
         port=port,
+        behind_proxy=behind_proxy,
         log=log,
         allow_absent=allow_absent,
         max_megabytes=max_megabytes,

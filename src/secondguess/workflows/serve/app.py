@@ -2,19 +2,26 @@
 
 import asyncio
 import re
+import traceback
+from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive, Scope, Send
 
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.python_names import without_python_hint
-from secondguess.workflows.serve.batching import BATCH_ROWS, THREAD_NAME, Lane
+from secondguess.workflows.serve.access import Access
+from secondguess.workflows.serve.batching import BATCH_ROWS, THREAD_NAME, Lane, WatchedPredictor
 from secondguess.workflows.serve.bodies import Options, as_json, read_question
 from secondguess.workflows.serve.limits import BODIES_HELD, BODY_SECONDS, Limits, Refusal
 from secondguess.workflows.serve.log import Log
+from secondguess.workflows.serve.log_file import logger
 from secondguess.workflows.serve.openapi import openapi_schema
 from secondguess.workflows.serve.predictor import Predictor
 
@@ -28,36 +35,67 @@ _LONGEST_MESSAGE = 1000
 class Service:
     """Reasons and long lists go in a lane of their own, so that they hold up no single row."""
 
-    def __init__(self, predictor: Predictor, log: Log | None, limits: Limits) -> None:
-        self._limits, self._bytes_held = limits, 0
-        self._quick, self._slow = Lane(predictor, log, BATCH_ROWS), Lane(predictor, log, 0)
-        self._parser = ThreadPoolExecutor(1, THREAD_NAME)
+    def __init__(
+        self, predictor: Predictor, log: Log | None, limits: Limits, access: Access
+    ) -> None:
+        self._log, self._limits, self._access = log, limits, access
+        self._predictor = watched = WatchedPredictor(predictor)
+        self._bytes_held, self._failures_told = 0, set[type]()
+        self._quick, self._slow = Lane(watched, log, BATCH_ROWS), Lane(watched, log, 0)
+        self._parser, self._checker = (ThreadPoolExecutor(1, THREAD_NAME) for _ in range(2))
         # FastAPI's pages of documentation would load their scripts from other hosts.
-        self.app = FastAPI(docs_url=None, redoc_url=None)
+        self._app = app = FastAPI(docs_url=None, redoc_url=None)
         for status in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
-            self.app.exception_handler(status)(_no_such_route)
-        self.app.openapi = lambda: openapi_schema(predictor, limits)  # type: ignore[method-assign]
-        self.app.add_route("/predict", self._predict, ["POST"])
-        self.app.add_route("/health", self._health, ["GET"])
+            app.exception_handler(status)(_no_such_route)
+        app.openapi = lambda: openapi_schema(predictor, limits, access.needs_token)  # type: ignore[method-assign]
+        app.add_route("/predict", self._predict, ["POST"])
+        app.add_route("/health", self._health, ["GET"])
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        exchange = _Exchange(receive, send)
+        try:
+            self._access.check(scope["path"], Headers(scope=scope))
+        except Refusal as refusal:
+            await _refused(refusal)(scope, exchange.receive, exchange.send)
+        else:
+            await self._app(scope, exchange.receive, exchange.send)
 
     def close(self) -> None:
         self._parser.shutdown()
+        self._checker.shutdown()
         self._quick.close()
         self._slow.close()
 
     async def _health(self, request: Request) -> Response:
+        """What failed last is tried again, since a balancer sends a sick server no requests."""
+        loop = asyncio.get_running_loop()
+        for part in (self._log, self._predictor):
+            if part and part.has_failed:
+                try:
+                    await loop.run_in_executor(self._checker, part.check)
+                except Refusal as refusal:
+                    content = {"status": "failing"} | refusal.content()
+                    return _response(as_json(content), HTTPStatus.SERVICE_UNAVAILABLE)
         return _response(as_json({"status": "ok"}))
 
     async def _predict(self, request: Request) -> Response:
         body = bytearray()
         try:
             await self._receive(request, body)
-            return _response(await self._reply(body, request.query_params.multi_items()))
+            reply = self._reply(body, request.query_params.multi_items())
+            return _response(await _unless_abandoned(request, reply))
         except Refusal as refusal:
-            return _response(as_json(refusal.content()), refusal.status)
+            return _refused(refusal)
         except (OptionError, DataError) as error:
             message = _OPTION_AS_FLAG.sub("", without_python_hint(str(error)))[:_LONGEST_MESSAGE]
-            return _response(as_json({"detail": message}), HTTPStatus.UNPROCESSABLE_ENTITY)
+            return _refused(Refusal(message))
+        except Exception as error:
+            if type(error) not in self._failures_told:  # Or each request would add a traceback.
+                self._failures_told.add(type(error))
+                told = "A request failed. Further errors of this type are not shown."
+                logger.error(f"{told}\n{traceback.format_exc()}")
+            message = "The server failed to predict. Its output has the cause."
+            return _refused(Refusal(message, HTTPStatus.INTERNAL_SERVER_ERROR))
         finally:
             self._bytes_held -= len(body)
 
@@ -104,11 +142,58 @@ class Service:
         return await (self._slow if is_slow else self._quick).reply(question)
 
 
+class _Exchange:
+    """Sends a reply at once, but ends it only when the request's body has come, wanted or not.
+
+    Closing a socket that has unread bytes resets it, and the client would never see the reply.
+    """
+
+    def __init__(self, receive: Receive, send: Send) -> None:
+        self._receive, self._send, self._has_more = receive, send, True
+        self._deadline = asyncio.get_running_loop().time() + BODY_SECONDS
+
+    async def receive(self) -> Message:
+        message = await self._receive()
+        self._has_more = message.get("more_body", False)
+        return message
+
+    async def send(self, message: Message) -> None:
+        if self._has_more and message["type"] == "http.response.body":
+            await self._send({**message, "more_body": True})
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(self._deadline):
+                    while self._has_more:
+                        await self.receive()
+            message = {"type": "http.response.body"}
+        await self._send(message)
+
+
+async def _unless_abandoned(request: Request, work: Awaitable[str]) -> str:
+    """Once the body has come, all that is left to receive is that the client has gone."""
+    reply, leaving = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+    leaving.add_done_callback(lambda _: reply.cancel())
+    try:
+        return await reply
+    except asyncio.CancelledError:
+        if not leaving.done():
+            raise
+        raise Refusal("The client has gone.", HTTPStatus.REQUEST_TIMEOUT) from None
+    finally:
+        leaving.cancel()
+
+
 async def _no_such_route(request: Request, error: HTTPException) -> Response:
     """The first thing that someone sees who opens the address in a browser."""
     detail = f"{error.detail}. The routes are POST /predict, GET /health and GET /openapi.json."
     response = _response(as_json({"detail": detail}), error.status_code)
     response.headers.update(error.headers or {})
+    return response
+
+
+def _refused(refusal: Refusal) -> Response:
+    response = _response(as_json(refusal.content()), refusal.status)
+    if refusal.status == HTTPStatus.UNAUTHORIZED:
+        response.headers["WWW-Authenticate"] = "Bearer"
     return response
 
 

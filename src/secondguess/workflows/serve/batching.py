@@ -2,24 +2,60 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from http import HTTPStatus
 from itertools import islice
 
-from secondguess.workflows.serve.bodies import Question, as_json
+from secondguess.runtime.errors import DataError, OptionError
+from secondguess.workflows.serve.bodies import Options, Question, Row, as_json
+from secondguess.workflows.serve.limits import Refusal
 from secondguess.workflows.serve.log import Log
-from secondguess.workflows.serve.predictor import Predictor
+from secondguess.workflows.serve.predictor import Answered, Predictor
 
 THREAD_NAME = "secondguess-serve"
 # Thirty rows take a model hardly longer than one. Beyond this many, little more is saved.
 BATCH_ROWS = 1000
+_Queue = list[tuple[Question, asyncio.Future[str]]]
+
+
+class WatchedPredictor:
+    """Tells a model that has stopped working from a bad request, by a row that worked before."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor, self.has_failed, self._has_crashed = predictor, False, False
+        self._good_row: Row | None = None
+        with suppress(Exception):  # Another library's model may refuse missing values.
+            self.predict([dict.fromkeys(predictor.names)], Options())
+        self.has_failed = self._has_crashed = False
+
+    def predict(self, rows: list[Row], options: Options) -> list[Answered]:
+        try:
+            predicted = self._predictor.answer(rows, options)
+        except Exception as error:
+            self.has_failed = True
+            self._has_crashed |= not isinstance(error, Refusal | DataError | OptionError)
+            raise
+        if rows:
+            self._good_row, self.has_failed, self._has_crashed = rows[0], False, False
+        return predicted
+
+    def check(self) -> None:
+        works = not self._has_crashed
+        if self._good_row is not None:
+            works = False
+            with suppress(Exception):
+                works = bool(self.predict([self._good_row], Options()))
+        if not works:
+            raise Refusal("The model fails to predict.", HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 class Lane:
     """Requests in their order. None waits for others to join it."""
 
-    def __init__(self, predictor: Predictor, log: Log | None, batch_rows: int) -> None:
+    def __init__(self, predictor: WatchedPredictor, log: Log | None, batch_rows: int) -> None:
         self._predictor, self._log, self._batch_rows = predictor, log, batch_rows
         self._thread = ThreadPoolExecutor(1, THREAD_NAME)
-        self._waiting: list[tuple[Question, asyncio.Future[str]]] = []
+        self._waiting: _Queue = []
         self._task: asyncio.Task[None] | None = None
 
     async def reply(self, question: Question) -> str:
@@ -34,8 +70,9 @@ class Lane:
 
     async def _work(self) -> None:
         loop = asyncio.get_running_loop()
-        while self._waiting:
-            questions, futures = zip(*self._next_batch(), strict=True)
+        # A request is cancelled when its client leaves.
+        while waiting := [pair for pair in self._waiting if not pair[1].cancelled()]:
+            questions, futures = zip(*self._next_batch(waiting), strict=True)
             replies = await loop.run_in_executor(self._thread, self._outcomes, questions)
             for future, reply in zip(futures, replies, strict=True):
                 if future.cancelled():
@@ -44,10 +81,11 @@ class Lane:
                     future.set_exception(reply)
                 else:
                     future.set_result(reply)
+        self._waiting = []
 
-    def _next_batch(self) -> list[tuple[Question, asyncio.Future[str]]]:
+    def _next_batch(self, waiting: _Queue) -> _Queue:
         """The first request, and those with its options that fit beside it."""
-        first, *others = self._waiting
+        first, *others = waiting
         batch, self._waiting, n_rows = [first], [], len(first[0].rows)
         for question, future in others:
             n_with_it = n_rows + len(question.rows)
@@ -69,7 +107,7 @@ class Lane:
 
     def _replies(self, questions: tuple[Question, ...]) -> list[str]:
         options = questions[0].options
-        answered = self._predictor.answer([row for x in questions for row in x.rows], options)
+        answered = self._predictor.predict([row for x in questions for row in x.rows], options)
         each = (row.answer for row in answered)
         replies = [as_json(x.reply(list(islice(each, len(x.rows))))) for x in questions]
         if self._log:

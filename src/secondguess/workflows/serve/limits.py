@@ -1,4 +1,4 @@
-"""How much a client may ask, and how it is told that a request cannot be answered."""
+"""How much a client may send, and how it is told that a request is refused."""
 
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -10,7 +10,8 @@ MAX_DEPTH = 32
 MAX_HEADER_BYTES = 1_000_000
 # A row's reasons take hundreds of predictions.
 MAX_ROWS_WITH_REASONS = 100
-BODY_SECONDS = 30
+HEADER_SECONDS, BODY_SECONDS = 10, 30
+MAX_CONNECTIONS = 2000
 # The server holds at most this many bodies of the largest size at once, or more smaller ones.
 BODIES_HELD = 16
 SHUTDOWN_SECONDS = 120

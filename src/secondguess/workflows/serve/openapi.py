@@ -38,7 +38,7 @@ _ERROR = {
 }
 
 
-def openapi_schema(predictor: Predictor, limits: Limits) -> Json:
+def openapi_schema(predictor: Predictor, limits: Limits, needs_token: bool = False) -> Json:
     model = predictor.model
     for_classes = ("probabilities", "abstain") if model._is_numeric else ()
     options = {name: schema for name, schema in _OPTIONS.items() if name not in for_classes}
@@ -47,7 +47,7 @@ def openapi_schema(predictor: Predictor, limits: Limits) -> Json:
         "required": [] if predictor.allow_absent else predictor.names,
         "properties": {reader.name: _cell(reader) for reader in predictor.readers},
     }
-    predict = {
+    predict: Json = {
         "operationId": "predict",
         "summary": f"Predict {model.target_.name} for one row or many.",
         "parameters": [{"name": name, "in": "query", "schema": x} for name, x in options.items()],
@@ -56,17 +56,21 @@ def openapi_schema(predictor: Predictor, limits: Limits) -> Json:
         "responses": {
             "200": _body("In the form of the request.", _forms("Answer", limits, {})),
             "4XX": _body("The cause and the remedy.", _named("Error")),
-            "503": _body("The log cannot be written.", _named("Error")),
+            "5XX": _body("The log cannot be written, or the model failed.", _named("Error")),
         },
     }
-    status = {"type": "object", "properties": {"status": {"const": "ok"}}}
-    health = {"operationId": "health", "responses": {"200": _body("It is ready.", status)}}
-    schema = {
+    status = {"type": "object", "properties": {"status": {"enum": ["ok", "failing"]}}}
+    states = {"200": _body("It is ready.", status), "503": _body("It cannot predict.", status)}
+    health = {"operationId": "health", "responses": states}
+    schema: Json = {
         "openapi": "3.1.0",
         "info": {"title": f"secondguess: {model.target_.name}", "version": VERSION},
         "paths": {"/predict": {"post": predict}, "/health": {"get": health}},
         "components": {"schemas": {"Row": row, "Answer": _answer(model), "Error": _ERROR}},
     }
+    if needs_token:
+        predict["security"] = [{"token": []}]
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     return json.loads(as_json(schema))  # With labels spelled as in answers.
 
 

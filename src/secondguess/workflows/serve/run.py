@@ -22,6 +22,7 @@ def serve(
     *,
     host: str = "127.0.0.1",
     port: int = 8000,
+    behind_proxy: bool = False,
     log: FilePath | None = None,
     allow_absent: bool = False,
     max_megabytes: float = 10,
@@ -30,17 +31,21 @@ def serve(
     samples: int | None = None,
     n_jobs: int | None = 1,
 ) -> None:
-    """Answer rows of JSON at ``POST /predict``, as ``predict`` would, until SIGTERM or Ctrl-C.
+    """Predict rows of JSON at ``POST /predict``, as ``predict`` would, until SIGTERM or Ctrl-C.
 
     Parameters
     ----------
     model : fitted model or path
     host : str
-        The address to listen on. By default, only this machine can connect.
+        The address to listen on. By default, only this machine can connect. Any other address needs
+        a secret in the environment variable ``SECONDGUESS_TOKEN``, which clients send as
+        ``Authorization: Bearer SECRET``.
     port : int
         With 0, any that is free.
+    behind_proxy : bool
+        A proxy decides who gets in, so no token is required, and a request may name any host.
     log : path, optional
-        Add each row and its answer to this file of JSON Lines, which ``monitor`` reads.
+        Add each row and its prediction to this file of JSON Lines, which ``monitor`` reads.
     allow_absent : bool
         Take a key that a row lacks as a missing value, unless it seems misspelled.
     max_megabytes, max_rows : number
@@ -52,6 +57,7 @@ def serve(
     """
     _HOST.check("host", host)
     whole(0, 65_535).check("port", port)
+    FLAG.check("behind_proxy", behind_proxy)
     FLAG.check("allow_absent", allow_absent)
     number(above=0).check("max_megabytes", max_megabytes)
     whole(1).check("max_rows", max_rows)
@@ -59,23 +65,26 @@ def serve(
     if log is not None:
         check_output("--log", log, model, reference)
     try:
+        from secondguess.workflows.serve.access import Access
         from secondguess.workflows.serve.app import Service
-        from secondguess.workflows.serve.server import listen, run_until_stopped
+        from secondguess.workflows.serve.server import listen, run_until_stopped, surviving_hangups
     except ImportError:
         raise OptionError("Serving needs FastAPI: pip install 'secondguess[serve]'.") from None
 
     limits = Limits(round(max_megabytes * 1e6), max_rows)
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port))
+        access = Access(host, listener.getsockname()[0], behind_proxy)
+        stack.enter_context(surviving_hangups())
         given = reference_input(reference, {})
         predictor = Predictor(fitted_model(model, n_jobs), given, samples, allow_absent)
         opened = None if log is None else stack.enter_context(closing(Log(log, predictor)))
         notice("Warming up.")
         with _without_notices(threading.current_thread().name):
             predictor.warm_up()
+            service = stack.enter_context(closing(Service(predictor, opened, limits, access)))
         stack.enter_context(_without_notices(THREAD_NAME))
-        service = stack.enter_context(closing(Service(predictor, opened, limits)))
-        run_until_stopped(service.app, listener)
+        run_until_stopped(service, listener)
 
 
 def _without_notices(thread: str) -> AbstractContextManager[None]:
