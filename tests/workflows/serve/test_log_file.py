@@ -1,7 +1,6 @@
 """The log's file: rotation, a full disk, and who may read it."""
 
 import gzip
-import itertools
 import json
 import os
 import resource
@@ -25,6 +24,10 @@ def ids_in(*texts):
     """A copy may end within a line."""
     rows = [json.loads(x) for text in texts for x in text.split(b"\n")[:-1]]
     return sorted(json.loads(x["other keys"])["id"] if "other keys" in x else x["id"] for x in rows)
+
+
+def contents(path):
+    return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
 
 
 def rename(log, old, process):
@@ -72,9 +75,7 @@ def test_rotation_under_load_loses_no_row(running, rotate):
         if count % 250 == 0 and count < 1500:
             rotate(log, log.with_name(f"{log.name}.{count}"), process)
     paths = list(log.parent.iterdir())
-    found = ids_in(
-        *(x.read_bytes() if x.suffix != ".gz" else gzip.decompress(x.read_bytes()) for x in paths)
-    )
+    found = ids_in(*map(contents, paths))
     # A row may be compressed in the moment between its being written and moved to the new file.
     assert (sorted(set(found)) if rotate is compress else found) == list(range(1500))
     assert len(paths) == 6 and log.stat().st_mode & 0o777 == 0o600
@@ -108,7 +109,8 @@ def test_a_row_written_as_the_file_is_moved_goes_to_the_new_one(path, monkeypatc
     assert (path.with_name("old").read_bytes(), path.read_bytes()) == (line(0), line(1))
 
 
-@pytest.mark.parametrize(("n_copied", "n_later"), itertools.product([0, 70, 116, 232], [0, 1]))
+@pytest.mark.parametrize("n_copied", [0, 70, 2 * len(line(0)), 4 * len(line(0))])
+@pytest.mark.parametrize("n_later", [0, 1])
 def test_what_a_copy_lacks_is_written_again(path, n_copied, n_later):
     path.with_name("log.jsonl.2").write_bytes(line(9) * 9)
     with closing(LogFile(path)) as log:

@@ -19,9 +19,14 @@ from secondguess.runtime.python_names import without_python_hint
 from secondguess.workflows.serve.access import Access
 from secondguess.workflows.serve.batching import BATCH_ROWS, THREAD_NAME, Lane, WatchedPredictor
 from secondguess.workflows.serve.bodies import Options, as_json, read_question
-from secondguess.workflows.serve.limits import BODIES_HELD, BODY_SECONDS, Limits, Refusal
+from secondguess.workflows.serve.limits import (
+    BODIES_HELD,
+    BODY_SECONDS,
+    Limits,
+    Refusal,
+    tell_operator,
+)
 from secondguess.workflows.serve.log import Log
-from secondguess.workflows.serve.log_file import logger
 from secondguess.workflows.serve.openapi import openapi_schema
 from secondguess.workflows.serve.predictor import Predictor
 
@@ -93,7 +98,7 @@ class Service:
             if type(error) not in self._failures_told:  # Or each request would add a traceback.
                 self._failures_told.add(type(error))
                 told = "A request failed. Further errors of this type are not shown."
-                logger.error(f"{told}\n{traceback.format_exc()}")
+                tell_operator(f"{told}\n{traceback.format_exc()}")
             message = "The server failed to predict. Its output has the cause."
             return _refused(Refusal(message, HTTPStatus.INTERNAL_SERVER_ERROR))
         finally:

@@ -1,6 +1,8 @@
-"""How much a client may send, and how it is told that a request is refused."""
+"""How much a client may send, and how it and the operator are told of trouble."""
 
+import logging
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Any
 
@@ -48,3 +50,9 @@ class Refusal(Exception):
 
 def bad_cell(row: int, column: str, problem: str) -> Refusal:
     return Refusal(f"column {shown(column)} {problem}", row=row, column=column)
+
+
+def tell_operator(message: str) -> None:
+    """With the time, since it may happen again. Notices from threads that predict are dropped."""
+    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    logging.getLogger("secondguess.serve").warning(f"{now} {message}")

@@ -1,6 +1,5 @@
 """The log's file: private, of whole lines, and found by its name however it is rotated."""
 
-import logging
 import os
 import stat
 import threading
@@ -13,10 +12,8 @@ from pathlib import Path
 
 from secondguess.io.formats.json_lines import LOG_START, SERVED_AT, is_cut_short
 from secondguess.runtime.errors import OptionError
-from secondguess.workflows.serve.limits import Refusal
+from secondguess.workflows.serve.limits import Refusal, tell_operator
 
-# For whoever runs the server. Notices from the threads that predict are not shown.
-logger = logging.getLogger("secondguess.serve")
 _BLOCK = 2**16
 # So much of the latest lines is kept, in case they came between a copy and a truncation.
 _RECENT_BYTES = 2_000_000
@@ -66,14 +63,14 @@ class LogFile:
             except (OSError, OptionError) as error:
                 cause = getattr(error, "strerror", "another file has taken its place")
                 if not self.has_failed:
-                    logger.error(f"Cannot write {self._path} ({cause}), so requests get 503.")
+                    tell_operator(f"Cannot write {self._path} ({cause}), so requests get 503.")
                 self._n_failed_bytes = max(n_bytes, 1)
                 raise Refusal(
                     f"The server cannot write its log ({cause}), so it gives no predictions.",
                     HTTPStatus.SERVICE_UNAVAILABLE,
                 ) from None
             if self.has_failed:
-                logger.warning(f"{self._path} can be written again.")
+                tell_operator(f"{self._path} can be written again.")
             self._n_failed_bytes = 0
 
     def _watch(self) -> None:
@@ -95,7 +92,7 @@ class LogFile:
             with suppress(PermissionError):  # Then its owner decides.
                 self._path.chmod(0o600)
                 if self._end:
-                    logger.warning(f"Anyone could read {self._path}. Now only its owner can.")
+                    tell_operator(f"Anyone could read {self._path}. Now only its owner can.")
 
     def _forget(self, end: int) -> None:
         self._recent.clear()
@@ -151,7 +148,7 @@ class LogFile:
         copied = max(self._sizes_of_copies(), default=None)
         kept_from = self._recent[0][0] if self._recent else self._end
         if copied is None or copied < kept_from:
-            logger.warning(
+            tell_operator(
                 f"{self._path} was emptied, and no copy beside it has all its rows. To lose none, "
                 "rotate it by renaming."
             )
@@ -206,6 +203,6 @@ def _prepare_to_append(path: Path) -> None:
         file.seek(end)
         if is_cut_short(file.read().decode("latin-1")):
             file.truncate(end)
-            logger.warning(f"Removed the last line of {path}, which had been cut short.")
+            tell_operator(f"Removed the last line of {path}, which had been cut short.")
         else:
             file.write(b"\n")
