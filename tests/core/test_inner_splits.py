@@ -203,10 +203,14 @@ def test_a_group_column_is_no_feature_and_its_name_is_saved(tmp_path):
     by_values = sg.SVMClassifier().fit(X, y, groups=pd.Series(group, index=group))
     sg.save(model, tmp_path / "model.sg")
     loaded = sg.load(tmp_path / "model.sg")
-    assert (loaded.group_column_, loaded.time_column_) == ("Who", None)
+    assert (loaded.signature_.group_column, loaded.signature_.time_column) == ("Who", None)
     np.testing.assert_allclose(loaded.predict_proba(X), by_values.predict_proba(X))
     model.fit(X, y, time="a")
-    assert (model.group_column_, model.time_column_, model.n_features_in_) == (None, "a", 4)
+    assert (model.signature_.group_column, model.signature_.time_column, model.n_features_in_) == (
+        None,
+        "a",
+        4,
+    )
 
 
 def test_groups_pass_through_a_pipeline_and_past_rows_without_a_class():

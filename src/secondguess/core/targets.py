@@ -11,7 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.io.cells.converter import ColumnConverter
+from secondguess.io.column_specs import ColumnSpec
 from secondguess.io.settings import ReadSettings
+from secondguess.io.typed_cells import conform
 from secondguess.runtime.arrays import Floats, Indices, Mask, Targets
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
 from secondguess.table.columns import factorize
@@ -48,11 +51,6 @@ def as_numbers(values: Any) -> Any:
     texts = [x for x in factorize(raw)[1] if isinstance(x, str)] if raw.dtype.kind in "OUS" else []
     if not texts:
         return values
-    # Slow to import.
-    from secondguess.io.cells.converter import ColumnConverter
-    from secondguess.io.column_specs import ColumnSpec
-    from secondguess.io.typed_frames import conform
-
     frame = pd.DataFrame({name: np.asarray(raw, dtype=object)})
     expected = [ColumnSpec(name, "numeric", "as regression requires")]
     converter = ColumnConverter(ReadSettings(), None, None, is_file=False)

@@ -22,7 +22,7 @@ from secondguess.io.formats.workbooks import read_workbook
 from secondguess.io.settings import Conventions, ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.io.sources import Source, check_is_table, open_source, source_name
-from secondguess.io.typed_frames import conform
+from secondguess.io.typed_cells import conform
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError, notice
 from secondguess.runtime.options import FLAG, NONE, Rule, one_of
@@ -90,6 +90,7 @@ def _readings(
         check_is_table(file)
         if file.format == "arff":
             frame, weights = read_arff(file, converter.dates)
+            converter.kinds |= dict.fromkeys(frame, "nominal")  # Its strings are declared.
             (reading,) = _from_frames([frame], name, converter, like)
             is_even = (weights == 1).all()
             yield replace(reading, weights=None if is_even else weights, may_be_empty=True)

@@ -1,16 +1,18 @@
 """What is known of each column before its cells are seen, from the user or from a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from secondguess.io.cells.inference import Kind
-from secondguess.io.cells.text_column import normalize
-from secondguess.io.settings import ReadSettings
+from secondguess.io.settings import Conventions, ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.runtime.errors import DataError, OptionError
-from secondguess.table.labels import LabelIndex
-from secondguess.table.schema import find_columns
+from secondguess.table.labels import LabelIndex, normalize
+from secondguess.table.schema import Column, find_columns
+
+_AS_IN_TRAINING = "as in training"
 
 
 class ColumnSpec(NamedTuple):
@@ -19,12 +21,36 @@ class ColumnSpec(NamedTuple):
     reason: str = ""
     values: tuple[Any, ...] = ()
     time_zone: str | None = None  # empty if the times in training had none
+    codes: Mapping[Any, int] = MappingProxyType({})  # of the values
+    may_stay_text: bool = False  # whether text that cannot be read as its kind is no error
+
+    @property
+    def is_trained(self) -> bool:
+        return self.reason == _AS_IN_TRAINING
+
+
+def trained_spec(column: Column, trained: Conventions) -> ColumnSpec:
+    kind: Kind = "empty" if column.name in trained.empty else column.kind
+    if column.values and all(isinstance(label, timedelta) for label in column.values):
+        kind = "duration"
+    return ColumnSpec(
+        column.name, kind, _AS_IN_TRAINING, column.values, column.time_zone, column.exact_codes
+    )
 
 
 def column_specs(
     names: Sequence[str], settings: ReadSettings, like: Signature | None, file: str
 ) -> list[ColumnSpec]:
-    expected = _from_model(names, like) if like else _from_settings(names, settings, file)
+    expected = _from_settings(names, settings, file)
+    if like:
+        wanted = () if settings.others in (True, False) else settings.others
+        wanted = (*wanted, *filter(None, [like.time_column]))  # type: ignore[misc]
+        fresh = set(map(LabelIndex(names).find, wanted))
+        for position, known in enumerate(_from_model(names, like)):
+            if known.kind == "verbatim" and position in fresh:
+                expected[position] = expected[position]._replace(kind=None)
+            elif known.kind != "verbatim" or settings.others is not True:
+                expected[position] = known
     position = -1 if settings.weight is None else LabelIndex(names).find(settings.weight)
     if position >= 0 and expected[position].kind in (None, "verbatim"):
         expected[position] = ColumnSpec(names[position], "numeric", "as --weight requires")
@@ -65,10 +91,5 @@ def _from_model(names: Sequence[str], like: Signature) -> list[ColumnSpec]:
     for column, position in zip(columns, positions, strict=True):
         if position < 0 or (like.schema.named and column.name != names[position] in exact):
             continue
-        kind: Kind = "empty" if column.name in like.conventions.empty else column.kind
-        if column.values and all(isinstance(label, timedelta) for label in column.values):
-            kind = "duration"
-        expected[position] = ColumnSpec(
-            column.name, kind, "as in training", column.values, column.time_zone
-        )
+        expected[position] = trained_spec(column, like.conventions)
     return expected

@@ -13,18 +13,19 @@ from secondguess.io.cells.numbers import narrowed
 from secondguess.io.settings import Conventions, ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.io.sources import source_name
-from secondguess.io.typed_frames import conform_given_frame
+from secondguess.io.typed_cells import conform_given_frame, with_zones
 from secondguess.io.weight_columns import SAMPLING_WEIGHT, with_sampling_weights, with_weight_column
 from secondguess.runtime.errors import DataError, OptionError, counted, notice, suggestion
 from secondguess.runtime.python_names import argument_for
-from secondguess.table.encoding import as_pandas, encode
+from secondguess.table.encoding import as_pandas
+from secondguess.table.frames import is_frame
 from secondguess.table.labels import LabelIndex
-from secondguess.table.schema import Column, find_columns
+from secondguess.table.schema import find_columns
 from secondguess.table.split_keys import is_among
 
 Names: TypeAlias = str | Iterable[str] | None
 _CHOOSE_ANOTHER = "Choose another with --target."
-_ALSO_FOR_FRAMES = ("missing", "nominal", "numeric")
+_ALSO_FOR_FRAMES = ("missing", "nominal", "numeric", "decimal", "date_order")
 
 
 class ReadOptions(TypedDict, total=False):
@@ -46,25 +47,34 @@ class ReadOptions(TypedDict, total=False):
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """``frame`` has every column that was read; ``kept``, those asked for as they were spelled."""
+    """``frame`` has every column that was read; ``kept``, those asked for as they were spelled.
+
+    ``signature`` is for a model that learns from these rows, which adds its columns.
+    """
 
     X: Any
     y: Any
     weights: Any = None
-    conventions: Conventions = field(default_factory=Conventions)
+    signature: Signature = field(default_factory=Signature)
     frame: Any = None
     kept: Any = None
 
-    def spec(self, target: Column) -> Signature:
-        """How to read another file of the same table, given its encoded target."""
-        return Signature.of(encode(self.X).schema, self.conventions, target)
-
 
 class Input:
-    """``X`` is a frame, an array or a file. ``y`` and ``weights`` are names, values or None."""
+    """``X`` is a frame, an array or a file. ``y`` and ``weights`` are names, values or None.
+
+    A frame's text is read as a file's would be, unless it is wanted ``verbatim``.
+    """
 
     def __init__(
-        self, X: Any, y: Any, reading: ReadOptions, drop: Names = None, weights: Any = None
+        self,
+        X: Any,
+        y: Any,
+        reading: ReadOptions,
+        drop: Names = None,
+        weights: Any = None,
+        *,
+        verbatim: bool = False,
     ) -> None:
         for option in reading.keys() - ReadOptions.__annotations__.keys():
             argument = argument_for(option.replace("_", "-")).removesuffix("=")
@@ -78,9 +88,10 @@ class Input:
         self._y: Any = None if np.isscalar(y) else y
         self.has_target, self._weights = y is not None, weights
         self._settings = ReadSettings.of(**reading, ignored=self.drop, weight=weight)
-        self.name = "X"
+        self.name, self._verbatim = "X", verbatim
         # Known once rows have been read.
         self.has_sampling_weights = False
+        self._weight_column: str | None = None
         if self.is_file:
             self.name = source_name(X)
         elif for_files := [option for option in reading if option not in _ALSO_FOR_FRAMES]:
@@ -95,12 +106,13 @@ class Input:
         return dataset
 
     def batches(self, *, whole: bool = False, needs_target: bool = True) -> Iterator[Dataset]:
-        is_picked = SAMPLING_WEIGHT in map(str, getattr(self.source, "columns", ()))
-        weighs = is_picked or self._settings.weight is not None
-        if not (self.is_file or self._converts_frame or self.drop or self._y is None or weighs):
-            yield Dataset(self.source, self._y, self._weights, frame=self.source)
+        source, settings = self.source, self._settings
+        is_plain = not (self.is_file or is_frame(source) or self._converts_frame or self.drop)
+        if is_plain and self._y is not None and settings.weight is None:
+            yield Dataset(source, self._y, self._weights, frame=source)
             return
-        for read in self._readings(self._settings, None, whole):
+        takes_last = needs_target and not self.has_target
+        for read in self._readings(settings, None, whole, takes_last):
             frame, y = read.frame, self._y
             dropped = self.columns(frame, self.drop)
             named = [] if self.target is None else self.columns(frame, [self.target])
@@ -118,31 +130,55 @@ class Input:
                     named = list(X)[-1:]
                     notice(f"The target is the last column, {named[0]!r}. {_CHOOSE_ANOTHER}")
             y = _whole_if_possible(frame[named[0]]) if named else y
-            X = X.drop(columns=named)
-            for name in set(read.conventions.utc_offsets).intersection(X):
-                X[name] = pd.to_datetime(X[name], utc=True)  # So that new rows may have any zone.
-            yield Dataset(X, y, read.weights, read.conventions, frame)
+            X = with_zones(X.drop(columns=named), read.conventions)
+            signature = Signature(
+                conventions=read.conventions,
+                left_out=tuple(map(str, dropped)),
+                weight_column=self._weight_column,
+                verbatim=self._verbatim,
+            )
+            yield Dataset(X, y, read.weights, signature, frame)
 
-    def read_like(self, spec: Signature, *, needs_target: bool = True) -> Dataset:
-        """All rows, read as the training file was, with only the columns that the model takes."""
-        (dataset,) = self.batches_like(spec, whole=True, needs_target=needs_target)
+    def read_like(
+        self, signature: Signature, *, needs_target: bool = True, others: Names | bool = False
+    ) -> Dataset:
+        """All rows, read as the training file was, with only the columns that the model takes.
+
+        The model's column of weights gives the weights, if the table has it and none were given.
+        Its time column, and any ``others``, are read afresh into ``frame``. True adds to ``X`` all
+        further columns but those that are left out, and their spelling to the signature.
+        """
+        (dataset,) = self.batches_like(
+            signature, whole=True, needs_target=needs_target, others=others
+        )
         return dataset
 
     def batches_like(
-        self, spec: Signature, *, whole: bool = False, needs_target: bool = True, keep: Names = None
+        self,
+        signature: Signature,
+        *,
+        whole: bool = False,
+        needs_target: bool = True,
+        keep: Names = None,
+        others: Names | bool = False,
     ) -> Iterator[Dataset]:
-        assert spec.target is not None
-        if self.drop:
+        assert signature.target is not None
+        if self.drop and others is not True:
             raise OptionError("A model takes the columns that it was trained on. Leave out --drop.")
-        name = spec.target.name if self.target is None else self.target
-        truths = "values" if spec.target.kind == "numeric" else "classes"
-        spec = replace(spec, target=replace(spec.target, name=str(name)))
-        settings = replace(self._settings, nominal=(), numeric=(), keep=as_names(keep))
-        for read in self._readings(settings, spec, whole):
+        name = signature.target.name if self.target is None else self.target
+        truths = "values" if signature.target.kind == "numeric" else "classes"
+        like = replace(signature, target=replace(signature.target, name=str(name)))
+        schema, settings = like.schema, replace(self._settings, keep=as_names(keep))
+        if others is True:
+            settings = replace(settings, others=True, ignored=(*settings.ignored, *like.left_out))
+        else:
+            wanted = tuple(map(str, as_names(others or None)))
+            settings = replace(settings, nominal=(), numeric=(), others=wanted)
+        for read in self._readings(settings, like, whole):
             frame, y = read.frame, self._y
-            by_name = spec.schema.matches_by_name(list(frame))
+            by_name = schema.matches_by_name(list(frame))
             # A series' number may be that of a column too, which is then no target.
-            is_taken = name in spec.schema.names if by_name else frame.shape[1] == len(spec.schema)
+            is_taken = name in schema.names if by_name else frame.shape[1] == len(schema)
             is_number = not self.is_file and not any(isinstance(column, str) for column in frame)
             has_target = LabelIndex(list(frame)).find(name) >= 0 and not (is_number and is_taken)
             if y is None and (has_target or needs_target or self.target is not None):
@@ -150,17 +186,25 @@ class Input:
                 if is_number and is_taken and self.target is None:
                     raise DataError(f"{self.name} has no column for the target {name!r}.{hint}")
                 y = frame[self.columns(frame, [name], hint)[0]]
-            X = frame.drop(columns=self.columns(frame, [name])) if has_target else frame
-            has_names = spec.schema.named or (by_name and not spec.schema.labelled)
+            X = rest = frame.drop(columns=self.columns(frame, [name])) if has_target else frame
+            has_names = schema.named or (by_name and not schema.labelled)
             if has_names and any(isinstance(column, str) for column in frame):
-                X = frame[self.columns(frame, spec.schema.names)]
-            elif self.is_file and not by_name and X.shape[1] != len(spec.schema):
+                X = frame[self.columns(frame, schema.names)]
+            elif self.is_file and not by_name and X.shape[1] != len(schema):
                 raise DataError(
                     f"{self.name} has {counted(X.shape[1], 'column')} besides the target, but the "
-                    f"model takes {len(spec.schema)}. It was trained without names, so give those, "
+                    f"model takes {len(schema)}. It was trained without names, so give those, "
                     "in order."
                 )
-            yield Dataset(X, y, read.weights, read.conventions, frame, read.kept)
+            found = replace(signature, weight_column=self._weight_column or like.weight_column)
+            if others is True:
+                dropped = map(str, self.columns(frame, self.drop))
+                found = replace(found, left_out=tuple(dict.fromkeys([*like.left_out, *dropped])))
+                unused = LabelIndex([*found.left_out, like.group_column, like.weight_column])
+                new = [x for x in rest if x not in X and unused.find(x) < 0]
+                X = pd.concat([X, with_zones(rest[new], read.conventions)], axis=1) if new else X
+                found = found.extended(list(map(str, new)), read.conventions)
+            yield Dataset(X, y, read.weights, found, frame, read.kept)
 
     def columns(self, frame: pd.DataFrame, wanted: Sequence[Hashable], hint: str = "") -> list[Any]:
         """The table's own spelling of each wanted name."""
@@ -173,41 +217,45 @@ class Input:
             raise DataError(f"{self.name}: {error}{hint}") from None
 
     def _readings(
-        self, settings: ReadSettings, spec: Signature | None, whole: bool
+        self, settings: ReadSettings, like: Signature | None, whole: bool, takes_last: bool = False
     ) -> Iterator[Reading]:
-        for read in self._as_given(settings, spec, whole):
+        is_given = settings.weight is not None or self._weights is not None
+        if like and not is_given:
+            settings = replace(settings, weight=like.weight_column)
+        for read in self._as_given(settings, like, whole, takes_last):
             self.has_sampling_weights = SAMPLING_WEIGHT in read.frame
             is_automatic = self.has_sampling_weights and settings.weight == SAMPLING_WEIGHT
-            if settings.weight is not None and not is_automatic:
-                read = self._with_weights(read, spec)
+            is_there = is_given or is_among(settings.weight, list(read.frame))
+            if settings.weight is not None and is_there and not is_automatic:
+                (name,) = self.columns(read.frame, [settings.weight])
+                if not (is_given or self._weight_column):
+                    notice(f"As in training, rows are weighted by {name!r}.")
+                read, self._weight_column = self._with_weights(read, name, like), str(name)
             yield with_sampling_weights(read) if self.has_sampling_weights else read
 
-    def _with_weights(self, read: Reading, spec: Signature | None) -> Reading:
+    def _with_weights(self, read: Reading, name: Hashable, like: Signature | None) -> Reading:
         """The column becomes the weights, and stays only if a fitted model takes it."""
-        (name,) = self.columns(read.frame, [self._settings.weight])
-        if is_among(spec.target.name if spec and spec.target else self.target, [name]):
+        if is_among(like.target.name if like and like.target else self.target, [name]):
             raise OptionError(f"{name!r} is the target, so it cannot be --weight too.")
-        is_taken = spec is not None and is_among(name, spec.schema.names)
+        is_taken = like is not None and is_among(name, like.schema.names)
         return with_weight_column(read, name, self.name, stays=is_taken)
 
     def _as_given(
-        self, settings: ReadSettings, spec: Signature | None, whole: bool
+        self, settings: ReadSettings, like: Signature | None, whole: bool, takes_last: bool
     ) -> Iterable[Reading]:
         if self.is_file:
             # Classes or weights that come apart from the file belong to all its rows at once.
             whole = whole or self._y is not None or self._weights is not None
-            readings = read_batches(self.source, settings, spec, whole=whole)
+            readings = read_batches(self.source, settings, like, whole=whole)
             if self._weights is None:
                 return readings
             return (replace(reading, weights=self._weights) for reading in readings)
-        frame = as_pandas(self.source)
+        frame, conventions = as_pandas(self.source), Conventions()
         kept = frame[self.columns(frame, settings.keep)]
-        trained = spec.conventions if spec else Conventions()
-        if not (
-            self._converts_frame or trained.missing or trained.decimal_marks or trained.percentages
-        ):
-            return [Reading(frame, self._weights, Conventions(), kept)]
-        frame, conventions = conform_given_frame(frame, settings, spec)
+        if self._converts_frame or not (like.verbatim if like else self._verbatim):
+            unused = [*self.drop, settings.weight, SAMPLING_WEIGHT]
+            last = [x for x in frame if takes_last and not is_among(x, unused)][-1:]
+            frame, conventions = conform_given_frame(frame, settings, like, *last or [self.target])
         return [Reading(frame, self._weights, conventions, kept)]
 
 

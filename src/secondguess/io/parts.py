@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.io.settings import ReadSettings
+from secondguess.io.signature import Signature
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError, listing, without_notices
 from secondguess.table.columns import sorted_labels
@@ -56,10 +57,10 @@ def united_schema(first: Schema, second: Schema) -> Schema:
     return replace(first, columns=tuple(map(united_column, first, second)))
 
 
-def encode_further(X: Any, schema: Schema, user: str) -> Table:
+def encode_further(X: Any, schema: Schema, user: str, **reading: Any) -> Table:
     """More training rows, against the Schema with their new values added."""
     bare = replace(schema, columns=tuple(replace(column, values=()) for column in schema))
-    table = encode_like(X, bare, user)
+    table = encode_like(X, bare, user, **reading)
     return table.conform(united_schema(schema, table.schema))
 
 
@@ -108,7 +109,7 @@ class FileParts:
         if not is_path or Path(path).is_fifo():
             raise OptionError("The rows are read twice, so give a file's path and not a stream.")
         self.path, self.target, self.settings = path, target, settings
-        self._was_read = False
+        self._was_read, self.signature = False, Signature()
 
     def __iter__(self) -> Iterator[Part]:
         from secondguess.io.batches import read_batches  # Slow to import.
@@ -123,6 +124,7 @@ class FileParts:
                 ]
             except DataError as error:
                 raise DataError(f"{self.path}: {error}") from None
+            self.signature = Signature(conventions=batch.conventions, left_out=tuple(names[1:]))
             yield Part(position, frame.drop(columns=names), frame[names[0]], batch.weights)
 
     def reduce(

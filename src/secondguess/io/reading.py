@@ -9,7 +9,7 @@ import pandas as pd
 from secondguess.io.batches import Reading, read_batches
 from secondguess.io.column_specs import column_specs
 from secondguess.io.settings import ReadSettings
-from secondguess.io.signature import Signature, read_spec
+from secondguess.io.signature import Signature
 from secondguess.io.sources import Source
 from secondguess.runtime.errors import OptionError
 from secondguess.table.labels import LabelIndex
@@ -96,7 +96,7 @@ def read_table(
         skip_rows=skip_rows,
         skip_footer=skip_footer,
     )
-    spec = None if like is None else _spec_of(like, settings)
+    spec = None if like is None else _signature_of(like, settings)
     reading = read_file(source, settings, spec)
     frame, weights = reading.frame, reading.weights
     if spec:
@@ -112,8 +112,8 @@ def read_file(source: Source, settings: ReadSettings, like: Signature | None = N
     return reading
 
 
-def _spec_of(model: Any, settings: ReadSettings) -> Signature:
-    if not (hasattr(model, "conventions_") and hasattr(model, "target_")):
+def _signature_of(model: Any, settings: ReadSettings) -> Signature:
+    if not (hasattr(model, "signature_") and hasattr(model, "target_")):
         raise OptionError(
             "like must be a fitted model of secondguess's, such as train(...).model or load(path), "
             f"and this {type(model).__name__} is not."
@@ -122,7 +122,7 @@ def _spec_of(model: Any, settings: ReadSettings) -> Signature:
         raise OptionError(
             "With like, the model gives each column's kind. Leave out nominal and numeric."
         )
-    return read_spec(model)
+    return model._signature
 
 
 def _with_labels_of_training(frame: pd.DataFrame, spec: Signature) -> pd.DataFrame:

@@ -30,6 +30,8 @@ class ReadSettings:
     ignored: tuple[str, ...] = ()
     weight: str | None = None  # the column of row weights, which is read as numbers
     keep: tuple[str, ...] = ()
+    # Columns that a model does not take, and that are read afresh beside its own. True: all.
+    others: tuple[str, ...] | bool = False
 
     @classmethod
     def of(cls, **options: Any) -> Self:
@@ -41,6 +43,10 @@ class ReadSettings:
         return cls(**options)
 
 
+# Marks a field that lists columns, or says something of each.
+_BY_COLUMN = {"by_column": True}
+
+
 @dataclass(frozen=True)
 class Conventions:
     """How a file spelled its table. A saved model remembers this, to read new files alike."""
@@ -50,12 +56,15 @@ class Conventions:
     separator: str | None = None
     missing: tuple[str, ...] = ()  # the user's markers of missing values, for every column
     found_markers: tuple[str, ...] = ()  # those in numeric columns, applied to categorical ones too
-    empty: tuple[str, ...] = ()  # columns with only missing values, so of unknown kind
-    decimal_marks: dict[str, str] = field(default_factory=dict)  # by column
-    date_orders: dict[str, str] = field(default_factory=dict)
-    percentages: tuple[str, ...] = ()  # columns with percent signs
-    durations: tuple[str, ...] = ()
-    utc_offsets: tuple[str, ...] = ()  # columns whose times were moved to UTC from other zones
+    # Columns with only missing values, so of unknown kind.
+    empty: tuple[str, ...] = field(default=(), metadata=_BY_COLUMN)
+    decimal_marks: dict[str, str] = field(default_factory=dict, metadata=_BY_COLUMN)
+    date_orders: dict[str, str] = field(default_factory=dict, metadata=_BY_COLUMN)
+    # Columns with percent signs.
+    percentages: tuple[str, ...] = field(default=(), metadata=_BY_COLUMN)
+    durations: tuple[str, ...] = field(default=(), metadata=_BY_COLUMN)
+    # Columns with times moved to UTC from other zones.
+    utc_offsets: tuple[str, ...] = field(default=(), metadata=_BY_COLUMN)
     century_start: str | None = None  # the earliest day that a two-digit year can mean
     quotes: bool | None = None
     notes: tuple[str, ...] = ()  # the lines that the user had skipped under the table

@@ -1,6 +1,6 @@
-"""A model's signature: what it takes, and how that is spelled."""
+"""A model's signature: what it takes, and how that is spelled. Every door reads rows by it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from typing import Any, Self
 
@@ -10,17 +10,43 @@ from secondguess.table.schema import Column, Schema
 
 @dataclass(frozen=True)
 class Signature:
-    schema: Schema
+    """``schema`` has the columns that new rows must have. ``left_out`` are those that the user
+    dropped, which a model made from this one leaves out too.
+
+    A ``verbatim`` signature is that of another library's model, which gets a frame's cells as the
+    user gave them.
+    """
+
+    schema: Schema = field(default_factory=lambda: Schema(()))
     conventions: Conventions = field(default_factory=Conventions)
     target: Column | None = None
+    left_out: tuple[str, ...] = ()
+    weight_column: str | None = None
+    group_column: str | None = None
+    time_column: str | None = None
+    verbatim: bool = False
 
-    @classmethod
-    def of(cls, schema: Schema, conventions: Conventions, target: Column) -> Self:
+    def with_columns(self, schema: Schema, target: Column | None) -> Self:
         """Classes that are dates match a new file's only if those are read as dates too."""
-        are_dates = target.values and all(isinstance(label, datetime) for label in target.values)
-        return cls(schema, conventions, replace(target, kind="date") if are_dates else target)
+        if target and target.values and all(isinstance(x, datetime) for x in target.values):
+            target = replace(target, kind="date")
+        return replace(self, schema=schema, target=target)
 
+    def for_predicting(self) -> Self:
+        """Without what only scoring reads, so that a placeholder in such a column is no fault."""
+        target = self.target and Column(self.target.name, "nominal")
+        return replace(self, target=target, weight_column=None, time_column=None)
 
-def read_spec(model: Any) -> Signature:
-    """How one of our fitted models reads a new file."""
-    return Signature.of(model._needed_columns(), model.conventions_, model.target_)
+    def extended(self, names: list[str], found: Conventions) -> Self:
+        """With the spelling that was ``found`` for these further columns."""
+        trained, changes = self.conventions, dict[str, Any]()
+        for name in (x.name for x in fields(Conventions) if x.metadata.get("by_column")):
+            own, new = getattr(trained, name), getattr(found, name)
+            if isinstance(own, dict):
+                changes[name] = own | {x: new[x] for x in names if x in new}
+            else:
+                changes[name] = (*own, *(x for x in names if x in new and x not in own))
+        if trained.names:
+            changes["names"] = tuple(dict.fromkeys([*trained.names, *names]))
+        changes["century_start"] = trained.century_start or found.century_start
+        return replace(self, conventions=replace(trained, **changes))

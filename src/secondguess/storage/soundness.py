@@ -12,7 +12,10 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.io.settings import Conventions
+from secondguess.io.signature import Signature
 from secondguess.storage.stored_classes import stored_name
 from secondguess.table.estimator import TableEstimator
 from secondguess.table.schema import Column, Kind, Schema
@@ -43,6 +46,10 @@ def _is_sound_estimator(model: TableEstimator) -> bool:
         return False
     if type(model.schema_) is not Schema:
         return False
+    if isinstance(model, TableModel):
+        signature = model.signature_
+        if type(signature) is not Signature or type(signature.conventions) is not Conventions:
+            return False
     if isinstance(model, TableClassifier):
         target, seen = model.target_, model.seen_classes_
         if type(target) is not Column or seen.shape != (len(target.values),):

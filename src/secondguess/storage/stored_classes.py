@@ -59,6 +59,7 @@ _OURS = {
     "SplitDateStep": "table.preparing.dates:SplitDate",
     "TextFeaturesStep": "table.preparing.text:TextFeatures",
     "Conventions": "io.settings:Conventions",
+    "Signature": "io.signature:Signature",
     "Decision": "core.scoring.objective:Objective",
     "Fingerprint": "core.estimators.profile:Fingerprint",
     "Profile": "core.estimators.profile:Profile",

@@ -1,10 +1,10 @@
 """Encoding one column of a user's input, whatever holds it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import compress
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,34 @@ import pandas as pd
 from secondguess.runtime.arrays import Codes, Floats, Indices
 from secondguess.runtime.errors import DataError
 from secondguess.table import temporal
+from secondguess.table.labels import normalize
 from secondguess.table.schema import Column
 
 _MISSING_MARKERS = frozenset(["", "?", "na", "n/a", "nan", "none", "null"])
+BLANKS = frozenset(["", "?"])
 _TRUTHS = {"true": 1, "false": 0}
 
 
-def infer_column(name: str, raw: Any) -> tuple[Column, Floats]:
+@dataclass(frozen=True, eq=False)
+class Factorized:
+    """A column as its distinct labels, and each row's position among them (-1 if missing)."""
+
+    codes: Indices
+    labels: list[Any]
+    is_new: bool = False  # whether a label was changed
+
+    dtype: ClassVar = np.dtype(object)
+
+    @classmethod
+    def of(cls, codes: Indices, labels: list[Any]) -> Self:
+        """From labels that may repeat, or be None for missing."""
+        distinct = {label: None for label in labels if label is not None}
+        positions = dict(zip(distinct, range(len(distinct)), strict=True))
+        recoded = np.array([*(positions.get(label, -1) for label in labels), -1])
+        return cls(recoded[codes], list(distinct), is_new=True)
+
+
+def infer_column(name: str, raw: Any, verbatim: bool = False) -> tuple[Column, Floats]:
     """Describe and encode a one-dimensional NumPy or pandas array."""
     if raw.dtype.kind == "c":
         raise DataError(f"Complex data not supported, and column {name!r} holds some.")
@@ -27,7 +48,10 @@ def infer_column(name: str, raw: Any) -> tuple[Column, Floats]:
     if _holds_moments(raw):
         return Column(name, "date", time_zone=_zone_of(raw)), temporal.epoch_seconds(raw)
     codes, labels = factorize(raw)
-    if isinstance(raw.dtype, pd.CategoricalDtype):
+    is_declared = isinstance(raw.dtype, pd.CategoricalDtype)
+    if not verbatim:
+        codes, labels = tidied(codes, labels, is_declared, respell=not is_declared)
+    if is_declared:
         return Column(name, "nominal", tuple(labels)), by_row(np.arange(len(labels)), codes)
     if _are_numbers(labels, raw.dtype.kind in "US") or _are_all(labels, temporal.SPANS):
         return Column(name), by_row(_parse_numbers(name, labels), codes)
@@ -41,7 +65,7 @@ def infer_column(name: str, raw: Any) -> tuple[Column, Floats]:
     return column, by_row(column.codes_of(labels), codes)
 
 
-def encode_column(column: Column, raw: Any) -> tuple[Column, Floats]:
+def encode_column(column: Column, raw: Any, verbatim: bool = False) -> tuple[Column, Floats]:
     """Encode an array as a known column. Unseen values are added after the known ones."""
     if column.kind == "numeric" and raw.dtype.kind in "iufm":
         return column, _numbers(column.name, raw)
@@ -56,18 +80,22 @@ def encode_column(column: Column, raw: Any) -> tuple[Column, Floats]:
     if not column.is_nominal:
         parse = _parse_dates if column.kind == "date" else _parse_numbers
         return column, by_row(parse(column.name, labels), codes)
-    column, positions = with_labels(column, labels)
+    column, positions = with_labels(column, labels, verbatim)
     return column, by_row(positions, codes)
 
 
-def with_labels(column: Column, labels: list[Any]) -> tuple[Column, Codes]:
+def with_labels(column: Column, labels: list[Any], verbatim: bool = False) -> tuple[Column, Floats]:
     """The column with any of these distinct labels that it lacks, and the code of each."""
-    positions = column.codes_of(labels)
-    (unseen,) = (positions < 0).nonzero()
-    if len(unseen):
-        positions[unseen] = len(column.values) + np.arange(len(unseen))
-        column = replace(column, values=(*column.values, *(labels[i] for i in unseen)))
-    return column, positions
+    exact, unseen = column.exact_codes, dict[Any, int]()
+    found = [exact.get(label, -1) for label in labels] if verbatim else column.codes_of(labels)
+    positions = np.array(found, np.float64)
+    for at in np.flatnonzero(positions < 0).tolist():
+        label = labels[at]
+        if not verbatim and isinstance(label, str) and (label := normalize(label)) in BLANKS:
+            positions[at] = np.nan
+        else:
+            positions[at] = unseen.setdefault(label, len(column.values) + len(unseen))
+    return replace(column, values=(*column.values, *unseen)) if unseen else column, positions
 
 
 def as_quantities(name: str, raw: Any) -> Floats:
@@ -92,6 +120,8 @@ def as_quantities(name: str, raw: Any) -> Floats:
 
 def factorize(raw: Any) -> tuple[Indices, list[Any]]:
     """Each cell's position among the distinct labels (-1 if missing), and those labels."""
+    if isinstance(raw, Factorized):
+        return raw.codes, raw.labels
     if isinstance(raw.dtype, pd.CategoricalDtype):
         codes, labels = raw.codes, raw.categories
     else:
@@ -103,6 +133,24 @@ def factorize(raw: Any) -> tuple[Indices, list[Any]]:
     if isinstance(labels, np.ndarray) and labels.dtype in ("datetime64[ns]", "timedelta64[ns]"):
         labels = pd.Index(labels)  # NumPy would give bare counts of nanoseconds.
     return codes, [_plain(label) for label in labels.tolist()]
+
+
+def tidied(
+    codes: Indices, labels: list[Any], declared: bool, *, respell: bool
+) -> tuple[Indices, list[Any]]:
+    """As a file's cells are read: a blank is missing, and text that is the same in Unicode is one.
+
+    So is ``?`` missing, unless it is declared. Unless to ``respell``, a label keeps a spelling that
+    it was given.
+    """
+    normal = [normalize(x) if isinstance(x, str) else x for x in labels]
+    absent = {""} if declared else BLANKS
+    if normal == labels and absent.isdisjoint(normal):
+        return codes, labels
+    spelled = {} if respell else dict(zip(normal[::-1], labels[::-1], strict=True))
+    return factorize(
+        Factorized.of(codes, [None if x in absent else spelled.get(x, x) for x in normal])
+    )
 
 
 def sorted_labels(labels: list[Any]) -> list[Any]:

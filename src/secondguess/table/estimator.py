@@ -55,7 +55,13 @@ class TableEstimator(BaseEstimator):
         if "schema_" not in vars(self):  # The full check is slow, beside encoding one row.
             check_is_fitted(self)
         rows = few_rows(X) or X
-        return encode_like(rows, self.schema_, type(self).__name__, self._used_positions())
+        name, used = type(self).__name__, self._used_positions()
+        return encode_like(rows, self.schema_, name, used, **self._how_to_read)
+
+    @property
+    def _how_to_read(self) -> dict[str, Any]:
+        """Options of ``encode_like``."""
+        return {}
 
     def _used_positions(self) -> list[int]:
         """The columns that new rows must have."""

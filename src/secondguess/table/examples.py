@@ -10,7 +10,7 @@ from sklearn.utils.validation import column_or_1d
 
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
 from secondguess.runtime.errors import DataError, counted, notice
-from secondguess.table.columns import as_quantities, factorize, sorted_labels
+from secondguess.table.columns import as_quantities, factorize, sorted_labels, tidied
 from secondguess.table.frames import series_array
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
@@ -129,6 +129,7 @@ def encode_target(y: Any) -> tuple[Column, Codes]:
     name, raw = target_array(y)
     codes, labels = factorize(raw)
     declared = isinstance(raw.dtype, pd.CategoricalDtype)
+    codes, labels = tidied(codes, labels, declared, respell=False)
     fraction = next((x for x in labels if isinstance(x, float) and not x.is_integer()), None)
     if fraction is not None and not declared:
         if np.isinf(fraction):

@@ -21,7 +21,7 @@ class FewRows(NamedTuple):
     """``cells`` has a sequence for each column. ``array`` gives one as ``split_columns`` would."""
 
     labels: list[Any]
-    cells: Sequence[Sequence[Any]]
+    cells: list[list[Any]]
     array: Callable[[int], Any]
 
 

@@ -48,6 +48,12 @@ def split_columns(X: Any) -> tuple[list[Hashable], list[Any]]:
     return labels, arrays
 
 
+def is_frame(X: Any) -> bool:
+    """Whether the table's columns have labels, and each its own type."""
+    is_records = isinstance(X, list | tuple) and bool(X) and isinstance(X[0], Mapping)
+    return is_records or is_one_row(X) or nw.dependencies.is_into_dataframe(X)
+
+
 def series_array(series: Any) -> Any:
     """A pandas, Polars or Arrow series as a NumPy or pandas array."""
     if isinstance(series, pd.Series | pd.Index):

@@ -13,9 +13,16 @@ _PLAIN_FORMS = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketra
 _OTHER_TRUTH = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
 
+def normalize(text: str) -> str:
+    """Text in Unicode NFC, without outer spaces or invisible characters."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    return text.strip().strip("\0\ufeff\u200b")
+
+
 def loose_spelling(label: Hashable) -> str:
     """A label without its case, outer spaces or trailing decimal zeros. ``007`` stays ``007``."""
-    text = str(label).strip().casefold()
+    text = normalize(str(label)).casefold()
     if not text.isascii():
         text = unicodedata.normalize("NFC", text).translate(_PLAIN_FORMS)
     decimal = _NEEDLESS_DECIMALS.fullmatch(text)
@@ -35,6 +42,8 @@ class LabelIndex:
     def find(self, label: Hashable) -> int:
         """The label's position, or -1 if it is not known."""
         position = self.exact.get(label)
+        if position is None and type(label) is str:
+            position = self.exact.get(normalize(label))
         return self._loose.get(loose_spelling(label), -1) if position is None else position
 
 

@@ -105,7 +105,7 @@ def test_our_models_costs_and_groups_carry_over(tmp_path):
     model = sg.train(old, "default", model="logistic", costs=(4, 1), groups="branch").model
     fix = correct(model, new)
     answers = fix.model.predict(LATER)
-    assert fix.metric == "cost" and fix.model.group_column_ == "branch"
+    assert fix.metric == "cost" and fix.model.signature_.group_column == "branch"
     assert np.array_equal(answers == "yes", fix.model.predict_proba(LATER)[:, 1] >= 0.2)
     costs = [sg.evaluate(x, LATER).scores["cost"] for x in (model, fix.model)]
     assert costs[1] < 0.9 * costs[0]

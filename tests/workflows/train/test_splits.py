@@ -34,7 +34,7 @@ def flipping():
 def test_groups(grouped, more):
     trained = sg.train(grouped, "y", model=NEAREST, groups="who", **more)
     assert trained.scores["accuracy"] < 0.62
-    assert trained.model.group_column_ == "who"
+    assert trained.model.signature_.group_column == "who"
     assert len(trained.model.predict(grouped[list("abc")])) == 600
 
 
@@ -47,7 +47,7 @@ def test_periods_show_decay(flipping, more):
     assert (periods["start"][0], periods["end"][4]) == ("2020-04-10", "2021-08-22")
     assert periods["accuracy"][:4].min() > 0.9 and periods["accuracy"][4] < 0.1
     assert str(trained).startswith("Warning: the data change over time")
-    assert (trained.model.time_column_, trained.model.n_features_in_) == ("day", 1)
+    assert (trained.model.signature_.time_column, trained.model.n_features_in_) == ("day", 1)
 
 
 def drifting(flipped, shares):
@@ -131,7 +131,7 @@ def test_one_group_cannot_be_scored(grouped):
 def test_tune_passes_groups_inward(grouped):
     stacking = sg.StackingClassifier([sg.KNNClassifier(n_neighbors=1)])
     tuned = sg.tune(stacking, grouped, "y", options={"cv": [3]}, groups="who", nested=False)
-    assert tuned.best_model.group_column_ == "who"
+    assert tuned.best_model.signature_.group_column == "who"
     assert tuned.best_model.estimator_.member_scores_[0] < 0.62
 
 

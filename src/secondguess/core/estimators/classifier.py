@@ -6,7 +6,6 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from secondguess.core.estimators.model import TableModel
-from secondguess.io.settings import Conventions
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.runtime.upgrades import Upgrade
@@ -27,10 +26,10 @@ class TableClassifier(ClassifierMixin, TableModel):
     score = TableModel.score  # And not the mixin's.
 
     _upgrades: ClassVar = [
-        Upgrade("conventions", add={"conventions_": Conventions()}),
+        Upgrade("conventions"),  # These two added what is now the signature.
+        Upgrade("split_keys"),
         Upgrade("objective", rename={"decision_": "objective_"}, add={"objective_": None}),
         Upgrade("profile", add={"profile_": None}),
-        Upgrade("split_keys", add={"group_column_": None, "time_column_": None}),
     ]
 
     def _proba(self, table: Table) -> Floats:

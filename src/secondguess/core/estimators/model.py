@@ -1,8 +1,10 @@
 """What classifiers and regressors share."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from secondguess.core.estimators.class_weights import weighted_rows
@@ -10,16 +12,31 @@ from secondguess.core.estimators.profile import Fingerprint, Profile, take_finge
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.io.settings import Conventions
+from secondguess.io.signature import Signature
+from secondguess.io.typed_cells import CellReader, encode_for_training
 from secondguess.runtime.arrays import Floats, Targets
+from secondguess.runtime.derived import derived
 from secondguess.runtime.parallel import single_threaded_blas
-from secondguess.table.encoding import encode
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.estimator import TableEstimator
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.table.preparing.steps import KEEP, Step
+from secondguess.table.preparing.steps import DROP_AS_ASKED, KEEP, Step
 from secondguess.table.schema import Column, Schema
 from secondguess.table.split_keys import SplitKeys, read_split_keys
 from secondguess.table.table import Table
+
+
+def _signature_from(old: dict[str, Any]) -> Signature:
+    """Whatever an older model's file had, and the model did not, was dropped."""
+    conventions = old.get("conventions_", Conventions())
+    groups, time = old.get("group_column_"), old.get("time_column_")
+    used = {*old["schema_"].names, old["target_"].name, groups}
+    is_known = old["schema_"].named and "old" not in old  # A correction chose its own columns.
+    left_out = tuple(name for name in conventions.names if is_known and name not in used)
+    return Signature(
+        conventions=conventions, left_out=left_out, group_column=groups, time_column=time
+    )
 
 
 class TableModel(TableEstimator):
@@ -40,13 +57,18 @@ class TableModel(TableEstimator):
     fingerprint_: Fingerprint | None = None
     # What new rows are compared with. Members and folds have none.
     profile_: Profile | None = None
-    # The columns that ``groups`` and ``time`` named, if they did.
-    group_column_: str | None = None
-    time_column_: str | None = None
-    # How the training file was spelled, if a workflow read one.
-    conventions_: Conventions = Conventions()
+    # Without its columns and target, which the model has anyway. Read it through ``_signature``.
+    signature_: Signature = Signature()
     # What the answers are for, if a workflow said so. Read it through ``objective_of``.
     objective_: Objective | None = None
+
+    _upgrades: ClassVar = [
+        Upgrade(
+            "signature",
+            add={"signature_": _signature_from},
+            remove=("conventions_", "group_column_", "time_column_"),
+        )
+    ]
 
     def _fit(self, examples: Examples) -> None:
         """Learn from rows whose weights are all positive. There may be a single row, or target."""
@@ -90,7 +112,7 @@ class TableModel(TableEstimator):
             Rows that are held out are later than those learned from. True takes the rows' order.
         """
         self._check_options()
-        table = encode(X)
+        table = self._encode_training(X)
         keys = read_split_keys(table, groups, time)
         examples = label_table(
             keys.features(table),
@@ -103,7 +125,7 @@ class TableModel(TableEstimator):
         examples = self._accept(examples)
         if self._holds_rows_out:
             examples = with_copies_grouped(examples, self._preparer_for_copies())
-        self._remember_keys(keys)
+        self._remember_signature(self.signature_, keys)
         return self._fit_for_user(examples)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -135,8 +157,32 @@ class TableModel(TableEstimator):
         """Copies are rows that are the same but for what this drops, such as identifiers."""
         return TablePreparer()
 
-    def _remember_keys(self, keys: SplitKeys) -> None:
-        self.group_column_, self.time_column_ = keys.group_column, keys.time_column
+    def _encode_training(self, X: Any) -> Table:
+        """The first rows, whose spelling is remembered. A frozen member gets them as they are."""
+        is_frozen = any(isinstance(x, FrozenEstimator) for x in self.get_params().values())
+        table, self.signature_ = encode_for_training(X, verbatim=is_frozen)
+        return table
+
+    def _remember_signature(self, signature: Signature, keys: SplitKeys | None = None) -> Self:
+        if keys is not None:
+            signature = replace(
+                signature, group_column=keys.group_column, time_column=keys.time_column
+            )
+        self.signature_ = signature.with_columns(Schema(()), None)
+        return self
+
+    @derived("signature_", "schema_", "target_")
+    def _signature(self) -> Signature:
+        steps = zip(self.schema_.names, self._column_steps(), strict=False)
+        dropped = (name for name, step in steps if step == DROP_AS_ASKED)
+        signature = replace(self.signature_, left_out=(*self.signature_.left_out, *dropped))
+        return signature.with_columns(self._needed_columns(), self.target_)
+
+    @derived("signature_", "schema_")
+    def _how_to_read(self) -> dict[str, Any]:  # type: ignore[override]
+        if self.signature_.verbatim:
+            return {"verbatim": True}
+        return {"read": CellReader(self.signature_.conventions)}
 
     def _accept(self, examples: Examples) -> Examples:
         """A user's training set, checked. The package's own folds and samples skip this."""

@@ -12,7 +12,6 @@ from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.crossfit import CrossFittingModel, cross_fit, fit_with_held_out
 from secondguess.core.splitting.folds import Folds
-from secondguess.io.settings import Conventions
 from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.options import CLASSIFIER, REGRESSOR, Rule
 from secondguess.table.examples import Examples
@@ -63,13 +62,12 @@ class PreparedModel(PreparingModel):
     ----------
     preparer_, estimator_
         The fitted parts.
-    conventions_, objective_, fingerprint_
+    signature_, objective_, fingerprint_
         How the training file was spelled, what the answers are for, and a sample of the
         prepared rows' hashes. ``train`` sets these after fitting.
     """
 
     estimator_: Any
-    conventions_: Conventions
 
     def __init__(
         self, estimator: Any, preparer: TablePreparer | None = None, *, n_jobs: int | None = None
@@ -100,7 +98,6 @@ class PreparedModel(PreparingModel):
     def _prepare(self, examples: Examples) -> tuple[TableModel, Examples]:
         """Fit the preparer, and give the unfitted model with the rows that it is to learn from."""
         prepared, member = self._fit_preparer(examples), new_member(self.estimator)
-        self.conventions_ = Conventions()
         # A model that would prepare for itself must not undo what the user asked to keep.
         for name, value in member.get_params().items():
             if name.split("__")[-1] == "preparer" and value is None:

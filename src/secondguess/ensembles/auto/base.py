@@ -13,6 +13,7 @@ from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.core.splitting.folds import inner_folds
 from secondguess.ensembles.auto.roster import EFFORTS
 from secondguess.ensembles.auto.sparse import SparseReducer, SparseReduction, is_wide_sparse
+from secondguess.io.signature import Signature
 from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.deadline import current_deadline, time_limit
@@ -63,7 +64,7 @@ class AutoModel(PreparingModel):
     def _fit_sparse(self, X: Any, y: Any, weights: Any, groups: Any, time: Any) -> Self:
         numbered = encode(np.arange(X.shape[0])[:, None])
         keys = read_split_keys(numbered, groups, time)
-        self._remember_keys(keys)
+        self._remember_signature(Signature(), keys)
         examples = self._accept(
             label_table(numbered, y, weights, keys.groups, keys.times, numeric=self._is_numeric)
         )

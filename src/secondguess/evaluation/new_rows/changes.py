@@ -117,7 +117,7 @@ class GrossChanges:
         found = [
             f"Warning: {summary.column.name!r} is not as in training: {text}."
             for summary, cells in pairs
-            if summary.column.name != self.model.time_column_
+            if summary.column.name != self.model.signature_.time_column
             and (text := _of_missing(summary, cells) or _of_numbers(profile, summary, cells))
         ]
         for text in found[:_MOST_NOTICES]:

@@ -53,16 +53,19 @@ class Candidates:
 class Evidence:
     """What a file has shown so far of one convention: its decimal mark, or its order of dates."""
 
-    question: str  # ends the message about a cell that stays ambiguous
+    # These end the message about a cell that stays ambiguous, with options and without.
+    doubt: str
+    option: str
+    remedy: str
     by_column: dict[str, set[str]] = field(default_factory=dict)
     anywhere: set[str] = field(default_factory=set)
     settled: dict[str, str] = field(default_factory=dict)
     # By column: the convention that its first ambiguous cell was read by, and that cell.
     _assumed: dict[str, tuple[str, str]] = field(default_factory=dict)
 
-    def note(self, name: str, readings: Candidates) -> None:
-        self.by_column.setdefault(name, set()).update(readings.evidence)
-        self.anywhere |= readings.evidence
+    def note(self, name: str, evidence: set[str]) -> None:
+        self.by_column.setdefault(name, set()).update(evidence)
+        self.anywhere |= evidence
 
     def suggest(self, name: str, remembered: str | None) -> str | None:
         """The one convention that training, this column or else the others indicate, if any."""
@@ -75,15 +78,16 @@ class Evidence:
 
     def settle(self, name: str, readings: Candidates, convention: str | None) -> np.ndarray:
         """The rows' values. An ambiguous cell is refused, also if an earlier batch had it."""
+        question = f"{self.doubt} {self.option if readings.cells.has_options else self.remedy}"
         if readings.is_ambiguous.any():
             cell = readings.cells.cite(readings.is_ambiguous)
             if convention is None:
-                raise DataError(f"{cell}, {self.question}")
+                raise DataError(f"{cell}, {question}")
             self._assumed.setdefault(name, (convention, cell))
         if name in self._assumed:
             assumed, cell = self._assumed[name]
             if assumed != convention and (convention or self.by_column[name] - {assumed}):
-                raise DataError(f"{cell}, {self.question}")
+                raise DataError(f"{cell}, {question}")
         if convention:
             self.settled[name] = convention
         return readings.under(convention)

@@ -9,11 +9,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from secondguess.io.cells.text_column import SAMPLE_SIZE, TextColumn, normalize, shown, to_mask
+from secondguess.io.cells.text_column import SAMPLE_SIZE, TextColumn, shown, to_mask
 from secondguess.io.formulas import unescape
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import notice
-from secondguess.table.labels import loose_spelling
+from secondguess.table.labels import loose_spelling, normalize
+
+_TRUE, _FALSE = ("1", "1.0", "1,0", "t", "yes"), ("0", "0.0", "0,0", "f", "no")
+TRUTHS = ("true", "false", *_TRUE, *_FALSE)
 
 
 def string_column(cells: TextColumn, absent: Mask, known: Iterable[Any] = ()) -> pd.Series:
@@ -54,8 +57,7 @@ def booleans_like(cells: TextColumn, known: Sequence[Any]) -> TextColumn:
     if spellings and spellings <= {"1", "0"}:
         return booleans_as_numbers(cells)
     if spellings and spellings <= {"true", "false"}:
-        true, false = ("1", "1.0", "1,0", "t", "yes"), ("0", "0.0", "0,0", "f", "no")
-        return _respelled(cells, dict.fromkeys(true, "true") | dict.fromkeys(false, "false"))
+        return _respelled(cells, dict.fromkeys(_TRUE, "true") | dict.fromkeys(_FALSE, "false"))
     return cells
 
 

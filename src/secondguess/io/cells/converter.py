@@ -65,7 +65,8 @@ class ColumnConverter:
     """Reads one file's columns, in one batch of rows or several.
 
     ``remembered`` is how the training file was spelled, if there was one. ``separator`` is None
-    for formats whose numbers are not text. Only if it ``is_file`` can a user name the decimal mark.
+    for formats whose numbers are not text. Rows that are ``unrelated`` are no evidence of how
+    the others are spelled.
     """
 
     def __init__(
@@ -75,32 +76,35 @@ class ColumnConverter:
         separator: str | None,
         *,
         is_file: bool = True,
+        unrelated: bool = False,
     ) -> None:
         self.settings, self.remembered, self.separator = settings, remembered, separator
+        self.is_file, self._unrelated = is_file, unrelated
         self.missing = (*(remembered.missing if remembered else ()), *settings.missing)
         self.found_markers = remembered.found_markers if remembered else None
         self.kinds: dict[str, Kind] = {}
-        self.numbers = NumberColumns(settings.decimal, remembered, separator, is_file)
+        self.numbers = NumberColumns(settings.decimal, remembered, separator)
         self.dates = DateColumns(settings.date_order, remembered)
         self._literal: set[str] = set()
         self._notices = CellNotices()
 
     def read(self, columns: Sequence[TextColumn], expected: Sequence[ColumnSpec]) -> list[Any]:
-        """The typed columns. One error names all those that cannot be read."""
+        """The typed columns, or None for one that stays text. One error names all bad ones."""
         errors: list[str] = []
-        parsed, arrays = [], []
-        for cells, known in zip(columns, expected, strict=True):
-            with _collecting(errors):
-                parsed.append((self._parse(cells, known), known))
+        parsed, arrays = {}, [None] * len(columns)
+        for position, (cells, known) in enumerate(zip(columns, expected, strict=True)):
+            with self._collecting(errors, known):
+                parsed[position] = self._parse(cells, known), known
         if self.found_markers is None:
-            asked = (column.cells for column, known in parsed if known.kind == "nominal")
+            asked = (column.cells for column, known in parsed.values() if known.kind == "nominal")
             self._literal = {cells.name for cells in asked if is_mostly_text(cells)}
             self.found_markers = find_markers(
-                [column for column, _ in parsed if column.cells.name not in self._literal]
+                [column for column, _ in parsed.values() if column.cells.name not in self._literal]
             )
-        for column, known in parsed:
-            with _collecting(errors):
-                arrays.append(self._column(column, known))
+        for position, (column, known) in parsed.items():
+            with self._collecting(errors, known):
+                if not (known.may_stay_text and column.kind == "nominal"):
+                    arrays[position] = self._column(column, known)
         if len(errors) > 1:
             errors.insert(0, f"{len(errors):,} columns cannot be read as they are.")
         if errors:
@@ -141,7 +145,7 @@ class ColumnConverter:
         self.kinds[known.name] = column.kind
         if column.readings:
             evidence = self.numbers.marks if column.kind == "numeric" else self.dates.orders
-            evidence.note(known.name, column.readings)
+            evidence.note(known.name, set() if self._unrelated else column.readings.evidence)
         return column
 
     def _parse_like_numbers(
@@ -160,7 +164,7 @@ class ColumnConverter:
     def _column(self, column: Parsed, known: ColumnSpec) -> Any:
         cells, kind, readings = column
         if readings and kind == "numeric":
-            return self.numbers.read(readings, known.name)
+            return self.numbers.read(readings, known)
         if readings:
             return self.dates.read(readings, known)
         if kind == "empty":
@@ -172,6 +176,8 @@ class ColumnConverter:
         if kind == "verbatim":
             return verbatim(cells)
         absent = cells.is_missing | cells.among(self._markers_for(known))
+        if "?" in known.codes and "?" not in self.missing:  # As a categorical may declare it.
+            absent &= ~cells.among(["?"])
         if known.values and all(not isinstance(value, str) for value in known.values):
             absent = cells.is_missing_number  # The labels are numbers, or true and false.
         return string_column(cells, absent, known.values)
@@ -183,10 +189,13 @@ class ColumnConverter:
         values = {label.lower() for label in known.values if isinstance(label, str)}
         return [word for word in self.found_markers if word.lower() not in values]
 
-
-@contextmanager
-def _collecting(errors: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        errors.append(str(error))
+    @contextmanager
+    def _collecting(self, errors: list[str], known: ColumnSpec) -> Iterator[None]:
+        try:
+            yield
+        except DataError as error:
+            if not known.may_stay_text:
+                errors.append(str(error))
+                return
+            self.kinds[known.name] = "nominal"
+            notice(f"{str(error).removesuffix('.')}. Until then, the column is text.")

@@ -18,8 +18,9 @@ class DateColumns:
     def __init__(self, order: str | None, remembered: Conventions | None) -> None:
         self.order, self.remembered = order, remembered
         self.orders = Evidence(
-            "in which the day or the month may come first. "
-            "Say which, with --date-order dmy or --date-order mdy."
+            "in which the day or the month may come first.",
+            "Say which, with --date-order dmy or --date-order mdy.",
+            "Write it as 2024-12-31.",
         )
         self.century_start = (remembered and remembered.century_start) or century_start()
         self.has_short_years = False
@@ -28,11 +29,15 @@ class DateColumns:
 
     def read(self, readings: Candidates, known: ColumnSpec) -> Any:
         name = known.name
-        before = self.remembered.date_orders.get(name) if self.remembered else None
+        orders = self.remembered.date_orders if self.remembered else {}
+        before = orders.get(name)
+        if not (before or known.is_trained or self.orders.by_column[name]):
+            # Training did not read this column, but it was in a table with one order throughout.
+            before = min(orders.values()) if len(set(orders.values())) == 1 else None
         if self.order:
             readings.cells.refuse(
                 readings.is_read & np.isnan(readings.values[self.order]),
-                f"which is no date under --date-order {self.order}. Correct the one or the other.",
+                f"which is no date under --date-order {self.order}. Correct the one or the other",
             )
         order = self.order or self.orders.suggest(name, before)
         moments = self.orders.settle(name, readings, order)
@@ -53,11 +58,12 @@ class DateColumns:
         if zoned.any() and have_offsets(cells).any():
             self.with_offsets.add(name)
         bare = readings.is_read & ~zoned
-        if self.remembered and name in self.remembered.utc_offsets:
+        is_local = known.time_zone not in (None, "", "UTC")
+        if is_local or (self.remembered and name in self.remembered.utc_offsets):
             cells.refuse(
-                bare & cells.matching(":"),
+                bare & (cells.matching(":") | is_local),
                 "which has no time zone, though the times in training had. "
-                "Add its offset from UTC, as in 2024-01-31 09:00-05:00.",
+                "Add its offset from UTC, as in 2024-01-31 09:00-05:00",
             )
         elif name in self.with_offsets:
             if known.time_zone == "":

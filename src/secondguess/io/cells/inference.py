@@ -43,12 +43,14 @@ def parse_as(
     if kind == "boolean":
         cells.refuse(
             ~cells.among(["true", "false"]) & ~cells.is_missing_number,
-            f"which is not true or false {reason}. Correct it{_nominal_remedy(cells)}.",
+            f"which is not true or false {reason}. Correct it",
+            _nominal_remedy(cells),
         )
     if kind == "duration":
         cells.refuse(
             np.isnat(read_durations(cells)) & ~cells.is_missing_number,
-            f"which is not a duration {reason}. Write it as 36:00:00, or list it in --missing.",
+            f"which is not a duration {reason}. Write it as 36:00:00",
+            ", or list it in --missing",
         )
     if kind not in ("numeric", "date"):
         return Parsed(cells, kind)
@@ -161,5 +163,6 @@ def _refuse_strays(readings: Candidates, kind: Kind, reason: str, other_remedy: 
         readings.is_stray,
         f"which is not a {'date' if kind == 'date' else 'number'} {reason}"
         f"{f' (the first of {n_others + 1:,} such cells)' if n_others else ''}. "
-        f"Correct it, or list it in --missing{other_remedy}.",
+        "Correct it",
+        f", or list it in --missing{other_remedy}",
     )

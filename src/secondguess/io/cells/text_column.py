@@ -1,6 +1,5 @@
 """A column of text, held so that work on it is done once for each distinct cell."""
 
-import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.errors import DataError, notice
-from secondguess.table.labels import loose_spelling
+from secondguess.table.labels import loose_spelling, normalize
 
 SAMPLE_SIZE = 2000
 # Missing values among numbers and dates. In a categorical column they may be real values.
@@ -35,6 +34,8 @@ class TextColumn:
     place: Place
     missing: tuple[str, ...] = ()
     numbers: Floats | None = None
+    # False for rows given to a model itself, where no flag could mend a cell.
+    has_options: bool = True
 
     @cached_property
     def counts(self) -> Indices:
@@ -81,11 +82,13 @@ class TextColumn:
         """The start of a message about the first cell whose text is in the mask."""
         row = int(mask[self.codes].argmax())
         text = self.texts[self.codes[row]].as_py()
-        return f"{self.place(row)}: column {shown(self.name)} holds {shown(text)}"
+        place = self.place(row)
+        return f"{place}{': ' * bool(place)}column {shown(self.name)} holds {shown(text)}"
 
-    def refuse(self, mask: Mask, problem: str) -> None:
+    def refuse(self, mask: Mask, problem: str, option: str = "") -> None:
+        """``option`` ends the message with another remedy, where there are options."""
         if mask.any():
-            raise DataError(f"{self.cite(mask)}, {problem}")
+            raise DataError(f"{self.cite(mask)}, {problem}{option * self.has_options}.")
 
     def _spells(self, word: str) -> Mask:
         spelling = loose_spelling(word)
@@ -103,13 +106,19 @@ class CellNotices:
         self._given: set[tuple[str, str]] = set()
 
     def give(self, cells: TextColumn, mask: Mask, remark: str) -> None:
-        if mask.any() and (cells.name, remark) not in self._given:
+        """A cell with no place is a client's, of which the server has nothing to tell."""
+        if mask.any() and (cells.name, remark) not in self._given and cells.place(0):
             self._given.add((cells.name, remark))
             notice(cells.cite(mask) + remark)
 
 
 def text_column(
-    name: str, raw: pa.Array | pa.ChunkedArray, place: Place, missing: tuple[str, ...] = ()
+    name: str,
+    raw: pa.Array | pa.ChunkedArray,
+    place: Place,
+    missing: tuple[str, ...] = (),
+    *,
+    has_options: bool = True,
 ) -> TextColumn:
     """Trim and normalize a column's strings. Repeats are stored once, unless there are few."""
     raw = raw if isinstance(raw, pa.ChunkedArray) else pa.chunked_array([raw])
@@ -117,7 +126,7 @@ def text_column(
     if not len(raw) or (len(raw) > len(head) and len(pc.unique(head)) > 3 * SAMPLE_SIZE):
         texts, codes = raw.combine_chunks(), np.arange(len(raw))
         if (numbers := plain_numbers(texts)) is not None:  # They need no trimming.
-            return TextColumn(name, texts, codes, place, missing, numbers)
+            return TextColumn(name, texts, codes, place, missing, numbers, has_options)
     else:
         encoded = raw.dictionary_encode().combine_chunks()
         texts, codes = encoded.dictionary, encoded.indices.to_numpy()
@@ -126,7 +135,7 @@ def text_column(
     if pc.any(foreign).as_py():
         tidied = pa.array(map(normalize, texts.filter(foreign).to_pylist()), texts.type)
         texts = pc.replace_with_mask(texts, foreign, tidied)
-    return TextColumn(name, texts, codes, place, missing)
+    return TextColumn(name, texts, codes, place, missing, None, has_options)
 
 
 def plain_numbers(texts: pa.Array) -> Floats | None:
@@ -139,11 +148,6 @@ def plain_numbers(texts: pa.Array) -> Floats | None:
     except pa.ArrowInvalid:
         return None
     return np.require(numbers.to_numpy(zero_copy_only=False), requirements="W")
-
-
-def normalize(text: str) -> str:
-    """Text in Unicode NFC, without outer spaces or invisible characters."""
-    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\0\ufeff\u200b")
 
 
 def to_mask(verdicts: pa.Array) -> Mask:

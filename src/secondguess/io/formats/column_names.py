@@ -4,12 +4,12 @@ from collections import Counter
 
 import pyarrow as pa
 
-from secondguess.io.cells.text_column import normalize, shown
+from secondguess.io.cells.text_column import shown
 from secondguess.io.formats.layout import TextGrid
 from secondguess.io.formulas import unescape
 from secondguess.io.signature import Signature
 from secondguess.runtime.errors import DataError, counted
-from secondguess.table.labels import LabelIndex
+from secondguess.table.labels import LabelIndex, normalize
 
 
 def column_names(grid: TextGrid, used: list[int], like: Signature | None, file: str) -> list[str]:

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from secondguess.io.cells.text_column import MISSING_MARKERS, normalize, shown
+from secondguess.io.cells.text_column import MISSING_MARKERS, shown
 from secondguess.io.limits import check_width
 from secondguess.io.signature import Signature
 from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import notice
-from secondguess.table.labels import LabelIndex
+from secondguess.table.labels import LabelIndex, normalize
 
 HEAD_LENGTH = 100  # rows among which the header is looked for
 NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)

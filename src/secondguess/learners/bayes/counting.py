@@ -24,9 +24,10 @@ from secondguess.io.parts import (
 )
 from secondguess.io.sampling import finished, join_samples, sample_part
 from secondguess.io.settings import ReadSettings
+from secondguess.io.signature import Signature
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import OptionError
-from secondguess.table.encoding import encode, encode_like
+from secondguess.table.encoding import encode_like
 from secondguess.table.examples import Examples, encode_target, label_table, require_two_classes
 from secondguess.table.schema import Column, Schema
 
@@ -101,7 +102,8 @@ class CountingClassifier(TableClassifier):
         **options
             As for ``read_table``.
         """
-        return self._fit_parts(FileParts(path, target, ReadSettings.of(ignored=drop, **options)))
+        parts = FileParts(path, target, ReadSettings.of(ignored=drop, **options))
+        return self._fit_parts(parts)._remember_signature(parts.signature)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to what was learned. They may bring new values and classes.
@@ -117,7 +119,10 @@ class CountingClassifier(TableClassifier):
         """
         self._check_for_parts()
         is_first = not hasattr(self, "schema_")
-        table = encode(X) if is_first else encode_further(X, self.schema_, type(self).__name__)
+        if is_first:
+            table = self._encode_training(X)
+        else:
+            table = encode_further(X, self.schema_, type(self).__name__, **self._how_to_read)
         examples = label_table(table, y, sample_weight)
         target = examples.target if is_first else united_column(self.target_, examples.target)
         listed = encode_target([] if classes is None else classes)[0]
@@ -155,7 +160,7 @@ class CountingClassifier(TableClassifier):
             model = parts.reduce(model._counted_part, type(self)._plus)
         if np.count_nonzero(model.class_totals_) < 2:
             require_two_classes(sample.examples)
-        self.__dict__.update(vars(model), fingerprint_=None, profile_=None)
+        self.__dict__.update(vars(model), fingerprint_=None, profile_=None, signature_=Signature())
         return self
 
     def _recount(self, parts: Iterable[Examples]) -> Self:

@@ -21,7 +21,6 @@ from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.options import Rule, number
 from secondguess.runtime.parallel import Seed
-from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.table import Table
 
@@ -133,7 +132,9 @@ class MLPClassifier(MultiLayerPerceptron, TableClassifier):
                 "dict from classes to weights."
             )
         is_first = not hasattr(self, "parameters_")
-        examples = label_table(encode(X) if is_first else self._encode(X), y, sample_weight)
+        examples = label_table(
+            self._encode_training(X) if is_first else self._encode(X), y, sample_weight
+        )
         examples = with_all_classes(examples, classes, None if is_first else self.target_)
         self._add_epoch(examples := weighted_rows(examples, self.class_weight), is_first)
         seen = np.ones(examples.n_classes, bool) if is_first else self.seen_classes_
@@ -219,7 +220,7 @@ class MLPRegressor(MultiLayerPerceptron, TableRegressor):
         """
         self._check_options()
         is_first = not hasattr(self, "parameters_")
-        table = encode(X) if is_first else self._encode(X)
+        table = self._encode_training(X) if is_first else self._encode(X)
         examples = weighted_rows(label_table(table, y, sample_weight, numeric=True), None)
         # While every target so far was the same, there is no scale to keep.
         if is_first or not self.scale_.unit:

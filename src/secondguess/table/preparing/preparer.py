@@ -14,7 +14,7 @@ from secondguess.runtime.options import NONE, Rule, list_of, whole
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.preparing.planning import Planner
-from secondguess.table.preparing.steps import KEEP, Drop, Step
+from secondguess.table.preparing.steps import DROP_AS_ASKED, KEEP, Step
 from secondguess.table.schema import Schema, find_columns
 from secondguess.table.table import Table
 from secondguess.table.transformer import TableTransformer
@@ -101,7 +101,7 @@ class TablePreparer(TableTransformer):
         self.steps_ = []
         for position, column in enumerate(table.schema):
             if asked.get(position) in ("keep", "drop"):
-                self.steps_.append(KEEP if asked[position] == "keep" else Drop("as asked"))
+                self.steps_.append(KEEP if asked[position] == "keep" else DROP_AS_ASKED)
             else:
                 plan = planner.text if position in asked else planner.step
                 self.steps_.append(plan(column, np.ascontiguousarray(table.cells[:, position])))

@@ -61,6 +61,9 @@ class Drop(Step):
         return f"Dropped {name!r}: {self.reason}."
 
 
+DROP_AS_ASKED = Drop("as asked")
+
+
 @dataclass(frozen=True)
 class GroupRare(Step):
     """``grouped`` lists the common values, and last the one that stands for all others."""

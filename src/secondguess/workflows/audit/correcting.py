@@ -67,7 +67,7 @@ class Corrector:
     @cached_property
     def model(self) -> CorrectedModel:
         model = self._uncorrected() if self.correction is None else self.correction.model
-        model.conventions_ = self.conventions
+        model._remember_signature(replace(model.signature_, conventions=self.conventions))
         return model
 
     def _uncorrected(self) -> CorrectedModel:

@@ -8,7 +8,6 @@ import pandas as pd
 from secondguess.core.estimators.model import TableModel
 from secondguess.evaluation.external.other_models import columns_taken
 from secondguess.io.datasets import Dataset, Input, Names, as_names
-from secondguess.io.signature import read_spec
 from secondguess.runtime.errors import notice
 from secondguess.table.encoding import as_pandas, encode
 from secondguess.table.schema import find_columns
@@ -19,12 +18,12 @@ def read_rows(model: Any, table: Input) -> Dataset:
     if not isinstance(model, TableModel):
         data = table.read()
     elif table.is_file:
-        data = table.read_like(read_spec(model))
+        data = table.read_like(model._signature)
         if model.schema_.named:  # With the identifiers of training, which name the suspect rows.
             names = [name for name in data.frame if name in data.X or name in model.schema_.names]
             data = replace(data, X=data.frame[names])
     else:
-        data = table.read() if table.has_target else table.read_like(read_spec(model))
+        data = table.read() if table.has_target else table.read_like(model._signature)
     if data.weights is not None:
         notice("An audit counts each row once, so the file's row weights are not used.")
     if table.is_file:
@@ -36,7 +35,7 @@ def read_keys(model: Any, data: Dataset, groups: Any, time: Any) -> SplitKeys:
     """By default, rows are grouped by the column that the model's were, if they have several."""
     if groups is not None or (time is not None and time is not False):
         return read_split_keys(encode(data.frame), groups, time)
-    column = getattr(model, "group_column_", None)
+    column = model.signature_.group_column if isinstance(model, TableModel) else None
     if column is None or not is_among(column, list(as_pandas(data.frame))):
         return SplitKeys()
     keys = read_split_keys(encode(data.frame), column, None)

@@ -155,8 +155,8 @@ def audit(
         "random_state": random_state,
         "n_jobs": n_jobs,
     }
-    own = getattr(model, "conventions_", Conventions())
-    conventions = data.conventions if own == Conventions() else own
+    own = model.signature_.conventions if hasattr(model, "signature_") else Conventions()
+    conventions = data.signature.conventions if own == Conventions() else own
     names = audited.examples.table.schema.names
     used = {
         *(feature.column for feature in findings.features),

@@ -22,6 +22,7 @@ from secondguess.evaluation.experiments.trials import Failure, Trial, report_fai
 from secondguess.evaluation.scores.scorecard import leading_metrics
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
 from secondguess.runtime.errors import DataError, OptionError, listing, notices_about, suggestion
+from secondguess.table.encoding import encode
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.workflows.compare.ranking import Ranking
 from secondguess.workflows.compare.result import Comparison, Entry
@@ -251,7 +252,7 @@ def compare(
     def test_rows(sample: Sample) -> Any:
         if not (is_file(test) or nw.dependencies.is_into_dataframe(test)):
             return test
-        spec = data.spec(sample.examples.target)
+        spec = data.signature.with_columns(encode(data.X).schema, sample.examples.target)
         weight = sample_weight if isinstance(sample_weight, str) else None
         held = Input(test, None, reading if is_file(test) else {}, weights=weight).read_like(spec)
         return held.X, held.y, held.weights

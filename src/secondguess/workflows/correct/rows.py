@@ -6,7 +6,6 @@ from typing import Any
 from secondguess.core.estimators.model import TableModel
 from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
 from secondguess.io.settings import Conventions
-from secondguess.io.signature import read_spec
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, listing, notice
 from secondguess.table.encoding import encode
@@ -51,7 +50,8 @@ def read_rows(
     names = table.schema.names
     if isinstance(model, TableModel) and groups is None and time is None:
         groups, time = (
-            x if x in names else None for x in (model.group_column_, model.time_column_)
+            x if x in names else None
+            for x in (model.signature_.group_column, model.signature_.time_column)
         )
         if groups or time:
             notice(f"As in training, rows are held out by {groups or time!r}.")
@@ -60,8 +60,8 @@ def read_rows(
     of_log = log_fields(names, model) if isinstance(model, TableModel) else []
     if of_log:
         notice(f"Left out {listing(of_log)}, which serve adds to its log.")
-    own_names = tuple(name for name in data.conventions.names if name not in of_log)
-    conventions = replace(data.conventions, names=own_names)
+    own_names = tuple(name for name in data.signature.conventions.names if name not in of_log)
+    conventions = replace(data.signature.conventions, names=own_names)
     barred = [*as_names(drop), keys.group_column, *of_log]
     weights = sample_weight
     if isinstance(weights, str):
@@ -82,15 +82,17 @@ def _read_like(model: TableModel, X: Any, y: Any, reading: ReadOptions, drop: An
     is_stream = hasattr(X, "read") or (isinstance(X, str) and X == "-")  # It is read only once.
     if is_stream or not model.schema_.named or not (source.is_file or hasattr(X, "columns")):
         return source.read()
-    data = Input(X, y, reading).read_like(read_spec(model))
+    data = Input(X, y, reading).read_like(model._signature)
     own = [*data.X, getattr(data.y, "name", None)]
     if all(name in own for name in data.frame):
         return data
     afresh = source.read()
     new = afresh.X[[name for name in afresh.X if name not in own]]
-    conventions = _merged(data.conventions, afresh.conventions, list(new))
+    conventions = _merged(data.signature.conventions, afresh.signature.conventions, list(new))
     return replace(
-        data, X=data.X.assign(**{str(x): new[x].array for x in new}), conventions=conventions
+        data,
+        X=data.X.assign(**{str(x): new[x].array for x in new}),
+        signature=replace(data.signature, conventions=conventions),
     )
 
 

@@ -17,6 +17,7 @@ from secondguess.evaluation.experiments.models import as_model
 from secondguess.evaluation.leaks import find_leaks
 from secondguess.io.datasets import Names, ReadOptions
 from secondguess.io.outputs import FilePath
+from secondguess.io.signature import Signature
 from secondguess.runtime.errors import DataError, OptionError, notice
 from secondguess.runtime.options import NONE, one_of
 from secondguess.runtime.progress import waiting
@@ -148,8 +149,8 @@ def correct(
     held_out[evidence.rows] = (
         evidence.after if fix.is_corrected else evidence.before
     ).probabilities
-    corrected._remember_rows(in_proportion(examples), held_out)._remember_keys(data.keys)
-    corrected.conventions_ = data.conventions
+    corrected._remember_rows(in_proportion(examples), held_out)
+    corrected._remember_signature(Signature(conventions=data.conventions), data.keys)
     if output is not None:
         save(corrected, output)
     return fix

@@ -24,7 +24,6 @@ from secondguess.evaluation.new_rows.changes import UnseenValues
 from secondguess.evaluation.new_rows.training_overlap import TrainedRows
 from secondguess.evaluation.scores.scored_rows import ScoredRows
 from secondguess.io.datasets import Dataset, Input
-from secondguess.io.signature import read_spec
 from secondguess.runtime.arrays import Floats, Indices, Targets
 from secondguess.runtime.errors import DataError, counted, notice
 from secondguess.runtime.options import REGRESSOR
@@ -62,7 +61,7 @@ class Source:
     def of_our_model(self, model: TableModel, coverage: float | None = None) -> Answers:
         # Values that come apart from the file belong to all its rows at once.
         whole = any(key is not None and not is_name(key) for key in self._keys.values())
-        batches = self._table.batches_like(read_spec(model), whole=whole, keep=self._names)
+        batches = self._table.batches_like(model._signature, whole=whole, keep=self._names)
         return self.of_batches(model, batches, coverage)
 
     def of_batches(
@@ -78,8 +77,10 @@ class Source:
             outputs = model._outputs_encoded(examples.table)
             by, groups = self._keys_of(data.kept, len(data.y), rows)
             names = list(getattr(data.frame, "columns", ()))
-            if groups is None and is_among(model.group_column_, names):
-                groups = data.frame[self._table.columns(data.frame, [model.group_column_])[0]]
+            if groups is None and is_among(model.signature_.group_column, names):
+                groups = data.frame[
+                    self._table.columns(data.frame, [model.signature_.group_column])[0]
+                ]
                 groups = groups.iloc[rows]
             answers = model._own_predictions(examples.table, outputs)
             if coverage and isinstance(model, TableRegressor):

@@ -15,7 +15,6 @@ from secondguess.core.targets import label_like, read_target
 from secondguess.evaluation.new_rows.training_overlap import trained_share
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
 from secondguess.io.outputs import FilePath, unused_name
-from secondguess.io.signature import read_spec
 from secondguess.io.writing import write_table
 from secondguess.runtime.errors import DataError, OptionError, counted
 from secondguess.runtime.options import NONE, whole
@@ -91,7 +90,7 @@ def explain(
         return Explanation(model)
 
     (data,) = Input(X, y, reading).batches_like(
-        read_spec(model), whole=True, needs_target=False, keep=keep
+        model._signature, whole=True, needs_target=False, keep=keep
     )
     table, kept = model._encode(data.X), data.kept
     code = class_of_interest(model, positive) if isinstance(model, TableClassifier) else None
@@ -125,7 +124,7 @@ def _model_and_reference(
     model = fitted_model(model, 1)  # The threads share out the columns, or the rows.
     if reference is None:
         return model, None
-    return model, model._encode(reference.read_like(read_spec(model), needs_target=False).X)
+    return model, model._encode(reference.read_like(model._signature, needs_target=False).X)
 
 
 def _with_importances(effects: TableEffects, y: Any, sample_weight: Any) -> Explanation | None:

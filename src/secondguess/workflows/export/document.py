@@ -36,7 +36,7 @@ def export_document(
         [(x.name, _TYPES[x.tensor.dtype.kind], x.kind, x.column.name) for x in inputs],
         columns=["input", "type", "kind", "column"],
     )
-    meanings = [_meaning(each, model.conventions_) for each in inputs]
+    meanings = [_meaning(each, model.signature_.conventions) for each in inputs]
     described = zip(records["input"], records["type"], meanings, strict=True)
     checked = [(name, f"{x.n_rows:,}", f"{x.difference:.1g}") for name, x in checks.items()]
     outputs = _outputs(model)
@@ -84,7 +84,7 @@ def _outputs(model: TableModel) -> list[tuple[str, str, str]]:
 
 def _notes(model: TableModel, inputs: list[Input], checks: dict[str, Agreement]) -> list[str]:
     notes = ['Each input has the shape (rows,). A missing string is "", and a missing double NaN.']
-    conventions = model.conventions_
+    conventions = model.signature_.conventions
     if markers := dict.fromkeys([*conventions.missing, *conventions.found_markers]):
         notes.append(
             f"Where a table has {listing(markers)}, give a missing value, as training did."

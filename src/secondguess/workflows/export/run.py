@@ -2,14 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
 from secondguess.core.estimators.model import TableModel
 from secondguess.io.datasets import Input, ReadOptions
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
-from secondguess.io.signature import read_spec
 from secondguess.runtime.atomic import replacing
 from secondguess.runtime.errors import OptionError
 from secondguess.table.table import Table
@@ -66,5 +64,5 @@ def export(
 
 
 def _encoded(model: TableModel, given: Input) -> Iterator[Table]:
-    spec = replace(read_spec(model), target=model.target_)
+    spec = model._signature.for_predicting()
     return (model._encode(batch.X) for batch in given.batches_like(spec, needs_target=False))

@@ -16,7 +16,7 @@ from secondguess.evaluation.external.other_models import columns_taken, count_co
 from secondguess.evaluation.external.prediction_columns import is_names, named_columns
 from secondguess.evaluation.new_rows.training_overlap import trained_share
 from secondguess.io.datasets import Input, as_names
-from secondguess.io.signature import Signature, read_spec
+from secondguess.io.signature import Signature
 from secondguess.runtime.arrays import Codes, Floats, Mask, Targets
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.table.encoding import encode
@@ -86,11 +86,11 @@ def from_profile(model: TableModel) -> Reference:
     else:
         scored |= held_out.any(axis=1)
     rows = (profile.sample, profile.steps, profile.n_rows, profile.y, scored)
-    return Reference(model, read_spec(model), *rows, held_out, unscored, is_profile=True)
+    return Reference(model, model._signature, *rows, held_out, unscored, is_profile=True)
 
 
 def of_our_model(model: TableModel, source: Input, rng: np.random.Generator) -> Reference:
-    spec = read_spec(model)
+    spec = model._signature
     sample = _draw(source.batches_like(spec, needs_target=False), source, rng)
     table = model._encode(sample.X)
     reference = _labelled(model, spec, table, model._column_steps(), sample)

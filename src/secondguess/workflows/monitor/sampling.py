@@ -50,7 +50,9 @@ def draw_sample(
     if not n_rows:
         raise DataError("The table has no rows. At least one is needed.")
     frame, X, *y = [part.set_axis(positions) for part in held] if is_file else held
-    return Sample(X, y[0].iloc[:, 0] if y else None, frame, positions, n_rows, data.conventions)
+    return Sample(
+        X, y[0].iloc[:, 0] if y else None, frame, positions, n_rows, data.signature.conventions
+    )
 
 
 def some_of(rows: Indices, size: int, rng: np.random.Generator) -> Indices:

@@ -84,8 +84,8 @@ class Watch:
         steps = zip(known.table.schema.names, known.steps, strict=True)
         compared = tuple(Drop("") if name == groups else step for name, step in steps)
         self._old, self._new = (Rows(table, compared) for table in tables)
-        self._known, self._sample, self._time = known, sample, time or model.time_column_
-        self._groups = groups or model.group_column_
+        self._known, self._sample, self._time = known, sample, time or model.signature_.time_column
+        self._groups = groups or model.signature_.group_column
         self._seed, of_rows = spawn_seeds(seed, 2)
         self._rng = np.random.default_rng(of_rows)
         answers = self._answers(self._old) if known.held_out is None else known.held_out

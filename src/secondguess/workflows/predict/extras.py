@@ -17,7 +17,6 @@ from secondguess.core.uncertainty.conformal import (
 )
 from secondguess.evaluation.held_out import held_out_intervals, held_out_rows, share_option
 from secondguess.io.datasets import Dataset, Input
-from secondguess.io.signature import read_spec
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import OptionError, counted, listing, notice
 from secondguess.runtime.options import NONE, whole
@@ -51,7 +50,7 @@ def make_extras(
         raise OptionError("--samples is for finding reasons. Add --reasons.")
     if reference is not None and not (reasons or coverage or abstain):
         raise OptionError("--reference is for --reasons, --coverage or --abstain. Add one of them.")
-    given = None if reference is None else reference.read_like(read_spec(model), needs_target=False)
+    given = None if reference is None else reference.read_like(model._signature, needs_target=False)
     extras: list[Extra] = []
     if coverage and isinstance(model, TableRegressor):
         extras.append(Bounds(model, given, coverage))

@@ -1,7 +1,6 @@
 """A model's predictions for new rows, as a table to hand on."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -12,7 +11,6 @@ from secondguess.core.estimators.model import TableModel
 from secondguess.evaluation.new_rows.changes import GrossChanges, UnseenValues
 from secondguess.io.datasets import Input, Names, ReadOptions, is_file
 from secondguess.io.outputs import FilePath, check_output, unused_name
-from secondguess.io.signature import read_spec
 from secondguess.io.weight_columns import SAMPLING_WEIGHT
 from secondguess.io.writing import table_suffix, write_batches
 from secondguess.runtime.arrays import Floats, Targets
@@ -53,7 +51,7 @@ def encoded_batches(
     if isinstance(X, list) and X and all(isinstance(row, dict) for row in X):
         X = pd.DataFrame(X)  # So that a kept identifier stays a whole number.
     # Classes are not read as dates even if they are, since a placeholder for one is no fault.
-    spec = replace(read_spec(model), target=model.target_)
+    spec = model._signature.for_predicting()
     for batch in Input(X, None, reading).batches_like(spec, needs_target=False, keep=keep):
         yield Batch(model._encode(batch.X), batch.kept.index, batch.kept)
 
@@ -61,7 +59,7 @@ def encoded_batches(
 def _need_no_reading(rows: FewRows, model: TableModel) -> bool:
     """Whether reading them as the training file was read could neither change nor refuse them."""
     needed, cells = model._needed_columns(), dict(zip(rows.labels, rows.cells, strict=True))
-    if not needed.named or model.conventions_.missing or SAMPLING_WEIGHT in cells:
+    if not needed.named or model.signature_.conventions.missing or SAMPLING_WEIGHT in cells:
         return False
     if not cells.keys() >= set(needed.names):
         return False

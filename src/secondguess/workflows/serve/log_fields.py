@@ -13,7 +13,7 @@ _FIELD = re.compile(rf"(new )*({SERVED_AT}|{OTHER_KEYS}|{_OF_ANSWER})", re.DOTAL
 
 def log_fields(names: Iterable[str], model: TableModel) -> list[str]:
     """Those among a table's columns, if it was made from a log of this model's server."""
-    trained = {*model.schema_.names, *model.conventions_.names}
+    trained = {*model.schema_.names, *model.signature_.conventions.names}
     fields = [name for name in names if name not in trained and _FIELD.fullmatch(name)]
     is_log = {SERVED_AT, "prediction"} <= {name.rpartition("new ")[2] for name in fields}
     return fields if is_log else []

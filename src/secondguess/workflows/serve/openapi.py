@@ -5,9 +5,10 @@ from typing import Any
 
 from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.model import TableModel
+from secondguess.io.settings import Conventions
 from secondguess.runtime.version import VERSION
+from secondguess.table.schema import Column
 from secondguess.workflows.serve.bodies import as_json
-from secondguess.workflows.serve.cells import CellReader
 from secondguess.workflows.serve.limits import MAX_ROWS_WITH_REASONS, Limits
 from secondguess.workflows.serve.predictor import Predictor
 
@@ -45,7 +46,9 @@ def openapi_schema(predictor: Predictor, limits: Limits, needs_token: bool = Fal
     row = {
         "type": "object",
         "required": [] if predictor.allow_absent else predictor.names,
-        "properties": {reader.name: _cell(reader) for reader in predictor.readers},
+        "properties": {
+            x.name: _cell(x, model.signature_.conventions) for x in model._signature.schema
+        },
     }
     predict: Json = {
         "operationId": "predict",
@@ -74,15 +77,19 @@ def openapi_schema(predictor: Predictor, limits: Limits, needs_token: bool = Fal
     return json.loads(as_json(schema))  # With labels spelled as in answers.
 
 
-def _cell(reader: CellReader) -> Json:
-    if reader.kind == "numeric":
-        return {"type": ["number", "null"]}
-    if reader.kind == "empty":
+def _cell(column: Column, trained: Conventions) -> Json:
+    if column.name in trained.empty:
         return {"description": "It was empty in training, so any value counts as missing."}
-    if reader.kind != "nominal":
-        return {"type": ["string", "null"], "examples": [reader.example]}
+    if column.kind == "numeric" and column.name in trained.durations:
+        return {"type": ["string", "null"], "examples": ["36:00:00"]}
+    if column.kind == "numeric":
+        return {"type": ["number", "null"]}
+    if column.kind == "date":
+        had_zones = column.time_zone not in (None, "", "UTC") or column.name in trained.utc_offsets
+        example = "2024-12-31T09:00:00-05:00" if had_zones else "2024-12-31"
+        return {"type": ["string", "null"], "examples": [example]}
     # Not an enum, since a value that training did not have is answered too.
-    values = list(reader.column.values)
+    values = list(column.values)
     examples = {"examples": values} if len(values) <= _MOST_VALUES_LISTED else {}
     return {"type": [*_types(values), "null"]} | examples
 

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.estimators.model import TableModel
+from secondguess.io.cells.text_column import shown
 from secondguess.io.datasets import Input
 from secondguess.io.formats.json_lines import SERVED_AT
-from secondguess.io.signature import read_spec
+from secondguess.io.typed_cells import CellReader
 from secondguess.io.weight_columns import SAMPLING_WEIGHT
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.kernels import always_compiled
@@ -22,9 +23,8 @@ from secondguess.workflows.options import refuse_class_options
 from secondguess.workflows.predict.extras import Extra, Reasons, make_extras
 from secondguess.workflows.predict.run import prediction_columns
 from secondguess.workflows.serve.bodies import Options, Row
-from secondguess.workflows.serve.cells import CellReader
 from secondguess.workflows.serve.keys import KeyMatcher
-from secondguess.workflows.serve.limits import Refusal
+from secondguess.workflows.serve.limits import Refusal, bad_cell
 
 Columns = dict[str, list[Any]]
 _SHARES_CACHED = 32
@@ -48,12 +48,20 @@ class Predictor:
         allow_absent: bool = False,
     ) -> None:
         self.model, self.allow_absent, self._samples = model, allow_absent, samples
-        spec = read_spec(model)
-        self.readers = [CellReader(column, spec.conventions) for column in spec.schema]
+        spec = model._signature
+        self._read = CellReader(spec.conventions, unrelated=True)
+        # A table in JSON Lines may have had lists for categories.
+        self._take_lists = {
+            x.name for x in spec.schema if any(str(label)[:1] in "[{" for label in x.values)
+        } | set(spec.conventions.empty)
         self.names, self._has_names = spec.schema.names, spec.schema.named or spec.schema.labelled
         known = [*model.schema_.names, *spec.conventions.names]
         # A correction may have taken its times from the log, whose own field that stays.
-        known += [x for x in (model.group_column_, model.time_column_) if x and x != SERVED_AT]
+        known += [
+            x
+            for x in (model.signature_.group_column, model.signature_.time_column)
+            if x and x != SERVED_AT
+        ]
         taken = {*self.names, model.target_.name, SAMPLING_WEIGHT}
         # Columns of the training table that the model does without, such as an ID.
         self.unused = [name for name in dict.fromkeys(known) if name not in taken]
@@ -66,11 +74,12 @@ class Predictor:
         if not rows:
             return []
         rows = [self._keys.match(position, row) for position, row in enumerate(rows)]
-        cells = {x.name: x.read([row[x.name] for row in rows]) for x in self.readers}
+        sent = {name: self._column(name, rows) for name in self.names}
         try:
+            cells = self._cells(sent)
             answers = self._answers(self._encode(cells), options.probabilities, extras)
         except DataError as error:
-            raise self._blame(cells, options.probabilities, extras, error) from None
+            raise self._blame(sent, options.probabilities, extras, error) from None
         return list(map(Answered, rows, _by_row(cells), _by_row(answers)))
 
     def warm_up(self) -> None:
@@ -91,6 +100,22 @@ class Predictor:
                         self._answers(table.take(rows), False, self._extras(options))
             with suppress(Refusal):
                 self.answer([dict.fromkeys(self.names, "?")], Options())
+
+    def _column(self, name: str, rows: list[Row]) -> list[Any]:
+        cells = [row[name] for row in rows]
+        for position, cell in enumerate(cells):
+            if type(cell) is list or type(cell) is dict:
+                if name not in self._take_lists:
+                    found = "a list" if type(cell) is list else "an object"
+                    remedy = "Send one value, and several rows as a list of objects."
+                    raise bad_cell(position, name, f"holds {found}. {remedy}")
+                cells[position] = str(cell)
+        return cells
+
+    def _cells(self, sent: Columns) -> Columns:
+        """As the model reads them, and the log keeps them."""
+        cells = self._read(self.model._signature.schema.columns, list(sent.values()))
+        return dict(zip(sent, cells, strict=True))
 
     def _encode(self, cells: Columns) -> Table:
         # No frame, in which pandas would choose a column's type by all of its rows.
@@ -122,17 +147,18 @@ class Predictor:
             middle = (start + stop) // 2
             half = {name: column[start:middle] for name, column in cells.items()}
             try:
-                self._answers(self._encode(half), probabilities, extras)
+                self._answers(self._encode(self._cells(half)), probabilities, extras)
                 start = middle
             except DataError:
                 stop = middle
         try:
             alone = {name: column[start:stop] for name, column in cells.items()}
-            self._answers(self._encode(alone), probabilities, extras)
+            self._answers(self._encode(self._cells(alone)), probabilities, extras)
         except DataError as its_own:
             error = its_own
-        message = without_python_hint(str(error))
-        column = next((name for name in self.names if repr(name) in message), None)
+        lines = without_python_hint(str(error)).splitlines()
+        message = lines[len(lines) > 1]  # The first of several bad cells, under their count.
+        column = next((x for x in self.names if f"olumn {shown(x)}" in message), None)
         return Refusal(message, row=start, column=column)
 
     def _extras(self, options: Options) -> list[Extra]:

@@ -20,13 +20,13 @@ from secondguess.io.datasets import Input, Names, as_names
 from secondguess.io.keyed_parts import KeyedParts
 from secondguess.io.parts import Part
 from secondguess.io.sampling import sample_parts, with_numeric_target
-from secondguess.io.settings import Conventions
+from secondguess.io.signature import Signature
 from secondguess.learners.bayes.counting import CountingClassifier
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import NONE, whole
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.table.split_keys import SplitKeys, check_split_options
+from secondguess.table.split_keys import SplitKeys, check_split_options, is_among
 from secondguess.workflows.options import check_splittable
 from secondguess.workflows.target_kind import ModelsByKind
 from secondguess.workflows.train.splits import Splits
@@ -60,8 +60,9 @@ class TrainingRows:
     ) -> None:
         (whole(2) | NONE).check("sample", sample)
         check_split_options(groups, time)
-        self._table, self._conventions, is_large = table, Conventions(), _is_large(table.source)
+        self._table, self._signature, is_large = table, Signature(), _is_large(table.source)
         self._counts_all = is_large and sample is None and _can_count(models.built.get(False))
+        self._dropped_time = [str(time)] if is_among(time, as_names(drop)) else []
         self._stated = models.stated
         if sample is not None or self._counts_all:
             examples = self._draw(sample, groups, time, as_names(drop))
@@ -74,7 +75,7 @@ class TrainingRows:
                 data.X, data.y, data.weights, groups, time, as_names(drop), numeric
             )
             examples, self.keys = read.examples, read.keys
-            self._conventions, self._n_rows = data.conventions, len(examples)
+            self._signature, self._n_rows = data.signature, len(examples)
         check_splittable(examples, "score the model")
         self._preparer = preparer or TablePreparer()
         self.examples = with_copies_grouped(examples, self._preparer)
@@ -116,8 +117,8 @@ class TrainingRows:
 
     def complete(self, model: PreparedModel) -> list[str]:
         """Finish the fitted model, and say how the file was used if not simply whole."""
-        model.conventions_ = self._conventions
-        model._remember_keys(self.keys)
+        left_out = (*self._signature.left_out, *self._dropped_time)
+        model._remember_signature(replace(self._signature, left_out=left_out), self.keys)
         if len(self.examples) == self._n_rows:
             return []
         drawn = f"{len(self.examples):,} rows drawn at random"
@@ -130,7 +131,7 @@ class TrainingRows:
 
     def _parts(self) -> Iterator[Part]:
         for position, batch in enumerate(self._table.batches()):
-            self._conventions = batch.conventions
+            self._signature = batch.signature
             yield Part(position, batch.X, batch.y, batch.weights)
 
     def _check_memory(self) -> None:

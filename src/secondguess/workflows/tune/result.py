@@ -23,7 +23,7 @@ from secondguess.evaluation.experiments.trials import Failure
 from secondguess.evaluation.scores.intervals import Estimate, across_folds
 from secondguess.evaluation.scores.lift import TOP_TENTH
 from secondguess.evaluation.significance import fold_overlap
-from secondguess.io.settings import Conventions
+from secondguess.io.signature import Signature
 from secondguess.model_text.names import MEMBER_OPTIONS, value_text
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Listing, Part, Picture
@@ -103,9 +103,9 @@ class Tuning(Result):
         winner: Any,
         text: str,
         failures: list[Failure],
-        conventions: Conventions,
+        signature: Signature,
     ) -> None:
-        self._search, self._winner, self._conventions = search, winner, conventions
+        self._search, self._winner, self._signature = search, winner, signature
         position = best_setting(search.scores, search.metric)
         self.best, self.failures = text, failures
         self.best_options = search.settings[position]
@@ -142,9 +142,7 @@ class Tuning(Result):
         folds = inner_folds(examples, DEFAULT_FOLDS, 0)
         held_out = cross_fit(self._winner, examples, folds)
         model._remember_rows(examples, as_held_out(held_out, folds.tested))
-        model.conventions_ = self._conventions
-        model._remember_keys(self._search.problem.keys)
-        return model
+        return model._remember_signature(self._signature, self._search.problem.keys)
 
     def to_frame(self) -> pd.DataFrame:
         """A row a setting, best first: its options, and the metric's mean and ``_sd`` over folds.

@@ -156,7 +156,7 @@ def tune(
     search = Search(
         problem, scorer, objective, settings, scores, untuned, nested_scores, beside, warnings
     )
-    return Tuning(search, prepared[best], texts[best], failures, data.conventions)
+    return Tuning(search, prepared[best], texts[best], failures, data.signature)
 
 
 def _inner_folds(problem: Problem, outer: Fold, validation: Validation) -> list[Fold]:

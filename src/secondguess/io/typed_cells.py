@@ -1,0 +1,320 @@
+"""Reading cells that come with types: those of a frame, a dict, a request or a Parquet file.
+
+Text among them is read by the converter that reads a CSV file. A cell that has a type keeps it.
+"""
+
+import re
+from collections.abc import Container, Sequence
+from contextlib import suppress
+from datetime import datetime
+from itertools import islice
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api.types import infer_dtype
+
+from secondguess.io.cells.categories import TRUTHS
+from secondguess.io.cells.converter import ColumnConverter
+from secondguess.io.cells.numbers import are_plain_numbers
+from secondguess.io.cells.text_column import (
+    MISSING_MARKERS,
+    SPREADSHEET_ERRORS,
+    Place,
+    TextColumn,
+    shown,
+    text_column,
+)
+from secondguess.io.column_specs import ColumnSpec, column_specs, trained_spec
+from secondguess.io.formats.arrow_types import decimals_as_numbers
+from secondguess.io.settings import Conventions, ReadSettings
+from secondguess.io.signature import Signature
+from secondguess.runtime.errors import DataError
+from secondguess.table import temporal
+from secondguess.table.columns import Factorized, factorize
+from secondguess.table.encoding import as_pandas, encode
+from secondguess.table.frames import is_frame, series_array
+from secondguess.table.labels import LabelIndex, loose_spelling
+from secondguess.table.schema import Column
+from secondguess.table.table import Table
+
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
+# Numbers, dates and durations have a digit near their start, and are short.
+_MAY_HAVE_TYPE = re.compile(r".{0,24}\d.{0,40}", re.DOTALL)
+_CELLS_TRIED = 100
+_OF_KIND = {"numeric": "iufm", "date": "M", "duration": "m"}
+
+
+class CellReader:
+    """Reads columns of known kinds, under the user's settings and the conventions of training.
+
+    Rows that are ``unrelated``, as a server's are, never settle how each other are read.
+    """
+
+    def __init__(
+        self,
+        trained: Conventions | None,
+        settings: ReadSettings | None = None,
+        *,
+        unrelated: bool = False,
+    ) -> None:
+        self._trained, self._settings = trained, settings or ReadSettings()
+        self._unrelated, known = unrelated, trained or Conventions()
+        markers = (*known.missing, *self._settings.missing)
+        self._markers = frozenset(map(loose_spelling, markers))
+        self._numbers, self._dates = _marked_numbers(markers), _marked_dates(markers)
+        others = (*known.found_markers, *MISSING_MARKERS, *SPREADSHEET_ERRORS, *TRUTHS)
+        self._special = self._markers | set(map(loose_spelling, others))
+        self._specs: dict[str, ColumnSpec] = {}
+        marks = known.decimal_marks
+        self._not_plain = {*known.percentages, *(name for name in marks if marks[name] == ",")}
+
+    def __call__(self, columns: Sequence[Column], cells: Sequence[Any]) -> list[Any]:
+        """For a model's own columns, each given as an array or as a list of cells."""
+        for column in columns:
+            if column.name not in self._specs:
+                self._specs[column.name] = trained_spec(column, self._trained or Conventions())
+        place = (lambda row: "") if self._unrelated else (lambda row: f"X, row {row + 1}")
+        return self.read([self._specs[x.name] for x in columns], cells, place)
+
+    def read(
+        self,
+        expected: Sequence[ColumnSpec],
+        cells: Sequence[Any],
+        place: Place,
+        converter: ColumnConverter | None = None,
+    ) -> list[Any]:
+        """A list stays a list. An array stays one, or becomes ``Factorized``."""
+        read, doubtful = list(cells), {}
+        for position, (known, given) in enumerate(zip(expected, cells, strict=True)):
+            if isinstance(given, list):
+                codes, labels = None, given
+            elif given.dtype.kind in _OF_KIND.get(str(known.kind), ""):
+                read[position] = self.without_markers(given)
+                continue
+            else:
+                codes, labels = factorize(given)
+                read[position] = Factorized(codes, labels)
+            if places := [at for at, x in enumerate(labels) if self._needs_reading(x, known)]:
+                doubtful[position] = places, list(labels), codes
+        if not doubtful:
+            return read
+
+        def texts(
+            known: ColumnSpec, places: list[int], labels: list[Any], codes: Any
+        ) -> TextColumn:
+            def row_of(at: int) -> str:
+                return place(places[at] if codes is None else int((codes == places[at]).argmax()))
+
+            spelled = pa.array([_spelled(labels[at]) for at in places], pa.large_string())
+            return text_column(known.name, spelled, row_of, missing, has_options=has_options)
+
+        has_options = converter is not None
+        converter = converter or ColumnConverter(
+            self._settings, self._trained, None, unrelated=self._unrelated
+        )
+        missing, specs = converter.missing, [expected[position] for position in doubtful]
+        columns = [texts(x, *parts) for x, parts in zip(specs, doubtful.values(), strict=True)]
+        for position, array in zip(doubtful, converter.read(columns, specs), strict=True):
+            places, labels, codes = doubtful[position]
+            for at, cell, is_missing in zip(places, array.tolist(), pd.isna(array), strict=True):
+                labels[at] = None if is_missing else cell
+            read[position] = labels if codes is None else Factorized.of(codes, labels)
+        return read
+
+    def without_markers(self, array: Any) -> Any:
+        """For an array of numbers, dates or durations."""
+        if array.dtype.kind in "iuf" and self._numbers:
+            marked = np.isin(pd.Series(array).to_numpy(float, na_value=np.nan), self._numbers)
+        elif array.dtype.kind == "M" and self._dates:
+            marked = pd.DatetimeIndex(array).tz_localize(None).isin(self._dates)
+        else:
+            return array
+        return series_array(pd.Series(array).mask(marked)) if marked.any() else array
+
+    def _needs_reading(self, cell: Any, known: ColumnSpec) -> bool:
+        """False where the converter could change nothing, as it takes longer than a prediction."""
+        if type(cell) is str:
+            if known.kind == "nominal":
+                if cell in known.codes and not self._settings.missing:
+                    return False
+                return cell[:1] == "'" or loose_spelling(cell) in self._special
+            is_plain = known.kind == "numeric" and known.name not in self._not_plain
+            if not (is_plain and not self._settings.decimal and _PLAIN_NUMBER.fullmatch(cell)):
+                return True
+        elif (
+            cell is None
+            or cell is pd.NA
+            or cell is pd.NaT
+            or (type(cell) is float and cell != cell)
+        ):
+            return False
+        elif known.kind == "empty":
+            return True
+        elif isinstance(cell, Real):
+            is_marker = bool(self._numbers) and not isinstance(cell, bool) and cell in self._numbers
+            return cell == cell and (is_marker or known.kind == "date")
+        elif isinstance(cell, temporal.MOMENTS):
+            return bool(self._dates) and str(cell).removesuffix(" 00:00:00") in self._markers
+        return bool(self._markers) and loose_spelling(cell) in self._markers
+
+
+def conform(
+    frame: pd.DataFrame,
+    expected: list[ColumnSpec],
+    converter: ColumnConverter,
+    place: Place,
+    untyped: Container[str] = (),
+) -> pd.DataFrame:
+    """Apply the missing-value markers, and give each column the kind that is expected of it.
+
+    Where none is, text that spells dates or amounts is read as those, as all of an ``untyped``
+    column is. The given frame stays as it is.
+    """
+    reader = CellReader(converter.remembered, converter.settings)
+    changed, by_text, by_cell = {}, {}, {}
+    for position, ((label, series), known) in enumerate(zip(frame.items(), expected, strict=True)):
+        if known.kind == "verbatim":
+            continue
+        if pa.types.is_decimal(getattr(series.dtype, "pyarrow_dtype", pa.null())):
+            changed[position] = series = decimals_as_numbers(series)
+        name, kind = str(label), series.dtype.kind
+        if name in untyped or _is_of_other_kind(series, known, converter.is_file):
+            by_text[position] = text_column(name, _spell(series), place, converter.missing), known
+        elif known.kind is None and (cells := _typed_text(series, place, converter)):
+            by_text[position] = cells, known._replace(may_stay_text=name not in converter.kinds)
+        elif kind in "iufmM":
+            if kind == "m":
+                converter.kinds[known.name] = "duration"
+            if (array := reader.without_markers(given := series_array(series))) is not given:
+                changed[position] = series = pd.Series(array)
+            if converter.is_file and kind == "f" and (infinite := np.isinf(series)).any():
+                raise DataError(
+                    f"{place(infinite.argmax())}: column {shown(name)} holds an infinite number. "
+                    "Correct it, or list it in --missing."
+                )
+        elif known.kind or converter.missing:
+            by_cell[position] = known if known.kind else known._replace(kind="nominal")
+    if by_text:
+        arrays = converter.read(*zip(*by_text.values(), strict=True))
+        for position, array in zip(by_text, arrays, strict=True):
+            if array is not None:
+                changed[position] = pd.Series(array)
+            elif converter.missing:
+                by_cell[position] = expected[position]._replace(kind="nominal")
+    given = [series_array(frame.iloc[:, position]) for position in by_cell]
+    read = reader.read(list(by_cell.values()), given, place, converter)
+    for position, before, after in zip(by_cell, given, read, strict=True):
+        is_text = by_cell[position].kind == "nominal"
+        if isinstance(after, Factorized) and (after.is_new or not is_text):
+            changed[position] = _as_series(after, before, by_cell[position])
+    if changed:
+        frame = frame.copy(deep=False)
+    for position, series in changed.items():
+        frame.isetitem(position, series.array)
+    return frame
+
+
+def conform_given_frame(
+    frame: pd.DataFrame, settings: ReadSettings, like: Signature | None, target: Any = None
+) -> tuple[pd.DataFrame, Conventions]:
+    """A user's frame under the read options, or under the conventions of training.
+
+    Text in the ``target`` stays text, so that a model predicts the user's own labels.
+    """
+    names = [str(name) for name in frame.columns]
+    converter = ColumnConverter(settings, like.conventions if like else None, None, is_file=False)
+    if target is not None and (position := LabelIndex(names).find(str(target))) >= 0:
+        converter.kinds[names[position]] = "nominal"
+    expected = column_specs(names, settings, like, "X")
+    frame = conform(frame, expected, converter, lambda row: f"X, row {row + 1}")
+    return frame, converter.conventions(names, header=True)
+
+
+def with_zones(frame: pd.DataFrame, conventions: Conventions) -> pd.DataFrame:
+    """Times that were moved to UTC say so, and new rows may then have any zone."""
+    moved = [name for name in frame if name in conventions.utc_offsets]
+    return (
+        frame.assign(**{x: pd.to_datetime(frame[x], utc=True) for x in moved}) if moved else frame
+    )
+
+
+def encode_for_training(X: Any, verbatim: bool = False) -> tuple[Table, Signature]:
+    """The rows that ``fit`` is given, with a frame's text read as a file's would be."""
+    if verbatim or not is_frame(X):
+        return encode(X, verbatim=verbatim), Signature(verbatim=verbatim)
+    frame, conventions = conform_given_frame(as_pandas(X), ReadSettings(), None)
+    return encode(with_zones(frame, conventions)), Signature(conventions=conventions)
+
+
+def _is_of_other_kind(series: pd.Series, known: ColumnSpec, is_file: bool) -> bool:
+    """Whether the whole column is to be spelled out and read. A model's encoder takes any type."""
+    if known.kind is None or (known.is_trained and not is_file):
+        return False
+    if isinstance(series.dtype, pd.PeriodDtype) or infer_dtype(series) == "time":
+        return known.kind == "nominal" and not known.is_trained
+    kind = series.dtype.kind
+    if known.kind == "nominal":
+        return kind in "iufmM"
+    return kind in "biufmM" and kind not in _OF_KIND.get(known.kind, "")
+
+
+def _typed_text(series: pd.Series, place: Place, converter: ColumnConverter) -> TextColumn | None:
+    """The column's cells, if they are text that may spell values of another kind."""
+    name, before = str(series.name), converter.kinds.get(str(series.name))
+    if before == "nominal" or series.dtype.kind not in "OU" or infer_dtype(series) != "string":
+        return None
+    absent = {"", "?", *MISSING_MARKERS, *(x.lower() for x in converter.missing)}
+    first = islice((x for x in series.dropna() if x.strip().lower() not in absent), _CELLS_TRIED)
+    verdicts = [bool(_MAY_HAVE_TYPE.fullmatch(text)) for text in first]
+    if before or sum(verdicts) > len(verdicts) / 2:
+        cells = text_column(name, _spell(series), place, converter.missing)
+        # Any reader would have made numbers of these, so they are text on purpose.
+        is_full = cells.counts[cells.is_missing_number].sum() == series.isna().sum()
+        if before or not (is_full and are_plain_numbers(cells)):
+            return cells
+    if verdicts:
+        converter.kinds[name] = "nominal"
+    return None
+
+
+def _as_series(cells: Factorized, given: Any, known: ColumnSpec) -> pd.Series:
+    if known.kind == "nominal" and isinstance(given.dtype, pd.CategoricalDtype):
+        return pd.Series(pd.Categorical.from_codes(cells.codes, cells.labels))
+    labels = cells.labels
+    if known.kind == "numeric":
+        labels = [float(x) if isinstance(x, str) else x for x in labels]
+    # A label is given its type once, and not for each row.
+    labels = pd.Series(labels, dtype=object if labels else float).infer_objects()
+    return labels.reindex(cells.codes)
+
+
+def _marked_numbers(markers: Sequence[str]) -> list[float]:
+    """Each also as single precision holds it."""
+    numbers = []
+    for marker in markers:
+        with suppress(ValueError), np.errstate(over="ignore"):
+            numbers += [number := float(marker.replace(",", ".")), float(np.float32(number))]
+    return numbers
+
+
+def _marked_dates(markers: Sequence[str]) -> list[datetime]:
+    dates = []
+    for marker in markers:
+        with suppress(ValueError):
+            dates.append(datetime.fromisoformat(marker).replace(tzinfo=None))
+    return dates
+
+
+def _spelled(cell: Any) -> str:
+    text = str(cell).encode(errors="replace").decode()
+    return text.removesuffix(" 00:00:00") if isinstance(cell, datetime) else text
+
+
+def _spell(series: pd.Series) -> pa.Array:
+    texts = series.astype("string").fillna("")
+    if series.dtype.kind == "f":
+        texts = texts.str.removesuffix(".0")
+    return pa.array(texts.to_numpy(object), pa.large_string())
