@@ -53,7 +53,7 @@ def as_numbers(values: Any) -> Any:
         return values
     frame = pd.DataFrame({name: np.asarray(raw, dtype=object)})
     expected = [ColumnSpec(name, "numeric", "as regression requires")]
-    converter = ColumnConverter(ReadSettings(), None, None, is_file=False)
+    converter = ColumnConverter(ReadSettings(), None, None, is_file=False, has_options=False)
     try:
         return conform(frame, expected, converter, lambda row: f"Row {row + 1}")[name]
     except DataError:

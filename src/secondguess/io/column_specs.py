@@ -78,7 +78,9 @@ def _from_settings(names: Sequence[str], settings: ReadSettings, file: str) -> l
 
 def _from_model(names: Sequence[str], like: Signature) -> list[ColumnSpec]:
     expected = [ColumnSpec(name, "verbatim") for name in names]
-    columns = [*like.schema, *([like.target] if like.target else [])]
+    # A target that is named by a number may seem to be one of the model's numbered columns.
+    has_target = like.target and (like.schema.named or len(names) != len(like.schema))
+    columns = [*like.schema, *([like.target] if like.target and has_target else [])]
     index, exact = LabelIndex(names), {column.name for column in columns}.intersection(names)
     positions = [index.find(c.name if c.name in exact else normalize(c.name)) for c in columns]
     if not (like.schema.named or like.schema.matches_by_name(names)):

@@ -25,7 +25,6 @@ from secondguess.io.cells.text_column import (
     Place,
     TextColumn,
     shown,
-    text_column,
 )
 from secondguess.io.column_specs import ColumnSpec, column_specs, trained_spec
 from secondguess.io.formats.arrow_types import decimals_as_numbers
@@ -102,6 +101,10 @@ class CellReader:
         if not doubtful:
             return read
 
+        converter = converter or ColumnConverter(
+            self._settings, self._trained, None, unrelated=self._unrelated, has_options=False
+        )
+
         def texts(
             known: ColumnSpec, places: list[int], labels: list[Any], codes: Any
         ) -> TextColumn:
@@ -109,13 +112,9 @@ class CellReader:
                 return place(places[at] if codes is None else int((codes == places[at]).argmax()))
 
             spelled = pa.array([_spelled(labels[at]) for at in places], pa.large_string())
-            return text_column(known.name, spelled, row_of, missing, has_options=has_options)
+            return converter.text(known.name, spelled, row_of)
 
-        has_options = converter is not None
-        converter = converter or ColumnConverter(
-            self._settings, self._trained, None, unrelated=self._unrelated
-        )
-        missing, specs = converter.missing, [expected[position] for position in doubtful]
+        specs = [expected[position] for position in doubtful]
         columns = [texts(x, *parts) for x, parts in zip(specs, doubtful.values(), strict=True)]
         for position, array in zip(doubtful, converter.read(columns, specs), strict=True):
             places, labels, codes = doubtful[position]
@@ -181,13 +180,13 @@ def conform(
         if pa.types.is_decimal(getattr(series.dtype, "pyarrow_dtype", pa.null())):
             changed[position] = series = decimals_as_numbers(series)
         name, kind = str(label), series.dtype.kind
+        if kind == "m" or (not known.kind and infer_dtype(series) in ("time", "timedelta")):
+            converter.kinds[known.name] = "duration"
         if name in untyped or _is_of_other_kind(series, known, converter.is_file):
-            by_text[position] = text_column(name, _spell(series), place, converter.missing), known
+            by_text[position] = converter.text(name, _spell(series), place), known
         elif known.kind is None and (cells := _typed_text(series, place, converter)):
             by_text[position] = cells, known._replace(may_stay_text=name not in converter.kinds)
         elif kind in "iufmM":
-            if kind == "m":
-                converter.kinds[known.name] = "duration"
             if (array := reader.without_markers(given := series_array(series))) is not given:
                 changed[position] = series = pd.Series(array)
             if converter.is_file and kind == "f" and (infinite := np.isinf(series)).any():
@@ -218,14 +217,16 @@ def conform(
 
 
 def conform_given_frame(
-    frame: pd.DataFrame, settings: ReadSettings, like: Signature | None, target: Any = None
+    frame: pd.DataFrame, settings: ReadSettings | None, like: Signature | None, target: Any = None
 ) -> tuple[pd.DataFrame, Conventions]:
     """A user's frame under the read options, or under the conventions of training.
 
     Text in the ``target`` stays text, so that a model predicts the user's own labels.
     """
     names = [str(name) for name in frame.columns]
-    converter = ColumnConverter(settings, like.conventions if like else None, None, is_file=False)
+    trained, has_options = like.conventions if like else None, settings is not None
+    settings = settings or ReadSettings()
+    converter = ColumnConverter(settings, trained, None, is_file=False, has_options=has_options)
     if target is not None and (position := LabelIndex(names).find(str(target))) >= 0:
         converter.kinds[names[position]] = "nominal"
     expected = column_specs(names, settings, like, "X")
@@ -245,7 +246,7 @@ def encode_for_training(X: Any, verbatim: bool = False) -> tuple[Table, Signatur
     """The rows that ``fit`` is given, with a frame's text read as a file's would be."""
     if verbatim or not is_frame(X):
         return encode(X, verbatim=verbatim), Signature(verbatim=verbatim)
-    frame, conventions = conform_given_frame(as_pandas(X), ReadSettings(), None)
+    frame, conventions = conform_given_frame(as_pandas(X), None, None)
     return encode(with_zones(frame, conventions)), Signature(conventions=conventions)
 
 
@@ -270,7 +271,7 @@ def _typed_text(series: pd.Series, place: Place, converter: ColumnConverter) -> 
     first = islice((x for x in series.dropna() if x.strip().lower() not in absent), _CELLS_TRIED)
     verdicts = [bool(_MAY_HAVE_TYPE.fullmatch(text)) for text in first]
     if before or sum(verdicts) > len(verdicts) / 2:
-        cells = text_column(name, _spell(series), place, converter.missing)
+        cells = converter.text(name, _spell(series), place)
         # Any reader would have made numbers of these, so they are text on purpose.
         is_full = cells.counts[cells.is_missing_number].sum() == series.isna().sum()
         if before or not (is_full and are_plain_numbers(cells)):

@@ -20,6 +20,8 @@ from secondguess.storage.unpacking import restore
 _STORED = "secondguess.stored"
 # Version 0.1.0 wrote their Python names instead, and a named tuple's values without their names.
 _FIRST_RELEASE = json.loads((files(__package__) / "first_release.json").read_bytes())
+# Our one class that skops builds itself. Older files give its module, and not its public name.
+_SPLITTER = "secondguess.WekaKFold"
 Node = dict[str, Any]
 
 
@@ -43,15 +45,15 @@ def dump_foreign(estimators: list[Any]) -> bytes:
 def load_foreign(data: bytes, trusted: Collection[str]) -> list[Any]:
     import skops.io
 
-    data, ours = _rewritten(data, _as_restore_call), f"{__name__}._restore"
-    needed = [name for name in skops.io.get_untrusted_types(data=data) if name != ours]
+    data, ours = _rewritten(data, _as_restore_call), [f"{__name__}._restore", _SPLITTER]
+    needed = [name for name in skops.io.get_untrusted_types(data=data) if name not in ours]
     if not set(needed) <= set(trusted):
         raise LoadError(
             "holds types from outside secondguess, and building them could run code. If you "
             f"trust the file and these types, open it with sg.load(path, trusted={needed!r})."
         )
     try:
-        return list(skops.io.loads(data, trusted=[*needed, ours]))
+        return list(skops.io.loads(data, trusted=[*needed, *ours]))
     except LoadError:
         raise
     except Exception as error:
@@ -101,6 +103,8 @@ def _stored(node: Node, name: str, tuple_fields: Collection[str]) -> Node:
 
 def _as_restore_call(node: Node) -> Node:
     """Have skops build one of our stored classes through ``restore``, which upgrades it."""
+    if f"secondguess.{node['__class__']}" == _SPLITTER:
+        return node | {"__module__": "secondguess"}
     if node["__module__"] != _STORED:
         name = _FIRST_RELEASE["stored_names"].get(node["__class__"], node["__class__"])
         if stored_class(name) is None:

@@ -105,7 +105,7 @@ def test_times_in_a_zone_need_one_and_the_schemas_example_has_it(table):
     assert ask(predictor, rows[0] | {"day": example})
     for text in ["2024-01-01 09:00", "2024-01-01"]:
         rows[6]["day"] = text
-        with pytest.raises(Refusal, match=f"no time zone.*Write it as {example}") as refused:
+        with pytest.raises(Refusal, match=r"no time zone.*Add its offset") as refused:
             ask(predictor, rows)
         assert (refused.value.row, refused.value.column) == (6, "day")
 
@@ -115,11 +115,11 @@ def test_a_frames_durations_are_read_as_pandas_writes_them(predictor):
     timed = Predictor(sg.LinearRegressor().fit(X, np.arange(30.0)))
     rows = [*records(X), *({"took": str(x)} for x in X["took"])]
     assert ask(timed, rows) == predicted(timed.model, X) * 2
-    assert ask(timed, [{"took": "1:00:00"}, {"took": "1,000"}, {"took": "NA"}]) == ask(
+    assert ask(timed, [{"took": "1:00:00"}, {"took": "1000"}, {"took": "NA"}]) == ask(
         timed, [{"took": 3600}, {"took": 1000}, {"took": None}]
     )
-    for server, row in [(timed, {"took": "12:30"}), (predictor, ROW | {"size (m²)": "1:00:00"})]:
-        with pytest.raises(Refusal, match="not a number"):
+    for server, row in [(timed, {"took": "1,000"}), (predictor, ROW | {"size (m²)": "1:00:00"})]:
+        with pytest.raises(Refusal, match=r"not a (duration|number)"):
             ask(server, row)
 
 
@@ -144,7 +144,7 @@ def test_every_kind_of_saved_model_is_served():
             frame = X if model.schema_.named else pd.DataFrame(X).set_axis(predictor.names, axis=1)
             assert ask(predictor, records(frame)) == predicted(model, X), path.name
             assert openapi_schema(predictor, LIMITS)["components"]["schemas"]["Row"]["required"]
-            huge = {x.name: -1.7e308 for x in predictor.readers if x.kind == "numeric"}
+            huge = {x.name: -1.7e308 for x in model._signature.schema if x.kind == "numeric"}
             try:  # An answer that is not finite could not be written.
                 ask(predictor, records(frame)[0] | huge)
             except Refusal as refusal:
@@ -188,9 +188,12 @@ def test_what_training_leaves_in_doubt_is_refused(table):
     text = table.to_csv(index=False, sep=";", decimal=",")
     predictor = Predictor(sg.train(io.BytesIO(text.encode()), "kind", model="nb").model)
     assert ask(predictor, ROW | {"size (m²)": "9,5"}) == ask(predictor, ROW)
-    for cells, problem in [({"size (m²)": "1,234"}, "decimals"), ({"day": "01/02/2024"}, "first")]:
+    assert ask(predictor, ROW | {"size (m²)": "1,234"}) == ask(
+        predictor, ROW | {"size (m²)": 1.234}
+    )
+    for cells, problem in [({"size (m²)": "1.234"}, "decimals"), ({"day": "01/02/2024"}, "first")]:
         with pytest.raises(Refusal, match=problem):
-            ask(predictor, [ROW | {"day": "31/12/2024"}, ROW | cells])
+            ask(predictor, [ROW | {"day": "31/12/2024", "size (m²)": "2,5"}, ROW | cells])
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,9 @@ from secondguess.io.cells.numbers import are_plain_numbers
 from secondguess.io.cells.text_column import (
     MISSING_MARKERS,
     CellNotices,
+    Place,
     TextColumn,
+    text_column,
 )
 from secondguess.io.column_specs import ColumnSpec
 from secondguess.io.settings import Conventions, ReadSettings
@@ -77,9 +79,10 @@ class ColumnConverter:
         *,
         is_file: bool = True,
         unrelated: bool = False,
+        has_options: bool = True,
     ) -> None:
         self.settings, self.remembered, self.separator = settings, remembered, separator
-        self.is_file, self._unrelated = is_file, unrelated
+        self.is_file, self._unrelated, self.has_options = is_file, unrelated, has_options
         self.missing = (*(remembered.missing if remembered else ()), *settings.missing)
         self.found_markers = remembered.found_markers if remembered else None
         self.kinds: dict[str, Kind] = {}
@@ -110,6 +113,9 @@ class ColumnConverter:
         if errors:
             raise DataError("\n".join(errors))
         return arrays
+
+    def text(self, name: str, raw: Any, place: Place) -> TextColumn:
+        return text_column(name, raw, place, self.missing, has_options=self.has_options)
 
     def conventions(self, names: Sequence[str], header: bool) -> Conventions:
         return Conventions(

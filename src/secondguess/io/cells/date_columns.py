@@ -1,5 +1,6 @@
 """A file's columns of dates, with one order of day and month, one century and one clock."""
 
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,9 @@ class DateColumns:
                 readings.is_read & np.isnan(readings.values[self.order]),
                 f"which is no date under --date-order {self.order}. Correct the one or the other",
             )
+        either = np.fmax(*readings.values.values())
+        is_far = (either < np.datetime64(datetime.min)) | (either > np.datetime64(datetime.max))
+        readings.cells.refuse(is_far, "which is not in the years 1 to 9999. Correct it")
         order = self.order or self.orders.suggest(name, before)
         moments = self.orders.settle(name, readings, order)
         if readings.has_short_year is not None and readings.has_short_year.any():

@@ -101,10 +101,11 @@ def test_parquet_is_held_to_the_kinds_of_training(saved, trained_on):
     assert frame.iloc[0].tolist() == [1.5, "12"] and frame.iloc[1].isna().all()
 
 
-@pytest.mark.parametrize(
-    "convert",
-    [lambda frame: Input(frame, "x", {"numeric": "x"}).read().y, lambda frame: as_numbers(frame.x)],
-)
-def test_a_frame_is_not_offered_an_option_that_only_files_take(convert, caplog):
-    assert convert(pd.DataFrame({"a": [1, 2], "x": ["1,234", "5"]})).tolist() == [1234, 5]
-    assert "convert the column" in caplog.text and "--decimal" not in caplog.text
+def test_a_frame_takes_the_decimal_mark_that_its_notice_offers(caplog):
+    frame = pd.DataFrame({"a": [1, 2], "x": ["1,234", "5"]})
+    assert Input(frame, "x", {"numeric": "x"}).read().y.tolist() == [1234, 5]
+    assert "decimal=" in caplog.text
+    assert Input(frame, "x", {"numeric": "x", "decimal": ","}).read().y.tolist() == [1.234, 5]
+    caplog.clear()
+    assert as_numbers(frame.x).tolist() == [1234, 5]
+    assert "thousands" in caplog.text and "decimal" not in caplog.text
