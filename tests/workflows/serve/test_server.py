@@ -4,6 +4,7 @@ import json
 import signal
 import sys
 import threading
+import time
 
 import psutil
 import pytest
@@ -113,6 +114,21 @@ def test_a_large_body_is_refused_before_it_has_come(running):
         with connect(running.port) as connection:
             start_request(connection, headers, part)
             assert reply_of(connection)[0] == 413
+
+
+@pytest.mark.parametrize("protocol", [b"h2c", b"websocket", b"TLS/1.2"])
+@pytest.mark.parametrize("piece", [7, 10**6])
+def test_an_offer_of_another_protocol_is_declined_however_it_arrives(running, protocol, piece):
+    offer = b"Connection: Upgrade\r\nUpgrade: %b\r\nHost" % protocol
+    last = request_bytes(BODY).replace(b"Host", b"Connection: close\r\nHost")
+    sent = request_bytes(BODY).replace(b"Host", offer) * 2 + last
+    with connect(running.port) as connection:
+        for start in range(0, len(sent), piece):
+            connection.send(sent[start : start + piece])
+            time.sleep(0.001)
+        with connection.sock.makefile("rb") as file:
+            replies = file.read()
+    assert replies.count(b"HTTP/1.1 200") == replies.count(b'{"prediction"') == 3
 
 
 def test_headers_without_end_are_refused(running):

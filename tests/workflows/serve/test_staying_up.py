@@ -23,7 +23,7 @@ from workflows.serve.calls import (
 )
 
 import secondguess as sg
-from secondguess.workflows.serve import batching, server
+from secondguess.workflows.serve import batching, connection, server
 from secondguess.workflows.serve.predictor import Predictor
 
 STARTS = [b"", b"GET /hea", request_bytes(BODY)[:-1], request_bytes(BODY)]
@@ -53,8 +53,8 @@ def test_idle_connections_make_way_under_a_low_limit_of_files(model, tmp_path):
 
 
 def test_room_is_made_before_any_connection_has_timed_out(start, monkeypatch):
-    for name, value in {"MAX_CONNECTIONS": 20, "HEADER_SECONDS": 1000}.items():
-        monkeypatch.setattr(server, name, value)
+    monkeypatch.setattr(server, "MAX_CONNECTIONS", 20)
+    monkeypatch.setattr(connection, "HEADER_SECONDS", 1000)
     with idle_connections(port := start(), 100) as clients:
         assert call(port, "/health")[0] == 200
         assert all(map(is_closed, clients[:60]))
@@ -62,7 +62,7 @@ def test_room_is_made_before_any_connection_has_timed_out(start, monkeypatch):
 
 @pytest.mark.parametrize("begun", [b"", b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"])
 def test_headers_that_never_come_or_trickle_are_given_up(in_thread, begun, monkeypatch):
-    monkeypatch.setattr(server, "HEADER_SECONDS", 0.2)
+    monkeypatch.setattr(connection, "HEADER_SECONDS", 0.2)
 
     def trickles_no_more():
         with suppress(ConnectionError):
@@ -96,8 +96,9 @@ def with_id(name):
 
 
 def test_a_slow_prediction_is_not_taken_for_an_idle_client(start, held, monkeypatch):
-    for name, value in {"MAX_CONNECTIONS": 8, "HEADER_SECONDS": 0.5, "BODY_SECONDS": 0.25}.items():
-        monkeypatch.setattr(server, name, value)
+    monkeypatch.setattr(server, "MAX_CONNECTIONS", 8)
+    monkeypatch.setattr(connection, "HEADER_SECONDS", 0.5)
+    monkeypatch.setattr(connection, "BODY_SECONDS", 0.25)
     with connect(port := start()) as slow:
         slow.request("POST", "/predict", with_id("hold"), JSON)
         wait_until(lambda: held[0])

@@ -17,16 +17,10 @@ from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from secondguess.runtime.errors import OptionError, notice
-from secondguess.workflows.serve.limits import (
-    BODY_SECONDS,
-    HEADER_SECONDS,
-    MAX_CONNECTIONS,
-    MAX_HEADER_BYTES,
-    SHUTDOWN_SECONDS,
-)
+from secondguess.workflows.serve.connection import Connection
+from secondguess.workflows.serve.limits import MAX_CONNECTIONS, SHUTDOWN_SECONDS
 
 # How fast a full server may replace silent connections. Any slower, and a queue of a thousand would
 # hold up the next for a second. Any faster, and a client would have less time to start sending.
@@ -75,7 +69,6 @@ def run_until_stopped(app: ASGIApp, listener: socket.socket) -> None:
         log_level="error",  # Any client could fill the output with warnings.
         access_log=False,
         proxy_headers=False,
-        h11_max_incomplete_event_size=MAX_HEADER_BYTES,
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
     server = _Server(config)
@@ -88,42 +81,6 @@ def run_until_stopped(app: ASGIApp, listener: socket.socket) -> None:
         finally:
             server.should_exit = True
         running.result()
-
-
-class _Connection(H11Protocol):
-    """Knows since when it has waited for its client. Uvicorn times only the gaps between requests.
-
-    The quicker parser, httptools, drops the body of a request that offers HTTP/2, as Java's do.
-    """
-
-    since: float
-
-    @property
-    def is_in_request(self) -> bool:
-        return self.cycle is not None and not self.cycle.response_complete
-
-    @property
-    def is_our_turn(self) -> bool:
-        return self.is_in_request and not (self.cycle.more_body or self.flow.write_paused)
-
-    @property
-    def deadline_of_client(self) -> float:
-        """A body has its own deadline, with a reply. This one is for a reply that is not read."""
-        has_begun = self.is_in_request or self.transport.get_write_buffer_size()
-        return self.since + (2 * BODY_SECONDS if has_begun else HEADER_SECONDS)
-
-    def connection_made(self, transport: Any) -> None:
-        self.since = time.monotonic()
-        super().connection_made(transport)
-
-    def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        if self.is_in_request:  # Headers that trickle in win no time.
-            self.since = time.monotonic()
-
-    def on_response_complete(self) -> None:
-        self.since = time.monotonic()
-        super().on_response_complete()
 
 
 class _Server(uvicorn.Server):
@@ -176,8 +133,8 @@ class _Server(uvicorn.Server):
             self._opening.add(opening)
             opening.add_done_callback(self._opening.discard)
 
-    def _connection(self) -> _Connection:
-        return _Connection(self.config, self.server_state, {})
+    def _connection(self) -> Connection:
+        return Connection(self.config, self.server_state, {})
 
     async def _make_room(self, most: int) -> None:
         """Of the stalest quarter, the silent close now, and the busy after their replies."""
