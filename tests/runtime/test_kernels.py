@@ -45,7 +45,7 @@ def test_compiling_can_be_forced_for_a_while(deferred):
 
 
 def test_a_helper_compiles_once_for_a_counter_that_starts_at_a_constant():
-    helper, other = kernel(double, no_cpython_wrapper=True), inner(lambda x: x + 1)
+    helper, other = inner(double), inner(lambda x: x + 1)
 
     def count(n):
         total = 1

@@ -1,5 +1,9 @@
-"""How hot loops are compiled, and how small jobs do without compiling."""
+"""How hot loops are compiled, and how small jobs do without compiling.
 
+This file and ``kernel_cache.py`` subclass Numba's own classes, so pyproject.toml caps its version.
+"""
+
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
@@ -7,8 +11,10 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numba.core import event, types
+from numba.core.compiler import Compiler
+from numba.core.registry import CPUDispatcher
 
-from secondguess.runtime.compiler import InnerCompiler, Kernel
 from secondguess.runtime.kernel_cache import KernelCache
 
 Function = Callable[..., Any]
@@ -23,14 +29,27 @@ _OPTIONS = {
 _cached_kernels: list[Any] = []
 
 
-class _InnerKernel(Kernel):
-    """Python reaches it only from a kernel that is itself running as Python."""
+class _HelperCompiler(Compiler):
+    """Leaves optimising to the kernel, which would do it all again at each level of calls."""
 
+    def compile_extra(self, function: Any) -> Any:
+        library = self.state.targetctx.codegen().create_library(function.__qualname__)
+        library._optimize_final_module = lambda: None
+        self.state.library = library
+        return super().compile_extra(function)
+
+
+class _Helper(CPUDispatcher):
     def __call__(self, *args: Any) -> Any:
+        """Python reaches it only from a kernel that is itself running as Python."""
         return self.py_func(*args)
 
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        # A caller's counter that starts at 0 has the type "0" at first, which would compile too.
+        return super().get_call_template([types.unliteral(arg) for arg in args], kws)
 
-class _DeferredKernel(Kernel):
+
+class _DeferredKernel(CPUDispatcher):
     """Runs as Python until that has cost about as much as compiling would."""
 
     # In all, for each kernel and process. The simplest kernel takes this long to compile.
@@ -72,9 +91,7 @@ def kernel(
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         return function
     options = _OPTIONS | options
-    if options.get("no_cpython_wrapper") or options.get("inline") == "always":
-        return _InnerKernel(function, targetoptions=options, pipeline_class=InnerCompiler)
-    dispatcher: Any = (_DeferredKernel if python_seconds else Kernel)(function, {}, options)
+    dispatcher: Any = (_DeferredKernel if python_seconds else CPUDispatcher)(function, {}, options)
     if python_seconds:
         dispatcher.python_seconds, dispatcher.twin = python_seconds, twin or function
     with suppress(RuntimeError):  # The function has no source file.
@@ -84,8 +101,11 @@ def kernel(
 
 
 def inner(function: Function | None = None, **options: Any) -> Any:
-    """For a function that only kernels call. It compiles sooner, and once for all its callers."""
-    return kernel(function, no_cpython_wrapper=True, **options)
+    """For a helper of kernels, which is compiled into them. It needs no cache of its own."""
+    if function is None:
+        return partial(inner, **options)
+    options = _OPTIONS | {"no_cpython_wrapper": True} | options
+    return _Helper(function, {}, options, pipeline_class=_HelperCompiler)
 
 
 @contextmanager
@@ -117,3 +137,24 @@ def compiled_kernels() -> list[CompiledKernel]:
         for each in _cached_kernels
         if each.overloads and each.__module__.startswith("secondguess.")
     )
+
+
+class _CollectorPause(event.Listener):
+    """Compiling makes millions of objects, and collecting meanwhile takes a tenth of its time.
+
+    Numba's lock is held around these events, so they nest, and no two threads are in them.
+    """
+
+    def __init__(self) -> None:
+        self._was_enabled: list[bool] = []
+
+    def on_start(self, event: event.Event) -> None:
+        self._was_enabled.append(gc.isenabled())
+        gc.disable()
+
+    def on_end(self, event: event.Event) -> None:
+        if self._was_enabled and self._was_enabled.pop():
+            gc.enable()
+
+
+event.register("numba:compile", _CollectorPause())

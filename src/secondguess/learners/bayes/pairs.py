@@ -102,19 +102,7 @@ def count_pairs(columns: Indices, codes: Codes, sizes: Indices, examples: Exampl
     return pairs
 
 
-def _count_by_pair(
-    pairs: PairCounts, codes: Codes, sizes: Indices, y: Codes, weights: Floats, n_classes: int
-) -> None:
-    for pair in np.flatnonzero(np.diff(pairs.key_starts) == 0):
-        first, second = pairs.columns[pair]
-        cells = (codes[first] * sizes[second] + codes[second]) * n_classes + y
-        np.add.at(pairs.counts, pairs.starts[pair] + cells, weights)
-
-
-@kernel(
-    twin=_count_by_pair,
-    python_seconds=lambda pairs, codes, *_: len(pairs.columns) * (1e-5 + 8e-9 * codes.shape[1]),
-)
+@kernel
 def _count_whole(
     pairs: PairCounts, codes: Codes, sizes: Indices, y: Codes, weights: Floats, n_classes: int
 ) -> None:
@@ -246,7 +234,7 @@ def _look_up(scores: Floats, first: Codes, second: Codes, size: int, memo: Float
             scores[row, label] += memo[slot, label]
 
 
-@kernel(inline="always")
+@inner(inline="always")
 def _read(pairs: PairCounts, pair: int, cell: int, out: Floats, slot: int) -> None:
     """Copy one combination's counts by class to ``out[slot]``."""
     n_classes, start = out.shape[1], pairs.starts[pair]

@@ -39,7 +39,7 @@ def add_tree_effects(
             _add_tree(tree, cells, background[rows], sources, 1 / len(background), out)
 
 
-@kernel(inline="always")
+@inner(inline="always")
 def _goes_left(tree: Trees, split: int, cell: float) -> bool:
     rule = tree.splits[split, RULE]
     if rule < 0:

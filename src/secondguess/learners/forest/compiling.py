@@ -7,26 +7,10 @@ from llvmlite import ir
 from numba import extending, types
 from numba.cpython.unsafe import numbers
 
-from secondguess.runtime.compiler import InnerCompiler
-from secondguess.runtime.kernels import kernel
-
-
-class _InlinedCompiler(InnerCompiler):
-    """Leaves optimising to the outer kernel, which would do it all again at each level of calls."""
-
-    def define_pipelines(self) -> Any:
-        self.state.library._optimize_final_module = lambda: None
-        return super().define_pipelines()
-
+from secondguess.runtime.kernels import inner, kernel
 
 # Inlined, and without reference counts, whose atomic updates would cost more than a small node.
-inner_kernel = extending.register_jitable(
-    pipeline_class=_InlinedCompiler,
-    error_model="numpy",
-    no_cfunc_wrapper=True,
-    forceinline=True,
-    _nrt=False,
-)
+inner_kernel = inner(forceinline=True, _nrt=False)
 # Called from Python. It cannot allocate: every array comes from the caller.
 outer_kernel = kernel(_nrt=False)
 # In a kernel, int() leaves a narrow or unsigned number as it is. This is the type of any other int.

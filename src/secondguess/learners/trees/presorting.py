@@ -57,7 +57,7 @@ def root_rows(examples: Examples) -> np.ndarray:
     return rows
 
 
-@kernel(python_seconds=lambda ranked, *_: 1.5e-6 * ranked.codes.size)
+@kernel
 def _rank(
     ranked: Ranked, orders: Indices, entries: Indices, starts: Indices, cells: Floats
 ) -> None:

@@ -50,7 +50,7 @@ def finish(
     return Tree(column, threshold, branch, first_child, n_children, class_weights)
 
 
-@kernel(python_seconds=lambda tests, nodes: 1e-5 * len(tests))
+@kernel
 def _link(tests: np.ndarray, nodes: np.ndarray) -> None:
     for i in range(len(tests)):
         nodes[i]["child"], nodes[i]["saving"] = -1, tests[i]["saving"]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from secondguess.runtime.arrays import Codes, Floats, Indices, within
-from secondguess.runtime.kernels import kernel
+from secondguess.runtime.kernels import inner, kernel
 from secondguess.table.schema import Schema
 from secondguess.table.table import Table
 
@@ -83,7 +83,7 @@ class Tree(NamedTuple):
         return out
 
 
-@kernel(inline="always")
+@inner(inline="always")
 def _child(tree: Tree, node: int, cell: float) -> int:
     """The child that a known cell leads to, or -1."""
     low = tree.first_child[node]
