@@ -9,7 +9,7 @@ from secondguess.runtime import code_version
         ("cli/commands/train.py", False),
         ("report/page.py", False),
         ("plots.py", False),
-        ("workflows/compare/ranking.py", False),
+        ("workflows/compare/result.py", False),
         ("workflows/tune/result.py", False),
         ("workflows/tune/run.py", True),
         ("learners/logistic.py", True),

@@ -63,7 +63,7 @@ class CellReader:
         self._unrelated, known = unrelated, trained or Conventions()
         markers = (*known.missing, *self._settings.missing)
         self._markers = frozenset(map(loose_spelling, markers))
-        self._numbers, self._dates = _marked_numbers(markers), _marked_dates(markers)
+        self.marked_numbers, self._dates = _marked_numbers(markers), _marked_dates(markers)
         others = (*known.found_markers, *MISSING_MARKERS, *SPREADSHEET_ERRORS, *TRUTHS)
         self._special = self._markers | set(map(loose_spelling, others))
         self._specs: dict[str, ColumnSpec] = {}
@@ -125,8 +125,8 @@ class CellReader:
 
     def without_markers(self, array: Any) -> Any:
         """For an array of numbers, dates or durations."""
-        if array.dtype.kind in "iuf" and self._numbers:
-            marked = np.isin(pd.Series(array).to_numpy(float, na_value=np.nan), self._numbers)
+        if array.dtype.kind in "iuf" and self.marked_numbers:
+            marked = np.isin(pd.Series(array).to_numpy(float, na_value=np.nan), self.marked_numbers)
         elif array.dtype.kind == "M" and self._dates:
             marked = pd.DatetimeIndex(array).tz_localize(None).isin(self._dates)
         else:
@@ -153,7 +153,11 @@ class CellReader:
         elif known.kind == "empty":
             return True
         elif isinstance(cell, Real):
-            is_marker = bool(self._numbers) and not isinstance(cell, bool) and cell in self._numbers
+            is_marker = (
+                bool(self.marked_numbers)
+                and not isinstance(cell, bool)
+                and cell in self.marked_numbers
+            )
             return cell == cell and (is_marker or known.kind == "date")
         elif isinstance(cell, temporal.MOMENTS):
             return bool(self._dates) and str(cell).removesuffix(" 00:00:00") in self._markers

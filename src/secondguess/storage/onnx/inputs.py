@@ -1,5 +1,6 @@
 """The file's inputs, one for each of the model's columns, and how they become encoded rows."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -16,9 +17,13 @@ from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.ensembles.correction.old_models import FittedModel
 from secondguess.ensembles.rectifier.assorters import GivenAnswers
 from secondguess.io.outputs import unused_name
+from secondguess.io.settings import Conventions
+from secondguess.io.signature import Signature
+from secondguess.io.typed_cells import CellReader
 from secondguess.runtime.errors import DataError
 from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.tensor import Tensor, apply
+from secondguess.table.columns import BLANKS, with_labels
 from secondguess.table.preparing.dates import ReadTimes, SplitDate
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import KEEP, GroupRare, ReadNumbers, Step
@@ -161,20 +166,23 @@ def find_inputs(model: TableModel) -> list[Input]:
     return inputs
 
 
-def encode(inputs: list[Input]) -> Tensor:
+def encode(inputs: list[Input], signature: Signature) -> Tensor:
     """A matrix with a column for each input. A string that is not known gets the next code."""
-    columns = []
+    columns, read = [], CellReader(signature.conventions)
     for each in inputs:
         cells = each.tensor
         if each.column.is_nominal:
-            codes = _codes_by_text(each.column)
+            codes = _codes_by_text(each.column, signature.conventions, read)
             cells = apply(
                 "LabelEncoder",
                 cells,
-                keys_strings=["", *codes],
-                values_int64s=[-1, *codes.values()],
+                keys_strings=list(codes),
+                values_int64s=list(codes.values()),
                 default_int64=len(each.column.values),
             )
+        elif each.kind == "number":
+            for marker in dict.fromkeys(read.marked_numbers):
+                cells = ops.where(cells.equals(marker), np.nan, cells)
         columns.append(cells[:, None])
     is_nominal = np.array([each.column.is_nominal for each in inputs])
     groups = []
@@ -220,17 +228,21 @@ def _with_values_in_use(model: TableModel, position: int, known: list[Any]) -> C
     return replace(column, values=values)
 
 
-def _codes_by_text(column: Column) -> dict[str, int]:
-    """Each value's own text, and its usual other spellings where ``predict`` accepts them."""
+def _codes_by_text(column: Column, trained: Conventions, read: CellReader) -> dict[str, int]:
+    """Each value's own text, and the usual other texts that ``predict`` knows. -1 is missing."""
     codes = {str(value): code for code, value in enumerate(column.values)}
-    others = sorted({x for text in codes for x in _spellings(text)} - {"", *codes})
-    found = zip(others, column.codes_of(others).tolist(), strict=True)
-    return codes | {text: code for text, code in found if code >= 0}
+    texts = [*codes, *BLANKS, *trained.missing, *trained.found_markers]
+    others = sorted({x for text in texts for x in _spellings(text)} - {*codes})
+    (labels,) = read([column], [others])
+    found = with_labels(column, ["" if label is None else label for label in labels])[1]
+    pairs = zip(others, np.nan_to_num(found, nan=-1).astype(int).tolist(), strict=True)
+    return codes | {text: code for text, code in pairs if code < len(column.values)}
 
 
 def _spellings(text: str) -> Iterator[str]:
     """ONNX cannot fold case or trim as Python does, so the likely spellings are listed."""
     bare = text.strip()
+    yield from (unicodedata.normalize(form, text) for form in ("NFC", "NFD"))
     yield from (bare.removesuffix(".0"), f"{bare}.0")
     for form in _TRUTHS if bare.lower() in _TRUTHS else [bare]:
         for cased in {form, form.lower(), form.upper(), form.title(), form.capitalize()}:

@@ -34,7 +34,9 @@ def as_onnx(model: TableModel, inputs: list[Input]) -> onnx.ModelProto:
         prefix += "_"
     used = [each for each in inputs if each.is_used]
     found = in_batches(
-        lambda cells: dispatch.outputs(model, _rows(model, used, cells)), encode(used), prefix
+        lambda cells: dispatch.outputs(model, _rows(model, used, cells)),
+        encode(used, model.signature_),
+        prefix,
     )
     outputs = {"prediction": dispatch.answers(model, found)}
     if isinstance(model, TableClassifier):

@@ -84,11 +84,6 @@ def _outputs(model: TableModel) -> list[tuple[str, str, str]]:
 
 def _notes(model: TableModel, inputs: list[Input], checks: dict[str, Agreement]) -> list[str]:
     notes = ['Each input has the shape (rows,). A missing string is "", and a missing double NaN.']
-    conventions = model.signature_.conventions
-    if markers := dict.fromkeys([*conventions.missing, *conventions.found_markers]):
-        notes.append(
-            f"Where a table has {listing(markers)}, give a missing value, as training did."
-        )
     notes += [
         f"The column {each.column.name!r} goes in as {each.name!r}: its own name is not free."
         for each in inputs

@@ -1,0 +1,202 @@
+"""Every door reads rows by the model's signature, so a row has one prediction however it comes."""
+
+import io
+import json
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from support import require_onnx
+
+import secondguess as sg
+from secondguess.io.datasets import Input
+from secondguess.workflows.serve.bodies import Options
+from secondguess.workflows.serve.predictor import Predictor
+
+CAFE = "café"
+DECOMPOSED = unicodedata.normalize("NFD", CAFE)
+
+
+def text_table(n_rows=240, seed=0):
+    """Each cell as a German spreadsheet spells it, with a target that every column moves."""
+    random = np.random.default_rng(seed)
+    size, count = random.uniform(1, 9, n_rows).round(2), random.integers(0, 50, n_rows)
+    shop = random.choice([CAFE, "bar", "", "NA"], n_rows)
+    day = pd.Timestamp("2021-01-01") + pd.to_timedelta(random.integers(0, 800, n_rows), "D")
+    share = random.integers(1, 99, n_rows)
+    y = 10 * size + count + 30 * (shop == CAFE) - 20 * (shop == "bar") + 3 * day.month + share / 5
+    cells = {
+        "size": [f"{x}".replace(".", ",") for x in size],
+        "count": np.where(
+            random.random(n_rows) < 0.2, random.choice(["-999", "NA"], n_rows), count
+        ),
+        "shop": shop,
+        "day": day.strftime("%d/%m/%Y"),
+        "share": [f"{x}%" for x in share],
+    }
+    return pd.DataFrame(cells).astype(object).assign(y=y.round())
+
+
+def as_csv(frame):
+    return io.StringIO(frame.to_csv(sep=";", index=False))
+
+
+@pytest.fixture(scope="module")
+def model():
+    return sg.train(as_csv(text_table()), "y", model="linear", missing="-999", n_jobs=1).model
+
+
+def served(model, rows):
+    return [x.answer["prediction"] for x in Predictor(model).answer(rows, Options())]
+
+
+def from_file(data):
+    return lambda model, rows: sg.predict(model, io.BytesIO(data(rows)))["prediction"]
+
+
+DOORS = {
+    "CSV": lambda model, rows: sg.predict(model, as_csv(pd.DataFrame(rows)))["prediction"],
+    "JSON Lines": from_file(lambda rows: "\n".join(map(json.dumps, rows)).encode()),
+    "Parquet": from_file(lambda rows: pd.DataFrame(rows).to_parquet()),
+    "frame": lambda model, rows: sg.predict(model, pd.DataFrame(rows))["prediction"],
+    "dicts": lambda model, rows: sg.predict(model, rows)["prediction"],
+    "own dicts": lambda model, rows: model.predict(rows),
+    "own long frame": lambda model, rows: model.predict(pd.DataFrame(rows * 40))[: len(rows)],
+    "own categoricals": lambda model, rows: model.predict(
+        pd.DataFrame(rows * 40).astype("category")
+    )[: len(rows)],
+    "own array": lambda model, rows: model.predict(pd.DataFrame(rows).to_numpy()),
+    "server": served,
+}
+TYPED = {"size": 2.5, "count": 7, "shop": "bar", "day": pd.Timestamp("2022-02-01"), "share": 0.12}
+TEXT = {"size": "2,5", "count": "7", "shop": "bar", "day": "01/02/2022", "share": "12%"}
+SPELLINGS = [
+    ("size", "2,125", 2.125),
+    ("count", "-999", None),
+    ("count", "NA", None),
+    ("count", "", None),
+    ("shop", "", None),
+    ("shop", " ", None),
+    ("shop", "?", None),
+    ("shop", "NA", None),
+    ("shop", "-999", None),
+    ("shop", DECOMPOSED, CAFE),
+    ("shop", " Bar ", "bar"),
+    ("day", "03/04/2022", pd.Timestamp("2022-04-03")),
+    ("day", "2022-04-03", pd.Timestamp("2022-04-03")),
+    ("day", "", None),
+]
+
+
+@pytest.mark.parametrize("door", DOORS)
+def test_text_means_the_same_through_every_door_alone_or_in_a_batch(model, door):
+    rows = [TEXT | {name: text} for name, text, _ in SPELLINGS]
+    right = model.predict([TYPED | {name: value} for name, _, value in SPELLINGS])
+    assert len(set(right.round(6))) >= 6, "The cells must matter."
+    np.testing.assert_allclose(DOORS[door](model, rows), right)
+    np.testing.assert_allclose([DOORS[door](model, [row])[0] for row in rows], right)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "float32", "Int64", "object"])
+@pytest.mark.parametrize("n_rows", [1, 50])
+def test_a_marker_that_is_a_number_is_missing_too(model, dtype, n_rows):
+    marked = pd.DataFrame([TYPED | {"count": -999}] * n_rows).astype({"count": dtype})
+    right = model.predict(TYPED | {"count": None})
+    np.testing.assert_allclose(model.predict(marked), right[0])
+    np.testing.assert_allclose(sg.predict(model, marked)["prediction"], right[0])
+    assert (marked["count"] == -999).all()
+
+
+def test_a_number_among_text_is_not_read_again_as_text(model):
+    mixed = pd.DataFrame([TYPED | {"size": size} for size in [6.096, "2,5"] * 20])
+    right = model.predict(mixed.assign(size=[6.096, 2.5] * 20))
+    np.testing.assert_allclose(model.predict(mixed), right)
+    np.testing.assert_allclose(sg.predict(model, mixed, keep="shop")["prediction"], right)
+
+
+def test_onnx_takes_the_markers_and_unicodes_forms(model, tmp_path):
+    require_onnx()
+    import onnxruntime
+
+    sg.export(model, output=tmp_path / "m.onnx")
+    rows = pd.DataFrame(
+        [TYPED | {"shop": x} for x in ["?", "NA", "-999", "", DECOMPOSED]]
+        + [TYPED | {"count": -999}]
+    )
+    seconds = (rows["day"] - pd.Timestamp(0)).dt.total_seconds()
+    inputs = {
+        name: x.to_numpy(object if name == "shop" else float)
+        for name, x in rows.assign(day=seconds).items()
+    }
+    (found,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, inputs)
+    np.testing.assert_allclose(found, model.predict(rows), rtol=1e-6)
+
+
+@pytest.mark.parametrize("how", ["train", "fit", "parquet"])
+def test_the_frame_that_pandas_reads_trains_the_model_of_its_file(how):
+    table = text_table().replace({"shop": {"NA": "?"}, "count": {"-999": ""}})
+    table.loc[::2, "shop"] = table["shop"][::2].replace(CAFE, DECOMPOSED)
+    frame = pd.read_csv(as_csv(table), sep=";")
+    if how == "fit":
+        read = sg.read_table(as_csv(table))
+        of_file, model = (
+            sg.LinearRegressor().fit(x.drop(columns="y"), x["y"]) for x in (read, frame)
+        )
+    else:
+        source = frame if how == "train" else io.BytesIO(frame.to_parquet())
+        of_file, model = (sg.train(x, "y", model="linear").model for x in (as_csv(table), source))
+    assert [x.kind for x in model.schema_] == ["numeric", "numeric", "nominal", "date", "numeric"]
+    assert model.schema_[2].values == ("bar", CAFE)
+    np.testing.assert_allclose(model.predict([TEXT]), of_file.predict([TYPED]))
+
+
+def test_text_that_a_user_chose_or_that_cannot_be_read_stays_text(caplog):
+    frame = pd.DataFrame({"zip": ["10", "20"] * 5, "day": ["01/02/2024", "03/04/2024"] * 5})
+    model = sg.NaiveBayesClassifier().fit(frame, ["2024-01", "2024-02"] * 5)
+    assert all(model.schema_.is_nominal) and "day or the month" in caplog.text
+    trained = sg.train(frame.assign(y=["2024-01", "2024-02"] * 5), model="nb", date_order="dmy")
+    assert trained.model.schema_[1].kind == "date"
+    assert trained.model.classes_.tolist() == ["2024-01", "2024-02"]
+
+
+def test_classes_that_are_the_same_in_unicode_are_one_and_a_blank_is_none():
+    y = [DECOMPOSED, CAFE, "bar", ""] * 3
+    model = sg.NaiveBayesClassifier().fit(np.arange(12.0)[:, None], y)
+    assert model.classes_.tolist() == ["bar", DECOMPOSED]
+    assert model.class_totals_.tolist() == [3, 6]
+
+
+def test_a_frozen_member_gets_the_cells_that_it_was_trained_on():
+    X = pd.DataFrame({"job": [" a", "a", "?", "", "1/2/2024"] * 20})
+    y = [0, 1, 0, 1, 0] * 20
+    theirs = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(X, y)
+    ours = sg.VotingClassifier([("theirs", FrozenEstimator(theirs))]).fit(X, y)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
+
+
+def test_the_signature_is_saved_and_extended_without_what_was_left_out(tmp_path):
+    table = text_table().assign(leak=1.0, w=2.0, opened=lambda x: x["day"])
+    options = {"drop": ["leak", "opened"], "sample_weight": "w", "time": "opened"}
+    sg.train(as_csv(table), "y", model="linear", output=tmp_path / "m.sg", **options)
+    signature = sg.load(tmp_path / "m.sg")._signature
+    assert (set(signature.left_out), signature.weight_column) == ({"leak", "opened"}, "w")
+    new = table[:3].assign(day="01/02/2024", opened="03/04/2024", fee=["1,5", "2", "3"])
+    data = Input(as_csv(new), None, {}).read_like(signature, others=True)
+    assert list(data.X) == [*TEXT, "fee"] and data.weights.tolist() == [2, 2, 2]
+    assert data.signature.conventions.decimal_marks["fee"] == ","
+    assert data.signature.conventions.date_orders == signature.conventions.date_orders
+    assert data.frame["opened"][0] == pd.Timestamp("2024-04-03")
+
+
+def test_fit_file_remembers_how_the_file_was_spelled(tmp_path):
+    text_table().assign(y=lambda x: x["y"] > 100).to_csv(
+        path := tmp_path / "t.csv", sep=";", index=False
+    )
+    model = sg.NaiveBayesClassifier().fit_file(path, "y", missing="-999")
+    found = model.predict_proba(TEXT | {"count": -999})
+    np.testing.assert_allclose(found, model.predict_proba(TYPED | {"count": None}))
