@@ -17,7 +17,7 @@ from sklearn.model_selection import PredefinedSplit
 import secondguess as sg
 from benchmarks.tables import paper_tables, stored_figures, uci_file, uci_table
 from benchmarks.timing import cpu_timed
-from secondguess.workflows.reproduce.published import MEANS
+from secondguess.workflows.reproduce.protocol import MEANS
 from secondguess.workflows.reproduce.result import Reproduction
 from secondguess.workflows.reproduce.run import reproduce
 

@@ -18,7 +18,7 @@ from benchmarks.downloads import REPOSITORY_OF, download
 from benchmarks.packaged import PACKAGED, PRACTICE, r_table
 from benchmarks.populations import POPULATIONS, deployed_case
 from secondguess.runtime.errors import suggestion
-from secondguess.workflows.reproduce.published import BY_TABLE
+from secondguess.workflows.reproduce.protocol import BY_TABLE
 
 # An optional folder of local copies, in data/, and of peers' stored figures, in reference/.
 SHARED = Path(__file__).resolve().parents[2] / "shared"

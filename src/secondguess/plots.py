@@ -5,12 +5,17 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from secondguess.report.plots import style
+from secondguess.report.plots.bars import importances
 from secondguess.report.plots.confusion import confusion_matrix
-from secondguess.report.plots.curves import calibration_curve, precision_recall_curve, roc_curve
+from secondguess.report.plots.curves import (
+    calibration_curve,
+    lift_curve,
+    precision_recall_curve,
+    roc_curve,
+    threshold_curve,
+)
 from secondguess.report.plots.forecast import forecast
-from secondguess.report.plots.importances import importances
 from secondguess.report.plots.learning import error_by_size, loss_curve
-from secondguess.report.plots.lift import lift_curve, threshold_curve
 from secondguess.report.plots.regions import decision_regions
 from secondguess.report.plots.residuals import predicted_against_true, residuals
 from secondguess.report.plots.som import som_map

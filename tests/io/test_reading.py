@@ -12,7 +12,7 @@ import pytest
 
 import secondguess as sg
 from secondguess.io.writing import write_table
-from secondguess.report.rows import write_json
+from secondguess.report.batches import write_json
 
 ROWS = "007:1,250:13/02/2024:-9:a\n12:3,5:01/03/2024:4:b\n" * 10
 

@@ -144,4 +144,4 @@ def test_an_unreachable_scheduler(listens, tmp_path, capsys, monkeypatch):
         address = f"tcp://127.0.0.1:{port.getsockname()[1]}"
         X.assign(kind=y).to_csv(file := tmp_path / "t.csv", index=False)
         assert run(["compare", str(file), "--models", "nb", "--scheduler", address]) == 2
-    assert f"Error: No Dask scheduler answers at {address}" in capsys.readouterr().err
+    assert f"Error: No Dask scheduler responds at {address}" in capsys.readouterr().err

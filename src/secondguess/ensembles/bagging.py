@@ -166,7 +166,7 @@ class BaggingClassifier(Bagging, StagedClassifier):
     bootstrap : bool
         Whether a row can be drawn more than once.
     voting : {"soft", "hard"}
-        The mean of the members' probabilities, or the share of them that answer each class.
+        The mean of the members' probabilities, or the share of them that predict each class.
     oob_score : bool
         Whether to score each training row by the members that did not see it.
     class_weight : dict, "balanced" or None
@@ -228,7 +228,7 @@ class BaggingClassifier(Bagging, StagedClassifier):
 
 
 class BaggingRegressor(Bagging, TableRegressor):
-    """The mean answer of copies of one regressor, each fitted on a random sample of the rows.
+    """The mean prediction of copies of one regressor, each fitted on a random sample of the rows.
 
     Parameters
     ----------
@@ -242,7 +242,7 @@ class BaggingRegressor(Bagging, TableRegressor):
     estimators_, estimators_features_ : list
         The fitted members, and the positions of each one's columns.
     oob_score_, oob_prediction_
-        With ``oob_score``: R², and the answer for each row that was learned from.
+        With ``oob_score``: R², and the prediction for each row that was learned from.
     """
 
     _rules: ClassVar[dict[str, Rule]] = Bagging._rules | {"estimator": REGRESSOR | NONE}

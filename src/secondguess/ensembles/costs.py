@@ -1,4 +1,4 @@
-"""Answering the class of least expected cost."""
+"""Predicting the class of least expected cost."""
 
 from typing import Any, ClassVar
 
@@ -18,15 +18,15 @@ from secondguess.table.table import Table
 
 
 class CostSensitiveClassifier(TableClassifier):
-    """Answers the class whose expected cost is least. Its probabilities are its member's.
+    """Predicts the class whose expected cost is least. Its probabilities are its member's.
 
     Parameters
     ----------
     estimator : classifier, optional
         Ours or scikit-learn's, with probabilities worth believing. By default, logistic regression.
     costs : matrix or dict, optional
-        ``costs[true class][answer]``. A matrix is in the sorted order of ``classes_``. A dict, as
-        in ``{"bad": {"good": 5}}``, names the classes; any other mistake costs 1.
+        ``costs[true class][prediction]``. A matrix is in the sorted order of ``classes_``. A dict,
+        as in ``{"bad": {"good": 5}}``, names the classes; any other mistake costs 1.
     class_weight : dict, "balanced" or None
         Multiplies the weight of each class's rows.
 
@@ -50,12 +50,12 @@ class CostSensitiveClassifier(TableClassifier):
 
     @property
     def costs_(self) -> pd.DataFrame:
-        """The cost of each answer (a column) for each true class (a row)."""
+        """The cost of each prediction (a column) for each true class (a row)."""
         order = self._class_order()
         return pd.DataFrame(
             self.declared_costs_[np.ix_(order, order)],
             pd.Index(self.classes_, name="true class"),
-            pd.Index(self.classes_, name="answer"),
+            pd.Index(self.classes_, name="prediction"),
         )
 
     def _fit(self, examples: Examples) -> None:

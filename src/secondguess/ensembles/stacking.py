@@ -160,7 +160,7 @@ class StackingClassifier(Stacking, TableClassifier):
 
 
 class StackingRegressor(Stacking, TableRegressor):
-    """A final regressor over the out-of-fold answers of several others.
+    """A final regressor over the out-of-fold predictions of several others.
 
     Parameters
     ----------

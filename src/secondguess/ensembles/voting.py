@@ -139,7 +139,7 @@ class VotingClassifier(Voting, TableClassifier):
     estimators : list
         Classifiers, ours or scikit-learn's, alone or as (name, classifier).
     voting : {"soft", "hard"}
-        The mean of the members' probabilities, or the share of them that answer each class.
+        The mean of the members' probabilities, or the share of them that predict each class.
     weights : list of float, optional
         How much each member counts. By default, all the same.
     class_weight : dict, "balanced" or None
@@ -176,7 +176,7 @@ class VotingClassifier(Voting, TableClassifier):
 
 
 class VotingRegressor(Voting, TableRegressor):
-    """The mean answer of several regressors, each fitted on all the rows.
+    """The mean prediction of several regressors, each fitted on all the rows.
 
     Parameters
     ----------

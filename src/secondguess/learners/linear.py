@@ -32,7 +32,7 @@ class LinearRegressor(TableRegressor):
     alpha : float
         The penalty's strength, as in scikit-learn's ``Ridge``.
     loss : "squared", "absolute", "poisson" or a quantile such as 0.9
-        The answer is a mean, a median, a count whose logarithm is linear, or that quantile.
+        The prediction is a mean, a median, a count whose logarithm is linear, or that quantile.
     """
 
     _rules: ClassVar[dict[str, Rule]] = {"alpha": number(at_least=0), "loss": LOSS}

@@ -11,13 +11,13 @@ from secondguess.table.examples import Examples
 # Between Poisson's 1 and gamma's 2: the variance is taken to grow as this power of the mean.
 _TWEEDIE_POWER = 1.5
 _SKEWNESS = 1.0
-# No answer is further from the target's mean than e to this power, as a factor.
+# No prediction is further from the target's mean than e to this power, as a factor.
 MAX_LOG = 20.0
 
 
 @dataclass(frozen=True)
 class TargetScale:
-    """An answer is ``centre + unit * score``, or ``unit * exp(score)`` if the scale ``is_log``.
+    """A prediction is ``centre + unit * score``, or ``unit * exp(score)`` if the scale ``is_log``.
 
     A constant target has a unit of 0.
     """
@@ -66,8 +66,8 @@ class ScoreLoss:
     """The loss of a learner's scores, of shape (rows, 1), for targets ``y`` that are scaled.
 
     A mean on the log scale is learned by Tweedie's deviance, whose best score is the logarithm of
-    the mean. The mean of the logarithms would give answers that are too low. A quantile is the same
-    on any scale.
+    the mean. The mean of the logarithms would give predictions that are too low. A quantile is the
+    same on any scale.
     """
 
     y: Floats

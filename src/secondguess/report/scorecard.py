@@ -12,7 +12,7 @@ from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Grid, Part
 from secondguess.report.numbers import UNDEFINED, amount_text, score_text, share_text
-from secondguess.report.plots.lift import lift_picture, threshold_picture
+from secondguess.report.plots.curves import lift_picture, threshold_picture
 from secondguess.report.result import Result
 
 _VOWEL_SOUNDS = ("a", "A", "F", "R", "MAE")

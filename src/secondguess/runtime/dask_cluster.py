@@ -66,9 +66,9 @@ def _check_address(address: str) -> None:
 
     # On a thread of its own, since a notebook's event loop is already running.
     with ThreadPoolExecutor(1) as thread:
-        asked = thread.submit(asyncio.run, kind())
-    if asked.exception() or asked.result() != "Scheduler":
+        reply = thread.submit(asyncio.run, kind())
+    if reply.exception() or reply.result() != "Scheduler":
         raise ConnectionError(
-            f"No Dask scheduler answers at {address}. Check the address, which looks like "
+            f"No Dask scheduler responds at {address}. Check the address, which looks like "
             "tcp://HOST:8786, and that `dask scheduler` is running there."
-        ) from asked.exception()
+        ) from reply.exception()

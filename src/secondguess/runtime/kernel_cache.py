@@ -32,7 +32,7 @@ class _AnyFolder(CompileResultCacheImpl):
 
 
 class _CheckedFiles:
-    """Damaged machine code would load without complaint, and then crash or answer wrongly.
+    """Damaged machine code would load without complaint, and then crash or give wrong results.
 
     Each file holds its key too, as a killed process can leave the index naming an older file.
     The first folder is the one to write in, and the others are only read.

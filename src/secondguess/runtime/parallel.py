@@ -21,7 +21,7 @@ Seed: TypeAlias = int | np.random.RandomState | None
 
 
 def spawn_seeds(random_state: Seed, count: int) -> list[int]:
-    """Independent 32-bit seeds. Asking for more leaves the first ones as they were."""
+    """Independent 32-bit seeds. Drawing more leaves the first ones as they were."""
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31 - 1)
     children = np.random.SeedSequence(random_state).spawn(count)
@@ -49,7 +49,7 @@ def in_threads(
 
 
 def threads_for(n_rows: int, n_jobs: int | None) -> int | None:
-    """For answering rows. A few are answered before a thread could start."""
+    """For predicting. A few rows are done before a thread could start."""
     return n_jobs if n_rows > FEW_ROWS else 1
 
 

@@ -11,7 +11,7 @@ import secondguess as sg
 from secondguess.core.splitting.folds import inner_folds
 from secondguess.ensembles.auto.selection import SampledFolds
 from secondguess.learners.bayes.naive import MatrixNaiveBayes
-from secondguess.learners.boosted_trees.fold_booster import FoldBooster
+from secondguess.learners.boosted_trees.estimator import FoldBooster
 from secondguess.runtime import deadline
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table

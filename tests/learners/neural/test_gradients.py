@@ -5,7 +5,7 @@ import pytest
 from support import mixed_table
 
 from secondguess.learners.neural.cells import GRU, Elman, Jordan, Steps
-from secondguess.learners.neural.coding import fit_coding
+from secondguess.learners.neural.coding import GainedTableLayer, TableLayer, fit_coding
 from secondguess.learners.neural.layers import (
     ACTIVATIONS,
     Activate,
@@ -14,7 +14,6 @@ from secondguess.learners.neural.layers import (
     count_parameters,
 )
 from secondguess.learners.neural.losses import CrossEntropy, DeltaRule, SquaredError
-from secondguess.learners.neural.table_layer import GainedTableLayer, TableLayer
 from secondguess.table.encoding import encode
 
 SLOPED = [name for name in ACTIVATIONS if name != "step"]

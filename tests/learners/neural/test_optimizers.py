@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from secondguess.learners.neural.layers import Dense, Network
-from secondguess.learners.neural.optimizers import SCHEDULES, Optimizer, clip_norm
+from secondguess.learners.neural.training import SCHEDULES, Optimizer, clip_norm
 
 
 @pytest.mark.parametrize("solver", ["adamw", "sgd"])

@@ -8,7 +8,7 @@ from support import mixed_table, priced_table
 
 import secondguess as sg
 from secondguess.learners.bayes.naive import MatrixNaiveBayes
-from secondguess.storage.onnx.converters import naive_bayes
+from secondguess.storage.onnx.converters import bayes
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 
@@ -112,7 +112,7 @@ def test_pairs_of_many_values_take_room_by_the_rows(text, tmp_path):
 @pytest.mark.parametrize("kind", [sg.NaiveBayesClassifier, MatrixNaiveBayes])
 @pytest.mark.parametrize("listed_cells", [0, 2**14])
 def test_normal_columns_near_between_and_far_from_the_classes(kind, listed_cells, monkeypatch):
-    monkeypatch.setattr(naive_bayes, "_LISTED_CELLS", listed_cells)
+    monkeypatch.setattr(bayes, "_LISTED_CELLS", listed_cells)
     random, y = np.random.default_rng(0), np.arange(90) % 3
     X = pd.DataFrame(
         {

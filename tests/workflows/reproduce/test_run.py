@@ -6,7 +6,7 @@ import pytest
 from support import SHARED, needs_shared, weka_predictions
 
 from secondguess import DataError, OptionError
-from secondguess.workflows.reproduce.published import BY_TABLE, MEANS
+from secondguess.workflows.reproduce.protocol import BY_TABLE, MEANS
 from secondguess.workflows.reproduce.run import reproduce
 
 pytestmark = needs_shared

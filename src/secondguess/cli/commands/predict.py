@@ -63,7 +63,7 @@ def predict(
     Columns are matched by name, and the rows come out in their order unless ranked.
     """
     from secondguess.io.writing import table_suffix
-    from secondguess.report import rows
+    from secondguess.report import batches
     from secondguess.workflows.predict.run import predict_batches
 
     options: dict[str, Any] = {
@@ -80,7 +80,7 @@ def predict(
         **reading.options(),
     }
     if output is None or output == "-":
-        writers = {"text": rows.write_text, "csv": rows.write_csv, "json": rows.write_json}
+        writers = {"text": batches.write_text, "csv": batches.write_csv, "json": batches.write_json}
         write = writers[format or ("text" if sys.stdout.isatty() else "csv")]
         write(predict_batches(model, file, **options), sys.stdout)
         # Typer keeps quiet about a closed pipe, but only while the command runs.

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from secondguess.core.effects.shapley import Link, SampledShapley
+from secondguess.core.effects.shapley import AdditiveScale, SampledShapley
 from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.profile import Profile
 from secondguess.core.estimators.unwrapping import set_threads
@@ -32,7 +32,7 @@ def outputs_in_use(model: TableModel) -> Mask:
 
 
 def typical_rows(model: TableModel, rows: Table, size: int = BACKGROUND_ROWS) -> Table:
-    """Rows at even steps through the model's answers, so that their mean answer is that of all."""
+    """Rows at even steps through the model's predictions, whose mean is then that of all."""
     rows = rows.take(random_generator(0).permutation(len(rows))[:_CANDIDATE_ROWS])
     outputs = model._outputs_encoded(rows)
     highest = rounded(outputs[:, 0]) if model._is_numeric else outputs.max(axis=1).round(6)
@@ -90,22 +90,22 @@ class EffectImportances:
         return _importances[profile].copy()
 
 
-def _of_numbers(outputs: Callable[[Table], Floats], background: Table) -> Link:
+def _of_numbers(outputs: Callable[[Table], Floats], background: Table) -> AdditiveScale:
     """A plain scale if the columns add up, or a logarithmic one if they rather multiply.
 
     When two rows swap some cells, the sum of their outputs stays the same on the right scale.
     """
     random, usual = random_generator(0), outputs(background)
     unit, least = np.ptp(usual) or 1.0, np.quantile(np.abs(usual), 0.05) / 4
-    links = [Link(lambda x: x / unit, lambda x: x * unit)]
+    links = [AdditiveScale(lambda x: x / unit, lambda x: x * unit)]
     if least > 1e-12 * unit:  # Like a logarithm, but it takes any number.
-        links.append(Link(lambda x: np.arcsinh(x / least), lambda x: np.sinh(x) * least))
+        links.append(AdditiveScale(lambda x: np.arcsinh(x / least), lambda x: np.sinh(x) * least))
     pairs = random.integers(len(background), size=(2, _SWAPS))
     cells = background.cells[pairs]
     swapped = np.where(random.random(cells[0].shape) < 0.5, cells, cells[::-1])
     one, other = (outputs(Table(background.schema, x)) for x in swapped)
 
-    def miss(link: Link) -> float:
+    def miss(link: AdditiveScale) -> float:
         expected = link.inverse(link.forward(usual[pairs]).sum(axis=0) - link.forward(one))
         return float(np.abs(expected - other).mean())
 
@@ -124,4 +124,4 @@ def _probabilities(scores: Floats) -> Floats:
     return np.moveaxis(raised / raised.sum(axis=0) * (1 + len(raised) * _FLOOR) - _FLOOR, 0, -1)
 
 
-_OF_PROBABILITIES = Link(_scores, _probabilities)
+_OF_PROBABILITIES = AdditiveScale(_scores, _probabilities)

@@ -73,7 +73,7 @@ _TILE, _MOST_TILES = 192, 8
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
-class Link(NamedTuple):
+class AdditiveScale(NamedTuple):
     """To and from the scale on which columns roughly add up. Outputs are on the last axis."""
 
     forward: Callable[[Floats], Floats]
@@ -96,7 +96,7 @@ class SampledShapley:
     def __init__(
         self,
         outputs: Callable[[Table], Floats],
-        link: Link,
+        link: AdditiveScale,
         background: Table,
         used: Indices,
         n_samples: int | None = None,
@@ -181,12 +181,12 @@ class SampledShapley:
                 is_taken[:, self._used] = (first[:, None] <= turns) & (turns <= last[:, None])
                 starts = self._background.cells[self._starts[walk]]
                 cells = np.where(is_taken, table.cells[rows, None], starts)
-                outputs = self._ask(Table(table.schema, cells.reshape(-1, n_columns)))
+                outputs = self._distinct_outputs(Table(table.schema, cells.reshape(-1, n_columns)))
                 found.append(outputs.reshape(*cells.shape[:2], -1))
             yield from np.concatenate(found, axis=1)
 
-    def _ask(self, table: Table) -> Floats:
-        """Many mixes are equal, and are asked about once.
+    def _distinct_outputs(self, table: Table) -> Floats:
+        """Many mixes are equal, and are predicted once.
 
         BLAS rounds differently in a smaller matrix and at its ragged edge, so every batch is
         filled to one size, of whole tiles. In double precision, that keeps every digit the same.

@@ -33,7 +33,7 @@ def _is_labelled(costs: Any) -> bool:
 
 
 MATRIX = Rule("a square matrix of numbers (a row for each true class)", _is_square) | Rule(
-    "a dict as in {true class: {answer: cost}}", _is_labelled
+    "a dict as in {true class: {prediction: cost}}", _is_labelled
 )
 
 
@@ -57,12 +57,12 @@ def parse_costs(costs: Any) -> Any:
         pass
     raise OptionError(
         f"--costs takes the costs of a miss and of a false alarm, such as 5,1, not {costs!r}. "
-        "For a matrix, give a CSV file, a frame, a square array or {true class: {answer: cost}}."
+        "For a matrix, give a CSV file, a frame, an array or {true class: {prediction: cost}}."
     )
 
 
 def cost_matrix(costs: Any, target: Column, seen: Mask) -> Floats:
-    """Of shape (true class, answer), in declared order. A mistake that is not named costs 1."""
+    """Of shape (true class, prediction), in declared order. An unnamed mistake costs 1."""
     matrix = 1 - np.eye(len(target.values))
     if isinstance(costs, Mapping):
         for truth, row in costs.items():
@@ -99,5 +99,5 @@ def _from_frame(frame: pd.DataFrame, has_labels: bool) -> dict[Any, dict[Any, fl
         pass
     raise OptionError(
         "A table of costs has one row for each true class, named in its first column, and a "
-        "column of numbers for each answer."
+        "column of numbers for each prediction."
     )

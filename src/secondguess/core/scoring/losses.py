@@ -1,4 +1,4 @@
-"""What a regressor's answer should be: a mean, a median, a count or a quantile."""
+"""What a regressor's prediction should be: a mean, a median, a count or a quantile."""
 
 import re
 from dataclasses import dataclass
@@ -14,13 +14,13 @@ from secondguess.runtime.options import Rule, number
 _NAMES = ("squared", "absolute", "poisson")
 _QUANTILE = re.compile(r"(?:quantile\s*[=:]\s*)?(\d*\.?\d+)\s*(%?)")
 _LEVEL = number(above=0, below=1)
-# One answer of zero for a row that counted something would otherwise outweigh all the others.
+# One prediction of zero for a row that counted something would otherwise outweigh all the others.
 COUNT_FLOOR = 1e-6
 
 
 @dataclass(frozen=True)
 class Loss:
-    """``level`` is the share of targets that should fall below the answer, for a quantile."""
+    """``level`` is the share of targets that should fall below the prediction, for a quantile."""
 
     name: str = "squared"
     level: float | None = None
@@ -38,15 +38,15 @@ class Loss:
 
     @property
     def quantile(self) -> float | None:
-        """The quantile that is the best answer, or None if that is the mean."""
+        """The quantile that is the best prediction, or None if that is the mean."""
         return 0.5 if self.name == "absolute" else self.level
 
-    def of_rows(self, truth: Floats, answers: Floats) -> Floats:
-        errors = truth - answers
+    def of_rows(self, truth: Floats, predicted: Floats) -> Floats:
+        errors = truth - predicted
         if self.level is not None:
             return np.maximum(self.level * errors, (self.level - 1) * errors)
         if self.name == "poisson":
-            means = np.maximum(answers, COUNT_FLOOR)
+            means = np.maximum(predicted, COUNT_FLOOR)
             return 2 * (xlogy(truth, truth / means) - truth + means)
         return np.abs(errors) if self.name == "absolute" else errors**2
 

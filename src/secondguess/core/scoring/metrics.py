@@ -18,7 +18,7 @@ _ARRAYS = ("truth", "answers", "probabilities", "weights")
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """A model's answers beside the true classes, both as positions among the declared classes.
+    """A model's predictions beside the true classes, both as positions among the declared classes.
 
     The metrics of a class are those of the ``positive`` class if there is one, and otherwise the
     plain mean over the classes that occur in ``truth``. For a numeric target, both are numbers,
@@ -65,7 +65,7 @@ class Predictions:
 
     @cached_property
     def confusion(self) -> Floats:
-        """Weights of shape (true class, answered class). Numbers have no classes."""
+        """Weights of shape (true class, predicted class). Numbers have no classes."""
         if self.is_numeric:
             return np.zeros((0, 0))
         n = self.probabilities.shape[1]
@@ -124,13 +124,13 @@ def error_of_bins(bins: Floats) -> float:
 
 
 def mcc(predictions: Predictions) -> float:
-    """Matthews' correlation of answers and classes; 0 if either never varies."""
+    """Matthews' correlation of predictions and classes; 0 if either never varies."""
     shares = predictions.confusion / predictions.confusion.sum()
-    true, answered = shares.sum(axis=1), shares.sum(axis=0)
-    if min(np.count_nonzero(true), np.count_nonzero(answered)) < 2:
+    true, predicted = shares.sum(axis=1), shares.sum(axis=0)
+    if min(np.count_nonzero(true), np.count_nonzero(predicted)) < 2:
         return 0.0
-    spread = np.sqrt((true @ (1 - true)) * (answered @ (1 - answered)))
-    return float((shares.trace() - true @ answered) / spread)
+    spread = np.sqrt((true @ (1 - true)) * (predicted @ (1 - predicted)))
+    return float((shares.trace() - true @ predicted) / spread)
 
 
 def kappa(predictions: Predictions) -> float:
@@ -183,7 +183,7 @@ def _of_truth(predictions: Predictions) -> Floats:
 
 
 def _share_right(predictions: Predictions, totals: Floats) -> float:
-    """The mean over classes of right answers / total, counting 0 where the total is 0."""
+    """The mean over classes of right predictions / total, counting 0 where the total is 0."""
     classes = predictions.scored_classes
     right, totals = predictions.confusion.diagonal()[classes], totals[classes]
     return float(np.mean(right / np.where(totals > 0, totals, 1))) if len(classes) else np.nan

@@ -1,4 +1,4 @@
-"""What a model's answers are for. Every workflow decides, judges and chooses by this."""
+"""What a model's predictions are for. Every workflow decides, judges and chooses by this."""
 
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -20,7 +20,7 @@ from secondguess.runtime.errors import OptionError
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.schema import Column
 
-# Below this share of the rows, never answering a class already looks accurate.
+# Below this share of the rows, never predicting a class already looks accurate.
 RARE_SHARE = 0.2
 # With one figure held at a level, the other says how good the model is.
 _LEAD_OF_AIM = {"precision": "recall", "recall": "precision", "top": "precision"}
@@ -28,14 +28,14 @@ _LEAD_OF_AIM = {"precision": "recall", "recall": "precision", "top": "precision"
 
 @dataclass(frozen=True)
 class Objective:
-    """The class of interest, when to answer it, and what mistakes cost.
+    """The class of interest, when to predict it, and what mistakes cost.
 
-    Classes are positions in the model's declared order. ``Objective()`` answers the likeliest
+    Classes are positions in the model's declared order. ``Objective()`` predicts the likeliest
     class and judges by accuracy. A user's options go through ``with_options``.
     """
 
     positive: int | None = None
-    # The probability from which the positive class is the answer.
+    # The probability from which the positive class is the prediction.
     threshold: float | None = None
     # Of a miss and of a false alarm; or else the matrix, with a row for each true class.
     costs: tuple[float, float] | None = None
@@ -117,7 +117,7 @@ class Objective:
 
     @property
     def sets_predictions(self) -> bool:
-        """Whether the answer can be other than the likeliest class."""
+        """Whether the prediction can be other than the likeliest class."""
         return self.has_costs or self.threshold is not None or self.aim is not None
 
     @property
@@ -157,7 +157,7 @@ class Objective:
         return expected.argmin(axis=1).astype(np.int32)
 
     def cost_matrix(self, n_classes: int) -> Floats:
-        """Of shape (true class, answer). With no costs, every mistake costs 1."""
+        """Of shape (true class, prediction). With no costs, every mistake costs 1."""
         if self.costs is not None:
             matrix = np.zeros((n_classes, n_classes))
             matrix[self.positive], matrix[:, self.positive] = self.costs
@@ -172,7 +172,7 @@ class Objective:
         return matrix
 
     def row_costs(self, predictions: Predictions) -> Floats:
-        """What each row's answer cost, before its weight. With no costs, 1 if it was wrong."""
+        """What each row's prediction cost, before its weight. With no costs, 1 if it was wrong."""
         matrix = self.cost_matrix(predictions.probabilities.shape[1])
         return matrix[predictions.truth, predictions.answers]
 
@@ -198,7 +198,7 @@ class Objective:
         return [METRICS[name] for name in ("accuracy", "log_loss", "kappa")]
 
     def for_model(self, own: "Objective") -> "Objective":
-        """What a model is to keep: its ``own`` way of answering, unless this sets another."""
+        """What a model is to keep: its ``own`` way of predicting, unless this sets another."""
         if self.sets_predictions:
             return self
         return replace(own, positive=self.positive, is_rare=self.is_rare)

@@ -1,4 +1,4 @@
-"""Scores of numeric answers against the truth. Every one counts rows by their weights."""
+"""Scores of numeric predictions against the truth. Every one counts rows by their weights."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -68,17 +68,17 @@ r2 = Ratio(_squares_and_deviations, _explained)
 mape = Ratio(_relative_errors)
 # All errors as a share of all targets, which small targets cannot blow up.
 wape = Ratio(_errors_and_sizes)
-# Above 0 if the answers are too high.
+# Above 0 if the predictions are too high.
 mean_error = Ratio(_errors)
 
 
 def share_covered(rows: Predictions) -> float:
-    """The share of targets that are no higher than their answers."""
+    """The share of targets that are no higher than their predictions."""
     return float(np.average(rows.truth <= rows.answers, weights=rows.weights))
 
 
 def constant_guess(loss: Loss, rows: Predictions) -> Predictions:
-    """The rows, all answered by the one number that suits them best."""
+    """The rows, all predicted by the one number that suits them best."""
     return always(loss.best_constant(rows.truth, rows.weights), rows.truth, rows.weights)
 
 
@@ -100,4 +100,4 @@ REGRESSION_METRICS = {
 }
 # Neither is better for being higher or lower, so they are shown but never choose a model.
 BIAS = Metric("bias", "bias", mean_error, bounds=(-np.inf, np.inf), basis="mean", has_units=True)
-COVERED = Metric("covered", "share at or under the answer", share_covered, True, basis="mean")
+COVERED = Metric("covered", "share at or under the prediction", share_covered, True, basis="mean")

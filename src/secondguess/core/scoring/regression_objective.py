@@ -42,7 +42,7 @@ class RegressionObjective(Objective):
             if value is not None:
                 raise OptionError(
                     f"--{name} is for classes, but the target {target.name!r} is a number. Give "
-                    "--loss to say what the answers are for, or --nominal if it holds classes."
+                    "--loss to say what the predictions are for, or --nominal if it holds classes."
                 )
         return self
 

@@ -44,7 +44,7 @@ def choose_and_tell(objective: Objective, held_out: Predictions) -> Objective:
 
 
 def out_of_fold_answers(objective: Objective, held_out: Predictions, folds: Folds) -> Codes:
-    """Each row's answer under a threshold that was chosen without its class. Every row must be
+    """Each row's prediction under a threshold that was chosen without its class. Every row must be
     in a fold.
     """
     assert objective.positive is not None
@@ -55,7 +55,7 @@ def out_of_fold_answers(objective: Objective, held_out: Predictions, folds: Fold
 def fit_for(
     objective: Objective, model: Any, examples: Examples, must_answer: bool = False
 ) -> TableModel:
-    """A copy of the model that answers by the objective, with any threshold chosen out of fold.
+    """A copy of the model that predicts by the objective, with any threshold chosen out of fold.
 
     One that cannot reach a wanted precision flags nothing, so that it cannot win by its recall;
     unless it ``must_answer``, and so comes as near as it can, with a warning.

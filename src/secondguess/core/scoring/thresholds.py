@@ -1,4 +1,4 @@
-"""Answering a class whenever its probability reaches a threshold, and choosing that threshold."""
+"""Predicting a class whenever its probability reaches a threshold, and choosing that threshold."""
 
 from contextlib import suppress
 from dataclasses import replace

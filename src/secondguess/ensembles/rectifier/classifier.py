@@ -70,7 +70,7 @@ class AssorterRectifierClassifier(CrossFittingClassifier):
         The rectifier's share of the probabilities, from 0 to 1. "auto" learns it out of fold.
     guard : bool
         Use the rectifier only if, out of fold, it fixes clearly more rows than it breaks, and
-        the result is clearly better than always answering the commonest class.
+        the result is clearly better than always predicting the commonest class.
     class_weight : "balanced" or dict, optional
         A factor for the weight of each class's rows.
     n_jobs : int, optional
@@ -126,7 +126,7 @@ class AssorterRectifierClassifier(CrossFittingClassifier):
         self.random_state = random_state
 
     def _accept(self, examples: Examples) -> Examples:
-        """Declare a frozen assorter's classes too, as it may answer one that these rows lack."""
+        """Declare a frozen assorter's classes too, as it may predict one that these rows lack."""
         first: Any = self
         while isinstance(first, AssorterRectifierClassifier):
             first = first.assorter

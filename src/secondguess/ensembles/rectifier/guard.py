@@ -36,7 +36,7 @@ class Tally:
 
 
 def tally(examples: Examples, before: Floats, after: Floats, among: Mask | None = None) -> Tally:
-    """Compare the answers given before and after rectifying."""
+    """Compare the predictions given before and after rectifying."""
     rows = slice(None) if among is None else among
     y, weights = examples.y[rows], examples.weights[rows]
     old, new = before[rows].argmax(axis=1), after[rows].argmax(axis=1)
@@ -55,7 +55,7 @@ def tally(examples: Examples, before: Floats, after: Floats, among: Mask | None 
 
 
 def beats_guessing(examples: Examples, probabilities: Floats) -> bool:
-    """Whether these answers are clearly better than always giving the commonest class.
+    """Whether these predictions are clearly better than always giving the commonest class.
 
     On noise, an assorter can be unlucky enough that doing the opposite looks like a gain.
     """

@@ -1,4 +1,4 @@
-"""From an assorter's probabilities to the rectifier's problem, and from its answers back."""
+"""From an assorter's probabilities to the rectifier's problem, and from its predictions back."""
 
 from dataclasses import dataclass
 from typing import Literal

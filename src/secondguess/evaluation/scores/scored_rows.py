@@ -1,4 +1,4 @@
-"""Answers and true values for any number of rows, scored in bounded memory."""
+"""Predictions and true values for any number of rows, scored in bounded memory."""
 
 from collections.abc import Iterator
 from dataclasses import replace

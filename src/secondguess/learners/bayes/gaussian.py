@@ -13,8 +13,8 @@ from secondguess.table.scaling import is_constant
 MASS_FLOOR = 1e-75
 # Below this in every class, the floor would start to hide which class is the nearest.
 FAR_MASS = MASS_FLOOR**0.5
-# In standard deviations. Beyond this from every class the answer is held, or a chance difference
-# in spread would in the end give both tails to one class.
+# In standard deviations. Beyond this from every class the prediction is held, or a chance
+# difference in spread would in the end give both tails to one class.
 MAX_DEVIATIONS = 13
 
 

@@ -48,7 +48,7 @@ class PairCounts(NamedTuple):
     key_starts: Indices
 
     def fits(self, sizes: Indices, n_classes: int) -> bool:
-        """Whether every cell that these columns and classes can ask for lies within the arrays."""
+        """Whether every cell that these columns and classes can need lies within the arrays."""
         n_keys, lengths = np.diff(self.key_starts), np.diff(self.starts)
         whole = whole_lengths(self.columns, sizes, n_classes)
         return (

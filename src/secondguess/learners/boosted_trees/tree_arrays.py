@@ -1,4 +1,4 @@
-"""LightGBM's trees as plain arrays, so that a fitted model needs no LightGBM to answer."""
+"""LightGBM's trees as plain arrays, so that a fitted model needs no LightGBM to predict."""
 
 from dataclasses import dataclass
 from typing import Any

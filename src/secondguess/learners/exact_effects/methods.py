@@ -10,11 +10,9 @@ from secondguess.core.effects.outputs import outputs_in_use
 from secondguess.core.effects.shapley import Shapley
 from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.unwrapping import as_seen_inside, column_sources, unwrapped
-from secondguess.learners.boosted_trees.estimator import BoostedTrees
-from secondguess.learners.boosted_trees.fold_booster import FoldModel
+from secondguess.learners.boosted_trees.estimator import BoostedTrees, FoldModel
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays
-from secondguess.learners.exact_effects.binary_trees import add_tree_effects
-from secondguess.learners.exact_effects.c45 import add_c45_effects
+from secondguess.learners.exact_effects.trees import add_c45_effects, add_tree_effects
 from secondguess.learners.forest.classifier import RandomForestClassifier
 from secondguess.learners.forest.regressor import RandomForestRegressor
 from secondguess.learners.forest.trees import MISSING_LEFT, MISSING_RIGHT, Trees, leaf_votes
@@ -35,7 +33,7 @@ class _Form(NamedTuple):
 
 
 class ExactShapley:
-    """Its outputs are those of the classes that were seen, or a regressor's one answer."""
+    """Its outputs are those of the classes that were seen, or a regressor's one prediction."""
 
     def __init__(self, model: TableModel, form: _Form) -> None:
         self._model, self._add, self.is_log_odds = model, form.add, form.is_log_odds

@@ -38,7 +38,7 @@ class RandomForestClassifier(Forest, StagedClassifier):
     max_samples : int or float
         How many rows each tree draws: a count, or a share such as 0.5 or 1.0.
     voting : {"soft", "hard"}
-        The mean of the trees' probabilities, or the share of them that answer each class.
+        The mean of the trees' probabilities, or the share of them that predict each class.
     oob_score : bool
         Whether to score each training row, and each column, by the trees that did not see the row.
     class_weight : dict, "balanced" or None

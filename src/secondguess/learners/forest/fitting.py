@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from secondguess.core.splitting.subsampling import draw_groups, group_positions
-from secondguess.learners.forest.binning import Binned
 from secondguess.learners.forest.growing import grow_trees
 from secondguess.learners.forest.trees import Trees, allocate_trees, in_runs, join_trees
-from secondguess.learners.forest.workspace import Growth, TreeTargets, new_scratch
+from secondguess.learners.forest.workspace import Binned, Growth, TreeTargets, new_scratch
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.parallel import spawn_seeds, spread
 from secondguess.table.examples import Examples
@@ -21,7 +20,7 @@ _ROWS_A_BATCH = 30_000
 _MOST_TREES_A_BATCH = 128
 
 
-class Batch(NamedTuple):
+class TreeBatch(NamedTuple):
     trees: Trees
     gains: Floats  # By column.
     seed: int  # Gives the trees' samples again.
@@ -53,7 +52,7 @@ class TreeGrower:
         """Their squares must neither overflow nor vanish."""
         return np.maximum(self.examples.weights / self.examples.weights.max(), 1e-100)
 
-    def grow(self, n_trees: int, seed: int) -> list[Batch]:
+    def grow(self, n_trees: int, seed: int) -> list[TreeBatch]:
         """Batches do not depend on the threads, and more trees leave the first as they were."""
         size = min(max(_ROWS_A_BATCH // len(self.examples), 1), _MOST_TREES_A_BATCH)
         sizes = [min(size, n_trees - start) for start in range(0, n_trees, size)]
@@ -82,9 +81,9 @@ class TreeGrower:
             places, weights = places[kept], np.maximum(weights, weights.mean())
         return weights * np.bincount(places.ravel(), minlength=n_trees * n_rows).reshape(-1, n_rows)
 
-    def _grow(self, n_trees: int, seed: int) -> Batch:
+    def _grow(self, n_trees: int, seed: int) -> TreeBatch:
         examples, bags = self.examples, self.bags(n_trees, seed)
         room, gains = allocate_trees(n_trees, len(examples)), np.zeros(len(self.table.bins))
         scratch = new_scratch(examples, self.targets.n_labels, seed)
         grow_trees(self.table, self.targets, bags, self.growth, scratch, room, gains)
-        return Batch(join_trees(list(in_runs(room, n_trees))), gains, seed)
+        return TreeBatch(join_trees(list(in_runs(room, n_trees))), gains, seed)

@@ -10,11 +10,10 @@ from secondguess.core.estimators.model import TableModel
 from secondguess.core.splitting import subsampling
 from secondguess.learners.descriptions import out_of_bag_line, shortened
 from secondguess.learners.forest import out_of_bag
-from secondguess.learners.forest.binning import bin_table
-from secondguess.learners.forest.fitting import Batch, TreeGrower
+from secondguess.learners.forest.fitting import TreeBatch, TreeGrower
 from secondguess.learners.forest.predicting import add_leaves, by_column, new_descent
 from secondguess.learners.forest.trees import Trees, are_sound, in_runs, join_trees
-from secondguess.learners.forest.workspace import Growth, TreeTargets
+from secondguess.learners.forest.workspace import Growth, TreeTargets, bin_table
 from secondguess.runtime.arrays import Floats, batch_slices
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import FLAG, NONE, Rule, one_of, whole
@@ -67,7 +66,7 @@ class Forest(TableModel):
         """The outputs, from each row's leaves added up over so many trees."""
         raise NotImplementedError
 
-    def _calibrate(self, grower: TreeGrower, batches: list[Batch]) -> None:
+    def _calibrate(self, grower: TreeGrower, batches: list[TreeBatch]) -> None:
         """A chance to adjust ``_from_sums`` to the grown trees."""
 
     def _keep_out_of_bag(self, outputs: Floats, importances: Floats, grower: TreeGrower) -> None:
@@ -89,7 +88,7 @@ class Forest(TableModel):
     def _fit(self, examples: Examples) -> None:
         self._grow(examples)
 
-    def _grow(self, examples: Examples) -> tuple[TreeGrower, list[Batch]]:
+    def _grow(self, examples: Examples) -> tuple[TreeGrower, list[TreeBatch]]:
         if self.oob_score:
             subsampling.require_no_times(examples)
         grower = TreeGrower(
@@ -102,7 +101,7 @@ class Forest(TableModel):
             self.n_jobs,
         )
         seed, trial_seed = spawn_seeds(self.random_state, 2)
-        batches: list[Batch] = []
+        batches: list[TreeBatch] = []
         if self.min_samples_split == "auto":
             grower, batches = out_of_bag.with_best_size(grower, self.n_estimators, trial_seed)
         n_grown = sum(len(batch.trees.sizes) for batch in batches)

@@ -2,7 +2,6 @@
 
 import math
 
-from secondguess.learners.forest.binning import Binned
 from secondguess.learners.forest.compiling import as_pointers, i64, inner_kernel, outer_kernel
 from secondguess.learners.forest.histograms import weigh_classes, weigh_numbers
 from secondguess.learners.forest.splitting import best_split, between
@@ -19,7 +18,7 @@ from secondguess.learners.forest.trees import (
     RULE,
     Trees,
 )
-from secondguess.learners.forest.workspace import Growth, Node, Scratch, Split, TreeTargets
+from secondguess.learners.forest.workspace import Binned, Growth, Node, Scratch, Split, TreeTargets
 from secondguess.runtime.arrays import Floats
 
 

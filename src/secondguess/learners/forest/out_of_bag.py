@@ -9,7 +9,7 @@ import numpy as np
 
 from secondguess.core.splitting.folds import inner_folds
 from secondguess.learners.forest.compiling import as_pointers, i64, inner_kernel, outer_kernel
-from secondguess.learners.forest.fitting import Batch, TreeGrower
+from secondguess.learners.forest.fitting import TreeBatch, TreeGrower
 from secondguess.learners.forest.predicting import (
     Descent,
     add_leaves,
@@ -35,14 +35,14 @@ class Trial(NamedTuple):
     bags: Floats  # Each row's weight in each tree: (trees, rows).
     stride: int  # Every such row is followed.
     min_splits: Indices  # The sizes, largest first.
-    mean: Floats  # Room for a node's answer.
-    sums: Floats  # (followed rows, sizes, width + 1): answers, then their squared lengths.
-    credits: Floats  # By column: what its splits added to the product of answer and target.
+    mean: Floats  # Room for a node's prediction.
+    sums: Floats  # (followed rows, sizes, width + 1): predictions, then their squared lengths.
+    credits: Floats  # By column: what its splits added to the product of prediction and target.
 
 
 @inner_kernel
 def _find_mean(d: Descent, start: int, count: int, t: Trial, bag: int) -> None:
-    """The answer of a node with these in-bag rows, followed by its squared length."""
+    """The prediction of a node with these in-bag rows, followed by its squared length."""
     weight, square = 0.0, 0.0
     for c in range(t.width):
         t.mean[c] = 0.0
@@ -58,7 +58,7 @@ def _find_mean(d: Descent, start: int, count: int, t: Trial, bag: int) -> None:
 
 @outer_kernel
 def try_trees(forest: Trees, descent: Descent, trial: Trial) -> None:
-    """Send down the training rows: in-bag ones give each node its answer, and the rest judge."""
+    """Send down the training rows: in-bag ones give each node its mean, and the rest judge."""
     trees, d, t = as_pointers(forest), as_pointers(descent), as_pointers(trial)
     first_split, first_subset, n_sizes = 0, 0, len(trial.min_splits)
     for tree in range(len(forest.sizes)):
@@ -130,7 +130,7 @@ _MOST_CALIBRATING, _LEVELS = 20_000, np.linspace(0, 1, 10_001)[1:]
 
 
 def out_of_bag_sums(
-    grower: TreeGrower, batches: list[Batch], votes: bool, rows: slice = slice(None)
+    grower: TreeGrower, batches: list[TreeBatch], votes: bool, rows: slice = slice(None)
 ) -> list[Floats]:
     """Each row's sum over the trees that did not see it, by label; and how many those are."""
 
@@ -141,7 +141,7 @@ def out_of_bag_sums(
     return _add_up(add, [shape], grower, batches, rows)
 
 
-def calibrated_level(grower: TreeGrower, batches: list[Batch], level: float) -> float:
+def calibrated_level(grower: TreeGrower, batches: list[TreeBatch], level: float) -> float:
     """Which quantile of a row's leaves lies above that share of the targets, out of bag.
 
     Small leaves are too narrow, and large ones too wide, so it is seldom ``level`` itself.
@@ -163,13 +163,15 @@ def calibrated_level(grower: TreeGrower, batches: list[Batch], level: float) -> 
     return float(_LEVELS[bisect_left(_LEVELS[:-1], level, key=share_below)])
 
 
-def out_of_bag_importances(grower: TreeGrower, batches: list[Batch]) -> Floats:
-    """What each column's splits add to the product of an unseen row's answer and its target."""
+def out_of_bag_importances(grower: TreeGrower, batches: list[TreeBatch]) -> Floats:
+    """What each column's splits add to the product of an unseen row's prediction and its target."""
     *_, credits, counts = _try(grower, batches, _SIZES[:0], stride=1)
     return credits / ((counts * grower.examples.weights).sum() or np.nan)
 
 
-def with_best_size(grower: TreeGrower, n_trees: int, seed: int) -> tuple[TreeGrower, list[Batch]]:
+def with_best_size(
+    grower: TreeGrower, n_trees: int, seed: int
+) -> tuple[TreeGrower, list[TreeBatch]]:
     """The grower with the best ``min_split``, and any trial trees that can stay in its forest."""
     n_rows = len(grower.examples)
     sizes = _SIZES[grower.n_draws >= _ROWS_A_SIZE * _SIZES]
@@ -194,7 +196,7 @@ def _add_up(
     add: Callable[..., None],
     shapes: list[tuple[int, ...]],
     grower: TreeGrower,
-    batches: list[Batch],
+    batches: list[TreeBatch],
     rows: slice = slice(None),
 ) -> list[Floats]:
     """Totals of these shapes, which each batch adds to; then how many trees left out each row."""
@@ -219,7 +221,7 @@ def _add_up(
     return totals
 
 
-def _try(grower: TreeGrower, batches: list[Batch], sizes: Indices, stride: int) -> list[Floats]:
+def _try(grower: TreeGrower, batches: list[TreeBatch], sizes: Indices, stride: int) -> list[Floats]:
     """A Trial's sums and credits, and how many trees left out each row."""
     places, amounts, width = grower.targets.as_vectors()
     weights = grower.examples.weights
@@ -237,7 +239,7 @@ def _try(grower: TreeGrower, batches: list[Batch], sizes: Indices, stride: int) 
 
 
 def squared_errors(
-    grower: TreeGrower, batches: list[Batch], sizes: Indices, n_trees: int
+    grower: TreeGrower, batches: list[TreeBatch], sizes: Indices, n_trees: int
 ) -> tuple[Floats, Floats]:
     """The loss that ``n_trees`` trees would have, by row and size, and those rows' weights.
 

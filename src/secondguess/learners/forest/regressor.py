@@ -6,7 +6,7 @@ import numpy as np
 
 from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.core.scoring.losses import LOSS
-from secondguess.learners.forest.fitting import Batch, TreeGrower
+from secondguess.learners.forest.fitting import TreeBatch, TreeGrower
 from secondguess.learners.forest.forest import Forest
 from secondguess.learners.forest.out_of_bag import calibrated_level, out_of_bag_sums
 from secondguess.learners.forest.workspace import TreeTargets
@@ -15,11 +15,11 @@ from secondguess.runtime.options import Rule
 from secondguess.runtime.parallel import Seed
 from secondguess.table.examples import Examples
 
-# The most values of the target that leaves tell apart, where the answer is a quantile.
+# The most values of the target that leaves tell apart, where the prediction is a quantile.
 _MOST_LEVELS = 256
-# For intervals: the rows that are answered out of bag, and the trees that are asked. The mean of
+# For intervals: the rows that are predicted out of bag, and the trees for that. The mean of
 # fewer trees than the last number would err clearly more than the forest does.
-_ANSWERED_ROWS, _ANSWERING_TREES, _FEWEST_VOTES = 4000, 100, 10
+_PREDICTED_ROWS, _PREDICTING_TREES, _FEWEST_VOTES = 4000, 100, 10
 
 
 class RandomForestRegressor(Forest, TableRegressor):
@@ -34,8 +34,8 @@ class RandomForestRegressor(Forest, TableRegressor):
     extra_trees, bootstrap, max_samples, oob_score, n_jobs, random_state
         As for `RandomForestClassifier`.
     loss : {"squared", "absolute", "poisson"} or float
-        "squared" and "poisson" answer the mean of the training rows that share a row's leaves.
-        "absolute" answers their median, and a number such as 0.9 that quantile, which is
+        "squared" and "poisson" predict the mean of the training rows that share a row's leaves.
+        "absolute" predicts their median, and a number such as 0.9 that quantile, which is
         calibrated on the rows that trees leave out.
 
     Attributes
@@ -44,8 +44,8 @@ class RandomForestRegressor(Forest, TableRegressor):
     feature_importances_ : array
         Each column's share of the fall in squared error, beyond what chance gives such a column.
     oob_score_, oob_prediction_, oob_importances_
-        With ``oob_score``: R², the answer for each row that was learned from, and the share of the
-        target's variance that each column explains in unseen rows.
+        With ``oob_score``: R², the prediction for each row that was learned from, and the share of
+        the target's variance that each column explains in unseen rows.
     """
 
     _rules: ClassVar[dict[str, Rule]] = Forest._rules | {"loss": LOSS}
@@ -81,14 +81,14 @@ class RandomForestRegressor(Forest, TableRegressor):
 
     def _fit_and_answer(self, examples: Examples) -> Floats:
         grower, batches = self._grow(examples)
-        answers = np.full(len(examples), np.nan)
-        if examples.times is None:  # Or a row would be answered by trees that saw later ones.
-            rows = slice(None, None, -(-len(examples) // _ANSWERED_ROWS))
-            asked = batches[: -(-len(batches) * _ANSWERING_TREES // self.n_estimators)]
-            sums, counts = out_of_bag_sums(grower, asked, False, rows)
+        predicted = np.full(len(examples), np.nan)
+        if examples.times is None:  # Or a row would be predicted by trees that saw later ones.
+            rows = slice(None, None, -(-len(examples) // _PREDICTED_ROWS))
+            used = batches[: -(-len(batches) * _PREDICTING_TREES // self.n_estimators)]
+            sums, counts = out_of_bag_sums(grower, used, False, rows)
             outputs = self._from_sums(sums, np.maximum(counts, 1)[:, None])
-            answers[rows] = np.where(counts >= _FEWEST_VOTES, outputs[:, 0], np.nan)
-        return answers
+            predicted[rows] = np.where(counts >= _FEWEST_VOTES, outputs[:, 0], np.nan)
+        return predicted
 
     def _tree_targets(self, examples: Examples) -> TreeTargets:
         """Sets ``levels_``: the target's value that each label of the leaves stands for.
@@ -115,7 +115,7 @@ class RandomForestRegressor(Forest, TableRegressor):
     def _splits_rows(self) -> bool:
         return super()._splits_rows or self._loss.quantile is not None
 
-    def _calibrate(self, grower: TreeGrower, batches: list[Batch]) -> None:
+    def _calibrate(self, grower: TreeGrower, batches: list[TreeBatch]) -> None:
         if self.quantile_ is not None and (
             grower.bootstrap or grower.n_draws < len(grower.examples)
         ):

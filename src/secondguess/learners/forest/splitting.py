@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from secondguess.learners.forest.binning import Binned
 from secondguess.learners.forest.compiling import i64, inner_kernel
 from secondguess.learners.forest.histograms import (
     list_as_met,
@@ -18,6 +17,7 @@ from secondguess.learners.forest.trees import MISSING_LEFT, MISSING_RIGHT
 from secondguess.learners.forest.workspace import (
     FEW_BINS,
     MAX_BINS,
+    Binned,
     Growth,
     Node,
     Scratch,

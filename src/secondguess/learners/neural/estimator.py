@@ -9,8 +9,15 @@ import numpy as np
 
 from secondguess.core.splitting.folds import Folds
 from secondguess.learners.neural.layers import Layer, Network, count_parameters
-from secondguess.learners.neural.optimizers import SCHEDULES, Optimizer
-from secondguess.learners.neural.training import History, Inputs, Plan, TrainingRun, outputs_of
+from secondguess.learners.neural.training import (
+    SCHEDULES,
+    History,
+    Inputs,
+    Optimizer,
+    Plan,
+    TrainingRun,
+    outputs_of,
+)
 from secondguess.runtime.arrays import Floats, softmax
 from secondguess.runtime.derived import derived
 from secondguess.runtime.errors import OptionError, counted

@@ -173,7 +173,7 @@ class Network:
         return self
 
     def finished(self) -> "Network":
-        """A copy for answering. Layers remember their last pass, so each thread needs its own."""
+        """A copy for predicting. Layers remember their last pass, so each thread needs its own."""
         network = copy(self)
         network.layers = [layer.finished() for layer in self.layers]
         return network

@@ -11,7 +11,7 @@ from secondguess.runtime.arrays import Codes, Floats, Indices
 from secondguess.runtime.kernels import kernel
 
 
-class Loss(Protocol):
+class TrainingLoss(Protocol):
     @property
     def weights(self) -> Floats: ...
 

@@ -149,14 +149,14 @@ class MLPClassifier(MultiLayerPerceptron, TableClassifier):
 
 
 class MLPRegressor(MultiLayerPerceptron, TableRegressor):
-    """Feedforward networks that take a table as it comes, and answer with a number.
+    """Feedforward networks that take a table as it comes, and predict a number.
 
     The target is standardised or, if it is skewed, learned on the log scale.
 
     Parameters
     ----------
     loss : "squared", "absolute", "poisson" or a quantile such as 0.9
-        The answer is a mean, a median, a mean count, or that quantile.
+        The prediction is a mean, a median, a mean count, or that quantile.
     hidden_layer_sizes, activation, n_networks, n_bins, dropout, random_state
         As for `MLPClassifier`.
     solver, learning_rate, learning_rate_init, weight_decay, batch_size, max_iter
@@ -242,14 +242,14 @@ class MLPRegressor(MultiLayerPerceptron, TableRegressor):
         return super()._train(examples)
 
     def _fit_and_answer(self, examples: Examples) -> Floats:
-        """Each network answers the rows that it held out."""
-        answers = np.full(len(examples), np.nan)
+        """Each network predicts the rows that it held out."""
+        predicted = np.full(len(examples), np.nan)
         for run in self._train(examples):
             if len(rows := run.held_out):
                 inputs = self.coding_.apply(examples.table.take(rows))
                 scores = outputs_of(run.network, inputs, np.arange(len(rows)))
-                answers[rows] = self.scale_.answers(scores[:, 0].astype(np.float64))
-        return answers
+                predicted[rows] = self.scale_.answers(scores[:, 0].astype(np.float64))
+        return predicted
 
     def _training_loss(self, examples: Examples) -> ScoreLoss:
         return ScoreLoss.of(examples, self._loss, self.scale_)

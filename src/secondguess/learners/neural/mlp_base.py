@@ -11,7 +11,13 @@ import numpy as np
 from secondguess.core.estimators.model import TableModel
 from secondguess.core.splitting.folds import inner_folds
 from secondguess.learners.descriptions import shortened
-from secondguess.learners.neural.coding import InputCoding, fit_coding, widened
+from secondguess.learners.neural.coding import (
+    GainedTableLayer,
+    InputCoding,
+    column_gains,
+    fit_coding,
+    widened,
+)
 from secondguess.learners.neural.estimator import (
     AUTO,
     NetworkEstimator,
@@ -22,10 +28,8 @@ from secondguess.learners.neural.estimator import (
     usual_batch_size,
 )
 from secondguess.learners.neural.layers import ACTIVATIONS, Activate, Dense, Layer, Network
-from secondguess.learners.neural.losses import Loss
-from secondguess.learners.neural.optimizers import Optimizer
-from secondguess.learners.neural.table_layer import GainedTableLayer, column_gains
-from secondguess.learners.neural.training import History, Plan, TrainingRun, train
+from secondguess.learners.neural.losses import TrainingLoss
+from secondguess.learners.neural.training import History, Optimizer, Plan, TrainingRun, train
 from secondguess.runtime.arrays import within
 from secondguess.runtime.errors import DataError, OptionError, counted, listing
 from secondguess.runtime.options import Rule, list_of, number, one_of, whole
@@ -88,7 +92,7 @@ INCREMENT_RATE_SHARE = 0.3
 
 
 class MultiLayerPerceptron(TableModel, NetworkEstimator):
-    """A subclass gives the loss, and turns the networks' outputs into answers."""
+    """A subclass gives the loss, and turns the networks' outputs into predictions."""
 
     _rules: ClassVar[dict[str, Rule]] = NetworkEstimator._rules | {
         "hidden_layer_sizes": whole(1) | list_of(whole(1), at_least=0) | AUTO,
@@ -103,7 +107,7 @@ class MultiLayerPerceptron(TableModel, NetworkEstimator):
     dropout: float
     random_state: Seed
 
-    def _training_loss(self, examples: Examples) -> Loss:
+    def _training_loss(self, examples: Examples) -> TrainingLoss:
         raise NotImplementedError
 
     def _check_options(self) -> None:

@@ -10,7 +10,7 @@ from scipy.special import log_softmax, softmax
 from secondguess.core.estimators.class_weights import ClassWeight
 from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.learners.descriptions import strongest_terms
-from secondguess.learners.neural.coding import fit_coding
+from secondguess.learners.neural.coding import TableLayer, fit_coding
 from secondguess.learners.neural.estimator import (
     AUTO,
     chosen,
@@ -21,9 +21,7 @@ from secondguess.learners.neural.estimator import (
 )
 from secondguess.learners.neural.layers import ACTIVATIONS, Network
 from secondguess.learners.neural.losses import DeltaRule
-from secondguess.learners.neural.optimizers import Optimizer
-from secondguess.learners.neural.table_layer import TableLayer
-from secondguess.learners.neural.training import Plan, TrainingRun, outputs_of, train
+from secondguess.learners.neural.training import Optimizer, Plan, TrainingRun, outputs_of, train
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import Rule, number, one_of, whole
@@ -41,8 +39,8 @@ class PerceptronClassifier(TableClassifier):
     """One layer with a neuron for each class, which computes g(Σwx − θ).
 
     Numbers are standardised, categorical columns are one-hot coded, and missing values are filled
-    and marked. The answer is the class whose neuron has the highest output. Of all epochs, the one
-    with the least error on the training rows is kept.
+    and marked. The prediction is the class whose neuron has the highest output. Of all epochs, the
+    one with the least error on the training rows is kept.
 
     Parameters
     ----------
@@ -173,7 +171,7 @@ def _starting_thresholds(activation: str, examples: Examples) -> Floats:
 
 
 def _fit_temperature(scores: Floats, examples: Examples) -> float:
-    """The factor that makes the scores' softmax fit the classes best. It changes no answer."""
+    """The factor that makes the scores' softmax fit the classes best. It changes no prediction."""
     spread = scores.std() or 1.0
     # As if one more row had no clear class, so that separable rows give no certainty.
     smoothing = 1 / (len(examples) + 1)

@@ -24,7 +24,7 @@ _NAME_LENGTH = 22
 def confusion_matrix(
     model: Any, X: Any, y: Any, *, sample_weight: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """Count a fitted model's answers for each true class. Give rows that it has not seen."""
+    """Count a fitted model's predictions for each true class. Give rows that it has not seen."""
     return style.draw(confusion_picture(*class_answers(model, X, y, sample_weight)), ax)
 
 

@@ -29,8 +29,8 @@ def error_by_size(
     rows = labelled_rows(known, np.shape(X)[0], y, sample_weight)
     truth = np.array(rows.target.values, dtype=object)[rows.y]
     errors = [
-        np.average(np.asarray(answers)[rows.table.codes(0)] != truth, weights=rows.weights)
-        for answers in staged_predict(X)
+        np.average(np.asarray(predicted)[rows.table.codes(0)] != truth, weights=rows.weights)
+        for predicted in staged_predict(X)
     ]
 
     def draw(ax: "Axes") -> None:

@@ -1,4 +1,4 @@
-"""A model's answers over two columns, and where its rectifier overrules its assorter."""
+"""A model's predictions over two columns, and where its rectifier overrules its assorter."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -36,7 +36,7 @@ _CELLS_AT_ONCE = 2**22
 def decision_regions(
     model: Any, X: Any, y: Any, *, columns: Sequence[str] | None = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """Colour the plane of two numeric ``columns`` by the model's answer, under the rows as dots.
+    """Colour the plane of two numeric ``columns`` by the predicted class, under the rows as dots.
 
     By default they are the first two. The others are held at their mean or commonest value.
     With a rectifier, a dashed line is the assorter's boundary, and overruled parts are darker.
@@ -53,15 +53,15 @@ def decision_regions(
 
     def draw(ax: "Axes") -> None:
         colours = style.colours(rows.n_classes)
-        answers = model._decide(final.reshape(STEPS**2, -1)).reshape(STEPS, STEPS)
-        overruled = np.zeros_like(answers, bool)
+        predicted = model._decide(final.reshape(STEPS**2, -1)).reshape(STEPS, STEPS)
+        overruled = np.zeros_like(predicted, bool)
         key = _draw_rows(ax, rows, pair, colours)
         if assorted is not None:
             overruled = final.argmax(axis=2) != assorted.argmax(axis=2)
             key += _draw_overruling(ax, across, up, assorted, overruled)
         from matplotlib.colors import to_rgba_array
 
-        pixels = to_rgba_array(colours)[answers]
+        pixels = to_rgba_array(colours)[predicted]
         pixels[..., 3] = np.where(overruled, 0.45, 0.13)
         extent = (across[0], across[-1], up[0], up[-1])
         ax.imshow(pixels, origin="lower", extent=extent, aspect="auto", interpolation="nearest")

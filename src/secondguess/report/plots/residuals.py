@@ -1,4 +1,4 @@
-"""Numeric answers against the truth, and their errors."""
+"""Numeric predictions against the truth, and their errors."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -23,14 +23,14 @@ _BANDS, _ROWS_A_BAND = 10, 20
 def predicted_against_true(
     model: Any, X: Any, y: Any, *, sample_weight: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """A fitted regressor's answers against the true values."""
+    """A fitted regressor's predictions against the true values."""
     return style.draw(predicted_picture(*numeric_answers(model, X, y, sample_weight)), ax)
 
 
 def residuals(
     model: Any, X: Any, y: Any, *, sample_weight: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """A fitted regressor's residuals (true minus predicted) against its answers."""
+    """A fitted regressor's residuals (true minus predicted) against its predictions."""
     return style.draw(residuals_picture(*numeric_answers(model, X, y, sample_weight)), ax)
 
 
@@ -42,7 +42,7 @@ def predicted_picture(rows: Predictions, target: str) -> Picture:
         ax.set(xlim=ends, ylim=ends)
         ax.set(xlabel=f"true {label(target)}", ylabel=f"predicted {label(target)}")
 
-    caption = f"Perfect answers would lie on the dashed line.{_sample_note(rows)}"
+    caption = f"Perfect predictions would lie on the dashed line.{_sample_note(rows)}"
     return Picture("Predicted against true", draw, caption=caption)
 
 
@@ -62,8 +62,8 @@ def residuals_picture(rows: Predictions, target: str) -> Picture:
         ax.set(xlabel=f"predicted {label(target)}", ylabel="true minus predicted")
 
     caption = (
-        "Above the dashed line, the answer was too low. Orange is the mean of rows with like "
-        f"answers.{_sample_note(rows)}"
+        "Above the dashed line, the prediction was too low. Orange is the mean of rows with like "
+        f"predictions.{_sample_note(rows)}"
     )
     return Picture("Residuals", draw, caption=caption)
 

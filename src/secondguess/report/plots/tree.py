@@ -71,7 +71,7 @@ def tree_picture(
     n_levels = max(box.depth for box in boxes) + 1
 
     def draw(ax: "Axes") -> None:
-        # On a smaller axis than the picture asks for, the letters shrink with the boxes.
+        # On a smaller axis than the picture needs, the letters shrink with the boxes.
         inches = np.array(ax.bbox.size) / ax.figure.dpi / _AXIS_SHARE
         font_size = (style.SMALL_FONT_SIZE - 0.5) * min(1, *(inches / size))
         for box in boxes:
@@ -156,6 +156,6 @@ def _draw_box(ax: "Axes", model: C45Classifier, box: _Box, font_size: float) -> 
     ax.add_patch(Rectangle((box.depth, top), 0.022, _BOX_HEIGHT, fc=colour))
     figures = f": {weights[best] / total:.0%} of {total:,.0f}"
     figures += " …" if goes_on and not box.children else ""
-    answer = label(model.target_.values[best], max(_LETTERS - len(figures), 6))
+    likeliest = label(model.target_.values[best], max(_LETTERS - len(figures), 6))
     ax.text(left, box.row - 0.17, label(box.test, _LETTERS), color=style.INK, **words)
-    ax.text(left, box.row + 0.2, answer + figures, color=style.MUTED, **words)
+    ax.text(left, box.row + 0.2, likeliest + figures, color=style.MUTED, **words)

@@ -1,1 +1,1 @@
-"""Export to ONNX: one graph from raw columns to answers, in standard operators."""
+"""Export to ONNX: one graph from raw columns to predictions, in standard operators."""

@@ -89,7 +89,7 @@ class Checker:
                     f"differs by {worst:.2g}, where {TOLERANCE:g} is allowed,", source
                 )
             if is_wrong.any():
-                raise _unfaithful("answers another class", source)
+                raise _unfaithful("predicts another class", source)
             n_rows, n_ties = n_rows + len(table), n_ties + int(differs.sum())
             difference = max(difference, worst)
         return Agreement(n_rows, difference, n_ties)
@@ -97,19 +97,19 @@ class Checker:
     def _differences(self, table: Table) -> tuple[Floats, Mask, Mask]:
         """Each row's difference, whether its class differs, and whether it should not."""
         model, feed = self._model, {each.name: each.values_in(table) for each in self._inputs}
-        answers, *others = self._session.run(None, feed)
+        predicted, *others = self._session.run(None, feed)
         expected = model._outputs_encoded(table)
         if not isinstance(model, TableClassifier):
             sizes = np.abs(expected[:, 0])
-            # An answer near zero may be the difference of two of the usual size.
+            # A prediction near zero may be the difference of two of the usual size.
             sizes = np.maximum(sizes, np.median(sizes) or 1)
             none = np.zeros(len(table), bool)
-            return np.abs(answers - expected[:, 0]) / sizes, none, none
+            return np.abs(predicted - expected[:, 0]) / sizes, none, none
         labels, probabilities = labels_of(model), np.zeros_like(expected)
         probabilities[:, model._class_order()] = others[0]
-        differs = answers != labels[model._own_predictions(table, expected)]
+        differs = predicted != labels[model._own_predictions(table, expected)]
         # Another class is right only if it follows from probabilities that agree with the model's.
-        is_wrong = differs & (answers != labels[model._decide(probabilities)])
+        is_wrong = differs & (predicted != labels[model._decide(probabilities)])
         return np.abs(probabilities - expected).max(axis=1), differs, is_wrong
 
 

@@ -49,7 +49,7 @@ def answers(model: TableModel, of_model: Tensor) -> Tensor:
         if isinstance(model, PreparedModel) and model.estimator_._has_own_predictions:
             return answers(model.estimator_, of_model)
         if isinstance(model, Adapter) and model._has_own_predictions:
-            # A frozen model answers by its own threshold or costs.
+            # A frozen model predicts by its own threshold or costs.
             frozen, order = model.estimator_, model.estimator_._class_order()
             codes = np.zeros(len(frozen.target_.values), np.int64)
             codes[order] = model.class_codes_

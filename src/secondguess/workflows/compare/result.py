@@ -28,8 +28,8 @@ from secondguess.report.numbers import (
     seconds_text,
     spread_text,
 )
+from secondguess.report.plots.bars import scores_picture
 from secondguess.report.plots.confusion import confusion_picture
-from secondguess.report.plots.scores import scores_picture
 from secondguess.report.regression import regression_pictures
 from secondguess.report.result import Result
 from secondguess.report.validation import (

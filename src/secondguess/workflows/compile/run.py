@@ -131,7 +131,7 @@ def compile(*, n_jobs: int | None = -1) -> Compilation:
     check_run_options(n_jobs=n_jobs)
     n_workers = min(effective_n_jobs(n_jobs), len(JOBS))
     if n_workers > 1:
-        # Numba compiles one function at a time in a process, however many threads ask.
+        # Numba compiles one function at a time in a process, however many threads wait.
         bar = progress_bar(len(JOBS), verb="Compiling")
         with ProcessPoolExecutor(n_workers) as workers, bar as advance:
             for _ in workers.map(run_job, JOBS):

@@ -18,7 +18,7 @@ from secondguess.core.scoring.quantities import quantity_text
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.report.document import Cell, Document, Grid, Listing, Part, Picture
 from secondguess.report.numbers import in_words, score_text, share_text, spread_text
-from secondguess.report.plots.importances import MOST_COLUMNS, importances_picture
+from secondguess.report.plots.bars import MOST_COLUMNS, importances_picture
 from secondguess.report.plots.learning import loss_picture
 from secondguess.report.plots.tree import tree_picture
 from secondguess.report.result import Result

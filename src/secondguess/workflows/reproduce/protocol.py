@@ -1,15 +1,19 @@
-"""The paper's exact protocol. Its oddities belong to the reproduction alone.
+"""The paper's exact protocol, tables and figures. Its oddities belong to the reproduction alone.
 
-With next to no penalty, many of the paper's tables are separable, and the answers depend on the
+With next to no penalty, many of the paper's tables are separable, and the predictions depend on the
 optimiser's path and not on the optimum. So this takes Weka's: plain BFGS from zero slopes, on
 standardised columns, with the last declared class fixed at a score of 0.
 """
 
+import re
+import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.linalg.blas import dsymv, dsyr2
 from scipy.special import softmax
 
@@ -21,7 +25,7 @@ from secondguess.evaluation.experiments.problem import Problem, encode_sample
 from secondguess.io.reading import read_table
 from secondguess.model_text.making import make_model
 from secondguess.runtime.arrays import Codes, Floats, Indices
-from secondguess.runtime.errors import DataError
+from secondguess.runtime.errors import DataError, counted, notice
 from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.table.binning import equal_width_binning
 from secondguess.table.design import fit_design
@@ -132,13 +136,13 @@ class Family:
     models: list[str]
 
     def run(self) -> dict[str, Codes]:
-        """Each model's answers for the fold's test rows."""
+        """Each model's predictions for the fold's test rows."""
         train = self.problem.examples.take(self.fold.train)
         test = self.problem.examples.table.take(self.fold.test)
         first = self.models[0].split("+")[0]
         assorter = _fit(first, train)
         on_test = _probabilities(assorter, test)
-        answers = {first: on_test.argmax(axis=1)}
+        predicted = {first: on_test.argmax(axis=1)}
         if pairs := [model for model in self.models if model != first]:
             on_train = _probabilities(assorter, train.table)
             ranked, order = rank_examples(train, _least_first(on_train)), _least_first(on_test)
@@ -146,8 +150,8 @@ class Family:
             for pair in pairs:
                 examples, table = appended if pair.endswith("+append") else (ranked, test)
                 ranks = _probabilities(_fit(pair.split("+")[1], examples), table).argmax(axis=1)
-                answers[pair] = order[np.arange(len(test)), ranks]
-        return {model: answers[model].astype(np.int32) for model in self.models}
+                predicted[pair] = order[np.arange(len(test)), ranks]
+        return {model: predicted[model].astype(np.int32) for model in self.models}
 
 
 def _fit(learner: str, examples: Examples) -> TableClassifier:
@@ -167,5 +171,51 @@ def _least_first(probabilities: Floats) -> Indices:
 
 
 def _append(table: Table, probabilities: Floats) -> Table:
-    """The assorter's answer goes in as a number, its declared position, and not as a word."""
-    return table.with_columns([Column("assorter's answer")], probabilities.argmax(axis=1))
+    """The assorter's prediction goes in as a number, its declared position, and not as a word."""
+    return table.with_columns([Column("assorter's prediction")], probabilities.argmax(axis=1))
+
+
+_FIGURES = tomllib.loads(files(__package__).joinpath("published.toml").read_text(encoding="utf-8"))
+
+ASSORTERS = ("nb", "tan", "aode", "logistic")
+RECTIFIERS = ("1nn", "5nn", "c45", "svm")
+BEST_PAIR = "aode+c45+append"
+
+# Table 1: each model's mean over all tables.
+MEANS: dict[str, float] = _FIGURES["means"]
+# Table 2: a row a table, and a column for the best pair and each learner.
+BY_TABLE = pd.DataFrame.from_dict(_FIGURES["tables"], orient="index", columns=_FIGURES["columns"])
+
+
+WHERE_TO_GET = (
+    "They are ARFF files in datasets-UCI.jar (a zip archive), which Weka links to from "
+    "https://waikato.github.io/weka-wiki/datasets/"
+)
+
+
+def find_tables(folder: Path) -> dict[str, Path]:
+    """The file of each of the paper's tables that is there, in the paper's order."""
+    if not folder.is_dir():
+        raise DataError(
+            f"{folder} is not a folder. Give the folder of the paper's tables. {WHERE_TO_GET}"
+        )
+    paths = (path for path in sorted(folder.iterdir()) if path.suffix.lower() == ".arff")
+    present = {_loose(path.stem): path for path in paths}
+    found = {name: present[_loose(name)] for name in BY_TABLE.index if _loose(name) in present}
+    missing = [name for name in BY_TABLE.index if name not in found]
+    if not found:
+        raise DataError(
+            f"{folder} has none of the paper's {len(missing)} tables, such as iris.arff. "
+            f"{WHERE_TO_GET}"
+        )
+    if missing:
+        notice(
+            f"{folder} lacks {len(missing)} of the paper's {counted(len(BY_TABLE), 'table')}: "
+            f"{', '.join(missing)}. {WHERE_TO_GET}"
+        )
+    return found
+
+
+def _loose(name: str) -> str:
+    """Copies of the files differ in letter case and in the signs between words."""
+    return re.sub(r"[-._ ]", "", name.casefold())

@@ -18,7 +18,7 @@ from secondguess.report.plots.bars import name_rows, rows_size
 from secondguess.report.result import Result
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import counted
-from secondguess.workflows.reproduce.published import (
+from secondguess.workflows.reproduce.protocol import (
     ASSORTERS,
     BEST_PAIR,
     BY_TABLE,
@@ -32,26 +32,26 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class TableRun:
-    """Each model's answers on one table, fold by fold. ``stem`` is the name of its file."""
+    """Each model's predictions on one table, fold by fold. ``stem`` is the name of its file."""
 
     stem: str
     problem: Problem
-    answers: dict[str, list[Codes]]
+    predicted: dict[str, list[Codes]]
 
     def accuracies(self, model: str) -> Floats:
         """In percent, a figure a fold."""
         y, folds = self.problem.examples.y, self.problem.folds
-        pairs = zip(folds, self.answers[model], strict=True)
-        return np.array([100 * np.mean(answers == y[fold.test]) for fold, answers in pairs])
+        pairs = zip(folds, self.predicted[model], strict=True)
+        return np.array([100 * np.mean(predicted == y[fold.test]) for fold, predicted in pairs])
 
     def verdict(self, model: str, baseline: str) -> int:
         gains = self.accuracies(model) - self.accuracies(baseline)
         return verdict(gains.mean(), corrected_t_test(gains, fold_overlap(self.problem.folds)))
 
     def predictions(self, model: str) -> Codes:
-        """Each row's answer, in the file's order."""
+        """Each row's prediction, in the file's order."""
         rows = np.concatenate([fold.test for fold in self.problem.folds])
-        return np.concatenate(self.answers[model])[np.argsort(rows)]
+        return np.concatenate(self.predicted[model])[np.argsort(rows)]
 
 
 class Reproduction(Result):

@@ -14,8 +14,14 @@ from secondguess.runtime.errors import OptionError, suggestion
 from secondguess.workflows.options import (
     using,
 )
-from secondguess.workflows.reproduce.protocol import Family, paper_problem
-from secondguess.workflows.reproduce.published import ASSORTERS, MEANS, RECTIFIERS, find_tables
+from secondguess.workflows.reproduce.protocol import (
+    ASSORTERS,
+    MEANS,
+    RECTIFIERS,
+    Family,
+    find_tables,
+    paper_problem,
+)
 from secondguess.workflows.reproduce.result import Reproduction, TableRun
 
 

@@ -28,7 +28,7 @@ from secondguess.model_text.names import MEMBER_OPTIONS, value_text
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Listing, Part, Picture
 from secondguess.report.numbers import score_text, spread_text
-from secondguess.report.plots.scores import scores_picture
+from secondguess.report.plots.bars import scores_picture
 from secondguess.report.result import Result
 from secondguess.report.scorecard import interval_text
 from secondguess.report.validation import (

@@ -10,8 +10,8 @@ from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.core.splitting.crossfit import CrossFittingModel
 from secondguess.core.splitting.folds import Folds
-from secondguess.learners.neural.tabular.fitting import FoldNetwork, Loss, fit_networks
-from secondguess.learners.neural.tabular.stack import NetworkStack
+from secondguess.learners.neural.tabular.fitting import FoldLoss, fit_networks
+from secondguess.learners.neural.tabular.network import FoldNetwork, NetworkStack
 from secondguess.learners.target_scale import ScoreLoss, scale_for
 from secondguess.runtime.arrays import Codes, Floats, Indices, softmax
 from secondguess.runtime.derived import derived
@@ -38,7 +38,9 @@ class FoldNetworks(CrossFittingModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _train(self, examples: Examples, folds: Folds, loss: Loss, negligible: float = 0) -> Floats:
+    def _train(
+        self, examples: Examples, folds: Folds, loss: FoldLoss, negligible: float = 0
+    ) -> Floats:
         """Gives the held-out scores."""
         weights = examples.weights / examples.weights.mean()
         self.networks_, held_out, self.n_steps_ = fit_networks(

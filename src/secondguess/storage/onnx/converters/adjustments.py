@@ -14,8 +14,8 @@ from secondguess.ensembles.correction.links import Link, NumberLink
 from secondguess.ensembles.correction.offsets import Offset
 from secondguess.runtime.arrays import Floats
 from secondguess.storage.onnx import design, ops
-from secondguess.storage.onnx.converters.boosted_trees import sum_of_scores
-from secondguess.storage.onnx.converters.rectifier import rank_order, to_classes
+from secondguess.storage.onnx.converters.ensembles import rank_order, to_classes
+from secondguess.storage.onnx.converters.trees import sum_of_scores
 from secondguess.storage.onnx.dispatch import convert, outputs
 from secondguess.storage.onnx.rows import Rows
 from secondguess.storage.onnx.tensor import Tensor

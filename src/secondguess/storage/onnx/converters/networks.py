@@ -10,7 +10,7 @@ from secondguess.learners.neural.mlp_base import MultiLayerPerceptron
 from secondguess.learners.neural.perceptron import PerceptronClassifier
 from secondguess.learners.neural.tabular.estimator import TabularNetwork, TabularNetworkRegressor
 from secondguess.learners.neural.tabular.inputs import SOFT_BOUND
-from secondguess.learners.neural.tabular.stack import NetworkStack, weights_by_input
+from secondguess.learners.neural.tabular.network import NetworkStack, weights_by_input
 from secondguess.runtime.arrays import Floats
 from secondguess.storage.onnx import design, ops
 from secondguess.storage.onnx.converters.linear import target_answers
