@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from onnx_support import onnx, onnxruntime
 
-from secondguess.storage.onnx import ops, tensor, trees
+from secondguess.storage.onnx import graph, ops, trees
 from secondguess.storage.onnx.tensor import OPSETS, Tensor
 
 
 def run(function, cells):
     given = Tensor("cells", cells.dtype, (1, *cells.shape[1:]))
-    written = tensor.write_graph([given], {"out": tensor.in_batches(function, given, "_")}, "_")
+    written = graph.write_graph([given], {"out": graph.in_batches(function, given, "_")}, "_")
     opsets = [onnx.helper.make_opsetid(*pair) for pair in OPSETS.items()]
     model = onnx.helper.make_model(written, opset_imports=opsets, ir_version=10)
     return onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"cells": cells})[0]

@@ -17,7 +17,7 @@ from support import mixed_table, needs, priced_table
 
 import secondguess as sg
 from secondguess.cli.main import run
-from secondguess.storage.onnx import dispatch, tensor
+from secondguess.storage.onnx import dispatch, graph
 
 JAVASCRIPT = Path(__file__).resolve().parents[3] / "examples" / "javascript"
 
@@ -113,7 +113,7 @@ def test_the_check_notices_a_wrong_class(model, monkeypatch):
 
 
 def test_a_model_that_is_too_large_is_refused(model, monkeypatch):
-    monkeypatch.setattr(tensor, "MAX_BYTES", 1000)
+    monkeypatch.setattr(graph, "MAX_BYTES", 1000)
     with pytest.raises(sg.DataError, match="2 GB"):
         sg.export(model, "model.onnx")
 

@@ -13,9 +13,10 @@ from secondguess.core.estimators.model import TableModel
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.version import VERSION
 from secondguess.storage.onnx import dispatch, ops
+from secondguess.storage.onnx.graph import in_batches, write_graph
 from secondguess.storage.onnx.inputs import Input, encode, with_unseen_value
 from secondguess.storage.onnx.rows import Rows
-from secondguess.storage.onnx.tensor import OPSETS, Tensor, in_batches, write_graph
+from secondguess.storage.onnx.tensor import OPSETS, Tensor
 from secondguess.table.schema import Column
 
 

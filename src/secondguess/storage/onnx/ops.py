@@ -1,31 +1,16 @@
 """NumPy's functions, for tensors. An argument that is an array takes the tensors' type."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from secondguess.storage.onnx.tensor import Tensor, apply, apply_for_all, as_tensor
 
-
-def isnan(x: Tensor) -> Tensor:
-    return apply("IsNaN", x)
-
-
-def exp(x: Tensor) -> Tensor:
-    return apply("Exp", x)
-
-
-def log(x: Tensor) -> Tensor:
-    return apply("Log", x)
-
-
-def sqrt(x: Tensor) -> Tensor:
-    return apply("Sqrt", x)
-
-
-def floor(x: Tensor) -> Tensor:
-    return apply("Floor", x)
+isnan, exp, log = partial(apply, "IsNaN"), partial(apply, "Exp"), partial(apply, "Log")
+sqrt, floor = partial(apply, "Sqrt"), partial(apply, "Floor")
+rint = partial(apply, "Round")  # Halves go to the even neighbour.
 
 
 def softmax(x: Tensor) -> Tensor:
@@ -43,11 +28,6 @@ def softmax_keeping_ties(x: Tensor) -> Tensor:
 
 def logsumexp(x: Tensor, axis: int) -> Tensor:
     return apply("ReduceLogSumExp", x, [axis], keepdims=0)
-
-
-def rint(x: Tensor) -> Tensor:
-    """Halves go to the even neighbour."""
-    return apply("Round", x)
 
 
 def rounded(x: Tensor, decimals: int) -> Tensor:

@@ -7,7 +7,8 @@ import numpy as np
 
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.storage.onnx import ops
-from secondguess.storage.onnx.tensor import Tensor, apply, require_room
+from secondguess.storage.onnx.graph import require_room
+from secondguess.storage.onnx.tensor import Tensor, apply
 
 _MODES = np.array([b"BRANCH_LEQ", b"BRANCH_EQ", b"LEAF"], object)
 _BYTES_A_NODE = 50

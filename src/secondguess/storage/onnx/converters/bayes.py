@@ -18,8 +18,9 @@ from secondguess.learners.bayes.tan import TANClassifier
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.storage.onnx import ops, trees
 from secondguess.storage.onnx.dispatch import convert
+from secondguess.storage.onnx.graph import require_room
 from secondguess.storage.onnx.rows import Rows
-from secondguess.storage.onnx.tensor import Tensor, apply, require_room
+from secondguess.storage.onnx.tensor import Tensor, apply
 
 # A column with up to so many steps times classes is listed, which is quicker than the formula.
 _LISTED_CELLS = 2**14

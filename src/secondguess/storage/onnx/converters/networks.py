@@ -76,8 +76,7 @@ def _first_potentials(
 def _dense_inputs(coding: InputCoding, rows: Rows) -> Tensor:
     """In single precision, as the networks take them: a narrow ramp magnifies any rounding."""
     numbers = ops.clip(design.numbers(coding.design, rows), -FARTHEST, FARTHEST)
-    relative = numbers / coding.bound
-    inputs = (numbers / ops.sqrt(relative * relative + 1)).astype(np.float32)
+    inputs = ops.softly_clipped(numbers, coding.bound).astype(np.float32)
     if len(coding.ramp_sources):
         low, high = coding.knots
         ramps = ops.clip((inputs[:, coding.ramp_sources] - low) / (high - low) - 0.5, -0.5, 0.5)
