@@ -48,7 +48,14 @@ def of_booster(X, y):
     return corrected(old, X, y == "large", costs=(2, 1))
 
 
+def of_boosted_regressor(X, y):
+    old = lightgbm.LGBMRegressor(n_estimators=1, verbose=-1, n_jobs=1).fit(X[["noise"]], y)
+    return corrected(old, X, y, effort="quick")
+
+
 SPECIMENS = {
+    "correction-of-outside-classifier": (lambda: mixed_table(60), of_booster),
+    "correction-of-outside-regressor": (lambda: priced_table(100), of_boosted_regressor),
     "correction-of-answers": (with_answers, lambda X, y: corrected(None, X, y, predicted="said")),
     "correction-of-numbers": (with_numbers, of_numbers),
     "correction-of-model": (lambda: mixed_table(60), of_our_model),

@@ -18,10 +18,10 @@ import secondguess as sg
 from secondguess import plots
 from secondguess.cli.main import run
 from secondguess.evaluation.scores import scored_rows
+from secondguess.evaluation.scores.scored_rows import ScoredRows
 from secondguess.io.datasets import Dataset
 from secondguess.model_text.names import REGRESSOR_NAMES
-from secondguess.workflows.evaluate.answers import Source
-from secondguess.workflows.evaluate.run import score_answers
+from secondguess.workflows.evaluate.run import predict_all, score_rows
 from secondguess.workflows.tune.search_space import default_grid, list_settings, with_setting
 
 X, PRICE = priced_table(300)
@@ -97,8 +97,8 @@ def test_scores_are_exact_beyond_the_sample_that_is_kept(trained, monkeypatch):
     monkeypatch.setattr(scored_rows, "_SAMPLE_CELLS", 50)
     parts = np.array_split(np.argsort(NEW_PRICE.to_numpy()), 4)
     batches = [Dataset(NEW.iloc[rows], NEW_PRICE.iloc[rows]) for rows in parts]
-    source = Source(None, {"by": None, "groups": None}, 0, BytesIO())
-    found = score_answers(source.of_batches(trained.model, batches), None, None, None, "by", 0)
+    rows, keys = ScoredRows(trained.model.target_, 0, BytesIO()), {"by": None, "groups": None}
+    found = score_rows(predict_all(trained.model, batches, rows, keys), None, None, None, "by", 0)
     assert len(found._scorecard.rows.truth) == 50
     assert found.scores == peers_scores(NEW_PRICE, trained.model.predict(NEW))
 

@@ -81,6 +81,7 @@ class Input:
             hint = "" if argument == option else f" Write {argument}."
             hint = hint or suggestion(option, [*ReadOptions.__annotations__, "random_state"])
             raise TypeError(f"There is no option {option!r}.{hint}")
+        self._arguments = {"X": X, "y": y, "reading": reading, "drop": drop, "weights": weights}
         weight, weights = (weights, None) if isinstance(weights, str) else (None, weights)
         self.source, self.is_file = X, is_file(X)
         self.drop = tuple(name for name in as_names(drop) if not is_among(weight, [name]))
@@ -96,9 +97,13 @@ class Input:
             self.name = source_name(X)
         elif for_files := [option for option in reading if option not in _ALSO_FOR_FRAMES]:
             raise OptionError(f"{for_files[0]} is for reading a file, but X is not one.")
-        self._converts_frame = not self.is_file and any(
+        self.converts_frame = not self.is_file and any(
             getattr(self._settings, option) for option in _ALSO_FOR_FRAMES
         )
+
+    def changed(self, **arguments: Any) -> "Input":
+        """A new one, with these arguments in place of its own."""
+        return Input(**{**self._arguments, "verbatim": self._verbatim, **arguments})
 
     def read(self, *, needs_target: bool = True) -> Dataset:
         """All rows. If a target is needed and none was given, it is the last column."""
@@ -107,7 +112,7 @@ class Input:
 
     def batches(self, *, whole: bool = False, needs_target: bool = True) -> Iterator[Dataset]:
         source, settings = self.source, self._settings
-        is_plain = not (self.is_file or is_frame(source) or self._converts_frame or self.drop)
+        is_plain = not (self.is_file or is_frame(source) or self.converts_frame or self.drop)
         if is_plain and self._y is not None and settings.weight is None:
             yield Dataset(source, self._y, self._weights, frame=source)
             return
@@ -252,7 +257,7 @@ class Input:
             return (replace(reading, weights=self._weights) for reading in readings)
         frame, conventions = as_pandas(self.source), Conventions()
         kept = frame[self.columns(frame, settings.keep)]
-        if self._converts_frame or not (like.verbatim if like else self._verbatim):
+        if self.converts_frame or not (like.verbatim if like else self._verbatim):
             unused = [*self.drop, settings.weight, SAMPLING_WEIGHT]
             last = [x for x in frame if takes_last and not is_among(x, unused)][-1:]
             frame, conventions = conform_given_frame(frame, settings, like, *last or [self.target])

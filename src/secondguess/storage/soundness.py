@@ -5,12 +5,14 @@ What all models share is checked here, and the rest in each class's ``_is_sound`
 """
 
 import json
+from contextlib import suppress
 from importlib.resources import files
 from typing import Any, get_args
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from secondguess.core.estimators.adapter import PredictionError
 from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.regressor import TableRegressor
@@ -66,7 +68,8 @@ def try_on_sample_rows(model: Any) -> None:
     if isinstance(model, Pipeline):
         for _, step in model.steps:
             try_on_sample_rows(step)
-    with np.errstate(all="ignore"):
+    # Other libraries may refuse made-up rows.
+    with np.errstate(all="ignore"), suppress(PredictionError):
         if isinstance(model, TableTransformer):
             model._transform(_made_up_rows(model.schema_))
         elif isinstance(model, TableClassifier):

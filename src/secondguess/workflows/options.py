@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -9,13 +10,15 @@ from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.unwrapping import set_threads
 from secondguess.core.scoring.losses import LOSS
 from secondguess.core.scoring.objective import Objective
+from secondguess.external.fitted import as_fitted
+from secondguess.external.given import Given
+from secondguess.external.inspection import without_wrappers
 from secondguess.io.datasets import Names, as_names, is_file
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
 from secondguess.io.writing import table_suffix
 from secondguess.runtime.dask_cluster import on_cluster
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.options import FLAG, NONE, SHARED_RULES, whole
-from secondguess.runtime.unfitted import unfitted
 from secondguess.storage.files import load
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
@@ -27,9 +30,13 @@ def check_run_options(random_state: int = 0, n_jobs: int | None = None) -> None:
     SHARED_RULES["n_jobs"].check("n_jobs", n_jobs)
 
 
-def check_model_or_predictions(model: Any, predicted: Any, probabilities: Any) -> None:
+def model_or_predictions(
+    model: Any, predicted: Any, probabilities: Any, kind: Callable[[Any], bool | None]
+) -> Any:
+    """Whichever was given, for ``as_fitted``."""
     if (model is None) == (predicted is None and probabilities is None):
         raise OptionError("Give either a model, or predictions: predicted, probabilities or both.")
+    return Given(predicted, probabilities, kind) if model is None else model
 
 
 def check_scoring_options(threshold: Any, costs: Any, loss: Any) -> None:
@@ -52,35 +59,42 @@ def check_model_output(path: FilePath | None, *inputs: Any) -> None:
             raise OptionError(f"--output is for the model, not a table. Try model.sg, not {path}.")
 
 
-def fitted_model(model: Any, n_jobs: int | None = None) -> TableModel:
-    """From one of our models, or its file. With ``n_jobs``, a copy that uses those threads."""
+def opened(model: Any, n_jobs: int | None = None) -> Any:
+    """From its file, if it is a path. With ``n_jobs``, one of ours is a copy with those threads."""
     check_run_options(n_jobs=n_jobs)
-    is_path = isinstance(model, str | os.PathLike)
-    try:
-        fitted = load(model) if is_path else model
-    except DataError as error:
-        if is_named_as_table(model):
-            raise DataError(f"{error} The model comes first, and then the table.") from None
-        raise
-    if not isinstance(fitted, TableModel):
-        hint = "Give its .model" if hasattr(fitted, "scores") else "Make one with train"
-        raise DataError(
-            f"{f'{model} holds' if is_path else 'The model is'} a {type(fitted).__name__}, but "
-            f"this takes one of secondguess's classifiers or regressors of tables. {hint}."
-        )
-    if not hasattr(fitted, "target_"):
-        raise unfitted(fitted)
+    if isinstance(model, str | os.PathLike):
+        try:
+            model = load(model)
+        except DataError as error:
+            if is_named_as_table(model):
+                raise DataError(f"{error} The model comes first, and then the table.") from None
+            raise
+    elif n_jobs is not None and isinstance(model, TableModel):
+        model = copy.deepcopy(model)
     if n_jobs is not None:
-        fitted = fitted if is_path else copy.deepcopy(fitted)
-        set_threads(fitted, n_jobs)
-    return fitted
+        set_threads(model, n_jobs)
+    return model
 
 
-def model_of_any_library(model: Any, n_jobs: int | None = None) -> Any:
-    """From its file, if it is a path. Another library's shows if it is fitted when it is asked."""
-    if isinstance(model, TableModel) and not hasattr(model, "target_"):
-        raise unfitted(model)
-    return fitted_model(model, n_jobs) if is_file(model) else model
+def fitted_model(model: Any, n_jobs: int | None = None) -> TableModel:
+    """For a job that has no rows to learn a signature from, so it takes only our own models."""
+    fitted = without_wrappers(opened(model, n_jobs))
+    if not isinstance(fitted, TableModel):
+        hint = "Make one with train, or from another library's with correct"
+        raise DataError(
+            f"{f'{model} holds' if is_file(model) else 'The model is'} a {type(fitted).__name__}, "
+            "but this takes one of secondguess's classifiers or regressors of tables. "
+            f"{'Give its .model' if hasattr(fitted, 'scores') else hint}."
+        )
+    return as_fitted(fitted, None).model
+
+
+def require_loss(model: TableModel, loss: Any) -> None:
+    if loss is None and not model._knows_loss:
+        raise OptionError(
+            f"The loss that {model._name} was fitted to cannot be read for certain. Give --loss: "
+            "squared for a mean, absolute for a median, poisson, or a quantile such as 0.9."
+        )
 
 
 def check_splittable(examples: Examples, purpose: str) -> None:

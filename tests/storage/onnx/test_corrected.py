@@ -16,7 +16,8 @@ import secondguess as sg
 from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.objective import Objective
 from secondguess.ensembles.correction.links import LogOdds
-from secondguess.ensembles.rectifier.assorters import AsAnswered, GivenAnswers
+from secondguess.ensembles.correction.old_model import _AuditedModel
+from secondguess.external.models import GivenClasses
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 
@@ -37,7 +38,7 @@ def of_a_tree():
 
 def test_every_kind_of_member(of_a_tree):
     model, X = of_a_tree
-    assert (model.rectifier_.tree_.column >= X.shape[1]).any()
+    assert (model.members_[-1].model.rectifier_.tree_.column >= X.shape[1]).any()
     assert_exports_alike(model, X)
 
 
@@ -106,7 +107,7 @@ def test_rectifiers_of_audited_models_and_of_given_answers_as_older_files_hold_t
     X, y = mixed_table(60)
     old = sg.make_model("costs(nb, costs=[[0, 1, 1], [9, 0, 1], [1, 1, 0]])").fit(X, y)
     examples = label_table(encode(X), y)
-    for assorter in [AsAnswered(FrozenEstimator(old)), GivenAnswers(None, (4, -1, -1), 2)]:
+    for assorter in [_AuditedModel(FrozenEstimator(old)), GivenClasses(None, (4, -1, -1), 2)]:
         model = sg.AssorterRectifierClassifier(assorter, cv=None, guard=False, blend=0.5)
         assert_exports_alike(model._fit_encoded(examples), X)
 

@@ -47,8 +47,8 @@ def test_any_model_is_audited_and_corrected(model, tmp_path):
     assert first["kind"] == "blind spot" and audit.fixed > 3 * audit.broken
     corrected = audit.corrected_model
     assert corrected.score(NEW, Y_NEW) > 0.95 > model.score(NEW, Y_NEW) + 0.08
-    assert (corrected.assorter_.predict(NEW) == model.predict(NEW)).all()
-    assert corrected.rectifier_ is not None and 0 < corrected.blend_ <= 1
+    assert (corrected._uncorrected().predict(NEW) == model.predict(NEW)).all()
+    assert corrected.members_
     if isinstance(model, sg.LogisticClassifier):
         sg.save(corrected, tmp_path / "m.sg")
         assert (sg.load(tmp_path / "m.sg").predict(NEW) == corrected.predict(NEW)).all()
@@ -74,14 +74,13 @@ def test_predictions_in_any_form_give_the_same_segment(table, given):
 
 
 @pytest.mark.parametrize("rectifier", [None, "c45"])
-def test_the_corrected_model_has_a_rectifiers_parts_after_loading(rectifier, tmp_path):
+def test_the_corrected_model_holds_the_old_one_and_any_rectifier_after_loading(rectifier, tmp_path):
     model = sg.LogisticClassifier().fit(OLD, Y_OLD)
     audit = sg.audit(model, X[:300], y[:300], rectifier=rectifier)
     sg.save(audit.corrected_model, tmp_path / "m.sg")
     loaded = sg.load(tmp_path / "m.sg")
-    assert loaded.assorter_.predict_proba(NEW) == pytest.approx(model.predict_proba(NEW))
-    assert isinstance(loaded.rectifier_, sg.C45Classifier) == (rectifier == "c45")
-    assert loaded.rectifier_.describe() and loaded.blend_ == audit.corrected_model.blend_ > 0
+    assert loaded._uncorrected().predict_proba(NEW) == pytest.approx(model.predict_proba(NEW))
+    assert (loaded.members_[-1].name == "rectify (ranks)") == (rectifier == "c45")
     assert "b > 0.7" in loaded.describe()
     refitted = clone(loaded).fit(NEW[["b", "a"]][:300], Y_NEW[:300])
     assert refitted.score(X, y) > model.score(X, y) + 0.05

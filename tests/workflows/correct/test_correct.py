@@ -164,10 +164,10 @@ def test_from_the_command_to_predictions(tmp_path, monkeypatch, capsys):
         (loans(50), {"max_changes": "2"}, sg.OptionError, "must be a share"),
         (loans(50), {"effort": "best"}, sg.OptionError, "one of 'quick', 'normal'"),
         (loans(50), {"output": "a.csv"}, sg.OptionError, "is for the model"),
-        (loans(50), {"sample_weight": "region"}, sg.DataError, "should hold row weights"),
+        (loans(50), {"sample_weight": "region"}, sg.DataError, "as --weight requires"),
         (loans(50), {"sample_weight": "debt"}, sg.DataError, "not negative"),
         (loans(50), {"groups": np.arange(50) % 2}, sg.DataError, "3 different groups"),
-        (loans(50), {"drop": FEATURES}, sg.DataError, "only answers"),
+        (loans(50), {"drop": FEATURES}, sg.DataError, "only predictions"),
     ],
 )
 def test_bad_input_is_named(rows, options, error, words):

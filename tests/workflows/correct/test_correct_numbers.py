@@ -4,13 +4,10 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import GradientBoostingRegressor
-from sklearn.linear_model import LinearRegression, PoissonRegressor, QuantileRegressor
-from sklearn.pipeline import make_pipeline
+from sklearn.linear_model import LinearRegression
 
 import secondguess as sg
 from secondguess.cli.main import run
-from secondguess.evaluation.external.other_models import own_objective
 
 FEATURES = ["size", "age", "north"]
 LIGHTGBM = {"verbosity": -1, "num_threads": 1, "num_leaves": 4}
@@ -109,21 +106,6 @@ def test_another_librarys_model_is_corrected_saved_and_corrected_again(fit, tmp_
     assert rmse(sg.load(tmp_path / "a.sg").predict(LATER)) < 0.55 * rmse(LATER["said"])
     back = sg.correct(tmp_path / "a.sg", OLD[:150].drop(columns="said"), effort="quick").model
     assert back.score(OLD[150:], OLD["price"][150:]) > 0.8
-
-
-def test_another_librarys_loss_is_recognised():
-    X, y = OLD[FEATURES], OLD["price"]
-    for model, loss in [
-        (GradientBoostingRegressor(loss="quantile", alpha=0.8), 0.8),
-        (GradientBoostingRegressor(), "squared"),
-        (make_pipeline(QuantileRegressor(quantile=0.2)), 0.2),
-        (PoissonRegressor(), "poisson"),
-        (lightgbm.LGBMRegressor(objective="l1"), "absolute"),
-        (lightgbm_booster(X, y, objective="quantile", alpha=0.7), 0.7),
-        (xgboost_booster(X, y, objective="reg:quantileerror", quantile_alpha=0.75), 0.75),
-        (xgboost_booster(X, y, objective="count:poisson"), "poisson"),
-    ]:
-        assert own_objective(model).loss.option == loss
 
 
 def test_from_the_command_with_amounts_as_text(tmp_path, monkeypatch, capsys):

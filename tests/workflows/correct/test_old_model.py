@@ -73,7 +73,7 @@ def test_a_model_is_corrected_saved_and_loaded(name, tmp_path):
     loaded = sg.load(tmp_path / "a.sg", trusted=[remainder])
     assert np.array_equal(loaded.predict_proba(LATER), fix.model.predict_proba(LATER))
     assert accuracy(loaded.predict(LATER)) > accuracy(np.where(old > 0.5, "yes", "no")) + 0.05
-    asked = loaded.old.ask(loaded._encode(LATER), loaded.target_)[1]
+    asked = loaded.old.predict(loaded._encode(LATER), loaded.target_)[1]
     assert asked[:, 1] == pytest.approx(old, abs=1e-6)
 
 
@@ -155,7 +155,7 @@ def test_wrong_models_and_tables_are_named():
         correct(None, NEW, "default")
     with pytest.raises(sg.DataError, match="debt"):
         correct(model, NEW.drop(columns="debt"), "default")
-    with pytest.raises(sg.DataError, match="Pipeline cannot answer"):
+    with pytest.raises(sg.DataError, match="Pipeline cannot predict"):
         correct(model, NEW.assign(term=NEW["term"] + 1), "default")
     with pytest.raises(sg.DataError, match="Spell them alike"):
         correct(model, NEW[FEATURES], pd.Series(np.where(NEW["default"] == "yes", "bad", "good")))

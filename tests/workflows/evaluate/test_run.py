@@ -12,9 +12,9 @@ from support import mixed_table
 import secondguess as sg
 from secondguess.evaluation.scores import scored_rows
 from secondguess.evaluation.scores.intervals import wilson
+from secondguess.evaluation.scores.scored_rows import ScoredRows
 from secondguess.io.datasets import Dataset
-from secondguess.workflows.evaluate.answers import Source
-from secondguess.workflows.evaluate.run import score_answers
+from secondguess.workflows.evaluate.run import predict_all, score_rows
 
 X, y = mixed_table(4200)
 y = np.where(y == "large", "yes", "no")
@@ -27,8 +27,8 @@ def scores(n_rows, step, weights=None, seed=0):
         Dataset(X[rows], y[rows], None if weights is None else weights[rows])
         for rows in (slice(start, start + step) for start in range(0, n_rows, step))
     ]
-    source = Source(None, {"by": None, "groups": None}, seed, BytesIO())
-    evaluation = score_answers(source.of_batches(MODEL, batches), None, None, None, "by", 0)
+    rows, keys = ScoredRows(MODEL.target_, seed, BytesIO()), {"by": None, "groups": None}
+    evaluation = score_rows(predict_all(MODEL, batches, rows, keys), None, None, None, "by", 0)
     card = evaluation._scorecard
     return {metric.name: card.estimates[metric] for metric in card.scores}
 

@@ -94,7 +94,7 @@ def test_another_librarys_regressor_is_not_vouched_for_by_its_training_rows():
 
 def test_a_model_that_cannot_take_the_rows_is_named():
     model = LinearRegression().fit(NEW, LATER["rent"])
-    with pytest.raises(sg.DataError, match="LinearRegression cannot answer"):
+    with pytest.raises(sg.DataError, match="LinearRegression cannot predict"):
         sg.monitor(model, NEW, reference=NEW.assign(age="old"))
 
 

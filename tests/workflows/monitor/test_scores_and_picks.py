@@ -55,7 +55,7 @@ def test_another_librarys_model_is_watched_on_its_own_columns():
     arrays = [rows[NUMBERS].to_numpy() for rows in (old, reference, new)]
     model = LogisticRegression().fit(arrays[0], old["late"])
     found = sg.monitor(model, arrays[2] * [100, 1, 1], reference["late"], reference=arrays[1])
-    assert found.changed == ["0"]
+    assert found.changed == ["x0"]
 
 
 @pytest.mark.parametrize("target", ["late", None])

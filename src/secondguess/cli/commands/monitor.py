@@ -41,6 +41,7 @@ def monitor(
     costs: Annotated[
         str | None, Option(metavar="MISS,ALARM|FILE", help="Estimate the cost, as for evaluate.")
     ] = None,
+    loss: flags.Loss = None,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
     format: flags.OutputFormat = flags.Format.TEXT,
@@ -64,6 +65,7 @@ def monitor(
         drop=flags.split_commas(drop),
         positive=positive,
         costs=costs,
+        loss=loss,
         random_state=seed,
         n_jobs=jobs,
         **given.options(),

@@ -1,12 +1,13 @@
-"""Any scikit-learn classifier or regressor as a member of our ensembles and experiments."""
+"""Calling another library's estimator, and fitting one as a member of our ensembles."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy.special import softmax
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.compose import ColumnTransformer
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -18,6 +19,7 @@ from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import DataError, OptionError, listing
+from secondguess.runtime.unfitted import unfitted
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.design import Design, fit_design
 from secondguess.table.examples import Examples
@@ -156,6 +158,55 @@ def encodes_for_itself(estimator: Any) -> bool:
     return any(_options(estimator).get(name) for name in ("cat_features", "enable_categorical"))
 
 
+class PredictionError(DataError):
+    """Another library's model refused some rows."""
+
+
+def outside_predictions(
+    model: Any,
+    X: Any,
+    n_rows: int,
+    kind: Literal["numbers", "classes", "probabilities"],
+    output: int | None = None,
+) -> np.ndarray:
+    """The one place where another library's model predicts. ``output`` picks one of its numbers.
+
+    Classes are positions in its ``classes_``, or -1 for a label such as that of an outlier.
+    Decision scores, or else its classes, stand in for probabilities that it does not give.
+    """
+    try:
+        if kind == "numbers":
+            numbers = np.asarray(model.predict(X), np.float64).reshape(n_rows, -1)
+            numbers = numbers if output is None else numbers[:, [output]]
+            if numbers.size != n_rows or not np.isfinite(numbers).all():
+                raise DataError(f"The {type(model).__name__} must give each row one finite number.")
+            return numbers[:, 0]
+        if kind == "classes":
+            classes = Column("class", "nominal", tuple(np.asarray(model.classes_).tolist()))
+            return classes.codes_of(np.reshape(model.predict(X), n_rows).tolist())
+        if hasattr(model, "predict_proba"):
+            given = np.asarray(model.predict_proba(X), np.float64).reshape(n_rows, -1)
+        elif hasattr(model, "decision_function") and not scores_pairs(model):
+            scores = np.asarray(model.decision_function(X), np.float64).reshape(n_rows, -1)
+            given = softmax(np.pad(scores, [(0, 0), (int(scores.shape[1] == 1), 0)]), axis=1)
+        else:
+            codes = outside_predictions(model, X, n_rows, "classes")
+            given = 1.0 * (codes[:, None] == np.arange(len(model.classes_)))
+        given = given + ~given.any(axis=1, keepdims=True)  # Outliers.
+        sums = given.sum(axis=1, keepdims=True)
+        # Dividing by a sum that is 1 but for its last bit would break ties between rows.
+        return np.asarray(given / np.where(np.abs(sums - 1) < 1e-12, 1, sums))
+    except (DataError, OptionError, MemoryError):
+        raise
+    except NotFittedError:
+        raise unfitted(model) from None
+    except Exception as error:  # Each library has its own.
+        raise PredictionError(
+            f"The {type(model).__name__} cannot predict for these rows: {str(error).strip():.400}\n"
+            "Give the columns, and the types, that it was trained on."
+        ) from error
+
+
 # Bounds the one-hot matrix that a column of identifiers would make.
 MAX_ONE_HOT_VALUES = 1000
 
@@ -225,15 +276,13 @@ class RegressorAdapter(BaseAdapter, TableRegressor):
             self._fit_copy(examples, examples.y)
 
     def _estimate(self, table: Table) -> Floats:
-        return np.asarray(self.estimator_.predict(self._input(table)), np.float64).reshape(
-            len(table)
-        )
+        return outside_predictions(self.estimator_, self._input(table), len(table), "numbers")
 
 
 class Adapter(BaseAdapter, TableClassifier):
-    """Decision scores, or plain answers, stand in for a classifier's probabilities."""
+    """Decision scores, or predicted classes, stand in for a classifier's probabilities."""
 
-    # A rectifier in an older file learned from the likeliest classes, so those stay its answers.
+    # A rectifier in an older file learned from the likeliest classes, so it predicts those.
     _upgrades: ClassVar = [Upgrade("own_answers", add={"uses_predict_": False})]
 
     def _fit(self, examples: Examples) -> None:
@@ -269,22 +318,12 @@ class Adapter(BaseAdapter, TableClassifier):
 
     def _proba(self, table: Table) -> Floats:
         probabilities = np.zeros((len(table), len(self.target_.values)))
-        known = 1.0 if self.estimator_ is None else self._ask(self._input(table))
+        known: Any = 1.0
+        if self.estimator_ is not None:
+            X = self._input(table)
+            known = outside_predictions(self.estimator_, X, len(table), "probabilities")
         probabilities[:, self.class_codes_] = known
         return probabilities
-
-    def _ask(self, X: Any) -> Floats:
-        model: Any = self.estimator_
-        if hasattr(model, "predict_proba"):
-            probabilities = np.asarray(model.predict_proba(X), dtype=np.float64)
-            probabilities = probabilities + ~probabilities.any(axis=1, keepdims=True)  # Outliers.
-            return probabilities / probabilities.sum(axis=1, keepdims=True)
-        if hasattr(model, "decision_function") and not scores_pairs(model):
-            scores = np.asarray(model.decision_function(X), dtype=np.float64)
-            if scores.ndim == 1:
-                scores = np.column_stack([np.zeros_like(scores), scores])
-            return softmax(scores, axis=1)
-        return (np.reshape(model.predict(X), (-1, 1)) == model.classes_).astype(np.float64)
 
     @property
     def _has_own_predictions(self) -> bool:
@@ -292,11 +331,11 @@ class Adapter(BaseAdapter, TableClassifier):
 
     def _own_predictions(self, table: Table, probabilities: Floats) -> Codes:
         likeliest = self._decide(probabilities)
-        model: Any = self.estimator_
         if not self._has_own_predictions or not len(table) or self._objective.sets_predictions:
             return likeliest
-        classes = np.asarray(getattr(model, "classes_", range(len(self.class_codes_))))
-        answers = np.ravel(model.predict(self._input(table))).tolist()
-        positions = Column("class", "nominal", tuple(classes.tolist())).codes_of(answers)
-        # An answer may be no class at all, such as the label that marks an outlier.
-        return np.where(positions < 0, likeliest, self.class_codes_[positions]).astype(np.int32)
+        own = self._predicted_classes(table)
+        return np.where(own < 0, likeliest, own)
+
+    def _predicted_classes(self, table: Table) -> Codes:
+        positions = outside_predictions(self.estimator_, self._input(table), len(table), "classes")
+        return np.append(self.class_codes_, -1).astype(np.int32)[positions]

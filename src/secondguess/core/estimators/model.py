@@ -51,6 +51,8 @@ class TableModel(TableEstimator):
     _is_numeric: ClassVar[bool] = False
     # True for a model that passes tables on to members, which may have a use for unseen values.
     _keeps_unseen_values: ClassVar[bool] = False
+    # False for one from elsewhere, whose schema is only that of the rows at hand.
+    _saw_training: ClassVar[bool] = True
 
     target_: Column
     # Lets an audit notice the training rows. Members and folds have none.
@@ -231,6 +233,34 @@ class TableModel(TableEstimator):
 
     def _predict_encoded(self, table: Table) -> Targets:
         return self._own_predictions(table, self._outputs_encoded(table))
+
+    def _predict_with_outputs(self, table: Table) -> tuple[Targets, Floats]:
+        """With the outputs as they are to be judged: for classes alone, a 1 for each row's."""
+        outputs = self._outputs_encoded(table)
+        return self._own_predictions(table, outputs), outputs
+
+    @property
+    def _has_probabilities(self) -> bool:
+        """False where a classifier gives only classes."""
+        return True
+
+    @property
+    def _decides(self) -> bool:
+        """False where it gives only probabilities, from which any objective may decide."""
+        return True
+
+    @property
+    def _knows_loss(self) -> bool:
+        return True
+
+    @property
+    def _prediction_columns(self) -> list[int]:
+        """Those that hold its predictions, if they were made elsewhere."""
+        return []
+
+    @property
+    def _name(self) -> str:
+        return type(self).__name__.removesuffix("Classifier").removesuffix("Regressor")
 
     @property
     def _has_own_predictions(self) -> bool:

@@ -1,7 +1,7 @@
 """A corrected classifier."""
 
 from dataclasses import replace
-from typing import Self
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from secondguess.ensembles.auto.pool import Pool
 from secondguess.ensembles.correction.changes import ChangeRule, limit_changes, savings
 from secondguess.ensembles.correction.evidence import Evidence, is_gain_real
 from secondguess.ensembles.correction.links import Link, LogOdds
-from secondguess.ensembles.correction.members import RANKS
 from secondguess.ensembles.correction.model import MANY_CLASSES, CorrectedModel
 from secondguess.learners.trees.rules import meeting
 from secondguess.runtime.arrays import Codes, Floats
@@ -24,30 +23,11 @@ from secondguess.table.table import Table
 
 # Where only classes are given, this share of the probability is spread over all of them.
 DOUBT = 0.2
-_NEVER_ANSWERED = 1e-6
+_NEVER_PREDICTED = 1e-6
 
 
 class CorrectedClassifier(CorrectedModel, TableClassifier):
-    """An old classifier and its corrections, with the parts of an assorter and a rectifier."""
-
-    @property
-    def assorter_(self) -> Self:
-        """The old model alone, which takes the same tables."""
-        return self._uncorrected()
-
-    @property
-    def rectifier_(self) -> TableModel | None:
-        """The ``rectifier``, or else the correction of most weight. None if there is none."""
-        if not self.members_:
-            return None
-        if self.members_[-1].name == RANKS:
-            return self.members_[-1].model.rectifier_  # type: ignore[attr-defined]
-        return self.members_[self.weights_[1:].argmax()].model
-
-    @property
-    def blend_(self) -> float:
-        """The corrections' share of the weight."""
-        return float(self.weights_[1:].sum() / (self.weights_.sum() or 1))
+    """An old classifier and its corrections."""
 
     @property
     def _has_classes_alone(self) -> bool:
@@ -59,22 +39,21 @@ class CorrectedClassifier(CorrectedModel, TableClassifier):
     def _meet_old_model(self, examples: Examples) -> tuple[Codes, Floats]:
         # The old model may answer a class that these rows lack.
         self.seen_classes_ = np.ones_like(self.seen_classes_)
-        own, given = self.old.ask(examples.table, examples.target)
+        own, given = self.old.predict(examples.table, examples.target)
         self.has_probabilities_, self.old_objective_ = given is not None, self.objective
         if given is not None and self.objective.needs_threshold:
             self.old_objective_ = self._aimed(given, examples)
-        answers, old = self._as_answered(own, given)
-        self.unknown_ = old.max(axis=0) < _NEVER_ANSWERED
+        answers, old = self._as_decided(own, given)
+        self.unknown_ = old.max(axis=0) < _NEVER_PREDICTED
         return answers, old
 
-    def _old_answers(self, table: Table) -> tuple[Codes, Floats]:
-        return self._as_answered(*self.old.ask(table, self.target_))
+    def _old_predictions(self, table: Table) -> tuple[Codes, Floats]:
+        return self._as_decided(*self.old.predict(table, self.target_))
 
-    def _as_answered(self, own: Codes | None, given: Floats | None) -> tuple[Codes, Floats]:
+    def _as_decided(self, own: Any, given: Floats | None) -> tuple[Codes, Floats]:
         if given is None:
-            assert own is not None
             return own, np.eye(len(self.target_.values))[own]
-        if own is None or not self.own_answers:
+        if own is None or not self.own_predictions:
             return self.old_objective_.decide(given), given
         return own, given
 

@@ -23,10 +23,11 @@ from secondguess.ensembles.correction.members import (
     prior_weights,
 )
 from secondguess.ensembles.correction.offsets import without_scores
-from secondguess.ensembles.correction.old_models import OldModel
+from secondguess.ensembles.correction.old_model import OldModel, upgraded_old_model
 from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.parallel import Seed, single_threaded_blas, spawn_seeds
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column, find_columns
@@ -47,7 +48,7 @@ class CorrectedModel(TableModel):
     columns : tuple of str
     target : Column
         The columns and classes, in the order in which the other options count them.
-    own_answers : bool
+    own_predictions : bool
         Whether the old model's own answers stand, where it has probabilities too. If not, they
         are what the objective makes of those.
     hidden : tuple of int
@@ -73,6 +74,15 @@ class CorrectedModel(TableModel):
         "rectifier": options.CLASSIFIER | options.NONE,
     }
 
+    _upgrades: ClassVar = [
+        Upgrade(
+            "one_old_model",
+            rename={"old": "earlier", "own_answers": "own_predictions"},
+            add={"old": upgraded_old_model},
+            remove=["earlier"],
+        )
+    ]
+
     members_: list[Member]
     rules_: list[ChangeRule]
 
@@ -83,7 +93,7 @@ class CorrectedModel(TableModel):
         columns: tuple[str, ...],
         target: Column,
         *,
-        own_answers: bool = True,
+        own_predictions: bool = True,
         hidden: tuple[int, ...] = (),
         max_changes: float | None = None,
         rectifier: Any = None,
@@ -95,7 +105,7 @@ class CorrectedModel(TableModel):
         self.objective = objective
         self.columns = columns
         self.target = target
-        self.own_answers = own_answers
+        self.own_predictions = own_predictions
         self.hidden = hidden
         self.max_changes = max_changes
         self.rectifier = rectifier
@@ -103,7 +113,7 @@ class CorrectedModel(TableModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _old_answers(self, table: Table) -> tuple[Targets, Floats]:
+    def _old_predictions(self, table: Table) -> tuple[Targets, Floats]:
         """The old model's answers and outputs."""
         raise NotImplementedError
 
@@ -126,9 +136,9 @@ class CorrectedModel(TableModel):
         raise NotImplementedError
 
     def _meet_old_model(self, examples: Examples) -> tuple[Targets, Floats]:
-        """As ``_old_answers``, for the rows to be learned from."""
+        """As ``_old_predictions``, for the rows to be learned from."""
         self.old_objective_ = self.objective
-        return self._old_answers(examples.table)
+        return self._old_predictions(examples.table)
 
     def _softened(self, old: Floats) -> Floats:
         """The old outputs, as the pool and its members take them."""
@@ -230,7 +240,7 @@ class CorrectedModel(TableModel):
         return self._prepared_features(table).with_columns(list(map(Column, names)), scores)
 
     def _outputs(self, table: Table) -> Floats:
-        answers, outputs = self._old_answers(table)
+        answers, outputs = self._old_predictions(table)
         if self.members_:
             stacked, n_outputs = self._stacked(table, outputs, self.link_), outputs.shape[1]
             each = [x.model._outputs_encoded(x.table(stacked, n_outputs)) for x in self.members_]
@@ -250,7 +260,7 @@ class CorrectedModel(TableModel):
         return f"The corrected model pools the {pooled} of: {', '.join(parts)}."
 
     def _describe(self) -> str:
-        old = f"The old model: {self.old.name}."
+        old = f"The old model: {self.old.model._name}."
         if not self.members_:
             return f"{old} Its answers are kept as they are."
         rules = [

@@ -26,8 +26,8 @@ class CorrectedRegressor(CorrectedModel, TableRegressor):
     def _loss(self) -> Loss:
         return loss_of(self.objective)
 
-    def _old_answers(self, table: Table) -> tuple[Floats, Floats]:
-        _, outputs = self.old.ask(table, self.target_)
+    def _old_predictions(self, table: Table) -> tuple[Floats, Floats]:
+        _, outputs = self.old.predict(table, self.target_)
         assert outputs is not None
         return outputs[:, 0], outputs
 

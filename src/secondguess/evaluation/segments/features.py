@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from secondguess.ensembles.rectifier.assorters import column_labels
+from secondguess.external.models import column_labels
 from secondguess.learners.trees.rules import Among, Condition
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.errors import DataError

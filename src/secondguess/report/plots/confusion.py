@@ -9,7 +9,7 @@ from secondguess.core.scoring.metrics import Predictions
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.labels import labels
-from secondguess.report.plots.model_outputs import class_answers
+from secondguess.report.plots.model_outputs import class_predictions
 from secondguess.runtime.arrays import Floats
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def confusion_matrix(
     model: Any, X: Any, y: Any, *, sample_weight: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
     """Count a fitted model's predictions for each true class. Give rows that it has not seen."""
-    return style.draw(confusion_picture(*class_answers(model, X, y, sample_weight)), ax)
+    return style.draw(confusion_picture(*class_predictions(model, X, y, sample_weight)), ax)
 
 
 def confusion_picture(predictions: Predictions, classes: Sequence[Any]) -> Picture:

@@ -1,4 +1,4 @@
-"""From a user's fitted model, ours or scikit-learn's, to what a picture shows."""
+"""From a user's fitted model, of any library, to what a picture shows."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,12 +7,16 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.unwrapping import unwrapped
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.regression_metrics import numeric_predictions
 from secondguess.core.targets import label_like, positive_class
+from secondguess.external.fitted import as_fitted
+from secondguess.io.datasets import Input, is_file
 from secondguess.runtime import options
 from secondguess.runtime.errors import OptionError
+from secondguess.storage.files import load
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
@@ -47,37 +51,54 @@ def labelled_rows(known: Column, n_rows: int, y: Any, sample_weight: Any = None)
     return label_like(known, positions, y, sample_weight)
 
 
-def class_answers(
+def fitted_on(model: Any, X: Any, y: Any, numeric: bool) -> tuple[Any, Table, Any]:
+    """The model as one of ours, the rows as it takes them, and their targets."""
+    model, table = as_fitted(
+        load(model) if is_file(model) else model, Input(X, y, {}), needs_target=True
+    )
+    if model._is_numeric != numeric:
+        kinds = ("a classifier", "a regressor")
+        raise OptionError(
+            f"model must be {kinds[numeric]}, but {model._name} is {kinds[not numeric]}."
+        )
+    data = table.read_like(replace(model._signature, weight_column=None))
+    return model, model._encode(data.X), data.y
+
+
+def class_predictions(
     model: Any, X: Any, y: Any, sample_weight: Any
 ) -> tuple[Predictions, tuple[Any, ...]]:
-    """The model's answers, as if it were sure of each, and the classes that they are coded by."""
-    predictions, rows = _answers(model, X, y, sample_weight)
+    """The model's predictions, and the classes that they are coded by."""
+    predictions, rows = _of_classes(*fitted_on(model, X, y, numeric=False), sample_weight)
     return predictions, rows.target.values
 
 
 def class_probabilities(
     model: Any, X: Any, y: Any, sample_weight: Any, positive: Any
 ) -> tuple[Predictions, tuple[Any, ...]]:
-    """As ``class_answers``, with the model's own probabilities."""
-    predict_proba = fitted_attribute(model, "predict_proba", "any of secondguess's classifiers")
-    predictions, rows = _answers(model, X, y, sample_weight)
-    of_known = np.asarray(predict_proba(X), dtype=np.float64)[rows.table.codes(0)]
-    probabilities = np.pad(of_known, [(0, 0), (0, rows.n_classes - of_known.shape[1])])
+    """As ``class_predictions``, for a picture that needs probabilities and a positive class."""
+    model, table, y = fitted_on(model, X, y, numeric=False)
+    if not model._has_probabilities:
+        raise OptionError(f"This picture needs a model with predict_proba. {model._name} has none.")
+    predictions, rows = _of_classes(model, table, y, sample_weight)
     code = positive_class(rows.target, rows.class_totals, positive)
-    return replace(predictions, probabilities=probabilities, positive=code), rows.target.values
+    return replace(predictions, positive=code), rows.target.values
 
 
-def numeric_answers(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Predictions, str]:
-    """A regressor's answers, and the name of its target."""
-    options.REGRESSOR.check("model", model)
-    answers = np.ravel(model.predict(X)).astype(np.float64)
-    rows = labelled_rows(Column("target"), len(answers), y, sample_weight)
-    return numeric_predictions(rows.y, answers[rows.table.codes(0)], rows.weights), rows.target.name
+def number_predictions(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Predictions, str]:
+    """A regressor's predictions, and the name of its target."""
+    model, table, y = fitted_on(model, X, y, numeric=True)
+    rows = label_like(model.target_, table, y, sample_weight)
+    return numeric_predictions(
+        rows.y, model._predict_encoded(rows.table), rows.weights
+    ), rows.target.name
 
 
-def _answers(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Predictions, Examples]:
-    known = known_classes(model)
-    answers = known.codes_of(np.ravel(model.predict(X)).tolist())
-    rows = labelled_rows(known, len(answers), y, sample_weight)
-    answers = answers[rows.table.codes(0)]
-    return Predictions(rows.y, answers, np.eye(rows.n_classes)[answers], rows.weights), rows
+def _of_classes(
+    model: TableClassifier, table: Table, y: Any, sample_weight: Any
+) -> tuple[Predictions, Examples]:
+    rows = label_like(known := known_classes(model), table, y, sample_weight)
+    predictions, outputs = model._predict_with_outputs(rows.table)
+    outputs = np.pad(model._for_user(outputs), [(0, 0), (0, rows.n_classes - len(known.values))])
+    codes = known.codes_of(model.target_.values)[predictions]
+    return Predictions(rows.y, codes, outputs, rows.weights), rows

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 
 from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.members import new_member
 from secondguess.core.estimators.unwrapping import as_seen_inside, unwrapped
 from secondguess.core.targets import match_classes
 from secondguess.ensembles.correction.classifier import CorrectedClassifier
@@ -15,10 +13,9 @@ from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifi
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.labels import label, labels
-from secondguess.report.plots.model_outputs import known_classes
+from secondguess.report.plots.model_outputs import fitted_on
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError, counted
-from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.imputer import typical_cells
 from secondguess.table.schema import find_columns
@@ -41,12 +38,8 @@ def decision_regions(
     By default they are the first two. The others are held at their mean or commonest value.
     With a rectifier, a dashed line is the assorter's boundary, and overruled parts are darker.
     """
-    known = known_classes(model)
-    is_ours = isinstance(model, TableClassifier)
-    rows = label_table(model._encode(X) if is_ours else encode(X), y)
-    rows = match_classes(rows, model.target_ if is_ours else known)
-    if not is_ours:
-        model = new_member(FrozenEstimator(model))._fit_encoded(rows)
+    model, table, y = fitted_on(model, X, y, numeric=False)
+    rows = match_classes(label_table(table, y), model.target_)
     pair = _two_columns(rows.table, columns)
     across, up = (_steps(rows.table.cells[:, position]) for position in pair)
     final, assorted = _over_the_plane(model, rows.table, pair, across, up)
@@ -109,7 +102,7 @@ def _over_the_plane(
     while isinstance(first, AssorterRectifierClassifier):
         first = first.assorter_
     if isinstance(first, CorrectedClassifier):
-        first = first.assorter_
+        first = first._uncorrected()
     final, assorted = [], []
     for some in np.array_split(points, 1 + len(points) * len(typical) // _CELLS_AT_ONCE):
         cells = np.tile(typical, (len(some), 1))

@@ -8,7 +8,7 @@ from secondguess.core.scoring.metrics import Predictions
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.labels import label
-from secondguess.report.plots.model_outputs import numeric_answers
+from secondguess.report.plots.model_outputs import number_predictions
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import random_generator
 
@@ -24,14 +24,14 @@ def predicted_against_true(
     model: Any, X: Any, y: Any, *, sample_weight: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
     """A fitted regressor's predictions against the true values."""
-    return style.draw(predicted_picture(*numeric_answers(model, X, y, sample_weight)), ax)
+    return style.draw(predicted_picture(*number_predictions(model, X, y, sample_weight)), ax)
 
 
 def residuals(
     model: Any, X: Any, y: Any, *, sample_weight: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
     """A fitted regressor's residuals (true minus predicted) against its predictions."""
-    return style.draw(residuals_picture(*numeric_answers(model, X, y, sample_weight)), ax)
+    return style.draw(residuals_picture(*number_predictions(model, X, y, sample_weight)), ax)
 
 
 def predicted_picture(rows: Predictions, target: str) -> Picture:

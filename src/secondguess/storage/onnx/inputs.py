@@ -14,8 +14,7 @@ from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.prepared import PreparingModel
 from secondguess.core.estimators.profile import Profile
 from secondguess.ensembles.correction.model import CorrectedModel
-from secondguess.ensembles.correction.old_models import FittedModel
-from secondguess.ensembles.rectifier.assorters import GivenAnswers
+from secondguess.external.models import GivenClasses
 from secondguess.io.outputs import unused_name
 from secondguess.io.settings import Conventions
 from secondguess.io.signature import Signature
@@ -67,10 +66,10 @@ def common_values(part: Any, name: str) -> list[Any] | None:
         return None
     position, old = part.schema_.names.index(name), part.old
     of_new = [] if position in part.hidden else common_values(part.preparer_, name)
-    if isinstance(old, FittedModel):
-        of_old = common_values(old.model, name) if position in old.columns else []
-    else:  # Answers in columns, which are the hidden ones.
+    if old.model._prediction_columns:  # They are the hidden ones.
         of_old = None if position in part.hidden else []
+    else:
+        of_old = common_values(old.model, name) if position in old.columns else []
     return None if of_old is None or of_new is None else [*of_old, *of_new]
 
 
@@ -78,11 +77,11 @@ def _values_known_to(part: Any) -> Iterator[tuple[str, tuple[Any, ...]]]:
     """By column. An earlier model that was fitted on an array knows its columns by position."""
     if isinstance(part, Schema):
         yield from ((column.name, column.values) for column in part)
-    elif isinstance(part, GivenAnswers) and part.predicted is not None:
+    elif isinstance(part, GivenClasses) and part.predicted is not None:
         yield part.schema_[part.predicted].name, part.target_.values
     elif isinstance(part, BaseAdapter):
         yield from _by_position(part.schema_.names, part.estimator_)
-    elif isinstance(part, CorrectedModel) and isinstance(part.old, FittedModel):
+    elif isinstance(part, CorrectedModel):
         yield from _by_position([part.schema_[at].name for at in part.old.columns], part.old.model)
 
 

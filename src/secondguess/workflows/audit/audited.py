@@ -6,20 +6,24 @@ from typing import Any, Self
 
 import numpy as np
 
+from secondguess.core.estimators.model import TableModel
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.scoring.regression_metrics import numeric_predictions
 from secondguess.core.scoring.threshold_tuning import choose_and_tell
 from secondguess.core.splitting.copies import with_copies_grouped
-from secondguess.ensembles.correction.old_models import OldModel
+from secondguess.ensembles.correction.old_model import OldModel
+from secondguess.evaluation.new_rows.training_overlap import trained_share
 from secondguess.evaluation.segments.errors import Mistakes
+from secondguess.io.datasets import Dataset
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
-from secondguess.runtime.errors import DataError, OptionError
+from secondguess.runtime.errors import OptionError
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import SplitKeys
 from secondguess.table.table import Table
 from secondguess.workflows.audit.mistakes import FAR_OFF, find_mistakes, mistake_cells
+from secondguess.workflows.correct.rows import labelled_rows
 from secondguess.workflows.options import check_splittable
 from secondguess.workflows.target_kind import judged_by
 
@@ -31,7 +35,7 @@ FAR_SHARE = 0.2
 class AuditedRows:
     """``examples`` has every column that the ``model`` needs. No segment uses the ``hidden`` ones.
 
-    ``rows`` holds each row's position in the user's input. Without ``own_answers``, the answers
+    ``rows`` holds each row's position in the user's input. Without ``own_predictions``, the answers
     are what the objective makes of the probabilities.
     """
 
@@ -41,7 +45,7 @@ class AuditedRows:
     answers: Targets
     probabilities: Floats | None
     objective: Objective
-    own_answers: bool = True
+    own_predictions: bool = True
     hidden: tuple[int, ...] = ()
     # None where there is no telling.
     trained_share: float | None = None
@@ -81,31 +85,24 @@ class AuditedRows:
 
     def with_keys(self, keys: SplitKeys) -> Self:
         """With the user's groups or times; or else with copies of a row as groups."""
-        names, examples = self.examples.table.schema.names, self.examples
-        hidden = {*self.hidden, *(at for at, x in enumerate(names) if x == keys.group_column)}
-        if len(hidden) == len(names):
-            raise DataError(
-                "The table has only predictions and identifiers. "
-                "Segments need the columns behind them."
-            )
         groups = None if keys.groups is None else keys.groups[self.rows]
         times = None if keys.times is None else keys.times[self.rows]
-        examples = replace(examples, groups=groups, times=times)
+        examples = replace(self.examples, groups=groups, times=times)
         check_splittable(examples, "confirm a segment")
         examples = with_copies_grouped(examples, TablePreparer())
-        return replace(self, examples=examples, hidden=tuple(sorted(hidden)))
+        return replace(self, examples=examples)
 
     def with_options(self, positive: Any, threshold: Any, costs: Any, loss: Any) -> Self:
         """As in ``evaluate``, only a threshold changes a model's answers: costs price them."""
         objective = judged_by(self.objective, self.examples, positive, threshold, costs, loss)
-        if threshold is None and self.own_answers:
+        if threshold is None and self.own_predictions:
             return replace(self, objective=objective)
         if self.probabilities is None:
             raise OptionError("--threshold needs probabilities, and these answers have none.")
         if objective.needs_threshold and threshold is not None:
             objective = choose_and_tell(objective, self.predictions)
         answers = objective.decide(self.probabilities)
-        return replace(self, objective=objective, answers=answers, own_answers=False)
+        return replace(self, objective=objective, answers=answers, own_predictions=False)
 
 
 class AuditedNumbers(AuditedRows):
@@ -131,3 +128,23 @@ class AuditedNumbers(AuditedRows):
     @cached_property
     def mistakes(self) -> dict[str, Mistakes]:
         return {FAR_OFF: Mistakes.evenly_spread(FAR_OFF, self.wrong)}
+
+
+def audited_rows(model: TableModel, data: Dataset, not_features: list[Any]) -> AuditedRows:
+    found = labelled_rows(model, data, not_features)
+    examples, objective = found.examples, model._objective
+    own, outputs = found.old.predict(examples.table, examples.target)
+    if own is None:
+        assert outputs is not None
+        own = objective.decide(outputs)
+    return (AuditedNumbers if examples.is_numeric else AuditedRows)(
+        found.old,
+        examples,
+        found.rows,
+        own,
+        None if examples.is_numeric else outputs,
+        objective,
+        model._decides,
+        found.hidden,
+        trained_share(model, found.own) if model.fingerprint_ else None,
+    )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from secondguess.ensembles.correction.model import CorrectedModel
-from secondguess.io.settings import Conventions
+from secondguess.io.signature import Signature
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.errors import DataError, without_notices
 from secondguess.runtime.parallel import random_generator
@@ -37,7 +37,7 @@ class Corrector:
 
     audited: AuditedRows
     arguments: dict[str, Any]
-    conventions: Conventions
+    signature: Signature
     obstacle: str | None = None
 
     @cached_property
@@ -58,7 +58,7 @@ class Corrector:
         """Whether it answers by costs that the audited answers were only priced by."""
         if self.correction is None or not self.audited.has_probabilities:
             return False
-        return self.audited.own_answers and not self.correction.model.own_answers
+        return self.audited.own_predictions and not self.correction.model.own_predictions
 
     @property
     def changes_nothing(self) -> bool:
@@ -66,9 +66,7 @@ class Corrector:
 
     @cached_property
     def model(self) -> CorrectedModel:
-        model = self._uncorrected() if self.correction is None else self.correction.model
-        model._remember_signature(replace(model.signature_, conventions=self.conventions))
-        return model
+        return self._uncorrected() if self.correction is None else self.correction.model
 
     def _uncorrected(self) -> CorrectedModel:
         audited, examples = self.audited, self.audited.examples
@@ -77,8 +75,9 @@ class Corrector:
             audited.objective,
             tuple(examples.table.schema.names),
             examples.target,
-            own_answers=audited.own_answers,
+            own_predictions=audited.own_predictions,
             hidden=audited.hidden,
             quick=True,
         )
-        return model._fit_encoded(replace(examples, groups=None, times=None))._uncorrected()
+        model._fit_encoded(replace(examples, groups=None, times=None))
+        return model._remember_signature(self.signature)._uncorrected()

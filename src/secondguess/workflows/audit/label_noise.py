@@ -12,7 +12,6 @@ from scipy import optimize, stats
 from scipy.special import softmax
 
 from secondguess.core.splitting.folds import Folds
-from secondguess.ensembles.correction.old_models import AnswerColumns
 from secondguess.learners.forest.classifier import RandomForestClassifier
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.parallel import random_generator
@@ -44,7 +43,7 @@ def training_warning(audited: AuditedRows, opinion: Floats | None) -> str | None
     remedy = "Audit it on rows that it has not seen, or its errors stay hidden."
     if share := audited.trained_share:
         return f"The model was trained on about {share:.0%} of these rows. {remedy}"
-    if opinion is None or isinstance(audited.model, AnswerColumns):
+    if opinion is None or audited.model.model._prediction_columns:
         return None
     usual = (opinion.argmax(axis=1) != audited.examples.y).sum()
     if share is None and usual >= _ENOUGH_ERRORS and audited.wrong.sum() < _TOO_GOOD * usual:

@@ -3,22 +3,24 @@
 import copy
 import os
 import warnings
+from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import pandas as pd
 
+from secondguess.core.estimators.model import TableModel
 from secondguess.core.scoring.regression_objective import loss_of
 from secondguess.evaluation.experiments.models import as_model
 from secondguess.evaluation.segments.features import searchable
-from secondguess.io.datasets import Input, Names, ReadOptions
+from secondguess.external.fitted import as_fitted
+from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
 from secondguess.io.outputs import FilePath, check_output
-from secondguess.io.settings import Conventions
 from secondguess.io.writing import write_table
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.storage import files
-from secondguess.table.split_keys import check_split_options
-from secondguess.workflows.audit.answers import ask_model, read_answers
-from secondguess.workflows.audit.audited import AuditedNumbers, AuditedRows
+from secondguess.table.split_keys import SplitKeys, check_split_options, is_among
+from secondguess.workflows.audit.audited import AuditedNumbers, AuditedRows, audited_rows
 from secondguess.workflows.audit.bias import find_number_segments
 from secondguess.workflows.audit.confirming import thirds
 from secondguess.workflows.audit.correcting import Corrector, sample_weights
@@ -28,25 +30,19 @@ from secondguess.workflows.audit.label_noise import (
     suspect_labels,
     training_warning,
 )
-from secondguess.workflows.audit.number_result import NumberAudit
-from secondguess.workflows.audit.reading import (
-    find_identifier,
-    read_keys,
-    read_rows,
-    rows_to_correct,
-    without_keys,
-)
 from secondguess.workflows.audit.remeasuring import remeasure
 from secondguess.workflows.audit.result import Audit, Findings
 from secondguess.workflows.audit.saved import SavedSegment, read_segments
 from secondguess.workflows.audit.segments import find_segments
+from secondguess.workflows.correct.rows import read_keys, read_rows
 from secondguess.workflows.options import (
-    check_model_or_predictions,
     check_run_options,
     check_scoring_options,
     check_table_output,
     dropped_in_reading,
-    model_of_any_library,
+    model_or_predictions,
+    opened,
+    require_loss,
 )
 from secondguess.workflows.target_kind import kind_of_answers
 
@@ -81,8 +77,7 @@ def audit(
     Parameters
     ----------
     model : fitted model, Booster, path or None
-        Ours, any scikit-learn classifier or regressor, or a LightGBM or XGBoost ``Booster``. None
-        for predictions that were made elsewhere.
+        As for ``predict``. None for predictions that were made elsewhere.
     X, y, drop, reading
         As for ``train``, but rows that the model was not trained on. A file's are numbered from 1.
     predicted : column name or array, optional
@@ -110,24 +105,29 @@ def audit(
     check_run_options(random_state, n_jobs)
     check_split_options(groups, time)
     check_scoring_options(threshold, costs, loss)
-    check_model_or_predictions(model, predicted, probabilities)
+    of_classes = [probabilities, positive, threshold, costs]
+    kind = partial(kind_of_answers, reading=reading, loss=loss, class_options=of_classes)
+    given = model_or_predictions(model, predicted, probabilities, kind)
     rectifier = None if rectifier is None else as_model(rectifier, random_state)
     for flag, path in {"--save": save, "--save-segments": save_segments}.items():
         if path is not None:
             check_output(flag, path, model, X, segments, costs)
     check_table_output("--mislabelled", mislabelled, model, X, segments, costs)
     earlier = _earlier_segments(segments)
-    model = model_of_any_library(model, n_jobs)
-
-    data = read_rows(model, Input(X, y, reading, dropped_in_reading(drop, groups, time)))
-    keys = read_keys(model, data, groups, time)
-    X = without_keys(data.X, model, keys, drop)
-    if model is None:
-        of_classes = [probabilities, positive, threshold, costs]
-        kind = kind_of_answers(data.y, reading, loss, of_classes)
-        audited = read_answers(X, data.y, predicted, probabilities, kind)
-    else:
-        audited = ask_model(model, X, data.y)
+    source = Input(X, y, reading, dropped_in_reading(drop, groups, time))
+    spare = [*as_names(drop), groups]
+    model, table = as_fitted(
+        opened(given, n_jobs),
+        source,
+        needs_target=True,
+        loss=loss,
+        spare=spare,
+        has_new_columns=True,
+    )
+    require_loss(model, loss)
+    data = _read(model, table)
+    keys = _keys(model, data, groups, time)
+    audited = audited_rows(model, data, [*spare, keys.group_column])
     if (n_rows := len(audited.rows)) < MIN_ROWS:
         raise DataError(f"An audit needs {MIN_ROWS} rows or more, not {counted(n_rows, 'row')}.")
     audited = audited.with_keys(keys).with_options(positive, threshold, costs, loss)
@@ -140,10 +140,11 @@ def audit(
     if findings.warning:
         warnings.warn(findings.warning, stacklevel=2)
 
-    given = {"predicted": predicted, "probabilities": probabilities}
-    given |= rows_to_correct(X, data.y, model, keys)
     # Copies, since the user may change these before the correction is asked for.
-    arguments = {name: copy.copy(value) for name, value in given.items()} | {
+    arguments = {name: copy.copy(x) for name, x in _rows_to_correct(data, keys).items()} | {
+        "drop": [
+            name for name in as_names(drop) if is_among(name, list(getattr(data.X, "columns", ())))
+        ],
         "model": model,
         "sample_weight": None if save else sample_weights(audited.rows, len(data.y), random_state),
         "positive": positive,
@@ -155,21 +156,61 @@ def audit(
         "random_state": random_state,
         "n_jobs": n_jobs,
     }
-    own = model.signature_.conventions if hasattr(model, "signature_") else Conventions()
-    conventions = data.signature.conventions if own == Conventions() else own
     names = audited.examples.table.schema.names
     used = {
         *(feature.column for feature in findings.features),
         *(names[at] for at in audited.hidden),
     }
-    result = (NumberAudit if is_numeric else Audit)(
-        Corrector(audited, arguments, conventions),
+    index = X.index if isinstance(X, pd.DataFrame) else None
+    result = Audit(
+        Corrector(audited, arguments, data.signature),
         findings,
-        X.index if isinstance(X, pd.DataFrame) else None,
-        find_identifier(X, used),
+        pd.RangeIndex(1, len(data.y) + 1) if source.is_file else index,
+        _identifier(model, data, used),
     )
     _write(result, save, save_segments, mislabelled)
     return result
+
+
+def _read(model: TableModel, table: Input) -> Dataset:
+    """Segments may use other columns only where it is not known what the model was offered."""
+    if model._saw_training and model.schema_.named:
+        signature = replace(model._signature, weight_column=None)
+        data = table.changed(drop=None).read_like(signature, others=model.schema_.names)
+        data = replace(data, signature=model._signature)
+    else:
+        data = read_rows(model, table)
+    if data.weights is not None:
+        notice("An audit counts each row once, so the file's row weights are not used.")
+    return data
+
+
+def _keys(model: TableModel, data: Dataset, groups: Any, time: Any) -> SplitKeys:
+    """By default, rows are grouped by the column that the model's were, if they have several."""
+    column = model._signature.group_column
+    is_given = groups is not None or (time is not None and time is not False)
+    if is_given or not is_among(column, list(getattr(data.frame, "columns", ()))):
+        return read_keys(data, groups, time)
+    keys = read_keys(data, column, None)
+    return keys if keys.groups is not None and keys.groups.any() else SplitKeys()
+
+
+def _rows_to_correct(data: Dataset, keys: SplitKeys) -> dict[str, Any]:
+    """As ``correct`` takes them."""
+    X, groups = data.X, keys.groups
+    if keys.group_column and is_among(keys.group_column, list(getattr(X, "columns", ()))):
+        groups = keys.group_column
+    return {"X": X, "y": data.y, "groups": groups, "time": keys.times}
+
+
+def _identifier(model: TableModel, data: Dataset, used: set[str]) -> pd.Series | None:
+    """The first column that played no part, and has another text or whole number in each row."""
+    if not isinstance(frame := data.frame, pd.DataFrame):
+        return None
+    names = {*data.X, *model.schema_.names} - used
+    unused = (x for name, x in frame.items() if isinstance(name, str) and name in names)
+    found = (x for x in unused if x.is_unique and (x.dtype.kind != "f" or (x % 1 == 0).all()))
+    return next(found, None)
 
 
 def _findings(

@@ -292,7 +292,7 @@ def _notes_on_answers(fix: Correction) -> list[str]:
             f"The costs are those that the threshold implies: {1 - objective.threshold:g} for a "
             f"miss, and {objective.threshold:g} for a false alarm."
         )
-    if not model.own_answers and not model._has_classes_alone:
+    if not model.own_predictions and not model._has_classes_alone:
         notes.append('"keep" is the old probabilities under the threshold or costs that you gave.')
     return notes
 

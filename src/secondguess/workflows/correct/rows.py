@@ -1,108 +1,132 @@
-"""Reading the new labelled rows, with their weights, groups and times."""
+"""The labelled rows of a correction or an audit: the old model's columns, and any others."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from secondguess.core.estimators.model import TableModel
-from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
+from secondguess.core.targets import label_like, read_target
+from secondguess.ensembles.correction.old_model import OldModel
+from secondguess.io.datasets import Dataset, Input
 from secondguess.io.settings import Conventions
-from secondguess.runtime.arrays import Floats
-from secondguess.runtime.errors import DataError, listing, notice
-from secondguess.table.encoding import encode
-from secondguess.table.examples import encode_weights
-from secondguess.table.split_keys import SplitKeys, is_among, key_column, read_split_keys
-from secondguess.workflows.options import dropped_in_reading
-from secondguess.workflows.serve.log_fields import log_fields
+from secondguess.runtime.arrays import Indices, Mask
+from secondguess.runtime.errors import DataError, counted, notice
+from secondguess.table.encoding import as_pandas, encode
+from secondguess.table.examples import Examples, target_array
+from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.schema import Schema, find_columns
+from secondguess.table.split_keys import SplitKeys, is_among, is_name, read_split_keys
+from secondguess.table.table import Table
+
+
+def read_rows(model: TableModel, table: Input) -> Dataset:
+    """The model's own columns are read as in training, and any others afresh."""
+    signature = model._signature
+    # A column that the old model takes must be read, even if the correction is not to use it.
+    drop = [name for name in table.drop if not is_among(name, signature.schema.names)]
+    if model.schema_.named:
+        return table.changed(drop=drop).read_like(signature, others=True)
+    target = {} if table.has_target else {"y": model.target_.name}
+    data = table.changed(drop=drop, verbatim=signature.verbatim, **target).read()
+    if signature.conventions == Conventions():
+        return data
+    return replace(data, signature=signature)
+
+
+def read_keys(data: Dataset, groups: Any, time: Any) -> SplitKeys:
+    frame = as_pandas(data.frame)
+    names = [name for name in frame if is_among(groups, [name]) or is_among(time, [name])]
+    if not names and (is_name(groups) or is_name(time)):
+        return read_split_keys(encode(data.frame), groups, time)
+    keys = encode(frame[names]) if names else Table(Schema(()), np.empty((len(frame), 0)))
+    return read_split_keys(keys, groups, time)
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledRows:
-    """``not_features`` names the columns of ``X`` that a correction must not learn from."""
+    """Those with a target and a prediction. ``rows`` are their positions in the user's table.
 
-    X: Any
-    y: Any
-    weights: Floats
-    keys: SplitKeys
-    not_features: list[str]
-    conventions: Conventions
+    Only the old model sees the ``hidden`` columns. ``own`` has every row, as that model takes it.
+    """
+
+    old: OldModel
+    examples: Examples
+    rows: Indices
+    hidden: tuple[int, ...]
+    own: Table
 
 
-def read_rows(
-    model: Any,
-    X: Any,
-    y: Any,
-    *,
-    sample_weight: Any,
-    groups: Any,
-    time: Any,
-    drop: Names,
-    reading: ReadOptions,
+def labelled_rows(
+    model: TableModel,
+    data: Dataset,
+    not_features: list[Any],
+    label: Callable[..., Examples] = label_like,
 ) -> LabelledRows:
-    """With neither ``groups`` nor ``time``, a model of ours brings those of its training."""
-    unread = [x for x in dropped_in_reading(drop, groups, time) if not is_among(sample_weight, [x])]
-    if isinstance(model, TableModel):
-        # A column that the old model takes must be read, even if the correction is not to use it.
-        unread = [x for x in unread if not is_among(x, model._needed_columns().names)]
-        data = _read_like(model, X, y, reading, unread)
-    else:
-        data = Input(X, y, reading, unread).read()
-    table = encode(data.X)
-    names = table.schema.names
-    if isinstance(model, TableModel) and groups is None and time is None:
-        groups, time = (
-            x if x in names else None
-            for x in (model.signature_.group_column, model.signature_.time_column)
-        )
-        if groups or time:
-            notice(f"As in training, rows are held out by {groups or time!r}.")
-    keys = read_split_keys(table, groups, time)
-    # No request will bring a log's time and answers, so the corrected model must not need them.
-    of_log = log_fields(names, model) if isinstance(model, TableModel) else []
-    if of_log:
-        notice(f"Left out {listing(of_log)}, which serve adds to its log.")
-    own_names = tuple(name for name in data.signature.conventions.names if name not in of_log)
-    conventions = replace(data.signature.conventions, names=own_names)
-    barred = [*as_names(drop), keys.group_column, *of_log]
-    weights = sample_weight
-    if isinstance(weights, str):
-        column = key_column(table, weights, "sample_weight")
-        if column.schema[0].kind != "numeric":
-            raise DataError(f"{weights!r} should hold row weights, but is not all numbers.")
-        barred, weights = [*barred, weights], column.cells[:, 0]
-    not_features = [name for name in names if is_among(name, [x for x in barred if x is not None])]
-    # The table may bring weights of its own, as the rows that monitor picks do.
-    weights = encode_weights(weights, len(table)) * encode_weights(data.weights, len(table))
-    return LabelledRows(data.X, data.y, weights, keys, not_features, conventions)
-
-
-def _read_like(model: TableModel, X: Any, y: Any, reading: ReadOptions, drop: Any) -> Dataset:
-    """The model's own columns are read as in training, and any others afresh."""
-    y = model.target_.name if y is None else y
-    source = Input(X, y, reading, drop)
-    is_stream = hasattr(X, "read") or (isinstance(X, str) and X == "-")  # It is read only once.
-    if is_stream or not model.schema_.named or not (source.is_file or hasattr(X, "columns")):
-        return source.read()
-    data = Input(X, y, reading).read_like(model._signature)
-    own = [*data.X, getattr(data.y, "name", None)]
-    if all(name in own for name in data.frame):
-        return data
-    afresh = source.read()
-    new = afresh.X[[name for name in afresh.X if name not in own]]
-    conventions = _merged(data.signature.conventions, afresh.signature.conventions, list(new))
-    return replace(
-        data,
-        X=data.X.assign(**{str(x): new[x].array for x in new}),
-        signature=replace(data.signature, conventions=conventions),
+    """With the model's classes first. ``not_features`` names columns that nothing new may use."""
+    frame = as_pandas(data.X)
+    frame = frame[[name for name in as_pandas(data.frame) if name in frame]]
+    table = encode(
+        frame if hasattr(data.X, "columns") else data.X, verbatim=data.signature.verbatim
     )
+    barred = [
+        at for at, x in enumerate(table.schema.names) if any(is_among(y, [x]) for y in not_features)
+    ]
+    needed, schema = model._needed_columns(), model.schema_
+    if by_name := needed.matches_by_name(list(frame)):
+        taken = find_columns(needed.names, table.schema.names)
+    else:
+        taken = _first_columns(len(schema), len(table.schema), barred)
+    own = model._encode(frame.iloc[:, taken])
+    columns, cells = list(table.schema), table.cells.copy()
+    for at, source in zip(taken, OldModel(model, tuple(taken)).positions, strict=True):
+        column, cells[:, at] = own.schema[source], own.cells[:, source]
+        columns[at] = column if by_name else replace(column, name=columns[at].name)
+    table = Table(replace(table.schema, columns=tuple(columns)), cells)
+
+    given = [taken[at] for at in model._prediction_columns]
+    kept = _columns_to_keep(table, taken, {*barred, *given})
+    known = replace(model.target_, name=target_array(data.y, model.target_.name)[0])
+    examples = label(known, table.select(kept), data.y)
+    rows = np.flatnonzero(read_target(data.y, model._is_numeric)[2])
+    is_predicted = predicted_rows(model, own.take(rows))
+    if not is_predicted.all():
+        tell_of_unpredicted(int((~is_predicted).sum()), len(rows))
+        examples, rows = examples.take(is_predicted), rows[is_predicted]
+    hidden = tuple(place for place, at in enumerate(kept) if at in barred or at in given)
+    return LabelledRows(OldModel(model, tuple(map(kept.index, taken))), examples, rows, hidden, own)
 
 
-def _merged(trained: Conventions, afresh: Conventions, new: list[str]) -> Conventions:
-    """The spelling of the old model's columns, and of the ``new`` ones."""
-    changes: dict[str, Any] = {"names": afresh.names}
-    for field in fields(Conventions):
-        own, other = getattr(trained, field.name), getattr(afresh, field.name)
-        if isinstance(own, dict):
-            changes[field.name] = own | {name: other[name] for name in new if name in other}
-        elif isinstance(own, tuple) and field.name != "names":
-            changes[field.name] = (*own, *(x for x in other if x in new and x not in own))
-    return replace(trained, **changes)
+def predicted_rows(model: TableModel, table: Table) -> Mask:
+    """False where a column of predictions is empty."""
+    return np.asarray(~np.isnan(table.cells[:, model._prediction_columns]).any(axis=1))
+
+
+def tell_of_unpredicted(n_unpredicted: int, n_rows: int) -> None:
+    if n_unpredicted == n_rows:
+        raise DataError("No row has both a target and a prediction. Check the columns.")
+    notice(f"Left out {counted(n_unpredicted, 'row')} with no prediction.")
+
+
+def _first_columns(count: int, width: int, barred: list[int]) -> list[int]:
+    """For a model, or a table, without names."""
+    taken = [at for at in range(width) if at not in barred or width == count]
+    if len(taken) < count:
+        raise DataError(f"The model takes {count} columns, but the table has {len(taken)}.")
+    if len(taken) > count:
+        notice(f"The old model knows no column names, so it is given the first {count} columns.")
+    return taken[:count]
+
+
+def _columns_to_keep(table: Table, taken: list[int], barred: set[int]) -> list[int]:
+    """Those that either model uses, so that none needs or saves identifiers."""
+    others = [at for at in range(len(table.schema)) if at not in barred]
+    if not others:
+        raise DataError(
+            "The table has only predictions and identifiers. Add the columns behind them."
+        )
+    if table.schema.named:  # Later rows of an array have every column, whether used or not.
+        plan = TablePreparer()._plan(table.select(others), None)
+        others = [others[at] for at in plan._used_positions()]
+    return sorted({*taken, *others})

@@ -2,39 +2,47 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
+from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.profile import in_proportion
 from secondguess.core.scoring.losses import LOSS
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.copies import with_copies_grouped
+from secondguess.core.targets import as_numbers, check_target
 from secondguess.ensembles.correction.classifier import CorrectedClassifier
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.ensembles.correction.regressor import CorrectedRegressor
 from secondguess.evaluation.experiments.models import as_model
 from secondguess.evaluation.leaks import find_leaks
-from secondguess.io.datasets import Names, ReadOptions
+from secondguess.evaluation.new_rows.training_overlap import trained_share
+from secondguess.external.fitted import as_fitted
+from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
 from secondguess.io.outputs import FilePath
-from secondguess.io.signature import Signature
-from secondguess.runtime.errors import DataError, OptionError, notice
+from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
 from secondguess.runtime.options import NONE, one_of
 from secondguess.runtime.progress import waiting
 from secondguess.storage.files import save
-from secondguess.table.examples import Examples
+from secondguess.table.examples import Examples, encode_weights, label_table
 from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.table.split_keys import check_split_options
-from secondguess.workflows.correct.old_model import Inputs, inputs_from_answers, inputs_from_model
+from secondguess.table.schema import Column
+from secondguess.table.split_keys import SplitKeys, check_split_options, is_among
+from secondguess.table.table import Table
 from secondguess.workflows.correct.result import Correction
-from secondguess.workflows.correct.rows import LabelledRows, read_rows
+from secondguess.workflows.correct.rows import LabelledRows, labelled_rows, read_keys, read_rows
 from secondguess.workflows.correct.rules import change_rules
 from secondguess.workflows.options import (
-    check_model_or_predictions,
     check_model_output,
     check_run_options,
-    model_of_any_library,
+    dropped_in_reading,
+    model_or_predictions,
+    opened,
+    require_loss,
 )
+from secondguess.workflows.serve.log_fields import log_fields
 from secondguess.workflows.target_kind import judged_by, kind_of_answers
 
 MIN_ROWS = 20
@@ -70,8 +78,7 @@ def correct(
     Parameters
     ----------
     model : fitted model, Booster, path or None
-        Ours, any scikit-learn classifier or regressor, or a LightGBM or XGBoost ``Booster``. None
-        for answers that were made elsewhere.
+        As for ``predict``. None for predictions that were made elsewhere.
     X, y, groups, time, drop, reading
         As for ``train``. ``X`` may have columns and classes that the model never had.
     sample_weight : column name or array, optional
@@ -96,42 +103,49 @@ def correct(
     Objective.check_options(threshold, costs)
     (LOSS | NONE).check("loss", loss)
     one_of("quick", "normal").check("effort", effort)
-    check_model_or_predictions(model, predicted, probabilities)
+    of_classes = [probabilities, positive, threshold, costs]
+    kind = partial(kind_of_answers, reading=reading, loss=loss, class_options=of_classes)
+    given = model_or_predictions(model, predicted, probabilities, kind)
     share = None if max_changes is None else _parse_share(max_changes)
     rectifier = None if rectifier is None else as_model(rectifier, random_state)
     check_model_output(output, model, X)
-    model = model_of_any_library(model)
-    data = read_rows(
-        model,
-        X,
-        y,
-        sample_weight=sample_weight,
-        groups=groups,
-        time=time,
-        drop=drop,
-        reading=reading,
+    unread = [x for x in dropped_in_reading(drop, groups, time) if not is_among(sample_weight, [x])]
+    not_features = [*as_names(drop), groups, sample_weight]
+    model, table = as_fitted(
+        opened(given),
+        Input(X, y, reading, unread, sample_weight),
+        needs_target=True,
+        loss=loss,
+        spare=not_features,
+        has_new_columns=True,
     )
-    if model is None:
-        kind = kind_of_answers(data.y, reading, loss, [probabilities, positive, threshold, costs])
-        inputs = inputs_from_answers(data, predicted, probabilities, kind)
-    else:
-        inputs = inputs_from_model(model, data.X, data.y, data.not_features)
-    examples = _checked_examples(inputs, data)
+    require_loss(model, loss)
+    data = read_rows(model, table)
+    keys = _keys(model, data, groups, time)
+    # No request will bring a log's time and predictions, so the corrected model must not need them.
+    of_log = log_fields(map(str, getattr(data.X, "columns", ())), model) * model._saw_training
+    if of_log:
+        notice(f"Left out {listing(of_log)}, which serve adds to its log.")
+    not_features += [keys.group_column, data.signature.weight_column, *of_log]
+    inputs = labelled_rows(model, data, not_features, _with_old_classes_first)
+    _tell_of_old_model(inputs)
+    examples = _checked_examples(inputs, data, keys)
     if examples.is_numeric and rectifier is not None:
         raise OptionError("--rectifier is for classes, but the target is a number. Leave it out.")
 
-    own = inputs.objective
+    own = _objective_in_use(inputs)
     objective = judged_by(own, examples, positive, threshold, costs, loss)
     is_same = (objective.costs, objective.matrix) == (own.costs, own.matrix)
     if threshold is None and is_same and objective.positive == own.positive:
         objective = replace(objective, threshold=own.threshold, aim=own.aim, level=own.level)
+    is_given = bool(model._prediction_columns) and model._decides
     corrected = corrected_kind(examples)(
         inputs.old,
         objective,
         tuple(examples.table.schema.names),
         examples.target,
         # A new threshold or new costs would apply to the old model too, so it is judged by them.
-        own_answers=predicted is not None or (threshold is None and is_same),
+        own_predictions=is_given or (threshold is None and is_same),
         hidden=inputs.hidden,
         max_changes=share,
         rectifier=rectifier,
@@ -150,7 +164,10 @@ def correct(
         evidence.after if fix.is_corrected else evidence.before
     ).probabilities
     corrected._remember_rows(in_proportion(examples), held_out)
-    corrected._remember_signature(Signature(conventions=data.conventions), data.keys)
+    signature, has_keys = data.signature, keys.group_column or keys.time_column
+    names = tuple(name for name in signature.conventions.names if name not in of_log)
+    signature = replace(signature, conventions=replace(signature.conventions, names=names))
+    corrected._remember_signature(signature, keys if has_keys else None)
     if output is not None:
         save(corrected, output)
     return fix
@@ -160,15 +177,84 @@ def corrected_kind(examples: Examples) -> type[CorrectedModel]:
     return CorrectedRegressor if examples.is_numeric else CorrectedClassifier
 
 
-def _checked_examples(inputs: Inputs, data: LabelledRows) -> Examples:
+def _keys(model: TableModel, data: Dataset, groups: Any, time: Any) -> SplitKeys:
+    """With neither ``groups`` nor ``time``, those of training, if these rows have them."""
+    if groups is None and time is None:
+        trained, names = model._signature, list(getattr(data.frame, "columns", ()))
+        groups, time = (
+            x if is_among(x, names) else None for x in (trained.group_column, trained.time_column)
+        )
+        if groups or time:
+            notice(f"As in training, rows are held out by {groups or time!r}.")
+    return read_keys(data, groups, time)
+
+
+def _with_old_classes_first(known: Column, table: Table, y: Any) -> Examples:
+    numeric = not known.is_nominal
+    examples = label_table(table, as_numbers(y) if numeric else y, numeric=numeric)
+    check_target(examples)
+    if numeric:
+        return examples
+    target = examples.target
+    codes = known.codes_of(target.values)
+    is_new = (codes < 0) & (examples.class_totals > 0)
+    new, n_new = [target.values[x] for x in np.flatnonzero(is_new)], is_new[examples.y].sum()
+    if n_new == len(examples):
+        raise DataError(
+            f"The rows' classes are {listing(new)}, but the model's are {listing(known.values)}. "
+            "Spell them alike, or check the target column."
+        )
+    if new:
+        notice(
+            f"The old model has no class {listing(new)}, which is learned from "
+            f"{counted(n_new, 'row')}.{suggestion(new[0], known.values)}"
+        )
+    codes[is_new] = len(known.values) + np.arange(len(new))
+    return examples.with_target(replace(target, values=(*known.values, *new)), codes[examples.y])
+
+
+def _tell_of_old_model(inputs: LabelledRows) -> None:
+    model, names = inputs.old.model, inputs.examples.table.schema.names
+    new = [name for at, name in enumerate(names) if at not in inputs.old.columns]
+    if new and not model._prediction_columns:
+        notice(
+            f"The old model does not use {listing(new)}, but the corrected one will. "
+            "Use --drop for any column that is not known when a prediction is made."
+        )
+    if share := trained_share(model, inputs.own):
+        notice(
+            f"Warning: the model was trained on about {share:.0%} of these rows. Correct it "
+            "on rows that it has not seen, or its errors stay hidden."
+        )
+
+
+def _objective_in_use(inputs: LabelledRows) -> Objective:
+    """With any threshold that the old predictions follow, as those of another library may."""
+    examples, objective = inputs.examples, inputs.old.model._objective
+    if objective.sets_predictions or examples.n_classes != 2:
+        return objective
+    predictions, given = inputs.old.predict(examples.table, examples.target)
+    positive = objective.with_options(examples.target, examples.class_totals).positive
+    if predictions is None or given is None or positive is None:
+        return objective
+    chances, is_flagged = given[:, positive], predictions == positive
+    low, high = chances[~is_flagged].max(initial=0), chances[is_flagged].min(initial=1)
+    if low >= high or low <= 0.5 <= high:
+        return objective
+    rounded = (round(float(low + high) / 2, digits) for digits in range(1, 18))
+    return Objective(positive, next((x for x in rounded if low < x <= high and x < 1), float(high)))
+
+
+def _checked_examples(inputs: LabelledRows, data: Dataset, keys: SplitKeys) -> Examples:
     """With their weights, groups and times."""
-    keys, rows = data.keys, inputs.rows
+    rows = inputs.rows
+    weights = encode_weights(data.weights, len(inputs.own))[rows]
     examples = replace(
         inputs.examples,
-        weights=data.weights[rows],
+        weights=weights,
         groups=None if keys.groups is None else keys.groups[rows],
         times=None if keys.times is None else keys.times[rows],
-    ).take(data.weights[rows] > 0)
+    ).take(weights > 0)
     if len(examples) < MIN_ROWS:
         raise DataError(
             f"Correcting needs at least {MIN_ROWS} labelled rows, but there are {len(examples)}. "

@@ -1,7 +1,7 @@
 """Scoring a fitted model, or answers made elsewhere, on labelled rows of any number."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import Any, Unpack
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.scoring.regression_objective import RegressionObjective
@@ -17,22 +18,29 @@ from secondguess.core.scoring.threshold_tuning import choose_and_tell, fold_thre
 from secondguess.core.scoring.thresholds import predictions_at
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
 from secondguess.core.splitting.folds import Folds
-from secondguess.core.targets import check_new_classes
+from secondguess.core.targets import check_new_classes, read_target
+from secondguess.evaluation.new_rows.changes import UnseenValues
+from secondguess.evaluation.new_rows.training_overlap import TrainedRows
 from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.evaluation.scores.scored_rows import Batch, ScoredRows
 from secondguess.evaluation.scores.subgroups import subgroup_metrics, subgroups_of
 from secondguess.evaluation.scores.totals import NumberTotals, Totals
-from secondguess.io.datasets import Input, ReadOptions
-from secondguess.runtime.arrays import Codes, Targets
-from secondguess.runtime.errors import OptionError, notice
-from secondguess.workflows.evaluate.answers import Answers, Source
+from secondguess.external.fitted import as_fitted
+from secondguess.io.datasets import Dataset, Input, ReadOptions
+from secondguess.runtime.arrays import Codes, Indices, Targets
+from secondguess.runtime.errors import DataError, OptionError, counted, notice
+from secondguess.table.examples import Examples, encode_weights
+from secondguess.table.schema import find_columns
+from secondguess.table.split_keys import check_key_length, is_among, is_name
+from secondguess.workflows.correct.rows import predicted_rows, tell_of_unpredicted
 from secondguess.workflows.evaluate.result import Evaluation
 from secondguess.workflows.evaluate.uncertainty import Uncertainty
 from secondguess.workflows.options import (
-    check_model_or_predictions,
     check_run_options,
     check_scoring_options,
-    fitted_model,
+    model_or_predictions,
+    opened,
+    require_loss,
 )
 from secondguess.workflows.target_kind import kind_of_answers
 
@@ -65,7 +73,7 @@ def evaluate(
     Parameters
     ----------
     model : fitted model, path or None
-        Ours or any of scikit-learn's kind. None for answers that were made elsewhere.
+        As for ``predict``. None for answers that were made elsewhere.
     X, n_jobs, reading
         As for ``predict``.
     y : column name or array, optional
@@ -85,58 +93,144 @@ def evaluate(
         Rows that belong together, as those of one patient. The intervals allow for that.
         By default, the group column of training, if these rows have it.
     sample_weight, random_state
-        As for ``train``.
+        As for ``train``. By default, the weight column of training, if these rows have it.
     """
     check_run_options(random_state, n_jobs)
-    check_model_or_predictions(model, predicted, probabilities)
+    class_options = (probabilities, positive, threshold, costs)
+    kind = partial(kind_of_answers, reading=reading, loss=loss, class_options=class_options)
+    given = model_or_predictions(model, predicted, probabilities, kind)
     check_scoring_options(threshold, costs, loss)
     if X is None and model is None and np.ndim(y):
         X = pd.DataFrame({"row": np.arange(len(y))})
     table = Input(X, y, reading, weights=sample_weight)
-    if model is not None and (isinstance(model, TableModel) or not hasattr(model, "predict")):
-        model = fitted_model(model, n_jobs)
+    model, table = as_fitted(
+        opened(given, n_jobs), table, needs_target=True, loss=loss, spare=[groups, by]
+    )
+    require_loss(model, loss)
     uncertainty = Uncertainty.of(model, abstain, coverage)
-    class_options = (probabilities, positive, threshold, costs)
-    kind = partial(kind_of_answers, reading=reading, loss=loss, class_options=class_options)
+    keys = {"by": by, "groups": groups}
+    batches = table.batches_like(
+        model._signature,
+        # Values that come apart from the file belong to all its rows at once.
+        whole=any(key is not None and not is_name(key) for key in keys.values()),
+        keep=list(dict.fromkeys(filter(is_name, keys.values()))),
+    )
     with SpooledTemporaryFile(_BYTES_IN_MEMORY) as spill:
-        source = Source(table, {"by": by, "groups": groups}, random_state, spill)
-        if model is None:
-            answers = source.of_columns(predicted, probabilities, kind)
-        elif not isinstance(model, TableModel):
-            answers = source.of_other_model(model)
-        else:
-            answers = source.of_our_model(model, uncertainty.coverage)
-        answers = _judged_by(loss, replace(answers, is_stratified=table.has_sampling_weights))
+        rows = ScoredRows(model.target_, random_state, spill)
+        found = predict_all(model, batches, rows, keys, uncertainty.coverage)
+        found = _judged_by(loss, replace(found, is_stratified=table.has_sampling_weights))
         name = by if np.isscalar(by) else getattr(by, "name", None) or "by"
-        scored = score_answers(answers, positive, threshold, costs, str(name), random_state)
+        scored = score_rows(found, positive, threshold, costs, str(name), random_state)
         return replace(scored, _uncertainty=uncertainty)
 
 
-def _judged_by(loss: Any, answers: Answers) -> Answers:
+@dataclass(frozen=True, eq=False)
+class Predicted:
+    """The ``rows`` may have classes after those of the ``model``."""
+
+    model: TableModel
+    rows: ScoredRows
+    objective: Objective
+    trained_share: float
+    # True for rows that ``monitor`` picked.
+    is_stratified: bool = False
+
+
+def predict_all(
+    model: TableModel,
+    batches: Iterable[Dataset],
+    scored: ScoredRows,
+    keys: dict[str, Any],
+    coverage: float | None = None,
+) -> Predicted:
+    """``keys`` are ``by`` and ``groups``: each a name, the values, or None.
+
+    With ``coverage``, a regressor's outputs are followed by its low and high bounds.
+    """
+    unseen, trained = UnseenValues(model), TrainedRows(model)
+    for data, examples, rows in _labelled(model, batches):
+        table = examples.table
+        unseen.add(table)
+        trained.add(table)
+        predictions, outputs = model._predict_with_outputs(table)
+        by, groups = (_key(data.kept, *key, len(data.y), rows) for key in keys.items())
+        column = model._signature.group_column
+        if groups is None and column and is_among(column, list(data.frame)):
+            groups = _key(data.frame, "groups", column, len(data.y), rows)
+        if coverage and isinstance(model, TableRegressor):
+            bounds = model._bounds(model._intervals(), table, predictions, coverage)
+            outputs = np.column_stack([outputs, bounds])
+        scored.add(examples, outputs, predictions, by, groups)
+    if model._saw_training:
+        unseen.tell()
+    return Predicted(model, scored, model._objective, trained.share)
+
+
+def _key(frame: Any, option: str, key: Any, n_rows: int, rows: Indices) -> pd.Series | None:
+    if key is None:
+        return None
+    if is_name(key):
+        key = frame.iloc[:, find_columns([key], list(frame))[0]]
+    check_key_length(key, n_rows, option)
+    return pd.Series(np.asarray(key, dtype=object)[rows])
+
+
+def _labelled(
+    model: TableModel, batches: Iterable[Dataset]
+) -> Iterator[tuple[Dataset, Examples, Indices]]:
+    """Each batch's rows that have a target, a weight and a prediction, and their positions."""
+    n_unlabelled, n_unpredicted, n_scored, name = 0, 0, 0, "the target"
+    for data in batches:
+        table = model._encode(data.X)
+        labels, codes, is_known = read_target(data.y, model._is_numeric)
+        name, weights = labels.name, data.weights
+        if len(codes) != len(table):
+            raise DataError(f"X has {counted(len(table), 'row')}, but y has {len(codes):,}.")
+        is_weightless = weights is not None and not np.any(weights)
+        weights = np.zeros(len(codes)) if is_weightless else encode_weights(weights, len(codes))
+        counts, is_predicted = is_known & (weights > 0), predicted_rows(model, table)
+        rows = np.flatnonzero(counts & is_predicted)
+        n_unpredicted += int((counts & ~is_predicted).sum())
+        n_unlabelled, n_scored = n_unlabelled + int((~is_known).sum()), n_scored + len(rows)
+        if len(rows):
+            yield data, Examples(table, labels, codes, weights).take(rows), rows
+    if n_unpredicted:
+        tell_of_unpredicted(n_unpredicted, n_unpredicted + n_scored)
+    if not n_scored:
+        raise DataError(f"No row has a value for {name!r}, so none can be scored.")
+    if n_unlabelled:
+        notice(f"Left out {counted(n_unlabelled, 'row')} with no value for {name!r}.")
+
+
+def _judged_by(loss: Any, found: Predicted) -> Predicted:
     if loss is None:
-        return answers
-    if answers.known.is_nominal:
-        raise OptionError("--loss is for a numeric target, but the model answers with classes.")
+        return found
+    if not found.model._is_numeric:
+        raise OptionError("--loss is for a numeric target, but the model predicts classes.")
     objective = RegressionObjective(loss=Loss.parse(loss))
-    objective.loss.check_target(answers.known.name, answers.rows.sample.truth)
-    return replace(answers, objective=objective)
+    objective.loss.check_target(found.model.target_.name, found.rows.sample.truth)
+    return replace(found, objective=objective)
 
 
-def score_answers(
-    answers: Answers, positive: Any, threshold: Any, costs: Any, by_name: str, seed: int
+def score_rows(
+    predicted: Predicted, positive: Any, threshold: Any, costs: Any, by_name: str, seed: int
 ) -> Evaluation:
-    rows, target, n_known = answers.rows, answers.rows.target, len(answers.known.values)
+    rows, target, n_known = (
+        predicted.rows,
+        predicted.rows.target,
+        len(predicted.model.target_.values),
+    )
     n_new_rows = int(rows.class_sizes[n_known:].sum())
-    check_new_classes(target.values[n_known:], n_new_rows, rows.n_rows, answers.known)
+    check_new_classes(target.values[n_known:], n_new_rows, rows.n_rows, predicted.model.target_)
     if len(rows.group_codes) == 1:
         notice("All these rows are of one group, so there is no interval for other groups.")
-    objective, decide = _settle(answers, positive, threshold, costs)
+    objective, decide = _settle(predicted, positive, threshold, costs)
 
     def decided(batch: Batch) -> Batch:
         return batch._replace(answers=decide(batch))
 
     sample, shape = decided(rows.sample), (len(target.values), objective.positive)
-    has_all = answers.has_probabilities or not target.is_nominal
+    has_all = predicted.model._has_probabilities or not target.is_nominal
     metrics = [metric for metric in objective.metrics if has_all or metric.basis == "answers"]
     labels: list[Any] = []
     subgroup_of = np.zeros(1, np.int32)
@@ -144,7 +238,7 @@ def score_answers(
         labels, subgroup_of = subgroups_of(list(rows.by_codes), sample.by)
     kind: Callable[..., Totals | NumberTotals] = Totals if target.is_nominal else NumberTotals
     overall = kind(metrics)
-    parts = [kind(subgroup_metrics(objective, answers.has_probabilities)) for _ in labels]
+    parts = [kind(subgroup_metrics(objective, predicted.model._has_probabilities)) for _ in labels]
     for batch in map(decided, rows.batches()):
         overall.add(batch.predictions(*shape))
         for code, part in enumerate(parts):
@@ -156,7 +250,7 @@ def score_answers(
         card = Scorecard(
             objective, target, scores, found, totals.confusion, totals.n_rows, seed, groups
         )
-        return replace(card, is_stratified=answers.is_stratified)
+        return replace(card, is_stratified=predicted.is_stratified)
 
     subgroups = {
         label: scorecard(part, sample.take(subgroup_of[sample.by] == code))
@@ -165,23 +259,23 @@ def score_answers(
     card = scorecard(overall, sample)
     for warning in card.warnings:
         notice(warning)
-    own = answers.objective.threshold if threshold is None else None
-    return Evaluation(card, subgroups, by_name, len(rows.group_codes), own, answers.trained_share)
+    own = predicted.objective.threshold if threshold is None else None
+    return Evaluation(card, subgroups, by_name, len(rows.group_codes), own, predicted.trained_share)
 
 
 def _settle(
-    answers: Answers, positive: Any, threshold: Any, costs: Any
+    predicted: Predicted, positive: Any, threshold: Any, costs: Any
 ) -> tuple[Objective, Callable[[Batch], Targets]]:
     """The objective with the user's options, and what gives a batch's answers under it."""
-    rows, own = answers.rows, answers.objective
-    known = np.arange(len(rows.target.values)) < len(answers.known.values)
+    rows, own = predicted.rows, predicted.objective
+    known = np.arange(len(rows.target.values)) < len(predicted.model.target_.values)
     objective = own.with_options(rows.target, rows.class_totals, positive, threshold, costs, known)
     if threshold is None and costs is not None:  # They price the answers, and choose no threshold.
         kept = own.threshold if own.positive == objective.positive else None
         objective = replace(objective, threshold=kept, aim=None)
-    if threshold is None and answers.has_answers:
+    if threshold is None and predicted.model._decides:
         return objective, lambda batch: batch.answers
-    if not answers.has_probabilities:
+    if not predicted.model._has_probabilities:
         raise OptionError("--threshold needs probabilities, and these answers have none.")
     if objective.positive is not None and not known[objective.positive]:
         label = rows.target.values[objective.positive]

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.quantities import quantity_text
 from secondguess.core.uncertainty.conformal import (
@@ -23,7 +21,6 @@ from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Grid
 from secondguess.report.numbers import amount_text, share_text
 from secondguess.runtime.arrays import Mask
-from secondguess.runtime.errors import OptionError
 from secondguess.workflows.options import refuse_class_options
 
 _SHARES_PASSED = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7)
@@ -44,11 +41,9 @@ class Uncertainty:
         shares = share_option("abstain", abstain), share_option("coverage", coverage)
         if not any(shares):
             return cls()
-        if isinstance(model, TableRegressor):
+        if model._is_numeric:
             refuse_class_options(model, abstain=abstain)
             return cls(*shares)
-        if not isinstance(model, TableClassifier):
-            raise OptionError("--abstain and --coverage need a model that train made.")
         return cls(*shares, held_out_rows(model), model.seen_classes_)
 
     def abstention(self, card: Scorecard) -> pd.DataFrame | None:

@@ -131,7 +131,7 @@ def _stages(model: TableModel, row: Table) -> list[Stage]:
 
 
 def _correction_stage(model: CorrectedClassifier, row: Table) -> Stage:
-    (guess,), (before,) = model._old_answers(row)
+    (guess,), (before,) = model._old_predictions(row)
     (answer,), (after,) = model._predict_encoded(row), model._outputs_encoded(row)
     rule = model._rule_for(row, guess, answer)
     text = "no rule applies" if guess == answer else "no short rule describes this change"

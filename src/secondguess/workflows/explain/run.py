@@ -8,28 +8,25 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.model import TableModel
 from secondguess.core.scoring.objective import Objective, objective_of
 from secondguess.core.scoring.regression_objective import objective_for
 from secondguess.core.targets import label_like, read_target
 from secondguess.evaluation.new_rows.training_overlap import trained_share
+from secondguess.external.fitted import as_fitted
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
 from secondguess.io.outputs import FilePath, unused_name
 from secondguess.io.writing import write_table
 from secondguess.runtime.errors import DataError, OptionError, counted
 from secondguess.runtime.options import NONE, whole
-from secondguess.table.estimator import TableEstimator
-from secondguess.table.table import Table
 from secondguess.workflows.explain.explainer import SAMPLES, class_of_interest, reference_input
 from secondguess.workflows.explain.importance import permutation_importance, sample_for_importance
-from secondguess.workflows.explain.other_models import adapted
 from secondguess.workflows.explain.result import Explanation
 from secondguess.workflows.explain.row import MIN_OTHERS, explain_row, stand_in_background
 from secondguess.workflows.explain.table_effects import TableEffects
 from secondguess.workflows.options import (
     check_run_options,
     check_table_output,
-    fitted_model,
+    opened,
     refuse_class_options,
 )
 
@@ -84,7 +81,15 @@ def explain(
     check_table_output("--output", output, model, X, reference)
     if output is None and as_names(keep):
         raise OptionError("--keep names columns to copy to --output. Give that too.")
-    model, usual = _model_and_reference(model, reference_input(reference, reading), y)
+    # The threads share out the columns, or the rows.
+    model, given = as_fitted(
+        opened(model, 1), reference_input(reference, reading), truth=y, later=X
+    )
+    usual = None
+    if given is not None:
+        usual = model._encode(
+            given.read_like(model._signature.for_predicting(), needs_target=False).X
+        )
     refuse_class_options(model, positive=positive)
     if X is None:
         return Explanation(model)
@@ -114,17 +119,6 @@ def explain(
             "such as the training file, as --reference."
         )
     return Explanation(model, _table_effects=effects)
-
-
-def _model_and_reference(
-    model: Any, reference: Input | None, target: Any
-) -> tuple[TableModel, Table | None]:
-    if hasattr(model, "predict") and not isinstance(model, TableEstimator):
-        return adapted(model, reference, target)
-    model = fitted_model(model, 1)  # The threads share out the columns, or the rows.
-    if reference is None:
-        return model, None
-    return model, model._encode(reference.read_like(model._signature, needs_target=False).X)
 
 
 def _with_importances(effects: TableEffects, y: Any, sample_weight: Any) -> Explanation | None:

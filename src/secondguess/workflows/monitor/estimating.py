@@ -110,7 +110,7 @@ class Scorer:
         truth, decided = self.reference.truth, self.reference.model._decide(self.answers)
         n_lacking = 0 if self.is_numeric else max(truth.max() + 1 - self.answers.shape[1], 0)
         outputs = np.pad(self.answers, [(0, 0), (0, n_lacking)])
-        return Predictions(truth, decided, outputs, np.ones(len(truth)), self.objective.positive)
+        return Predictions(truth, decided, outputs, self.reference.weights, self.objective.positive)
 
     @cached_property
     def squared_error(self) -> float | None:
@@ -169,7 +169,7 @@ class Scorer:
                 and change.harm > _MOST_HARM_OF_TIME * comparison.stakes.alarm
             ):
                 return f"the answers depend on {change.column!r}, which has moved on"
-        given = comparison.new.table.cells[:, self.reference.prediction_columns]
+        given = comparison.new.table.cells[:, self.reference.model._prediction_columns]
         if np.isnan(given).any(axis=1).mean() > _MOST_UNFAMILIAR:
             return "some of them have no answer"
         was, now = comparison.old_answers, comparison.new_answers

@@ -1,5 +1,6 @@
-"""The model that is watched, in whichever form it came, and the rows that it is known on."""
+"""The rows that the watched model is known on, and the new rows, which are read alike."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,23 +8,22 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.estimators.model import TableModel
-from secondguess.core.given_numbers import GivenNumbers
-from secondguess.core.targets import as_numbers, check_new_classes, is_quantity, read_target
-from secondguess.ensembles.rectifier.assorters import AsAnswered, GivenAnswers, column_labels
-from secondguess.evaluation.external.frozen import frozen, with_columns
-from secondguess.evaluation.external.given import read_given
-from secondguess.evaluation.external.other_models import columns_taken, count_columns
-from secondguess.evaluation.external.prediction_columns import is_names, named_columns
+from secondguess.core.targets import check_new_classes, read_target
 from secondguess.evaluation.new_rows.training_overlap import trained_share
-from secondguess.io.datasets import Input, as_names
+from secondguess.external.fitted import Fitted
+from secondguess.io.datasets import Dataset, Input
 from secondguess.io.signature import Signature
+from secondguess.io.weight_columns import SAMPLING_WEIGHT
 from secondguess.runtime.arrays import Codes, Floats, Mask, Targets
-from secondguess.runtime.errors import DataError, OptionError
-from secondguess.table.encoding import encode
+from secondguess.runtime.errors import DataError, notice
+from secondguess.table.encoding import as_pandas, encode, encode_like
+from secondguess.table.labels import LabelIndex
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import Drop, Step
-from secondguess.table.schema import Column, Schema, find_columns
+from secondguess.table.schema import Column, Schema
+from secondguess.table.split_keys import is_among
 from secondguess.table.table import Table
+from secondguess.workflows.correct.rows import predicted_rows
 from secondguess.workflows.monitor.sampling import Sample, draw_sample, some_of
 
 MAX_ROWS = 10_000
@@ -33,7 +33,8 @@ _MOST_OTHER_CLASSES = 50
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """``table`` is a sample of ``n_rows`` rows, as ``model`` takes them.
+    """``table`` is a sample of ``n_rows`` rows, as ``model`` takes them. Columns of given
+    predictions are followed by those that they may depend on.
 
     ``steps`` say which columns are compared, and in what terms. Only the ``scored`` rows have
     a ``truth`` and an answer, and ``unscored`` says why if none has. ``held_out`` are out-of-fold
@@ -41,24 +42,24 @@ class Reference:
     """
 
     model: TableModel
-    spec: Signature
+    signature: Signature
     table: Table
     steps: tuple[Step, ...]
     n_rows: int
     truth: Targets
     scored: Mask
+    weights: Floats
     held_out: Floats | None = None
     unscored: str = ""
     is_profile: bool = False
 
-    @property
-    def has_model(self) -> bool:
-        """False where the answers stand in columns, so that no other row can be asked about."""
-        return not self.prediction_columns
-
-    @property
-    def prediction_columns(self) -> list[int]:
-        return self.model.positions if isinstance(self.model, GivenAnswers | GivenNumbers) else []
+    def encode(self, X: Any) -> Table:
+        """New rows, with the columns of ``table``."""
+        own, schema = self.model._encode(X), self.table.schema
+        if len(own.schema) == len(schema):
+            return own
+        others = encode_like(X, Schema(schema.columns[len(own.schema) :]))
+        return own.with_columns(others.schema.columns, others.cells)
 
     def take(self, rows: Mask) -> "Reference":
         return replace(
@@ -67,11 +68,12 @@ class Reference:
             n_rows=round(self.n_rows * rows.mean()),
             truth=self.truth[rows],
             scored=self.scored[rows],
+            weights=self.weights[rows],
             held_out=None if self.held_out is None else self.held_out[rows],
         )
 
 
-def from_profile(model: TableModel) -> Reference:
+def _from_profile(model: TableModel) -> Reference:
     if (profile := model.profile_) is None:
         raise DataError(
             "This model has no profile of its training rows. Give rows to compare with as "
@@ -85,151 +87,132 @@ def from_profile(model: TableModel) -> Reference:
         )
     else:
         scored |= held_out.any(axis=1)
-    rows = (profile.sample, profile.steps, profile.n_rows, profile.y, scored)
+    rows = (profile.sample, profile.steps, profile.n_rows, profile.y, scored, np.ones(len(scored)))
     return Reference(model, model._signature, *rows, held_out, unscored, is_profile=True)
 
 
-def of_our_model(model: TableModel, source: Input, rng: np.random.Generator) -> Reference:
-    spec = model._signature
-    sample = _draw(source.batches_like(spec, needs_target=False), source, rng)
-    table = model._encode(sample.X)
-    reference = _labelled(model, spec, table, model._column_steps(), sample)
+def read_tables(
+    fit: Callable[[Input | None], Fitted],
+    old: Input | None,
+    new: Input,
+    to_label: int | None,
+    rng: np.random.Generator,
+) -> tuple[Reference, Sample]:
+    """``fit`` is ``as_fitted`` for the model. Rows ``to_label`` must keep their spelling."""
+
+    def new_rows(signature: Signature) -> Sample:
+        return draw_sample(
+            _batches(new, signature, bool(to_label)), new.is_file, rng, to_label or 1
+        )
+
+    model, source = fit(old)
+    if old is None:
+        return (known := _from_profile(model)), new_rows(known.signature)
+    rows = _draw(model, source, rng)
+    known = _from_rows(model, rows)
+    name = None if rows.y is not None or model._saw_training else _likely_target(known, rows)
+    if name is None:
+        return known, new_rows(known.signature)
+    schema = known.signature.schema
+    others = replace(schema, columns=tuple(column for column in schema if column.name != name))
+    sample = new_rows(replace(known.signature, schema=others))
+    at = LabelIndex(list(sample.frame)).find(name)
+    if at >= 0 and not _holds_classes(model, rows.X[name]):  # New rows would lack a target.
+        cells = {name: sample.frame.iloc[:, at].array} if name in schema.names else {}
+        return known, replace(sample, X=sample.X.assign(**cells))
+    notice(f"The reference's target is taken from {name!r}. Choose another with --target.")
+    model, source = fit(source.changed(y=name, drop=old.drop))
+    return _from_rows(model, _draw(model, source, rng)), sample
+
+
+def _batches(new: Input, signature: Signature, keeps_spelling: bool) -> Iterator[Dataset]:
+    is_copied = keeps_spelling and new.is_file and signature.schema.named
+    keep, unweighted = (
+        signature.schema.names if is_copied else None,
+        replace(signature, weight_column=None),
+    )
+    for batch in new.batches_like(unweighted, needs_target=False, keep=keep):
+        if new.has_sampling_weights:
+            raise DataError(
+                "These rows were picked for labelling, so they are no fair sample to monitor. "
+                "Give them, with their labels, to evaluate or correct."
+            )
+        yield replace(batch, y=None)
+
+
+def _draw(model: TableModel, source: Input, rng: np.random.Generator) -> Sample:
+    """Its ``frame`` has the rows' weights."""
+
+    def with_weights(data: Dataset) -> Dataset:
+        weights = 1.0 if data.weights is None else np.asarray(data.weights)
+        return replace(data, frame=as_pandas(data.frame).assign(**{SAMPLING_WEIGHT: weights}))
+
+    others = model.schema_.named and not model._saw_training
+    batches = source.batches_like(model._signature, needs_target=False, others=others)
+    sample = draw_sample(map(with_weights, batches), source.is_file, rng)
+    rows = some_of(np.arange(len(sample.X)), MAX_ROWS, rng)
+    y = None if sample.y is None or sample.y.isna().all() else sample.y.iloc[rows]
+    return replace(sample, X=sample.X.iloc[rows], y=y, frame=sample.frame.iloc[rows])
+
+
+def _from_rows(model: TableModel, sample: Sample) -> Reference:
+    table, signature = model._encode(sample.X), model._signature
+    steps = model._column_steps()
+    if model._prediction_columns:
+        steps, others = [Drop("")] * len(steps), sample.X.drop(columns=model.schema_.names)
+        if others.shape[1]:
+            # Only the columns worth comparing are asked of the new rows.
+            plan = TablePreparer()._plan(behind := encode(others), None).steps_
+            behind = behind.select([at for at, step in enumerate(plan) if step.is_used])
+            table = table.with_columns(behind.schema.columns, behind.cells)
+            steps += [step for step in plan if step.is_used]
+        signature = replace(signature, schema=table.schema)
+    elif not model._saw_training:
+        steps = TablePreparer()._plan(table, None).steps_
+    weights, unscored = sample.frame[SAMPLING_WEIGHT].to_numpy(float), ""
+    truth: Targets = np.zeros(len(table), np.int32)
+    scored = np.zeros(len(table), bool)
+    if sample.y is None:
+        unscored = f"the reference has no true {true_noun(model)}. Give --target"
+        if not model._saw_training:
+            signature = replace(signature, target=replace(model.target_, name=""))
+    else:
+        labels, truth, scored = read_target(pd.Series(sample.y), model._is_numeric)
+        truth = truth if model._is_numeric else _in_codes_of(model.target_, labels, truth)
     if share := trained_share(model, table):
         unscored = (
             f"the model was trained on about {share:.0%} of the reference rows. Give rows that it "
             "has not seen as --reference"
         )
-        return replace(reference, scored=np.zeros(len(table), bool), unscored=unscored)
-    return reference
+    scored = scored & (weights > 0) & predicted_rows(model, table) & (not unscored)
+    rows = (table, tuple(steps), sample.n_rows, truth, scored, weights)
+    return Reference(model, signature, *rows, unscored=unscored)
 
 
-def read_reference(source: Input, rng: np.random.Generator) -> Sample:
-    return _draw(source.batches(needs_target=False), source, rng)
-
-
-def of_other_model(model: Any, sample: Sample) -> Reference:
-    table = encode(sample.X)
-    if table.schema.named and (names := columns_taken(model, table.schema.names)):
-        table = table.select(find_columns(names, table.schema.names))
-    elif (count := count_columns(model)) and count != len(table.schema):
-        raise DataError(
-            f"The model takes {count} columns, but the reference has "
-            f"{len(table.schema)}. Name its target with --target, and others with --drop."
-        )
-    wrapped = frozen(model, table, "target", AsAnswered)
-    steps = TablePreparer()._plan(table, None).steps_
-    return _labelled(wrapped, _spec(table.schema, sample, wrapped), table, steps, sample)
-
-
-def of_columns(
-    sample: Sample, predicted: Any, probabilities: Any, numeric: bool | None
-) -> Reference:
-    """``numeric`` is whether the target is a number, or None if the values must decide."""
-    for given in (predicted, probabilities):
-        names = list(given.values()) if isinstance(given, dict) else given
-        if given is not None and not is_names(names):
-            raise OptionError(
-                "Here predicted and probabilities name columns, which both the reference and the "
-                "new rows must have."
-            )
-    model = _reader(sample, predicted, probabilities, numeric)
-    table = encode(with_numbers_read(sample, model).X)
-    steps = TablePreparer()._plan(table, None).steps_
-    # Only the answers and the columns worth comparing are asked of the new rows.
-    names = table.schema.names
-    answers = find_columns([model.schema_[at].name for at in model.positions], names)
-    kept = [at for at, step in enumerate(steps) if step.is_used or at in answers]
-    moved = {old: kept.index(at) for old, at in zip(model.positions, answers, strict=True)}
-    table, steps = table.select(kept), [Drop("") if at in answers else steps[at] for at in kept]
-    reader = with_columns(_moved(model, moved), table, model.target_)
-    reference = _labelled(reader, _spec(table.schema, sample, reader), table, steps, sample)
-    is_answered = ~np.isnan(table.cells[:, list(moved.values())]).any(axis=1)
-    return replace(reference, scored=reference.scored & is_answered)
-
-
-def with_numbers_read(sample: Sample, reader: TableModel) -> Sample:
-    """A regressor's answers may be written as amounts, such as $1,200."""
-    if not isinstance(reader, GivenNumbers):
-        return sample
-    name = reader.schema_[reader.predicted].name
-    return replace(sample, X=sample.X.assign(**{name: np.asarray(as_numbers(sample.X[name]))}))
-
-
-def last_feature(reference: Reference) -> str | None:
-    """The last column that is compared, if it could as well hold the target."""
-    used = [at for at, step in enumerate(reference.steps) if step.is_used]
-    if not used:
+def _likely_target(known: Reference, rows: Sample) -> str | None:
+    """A column that the model does not take: the last of its classes, or else the last of all."""
+    model, frame = known.model, rows.X
+    spare = [x for x in frame if isinstance(x, str) and not is_among(x, model.schema_.names)]
+    if model._prediction_columns:
+        spare = [name for name in spare if name in known.table.schema.names]
+    if not (spare and model.schema_.named):
         return None
-    table, target = reference.table, reference.model.target_
-    column, n_values = table.schema[used[-1]], len(np.unique(table.cells[:, used[-1]]))
-    if target.is_nominal:
-        return column.name if n_values <= len(target.values) + _MOST_OTHER_CLASSES else None
-    return column.name if column.kind == "numeric" else None
+    if found := [name for name in spare if _holds_classes(model, frame[name])]:
+        return found[-1]
+    cells, n_classes = frame[spare[-1]], len(model.target_.values)
+    if model._is_numeric:
+        fits = cells.dtype.kind in "iuf"
+    elif model._prediction_columns:
+        fits = cells.nunique() <= n_classes + _MOST_OTHER_CLASSES
+    else:  # A bare booster's classes have no names.
+        fits = not model._decides and cells.nunique() == n_classes
+    return spare[-1] if fits else None
 
 
-def _draw(batches: Any, source: Input, rng: np.random.Generator) -> Sample:
-    sample = draw_sample(batches, source.is_file, rng)
-    rows = some_of(np.arange(len(sample.X)), MAX_ROWS, rng)
-    y = None if sample.y is None or sample.y.isna().all() else sample.y.iloc[rows]
-    return replace(sample, X=sample.X.iloc[rows], y=y)
-
-
-def _spec(schema: Schema, sample: Sample, model: TableModel) -> Signature:
-    name = "" if sample.y is None else str(sample.y.name)
-    return Signature(schema, sample.conventions, Column(name, model.target_.kind))
-
-
-def _reader(sample: Sample, predicted: Any, probabilities: Any, numeric: bool | None) -> Any:
-    """With no target to go by, the answers' own columns say what it is."""
-    if sample.y is not None:
-        return read_given(sample.X, sample.y, predicted, probabilities, numeric=numeric).model
-    table = encode(sample.X)
-    names = table.schema.names
-    if probabilities is None:
-        (at,) = find_columns([predicted], names)
-        if is_quantity(sample.X.iloc[:, at]) if numeric is None else numeric:
-            return with_columns(GivenNumbers(at), table, Column("target"))
-        return _fitted(GivenAnswers(at), table, column_labels(table, at)[0])
-    if not isinstance(probabilities, dict):
-        probabilities = named_columns(as_names(probabilities), names)
-    if not isinstance(probabilities, dict):
-        probabilities = {name: name for name in probabilities}
-    positions, classes = find_columns(list(probabilities.values()), names), list(probabilities)
-    for at in positions:
-        cells = table.cells[:, at]
-        if table.schema[at].kind != "numeric" or (cells < 0).any() or (cells > 1).any():
-            raise DataError(f"{names[at]!r} should hold probabilities, which lie from 0 to 1.")
-    if len(positions) == 1:
-        return _fitted(GivenAnswers(None, (*positions, -1), 1), table, [*classes, "any other"])
-    return _fitted(GivenAnswers(None, tuple(positions)), table, classes)
-
-
-def _fitted(reader: GivenAnswers, table: Table, classes: Any) -> TableModel:
-    return with_columns(reader, table, Column("class", "nominal", tuple(classes)))
-
-
-def _moved(reader: GivenAnswers | GivenNumbers, places: dict[int, int]) -> TableModel:
-    """An unfitted reader of the same columns, in their new places."""
-    if isinstance(reader, GivenNumbers):
-        return GivenNumbers(places[reader.predicted])
-    predicted = None if reader.predicted is None else places[reader.predicted]
-    of_class = tuple(places.get(at, -1) for at in reader.probabilities)
-    return GivenAnswers(predicted, of_class, reader.remainder)
-
-
-def _labelled(
-    model: TableModel, spec: Signature, table: Table, steps: list[Step], sample: Sample
-) -> Reference:
-    rows, target = (model, spec, table, tuple(steps), sample.n_rows), model.target_
-    if sample.y is None:
-        unscored = f"the reference has no true {true_noun(model)}. Give --target"
-        return Reference(
-            *rows, np.zeros(len(table), np.int32), np.zeros(len(table), bool), None, unscored
-        )
-    labels, truth, scored = read_target(pd.Series(sample.y), model._is_numeric)
-    return Reference(
-        *rows, _in_codes_of(target, labels, truth) if target.is_nominal else truth, scored
-    )
+def _holds_classes(model: TableModel, cells: pd.Series) -> bool:
+    if model._is_numeric or model._prediction_columns or not model._decides:
+        return False
+    return bool(min(model.target_.codes_of(cells.dropna().unique().tolist()), default=-1) >= 0)
 
 
 def _in_codes_of(known: Column, labels: Column, codes: Any) -> Codes:

@@ -1,11 +1,12 @@
 """Comparing new rows with those that a model is known on, without their labels."""
 
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
-from secondguess.core.estimators.model import TableModel
-from secondguess.core.scoring.objective import Objective
+from secondguess.external.fitted import as_fitted
+from secondguess.external.given import Given
 from secondguess.io.datasets import Input, Names, ReadOptions, is_file
 from secondguess.io.outputs import FilePath
 from secondguess.io.writing import write_table
@@ -16,17 +17,18 @@ from secondguess.runtime.progress import waiting
 from secondguess.table.labels import LabelIndex
 from secondguess.workflows.monitor.comparison import LEVEL
 from secondguess.workflows.monitor.periods import periods_of
-from secondguess.workflows.monitor.reference import with_numbers_read
+from secondguess.workflows.monitor.reference import read_tables
 from secondguess.workflows.monitor.result import Monitoring
 from secondguess.workflows.monitor.sampling import Sample
-from secondguess.workflows.monitor.tables import Tables
 from secondguess.workflows.monitor.watch import Watch
 from secondguess.workflows.options import (
-    check_model_or_predictions,
     check_run_options,
+    check_scoring_options,
     check_table_output,
-    fitted_model,
+    model_or_predictions,
+    opened,
 )
+from secondguess.workflows.target_kind import kind_of_answers
 
 
 def monitor(
@@ -44,6 +46,7 @@ def monitor(
     drop: Names = None,
     positive: Any = None,
     costs: Any = None,
+    loss: str | float | None = None,
     random_state: int = 0,
     n_jobs: int | None = None,
     **reading: Unpack[ReadOptions],
@@ -53,7 +56,7 @@ def monitor(
     Parameters
     ----------
     model : fitted model, path or None
-        Ours or any scikit-learn classifier or regressor. None for answers that were made elsewhere.
+        As for ``predict``. None for answers that were made elsewhere.
     X : frame or path
         The new rows. A file may be larger than memory.
     y : column name or array, optional
@@ -73,15 +76,21 @@ def monitor(
         Write the picked rows to a CSV, TSV, Excel or Parquet file.
     drop : column names, optional
         Columns of ``reference`` that given answers, or another library's model, do not depend on.
-    positive, costs
+    positive, costs, loss
         As for ``evaluate``. They say which score to estimate.
     random_state, n_jobs, reading
         As for ``evaluate``.
     """
     check_run_options(random_state, n_jobs)
     _check_options(time, groups, to_label, output)
-    Objective.check_options(None, costs)
-    check_model_or_predictions(model, predicted, probabilities)
+    check_scoring_options(None, costs, loss)
+    kind = partial(kind_of_answers, reading=reading, loss=loss, class_options=())
+    given = model_or_predictions(model, predicted, probabilities, kind)
+    if Given(predicted, probabilities, kind).has_arrays:
+        raise OptionError(
+            "Here predicted and probabilities name columns, which both the reference and the new "
+            "rows must have."
+        )
     check_table_output("--output", output, model, X, reference, costs)
     if reference is None and (y is not None or drop):
         raise OptionError("--target and --drop are about the reference rows. Add --reference.")
@@ -94,14 +103,8 @@ def monitor(
     if reference is not None:
         old = Input(reference, y, reading if is_file(reference) else of_frame, drop)
     of_reading, of_comparing = spawn_seeds(random_state, 2)
-    tables = Tables(old, new, to_label, np.random.default_rng(of_reading))
-    if model is None:
-        known, sample = tables.for_columns(predicted, probabilities, reading)
-        sample = with_numbers_read(sample, known.model)
-    elif hasattr(model, "predict") and not isinstance(model, TableModel):
-        known, sample = tables.for_other_model(model)
-    else:
-        known, sample = tables.for_our_model(fitted_model(model, n_jobs))
+    fit = partial(as_fitted, opened(given, n_jobs), loss=loss, spare=[groups, time], later=X)
+    known, sample = read_tables(fit, old, new, to_label, np.random.default_rng(of_reading))
     _mention_labels(sample, known.model.target_.name)
 
     column, group_column = (
@@ -117,6 +120,7 @@ def monitor(
             groups=group_column,
             positive=positive,
             costs=costs,
+            loss=loss,
         )
         overall = watch.period("", np.arange(len(sample.X)), LEVEL)
         periods = [watch.period(name, rows, LEVEL / len(parts)) for name, rows in parts.items()]

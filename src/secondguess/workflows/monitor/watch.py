@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.effects.outputs import outputs_in_use
+from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.objective import Objective, objective_of
+from secondguess.core.scoring.regression_objective import RegressionObjective
+from secondguess.external.models import prediction_first
 from secondguess.io.weight_columns import SAMPLING_WEIGHT
 from secondguess.runtime.arrays import Floats, Indices, Mask
-from secondguess.runtime.errors import counted, notice
+from secondguess.runtime.errors import OptionError, counted, notice
 from secondguess.runtime.parallel import spawn_seeds
 from secondguess.table.labels import LabelIndex
 from secondguess.table.preparing.steps import Drop
@@ -23,7 +26,7 @@ from secondguess.workflows.monitor.reference import Reference
 from secondguess.workflows.monitor.result import Period
 from secondguess.workflows.monitor.rows import Rows, in_common_terms
 from secondguess.workflows.monitor.sampling import Sample, some_of
-from secondguess.workflows.options import refuse_class_options
+from secondguess.workflows.options import refuse_class_options, require_loss
 
 _DAY, _YEAR = 86_400, 365.25
 _LEAST_ROWS = 150
@@ -77,9 +80,10 @@ class Watch:
         groups: Any,
         positive: Any,
         costs: Any,
+        loss: Any,
     ) -> None:
         model = known.model
-        tables = in_common_terms(known.table, model._encode(sample.X))
+        tables = in_common_terms(known.table, known.encode(sample.X))
         # New groups have new names, which is no change.
         steps = zip(known.table.schema.names, known.steps, strict=True)
         compared = tuple(Drop("") if name == groups else step for name, step in steps)
@@ -89,7 +93,7 @@ class Watch:
         self._seed, of_rows = spawn_seeds(seed, 2)
         self._rng = np.random.default_rng(of_rows)
         answers = self._answers(self._old) if known.held_out is None else known.held_out
-        self._scorer = Scorer(known, _objective(known, positive, costs), answers)
+        self._scorer = Scorer(known, _objective(known, positive, costs, loss), answers)
         usual = answers if known.held_out is None else answers[known.scored]
         self._stakes = find_stakes(
             usual if len(usual) else self._answers(self._old), self._scorer.squared_error
@@ -106,7 +110,7 @@ class Watch:
             scorer.answers,
             self._answers(new),
             self._stakes,
-            self._answers if self._known.has_model else None,
+            None if self._known.model._prediction_columns else self._answers,
             self._time,
             level,
             self._seed,
@@ -131,7 +135,7 @@ class Watch:
         unlike = whole.expectation.unvouched_share if whole.comparison.alarm else 0.0
         picks, weights = pick_rows(risks, size, unlike, self._rng)
         frame = self._sample.frame.iloc[candidates[picks]].assign(**{SAMPLING_WEIGHT: weights})
-        target = self._known.spec.target
+        target = self._known.signature.target
         if target and target.name and LabelIndex(list(frame)).find(target.name) < 0:
             frame[target.name] = None
         return frame
@@ -154,15 +158,24 @@ class Watch:
         return Groups(codes, self._known.n_rows / n_rows)
 
     def _answers(self, rows: Rows) -> Floats:
-        return self._known.model._outputs_encoded(rows.table)
+        """Where a model from elsewhere decides by a rule of its own, its class ranks first."""
+        model = self._known.model
+        predictions, outputs = model._predict_with_outputs(rows.table)
+        if model._is_numeric or model._saw_training:
+            return outputs
+        return prediction_first(outputs, predictions.astype(np.int32))
 
 
-def _objective(known: Reference, positive: Any, costs: Any) -> Objective:
+def _objective(known: Reference, positive: Any, costs: Any, loss: Any) -> Objective:
     model = known.model
     objective, target = objective_of(model), model.target_
     if model._is_numeric:
         refuse_class_options(model, positive=positive, costs=costs)
-        return objective
+        if known.scored.any():
+            require_loss(model, loss)
+        return objective if loss is None else RegressionObjective(loss=Loss.parse(loss))
+    if loss is not None:
+        raise OptionError("--loss is for a numeric target, but the model predicts classes.")
     totals = np.bincount(known.truth[known.scored], minlength=len(target.values))[
         : len(target.values)
     ]

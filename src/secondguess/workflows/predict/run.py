@@ -9,19 +9,19 @@ import pandas as pd
 from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.model import TableModel
 from secondguess.evaluation.new_rows.changes import GrossChanges, UnseenValues
-from secondguess.io.datasets import Input, Names, ReadOptions, is_file
+from secondguess.external.fitted import as_fitted
+from secondguess.external.layout import is_records
+from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
 from secondguess.io.outputs import FilePath, check_output, unused_name
-from secondguess.io.weight_columns import SAMPLING_WEIGHT
 from secondguess.io.writing import table_suffix, write_batches
 from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.options import FLAG
-from secondguess.table.few_rows import FewRows, few_rows
 from secondguess.table.frames import is_one_row
 from secondguess.table.table import Table
 from secondguess.workflows.explain.explainer import class_of_interest, reference_input
 from secondguess.workflows.options import (
-    fitted_model,
+    opened,
     refuse_class_options,
 )
 from secondguess.workflows.predict.extras import make_extras
@@ -42,29 +42,15 @@ class Batch(NamedTuple):
 def encoded_batches(
     model: TableModel, X: Any, keep: Names, reading: ReadOptions
 ) -> Iterator[Batch]:
-    few = few_rows(X) if keep is None and not reading else None
-    if few and _need_no_reading(few, model):
-        table = model._encode(few)
+    is_in_memory = isinstance(X, pd.DataFrame) or is_one_row(X) or is_records(X)
+    if is_in_memory and model.schema_.named and keep is None and not reading:
+        table = model._encode(X)
         yield Batch(table, X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(table)))
         return
-    X = [X] if is_one_row(X) else X
-    if isinstance(X, list) and X and all(isinstance(row, dict) for row in X):
-        X = pd.DataFrame(X)  # So that a kept identifier stays a whole number.
     # Classes are not read as dates even if they are, since a placeholder for one is no fault.
     spec = model._signature.for_predicting()
     for batch in Input(X, None, reading).batches_like(spec, needs_target=False, keep=keep):
         yield Batch(model._encode(batch.X), batch.kept.index, batch.kept)
-
-
-def _need_no_reading(rows: FewRows, model: TableModel) -> bool:
-    """Whether reading them as the training file was read could neither change nor refuse them."""
-    needed, cells = model._needed_columns(), dict(zip(rows.labels, rows.cells, strict=True))
-    if not needed.named or model.signature_.conventions.missing or SAMPLING_WEIGHT in cells:
-        return False
-    if not cells.keys() >= set(needed.names):
-        return False
-    numeric = (cells[column.name] for column in needed if column.kind == "numeric")
-    return not any(isinstance(cell, str) for column in numeric for cell in column)
 
 
 def predict(
@@ -89,6 +75,7 @@ def predict(
     Parameters
     ----------
     model : fitted model or path
+        Ours, or another library's estimator, pipeline, search or booster.
     X : frame, path, dict or list of dicts
         Columns are matched by name. A dict is one row. A file is read as the training file was.
     keep : column names, optional
@@ -171,19 +158,23 @@ def predict_batches(
 ) -> Iterator[pd.DataFrame]:
     FLAG.check("probabilities", probabilities)
     FLAG.check("rank", rank)
-    model = fitted_model(model, n_jobs)
+    model, source = as_fitted(opened(model, n_jobs), Input(X, None, reading), spare=as_names(keep))
     refuse_class_options(model, probabilities=probabilities, positive=positive, abstain=abstain)
+    if not model._has_probabilities and (probabilities or rank or coverage or abstain):
+        raise OptionError(
+            "--probabilities, --rank, --coverage and --abstain need probabilities, and "
+            f"{model._name} gives none."
+        )
     ranked_by = _output_to_rank_by(model, rank, positive)
     given = reference_input(reference, reading)
     extras = make_extras(model, reasons, coverage, abstain, given, samples, n_jobs)
     frames, keys, changes = [], [], GrossChanges(model)
     unseen = UnseenValues(model)
-    for batch in encoded_batches(model, X, keep, reading):
+    for batch in encoded_batches(model, source.source, keep, reading):
         table = batch.table
         unseen.add(table)
         changes.add(table)
-        outputs = model._outputs_encoded(table)
-        answers = model._own_predictions(table, outputs)
+        answers, outputs = model._predict_with_outputs(table)
         columns = prediction_columns(model, outputs, answers, probabilities, ranked_by)
         for extra in extras:
             columns |= extra.columns(table, outputs, answers)
@@ -193,7 +184,8 @@ def predict_batches(
         else:
             frames.append(frame)
             keys.append(outputs[:, ranked_by])
-    unseen.tell()
+    if model._saw_training:
+        unseen.tell()
     changes.tell()
     for extra in extras:
         extra.tell()
@@ -219,6 +211,8 @@ def prediction_columns(
     """Rounded, since the last digits depend on how BLAS groups the rows of a batch."""
     if not isinstance(model, TableClassifier):
         return {"prediction": model._rounded(answers)}
+    if not model._has_probabilities:
+        return {"prediction": model._labels(answers)}
     shown = model._class_order() if probabilities else [] if ranked_by is None else [ranked_by]
     chances = {"confidence": outputs[np.arange(len(answers)), answers]}
     chances |= {f"p({model.target_.values[x]})": outputs[:, x] for x in shown}

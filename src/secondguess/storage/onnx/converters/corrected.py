@@ -4,20 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.model import TableModel
-from secondguess.core.given_numbers import GivenNumbers
 from secondguess.core.scoring.losses import COUNT_FLOOR, Loss
 from secondguess.core.scoring.objective import Objective
 from secondguess.ensembles.correction.changes import CLEARANCE, HALVINGS, mistake_costs
 from secondguess.ensembles.correction.classifier import DOUBT, CorrectedClassifier
 from secondguess.ensembles.correction.members import RETRAIN
 from secondguess.ensembles.correction.model import CorrectedModel
-from secondguess.ensembles.correction.old_models import AnswerColumns, FittedModel, OldModel
+from secondguess.ensembles.correction.old_model import OldModel
 from secondguess.ensembles.correction.regressor import CorrectedRegressor
+from secondguess.external.models import GivenClasses, OutsideModel
 from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.converters import adjustments, given_answers
-from secondguess.storage.onnx.dispatch import convert, decide, outputs
+from secondguess.storage.onnx.dispatch import answers, convert, decide, outputs
 from secondguess.storage.onnx.preparer import prepared
 from secondguess.storage.onnx.rows import Rows
 from secondguess.storage.onnx.tensor import Tensor, as_tensor
@@ -26,9 +24,9 @@ from secondguess.table.schema import Column
 
 @convert.register
 def _corrected_classifier(model: CorrectedClassifier, rows: Rows) -> Tensor:
-    said, given = _ask(model.old, rows, model.target_)
+    said, given = _old_predictions(model.old, rows, model.target_)
     n_classes = len(model.target_.values)
-    if given is not None and (said is None or not model.own_answers):
+    if given is not None and (said is None or not model.own_predictions):
         said = decide(model.old_objective_, given)
     assert said is not None
     old = ops.one_hot(said, n_classes) if given is None else given
@@ -40,7 +38,7 @@ def _corrected_classifier(model: CorrectedClassifier, rows: Rows) -> Tensor:
 
 @convert.register
 def _corrected_regressor(model: CorrectedRegressor, rows: Rows) -> Tensor:
-    _, old = _ask(model.old, rows, model.target_)
+    _, old = _old_predictions(model.old, rows, model.target_)
     assert old is not None
     if not model.members_:
         return old
@@ -50,27 +48,30 @@ def _corrected_regressor(model: CorrectedRegressor, rows: Rows) -> Tensor:
     return ops.where(_losses(model._loss, new, old) > model.least_saving_, new, old)
 
 
-def _ask(old: OldModel, rows: Rows, target: Column) -> tuple[Tensor | None, Tensor | None]:
-    """The twin of ``old.ask``."""
-    if isinstance(old, AnswerColumns):
-        ranked = outputs(old.given, rows)
-        if isinstance(old.given, GivenNumbers) or old.given.predicted is None:
-            return None, ranked
-        if not old.given.probabilities:
-            return ranked.argmax(1), None
-        given = given_answers.given_probabilities(old.given, rows)
-        given = ops.where(given.max(1, keepdims=True) > 0, given, ranked)
-        return ranked.argmax(1), ops.normalized(given)
-    if not (isinstance(old, FittedModel) and isinstance(old.model, TableModel)):
-        raise given_answers.old_model_not_ours(old.name)
+def _old_predictions(
+    old: OldModel, rows: Rows, target: Column
+) -> tuple[Tensor | None, Tensor | None]:
+    """The twin of ``old.predict``."""
+    model = old.model
+    if isinstance(model, OutsideModel):
+        raise given_answers.old_model_not_ours(model._name)
     rows = rows.select(old.columns)
-    if not old.takes_frame:
-        rows = replace(rows, schema=replace(rows.schema, named=False, labelled=False))
-    if not isinstance(old.model, TableClassifier):
-        return None, outputs(old.model, rows.matching(old.model))
-    said, given = given_answers.ask(old.model, rows)
-    codes = target.codes_of(old.model.classes_.tolist()).astype(np.int64)
-    return ops.take(codes, said), ops.spread_columns(given, codes, len(target.values))
+    pairs = zip(rows.schema, old.positions, strict=True)
+    named = tuple(replace(column, name=model.schema_[at].name) for column, at in pairs)
+    rows = Rows(replace(model.schema_, columns=named), rows.cells)
+    rows = rows.among(model.schema_, old.positions)
+    given = outputs(model, rows)
+    if model._is_numeric:
+        return None, given
+    codes = target.codes_of(model.target_.values).astype(np.int64)
+    own = ops.take(codes, answers(model, given)) if model._decides else None
+    if not model._has_probabilities:
+        return own, None
+    if isinstance(model, GivenClasses):  # Without its predicted class raised to the top.
+        stated = given_answers.given_probabilities(model, rows)
+        given = ops.normalized(ops.where(stated.max(1, keepdims=True) > 0, stated, given))
+    known = np.flatnonzero(codes >= 0)
+    return own, ops.spread_columns(given[:, known], codes[known], len(target.values))
 
 
 def _pooled(model: CorrectedModel, rows: Rows, old: Tensor) -> Tensor:
@@ -101,12 +102,12 @@ def _limit_changes(start: Tensor, old: Tensor, objective: Objective, least: floa
     return ops.where(is_held[:, None], start + ops.minimum(share + CLEARANCE, 1) * step, start)
 
 
-def _losses(loss: Loss, truth: Tensor, answers: Tensor) -> Tensor:
+def _losses(loss: Loss, truth: Tensor, predictions: Tensor) -> Tensor:
     """The twin of ``loss.of_rows``."""
-    errors = truth - answers
+    errors = truth - predictions
     if loss.level is not None:
         return ops.maximum(errors * loss.level, errors * (loss.level - 1))
     if loss.name == "poisson":
-        means = ops.maximum(answers, COUNT_FLOOR)
+        means = ops.maximum(predictions, COUNT_FLOOR)
         return (ops.where(truth > 0, truth * ops.log(truth / means), 0) - truth + means) * 2
     return abs(errors) if loss.name == "absolute" else errors * errors

@@ -1,12 +1,12 @@
-"""What a rectifier or a correction starts from: an audited model, or answers in columns."""
+"""What a rectifier or a correction starts from: an audited model, or predictions in columns."""
 
 from contextlib import suppress
 
 import numpy as np
 
 from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.given_numbers import GivenNumbers
-from secondguess.ensembles.rectifier.assorters import ANSWER_MARGIN, AsAnswered, GivenAnswers
+from secondguess.ensembles.correction.old_model import _AuditedModel
+from secondguess.external.models import MARGIN, GivenClasses, GivenNumbers
 from secondguess.runtime.errors import DataError
 from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.dispatch import answers, convert, outputs
@@ -17,26 +17,19 @@ from secondguess.storage.onnx.tensor import Tensor
 def old_model_not_ours(name: str) -> DataError:
     return DataError(
         f"The model corrects {name}, which is not one of secondguess's models, so it cannot be "
-        "exported. Put that model's answers in columns, and correct those: correct(None, X, y, "
+        "exported. Put that model's predictions in columns, and correct those: correct(None, X, y, "
         "probabilities=[...]), or predicted=... for classes or numbers. The file then takes those "
         "columns as inputs too."
     )
 
 
-def ask(model: TableClassifier, rows: Rows) -> tuple[Tensor, Tensor]:
-    """Its answers and its probabilities, by position in its ``classes_``."""
-    declared, order = outputs(model, rows.matching(model)), model._class_order()
-    places = np.zeros(len(model.target_.values), np.int64)
-    places[order] = np.arange(len(order))
-    return ops.take(places, answers(model, declared)), ops.normalized(declared[:, order])
-
-
 @convert.register
-def _as_answered(model: AsAnswered, rows: Rows) -> Tensor:
+def _audited_model(model: _AuditedModel, rows: Rows) -> Tensor:
     if not isinstance(model.estimator_, TableClassifier):
         raise old_model_not_ours(type(model.estimator_).__name__)
-    answered, probabilities = ask(model.estimator_, rows)
-    ranked = _answer_first(probabilities, answered)
+    frozen = model.estimator_
+    declared = outputs(frozen, rows.matching(frozen))
+    ranked = _prediction_first(declared, answers(frozen, declared))[:, frozen._class_order()]
     return ops.spread_columns(ranked, model.class_codes_, len(model.target_.values))
 
 
@@ -46,17 +39,17 @@ def _given_numbers(model: GivenNumbers, rows: Rows) -> Tensor:
 
 
 @convert.register
-def _given_answers(model: GivenAnswers, rows: Rows) -> Tensor:
+def _given_classes(model: GivenClasses, rows: Rows) -> Tensor:
     if model.predicted is None:
         return _or_even(given_probabilities(model, rows))
     codes = _given_codes(model, rows, model.predicted)
     if not model.probabilities:
         return _or_even(ops.one_hot(codes, len(model.target_.values)))
     given = _or_even(given_probabilities(model, rows))
-    return _answer_first(given, ops.where(codes < 0, given.argmax(1), codes))
+    return _prediction_first(given, ops.where(codes < 0, given.argmax(1), codes))
 
 
-def given_probabilities(model: GivenAnswers, rows: Rows) -> Tensor:
+def given_probabilities(model: GivenClasses, rows: Rows) -> Tensor:
     """With 0 for one that is missing or negative."""
     positions, n_classes = np.array(model.probabilities), len(model.target_.values)
     classes = np.flatnonzero(positions >= 0)
@@ -71,7 +64,7 @@ def _or_even(given: Tensor) -> Tensor:
     return ops.normalized(ops.where(given.max(1, keepdims=True) > 0, given, 1))
 
 
-def _given_codes(model: GivenAnswers, rows: Rows, position: int) -> Tensor:
+def _given_codes(model: GivenClasses, rows: Rows, position: int) -> Tensor:
     """-1 for a missing value, and for a label that is no class."""
     column, target = rows.schema[position], model.target_
     if column.is_nominal:
@@ -85,8 +78,8 @@ def _given_codes(model: GivenAnswers, rows: Rows, position: int) -> Tensor:
     return (is_number * (codes + 1)).max(1) - 1
 
 
-def _answer_first(probabilities: Tensor, answered: Tensor) -> Tensor:
-    is_answer = answered[:, None].equals(np.arange(probabilities.shape[1]))
+def _prediction_first(probabilities: Tensor, predicted: Tensor) -> Tensor:
+    is_predicted = predicted[:, None].equals(np.arange(probabilities.shape[1]))
     highest = probabilities.max(1, keepdims=True)
-    raised = ops.normalized(ops.where(is_answer, highest + ANSWER_MARGIN, probabilities))
-    return ops.where(probabilities.argmax(1).equals(answered)[:, None], probabilities, raised)
+    raised = ops.normalized(ops.where(is_predicted, highest + MARGIN, probabilities))
+    return ops.where(probabilities.argmax(1).equals(predicted)[:, None], probabilities, raised)

@@ -1,7 +1,7 @@
 import pytest
 
 from secondguess import DataError
-from secondguess.evaluation.external.prediction_columns import classes_named_by
+from secondguess.external.given import classes_named_by
 from secondguess.table.schema import Column
 
 

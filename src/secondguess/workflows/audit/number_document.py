@@ -1,4 +1,4 @@
-"""The result of an audit with a numeric target, and its report."""
+"""The report of an audit with a numeric target."""
 
 from __future__ import annotations
 
@@ -8,24 +8,20 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.scoring.quantities import quantity_text
-from secondguess.evaluation.segments.errors import Mean
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.numbers import score_text
 from secondguess.report.plots.residuals import residuals_picture
-from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import counted
-from secondguess.workflows.audit.audited import FAR_SHARE, AuditedNumbers
+from secondguess.workflows.audit.audited import FAR_SHARE
 from secondguess.workflows.audit.bias import BIAS, COVERED, MAE, measure_of, overall_bias
-from secondguess.workflows.audit.confirming import BLIND_SPOT, HARD, Segment
-from secondguess.workflows.audit.mistakes import TOO_HIGH
-from secondguess.workflows.audit.result import (
-    Audit,
+from secondguess.workflows.audit.confirming import BLIND_SPOT, HARD
+from secondguess.workflows.audit.document import (
     correction_note,
     correction_rules,
     method_note,
     with_shared_parts,
 )
-from secondguess.workflows.audit.saved import MeanBaseline
+from secondguess.workflows.audit.mistakes import TOO_HIGH
 
 _TITLES = {
     BLIND_SPOT: "Blind spots: the model is too high or too low here",
@@ -34,7 +30,7 @@ _TITLES = {
 _MEASURES = {BIAS: "bias", COVERED: "share covered", MAE: "MAE"}
 
 
-def number_document(audit: NumberAudit) -> Document:
+def number_document(audit: Any) -> Document:
     audited = audit._audited
     evidence: list[Part] = [_remeasured(audit.remeasured)] if len(audit.remeasured) else []
     evidence += [_segments(audit, kind) for kind in audit.segments["kind"].unique()]
@@ -60,14 +56,14 @@ def _interval(measure: str, *figures: float) -> str:
     return "{} ({} to {})".format(*(_text(measure, figure) for figure in figures))
 
 
-def _amount(audit: NumberAudit, mistake: str, figure: float) -> str:
+def _amount(audit: Any, mistake: str, figure: float) -> str:
     measure = measure_of(audit._audited, mistake)
     if measure.name == BIAS:
         return f"{mistake} by {quantity_text(abs(figure))} on average"
     return f"{mistake}, covering {figure:.0%} of the targets where it should {measure.ideal:.0%}"
 
 
-def _worst(audit: NumberAudit) -> str:
+def _worst(audit: Any) -> str:
     if audit.segments.empty:
         return "No segment is confirmed to be worse than the rest." * bool(audit.mae)
     first = audit.segments.iloc[0]
@@ -82,7 +78,7 @@ def _worst(audit: NumberAudit) -> str:
     return f"Its worst blind spot is {rows}: {_amount(audit, first['mistake'], first['held_out'])}."
 
 
-def _segments(audit: NumberAudit, kind: str) -> Grid:
+def _segments(audit: Any, kind: str) -> Grid:
     segments: Any = audit.segments[audit.segments["kind"] == kind].to_dict("records")
     overall = audit._means(np.ones(len(audit._audited.rows), bool), segments[0]["mistake"])
     is_blind, measure = kind == BLIND_SPOT, overall["measure"]
@@ -115,7 +111,7 @@ def _remeasured(remeasured: pd.DataFrame) -> Grid:
     return Grid(header, rows, "Earlier segments, on these rows", n_labels=3)
 
 
-def _everywhere(audit: NumberAudit) -> str:
+def _everywhere(audit: Any) -> str:
     blind = audit._findings.segments.blind_rows
     if (mistake := overall_bias(audit._audited, ~blind)) is None:
         return ""
@@ -124,7 +120,7 @@ def _everywhere(audit: NumberAudit) -> str:
     return f"{where}, the model is {_amount(audit, mistake, figure)}. No one segment is to blame."
 
 
-def _reading(audit: NumberAudit) -> str:
+def _reading(audit: Any) -> str:
     kinds = set(audit.segments["kind"])
     means = '"Predicted" and "true" are means.' * bool(kinds)
     far = (
@@ -138,54 +134,3 @@ def _reading(audit: NumberAudit) -> str:
     shown = audit.segments
     spans_zero = ((shown["measure"] == BIAS) & (shown["low"] < 0) & (shown["high"] > 0)).any()
     return means + scaled * bool(spans_zero) + far * (HARD in kinds)
-
-
-_COLUMNS = [
-    *("segment", "kind", "mistake", "rows", "mean_predicted", "mean_true", "bias", "mae"),
-    *("measure", "held_out", "low", "high", "p"),
-]
-
-
-class NumberAudit(Audit):
-    """``bias`` is the mean of the answers less that of the targets."""
-
-    _columns = _COLUMNS
-    _audited: AuditedNumbers
-
-    def __init__(self, *parts: Any) -> None:
-        super().__init__(*parts)
-        errors, self.error_rate = self._audited.errors, np.nan
-        self.bias, self.mae = float(errors.mean()), float(np.abs(errors).mean())
-
-    def _described(self, segment: Segment) -> dict[str, Any]:
-        names = {"segment": segment.text, "kind": segment.kind, "mistake": segment.mistake}
-        return names | self._means(segment.inside, segment.mistake) | {"p": segment.p_value}
-
-    def _means(self, inside: Mask, mistake: str) -> dict[str, Any]:
-        audited, held_out = self._audited, self._held_out_mean(inside, mistake)
-        low, high = held_out.interval()
-        return {
-            "rows": int(inside.sum()),
-            "mean_predicted": audited.answers[inside].mean(),
-            "mean_true": audited.examples.y[inside].mean(),
-            "bias": audited.errors[inside].mean(),
-            "mae": np.abs(audited.errors[inside]).mean(),
-            "measure": measure_of(audited, mistake).name,
-            "held_out": held_out.mean,
-            "low": low,
-            "high": high,
-        }
-
-    def _held_out_mean(self, inside: Mask, mistake: str) -> Mean:
-        tested = inside & self._findings.segments.held_out
-        values = measure_of(self._audited, mistake).values
-        return Mean.of(values[tested], self._audited.groups_of(tested))
-
-    def _baseline(self, segment: Segment) -> MeanBaseline:
-        name, _, ideal = measure_of(self._audited, segment.mistake)
-        mean, error, _ = self._held_out_mean(segment.inside, segment.mistake)
-        rows = int((segment.inside & self._findings.segments.held_out).sum())
-        return MeanBaseline(rows, name, mean, error, ideal)
-
-    def _document(self) -> Document:
-        return number_document(self)

@@ -1,1 +1,0 @@
-"""What was made elsewhere: another library's model, or columns of answers."""

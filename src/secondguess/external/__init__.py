@@ -1,0 +1,1 @@
+"""What was made elsewhere, as one of our models: estimators, boosters and given predictions."""

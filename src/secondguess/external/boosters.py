@@ -1,0 +1,187 @@
+"""LightGBM's, XGBoost's and CatBoost's models, which are kept in their libraries' own formats."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+from scipy.special import softmax
+
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import DataError
+
+LIBRARIES = {"lightgbm": "LightGBM", "xgboost": "XGBoost", "catboost": "CatBoost"}
+_BARE = ("Booster", "CatBoost")
+_FOR_CLASSES = ("binary", "multi", "Logloss", "CrossEntropy", "MultiClass", "Focal")
+
+
+def library_of(model: Any) -> str | None:
+    """The boosting library that its class, or a base of that, comes from."""
+    modules = (kind.__module__.partition(".")[0] for kind in type(model).__mro__)
+    return next((name for name in modules if name in LIBRARIES), None)
+
+
+def is_bare(model: Any) -> bool:
+    """Whether it is a booster without scikit-learn's interface."""
+    return library_of(model) is not None and type(model).__name__ in _BARE
+
+
+def is_only_its_booster(model: Any) -> bool:
+    """Whether an estimator adds nothing to its trees that later rows could bring out."""
+    library = type(model).__module__.partition(".")[0]
+    if library == "xgboost":
+        return bool(pd.isna(model.missing))
+    if library == "catboost" and hasattr(model, "predict_proba"):
+        return bool(model.get_probability_threshold() == 0.5)
+    return library in LIBRARIES
+
+
+@dataclass(frozen=True, eq=False)
+class Booster:
+    """``stops_early`` leaves out XGBoost's rounds after the best, as its estimators do."""
+
+    library: str
+    content: str | bytes
+    stops_early: bool = False
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        """From a fitted estimator or booster. It predicts with that very object until saved."""
+        library = library_of(model)
+        if library == "lightgbm":
+            inner = model if is_bare(model) else model.booster_
+            booster = cls(library, inner.model_to_string())
+        elif library == "xgboost":
+            inner = model if is_bare(model) else model.get_booster()
+            booster = cls(library, inner.save_raw("json").decode(), not is_bare(model))
+        else:
+            with TemporaryDirectory() as folder:
+                model.save_model(str(path := Path(folder, "model")))
+                content = path.read_bytes()
+            booster, inner = cls("catboost", content), model
+        vars(booster)["_model"] = inner
+        return booster
+
+    @cached_property
+    def _model(self) -> Any:
+        try:
+            module = import_module(self.library)
+        except ImportError:
+            name = LIBRARIES[self.library]
+            raise DataError(f"This model needs {name}. Run: pip install {self.library}") from None
+        if self.library == "lightgbm":
+            return module.Booster(model_str=self.content)
+        if self.library == "xgboost":
+            return module.Booster(model_file=bytearray(str(self.content), "utf-8"))
+        return module.CatBoost().load_model(blob=self.content)
+
+    def predict(self, X: Any) -> Floats:
+        """Numbers, or probabilities, in the library's own shape."""
+        model, name = self._model, self.objective[0]
+        if self.library == "lightgbm":
+            return np.asarray(model.predict(X))
+        if self.library == "catboost":
+            link = "Exponent" if name in ("Poisson", "Tweedie") else "RawFormulaVal"
+            return np.asarray(model.predict(X, "Probability" if self.classifies else link))
+        self.check_version()
+        rounds = int((self.stops_early and model.attr("best_iteration")) or -1) + 1
+        rows = import_module("xgboost").DMatrix(X, enable_categorical=True)
+        options = {"iteration_range": (0, rounds), "validate_features": False}
+        if name == "multi:softmax":  # It would give only the class.
+            return np.asarray(softmax(model.predict(rows, output_margin=True, **options), axis=1))
+        return np.asarray(model.predict(rows, **options))
+
+    def predict_proba(self, X: Any) -> Floats:
+        given = self.predict(X).astype(np.float64)
+        given = np.column_stack([1 - given, given]) if given.ndim == 1 else given
+        is_whole = self.classifies or np.allclose(given.sum(axis=1), 1, atol=1e-3)
+        if given.min() < 0 or not is_whole:
+            raise DataError(
+                "The Booster gives no probabilities. It needs a classifier's objective."
+            )
+        return given
+
+    @property
+    def classifies(self) -> bool:
+        return self.objective[0].startswith(_FOR_CLASSES)
+
+    @property
+    def n_classes(self) -> int:
+        """If it is taken for a classifier."""
+        if self.library == "catboost":
+            return max(len(self._model.classes_), 2)
+        return max(int(self._found(r'num_class(?:=|":")(\d+)')), 2)
+
+    @cached_property
+    def objective(self) -> tuple[str, list[float]]:
+        """Its name in the library, which is empty if it may be the user's own; and any levels."""
+        if self.library == "lightgbm":
+            name, levels = self._found(r"^objective=(.*)"), self._found(r"^\[alpha: (.*)\]")
+        elif self.library == "catboost":
+            name, _, options = self._model.get_all_params()["loss_function"].partition(":")
+            levels = "".join(re.findall(r"alpha=([^;]*)", options)) or "0.5"
+        else:
+            learner = json.loads(self._model.save_config())["learner"]
+            name, start = learner["objective"]["name"], learner["learner_model_param"]
+            levels = learner["objective"].get("quantile_loss_param", {}).get("quantile_alpha", "")
+            # A custom objective goes under the default's name, but never has its start estimated.
+            is_estimated = start.get("boost_from_average") == "1"
+            if name == "reg:squarederror" and (
+                not is_estimated or start["base_score"].strip("[]") == "5E-1"
+            ):
+                name = ""
+        return name, [float(f"{float(x):.6g}") for x in re.findall(r"[\d.][\d.eE-]*", levels)]
+
+    @property
+    def names(self) -> list[str]:
+        """Of its columns. Those of an array have made-up ones."""
+        if self.library == "xgboost":
+            return self._model.feature_names or list(map(str, range(self._model.num_features())))
+        is_lightgbm = self.library == "lightgbm"
+        return list(self._model.feature_name() if is_lightgbm else self._model.feature_names_)
+
+    def check_version(self) -> None:
+        if self.library != "xgboost" or "c" not in (self._model.feature_types or ()):
+            return
+        version = import_module("xgboost").__version__
+        if tuple(map(int, version.split(".")[:2])) < (3, 1):
+            raise DataError(
+                f"XGBoost {version} knows a category only by its position, so other rows would "
+                "silently get wrong predictions. Train and predict with XGBoost 3.1 or later."
+            )
+
+    def with_categories(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """With categoricals where training had them, which a file or a dict cannot say."""
+        is_text = [x.dtype.kind == "O" and infer_dtype(x) != "boolean" for _, x in frame.items()]
+        wanted: list[int] = []
+        if self.library == "lightgbm" and (known := self._model.pandas_categorical):
+            wanted = np.flatnonzero(is_text).tolist()
+            if len(wanted) < len(known):
+                listed = self._found(r"^\[categorical_feature: (.*)\]")
+                wanted += map(int, re.findall(r"\d+", listed))
+        elif self.library == "xgboost" and re.search(r'"enc":\[\{', str(self.content)):
+            wanted = [at for at, kind in enumerate(self._model.feature_types) if kind == "c"]
+        frame = frame.copy(deep=False)
+        for at, (_, series) in enumerate(frame.items()):
+            if at in wanted:
+                is_whole = series.dtype.kind == "f" and (series.dropna() % 1 == 0).all()
+                known = series.dropna().astype(np.int64) if is_whole else series
+                frame.isetitem(at, series.astype(known.astype("category").dtype))
+            elif series.dtype == object and not is_text[at] and self.library != "catboost":
+                frame.isetitem(at, series.astype(float))  # True and false, with gaps.
+        return frame
+
+    def _found(self, pattern: str) -> str:
+        found = re.search(pattern, str(self.content), re.MULTILINE)
+        return found[1] if found else ""
+
+    def _is_sound(self) -> bool:
+        kind = bytes if self.library == "catboost" else str
+        return self.library in LIBRARIES and type(self.content) is kind

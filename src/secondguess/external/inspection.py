@@ -1,0 +1,120 @@
+"""What another library's model says of itself: its parts, its columns and its loss."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sklearn import ensemble, preprocessing
+from sklearn.base import BaseEstimator
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
+
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.scoring.losses import Loss
+from secondguess.core.scoring.regression_objective import loss_of
+from secondguess.external.boosters import Booster, library_of
+
+# By their names in each library. A model of the mean is judged by the squared error.
+_LOSSES = {
+    "squared": (
+        "squared_error friedman_mse mean regression gamma tweedie cross_entropy reg:squarederror "
+        "reg:gamma reg:tweedie reg:logistic RMSE Tweedie"
+    ),
+    "absolute": "absolute_error median regression_l1 reg:absoluteerror MAE",
+    "poisson": "poisson count:poisson Poisson",
+    "quantile": "quantile reg:quantileerror Quantile MultiQuantile",
+}
+# Those of scikit-learn's regressors that have no option for their loss, by how their names start.
+_OF_THE_MEAN = (
+    *("ARDRegression", "BayesianRidge", "ElasticNet", "GammaRegressor", "GaussianProcess"),
+    *("Isotonic", "KNeighbors", "KernelRidge", "Lars", "Lasso", "LinearRegression"),
+    *("OrthogonalMatching", "PLS", "RadiusNeighbors", "Ridge", "TweedieRegressor"),
+)
+_LINEAR = (
+    *(preprocessing.StandardScaler, preprocessing.MinMaxScaler),
+    *(preprocessing.MaxAbsScaler, preprocessing.RobustScaler),
+)
+
+
+def without_wrappers(model: Any) -> Any:
+    """What a frozen model, or a search, hands every call to."""
+    while isinstance(model, FrozenEstimator) or hasattr(model, "best_estimator_"):
+        model = model.estimator if isinstance(model, FrozenEstimator) else model.best_estimator_
+    return model
+
+
+def first_reader(model: Any) -> Any:
+    """The part that gets the user's columns as they are."""
+    model = without_wrappers(model)
+    if isinstance(model, Pipeline):
+        return first_reader(next(x for _, x in model.steps if x not in (None, "passthrough")))
+    if isinstance(model, CalibratedClassifierCV):
+        return first_reader(model.calibrated_classifiers_[0].estimator)
+    if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        return first_reader(getattr(model, "estimator_", model.estimator))
+    return model
+
+
+def boosters_within(part: Any) -> Iterator[Any]:
+    """The boosting libraries' estimators, fitted or not, at any depth."""
+    if library_of(part):
+        yield part
+    elif isinstance(part, BaseEstimator | list | tuple) or hasattr(part, "calibrators"):
+        for inner in part if isinstance(part, list | tuple) else vars(part).values():
+            yield from boosters_within(inner)
+
+
+def columns_of(reader: Any) -> tuple[list[str] | None, int | None]:
+    """The names and the number of the columns that it was fitted on, as far as it tells."""
+    if not isinstance(reader, Booster):
+        names = getattr(reader, "feature_names_in_", None)
+        return None if names is None else list(names), getattr(reader, "n_features_in_", None)
+    names = reader.names
+    is_made_up = all(name in (f"Column_{at}", str(at)) for at, name in enumerate(names))
+    return None if is_made_up else names, len(names)
+
+
+def own_losses(model: Any) -> list[Loss]:
+    """A regressor's loss for each of its outputs; none unless that is certain."""
+    model = without_wrappers(model)
+    if isinstance(model, TableModel):
+        return [loss_of(model._objective)]
+    if library_of(model):
+        return _named(*Booster.of(model).objective)
+    if parts := _predicting_parts(model):
+        first, *others = map(own_losses, parts)
+        return first if all(losses == first for losses in others) else []
+    name = type(model).__name__
+    if not type(model).__module__.startswith("sklearn."):
+        return []
+    options = model.get_params(deep=False)
+    if name == "PoissonRegressor" or (name == "TweedieRegressor" and model.power == 1):
+        return [Loss("poisson")]
+    if name.startswith(_OF_THE_MEAN):
+        return [Loss()]
+    implied = {"QuantileRegressor": "quantile", "MLPRegressor": "squared_error"}.get(name)
+    loss = options.get("loss") or options.get("criterion") or options.get("strategy") or implied
+    return _named(loss, [options.get("quantile", options.get("alpha"))])
+
+
+def _predicting_parts(model: Any) -> list[Any]:
+    """Those whose loss is the whole's: a last stage, or the members of a mean."""
+    if isinstance(model, Pipeline):
+        return [model[-1]]
+    if isinstance(model, ensemble.StackingRegressor):
+        return [model.final_estimator_]
+    if isinstance(model, ensemble.VotingRegressor | ensemble.BaggingRegressor):
+        return list(model.estimators_)
+    if isinstance(model, TransformedTargetRegressor) and model.func is None:
+        is_linear = model.transformer is None or isinstance(model.transformer, _LINEAR)
+        return [model.regressor_] * is_linear
+    return []
+
+
+def _named(name: Any, levels: list[Any]) -> list[Loss]:
+    loss = next((ours for ours, theirs in _LOSSES.items() if name in theirs.split()), None)
+    if loss == "quantile":
+        return [Loss(loss, float(level)) for level in levels if 0 < level < 1]
+    return [] if loss is None else [Loss(loss)]
