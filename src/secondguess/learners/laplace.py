@@ -215,7 +215,7 @@ class LaplaceRidgeRegressor(LaplaceModel, TableRegressor):
         return self.target_scale_.scores(examples.y)[:, None]
 
     def _from_scores(self, scores: Floats) -> Floats:
-        return self.target_scale_.answers(scores)
+        return self.target_scale_.predictions(scores)
 
     def _ridges(self) -> list[float]:
         return [factor * self.ridge for factor in _RIDGE_FACTORS]

@@ -30,10 +30,10 @@ class TargetScale:
         return (y - self.centre) / (self.unit or 1)
 
     def scores(self, y: Floats) -> Floats:
-        """The inverse of ``answers``."""
+        """The inverse of ``predictions``."""
         return np.log(self.scaled(y)) if self.is_log else self.scaled(y)
 
-    def answers(self, scores: Floats) -> Floats:
+    def predictions(self, scores: Floats) -> Floats:
         return self.centre + self.unit * (_exp(scores) if self.is_log else scores)
 
 

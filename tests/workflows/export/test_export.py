@@ -107,7 +107,7 @@ def test_a_file_that_differs_does_not_replace_the_old_one(is_numeric, error):
 
 
 def test_the_check_notices_a_wrong_class(model, monkeypatch):
-    monkeypatch.setattr(dispatch, "answers", lambda _, probabilities: probabilities.argmin(1))
+    monkeypatch.setattr(dispatch, "predictions", lambda _, probabilities: probabilities.argmin(1))
     with pytest.raises(sg.DataError, match="another class"):
         sg.export(model, "model.onnx")
 

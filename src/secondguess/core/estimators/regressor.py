@@ -102,7 +102,7 @@ class TableRegressor(RegressorMixin, TableModel):
         with single_threaded_blas():
             return self._outputs(table)
 
-    def _fit_and_answer(self, examples: Examples) -> Floats:
+    def _fit_and_predict(self, examples: Examples) -> Floats:
         """As ``_fit``, with any held-out answers that it can give cheaply, and NaN for the rest."""
         self._fit(examples)
         return np.full(len(examples), np.nan)
@@ -114,7 +114,7 @@ class TableRegressor(RegressorMixin, TableModel):
         # Fits on the profile's rows alone would err more than this one, and widen its intervals.
         self._remember_examples(examples)
         with single_threaded_blas():
-            answers = self._fit_and_answer(weighed)
+            answers = self._fit_and_predict(weighed)
         if (rows := ~np.isnan(answers)).sum() >= _ENOUGH_ANSWERS:
             self.intervals_ = self._fit_intervals(weighed.take(rows), answers[rows])
         return self._remember_rows(examples)

@@ -43,7 +43,7 @@ def choose_and_tell(objective: Objective, held_out: Predictions) -> Objective:
     return replace(objective, threshold=threshold)
 
 
-def out_of_fold_answers(objective: Objective, held_out: Predictions, folds: Folds) -> Codes:
+def out_of_fold_predictions(objective: Objective, held_out: Predictions, folds: Folds) -> Codes:
     """Each row's prediction under a threshold that was chosen without its class. Every row must be
     in a fold.
     """
@@ -53,12 +53,12 @@ def out_of_fold_answers(objective: Objective, held_out: Predictions, folds: Fold
 
 
 def fit_for(
-    objective: Objective, model: Any, examples: Examples, must_answer: bool = False
+    objective: Objective, model: Any, examples: Examples, must_predict: bool = False
 ) -> TableModel:
     """A copy of the model that predicts by the objective, with any threshold chosen out of fold.
 
     One that cannot reach a wanted precision flags nothing, so that it cannot win by its recall;
-    unless it ``must_answer``, and so comes as near as it can, with a warning.
+    unless it ``must_predict``, and so comes as near as it can, with a warning.
     """
     if not objective.needs_threshold:
         fitted = new_member(model)._fit_encoded(examples)
@@ -68,7 +68,7 @@ def fit_for(
         rows = Predictions(
             examples.y, fitted._decide(probabilities), probabilities, examples.weights
         )
-        if must_answer:
+        if must_predict:
             objective = choose_and_tell(objective, rows.take(folds.tested))
         else:
             threshold, is_reached = objective.choose_threshold(rows.take(folds.tested))

@@ -328,7 +328,7 @@ class BoostedTreesRegressor(Boosting, TableRegressor):
         # On the log scale, LightGBM refuses a fold whose targets are all zero.
         y = loss.y if loss.power is None else np.maximum(loss.y, _EXACT)
         outputs = self._grow(examples.with_target(examples.target, y), folds, log_loss)
-        return self.scale_.answers(scores(outputs)) * folds.tested[:, None]
+        return self.scale_.predictions(scores(outputs)) * folds.tested[:, None]
 
     def _objective_settings(self, examples: Examples) -> dict[str, Any]:
         if (quantile := self._loss.quantile) is not None:
@@ -347,4 +347,4 @@ class BoostedTreesRegressor(Boosting, TableRegressor):
         return residuals - residuals.mean()
 
     def _estimate(self, table: Table) -> Floats:
-        return self.scale_.answers(self._scores(table)[:, 0])
+        return self.scale_.predictions(self._scores(table)[:, 0])

@@ -79,7 +79,7 @@ class RandomForestRegressor(Forest, TableRegressor):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit_and_answer(self, examples: Examples) -> Floats:
+    def _fit_and_predict(self, examples: Examples) -> Floats:
         grower, batches = self._grow(examples)
         predicted = np.full(len(examples), np.nan)
         if examples.times is None:  # Or a row would be predicted by trees that saw later ones.

@@ -241,14 +241,14 @@ class MLPRegressor(MultiLayerPerceptron, TableRegressor):
         self.scale_ = scale_for(examples, self._loss, is_skewed(examples))
         return super()._train(examples)
 
-    def _fit_and_answer(self, examples: Examples) -> Floats:
+    def _fit_and_predict(self, examples: Examples) -> Floats:
         """Each network predicts the rows that it held out."""
         predicted = np.full(len(examples), np.nan)
         for run in self._train(examples):
             if len(rows := run.held_out):
                 inputs = self.coding_.apply(examples.table.take(rows))
                 scores = outputs_of(run.network, inputs, np.arange(len(rows)))
-                predicted[rows] = self.scale_.answers(scores[:, 0].astype(np.float64))
+                predicted[rows] = self.scale_.predictions(scores[:, 0].astype(np.float64))
         return predicted
 
     def _training_loss(self, examples: Examples) -> ScoreLoss:
@@ -256,4 +256,4 @@ class MLPRegressor(MultiLayerPerceptron, TableRegressor):
 
     def _estimate(self, table: Table) -> Floats:
         scores = np.mean(list(self._network_outputs(self.coding_.apply(table))), axis=0)
-        return self.scale_.answers(scores[:, 0])
+        return self.scale_.predictions(scores[:, 0])

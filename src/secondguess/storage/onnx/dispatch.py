@@ -41,20 +41,20 @@ def outputs(model: TableModel, rows: Rows) -> Tensor:
     return ops.normalized(ops.maximum(found, np.finfo(float).tiny) * model.seen_classes_)
 
 
-def answers(model: TableModel, of_model: Tensor) -> Tensor:
+def predictions(model: TableModel, of_model: Tensor) -> Tensor:
     """The twin of ``model._own_predictions``: each row's class as a code, or its number."""
     if not isinstance(model, TableClassifier):
         return of_model[:, 0]
     if not model._objective.sets_predictions:
         if isinstance(model, PreparedModel) and model.estimator_._has_own_predictions:
-            return answers(model.estimator_, of_model)
+            return predictions(model.estimator_, of_model)
         if isinstance(model, Adapter) and model._has_own_predictions:
             # A frozen model predicts by its own threshold or costs.
             frozen, order = model.estimator_, model.estimator_._class_order()
             codes = np.zeros(len(frozen.target_.values), np.int64)
             codes[order] = model.class_codes_
             of_frozen = ops.spread_columns(of_model[:, model.class_codes_], order, len(codes))
-            return ops.take(codes, answers(frozen, of_frozen))
+            return ops.take(codes, predictions(frozen, of_frozen))
     return decide(model._objective, of_model, model.seen_classes_)
 
 

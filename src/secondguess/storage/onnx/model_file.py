@@ -38,7 +38,7 @@ def as_onnx(model: TableModel, inputs: list[Input]) -> onnx.ModelProto:
         encode(used, model.signature_),
         prefix,
     )
-    outputs = {"prediction": dispatch.answers(model, found)}
+    outputs = {"prediction": dispatch.predictions(model, found)}
     if isinstance(model, TableClassifier):
         outputs = {
             "prediction": ops.take(labels_of(model), outputs["prediction"]),

@@ -13,7 +13,7 @@ from secondguess.core.estimators.unwrapping import fitted_parts
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.objective import Objective, objective_of
 from secondguess.core.scoring.regression_objective import objective_for
-from secondguess.core.scoring.threshold_tuning import choose_and_tell, out_of_fold_answers
+from secondguess.core.scoring.threshold_tuning import choose_and_tell, out_of_fold_predictions
 from secondguess.core.splitting.crossfit import fit_with_held_out
 from secondguess.core.splitting.folds import inner_folds
 from secondguess.ensembles.auto.base import AutoModel
@@ -224,7 +224,7 @@ def train(
     held_out = held_out.take(splits.scored)
     if objective.needs_threshold:
         fitted.objective_ = choose_and_tell(objective, held_out)
-        answers = out_of_fold_answers(objective, held_out, splits.scored_folds)
+        answers = out_of_fold_predictions(objective, held_out, splits.scored_folds)
         held_out = replace(held_out, answers=answers)
     card = _scorecard(fitted, held_out, splits, random_state)
     for warning in card.warnings:

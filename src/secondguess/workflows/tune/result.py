@@ -137,7 +137,7 @@ class Tuning(Result):
     @cached_property
     def best_model(self) -> TableModel:
         examples = self._search.problem.examples
-        model = fit_for(self._search.objective, self._winner, examples, must_answer=True)
+        model = fit_for(self._search.objective, self._winner, examples, must_predict=True)
         # Held-out answers let it be monitored, and abstain, as a model from train can.
         folds = inner_folds(examples, DEFAULT_FOLDS, 0)
         held_out = cross_fit(self._winner, examples, folds)

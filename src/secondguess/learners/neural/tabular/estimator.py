@@ -123,7 +123,7 @@ class TabularNetworkRegressor(FoldNetworks, TableRegressor):
         self.scale_ = scale_for(examples, self._loss, self.log_scale)
         loss = ScoreLoss.of(examples, self._loss, self.scale_)
         scores = self._train(examples, folds, loss, _NEGLIGIBLE)
-        return self.scale_.answers(scores) * folds.tested[:, None]
+        return self.scale_.predictions(scores) * folds.tested[:, None]
 
     def _estimate(self, table: Table) -> Floats:
-        return self.scale_.answers(self._scores(table)[:, 0])
+        return self.scale_.predictions(self._scores(table)[:, 0])

@@ -15,7 +15,7 @@ from secondguess.ensembles.correction.regressor import CorrectedRegressor
 from secondguess.external.models import GivenClasses, OutsideModel
 from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.converters import adjustments, given_answers
-from secondguess.storage.onnx.dispatch import answers, convert, decide, outputs
+from secondguess.storage.onnx.dispatch import convert, decide, outputs, predictions
 from secondguess.storage.onnx.preparer import prepared
 from secondguess.storage.onnx.rows import Rows
 from secondguess.storage.onnx.tensor import Tensor, as_tensor
@@ -64,7 +64,7 @@ def _old_predictions(
     if model._is_numeric:
         return None, given
     codes = target.codes_of(model.target_.values).astype(np.int64)
-    own = ops.take(codes, answers(model, given)) if model._decides else None
+    own = ops.take(codes, predictions(model, given)) if model._decides else None
     if not model._has_probabilities:
         return own, None
     if isinstance(model, GivenClasses):  # Without its predicted class raised to the top.

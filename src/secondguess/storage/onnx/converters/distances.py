@@ -6,7 +6,7 @@ from secondguess.learners import coordinates, discriminant, laplace
 from secondguess.learners.coordinates import Coordinates
 from secondguess.learners.laplace import LaplaceRidgeRegressor
 from secondguess.storage.onnx import design, ops
-from secondguess.storage.onnx.converters.linear import target_answers
+from secondguess.storage.onnx.converters.linear import target_predictions
 from secondguess.storage.onnx.dispatch import convert
 from secondguess.storage.onnx.rows import Rows
 from secondguess.storage.onnx.tensor import Tensor
@@ -47,7 +47,7 @@ def _kernel_classifier(model: laplace.LaplaceRidge, rows: Rows) -> Tensor:
 @convert.register
 def _kernel_regressor(model: LaplaceRidgeRegressor, rows: Rows) -> Tensor:
     scores = _kernel_scores(model, _points(model, rows) * model.stretches_)
-    return target_answers(model.target_scale_, scores)
+    return target_predictions(model.target_scale_, scores)
 
 
 def _kernel_scores(model: laplace.LaplaceModel, points: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from secondguess.ensembles.stacking import Stacking
 from secondguess.ensembles.voting import Voting
 from secondguess.runtime.arrays import Floats
 from secondguess.storage.onnx import ops
-from secondguess.storage.onnx.dispatch import answers, convert, not_ours, outputs
+from secondguess.storage.onnx.dispatch import convert, not_ours, outputs, predictions
 from secondguess.storage.onnx.preparer import prepared
 from secondguess.storage.onnx.rows import Rows
 from secondguess.storage.onnx.tensor import Tensor
@@ -61,7 +61,7 @@ def _cost_sensitive(model: CostSensitiveClassifier, rows: Rows) -> Tensor:
 
 def _votes(member: TableModel, rows: Rows, voting: str) -> Tensor:
     found = outputs(member, rows)
-    return found if voting == "soft" else ops.one_hot(answers(member, found), found.shape[1])
+    return found if voting == "soft" else ops.one_hot(predictions(member, found), found.shape[1])
 
 
 def _total(votes: list[Tensor], weights: Floats) -> Tensor:

@@ -9,7 +9,7 @@ from secondguess.ensembles.correction.old_model import _AuditedModel
 from secondguess.external.models import MARGIN, GivenClasses, GivenNumbers
 from secondguess.runtime.errors import DataError
 from secondguess.storage.onnx import ops
-from secondguess.storage.onnx.dispatch import answers, convert, outputs
+from secondguess.storage.onnx.dispatch import convert, outputs, predictions
 from secondguess.storage.onnx.rows import Rows
 from secondguess.storage.onnx.tensor import Tensor
 
@@ -29,7 +29,7 @@ def _audited_model(model: _AuditedModel, rows: Rows) -> Tensor:
         raise old_model_not_ours(type(model.estimator_).__name__)
     frozen = model.estimator_
     declared = outputs(frozen, rows.matching(frozen))
-    ranked = _prediction_first(declared, answers(frozen, declared))[:, frozen._class_order()]
+    ranked = _prediction_first(declared, predictions(frozen, declared))[:, frozen._class_order()]
     return ops.spread_columns(ranked, model.class_codes_, len(model.target_.values))
 
 

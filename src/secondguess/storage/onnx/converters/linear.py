@@ -24,8 +24,8 @@ def _linear(model: LinearRegressor, rows: Rows) -> Tensor:
     return ops.exp(ops.minimum(scores, MAX_LOG)) if model._loss.name == "poisson" else scores
 
 
-def target_answers(scale: target_scale.TargetScale, scores: Tensor) -> Tensor:
-    """The twin of ``scale.answers``."""
+def target_predictions(scale: target_scale.TargetScale, scores: Tensor) -> Tensor:
+    """The twin of ``scale.predictions``."""
     if scale.is_log:
         scores = ops.exp(ops.clip(scores, -target_scale.MAX_LOG, target_scale.MAX_LOG))
     return scores * scale.unit + scale.centre

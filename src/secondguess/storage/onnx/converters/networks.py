@@ -13,7 +13,7 @@ from secondguess.learners.neural.tabular.inputs import SOFT_BOUND
 from secondguess.learners.neural.tabular.network import NetworkStack, weights_by_input
 from secondguess.runtime.arrays import Floats
 from secondguess.storage.onnx import design, ops
-from secondguess.storage.onnx.converters.linear import target_answers
+from secondguess.storage.onnx.converters.linear import target_predictions
 from secondguess.storage.onnx.dispatch import convert
 from secondguess.storage.onnx.rows import Rows
 from secondguess.storage.onnx.tensor import Tensor, apply, as_tensor
@@ -43,7 +43,7 @@ def _mlp_classifier(model: MLPClassifier, rows: Rows) -> Tensor:
 
 @convert.register
 def _mlp_regressor(model: MLPRegressor, rows: Rows) -> Tensor:
-    return target_answers(model.scale_, _network_outputs(model, rows).mean(0))
+    return target_predictions(model.scale_, _network_outputs(model, rows).mean(0))
 
 
 def _network_outputs(model: MultiLayerPerceptron, rows: Rows) -> Tensor:
@@ -92,7 +92,7 @@ def _classifier(model: TabularNetwork, rows: Rows) -> Tensor:
 
 @convert.register
 def _regressor(model: TabularNetworkRegressor, rows: Rows) -> Tensor:
-    return target_answers(model.scale_, _scores(model._stack, rows))
+    return target_predictions(model.scale_, _scores(model._stack, rows))
 
 
 def _scores(stack: NetworkStack, rows: Rows) -> Tensor:

@@ -37,7 +37,7 @@ from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.learners.trees.tree import Tree
 from secondguess.runtime.arrays import Indices
 from secondguess.storage.onnx import ops
-from secondguess.storage.onnx.converters.linear import target_answers
+from secondguess.storage.onnx.converters.linear import target_predictions
 from secondguess.storage.onnx.dispatch import convert
 from secondguess.storage.onnx.rows import Rows
 from secondguess.storage.onnx.tensor import Tensor, apply
@@ -207,7 +207,7 @@ def _boosted_classifier(model: BoostedTrees, rows: Rows) -> Tensor:
 
 @convert.register
 def _boosted_regressor(model: BoostedTreesRegressor, rows: Rows) -> Tensor:
-    return target_answers(model.scale_, _scores(model, rows))
+    return target_predictions(model.scale_, _scores(model, rows))
 
 
 def sum_of_scores(
