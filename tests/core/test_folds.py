@@ -4,7 +4,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from secondguess import DataError
-from secondguess.core.splitting.folds import grouped_folds, stratified_folds, time_folds
+from secondguess.core.splitting.folds import (
+    grouped_folds,
+    inner_folds,
+    stratified_folds,
+    time_folds,
+)
+from secondguess.table.encoding import encode
+from secondguess.table.examples import label_table
 
 quick = settings(max_examples=60, derandomize=True, deadline=None)
 cells = st.lists(st.integers(0, 7), min_size=4, max_size=60).filter(lambda x: len(set(x)) > 3)
@@ -65,11 +72,36 @@ def test_very_many_groups_stay_stratified():
     assert [(y[fold.test].sum(), len(fold.test)) for fold in folds] == [(4, 8000)] * 5
 
 
+def timed(times, gap=0, groups=None):
+    return label_table(encode(times[:, None]), np.arange(len(times)) % 2, None, groups, times, gap)
+
+
+@quick
+@given(cells, st.integers(2, 5), st.integers(0, 3))
+def test_a_gap_leaves_exactly_the_rows_whose_labels_are_known(times, n_folds, gap):
+    times = np.array(times, dtype=float)
+    folds = inner_folds(timed(times, gap), n_folds, 0)
+    assert len(folds) and len(folds.final_rows()) == len(times)
+    for stage, at in [(folds, times), (folds.second_stage(), times[folds.tested])]:
+        for train, test in stage:
+            start = at[test].min()
+            assert len(train) and list(train) == list(np.flatnonzero(at + max(gap, 1) <= start))
+
+
+def test_groups_that_are_in_every_period_take_turns_and_new_ones_are_all_tested():
+    month, customer = np.divmod(np.arange(6 * 90), 90)
+    folds = inner_folds(timed(month * 1.0, groups=customer), 5, 0)
+    assert [(len(train), len(test)) for train, test in folds] == [(60 * n, 30) for n in range(1, 6)]
+    assert set(customer[folds.tested]) == set(range(90))
+    folds = inner_folds(timed(month * 1.0, groups=np.arange(540) // 2), 5, 0)
+    assert [(len(train), len(test)) for train, test in folds] == [(90 * n, 90) for n in range(1, 6)]
+
+
 @quick
 @given(cells, st.integers(2, 3))
 def test_time_folds_train_on_exactly_the_past(times, n_folds):
     times = np.array(times, dtype=float)
-    folds = time_folds(times, n_folds)
+    folds = time_folds(timed(times), n_folds)
     assert len(folds) == n_folds
     for fold in folds:
         assert len(fold.train) and list(fold.train) == list(
@@ -78,7 +110,7 @@ def test_time_folds_train_on_exactly_the_past(times, n_folds):
 
 
 def test_time_spans_are_even():
-    assert [list(fold.test) for fold in time_folds(np.arange(6.0), 2)] == [[2, 3], [4, 5]]
+    assert [list(fold.test) for fold in time_folds(timed(np.arange(6.0)), 2)] == [[2, 3], [4, 5]]
 
 
 def test_too_few_rows_groups_or_times():
@@ -88,4 +120,4 @@ def test_too_few_rows_groups_or_times():
     with pytest.raises(DataError, match=r"1 group cannot make 2 folds\. Give more"):
         grouped_folds(y, y * 0, 2, 0)
     with pytest.raises(DataError, match=r"2 distinct times cannot make 2 folds\. Give more"):
-        time_folds(y * 1.0, 2)
+        time_folds(timed(y * 1.0), 2)

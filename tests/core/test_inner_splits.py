@@ -1,6 +1,7 @@
 """No model may hold out part of a group, or learn from rows later than those it is tested on."""
 
 import sys
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -90,7 +91,35 @@ def test_no_inner_fold_looks_ahead(name, splits):
             assert times[train].max() < times[test].min()
 
 
-@pytest.mark.parametrize("key", ["groups", "times"])
+@pytest.mark.parametrize("name", SPLITTING)
+def test_every_inner_fold_keeps_the_gap_and_the_groups_at_once(name, splits):
+    X, y, group = memorable()
+    clone(SPLITTING[name]).fit(X, y, groups=group, time=True, gap=20)
+    assert splits
+    for examples, folds in splits:
+        for train, test in [*folds, *folds.single()]:
+            assert examples.times[train].max() + 20 <= examples.times[test].min()
+            assert not set(examples.groups[train]) & set(examples.groups[test])
+
+
+@pytest.mark.parametrize(
+    ("gap", "text"),
+    [("90d", "90d"), ("2 Weeks", "14d"), (timedelta(hours=36), "36h"), ("1.5s", "1.5s"), (0, "0d")],
+)
+def test_the_signature_remembers_the_gap(gap, text):
+    X, y, _ = memorable()
+    X["day"] = pd.date_range("2024", periods=len(X))
+    signature = clone(NB).fit(X, y, time="day", gap=gap).signature_
+    assert signature.gap == signature.gap_for("day", None) == text
+    assert signature.gap_for("a", None) is None
+
+
+def test_a_gap_longer_than_the_rows_is_refused():
+    with pytest.raises(ValueError, match="gap is longer"):
+        sg.SVMClassifier().fit(*memorable()[:2], time=True, gap=300)
+
+
+@pytest.mark.parametrize("key", ["groups", "times", "gap"])
 @pytest.mark.parametrize(
     "model",
     [LaplaceRidge(), Discriminant(), Discriminant(quadratic=True), NB, sg.SVMClassifier()],
@@ -98,13 +127,13 @@ def test_no_inner_fold_looks_ahead(name, splits):
 )
 def test_held_out_answers_ignore_the_classes_of_rows_that_the_fold_may_not_see(model, key):
     X, y, group = memorable()
-    examples = examples_of(X, y, **{key: group})
+    keys = {"times": group, "gap": 5} if key == "gap" else {key: group}
+    examples = examples_of(X, y, **keys)
     folds = inner_folds(examples, 4, 0)
     train, test = folds.fold(1)
     flipped = np.where(np.isin(np.arange(len(y)), train), y, 1 - y)
     first, second = (
-        fit_with_held_out(model, examples_of(X, each, **{key: group}), folds)[1]
-        for each in (y, flipped)
+        fit_with_held_out(model, examples_of(X, each, **keys), folds)[1] for each in (y, flipped)
     )
     np.testing.assert_allclose(first[test], second[test], atol=1e-6)
     assert not np.allclose(first[folds.fold(2).test], second[folds.fold(2).test], atol=1e-6)
@@ -231,7 +260,10 @@ def test_recurrent_networks_hold_out_groups(splits):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"groups": "a", "time": True}, "both groups and time"),
+        ({"gap": 3}, "needs time"),
+        ({"time": True, "gap": "3d"}, "as a number, in rows"),
+        ({"time": pd.date_range("2024", periods=300), "gap": 90}, "needs a unit, as in 90d"),
+        *(({"time": True, "gap": x}, "must be a span") for x in ["3m", "2 months", -1, True, ""]),
         ({"groups": [1, 2]}, "a value for each of 300 rows"),
         ({"time": "when"}, "no column 'when'"),
         ({"time": ["soon"] * 300}, "has no order"),

@@ -241,6 +241,9 @@ class ReadFlags:
         return {"header": not options.pop("no_header"), **options}
 
 
+Gap = Annotated[str | None, _text("SPAN", "How long a row's label takes to be known, such as 90d.")]
+
+
 @dataclass(frozen=True)
 class SplitFlags:
     group: Annotated[
@@ -252,11 +255,14 @@ class SplitFlags:
     in_order: Annotated[
         bool, Option("--in-order", help="Train only on rows that are earlier in the file.")
     ] = False
+    gap: Gap = None
 
     def options(self) -> dict[str, Any]:
         if self.in_order and self.time is not None:
             raise OptionError("--time and --in-order each set the order of rows. Choose one.")
-        return {"groups": self.group, "time": self.in_order or self.time}
+        return {"groups": self.group, "time": self.in_order or self.time} | (
+            {} if self.gap is None else {"gap": self.gap}
+        )
 
 
 @dataclass(frozen=True)

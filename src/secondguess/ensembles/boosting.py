@@ -17,11 +17,11 @@ from secondguess.core.estimators.members import (
     member_votes,
     new_member,
 )
-from secondguess.core.splitting.folds import inner_folds
+from secondguess.core.splitting.folds import Fold, Folds, inner_folds
 from secondguess.core.splitting.subsampling import draw_by_weight, takes_row_weights, unweighted
 from secondguess.learners.descriptions import shortened
 from secondguess.learners.trees.c45 import C45Classifier
-from secondguess.runtime.arrays import Floats, Mask
+from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import CLASSIFIER, FLAG, NONE, Rule, number, one_of, whole
 from secondguess.runtime.parallel import Seed, spawn_seeds
@@ -133,8 +133,9 @@ class AdaBoostClassifier(StagedClassifier):
     def _fit(self, examples: Examples) -> None:
         fold_seed, *seeds = spawn_seeds(self.random_state, 1 + self.n_estimators)
         self.validation_scores_ = np.empty(0)
-        if (held := self._held_out(examples, fold_seed)).any():
-            rounds = self._stop_early(self._run(examples.take(~held), seeds), examples.take(held))
+        train, test = self._holdout(examples, fold_seed)
+        if len(test):
+            rounds = self._stop_early(self._run(examples.take(train), seeds), examples.take(test))
         else:
             rounds = list(self._run(examples, seeds))
         self.estimators_ = [each.member for each in rounds]
@@ -143,15 +144,14 @@ class AdaBoostClassifier(StagedClassifier):
         self.seen_classes_ |= self.estimators_[0].seen_classes_
         self.n_rows_ = len(examples)
 
-    def _held_out(self, examples: Examples, seed: int) -> Mask:
+    def _holdout(self, examples: Examples, seed: int) -> Fold:
         if not self.early_stopping or len(examples) < _MIN_ROWS_TO_HOLD_OUT:
-            return np.zeros(len(examples), dtype=bool)
+            return Folds.none(len(examples)).fold(0)
         n_folds = min(round(1 / self.validation_fraction), len(examples))
-        is_only_row_of_class = np.bincount(examples.y)[examples.y] == 1
-        held = inner_folds(examples, n_folds, seed).holdout()
+        folds = inner_folds(examples, n_folds, seed).single()
         if examples.groups is None and examples.times is None:
-            return held & ~is_only_row_of_class
-        return held
+            folds.fold_of[np.bincount(examples.y)[examples.y] == 1] = -1  # A class's only row.
+        return folds.fold(0)
 
     def _run(self, examples: Examples, seeds: list[int]) -> Iterator[_Round]:
         n_classes = int(np.count_nonzero(examples.class_totals))

@@ -1,6 +1,8 @@
 """Groups and times for rows that come in parts, in terms that hold from part to part."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from secondguess.table.split_keys import (
     SplitKeys,
     check_key_length,
     is_among,
+    is_given,
     is_name,
     read_split_keys,
 )
@@ -21,50 +24,55 @@ from secondguess.table.table import Table
 
 
 class KeyedParts:
-    """The parts, with their groups or times. Once they are read, ``keys`` names the columns."""
+    """The parts, with their groups and times. Once they are read, ``keys`` names the columns."""
 
-    def __init__(self, parts: Iterable[Part], groups: Any, time: Any, drop: Sequence[Any]) -> None:
-        self._parts, self._drop, self.keys = parts, drop, SplitKeys()
-        self._option, self._key = ("time", time) if groups is None else ("groups", groups)
+    def __init__(
+        self, parts: Iterable[Part], groups: Any, time: Any, gap: Any, drop: Sequence[Any]
+    ) -> None:
+        self._parts, self._groups, self._time, self._gap = parts, groups, time, gap
+        self._drop, self._of_groups, self._of_time = drop, SplitKeys(), SplitKeys()
+
+    @property
+    def keys(self) -> SplitKeys:
+        groups = self._of_groups
+        return replace(self._of_time, groups=groups.groups, group_column=groups.group_column)
 
     def __iter__(self) -> Iterator[Part]:
-        option, key = self._option, self._key
-        if key is None or key is False:
-            yield from self._parts
-        elif is_name(key):
-            yield from map(self._from_column, self._parts)
-        else:
-            yield from self._from_values(option, key)
+        parts = iter(self._parts)
+        for field, key in [("times", self._time), ("groups", self._groups)]:
+            if is_name(key):
+                parts = map(partial(self._from_column, field, key), parts)
+            elif is_given(key):
+                parts = self._from_values(field, key, parts)
+        return parts
 
-    def _from_column(self, part: Part) -> Part:
+    def _from_column(self, field: str, key: Any, part: Part) -> Part:
         frame = as_pandas(part.X)
-        names = frame.columns[find_columns([self._key], list(frame))]
-        key = encode(frame[names])
-        self.keys = self._read(key, self._key)
-        if self.keys.groups is not None:
-            return part._replace(X=frame.drop(columns=names), groups=_hashes(key))
-        X = frame.drop(columns=names) if is_among(self._key, self._drop) else frame
-        return part._replace(X=X, times=self.keys.times)
+        names = frame.columns[find_columns([key], list(frame))]
+        values = self._read(field, column := encode(frame[names]), key)
+        if field == "groups":
+            return part._replace(X=frame.drop(columns=names), groups=_hashes(column))
+        X = frame.drop(columns=names) if is_among(key, self._drop) else frame
+        return part._replace(X=X, times=values)
 
-    def _from_values(self, option: str, key: Any) -> Iterator[Part]:
-        if key is not True or option == "groups":
+    def _from_values(self, field: str, key: Any, parts: Iterator[Part]) -> Iterator[Part]:
+        option, is_order = field.replace("times", "time"), field == "times" and key is True
+        if not is_order:
             check_key_length(key, np.size(key), option)
-            self.keys = self._read(encode(np.zeros((len(key), 1))), key)
-        start, given = 0, self.keys.times if self.keys.groups is None else self.keys.groups
-        for part in self._parts:
+        start, given = 0, self._read(field, encode(np.zeros((np.size(key), 1))), key)
+        for part in parts:
             rows = np.arange(start, start := start + len(part.X))
-            values: Any = (
-                rows.astype(np.float64) if given is None else given.take(rows, mode="clip")
-            )
-            yield (
-                part._replace(groups=values) if option == "groups" else part._replace(times=values)
-            )
-        if given is not None:
+            values = rows.astype(np.float64) if is_order else given.take(rows, mode="clip")
+            yield part._replace(**{field: values})
+        if not is_order:
             check_key_length(given, start, option)
 
-    def _read(self, table: Table, key: Any) -> SplitKeys:
-        groups, time = (key, None) if self._option == "groups" else (None, key)
-        return read_split_keys(table, groups, time)
+    def _read(self, field: str, table: Table, key: Any) -> Any:
+        if field == "groups":
+            self._of_groups = read_split_keys(table, key, None)
+            return self._of_groups.groups
+        self._of_time = read_split_keys(table, None, key, self._gap)
+        return self._of_time.times
 
 
 def _hashes(key: Table) -> Indices:

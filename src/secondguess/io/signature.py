@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from secondguess.io.settings import Conventions
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.schema import Column, Schema
+from secondguess.table.split_keys import is_among
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,9 @@ class Signature:
     group_column: str | None = None
     time_column: str | None = None
     verbatim: bool = False
+    gap: str | None = None
+
+    _upgrades: ClassVar = [Upgrade("gap", add={"gap": None})]
 
     def with_columns(self, schema: Schema, target: Column | None) -> Self:
         """Classes that are dates match a new file's only if those are read as dates too."""
@@ -36,6 +41,10 @@ class Signature:
         """Without what only scoring reads, so that a placeholder in such a column is no fault."""
         target = self.target and Column(self.target.name, "nominal")
         return replace(self, target=target, weight_column=None, time_column=None)
+
+    def gap_for(self, time: Any, gap: Any) -> Any:
+        """The given gap, or else that of training, if the rows go by the same time column."""
+        return self.gap if gap is None and is_among(time, [self.time_column]) else gap
 
     def extended(self, names: list[str], found: Conventions) -> Self:
         """With the spelling that was ``found`` for these further columns."""

@@ -69,6 +69,8 @@ class LaplaceModel(CrossFittingModel):
         for number in reversed(folds.numbers() if len(parts) > 1 else []):
             (train, test), (own_gram, own_moments) = folds.fold(number), parts[number]
             rest = left[0] - own_gram, left[1] - own_moments
+            if folds.barred is not None:
+                rest = self._sums(points[train], truths[train], weights[train])
             prior = np.average(truths[train], axis=0, weights=weights[train])
             tried = np.hstack([_solve(rest[0] + x * penalty, rest[1], prior) for x in ridges])
             held_out[test] = (

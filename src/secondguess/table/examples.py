@@ -23,8 +23,8 @@ class Examples:
     """Labelled rows. ``y`` holds positions in ``target.values``, some of which may never occur;
     or, if the target is numeric, the numbers themselves.
 
-    ``groups`` (codes, not all of which need occur) or ``times`` say how the rows may be split:
-    see ``core.folds.inner_folds``.
+    ``groups`` (codes, not all of which need occur), ``times`` and the ``gap`` until a row's target
+    is known say how the rows may be split: see ``inner_folds``.
     """
 
     table: Table
@@ -33,6 +33,7 @@ class Examples:
     weights: Floats
     groups: Codes | None = None
     times: Floats | None = None
+    gap: float = 0.0
 
     def __post_init__(self) -> None:
         kind = np.float64 if self.is_numeric else np.int32
@@ -77,6 +78,7 @@ class Examples:
             self.weights[rows],
             None if self.groups is None else self.groups[rows],
             None if self.times is None else self.times[rows],
+            self.gap,
         )
 
     def with_target(self, target: Column, y: Targets) -> "Examples":
@@ -95,6 +97,7 @@ def label_table(
     sample_weight: Any = None,
     groups: Codes | None = None,
     times: Floats | None = None,
+    gap: float = 0.0,
     *,
     numeric: bool = False,
 ) -> Examples:
@@ -103,7 +106,7 @@ def label_table(
     if len(values) != len(table):
         raise DataError(f"X has {counted(len(table), 'row')}, but y has {len(values):,}.")
     examples = Examples(
-        table, target, values, encode_weights(sample_weight, len(table)), groups, times
+        table, target, values, encode_weights(sample_weight, len(table)), groups, times, gap
     )
     unlabelled = np.isnan(values) if numeric else values < 0
     if unlabelled.all():

@@ -166,7 +166,6 @@ def test_threads_change_nothing():
         (None, {"probabilities": ["a", "b"]}, "do not tell which"),
         (None, {"predicted": SAID, "threshold": 0.3}, "needs probabilities"),
         (None, {"predicted": SAID, "groups": np.ones(900)}, "same group"),
-        (None, {"predicted": SAID, "groups": "a", "time": "b"}, "both groups and time"),
         (None, {"predicted": SAID, "segments": 3}, "an earlier audit"),
         (None, {"predicted": SAID, "segments": "absent.json"}, "Cannot read"),
         (None, {"probabilities": []}, "is empty"),

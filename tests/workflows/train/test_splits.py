@@ -108,13 +108,13 @@ def test_a_group_is_the_same_in_every_part():
         Part(position, pd.DataFrame({"x": [1.0, 2.0], "who": who}), pd.Series([0, 1]))
         for position, who in enumerate([[7, 8], ["8", "x"], [7.0, np.nan]])
     ]
-    groups = sample_parts(KeyedParts(parts, "who", None, ())).examples.groups
+    groups = sample_parts(KeyedParts(parts, "who", None, None, ())).examples.groups
     assert pd.factorize(groups)[0].tolist() == [0, 1, 1, 2, 0, 3]
     for time, wanted in [(True, range(6)), ([5, 4, 3, 2, 1, 0], range(5, -1, -1))]:
         plain = [part._replace(X=part.X[["x"]]) for part in parts]
-        assert sample_parts(KeyedParts(plain, None, time, ())).examples.times.tolist() == list(
-            wanted
-        )
+        assert sample_parts(
+            KeyedParts(plain, None, time, None, ())
+        ).examples.times.tolist() == list(wanted)
 
 
 @pytest.mark.parametrize("option", ["groups", "time"])

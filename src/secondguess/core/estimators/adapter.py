@@ -80,11 +80,11 @@ def _takes_weights(estimator: Any) -> bool:
 
 
 def split_arguments(estimator: Any, examples: Examples) -> dict[str, Any]:
-    """The groups or times, for one of our classifiers at the end of a pipeline."""
+    """The groups, times and gap, for one of our classifiers at the end of a pipeline."""
     if isinstance(estimator, Pipeline):
         step, last = estimator.steps[-1]
         return {f"{step}__{name}": x for name, x in split_arguments(last, examples).items()}
-    given = {"groups": examples.groups, "time": examples.times}
+    given = {"groups": examples.groups, "time": examples.times, "gap": examples.gap or None}
     is_ours = isinstance(estimator, TableModel)
     return {name: values for name, values in given.items() if is_ours and values is not None}
 

@@ -11,6 +11,7 @@ from secondguess.core.estimators.class_weights import weighted_rows
 from secondguess.core.estimators.profile import Fingerprint, Profile, take_fingerprint, take_profile
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.copies import with_copies_grouped
+from secondguess.core.splitting.folds import check_gap
 from secondguess.io.settings import Conventions
 from secondguess.io.signature import Signature
 from secondguess.io.typed_cells import CellReader, encode_for_training
@@ -95,7 +96,14 @@ class TableModel(TableEstimator):
         raise NotImplementedError
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        time: Any = None,
+        gap: Any = None,
     ) -> Self:
         """Learn from a table.
 
@@ -112,20 +120,20 @@ class TableModel(TableEstimator):
             With neither this nor ``time``, copies of a row stay together.
         time : column name, array or True, optional
             Rows that are held out are later than those learned from. True takes the rows' order.
+            With ``groups`` too, they are both later and of other groups.
+        gap : str, timedelta or number, optional
+            How long after its ``time`` a row's target is known, such as "90d". Rows that are held
+            out are at least this much later. A number is in the units of numeric times.
         """
         self._check_options()
         table = self._encode_training(X)
-        keys = read_split_keys(table, groups, time)
+        keys = read_split_keys(table, groups, time, gap)
         examples = label_table(
-            keys.features(table),
-            y,
-            sample_weight,
-            keys.groups,
-            keys.times,
-            numeric=self._is_numeric,
+            keys.features(table), y, sample_weight, **keys.of_rows(), numeric=self._is_numeric
         )
         examples = self._accept(examples)
         if self._holds_rows_out:
+            check_gap(examples)
             examples = with_copies_grouped(examples, self._preparer_for_copies())
         self._remember_signature(self.signature_, keys)
         return self._fit_for_user(examples)
@@ -168,7 +176,10 @@ class TableModel(TableEstimator):
     def _remember_signature(self, signature: Signature, keys: SplitKeys | None = None) -> Self:
         if keys is not None:
             signature = replace(
-                signature, group_column=keys.group_column, time_column=keys.time_column
+                signature,
+                group_column=keys.group_column,
+                time_column=keys.time_column,
+                gap=keys.gap_text,
             )
         self.signature_ = signature.with_columns(Schema(()), None)
         return self

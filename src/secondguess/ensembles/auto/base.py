@@ -49,24 +49,31 @@ class AutoModel(PreparingModel):
         raise NotImplementedError
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        time: Any = None,
+        gap: Any = None,
     ) -> Self:
         self._check_options()
         self.reduction_ = None
         names_columns = self.preparer is not None or str in (type(groups), type(time))
         with time_limit(self.time_limit):
             if is_wide_sparse(X) and not names_columns:
-                return self._fit_sparse(X, y, sample_weight, groups, time)
-            return super().fit(X, y, sample_weight, groups=groups, time=time)
+                return self._fit_sparse(X, y, sample_weight, groups, time, gap)
+            return super().fit(X, y, sample_weight, groups=groups, time=time, gap=gap)
 
     fit.__doc__ = PreparingModel.fit.__doc__
 
-    def _fit_sparse(self, X: Any, y: Any, weights: Any, groups: Any, time: Any) -> Self:
+    def _fit_sparse(self, X: Any, y: Any, weights: Any, groups: Any, time: Any, gap: Any) -> Self:
         numbered = encode(np.arange(X.shape[0])[:, None])
-        keys = read_split_keys(numbered, groups, time)
+        keys = read_split_keys(numbered, groups, time, gap)
         self._remember_signature(Signature(), keys)
         examples = self._accept(
-            label_table(numbered, y, weights, keys.groups, keys.times, numeric=self._is_numeric)
+            label_table(numbered, y, weights, **keys.of_rows(), numeric=self._is_numeric)
         )
         (seed,) = spawn_seeds(self.random_state, 1)
         with single_threaded_blas():

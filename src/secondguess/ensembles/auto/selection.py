@@ -131,7 +131,9 @@ class Budget:
         yield Plan(halves, shape, QUICK)
         fewest = max(_MIN_SAMPLE, _MIN_FOR_AN_OUTPUT * shape.outputs)
         while (share := 0.7 * share) * shape.rows / 2 >= fewest:
-            sampled = SampledFolds(halves.fold_of, halves.forward, share, self._seed)
+            sampled = SampledFolds(
+                halves.fold_of, halves.forward, share, self._seed, barred=halves.barred
+            )
             yield Plan(sampled, replace(shape, rows=round(share * shape.rows)), QUICK)
 
     def _dealt(self, n_folds: int) -> Folds:
@@ -308,7 +310,7 @@ class Selection:
     ) -> _Outcome:
         """For a model that runs its own folds, and stops by the deadline if it takes steps."""
         if candidate.on_trial and self._members and not current_deadline().is_limited:
-            trial = Folds(plan.folds.holdout().astype(np.int32) - 1)
+            trial = plan.folds.single()
             _, answers = fit_with_held_out(model, examples, trial)
             if not self._is_promising(candidate, plan, answers):
                 return NO_GAIN

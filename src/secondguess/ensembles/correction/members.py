@@ -1,6 +1,6 @@
 """The candidates that a correction pools, fitted on shared folds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -100,7 +100,7 @@ def gain_from_tripling(
     of_thirds = np.zeros((len(stacked), stacked.n_outputs))
     for third in range(3):
         rows = third_of == third
-        few = replace(folds, fold_of=folds.fold_of[rows])
+        few = folds.take(rows)
         if not len(few) or min(len(fold.train) for fold in few) < 2:
             return None
         of_thirds[rows] = fit_with_held_out(best.model, stacked.take(rows), few)[1]

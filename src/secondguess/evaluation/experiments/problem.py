@@ -12,7 +12,14 @@ from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.metrics import Metric, Predictions
 from secondguess.core.scoring.regression_metrics import always
 from secondguess.core.splitting.copies import counted_once, with_copies_grouped
-from secondguess.core.splitting.folds import Fold, grouped_folds, stratified_folds, time_folds
+from secondguess.core.splitting.folds import (
+    Fold,
+    check_gap,
+    count_periods,
+    grouped_folds,
+    stratified_folds,
+    time_folds,
+)
 from secondguess.core.targets import as_numbers, check_target, decide_kind, label_like, read_target
 from secondguess.evaluation.split_checks.run import SplitWarning, warn_of_splits
 from secondguess.runtime.arrays import Codes, Floats, Indices
@@ -93,7 +100,7 @@ class Validation:
             return self._given_folds(examples)
         n_folds = self.cv or max(2, min(self.usual_folds, self._most_folds(examples)))
         if examples.times is not None:
-            return time_folds(examples.times, n_folds)
+            return time_folds(examples, n_folds, self.seed)
         folds = []
         for seed in spawn_seeds(self.seed, self.n_repeats):
             if examples.groups is None:
@@ -104,11 +111,14 @@ class Validation:
 
     def describe(self, folds: list[Fold], examples: Examples, has_copies: bool) -> str:
         n_folds = len(folds) // self.n_repeats
+        has_groups = examples.groups is not None and not has_copies
         if self.is_given:
             source = type(self.cv).__name__ if hasattr(self.cv, "split") else "the given list"
             return f"{counted(n_folds, 'fold')} from {source}"
         if examples.times is not None:
-            return f"{n_folds} folds in time order, each trained on all earlier rows"
+            rows = "earlier rows of other groups" if has_groups else "all earlier rows"
+            known = " whose labels were known by then" * bool(examples.gap)
+            return f"{n_folds} folds in time order, each trained on {rows}{known}"
         kept = "copies together and count them once" if has_copies else "each group whole"
         kind = "stratified folds" if examples.groups is None else f"folds that keep {kept}"
         repeats = f", repeated {self.n_repeats} times" if self.n_repeats > 1 else ""
@@ -126,7 +136,7 @@ class Validation:
         if examples.groups is not None:
             limits.append(len(np.unique(examples.groups)))
         if examples.times is not None:
-            limits.append(len(np.unique(examples.times)) - 1)
+            limits.append(count_periods(examples))
         return int(min(limits))
 
     def _given_folds(self, examples: Examples) -> list[Fold]:
@@ -197,8 +207,9 @@ def encode_sample(
     time: Any = None,
     drop: Sequence[Any] = (),
     numeric: bool | None = False,
+    gap: Any = None,
 ) -> Sample:
-    """``groups`` and ``time`` are as for ``fit``. A time column in ``drop`` only orders rows.
+    """The keys are as for ``fit``. A time column in ``drop`` only orders rows.
 
     ``numeric`` says whether the target is a number. With None, its values decide.
     """
@@ -208,13 +219,14 @@ def encode_sample(
             raise OptionError(
                 f"{key!r} is the target, so it cannot split the rows. Choose another."
             )
-    keys = read_split_keys(table, groups, time)
+    keys = read_split_keys(table, groups, time, gap)
     numeric = decide_kind(y, numeric)
     y = as_numbers(y) if numeric else y
     features = keys.features(table, drop)
-    examples = label_table(features, y, sample_weight, keys.groups, keys.times, numeric=numeric)
+    examples = label_table(features, y, sample_weight, **keys.of_rows(), numeric=numeric)
     sample = _weighted(examples, y, keys)
     check_target(sample.examples)
+    check_gap(sample.examples)
     return sample
 
 

@@ -63,7 +63,7 @@ def _digest(*parts: Any) -> str:
 def _problem_digest(problem: Problem) -> str:
     def parts(rows: Examples) -> tuple[Any, ...]:
         # Groups and times change a model's inner folds.
-        keys = [("groups", rows.groups), ("times", rows.times)]
+        keys = [("groups", rows.groups), ("times", rows.times), ("gap", rows.gap or None)]
         given = (part for pair in keys if pair[1] is not None for part in pair)
         return rows.table.schema, rows.table.cells, rows.target, rows.y, rows.weights, *given
 

@@ -55,7 +55,14 @@ class CountingClassifier(TableClassifier):
         raise NotImplementedError
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        time: Any = None,
+        gap: Any = None,
     ) -> Self:
         """Learn from a table, which may be a Dask frame of any size.
 
@@ -68,17 +75,17 @@ class CountingClassifier(TableClassifier):
             Each row's class. With a Dask frame, a Dask series or the name of a column.
         sample_weight : array of shape (rows,), optional
             How many times each row counts. With a Dask frame, given as ``y`` is.
-        groups, time : column name or array, optional
+        groups, time, gap : optional
             As for any classifier. This one holds no rows out, so it only leaves out a group column.
         """
         if is_dask_dataframe(X):
-            if groups is not None or time is not None:
+            if groups is not None or time is not None or gap is not None:
                 raise OptionError(
                     "Counting holds no rows out, so a Dask frame takes no groups or time. "
                     "Leave them out, and drop any group column."
                 )
             return self._fit_parts(DaskParts(X, y, sample_weight))
-        return super().fit(X, y, sample_weight, groups=groups, time=time)
+        return super().fit(X, y, sample_weight, groups=groups, time=time, gap=gap)
 
     def fit_file(
         self,

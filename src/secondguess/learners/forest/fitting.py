@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from secondguess.core.splitting.folds import Folds
 from secondguess.core.splitting.subsampling import draw_groups, group_positions
 from secondguess.learners.forest.growing import grow_trees
 from secondguess.learners.forest.trees import Trees, allocate_trees, in_runs, join_trees
 from secondguess.learners.forest.workspace import Binned, Growth, TreeTargets, new_scratch
-from secondguess.runtime.arrays import Floats, Indices, Mask
+from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.parallel import spawn_seeds, spread
 from secondguess.table.examples import Examples
 
@@ -31,7 +32,7 @@ class TreeGrower:
     """Grows trees on ``n_draws`` rows each, drawn with or without replacement.
 
     Rows that have groups are drawn in whole groups, so that a row out of bag is of a new group.
-    No tree draws a row that is ``held``.
+    With ``held``, trees draw only the rows that it may learn from.
     """
 
     examples: Examples
@@ -41,7 +42,7 @@ class TreeGrower:
     n_draws: int
     bootstrap: bool
     n_jobs: int | None
-    held: Mask | None = None
+    held: Folds | None = None
 
     @cached_property
     def _group_of(self) -> Indices | None:
@@ -71,7 +72,7 @@ class TreeGrower:
             return weights * (random.permuted(drawn, axis=1) if self.n_draws < n_rows else drawn)
         rows = random.integers(n_rows, size=(n_trees, self.n_draws))
         if self.held is not None:
-            rows = random.choice(np.flatnonzero(~self.held), rows.shape)
+            rows = random.choice(self.held.fold(0).train, rows.shape)
         places = rows + n_rows * np.arange(n_trees)[:, None] if n_trees > 1 else rows
         if weights.min() < 1:
             # A leaf of its own would give a light row a full vote. So such a row is kept only

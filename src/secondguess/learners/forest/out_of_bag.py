@@ -181,7 +181,7 @@ def with_best_size(
     # In time, out of bag is not enough: the trial is on the latest rows, which no tree draws.
     held = None
     if grower.examples.times is not None:
-        held = inner_folds(grower.examples, _TRIAL_FOLDS, seed).holdout()
+        held = inner_folds(grower.examples, _TRIAL_FOLDS, seed).single()
     trial_grower = replace(grower, bootstrap=True, held=held)
     trial = trial_grower.grow(n_trial, seed)
     losses, weights = squared_errors(trial_grower, trial, sizes, n_trees)
@@ -249,7 +249,7 @@ def squared_errors(
     places, amounts, width = grower.targets.as_vectors()
     stride = -(-len(places) * (width + 1) // _MOST_FOLLOWED)
     sums, _, counts = _try(grower, batches, sizes, stride)
-    is_judged = counts > 1 if grower.held is None else grower.held
+    is_judged = counts > 1 if grower.held is None else grower.held.tested
     rows = np.flatnonzero(is_judged[::stride])
     sums, squares, counts = sums[rows, :, :-1], sums[rows, :, -1], counts[rows * stride, None]
     products = (np.einsum("rsc,rsc->rs", sums, sums) - squares) / (counts * (counts - 1))

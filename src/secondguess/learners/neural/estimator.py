@@ -122,11 +122,9 @@ class NetworkEstimator(TableEstimator):
         runs = []
         for position in range(n_networks):
             network = Network(self._layers()).initialized(random)
-            held = np.zeros(n_rows, bool) if folds is None else folds.holdout(position)
+            rows = (Folds.none(n_rows) if folds is None else folds.single(position)).fold(0)
             optimizer = Optimizer.start(self.solver, network)
-            runs.append(
-                TrainingRun(network, optimizer, np.flatnonzero(~held), np.flatnonzero(held))
-            )
+            runs.append(TrainingRun(network, optimizer, *rows))
         return runs
 
     def _keep(self, runs: list[TrainingRun], history: History) -> None:

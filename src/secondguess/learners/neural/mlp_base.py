@@ -121,10 +121,17 @@ class MultiLayerPerceptron(TableModel, NetworkEstimator):
 
     @public_fit
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        time: Any = None,
+        gap: Any = None,
     ) -> Self:
         """Learn from a table, afresh. Long training shows its progress on a terminal."""
-        return super().fit(X, y, sample_weight, groups=groups, time=time)
+        return super().fit(X, y, sample_weight, groups=groups, time=time, gap=gap)
 
     @property
     def _splits_rows(self) -> bool:

@@ -90,10 +90,17 @@ class PerceptronClassifier(TableClassifier):
 
     @public_fit
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        time: Any = None,
+        gap: Any = None,
     ) -> Self:
         """Learn from a table. Long training shows its progress on a terminal."""
-        return super().fit(X, y, sample_weight, groups=groups, time=time)
+        return super().fit(X, y, sample_weight, groups=groups, time=time, gap=gap)
 
     def _fit(self, examples: Examples) -> None:
         random, rows = random_generator(self.random_state), np.arange(len(examples))

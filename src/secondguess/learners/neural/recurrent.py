@@ -134,14 +134,14 @@ class RecurrentEstimator(NetworkEstimator):
         steps, lengths = stack_steps(X)
         return end_to_end(self.design_, self._encode(steps).conform(self.schema_), lengths)
 
-    def _folds(self, codes: Codes, kept: Mask, groups: Any, time: Any) -> Folds:
+    def _folds(self, codes: Codes, kept: Mask, groups: Any, time: Any, gap: Any) -> Folds:
         """For the sequences that are ``kept`` of those given, whose classes are ``codes``."""
         if isinstance(groups, str) or isinstance(time, str):
             raise OptionError("Give groups or time as a value for each sequence, not as a name.")
         blank = Table(Schema(()), np.empty((len(kept), 0)))
-        keys, y = read_split_keys(blank, groups, time), np.zeros(len(kept), np.int32)
+        keys, y = read_split_keys(blank, groups, time, gap), np.zeros(len(kept), np.int32)
         y[kept] = codes
-        rows = Examples(blank, Column("class"), y, np.ones(len(y)), keys.groups, keys.times)
+        rows = Examples(blank, Column("class"), y, np.ones(len(y)), **keys.of_rows())
         return inner_folds(rows.take(kept), self._n_folds(len(codes)), self.random_state)
 
     def _learn(
@@ -190,7 +190,14 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
 
     @public_fit
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        time: Any = None,
+        gap: Any = None,
     ) -> Self:
         """Learn from sequences, given as to ``RecurrentRegressor.fit``, and a class for each."""
         target, codes = encode_target(y)
@@ -204,7 +211,7 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         self.target_ = Column(target.name, "nominal", tuple(seen))
         codes = self.target_.codes_of(target.values)[codes]
         loss = CrossEntropy(codes, relative(weights[weights > 0]))
-        self._learn(sequences, loss, len(seen), self._folds(codes, weights > 0, groups, time))
+        self._learn(sequences, loss, len(seen), self._folds(codes, weights > 0, groups, time, gap))
         return self
 
     @property
@@ -256,7 +263,14 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
 
     @public_fit
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        time: Any = None,
+        gap: Any = None,
     ) -> Self:
         """Learn from sequences.
 
@@ -272,6 +286,8 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         groups, time : array of shape (sequences,), optional
             Early stopping holds out whole groups, or the latest sequences. ``time=True`` takes
             their order.
+        gap : str, timedelta or number, optional
+            How long after its ``time`` a target is known.
         """
         targets = _as_numbers(y)
         table, lengths = self._read_training(X, len(targets))
@@ -279,7 +295,7 @@ early_stopping, validation_fraction, n_iter_no_change, random_state
         weights = _zero_where_missing(weights, np.isnan(targets).all(axis=1))
         sequences = self._learn_inputs(table, lengths, weights)
         one_class = np.zeros(len(sequences), np.int32)
-        folds = self._folds(one_class, weights > 0, groups, time)
+        folds = self._folds(one_class, weights > 0, groups, time, gap)
         self._learn_targets(sequences, targets[weights > 0], weights[weights > 0], folds)
         self.framing_, self.recent_, self.flat_output_ = None, None, np.ndim(y) == 1
         return self

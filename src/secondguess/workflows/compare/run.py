@@ -130,6 +130,7 @@ class _Options(ReadOptions, total=False):
     n_repeats: int
     groups: Any
     time: Any
+    gap: Any
     test: Any
     sample_weight: Any
     preparer: TablePreparer | None
@@ -166,6 +167,7 @@ def compare(
     n_repeats: int = 1,
     groups: Any = None,
     time: Any = None,
+    gap: Any = None,
     test: Any = None,
     sample_weight: Any = None,
     preparer: TablePreparer | None = None,
@@ -212,6 +214,8 @@ def compare(
         With no groups, time or splitter, copies of a row stay together.
     time : column name, array or True, optional
         Each fold trains only on rows earlier than its test rows. True takes the rows' order.
+    gap : str, timedelta or number, optional
+        As for ``train``.
     test : frame, path, (X, y) or (X, y, sample_weight), optional
         Train once on all rows and test on these, instead of cross-validating.
     sample_weight : column name or array, optional
@@ -258,7 +262,7 @@ def compare(
         return held.X, held.y, held.weights
 
     def problem_of(X: Any, y: Any, weights: Any = None) -> Problem:
-        sample = encode_sample(X, y, weights, groups, time, as_names(drop), by_kind.stated(y))
+        sample = encode_sample(X, y, weights, groups, time, as_names(drop), by_kind.stated(y), gap)
         validation = Validation(cv, n_repeats, random_state)
         if test is None:
             return cross_validated(sample, validation, preparer)

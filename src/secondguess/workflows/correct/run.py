@@ -29,7 +29,7 @@ from secondguess.storage.files import save
 from secondguess.table.examples import Examples, encode_weights, label_table
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column
-from secondguess.table.split_keys import SplitKeys, check_split_options, is_among
+from secondguess.table.split_keys import SplitKeys, is_among
 from secondguess.table.table import Table
 from secondguess.workflows.correct.result import Correction
 from secondguess.workflows.correct.rows import LabelledRows, labelled_rows, read_keys, read_rows
@@ -99,7 +99,6 @@ def correct(
         The seed, and the number of threads, which changes no result.
     """
     check_run_options(random_state, n_jobs)
-    check_split_options(groups, time)
     Objective.check_options(threshold, costs)
     (LOSS | NONE).check("loss", loss)
     one_of("quick", "normal").check("effort", effort)

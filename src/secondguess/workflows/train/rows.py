@@ -12,7 +12,7 @@ import psutil
 
 from secondguess.core.estimators.prepared import PreparedModel
 from secondguess.core.splitting.copies import counted_once, with_copies_grouped
-from secondguess.core.splitting.folds import Folds
+from secondguess.core.splitting.folds import Folds, check_gap
 from secondguess.core.targets import as_numbers, check_target, is_quantity, tell_of_kind
 from secondguess.evaluation.experiments.problem import encode_sample
 from secondguess.evaluation.split_checks.run import warn_of_splits
@@ -57,22 +57,23 @@ class TrainingRows:
         groups: Any = None,
         time: Any = None,
         drop: Names = None,
+        gap: Any = None,
     ) -> None:
         (whole(2) | NONE).check("sample", sample)
-        check_split_options(groups, time)
+        check_split_options(time, gap)
         self._table, self._signature, is_large = table, Signature(), _is_large(table.source)
         self._counts_all = is_large and sample is None and _can_count(models.built.get(False))
         self._dropped_time = [str(time)] if is_among(time, as_names(drop)) else []
         self._stated = models.stated
         if sample is not None or self._counts_all:
-            examples = self._draw(sample, groups, time, as_names(drop))
+            examples = self._draw(sample, groups, time, gap, as_names(drop))
         else:
             if is_large:
                 self._check_memory()
             data = table.read()
             numeric = models.stated(data.y)
             read = encode_sample(
-                data.X, data.y, data.weights, groups, time, as_names(drop), numeric
+                data.X, data.y, data.weights, groups, time, as_names(drop), numeric, gap
             )
             examples, self.keys = read.examples, read.keys
             self._signature, self._n_rows = data.signature, len(examples)
@@ -87,13 +88,16 @@ class TrainingRows:
         scored = counted_once(self.examples) if self._has_copies else folds.tested
         return Splits(self.examples, self.keys, folds, scored, warnings)
 
-    def _draw(self, size: int | None, groups: Any, time: Any, drop: Sequence[Any]) -> Examples:
-        parts = KeyedParts(map(self._with_kind, self._parts()), groups, time, drop)
+    def _draw(
+        self, size: int | None, groups: Any, time: Any, gap: Any, drop: Sequence[Any]
+    ) -> Examples:
+        parts = KeyedParts(map(self._with_kind, self._parts()), groups, time, gap, drop)
         drawn = sample_parts(parts, size)
         examples = self._settled(drawn.examples)
         check_target(examples)
         self.keys, self._n_rows = parts.keys, drawn.n_rows
-        examples = examples.take(examples.weights > 0)
+        examples = replace(examples.take(examples.weights > 0), gap=self.keys.gap or 0.0)
+        check_gap(examples)
         if examples.groups is None:
             return examples
         return replace(examples, groups=pd.factorize(examples.groups)[0].astype(np.int32))

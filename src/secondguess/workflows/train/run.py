@@ -125,6 +125,7 @@ def train(
     loss: str | float | None = None,
     groups: Any = None,
     time: Any = None,
+    gap: Any = None,
     sample: int | None = None,
     sample_weight: Any = None,
     as_is: Names = None,
@@ -168,7 +169,11 @@ def train(
         groups. The column is no feature. With no groups or time, copies of a row stay together.
     time : column name, array or True, optional
         Every split tests on later rows, and the scores are also given period by period. True takes
-        the rows' order. The column is a feature too, unless it is in ``drop``.
+        the rows' order. The column is a feature too, unless it is in ``drop``. With ``groups``
+        too, the scores are those on later rows of new groups.
+    gap : str, timedelta or number, optional
+        How long after its ``time`` a row's target is known, such as "90d". No row is scored by a
+        model of labels that were not yet known. A number is in the units of a numeric time column.
     sample : int, optional
         Learn from this many rows, drawn at random.
     sample_weight : column name or array, optional
@@ -200,7 +205,7 @@ def train(
     Objective.check_options(threshold, costs)
     preparer = make_preparer(y, drop, as_is, text, prepare)
     table = Input(X, y, reading, dropped_in_reading(drop, groups, time), sample_weight)
-    rows = TrainingRows(table, models, sample, preparer, groups, time, drop)
+    rows = TrainingRows(table, models, sample, preparer, groups, time, drop, gap)
     examples = rows.examples
     estimator = models.built[examples.is_numeric]
     options = (positive, threshold, costs, loss or own_loss([estimator]))

@@ -1,6 +1,6 @@
 """How ``train`` held rows out: in words, by period, and with signs that the score will not last."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -89,7 +89,7 @@ class Splits:
 
     @property
     def scored_folds(self) -> Folds:
-        return replace(self.folds, fold_of=self.folds.fold_of[self.scored])
+        return self.folds.take(self.scored)
 
     @property
     def scored_groups(self) -> Codes | None:

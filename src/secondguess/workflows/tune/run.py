@@ -65,6 +65,7 @@ def tune(
     n_repeats: int = 1,
     groups: Any = None,
     time: Any = None,
+    gap: Any = None,
     sample_weight: Any = None,
     preparer: TablePreparer | None = None,
     store: StorePath = None,
@@ -102,7 +103,7 @@ def tune(
         By default 5 stratified folds, or fewer if the table is too small for them.
     positive, threshold, costs, loss
         As for ``compare``. ``best_model`` keeps them.
-    n_repeats, groups, time, sample_weight, preparer, prepare, store, random_state, n_jobs
+    n_repeats, groups, time, gap, sample_weight, preparer, prepare, store, random_state, n_jobs
         As for ``compare``.
     """
     FLAG.check("nested", nested)
@@ -116,7 +117,7 @@ def tune(
     preparer = preparer or make_preparer(y, drop, as_is, text, prepare)
     data = Input(X, y, reading, dropped_in_reading(drop, groups, time), sample_weight).read()
     stated = by_kind.stated(data.y)
-    sample = encode_sample(data.X, data.y, data.weights, groups, time, as_names(drop), stated)
+    sample = encode_sample(data.X, data.y, data.weights, groups, time, as_names(drop), stated, gap)
     numeric = sample.examples.is_numeric
     model = by_kind.built[numeric]
     validation = Validation(cv, n_repeats, random_state, OUTER_FOLDS)
