@@ -19,7 +19,7 @@ from secondguess.io.outputs import FilePath, check_output
 from secondguess.io.writing import write_table
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.storage import files
-from secondguess.table.split_keys import SplitKeys, check_split_options, is_among
+from secondguess.table.split_keys import SplitKeys, is_among
 from secondguess.workflows.audit.audited import AuditedNumbers, AuditedRows, audited_rows
 from secondguess.workflows.audit.bias import find_number_segments
 from secondguess.workflows.audit.confirming import thirds
@@ -103,7 +103,6 @@ def audit(
         Where to write the corrected model, the segments as JSON, and the table of suspect rows.
     """
     check_run_options(random_state, n_jobs)
-    check_split_options(groups, time)
     check_scoring_options(threshold, costs, loss)
     of_classes = [probabilities, positive, threshold, costs]
     kind = partial(kind_of_answers, reading=reading, loss=loss, class_options=of_classes)
