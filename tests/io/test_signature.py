@@ -52,7 +52,7 @@ def model():
 
 
 def served(model, rows):
-    return [x.answer["prediction"] for x in Predictor(model).answer(rows, Options())]
+    return [x.output["prediction"] for x in Predictor(model).predict(rows, Options())]
 
 
 def from_file(data):

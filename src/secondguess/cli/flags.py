@@ -86,6 +86,9 @@ Report = Annotated[
         help="Also write the result as one page, with plots.",
     ),
 ]
+Trusted = Annotated[
+    list[str] | None, _text("TYPES", "Other libraries' types that the model's file may build.")
+]
 Store = Annotated[
     str | None, _text("FILE", "Keep finished folds in this SQLite file, and run only the rest.")
 ]

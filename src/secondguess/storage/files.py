@@ -12,7 +12,7 @@ from secondguess.runtime.atomic import replacing
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.storage import archive
 from secondguess.storage.archive import ARRAYS, FOREIGN, OBJECTS, LoadError
-from secondguess.storage.foreign import dump_foreign, load_foreign
+from secondguess.storage.foreign import dump_foreign, load_foreign, types_to_trust
 from secondguess.storage.packing import pack
 from secondguess.storage.soundness import try_on_sample_rows
 from secondguess.storage.unpacking import unpack
@@ -61,6 +61,13 @@ def load(path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -> Any:
         raise DataError(f"Cannot read the model file {path}: {error.strerror}.") from None
     except LoadError as error:
         raise DataError(f"{path} {error}") from error.__cause__
+
+
+def needed_trust(path: Path) -> list[str]:
+    """What ``load`` needs as ``trusted``, for a file that has just been saved."""
+    with path.open("rb") as file:
+        parts = archive.read_archive(file)
+    return types_to_trust(parts[FOREIGN].tobytes()) if FOREIGN in parts else []
 
 
 def _read_model(file: IO[bytes], trusted: Collection[str]) -> Any:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 import zipfile
 from collections.abc import Callable, Collection
 from importlib.resources import files
@@ -22,6 +23,7 @@ _STORED = "secondguess.stored"
 _FIRST_RELEASE = json.loads((files(__package__) / "first_release.json").read_bytes())
 # Our one class that skops builds itself. Older files give its module, and not its public name.
 _SPLITTER = "secondguess.WekaKFold"
+_OURS = (f"{__name__}._restore", _SPLITTER)
 Node = dict[str, Any]
 
 
@@ -42,18 +44,25 @@ def dump_foreign(estimators: list[Any]) -> bytes:
     return data
 
 
+def types_to_trust(data: bytes) -> list[str]:
+    import skops.io
+
+    found = skops.io.get_untrusted_types(data=_rewritten(data, _as_restore_call))
+    return [name for name in found if name not in _OURS]
+
+
 def load_foreign(data: bytes, trusted: Collection[str]) -> list[Any]:
     import skops.io
 
-    data, ours = _rewritten(data, _as_restore_call), [f"{__name__}._restore", _SPLITTER]
-    needed = [name for name in skops.io.get_untrusted_types(data=data) if name not in ours]
+    needed = types_to_trust(data)
     if not set(needed) <= set(trusted):
         raise LoadError(
             "holds types from outside secondguess, and building them could run code. If you "
-            f"trust the file and these types, open it with sg.load(path, trusted={needed!r})."
+            f"trust the file and these types, add --trusted {shlex.quote(','.join(needed))} "
+            f"to the command or, in Python, trusted={needed!r}."
         )
     try:
-        return list(skops.io.loads(data, trusted=[*needed, *ours]))
+        return list(skops.io.loads(_rewritten(data, _as_restore_call), trusted=[*needed, *_OURS]))
     except LoadError:
         raise
     except Exception as error:

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -59,12 +59,12 @@ def check_model_output(path: FilePath | None, *inputs: Any) -> None:
             raise OptionError(f"--output is for the model, not a table. Try model.sg, not {path}.")
 
 
-def opened(model: Any, n_jobs: int | None = None) -> Any:
+def opened(model: Any, n_jobs: int | None = None, *, trusted: Collection[str] = ()) -> Any:
     """From its file, if it is a path. With ``n_jobs``, one of ours is a copy with those threads."""
     check_run_options(n_jobs=n_jobs)
     if isinstance(model, str | os.PathLike):
         try:
-            model = load(model)
+            model = load(model, trusted=trusted)
         except DataError as error:
             if is_named_as_table(model):
                 raise DataError(f"{error} The model comes first, and then the table.") from None
@@ -76,9 +76,11 @@ def opened(model: Any, n_jobs: int | None = None) -> Any:
     return model
 
 
-def fitted_model(model: Any, n_jobs: int | None = None) -> TableModel:
+def fitted_model(
+    model: Any, n_jobs: int | None = None, *, trusted: Collection[str] = ()
+) -> TableModel:
     """For a job that has no rows to learn a signature from, so it takes only our own models."""
-    fitted = without_wrappers(opened(model, n_jobs))
+    fitted = without_wrappers(opened(model, n_jobs, trusted=trusted))
     if not isinstance(fitted, TableModel):
         hint = "Make one with train, or from another library's with correct"
         raise DataError(

@@ -6,13 +6,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from storage.write_fixtures import FIXTURES, load_fixture, read_rows
 from support import mixed_table, priced_table
 
 import secondguess as sg
 from secondguess.core.estimators.model import TableModel
 from secondguess.io.datasets import Input
-from secondguess.workflows.serve.bodies import as_json, read_question
+from secondguess.workflows.serve.bodies import as_json, read_request
 from secondguess.workflows.serve.limits import Limits, Refusal
 from secondguess.workflows.serve.log import Log
 from secondguess.workflows.serve.openapi import openapi_schema
@@ -24,13 +25,13 @@ ROW = {"size (m²)": 9.5, "colour": "red", "member": True, "zone": 2, "day": "20
 
 def answered(predictor, body, **query):
     text = body if isinstance(body, str) else json.dumps(body)
-    question = read_question(text.encode(), [(k, str(x)) for k, x in query.items()], LIMITS)
-    return question, predictor.answer(question.rows, question.options)
+    request = read_request(text.encode(), [(k, str(x)) for k, x in query.items()], LIMITS)
+    return request, predictor.predict(request.rows, request.options)
 
 
 def ask(predictor, body, **query):
-    question, rows = answered(predictor, body, **query)
-    return json.loads(as_json(question.reply([row.answer for row in rows])))
+    request, rows = answered(predictor, body, **query)
+    return json.loads(as_json(request.reply([row.output for row in rows])))
 
 
 def records(frame):
@@ -268,6 +269,33 @@ def test_the_schema_has_the_columns_and_the_fields_of_an_answer(predictor):
 def test_the_schema_does_not_list_a_column_of_names(table):
     model = sg.NaiveBayesClassifier().fit(table[["id"]], table["kind"])
     assert cell_schemas(Predictor(model)) == {"id": {"type": ["string", "null"]}}
+
+
+@pytest.mark.parametrize("how", ["trained", "no profile", "in a vote", "corrected", "bare"])
+def test_the_schema_lists_no_free_text_identifier_or_rare_value(how, quick_retraining):
+    at = np.arange(120)
+    X = pd.DataFrame(
+        {
+            "doctor": [f"Secret{x}" if x % 3 == 0 else f"clinic{x % 4}" for x in at],
+            "note": [f"Secret {x} rang about her bill" if x < 15 else None for x in at],
+            "case": [f"Secret-{x}" if x < 90 else None for x in at],
+            "size": np.sin(at),
+        }
+    )
+    y = X["size"] > 0
+    model = sg.train(X, y, model="logistic").model
+    if how == "no profile":
+        model.profile_ = None
+    elif how == "in a vote":
+        model = sg.VotingClassifier([clone(model), sg.NaiveBayesClassifier()]).fit(X, y)
+    elif how == "corrected":
+        model = sg.correct(model, X.assign(size=X["size"] - 0.4), y, effort="quick").model
+    elif how == "bare":
+        model = sg.NaiveBayesClassifier().fit(X, y)
+    schemas = cell_schemas(Predictor(model))
+    assert "Secret" not in json.dumps(schemas)
+    if how != "bare":
+        assert sorted(schemas["doctor"]["examples"]) == [f"clinic{x}" for x in range(4)]
 
 
 def write_log(path, predictor, rows, **query):

@@ -78,7 +78,7 @@ def test_headers_that_never_come_or_trickle_are_given_up(in_thread, begun, monke
 @pytest.fixture
 def held(monkeypatch):
     """The IDs that reach the model. The ID "hold" keeps it busy until the event is set."""
-    seen, may_end, predict = [], threading.Event(), Predictor.answer
+    seen, may_end, predict = [], threading.Event(), Predictor.predict
 
     def held_up(self, rows, options):
         seen.extend(row["id"] for row in rows if "id" in row)
@@ -86,7 +86,7 @@ def held(monkeypatch):
             may_end.wait(60)
         return predict(self, rows, options)
 
-    monkeypatch.setattr(Predictor, "answer", held_up)
+    monkeypatch.setattr(Predictor, "predict", held_up)
     yield seen, may_end
     may_end.set()
 
@@ -114,12 +114,12 @@ def test_abandoned_requests_are_neither_predicted_nor_logged(
 ):
     queued, left, reply = [], [], batching.Lane.reply
 
-    async def counted(self, question):
-        queued.append(question)
+    async def counted(self, request):
+        queued.append(request)
         try:
-            return await reply(self, question)
+            return await reply(self, request)
         finally:
-            left.append(question)
+            left.append(request)
 
     monkeypatch.setattr(batching.Lane, "reply", counted)
     with connect(port := start(log=tmp_path / "log")) as first:
@@ -142,7 +142,7 @@ def test_health_follows_the_model_with_no_further_request(
         raise error("the licence has lapsed")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Predictor, "_answers", broken)
+        patch.setattr(Predictor, "_columns", broken)
         assert [call(in_thread, "/predict", BODY)[0] for _ in range(5)] == [status] * 5
         found, reply = call(in_thread, "/health")
         assert (found, reply["status"]) == (503, "failing")
@@ -151,9 +151,9 @@ def test_health_follows_the_model_with_no_further_request(
 
 
 def test_no_request_can_make_a_working_server_seem_sick(in_thread, monkeypatch):
-    predict = Predictor.answer
+    predict = Predictor.predict
     monkeypatch.setattr(
-        Predictor, "answer", lambda x, rows, y: 1 / 0 if "id" in rows[0] else predict(x, rows, y)
+        Predictor, "predict", lambda x, rows, y: 1 / 0 if "id" in rows[0] else predict(x, rows, y)
     )
     for body, status in [(with_id(1), 500), (b'{"size": "big"}', 422)]:
         assert call(in_thread, "/predict", body)[0] == status

@@ -20,6 +20,7 @@ def export(
     check: Annotated[
         str | None, Option(metavar="FILE", help="A table of more rows to check the export on.")
     ] = None,
+    trusted: flags.Trusted = None,
     format: flags.OutputFormat = flags.Format.TEXT,
     reading: flags.ReadFlags,
 ) -> None:
@@ -28,4 +29,5 @@ def export(
     The file is kept only if ONNX Runtime gives the model's own answers.
     """
     path = Path(model).parent / f"{Path(model).stem}.onnx" if output is None else output
-    show(sg.export(model, path, check=check, **reading.options()), format)
+    types = flags.split_commas(trusted)
+    show(sg.export(model, path, check=check, trusted=types, **reading.options()), format)

@@ -40,6 +40,7 @@ def serve(
     ),
     reference: flags.Reference = None,
     samples: flags.Samples = None,
+    trusted: flags.Trusted = None,
     jobs: flags.Jobs = 1,
 ) -> None:
     """Predict rows of JSON over HTTP, at POST /predict.
@@ -58,4 +59,5 @@ def serve(
         reference=reference,
         samples=samples,
         n_jobs=jobs,
+        trusted=flags.split_commas(trusted),
     )

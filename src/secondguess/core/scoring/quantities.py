@@ -25,7 +25,7 @@ def rounded(numbers: Floats, spread: float = 100.0) -> Floats:
     The last digits of a float depend on how BLAS groups the rows of a batch.
     """
     powers = np.floor(np.log10(np.abs(numbers), out=np.zeros(len(numbers)), where=numbers != 0))
-    needed = _DIGITS_OF_SPREAD - math.floor(math.log10(spread)) if spread else 0
+    needed = _DIGITS_OF_SPREAD - math.floor(math.log10(spread)) if 0 < spread < math.inf else 0
     decimals = np.maximum(_DIGITS_IN_FILES - 1 - powers, needed)
     scales = 10.0 ** np.clip(decimals, 0, 300)
     return np.where(

@@ -1,7 +1,7 @@
 """Exporting a model, and checking the file against it before keeping it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -18,7 +18,12 @@ _PROFILE_ROWS, _MADE_UP_ROWS = 1000, 500
 
 
 def export(
-    model: Any, output: FilePath, *, check: Any = None, **reading: Unpack[ReadOptions]
+    model: Any,
+    output: FilePath,
+    *,
+    check: Any = None,
+    trusted: Collection[str] = (),
+    **reading: Unpack[ReadOptions],
 ) -> Export:
     """Write a model as one ONNX file, from raw columns to answers, which runs without Python.
 
@@ -34,6 +39,8 @@ def export(
         More rows to check the file on. They need no target.
     reading
         The options of ``read_table``, for a file to check on.
+    trusted : list of str
+        As for ``load``, if ``model`` is a path.
     """
     try:
         from secondguess.storage.onnx.checking import Checker, made_up_rows
@@ -45,7 +52,7 @@ def export(
     if not is_path or is_named_as_table(output) or Path(output).suffix == ".sg":
         raise OptionError(f"--output must name a file such as model.onnx, not {output!r:.80}.")
     check_output("--output", output, model, check)
-    model = fitted_model(model)
+    model = fitted_model(model, trusted=trusted)
     inputs = find_inputs(model)
     content = as_onnx(model, inputs).SerializeToString()
 

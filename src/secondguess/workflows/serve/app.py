@@ -18,7 +18,7 @@ from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.python_names import without_python_hint
 from secondguess.workflows.serve.access import Access
 from secondguess.workflows.serve.batching import BATCH_ROWS, THREAD_NAME, Lane, WatchedPredictor
-from secondguess.workflows.serve.bodies import Options, as_json, read_question
+from secondguess.workflows.serve.bodies import Options, as_json, read_request
 from secondguess.workflows.serve.limits import (
     BODIES_HELD,
     BODY_SECONDS,
@@ -52,7 +52,8 @@ class Service:
         self._app = app = FastAPI(docs_url=None, redoc_url=None)
         for status in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
             app.exception_handler(status)(_no_such_route)
-        app.openapi = lambda: openapi_schema(predictor, limits, access.needs_token)  # type: ignore[method-assign]
+        schema = openapi_schema(predictor, limits, access.needs_token)
+        app.openapi = lambda: schema  # type: ignore[method-assign]
         app.add_route("/predict", self._predict, ["POST"])
         app.add_route("/health", self._health, ["GET"])
 
@@ -138,13 +139,13 @@ class Service:
 
     async def _reply(self, body: bytearray, query: list[tuple[str, str]]) -> str:
         if len(body) <= _SMALL_BODY:
-            question = read_question(body, query, self._limits)
+            parsed = read_request(body, query, self._limits)
         else:
-            question = await asyncio.get_running_loop().run_in_executor(
-                self._parser, read_question, body, query, self._limits
+            parsed = await asyncio.get_running_loop().run_in_executor(
+                self._parser, read_request, body, query, self._limits
             )
-        is_slow = question.options.reasons or len(question.rows) > BATCH_ROWS
-        return await (self._slow if is_slow else self._quick).reply(question)
+        is_slow = parsed.options.reasons or len(parsed.rows) > BATCH_ROWS
+        return await (self._slow if is_slow else self._quick).reply(parsed)
 
 
 class _Exchange:

@@ -1,4 +1,4 @@
-"""Answering requests on a thread of their own, together if several are waiting."""
+"""Predicting requests on a thread of their own, together if several are waiting."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -7,15 +7,15 @@ from http import HTTPStatus
 from itertools import islice
 
 from secondguess.runtime.errors import DataError, OptionError
-from secondguess.workflows.serve.bodies import Options, Question, Row, as_json
+from secondguess.workflows.serve.bodies import Options, Row, RowRequest, as_json
 from secondguess.workflows.serve.limits import Refusal
 from secondguess.workflows.serve.log import Log
-from secondguess.workflows.serve.predictor import Answered, Predictor
+from secondguess.workflows.serve.predictor import PredictedRow, Predictor
 
 THREAD_NAME = "secondguess-serve"
 # Thirty rows take a model hardly longer than one. Beyond this many, little more is saved.
 BATCH_ROWS = 1000
-_Queue = list[tuple[Question, asyncio.Future[str]]]
+_Queue = list[tuple[RowRequest, asyncio.Future[str]]]
 
 
 class WatchedPredictor:
@@ -28,9 +28,9 @@ class WatchedPredictor:
             self.predict([dict.fromkeys(predictor.names)], Options())
         self.has_failed = self._has_crashed = False
 
-    def predict(self, rows: list[Row], options: Options) -> list[Answered]:
+    def predict(self, rows: list[Row], options: Options) -> list[PredictedRow]:
         try:
-            predicted = self._predictor.answer(rows, options)
+            predicted = self._predictor.predict(rows, options)
         except Exception as error:
             self.has_failed = True
             self._has_crashed |= not isinstance(error, Refusal | DataError | OptionError)
@@ -58,9 +58,9 @@ class Lane:
         self._waiting: _Queue = []
         self._task: asyncio.Task[None] | None = None
 
-    async def reply(self, question: Question) -> str:
+    async def reply(self, request: RowRequest) -> str:
         future = asyncio.get_running_loop().create_future()
-        self._waiting.append((question, future))
+        self._waiting.append((request, future))
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._work())
         return await future
@@ -72,8 +72,8 @@ class Lane:
         loop = asyncio.get_running_loop()
         # A request is cancelled when its client leaves.
         while waiting := [pair for pair in self._waiting if not pair[1].cancelled()]:
-            questions, futures = zip(*self._next_batch(waiting), strict=True)
-            replies = await loop.run_in_executor(self._thread, self._outcomes, questions)
+            requests, futures = zip(*self._next_batch(waiting), strict=True)
+            replies = await loop.run_in_executor(self._thread, self._outcomes, requests)
             for future, reply in zip(futures, replies, strict=True):
                 if future.cancelled():
                     continue
@@ -87,29 +87,29 @@ class Lane:
         """The first request, and those with its options that fit beside it."""
         first, *others = waiting
         batch, self._waiting, n_rows = [first], [], len(first[0].rows)
-        for question, future in others:
-            n_with_it = n_rows + len(question.rows)
-            if question.options == first[0].options and n_with_it <= self._batch_rows:
-                batch.append((question, future))
+        for request, future in others:
+            n_with_it = n_rows + len(request.rows)
+            if request.options == first[0].options and n_with_it <= self._batch_rows:
+                batch.append((request, future))
                 n_rows = n_with_it
             else:
-                self._waiting.append((question, future))
+                self._waiting.append((request, future))
         return batch
 
-    def _outcomes(self, questions: tuple[Question, ...]) -> list[str | Exception]:
-        """If the batch fails, each request is tried alone, and gets its own answer or error."""
+    def _outcomes(self, requests: tuple[RowRequest, ...]) -> list[str | Exception]:
+        """If the batch fails, each request is tried alone, and gets its own reply or error."""
         try:
-            return list(self._replies(questions))
+            return list(self._replies(requests))
         except Exception as error:
-            if len(questions) == 1:
+            if len(requests) == 1:
                 return [error]
-        return [self._outcomes((question,))[0] for question in questions]
+        return [self._outcomes((request,))[0] for request in requests]
 
-    def _replies(self, questions: tuple[Question, ...]) -> list[str]:
-        options = questions[0].options
-        answered = self._predictor.predict([row for x in questions for row in x.rows], options)
-        each = (row.answer for row in answered)
-        replies = [as_json(x.reply(list(islice(each, len(x.rows))))) for x in questions]
+    def _replies(self, requests: tuple[RowRequest, ...]) -> list[str]:
+        options = requests[0].options
+        predicted = self._predictor.predict([row for x in requests for row in x.rows], options)
+        each = (row.output for row in predicted)
+        replies = [as_json(x.reply(list(islice(each, len(x.rows))))) for x in requests]
         if self._log:
-            self._log.write(answered)
+            self._log.write(predicted)
         return replies

@@ -77,50 +77,50 @@ _TOO_DEEP = f"is nested more than {MAX_DEPTH} deep, which is the limit. Leave ou
 _MOST_DIGITS = 300
 
 
-class Question(NamedTuple):
-    """What a request asks. The answer takes the same ``form``."""
+class RowRequest(NamedTuple):
+    """The rows and options of a request. The reply takes the same ``form``."""
 
     rows: list[Row]
     options: Options
     form: Literal["row", "list", "wrapped"]
 
-    def reply(self, answers: list[Row]) -> Any:
+    def reply(self, predictions: list[Row]) -> Any:
         if self.options.keep:
             kept = ({key: row[key] for key in self.options.keep} for row in self.rows)
-            answers = [
-                cells | {unused_name(name, cells): x for name, x in answer.items()}
-                for cells, answer in zip(kept, answers, strict=True)
+            predictions = [
+                cells | {unused_name(name, cells): x for name, x in prediction.items()}
+                for cells, prediction in zip(kept, predictions, strict=True)
             ]
         if self.form == "row":
-            return answers[0]
-        return answers if self.form == "list" else {"rows": answers}
+            return predictions[0]
+        return predictions if self.form == "list" else {"rows": predictions}
 
 
-def read_question(body: bytearray, query: list[tuple[str, str]], limits: Limits) -> Question:
+def read_request(body: bytearray, query: list[tuple[str, str]], limits: Limits) -> RowRequest:
     content = _parse(body)
     if isinstance(content, _Repeating) and isinstance(content.get("rows"), list):
         raise Refusal(f"The key {shown(content.key)} occurs twice. Send it once.")
     if isinstance(content, list):
-        question = Question(content, read_options(query, {}), "list")
+        request = RowRequest(content, read_options(query, {}), "list")
     elif not isinstance(content, dict):
         raise Refusal(f"The body holds a single value. {FORMS}")
     elif isinstance(content.get("rows"), list):
         rows = content.pop("rows")
         if problem := _problem(content, 0):
             raise Refusal(f"An option {problem}")
-        question = Question(rows, read_options(query, content), "wrapped")
+        request = RowRequest(rows, read_options(query, content), "wrapped")
     else:
-        question = Question([content], read_options(query, {}), "row")
-    most = min(limits.rows, MAX_ROWS_WITH_REASONS) if question.options.reasons else limits.rows
-    if len(question.rows) > most:
+        request = RowRequest([content], read_options(query, {}), "row")
+    most = min(limits.rows, MAX_ROWS_WITH_REASONS) if request.options.reasons else limits.rows
+    if len(request.rows) > most:
         raise Refusal(
-            f"The request has {len(question.rows):,} rows, and the limit is {most:,}"
+            f"The request has {len(request.rows):,} rows, and the limit is {most:,}"
             f"{' with reasons' if most < limits.rows else ''}. Send them in parts.",
             HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
         )
-    for position, row in enumerate(question.rows):
-        _check_row(position, row, question.options.keep)
-    return question
+    for position, row in enumerate(request.rows):
+        _check_row(position, row, request.options.keep)
+    return request
 
 
 class _Repeating(dict[str, Any]):

@@ -1,4 +1,4 @@
-"""The log: a line of JSON for each row that was answered, which ``monitor`` reads as a table."""
+"""The log: a line of JSON for each row that was predicted, which ``monitor`` reads as a table."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +11,7 @@ from secondguess.table.labels import loose_spelling
 from secondguess.workflows.serve.bodies import as_json
 from secondguess.workflows.serve.log_fields import OTHER_KEYS
 from secondguess.workflows.serve.log_file import LogFile
-from secondguess.workflows.serve.predictor import Answered, Predictor
+from secondguess.workflows.serve.predictor import PredictedRow, Predictor
 
 
 class Log(LogFile):
@@ -26,12 +26,12 @@ class Log(LogFile):
         names = [*predictor.names, *predictor.unused, predictor.model.target_.name]
         self._taken, self._names = _LooseSet(map(loose_spelling, names)), dict[str, str]()
 
-    def write(self, rows: list[Answered]) -> None:
-        """Before the answers are sent, and unbuffered: not even a killed server loses one."""
+    def write(self, rows: list[PredictedRow]) -> None:
+        """Before the predictions are sent, and unbuffered: not even a killed server loses one."""
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         self.append("".join(f"{as_json(self._line(row, now))}\n" for row in rows).encode())
 
-    def _line(self, row: Answered, now: str) -> dict[str, Any]:
+    def _line(self, row: PredictedRow, now: str) -> dict[str, Any]:
         line, others = {self._name(SERVED_AT): now} | row.cells, {}
         for key, value in row.sent.items():
             if key in self._unused and not isinstance(value, list | dict):
@@ -40,7 +40,7 @@ class Log(LogFile):
                 others[key] = value
         if others:
             line[self._name(OTHER_KEYS)] = as_json(others)[:MAX_CELL_LENGTH]
-        return line | {self._name(name): value for name, value in row.answer.items()}
+        return line | {self._name(name): value for name, value in row.output.items()}
 
     def _name(self, ours: str) -> str:
         if ours not in self._names:

@@ -7,8 +7,8 @@ from secondguess.core.estimators.model import TableModel
 from secondguess.io.formats.json_lines import SERVED_AT
 
 OTHER_KEYS = "other keys"
-_OF_ANSWER = r"prediction|confidence|p\(.*\)|set|set size|low|high|abstain|reason \d+"
-_FIELD = re.compile(rf"(new )*({SERVED_AT}|{OTHER_KEYS}|{_OF_ANSWER})", re.DOTALL)
+_OF_PREDICTION = r"prediction|confidence|p\(.*\)|set|set size|low|high|abstain|reason \d+"
+_FIELD = re.compile(rf"(new )*({SERVED_AT}|{OTHER_KEYS}|{_OF_PREDICTION})", re.DOTALL)
 
 
 def log_fields(names: Iterable[str], model: TableModel) -> list[str]:

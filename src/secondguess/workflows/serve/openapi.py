@@ -1,20 +1,25 @@
 """The OpenAPI schema of a model's server, from its columns and classes."""
 
 import json
+from collections.abc import Iterator
+from dataclasses import is_dataclass
+from itertools import chain
 from typing import Any
+
+from sklearn.base import BaseEstimator
 
 from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.model import TableModel
-from secondguess.io.settings import Conventions
 from secondguess.runtime.version import VERSION
+from secondguess.table.preparing.planning import FEW_VALUES, MODERATE_VALUES, SENTENCE_PIECES
+from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.preparing.steps import KEEP, GroupRare
 from secondguess.table.schema import Column
 from secondguess.workflows.serve.bodies import as_json
 from secondguess.workflows.serve.limits import MAX_ROWS_WITH_REASONS, Limits
 from secondguess.workflows.serve.predictor import Predictor
 
 Json = dict[str, Any]
-# More are likely to be names, addresses or notes, which are not for every client to read.
-_MOST_VALUES_LISTED = 100
 _TYPES = {bool: "boolean", int: "integer", float: "number"}
 _SHARE = {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1}
 _OPTIONS: dict[str, Json] = {
@@ -41,14 +46,13 @@ _ERROR = {
 
 def openapi_schema(predictor: Predictor, limits: Limits, needs_token: bool = False) -> Json:
     model = predictor.model
+    preparers = list(_preparers(model))
     for_classes = ("probabilities", "abstain") if model._is_numeric else ()
     options = {name: schema for name, schema in _OPTIONS.items() if name not in for_classes}
     row = {
         "type": "object",
         "required": [] if predictor.allow_absent else predictor.names,
-        "properties": {
-            x.name: _cell(x, model.signature_.conventions) for x in model._signature.schema
-        },
+        "properties": {x.name: _cell(x, model, preparers) for x in model._signature.schema},
     }
     predict: Json = {
         "operationId": "predict",
@@ -69,15 +73,16 @@ def openapi_schema(predictor: Predictor, limits: Limits, needs_token: bool = Fal
         "openapi": "3.1.0",
         "info": {"title": f"secondguess: {model.target_.name}", "version": VERSION},
         "paths": {"/predict": {"post": predict}, "/health": {"get": health}},
-        "components": {"schemas": {"Row": row, "Answer": _answer(model), "Error": _ERROR}},
+        "components": {"schemas": {"Row": row, "Answer": _prediction(model), "Error": _ERROR}},
     }
     if needs_token:
         predict["security"] = [{"token": []}]
         schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    return json.loads(as_json(schema))  # With labels spelled as in answers.
+    return json.loads(as_json(schema))  # With labels spelled as in predictions.
 
 
-def _cell(column: Column, trained: Conventions) -> Json:
+def _cell(column: Column, model: TableModel, preparers: list[TablePreparer]) -> Json:
+    trained = model._signature.conventions
     if column.name in trained.empty:
         return {"description": "It was empty in training, so any value counts as missing."}
     if column.kind == "numeric" and column.name in trained.durations:
@@ -88,13 +93,39 @@ def _cell(column: Column, trained: Conventions) -> Json:
         had_zones = column.time_zone not in (None, "", "UTC") or column.name in trained.utc_offsets
         example = "2024-12-31T09:00:00-05:00" if had_zones else "2024-12-31"
         return {"type": ["string", "null"], "examples": [example]}
-    # Not an enum, since a value that training did not have is answered too.
+    # Not an enum, since a value that training did not have is predicted too.
+    examples = {"examples": values} if (values := _public_values(column, model, preparers)) else {}
+    return {"type": [*_types(list(column.values)), "null"]} | examples
+
+
+def _public_values(column: Column, model: TableModel, preparers: list[TablePreparer]) -> list[Any]:
+    """Without what may be about one person: free text, identifiers and rare values."""
     values = list(column.values)
-    examples = {"examples": values} if len(values) <= _MOST_VALUES_LISTED else {}
-    return {"type": [*_types(values), "null"]} | examples
+    for preparer in preparers:
+        step = dict(zip(preparer.schema_.names, preparer.steps_, strict=True)).get(
+            column.name, KEEP
+        )
+        if step != KEEP:
+            common = set(step.grouped.values[:-1] if isinstance(step, GroupRare) else ())
+            values = [value for value in values if value in common]
+    # No preparer may have seen the column, or one may have been told to keep it.
+    most = min(model.profile_.n_rows // 3, MODERATE_VALUES) if model.profile_ else FEW_VALUES
+    if len(values) > most:
+        return []
+    return [value for value in values if len(str(value).split()) < SENTENCE_PIECES]
 
 
-def _answer(model: TableModel) -> Json:
+def _preparers(part: Any) -> Iterator[TablePreparer]:
+    """The fitted ones, at any depth, as in the members of a vote, or under a correction."""
+    if isinstance(part, TablePreparer):
+        yield from [part] if hasattr(part, "steps_") else []
+    elif isinstance(part, list | tuple):
+        yield from chain.from_iterable(map(_preparers, part))
+    elif isinstance(part, BaseEstimator) or (is_dataclass(part) and not isinstance(part, Column)):
+        yield from _preparers(list(getattr(part, "__dict__", {}).values()))
+
+
+def _prediction(model: TableModel) -> Json:
     number, reasons = {"type": "number"}, {r"^reason \d+$": {"type": ["string", "null"]}}
     fields: Json = dict.fromkeys(["prediction", "low", "high"], number)
     if isinstance(model, TableClassifier):

@@ -1,4 +1,4 @@
-"""The answers of ``predict`` for rows of JSON, with all that requests share made once."""
+"""The predictions of ``predict`` for rows of JSON, with all that requests share made once."""
 
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -31,12 +31,12 @@ _SHARES_CACHED = 32
 _WARM_UP_ROWS = 256
 
 
-class Answered(NamedTuple):
-    """A row as it was ``sent``, the model's ``cells`` as they were read, and the ``answer``."""
+class PredictedRow(NamedTuple):
+    """A row as it was ``sent``, the model's ``cells`` as they were read, and the ``output``."""
 
     sent: Row
     cells: Row
-    answer: Row
+    output: Row
 
 
 class Predictor:
@@ -57,11 +57,7 @@ class Predictor:
         self.names, self._has_names = spec.schema.names, spec.schema.named or spec.schema.labelled
         known = [*model.schema_.names, *spec.conventions.names]
         # A correction may have taken its times from the log, whose own field that stays.
-        known += [
-            x
-            for x in (model.signature_.group_column, model.signature_.time_column)
-            if x and x != SERVED_AT
-        ]
+        known += [x for x in (spec.group_column, spec.time_column) if x and x != SERVED_AT]
         taken = {*self.names, model.target_.name, SAMPLING_WEIGHT}
         # Columns of the training table that the model does without, such as an ID.
         self.unused = [name for name in dict.fromkeys(known) if name not in taken]
@@ -69,7 +65,7 @@ class Predictor:
         self._reference = reference.read_like(spec, needs_target=False) if reference else None
         self._of_shares = lru_cache(_SHARES_CACHED)(self._make_extras)
 
-    def answer(self, rows: list[Row], options: Options) -> list[Answered]:
+    def predict(self, rows: list[Row], options: Options) -> list[PredictedRow]:
         extras = self._extras(options)
         if not rows:
             return []
@@ -77,10 +73,10 @@ class Predictor:
         sent = {name: self._column(name, rows) for name in self.names}
         try:
             cells = self._cells(sent)
-            answers = self._answers(self._encode(cells), options.probabilities, extras)
+            predictions = self._columns(self._encode(cells), options.probabilities, extras)
         except DataError as error:
             raise self._blame(sent, options.probabilities, extras, error) from None
-        return list(map(Answered, rows, _by_row(cells), _by_row(answers)))
+        return list(map(PredictedRow, rows, _by_row(cells), _by_row(predictions)))
 
     def warm_up(self) -> None:
         """Compile what requests will use. One row and several may take different kernels."""
@@ -97,9 +93,9 @@ class Predictor:
                 # Not every model has every option, and a request for one is told why.
                 with suppress(OptionError, DataError):
                     for rows in (np.arange(1), np.arange(n_rows) % len(table)):
-                        self._answers(table.take(rows), False, self._extras(options))
+                        self._columns(table.take(rows), False, self._extras(options))
             with suppress(Refusal):
-                self.answer([dict.fromkeys(self.names, "?")], Options())
+                self.predict([dict.fromkeys(self.names, "?")], Options())
 
     def _column(self, name: str, rows: list[Row]) -> list[Any]:
         cells = [row[name] for row in rows]
@@ -125,14 +121,14 @@ class Predictor:
             return self.model._encode(rows)
         return self.model._encode(np.column_stack(list(map(rows.array, range(len(columns))))))
 
-    def _answers(self, table: Table, probabilities: bool, extras: list[Extra]) -> Columns:
+    def _columns(self, table: Table, probabilities: bool, extras: list[Extra]) -> Columns:
         with np.errstate(all="ignore"):
             outputs = self.model._outputs_encoded(table)
             _check_finite(table, outputs)
-            answers = self.model._own_predictions(table, outputs)
-            columns = prediction_columns(self.model, outputs, answers, probabilities, None)
+            predictions = self.model._own_predictions(table, outputs)
+            columns = prediction_columns(self.model, outputs, predictions, probabilities, None)
             for extra in extras:
-                columns |= extra.columns(table, outputs, answers)
+                columns |= extra.columns(table, outputs, predictions)
         for column in columns.values():
             if column.dtype.kind == "f":
                 _check_finite(table, column)
@@ -147,13 +143,13 @@ class Predictor:
             middle = (start + stop) // 2
             half = {name: column[start:middle] for name, column in cells.items()}
             try:
-                self._answers(self._encode(self._cells(half)), probabilities, extras)
+                self._columns(self._encode(self._cells(half)), probabilities, extras)
                 start = middle
             except DataError:
                 stop = middle
         try:
             alone = {name: column[start:stop] for name, column in cells.items()}
-            self._answers(self._encode(self._cells(alone)), probabilities, extras)
+            self._columns(self._encode(self._cells(alone)), probabilities, extras)
         except DataError as its_own:
             error = its_own
         lines = without_python_hint(str(error)).splitlines()
@@ -186,7 +182,7 @@ def _check_finite(table: Table, numbers: np.ndarray) -> None:
         largest = np.nan_to_num(np.abs(table.cells)).max(axis=0).argmax()
         raise DataError(
             f"column {table.schema[largest].name!r} holds a number too large for the model to "
-            "answer. Correct it, or send null."
+            "predict. Correct it, or send null."
         )
 
 

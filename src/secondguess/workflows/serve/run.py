@@ -1,6 +1,7 @@
 """Serving a model over HTTP."""
 
 import threading
+from collections.abc import Collection
 from contextlib import AbstractContextManager, ExitStack, closing
 from typing import Any
 
@@ -30,6 +31,7 @@ def serve(
     reference: Any = None,
     samples: int | None = None,
     n_jobs: int | None = 1,
+    trusted: Collection[str] = (),
 ) -> None:
     """Predict rows of JSON at ``POST /predict``, as ``predict`` would, until SIGTERM or Ctrl-C.
 
@@ -54,6 +56,8 @@ def serve(
         As for ``predict``.
     n_jobs : int, optional
         The threads for one request. More than one slow down single rows.
+    trusted : list of str
+        As for ``load``, if ``model`` is a path.
     """
     _HOST.check("host", host)
     whole(0, 65_535).check("port", port)
@@ -77,7 +81,9 @@ def serve(
         access = Access(host, listener.getsockname()[0], behind_proxy)
         stack.enter_context(surviving_hangups())
         given = reference_input(reference, {})
-        predictor = Predictor(fitted_model(model, n_jobs), given, samples, allow_absent)
+        predictor = Predictor(
+            fitted_model(model, n_jobs, trusted=trusted), given, samples, allow_absent
+        )
         opened = None if log is None else stack.enter_context(closing(Log(log, predictor)))
         notice("Warming up.")
         with _without_notices(threading.current_thread().name):

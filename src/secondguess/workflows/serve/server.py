@@ -40,7 +40,7 @@ def listen(host: str, port: int) -> socket.socket:
         raise OptionError(
             f"Cannot listen on {host!r}, port {port} ({cause}). Check --host and --port."
         ) from None
-    # Connections inherit it. Without, each answer's body waits 40 ms behind its headers.
+    # Connections inherit it. Without, each reply's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     listener.setblocking(False)
     return listener
