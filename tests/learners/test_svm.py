@@ -7,6 +7,7 @@ from sklearn.svm import SVC
 
 from secondguess import SVMClassifier
 from secondguess.learners.svm import machines
+from secondguess.learners.svm.centred import CentredSVM
 
 
 @pytest.mark.parametrize("largest_gram", [0, 6000])
@@ -45,3 +46,11 @@ def test_a_linear_machine_describes_its_weights():
     text = SVMClassifier(kernel="linear").fit(X, np.where(X[:, 1] > 0, "up", "down")).describe()
     weight, name = text.split("For down against up, on scaled numbers:\n")[1].split()[:2]
     assert float(weight) < 0 and name == "x1"
+
+
+def test_the_centred_svm_is_near_the_exact_one_in_few_dimensions():
+    X = np.random.default_rng(0).normal(size=(500, 2))
+    y = np.digitize(np.hypot(*X.T), [0.8, 1.5])
+    kinds = CentredSVM(), SVMClassifier(C=10.0, probabilities="margins")
+    centred, exact = (kind.fit(X[:300], y[:300]).predict_proba(X[300:]) for kind in kinds)
+    np.testing.assert_allclose(centred, exact, atol=0.05)

@@ -29,4 +29,12 @@ def from_sparse(X, y):
     return sg.AutoClassifier(members="nb", cv=2).fit(sparse.csr_array(X.to_numpy()), y)
 
 
-SPECIMENS = {"auto-pairs": (close_columns, with_pairs), "auto-sparse": (mostly_zeros, from_sparse)}
+def of_summaries(X, y):
+    return sg.AutoClassifier(members=["aode", "tan", "laplace", "wide_svm"], cv=2).fit(X, y)
+
+
+SPECIMENS = {
+    "auto-pairs": (close_columns, with_pairs),
+    "auto-sparse": (mostly_zeros, from_sparse),
+    "auto-summaries": (lambda: mixed_table(40), of_summaries),
+}

@@ -7,6 +7,7 @@ import numpy as np
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.derived import derived
 from secondguess.table.scaling import Scaling, fit_scaling
+from secondguess.table.summaries import smoothed_values
 from secondguess.table.table import Table
 
 # No number lies further from the mean than this many deviations.
@@ -56,8 +57,8 @@ def fit_coordinates(table: Table, weights: Floats) -> Coordinates:
     numeric = np.flatnonzero(~table.schema.is_nominal)
     scaling = fit_scaling(table.cells[:, numeric], weights, "standard")
     unranked = Coordinates(numeric, scaling, np.empty(0))
-    # Missing values sort last, so each column's knots come from its first rows.
-    ordered = np.sort(unranked._standard(table), axis=0)
-    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0) - 1, 0)
-    places = np.rint(np.outer(_LEVELS, last)).astype(np.intp)
-    return replace(unranked, knots=np.nan_to_num(np.take_along_axis(ordered, places, axis=0)).T)
+    known = (cells[~np.isnan(cells)] for cells in unranked._standard(table).T)
+    # Of a small table, plain quantiles would be the whole column.
+    smoothed = (smoothed_values(cells) if len(cells) else np.zeros(1) for cells in known)
+    knots = [np.quantile(cells, _LEVELS, method="nearest") for cells in smoothed]
+    return replace(unranked, knots=np.reshape(knots, (len(numeric), len(_LEVELS))))

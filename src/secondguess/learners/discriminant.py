@@ -11,6 +11,7 @@ from secondguess.learners.coordinates import fit_coordinates
 from secondguess.runtime.arrays import Floats, softmax
 from secondguess.table.design import fit_design
 from secondguess.table.examples import Examples
+from secondguess.table.summaries import with_rare_classes_padded
 from secondguess.table.table import Table
 
 MAX_VALUES = 32
@@ -56,9 +57,9 @@ class Discriminant(CrossFittingClassifier):
         table = self.coordinates_.standard(examples.table)
         self.design_ = fit_design(table, examples.weights, "none", max_values=MAX_VALUES)
         matrix = self._matrix(examples.table)
-        shares = np.eye(examples.n_classes)[examples.y] * examples.weights[:, None]
-        shares /= examples.weights.mean()
-        self.ellipsoids_ = _fit_ellipsoids(matrix, shares, self.quadratic)
+        shares, padded = _shares(examples), with_rare_classes_padded(examples)
+        final = matrix if padded is examples else self._matrix(padded.table)
+        self.ellipsoids_ = _fit_ellipsoids(final, _shares(padded), self.quadratic)
         held_out = np.full(shares.shape, 1 / examples.n_classes)
         for train, test in folds:
             if len(train):
@@ -77,8 +78,13 @@ class Discriminant(CrossFittingClassifier):
         return matrix if matrix.size else np.zeros((len(table), 1))
 
 
+def _shares(examples: Examples) -> Floats:
+    """Of shape (rows, classes): each row's weight, in the column of its class."""
+    weights = examples.weights / examples.weights.mean()
+    return np.eye(examples.n_classes)[examples.y] * weights[:, None]
+
+
 def _fit_ellipsoids(matrix: Floats, shares: Floats, quadratic: bool) -> Ellipsoids:
-    """``shares`` has shape (rows, classes): each row's weight, in the column of its class."""
     (n_rows, width), totals, y = matrix.shape, shares.sum(axis=0), shares.argmax(axis=1)
     means = shares.T @ matrix / np.maximum(totals, 1e-12)[:, None]
     residuals = (matrix - means[y]) * np.sqrt(shares.sum(axis=1))[:, None]

@@ -1,6 +1,7 @@
 """Kernel ridge regression with a Laplace kernel, of class indicators or of a number."""
 
 from functools import reduce
+from typing import ClassVar
 
 import numpy as np
 from scipy import linalg
@@ -9,24 +10,30 @@ from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.core.splitting.crossfit import CrossFittingModel
 from secondguess.core.splitting.folds import Folds
+from secondguess.learners.centres import draw_centres
 from secondguess.learners.coordinates import fit_coordinates
 from secondguess.learners.target_scale import fit_target_scale
 from secondguess.runtime.arrays import Floats, batch_slices, softmax
 from secondguess.runtime.kernels import kernel
 from secondguess.runtime.parallel import Seed, random_generator
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
 _ROWS_AT_ONCE = 2048
 # From fitted indicators to log odds, before the pool calibrates them.
 SLOPE = 4.0
+_RIDGE_FACTORS = (1.0, 0.2, 0.03)
 
 
 class LaplaceModel(CrossFittingModel):
     """The kernel is exp(-distance / mean distance), and each output's score is a sum of kernels.
 
-    They are centred on at most ``n_centres`` rows, so the cost is linear in the rows, not cubic.
+    They have at most ``n_centres`` synthetic centres, so the cost is linear in the rows, not cubic.
+    Of ``ridge`` and two lighter ones, the best out of fold is kept.
     """
+
+    _upgrades: ClassVar = [Upgrade("synthetic-centres", add={"centres_are_rows_": True})]
 
     def __init__(
         self, *, ridge: float = 0.3, n_centres: int = 1000, random_state: Seed = 0
@@ -42,9 +49,9 @@ class LaplaceModel(CrossFittingModel):
     def _from_scores(self, scores: Floats) -> Floats:
         raise NotImplementedError
 
-    def _ridges(self) -> list[float]:
-        """The one that does best out of fold is kept; or the first, if there are no folds."""
-        return [self.ridge]
+    @property
+    def _holds_rows(self) -> bool:
+        return self.centres_are_rows_
 
     def _fit(self, examples: Examples) -> None:
         self._fit_folds(examples, Folds.none(len(examples)))
@@ -64,7 +71,7 @@ class LaplaceModel(CrossFittingModel):
         gram = reduce(np.add, (own_gram for own_gram, _ in parts.values()))
         moments = np.sum([own_moments for _, own_moments in parts.values()], axis=0)
 
-        ridges, left = self._ridges(), (gram, moments)
+        ridges, left = [self.ridge * x for x in _RIDGE_FACTORS], (gram, moments)
         held_out = np.tile(self.prior_, (len(examples), len(ridges), 1))
         for number in reversed(folds.numbers() if len(parts) > 1 else []):
             (train, test), (own_gram, own_moments) = folds.fold(number), parts[number]
@@ -83,7 +90,7 @@ class LaplaceModel(CrossFittingModel):
         self.coefficients_ = _solve(gram + ridges[best] * penalty, moments, self.prior_)
         return self._from_scores(held_out[:, best])
 
-    def _answers(self, table: Table) -> Floats:
+    def _predictions(self, table: Table) -> Floats:
         return self._from_scores(
             self._fitted(self._points(table), self.coefficients_) + self.prior_
         )
@@ -94,7 +101,7 @@ class LaplaceModel(CrossFittingModel):
         return self.centres_.ndim == 2 and is_as_wide
 
     def _describe(self) -> str:
-        return f"Ridge regression on a Laplace kernel, around {self.centres_.shape[1]:,} rows."
+        return f"Ridge regression on a Laplace kernel, around {self.centres_.shape[1]:,} centres."
 
     def _place_centres(self, examples: Examples) -> Floats:
         table = examples.table
@@ -107,9 +114,12 @@ class LaplaceModel(CrossFittingModel):
         return points
 
     def _centre_on(self, points: Floats, n_centres: int) -> None:
-        chosen = random_generator(self.random_state).permutation(len(points))[:n_centres]
-        self.centres_ = np.ascontiguousarray(points[chosen].T)
-        self.scale_ = float(_distances(points[chosen[:200]], self.centres_, self.caps_).mean()) or 1
+        rng = random_generator(self.random_state)
+        numbers, codes = np.hsplit(points, [2 * len(self.coordinates_.numeric)])
+        centres = draw_centres(numbers, codes, min(n_centres, len(points)), rng)
+        self.centres_, self.centres_are_rows_ = np.ascontiguousarray(centres.T), False
+        some = points[rng.permutation(len(points))[:200]]
+        self.scale_ = float(_distances(some, self.centres_, self.caps_).mean()) or 1
 
     def _points(self, table: Table) -> Floats:
         """Both views of the numbers, at half weight; then codes, which differ by at most 1."""
@@ -152,7 +162,7 @@ class LaplaceRidge(LaplaceModel, TableClassifier):
         return softmax(SLOPE * scores)
 
     def _proba(self, table: Table) -> Floats:
-        return self._answers(table)
+        return self._predictions(table)
 
 
 def _solve(gram: Floats, moments: Floats, prior: Floats) -> Floats:
@@ -191,15 +201,14 @@ def _distances(points: Floats, centres: Floats, caps: Floats) -> Floats:
     return distances
 
 
-_RIDGE_FACTORS = (1.0, 0.2, 0.03)
 # The small fits that weigh the columns: how many, their rows and centres, and the rows shuffled.
 _PILOTS, _PILOT_ROWS, _PILOT_CENTRES, _SHUFFLED_ROWS = 2, 3000, 400, 200
-# With fewer rows for each column, the weights would fit noise and flatter the held-out answers.
+# With fewer rows for each column, the weights would fit noise and flatter the held-out errors.
 _ROWS_A_COLUMN = 20
 
 
 class LaplaceRidgeRegressor(LaplaceModel, TableRegressor):
-    """With ``log_scale`` it answers a geometric mean, which the pool's calibration then raises."""
+    """With ``log_scale`` it predicts a geometric mean, which the pool's calibration then raises."""
 
     def __init__(
         self,
@@ -219,11 +228,8 @@ class LaplaceRidgeRegressor(LaplaceModel, TableRegressor):
     def _from_scores(self, scores: Floats) -> Floats:
         return self.target_scale_.predictions(scores)
 
-    def _ridges(self) -> list[float]:
-        return [factor * self.ridge for factor in _RIDGE_FACTORS]
-
     def _estimate(self, table: Table) -> Floats:
-        return self._answers(table)[:, 0]
+        return self._predictions(table)[:, 0]
 
     def _points(self, table: Table) -> Floats:
         return super()._points(table) * self.stretches_

@@ -13,6 +13,7 @@ from secondguess.runtime.errors import DataError, OptionError
 from secondguess.storage import archive
 from secondguess.storage.archive import ARRAYS, FOREIGN, OBJECTS, LoadError
 from secondguess.storage.foreign import dump_foreign, load_foreign, types_to_trust
+from secondguess.storage.held_rows import tell_of_rows
 from secondguess.storage.packing import pack
 from secondguess.storage.soundness import try_on_sample_rows
 from secondguess.storage.unpacking import unpack
@@ -40,6 +41,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         parts[FOREIGN] = [dump_foreign(packed.foreign)]
     with replacing(path) as file:
         archive.write_archive(file, parts)
+    tell_of_rows(model)
 
 
 def load(path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -> Any:

@@ -109,11 +109,11 @@ def test_a_model_with_no_profile_holds_no_rows_and_takes_a_reference(files, caps
     loans(400).to_csv("old.csv", index=False)
     for name, flags in {"with.sg": [], "without.sg": ["--no-profile"]}.items():
         assert run(["train", "old.csv", "--model", "logistic", "-o", name, *flags]) == 0
-    assert "still holds" not in capsys.readouterr().err
+    assert "holds training rows" not in capsys.readouterr().err
     assert sg.load("without.sg").profile_ is sg.load("without.sg").fingerprint_ is None
     pd.testing.assert_frame_equal(*(sg.predict(x, "same.csv") for x in ("with.sg", "without.sg")))
     with pytest.raises(sg.DataError, match="--reference"):
         sg.monitor("without.sg", "cents.csv")
     assert sg.monitor("without.sg", "cents.csv", reference="same.csv").changed == ["income"]
-    assert run(["train", "old.csv", "--model", "knn", "--no-profile"]) == 0
-    assert "still holds training rows" in capsys.readouterr().err
+    assert run(["train", "old.csv", "--model", "knn", "--no-profile", "-o", "knn.sg"]) == 0
+    assert "holds training rows" in capsys.readouterr().err

@@ -113,11 +113,6 @@ def test_costs_are_refused():
         sg.monitor(rent_model(), NEW, costs=(5, 1))
 
 
-def test_neighbours_hold_rows_even_with_no_profile(caplog):
-    sg.train(OLD[:100], "rent", model="knn", profile=False, n_jobs=1)
-    assert "still holds training rows" in caplog.text
-
-
 def test_another_librarys_loss_leads():
     model = QuantileRegressor(quantile=0.9, alpha=0).fit(NEW[:200], LATER["rent"][:200])
     assert next(iter(sg.monitor(model, NEW, "rent", reference=OLD).scores)) == "pinball_loss"

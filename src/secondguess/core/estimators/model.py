@@ -163,6 +163,11 @@ class TableModel(TableEstimator):
         """Whether this model's own ``_fit`` holds rows out, under its present options."""
         return False
 
+    @property
+    def _holds_rows(self) -> bool:
+        """Whether this learner's own arrays are training rows. ``row_holders`` asks its members."""
+        return False
+
     def _preparer_for_copies(self) -> TablePreparer:
         """Copies are rows that are the same but for what this drops, such as identifiers."""
         return TablePreparer()

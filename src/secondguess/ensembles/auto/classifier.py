@@ -24,6 +24,7 @@ from secondguess.runtime.parallel import Seed, spawn_seeds
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.summaries import FEWEST_ROWS
 from secondguess.table.table import Table
 
 # Many parts of the table are looked at, so one must stand further out than the guard asks.
@@ -147,7 +148,10 @@ class AutoClassifier(AutoModel, PreparingClassifier):
     def _linear_targets(self, examples: Examples) -> Floats:
         commonest = np.argsort(-examples.class_totals, kind="stable")
         classes = commonest[: _MAX_LINEAR_TARGETS if examples.n_classes > 2 else 1]
-        return (examples.y[:, None] == classes).astype(np.float64)
+        is_of = examples.y[:, None] == classes
+        # The slopes that tell a few rows from the rest are those rows.
+        smaller_side = np.minimum(is_of.sum(axis=0), (~is_of).sum(axis=0))
+        return is_of[:, smaller_side >= FEWEST_ROWS].astype(np.float64)
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         (seed,) = spawn_seeds(self.random_state, 1)

@@ -9,7 +9,17 @@ from dataclasses import replace
 from typing import Any
 
 from secondguess.ensembles.auto.recipes import Effort, Recipe, Shape
-from secondguess.ensembles.auto.roster import BEST, EFFORTS, MANY_ROWS, MEDIUM, QUICK, ROSTER, SMALL
+from secondguess.ensembles.auto.roster import (
+    BEST,
+    EFFORTS,
+    LARGE,
+    MANY_ROWS,
+    MEDIUM,
+    QUICK,
+    ROSTER,
+    SMALL,
+)
+from secondguess.table.summaries import FEWEST_ROWS
 
 # With fewer rows, boosting and the network add little to members that take a tenth of their time.
 _TINY = 300
@@ -39,8 +49,22 @@ def _random_boosting(shape: Shape, effort: Effort) -> dict[str, Any]:
     }
 
 
+def _extra_trees(shape: Shape, effort: Effort) -> dict[str, Any]:
+    """Leaves of one row would hold its target, and between them pin down its cells."""
+    return _FOR_CLASSES["extra_trees"].options(shape, effort) | {"min_samples_leaf": FEWEST_ROWS}
+
+
+def _forest(shape: Shape, effort: Effort) -> dict[str, Any]:
+    """With such leaves, the best cuts of all rows are 2% better than random ones on proteins."""
+    return _extra_trees(shape, effort) | {"extra_trees": False, "bootstrap": shape.rows <= SMALL}
+
+
+def _final_forest(shape: Shape, effort: Effort) -> dict[str, Any]:
+    return {"n_estimators": round((200 if shape.rows <= SMALL else 100) * effort.length)}
+
+
 def _laplace_seconds(s: Shape) -> tuple[float, float]:
-    """Three ridges are tried, after two small fits that weigh the columns."""
+    """Two small fits first weigh the columns."""
     centres = min(s.rows, 1000)
     return 9e-11 * centres**3 + 4e-7 * centres * s.columns, s.rows * centres * (
         5e-8 + 6e-10 * s.columns
@@ -72,19 +96,22 @@ NUMBER_ROSTER = [
         options=_random_boosting,
         fold_factor=lambda s: 1.0,
     ),
-    replace(
-        _FOR_CLASSES["forest"],
-        suits=lambda s, effort: s.rows <= (MEDIUM if effort in (QUICK, BEST) else SMALL),
-    ),
     # Strong where near rows share their target, as in proteins.
     replace(
-        _FOR_CLASSES["extra_trees"],
+        _FOR_CLASSES["forest"],
+        suits=lambda s, effort: s.rows <= (MEDIUM if effort is QUICK else LARGE),
         on_trial=lambda s: s.rows > SMALL,
-        final_options=lambda s, effort: {
-            "n_estimators": round((200 if s.rows <= SMALL else 100) * effort.length)
-        },
+        options=_forest,
+        final_options=_final_forest,
+        seconds=_FOR_CLASSES["extra_trees"].seconds,
     ),
-    # The best single member of ames and concrete.
+    replace(
+        _FOR_CLASSES["extra_trees"],
+        suits=lambda s, effort: s.rows <= (LARGE if effort is BEST else SMALL),
+        on_trial=lambda s: s.rows > SMALL,
+        options=_extra_trees,
+        final_options=_final_forest,
+    ),
     replace(_FOR_CLASSES["laplace"], seconds=_laplace_seconds),
     # Its penalty suits categorical columns of many values, as in ratings.
     Recipe(

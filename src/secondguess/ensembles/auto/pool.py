@@ -19,9 +19,8 @@ from secondguess.ensembles.auto.mixture import (
 )
 from secondguess.ensembles.auto.roster import ROSTER
 from secondguess.ensembles.auto.selection import Selection
-from secondguess.learners.bayes.aode import AODEClassifier
 from secondguess.learners.bayes.naive import MatrixNaiveBayes
-from secondguess.learners.bayes.tan import TANClassifier
+from secondguess.learners.bayes.pooled import PooledAODE, PooledTAN
 from secondguess.learners.boosted_trees.estimator import BoostedTrees
 from secondguess.learners.boosted_trees.target_encoding import class_residuals
 from secondguess.learners.discriminant import Discriminant
@@ -30,7 +29,7 @@ from secondguess.learners.laplace import LaplaceRidge
 from secondguess.learners.logistic import LogisticClassifier
 from secondguess.learners.neural.mlp import MLPClassifier
 from secondguess.learners.neural.tabular.estimator import TabularNetwork
-from secondguess.learners.svm.classifier import SVMClassifier
+from secondguess.learners.svm.centred import CentredSVM
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.deadline import current_deadline
 from secondguess.runtime.parallel import Seed, random_generator
@@ -54,13 +53,13 @@ class ClassTask:
         "network": TabularNetwork,
         "mlp": MLPClassifier,
         "forest": RandomForestClassifier,
-        "aode": AODEClassifier,
-        "tan": TANClassifier,
+        "aode": PooledAODE,
+        "tan": PooledTAN,
         "nb": MatrixNaiveBayes,
         "laplace": LaplaceRidge,
         "discriminant": Discriminant,
         "logistic": LogisticClassifier,
-        "svm": SVMClassifier,
+        "svm": CentredSVM,
     }
 
     def __init__(self, examples: Examples, folds: Folds) -> None:

@@ -28,6 +28,7 @@ from secondguess.runtime.options import REGRESSOR
 from secondguess.runtime.parallel import Seed
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.summaries import smoothed_values
 from secondguess.table.table import Table
 
 
@@ -143,7 +144,9 @@ class AutoRegressor(FittedPool, AutoModel, TableRegressor):
         self.random_state = random_state
 
     def _linear_targets(self, examples: Examples) -> Floats:
-        return fit_target_scale(examples, is_log=False).scaled(examples.y)[:, None]
+        """Smoothed, since the slopes for one far target would be its row."""
+        scaled = fit_target_scale(examples, is_log=False).scaled(examples.y)
+        return smoothed_values(scaled)[:, None]
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         with self._preparing(examples) as prepared:

@@ -124,8 +124,8 @@ def _discriminant_seconds(s: Shape, n_shapes: int) -> tuple[float, float]:
 
 
 def _svm_seconds(s: Shape) -> tuple[float, float]:
-    kernel = s.rows**2 * (3e-8 + 5e-10 * s.width)
-    return kernel + 5e-5 * s.outputs**2, kernel + 3e-8 * s.rows * s.outputs**2
+    solving, features = 3e-8 * s.rows**2, s.rows * (2e-5 + 2e-7 * s.width)
+    return solving + 5e-5 * s.outputs**2, solving + features + 3e-8 * s.rows * s.outputs**2
 
 
 def _has_rows_to_boost(s: Shape) -> bool:
@@ -265,7 +265,7 @@ ROSTER = [
         ),
         options=lambda s, effort: {"n_centres": round(1000 * effort.length)},
         seconds=lambda s: (
-            3e-11 * min(s.rows, 1000) ** 3,
+            7e-11 * min(s.rows, 1000) ** 3,
             s.rows * min(s.rows, 1000) * (5e-8 + 6e-10 * s.columns + 1e-10 * s.outputs),
         ),
     ),
@@ -301,7 +301,7 @@ ROSTER = [
         learner="svm",
         suits=lambda s, effort: s.rows <= (MEDIUM if effort is BEST else SMALL),
         on_trial=lambda s: s.rows > SMALL,
-        options=lambda s, effort: {"C": 10.0, "gamma_factor": 1.0, "probabilities": "margins"},
+        options=lambda s, effort: {"C": 10.0, "gamma_factor": 1.0},
         seconds=_svm_seconds,
     ),
     Recipe(
@@ -309,7 +309,7 @@ ROSTER = [
         name="wide SVM",
         learner="svm",
         suits=lambda s, effort: s.rows <= SMALL,
-        options=lambda s, effort: {"C": 100.0, "gamma_factor": 0.25, "probabilities": "margins"},
+        options=lambda s, effort: {"C": 100.0, "gamma_factor": 0.25},
         seconds=_svm_seconds,
     ),
 ]

@@ -13,6 +13,7 @@ from secondguess.runtime.arrays import Floats, Indices, within
 from secondguess.runtime.deadline import current_deadline
 from secondguess.runtime.errors import DataError
 from secondguess.table.schema import Column, Schema
+from secondguess.table.summaries import FEWEST_ROWS
 from secondguess.table.table import Table
 
 MAX_DENSE_COLUMNS = 1000
@@ -63,11 +64,12 @@ class SparseReducer:
         counts = np.bincount(matrix.indices, minlength=matrix.shape[1])
         kept = np.sort(np.argsort(-counts, kind="stable")[:_KEPT])
         cells = SparseReduction(kept, np.empty((len(counts), 0)), np.empty(0)).apply(matrix)
-        # So that no column leads by its unit alone.
+        # So that no column leads by its unit alone. One of too few rows counts for nothing, since
+        # its directions would tell those rows' targets, and which other such columns they have.
         largest = abs(matrix).max(axis=0).toarray().ravel()
-        self._units = np.where(largest > 0, largest, 1)[:, None]
+        self._units = np.where(counts >= FEWEST_ROWS, largest, np.inf)[:, None]
         self._matrix = sparse.csr_array(matrix.multiply(1 / self._units.T))
-        vectors = randomized_svd(self._matrix, _COMPONENTS, n_iter=2, random_state=seed)[2].T
+        vectors = _singular_vectors(self._matrix, seed)
         self._kept, self._vectors = kept, vectors
         names = [f"x{x}" for x in kept] + [f"vector {x + 1}" for x in range(vectors.shape[1])]
         schema = Schema(tuple(map(Column, names)), named=False)
@@ -79,7 +81,7 @@ class SparseReducer:
         """Add linear scores for targets of shape (rows, any). The table has them out of fold."""
         seconds = _RIDGE_SECONDS * self._matrix.nnz * targets.shape[1]
         in_time = seconds < _RIDGE_SHARE * current_deadline().left
-        with_ridge = in_time and targets.shape[1] <= _MAX_RIDGE_TARGETS
+        with_ridge = in_time and 0 < targets.shape[1] <= _MAX_RIDGE_TARGETS
 
         def fit(rows: Indices) -> tuple[Floats, Floats]:
             return _linear_scores(self._matrix[rows], targets[rows], weights[rows], with_ridge)
@@ -95,6 +97,14 @@ class SparseReducer:
         columns = [Column(f"score {x + 1}") for x in range(scores.shape[1])]
         table = self.unsupervised.with_columns(columns, scores)
         return SparseReduction(self._kept, directions, offsets), table
+
+
+def _singular_vectors(matrix: Any, seed: int) -> Floats:
+    """One that a row leads is nearly that row. So shrink long rows, and drop any such vector."""
+    lengths = np.sqrt(matrix.power(2).sum(axis=1)) + 1e-300
+    shrunk = sparse.diags_array(np.minimum(np.quantile(lengths, 0.9) / lengths, 1)) @ matrix
+    of_rows, sizes, vectors = randomized_svd(shrunk, _COMPONENTS, n_iter=2, random_state=seed)
+    return vectors[(FEWEST_ROWS * np.square(of_rows).max(axis=0) < 1) & (sizes > 1e-9)].T
 
 
 def _linear_scores(
@@ -118,4 +128,6 @@ def _as_rows(X: Any) -> Any:
     """A missing value counts as a zero, as all the cells that are not stored do."""
     matrix = sparse.csr_array(X if sparse.issparse(X) else np.atleast_2d(X), dtype=float, copy=True)
     matrix.data[np.isnan(matrix.data)] = 0
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
     return matrix

@@ -14,6 +14,7 @@ from secondguess.runtime.errors import counted
 from secondguess.runtime.options import Rule, number
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column, Schema
+from secondguess.table.summaries import with_rare_classes_padded
 from secondguess.table.table import Table
 
 
@@ -120,6 +121,9 @@ _FARTHEST = 1e4
 
 class MatrixNaiveBayes(NaiveBayesClassifier):
     """Finely measured numbers get the normal density, whose logarithm is a quadratic."""
+
+    def _fit(self, examples: Examples) -> None:
+        super()._fit(with_rare_classes_padded(examples))
 
     def _log_likelihoods(self, table: Table, positions: list[int]) -> Floats:
         fine, seen = self._fine(positions), self.class_totals_ > 0

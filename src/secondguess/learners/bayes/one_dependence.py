@@ -115,12 +115,15 @@ class OneDependenceClassifier(CountingClassifier):
             for position, column in enumerate(codes):
                 totals = np.bincount(column + 1, examples.weights, 2)
                 self.gap_codes_[position] = totals[1:].argmax()
-        codes = self._code_missing(codes)
+        codes = self._codes_to_count(codes, examples)
         self._count_values(codes, examples)
         self._fit_pairs(codes, examples)
 
+    def _codes_to_count(self, codes: Codes, examples: Examples) -> Codes:
+        return self._code_missing(codes)
+
     def _count(self, examples: Examples) -> None:
-        codes = self._code_missing(self.binning_.codes(examples.table))
+        codes = self._codes_to_count(self.binning_.codes(examples.table), examples)
         self._count_values(codes, examples)
         self.pairs_ = count_pairs(self.pairs_.columns, codes, self.values_.sizes, examples)
 

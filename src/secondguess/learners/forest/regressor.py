@@ -14,6 +14,7 @@ from secondguess.runtime.arrays import Floats
 from secondguess.runtime.options import Rule
 from secondguess.runtime.parallel import Seed
 from secondguess.table.examples import Examples
+from secondguess.table.summaries import smoothed_values
 
 # The most values of the target that leaves tell apart, where the prediction is a quantile.
 _MOST_LEVELS = 256
@@ -101,7 +102,7 @@ class RandomForestRegressor(Forest, TableRegressor):
             self.levels_ = np.ldexp([0.5], np.frexp(np.abs(y).max())[1])
             numbers = y / self.levels_[0]
             return TreeTargets(np.zeros(len(y), np.int32), 1, numbers, centre=numbers.mean())
-        self.levels_ = _levels(y, examples.weights)
+        self.levels_ = _levels(y, examples.weights, self.min_samples_leaf)
         labels = np.searchsorted(self.levels_[:-1] / 2 + self.levels_[1:] / 2, y).astype(np.int32)
         # Splits go by ranks, which outliers do not sway.
         ranks = labels.astype(np.float64) + 1
@@ -133,8 +134,13 @@ class RandomForestRegressor(Forest, TableRegressor):
         self.oob_prediction_, self.oob_importances_ = outputs[:, 0], importances / (variance or 1)
 
 
-def _levels(y: Floats, weights: Floats) -> Floats:
-    """The target's values or, of very many, quantiles that lie closer in the tails."""
+def _levels(y: Floats, weights: Floats, leaf_rows: int) -> Floats:
+    """The target's values or, of very many, quantiles that lie closer in the tails.
+
+    Where no leaf may be of a single row, no level is.
+    """
+    if leaf_rows > 1:
+        y = smoothed_values(y)
     values = np.unique(y)
     if len(values) <= _MOST_LEVELS:
         return values

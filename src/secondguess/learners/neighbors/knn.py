@@ -28,6 +28,8 @@ class NearestNeighbors(TableModel):
         "ties": one_of("all", "first"),
     }
 
+    _holds_rows = True
+
     n_neighbors: int
     weights: str
     n_jobs: int | None

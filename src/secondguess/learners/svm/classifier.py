@@ -9,12 +9,14 @@ from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.splitting.folds import inner_folds
 from secondguess.learners.descriptions import shortened, strongest_terms
 from secondguess.learners.svm.machines import (
+    MAX_VALUES,
     USUAL_SLOPE,
     Calibration,
     Kernel,
     Solver,
     calibrate,
     class_scores,
+    usual_gamma,
     vote_shares,
 )
 from secondguess.runtime.arrays import Floats
@@ -26,8 +28,6 @@ from secondguess.table.examples import Examples
 from secondguess.table.scaling import Scale
 from secondguess.table.table import Table
 
-# A column's rarer values get no term, which keeps the dense matrix narrow.
-_MAX_VALUES = 256
 _CALIBRATION_FOLDS = 5
 
 
@@ -111,10 +111,14 @@ class SVMClassifier(TableClassifier):
     def _splits_rows(self) -> bool:
         return self.probabilities == "calibrated"
 
+    @property
+    def _holds_rows(self) -> bool:
+        return self.machines_.coefficients is not None
+
     def _fit(self, examples: Examples) -> None:
         table, weights = examples.table, examples.weights
         self.design_ = fit_design(
-            table, weights, self.scale, mark_missing=self.missing == "value", max_values=_MAX_VALUES
+            table, weights, self.scale, mark_missing=self.missing == "value", max_values=MAX_VALUES
         )
         matrix = self.design_.dense(table)
         solver = Solver(
@@ -128,11 +132,7 @@ class SVMClassifier(TableClassifier):
             self.calibration_ = calibrate(solver, present, weights, folds)
 
     def _kernel(self, matrix: Floats, weights: Floats) -> Kernel:
-        gamma = self.gamma
-        if isinstance(gamma, str):
-            shares = weights / weights.sum()
-            variance = float(shares @ np.square(matrix - shares @ matrix).sum(axis=1))
-            gamma = 1 / variance if variance > 1e-12 else 1.0
+        gamma = usual_gamma(matrix, weights) if isinstance(self.gamma, str) else self.gamma
         return Kernel(self.kernel, gamma * self.gamma_factor, int(self.degree), float(self.coef0))
 
     def _proba(self, table: Table) -> Floats:

@@ -11,6 +11,8 @@ from sklearn.svm import SVC
 from secondguess.core.splitting.folds import Folds
 from secondguess.runtime.arrays import Codes, Floats, Indices, batch_slices
 
+# A column's rarer values get no term, which keeps the dense matrix narrow.
+MAX_VALUES = 256
 # Up to here (288 MB), BLAS computes all similarities at once, far faster than the solver would.
 _LARGEST_GRAM = 6000
 _CELLS_AT_ONCE = 2**20
@@ -21,9 +23,9 @@ class Kernel:
     """A similarity between rows, in scikit-learn's terms."""
 
     name: str
-    gamma: float
-    degree: int
-    coef0: float
+    gamma: float = 1.0
+    degree: int = 1
+    coef0: float = 0.0
 
     def between(self, rows: Floats, others: Floats) -> Floats:
         products = rows @ others.T
@@ -38,6 +40,13 @@ class Kernel:
             # The lower limit keeps exp from its slow path, near underflow.
             np.exp(np.clip(products, -80, 0, out=products), out=products)
         return products
+
+
+def usual_gamma(matrix: Floats, weights: Floats) -> float:
+    """One over the summed variance of the columns."""
+    shares = weights / weights.sum()
+    variance = float(shares @ np.square(matrix - shares @ matrix).sum(axis=1))
+    return 1 / variance if variance > 1e-12 else 1.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from secondguess.io.datasets import Input, ReadOptions
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
 from secondguess.runtime.atomic import replacing
 from secondguess.runtime.errors import OptionError
+from secondguess.storage.held_rows import tell_of_rows
 from secondguess.table.table import Table
 from secondguess.workflows.export.result import Export
 from secondguess.workflows.options import fitted_model
@@ -67,6 +68,7 @@ def export(
     checks = {source: checker.compare(rows, source) for source, rows in tables.items()}
     with replacing(output) as file:
         file.write(content)
+    tell_of_rows(model)
     return Export(Path(output), len(content), model, inputs, checks)
 
 

@@ -6,10 +6,8 @@ from typing import Any, Unpack
 from sklearn.base import clone
 
 from secondguess.core.estimators.members import member_name
-from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.prepared import PreparedModel, behind_preparer
 from secondguess.core.estimators.profile import as_held_out
-from secondguess.core.estimators.unwrapping import fitted_parts
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.objective import Objective, objective_of
 from secondguess.core.scoring.regression_objective import objective_for
@@ -27,8 +25,6 @@ from secondguess.evaluation.scores.intervals import CROSS_VALIDATED
 from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.io.datasets import Input, Names, ReadOptions
 from secondguess.io.outputs import FilePath
-from secondguess.learners.neighbors.knn import KNNClassifier, KNNRegressor
-from secondguess.learners.svm.classifier import SVMClassifier
 from secondguess.model_text.making import make_value
 from secondguess.runtime.errors import OptionError, notice, suggestion
 from secondguess.runtime.options import FLAG
@@ -47,20 +43,6 @@ from secondguess.workflows.target_kind import ModelsByKind
 from secondguess.workflows.train.result import Training
 from secondguess.workflows.train.rows import TrainingRows
 from secondguess.workflows.train.splits import Splits, count_folds
-
-
-def remove_profile(model: TableModel) -> None:
-    """With the rows' hashes too, and a warning if the model needs rows in order to answer."""
-    model.profile_ = model.fingerprint_ = None
-    parts = fitted_parts(model)
-    if any(
-        isinstance(x, KNNClassifier | KNNRegressor | SVMClassifier) and hasattr(x, "target_")
-        for x in parts
-    ):
-        notice(
-            "Warning: the model still holds training rows, since k-NN and the SVM answer from "
-            "them. To keep none, choose another model, such as forest."
-        )
 
 
 def with_auto_options(model: Any, **options: Any) -> Any:
@@ -235,7 +217,7 @@ def train(
     for warning in card.warnings:
         notice(warning)
     if not profile:
-        remove_profile(fitted)
+        fitted.profile_ = fitted.fingerprint_ = None
     if output is not None:
         save(fitted, output)
     path = None if output is None else str(output)

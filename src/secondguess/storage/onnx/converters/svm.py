@@ -4,8 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from secondguess.learners.svm.centred import CentredSVM
 from secondguess.learners.svm.classifier import SVMClassifier
-from secondguess.learners.svm.machines import SHARPNESS, Kernel, Machines
+from secondguess.learners.svm.machines import SHARPNESS, USUAL_SLOPE, Kernel, Machines
 from secondguess.runtime.arrays import Floats
 from secondguess.storage.onnx import design, ops
 from secondguess.storage.onnx.dispatch import convert
@@ -17,9 +18,8 @@ from secondguess.table.table import Table
 @convert.register
 def _svm(model: SVMClassifier, rows: Rows) -> Tensor:
     machines, n_declared = model.machines_, len(model.target_.values)
-    if not machines.vectors.size:  # With one class or no terms, every row gets the same answer.
-        blank = Table(model.schema_, np.full((1, len(model.schema_)), np.nan))
-        return rows.repeat(model._proba(blank)[0])
+    if not machines.vectors.size:
+        return _constant(model, rows)
     if machines.coefficients is None:
         margins = design.product(model.design_, rows, machines.vectors.T, machines.intercepts)
     else:
@@ -32,6 +32,23 @@ def _svm(model: SVMClassifier, rows: Rows) -> Tensor:
         scores, calibration = _class_scores(margins, len(machines.present)), model.calibration_
         found = ops.softmax(scores * calibration.slope + calibration.offsets)
     return ops.spread_columns(found, machines.present, n_declared)
+
+
+@convert.register
+def _centred_svm(model: CentredSVM, rows: Rows) -> Tensor:
+    machines, n_classes = model.machines_, len(model.machines_.present)
+    if n_classes == 1 or not model.centres_.size:
+        return _constant(model, rows)
+    similarities = _similarities(model.kernel_, design.dense(model.design_, rows), model.centres_)
+    scores = _class_scores(similarities @ machines.vectors.T + machines.intercepts, n_classes)
+    found = ops.softmax(scores * USUAL_SLOPE)
+    return ops.spread_columns(found, machines.present, len(model.target_.values))
+
+
+def _constant(model: SVMClassifier | CentredSVM, rows: Rows) -> Tensor:
+    """With one class or no terms, every row gets the same prediction."""
+    blank = Table(model.schema_, np.full((1, len(model.schema_)), np.nan))
+    return rows.repeat(model._proba(blank)[0])
 
 
 def _similarities(kernel: Kernel, matrix: Tensor, vectors: Floats) -> Tensor:
