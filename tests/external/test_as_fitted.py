@@ -16,6 +16,7 @@ from polars.testing import assert_frame_equal
 from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
@@ -182,6 +183,19 @@ def test_every_workflow_gives_the_models_own_predictions(name, tmp_path):
     if name not in ("pipeline", "calibrated"):  # Those need their types to be trusted.
         kept = sg.load(tmp_path / "a.sg")._uncorrected()
         assert kept.predict_proba(rows)[:, 1] == pytest.approx(chances, abs=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["encoder", "columns", "lightgbm"])
+def test_a_file_gives_text_where_the_model_learned_from_text(kind, tmp_path):
+    days = np.where(Y, "09/22/1986", "01/02/1990")
+    rows = pd.DataFrame({"post code": X["store"].astype(str), "born": days})
+    rows.to_csv(tmp_path / "a.csv", index=False)
+    coding = OneHotEncoder(handle_unknown="ignore")
+    coding = make_column_transformer((coding, list(rows))) if kind == "columns" else coding
+    model = boosted() if kind == "lightgbm" else make_pipeline(coding, LogisticRegression())
+    expected = model.fit(rows := rows.astype("category"), Y).predict_proba(rows)[:, 1]
+    found = sg.predict(model, tmp_path / "a.csv", probabilities=True)["p(1)"]
+    assert found.to_numpy() == pytest.approx(expected, abs=1e-6)
 
 
 class ByIndex(Recorder):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -148,7 +149,7 @@ class Booster:
         return list(self._model.feature_name() if is_lightgbm else self._model.feature_names_)
 
     def check_version(self) -> None:
-        if self.library != "xgboost" or "c" not in (self._model.feature_types or ()):
+        if self.library != "xgboost" or not self._categorical_positions():
             return
         version = import_module("xgboost").__version__
         if tuple(map(int, version.split(".")[:2])) < (3, 1):
@@ -159,15 +160,14 @@ class Booster:
 
     def with_categories(self, frame: pd.DataFrame) -> pd.DataFrame:
         """With categoricals where training had them, which a file or a dict cannot say."""
-        is_text = [x.dtype.kind == "O" and infer_dtype(x) != "boolean" for _, x in frame.items()]
+        is_text = [infer_dtype(x) in ("string", "categorical") for _, x in frame.items()]
         wanted: list[int] = []
         if self.library == "lightgbm" and (known := self._model.pandas_categorical):
             wanted = np.flatnonzero(is_text).tolist()
             if len(wanted) < len(known):
-                listed = self._found(r"^\[categorical_feature: (.*)\]")
-                wanted += map(int, re.findall(r"\d+", listed))
+                wanted += self._categorical_positions()
         elif self.library == "xgboost" and re.search(r'"enc":\[\{', str(self.content)):
-            wanted = [at for at, kind in enumerate(self._model.feature_types) if kind == "c"]
+            wanted = self._categorical_positions()
         frame = frame.copy(deep=False)
         for at, (_, series) in enumerate(frame.items()):
             if at in wanted:
@@ -175,8 +175,30 @@ class Booster:
                 known = series.dropna().astype(np.int64) if is_whole else series
                 frame.isetitem(at, series.astype(known.astype("category").dtype))
             elif series.dtype == object and not is_text[at] and self.library != "catboost":
-                frame.isetitem(at, series.astype(float))  # True and false, with gaps.
+                with suppress(TypeError, ValueError):
+                    frame.isetitem(at, series.astype(float))  # Numbers or truths, with gaps.
         return frame
+
+    def text_positions(self) -> list[int]:
+        """The columns whose categories were text. To CatBoost, all categories are."""
+        positions = self._categorical_positions()
+        if self.library == "xgboost":
+            trees = json.loads(self.content)["learner"]["gradient_booster"].get("model", {})
+            known = trees.get("cats", {}).get("enc", [])
+            return [at for at, categories in enumerate(known) if categories.get("offsets")]
+        if self.library == "lightgbm":
+            known = self._model.pandas_categorical or []
+            pairs = zip(positions, known, strict=False) if len(known) == len(positions) else ()
+            return [at for at, labels in pairs if labels and isinstance(labels[0], str)]
+        return positions
+
+    def _categorical_positions(self) -> list[int]:
+        if self.library == "lightgbm":
+            listed = self._found(r"^\[categorical_feature: (.*)\]")
+            return list(map(int, re.findall(r"\d+", listed)))
+        if self.library == "xgboost":
+            return [at for at, kind in enumerate(self._model.feature_types or ()) if kind == "c"]
+        return list(self._model.get_cat_feature_indices())
 
     def _found(self, pattern: str) -> str:
         found = re.search(pattern, str(self.content), re.MULTILINE)

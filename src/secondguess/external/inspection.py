@@ -1,20 +1,25 @@
 """What another library's model says of itself: its parts, its columns and its loss."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from sklearn import ensemble, preprocessing
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
 from secondguess.core.estimators.model import TableModel
 from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.regression_objective import loss_of
 from secondguess.external.boosters import Booster, library_of
+from secondguess.runtime.errors import OptionError
+from secondguess.runtime.unfitted import unfitted
 
 # By their names in each library. A model of the mean is judged by the squared error.
 _LOSSES = {
@@ -57,13 +62,44 @@ def first_reader(model: Any) -> Any:
     return model
 
 
-def boosters_within(part: Any) -> Iterator[Any]:
+def checked_reader(model: Any) -> Any:
+    """Its ``first_reader``, with a boosting model as a ``Booster``, if the model can be used."""
+    if not (hasattr(model, "predict") or hasattr(model, "fit")):
+        hint = "For predictions made elsewhere, give None, and predicted=..."
+        raise OptionError(
+            f"The model is a {type(model).__name__}, but this takes a fitted model first. "
+            f"{'Give its .model' if hasattr(model, 'model') else hint}."
+        )
+    if not _is_fitted(model):
+        raise unfitted(model)
+    for part in _boosters_within(model):
+        if library_of(part) == "xgboost":
+            with suppress(NotFittedError):  # A template, beside its fitted copies.
+                Booster.of(part).check_version()
+    reader = first_reader(model)
+    return Booster.of(reader) if library_of(reader) else reader
+
+
+def _is_fitted(model: Any) -> bool:
+    if library_of(model) == "catboost":
+        return bool(model.is_fitted())
+    if not isinstance(model, BaseEstimator):
+        return hasattr(model, "predict") and not isinstance(model, type)
+    if type(model).__module__.startswith("sklearn.") or library_of(model):
+        try:
+            check_is_fitted(model)
+        except NotFittedError:
+            return False
+    return hasattr(model, "predict") and (is_regressor(model) or hasattr(model, "classes_"))
+
+
+def _boosters_within(part: Any) -> Iterator[Any]:
     """The boosting libraries' estimators, fitted or not, at any depth."""
     if library_of(part):
         yield part
     elif isinstance(part, BaseEstimator | list | tuple) or hasattr(part, "calibrators"):
         for inner in part if isinstance(part, list | tuple) else vars(part).values():
-            yield from boosters_within(inner)
+            yield from _boosters_within(inner)
 
 
 def columns_of(reader: Any) -> tuple[list[str] | None, int | None]:
@@ -74,6 +110,23 @@ def columns_of(reader: Any) -> tuple[list[str] | None, int | None]:
     names = reader.names
     is_made_up = all(name in (f"Column_{at}", str(at)) for at, name in enumerate(names))
     return None if is_made_up else names, len(names)
+
+
+def text_columns(model: Any, reader: Any) -> list[str]:
+    """Those whose categories were text in training, as far as it tells."""
+    names = columns_of(reader)[0] or []
+    if isinstance(reader, Booster):
+        return [names[at] for at in reader.text_positions()] if names else []
+    parts = [(model, names)]
+    if isinstance(reader, ColumnTransformer):
+        parts = [(part, columns) for _, part, columns in reader.transformers_]
+    found: list[str] = []
+    for part, columns in parts:
+        for step in part if isinstance(part, Pipeline) else [part]:
+            if isinstance(columns, list) and len(known := getattr(step, "categories_", ())) == len(columns):
+                pairs = zip(columns, known, strict=True)
+                found += [str(name) for name, labels in pairs if isinstance(labels[0], str)]
+    return found
 
 
 def own_losses(model: Any) -> list[Loss]:

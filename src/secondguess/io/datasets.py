@@ -81,7 +81,7 @@ class Input:
             hint = "" if argument == option else f" Write {argument}."
             hint = hint or suggestion(option, [*ReadOptions.__annotations__, "random_state"])
             raise TypeError(f"There is no option {option!r}.{hint}")
-        self._arguments = {"X": X, "y": y, "reading": reading, "drop": drop, "weights": weights}
+        self.arguments = {"X": X, "y": y, "reading": reading, "drop": drop, "weights": weights}
         weight, weights = (weights, None) if isinstance(weights, str) else (None, weights)
         self.source, self.is_file = X, is_file(X)
         self.drop = tuple(name for name in as_names(drop) if not is_among(weight, [name]))
@@ -103,7 +103,7 @@ class Input:
 
     def changed(self, **arguments: Any) -> "Input":
         """A new one, with these arguments in place of its own."""
-        return Input(**{**self._arguments, "verbatim": self._verbatim, **arguments})
+        return Input(**{**self.arguments, "verbatim": self._verbatim, **arguments})
 
     def read(self, *, needs_target: bool = True) -> Dataset:
         """All rows. If a target is needed and none was given, it is the last column."""
