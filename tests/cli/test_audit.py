@@ -87,7 +87,7 @@ def test_explain_with_no_file_a_file_and_a_row(cli):
     assert cli("explain m.sg new.csv")[1].startswith("The model relies most on a: ")
     pd.DataFrame({"id": ["x"], "a": [0.9], "b": [0]}).to_csv("one.csv", index=False)
     finding = cli("explain m.sg one.csv --row 1")[1].splitlines()[0]
-    assert "the answer is '>50K'" in finding and "because a = 0.9" in finding
+    assert "the prediction is '>50K'" in finding and "because a = 0.9" in finding
 
 
 @pytest.mark.parametrize(

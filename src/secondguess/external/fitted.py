@@ -162,5 +162,3 @@ def _with_columns(table: Input, data: Dataset, added: dict[str, Any], is_picked:
     weights = {} if data.weights is None else {"weights": data.weights}
     y = data.y if table.target is None else str(table.target)
     return table.changed(X=frame, y=y, reading={}, **weights)
-
-

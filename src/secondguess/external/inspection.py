@@ -123,7 +123,9 @@ def text_columns(model: Any, reader: Any) -> list[str]:
     found: list[str] = []
     for part, columns in parts:
         for step in part if isinstance(part, Pipeline) else [part]:
-            if isinstance(columns, list) and len(known := getattr(step, "categories_", ())) == len(columns):
+            if isinstance(columns, list) and len(known := getattr(step, "categories_", ())) == len(
+                columns
+            ):
                 pairs = zip(columns, known, strict=True)
                 found += [str(name) for name, labels in pairs if isinstance(labels[0], str)]
     return found

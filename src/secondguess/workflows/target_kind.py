@@ -27,10 +27,10 @@ def stated_kind(y: Any, reading: ReadOptions) -> bool | None:
     return None
 
 
-def kind_of_answers(
+def kind_of_predictions(
     y: Any, reading: ReadOptions, loss: Any, class_options: Iterable[Any]
 ) -> bool | None:
-    """For answers made elsewhere: whether the options make the target a number, or None."""
+    """For given predictions: whether the options make the target a number, or None."""
     if loss is not None:
         return True
     stated = stated_kind(y, reading)

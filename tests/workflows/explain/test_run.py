@@ -37,8 +37,8 @@ def test_a_rows_effects_are_those_of_the_whole_table(text):
     model = sg.make_model(text).fit(X, y)
     found, whole = sg.explain(model, NEW, row=3)._row, sg.explain(model, NEW[:5])
     effects = found.columns.sort_index()["effect"]
-    assert found.usual + effects.sum() == pytest.approx(found.outputs[found.answer])
-    in_bulk = whole.effects.iloc[2].to_numpy() * (1 if found.answer else -1)
+    assert found.usual + effects.sum() == pytest.approx(found.outputs[found.prediction])
+    in_bulk = whole.effects.iloc[2].to_numpy() * (1 if found.prediction else -1)
     factor = effects.sum() / in_bulk.sum() if whole.scale == "log-odds" else 1
     assert factor > 0 and effects.to_numpy() == pytest.approx(factor * in_bulk)
 
@@ -47,7 +47,7 @@ def test_a_row_is_explained_by_the_answer_under_the_threshold():
     model = sg.train(X, y, model="logistic", positive="yes", threshold=0.2).model
     number = np.flatnonzero(np.abs(model.predict_proba(NEW)[:, 1] - 0.35) < 0.05)[0] + 1
     text = " ".join(repr(sg.explain(model, NEW, row=int(number))).split())
-    assert "the answer is 'yes' (3" in text
+    assert "the prediction is 'yes' (3" in text
     assert "'no' is likelier, but the model answers 'yes' from 20.0%" in text
 
 
@@ -55,7 +55,7 @@ def test_without_a_profile_a_row_is_compared_with_the_others():
     model = sg.C45Classifier().fit(X, y)
     model.profile_ = None
     found = sg.explain(model, NEW[:21], row=1)._row
-    assert found.usual == pytest.approx(model.predict_proba(NEW[1:21])[:, found.answer].mean())
+    assert found.usual == pytest.approx(model.predict_proba(NEW[1:21])[:, found.prediction].mean())
     assert sg.explain(model, NEW[:2], row=1)._row.compared_with == "a row of missing values"
 
 
@@ -66,7 +66,7 @@ def test_the_rule_that_overruled(text):
     found = sg.explain(model, row, row=1)._row
     first = found.stages[0]
     assert len(found.stages) == text.count("+")
-    assert (first.before.argmax(), first.after.argmax(), found.answer) == (1, 0, 0)
+    assert (first.before.argmax(), first.after.argmax(), found.prediction) == (1, 0, 0)
     assert "b > 0.7" in first.rule or (first.is_rough and "b > 0." in first.rule)
 
 

@@ -20,7 +20,7 @@ def correct(
     loss: flags.Loss = None,
     max_changes: Annotated[
         str | None,
-        Option(metavar="SHARE", help="Change at most this share of answers, such as 2%."),
+        Option(metavar="SHARE", help="Change at most this share of predictions, such as 2%."),
     ] = None,
     rectifier: flags.Rectifier = None,
     effort: Annotated[

@@ -19,7 +19,9 @@ def explain(
     row: Annotated[
         int | None,
         Option(
-            min=1, metavar="N", help="Explain this row's answer. The first after the header is 1."
+            min=1,
+            metavar="N",
+            help="Explain this row's prediction. The first after the header is 1.",
         ),
     ] = None,
     target: flags.TrueValues = None,
@@ -38,10 +40,10 @@ def explain(
     report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:
-    """Show what a model learned, and why it answers as it does.
+    """Show what a model learned, and why it predicts as it does.
 
     With a file, it also measures which columns matter: by shuffling them if the file has the
-    target, and otherwise by their effects. With --row, it explains one answer instead.
+    target, and otherwise by their effects. With --row, it explains one prediction instead.
     """
     explanation = sg.explain(
         model,

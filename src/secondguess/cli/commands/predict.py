@@ -31,7 +31,7 @@ def predict(
         str | None, Option(metavar="CLASS", help="The class to rank by, if not that of training.")
     ] = None,
     reasons: Annotated[
-        int | None, Option(min=1, metavar="N", help="Add each answer's N chief reasons.")
+        int | None, Option(min=1, metavar="N", help="Add each prediction's N chief reasons.")
     ] = None,
     coverage: Annotated[
         str | None,

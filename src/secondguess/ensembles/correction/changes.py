@@ -14,7 +14,7 @@ from secondguess.table.schema import Column
 # The accepted chance that new rows have a larger share of changes than was asked for.
 _RISK = 0.05
 HALVINGS = 20
-# Takes a held answer far enough past the boundary to outlast rounding to six decimals.
+# Takes a held prediction far enough past the boundary to outlast rounding to six decimals.
 CLEARANCE = 1e-5
 
 
@@ -28,7 +28,7 @@ def mistake_costs(objective: Objective, n_classes: int) -> Floats:
 
 
 def savings(probabilities: Floats, old: Codes, objective: Objective) -> Floats:
-    """The cost that each change of answer is expected to save; -inf where there is no change."""
+    """The cost that each changed prediction is expected to save; -inf where there is no change."""
     costs, new = mistake_costs(objective, probabilities.shape[1]), objective.decide(probabilities)
     saved = (probabilities * (costs[:, old] - costs[:, new]).T).sum(axis=1)
     return np.where(new == old, -np.inf, saved)
@@ -47,7 +47,7 @@ def least_saving(held_out_savings: Floats, weights: Floats, max_share: float) ->
 
 
 def limit_changes(probabilities: Floats, old: Codes, objective: Objective, least: float) -> Floats:
-    """Where a change saves no more than ``least``, move just far enough to keep the old answer."""
+    """Where a change saves no more than ``least``, move just far enough to keep the old class."""
     saved = savings(probabilities, old, objective)
     rows = np.flatnonzero((saved > -np.inf) & (saved <= least))
     if not len(rows):

@@ -37,15 +37,15 @@ class CorrectedClassifier(CorrectedModel, TableClassifier):
         return super()._accept(match_classes(examples, self.target))
 
     def _meet_old_model(self, examples: Examples) -> tuple[Codes, Floats]:
-        # The old model may answer a class that these rows lack.
+        # The old model may predict a class that these rows lack.
         self.seen_classes_ = np.ones_like(self.seen_classes_)
         own, given = self.old.predict(examples.table, examples.target)
         self.has_probabilities_, self.old_objective_ = given is not None, self.objective
         if given is not None and self.objective.needs_threshold:
             self.old_objective_ = self._aimed(given, examples)
-        answers, old = self._as_decided(own, given)
+        predicted, old = self._as_decided(own, given)
         self.unknown_ = old.max(axis=0) < _NEVER_PREDICTED
-        return answers, old
+        return predicted, old
 
     def _old_predictions(self, table: Table) -> tuple[Codes, Floats]:
         return self._as_decided(*self.old.predict(table, self.target_))
@@ -90,7 +90,7 @@ class CorrectedClassifier(CorrectedModel, TableClassifier):
         return is_gain_real(evidence, self._objective, self.has_probabilities_)
 
     def _rule_for(self, row: Table, before: int, after: int) -> ChangeRule | None:
-        """The first rule that describes this change of one row's answer."""
+        """The first rule that describes this change of one row's prediction."""
         features = self._prepared_features(row)
         alike = (rule for rule in self.rules_ if (rule.before, rule.after) == (before, after))
         return next((rule for rule in alike if meeting(rule.conditions, features)[0]), None)

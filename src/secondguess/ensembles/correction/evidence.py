@@ -71,9 +71,9 @@ _LIKELY, _CLEAR, _CERTAIN = 1.0, 2.0, 3.0
 
 
 def is_gain_real(evidence: Evidence, objective: Objective, has_probabilities: bool) -> bool:
-    """Log loss shows a gain on far fewer rows than the answers do, so it leads.
+    """Log loss shows a gain on far fewer rows than the predictions do, so it leads.
 
-    Where the answers are what matters, they can confirm the gain alone, or veto it.
+    Where the predictions are what matters, they can confirm the gain alone, or veto it.
     """
     sharper = _log_loss_gain(evidence, has_probabilities)
     if has_probabilities and not objective.sets_predictions:
@@ -99,7 +99,7 @@ def _log_loss_gain(evidence: Evidence, has_probabilities: bool) -> Gain:
     examples, before = evidence.examples, evidence.before
     old = before.probabilities
     if not has_probabilities:
-        # Classes alone have no log loss, so the shares of the truth under each answer stand in.
+        # Classes alone have no log loss, so the shares of the truth under each prediction stand in.
         counts = before.confusion.T + 0.5
         old = (counts / counts.sum(axis=1, keepdims=True))[before.answers]
     old, new = (LogOdds().row_losses(x, examples.y) for x in (old, evidence.after.probabilities))

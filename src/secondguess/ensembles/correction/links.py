@@ -160,7 +160,7 @@ class NumberLink:
         _, gradient = self.loss_and_gradient(scores[:, None], examples.y)
         weights, hessian = examples.weights / examples.weights.mean(), np.ones(len(scores))
         if self.is_log and self.loss.quantile is None:
-            # No less than the truth, or an answer that is far too low would overshoot.
+            # No less than the truth, or a prediction that is far too low would overshoot.
             hessian = np.maximum(self.outputs(scores), examples.y) / self.centre
         return weights * gradient[:, 0], weights * hessian
 

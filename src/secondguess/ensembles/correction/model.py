@@ -49,12 +49,12 @@ class CorrectedModel(TableModel):
     target : Column
         The columns and classes, in the order in which the other options count them.
     own_predictions : bool
-        Whether the old model's own answers stand, where it has probabilities too. If not, they
+        Whether the old model's own predictions stand, where it has probabilities too. If not, they
         are what the objective makes of those.
     hidden : tuple of int
         The columns that only the old model may use.
     max_changes : float, optional
-        The largest share of answers that may change.
+        The largest share of predictions that may change.
     rectifier : classifier, optional
         One more candidate, which learns the true class's rank.
     quick : bool
@@ -65,7 +65,7 @@ class CorrectedModel(TableModel):
     members_, weights_
         The first weight is the old model's. There are no members if it was kept as it is.
     rules_
-        Where it changes answers, if a workflow has searched for that.
+        Where it changes predictions, if a workflow has searched for that.
     """
 
     _keeps_unseen_values = True
@@ -114,7 +114,7 @@ class CorrectedModel(TableModel):
         self.random_state = random_state
 
     def _old_predictions(self, table: Table) -> tuple[Targets, Floats]:
-        """The old model's answers and outputs."""
+        """The old model's predictions and outputs."""
         raise NotImplementedError
 
     def _choose_link(self, examples: Examples, old: Floats, folds: Folds) -> Link:
@@ -125,11 +125,11 @@ class CorrectedModel(TableModel):
         raise NotImplementedError
 
     def _savings(self, outputs: Floats, old: Targets, objective: Objective) -> Floats:
-        """The loss that each change of answer is expected to save; -inf where there is none."""
+        """The loss that each change of prediction is expected to save; -inf where there is none."""
         raise NotImplementedError
 
     def _limited(self, outputs: Floats, old: Targets, objective: Objective) -> Floats:
-        """With the old answer wherever a change saves no more than ``least_saving_``."""
+        """With the old prediction wherever a change saves no more than ``least_saving_``."""
         raise NotImplementedError
 
     def _is_gain_real(self, evidence: Evidence) -> bool:
@@ -163,13 +163,13 @@ class CorrectedModel(TableModel):
 
     def _fit_with_evidence(self, examples: Examples) -> Evidence:
         self._remember_examples(examples)
-        answers, old = self._meet_old_model(examples)
+        predicted, old = self._meet_old_model(examples)
         # Only relative weights count, since sampling weights have any scale.
         examples = examples.with_weights(examples.weights / examples.weights.mean())
         features = examples.with_table(self._features(examples.table))
         self.preparer_, self.rules_ = TablePreparer()._fit_encoded(features), []
         with single_threaded_blas():
-            evidence = self._fit_pool(examples, answers, old)
+            evidence = self._fit_pool(examples, predicted, old)
         if not self._is_gain_real(evidence):
             self._keep_old_model()
         return evidence
@@ -179,7 +179,7 @@ class CorrectedModel(TableModel):
         self.objective_, self.rules_ = self.old_objective_, []
         return self
 
-    def _fit_pool(self, examples: Examples, answers: Targets, old: Floats) -> Evidence:
+    def _fit_pool(self, examples: Examples, predicted: Targets, old: Floats) -> Evidence:
         fold_seed, third_seed, seed = spawn_seeds(self.random_state, 3)
         is_brief = self.quick or examples.n_outputs > MANY_CLASSES
         folds = inner_folds(examples, _QUICK_FOLDS if is_brief else DEFAULT_FOLDS, fold_seed)
@@ -193,7 +193,7 @@ class CorrectedModel(TableModel):
         each = np.stack([softened, *held_out.values()])[:, folds.tested]
         tested, second = stacked.take(folds.tested), folds.second_stage()
         self.weights_ = link.fit_weights(each, tested, prior)
-        mixed, said = link.pooled(self.weights_, each), answers[folds.tested]
+        mixed, said = link.pooled(self.weights_, each), predicted[folds.tested]
         self.objective_, self.least_saving_ = self._aimed(mixed, tested), -np.inf
         if self.max_changes is not None and self.max_changes < 1:
             saved = self._savings(mixed, said, self.objective_)
@@ -219,7 +219,7 @@ class CorrectedModel(TableModel):
         return Evidence(
             rows,
             scored.with_table(without_scores(scored.table, scored.n_outputs)),
-            predictions(answers[rows], old[rows]),
+            predictions(predicted[rows], old[rows]),
             predictions(new[second.tested], mixed[second.tested]),
             {name: predictions(objective.decide(x[rows]), x[rows]) for name, x in held_out.items()},
             partial(
@@ -235,17 +235,19 @@ class CorrectedModel(TableModel):
 
     def _stacked(self, table: Table, old: Floats, link: Link) -> Table:
         """The prepared columns, and then the old model's scores."""
-        names = [f"old log-odds of {label!r}" for label in self.target_.values] or ["old answer"]
+        names = [f"old log-odds of {label!r}" for label in self.target_.values] or [
+            "old prediction"
+        ]
         scores = link.scores(self._softened(old))
         return self._prepared_features(table).with_columns(list(map(Column, names)), scores)
 
     def _outputs(self, table: Table) -> Floats:
-        answers, outputs = self._old_predictions(table)
+        predicted, outputs = self._old_predictions(table)
         if self.members_:
             stacked, n_outputs = self._stacked(table, outputs, self.link_), outputs.shape[1]
             each = [x.model._outputs_encoded(x.table(stacked, n_outputs)) for x in self.members_]
             outputs = self.link_.pooled(self.weights_, np.stack([self._softened(outputs), *each]))
-        return self._limited(outputs, answers, self._objective)
+        return self._limited(outputs, predicted, self._objective)
 
     def _uncorrected(self) -> Self:
         """The old model alone, on the same columns."""
@@ -256,13 +258,13 @@ class CorrectedModel(TableModel):
         shares = self.weights_ / (self.weights_.sum() or 1)
         weighed = sorted(zip(shares, names, strict=True), reverse=True)
         parts = [f"{name} {share:.0%}" for share, name in weighed if share > 0.005]
-        pooled = "answers" if self._is_numeric else "log-odds"
+        pooled = "predictions" if self._is_numeric else "log-odds"
         return f"The corrected model pools the {pooled} of: {', '.join(parts)}."
 
     def _describe(self) -> str:
         old = f"The old model: {self.old.model._name}."
         if not self.members_:
-            return f"{old} Its answers are kept as they are."
+            return f"{old} Its predictions are kept as they are."
         rules = [
             f"  {rule.change_text(self.target_)} for {rule} "
             f"(fixes {rule.fixed:,}, breaks {rule.broken:,})"

@@ -20,7 +20,7 @@ from secondguess.table.table import Table
 
 
 class CorrectedRegressor(CorrectedModel, TableRegressor):
-    """An old regressor and its corrections, which add to its answers or multiply them."""
+    """An old regressor and its corrections, which add to its predictions or multiply them."""
 
     @property
     def _loss(self) -> Loss:
@@ -45,7 +45,7 @@ class CorrectedRegressor(CorrectedModel, TableRegressor):
         return AutoRegressor(loss=self._loss.option, n_jobs=self.n_jobs, random_state=seed)
 
     def _savings(self, outputs: Floats, old: Targets, objective: Objective) -> Floats:
-        """As if the new answers were the truth."""
+        """As if the new predictions were the truth."""
         new = outputs[:, 0]
         return np.where(new == old, -np.inf, self._loss.of_rows(new, old * 1.0))
 

@@ -1,10 +1,12 @@
-"""What is audited: labelled rows, and the answers that a model gave for them."""
+"""What is audited: labelled rows, a model's predictions for them, and its kinds of mistake."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import entr, logit
+from sklearn.linear_model import LogisticRegression
 
 from secondguess.core.estimators.model import TableModel
 from secondguess.core.scoring.metrics import Predictions
@@ -14,7 +16,7 @@ from secondguess.core.scoring.threshold_tuning import choose_and_tell
 from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.ensembles.correction.old_model import OldModel
 from secondguess.evaluation.new_rows.training_overlap import trained_share
-from secondguess.evaluation.segments.errors import Mistakes
+from secondguess.evaluation.segments.errors import LEAST_CHANCE, Mistakes
 from secondguess.io.datasets import Dataset
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
 from secondguess.runtime.errors import OptionError
@@ -22,10 +24,66 @@ from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import SplitKeys
 from secondguess.table.table import Table
-from secondguess.workflows.audit.mistakes import FAR_OFF, find_mistakes, mistake_cells
 from secondguess.workflows.correct.rows import labelled_rows
 from secondguess.workflows.options import check_splittable
 from secondguess.workflows.target_kind import judged_by
+
+ERRORS, MISSES, FALSE_ALARMS, COSTLY_ERRORS = "errors", "misses", "false alarms", "costly errors"
+# Those of a numeric target.
+TOO_HIGH, TOO_LOW, FAR_OFF = "too high", "too low", "far off"
+_KNOT_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
+_COMMONEST_CLASSES = 10
+
+
+def mistake_cells(objective: Objective, n_classes: int) -> dict[str, Mask]:
+    """For each kind of mistake, its cells in the confusion matrix."""
+    wrong = ~np.eye(n_classes, dtype=bool)
+    cells: dict[str, Mask] = {}
+    if objective.positive is not None:
+        is_positive = np.arange(n_classes) == objective.positive
+        cells |= {MISSES: wrong & is_positive[:, None], FALSE_ALARMS: wrong & is_positive}
+    if objective.matrix is not None and n_classes > 2:
+        costs = objective.cost_matrix(n_classes)
+        cells[COSTLY_ERRORS] = wrong & (costs > costs[wrong].mean())
+    return cells | {ERRORS: wrong}
+
+
+def find_mistakes(name: str, cells: Mask, predictions: Predictions) -> Mistakes:
+    """With the chances that the model's own probabilities give."""
+    would_be = cells.T[predictions.answers]
+    made = cells[predictions.truth, predictions.answers].astype(np.float64)
+    chances = (predictions.probabilities * would_be).sum(axis=1)
+    return Mistakes(name, would_be.sum(axis=1) > 0, made, chances).with_chances(chances)
+
+
+def recalibrated(mistakes: Mistakes, predictions: Predictions, among: Mask) -> Floats:
+    """Each row's chance, from how often the model errs ``among`` the rows that it scores alike."""
+    rows, chances = mistakes.possible, mistakes.expected.copy()
+    made = mistakes.observed[rows & among]
+    if made.all() or not made.any():
+        return chances
+    terms = _calibration_terms(chances[rows], predictions.take(rows))
+    curve = LogisticRegression(solver="newton-cholesky").fit(terms[among[rows]], made)
+    chances[rows] = curve.predict_proba(terms)[:, 1]
+    return mistakes.with_chances(chances).expected
+
+
+def _calibration_terms(chances: Floats, predictions: Predictions) -> Floats:
+    """A bent line in the log-odds for each class. With many classes, also what a temperature or
+    a change in the classes' shares would act on: how the other classes divide the rest.
+    """
+    log_odds, predicted = logit(chances)[:, None], predictions.answers
+    bends = np.maximum(log_odds - np.quantile(log_odds, _KNOT_LEVELS), 0)
+    commonest = np.argsort(-np.bincount(predicted), kind="stable")[:_COMMONEST_CLASSES]
+    decided = predicted[:, None] == commonest
+    terms = [log_odds, bends, decided, decided * log_odds]
+    if predictions.probabilities.shape[1] == 2:
+        return np.hstack([*terms, decided[:, :1] * bends])
+    others = predictions.probabilities + LEAST_CHANCE**2
+    others[np.arange(len(predicted)), predicted] = 0
+    others /= others.sum(axis=1, keepdims=True)
+    return np.hstack([*terms, others[:, commonest], entr(others).sum(axis=1, keepdims=True)])
+
 
 # The share of a regressor's errors that count as far off.
 FAR_SHARE = 0.2
@@ -35,14 +93,14 @@ FAR_SHARE = 0.2
 class AuditedRows:
     """``examples`` has every column that the ``model`` needs. No segment uses the ``hidden`` ones.
 
-    ``rows`` holds each row's position in the user's input. Without ``own_predictions``, the answers
+    ``rows`` holds each row's position in the user's input. Without ``own_predictions``, classes
     are what the objective makes of the probabilities.
     """
 
     model: OldModel
     examples: Examples
     rows: Indices
-    answers: Targets
+    predicted: Targets
     probabilities: Floats | None
     objective: Objective
     own_predictions: bool = True
@@ -63,12 +121,12 @@ class AuditedRows:
     def predictions(self) -> Predictions:
         """Classes alone count as a probability of 1."""
         examples, given = self.examples, self.probabilities
-        given = np.eye(examples.n_classes)[self.answers] if given is None else given
-        return Predictions(examples.y, self.answers, given, examples.weights)
+        given = np.eye(examples.n_classes)[self.predicted] if given is None else given
+        return Predictions(examples.y, self.predicted, given, examples.weights)
 
     @cached_property
     def wrong(self) -> Mask:
-        return self.answers != self.examples.y
+        return self.predicted != self.examples.y
 
     @cached_property
     def row_costs(self) -> Floats:
@@ -93,25 +151,25 @@ class AuditedRows:
         return replace(self, examples=examples)
 
     def with_options(self, positive: Any, threshold: Any, costs: Any, loss: Any) -> Self:
-        """As in ``evaluate``, only a threshold changes a model's answers: costs price them."""
+        """As in ``evaluate``, only a threshold changes a model's predictions: costs price them."""
         objective = judged_by(self.objective, self.examples, positive, threshold, costs, loss)
         if threshold is None and self.own_predictions:
             return replace(self, objective=objective)
         if self.probabilities is None:
-            raise OptionError("--threshold needs probabilities, and these answers have none.")
+            raise OptionError("--threshold needs probabilities, and these predictions have none.")
         if objective.needs_threshold and threshold is not None:
             objective = choose_and_tell(objective, self.predictions)
-        answers = objective.decide(self.probabilities)
-        return replace(self, objective=objective, answers=answers, own_predictions=False)
+        predicted = objective.decide(self.probabilities)
+        return replace(self, objective=objective, predicted=predicted, own_predictions=False)
 
 
 class AuditedNumbers(AuditedRows):
-    """With a numeric target. An answer is ``wrong`` if its error is among the largest."""
+    """With a numeric target. A prediction is ``wrong`` if its error is among the largest."""
 
     @cached_property
     def errors(self) -> Floats:
-        """Above 0 where the answer is too high."""
-        return np.asarray(self.answers - self.examples.y, np.float64)
+        """Above 0 where the prediction is too high."""
+        return np.asarray(self.predicted - self.examples.y, np.float64)
 
     @cached_property
     def far(self) -> float:
@@ -119,7 +177,7 @@ class AuditedNumbers(AuditedRows):
 
     @cached_property
     def predictions(self) -> Predictions:
-        return numeric_predictions(self.examples.y, self.answers, self.examples.weights)
+        return numeric_predictions(self.examples.y, self.predicted, self.examples.weights)
 
     @cached_property
     def wrong(self) -> Mask:

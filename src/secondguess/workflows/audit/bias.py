@@ -10,7 +10,7 @@ from secondguess.core.splitting.design_effect import design_effect
 from secondguess.evaluation.segments.errors import Deviations, Mean
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.table.table import Table
-from secondguess.workflows.audit.audited import AuditedNumbers
+from secondguess.workflows.audit.audited import FAR_OFF, TOO_HIGH, TOO_LOW, AuditedNumbers
 from secondguess.workflows.audit.confirming import (
     BLIND_SPOT,
     WIDENING_LEVEL,
@@ -19,13 +19,12 @@ from secondguess.workflows.audit.confirming import (
     Segments,
     union,
 )
-from secondguess.workflows.audit.mistakes import FAR_OFF, TOO_HIGH, TOO_LOW
 
 BIAS, COVERED, MAE = "bias", "covered", "mae"
 # In standard deviations. A smaller bias is under 4% of the squared error, however sure it is.
 _MARKED = 0.2
 _MAX_BINS, _BIN_ROWS = 10, 150
-# No level of the answers counts as having under this share of the overall spread.
+# No level of the predictions counts as having under this share of the overall spread.
 _LEAST_SPREAD = 0.05
 
 
@@ -117,7 +116,7 @@ class _BiasFinder(Finder):
 
 
 def _leans(audited: AuditedNumbers) -> dict[str, Floats]:
-    """For each direction, a figure whose mean is at most 0 if the answers suit the loss."""
+    """For each direction, a figure whose mean is at most 0 if the predictions suit the loss."""
     errors, level = audited.errors, loss_of(audited.objective).quantile
     if level is None:
         return {TOO_HIGH: errors, TOO_LOW: -errors}
@@ -126,15 +125,15 @@ def _leans(audited: AuditedNumbers) -> dict[str, Floats]:
 
 
 def _spreads(audited: AuditedNumbers, searched: Mask) -> Floats:
-    """The standard deviation of the errors of like answers, as larger ones often err by more."""
-    answers, errors = audited.answers[searched], audited.errors[searched]
+    """The standard deviation of the errors of like predictions, as larger ones often err more."""
+    predicted, errors = audited.predicted[searched], audited.errors[searched]
     n_bins = int(np.clip(len(errors) // _BIN_ROWS, 1, _MAX_BINS))
-    edges = np.quantile(answers, np.linspace(0, 1, n_bins + 1)[1:-1])
-    bin_of = np.searchsorted(edges, answers)
+    edges = np.quantile(predicted, np.linspace(0, 1, n_bins + 1)[1:-1])
+    bin_of = np.searchsorted(edges, predicted)
     bins = [bin_of == number for number in np.unique(bin_of)]
-    middles, spreads = [np.median(answers[x]) for x in bins], [errors[x].std() for x in bins]
+    middles, spreads = [np.median(predicted[x]) for x in bins], [errors[x].std() for x in bins]
     least = _LEAST_SPREAD * np.sqrt(np.mean(errors**2)) or 1.0
-    return np.maximum(np.interp(audited.answers, middles, spreads), least)
+    return np.maximum(np.interp(audited.predicted, middles, spreads), least)
 
 
 def _saved_by_shifting(audited: AuditedNumbers, inside: Mask) -> float:

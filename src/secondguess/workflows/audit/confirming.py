@@ -1,4 +1,4 @@
-"""Segments that are found on some of the rows and confirmed on the others, for any target."""
+"""Confirming segments, and a model's calibration, on held-out rows."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
+from scipy import stats
 
+from secondguess.core.splitting.design_effect import design_effect
 from secondguess.core.splitting.folds import Folds, inner_folds
 from secondguess.evaluation.segments.errors import Mistakes, RowErrors, contrast_p_value
 from secondguess.evaluation.segments.search import search_segments
@@ -16,7 +18,47 @@ from secondguess.runtime.arrays import Mask
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
 from secondguess.workflows.audit.audited import AuditedRows
-from secondguess.workflows.audit.calibration import Miscalibration
+
+_LEVEL = 0.01
+# Mistakes must be this many times more, or fewer, than expected.
+_MARKED = 1.25
+# The chance of a mistake below which a prediction counts as sure.
+SURE = 0.1
+
+
+@dataclass(frozen=True)
+class Miscalibration:
+    """The clearest case of it: on all the predictions, or on the sure ones only."""
+
+    mistake: str
+    expected: float
+    made: int
+    only_sure: bool
+
+
+def find_miscalibration(audited: AuditedRows, among: Mask) -> Miscalibration | None:
+    if not audited.has_probabilities:
+        return None
+    n_looks = 2 * len(audited.mistakes)
+    clear = stats.chi2.isf(_LEVEL / n_looks, 1) / 2
+    for only_sure in (False, True):
+        evidence = {}
+        for name, own in audited.mistakes.items():
+            here = among & (own.expected < SURE) if only_sure else among
+            rows, made, expected = own.tally(here)
+            if max(made, expected) > _MARKED * min(made, expected):
+                either = max(
+                    own.surprise(rows, made, expected),
+                    own.surprise(rows, rows - made, rows - expected),
+                )
+                effect = design_effect(
+                    (own.observed - own.expected) * here, audited.examples.groups
+                )
+                evidence[Miscalibration(name, expected, int(made), only_sure)] = either / effect
+        if max(evidence.values(), default=0) > clear:
+            return max(evidence, key=evidence.__getitem__)
+    return None
+
 
 BLIND_SPOT, HARD, ERROR_PRONE = "blind spot", "hard", "error-prone"
 MAX_TRIED = 12

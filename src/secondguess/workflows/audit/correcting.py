@@ -55,7 +55,7 @@ class Corrector:
 
     @property
     def adopts_costs(self) -> bool:
-        """Whether it answers by costs that the audited answers were only priced by."""
+        """Whether it predicts by costs that the audited predictions were only priced by."""
         if self.correction is None or not self.audited.has_probabilities:
             return False
         return self.audited.own_predictions and not self.correction.model.own_predictions

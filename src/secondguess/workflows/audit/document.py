@@ -12,10 +12,9 @@ from secondguess.report.document import Cell, Document, Grid, Part, Picture
 from secondguess.report.plots.bars import bars_picture
 from secondguess.report.plots.confusion import confusion_picture
 from secondguess.runtime.errors import counted
-from secondguess.workflows.audit.calibration import SURE
-from secondguess.workflows.audit.confirming import BLIND_SPOT, ERROR_PRONE, HARD
+from secondguess.workflows.audit.audited import ERRORS, FALSE_ALARMS, MISSES
+from secondguess.workflows.audit.confirming import BLIND_SPOT, ERROR_PRONE, HARD, SURE
 from secondguess.workflows.audit.correcting import MAX_ROWS
-from secondguess.workflows.audit.mistakes import ERRORS, FALSE_ALARMS, MISSES
 from secondguess.workflows.correct.result import TITLES, gain_text, outcome_text
 
 
@@ -45,7 +44,7 @@ def _reading(audit: Any) -> str:
         sentences.append("A hard segment more likely needs a new column than a new model.")
     if kinds and not audited.has_probabilities:
         sentences.append(
-            "With classes alone, a segment is a blind spot only if other answers did clearly "
+            "With classes alone, a segment is a blind spot only if other predictions did clearly "
             "better on held-out rows."
         )
     if ERROR_PRONE in kinds:
@@ -73,7 +72,7 @@ def method_note(audit: Any) -> str:
 
 
 def _errs(audit: Any) -> bool:
-    return bool((audit._audited.answers != audit._audited.examples.y).any())
+    return bool((audit._audited.predicted != audit._audited.examples.y).any())
 
 
 def correction_note(audit: Any) -> str:
@@ -91,12 +90,12 @@ def correction_note(audit: Any) -> str:
 def _correction(audit: Any) -> str:
     corrector, fix = audit._corrector, audit._corrector.correction
     if fix is None:
-        return f"The corrected model changes no answer. {corrector.obstacle}"
-    adopted = "The corrected model gives the answers of least expected cost. Beyond that, "
+        return f"The corrected model changes no prediction. {corrector.obstacle}"
+    adopted = "The corrected model gives the predictions of least expected cost. Beyond that, "
     if not fix.is_corrected:
         if corrector.adopts_costs:
             return f"{adopted}no correction is clearly better."
-        return "No correction is clearly better than these answers." * _errs(audit)
+        return "No correction is clearly better than these predictions." * _errs(audit)
     unit = " points" * (fix.metric == "accuracy")
     gain, low, high = (gain_text(fix.metric, x) for x in (fix.gain, *fix.interval))
     return (
@@ -199,7 +198,9 @@ def _worst(audit: Any) -> str:
     if audited.has_probabilities and made > expected:
         figures = f"{made:,.0f} {segment.mistake}, where it expects {expected:,.0f}"
         return f"Its worst blind spot is {rows}: {figures}."
-    return f"Its worst blind spot is {rows}: {rate} are wrong, and other answers would do better."
+    return (
+        f"Its worst blind spot is {rows}: {rate} are wrong, and other predictions would do better."
+    )
 
 
 def _interval(rate: float, low: float, high: float) -> str:

@@ -12,7 +12,7 @@ from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.numbers import score_text
 from secondguess.report.plots.residuals import residuals_picture
 from secondguess.runtime.errors import counted
-from secondguess.workflows.audit.audited import FAR_SHARE
+from secondguess.workflows.audit.audited import FAR_SHARE, TOO_HIGH
 from secondguess.workflows.audit.bias import BIAS, COVERED, MAE, measure_of, overall_bias
 from secondguess.workflows.audit.confirming import BLIND_SPOT, HARD
 from secondguess.workflows.audit.document import (
@@ -21,7 +21,6 @@ from secondguess.workflows.audit.document import (
     method_note,
     with_shared_parts,
 )
-from secondguess.workflows.audit.mistakes import TOO_HIGH
 
 _TITLES = {
     BLIND_SPOT: "Blind spots: the model is too high or too low here",
@@ -128,8 +127,8 @@ def _reading(audit: Any) -> str:
         "of the errors. A hard segment more likely needs a new column than a new model."
     )
     scaled = (
-        " A bias is confirmed on each error as a share of the usual error of like answers, so its "
-        "plain interval, which the largest errors widen, can include 0."
+        " A bias is confirmed on each error as a share of the usual error of like predictions, "
+        "so its plain interval, which the largest errors widen, can include 0."
     )
     shown = audit.segments
     spans_zero = ((shown["measure"] == BIAS) & (shown["low"] < 0) & (shown["high"] > 0)).any()

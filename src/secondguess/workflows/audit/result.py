@@ -17,12 +17,12 @@ from secondguess.report.result import Result
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import OptionError, counted
 from secondguess.runtime.options import whole
+from secondguess.workflows.audit.audited import ERRORS, FALSE_ALARMS, MISSES
 from secondguess.workflows.audit.bias import measure_of
 from secondguess.workflows.audit.confirming import Segment, Segments
 from secondguess.workflows.audit.correcting import Corrector
 from secondguess.workflows.audit.document import class_document
 from secondguess.workflows.audit.label_noise import SuspectLabels
-from secondguess.workflows.audit.mistakes import ERRORS, FALSE_ALARMS, MISSES
 from secondguess.workflows.audit.number_document import number_document
 from secondguess.workflows.audit.saved import (
     Baseline,
@@ -63,7 +63,7 @@ class Audit(Result):
     error_rate : float
         Over all the rows. NaN for a numeric target.
     mae, bias : float
-        For a numeric target only: the mean size of the errors, and the mean of answer minus truth.
+        For a numeric target: the mean size of the errors, and the mean of prediction minus truth.
     segments : DataFrame
         The confirmed segments: blind spots first, and the most harmful first. Each has its
         conditions as ``segment``; its ``kind``, which is "blind spot", "hard" or "error-prone";
@@ -119,7 +119,7 @@ class Audit(Result):
 
     @property
     def broken(self) -> int:
-        """How many right answers the corrected model gets wrong, out of fold."""
+        """How many right predictions the corrected model gets wrong, out of fold."""
         return fix.broken if (fix := self._corrector.correction) else 0
 
     def to_frame(self) -> pd.DataFrame:
@@ -161,7 +161,7 @@ class Audit(Result):
         if audited.examples.is_numeric:
             return self._means(inside, segment.mistake) | names | {"p": segment.p_value}
         y, classes = audited.examples.y[inside], audited.examples.target.values
-        counts, pairs = np.bincount(y), np.column_stack([y, audited.answers[inside]])
+        counts, pairs = np.bincount(y), np.column_stack([y, audited.predicted[inside]])
         pairs, times = np.unique(pairs[audited.wrong[inside]], axis=0, return_counts=True)
         return self._figures(inside) | {
             **names,
@@ -194,7 +194,7 @@ class Audit(Result):
         low, high = held_out.interval()
         return {
             "rows": int(inside.sum()),
-            "mean_predicted": audited.answers[inside].mean(),
+            "mean_predicted": audited.predicted[inside].mean(),
             "mean_true": audited.examples.y[inside].mean(),
             "bias": audited.errors[inside].mean(),
             "mae": np.abs(audited.errors[inside]).mean(),

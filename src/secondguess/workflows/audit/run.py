@@ -30,9 +30,8 @@ from secondguess.workflows.audit.label_noise import (
     suspect_labels,
     training_warning,
 )
-from secondguess.workflows.audit.remeasuring import remeasure
 from secondguess.workflows.audit.result import Audit, Findings
-from secondguess.workflows.audit.saved import SavedSegment, read_segments
+from secondguess.workflows.audit.saved import SavedSegment, read_segments, remeasure
 from secondguess.workflows.audit.segments import find_segments
 from secondguess.workflows.correct.rows import read_keys, read_rows
 from secondguess.workflows.options import (
@@ -44,7 +43,7 @@ from secondguess.workflows.options import (
     opened,
     require_loss,
 )
-from secondguess.workflows.target_kind import kind_of_answers
+from secondguess.workflows.target_kind import kind_of_predictions
 
 MIN_ROWS = 10
 
@@ -105,7 +104,7 @@ def audit(
     check_run_options(random_state, n_jobs)
     check_scoring_options(threshold, costs, loss)
     of_classes = [probabilities, positive, threshold, costs]
-    kind = partial(kind_of_answers, reading=reading, loss=loss, class_options=of_classes)
+    kind = partial(kind_of_predictions, reading=reading, loss=loss, class_options=of_classes)
     given = model_or_predictions(model, predicted, probabilities, kind)
     rectifier = None if rectifier is None else as_model(rectifier, random_state)
     for flag, path in {"--save": save, "--save-segments": save_segments}.items():
@@ -254,5 +253,5 @@ def _write(
         notice(f"{labels} lists {counted(len(result.mislabelled), 'suspect row')}.")
     if model is not None:
         files.save(result.corrected_model, model)
-        unchanged = " It changes no answer." * result._corrector.changes_nothing
+        unchanged = " It changes no prediction." * result._corrector.changes_nothing
         notice(f"The corrected model is in {model}.{unchanged}")

@@ -1,22 +1,42 @@
-"""Segments as a JSON file that can be read and edited, with the figures that they had."""
+"""Saving an audit's segments, and measuring them again on later rows."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
 
-from secondguess.evaluation.segments.errors import independent_rows
+from secondguess.core.targets import positive_class
+from secondguess.evaluation.segments.errors import (
+    Mean,
+    Mistakes,
+    excess_log_odds,
+    excess_p_value,
+    fisher_p_value,
+    independent_rows,
+    rate_interval,
+)
 from secondguess.evaluation.segments.features import Feature, PlainCondition, as_record
+from secondguess.evaluation.significance import SIGNIFICANCE_LEVEL
 from secondguess.io.outputs import FilePath
-from secondguess.runtime.arrays import Mask
+from secondguess.runtime.arrays import Codes, Floats, Mask
 from secondguess.runtime.atomic import replacing
-from secondguess.runtime.errors import DataError
+from secondguess.runtime.errors import DataError, OptionError
+from secondguess.table.encoding import encode
 from secondguess.table.table import Table
-from secondguess.workflows.audit.audited import AuditedRows
-from secondguess.workflows.audit.confirming import Segment
-from secondguess.workflows.audit.mistakes import ERRORS
+from secondguess.workflows.audit.audited import (
+    ERRORS,
+    AuditedNumbers,
+    AuditedRows,
+    find_mistakes,
+    mistake_cells,
+)
+from secondguess.workflows.audit.bias import MAE, measure_of
+from secondguess.workflows.audit.confirming import BLIND_SPOT, Segment
+from secondguess.workflows.audit.segments import overconfident
 
 FORMAT = 1
 
@@ -26,7 +46,7 @@ class Baseline:
     """A segment's mistakes on the held-out rows, which the search did not flatter.
 
     ``independent_rows`` is fewer than ``rows`` if they came in groups. ``possible`` counts the
-    answers that could have been such a mistake, and ``expected`` is by the model's probabilities.
+    predictions that could have been such a mistake, and ``expected`` is by their probabilities.
     """
 
     rows: int
@@ -139,3 +159,116 @@ def read_segments(path: FilePath) -> list[SavedSegment]:
         raise DataError(
             f"{path} is not a file of segments: {cause}. Give one that --save-segments wrote."
         ) from None
+
+
+_COLUMNS = ["segment", "kind", "mistake", "status", "rows"]
+_RATES = ["error_rate", "earlier_rate", "rate", "low", "high", "expected_rate"]
+_MEANS = ["measure", "earlier", "now", "low", "high"]
+
+
+def remeasure(saved: list[SavedSegment], audited: AuditedRows, frame: Any) -> pd.DataFrame:
+    """``frame`` has all that was read: a segment may name a column that this model lacks."""
+    records, table = [], encode(frame).take(audited.rows) if saved else audited.features
+    is_numeric = isinstance(audited, AuditedNumbers)
+    for segment in saved:
+        if isinstance(segment.baseline, Baseline if is_numeric else MeanBaseline):
+            raise OptionError(
+                f"The segment {segment.text!r} was found for another kind of target. Give those "
+                "of an audit of the same one."
+            )
+        inside = segment.mask(table)
+        names = {"segment": segment.text, "kind": segment.kind, "mistake": segment.mistake}
+        record = {**names, "status": "no rows", "rows": int(inside.sum())}
+        records.append(record | (_means if is_numeric else _rates)(segment, inside, audited))
+    return pd.DataFrame(records, columns=[*_COLUMNS, *(_MEANS if is_numeric else _RATES)])
+
+
+def _rates(segment: SavedSegment, inside: Mask, audited: Any) -> dict[str, Any]:
+    own, then = _mistakes(segment, audited), segment.baseline
+    assert not isinstance(then, MeanBaseline)
+    record: dict[str, Any] = {"earlier_rate": np.nan if then is None else then.mistakes / then.rows}
+    if inside.any():
+        made, groups = own.observed[inside], audited.groups_of(inside)
+        record["low"], record["high"] = rate_interval(made, groups)
+        record["rate"], record["error_rate"] = made.mean(), audited.wrong[inside].mean()
+        record["status"] = "measured" if then is None else _change(then, made, groups)
+        if audited.has_probabilities:
+            record["expected_rate"] = own.expected[inside].mean()
+            if then is not None and segment.kind == BLIND_SPOT:
+                record["status"] = _blind_spot_status(then, own, inside, audited)
+    return record
+
+
+def _means(segment: SavedSegment, inside: Mask, audited: Any) -> dict[str, Any]:
+    measure, then = measure_of(audited, segment.mistake), segment.baseline
+    assert not isinstance(then, Baseline)
+    if then is not None and (then.measure, then.ideal) != (measure.name, measure.ideal):
+        raise OptionError(
+            f"The segment {segment.text!r} was found under another loss. Give --loss as in the "
+            "earlier audit."
+        )
+    record = {"measure": measure.name, "earlier": np.nan if then is None else then.mean}
+    if not inside.any():
+        return record
+    now = Mean.of(measure.values[inside], audited.groups_of(inside))
+    status = "measured" if then is None else _mean_status(then, now)
+    low, high = now.interval()
+    return record | {"status": status, "now": now.mean, "low": low, "high": high}
+
+
+def _mean_status(then: MeanBaseline, now: Mean) -> str:
+    if then.measure == MAE:
+        error = float(np.hypot(now.standard_error, then.standard_error))
+        low, high = Mean(now.mean - then.mean, error, now.freedom).interval()
+        return "better" if high < 0 else "worse" if low > 0 else "no clear change"
+    # Overshooting the other way mends nothing.
+    bias = now._replace(mean=abs(now.mean - then.ideal))
+    low, high = bias.interval(1 - 2 * SIGNIFICANCE_LEVEL)
+    if high < abs(then.mean - then.ideal) / 2:
+        return "mended"
+    return "still a blind spot" if low > 0 else "unclear"
+
+
+def _mistakes(segment: SavedSegment, audited: AuditedRows) -> Mistakes:
+    """Misses stay those of the earlier audit's class, whichever is the rarer in these rows."""
+    objective, examples = audited.objective, audited.examples
+    if segment.positive is not None and segment.mistake != ERRORS:
+        known = np.ones(examples.n_classes, bool)
+        code = positive_class(examples.target, examples.class_totals, segment.positive, known)
+        objective = replace(objective, positive=code)
+    kinds = mistake_cells(objective, examples.n_classes)
+    if segment.mistake not in kinds:
+        raise OptionError(
+            f"The segment {segment.text!r} counts {segment.mistake}, which this audit does not. "
+            "Give --costs and --positive as in the earlier audit."
+        )
+    return find_mistakes(segment.mistake, kinds[segment.mistake], audited.predictions)
+
+
+def _change(then: Baseline, made: Floats, groups: Codes | None) -> str:
+    before = then.independent_rows * np.array([1, then.mistakes / then.rows])
+    after = independent_rows(made, groups) * np.array([1, made.mean()])
+    for status, counts in [("better", (before, after)), ("worse", (after, before))]:
+        if fisher_p_value(*counts) <= SIGNIFICANCE_LEVEL / 2:
+            return status
+    return "no clear change"
+
+
+def _blind_spot_status(then: Baseline, own: Mistakes, inside: Mask, audited: AuditedRows) -> str:
+    """Mended takes evidence that most of the excess is gone, not just a lack of evidence for it."""
+    groups = audited.examples.groups
+    # Errors of any kind too, since curing the misses may have brought false alarms.
+    p_values = [overconfident(x, inside, groups) for x in {own, audited.mistakes[ERRORS]}]
+    if min(p_values) * len(p_values) <= SIGNIFICANCE_LEVEL:
+        return "still a blind spot"
+    change = _change(then, own.observed[inside], audited.groups_of(inside))
+    # Half a row more keeps it finite where every prediction was wrong.
+    excess = then.expected and excess_log_odds(then.possible + 0.5, then.mistakes, then.expected)
+    if excess is None or excess <= 0:  # The probabilities never showed this one.
+        return change
+    if not (inside & own.possible).any():
+        return "mended" if change == "better" else "unclear"
+    # The right predictions, against those that half of the earlier excess would leave.
+    right = replace(own, observed=own.possible - own.observed)
+    right = right.with_chances(expit(-logit(own.expected) - excess / 2))
+    return "mended" if excess_p_value(right, inside, groups) <= SIGNIFICANCE_LEVEL else "unclear"

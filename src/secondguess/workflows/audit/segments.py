@@ -16,21 +16,20 @@ from secondguess.evaluation.segments.errors import (
 )
 from secondguess.runtime.arrays import Codes, Floats, Mask
 from secondguess.table.table import Table
-from secondguess.workflows.audit.audited import AuditedRows
-from secondguess.workflows.audit.calibration import find_miscalibration
+from secondguess.workflows.audit.audited import AuditedRows, recalibrated
 from secondguess.workflows.audit.confirming import (
     BLIND_SPOT,
     WIDENING_LEVEL,
     Finder,
     Segment,
     Segments,
+    find_miscalibration,
     union,
 )
-from secondguess.workflows.audit.mistakes import recalibrated
 
 # Nearly every audit has hard segments, so a second look at them must be strict.
 _SECOND_LOOK_LEVEL = 0.01
-# Other answers mend a segment if they save this much of the cost there.
+# Other predictions mend a segment if they save this much of the cost there.
 _WORTHWHILE = 0.25
 
 
@@ -47,7 +46,7 @@ def find_segments(audited: AuditedRows, table: Table, held_out: Mask, opinion: F
     def looked_at_again(segment: Segment) -> Segment:
         own_part = replace(segment, inside=segment.inside & rest)
         p_values = [finder.unexpected(own_part)] if audited.has_probabilities else []
-        # Where the probabilities are off everywhere, other answers would help everywhere.
+        # Where the probabilities are off everywhere, other predictions would help everywhere.
         if miscalibration is None:
             p_values.append(_fixable(audited, own_part.inside, held_out, opinion))
         is_blind = min(p_values) * len(p_values) * len(others) <= _SECOND_LOOK_LEVEL
@@ -102,8 +101,8 @@ class _BlindSpotFinder(Finder):
 
 
 def _fixable(audited: AuditedRows, inside: Mask, held_out: Mask, opinion: Floats) -> float:
-    """The p-value that other answers would save a good part of the cost on the held-out rows:
-    the second opinion's, or for each answer the class that cost least on the searched rows.
+    """The p-value that other predictions would save a good part of the cost on the held-out rows:
+    the second opinion's, or for each prediction the class that cost least on the searched rows.
     """
     tested = inside & held_out
     said = audited.predictions.take(tested)
@@ -114,8 +113,8 @@ def _fixable(audited: AuditedRows, inside: Mask, held_out: Mask, opinion: Floats
     # A threshold that does not suit the costs is the same everywhere, and no blind spot.
     before = costs[said.truth, (said.probabilities @ costs).argmin(axis=1)]
     p_values = [1.0]
-    for answers in (swaps[said.answers], (opinion[tested] @ costs).argmin(axis=1)):
-        gain = paired_gain(before - costs[said.truth, answers], audited.examples.take(tested))
+    for predicted in (swaps[said.answers], (opinion[tested] @ costs).argmin(axis=1)):
+        gain = paired_gain(before - costs[said.truth, predicted], audited.examples.take(tested))
         if gain.mean > _WORTHWHILE * np.abs(before).mean():
             # The spread if there were no gain, so that a few rows which gain alike prove little.
             error = np.hypot(gain.standard_error, gain.mean / np.sqrt(tested.sum()))

@@ -37,7 +37,7 @@ class Correction(Result):
     Attributes
     ----------
     model : classifier or regressor
-        The corrected model. It answers as the old one does unless ``is_corrected``.
+        The corrected model. It predicts as the old one does unless ``is_corrected``.
     is_corrected : bool
     metric : str
         "cost" if there are costs; or else "log_loss", or "accuracy" for classes alone. With
@@ -48,10 +48,10 @@ class Correction(Result):
     interval : (float, float)
         The gain's 95% interval.
     n_held_out, changed, fixed, broken : int
-        The held-out rows, and those whose answer it changes, puts right and gets wrong.
+        The held-out rows, and those whose prediction it changes, puts right and gets wrong.
         A number is fixed if it comes nearer the truth, and broken if it goes further.
     changed_share : float
-        The share of new rows' answers that should change. Unlike those counts, it is weighted.
+        The share of new rows' predictions that should change. Unlike those counts, it is weighted.
     """
 
     def __init__(
@@ -93,9 +93,9 @@ class Correction(Result):
 
     @property
     def rules(self) -> pd.DataFrame:
-        """Where answers change ``from`` one class ``to`` another: each ``rule``, with counts.
+        """Where predictions change ``from`` one class ``to`` another: each ``rule``, with counts.
 
-        For a number, ``from`` and ``to`` are the mean answers of the rows that change.
+        For a number, ``from`` and ``to`` are the mea predictions of the rows that change.
         """
         classes = self.model.target_.values
         records = [
@@ -166,7 +166,7 @@ def correction_document(fix: Correction) -> Document:
         "held_out": fix.n_held_out,
         "rules": json_records(fix.rules),
     }
-    notes = [*_notes_on_gain(fix), *_notes_on_answers(fix), _note_on_labels(fix)]
+    notes = [*_notes_on_gain(fix), *_notes_on_predictions(fix), _note_on_labels(fix)]
     if fix._path is not None:
         notes.append(f"The model is in {fix._path}.")
     return Document(_finding(fix, frame), evidence, notes, frame, facts)
@@ -195,7 +195,7 @@ def _finding(fix: Correction, frame: pd.DataFrame) -> str:
         )
     metric, scores = fix.metric, frame[frame["metric"] == fix.metric].set_index("method")["score"]
     gain, low, high = (gain_text(metric, x) for x in (fix.gain, *fix.interval))
-    changes = f"About {fix.changed_share:.1%} of answers change: on"
+    changes = f"About {fix.changed_share:.1%} of predictions change: on"
     if fix.model._is_numeric and fix.model.max_changes is None:
         changes = "Of"
     return (
@@ -242,10 +242,12 @@ def _rules(fix: Correction) -> Grid:
         for rule in model.rules_
     ]
     if model._is_numeric:
-        header = ["mean answer", "where", "rows", "changed", "nearer", "further"]
-        return Grid(header, rows, "Where it changes the answers most", n_labels=2)
+        header = ["mea prediction", "where", "rows", "changed", "nearer", "further"]
+        return Grid(header, rows, "Where it changes the predictions most", n_labels=2)
     title = f"Where it overrules: {fix.rules['changed'].sum():,} of its {fix.changed:,} changes"
-    return Grid(["answer", "where", "rows", "changed", "fixed", "broken"], rows, title, n_labels=2)
+    return Grid(
+        ["prediction", "where", "rows", "changed", "fixed", "broken"], rows, title, n_labels=2
+    )
 
 
 def _notes_on_gain(fix: Correction) -> list[str]:
@@ -254,7 +256,7 @@ def _notes_on_gain(fix: Correction) -> list[str]:
     notes = [fix.model._describe_pool()]
     if fix.gain <= 0 and not fix.model._is_numeric:
         notes.append(
-            "It is used because its probabilities are better. Its answers are within chance of "
+            "It is used because its probabilities are better. Its predictions are within chance of "
             "the old ones."
         )
     elif fix.interval[0] <= 0:
@@ -264,21 +266,21 @@ def _notes_on_gain(fix: Correction) -> list[str]:
     if (share := fix.model.max_changes) is not None:
         notes.append(
             f"Only the changes that should save most are made, so that at most {100 * share:g}% "
-            "of new rows' answers change, with 95% confidence."
+            "of new rows' predictions change, with 95% confidence."
             + " These rows are too few to allow any."
             * (fix.model.least_saving_ == float("inf"))
         )
     return notes
 
 
-def _notes_on_answers(fix: Correction) -> list[str]:
+def _notes_on_predictions(fix: Correction) -> list[str]:
     model, objective, notes = fix.model, fix.model._objective, []
     label = None if objective.positive is None else model.target_.values[objective.positive]
     if fix.is_corrected or not model._has_classes_alone:
         if objective.threshold is not None:
-            notes.append(f"It answers {label!r} from a probability of {objective.threshold:g}.")
+            notes.append(f"It predicts {label!r} from a probability of {objective.threshold:g}.")
         elif objective.has_costs:
-            notes.append("It answers the class of least expected cost.")
+            notes.append("It predicts the class of least expected cost.")
     if fix.is_corrected and label is not None and (objective.sets_predictions or objective.is_rare):
         names = dict.fromkeys(["recall", "precision", objective.lead.name])
         steps = [

@@ -1,4 +1,4 @@
-"""A few readable rules for where a correction changes the answer."""
+"""A few readable rules for where a correction changes the prediction."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -38,7 +38,7 @@ def change_rules(evidence: Evidence) -> list[ChangeRule]:
 
 
 def _of_classes(evidence: Evidence) -> Iterator[ChangeRule]:
-    """For each of the commonest changes, among the rows that had its old answer."""
+    """For each of the commonest changes, among the rows that had its old prediction."""
     old, new = evidence.before.answers, evidence.after.answers
     kinds, counts = np.unique(np.column_stack([old, new])[old != new], axis=0, return_counts=True)
     for before, after in kinds[np.argsort(-counts, kind="stable")[:_MAX_KINDS]]:
@@ -50,7 +50,7 @@ def _of_classes(evidence: Evidence) -> Iterator[ChangeRule]:
 
 
 def _of_numbers(evidence: Evidence) -> Iterator[ChangeRule]:
-    """Where answers rise most, and where they fall most; and all rows, if nearly all move alike."""
+    """Where predictions rise most, and fall most; and all rows, if nearly all move alike."""
     shifts = evidence.after.answers - evidence.before.answers
     everywhere = np.ones(len(shifts), bool)
     for sign in (1, -1):

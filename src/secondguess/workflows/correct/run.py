@@ -1,4 +1,4 @@
-"""Correcting a fitted model, or answers made elsewhere, from labelled rows."""
+"""Correcting a fitted model, or predictions made elsewhere, from labelled rows."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -43,7 +43,7 @@ from secondguess.workflows.options import (
     require_loss,
 )
 from secondguess.workflows.serve.log_fields import log_fields
-from secondguess.workflows.target_kind import judged_by, kind_of_answers
+from secondguess.workflows.target_kind import judged_by, kind_of_predictions
 
 MIN_ROWS = 20
 # One to fit the candidates on, one to weigh them on, and one to test those weights.
@@ -88,7 +88,7 @@ def correct(
     positive, threshold, costs, loss
         As for ``train``. By default, the old model's own.
     max_changes : float or str, optional
-        The largest share of answers that may change, such as 0.02 or "2%".
+        The largest share of predictions that may change, such as 0.02 or "2%".
     rectifier : model text or classifier, optional
         One more candidate, which learns the true class's rank.
     effort : {"normal", "quick"}
@@ -103,7 +103,7 @@ def correct(
     (LOSS | NONE).check("loss", loss)
     one_of("quick", "normal").check("effort", effort)
     of_classes = [probabilities, positive, threshold, costs]
-    kind = partial(kind_of_answers, reading=reading, loss=loss, class_options=of_classes)
+    kind = partial(kind_of_predictions, reading=reading, loss=loss, class_options=of_classes)
     given = model_or_predictions(model, predicted, probabilities, kind)
     share = None if max_changes is None else _parse_share(max_changes)
     rectifier = None if rectifier is None else as_model(rectifier, random_state)

@@ -63,7 +63,7 @@ class Evaluation(ScoredResult):
         With ``coverage``: for all rows and then for each ``class``, the ``coverage`` reached and
         the sets' mean ``size``.
     bounds : DataFrame or None
-        With ``coverage`` and a regressor: for all rows and then for each fifth of the answers,
+        With ``coverage`` and a regressor: for all rows and then for each fifth of the predictions,
         the ``coverage`` reached and the intervals' mean ``width``.
     """
 
@@ -71,7 +71,7 @@ class Evaluation(ScoredResult):
     _subgroups: dict[Any, Scorecard]
     _by_name: str
     _n_groups: int
-    # The model's own, if that gave the answers.
+    # The model's own, if that gave the predictions.
     _threshold: float | None
     _trained_share: float
     _uncertainty: Uncertainty = field(default_factory=Uncertainty)
@@ -186,7 +186,7 @@ def _finding(evaluation: Evaluation) -> str:
         right = estimate_text(card.lead, card.estimates[card.lead], f" of {rows}")
         finding = (
             f"The model is right on {right}, "
-            f"where always answering {card.target.values[totals.argmax()]!r} gives "
+            f"where always predicting {card.target.values[totals.argmax()]!r} gives "
             f"{totals.max() / totals.sum():.1%}."
         )
     else:
@@ -205,11 +205,11 @@ def _subgroup_records(evaluation: Evaluation) -> pd.DataFrame:
 
 def _of_classes(card: Scorecard) -> pd.DataFrame:
     def figures(code: int) -> dict[str, float]:
-        exact, sample = (replace(rows, positive=code) for rows in (answers, card.rows))
+        exact, sample = (replace(rows, positive=code) for rows in (predicted, card.rows))
         shown = (metric for metric in _OF_A_CLASS if metric in card.scores)
         return {m.name: m.compute(sample if m.basis == "ranking" else exact) for m in shown}
 
-    answers, totals = card.answers, card.class_totals
+    predicted, totals = card.answers, card.class_totals
     return pd.DataFrame(
         {"class": card.target.spell(code), "rows": totals[code]} | figures(code)
         for code in np.flatnonzero(totals).tolist()
@@ -233,11 +233,17 @@ def _confusion_grid(card: Scorecard) -> Grid:
         mistakes = confusion - np.diag(confusion.diagonal())
         largest = np.argsort(-mistakes, axis=None, kind="stable")[:_MISTAKES_SHOWN]
         rows = [
-            [Cell(spell(truth)), Cell(spell(answer)), Cell(amount_text(mistakes[truth, answer]))]
-            for truth, answer in (divmod(int(place), len(mistakes)) for place in largest)
-            if mistakes[truth, answer]
+            [
+                Cell(spell(truth)),
+                Cell(spell(prediction)),
+                Cell(amount_text(mistakes[truth, prediction])),
+            ]
+            for truth, prediction in (divmod(int(place), len(mistakes)) for place in largest)
+            if mistakes[truth, prediction]
         ]
-        return Grid(["true class", "answer", "rows"], rows, "The commonest mistakes", n_labels=2)
+        return Grid(
+            ["true class", "prediction", "rows"], rows, "The commonest mistakes", n_labels=2
+        )
     labels = header = list(map(spell, shown))
     if sum(map(len, labels)) > _WIDEST_HEADER:
         header = [f"({number})" for number in range(1, len(shown) + 1)]
@@ -250,7 +256,7 @@ def _confusion_grid(card: Scorecard) -> Grid:
         ]
         for truth, label in zip(shown, labels, strict=True)
     ]
-    return Grid(["true class", *header], rows, "Answers for each true class")
+    return Grid(["true class", *header], rows, "Predictions for each true class")
 
 
 def _notes(evaluation: Evaluation) -> list[str]:
@@ -263,9 +269,9 @@ def _notes(evaluation: Evaluation) -> list[str]:
         )
     notes.append(regression_note(card) if card.is_numeric else class_note(card))
     if evaluation._threshold is not None:
-        notes.append(f"The model's own threshold, {evaluation._threshold:g}, gave the answers.")
+        notes.append(f"The model's own threshold, {evaluation._threshold:g}, gave the predictions.")
     elif objective.threshold is not None:
-        apart = " Each row was answered by a threshold that other rows chose."
+        apart = " Each row was decided by a threshold that other rows chose."
         notes.append(
             f"The threshold is {objective.threshold:g}{choice_text(card)}."
             + apart * (objective.aim is not None)
@@ -342,11 +348,11 @@ def subgroup_grids(evaluation: Evaluation) -> list[Part]:
 def subgroup_notes(evaluation: Evaluation) -> list[str]:
     if evaluation._subgroups and evaluation._scorecard.is_numeric:
         return [
-            "The bias is the mean of answer minus truth, so above 0 the answers are too high. "
+            "The bias is the mean of prediction minus truth, so above 0 the model is too high. "
             f"A value of under {MIN_ROWS_FOR_GAP} rows counts in no gap."
         ]
     rates = (
-        "The selection rate is the share of rows answered with the positive class. The miss rate "
+        "The selection rate is the share of rows predicted to be positive. The miss rate "
         "is the share of that class not found, and the false alarm rate the share of the rest "
         "that is flagged. "
     ) * (evaluation._scorecard.objective.positive is not None)

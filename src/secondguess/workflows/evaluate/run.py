@@ -1,4 +1,4 @@
-"""Scoring a fitted model, or answers made elsewhere, on labelled rows of any number."""
+"""Scoring a fitted model, or predictions made elsewhere, on labelled rows of any number."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -42,7 +42,7 @@ from secondguess.workflows.options import (
     opened,
     require_loss,
 )
-from secondguess.workflows.target_kind import kind_of_answers
+from secondguess.workflows.target_kind import kind_of_predictions
 
 # Beyond this, the scored rows wait in a temporary file.
 _BYTES_IN_MEMORY = 2**26
@@ -73,7 +73,7 @@ def evaluate(
     Parameters
     ----------
     model : fitted model, path or None
-        As for ``predict``. None for answers that were made elsewhere.
+        As for ``predict``. None for predictions that were made elsewhere.
     X, n_jobs, reading
         As for ``predict``.
     y : column name or array, optional
@@ -82,9 +82,9 @@ def evaluate(
         As for ``audit``.
     positive, threshold, costs
         As for ``train``, and by default as the model was trained. Only ``threshold`` changes a
-        model's answers: ``costs`` price them as they are.
+        model's predictions: ``costs`` price them as they are.
     loss : optional
-        As for ``train``: what numeric answers are judged by first. It changes none of them.
+        As for ``train``: what numeric predictions are judged by first. It changes none of them.
     abstain, coverage : float, optional
         Show what these options of ``predict`` would give on these rows.
     by : column name or array, optional
@@ -97,7 +97,7 @@ def evaluate(
     """
     check_run_options(random_state, n_jobs)
     class_options = (probabilities, positive, threshold, costs)
-    kind = partial(kind_of_answers, reading=reading, loss=loss, class_options=class_options)
+    kind = partial(kind_of_predictions, reading=reading, loss=loss, class_options=class_options)
     given = model_or_predictions(model, predicted, probabilities, kind)
     check_scoring_options(threshold, costs, loss)
     if X is None and model is None and np.ndim(y):
@@ -266,17 +266,19 @@ def score_rows(
 def _settle(
     predicted: Predicted, positive: Any, threshold: Any, costs: Any
 ) -> tuple[Objective, Callable[[Batch], Targets]]:
-    """The objective with the user's options, and what gives a batch's answers under it."""
+    """The objective with the user's options, and what gives a batch's predictions under it."""
     rows, own = predicted.rows, predicted.objective
     known = np.arange(len(rows.target.values)) < len(predicted.model.target_.values)
     objective = own.with_options(rows.target, rows.class_totals, positive, threshold, costs, known)
-    if threshold is None and costs is not None:  # They price the answers, and choose no threshold.
+    if (
+        threshold is None and costs is not None
+    ):  # They price the predictions, and choose no threshold.
         kept = own.threshold if own.positive == objective.positive else None
         objective = replace(objective, threshold=kept, aim=None)
     if threshold is None and predicted.model._decides:
         return objective, lambda batch: batch.answers
     if not predicted.model._has_probabilities:
-        raise OptionError("--threshold needs probabilities, and these answers have none.")
+        raise OptionError("--threshold needs probabilities, and these predictions have none.")
     if objective.positive is not None and not known[objective.positive]:
         label = rows.target.values[objective.positive]
         raise OptionError(f"The model gives {label!r} no probability, so it can have no threshold.")
@@ -288,7 +290,7 @@ def _settle(
 def _choose_out_of_fold(
     objective: Objective, rows: ScoredRows
 ) -> tuple[Objective, Callable[[Batch], Codes]]:
-    """Each row is answered by a threshold that other rows chose."""
+    """Each row is decided by a threshold that other rows chose."""
     positive = objective.positive
     assert positive is not None
 

@@ -54,8 +54,8 @@ class Uncertainty:
         usual = np.quantile(sureness, _SHARES_PASSED, weights=rows.weights, method="inverted_cdf")
         cutoffs = [(cutoff, np.nan) for cutoff in np.unique(usual)]
         if self.abstain is not None and (held_out := self.held_out) is not None:
-            answered = replace(held_out, answers=card.objective.decide(held_out.probabilities))
-            cutoffs.append((choose_cutoff(answered, self.abstain).confidence, self.abstain))
+            decided = replace(held_out, answers=card.objective.decide(held_out.probabilities))
+            cutoffs.append((choose_cutoff(decided, self.abstain).confidence, self.abstain))
         records = [
             {"passed": np.average(sureness < cutoff, weights=rows.weights), "confidence": cutoff}
             | _share("error", rows, rows.answers != rows.truth, among=sureness >= cutoff)
@@ -83,12 +83,12 @@ class Uncertainty:
     def bounds(self, card: Scorecard) -> pd.DataFrame | None:
         if self.coverage is None or not card.is_numeric:
             return None
-        rows, (answers, low, high) = card.rows, card.rows.probabilities.T
+        rows, (predicted, low, high) = card.rows, card.rows.probabilities.T
         holds = (low <= rows.truth) & (rows.truth <= high)
-        fifths = np.searchsorted(np.quantile(answers, _FIFTHS, method="lower"), answers)
+        fifths = np.searchsorted(np.quantile(predicted, _FIFTHS, method="lower"), predicted)
         parts = [np.ones(len(holds), bool), *(fifths == fifth for fifth in np.unique(fifths))]
         return pd.DataFrame(
-            {"from": answers[among].min(), "to": answers[among].max()}
+            {"from": predicted[among].min(), "to": predicted[among].max()}
             | {"rows": rows.weights[among].sum(), **_share("coverage", rows, holds, among)}
             | {"width": np.average((high - low)[among], weights=rows.weights[among])}
             for among in parts
@@ -153,5 +153,5 @@ def _bounds_grid(bounds: pd.DataFrame, coverage: float) -> Grid:
         + [Cell(x) for x in [amount_text(n_rows), *_with_interval(*held), quantity_text(width)]]
         for place, (least, most, n_rows, *held, width) in enumerate(bounds.itertuples(index=False))
     ]
-    header = ["answers", "rows", "within the bounds", "95% interval", "mean width"]
+    header = ["predictions", "rows", "within the bounds", "95% interval", "mean width"]
     return Grid(header, rows, f"Bounds of {100 * coverage:g}% coverage")

@@ -70,9 +70,9 @@ PROBABILITY = Scale("probability", "points", 100, 1)
 LOG_ODDS = Scale("log-odds", decimals=2)
 
 
-def target_scale(answer_range: float) -> Scale:
-    """The target's own units. The range of the usual answers takes the place of 0 to 1."""
-    return Scale("prediction", least=LEAST_EFFECT * (answer_range or 1))
+def target_scale(usual_range: float) -> Scale:
+    """The target's own units. The range of the usual predictions takes the place of 0 to 1."""
+    return Scale("prediction", least=LEAST_EFFECT * (usual_range or 1))
 
 
 SAMPLES = whole(2, 10_000) | NONE
@@ -130,9 +130,11 @@ class Explainer:
             effects.values[rows], effects.errors[rows], effects.baseline[rows] = part
         return effects
 
-    def of_answers(self, table: Table, answers: Targets) -> Effects:
-        """On each answer's probability, or on the number that was answered."""
-        return self.effects(table, answered_outputs(self.model, answers), on_prediction_scale=True)
+    def of_predictions(self, table: Table, predictions: Targets) -> Effects:
+        """On each prediction's probability, or on the number that was predicted."""
+        return self.effects(
+            table, predicted_outputs(self.model, predictions), on_prediction_scale=True
+        )
 
     def shapley(self, table: Table) -> Shapley:
         """For every output at once, to be read by ``of_outputs``."""
@@ -159,9 +161,11 @@ class Explainer:
                 advance()
 
 
-def answered_outputs(model: TableModel, answers: Targets) -> Codes:
-    """The output behind each answer: that of its class, or a regressor's only one."""
-    return np.zeros(len(answers), np.int32) if model._is_numeric else answers.astype(np.int32)
+def predicted_outputs(model: TableModel, predictions: Targets) -> Codes:
+    """The output behind each prediction: that of its class, or a regressor's only one."""
+    return (
+        np.zeros(len(predictions), np.int32) if model._is_numeric else predictions.astype(np.int32)
+    )
 
 
 def reference_input(reference: Any, reading: ReadOptions) -> Input | None:

@@ -28,14 +28,14 @@ def axis_unit(effects: TableEffects) -> str:
 
 
 def effect_picture(effects: TableEffects, position: int) -> Picture:
-    """A dot for each row. With no class of interest, a colour for each of the commonest answers."""
+    """A dot for each row. With no class of interest, a colour for each common prediction."""
     model, sample = effects.model, effects.sample
     column, cells = sample.schema[position], sample.cells[:, position]
     # As the model reads it: text may stand for numbers, dates or times.
     if not (step := model._column_steps()[position]).needs_values and step.is_used:
         column, cells = step.measure(column, cells)
-    answered, counts = np.unique(effects.outputs(sample), return_counts=True)
-    codes = np.sort(answered[np.argsort(-counts, kind="stable")[:_MOST_CLASSES]]).tolist()
+    decided, counts = np.unique(effects.outputs(sample), return_counts=True)
+    codes = np.sort(decided[np.argsort(-counts, kind="stable")[:_MOST_CLASSES]]).tolist()
     target = model.target_
     names = [
         label(repr(target.values[x])) if target.is_nominal else "the prediction" for x in codes

@@ -98,7 +98,7 @@ class Explanation(Result):
         return self._rows.explainer.background.to_frame()
 
     def reasons(self, count: int = 3) -> pd.DataFrame:
-        """Each row's chief reasons for its answer, as ``predict`` gives them."""
+        """Each row's chief reasons for its prediction, as ``predict`` gives them."""
         whole(1).check("count", count)
         return self._rows.reasons(count)
 
@@ -203,7 +203,7 @@ def _notes(explanation: Explanation) -> list[str]:
         f"Each column was shuffled {N_SHUFFLES} times among {counted(explanation._n_rows, 'row')}; "
         "sd is the spread over the shuffles. Columns that say the same thing cover for each "
         "other, so each may seem to matter less than it does.",
-        "Add --row N to see why one row got its answer, or --output FILE for every row's effects.",
+        "Add --row N to explain one row's prediction, or --output FILE for every row's effects.",
     ]
     if explanation._trained_share:
         share = explanation._trained_share
@@ -225,12 +225,12 @@ def effects_document(effects: TableEffects, description: str, itself: list[Part]
         }
     ).sort_values("mean_absolute_effect", ascending=False, kind="stable", ignore_index=True)
     label = None if effects.positive is None else model.target_.values[effects.positive]
-    scale, answer = explainer.scale, "a row's answer" if label is None else repr(label)
-    subject = f"the {scale.name} of {model.target_.name if model._is_numeric else answer}"
+    scale, prediction = explainer.scale, "a row's prediction" if label is None else repr(label)
+    subject = f"the {scale.name} of {model.target_.name if model._is_numeric else prediction}"
 
     names, sizes = list(records["column"]), records["mean_absolute_effect"]
     first, *others = [*records["column"][sizes > scale.least / 1000][:3]] or [None]
-    finding = "On these rows, no column moves the model's answers."
+    finding = "On these rows, no column moves the model's predictions."
     if first is not None:
         finding = f"{first} moves {subject} most, by {scale.with_unit(sizes[0])} on average."
         finding += f" Next {'are' if others[1:] else 'is'} {in_words(others)}." if others else ""
@@ -253,7 +253,7 @@ def effects_document(effects: TableEffects, description: str, itself: list[Part]
     notes = [
         f"These are Shapley values of {counted(n_rows, 'row')}{drawn}, against "
         f"{counted(len(explainer.background), 'usual row')}. {scale.method_note(error)}",
-        "Add --output FILE for every row's effects, or --row N to see why one row got its answer.",
+        "Add --output FILE for every row's effects, or --row N to explain one row's prediction.",
     ]
     facts = {"description": description, "rows": n_rows, "scale": scale.name}
     facts |= {"class": label, "error": error}

@@ -21,7 +21,7 @@ from secondguess.runtime.arrays import Floats
 from secondguess.table.labels import loose_spelling
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
-from secondguess.workflows.explain.explainer import Explainer, Scale, answered_outputs
+from secondguess.workflows.explain.explainer import Explainer, Scale, predicted_outputs
 
 # Fewer other rows than this say nothing of what is usual.
 MIN_OTHERS = 10
@@ -41,26 +41,26 @@ class Stage:
     rule: str | None = None
     is_rough: bool = False
     # Before and after, where a threshold or costs may pass over the likeliest class.
-    own_answers: tuple[int, int] | None = None
+    own_predictions: tuple[int, int] | None = None
 
     @property
-    def answers(self) -> tuple[int, int]:
-        return self.own_answers or (int(self.before.argmax()), int(self.after.argmax()))
+    def predictions(self) -> tuple[int, int]:
+        return self.own_predictions or (int(self.before.argmax()), int(self.after.argmax()))
 
 
 @dataclass(frozen=True, eq=False)
 class RowExplanation:
-    """``columns`` has each ``column``'s ``value``, its ``effect`` on the answer's output, and the
+    """``columns`` has each ``column``'s ``value``, its ``effect`` on the predicted output, and the
     ``error`` of that.
 
     The effects lead from the ``usual`` output: that of the rows that this one is
-    ``compared_with``. ``answer`` is a position in ``outputs``, which are the probabilities of the
+    ``compared_with``. ``prediction`` is a position in ``outputs``: the probabilities of the
     ``target``'s classes or the one number. ``rule`` is the row's path, if the model is one tree.
     """
 
     number: int
     target: Column
-    answer: int
+    prediction: int
     objective: Objective
     outputs: Floats
     truth: Any
@@ -87,8 +87,8 @@ def explain_row(
     explainer: Explainer, row: Table, number: int, truth: Any, compared_with: str
 ) -> RowExplanation:
     model = explainer.model
-    outputs, answers = model._outputs_encoded(row), model._predict_encoded(row)
-    (effects,), (errors,), (usual,) = explainer.of_answers(row, answers)
+    outputs, predictions = model._outputs_encoded(row), model._predict_encoded(row)
+    (effects,), (errors,), (usual,) = explainer.of_predictions(row, predictions)
     if len(explainer.background) > 1:
         compared_with += (
             ", at their mean log-odds" if explainer.method.is_log_odds else ", on average"
@@ -101,7 +101,7 @@ def explain_row(
     return RowExplanation(
         number=number,
         target=model.target_,
-        answer=int(answered_outputs(model, answers)[0]),
+        prediction=int(predicted_outputs(model, predictions)[0]),
         objective=objective_of(model),
         outputs=outputs[0],
         truth=truth,
@@ -132,11 +132,11 @@ def _stages(model: TableModel, row: Table) -> list[Stage]:
 
 def _correction_stage(model: CorrectedClassifier, row: Table) -> Stage:
     (guess,), (before,) = model._old_predictions(row)
-    (answer,), (after,) = model._predict_encoded(row), model._outputs_encoded(row)
-    rule = model._rule_for(row, guess, answer)
-    text = "no rule applies" if guess == answer else "no short rule describes this change"
-    answers, in_use = (int(guess), int(answer)), bool(model.members_)
-    return Stage("correction", before, after, in_use, str(rule or text), bool(rule), answers)
+    (prediction,), (after,) = model._predict_encoded(row), model._outputs_encoded(row)
+    rule = model._rule_for(row, guess, prediction)
+    text = "no rule applies" if guess == prediction else "no short rule describes this change"
+    predictions, in_use = (int(guess), int(prediction)), bool(model.members_)
+    return Stage("correction", before, after, in_use, str(rule or text), bool(rule), predictions)
 
 
 def _path(tree: C45Classifier, row: Table) -> str:
@@ -159,8 +159,10 @@ def row_document(row: RowExplanation) -> Document:
 
 
 def _of_number(row: RowExplanation) -> Document:
-    answer, usual = float(row.outputs[0]), quantity_text(row.usual)
-    finding = f"For row {row.number:,}, the predicted {row.target.name} is {quantity_text(answer)}."
+    prediction, usual = float(row.outputs[0]), quantity_text(row.usual)
+    finding = (
+        f"For row {row.number:,}, the predicted {row.target.name} is {quantity_text(prediction)}."
+    )
     column, value, effect, _ = row.columns.iloc[0]
     if abs(effect) >= row.scale.least:
         finding += (
@@ -171,7 +173,7 @@ def _of_number(row: RowExplanation) -> Document:
         finding += f" The file says {quantity_text(row.truth)}."
     evidence = _effects(row, "the prediction", "Blue raises it, and orange lowers it.")
     note = _steps_note(row, f"The prediction is {usual}")
-    facts = {"row": row.number, "answer": answer, "truth": row.truth, "baseline": row.usual}
+    facts = {"row": row.number, "answer": prediction, "truth": row.truth, "baseline": row.usual}
     return Document(finding, evidence, [note], row.columns, facts)
 
 
@@ -185,18 +187,18 @@ def _steps_note(row: RowExplanation, start: str) -> str:
 
 
 def _of_class(row: RowExplanation) -> Document:
-    answer = row.classes[row.answer]
-    subject = f"the probability of {answer!r}"
-    evidence = _effects(row, subject, f"Blue is for {answer!r}, and orange against.")
+    prediction = row.classes[row.prediction]
+    subject = f"the probability of {prediction!r}"
+    evidence = _effects(row, subject, f"Blue is for {prediction!r}, and orange against.")
     evidence.append(_ranking(row))
     if row.stages:
         evidence.append(_verdicts(row))
     if row.rule is not None:
         evidence.append(Grid(["rule"], [[Cell(row.rule)]], "Its path in the tree"))
-    notes = [_steps_note(row, f"The probability of {answer!r} is {row.usual:.1%}")]
+    notes = [_steps_note(row, f"The probability of {prediction!r} is {row.usual:.1%}")]
     facts: dict[str, Any] = {
         "row": row.number,
-        "answer": answer,
+        "answer": prediction,
         "truth": row.truth,
         "probabilities": _by_class(row, row.outputs),
         "usual_probability": row.usual,
@@ -220,28 +222,29 @@ def _by_class(row: RowExplanation, probabilities: np.ndarray) -> dict[str, float
 
 
 def _finding(row: RowExplanation) -> str:
-    answer = row.classes[row.answer]
-    finding = f"For row {row.number:,}, the answer is {answer!r} ({row.outputs[row.answer]:.1%})"
+    prediction = row.classes[row.prediction]
+    chance = row.outputs[row.prediction]
+    finding = f"For row {row.number:,}, the prediction is {prediction!r} ({chance:.1%})"
     strongest = row.columns.loc[row.columns["effect"].idxmax()]
     if strongest["effect"] >= row.scale.least:
         finding += f", above all because {_statement(strongest['column'], strongest['value'])}"
     finding += "." + _why_not_likeliest(row)
-    if row.stages and (guess := row.stages[0].answers[0]) != row.stages[-1].answers[1]:
+    if row.stages and (guess := row.stages[0].predictions[0]) != row.stages[-1].predictions[1]:
         finding += f" The assorter's first guess, {row.classes[guess]!r}, was overruled."
     if row.truth is None:
         return finding
-    is_right = row.truth == answer or loose_spelling(row.truth) == loose_spelling(answer)
+    is_right = row.truth == prediction or loose_spelling(row.truth) == loose_spelling(prediction)
     return f"{finding} " + ("That is right." if is_right else f"The file says {row.truth!r}.")
 
 
 def _why_not_likeliest(row: RowExplanation) -> str:
     likeliest, objective = int(row.outputs.argmax()), row.objective
-    if likeliest == row.answer or not objective.sets_predictions:
+    if likeliest == row.prediction or not objective.sets_predictions:
         return ""
     rule = "the class of least expected cost"
     if objective.threshold is not None and objective.positive is not None:
         rule = f"{row.classes[objective.positive]!r} from {objective.threshold:.1%}"
-    return f" {row.classes[likeliest]!r} is likelier, but the model answers {rule}."
+    return f" {row.classes[likeliest]!r} is likelier, but the model predicts {rule}."
 
 
 def _statement(column: str, value: str) -> str:
@@ -276,11 +279,11 @@ def _ranking(row: RowExplanation) -> Grid:
     order = np.argsort(-next(iter(columns.values())), kind="stable")
     rows = [
         [
-            Cell(str(row.classes[code]), "strong" if code == row.answer else "plain"),
+            Cell(str(row.classes[code]), "strong" if code == row.prediction else "plain"),
             *(Cell(f"{probabilities[code]:.1%}") for probabilities in columns.values()),
         ]
         for place, code in enumerate(order)
-        if place < SHOWN_CLASSES or code == row.answer
+        if place < SHOWN_CLASSES or code == row.prediction
     ]
     return Grid(
         ["class", *columns], rows, "The assorter's ranking" if row.stages else "The classes"
@@ -300,5 +303,5 @@ def _verdicts(row: RowExplanation) -> Grid:
 
 
 def _verdict(row: RowExplanation, stage: Stage) -> str:
-    before, after = (row.classes[code] for code in stage.answers)
+    before, after = (row.classes[code] for code in stage.predictions)
     return f"kept {before!r}" if before == after else f"overruled {before!r} with {after!r}"

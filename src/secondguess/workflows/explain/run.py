@@ -1,4 +1,4 @@
-"""Explaining a fitted model, and its answers."""
+"""Explaining a fitted model, and its predictions."""
 
 import warnings
 from dataclasses import replace
@@ -46,7 +46,7 @@ def explain(
     n_jobs: int | None = -1,
     **reading: Unpack[ReadOptions],
 ) -> Explanation:
-    """Show what a model learned, which columns matter, and why each row got its answer.
+    """Show what a model learned, which columns matter, and why each row got its prediction.
 
     Parameters
     ----------
@@ -54,10 +54,10 @@ def explain(
         As for ``evaluate``. Without ``X``, the model only describes itself. The target is
         needed only for ``importances``.
     row : int, optional
-        Explain this row's answer, counting from 1.
+        Explain this row's prediction, counting from 1.
     positive : label, optional
         The class that the effects are about. By default, that of training, or the later of two;
-        of more, each row's own answer. A regressor's effects are about its prediction.
+        of more, each row's own prediction. A regressor's effects are about its prediction.
     reference : frame or path, optional
         Usual rows to compare with, in place of the training rows that the model keeps. Another
         library's model needs them.
@@ -108,7 +108,7 @@ def explain(
         write_table(kept.assign(**{unused_name(x, kept): columns[x] for x in columns}), output)
     truth = data.y if data.y is not None and np.any(pd.notna(data.y)) else None
     if row is not None:
-        return _explain_answer(effects, truth, row)
+        return _explain_one(effects, truth, row)
     if truth is not None and (found := _with_importances(effects, truth, data.weights)):
         return found
     if not effects.has_background:
@@ -142,7 +142,7 @@ def _with_importances(effects: TableEffects, y: Any, sample_weight: Any) -> Expl
     return Explanation(model, importances, len(sample), share, None, objective, effects)
 
 
-def _explain_answer(effects: TableEffects, y: Any, number: int) -> Explanation:
+def _explain_one(effects: TableEffects, y: Any, number: int) -> Explanation:
     """Rows are numbered from 1. ``y`` may be None."""
     table = effects.table
     if number > len(table):

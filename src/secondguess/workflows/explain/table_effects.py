@@ -14,7 +14,7 @@ from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
-from secondguess.workflows.explain.explainer import Effects, Explainer, answered_outputs
+from secondguess.workflows.explain.explainer import Effects, Explainer, predicted_outputs
 
 _LONGEST_VALUE = 60
 
@@ -22,7 +22,7 @@ _LONGEST_VALUE = 60
 def reason_columns(
     explainer: Explainer, table: Table, effects: Floats, count: int
 ) -> dict[str, Any]:
-    """``effects`` are those of ``of_answers``. A row may have fewer reasons.
+    """``effects`` are those of ``of_predictions``. A row may have fewer reasons.
 
     A class's reasons speak for it. A number's move it either way, and say by how much.
     """
@@ -52,7 +52,7 @@ SAMPLE_ROWS = 300
 
 @dataclass(frozen=True, eq=False)
 class TableEffects:
-    """The effects are on the class ``positive``, or if that is None on each row's own answer,
+    """The effects are on the class ``positive``, or if that is None on each row's own prediction,
     which may be a number.
     """
 
@@ -75,7 +75,7 @@ class TableEffects:
 
     def outputs(self, table: Table) -> Codes:
         if self.positive is None:
-            return answered_outputs(self.model, self.model._predict_encoded(table))
+            return predicted_outputs(self.model, self.model._predict_encoded(table))
         return np.full(len(table), self.positive, np.int32)
 
     @cached_property
@@ -99,7 +99,7 @@ class TableEffects:
         return self.explainer.shapley(self.sample)
 
     def subjects(self) -> np.ndarray:
-        """What each row's effects are about: a class, or the number that was answered."""
+        """What each row's effects are about: a class, or the number that was predicted."""
         if self.model._is_numeric:
             return self.model._rounded(self.model._outputs_encoded(self.table)[:, 0])
         return self.model._labels(self.outputs(self.table))
@@ -108,8 +108,8 @@ class TableEffects:
         return pd.DataFrame(values, self.index, self.model.schema_.names, copy=True)
 
     def reasons(self, count: int) -> pd.DataFrame:
-        answers = self.model._predict_encoded(self.table)
-        found = self.explainer.of_answers(self.table, answers)
+        predictions = self.model._predict_encoded(self.table)
+        found = self.explainer.of_predictions(self.table, predictions)
         return pd.DataFrame(
             reason_columns(self.explainer, self.table, found.values, count), self.index
         )

@@ -1,20 +1,73 @@
-"""Comparing new rows with the reference: what changed, and how much that matters."""
+"""Comparing new rows with the reference, with allowance for rows that belong together."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import chdtri, ndtri
 
-from secondguess.runtime.arrays import Floats, Mask
-from secondguess.workflows.monitor.columns import Change, Evidence, Kind, column_change
+from secondguess.runtime.arrays import Floats, Indices, Mask
+from secondguess.table.schema import Column
+from secondguess.workflows.monitor.columns import (
+    Change,
+    Evidence,
+    Kind,
+    column_change,
+    in_own_terms,
+    part_change,
+)
 from secondguess.workflows.monitor.domain_classifier import Resemblance, find_resemblance
-from secondguess.workflows.monitor.groups import Groups
 from secondguess.workflows.monitor.harm import Respond, Stakes, find_harms, fit_surrogate
-from secondguess.workflows.monitor.parts import in_own_terms, part_change
 from secondguess.workflows.monitor.relations import LostRelation, lost_relations
 from secondguess.workflows.monitor.rows import Rows
 from secondguess.workflows.monitor.trees import stacked
+
+_MOST_CATEGORIES = 40
+_CUTS = [0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99]
+# A few groups can agree by luck. This is the chance that they differ more than is allowed for.
+_LUCK = 0.005
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Each new row's group. The reference keeps none, so its own are taken to be as large.
+
+    ``old_ratio`` is how many rows the reference stands for, for each that the new rows stand for.
+    """
+
+    codes: Indices
+    old_ratio: float
+
+    def whole(self, rows: Evidence) -> Evidence:
+        """As if the rows of a group were all alike."""
+        sizes = np.bincount(self.codes)
+        return self._worth(rows, sizes.sum() ** 2 / (sizes @ sizes))
+
+    def of_column(self, rows: Evidence, column: Column, cells: Floats) -> Evidence:
+        """By how far the groups differ in this column of the new rows: its design effect."""
+        sizes, least = np.bincount(self.codes), self.whole(rows)
+        marks = [x for x in _marks(column, cells) if 0 < x.mean() < 1]
+        if not marks or (n_groups := np.count_nonzero(sizes)) < 2:
+            return least
+        sums = [np.bincount(self.codes, (x - x.mean()) / x.std()) for x in marks]
+        effect = max(x @ x for x in sums) / len(cells) * n_groups / chdtri(n_groups - 1, 1 - _LUCK)
+        return self._worth(rows, max(len(cells) / max(effect, 1), least.n_new))
+
+    def _worth(self, rows: Evidence, n_new: float) -> Evidence:
+        n_old = n_new * max(self.old_ratio, 1)
+        return Evidence(min(rows.n_old, n_old), min(rows.n_new, n_new), rows.level)
+
+
+def _marks(column: Column, cells: Floats) -> list[np.ndarray]:
+    """Masks of the kinds of cell whose shares are compared."""
+    is_missing = np.isnan(cells)
+    if not len(present := cells[~is_missing]):
+        return []
+    if not column.is_nominal:
+        return [is_missing, *(cells <= cut for cut in np.quantile(present, _CUTS))]
+    values, counts = np.unique(present, return_counts=True)
+    return [is_missing, *(cells == x for x in values[np.argsort(-counts)[:_MOST_CATEGORIES]])]
+
 
 # The chance of a false finding, for each of the kinds of test, over all the columns.
 LEVEL = 0.002
@@ -27,12 +80,12 @@ _REVERSED = -0.5
 
 @dataclass(frozen=True, eq=False)
 class RowComparison:
-    """``respond`` is None for a model that cannot be asked. ``time`` names the column of times."""
+    """``respond`` is None for a model that cannot be called. ``time`` names the column of times."""
 
     old: Rows
     new: Rows
-    old_answers: Floats
-    new_answers: Floats
+    old_outputs: Floats
+    new_outputs: Floats
     stakes: Stakes
     respond: Respond | None
     time: str | None
@@ -50,11 +103,11 @@ class RowComparison:
         return sum(change.harm for change in self.changes if change.kind != Kind.MOVES_ON)
 
     @cached_property
-    def answers_moved(self) -> bool:
-        """Whether given answers differ in mean or spread, beyond what a moving date explains."""
+    def predictions_moved(self) -> bool:
+        """Whether given predictions differ in mean or spread, more than a date explains."""
         if self.respond is not None:  # The model is the same, so only its columns can differ.
             return False
-        old, new, evidence = self.old_answers, self.new_answers, self.evidence
+        old, new, evidence = self.old_outputs, self.new_outputs, self.evidence
         was, now = (_with_deviations(x, old) for x in (old, new))
         moves = now.mean(axis=0) - was.mean(axis=0)
         variances = np.vstack([was, now]).var(axis=0) * (1 / evidence.n_old + 1 / evidence.n_new)
@@ -65,13 +118,13 @@ class RowComparison:
         moving = {at: x for at, x in self._findings.items() if x.kind == Kind.MOVES_ON}
         if not moving:
             return True
-        # Trees that saw the new rows too would put any change in the answers down to the date.
+        # Trees that saw the new rows too would put any change in the predictions down to the date.
         of_time = self._harms(moving, fit_surrogate(self.old.features, old))
         return bool(unexplained > 2 * sum(of_time.values()))
 
     @property
     def alarm(self) -> bool:
-        return self.harm >= self.stakes.alarm or self.answers_moved
+        return self.harm >= self.stakes.alarm or self.predictions_moved
 
     def among(self, old: Mask, new: Mask) -> "RowComparison":
         """Of these rows alone."""
@@ -80,8 +133,8 @@ class RowComparison:
             self,
             old=self.old.take(old),
             new=self.new.take(new),
-            old_answers=self.old_answers[old],
-            new_answers=self.new_answers[new],
+            old_outputs=self.old_outputs[old],
+            new_outputs=self.new_outputs[new],
             groups=groups,
         )
 
@@ -122,8 +175,8 @@ class RowComparison:
         if not found or self.stakes.variance <= 0:
             return found
         # Only the new rows show what the model makes of the changed values.
-        answers = np.vstack([self.old_answers, self.new_answers])
-        harms = self._harms(found, self.respond or fit_surrogate(stacked(old, new), answers))
+        outputs = np.vstack([self.old_outputs, self.new_outputs])
+        harms = self._harms(found, self.respond or fit_surrogate(stacked(old, new), outputs))
         return {at: replace(x, harm=harms[at] / self.stakes.variance) for at, x in found.items()}
 
     def _harms(self, changes: dict[int, Change], respond: Respond) -> dict[int, float]:
@@ -170,8 +223,8 @@ class RowComparison:
         return {}
 
 
-def _with_deviations(answers: Floats, old: Floats) -> Floats:
+def _with_deviations(outputs: Floats, old: Floats) -> Floats:
     """Beside their distances from their mean. Bare classes have no spread but what that gives."""
     if np.isin(old, [0, 1]).all():
-        return answers
-    return np.hstack([answers, np.abs(answers - answers.mean(axis=0))])
+        return outputs
+    return np.hstack([outputs, np.abs(outputs - outputs.mean(axis=0))])

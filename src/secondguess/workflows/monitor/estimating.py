@@ -24,22 +24,22 @@ _ROUGHER = 1.1
 
 def differ_in_confidence(comparison: RowComparison) -> bool:
     """A classifier is surer of the rows that it learned from."""
-    was, now = (x.max(axis=1) for x in (comparison.old_answers, comparison.new_answers))
+    was, now = (x.max(axis=1) for x in (comparison.old_outputs, comparison.new_outputs))
     test = ks_2samp(was, now, method="asymp")
     return bool(test.pvalue < comparison.level / 5 and test.statistic > _LEAST_GAP)
 
 
 def differ_in_roughness(comparison: RowComparison) -> bool:
-    """A regressor's answers for the rows that it learned from hold some of their noise, so trees
-    imitate them less well than its answers for other rows.
+    """A regressor's predictions for its training rows hold some of their noise, so trees
+    imitate them less well than its predictions for other rows.
     """
     old, new = comparison.old, comparison.new
-    answers = np.append(comparison.old_answers, comparison.new_answers)
+    outputs = np.append(comparison.old_outputs, comparison.new_outputs)
     is_held = np.append(old.hashes, new.hashes) % 2 == 0  # Copies of a row stay together.
-    is_old = (np.arange(len(answers)) < len(old))[is_held]
-    if min(is_old.sum(), (~is_old).sum(), (~is_held).sum()) < _MIN_ROWS / 2 or not np.ptp(answers):
+    is_old = (np.arange(len(outputs)) < len(old))[is_held]
+    if min(is_old.sum(), (~is_old).sum(), (~is_held).sum()) < _MIN_ROWS / 2 or not np.ptp(outputs):
         return False
-    table, y = stacked(old.features, new.features), (answers - answers.mean()) / answers.std()
+    table, y = stacked(old.features, new.features), (outputs - outputs.mean()) / outputs.std()
     trees = fit_trees(table.take(~is_held), y[~is_held], _ROUNDS)
     misses = np.abs(y[is_held] - predict_trees(trees, table.take(is_held)))
     was, now = misses[is_old], misses[~is_old]
@@ -52,10 +52,10 @@ _UNSEEN_ROWS = "If the model was trained on those, give rows that it has not see
 MIN_SCORED_ROWS = 30
 # Up to this share of rows may be unfamiliar, since accuracy can then be no further off.
 _MOST_UNFAMILIAR = 0.03
-# A model that leans on a date this many times as much as raises the alarm does not answer later
+# A model that leans on a date this many times as much as raises the alarm does not predict later
 # rows as it did earlier ones.
 _MOST_HARM_OF_TIME = 10
-# Answers far out of range may add up to this share to a regressor's squared error.
+# Predictions far out of range may add up to this share to a regressor's squared error.
 _MOST_FAR_ERROR = 0.1
 _LEAST_PART = 0.2
 # Of the rows that a part is scored on, this share may still differ from the old.
@@ -88,11 +88,11 @@ class Expectation:
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """The reference rows, with the answers that they got."""
+    """The reference rows, with the predictions that they got."""
 
     reference: Reference
     objective: Objective
-    answers: Floats
+    outputs: Floats
 
     @property
     def scored(self) -> Mask:
@@ -103,13 +103,13 @@ class Scorer:
         return self.reference.model._is_numeric
 
     def take(self, rows: Mask) -> "Scorer":
-        return Scorer(self.reference.take(rows), self.objective, self.answers[rows])
+        return Scorer(self.reference.take(rows), self.objective, self.outputs[rows])
 
     @cached_property
     def predictions(self) -> Predictions:
-        truth, decided = self.reference.truth, self.reference.model._decide(self.answers)
-        n_lacking = 0 if self.is_numeric else max(truth.max() + 1 - self.answers.shape[1], 0)
-        outputs = np.pad(self.answers, [(0, 0), (0, n_lacking)])
+        truth, decided = self.reference.truth, self.reference.model._decide(self.outputs)
+        n_lacking = 0 if self.is_numeric else max(truth.max() + 1 - self.outputs.shape[1], 0)
+        outputs = np.pad(self.outputs, [(0, 0), (0, n_lacking)])
         return Predictions(truth, decided, outputs, self.reference.weights, self.objective.positive)
 
     @cached_property
@@ -128,7 +128,7 @@ class Scorer:
         if self.objective.has_costs:
             costs = self.objective.cost_matrix(self.predictions.probabilities.shape[1])
             lead = replace(lead, bounds=(costs.min(), costs.max()))
-        has_probabilities = not np.isin(self.answers, [0, 1]).all()
+        has_probabilities = not np.isin(self.outputs, [0, 1]).all()
         wanted = dict.fromkeys([lead, METRICS["accuracy"]])
         return tuple(x for x in wanted if has_probabilities or x.basis == "answers")
 
@@ -145,7 +145,7 @@ class Scorer:
         share = max([seen.excess, *(x.share for x in harmful)]) or 1.0
         reason = UNLIKE
         if not seen.excess and not harmful:
-            reason = "their answers differ from those of the reference rows"
+            reason = "their predictions differ from those of the reference rows"
         # The other rows can be scored only if the change ends where the unfamiliar rows do.
         if (
             _LEAST_PART <= new.mean() < 1 - _MOST_UNFAMILIAR
@@ -168,21 +168,21 @@ class Scorer:
                 change.kind == Kind.MOVES_ON
                 and change.harm > _MOST_HARM_OF_TIME * comparison.stakes.alarm
             ):
-                return f"the answers depend on {change.column!r}, which has moved on"
+                return f"the predictions depend on {change.column!r}, which has moved on"
         given = comparison.new.table.cells[:, self.reference.model._prediction_columns]
         if np.isnan(given).any(axis=1).mean() > _MOST_UNFAMILIAR:
-            return "some of them have no answer"
-        was, now = comparison.old_answers, comparison.new_answers
+            return "some of them have no prediction"
+        was, now = comparison.old_outputs, comparison.new_outputs
         if self.squared_error is not None:
             # One such row can outweigh all the others, and be too rare for any test of shares.
             beyond = (np.abs(now - (was.max() + was.min()) / 2) - np.ptp(was)).clip(0)
             if (beyond**2).mean() > _MOST_FAR_ERROR * self.squared_error:
-                return "some answers lie far outside those of the reference rows"
-        # A profile's answers are out of fold. Trees need columns to imitate a model from.
+                return "some predictions lie far outside those of the reference rows"
+        # A profile's predictions are out of fold. Trees need columns to imitate a model from.
         if self.reference.is_profile or (self.is_numeric and not comparison.old.positions):
             return ""
         if self.is_numeric and differ_in_roughness(comparison):
-            return f"the reference rows' answers look learned by heart. {_UNSEEN_ROWS}"
+            return f"the reference rows' predictions look learned by heart. {_UNSEEN_ROWS}"
         if not self.is_numeric and differ_in_confidence(comparison):
             return f"the model is more or less sure of them than of the reference. {_UNSEEN_ROWS}"
         return ""

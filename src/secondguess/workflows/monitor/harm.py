@@ -1,7 +1,7 @@
-"""What a change does to the answers: undo it in the new rows, and see how far they move.
+"""What a change does to the predictions: undo it in the new rows, and see how far they move.
 
-Harm is the mean squared movement, as a share of the answers' variance. If the answers were right
-before, that is the share of the model's lead over a constant answer that the change can cost.
+Harm is the mean squared movement, as a share of the predictions' variance. If they were right
+before, that is the share of the model's lead over a constant prediction that the change can cost.
 """
 
 from collections.abc import Callable
@@ -11,8 +11,7 @@ import numpy as np
 
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.table import Table
-from secondguess.workflows.monitor.columns import Change, Kind
-from secondguess.workflows.monitor.parts import parts_of
+from secondguess.workflows.monitor.columns import Change, Kind, parts_of
 from secondguess.workflows.monitor.rows import Rows
 from secondguess.workflows.monitor.sampling import some_of
 from secondguess.workflows.monitor.trees import fit_trees, predict_trees
@@ -31,15 +30,15 @@ _SURROGATE_OUTPUTS = 6
 
 
 class Stakes(NamedTuple):
-    """The ``variance`` of the usual answers, and the harm that raises the ``alarm``."""
+    """The ``variance`` of the usual predictions, and the harm that raises the ``alarm``."""
 
     variance: float
     alarm: float
 
 
-def find_stakes(answers: Floats, squared_error: float | None) -> Stakes:
+def find_stakes(outputs: Floats, squared_error: float | None) -> Stakes:
     """``squared_error`` is a regressor's mean one, if that is known."""
-    variance = float(answers.var(axis=0).sum())
+    variance = float(outputs.var(axis=0).sum())
     if squared_error is None or not variance:
         return Stakes(variance, ALARM_HARM)
     alarm = np.clip(_ALARM_ERROR * squared_error / variance, _LEAST_ALARM, ALARM_HARM)
@@ -76,9 +75,9 @@ def find_harms(
     return harms
 
 
-def fit_surrogate(features: Table, answers: Floats) -> Respond:
-    """Trees that imitate the answers, in place of a model that cannot be asked."""
-    centred = answers - answers.mean(axis=0)
+def fit_surrogate(features: Table, outputs: Floats) -> Respond:
+    """Trees that imitate the predictions, in place of a model that cannot be called."""
+    centred = outputs - outputs.mean(axis=0)
     # Principal axes keep distances, and need fewer trees than the classes would.
     sizes, axes = np.linalg.eigh(centred.T @ centred)
     axes = axes[:, sizes >= 0.01 * sizes.sum() / len(sizes)][:, -_SURROGATE_OUTPUTS:]

@@ -27,20 +27,20 @@ class Risks(NamedTuple):
         return cls(chances, np.sqrt(chances * (1 - chances)))
 
 
-def find_risks(scorer: Scorer, old: Rows, new: Rows, answers: Floats) -> Risks:
+def find_risks(scorer: Scorer, old: Rows, new: Rows, outputs: Floats) -> Risks:
     """They need not be right, for the score to be fair."""
-    decided = scorer.reference.model._decide(answers)
+    decided = scorer.reference.model._decide(outputs)
     has_truth = scorer.scored.sum() >= MIN_SCORED_ROWS
     if scorer.is_numeric:
-        sizes = np.abs(decided - np.median(decided))  # Unusual answers tend to be further off.
+        sizes = np.abs(decided - np.median(decided))  # Unusual predictions tend to be further off.
         sizes = _learned_errors(scorer, old, new, decided) if has_truth else sizes + sizes.mean()
         sizes = sizes / (sizes.mean() or 1)
         # An error's spread grows with its size, and its square's with the square. Both are scored.
         return Risks(sizes, sizes**1.5)
-    if not np.isin(answers, [0, 1]).all():
-        return Risks.of_chances(1 - answers[np.arange(len(answers)), decided])
-    if not has_truth:  # Rare answers are the likelier to be wrong.
-        return Risks.of_chances((1 - answers.mean(axis=0)[decided]) / 2)
+    if not np.isin(outputs, [0, 1]).all():
+        return Risks.of_chances(1 - outputs[np.arange(len(outputs)), decided])
+    if not has_truth:  # Rare predictions are the likelier to be wrong.
+        return Risks.of_chances((1 - outputs.mean(axis=0)[decided]) / 2)
     return Risks.of_chances(_learned_errors(scorer, old, new, decided).clip(max=1))
 
 

@@ -27,7 +27,7 @@ from secondguess.workflows.correct.rows import predicted_rows
 from secondguess.workflows.monitor.sampling import Sample, draw_sample, some_of
 
 MAX_ROWS = 10_000
-# A trailing column with this many more values than the answers is not taken for the true classes.
+# A trailing column with this many more values than there are classes is not taken for the target.
 _MOST_OTHER_CLASSES = 50
 
 
@@ -37,8 +37,8 @@ class Reference:
     predictions are followed by those that they may depend on.
 
     ``steps`` say which columns are compared, and in what terms. Only the ``scored`` rows have
-    a ``truth`` and an answer, and ``unscored`` says why if none has. ``held_out`` are out-of-fold
-    answers.
+    a ``truth`` and a prediction, and ``unscored`` says why if none has. ``held_out`` are
+    out-of-fold predictions.
     """
 
     model: TableModel
@@ -82,8 +82,8 @@ def _from_profile(model: TableModel) -> Reference:
     scored, held_out, unscored = np.zeros(len(profile.y), bool), profile.held_out, ""
     if held_out is None:
         unscored = (
-            "the model keeps no held-out answers. Fit it with train, or give labelled rows that it "
-            "has not seen as --reference"
+            "the model keeps no held-out predictions. Fit it with train, or give labelled rows "
+            "that it has not seen as --reference"
         )
     else:
         scored |= held_out.any(axis=1)

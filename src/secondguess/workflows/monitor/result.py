@@ -1,23 +1,77 @@
-"""The result of monitoring, and its report."""
+"""The result of monitoring, with its report and pictures."""
 
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from secondguess.report.data import json_records
-from secondguess.report.document import Cell, Document, Grid, Part
+from secondguess.report.document import Cell, Document, Grid, Part, Picture
 from secondguess.report.numbers import in_words, score_text, share_text
-from secondguess.report.plots.bars import bars_picture
+from secondguess.report.plots import style
+from secondguess.report.plots.bars import bars_picture, name_rows, rows_size
 from secondguess.report.result import Result
 from secondguess.report.scorecard import estimate_text
+from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted, listing
-from secondguess.workflows.monitor.columns import Change, Kind
+from secondguess.table.schema import Column
+from secondguess.workflows.monitor.columns import Change, Kind, range_text
 from secondguess.workflows.monitor.comparison import RowComparison
 from secondguess.workflows.monitor.estimating import UNLIKE, Expectation
 from secondguess.workflows.monitor.harm import ALARM_HARM
-from secondguess.workflows.monitor.plots import column_picture
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_BARS = 8
+
+
+def column_picture(column: Column, old: Floats, new: Floats) -> Picture:
+    names, codes = (_by_value if column.is_nominal else _by_range)(column, old, new)
+    names = [*names, "(missing)"]
+    is_missing = np.isnan(np.append(old, new))
+    sides = np.split(np.where(is_missing, len(names) - 1, codes), [len(old)])
+    shares = np.array([np.bincount(side, minlength=len(names)) / len(side) for side in sides])
+    shown = np.flatnonzero(shares.any(axis=0))
+    names = [names[at] for at in shown]
+
+    def draw(ax: Axes) -> None:
+        bars = [
+            ax.barh(np.arange(len(shown)) + offset, side[shown], height=0.2, color=colour)
+            for side, offset, colour in zip(
+                shares, (-0.1, 0.1), (style.MUTED, style.ORANGE), strict=True
+            )
+        ]
+        name_rows(ax, names)
+        ax.set_xlabel("share of rows")
+        style.percent_ticks(ax.xaxis)
+        placing = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 2}
+        style.legend(ax, bars, ["reference", "new"], **placing)
+
+    width, height = rows_size(names)
+    return Picture(column.name, draw, (width, height + 0.3))
+
+
+def _by_value(column: Column, old: Floats, new: Floats) -> tuple[list[str], np.ndarray]:
+    """The values whose shares moved most, and then all others."""
+    sides = [np.nan_to_num(x, nan=len(column.values)).astype(np.intp) for x in (old, new)]
+    was, now = (np.bincount(x, minlength=len(column.values) + 1) / len(x) for x in sides)
+    most = np.argsort(-np.abs(now - was)[:-1], kind="stable")[:_MOST_BARS]
+    bar_of = np.full(len(was), len(most))
+    bar_of[most] = np.arange(len(most))
+    return [*map(column.spell, most), "(others)"], bar_of[np.concatenate(sides)]
+
+
+def _by_range(column: Column, old: Floats, new: Floats) -> tuple[list[str], np.ndarray]:
+    """Ranges cut at the quartiles of each side, so that both show whatever their scales."""
+    present = [x[~np.isnan(x)] for x in (old, new)]
+    cuts = [np.quantile(x, [0, 0.25, 0.5, 0.75], method="lower") for x in present if len(x)]
+    edges, cells = np.unique(np.concatenate(cuts)), np.append(old, new)
+    codes = np.searchsorted(edges, cells, "right") - 1
+    return [range_text(column, cells[codes == x]) for x in range(len(edges))], codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,7 +235,7 @@ def _verdict(found: Monitoring) -> str:
     alarming = [period for period in found._by_period if period.comparison.alarm]
     worst = whole if whole.comparison.alarm else max(alarming, key=lambda x: x.comparison.harm)
     if worst.comparison.harm < _alarm_harm(found):
-        text = f"Alarm: the answers have changed in {rows}, though the columns do not say why."
+        text = f"Alarm: the predictions have changed in {rows}, though the columns do not say why."
     else:
         first, *others = worst.changes
         more = f" {counted(len(others), 'other column')} changed too." if others else ""
@@ -278,7 +332,7 @@ def _notes(found: Monitoring) -> list[str]:
     targets = "targets" if found._is_numeric else "classes"
     if found.changed:
         notes.append(
-            "Harm is how far a change moves the answers, as a share of their variance. It is no "
+            "Harm is how far a change moves predictions, as a share of their variance. It is no "
             "measured loss: a model may cope with a real shift. The alarm is raised when the harms "
             f"add up to {100 * _alarm_harm(found):g}%"
             + ", which is lower than usual because the model is so accurate"
@@ -286,7 +340,7 @@ def _notes(found: Monitoring) -> list[str]:
             + "."
         )
         if comparison.respond is None:
-            notes.append("The harms are measured on trees that imitate the given answers.")
+            notes.append("The harms are measured on trees that imitate the given predictions.")
     if (n_more := len(found.changed) - _CHANGES_SHOWN) > 0:
         notes.append(f"--format csv lists {counted(n_more, 'more changed column')}.")
     if moving := [x.column for x in comparison.changes if x.kind == Kind.MOVES_ON]:

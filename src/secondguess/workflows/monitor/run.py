@@ -16,11 +16,10 @@ from secondguess.runtime.parallel import single_threaded_blas, spawn_seeds
 from secondguess.runtime.progress import waiting
 from secondguess.table.labels import LabelIndex
 from secondguess.workflows.monitor.comparison import LEVEL
-from secondguess.workflows.monitor.periods import periods_of
 from secondguess.workflows.monitor.reference import read_tables
 from secondguess.workflows.monitor.result import Monitoring
 from secondguess.workflows.monitor.sampling import Sample
-from secondguess.workflows.monitor.watch import Watch
+from secondguess.workflows.monitor.watch import Watch, periods_of
 from secondguess.workflows.options import (
     check_run_options,
     check_scoring_options,
@@ -28,7 +27,7 @@ from secondguess.workflows.options import (
     model_or_predictions,
     opened,
 )
-from secondguess.workflows.target_kind import kind_of_answers
+from secondguess.workflows.target_kind import kind_of_predictions
 
 
 def monitor(
@@ -56,7 +55,7 @@ def monitor(
     Parameters
     ----------
     model : fitted model, path or None
-        As for ``predict``. None for answers that were made elsewhere.
+        As for ``predict``. None for predictions that were made elsewhere.
     X : frame or path
         The new rows. A file may be larger than memory.
     y : column name or array, optional
@@ -75,7 +74,7 @@ def monitor(
     output : path, optional
         Write the picked rows to a CSV, TSV, Excel or Parquet file.
     drop : column names, optional
-        Columns of ``reference`` that given answers, or another library's model, do not depend on.
+        Columns of ``reference`` that given predictions, or an outside model, do not depend on.
     positive, costs, loss
         As for ``evaluate``. They say which score to estimate.
     random_state, n_jobs, reading
@@ -84,7 +83,7 @@ def monitor(
     check_run_options(random_state, n_jobs)
     _check_options(time, groups, to_label, output)
     check_scoring_options(None, costs, loss)
-    kind = partial(kind_of_answers, reading=reading, loss=loss, class_options=())
+    kind = partial(kind_of_predictions, reading=reading, loss=loss, class_options=())
     given = model_or_predictions(model, predicted, probabilities, kind)
     if Given(predicted, probabilities, kind).has_arrays:
         raise OptionError(

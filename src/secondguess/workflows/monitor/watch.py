@@ -1,5 +1,6 @@
-"""The reference and the new rows side by side, to be compared whole, by period or by season."""
+"""The reference and the new rows side by side, compared whole, by period or by season."""
 
+import io
 from dataclasses import replace
 from typing import Any
 
@@ -11,15 +12,19 @@ from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.objective import Objective, objective_of
 from secondguess.core.scoring.regression_objective import RegressionObjective
 from secondguess.external.models import prediction_first
+from secondguess.io.reading import read_table
 from secondguess.io.weight_columns import SAMPLING_WEIGHT
 from secondguess.runtime.arrays import Floats, Indices, Mask
-from secondguess.runtime.errors import OptionError, counted, notice
+from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.runtime.parallel import spawn_seeds
+from secondguess.table.encoding import encode
 from secondguess.table.labels import LabelIndex
+from secondguess.table.preparing.dates import seconds_of
 from secondguess.table.preparing.steps import Drop
-from secondguess.workflows.monitor.comparison import RowComparison
+from secondguess.table.schema import Column
+from secondguess.workflows.monitor.columns import range_text
+from secondguess.workflows.monitor.comparison import Groups, RowComparison
 from secondguess.workflows.monitor.estimating import Scorer
-from secondguess.workflows.monitor.groups import Groups
 from secondguess.workflows.monitor.harm import find_stakes
 from secondguess.workflows.monitor.picking import find_risks, pick_rows
 from secondguess.workflows.monitor.reference import Reference
@@ -27,6 +32,62 @@ from secondguess.workflows.monitor.result import Period
 from secondguess.workflows.monitor.rows import Rows, in_common_terms
 from secondguess.workflows.monitor.sampling import Sample, some_of
 from secondguess.workflows.options import refuse_class_options, require_loss
+
+MOST_PERIODS = 24
+_EVEN_PERIODS = 10
+# A period needs about this many rows to show anything.
+_USUAL_ROWS = 100
+_FREQUENCIES = ("h", "D", "W", "M", "Q", "Y")
+
+
+def periods_of(sample: Sample, column: Any, date_order: Any) -> dict[str, Indices]:
+    """Each period's name and rows, by a column or else by the rows' order."""
+    if column is None:
+        return cut_periods(Column("row"), sample.positions.astype(float) + 1)
+    cells = sample.X[column] if column in sample.X else sample.frame[column]
+    return cut_periods(
+        *_read_times(cells, date_order or sample.conventions.date_orders.get(column))
+    )
+
+
+def _read_times(cells: pd.Series, date_order: Any) -> tuple[Column, Floats]:
+    """From dates or numbers, or from their text, which is read as a file's would be."""
+    if cells.dtype.kind not in "iufM":
+        text = cells.to_csv(index=True, header=["time"], index_label="row", sep="\t")
+        parsed = read_table(io.BytesIO(text.encode()), separator="\t", date_order=date_order)[
+            "time"
+        ]
+        cells = parsed.rename(cells.name)
+    table = encode(cells.to_frame(str(cells.name)))
+    column = table.schema[0]
+    times = seconds_of(column, table.cells[:, 0])
+    if np.isnan(times).all():
+        raise DataError(
+            f"The time column {column.name!r} holds neither dates nor numbers. Choose another."
+        )
+    if n_missing := np.isnan(times).sum():
+        notice(f"{counted(n_missing, 'row')} with no {column.name!r} count in no period.")
+    return Column(column.name, "numeric" if column.kind == "numeric" else "date"), times
+
+
+def cut_periods(clock: Column, times: Floats) -> dict[str, Indices]:
+    """Each period's name and rows, from the earliest: calendar periods, or else ranges."""
+    rows = np.flatnonzero(~np.isnan(times))
+    times, most = times[rows], int(np.clip(len(rows) // _USUAL_ROWS, 2, MOST_PERIODS))
+    if clock.kind == "date":
+        moments = pd.to_datetime(times.round(), unit="s")
+        for frequency in _FREQUENCIES:
+            codes, periods = pd.factorize(moments.to_period(frequency), sort=True)
+            if len(periods) <= most and (frequency != "h" or (times % 86_400).any()):
+                return {str(period): rows[codes == code] for code, period in enumerate(periods)}
+    edges = np.unique(times)
+    if len(edges) > most:
+        shares = np.linspace(0, 1, min(most, _EVEN_PERIODS), endpoint=False)
+        edges = np.unique(np.quantile(times, shares, method="higher"))
+    codes = np.searchsorted(edges, times, "right") - 1
+    parts = (codes == code for code in range(len(edges)))
+    return {range_text(clock, times[part]): rows[part] for part in parts}
+
 
 _DAY, _YEAR = 86_400, 365.25
 _LEAST_ROWS = 150
@@ -92,11 +153,11 @@ class Watch:
         self._groups = groups or model.signature_.group_column
         self._seed, of_rows = spawn_seeds(seed, 2)
         self._rng = np.random.default_rng(of_rows)
-        answers = self._answers(self._old) if known.held_out is None else known.held_out
-        self._scorer = Scorer(known, _objective(known, positive, costs, loss), answers)
-        usual = answers if known.held_out is None else answers[known.scored]
+        outputs = self._outputs(self._old) if known.held_out is None else known.held_out
+        self._scorer = Scorer(known, _objective(known, positive, costs, loss), outputs)
+        usual = outputs if known.held_out is None else outputs[known.scored]
         self._stakes = find_stakes(
-            usual if len(usual) else self._answers(self._old), self._scorer.squared_error
+            usual if len(usual) else self._outputs(self._old), self._scorer.squared_error
         )
 
     def period(self, name: str, rows: Indices, level: float) -> Period:
@@ -107,10 +168,10 @@ class Watch:
         comparison = RowComparison(
             self._old,
             new,
-            scorer.answers,
-            self._answers(new),
+            scorer.outputs,
+            self._outputs(new),
             self._stakes,
-            None if self._known.model._prediction_columns else self._answers,
+            None if self._known.model._prediction_columns else self._outputs,
             self._time,
             level,
             self._seed,
@@ -131,7 +192,7 @@ class Watch:
         n_candidates = max(COMPARED_ROWS, _CANDIDATES_A_PICK * size)
         candidates = some_of(np.arange(len(self._new)), n_candidates, self._rng)
         rows = self._new.take(candidates)
-        risks = find_risks(self._scorer, self._old, rows, self._answers(rows))
+        risks = find_risks(self._scorer, self._old, rows, self._outputs(rows))
         unlike = whole.expectation.unvouched_share if whole.comparison.alarm else 0.0
         picks, weights = pick_rows(risks, size, unlike, self._rng)
         frame = self._sample.frame.iloc[candidates[picks]].assign(**{SAMPLING_WEIGHT: weights})
@@ -142,10 +203,10 @@ class Watch:
 
     def _season(self, comparison: RowComparison) -> Mask | None:
         """The reference rows of the same time of year, if they would raise the alarm themselves."""
-        old, answers = self._old, self._scorer.answers
+        old, outputs = self._old, self._scorer.outputs
         if not comparison.alarm or (rows := same_season(old, comparison.new, self._time)) is None:
             return None
-        itself = replace(comparison, new=old, new_answers=answers, groups=None)
+        itself = replace(comparison, new=old, new_outputs=outputs, groups=None)
         return rows if itself.among(~rows, rows).alarm else None
 
     def _groups_of(self, rows: Indices, n_rows: int) -> Groups | None:
@@ -157,7 +218,7 @@ class Watch:
         codes = pd.factorize(frame.iloc[rows, at], use_na_sentinel=False)[0]
         return Groups(codes, self._known.n_rows / n_rows)
 
-    def _answers(self, rows: Rows) -> Floats:
+    def _outputs(self, rows: Rows) -> Floats:
         """Where a model from elsewhere decides by a rule of its own, its class ranks first."""
         model = self._known.model
         predictions, outputs = model._predict_with_outputs(rows.table)

@@ -26,7 +26,7 @@ from secondguess.workflows.explain.table_effects import reason_columns
 
 
 class Extra(Protocol):
-    def columns(self, table: Table, outputs: Floats, answers: Codes) -> dict[str, Any]:
+    def columns(self, table: Table, outputs: Floats, predictions: Codes) -> dict[str, Any]:
         """For one batch."""
 
     def tell(self) -> None:
@@ -69,8 +69,8 @@ class Reasons:
         self._explainer, self._count = explainer, count
         self._total_error, self._n_effects = 0.0, 0
 
-    def columns(self, table: Table, outputs: Floats, answers: Codes) -> dict[str, Any]:
-        found = self._explainer.of_answers(table, answers)
+    def columns(self, table: Table, outputs: Floats, predictions: Codes) -> dict[str, Any]:
+        found = self._explainer.of_predictions(table, predictions)
         self._total_error += found.errors.sum()
         self._n_effects += int(np.count_nonzero(found.errors))
         return reason_columns(self._explainer, table, found.values, self._count)
@@ -93,7 +93,7 @@ class Sets:
                 "coverage."
             )
 
-    def columns(self, table: Table, outputs: Floats, answers: Codes) -> dict[str, Any]:
+    def columns(self, table: Table, outputs: Floats, predictions: Codes) -> dict[str, Any]:
         is_in = prediction_sets(outputs, self._least, self._seen)
         likeliest_first = np.argsort(-outputs.round(6), axis=1, kind="stable")
         members = np.where(np.take_along_axis(is_in, likeliest_first, axis=1), likeliest_first, -1)
@@ -110,7 +110,7 @@ class Bounds:
         self._model, self._coverage = model, coverage
         self._intervals = held_out_intervals(model, reference)
 
-    def columns(self, table: Table, outputs: Floats, answers: Codes) -> dict[str, Any]:
+    def columns(self, table: Table, outputs: Floats, predictions: Codes) -> dict[str, Any]:
         low, high = self._model._bounds(self._intervals, table, outputs[:, 0], self._coverage).T
         return {"low": self._model._rounded(low), "high": self._model._rounded(high)}
 
@@ -123,8 +123,8 @@ class Abstentions:
         self._cutoff, self._rate = choose_cutoff(held_out, rate), rate
         self._n_held_out, self._n_rows, self._n_passed = len(held_out.truth), 0, 0
 
-    def columns(self, table: Table, outputs: Floats, answers: Codes) -> dict[str, Any]:
-        is_passed = confidences(outputs, answers) < self._cutoff.confidence
+    def columns(self, table: Table, outputs: Floats, predictions: Codes) -> dict[str, Any]:
+        is_passed = confidences(outputs, predictions) < self._cutoff.confidence
         self._n_rows += len(table)
         self._n_passed += int(is_passed.sum())
         return {"abstain": is_passed}

@@ -88,7 +88,7 @@ def predict(
     positive : label, optional
         The class to rank by. By default, that of training.
     reasons : int, optional
-        Add ``reason 1`` and so on: the cells that did most for the answer, such as
+        Add ``reason 1`` and so on: the cells that did most for the prediction, such as
         "contract is Month-to-month".
     coverage : float, optional
         Add a ``set`` of classes, and its ``set size``. It holds the true class for this share of
@@ -174,10 +174,10 @@ def predict_batches(
         table = batch.table
         unseen.add(table)
         changes.add(table)
-        answers, outputs = model._predict_with_outputs(table)
-        columns = prediction_columns(model, outputs, answers, probabilities, ranked_by)
+        predictions, outputs = model._predict_with_outputs(table)
+        columns = prediction_columns(model, outputs, predictions, probabilities, ranked_by)
         for extra in extras:
-            columns |= extra.columns(table, outputs, answers)
+            columns |= extra.columns(table, outputs, predictions)
         frame = batch.frame(columns)
         if ranked_by is None:
             yield frame
@@ -206,14 +206,18 @@ def _output_to_rank_by(model: TableModel, rank: bool, label: Any) -> int | None:
 
 
 def prediction_columns(
-    model: TableModel, outputs: Floats, answers: Targets, probabilities: bool, ranked_by: int | None
+    model: TableModel,
+    outputs: Floats,
+    predictions: Targets,
+    probabilities: bool,
+    ranked_by: int | None,
 ) -> dict[str, Any]:
     """Rounded, since the last digits depend on how BLAS groups the rows of a batch."""
     if not isinstance(model, TableClassifier):
-        return {"prediction": model._rounded(answers)}
+        return {"prediction": model._rounded(predictions)}
     if not model._has_probabilities:
-        return {"prediction": model._labels(answers)}
+        return {"prediction": model._labels(predictions)}
     shown = model._class_order() if probabilities else [] if ranked_by is None else [ranked_by]
-    chances = {"confidence": outputs[np.arange(len(answers)), answers]}
+    chances = {"confidence": outputs[np.arange(len(predictions)), predictions]}
     chances |= {f"p({model.target_.values[x]})": outputs[:, x] for x in shown}
-    return {"prediction": model._labels(answers)} | {k: x.round(6) for k, x in chances.items()}
+    return {"prediction": model._labels(predictions)} | {k: x.round(6) for k, x in chances.items()}

@@ -1,25 +1,99 @@
-"""Corrected models: the old model, the pool of its corrections, and the limit on changes."""
+"""Corrected models: the old model or its given predictions, the pool, and the limit on changes."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.scoring.losses import COUNT_FLOOR, Loss
 from secondguess.core.scoring.objective import Objective
 from secondguess.ensembles.correction.changes import CLEARANCE, HALVINGS, mistake_costs
 from secondguess.ensembles.correction.classifier import DOUBT, CorrectedClassifier
 from secondguess.ensembles.correction.members import RETRAIN
 from secondguess.ensembles.correction.model import CorrectedModel
-from secondguess.ensembles.correction.old_model import OldModel
+from secondguess.ensembles.correction.old_model import OldModel, _AuditedModel
 from secondguess.ensembles.correction.regressor import CorrectedRegressor
-from secondguess.external.models import GivenClasses, OutsideModel
+from secondguess.external.models import MARGIN, GivenClasses, GivenNumbers, OutsideModel
+from secondguess.runtime.errors import DataError
 from secondguess.storage.onnx import ops
-from secondguess.storage.onnx.converters import adjustments, given_answers
+from secondguess.storage.onnx.converters import adjustments
 from secondguess.storage.onnx.dispatch import convert, decide, outputs, predictions
 from secondguess.storage.onnx.preparer import prepared
 from secondguess.storage.onnx.rows import Rows
 from secondguess.storage.onnx.tensor import Tensor, as_tensor
 from secondguess.table.schema import Column
+
+
+def old_model_not_ours(name: str) -> DataError:
+    return DataError(
+        f"The model corrects {name}, which is not one of secondguess's models, so it cannot be "
+        "exported. Put that model's predictions in columns, and correct those: correct(None, X, y, "
+        "probabilities=[...]), or predicted=... for classes or numbers. The file then takes those "
+        "columns as inputs too."
+    )
+
+
+@convert.register
+def _audited_model(model: _AuditedModel, rows: Rows) -> Tensor:
+    if not isinstance(model.estimator_, TableClassifier):
+        raise old_model_not_ours(type(model.estimator_).__name__)
+    frozen = model.estimator_
+    declared = outputs(frozen, rows.matching(frozen))
+    ranked = _prediction_first(declared, predictions(frozen, declared))[:, frozen._class_order()]
+    return ops.spread_columns(ranked, model.class_codes_, len(model.target_.values))
+
+
+@convert.register
+def _given_numbers(model: GivenNumbers, rows: Rows) -> Tensor:
+    return ops.fill_missing(rows.cells[:, [model.predicted]], model.mean_)
+
+
+@convert.register
+def _given_classes(model: GivenClasses, rows: Rows) -> Tensor:
+    if model.predicted is None:
+        return _or_even(given_probabilities(model, rows))
+    codes = _given_codes(model, rows, model.predicted)
+    if not model.probabilities:
+        return _or_even(ops.one_hot(codes, len(model.target_.values)))
+    given = _or_even(given_probabilities(model, rows))
+    return _prediction_first(given, ops.where(codes < 0, given.argmax(1), codes))
+
+
+def given_probabilities(model: GivenClasses, rows: Rows) -> Tensor:
+    """With 0 for one that is missing or negative."""
+    positions, n_classes = np.array(model.probabilities), len(model.target_.values)
+    classes = np.flatnonzero(positions >= 0)
+    given = ops.spread_columns(rows.cells[:, positions[classes]], classes, n_classes)
+    if model.remainder is not None:
+        left = 1 - ops.sum_in_order(given, 1)[:, None]
+        given = ops.where(np.arange(n_classes) == model.remainder, left, given)
+    return ops.where(given > 0, given, 0)
+
+
+def _or_even(given: Tensor) -> Tensor:
+    return ops.normalized(ops.where(given.max(1, keepdims=True) > 0, given, 1))
+
+
+def _given_codes(model: GivenClasses, rows: Rows, position: int) -> Tensor:
+    """-1 for a missing value, and for a label that is no class."""
+    column, target = rows.schema[position], model.target_
+    if column.is_nominal:
+        return ops.take(np.append(target.codes_of(column.values), -1), rows.codes([position])[:, 0])
+    numbers = [0.0, 1.0]  # They may stand for false and true.
+    for label in target.values:
+        with suppress(TypeError, ValueError):
+            numbers.append(float(label))
+    codes = target.codes_of([int(x) if x.is_integer() else x for x in numbers])
+    is_number = rows.cells[:, [position]].equals(numbers).astype(np.int64)
+    return (is_number * (codes + 1)).max(1) - 1
+
+
+def _prediction_first(probabilities: Tensor, predicted: Tensor) -> Tensor:
+    is_predicted = predicted[:, None].equals(np.arange(probabilities.shape[1]))
+    highest = probabilities.max(1, keepdims=True)
+    raised = ops.normalized(ops.where(is_predicted, highest + MARGIN, probabilities))
+    return ops.where(probabilities.argmax(1).equals(predicted)[:, None], probabilities, raised)
 
 
 @convert.register
@@ -54,7 +128,7 @@ def _old_predictions(
     """The twin of ``old.predict``."""
     model = old.model
     if isinstance(model, OutsideModel):
-        raise given_answers.old_model_not_ours(model._name)
+        raise old_model_not_ours(model._name)
     rows = rows.select(old.columns)
     pairs = zip(rows.schema, old.positions, strict=True)
     named = tuple(replace(column, name=model.schema_[at].name) for column, at in pairs)
@@ -68,7 +142,7 @@ def _old_predictions(
     if not model._has_probabilities:
         return own, None
     if isinstance(model, GivenClasses):  # Without its predicted class raised to the top.
-        stated = given_answers.given_probabilities(model, rows)
+        stated = given_probabilities(model, rows)
         given = ops.normalized(ops.where(stated.max(1, keepdims=True) > 0, stated, given))
     known = np.flatnonzero(codes >= 0)
     return own, ops.spread_columns(given[:, known], codes[known], len(target.values))
