@@ -111,12 +111,15 @@ def test_a_row_written_as_the_file_is_moved_goes_to_the_new_one(path, monkeypatc
 
 @pytest.mark.parametrize("n_copied", [0, 70, 2 * len(line(0)), 4 * len(line(0))])
 @pytest.mark.parametrize("n_later", [0, 1])
-def test_what_a_copy_lacks_is_written_again(path, n_copied, n_later):
+@pytest.mark.parametrize(("suffix", "pack"), [("1", bytes), ("1.gz", gzip.compress)])
+def test_what_a_copy_lacks_is_written_again(path, n_copied, n_later, suffix, pack):
     path.with_name("log.jsonl.2").write_bytes(line(9) * 9)
     with closing(LogFile(path)) as log:
         log.append(line(0))
         log.append(line(1) + line(2) + line(3))
-        path.with_name("log.jsonl.1").write_bytes(copy := path.read_bytes()[:n_copied])
+        path.with_name(f"log.jsonl.{suffix}").write_bytes(
+            pack(copy := path.read_bytes()[:n_copied])
+        )
         os.truncate(path, 0)
         log.append(line(4) * n_later)
     assert ids_in(copy, path.read_bytes()) == list(range(4 + n_later))

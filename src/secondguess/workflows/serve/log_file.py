@@ -1,9 +1,11 @@
 """The log's file: private, of whole lines, and found by its name however it is rotated."""
 
+import gzip
 import os
 import stat
 import threading
 import time
+import zlib
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +20,7 @@ _BLOCK = 2**16
 # So much of the latest lines is kept, in case they came between a copy and a truncation.
 _RECENT_BYTES = 2_000_000
 _COPY_SECONDS = 30
+_GZIP_SIZES = 2**32  # It records a size modulo this.
 
 
 class LogFile:
@@ -162,18 +165,27 @@ class LogFile:
 
     def _sizes_of_copies(self) -> Iterator[int]:
         """Of new files that are named like the log, and start with the bytes that it did."""
-        for path in self._path.parent.iterdir():
-            if path.name.startswith(self._path.stem) and path != self._path:
-                with suppress(OSError):
-                    status = path.stat()
-                    is_new = time.time() - status.st_mtime < _COPY_SECONDS
-                    if is_new and path.is_file() and self._is_copy(path):
-                        yield status.st_size
+        log = self._path
+        names = {x.name.removesuffix(".gz") for x in log.parent.iterdir() if x.is_file()}
+        for name in (x for x in names if x.startswith(log.stem) and x != log.name):
+            with suppress(OSError, EOFError, zlib.error):
+                head, size, changed = _read_copy(log.with_name(name))
+                is_alike = head.startswith(self._head) or self._head.startswith(head)
+                is_new = time.time() - changed < _COPY_SECONDS
+                if is_alike and is_new and (head or name.startswith(log.name)):
+                    yield size + max(round((self._end - size) / _GZIP_SIZES), 0) * _GZIP_SIZES
 
-    def _is_copy(self, path: Path) -> bool:
-        if not (head := _head(path)):
-            return path.name.startswith(self._path.name)
-        return head.startswith(self._head) or self._head.startswith(head)
+
+def _read_copy(path: Path) -> tuple[bytes, int, float]:
+    """Its first bytes, size and time. Once the plain file is gone, a compressed one is whole."""
+    try:
+        status = path.stat()
+        return _head(path), status.st_size, status.st_mtime
+    except FileNotFoundError:
+        with (packed := Path(f"{path}.gz")).open("rb") as file:
+            head = gzip.GzipFile(fileobj=file).read(_BLOCK)
+            file.seek(-4, os.SEEK_END)
+            return head, int.from_bytes(file.read(), "little"), packed.stat().st_mtime
 
 
 def _open_privately(path: str, flags: int) -> int:
