@@ -200,3 +200,70 @@ def test_fit_file_remembers_how_the_file_was_spelled(tmp_path):
     model = sg.NaiveBayesClassifier().fit_file(path, "y", missing="-999")
     found = model.predict_proba(TEXT | {"count": -999})
     np.testing.assert_allclose(found, model.predict_proba(TYPED | {"count": None}))
+
+
+@pytest.fixture(scope="module")
+def with_units():
+    random = np.random.default_rng(0)
+    engine, fans, minutes, price = random.integers(1, 900, (4, 200))
+    cells = {
+        "engine": [f"{x} CC" for x in engine],
+        "fans": [f"{x}k" for x in fans],
+        "trip": [f"{x // 60}h {x % 60}m" for x in minutes],
+        "price": [f"${x}" for x in price],
+        "y": engine + 2 * fans + 3 * minutes + price + 0.5,
+    }
+    return sg.train(as_csv(pd.DataFrame(cells)), "y", model="linear", n_jobs=1).model
+
+
+@pytest.mark.parametrize("door", DOORS)
+def test_units_are_those_of_training_through_every_door(with_units, door):
+    row = {"engine": "500cc", "fans": "0.3M", "trip": "45m", "price": "$10"}
+    assert DOORS[door](with_units, [row])[0] == pytest.approx(500 + 600 + 135 + 10, rel=0.01)
+    for other in ({"engine": "2 L"}, {"fans": "3 kg"}, {"price": "€10"}):
+        with pytest.raises(Exception, match=next(iter(other.values()))):
+            DOORS[door](with_units, [row | other])
+
+
+def calls(zones, start="2024-01-01", days=300, seed=0):
+    """Times as text, and whether each is in its own place's office hours."""
+    random = np.random.default_rng(seed)
+    utc = pd.Timestamp(start, tz="UTC") + pd.to_timedelta(random.integers(0, days * 24, 400), "h")
+    local = [x.tz_convert(zone) for x, zone in zip(utc, random.choice(zones, 400), strict=True)]
+    return pd.DataFrame({"at": list(map(str, local)), "y": [9 <= x.hour < 17 for x in local]})
+
+
+NEW_YORK = ["America/New_York"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (calls(NEW_YORK), calls(NEW_YORK, "2025-01-01")),
+        (calls(NEW_YORK, "2024-05-01", 100), calls(NEW_YORK, "2024-10-01", 100)),
+        (calls([*NEW_YORK, "Asia/Tokyo"]), calls(["Asia/Dubai", "UTC"], seed=1)),
+    ],
+    ids=["one place", "another season", "many places"],
+)
+@pytest.mark.parametrize("through", [as_csv, lambda x: x, lambda x: sg.read_table(as_csv(x))])
+def test_hours_are_local_through_every_door(old, new, through):
+    model = sg.train(through(old), "y", model="c45", n_jobs=1).model
+    rows, right = new[["at"]][:12].to_dict("records"), new["y"][:12].tolist()
+    for door in DOORS.values():
+        assert list(door(model, rows)) == right
+    assert [model.predict({"at": pd.Timestamp(x["at"])})[0] for x in rows] == right
+    assert model.score(sg.read_table(as_csv(new), like=model), new["y"]) == 1
+    assert model.score(sg.read_table(as_csv(new)), new["y"]) == 1
+
+
+def test_times_in_utc_are_moved_to_the_zone_of_training_in_onnx_too():
+    require_onnx()
+    from onnx_support import exported
+
+    model = sg.train(as_csv(calls(NEW_YORK)), "y", model="c45", n_jobs=1).model
+    new = calls(NEW_YORK, "2031-01-01", seed=1)
+    utc = pd.to_datetime(new["at"], utc=True)
+    assert model.score(utc.dt.strftime("%FT%TZ").to_frame(), new["y"]) == 1
+    seconds = np.array([x.timestamp() for x in utc])
+    chances = exported(model).run(["probabilities"], {"at": seconds})[0]
+    assert chances.argmax(axis=1).tolist() == new["y"].tolist()

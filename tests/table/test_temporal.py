@@ -116,7 +116,7 @@ def test_a_zone_may_change_but_not_go(form, tmp_path):
     for holder in FORMS.values():
         assert zoned.score(holder(TIMES.dt.tz_convert("Asia/Tokyo")), AT_WORK) == 1
         assert naive.score(holder(CLOCK), AT_WORK) == 1
-        with pytest.raises(sg.DataError, match=r"had the time zone .* but here it has none"):
+        with pytest.raises(sg.DataError, match=r"but here it has none|has no time zone"):
             zoned.predict(holder(CLOCK))
 
 
@@ -126,7 +126,7 @@ def test_a_zone_that_training_lacked_is_moved_to_utc_with_a_warning(form, caplog
     for holder in FORMS.values():
         caplog.clear()
         assert model.score(holder(TIMES), AT_WORK) == 1
-        assert "had no time zone in training" in caplog.text
+        assert "moved to UTC" in caplog.text
 
 
 def test_a_file_with_offsets_matches_a_frame_with_a_zone(tmp_path):
@@ -142,3 +142,9 @@ def test_a_series_with_a_zone_is_laid_out_in_utc():
     zoned, naive = (make_timeline(frame, "x") for frame in (series, in_utc))
     assert zoned.steps.equals(naive.steps)
     np.testing.assert_array_equal(zoned.frequency.times(np.arange(200)), in_utc["t"].to_numpy())
+
+
+def test_a_series_of_days_is_laid_out_in_local_ones():
+    days = pd.date_range("2024-03-01", periods=60, tz="Europe/Berlin")
+    timeline = make_timeline(pd.DataFrame({"t": days, "x": np.arange(60) % 7}), "x")
+    np.testing.assert_array_equal(timeline.frequency.times(np.arange(60)), days.tz_localize(None))

@@ -23,6 +23,7 @@ class ColumnSpec(NamedTuple):
     time_zone: str | None = None  # empty if the times in training had none
     codes: Mapping[Any, int] = MappingProxyType({})  # of the values
     may_stay_text: bool = False  # whether text that cannot be read as its kind is no error
+    is_target: bool = False
 
     @property
     def is_trained(self) -> bool:
@@ -73,6 +74,10 @@ def _from_settings(names: Sequence[str], settings: ReadSettings, file: str) -> l
         expected[position] = ColumnSpec(names[position], "nominal")
     for position in numeric:
         expected[position] = ColumnSpec(names[position], "numeric", "as --numeric requires")
+    used = [position for position, known in enumerate(expected) if known.kind != "verbatim"]
+    target = used[-1] if settings.target == -1 and used else index.find(str(settings.target))
+    if settings.target is not None and target >= 0:
+        expected[target] = expected[target]._replace(is_target=True)
     return expected
 
 
@@ -93,5 +98,6 @@ def _from_model(names: Sequence[str], like: Signature) -> list[ColumnSpec]:
     for column, position in zip(columns, positions, strict=True):
         if position < 0 or (like.schema.named and column.name != names[position] in exact):
             continue
-        expected[position] = trained_spec(column, like.conventions)
+        known = trained_spec(column, like.conventions)
+        expected[position] = known._replace(is_target=column is like.target)
     return expected

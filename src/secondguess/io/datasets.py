@@ -13,7 +13,7 @@ from secondguess.io.cells.numbers import narrowed
 from secondguess.io.settings import Conventions, ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.io.sources import source_name
-from secondguess.io.typed_cells import conform_given_frame, with_zones
+from secondguess.io.typed_cells import conform_given_frame
 from secondguess.io.weight_columns import SAMPLING_WEIGHT, with_sampling_weights, with_weight_column
 from secondguess.runtime.errors import DataError, OptionError, counted, notice, suggestion
 from secondguess.runtime.python_names import argument_for
@@ -88,7 +88,9 @@ class Input:
         self.target: Any = y if np.isscalar(y) else None
         self._y: Any = None if np.isscalar(y) else y
         self.has_target, self._weights = y is not None, weights
-        self._settings = ReadSettings.of(**reading, ignored=self.drop, weight=weight)
+        self._settings = ReadSettings.of(
+            **reading, ignored=self.drop, weight=weight, target=self.target
+        )
         self.name, self._verbatim = "X", verbatim
         # Known once rows have been read.
         self.has_sampling_weights = False
@@ -116,7 +118,8 @@ class Input:
         if is_plain and self._y is not None and settings.weight is None:
             yield Dataset(source, self._y, self._weights, frame=source)
             return
-        takes_last = needs_target and not self.has_target
+        if takes_last := needs_target and not self.has_target:
+            settings = replace(settings, target=-1)
         for read in self._readings(settings, None, whole, takes_last):
             frame, y = read.frame, self._y
             dropped = self.columns(frame, self.drop)
@@ -135,7 +138,7 @@ class Input:
                     named = list(X)[-1:]
                     notice(f"The target is the last column, {named[0]!r}. {_CHOOSE_ANOTHER}")
             y = _whole_if_possible(frame[named[0]]) if named else y
-            X = with_zones(X.drop(columns=named), read.conventions)
+            X = X.drop(columns=named)
             signature = Signature(
                 conventions=read.conventions,
                 left_out=tuple(map(str, dropped)),
@@ -207,7 +210,7 @@ class Input:
                 found = replace(found, left_out=tuple(dict.fromkeys([*like.left_out, *dropped])))
                 unused = LabelIndex([*found.left_out, like.group_column, like.weight_column])
                 new = [x for x in rest if x not in X and unused.find(x) < 0]
-                X = pd.concat([X, with_zones(rest[new], read.conventions)], axis=1) if new else X
+                X = pd.concat([X, rest[new]], axis=1) if new else X
                 found = found.extended(list(map(str, new)), read.conventions)
             yield Dataset(X, y, read.weights, found, frame, read.kept)
 

@@ -108,7 +108,7 @@ class FileParts:
         is_path = isinstance(path, str | os.PathLike) and path != "-"
         if not is_path or Path(path).is_fifo():
             raise OptionError("The rows are read twice, so give a file's path and not a stream.")
-        self.path, self.target, self.settings = path, target, settings
+        self.path, self.target, self.settings = path, target, replace(settings, target=target)
         self._was_read, self.signature = False, Signature()
 
     def __iter__(self) -> Iterator[Part]:

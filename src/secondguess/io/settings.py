@@ -30,6 +30,7 @@ class ReadSettings:
     ignored: tuple[str, ...] = ()
     weight: str | None = None  # the column of row weights, which is read as numbers
     keep: tuple[str, ...] = ()
+    target: str | int | None = None  # -1 for the last column that is not ignored
     # Columns that a model does not take, and that are read afresh beside its own. True: all.
     others: tuple[str, ...] | bool = False
 
@@ -63,8 +64,9 @@ class Conventions:
     # Columns with percent signs.
     percentages: tuple[str, ...] = field(default=(), metadata=_BY_COLUMN)
     durations: tuple[str, ...] = field(default=(), metadata=_BY_COLUMN)
-    # Columns with times moved to UTC from other zones.
-    utc_offsets: tuple[str, ...] = field(default=(), metadata=_BY_COLUMN)
+    units: dict[str, str] = field(default_factory=dict, metadata=_BY_COLUMN)
+    currencies: dict[str, str] = field(default_factory=dict, metadata=_BY_COLUMN)
+    clocks: dict[str, str] = field(default_factory=dict, metadata=_BY_COLUMN)  # See cells/zones.py.
     century_start: str | None = None  # the earliest day that a two-digit year can mean
     quotes: bool | None = None
     notes: tuple[str, ...] = ()  # the lines that the user had skipped under the table
@@ -81,4 +83,13 @@ class Conventions:
             },
         ),
         Upgrade("found_markers", rename={"gap_words": "found_markers"}),
+        Upgrade(
+            "units_and_clocks",
+            add={
+                "units": lambda old: {},
+                "currencies": lambda old: {},
+                "clocks": lambda old: dict.fromkeys(old["utc_offsets"], "Etc/UTC"),
+            },
+            remove=("utc_offsets",),
+        ),
     ]

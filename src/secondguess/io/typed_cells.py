@@ -26,6 +26,7 @@ from secondguess.io.cells.text_column import (
     TextColumn,
     shown,
 )
+from secondguess.io.cells.zones import MANY_ZONES, moves_times, on_clock
 from secondguess.io.column_specs import ColumnSpec, column_specs, trained_spec
 from secondguess.io.formats.arrow_types import decimals_as_numbers
 from secondguess.io.settings import Conventions, ReadSettings
@@ -43,6 +44,8 @@ _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
 # Numbers, dates and durations have a digit near their start, and are short.
 _MAY_HAVE_TYPE = re.compile(r".{0,24}\d.{0,40}", re.DOTALL)
 _CELLS_TRIED = 100
+# In ``DataFrame.attrs``: what a model of that frame must know to read files like its own.
+SPELLING = "secondguess"
 _OF_KIND = {"numeric": "iufm", "date": "M", "duration": "m"}
 
 
@@ -67,7 +70,7 @@ class CellReader:
         others = (*known.found_markers, *MISSING_MARKERS, *SPREADSHEET_ERRORS, *TRUTHS)
         self._special = self._markers | set(map(loose_spelling, others))
         self._specs: dict[str, ColumnSpec] = {}
-        marks = known.decimal_marks
+        marks, self._clocks, self._units = known.decimal_marks, known.clocks, known.units
         self._not_plain = {*known.percentages, *(name for name in marks if marks[name] == ",")}
 
     def __call__(self, columns: Sequence[Column], cells: Sequence[Any]) -> list[Any]:
@@ -91,7 +94,7 @@ class CellReader:
             if isinstance(given, list):
                 codes, labels = None, given
             elif given.dtype.kind in _OF_KIND.get(str(known.kind), ""):
-                read[position] = self.without_markers(given)
+                read[position] = self.typed(given, known.name)
                 continue
             else:
                 codes, labels = factorize(given)
@@ -123,8 +126,15 @@ class CellReader:
             read[position] = labels if codes is None else Factorized.of(codes, labels)
         return read
 
-    def without_markers(self, array: Any) -> Any:
-        """For an array of numbers, dates or durations."""
+    def typed(self, array: Any, name: str) -> Any:
+        """An array of numbers, dates or durations, without markers and on the clock of training."""
+        array = self._without_markers(array)
+        if not (getattr(array.dtype, "tz", None) and moves_times(self._clocks.get(name))):
+            return array
+        local, utc = (np.asarray(x) for x in (array.tz_localize(None), array.tz_convert(None)))
+        return on_clock(local, temporal.span_seconds(local - utc), self._clocks[name])
+
+    def _without_markers(self, array: Any) -> Any:
         if array.dtype.kind in "iuf" and self.marked_numbers:
             marked = np.isin(pd.Series(array).to_numpy(float, na_value=np.nan), self.marked_numbers)
         elif array.dtype.kind == "M" and self._dates:
@@ -139,7 +149,8 @@ class CellReader:
             if known.kind == "nominal":
                 if cell in known.codes and not self._settings.missing:
                     return False
-                return cell[:1] == "'" or loose_spelling(cell) in self._special
+                is_spelled = cell[:1] == "'" or known.name in self._units
+                return is_spelled or loose_spelling(cell) in self._special
             is_plain = known.kind == "numeric" and known.name not in self._not_plain
             if not (is_plain and not self._settings.decimal and _PLAIN_NUMBER.fullmatch(cell)):
                 return True
@@ -160,6 +171,8 @@ class CellReader:
             )
             return cell == cell and (is_marker or known.kind == "date")
         elif isinstance(cell, temporal.MOMENTS):
+            if getattr(cell, "tzinfo", None) and moves_times(self._clocks.get(known.name)):
+                return True
             return bool(self._dates) and str(cell).removesuffix(" 00:00:00") in self._markers
         return bool(self._markers) and loose_spelling(cell) in self._markers
 
@@ -186,12 +199,21 @@ def conform(
         name, kind = str(label), series.dtype.kind
         if kind == "m" or (not known.kind and infer_dtype(series) in ("time", "timedelta")):
             converter.kinds[known.name] = "duration"
-        if name in untyped or _is_of_other_kind(series, known, converter.is_file):
+        if (
+            name in untyped
+            or _mixes_zones(series, known)
+            or _is_of_other_kind(series, known, converter.is_file)
+        ):
             by_text[position] = converter.text(name, _spell(series), place), known
         elif known.kind is None and (cells := _typed_text(series, place, converter)):
             by_text[position] = cells, known._replace(may_stay_text=name not in converter.kinds)
         elif kind in "iufmM":
-            if (array := reader.without_markers(given := series_array(series))) is not given:
+            given = series_array(series)
+            if not known.is_trained and (
+                zone := temporal.zone_name(getattr(given.dtype, "tz", None))
+            ):
+                converter.dates.clocks.setdefault(known.name, zone)
+            if (array := reader.typed(given, known.name)) is not given:
                 changed[position] = series = pd.Series(array)
             if converter.is_file and kind == "f" and (infinite := np.isinf(series)).any():
                 raise DataError(
@@ -233,17 +255,14 @@ def conform_given_frame(
     converter = ColumnConverter(settings, trained, None, is_file=False, has_options=has_options)
     if target is not None and (position := LabelIndex(names).find(str(target))) >= 0:
         converter.kinds[names[position]] = "nominal"
+    if not like:
+        noted = frame.attrs.get(SPELLING, {})
+        units = noted.get("units", {})
+        converter.units = {x: units[x] for x in units if x in frame.select_dtypes("number")}
+        converter.dates.clocks |= dict.fromkeys(noted.get("local times", ()), MANY_ZONES)
     expected = column_specs(names, settings, like, "X")
     frame = conform(frame, expected, converter, lambda row: f"X, row {row + 1}")
     return frame, converter.conventions(names, header=True)
-
-
-def with_zones(frame: pd.DataFrame, conventions: Conventions) -> pd.DataFrame:
-    """Times that were moved to UTC say so, and new rows may then have any zone."""
-    moved = [name for name in frame if name in conventions.utc_offsets]
-    return (
-        frame.assign(**{x: pd.to_datetime(frame[x], utc=True) for x in moved}) if moved else frame
-    )
 
 
 def encode_for_training(X: Any, verbatim: bool = False) -> tuple[Table, Signature]:
@@ -251,7 +270,7 @@ def encode_for_training(X: Any, verbatim: bool = False) -> tuple[Table, Signatur
     if verbatim or not is_frame(X):
         return encode(X, verbatim=verbatim), Signature(verbatim=verbatim)
     frame, conventions = conform_given_frame(as_pandas(X), None, None)
-    return encode(with_zones(frame, conventions)), Signature(conventions=conventions)
+    return encode(frame), Signature(conventions=conventions)
 
 
 def _is_of_other_kind(series: pd.Series, known: ColumnSpec, is_file: bool) -> bool:
@@ -264,6 +283,12 @@ def _is_of_other_kind(series: pd.Series, known: ColumnSpec, is_file: bool) -> bo
     if known.kind == "nominal":
         return kind in "iufmM"
     return kind in "biufmM" and kind not in _OF_KIND.get(known.kind, "")
+
+
+def _mixes_zones(series: pd.Series, known: ColumnSpec) -> bool:
+    if known.kind or series.dtype != object or infer_dtype(series) != "datetime":
+        return False
+    return len(temporal.zones_of(series.dropna()) - {""}) > 1
 
 
 def _typed_text(series: pd.Series, place: Place, converter: ColumnConverter) -> TextColumn | None:
@@ -291,6 +316,8 @@ def _as_series(cells: Factorized, given: Any, known: ColumnSpec) -> pd.Series:
     labels = cells.labels
     if known.kind == "numeric":
         labels = [float(x) if isinstance(x, str) else x for x in labels]
+    if known.kind == "nominal":  # Arrow's strings would reserve their mean length for every row.
+        return pd.Series(np.array([*labels, np.nan], object)[cells.codes]).infer_objects()
     # A label is given its type once, and not for each row.
     labels = pd.Series(labels, dtype=object if labels else float).infer_objects()
     return labels.reindex(cells.codes)

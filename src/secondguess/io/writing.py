@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from secondguess.io.cells.text_column import expanded
 from secondguess.io.formulas import escape, escape_for_workbook
 from secondguess.runtime.atomic import replacing
 from secondguess.runtime.errors import DataError, OptionError, listing
@@ -82,6 +83,9 @@ def spell(column: pd.Series | pd.Index) -> pa.Array:
         return texts
     if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "m":
         column = column.astype(column.dtype.numpy_dtype)  # pandas 2 would write "9 microseconds".
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        labels = pa.concat_arrays([spell(column.dtype.categories), pa.nulls(1, pa.large_string())])
+        return expanded(labels, column.array.codes.astype(np.intp) % len(labels))
     try:
         strings = column.astype("string[pyarrow]")
     except (NotImplementedError, OverflowError, pd.errors.OutOfBoundsDatetime):
@@ -107,7 +111,7 @@ def _cells(column: pd.Series) -> pa.Array:
     if column.dtype.kind in "iuf" and not np.isinf(column).any():
         return texts
     pooled = texts.dictionary_encode()
-    return _quoted(pooled.dictionary).take(pooled.indices)
+    return expanded(_quoted(pooled.dictionary), pooled.indices.to_numpy())
 
 
 def _quoted(texts: pa.Array) -> pa.Array:

@@ -72,11 +72,11 @@ def encode_column(column: Column, raw: Any, verbatim: bool = False) -> tuple[Col
     if column.kind == "date" and _holds_moments(raw):
         seconds = temporal.epoch_seconds(raw)
         if not np.isnan(seconds).all():
-            temporal.check_zones(column, {_zone_of(raw)})
+            temporal.check_zones(column.name, column.time_zone, {_zone_of(raw)})
         return column, seconds
     codes, labels = factorize(raw)
     if column.time_zone is not None:
-        temporal.check_zones(column, temporal.zones_of(labels))
+        temporal.check_zones(column.name, column.time_zone, temporal.zones_of(labels))
     if not column.is_nominal:
         parse = _parse_dates if column.kind == "date" else _parse_numbers
         return column, by_row(parse(column.name, labels), codes)

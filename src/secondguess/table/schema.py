@@ -12,6 +12,7 @@ from secondguess.runtime.derived import derived
 from secondguess.runtime.errors import DataError, listing, suggestion
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.labels import LabelIndex, ValueIndex
+from secondguess.table.temporal import utc_offsets
 
 Kind = Literal["numeric", "nominal", "date"]
 
@@ -56,6 +57,7 @@ class Column:
         if self.is_nominal:
             return str(self.values[int(cell)])
         if self.kind == "date":
+            cell += utc_offsets(np.array([cell]), self.time_zone)[0]
             return str(np.datetime64(round(cell), "s")).removesuffix("T00:00:00").replace("T", " ")
         return f"{cell:.0f}" if 1e5 <= abs(cell) < 1e15 else f"{cell:.6g}"
 

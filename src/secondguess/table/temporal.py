@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,14 @@ import pandas as pd
 
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, notice
-from secondguess.table.schema import Column
 
 MOMENTS = date | np.datetime64 | pd.Period
 # A time of day is the span since midnight.
 SPANS = timedelta | np.timedelta64 | time
 # About 290,000 years, all that microseconds can count. Databases store "infinity" further out.
 _FARTHEST = 9.2e12
+# From 1902 to 2100. Further out, a zone's clocks are taken to stand as they do at these ends.
+ZONE_SPAN = (-2_145_916_800.0, 4_102_444_800.0)
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+ ?(Z|[-+]\d\d(?::?\d\d)?)?)?")
 _UTC = re.compile(r"(?:Etc/)?(?:UTC|GMT)|Z|tzutc\(\)|[-+]00(?::?00)?")
 
@@ -79,6 +80,14 @@ def in_zone(utc: np.ndarray, zone: str | None) -> Any:
     return moments.array
 
 
+def utc_offsets(seconds: Floats, zone: str | None) -> Floats:
+    """How many seconds a zone's clocks were ahead of UTC at these times."""
+    if zone in (None, "", "UTC"):
+        return np.zeros(len(seconds))
+    utc = np.floor(np.nan_to_num(seconds).clip(*ZONE_SPAN)).astype("datetime64[s]")
+    return span_seconds(np.asarray(in_zone(utc, zone).tz_localize(None)) - utc)
+
+
 def zones_of(labels: Iterable[Any]) -> set[str]:
     """The time zones of those labels that are dates, or ISO text. No zone is the empty string."""
     zones = set()
@@ -91,7 +100,11 @@ def zones_of(labels: Iterable[Any]) -> set[str]:
 
 
 def zone_name(zone: Any) -> str:
-    return "UTC" if _UTC.fullmatch(name := "" if zone is None else str(zone)) else name
+    """One that pandas can find it by, whichever library made the zone."""
+    if isinstance(zone, tzinfo) and (fixed := zone.utcoffset(None)) is not None:
+        zone = timezone(fixed)
+    name = re.sub(r"tzfile\('(?:.*zoneinfo/)?(.+)'\)", r"\1", "" if zone is None else str(zone))
+    return "UTC" if _UTC.fullmatch(name) else name
 
 
 def common_zone(zones: set[str]) -> str | None:
@@ -99,18 +112,18 @@ def common_zone(zones: set[str]) -> str | None:
     return None if not zones or ("" in zones and len(zones) > 1) else min(zones)
 
 
-def check_zones(column: Column, zones: set[str]) -> None:
+def check_zones(name: str, trained: str | None, zones: set[str]) -> None:
     """A time without a zone may be a local one or one in UTC, so it is refused, not guessed."""
-    if column.time_zone not in (None, "", "UTC") and "" in zones:
+    if trained not in (None, "", "UTC") and "" in zones:
         raise DataError(
-            f"Column {column.name!r} had the time zone {column.time_zone} in training, but here it "
-            f"has none. Say which clock it shows, as with .dt.tz_localize({column.time_zone!r}) or "
+            f"Column {name!r} had the time zone {trained} in training, but here it "
+            f"has none. Say which clock it shows, as with .dt.tz_localize({trained!r}) or "
             ".dt.tz_localize('UTC'), or write each time with its offset."
         )
-    if column.time_zone == "" and (gained := zones - {"", "UTC"}):
+    if trained == "" and (gained := zones - {"", "UTC"}):
         # Not an error, since ``read_table`` and most databases give UTC with no zone.
         notice(
-            f"Warning: column {column.name!r} had no time zone in training, but here it has "
+            f"Warning: column {name!r} had no time zone in training, but here it has "
             f"{min(gained)}, so it is moved to UTC. If training had local times, that shifts the "
             "hours: remove the zone, as with .dt.tz_localize(None)."
         )

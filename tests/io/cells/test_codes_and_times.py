@@ -98,3 +98,25 @@ def test_booleans_and_bits_stand_for_each_other(saved, trained_on, trained, new,
     assert (
         read_file(saved(table(flag=new)), ReadSettings(), like).frame["flag"].tolist() == expected
     )
+
+
+@pytest.mark.parametrize("padded", ["007.1", "038.11", "00.5", "042,0"])
+@pytest.mark.parametrize("n_rows", [3, 12_000])
+def test_a_leading_zero_makes_codes_of_fractions(read, caplog, padded, n_rows):
+    cells = [*(f"{100 + n}.10" for n in range(n_rows)), padded]
+    assert read(table(a=cells, b=cells))["a"] == cells
+    assert f"{padded!r}, a code" in caplog.text
+
+
+def test_numbers_that_differ_by_last_zeros_are_pointed_out(read, caplog):
+    assert read(table(a=["0.50", "3.10", "0.05"], b="xyz"))["a"] == [0.5, 3.1, 0.05]
+    assert not caplog.text
+    read(table(a=["3.1", "3.10", "3.9"], b="xyz"))
+    assert "'3.10', and also that without its last zeros" in caplog.text
+
+
+def test_the_days_of_a_month_are_no_years(read):
+    days = [f"Jan-{day:02}" for day in range(1, 32)]
+    assert read(table(a=days, b=days))["a"] == days
+    months = read(table(a=["Jan-01", "Dec-85", "Mar-30"], b="xyz"))["a"]
+    assert [(x.year, x.month) for x in months] == [(2001, 1), (1985, 12), (2030, 3)]

@@ -90,8 +90,6 @@ def test_a_word_that_is_common_among_numbers_is_reported_too(read):
 
 
 def test_numbers_that_stay_words_get_a_notice(read, caplog):
-    read(one_column([f"{n} kg" for n in range(20)]))
-    assert "holds '0 kg', so it is read as categories" in caplog.text
     read(one_column([*MEASURES, "007"]))
     assert "line 42: column 'x' holds '007', a code" in caplog.text
     read(one_column(["Male", "male"]))
@@ -139,9 +137,20 @@ def test_a_mark_that_could_mean_either_is_settled_or_refused(read, caplog):
                 *["January 31, 2024", "Jan 31, 24", "Wed, 31st Jan 2024", "2024年1月31日"],
             ]
         ),
-        *((cell, "2024-02-01") for cell in ["2024-02", "2/2024", "Feb 2024"]),
+        *(
+            (cell, "2024-02-01")
+            for cell in [
+                "2024-02",
+                "2/2024",
+                "Feb 2024",
+                "Feb-24",
+                "Feb '24",
+                "FEB2024",
+                "2024-Feb",
+            ]
+        ),
         ("1/31/2024 12:05 AM", "2024-01-31 00:05"),
-        ("2024-01-31T23:30:15.5-01:00", "2024-02-01 00:30:15.5"),
+        ("2024-01-31T23:30:15.5-01:00", "2024-01-31 23:30:15.5-01:00"),
     ],
 )
 def test_date_spellings(read, cell, moment):

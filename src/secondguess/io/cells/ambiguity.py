@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from secondguess.io.cells.text_column import TextColumn
-from secondguess.runtime.arrays import Mask
+from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.errors import DataError
 
 
@@ -16,7 +16,10 @@ class Candidates:
 
     cells: TextColumn
     values: dict[str, np.ndarray]
-    has_short_year: Mask | None = None  # for dates
+    currency: str = ""
+    # For dates, whose values are what their own clocks showed.
+    has_short_year: Mask | None = None
+    offsets: Floats | None = None
 
     @cached_property
     def is_read(self) -> Mask:
@@ -69,7 +72,7 @@ class Evidence:
 
     def suggest(self, name: str, remembered: str | None) -> str | None:
         """The one convention that training, this column or else the others indicate, if any."""
-        own = self.by_column[name]
+        own = self.by_column.get(name, set())
         found = own or self.anywhere
         if remembered:
             contradicted = own - {remembered} or (found and remembered not in found)

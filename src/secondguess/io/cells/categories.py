@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from secondguess.io.cells.text_column import SAMPLE_SIZE, TextColumn, shown, to_mask
+from secondguess.io.cells.text_column import SAMPLE_SIZE, TextColumn, expanded, shown, to_mask
 from secondguess.io.formulas import unescape
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import notice
@@ -27,7 +27,7 @@ def string_column(cells: TextColumn, absent: Mask, known: Iterable[Any] = ()) ->
         if not label.isascii() and normalize(label) not in labels:
             texts = pc.if_else(pc.equal(texts, normalize(label)), label, texts)
     texts = pc.if_else(absent, None, texts.cast(pa.large_string()))
-    return texts.take(cells.codes).to_pandas()
+    return expanded(texts, cells.codes).to_pandas()
 
 
 def verbatim(cells: TextColumn) -> pd.Series:

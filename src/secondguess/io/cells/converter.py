@@ -26,6 +26,7 @@ from secondguess.io.cells.text_column import (
     TextColumn,
     text_column,
 )
+from secondguess.io.cells.units import SHORTENED, count_units, without_unit
 from secondguess.io.column_specs import ColumnSpec
 from secondguess.io.settings import Conventions, ReadSettings
 from secondguess.runtime.errors import DataError, listing, notice
@@ -86,6 +87,7 @@ class ColumnConverter:
         self.missing = (*(remembered.missing if remembered else ()), *settings.missing)
         self.found_markers = remembered.found_markers if remembered else None
         self.kinds: dict[str, Kind] = {}
+        self.units: dict[str, str] = dict(remembered.units if remembered else {})
         self.numbers = NumberColumns(settings.decimal, remembered, separator)
         self.dates = DateColumns(settings.date_order, remembered)
         self._literal: set[str] = set()
@@ -129,19 +131,28 @@ class ColumnConverter:
             date_orders=dict(self.dates.orders.settled),
             percentages=tuple(sorted(self.numbers.percentages)),
             durations=tuple(name for name, kind in self.kinds.items() if kind == "duration"),
-            utc_offsets=tuple(sorted(self.dates.with_offsets)),
+            units=dict(self.units),
+            currencies=dict(self.numbers.currencies),
+            clocks=dict(self.dates.clocks),
             century_start=self.dates.century_start if self.dates.has_short_years else None,
         )
 
     def _parse(self, cells: TextColumn, known: ColumnSpec) -> Parsed:
         above = self.kinds.get(known.name, "empty")
         start = self.dates.century_start
-        if known.kind == "numeric" and self.remembered:
+        if known.kind in (None, "numeric") and (unit := self._unit(cells, known)):
+            reason = f"with {unit!r}, {known.reason or 'like the rest of the column'}"
+            column = parse_as(without_unit(cells, unit), "numeric", reason, start)._replace(
+                unit=unit
+            )
+        elif known.kind == "numeric" and self.remembered:
             column = self._parse_like_numbers(cells, known, self.remembered)
         elif known.kind:
+            if known.name in self.units:  # Its numbers became categories or classes.
+                cells = without_unit(cells, self.units[known.name])
             column = parse_as(booleans_like(cells, known.values), known.kind, known.reason, start)
         elif above == "empty":
-            column = infer(cells, start)
+            column = infer(cells, start, known.is_target)
             if column.kind == "nominal":
                 notify_of_similar_values(cells, cells.is_missing_number)
         else:
@@ -149,10 +160,26 @@ class ColumnConverter:
                 cells, above, "like the rest of the column", start, may_be_nominal=True
             )
         self.kinds[known.name] = column.kind
+        if column.unit and known.name not in self.units:
+            self.units[known.name] = column.unit
+            how = "in full" if column.unit == SHORTENED else "without the unit"
+            remark = f", so it is read as numbers, {how}. For categories, give --nominal."
+            self._notices.give(cells, cells.matching(r"\d\D+$") & ~cells.is_missing, remark)
         if column.readings:
             evidence = self.numbers.marks if column.kind == "numeric" else self.dates.orders
             evidence.note(known.name, set() if self._unrelated else column.readings.evidence)
         return column
+
+    def _unit(self, cells: TextColumn, known: ColumnSpec) -> str | None:
+        """That of earlier rows; or else the commonest, where the user asks for numbers."""
+        is_asked = known.kind == "numeric" and (known.is_target or not known.is_trained)
+        if known.name in self.units or not is_asked or known.name in self.kinds:
+            return self.units.get(known.name)
+        if cells.numbers is not None or (
+            self.remembered and known.name in self.remembered.durations
+        ):
+            return None
+        return next((unit for unit, _ in count_units(cells).most_common(1)), None)
 
     def _parse_like_numbers(
         self, cells: TextColumn, known: ColumnSpec, trained: Conventions
@@ -168,7 +195,7 @@ class ColumnConverter:
         return parse_as(cells, kind, known.reason, self.dates.century_start)
 
     def _column(self, column: Parsed, known: ColumnSpec) -> Any:
-        cells, kind, readings = column
+        cells, kind, readings, _ = column
         if readings and kind == "numeric":
             return self.numbers.read(readings, known)
         if readings:
@@ -204,4 +231,5 @@ class ColumnConverter:
                 errors.append(str(error))
                 return
             self.kinds[known.name] = "nominal"
+            self.units.pop(known.name, None)
             notice(f"{str(error).removesuffix('.')}. Until then, the column is text.")

@@ -4,11 +4,11 @@ from datetime import datetime
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from secondguess.io.cells.ambiguity import Candidates, Evidence
-from secondguess.io.cells.dates import century_start, have_offsets, have_zones
+from secondguess.io.cells.dates import century_start
 from secondguess.io.cells.text_column import CellNotices
+from secondguess.io.cells.zones import MANY_ZONES, find_clock, on_clock
 from secondguess.io.column_specs import ColumnSpec
 from secondguess.io.settings import Conventions
 
@@ -25,14 +25,14 @@ class DateColumns:
         )
         self.century_start = (remembered and remembered.century_start) or century_start()
         self.has_short_years = False
-        self.with_offsets: set[str] = set()
+        self.clocks: dict[str, str] = dict(remembered.clocks if remembered else {})
         self._notices = CellNotices()
 
     def read(self, readings: Candidates, known: ColumnSpec) -> Any:
         name = known.name
         orders = self.remembered.date_orders if self.remembered else {}
         before = orders.get(name)
-        if not (before or known.is_trained or self.orders.by_column[name]):
+        if not (before or known.is_trained or self.orders.by_column.get(name)):
             # Training did not read this column, but it was in a table with one order throughout.
             before = min(orders.values()) if len(set(orders.values())) == 1 else None
         if self.order:
@@ -51,31 +51,31 @@ class DateColumns:
                 f". Two-digit years are read as {first} to {first + 100}. For others, write four."
             )
             self._notices.give(readings.cells, readings.has_short_year, remark)
-        # A model would take times with no zone for the clock of the zone that it was trained in.
-        is_utc = self._check_zones(readings, known) and self.remembered
-        return pd.DatetimeIndex(moments, tz="UTC").array if is_utc else moments
+        return self._on_clock(moments, readings, known)
 
-    def _check_zones(self, readings: Candidates, known: ColumnSpec) -> bool:
-        """Whether any time has a zone. Those without cannot be compared with those moved to UTC."""
-        cells, name = readings.cells, known.name
-        zoned = have_zones(cells)
-        if zoned.any() and have_offsets(cells).any():
-            self.with_offsets.add(name)
-        bare = readings.is_read & ~zoned
-        is_local = known.time_zone not in (None, "", "UTC")
-        if is_local or (self.remembered and name in self.remembered.utc_offsets):
+    def _on_clock(self, local: np.ndarray, readings: Candidates, known: ColumnSpec) -> Any:
+        cells, name, offsets = readings.cells, known.name, readings.offsets
+        assert offsets is not None
+        if name not in self.clocks and not known.is_trained and readings.is_read.any():
+            self.clocks[name] = find_clock(local, cells.by_row(offsets))
+        clock, has_offset = self.clocks.get(name, "UTC"), np.nan_to_num(offsets) != 0
+        is_zoned = known.time_zone not in (None, "", "UTC")
+        if is_zoned or clock not in (MANY_ZONES, "UTC"):
             cells.refuse(
-                bare & (cells.matching(":") | is_local),
+                readings.is_read & np.isnan(offsets) & (cells.matching(":") | (clock != "Etc/UTC")),
                 "which has no time zone, though the times in training had. "
                 "Add its offset from UTC, as in 2024-01-31 09:00-05:00",
             )
-        elif name in self.with_offsets:
-            if known.time_zone == "":
-                remark = (
-                    ", which is moved to UTC, though the times in training had no offset. "
-                    "If those were local times, take the offsets off these."
-                )
-                self._notices.give(cells, have_offsets(cells), remark)
-            remark = ", which is taken as UTC. Others have a time zone, and are moved to UTC."
-            self._notices.give(cells, bare, remark)
-        return bool(zoned.any())
+        elif clock == MANY_ZONES and not known.is_trained:
+            remark = ", and times of other zones. Each is read as its own clock showed it."
+            self._notices.give(cells, has_offset, remark)
+        elif clock == "UTC" and not known.time_zone:
+            remark = (
+                ", which is moved to UTC, though the times in training had no offset. "
+                "If those were local times, take the offsets off these."
+            )
+            self._notices.give(cells, has_offset, remark)
+        if np.isnan(offsets).all() and not is_zoned and (self.remembered or clock == "UTC"):
+            return local
+        moments = on_clock(local, cells.by_row(offsets), clock)
+        return moments.tz_localize(None) if clock == "UTC" and not self.remembered else moments

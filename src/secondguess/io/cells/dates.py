@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from secondguess.io.cells.ambiguity import Candidates
 from secondguess.io.cells.text_column import TextColumn, to_mask
+from secondguess.io.cells.zones import split_zones
 from secondguess.runtime.arrays import Floats, Mask
 
 _MONTH_NAME = (
@@ -21,8 +22,7 @@ _YEAR = r"(?P<year>\d{4}|\d\d)"
 _TIME = (
     r"(?:(?:t|,? +| at )(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>(?:[0-5]\d|60)(?:\.\d+)?))?"
-    r"[ \x{202f}]?(?P<half>[ap]m)? ?(?:z|utc|gmt)?"
-    r"(?:(?P<sign>[-+])(?P<zone>\d\d):?(?P<part>\d\d)?)?)?"
+    r"[ \x{202f}]?(?P<half>[ap]m)?)?"
 )
 _EITHER_ORDER = rf"(?P<day>\d\d?)[-/](?P<month>\d\d?)[-/]{_YEAR}"
 _SPELLINGS = [
@@ -35,15 +35,17 @@ _SPELLINGS = [
     rf"(?P<year>\d{{4}})[-/ ]{_MONTH_NAME}[-/ ]{_DAY}",
     r"(?P<year>1[6-9]\d\d|2[01]\d\d)[-/](?P<month>\d\d)",
     r"(?P<month>\d\d?)/(?P<year>1[6-9]\d\d|2[01]\d\d)",
-    rf"{_MONTH_NAME},?[- ](?P<year>\d{{4}})",
+    rf"{_MONTH_NAME},?[-/ ]?(?P<year>\d{{4}})",
+    rf"{_MONTH_NAME}(?:[-/]| ?['’])(?P<year>\d\d)",
+    rf"(?P<year>\d{{4}})[-/ ]{_MONTH_NAME}",
 ]
 # What every spelling has, to pass over other columns quickly.
 DATE_HINT = (
     r"\d[-/.年] ?\d\d?[-/.月] ?\d|\d{4}[-/ ]\w|(\d/|[a-zA-Z][-/ ,.]+)\d{4}"
     r"|\d[-/ .]*[a-zA-Z]{3,}[-/ ,.]*\d\d|^[a-zA-Z]{3,}\.?[- ]\d\d?\w*,?[- ]\d\d"
+    r"|^[a-zA-Z]{3,9}\.?([-/]| ?['’]|\d\d)\d\d$|:\d\d \d{4}$"
 )
-_WITH_ZONE = r"(?i):\d\d(\.\d+)?[ \x{202f}]?([ap]m)? ?(z|utc|gmt|[-+]\d\d)"
-_WITH_OFFSET = r"(?i):\d\d[\d. apmzutcg\x{202f}]*[-+][0:]*[1-9]"
+_YEAR_LAST = r"^(\w{3} \w{3}) +(\d\d?) (\d\d:\S+(?: \S+)?) (\d{4})$"  # as Unix and Java write it
 _YEARS_BACK = 80  # as in Java, and so in Weka
 
 
@@ -64,24 +66,23 @@ def into_century(moments: np.ndarray, start: str) -> np.ndarray:
     )
 
 
-def have_zones(cells: TextColumn) -> Mask:
-    return cells.matching(_WITH_ZONE)
-
-
-def have_offsets(cells: TextColumn) -> Mask:
-    """Times in another zone than UTC."""
-    return cells.matching(_WITH_OFFSET)
+def may_be_days(cells: TextColumn) -> bool:
+    """Whether texts such as Jan-15 run through the days of a month, and so are no years."""
+    found = pc.extract_regex(cells.texts, r"^[a-zA-Z]+[-/](?P<number>\d\d)$").drop_null()
+    numbers = field_numbers(found.field("number"))
+    return len(numbers) > 0 and 1 <= numbers.min() <= 5 and 29 <= numbers.max() <= 31
 
 
 def read_dates(cells: TextColumn, start: str) -> Candidates:
     """The texts with the day first, and with the month first, where a spelling allows both."""
     texts = pc.if_else(cells.is_missing_number, None, cells.texts)
-    try:
-        pc.cast(texts[:100], pa.timestamp("us"))
-        moments = pc.cast(texts, pa.timestamp("us")).to_numpy(zero_copy_only=False)
-        return Candidates(cells, {"dmy": moments, "mdy": moments})
-    except pa.ArrowInvalid:
-        day_first, month_first = np.full((2, len(texts)), np.datetime64("NaT", "us"))
+    offsets = np.full(len(texts), np.nan)
+    if (moments := _plain_dates(texts)) is None:
+        texts, offsets = split_zones(pc.replace_substring_regex(texts, _YEAR_LAST, r"\1 \2 \4 \3"))
+        moments = _plain_dates(texts)
+    if moments is not None:
+        return Candidates(cells, {"dmy": moments, "mdy": moments}, offsets=offsets)
+    day_first, month_first = np.full((2, len(texts)), np.datetime64("NaT", "us"))
     is_short = np.zeros(len(texts), bool)
     left = np.flatnonzero(~cells.is_missing_number)
     for spelling in _SPELLINGS:
@@ -98,7 +99,16 @@ def read_dates(cells: TextColumn, start: str) -> Candidates:
                 month_first[rows] = _moments(fields | swapped, start)
         if not len(left):
             break
-    return Candidates(cells, {"dmy": day_first, "mdy": month_first}, is_short)
+    values = {"dmy": day_first, "mdy": month_first}
+    return Candidates(cells, values, has_short_year=is_short, offsets=offsets)
+
+
+def _plain_dates(texts: pa.Array) -> np.ndarray | None:
+    try:
+        pc.cast(texts[:100], pa.timestamp("us"))  # A cast is slow to fail.
+        return pc.cast(texts, pa.timestamp("us")).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
 
 
 def _is_short(years: pa.Array) -> Mask:
@@ -124,14 +134,11 @@ def _moments(fields: dict[str, pa.Array], start: str) -> np.ndarray:
 
 
 def _seconds(fields: dict[str, pa.Array]) -> Floats:
-    """From midnight in UTC; NaN for a time such as 13:00 PM."""
-    hour, minute, second, zone, part = (
-        field_numbers(fields[name]) for name in ("hour", "minute", "second", "zone", "part")
-    )
+    """From midnight; NaN for a time such as 13:00 PM."""
+    hour, minute, second = (field_numbers(fields[name]) for name in ("hour", "minute", "second"))
     am, pm = (to_mask(pc.equal(pc.ascii_lower(fields["half"]), half)) for half in ("am", "pm"))
     hour = np.where(am | pm, np.where(hour > 12, np.nan, hour % 12 + 12 * pm), hour)
-    ahead = np.where(to_mask(pc.equal(fields["sign"], "-")), -1, 1) * (zone * 60 + part)
-    return (hour * 60 + minute - ahead) * 60 + second
+    return (hour * 60 + minute) * 60 + second
 
 
 def field_numbers(digits: pa.Array) -> Floats:
@@ -142,6 +149,8 @@ def field_numbers(digits: pa.Array) -> Floats:
 _SECONDS_IN = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
 _SECONDS = r"(?P<seconds>[0-5]\d(?:\.\d+)?)"
 _CLOCK = rf"(?P<hours>\d{{1,7}}):(?P<minutes>[0-5]\d):{_SECONDS}"
+_WORDS = {"days": "d(?:ays?)?", "hours": "h(?:(?:ou)?rs?)?", "minutes": "m(?:in(?:ute)?s?)?"}
+_WORDS["seconds"] = "s(?:ec(?:ond)?s?)?"
 _DURATION_SPELLINGS = [
     rf"(?P<days>-?\d{{1,7}}) days?(?:,? \+?{_CLOCK})?",  # as pandas and Python write them
     rf"(?P<sign>-?){_CLOCK}",
@@ -150,17 +159,23 @@ _DURATION_SPELLINGS = [
     rf"(?P<hours>0?\d|1[0-2]):(?P<minutes>[0-5]\d)(?::{_SECONDS})?[ \x{{202f}}]?(?P<half>[ap]m)",
     r"(?P<sign>-?)p(?:(?P<days>-?\d{1,7})d)?t(?:(?P<hours>\d{1,7})h)?(?:(?P<minutes>\d{1,9})m)?"
     r"(?:(?P<seconds>\d{1,12}(?:\.\d+)?)s)?",  # ISO 8601
+    "".join(rf"(?:(?P<{x}>\d{{1,7}}(?:\.\d+)?) ?{word}[., ]*)?" for x, word in _WORDS.items()),
 ]
 # What leaves no doubt. A few values such as "30 days", "9:00" or "PT1H" may as well be categories.
-SURE_DURATION = r"(?i)\d:\d\d:\d\d|^'?-?p\S*t\S*\ds$"
+SURE_DURATION = r"(?i)\d:\d\d:\d\d|^'?-?p\S*t\S*\ds$|\d ?[dhm][a-z., ]*\d+ ?[hms]"
 # An apostrophe keeps a spreadsheet from running a negative duration as a formula.
 DURATION_HINT = r"(?i)^'?-?(\d+(:| day)|p[-\dt])"
+WORDED_DURATION = r"(?i)^[\d.]+ ?([hms]|d[^a]|d$|days?,? \d+ ?[hm])"  # 2h 50m
+
+
+def may_be_durations(cells: TextColumn) -> Mask:
+    return cells.matching(DURATION_HINT) | cells.matching(WORDED_DURATION)
 
 
 def read_durations(cells: TextColumn) -> np.ndarray:
     """Each text's duration, or NaT."""
     seconds = np.full(len(cells.texts), np.nan)
-    left = np.flatnonzero(cells.matching(DURATION_HINT) & cells.matching(r"\d") & ~cells.is_missing)
+    left = np.flatnonzero(may_be_durations(cells) & cells.matching(r"\d") & ~cells.is_missing)
     for spelling in _DURATION_SPELLINGS:
         if not len(left):
             break

@@ -8,13 +8,16 @@ from secondguess.io.cells.ambiguity import Candidates
 from secondguess.io.cells.categories import are_booleans
 from secondguess.io.cells.dates import (
     DATE_HINT,
-    DURATION_HINT,
     SURE_DURATION,
+    WORDED_DURATION,
+    may_be_days,
+    may_be_durations,
     read_dates,
     read_durations,
 )
-from secondguess.io.cells.numbers import are_codes, are_plain_numbers, read_numbers
+from secondguess.io.cells.numbers import are_codes, are_plain_numbers, differ_by_zeros, read_numbers
 from secondguess.io.cells.text_column import SAMPLE_SIZE, TextColumn, shown
+from secondguess.io.cells.units import SHORTENED, WITH_UNIT, count_units, without_unit
 from secondguess.runtime.errors import notice
 
 # "verbatim" is text that no model will see, in which only a blank is missing.
@@ -26,7 +29,8 @@ FEW_STRAY_WORDS = 3
 FEW_NUMBERS = 12
 # In ASCII, as a pattern with every letter of Unicode takes a millisecond a column to compile.
 _NUMBER_HINT = r"^[^a-zA-Z]*$|\d[eE][-+]?\d|\p{Sc}|(?i)^[-+]?inf"
-_WITH_UNIT = r"^[-+]?\d[\d.,]* ?[a-zA-Zµ°][a-zA-Z²³/.]{0,7}$"
+_MOST_UNITS = 5
+_MOST_CLASSES = 100
 _CODE_WITH_LETTER = r"^([a-zA-Z]{1,3}-?\d[\d.]*[a-zA-Z]{0,3}|\d{4,}[a-zA-Z])$"  # V57, 85123A
 
 
@@ -34,6 +38,7 @@ class Parsed(NamedTuple):
     cells: TextColumn
     kind: Kind
     readings: Candidates | None = None
+    unit: str | None = None
 
 
 def parse_as(
@@ -59,7 +64,7 @@ def parse_as(
     return Parsed(cells, kind, readings)
 
 
-def infer(cells: TextColumn, century_start: str) -> Parsed:
+def infer(cells: TextColumn, century_start: str, is_target: bool = False) -> Parsed:
     """Infer a column's kind and parse it. Stray text among numbers or dates is refused."""
     if cells.is_missing.all():
         return Parsed(cells, "empty")
@@ -69,22 +74,28 @@ def infer(cells: TextColumn, century_start: str) -> Parsed:
     if not are_plain_numbers(sample):
         if are_booleans(sample) and are_booleans(cells):
             return Parsed(cells, "boolean")
-        if _share(sample, sample.matching(DATE_HINT)) > 0.5:
+        if _share(sample, sample.matching(DATE_HINT)) > 0.5 and not may_be_days(cells):
             dates = read_dates(cells, century_start)
             if _few_strays(dates):
                 _refuse_strays(dates, "date", "like the rest of the column", keep)
                 return Parsed(cells, "date", dates)
-        if _share(sample, sample.matching(DURATION_HINT)) > 0.5 and _are_durations(cells):
+        has_units = _share(sample, sample.matching(WITH_UNIT)) > 0.5
+        if has_units and (measured := _with_one_unit(cells, is_target)):
+            return measured
+        if _share(sample, may_be_durations(sample)) > 0.5 and _are_durations(cells):
             return Parsed(cells, "duration")
+        if has_units:
+            _notify_of_units(cells)
+            return Parsed(cells, "nominal")
         hinted = sample.matching(_NUMBER_HINT) & ~sample.is_missing_number
         if hinted.mean() < 0.25 and _share(sample, hinted) < 0.5:
-            _notify_of_units(cells, sample)
             return Parsed(cells, "nominal")
     numbers = read_numbers(cells)
     if not numbers.is_read.any():
         return Parsed(cells, "nominal")
     if (codes := are_codes(cells) | _codes_with_letters(numbers)).any():
-        if _share(cells, codes) < 0.5 < _share(cells, numbers.is_read):
+        is_plain = _share(cells, codes) >= 0.5 and not cells.matching("[.,]")[codes].any()
+        if not is_plain and _share(cells, numbers.is_read) > 0.5:
             notice(
                 f"{cells.cite(codes)}, a code, so all of it is read as categories. "
                 f"For numbers, give --numeric {shown(cells.name)}."
@@ -92,6 +103,11 @@ def infer(cells: TextColumn, century_start: str) -> Parsed:
         return Parsed(cells, "nominal")
     if not numbers.is_stray.any() or _are_measurements(numbers):
         _refuse_strays(numbers, "numeric", "like the rest of the column", keep)
+        if (zeros := differ_by_zeros(cells)).any():
+            notice(
+                f"{cells.cite(zeros)}, and also that without its last zeros. They are read as one "
+                f"number. If they are codes, give --nominal {shown(cells.name)}."
+            )
         return Parsed(cells, "numeric", numbers)
     if _share(cells, numbers.is_read) > 0.5:
         notice(f"{cells.cite(numbers.is_stray)} among numbers, so all of it is read as categories.")
@@ -107,6 +123,8 @@ def _are_durations(cells: TextColumn) -> bool:
             f"{cells.cite(strays)} among times, so all of it is read as categories. "
             "Correct it, or list it in --missing."
         )
+    if not strays.any() and (worded := cells.matching(WORDED_DURATION)).any():
+        notice(f"{cells.cite(worded)}, so it is read as durations, which a model sees as seconds.")
     return not strays.any()
 
 
@@ -124,12 +142,30 @@ def _nominal_remedy(cells: TextColumn) -> str:
     return f", or keep the column as categories with --nominal {shown(cells.name)}"
 
 
-def _notify_of_units(cells: TextColumn, sample: TextColumn) -> None:
-    if len(sample.texts) > FEW_NUMBERS and _share(sample, sample.matching(_WITH_UNIT)) > 0.9:
-        notice(
-            f"{cells.cite(cells.matching(_WITH_UNIT))}, so it is read as categories. "
-            "To read it as numbers, take the units out of its cells."
-        )
+def _with_one_unit(cells: TextColumn, is_target: bool) -> Parsed | None:
+    """As numbers, unless they may be names: two values, 3G and 4G, or the classes of a target."""
+    if len(units := count_units(cells)) != 1:
+        return None
+    (unit,) = units
+    numbers = read_numbers(bare := without_unit(cells, unit))
+    values = np.unique(np.fmax(*numbers.values.values())[numbers.is_read])
+    is_lettered = unit != SHORTENED and cells.matching(r"\d[A-Z]$").any()
+    most_names = _MOST_CLASSES if is_target else FEW_NUMBERS if is_lettered else 2
+    are_names = len(values) <= most_names and not (values % 1).any()
+    if are_names or numbers.is_stray.any() or are_codes(bare).any():
+        return None
+    return Parsed(bare, "numeric", numbers, unit)
+
+
+def _notify_of_units(cells: TextColumn) -> None:
+    units = count_units(cells)
+    if 0 < len(units) <= _MOST_UNITS and len(cells.texts) > 2:
+        ((unit, _),) = units.most_common(1)
+        if (strays := read_numbers(without_unit(cells, unit)).is_stray).any():
+            notice(
+                f"{cells.cite(strays)} among numbers with {unit!r}, so all of it is read as "
+                "categories. For numbers, give them one unit, or list such cells in --missing."
+            )
 
 
 def _share(cells: TextColumn, mask: np.ndarray) -> float:

@@ -28,6 +28,7 @@ class NumberColumns:
             "Give it as a number, and not as text.",
         )
         self.percentages: set[str] = set()
+        self.currencies: dict[str, str] = dict(remembered.currencies if remembered else {})
         self._notices = CellNotices()
 
     def read(self, readings: Candidates, known: ColumnSpec) -> np.ndarray:
@@ -44,6 +45,9 @@ class NumberColumns:
             self._notices.give(
                 cells, errors, ". Such spreadsheet errors are read as missing values."
             )
+        if (sign := readings.currency[-1:]) and self.currencies.setdefault(name, sign) != sign:
+            problem = f"but its amounts have been in {self.currencies[name]}. Convert it"
+            cells.refuse(cells.matching(rf"\Q{sign}\E"), problem)
         self._check_percentages(readings, name, trained)
         return narrowed(numbers)
 
@@ -80,15 +84,14 @@ class NumberColumns:
         own = self.marks.by_column[name]
         if trained and not before and "," in own and self.separator in (None, ","):
             # Alone, 2,125 would be read as thousands, so other rows may not make it 2.125.
-            return None if ambiguous_with(",").any() else "," if own == {","} else "."
+            return None if readings.is_ambiguous.any() else "," if own == {","} else "."
         if self.separator is None:
             if before == ",":
                 # A program may have written 1.234, so training alone does not make it thousands.
                 return "," if "." not in own and (own or not ambiguous_with(".").any()) else None
             if before and "," in own:
-                return None if ambiguous_with(",").any() else before
-            # Only a text cell can hold a comma. A true number is spelled with a point.
-            if own == {","}:
+                return None if readings.is_ambiguous.any() else before
+            if (own if own or trained else self.marks.anywhere) == {","}:
                 return ","
         elif before and trained and trained.separator != self.separator:
             # Saved another way, the file may follow another locale: do not assume thousands.

@@ -18,13 +18,20 @@ _GROUPING = {".": ",", ",": "."}
 
 def read_numbers(cells: TextColumn) -> Candidates:
     """The texts with a point, and with a comma, as the decimal mark."""
+    readings = _under_both_marks(cells)
+    if cells.is_exact is not None and cells.is_exact.any():
+        readings.values[","] = np.where(cells.is_exact, *readings.values.values())
+    return readings
+
+
+def _under_both_marks(cells: TextColumn) -> Candidates:
     absent = cells.is_missing_number
     texts = pc.if_else(absent, None, cells.texts) if absent.any() else cells.texts
     is_cast = cells.numbers is not None and not cells.missing
     point = cells.numbers if is_cast else plain_numbers(texts)
     if point is None:
-        texts, scale = _strip_symbols(texts)
-        return Candidates(cells, {mark: _parse(texts, mark) / scale for mark in ".,"})
+        texts, scale, currency = _strip_symbols(texts)
+        return Candidates(cells, {mark: _parse(texts, mark) / scale for mark in ".,"}, currency)
     # Where a point separates thousands, only 1.234 and its like mean anything.
     lengths = pc.binary_length(cells.texts).to_numpy()
     if lengths[:100].sum() > 1000 and _any(texts[:100], r"\.\d{4}"):
@@ -48,10 +55,23 @@ def are_plain_numbers(cells: TextColumn) -> bool:
 
 
 def are_codes(cells: TextColumn) -> Mask:
-    """Digits whose spelling a number would lose: 007, or more of them than a float64 holds.
+    """Digits whose spelling a number would lose: 007, 007.1, or more than a float64 holds.
 
-    Among fractions, only a leading zero counts, and only in the first rows.
+    Among fractions, a whole number counts only for a leading zero, and only in the first rows.
     """
+    padded = to_mask(pc.starts_with(cells.texts, "0")) & ~cells.is_missing
+    padded[padded] = to_mask(pc.match_substring_regex(cells.texts.filter(padded), r"^0\d+[.,]\d+$"))
+    return padded if padded.any() else _are_whole_codes(cells)
+
+
+def differ_by_zeros(cells: TextColumn) -> Mask:
+    """Texts such as 345.10, where 345.1 is there too."""
+    if len(cells.texts) > SAMPLE_SIZE or not (zeros := cells.matching(r"[.,]\d+0$")).any():
+        return np.zeros(len(cells.texts), bool)
+    return zeros & to_mask(pc.is_in(pc.ascii_rtrim(cells.texts, "0"), cells.texts))
+
+
+def _are_whole_codes(cells: TextColumn) -> Mask:
     texts = cells.texts
     if cells.numbers is not None and not (cells.numbers == np.rint(cells.numbers)).any():
         return np.zeros(len(texts), bool)
@@ -74,23 +94,24 @@ def narrowed(numbers: Floats) -> np.ndarray:
     return numbers.astype(np.int64)
 
 
-def _strip_symbols(texts: pa.Array) -> tuple[pa.Array, Floats]:
-    """Texts without a currency, a percent sign or an accountant's minus, and their divisors."""
+def _strip_symbols(texts: pa.Array) -> tuple[pa.Array, Floats, str]:
+    """Texts without a currency, percent sign or accountant's minus; divisors; the currency."""
     if not _any(texts, r"[^-+\d.,]|\d-"):
-        return texts, np.ones(len(texts))
+        return texts, np.ones(len(texts)), ""
     foreign = pc.invert(pc.string_is_ascii(texts)).fill_null(False)
     plain = [_to_ascii(text) for text in texts.filter(foreign).to_pylist()]
     texts = pc.replace_with_mask(texts, foreign, pa.array(plain, texts.type))
     # Amounts in a second currency are not comparable, so they stay unread.
-    if symbols := pc.extract_regex(texts, f"(?P<symbol>{_CURRENCY})").drop_null():
-        symbol = rf"\Q{symbols[0]['symbol'].as_py()}\E"
+    symbols = pc.extract_regex(texts, f"(?P<symbol>{_CURRENCY})").drop_null()
+    if currency := symbols[0]["symbol"].as_py() if symbols else "":
+        symbol = rf"\Q{currency}\E"
         texts = pc.replace_substring_regex(texts, rf"^([-+(]?){symbol} ?", r"\1")
         texts = pc.replace_substring_regex(texts, rf" ?{symbol}(\)?)$", r"\1")
     scale = np.where(to_mask(pc.ends_with(texts, "%")), 100.0, 1.0)
     for pattern, replacement in [(r" ?%$", ""), (r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")]:
         if _any(texts, pattern):
             texts = pc.replace_substring_regex(texts, pattern, replacement)
-    return texts, scale
+    return texts, scale, currency
 
 
 def _to_ascii(text: str) -> str:

@@ -17,6 +17,9 @@ SAMPLE_SIZE = 2000
 MISSING_MARKERS = ("na", "n/a", "nan", "none", "null", "<na>", "nat", "\\n", "#n/a", "#na")
 SPREADSHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
 
+# Ends the spelling of a typed number, whose point is no thousands mark. To Python it is a space.
+EXACT = "\x1c"
+
 Place = Callable[[int], str]  # names a row for a message: "sales.csv, line 7"
 
 
@@ -36,6 +39,7 @@ class TextColumn:
     numbers: Floats | None = None
     # False for rows given to a model itself, where no flag could mend a cell.
     has_options: bool = True
+    is_exact: Mask | None = None
 
     @cached_property
     def counts(self) -> Indices:
@@ -76,7 +80,7 @@ class TextColumn:
     def sample(self) -> "TextColumn":
         """Texts from all along the column, to rule a kind out cheaply."""
         texts = self.texts.take(np.arange(0, len(self.texts), len(self.texts) // SAMPLE_SIZE + 1))
-        return replace(self, texts=texts, codes=np.arange(len(texts)), numbers=None)
+        return replace(self, texts=texts, codes=np.arange(len(texts)), numbers=None, is_exact=None)
 
     def cite(self, mask: Mask) -> str:
         """The start of a message about the first cell whose text is in the mask."""
@@ -130,12 +134,13 @@ def text_column(
     else:
         encoded = raw.dictionary_encode().combine_chunks()
         texts, codes = encoded.dictionary, encoded.indices.to_numpy()
-    texts = pc.ascii_trim(texts, " \t\n\r\0")
+    is_exact = to_mask(pc.ends_with(texts, EXACT))
+    texts = pc.ascii_trim(texts, f" \t\n\r\0{EXACT}")
     foreign = pc.invert(pc.string_is_ascii(texts))
     if pc.any(foreign).as_py():
         tidied = pa.array(map(normalize, texts.filter(foreign).to_pylist()), texts.type)
         texts = pc.replace_with_mask(texts, foreign, tidied)
-    return TextColumn(name, texts, codes, place, missing, None, has_options)
+    return TextColumn(name, texts, codes, place, missing, None, has_options, is_exact)
 
 
 def plain_numbers(texts: pa.Array) -> Floats | None:
@@ -148,6 +153,18 @@ def plain_numbers(texts: pa.Array) -> Floats | None:
     except pa.ArrowInvalid:
         return None
     return np.require(numbers.to_numpy(zero_copy_only=False), requirements="W")
+
+
+def spelled(cell: object) -> str:
+    """A workbook's or JSON's value as text, to be read with the text cells of its column."""
+    return f"{cell}{EXACT}" if type(cell) is float else str(cell)
+
+
+def expanded(texts: pa.Array, codes: Indices) -> pa.Array:
+    """``texts.take(codes)``, which would reserve the distinct texts' mean length for every row."""
+    if texts.nbytes < 100 * len(texts):
+        return texts.take(codes)
+    return pa.array(texts.to_numpy(zero_copy_only=False)[codes], texts.type)
 
 
 def to_mask(verdicts: pa.Array) -> Mask:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from secondguess.io.cells.text_column import shown
+from secondguess.io.cells.text_column import shown, spelled
 from secondguess.io.formats.layout import TextGrid, concatenate
 from secondguess.io.formats.trimming import SKIP_NOTES
 from secondguess.io.limits import (
@@ -220,7 +220,7 @@ def _cells(
             objects.add(prefix + key)
             yield from _cells(value, f"{prefix}{key}.", unsplit, objects)
         else:
-            yield prefix + key, "" if value is None else str(value)
+            yield prefix + key, "" if value is None else spelled(value)
 
 
 def _is_whole_table(record: dict[str, Any]) -> bool:

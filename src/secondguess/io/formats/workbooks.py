@@ -16,7 +16,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from xlsxwriter.utility import xl_cell_to_rowcol
 
 from secondguess.io.cells.numbers import LARGEST_EXACT
-from secondguess.io.cells.text_column import shown
+from secondguess.io.cells.text_column import shown, spelled
 from secondguess.io.formats.layout import HEAD_LENGTH, NUMBER, Row, TextGrid, find_start, span
 from secondguess.io.formats.trimming import find_notes
 from secondguess.io.limits import check_expansion
@@ -186,4 +186,4 @@ def _check_reach(sheet: bytes, expanded: int, file: str) -> None:
 def _spell(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer() and abs(cell) <= LARGEST_EXACT:
         return str(int(cell))
-    return cell.isoformat() if isinstance(cell, date) else str(cell)
+    return cell.isoformat() if isinstance(cell, date) else spelled(cell)

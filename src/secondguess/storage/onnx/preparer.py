@@ -15,6 +15,7 @@ from secondguess.table.preparing.dates import ReadTimes, SplitDate
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import GroupRare
 from secondguess.table.preparing.text import TextFeatures
+from secondguess.table.temporal import ZONE_SPAN, utc_offsets
 
 _DAY = 86_400
 
@@ -43,7 +44,7 @@ def prepared(preparer: TablePreparer, rows: Rows) -> Rows:
         else:
             sources.append(at)
         if isinstance(step, SplitDate):
-            parts = _date_parts(cells)
+            parts = _date_parts(_local(cells, step.zone))
             added = [parts[name] for name in step.parts]
             columns += [next(made) for _ in added]
         first = len(rows.schema) + len(blocks) - 1
@@ -76,8 +77,23 @@ def _hours(seconds: Tensor) -> Tensor:
     return hour + minute / 60 + second / 3600
 
 
+def _local(seconds: Tensor, zone: str) -> Tensor:
+    """On a zone's clocks, by adding up each of their changes so far."""
+    days = np.append(np.arange(*ZONE_SPAN, _DAY), ZONE_SPAN[1])
+    offsets = utc_offsets(days, zone)
+    if not len(changed := np.flatnonzero(np.diff(offsets))):
+        return seconds + offsets[0] if offsets[0] else seconds
+    before, after = days[changed], days[changed + 1]
+    while (after - before).max() > 1:
+        middle = (before + after) // 2
+        is_before = utc_offsets(middle, zone) == offsets[changed]
+        before, after = np.where(is_before, middle, before), np.where(is_before, after, middle)
+    steps = (seconds >= after).astype(np.float64) @ np.diff(offsets)[changed, None]
+    return seconds + (steps + offsets[0])
+
+
 def _date_parts(seconds: Tensor) -> dict[str, Tensor]:
-    """In UTC. Years are counted from March, which puts each leap day last."""
+    """Years are counted from March, which puts each leap day last."""
     days, time = _divmod(ops.floor(seconds), _DAY)
     hour, minute = _divmod(ops.floor(time / 60), 60)
     # 1970 began 719,468 days after March of the year 0. Four centuries have 146,097 days.

@@ -3,16 +3,19 @@
 import re
 from collections.abc import Callable, Container
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import DataError
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.columns import by_row
 from secondguess.table.preparing.steps import KEEP, NewColumns, Step, present_labels
 from secondguess.table.schema import Column
-from secondguess.table.temporal import epoch_seconds
+from secondguess.table.temporal import epoch_seconds, in_zone, utc_offsets
 
 _DAY = 86_400
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?")
@@ -36,23 +39,29 @@ _PARTS = {
 
 @dataclass(frozen=True)
 class SplitDate(Step):
-    """The date itself stays, for trends."""
+    """The date itself stays, for trends. Its parts are those of the ``zone``."""
 
     needs_values = False
 
     parts: tuple[str, ...]
+    zone: str = "UTC"
+
+    _upgrades: ClassVar = [Upgrade("zone", add={"zone": "UTC"})]
 
     def apply(self, column: Column, cells: Floats) -> NewColumns:
         seconds = seconds_of(column, cells)
-        moments = _moments(seconds)
-        return [(Column(column.name, "date"), seconds)] + [
+        if _found(self.zone) != self.zone:
+            raise DataError(f"The time zone {self.zone} is not known here: pip install tzdata.")
+        moments = _moments(seconds, self.zone)
+        return [(Column(column.name, "date", time_zone=column.time_zone), seconds)] + [
             (Column(_part_name(column.name, part)), np.asarray(_PARTS[part].of(moments), float))
             for part in self.parts
         ]
 
     def explain(self, name: str) -> str:
         added = f", and added its {', '.join(self.parts)}" if self.parts else ""
-        return f"Took {name!r} as a date{added}."
+        where = "" if self.zone == "UTC" else f" in {self.zone}"
+        return f"Took {name!r} as a date{where}{added}."
 
 
 @dataclass(frozen=True)
@@ -91,7 +100,8 @@ def plan_date(column: Column, cells: Floats, taken: Container[str]) -> Step:
     seconds = seconds[~np.isnan(seconds)]
     if not len(seconds):
         return KEEP
-    moments = _moments(seconds)
+    zone = _found(column.time_zone or "UTC")
+    moments = _moments(seconds, zone)
     parts = tuple(
         name
         for name, part in _PARTS.items()
@@ -99,15 +109,21 @@ def plan_date(column: Column, cells: Floats, taken: Container[str]) -> Step:
         and part.of(moments).nunique() > 1
         and _part_name(column.name, name) not in taken
     )
-    return SplitDate(parts) if parts or column.is_nominal else KEEP
+    return SplitDate(parts, zone) if parts or column.is_nominal else KEEP
 
 
 def _part_name(name: str, part: str) -> str:
     return f"{name} ({part})"
 
 
-def _moments(seconds: Floats) -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(np.floor(seconds).astype("datetime64[s]"))
+@lru_cache
+def _found(zone: str) -> str:
+    """UTC, unless a zone of this name is known."""
+    return str(in_zone(np.empty(0, "datetime64[s]"), zone).tz)
+
+
+def _moments(seconds: Floats, zone: str) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(np.floor(seconds + utc_offsets(seconds, zone)).astype("datetime64[s]"))
 
 
 def seconds_of(column: Column, cells: Floats) -> Floats:

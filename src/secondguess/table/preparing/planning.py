@@ -20,6 +20,7 @@ from secondguess.table.preparing.steps import (
     present_labels,
 )
 from secondguess.table.preparing.text import TextFeatures, informative_words, typical_pieces
+from secondguess.table.scaling import is_constant
 from secondguess.table.schema import Column
 
 FEW_VALUES = 20
@@ -55,7 +56,7 @@ class Planner:
         if absent.all():
             return Drop("it has only missing values")
         # One value among missing ones is not constant: whether it is there may matter.
-        if (cells == cells[0]).all():
+        if (cells == cells[0]).all() or (column.kind == "numeric" and is_constant(cells)):
             return Drop(f"every row has the same value, {column.spell(cells[0])[:40]!r}")
         if column.kind == "date":
             return plan_date(column, cells, self.names)

@@ -11,7 +11,7 @@ from secondguess.runtime.errors import DataError, counted, listing, notice
 from secondguess.table.encoding import encode
 from secondguess.table.schema import find_columns
 from secondguess.table.table import Table
-from secondguess.table.temporal import as_moments
+from secondguess.table.temporal import as_moments, utc_offsets
 from secondguess.workflows.forecast.frequencies import Frequency, infer_frequency
 
 MAX_STEPS_PER_ROW = 5
@@ -51,6 +51,9 @@ def make_timeline(frame: pd.DataFrame, target: str, time: str | None = None) -> 
         name, times = "step", np.arange(1.0, len(table) + 1)
     else:
         clock, cells = table.schema[at_time], table.cells[:, at_time]
+        local = cells + utc_offsets(cells, clock.time_zone)
+        if len(np.unique(local % 86_400)) <= 1 + np.isnan(local).any():  # Days are local ones.
+            cells = local
         name, times = clock.name, as_moments(cells, None) if clock.kind == "date" else cells
     rows, times = _in_order(rows, times, name)
     if len(distinct := np.unique(times)) < 2:

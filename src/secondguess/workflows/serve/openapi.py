@@ -90,7 +90,7 @@ def _cell(column: Column, model: TableModel, preparers: list[TablePreparer]) -> 
     if column.kind == "numeric":
         return {"type": ["number", "null"]}
     if column.kind == "date":
-        had_zones = column.time_zone not in (None, "", "UTC") or column.name in trained.utc_offsets
+        had_zones = column.time_zone not in (None, "", "UTC") or trained.clocks.get(column.name)
         example = "2024-12-31T09:00:00-05:00" if had_zones else "2024-12-31"
         return {"type": ["string", "null"], "examples": [example]}
     # Not an enum, since a value that training did not have is predicted too.

@@ -72,6 +72,8 @@ def _strings(attribute: Attribute, texts: list[str | None]) -> _Converted:
 
 
 def _dates(attribute: Attribute, texts: list[str | None]) -> _Converted:
+    if "%z" in attribute.date_format:
+        return _zoned_dates(attribute, texts)
     # pandas would take these words for the present moment, whatever the format.
     spelled = np.array([None if text in ("now", "today") else text for text in texts], object)
     moments = np.full(len(texts), np.datetime64("NaT", "us"))
@@ -87,10 +89,22 @@ def _dates(attribute: Attribute, texts: list[str | None]) -> _Converted:
             moment = datetime.strptime(spelled[position], attribute.date_format)
         except (ValueError, re.error):
             break
-        moments[position] = np.datetime64(moment.replace(tzinfo=None), "us")
-        moments[position] -= np.timedelta64(moment.utcoffset() or 0, "us")
+        moments[position] = np.datetime64(moment, "us")
     failed = np.isnat(moments) & pd.notna(np.array(texts, object))
     return np.append(moments, np.datetime64(0, "us")), failed.tolist()
+
+
+def _zoned_dates(attribute: Attribute, texts: list[str | None]) -> _Converted:
+    """As ISO text, whose zones are then read as those of any other file are."""
+
+    def spell(text: str) -> str | None:
+        with suppress(ValueError, re.error):
+            return datetime.strptime(text, attribute.date_format).isoformat()
+        return None
+
+    spelled = [text and spell(text) for text in texts]
+    failed = [text is not None and not iso for text, iso in zip(texts, spelled, strict=True)]
+    return np.array([*spelled, "1970-01-01T00:00Z"], object), failed
 
 
 _CONVERTERS = {"numeric": _numbers, "nominal": _codes, "string": _strings, "date": _dates}

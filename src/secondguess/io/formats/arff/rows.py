@@ -16,7 +16,9 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from secondguess.io.cells.date_columns import DateColumns
-from secondguess.io.cells.dates import into_century
+from secondguess.io.cells.dates import into_century, read_dates
+from secondguess.io.cells.text_column import text_column
+from secondguess.io.column_specs import ColumnSpec
 from secondguess.io.formats.arff.grammar import convert, split_rows
 from secondguess.io.formats.arff.header import Attribute, read_header
 from secondguess.io.formats.arff.tokens import BARE, lines_of
@@ -99,9 +101,13 @@ def read_arff(file: File, dates: DateColumns) -> tuple[pd.DataFrame, Floats]:
         attribute.name: _column(attribute, np.concatenate([arrays[j] for arrays, _ in blocks]))
         for j, attribute in enumerate(attributes)
     }
-    for attribute in attributes:
-        if "%y" in attribute.date_format:
-            columns[attribute.name] = into_century(columns[attribute.name], dates.century_start)
+    for name, pattern in ((each.name, each.date_format) for each in attributes):
+        if "%z" in pattern:
+            texts = pa.array(columns[name], pa.string()).fill_null("")
+            cells = text_column(name, texts, lambda row: f"{file.name}, row {row + 1}")
+            columns[name] = dates.read(read_dates(cells, dates.century_start), ColumnSpec(name))
+        elif "%y" in pattern:
+            columns[name] = into_century(columns[name], dates.century_start)
             dates.has_short_years = True
     return pd.DataFrame(columns, copy=False), np.concatenate([weights for _, weights in blocks])
 
