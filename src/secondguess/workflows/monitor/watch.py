@@ -21,7 +21,8 @@ from secondguess.table.encoding import encode
 from secondguess.table.labels import LabelIndex
 from secondguess.table.preparing.dates import seconds_of
 from secondguess.table.preparing.steps import Drop
-from secondguess.table.schema import Column
+from secondguess.table.schema import Column, Kind
+from secondguess.table.temporal import as_moments, utc_offsets
 from secondguess.workflows.monitor.columns import range_text
 from secondguess.workflows.monitor.comparison import Groups, RowComparison
 from secondguess.workflows.monitor.estimating import Scorer
@@ -67,7 +68,8 @@ def _read_times(cells: pd.Series, date_order: Any) -> tuple[Column, Floats]:
         )
     if n_missing := np.isnan(times).sum():
         notice(f"{counted(n_missing, 'row')} with no {column.name!r} count in no period.")
-    return Column(column.name, "numeric" if column.kind == "numeric" else "date"), times
+    kind: Kind = "numeric" if column.kind == "numeric" else "date"
+    return Column(column.name, kind, time_zone=column.time_zone), times
 
 
 def cut_periods(clock: Column, times: Floats) -> dict[str, Indices]:
@@ -75,7 +77,7 @@ def cut_periods(clock: Column, times: Floats) -> dict[str, Indices]:
     rows = np.flatnonzero(~np.isnan(times))
     times, most = times[rows], int(np.clip(len(rows) // _USUAL_ROWS, 2, MOST_PERIODS))
     if clock.kind == "date":
-        moments = pd.to_datetime(times.round(), unit="s")
+        moments = pd.DatetimeIndex(as_moments(times + utc_offsets(times, clock.time_zone), None))
         for frequency in _FREQUENCIES:
             codes, periods = pd.factorize(moments.to_period(frequency), sort=True)
             if len(periods) <= most and (frequency != "h" or (times % 86_400).any()):
