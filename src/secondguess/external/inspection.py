@@ -65,7 +65,7 @@ def first_reader(model: Any) -> Any:
 def checked_reader(model: Any) -> Any:
     """Its ``first_reader``, with a boosting model as a ``Booster``, if the model can be used."""
     if not (hasattr(model, "predict") or hasattr(model, "fit")):
-        hint = "For predictions made elsewhere, give None, and predicted=..."
+        hint = "To score or correct predictions made elsewhere, give None and predicted="
         raise OptionError(
             f"The model is a {type(model).__name__}, but this takes a fitted model first. "
             f"{'Give its .model' if hasattr(model, 'model') else hint}."
@@ -83,6 +83,11 @@ def checked_reader(model: Any) -> Any:
 def _is_fitted(model: Any) -> bool:
     if library_of(model) == "catboost":
         return bool(model.is_fitted())
+    if library_of(model) == "xgboost" and is_bare(model):
+        try:
+            return bool(model.num_features())
+        except ValueError:  # XGBoost's own error is one.
+            return False
     if not isinstance(model, BaseEstimator):
         return hasattr(model, "predict") and not isinstance(model, type)
     if type(model).__module__.startswith("sklearn.") or library_of(model):

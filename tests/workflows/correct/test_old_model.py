@@ -36,7 +36,7 @@ def lightgbm_booster():
 
 
 def xgboost_booster():
-    xgboost = pytest.importorskip("xgboost")
+    xgboost = pytest.importorskip("xgboost", "3.1")
     rows = xgboost.DMatrix(OLD[FEATURES], IS_YES, enable_categorical=True)
     booster = xgboost.train({"objective": "binary:logistic", "max_depth": 2, "nthread": 1}, rows)
     return booster, booster.inplace_predict(LATER[FEATURES])
@@ -92,6 +92,9 @@ def test_arrays_need_no_names():
     model = LogisticRegression().fit(old, OLD["default"])
     corrected = correct(model, new, NEW["default"].to_numpy()).model
     assert accuracy(corrected.predict(later)) > accuracy(model.predict(later)) + 0.05
+    narrow = LogisticRegression().fit(old[:, :2], OLD["default"])
+    corrected = correct(narrow, new, NEW["default"].to_numpy()).model
+    assert accuracy(corrected.predict(later)) > accuracy(narrow.predict(later[:, :2])) + 0.05
 
 
 def test_whole_numbers_reach_the_old_model_as_integers():

@@ -75,14 +75,14 @@ def labelled_rows(
     ]
     needed, schema = model._needed_columns(), model.schema_
     if by_name := needed.matches_by_name(list(frame)):
-        taken = find_columns(needed.names, table.schema.names)
+        taken = find_columns(needed.names, list(map(str, frame)))
     else:
         taken = _first_columns(len(schema), len(table.schema), barred)
     own = model._encode(frame.iloc[:, taken])
     columns, cells = list(table.schema), table.cells.copy()
     for at, source in zip(taken, OldModel(model, tuple(taken)).positions, strict=True):
         column, cells[:, at] = own.schema[source], own.cells[:, source]
-        columns[at] = column if by_name else replace(column, name=columns[at].name)
+        columns[at] = column if by_name and schema.named else replace(column, name=columns[at].name)
     table = Table(replace(table.schema, columns=tuple(columns)), cells)
 
     given = [taken[at] for at in model._prediction_columns]
