@@ -235,6 +235,8 @@ def test_xgboost_keeps_its_absent_cells_and_its_rounds(monkeypatch):
     assert not np.allclose(early, whole)
     for given, expected in [(model, early), (model.get_booster(), whole)]:
         assert sg.predict(given, matrix)["prediction"].to_numpy() == pytest.approx(expected, 1e-4)
+    with pytest.raises(sg.OptionError, match="not a fitted"):
+        sg.predict(xgboost.Booster(), X)
     of_categories = xgboost.XGBRegressor(n_estimators=1, enable_categorical=True).fit(X, AMOUNT)
     monkeypatch.setattr(xgboost, "__version__", "3.0.5")
     with pytest.raises(sg.DataError, match=r"3\.1 or later"):

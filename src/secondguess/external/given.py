@@ -46,7 +46,8 @@ def given_model(given: Given, X: Any, y: Any) -> tuple[TableModel, dict[str, Any
 
     With no ``y``, those columns say what the target is.
     """
-    frame, predicted, of_class = named_frame(X), given.predicted, {}
+    frame, predicted = named_frame(X), given.predicted
+    of_class: dict[Any, str] = {}
     if y is not None:
         _refuse_target(given, target_array(y, "target")[0], list(frame))
     own = list(frame)
@@ -148,7 +149,7 @@ def _of_classes(
         model.set_params(probabilities=tuple(places.tolist()), remainder=remainder)
     fitted_to(model, table.schema, target)
     if of_class and (is_whole := ~np.isnan(table.cells).any(axis=1)).any():
-        _check_probabilities(model._given_probabilities(table.take(is_whole)))
+        _check_probabilities(model._given_probabilities(table.take(np.flatnonzero(is_whole))))
     return model
 
 

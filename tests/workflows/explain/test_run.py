@@ -48,7 +48,7 @@ def test_a_row_is_explained_by_the_answer_under_the_threshold():
     number = np.flatnonzero(np.abs(model.predict_proba(NEW)[:, 1] - 0.35) < 0.05)[0] + 1
     text = " ".join(repr(sg.explain(model, NEW, row=int(number))).split())
     assert "the prediction is 'yes' (3" in text
-    assert "'no' is likelier, but the model answers 'yes' from 20.0%" in text
+    assert "'no' is likelier, but the model predicts 'yes' from 20.0%" in text
 
 
 def test_without_a_profile_a_row_is_compared_with_the_others():

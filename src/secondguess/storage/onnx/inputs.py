@@ -66,6 +66,7 @@ def common_values(part: Any, name: str) -> list[Any] | None:
         return None
     position, old = part.schema_.names.index(name), part.old
     of_new = [] if position in part.hidden else common_values(part.preparer_, name)
+    of_old: list[Any] | None
     if old.model._prediction_columns:  # They are the hidden ones.
         of_old = None if position in part.hidden else []
     else:

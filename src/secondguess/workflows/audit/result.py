@@ -81,6 +81,8 @@ class Audit(Result):
     For a numeric target, no label is listed, and the frames have means in place of rates.
     """
 
+    _audited: Any
+
     def __init__(
         self,
         corrector: Corrector,
@@ -89,12 +91,12 @@ class Audit(Result):
         identifier: pd.Series | None,
     ) -> None:
         self._corrector, self._findings = corrector, findings
-        self._audited: Any = corrector.audited
+        self._audited = corrector.audited
         rows = self._audited.rows
         self._index = pd.Index(rows) if index is None else index[rows]
         self.error_rate, columns = float(self._audited.wrong.mean()), _COLUMNS
         if self._audited.examples.is_numeric:
-            errors, columns = self._audited.errors, _NUMBER_COLUMNS
+            errors, columns = self._audited.predicted - self._audited.examples.y, _NUMBER_COLUMNS
             self.error_rate = np.nan
             self.bias, self.mae = float(errors.mean()), float(np.abs(errors).mean())
         described = map(self._described, findings.segments.confirmed)

@@ -195,10 +195,9 @@ def _keys(model: TableModel, data: Dataset, groups: Any, time: Any) -> SplitKeys
 
 def _rows_to_correct(data: Dataset, keys: SplitKeys) -> dict[str, Any]:
     """As ``correct`` takes them."""
-    X, groups = data.X, keys.groups
-    if keys.group_column and is_among(keys.group_column, list(getattr(X, "columns", ()))):
-        groups = keys.group_column
-    return {"X": X, "y": data.y, "groups": groups, "time": keys.times}
+    has_column = is_among(keys.group_column, list(getattr(data.X, "columns", ())))
+    groups = keys.group_column if has_column else keys.groups
+    return {"X": data.X, "y": data.y, "groups": groups, "time": keys.times}
 
 
 def _identifier(model: TableModel, data: Dataset, used: set[str]) -> pd.Series | None:
