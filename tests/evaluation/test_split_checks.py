@@ -79,8 +79,8 @@ def test_train_and_inspect_report_the_same(tmp_path, capsys):
 def test_a_flag_ends_the_warning(caplog):
     sg.train(panel(), "y", model="nb", groups="customer")
     assert "Warning" not in caplog.text
-    assert "--group customer" in str(sg.train(panel(), "y", model="nb"))
-    assert "small forest" in caplog.text
+    sg.train(panel(), "y", model="nb")
+    assert "small forest" in caplog.text and "alone gives" not in caplog.text
 
 
 @pytest.mark.filterwarnings("error")

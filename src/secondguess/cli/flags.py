@@ -259,13 +259,25 @@ class SplitFlags:
         bool, Option("--in-order", help="Train only on rows that are earlier in the file.")
     ] = False
     gap: Gap = None
+    no_group: Annotated[
+        bool, Option("--no-group", help="Look for no groups: new rows will be of the same ones.")
+    ] = False
+    no_time: Annotated[
+        bool, Option("--no-time", help="Look for no time order: new rows will be no later.")
+    ] = False
 
     def options(self) -> dict[str, Any]:
         if self.in_order and self.time is not None:
             raise OptionError("--time and --in-order each set the order of rows. Choose one.")
-        return {"groups": self.group, "time": self.in_order or self.time} | (
-            {} if self.gap is None else {"gap": self.gap}
-        )
+        keys = {"groups": self.group, "time": self.in_order or self.time}
+        for name, flag, is_off in [
+            ("groups", "group", self.no_group),
+            ("time", "time", self.no_time),
+        ]:
+            if is_off and keys[name] is not None:
+                raise OptionError(f"--no-{flag} contradicts another flag. Leave one out.")
+            keys[name] = False if is_off else keys[name]
+        return keys | ({} if self.gap is None else {"gap": self.gap})
 
 
 @dataclass(frozen=True)

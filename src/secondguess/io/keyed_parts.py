@@ -15,6 +15,7 @@ from secondguess.table.schema import find_columns
 from secondguess.table.split_keys import (
     SplitKeys,
     check_key_length,
+    declined_options,
     is_among,
     is_given,
     is_name,
@@ -34,8 +35,8 @@ class KeyedParts:
 
     @property
     def keys(self) -> SplitKeys:
-        groups = self._of_groups
-        return replace(self._of_time, groups=groups.groups, group_column=groups.group_column)
+        declined = declined_options(self._groups, self._time)
+        return replace(self._of_time.joined(self._of_groups), declined=declined)
 
     def __iter__(self) -> Iterator[Part]:
         parts = iter(self._parts)

@@ -23,12 +23,16 @@ class Cell:
 
 @dataclass(frozen=True)
 class Grid:
-    """A table. Its first ``n_labels`` columns hold words, and the rest figures."""
+    """A table. Its first ``n_labels`` columns hold words, and the rest figures.
+
+    A terminal gets only the first ``n_brief`` rows, if that is given.
+    """
 
     header: list[str]
     rows: list[list[Cell]]
     title: str = ""
     n_labels: int = 1
+    n_brief: int | None = None
 
     @cached_property
     def marked(self) -> list[bool]:
@@ -38,10 +42,14 @@ class Grid:
 
 @dataclass(frozen=True)
 class Listing:
-    """Text whose lines and spaces matter, such as a tree or a command to copy."""
+    """Text whose lines and spaces matter, such as a tree or a command to copy.
+
+    A terminal gets none that ``is_detail``.
+    """
 
     text: str
     title: str = ""
+    is_detail: bool = False
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,13 @@ import numpy as np
 from secondguess.core.scoring.metrics import Metric, Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.scoring.quantities import quantity_text
-from secondguess.core.scoring.regression_metrics import COVERED, REGRESSION_METRICS, constant_guess
+from secondguess.core.scoring.regression_metrics import COVERED, constant_guess
 from secondguess.core.scoring.regression_objective import loss_of
 from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.report.document import Part, Picture
 from secondguess.report.numbers import score_text
 from secondguess.report.plots.residuals import predicted_picture, residuals_picture
 from secondguess.report.scorecard import estimate_text, scores_grid, with_article
-
-# Of the squared error. With normal errors, the worst hundredth of the rows makes 8%.
-_WILD_SHARE = 1 / 3
 
 
 def guess_name(objective: Objective) -> str:
@@ -33,12 +30,12 @@ def regression_headline(card: Scorecard, opening: str, where: str) -> str:
     lead, guessed = card.lead, constant_guess(loss_of(card.objective), card.rows)
     finding = (
         f"{opening} {with_article(lead)} of {estimate_text(lead, card.estimates[lead])} {where}, "
-        f"where always answering the {guess_name(card.objective)}, "
+        f"where always predicting the {guess_name(card.objective)}, "
         f"{quantity_text(guessed.answers[0])}, gives {score_text(lead, lead.compute(guessed))}."
     )
     if COVERED in card.scores:
         finding += (
-            f" The target is at or under the answer in "
+            f" The target is at or under the prediction in "
             f"{estimate_text(COVERED, card.estimates[COVERED], ' of rows')}."
         )
     return finding
@@ -55,22 +52,10 @@ def regression_pictures(rows: Predictions, target: str) -> list[Picture]:
 
 
 def regression_note(card: Scorecard) -> str:
-    note = (
-        f"The target {card.target.name!r} is a number, and RMSE and MAE are in its units. Of the "
-        "percentage errors, MAPE takes each error as a share of its own target, and WAPE takes "
-        "their sum as a share of the targets' sum."
-    )
-    if np.isnan(card.scores[REGRESSION_METRICS["mape"]]):
-        note += " A target of 0 leaves MAPE undefined."
-    return note + _wild_errors_note(card.rows)
-
-
-def _wild_errors_note(rows: Predictions) -> str:
-    squares = np.sort(rows.weights * (rows.answers - rows.truth) ** 2)
-    n_worst = len(squares) // 100
-    if not n_worst or (worst := squares[-n_worst:].sum()) <= _WILD_SHARE * squares.sum():
-        return ""
-    return (
-        f" The worst 1% of rows make {worst / squares.sum():.0%} of the squared error, so RMSE and "
-        "R² can differ on new rows by more than their intervals say. The MAE is steadier."
-    )
+    note = f"The target {card.target.name!r} is a number, and RMSE and MAE are in its units."
+    if any(np.isinf([found.low, found.high]).any() for found in card.estimates.values()):
+        note += (
+            " A few errors are far larger than the rest, and more rows may bring larger ones, "
+            "so these rows cannot bound the RMSE or R². The MAE is steadier."
+        )
+    return note

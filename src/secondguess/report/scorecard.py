@@ -81,8 +81,14 @@ def headline(card: Scorecard, opening: str, where: str) -> str:
 
 
 def scores_grid(card: Scorecard, title: str, baseline: dict[Metric, float] | None = None) -> Grid:
-    """With the lead first."""
-    shown = dict.fromkeys([card.lead, *card.scores])
+    """With the lead first, and then the few others that a terminal gets."""
+    of_class = (
+        ["balanced_accuracy"] if card.objective.positive is None else ["precision", "recall", "auc"]
+    )
+    wanted = ["rmse", "mae", "r2", "covered", "accuracy", *of_class, "log_loss"]
+    named = {metric.name: metric for metric in card.scores}
+    brief = dict.fromkeys([card.lead, *(named[name] for name in wanted if name in named)])
+    shown = brief | card.scores
     rows = [
         [
             Cell(metric.title),
@@ -93,7 +99,9 @@ def scores_grid(card: Scorecard, title: str, baseline: dict[Metric, float] | Non
         for metric in shown
     ]
     guess = "constant guess" if card.is_numeric else "majority class"
-    return Grid(["", title, "95% interval", *([guess] if baseline else [])], rows)
+    return Grid(
+        ["", title, "95% interval", *([guess] if baseline else [])], rows, n_brief=len(brief)
+    )
 
 
 def ranking_grids(card: Scorecard) -> list[Part]:
@@ -125,9 +133,14 @@ def ranking_grids(card: Scorecard) -> list[Part]:
     header = ["tenth", "rows", str(label), "rate", "lift", "found so far"]
     return [
         Grid(
-            header, [list(map(Cell, row)) for row in tenths], f"From the likeliest to be {label!r}"
+            header,
+            [list(map(Cell, row)) for row in tenths],
+            f"From the likeliest to be {label!r}",
+            n_brief=0,
         ),
-        Grid(list(card.thresholds), levels, f"Answering {label!r} from each probability"),
+        Grid(
+            list(card.thresholds), levels, f"Predicting {label!r} from each probability", n_brief=0
+        ),
     ]
 
 
@@ -147,11 +160,9 @@ def ranking_facts(card: Scorecard) -> dict[str, Any]:
 
 
 def class_note(card: Scorecard) -> str:
-    metrics = f"Precision, recall{', F1 and AUC' if card.has_probabilities else ' and F1'}"
-    also = " The same goes for average precision." * card.has_probabilities
     if card.objective.positive is None:
-        return f"{metrics} are means over the classes, counted equally.{also}"
-    return f"{metrics} are those of {_positive_label(card)!r}.{also}"
+        return "Scores of a class, such as recall, are means over the classes, counted equally."
+    return f"Scores of a class, such as recall, are those of {_positive_label(card)!r}."
 
 
 def choice_text(card: Scorecard) -> str:
@@ -173,7 +184,7 @@ def _against(card: Scorecard) -> str:
     if card.objective.has_costs:
         costs = totals @ card.objective.cost_matrix(len(totals)) / totals.sum()
         cheapest = card.target.values[costs.argmin()]
-        return f", where always answering {cheapest!r} costs {costs.min():.3f}"
+        return f", where always predicting {cheapest!r} costs {costs.min():.3f}"
     if card.lead.name == "average_precision":
         return f", where chance gives {totals[card.objective.positive] / totals.sum():.3f}"
     return ""
@@ -192,9 +203,9 @@ def _top_tenth(card: Scorecard) -> str:
 def _flagging(card: Scorecard) -> str:
     flagged, label = selection_rate(card.answers), _positive_label(card)
     if not flagged:
-        return f"It never answers {label!r}."
+        return f"It never predicts {label!r}."
     precision, recall = (card.scores[METRICS[name]] for name in ("precision", "recall"))
     return (
-        f"It answers {label!r} for {flagged:.{1 if flagged >= 0.001 else 3}%} of the rows, is "
+        f"It predicts {label!r} for {flagged:.{1 if flagged >= 0.001 else 3}%} of the rows, is "
         f"right on {precision:.1%} of those, and finds {recall:.1%} of the class."
     )

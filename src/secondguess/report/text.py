@@ -33,7 +33,9 @@ def write_text(document: Document, file: IO[str]) -> None:
 
     lines = paragraph(document.finding, "bold")
     for part in document.evidence:
-        if isinstance(part, Picture):
+        if isinstance(part, Picture) or (
+            part.n_brief == 0 if isinstance(part, Grid) else part.is_detail
+        ):
             continue
         lines += [Text(), *(paragraph(part.title, "bold") if part.title else [])]
         if isinstance(part, Grid):
@@ -54,7 +56,10 @@ def printable(text: str, keep: str = "") -> str:
 
 def _grid_lines(grid: Grid, console: Console, line_length: int) -> list[Text]:
     """Laid out here, as Rich's tables cut digits to fit and drop the room kept for a mark."""
-    rows = [list(map(_cell, row, grid.marked)) for row in [map(Cell, grid.header), *grid.rows]]
+    rows = [
+        list(map(_cell, row, grid.marked))
+        for row in [map(Cell, grid.header), *grid.rows[: grid.n_brief]]
+    ]
     widths = [max(text.cell_len for text in column) for column in zip(*rows, strict=True)]
     excess = sum(widths) + len(_GAP) * (len(widths) - 1) - line_length
     for position in sorted(range(grid.n_labels), key=lambda position: -widths[position]):

@@ -1,6 +1,6 @@
 """Words and tables about how rows were held out, and for what."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from secondguess.core.scoring.metrics import Metric
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.scoring.regression_objective import loss_of
 from secondguess.evaluation.experiments.problem import Problem
-from secondguess.evaluation.split_checks.run import SplitWarning
+from secondguess.evaluation.split_checks.run import Findings
 from secondguess.report.document import Cell, Grid
 from secondguess.report.numbers import score_text
 from secondguess.report.regression import guess_name
@@ -27,7 +27,7 @@ def problem_note(problem: Problem, objective: Objective, metric: Metric) -> str:
     return (
         f"{counted(len(examples), 'row')}, {counted(len(examples.table.schema), 'column')} and "
         f"{np.count_nonzero(examples.class_totals)} classes of {examples.target.name!r}, "
-        f"scored on {problem.description}. Always answering {examples.target.values[commonest]!r} "
+        f"scored on {problem.description}. Always predicting {examples.target.values[commonest]!r} "
         f"would be {totals[commonest] / totals.sum():.2%} accurate."
     )
 
@@ -37,7 +37,7 @@ def _regression_note(problem: Problem, objective: Objective, metric: Metric) -> 
     score = problem.constant_scores(loss_of(objective), [metric])[metric]
     return (
         f"{counted(len(examples), 'row')} and {counted(len(examples.table.schema), 'column')} to "
-        f"predict {examples.target.name!r}, scored on {problem.description}. Always answering the "
+        f"predict {examples.target.name!r}, scored on {problem.description}. Always predicting the "
         f"{guess_name(objective)} of the training rows would give {with_article(metric)} of "
         f"{score_text(metric, score)}."
     )
@@ -87,15 +87,25 @@ def periods_grid(
     return Grid(
         ["in order" if clock is None else clock.name, "rows", *figures],
         [list(map(Cell, row)) for row in zip(*columns, strict=True)],
-        f"{what} in each period, by a model of all earlier rows",
+        f"{what} in each period, by a model of earlier rows",
     )
 
 
-def flag_cautions(warnings: Sequence[SplitWarning]) -> str:
-    """For the end of a headline, since a saved report does not hold the warnings."""
+def flag_cautions(findings: Findings) -> str:
+    """For the end of a headline, since a saved report does not hold the notices."""
+    return followed_flags(findings) + unfollowed_cautions(findings)
+
+
+def followed_flags(findings: Findings) -> str:
+    flags = " and ".join(warning.flag for warning in findings.followed)
+    return f" Rows were held out as with {flags}, since shuffling them flatters." * bool(flags)
+
+
+def unfollowed_cautions(findings: Findings) -> str:
     return "".join(
         f" That may be too hopeful: with {warning.flag}, a quick model's "
         f"{warning.fall.metric.title} {'falls' if warning.fall.metric.sign > 0 else 'rises'} "
         f"from {' to '.join(warning.figures)}."
-        for warning in warnings
+        for warning in findings.warnings
+        if warning not in findings.followed
     )

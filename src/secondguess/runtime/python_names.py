@@ -8,6 +8,7 @@ _RENAMED = {
     "jobs": "n_jobs=",
     "target": "y=",
     "group": "groups=",
+    "no-group": "groups=False",
     "folds": "cv=",
     "repeats": "n_repeats=",
     "weight": "sample_weight=",

@@ -34,7 +34,8 @@ class SplitKeys:
     """Each row's group and time, and the names of the columns that they came from, if any did.
 
     ``clock`` spells the times. It is None where they are only the rows' order. ``gap`` is in the
-    units of ``times``, and None if none was given.
+    units of ``times``, and None if none was given. ``declined`` names the options that were False,
+    which says that the rows have no such key.
     """
 
     groups: Codes | None = None
@@ -43,6 +44,7 @@ class SplitKeys:
     time_column: str | None = None
     clock: Column | None = None
     gap: float | None = None
+    declined: frozenset[str] = frozenset()
 
     @property
     def gap_text(self) -> str | None:
@@ -53,6 +55,15 @@ class SplitKeys:
             return np.format_float_positional(self.gap, trim="-")
         unit = next((x for x in ("d", "h", "min") if not self.gap % _SECONDS[_UNITS[x]]), "s")
         return np.format_float_positional(self.gap / _SECONDS[_UNITS[unit]], trim="-") + unit
+
+    def joined(self, other: "SplitKeys") -> "SplitKeys":
+        """With the other's groups and times, where it has any."""
+        keys = self
+        if other.groups is not None:
+            keys = replace(keys, groups=other.groups, group_column=other.group_column)
+        if other.times is None:
+            return keys
+        return replace(keys, times=other.times, time_column=other.time_column, clock=other.clock)
 
     def of_rows(self, rows: Any = slice(None)) -> dict[str, Any]:
         """The fields that ``Examples`` of these rows take."""
@@ -92,7 +103,12 @@ def read_split_keys(table: Table, groups: Any, time: Any, gap: Any = None) -> Sp
         # Rows whose group is unknown stay together, as they may be of one group.
         codes = np.unique(key.cells[:, 0], return_inverse=True)[1].astype(np.int32)
         keys = replace(keys, groups=codes, group_column=_name(key, groups))
-    return keys if gap is None else replace(keys, gap=_gap_in_units(gap, keys.clock))
+    size = None if gap is None else _gap_in_units(gap, keys.clock)
+    return replace(keys, gap=size, declined=declined_options(groups, time))
+
+
+def declined_options(groups: Any, time: Any) -> frozenset[str]:
+    return frozenset(name for name, key in [("groups", groups), ("time", time)] if key is False)
 
 
 def is_given(key: Any) -> bool:

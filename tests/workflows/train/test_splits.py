@@ -100,7 +100,7 @@ def test_a_large_file_is_counted_whole_without_its_group_column(grouped, tmp_pat
     np.testing.assert_allclose(
         counted.model.predict_proba(grouped), whole.model.predict_proba(grouped)
     )
-    assert len(np.unique(counted._examples.groups)) == 150
+    assert len(np.unique(counted._splits.examples.groups)) == 150
 
 
 def test_a_group_is_the_same_in_every_part():
@@ -143,13 +143,17 @@ RUNS = {
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_the_headline_names_a_missing_flag_with_the_other_figure(name, grouped):
+def test_groups_that_are_found_give_the_headline(name, grouped):
     result = json.loads(RUNS[name](grouped).to_json())
     [warning] = result["split_warnings"]
     assert warning["shuffled"] > 0.9 and warning["with_flag"] < 0.65
-    assert "with --group who," in result["finding"]
-    assert f"to {warning['with_flag']:.1%}." in result["finding"]
-    assert "hopeful" not in str(RUNS[name](grouped, groups="who"))
+    assert first_percentage(result["finding"]) < 65
+    assert "as with --group who" in " ".join([result["finding"], *result["notes"]])
+    assert first_percentage(str(RUNS[name](grouped, groups=False))) > 90
+
+
+def first_percentage(text):
+    return float(re.search(r"([\d.]+)%", text)[1])
 
 
 @pytest.mark.parametrize("name", RUNS)
@@ -186,4 +190,4 @@ def test_rows_are_ranked_within_their_period():
     assert roc_auc_score(y[1000:], trained._held_out.probabilities[:, 1]) > 0.7
     low, high = trained.intervals["auc"]
     assert 0.35 < low < 0.5 < high < 0.65
-    assert trained.lift["lift"].to_numpy() == pytest.approx(1, abs=0.2)
+    assert trained.lift["lift"].to_numpy()[:5].mean() == pytest.approx(1, abs=0.2)

@@ -26,6 +26,7 @@ def audit(
     in_order: Annotated[
         bool, Option("--in-order", help="Confirm segments on the last rows of the file.")
     ] = False,
+    gap: flags.Gap = None,
     segments: Annotated[
         str | None, Option(metavar="FILE.json", help="Measure these saved segments again.")
     ] = None,
@@ -65,7 +66,7 @@ def audit(
         n_jobs=jobs,
         **given.options(),
         **objective.options(),
-        **flags.SplitFlags(group, time, in_order).options(),
+        **flags.SplitFlags(group, time, in_order, gap).options(),
         **reading.options(),
     )
     show(found, format, report)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.scoring.losses import Loss
-from secondguess.core.scoring.metrics import Metric, Predictions
+from secondguess.core.scoring.metrics import Metric
 from secondguess.core.scoring.regression_metrics import always
 from secondguess.core.splitting.copies import counted_once, with_copies_grouped
 from secondguess.core.splitting.folds import (
@@ -21,8 +21,8 @@ from secondguess.core.splitting.folds import (
     time_folds,
 )
 from secondguess.core.targets import as_numbers, check_target, decide_kind, label_like, read_target
-from secondguess.evaluation.split_checks.run import SplitWarning, warn_of_splits
-from secondguess.runtime.arrays import Codes, Floats, Indices
+from secondguess.evaluation.split_checks.run import Findings, find_unsaid
+from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice
 from secondguess.runtime.options import NONE, Rule, whole
 from secondguess.runtime.parallel import spawn_seeds
@@ -43,16 +43,6 @@ def period_spans(times: Floats, folds: Iterable[Fold], clock: Column | None) -> 
         {"start": spell(times[test].min()), "end": spell(times[test].max()), "rows": len(test)}
         for _, test in folds
     )
-
-
-def ranked_within(rows: Predictions, period_of: Codes) -> Predictions:
-    """With each probability replaced by its percentile in its period.
-
-    Each period has its own model, so ranking their rows together would mostly rank the models.
-    """
-    by_period = pd.DataFrame(rows.probabilities).groupby(period_of)
-    percentiles = (by_period.rank() - 0.5) / by_period.transform("size").to_numpy()[:, None]
-    return replace(rows, probabilities=percentiles.to_numpy())
 
 
 MAX_REPEATS = 1000
@@ -133,11 +123,7 @@ class Validation:
         limits = [len(examples) // _ROWS_FOR_R2]
         if not examples.is_numeric:
             limits = [np.sort(np.bincount(examples.y, minlength=2))[-2]]
-        if examples.groups is not None:
-            limits.append(len(np.unique(examples.groups)))
-        if examples.times is not None:
-            limits.append(count_periods(examples))
-        return int(min(limits))
+        return int(min(*limits, _most_apart(examples)))
 
     def _given_folds(self, examples: Examples) -> list[Fold]:
         rows = np.arange(len(examples))
@@ -151,6 +137,13 @@ class Validation:
         if not folds or not all(part.size and part.ndim == 1 for fold in folds for part in fold):
             raise DataError("cv must give at least one fold, each with training and test rows.")
         return folds
+
+
+def _most_apart(examples: Examples) -> int:
+    """How many folds the times or groups allow."""
+    if examples.times is not None:
+        return count_periods(examples)
+    return len(examples if examples.groups is None else np.unique(examples.groups))
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +160,7 @@ class Problem:
     folds: list[Fold]
     description: str
     keys: SplitKeys = field(default_factory=SplitKeys)
-    warnings: Sequence[SplitWarning] = ()
+    findings: Findings = field(default_factory=Findings)
 
     def periods(self) -> pd.DataFrame | None:
         """Each fold's span, if they go in time order."""
@@ -234,22 +227,29 @@ def cross_validated(
     sample: Sample, validation: Validation, preparer: TablePreparer | None
 ) -> Problem:
     """Unless the folds are the user's own, copies stay together and count once in the scores, and
-    groups or time order that seem to have been left unsaid get a warning.
+    the folds follow any groups, time order or gap that seem to have been left unsaid.
     """
-    warnings = []
+    findings = Findings()
     if not validation.is_given:
         sample = sample.with_copies_grouped(preparer)
-        warnings = warn_of_splits(sample.examples, sample.keys, preparer)
-    examples = tested = sample.examples
-    if sample.has_copies and examples.groups is not None:
-        tested = examples.with_weights(examples.weights * counted_once(examples))
-        if validation.cv:  # The user counted rows, as for leave-one-out.
-            validation = replace(validation, cv=min(validation.cv, int(examples.groups.max()) + 1))
+        findings = find_unsaid(sample.examples, sample.keys, preparer)
+    if validation.n_repeats > 1 and findings.keys.times is not None:  # Time has only one order.
+        findings = Findings(findings.warnings)
+    findings.tell()
+    examples, keys = findings.applied(sample.examples, sample.keys)
+    if findings.gap:
+        findings.tell_of_gap(keys)
+    tested = examples
+    if sample.has_copies:
+        tested = examples.with_weights(examples.weights * counted_once(sample.examples))
+    if validation.cv and (sample.has_copies or findings.followed or findings.gap):
+        # The user counted rows, as for leave-one-out, and not what has been found since.
+        validation = replace(validation, cv=max(2, min(validation.cv, _most_apart(examples))))
     folds = validation.folds(examples)
     if not examples.is_numeric:
         _tell_of_rare_classes(examples, len(folds) // validation.n_repeats)
-    description = validation.describe(folds, examples, sample.has_copies)
-    return Problem(examples, tested, sample.rows, folds, description, sample.keys, warnings)
+    description = validation.describe(folds, examples, sample.has_copies and keys.groups is None)
+    return Problem(examples, tested, sample.rows, folds, description, keys, findings)
 
 
 def tested_apart(sample: Sample, test: Any) -> Problem:

@@ -85,6 +85,11 @@ class Estimate:
     high: float
 
 
+def widest(first: Estimate, second: Estimate) -> Estimate:
+    low, high = np.fmin(first.low, second.low), np.fmax(first.high, second.high)
+    return Estimate(first.score, float(low), float(high))
+
+
 def wilson(share: float, n_rows: float) -> Estimate:
     """Wilson's interval, which stays honest near 0 and 1, where resampling finds no spread."""
     if not n_rows or np.isnan(share):
@@ -253,11 +258,12 @@ def _around(metric: Metric, score: float, reach: float) -> Floats:
     if not (least < score < most and np.isfinite(least)):
         return score + sides
     if np.isinf(most):
-        skewed = least + (score - least) * np.exp(np.minimum(sides / (score - least), 1))
-    else:
-        share, span = (score - least) / (most - least), most - least
-        steps = np.clip(sides / span / (share * (1 - share)), -1, 1)
-        skewed = least + span * expit(logit(share) + steps)
+        # An error varies by factors, so it stays clear of 0.
+        low, high = least + (score - least) * np.exp(np.clip(sides / (score - least), -2, 1))
+        return np.array([low, max(high, score + reach)])
+    share, span = (score - least) / (most - least), most - least
+    steps = np.clip(sides / span / (share * (1 - share)), -1, 1)
+    skewed = least + span * expit(logit(share) + steps)
     return np.array([min(skewed[0], score - reach), max(skewed[1], score + reach)])
 
 

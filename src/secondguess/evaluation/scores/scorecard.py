@@ -1,14 +1,15 @@
 """A model's scores on some rows under its objective, as ``train`` and ``evaluate`` report them."""
 
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
 from secondguess.core.scoring.objective import Objective
-from secondguess.evaluation.scores.intervals import Estimate, estimate
+from secondguess.evaluation.scores.intervals import Estimate, estimate, widest
 from secondguess.evaluation.scores.lift import TOP_TENTH, lift_table, threshold_table
 from secondguess.evaluation.scores.totals import confusion_rows
 from secondguess.runtime.arrays import Codes, Floats
@@ -22,7 +23,8 @@ class Scorecard:
     is empty for a numeric target.
 
     ``groups``, ``inflation`` and ``is_stratified`` are for the intervals: see ``estimate``.
-    ``ranks`` stands in for ``rows`` in whatever is about their order, if it is given.
+    ``ranks`` stands in for ``rows`` in whatever is about their order, if it is given. ``periods``
+    are rows in time order, and the period of each. The intervals then cover one more period.
     """
 
     objective: Objective
@@ -36,6 +38,7 @@ class Scorecard:
     inflation: float = 1.0
     is_stratified: bool = False
     ranks: Predictions | None = None
+    periods: tuple[Predictions, Codes] | None = None
 
     @property
     def is_numeric(self) -> bool:
@@ -76,20 +79,30 @@ class Scorecard:
     def estimates(self) -> dict[Metric, Estimate]:
         """Those of ``scores``, and of the top tenth if there is a ranking."""
         top = {TOP_TENTH: TOP_TENTH.compute(self.ranked)} if self.has_ranking else {}
-        with_intervals = partial(
-            estimate,
-            seed=self.seed,
-            groups=self.groups,
-            n_rows=self.n_rows,
-            inflation=self.inflation,
-            is_stratified=self.is_stratified,
-        )
         scores = self.scores | top
-        if self.ranks is None:
-            return with_intervals(scores, self.rows)
-        of_order = {metric: score for metric, score in scores.items() if metric.basis == "ranking"}
+        options = {"groups": self.groups, "n_rows": self.n_rows, "inflation": self.inflation}
+        found = self._estimate(
+            scores, self.rows, self.ranks, is_stratified=self.is_stratified, **options
+        )
+        if self.periods is None:
+            return found
+        rows, period_of = self.periods
+        ranks, n_periods = self.ranks and ranked_within(*self.periods), len(np.unique(period_of))
+        by_period = self._estimate(scores, rows, ranks, groups=period_of, inflation=n_periods + 1)
+        return {metric: widest(found[metric], by_period[metric]) for metric in scores}
+
+    def _estimate(
+        self,
+        scores: dict[Metric, float],
+        rows: Predictions,
+        ranks: Predictions | None,
+        **options: Any,
+    ) -> dict[Metric, Estimate]:
+        of_order = {m: score for m, score in scores.items() if ranks and m.basis == "ranking"}
         others = {metric: score for metric, score in scores.items() if metric not in of_order}
-        found = with_intervals(others, self.rows) | with_intervals(of_order, self.ranks)
+        found = estimate(others, rows, self.seed, **options)
+        if ranks and of_order:
+            found |= estimate(of_order, ranks, self.seed, **options)
         return {metric: found[metric] for metric in scores}
 
     @cached_property
@@ -103,6 +116,16 @@ class Scorecard:
     @property
     def warnings(self) -> list[str]:
         return never_answered("the model", self.confusion, self.target, self.objective)
+
+
+def ranked_within(rows: Predictions, period_of: Codes) -> Predictions:
+    """With each probability replaced by its percentile in its period.
+
+    Each period has its own model, so ranking their rows together would mostly rank the models.
+    """
+    by_period = pd.DataFrame(rows.probabilities).groupby(period_of)
+    percentiles = (by_period.rank() - 0.5) / by_period.transform("size").to_numpy()[:, None]
+    return replace(rows, probabilities=percentiles.to_numpy())
 
 
 def leading_metrics(objective: Objective) -> list[Metric]:
@@ -121,4 +144,4 @@ def never_answered(who: str, confusion: Floats, target: Column, objective: Objec
         return []
     remedy = "" if objective.sets_predictions else " To find them, give --threshold or --costs."
     labels = listing([target.values[code] for code in codes])
-    return [f"Warning: {who} never answers {labels}, and misses all such rows.{remedy}"]
+    return [f"Warning: {who} never predicts {labels}, and misses all such rows.{remedy}"]

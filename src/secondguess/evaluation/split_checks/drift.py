@@ -25,6 +25,8 @@ from secondguess.table.schema import Column
 _TIME_NAME = re.compile(
     r"(?:.* )?(?:year|yr|date|timestamp|period|season|quarter|month|week|day|time)"
 )
+# Dates that say nothing of when a row was made.
+_OTHER_DATE = re.compile(r"\b(?:birth\w*|born|dob|built|founded)\b")
 _MAX_DATE_COLUMNS = 2
 # A file is sorted by class if the class changes this rarely, as a share of how often it would by
 # chance. That allows for a few sorted files joined together.
@@ -55,7 +57,8 @@ def _orders(examples: Examples, may_be_in_order: bool) -> Iterator[tuple[int | N
         cells = table.cells[:, position]
         is_sorted = _is_sorted(column, cells)
         is_named = bool(_TIME_NAME.fullmatch(name_words(column.name)))
-        if _holds_dates(column) or (is_sorted and is_named and not column.is_nominal):
+        is_time = _holds_dates(column) or (is_sorted and is_named and not column.is_nominal)
+        if is_time and not _OTHER_DATE.search(name_words(column.name)):
             times = seconds_of(column, cells)
             if not np.isnan(times).any() and (n_dates := n_dates + 1) <= _MAX_DATE_COLUMNS:
                 yield position, times

@@ -1,6 +1,6 @@
 """Finding a column that names an entity, such as a customer, whose rows give each other away."""
 
-from collections.abc import Iterator
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -28,29 +28,39 @@ _MIN_CLOSENESS = 0.15
 _SUSPECTS = 2
 # Holding out the values of any useful column costs a little.
 _MIN_FALL = 0.05
+# An identifier that repeats is known to name an entity, so this share of the usual fall is enough.
+_OF_IDENTIFIERS = 1 / 3
 # With fewer values than this, or more rows to each, a column that predicts is just a good feature.
 _MANY_ENTITIES, _FEW_ROWS_EACH = 50, 30
 
 
-def find_entity(examples: Examples) -> tuple[int, Fall] | None:
-    """The column whose values, when held out whole, lower the probe's score the most."""
-    closeness = {column: _closeness(examples, column, x) for column, x in _candidates(examples)}
-    suspects = sorted(closeness, key=lambda column: -closeness[column])[:_SUSPECTS]
-    falls = {x: _fall(examples, x) for x in suspects if closeness[x] > _MIN_CLOSENESS}
+def find_entity(examples: Examples, used: Collection[str]) -> tuple[int, Fall] | None:
+    """The column whose values, when held out whole, lower the probe's score the most.
+
+    A smaller fall will do for an identifier, which is a column that the model has not ``used``.
+    """
+    names = examples.table.schema.names
+    falls = {x: _fall(examples, x, names[x] not in used) for x in suspects(examples)}
     found = [(column, fall) for column, fall in falls.items() if fall is not None]
     return max(found, key=lambda pair: pair[1].size, default=None)
 
 
-def _candidates(examples: Examples) -> Iterator[tuple[int, Indices]]:
-    """Columns of labels or whole numbers with many repeated values, and each row's value."""
+def suspects(examples: Examples, fractions: bool = False) -> list[int]:
+    """The columns of many repeated values whose rows are the most alike.
+
+    They hold labels or whole numbers, unless ``fractions`` may stand in for an identifier.
+    """
+    found = []
     for position, column in enumerate(examples.table.schema):
         cells = examples.table.cells[:, position]
-        if column.kind == "date" or (cells % 1 > 0).any():
+        is_fraction = bool((cells % 1 > 0).any())
+        if column.kind == "date" or (is_fraction and not fractions):
             continue
         _, codes, sizes = np.unique(cells, return_inverse=True, return_counts=True)
         is_spread = len(sizes) >= _MIN_ENTITIES and sizes.max() <= _MAX_SHARE * len(cells)
         if is_spread and sizes[sizes > 1].sum() >= _MIN_REPEATED_SHARE * len(cells):
-            yield position, codes
+            found.append((is_fraction, -_closeness(examples, position, codes), position))
+    return [column for _, far, column in sorted(found) if -far > _MIN_CLOSENESS][:_SUSPECTS]
 
 
 def _closeness(examples: Examples, column: int, codes: Indices) -> float:
@@ -85,20 +95,21 @@ def _closeness(examples: Examples, column: int, codes: Indices) -> float:
     return float(max(gains[-1], of_columns))
 
 
-def _fall(examples: Examples, column: int) -> Fall | None:
+def _fall(examples: Examples, column: int, is_identifier: bool) -> Fall | None:
     _, codes, sizes = np.unique(
         examples.table.cells[:, column], return_inverse=True, return_counts=True
     )
     sample = replace(examples, groups=codes.astype(np.int32)).take(_whole_groups(codes, sizes))
     is_like_identifier = len(sizes) >= _MANY_ENTITIES and np.median(sizes[codes]) <= _FEW_ROWS_EACH
-    if not is_like_identifier:
+    if is_identifier or not is_like_identifier:
         # Then it is an entity only if the other columns give it away.
         if len(sample.table.schema) == 1:
             return None
         others = np.delete(np.arange(len(sample.table.schema)), column)
         sample = sample.with_table(sample.table.select(others))
     strict = held_out_predictions(sample, inner_folds(sample, PROBE_FOLDS, 0))
-    return find_fall(shuffled_predictions(sample), strict, _MIN_FALL)
+    shuffled = shuffled_predictions(replace(sample, groups=None))
+    return find_fall(shuffled, strict, _MIN_FALL, _OF_IDENTIFIERS if is_identifier else 1)
 
 
 def _whole_groups(codes: Indices, sizes: Indices) -> Indices:

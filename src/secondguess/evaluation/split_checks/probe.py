@@ -1,7 +1,7 @@
 """A quick model, scored on shuffled rows and on a stricter split, to see whether they differ."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
@@ -37,8 +37,8 @@ class Fall:
 
 
 def shuffled_predictions(examples: Examples) -> Predictions:
-    rows = replace(examples, groups=None, times=None)
-    return held_out_predictions(rows, inner_folds(rows, PROBE_FOLDS, 0))
+    """Any groups stay whole."""
+    return held_out_predictions(examples, inner_folds(examples, PROBE_FOLDS, 0))
 
 
 def held_out_predictions(examples: Examples, folds: Iterable[Fold]) -> Predictions:
@@ -49,25 +49,36 @@ def held_out_predictions(examples: Examples, folds: Iterable[Fold]) -> Predictio
     tested = np.zeros(len(examples), bool)
     kind = ExtraTreeRegressor if examples.is_numeric else ExtraTreeClassifier
     for train, test in folds:
-        known, y, asked = cells[train], examples.y[train], cells[test]
+        known, y, new = cells[train], examples.y[train], cells[test]
         tested[test] = True
         for seed in spawn_seeds(0, _TREES):
             tree = kind(max_features=n_tried, random_state=seed)
             tree.fit(known, y, examples.weights[train], check_input=False)
             if examples.is_numeric:
-                sums[test, 0] += tree.predict(asked, check_input=False)
+                sums[test, 0] += tree.predict(new, check_input=False)
             else:
-                sums[np.ix_(test, tree.classes_)] += tree.predict_proba(asked, check_input=False)
+                sums[np.ix_(test, tree.classes_)] += tree.predict_proba(new, check_input=False)
     if examples.is_numeric:
         return numeric_predictions(examples.y, sums[:, 0] / _TREES, examples.weights).take(tested)
-    answers = sums.argmax(axis=1).astype(np.int32)
-    return Predictions(examples.y, answers, sums / _TREES, examples.weights).take(tested)
+    likeliest = sums.argmax(axis=1).astype(np.int32)
+    return Predictions(examples.y, likeliest, sums / _TREES, examples.weights).take(tested)
 
 
-def find_fall(before: Predictions, after: Predictions, min_fall: float = 0.03) -> Fall | None:
-    """A fall too large to ignore or to put down to chance: in accuracy, AUC or MAE."""
-    if before.is_numeric:
-        return _rise_in_error(before, after, min_fall)
+def find_fall(
+    before: Predictions, after: Predictions, min_fall: float = 0.03, strictness: float = 1.0
+) -> Fall | None:
+    """A fall too large to ignore or to put down to chance: in accuracy, AUC or MAE.
+
+    ``strictness`` scales the least fall that counts.
+    """
+    falls = _rises_in_error if before.is_numeric else _falls_in_score
+    found = (x for x, least in falls(before, after, min_fall) if x.size > strictness * least)
+    return next(found, None)
+
+
+def _falls_in_score(
+    before: Predictions, after: Predictions, min_fall: float
+) -> Iterator[tuple[Fall, float]]:
     sizes = [np.bincount(rows.truth) for rows in (before, after)]
     evidence = {"accuracy": [each.sum() for each in sizes]}
     if all(np.count_nonzero(each) == 2 for each in sizes):  # A rare class hides in accuracy.
@@ -77,19 +88,18 @@ def find_fall(before: Predictions, after: Predictions, min_fall: float = 0.03) -
         # For the AUC, with the rarer class's rows, this bounds the standard error.
         error = np.sqrt((scores * (1 - scores) / n_rows).sum())
         least = max(min_fall, _MIN_RELATIVE_FALL * (1 - scores[0]), _STANDARD_ERRORS * error)
-        if scores[0] - scores[1] > least:
-            return Fall(METRICS[name], float(scores[0]), float(scores[1]), len(before.truth))
-    return None
+        yield Fall(METRICS[name], float(scores[0]), float(scores[1]), len(before.truth)), least
 
 
-def _rise_in_error(before: Predictions, after: Predictions, min_fall: float) -> Fall | None:
+def _rises_in_error(
+    before: Predictions, after: Predictions, min_fall: float
+) -> Iterator[tuple[Fall, float]]:
     """By the MAE, which a few wild rows move less than the RMSE."""
     metric = REGRESSION_METRICS["mae"]
     fall = Fall(metric, metric.compute(before), metric.compute(after), len(before.truth))
     error = np.sqrt(sum(np.abs(x.answers - x.truth).var() / len(x.truth) for x in (before, after)))
     spread = np.abs(before.truth - np.median(before.truth)).mean()
-    least = max(min_fall * spread, _MIN_RELATIVE_FALL * fall.before, _STANDARD_ERRORS * error)
-    return fall if fall.size > least else None
+    yield fall, max(min_fall * spread, _MIN_RELATIVE_FALL * fall.before, _STANDARD_ERRORS * error)
 
 
 def _ranks(cells: Floats) -> np.ndarray:

@@ -1,7 +1,8 @@
-"""The checks together, and their warnings."""
+"""The checks together: what they found, in words, and the keys that would allow for it."""
 
 import shlex
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,13 +10,14 @@ import numpy as np
 from secondguess.core.scoring.quantities import quantity_text
 from secondguess.core.splitting.copies import first_of_each
 from secondguess.evaluation.split_checks.drift import find_drift
-from secondguess.evaluation.split_checks.entities import find_entity
+from secondguess.evaluation.split_checks.entities import find_entity, suspects
+from secondguess.evaluation.split_checks.overlap import find_gap
 from secondguess.evaluation.split_checks.probe import Fall
-from secondguess.runtime.errors import notice
+from secondguess.runtime.errors import DataError, notice
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.table.split_keys import SplitKeys
+from secondguess.table.split_keys import SplitKeys, read_split_keys
 
 _MIN_ROWS = 100
 _MAX_CELLS = 4_000_000
@@ -56,53 +58,119 @@ class SplitWarning:
         }
 
     def __str__(self) -> str:
-        if self.option == "groups":
-            target = "target" if self.fall.metric.has_units else "class"
-            finding = f"Rows with the same {self.column!r} give each other's {target} away"
-            rows, condition = "values that it has not seen", "will have new values there"
-        else:
-            along = "the rows' order" if self.column is None else repr(self.column)
-            finding = f"The data change along {along}"
-            rows, condition = "the last rows, after learning from the earlier", "will come later"
-        fall, value = self.fall, True if self.column is None else self.column
-        before, after = self.figures
+        value = True if self.column is None else self.column
+        condition = "have new values there" if self.option == "groups" else "come later"
         return (
-            f"{finding}. A quick check, by a small forest on {fall.n_rows:,} rows, has an "
-            f"{fall.metric.title} of {before} on shuffled rows, but "
-            f"{after} on {rows}. If new rows {condition}, give {self.flag} "
+            f"{self.evidence} If new rows will {condition}, give {self.flag} "
             f"({self.option}={value!r})."
         )
 
+    @property
+    def evidence(self) -> str:
+        if self.option == "groups":
+            target = "target" if self.fall.metric.has_units else "class"
+            finding = f"Rows with the same {self.column!r} give each other's {target} away"
+            rows = "values that it has not seen"
+        else:
+            along = "the rows' order" if self.column is None else repr(self.column)
+            finding = f"The data change along {along}"
+            rows = "the last rows, after learning from the earlier"
+        before, after = self.figures
+        return (
+            f"{finding}. A quick check, by a small forest on {self.fall.n_rows:,} rows, has an "
+            f"{self.fall.metric.title} of {before} on shuffled rows, but {after} on {rows}."
+        )
 
-def warn_of_splits(
-    examples: Examples, keys: SplitKeys, preparer: TablePreparer | None
-) -> list[SplitWarning]:
-    """Warn of any groups or time order that seem to have been left out of ``keys``."""
-    if keys.groups is not None or examples.times is not None:
-        return []
-    warnings = check_splits(examples, preparer or TablePreparer())
+
+@dataclass(frozen=True)
+class Findings:
+    """What the user left unsaid. ``keys`` has the groups and times of the ``followed`` warnings.
+
+    ``gap`` is for the rows of one ``entity``, whose labels overlap in time.
+    """
+
+    warnings: tuple[SplitWarning, ...] = ()
+    followed: tuple[SplitWarning, ...] = ()
+    keys: SplitKeys = field(default_factory=SplitKeys)
+    gap: float = 0.0
+    entity: str | None = None
+
+    def applied(self, examples: Examples, keys: SplitKeys) -> tuple[Examples, SplitKeys]:
+        """Both, with what was found. The model keeps an entity's column, so the keys name none."""
+        found = {name: x for name, x in self.keys.of_rows().items() if np.ndim(x)}
+        keys = keys.joined(replace(self.keys, group_column=None))
+        if not self.gap:
+            return replace(examples, **found), keys
+        return replace(examples, gap=self.gap, **found), replace(keys, gap=self.gap)
+
+    def tell(self) -> None:
+        for warning in self.warnings:
+            if warning not in self.followed:
+                notice(f"Warning: {warning}")
+                continue
+            notice(
+                f"{warning.evidence} So the scores are those on such rows, as with {warning.flag}. "
+                f"If new rows will not be, give --no-{warning.option.removesuffix('s')}."
+            )
+
+    def tell_of_gap(self, keys: SplitKeys) -> None:
+        notice(
+            f"Rows with the same {self.entity!r} share their target while they are close in time, "
+            f"as when a label takes time to be known. So the scores leave a gap of {keys.gap_text} "
+            "after the rows that are learned from. Give the true one, or 0, with --gap."
+        )
+
+
+def find_unsaid(examples: Examples, keys: SplitKeys, preparer: TablePreparer | None) -> Findings:
+    """Entities, drift along a date and overlapping labels, where ``keys`` say nothing of them.
+
+    The rows' order may have nothing to do with time, so a warning of that is not followed.
+    """
+    warnings = check_splits(examples, preparer or TablePreparer(), keys)
+    found, followed = SplitKeys(), []
     for warning in warnings:
-        notice(f"Warning: {warning}")
-    return warnings
+        if warning.column is not None:
+            with suppress(DataError):  # A missing date, in a row that the check did not see.
+                options = {"groups": None, "time": None, warning.option: warning.column}
+                found = found.joined(read_split_keys(examples.table, **options))
+                followed.append(warning)
+    findings = Findings(tuple(warnings), tuple(followed), found)
+    timed = replace(examples, times=found.times) if examples.times is None else examples
+    if timed.times is None or keys.gap is not None or keys.groups is not None:
+        return findings
+    sample = _bounded(timed)
+    for position in suspects(sample, fractions=True) if len(sample) >= _MIN_ROWS else []:
+        name = sample.table.schema[position].name
+        entities = read_split_keys(timed.table, name, None).groups
+        if entities is not None and (gap := find_gap(timed, entities, keys.clock or found.clock)):
+            return replace(findings, gap=gap, entity=name)
+    return findings
 
 
-def check_splits(examples: Examples, preparer: TablePreparer) -> list[SplitWarning]:
-    """For rows that the user gave no groups or times. Any groups that they have are copies."""
-    if examples.groups is not None:
-        examples = examples.take(np.sort(first_of_each(examples.groups)))
+def check_splits(
+    examples: Examples, preparer: TablePreparer, keys: SplitKeys | None = None
+) -> list[SplitWarning]:
+    """For what ``keys`` leave open. Any groups that are not theirs are copies."""
+    keys = keys or SplitKeys()
+    is_grouped = keys.groups is not None
+    if examples.times is not None or keys.declined == {"groups", "time"}:
+        return []
+    if not is_grouped and examples.groups is not None:
+        examples = replace(examples.take(np.sort(first_of_each(examples.groups))), groups=None)
     examples = _bounded(examples)
     if len(examples) < _MIN_ROWS or not np.ptp(examples.y):
         return []
-    warnings, may_be_in_order = [], True
-    if entity := find_entity(examples):
+    warnings, may_be_in_order = [], not is_grouped
+    table = preparer._without_dropped(examples.table)
+    is_open = not is_grouped and "groups" not in keys.declined
+    if is_open and (entity := find_entity(examples, table.schema.names)):
         position, fall = entity
         warnings.append(SplitWarning("groups", examples.table.schema[position].name, fall))
         # If an entity's rows are adjacent, the last rows differ only by being of other entities.
         cells = examples.table.cells[:, position]
-        may_be_in_order = np.mean(cells[1:] == cells[:-1]) < 0.25
-    # Identifiers go only here: one that repeats may be dropped, and still mark an entity.
-    table = preparer._without_dropped(examples.table)
-    if drift := find_drift(examples.with_table(table), may_be_in_order):
+        may_be_in_order = bool(np.mean(cells[1:] == cells[:-1]) < 0.25)
+    is_open = "time" not in keys.declined
+    if is_open and (drift := find_drift(examples.with_table(table), may_be_in_order)):
         at, fall = drift
         warnings.append(SplitWarning("time", None if at is None else table.schema[at].name, fall))
     return warnings
@@ -116,5 +184,5 @@ def _bounded(examples: Examples) -> Examples:
     columns = np.sort(np.argsort(is_number, kind="stable")[:_MAX_COLUMNS])
     rows = np.sort(random.permutation(len(table))[: _MAX_CELLS // len(columns)])
     rows = rows[examples.weights[rows] > 0]
-    kept = Examples(table, examples.target, examples.y, examples.weights).take(rows)
+    kept = examples.take(rows)
     return kept.with_table(kept.table.select(columns))

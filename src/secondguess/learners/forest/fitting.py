@@ -46,7 +46,7 @@ class TreeGrower:
 
     @cached_property
     def _group_of(self) -> Indices | None:
-        return group_positions(self.examples)
+        return group_positions(self.examples) if self.held is None else None
 
     @cached_property
     def _weights(self) -> Floats:

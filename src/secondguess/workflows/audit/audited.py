@@ -143,9 +143,7 @@ class AuditedRows:
 
     def with_keys(self, keys: SplitKeys) -> Self:
         """With the user's groups or times; or else with copies of a row as groups."""
-        groups = None if keys.groups is None else keys.groups[self.rows]
-        times = None if keys.times is None else keys.times[self.rows]
-        examples = replace(self.examples, groups=groups, times=times)
+        examples = replace(self.examples, **keys.of_rows(self.rows))
         check_splittable(examples, "confirm a segment")
         examples = with_copies_grouped(examples, TablePreparer())
         return replace(self, examples=examples)

@@ -57,6 +57,7 @@ def audit(
     probabilities: Any = None,
     groups: Any = None,
     time: Any = None,
+    gap: Any = None,
     positive: Any = None,
     threshold: float | str | None = None,
     costs: Any = None,
@@ -85,7 +86,7 @@ def audit(
         A column for each class; for one class it may be left out. Columns are named for their
         classes, as in ``p(yes)`` or ``prob_yes``, or a dict maps classes to names in ``X``.
         A plain array has the classes in sorted order, as ``predict_proba`` gives them.
-    groups, time
+    groups, time, gap
         As for ``train``. Segments are then confirmed on other groups, or on the latest rows.
         By default, the group column of training, if these rows have it.
     positive, threshold, costs, loss
@@ -124,7 +125,7 @@ def audit(
     )
     require_loss(model, loss)
     data = _read(model, table)
-    keys = _keys(model, data, groups, time)
+    keys = _keys(model, data, groups, time, gap)
     audited = audited_rows(model, data, [*spare, keys.group_column])
     if (n_rows := len(audited.rows)) < MIN_ROWS:
         raise DataError(f"An audit needs {MIN_ROWS} rows or more, not {counted(n_rows, 'row')}.")
@@ -183,12 +184,12 @@ def _read(model: TableModel, table: Input) -> Dataset:
     return data
 
 
-def _keys(model: TableModel, data: Dataset, groups: Any, time: Any) -> SplitKeys:
+def _keys(model: TableModel, data: Dataset, groups: Any, time: Any, gap: Any) -> SplitKeys:
     """By default, rows are grouped by the column that the model's were, if they have several."""
     column = model._signature.group_column
-    is_given = groups is not None or (time is not None and time is not False)
+    is_given = groups is not None or gap is not None or (time is not None and time is not False)
     if is_given or not is_among(column, list(getattr(data.frame, "columns", ()))):
-        return read_keys(data, groups, time)
+        return read_keys(data, groups, time, model._signature.gap_for(time, gap))
     keys = read_keys(data, column, None)
     return keys if keys.groups is not None and keys.groups.any() else SplitKeys()
 
@@ -197,7 +198,7 @@ def _rows_to_correct(data: Dataset, keys: SplitKeys) -> dict[str, Any]:
     """As ``correct`` takes them."""
     has_column = is_among(keys.group_column, list(getattr(data.X, "columns", ())))
     groups = keys.group_column if has_column else keys.groups
-    return {"X": data.X, "y": data.y, "groups": groups, "time": keys.times}
+    return {"X": data.X, "y": data.y, "groups": groups, "time": keys.times, "gap": keys.gap}
 
 
 def _identifier(model: TableModel, data: Dataset, used: set[str]) -> pd.Series | None:

@@ -184,16 +184,16 @@ def comparison_document(comparison: Comparison) -> Document:
     facts: dict[str, Any] = {"best": comparison.best, "baseline": comparison.baseline}
     facts |= {"failures": [failure._asdict() for failure in comparison.failures]}
     evidence = [_grid(comparison, summary), *_periods(comparison), *_pictures(comparison)]
-    warnings = comparison._problem.warnings
+    findings = comparison._problem.findings
     facts |= {"lead": comparison._metrics[0].name}
-    facts |= {"split_warnings": [warning.facts() for warning in warnings]}
+    facts |= {"split_warnings": [warning.facts() for warning in findings.warnings]}
     if guess := _constant_scores(comparison):
         facts["constant_guess"] = {m.name: x for m, x in guess.items()}
     finding = _finding(comparison, summary)
     if TOP_TENTH in comparison._metrics:
         found = summary.at[comparison.best, TOP_TENTH.name]
         finding += top_tenth_sentence(found, comparison._problem, comparison._objective)
-    finding += flag_cautions(warnings)
+    finding += flag_cautions(findings)
     return Document(finding, evidence, _notes(comparison), records, facts)
 
 

@@ -35,13 +35,13 @@ def read_rows(model: TableModel, table: Input) -> Dataset:
     return replace(data, signature=signature)
 
 
-def read_keys(data: Dataset, groups: Any, time: Any) -> SplitKeys:
+def read_keys(data: Dataset, groups: Any, time: Any, gap: Any = None) -> SplitKeys:
     frame = as_pandas(data.frame)
     names = [name for name in frame if is_among(groups, [name]) or is_among(time, [name])]
     if not names and (is_name(groups) or is_name(time)):
-        return read_split_keys(encode(data.frame), groups, time)
+        return read_split_keys(encode(data.frame), groups, time, gap)
     keys = encode(frame[names]) if names else Table(Schema(()), np.empty((len(frame), 0)))
-    return read_split_keys(keys, groups, time)
+    return read_split_keys(keys, groups, time, gap)
 
 
 @dataclass(frozen=True, eq=False)

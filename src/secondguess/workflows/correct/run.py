@@ -12,6 +12,7 @@ from secondguess.core.estimators.profile import in_proportion
 from secondguess.core.scoring.losses import LOSS
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.copies import with_copies_grouped
+from secondguess.core.splitting.folds import count_periods
 from secondguess.core.targets import as_numbers, check_target
 from secondguess.ensembles.correction.classifier import CorrectedClassifier
 from secondguess.ensembles.correction.model import CorrectedModel
@@ -26,6 +27,7 @@ from secondguess.runtime.errors import DataError, OptionError, counted, listing,
 from secondguess.runtime.options import NONE, one_of
 from secondguess.runtime.progress import waiting
 from secondguess.storage.files import save
+from secondguess.table.encoding import as_pandas
 from secondguess.table.examples import Examples, encode_weights, label_table
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column
@@ -59,6 +61,7 @@ def correct(
     probabilities: Any = None,
     groups: Any = None,
     time: Any = None,
+    gap: Any = None,
     sample_weight: Any = None,
     positive: Any = None,
     threshold: float | str | None = None,
@@ -79,8 +82,9 @@ def correct(
     ----------
     model : fitted model, Booster, path or None
         As for ``predict``. None for predictions that were made elsewhere.
-    X, y, groups, time, drop, reading
-        As for ``train``. ``X`` may have columns and classes that the model never had.
+    X, y, groups, time, gap, drop, reading
+        As for ``train``. ``X`` may have columns and classes that the model never had. By default,
+        the groups, time and gap of training, where these rows have enough of them.
     sample_weight : column name or array, optional
         How much each row counts, as when rows were picked for labelling with unequal chances.
     predicted, probabilities
@@ -120,7 +124,7 @@ def correct(
     )
     require_loss(model, loss)
     data = read_rows(model, table)
-    keys = _keys(model, data, groups, time)
+    keys = _keys(model, data, groups, time, gap)
     # No request will bring a log's time and predictions, so the corrected model must not need them.
     of_log = log_fields(map(str, getattr(data.X, "columns", ())), model) * model._saw_training
     if of_log:
@@ -176,16 +180,17 @@ def corrected_kind(examples: Examples) -> type[CorrectedModel]:
     return CorrectedRegressor if examples.is_numeric else CorrectedClassifier
 
 
-def _keys(model: TableModel, data: Dataset, groups: Any, time: Any) -> SplitKeys:
-    """With neither ``groups`` nor ``time``, those of training, if these rows have them."""
+def _keys(model: TableModel, data: Dataset, groups: Any, time: Any, gap: Any) -> SplitKeys:
+    """With neither ``groups`` nor ``time``, those of training, if these rows have enough."""
+    trained, frame = model._signature, as_pandas(data.frame)
     if groups is None and time is None:
-        trained, names = model._signature, list(getattr(data.frame, "columns", ()))
         groups, time = (
-            x if is_among(x, names) else None for x in (trained.group_column, trained.time_column)
+            x if x in frame and frame[x].nunique() >= MIN_GROUPS else None
+            for x in (trained.group_column, trained.time_column)
         )
-        if groups or time:
-            notice(f"As in training, rows are held out by {groups or time!r}.")
-    return read_keys(data, groups, time)
+        if names := [x for x in (groups, time) if x is not None]:
+            notice(f"As in training, rows are held out by {listing(names)}.")
+    return read_keys(data, groups, time, trained.gap_for(time, gap))
 
 
 def _with_old_classes_first(known: Column, table: Table, y: Any) -> Examples:
@@ -248,12 +253,7 @@ def _checked_examples(inputs: LabelledRows, data: Dataset, keys: SplitKeys) -> E
     """With their weights, groups and times."""
     rows = inputs.rows
     weights = encode_weights(data.weights, len(inputs.own))[rows]
-    examples = replace(
-        inputs.examples,
-        weights=weights,
-        groups=None if keys.groups is None else keys.groups[rows],
-        times=None if keys.times is None else keys.times[rows],
-    ).take(weights > 0)
+    examples = replace(inputs.examples, weights=weights, **keys.of_rows(rows)).take(weights > 0)
     if len(examples) < MIN_ROWS:
         raise DataError(
             f"Correcting needs at least {MIN_ROWS} labelled rows, but there are {len(examples)}. "
@@ -265,6 +265,11 @@ def _checked_examples(inputs: LabelledRows, data: Dataset, keys: SplitKeys) -> E
                 f"Measuring a correction's gain needs {MIN_GROUPS} different {noun}s, but the rows "
                 f"have {len(np.unique(values))}. Give more, or choose another column."
             )
+    if examples.gap and not count_periods(examples):
+        notice(
+            f"Warning: these rows span less than the gap of {keys.gap_text}, so the gain is "
+            "measured across half of their span. If an entity's labels overlap, give --group alone."
+        )
     features = [at for at in range(len(examples.table.schema)) if at not in inputs.hidden]
     for leak in find_leaks(examples.with_table(examples.table.select(features))):
         notice(f"Warning: {leak}")

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from secondguess.core.estimators.prepared import PreparedModel
 from secondguess.core.scoring.metrics import Metric, Predictions
-from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.objective import Objective, objective_of
 from secondguess.ensembles.auto.classifier import AutoClassifier
 from secondguess.ensembles.auto.regressor import AutoRegressor
 from secondguess.evaluation.leaks import Leak
 from secondguess.evaluation.scores.scorecard import Scorecard
+from secondguess.evaluation.split_checks.run import Findings
 from secondguess.report.document import Document, Listing, Part
 from secondguess.report.regression import (
     constant_scores,
@@ -31,10 +33,34 @@ from secondguess.report.scorecard import (
     ranking_grids,
     ranking_pictures,
     scores_grid,
+    with_article,
 )
+from secondguess.report.validation import followed_flags, unfollowed_cautions
 from secondguess.runtime.errors import counted
-from secondguess.table.examples import Examples
 from secondguess.workflows.train.splits import Splits
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """The model's scores on rows that are easier than those of the headline."""
+
+    where: str
+    card: Scorecard
+
+    @classmethod
+    def of(cls, where: str, splits: Splits, model: PreparedModel, seed: int) -> Condition:
+        held_out = splits.predictions(model)
+        leading = splits.leading(held_out, objective_of(model).lead)
+        return cls(where, splits.scorecard(model, held_out, leading, seed))
+
+    def sentence(self) -> str:
+        lead = self.card.lead
+        found = self.card.estimates[lead]
+        return f" {self.where}, it has {with_article(lead)} of {estimate_text(lead, found)}."
+
+    def facts(self) -> dict[str, Any]:
+        scores = {metric.name: score for metric, score in self.card.scores.items()}
+        return {"condition": self.where, "scores": scores}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,16 +84,14 @@ class Training(ScoredResult):
     model: PreparedModel
     _name: str
     _path: str | None
-    _examples: Examples
     _scorecard: Scorecard
+    # By a model, and a threshold, that did not see the row.
+    _held_out: Predictions
     _leaks: list[Leak]
     _remarks: list[str]
     _splits: Splits
-
-    @property
-    def _held_out(self) -> Predictions:
-        """Each row's answer from a model, and a threshold, that did not see it."""
-        return self._scorecard.rows
+    _findings: Findings
+    _hopeful: Condition | None
 
     @property
     def periods(self) -> pd.DataFrame | None:
@@ -79,6 +103,7 @@ class Training(ScoredResult):
 
 def training_document(training: Training) -> Document:
     card, held_out, splits = training._scorecard, training._held_out, training._splits
+    hopeful = training._hopeful
     describe = _of_numbers if card.is_numeric else _of_classes
     finding, evidence, baseline = describe(training)
     records = pd.DataFrame(
@@ -86,18 +111,26 @@ def training_document(training: Training) -> Document:
         | {"low": card.estimates[m].low, "high": card.estimates[m].high}
         for m, score in baseline.items()
     )
-    finding = f"{splits.decay(held_out)} {finding}{splits.caution()}".lstrip()
+    finding = f"{splits.decay(held_out)} {finding}".lstrip()
+    finding += (hopeful.sentence() if hopeful else "") + unfollowed_cautions(training._findings)
     finding += "" if training._path is None else f" The model is in {training._path}."
     facts = {
         "model": training._name,
         "path": training._path,
-        "rows": len(training._examples),
+        "rows": len(splits.examples),
         "threshold": card.objective.threshold,
         "leaks": [leak.column for leak in training._leaks],
         **splits.facts(held_out, card.lead),
+        "split_warnings": [warning.facts() for warning in training._findings.warnings],
+        "other_condition": hopeful and hopeful.facts(),
         **ranking_facts(card),
     }
     return Document(finding, evidence, _notes(training) + training._remarks, records, facts)
+
+
+def _where(training: Training) -> str:
+    is_latest = training._scorecard.n_rows < len(training._held_out.truth)
+    return training._splits.where + ", going by the latest period" * is_latest
 
 
 def _of_numbers(training: Training) -> tuple[str, list[Part], dict[Metric, float]]:
@@ -106,8 +139,8 @@ def _of_numbers(training: Training) -> tuple[str, list[Part], dict[Metric, float
     periods: list[Part] = [*training._splits.grids(training._held_out, card.lead)]
     evidence = regression_evidence(card, training._name, periods)
     if isinstance(auto := training.model.estimator_, AutoRegressor):
-        evidence.append(Listing(auto._describe_pool()))
-    return regression_headline(card, "Expect", "on new rows"), evidence, constant_scores(card)
+        evidence.append(Listing(auto._describe_pool(), is_detail=True))
+    return regression_headline(card, "Expect", _where(training)), evidence, constant_scores(card)
 
 
 def _of_classes(training: Training) -> tuple[str, list[Part], dict[Metric, float]]:
@@ -118,15 +151,15 @@ def _of_classes(training: Training) -> tuple[str, list[Part], dict[Metric, float
     if card.lead.name == "accuracy":
         expected = estimate_text(card.lead, card.estimates[card.lead], " accuracy")
         finding = (
-            f"Expect {expected} on new rows, where always answering "
+            f"Expect {expected} {_where(training)}, where always predicting "
             f"{card.target.values[guessed.answers[0]]!r} gives {baseline[card.lead]:.1%}."
         )
     else:
-        finding = headline(card, "Expect", "on new rows")
+        finding = headline(card, "Expect", _where(training))
         evidence += ranking_grids(card)
     evidence += ranking_pictures(card)
     if isinstance(auto := training.model.estimator_, AutoClassifier):
-        evidence.append(Listing(auto.ensemble_.assorter_.describe()))
+        evidence.append(Listing(auto.ensemble_.assorter_.describe(), is_detail=True))
     return finding, evidence, baseline
 
 
@@ -139,9 +172,9 @@ def _in_order(objective: Objective) -> list[Metric]:
 
 
 def _always_commonest(training: Training) -> Predictions:
-    totals, n_rows = training._examples.class_totals, len(training._held_out.truth)
+    totals, n_rows = training._splits.examples.class_totals, training._scorecard.n_rows
     return replace(
-        training._held_out,
+        training._scorecard.rows,
         answers=np.full(n_rows, totals.argmax(), np.int32),
         probabilities=np.broadcast_to(totals / totals.sum(), (n_rows, len(totals))),
     )
@@ -149,12 +182,13 @@ def _always_commonest(training: Training) -> Predictions:
 
 def _notes(training: Training) -> list[str]:
     card, objective = training._scorecard, training._scorecard.objective
-    notes = [f"Scores are out of fold, on {counted(len(training._held_out.truth), 'row')}."]
+    notes = [f"Scores are out of fold, on {counted(card.n_rows, 'row')}."]
     notes += training._splits.notes()
+    notes = [" ".join(notes) + followed_flags(training._findings)]
     notes.append(regression_note(card) if card.is_numeric else class_note(card))
     if objective.positive is not None and objective.threshold is not None:
         notes.append(
-            f"The model answers {card.target.values[objective.positive]!r} from a probability of "
+            f"The model predicts {card.target.values[objective.positive]!r} from a probability of "
             f"{objective.threshold:g}{choice_text(card)}."
         )
     if training._leaks:

@@ -12,16 +12,16 @@ import psutil
 
 from secondguess.core.estimators.prepared import PreparedModel
 from secondguess.core.splitting.copies import counted_once, with_copies_grouped
-from secondguess.core.splitting.folds import Folds, check_gap
+from secondguess.core.splitting.folds import check_gap
 from secondguess.core.targets import as_numbers, check_target, is_quantity, tell_of_kind
 from secondguess.evaluation.experiments.problem import encode_sample
-from secondguess.evaluation.split_checks.run import warn_of_splits
 from secondguess.io.datasets import Input, Names, as_names
 from secondguess.io.keyed_parts import KeyedParts
 from secondguess.io.parts import Part
 from secondguess.io.sampling import sample_parts, with_numeric_target
 from secondguess.io.signature import Signature
 from secondguess.learners.bayes.counting import CountingClassifier
+from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import NONE, whole
 from secondguess.table.examples import Examples
@@ -29,7 +29,6 @@ from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import SplitKeys, check_split_options, is_among
 from secondguess.workflows.options import check_splittable
 from secondguess.workflows.target_kind import ModelsByKind
-from secondguess.workflows.train.splits import Splits
 
 # A file that may hold more text than this is first read in batches.
 LARGE_BYTES = 2**25
@@ -47,6 +46,8 @@ class TrainingRows:
 
     examples: Examples
     keys: SplitKeys
+    # Without all but one of each set of copies, since new rows will not come in copies.
+    counted: Mask
 
     def __init__(
         self,
@@ -78,15 +79,9 @@ class TrainingRows:
             examples, self.keys = read.examples, read.keys
             self._signature, self._n_rows = data.signature, len(examples)
         check_splittable(examples, "score the model")
-        self._preparer = preparer or TablePreparer()
-        self.examples = with_copies_grouped(examples, self._preparer)
-        self._has_copies = self.examples is not examples
-
-    def splits(self, folds: Folds) -> Splits:
-        """With a warning of any groups or time order that the user seems to have left unsaid."""
-        warnings = warn_of_splits(self.examples, self.keys, self._preparer)
-        scored = counted_once(self.examples) if self._has_copies else folds.tested
-        return Splits(self.examples, self.keys, folds, scored, warnings)
+        self.examples = with_copies_grouped(examples, preparer or TablePreparer())
+        has_copies = self.examples is not examples
+        self.counted = counted_once(self.examples) if has_copies else np.ones(len(examples), bool)
 
     def _draw(
         self, size: int | None, groups: Any, time: Any, gap: Any, drop: Sequence[Any]
@@ -119,10 +114,10 @@ class TrainingRows:
         tell_of_kind(target.name, y, numeric)
         return with_numeric_target(drawn) if numeric else drawn
 
-    def complete(self, model: PreparedModel) -> list[str]:
+    def complete(self, model: PreparedModel, keys: SplitKeys) -> list[str]:
         """Finish the fitted model, and say how the file was used if not simply whole."""
         left_out = (*self._signature.left_out, *self._dropped_time)
-        model._remember_signature(replace(self._signature, left_out=left_out), self.keys)
+        model._remember_signature(replace(self._signature, left_out=left_out), keys)
         if len(self.examples) == self._n_rows:
             return []
         drawn = f"{len(self.examples):,} rows drawn at random"

@@ -1,28 +1,21 @@
 """Fitting the model that is to be saved, with the score to expect and a threshold."""
 
-from dataclasses import replace
 from typing import Any, Unpack
 
 from sklearn.base import clone
 
 from secondguess.core.estimators.members import member_name
-from secondguess.core.estimators.prepared import PreparedModel, behind_preparer
-from secondguess.core.estimators.profile import as_held_out
-from secondguess.core.scoring.metrics import Predictions
+from secondguess.core.estimators.prepared import behind_preparer
 from secondguess.core.scoring.objective import Objective, objective_of
 from secondguess.core.scoring.regression_objective import objective_for
-from secondguess.core.scoring.threshold_tuning import choose_and_tell, out_of_fold_predictions
-from secondguess.core.splitting.crossfit import fit_with_held_out
-from secondguess.core.splitting.folds import inner_folds
+from secondguess.core.scoring.threshold_tuning import choose_and_tell
 from secondguess.ensembles.auto.base import AutoModel
 from secondguess.ensembles.auto.candidates import DEFAULT
 from secondguess.ensembles.auto.number_roster import NUMBER_ROSTER
 from secondguess.ensembles.auto.roster import ROSTER
 from secondguess.evaluation.experiments.models import as_model, display_name, tell_preparation
-from secondguess.evaluation.experiments.problem import ranked_within
 from secondguess.evaluation.leaks import find_leaks
-from secondguess.evaluation.scores.intervals import CROSS_VALIDATED
-from secondguess.evaluation.scores.scorecard import Scorecard
+from secondguess.evaluation.split_checks.run import find_unsaid
 from secondguess.io.datasets import Input, Names, ReadOptions
 from secondguess.io.outputs import FilePath
 from secondguess.model_text.making import make_value
@@ -40,9 +33,9 @@ from secondguess.workflows.options import (
     using,
 )
 from secondguess.workflows.target_kind import ModelsByKind
-from secondguess.workflows.train.result import Training
+from secondguess.workflows.train.result import Condition, Training
 from secondguess.workflows.train.rows import TrainingRows
-from secondguess.workflows.train.splits import Splits, count_folds
+from secondguess.workflows.train.validation import fit_and_validate
 
 
 def with_auto_options(model: Any, **options: Any) -> Any:
@@ -149,13 +142,17 @@ def train(
     groups : column name or array, optional
         Rows of one group are never on both sides of a split, so the scores are those on new
         groups. The column is no feature. With no groups or time, copies of a row stay together.
+        If neither is given and a column seems to name groups, the scores are those on new ones.
+        False looks for none.
     time : column name, array or True, optional
         Every split tests on later rows, and the scores are also given period by period. True takes
         the rows' order. The column is a feature too, unless it is in ``drop``. With ``groups``
-        too, the scores are those on later rows of new groups.
+        too, the scores are those on later rows of new groups. By default, a date along which the
+        data are found to change; False looks for none.
     gap : str, timedelta or number, optional
         How long after its ``time`` a row's target is known, such as "90d". No row is scored by a
         model of labels that were not yet known. A number is in the units of a numeric time column.
+        By default, one is looked for in the targets of entities that recur.
     sample : int, optional
         Learn from this many rows, drawn at random.
     sample_weight : column name or array, optional
@@ -192,28 +189,29 @@ def train(
     estimator = models.built[examples.is_numeric]
     options = (positive, threshold, costs, loss or own_loss([estimator]))
     objective_for(examples, *options)  # A wrong class is better named before the fit.
+    findings = find_unsaid(examples, rows.keys, preparer)
     preparer = preparer or TablePreparer(keep=examples.table.schema.names)
     tell_preparation(preparer, examples)
-    leaks = find_leaks(examples)
+    findings.tell()
+    leaks = find_leaks(findings.applied(examples, rows.keys)[0])
     for leak in leaks:
         notice(f"Warning: {leak}")
 
-    folds = inner_folds(examples, count_folds(estimator, examples), random_state)
-    splits = rows.splits(folds)
     with using(scheduler), waiting("Fitting"):
-        prepared = behind_preparer(estimator, preparer, n_jobs)
-        fitted, outputs = fit_with_held_out(prepared, examples, folds)
-        assert isinstance(fitted, PreparedModel)
-        remarks = rows.complete(fitted._remember_rows(examples, as_held_out(outputs, folds.tested)))
-    objective = fitted.objective_ = objective_for(examples, *options, objective_of(fitted))
-    answers = fitted._decide(outputs)
-    held_out = Predictions(examples.y, answers, outputs, examples.weights, objective.positive)
-    held_out = held_out.take(splits.scored)
-    if objective.needs_threshold:
-        fitted.objective_ = choose_and_tell(objective, held_out)
-        answers = out_of_fold_predictions(objective, held_out, splits.scored_folds)
-        held_out = replace(held_out, answers=answers)
-    card = _scorecard(fitted, held_out, splits, random_state)
+        fit = fit_and_validate(
+            behind_preparer(estimator, preparer, n_jobs), rows, findings, random_state
+        )
+        fitted, splits = fit.model, fit.splits
+        objective = fitted.objective_ = objective_for(examples, *options, objective_of(fitted))
+        held_out = splits.predictions(fitted)
+        other = fit.hopeful and Condition.of(*fit.hopeful, fitted, random_state)
+        leading = splits.leading(held_out, objective.lead)
+        if objective.needs_threshold:
+            fitted.objective_ = choose_and_tell(objective, held_out.take(leading))
+        # Intervals, sets and monitoring go by the rows that give the headline.
+        fitted._remember_rows(splits.examples, splits.held_out_outputs(leading))
+        remarks = rows.complete(fitted, fit.keys)
+    card = splits.scorecard(fitted, held_out, leading, random_state)
     for warning in card.warnings:
         notice(warning)
     if not profile:
@@ -221,21 +219,5 @@ def train(
     if output is not None:
         save(fitted, output)
     path = None if output is None else str(output)
-    return Training(fitted, display_name(model), path, examples, card, leaks, remarks, splits)
-
-
-def _scorecard(model: PreparedModel, rows: Predictions, splits: Splits, seed: int) -> Scorecard:
-    groups, inflation, ranks = splits.scored_groups, CROSS_VALIDATED, None
-    if splits.folds.forward and len(splits.folds) > 1:
-        # New rows are one more period, which varies as these do, and not as their mean does.
-        groups, inflation = splits.scored_folds.fold_of, len(splits.folds) + 1
-        ranks = None if rows.is_numeric else ranked_within(rows, groups)
-    objective, n_rows = objective_of(model), len(rows.truth)
-    scores = {
-        metric: metric.compute(ranks if ranks and metric.basis == "ranking" else rows)
-        for metric in objective.metrics
-    }
-    card = Scorecard(
-        objective, model.target_, scores, rows, rows.confusion, n_rows, seed, groups, inflation
-    )
-    return replace(card, ranks=ranks)
+    name = display_name(model)
+    return Training(fitted, name, path, card, held_out, leaks, remarks, splits, findings, other)

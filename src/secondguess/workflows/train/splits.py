@@ -1,24 +1,28 @@
 """How ``train`` held rows out: in words, by period, and with signs that the score will not last."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.profile import as_held_out
 from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
+from secondguess.core.scoring.objective import objective_of
 from secondguess.core.scoring.regression_metrics import REGRESSION_METRICS
+from secondguess.core.scoring.threshold_tuning import out_of_fold_predictions
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
-from secondguess.core.splitting.folds import Folds
+from secondguess.core.splitting.folds import Folds, inner_folds
 from secondguess.evaluation.experiments.problem import period_spans
+from secondguess.evaluation.scores.intervals import CROSS_VALIDATED
+from secondguess.evaluation.scores.scorecard import Scorecard, ranked_within
 from secondguess.evaluation.split_checks.probe import find_fall
-from secondguess.evaluation.split_checks.run import SplitWarning
 from secondguess.report.data import json_records
 from secondguess.report.document import Grid
 from secondguess.report.numbers import score_text
-from secondguess.report.validation import flag_cautions, periods_grid
-from secondguess.runtime.arrays import Codes, Mask
-from secondguess.runtime.errors import counted
+from secondguess.report.validation import periods_grid
+from secondguess.runtime.arrays import Codes, Floats, Mask
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column
 from secondguess.table.split_keys import SplitKeys
@@ -37,7 +41,7 @@ def decay_warning(rows: Predictions, period_of: Codes, target: Column) -> str:
     if not any(signs):
         return ""
     return (
-        "Warning: the data change over time, so later rows may do much worse than these scores. "
+        "Warning: the data change over time, so later rows may do worse still. "
         f"In the latest period, {'; and '.join(filter(None, signs))}."
     )
 
@@ -64,45 +68,87 @@ def _shift(earlier: Predictions, latest: Predictions, target: Column) -> str:
     return f"the share of {target.values[at]!r} is {now[at]:.1%}, against {then[at]:.1%} before it"
 
 
-# Of few groups, a fifth is much to learn without, so the scores would be too gloomy. Twice the
-# folds take twice the time, which only a small table can spare.
-_FEW_GROUPS, _SMALL_TABLE = 20, 20_000
-
-
-def count_folds(model: Any, examples: Examples) -> int:
-    """The model's own number, if it has an unusual one."""
-    if isinstance(own := getattr(model, "cv", None), int) and own != DEFAULT_FOLDS:
-        return own
-    has_few = examples.groups is not None and len(np.unique(examples.groups)) <= _FEW_GROUPS
-    return 2 * DEFAULT_FOLDS if has_few and len(examples) <= _SMALL_TABLE else DEFAULT_FOLDS
-
-
 @dataclass(frozen=True, eq=False)
 class Splits:
-    """``scored`` marks the examples whose held-out answers give the scores."""
+    """Rows held out in one way. ``outputs`` are out of fold, and only the ``scored`` ones count."""
 
     examples: Examples
     keys: SplitKeys
     folds: Folds
     scored: Mask
-    warnings: list[SplitWarning]
+    outputs: Floats
 
     @property
-    def scored_folds(self) -> Folds:
-        return self.folds.take(self.scored)
+    def period_of(self) -> Codes:
+        """Of each scored row."""
+        return self.folds.fold_of[self.scored]
 
     @property
-    def scored_groups(self) -> Codes | None:
-        """The user's groups. Copies need none, as each is scored once."""
-        groups = self.examples.groups
-        return None if groups is None or self.keys.groups is None else groups[self.scored]
+    def where(self) -> str:
+        """The rows that the scores are for."""
+        name = self.keys.group_column
+        rows = "later rows" if self.folds.forward else "new rows"
+        if self.keys.groups is None:
+            return f"on {rows}"
+        return f"on {rows} of new groups" if name is None else f"on {rows} with a new {name!r}"
+
+    def predictions(self, model: TableModel) -> Predictions:
+        """Of the scored rows. If a threshold is to be chosen, other rows choose each row's."""
+        objective, rows = objective_of(model), self.examples.take(self.scored)
+        outputs = self.outputs[self.scored]
+        held_out = Predictions(
+            rows.y, model._decide(outputs), outputs, rows.weights, objective.positive
+        )
+        if not objective.needs_threshold:
+            return held_out
+        folds = Folds(self.period_of, self.folds.forward)
+        if len(folds) < 2:
+            folds = inner_folds(replace(rows, times=None), DEFAULT_FOLDS, 0)
+        return replace(held_out, answers=out_of_fold_predictions(objective, held_out, folds))
+
+    def leading(self, held_out: Predictions, lead: Metric) -> Mask:
+        """The scored rows that new ones will be like: the latest, if those are clearly worse."""
+        is_latest = self.period_of == self.period_of.max()
+        if self.decay(held_out):
+            latest, earlier = held_out.take(is_latest), held_out.take(~is_latest)
+            is_worse = lead.sign * (lead.compute(latest) - lead.compute(held_out)) < 0
+            if is_worse or find_fall(earlier, latest):
+                return is_latest
+        return np.ones(len(is_latest), bool)
+
+    def held_out_outputs(self, leading: Mask) -> Floats:
+        """For all rows, with zeros outside the folds that these scored rows are in."""
+        kept = np.isin(self.folds.fold_of, self.period_of[leading])
+        return as_held_out(self.outputs * kept[:, None], kept)
+
+    def scorecard(
+        self, model: TableModel, held_out: Predictions, leading: Mask, seed: int
+    ) -> Scorecard:
+        objective, rows = objective_of(model), held_out.take(leading)
+        groups, inflation, ranks, periods = None, CROSS_VALIDATED, None, None
+        if self.keys.groups is not None and self.examples.groups is not None:
+            groups = self.examples.groups[self.scored][leading]
+        if self.folds.forward and np.ptp(self.period_of):
+            # New rows are one more period, which varies as these do, and not as their mean does.
+            periods = held_out, self.period_of
+            inflation = max(inflation, len(np.unique(self.period_of[leading])))
+            ranks = None if rows.is_numeric else ranked_within(rows, self.period_of[leading])
+        scores = {
+            metric: metric.compute(ranks if ranks and metric.basis == "ranking" else rows)
+            for metric in objective.metrics
+        }
+        card = Scorecard(
+            objective, model.target_, scores, rows, rows.confusion, len(rows.truth), seed, groups
+        )
+        return replace(card, inflation=inflation, ranks=ranks, periods=periods)
 
     def periods(self, held_out: Predictions, lead: Metric) -> pd.DataFrame | None:
         """Each period's ``start``, ``end`` and ``rows``, and the scores of a fit on all before."""
         if (times := self.examples.times) is None:
             return None
-        parts = [held_out.take(test) for _, test in self.scored_folds]
-        periods = period_spans(times, self.folds, self.keys.clock)
+        folds = self.folds.take(self.scored)
+        parts = [held_out.take(test) for _, test in folds]
+        periods = period_spans(times[self.scored], folds, self.keys.clock)
         if (positive := held_out.positive) is not None:
             shares = [np.average(rows.truth == positive, weights=rows.weights) for rows in parts]
             periods["positive_share"] = shares
@@ -118,43 +164,44 @@ class Splits:
         figures |= {m.title: [score_text(m, x) for x in periods[m.name]] for m in _metrics(lead)}
         return [periods_grid(periods, self.keys.clock, figures, "Scores")]
 
-    def caution(self) -> str:
-        """For the end of the headline, if a flag seems to be missing. It starts with a space."""
-        return flag_cautions(self.warnings)
-
     def decay(self, held_out: Predictions) -> str:
         """A warning to go before the headline, if the periods show that it will not last."""
-        if not self.folds.forward or len(self.folds) < 2:
+        if not self.folds.forward or not np.ptp(self.period_of):
             return ""
-        return decay_warning(held_out, self.scored_folds.fold_of, self.examples.target)
+        return decay_warning(held_out, self.period_of, self.examples.target)
 
     def notes(self) -> list[str]:
-        groups, n_unscored = self.scored_groups, int(np.count_nonzero(~self.scored))
+        notes, name = [], self.keys.group_column
         if self.folds.forward:
-            return [
-                "Each row was scored by a model of earlier rows only, so the first "
-                f"{counted(n_unscored, 'row')} have no score. The model learned from all rows."
-            ]
-        if groups is not None:
-            of = "" if self.keys.group_column is None else f" of {self.keys.group_column!r}"
-            return [
-                f"The {len(np.unique(groups)):,} groups{of} were held out whole, so the scores are "
-                "those on new groups."
-            ]
-        if n_unscored:
-            return [f"Copies stayed in one fold, and the scores leave out {n_unscored:,} of them."]
-        return []
+            gap = f" by {self.keys.gap_text} or more" * bool(self.keys.gap)
+            notes.append(
+                f"Each was scored by a model of rows that were earlier{gap}. The model itself "
+                "learned from all rows."
+            )
+        if self.keys.groups is not None and self.examples.groups is not None:
+            n_groups = len(np.unique(self.examples.groups[self.scored]))
+            of = "" if name is None else f" of {name!r}"
+            notes.append(f"The {n_groups:,} groups{of} were held out whole.")
+        if self._n_copies:
+            notes.append(
+                f"Copies stayed in one fold, and the scores leave out {self._n_copies:,} of them."
+            )
+        return notes
 
     def facts(self, held_out: Predictions, lead: Metric) -> dict[str, Any]:
         periods = self.periods(held_out, lead)
         return {
             "group_column": self.keys.group_column,
             "time_column": self.keys.time_column,
-            "copies": 0 if self.folds.forward else int(np.count_nonzero(~self.scored)),
+            "gap": self.keys.gap_text,
+            "copies": self._n_copies,
             "periods": [] if periods is None else json_records(periods),
             "decay": self.decay(held_out) or None,
-            "split_warnings": [warning.facts() for warning in self.warnings],
         }
+
+    @property
+    def _n_copies(self) -> int:
+        return int(np.count_nonzero(self.folds.tested & ~self.scored))
 
 
 def _metrics(lead: Metric) -> list[Metric]:

@@ -250,13 +250,13 @@ def tuning_document(tuning: Tuning) -> Document:
     facts |= {
         "nested_interval": None if ends is None or math.isnan(ends[0]) else list(ends),
         "periods": [] if periods is None else json_records(periods),
-        "split_warnings": [warning.facts() for warning in search.problem.warnings],
+        "split_warnings": [warning.facts() for warning in search.problem.findings.warnings],
     }
     finding = _finding(tuning)
     if (tenths := search.beside.get(TOP_TENTH)) is not None:
         found = pd.Series(tenths[:, records.index[0]]).mean()
         finding += top_tenth_sentence(found, search.problem, search.objective)
-    finding += flag_cautions(search.problem.warnings)
+    finding += flag_cautions(search.problem.findings)
     return Document(finding, evidence, notes, tuning.to_frame(), facts)
 
 
