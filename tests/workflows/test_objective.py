@@ -72,7 +72,7 @@ def test_in_time_no_period_is_answered_by_its_own_or_later_classes():
 def test_a_rare_class_leads_with_the_top_tenth_and_warns(caplog):
     with caplog.at_level(logging.INFO, "secondguess"):
         trained = train(WEAK)
-    assert "never answers 'yes'" in caplog.text
+    assert "never predicts 'yes'" in caplog.text
     assert repr(trained).startswith("The top tenth")
     assert trained.to_frame()["metric"][0] == "accuracy"
     intervals = trained.intervals
@@ -146,7 +146,7 @@ def test_accuracy_picks_the_winner_on_a_rare_class_only_if_it_is_named():
     assert list(usual.to_frame()).index("fit_seconds") == 10
     named = sg.compare(models, WEAK, "buys", cv=3, metrics=("accuracy", "log_loss", "kappa"))
     assert named.best == "guess"
-    assert "guess never answers 'yes'" in " ".join(named._document().notes)
+    assert "guess never predicts 'yes'" in " ".join(named._document().notes)
 
 
 def test_compare_follows_the_objective_and_the_store_tells_them_apart(tmp_path):

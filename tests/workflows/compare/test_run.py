@@ -83,7 +83,7 @@ def test_groups_stop_a_model_from_recognising_rows(cv):
     classes = random.integers(2, size=60)[patient]
     table["mark"] += random.normal(0, 1e-5, 300)  # Exact copies would stay together anyway.
     tree = {"tree": DecisionTreeClassifier(random_state=0)}
-    assert sg.compare(tree, table, classes).to_frame()["accuracy"][0] > 0.99
+    assert sg.compare(tree, table, classes, groups=False).to_frame()["accuracy"][0] > 0.99
     grouped = sg.compare(tree, table, classes, groups="patient", cv=cv)
     assert grouped.to_frame()["accuracy"][0] < 0.7
     assert grouped.predictions("tree").groupby(patient)["fold"].nunique().max() == 1
@@ -160,7 +160,6 @@ def test_targets_that_are_not_classes(classes, problem):
         ({"groups": [1, 2]}, "a value for each of 300 rows"),
         ({"time": "size"}, "'size' has .* missing values"),
         ({"time": "grade"}, "which has no order"),
-        ({"time": True, "groups": "grade"}, "Choose one"),
         ({"time": True, "n_repeats": 2}, "same in every repeat"),
         ({"test": (X,)}, "test must be"),
         ({"test": X}, "no column 'class'"),
