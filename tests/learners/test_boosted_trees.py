@@ -42,7 +42,14 @@ def test_a_rows_own_label_is_not_in_its_statistics():
         [keys], examples, truths, np.random.default_rng(0)
     )
     assert not held_out.any() and not encoding.of(np.array([-5, 2000])).any()
-    np.testing.assert_allclose(encoding.of(keys[:2]), [[0.9, -0.45 / 10.9], [0.9, 0.45 / 10.9]])
+
+
+def test_a_cell_of_fewer_than_three_rows_is_not_kept():
+    keys, y = np.array([0, 1, 1, 2, 2, 2]), np.array([0, 0, 0, 1, 1, 1])
+    examples = label_table(encode(np.zeros((6, 1))), y)
+    [(encoding, _)] = fit_target_encodings([keys], examples, np.c_[y], np.random.default_rng(0))
+    assert not np.isin([0, 1], encoding.keys).any()
+    np.testing.assert_allclose(encoding.of(np.arange(3)), [[0, 0], [0, 0], [2.7, 1.35 / 12.7]])
 
 
 def test_boosting_finds_a_crossing_that_neither_column_shows():

@@ -9,6 +9,7 @@ from secondguess.core.splitting.folds import Folds, inner_folds
 from secondguess.runtime.arrays import FEW_ROWS, Floats, Indices
 from secondguess.runtime.derived import derived
 from secondguess.table.examples import Examples
+from secondguess.table.summaries import FEWEST_ROWS
 
 # Each cell is taken to have this many more rows, with the overall shares or mean.
 _PRIOR_ROWS = 10.0
@@ -68,24 +69,31 @@ def fit_target_encodings(
 def fit_target_encoding(
     keys: Indices, examples: Examples, truths: Floats, folds: Folds
 ) -> tuple[TargetEncoding, Floats]:
-    """The encoding, and each row's out-of-fold statistics, which leave out its own label."""
+    """The encoding, and each row's out-of-fold statistics, which leave out its own label.
+
+    A cell of too few rows counts as unseen, since it would tell their values and their targets.
+    """
     weights = examples.weights / examples.weights.mean()
     excess = truths - np.average(truths, axis=0, weights=weights)
-    terms = np.column_stack([weights, excess * weights[:, None]])
+    terms = np.column_stack([np.ones(len(keys)), weights, excess * weights[:, None]])
     distinct, places = np.unique(keys, return_inverse=True)
 
     def sums(rows: Indices | slice) -> Floats:
         return np.column_stack([np.bincount(places[rows], x, len(distinct)) for x in terms[rows].T])
 
-    total, held_out = sums(slice(None)), np.zeros_like(terms)
+    total, held_out = sums(slice(None)), np.zeros_like(terms[:, 1:])
     for train, test in folds:
         known = sums(train) if folds.forward else total - sums(test)
-        held_out[test] = _statistics(known[places[test]])
+        known = known[places[test]]
+        held_out[test] = _statistics(known[:, 1:]) * (known[:, :1] >= FEWEST_ROWS)
         if folds.forward:  # Or a cell's size would only tell how late the row is.
             held_out[test, 0] *= (1 - 1 / _FOLDS) * len(keys) / len(train)
     # On the scale of the training rows' statistics, which each lack one fold.
-    statistics = _statistics(total * (1 - 1 / _FOLDS))
-    return TargetEncoding(distinct, np.pad(statistics, [(0, 1), (0, 0)])), held_out
+    kept = total[:, 0] >= FEWEST_ROWS
+    statistics = _statistics(total[kept, 1:] * (1 - 1 / _FOLDS))
+    # No row has the first key, which is there so that there always is one.
+    encoding = TargetEncoding(np.append(-1, distinct[kept]), np.pad(statistics, [(1, 1), (0, 0)]))
+    return encoding, held_out
 
 
 def _statistics(sums: Floats) -> Floats:
