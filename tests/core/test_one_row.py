@@ -90,7 +90,7 @@ def test_stacked_networks_give_the_mean_of_the_folds(columns):
         encoders = [fold.encoder for fold in model.networks_]
         assert len({len(encoder.design.marked) for encoder in encoders}) > 1
         assert len({encoder.components.shape for encoder in encoders}) > 1
-    rows = model._encode(pd.concat([X, X]))
+    rows = model._prepared(model._encode(pd.concat([X, X])))
     expected = np.mean([fold.outputs(rows) for fold in model.networks_], axis=0)
     np.testing.assert_allclose(model._scores(rows), expected, atol=1e-5)
 

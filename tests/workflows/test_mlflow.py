@@ -18,6 +18,7 @@ import pytest
 import yaml
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
+from storage.test_private_files import OLD_FILES, leaks, planted
 from support import mixed_table, priced_table
 from xgboost import XGBClassifier
 
@@ -85,6 +86,13 @@ def test_the_model_holds_our_code_and_no_pickle(mlflow, logged):
     assert not required & {"secondguess", "mlflow", "pytest"}
     assert (folder / "code/secondguess/__init__.py").exists()
     assert [x.name for x in (folder / "data").iterdir()] == ["model.sg"]
+
+
+def test_a_logged_model_holds_nothing_of_a_row_even_if_its_old_file_did(mlflow):
+    info = sg.log_to_mlflow(OLD_FILES / "trained.sg")
+    folder = Path(mlflow.artifacts.download_artifacts(info.model_uri))
+    assert not leaks(folder / "data/model.sg", planted(520))
+    assert "secret" not in (folder / "MLmodel").read_text().lower()
 
 
 def invoke(loaded, body):

@@ -124,6 +124,26 @@ Positive = Annotated[
 ]
 
 
+class Kept(StrEnum):
+    SUMMARIES = "summaries"
+    ROWS = "rows"
+
+
+@dataclass
+class ProfileFlags:
+    profile: Annotated[
+        Kept, Option(help="What the model file keeps of the rows. Anyone with it can read those.")
+    ] = Kept.SUMMARIES
+    no_profile: Annotated[
+        bool, Option("--no-profile", help="Keep not even summaries of the rows in the model file.")
+    ] = False
+
+    def options(self) -> dict[str, Any]:
+        if self.no_profile and self.profile == Kept.ROWS:
+            raise OptionError("Give --profile rows or --no-profile, not both.")
+        return {"profile": "rows" if self.profile == Kept.ROWS else not self.no_profile}
+
+
 @dataclass(frozen=True)
 class ObjectiveFlags:
     positive: Positive = None

@@ -8,8 +8,11 @@ from typing import IO, Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from secondguess.core.estimators.profile import PROFILE, ProfileOption
+from secondguess.core.estimators.unwrapping import has_old_rows, with_profile
 from secondguess.runtime.atomic import replacing
-from secondguess.runtime.errors import DataError, OptionError
+from secondguess.runtime.errors import DataError, OptionError, notice
+from secondguess.runtime.options import NONE
 from secondguess.storage import archive
 from secondguess.storage.archive import ARRAYS, FOREIGN, OBJECTS, LoadError
 from secondguess.storage.foreign import dump_foreign, load_foreign, types_to_trust
@@ -19,7 +22,7 @@ from secondguess.storage.soundness import try_on_sample_rows
 from secondguess.storage.unpacking import unpack
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: Any, path: str | os.PathLike[str], *, profile: ProfileOption | None = None) -> None:
     """Write a fitted model as plain data. If writing fails, an earlier file is left whole.
 
     Parameters
@@ -28,11 +31,18 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         One of ours, or a ``Pipeline``. Other libraries' estimators within it go through skops.
     path : str or path
         By convention it ends in ``.sg``.
+    profile : bool or "rows", optional
+        As for ``train``: summaries of the training rows, nothing, or real rows. By default, what
+        the model was made with; but summaries take the place of the rows of an old file.
     """
     if isinstance(model, type) or not hasattr(model, "fit"):
         raise OptionError(f"save takes a fitted model and then a path, not {model!r:.80} first.")
     check_is_fitted(model)
-    packed = pack(model)
+    (PROFILE | NONE).check("profile", profile)
+    if profile is None and has_old_rows(model):
+        notice("Saved summaries in place of the model's training rows. profile='rows' keeps those.")
+        profile = True
+    packed = pack(model if profile is None else with_profile(model, profile))
     parts: dict[str, list[Any]] = {
         OBJECTS: [json.dumps(packed.objects, separators=(",", ":")).encode()],
         ARRAYS: packed.chunks,

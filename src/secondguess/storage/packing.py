@@ -18,6 +18,7 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 
+from secondguess.core.estimators.model import TableModel
 from secondguess.runtime.derived import Derived
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.upgrades import upgrades_of
@@ -132,6 +133,8 @@ class _Packer:
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in PLAIN_KINDS:
             return ["array" if isinstance(value, np.ndarray) else "scalar", *self._array(value)]
         if name := versioned_name(kind):
+            if isinstance(value, TableModel):
+                value._settle()
             if not is_sound(value):
                 raise OptionError(
                     f"Cannot save the {kind.__name__} in {''.join(path)}: it was changed after "

@@ -39,6 +39,9 @@ class TableEstimator(BaseEstimator):
         """
         return True
 
+    def _keep_of_rows(self, profile: Any) -> None:
+        """Forget what this option does not keep of the training rows, as an old file holds more."""
+
     def _remember_schema(self, schema: Schema) -> None:
         self.schema_ = schema
         self.n_features_in_ = len(schema)

@@ -105,6 +105,7 @@ def test_effects_on_scores_become_effects_on_probabilities(spread):
 
 def test_a_model_without_a_profile_takes_a_reference():
     model = sg.C45Classifier().fit(X, y)
+    model._keep_of_rows("rows")
     expected, model.profile_ = sg.explain(model, NEW).effects, None
     with pytest.raises(sg.OptionError, match="--reference"):
         sg.explain(model, NEW)

@@ -106,7 +106,8 @@ def test_sets_hold_for_new_groups():
 
 @pytest.mark.parametrize("text", ["nb", "auto", "nb+c45", "stack(nb, c45)"])
 def test_rows_that_no_fold_in_time_tested_are_not_used(text):
-    held_out = sg.train(OLD[:120], "leaves", model=text, time=True).model.profile_.held_out
+    model = sg.train(OLD[:120], "leaves", model=text, time=True, profile="rows").model
+    held_out = model.profile_.held_out
     assert not held_out[:10].any() and held_out[-60:].any(axis=1).all()
 
 

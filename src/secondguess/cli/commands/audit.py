@@ -40,6 +40,7 @@ def audit(
     mislabelled: Annotated[
         str | None, Option(metavar="FILE", help="Write every suspect row's number to this table.")
     ] = None,
+    keeping: flags.ProfileFlags,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
     format: flags.OutputFormat = flags.Format.TEXT,
@@ -67,6 +68,7 @@ def audit(
         **given.options(),
         **objective.options(),
         **flags.SplitFlags(group, time, in_order, gap).options(),
+        **keeping.options(),
         **reading.options(),
     )
     show(found, format, report)

@@ -29,6 +29,7 @@ def correct(
     ] = "normal",
     weight: flags.Weight = None,
     splitting: flags.SplitFlags,
+    keeping: flags.ProfileFlags,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
     format: flags.OutputFormat = flags.Format.TEXT,
@@ -53,6 +54,7 @@ def correct(
         **given.options(),
         **objective.options(),
         **splitting.options(),
+        **keeping.options(),
         **reading.options(),
     )
     show(fix, format, report)

@@ -32,9 +32,7 @@ def train(
     sample: Annotated[
         int | None, Option(min=2, metavar="N", help="Learn from this many rows, drawn at random.")
     ] = None,
-    no_profile: Annotated[
-        bool, Option("--no-profile", help="Keep no sample of the training rows in the model file.")
-    ] = False,
+    keeping: flags.ProfileFlags,
     weight: flags.Weight = None,
     splitting: flags.SplitFlags,
     seed: flags.Seed = 0,
@@ -54,7 +52,6 @@ def train(
         time_limit=time_limit,
         output=output,
         sample=sample,
-        profile=not no_profile,
         loss=loss,
         sample_weight=weight,
         scheduler=scheduler,
@@ -64,6 +61,7 @@ def train(
         **objective.options(),
         **splitting.options(),
         **preparing.options(),
+        **keeping.options(),
         **reading.options(),
     )
     show(trained, format, report)

@@ -11,7 +11,6 @@ from secondguess.core.effects.shapley import AdditiveScale, SampledShapley
 from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.profile import Profile
 from secondguess.core.estimators.unwrapping import set_threads
-from secondguess.core.scoring.quantities import rounded
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.parallel import random_generator, single_threaded_blas
 from secondguess.table.table import Table
@@ -35,7 +34,7 @@ def typical_rows(model: TableModel, rows: Table, size: int = BACKGROUND_ROWS) ->
     """Rows at even steps through the model's predictions, whose mean is then that of all."""
     rows = rows.take(random_generator(0).permutation(len(rows))[:_CANDIDATE_ROWS])
     outputs = model._outputs_encoded(rows)
-    highest = rounded(outputs[:, 0]) if model._is_numeric else outputs.max(axis=1).round(6)
+    highest = (outputs.max(axis=1) / (np.abs(outputs).max() or 1)).round(6 + 3 * model._is_numeric)
     order = np.lexsort([highest, outputs.round(6).argmax(axis=1)])
     size = min(size, len(rows))
     return rows.take(order[((np.arange(size) + 0.5) * len(rows) / size).astype(np.intp)])
@@ -70,7 +69,7 @@ class EffectImportances:
 
     @property
     def feature_importances_(self: Any) -> Floats:
-        """Each column's share in the mean size of the effects, on up to 200 training rows.
+        """Each column's share in the mean size of the effects, on up to 200 rows of the profile.
 
         They are computed when first read.
         """

@@ -217,7 +217,7 @@ class BaseAdapter(TableModel):
     It gets a one-hot, imputed matrix, or a frame if it is frozen or does its own encoding.
     """
 
-    _keeps_unseen_values = True
+    _keeps_unseen_values = _reads_every_value = True
 
     design_: Design | None
     estimator_: Any

@@ -1,14 +1,17 @@
 """What classifiers and regressors share."""
 
+import copy
 from dataclasses import replace
 from typing import Any, ClassVar, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from secondguess.core.estimators.class_weights import weighted_rows
-from secondguess.core.estimators.profile import Fingerprint, Profile, take_fingerprint, take_profile
+from secondguess.core.estimators.fingerprint import Fingerprint, take_fingerprint
+from secondguess.core.estimators.profile import Profile, ProfileOption, RealRows, take_rows
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.core.splitting.folds import check_gap
@@ -17,10 +20,12 @@ from secondguess.io.signature import Signature
 from secondguess.io.typed_cells import CellReader, encode_for_training
 from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.derived import derived
+from secondguess.runtime.errors import OptionError, listing, notice
 from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.estimator import TableEstimator
 from secondguess.table.examples import Examples, label_table
+from secondguess.table.preparing.planning import without_personal_values
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import DROP_AS_ASKED, KEEP, Step
 from secondguess.table.schema import Column, Schema
@@ -40,6 +45,20 @@ def _signature_from(old: dict[str, Any]) -> Signature:
     )
 
 
+# Beside each model and not in it, so that nothing that writes a model out can reach them.
+REAL_ROWS: WeakKeyDictionary["TableModel", RealRows] = WeakKeyDictionary()
+
+
+class _Summaries:
+    """``profile_``, which is made on first use or on saving, so that a fit does not pay for it."""
+
+    def __get__(self, model: "TableModel | None", kind: type) -> Profile | None:
+        if model is None or (real := REAL_ROWS.get(model)) is None:
+            return None
+        model.profile_ = real.profile.summarised(model.schema_, real.keys and real.keys.groups)
+        return model.profile_
+
+
 class TableModel(TableEstimator):
     """Encodes a user's table for a learner, and decodes the learner's answers.
 
@@ -52,6 +71,8 @@ class TableModel(TableEstimator):
     _is_numeric: ClassVar[bool] = False
     # True for a model that passes tables on to members, which may have a use for unseen values.
     _keeps_unseen_values: ClassVar[bool] = False
+    # True for a model that has its own way with identifiers and free text, such as a preparer.
+    _reads_every_value: ClassVar[bool] = False
     # False for one from elsewhere, whose schema is only that of the rows at hand.
     _saw_training: ClassVar[bool] = True
 
@@ -59,7 +80,7 @@ class TableModel(TableEstimator):
     # Lets an audit notice the training rows. Members and folds have none.
     fingerprint_: Fingerprint | None = None
     # What new rows are compared with. Members and folds have none.
-    profile_: Profile | None = None
+    profile_: Profile | None = _Summaries()  # type: ignore[assignment]
     # Without its columns and target, which the model has anyway. Read it through ``_signature``.
     signature_: Signature = Signature()
     # What the answers are for, if a workflow said so. Read it through ``objective_of``.
@@ -214,7 +235,21 @@ class TableModel(TableEstimator):
         return self
 
     def _fit_for_user(self, examples: Examples) -> Self:
-        return self._fit_encoded(examples)._remember_rows(examples)
+        return self._fit_encoded(self._learnable(examples))._remember_rows(examples)
+
+    def _learnable(self, examples: Examples) -> Examples:
+        """A learner would keep every identifier and text that it is given, as a category."""
+        parts = [x for x in [self, *self.get_params().values()] if hasattr(x, "fit")]
+        if any(getattr(x, "_reads_every_value", True) for x in parts):
+            return examples
+        table = without_personal_values(examples.table)
+        pairs = zip(table.schema, examples.table.schema, strict=True)
+        if names := [new.name for new, old in pairs if new is not old]:
+            notice(
+                f"Values of {listing(names)} that few rows have are taken as missing, since they "
+                "may be identifiers or free text. train prepares such columns, or keeps them as_is."
+            )
+        return examples.with_table(table)
 
     def _column_steps(self) -> list[Step]:
         """What is done with each column before the model sees it."""
@@ -239,9 +274,56 @@ class TableModel(TableEstimator):
 
         ``held_out`` are the rows' out-of-fold outputs, with zeros where they have none.
         """
-        self.profile_ = take_profile(examples, self._column_steps(), held_out)
+        vars(self).pop("profile_", None)
+        REAL_ROWS[self] = take_rows(examples, self._profile_steps(), held_out)
         self.fingerprint_ = take_fingerprint(self._prepared(examples.table))
         return self
+
+    def _profile_steps(self) -> list[Step]:
+        """The terms in which the profile has each column."""
+        return self._column_steps()
+
+    def _keep_of_rows(self, profile: ProfileOption) -> None:
+        real = REAL_ROWS[self].profile if self in REAL_ROWS else self.profile_
+        if not profile:
+            self.profile_ = self.fingerprint_ = None
+            REAL_ROWS.pop(self, None)
+        elif real is None:
+            return
+        elif profile != "rows":
+            self.fingerprint_ = self.fingerprint_ and self.fingerprint_.coarsened()
+            if self in REAL_ROWS:
+                vars(self).pop("profile_", None)
+            else:
+                self.profile_ = real.summarised(self.schema_)
+        elif real.origin == "synthetic":
+            raise OptionError(
+                "This model was saved without its rows, so profile='rows' has none to keep. "
+                "Train it again with that option."
+            )
+        else:
+            self.profile_ = replace(real, origin="real")
+
+    def _settle(self) -> None:
+        """Work out all that needs the real rows, before the model is written out without them."""
+        if self in REAL_ROWS:
+            self.profile_ = self.profile_
+
+    def __getstate__(self) -> Any:
+        self._settle()
+        return super().__getstate__()
+
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        if self in REAL_ROWS:
+            REAL_ROWS[other] = REAL_ROWS[self]
+        return other
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        other = memo[id(self)] = copy.copy(self)
+        vars(other).update(copy.deepcopy(vars(self), memo))
+        return other
 
     def _outputs_encoded(self, table: Table) -> Floats:
         """As ``_outputs``, for any number of rows, which may hold unseen values."""

@@ -8,6 +8,7 @@ from secondguess.core.effects.outputs import EffectImportances
 from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.members import new_member
 from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.profile import ProfileOption
 from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.crossfit import CrossFittingModel, cross_fit, fit_with_held_out
@@ -24,7 +25,7 @@ from secondguess.table.table import Table
 class PreparingModel(EffectImportances, CrossFittingModel):
     """A model that first fits a preparer. New rows need not have the columns that it drops."""
 
-    _keeps_unseen_values = True
+    _keeps_unseen_values = _reads_every_value = True
 
     preparer: TablePreparer | None
     preparer_: TablePreparer
@@ -36,6 +37,10 @@ class PreparingModel(EffectImportances, CrossFittingModel):
         self.preparer_ = clone(self.preparer or TablePreparer())._fit_encoded(examples)
         self.schema_ = self.preparer_.schema_
         return examples.with_table(self.preparer_._transform(examples.table))
+
+    def _keep_of_rows(self, profile: ProfileOption) -> None:
+        self.schema_ = self.preparer_._known(self.schema_)
+        super()._keep_of_rows(profile)
 
     def _column_steps(self) -> list[Step]:
         return self.preparer_.steps_

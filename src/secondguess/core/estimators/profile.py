@@ -1,23 +1,32 @@
-"""What a model keeps of its training rows: a profile, and a fingerprint to recognise them by."""
+"""What a model keeps of its training rows: by default, summaries and synthetic rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from secondguess.runtime.arrays import Floats, Indices, Mask, Targets
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
+from secondguess.runtime.options import FLAG, one_of
 from secondguess.runtime.parallel import random_generator
+from secondguess.runtime.upgrades import Upgrade
+from secondguess.table.blurring import coarse, round_range
 from secondguess.table.examples import Examples
-from secondguess.table.preparing.steps import Step
-from secondguess.table.schema import Column
+from secondguess.table.preparing.steps import KEEP, Step, group_others
+from secondguess.table.schema import Column, Schema
+from secondguess.table.synthetic import synthetic_rows
 from secondguess.table.table import Table
 
 MAX_ROWS = 5000
 # A wide table keeps fewer rows, so as to stay within this many cells, but never under MIN_ROWS.
 MAX_CELLS = 250_000
 MIN_ROWS = 200
+# Fewer groups are places or kinds. More may be people, each of whose rows give the others away.
+_MANY_GROUPS = 30
+
+# Summaries, nothing, or real rows.
+ProfileOption: TypeAlias = bool | Literal["rows"]
+PROFILE = FLAG | one_of("rows")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +47,12 @@ class ColumnSummary:
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """``sample`` holds rows drawn at random, in their first order, as the model takes them.
+    """``sample`` holds rows as the model takes them. Their ``origin`` is "synthetic"; "real", for
+    rows drawn at random that a user asked to keep; or "old", for those of 0.2.0 and before.
 
     Columns that the model drops are empty in it, and free text is reduced to what the model reads.
-    ``held_out`` has the sample's out-of-fold outputs, and zeros for a row that has none.
+    ``held_out`` has the sample's out-of-fold outputs, and zeros for a row that has none. Beside a
+    synthetic row, ``y`` and ``held_out`` are those of some real row of its neighbourhood.
     """
 
     sample: Table
@@ -50,11 +61,49 @@ class Profile:
     steps: tuple[Step, ...]
     summaries: tuple[ColumnSummary, ...]
     n_rows: int
+    origin: str = "real"
+
+    _upgrades: ClassVar = [Upgrade("origin", add={"origin": "old"})]
+
+    def rare_share(self, position: int, known: Column) -> float:
+        """The part of the rows whose category was too rare for the model to know."""
+        for summary in self.summaries:
+            if summary.position == position and summary.counts is not None:
+                is_rare = known.codes_of(summary.column.values) < 0
+                return float(summary.counts[is_rare].sum() / self.n_rows)
+        return 0.0
 
     def values(self, table: Table, summary: ColumnSummary) -> tuple[Column, Floats]:
         """A column of a table like the sample, in the terms of its summary."""
         position = summary.position
         return self.steps[position].measure(table.schema[position], table.cells[:, position])
+
+    def summarised(self, known: Schema, groups: Codes | None = None) -> "Profile":
+        """With synthetic rows. Categories that are not ``known`` become one, which is "(rare)"."""
+        if self.origin == "synthetic":
+            return self
+        columns, cells = list(self.sample.schema), self.sample.cells.copy()
+        summaries = []
+        for summary in self.summaries:
+            at = summary.position
+            if summary.counts is not None:
+                group = _grouping(summary.column, known[at]).apply
+                ((column, codes),) = group(summary.column, np.arange(len(summary.counts)) * 1.0)
+                counts = np.bincount(codes.astype(np.intp), summary.counts, len(column.values))
+                summary = replace(summary, column=column, counts=counts.astype(np.intp))
+                ((columns[at], cells[:, at]),) = group(columns[at], cells[:, at])
+            elif summary.low < summary.high:
+                low, high = round_range(summary.low, summary.high)
+                summary = replace(summary, low=low, high=high)
+            summaries.append(summary)
+        n_groups = 0 if groups is None else len(np.unique(groups))
+        unit = len(cells) / n_groups if n_groups >= _MANY_GROUPS else 1
+        real = Table(replace(self.sample.schema, columns=tuple(columns)), cells)
+        sample, donors = synthetic_rows(real, self.steps, unit)
+        y, held_out = _blurred_outcomes(self.y, self.held_out)
+        held_out = None if held_out is None else held_out[donors]
+        parts = (sample, y[donors], held_out, self.steps, tuple(summaries), self.n_rows)
+        return Profile(*parts, origin="synthetic")
 
     def _is_sound(self) -> bool:
         schema, cells = self.sample.schema, self.sample.cells
@@ -67,9 +116,24 @@ class Profile:
         )
 
 
-def take_profile(
-    examples: Examples, steps: Sequence[Step], held_out: Floats | None = None
-) -> Profile:
+@dataclass(frozen=True, eq=False)
+class SampleKeys:
+    """The weights, groups and times of a profile's real rows."""
+
+    weights: Floats
+    groups: Codes | None
+    times: Floats | None
+
+
+class RealRows(NamedTuple):
+    """There are no ``keys`` once the model has learned from other rows too."""
+
+    profile: Profile
+    keys: SampleKeys | None
+    gap: float
+
+
+def take_rows(examples: Examples, steps: Sequence[Step], held_out: Floats | None) -> RealRows:
     """``steps`` say what the model does with each column."""
     table, rows = examples.table, np.flatnonzero(examples.weights)
     cells = table.cells if len(rows) == len(table) else table.cells[rows]
@@ -83,7 +147,28 @@ def take_profile(
     columns, stand_ins = zip(*(step.stand_in(column, x) for step, column, x in kept), strict=True)
     sample = Table(replace(table.schema, columns=columns), np.column_stack(stand_ins))
     held_out = None if held_out is None else held_out[rows]
-    return Profile(sample, examples.y[rows], held_out, tuple(steps), summaries, len(cells))
+    keys = (examples.weights, examples.groups, examples.times)
+    return RealRows(
+        Profile(sample, examples.y[rows], held_out, tuple(steps), summaries, len(cells)),
+        SampleKeys(*(x if x is None else x[rows] for x in keys)),
+        examples.gap,
+    )
+
+
+def _grouping(column: Column, known: Column) -> Step:
+    return KEEP if (known.codes_of(column.values) >= 0).all() else group_others(known)
+
+
+def _blurred_outcomes(y: Targets, held_out: Floats | None) -> tuple[Targets, Floats | None]:
+    """A number may be one row's own, so it is rounded, and its prediction moves with it."""
+    if y.dtype.kind != "f":
+        return y, held_out
+    errors = np.abs(y - (np.median(y) if held_out is None else held_out[:, 0]))
+    rounded = coarse(y * 1.0, np.maximum(errors, np.median(errors)))
+    if held_out is None:
+        return rounded, None
+    moved = held_out + (rounded - y)[:, None]
+    return rounded, np.where(np.sign(moved) == np.sign(held_out), moved, held_out)
 
 
 def sampled_rows(examples: Examples) -> Indices:
@@ -117,51 +202,3 @@ def _summarise(position: int, column: Column, cells: Floats) -> ColumnSummary:
     if not len(present):
         return summary
     return replace(summary, low=float(present.min()), high=float(present.max()))
-
-
-Hashes: TypeAlias = NDArray[np.uint64]
-
-SAMPLE_SIZE = 4096
-# A number's last bits can change when a spreadsheet saves it again.
-_LOOSE_BITS = 12
-
-
-@dataclass(frozen=True, eq=False)
-class Fingerprint:
-    """The lowest distinct hashes of the training rows.
-
-    ``twin_share`` is the part of those rows that equal another, and so about the part of new rows
-    that will match by chance.
-    """
-
-    lowest: Hashes
-    twin_share: float
-
-    def overlap(self, hashes: Hashes) -> float:
-        """About what part of these rows were trained on; 0 where chance explains the matches."""
-        if len(self.lowest) == SAMPLE_SIZE:
-            hashes = hashes[hashes <= self.lowest[-1]]
-        if not len(hashes):
-            return 0.0
-        chance = self.twin_share
-        excess = np.isin(hashes, self.lowest).mean() - chance
-        margin = 3 * np.sqrt(chance * (1 - chance) * (1 / len(hashes) + 1 / len(self.lowest)))
-        return float(excess / (1 - chance)) if excess > margin else 0.0
-
-
-def take_fingerprint(table: Table) -> Fingerprint:
-    distinct, counts = np.unique(row_hashes(table), return_counts=True)
-    return Fingerprint(distinct[:SAMPLE_SIZE].copy(), float(counts[counts > 1].sum() / len(table)))
-
-
-def row_hashes(table: Table) -> Hashes:
-    """Written out, with SplitMix64's mixer, since model files rely on it never changing."""
-    hashes = np.zeros(len(table), np.uint64)
-    for cells in table.cells.T:
-        # No cell is infinite, so that can stand for every NaN. Adding zero makes -0 into 0.
-        bits = np.where(np.isnan(cells), np.inf, cells + 0.0).view(np.uint64)
-        hashes += ((bits + 2 ** (_LOOSE_BITS - 1)) >> _LOOSE_BITS) + 0x9E3779B97F4A7C15
-        hashes = (hashes ^ (hashes >> 30)) * 0xBF58476D1CE4E5B9
-        hashes = (hashes ^ (hashes >> 27)) * 0x94D049BB133111EB
-        hashes ^= hashes >> 31
-    return hashes

@@ -1,15 +1,14 @@
 """The base class of every regressor of tables."""
 
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import RegressorMixin, clone
 
 from secondguess.core.estimators.class_weights import weighted_rows
-from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.profile import Profile, sampled_rows
+from secondguess.core.estimators.model import REAL_ROWS, TableModel
+from secondguess.core.estimators.profile import ProfileOption, SampleKeys, sampled_rows
 from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.scoring.quantities import rounded
@@ -18,8 +17,8 @@ from secondguess.core.scoring.regression_objective import RegressionObjective
 from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.core.splitting.folds import inner_folds
 from secondguess.core.uncertainty.prediction_intervals import PredictionIntervals, fit_intervals
-from secondguess.runtime.arrays import Codes, Floats
-from secondguess.runtime.errors import OptionError
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import OptionError, without_notices
 from secondguess.runtime.options import Rule, number
 from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.table.examples import Examples
@@ -27,16 +26,6 @@ from secondguess.table.table import Table
 
 _COVERAGE = Rule("a share between 0 and 1, such as 0.9", number(above=0, below=1).accepts)
 _FOLDS, _ENOUGH_ANSWERS = 5, 1000
-_later_intervals: WeakKeyDictionary[Profile, PredictionIntervals] = WeakKeyDictionary()
-
-
-@dataclass(frozen=True, eq=False)
-class SampleKeys:
-    """The weights, groups and times of a profile's rows."""
-
-    weights: Floats
-    groups: Codes | None
-    times: Floats | None
 
 
 class TableRegressor(RegressorMixin, TableModel):
@@ -49,16 +38,17 @@ class TableRegressor(RegressorMixin, TableModel):
 
     score = TableModel.score  # And not the mixin's.
 
-    # A fit that held rows out leaves the intervals. Any other leaves the means to find them later.
+    # A fit that held rows out leaves the intervals. Any other finds them when they are needed.
     intervals_: PredictionIntervals | None = None
+    # Only in files of 0.2.0 and before, beside their real rows.
     sample_keys_: SampleKeys | None = None
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Each row's low and high bound, of shape (rows, 2). They are wider where it errs more.
 
         They hold this share of the targets of new rows that are like those of training, with its
-        groups and time. A model that held no rows out in fitting is cross-validated on first use,
-        on the rows of its profile.
+        groups and time. A model that held no rows out in fitting is cross-validated on up to 5,000
+        of them, on first use or when it is saved.
         """
         _COVERAGE.check("coverage", coverage)
         table = self._encode(X)
@@ -112,7 +102,8 @@ class TableRegressor(RegressorMixin, TableModel):
         if len(sampled_rows(weighed)) == len(weighed):
             return super()._fit_for_user(examples)
         # Fits on the profile's rows alone would err more than this one, and widen its intervals.
-        self._remember_examples(examples)
+        self._remember_examples(learnable := self._learnable(examples))
+        weighed = weighted_rows(learnable, None)
         with single_threaded_blas():
             answers = self._fit_and_predict(weighed)
         if (rows := ~np.isnan(answers)).sum() >= _ENOUGH_ANSWERS:
@@ -126,15 +117,29 @@ class TableRegressor(RegressorMixin, TableModel):
     def _forget_intervals(self) -> None:
         for name in ("intervals_", "sample_keys_"):
             self.__dict__.pop(name, None)
+        if self in REAL_ROWS:
+            REAL_ROWS[self] = REAL_ROWS[self]._replace(keys=None)
 
     def _remember_rows(self, examples: Examples, held_out: Floats | None = None) -> Self:
         super()._remember_rows(examples, held_out)
         if held_out is not None and (rows := (held_out[:, 0] != 0) & (examples.weights > 0)).any():
             self.intervals_ = self._fit_intervals(examples.take(rows), held_out[rows, 0])
-        elif self.intervals_ is None:
-            sample = examples.take(sampled_rows(examples))
-            self.sample_keys_ = SampleKeys(sample.weights, sample.groups, sample.times)
         return self
+
+    def _keep_of_rows(self, profile: ProfileOption) -> None:
+        if not profile or (profile != "rows" and self.sample_keys_ is not None):
+            self._settle_intervals()
+            vars(self).pop("sample_keys_", None)
+        super()._keep_of_rows(profile)
+
+    def _settle(self) -> None:
+        if self in REAL_ROWS:
+            self._settle_intervals()
+        super()._settle()
+
+    def _settle_intervals(self) -> None:
+        with suppress(ValueError), without_notices():  # A model that has none is still saved.
+            self._intervals()
 
     def _fit_intervals(self, examples: Examples, answers: Floats) -> PredictionIntervals:
         """From rows that did not shape their answers."""
@@ -144,19 +149,18 @@ class TableRegressor(RegressorMixin, TableModel):
     def _intervals(self) -> PredictionIntervals:
         if self.intervals_ is not None:
             return self.intervals_
-        profile, keys = self.profile_, self.sample_keys_
+        profile, keys, gap = REAL_ROWS.get(self) or (self.profile_, self.sample_keys_, 0.0)
         if profile is None or keys is None:
             raise OptionError(
-                "Intervals need the errors of held-out rows, and this model keeps no rows. Make it "
+                "Intervals need the errors of held-out rows, and this model keeps none. Make it "
                 "with fit or train, or give predict a --reference: rows that it has not seen, with "
                 f"their true values in {self.target_.name!r}."
             )
-        if profile not in _later_intervals:
-            sample = Examples(profile.sample, self.target_, profile.y, **vars(keys))
-            answers = self._held_out_answers(sample)
-            rows = ~np.isnan(answers)
-            _later_intervals[profile] = self._fit_intervals(sample.take(rows), answers[rows])
-        return _later_intervals[profile]
+        sample = Examples(profile.sample, self.target_, profile.y, **vars(keys), gap=gap)
+        answers = self._held_out_answers(sample)
+        rows = ~np.isnan(answers)
+        self.intervals_ = self._fit_intervals(sample.take(rows), answers[rows])
+        return self.intervals_
 
     def _held_out_answers(self, sample: Examples) -> Floats:
         """For the profile's rows, by a model that did not see them; NaN where there is none."""

@@ -17,6 +17,7 @@ from secondguess.core.splitting.folds import inner_folds
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.errors import DataError, counted
 from secondguess.runtime.parallel import random_generator
+from secondguess.table.blurring import blurred
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
@@ -100,7 +101,7 @@ def _bin(cells: Floats, is_nominal: bool) -> tuple[Indices, Floats]:
     else:
         starts = np.unique(present[np.arange(n_bins) * len(present) // n_bins])
         ends = np.append(np.searchsorted(present, starts), len(present))
-        knots = present[(ends[:-1] + ends[1:]) // 2]
+        knots = np.sort(blurred(present))[(ends[:-1] + ends[1:]) // 2]
     return np.where(is_missing, len(knots), np.searchsorted(starts, cells, "right") - 1), knots
 
 
@@ -189,7 +190,8 @@ def fit_intervals(examples: Examples, answers: Floats) -> PredictionIntervals:
         else:
             factors, spreads = (), np.ones(len(rows))
     order = np.flatnonzero(scored)[np.argsort(answers[scored], kind="stable")]
-    held_out = answers[order], (errors / spreads)[order], weights[order]
+    # An exact prediction and its exact error would give a row's target.
+    held_out = np.sort(blurred(answers[order])), (errors / spreads)[order], weights[order]
     splits = _SPLITS if weights[order].sum() >= _ROWS_TO_SPLIT else [0.5]
     tried = [PredictionIntervals(factors, *held_out, float(x), floor, ceiling) for x in splits]
     if len(tried) == 1:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.profile import ProfileOption
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
@@ -23,13 +24,14 @@ from secondguess.ensembles.correction.members import (
     prior_weights,
 )
 from secondguess.ensembles.correction.offsets import without_scores
-from secondguess.ensembles.correction.old_model import OldModel, upgraded_old_model
+from secondguess.ensembles.correction.old_model import OldModel, known_to, upgraded_old_model
 from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.parallel import Seed, single_threaded_blas, spawn_seeds
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.preparing.steps import KEEP, Step
 from secondguess.table.schema import Column, find_columns
 from secondguess.table.table import Table
 
@@ -68,7 +70,7 @@ class CorrectedModel(TableModel):
         Where it changes predictions, if a workflow has searched for that.
     """
 
-    _keeps_unseen_values = True
+    _keeps_unseen_values = _reads_every_value = True
     _rules: ClassVar = {
         "max_changes": options.number(at_least=0, at_most=1) | options.NONE,
         "rectifier": options.CLASSIFIER | options.NONE,
@@ -227,8 +229,29 @@ class CorrectedModel(TableModel):
             ),
         )
 
+    def _profile_steps(self) -> list[Step]:
+        """Text is kept only as either model reads it."""
+        of_old = self.old.by_column(self.old.model._column_steps())
+        of_new = dict(zip(self._shown(), self.preparer_.steps_, strict=True))
+        pairs = ((of_old.get(at, KEEP), of_new.get(at, KEEP)) for at in range(len(self.schema_)))
+        return [next((x for x in two if x.is_used and not x.needs_values), KEEP) for two in pairs]
+
+    def _keep_of_rows(self, profile: ProfileOption) -> None:
+        """Only the values that either model tells apart. The rest pass through as unseen ones."""
+        known = self.preparer_._known(self.preparer_.schema_)
+        of_new = dict(zip(self._shown(), known, strict=True))
+        self.old = self.old.without_rows(of_new)
+        of_old, columns = self.old.by_column(self.old.model.schema_), list(self.schema_)
+        for at, column in enumerate(columns):
+            columns[at] = known_to(column, [x[at] for x in (of_old, of_new) if at in x])
+        self.schema_ = replace(self.schema_, columns=tuple(columns))
+        super()._keep_of_rows(profile)
+
+    def _shown(self) -> list[int]:
+        return [at for at in range(len(self.schema_)) if at not in self.hidden]
+
     def _features(self, table: Table) -> Table:
-        return table.select([at for at in range(len(table.schema)) if at not in self.hidden])
+        return table.select(self._shown())
 
     def _prepared_features(self, table: Table) -> Table:
         return self.preparer_._transform(self._features(table))

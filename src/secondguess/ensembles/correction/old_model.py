@@ -1,12 +1,16 @@
 """The model that is corrected, and the forms that it had in earlier model files."""
 
+import copy
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from secondguess.core.estimators.adapter import Adapter
 from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.estimators.unwrapping import with_profile
 from secondguess.external.boosters import Booster
 from secondguess.external.layout import ColumnType, Layout
 from secondguess.external.models import (
@@ -17,6 +21,7 @@ from secondguess.external.models import (
 )
 from secondguess.runtime.arrays import Floats, Indices, Targets
 from secondguess.table.encoding import encode_like
+from secondguess.table.preparing.steps import rare_label
 from secondguess.table.schema import Column, Schema, find_columns
 from secondguess.table.table import Table
 
@@ -39,6 +44,26 @@ class OldModel:
             return list(range(len(schema)))
         return find_columns(self.model._needed_columns().names, schema.names)
 
+    def by_column(self, parts: Any) -> dict[int, Any]:
+        """From an item for each of the model's own columns, one for each of the ``columns``."""
+        return {at: parts[own] for at, own in zip(self.columns, self.positions, strict=True)}
+
+    def without_rows(self, common: dict[int, Column]) -> "OldModel":
+        """A model from elsewhere has the values of the labelled rows, of which it keeps the
+        ``common`` ones. A categorical's stay whole, since it may go by their positions.
+        """
+        model = copy.copy(self.model)
+        if isinstance(model, TableRegressor):
+            model._forget_intervals()
+        if model._saw_training:
+            return replace(self, model=with_profile(model, False))
+        columns = list(model.schema_)
+        for at, own in zip(self.columns, self.positions, strict=True):
+            if not (columns[own].declared or own in model._prediction_columns):
+                columns[own] = known_to(columns[own], [common[at]] if at in common else [])
+        model.schema_ = replace(model.schema_, columns=tuple(columns))
+        return replace(self, model=model)
+
     def predict(self, table: Table, target: Column) -> tuple[Targets | None, Floats | None]:
         """Its own classes, unless it leaves them open, and its outputs, unless it has only classes.
 
@@ -60,10 +85,26 @@ class OldModel:
         cells[:, self.positions] = part.cells
         for at, column in zip(self.positions, part.schema, strict=True):
             columns[at] = replace(column, name=schema[at].name)
+            if not self.model._saw_training:
+                cells[:, at] = _without_rare_label(column, cells[:, at], schema[at])
         own = Table(replace(schema, columns=tuple(columns)), cells)
         if all(a.kind == b.kind for a, b in zip(columns, schema, strict=True)):
             return own
         return encode_like(own.to_frame(), schema, used=self.model._used_positions())
+
+
+def known_to(column: Column, others: list[Column]) -> Column:
+    """With only those of its values that one of the others has, however it is spelled."""
+    is_known = sum((x.codes_of(column.values) >= 0 for x in others), np.zeros(len(column.values)))
+    return replace(column, values=tuple(compress(column.values, is_known)))
+
+
+def _without_rare_label(column: Column, cells: Floats, known: Column) -> Floats:
+    """A synthetic row has it for any rare value, and another library's encoder may refuse it."""
+    if known.values and column is not known and (label := rare_label(known)) in column.values:
+        code = column.exact_codes.get(known.values[0], np.nan)
+        return np.where(cells == column.values.index(label), code, cells)
+    return cells
 
 
 def upgraded_old_model(fields: dict[str, Any]) -> OldModel:

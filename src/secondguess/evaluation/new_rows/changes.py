@@ -12,6 +12,7 @@ from secondguess.core.estimators.profile import ColumnSummary, Profile
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted, listing, notice
 from secondguess.table.preparing.planning import name_words
+from secondguess.table.preparing.steps import GroupRare
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
 
@@ -168,7 +169,7 @@ def _of_numbers(profile: Profile, summary: ColumnSummary, cells: Floats) -> str:
 
 
 _EXAMPLES_SHOWN = 3
-# In fewer rows, an empty column is no surprise.
+_UNSEEN = "that training did not have"
 
 
 @dataclass
@@ -204,8 +205,16 @@ class UnseenValues:
         empty = [name for name in self.model._needed_columns().names if name not in self.filled]
         if empty and self.n_rows >= _MANY_ROWS:
             notice(f"No row has a value for {listing(empty)}, which the model takes.")
+        profile, steps = self.model.profile_, self.model._column_steps()
+        names = self.model.schema_.names
         for name, count in self.counts.items():
-            notice(
-                f"{name!r} has a value that training did not have in {counted(count, 'row')}, "
-                f"such as {listing(self.examples[name])}."
-            )
+            at = names.index(name)
+            usual = profile.rare_share(at, self.model.schema_[at]) if profile else 0.0
+            # The model does not know the rare values of training, so only a surplus is news.
+            has_rare = usual > 0 or isinstance(steps[at], GroupRare)
+            if not has_rare or count / self.n_rows > usual + _GROSS_SHARE:
+                kind = "that was rare or absent in training" if has_rare else _UNSEEN
+                notice(
+                    f"{name!r} has a value {kind} in {counted(count, 'row')}, "
+                    f"such as {listing(self.examples[name])}."
+                )

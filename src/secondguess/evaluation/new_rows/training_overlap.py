@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from secondguess.core.estimators.fingerprint import row_hashes
 from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.profile import row_hashes
 from secondguess.table.table import Table
 
 # A smaller overlap changes no score by much.

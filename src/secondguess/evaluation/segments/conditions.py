@@ -69,6 +69,7 @@ def _dates_from(low: Floats) -> Iterator[Floats]:
 
 
 MAX_NAMED_VALUES = 4
+_FEWEST_NAMED = 10
 # Both ends of a range are first tried together, among cuts of up to this fineness.
 _COARSE = 16
 
@@ -92,10 +93,14 @@ class CategoryBins:
         self.position, self.column = position, table.schema[position]
         self._cells, self.bins = np.unique(table.cells[:, position], return_inverse=True)
         self.n_bins = len(self._cells)
+        # Segments are saved, and a rare value may be somebody's name.
+        self._can_be_named = (np.bincount(self.bins) >= _FEWEST_NAMED) | np.isnan(self._cells)
 
     def best(self, tallies: Floats, worth: Worth) -> Choice:
         """Name the values with the most errors, or leave out those with the fewest."""
-        present = np.flatnonzero(tallies[:, 0])
+        present = np.flatnonzero(tallies[:, 0] * self._can_be_named)
+        if not len(present):
+            return Choice(Among(self.position, self.column, (np.nan,)), 0.0, -np.inf)
         here, total = tallies[present], tallies.sum(axis=0)
         excess = here[:, 1] - here[:, 2] * total[1] / total[2]
         ranked = present[np.argsort(-excess / np.sqrt(here[:, 2]), kind="stable")]
@@ -107,8 +112,8 @@ class CategoryBins:
         )
         negated, last = divmod(int(worths.argmax()), len(worst))
         named = np.sort((safest if negated else worst)[: last + 1])
-        if negated and self.n_bins == 2 and not last:  # Of two values, "= yes" is the plainer.
-            named, negated = 1 - named, False
+        if negated and self.n_bins == 2 and not last and self._can_be_named.all():
+            named, negated = 1 - named, False  # Of two values, "= yes" is the plainer.
         cells = tuple(self._cells[named].tolist())
         condition = Among(self.position, self.column, cells, bool(negated))
         return Choice(condition, costs[last], worths.max())

@@ -58,6 +58,9 @@ class SplitDate(Step):
             for part in self.parts
         ]
 
+    def spell(self, number: float) -> str:
+        return Column("", "date").spell(number)
+
     def explain(self, name: str) -> str:
         added = f", and added its {', '.join(self.parts)}" if self.parts else ""
         where = "" if self.zone == "UTC" else f" in {self.zone}"
@@ -71,6 +74,10 @@ class ReadTimes(Step):
     def apply(self, column: Column, cells: Floats) -> NewColumns:
         labels, rows = present_labels(column, cells)
         return [(Column(column.name), by_row(np.array([_hours(x) for x in labels]), rows))]
+
+    def spell(self, number: float) -> str:
+        minutes, seconds = divmod(round(number * 3600), 60)
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
     def explain(self, name: str) -> str:
         return f"Took {name!r} as a time, in hours."

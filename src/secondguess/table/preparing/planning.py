@@ -1,14 +1,15 @@
 """Choosing the step for each column, from the training rows alone."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
+from operator import is_
 from typing import Any
 
 import numpy as np
 
-from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.errors import counted
-from secondguess.table.labels import LabelIndex
 from secondguess.table.preparing.dates import ReadTimes, are_dates, are_times, plan_date
 from secondguess.table.preparing.steps import (
     KEEP,
@@ -16,12 +17,14 @@ from secondguess.table.preparing.steps import (
     GroupRare,
     ReadNumbers,
     Step,
+    group_others,
     label_numbers,
     present_labels,
 )
 from secondguess.table.preparing.text import TextFeatures, informative_words, typical_pieces
 from secondguess.table.scaling import is_constant
 from secondguess.table.schema import Column
+from secondguess.table.table import Table
 
 FEW_VALUES = 20
 MODERATE_VALUES = 100
@@ -31,6 +34,10 @@ IDENTIFIER_SHARE = 0.9
 RARE_SHARE = 0.25
 # Shorter text with no informative word is a name or an address.
 SENTENCE_PIECES = 5
+# Where many values have a single row, one with fewer rows than this may be somebody's name.
+PERSONAL_ROWS = 3
+# A longer constant may be a name or a text, which the model's file must not hold.
+_QUOTED = 8
 
 _SUBJECT = (
     "(?:row|record|line|serial|case|sample|account|customer|client|user|member|patient|employee"
@@ -57,7 +64,8 @@ class Planner:
             return Drop("it has only missing values")
         # One value among missing ones is not constant: whether it is there may matter.
         if (cells == cells[0]).all() or (column.kind == "numeric" and is_constant(cells)):
-            return Drop(f"every row has the same value, {column.spell(cells[0])[:40]!r}")
+            value = column.spell(cells[0])
+            return Drop("every row has the same value" + f", {value!r}" * (len(value) <= _QUOTED))
         if column.kind == "date":
             return plan_date(column, cells, self.names)
         if column.is_nominal:
@@ -79,6 +87,14 @@ class Planner:
             informative_words(labels, rows, self.y, self.min_frequency, self.max_words)
         )
 
+    def last_resort(self, column: Column, cells: Floats) -> Step:
+        """For a column that would be dropped, if there were another."""
+        labels, rows = present_labels(column, cells) if column.is_nominal else ([], cells)
+        if len(labels) < 2:
+            return KEEP
+        is_rare = np.bincount(rows[rows >= 0]) < self.min_frequency
+        return _grouping(column, labels, is_rare, self.min_frequency)
+
     def _for_categorical(self, column: Column, cells: Floats) -> Step:
         labels, rows = present_labels(column, cells)
         counts = np.bincount(rows[rows >= 0])
@@ -86,8 +102,11 @@ class Planner:
             return plan_date(column, cells, self.names)
         if not column.declared and len(labels) > FEW_VALUES and are_times(labels):
             return ReadTimes()
-        if _are_plain_categories(len(labels), len(cells)):
-            return KEEP
+        if _are_plain_categories(counts, len(cells)):
+            least = min(PERSONAL_ROWS, self.min_frequency)
+            if least == 1 or not _has_personal_values(column, counts):
+                return KEEP
+            return _grouping(column, labels, counts < least, least)
         if not column.declared and _are_measurements(labels):
             return ReadNumbers()
         rare = counts < self.min_frequency
@@ -101,15 +120,51 @@ class Planner:
             return Drop(f"with {found}, it looks like an identifier")
         if rare.sum() < max(2, RARE_SHARE * len(labels)):
             return KEEP
-        common = [label for label, is_rare in zip(labels, rare, strict=True) if not is_rare]
-        grouped = Column(column.name, "nominal", (*common, _group_label(common)))
-        return GroupRare(grouped, int(rare.sum()), self.min_frequency)
+        return _grouping(column, labels, rare, self.min_frequency)
 
 
-def _are_plain_categories(n_values: int, n_rows: int) -> bool:
+def _grouping(column: Column, labels: list[Any], is_rare: Mask, min_frequency: int) -> GroupRare:
+    common = replace(column, values=tuple(compress(labels, ~is_rare)))
+    return group_others(common, int(is_rare.sum()), min_frequency)
+
+
+def _are_plain_categories(counts: Indices, n_rows: int) -> bool:
+    """From the number of rows that each value has."""
+    n_values, n_single = len(counts), np.count_nonzero(counts == 1)
+    if n_single >= max(MIN_IDENTIFIER_ROWS, counts.sum() / 2):
+        return False
     if n_values <= FEW_VALUES:
         return n_values < n_rows or n_rows < MIN_IDENTIFIER_ROWS
     return n_values <= min(MODERATE_VALUES, n_rows / 3)
+
+
+def _has_personal_values(column: Column, counts: Indices) -> bool:
+    """Whether many of a few categories are one row's own, as names are."""
+    n_single = np.count_nonzero(counts == 1)
+    is_many = n_single >= max(PERSONAL_ROWS, RARE_SHARE * len(counts))
+    return bool(is_many and not column.declared and counts.sum() >= MIN_IDENTIFIER_ROWS)
+
+
+def without_personal_values(table: Table, min_frequency: int = 10) -> Table:
+    """For a learner with no preparer: identifiers, texts and names become missing values.
+
+    So they will be in new rows, which bring others. Plain categories stay, however rare.
+    """
+    columns = list(table.schema)
+    for at, column in enumerate(columns):
+        if len(column.values) <= PERSONAL_ROWS:
+            continue
+        counts = np.bincount(table.codes(at) + 1, minlength=len(column.values) + 1)[1:]
+        seen = counts[counts > 0]
+        is_plain = _are_plain_categories(seen, len(table))
+        if not is_plain or _has_personal_values(column, seen):
+            names_entities = not is_plain and len(seen) > FEW_VALUES and seen.max() < min_frequency
+            is_kept = counts >= (min_frequency if names_entities else PERSONAL_ROWS)
+            if not is_kept.all():
+                columns[at] = replace(column, values=tuple(compress(column.values, is_kept)))
+    if all(map(is_, columns, table.schema)):
+        return table
+    return table.conform(replace(table.schema, columns=tuple(columns)))
 
 
 def name_words(name: str) -> str:
@@ -148,10 +203,3 @@ def _are_measurements(labels: list[Any]) -> bool:
     if strays.sum() > 3 or any(_CODE.match(str(label)) for label in labels):
         return False
     return bool(strays.any() or (numbers != np.rint(numbers)).any())
-
-
-def _group_label(common: list[Any]) -> str:
-    label, known = "(rare)", LabelIndex(common)
-    while known.find(label) >= 0:
-        label = f"({label})"
-    return label

@@ -107,14 +107,19 @@ class TablePreparer(TableTransformer):
                 self.steps_.append(plan(column, np.ascontiguousarray(table.cells[:, position])))
         if not self._used_positions():
             # No learner takes a table of no columns.
-            self.steps_[min(set(range(len(self.steps_))) - set(asked))] = KEEP
-        # Identifiers and free text stay out of the fitted model, and so out of its file.
-        columns = tuple(
-            column if step.needs_values else replace(column, values=())
-            for column, step in zip(table.schema, self.steps_, strict=True)
-        )
-        schema = table.schema if self._changes_nothing() else replace(table.schema, columns=columns)
-        return self._fitted_on(Table(schema, table.cells[:0]))
+            first = min(set(range(len(self.steps_))) - set(asked))
+            self.steps_[first] = planner.last_resort(table.schema[first], table.cells[:, first])
+        return self._fitted_on(Table(self._known(table.schema), table.cells[:0]))
+
+    def _known(self, schema: Schema) -> Schema:
+        """Identifiers, free text and rare values stay out of a fitted model, and of its file."""
+        if self._changes_nothing():
+            return schema
+        columns = (step.known(column) for column, step in zip(schema, self.steps_, strict=True))
+        return replace(schema, columns=tuple(columns))
+
+    def _keep_of_rows(self, profile: Any) -> None:
+        self.schema_ = self._known(self.schema_)
 
     def _overrides(self, schema: Schema) -> dict[int, str]:
         """For each column that an option names, that option."""

@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from secondguess.runtime.arrays import FEW_ROWS, Codes, Floats
+from secondguess.runtime.arrays import FEW_ROWS, Codes, Floats, Indices
 from secondguess.runtime.errors import counted
+from secondguess.table.blurring import blurred, blurred_dates
 from secondguess.table.columns import by_row
 from secondguess.table.schema import Column
 
@@ -36,6 +37,25 @@ class Step:
             return column, cells
         labels, rows = present_labels(column, cells)
         return replace(column, values=tuple(labels)), by_row(np.arange(len(labels)), rows)
+
+    def blur(self, column: Column, cells: Floats, least: int) -> tuple[Column, Floats]:
+        """Cells that are read much as these are, but for what under ``least`` rows share."""
+        measure, numbers = self.measure(column, cells)
+        if measure.is_nominal:
+            return column, cells
+        numbers = (blurred_dates if measure.kind == "date" else blurred)(numbers, least)
+        if not column.is_nominal:
+            return column, numbers
+        codes, distinct = pd.factorize(numbers, sort=True)
+        return with_texts(column, [self.spell(x) for x in distinct.tolist()], codes)
+
+    def spell(self, number: float) -> str:
+        """A text that ``measure`` reads as this number."""
+        return repr(number)
+
+    def known(self, column: Column) -> Column:
+        """With only the values that a fitted model needs, and so that its file may hold."""
+        return column if self.needs_values else replace(column, values=())
 
     def explain(self, name: str) -> str:
         return ""
@@ -78,6 +98,9 @@ class GroupRare(Step):
         codes[codes < 0] = len(self.grouped.values) - 1
         return [(self.grouped, by_row(codes, rows))]
 
+    def known(self, column: Column) -> Column:
+        return replace(column, values=self.grouped.values[:-1])
+
     def explain(self, name: str) -> str:
         if len(self.grouped.values) == 1:
             return f"Kept only whether {name!r} has a value: none has {self.min_frequency} rows."
@@ -85,6 +108,19 @@ class GroupRare(Step):
             f"Grouped {counted(self.n_rare, 'value')} of {name!r} with under {self.min_frequency} "
             f"rows as {self.grouped.values[-1]!r}, and kept {len(self.grouped.values) - 1:,}."
         )
+
+
+def group_others(common: Column, n_rare: int = 0, min_frequency: int = 0) -> GroupRare:
+    """The step that leaves the values of ``common``, and makes one of all others."""
+    values = (*common.values, rare_label(common))
+    return GroupRare(Column(common.name, "nominal", values), n_rare, min_frequency)
+
+
+def rare_label(common: Column) -> str:
+    label = "(rare)"
+    while common.codes_of([label])[0] >= 0:
+        label = f"({label})"
+    return label
 
 
 @dataclass(frozen=True)
@@ -107,6 +143,12 @@ def present_labels(column: Column, cells: Floats) -> tuple[list[Any], Codes]:
         codes = np.unique(cells[~np.isnan(cells)])
         rows = np.where(np.isnan(cells), -1, codes.searchsorted(cells))
     return [column.values[int(code)] for code in codes], rows.astype(np.int32)
+
+
+def with_texts(column: Column, texts: list[str], rows: Codes | Indices) -> tuple[Column, Floats]:
+    """The column of these texts, which may repeat, from each row's position among them."""
+    codes, distinct = pd.factorize(np.array(texts, object), sort=True)
+    return replace(column, values=tuple(distinct)), by_row(codes, rows)
 
 
 def label_numbers(labels: list[Any]) -> Floats:

@@ -1,7 +1,8 @@
 """Simple features of free text: its length, and which informative words it has."""
 
 import re
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import counted, listing
+from secondguess.runtime.parallel import random_generator
+from secondguess.table.blurring import blurred
 from secondguess.table.columns import by_row
-from secondguess.table.preparing.steps import NewColumns, Step, present_labels
+from secondguess.table.preparing.steps import NewColumns, Step, present_labels, with_texts
 from secondguess.table.schema import Column
 
 FALSE_DISCOVERY_RATE = 0.05
@@ -42,16 +45,40 @@ class TextFeatures(Step):
     def stand_in(self, column: Column, cells: Floats) -> tuple[Column, Floats]:
         """Each text gives way to its informative words, padded with dots to the same length."""
         labels, rows = present_labels(column, cells)
-        texts, codes = np.unique([self._outline(label) for label in labels], return_inverse=True)
-        return replace(column, values=tuple(texts.tolist())), by_row(codes, rows)
+        outlines = [_outline(self._words_of(label), len(str(label))) for label in labels]
+        return with_texts(column, outlines, rows)
 
-    def _outline(self, label: Any) -> str:
-        words = " ".join(sorted(_words_in(label).intersection(self.words)))
-        return re.sub(rf" (?=[{_UNSPACED}])", "", words).ljust(len(str(label)), ".")
+    def blur(self, column: Column, cells: Floats, least: int) -> tuple[Column, Floats]:
+        """Texts of like length swap their words, unless many have the same ones."""
+        labels, rows = present_labels(column, cells)
+        filled = np.flatnonzero(rows >= 0)
+        lengths = self.measure(column, cells)[1][filled]
+        of_labels = [self._words_of(label) for label in labels]
+        words = [of_labels[row] for row in rows[filled]]
+        counts, random = Counter(words), random_generator(0)
+        rare = [at for at in np.argsort(lengths, kind="stable") if counts[words[at]] < least]
+        for block in np.array_split(rare, len(rare) // (2 * least) or 1):
+            dealt: list[list[str]] = [[] for _ in block]
+            for word, count in Counter(x for at in block for x in words[at]).items():
+                for place in random.permutation(len(block))[:count]:
+                    dealt[place].append(word)
+            # The longest texts have room for the most words.
+            for at, own in zip(block, sorted(dealt, key=lambda x: len(" ".join(x))), strict=True):
+                words[at] = tuple(sorted(own))
+        rows[filled] = np.arange(len(filled))
+        outlines = map(_outline, words, blurred(lengths, least).astype(int).tolist())
+        return with_texts(column, list(outlines), rows)
+
+    def _words_of(self, label: Any) -> tuple[str, ...]:
+        return tuple(sorted(_words_in(label).intersection(self.words)))
 
     def explain(self, name: str) -> str:
         words = f" and {counted(len(self.words), 'word')} ({listing(self.words, 5)})"
         return f"Took {name!r} as free text: its length{words if self.words else ''}."
+
+
+def _outline(words: tuple[str, ...], length: int) -> str:
+    return re.sub(rf" (?=[{_UNSPACED}])", "", " ".join(words)).ljust(length, ".")
 
 
 def typical_pieces(labels: list[Any]) -> float:

@@ -80,4 +80,5 @@ class Corrector:
             quick=True,
         )
         model._fit_encoded(replace(examples, groups=None, times=None))
+        model._keep_of_rows(False)
         return model._remember_signature(self.signature)._uncorrected()

@@ -10,6 +10,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.profile import PROFILE, ProfileOption
 from secondguess.core.scoring.regression_objective import loss_of
 from secondguess.evaluation.experiments.models import as_model
 from secondguess.evaluation.segments.features import searchable
@@ -68,6 +69,7 @@ def audit(
     n_jobs: int | None = None,
     drop: Names = None,
     save: FilePath | None = None,
+    profile: ProfileOption = True,
     save_segments: FilePath | None = None,
     mislabelled: FilePath | None = None,
     **reading: Unpack[ReadOptions],
@@ -99,6 +101,8 @@ def audit(
         The seed of the held-out rows and the folds.
     n_jobs : int, optional
         The number of threads; -1 for all cores. It changes no result.
+    profile : bool or "rows"
+        As for ``train``, of the corrected model.
     save, save_segments, mislabelled : path, optional
         Where to write the corrected model, the segments as JSON, and the table of suspect rows.
     """
@@ -107,6 +111,7 @@ def audit(
     of_classes = [probabilities, positive, threshold, costs]
     kind = partial(kind_of_predictions, reading=reading, loss=loss, class_options=of_classes)
     given = model_or_predictions(model, predicted, probabilities, kind)
+    PROFILE.check("profile", profile)
     rectifier = None if rectifier is None else as_model(rectifier, random_state)
     for flag, path in {"--save": save, "--save-segments": save_segments}.items():
         if path is not None:
@@ -151,6 +156,7 @@ def audit(
         "costs": costs if threshold is None else None,
         "loss": loss_of(audited.objective).option if is_numeric else None,
         "rectifier": rectifier,
+        "profile": profile,
         "effort": "normal" if save else "quick",
         "random_state": random_state,
         "n_jobs": n_jobs,

@@ -8,7 +8,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.profile import in_proportion
+from secondguess.core.estimators.profile import PROFILE, ProfileOption, in_proportion
+from secondguess.core.estimators.unwrapping import with_profile
 from secondguess.core.scoring.losses import LOSS
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.copies import with_copies_grouped
@@ -72,6 +73,7 @@ def correct(
     effort: str = "normal",
     output: FilePath | None = None,
     drop: Names = None,
+    profile: ProfileOption = True,
     random_state: int = 0,
     n_jobs: int | None = -1,
     **reading: Unpack[ReadOptions],
@@ -82,7 +84,7 @@ def correct(
     ----------
     model : fitted model, Booster, path or None
         As for ``predict``. None for predictions that were made elsewhere.
-    X, y, groups, time, gap, drop, reading
+    X, y, groups, time, gap, drop, profile, reading
         As for ``train``. ``X`` may have columns and classes that the model never had. By default,
         the groups, time and gap of training, where these rows have enough of them.
     sample_weight : column name or array, optional
@@ -104,6 +106,7 @@ def correct(
     """
     check_run_options(random_state, n_jobs)
     Objective.check_options(threshold, costs)
+    PROFILE.check("profile", profile)
     (LOSS | NONE).check("loss", loss)
     one_of("quick", "normal").check("effort", effort)
     of_classes = [probabilities, positive, threshold, costs]
@@ -123,6 +126,8 @@ def correct(
         has_new_columns=True,
     )
     require_loss(model, loss)
+    if model._saw_training:  # An old file's rare values would pass into the new columns.
+        model = with_profile(model, True)
     data = read_rows(model, table)
     keys = _keys(model, data, groups, time, gap)
     # No request will bring a log's time and predictions, so the corrected model must not need them.
@@ -171,6 +176,7 @@ def correct(
     names = tuple(name for name in signature.conventions.names if name not in of_log)
     signature = replace(signature, conventions=replace(signature.conventions, names=names))
     corrected._remember_signature(signature, keys if has_keys else None)
+    corrected._keep_of_rows(profile)
     if output is not None:
         save(corrected, output)
     return fix

@@ -59,7 +59,7 @@ def explain(
         The class that the effects are about. By default, that of training, or the later of two;
         of more, each row's own prediction. A regressor's effects are about its prediction.
     reference : frame or path, optional
-        Usual rows to compare with, in place of the training rows that the model keeps. Another
+        Usual rows to compare with, in place of those of the model's profile. Another
         library's model needs them.
     samples : int, optional
         Where effects must be sampled, how many samples each row gets. Four times as many halve

@@ -60,7 +60,8 @@ def export(
     tables: dict[str, Any] = {}
     if model.profile_ is not None:
         sample = model.profile_.sample
-        tables["training rows"] = [sample.take(slice(0, None, -(-len(sample) // _PROFILE_ROWS)))]
+        name = "synthetic rows" if model.profile_.origin == "synthetic" else "training rows"
+        tables[name] = [sample.take(slice(0, None, -(-len(sample) // _PROFILE_ROWS)))]
     tables["made-up rows"] = [made_up_rows(model, inputs, _MADE_UP_ROWS)]
     if check is not None:
         tables["your rows"] = _encoded(model, Input(check, None, reading))

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from secondguess.core.estimators.profile import row_hashes
+from secondguess.core.estimators.fingerprint import row_hashes
 from secondguess.core.splitting.copies import find_copies
 from secondguess.core.targets import as_numbers, check_target, decide_kind
 from secondguess.evaluation.leaks import find_leaks

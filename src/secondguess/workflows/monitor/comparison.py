@@ -168,7 +168,7 @@ class RowComparison:
             if changes := [x for x in (whole, part_change(self.old, self.new, at, each)) if x]:
                 found[at] = max(changes, key=lambda change: change.share)
         for at, lost in lost_relations(
-            old, new, found, replace(self.evidence, level=level)
+            old, new, found, replace(self.evidence, level=level), self.old.are_synthetic
         ).items():
             found[at] = self._with_lost_relation(at, found.get(at), lost)
         found |= self._joint_changes(set(found))

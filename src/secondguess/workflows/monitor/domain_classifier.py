@@ -7,6 +7,7 @@ from scipy.special import smirnov
 
 from secondguess.core.scoring.metrics import roc_area
 from secondguess.runtime.arrays import Floats, Mask
+from secondguess.table.synthetic import mixed_alike
 from secondguess.workflows.monitor.columns import Evidence
 from secondguess.workflows.monitor.rows import Rows
 from secondguess.workflows.monitor.trees import fit_trees, predict_trees, stacked
@@ -48,7 +49,10 @@ def find_resemblance(old: Rows, new: Rows, columns: list[int], evidence: Evidenc
     if columns and min(len(old), len(new)) >= _MIN_ROWS and min(sizes):
         table = stacked(old.features, new.features).select(columns)
         for held in (fold_of == 0, fold_of == 1):
-            trees = fit_trees(table.take(~held), is_new[~held], _ROUNDS)
+            known = table.take(~held)
+            if old.are_synthetic:  # Or the trees would tell any real rows from them.
+                known = mixed_alike(known, is_new[~held] > 0)
+            trees = fit_trees(known, is_new[~held], _ROUNDS)
             scores[held] = predict_trees(trees, table.take(held)) - is_new[~held].mean()
             gains[columns] += trees.feature_importance("gain")
     ranks = np.unique(-scores, return_inverse=True)[1]

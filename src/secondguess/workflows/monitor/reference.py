@@ -53,6 +53,11 @@ class Reference:
     unscored: str = ""
     is_profile: bool = False
 
+    @property
+    def is_synthetic(self) -> bool:
+        profile = self.model.profile_ if self.is_profile else None
+        return profile is not None and profile.origin == "synthetic"
+
     def encode(self, X: Any) -> Table:
         """New rows, with the columns of ``table``."""
         own, schema = self.model._encode(X), self.table.schema

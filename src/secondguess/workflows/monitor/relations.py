@@ -29,7 +29,7 @@ class LostRelation(NamedTuple):
 
 
 def lost_relations(
-    old: Table, new: Table, changed: Container[int], evidence: Evidence
+    old: Table, new: Table, changed: Container[int], evidence: Evidence, is_synthetic: bool = False
 ) -> dict[int, LostRelation]:
     """The columns whose rank correlations with the others have weakened.
 
@@ -42,7 +42,10 @@ def lost_relations(
     # Half the old rows give the correlations, so that the other half and the new rows are alike.
     fitting, before = before[::2], before[1::2]
     correlations = fitting.T @ fitting / len(fitting)
-    noise = 2 * np.outer(*[fitting.std(axis=0)] * 2) / np.sqrt(len(fitting))
+    # Halves of a synthetic table share their chance correlations, so more must be put down to that.
+    noise = (
+        (3 if is_synthetic else 2) * np.outer(*[fitting.std(axis=0)] * 2) / np.sqrt(len(fitting))
+    )
     correlations -= correlations.clip(-noise, noise)
     correlations[owner[:, None] == owner] = 0
     columns, starts = np.unique(owner, return_index=True)

@@ -1,18 +1,25 @@
 """The reference rows and the new ones, in one set of terms."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
+from scipy.special import pdtrc
 
-from secondguess.core.estimators.profile import row_hashes
+from secondguess.core.estimators.fingerprint import row_hashes
+from secondguess.core.estimators.model import TableModel
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.table.columns import by_row
-from secondguess.table.preparing.steps import Step
+from secondguess.table.preparing.steps import GroupRare, Step, group_others
+from secondguess.table.schema import Column
 from secondguess.table.table import Table
 
 # However often one row is repeated, the repeats are worth this many rows: a stuck feed is a change.
 _LEAST_WORTH = 30
+# A rare value had fewer rows than this in training.
+_RARE_ROWS, _NAMING_LEVEL = 10, 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +28,13 @@ class Rows:
 
     table: Table
     steps: tuple[Step, ...]
+    are_synthetic: bool = False
 
     def __len__(self) -> int:
         return len(self.table)
 
     def take(self, rows: Indices | Mask) -> "Rows":
-        return Rows(self.table.take(rows), self.steps)
+        return replace(self, table=self.table.take(rows))
 
     @cached_property
     def positions(self) -> list[int]:
@@ -58,6 +66,43 @@ class Rows:
         n = len(self)
         repeats = (1 + (n - 1) * self.duplicate_chance) / (1 + (n - 1) * other.duplicate_chance)
         return float(np.clip(n / repeats, min(n, _LEAST_WORTH), n))
+
+
+class _RareAsOne(GroupRare):
+    def measure(self, column: Column, cells: Floats) -> tuple[Column, Floats]:
+        return self.apply(column, cells)[0]
+
+
+def comparing_steps(model: TableModel, steps: Sequence[Step], new: Table) -> list[Step]:
+    """Against a profile that has its rare values as one, the new rows' must be one too.
+
+    Those that are too common to have been rare in training keep their names.
+    """
+    profile, steps = model.profile_, list(steps)
+    assert profile is not None
+    for at, (known, column) in enumerate(zip(model.schema_, new.schema, strict=True)):
+        if profile.rare_share(at, known):
+            summary = next(x for x in profile.summaries if x.position == at)
+            assert summary.counts is not None
+            least = _least_rows(summary.counts[:-1], profile.n_rows / np.sqrt(len(profile.sample)))
+            before = np.append(summary.counts, 0)[summary.column.codes_of(column.values)]
+            after = np.bincount(new.codes(at) + 1, minlength=len(column.values) + 1)[1:]
+            chances = pdtrc(np.maximum(after - 1, 0), least * len(new) / profile.n_rows)
+            is_named = (before >= least) | ((chances * len(after) < _NAMING_LEVEL) & (after > 1))
+            named = replace(column, values=tuple(compress(column.values, is_named)))
+            steps[at] = _RareAsOne(**vars(group_others(named)))
+    return steps
+
+
+def _least_rows(counts: Indices, noise: float) -> int:
+    """The count from which values are compared by name: one that few rows' values are near.
+
+    Those near it passed by luck, and new rows have them less often than the profile does.
+    """
+    least = int(counts[counts > 0].min(initial=_RARE_ROWS))
+    while counts[(counts >= least) & (counts < 1.5 * least)].sum() / (least / 2) > noise / 3:
+        least *= 2
+    return least
 
 
 def in_common_terms(old: Table, new: Table) -> tuple[Table, Table]:

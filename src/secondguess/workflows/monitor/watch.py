@@ -30,7 +30,7 @@ from secondguess.workflows.monitor.harm import find_stakes
 from secondguess.workflows.monitor.picking import find_risks, pick_rows
 from secondguess.workflows.monitor.reference import Reference
 from secondguess.workflows.monitor.result import Period
-from secondguess.workflows.monitor.rows import Rows, in_common_terms
+from secondguess.workflows.monitor.rows import Rows, comparing_steps, in_common_terms
 from secondguess.workflows.monitor.sampling import Sample, some_of
 from secondguess.workflows.options import refuse_class_options, require_loss
 
@@ -146,11 +146,13 @@ class Watch:
         loss: Any,
     ) -> None:
         model = known.model
-        tables = in_common_terms(known.table, known.encode(sample.X))
+        tables = in_common_terms(known.table, new := known.encode(sample.X))
+        own = comparing_steps(model, known.steps, new) if known.is_synthetic else known.steps
         # New groups have new names, which is no change.
-        steps = zip(known.table.schema.names, known.steps, strict=True)
+        steps = zip(known.table.schema.names, own, strict=True)
         compared = tuple(Drop("") if name == groups else step for name, step in steps)
-        self._old, self._new = (Rows(table, compared) for table in tables)
+        self._old = Rows(tables[0], compared, known.is_synthetic)
+        self._new = Rows(tables[1], compared)
         self._known, self._sample, self._time = known, sample, time or model.signature_.time_column
         self._groups = groups or model.signature_.group_column
         self._seed, of_rows = spawn_seeds(seed, 2)

@@ -6,6 +6,7 @@ from sklearn.base import clone
 
 from secondguess.core.estimators.members import member_name
 from secondguess.core.estimators.prepared import behind_preparer
+from secondguess.core.estimators.profile import PROFILE, ProfileOption
 from secondguess.core.scoring.objective import Objective, objective_of
 from secondguess.core.scoring.regression_objective import objective_for
 from secondguess.core.scoring.threshold_tuning import choose_and_tell
@@ -20,7 +21,6 @@ from secondguess.io.datasets import Input, Names, ReadOptions
 from secondguess.io.outputs import FilePath
 from secondguess.model_text.making import make_value
 from secondguess.runtime.errors import OptionError, notice, suggestion
-from secondguess.runtime.options import FLAG
 from secondguess.runtime.progress import waiting
 from secondguess.storage.files import save
 from secondguess.table.preparing.preparer import TablePreparer
@@ -106,7 +106,7 @@ def train(
     as_is: Names = None,
     text: Names = None,
     prepare: bool = True,
-    profile: bool = True,
+    profile: ProfileOption = True,
     scheduler: Any = None,
     random_state: int = 0,
     n_jobs: int | None = -1,
@@ -161,9 +161,10 @@ def train(
         Columns that the preparer leaves alone, and those that it takes as free text.
     prepare : bool
         False gives the model every column as it is.
-    profile : bool
-        False keeps no sample of the training rows with the model. ``monitor`` and the reasons for
-        answers then need ``reference``.
+    profile : bool or "rows"
+        What the model keeps of the training rows, for ``monitor``, reasons and ``coverage``. True
+        keeps summaries and synthetic rows, and "rows" up to 5,000 real ones. False keeps nothing,
+        so those then need ``reference``.
     scheduler : str or distributed.Client, optional
         A Dask cluster to fit on.
     random_state, n_jobs : int
@@ -172,7 +173,7 @@ def train(
         The options of ``read_table``, for a file.
     """
     check_run_options(random_state, n_jobs)
-    FLAG.check("profile", profile)
+    PROFILE.check("profile", profile)
     check_model_output(output, X)
 
     def build(numeric: bool | None) -> Any:
@@ -214,8 +215,7 @@ def train(
     card = splits.scorecard(fitted, held_out, leading, random_state)
     for warning in card.warnings:
         notice(warning)
-    if not profile:
-        fitted.profile_ = fitted.fingerprint_ = None
+    fitted._keep_of_rows(profile)
     if output is not None:
         save(fitted, output)
     path = None if output is None else str(output)

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.core.estimators.members import new_member
 from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.profile import as_held_out
+from secondguess.core.estimators.profile import ProfileOption, as_held_out
 from secondguess.core.scoring.metrics import METRICS, Metric
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.scoring.threshold_tuning import fit_for
@@ -104,7 +105,9 @@ class Tuning(Result):
         text: str,
         failures: list[Failure],
         signature: Signature,
+        profile: ProfileOption,
     ) -> None:
+        self._profile = profile
         self._search, self._winner, self._signature = search, winner, signature
         position = best_setting(search.scores, search.metric)
         self.best, self.failures = text, failures
@@ -137,11 +140,13 @@ class Tuning(Result):
     @cached_property
     def best_model(self) -> TableModel:
         examples = self._search.problem.examples
-        model = fit_for(self._search.objective, self._winner, examples, must_predict=True)
+        learnable = new_member(self._winner)._learnable(examples)
+        model = fit_for(self._search.objective, self._winner, learnable, must_predict=True)
         # Held-out answers let it be monitored, and abstain, as a model from train can.
         folds = inner_folds(examples, DEFAULT_FOLDS, 0)
-        held_out = cross_fit(self._winner, examples, folds)
+        held_out = cross_fit(self._winner, learnable, folds)
         model._remember_rows(examples, as_held_out(held_out, folds.tested))
+        model._keep_of_rows(self._profile)
         return model._remember_signature(self._signature, self._search.problem.keys)
 
     def to_frame(self) -> pd.DataFrame:

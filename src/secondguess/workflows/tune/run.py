@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from secondguess.core.estimators.profile import PROFILE, ProfileOption
 from secondguess.core.scoring.metrics import Metric
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.scoring.regression_objective import objective_for
@@ -75,6 +76,7 @@ def tune(
     as_is: Names = None,
     text: Names = None,
     prepare: bool | None = None,
+    profile: ProfileOption = True,
     scheduler: Any = None,
     **reading: Unpack[ReadOptions],
 ) -> Tuning:
@@ -84,7 +86,7 @@ def tune(
     ----------
     model : str, classifier or regressor
         Model text, or a model of ours or scikit-learn's.
-    X, y, drop, as_is, text, scheduler, reading
+    X, y, drop, as_is, text, profile, scheduler, reading
         As for ``train``.
     options : dict or list of dicts, optional
         For each option, a list of values, a SciPy distribution, or text such as ``"1, 5, 15"``
@@ -107,6 +109,7 @@ def tune(
         As for ``compare``.
     """
     FLAG.check("nested", nested)
+    PROFILE.check("profile", profile)
     Objective.check_options(threshold, costs)
 
     def build(numeric: bool | None) -> Any:
@@ -157,7 +160,7 @@ def tune(
     search = Search(
         problem, scorer, objective, settings, scores, untuned, nested_scores, beside, warnings
     )
-    return Tuning(search, prepared[best], texts[best], failures, data.signature)
+    return Tuning(search, prepared[best], texts[best], failures, data.signature, profile)
 
 
 def _inner_folds(problem: Problem, outer: Fold, validation: Validation) -> list[Fold]:

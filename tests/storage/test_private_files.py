@@ -1,0 +1,204 @@
+"""Rows, texts, identifiers and rare values are planted in a table, and looked for in all output."""
+
+import json
+import pickle
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial import KDTree
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from support import require_onnx
+
+import secondguess as sg
+from secondguess.cli.main import run
+from secondguess.workflows.serve.limits import Limits
+from secondguess.workflows.serve.openapi import openapi_schema
+from secondguess.workflows.serve.predictor import Predictor
+
+NUMBERS = list("abcdefg")
+OLD_FILES = Path(__file__).with_name("files_with_rows")  # Written by 0.2.0.
+FOREST = "forest(n_estimators=5)"
+
+
+def planted(n_rows, seed=0, numeric=False, sign=1):
+    """All that is private is spelled with "secret", and every number is its row's own."""
+    random, rows = np.random.default_rng(seed), np.arange(n_rows)
+    X = pd.DataFrame(random.uniform(-1, 1, (n_rows, len(NUMBERS))), columns=NUMBERS)
+    names = ["".join(x) for x in random.choice(list("bcdfghjklm"), (n_rows, 9))]
+    topic = random.choice(["bill", "fault"], n_rows)
+    X["id"] = [f"secret-{seed}-{row}" for row in rows]
+    X["note"] = [f"secret{x} rang about the {y} again" for x, y in zip(names, topic, strict=True)]
+    X["doctor"] = np.where(rows % 5 == 0, [f"Secret{x}" for x in names], "clinic" + topic)
+    X["form"] = "the same secret text in every row"
+    score = sign * 2 * X["a"] + (topic == "bill") + random.normal(0, 0.3, n_rows)
+    return X.assign(y=score if numeric else np.where(score > 0.5, "yes", "no"))
+
+
+def contents(path):
+    with zipfile.ZipFile(path) as archive:
+        return b"".join(map(archive.read, archive.namelist()))
+
+
+def arrays_of(path):
+    with zipfile.ZipFile(path) as archive:
+        objects, data = json.loads(archive.read("objects.json")), archive.read("arrays.bin")
+    for _, dtype, shape, order, offset in (x for x in objects if x[0] == "array"):
+        flat = np.frombuffer(data, dtype, int(np.prod(shape)), offset)
+        yield flat.reshape(shape, order=order)
+
+
+def leaks(path, *tables):
+    """The kinds of private thing that a model file holds."""
+    table, found = pd.concat(tables), set()
+    if b"secret" in contents(path).lower():
+        found.add("text")
+    real, own = KDTree(table[NUMBERS]), table.select_dtypes(float).to_numpy().ravel()
+    for array in (x for x in arrays_of(path) if x.dtype.kind == "f"):
+        if np.isin(own, array).any():
+            found.add("numbers")
+        for rows in (array, array.T) if array.ndim == 2 else ():
+            if len(rows) >= 15 and rows.shape[1] >= len(NUMBERS):
+                rows = np.nan_to_num(rows[:, : len(NUMBERS)])
+                rescaled = 2 * (rows - rows.min(axis=0)) / np.ptp(rows, axis=0).clip(1e-9) - 1
+                if real.query(np.vstack([rows, rescaled]), p=np.inf)[0].min() < 0.04:
+                    found.add("rows")
+    return found
+
+
+@pytest.mark.parametrize("numeric", [False, True])
+@pytest.mark.parametrize("n_rows", [20, 300, 7000])
+def test_fit_and_train_save_nothing_of_a_row(n_rows, numeric, tmp_path):
+    table, path = planted(n_rows, numeric=numeric), tmp_path / "model.sg"
+    text = "linear" if numeric else "nb"
+    sg.train(table, "y", model=text, output=path, n_jobs=1)
+    assert not leaks(path, table)
+    # A learner with no preparer keeps a value that every row has, as one of its categories.
+    X = table.drop(columns=["y", "form"])
+    bare = sg.make_model(text, regression=numeric).fit(X, table["y"])
+    assert b"secret" not in pickle.dumps(bare).lower()
+    sg.save(bare, path)
+    assert not leaks(path, table)
+
+
+def test_the_search_finds_the_rows_that_were_asked_for(tmp_path):
+    table, path = planted(300), tmp_path / "model.sg"
+    table.to_csv(file := tmp_path / "rows.csv", index=False)
+    table = pd.read_csv(file, float_precision="round_trip")
+    assert run(["train", str(file), "--model", "nb", "--profile", "rows", "-o", str(path)]) == 0
+    assert leaks(path, table) == {"text", "numbers", "rows"}
+    sg.save(sg.load(path), path)
+    assert leaks(path, table) == {"text", "numbers", "rows"}
+    sg.save(sg.load(path), path, profile=True)
+    assert not leaks(path, table)
+    with pytest.raises(sg.OptionError, match="none to keep"):
+        sg.save(sg.load(path), path, profile="rows")
+
+
+@pytest.mark.parametrize("prepare", [False, True])
+def test_tune_saves_nothing_of_a_row(prepare, tmp_path):
+    table = planted(200).drop(columns="form")
+    for profile, expected in [(True, False), ("rows", True)]:
+        tuned = sg.tune("nb", table, "y", nested=False, prepare=prepare, profile=profile)
+        sg.save(tuned.best_model, path := tmp_path / "model.sg")
+        assert bool(leaks(path, table)) == expected
+
+
+@pytest.mark.parametrize(("n_rows", "numeric"), [(25, False), (300, False), (300, True)])
+def test_a_correction_saves_neither_its_rows_nor_the_old_models(n_rows, numeric, tmp_path):
+    old, new = planted(300, 0, numeric), planted(n_rows, 1, numeric, sign=-1)
+    text, path = "linear" if numeric else "nb", tmp_path / "model.sg"
+    model = sg.train(old, "y", model=text, profile="rows", n_jobs=1).model
+    fix = sg.correct(model, new, effort="quick" if numeric else "normal", output=path, n_jobs=1)
+    assert not leaks(path, old, new)
+    assert model.profile_.origin == "real"
+    np.testing.assert_array_equal(sg.load(path).predict(new), fix.model.predict(new))
+    sg.correct(model, new, effort="quick", output=path, profile="rows", n_jobs=1)
+    assert "rows" in leaks(path, new)
+    assert "rows" not in leaks(path, old)
+
+
+def test_an_outside_model_still_gets_the_cells_that_its_correction_does_not_keep(tmp_path):
+    old, new, later = planted(300), planted(300, 1, sign=-1), planted(300, 2, sign=-1)
+    words = CountVectorizer(vocabulary=["bill", "fault"])
+    codes = OneHotEncoder(handle_unknown="ignore", categories=[["clinicbill", "clinicfault"]])
+    columns = make_column_transformer(
+        (words, "note"), (codes, ["doctor"]), ("passthrough", NUMBERS)
+    )
+    outside = make_pipeline(columns, LogisticRegression()).fit(old.drop(columns="y"), old["y"])
+    sg.correct(outside, new, "y", effort="quick", output=(path := tmp_path / "model.sg"))
+    assert not leaks(path, new)
+    model = sg.load(path)
+    given = model.old.model.layout.restore(model.old._own_table(model._encode(later)))
+    pd.testing.assert_frame_equal(given, later[list(given)])
+    assert not sg.monitor(model, later).alarm
+    assert len(sg.predict(model, later[:2], reasons=2)) == 2
+
+
+def test_an_audit_names_no_rare_value(tmp_path):
+    old, new = planted(600), planted(1500, 1)
+    # Three doctors of nine rows each are wrong throughout, and so is a range of a number.
+    new.loc[:26, "doctor"] = np.repeat(["Secret A", "Secret B", "Secret C"], 9)
+    is_wrong = (new.index < 27) | (new["b"] > 0.8)
+    new.loc[is_wrong, "y"] = new["y"].map({"yes": "no", "no": "yes"})
+    model = sg.train(old, "y", model="logistic", n_jobs=1).model
+    found = sg.audit(model, new, save_segments=(segments := tmp_path / "segments.json"))
+    assert '"b"' in segments.read_text()
+    assert "secret" not in segments.read_text().lower()
+    sg.save(found.corrected_model, path := tmp_path / "model.sg")
+    assert not leaks(path, old, new)
+
+
+@pytest.fixture(scope="module")
+def corrected():
+    old, new = (planted(n, n, sign=x).drop(columns="note") for n, x in [(300, 1), (60, -1)])
+    model = sg.train(old, "y", model=FOREST, n_jobs=1).model
+    return sg.correct(model, new, effort="quick", n_jobs=1).model, pd.concat([old, new])
+
+
+def test_an_export_holds_nothing_of_a_row(corrected, tmp_path):
+    require_onnx()
+    model, table = corrected
+    sg.export(model, path := tmp_path / "model.onnx")
+    assert b"clinicbill" in path.read_bytes()
+    assert b"secret" not in path.read_bytes().lower()
+    assert not any(x.tobytes() in path.read_bytes() for x in table[NUMBERS].to_numpy()[:, :2])
+
+
+def test_a_server_lists_no_rare_value(corrected):
+    listed = json.dumps(openapi_schema(Predictor(corrected[0]), Limits(10**6, 500)))
+    assert "clinicbill" in listed
+    assert "secret" not in listed.lower()
+
+
+def test_what_needs_the_rows_is_the_same_before_and_after_saving(tmp_path):
+    table, later = (planted(300, seed, numeric=True) for seed in (0, 1))
+    first, second = (sg.LinearRegressor().fit(table.drop(columns="y"), table["y"]) for _ in "12")
+    sg.save(second, path := tmp_path / "model.sg")
+    options = {"coverage": 0.9, "reasons": 2}
+    for other in (sg.load(path), pickle.loads(pickle.dumps(second))):
+        pd.testing.assert_frame_equal(*(sg.predict(x, later, **options) for x in (first, other)))
+        assert str(sg.monitor(first, later)) == str(sg.monitor(other, later))
+
+
+@pytest.mark.parametrize("name", ["trained", "regressor", "corrected"])
+def test_an_old_file_opens_whole_and_is_saved_without_its_rows(name, tmp_path):
+    numeric = name == "regressor"
+    tables = planted(520, 0, numeric), planted(60, 1, numeric, sign=-1)
+    old, path = OLD_FILES / f"{name}.sg", tmp_path / "model.sg"
+    assert leaks(old, *tables) >= {"rows", "numbers"}
+    model, later = sg.load(old), planted(200, 2, numeric)
+    assert np.isin(model.profile_.sample.cells[:, 0], pd.concat(tables)["a"]).all()
+    sg.save(model, path)
+    assert not leaks(path, *tables)
+    stripped = sg.load(path)
+    pd.testing.assert_frame_equal(*(sg.predict(x, later, coverage=0.8) for x in (model, stripped)))
+    assert not sg.monitor(stripped, later).alarm
+    sg.correct(model, later, effort="quick", output=path, n_jobs=1)
+    assert not leaks(path, *tables, later)
