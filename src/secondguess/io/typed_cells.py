@@ -25,6 +25,7 @@ from secondguess.io.cells.text_column import (
     Place,
     TextColumn,
     shown,
+    spelled,
 )
 from secondguess.io.cells.zones import MANY_ZONES, moves_times, on_clock
 from secondguess.io.column_specs import ColumnSpec, column_specs, trained_spec
@@ -44,6 +45,7 @@ _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
 # Numbers, dates and durations have a digit near their start, and are short.
 _MAY_HAVE_TYPE = re.compile(r".{0,24}\d.{0,40}", re.DOTALL)
 _CELLS_TRIED = 100
+_WITH_TEXT = ("string", "mixed", "mixed-integer")
 # In ``DataFrame.attrs``: what a model of that frame must know to read files like its own.
 SPELLING = "secondguess"
 _OF_KIND = {"numeric": "iufm", "date": "M", "duration": "m"}
@@ -114,8 +116,8 @@ class CellReader:
             def row_of(at: int) -> str:
                 return place(places[at] if codes is None else int((codes == places[at]).argmax()))
 
-            spelled = pa.array([_spelled(labels[at]) for at in places], pa.large_string())
-            return converter.text(known.name, spelled, row_of)
+            raw = pa.array([_spelled(labels[at]) for at in places], pa.large_string())
+            return converter.text(known.name, raw, row_of)
 
         specs = [expected[position] for position in doubtful]
         columns = [texts(x, *parts) for x, parts in zip(specs, doubtful.values(), strict=True)]
@@ -294,10 +296,15 @@ def _mixes_zones(series: pd.Series, known: ColumnSpec) -> bool:
 def _typed_text(series: pd.Series, place: Place, converter: ColumnConverter) -> TextColumn | None:
     """The column's cells, if they are text that may spell values of another kind."""
     name, before = str(series.name), converter.kinds.get(str(series.name))
-    if before == "nominal" or series.dtype.kind not in "OU" or infer_dtype(series) != "string":
+    if (
+        before == "nominal"
+        or series.dtype.kind not in "OU"
+        or infer_dtype(series) not in _WITH_TEXT
+    ):
         return None
     absent = {"", "?", *MISSING_MARKERS, *(x.lower() for x in converter.missing)}
-    first = islice((x for x in series.dropna() if x.strip().lower() not in absent), _CELLS_TRIED)
+    texts = map(str, series.dropna())
+    first = islice((x for x in texts if x.strip().lower() not in absent), _CELLS_TRIED)
     verdicts = [bool(_MAY_HAVE_TYPE.fullmatch(text)) for text in first]
     if before or sum(verdicts) > len(verdicts) / 2:
         cells = converter.text(name, _spell(series), place)
@@ -346,6 +353,8 @@ def _spelled(cell: Any) -> str:
 
 
 def _spell(series: pd.Series) -> pa.Array:
+    if series.dtype == object:
+        series = series.map(spelled, na_action="ignore")
     texts = series.astype("string").fillna("")
     if series.dtype.kind == "f":
         texts = texts.str.removesuffix(".0")

@@ -138,6 +138,14 @@ def test_a_typed_number_is_itself_whatever_mark_text_has(typed_file, decimal):
     assert found == {"a": [1.234, 7.5, 1234], "b": [4.125, 0.5, 2.125], "c": ["1.125", "x", "y"]}
 
 
+def test_a_frame_may_mix_numbers_and_text_as_a_sheet_does():
+    X = pd.DataFrame({"a": [1.234, "7,5", 3, "2,125"] * 5})
+    y = np.array([1.234, 7.5, 3, 2.125] * 5)
+    model = sg.LinearRegressor().fit(X, y)
+    np.testing.assert_allclose(model.predict(pd.DataFrame({"a": [5.0]})), 5, rtol=0.05)
+    np.testing.assert_allclose(model.predict(X), y, rtol=0.1)
+
+
 def test_a_model_of_decimal_commas_takes_typed_numbers(typed_file, saved):
     model = sg.train(saved("a;y\n" + "1,5;u\n2,5;v\n" * 10), "y", model="c45").model
     path = typed_file(a=[1.125, "2,125"], k=["p", "q"])
