@@ -64,7 +64,7 @@ class KeyedParts:
         for part in parts:
             rows = np.arange(start, start := start + len(part.X))
             values = rows.astype(np.float64) if is_order else given.take(rows, mode="clip")
-            yield part._replace(**{field: values})
+            yield part._replace(times=values) if field == "times" else part._replace(groups=values)
         if not is_order:
             check_key_length(given, start, option)
 

@@ -175,9 +175,7 @@ class ColumnConverter:
         is_asked = known.kind == "numeric" and (known.is_target or not known.is_trained)
         if known.name in self.units or not is_asked or known.name in self.kinds:
             return self.units.get(known.name)
-        if cells.numbers is not None or (
-            self.remembered and known.name in self.remembered.durations
-        ):
+        if are_plain_numbers(cells) or known.name in (self.remembered or Conventions()).durations:
             return None
         return next((unit for unit, _ in count_units(cells).most_common(1)), None)
 

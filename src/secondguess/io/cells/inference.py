@@ -29,6 +29,7 @@ FEW_STRAY_WORDS = 3
 FEW_NUMBERS = 12
 # In ASCII, as a pattern with every letter of Unicode takes a millisecond a column to compile.
 _NUMBER_HINT = r"^[^a-zA-Z]*$|\d[eE][-+]?\d|\p{Sc}|(?i)^[-+]?inf"
+_UNIT_HINT = r"^[^a-zA-Z]{0,2}\d"
 _MOST_UNITS = 5
 _MOST_CLASSES = 100
 _CODE_WITH_LETTER = r"^([a-zA-Z]{1,3}-?\d[\d.]*[a-zA-Z]{0,3}|\d{4,}[a-zA-Z])$"  # V57, 85123A
@@ -79,7 +80,7 @@ def infer(cells: TextColumn, century_start: str, is_target: bool = False) -> Par
             if _few_strays(dates):
                 _refuse_strays(dates, "date", "like the rest of the column", keep)
                 return Parsed(cells, "date", dates)
-        has_units = _share(sample, sample.matching(WITH_UNIT)) > 0.5
+        has_units = all(_share(sample, sample.matching(x)) > 0.5 for x in (_UNIT_HINT, WITH_UNIT))
         if has_units and (measured := _with_one_unit(cells, is_target)):
             return measured
         if _share(sample, may_be_durations(sample)) > 0.5 and _are_durations(cells):

@@ -6,6 +6,8 @@ import pandas as pd
 
 from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.model import TableModel
+from secondguess.io.cells.units import SHORTENED
+from secondguess.io.cells.zones import MANY_ZONES
 from secondguess.io.settings import Conventions
 from secondguess.report.document import Cell, Document, Grid
 from secondguess.runtime.errors import counted, listing
@@ -61,6 +63,10 @@ def _meaning(each: Input, conventions: Conventions) -> str:
         return "a fraction: 0.12 for 12%"
     if each.column.name in conventions.durations:
         return "a number of seconds"
+    if unit := conventions.units.get(each.column.name):
+        return "a number in full: 19000 for 19k" if unit == SHORTENED else f"a number of {unit!r}"
+    if conventions.clocks.get(each.column.name) == MANY_ZONES:
+        return "seconds since 1970, on the row's own clock"
     if each.kind != "category":
         return _MEANINGS[each.kind]
     texts = [x if len(x) <= 24 else f"{x:.21}..." for x in map(str, each.column.values)]
