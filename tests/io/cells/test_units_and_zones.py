@@ -114,6 +114,14 @@ def test_summer_time_costs_neither_the_hour_nor_the_order(saved, zone, ending):
     assert (found == times).all() and (found.dt.hour == times.hour).all()
 
 
+def test_the_last_of_all_times_may_have_a_zone():
+    times = pd.date_range("2023-01-01", periods=99, freq="89h", tz="America/New_York").astype(str)
+    X = pd.DataFrame({"ends": [*times, *["9999-12-31 23:59:59-05:00"] * 20]})
+    model = sg.train(X, ["closed"] * 99 + ["open"] * 20, model="c45").model
+    assert model.predict(X[98:100].to_dict("records")).tolist() == ["closed", "open"]
+    assert model.predict({"ends": "0001-01-01 00:00+05:00"}).tolist() == ["closed"]
+
+
 @pytest.fixture(params=["workbook", "JSON Lines"])
 def typed_file(request, tmp_path):
     def write(**columns):

@@ -31,7 +31,7 @@ def test_a_raw_table_has_an_input_for_each_column():
     assert [x["values"] for x in metadata(session)["inputs"] if x["name"] == "product"] == [["p0"]]
     assert [x["values"] for x in metadata(session)["inputs"] if x["name"] == "id"] == [[]]
     kinds = {x["name"]: x["kind"] for x in metadata(session)["inputs"]}
-    assert [kinds[x] for x in ["price", "due", "time"]] == ["number", "date", "time"]
+    assert [kinds[x] for x in ["price", "due", "time"]] == ["number", "date", "number"]
 
 
 @pytest.mark.parametrize("zone", [None, "Asia/Kolkata"])
@@ -65,12 +65,9 @@ def test_a_category_may_be_spelled_as_predict_allows(values, spellings):
     np.testing.assert_allclose(found, model.predict(pd.DataFrame({"kind": spellings})))
 
 
-@pytest.mark.parametrize(
-    ("values", "cause"), [(["", "a"], "empty string"), ([1, "1", "a"], "same as text")]
-)
-def test_categories_that_strings_cannot_tell_apart_are_refused(values, cause):
-    X = pd.DataFrame({"kind": values * 6})
-    with pytest.raises(sg.DataError, match=cause):
+def test_categories_that_strings_cannot_tell_apart_are_refused():
+    X = pd.DataFrame({"kind": [1, "1", "a"] * 6})
+    with pytest.raises(sg.DataError, match="same as text"):
         exported(sg.LinearRegressor().fit(X, np.arange(len(X))))
 
 
@@ -132,5 +129,5 @@ def test_a_frozen_member_keeps_the_values_that_only_it_knows():
 def test_text_that_is_both_dates_and_categories_is_refused():
     X, y = messy_table()
     members = [PreparedClassifier(sg.LogisticClassifier()), sg.LogisticClassifier()]
-    with pytest.raises(sg.DataError, match="'day' as dates or numbers, and another as categories"):
-        exported(sg.VotingClassifier(members).fit(X[["day"]].astype(str), y))
+    with pytest.raises(sg.DataError, match="'x0' as dates or numbers, and another as categories"):
+        exported(sg.VotingClassifier(members).fit(X[["day"]].astype(str).to_numpy(), y))

@@ -210,7 +210,7 @@ def test_what_training_leaves_in_doubt_is_refused(table):
         ("colour", r'"\ud83d"', "surrogate"),
         ("colour", '"red", "colour": "blue"', "twice"),
         ("day", '"2024-02-30"', "not a date"),
-        ("day", '"0001-01-01T00:00+05:00"', "years 1 to 9999"),
+        ("day", '"0000-01-01"', "years 1 to 9999"),
         ("day", "true", "not a date"),
         ("note", "[" * 40 + "]" * 40, "nested more than 32"),
         ("note", '{"a": 1, "a": 2}', "twice"),

@@ -17,6 +17,8 @@ from secondguess.table.temporal import epoch_seconds, in_zone, utc_offsets
 
 MANY_ZONES = "many"
 _HOUR = 3600
+# A place's time of day cannot be worked out at the very ends, where "never" is often written.
+_WITH_LOCAL_TIME = np.array(["0001-01-02", "9999-12-31T09"], "datetime64[us]")
 _WITH_ZONE = (
     r"(?i)(?P<time>:\d\d(?:\.\d+)?(?:[ \x{202f}]?[ap]m)?) ?"
     r"(?P<zone>(?:z|utc|gmt)?[-+][01]?\d(?::?[0-5]\d){0,2}|z|utc|gmt|(?-i:[A-Z]{2,4}T|MSK))"
@@ -72,7 +74,8 @@ def on_clock(local: np.ndarray, offsets: Floats, clock: str) -> Any:
     if moves_times(clock):  # An hour off is the same place in another season, unless it is UTC.
         own = _offset(clock)
         offsets = np.where((offsets != 0) & (np.abs(offsets - own) == _HOUR), own, offsets)
-    return in_zone(local - offsets.astype("timedelta64[s]"), clock)
+    utc = local - offsets.astype("timedelta64[s]")
+    return in_zone(utc if "UTC" in clock else utc.clip(*_WITH_LOCAL_TIME), clock)
 
 
 def _offset(zone: str) -> float:

@@ -15,6 +15,7 @@ from secondguess.core.estimators.prepared import PreparingModel
 from secondguess.core.estimators.profile import Profile
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.external.models import GivenClasses
+from secondguess.io.cells.categories import TRUTHS
 from secondguess.io.outputs import unused_name
 from secondguess.io.settings import Conventions
 from secondguess.io.signature import Signature
@@ -112,7 +113,6 @@ def _parts_of(model: TableModel) -> Iterator[Any]:
 
 OUTPUTS = ("prediction", "probabilities")
 _KINDS = {"nominal": "category", "numeric": "number", "date": "date"}
-_TRUTHS = ("true", "false", "1", "0", "1.0", "0.0")
 
 
 @dataclass(frozen=True, eq=False)
@@ -244,6 +244,6 @@ def _spellings(text: str) -> Iterator[str]:
     bare = text.strip()
     yield from (unicodedata.normalize(form, text) for form in ("NFC", "NFD"))
     yield from (bare.removesuffix(".0"), f"{bare}.0")
-    for form in _TRUTHS if bare.lower() in _TRUTHS else [bare]:
+    for form in TRUTHS if bare.lower() in TRUTHS else [bare]:
         for cased in {form, form.lower(), form.upper(), form.title(), form.capitalize()}:
             yield from (cased, f" {cased}", f"{cased} ", f" {cased} ")
