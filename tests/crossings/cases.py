@@ -1,0 +1,272 @@
+"""What is crossed: a table of awkward cells, the kinds of model, the doors and the workflows.
+
+To add one, give it a line in MODELS, DOORS or WORKFLOWS. A crossing that cannot work goes in
+REFUSALS, with the reason that the user is given.
+"""
+
+import json
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import catboost
+import lightgbm
+import numpy as np
+import pandas as pd
+import polars as pl
+import xgboost
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+
+import secondguess as sg
+
+TARGETS = ["classes", "numbers"]
+NUMBERS, WORDS = ["size (m²)", "visits", "store", "member"], ["shop", "code"]
+
+
+def awkward_table(target, seed, n_rows=120, shift=0):
+    """Gaps, whole numbers, truths, accents, codes, dates and an identifier."""
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "id": [f"c{seed}-{row}" for row in range(n_rows)],
+            "size (m²)": random.normal(1000, 300, n_rows).round(3),
+            "visits": np.where(random.random(n_rows) < 0.1, np.nan, random.poisson(3, n_rows)),
+            "store": random.integers(1, 5, n_rows),
+            "member": random.random(n_rows) < 0.4,
+            "shop": random.choice(np.array(["café", "東京", "a, b", None], object), n_rows),
+            "code": random.choice(["007", "7", "V57"], n_rows),
+            "day": pd.Timestamp("2021-01-01") + pd.to_timedelta(random.integers(0, 900, n_rows), "D"),
+        }
+    )
+    X.loc[::17, "size (m²)"] = np.nan
+    score = X["size (m²)"].fillna(1000) / 200 + 2 * (X["store"] == 2) + 2 * (X["shop"] == "café")
+    score += 1.0 * X["member"] - (X["code"] == "007") + random.normal(0, 0.5, n_rows) + shift
+    return X.assign(y=score.round(3) if target == "numbers" else np.where(score > 6, "yes", "no"))
+
+
+@cache
+def rows(target, part):
+    """The world has changed by the time of the new rows, so that there is something to correct."""
+    seed = ["training", "reference", "new"].index(part)
+    return awkward_table(target, seed, 200 if part == "training" else 120, 1.5 * (part == "new"))
+
+
+@dataclass
+class Case:
+    """``truth`` is what the user's own call gives: numbers, or the probability of "yes"."""
+
+    model: Any
+    truth: Any
+    is_ours: bool = False
+    options: dict = field(default_factory=dict)
+
+    def table(self, frame):
+        return frame.assign(said=self.truth(frame).round(9)) if self.model is None else frame
+
+
+def _own_call(model, prepare=lambda X: X):
+    if hasattr(model, "predict_proba"):
+        return lambda X: model.predict_proba(prepare(X))[:, 1]
+    return lambda X: model.predict(prepare(X))
+
+
+def _xy(target):
+    return rows(target, "training").drop(columns="y"), rows(target, "training")["y"]
+
+
+def _ours(model, given=None):
+    return Case(model if given is None else given, _own_call(model), is_ours=True)
+
+
+def estimator(target, folder):
+    X, y = _xy(target)
+    model = sg.LinearRegressor() if target == "numbers" else sg.LogisticClassifier()
+    return _ours(model.fit(X.drop(columns="id"), y))
+
+
+def trained_file(target, folder):
+    """From a file that is spelled otherwise than most of the doors."""
+    source, path = semicolons(rows(target, "training"), folder / "training"), folder / "auto.sg"
+    return _ours(sg.train(source, "y", effort="quick", output=path, n_jobs=1).model, path)
+
+
+def corrected(target, folder):
+    labelled = awkward_table(target, 9, shift=-1.5)
+    return _ours(sg.correct(estimator(target, folder).model, labelled, "y", effort="quick").model)
+
+
+def _as_text(frame):
+    """It tells 2 from 2.0, so a wrong type changes the prediction."""
+    return frame.map(lambda cell: "" if pd.isna(cell) else str(cell))
+
+
+def _months(frame):
+    return frame.apply(lambda column: column.dt.month)
+
+
+def _pipeline(target):
+    as_text = make_pipeline(FunctionTransformer(_as_text), OneHotEncoder(handle_unknown="ignore"))
+    columns = make_column_transformer(
+        (SimpleImputer(), ["size (m²)", "visits"]),
+        (as_text, ["store", "member", *WORDS]),
+        (FunctionTransformer(_months), ["day"]),
+    )
+    last = Ridge() if target == "numbers" else LogisticRegression(solver="newton-cholesky")
+    return make_pipeline(columns, last)
+
+
+def pipeline(target, folder):
+    model = _pipeline(target).fit(*_xy(target))
+    return Case(model, _own_call(model))
+
+
+def search(target, folder):
+    grid = {"columntransformer__simpleimputer__strategy": ["mean", "median"]}
+    model = GridSearchCV(_pipeline(target), grid, cv=2).fit(*_xy(target))
+    return Case(model, _own_call(model))
+
+
+def _for_boosting(X):
+    return X[NUMBERS + WORDS].astype(dict.fromkeys(WORDS, "category"))
+
+
+def _coded(target):
+    X, y = _xy(target)
+    return _for_boosting(X), y if target == "numbers" else (y == "yes").astype(int)
+
+
+def lightgbm_estimator(target, folder):
+    kind = lightgbm.LGBMRegressor if target == "numbers" else lightgbm.LGBMClassifier
+    X, y = _xy(target)
+    model = kind(n_estimators=15, min_data_per_group=5, verbose=-1, n_jobs=1)
+    return Case(model.fit(_for_boosting(X), y), _own_call(model, _for_boosting))
+
+
+def lightgbm_booster(target, folder):
+    options = {"objective": "l2" if target == "numbers" else "binary", "min_data_per_group": 5}
+    model = lightgbm.train(options | {"verbose": -1}, lightgbm.Dataset(*_coded(target)), 15)
+    return Case(model, _own_call(model, _for_boosting))
+
+
+def xgboost_booster(target, folder):
+    options = {"objective": "reg:squarederror" if target == "numbers" else "binary:logistic"}
+    data = xgboost.DMatrix(*_coded(target), enable_categorical=True)
+    model = xgboost.train(options | {"max_depth": 3, "nthread": 1}, data, 8)
+    return Case(
+        model, lambda X: model.predict(xgboost.DMatrix(_for_boosting(X), enable_categorical=True))
+    )
+
+
+def catboost_estimator(target, folder):
+    """It takes integers as categories, and refuses them as floats."""
+    kind = catboost.CatBoostRegressor if target == "numbers" else catboost.CatBoostClassifier
+    X, y = _xy(target)
+    names, options = [*NUMBERS, "code"], {"verbose": 0, "allow_writing_files": False}
+    model = kind(iterations=20, depth=3, cat_features=["store", "code"], thread_count=1, **options)
+    return Case(model.fit(X[names], y), _own_call(model, lambda X: X[names]))
+
+
+def columns(target, folder):
+    options = {"predicted": "said"} if target == "numbers" else {"probabilities": {"yes": "said"}}
+    return Case(None, pipeline(target, folder).truth, options=options)
+
+
+MODELS = [
+    *(estimator, trained_file, corrected, pipeline, search),
+    *(lightgbm_estimator, lightgbm_booster, xgboost_booster, catboost_estimator, columns),
+]
+
+
+def frame(table, path):
+    return table
+
+
+def polars(table, path):
+    return pl.from_pandas(table)
+
+
+def dicts(table, path):
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def csv(table, path):
+    table.to_csv(path := path.with_suffix(".csv"), index=False)
+    return path
+
+
+def semicolons(table, path):
+    options = {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y", "na_rep": "?"}
+    table.to_csv(path := path.with_suffix(".csv"), index=False, **options)
+    return path
+
+
+def parquet(table, path):
+    table.fillna({"shop": ""}).to_parquet(path := path.with_suffix(".parquet"))
+    return path
+
+
+def json_lines(table, path):
+    lines = (json.dumps(row, default=str) for row in dicts(table, path))
+    (path := path.with_suffix(".jsonl")).write_text("\n".join(lines))
+    return path
+
+
+def workbook(table, path):
+    table.to_excel(path := path.with_suffix(".xlsx"), index=False, engine="xlsxwriter")
+    return path
+
+
+# The first is the one that the others must agree with.
+DOORS = [frame, polars, dicts, csv, semicolons, parquet, json_lines, workbook]
+
+
+def _reference(case, old):
+    return {} if case.is_ours else {"reference": old}
+
+
+def predict(case, new, old):
+    found = sg.predict(case.model, new, **case.options)
+    if "confidence" not in found:
+        return {"prediction": found["prediction"].tolist()}
+    is_yes = found["prediction"].isin(["yes", 1])
+    return {"prediction": found["confidence"].where(is_yes, 1 - found["confidence"]).tolist()}
+
+
+def evaluate(case, new, old):
+    return sg.evaluate(case.model, new, "y", **case.options).scores
+
+
+def explain(case, new, old):
+    options = {"samples": 2, "n_jobs": 1} | case.options | _reference(case, old)
+    found = sg.explain(case.model, new, **options)
+    return {name: effects.tolist() for name, effects in found.effects.items()}
+
+
+def audit(case, new, old):
+    found = sg.audit(case.model, new, "y", **case.options)
+    return {"finding": str(found).splitlines()[0]} | found.to_frame().to_dict("list")
+
+
+def monitor(case, new, old):
+    found = sg.monitor(case.model, new, "y", reference=old, **case.options)
+    return {"alarm": found.alarm} | found.to_frame().to_dict("list")
+
+
+def correct(case, new, old):
+    found = sg.correct(case.model, new, "y", effort="quick", n_jobs=1, **case.options)
+    assert found.fixed > found.broken
+    return {"fixed": found.fixed} | predict(Case(found.model, None), old, None)
+
+
+WORKFLOWS = [predict, evaluate, explain, audit, monitor, correct]
+
+# By workflow, model and door, where None stands for any.
+REFUSALS = {
+    ("predict", "columns", None): "fitted model|predicted",
+    ("explain", "columns", None): "fitted model|predicted",
+}
