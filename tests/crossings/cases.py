@@ -1,6 +1,6 @@
 """What is crossed: a table of awkward cells, the kinds of model, the doors and the workflows.
 
-To add one, give it a line in MODELS, DOORS or WORKFLOWS. A crossing that cannot work goes in
+To add one, give it a line in MODELS, DOORS, WORKFLOWS or SHIPPING. A crossing that cannot work goes in
 REFUSALS, with the reason that the user is given.
 """
 
@@ -21,8 +21,13 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from support import require_onnx
 
 import secondguess as sg
+from secondguess.cli.main import run
+from secondguess.workflows.mlflow import _load_pyfunc
+from secondguess.workflows.serve.bodies import Options
+from secondguess.workflows.serve.predictor import Predictor
 
 TARGETS = ["classes", "numbers"]
 NUMBERS, WORDS = ["size (m²)", "visits", "store", "member"], ["shop", "code"]
@@ -40,7 +45,8 @@ def awkward_table(target, seed, n_rows=120, shift=0):
             "member": random.random(n_rows) < 0.4,
             "shop": random.choice(np.array(["café", "東京", "a, b", None], object), n_rows),
             "code": random.choice(["007", "7", "V57"], n_rows),
-            "day": pd.Timestamp("2021-01-01") + pd.to_timedelta(random.integers(0, 900, n_rows), "D"),
+            "day": pd.Timestamp("2021-01-01")
+            + pd.to_timedelta(random.integers(0, 900, n_rows), "D"),
         }
     )
     X.loc[::17, "size (m²)"] = np.nan
@@ -206,7 +212,7 @@ def semicolons(table, path):
 
 
 def parquet(table, path):
-    table.fillna({"shop": ""}).to_parquet(path := path.with_suffix(".parquet"))
+    table.to_parquet(path := path.with_suffix(".parquet"))
     return path
 
 
@@ -221,8 +227,20 @@ def workbook(table, path):
     return path
 
 
+def blanks(table, path):
+    return parquet(table.fillna({"shop": ""}), path)
+
+
+def pandas_text(table, path):
+    """What pandas makes of a file that it does not fully understand."""
+    text = {"sep": ";", "dtype": {"code": str}, "keep_default_na": False}
+    return pd.read_csv(semicolons(table, path), **text)
+
+
 # The first is the one that the others must agree with.
 DOORS = [frame, polars, dicts, csv, semicolons, parquet, json_lines, workbook]
+# These change the cells, and another library's model gets its cells as they are.
+RESPELLING_DOORS = [blanks, pandas_text]
 
 
 def _reference(case, old):
@@ -265,8 +283,64 @@ def correct(case, new, old):
 
 WORKFLOWS = [predict, evaluate, explain, audit, monitor, correct]
 
+
+def own_call(model, table, folder):
+    return _own_call(model)(table)
+
+
+def _of_yes(model, predicted):
+    """From what ``predict`` gives."""
+    return predicted[f"p({model.classes_[1]})" if hasattr(model, "classes_") else "prediction"]
+
+
+def server(model, table, folder):
+    rows = json.loads(json.dumps(dicts(table, folder), default=str))
+    found = Predictor(model).predict(rows, Options(probabilities=hasattr(model, "classes_")))
+    return _of_yes(model, pd.DataFrame([row.prediction for row in found]))
+
+
+def mlflow(model, table, folder):
+    """Its server gives every cell of a CSV body as text."""
+    sg.save(model, path := folder / "logged.sg")
+    loaded = _load_pyfunc(str(path), {"trusted": TRUSTED})
+    text = pd.read_csv(csv(table, folder / "rows"), dtype=object, keep_default_na=False)
+    return _of_yes(model, loaded.predict(text, {"probabilities": hasattr(model, "classes_")}))
+
+
+def command(model, table, folder):
+    sg.save(model, path := folder / "model.sg")
+    flags = [*["--probabilities"] * hasattr(model, "classes_"), "-o", folder / "out.csv"]
+    flags += [word for name in TRUSTED for word in ("--trusted", name)]
+    assert run(list(map(str, ["predict", path, csv(table, folder / "rows"), *flags]))) == 0
+    return _of_yes(model, pd.read_csv(folder / "out.csv"))
+
+
+def onnx(model, table, folder):
+    require_onnx()
+    import onnxruntime
+
+    inputs = {}
+    for x in sg.export(model, folder / "model.onnx").to_frame().itertuples():
+        cells = table[x.column]
+        if x.kind == "date":
+            cells = (cells - pd.Timestamp(0)).dt.total_seconds()
+        is_text = x.type == "string"
+        inputs[x.input] = _as_text(cells).to_numpy(object) if is_text else cells.to_numpy(float)
+    found = onnxruntime.InferenceSession(folder / "model.onnx").run(None, inputs)[-1]
+    return found if found.ndim == 1 else found[:, 1]
+
+
+# The ways in which a model of ours, or the correction of any other, is put to use.
+SHIPPING = [own_call, server, mlflow, command, onnx]
+TRUSTED = [f"{__name__}._as_text", f"{__name__}._months", "numpy.dtype"]
+
 # By workflow, model and door, where None stands for any.
 REFUSALS = {
     ("predict", "columns", None): "fitted model|predicted",
     ("explain", "columns", None): "fitted model|predicted",
+    # They call methods of pandas, so the user's own call fails too.
+    (None, "pipeline", "polars"): "cannot predict for these rows",
+    (None, "search", "polars"): "cannot predict for these rows",
+    # It would have to run the other library.
+    **{("onnx", model.__name__, None): "cannot be exported" for model in MODELS[3:-1]},
 }

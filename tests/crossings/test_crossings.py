@@ -3,14 +3,21 @@
 Each crossing gives what the others give, or a refusal that ``cases.py`` lists.
 """
 
-import io
-import json
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from crossings import cases
-from crossings.cases import DOORS, MODELS, REFUSALS, TARGETS, WORKFLOWS, rows
+from crossings.cases import (
+    DOORS,
+    MODELS,
+    REFUSALS,
+    RESPELLING_DOORS,
+    SHIPPING,
+    TARGETS,
+    WORKFLOWS,
+    rows,
+)
 from sklearn.metrics import log_loss, root_mean_squared_error
 
 import secondguess as sg
@@ -37,20 +44,24 @@ def case(kind, target, tmp_path_factory):
 
 def refusal(*crossing):
     names = list(map(name_of, crossing))
-    listed = (why for key, why in REFUSALS.items() if all(map(lambda x, y: x in (None, y), key, names)))
+    listed = (
+        why for key, why in REFUSALS.items() if all(map(lambda x, y: x in (None, y), key, names))
+    )
     return next(listed, None)
 
 
 def assert_alike(found, expected, where):
     assert found.keys() == expected.keys(), where
     for name, value in expected.items():
-        assert found[name] == pytest.approx(value, rel=1e-5, abs=2e-6, nan_ok=True), (where, name)
+        if np.asarray(value).dtype.kind == "f":
+            value = pytest.approx(value, rel=1e-5, abs=2e-6, nan_ok=True)
+        assert found[name] == value, (where, name)
 
 
 @pytest.mark.parametrize("workflow", WORKFLOWS, ids=name_of)
 def test_every_door_gives_the_same(workflow, kind, case, target, tmp_path):
     results = {}
-    for door in DOORS:
+    for door in DOORS + RESPELLING_DOORS * case.is_ours:
         new, old = (door(case.table(rows(target, x)), tmp_path / x) for x in ("new", "reference"))
         if why := refusal(workflow, kind, door):
             with pytest.raises((sg.DataError, sg.OptionError), match=why):
@@ -73,3 +84,41 @@ def test_the_predictions_and_scores_are_those_of_the_users_own_call(kind, case, 
     else:
         floored = np.clip(truth, 0.001, 0.999)
         assert scores["log_loss"] == pytest.approx(log_loss(new["y"], floored), rel=1e-3)
+
+
+@pytest.fixture(scope="module")
+def shipped(case, target):
+    if case.is_ours:
+        return sg.load(case.model) if isinstance(case.model, Path) else case.model
+    new = case.table(rows(target, "new"))
+    return sg.correct(case.model, new, "y", effort="quick", n_jobs=1, **case.options).model
+
+
+@pytest.mark.parametrize("way", SHIPPING, ids=name_of)
+def test_every_way_to_ship_predicts_the_same(way, shipped, kind, case, target, tmp_path):
+    table = case.table(rows(target, "reference")).drop(columns="y")
+    if why := refusal(way, kind, None):
+        with pytest.raises(sg.DataError, match=why):
+            way(shipped, table, tmp_path)
+    else:
+        expected = cases.predict(cases.Case(shipped, None), table, None)
+        assert_alike({"prediction": list(way(shipped, table, tmp_path))}, expected, way.__name__)
+
+
+LEARNING = {
+    "train": lambda X, model: sg.train(X, "y", model=model, n_jobs=1).scores,
+    "compare": lambda X, model: (
+        sg.compare([model], X, "y", cv=2).to_frame().filter(regex="rmse|loss").to_dict("list")
+    ),
+    "tune": lambda X, model: {"score": sg.tune(model, X, "y", {"alpha": [1, 9]}, cv=2).best_score},
+}
+
+
+@pytest.mark.parametrize("workflow", LEARNING)
+def test_every_door_teaches_the_same(workflow, target, tmp_path):
+    model = "linear" if target == "numbers" else "nb"
+    expected = LEARNING[workflow](rows(target, "training"), model)
+    assert expected
+    for door in DOORS + RESPELLING_DOORS:
+        found = LEARNING[workflow](door(rows(target, "training"), tmp_path / "rows"), model)
+        assert_alike(found, expected, door.__name__)

@@ -125,10 +125,12 @@ def _kept_in_memory(table: Input) -> Input:
 def _misread(model: Any, reader: Any, frame: pd.DataFrame) -> list[str]:
     """A file's columns that were read as dates or numbers, where the model learned from text."""
     texts = {name.replace(" ", "_") for name in text_columns(model, reader)}
+    # To CatBoost, a whole number is the same category as its text.
+    as_text = ("string", "integer") if getattr(reader, "library", "") == "catboost" else ("string",)
     return [
         str(name)
         for name, cells in frame.items()
-        if str(name).replace(" ", "_") in texts and infer_dtype(cells.astype(object)) != "string"
+        if str(name).replace(" ", "_") in texts and infer_dtype(cells.astype(object)) not in as_text
     ]
 
 
