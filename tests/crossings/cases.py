@@ -1,7 +1,7 @@
 """What is crossed: a table of awkward cells, the kinds of model, the doors and the workflows.
 
-To add one, give it a line in MODELS, DOORS, WORKFLOWS or SHIPPING. A crossing that cannot work goes in
-REFUSALS, with the reason that the user is given.
+To add one, give it a line in MODELS, DOORS, WORKFLOWS or SHIPPING. A crossing that cannot work
+goes in REFUSALS, with the reason that the user is given.
 """
 
 import json
@@ -296,14 +296,14 @@ def _of_yes(model, predicted):
 def server(model, table, folder):
     rows = json.loads(json.dumps(dicts(table, folder), default=str))
     found = Predictor(model).predict(rows, Options(probabilities=hasattr(model, "classes_")))
-    return _of_yes(model, pd.DataFrame([row.prediction for row in found]))
+    return _of_yes(model, pd.DataFrame([row.output for row in found]))
 
 
 def mlflow(model, table, folder):
     """Its server gives every cell of a CSV body as text."""
     sg.save(model, path := folder / "logged.sg")
     loaded = _load_pyfunc(str(path), {"trusted": TRUSTED})
-    text = pd.read_csv(csv(table, folder / "rows"), dtype=object, keep_default_na=False)
+    text = pd.read_csv(csv(table, folder / "rows"), dtype=object)
     return _of_yes(model, loaded.predict(text, {"probabilities": hasattr(model, "classes_")}))
 
 

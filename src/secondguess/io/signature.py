@@ -15,8 +15,8 @@ class Signature:
     """``schema`` has the columns that new rows must have. ``left_out`` are those that the user
     dropped, which a model made from this one leaves out too.
 
-    A ``verbatim`` signature is that of another library's model, which gets a frame's cells as the
-    user gave them.
+    A ``verbatim`` signature is that of another library's model, which gets a frame's text as the
+    user gave it.
     """
 
     schema: Schema = field(default_factory=lambda: Schema(()))

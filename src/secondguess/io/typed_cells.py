@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -44,6 +44,7 @@ from secondguess.table.table import Table
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
 # Numbers, dates and durations have a digit near their start, and are short.
 _MAY_HAVE_TYPE = re.compile(r".{0,24}\d.{0,40}", re.DOTALL)
+_ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d)?)?")
 _CELLS_TRIED = 100
 _WITH_TEXT = ("string", "mixed", "mixed-integer")
 # In ``DataFrame.attrs``: what a model of that frame must know to read files like its own.
@@ -63,8 +64,13 @@ class CellReader:
         settings: ReadSettings | None = None,
         *,
         unrelated: bool = False,
+        verbatim: bool = False,
     ) -> None:
-        self._trained, self._settings = trained, settings or ReadSettings()
+        self._trained, self._settings, self._verbatim = (
+            trained,
+            settings or ReadSettings(),
+            verbatim,
+        )
         self._unrelated, known = unrelated, trained or Conventions()
         markers = (*known.missing, *self._settings.missing)
         self._markers = frozenset(map(loose_spelling, markers))
@@ -75,11 +81,17 @@ class CellReader:
         marks, self._clocks, self._units = known.decimal_marks, known.clocks, known.units
         self._not_plain = {*known.percentages, *(name for name in marks if marks[name] == ",")}
 
+    @classmethod
+    def of(cls, signature: Signature, *, unrelated: bool = False) -> Self:
+        return cls(signature.conventions, unrelated=unrelated, verbatim=signature.verbatim)
+
     def __call__(self, columns: Sequence[Column], cells: Sequence[Any]) -> list[Any]:
         """For a model's own columns, each given as an array or as a list of cells."""
         for column in columns:
             if column.name not in self._specs:
-                self._specs[column.name] = trained_spec(column, self._trained or Conventions())
+                known = trained_spec(column, self._trained or Conventions())
+                is_verbatim = self._verbatim and column.holds_text
+                self._specs[column.name] = known._replace(kind="verbatim") if is_verbatim else known
         place = (lambda row: "") if self._unrelated else (lambda row: f"X, row {row + 1}")
         return self.read([self._specs[x.name] for x in columns], cells, place)
 
@@ -93,8 +105,12 @@ class CellReader:
         """A list stays a list. An array stays one, or becomes ``Factorized``."""
         read, doubtful = list(cells), {}
         for position, (known, given) in enumerate(zip(expected, cells, strict=True)):
+            if known.kind == "verbatim":
+                continue
             if isinstance(given, list):
                 codes, labels = None, given
+                if known.kind == "date" and not (self._dates or self._clocks or known.time_zone):
+                    read[position] = labels = list(map(_iso_as_moment, given))
             elif given.dtype.kind in _OF_KIND.get(str(known.kind), ""):
                 read[position] = self.typed(given, known.name)
                 continue
@@ -328,6 +344,14 @@ def _as_series(cells: Factorized, given: Any, known: ColumnSpec) -> pd.Series:
     # A label is given its type once, and not for each row.
     labels = pd.Series(labels, dtype=object if labels else float).infer_objects()
     return labels.reindex(cells.codes)
+
+
+def _iso_as_moment(cell: Any) -> Any:
+    """The usual spelling in a request, which would take the converter a millisecond."""
+    if type(cell) is str and _ISO_MOMENT.fullmatch(cell):
+        with suppress(ValueError):
+            return datetime.fromisoformat(cell)
+    return cell
 
 
 def _marked_numbers(markers: Sequence[str]) -> list[float]:

@@ -63,10 +63,11 @@ def encode_like(
     given = read([columns[position] for position in used], given) if read else given
     for position, source, raw in zip(used, sources, given, strict=True):
         column = columns[position]
-        encoded = encode_plain(column, raw) if few and not verbatim else None
+        is_exact = verbatim and column.holds_text
+        encoded = encode_plain(column, raw) if few and not is_exact else None
         if few and not encoded:
             raw = few.array(source) if raw is arrays[source] else np.fromiter(raw, object)
-        columns[position], cells[:, position] = encoded or encode_column(column, raw, verbatim)
+        columns[position], cells[:, position] = encoded or encode_column(column, raw, is_exact)
     unchanged = all(map(is_, columns, schema))
     return Table(schema if unchanged else replace(schema, columns=tuple(columns)), cells)
 

@@ -39,6 +39,11 @@ class Column:
         return self.kind == "nominal"
 
     @derived()
+    def holds_text(self) -> bool:
+        """Whether any value is a string, or may be, as a preparer keeps none of free text."""
+        return self.is_nominal and (not self.values or any(type(x) is str for x in self.values))
+
+    @derived()
     def _index(self) -> LabelIndex:
         return ValueIndex(self.values)
 

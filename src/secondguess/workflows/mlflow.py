@@ -135,7 +135,7 @@ def _guard_parsers() -> list[Any]:
         except (csv.Error, ValueError) as error:
             raise _bad_input(f"The body is not CSV with a header ({error}).") from None
         _check_lengths([header, *rows])
-        return pd.DataFrame(rows, columns=header, dtype=object)
+        return pd.DataFrame([[x or None for x in row] for row in rows], None, header, object)
 
     def checked_json(data: dict[str, Any], schema: Any = None) -> Any:
         for given in data.values() if schema in ours else ():

@@ -219,9 +219,7 @@ class TableModel(TableEstimator):
 
     @derived("signature_", "schema_")
     def _how_to_read(self) -> dict[str, Any]:  # type: ignore[override]
-        if self.signature_.verbatim:
-            return {"verbatim": True}
-        return {"read": CellReader(self.signature_.conventions)}
+        return {"read": CellReader.of(self.signature_), "verbatim": self.signature_.verbatim}
 
     def _accept(self, examples: Examples) -> Examples:
         """A user's training set, checked. The package's own folds and samples skip this."""

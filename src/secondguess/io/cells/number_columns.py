@@ -86,6 +86,8 @@ class NumberColumns:
             # Alone, 2,125 would be read as thousands, so other rows may not make it 2.125.
             return None if readings.is_ambiguous.any() else "," if own == {","} else "."
         if self.separator is None:
+            if before == "," and own == {"."}:
+                return None if ambiguous_with(",").any() else "."
             if before == ",":
                 # A program may have written 1.234, so training alone does not make it thousands.
                 return "," if "." not in own and (own or not ambiguous_with(".").any()) else None

@@ -168,7 +168,7 @@ def find_inputs(model: TableModel) -> list[Input]:
 
 def encode(inputs: list[Input], signature: Signature) -> Tensor:
     """A matrix with a column for each input. A string that is not known gets the next code."""
-    columns, read = [], CellReader(signature.conventions)
+    columns, read = [], CellReader.of(signature)
     for each in inputs:
         cells = each.tensor
         if each.column.is_nominal:

@@ -49,7 +49,7 @@ class Predictor:
     ) -> None:
         self.model, self.allow_absent, self._samples = model, allow_absent, samples
         spec = model._signature
-        self._read = CellReader(spec.conventions, unrelated=True)
+        self._read = CellReader.of(spec, unrelated=True)
         # A table in JSON Lines may have had lists for categories.
         self._take_lists = {
             x.name for x in spec.schema if any(str(label)[:1] in "[{" for label in x.values)
