@@ -92,7 +92,7 @@ def test_a_character_may_lie_across_two_pieces(saved):
     pd.testing.assert_frame_equal(joined(batches), whole.frame)
 
 
-@pytest.mark.parametrize("bad", [b"1,oops,x,a\n", b"1,2\n", b"1,2,\xff,a\n", b'1,2,"open,a\n'])
+@pytest.mark.parametrize("bad", [b"1,oops,x,a\n", b"1,2\n", b'1,2,"open,a\n'])
 def test_a_late_fault_is_named_by_its_line_in_the_file(saved, bad):
     text = HEADER + rows(600)
     path = saved(text.encode() + bad + rows(200, notes=["x"]).encode())

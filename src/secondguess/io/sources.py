@@ -16,8 +16,6 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
-
 from secondguess.io.limits import check_expansion
 from secondguess.runtime.errors import DataError, OptionError, suggestion
 
@@ -89,27 +87,25 @@ class File:
     def data(self) -> bytes:
         return b"".join(self._pieces_within_limit())
 
-    def texts(self, errors: str = "strict", *, to_hold: bool) -> Iterator[str]:
+    def texts(self, *, to_hold: bool) -> Iterator[str]:
         """The text in pieces, without a byte-order mark, its lines ending in a line feed.
 
         A compressed file may expand without limit, unless the caller is ``to_hold`` all of it.
         """
         pieces = self._pieces_within_limit() if to_hold else chain([self.head], self.rest)
-        decoder = codecs.getincrementaldecoder(self.encoding)(errors)
-        lines, line = io.IncrementalNewlineDecoder(decoder, translate=True), 1
-        for position, piece in enumerate(chain(pieces, [b""])):
-            try:
-                text = lines.decode(piece, final=not piece)
-            except UnicodeError as error:
-                line += len((piece[: getattr(error, "start", 0)] + b".").splitlines()) - 1
-                raise undecodable(f"{self.name}, line {line}") from None
-            if position == 0:
-                if text[:100].count("\0") > len(text[:100]) / 3:
-                    raise undecodable(self.name)
-                text = text.removeprefix("\ufeff")
-            line += count_lines(text)
-            if text:
-                yield text
+        lines = io.IncrementalNewlineDecoder(None, translate=True)
+        try:
+            for position, text in enumerate(codecs.iterdecode(pieces, self.encoding)):
+                if position == 0 and text[:100].count("\0") > len(text[:100]) / 3:
+                    raise UnicodeError("it is full of NULs")  # UTF-16 can be valid UTF-8.
+                yield lines.decode(text if position else text.removeprefix("\ufeff"))
+            yield from filter(None, [lines.decode("", final=True)])
+        except UnicodeError as error:
+            raise DataError(
+                f"{self.name} is not text in {self.encoding} ({getattr(error, 'reason', error)}). "
+                "Name its own encoding with --encoding (cp1252 and utf-16 are usual on Windows), "
+                "or save it as UTF-8."
+            ) from None
 
     def _pieces_within_limit(self) -> Iterator[bytes]:
         expanded = 0
@@ -120,25 +116,11 @@ class File:
             yield piece
 
 
-def count_lines(text: str) -> int:
-    """The line feeds in a long text. NumPy counts them several times as fast as ``str.count``."""
-    size = 2**16  # Short slices stay in the cache, and need no fresh memory.
-    slices = (text[i : i + size].encode(errors="surrogatepass") for i in range(0, len(text), size))
-    return sum(int(np.count_nonzero(np.frombuffer(x, np.uint8) == ord("\n"))) for x in slices)
-
-
 def check_is_table(file: File) -> None:
     start = file.head[:4096].removeprefix(codecs.BOM_UTF8).lstrip()
     for pattern, problem in _NO_TABLES.items():
         if re.match(pattern, start):
             raise DataError(f"{file.name} {problem}.")
-
-
-def undecodable(place: str) -> DataError:
-    return DataError(
-        f"{place}: the bytes are not text in the expected encoding. Name the file's own with "
-        "--encoding (cp1252 and utf-16 are usual on Windows), or save it as UTF-8."
-    )
 
 
 def empty_file(name: str) -> DataError:

@@ -26,12 +26,12 @@ def test_damage_gives_our_error_and_no_other():
 
 def test_what_other_readers_get_wrong(read):
     text = (
-        b"\xef\xbb\xbf% caf\xe9\n@RELATION\t'a b'\n"
+        b"\xef\xbb\xbf% caf\xc3\xa9\n@RELATION\t'a b'\n"
         b"@attribute kind{'a,b','{c}','it\\'s',\"\xc3\xa9\",'?'} % five\n"
         b"@attribute\tcount\tinteger [0,9]\n"
         b"@attribute 'a note' string\n"
         b"@DATA\n"
-        b"'a,b',1.7,'tab\\there\\101' % it's \xff\n"
+        b"'a,b',1.7,'tab\\there\\101' % it's one\n"
         b"'{c}'\t2\t\"50%\"\n"
         b"'it\\'s' ,, 3 ''\r"
         b"\xc3\xa9,?,?\n"
@@ -92,7 +92,7 @@ def test_dates(read, pattern, cell, moment):
         (HEADER + "Infinity,a\n", "line 5: .* is infinite"),
         (HEADER + "{1 a, 0 2}\n", "line 5 has the index '0'"),
         (HEADER + "1,a,{x}\n", "line 5 has the weight 'x'"),
-        (HEADER.encode() + b"1,\xe9\n", "line 5: .*--encoding"),
+        (HEADER.encode() + b"1,\xe9\n", "not text in utf-8.*--encoding"),
         (HEADER.replace("{a,b}", "{a,a}"), "line 3: attribute 'c' lists 'a' twice"),
         (HEADER.replace(" c ", " n "), "line 3: a second attribute is named 'n'"),
         (HEADER.replace("numeric", "relational"), "line 2: attribute 'n' is relational"),

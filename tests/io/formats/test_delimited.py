@@ -129,7 +129,7 @@ def test_an_index_without_a_name_is_a_column(read, caplog):
         ('a,b\n"x\n\ny",1.5\n\nz,2.5\nw,oops\n', "line 7: column 'b' holds 'oops'"),
         ("a,a\n1,2\n", "more than one column is named 'a'"),
         ("a,b\n1,x\ninf,y\n", "line 3: column 'a' holds 'inf', which is infinite"),
-        (b"a,b\n1,2\n3,\xe9\n", "line 3: .*--encoding"),
+        (b"a,b\n1,2\n3,\xe9\n", "not text in utf-8.*--encoding"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged or cut short"),
     ],
 )

@@ -13,7 +13,7 @@ from secondguess.io.formats.trimming import SKIP_NOTES, find_notes
 from secondguess.io.limits import MAX_ROW_LENGTH, long_row
 from secondguess.io.settings import ReadSettings
 from secondguess.io.signature import Signature
-from secondguess.io.sources import count_lines, empty_file
+from secondguess.io.sources import empty_file
 from secondguess.runtime.errors import DataError, counted, notice
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)', re.IGNORECASE)
@@ -64,7 +64,7 @@ def read_delimited(
         )
 
     text = text.split("\n", line - 1)[-1]
-    end = line + count_lines(text)
+    end = line + text.count("\n")
     yield grid(text, line, end, is_last)
     for block, is_last in blocks:
         if len(unfinished) > MAX_ROW_LENGTH:
@@ -72,7 +72,7 @@ def read_delimited(
         if is_last:
             block, notes = _without_notes(block, settings, like)
         text, unfinished = dialect.whole_rows(unfinished + block, end, is_last)
-        line, end = end, end + count_lines(text)
+        line, end = end, end + text.count("\n")
         yield grid(text, line, end, is_last)
 
 

@@ -12,7 +12,12 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 from xlsxwriter.utility import xl_cell_to_rowcol
 
 from secondguess.io.cells.numbers import LARGEST_EXACT
@@ -104,8 +109,12 @@ def read_workbook(file: File, settings: ReadSettings, like: Signature | None) ->
             _check_sheets(data, file.name)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         name = _choose_sheet(book, settings.sheet, file.name)
-        sheet = book.get_sheet_by_name(name)
-        cells, merged = sheet.to_python(skip_empty_area=False), sheet.merged_cell_ranges or []
+        try:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+            merged = sheet.merged_cell_ranges or []
+        except MergedCellsNotSupported:  # OpenDocument.
+            sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
+        cells = sheet.to_python(skip_empty_area=False)
     except (CalamineError, BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
         raise DataError(
             f"{file.name} cannot be read as a workbook ({error}). If it is an archive, unpack it; "
@@ -139,7 +148,8 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None, file: str) -
     names = book.sheet_names
     if wanted is None:
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        name = next((name for name in visible if book.get_sheet_by_name(name).height), None)
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in visible)
+        name = next((sheet.name for sheet in sheets if sheet.height), None)
         if name is None:
             raise DataError(f"{file} is empty. Give a workbook with a table in it.")
         if len(visible) > 1:

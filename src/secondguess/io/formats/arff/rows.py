@@ -89,7 +89,7 @@ _Block = tuple[list[np.ndarray], Floats]
 def read_arff(file: File, dates: DateColumns) -> tuple[pd.DataFrame, Floats]:
     """The table and its rows' weights."""
     # Bytes that do not decode are refused later, unless they are in a comment.
-    text = "".join(file.texts("surrogateescape", to_hold=True))
+    text = "".join(file.texts(to_hold=True))
     attributes, start = read_header(text, file.name)
     if text.find("{", start) >= 0:
         n_cells = text.count("\n", start) * len(attributes)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from secondguess.io.limits import MAX_CELL_LENGTH, long_cell
-from secondguess.io.sources import undecodable
 
 BARE = r"""[^\x00-\x20,%{}'"]+"""
 _QUOTED = r"""'(?:[^'\\\n]++|\\.?)*+'?|"(?:[^"\\\n]++|\\.?)*+"?"""
@@ -15,7 +14,6 @@ _LINE = re.compile(rf"""(?:[^\n'"%]++|{_QUOTED})*+(?:%[^\n]*+)?(?:\n|\Z)""", re.
 _INSIDE = re.compile(r"""(['"])((?:(?!\1)[^\\]|\\.?)*+)""", re.DOTALL)
 _ESCAPE = re.compile(r"\\([0-3][0-7]{2}|[0-7]{1,2}|.?)", re.DOTALL)
 _CONTROLS = dict(zip("nrtabfv", "\n\r\t\a\b\f\v", strict=True))
-_UNDECODED_BYTE = re.compile("[\ud800-\udfff]")
 
 
 class Line(NamedTuple):
@@ -31,8 +29,6 @@ def lines_of(text: str, file: str, number: int = 1) -> Iterator[Line]:
         tokens = _TOKEN.findall(line)
         if tokens and tokens[-1][0] == "%":
             tokens.pop()
-        if not line.isascii() and any(map(_UNDECODED_BYTE.search, tokens)):
-            raise undecodable(f"{file}, line {number}")
         if len(line) > MAX_CELL_LENGTH and any(len(token) > MAX_CELL_LENGTH for token in tokens):
             raise long_cell(f"{file}, line {number}")
         if tokens:
