@@ -7,12 +7,13 @@ from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http import HTTPStatus
+from typing import cast
 
 from fastapi import FastAPI, Request, Response
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.python_names import without_python_hint
@@ -58,13 +59,16 @@ class Service:
         app.add_route("/health", self._health, ["GET"])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        exchange = _Exchange(receive, send)
+        exchange, app = _Exchange(receive, send), cast(ASGIApp, self._app)
         try:
             self._access.check(scope["path"], Headers(scope=scope))
         except Refusal as refusal:
-            await _refused(refusal)(scope, exchange.receive, exchange.send)
+            app = _refused(refusal)
         else:
-            await self._app(scope, exchange.receive, exchange.send)
+            if (scope["method"], scope["path"]) == ("POST", "/predict"):
+                # Past FastAPI's layers, which would add a fifth to a busy server's CPU time.
+                app = await self._predict(Request(scope, exchange.receive))
+        await app(scope, exchange.receive, exchange.send)
 
     def close(self) -> None:
         self._parser.shutdown()
