@@ -35,6 +35,7 @@ def explain(
     reference: flags.Reference = None,
     samples: flags.Samples = None,
     seed: flags.Seed = 0,
+    trusted: flags.Trusted = None,
     jobs: flags.Jobs = -1,
     format: flags.OutputFormat = flags.Format.TEXT,
     report: flags.Report = None,
@@ -57,6 +58,7 @@ def explain(
         keep=flags.split_commas(keep),
         random_state=seed,
         n_jobs=jobs,
+        trusted=flags.split_commas(trusted),
         **reading.options(),
     )
     show(explanation, format, report)

@@ -51,6 +51,7 @@ def predict(
         Option(metavar="FILE", help="Rows to use in place of those that the model keeps."),
     ] = None,
     samples: flags.Samples = None,
+    trusted: flags.Trusted = None,
     jobs: flags.Jobs = -1,
     format: Annotated[
         flags.RowFormat | None,
@@ -77,6 +78,7 @@ def predict(
         "reference": reference,
         "samples": samples,
         "n_jobs": jobs,
+        "trusted": flags.split_commas(trusted),
         **reading.options(),
     }
     if output is None or output == "-":

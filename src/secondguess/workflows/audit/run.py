@@ -3,6 +3,7 @@
 import copy
 import os
 import warnings
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
@@ -72,6 +73,7 @@ def audit(
     profile: ProfileOption = True,
     save_segments: FilePath | None = None,
     mislabelled: FilePath | None = None,
+    trusted: Collection[str] = (),
     **reading: Unpack[ReadOptions],
 ) -> Audit:
     """Find a model's blind spots, what a correction would fix, and which labels may be wrong.
@@ -105,6 +107,8 @@ def audit(
         As for ``train``, of the corrected model.
     save, save_segments, mislabelled : path, optional
         Where to write the corrected model, the segments as JSON, and the table of suspect rows.
+    trusted : list of str
+        As for ``load``, if ``model`` is a path.
     """
     check_run_options(random_state, n_jobs)
     check_scoring_options(threshold, costs, loss)
@@ -121,7 +125,7 @@ def audit(
     source = Input(X, y, reading, dropped_in_reading(drop, groups, time))
     spare = [*as_names(drop), groups]
     model, table = as_fitted(
-        opened(given, n_jobs),
+        opened(given, n_jobs, trusted=trusted),
         source,
         needs_target=True,
         loss=loss,

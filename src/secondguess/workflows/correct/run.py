@@ -1,5 +1,6 @@
 """Correcting a fitted model, or predictions made elsewhere, from labelled rows."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -76,6 +77,7 @@ def correct(
     profile: ProfileOption = True,
     random_state: int = 0,
     n_jobs: int | None = -1,
+    trusted: Collection[str] = (),
     **reading: Unpack[ReadOptions],
 ) -> Correction:
     """Repair a model from rows that it has not seen, or keep it if they show no gain.
@@ -103,6 +105,8 @@ def correct(
         Where to save the corrected model.
     random_state, n_jobs : int
         The seed, and the number of threads, which changes no result.
+    trusted : list of str
+        As for ``load``, if ``model`` is a path.
     """
     check_run_options(random_state, n_jobs)
     Objective.check_options(threshold, costs)
@@ -118,7 +122,7 @@ def correct(
     unread = [x for x in dropped_in_reading(drop, groups, time) if not is_among(sample_weight, [x])]
     not_features = [*as_names(drop), groups, sample_weight]
     model, table = as_fitted(
-        opened(given),
+        opened(given, trusted=trusted),
         Input(X, y, reading, unread, sample_weight),
         needs_target=True,
         loss=loss,

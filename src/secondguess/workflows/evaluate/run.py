@@ -1,6 +1,6 @@
 """Scoring a fitted model, or predictions made elsewhere, on labelled rows of any number."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from tempfile import SpooledTemporaryFile
@@ -66,6 +66,7 @@ def evaluate(
     sample_weight: Any = None,
     random_state: int = 0,
     n_jobs: int | None = None,
+    trusted: Collection[str] = (),
     **reading: Unpack[ReadOptions],
 ) -> Evaluation:
     """Score a model on rows whose targets are known, with 95% intervals.
@@ -94,6 +95,8 @@ def evaluate(
         By default, the group column of training, if these rows have it.
     sample_weight, random_state
         As for ``train``. By default, the weight column of training, if these rows have it.
+    trusted : list of str
+        As for ``load``, if ``model`` is a path.
     """
     check_run_options(random_state, n_jobs)
     class_options = (probabilities, positive, threshold, costs)
@@ -104,7 +107,11 @@ def evaluate(
         X = pd.DataFrame({"row": np.arange(len(y))})
     table = Input(X, y, reading, weights=sample_weight)
     model, table = as_fitted(
-        opened(given, n_jobs), table, needs_target=True, loss=loss, spare=[groups, by]
+        opened(given, n_jobs, trusted=trusted),
+        table,
+        needs_target=True,
+        loss=loss,
+        spare=[groups, by],
     )
     require_loss(model, loss)
     uncertainty = Uncertainty.of(model, abstain, coverage)

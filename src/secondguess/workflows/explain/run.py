@@ -1,6 +1,7 @@
 """Explaining a fitted model, and its predictions."""
 
 import warnings
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -44,6 +45,7 @@ def explain(
     keep: Names = None,
     random_state: int = 0,
     n_jobs: int | None = -1,
+    trusted: Collection[str] = (),
     **reading: Unpack[ReadOptions],
 ) -> Explanation:
     """Show what a model learned, which columns matter, and why each row got its prediction.
@@ -70,6 +72,8 @@ def explain(
         Columns to copy to ``output``, such as an ID.
     n_jobs : int
         The number of threads; -1 for all cores. It changes no result.
+    trusted : list of str
+        As for ``load``, if ``model`` is a path.
     """
     check_run_options(random_state, n_jobs)
     (whole(1) | NONE).check("row", row)
@@ -83,7 +87,7 @@ def explain(
         raise OptionError("--keep names columns to copy to --output. Give that too.")
     # The threads share out the columns, or the rows.
     model, given = as_fitted(
-        opened(model, 1), reference_input(reference, reading), truth=y, later=X
+        opened(model, 1, trusted=trusted), reference_input(reference, reading), truth=y, later=X
     )
     usual = None
     if given is not None:

@@ -1,5 +1,6 @@
 """Comparing new rows with those that a model is known on, without their labels."""
 
+from collections.abc import Collection
 from functools import partial
 from typing import Any, Unpack
 
@@ -48,6 +49,7 @@ def monitor(
     loss: str | float | None = None,
     random_state: int = 0,
     n_jobs: int | None = None,
+    trusted: Collection[str] = (),
     **reading: Unpack[ReadOptions],
 ) -> Monitoring:
     """Find what has changed in new rows, and whether it matters to the model. It needs no labels.
@@ -79,6 +81,8 @@ def monitor(
         As for ``evaluate``. They say which score to estimate.
     random_state, n_jobs, reading
         As for ``evaluate``.
+    trusted : list of str
+        As for ``load``, if ``model`` is a path.
     """
     check_run_options(random_state, n_jobs)
     _check_options(time, groups, to_label, output)
@@ -102,7 +106,9 @@ def monitor(
     if reference is not None:
         old = Input(reference, y, reading if is_file(reference) else of_frame, drop)
     of_reading, of_comparing = spawn_seeds(random_state, 2)
-    fit = partial(as_fitted, opened(given, n_jobs), loss=loss, spare=[groups, time], later=X)
+    fit = partial(
+        as_fitted, opened(given, n_jobs, trusted=trusted), loss=loss, spare=[groups, time], later=X
+    )
     known, sample = read_tables(fit, old, new, to_label, np.random.default_rng(of_reading))
     _mention_labels(sample, known.model.target_.name)
 

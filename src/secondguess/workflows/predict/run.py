@@ -1,6 +1,6 @@
 """A model's predictions for new rows, as a table to hand on."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -68,6 +68,7 @@ def predict(
     samples: int | None = None,
     output: FilePath | None = None,
     n_jobs: int | None = None,
+    trusted: Collection[str] = (),
     **reading: Unpack[ReadOptions],
 ) -> Any:
     """Give each row its ``prediction``, and for a class its probability as ``confidence``.
@@ -107,6 +108,8 @@ def predict(
         The number of threads. By default, the model's own.
     reading
         The options of ``read_table``, for a file.
+    trusted : list of str
+        As for ``load``, if ``model`` is a path.
 
     Returns
     -------
@@ -129,6 +132,7 @@ def predict(
         reference=reference,
         samples=samples,
         n_jobs=n_jobs,
+        trusted=trusted,
         **reading,
     )
     if output is not None:
@@ -154,11 +158,14 @@ def predict_batches(
     reference: Any,
     samples: int | None,
     n_jobs: int | None,
+    trusted: Collection[str],
     **reading: Unpack[ReadOptions],
 ) -> Iterator[pd.DataFrame]:
     FLAG.check("probabilities", probabilities)
     FLAG.check("rank", rank)
-    model, source = as_fitted(opened(model, n_jobs), Input(X, None, reading), spare=as_names(keep))
+    model, source = as_fitted(
+        opened(model, n_jobs, trusted=trusted), Input(X, None, reading), spare=as_names(keep)
+    )
     refuse_class_options(model, probabilities=probabilities, positive=positive, abstain=abstain)
     if not model._has_probabilities and (probabilities or rank or coverage or abstain):
         raise OptionError(
