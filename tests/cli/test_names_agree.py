@@ -29,7 +29,7 @@ OWN_DEFAULTS = {"output", "n_jobs", "prepare"}
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_flag_is_an_argument_with_the_same_default_and_the_reverse(name):
     arguments = inspect.signature(getattr(sg, name)).parameters
-    defaults = {}
+    defaults = {"profile": True} if name == "tune" else {}  # Only the function gives a model.
     for flag in COMMANDS[name].params:
         if flag.opts[0].startswith("--") and flag.name not in ONLY_FLAGS:
             argument, _, when_set = argument_for(flag.opts[0][2:]).partition("=")

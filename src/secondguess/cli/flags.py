@@ -129,14 +129,14 @@ class Kept(StrEnum):
     ROWS = "rows"
 
 
-@dataclass
+@dataclass(frozen=True)
 class ProfileFlags:
-    profile: Annotated[
-        Kept, Option(help="What the model file keeps of the rows. Anyone with it can read those.")
-    ] = Kept.SUMMARIES
     no_profile: Annotated[
         bool, Option("--no-profile", help="Keep not even summaries of the rows in the model file.")
     ] = False
+    profile: Annotated[
+        Kept, Option(help="What the model file keeps of the rows. Anyone with it can read those.")
+    ] = Kept.SUMMARIES
 
     def options(self) -> dict[str, Any]:
         if self.no_profile and self.profile == Kept.ROWS:
