@@ -56,6 +56,6 @@ def regression_note(card: Scorecard) -> str:
     if any(np.isinf([found.low, found.high]).any() for found in card.estimates.values()):
         note += (
             " A few errors are far larger than the rest, and more rows may bring larger ones, "
-            "so these rows cannot bound the RMSE or R². The MAE is steadier."
+            "so these rows cannot bound the RMSE. The MAE is steadier."
         )
     return note

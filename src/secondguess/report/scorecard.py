@@ -52,7 +52,13 @@ class ScoredResult(Result):
 
 def interval_text(metric: Metric, found: Estimate) -> str:
     low, high = score_text(metric, found.low), score_text(metric, found.high)
-    return "" if UNDEFINED in (low, high) else f"{low} to {high}"
+    return _span(low, high, found)
+
+
+def _span(low: str, high: str, found: Estimate) -> str:
+    if UNDEFINED in (low, high):
+        return ""
+    return f"from {low}, with no upper bound" if found.high == np.inf else f"{low} to {high}"
 
 
 def estimate_text(metric: Metric, found: Estimate, after: str = "") -> str:
@@ -61,7 +67,8 @@ def estimate_text(metric: Metric, found: Estimate, after: str = "") -> str:
     score, low, high = (
         share_text(x) if metric.is_share else score_text(metric, x) for x in figures
     )
-    return f"{score}{after}" + ("" if UNDEFINED in (low, high) else f" ({low} to {high})")
+    span = _span(low, high, found)
+    return f"{score}{after}" + f" ({span})" * bool(span)
 
 
 def with_article(metric: Metric) -> str:

@@ -11,6 +11,7 @@ from scipy.special import expit, logit, ndtri, stdtrit
 
 from secondguess.core.scoring.metrics import Metric, Predictions, calibration_bins
 from secondguess.core.scoring.regression_metrics import Ratio
+from secondguess.evaluation.scores.tails import tail_reach
 from secondguess.runtime.arrays import Codes, Floats
 
 # More rows or groups than this are bundled at random, which keeps every error in the sums.
@@ -47,6 +48,8 @@ class Resampling:
         steps = np.zeros(2)
         if error:
             steps = np.quantile(self._t_values(parts, below), [tail, 1 - tail])
+            # A sample with more than its share of large errors is no surer than a normal one.
+            steps = np.array([min(steps[0], ndtri(tail)), max(steps[1], ndtri(1 - tail))])
         reach = -steps * error * np.sqrt(variance_factor)
         if (above < 0).any():
             return np.sort(score + reach)
@@ -123,6 +126,7 @@ def estimate(
         counts["accuracy"] = _stratified_count(rows) * scale / inflation
     if rows.is_numeric:
         estimates = _of_numbers(scores, rows, groups, counts, inflation / scale, rng)
+        estimates = _allowing_for_tails(estimates, rows)
     elif groups is not None:
         estimates = _by_jackknife(scores, rows, groups, counts, inflation, rng)
     else:
@@ -200,6 +204,21 @@ def _of_numbers(
     if groups is None and all(metric.name in counts for metric in others):
         return estimates | {m: wilson(score, counts[m.name]) for m, score in others.items()}
     return estimates | _by_jackknife(others, rows, units, counts, inflation, rng)
+
+
+def _allowing_for_tails(
+    estimates: dict[Metric, Estimate], rows: Predictions
+) -> dict[Metric, Estimate]:
+    """Only the scores of squared errors are at the mercy of a few rows."""
+    reach, widened = tail_reach(rows), dict(estimates)
+    for metric, found in estimates.items() if reach else []:
+        if metric.name == "rmse":
+            widened[metric] = replace(found, high=max(found.high, found.score * (1 + reach)))
+        elif metric.name == "r2" and found.score < 1:
+            # A huge target adds to the variance too, so at worst nothing is explained.
+            least = max(1 - (1 - found.score) * (1 + reach) ** 2, min(found.score, 0))
+            widened[metric] = replace(found, low=min(found.low, least))
+    return widened
 
 
 def _by_bootstrap(
