@@ -4,8 +4,8 @@
     python -m benchmarks.honesty vowel panel --model forest
     python -m benchmarks.honesty warnings
 
-"shuffled" is a model trained and scored as if every row stood alone. "honest" has the right flag,
-or none for copies. Each fit is cached until the package's source changes.
+"shuffled" is a model trained and scored as if every row stood alone. "unsaid" has no flag, and
+"honest" the right one, or none for copies. Each fit is cached until the package's source changes.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 import secondguess as sg
 from benchmarks.caching import remembered, result_path, source_digest
@@ -76,6 +77,27 @@ def vowel_as_published() -> Iterator[Split]:
     yield Split(table[is_known], table[~is_known], {"groups": "Speaker Number"})
 
 
+def snapshots() -> Iterator[Split]:
+    """Churn is no purchase within some months. The new rows are of the first month by which every
+    label is known.
+    """
+    for horizon in (1, 2, 3, 6):
+        random = np.random.default_rng(horizon)
+        traits = pd.DataFrame(random.normal(size=(600, 3)), columns=["age", "income", "tenure"])
+        chances = expit(traits["income"].to_numpy()[:, None] / 2) * 1.4 / (horizon + 1)
+        buys = random.random((600, 24)) < chances
+        months = [
+            traits.assign(
+                customer_id=range(600),
+                month=pd.Timestamp("2023") + pd.DateOffset(months=month),
+                churn=~buys[:, month : month + horizon].any(axis=1),
+            )
+            for month in [*range(10), 9 + horizon]
+        ]
+        options = {"time": "month", "gap": f"{30 * horizon - 2}d"}
+        yield Split(pd.concat(months[:-1], ignore_index=True), months[-1], options)
+
+
 def bank() -> Iterator[Split]:
     table = pd.concat(large_table("bank"), axis=1)
     n_known = 4 * len(table) // 5
@@ -89,15 +111,16 @@ CASES = {
     "panel": customers,
     "vowel": vowel,
     "vowel-published": vowel_as_published,
+    "snapshots": snapshots,
     "bank": bank,
 }
 
 
-def measure(split: Split, model: str, is_honest: bool) -> dict[str, Any]:
+def measure(split: Split, model: str, way: str) -> dict[str, Any]:
     known, target = split.known, split.known.columns[-1]
     # A group for each row keeps copies from being held together. Both fits see the same columns.
-    blind = {"groups": np.arange(len(known)), "drop": split.options.get("groups")}
-    options = split.options if is_honest else blind
+    blind = {"groups": np.arange(len(known)), "time": False, "drop": split.options.get("groups")}
+    options = {"shuffled": blind, "unsaid": {}, "honest": split.options}[way]
     trained = sg.train(known, target, model=model, n_jobs=1, **options)
     truth = sg.evaluate(trained.model, split.new).scores
     low, high = trained.intervals["accuracy"]
@@ -112,17 +135,17 @@ def measure(split: Split, model: str, is_honest: bool) -> dict[str, Any]:
     }
 
 
-def cached(case: str, part: int, split: Split, model: str, is_honest: bool) -> dict[str, Any]:
-    path = result_path("honesty", case, part, model, is_honest, source_digest(".", __file__))
-    return remembered(path, lambda: measure(split, model, is_honest))
+def cached(case: str, part: int, split: Split, model: str, way: str) -> dict[str, Any]:
+    path = result_path("honesty", case, part, model, way, source_digest(".", __file__))
+    return remembered(path, lambda: measure(split, model, way))
 
 
 def promises(cases: list[str], model: str) -> None:
     rows = []
     for case in cases:
         for part, split in enumerate(CASES[case]()):
-            for way in ["shuffled", "honest"]:
-                found = cached(case, part, split, model, way == "honest")
+            for way in ["shuffled", *["unsaid"] * bool(split.options), "honest"]:
+                found = cached(case, part, split, model, way)
                 if periods := found.pop("periods"):
                     print(f"{case}, period by period:\n{periods}\n")
                 rows.append({"case": case, "way": way, **found})

@@ -75,7 +75,7 @@ def test_log_loss_floors_the_probability():
     assert METRICS["log_loss"].compute(worked([0, 1], [0, 0])) == pytest.approx(np.log(1000) / 2)
 
 
-def test_a_class_never_answered_has_no_precision_and_an_absent_one_does_not_count():
+def test_a_class_never_predicted_has_no_precision_and_an_absent_one_does_not_count():
     assert METRICS["precision"].compute(worked([0, 1], [0, 0])) == (0.5 + 0) / 2
 
 

@@ -30,7 +30,10 @@ def share_option(name: str, given: Any) -> float | None:
 
 
 def held_out_rows(model: TableClassifier, reference: Dataset | None = None) -> Predictions:
-    """The reference, if it has true classes; or else the out-of-fold rows kept in training."""
+    """The reference, if it has true classes; or else the out-of-fold rows kept in training.
+
+    A weight is what its row is worth, as a share of an independent one.
+    """
     if reference is not None and reference.y is not None:
         return _of_reference(model, reference)
     profile = model.profile_
@@ -42,7 +45,7 @@ def held_out_rows(model: TableClassifier, reference: Dataset | None = None) -> P
         )
     probabilities = profile.held_out
     answers, truth = model._decide(probabilities), profile.y.astype(np.int32)
-    rows = Predictions(truth, answers, probabilities, np.ones(len(truth)))
+    rows = Predictions(truth, answers, probabilities, np.ones(len(truth)) / profile.design_effect)
     return rows.take(np.flatnonzero(probabilities.any(axis=1)))
 
 

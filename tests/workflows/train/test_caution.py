@@ -140,3 +140,15 @@ def test_a_terminal_gets_a_few_metrics_and_the_report_all():
     assert len(text.splitlines()) < 20 and "log loss" in text
     assert all(words in report and words not in text for words in ["kappa", "found so far"])
     assert len(trained.to_frame()) == len(trained.scores) > 10
+
+
+def test_abstaining_counts_the_rows_of_a_group_as_less_evidence():
+    random, site = np.random.default_rng(0), np.repeat(np.arange(20), 60)
+    table = pd.DataFrame({"x": random.normal(size=1200)})
+    table["churn"] = (table["x"] > 0) ^ (site < 2)  # All the errors are at two sites.
+
+    def passed(**groups):
+        model = sg.train(table, "churn", model="logistic", time=False, **groups).model
+        return sg.predict(model, table, abstain=0.15)["abstain"].mean()
+
+    assert passed(groups=False) == 0 and passed(groups=site) == 1

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from secondguess.core.splitting.design_effect import design_effect
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
 from secondguess.runtime.options import FLAG, one_of
 from secondguess.runtime.parallel import random_generator
@@ -62,8 +63,13 @@ class Profile:
     summaries: tuple[ColumnSummary, ...]
     n_rows: int
     origin: str = "real"
+    # How many held-out rows tell as much of the error rate as one independent row would.
+    design_effect: float = 1.0
 
-    _upgrades: ClassVar = [Upgrade("origin", add={"origin": "old"})]
+    _upgrades: ClassVar = [
+        Upgrade("origin", add={"origin": "old"}),
+        Upgrade("design-effect", add={"design_effect": 1.0}),
+    ]
 
     def rare_share(self, position: int, known: Column) -> float:
         """The part of the rows whose category was too rare for the model to know."""
@@ -103,13 +109,14 @@ class Profile:
         y, held_out = _blurred_outcomes(self.y, self.held_out)
         held_out = None if held_out is None else held_out[donors]
         parts = (sample, y[donors], held_out, self.steps, tuple(summaries), self.n_rows)
-        return Profile(*parts, origin="synthetic")
+        return Profile(*parts, origin="synthetic", design_effect=self.design_effect)
 
     def _is_sound(self) -> bool:
         schema, cells = self.sample.schema, self.sample.cells
         codes = np.nan_to_num(cells[:, schema.is_nominal], nan=-1)
         return (
             cells.shape == (len(self.y), len(self.steps))
+            and 1 <= self.design_effect < np.inf
             and bool(((codes >= -1) & (codes < schema.n_values[schema.is_nominal])).all())
             and (self.held_out is None or len(self.held_out) == len(self.y))
             and all(0 <= summary.position < len(schema) for summary in self.summaries)
@@ -148,8 +155,16 @@ def take_rows(examples: Examples, steps: Sequence[Step], held_out: Floats | None
     sample = Table(replace(table.schema, columns=columns), np.column_stack(stand_ins))
     held_out = None if held_out is None else held_out[rows]
     keys = (examples.weights, examples.groups, examples.times)
+    profile = Profile(sample, examples.y[rows], held_out, tuple(steps), summaries, len(cells))
+    if held_out is not None and examples.groups is not None and not examples.is_numeric:
+        tested = held_out.any(axis=1)
+        wrong = (held_out.argmax(axis=1) != profile.y)[tested]
+        effect = design_effect(
+            wrong - wrong.sum() / max(len(wrong), 1), examples.groups[rows][tested]
+        )
+        profile = replace(profile, design_effect=effect)
     return RealRows(
-        Profile(sample, examples.y[rows], held_out, tuple(steps), summaries, len(cells)),
+        profile,
         SampleKeys(*(x if x is None else x[rows] for x in keys)),
         examples.gap,
     )

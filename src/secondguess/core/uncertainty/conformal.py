@@ -42,18 +42,21 @@ class Cutoff(NamedTuple):
     error: float
 
 
-def confidences(probabilities: Floats, answers: Codes) -> Floats:
-    """Each answer's probability, rounded, as the last digits depend on how BLAS groups the rows."""
-    return probabilities[np.arange(len(answers)), answers].round(6)
+def confidences(probabilities: Floats, predictions: Codes) -> Floats:
+    """Their probabilities, rounded, as the last digits depend on how BLAS groups the rows."""
+    return probabilities[np.arange(len(predictions)), predictions].round(6)
 
 
 def choose_cutoff(held_out: Predictions, rate: float) -> Cutoff:
-    """The lowest that keeps the Clopper-Pearson bound on errors within ``rate``, if any does."""
+    """The lowest that keeps the Clopper-Pearson bound on errors within ``rate``, if any does.
+
+    Each row gives as much evidence as its weight.
+    """
     levels, places = np.unique(
         -confidences(held_out.probabilities, held_out.answers), return_inverse=True
     )
-    n_kept = np.bincount(places).cumsum()
-    n_wrong = np.bincount(places, held_out.answers != held_out.truth).cumsum()
+    n_kept = np.bincount(places, held_out.weights).cumsum()
+    n_wrong = np.bincount(places, held_out.weights * (held_out.answers != held_out.truth)).cumsum()
     is_safe = betaincinv(n_wrong + 1, n_kept - n_wrong, _CERTAINTY) <= rate
     if not is_safe.any():
         return Cutoff(np.inf, 1.0, np.nan)

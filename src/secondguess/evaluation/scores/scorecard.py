@@ -115,7 +115,7 @@ class Scorecard:
 
     @property
     def warnings(self) -> list[str]:
-        return never_answered("the model", self.confusion, self.target, self.objective)
+        return never_predicted("the model", self.confusion, self.target, self.objective)
 
 
 def ranked_within(rows: Predictions, period_of: Codes) -> Predictions:
@@ -136,8 +136,8 @@ def leading_metrics(objective: Objective) -> list[Metric]:
     return list(dict.fromkeys([objective.lead, *[TOP_TENTH] * objective.is_rare, *of_class]))
 
 
-def never_answered(who: str, confusion: Floats, target: Column, objective: Objective) -> list[str]:
-    """A warning, if some class has rows but is never the answer."""
+def never_predicted(who: str, confusion: Floats, target: Column, objective: Objective) -> list[str]:
+    """A warning, if some class has rows but is never predicted."""
     codes = np.flatnonzero(confusion.any(axis=1) & ~confusion.any(axis=0))
     # In a handful of rows, that is no surprise.
     if not len(codes) or confusion[codes].sum() < min(5, confusion.sum() / 2):

@@ -17,7 +17,7 @@ from secondguess.core.splitting.folds import deal_folds
 from secondguess.evaluation.experiments.problem import Problem
 from secondguess.evaluation.experiments.trials import Failure
 from secondguess.evaluation.scores.lift import TOP_TENTH
-from secondguess.evaluation.scores.scorecard import never_answered
+from secondguess.evaluation.scores.scorecard import never_predicted
 from secondguess.evaluation.significance import corrected_t_test, fold_overlap, verdict
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.numbers import (
@@ -315,7 +315,7 @@ def _notes(comparison: Comparison) -> list[str]:
         notes.append(marks_note(baseline) if len(problem.folds) > 1 else on_parts)
     notes += objective_notes(comparison._objective, problem)
     confusion = np.sum([p.confusion for p in comparison._entries[comparison.best].predictions], 0)
-    notes += never_answered(
+    notes += never_predicted(
         comparison.best, confusion, problem.tested.target, comparison._objective
     )
     return [*notes, *map(str, comparison.failures)]

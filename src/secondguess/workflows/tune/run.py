@@ -20,7 +20,7 @@ from secondguess.evaluation.experiments.problem import (
 from secondguess.evaluation.experiments.running import StorePath, run_trials
 from secondguess.evaluation.experiments.trials import Trial, report_failure
 from secondguess.evaluation.scores.lift import TOP_TENTH
-from secondguess.evaluation.scores.scorecard import never_answered
+from secondguess.evaluation.scores.scorecard import never_predicted
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names
 from secondguess.model_text.names import model_text
 from secondguess.runtime.arrays import Floats
@@ -156,7 +156,7 @@ def tune(
     failures = [report_failure(texts[failed], None, error) for failed, error in errors.items()]
     best = best_setting(scores, scorer)
     beside = {each: outer_scores[:, :-1, place] for place, each in enumerate(others, 1)}
-    warnings = never_answered("the winner", confusions[best], problem.examples.target, objective)
+    warnings = never_predicted("the winner", confusions[best], problem.examples.target, objective)
     search = Search(
         problem, scorer, objective, settings, scores, untuned, nested_scores, beside, warnings
     )
