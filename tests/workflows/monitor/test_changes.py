@@ -6,7 +6,7 @@ from scipy.stats import chi2_contingency
 from support import SHARED, needs_shared
 
 import secondguess as sg
-from secondguess.workflows.monitor.columns import Evidence
+from secondguess.workflows.monitor.evidence import Evidence
 
 FAULTS = {
     "cents": ("income", "unit", lambda x: x * 100),

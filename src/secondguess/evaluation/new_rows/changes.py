@@ -63,9 +63,14 @@ def unit_factor(old: Floats, new: Floats) -> float | None:
         return -1.0 if sign < 0 else None
     if np.abs(ratios - typical).mean() > 0.1 * abs(typical):
         return None
-    power = round(typical / np.log(10))
-    is_decimal = power != 0 and abs(typical - power * np.log(10)) < np.log(_LEAST_FACTOR)
-    return sign * (10.0**power if is_decimal else float(f"{np.exp(typical):.2g}"))
+    return sign * round_factor(np.exp(typical))
+
+
+def round_factor(factor: float) -> float:
+    """The power of ten that it is near, or else two figures."""
+    power = round(np.log10(factor))
+    is_decimal = power != 0 and abs(np.log(factor / 10.0**power)) < np.log(_LEAST_FACTOR)
+    return 10.0**power if is_decimal else float(f"{factor:.2g}")
 
 
 def factor_text(factor: float) -> str:
@@ -88,6 +93,8 @@ _GROSS_SHARE = 0.25
 # A value is far out of range if it is this many times that range beyond it.
 _FAR = 3
 _MOST_NOTICES = 5
+# Rounding to single precision is no change.
+_SINGLE = float(np.finfo(np.float32).eps)
 
 
 @dataclass
@@ -156,7 +163,7 @@ def _of_numbers(profile: Profile, summary: ColumnSummary, cells: Floats) -> str:
     if not len(old := old[~np.isnan(old)]):
         return ""
     low, high = np.quantile(old, 0.005, method="lower"), np.quantile(old, 0.995, method="higher")
-    unusual = (new < low) | (new > high)
+    unusual = (new < low - _SINGLE * abs(low)) | (new > high + _SINGLE * abs(high))
     # The range of a few training rows leaves more out.
     is_gross = unusual.mean() >= _GROSS_SHARE + 4 / len(old) and unusual.sum() >= _MANY_ROWS / 2
     if not (is_far or is_gross) or moves_on(column, old, new):

@@ -1,21 +1,30 @@
 """Changes in one column, as a whole or in the parts that the model reads from it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 import numpy as np
-from scipy.special import chdtrc, xlogy
 
-from secondguess.evaluation.new_rows.changes import factor_text, moves_on, unit_factor
+from secondguess.evaluation.new_rows.changes import factor_text, moves_on, round_factor, unit_factor
 from secondguess.report.numbers import share_text
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import listing
 from secondguess.table.preparing.dates import SplitDate
 from secondguess.table.preparing.text import TextFeatures
 from secondguess.table.schema import Column
+from secondguess.workflows.monitor.evidence import Evidence, Shares, range_shares
 from secondguess.workflows.monitor.rows import Rows
+from secondguess.workflows.monitor.strays import (
+    MISSING,
+    Strays,
+    span_codes,
+    stray_categories,
+    stray_numbers,
+    strays_in_time,
+)
 
-_CUTS = np.array([0, 0.01, 0.05, *np.linspace(0.1, 0.9, 9), 0.95, 0.99, 1])
+# Usual ranges whose ends differ by under this share of their width look the same.
+_LEAST_MOVE = 0.1
 _MOST_CATEGORIES = 40
 _VALUES_SHOWN = 3
 
@@ -44,92 +53,132 @@ class Change:
     is_reversed: bool = False
     harm: float = 0.0
     parts: tuple[int, ...] = ()
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """How many independent rows each side is worth, and the chance of a false finding."""
-
-    n_old: float
-    n_new: float
-    level: float
-
-    def differ(self, old: Floats, new: Floats) -> np.ndarray:
-        """Which pairs of shares differ, by G-tests with Yates's and Bonferroni's corrections."""
-        sizes = np.array([[self.n_old], [self.n_new]])
-        counts = np.array([old, new]).clip(0, 1) * sizes
-        expected = sizes * counts.sum(axis=0) / sizes.sum()
-        counts -= np.clip(counts - expected, -0.5, 0.5)
-        sides = [(counts, expected), (sizes - counts, sizes - expected)]
-        terms = sum(xlogy(x.clip(0), x.clip(1e-12) / mean.clip(1e-12)) for x, mean in sides)
-        return chdtrc(1, np.maximum(2 * np.sum(terms, axis=0), 0)) * len(old) < self.level
+    strays: Strays = field(default_factory=Strays)
 
 
 def column_change(
     column: Column, old: Floats, new: Floats, evidence: Evidence, is_time: bool = False
 ) -> Change | None:
-    """The largest change in a column that chance does not explain."""
+    """What chance does not explain in a column. It has the kind of its largest part."""
     was, now = np.isnan(old).mean(), np.isnan(new).mean()
-    found = []
+    found, strays = [], Strays()
     if evidence.differ(np.array([was]), np.array([now]))[0]:
         detail = f"{share_text(now)} of values are missing, against {share_text(was)}"
         found.append(Change(column.name, Kind.MISSING, detail, float(abs(now - was))))
+        strays = Strays((MISSING,) * bool(now > was))
     if max(was, now) < 1:
-        present = Evidence(evidence.n_old * (1 - was), evidence.n_new * (1 - now), evidence.level)
-        old, new = old[~np.isnan(old)], new[~np.isnan(new)]
+        changes, strays = _of_values(column, old, new, strays, evidence, is_time)
+        found += changes
+    if not found:
+        return None
+    first, *others = sorted(found, key=lambda change: -change.share)
+    detail = "; ".join([first.detail, *(x.detail for x in others if x.kind != Kind.MOVES_ON)])
+    if lost := [column.spell(x.low) for x in strays.deficit if not np.isnan(x.low)]:
+        values = listing(lost, _VALUES_SHOWN) if column.is_nominal else " or ".join(lost)
+        detail += f", in place of {values}" * (not strays.rest_differs)
+    return replace(first, detail=detail, strays=strays)
+
+
+def _of_values(
+    column: Column, old: Floats, new: Floats, strays: Strays, evidence: Evidence, is_time: bool
+) -> tuple[list[Change], Strays]:
+    """Of the cells that are present. ``strays`` are those known so far, which are missing."""
+
+    def among(strays: Strays) -> Change | None:
+        is_old, is_new = strays.rest(old), strays.rest(new)
+        if not is_old.any() or not is_new.any():
+            return None
         compare = _of_categories if column.is_nominal else _of_numbers
-        if change := compare(column, old, new, present):
-            if is_time or (not column.is_nominal and moves_on(column, old, new)):
-                change = Change(column.name, Kind.MOVES_ON, "it moves on with time", 0.0)
-            found.append(replace(change, share=float(change.share * (1 - now))))
-    return max(found, key=lambda change: change.share, default=None)
+        change = compare(column, old[is_old], new[is_new], evidence.of(is_old, is_new))
+        return change and replace(change, share=float(change.share * is_new.mean()))
+
+    whole, present = among(strays), [x[~np.isnan(x)] for x in (old, new)]
+    if whole and (is_time or (not column.is_nominal and moves_on(column, *present))):
+        spikes = () if column.is_nominal else strays_in_time(present[0], present[1], evidence)
+        strays = Strays(spans := (*strays.surplus, *spikes), rest_differs=not spans)
+        moving = Change(column.name, Kind.MOVES_ON, "it moves on with time", 0.0)
+        return [moving, *_of_strays(column, old, new, strays)], strays
+    if column.is_nominal:
+        if whole or strays.surplus:
+            are_new = bool(whole and whole.kind == Kind.CATEGORIES)
+            strays = stray_categories(old, new, are_new, evidence)
+        return [whole] if whole else [], strays
+    if whole and whole.kind != Kind.DISTRIBUTION:
+        return [whole], strays
+    strays = stray_numbers(old, new, strays.surplus, evidence)
+    if strays.surplus or strays.unit:
+        whole = among(strays) if strays.rest_differs else None
+    return _of_strays(column, old, new, strays) + ([whole] if whole else []), strays
+
+
+def _of_strays(column: Column, old: Floats, new: Floats, strays: Strays) -> list[Change]:
+    found = []
+    if spans := tuple(sorted(x for x in strays.surplus if x is not MISSING)):
+        was, now = ((span_codes(spans, x) >= 0).mean() for x in (old, new))
+        values = " or ".join(range_text(column, np.array(span)) for span in spans)
+        detail = f"{share_text(now)} of values are {values}, against {share_text(was)}"
+        if not np.ptp(new):
+            detail = f"every value is {values}"
+        found.append(Change(column.name, Kind.DISTRIBUTION, detail, float(now - was)))
+    if unit := strays.unit:
+        chances = unit.chances(new) * strays.rest(new)
+        share, surest = float(chances.mean()), new[chances >= 0.9 * chances.max()]
+        example = column.spell(np.quantile(surest, 0.75, method="nearest"))
+        factor = factor_text(round_factor(unit.factor))
+        detail = f"{share_text(share)} of values are {factor}, such as {example}"
+        found.append(Change(column.name, Kind.UNIT, detail, share))
+    return found
 
 
 def _of_numbers(column: Column, old: Floats, new: Floats, evidence: Evidence) -> Change | None:
-    # The distinct values give cuts too, or a column that is mostly zero would have few.
-    cuts = [np.quantile(x, _CUTS, method="nearest") for x in (old, np.unique(old))]
-    edges = np.unique(np.concatenate([cuts[0], cuts[1][::2]]))
-
-    def shares(cells: Floats) -> Floats:
-        """At each edge and between each two; and then up to each of those."""
-        bins = np.searchsorted(edges, cells, "left") + np.searchsorted(edges, cells, "right")
-        each = np.bincount(bins, minlength=2 * len(edges) + 1) / len(cells)
-        return np.append(each, each.cumsum()[1:-2])
-
-    was, now = shares(old), shares(new)
-    if not (differs := evidence.differ(was, now)).any():
+    shares = range_shares(old, new)
+    moves = (shares.now - shares.was) * evidence.differ(shares.was, shares.now)
+    if not (share := np.abs(moves).max()):
         return None
-    share = np.abs(now - was)[differs].max()
     if column.kind == "numeric" and (factor := unit_factor(old, new)):
         kind = Kind.SIGN if factor == -1 else Kind.UNIT
         detail, share = f"the values are {factor_text(factor)}", max(share, (new != 0).mean())
         return Change(column.name, kind, detail, share, is_reversed=factor < 0)
-    if not np.ptp(new):
-        return Change(
-            column.name, Kind.DISTRIBUTION, f"every value is {column.spell(new[0])}", share
-        )
-    before, after = (_usual_range(column, x) for x in (old, new))
-    detail = f"most values are {after}, against {before}"
-    if before == after:
-        detail = "the usual range is the same, but some values are more common"
+    before, after = (np.quantile(x, [0.1, 0.9], method="nearest") for x in (old, new))
+    ranges = [_usual_range(column, x) for x in (after, before)]
+    detail = f"most values are {ranges[0]}, against {ranges[1]}"
+    if ranges[0] == ranges[1] or np.abs(after - before).max() <= _LEAST_MOVE * np.ptp(before):
+        detail = _share_text(column, shares, moves)
     ends = [("below", old.min(), new < old.min()), ("above", old.max(), new > old.max())]
     for side, end, beyond in ends:
         if beyond.mean() > share / 2:
             some = f"{share_text(beyond.mean())} of values are"
-            factor = unit_factor(old, new[beyond]) if column.kind == "numeric" else None
-            # Any values beyond the old limit are larger or smaller, so a modest factor is no unit.
-            if factor and abs(np.log10(abs(factor))) >= 1:
-                return Change(column.name, Kind.UNIT, f"{some} {factor_text(factor)}", share)
             detail = f"{some} {side} {column.spell(end)}, the old limit"
+    if not np.ptp(new):
+        detail = f"every value is {column.spell(new[0])}"
     return Change(column.name, Kind.DISTRIBUTION, detail, share)
 
 
-def _usual_range(column: Column, cells: Floats) -> str:
-    """Of the middle 80%, with numbers to a hundredth of its width."""
-    ends = np.quantile(cells, [0.1, 0.9], method="nearest")
+def _usual_range(column: Column, ends: Floats) -> str:
+    """With numbers to a hundredth of its width."""
     if column.kind == "numeric" and np.ptp(ends):
         ends = ends.round(max(2 - int(np.floor(np.log10(np.ptp(ends)))), 0))
     return range_text(column, ends)
+
+
+def _share_text(column: Column, shares: Shares, moves: Floats) -> str:
+    """Of the range whose share moved most. A single value is the better clue, so counts double."""
+    at = np.abs(moves * (1 + (shares.lows == shares.highs))).argmax()
+    low, high, was, now = (x[at] for x in shares)
+    if low > -np.inf and high < np.inf:
+        edges = np.nextafter([low, high], [-np.inf, np.inf])
+        between = f"between {column.spell(edges[0])} and {column.spell(edges[1])}"
+        values = column.spell(low) if low == high else between
+    elif high == np.inf:
+        values = f"above {column.spell(np.nextafter(low, -np.inf))}"
+    else:
+        edge = shares.lows[shares.lows == shares.highs]
+        edge = edge[edge >= high][0]
+        is_upper = now < was
+        words = ["below", "at least"] if high < edge else ["at most", "above"]
+        values = f"{words[int(is_upper)]} {column.spell(edge)}"
+        was, now = (1 - was, 1 - now) if is_upper else (was, now)
+    return f"{share_text(now)} of values are {values}, against {share_text(was)}"
 
 
 def range_text(column: Column, cells: Floats) -> str:
@@ -154,7 +203,8 @@ def _of_categories(column: Column, old: Floats, new: Floats, evidence: Evidence)
         values = [column.values[code] for code in codes[np.argsort(-after[codes], kind="stable")]]
         detail = f"{share_text(now[-1])} of values are new: {listing(values, _VALUES_SHOWN)}"
         return Change(column.name, Kind.CATEGORIES, detail, share)
-    most = np.abs(moves).argmax()
+    # A fault is named by the value that it brings, unless another lost far more.
+    most = np.maximum(2 * moves, -moves).argmax()
     shares = f"{share_text(now[most])} of values, against {share_text(was[most])}"
     return Change(
         column.name, Kind.DISTRIBUTION, f"{column.values[common[most]]!r} is {shares}", share

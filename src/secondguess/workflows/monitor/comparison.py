@@ -10,13 +10,13 @@ from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.table.schema import Column
 from secondguess.workflows.monitor.columns import (
     Change,
-    Evidence,
     Kind,
     column_change,
     in_own_terms,
     part_change,
 )
 from secondguess.workflows.monitor.domain_classifier import Resemblance, find_resemblance
+from secondguess.workflows.monitor.evidence import Evidence
 from secondguess.workflows.monitor.harm import Respond, Stakes, find_harms, fit_surrogate
 from secondguess.workflows.monitor.relations import LostRelation, lost_relations
 from secondguess.workflows.monitor.rows import Rows

@@ -8,7 +8,7 @@ from scipy.special import smirnov
 from secondguess.core.scoring.metrics import roc_area
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.table.synthetic import mixed_alike
-from secondguess.workflows.monitor.columns import Evidence
+from secondguess.workflows.monitor.evidence import Evidence
 from secondguess.workflows.monitor.rows import Rows
 from secondguess.workflows.monitor.trees import fit_trees, predict_trees, stacked
 

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.table.table import Table
 from secondguess.workflows.monitor.columns import Change, Kind, parts_of
 from secondguess.workflows.monitor.rows import Rows
 from secondguess.workflows.monitor.sampling import some_of
+from secondguess.workflows.monitor.strays import Strays, span_codes
 from secondguess.workflows.monitor.trees import fit_trees, predict_trees
 
 Respond = Callable[[Rows], Floats]
@@ -25,6 +26,7 @@ _ALARM_ERROR = 0.05
 _LEAST_ALARM = 1e-4
 PROBE_ROWS = 400
 _DAY, _WEEK = 86_400, 7 * 86_400
+_MATCHING_ROUNDS = 15
 _SURROGATE_ROUNDS = 60
 _SURROGATE_OUTPUTS = 6
 
@@ -53,25 +55,28 @@ def find_harms(
     The other changes are undone meanwhile, since a large one can leave no room for a second.
     """
     found, undone = new.table.cells, new.table.cells.copy()
+    are_stray = {}
     for feature, change in changes.items():
-        donors, position = _donors(old, new, feature, change, rng), new.positions[feature]
-        rows = np.flatnonzero(donors >= 0)
+        donors, are_stray[feature] = _donors(old, new, feature, change, rng)
+        rows, position = np.flatnonzero(donors >= 0), new.positions[feature]
         taken = old.table.cells[donors[rows], position]
         if new.table.schema[position].kind == "date":
             taken = _date_undone(found[rows, position], taken, change)
         undone[rows, position] = taken
     harms = dict.fromkeys(changes, 0.0)
-    for feature in changes:
+    for feature, is_stray in are_stray.items():
         position = new.positions[feature]
         own, taken = found[:, position], undone[:, position]
-        moved = np.flatnonzero((own != taken) & ~(np.isnan(own) & np.isnan(taken)))
-        if len(probes := some_of(moved, PROBE_ROWS, rng)):
-            cells = undone[np.tile(probes, 2)]
-            cells[len(probes) :, position] = own[probes]
-            before, after = np.split(respond(Rows(Table(new.table.schema, cells), new.steps)), 2)
-            harms[feature] = float(
-                ((after - before) ** 2).sum(axis=1).mean() * len(moved) / len(new)
-            )
+        is_moved = (own != taken) & ~(np.isnan(own) & np.isnan(taken))
+        # A few strays can do more harm than a drift of all the rest, so each has its own probes.
+        for moved in (np.flatnonzero(is_moved & x) for x in (is_stray, ~is_stray)):
+            if len(probes := some_of(moved, PROBE_ROWS, rng)):
+                cells = undone[np.tile(probes, 2)]
+                cells[len(probes) :, position] = own[probes]
+                outputs = respond(Rows(Table(new.table.schema, cells), new.steps))
+                before, after = np.split(outputs, 2)
+                movement = ((after - before) ** 2).sum(axis=1).mean()
+                harms[feature] += float(movement * len(moved) / len(new))
     return harms
 
 
@@ -99,20 +104,73 @@ def _date_undone(own: Floats, taken: Floats, change: Change) -> Floats:
 
 def _donors(
     old: Rows, new: Rows, feature: int, change: Change, rng: np.random.Generator
-) -> Indices:
-    """For each new row, the old row whose cell would undo the change, or -1 to keep its own."""
+) -> tuple[Indices, Mask]:
+    """For each new row, the old row whose cell would undo the change, or -1 to keep its own.
+
+    Then, which of the rows are strays.
+    """
+    no_strays = np.zeros(len(new), bool)
     if change.kind == Kind.RELATION:  # The right cells are unknown, but as far off as random ones.
         donors = rng.integers(len(old), size=len(new))
-        return np.where(rng.random(len(new)) < change.share, donors, -1)
+        return np.where(rng.random(len(new)) < change.share, donors, -1), no_strays
     if change.parts:
         parts = np.vstack([parts_of(rows, feature)[:, change.parts] for rows in (old, new)])
         patterns = np.unique(np.nan_to_num(parts, nan=-1), axis=0, return_inverse=True)[1].ravel()
         before, after = np.split(patterns.astype(float), [len(old)])
-        return _category_donors(before, after, rng)
+        return _category_donors(before, after, rng), no_strays
     before, after = (rows.features.cells[:, feature] for rows in (old, new))
-    if old.features.schema[feature].is_nominal:
-        return _category_donors(before, after, rng)
-    return _number_donors(before, -after if change.is_reversed else after, rng)
+    strays = change.strays
+    donors = _stray_donors(before, after, strays, rng)
+    if len(rows := np.flatnonzero(donors >= 0)):
+        donors[rows] = _matched(old.features, new.features.take(rows), feature, donors[rows])
+    if strays.unit:
+        chances = strays.unit.chances(after) * strays.rest(after)
+        rows = _evenly(after, chances, round(chances.sum()), rng)
+        order = np.argsort(before)[: np.count_nonzero(~np.isnan(before))]
+        ends = before[order[:-1]] / 2 + before[order[1:]] / 2
+        donors[rows] = order[np.searchsorted(ends, after[rows] / strays.unit.factor)]
+    is_stray = donors >= 0
+    if (strays.rest_differs or change.is_reversed) and len(rest := after[~is_stray]):
+        undo = _category_donors if old.features.schema[feature].is_nominal else _number_donors
+        donors[~is_stray] = undo(before, -rest if change.is_reversed else rest, rng)
+    return donors, is_stray
+
+
+def _stray_donors(old: Floats, new: Floats, strays: Strays, rng: np.random.Generator) -> Indices:
+    """As many cells as are in surplus give way to those that they can have replaced."""
+    donors, spans = np.full(len(new), -1), (*strays.surplus, *strays.deficit)
+    before, after = (span_codes(spans, x) + 1 for x in (old, new))
+    was, now = (np.bincount(x, minlength=len(spans) + 1) / len(x) for x in (before, after))
+    # A fault that strikes at random leaves this share of every value.
+    kept = min(now[0] / was[0], 1) if was[0] else 1.0
+    if len(spans) == 1 and not now[0]:
+        kept = 0.0
+    left = np.where(np.arange(len(was)) > len(strays.surplus), now, np.minimum(kept * was, now))
+    if not (lost := (was - left).clip(0)[before] / was[before]).any():
+        return donors
+    for code in range(1, len(strays.surplus) + 1):
+        n_strays = round((now - left)[code] * len(new))
+        rows = some_of(np.flatnonzero(after == code), n_strays, rng)
+        donors[rows] = rng.permutation(_evenly(old, lost, len(rows), rng))
+    return donors
+
+
+def _evenly(cells: Floats, weights: Floats, size: int, rng: np.random.Generator) -> Indices:
+    """Rows drawn by weight, at even steps through their values, so that a few stand for all."""
+    order = np.lexsort([rng.random(len(cells)), cells])
+    totals = weights[order].cumsum()
+    return order[np.searchsorted(totals, (np.arange(size) + 0.5) * totals[-1] / max(size, 1))]
+
+
+def _matched(old: Table, new: Table, feature: int, donors: Indices) -> Indices:
+    """The donors, reordered so that each goes to a row whose other cells suggest its value."""
+    others = [at for at in range(len(old.schema)) if at != feature]
+    codes = np.unique(old.cells[:, feature], return_inverse=True)[1]
+    if not others or not np.ptp(codes[donors]):
+        return donors
+    trees = fit_trees(old.select(others), codes / codes.max(), _MATCHING_ROUNDS)
+    theirs, ours = (predict_trees(trees, x.select(others)) for x in (old.take(donors), new))
+    return donors[np.argsort(theirs, kind="stable")][np.argsort(np.argsort(ours, kind="stable"))]
 
 
 def _category_donors(old: Floats, new: Floats, rng: np.random.Generator) -> Indices:

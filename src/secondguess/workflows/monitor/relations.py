@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.table import Table
-from secondguess.workflows.monitor.columns import Evidence
+from secondguess.workflows.monitor.evidence import Evidence
 
 _MOST_CATEGORIES = 12
 # The correlations take memory as the square of this, and further columns go unchecked.

@@ -15,6 +15,7 @@ from secondguess.table.columns import by_row
 from secondguess.table.preparing.steps import GroupRare, Step, group_others
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
+from secondguess.workflows.monitor.evidence import unrounded
 
 # However often one row is repeated, the repeats are worth this many rows: a stuck feed is a change.
 _LEAST_WORTH = 30
@@ -116,5 +117,8 @@ def in_common_terms(old: Table, new: Table) -> tuple[Table, Table]:
             added = (theirs.values[code] for code in lacking)
             columns[position] = replace(ours, values=(*ours.values, *added))
             cells[:, position] = by_row(codes, old.codes(position))
-    schema = replace(new.schema, columns=tuple(columns))
-    return Table(schema, cells), Table(schema, new.cells)
+    schema, fresh = replace(new.schema, columns=tuple(columns)), new.cells.copy()
+    for at in (at for at, column in enumerate(schema) if column.kind == "numeric"):
+        fresh[:, at] = unrounded(fresh[:, at], cells[:, at])
+        cells[:, at] = unrounded(cells[:, at], fresh[:, at])
+    return Table(schema, cells), Table(schema, fresh)
