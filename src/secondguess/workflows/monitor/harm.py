@@ -69,14 +69,14 @@ def find_harms(
         own, taken = found[:, position], undone[:, position]
         is_moved = (own != taken) & ~(np.isnan(own) & np.isnan(taken))
         # A few strays can do more harm than a drift of all the rest, so each has its own probes.
-        for moved in (np.flatnonzero(is_moved & x) for x in (is_stray, ~is_stray)):
-            if len(probes := some_of(moved, PROBE_ROWS, rng)):
+        for moved in (is_moved & is_stray, is_moved & ~is_stray):
+            if len(probes := _evenly(own, moved * 1.0, min(moved.sum(), PROBE_ROWS), rng)):
                 cells = undone[np.tile(probes, 2)]
                 cells[len(probes) :, position] = own[probes]
                 outputs = respond(Rows(Table(new.table.schema, cells), new.steps))
                 before, after = np.split(outputs, 2)
                 movement = ((after - before) ** 2).sum(axis=1).mean()
-                harms[feature] += float(movement * len(moved) / len(new))
+                harms[feature] += float(movement * moved.mean())
     return harms
 
 
@@ -142,14 +142,12 @@ def _stray_donors(old: Floats, new: Floats, strays: Strays, rng: np.random.Gener
     before, after = (span_codes(spans, x) + 1 for x in (old, new))
     was, now = (np.bincount(x, minlength=len(spans) + 1) / len(x) for x in (before, after))
     # A fault that strikes at random leaves this share of every value.
-    kept = min(now[0] / was[0], 1) if was[0] else 1.0
-    if len(spans) == 1 and not now[0]:
-        kept = 0.0
-    left = np.where(np.arange(len(was)) > len(strays.surplus), now, np.minimum(kept * was, now))
+    kept = min(now[0] / was[0], 1) if was[0] and strays.is_random else 1.0
+    left = np.where(np.arange(len(was)) > len(strays.surplus), now, kept * was)
     if not (lost := (was - left).clip(0)[before] / was[before]).any():
         return donors
     for code in range(1, len(strays.surplus) + 1):
-        n_strays = round((now - left)[code] * len(new))
+        n_strays = round(max(now[code] - left[code], 0) * len(new))
         rows = some_of(np.flatnonzero(after == code), n_strays, rng)
         donors[rows] = rng.permutation(_evenly(old, lost, len(rows), rng))
     return donors

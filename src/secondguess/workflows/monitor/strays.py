@@ -57,13 +57,14 @@ class OtherUnit:
 
 @dataclass(frozen=True)
 class Strays:
-    """Cells in ``surplus`` took the place of those in ``deficit``, and beyond that of any.
+    """Cells in ``surplus`` took the place of those in ``deficit``, and if ``is_random`` of any.
 
     Of the other cells, some may be in another ``unit``, or else the ``rest_differs`` as a whole.
     """
 
     surplus: tuple[Span, ...] = ()
     deficit: tuple[Span, ...] = ()
+    is_random: bool = True
     rest_differs: bool = True
     unit: OtherUnit | None = None
 
@@ -117,7 +118,7 @@ def stray_numbers(
     foreign = [x for x in spikes if _stands_out(x.low, before, after)]
     foreign += [x for x in ranges if _is_far(x, before, after)]
     found = _with_rest(Strays((*missing, *foreign)), old, new, loose)
-    return replace(found, deficit=()) if found.rest_differs else found
+    return Strays(found.surplus) if found.rest_differs else found
 
 
 def strays_in_time(old: Floats, new: Floats, evidence: Evidence) -> tuple[Span, ...]:
@@ -154,6 +155,8 @@ def _with_rest(
         most = sorted(lost, key=lambda x: -losses[x])[: len(found.surplus)]
         found = replace(found, deficit=tuple(most))
     is_old, is_new = found.rest(old), found.rest(new)
+    if found.deficit and not evidence.differ(*(x.mean(keepdims=True) for x in (is_old, is_new))):
+        found = replace(found, is_random=False)
     if not is_old.any() or not is_new.any():
         return replace(found, rest_differs=bool(is_new.any()))
     rest = old[is_old], new[is_new], evidence.of(is_old, is_new)
