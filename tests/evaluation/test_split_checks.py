@@ -88,3 +88,10 @@ def test_the_largest_numbers_do_not_overflow():
     extremes = np.r_[[1.7e308, -1.7e308, 1.7e308] * 100]
     table = pd.DataFrame({"x": extremes, "year": np.sort(extremes), "y": list("ab") * 150})
     assert "median 1.7e+308" in " ".join(str(sg.inspect(table, "y")).split())
+
+
+def test_a_column_that_may_be_a_measurement_only_gets_a_warning():
+    frame = panel()[lambda rows: rows["customer"] < 40]
+    assert "with a new 'customer'" in str(sg.train(frame, "y", model="nb"))
+    sizes = frame.assign(size=frame["customer"] ** 2).drop(columns="customer")
+    assert "too hopeful" in sg.train(sizes, "y", model="nb")._document().finding

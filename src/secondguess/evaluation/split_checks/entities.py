@@ -1,5 +1,6 @@
 """Finding a column that names an entity, such as a customer, whose rows give each other away."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -14,10 +15,13 @@ from secondguess.evaluation.split_checks.probe import (
     held_out_predictions,
     shuffled_predictions,
 )
-from secondguess.runtime.arrays import Indices
+from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples
+from secondguess.table.preparing.planning import name_words
+from secondguess.table.schema import Column
 
+_NAME_OF_CODE = re.compile(r"\b(?:id|code|key|no|nr|number)$")
 _MIN_ENTITIES = 8
 # A commoner value is a category, which new rows will have too.
 _MAX_SHARE = 0.2
@@ -63,6 +67,21 @@ def suspects(examples: Examples, fractions: bool = False) -> list[int]:
     return [column for _, far, column in sorted(found) if -far > _MIN_CLOSENESS][:_SUSPECTS]
 
 
+def may_be_measurement(column: Column, cells: Floats) -> bool:
+    """Whether a column's few, scattered numbers may be sizes, and not the codes of entities."""
+    if column.is_nominal or _NAME_OF_CODE.search(name_words(column.name)):
+        return False
+    values, sizes = np.unique(cells[~np.isnan(cells)], return_counts=True)
+    is_consecutive = np.median(np.diff(values)) == 1 and 2 * len(values) > np.ptp(values)
+    return not is_consecutive and not _are_many_and_small(sizes)
+
+
+def _are_many_and_small(sizes: Indices) -> bool:
+    return bool(
+        len(sizes) >= _MANY_ENTITIES and np.median(np.repeat(sizes, sizes)) <= _FEW_ROWS_EACH
+    )
+
+
 def _closeness(examples: Examples, column: int, codes: Indices) -> float:
     """How much more alike two rows of one value are than two of neighbouring values, up to 1.
 
@@ -100,8 +119,7 @@ def _fall(examples: Examples, column: int, is_identifier: bool) -> Fall | None:
         examples.table.cells[:, column], return_inverse=True, return_counts=True
     )
     sample = replace(examples, groups=codes.astype(np.int32)).take(_whole_groups(codes, sizes))
-    is_like_identifier = len(sizes) >= _MANY_ENTITIES and np.median(sizes[codes]) <= _FEW_ROWS_EACH
-    if is_identifier or not is_like_identifier:
+    if is_identifier or not _are_many_and_small(sizes):
         # Then it is an entity only if the other columns give it away.
         if len(sample.table.schema) == 1:
             return None

@@ -10,7 +10,7 @@ import numpy as np
 from secondguess.core.scoring.quantities import quantity_text
 from secondguess.core.splitting.copies import first_of_each
 from secondguess.evaluation.split_checks.drift import find_drift
-from secondguess.evaluation.split_checks.entities import find_entity, suspects
+from secondguess.evaluation.split_checks.entities import find_entity, may_be_measurement, suspects
 from secondguess.evaluation.split_checks.overlap import find_gap
 from secondguess.evaluation.split_checks.probe import Fall
 from secondguess.runtime.errors import DataError, notice
@@ -31,6 +31,8 @@ class SplitWarning:
     option: Literal["groups", "time"]
     column: str | None
     fall: Fall
+    # Whether the column may only be a good feature, or the order may not be that of time.
+    is_doubtful: bool
 
     @property
     def flag(self) -> str:
@@ -122,14 +124,11 @@ class Findings:
 
 
 def find_unsaid(examples: Examples, keys: SplitKeys, preparer: TablePreparer | None) -> Findings:
-    """Entities, drift along a date and overlapping labels, where ``keys`` say nothing of them.
-
-    The rows' order may have nothing to do with time, so a warning of that is not followed.
-    """
+    """Entities, drift and overlapping labels, where ``keys`` say nothing of them."""
     warnings = check_splits(examples, preparer or TablePreparer(), keys)
     found, followed = SplitKeys(), []
     for warning in warnings:
-        if warning.column is not None:
+        if not warning.is_doubtful:
             with suppress(DataError):  # A missing date, in a row that the check did not see.
                 options = {"groups": None, "time": None, warning.option: warning.column}
                 found = found.joined(read_split_keys(examples.table, **options))
@@ -165,14 +164,17 @@ def check_splits(
     is_open = not is_grouped and "groups" not in keys.declined
     if is_open and (entity := find_entity(examples, table.schema.names)):
         position, fall = entity
-        warnings.append(SplitWarning("groups", examples.table.schema[position].name, fall))
+        column, cells = examples.table.schema[position], examples.table.cells[:, position]
+        warnings.append(
+            SplitWarning("groups", column.name, fall, may_be_measurement(column, cells))
+        )
         # If an entity's rows are adjacent, the last rows differ only by being of other entities.
-        cells = examples.table.cells[:, position]
         may_be_in_order = bool(np.mean(cells[1:] == cells[:-1]) < 0.25)
     is_open = "time" not in keys.declined
     if is_open and (drift := find_drift(examples.with_table(table), may_be_in_order)):
         at, fall = drift
-        warnings.append(SplitWarning("time", None if at is None else table.schema[at].name, fall))
+        name = None if at is None else table.schema[at].name
+        warnings.append(SplitWarning("time", name, fall, is_doubtful=at is None))
     return warnings
 
 
