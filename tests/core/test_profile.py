@@ -3,6 +3,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial import KDTree
 from scipy.stats import ks_2samp
 from storage.specimens import messy_table
 from support import mixed_table
@@ -62,6 +63,15 @@ def test_synthetic_rows_keep_distributions_and_relations():
     assert (made["count"] % 1 == 0).all()
     assert (np.log(made["a"]) ** 2).corr(made["b"], method="spearman") > 0.7
     assert made["count"][made["kind"] == "x"].mean() == pytest.approx(1, abs=0.2)
+
+
+def test_no_synthetic_row_is_close_to_a_row_that_stands_apart_in_a_dense_table():
+    X = np.random.default_rng(0).normal(size=(1500, 3))
+    made = sg.NaiveBayesClassifier().fit(X, X[:, 0] > 0).profile_.sample.cells
+    real, made = X / np.ptp(X, axis=0), made / np.ptp(X, axis=0)
+    apart = real[KDTree(real).query(real, [2], p=np.inf)[0][:, 0] > 0.03]
+    assert len(apart) > 100
+    assert KDTree(made).query(apart, p=np.inf)[0].min() >= 0.03
 
 
 def test_no_synthetic_row_is_a_real_one_even_of_categories():

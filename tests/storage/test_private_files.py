@@ -87,6 +87,18 @@ def test_fit_and_train_save_nothing_of_a_row(n_rows, numeric, tmp_path):
     assert not leaks(path, table)
 
 
+@pytest.mark.parametrize(
+    "text", ["auto(effort=quick)", "bagging(auto(members=[nb()]), n_estimators=2)"]
+)
+def test_a_model_that_prepares_for_itself_saves_nothing_of_a_row(text, tmp_path):
+    table = planted(200).drop(columns="form")
+    model = sg.make_model(text).fit(table.drop(columns="y"), table["y"])
+    sg.save(model, path := tmp_path / "model.sg")
+    assert not leaks(path, table)
+    later = planted(200, 1)
+    assert model.score(later, later["y"]) > 0.8
+
+
 def test_the_search_finds_the_rows_that_were_asked_for(tmp_path):
     table, path = planted(300), tmp_path / "model.sg"
     table.to_csv(file := tmp_path / "rows.csv", index=False)

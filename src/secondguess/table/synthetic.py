@@ -8,6 +8,7 @@ ever more distant rows.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,18 +26,31 @@ _MOST_CATEGORIES, _POWER_STEPS = 12, 6
 # A correlation of this many standard errors is no chance.
 _CLEAR = 2.5
 # Rows are close if they are within this share of its range in every column. In a table so dense
-# that a tenth of its own rows are that close to another, they must be closer than those are.
-_CLOSE, _DENSE_SHARE, _PROBES = 0.05, 0.1, 300
-_SHUFFLES, _WIDER = 12, 4
+# that a twentieth of its own rows are that close to another, they must be closer than those are;
+# but not to a row that stands apart.
+_CLOSE, _DENSE_SHARE, _APART = 0.05, 0.05, 0.03
+# With fewer columns, any likely row is close to a real one, and tells nothing more of it.
+_FEWEST_COLUMNS = 3
+# For each shuffle, how many times the neighbourhood is doubled. From the first of 3, rows stray.
+_DOUBLINGS = (0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 4, 4, 5, 6, 8, 20, 20, 20)
+_WIDER = 4
 # If more stay close, rows of this kind are too few for any to be avoided: it is chance.
 _MOST_REPLACED = 0.25
 
 
-def synthetic_rows(real: Table, steps: Sequence[Step], unit: float = 1) -> tuple[Table, Indices]:
-    """As many rows, and for each the position of some real row of its neighbourhood.
+class Synthetic(NamedTuple):
+    """``neighbours`` has, for each row, the position of some real row of its neighbourhood.
 
-    ``unit`` is how many rows one person or thing has. Rows that were sorted by a column stay so.
+    ``stray_share`` of the rows had to be shuffled among distant ones, and may be like no real row.
     """
+
+    table: Table
+    neighbours: Indices
+    stray_share: float
+
+
+def synthetic_rows(real: Table, steps: Sequence[Step], unit: float = 1) -> Synthetic:
+    """As many. ``unit`` is how many rows one person or thing has. Sorted rows stay sorted."""
     random, used = random_generator(0), [at for at, step in enumerate(steps) if step.is_used]
     columns, cells = list(real.schema), real.cells.copy()
     for at in used:
@@ -50,13 +64,16 @@ def synthetic_rows(real: Table, steps: Sequence[Step], unit: float = 1) -> tuple
     # For each synthetic row and column, the row that gives the cell.
     donors = np.tile(np.arange(len(real))[:, None], len(used))
     rows, closeness = np.arange(len(real)), _Closeness(before, unit)
-    for attempt in range(_SHUFFLES):
-        areas = path[rows, max(path.shape[1] - 1 - attempt * attempt // 4, 0)]
+    n_strays = 0
+    for attempt, doublings in enumerate(_DOUBLINGS):
+        n_strays = len(rows) if attempt == _DOUBLINGS.index(3) else n_strays
+        areas = path[rows, max(path.shape[1] - 1 - doublings, 0)]
         shuffles = np.column_stack([_shuffle_within(areas, random) for _ in used])
         if not attempt:  # A counter and a date go on together.
             shuffles[:, is_sorted] = shuffles[:, is_sorted][:, :1]
         donors[rows] = np.take_along_axis(donors[rows], shuffles, axis=0)
-        rows = rows[closeness.of(np.take_along_axis(after.cells, donors[rows], axis=0))]
+        is_close = closeness.of(np.take_along_axis(after.cells, donors[rows], axis=0))
+        rows = rows[is_close & (len(used) >= _FEWEST_COLUMNS)]
         if not len(rows):
             break
     if 0 < len(rows) <= _MOST_REPLACED * len(real):
@@ -69,7 +86,8 @@ def synthetic_rows(real: Table, steps: Sequence[Step], unit: float = 1) -> tuple
         order = order[np.argsort(after.cells[donors[order, at], at], kind="stable")]
     cells = cells.copy()
     cells[:, used] = np.take_along_axis(cells[:, used], donors[order], axis=0)
-    return Table(blurred.schema, cells), _shuffle_within(path[:, -1], random)[order]
+    neighbours = _shuffle_within(path[:, -1], random)[order]
+    return Synthetic(Table(blurred.schema, cells), neighbours, n_strays / len(real))
 
 
 def mixed_alike(table: Table, is_real: Mask) -> Table:
@@ -168,17 +186,21 @@ class _Closeness:
         self._low = np.where(is_nominal, 0, low / 2)
         self._span = np.where(is_nominal | (high == low), 0.5, high / 2 - low / 2)
         distinct, counts = np.unique(self._scaled(real.cells), axis=0, return_counts=True)
-        self._tree = KDTree(distinct[counts < FEW * unit])
-        probes = self._tree.data[:: len(distinct) // _PROBES + 1]
-        gaps = self._gaps(probes, _CLOSE, round(unit) + 1)
-        self._reach = min(np.quantile([*gaps, np.inf], _DENSE_SHARE, method="lower"), _CLOSE)
+        tree = KDTree(distinct[counts < FEW * unit])
+        gaps = _gaps(tree, tree.data, _CLOSE, round(unit) + 1)
+        reach = min(np.quantile([*gaps, np.inf], _DENSE_SHARE, method="lower"), _CLOSE)
+        self._reaches = [(tree, reach)]
+        if reach < _APART:
+            self._reaches.append((KDTree(tree.data[gaps > _APART]), _APART))
 
     def of(self, cells: Floats) -> Mask:
-        return self._gaps(self._scaled(cells), self._reach, 1) < self._reach
-
-    def _gaps(self, points: Floats, most: float, nth: int) -> Floats:
-        gaps, _ = self._tree.query(points, [nth], p=np.inf, distance_upper_bound=most)
-        return np.ravel(gaps)
+        points = self._scaled(cells)
+        return np.logical_or.reduce([_gaps(tree, points, x, 1) < x for tree, x in self._reaches])
 
     def _scaled(self, cells: Floats) -> Floats:
         return np.nan_to_num((cells / 2 - self._low) / self._span, nan=-1)
+
+
+def _gaps(tree: KDTree, points: Floats, most: float, nth: int) -> Floats:
+    """To each point's nth nearest in the tree, or infinity if that is beyond ``most``."""
+    return np.ravel(tree.query(points, [nth], p=np.inf, distance_upper_bound=most)[0])

@@ -65,10 +65,13 @@ class Profile:
     origin: str = "real"
     # How many held-out rows tell as much of the error rate as one independent row would.
     design_effect: float = 1.0
+    # The part of synthetic rows that may be like no real row.
+    stray_share: float = 0.0
 
     _upgrades: ClassVar = [
         Upgrade("origin", add={"origin": "old"}),
         Upgrade("design-effect", add={"design_effect": 1.0}),
+        Upgrade("strays", add={"stray_share": 0.0}),
     ]
 
     def rare_share(self, position: int, known: Column) -> float:
@@ -105,11 +108,11 @@ class Profile:
         n_groups = 0 if groups is None else len(np.unique(groups))
         unit = len(cells) / n_groups if n_groups >= _MANY_GROUPS else 1
         real = Table(replace(self.sample.schema, columns=tuple(columns)), cells)
-        sample, donors = synthetic_rows(real, self.steps, unit)
+        sample, donors, strays = synthetic_rows(real, self.steps, unit)
         y, held_out = _blurred_outcomes(self.y, self.held_out)
         held_out = None if held_out is None else held_out[donors]
         parts = (sample, y[donors], held_out, self.steps, tuple(summaries), self.n_rows)
-        return Profile(*parts, origin="synthetic", design_effect=self.design_effect)
+        return Profile(*parts, "synthetic", self.design_effect, strays)
 
     def _is_sound(self) -> bool:
         schema, cells = self.sample.schema, self.sample.cells

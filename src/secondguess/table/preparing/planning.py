@@ -36,6 +36,8 @@ RARE_SHARE = 0.25
 SENTENCE_PIECES = 5
 # Where many values have a single row, one with fewer rows than this may be somebody's name.
 PERSONAL_ROWS = 3
+# The preparer's default ``min_frequency``.
+RARE_ROWS = 10
 # A longer constant may be a name or a text, which the model's file must not hold.
 _QUOTED = 8
 
@@ -145,7 +147,7 @@ def _has_personal_values(column: Column, counts: Indices) -> bool:
     return bool(is_many and not column.declared and counts.sum() >= MIN_IDENTIFIER_ROWS)
 
 
-def without_personal_values(table: Table, min_frequency: int = 10) -> Table:
+def without_personal_values(table: Table, least: int = PERSONAL_ROWS) -> Table:
     """For a learner with no preparer: identifiers, texts and names become missing values.
 
     So they will be in new rows, which bring others. Plain categories stay, however rare.
@@ -158,8 +160,8 @@ def without_personal_values(table: Table, min_frequency: int = 10) -> Table:
         seen = counts[counts > 0]
         is_plain = _are_plain_categories(seen, len(table))
         if not is_plain or _has_personal_values(column, seen):
-            names_entities = not is_plain and len(seen) > FEW_VALUES and seen.max() < min_frequency
-            is_kept = counts >= (min_frequency if names_entities else PERSONAL_ROWS)
+            names_entities = not is_plain and len(seen) > FEW_VALUES and seen.max() < RARE_ROWS
+            is_kept = counts >= (RARE_ROWS if names_entities else least)
             if not is_kept.all():
                 columns[at] = replace(column, values=tuple(compress(column.values, is_kept)))
     if all(map(is_, columns, table.schema)):

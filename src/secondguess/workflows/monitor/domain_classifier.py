@@ -57,7 +57,8 @@ def find_resemblance(old: Rows, new: Rows, columns: list[int], evidence: Evidenc
             gains[columns] += trees.feature_importance("gain")
     ranks = np.unique(-scores, return_inverse=True)[1]
     hits, alarms = (np.bincount(ranks, side).cumsum() for side in (is_new, 1 - is_new))
-    excess = float((hits / len(new) - alarms / len(old)).max())
+    like_real = max(len(old) * (1 - old.stray_share), 1)
+    excess = max(float((hits / len(new) - alarms / like_real).max()), 0.0)
     # The folds learn from each other's rows, so together they are worth about half as many.
     worth = max(round(0.5 / (1 / evidence.n_old + 1 / evidence.n_new)), 1)
     excess *= bool(smirnov(worth, excess) < evidence.level)

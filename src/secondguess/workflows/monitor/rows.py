@@ -12,6 +12,7 @@ from secondguess.core.estimators.fingerprint import row_hashes
 from secondguess.core.estimators.model import TableModel
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.table.columns import by_row
+from secondguess.table.preparing.planning import RARE_ROWS
 from secondguess.table.preparing.steps import GroupRare, Step, group_others
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
@@ -19,8 +20,8 @@ from secondguess.workflows.monitor.evidence import unrounded
 
 # However often one row is repeated, the repeats are worth this many rows: a stuck feed is a change.
 _LEAST_WORTH = 30
-# A rare value had fewer rows than this in training.
-_RARE_ROWS, _NAMING_LEVEL = 10, 0.001
+# The chance that a value which was rare in training is taken for a common one.
+_NAMING_LEVEL = 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,8 @@ class Rows:
     table: Table
     steps: tuple[Step, ...]
     are_synthetic: bool = False
+    # The part of synthetic rows that may be like no real row.
+    stray_share: float = 0.0
 
     def __len__(self) -> int:
         return len(self.table)
@@ -100,7 +103,7 @@ def _least_rows(counts: Indices, noise: float) -> int:
 
     Those near it passed by luck, and new rows have them less often than the profile does.
     """
-    least = int(counts[counts > 0].min(initial=_RARE_ROWS))
+    least = int(counts[counts > 0].min(initial=RARE_ROWS))
     while counts[(counts >= least) & (counts < 1.5 * least)].sum() / (least / 2) > noise / 3:
         least *= 2
     return least

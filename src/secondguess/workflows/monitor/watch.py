@@ -151,7 +151,8 @@ class Watch:
         # New groups have new names, which is no change.
         steps = zip(known.table.schema.names, own, strict=True)
         compared = tuple(Drop("") if name == groups else step for name, step in steps)
-        self._old = Rows(tables[0], compared, known.is_synthetic)
+        strays = model.profile_.stray_share if known.is_synthetic and model.profile_ else 0.0
+        self._old = Rows(tables[0], compared, known.is_synthetic, strays)
         self._new = Rows(tables[1], compared)
         self._known, self._sample, self._time = known, sample, time or model.signature_.time_column
         self._groups = groups or model.signature_.group_column
