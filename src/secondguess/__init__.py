@@ -48,6 +48,7 @@ _EXPORTS = {
     "BaggingRegressor": "ensembles.bagging",
     "VotingRegressor": "ensembles.voting",
     "StackingRegressor": "ensembles.stacking",
+    "as_is": "core.estimators.adapter",
     "make_model": "model_text.making",
     "save": "storage.files",
     "load": "storage.files",
@@ -91,6 +92,7 @@ __all__ = sorted(_EXPORTS)
 if TYPE_CHECKING:
     # The same names again, for type checkers, editors and the manual, which run no code.
     from secondguess import plots as plots
+    from secondguess.core.estimators.adapter import as_is as as_is
     from secondguess.core.splitting.weka_folds import WekaKFold as WekaKFold
     from secondguess.ensembles.auto.classifier import AutoClassifier as AutoClassifier
     from secondguess.ensembles.auto.regressor import AutoRegressor as AutoRegressor

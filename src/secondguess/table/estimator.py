@@ -29,7 +29,7 @@ class TableEstimator(BaseEstimator):
         for name, value in self.get_params(deep=False).items():
             if name in rules:
                 rules[name].check(f"{type(self).__name__}'s {name}", value)
-            for member in _estimators_in(value):
+            for member in estimators_in(value):
                 member._check_options()
 
     def _is_sound(self) -> bool:
@@ -78,9 +78,9 @@ class TableEstimator(BaseEstimator):
         return tags
 
 
-def _estimators_in(value: Any) -> Iterator[TableEstimator]:
+def estimators_in(value: Any) -> Iterator[TableEstimator]:
     if isinstance(value, TableEstimator):
         yield value
     elif isinstance(value, list | tuple):
         for item in value:
-            yield from _estimators_in(item)
+            yield from estimators_in(item)

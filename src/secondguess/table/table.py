@@ -94,3 +94,20 @@ class Table:
         if column.declared:
             return pd.Categorical.from_codes(codes, list(column.values))
         return pd.Series(np.array([*column.values, np.nan], dtype=object)[codes]).infer_objects()
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedTable(Table):
+    """Prepared rows that carry their ``original`` columns, for a member that takes those."""
+
+    original: Table
+
+    def take(self, rows: Indices | Mask | slice) -> Table:
+        return PreparedTable(self.schema, self.cells[rows], self.original.take(rows))
+
+    def conform(self, schema: Schema) -> Table:
+        return PreparedTable(schema, super().conform(schema).cells, self.original)
+
+
+def original_of(table: Table) -> Table:
+    return table.original if isinstance(table, PreparedTable) else table

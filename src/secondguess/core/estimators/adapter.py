@@ -19,12 +19,14 @@ from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import DataError, OptionError, listing
+from secondguess.runtime.options import CLASSIFIER, REGRESSOR
 from secondguess.runtime.unfitted import unfitted
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.design import Design, fit_design
+from secondguess.table.estimator import TableEstimator
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column, find_columns
-from secondguess.table.table import Table
+from secondguess.table.table import Table, original_of
 
 # Options that refer to columns by name or position, which one-hot coding would change.
 _COLUMN_OPTIONS = (
@@ -158,6 +160,33 @@ def encodes_for_itself(estimator: Any) -> bool:
     return any(_options(estimator).get(name) for name in ("cat_features", "enable_categorical"))
 
 
+def is_made_for_frames(estimator: Any) -> bool:
+    """Whether another library's model is sure to be meant for the user's own columns."""
+    parts = [estimator, *_options(estimator).values()]
+    outside = [
+        x for x in parts if isinstance(x, BaseEstimator) and not isinstance(x, TableEstimator)
+    ]
+    return not isinstance(estimator, TableModel) and (
+        any(isinstance(x, ColumnTransformer | FrozenEstimator) for x in outside)
+        or any(get_tags(x).input_tags.string for x in outside if not isinstance(x, Pipeline))
+        or any(name in ("cat_features", "text_features") for name, _ in _set_options(estimator))
+    )
+
+
+def as_is(estimator: Any) -> TableModel:
+    """Another library's model as a member that takes the table's own columns, as a frame.
+
+    Text, identifiers, dates and rare values reach it as they are, whatever the preparer does with
+    them for other members. Only the columns that you drop are kept from it.
+
+    Parameters
+    ----------
+    estimator : classifier or regressor
+    """
+    (CLASSIFIER | REGRESSOR).check("as_is's estimator", estimator)
+    return (RegressorAdapter if REGRESSOR.accepts(estimator) else Adapter)(estimator, as_is=True)
+
+
 class PredictionError(DataError):
     """Another library's model refused some rows."""
 
@@ -222,13 +251,25 @@ class BaseAdapter(TableModel):
     design_: Design | None
     estimator_: Any
 
-    def __init__(self, estimator: Any) -> None:
+    # With ``as_is``, the columns that held only whole numbers, which it gets as integers.
+    whole_: tuple[int, ...] = ()
+
+    _upgrades: ClassVar = [Upgrade("as-is", add={"as_is": False, "whole_": ()})]
+
+    def __init__(self, estimator: Any, *, as_is: bool = False) -> None:
         self.estimator = estimator
+        self.as_is = as_is
+
+    @property
+    def _wants_own_columns(self) -> bool:
+        return self.as_is
 
     def _fit_copy(self, examples: Examples, y: np.ndarray) -> None:
         weights = self._weight_argument(examples)
         self.estimator_ = weighable(self.estimator) if weights else clone(self.estimator)
-        if not (encodes_for_itself(self.estimator) or names_columns(self.estimator)):
+        if self.as_is:
+            self.whole_ = _whole_columns(original_of(examples.table))
+        elif not (encodes_for_itself(self.estimator) or names_columns(self.estimator)):
             self.design_ = fit_design(
                 examples.table, examples.weights, "none", max_values=MAX_ONE_HOT_VALUES
             )
@@ -253,18 +294,27 @@ class BaseAdapter(TableModel):
     def _input(self, table: Table) -> Any:
         if self.design_ is not None:
             return self.design_.dense(table.conform(self.schema_))
+        table = original_of(table) if self.as_is else table
         names = getattr(self.estimator_, "feature_names_in_", None)
         if isinstance(self.estimator, FrozenEstimator):
             if names is None and not encodes_for_itself(self.estimator_):
                 return table.to_frame().to_numpy()
             if names is not None and table.schema.named and set(names) <= set(table.schema.names):
                 table = table.select(find_columns(list(names), table.schema.names))
-        return table.to_frame()
+        frame = table.to_frame()
+        for position in set(self.whole_).intersection(_whole_columns(table) if self.whole_ else ()):
+            frame.isetitem(position, table.cells[:, position].astype(np.int64))
+        return frame
 
     def _describe(self) -> str:
         if isinstance(self.estimator_, TableModel):
             return self.estimator_.describe()
         return repr(self.estimator)
+
+
+def _whole_columns(table: Table) -> tuple[int, ...]:
+    is_whole = ((table.cells % 1 == 0) & (np.abs(table.cells) < 2**53)).all(axis=0)
+    return tuple(at for at, x in enumerate(table.schema) if x.kind == "numeric" and is_whole[at])
 
 
 class RegressorAdapter(BaseAdapter, TableRegressor):

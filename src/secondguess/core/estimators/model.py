@@ -23,7 +23,7 @@ from secondguess.runtime.derived import derived
 from secondguess.runtime.errors import OptionError, listing, notice
 from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.runtime.upgrades import Upgrade
-from secondguess.table.estimator import TableEstimator
+from secondguess.table.estimator import TableEstimator, estimators_in
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.preparing.planning import RARE_ROWS, without_personal_values
 from secondguess.table.preparing.preparer import TablePreparer
@@ -188,6 +188,12 @@ class TableModel(TableEstimator):
     def _holds_rows(self) -> bool:
         """Whether this learner's own arrays are training rows. ``row_holders`` asks its members."""
         return False
+
+    @property
+    def _wants_own_columns(self) -> bool:
+        """Whether it, or a member, takes the columns as they were before any preparer."""
+        members = estimators_in(list(self.get_params(deep=False).values()))
+        return any(isinstance(x, TableModel) and x._wants_own_columns for x in members)
 
     def _preparer_for_copies(self) -> TablePreparer:
         """Copies are rows that are the same but for what this drops, such as identifiers."""

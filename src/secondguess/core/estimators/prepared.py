@@ -15,11 +15,12 @@ from secondguess.core.splitting.crossfit import CrossFittingModel, cross_fit, fi
 from secondguess.core.splitting.folds import Folds
 from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.options import CLASSIFIER, REGRESSOR, Rule
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.table.preparing.steps import Step
+from secondguess.table.preparing.steps import DROP_AS_ASKED, Step
 from secondguess.table.schema import Schema
-from secondguess.table.table import Table
+from secondguess.table.table import PreparedTable, Table
 
 
 class PreparingModel(EffectImportances, CrossFittingModel):
@@ -30,13 +31,22 @@ class PreparingModel(EffectImportances, CrossFittingModel):
     preparer: TablePreparer | None
     preparer_: TablePreparer
 
+    _upgrades: ClassVar = [Upgrade("own-columns", add={"passes_own_columns_": False})]
+
     def _preparer_for_copies(self) -> TablePreparer:
         return self.preparer or TablePreparer()
 
     def _fit_preparer(self, examples: Examples) -> Examples:
         self.preparer_ = clone(self.preparer or TablePreparer())._fit_encoded(examples)
         self.schema_ = self.preparer_.schema_
-        return examples.with_table(self.preparer_._transform(examples.table))
+        self.passes_own_columns_ = self._wants_own_columns
+        return examples.with_table(self._for_members(examples.table))
+
+    def _for_members(self, table: Table) -> Table:
+        prepared = self.preparer_._transform(table)
+        if not self.passes_own_columns_:
+            return prepared
+        return PreparedTable(prepared.schema, prepared.cells, self.preparer_._as_they_are(table))
 
     def _keep_of_rows(self, profile: ProfileOption) -> None:
         self.schema_ = self.preparer_._known(self.schema_)
@@ -50,6 +60,8 @@ class PreparingModel(EffectImportances, CrossFittingModel):
         return Schema(columns) if self.schema_.named else self.schema_
 
     def _used_positions(self) -> list[int]:
+        if self.passes_own_columns_:
+            return [at for at, step in enumerate(self.preparer_.steps_) if step != DROP_AS_ASKED]
         return self.preparer_._used_positions()
 
     def _prepared(self, table: Table) -> Table:
@@ -110,14 +122,14 @@ class PreparedModel(PreparingModel):
         return member, prepared
 
     def _outputs(self, table: Table) -> Floats:
-        return self.estimator_._outputs_encoded(self.preparer_._transform(table))
+        return self.estimator_._outputs_encoded(self._for_members(table))
 
     def _default_objective(self) -> Objective:
         return self.estimator_._objective
 
     def _own_predictions(self, table: Table, outputs: Floats) -> Targets:
         if self.estimator_._has_own_predictions and not self._objective.sets_predictions:
-            return self.estimator_._own_predictions(self.preparer_._transform(table), outputs)
+            return self.estimator_._own_predictions(self._for_members(table), outputs)
         return self._decide(outputs)
 
     def _describe(self) -> str:

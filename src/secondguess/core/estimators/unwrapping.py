@@ -27,7 +27,7 @@ def unwrapped(model: Any) -> Any:
 def as_seen_inside(model: Any, table: Table) -> Table:
     """Encoded rows, as ``unwrapped(model)`` is given them."""
     while (inner := _behind_preparer(model)) is not None:
-        model, table = inner, model.preparer_._transform(table)
+        model, table = inner, model._for_members(table)
     return table
 
 

@@ -7,10 +7,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from secondguess.core.estimators.class_weights import weighted_rows
+from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.prepared import PreparingModel
 from secondguess.core.estimators.profile import as_held_out
 from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.core.splitting.folds import inner_folds
+from secondguess.ensembles.auto.candidates import given_member, listed_members
 from secondguess.ensembles.auto.roster import EFFORTS
 from secondguess.ensembles.auto.sparse import SparseReducer, SparseReduction, is_wide_sparse
 from secondguess.io.signature import Signature
@@ -38,11 +40,17 @@ class AutoModel(PreparingModel):
         "preparer": _PREPARER | options.NONE,
     }
 
+    members: Any
     time_limit: float | None
     cv: int
     random_state: Seed
 
     reduction_: SparseReduction | None = None
+
+    @property
+    def _wants_own_columns(self) -> bool:
+        given = [given_member(x) for x in listed_members(self.members) if not isinstance(x, str)]
+        return any(isinstance(x, TableModel) and x._wants_own_columns for x in given)
 
     def _linear_targets(self, examples: Examples) -> Floats:
         """The target as columns of numbers, for which a sparse matrix gets linear scores."""

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from secondguess.core.estimators.adapter import as_is, is_made_for_frames
 from secondguess.core.estimators.members import member_name
 from secondguess.ensembles.auto.recipes import Effort, Recipe, Shape
 from secondguess.learners.discriminant import MAX_VALUES
@@ -88,8 +89,7 @@ def shape_of(examples: Examples) -> Shape:
 
 def choose_candidates(task: Task, shape: Shape, effort: Effort, members: Any) -> list[Candidate]:
     """In the roster's order, and then the user's own. One that is asked for is always tried."""
-    members = DEFAULT if members is None else members
-    asked = list(members) if isinstance(members, list | tuple | np.ndarray) else [members]
+    asked = listed_members(members)
     keys = {member for member in asked if isinstance(member, str)}
     is_limited = current_deadline().is_limited
 
@@ -107,9 +107,16 @@ def choose_candidates(task: Task, shape: Shape, effort: Effort, members: Any) ->
         name = member_name(model)
         counts[name] += 1
         name += f" ({counts[name]})" if counts[name] > 1 else ""
-        candidates.append(Candidate(Recipe(key="", name=name, learner=""), partial(_given, model)))
+        candidates.append(
+            Candidate(Recipe(key="", name=name, learner=""), partial(given_member, model))
+        )
     return candidates
 
 
-def _given(model: Any) -> Any:
-    return model
+def listed_members(members: Any) -> list[Any]:
+    members = DEFAULT if members is None else members
+    return list(members) if isinstance(members, list | tuple | np.ndarray) else [members]
+
+
+def given_member(model: Any) -> Any:
+    return as_is(model) if is_made_for_frames(model) else model

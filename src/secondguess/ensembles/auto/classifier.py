@@ -169,7 +169,7 @@ class AutoClassifier(AutoModel, PreparingClassifier):
         return held_out
 
     def _proba(self, table: Table) -> Floats:
-        return self.ensemble_._outputs_encoded(self.preparer_._transform(table))
+        return self.ensemble_._outputs_encoded(self._for_members(table))
 
     def _describe(self) -> str:
         expected = (

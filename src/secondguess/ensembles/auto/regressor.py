@@ -168,7 +168,7 @@ class AutoRegressor(FittedPool, AutoModel, TableRegressor):
         return held_out
 
     def _estimate(self, table: Table) -> Floats:
-        return self._pooled(self.preparer_._transform(table))[:, 0]
+        return self._pooled(self._for_members(table))[:, 0]
 
     def _describe(self) -> str:
         expected = (

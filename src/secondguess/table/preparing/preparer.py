@@ -16,7 +16,7 @@ from secondguess.table.examples import Examples, label_table
 from secondguess.table.preparing.planning import Planner
 from secondguess.table.preparing.steps import DROP_AS_ASKED, KEEP, Step
 from secondguess.table.schema import Schema, find_columns
-from secondguess.table.table import Table
+from secondguess.table.table import Table, original_of
 from secondguess.table.transformer import TableTransformer
 
 _NAME = Rule("a column's name", lambda value: isinstance(value, str | int))
@@ -147,6 +147,27 @@ class TablePreparer(TableTransformer):
 
     def _changes_nothing(self) -> bool:
         return self.steps_.count(KEEP) == len(self.steps_)
+
+    def _as_they_are(self, table: Table) -> Table:
+        """The columns before any preparer, but for those that this one was asked to drop.
+
+        Free text and identifiers that are missing are empty, as readers of text need them to be.
+        """
+        steps, original = (
+            dict(zip(self.schema_.names, self.steps_, strict=True)),
+            original_of(table),
+        )
+        columns, cells = [], []
+        for column, own in zip(original.schema, original.cells.T, strict=True):
+            if (step := steps.get(column.name, KEEP)) == DROP_AS_ASKED:
+                continue
+            is_text = column.is_nominal and all(isinstance(x, str) for x in column.values[:1])
+            if is_text and not step.needs_values and np.isnan(own).any():
+                column = replace(column, values=tuple(dict.fromkeys([*column.values, ""])))
+                own = np.where(np.isnan(own), column.values.index(""), own)
+            columns.append(column)
+            cells.append(own)
+        return Table(replace(original.schema, columns=tuple(columns)), np.column_stack(cells))
 
     def _transform(self, table: Table) -> Table:
         if self._changes_nothing():
