@@ -136,3 +136,15 @@ def test_a_change_beyond_single_precision_is_seen_where_the_data_lie_there():
 
     found = sg.monitor(None, rows(1, 1), reference=rows(0, 50), probabilities="risk")
     assert found.changed == ["code"]
+
+
+def test_fewer_zeros_are_not_taken_for_another_unit():
+    def rows(seed, share, size):
+        random = np.random.default_rng(seed)
+        gain = random.lognormal(size, 1, 4000) * (random.random(4000) < share)
+        return pd.DataFrame({"gain": gain, "risk": np.where(gain > 0, 0.9, 0.1)})
+
+    old = rows(0, 0.05, 8)
+    found = sg.monitor(None, rows(1, 0.15, 8.5), reference=old, probabilities="risk").to_frame()
+    assert found["kind"][0] == "distribution"
+    assert found["harm"][0] == pytest.approx(0.1 * 0.8**2 / old["risk"].var(), rel=0.2)

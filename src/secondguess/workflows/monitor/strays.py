@@ -88,7 +88,8 @@ def stray_categories(old: Floats, new: Floats, are_new: bool, evidence: Evidence
     if len(unseen) > _MOST_VALUES:  # Too many to take one by one.
         return Strays()
     found = Strays(tuple(dict.fromkeys([*surplus, *(Span(x, x) for x in unseen.tolist())])))
-    return _with_rest(found, old, new, loose, is_nominal=True)
+    found = _with_rest(found, old, new, loose, is_nominal=True)
+    return Strays() if found.rest_differs else found
 
 
 def stray_numbers(
@@ -106,9 +107,8 @@ def stray_numbers(
         # Whole numbers in another unit repeat too, so they are first taken as no spikes.
         for apart in dict.fromkeys([tuple(x for x in spikes if not x.low), spikes]):
             found = Strays((*missing, *apart), rest_differs=False)
-            is_old, is_new = (found.rest(x) & (x != 0) for x in (old, new))
-            unit = _other_unit(old[is_old], new[is_new], ranges, loose.of(is_old, is_new))
-            if unit:
+            is_old, is_new = found.rest(old), found.rest(new)
+            if unit := _other_unit(old[is_old], new[is_new], ranges, loose.of(is_old, is_new)):
                 return replace(found, unit=unit)
     for n_spans in range(len(spans := (*spikes, *ranges)) + 1):
         found = _with_rest(Strays((*missing, *spans[:n_spans])), old, new, loose)
@@ -157,6 +157,8 @@ def _with_rest(
     is_old, is_new = found.rest(old), found.rest(new)
     if found.deficit and not evidence.differ(*(x.mean(keepdims=True) for x in (is_old, is_new))):
         found = replace(found, is_random=False)
+    elif found.deficit and is_new.mean() > is_old.mean():  # The rest gained from the deficit too.
+        return found
     if not is_old.any() or not is_new.any():
         return replace(found, rest_differs=bool(is_new.any()))
     rest = old[is_old], new[is_new], evidence.of(is_old, is_new)
@@ -216,14 +218,15 @@ def _other_unit(
     old: Floats, new: Floats, ranges: tuple[Span, ...], evidence: Evidence
 ) -> OtherUnit | None:
     """The likeliest mixture of the old cells and a multiple of them, if the new ones fit it."""
-    if not len(old) or not len(filled := new[span_codes(ranges, new) >= 0]):
+    filled = new[(span_codes(ranges, new) >= 0) & (new != 0)]
+    if not old.any() or not len(filled):
         return None
-    cuts = [(old, 17), (filled, 9), (new, 17)]
+    cuts = [(old[old != 0], 17), (filled, 9), (new[new != 0], 17)]
     edges = np.concatenate([np.quantile(x, np.linspace(0, 1, n)) for x, n in cuts])
     repeated = commonest(old, new)
     edges = np.unique([*edges, *repeated, *np.nextafter(repeated, -np.inf)])
     # A narrow column falls between the usual factors.
-    factors = np.append(_FACTORS, np.median(np.abs(filled)) / np.median(np.abs(old)))
+    factors = np.append(_FACTORS, np.median(np.abs(filled)) / np.median(np.abs(old[old != 0])))
     factors = factors[np.abs(np.log(factors)) >= np.log(1.5)]
 
     def binned(cells: Floats, ends: Floats) -> Floats:
