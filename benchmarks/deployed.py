@@ -1,7 +1,7 @@
 """Correcting eight deployed models from 300 and from 3,000 labels.
 
 Run as ``python -m benchmarks.deployed [loss] [classes] [costs] [ablation] [others] [scaling]
-[numbers]``. ``loss`` runs MCGrad too, if it is installed.
+[numbers] [needless] [needless_quick] [picked]``. ``loss`` runs MCGrad too, if it is installed.
 """
 
 import sys
@@ -269,7 +269,96 @@ def numbers():
     print(shares.agg([gmean, "max"]).round(3).to_string(), flush=True)
 
 
+def unchanged_worlds():
+    """For each practice table: rows with an old model's predictions, and how to name those.
+
+    The old models are boosted trees and linear models in turn.
+    """
+    for kind, linear, trees in [
+        (
+            "classes",
+            "logistic",
+            HistGradientBoostingClassifier(early_stopping=True, random_state=0),
+        ),
+        ("numbers", "linear", LGBMRegressor(verbose=-1, n_jobs=1)),
+    ]:
+        for number, name in enumerate(practice_tables(kind)):
+            table = practice_table(name).sample(frac=1, random_state=0)
+            old, new = table[::2][:3000], table[1::2][:4000].reset_index(drop=True)
+            X, y = old.drop(columns="target"), old["target"].to_numpy()
+            model = sg.train(X, y, model=linear, n_jobs=1).model if number % 2 else trees.fit(X, y)
+            if kind == "numbers":
+                rows = new.assign(said=model.predict(new[list(X)]))
+                yield name, rows, {"predicted": "said", "loss": "squared"}
+            else:
+                columns = [f"p({label})" for label in model.classes_]
+                chances = pd.DataFrame(model.predict_proba(new[list(X)]), columns=columns)
+                yield name, new.join(chances), {"probabilities": columns}
+
+
+def share_after(labels, test, given, effort):
+    """Test log loss or RMSE as a share of the old model's; NaN if the labels are refused."""
+    try:
+        fix = sg.correct(None, labels, "target", effort=effort, n_jobs=1, **given)
+    except sg.DataError:
+        return np.nan
+    if not fix.is_corrected:
+        return 1.0
+    truth, model = test["target"].to_numpy(), fix.model
+    if "predicted" in given:
+        return np.linalg.norm(model.predict(test) - truth) / np.linalg.norm(test["said"] - truth)
+    old = test[[f"p({label})" for label in model.classes_]].to_numpy()
+    new = model.predict_proba(test)
+    return log_loss(truth, new, model.classes_) / log_loss(truth, old, model.classes_)
+
+
+def show_harm(records, by):
+    shares = pd.DataFrame(records).groupby(by, sort=False)["share"]
+    counts = shares.agg(
+        samples="size",
+        refused=lambda x: x.isna().sum(),
+        corrected=lambda x: (x.dropna() != 1).sum(),
+        harmed=lambda x: (x > 1.1).sum(),
+        worst="max",
+    )
+    print(counts.round(3).to_string(), counts.drop(columns="worst").sum().to_dict(), sep="\n")
+
+
+def needless(effort="normal", repeats=5):
+    """With nothing changed and few labels: how often the loss rises by over 10%."""
+    records = []
+    for name, rows, given in unchanged_worlds():
+        for seed, size in enumerate([20, 50, 100] * repeats):
+            labels = rows.sample(size, random_state=seed)
+            share = share_after(labels, rows.drop(labels.index), given, effort)
+            records.append({"table": name, "share": share})
+    show_harm(records, "table")
+
+
+def needless_quick():
+    needless("quick", 15)
+
+
+def picked():
+    """From 100 labels, of which all or most are mistakes, or among the largest tenth of errors."""
+    records = []
+    for _, rows, given in unchanged_worlds():
+        if is_numeric := "predicted" in given:
+            errors = (rows["target"] - rows["said"]).abs()
+            is_wrong = errors > errors.quantile(0.9)
+        else:
+            said = rows[given["probabilities"]].idxmax(axis=1).str[2:-1]
+            is_wrong = said != rows["target"].astype(str)
+        for percent in (100, 90, 70):
+            wrong = rows[is_wrong][:percent]
+            labels = pd.concat([wrong, rows[~is_wrong][: len(wrong) * (100 - percent) // percent]])
+            share = share_after(labels, rows.drop(labels.index), given, "quick")
+            records.append({"numbers": is_numeric, "percent": percent, "share": share})
+    show_harm(records, ["numbers", "percent"])
+
+
 if __name__ == "__main__":
-    parts = {x.__name__: x for x in (loss, classes, costs, ablation, others, scaling, numbers)}
+    measures = [loss, classes, costs, ablation, others, scaling, numbers]
+    parts = {x.__name__: x for x in (*measures, needless, needless_quick, picked)}
     for name in sys.argv[1:] or parts:
         parts[name]()

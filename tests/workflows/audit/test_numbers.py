@@ -121,7 +121,7 @@ def test_from_the_command(tmp_path, monkeypatch, capsys):
 def test_rows_too_few_to_correct_are_still_audited(noise, tmp_path):
     rows = houses(0, 12).eval(f"price = said + {noise} * (price - said)")
     audit = audited(rows, loss="squared", save=tmp_path / "a.sg")
-    assert audit.segments.empty and "changes no prediction" in " ".join(str(audit).split())
+    assert audit.segments.empty and "No correction was made" in " ".join(str(audit).split())
     assert np.array_equal(sg.load(tmp_path / "a.sg").predict(rows), rows["said"])
 
 

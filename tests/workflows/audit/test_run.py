@@ -185,7 +185,8 @@ def test_rows_that_no_correction_can_learn_from_are_still_audited(few, tmp_path)
     model = sg.LogisticClassifier().fit(OLD, Y_OLD)
     audit = sg.audit(model, X.loc[few], y[few], save=tmp_path / "m.sg")
     assert (
-        "changes no prediction" in " ".join(str(audit).split()) and audit.fixed == audit.broken == 0
+        "No correction was made" in " ".join(str(audit).split())
+        and audit.fixed == audit.broken == 0
     )
     assert (sg.load(tmp_path / "m.sg").predict(NEW) == model.predict(NEW)).all()
 

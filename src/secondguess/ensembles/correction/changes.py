@@ -34,10 +34,14 @@ def savings(probabilities: Floats, old: Codes, objective: Objective) -> Floats:
     return np.where(new == old, -np.inf, saved)
 
 
+def effective_rows(weights: Floats) -> float:
+    """Kish's effective sample size."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
 def least_saving(held_out_savings: Floats, weights: Floats, max_share: float) -> float:
     """The saving that a change must exceed: a one-sided tolerance limit, free of distribution."""
-    # Kish's effective sample size.
-    n_rows = round(weights.sum() ** 2 / (weights @ weights))
+    n_rows = round(effective_rows(weights))
     allowed = stats.binom.ppf(_RISK, n_rows, max_share) - 1
     if allowed < 0:
         return np.inf

@@ -13,17 +13,25 @@ from secondguess.core.splitting.folds import Folds
 from secondguess.core.targets import match_classes
 from secondguess.ensembles.auto.pool import Pool
 from secondguess.ensembles.correction.changes import ChangeRule, limit_changes, savings
-from secondguess.ensembles.correction.evidence import Evidence, is_gain_real
+from secondguess.ensembles.correction.evidence import (
+    Evidence,
+    cost_falls,
+    is_gain_real,
+    log_likelihood_ratio,
+    log_loss_falls,
+)
 from secondguess.ensembles.correction.links import Link, LogOdds
 from secondguess.ensembles.correction.model import MANY_CLASSES, CorrectedModel
 from secondguess.learners.trees.rules import meeting
-from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.arrays import Codes, Floats, Targets
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
 # Where only classes are given, this share of the probability is spread over all of them.
 DOUBT = 0.2
 _NEVER_PREDICTED = 1e-6
+# Labels say little of a class that the old model expects in fewer rows than this.
+_FEW_ROWS = 5.0
 
 
 class CorrectedClassifier(CorrectedModel, TableClassifier):
@@ -88,6 +96,22 @@ class CorrectedClassifier(CorrectedModel, TableClassifier):
 
     def _is_gain_real(self, evidence: Evidence) -> bool:
         return is_gain_real(evidence, self._objective, self.has_probabilities_)
+
+    def _support(self, evidence: Evidence) -> tuple[float, float]:
+        falls = [log_loss_falls(evidence, self.has_probabilities_)]
+        if not self.has_probabilities_:
+            falls.append(cost_falls(evidence, self.objective))
+        rows, old = evidence.examples, self._softened(evidence.before.probabilities)
+        loss = self.link_.mean_loss(old, rows, np.ones(len(rows), bool))
+        return max(log_likelihood_ratio(x, rows) for x in falls), loss
+
+    def _longest_steps(self, old: Floats, y: Targets) -> Floats:
+        """Only rows for which a class was predicted can show that it is predicted too often.
+
+        One where it was predicted for sure, and wrongly, counts twice.
+        """
+        is_other = y[:, None] != np.arange(old.shape[1])
+        return -np.expm1(-(((old + is_other * old**2).sum(axis=0) / _FEW_ROWS) ** 4))
 
     def _rule_for(self, row: Table, before: int, after: int) -> ChangeRule | None:
         """The first rule that describes this change of one row's prediction."""

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
+from scipy.special import expit
 
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
-from secondguess.ensembles.correction.changes import mistake_costs
+from secondguess.ensembles.correction.changes import effective_rows, mistake_costs
 from secondguess.ensembles.correction.links import LogOdds
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.examples import Examples
@@ -17,6 +18,9 @@ from secondguess.table.examples import Examples
 # Folds share training rows, so their mean varies more than that of independent rows.
 _FOLD_INFLATION = DEFAULT_FOLDS / (DEFAULT_FOLDS - 1)
 _TIME_SPANS = 20
+# With less, about 1 in 100 needless corrections from 20 rows would raise the loss by a tenth.
+_EVEN_ODDS_NATS = 3000.0
+_LEAST_LOG_RATIO, _LEAST_STEP = 2.0, 0.1
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,30 @@ def paired_gain(falls: Floats, examples: Examples) -> Gain:
     return Gain(mean, error, mean - reach, mean + reach)
 
 
+def log_likelihood_ratio(falls: Floats, examples: Examples, nats: float | None = None) -> float:
+    """From each row's fall in loss. ``nats`` is their mean in log likelihood, if that differs.
+
+    A true ratio is about twice the square of its z-score. One that rests on a few outliers or
+    groups varies more than that, and counts for no more than its z-score implies.
+    """
+    gain = paired_gain(falls, examples)
+    if gain.mean <= 0:
+        return 0.0
+    total = effective_rows(examples.weights) * (gain.mean if nats is None else nats)
+    return min(total, 2 * (gain.mean / gain.standard_error) ** 2) if gain.standard_error else total
+
+
+def step_length(log_ratio: float, loss: float, weights: Floats) -> float:
+    """How far to go towards the pool: the posterior probability that it is the better.
+
+    A needless correction costs a few nats over as many rows as it learned from. So the prior odds
+    against it are in inverse proportion to the old model's whole ``loss`` on those rows.
+    """
+    whole = max(loss * effective_rows(weights), 1)
+    step = float(expit(log_ratio - np.log(_EVEN_ODDS_NATS / whole)))
+    return step if log_ratio > _LEAST_LOG_RATIO and step > _LEAST_STEP else 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """Predictions for the ``rows`` that were held out from both the candidates and their weights.
@@ -65,8 +93,8 @@ class Evidence:
     tripling: Callable[[], Gain | None]
 
 
-# In standard errors. Needless corrections are drawn close to the old model and cost little, so a
-# stricter guard would lose more in missed gains than it saved.
+# In standard errors. A correction on little evidence is drawn close to the old model, so a stricter
+# guard would lose more in missed gains than it saved.
 _LIKELY, _CLEAR, _CERTAIN = 1.0, 2.0, 3.0
 
 
@@ -75,13 +103,10 @@ def is_gain_real(evidence: Evidence, objective: Objective, has_probabilities: bo
 
     Where the predictions are what matters, they can confirm the gain alone, or veto it.
     """
-    sharper = _log_loss_gain(evidence, has_probabilities)
+    sharper = paired_gain(log_loss_falls(evidence, has_probabilities), evidence.examples)
     if has_probabilities and not objective.sets_predictions:
         return sharper.exceeds(_LIKELY)
-    examples, before, after = evidence.examples, evidence.before, evidence.after
-    costs = mistake_costs(objective, examples.n_classes)
-    falls = costs[examples.y, before.answers] - costs[examples.y, after.answers]
-    saved = paired_gain(falls, examples)
+    saved = paired_gain(cost_falls(evidence, objective), evidence.examples)
     if saved.exceeds(_CLEAR) or (saved.mean > 0 and sharper.exceeds(_LIKELY)):
         return True
     # A few more mistakes may be chance. A user who has priced them needs more proof of that.
@@ -95,7 +120,15 @@ def is_loss_lower(evidence: Evidence, objective: Objective) -> bool:
     return paired_gain(falls, evidence.examples).exceeds(_LIKELY)
 
 
-def _log_loss_gain(evidence: Evidence, has_probabilities: bool) -> Gain:
+def cost_falls(evidence: Evidence, objective: Objective) -> Floats:
+    """In units of the mean cost of a mistake."""
+    y, n_classes = evidence.examples.y, evidence.examples.n_classes
+    costs = mistake_costs(objective, n_classes)
+    falls = costs[y, evidence.before.answers] - costs[y, evidence.after.answers]
+    return falls * n_classes * (n_classes - 1) / (np.abs(costs).sum() or 1)
+
+
+def log_loss_falls(evidence: Evidence, has_probabilities: bool) -> Floats:
     examples, before = evidence.examples, evidence.before
     old = before.probabilities
     if not has_probabilities:
@@ -103,4 +136,4 @@ def _log_loss_gain(evidence: Evidence, has_probabilities: bool) -> Gain:
         counts = before.confusion.T + 0.5
         old = (counts / counts.sum(axis=1, keepdims=True))[before.answers]
     old, new = (LogOdds().row_losses(x, examples.y) for x in (old, evidence.after.probabilities))
-    return paired_gain(old - new, examples)
+    return old - new

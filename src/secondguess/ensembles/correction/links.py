@@ -17,6 +17,7 @@ from secondguess.runtime.arrays import Floats, Mask, Targets
 from secondguess.table.examples import Examples
 
 POOLING_FLOOR = 1e-4
+TINY = 1e-30
 
 
 def floored_log(probabilities: Floats) -> Floats:
@@ -86,6 +87,9 @@ class Link(Protocol):
 
     def pooled(self, weights: Floats, of_members: Floats) -> Floats: ...
 
+    def moved(self, old: Floats, new: Floats, steps: Floats) -> Floats:
+        """Part of the way from the old outputs to the new: a share of it for each output."""
+
 
 @dataclass(frozen=True)
 class LogOdds:
@@ -117,6 +121,12 @@ class LogOdds:
 
     def pooled(self, weights: Floats, of_members: Floats) -> Floats:
         return pooled(weights, floored_log(of_members))
+
+    def moved(self, old: Floats, new: Floats, steps: Floats) -> Floats:
+        """A class gives up only its share of what it would lose, and the others gain that less."""
+        taken, wanted = steps * np.maximum(old - new, 0), np.maximum(new - old, 0)
+        shares = wanted / np.maximum(wanted.sum(axis=1, keepdims=True), TINY)
+        return old - taken + shares * taken.sum(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -176,6 +186,9 @@ class NumberLink:
 
     def pooled(self, weights: Floats, of_members: Floats) -> Floats:
         return np.einsum("m,mrc->rc", weights, of_members)
+
+    def moved(self, old: Floats, new: Floats, steps: Floats) -> Floats:
+        return old + steps * (new - old)
 
 
 def number_links(loss: Loss, old: Floats, examples: Examples) -> list[NumberLink]:

@@ -14,7 +14,7 @@ from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
 from secondguess.core.splitting.folds import Folds, inner_folds
 from secondguess.ensembles.correction.changes import ChangeRule, least_saving
-from secondguess.ensembles.correction.evidence import Evidence
+from secondguess.ensembles.correction.evidence import Evidence, step_length
 from secondguess.ensembles.correction.links import Link
 from secondguess.ensembles.correction.members import (
     Member,
@@ -66,6 +66,9 @@ class CorrectedModel(TableModel):
     ----------
     members_, weights_
         The first weight is the old model's. There are no members if it was kept as it is.
+    steps_
+        For each output, the share of the way from the old model to the pool that it goes. It grows
+        with the evidence for the pool, and is less for a class that was seldom predicted.
     rules_
         Where it changes predictions, if a workflow has searched for that.
     """
@@ -82,7 +85,8 @@ class CorrectedModel(TableModel):
             rename={"old": "earlier", "own_answers": "own_predictions"},
             add={"old": upgraded_old_model},
             remove=["earlier"],
-        )
+        ),
+        Upgrade("steps", add={"steps_": lambda _: np.ones(1)}),
     ]
 
     members_: list[Member]
@@ -137,6 +141,14 @@ class CorrectedModel(TableModel):
     def _is_gain_real(self, evidence: Evidence) -> bool:
         raise NotImplementedError
 
+    def _support(self, evidence: Evidence) -> tuple[float, float]:
+        """The log likelihood ratio for the pool, and the old model's loss in nats a row."""
+        raise NotImplementedError
+
+    def _longest_steps(self, old: Floats, y: Targets) -> Floats:
+        """However strong the evidence on the whole."""
+        return np.ones(1)
+
     def _meet_old_model(self, examples: Examples) -> tuple[Targets, Floats]:
         """As ``_old_predictions``, for the rows to be learned from."""
         self.old_objective_ = self.objective
@@ -171,10 +183,7 @@ class CorrectedModel(TableModel):
         features = examples.with_table(self._features(examples.table))
         self.preparer_, self.rules_ = TablePreparer()._fit_encoded(features), []
         with single_threaded_blas():
-            evidence = self._fit_pool(examples, predicted, old)
-        if not self._is_gain_real(evidence):
-            self._keep_old_model()
-        return evidence
+            return self._fit_pool(examples, predicted, old)
 
     def _keep_old_model(self) -> Self:
         self.members_, self.weights_, self.least_saving_ = [], np.ones(1), np.inf
@@ -184,7 +193,9 @@ class CorrectedModel(TableModel):
     def _fit_pool(self, examples: Examples, predicted: Targets, old: Floats) -> Evidence:
         fold_seed, third_seed, seed = spawn_seeds(self.random_state, 3)
         is_brief = self.quick or examples.n_outputs > MANY_CLASSES
-        folds = inner_folds(examples, _QUICK_FOLDS if is_brief else DEFAULT_FOLDS, fold_seed)
+        # Stratified folds would share any fluke in the classes' shares, and so confirm it.
+        unstratified = replace(examples, y=np.zeros_like(examples.y))
+        folds = inner_folds(unstratified, _QUICK_FOLDS if is_brief else DEFAULT_FOLDS, fold_seed)
         self.link_ = link = self._choose_link(examples, old, folds)
         stacked = examples.with_table(self._stacked(examples.table, old, link))
         retrained = None if self.quick else self._retrained(examples, seed)
@@ -195,39 +206,49 @@ class CorrectedModel(TableModel):
         each = np.stack([softened, *held_out.values()])[:, folds.tested]
         tested, second = stacked.take(folds.tested), folds.second_stage()
         self.weights_ = link.fit_weights(each, tested, prior)
-        mixed, said = link.pooled(self.weights_, each), predicted[folds.tested]
-        self.objective_, self.least_saving_ = self._aimed(mixed, tested), -np.inf
-        if self.max_changes is not None and self.max_changes < 1:
-            saved = self._savings(mixed, said, self.objective_)
-            self.least_saving_ = least_saving(saved, tested.weights, self.max_changes)
+        start, said = old[folds.tested], predicted[folds.tested]
 
         # The weights and any threshold are learned too, so each fold is scored with the others'.
         if not second.tested.any():
             second = inner_folds(replace(tested, times=None), DEFAULT_FOLDS, fold_seed)
-        new = np.zeros_like(said)
-        for train, test in second:
-            training = tested.take(train)
-            of_fold = link.pooled(link.fit_weights(each[:, train], training, prior), each)
-            objective = self._aimed(of_fold[train], training)
-            mixed[test] = self._limited(of_fold[test], said[test], objective)
-            new[test] = objective.decide(mixed[test])
-
+        weights = [link.fit_weights(each[:, x], tested.take(x), prior) for x, _ in second]
         rows = np.flatnonzero(folds.tested)[second.tested]
-        scored, objective = stacked.take(rows), self._objective
+        scored = stacked.take(rows)
 
         def predictions(decided: Targets, outputs: Floats) -> Predictions:
-            return Predictions(scored.y, decided, outputs, scored.weights, objective.positive)
+            return Predictions(scored.y, decided, outputs, scored.weights, self.objective.positive)
 
-        return Evidence(
+        def out_of_fold() -> Predictions:
+            new, outputs = np.zeros_like(said), np.zeros_like(start)
+            for (train, test), of_others in zip(second, weights, strict=True):
+                moved = link.moved(start, link.pooled(of_others, each), self.steps_)
+                objective = self._aimed(moved[train], tested.take(train))
+                outputs[test] = self._limited(moved[test], said[test], objective)
+                new[test] = objective.decide(outputs[test])
+            return predictions(new[second.tested], outputs[second.tested])
+
+        self.steps_, self.least_saving_ = self._longest_steps(old, examples.y), -np.inf
+        decide = self._aimed(link.pooled(self.weights_, each), tested).decide
+        trial = Evidence(
             rows,
             scored.with_table(without_scores(scored.table, scored.n_outputs)),
             predictions(predicted[rows], old[rows]),
-            predictions(new[second.tested], mixed[second.tested]),
-            {name: predictions(objective.decide(x[rows]), x[rows]) for name, x in held_out.items()},
+            out_of_fold(),
+            {name: predictions(decide(x[rows]), x[rows]) for name, x in held_out.items()},
             partial(
                 gain_from_tripling, link, candidates, softened, held_out, stacked, folds, third_seed
             ),
         )
+        self.steps_ = self.steps_ * step_length(*self._support(trial), scored.weights)
+        mixed = link.moved(start, link.pooled(self.weights_, each), self.steps_)
+        self.objective_ = self._aimed(mixed, tested)
+        if self.max_changes is not None and self.max_changes < 1:
+            saved = self._savings(mixed, said, self.objective_)
+            self.least_saving_ = least_saving(saved, tested.weights, self.max_changes)
+        if self._is_gain_real(evidence := replace(trial, after=out_of_fold())):
+            return evidence
+        self._keep_old_model()
+        return trial
 
     def _profile_steps(self) -> list[Step]:
         """Text is kept only as either model reads it."""
@@ -269,7 +290,8 @@ class CorrectedModel(TableModel):
         if self.members_:
             stacked, n_outputs = self._stacked(table, outputs, self.link_), outputs.shape[1]
             each = [x.model._outputs_encoded(x.table(stacked, n_outputs)) for x in self.members_]
-            outputs = self.link_.pooled(self.weights_, np.stack([self._softened(outputs), *each]))
+            pooled = self.link_.pooled(self.weights_, np.stack([self._softened(outputs), *each]))
+            outputs = self.link_.moved(outputs, pooled, self.steps_)
         return self._limited(outputs, predicted, self._objective)
 
     def _uncorrected(self) -> Self:

@@ -11,8 +11,8 @@ from secondguess.core.splitting.crossfit import fit_with_held_out
 from secondguess.core.splitting.folds import Folds
 from secondguess.ensembles.auto.regressor import AutoRegressor
 from secondguess.ensembles.correction.candidates import AdditiveCorrection, Recalibration
-from secondguess.ensembles.correction.evidence import Evidence, is_loss_lower
-from secondguess.ensembles.correction.links import Link, number_links
+from secondguess.ensembles.correction.evidence import Evidence, is_loss_lower, log_likelihood_ratio
+from secondguess.ensembles.correction.links import Link, log_mean_loss, number_links
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.runtime.arrays import Floats, Targets
 from secondguess.table.examples import Examples
@@ -57,3 +57,10 @@ class CorrectedRegressor(CorrectedModel, TableRegressor):
 
     def _is_gain_real(self, evidence: Evidence) -> bool:
         return is_loss_lower(evidence, self.objective)
+
+    def _support(self, evidence: Evidence) -> tuple[float, float]:
+        rows = evidence.examples
+        old, new = map(self.objective.row_costs, (evidence.before, evidence.after))
+        before, after = (log_mean_loss(self._loss, x, rows.weights) for x in (old, new))
+        # A nat a row more would multiply the typical error by e.
+        return log_likelihood_ratio(old - new, rows, before - after), 1.0

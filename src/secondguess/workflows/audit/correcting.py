@@ -12,6 +12,7 @@ from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.errors import DataError, without_notices
 from secondguess.runtime.parallel import random_generator
 from secondguess.workflows.audit.audited import AuditedRows
+from secondguess.workflows.correct.fair_sample import UnfairSampleError
 from secondguess.workflows.correct.result import Correction
 from secondguess.workflows.correct.run import correct, corrected_kind
 
@@ -38,7 +39,7 @@ class Corrector:
     audited: AuditedRows
     arguments: dict[str, Any]
     signature: Signature
-    obstacle: str | None = None
+    obstacle: DataError | None = None
 
     @cached_property
     def correction(self) -> Correction | None:
@@ -46,7 +47,7 @@ class Corrector:
             with without_notices():  # They would repeat the audit's.
                 return correct(**self.arguments)
         except DataError as error:
-            self.obstacle = error.args[0]
+            self.obstacle = error
             return None
 
     @property
@@ -66,7 +67,11 @@ class Corrector:
 
     @cached_property
     def model(self) -> CorrectedModel:
-        return self._uncorrected() if self.correction is None else self.correction.model
+        if self.correction is not None:
+            return self.correction.model
+        if isinstance(self.obstacle, UnfairSampleError):
+            raise self.obstacle
+        return self._uncorrected()
 
     def _uncorrected(self) -> CorrectedModel:
         audited, examples = self.audited, self.audited.examples

@@ -90,7 +90,7 @@ def correction_note(audit: Any) -> str:
 def _correction(audit: Any) -> str:
     corrector, fix = audit._corrector, audit._corrector.correction
     if fix is None:
-        return f"The corrected model changes no prediction. {corrector.obstacle}"
+        return f"No correction was made. {corrector.obstacle.args[0]}"
     adopted = "The corrected model gives the predictions of least expected cost. Beyond that, "
     if not fix.is_corrected:
         if corrector.adopts_costs:

@@ -20,11 +20,13 @@ from secondguess.report.numbers import in_words, score_text
 from secondguess.report.plots.bars import bars_picture
 from secondguess.report.result import Result
 from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import listing
 from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.workflows.correct.rules import fixed_and_broken
 
 # More labels add little if tripling them cut the loss by less than this share.
 _LITTLE = 0.02
+_WHOLE_WAY = 0.9
 _RULE_COLUMNS = ["from", "to", "rule", "rows", "changed", "fixed", "broken"]
 
 
@@ -95,7 +97,7 @@ class Correction(Result):
     def rules(self) -> pd.DataFrame:
         """Where predictions change ``from`` one class ``to`` another: each ``rule``, with counts.
 
-        For a number, ``from`` and ``to`` are the mea predictions of the rows that change.
+        For a number, ``from`` and ``to`` are the mean predictions of the rows that change.
         """
         classes = self.model.target_.values
         records = [
@@ -242,7 +244,7 @@ def _rules(fix: Correction) -> Grid:
         for rule in model.rules_
     ]
     if model._is_numeric:
-        header = ["mea prediction", "where", "rows", "changed", "nearer", "further"]
+        header = ["mean prediction", "where", "rows", "changed", "nearer", "further"]
         return Grid(header, rows, "Where it changes the predictions most", n_labels=2)
     title = f"Where it overrules: {fix.rules['changed'].sum():,} of its {fix.changed:,} changes"
     return Grid(
@@ -254,6 +256,16 @@ def _notes_on_gain(fix: Correction) -> list[str]:
     if not fix.is_corrected:
         return []
     notes = [fix.model._describe_pool()]
+    if (step := fix.model.steps_.max()) < _WHOLE_WAY:
+        notes.append(f"The evidence is thin, so it goes only {step:.0%} of the way to that pool.")
+    elif seldom := [
+        label
+        for label, step in zip(fix.model.target_.values, fix.model.steps_, strict=False)
+        if step < 0.5 and fix.model.old.model.target_.codes_of([label])[0] >= 0
+    ]:
+        notes.append(
+            f"These rows say little of {listing(seldom)}, so it mostly leaves those predictions be."
+        )
     if fix.gain <= 0 and not fix.model._is_numeric:
         notes.append(
             "It is used because its probabilities are better. Its predictions are within chance of "

@@ -35,6 +35,7 @@ from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column
 from secondguess.table.split_keys import SplitKeys, is_among
 from secondguess.table.table import Table
+from secondguess.workflows.correct.fair_sample import require_fair_sample
 from secondguess.workflows.correct.result import Correction
 from secondguess.workflows.correct.rows import LabelledRows, labelled_rows, read_keys, read_rows
 from secondguess.workflows.correct.rules import change_rules
@@ -81,6 +82,8 @@ def correct(
     **reading: Unpack[ReadOptions],
 ) -> Correction:
     """Repair a model from rows that it has not seen, or keep it if they show no gain.
+
+    The rows must be a fair sample. If they seem picked for the model's mistakes, they are refused.
 
     Parameters
     ----------
@@ -167,6 +170,7 @@ def correct(
     )
     with waiting("Correcting"):
         evidence = corrected._fit_with_evidence(examples)
+        require_fair_sample(corrected, examples, evidence)
         corrected.rules_ = change_rules(evidence) if corrected.members_ else []
         fix = Correction(
             corrected, evidence, len(examples), None if output is None else str(output)

@@ -10,6 +10,7 @@ from secondguess.core.scoring.losses import COUNT_FLOOR, Loss
 from secondguess.core.scoring.objective import Objective
 from secondguess.ensembles.correction.changes import CLEARANCE, HALVINGS, mistake_costs
 from secondguess.ensembles.correction.classifier import DOUBT, CorrectedClassifier
+from secondguess.ensembles.correction.links import TINY
 from secondguess.ensembles.correction.members import RETRAIN
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.ensembles.correction.old_model import OldModel, _AuditedModel
@@ -106,7 +107,10 @@ def _corrected_classifier(model: CorrectedClassifier, rows: Rows) -> Tensor:
     old = ops.one_hot(said, n_classes) if given is None else given
     if model.members_:
         softened = old if model.has_probabilities_ else old * (1 - DOUBT) + DOUBT / n_classes
-        old = _pooled(model, rows, ops.where(model.unknown_, 1 / n_classes, softened))
+        new = _pooled(model, rows, ops.where(model.unknown_, 1 / n_classes, softened))
+        taken, wanted = ops.maximum(old - new, 0) * model.steps_, ops.maximum(new - old, 0)
+        shares = wanted / ops.maximum(wanted.sum(1, keepdims=True), TINY)
+        old = old - taken + shares * taken.sum(1, keepdims=True)
     return _limit_changes(old, said, model._objective, model.least_saving_)
 
 
@@ -116,7 +120,7 @@ def _corrected_regressor(model: CorrectedRegressor, rows: Rows) -> Tensor:
     assert old is not None
     if not model.members_:
         return old
-    new = _pooled(model, rows, old)
+    new = old + (_pooled(model, rows, old) - old) * model.steps_
     if model._loss.name == "poisson":
         new = ops.maximum(new, 0)
     return ops.where(_losses(model._loss, new, old) > model.least_saving_, new, old)
@@ -143,7 +147,9 @@ def _old_predictions(
         return own, None
     if isinstance(model, GivenClasses):  # Without its predicted class raised to the top.
         stated = given_probabilities(model, rows)
-        given = ops.normalized(ops.where(stated.max(1, keepdims=True) > 0, stated, given))
+        given = ops.where(stated.max(1, keepdims=True) > 0, stated, given)
+        sums = ops.sum_in_order(given, 1)[:, None]
+        given = given / ops.where(abs(sums - 1) < 1e-6, 1, sums)
     known = np.flatnonzero(codes >= 0)
     return own, ops.spread_columns(given[:, known], codes[known], len(target.values))
 
