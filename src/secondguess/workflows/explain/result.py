@@ -11,6 +11,7 @@ import pandas as pd
 from secondguess.core.effects.outputs import outputs_in_use
 from secondguess.core.estimators.members import member_name
 from secondguess.core.estimators.model import TableModel
+from secondguess.core.estimators.prepared import PreparedModel
 from secondguess.core.estimators.unwrapping import unwrapped
 from secondguess.core.scoring.metrics import Metric
 from secondguess.core.scoring.objective import Objective
@@ -128,9 +129,9 @@ def explanation_document(explanation: Explanation) -> Document:
         job = f"predicts {name!r}"
         if not model._is_numeric:
             job = f"tells {outputs_in_use(model).sum()} classes of {name!r} apart"
+        chosen = model.estimator_ if isinstance(model, PreparedModel) else model
         finding = (
-            f"This {member_name(unwrapped(model))} model {job}, "
-            f"from {counted(len(model.schema_), 'column')}."
+            f"This {member_name(chosen)} model {job}, from {counted(len(model.schema_), 'column')}."
         )
         note = "Give a file of rows that it has not seen, to learn which columns matter."
         kinds = [column.kind for column in model.schema_]

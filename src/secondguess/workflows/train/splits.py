@@ -181,7 +181,7 @@ class Splits:
         if self.keys.groups is not None and self.examples.groups is not None:
             n_groups = len(np.unique(self.examples.groups[self.scored]))
             of = "" if name is None else f" of {name!r}"
-            notes.append(f"The {n_groups:,} groups{of} were held out whole.")
+            notes.append(f"The {n_groups:,} groups{of} stayed whole.")
         if self._n_copies:
             notes.append(
                 f"Copies stayed in one fold, and the scores leave out {self._n_copies:,} of them."

@@ -68,7 +68,7 @@ def fit_and_validate(
         if entities.groups is not None:
             apart = replace(own.examples, groups=entities.groups)
             strict = _rescored(model, own, apart, own.keys.joined(entities), rows, seed)
-            where = f"Where {entities.group_column!r} has a value that it learned from"
+            where = f"If new rows repeat values of {entities.group_column!r} as these do"
             return replace(fit, splits=strict, hopeful=(where, own))
         if recurs and examples.groups is not None:
             gap = find_gap(examples, examples.groups, keys.clock) if keys.gap is None else keys.gap
