@@ -289,7 +289,7 @@ class SplitFlags:
     def options(self) -> dict[str, Any]:
         if self.in_order and self.time is not None:
             raise OptionError("--time and --in-order each set the order of rows. Choose one.")
-        keys = {"groups": self.group, "time": self.in_order or self.time}
+        keys: dict[str, Any] = {"groups": self.group, "time": self.in_order or self.time}
         for name, flag, is_off in [
             ("groups", "group", self.no_group),
             ("time", "time", self.no_time),
