@@ -11,7 +11,7 @@ CLUSTER_ROWS = 10
 _BLUR = 0.1
 # The share of the noise's variance that is independent between columns.
 _INDEPENDENT = 0.25
-_ROWS_FOR_CORRELATIONS, _POWER_STEPS = 1000, 3
+_ROWS_FOR_CORRELATIONS, _POWER_STEPS, _BITS = 1000, 3, 8
 # For clustering, a few coordinates stand in for a column's one-hot ones, which could be thousands.
 _VALUE_COORDINATES = 4
 
@@ -35,6 +35,9 @@ def draw_centres(numbers: Floats, codes: Floats, count: int, rng: np.random.Gene
     variances = np.add.reduceat(residuals**2, starts) / sizes[:, None]
     spreads = np.sqrt(variances + _BLUR**2 * numbers.var(axis=0))
     drawn = means[chosen] + spreads[chosen] * _noise_like(residuals, count, rng)
+    # Further digits would be noise, which a file cannot compress.
+    fractions, exponents = np.frexp(drawn)
+    drawn = np.ldexp(np.rint(np.ldexp(fractions, _BITS)), exponents - _BITS)
 
     shape = (count, codes.shape[1])
     near = starts[chosen, None] + rng.integers(sizes[chosen, None], size=shape)
