@@ -99,6 +99,14 @@ def test_a_model_that_prepares_for_itself_saves_nothing_of_a_row(text, tmp_path)
     assert model.score(later, later["y"]) > 0.8
 
 
+def test_a_learner_with_no_preparer_keeps_thin_categories_but_not_entities():
+    codes = np.random.default_rng(0).integers(150, size=600)
+    X = pd.DataFrame({"part": [f"p{x}" for x in codes], "patient id": [f"i{x}" for x in codes]})
+    part, patient = sg.NaiveBayesClassifier().fit(X, codes % 2).schema_
+    assert set(part.values) == set(X["part"])
+    assert set(patient.values) == {x for x, n in X["patient id"].value_counts().items() if n >= 10}
+
+
 def test_the_search_finds_the_rows_that_were_asked_for(tmp_path):
     table, path = planted(300), tmp_path / "model.sg"
     table.to_csv(file := tmp_path / "rows.csv", index=False)

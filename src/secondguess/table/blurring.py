@@ -51,7 +51,7 @@ def round_range(low: float, high: float) -> tuple[float, float]:
 
 def coarse(numbers: Floats, scales: Floats) -> Floats:
     """Rounded by under a twentieth of each one's scale, and of itself."""
-    steps = _power_of_ten(np.clip(scales, np.abs(numbers) / 1e9, np.abs(numbers)) / 10)
+    steps = _power_of_ten(np.clip(scales, np.abs(numbers) / 1e13, np.abs(numbers)) / 10)
     return (numbers / steps).round() * steps
 
 

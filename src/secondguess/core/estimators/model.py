@@ -25,7 +25,7 @@ from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.estimator import TableEstimator, estimators_in
 from secondguess.table.examples import Examples, label_table
-from secondguess.table.preparing.planning import RARE_ROWS, without_personal_values
+from secondguess.table.preparing.planning import without_personal_values
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import DROP_AS_ASKED, KEEP, Step
 from secondguess.table.schema import Column, Schema
@@ -278,13 +278,14 @@ class TableModel(TableEstimator):
 
         ``held_out`` are the rows' out-of-fold outputs, with zeros where they have none.
         """
-        parts = [x for x in self.get_params().values() if hasattr(x, "fit")]
-        prepares = any(getattr(x, "_reads_every_value", False) for x in parts)
+        steps, parts = self._profile_steps(), self.get_params().values()
+        prepares = any(isinstance(x, TableModel) and x._reads_every_value for x in parts)
         if prepares and not self._reads_every_value and not self.signature_.verbatim:
             # An ensemble passes unseen values on, so only its members need know any.
-            self.schema_ = without_personal_values(examples.table, RARE_ROWS).schema
+            plan = TablePreparer()._fit_encoded(examples)
+            self.schema_, steps = plan.schema_, [x if x.is_used else KEEP for x in plan.steps_]
         vars(self).pop("profile_", None)
-        REAL_ROWS[self] = take_rows(examples, self._profile_steps(), held_out)
+        REAL_ROWS[self] = take_rows(examples, steps, held_out)
         self.fingerprint_ = take_fingerprint(self._prepared(examples.table))
         return self
 

@@ -147,26 +147,33 @@ def _has_personal_values(column: Column, counts: Indices) -> bool:
     return bool(is_many and not column.declared and counts.sum() >= MIN_IDENTIFIER_ROWS)
 
 
-def without_personal_values(table: Table, least: int = PERSONAL_ROWS) -> Table:
+def without_personal_values(table: Table) -> Table:
     """For a learner with no preparer: identifiers, texts and names become missing values.
 
-    So they will be in new rows, which bring others. Plain categories stay, however rare.
+    So they will be in new rows, which bring others. A few rare values among categories stay.
     """
     columns = list(table.schema)
     for at, column in enumerate(columns):
-        if len(column.values) <= PERSONAL_ROWS:
-            continue
-        counts = np.bincount(table.codes(at) + 1, minlength=len(column.values) + 1)[1:]
-        seen = counts[counts > 0]
-        is_plain = _are_plain_categories(seen, len(table))
-        if not is_plain or _has_personal_values(column, seen):
-            names_entities = not is_plain and len(seen) > FEW_VALUES and seen.max() < RARE_ROWS
-            is_kept = counts >= (RARE_ROWS if names_entities else least)
-            if not is_kept.all():
+        if len(column.values) > PERSONAL_ROWS:
+            counts = np.bincount(table.codes(at) + 1, minlength=len(column.values) + 1)[1:]
+            if not (
+                is_kept := counts >= _fewest_rows(column, counts[counts > 0], len(table))
+            ).all():
                 columns[at] = replace(column, values=tuple(compress(column.values, is_kept)))
     if all(map(is_, columns, table.schema)):
         return table
     return table.conform(replace(table.schema, columns=tuple(columns)))
+
+
+def _fewest_rows(column: Column, counts: Indices, n_rows: int) -> int:
+    """That a value must have, to be kept by a learner with no preparer."""
+    is_plain, n_single = _are_plain_categories(counts, n_rows), np.count_nonzero(counts == 1)
+    if is_plain and not _has_personal_values(column, counts):
+        return 0
+    if _ENTITY_NAME.fullmatch(name_words(column.name)):
+        return RARE_ROWS
+    is_text = isinstance(column.values[0], str)
+    return PERSONAL_ROWS * (n_single >= (len(counts) / 2 if is_text else IDENTIFIER_SHARE * n_rows))
 
 
 def name_words(name: str) -> str:
