@@ -90,8 +90,12 @@ def test_the_largest_numbers_do_not_overflow():
     assert "median 1.7e+308" in " ".join(str(sg.inspect(table, "y")).split())
 
 
-def test_a_column_that_may_be_a_measurement_only_gets_a_warning():
+def test_a_column_that_may_be_a_feature_only_gets_a_warning():
     frame = panel()[lambda rows: rows["customer"] < 40]
     assert "with a new 'customer'" in str(sg.train(frame, "y", model="nb"))
     sizes = frame.assign(size=frame["customer"] ** 2).drop(columns="customer")
-    assert "too hopeful" in sg.train(sizes, "y", model="nb")._document().finding
+    uneven = frame[(frame["customer"] < 10) | (frame.index % 8 < 2)]
+    uneven = pd.concat([uneven, uneven.assign(c=-uneven["c"])])
+    districts = uneven.assign(district=uneven["customer"].astype(str)).drop(columns="customer")
+    for table in (sizes, districts):
+        assert "too hopeful" in sg.train(table, "y", model="nb")._document().finding

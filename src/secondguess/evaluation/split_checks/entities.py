@@ -21,7 +21,12 @@ from secondguess.table.examples import Examples
 from secondguess.table.preparing.planning import name_words
 from secondguess.table.schema import Column
 
-_NAME_OF_CODE = re.compile(r"\b(?:id|code|key|no|nr|number)$")
+_ENTITY_NAME = re.compile(
+    r"\b(?:id|code|key|no|nr|number|customer|client|user|patient|subject|participant|person|speaker"
+    r"|site|hospital|clinic|school|store|device|machine|batch)$"
+)
+# Categories are fewer than this, and their sizes vary by more than this share of the mean.
+_MOST_CATEGORIES, _UNEVEN = 100, 0.5
 _MIN_ENTITIES = 8
 # A commoner value is a category, which new rows will have too.
 _MAX_SHARE = 0.2
@@ -67,13 +72,17 @@ def suspects(examples: Examples, fractions: bool = False) -> list[int]:
     return [column for _, far, column in sorted(found) if -far > _MIN_CLOSENESS][:_SUSPECTS]
 
 
-def may_be_measurement(column: Column, cells: Floats) -> bool:
-    """Whether a column's few, scattered numbers may be sizes, and not the codes of entities."""
-    if column.is_nominal or _NAME_OF_CODE.search(name_words(column.name)):
-        return False
+def may_be_feature(column: Column, cells: Floats) -> bool:
+    """Whether a column's few values may be sizes or categories, which new rows will have too.
+
+    A few entities are named as such, or else have about as many rows each.
+    """
     values, sizes = np.unique(cells[~np.isnan(cells)], return_counts=True)
-    is_consecutive = np.median(np.diff(values)) == 1 and 2 * len(values) > np.ptp(values)
-    return not is_consecutive and not _are_many_and_small(sizes)
+    if _ENTITY_NAME.search(name_words(column.name)) or _are_many_and_small(sizes):
+        return False
+    is_coded = column.is_nominal or 2 * len(values) > np.ptp(values)
+    is_uneven = len(sizes) < _MOST_CATEGORIES and sizes.std() > _UNEVEN * sizes.mean()
+    return bool(is_uneven or not is_coded)
 
 
 def _are_many_and_small(sizes: Indices) -> bool:

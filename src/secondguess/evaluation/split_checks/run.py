@@ -10,7 +10,7 @@ import numpy as np
 from secondguess.core.scoring.quantities import quantity_text
 from secondguess.core.splitting.copies import first_of_each
 from secondguess.evaluation.split_checks.drift import find_drift
-from secondguess.evaluation.split_checks.entities import find_entity, may_be_measurement, suspects
+from secondguess.evaluation.split_checks.entities import find_entity, may_be_feature, suspects
 from secondguess.evaluation.split_checks.overlap import find_gap
 from secondguess.evaluation.split_checks.probe import Fall
 from secondguess.runtime.errors import DataError, notice
@@ -165,9 +165,7 @@ def check_splits(
     if is_open and (entity := find_entity(examples, table.schema.names)):
         position, fall = entity
         column, cells = examples.table.schema[position], examples.table.cells[:, position]
-        warnings.append(
-            SplitWarning("groups", column.name, fall, may_be_measurement(column, cells))
-        )
+        warnings.append(SplitWarning("groups", column.name, fall, may_be_feature(column, cells)))
         # If an entity's rows are adjacent, the last rows differ only by being of other entities.
         may_be_in_order = bool(np.mean(cells[1:] == cells[:-1]) < 0.25)
     is_open = "time" not in keys.declined
