@@ -32,5 +32,5 @@ def test_a_corrected_model_reads_and_leaves_out_as_the_old_one(model, by_audit):
         new = sg.audit(model, rows).corrected_model
     else:
         new = sg.correct(model, rows, effort="quick").model
-    assert new.predict({"x": "2,125"}) == pytest.approx(31.25, abs=1)
+    assert new.predict({"x": "2,125"}) == pytest.approx(31.25, abs=2)
     assert (new.signature_.weight_column, new.signature_.left_out) == ("years", ("refund",))

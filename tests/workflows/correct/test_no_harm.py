@@ -104,7 +104,9 @@ def test_large_errors_are_refused(n_small):
         correct_numbers(picked(rows, (rows["y"] - rows["said"]).abs() > 1.5, 80, n_small))
 
 
-@pytest.mark.parametrize("change", ["y + 6", "-y", "y - 16 * (big - 0.5)"])
+@pytest.mark.parametrize(
+    "change", ["y + 6", "-y", "y - 16 * (big - 0.5)", "said + 6 + (y - said) * (big + 0.05)"]
+)
 def test_a_real_change_that_leaves_no_small_errors_is_corrected(change):
     rows = amounts(2000).eval(f"y = {change}")
     errors = correct_numbers(rows[:40]).model.predict(rows) - rows["y"]

@@ -132,6 +132,7 @@ def _large_errors(evidence: Evidence) -> str | None:
 
     A fair sample's errors are a change that the columns explain, plus smooth noise. Or else they
     have the target's own gaps and spikes, which remain when targets are dealt to rows at random.
+    And a narrow peak is no cliff, since it is as steep when mirrored.
     """
     rows, old = evidence.examples, evidence.before.answers
     y, shares = rows.y, rows.weights / rows.weights.sum()
@@ -164,13 +165,19 @@ def _large_errors(evidence: Evidence) -> str | None:
     order = np.argsort(y)
     up_to = np.append(0, np.cumsum(shares[order]))
     _, dealt = bands(np.subtract(*(up_to[y[order].searchsorted(old + x)] for x in (cuts, -cuts))))
+    _, mirrored = bands(1.0 * (2 * np.median(sizes) - sizes < cuts))
     both, seen = bands(1.0 * (sizes < cuts))
     n_rows = effective_rows(rows.weights)
     if rows.groups is not None:
         n_rows = min(n_rows, max(len(np.unique(rows.groups)), 2 * _MIN_ROWS))
-    fair = np.minimum(smooth, dealt).clip(0, 1)
-    proof = n_rows * both * (rel_entr(seen, fair) + rel_entr(1 - seen, 1 - fair))
-    is_cliff = (smooth > 0.25) & (seen < fair / 3) & (proof > _PROOF)
+
+    def proof_against(fair: Floats) -> Floats:
+        fair = fair.clip(0, 1)
+        nats = n_rows * both * (rel_entr(seen, fair) + rel_entr(1 - seen, 1 - fair))
+        return np.where(seen < fair / 2, nats, 0)
+
+    proof = proof_against(np.minimum(smooth, dealt))
+    is_cliff = (smooth > 0.25) & (proof > _PROOF) & (proof_against(mirrored) > _PROOF / 2)
     if not is_cliff.any():
         return None
     edge = edges[np.argmax(proof * is_cliff)]
