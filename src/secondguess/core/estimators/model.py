@@ -55,7 +55,9 @@ class _Summaries:
     def __get__(self, model: "TableModel | None", kind: type) -> Profile | None:
         if model is None or (real := REAL_ROWS.get(model)) is None:
             return None
-        model.profile_ = real.profile.summarised(model.schema_, real.keys and real.keys.groups)
+        model.profile_ = real.profile.summarised(
+            model.schema_, real.keys.groups if real.keys else None
+        )
         return model.profile_
 
 
@@ -284,7 +286,7 @@ class TableModel(TableEstimator):
             # An ensemble passes unseen values on, so only its members need know any.
             plan = TablePreparer()._fit_encoded(examples)
             self.schema_, steps = plan.schema_, [x if x.is_used else KEEP for x in plan.steps_]
-        vars(self).pop("profile_", None)
+        self.__dict__.pop("profile_", None)
         REAL_ROWS[self] = take_rows(examples, steps, held_out)
         self.fingerprint_ = take_fingerprint(self._prepared(examples.table))
         return self
@@ -303,7 +305,7 @@ class TableModel(TableEstimator):
         elif profile != "rows":
             self.fingerprint_ = self.fingerprint_ and self.fingerprint_.coarsened()
             if self in REAL_ROWS:
-                vars(self).pop("profile_", None)
+                self.__dict__.pop("profile_", None)
             else:
                 self.profile_ = real.summarised(self.schema_)
         elif real.origin == "synthetic":
@@ -325,14 +327,14 @@ class TableModel(TableEstimator):
 
     def __copy__(self) -> Self:
         other = object.__new__(type(self))
-        vars(other).update(vars(self))
+        other.__dict__.update(vars(self))
         if self in REAL_ROWS:
             REAL_ROWS[other] = REAL_ROWS[self]
         return other
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         other = memo[id(self)] = copy.copy(self)
-        vars(other).update(copy.deepcopy(vars(self), memo))
+        other.__dict__.update(copy.deepcopy(vars(self), memo))
         return other
 
     def _outputs_encoded(self, table: Table) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -97,7 +97,9 @@ class Profile:
             at = summary.position
             if summary.counts is not None:
                 group = _grouping(summary.column, known[at]).apply
-                ((column, codes),) = group(summary.column, np.arange(len(summary.counts)) * 1.0)
+                ((column, codes),) = group(
+                    summary.column, np.arange(len(summary.counts), dtype=float)
+                )
                 counts = np.bincount(codes.astype(np.intp), summary.counts, len(column.values))
                 summary = replace(summary, column=column, counts=counts.astype(np.intp))
                 ((columns[at], cells[:, at]),) = group(columns[at], cells[:, at])
@@ -157,7 +159,7 @@ def take_rows(examples: Examples, steps: Sequence[Step], held_out: Floats | None
     columns, stand_ins = zip(*(step.stand_in(column, x) for step, column, x in kept), strict=True)
     sample = Table(replace(table.schema, columns=columns), np.column_stack(stand_ins))
     held_out = None if held_out is None else held_out[rows]
-    keys = (examples.weights, examples.groups, examples.times)
+    keys: tuple[Any, ...] = (examples.weights, examples.groups, examples.times)
     profile = Profile(sample, examples.y[rows], held_out, tuple(steps), summaries, len(cells))
     if held_out is not None and examples.groups is not None and not examples.is_numeric:
         tested = held_out.any(axis=1)

@@ -129,7 +129,7 @@ class TableRegressor(RegressorMixin, TableModel):
     def _keep_of_rows(self, profile: ProfileOption) -> None:
         if not profile or (profile != "rows" and self.sample_keys_ is not None):
             self._settle_intervals()
-            vars(self).pop("sample_keys_", None)
+            self.__dict__.pop("sample_keys_", None)
         super()._keep_of_rows(profile)
 
     def _settle(self) -> None:

@@ -173,7 +173,8 @@ def _fewest_rows(column: Column, counts: Indices, n_rows: int) -> int:
     if _ENTITY_NAME.fullmatch(name_words(column.name)):
         return RARE_ROWS
     is_text = isinstance(column.values[0], str)
-    return PERSONAL_ROWS * (n_single >= (len(counts) / 2 if is_text else IDENTIFIER_SHARE * n_rows))
+    is_personal = n_single >= (len(counts) / 2 if is_text else IDENTIFIER_SHARE * n_rows)
+    return PERSONAL_ROWS if is_personal else 0
 
 
 def name_words(name: str) -> str:
