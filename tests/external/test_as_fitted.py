@@ -17,13 +17,16 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LogisticRegression, RANSACRegressor, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import secondguess as sg
+from secondguess.core.scoring.losses import Loss
+from secondguess.external.inspection import own_losses
 
 RANDOM, N = np.random.default_rng(0), 160
 X = pd.DataFrame(
@@ -256,3 +259,23 @@ def test_a_corrected_model_of_the_second_release_predicts_as_it_did(path, tmp_pa
     for model in (old, sg.load(tmp_path / "again.sg")):
         found = model.predict(rows) if model._is_numeric else model.predict_proba(rows)[:, 1]
         assert found == pytest.approx(recorded["outputs"][path.stem], abs=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["by name", "by position", "lightgbm", "histogram"])
+@pytest.mark.parametrize(
+    "labels", [[" a", " b", " ?"], ["?", "a", "b"], ["cafe\u0301", "a", "b"], ["5%", "6%", "7%"]]
+)
+def test_a_files_categories_are_spelled_as_the_model_learned_them(kind, labels, tmp_path):
+    rows = pd.DataFrame({"the job": pd.Categorical(np.array(labels)[X["store"] - 1]), "x": AMOUNT})
+    rows.to_csv(tmp_path / "a.csv", index=False)
+    columns = ["the job"] if kind == "by name" else [0]
+    coding = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), columns))
+    others = {"lightgbm": boosted(), "histogram": HistGradientBoostingClassifier(max_iter=5)}
+    model = others.get(kind, make_pipeline(coding, LogisticRegression()))
+    expected = model.fit(rows, X["store"]).predict_proba(rows)
+    found = sg.predict(model, tmp_path / "a.csv", probabilities=True).filter(like="p(")
+    assert found.to_numpy() == pytest.approx(expected, abs=1e-6)
+
+
+def test_ransac_is_judged_by_the_loss_of_what_it_fits():
+    assert own_losses(RANSACRegressor(random_state=0).fit(X[["store"]], AMOUNT)) == [Loss()]

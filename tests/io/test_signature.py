@@ -267,3 +267,37 @@ def test_times_in_utc_are_moved_to_the_zone_of_training_in_onnx_too():
     seconds = np.array([x.timestamp() for x in utc])
     chances = exported(model).run(["probabilities"], {"at": seconds})[0]
     assert chances.argmax(axis=1).tolist() == new["y"].tolist()
+
+
+def marked_target():
+    """The numbers, and the rows with those spelled as 2,125. The first ten have a marker."""
+    x = np.arange(60) / 8 + 1
+    y = np.where(np.arange(60) < 10, -999, 2 * x)
+    spelled = [[f"{cell:.3f}".replace(".", ",") for cell in column] for column in (x, y)]
+    return x, pd.DataFrame(dict(zip("xy", spelled, strict=True)))
+
+
+@pytest.mark.parametrize("is_apart", [False, True])
+def test_a_frames_target_has_the_tables_markers_and_decimal_commas(is_apart):
+    x, rows = marked_target()
+    given = (rows[["x"]], rows["y"]) if is_apart else (rows, "y")
+    model = sg.train(*given, model="linear", missing="-999", decimal=",", n_jobs=1).model
+    assert model.predict(pd.DataFrame({"x": x})) == pytest.approx(2 * x, abs=0.2)
+
+
+def test_true_values_apart_from_their_rows_are_read_as_in_training():
+    x, rows = marked_target()
+    file = io.StringIO(rows.to_csv(sep=";", index=False))
+    model = sg.train(file, "y", model="linear", missing="-999", decimal=",", n_jobs=1).model
+    for y in (rows["y"], np.where(np.arange(60) < 10, -999, 2 * x)):
+        assert sg.evaluate(model, rows[["x"]], y).scores["rmse"] < 0.2
+        assert model.score(rows[["x"]], y) > 0.99
+
+
+def test_a_class_apart_from_the_table_is_not_taken_for_its_marker():
+    X, y = pd.DataFrame({"x": np.arange(60) % 7 - 1}), np.arange(60) % 3 - 1
+    model = sg.train(X, y, model="nb", missing="-1", n_jobs=1).model
+    assert model.classes_.tolist() == [-1, 0, 1]
+    assert sg.evaluate(model, X, y).scores["accuracy"] == pytest.approx(
+        (model.predict(X) == y).mean()
+    )

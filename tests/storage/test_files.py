@@ -73,7 +73,7 @@ def test_the_same_model_gives_the_same_bytes(path, tmp_path):
     [
         [False, True],
         [2**70, -1],
-        ["naïve \ud800", ""],
+        ["naïve \ud800", "-"],
         [b"\xff", b"a"],
         [Decimal("1.10"), Decimal(2)],
         [date(2020, 1, 1), date(2021, 2, 3)],

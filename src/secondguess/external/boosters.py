@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -42,6 +43,13 @@ def is_only_its_booster(model: Any) -> bool:
     if library == "catboost" and hasattr(model, "predict_proba"):
         return bool(model.get_probability_threshold() == 0.5)
     return library in LIBRARIES
+
+
+def _xgboost_texts(categories: dict[str, list[int]]) -> list[str]:
+    """Blank unless all is ASCII, since XGBoost cuts other text in the wrong places."""
+    text = bytes(x % 256 for x in categories.get("values", ()))
+    spans = pairwise(categories.get("offsets", ()))
+    return [text[start:end].decode() if text.isascii() else "" for start, end in spans]
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,18 +187,16 @@ class Booster:
                     frame.isetitem(at, series.astype(float))  # Numbers or truths, with gaps.
         return frame
 
-    def text_positions(self) -> list[int]:
-        """The columns whose categories were text. To CatBoost, all categories are."""
+    def categories(self) -> dict[int, list[Any]]:
+        """Those of training, by position. CatBoost takes all as text, and keeps only hashes."""
         positions = self._categorical_positions()
         if self.library == "xgboost":
             trees = json.loads(self.content)["learner"]["gradient_booster"].get("model", {})
-            known = trees.get("cats", {}).get("enc", [])
-            return [at for at, categories in enumerate(known) if categories.get("offsets")]
+            return dict(enumerate(map(_xgboost_texts, trees.get("cats", {}).get("enc", []))))
         if self.library == "lightgbm":
             known = self._model.pandas_categorical or []
-            pairs = zip(positions, known, strict=False) if len(known) == len(positions) else ()
-            return [at for at, labels in pairs if labels and isinstance(labels[0], str)]
-        return positions
+            return dict(zip(positions, known, strict=True)) if len(known) == len(positions) else {}
+        return {at: [""] for at in positions}
 
     def _categorical_positions(self) -> list[int]:
         if self.library == "lightgbm":

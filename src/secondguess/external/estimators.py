@@ -89,11 +89,26 @@ def as_taken(X: Any, names: list[Any], reader: Any) -> Any:
 
 
 def outside_model(
-    model: Any, samples: list[Any], y: Any, loss: Any, signature: Signature
+    model: Any,
+    samples: list[Any],
+    y: Any,
+    loss: Any,
+    signature: Signature,
+    untidy: dict[str, list[str]],
 ) -> OutsideModel:
-    """The first of the ``samples``, from ``as_taken``, gives the layout. Each is a check."""
+    """The first of the ``samples``, from ``as_taken``, gives the layout. Each is a check.
+
+    ``untidy`` categories join those of the samples, so that any file's are spelled like them.
+    """
     inner, X = without_wrappers(model), samples[0]
     schema, layout = encode(X, verbatim=True).schema, Layout.of(X)
+    columns = (
+        replace(x, values=tuple(dict.fromkeys([*x.values, *untidy.get(x.name, ())])))
+        if x.is_nominal
+        else x
+        for x in schema
+    )
+    schema = replace(schema, columns=tuple(columns))
     for other in samples[1:]:
         layout = layout.with_gaps_of(Layout.of(other))
     reader = first_reader(inner)

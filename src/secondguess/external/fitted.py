@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,7 @@ from secondguess.external.given import Given, given_model, named_frame
 from secondguess.external.inspection import (
     checked_reader,
     columns_of,
-    text_columns,
+    text_categories,
     without_wrappers,
 )
 from secondguess.external.layout import plain_frame
@@ -26,6 +26,7 @@ from secondguess.io.datasets import Dataset, Input, as_names, is_file
 from secondguess.io.weight_columns import SAMPLING_WEIGHT
 from secondguess.runtime.errors import DataError, OptionError, without_notices
 from secondguess.runtime.unfitted import unfitted
+from secondguess.table.labels import normalize
 from secondguess.table.schema import find_columns
 from secondguess.table.split_keys import is_among
 
@@ -76,7 +77,8 @@ def as_fitted(
     unweighted = {"weights": None} if is_given or columns_of(reader)[0] else {}
     first = _kept_in_memory(table).changed(verbatim=not is_given, **unweighted)
     data = _some_rows(first, needs_target)
-    if first.is_file and not is_given and (misread := _misread(inner, reader, data.X)):
+    texts = {} if is_given else text_categories(inner, reader)
+    if first.is_file and (misread := _misread(texts, reader, data.X)):
         reading = first.arguments["reading"]
         reading = reading | {"nominal": [*as_names(reading.get("nominal")), *misread]}
         first = _kept_in_memory(first).changed(reading=reading)
@@ -91,12 +93,15 @@ def as_fitted(
     else:
         columns = own_columns(reader, first, list(plain_frame(data.X)), spare, has_new_columns)
         source = data.X if first.is_file or first.converts_frame else first.source
-        samples = [as_taken(source, columns, reader)]
+        untidy = _untidy(texts, columns)
+        samples = [
+            as_taken(_respelled(source, untidy) if first.is_file else source, columns, reader)
+        ]
         if later is not None and not is_file(later):
             with suppress(DataError):  # The workflow will say what is wrong with them.
                 samples.append(as_taken(later, columns, reader))
         signature = replace(data.signature, verbatim=not first.is_file)
-        fitted = outside_model(model, samples, data.y, loss, signature)
+        fitted = outside_model(model, samples, data.y, loss, signature, untidy)
     return Fitted(fitted, table)
 
 
@@ -122,9 +127,9 @@ def _kept_in_memory(table: Input) -> Input:
     return table.changed(X=copy)
 
 
-def _misread(model: Any, reader: Any, frame: pd.DataFrame) -> list[str]:
+def _misread(texts: Iterable[str], reader: Any, frame: pd.DataFrame) -> list[str]:
     """A file's columns that were read as dates or numbers, where the model learned from text."""
-    texts = {name.replace(" ", "_") for name in text_columns(model, reader)}
+    texts = {name.replace(" ", "_") for name in texts}
     # To CatBoost, a whole number is the same category as its text.
     as_text = ("string", "integer") if getattr(reader, "library", "") == "catboost" else ("string",)
     return [
@@ -132,6 +137,26 @@ def _misread(model: Any, reader: Any, frame: pd.DataFrame) -> list[str]:
         for name, cells in frame.items()
         if str(name).replace(" ", "_") in texts and infer_dtype(cells.astype(object)) not in as_text
     ]
+
+
+def _untidy(texts: dict[str, list[Any]], columns: list[Any]) -> dict[str, list[str]]:
+    """The model's categories that reading a file would change, as " Private" and "?"."""
+    found = {}
+    for name in map(str, columns):
+        labels = texts.get(name) or texts.get(name.replace(" ", "_"), [])
+        found[name] = [
+            x for x in labels if isinstance(x, str) and (x == "?" or normalize(x) not in labels)
+        ]
+    return {name: labels for name, labels in found.items() if labels}
+
+
+def _respelled(frame: pd.DataFrame, untidy: dict[str, list[str]]) -> pd.DataFrame:
+    frame = frame.copy(deep=False)
+    for at, labels in zip(find_columns(list(untidy), list(frame)), untidy.values(), strict=True):
+        spellings = {normalize(label): label for label in labels}
+        cells = frame.iloc[:, at].astype(object).replace(spellings)
+        frame.isetitem(at, cells.fillna(spellings.get("?", np.nan)).array)
+    return frame
 
 
 def _with_truth(data: Dataset, truth: Any, later: Any) -> Dataset:

@@ -10,6 +10,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import RANSACRegressor
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -117,23 +118,21 @@ def columns_of(reader: Any) -> tuple[list[str] | None, int | None]:
     return None if is_made_up else names, len(names)
 
 
-def text_columns(model: Any, reader: Any) -> list[str]:
-    """Those whose categories were text in training, as far as it tells."""
-    names = columns_of(reader)[0] or []
+def text_categories(model: Any, reader: Any) -> dict[str, list[Any]]:
+    """The columns whose categories were text in training, and those, as far as it tells."""
+    found: dict[str, Any] = {}
     if isinstance(reader, Booster):
-        return [names[at] for at in reader.text_positions()] if names else []
-    parts = [(model, names)]
-    if isinstance(reader, ColumnTransformer):
-        parts = [(part, columns) for _, part, columns in reader.transformers_]
-    found: list[str] = []
-    for part, columns in parts:
+        names = columns_of(reader)[0]
+        found = {names[at]: labels for at, labels in reader.categories().items()} if names else {}
+    # Histogram boosting has one of its own.
+    transformer = getattr(reader, "_preprocessor", reader)
+    is_split = isinstance(transformer, ColumnTransformer)
+    for part in transformer.named_transformers_.values() if is_split else [model]:
+        names = getattr(part, "feature_names_in_", [])
         for step in part if isinstance(part, Pipeline) else [part]:
-            if isinstance(columns, list) and len(known := getattr(step, "categories_", ())) == len(
-                columns
-            ):
-                pairs = zip(columns, known, strict=True)
-                found += [str(name) for name, labels in pairs if isinstance(labels[0], str)]
-    return found
+            if len(known := getattr(step, "categories_", ())) == len(names):
+                found |= zip(names, known, strict=True)
+    return {name: list(x) for name, x in found.items() if len(x) and isinstance(x[0], str)}
 
 
 def own_losses(model: Any) -> list[Loss]:
@@ -163,6 +162,8 @@ def _predicting_parts(model: Any) -> list[Any]:
     """Those whose loss is the whole's: a last stage, or the members of a mean."""
     if isinstance(model, Pipeline):
         return [model[-1]]
+    if isinstance(model, RANSACRegressor):  # Its own loss only tells outliers.
+        return [model.estimator_]
     if isinstance(model, ensemble.StackingRegressor):
         return [model.final_estimator_]
     if isinstance(model, ensemble.VotingRegressor | ensemble.BaggingRegressor):

@@ -13,7 +13,7 @@ from secondguess.io.cells.numbers import narrowed
 from secondguess.io.settings import Conventions, ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.io.sources import source_name
-from secondguess.io.typed_cells import conform_given_frame
+from secondguess.io.typed_cells import conform_given_frame, conform_target
 from secondguess.io.weight_columns import SAMPLING_WEIGHT, with_sampling_weights, with_weight_column
 from secondguess.runtime.errors import DataError, OptionError, counted, notice, suggestion
 from secondguess.runtime.python_names import argument_for
@@ -121,7 +121,7 @@ class Input:
         if takes_last := needs_target and not self.has_target:
             settings = replace(settings, target=-1)
         for read in self._readings(settings, None, whole, takes_last):
-            frame, y = read.frame, self._y
+            frame, y = read.frame, conform_target(self._y, read.conventions, None, settings)
             dropped = self.columns(frame, self.drop)
             named = [] if self.target is None else self.columns(frame, [self.target])
             if named and named[0] in dropped:
@@ -183,7 +183,7 @@ class Input:
             wanted = tuple(map(str, as_names(others or None)))
             settings = replace(settings, nominal=(), numeric=(), others=wanted)
         for read in self._readings(settings, like, whole):
-            frame, y = read.frame, self._y
+            frame, y = read.frame, conform_target(self._y, like.conventions, like.target, settings)
             by_name = schema.matches_by_name(list(frame))
             # A series' number may be that of a column too, which is then no target.
             is_taken = name in schema.names if by_name else frame.shape[1] == len(schema)

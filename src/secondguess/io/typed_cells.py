@@ -36,6 +36,7 @@ from secondguess.runtime.errors import DataError
 from secondguess.table import temporal
 from secondguess.table.columns import Factorized, factorize
 from secondguess.table.encoding import as_pandas, encode
+from secondguess.table.examples import target_array
 from secondguess.table.frames import is_frame, series_array
 from secondguess.table.labels import LabelIndex, loose_spelling
 from secondguess.table.schema import Column
@@ -46,6 +47,7 @@ _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
 _MAY_HAVE_TYPE = re.compile(r".{0,24}\d.{0,40}", re.DOTALL)
 _ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d)?)?")
 _CELLS_TRIED = 100
+_FEW_CLASSES = 20
 _WITH_TEXT = ("string", "mixed", "mixed-integer")
 # In ``DataFrame.attrs``: what a model of that frame must know to read files like its own.
 SPELLING = "secondguess"
@@ -271,7 +273,8 @@ def conform_given_frame(
     trained, has_options = like.conventions if like else None, settings is not None
     settings = settings or ReadSettings()
     converter = ColumnConverter(settings, trained, None, is_file=False, has_options=has_options)
-    if target is not None and (position := LabelIndex(names).find(str(target))) >= 0:
+    position = -1 if target is None else LabelIndex(names).find(str(target))
+    if position >= 0:
         converter.kinds[names[position]] = "nominal"
     if not like:
         noted = frame.attrs.get(SPELLING, {})
@@ -280,7 +283,55 @@ def conform_given_frame(
         converter.dates.clocks |= dict.fromkeys(noted.get("local times", ()), MANY_ZONES)
     expected = column_specs(names, settings, like, "X")
     frame = conform(frame, expected, converter, lambda row: f"X, row {row + 1}")
+    if position >= 0 and expected[position].kind is None:
+        frame = _with_decimal_commas(frame, position, converter)
     return frame, converter.conventions(names, header=True)
+
+
+def conform_target(
+    y: Any, spelled: Conventions, target: Column | None, settings: ReadSettings | None = None
+) -> Any:
+    """True values that came apart from their table, under its markers and decimal marks.
+
+    A marker may well be a class, such as -1, unless training's own table had this ``target``.
+    """
+    settings = settings or ReadSettings()
+    marks = (settings.decimal, *spelled.decimal_marks.values())
+    if y is None or not (spelled.missing or settings.missing or spelled.percentages or any(marks)):
+        return y
+    name, raw = target_array(y, "")
+    frame = pd.DataFrame({name or "y": raw})
+    converter = ColumnConverter(settings, spelled, None, is_file=False, has_options=False)
+    if target and (not target.is_nominal or target.name in spelled.names):
+        known = trained_spec(target, spelled)._replace(is_target=True)
+        frame = conform(frame, [known], converter, _in_y)
+    elif not target and frame.nunique().item() > _FEW_CLASSES:
+        converter.kinds[name or "y"] = "nominal"
+        frame = conform(frame, [ColumnSpec(name or "y")], converter, _in_y)
+        frame = _with_decimal_commas(frame, 0, converter)
+    else:
+        return y
+    return frame.iloc[:, 0].rename(name or None)
+
+
+def _in_y(row: int) -> str:
+    return f"y, row {row + 1}"
+
+
+def _with_decimal_commas(frame: pd.DataFrame, at: int, converter: ColumnConverter) -> pd.DataFrame:
+    """In a table that has them, a target's "2,125" is a number, and no label or thousands."""
+    series, marks = frame.iloc[:, at], converter.conventions((), True).decimal_marks.values()
+    marks = {*marks, *(converter.remembered or Conventions()).decimal_marks.values()}
+    has_commas = (converter.settings.decimal or ("," in marks and ",")) == ","
+    if has_commas and infer_dtype(series) == "string" and series.str.contains(r"\d[.,]\d").any():
+        known = ColumnSpec(str(series.name), "numeric", is_target=True)
+        with suppress(DataError):
+            (numbers,) = converter.read(
+                [converter.text(known.name, _spell(series), _in_y)], [known]
+            )
+            frame = frame.copy(deep=False)
+            frame.isetitem(at, numbers)
+    return frame
 
 
 def encode_for_training(X: Any, verbatim: bool = False) -> tuple[Table, Signature]:

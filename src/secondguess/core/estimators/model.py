@@ -17,7 +17,7 @@ from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.core.splitting.folds import check_gap
 from secondguess.io.settings import Conventions
 from secondguess.io.signature import Signature
-from secondguess.io.typed_cells import CellReader, encode_for_training
+from secondguess.io.typed_cells import CellReader, conform_target, encode_for_training
 from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.derived import derived
 from secondguess.runtime.errors import OptionError, listing, notice
@@ -167,7 +167,8 @@ class TableModel(TableEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy or, for a regressor, R², on rows that have a target."""
-        examples = label_table(self._encode(X), y, sample_weight, numeric=self._is_numeric)
+        table, y = self._encode(X), conform_target(y, self.signature_.conventions, self.target_)
+        examples = label_table(table, y, sample_weight, numeric=self._is_numeric)
         return self._score_predictions(self._predict_encoded(examples.table), examples)
 
     def describe(self) -> str:

@@ -20,12 +20,12 @@ TRUTHS = ("true", "false", *_TRUE, *_FALSE)
 
 
 def string_column(cells: TextColumn, absent: Mask, known: Iterable[Any] = ()) -> pd.Series:
-    """Strings as they were spelled. A ``known`` label keeps its exact Unicode spelling."""
+    """Strings as they were spelled. A ``known`` label keeps its Unicode form and its spaces."""
     texts = unescape(cells.texts)
     labels = {label for label in known if isinstance(label, str)}
-    for label in labels:
-        if not label.isascii() and normalize(label) not in labels:
-            texts = pc.if_else(pc.equal(texts, normalize(label)), label, texts)
+    if spellings := {normalize(x): x for x in sorted(labels) if normalize(x) not in labels}:
+        found = pc.index_in(texts, pa.array(spellings.keys(), texts.type))
+        texts = pc.coalesce(pa.array(spellings.values(), texts.type).take(found), texts)
     texts = pc.if_else(absent, None, texts.cast(pa.large_string()))
     return expanded(texts, cells.codes).to_pandas()
 

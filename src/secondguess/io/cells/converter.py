@@ -207,7 +207,8 @@ class ColumnConverter:
         if kind == "verbatim":
             return verbatim(cells)
         absent = cells.is_missing | cells.among(self._markers_for(known))
-        if "?" in known.codes and "?" not in self.missing:  # As a categorical may declare it.
+        is_declared = "?" in known.codes or " ?" in known.codes  # As a categorical may have it.
+        if is_declared and "?" not in self.missing:
             absent &= ~cells.among(["?"])
         if known.values and all(not isinstance(value, str) for value in known.values):
             absent = cells.is_missing_number  # The labels are numbers, or true and false.
