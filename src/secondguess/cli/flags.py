@@ -9,6 +9,7 @@ from typer import Argument, BadParameter, CallbackParam, Context, Option
 
 from secondguess.cli.report_file import ReportFile, report_file
 from secondguess.runtime.errors import OptionError
+from secondguess.runtime.python_names import argument_for
 
 
 class Format(StrEnum):
@@ -151,7 +152,7 @@ class ObjectiveFlags:
         str | None,
         _text(
             "P|AIM",
-            "Answer the positive class from this probability; from the best one for f1, "
+            "Predict the positive class from this probability; from the best one for f1, "
             "balanced_accuracy, accuracy, kappa or mcc; or for "
             "precision=0.8, recall=0.9 or top=5%.",
         ),
@@ -167,7 +168,7 @@ class ObjectiveFlags:
 
 @dataclass(frozen=True)
 class GivenFlags:
-    """Answers that were made elsewhere, in place of a model."""
+    """Predictions that were made elsewhere, in place of a model."""
 
     predicted: Annotated[str | None, _text("COLUMN", "The column of predictions.")] = None
     probabilities: Annotated[
@@ -311,6 +312,19 @@ class FoldFlags(SplitFlags):
 
     def options(self) -> dict[str, Any]:
         return {"cv": self.folds, "n_repeats": self.repeats, **super().options()}
+
+
+def keywords(flags: dict[str, Any], *own: str) -> dict[str, Any]:
+    """A command's ``locals()`` as its function's arguments, but for those that are its ``own``."""
+    found: dict[str, Any] = {}
+    for name, value in flags.items():
+        if hasattr(value, "options"):
+            found |= value.options()
+        elif name not in ("files", "format", "report", *own):
+            argument = "X" if name == "file" else argument_for(name).removesuffix("=")
+            value = value.value if isinstance(value, StrEnum) else value
+            found[argument] = split_commas(value) if name in ("drop", "keep", "trusted") else value
+    return found
 
 
 def split_commas(values: list[str] | None) -> tuple[str, ...]:

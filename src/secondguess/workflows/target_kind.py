@@ -44,7 +44,7 @@ def judged_by(
     if examples.is_numeric:
         return objective_for(examples, positive, threshold, costs, loss, own)
     if loss is not None:
-        raise OptionError("--loss is for a numeric target, but the model answers with classes.")
+        raise OptionError("--loss is for a numeric target, but the model predicts classes.")
     known = np.ones(examples.n_classes, bool)
     return own.with_options(
         examples.target, examples.class_totals, positive, threshold, costs, known

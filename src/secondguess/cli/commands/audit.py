@@ -53,24 +53,5 @@ def audit(
     Rows are numbered from 1, not counting the header.
     """
     model, file = given.model_and_file(files, "audit")
-    found = sg.audit(
-        model,
-        file,
-        target,
-        loss=loss,
-        segments=segments,
-        save_segments=save_segments,
-        rectifier=rectifier,
-        save=save,
-        mislabelled=mislabelled,
-        drop=flags.split_commas(drop),
-        random_state=seed,
-        n_jobs=jobs,
-        trusted=flags.split_commas(trusted),
-        **given.options(),
-        **objective.options(),
-        **flags.SplitFlags(group, time, in_order, gap).options(),
-        **keeping.options(),
-        **reading.options(),
-    )
-    show(found, format, report)
+    splitting = flags.SplitFlags(group, time, in_order, gap)
+    show(sg.audit(**flags.keywords(locals(), "group", "time", "in_order", "gap")), format, report)

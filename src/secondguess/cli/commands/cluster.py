@@ -38,18 +38,8 @@ def cluster(
     All columns count, except identifiers and those named by --target or --drop. --report draws
     the map.
     """
-    result = sg.cluster(
-        file,
-        target,
-        clusters=clusters,
-        shape=None if shape is None else _parse_shape(shape),
-        drop=flags.split_commas(drop),
-        output=output,
-        random_state=seed,
-        n_jobs=jobs,
-        **reading.options(),
-    )
-    show(result, format, report)
+    options = flags.keywords(locals()) | {"shape": None if shape is None else _parse_shape(shape)}
+    show(sg.cluster(**options), format, report)
 
 
 def _parse_shape(text: str) -> tuple[int, int]:

@@ -66,22 +66,5 @@ def compare(
 
     There are 10 stratified folds, or fewer on a table too small for them.
     """
-    result = sg.compare(
-        models,
-        files if files[1:] else files[0],
-        metrics=metrics,
-        baseline=baseline,
-        test=test,
-        store=store,
-        loss=loss,
-        sample_weight=weight,
-        scheduler=scheduler,
-        random_state=seed,
-        n_jobs=jobs,
-        **columns.options(),
-        **objective.options(),
-        **folds.options(),
-        **preparing.options(),
-        **reading.options(),
-    )
-    show(result, format, report)
+    file = files if files[1:] else files[0]
+    show(sg.compare(**flags.keywords(locals())), format, report)

@@ -39,24 +39,4 @@ def correct(
 ) -> None:
     """Repair a model from new labels, and say what gain to expect."""
     model, file = given.model_and_file(files, "correct")
-    fix = sg.correct(
-        model,
-        file,
-        target,
-        sample_weight=weight,
-        loss=loss,
-        effort=effort,
-        max_changes=max_changes,
-        rectifier=rectifier,
-        output=output,
-        drop=flags.split_commas(drop),
-        random_state=seed,
-        n_jobs=jobs,
-        trusted=flags.split_commas(trusted),
-        **given.options(),
-        **objective.options(),
-        **splitting.options(),
-        **keeping.options(),
-        **reading.options(),
-    )
-    show(fix, format, report)
+    show(sg.correct(**flags.keywords(locals())), format, report)

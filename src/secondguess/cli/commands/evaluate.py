@@ -44,22 +44,5 @@ def evaluate(
 
     It gives the metrics with intervals and, for classes, their figures and the confusion matrix.
     """
-    saved, table = given.model_and_file([model] if file is None else [model, file], "evaluate")
-    evaluation = sg.evaluate(
-        saved,
-        table,
-        target,
-        abstain=abstain,
-        coverage=coverage,
-        loss=loss,
-        by=by,
-        groups=group,
-        sample_weight=weight,
-        random_state=seed,
-        n_jobs=jobs,
-        trusted=flags.split_commas(trusted),
-        **given.options(),
-        **objective.options(),
-        **reading.options(),
-    )
-    show(evaluation, format, report)
+    saved, file = given.model_and_file([model] if file is None else [model, file], "evaluate")
+    show(sg.evaluate(saved, **flags.keywords(locals(), "model", "saved")), format, report)

@@ -46,21 +46,6 @@ def explain(
     With a file, it also measures which columns matter: by shuffling them if the file has the
     target, and otherwise by their effects. With --row, it explains one prediction instead.
     """
-    explanation = sg.explain(
-        model,
-        file,
-        target,
-        row=row,
-        positive=positive,
-        reference=reference,
-        samples=samples,
-        output=output,
-        keep=flags.split_commas(keep),
-        random_state=seed,
-        n_jobs=jobs,
-        trusted=flags.split_commas(trusted),
-        **reading.options(),
-    )
-    show(explanation, format, report)
+    show(sg.explain(**flags.keywords(locals())), format, report)
     if output is not None:
         notice(f"The effects are in {output}.")

@@ -13,10 +13,7 @@ from secondguess.cli.output import show
 def export(
     model: flags.ModelFile,
     *,
-    output: Annotated[
-        str | None,
-        Option("--output", "-o", metavar="FILE", help="By default, the model's name with .onnx."),
-    ] = None,
+    output: Annotated[str | None, flags.output("By default, the model's name with .onnx.")] = None,
     check: Annotated[
         str | None, Option(metavar="FILE", help="A table of more rows to check the export on.")
     ] = None,
@@ -26,8 +23,7 @@ def export(
 ) -> None:
     """Write a model as one ONNX file, which runs without Python.
 
-    The file is kept only if ONNX Runtime gives the model's own answers.
+    The file is kept only if ONNX Runtime gives the model's own predictions.
     """
-    path = Path(model).parent / f"{Path(model).stem}.onnx" if output is None else output
-    types = flags.split_commas(trusted)
-    show(sg.export(model, path, check=check, trusted=types, **reading.options()), format)
+    output = str(Path(model).parent / f"{Path(model).stem}.onnx") if output is None else output
+    show(sg.export(**flags.keywords(locals())), format)

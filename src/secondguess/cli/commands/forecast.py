@@ -46,16 +46,4 @@ def forecast(
 
     The file has a row for each step. Its other columns are further inputs, unless dropped.
     """
-    result = sg.forecast(
-        file,
-        horizon=horizon,
-        time=time,
-        window=window,
-        season=season,
-        cell=cell.value,
-        random_state=seed,
-        n_jobs=jobs,
-        **columns.options(),
-        **reading.options(),
-    )
-    show(result, format, report)
+    show(sg.forecast(**flags.keywords(locals())), format, report)

@@ -19,8 +19,4 @@ def inspect(
     It counts duplicates, warns of groups, drift and columns that give the target away, and says
     what training would do with identifiers, dates, rare values and free text.
     """
-    show(
-        sg.inspect(file, **columns.options(), **preparing.options(), **reading.options()),
-        format,
-        report,
-    )
+    show(sg.inspect(**flags.keywords(locals())), format, report)

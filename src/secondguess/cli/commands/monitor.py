@@ -56,24 +56,8 @@ def monitor(
     if to_label is not None and output is None:
         raise OptionError("--to-label needs a file for the rows. Add -o rows.csv.")
     model, file = given.model_and_file(files, "monitor")
-    watched = sg.monitor(
-        model,
-        file,
-        target,
-        reference=reference,
-        to_label=to_label,
-        output=output,
-        drop=flags.split_commas(drop),
-        positive=positive,
-        costs=costs,
-        loss=loss,
-        random_state=seed,
-        n_jobs=jobs,
-        trusted=flags.split_commas(trusted),
-        **given.options(),
-        **flags.SplitFlags(group, time, in_order).options(),
-        **reading.options(),
-    )
+    splitting = flags.SplitFlags(group, time, in_order)
+    watched = sg.monitor(**flags.keywords(locals(), "group", "time", "in_order", "fail_on_alarm"))
     show(watched, format, report)
     if fail_on_alarm and watched.alarm:
         raise Exit(ALARM)

@@ -1,7 +1,7 @@
 """``secondguess predict``."""
 
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -14,10 +14,7 @@ def predict(
     model: flags.ModelFile,
     file: flags.TableFile,
     *,
-    output: Annotated[
-        str | None,
-        Option("--output", "-o", metavar="FILE", help="Write a CSV, TSV, Excel or Parquet file."),
-    ] = None,
+    output: Annotated[str | None, flags.output("Write a CSV, TSV, Excel or Parquet file.")] = None,
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Columns to copy, such as an ID.")
     ] = None,
@@ -63,32 +60,19 @@ def predict(
 
     Columns are matched by name, and the rows come out in their order unless ranked.
     """
+    options = flags.keywords(locals(), "output")
     from secondguess.io.writing import table_suffix
     from secondguess.report import batches
     from secondguess.workflows.predict.run import predict_batches
 
-    options: dict[str, Any] = {
-        "keep": flags.split_commas(keep),
-        "probabilities": probabilities,
-        "rank": rank,
-        "positive": positive,
-        "reasons": reasons,
-        "coverage": coverage,
-        "abstain": abstain,
-        "reference": reference,
-        "samples": samples,
-        "n_jobs": jobs,
-        "trusted": flags.split_commas(trusted),
-        **reading.options(),
-    }
     if output is None or output == "-":
         writers = {"text": batches.write_text, "csv": batches.write_csv, "json": batches.write_json}
         write = writers[format or ("text" if sys.stdout.isatty() else "csv")]
-        write(predict_batches(model, file, **options), sys.stdout)
+        write(predict_batches(**options), sys.stdout)
         # Typer keeps quiet about a closed pipe, but only while the command runs.
         sys.stdout.flush()
     elif format is not None and not table_suffix(output).startswith(f".{format}"):
         raise OptionError("The name of --output gives its format. Leave out --format.")
     else:
-        sg.predict(model, file, output=output, **options)
+        sg.predict(output=output, **options)
         notice(f"The predictions are in {output}.")

@@ -30,5 +30,4 @@ def reproduce(
     Its tables are in datasets-UCI.jar, a zip archive that Weka links to from
     https://waikato.github.io/weka-wiki/datasets/
     """
-    result = sg.reproduce(folder, models, store=store, scheduler=scheduler, n_jobs=jobs)
-    show(result, format, report)
+    show(sg.reproduce(**flags.keywords(locals())), format, report)

@@ -47,17 +47,4 @@ def serve(
 
     GET /openapi.json describes the model's columns, and GET /health says whether it works.
     """
-    sg.serve(
-        model,
-        host=host,
-        port=port,
-        behind_proxy=behind_proxy,
-        log=log,
-        allow_absent=allow_absent,
-        max_megabytes=max_megabytes,
-        max_rows=max_rows,
-        reference=reference,
-        samples=samples,
-        n_jobs=jobs,
-        trusted=flags.split_commas(trusted),
-    )
+    sg.serve(**flags.keywords(locals()))

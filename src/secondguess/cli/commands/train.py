@@ -44,24 +44,4 @@ def train(
     reading: flags.ReadFlags,
 ) -> None:
     """Fit a model, save it, and say what score to expect."""
-    trained = sg.train(
-        file,
-        model=model,
-        effort=effort,
-        members=members,
-        time_limit=time_limit,
-        output=output,
-        sample=sample,
-        loss=loss,
-        sample_weight=weight,
-        scheduler=scheduler,
-        random_state=seed,
-        n_jobs=jobs,
-        **columns.options(),
-        **objective.options(),
-        **splitting.options(),
-        **preparing.options(),
-        **keeping.options(),
-        **reading.options(),
-    )
-    show(trained, format, report)
+    show(sg.train(**flags.keywords(locals())), format, report)

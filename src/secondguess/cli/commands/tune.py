@@ -53,26 +53,8 @@ def tune(
     With no --option, a small grid over those that matter most is tried. There are 5 stratified
     folds, or fewer on a table too small for them.
     """
-    tuning = sg.tune(
-        model,
-        file,
-        options=_options(option) if option else None,
-        n_iter=draws,
-        metric=metric,
-        nested=nested,
-        store=store,
-        loss=loss,
-        sample_weight=weight,
-        scheduler=scheduler,
-        random_state=seed,
-        n_jobs=jobs,
-        **columns.options(),
-        **objective.options(),
-        **folds.options(),
-        **preparing.options(),
-        **reading.options(),
-    )
-    show(tuning, format, report)
+    options = flags.keywords(locals(), "option") | {"options": _options(option) if option else None}
+    show(sg.tune(**options), format, report)
 
 
 def _options(texts: list[str]) -> dict[str, str]:
