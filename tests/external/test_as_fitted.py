@@ -17,7 +17,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RANSACRegressor, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
@@ -261,17 +261,19 @@ def test_a_corrected_model_of_the_second_release_predicts_as_it_did(path, tmp_pa
         assert found == pytest.approx(recorded["outputs"][path.stem], abs=1e-9)
 
 
-@pytest.mark.parametrize("kind", ["by name", "by position", "lightgbm", "histogram"])
+@pytest.mark.parametrize("kind", ["by name", "by position", "lightgbm", "histogram", "voting"])
 @pytest.mark.parametrize(
     "labels", [[" a", " b", " ?"], ["?", "a", "b"], ["cafe\u0301", "a", "b"], ["5%", "6%", "7%"]]
 )
 def test_a_files_categories_are_spelled_as_the_model_learned_them(kind, labels, tmp_path):
     rows = pd.DataFrame({"the job": pd.Categorical(np.array(labels)[X["store"] - 1]), "x": AMOUNT})
+    rows.insert(1, "rank", pd.Categorical(X["town"], ordered=True))
     rows.to_csv(tmp_path / "a.csv", index=False)
     columns = ["the job"] if kind == "by name" else [0]
     coding = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), columns))
     others = {"lightgbm": boosted(), "histogram": HistGradientBoostingClassifier(max_iter=5)}
     model = others.get(kind, make_pipeline(coding, LogisticRegression()))
+    model = VotingClassifier([("one", model)], voting="soft") if kind == "voting" else model
     expected = model.fit(rows, X["store"]).predict_proba(rows)
     found = sg.predict(model, tmp_path / "a.csv", probabilities=True).filter(like="p(")
     assert found.to_numpy() == pytest.approx(expected, abs=1e-6)
@@ -279,3 +281,22 @@ def test_a_files_categories_are_spelled_as_the_model_learned_them(kind, labels, 
 
 def test_ransac_is_judged_by_the_loss_of_what_it_fits():
     assert own_losses(RANSACRegressor(random_state=0).fit(X[["store"]], AMOUNT)) == [Loss()]
+
+
+def test_later_rows_may_have_cells_and_gaps_that_the_labelled_ones_lacked(tmp_path):
+    rows = pd.DataFrame({"price": X["unit price"], "big": X["store"] == 2})
+    old = lightgbm.LGBMRegressor(n_estimators=20, **LIGHTGBM).fit(rows, AMOUNT)
+    blank = rows.assign(price=np.nan)
+    blank.assign(y=old.predict(blank) + 5).to_csv(tmp_path / "a.csv", index=False)
+    model = sg.correct(old, tmp_path / "a.csv", "y", effort="quick", n_jobs=1).model
+    later = rows.assign(big=rows["big"].astype(object).mask(rows.index < 5))
+    is_small = ~rows["big"]  # Among these, only the price can move a prediction.
+    found, expected = model.predict(later)[is_small], old.predict(later.astype(float))[is_small]
+    assert np.corrcoef(found, expected)[0, 1] > 0.9
+
+
+def test_a_frozen_member_gets_whole_numbers_as_integers():
+    coding = make_pipeline(FunctionTransformer(as_text), OneHotEncoder(handle_unknown="ignore"))
+    old = make_pipeline(coding, LogisticRegression()).fit(X[["store"]], Y)
+    model = sg.VotingClassifier([FrozenEstimator(old)]).fit(X, Y)
+    assert model.predict_proba(X) == pytest.approx(old.predict_proba(X[["store"]]))

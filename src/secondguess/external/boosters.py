@@ -45,6 +45,16 @@ def is_only_its_booster(model: Any) -> bool:
     return library in LIBRARIES
 
 
+def _without_objects(frame: pd.DataFrame) -> pd.DataFrame:
+    """Numbers or truths with gaps may be objects, which LightGBM and XGBoost refuse."""
+    frame = frame.copy(deep=False)
+    for at in np.flatnonzero(frame.dtypes == np.dtype(object)).tolist():
+        if infer_dtype(series := frame.iloc[:, at]) != "string":
+            with suppress(TypeError, ValueError):
+                frame.isetitem(at, series.astype(float).array)
+    return frame
+
+
 def _xgboost_texts(categories: dict[str, list[int]]) -> list[str]:
     """Blank unless all is ASCII, since XGBoost cuts other text in the wrong places."""
     text = bytes(x % 256 for x in categories.get("values", ()))
@@ -94,6 +104,8 @@ class Booster:
     def predict(self, X: Any) -> Floats:
         """Numbers, or probabilities, in the library's own shape."""
         model, name = self._model, self.objective[0]
+        if isinstance(X, pd.DataFrame) and self.library != "catboost":
+            X = _without_objects(X)
         if self.library == "lightgbm":
             return np.asarray(model.predict(X))
         if self.library == "catboost":
@@ -182,19 +194,23 @@ class Booster:
                 is_whole = series.dtype.kind == "f" and (series.dropna() % 1 == 0).all()
                 known = series.dropna().astype(np.int64) if is_whole else series
                 frame.isetitem(at, series.astype(known.astype("category").dtype))
-            elif series.dtype == object and not is_text[at] and self.library != "catboost":
-                with suppress(TypeError, ValueError):
-                    frame.isetitem(at, series.astype(float))  # Numbers or truths, with gaps.
-        return frame
+        return frame if self.library == "catboost" else _without_objects(frame)
 
-    def categories(self) -> dict[int, list[Any]]:
-        """Those of training, by position. CatBoost takes all as text, and keeps only hashes."""
+    def categories(self, texts: set[str]) -> dict[int, list[Any]]:
+        """Those of training, by position. CatBoost takes all as text, and keeps only hashes.
+
+        LightGBM does not say where its ordered ones were, so columns of ``texts`` must tell.
+        """
         positions = self._categorical_positions()
         if self.library == "xgboost":
             trees = json.loads(self.content)["learner"]["gradient_booster"].get("model", {})
             return dict(enumerate(map(_xgboost_texts, trees.get("cats", {}).get("enc", []))))
         if self.library == "lightgbm":
             known = self._model.pandas_categorical or []
+            if len(known) > len(positions):
+                positions = sorted(
+                    {*positions, *(at for at, x in enumerate(self.names) if x in texts)}
+                )
             return dict(zip(positions, known, strict=True)) if len(known) == len(positions) else {}
         return {at: [""] for at in positions}
 

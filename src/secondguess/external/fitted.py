@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -77,7 +77,7 @@ def as_fitted(
     unweighted = {"weights": None} if is_given or columns_of(reader)[0] else {}
     first = _kept_in_memory(table).changed(verbatim=not is_given, **unweighted)
     data = _some_rows(first, needs_target)
-    texts = {} if is_given else text_categories(inner, reader)
+    texts = {} if is_given else text_categories(inner, plain_frame(data.X))
     if first.is_file and (misread := _misread(texts, reader, data.X)):
         reading = first.arguments["reading"]
         reading = reading | {"nominal": [*as_names(reading.get("nominal")), *misread]}
@@ -93,16 +93,30 @@ def as_fitted(
     else:
         columns = own_columns(reader, first, list(plain_frame(data.X)), spare, has_new_columns)
         source = data.X if first.is_file or first.converts_frame else first.source
-        untidy = _untidy(texts, columns)
+        untidy = _untidy(texts)
         samples = [
             as_taken(_respelled(source, untidy) if first.is_file else source, columns, reader)
         ]
         if later is not None and not is_file(later):
             with suppress(DataError):  # The workflow will say what is wrong with them.
                 samples.append(as_taken(later, columns, reader))
-        signature = replace(data.signature, verbatim=not first.is_file)
+        # The model may well have learned from a column that is empty in these rows.
+        spelling = replace(data.signature.conventions, empty=())
+        signature = replace(data.signature, conventions=spelling, verbatim=not first.is_file)
         fitted = outside_model(model, samples, data.y, loss, signature, untidy)
     return Fitted(fitted, table)
+
+
+def own_model(model: Any, name: str) -> TableModel:
+    """For a job that has no rows to learn a signature from. ``name`` starts the refusal."""
+    if not isinstance(inner := without_wrappers(model), TableModel):
+        hint = "Make one with train, or from another library's with correct"
+        raise DataError(
+            f"{name} a {type(inner).__name__}, "
+            "but this takes one of secondguess's classifiers or regressors of tables. "
+            f"{'Give its .model' if hasattr(inner, 'scores') else hint}."
+        )
+    return as_fitted(inner, None).model
 
 
 class _Piped(io.BytesIO):
@@ -127,26 +141,23 @@ def _kept_in_memory(table: Input) -> Input:
     return table.changed(X=copy)
 
 
-def _misread(texts: Iterable[str], reader: Any, frame: pd.DataFrame) -> list[str]:
+def _misread(texts: Container[str], reader: Any, frame: pd.DataFrame) -> list[str]:
     """A file's columns that were read as dates or numbers, where the model learned from text."""
-    texts = {name.replace(" ", "_") for name in texts}
     # To CatBoost, a whole number is the same category as its text.
     as_text = ("string", "integer") if getattr(reader, "library", "") == "catboost" else ("string",)
     return [
         str(name)
         for name, cells in frame.items()
-        if str(name).replace(" ", "_") in texts and infer_dtype(cells.astype(object)) not in as_text
+        if str(name) in texts and infer_dtype(cells.astype(object)) not in as_text
     ]
 
 
-def _untidy(texts: dict[str, list[Any]], columns: list[Any]) -> dict[str, list[str]]:
+def _untidy(texts: dict[str, list[Any]]) -> dict[str, list[str]]:
     """The model's categories that reading a file would change, as " Private" and "?"."""
     found = {}
-    for name in map(str, columns):
-        labels = texts.get(name) or texts.get(name.replace(" ", "_"), [])
-        found[name] = [
-            x for x in labels if isinstance(x, str) and (x == "?" or normalize(x) not in labels)
-        ]
+    for name, labels in texts.items():
+        known = {label for label in labels if isinstance(label, str)}
+        found[name] = sorted(x for x in known if x == "?" or normalize(x) not in known)
     return {name: labels for name, labels in found.items() if labels}
 
 

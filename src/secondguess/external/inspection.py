@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+import pandas as pd
 from sklearn import ensemble, preprocessing
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import RANSACRegressor
@@ -73,7 +74,7 @@ def checked_reader(model: Any) -> Any:
         )
     if not _is_fitted(model):
         raise unfitted(model)
-    for part in _boosters_within(model):
+    for part in _parts(model):
         if library_of(part) == "xgboost":
             with suppress(NotFittedError):  # A template, beside its fitted copies.
                 Booster.of(part).check_version()
@@ -99,13 +100,14 @@ def _is_fitted(model: Any) -> bool:
     return hasattr(model, "predict") and (is_regressor(model) or hasattr(model, "classes_"))
 
 
-def _boosters_within(part: Any) -> Iterator[Any]:
-    """The boosting libraries' estimators, fitted or not, at any depth."""
-    if library_of(part):
-        yield part
-    elif isinstance(part, BaseEstimator | list | tuple) or hasattr(part, "calibrators"):
+def _parts(part: Any) -> Iterator[Any]:
+    """It and its estimators, fitted or not, at any depth."""
+    yield part
+    if library_of(part) or isinstance(part, TableModel):
+        return
+    if isinstance(part, BaseEstimator | list | tuple) or hasattr(part, "calibrators"):
         for inner in part if isinstance(part, list | tuple) else vars(part).values():
-            yield from _boosters_within(inner)
+            yield from _parts(inner)
 
 
 def columns_of(reader: Any) -> tuple[list[str] | None, int | None]:
@@ -118,21 +120,27 @@ def columns_of(reader: Any) -> tuple[list[str] | None, int | None]:
     return None if is_made_up else names, len(names)
 
 
-def text_categories(model: Any, reader: Any) -> dict[str, list[Any]]:
-    """The columns whose categories were text in training, and those, as far as it tells."""
+def text_categories(model: Any, frame: pd.DataFrame) -> dict[str, list[Any]]:
+    """The frame's columns whose categories were text in training, and those, as far as it tells."""
+    # LightGBM writes underscores for spaces.
+    own = {spelled: name for name in map(str, frame) for spelled in (name.replace(" ", "_"), name)}
+    texts = {x for x, name in own.items() if name in frame and frame[name].dtype.kind == "O"}
     found: dict[str, Any] = {}
-    if isinstance(reader, Booster):
-        names = columns_of(reader)[0]
-        found = {names[at]: labels for at, labels in reader.categories().items()} if names else {}
-    # Histogram boosting has one of its own.
-    transformer = getattr(reader, "_preprocessor", reader)
-    is_split = isinstance(transformer, ColumnTransformer)
-    for part in transformer.named_transformers_.values() if is_split else [model]:
-        names = getattr(part, "feature_names_in_", [])
-        for step in part if isinstance(part, Pipeline) else [part]:
-            if len(known := getattr(step, "categories_", ())) == len(names):
-                found |= zip(names, known, strict=True)
-    return {name: list(x) for name, x in found.items() if len(x) and isinstance(x[0], str)}
+    for part in _parts(model):
+        if library_of(part) and _is_fitted(part):
+            booster = Booster.of(part)
+            names = booster.names
+            found |= {names[at]: labels for at, labels in booster.categories(texts).items()}
+        elif isinstance(part, BaseEstimator) and not library_of(part):
+            names = getattr(part, "feature_names_in_", [])
+            for step in part if isinstance(part, Pipeline) else [part]:
+                if len(known := getattr(step, "categories_", ())) == len(names):
+                    found |= zip(names, known, strict=True)
+    return {
+        own[name]: list(x)
+        for name, x in found.items()
+        if name in own and len(x) and isinstance(x[0], str)
+    }
 
 
 def own_losses(model: Any) -> list[Loss]:

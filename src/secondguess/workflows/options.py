@@ -7,12 +7,11 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.unwrapping import set_threads
+from secondguess.core.estimators.unwrapping import fitted_parts, set_threads
 from secondguess.core.scoring.losses import LOSS
 from secondguess.core.scoring.objective import Objective
-from secondguess.external.fitted import as_fitted
+from secondguess.external.fitted import own_model
 from secondguess.external.given import Given
-from secondguess.external.inspection import without_wrappers
 from secondguess.io.datasets import Names, as_names, is_file
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
 from secondguess.io.writing import table_suffix
@@ -69,7 +68,7 @@ def opened(model: Any, n_jobs: int | None = None, *, trusted: Collection[str] = 
             if is_named_as_table(model):
                 raise DataError(f"{error} The model comes first, and then the table.") from None
             raise
-    elif n_jobs is not None and isinstance(model, TableModel):
+    elif n_jobs is not None and list(fitted_parts(model)):
         model = copy.deepcopy(model)
     if n_jobs is not None:
         set_threads(model, n_jobs)
@@ -80,15 +79,8 @@ def fitted_model(
     model: Any, n_jobs: int | None = None, *, trusted: Collection[str] = ()
 ) -> TableModel:
     """For a job that has no rows to learn a signature from, so it takes only our own models."""
-    fitted = without_wrappers(opened(model, n_jobs, trusted=trusted))
-    if not isinstance(fitted, TableModel):
-        hint = "Make one with train, or from another library's with correct"
-        raise DataError(
-            f"{f'{model} holds' if is_file(model) else 'The model is'} a {type(fitted).__name__}, "
-            "but this takes one of secondguess's classifiers or regressors of tables. "
-            f"{'Give its .model' if hasattr(fitted, 'scores') else hint}."
-        )
-    return as_fitted(fitted, None).model
+    name = f"{model} holds" if is_file(model) else "The model is"
+    return own_model(opened(model, n_jobs, trusted=trusted), name)
 
 
 def require_loss(model: TableModel, loss: Any) -> None:

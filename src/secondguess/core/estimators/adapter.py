@@ -25,7 +25,7 @@ from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.design import Design, fit_design
 from secondguess.table.estimator import TableEstimator
 from secondguess.table.examples import Examples
-from secondguess.table.schema import Column, find_columns
+from secondguess.table.schema import Column
 from secondguess.table.table import Table, original_of
 
 # Options that refer to columns by name or position, which one-hot coding would change.
@@ -251,7 +251,7 @@ class BaseAdapter(TableModel):
     design_: Design | None
     estimator_: Any
 
-    # With ``as_is``, the columns that held only whole numbers, which it gets as integers.
+    # If frozen or ``as_is``, the columns that held only whole numbers, which it gets as integers.
     whole_: tuple[int, ...] = ()
 
     _upgrades: ClassVar = [Upgrade("as-is", add={"as_is": False, "whole_": ()})]
@@ -296,14 +296,14 @@ class BaseAdapter(TableModel):
             return self.design_.dense(table.conform(self.schema_))
         table = original_of(table) if self.as_is else table
         names = getattr(self.estimator_, "feature_names_in_", None)
-        if isinstance(self.estimator, FrozenEstimator):
-            if names is None and not encodes_for_itself(self.estimator_):
-                return table.to_frame().to_numpy()
-            if names is not None and table.schema.named and set(names) <= set(table.schema.names):
-                table = table.select(find_columns(list(names), table.schema.names))
+        is_frozen = isinstance(self.estimator, FrozenEstimator)
+        if is_frozen and names is None and not encodes_for_itself(self.estimator_):
+            return table.to_frame().to_numpy()
         frame = table.to_frame()
         for position in set(self.whole_).intersection(_whole_columns(table) if self.whole_ else ()):
             frame.isetitem(position, table.cells[:, position].astype(np.int64))
+        if is_frozen and names is not None and set(names) <= set(frame):
+            return frame[list(names)]
         return frame
 
     def _describe(self) -> str:
@@ -321,7 +321,7 @@ class RegressorAdapter(BaseAdapter, TableRegressor):
     def _fit(self, examples: Examples) -> None:
         self.design_ = None
         if isinstance(self.estimator, FrozenEstimator):
-            self.estimator_ = self.estimator.estimator
+            self.estimator_, self.whole_ = self.estimator.estimator, _whole_columns(examples.table)
         else:
             self._fit_copy(examples, examples.y)
 
@@ -339,6 +339,7 @@ class Adapter(BaseAdapter, TableClassifier):
         self.design_, self.uses_predict_ = None, True
         if isinstance(self.estimator, FrozenEstimator):
             self._use_frozen(self.estimator.estimator)
+            self.whole_ = _whole_columns(examples.table)
             return
         # Options such as priors follow the sorted classes.
         order = self._class_order()
