@@ -39,7 +39,7 @@ def test_each_flag_is_an_argument_with_the_same_default_and_the_reverse(name):
     for argument in set(defaults) - reading - OWN_DEFAULTS:
         default = arguments[argument].default
         if default is not inspect.Parameter.empty:
-            spelled = ",".join(default) if isinstance(default, tuple) else default
+            spelled = ",".join(default) or None if isinstance(default, tuple) else default
             assert defaults[argument] == spelled, argument
 
 
