@@ -272,3 +272,9 @@ def test_recurrent_networks_hold_out_groups(splits):
 def test_bad_keys_are_refused(keys, message):
     with pytest.raises(ValueError, match=message):
         sg.LogisticClassifier().fit(*memorable()[:2], **keys)
+
+
+def test_a_forest_with_groups_and_time_tries_its_leaves_on_rows_that_no_tree_drew():
+    X, y, group = memorable(n_groups=100)
+    with np.errstate(invalid="raise"):
+        sg.RandomForestClassifier(n_estimators=20).fit(X, y, groups=group, time=True, gap=10)
