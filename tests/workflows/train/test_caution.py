@@ -67,7 +67,7 @@ def test_experiments_find_the_gap_too(workflow):
         options = {"time": "month", "drop": "month", **gap}
         if workflow == "tune":
             grid = {"n_neighbors": [1]}
-            return sg.tune("knn", snapshots(4), "churn", grid, nested=False, **options).best_score
+            return sg.tune("knn", snapshots(4), "churn", grid, **options).nested_score
         return sg.compare([NEAREST], snapshots(4), "churn", **options).to_frame()["accuracy"][0]
 
     assert accuracy() < 0.56 < 0.6 < accuracy(gap=0)

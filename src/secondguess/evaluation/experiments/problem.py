@@ -233,8 +233,9 @@ def cross_validated(
     if not validation.is_given:
         sample = sample.with_copies_grouped(preparer)
         findings = find_unsaid(sample.examples, sample.keys, preparer)
-    if validation.n_repeats > 1 and findings.keys.times is not None:  # Time has only one order.
-        findings = Findings(findings.warnings)
+    found = findings.applied(sample.examples, sample.keys)[0]
+    if found.times is not None and (validation.n_repeats > 1 or count_periods(found) < 2):
+        findings = Findings(findings.warnings)  # Such folds cannot be made in time order.
     findings.tell()
     examples, keys = findings.applied(sample.examples, sample.keys)
     if findings.gap:

@@ -9,7 +9,7 @@ from secondguess.core.estimators.profile import PROFILE, ProfileOption
 from secondguess.core.scoring.metrics import Metric
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.scoring.regression_objective import objective_for
-from secondguess.core.splitting.folds import Fold
+from secondguess.core.splitting.folds import Fold, inner_folds
 from secondguess.evaluation.experiments.models import as_model, tell_preparation, with_preparer
 from secondguess.evaluation.experiments.problem import (
     Problem,
@@ -164,9 +164,13 @@ def tune(
 
 
 def _inner_folds(problem: Problem, outer: Fold, validation: Validation) -> list[Fold]:
-    rows = outer.train
+    examples = problem.examples.take(rows := outer.train)
     try:
-        folds = validation.inner(INNER_FOLDS).folds(problem.examples.take(rows))
+        # The first period's rows may be of one time, or span less than the gap.
+        if examples.times is not None and len(rows) >= INNER_FOLDS:
+            folds = list(inner_folds(examples, INNER_FOLDS, validation.seed))
+        else:
+            folds = validation.inner(INNER_FOLDS).folds(examples)
     except DataError as error:
         raise DataError(
             "A fold's training rows are too few to repeat the search in. "
