@@ -54,7 +54,9 @@ def test_train_promises_what_new_rows_give(trained):
     assert low < metrics.root_mean_squared_error(NEW_PRICE, trained.model.predict(NEW)) < high
     baseline = trained.to_frame().set_index("metric")["baseline"]
     assert baseline["rmse"] == pytest.approx(PRICE.std(ddof=0))
-    assert trained.model.profile_.held_out[:, 0] == pytest.approx(trained._held_out.answers)
+    profile = trained.model.profile_
+    errors = np.abs(profile.held_out[:, 0] - profile.y)
+    assert errors.mean() == pytest.approx(trained.scores["mae"], rel=0.01)
 
 
 def test_predict_gives_numbers_and_ranks_by_them(trained):

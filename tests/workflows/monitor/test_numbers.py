@@ -63,7 +63,8 @@ def test_one_wild_answer_forbids_an_estimate():
 def test_answers_of_zero_are_scored():
     table = flats(1500, 0).assign(rent=lambda x: x["rent"] * (x["area"] > 100))
     trained = sg.train(table, "rent", model="knn", n_jobs=1)
-    assert sg.monitor(trained.model, NEW).scores["mae"] == pytest.approx(trained.scores["mae"])
+    expected = pytest.approx(trained.scores["mae"], rel=0.001)  # The profile's targets are rounded.
+    assert sg.monitor(trained.model, NEW).scores["mae"] == expected
 
 
 def test_predictions_made_elsewhere():
