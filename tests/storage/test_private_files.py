@@ -107,6 +107,14 @@ def test_a_learner_with_no_preparer_keeps_thin_categories_but_not_entities():
     assert set(patient.values) == {x for x, n in X["patient id"].value_counts().items() if n >= 10}
 
 
+@pytest.mark.parametrize("groups", ["id", None])
+def test_a_person_with_many_rows_is_not_given_away_by_their_being_common(groups, tmp_path):
+    people, path = planted(100)[[*NUMBERS, "id", "y"]], tmp_path / "model.sg"
+    visits = people.loc[people.index.repeat(8)].assign(visit=np.tile(np.arange(8), 100))
+    sg.train(visits, "y", model="nb", groups=groups, output=path, n_jobs=1)
+    assert not leaks(path, people)
+
+
 def test_the_search_finds_the_rows_that_were_asked_for(tmp_path):
     table, path = planted(300), tmp_path / "model.sg"
     table.to_csv(file := tmp_path / "rows.csv", index=False)

@@ -104,7 +104,7 @@ class Planner:
             return plan_date(column, cells, self.names)
         if not column.declared and len(labels) > FEW_VALUES and are_times(labels):
             return ReadTimes()
-        if _are_plain_categories(counts, len(cells)):
+        if _are_plain_categories(column.name, counts, len(cells)):
             least = min(PERSONAL_ROWS, self.min_frequency)
             if least == 1 or not _has_personal_values(column, counts):
                 return KEEP
@@ -130,14 +130,15 @@ def _grouping(column: Column, labels: list[Any], is_rare: Mask, min_frequency: i
     return group_others(common, int(is_rare.sum()), min_frequency)
 
 
-def _are_plain_categories(counts: Indices, n_rows: int) -> bool:
+def _are_plain_categories(name: str, counts: Indices, n_rows: int) -> bool:
     """From the number of rows that each value has."""
     n_values, n_single = len(counts), np.count_nonzero(counts == 1)
     if n_single >= max(MIN_IDENTIFIER_ROWS, counts.sum() / 2):
         return False
     if n_values <= FEW_VALUES:
         return n_values < n_rows or n_rows < MIN_IDENTIFIER_ROWS
-    return n_values <= min(MODERATE_VALUES, n_rows / 3)
+    rows_each = RARE_ROWS if _ENTITY_NAME.fullmatch(name_words(name)) else 3
+    return n_values <= min(MODERATE_VALUES, n_rows / rows_each)
 
 
 def _has_personal_values(column: Column, counts: Indices) -> bool:
@@ -167,12 +168,13 @@ def without_personal_values(table: Table) -> Table:
 
 def _fewest_rows(column: Column, counts: Indices, n_rows: int) -> int:
     """That a value must have, to be kept by a learner with no preparer."""
-    is_plain, n_single = _are_plain_categories(counts, n_rows), np.count_nonzero(counts == 1)
-    if is_plain and not _has_personal_values(column, counts):
+    if _are_plain_categories(column.name, counts, n_rows) and not _has_personal_values(
+        column, counts
+    ):
         return 0
     if _ENTITY_NAME.fullmatch(name_words(column.name)):
         return RARE_ROWS
-    is_text = isinstance(column.values[0], str)
+    is_text, n_single = isinstance(column.values[0], str), np.count_nonzero(counts == 1)
     is_personal = n_single >= (len(counts) / 2 if is_text else IDENTIFIER_SHARE * n_rows)
     return PERSONAL_ROWS if is_personal else 0
 
