@@ -1,9 +1,8 @@
 """Flags that mean the same in every command. A command takes a dataclass here as one argument."""
 
 import csv
-from dataclasses import dataclass
-from enum import StrEnum
-from typing import Annotated, Any
+from dataclasses import dataclass, is_dataclass
+from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, CallbackParam, Context, Option
 
@@ -11,32 +10,7 @@ from secondguess.cli.report_file import ReportFile, report_file
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.python_names import argument_for
 
-
-class Format(StrEnum):
-    TEXT = "text"
-    CSV = "csv"
-    JSON = "json"
-    MARKDOWN = "markdown"
-    LATEX = "latex"
-
-
-class RowFormat(StrEnum):
-    """For rows that are written as they come."""
-
-    TEXT = "text"
-    CSV = "csv"
-    JSON = "json"
-
-
-class DateOrder(StrEnum):
-    DMY = "dmy"
-    MDY = "mdy"
-
-
-def _check_decimal(sign: str | None) -> str | None:
-    if sign not in (None, ".", ","):
-        raise BadParameter("Give . or ,")
-    return sign
+Format = Literal["text", "csv", "json", "markdown", "latex"]
 
 
 def _check_jobs(jobs: int) -> int:
@@ -125,24 +99,20 @@ Positive = Annotated[
 ]
 
 
-class Kept(StrEnum):
-    SUMMARIES = "summaries"
-    ROWS = "rows"
-
-
 @dataclass(frozen=True)
 class ProfileFlags:
     no_profile: Annotated[
         bool, Option("--no-profile", help="Keep not even summaries of the rows in the model file.")
     ] = False
     profile: Annotated[
-        Kept, Option(help="What the model file keeps of the rows. Anyone with it can read those.")
-    ] = Kept.SUMMARIES
+        Literal["summaries", "rows"],
+        Option(help="What the model file keeps of the rows. Anyone with it can read those."),
+    ] = "summaries"
 
     def options(self) -> dict[str, Any]:
-        if self.no_profile and self.profile == Kept.ROWS:
+        if self.no_profile and self.profile == "rows":
             raise OptionError("Give --profile rows or --no-profile, not both.")
-        return {"profile": "rows" if self.profile == Kept.ROWS else not self.no_profile}
+        return {"profile": "rows" if self.profile == "rows" else not self.no_profile}
 
 
 @dataclass(frozen=True)
@@ -162,9 +132,6 @@ class ObjectiveFlags:
         _text("MISS,ALARM|FILE", "What mistakes cost, such as 5,1, or a CSV file of a matrix."),
     ] = None
 
-    def options(self) -> dict[str, Any]:
-        return vars(self)
-
 
 @dataclass(frozen=True)
 class GivenFlags:
@@ -179,9 +146,6 @@ class GivenFlags:
             "Of two classes, one will do.",
         ),
     ] = None
-
-    def options(self) -> dict[str, Any]:
-        return vars(self) | {"probabilities": split_commas(self.probabilities) or None}
 
     def model_and_file(self, files: list[str], command: str) -> tuple[str | None, str]:
         """From the arguments ``[MODEL] FILE``."""
@@ -200,9 +164,6 @@ class ColumnFlags:
     ] = None
     drop: Drop = None
 
-    def options(self) -> dict[str, Any]:
-        return {"y": self.target, "drop": split_commas(self.drop)}
-
 
 @dataclass(frozen=True)
 class PrepareFlags:
@@ -214,10 +175,6 @@ class PrepareFlags:
         bool, Option("--no-prepare", help="Give the models every column as it is.")
     ] = False
 
-    def options(self) -> dict[str, Any]:
-        as_is, text = split_commas(self.as_is), split_commas(self.text)
-        return {"as_is": as_is, "text": text, "prepare": not self.no_prepare}
-
 
 @dataclass(frozen=True)
 class ReadFlags:
@@ -225,11 +182,9 @@ class ReadFlags:
         bool, Option("--no-header", help="The first row is data: columns are column1, column2, ...")
     ] = False
     separator: Annotated[str | None, _text("SIGN", "What stands between cells.")] = None
-    decimal: Annotated[
-        str | None, Option(callback=_check_decimal, metavar=".|,", help="The decimal sign.")
-    ] = None
+    decimal: Annotated[Literal[".", ","] | None, _text(".|,", "The decimal sign.")] = None
     date_order: Annotated[
-        DateOrder | None, Option(case_sensitive=False, help="How to read 01/02/2024.")
+        Literal["dmy", "mdy"] | None, Option(case_sensitive=False, help="How to read 01/02/2024.")
     ] = None
     encoding: Annotated[str, Option(metavar="NAME", help="The text's encoding.")] = "utf-8"
     sheet: Annotated[str | None, _text("NAME", "The sheet of a workbook, or its number.")] = None
@@ -256,13 +211,6 @@ class ReadFlags:
     skip_footer: Annotated[
         int, Option(min=0, metavar="N", help="Lines of notes to leave out under the table.")
     ] = 0
-
-    def options(self) -> dict[str, Any]:
-        lists = {
-            name: split_commas(getattr(self, name)) for name in ("missing", "nominal", "numeric")
-        }
-        options = vars(self) | lists | {"date_order": self.date_order and self.date_order.value}
-        return {"header": not options.pop("no_header"), **options}
 
 
 Gap = Annotated[str | None, _text("SPAN", "How long a row's label takes to be known, such as 90d.")]
@@ -320,10 +268,16 @@ def keywords(flags: dict[str, Any], *own: str) -> dict[str, Any]:
     for name, value in flags.items():
         if hasattr(value, "options"):
             found |= value.options()
-        elif name not in ("files", "format", "report", *own):
-            argument = "X" if name == "file" else argument_for(name).removesuffix("=")
-            value = value.value if isinstance(value, StrEnum) else value
-            found[argument] = split_commas(value) if name in ("drop", "keep", "trusted") else value
+        elif name in ("files", "format", "report", *own) or (name == "trusted" and not value):
+            continue
+        elif is_dataclass(value):
+            found |= keywords(vars(value))
+        elif name.startswith("no_"):
+            found[name.removeprefix("no_")] = not value
+        else:
+            argument = "X" if name == "file" else argument_for(name).partition("=")[0]
+            is_list = isinstance(value, list) and name != "file"
+            found[argument] = split_commas(value) if is_list else value
     return found
 
 

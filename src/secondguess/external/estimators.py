@@ -102,6 +102,7 @@ def outside_model(
     """
     inner, X = without_wrappers(model), samples[0]
     schema, layout = encode(X, verbatim=True).schema, Layout.of(X)
+    # LightGBM writes underscores for spaces.
     untidy = {x: untidy.get(x) or untidy.get(x.replace("_", " "), []) for x in schema.names}
     columns = (
         replace(x, values=tuple(dict.fromkeys([*x.values, *untidy[x.name]]))) if x.is_nominal else x

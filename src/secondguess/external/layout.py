@@ -126,11 +126,7 @@ class Layout:
                 nw.Enum(column.values) if kind.native == "Enum" else getattr(nw, kind.native)
             )
             for kind, column in zip(self.columns, table.schema, strict=True)
-            if (
-                kind.native in _NATIVE
-                and native.schema[str(kind.label)] != getattr(nw, kind.native)
-            )
-            or kind.native == "Enum"
+            if kind.native in _NATIVE
         ]
         return native.with_columns(*casts).to_native()
 

@@ -68,11 +68,8 @@ class CellReader:
         unrelated: bool = False,
         verbatim: bool = False,
     ) -> None:
-        self._trained, self._settings, self._verbatim = (
-            trained,
-            settings or ReadSettings(),
-            verbatim,
-        )
+        self._trained, self._settings = trained, settings or ReadSettings()
+        self._verbatim = verbatim
         self._unrelated, known = unrelated, trained or Conventions()
         markers = (*known.missing, *self._settings.missing)
         self._markers = frozenset(map(loose_spelling, markers))

@@ -29,7 +29,7 @@ def cluster(
     output: Annotated[str | None, flags.output("Write the table with each row's cluster.")] = None,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
-    format: flags.OutputFormat = flags.Format.TEXT,
+    format: flags.OutputFormat = "text",
     report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:

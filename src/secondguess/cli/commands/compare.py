@@ -57,7 +57,7 @@ def compare(
     jobs: flags.Jobs = -1,
     store: flags.Store = None,
     scheduler: flags.Scheduler = None,
-    format: flags.OutputFormat = flags.Format.TEXT,
+    format: flags.OutputFormat = "text",
     report: flags.Report = None,
     preparing: flags.PrepareFlags,
     reading: flags.ReadFlags,

@@ -14,7 +14,7 @@ def compile(
     jobs: Annotated[
         int, Option(metavar="N", help="The number of processes; -1 for all cores.")
     ] = -1,
-    format: flags.OutputFormat = flags.Format.TEXT,
+    format: flags.OutputFormat = "text",
 ) -> None:
     """Compile every kernel now, so that no later run waits for it.
 

@@ -36,7 +36,7 @@ def evaluate(
     seed: flags.Seed = 0,
     trusted: flags.Trusted = None,
     jobs: flags.Jobs = -1,
-    format: flags.OutputFormat = flags.Format.TEXT,
+    format: flags.OutputFormat = "text",
     report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:

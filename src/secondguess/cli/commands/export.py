@@ -18,7 +18,7 @@ def export(
         str | None, Option(metavar="FILE", help="A table of more rows to check the export on.")
     ] = None,
     trusted: flags.Trusted = None,
-    format: flags.OutputFormat = flags.Format.TEXT,
+    format: flags.OutputFormat = "text",
     reading: flags.ReadFlags,
 ) -> None:
     """Write a model as one ONNX file, which runs without Python.

@@ -1,19 +1,12 @@
 """``secondguess forecast``."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
 import secondguess as sg
 from secondguess.cli import flags
 from secondguess.cli.output import show
-
-
-class CellKind(StrEnum):
-    GRU = "gru"
-    ELMAN = "elman"
-    JORDAN = "jordan"
 
 
 def forecast(
@@ -34,11 +27,12 @@ def forecast(
         Option(min=2, metavar="N", help="The steps in a season. By default, from the dates."),
     ] = None,
     cell: Annotated[
-        CellKind, Option(case_sensitive=False, help="The kind of recurrent network.")
-    ] = CellKind.GRU,
+        Literal["gru", "elman", "jordan"],
+        Option(case_sensitive=False, help="The kind of recurrent network."),
+    ] = "gru",
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
-    format: flags.OutputFormat = flags.Format.TEXT,
+    format: flags.OutputFormat = "text",
     report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:

@@ -9,7 +9,7 @@ def inspect(
     file: flags.TableFile,
     *,
     columns: flags.ColumnFlags,
-    format: flags.OutputFormat = flags.Format.TEXT,
+    format: flags.OutputFormat = "text",
     report: flags.Report = None,
     preparing: flags.PrepareFlags,
     reading: flags.ReadFlags,

@@ -1,7 +1,7 @@
 """``secondguess predict``."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -43,15 +43,12 @@ def predict(
             metavar="RATE", help="Mark rows for a person, so that the rest err at most so often."
         ),
     ] = None,
-    reference: Annotated[
-        str | None,
-        Option(metavar="FILE", help="Rows to use in place of those that the model keeps."),
-    ] = None,
+    reference: flags.Reference = None,
     samples: flags.Samples = None,
     trusted: flags.Trusted = None,
     jobs: flags.Jobs = -1,
     format: Annotated[
-        flags.RowFormat | None,
+        Literal["text", "csv", "json"] | None,
         Option(case_sensitive=False, help="Of standard output: text on a terminal, or else CSV."),
     ] = None,
     reading: flags.ReadFlags,

@@ -21,7 +21,7 @@ def reproduce(
     jobs: flags.Jobs = -1,
     store: flags.Store = None,
     scheduler: flags.Scheduler = None,
-    format: flags.OutputFormat = flags.Format.TEXT,
+    format: flags.OutputFormat = "text",
     report: flags.Report = None,
 ) -> None:
     """Run the paper's experiment beside its published figures.

@@ -38,7 +38,7 @@ def train(
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
     scheduler: flags.Scheduler = None,
-    format: flags.OutputFormat = flags.Format.TEXT,
+    format: flags.OutputFormat = "text",
     report: flags.Report = None,
     preparing: flags.PrepareFlags,
     reading: flags.ReadFlags,

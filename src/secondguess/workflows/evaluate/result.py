@@ -233,17 +233,12 @@ def _confusion_grid(card: Scorecard) -> Grid:
         mistakes = confusion - np.diag(confusion.diagonal())
         largest = np.argsort(-mistakes, axis=None, kind="stable")[:_MISTAKES_SHOWN]
         rows = [
-            [
-                Cell(spell(truth)),
-                Cell(spell(prediction)),
-                Cell(amount_text(mistakes[truth, prediction])),
-            ]
-            for truth, prediction in (divmod(int(place), len(mistakes)) for place in largest)
-            if mistakes[truth, prediction]
+            [*(Cell(spell(code)) for code in pair), Cell(amount_text(mistakes[pair]))]
+            for pair in (divmod(int(place), len(mistakes)) for place in largest)
+            if mistakes[pair]
         ]
-        return Grid(
-            ["true class", "prediction", "rows"], rows, "The commonest mistakes", n_labels=2
-        )
+        header = ["true class", "prediction", "rows"]
+        return Grid(header, rows, "The commonest mistakes", n_labels=2)
     labels = header = list(map(spell, shown))
     if sum(map(len, labels)) > _WIDEST_HEADER:
         header = [f"({number})" for number in range(1, len(shown) + 1)]

@@ -222,11 +222,8 @@ def _judged_by(loss: Any, found: Predicted) -> Predicted:
 def score_rows(
     predicted: Predicted, positive: Any, threshold: Any, costs: Any, by_name: str, seed: int
 ) -> Evaluation:
-    rows, target, n_known = (
-        predicted.rows,
-        predicted.rows.target,
-        len(predicted.model.target_.values),
-    )
+    rows, target = predicted.rows, predicted.rows.target
+    n_known = len(predicted.model.target_.values)
     n_new_rows = int(rows.class_sizes[n_known:].sum())
     check_new_classes(target.values[n_known:], n_new_rows, rows.n_rows, predicted.model.target_)
     if len(rows.group_codes) == 1:
@@ -277,9 +274,7 @@ def _settle(
     rows, own = predicted.rows, predicted.objective
     known = np.arange(len(rows.target.values)) < len(predicted.model.target_.values)
     objective = own.with_options(rows.target, rows.class_totals, positive, threshold, costs, known)
-    if (
-        threshold is None and costs is not None
-    ):  # They price the predictions, and choose no threshold.
+    if threshold is None and costs is not None:  # They only price the predictions.
         kept = own.threshold if own.positive == objective.positive else None
         objective = replace(objective, threshold=kept, aim=None)
     if threshold is None and predicted.model._decides:
