@@ -205,8 +205,8 @@ def csv(table, path):
     return path
 
 
-def semicolons(table, path):
-    options = {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y", "na_rep": "?"}
+def semicolons(table, path, **options):
+    options |= {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y", "na_rep": "?"}
     table.to_csv(path := path.with_suffix(".csv"), index=False, **options)
     return path
 
@@ -232,9 +232,12 @@ def blanks(table, path):
 
 
 def pandas_text(table, path):
-    """What pandas makes of a file that it does not fully understand."""
+    """What pandas makes of a file that it does not fully understand.
+
+    It has four decimals, since 843,175 is refused unless training had decimal commas.
+    """
     text = {"sep": ";", "dtype": {"code": str}, "keep_default_na": False}
-    return pd.read_csv(semicolons(table, path), **text)
+    return pd.read_csv(semicolons(table, path, float_format="%.4f"), **text)
 
 
 # The first is the one that the others must agree with.
@@ -248,7 +251,7 @@ def _reference(case, old):
 
 
 def predict(case, new, old):
-    found = sg.predict(case.model, new, **case.options)
+    found = sg.predict(case.model, new)
     if "confidence" not in found:
         return {"prediction": found["prediction"].tolist()}
     is_yes = found["prediction"].isin(["yes", 1])
@@ -260,7 +263,7 @@ def evaluate(case, new, old):
 
 
 def explain(case, new, old):
-    options = {"samples": 2, "n_jobs": 1} | case.options | _reference(case, old)
+    options = {"samples": 2, "n_jobs": 1} | _reference(case, old)
     found = sg.explain(case.model, new, **options)
     return {name: effects.tolist() for name, effects in found.effects.items()}
 

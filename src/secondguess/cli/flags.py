@@ -268,7 +268,7 @@ def keywords(flags: dict[str, Any], *own: str) -> dict[str, Any]:
     for name, value in flags.items():
         if hasattr(value, "options"):
             found |= value.options()
-        elif name in ("files", "format", "report", *own) or (name == "trusted" and not value):
+        elif name in ("files", "format", "report", *own):
             continue
         elif is_dataclass(value):
             found |= keywords(vars(value))
@@ -276,7 +276,7 @@ def keywords(flags: dict[str, Any], *own: str) -> dict[str, Any]:
             found[name.removeprefix("no_")] = not value
         else:
             argument = "X" if name == "file" else argument_for(name).partition("=")[0]
-            is_list = isinstance(value, list) and name != "file"
+            is_list = name == "trusted" or (isinstance(value, list) and name != "file")
             found[argument] = split_commas(value) if is_list else value
     return found
 

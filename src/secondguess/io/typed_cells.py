@@ -317,8 +317,8 @@ def _in_y(row: int) -> str:
 
 def _with_decimal_commas(frame: pd.DataFrame, at: int, converter: ColumnConverter) -> pd.DataFrame:
     """In a table that has them, a target's "2,125" is a number, and no label or thousands."""
-    series, marks = frame.iloc[:, at], converter.conventions((), True).decimal_marks.values()
-    marks = {*marks, *(converter.remembered or Conventions()).decimal_marks.values()}
+    series, remembered = frame.iloc[:, at], converter.remembered or Conventions()
+    marks = {*converter.numbers.marks.settled.values(), *remembered.decimal_marks.values()}
     has_commas = (converter.settings.decimal or ("," in marks and ",")) == ","
     if has_commas and infer_dtype(series) == "string" and series.str.contains(r"\d[.,]\d").any():
         known = ColumnSpec(str(series.name), "numeric", is_target=True)

@@ -38,8 +38,8 @@ def cluster(
     All columns count, except identifiers and those named by --target or --drop. --report draws
     the map.
     """
-    options = flags.keywords(locals()) | {"shape": None if shape is None else _parse_shape(shape)}
-    show(sg.cluster(**options), format, report)
+    sides = None if shape is None else _parse_shape(shape)
+    show(sg.cluster(shape=sides, **flags.keywords(locals(), "shape", "sides")), format, report)
 
 
 def _parse_shape(text: str) -> tuple[int, int]:

@@ -53,8 +53,9 @@ def tune(
     With no --option, a small grid over those that matter most is tried. There are 5 stratified
     folds, or fewer on a table too small for them.
     """
-    options = flags.keywords(locals(), "option") | {"options": _options(option) if option else None}
-    show(sg.tune(**options), format, report)
+    searched = _options(option) if option else None
+    tuning = sg.tune(options=searched, **flags.keywords(locals(), "option", "searched"))
+    show(tuning, format, report)
 
 
 def _options(texts: list[str]) -> dict[str, str]:
