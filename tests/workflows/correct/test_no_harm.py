@@ -70,7 +70,7 @@ def test_a_class_that_the_labels_nearly_lack_keeps_its_recall(n_rare):
     fix = sg.correct(old, X.iloc[rows], y[rows])
     before, after = (x.predict(X) == y for x in (old, fix.model))
     assert after[y == "burnt"].mean() > before[y == "burnt"].mean() - 0.05
-    assert after.mean() > before.mean() + 0.15 and "say little of 'burnt'" in fix.to_json()
+    assert after.mean() > before.mean() + 0.15 and "seldom predicts 'burnt'" in fix.to_json()
 
 
 @pytest.mark.parametrize("fit", [correct, correct_classes])

@@ -110,7 +110,8 @@ class Audit(Result):
         """What ``correct`` makes of the model. It is fitted on first use, as by a report.
 
         Unless ``save`` was given, that is at the effort "quick", from at most 20,000 rows. For
-        predictions made elsewhere, it takes their columns along with the table's.
+        predictions made elsewhere, it takes their columns along with the table's. Rows that seem
+        picked for the model's mistakes are refused.
         """
         return self._corrector.model
 

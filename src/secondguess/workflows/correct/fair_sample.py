@@ -147,7 +147,7 @@ def _large_errors(evidence: Evidence) -> str | None:
     least, most = quantiles(y - old, np.array([0.05, 0.95]))
     if high - low <= max(least, -most, 0) / _FARTHEST_TAIL:
         return None
-    levels = np.linspace(0, 0.4, 9).repeat(2)
+    levels: Floats = np.arange(18) // 2 * 0.05
     sizes = abs(y - old)
     edges = quantiles(sizes, levels)
     ends = quantiles(sizes, levels + np.tile([0.5, 0.75], 9) * (1 - levels))

@@ -264,7 +264,8 @@ def _notes_on_gain(fix: Correction) -> list[str]:
         if step < 0.5 and fix.model.old.model.target_.codes_of([label])[0] >= 0
     ]:
         notes.append(
-            f"These rows say little of {listing(seldom)}, so it mostly leaves those predictions be."
+            f"The old model seldom predicts {listing(seldom)} in these rows, so where it does, "
+            "that mostly stands."
         )
     if fix.gain <= 0 and not fix.model._is_numeric:
         notes.append(
