@@ -26,7 +26,14 @@ def blurred(cells: Floats, least: int = FEW) -> Floats:
     # A lone outlier could be worked out from its block's mean.
     inner = values.clip(values[1], values[-2]) if n > 2 else values
     means = np.add.reduceat(inner / sizes.repeat(sizes), starts)
-    smooth = np.interp(np.arange(n), starts + (sizes - 1) / 2, means / 2) * 2
+    ranks, halves = starts + (sizes - 1) / 2, means / 2  # Halves cannot overflow.
+    if n_blocks > 1:
+        # The tails run on, or new rows would often seem to lie beyond all the old ones.
+        ends = halves[[0, -1]] + (halves[[0, -1]] - halves[[1, -2]]) / 2
+        few = max(least // 2, 2)
+        low, high = ends.clip((values[:few] / few).sum() / 2, (values[-few:] / few).sum() / 2)
+        ranks, halves = np.r_[0, ranks, n - 1], np.r_[low, halves, high]
+    smooth = np.interp(np.arange(n), ranks, halves) * 2
     with np.errstate(over="ignore", invalid="ignore"):
         exact = (x for x in range(_MOST_DECIMALS + 1) if (values.round(x) == values).all())
         if (decimals := next(exact, None)) is not None:
