@@ -147,8 +147,8 @@ def _large_errors(evidence: Evidence) -> str | None:
     least, most = quantiles(y - old, np.array([0.05, 0.95]))
     if high - low <= max(least, -most, 0) / _FARTHEST_TAIL:
         return None
-    levels: Floats = np.arange(18) // 2 * 0.05
-    sizes = abs(y - old)
+    levels = np.linspace(0, 0.4, 9).repeat(2)
+    sizes = np.abs(y - old, dtype=np.float64)
     edges = quantiles(sizes, levels)
     ends = quantiles(sizes, levels + np.tile([0.5, 0.75], 9) * (1 - levels))
     # Of shape (3, bands, 1), and a little low or high so that a row on the edge falls in the band.
