@@ -18,8 +18,7 @@ import secondguess as sg
 from benchmarks.tables import paper_tables, stored_figures, uci_file, uci_table
 from benchmarks.timing import cpu_timed
 from secondguess.workflows.reproduce.protocol import MEANS
-from secondguess.workflows.reproduce.result import Reproduction
-from secondguess.workflows.reproduce.run import reproduce
+from secondguess.workflows.reproduce.run import Reproduction, reproduce
 
 LEAST_AGREEMENT = 99.9
 # Weka's logistic and SVM solvers stop short of the optimum, so those means may differ by more.

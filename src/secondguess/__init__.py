@@ -15,8 +15,8 @@ _EXPORTS = {
     "DataError": "runtime.errors",
     "OptionError": "runtime.errors",
     "read_table": "io.reading",
-    "EqualWidthDiscretizer": "table.discretizers",
-    "MDLDiscretizer": "table.discretizers",
+    "EqualWidthDiscretizer": "table.binning",
+    "MDLDiscretizer": "table.binning",
     "MeanModeImputer": "table.imputer",
     "TablePreparer": "table.preparing.preparer",
     "WekaKFold": "core.splitting.weka_folds",
@@ -24,7 +24,7 @@ _EXPORTS = {
     "TANClassifier": "learners.bayes.tan",
     "AODEClassifier": "learners.bayes.aode",
     "LogisticClassifier": "learners.logistic",
-    "KNNClassifier": "learners.neighbors.knn",
+    "KNNClassifier": "learners.neighbors",
     "SVMClassifier": "learners.svm.classifier",
     "C45Classifier": "learners.trees.c45",
     "PerceptronClassifier": "learners.neural.perceptron",
@@ -36,15 +36,15 @@ _EXPORTS = {
     "AutoClassifier": "ensembles.auto.classifier",
     "BaggingClassifier": "ensembles.bagging",
     "AdaBoostClassifier": "ensembles.boosting",
-    "RandomForestClassifier": "learners.forest.classifier",
+    "RandomForestClassifier": "learners.forest.estimators",
     "VotingClassifier": "ensembles.voting",
     "StackingClassifier": "ensembles.stacking",
     "CostSensitiveClassifier": "ensembles.costs",
     "AutoRegressor": "ensembles.auto.regressor",
-    "RandomForestRegressor": "learners.forest.regressor",
+    "RandomForestRegressor": "learners.forest.estimators",
     "LinearRegressor": "learners.linear",
     "MLPRegressor": "learners.neural.mlp",
-    "KNNRegressor": "learners.neighbors.knn",
+    "KNNRegressor": "learners.neighbors",
     "BaggingRegressor": "ensembles.bagging",
     "VotingRegressor": "ensembles.voting",
     "StackingRegressor": "ensembles.stacking",
@@ -79,9 +79,9 @@ _EXPORTS = {
     "tune": "workflows.tune.run",
     "Tuning": "workflows.tune.result",
     "reproduce": "workflows.reproduce.run",
-    "Reproduction": "workflows.reproduce.result",
+    "Reproduction": "workflows.reproduce.run",
     "cluster": "workflows.cluster.run",
-    "Clustering": "workflows.cluster.result",
+    "Clustering": "workflows.cluster.run",
     "forecast": "workflows.forecast.run",
     "Forecast": "workflows.forecast.result",
     "compile": "workflows.compile.run",
@@ -111,14 +111,16 @@ if TYPE_CHECKING:
     from secondguess.learners.bayes.aode import AODEClassifier as AODEClassifier
     from secondguess.learners.bayes.naive import NaiveBayesClassifier as NaiveBayesClassifier
     from secondguess.learners.bayes.tan import TANClassifier as TANClassifier
-    from secondguess.learners.forest.classifier import (
+    from secondguess.learners.forest.estimators import (
         RandomForestClassifier as RandomForestClassifier,
     )
-    from secondguess.learners.forest.regressor import RandomForestRegressor as RandomForestRegressor
+    from secondguess.learners.forest.estimators import (
+        RandomForestRegressor as RandomForestRegressor,
+    )
     from secondguess.learners.linear import LinearRegressor as LinearRegressor
     from secondguess.learners.logistic import LogisticClassifier as LogisticClassifier
-    from secondguess.learners.neighbors.knn import KNNClassifier as KNNClassifier
-    from secondguess.learners.neighbors.knn import KNNRegressor as KNNRegressor
+    from secondguess.learners.neighbors import KNNClassifier as KNNClassifier
+    from secondguess.learners.neighbors import KNNRegressor as KNNRegressor
     from secondguess.learners.neural.mlp import MLPClassifier as MLPClassifier
     from secondguess.learners.neural.mlp import MLPRegressor as MLPRegressor
     from secondguess.learners.neural.perceptron import PerceptronClassifier as PerceptronClassifier
@@ -133,13 +135,13 @@ if TYPE_CHECKING:
     from secondguess.runtime.errors import OptionError as OptionError
     from secondguess.storage.files import load as load
     from secondguess.storage.files import save as save
-    from secondguess.table.discretizers import EqualWidthDiscretizer as EqualWidthDiscretizer
-    from secondguess.table.discretizers import MDLDiscretizer as MDLDiscretizer
+    from secondguess.table.binning import EqualWidthDiscretizer as EqualWidthDiscretizer
+    from secondguess.table.binning import MDLDiscretizer as MDLDiscretizer
     from secondguess.table.imputer import MeanModeImputer as MeanModeImputer
     from secondguess.table.preparing.preparer import TablePreparer as TablePreparer
     from secondguess.workflows.audit.result import Audit as Audit
     from secondguess.workflows.audit.run import audit as audit
-    from secondguess.workflows.cluster.result import Clustering as Clustering
+    from secondguess.workflows.cluster.run import Clustering as Clustering
     from secondguess.workflows.cluster.run import cluster as cluster
     from secondguess.workflows.compare.ranking import Ranking as Ranking
     from secondguess.workflows.compare.result import Comparison as Comparison
@@ -162,7 +164,7 @@ if TYPE_CHECKING:
     from secondguess.workflows.monitor.result import Monitoring as Monitoring
     from secondguess.workflows.monitor.run import monitor as monitor
     from secondguess.workflows.predict.run import predict as predict
-    from secondguess.workflows.reproduce.result import Reproduction as Reproduction
+    from secondguess.workflows.reproduce.run import Reproduction as Reproduction
     from secondguess.workflows.reproduce.run import reproduce as reproduce
     from secondguess.workflows.serve.run import serve as serve
     from secondguess.workflows.train.result import Training as Training

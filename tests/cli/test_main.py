@@ -10,7 +10,7 @@ import pytest
 from support import SHARED, mixed_table, needs_shared
 
 import secondguess as sg
-from secondguess.cli.app import command_names
+from secondguess.cli.app import find_commands
 from secondguess.cli.flags import split_commas
 from secondguess.cli.main import run
 
@@ -141,7 +141,7 @@ def test_lists_in_flags():
 
 
 def test_help_loads_nothing_heavy():
-    commands = [[], *([name] for name in command_names())]
+    commands = [[], *([name] for name in find_commands())]
     script = (
         "import sys; from secondguess.cli.main import run\n"
         f"assert not any(run([*words, '--help']) for words in {commands})\n"

@@ -15,7 +15,7 @@ from secondguess.cli.app import make_app
 from secondguess.cli.main import run
 from secondguess.io.datasets import ReadOptions
 from secondguess.report.result import Result
-from secondguess.runtime.python_names import argument_for
+from secondguess.runtime.errors import argument_for
 
 COMMANDS = typer.main.get_command(make_app()).commands
 # What a program asks of the result instead.

@@ -10,7 +10,7 @@ import pytest
 from support import SHARED, needs_shared, require_onnx
 
 import secondguess as sg
-from secondguess.cli.app import command_names
+from secondguess.cli.app import find_commands
 from secondguess.cli.main import run
 
 TITANIC = SHARED / "data" / "messy" / "titanic.csv"
@@ -71,7 +71,7 @@ def untimed(text):
 
 
 def test_every_command_has_a_case():
-    assert set(command_names()) == {*CASES, "predict", "serve"}
+    assert set(find_commands()) == {*CASES, "predict", "serve"}
 
 
 @needs_shared

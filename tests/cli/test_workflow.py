@@ -12,7 +12,7 @@ from support import SHARED, mixed_table, needs_shared
 import secondguess as sg
 from secondguess.cli.main import run
 from secondguess.io import sources
-from secondguess.workflows.train import rows as training_rows
+from secondguess.workflows.train import training_rows
 
 X, y = mixed_table(600)
 TABLE = X.assign(id=[f"{row:05}x" for row in range(600)], kind=y)

@@ -14,8 +14,8 @@ from secondguess.core.splitting import folds as folds_module
 from secondguess.core.splitting.crossfit import fit_with_held_out
 from secondguess.core.splitting.folds import Folds, inner_folds
 from secondguess.ensembles.rectifier.guard import tally
+from secondguess.learners.boosted_trees.encodings import fit_target_encodings
 from secondguess.learners.boosted_trees.estimator import BoostedTrees
-from secondguess.learners.boosted_trees.target_encoding import fit_target_encodings
 from secondguess.learners.discriminant import Discriminant
 from secondguess.learners.laplace import LaplaceRidge
 from secondguess.table.encoding import encode

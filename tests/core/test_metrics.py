@@ -50,13 +50,13 @@ def test_weighted_metrics_equal_scikit_learns(n_classes, positive):
     ]
     brier = briers[1] if n_classes == 2 else sum(briers)
     expected = {
-        "accuracy": reference.accuracy_score(p.truth, p.answers, **weights),
-        "balanced_accuracy": reference.balanced_accuracy_score(p.truth, p.answers, **weights),
+        "accuracy": reference.accuracy_score(p.truth, p.predicted, **weights),
+        "balanced_accuracy": reference.balanced_accuracy_score(p.truth, p.predicted, **weights),
         "log_loss": reference.log_loss(p.truth, p.probabilities, **weights),
-        "kappa": reference.cohen_kappa_score(p.truth, p.answers, **weights),
-        "precision": reference.precision_score(p.truth, p.answers, **by_class),
-        "recall": reference.recall_score(p.truth, p.answers, **by_class),
-        "f1": reference.f1_score(p.truth, p.answers, **by_class),
+        "kappa": reference.cohen_kappa_score(p.truth, p.predicted, **weights),
+        "precision": reference.precision_score(p.truth, p.predicted, **by_class),
+        "recall": reference.recall_score(p.truth, p.predicted, **by_class),
+        "f1": reference.f1_score(p.truth, p.predicted, **by_class),
         "auc": np.mean(areas),
         "average_precision": np.mean(
             [
@@ -65,7 +65,7 @@ def test_weighted_metrics_equal_scikit_learns(n_classes, positive):
             ]
         ),
         "brier": brier,
-        "mcc": reference.matthews_corrcoef(p.truth, p.answers, **weights),
+        "mcc": reference.matthews_corrcoef(p.truth, p.predicted, **weights),
         "calibration_error": calibration_error_of_repeated_rows(p),
     }
     assert {name: metric.compute(p) for name, metric in METRICS.items()} == pytest.approx(expected)

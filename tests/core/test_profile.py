@@ -10,7 +10,7 @@ from support import mixed_table
 
 import secondguess as sg
 from secondguess.core.estimators import profile as profiles
-from secondguess.core.estimators.fingerprint import row_hashes
+from secondguess.core.estimators.profile import row_hashes
 
 
 def test_the_model_predicts_for_kept_rows_as_for_the_real_ones():

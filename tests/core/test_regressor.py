@@ -13,8 +13,8 @@ from support import priced_table
 
 import secondguess as sg
 from secondguess.core.scoring.losses import Loss
+from secondguess.core.scoring.objective import RegressionObjective
 from secondguess.core.scoring.regression_metrics import numeric_predictions
-from secondguess.core.scoring.regression_objective import RegressionObjective
 from secondguess.model_text.names import model_text
 
 RANDOM = np.random.default_rng(0)

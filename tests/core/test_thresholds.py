@@ -33,7 +33,7 @@ def test_costs_give_the_threshold_of_decision_theory():
 def test_no_threshold_on_a_grid_has_a_better_f1():
     def f1_at(threshold):
         answers = predictions_at(CALIBRATED.probabilities, 1, threshold)
-        return METRICS["f1"].compute(replace(CALIBRATED, answers=answers))
+        return METRICS["f1"].compute(replace(CALIBRATED, predicted=answers))
 
     best = f1_at(best_threshold(CALIBRATED, 1, METRICS["f1"]))
     assert best >= max(map(f1_at, np.arange(0.01, 1, 0.01)))

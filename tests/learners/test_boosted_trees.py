@@ -2,8 +2,8 @@ import lightgbm
 import numpy as np
 import pytest
 
+from secondguess.learners.boosted_trees.encodings import fit_target_encodings
 from secondguess.learners.boosted_trees.estimator import BoostedTrees
-from secondguess.learners.boosted_trees.target_encoding import fit_target_encodings
 from secondguess.learners.boosted_trees.tree_arrays import read_trees
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table

@@ -9,9 +9,9 @@ from support import mixed_table
 
 import secondguess as sg
 from secondguess.core.estimators.prepared import PreparedClassifier
-from secondguess.learners.boosted_trees.crossings import Crossing
+from secondguess.learners.boosted_trees.encodings import Crossing
 from secondguess.learners.boosted_trees.estimator import BoostedTrees
-from secondguess.learners.exact_effects.methods import exact_shapley
+from secondguess.learners.exact_effects import exact_shapley
 
 (X, y), (NEW, _) = mixed_table(400), mixed_table(80, seed=1)
 # Rows with missing values, with a value that no training row had, and with nothing at all.

@@ -7,7 +7,7 @@ from sklearn.svm import SVC
 
 from secondguess import SVMClassifier
 from secondguess.learners.svm import machines
-from secondguess.learners.svm.centred import CentredSVM
+from secondguess.learners.svm.classifier import CentredSVM
 
 
 @pytest.mark.parametrize("largest_gram", [0, 6000])

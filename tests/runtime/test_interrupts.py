@@ -4,7 +4,7 @@ import sys
 
 SCRIPT = """
 import signal, threading, time
-from secondguess.runtime import interrupts
+from secondguess.runtime import atomic as interrupts
 
 interrupts._PAUSE_SECONDS = 0.1
 lock = threading.Lock()

@@ -9,7 +9,7 @@ import secondguess as sg
 from secondguess.cli.app import make_app
 from secondguess.cli.main import run
 from secondguess.io.datasets import ReadOptions
-from secondguess.runtime.python_names import argument_for
+from secondguess.runtime.errors import argument_for
 
 AMBIGUOUS = "day,y\n01/02/2024,a\n03/04/2024,b\n"
 # The result's methods and attributes stand for these.

@@ -10,8 +10,7 @@ import pandas as pd
 import pytest
 
 from secondguess.runtime.errors import DataError
-from secondguess.table.encoding import encode, encode_like
-from secondguess.table.few_rows import encode_plain, few_rows
+from secondguess.table.encoding import encode, encode_like, encode_plain, few_rows
 
 MOMENT = pd.Timestamp("2024-03-01 10:00")
 SCHEMA = encode(

@@ -64,7 +64,7 @@ def test_an_aim_out_of_reach_is_told(model, aim, cause, caplog):
 def test_in_time_no_period_is_answered_by_its_own_or_later_classes():
     changed = OLD.assign(buys=np.where(OLD.index >= 2500, OLD["buys"][::-1], OLD["buys"]))
     first, second = (train(rows, threshold="f1", time=True) for rows in (OLD, changed))
-    assert (first._held_out.answers == second._held_out.answers).all()
+    assert (first._held_out.predicted == second._held_out.predicted).all()
     low, high = second.intervals["auc"]
     assert low < second.periods["auc"].iloc[-1] < high
 

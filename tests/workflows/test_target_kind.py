@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 from support import priced_table
 
 import secondguess as sg
-from secondguess.core.scoring.quantities import quantity_text
+from secondguess.core.scoring.regression_metrics import quantity_text
 from secondguess.core.targets import is_quantity
 from secondguess.io.parts import Part
 from secondguess.io.sampling import sample_parts

@@ -42,10 +42,11 @@ def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
     return flat
 
 
-def command_names() -> list[str]:
+def find_commands() -> dict[str, Callable[..., None]]:
     """In the order of the exports, where each has a function of the same name."""
-    names = {module.name for module in iter_modules(commands.__path__)}
-    return [name for name in sg._EXPORTS if name in names]
+    names = (f"{commands.__name__}.{module.name}" for module in iter_modules(commands.__path__))
+    found = {name: x for module in names for name, x in vars(import_module(module)).items()}
+    return {name: found[name] for name in sg._EXPORTS if inspect.isfunction(found.get(name))}
 
 
 def make_app() -> typer.Typer:
@@ -57,10 +58,8 @@ def make_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    for name in command_names():
-        app.command(name)(
-            with_flag_groups(getattr(import_module(f"secondguess.cli.commands.{name}"), name))
-        )
+    for name, command in find_commands().items():
+        app.command(name)(with_flag_groups(command))
     return app
 
 

@@ -6,11 +6,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, CallbackParam, Context, Option
 
-from secondguess.cli.report_file import ReportFile, report_file
-from secondguess.runtime.errors import OptionError
-from secondguess.runtime.python_names import argument_for
-
-Format = Literal["text", "csv", "json", "markdown", "latex"]
+from secondguess.cli.output import Format, ReportFile, report_file
+from secondguess.runtime.errors import OptionError, argument_for
 
 
 def _check_jobs(jobs: int) -> int:

@@ -1,4 +1,4 @@
-"""The ``secondguess`` command. Each module in ``commands`` is a command of the same name.
+"""The ``secondguess`` command. Each function in ``commands`` is a command of its name.
 
 The library loads on first use, so that ``--help`` stays quick.
 """

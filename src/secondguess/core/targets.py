@@ -265,6 +265,6 @@ def check_new_classes(new: Sequence[Any], n_new_rows: int, n_rows: int, known: C
         )
     if new:
         notice(
-            f"Training had no class {listing(new)}, so the answer is wrong for "
+            f"Training had no class {listing(new)}, so the prediction is wrong for "
             f"{counted(n_new_rows, 'test row')}.{suggestion(new[0], known.values)}"
         )

@@ -18,7 +18,7 @@ from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.core.splitting import subsampling
 from secondguess.learners.descriptions import out_of_bag_line
-from secondguess.learners.forest.regressor import RandomForestRegressor
+from secondguess.learners.forest.estimators import RandomForestRegressor
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.errors import OptionError, counted

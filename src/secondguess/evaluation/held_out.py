@@ -11,7 +11,7 @@ from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.thresholds import read_share
 from secondguess.core.targets import match_classes
 from secondguess.core.uncertainty.prediction_intervals import PredictionIntervals
-from secondguess.evaluation.new_rows.training_overlap import trained_share
+from secondguess.evaluation.new_rows import trained_share
 from secondguess.io.datasets import Dataset
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.table.examples import Examples, label_table
@@ -44,8 +44,8 @@ def held_out_rows(model: TableClassifier, reference: Dataset | None = None) -> P
             f"true classes in {model.target_.name!r}."
         )
     probabilities = profile.held_out
-    answers, truth = model._decide(probabilities), profile.y.astype(np.int32)
-    rows = Predictions(truth, answers, probabilities, np.ones(len(truth)) / profile.design_effect)
+    predicted, truth = model._decide(probabilities), profile.y.astype(np.int32)
+    rows = Predictions(truth, predicted, probabilities, np.ones(len(truth)) / profile.design_effect)
     return rows.take(np.flatnonzero(probabilities.any(axis=1)))
 
 

@@ -68,12 +68,12 @@ def _of_numbers(examples: Examples) -> list[Leak]:
         return []
     leaks = []
     for column, cells in zip(examples.table.schema, examples.table.cells.T, strict=True):
-        answers = np.empty_like(ranks)
+        predicted = np.empty_like(ranks)
         for train, test in splits:
-            answers[test] = _mean_for(
+            predicted[test] = _mean_for(
                 cells[train], ranks[train], cells[test], not column.is_nominal
             )
-        r2 = float(1 - np.square(answers - ranks)[tested].mean() / ranks[tested].var())
+        r2 = float(1 - np.square(predicted - ranks)[tested].mean() / ranks[tested].var())
         if r2 >= _SUSPICIOUS_R2:
             leaks.append(Leak(column.name, r2, is_numeric=True))
     return leaks
@@ -82,17 +82,17 @@ def _of_numbers(examples: Examples) -> list[Leak]:
 def _mean_for(cells: Floats, y: Floats, asked: Floats, ordered: bool) -> Floats:
     """The mean target of each asked value or, for a number, of its neighbours."""
     by_value = pd.Series(y).groupby(cells, dropna=False).mean()
-    answers = by_value.reindex(asked).fillna(y.mean()).to_numpy()
+    predicted = by_value.reindex(asked).fillna(y.mean()).to_numpy()
     if not ordered or not (known := ~np.isnan(cells)).any():
-        return answers
+        return predicted
     size = min(_ROWS_A_BIN, len(y) // _MIN_ROWS + 1)
     bins = rankdata(cells[known], "min") // size
     means = pd.DataFrame({"x": cells[known], "y": y[known]}).groupby(bins).mean()
-    return np.where(np.isnan(asked), answers, np.interp(asked, means["x"], means["y"]))
+    return np.where(np.isnan(asked), predicted, np.interp(asked, means["x"], means["y"]))
 
 
 def _of_classes(examples: Examples) -> list[Leak]:
-    """Classes count equally, so that a rare one is not found by always answering the other."""
+    """Classes count equally, so that a rare one is not found by always predicting the other."""
     sizes = np.bincount(examples.y)
     examples = examples.take(sizes[examples.y] >= _FOLDS)
     n_classes = np.count_nonzero(sizes >= _FOLDS)
@@ -104,11 +104,11 @@ def _of_classes(examples: Examples) -> list[Leak]:
         return []
     leaks = []
     for column, cells in zip(examples.table.schema, examples.table.cells.T, strict=True):
-        answers = np.empty_like(y)
+        predicted = np.empty_like(y)
         for train, test in splits:
             rule = (cells[train], y[train], weights[train])
-            answers[test] = _look_up(*rule, cells[test], ordered=not column.is_nominal)
-        accuracy = float(np.average((answers == y)[tested], weights=weights[tested]))
+            predicted[test] = _look_up(*rule, cells[test], ordered=not column.is_nominal)
+        accuracy = float(np.average((predicted == y)[tested], weights=weights[tested]))
         if 1 - accuracy <= (1 - _SUSPICIOUS) * (1 - 1 / n_classes):
             leaks.append(Leak(column.name, accuracy))
         elif (code := _class_filled_for(~np.isnan(cells), y)) is not None:
@@ -135,9 +135,9 @@ def _look_up(cells: Floats, y: Codes, weights: Floats, asked: Floats, ordered: b
     totals = np.zeros((len(values), y.max() + 1))
     np.add.at(totals, (places, y), weights)
     found = np.minimum(np.searchsorted(values, asked), len(values) - 1)
-    answers = totals.argmax(axis=1).astype(np.int32)[found]
+    predicted = totals.argmax(axis=1).astype(np.int32)[found]
     if not ordered:
         is_known = (values[found] == asked) | (np.isnan(values[found]) & np.isnan(asked))
         # A value too rare to recur most likely goes with the other rare ones.
-        answers[~is_known] = totals[np.argsort(np.bincount(places))[:20]].sum(axis=0).argmax()
-    return answers
+        predicted[~is_known] = totals[np.argsort(np.bincount(places))[:20]].sum(axis=0).argmax()
+    return predicted

@@ -13,7 +13,7 @@ from sklearn.compose import ColumnTransformer
 
 from secondguess.core.estimators.adapter import PredictionError
 from secondguess.core.scoring.losses import Loss
-from secondguess.core.scoring.regression_objective import RegressionObjective
+from secondguess.core.scoring.objective import RegressionObjective
 from secondguess.external.boosters import Booster, is_bare, is_only_its_booster
 from secondguess.external.inspection import (
     columns_of,

@@ -22,12 +22,10 @@ from secondguess.external.inspection import (
     without_wrappers,
 )
 from secondguess.external.layout import plain_frame
-from secondguess.io.datasets import Dataset, Input, as_names, is_file
-from secondguess.io.weight_columns import SAMPLING_WEIGHT
+from secondguess.io.datasets import SAMPLING_WEIGHT, Dataset, Input, as_names, is_file
 from secondguess.runtime.errors import DataError, OptionError, without_notices
 from secondguess.runtime.unfitted import unfitted
-from secondguess.table.labels import normalize
-from secondguess.table.schema import find_columns
+from secondguess.table.schema import find_columns, normalize
 from secondguess.table.split_keys import is_among
 
 # Of a long file's later batches, one row in this many shows what its columns hold.

@@ -17,8 +17,7 @@ from secondguess.runtime.errors import DataError, OptionError, counted, listing,
 from secondguess.table.columns import factorize, sorted_labels
 from secondguess.table.encoding import as_pandas, encode
 from secondguess.table.examples import encode_target, label_table, target_array
-from secondguess.table.labels import LabelIndex, loose_spelling
-from secondguess.table.schema import Column, Schema, find_columns
+from secondguess.table.schema import Column, LabelIndex, Schema, find_columns, loose_spelling
 
 # Each probability may have been rounded to two decimals.
 _ROUNDING = 0.0051

@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from secondguess.core.estimators.model import TableModel
 from secondguess.core.scoring.losses import Loss
-from secondguess.core.scoring.regression_objective import loss_of
+from secondguess.core.scoring.objective import loss_of
 from secondguess.external.boosters import Booster, is_bare, library_of
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.unfitted import unfitted

@@ -9,8 +9,7 @@ from secondguess.io.cells.inference import Kind
 from secondguess.io.settings import Conventions, ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.runtime.errors import DataError, OptionError
-from secondguess.table.labels import LabelIndex, normalize
-from secondguess.table.schema import Column, find_columns
+from secondguess.table.schema import Column, LabelIndex, find_columns, normalize
 
 _AS_IN_TRAINING = "as in training"
 

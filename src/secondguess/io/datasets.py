@@ -1,4 +1,4 @@
-"""A workflow's table, from a frame or a file, with the target split off."""
+"""A workflow's table, from a frame or a file, with the target and the weights split off."""
 
 import os
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -14,14 +14,57 @@ from secondguess.io.settings import Conventions, ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.io.sources import source_name
 from secondguess.io.typed_cells import conform_given_frame, conform_target
-from secondguess.io.weight_columns import SAMPLING_WEIGHT, with_sampling_weights, with_weight_column
-from secondguess.runtime.errors import DataError, OptionError, counted, notice, suggestion
-from secondguess.runtime.python_names import argument_for
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.errors import (
+    DataError,
+    OptionError,
+    argument_for,
+    counted,
+    notice,
+    suggestion,
+)
 from secondguess.table.encoding import as_pandas
 from secondguess.table.frames import is_frame
-from secondguess.table.labels import LabelIndex
-from secondguess.table.schema import find_columns
+from secondguess.table.schema import LabelIndex, find_columns
 from secondguess.table.split_keys import is_among
+
+# Rows of one weight were drawn from one stratum.
+SAMPLING_WEIGHT = "secondguess_weight"
+
+
+def with_weight_column(read: Reading, name: Hashable, file: str, *, stays: bool) -> Reading:
+    """The column becomes the rows' weights, times any that they had."""
+    weights = _numbers(read.frame[name])
+    if not (weights >= 0).all():
+        raise DataError(
+            f"{file}: {name!r} holds the row weights, so every row needs a number there "
+            "that is not negative."
+        )
+    return _weighted(read, weights, [] if stays else [name])
+
+
+def with_sampling_weights(read: Reading) -> Reading:
+    """As ``with_weight_column``. This column is never a feature."""
+    cells = read.frame[SAMPLING_WEIGHT]
+    # A spreadsheet may have saved them again with decimal commas.
+    weights = _numbers(cells.astype(str).str.replace(",", "."))
+    if not (weights > 0).all():
+        raise DataError(
+            f"{SAMPLING_WEIGHT!r} must hold a positive number in every row, as monitor wrote it. "
+            "Restore it, or leave out the rows that were not picked."
+        )
+    return _weighted(read, weights, [SAMPLING_WEIGHT])
+
+
+def _numbers(cells: pd.Series) -> Floats:
+    return pd.to_numeric(cells, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+
+
+def _weighted(read: Reading, weights: Floats, dropped: list[Hashable]) -> Reading:
+    if read.weights is not None:
+        weights = weights * np.asarray(read.weights)
+    return replace(read, frame=read.frame.drop(columns=dropped), weights=weights)
+
 
 Names: TypeAlias = str | Iterable[str] | None
 _CHOOSE_ANOTHER = "Choose another with --target."

@@ -14,7 +14,7 @@ from secondguess.io.signature import Signature
 from secondguess.io.sources import Source
 from secondguess.io.typed_cells import SPELLING
 from secondguess.runtime.errors import OptionError
-from secondguess.table.labels import LabelIndex
+from secondguess.table.schema import LabelIndex
 
 
 def read_table(

@@ -38,8 +38,7 @@ from secondguess.table.columns import Factorized, factorize
 from secondguess.table.encoding import as_pandas, encode
 from secondguess.table.examples import target_array
 from secondguess.table.frames import is_frame, series_array
-from secondguess.table.labels import LabelIndex, loose_spelling
-from secondguess.table.schema import Column
+from secondguess.table.schema import Column, LabelIndex, loose_spelling
 from secondguess.table.table import Table
 
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")

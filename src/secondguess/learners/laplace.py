@@ -10,8 +10,7 @@ from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.core.splitting.crossfit import CrossFittingModel
 from secondguess.core.splitting.folds import Folds
-from secondguess.learners.centres import draw_centres
-from secondguess.learners.coordinates import fit_coordinates
+from secondguess.learners.coordinates import draw_centres, fit_coordinates
 from secondguess.learners.target_scale import fit_target_scale
 from secondguess.runtime.arrays import Floats, batch_slices, softmax
 from secondguess.runtime.kernels import kernel

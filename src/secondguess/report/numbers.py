@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from secondguess.core.scoring.metrics import Metric
-from secondguess.core.scoring.quantities import quantity_text
+from secondguess.core.scoring.regression_metrics import quantity_text
 from secondguess.evaluation.significance import SIGNIFICANCE_LEVEL
 from secondguess.report.document import MARKS
 

@@ -6,14 +6,12 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.scoring.metrics import Metric
-from secondguess.core.scoring.objective import Objective
-from secondguess.core.scoring.regression_objective import loss_of
+from secondguess.core.scoring.objective import Objective, loss_of
 from secondguess.evaluation.experiments.problem import Problem
 from secondguess.evaluation.split_checks.run import Findings
 from secondguess.report.document import Cell, Grid
 from secondguess.report.numbers import score_text
-from secondguess.report.regression import guess_name
-from secondguess.report.scorecard import with_article
+from secondguess.report.scorecard import guess_name, with_article
 from secondguess.runtime.errors import counted
 from secondguess.table.schema import Column
 
@@ -44,14 +42,14 @@ def _regression_note(problem: Problem, objective: Objective, metric: Metric) -> 
 
 
 def objective_notes(objective: Objective, problem: Problem) -> list[str]:
-    """How the answers were given, if not as the likeliest class."""
+    """How the predictions were given, if not as the likeliest class."""
     if not objective.sets_predictions:
         return []
     if objective.positive is None or (objective.aim is None and objective.threshold is None):
-        return ["Each answer is the class of least expected cost."]
+        return ["Each prediction is the class of least expected cost."]
     label = problem.examples.target.values[objective.positive]
     if objective.aim is None:
-        return [f"The answer is {label!r} from a probability of {objective.threshold:g}."]
+        return [f"The prediction is {label!r} from a probability of {objective.threshold:g}."]
     gives_up = " Where it could not reach that, it flagged nothing."
     return [
         f"In each fold, a model chose its threshold for {label!r} within the training rows, for "

@@ -15,9 +15,9 @@ from typing import Any
 import cloudpickle
 from distributed import Client, Future, WorkerPlugin, as_completed, get_worker
 
+from secondguess.runtime.atomic import cleaning_up
 from secondguess.runtime.code_version import code_version
 from secondguess.runtime.errors import OptionError
-from secondguess.runtime.interrupts import cleaning_up
 
 
 class _SharedWork(WorkerPlugin):

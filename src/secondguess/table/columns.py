@@ -12,8 +12,7 @@ import pandas as pd
 from secondguess.runtime.arrays import Codes, Floats, Indices
 from secondguess.runtime.errors import DataError
 from secondguess.table import temporal
-from secondguess.table.labels import normalize
-from secondguess.table.schema import Column
+from secondguess.table.schema import Column, normalize
 
 _MISSING_MARKERS = frozenset(["", "?", "na", "n/a", "nan", "none", "null"])
 BLANKS = frozenset(["", "?"])

@@ -6,9 +6,9 @@ import numpy as np
 
 from secondguess.runtime.arrays import Floats
 from secondguess.table.encoding import encode
+from secondguess.table.estimator import TableTransformer
 from secondguess.table.examples import encode_weights
 from secondguess.table.table import Table
-from secondguess.table.transformer import TableTransformer
 
 
 def typical_cells(table: Table, weights: Floats) -> Floats:

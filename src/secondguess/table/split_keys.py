@@ -18,9 +18,8 @@ from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import DataError, OptionError, counted, listing
 from secondguess.table.encoding import encode
 from secondguess.table.frames import series_array
-from secondguess.table.labels import LabelIndex
 from secondguess.table.preparing.dates import seconds_of
-from secondguess.table.schema import Column, find_columns
+from secondguess.table.schema import Column, LabelIndex, find_columns
 from secondguess.table.table import Table
 
 _SECONDS = {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60, "second": 1}

@@ -1,27 +1,160 @@
-"""Options that mean the same in several workflows."""
+"""Options that mean the same in several workflows, and what they say of the target and its loss."""
 
 import copy
 import os
-from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from collections.abc import Callable, Collection, Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Any, Generic, TypeVar
 
+import numpy as np
+from sklearn.base import clone
+
+from secondguess.core.estimators.members import fitted_parts, member_name, set_threads
 from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.unwrapping import fitted_parts, set_threads
-from secondguess.core.scoring.losses import LOSS
-from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.losses import LOSS, Loss
+from secondguess.core.scoring.objective import Objective, objective_for
+from secondguess.ensembles.stacking import StackingRegressor
 from secondguess.external.fitted import own_model
 from secondguess.external.given import Given
-from secondguess.io.datasets import Names, as_names, is_file
+from secondguess.io.datasets import Names, ReadOptions, as_names, is_file
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
 from secondguess.io.writing import table_suffix
+from secondguess.learners.linear import LinearRegressor
+from secondguess.model_text.names import model_name
 from secondguess.runtime.dask_cluster import on_cluster
-from secondguess.runtime.errors import DataError, OptionError
+from secondguess.runtime.errors import DataError, OptionError, notice
 from secondguess.runtime.options import FLAG, NONE, SHARED_RULES, whole
 from secondguess.storage.files import load
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.schema import LabelIndex
 from secondguess.table.split_keys import is_among
+
+
+def with_loss(model: Any, option: Any, *, must_fit: bool = False) -> Any:
+    """A copy that is fitted to the loss; or else the model as it is, with a notice.
+
+    With ``must_fit``, it is an error if one of ours would give a mean in place of a quantile.
+    """
+    if option is None or (loss := Loss.parse(option)) == Loss.parse(own_loss([model]) or "squared"):
+        return model
+    copy = clone(model)
+    if isinstance(copy, StackingRegressor) and copy.final_estimator is None:
+        copy.set_params(final_estimator=LinearRegressor())
+    if all(map(_has_option, parts := _predicting_parts(copy))):
+        for part in parts:
+            part.set_params(loss=loss.option)
+        return copy
+    name = model_name(model) or member_name(model)
+    if must_fit and loss.quantile is not None and isinstance(model, TableModel):
+        raise OptionError(
+            f"{name} cannot be fitted to --loss {loss.option}. Choose a model that "
+            "has the option loss, such as auto, forest or linear."
+        )
+    notice(f"{name} is judged by --loss {loss.option}, but not fitted to it.")
+    return model
+
+
+def own_loss(models: list[Any]) -> str | float | None:
+    """The loss that all these models, or the members that give their predictions, were given."""
+    parts = [part for model in models for part in _predicting_parts(model)]
+    losses = {Loss.parse(part.loss) if _has_option(part) else None for part in parts}
+    loss = losses.pop() if len(losses) == 1 else None
+    return None if loss is None else loss.option
+
+
+def _has_option(model: Any) -> bool:
+    """Other libraries' losses go by other names."""
+    return isinstance(model, TableModel) and hasattr(model, "loss")
+
+
+def _predicting_parts(model: Any) -> list[Any]:
+    """The last stage of a stack, the members that are averaged, or the model itself."""
+    if _has_option(model) or not isinstance(model, TableModel):
+        return [model]
+    for option in ("final_estimator", "estimator", "estimators"):
+        if hasattr(model, option):
+            given = getattr(model, option)
+            members = given if isinstance(given, list | tuple) else [given]
+            unnamed = (member[-1] if isinstance(member, tuple) else member for member in members)
+            return [part for member in unnamed for part in _predicting_parts(member)]
+    return [model]
+
+
+Models = TypeVar("Models")
+
+
+def stated_kind(y: Any, reading: ReadOptions) -> bool | None:
+    """True if ``numeric`` names the target's column, False if ``nominal`` does, or else None."""
+    name = getattr(y, "name", None)
+    for names, is_numeric in [(reading.get("nominal"), False), (reading.get("numeric"), True)]:
+        if name is not None and LabelIndex(list(map(str, as_names(names)))).find(str(name)) >= 0:
+            return is_numeric
+    return None
+
+
+def kind_of_predictions(
+    y: Any, reading: ReadOptions, loss: Any, class_options: Iterable[Any]
+) -> bool | None:
+    """For given predictions: whether the options make the target a number, or None."""
+    if loss is not None:
+        return True
+    stated = stated_kind(y, reading)
+    return None if stated and any(x is not None for x in class_options) else stated
+
+
+def judged_by(
+    own: Objective, examples: Examples, positive: Any, threshold: Any, costs: Any, loss: Any
+) -> Objective:
+    """A fitted model's objective with the user's options, on rows that may lack some classes."""
+    if examples.is_numeric:
+        return objective_for(examples, positive, threshold, costs, loss, own)
+    if loss is not None:
+        raise OptionError("--loss is for a numeric target, but the model predicts classes.")
+    known = np.ones(examples.n_classes, bool)
+    return own.with_options(
+        examples.target, examples.class_totals, positive, threshold, costs, known
+    )
+
+
+class ModelsByKind(Generic[Models]):
+    """The user's models for each kind of target that they can serve, as ``forest`` can both.
+
+    ``build`` takes whether the target is a number, or None to go by the models themselves.
+    ``class_options`` are the values of options such as ``costs``.
+    """
+
+    def __init__(
+        self,
+        build: Callable[[bool | None], Models],
+        reading: ReadOptions,
+        loss: Any = None,
+        class_options: Iterable[Any] = (),
+    ) -> None:
+        (LOSS | NONE).check("loss", loss)
+        self._build, self._reading = build, reading
+        self._wants_classes = any(option is not None for option in class_options)
+        self.built: dict[bool, Models] = {} if loss is None else {True: build(True)}
+        for is_numeric in (False, True) if loss is None else ():
+            with suppress(OptionError):
+                self.built[is_numeric] = build(is_numeric)
+        if not self.built:
+            build(None)  # Its error is the one to show, unless each model is right in itself.
+            raise OptionError(
+                "Some of the models are for classes and some for numbers. Give those of one kind."
+            )
+
+    def stated(self, y: Any) -> bool | None:
+        """Whether the target is a number, or None if its values must decide."""
+        stated = stated_kind(y, self._reading)
+        if stated is False and False not in self.built:
+            raise OptionError(
+                f"--nominal makes classes of {y.name!r}, but the model or --loss is for a number. "
+                "Leave out one or the other."
+            )
+        if len(self.built) == 1:
+            return True in self.built
+        return None if stated and self._wants_classes else stated
 
 
 def check_run_options(random_state: int = 0, n_jobs: int | None = None) -> None:

@@ -9,7 +9,7 @@ from support import priced_table
 
 import secondguess as sg
 from secondguess.core.scoring.losses import Loss
-from secondguess.ensembles.auto.weighted_mean import fit_shares
+from secondguess.ensembles.auto.mixture import fit_shares
 
 
 def skewed(n_rows, seed=0):

@@ -7,12 +7,11 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import secondguess as sg
-from secondguess.core.estimators.unwrapping import fitted_parts
+from secondguess.core.estimators.members import fitted_parts
 from secondguess.ensembles.auto.pool import ClassTask
 from secondguess.learners.bayes.pairs import counts_at
-from secondguess.learners.centres import draw_centres
-from secondguess.learners.coordinates import fit_coordinates
-from secondguess.storage.held_rows import row_holders
+from secondguess.learners.coordinates import draw_centres, fit_coordinates
+from secondguess.storage.files import row_holders
 from secondguess.table.encoding import encode
 from secondguess.table.summaries import smoothed_values
 

@@ -4,10 +4,10 @@ from scipy import stats
 from scipy.special import softmax
 
 from secondguess.core.scoring.objective import Objective
+from secondguess.ensembles.correction.candidates import fit_offset
 from secondguess.ensembles.correction.changes import least_saving, limit_changes, savings
 from secondguess.ensembles.correction.evidence import paired_gain
 from secondguess.ensembles.correction.links import LogOdds, fit_pool_weights
-from secondguess.ensembles.correction.offsets import fit_offset
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 

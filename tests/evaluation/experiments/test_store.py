@@ -181,7 +181,7 @@ def test_a_store_of_the_first_schema_still_opens(store):
     shutil.copy(FIXTURE, store)
     with open_store(store) as opened:
         outcome = opened.get("a key")
-    assert (outcome.answers.tolist(), outcome.fit_seconds) == ([1, 0], 0.5)
+    assert (outcome.predicted.tolist(), outcome.fit_seconds) == ([1, 0], 0.5)
     assert outcome.probabilities.tolist() == [[0.25, 0.75], [1, 0]]
     sg.compare("nb", X, y, cv=2, store=store)
     assert query(store, "SELECT count(*) FROM outcomes") == [(3,)]
@@ -194,7 +194,7 @@ def test_a_store_of_a_released_run_opens_whole_and_is_only_added_to(store, versi
     with open_store(store) as opened:
         outcomes = [opened.get(row[0]) for row in rows]
     assert [outcome.probabilities.shape for outcome in outcomes] == [(30, 3), (30, 3)]
-    assert all((x.probabilities.argmax(axis=1) == x.answers).all() for x in outcomes)
+    assert all((x.probabilities.argmax(axis=1) == x.predicted).all() for x in outcomes)
     sg.compare("nb", X, y, cv=3, store=store)
     assert set(rows) < set(query(store, "SELECT * FROM outcomes"))
 
@@ -232,7 +232,7 @@ def test_of_200_stores_damaged_at_random_none_gives_a_wrong_result(store):
     def read(opened):
         outcomes = {key: opened.get(key) for (key,) in keys}
         return {
-            (key, x.answers.tobytes(), x.probabilities.tobytes(), x.fit_seconds)
+            (key, x.predicted.tobytes(), x.probabilities.tobytes(), x.fit_seconds)
             for key, x in outcomes.items()
             if x is not None
         }

@@ -6,7 +6,7 @@ import pytest
 from monitoring_support import later, loan_model
 
 import secondguess as sg
-from secondguess.evaluation.new_rows.changes import GrossChanges, unit_factor
+from secondguess.evaluation.new_rows import GrossChanges, unit_factor
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.learners.forest import forest as shared
+from secondguess.learners.forest import estimators as shared
 from secondguess.learners.forest import workspace
 from secondguess.learners.forest.trees import in_runs
 

@@ -7,7 +7,7 @@ import pytest
 from support import mixed_table, priced_table
 
 from secondguess.learners.forest import out_of_bag as judging
-from secondguess.learners.forest.fitting import TreeGrower
+from secondguess.learners.forest.growing import TreeGrower
 from secondguess.learners.forest.predicting import add_leaves, by_column, new_descent
 from secondguess.learners.forest.trees import in_runs
 from secondguess.learners.forest.workspace import Growth, TreeTargets, bin_table, class_targets

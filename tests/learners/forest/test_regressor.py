@@ -5,7 +5,7 @@ from brute_force import shapley_values
 from support import priced_table
 
 import secondguess as sg
-from secondguess.learners.exact_effects.methods import exact_shapley
+from secondguess.learners.exact_effects import exact_shapley
 from secondguess.learners.forest.trees import in_runs
 
 (X, y), (NEW, NEW_Y) = priced_table(600), priced_table(2000, seed=5)

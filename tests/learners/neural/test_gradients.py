@@ -9,11 +9,13 @@ from secondguess.learners.neural.coding import GainedTableLayer, TableLayer, fit
 from secondguess.learners.neural.layers import (
     ACTIVATIONS,
     Activate,
+    CrossEntropy,
+    DeltaRule,
     Dense,
     Network,
+    SquaredError,
     count_parameters,
 )
-from secondguess.learners.neural.losses import CrossEntropy, DeltaRule, SquaredError
 from secondguess.table.encoding import encode
 
 SLOPED = [name for name in ACTIVATIONS if name != "step"]

@@ -6,8 +6,7 @@ from support import mixed_table
 from secondguess.core.splitting.crossfit import fit_with_held_out
 from secondguess.core.splitting.folds import inner_folds
 from secondguess.learners.neural.tabular.estimator import LogLoss, TabularNetwork
-from secondguess.learners.neural.tabular.inputs import Inputs
-from secondguess.learners.neural.tabular.network import Network, Tape, initial_parameters
+from secondguess.learners.neural.tabular.network import Inputs, Network, Tape, initial_parameters
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 

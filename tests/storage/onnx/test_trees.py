@@ -5,7 +5,7 @@ from onnx_support import assert_exports_alike, exported, feed
 from support import mixed_table, priced_table
 
 import secondguess as sg
-from secondguess.learners.boosted_trees.crossings import Crossing, axis_of
+from secondguess.learners.boosted_trees.encodings import Crossing, axis_of
 from secondguess.learners.boosted_trees.estimator import BoostedTrees, BoostedTreesRegressor
 
 

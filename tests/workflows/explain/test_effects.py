@@ -10,7 +10,7 @@ from support import mixed_table
 import secondguess as sg
 from secondguess import plots
 from secondguess.cli.main import run
-from secondguess.core.effects.shapley import as_probabilities
+from secondguess.core.effects import as_probabilities
 
 (X, y), (NEW, _) = mixed_table(400), mixed_table(20, seed=1)
 

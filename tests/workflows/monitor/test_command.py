@@ -8,7 +8,7 @@ from monitoring_support import later, loan_model, loans, scored
 import secondguess as sg
 from secondguess.cli.main import run
 from secondguess.io.datasets import Dataset
-from secondguess.workflows.monitor import sampling
+from secondguess.workflows.monitor import reference as sampling
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_periods_show_when_a_change_began(files, capsys):
 
 
 def test_a_files_sample_is_uniform_whatever_its_batches(monkeypatch):
-    monkeypatch.setattr(sampling, "MAX_ROWS", 500)
+    monkeypatch.setattr(sampling, "MAX_SAMPLED", 500)
     frame = pd.DataFrame({"n": np.arange(10_000)})
 
     def draw(size):

@@ -8,10 +8,9 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 import secondguess as sg
-from secondguess.io.keyed_parts import KeyedParts
 from secondguess.io.parts import Part
-from secondguess.io.sampling import sample_parts
-from secondguess.workflows.train import rows as rows_module
+from secondguess.io.sampling import KeyedParts, sample_parts
+from secondguess.workflows.train import training_rows as rows_module
 
 NEAREST = "knn(n_neighbors=1)"
 

@@ -1,1 +1,1 @@
-"""A module for each command. It parses flags, calls one function and prints."""
+"""A function for each command. It parses flags, calls one function and prints."""

@@ -15,7 +15,7 @@ from secondguess.table.table import Table
 
 
 class TableClassifier(ClassifierMixin, TableModel):
-    """A model whose outputs are probabilities, and whose answers are classes.
+    """A model whose outputs are probabilities, and whose predictions are classes.
 
     A subclass writes ``_fit``, ``_proba`` and ``_describe``. Inside the package, classes are
     positions in the declared order, seen or not; users get the sorted ``classes_`` that were seen.
@@ -40,7 +40,7 @@ class TableClassifier(ClassifierMixin, TableModel):
         return self._proba(table)
 
     def _decide(self, probabilities: Floats) -> Codes:
-        """The class to answer for each row: by default, the most probable."""
+        """The class to predict for each row: by default, the most probable."""
         return self._objective.decide(probabilities, self.seen_classes_)
 
     def predict_proba(self, X: Any) -> Floats:
@@ -76,9 +76,9 @@ class TableClassifier(ClassifierMixin, TableModel):
         probabilities = np.maximum(probabilities, np.finfo(float).tiny) * self.seen_classes_
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
-    def _score_predictions(self, answers: Codes, examples: Examples) -> float:
+    def _score_predictions(self, predicted: Codes, examples: Examples) -> float:
         truth = self.target_.codes_of(examples.target.values)[examples.y]
-        return float(np.average(answers == truth, weights=examples.weights))
+        return float(np.average(predicted == truth, weights=examples.weights))
 
     def _class_order(self) -> Indices:
         """The declared position of each of ``classes_``."""

@@ -10,8 +10,14 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from secondguess.core.estimators.class_weights import weighted_rows
-from secondguess.core.estimators.fingerprint import Fingerprint, take_fingerprint
-from secondguess.core.estimators.profile import Profile, ProfileOption, RealRows, take_rows
+from secondguess.core.estimators.profile import (
+    Fingerprint,
+    Profile,
+    ProfileOption,
+    RealRows,
+    take_fingerprint,
+    take_rows,
+)
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.core.splitting.folds import check_gap
@@ -62,7 +68,7 @@ class _Summaries:
 
 
 class TableModel(TableEstimator):
-    """Encodes a user's table for a learner, and decodes the learner's answers.
+    """Encodes a user's table for a learner, and decodes the learner's predictions.
 
     A model's outputs have shape (rows, outputs): a probability for each declared class, or one
     number. Code that only averages, stores or cross-fits them serves both kinds of target.
@@ -85,7 +91,7 @@ class TableModel(TableEstimator):
     profile_: Profile | None = _Summaries()  # type: ignore[assignment]
     # Without its columns and target, which the model has anyway. Read it through ``_signature``.
     signature_: Signature = Signature()
-    # What the answers are for, if a workflow said so. Read it through ``objective_of``.
+    # What the predictions are for, if a workflow said so. Read it through ``objective_of``.
     objective_: Objective | None = None
 
     _upgrades: ClassVar = [
@@ -107,7 +113,7 @@ class TableModel(TableEstimator):
         raise NotImplementedError
 
     def _default_objective(self) -> Objective:
-        """What the model's own options, or those of its last stage, make its answers for."""
+        """What the model's own options, or those of its last stage, make its predictions for."""
         return Objective()
 
     @property
@@ -115,7 +121,7 @@ class TableModel(TableEstimator):
         return self.objective_ or self._default_objective()
 
     def _decide(self, outputs: Floats) -> Targets:
-        """Each row's answer, encoded as the target is."""
+        """Each row's prediction, encoded as the target is."""
         raise NotImplementedError
 
     def fit(
@@ -379,12 +385,12 @@ class TableModel(TableEstimator):
         return False
 
     def _own_predictions(self, table: Table, outputs: Floats) -> Targets:
-        """As ``_decide``, unless another library's model answers by a rule of its own."""
+        """As ``_decide``, unless another library's model predicts by a rule of its own."""
         return self._decide(outputs)
 
-    def _score_predictions(self, answers: Targets, examples: Examples) -> float:
+    def _score_predictions(self, predicted: Targets, examples: Examples) -> float:
         raise NotImplementedError
 
-    def _labels(self, answers: Targets) -> np.ndarray:
-        """Encoded answers, in the user's terms."""
-        return answers
+    def _labels(self, predicted: Targets) -> np.ndarray:
+        """Encoded predictions, in the user's terms."""
+        return predicted

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from sklearn.base import clone
 
-from secondguess.core.effects.outputs import EffectImportances
+from secondguess.core.effects import EffectImportances
 from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.members import new_member
 from secondguess.core.estimators.model import TableModel
@@ -80,7 +80,7 @@ class PreparedModel(PreparingModel):
     preparer_, estimator_
         The fitted parts.
     signature_, objective_, fingerprint_
-        How the training file was spelled, what the answers are for, and a sample of the
+        How the training file was spelled, what the predictions are for, and a sample of the
         prepared rows' hashes. ``train`` sets these after fitting.
     """
 
@@ -136,9 +136,9 @@ class PreparedModel(PreparingModel):
         parts, objective = [self.preparer_.describe(), self.estimator_.describe()], self._objective
         if objective.positive is not None and objective.threshold is not None:
             label = self.target_.values[objective.positive]
-            parts.append(f"It answers {label!r} from a probability of {objective.threshold:g}.")
+            parts.append(f"It predicts {label!r} from a probability of {objective.threshold:g}.")
         elif objective.matrix != self.estimator_._objective.matrix:
-            parts.append("It answers the class of least expected cost.")
+            parts.append("It predicts the class of least expected cost.")
         return "\n\n".join(part for part in parts if part)
 
 

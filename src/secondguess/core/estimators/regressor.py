@@ -10,10 +10,8 @@ from secondguess.core.estimators.class_weights import weighted_rows
 from secondguess.core.estimators.model import REAL_ROWS, TableModel
 from secondguess.core.estimators.profile import ProfileOption, SampleKeys, sampled_rows
 from secondguess.core.scoring.losses import Loss
-from secondguess.core.scoring.objective import Objective
-from secondguess.core.scoring.quantities import rounded
-from secondguess.core.scoring.regression_metrics import numeric_predictions, r2
-from secondguess.core.scoring.regression_objective import RegressionObjective
+from secondguess.core.scoring.objective import Objective, RegressionObjective
+from secondguess.core.scoring.regression_metrics import numeric_predictions, r2, rounded
 from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.core.splitting.folds import inner_folds
 from secondguess.core.uncertainty.prediction_intervals import PredictionIntervals, fit_intervals
@@ -25,11 +23,11 @@ from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
 _COVERAGE = Rule("a share between 0 and 1, such as 0.9", number(above=0, below=1).accepts)
-_FOLDS, _ENOUGH_ANSWERS = 5, 1000
+_FOLDS, _ENOUGH_PREDICTIONS = 5, 1000
 
 
 class TableRegressor(RegressorMixin, TableModel):
-    """A model whose one output is its answer.
+    """A model whose one output is its prediction.
 
     A subclass writes ``_fit``, ``_estimate`` and ``_describe``.
     """
@@ -81,8 +79,8 @@ class TableRegressor(RegressorMixin, TableModel):
     def _default_objective(self) -> Objective:
         return RegressionObjective(loss=self._loss)
 
-    def _score_predictions(self, answers: Floats, examples: Examples) -> float:
-        return r2(numeric_predictions(examples.y, answers, examples.weights))
+    def _score_predictions(self, predicted: Floats, examples: Examples) -> float:
+        return r2(numeric_predictions(examples.y, predicted, examples.weights))
 
     def _outputs_encoded(self, table: Table) -> Floats:
         if not len(table):
@@ -93,7 +91,7 @@ class TableRegressor(RegressorMixin, TableModel):
             return self._outputs(table)
 
     def _fit_and_predict(self, examples: Examples) -> Floats:
-        """As ``_fit``, with any held-out answers that it can give cheaply, and NaN for the rest."""
+        """As ``_fit``, with any held-out predictions that come cheaply, and NaN for the rest."""
         self._fit(examples)
         return np.full(len(examples), np.nan)
 
@@ -105,9 +103,9 @@ class TableRegressor(RegressorMixin, TableModel):
         self._remember_examples(learnable := self._learnable(examples))
         weighed = weighted_rows(learnable, None)
         with single_threaded_blas():
-            answers = self._fit_and_predict(weighed)
-        if (rows := ~np.isnan(answers)).sum() >= _ENOUGH_ANSWERS:
-            self.intervals_ = self._fit_intervals(weighed.take(rows), answers[rows])
+            predicted = self._fit_and_predict(weighed)
+        if (rows := ~np.isnan(predicted)).sum() >= _ENOUGH_PREDICTIONS:
+            self.intervals_ = self._fit_intervals(weighed.take(rows), predicted[rows])
         return self._remember_rows(examples)
 
     def _remember_examples(self, examples: Examples) -> None:
@@ -141,10 +139,10 @@ class TableRegressor(RegressorMixin, TableModel):
         with suppress(ValueError), without_notices():  # A model that has none is still saved.
             self._intervals()
 
-    def _fit_intervals(self, examples: Examples, answers: Floats) -> PredictionIntervals:
-        """From rows that did not shape their answers."""
+    def _fit_intervals(self, examples: Examples, predicted: Floats) -> PredictionIntervals:
+        """From rows that did not shape their predictions."""
         with single_threaded_blas():
-            return fit_intervals(examples.with_table(self._prepared(examples.table)), answers)
+            return fit_intervals(examples.with_table(self._prepared(examples.table)), predicted)
 
     def _intervals(self) -> PredictionIntervals:
         if self.intervals_ is not None:
@@ -157,31 +155,31 @@ class TableRegressor(RegressorMixin, TableModel):
                 f"their true values in {self.target_.name!r}."
             )
         sample = Examples(profile.sample, self.target_, profile.y, **vars(keys), gap=gap)
-        answers = self._held_out_answers(sample)
-        rows = ~np.isnan(answers)
-        self.intervals_ = self._fit_intervals(sample.take(rows), answers[rows])
+        predicted = self._held_out_predictions(sample)
+        rows = ~np.isnan(predicted)
+        self.intervals_ = self._fit_intervals(sample.take(rows), predicted[rows])
         return self.intervals_
 
-    def _held_out_answers(self, sample: Examples) -> Floats:
+    def _held_out_predictions(self, sample: Examples) -> Floats:
         """For the profile's rows, by a model that did not see them; NaN where there is none."""
         if sample.groups is None and sample.times is None:
             sample = with_copies_grouped(sample, self._preparer_for_copies())
-        answers = np.full(len(sample), np.nan)
+        predicted = np.full(len(sample), np.nan)
         for train, test in inner_folds(sample, _FOLDS, 0):
             model = clone(self)._fit_encoded(sample.take(train if len(train) else test))
-            answers[test] = model._predict_encoded(sample.table.take(test))
-        return answers
+            predicted[test] = model._predict_encoded(sample.table.take(test))
+        return predicted
 
     def _bounds(
-        self, intervals: PredictionIntervals, table: Table, answers: Floats, coverage: float
+        self, intervals: PredictionIntervals, table: Table, predicted: Floats, coverage: float
     ) -> Floats:
-        """They hold the answer too, unless that is a quantile, which may well lie outside."""
+        """Split conformal bounds, widened to include the prediction unless that is a quantile."""
         if not len(table):
             return np.empty((0, 2))
-        bounds = intervals.around(self._prepared(table), answers, coverage)
+        bounds = intervals.around(self._prepared(table), predicted, coverage)
         objective = self._objective
         if not (isinstance(objective, RegressionObjective) and objective.loss.level):
             bounds = np.column_stack(
-                [np.fmin(bounds[:, 0], answers), np.fmax(bounds[:, 1], answers)]
+                [np.fmin(bounds[:, 0], predicted), np.fmax(bounds[:, 1], predicted)]
             )
         return bounds

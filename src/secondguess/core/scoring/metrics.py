@@ -13,7 +13,7 @@ from secondguess.runtime.errors import OptionError, suggestion
 # One confident mistake would otherwise outweigh all the other rows.
 PROBABILITY_FLOOR = 0.001
 CALIBRATION_BINS = 10
-_ARRAYS = ("truth", "answers", "probabilities", "weights")
+_ARRAYS = ("truth", "predicted", "probabilities", "weights")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Predictions:
     """
 
     truth: Targets
-    answers: Targets
+    predicted: Targets
     probabilities: Floats
     weights: Floats
     positive: int | None = None
@@ -69,7 +69,7 @@ class Predictions:
         if self.is_numeric:
             return np.zeros((0, 0))
         n = self.probabilities.shape[1]
-        pairs = self.truth.astype(np.intp) * n + self.answers
+        pairs = self.truth.astype(np.intp) * n + self.predicted
         return np.bincount(pairs, self.weights, n * n).astype(np.float64).reshape(n, n)
 
     @property
@@ -203,7 +203,7 @@ class Metric:
     bounds: tuple[float, float] = (0, 1)
     # What it is computed from: the confusion matrix, a mean over rows, or bins or the order of
     # the probabilities.
-    basis: Literal["answers", "mean", "bins", "ranking"] = "answers"
+    basis: Literal["predicted", "mean", "bins", "ranking"] = "predicted"
     # Whether it grows with the scale of a numeric target.
     has_units: bool = False
 

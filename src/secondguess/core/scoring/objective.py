@@ -1,12 +1,19 @@
 """What a model's predictions are for. Every workflow decides, judges and chooses by this."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from secondguess.core.scoring.costs import MATRIX, cost_matrix, parse_costs
+from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.metrics import METRICS, Metric, Predictions, find_metric
+from secondguess.core.scoring.regression_metrics import (
+    COVERED,
+    REGRESSION_METRICS,
+    error_metric,
+    mean_loss,
+)
 from secondguess.core.scoring.thresholds import (
     Choice,
     best_threshold,
@@ -18,6 +25,7 @@ from secondguess.core.targets import positive_class
 from secondguess.runtime.arrays import Codes, Floats, Mask
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.upgrades import Upgrade
+from secondguess.table.examples import Examples
 from secondguess.table.schema import Column
 
 # Below this share of the rows, never predicting a class already looks accurate.
@@ -174,7 +182,7 @@ class Objective:
     def row_costs(self, predictions: Predictions) -> Floats:
         """What each row's prediction cost, before its weight. With no costs, 1 if it was wrong."""
         matrix = self.cost_matrix(predictions.probabilities.shape[1])
-        return matrix[predictions.truth, predictions.answers]
+        return matrix[predictions.truth, predictions.predicted]
 
     def metric(self, name: object) -> Metric:
         """Any metric by its name, and ``cost`` if there are costs."""
@@ -230,3 +238,86 @@ def objective_of(model: Any) -> Objective:
 
 def _frozen(matrix: Floats) -> tuple[tuple[float, ...], ...]:
     return tuple(map(tuple, matrix.tolist()))
+
+
+_LOSS_METRICS = {
+    "poisson": ("poisson_deviance", "Poisson deviance"),
+    "quantile": ("pinball_loss", "pinball loss"),
+}
+
+
+@dataclass(frozen=True)
+class RegressionObjective(Objective):
+    """Judges by its ``loss``. It has no class of interest, no threshold and no costs."""
+
+    loss: Loss = field(default_factory=Loss)
+
+    def with_options(
+        self,
+        target: Column,
+        class_totals: Floats | None = None,
+        positive: Any = None,
+        threshold: Any = None,
+        costs: Any = None,
+        known: Mask | None = None,
+    ) -> Self:
+        for name, value in {"positive": positive, "threshold": threshold, "costs": costs}.items():
+            if value is not None:
+                raise OptionError(
+                    f"--{name} is for classes, but the target {target.name!r} is a number. Give "
+                    "--loss to say what the predictions are for, or --nominal if it holds classes."
+                )
+        return self
+
+    def decide(self, outputs: Floats, allowed: Mask | None = None) -> Any:
+        return outputs[:, 0]
+
+    def row_costs(self, predictions: Predictions) -> Floats:
+        return self.loss.of_rows(predictions.truth, predictions.predicted)
+
+    def metric(self, name: object) -> Metric:
+        return find_metric(name, REGRESSION_METRICS | {self.lead.name: self.lead})
+
+    @property
+    def metrics(self) -> list[Metric]:
+        of_quantile = [] if self.loss.level is None else [COVERED]
+        return list(dict.fromkeys([*REGRESSION_METRICS.values(), self.lead, *of_quantile]))
+
+    @property
+    def usual_metrics(self) -> list[Metric]:
+        return list(dict.fromkeys([self.lead, *map(self.metric, ["rmse", "mae", "r2", "wape"])]))
+
+    def for_model(self, own: Objective) -> Objective:
+        return self
+
+    @property
+    def lead(self) -> Metric:
+        if self.loss.name not in _LOSS_METRICS:
+            return REGRESSION_METRICS["mae" if self.loss.name == "absolute" else "rmse"]
+        name, title = _LOSS_METRICS[self.loss.name]
+        return error_metric(name, title, mean_loss(self.loss), has_units=True)
+
+
+def loss_of(objective: Objective) -> Loss:
+    assert isinstance(objective, RegressionObjective)
+    return objective.loss
+
+
+def objective_for(
+    examples: Examples,
+    positive: Any = None,
+    threshold: Any = None,
+    costs: Any = None,
+    loss: Any = None,
+    own: Objective | None = None,
+) -> Objective:
+    """For these rows' kind of target: a model's ``own``, with each option that is given."""
+    if not examples.is_numeric:
+        totals = examples.class_totals
+        return (own or Objective()).with_options(
+            examples.target, totals, positive, threshold, costs
+        )
+    if loss is not None or not isinstance(own, RegressionObjective):
+        own = RegressionObjective(loss=Loss() if loss is None else Loss.parse(loss))
+    own.loss.check_target(examples.target.name, examples.y)
+    return own.with_options(examples.target, None, positive, threshold, costs)

@@ -1,5 +1,6 @@
-"""Scores of numeric predictions against the truth. Every one counts rows by their weights."""
+"""Weighted scores of numeric predictions, and printing numbers in the target's units."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,9 +12,35 @@ from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.metrics import Metric, Predictions
 from secondguess.runtime.arrays import Floats
 
+_DIGITS, _DIGITS_IN_FILES, _DIGITS_OF_SPREAD, _DIGITS_IN_FLOAT = 4, 10, 6, 15
 
-def numeric_predictions(truth: Floats, answers: Floats, weights: Floats) -> Predictions:
-    return Predictions(truth, answers, answers[:, None], weights)
+
+def quantity_text(number: float) -> str:
+    """To four digits, or to the unit if it is larger: 0.01234, 12.35 and 123,457."""
+    if not number or not math.isfinite(number):
+        return f"{number:z.0f}"
+    power = math.floor(math.log10(abs(float(f"{number:.{_DIGITS}g}"))))
+    if not -6 <= power < 15:
+        return f"{number:.{_DIGITS - 1}e}"
+    return f"{number:,.{max(_DIGITS - 1 - power, 0)}f}"
+
+
+def rounded(numbers: Floats, spread: float = 100.0) -> Floats:
+    """To ten digits, or as many more as show a small part of the target's ``spread``.
+
+    The last digits of a float depend on how BLAS groups the rows of a batch.
+    """
+    powers = np.floor(np.log10(np.abs(numbers), out=np.zeros(len(numbers)), where=numbers != 0))
+    needed = _DIGITS_OF_SPREAD - math.floor(math.log10(spread)) if 0 < spread < math.inf else 0
+    decimals = np.maximum(_DIGITS_IN_FILES - 1 - powers, needed)
+    scales = 10.0 ** np.clip(decimals, 0, 300)
+    return np.where(
+        decimals + powers < _DIGITS_IN_FLOAT, np.rint(numbers * scales) / scales, numbers
+    )
+
+
+def numeric_predictions(truth: Floats, predicted: Floats, weights: Floats) -> Predictions:
+    return Predictions(truth, predicted, predicted[:, None], weights)
 
 
 @dataclass(frozen=True)
@@ -36,17 +63,19 @@ def mean_loss(loss: Loss) -> Ratio:
 
 
 def _losses(loss: Loss, rows: Predictions) -> tuple[Floats, float]:
-    return loss.of_rows(rows.truth, rows.answers), 1.0
+    return loss.of_rows(rows.truth, rows.predicted), 1.0
 
 
 def _errors(rows: Predictions) -> tuple[Floats, float]:
-    return rows.answers - rows.truth, 1.0
+    return rows.predicted - rows.truth, 1.0
 
 
 def _squares_and_deviations(rows: Predictions) -> tuple[Floats, Floats]:
     # From one of the targets, so that those that never vary leave exactly 0.
     steps = rows.truth - rows.truth[rows.weights.argmax()]
-    return (rows.answers - rows.truth) ** 2, (steps - np.average(steps, weights=rows.weights)) ** 2
+    return (rows.predicted - rows.truth) ** 2, (
+        steps - np.average(steps, weights=rows.weights)
+    ) ** 2
 
 
 def _explained(unexplained: float) -> float:
@@ -54,11 +83,11 @@ def _explained(unexplained: float) -> float:
 
 
 def _relative_errors(rows: Predictions) -> tuple[Floats, float]:
-    return np.abs(rows.answers / np.where(rows.truth == 0, np.nan, rows.truth) - 1), 1.0
+    return np.abs(rows.predicted / np.where(rows.truth == 0, np.nan, rows.truth) - 1), 1.0
 
 
 def _errors_and_sizes(rows: Predictions) -> tuple[Floats, Floats]:
-    return np.abs(rows.answers - rows.truth), np.abs(rows.truth)
+    return np.abs(rows.predicted - rows.truth), np.abs(rows.truth)
 
 
 rmse = Ratio(partial(_losses, Loss()), np.sqrt)
@@ -74,7 +103,7 @@ mean_error = Ratio(_errors)
 
 def share_covered(rows: Predictions) -> float:
     """The share of targets that are no higher than their predictions."""
-    return float(np.average(rows.truth <= rows.answers, weights=rows.weights))
+    return float(np.average(rows.truth <= rows.predicted, weights=rows.weights))
 
 
 def constant_guess(loss: Loss, rows: Predictions) -> Predictions:
@@ -82,8 +111,8 @@ def constant_guess(loss: Loss, rows: Predictions) -> Predictions:
     return always(loss.best_constant(rows.truth, rows.weights), rows.truth, rows.weights)
 
 
-def always(answer: float, truth: Floats, weights: Floats) -> Predictions:
-    return numeric_predictions(truth, np.full(len(truth), answer), weights)
+def always(prediction: float, truth: Floats, weights: Floats) -> Predictions:
+    return numeric_predictions(truth, np.full(len(truth), prediction), weights)
 
 
 error_metric = partial(Metric, sign=-1, bounds=(0, np.inf), basis="mean")

@@ -65,11 +65,11 @@ def best_threshold(predictions: Predictions, positive: int, metric: Metric) -> f
     _, first, kind = np.unique(keys, return_index=True, return_inverse=True)
     weights = np.bincount(kind, predictions.weights).astype(np.float64)
     merged = replace(predictions.take(first), weights=weights)
-    answers = (
+    predicted = (
         np.where(n_reached[first] > rank, positive, otherwise[first])
         for rank in range(len(candidates))
     )
-    scores = np.array([metric.compute(replace(merged, answers=each)) for each in answers])
+    scores = np.array([metric.compute(replace(merged, predicted=each)) for each in predicted])
     scores = np.nan_to_num(metric.sign * scores, nan=-np.inf)
     best = np.flatnonzero(scores == scores.max())
     return float(candidates[best[len(best) // 2]])

@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from secondguess.core.estimators.fingerprint import row_hashes
+from secondguess.core.estimators.profile import row_hashes
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.errors import counted, notice
 from secondguess.runtime.parallel import random_generator

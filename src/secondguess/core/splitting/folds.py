@@ -1,4 +1,4 @@
-"""Ways to cut rows into folds: stratified, by group, in time order, and by both.
+"""How much less rows tell when those of a group are alike.
 
 Every split that a model makes of its own training rows comes from ``inner_folds``.
 """
@@ -15,6 +15,16 @@ from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.errors import DataError, counted
 from secondguess.runtime.parallel import Seed, random_generator
 from secondguess.table.examples import Examples
+
+
+def design_effect(residuals: Floats, groups: Codes | None) -> float:
+    """How many rows tell as much as one independent row would (Rao and Scott)."""
+    if groups is None or not residuals.any():
+        return 1.0
+    return max(
+        1.0, float(np.square(np.bincount(groups, residuals)).sum() / (residuals @ residuals))
+    )
+
 
 _MAX_BUNDLES = 500
 # Groups of at most this share of the rows even out when dealt like cards.

@@ -53,10 +53,12 @@ def choose_cutoff(held_out: Predictions, rate: float) -> Cutoff:
     Each row gives as much evidence as its weight.
     """
     levels, places = np.unique(
-        -confidences(held_out.probabilities, held_out.answers), return_inverse=True
+        -confidences(held_out.probabilities, held_out.predicted), return_inverse=True
     )
     n_kept = np.bincount(places, held_out.weights).cumsum()
-    n_wrong = np.bincount(places, held_out.weights * (held_out.answers != held_out.truth)).cumsum()
+    n_wrong = np.bincount(
+        places, held_out.weights * (held_out.predicted != held_out.truth)
+    ).cumsum()
     is_safe = betaincinv(n_wrong + 1, n_kept - n_wrong, _CERTAINTY) <= rate
     if not is_safe.any():
         return Cutoff(np.inf, 1.0, np.nan)

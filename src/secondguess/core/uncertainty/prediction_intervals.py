@@ -2,21 +2,22 @@
 
 Each error is divided by the spread to expect in its row, and the quantiles of those scores give the
 bounds. The spread is learned too, so a row's score uses a spread that was fitted without it.
-With enough rows, each range of the answers has its own quantiles, as its errors may lean one way.
+With enough rows, each range of predictions has its own quantiles, as its errors may lean one way.
 """
 
 import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import ClassVar
 
 import numpy as np
 from scipy.stats import rankdata
 
-from secondguess.core.splitting.design_effect import design_effect
-from secondguess.core.splitting.folds import inner_folds
+from secondguess.core.splitting.folds import design_effect, inner_folds
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.errors import DataError, counted
 from secondguess.runtime.parallel import random_generator
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.blurring import blurred
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
@@ -109,7 +110,7 @@ _MAX_ROWS, _MAX_CELLS, _MIN_ROWS = 10_000, 500_000, 2000
 _FOLDS = 5
 # Between logarithms of spreads, as a root mean square. Real tables gave 0.01 to 0.19.
 _MAX_DISAGREEMENT = 0.2
-# The fewest rows in a range of the answers, and the fewest that its quantiles must leave outside.
+# The fewest rows in a range of predictions, and the fewest that its quantiles must leave outside.
 _ROWS_A_RANGE, _MISSES_A_RANGE = 500, 4
 # With this many scores, the misses are split between the two sides so as to narrow the interval.
 _ROWS_TO_SPLIT, _SPLITS, _USUAL_COVERAGE = 1000, (0.5, 0.35, 0.65, 0.2, 0.8), 0.9
@@ -119,39 +120,41 @@ _SHARE_AT_BOUND, _ROWS_AT_BOUND = 0.02, 20
 
 @dataclass(frozen=True, eq=False)
 class PredictionIntervals:
-    """The ``factors`` read a table's columns, and then the answer.
+    """The ``factors`` read a table's columns, and then the prediction.
 
-    The held-out rows' ``answers`` ascend, and their ``weights`` count independent rows.
+    The held-out rows' ``predicted`` ascend, and their ``weights`` count independent rows.
     ``share_below`` is the part of the misses that are to fall below the interval. No target lies
     beyond ``floor`` or ``ceiling``.
     """
 
     factors: Spread
-    answers: Floats
+    predicted: Floats
     scores: Floats
     weights: Floats
     share_below: float
     floor: float
     ceiling: float
 
-    def around(self, table: Table, answers: Floats, coverage: float) -> Floats:
+    _upgrades: ClassVar = [Upgrade("predicted", rename={"answers": "predicted"})]
+
+    def around(self, table: Table, predicted: Floats, coverage: float) -> Floats:
         """Of shape (rows, 2)."""
-        spreads = spread_of(self.factors, np.column_stack([table.cells, answers]))
-        scores = _joined(answers, *self.score_bounds(coverage))
-        return np.clip(answers[:, None] + spreads[:, None] * scores, self.floor, self.ceiling)
+        spreads = spread_of(self.factors, np.column_stack([table.cells, predicted]))
+        scores = _joined(predicted, *self.score_bounds(coverage))
+        return np.clip(predicted[:, None] + spreads[:, None] * scores, self.floor, self.ceiling)
 
     def score_bounds(self, coverage: float) -> tuple[Floats, Floats]:
-        """The middle answer of each range, and the low and high bound of its scores."""
+        """The middle prediction of each range, and the low and high bound of its scores."""
         size = max(_ROWS_A_RANGE, _MISSES_A_RANGE / (1 - coverage))
         n_ranges = max(int(round(self.weights.sum()) / size), 1)
         shares = np.arange(n_ranges) / n_ranges
-        edges = np.quantile(self.answers, shares, weights=self.weights, method="inverted_cdf")
-        starts = np.unique(np.searchsorted(self.answers, edges))
-        # Equal answers stay together, so a range that they leave too small joins the next.
+        edges = np.quantile(self.predicted, shares, weights=self.weights, method="inverted_cdf")
+        starts = np.unique(np.searchsorted(self.predicted, edges))
+        # Equal predictions stay together, so a range that they leave too small joins the next.
         before = np.append(0, np.cumsum(self.weights))[starts]
         starts = starts[np.diff(before, prepend=-size) >= size / 2]
         ranges = [slice(*ends) for ends in pairwise([*starts, len(self.scores)])]
-        middles = np.array([self.answers[(x.start + x.stop) // 2] for x in ranges])
+        middles = np.array([self.predicted[(x.start + x.stop) // 2] for x in ranges])
         bounds = [
             _conformal_bounds(self.scores[x], self.weights[x], coverage, self.share_below)
             for x in ranges
@@ -159,23 +162,23 @@ class PredictionIntervals:
         if len(ranges) == 1:
             return middles, np.array(bounds)
         # Joining the ranges by lines changes what they hold, especially of a rating.
-        low, high = _joined(self.answers, middles, np.array(bounds)).T
+        low, high = _joined(self.predicted, middles, np.array(bounds)).T
         outside = np.maximum(low - self.scores, self.scores - high)
         level = coverage + 1 / size  # Each range's bounds were fitted to these very rows.
         margin = np.quantile(outside, level, weights=self.weights, method="inverted_cdf")
         return middles, np.sort(np.add(bounds, [-margin, margin]), axis=1)
 
 
-def fit_intervals(examples: Examples, answers: Floats) -> PredictionIntervals:
-    """From rows of positive weight, and the answers of a model that did not see them."""
+def fit_intervals(examples: Examples, predicted: Floats) -> PredictionIntervals:
+    """From rows of positive weight, and the predictions of a model that did not see them."""
     floor, ceiling = _bounds(examples)
     most = int(np.clip(_MAX_CELLS // (len(examples.table.schema) + 1), _MIN_ROWS, _MAX_ROWS))
     rows = np.sort(random_generator(0).permutation(len(examples))[:most])
-    examples, answers = examples.take(rows), answers[rows]
-    errors = examples.y - answers
+    examples, predicted = examples.take(rows), predicted[rows]
+    errors = examples.y - predicted
     sizes = np.abs(errors) / (np.abs(errors).max() or 1)
     weights = _as_independent_rows(examples, sizes)
-    cells = np.asfortranarray(np.column_stack([examples.table.cells, answers]))
+    cells = np.asfortranarray(np.column_stack([examples.table.cells, predicted]))
     is_nominal = np.append(examples.table.schema.is_nominal, False)
 
     factors, spreads = fit_spread(cells, is_nominal, sizes, weights), np.ones(len(rows))
@@ -189,9 +192,9 @@ def fit_intervals(examples: Examples, answers: Floats) -> PredictionIntervals:
             scored, factors = folds.tested, _like_the_folds(factors, of_folds, cells)
         else:
             factors, spreads = (), np.ones(len(rows))
-    order = np.flatnonzero(scored)[np.argsort(answers[scored], kind="stable")]
+    order = np.flatnonzero(scored)[np.argsort(predicted[scored], kind="stable")]
     # An exact prediction and its exact error would give a row's target.
-    held_out = np.sort(blurred(answers[order])), (errors / spreads)[order], weights[order]
+    held_out = np.sort(blurred(predicted[order])), (errors / spreads)[order], weights[order]
     splits = _SPLITS if weights[order].sum() >= _ROWS_TO_SPLIT else [0.5]
     tried = [PredictionIntervals(factors, *held_out, float(x), floor, ceiling) for x in splits]
     if len(tried) == 1:
@@ -206,8 +209,8 @@ def _like_the_folds(of_all: Spread, of_folds: list[Spread], cells: Floats) -> Sp
     return of_all if np.sqrt(np.mean(gaps**2)) <= _MAX_DISAGREEMENT else mean
 
 
-def _joined(answers: Floats, middles: Floats, bounds: Floats) -> Floats:
-    return np.column_stack([np.interp(answers, middles, side) for side in bounds.T])
+def _joined(predicted: Floats, middles: Floats, bounds: Floats) -> Floats:
+    return np.column_stack([np.interp(predicted, middles, side) for side in bounds.T])
 
 
 def _conformal_bounds(

@@ -1,6 +1,6 @@
 """The candidates for one table, from its kind of target, the roster and the user's options.
 
-Answers have shape (rows, outputs): probabilities for classes, or one column for a number.
+Predictions have shape (rows, outputs): probabilities for classes, or one column for a number.
 """
 
 from collections import Counter
@@ -13,7 +13,7 @@ import numpy as np
 
 from secondguess.core.estimators.adapter import as_is, is_made_for_frames
 from secondguess.core.estimators.members import member_name
-from secondguess.ensembles.auto.recipes import Effort, Recipe, Shape
+from secondguess.ensembles.auto.roster import Effort, Recipe, Shape
 from secondguess.learners.discriminant import MAX_VALUES
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.deadline import current_deadline
@@ -22,7 +22,7 @@ from secondguess.table.examples import Examples
 
 
 class Calibration(Protocol):
-    def apply(self, answers: Floats) -> Floats: ...
+    def apply(self, predicted: Floats) -> Floats: ...
 
 
 class Mixer(Protocol):
@@ -32,7 +32,7 @@ class Mixer(Protocol):
     def weights(self) -> Floats: ...
 
     def apply(self, of_members: Floats) -> Floats:
-        """From calibrated answers of shape (members, rows, outputs)."""
+        """From calibrated predictions of shape (members, rows, outputs)."""
 
 
 class Task(Protocol):
@@ -45,20 +45,20 @@ class Task(Protocol):
     def learners(self) -> Mapping[str, Callable[..., Any]]:
         """The model for each of the roster's learners."""
 
-    def calibrate(self, answers: Floats, rows: Indices, is_coarse: bool) -> Calibration:
-        """From out-of-fold answers. Coarse ones are means of a few votes."""
+    def calibrate(self, predicted: Floats, rows: Indices, is_coarse: bool) -> Calibration:
+        """From out-of-fold predictions. Coarse ones are means of a few votes."""
 
     def mix(self, of_members: list[Floats], rows: Indices) -> Mixer:
-        """From each member's calibrated out-of-fold answers."""
+        """From each member's calibrated out-of-fold predictions."""
 
     def loss(self, of_members: list[Floats], rows: Indices) -> float:
         """The loss on these rows of the mixture that is fitted to them."""
 
-    def score(self, answers: Floats) -> float:
+    def score(self, predicted: Floats) -> float:
         """What the description shows of a member."""
 
-    def residuals(self, examples: Examples, answers: Floats) -> Floats:
-        """What the answers miss of these examples' targets, in at most a few columns."""
+    def residuals(self, examples: Examples, predicted: Floats) -> Floats:
+        """What the predictions miss of these examples' targets, in at most a few columns."""
 
 
 DEFAULT = "default"

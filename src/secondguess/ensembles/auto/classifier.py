@@ -14,9 +14,8 @@ from secondguess.ensembles.auto.base import AutoModel
 from secondguess.ensembles.auto.candidates import members_rule
 from secondguess.ensembles.auto.pool import ClassTask, Pool
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
-from secondguess.ensembles.rectifier.guard import Account, tally
-from secondguess.ensembles.rectifier.rank_labels import RankLabels, rank_order
-from secondguess.learners.boosted_trees.crossings import axis_of
+from secondguess.ensembles.rectifier.guard import Account, RankLabels, rank_order, tally
+from secondguess.learners.boosted_trees.encodings import axis_of
 from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.deadline import current_deadline

@@ -8,7 +8,6 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from secondguess.ensembles.auto.recipes import Effort, Recipe, Shape
 from secondguess.ensembles.auto.roster import (
     BEST,
     EFFORTS,
@@ -18,6 +17,9 @@ from secondguess.ensembles.auto.roster import (
     QUICK,
     ROSTER,
     SMALL,
+    Effort,
+    Recipe,
+    Shape,
 )
 from secondguess.table.summaries import FEWEST_ROWS
 

@@ -21,15 +21,15 @@ from secondguess.ensembles.auto.roster import ROSTER
 from secondguess.ensembles.auto.selection import Selection
 from secondguess.learners.bayes.naive import MatrixNaiveBayes
 from secondguess.learners.bayes.pooled import PooledAODE, PooledTAN
+from secondguess.learners.boosted_trees.encodings import class_residuals
 from secondguess.learners.boosted_trees.estimator import BoostedTrees
-from secondguess.learners.boosted_trees.target_encoding import class_residuals
 from secondguess.learners.discriminant import Discriminant
-from secondguess.learners.forest.classifier import RandomForestClassifier
+from secondguess.learners.forest.estimators import RandomForestClassifier
 from secondguess.learners.laplace import LaplaceRidge
 from secondguess.learners.logistic import LogisticClassifier
 from secondguess.learners.neural.mlp import MLPClassifier
 from secondguess.learners.neural.tabular.estimator import TabularNetwork
-from secondguess.learners.svm.centred import CentredSVM
+from secondguess.learners.svm.classifier import CentredSVM
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.deadline import current_deadline
 from secondguess.runtime.parallel import Seed, random_generator
@@ -70,15 +70,15 @@ class ClassTask:
         order = random_generator(0).permutation(np.flatnonzero(self._is_used))
         self._is_used[order[max(cells // examples.n_classes, _MIN_ROWS) :]] = False
 
-    def calibrate(self, answers: Floats, rows: Indices, is_coarse: bool) -> Temperature:
+    def calibrate(self, predicted: Floats, rows: Indices, is_coarse: bool) -> Temperature:
         rows = rows[self._is_used[rows]]
-        floor = 0.01 / answers.shape[1] if is_coarse else 1e-12
-        return fit_temperature(answers[rows], self._labels.take(rows), floor)
+        floor = 0.01 / predicted.shape[1] if is_coarse else 1e-12
+        return fit_temperature(predicted[rows], self._labels.take(rows), floor)
 
     def mix(self, of_members: list[Floats], rows: Indices) -> Mixture | LogMixture:
         rows = rows[self._is_used[rows]]
         fit = fit_log_mixture if len(self._tested) > _FEW_ROWS else fit_mixture
-        return fit(np.stack([answers[rows] for answers in of_members]), self._labels.take(rows))
+        return fit(np.stack([predicted[rows] for predicted in of_members]), self._labels.take(rows))
 
     def loss(self, of_members: list[Floats], rows: Indices) -> float:
         rows = rows[self._is_used[rows]]
@@ -86,12 +86,12 @@ class ClassTask:
         of_truth = pooled[np.arange(len(rows)), self._labels.y[rows]]
         return -float(self._labels.weights[rows] @ np.log(of_truth + 1e-6))
 
-    def score(self, answers: Floats) -> float:
-        right = answers.argmax(axis=1) == self._labels.y
+    def score(self, predicted: Floats) -> float:
+        right = predicted.argmax(axis=1) == self._labels.y
         return float(np.average(right, weights=self._labels.weights * self._tested))
 
-    def residuals(self, examples: Examples, answers: Floats) -> Floats:
-        return class_residuals(examples, answers)
+    def residuals(self, examples: Examples, predicted: Floats) -> Floats:
+        return class_residuals(examples, predicted)
 
 
 def _learnable(examples: Examples, folds: Folds) -> Mask:

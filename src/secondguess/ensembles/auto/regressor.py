@@ -8,17 +8,22 @@ import numpy as np
 
 from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.core.scoring.losses import LOSS, Loss
-from secondguess.core.scoring.quantities import quantity_text
-from secondguess.core.scoring.regression_metrics import mae, numeric_predictions, r2, rmse
+from secondguess.core.scoring.regression_metrics import (
+    mae,
+    numeric_predictions,
+    quantity_text,
+    r2,
+    rmse,
+)
 from secondguess.core.splitting.folds import Folds
 from secondguess.ensembles.auto.base import AutoModel
 from secondguess.ensembles.auto.candidates import members_rule
 from secondguess.ensembles.auto.members import FittedPool
+from secondguess.ensembles.auto.mixture import Adjustment, WeightedMean, fit_shares
 from secondguess.ensembles.auto.number_roster import NUMBER_ROSTER
 from secondguess.ensembles.auto.selection import Selection
-from secondguess.ensembles.auto.weighted_mean import Adjustment, WeightedMean, fit_shares
 from secondguess.learners.boosted_trees.estimator import BoostedTreesRegressor
-from secondguess.learners.forest.regressor import RandomForestRegressor
+from secondguess.learners.forest.estimators import RandomForestRegressor
 from secondguess.learners.laplace import LaplaceRidgeRegressor
 from secondguess.learners.linear import LinearRegressor
 from secondguess.learners.neural.tabular.estimator import TabularNetworkRegressor
@@ -58,13 +63,15 @@ class NumberTask:
             "linear": partial(LinearRegressor, loss=loss),
         }
 
-    def calibrate(self, answers: Floats, rows: Indices, is_coarse: bool) -> Adjustment:
+    def calibrate(self, predicted: Floats, rows: Indices, is_coarse: bool) -> Adjustment:
         rows = self._among_tested(rows)
-        return self._bounds.fitted(answers[rows, 0], self._y[rows], self._weights[rows], self._loss)
+        return self._bounds.fitted(
+            predicted[rows, 0], self._y[rows], self._weights[rows], self._loss
+        )
 
     def mix(self, of_members: list[Floats], rows: Indices) -> WeightedMean:
         rows = self._among_tested(rows)
-        stacked, y = np.stack([answers[rows, 0] for answers in of_members]), self._y[rows]
+        stacked, y = np.stack([predicted[rows, 0] for predicted in of_members]), self._y[rows]
         if not len(rows):
             return WeightedMean(np.full(len(stacked), 1 / len(stacked)), self._bounds)
         shares = fit_shares(stacked, y, self._weights[rows], self._loss)
@@ -77,13 +84,13 @@ class NumberTask:
         losses = self._loss.of_rows(self._y[rows] / self._unit, pooled / self._unit)
         return float(self._weights[rows] @ losses)
 
-    def score(self, answers: Floats) -> float:
+    def score(self, predicted: Floats) -> float:
         tested = self._tested
-        return r2(numeric_predictions(self._y[tested], answers[tested, 0], self._weights[tested]))
+        return r2(numeric_predictions(self._y[tested], predicted[tested, 0], self._weights[tested]))
 
-    def residuals(self, examples: Examples, answers: Floats) -> Floats:
+    def residuals(self, examples: Examples, predicted: Floats) -> Floats:
         """Clipped, so that a few large ones hide nothing."""
-        residuals = (examples.y[:, None] - answers) / self._unit
+        residuals = (examples.y[:, None] - predicted) / self._unit
         return np.clip(residuals, *np.quantile(residuals, [0.02, 0.98]))
 
     def _among_tested(self, rows: Indices) -> Indices:
@@ -99,7 +106,7 @@ class AutoRegressor(FittedPool, AutoModel, TableRegressor):
     Parameters
     ----------
     loss : "squared", "absolute", "poisson" or a quantile such as 0.9
-        The answer is a mean, a median, a mean count, or that quantile.
+        The prediction is a mean, a median, a mean count, or that quantile.
     effort, time_limit, cv, preparer, n_jobs, random_state
         As for `AutoClassifier`.
     members : list, optional

@@ -27,8 +27,7 @@ from secondguess.ensembles.auto.candidates import (
     shape_of,
 )
 from secondguess.ensembles.auto.pairs import Pair, find_pairs, measured_columns, with_pairs
-from secondguess.ensembles.auto.recipes import Effort, Recipe, Shape
-from secondguess.ensembles.auto.roster import QUICK
+from secondguess.ensembles.auto.roster import QUICK, Effort, Recipe, Shape
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.deadline import current_deadline, now, time_limit, time_share
 from secondguess.runtime.parallel import Seed, random_generator, spawn_seeds
@@ -39,7 +38,7 @@ from secondguess.table.examples import Examples
 _CAUTION = 1.3
 # A sample has at least this many rows, and this many for each output.
 _MIN_SAMPLE, _MIN_FOR_AN_OUTPUT = 2000, 20
-# Seconds to calibrate and mix one answer of one member, and then to score it.
+# Seconds to calibrate and mix one prediction of one member, and then to score it.
 _SECONDS_AN_ANSWER = 8e-8
 # A model of unknown cost is timed on these shares of the rows.
 _PROBES = (1 / 64, 1 / 16, 1 / 4)
@@ -93,8 +92,8 @@ class Budget:
         """About what the folds and a last fit take. Infinite where the recipe does not say."""
         if recipe.seconds is None:
             return math.inf
-        fitting, answering = recipe.seconds(plan.shape)[0], recipe.seconds(self._shape)[1]
-        return self._slowness() * (len(plan.folds) * fitting + answering)
+        fitting, predicting = recipe.seconds(plan.shape)[0], recipe.seconds(self._shape)[1]
+        return self._slowness() * (len(plan.folds) * fitting + predicting)
 
     def plan(self, recipe: Recipe, seconds: float, is_needed: bool) -> Plan | None:
         """The fullest plan that ends in time. For one that ``is_needed``, else the cheapest."""
@@ -157,7 +156,7 @@ _CHEAP_SHARE = 0.1
 # The pilot's share of the time, and the seconds that it needs at least for each of its scores.
 _PILOT_SHARE, _PILOT_SECONDS = 0.05, 0.3
 
-# What gives the fitted model, with its out-of-fold answers; or the reason to leave it out.
+# What gives the fitted model, with its out-of-fold predictions; or the reason to leave it out.
 _Outcome = tuple[Callable[[], Any], Floats] | str
 
 
@@ -181,7 +180,7 @@ class Member:
 
 
 class Selected(NamedTuple):
-    """``left_out`` has the reason for each other candidate. ``held_out`` are the pool's answers."""
+    """``left_out`` has the reason for each other candidate. ``held_out`` is of the whole pool."""
 
     members: list[Member]
     mixer: Mixer
@@ -232,7 +231,7 @@ class Selection:
         # The mixture is learned too, so each fold is scored with that of its training rows.
         held_out = np.zeros_like(of_members[0])
         for train, test in self._folds:
-            of_fold = np.stack([answers[test] for answers in of_members])
+            of_fold = np.stack([predicted[test] for predicted in of_members])
             held_out[test] = task.mix(of_members, train).apply(of_fold)
         pairs = self._pairs if any(member.takes_pairs for member in members) else []
         return Selected(members, mixer, pairs, useless | self._left_out, held_out)
@@ -251,7 +250,7 @@ class Selection:
         return kept
 
     def _in_order(self) -> list[Candidate]:
-        """A trial needs members to be judged against, and a time limit needs an early answer."""
+        """A trial needs members to be judged against, and a time limit needs a first member."""
         budget, deadline = self._budget, current_deadline()
 
         def place(candidate: Candidate) -> tuple[bool, bool]:
@@ -279,15 +278,15 @@ class Selection:
             outcome = fit(candidate, model, examples, plan)
         if isinstance(outcome, str):
             return outcome
-        finish, answers = outcome
+        finish, predicted = outcome
         # The fit on all rows can wait until the member is kept, unless time may run out by then.
         self._finishers.append(finish := cache(finish))
         if deadline.is_limited:
             finish()
-        calibration = self._task.calibrate(answers, self._rows, recipe.is_coarse)
-        score = self._task.score(answers)
+        calibration = self._task.calibrate(predicted, self._rows, recipe.is_coarse)
+        score = self._task.score(predicted)
         self._members.append(Member(recipe.name, None, calibration, score, recipe.takes_pairs))
-        self._held_out.append(calibration.apply(answers))
+        self._held_out.append(calibration.apply(predicted))
         return None
 
     def _seconds_for(self, candidate: Candidate) -> float:
@@ -311,11 +310,11 @@ class Selection:
         """For a model that runs its own folds, and stops by the deadline if it takes steps."""
         if candidate.on_trial and self._members and not current_deadline().is_limited:
             trial = plan.folds.single()
-            _, answers = fit_with_held_out(model, examples, trial)
-            if not self._is_promising(candidate, plan, answers):
+            _, predicted = fit_with_held_out(model, examples, trial)
+            if not self._is_promising(candidate, plan, predicted):
                 return NO_GAIN
-        fitted, answers = fit_with_held_out(model, examples, plan.folds, self._n_jobs)
-        return lambda: fitted, answers
+        fitted, predicted = fit_with_held_out(model, examples, plan.folds, self._n_jobs)
+        return lambda: fitted, predicted
 
     def _fit_by_fold(
         self, candidate: Candidate, model: Any, examples: Examples, plan: Plan
@@ -324,20 +323,20 @@ class Selection:
         folds, deadline = plan.folds, current_deadline()
         is_tentative = self._members and (candidate.on_trial or deadline.is_limited)
         first, before = folds.holdout() if is_tentative else folds.tested, deadline.spent
-        answers = cross_fit(model, examples, folds, self._n_jobs, first)
+        predicted = cross_fit(model, examples, folds, self._n_jobs, first)
         if (rest := folds.tested & ~first).any():
             if (deadline.spent - before) * (len(folds) + 1) > deadline.left:
                 return NO_TIME
-            if candidate.on_trial and not self._is_promising(candidate, plan, answers):
+            if candidate.on_trial and not self._is_promising(candidate, plan, predicted):
                 return NO_GAIN
-            answers += cross_fit(model, examples, folds, self._n_jobs, rest)
+            predicted += cross_fit(model, examples, folds, self._n_jobs, rest)
         rows = folds.final_rows()
         learned = examples if len(rows) == len(examples) else examples.take(rows)
-        return partial(self._build(candidate, plan, is_final=True)._fit_encoded, learned), answers
+        return partial(self._build(candidate, plan, is_final=True)._fit_encoded, learned), predicted
 
-    def _is_promising(self, candidate: Candidate, plan: Plan, answers: Floats) -> bool:
+    def _is_promising(self, candidate: Candidate, plan: Plan, predicted: Floats) -> bool:
         rows = np.flatnonzero(plan.folds.holdout())
-        own = self._task.calibrate(answers, rows, candidate.recipe.is_coarse).apply(answers)
+        own = self._task.calibrate(predicted, rows, candidate.recipe.is_coarse).apply(predicted)
         before = self._task.loss(self._held_out, rows)
         return self._task.loss([own, *self._held_out], rows) < (1 - roster.PROMISING_GAIN) * before
 
@@ -358,10 +357,10 @@ class Selection:
             return []
         pilot = self._task.learners["boosting"](**roster.PILOT, n_jobs=self._n_jobs)
         halves = inner_folds(sample, 2, self._seed)
-        _, answers = fit_with_held_out(new_member(pilot, self._seed), sample, halves)
+        _, predicted = fit_with_held_out(new_member(pilot, self._seed), sample, halves)
         # A group's rows share their residuals, which would pass for an effect.
         rows = halves.tested if sample.groups is None else np.sort(first_of_each(sample.groups))
-        residuals = self._task.residuals(sample, answers)[rows]
+        residuals = self._task.residuals(sample, predicted)[rows]
         return find_pairs(sample.table.take(rows), columns, residuals)
 
 

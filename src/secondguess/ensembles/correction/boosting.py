@@ -8,9 +8,8 @@ import numpy as np
 
 from secondguess.core.splitting.crossfit import CrossFittingModel
 from secondguess.core.splitting.folds import Fold, Folds
-from secondguess.ensembles.correction.candidates import Adjustment
+from secondguess.ensembles.correction.candidates import Adjustment, Offset, fit_offset, old_scores
 from secondguess.ensembles.correction.links import Link, NumberLink
-from secondguess.ensembles.correction.offsets import Offset, fit_offset, old_scores
 from secondguess.learners.boosted_trees.driver import ONE_AGAINST_REST, BoostingRun, class_objective
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays
 from secondguess.runtime.arrays import Floats

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from secondguess.core.scoring.objective import Objective
-from secondguess.core.scoring.quantities import quantity_text
+from secondguess.core.scoring.regression_metrics import quantity_text
 from secondguess.learners.trees.rules import Conditions
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.table.schema import Column

@@ -124,7 +124,7 @@ def cost_falls(evidence: Evidence, objective: Objective) -> Floats:
     """In units of the mean cost of a mistake."""
     y, n_classes = evidence.examples.y, evidence.examples.n_classes
     costs = mistake_costs(objective, n_classes)
-    falls = costs[y, evidence.before.answers] - costs[y, evidence.after.answers]
+    falls = costs[y, evidence.before.predicted] - costs[y, evidence.after.predicted]
     return falls * n_classes * (n_classes - 1) / (np.abs(costs).sum() or 1)
 
 
@@ -134,6 +134,6 @@ def log_loss_falls(evidence: Evidence, has_probabilities: bool) -> Floats:
     if not has_probabilities:
         # Classes alone have no log loss, so the shares of the truth under each prediction stand in.
         counts = before.confusion.T + 0.5
-        old = (counts / counts.sum(axis=1, keepdims=True))[before.answers]
+        old = (counts / counts.sum(axis=1, keepdims=True))[before.predicted]
     old, new = (LogOdds().row_losses(x, examples.y) for x in (old, evidence.after.probabilities))
     return old - new

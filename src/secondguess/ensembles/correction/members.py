@@ -14,10 +14,10 @@ from secondguess.ensembles.correction.candidates import (
     AdditiveCorrection,
     RankCorrection,
     Recalibration,
+    without_scores,
 )
 from secondguess.ensembles.correction.evidence import Gain, paired_gain
 from secondguess.ensembles.correction.links import Link
-from secondguess.ensembles.correction.offsets import without_scores
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import random_generator, spread
 from secondguess.table.examples import Examples

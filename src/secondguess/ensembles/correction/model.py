@@ -13,6 +13,7 @@ from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
 from secondguess.core.splitting.folds import Folds, inner_folds
+from secondguess.ensembles.correction.candidates import without_scores
 from secondguess.ensembles.correction.changes import ChangeRule, least_saving
 from secondguess.ensembles.correction.evidence import Evidence, step_length
 from secondguess.ensembles.correction.links import Link
@@ -23,7 +24,6 @@ from secondguess.ensembles.correction.members import (
     gain_from_tripling,
     prior_weights,
 )
-from secondguess.ensembles.correction.offsets import without_scores
 from secondguess.ensembles.correction.old_model import OldModel, known_to, upgraded_old_model
 from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats, Targets

@@ -5,8 +5,7 @@ import numpy as np
 from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.core.scoring.losses import Loss
-from secondguess.core.scoring.objective import Objective
-from secondguess.core.scoring.regression_objective import loss_of
+from secondguess.core.scoring.objective import Objective, loss_of
 from secondguess.core.splitting.crossfit import fit_with_held_out
 from secondguess.core.splitting.folds import Folds
 from secondguess.ensembles.auto.regressor import AutoRegressor

@@ -178,7 +178,7 @@ class Problem:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class UsableRows:
     """The rows of a user's input that have a target and a weight, and where they were in it."""
 
     examples: Examples
@@ -187,7 +187,7 @@ class Sample:
     # Whether the examples' groups are sets of copies, and not the user's.
     has_copies: bool = False
 
-    def with_copies_grouped(self, preparer: TablePreparer | None) -> "Sample":
+    def with_copies_grouped(self, preparer: TablePreparer | None) -> "UsableRows":
         grouped = with_copies_grouped(self.examples, preparer or TablePreparer())
         return replace(self, examples=grouped, has_copies=grouped is not self.examples)
 
@@ -201,7 +201,7 @@ def encode_sample(
     drop: Sequence[Any] = (),
     numeric: bool | None = False,
     gap: Any = None,
-) -> Sample:
+) -> UsableRows:
     """The keys are as for ``fit``. A time column in ``drop`` only orders rows.
 
     ``numeric`` says whether the target is a number. With None, its values decide.
@@ -224,7 +224,7 @@ def encode_sample(
 
 
 def cross_validated(
-    sample: Sample, validation: Validation, preparer: TablePreparer | None
+    sample: UsableRows, validation: Validation, preparer: TablePreparer | None
 ) -> Problem:
     """Unless the folds are the user's own, copies stay together and count once in the scores, and
     the folds follow any groups, time order or gap that seem to have been left unsaid.
@@ -253,7 +253,7 @@ def cross_validated(
     return Problem(examples, tested, sample.rows, folds, description, keys, findings)
 
 
-def tested_apart(sample: Sample, test: Any) -> Problem:
+def tested_apart(sample: UsableRows, test: Any) -> Problem:
     """One fold: every row of the sample for training, and ``(X, y[, weights])`` for testing."""
     if not isinstance(test, tuple | list) or len(test) not in (2, 3):
         raise OptionError("test must be (X_test, y_test) or (X_test, y_test, sample_weight).")
@@ -266,14 +266,14 @@ def tested_apart(sample: Sample, test: Any) -> Problem:
     return Problem(examples, tested, held.rows, [fold], description)
 
 
-def _weighted(examples: Examples, y: Any, keys: SplitKeys) -> Sample:
+def _weighted(examples: Examples, y: Any, keys: SplitKeys) -> UsableRows:
     """``y`` is the user's target, whose missing values ``examples`` have left out."""
     rows = np.arange(len(examples))
     if len(examples) < len(y):
         rows = np.flatnonzero(read_target(y, examples.is_numeric)[2])
     # A fold of weightless rows would have no score.
     counts = examples.weights > 0
-    return Sample(examples if counts.all() else examples.take(counts), rows[counts], keys)
+    return UsableRows(examples if counts.all() else examples.take(counts), rows[counts], keys)
 
 
 def _tell_of_rare_classes(examples: Examples, n_folds: int) -> None:

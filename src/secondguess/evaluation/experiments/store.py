@@ -157,16 +157,16 @@ class Store:
         if checksum != _checksum(key, *row):
             self.n_damaged += 1
             return None
-        answers = np.frombuffer(row[0], "<i4").astype(np.int32)
+        predicted = np.frombuffer(row[0], "<i4").astype(np.int32)
         probabilities = np.frombuffer(row[1], "<f8").astype(np.float64)
-        if not len(answers):
+        if not len(predicted):
             return Outcome(probabilities, probabilities[:, None], row[2])
-        return Outcome(answers, probabilities.reshape(len(answers), -1), row[2])
+        return Outcome(predicted, probabilities.reshape(len(predicted), -1), row[2])
 
     def put(self, key: str, model: str, outcome: Outcome) -> Outcome:
         """Gives what is now stored, which is another process's outcome if that came first."""
-        # A numeric answer is the model's one output, and is kept only as that.
-        codes = outcome.answers[:0] if outcome.answers.dtype.kind == "f" else outcome.answers
+        # A numeric prediction is the model's one output, and is kept only as that.
+        codes = outcome.predicted[:0] if outcome.predicted.dtype.kind == "f" else outcome.predicted
         arrays = codes.astype("<i4"), outcome.probabilities.astype("<f8")
         row = (*(array.tobytes() for array in arrays), float(outcome.fit_seconds))
         with self._connection as transaction:

@@ -12,15 +12,14 @@ from secondguess.core.splitting.folds import Fold
 from secondguess.evaluation.experiments.problem import Problem
 from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.deadline import now
-from secondguess.runtime.errors import DataError, OptionError, notice
-from secondguess.runtime.python_names import without_python_hint
+from secondguess.runtime.errors import DataError, OptionError, notice, without_python_hint
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """What a trial found, as plain arrays: enough to compute any metric later."""
 
-    answers: Targets
+    predicted: Targets
     probabilities: Floats
     fit_seconds: float
 
@@ -49,7 +48,7 @@ class Trial:
         n_new = tested.n_classes - self.problem.examples.n_classes
         probabilities = np.pad(outcome.probabilities, [(0, 0), (0, n_new)])
         return Predictions(
-            tested.y[rows], outcome.answers, probabilities, tested.weights[rows], positive
+            tested.y[rows], outcome.predicted, probabilities, tested.weights[rows], positive
         )
 
 

@@ -1,17 +1,92 @@
-"""Predictions and true values for any number of rows, scored in bounded memory."""
+"""Scores for any number of rows, which come in batches, in bounded memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from secondguess.core.scoring.metrics import Predictions
+from secondguess.core.scoring.metrics import Metric, Predictions, calibration_bins, error_of_bins
+from secondguess.core.scoring.regression_metrics import mae, rmse
 from secondguess.io.sampling import reservoir_rows
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column
+
+
+class Totals:
+    """Sums over batches, which give every score exactly but those of the ranking."""
+
+    def __init__(self, metrics: list[Metric]) -> None:
+        self.n_rows = 0
+        self.confusion: Any = 0
+        self._bins: Any = 0
+        self._metrics = metrics
+        self._sums = {metric: 0.0 for metric in metrics if metric.basis == "mean"}
+
+    def add(self, rows: Predictions) -> None:
+        self.n_rows += len(rows.truth)
+        self.confusion = self.confusion + rows.confusion
+        self._bins = self._bins + calibration_bins(rows)
+        for metric in self._sums:
+            self._sums[metric] += metric.compute(rows) * rows.weights.sum()
+
+    def scores(self, sample: Predictions) -> dict[Metric, float]:
+        pairs = confusion_rows(self.confusion, sample.positive)
+        ways: dict[str, Callable[[Metric], float]] = {
+            "predicted": lambda metric: metric.compute(pairs),
+            "mean": lambda metric: float(self._sums[metric] / self.confusion.sum()),
+            "bins": lambda _: error_of_bins(self._bins),
+            "ranking": lambda metric: metric.compute(sample),
+        }
+        return {metric: ways[metric.basis](metric) for metric in self._metrics}
+
+
+class NumberTotals:
+    """As ``Totals``, for a numeric target. Every score is exact."""
+
+    def __init__(self, metrics: list[Metric]) -> None:
+        self.n_rows, self.confusion = 0, np.zeros((0, 0))
+        self._metrics = metrics
+        self._batches: list[dict[str, float]] = []
+
+    def add(self, rows: Predictions) -> None:
+        if not len(rows.truth):
+            return
+        self.n_rows += len(rows.truth)
+        mean_of = partial(np.average, weights=rows.weights)
+        mean = mean_of(rows.truth)
+        self._batches.append(
+            {metric.name: metric.compute(rows) for metric in self._metrics}
+            | {"weight": rows.weights.sum(), "mse": rmse(rows) ** 2, "mae": mae(rows)}
+            | {"mean": mean, "variance": mean_of((rows.truth - mean) ** 2)}
+            | {
+                "size": mean_of(abs(rows.truth)),
+                "least": rows.truth.min(),
+                "most": rows.truth.max(),
+            }
+        )
+
+    def scores(self, sample: Predictions) -> dict[Metric, float]:
+        batches = pd.DataFrame(self._batches)
+        shares = batches["weight"] / batches["weight"].sum()
+        means = batches.mul(shares, axis=0).sum(skipna=False)
+        variance = means["variance"] + shares @ (batches["mean"] - means["mean"]) ** 2
+        varies = batches["least"].min() < batches["most"].max()
+        means["rmse"] = np.sqrt(means["mse"])
+        means["r2"] = 1 - means["mse"] / variance if varies else np.nan
+        means["wape"] = means["mae"] / means["size"] if means["size"] else np.nan
+        return {metric: float(means[metric.name]) for metric in self._metrics}
+
+
+def confusion_rows(confusion: Floats, positive: int | None) -> Predictions:
+    """A weighted row for each pair of classes, whose predictions score as all the rows' do."""
+    truth, predicted = (codes.astype(np.int32) for codes in np.nonzero(confusion))
+    no_probabilities = np.broadcast_to(np.nan, (len(truth), len(confusion)))
+    return Predictions(truth, predicted, no_probabilities, confusion[truth, predicted], positive)
+
 
 # Curves and intervals come from a sample of a file that has more probabilities than this.
 _SAMPLE_CELLS = 2_000_000
@@ -21,7 +96,7 @@ class Batch(NamedTuple):
     """``by`` and ``groups`` are codes, or all 0. ``draws`` are random whole numbers."""
 
     truth: Targets
-    answers: Targets
+    predicted: Targets
     probabilities: Floats
     weights: Floats
     by: Codes
@@ -34,7 +109,7 @@ class Batch(NamedTuple):
     def predictions(self, n_classes: int, positive: int | None) -> Predictions:
         n_new = max(n_classes - self.probabilities.shape[1], 0)
         probabilities = np.pad(self.probabilities, [(0, 0), (0, n_new)])
-        return Predictions(self.truth, self.answers, probabilities, self.weights, positive)
+        return Predictions(self.truth, self.predicted, probabilities, self.weights, positive)
 
 
 class ScoredRows:
@@ -54,7 +129,7 @@ class ScoredRows:
         self._rng, self._spill, self._n_batches = np.random.default_rng(seed), spill, 0
 
     def add(
-        self, examples: Examples, probabilities: Floats, answers: Targets, by: Any, groups: Any
+        self, examples: Examples, probabilities: Floats, predicted: Targets, by: Any, groups: Any
     ) -> None:
         """``by`` and ``groups`` have a value for each row, or are None."""
         truth, n_rows = examples.y, len(examples)
@@ -64,7 +139,7 @@ class ScoredRows:
             self.class_totals = _added(self.class_totals, truth, examples.weights)
         keys = _coded(by, self.by_codes, n_rows), _coded(groups, self.group_codes, n_rows)
         draws = self._rng.integers(2**62, size=n_rows)
-        batch = Batch(truth, answers, probabilities, examples.weights, *keys, draws)
+        batch = Batch(truth, predicted, probabilities, examples.weights, *keys, draws)
         for array in batch:
             np.save(self._spill, array)
         if self.n_rows:

@@ -7,11 +7,10 @@ import pandas as pd
 from scipy.special import ndtri
 
 from secondguess.core.scoring.metrics import METRICS, Metric, Predictions, recall
-from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.objective import Objective, RegressionObjective
 from secondguess.core.scoring.regression_metrics import BIAS, REGRESSION_METRICS
-from secondguess.core.scoring.regression_objective import RegressionObjective
 from secondguess.evaluation.scores.intervals import CONFIDENCE, Estimate
-from secondguess.evaluation.scores.lift import selection_rate
+from secondguess.evaluation.scores.scorecard import selection_rate
 from secondguess.runtime.arrays import Codes
 from secondguess.runtime.errors import OptionError
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import optimize, stats
 from scipy.special import betainc, expit, gammaln, logit, rel_entr, softmax
 
-from secondguess.core.splitting.design_effect import design_effect
+from secondguess.core.splitting.folds import design_effect
 from secondguess.evaluation.scores.intervals import wilson
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 

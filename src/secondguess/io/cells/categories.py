@@ -13,7 +13,7 @@ from secondguess.io.cells.text_column import SAMPLE_SIZE, TextColumn, expanded, 
 from secondguess.io.formulas import unescape
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import notice
-from secondguess.table.labels import loose_spelling, normalize
+from secondguess.table.schema import loose_spelling, normalize
 
 _TRUE, _FALSE = ("1", "1.0", "1,0", "t", "yes"), ("0", "0.0", "0,0", "f", "no")
 TRUTHS = ("true", "false", *_TRUE, *_FALSE)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.errors import DataError, notice
-from secondguess.table.labels import loose_spelling, normalize
+from secondguess.table.schema import loose_spelling, normalize
 
 SAMPLE_SIZE = 2000
 # Missing values among numbers and dates. In a categorical column they may be real values.

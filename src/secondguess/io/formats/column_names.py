@@ -9,7 +9,7 @@ from secondguess.io.formats.layout import TextGrid
 from secondguess.io.formulas import unescape
 from secondguess.io.signature import Signature
 from secondguess.runtime.errors import DataError, counted
-from secondguess.table.labels import LabelIndex, normalize
+from secondguess.table.schema import LabelIndex, normalize
 
 
 def column_names(grid: TextGrid, used: list[int], like: Signature | None, file: str) -> list[str]:

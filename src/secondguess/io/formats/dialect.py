@@ -14,7 +14,7 @@ from secondguess.io.limits import MAX_CELL_LENGTH, check_width, long_cell
 from secondguess.io.signature import Signature
 from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import DataError, notice
-from secondguess.table.labels import LabelIndex
+from secondguess.table.schema import LabelIndex
 
 USUAL = ",;\t|"
 NO_SEPARATOR = "\x1f"  # for a file of one column

@@ -13,7 +13,7 @@ from secondguess.io.limits import check_width
 from secondguess.io.signature import Signature
 from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import notice
-from secondguess.table.labels import LabelIndex, normalize
+from secondguess.table.schema import LabelIndex, normalize
 
 HEAD_LENGTH = 100  # rows among which the header is looked for
 NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)

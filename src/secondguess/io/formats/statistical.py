@@ -26,7 +26,7 @@ from secondguess.io.settings import ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.io.sources import File
 from secondguess.runtime.errors import DataError, listing, notice
-from secondguess.table.labels import LabelIndex, loose_spelling
+from secondguess.table.schema import LabelIndex, loose_spelling
 
 PROGRAMS = {"sav": "SPSS", "por": "SPSS", "dta": "Stata", "sas7bdat": "SAS", "xport": "SAS"}
 _BYTES_A_CELL = 8

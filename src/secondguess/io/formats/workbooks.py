@@ -29,7 +29,7 @@ from secondguess.io.settings import ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.io.sources import ZIP, File
 from secondguess.runtime.errors import DataError, counted, listing, notice, suggestion
-from secondguess.table.labels import LabelIndex
+from secondguess.table.schema import LabelIndex
 
 Range = tuple[tuple[int, int], tuple[int, int]]  # the first and last (row, column), from 0
 

@@ -1,4 +1,4 @@
-"""Incremental fitting and merging for the Bayes learners, whose state is sums of counts."""
+"""What the Bayes learners share: their state is sums of counts, so they fit in parts and merge."""
 
 import os
 from collections.abc import Iterable
@@ -30,6 +30,28 @@ from secondguess.runtime.errors import OptionError
 from secondguess.table.encoding import encode_like
 from secondguess.table.examples import Examples, encode_target, label_table, require_two_classes
 from secondguess.table.schema import Column, Schema
+
+# Far coarser than the rounding in a sum of logarithms, and far finer than any real difference.
+LOG_GRID = 2.0**-34
+
+
+def count_by_class(codes: Codes, size: int, examples: Examples) -> Floats:
+    """The weight of each code from 0 to ``size - 1`` in each class, of shape (size, classes)."""
+    cells = codes.astype(np.intp) * examples.n_classes + examples.y
+    counts = np.bincount(cells, examples.weights, size * examples.n_classes)
+    return counts.astype(np.float64, copy=False).reshape(size, examples.n_classes)
+
+
+def smoothed(counts: Floats, alpha: float) -> Floats:
+    """Shares along the first axis, after adding ``alpha`` to every count."""
+    return (counts + alpha) / (counts.sum(axis=0) + alpha * len(counts))
+
+
+def probabilities(log_scores: Floats) -> Floats:
+    """Normalise rows of log scores. Equal products stay equal, whatever their factors' order."""
+    by_class = log_scores.T.copy()
+    shares = np.exp(np.rint((by_class - by_class.max(axis=0)) / LOG_GRID) * LOG_GRID)
+    return (shares / shares.sum(axis=0)).T.copy()
 
 
 class CountingClassifier(TableClassifier):

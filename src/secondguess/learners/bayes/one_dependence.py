@@ -6,7 +6,13 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy.special import xlogy
 
-from secondguess.learners.bayes.counting import CountingClassifier, moved
+from secondguess.learners.bayes.counting import (
+    CountingClassifier,
+    count_by_class,
+    moved,
+    probabilities,
+    smoothed,
+)
 from secondguess.learners.bayes.pairs import (
     CELL_BUDGET,
     PairCounts,
@@ -16,7 +22,6 @@ from secondguess.learners.bayes.pairs import (
     largest_whole,
     whole_lengths,
 )
-from secondguess.learners.bayes.probabilities import count_by_class, probabilities, smoothed
 from secondguess.runtime.arrays import Codes, Floats, Indices, batch_slices, within
 from secondguess.runtime.derived import derived
 from secondguess.runtime.errors import DataError

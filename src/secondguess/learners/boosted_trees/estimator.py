@@ -12,12 +12,14 @@ from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.core.splitting.crossfit import CrossFittingModel
 from secondguess.core.splitting.folds import Fold, Folds, inner_folds
-from secondguess.learners.boosted_trees.crossings import Crossing, axis_of, find_crossings
 from secondguess.learners.boosted_trees.driver import ONE_AGAINST_REST, BoostingRun, class_objective
-from secondguess.learners.boosted_trees.target_encoding import (
+from secondguess.learners.boosted_trees.encodings import (
+    Crossing,
     TargetEncoding,
+    axis_of,
     class_residuals,
     encoded_targets,
+    find_crossings,
     fit_target_encodings,
 )
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays

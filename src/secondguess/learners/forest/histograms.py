@@ -9,8 +9,15 @@ import math
 
 import numpy as np
 
-from secondguess.learners.forest.compiling import i64, inner_kernel, take_flags, trailing_zeros
-from secondguess.learners.forest.workspace import Node, Scratch, TreeTargets
+from secondguess.learners.forest.workspace import (
+    Node,
+    Scratch,
+    TreeTargets,
+    i64,
+    inner_kernel,
+    take_flags,
+    trailing_zeros,
+)
 from secondguess.runtime.arrays import Floats
 
 _NODE_WEIGHT = 2.0**30

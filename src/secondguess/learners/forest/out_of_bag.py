@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from secondguess.core.splitting.folds import inner_folds
-from secondguess.learners.forest.compiling import as_pointers, i64, inner_kernel, outer_kernel
-from secondguess.learners.forest.fitting import TreeBatch, TreeGrower
+from secondguess.learners.forest.growing import TreeBatch, TreeGrower
 from secondguess.learners.forest.predicting import (
     Descent,
     add_leaves,
@@ -18,6 +17,7 @@ from secondguess.learners.forest.predicting import (
     partition,
 )
 from secondguess.learners.forest.trees import COLUMN, LEFT, N_SPLITS, N_SUBSETS, RIGHT, ROOT, Trees
+from secondguess.learners.forest.workspace import as_pointers, i64, inner_kernel, outer_kernel
 from secondguess.runtime.arrays import Codes, Floats, Indices, batch_slices
 from secondguess.runtime.parallel import in_threads
 

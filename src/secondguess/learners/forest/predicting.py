@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from secondguess.learners.forest.compiling import as_pointers, i64, inner_kernel, outer_kernel
 from secondguess.learners.forest.trees import (
     COLUMN,
     LEFT,
@@ -23,6 +22,7 @@ from secondguess.learners.forest.trees import (
     Trees,
     leaf_votes,
 )
+from secondguess.learners.forest.workspace import as_pointers, i64, inner_kernel, outer_kernel
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.schema import Schema
 from secondguess.table.table import Table

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from secondguess.learners.forest.compiling import i64, inner_kernel
 from secondguess.learners.forest.histograms import (
     list_as_met,
     list_in_order,
@@ -23,6 +22,8 @@ from secondguess.learners.forest.workspace import (
     Scratch,
     Split,
     Unsigned,
+    i64,
+    inner_kernel,
 )
 
 # By chance alone, the best of n cuts in a fixed order gains about 1 + 0.7 ln(n) times as much as

@@ -13,7 +13,7 @@ from secondguess.learners.neural.estimator import (
     public_fit,
     relative,
 )
-from secondguess.learners.neural.losses import CrossEntropy
+from secondguess.learners.neural.layers import CrossEntropy
 from secondguess.learners.neural.mlp_base import MultiLayerPerceptron, with_all_classes
 from secondguess.learners.neural.training import TrainingRun, outputs_of
 from secondguess.learners.target_scale import ScoreLoss, TargetScale, is_skewed, scale_for

@@ -27,8 +27,14 @@ from secondguess.learners.neural.estimator import (
     relative,
     usual_batch_size,
 )
-from secondguess.learners.neural.layers import ACTIVATIONS, Activate, Dense, Layer, Network
-from secondguess.learners.neural.losses import TrainingLoss
+from secondguess.learners.neural.layers import (
+    ACTIVATIONS,
+    Activate,
+    Dense,
+    Layer,
+    Network,
+    TrainingLoss,
+)
 from secondguess.learners.neural.training import History, Optimizer, Plan, TrainingRun, train
 from secondguess.runtime.arrays import within
 from secondguess.runtime.errors import DataError, OptionError, counted, listing

@@ -19,8 +19,7 @@ from secondguess.learners.neural.estimator import (
     relative,
     usual_batch_size,
 )
-from secondguess.learners.neural.layers import ACTIVATIONS, Network
-from secondguess.learners.neural.losses import DeltaRule
+from secondguess.learners.neural.layers import ACTIVATIONS, DeltaRule, Network
 from secondguess.learners.neural.training import Optimizer, Plan, TrainingRun, outputs_of, train
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted

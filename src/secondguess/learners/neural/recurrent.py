@@ -18,8 +18,13 @@ from secondguess.learners.neural.estimator import (
     relative,
     usual_batch_size,
 )
-from secondguess.learners.neural.layers import Dense, Layer
-from secondguess.learners.neural.losses import CrossEntropy, SquaredError, TrainingLoss
+from secondguess.learners.neural.layers import (
+    CrossEntropy,
+    Dense,
+    Layer,
+    SquaredError,
+    TrainingLoss,
+)
 from secondguess.learners.neural.sequences import (
     Framing,
     Sequences,

@@ -12,8 +12,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from secondguess.learners.neural.layers import Network
-from secondguess.learners.neural.losses import TrainingLoss
+from secondguess.learners.neural.layers import Network, TrainingLoss
 from secondguess.runtime.arrays import Indices, batch_slices
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.kernels import kernel

@@ -1,28 +1,33 @@
-"""The support vector classifier."""
+"""The support vector classifier, and the form of it that ``auto`` pools, which keeps no rows."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
+from scipy import linalg
 
 from secondguess.core.estimators.class_weights import ClassWeight
 from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.splitting.folds import inner_folds
+from secondguess.core.splitting.crossfit import CrossFittingClassifier
+from secondguess.core.splitting.folds import Folds, inner_folds
+from secondguess.learners.coordinates import MAX_DEVIATIONS, draw_centres
 from secondguess.learners.descriptions import shortened, strongest_terms
 from secondguess.learners.svm.machines import (
     MAX_VALUES,
     USUAL_SLOPE,
     Calibration,
     Kernel,
+    Machines,
     Solver,
     calibrate,
     class_scores,
     usual_gamma,
     vote_shares,
 )
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Floats, softmax
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import Rule, number, one_of, whole
-from secondguess.runtime.parallel import Seed
+from secondguess.runtime.parallel import Seed, random_generator
 from secondguess.table.design import fit_design
 from secondguess.table.examples import Examples
 from secondguess.table.scaling import Scale
@@ -174,3 +179,56 @@ class SVMClassifier(TableClassifier):
             for first, second, weights in pairs
         ]
         return "\n".join(lines + shortened(sections, limit=10, indent="\n"))
+
+
+_MAX_CENTRES = 300
+
+
+class CentredSVM(CrossFittingClassifier):
+    """Linear machines on Nyström's features, whose products approximate an RBF kernel."""
+
+    def __init__(
+        self, *, C: float = 10.0, gamma_factor: float = 1.0, random_state: Seed = 0
+    ) -> None:
+        self.C = C
+        self.gamma_factor = gamma_factor
+        self.random_state = random_state
+
+    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
+        self.design_ = fit_design(examples.table, examples.weights, max_values=MAX_VALUES)
+        matrix = self.design_.dense(examples.table)
+        self.kernel_ = Kernel("rbf", self.gamma_factor * usual_gamma(matrix, examples.weights))
+        # Clipped, so that no outlier draws its cluster's centres after it.
+        self.centres_ = centres = draw_centres(
+            matrix.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS),
+            matrix[:, :0],
+            min(len(matrix), _MAX_CENTRES),
+            random_generator(self.random_state),
+        )
+        among = self.kernel_.between(centres, centres) + 1e-6 * np.eye(len(centres))
+        whitening = linalg.lapack.dtrtri(linalg.cholesky(among))[0]
+        features = self.kernel_.between(matrix, centres) @ whitening
+        solver = Solver(features, examples.y, self.C * examples.weights, Kernel("linear"), 1e-3)
+
+        held_out = np.zeros((len(examples), examples.n_classes))
+        for train, test in folds:
+            machines = solver.fit(train if len(train) else test)
+            held_out[test] = self._probabilities(machines, features[test])
+        machines = solver.fit(folds.final_rows())
+        self.machines_ = replace(machines, vectors=machines.vectors @ whitening.T)
+        return held_out
+
+    def _proba(self, table: Table) -> Floats:
+        matrices = (self.design_.dense(table.take(x)) for x in self.machines_.batches(len(table)))
+        similarities = (self.kernel_.between(matrix, self.centres_) for matrix in matrices)
+        return np.vstack([self._probabilities(self.machines_, x) for x in similarities])
+
+    def _probabilities(self, machines: Machines, features: Floats) -> Floats:
+        result = np.zeros((len(features), len(self.target_.values)))
+        for rows in machines.batches(len(features)):
+            scores = class_scores(machines, features[rows])
+            result[rows, machines.present] = softmax(USUAL_SLOPE * scores)
+        return result
+
+    def _describe(self) -> str:
+        return f"An SVM with an RBF kernel, around {len(self.centres_):,} synthetic centres."

@@ -8,10 +8,9 @@ import numpy as np
 from secondguess.core.estimators.class_weights import ClassWeight
 from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.learners.trees.growing import TOLERANCE, grow
-from secondguess.learners.trees.presorting import rank_table, root_rows
 from secondguess.learners.trees.pruning import finish
 from secondguess.learners.trees.rules import Rule, leaf_rules
-from secondguess.learners.trees.tree import Tree
+from secondguess.learners.trees.tree import Tree, rank_table, root_rows
 from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.examples import Examples

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.learners.trees.presorting import ROW, Ranked, Sorted
+from secondguess.learners.trees.tree import ROW, Ranked, Sorted
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.kernels import inner, kernel
 

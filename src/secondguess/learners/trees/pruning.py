@@ -7,8 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from secondguess.learners.trees.growing import TOLERANCE
-from secondguess.learners.trees.presorting import ROW, Ranked
-from secondguess.learners.trees.tree import Tree
+from secondguess.learners.trees.tree import ROW, Ranked, Tree
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.kernels import inner, kernel
 

@@ -12,7 +12,7 @@ from secondguess.core.scoring.metrics import (
     roc_area,
 )
 from secondguess.core.scoring.objective import objective_of
-from secondguess.evaluation.scores.lift import found_in_top
+from secondguess.evaluation.scores.scorecard import found_in_top
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.labels import label, labels

@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.unwrapping import unwrapped
+from secondguess.core.estimators.members import unwrapped
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.regression_metrics import numeric_predictions
 from secondguess.core.targets import label_like, positive_class

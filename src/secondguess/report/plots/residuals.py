@@ -36,7 +36,7 @@ def residuals(
 
 def predicted_picture(rows: Predictions, target: str) -> Picture:
     def draw(ax: "Axes") -> None:
-        _scatter(ax, rows.truth, rows.answers)
+        _scatter(ax, rows.truth, rows.predicted)
         ends = [min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])]
         ax.plot(ends, ends, color=style.MUTED, linewidth=1, linestyle="--")
         ax.set(xlim=ends, ylim=ends)
@@ -48,15 +48,15 @@ def predicted_picture(rows: Predictions, target: str) -> Picture:
 
 def residuals_picture(rows: Predictions, target: str) -> Picture:
     def draw(ax: "Axes") -> None:
-        errors = rows.truth - rows.answers
-        _scatter(ax, rows.answers, errors)
+        errors = rows.truth - rows.predicted
+        _scatter(ax, rows.predicted, errors)
         ax.axhline(0, color=style.MUTED, linewidth=1, linestyle="--")
-        order = np.argsort(rows.answers, kind="stable")
+        order = np.argsort(rows.predicted, kind="stable")
         order = order[rows.weights[order] > 0]
         bands = np.array_split(order, np.clip(len(order) // _ROWS_A_BAND, 1, _BANDS))
         means = [
             [np.average(values[band], weights=rows.weights[band]) for band in bands]
-            for values in (rows.answers, errors)
+            for values in (rows.predicted, errors)
         ]
         ax.plot(*means, color=style.ORANGE, linewidth=1.6, marker="o", markersize=3)
         ax.set(xlabel=f"predicted {label(target)}", ylabel="true minus predicted")

@@ -4,7 +4,7 @@ import numpy as np
 
 from secondguess.runtime.arrays import Floats
 from secondguess.storage.onnx import ops
-from secondguess.storage.onnx.rows import Rows
+from secondguess.storage.onnx.table import Rows
 from secondguess.storage.onnx.tensor import Tensor
 from secondguess.table.design import MAX_SCALED, Design
 from secondguess.table.scaling import Scaling

@@ -15,7 +15,7 @@ from secondguess.core.scoring.objective import Objective
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import DataError
 from secondguess.storage.onnx import converters, ops
-from secondguess.storage.onnx.rows import Rows
+from secondguess.storage.onnx.table import Rows
 from secondguess.storage.onnx.tensor import Tensor
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from secondguess.runtime.errors import DataError, listing
 from secondguess.storage.onnx import ops
-from secondguess.storage.onnx.rows import Rows
+from secondguess.storage.onnx.table import Rows
 from secondguess.storage.onnx.tensor import Tensor
 from secondguess.table.preparing.dates import ReadTimes, SplitDate
 from secondguess.table.preparing.preparer import TablePreparer

@@ -12,12 +12,12 @@ from secondguess.runtime.arrays import Codes
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.options import NONE, Rule, list_of, whole
 from secondguess.table.encoding import encode
+from secondguess.table.estimator import TableTransformer
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.preparing.planning import Planner
 from secondguess.table.preparing.steps import DROP_AS_ASKED, KEEP, Step
 from secondguess.table.schema import Schema, find_columns
 from secondguess.table.table import Table, original_of
-from secondguess.table.transformer import TableTransformer
 
 _NAME = Rule("a column's name", lambda value: isinstance(value, str | int))
 _NAMES = _NAME | list_of(_NAME, at_least=0) | NONE

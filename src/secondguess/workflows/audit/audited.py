@@ -15,7 +15,7 @@ from secondguess.core.scoring.regression_metrics import numeric_predictions
 from secondguess.core.scoring.threshold_tuning import choose_and_tell
 from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.ensembles.correction.old_model import OldModel
-from secondguess.evaluation.new_rows.training_overlap import trained_share
+from secondguess.evaluation.new_rows import trained_share
 from secondguess.evaluation.segments.errors import LEAST_CHANCE, Mistakes
 from secondguess.io.datasets import Dataset
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
@@ -24,9 +24,8 @@ from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import SplitKeys
 from secondguess.table.table import Table
-from secondguess.workflows.correct.rows import labelled_rows
-from secondguess.workflows.options import check_splittable
-from secondguess.workflows.target_kind import judged_by
+from secondguess.workflows.correct.labelled import labelled_rows
+from secondguess.workflows.options import check_splittable, judged_by
 
 ERRORS, MISSES, FALSE_ALARMS, COSTLY_ERRORS = "errors", "misses", "false alarms", "costly errors"
 # Those of a numeric target.
@@ -50,8 +49,8 @@ def mistake_cells(objective: Objective, n_classes: int) -> dict[str, Mask]:
 
 def find_mistakes(name: str, cells: Mask, predictions: Predictions) -> Mistakes:
     """With the chances that the model's own probabilities give."""
-    would_be = cells.T[predictions.answers]
-    made = cells[predictions.truth, predictions.answers].astype(np.float64)
+    would_be = cells.T[predictions.predicted]
+    made = cells[predictions.truth, predictions.predicted].astype(np.float64)
     chances = (predictions.probabilities * would_be).sum(axis=1)
     return Mistakes(name, would_be.sum(axis=1) > 0, made, chances).with_chances(chances)
 
@@ -72,7 +71,7 @@ def _calibration_terms(chances: Floats, predictions: Predictions) -> Floats:
     """A bent line in the log-odds for each class. With many classes, also what a temperature or
     a change in the classes' shares would act on: how the other classes divide the rest.
     """
-    log_odds, predicted = logit(chances)[:, None], predictions.answers
+    log_odds, predicted = logit(chances)[:, None], predictions.predicted
     bends = np.maximum(log_odds - np.quantile(log_odds, _KNOT_LEVELS), 0)
     commonest = np.argsort(-np.bincount(predicted), kind="stable")[:_COMMONEST_CLASSES]
     decided = predicted[:, None] == commonest

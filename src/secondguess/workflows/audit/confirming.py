@@ -8,8 +8,7 @@ from itertools import islice
 import numpy as np
 from scipy import stats
 
-from secondguess.core.splitting.design_effect import design_effect
-from secondguess.core.splitting.folds import Folds, inner_folds
+from secondguess.core.splitting.folds import Folds, design_effect, inner_folds
 from secondguess.evaluation.segments.errors import Mistakes, RowErrors, contrast_p_value
 from secondguess.evaluation.segments.search import search_segments
 from secondguess.evaluation.significance import SIGNIFICANCE_LEVEL, holm

@@ -12,7 +12,7 @@ from scipy import optimize, stats
 from scipy.special import softmax
 
 from secondguess.core.splitting.folds import Folds
-from secondguess.learners.forest.classifier import RandomForestClassifier
+from secondguess.learners.forest.estimators import RandomForestClassifier
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.scoring.quantities import quantity_text
+from secondguess.core.scoring.regression_metrics import quantity_text
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.numbers import score_text
 from secondguess.report.plots.residuals import residuals_picture
 from secondguess.runtime.errors import counted
 from secondguess.workflows.audit.audited import FAR_SHARE, TOO_HIGH
-from secondguess.workflows.audit.bias import BIAS, COVERED, MAE, measure_of, overall_bias
 from secondguess.workflows.audit.confirming import BLIND_SPOT, HARD
 from secondguess.workflows.audit.document import (
     correction_note,
@@ -21,6 +20,7 @@ from secondguess.workflows.audit.document import (
     method_note,
     with_shared_parts,
 )
+from secondguess.workflows.audit.segments import BIAS, COVERED, MAE, measure_of, overall_bias
 
 _TITLES = {
     BLIND_SPOT: "Blind spots: the model is too high or too low here",

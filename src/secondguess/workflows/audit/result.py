@@ -18,7 +18,6 @@ from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import OptionError, counted
 from secondguess.runtime.options import whole
 from secondguess.workflows.audit.audited import ERRORS, FALSE_ALARMS, MISSES
-from secondguess.workflows.audit.bias import measure_of
 from secondguess.workflows.audit.confirming import Segment, Segments
 from secondguess.workflows.audit.correcting import Corrector
 from secondguess.workflows.audit.document import class_document
@@ -31,6 +30,7 @@ from secondguess.workflows.audit.saved import (
     segment_record,
     write_segments,
 )
+from secondguess.workflows.audit.segments import measure_of
 
 _COLUMNS = [
     *("segment", "rows", "errors", "error_rate", "held_out_error_rate", "low", "high", "p"),

@@ -12,7 +12,7 @@ import pandas as pd
 
 from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.profile import PROFILE, ProfileOption
-from secondguess.core.scoring.regression_objective import loss_of
+from secondguess.core.scoring.objective import loss_of
 from secondguess.evaluation.experiments.models import as_model
 from secondguess.evaluation.segments.features import searchable
 from secondguess.external.fitted import as_fitted
@@ -23,7 +23,6 @@ from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.storage import files
 from secondguess.table.split_keys import SplitKeys, is_among
 from secondguess.workflows.audit.audited import AuditedNumbers, AuditedRows, audited_rows
-from secondguess.workflows.audit.bias import find_number_segments
 from secondguess.workflows.audit.confirming import thirds
 from secondguess.workflows.audit.correcting import Corrector, sample_weights
 from secondguess.workflows.audit.label_noise import (
@@ -34,18 +33,18 @@ from secondguess.workflows.audit.label_noise import (
 )
 from secondguess.workflows.audit.result import Audit, Findings
 from secondguess.workflows.audit.saved import SavedSegment, read_segments, remeasure
-from secondguess.workflows.audit.segments import find_segments
-from secondguess.workflows.correct.rows import read_keys, read_rows
+from secondguess.workflows.audit.segments import find_number_segments, find_segments
+from secondguess.workflows.correct.labelled import read_keys, read_rows
 from secondguess.workflows.options import (
     check_run_options,
     check_scoring_options,
     check_table_output,
     dropped_in_reading,
+    kind_of_predictions,
     model_or_predictions,
     opened,
     require_loss,
 )
-from secondguess.workflows.target_kind import kind_of_predictions
 
 MIN_ROWS = 10
 

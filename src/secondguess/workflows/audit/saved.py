@@ -34,9 +34,8 @@ from secondguess.workflows.audit.audited import (
     find_mistakes,
     mistake_cells,
 )
-from secondguess.workflows.audit.bias import MAE, measure_of
 from secondguess.workflows.audit.confirming import BLIND_SPOT, Segment
-from secondguess.workflows.audit.segments import overconfident
+from secondguess.workflows.audit.segments import MAE, measure_of, overconfident
 
 FORMAT = 1
 

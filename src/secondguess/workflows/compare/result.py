@@ -11,13 +11,11 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.scoring.metrics import Metric, Predictions
-from secondguess.core.scoring.objective import Objective
-from secondguess.core.scoring.regression_objective import loss_of
+from secondguess.core.scoring.objective import Objective, loss_of
 from secondguess.core.splitting.folds import deal_folds
 from secondguess.evaluation.experiments.problem import Problem
 from secondguess.evaluation.experiments.trials import Failure
-from secondguess.evaluation.scores.lift import TOP_TENTH
-from secondguess.evaluation.scores.scorecard import never_predicted
+from secondguess.evaluation.scores.scorecard import TOP_TENTH, never_predicted
 from secondguess.evaluation.significance import corrected_t_test, fold_overlap, verdict
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.numbers import (
@@ -30,8 +28,8 @@ from secondguess.report.numbers import (
 )
 from secondguess.report.plots.bars import scores_picture
 from secondguess.report.plots.confusion import confusion_picture
-from secondguess.report.regression import regression_pictures
 from secondguess.report.result import Result
+from secondguess.report.scorecard import regression_pictures
 from secondguess.report.validation import (
     class_notes,
     flag_cautions,
@@ -118,7 +116,7 @@ class Comparison(Result):
         return pd.DataFrame(columns, index=pd.Index(self._entries, name="model")).reset_index()
 
     def predictions(self, model: str) -> pd.DataFrame:
-        """A model's answer for each row, from the fold that did not train on it.
+        """A model's prediction for each row, from the fold that did not train on it.
 
         The columns are ``row`` (its position in the input), ``fold``, ``truth``, ``predicted``,
         and a probability ``p(class)`` for any classes. With repeats, a row is there once for each.
@@ -131,7 +129,7 @@ class Comparison(Result):
             *(Column(f"p({label})") for label in target.values),
         )
         parts = self._entries[model].predictions
-        cells = np.vstack([np.column_stack([p.truth, p.answers, p.probabilities]) for p in parts])
+        cells = np.vstack([np.column_stack([p.truth, p.predicted, p.probabilities]) for p in parts])
         frame = Table(Schema(columns), cells[:, : len(columns)]).to_frame()
         tests = [fold.test for fold in self._problem.folds]
         frame.insert(0, "row", self._problem.rows[np.concatenate(tests)])

@@ -1,17 +1,19 @@
 """Comparing models on the same folds, of one table or of many."""
 
+import os
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, Unpack, overload
 
 import narwhals as nw
 
 from secondguess.core.scoring.metrics import Metric
-from secondguess.core.scoring.objective import Objective
-from secondguess.core.scoring.regression_objective import objective_for
+from secondguess.core.scoring.objective import Objective, objective_for
 from secondguess.evaluation.experiments.models import named_models, tell_preparation, with_preparer
 from secondguess.evaluation.experiments.problem import (
     Problem,
-    Sample,
+    UsableRows,
     Validation,
     cross_validated,
     encode_sample,
@@ -21,20 +23,92 @@ from secondguess.evaluation.experiments.running import StorePath, run_trials
 from secondguess.evaluation.experiments.trials import Failure, Trial, report_failure
 from secondguess.evaluation.scores.scorecard import leading_metrics
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
+from secondguess.io.formats.parquet_folders import parquet_folder
+from secondguess.io.outputs import is_named_as_table, uncompressed
+from secondguess.io.reading import read_file
+from secondguess.io.settings import ReadSettings
 from secondguess.runtime.errors import DataError, OptionError, listing, notices_about, suggestion
 from secondguess.table.encoding import encode
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.schema import LabelIndex
 from secondguess.workflows.compare.ranking import Ranking
 from secondguess.workflows.compare.result import Comparison, Entry
-from secondguess.workflows.compare.tables import are_numeric, named_tables, read_many, table_files
-from secondguess.workflows.losses import own_loss, with_loss
 from secondguess.workflows.options import (
+    ModelsByKind,
     dropped_in_reading,
     make_preparer,
+    own_loss,
     prepares_by_default,
     using,
+    with_loss,
 )
-from secondguess.workflows.target_kind import ModelsByKind
+
+
+def table_files(X: Any) -> list[Path]:
+    """The files of a folder or a list of paths. Anything else has none."""
+    names = X if isinstance(X, list | tuple) else [X]
+    if not all(isinstance(name, str | os.PathLike) for name in names):
+        return []
+    paths = [Path(name).expanduser() for name in names]
+    if names is not X and (not paths[0].is_dir() or _is_one_table(paths[0])):
+        return []
+    return list({file.resolve(): file for path in paths for file in _files(path)}.values())
+
+
+def read_many(
+    paths: list[Path], y: Any, drop: tuple[str, ...], reading: ReadOptions
+) -> dict[str, Any]:
+    """Each table's ``(X, y, weights)`` by a short name. ``drop`` applies where it can."""
+    dropping = {path: _present(drop, path, reading) if drop else [] for path in paths}
+    if absent := [name for name in drop if not any(name in some for some in dropping.values())]:
+        raise OptionError(f"No table has a column {listing(absent)} to drop. Check the spelling.")
+    stems = Counter(uncompressed(path).stem for path in paths)
+    tables = {}
+    for path in paths:
+        with notices_about(str(path)):
+            data = Input(path, y, reading, dropping[path]).read()
+        stem = uncompressed(path).stem
+        tables[stem if stems[stem] == 1 else str(path)] = data.X, data.y, data.weights
+    return tables
+
+
+def named_tables(tables: Mapping[Any, Any]) -> dict[str | None, Any]:
+    if not tables or not all(isinstance(t, tuple) and len(t) in (2, 3) for t in tables.values()):
+        raise OptionError("Many tables are a dict from names to (X, y) or (X, y, sample_weight).")
+    return {str(name): table for name, table in tables.items()}
+
+
+def are_numeric(problems: dict[str | None, Problem]) -> bool:
+    """Whether the targets are numbers."""
+    tables = {problem.examples.is_numeric: name for name, problem in problems.items()}
+    if len(tables) > 1:
+        raise DataError(
+            f"The target of {tables[True]} is a number, but that of {tables[False]} has classes, "
+            "and no metric ranks both. Compare each kind apart. If all are numbers, give "
+            "--loss squared."
+        )
+    return True in tables
+
+
+def _is_one_table(path: Path) -> bool:
+    folder = parquet_folder(path)
+    return folder is not None and folder.is_written_as_one
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir() or _is_one_table(path):
+        return [path]
+    # Hidden files and a spreadsheet's locks end as tables do.
+    visible = (file for file in path.iterdir() if not file.name.startswith((".", "~$")))
+    if not (found := sorted(filter(is_named_as_table, visible))):
+        raise DataError(f"The folder {path} has no file that ends as a table does, such as .csv.")
+    return found
+
+
+def _present(names: tuple[str, ...], path: Path, reading: ReadOptions) -> list[str]:
+    index = LabelIndex(list(read_file(path, ReadSettings.of(**reading, ignored=names)).frame))
+    return [name for name in names if index.find(name) >= 0]
+
 
 # The default. It is compared by identity, since a user's own list of these has the first decide.
 USUAL_METRICS = ("accuracy", "log_loss", "kappa")
@@ -253,7 +327,7 @@ def compare(
     by_kind = ModelsByKind(build, reading, loss, (positive, threshold, costs))
     loss = loss or own_loss(list(by_kind.built.get(True, {}).values()))
 
-    def test_rows(sample: Sample) -> Any:
+    def test_rows(sample: UsableRows) -> Any:
         if not (is_file(test) or nw.dependencies.is_into_dataframe(test)):
             return test
         spec = data.signature.with_columns(encode(data.X).schema, sample.examples.target)

@@ -12,11 +12,11 @@ from scipy.special import expit, rel_entr
 
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS, cross_fit
 from secondguess.core.splitting.folds import inner_folds
+from secondguess.ensembles.correction.candidates import fit_offset
 from secondguess.ensembles.correction.changes import effective_rows
 from secondguess.ensembles.correction.evidence import Evidence, log_likelihood_ratio
 from secondguess.ensembles.correction.links import LogOdds
 from secondguess.ensembles.correction.model import CorrectedModel
-from secondguess.ensembles.correction.offsets import fit_offset
 from secondguess.learners.logistic import LogisticClassifier
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import DataError
@@ -134,10 +134,10 @@ def _large_errors(evidence: Evidence) -> str | None:
     have the target's own gaps and spikes, which remain when targets are dealt to rows at random.
     And a narrow peak is no cliff, since it is as steep when mirrored.
     """
-    rows, old = evidence.examples, evidence.before.answers
+    rows, old = evidence.examples, evidence.before.predicted
     y, shares = rows.y, rows.weights / rows.weights.sum()
     new = min(
-        (x.answers for x in evidence.alternatives.values()), key=lambda x: shares @ abs(y - x)
+        (x.predicted for x in evidence.alternatives.values()), key=lambda x: shares @ abs(y - x)
     )
 
     def quantiles(values: Floats, levels: Floats) -> Floats:

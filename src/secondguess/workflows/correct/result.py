@@ -1,28 +1,102 @@
-"""The result of correcting a model, and its report."""
+"""The result of correcting a model, rules for where it changes predictions, and its report."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from secondguess.core.scoring.metrics import METRICS, Predictions
 from secondguess.core.scoring.objective import Objective
-from secondguess.core.scoring.quantities import quantity_text
-from secondguess.core.scoring.regression_metrics import rmse
-from secondguess.ensembles.correction.changes import mistake_costs
+from secondguess.core.scoring.regression_metrics import quantity_text, rmse
+from secondguess.ensembles.correction.changes import ChangeRule, mistake_costs
 from secondguess.ensembles.correction.evidence import Evidence, Gain, paired_gain
 from secondguess.ensembles.correction.model import CorrectedModel
+from secondguess.evaluation.segments.errors import Deviations, Mistakes, RowErrors
+from secondguess.evaluation.segments.search import search_segments
+from secondguess.learners.trees.rules import Conditions, meeting
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Part, Picture
 from secondguess.report.numbers import in_words, score_text
 from secondguess.report.plots.bars import bars_picture
 from secondguess.report.result import Result
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.errors import listing
 from secondguess.runtime.parallel import single_threaded_blas
-from secondguess.workflows.correct.rules import fixed_and_broken
+
+_MAX_KINDS, _MAX_OF_A_KIND, _MAX_RULES = 4, 3, 6
+# From this share of the rows, a change is the rule and needs no condition.
+_NEARLY_ALL = 0.9
+# A rule must move numbers by this share of the old model's typical error.
+_NOTICEABLE = 0.2
+
+
+def fixed_and_broken(before: Predictions, after: Predictions, numeric: bool) -> tuple[Mask, Mask]:
+    """The rows that are put right and got wrong; or brought nearer the truth, and further."""
+    old, new = (
+        np.abs(x.predicted - x.truth) if numeric else x.predicted != x.truth
+        for x in (before, after)
+    )
+    return new < old, new > old
+
+
+def change_rules(evidence: Evidence) -> list[ChangeRule]:
+    """The segments in which changes gather, with the most telling first."""
+    if not evidence.examples.is_numeric:
+        return sorted(_of_classes(evidence), key=lambda x: -x.changed)[:_MAX_RULES]
+    least = _NOTICEABLE * np.abs(evidence.before.predicted - evidence.examples.y).mean()
+    rules = [rule for rule in _of_numbers(evidence) if abs(rule.after - rule.before) >= least]
+    return sorted(rules, key=lambda x: -x.changed * (x.after - x.before) ** 2)
+
+
+def _of_classes(evidence: Evidence) -> Iterator[ChangeRule]:
+    """For each of the commonest changes, among the rows that had its old prediction."""
+    old, new = evidence.before.predicted, evidence.after.predicted
+    kinds, counts = np.unique(np.column_stack([old, new])[old != new], axis=0, return_counts=True)
+    for before, after in kinds[np.argsort(-counts, kind="stable")[:_MAX_KINDS]]:
+        among, changed = old == before, new == after
+        found: list[Conditions] = [()]
+        if changed[among].mean() < _NEARLY_ALL:
+            found = _search(evidence, among, Mistakes.evenly_spread("changes", changed[among]))
+        yield from _counted(evidence, found, among, changed)
+
+
+def _of_numbers(evidence: Evidence) -> Iterator[ChangeRule]:
+    """Where predictions rise most, and fall most; and all rows, if nearly all move alike."""
+    shifts = evidence.after.predicted - evidence.before.predicted
+    everywhere = np.ones(len(shifts), bool)
+    for sign in (1, -1):
+        if (moves := sign * shifts / (shifts.std() or 1)).max() > 0:
+            found = _search(
+                evidence, everywhere, Deviations.beyond("", moves, max(moves.mean(), 0))
+            )
+            yield from _counted(evidence, found, everywhere, shifts != 0)
+        if (moves > 0).mean() >= _NEARLY_ALL:
+            yield from _counted(evidence, [()], everywhere, shifts != 0)
+
+
+def _search(evidence: Evidence, among: Mask, changes: RowErrors) -> list[Conditions]:
+    found = search_segments(evidence.examples.table.take(among), [changes])
+    return [segment.conditions for segment in islice(found, _MAX_OF_A_KIND)]
+
+
+def _counted(
+    evidence: Evidence, found: list[Conditions], among: Mask, changed: Mask
+) -> Iterator[ChangeRule]:
+    """A rule counts the rows that no earlier rule of its kind has."""
+    examples, sides = evidence.examples, (evidence.before, evidence.after)
+    fixed, broken = fixed_and_broken(*sides, examples.is_numeric)
+    for conditions in found:
+        inside = meeting(conditions, examples.table) & among
+        among = among & ~inside
+        if (here := inside & changed).any():
+            before, after = (float(side.predicted[here].mean()) for side in sides)
+            counts = (int(mask.sum()) for mask in (inside, here, here & fixed, here & broken))
+            yield ChangeRule(conditions, before, after, *counts)
+
 
 # More labels add little if tripling them cut the loss by less than this share.
 _LITTLE = 0.02
@@ -68,7 +142,7 @@ class Correction(Result):
             losses[self.metric] - self._losses(after)[self.metric], evidence.examples
         )
         self.gain, self.interval = gain.mean, (gain.low, gain.high)
-        changed = before.answers != after.answers
+        changed = before.predicted != after.predicted
         self.n_held_out, self.changed = len(changed), int(changed.sum())
         fixed, broken = fixed_and_broken(before, after, model._is_numeric)
         self.fixed, self.broken = int(fixed.sum()), int(broken.sum())
@@ -129,19 +203,19 @@ class Correction(Result):
             return _numeric_losses(objective, predictions)
         if objective.has_costs or (objective.sets_predictions and model._has_classes_alone):
             costs = mistake_costs(objective, self._evidence.examples.n_classes)
-            losses["cost"] = costs[predictions.truth, predictions.answers]
+            losses["cost"] = costs[predictions.truth, predictions.predicted]
         if not model._has_classes_alone:
             losses["log_loss"] = model.link_.row_losses(
                 predictions.probabilities, predictions.truth
             )
-        return losses | {"accuracy": (predictions.answers != predictions.truth).astype(float)}
+        return losses | {"accuracy": (predictions.predicted != predictions.truth).astype(float)}
 
     def _document(self) -> Document:
         return correction_document(self)
 
 
 def _numeric_losses(objective: Objective, predictions: Predictions) -> dict[str, Floats]:
-    errors, root = predictions.answers - predictions.truth, rmse(predictions)
+    errors, root = predictions.predicted - predictions.truth, rmse(predictions)
     # The root's tangent: these have the RMSE as their mean, and its standard error too.
     losses = {"rmse": root / 2 + errors**2 / (2 * root or 1), "mae": np.abs(errors)}
     lead = objective.lead.name

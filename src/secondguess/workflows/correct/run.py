@@ -8,9 +8,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from secondguess.core.estimators.members import with_profile
 from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.profile import PROFILE, ProfileOption, in_proportion
-from secondguess.core.estimators.unwrapping import with_profile
 from secondguess.core.scoring.losses import LOSS
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.copies import with_copies_grouped
@@ -21,7 +21,7 @@ from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.ensembles.correction.regressor import CorrectedRegressor
 from secondguess.evaluation.experiments.models import as_model
 from secondguess.evaluation.leaks import find_leaks
-from secondguess.evaluation.new_rows.training_overlap import trained_share
+from secondguess.evaluation.new_rows import trained_share
 from secondguess.external.fitted import as_fitted
 from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
 from secondguess.io.outputs import FilePath
@@ -36,19 +36,19 @@ from secondguess.table.schema import Column
 from secondguess.table.split_keys import SplitKeys, is_among
 from secondguess.table.table import Table
 from secondguess.workflows.correct.fair_sample import require_fair_sample
-from secondguess.workflows.correct.result import Correction
-from secondguess.workflows.correct.rows import LabelledRows, labelled_rows, read_keys, read_rows
-from secondguess.workflows.correct.rules import change_rules
+from secondguess.workflows.correct.labelled import LabelledRows, labelled_rows, read_keys, read_rows
+from secondguess.workflows.correct.result import Correction, change_rules
 from secondguess.workflows.options import (
     check_model_output,
     check_run_options,
     dropped_in_reading,
+    judged_by,
+    kind_of_predictions,
     model_or_predictions,
     opened,
     require_loss,
 )
 from secondguess.workflows.serve.log_fields import log_fields
-from secondguess.workflows.target_kind import judged_by, kind_of_predictions
 
 MIN_ROWS = 20
 # One to fit the candidates on, one to weigh them on, and one to test those weights.

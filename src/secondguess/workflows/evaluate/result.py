@@ -21,21 +21,19 @@ from secondguess.report.plots.curves import (
     precision_recall_picture,
     roc_picture,
 )
-from secondguess.report.regression import (
-    constant_scores,
-    regression_evidence,
-    regression_headline,
-    regression_note,
-)
 from secondguess.report.scorecard import (
     ScoredResult,
     choice_text,
     class_note,
+    constant_scores,
     estimate_text,
     headline,
     ranking_facts,
     ranking_grids,
     ranking_pictures,
+    regression_evidence,
+    regression_headline,
+    regression_note,
     scores_grid,
 )
 from secondguess.runtime.errors import counted
@@ -168,7 +166,7 @@ def _about_classes(evaluation: Evaluation) -> tuple[list[Part], dict[str, Any]]:
         _confusion_grid(card),
         *ranking_grids(card),
         *evaluation._uncertainty.grids(card),
-        confusion_picture(card.answers, classes),
+        confusion_picture(card.predicted, classes),
     ]
     if card.has_probabilities and np.count_nonzero(card.class_totals) > 1:
         curves = (roc_picture, precision_recall_picture, calibration_picture)
@@ -209,7 +207,7 @@ def _of_classes(card: Scorecard) -> pd.DataFrame:
         shown = (metric for metric in _OF_A_CLASS if metric in card.scores)
         return {m.name: m.compute(sample if m.basis == "ranking" else exact) for m in shown}
 
-    predicted, totals = card.answers, card.class_totals
+    predicted, totals = card.predicted, card.class_totals
     return pd.DataFrame(
         {"class": card.target.spell(code), "rows": totals[code]} | figures(code)
         for code in np.flatnonzero(totals).tolist()

@@ -12,19 +12,16 @@ import pandas as pd
 from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.regressor import TableRegressor
 from secondguess.core.scoring.losses import Loss
-from secondguess.core.scoring.objective import Objective
-from secondguess.core.scoring.regression_objective import RegressionObjective
+from secondguess.core.scoring.objective import Objective, RegressionObjective
 from secondguess.core.scoring.threshold_tuning import choose_and_tell, fold_thresholds
 from secondguess.core.scoring.thresholds import predictions_at
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
 from secondguess.core.splitting.folds import Folds
 from secondguess.core.targets import check_new_classes, read_target
-from secondguess.evaluation.new_rows.changes import UnseenValues
-from secondguess.evaluation.new_rows.training_overlap import TrainedRows
+from secondguess.evaluation.new_rows import TrainedRows, UnseenValues
 from secondguess.evaluation.scores.scorecard import Scorecard
-from secondguess.evaluation.scores.scored_rows import Batch, ScoredRows
+from secondguess.evaluation.scores.scored_rows import Batch, NumberTotals, ScoredRows, Totals
 from secondguess.evaluation.scores.subgroups import subgroup_metrics, subgroups_of
-from secondguess.evaluation.scores.totals import NumberTotals, Totals
 from secondguess.external.fitted import as_fitted
 from secondguess.io.datasets import Dataset, Input, ReadOptions
 from secondguess.runtime.arrays import Codes, Indices, Targets
@@ -32,17 +29,17 @@ from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.table.examples import Examples, encode_weights
 from secondguess.table.schema import find_columns
 from secondguess.table.split_keys import check_key_length, is_among, is_name
-from secondguess.workflows.correct.rows import predicted_rows, tell_of_unpredicted
+from secondguess.workflows.correct.labelled import predicted_rows, tell_of_unpredicted
 from secondguess.workflows.evaluate.result import Evaluation
 from secondguess.workflows.evaluate.uncertainty import Uncertainty
 from secondguess.workflows.options import (
     check_run_options,
     check_scoring_options,
+    kind_of_predictions,
     model_or_predictions,
     opened,
     require_loss,
 )
-from secondguess.workflows.target_kind import kind_of_predictions
 
 # Beyond this, the scored rows wait in a temporary file.
 _BYTES_IN_MEMORY = 2**26
@@ -231,11 +228,11 @@ def score_rows(
     objective, decide = _settle(predicted, positive, threshold, costs)
 
     def decided(batch: Batch) -> Batch:
-        return batch._replace(answers=decide(batch))
+        return batch._replace(predicted=decide(batch))
 
     sample, shape = decided(rows.sample), (len(target.values), objective.positive)
     has_all = predicted.model._has_probabilities or not target.is_nominal
-    metrics = [metric for metric in objective.metrics if has_all or metric.basis == "answers"]
+    metrics = [metric for metric in objective.metrics if has_all or metric.basis == "predicted"]
     labels: list[Any] = []
     subgroup_of = np.zeros(1, np.int32)
     if rows.by_codes:
@@ -278,7 +275,7 @@ def _settle(
         kept = own.threshold if own.positive == objective.positive else None
         objective = replace(objective, threshold=kept, aim=None)
     if threshold is None and predicted.model._decides:
-        return objective, lambda batch: batch.answers
+        return objective, lambda batch: batch.predicted
     if not predicted.model._has_probabilities:
         raise OptionError("--threshold needs probabilities, and these predictions have none.")
     if objective.positive is not None and not known[objective.positive]:

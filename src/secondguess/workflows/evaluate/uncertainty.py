@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.scoring.metrics import Predictions
-from secondguess.core.scoring.quantities import quantity_text
+from secondguess.core.scoring.regression_metrics import quantity_text
 from secondguess.core.uncertainty.conformal import (
     choose_cutoff,
     confidences,
@@ -50,15 +50,15 @@ class Uncertainty:
         if not card.has_probabilities:
             return None
         rows = card.rows
-        sureness = confidences(rows.probabilities, rows.answers)
+        sureness = confidences(rows.probabilities, rows.predicted)
         usual = np.quantile(sureness, _SHARES_PASSED, weights=rows.weights, method="inverted_cdf")
         cutoffs = [(cutoff, np.nan) for cutoff in np.unique(usual)]
         if self.abstain is not None and (held_out := self.held_out) is not None:
-            decided = replace(held_out, answers=card.objective.decide(held_out.probabilities))
+            decided = replace(held_out, predicted=card.objective.decide(held_out.probabilities))
             cutoffs.append((choose_cutoff(decided, self.abstain).confidence, self.abstain))
         records = [
             {"passed": np.average(sureness < cutoff, weights=rows.weights), "confidence": cutoff}
-            | _share("error", rows, rows.answers != rows.truth, among=sureness >= cutoff)
+            | _share("error", rows, rows.predicted != rows.truth, among=sureness >= cutoff)
             | {"target": target}
             for cutoff, target in cutoffs
         ]

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.estimators.members import member_name
+from secondguess.core.estimators.members import as_seen_inside, member_name, unwrapped
 from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.unwrapping import as_seen_inside, unwrapped
 from secondguess.core.scoring.objective import Objective, objective_of
-from secondguess.core.scoring.quantities import quantity_text
+from secondguess.core.scoring.regression_metrics import quantity_text
 from secondguess.ensembles.correction.classifier import CorrectedClassifier
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.learners.trees.c45 import C45Classifier
@@ -18,8 +17,7 @@ from secondguess.learners.trees.rules import node_rules
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.plots.bars import bars_picture
 from secondguess.runtime.arrays import Floats
-from secondguess.table.labels import loose_spelling
-from secondguess.table.schema import Column
+from secondguess.table.schema import Column, loose_spelling
 from secondguess.table.table import Table
 from secondguess.workflows.explain.explainer import Explainer, Scale, predicted_outputs
 

@@ -9,21 +9,27 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.scoring.objective import Objective, objective_of
-from secondguess.core.scoring.regression_objective import objective_for
+from secondguess.core.scoring.objective import Objective, objective_for, objective_of
 from secondguess.core.targets import label_like, read_target
-from secondguess.evaluation.new_rows.training_overlap import trained_share
+from secondguess.evaluation.new_rows import trained_share
 from secondguess.external.fitted import as_fitted
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
 from secondguess.io.outputs import FilePath, unused_name
 from secondguess.io.writing import write_table
 from secondguess.runtime.errors import DataError, OptionError, counted
 from secondguess.runtime.options import NONE, whole
-from secondguess.workflows.explain.explainer import SAMPLES, class_of_interest, reference_input
-from secondguess.workflows.explain.importance import permutation_importance, sample_for_importance
-from secondguess.workflows.explain.result import Explanation
+from secondguess.workflows.explain.explainer import (
+    SAMPLES,
+    TableEffects,
+    class_of_interest,
+    reference_input,
+)
+from secondguess.workflows.explain.result import (
+    Explanation,
+    permutation_importance,
+    sample_for_importance,
+)
 from secondguess.workflows.explain.row import MIN_OTHERS, explain_row, stand_in_background
-from secondguess.workflows.explain.table_effects import TableEffects
 from secondguess.workflows.options import (
     check_run_options,
     check_table_output,

@@ -11,9 +11,8 @@ from secondguess.io.cells.zones import MANY_ZONES
 from secondguess.io.settings import Conventions
 from secondguess.report.document import Cell, Document, Grid
 from secondguess.runtime.errors import counted, listing
-from secondguess.storage.onnx.checking import Agreement
 from secondguess.storage.onnx.inputs import Input
-from secondguess.storage.onnx.model_file import labels_of
+from secondguess.storage.onnx.model_file import Agreement, labels_of
 
 _TYPES = {"b": "bool", "i": "int64", "f": "double", "O": "string"}
 _MEANINGS = {
@@ -29,7 +28,7 @@ def export_document(
     difference = max(check.difference for check in checks.values())
     n_rows = sum(check.n_rows for check in checks.values())
     size = f"{n_bytes / 1e6:,.1f} MB" if n_bytes >= 1e6 else f"{n_bytes / 1e3:.0f} kB"
-    subject = "answers, as shares of their size," if model._is_numeric else "probabilities"
+    subject = "predictions, as shares of their size," if model._is_numeric else "probabilities"
     finding = (
         f"Wrote {path} ({size}). In ONNX Runtime, its {subject} differ from the model's by "
         f"at most {difference:.1g} on {counted(n_rows, 'row')}."
@@ -99,7 +98,7 @@ def _notes(model: TableModel, inputs: list[Input], checks: dict[str, Agreement])
         notes.append("Count seconds in UTC. A date that had no time zone in training is in UTC.")
     if n_ties := sum(check.n_ties for check in checks.values()):
         notes.append(
-            f"On {counted(n_ties, 'row')} two answers were all but tied, and the file gave the "
+            f"On {counted(n_ties, 'row')} two predictions were all but tied, and the file gave the "
             "other one."
         )
     return notes

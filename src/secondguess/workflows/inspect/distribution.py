@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from secondguess.core.scoring.quantities import quantity_text
+from secondguess.core.scoring.regression_metrics import quantity_text
 from secondguess.report.document import Cell, Grid, Part, Picture
 from secondguess.report.plots import style
 from secondguess.report.plots.labels import label

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from secondguess.core.estimators.fingerprint import row_hashes
+from secondguess.core.estimators.profile import row_hashes
 from secondguess.core.splitting.copies import find_copies
 from secondguess.core.targets import as_numbers, check_target, decide_kind
 from secondguess.evaluation.leaks import find_leaks
@@ -19,8 +19,7 @@ from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
 from secondguess.workflows.inspect.result import ColumnFigures, Inspection
-from secondguess.workflows.options import make_preparer
-from secondguess.workflows.target_kind import stated_kind
+from secondguess.workflows.options import make_preparer, stated_kind
 
 _VALUES_SHOWN = 4
 

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from secondguess.evaluation.new_rows.changes import factor_text, moves_on, round_factor, unit_factor
+from secondguess.evaluation.new_rows import factor_text, moves_on, round_factor, unit_factor
 from secondguess.report.numbers import share_text
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import listing
@@ -13,7 +13,7 @@ from secondguess.table.preparing.dates import SplitDate
 from secondguess.table.preparing.text import TextFeatures
 from secondguess.table.schema import Column
 from secondguess.workflows.monitor.evidence import Evidence, Shares, range_shares
-from secondguess.workflows.monitor.rows import Rows
+from secondguess.workflows.monitor.features import Rows
 from secondguess.workflows.monitor.strays import (
     MISSING,
     Strays,

@@ -15,12 +15,16 @@ from secondguess.workflows.monitor.columns import (
     in_own_terms,
     part_change,
 )
-from secondguess.workflows.monitor.domain_classifier import Resemblance, find_resemblance
 from secondguess.workflows.monitor.evidence import Evidence
+from secondguess.workflows.monitor.features import Rows
 from secondguess.workflows.monitor.harm import Respond, Stakes, find_harms, fit_surrogate
-from secondguess.workflows.monitor.relations import LostRelation, lost_relations
-from secondguess.workflows.monitor.rows import Rows
-from secondguess.workflows.monitor.trees import stacked
+from secondguess.workflows.monitor.relations import (
+    LostRelation,
+    Resemblance,
+    find_resemblance,
+    lost_relations,
+    stacked,
+)
 
 _MOST_CATEGORIES = 40
 _CUTS = [0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99]

@@ -1,6 +1,6 @@
-"""The rows that the watched model is known on, and the new rows, which are read alike."""
+"""The rows that the watched model is known on, and a uniform sample of the new ones."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,22 +9,80 @@ import pandas as pd
 
 from secondguess.core.estimators.model import TableModel
 from secondguess.core.targets import check_new_classes, read_target
-from secondguess.evaluation.new_rows.training_overlap import trained_share
+from secondguess.evaluation.new_rows import trained_share
 from secondguess.external.fitted import Fitted
-from secondguess.io.datasets import Dataset, Input
+from secondguess.io.datasets import SAMPLING_WEIGHT, Dataset, Input
+from secondguess.io.sampling import reservoir_rows
+from secondguess.io.settings import Conventions
 from secondguess.io.signature import Signature
-from secondguess.io.weight_columns import SAMPLING_WEIGHT
-from secondguess.runtime.arrays import Codes, Floats, Mask, Targets
-from secondguess.runtime.errors import DataError, notice
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
+from secondguess.runtime.errors import DataError, counted, notice
 from secondguess.table.encoding import as_pandas, encode, encode_like
-from secondguess.table.labels import LabelIndex
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import Drop, Step
-from secondguess.table.schema import Column, Schema
+from secondguess.table.schema import Column, LabelIndex, Schema
 from secondguess.table.split_keys import is_among
 from secondguess.table.table import Table
-from secondguess.workflows.correct.rows import predicted_rows
-from secondguess.workflows.monitor.sampling import Sample, draw_sample, some_of
+from secondguess.workflows.correct.labelled import predicted_rows
+
+MAX_SAMPLED = 50_000
+MAX_CELLS = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class DrawnRows:
+    """Some of ``n_rows`` rows, in their order. ``frame`` has every column, as it was spelled."""
+
+    X: pd.DataFrame
+    y: pd.Series | None
+    frame: pd.DataFrame
+    positions: Indices
+    n_rows: int
+    conventions: Conventions
+
+
+def draw_sample(
+    batches: Iterable[Dataset], is_file: bool, rng: np.random.Generator, at_least: int = 1
+) -> DrawnRows:
+    """The rows that draw the lowest random keys. A file's rows are indexed by their position."""
+    held: list[pd.DataFrame] = []
+    keys, positions, n_rows = np.empty(0), np.empty(0, np.intp), 0
+    for data in batches:
+        parts = _parts(data)
+        n_batch, width = parts[0].shape
+        size = max(min(MAX_SAMPLED, MAX_CELLS // max(width, 1)), at_least)
+        keys = np.append(keys, rng.random(n_batch))
+        stays, n_held = reservoir_rows(keys, size), len(keys) - n_batch
+        old, new = stays[stays < n_held], stays[stays >= n_held] - n_held
+        parts = [part.iloc[new] for part in parts]
+        if held:
+            parts = [pd.concat([a.iloc[old], b]) for a, b in zip(held, parts, strict=True)]
+        positions = np.append(positions, n_rows + np.arange(n_batch))[stays]
+        held, keys, n_rows = parts, keys[stays], n_rows + n_batch
+    if not n_rows:
+        raise DataError("The table has no rows. At least one is needed.")
+    frame, X, *y = [part.set_axis(positions) for part in held] if is_file else held
+    return DrawnRows(
+        X, y[0].iloc[:, 0] if y else None, frame, positions, n_rows, data.signature.conventions
+    )
+
+
+def some_of(rows: Indices, size: int, rng: np.random.Generator) -> Indices:
+    """At most ``size`` of these positions, in their order."""
+    return rows if len(rows) <= size else np.sort(rng.choice(rows, size, replace=False))
+
+
+def _parts(data: Dataset) -> list[pd.DataFrame]:
+    frame, X = as_pandas(data.frame), as_pandas(data.X)
+    if data.kept is not None and len(data.kept.columns):
+        frame = frame.assign(**dict(data.kept.items()))
+    if data.y is None:
+        return [frame, X]
+    y = data.y if isinstance(data.y, pd.Series) else pd.Series(list(data.y))
+    if len(y) != len(X):
+        raise DataError(f"The reference has {counted(len(X), 'row')}, but y has {len(y):,}.")
+    return [frame, X, y.to_frame(y.name or "class")]
+
 
 MAX_ROWS = 10_000
 # A trailing column with this many more values than there are classes is not taken for the target.
@@ -102,10 +160,10 @@ def read_tables(
     new: Input,
     to_label: int | None,
     rng: np.random.Generator,
-) -> tuple[Reference, Sample]:
+) -> tuple[Reference, DrawnRows]:
     """``fit`` is ``as_fitted`` for the model. Rows ``to_label`` must keep their spelling."""
 
-    def new_rows(signature: Signature) -> Sample:
+    def new_rows(signature: Signature) -> DrawnRows:
         return draw_sample(
             _batches(new, signature, bool(to_label)), new.is_file, rng, to_label or 1
         )
@@ -145,7 +203,7 @@ def _batches(new: Input, signature: Signature, keeps_spelling: bool) -> Iterator
         yield replace(batch, y=None)
 
 
-def _draw(model: TableModel, source: Input, rng: np.random.Generator) -> Sample:
+def _draw(model: TableModel, source: Input, rng: np.random.Generator) -> DrawnRows:
     """Its ``frame`` has the rows' weights."""
 
     def with_weights(data: Dataset) -> Dataset:
@@ -160,7 +218,7 @@ def _draw(model: TableModel, source: Input, rng: np.random.Generator) -> Sample:
     return replace(sample, X=sample.X.iloc[rows], y=y, frame=sample.frame.iloc[rows])
 
 
-def _from_rows(model: TableModel, sample: Sample) -> Reference:
+def _from_rows(model: TableModel, sample: DrawnRows) -> Reference:
     table, signature = model._encode(sample.X), model._signature
     steps = model._column_steps()
     if model._prediction_columns:
@@ -194,7 +252,7 @@ def _from_rows(model: TableModel, sample: Sample) -> Reference:
     return Reference(model, signature, *rows, unscored=unscored)
 
 
-def _likely_target(known: Reference, rows: Sample) -> str | None:
+def _likely_target(known: Reference, rows: DrawnRows) -> str | None:
     """A column that the model does not take: the last of its classes, or else the last of all."""
     model, frame = known.model, rows.X
     spare = [x for x in frame if isinstance(x, str) and not is_among(x, model.schema_.names)]

@@ -1,15 +1,99 @@
-"""Changes that show only in columns taken together: a column no longer goes with the others."""
+"""Changes that show only in columns taken together, found by quick boosted trees."""
 
 from collections.abc import Container
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, smirnov
 from scipy.stats import rankdata
 
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.core.scoring.metrics import roc_area
+from secondguess.learners.boosted_trees.driver import BoostingRun
+from secondguess.runtime.arrays import Floats, Indices, Mask
+from secondguess.table.synthetic import mixed_alike
 from secondguess.table.table import Table
 from secondguess.workflows.monitor.evidence import Evidence
+from secondguess.workflows.monitor.features import Rows
+
+_SETTINGS = {
+    "learning_rate": 0.25,
+    "num_leaves": 16,
+    "min_data_in_leaf": 10,
+    "max_bin": 127,
+    "min_data_per_group": 20,
+}
+
+
+def fit_trees(table: Table, y: Floats, n_rounds: int, **settings: Any) -> BoostingRun:
+    """By least squares."""
+    trees = BoostingRun(table.cells, y, table.schema.is_nominal, _SETTINGS | settings)
+    trees.grow(n_rounds)
+    return trees
+
+
+def predict_trees(trees: BoostingRun, table: Table) -> Floats:
+    return trees.scores(table.cells)[:, 0]
+
+
+def stacked(first: Table, second: Table) -> Table:
+    return Table(first.schema, np.vstack([first.cells, second.cells]))
+
+
+_ROUNDS = 30
+_MIN_ROWS_A_SIDE = 30
+# A new row is unfamiliar if it looks newer than this share of the old rows do.
+_FAMILIAR = 0.99
+
+
+@dataclass(frozen=True, eq=False)
+class Resemblance:
+    """``old`` and ``new`` say how new each row looks to trees that never saw it.
+
+    ``excess`` is the least share of the new rows that have no counterpart among the old; it is 0
+    where chance explains the difference. ``gains`` say how much each column helped to tell.
+    """
+
+    old: Floats
+    new: Floats
+    auc: float
+    excess: float
+    gains: Floats
+
+    @property
+    def familiar(self) -> tuple[Mask, Mask]:
+        """The old rows and the new that lie where old rows are common."""
+        limit = np.quantile(self.old, _FAMILIAR)
+        return self.old <= limit, self.new <= limit
+
+
+def find_resemblance(old: Rows, new: Rows, columns: list[int], evidence: Evidence) -> Resemblance:
+    """By these of the features."""
+    is_new = np.repeat([0.0, 1.0], [len(old), len(new)])
+    scores, gains = np.zeros(len(is_new)), np.zeros(len(old.positions))
+    # Copies of a row share a fold, or the trees would know them by heart.
+    fold_of = np.append(old.hashes, new.hashes) % 2
+    sizes = [np.count_nonzero(fold_of[is_new == side] == x) for side in (0, 1) for x in (0, 1)]
+    if columns and min(len(old), len(new)) >= _MIN_ROWS_A_SIDE and min(sizes):
+        table = stacked(old.features, new.features).select(columns)
+        for held in (fold_of == 0, fold_of == 1):
+            known = table.take(~held)
+            if old.are_synthetic:  # Or the trees would tell any real rows from them.
+                known = mixed_alike(known, is_new[~held] > 0)
+            trees = fit_trees(known, is_new[~held], _ROUNDS)
+            scores[held] = predict_trees(trees, table.take(held)) - is_new[~held].mean()
+            gains[columns] += trees.feature_importance("gain")
+    ranks = np.unique(-scores, return_inverse=True)[1]
+    hits, alarms = (np.bincount(ranks, side).cumsum() for side in (is_new, 1 - is_new))
+    like_real = max(len(old) * (1 - old.stray_share), 1)
+    excess = max(float((hits / len(new) - alarms / like_real).max()), 0.0)
+    # The folds learn from each other's rows, so together they are worth about half as many.
+    worth = max(round(0.5 / (1 / evidence.n_old + 1 / evidence.n_new)), 1)
+    excess *= bool(smirnov(worth, excess) < evidence.level)
+    return Resemblance(
+        scores[: len(old)], scores[len(old) :], roc_area(hits, alarms), excess, gains
+    )
+
 
 _MOST_CATEGORIES = 12
 # The correlations take memory as the square of this, and further columns go unchecked.

@@ -15,20 +15,19 @@ from secondguess.runtime.errors import OptionError, notice
 from secondguess.runtime.options import NONE, whole
 from secondguess.runtime.parallel import single_threaded_blas, spawn_seeds
 from secondguess.runtime.progress import waiting
-from secondguess.table.labels import LabelIndex
+from secondguess.table.schema import LabelIndex
 from secondguess.workflows.monitor.comparison import LEVEL
-from secondguess.workflows.monitor.reference import read_tables
+from secondguess.workflows.monitor.reference import DrawnRows, read_tables
 from secondguess.workflows.monitor.result import Monitoring
-from secondguess.workflows.monitor.sampling import Sample
 from secondguess.workflows.monitor.watch import Watch, periods_of
 from secondguess.workflows.options import (
     check_run_options,
     check_scoring_options,
     check_table_output,
+    kind_of_predictions,
     model_or_predictions,
     opened,
 )
-from secondguess.workflows.target_kind import kind_of_predictions
 
 
 def monitor(
@@ -145,7 +144,7 @@ def monitor(
     )
 
 
-def _mention_labels(sample: Sample, target: str) -> None:
+def _mention_labels(sample: DrawnRows, target: str) -> None:
     at = LabelIndex(list(sample.frame)).find(target)
     if at >= 0 and sample.frame.iloc[:, at].replace("", None).notna().any():
         notice(

@@ -7,31 +7,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.effects.outputs import outputs_in_use
+from secondguess.core.effects import outputs_in_use
 from secondguess.core.scoring.losses import Loss
-from secondguess.core.scoring.objective import Objective, objective_of
-from secondguess.core.scoring.regression_objective import RegressionObjective
+from secondguess.core.scoring.objective import Objective, RegressionObjective, objective_of
 from secondguess.external.models import prediction_first
+from secondguess.io.datasets import SAMPLING_WEIGHT
 from secondguess.io.reading import read_table
-from secondguess.io.weight_columns import SAMPLING_WEIGHT
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.runtime.parallel import spawn_seeds
 from secondguess.table.encoding import encode
-from secondguess.table.labels import LabelIndex
 from secondguess.table.preparing.dates import seconds_of
 from secondguess.table.preparing.steps import Drop
-from secondguess.table.schema import Column, Kind
+from secondguess.table.schema import Column, Kind, LabelIndex
 from secondguess.table.temporal import as_moments, utc_offsets
 from secondguess.workflows.monitor.columns import range_text
 from secondguess.workflows.monitor.comparison import Groups, RowComparison
-from secondguess.workflows.monitor.estimating import Scorer
+from secondguess.workflows.monitor.estimating import Scorer, find_risks, pick_rows
+from secondguess.workflows.monitor.features import Rows, comparing_steps, in_common_terms
 from secondguess.workflows.monitor.harm import find_stakes
-from secondguess.workflows.monitor.picking import find_risks, pick_rows
-from secondguess.workflows.monitor.reference import Reference
+from secondguess.workflows.monitor.reference import DrawnRows, Reference, some_of
 from secondguess.workflows.monitor.result import Period
-from secondguess.workflows.monitor.rows import Rows, comparing_steps, in_common_terms
-from secondguess.workflows.monitor.sampling import Sample, some_of
 from secondguess.workflows.options import refuse_class_options, require_loss
 
 MOST_PERIODS = 24
@@ -41,7 +37,7 @@ _USUAL_ROWS = 100
 _FREQUENCIES = ("h", "D", "W", "M", "Q", "Y")
 
 
-def periods_of(sample: Sample, column: Any, date_order: Any) -> dict[str, Indices]:
+def periods_of(sample: DrawnRows, column: Any, date_order: Any) -> dict[str, Indices]:
     """Each period's name and rows, by a column or else by the rows' order."""
     if column is None:
         return cut_periods(Column("row"), sample.positions.astype(float) + 1)
@@ -136,7 +132,7 @@ class Watch:
     def __init__(
         self,
         known: Reference,
-        sample: Sample,
+        sample: DrawnRows,
         seed: int,
         *,
         time: Any,

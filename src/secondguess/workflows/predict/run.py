@@ -1,33 +1,168 @@
-"""A model's predictions for new rows, as a table to hand on."""
+"""A model's predictions for new rows, with any reasons, sets or intervals."""
 
 from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, Protocol, Unpack
 
 import numpy as np
 import pandas as pd
 
 from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.model import TableModel
-from secondguess.evaluation.new_rows.changes import GrossChanges, UnseenValues
+from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.scoring.metrics import Predictions
+from secondguess.core.uncertainty.conformal import (
+    choose_cutoff,
+    confidences,
+    least_probabilities,
+    prediction_sets,
+)
+from secondguess.evaluation.held_out import held_out_intervals, held_out_rows, share_option
+from secondguess.evaluation.new_rows import GrossChanges, UnseenValues
 from secondguess.external.fitted import as_fitted
 from secondguess.external.layout import is_records
-from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
+from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names, is_file
 from secondguess.io.outputs import FilePath, check_output, unused_name
 from secondguess.io.writing import table_suffix, write_batches
-from secondguess.runtime.arrays import Floats, Targets
-from secondguess.runtime.errors import OptionError
-from secondguess.runtime.options import FLAG
+from secondguess.runtime.arrays import Codes, Floats, Targets
+from secondguess.runtime.errors import OptionError, counted, listing, notice
+from secondguess.runtime.options import FLAG, NONE, whole
 from secondguess.table.frames import is_one_row
 from secondguess.table.table import Table
-from secondguess.workflows.explain.explainer import class_of_interest, reference_input
+from secondguess.workflows.explain.explainer import (
+    SAMPLES,
+    Explainer,
+    class_of_interest,
+    reason_columns,
+    reference_input,
+)
 from secondguess.workflows.options import (
     opened,
     refuse_class_options,
 )
-from secondguess.workflows.predict.extras import make_extras
 
 
-class Batch(NamedTuple):
+class Extra(Protocol):
+    def columns(self, table: Table, outputs: Floats, predictions: Codes) -> dict[str, Any]:
+        """For one batch."""
+
+    def tell(self) -> None:
+        """After the last batch."""
+
+
+def make_extras(
+    model: TableModel,
+    reasons: int | None,
+    coverage: Any,
+    abstain: Any,
+    reference: Input | None,
+    samples: int | None,
+    n_jobs: int | None,
+) -> list[Extra]:
+    """From the options of ``predict``."""
+    (whole(1) | NONE).check("reasons", reasons)
+    SAMPLES.check("samples", samples)
+    coverage, abstain = share_option("coverage", coverage), share_option("abstain", abstain)
+    if samples is not None and reasons is None:
+        raise OptionError("--samples is for finding reasons. Add --reasons.")
+    if reference is not None and not (reasons or coverage or abstain):
+        raise OptionError("--reference is for --reasons, --coverage or --abstain. Add one of them.")
+    given = None if reference is None else reference.read_like(model._signature, needs_target=False)
+    extras: list[Extra] = []
+    if coverage and isinstance(model, TableRegressor):
+        extras.append(Bounds(model, given, coverage))
+    if (coverage or abstain) and isinstance(model, TableClassifier):
+        held_out = held_out_rows(model, given)
+        extras += [Sets(model, held_out, coverage)] if coverage else []
+        extras += [Abstentions(held_out, abstain)] if abstain else []
+    if reasons:
+        usual = None if given is None else model._encode(given.X)
+        extras.append(Reasons(Explainer(model, usual, samples, n_jobs), reasons))
+    return extras
+
+
+class Reasons:
+    def __init__(self, explainer: Explainer, count: int) -> None:
+        self._explainer, self._count = explainer, count
+        self._total_error, self._n_effects = 0.0, 0
+
+    def columns(self, table: Table, outputs: Floats, predictions: Codes) -> dict[str, Any]:
+        found = self._explainer.of_predictions(table, predictions)
+        self._total_error += found.errors.sum()
+        self._n_effects += int(np.count_nonzero(found.errors))
+        return reason_columns(self._explainer, table, found.values, self._count)
+
+    def tell(self) -> None:
+        if self._n_effects:
+            notice(
+                self._explainer.prediction_scale.method_note(self._total_error / self._n_effects)
+            )
+
+
+class Sets:
+    def __init__(self, model: TableClassifier, held_out: Predictions, coverage: float) -> None:
+        self._seen, self._least = model.seen_classes_, least_probabilities(held_out, coverage)
+        self._names = np.array([str(label) for label in model.target_.values], object)
+        if (always := self._seen & (self._least <= 0)).any():
+            notice(
+                f"Every set holds {listing(self._names[always])}: the held-out rows are too few, "
+                f"or too often given no probability, to leave it out with {100 * coverage:g}% "
+                "coverage."
+            )
+
+    def columns(self, table: Table, outputs: Floats, predictions: Codes) -> dict[str, Any]:
+        is_in = prediction_sets(outputs, self._least, self._seen)
+        likeliest_first = np.argsort(-outputs.round(6), axis=1, kind="stable")
+        members = np.where(np.take_along_axis(is_in, likeliest_first, axis=1), likeliest_first, -1)
+        distinct, places = np.unique(members, axis=0, return_inverse=True)
+        texts = np.array([" | ".join(self._names[x[x >= 0]]) for x in distinct], object)
+        return {"set": pd.array(texts[places.ravel()], "string"), "set size": is_in.sum(axis=1)}
+
+    def tell(self) -> None:
+        pass
+
+
+class Bounds:
+    def __init__(self, model: TableRegressor, reference: Dataset | None, coverage: float) -> None:
+        self._model, self._coverage = model, coverage
+        self._intervals = held_out_intervals(model, reference)
+
+    def columns(self, table: Table, outputs: Floats, predictions: Codes) -> dict[str, Any]:
+        low, high = self._model._bounds(self._intervals, table, outputs[:, 0], self._coverage).T
+        return {"low": self._model._rounded(low), "high": self._model._rounded(high)}
+
+    def tell(self) -> None:
+        pass
+
+
+class Abstentions:
+    def __init__(self, held_out: Predictions, rate: float) -> None:
+        self._cutoff, self._rate = choose_cutoff(held_out, rate), rate
+        self._n_held_out, self._n_rows, self._n_passed = len(held_out.truth), 0, 0
+
+    def columns(self, table: Table, outputs: Floats, predictions: Codes) -> dict[str, Any]:
+        is_passed = confidences(outputs, predictions) < self._cutoff.confidence
+        self._n_rows += len(table)
+        self._n_passed += int(is_passed.sum())
+        return {"abstain": is_passed}
+
+    def tell(self) -> None:
+        cutoff, held_out = self._cutoff, counted(self._n_held_out, "held-out row")
+        if np.isinf(cutoff.confidence):
+            notice(
+                f"Warning: every row is marked to abstain. Of {held_out}, not even the surest show "
+                f"an error rate within {100 * self._rate:g}%. Allow more, or train on more rows."
+            )
+        elif not cutoff.confidence:
+            notice(f"No row is marked to abstain: only {cutoff.error:.1%} of {held_out} are wrong.")
+        else:
+            notice(
+                f"Marked {self._n_passed:,} of {counted(self._n_rows, 'row')} to abstain, for a "
+                f"confidence under {cutoff.confidence:g}. Of {held_out}, that passes on "
+                f"{cutoff.passed:.0%}, and {cutoff.error:.1%} of the rest are wrong."
+            )
+
+
+class EncodedRows(NamedTuple):
     table: Table
     index: pd.Index
     kept: pd.DataFrame | None = None
@@ -41,16 +176,18 @@ class Batch(NamedTuple):
 
 def encoded_batches(
     model: TableModel, X: Any, keep: Names, reading: ReadOptions
-) -> Iterator[Batch]:
+) -> Iterator[EncodedRows]:
     is_in_memory = isinstance(X, pd.DataFrame) or is_one_row(X) or is_records(X)
     if is_in_memory and model.schema_.named and keep is None and not reading:
         table = model._encode(X)
-        yield Batch(table, X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(table)))
+        yield EncodedRows(
+            table, X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(table))
+        )
         return
     # Classes are not read as dates even if they are, since a placeholder for one is no fault.
     spec = model._signature.for_predicting()
     for batch in Input(X, None, reading).batches_like(spec, needs_target=False, keep=keep):
-        yield Batch(model._encode(batch.X), batch.kept.index, batch.kept)
+        yield EncodedRows(model._encode(batch.X), batch.kept.index, batch.kept)
 
 
 def predict(

@@ -15,8 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from secondguess.runtime.errors import DataError, OptionError
-from secondguess.runtime.python_names import without_python_hint
+from secondguess.runtime.errors import DataError, OptionError, without_python_hint
 from secondguess.workflows.serve.access import Access
 from secondguess.workflows.serve.batching import BATCH_ROWS, THREAD_NAME, Lane, WatchedPredictor
 from secondguess.workflows.serve.bodies import Options, as_json, read_request

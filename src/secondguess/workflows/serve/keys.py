@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from secondguess.runtime.errors import listing
-from secondguess.table.labels import LabelIndex
+from secondguess.table.schema import LabelIndex
 from secondguess.workflows.serve.bodies import FORMS, Row
 from secondguess.workflows.serve.limits import Refusal, bad_cell
 

@@ -7,7 +7,7 @@ from typing import Any
 from secondguess.io.formats.json_lines import SERVED_AT
 from secondguess.io.limits import MAX_CELL_LENGTH
 from secondguess.io.outputs import FilePath, unused_name
-from secondguess.table.labels import loose_spelling
+from secondguess.table.schema import loose_spelling
 from secondguess.workflows.serve.bodies import as_json
 from secondguess.workflows.serve.log_fields import OTHER_KEYS
 from secondguess.workflows.serve.log_file import LogFile

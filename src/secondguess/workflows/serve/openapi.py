@@ -61,7 +61,7 @@ def openapi_schema(predictor: Predictor, limits: Limits, needs_token: bool = Fal
         "requestBody": {"required": True}
         | _body(f"At most {limits.body_bytes:,} bytes.", _forms("Row", limits, options)),
         "responses": {
-            "200": _body("In the form of the request.", _forms("Answer", limits, {})),
+            "200": _body("In the form of the request.", _forms("Prediction", limits, {})),
             "4XX": _body("The cause and the remedy.", _named("Error")),
             "5XX": _body("The log cannot be written, or the model failed.", _named("Error")),
         },
@@ -73,7 +73,7 @@ def openapi_schema(predictor: Predictor, limits: Limits, needs_token: bool = Fal
         "openapi": "3.1.0",
         "info": {"title": f"secondguess: {model.target_.name}", "version": VERSION},
         "paths": {"/predict": {"post": predict}, "/health": {"get": health}},
-        "components": {"schemas": {"Row": row, "Answer": _prediction(model), "Error": _ERROR}},
+        "components": {"schemas": {"Row": row, "Prediction": _prediction(model), "Error": _ERROR}},
     }
     if needs_token:
         predict["security"] = [{"token": []}]

@@ -9,19 +9,16 @@ import pandas as pd
 
 from secondguess.core.estimators.model import TableModel
 from secondguess.io.cells.text_column import shown
-from secondguess.io.datasets import Input
+from secondguess.io.datasets import SAMPLING_WEIGHT, Input
 from secondguess.io.formats.json_lines import SERVED_AT
 from secondguess.io.typed_cells import CellReader
-from secondguess.io.weight_columns import SAMPLING_WEIGHT
-from secondguess.runtime.errors import DataError, OptionError
+from secondguess.runtime.errors import DataError, OptionError, without_python_hint
 from secondguess.runtime.kernels import always_compiled
-from secondguess.runtime.python_names import without_python_hint
-from secondguess.table.few_rows import FewRows
+from secondguess.table.encoding import FewRows
 from secondguess.table.table import Table
 from secondguess.workflows.explain.explainer import Explainer
 from secondguess.workflows.options import refuse_class_options
-from secondguess.workflows.predict.extras import Extra, Reasons, make_extras
-from secondguess.workflows.predict.run import prediction_columns
+from secondguess.workflows.predict.run import Extra, Reasons, make_extras, prediction_columns
 from secondguess.workflows.serve.bodies import Options, Row
 from secondguess.workflows.serve.keys import KeyMatcher
 from secondguess.workflows.serve.limits import Refusal, bad_cell

@@ -17,21 +17,19 @@ from secondguess.evaluation.leaks import Leak
 from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.evaluation.split_checks.run import Findings
 from secondguess.report.document import Document, Listing, Part
-from secondguess.report.regression import (
-    constant_scores,
-    regression_evidence,
-    regression_headline,
-    regression_note,
-)
 from secondguess.report.scorecard import (
     ScoredResult,
     choice_text,
     class_note,
+    constant_scores,
     estimate_text,
     headline,
     ranking_facts,
     ranking_grids,
     ranking_pictures,
+    regression_evidence,
+    regression_headline,
+    regression_note,
     scores_grid,
     with_article,
 )
@@ -152,7 +150,7 @@ def _of_classes(training: Training) -> tuple[str, list[Part], dict[Metric, float
         expected = estimate_text(card.lead, card.estimates[card.lead], " accuracy")
         finding = (
             f"Expect {expected} {_where(training)}, where always predicting "
-            f"{card.target.values[guessed.answers[0]]!r} gives {baseline[card.lead]:.1%}."
+            f"{card.target.values[guessed.predicted[0]]!r} gives {baseline[card.lead]:.1%}."
         )
     else:
         finding = headline(card, "Expect", _where(training))
@@ -175,7 +173,7 @@ def _always_commonest(training: Training) -> Predictions:
     totals, n_rows = training._splits.examples.class_totals, training._scorecard.n_rows
     return replace(
         training._scorecard.rows,
-        answers=np.full(n_rows, totals.argmax(), np.int32),
+        predicted=np.full(n_rows, totals.argmax(), np.int32),
         probabilities=np.broadcast_to(totals / totals.sum(), (n_rows, len(totals))),
     )
 

@@ -7,8 +7,7 @@ from sklearn.base import clone
 from secondguess.core.estimators.members import member_name
 from secondguess.core.estimators.prepared import behind_preparer
 from secondguess.core.estimators.profile import PROFILE, ProfileOption
-from secondguess.core.scoring.objective import Objective, objective_of
-from secondguess.core.scoring.regression_objective import objective_for
+from secondguess.core.scoring.objective import Objective, objective_for, objective_of
 from secondguess.core.scoring.threshold_tuning import choose_and_tell
 from secondguess.ensembles.auto.base import AutoModel
 from secondguess.ensembles.auto.candidates import DEFAULT
@@ -24,17 +23,18 @@ from secondguess.runtime.errors import OptionError, notice, suggestion
 from secondguess.runtime.progress import waiting
 from secondguess.storage.files import save
 from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.workflows.losses import own_loss, with_loss
 from secondguess.workflows.options import (
+    ModelsByKind,
     check_model_output,
     check_run_options,
     dropped_in_reading,
     make_preparer,
+    own_loss,
     using,
+    with_loss,
 )
-from secondguess.workflows.target_kind import ModelsByKind
 from secondguess.workflows.train.result import Condition, Training
-from secondguess.workflows.train.rows import TrainingRows
+from secondguess.workflows.train.training_rows import TrainingRows
 from secondguess.workflows.train.validation import fit_and_validate
 
 
@@ -131,14 +131,14 @@ def train(
         The class that precision, recall, F1, AUC and a threshold are about. By default, the
         rarer of two.
     threshold : float or str, optional
-        Answer the positive class from this probability; from the one that is best out of fold for
+        Predict the positive class from this probability; from the one that is best out of fold for
         "f1", "balanced_accuracy", "accuracy", "kappa" or "mcc"; or from the one that meets an
         aim, such as "precision=0.8", "recall=0.9" or "top=5%".
     costs : (float, float), dict, frame, array or path, optional
         The costs of a miss and of a false alarm, which choose the threshold. Or a matrix, with a
-        row for each true class and a column for each answer, as in ``{"bad": {"good": 5}}``.
+        row for each true class and a column for each prediction, as in ``{"bad": {"good": 5}}``.
     loss : "squared", "absolute", "poisson" or a quantile such as 0.9, optional
-        For a numeric target: answer with a mean, a median, a count or that quantile.
+        For a numeric target: predict a mean, a median, a count or that quantile.
     groups : column name or array, optional
         Rows of one group are never on both sides of a split, so the scores are those on new
         groups. The column is no feature. With no groups or time, copies of a row stay together.

@@ -17,7 +17,7 @@ from secondguess.core.splitting.folds import Folds, inner_folds
 from secondguess.evaluation.experiments.problem import period_spans
 from secondguess.evaluation.scores.intervals import CROSS_VALIDATED
 from secondguess.evaluation.scores.scorecard import Scorecard, ranked_within
-from secondguess.evaluation.split_checks.probe import find_fall
+from secondguess.evaluation.split_checks.checks import find_fall
 from secondguess.report.data import json_records
 from secondguess.report.document import Grid
 from secondguess.report.numbers import score_text
@@ -104,7 +104,7 @@ class Splits:
         folds = Folds(self.period_of, self.folds.forward)
         if len(folds) < 2:
             folds = inner_folds(replace(rows, times=None), DEFAULT_FOLDS, 0)
-        return replace(held_out, answers=out_of_fold_predictions(objective, held_out, folds))
+        return replace(held_out, predicted=out_of_fold_predictions(objective, held_out, folds))
 
     def leading(self, held_out: Predictions, lead: Metric) -> Mask:
         """The scored rows that new ones will be like: the latest, if those are clearly worse."""

@@ -14,14 +14,13 @@ from secondguess.core.splitting.crossfit import (
     fits_own_folds,
 )
 from secondguess.core.splitting.folds import Folds, inner_folds
-from secondguess.evaluation.split_checks.overlap import find_gap
-from secondguess.evaluation.split_checks.probe import find_fall
+from secondguess.evaluation.split_checks.checks import find_fall, find_gap
 from secondguess.evaluation.split_checks.run import Findings
 from secondguess.runtime.deadline import time_limit, time_share
 from secondguess.table.examples import Examples
 from secondguess.table.split_keys import SplitKeys
-from secondguess.workflows.train.rows import TrainingRows
 from secondguess.workflows.train.splits import Splits
+from secondguess.workflows.train.training_rows import TrainingRows
 
 # Of few groups, a fifth is much to learn without, so the scores would be too gloomy. Twice the
 # folds take twice the time, which only a small table can spare.

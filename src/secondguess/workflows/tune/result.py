@@ -22,7 +22,7 @@ from secondguess.core.splitting.folds import inner_folds
 from secondguess.evaluation.experiments.problem import Problem
 from secondguess.evaluation.experiments.trials import Failure
 from secondguess.evaluation.scores.intervals import Estimate, across_folds
-from secondguess.evaluation.scores.lift import TOP_TENTH
+from secondguess.evaluation.scores.scorecard import TOP_TENTH
 from secondguess.evaluation.significance import fold_overlap
 from secondguess.io.signature import Signature
 from secondguess.model_text.names import MEMBER_OPTIONS, value_text
@@ -142,7 +142,7 @@ class Tuning(Result):
         examples = self._search.problem.examples
         learnable = new_member(self._winner)._learnable(examples)
         model = fit_for(self._search.objective, self._winner, learnable, must_predict=True)
-        # Held-out answers let it be monitored, and abstain, as a model from train can.
+        # Held-out predictions let it be monitored, and abstain, as a model from train can.
         folds = inner_folds(examples, DEFAULT_FOLDS, 0)
         held_out = cross_fit(self._winner, learnable, folds)
         model._remember_rows(examples, as_held_out(held_out, folds.tested))

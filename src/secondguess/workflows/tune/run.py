@@ -7,8 +7,7 @@ import numpy as np
 
 from secondguess.core.estimators.profile import PROFILE, ProfileOption
 from secondguess.core.scoring.metrics import Metric
-from secondguess.core.scoring.objective import Objective
-from secondguess.core.scoring.regression_objective import objective_for
+from secondguess.core.scoring.objective import Objective, objective_for
 from secondguess.core.splitting.folds import Fold, inner_folds
 from secondguess.evaluation.experiments.models import as_model, tell_preparation, with_preparer
 from secondguess.evaluation.experiments.problem import (
@@ -19,22 +18,22 @@ from secondguess.evaluation.experiments.problem import (
 )
 from secondguess.evaluation.experiments.running import StorePath, run_trials
 from secondguess.evaluation.experiments.trials import Trial, report_failure
-from secondguess.evaluation.scores.lift import TOP_TENTH
-from secondguess.evaluation.scores.scorecard import never_predicted
+from secondguess.evaluation.scores.scorecard import TOP_TENTH, never_predicted
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names
 from secondguess.model_text.names import model_text
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import FLAG
 from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.workflows.losses import own_loss, with_loss
 from secondguess.workflows.options import (
+    ModelsByKind,
     dropped_in_reading,
     make_preparer,
+    own_loss,
     prepares_by_default,
     using,
+    with_loss,
 )
-from secondguess.workflows.target_kind import ModelsByKind
 from secondguess.workflows.tune.result import Search, Tuning, best_setting
 from secondguess.workflows.tune.search_space import default_grid, list_settings, with_setting
 

@@ -6,15 +6,20 @@ import numpy as np
 
 from secondguess.ensembles.auto.classifier import AutoClassifier
 from secondguess.ensembles.auto.members import FittedPool
-from secondguess.ensembles.auto.mixture import MIXTURE_FLOOR, LogMixture, Mixture, Temperature
+from secondguess.ensembles.auto.mixture import (
+    MIXTURE_FLOOR,
+    Adjustment,
+    LogMixture,
+    Mixture,
+    Temperature,
+)
 from secondguess.ensembles.auto.pairs import Pair
 from secondguess.ensembles.auto.pool import Pool
 from secondguess.ensembles.auto.regressor import AutoRegressor
-from secondguess.ensembles.auto.weighted_mean import Adjustment
 from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.dispatch import convert, outputs
 from secondguess.storage.onnx.preparer import prepared
-from secondguess.storage.onnx.rows import Rows
+from secondguess.storage.onnx.table import Rows
 from secondguess.storage.onnx.tensor import Tensor, apply
 from secondguess.table.schema import Column
 
@@ -80,7 +85,7 @@ def _mixed(mixture: Any, of_members: Tensor) -> Tensor:
     return ops.softmax(weighted_sum(mixture.powers, logs)[:, 0])
 
 
-def _adjusted(adjustments: list[Adjustment], answers: Tensor) -> Tensor:
+def _adjusted(adjustments: list[Adjustment], predicted: Tensor) -> Tensor:
     """Each column, by its own adjustment."""
     low, high, factor, shift = np.array([(x.low, x.high, x.factor, x.shift) for x in adjustments]).T
-    return ops.minimum(ops.maximum(answers * factor + shift, low), high)
+    return ops.minimum(ops.maximum(predicted * factor + shift, low), high)

@@ -9,17 +9,23 @@ from scipy.interpolate import CubicSpline
 from scipy.special import erfcx
 
 from secondguess.learners.bayes.aode import AODEClassifier
-from secondguess.learners.bayes.gaussian import FAR_MASS, MASS_FLOOR, MAX_DEVIATIONS, Gaussians
-from secondguess.learners.bayes.naive import MatrixNaiveBayes, NaiveBayesClassifier
+from secondguess.learners.bayes.counting import LOG_GRID, smoothed
+from secondguess.learners.bayes.naive import (
+    FAR_MASS,
+    MASS_FLOOR,
+    MAX_DEVIATIONS,
+    Gaussians,
+    MatrixNaiveBayes,
+    NaiveBayesClassifier,
+)
 from secondguess.learners.bayes.one_dependence import OneDependenceClassifier
 from secondguess.learners.bayes.pairs import counts_at
-from secondguess.learners.bayes.probabilities import LOG_GRID, smoothed
 from secondguess.learners.bayes.tan import TANClassifier
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.storage.onnx import ops, trees
 from secondguess.storage.onnx.dispatch import convert
 from secondguess.storage.onnx.graph import require_room
-from secondguess.storage.onnx.rows import Rows
+from secondguess.storage.onnx.table import Rows
 from secondguess.storage.onnx.tensor import Tensor, apply
 
 # A column with up to so many steps times classes is listed, which is quicker than the formula.

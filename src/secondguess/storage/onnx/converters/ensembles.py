@@ -9,15 +9,14 @@ from secondguess.ensembles.bagging import Bagging
 from secondguess.ensembles.boosting import AdaBoostClassifier
 from secondguess.ensembles.costs import CostSensitiveClassifier
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
-from secondguess.ensembles.rectifier.guard import mix
-from secondguess.ensembles.rectifier.rank_labels import RankLabels
+from secondguess.ensembles.rectifier.guard import RankLabels, mix
 from secondguess.ensembles.stacking import Stacking
 from secondguess.ensembles.voting import Voting
 from secondguess.runtime.arrays import Floats
 from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.dispatch import convert, not_ours, outputs, predictions
 from secondguess.storage.onnx.preparer import prepared
-from secondguess.storage.onnx.rows import Rows
+from secondguess.storage.onnx.table import Rows
 from secondguess.storage.onnx.tensor import Tensor
 
 

@@ -7,7 +7,7 @@ from secondguess.learners.linear import MAX_LOG, LinearRegressor
 from secondguess.learners.logistic import LogisticClassifier
 from secondguess.storage.onnx import design, ops
 from secondguess.storage.onnx.dispatch import convert
-from secondguess.storage.onnx.rows import Rows
+from secondguess.storage.onnx.table import Rows
 from secondguess.storage.onnx.tensor import Tensor
 
 

@@ -9,13 +9,12 @@ from secondguess.learners.neural.mlp import MLPClassifier, MLPRegressor
 from secondguess.learners.neural.mlp_base import MultiLayerPerceptron
 from secondguess.learners.neural.perceptron import PerceptronClassifier
 from secondguess.learners.neural.tabular.estimator import TabularNetwork, TabularNetworkRegressor
-from secondguess.learners.neural.tabular.inputs import SOFT_BOUND
-from secondguess.learners.neural.tabular.network import NetworkStack, weights_by_input
+from secondguess.learners.neural.tabular.network import SOFT_BOUND, NetworkStack, weights_by_input
 from secondguess.runtime.arrays import Floats
 from secondguess.storage.onnx import design, ops
 from secondguess.storage.onnx.converters.linear import target_predictions
 from secondguess.storage.onnx.dispatch import convert
-from secondguess.storage.onnx.rows import Rows
+from secondguess.storage.onnx.table import Rows
 from secondguess.storage.onnx.tensor import Tensor, apply, as_tensor
 from secondguess.table.scaling import Scaling
 

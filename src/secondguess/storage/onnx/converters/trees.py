@@ -11,16 +11,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from secondguess.learners.boosted_trees.crossings import Crossing
+from secondguess.learners.boosted_trees.encodings import Crossing
 from secondguess.learners.boosted_trees.estimator import (
     BoostedTrees,
     BoostedTreesRegressor,
     Boosting,
 )
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays
-from secondguess.learners.forest.classifier import RandomForestClassifier
-from secondguess.learners.forest.forest import Forest
-from secondguess.learners.forest.regressor import RandomForestRegressor
+from secondguess.learners.forest.estimators import (
+    Forest,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from secondguess.learners.forest.trees import (
     COLUMN,
     LEFT,
@@ -39,7 +41,7 @@ from secondguess.runtime.arrays import Indices
 from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.converters.linear import target_predictions
 from secondguess.storage.onnx.dispatch import convert
-from secondguess.storage.onnx.rows import Rows
+from secondguess.storage.onnx.table import Rows
 from secondguess.storage.onnx.tensor import Tensor, apply
 from secondguess.storage.onnx.trees import Nodes, leaf_values, searchsorted
 from secondguess.table.schema import Schema

@@ -1,0 +1,225 @@
+"""The commands that watch a model and correct it: evaluate, explain, audit, monitor and correct."""
+
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import secondguess as sg
+from secondguess.cli import flags
+from secondguess.cli.output import show
+from secondguess.runtime.errors import OptionError, notice
+
+
+def evaluate(
+    model: Annotated[
+        str, Argument(metavar="MODEL", help="A saved model; or a file with predictions in it.")
+    ],
+    file: Annotated[
+        str | None, Argument(metavar="[FILE]", help="Labelled rows, for a saved model.")
+    ] = None,
+    *,
+    target: flags.TrueValues = None,
+    given: flags.GivenFlags,
+    objective: flags.ObjectiveFlags,
+    loss: flags.Loss = None,
+    abstain: Annotated[
+        str | None, Option(metavar="RATE", help="Show what predict --abstain would give here.")
+    ] = None,
+    coverage: Annotated[
+        str | None, Option(metavar="SHARE", help="Show what predict --coverage would give here.")
+    ] = None,
+    by: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Give the figures for each value here too, and the gaps."),
+    ] = None,
+    weight: flags.Weight = None,
+    group: flags.Together = None,
+    seed: flags.Seed = 0,
+    trusted: flags.Trusted = None,
+    jobs: flags.Jobs = -1,
+    format: flags.OutputFormat = "text",
+    report: flags.Report = None,
+    reading: flags.ReadFlags,
+) -> None:
+    """Score a saved model, or predictions made elsewhere, on a file that has the true values.
+
+    It gives the metrics with intervals and, for classes, their figures and the confusion matrix.
+    """
+    saved, file = given.model_and_file([model] if file is None else [model, file], "evaluate")
+    show(sg.evaluate(saved, **flags.keywords(locals(), "model", "saved")), format, report)
+
+
+def explain(
+    model: flags.ModelFile,
+    file: Annotated[
+        str | None, Argument(metavar="[FILE]", help="Rows that the model has not seen.")
+    ] = None,
+    *,
+    row: Annotated[
+        int | None,
+        Option(
+            min=1,
+            metavar="N",
+            help="Explain this row's prediction. The first after the header is 1.",
+        ),
+    ] = None,
+    target: flags.TrueValues = None,
+    output: Annotated[str | None, flags.output("Write every row's effects as a table.")] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Columns to copy there, such as an ID.")
+    ] = None,
+    positive: Annotated[
+        str | None, Option(metavar="CLASS", help="The class that the effects are about.")
+    ] = None,
+    reference: flags.Reference = None,
+    samples: flags.Samples = None,
+    seed: flags.Seed = 0,
+    trusted: flags.Trusted = None,
+    jobs: flags.Jobs = -1,
+    format: flags.OutputFormat = "text",
+    report: flags.Report = None,
+    reading: flags.ReadFlags,
+) -> None:
+    """Show what a model learned, and why it predicts as it does.
+
+    With a file, it also measures which columns matter: by shuffling them if the file has the
+    target, and otherwise by their effects. With --row, it explains one prediction instead.
+    """
+    show(sg.explain(**flags.keywords(locals())), format, report)
+    if output is not None:
+        notice(f"The effects are in {output}.")
+
+
+def audit(
+    files: flags.ModelAndFile,
+    *,
+    target: flags.TrueValues = None,
+    drop: flags.Drop = None,
+    given: flags.GivenFlags,
+    objective: flags.ObjectiveFlags,
+    loss: flags.Loss = None,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Confirm segments on other values of this.")
+    ] = None,
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="Confirm segments on the latest rows by this.")
+    ] = None,
+    in_order: Annotated[
+        bool, Option("--in-order", help="Confirm segments on the last rows of the file.")
+    ] = False,
+    gap: flags.Gap = None,
+    segments: Annotated[
+        str | None, Option(metavar="FILE.json", help="Measure these saved segments again.")
+    ] = None,
+    save_segments: Annotated[
+        str | None, Option(metavar="FILE.json", help="Save the segments here, for a later audit.")
+    ] = None,
+    rectifier: flags.Rectifier = None,
+    save: Annotated[
+        str | None, Option(metavar="FILE.sg", help="Save the corrected model here.")
+    ] = None,
+    mislabelled: Annotated[
+        str | None, Option(metavar="FILE", help="Write every suspect row's number to this table.")
+    ] = None,
+    keeping: flags.ProfileFlags,
+    seed: flags.Seed = 0,
+    trusted: flags.Trusted = None,
+    jobs: flags.Jobs = -1,
+    format: flags.OutputFormat = "text",
+    report: flags.Report = None,
+    reading: flags.ReadFlags,
+) -> None:
+    """Find a model's blind spots, and labels that may be wrong.
+
+    Rows are numbered from 1, not counting the header.
+    """
+    model, file = given.model_and_file(files, "audit")
+    splitting = flags.SplitFlags(group, time, in_order, gap)
+    show(sg.audit(**flags.keywords(locals(), "group", "time", "in_order", "gap")), format, report)
+
+
+ALARM = 3
+
+
+def monitor(
+    files: flags.ModelAndFile,
+    *,
+    reference: flags.Reference = None,
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="The true classes or numbers in the reference.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Columns of the reference to leave out.")
+    ] = None,
+    given: flags.GivenFlags,
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="Give the findings for each period too.")
+    ] = None,
+    in_order: Annotated[
+        bool, Option("--in-order", help="As --time, by the order of the rows.")
+    ] = False,
+    group: flags.Together = None,
+    to_label: Annotated[
+        int | None, Option(min=1, metavar="N", help="Pick this many rows to label.")
+    ] = None,
+    output: Annotated[str | None, flags.output("Where to write those rows.")] = None,
+    fail_on_alarm: Annotated[
+        bool, Option("--fail-on-alarm", help=f"Exit with status {ALARM} if there is an alarm.")
+    ] = False,
+    positive: flags.Positive = None,
+    costs: Annotated[
+        str | None, Option(metavar="MISS,ALARM|FILE", help="Estimate the cost, as for evaluate.")
+    ] = None,
+    loss: flags.Loss = None,
+    seed: flags.Seed = 0,
+    trusted: flags.Trusted = None,
+    jobs: flags.Jobs = -1,
+    format: flags.OutputFormat = "text",
+    report: flags.Report = None,
+    reading: flags.ReadFlags,
+) -> None:
+    """Find what has changed in new rows, and whether it matters to the model.
+
+    It needs no labels, and can pick the rows most worth labelling.
+    """
+    if to_label is not None and output is None:
+        raise OptionError("--to-label needs a file for the rows. Add -o rows.csv.")
+    model, file = given.model_and_file(files, "monitor")
+    splitting = flags.SplitFlags(group, time, in_order)
+    watched = sg.monitor(**flags.keywords(locals(), "group", "time", "in_order", "fail_on_alarm"))
+    show(watched, format, report)
+    if fail_on_alarm and watched.alarm:
+        raise Exit(ALARM)
+
+
+def correct(
+    files: flags.ModelAndFile,
+    *,
+    output: Annotated[str, flags.output("Where to save the corrected model.")] = "corrected.sg",
+    target: flags.TrueValues = None,
+    drop: flags.Drop = None,
+    given: flags.GivenFlags,
+    objective: flags.ObjectiveFlags,
+    loss: flags.Loss = None,
+    max_changes: Annotated[
+        str | None,
+        Option(metavar="SHARE", help="Change at most this share of predictions, such as 2%."),
+    ] = None,
+    rectifier: flags.Rectifier = None,
+    effort: Annotated[
+        str,
+        Option(metavar="LEVEL", help="normal; or quick, to only recalibrate and grow a few trees."),
+    ] = "normal",
+    weight: flags.Weight = None,
+    splitting: flags.SplitFlags,
+    keeping: flags.ProfileFlags,
+    seed: flags.Seed = 0,
+    trusted: flags.Trusted = None,
+    jobs: flags.Jobs = -1,
+    format: flags.OutputFormat = "text",
+    report: flags.Report = None,
+    reading: flags.ReadFlags,
+) -> None:
+    """Repair a model from new labels, and say what gain to expect."""
+    model, file = given.model_and_file(files, "correct")
+    show(sg.correct(**flags.keywords(locals())), format, report)

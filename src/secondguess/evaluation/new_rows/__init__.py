@@ -1,1 +1,0 @@
-"""Checks on the rows that a fitted model is given, against those of its training."""

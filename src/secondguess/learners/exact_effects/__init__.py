@@ -1,1 +1,0 @@
-"""Exact Shapley values, for the learners whose form allows them."""

@@ -1,0 +1,156 @@
+"""The rows that ``train`` learns from: a whole file, or a sample of one too large for that."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+
+from secondguess.core.estimators.prepared import PreparedModel
+from secondguess.core.splitting.copies import counted_once, with_copies_grouped
+from secondguess.core.splitting.folds import check_gap
+from secondguess.core.targets import as_numbers, check_target, is_quantity, tell_of_kind
+from secondguess.evaluation.experiments.problem import encode_sample
+from secondguess.io.datasets import Input, Names, as_names
+from secondguess.io.parts import Part
+from secondguess.io.sampling import KeyedParts, sample_parts, with_numeric_target
+from secondguess.io.signature import Signature
+from secondguess.learners.bayes.counting import CountingClassifier
+from secondguess.runtime.arrays import Mask
+from secondguess.runtime.errors import DataError
+from secondguess.runtime.options import NONE, whole
+from secondguess.table.examples import Examples
+from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.split_keys import SplitKeys, check_split_options, is_among
+from secondguess.workflows.options import ModelsByKind, check_splittable
+
+# A file that may hold more text than this is first read in batches.
+LARGE_BYTES = 2**25
+_PACKING_RATIO = 8
+# With the folds' copies of the table, and a model's own arrays.
+_BYTES_A_CELL = 100
+
+
+class TrainingRows:
+    """``examples`` are for fitting and scoring. ``complete`` then gives the model the rest.
+
+    They carry the user's groups or times, or else have their copies as groups. ``drop`` may name
+    a time column that is only to order them.
+    """
+
+    examples: Examples
+    keys: SplitKeys
+    # Without all but one of each set of copies, since new rows will not come in copies.
+    counted: Mask
+
+    def __init__(
+        self,
+        table: Input,
+        models: ModelsByKind[Any],
+        sample: int | None,
+        preparer: TablePreparer | None = None,
+        groups: Any = None,
+        time: Any = None,
+        drop: Names = None,
+        gap: Any = None,
+    ) -> None:
+        (whole(2) | NONE).check("sample", sample)
+        check_split_options(time, gap)
+        self._table, self._signature, is_large = table, Signature(), _is_large(table.source)
+        self._counts_all = is_large and sample is None and _can_count(models.built.get(False))
+        self._dropped_time = [str(time)] if is_among(time, as_names(drop)) else []
+        self._stated = models.stated
+        if sample is not None or self._counts_all:
+            examples = self._draw(sample, groups, time, gap, as_names(drop))
+        else:
+            if is_large:
+                self._check_memory()
+            data = table.read()
+            numeric = models.stated(data.y)
+            read = encode_sample(
+                data.X, data.y, data.weights, groups, time, as_names(drop), numeric, gap
+            )
+            examples, self.keys = read.examples, read.keys
+            self._signature, self._n_rows = data.signature, len(examples)
+        check_splittable(examples, "score the model")
+        self.examples = with_copies_grouped(examples, preparer or TablePreparer())
+        has_copies = self.examples is not examples
+        self.counted = counted_once(self.examples) if has_copies else np.ones(len(examples), bool)
+
+    def _draw(
+        self, size: int | None, groups: Any, time: Any, gap: Any, drop: Sequence[Any]
+    ) -> Examples:
+        parts = KeyedParts(map(self._with_kind, self._parts()), groups, time, gap, drop)
+        drawn = sample_parts(parts, size)
+        examples = self._settled(drawn.examples)
+        check_target(examples)
+        self.keys, self._n_rows = parts.keys, drawn.n_rows
+        examples = replace(examples.take(examples.weights > 0), gap=self.keys.gap or 0.0)
+        check_gap(examples)
+        if examples.groups is None:
+            return examples
+        return replace(examples, groups=pd.factorize(examples.groups)[0].astype(np.int32))
+
+    def _with_kind(self, part: Part) -> Part:
+        """If nothing is stated, a part has classes unless no table of any length could."""
+        numeric = self._numeric = self._stated(part.y)
+        if numeric or (numeric is None and is_quantity(part.y, n_rows=sys.maxsize)):
+            return part._replace(y=as_numbers(part.y), numeric=True)
+        return part
+
+    def _settled(self, drawn: Examples) -> Examples:
+        """With the kind of target that the whole sample shows, if nothing is stated."""
+        target = drawn.target
+        if self._numeric is not None or (target.is_nominal and target.declared):
+            return drawn
+        y = pd.Series(target.values).take(drawn.y) if target.is_nominal else drawn.y
+        numeric = not target.is_nominal or is_quantity(y)
+        tell_of_kind(target.name, y, numeric)
+        return with_numeric_target(drawn) if numeric else drawn
+
+    def complete(self, model: PreparedModel, keys: SplitKeys) -> list[str]:
+        """Finish the fitted model, and say how the file was used if not simply whole."""
+        left_out = (*self._signature.left_out, *self._dropped_time)
+        model._remember_signature(replace(self._signature, left_out=left_out), keys)
+        if len(self.examples) == self._n_rows:
+            return []
+        drawn = f"{len(self.examples):,} rows drawn at random"
+        if not self._counts_all:
+            return [f"The model learned from {drawn}, of {self._n_rows:,}."]
+        assert isinstance(model.estimator_, CountingClassifier)
+        parts = (part.labelled(model._prepared(model._encode(part.X))) for part in self._parts())
+        model.estimator_ = model.estimator_._recount(parts)
+        return [f"The model counted all {self._n_rows:,} rows. Its bins come from {drawn}."]
+
+    def _parts(self) -> Iterator[Part]:
+        for position, batch in enumerate(self._table.batches()):
+            self._signature = batch.signature
+            yield Part(position, batch.X, batch.y, batch.weights)
+
+    def _check_memory(self) -> None:
+        free, n_rows = psutil.virtual_memory().available, 0
+        for part in self._parts():
+            n_rows += len(part.X)
+            if n_rows > (most := free // (_BYTES_A_CELL * part.X.shape[1])):
+                raise DataError(
+                    f"This model needs all its rows in memory, and {self._table.name} has too many "
+                    f"for the {free / 2**30:.1f} GiB that are free. Give --sample "
+                    f"{float(f'{most / 2:.1g}'):.0f}, or, for classes, choose nb, tan or aode, "
+                    "which read a file of any size."
+                )
+
+
+def _is_large(file: Any) -> bool:
+    if not isinstance(file, str | Path):
+        return False
+    path = Path(file).expanduser()
+    is_plain = path.suffix.lower() in (".csv", ".tsv", ".txt", ".arff")
+    return path.is_file() and path.stat().st_size * (is_plain or _PACKING_RATIO) > LARGE_BYTES
+
+
+def _can_count(model: Any) -> bool:
+    return isinstance(model, CountingClassifier) and model.class_weight != "balanced"
