@@ -136,11 +136,23 @@ def text_categories(model: Any, frame: pd.DataFrame) -> dict[str, list[Any]]:
             for step in part if isinstance(part, Pipeline) else [part]:
                 if len(known := getattr(step, "categories_", ())) == len(names):
                     found |= zip(names, known, strict=True)
+    spelled = {name for part in _parts(model) for name in _spelled_by(part, frame)}
     return {
         own[name]: list(x)
         for name, x in found.items()
-        if name in own and len(x) and isinstance(x[0], str)
+        if name in own and name not in spelled and len(x) and isinstance(x[0], str)
     }
+
+
+def _spelled_by(part: Any, frame: pd.DataFrame) -> list[str]:
+    """The whole numbers and truths that the user's own function turns into text."""
+    if isinstance(part, preprocessing.FunctionTransformer):
+        with suppress(Exception):  # It may need an earlier step's output.
+            given = frame[part.feature_names_in_].head()
+            made = part.transform(given.copy())
+            typed = (name for name in made if name in given and given[name].dtype.kind in "ib")
+            return [name for name in typed if made[name].tolist() == list(map(str, given[name]))]
+    return []
 
 
 def own_losses(model: Any) -> list[Loss]:
