@@ -183,3 +183,31 @@ def test_one_long_cell_takes_only_its_own_room(arrow_memory, tmp_path, suffix):
     write_table(sg.predict(model, path, keep=["plan", "kind"]), tmp_path / "out.csv")
     assert len(sg.predict(model, frame)) == len(frame)
     assert arrow_memory.max_memory() < 50e6
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2XL", "3XL", "4XL", "5XL"],
+        ["1B", "2B", "3B"],
+        [f"{i:04}K" for i in range(1, 30)],
+        [f"{12345670 + 977 * i}M" for i in range(30)],
+    ],
+)
+def test_sizes_and_codes_that_end_like_a_unit_keep_their_spelling(saved, cells):
+    assert sg.read_table(saved(column(cells)))["x"].tolist() == cells
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["$1.2B", "$300M", "$45K"], [1.2e9, 3e8, 45e3]),
+        (["1.2 M", "300 K", "2 bn"], [1.2e6, 3e5, 2e9]),
+        (["273 K", "280 K", "300 K"], [273, 280, 300]),
+        (["21.5°C", "−4°C", "10 °C"], [21.5, -4, 10]),
+        ([".5 kg", "1.5 kg", "2 kg"], [0.5, 1.5, 2]),
+        (["900 sq ft", "850 sq. ft.", "70 sq.ft"], [900, 850, 70]),
+    ],
+)
+def test_other_spellings_of_one_unit_are_numbers(saved, cells, numbers):
+    assert sg.read_table(saved(column(cells)))["x"].tolist() == numbers

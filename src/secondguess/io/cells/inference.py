@@ -33,6 +33,7 @@ _UNIT_HINT = r"^[^a-zA-Z]{0,2}\d"
 _MOST_UNITS = 5
 _MOST_CLASSES = 100
 _CODE_WITH_LETTER = r"^([a-zA-Z]{1,3}-?\d[\d.]*[a-zA-Z]{0,3}|\d{4,}[a-zA-Z])$"  # V57, 85123A
+_CODE_LIKE_A_UNIT = r"^0\d|^\d{7,}[A-Z]$"  # 0012K, 12345678M
 
 
 class Parsed(NamedTuple):
@@ -153,7 +154,8 @@ def _with_one_unit(cells: TextColumn, is_target: bool) -> Parsed | None:
     is_lettered = unit != SHORTENED and cells.matching(r"\d[A-Z]$").any()
     most_names = _MOST_CLASSES if is_target else FEW_NUMBERS if is_lettered else 2
     are_names = len(values) <= most_names and not (values % 1).any()
-    if are_names or numbers.is_stray.any() or are_codes(bare).any():
+    has_codes = are_codes(bare).any() or cells.matching(_CODE_LIKE_A_UNIT).any()
+    if are_names or numbers.is_stray.any() or has_codes:
         return None
     return Parsed(bare, "numeric", numbers, unit)
 
