@@ -211,3 +211,16 @@ def test_sizes_and_codes_that_end_like_a_unit_keep_their_spelling(saved, cells):
 )
 def test_other_spellings_of_one_unit_are_numbers(saved, cells, numbers):
     assert sg.read_table(saved(column(cells)))["x"].tolist() == numbers
+
+
+@pytest.mark.parametrize("spelling", ["{}h{:02}", "{} hours and {} minutes"])
+def test_other_spellings_of_hours_and_minutes_are_durations(saved, spelling):
+    minutes = range(65, 600, 17)
+    found = sg.read_table(saved(column([spelling.format(*divmod(x, 60)) for x in minutes])))["x"]
+    assert found.dt.total_seconds().tolist() == [60 * x for x in minutes]
+
+
+@pytest.mark.parametrize("spelling", ["%YM%m", "%F %H:%M ET"])
+def test_statisticians_months_and_zones_without_a_season_are_dates(saved, spelling):
+    times = pd.date_range("2015-01-01", periods=14, freq="MS")
+    assert sg.read_table(saved(column(times.strftime(spelling))))["x"].tolist() == list(times)

@@ -33,7 +33,7 @@ _SPELLINGS = [
     rf"{_DAY}[-/ ]?{_MONTH_NAME},?[-/ ]?{_YEAR}",
     rf"{_MONTH_NAME}[- ]{_DAY},?[- ]{_YEAR}",
     rf"(?P<year>\d{{4}})[-/ ]{_MONTH_NAME}[-/ ]{_DAY}",
-    r"(?P<year>1[6-9]\d\d|2[01]\d\d)[-/](?P<month>\d\d)",
+    r"(?P<year>1[6-9]\d\d|2[01]\d\d)[-/m](?P<month>\d\d)",
     r"(?P<month>\d\d?)/(?P<year>1[6-9]\d\d|2[01]\d\d)",
     rf"{_MONTH_NAME},?[-/ ]?(?P<year>\d{{4}})",
     rf"{_MONTH_NAME}(?:[-/]| ?['’])(?P<year>\d\d)",
@@ -43,7 +43,7 @@ _SPELLINGS = [
 DATE_HINT = (
     r"\d[-/.年] ?\d\d?[-/.月] ?\d|\d{4}[-/ ]\w|(\d/|[a-zA-Z][-/ ,.]+)\d{4}"
     r"|\d[-/ .]*[a-zA-Z]{3,}[-/ ,.]*\d\d|^[a-zA-Z]{3,}\.?[- ]\d\d?\w*,?[- ]\d\d"
-    r"|^[a-zA-Z]{3,9}\.?([-/]| ?['’]|\d\d)\d\d$|:\d\d \d{4}$"
+    r"|^[a-zA-Z]{3,9}\.?([-/]| ?['’]|\d\d)\d\d$|:\d\d \d{4}$|^\d{4}[mM]\d\d$"
 )
 _YEAR_LAST = r"^(\w{3} \w{3}) +(\d\d?) (\d\d:\S+(?: \S+)?) (\d{4})$"  # as Unix and Java write it
 _YEARS_BACK = 80  # as in Java, and so in Weka
@@ -151,15 +151,17 @@ _SECONDS = r"(?P<seconds>[0-5]\d(?:\.\d+)?)"
 _CLOCK = rf"(?P<hours>\d{{1,7}}):(?P<minutes>[0-5]\d):{_SECONDS}"
 _WORDS = {"days": "d(?:ays?)?", "hours": "h(?:(?:ou)?rs?)?", "minutes": "m(?:in(?:ute)?s?)?"}
 _WORDS["seconds"] = "s(?:ec(?:ond)?s?)?"
+_GAP = "[., ]*(?:and )?"
 _DURATION_SPELLINGS = [
     rf"(?P<days>-?\d{{1,7}}) days?(?:,? \+?{_CLOCK})?",  # as pandas and Python write them
     rf"(?P<sign>-?){_CLOCK}",
+    r"(?P<hours>\d{1,3}) ?h ?(?P<minutes>[0-5]\d)",  # 2h50
     # Not 45:10, which must be minutes and seconds.
     r"(?P<hours>[01]?\d|2[0-3]):(?P<minutes>[0-5]\d)",
     rf"(?P<hours>0?\d|1[0-2]):(?P<minutes>[0-5]\d)(?::{_SECONDS})?[ \x{{202f}}]?(?P<half>[ap]m)",
     r"(?P<sign>-?)p(?:(?P<days>-?\d{1,7})d)?t(?:(?P<hours>\d{1,7})h)?(?:(?P<minutes>\d{1,9})m)?"
     r"(?:(?P<seconds>\d{1,12}(?:\.\d+)?)s)?",  # ISO 8601
-    "".join(rf"(?:(?P<{x}>\d{{1,7}}(?:\.\d+)?) ?{word}[., ]*)?" for x, word in _WORDS.items()),
+    "".join(rf"(?:(?P<{x}>\d{{1,7}}(?:\.\d+)?) ?{word}{_GAP})?" for x, word in _WORDS.items()),
 ]
 # What leaves no doubt. A few values such as "30 days", "9:00" or "PT1H" may as well be categories.
 SURE_DURATION = r"(?i)\d:\d\d:\d\d|^'?-?p\S*t\S*\ds$|\d ?[dhm][a-z., ]*\d+ ?[hms]"

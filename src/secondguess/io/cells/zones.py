@@ -21,10 +21,10 @@ _HOUR = 3600
 _WITH_LOCAL_TIME = np.array(["0001-01-02", "9999-12-31T09"], "datetime64[us]")
 _WITH_ZONE = (
     r"(?i)(?P<time>:\d\d(?:\.\d+)?(?:[ \x{202f}]?[ap]m)?) ?"
-    r"(?P<zone>(?:z|utc|gmt)?[-+][01]?\d(?::?[0-5]\d){0,2}|z|utc|gmt|(?-i:[A-Z]{2,4}T|MSK))"
+    r"(?P<zone>(?:z|utc|gmt)?[-+][01]?\d(?::?[0-5]\d){0,2}|z|utc|gmt|(?-i:[A-Z]{1,4}T|MSK))"
     r"(?: ?\[.+\]| \(.+\)| (?-i:[A-Z]{3,5}))?$"
 )
-# Other letters, such as IST, have several meanings, and so count as no zone.
+# Other letters, such as IST and ET, have several meanings, and so count as no zone.
 _HOURS_AHEAD = {
     **{"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2},
     **{"EEST": 3, "MSK": 3, "JST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "EDT": -4},
