@@ -27,7 +27,7 @@ fix = sg.correct(booster, recent, "churn", output="corrected.sg", **options)
 print(fix)
 fix.to_html("correction.html")
 
-# Where each changed answer must be explained, make only the changes that save most.
+# Where each change must be explained, make only the changes that save most.
 careful = sg.correct(booster, recent, "churn", max_changes="5%", **options)
 
 # The file holds the Booster too, so it is all that is needed from now on.
@@ -40,4 +40,4 @@ flagged = {
 print("\nOn 10,000 later customers:")
 for name, flags in flagged.items():
     cost = np.where(future["churn"] == "yes", MISS * ~flags, ALARM * flags).mean()
-    print(f"{name:17} changes {np.mean(flags != old):5.1%} of answers; cost per row {cost:.3f}")
+    print(f"{name:17} changes {np.mean(flags != old):5.1%} of predictions; cost per row {cost:.3f}")

@@ -1,4 +1,4 @@
-// Answers the rows of a JSON file with an exported model, and no Python:
+// Predicts the rows of a JSON file with an exported model, and no Python:
 //
 //     npm install
 //     node predict.js model.onnx rows.json
@@ -21,10 +21,10 @@ const { prediction, probabilities } = await session.run(Object.fromEntries(input
 rows.forEach((_, row) => {
   // Whole numbers come as BigInt, which JSON lacks.
   const found = prediction.data[row];
-  const answer = { prediction: prediction.type === "int64" ? Number(found) : found };
+  const result = { prediction: prediction.type === "int64" ? Number(found) : found };
   if (probabilities) {
     const width = probabilities.dims[1];
-    answer.probabilities = [...probabilities.data.subarray(row * width, (row + 1) * width)];
+    result.probabilities = [...probabilities.data.subarray(row * width, (row + 1) * width)];
   }
-  console.log(JSON.stringify(answer));
+  console.log(JSON.stringify(result));
 });
