@@ -13,7 +13,7 @@ from unittest.mock import patch
 import pandas as pd
 
 from secondguess import DataError, read_table
-from secondguess.io.formats.arff import rows
+from secondguess.io.formats.arff import reading as rows
 
 LETTERS = "abAB01 ,%{}'\"\\?\t\n@é字-."
 SPLINTERS = [

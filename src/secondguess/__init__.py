@@ -56,7 +56,7 @@ _EXPORTS = {
     "on_cluster": "runtime.dask_cluster",
     # Each workflow's function is also a command, and help lists them in this order.
     "inspect": "workflows.inspect.run",
-    "Inspection": "workflows.inspect.result",
+    "Inspection": "workflows.inspect.run",
     "train": "workflows.train.run",
     "Training": "workflows.train.result",
     "predict": "workflows.predict.run",
@@ -158,7 +158,7 @@ if TYPE_CHECKING:
     from secondguess.workflows.export.run import export as export
     from secondguess.workflows.forecast.result import Forecast as Forecast
     from secondguess.workflows.forecast.run import forecast as forecast
-    from secondguess.workflows.inspect.result import Inspection as Inspection
+    from secondguess.workflows.inspect.run import Inspection as Inspection
     from secondguess.workflows.inspect.run import inspect as inspect
     from secondguess.workflows.mlflow import log_to_mlflow as log_to_mlflow
     from secondguess.workflows.monitor.result import Monitoring as Monitoring

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from secondguess.report.plots import style
 from secondguess.report.plots.bars import importances
-from secondguess.report.plots.confusion import confusion_matrix
 from secondguess.report.plots.curves import (
     calibration_curve,
     lift_curve,
@@ -14,10 +13,10 @@ from secondguess.report.plots.curves import (
     roc_curve,
     threshold_curve,
 )
+from secondguess.report.plots.errors import confusion_matrix, predicted_against_true, residuals
 from secondguess.report.plots.forecast import forecast
 from secondguess.report.plots.learning import error_by_size, loss_curve
 from secondguess.report.plots.regions import decision_regions
-from secondguess.report.plots.residuals import predicted_against_true, residuals
 from secondguess.report.plots.som import som_map
 from secondguess.report.plots.tree import tree
 from secondguess.runtime.errors import OptionError

@@ -4,9 +4,8 @@ import pytest
 from sklearn.preprocessing import minmax_scale, scale
 from support import mixed_table
 
-from secondguess.table.design import fit_design
+from secondguess.table.design import fit_design, fit_scaling
 from secondguess.table.encoding import encode
-from secondguess.table.scaling import fit_scaling
 
 TABLE = encode(
     pd.DataFrame(

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import secondguess as sg
-from secondguess.table.scaling import fit_scaling
+from secondguess.table.design import fit_scaling
 
 random = np.random.default_rng(0)
 X = pd.DataFrame({"x": random.normal(size=120), "rate": random.choice([0.3, 0.1 + 0.2], 120)})

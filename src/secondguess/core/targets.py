@@ -18,6 +18,7 @@ from secondguess.io.typed_cells import conform
 from secondguess.runtime.arrays import Floats, Indices, Mask, Targets
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
 from secondguess.table.columns import factorize
+from secondguess.table.design import is_constant
 from secondguess.table.examples import (
     Examples,
     encode_numeric_target,
@@ -26,7 +27,6 @@ from secondguess.table.examples import (
     require_two_classes,
     target_array,
 )
-from secondguess.table.scaling import is_constant
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
 

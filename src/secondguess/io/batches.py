@@ -9,15 +9,21 @@ from secondguess.io.cells.categories import verbatim
 from secondguess.io.cells.converter import ColumnConverter
 from secondguess.io.cells.text_column import SAMPLE_SIZE, shown, text_column
 from secondguess.io.column_specs import column_specs
-from secondguess.io.formats.arff.rows import read_arff
-from secondguess.io.formats.column_names import column_names
+from secondguess.io.formats.arff.reading import read_arff
 from secondguess.io.formats.delimited import read_delimited
 from secondguess.io.formats.json_lines import read_json_lines
-from secondguess.io.formats.layout import NUMBER, TextGrid, concatenate
-from secondguess.io.formats.parquet import read_parquet
-from secondguess.io.formats.parquet_folders import parquet_folder
+from secondguess.io.formats.layout import (
+    NUMBER,
+    TextGrid,
+    check_one_header,
+    column_names,
+    concatenate,
+    notify_of_notes,
+    trim,
+    used_columns,
+)
+from secondguess.io.formats.parquet import parquet_folder, read_parquet
 from secondguess.io.formats.statistical import PROGRAMS, read_statistical
-from secondguess.io.formats.trimming import check_one_header, notify_of_notes, trim, used_columns
 from secondguess.io.formats.workbooks import read_workbook
 from secondguess.io.settings import Conventions, ReadSettings
 from secondguess.io.signature import Signature

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.io.batches import Reading, read_batches
-from secondguess.io.cells.zones import MANY_ZONES
+from secondguess.io.cells.dates import MANY_ZONES
 from secondguess.io.column_specs import column_specs
 from secondguess.io.settings import ReadSettings
 from secondguess.io.signature import Signature

@@ -18,6 +18,7 @@ from pandas.api.types import infer_dtype
 
 from secondguess.io.cells.categories import TRUTHS
 from secondguess.io.cells.converter import ColumnConverter
+from secondguess.io.cells.dates import MANY_ZONES, moves_times, on_clock
 from secondguess.io.cells.numbers import are_plain_numbers
 from secondguess.io.cells.text_column import (
     MISSING_MARKERS,
@@ -27,9 +28,8 @@ from secondguess.io.cells.text_column import (
     shown,
     spelled,
 )
-from secondguess.io.cells.zones import MANY_ZONES, moves_times, on_clock
 from secondguess.io.column_specs import ColumnSpec, column_specs, trained_spec
-from secondguess.io.formats.arrow_types import decimals_as_numbers
+from secondguess.io.formats.parquet import decimals_as_numbers
 from secondguess.io.settings import Conventions, ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.runtime.errors import DataError

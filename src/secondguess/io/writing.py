@@ -15,8 +15,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from secondguess.io.cells.categories import escape, escape_for_workbook
 from secondguess.io.cells.text_column import expanded
-from secondguess.io.formulas import escape, escape_for_workbook
 from secondguess.runtime.atomic import replacing
 from secondguess.runtime.errors import DataError, OptionError, listing
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.derived import derived
-from secondguess.table.scaling import Scaling, fit_scaling
+from secondguess.table.design import Scaling, fit_scaling
 from secondguess.table.summaries import smoothed_values
 from secondguess.table.table import Table
 

@@ -21,8 +21,8 @@ from secondguess.runtime.errors import counted
 from secondguess.runtime.kernels import inner, kernel
 from secondguess.runtime.options import Rule, one_of, whole
 from secondguess.runtime.parallel import in_threads
+from secondguess.table.design import fit_scaling
 from secondguess.table.examples import Examples
-from secondguess.table.scaling import fit_scaling
 from secondguess.table.table import Table
 
 Singles = NDArray[np.float32]

@@ -14,7 +14,7 @@ from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Grid, Part, Picture
 from secondguess.report.numbers import UNDEFINED, amount_text, score_text, share_text
 from secondguess.report.plots.curves import lift_picture, threshold_picture
-from secondguess.report.plots.residuals import predicted_picture, residuals_picture
+from secondguess.report.plots.errors import predicted_picture, residuals_picture
 from secondguess.report.result import Result
 
 

@@ -50,7 +50,7 @@ _OURS = {
     "Schema": "table.schema:Schema",
     "Binning": "table.binning:Binning",
     "Design": "table.design:Design",
-    "Scaling": "table.scaling:Scaling",
+    "Scaling": "table.design:Scaling",
     "KeepStep": "table.preparing.steps:Step",
     "DropStep": "table.preparing.steps:Drop",
     "GroupRareStep": "table.preparing.steps:GroupRare",

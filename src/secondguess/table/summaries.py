@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from secondguess.runtime.arrays import Floats
+from secondguess.table.design import fit_scaling
 from secondguess.table.examples import Examples
-from secondguess.table.scaling import fit_scaling
 
 # The usual threshold of official statistics. The mean and deviation of two rows give both away.
 FEWEST_ROWS = 3

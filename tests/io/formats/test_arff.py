@@ -9,7 +9,7 @@ from support import SHARED, needs_shared, weka_predictions
 
 from secondguess import DataError, read_table
 from secondguess.io import limits
-from secondguess.io.formats.arff import rows
+from secondguess.io.formats.arff import reading as rows
 
 HEADER = "@relation t\n@attribute n numeric\n@attribute c {a,b}\n@data\n"
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import secondguess as sg
-from secondguess.workflows.forecast.backtest import choose_season, repeating
+from secondguess.workflows.forecast.result import choose_season, repeating
 from secondguess.workflows.forecast.run import forecast_timeline as forecast
 from secondguess.workflows.forecast.timeline import make_timeline
 

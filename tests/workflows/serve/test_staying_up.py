@@ -23,7 +23,8 @@ from workflows.serve.calls import (
 )
 
 import secondguess as sg
-from secondguess.workflows.serve import batching, connection, server
+from secondguess.workflows.serve import batching, server
+from secondguess.workflows.serve import server as connection
 from secondguess.workflows.serve.predictor import Predictor
 
 STARTS = [b"", b"GET /hea", request_bytes(BODY)[:-1], request_bytes(BODY)]

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from secondguess.io.cells.ambiguity import Candidates, Evidence
-from secondguess.io.cells.dates import century_start
+from secondguess.io.cells.dates import MANY_ZONES, century_start, find_clock, on_clock
 from secondguess.io.cells.text_column import CellNotices
-from secondguess.io.cells.zones import MANY_ZONES, find_clock, on_clock
 from secondguess.io.column_specs import ColumnSpec
 from secondguess.io.settings import Conventions
 

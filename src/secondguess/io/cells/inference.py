@@ -15,9 +15,17 @@ from secondguess.io.cells.dates import (
     read_dates,
     read_durations,
 )
-from secondguess.io.cells.numbers import are_codes, are_plain_numbers, differ_by_zeros, read_numbers
+from secondguess.io.cells.numbers import (
+    SHORTENED,
+    WITH_UNIT,
+    are_codes,
+    are_plain_numbers,
+    count_units,
+    differ_by_zeros,
+    read_numbers,
+    without_unit,
+)
 from secondguess.io.cells.text_column import SAMPLE_SIZE, TextColumn, shown
-from secondguess.io.cells.units import SHORTENED, WITH_UNIT, count_units, without_unit
 from secondguess.runtime.errors import notice
 
 # "verbatim" is text that no model will see, in which only a blank is missing.

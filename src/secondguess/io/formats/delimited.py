@@ -8,8 +8,16 @@ import numpy as np
 
 from secondguess.io.cells.text_column import shown
 from secondguess.io.formats.dialect import Dialect, find_separator
-from secondguess.io.formats.layout import HEAD_LENGTH, NUMBER, Row, TextGrid, find_start, span
-from secondguess.io.formats.trimming import SKIP_NOTES, find_notes
+from secondguess.io.formats.layout import (
+    HEAD_LENGTH,
+    NUMBER,
+    SKIP_NOTES,
+    Row,
+    TextGrid,
+    find_notes,
+    find_start,
+    span,
+)
 from secondguess.io.limits import MAX_ROW_LENGTH, long_row
 from secondguess.io.settings import ReadSettings
 from secondguess.io.signature import Signature

@@ -14,8 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from secondguess.io.cells.text_column import shown, spelled
-from secondguess.io.formats.layout import TextGrid, concatenate
-from secondguess.io.formats.trimming import SKIP_NOTES
+from secondguess.io.formats.layout import SKIP_NOTES, TextGrid, concatenate
 from secondguess.io.limits import (
     MAX_CELL_LENGTH,
     MAX_COLUMNS,

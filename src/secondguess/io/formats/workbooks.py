@@ -22,8 +22,15 @@ from xlsxwriter.utility import xl_cell_to_rowcol
 
 from secondguess.io.cells.numbers import LARGEST_EXACT
 from secondguess.io.cells.text_column import shown, spelled
-from secondguess.io.formats.layout import HEAD_LENGTH, NUMBER, Row, TextGrid, find_start, span
-from secondguess.io.formats.trimming import find_notes
+from secondguess.io.formats.layout import (
+    HEAD_LENGTH,
+    NUMBER,
+    Row,
+    TextGrid,
+    find_notes,
+    find_start,
+    span,
+)
 from secondguess.io.limits import check_expansion
 from secondguess.io.settings import ReadSettings
 from secondguess.io.signature import Signature

@@ -18,8 +18,8 @@ from secondguess.learners.descriptions import class_shares, shortened
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import Rule, number
+from secondguess.table.design import is_constant
 from secondguess.table.examples import Examples
-from secondguess.table.scaling import is_constant
 from secondguess.table.schema import Column, Schema
 from secondguess.table.summaries import with_rare_classes_padded
 from secondguess.table.table import Table

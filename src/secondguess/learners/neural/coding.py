@@ -19,8 +19,7 @@ import numpy as np
 from secondguess.learners.neural.layers import Layer, draw_weights, threshold_gradient
 from secondguess.runtime.arrays import Codes, Floats, Indices, within
 from secondguess.runtime.kernels import kernel
-from secondguess.table.design import Design, fit_design
-from secondguess.table.scaling import Scale, Scaling
+from secondguess.table.design import Design, Scale, Scaling, fit_design
 from secondguess.table.table import Table
 
 # Bounds the weights that a column of identifiers would need.

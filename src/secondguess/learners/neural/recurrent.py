@@ -43,10 +43,9 @@ from secondguess.runtime.errors import DataError, OptionError, counted, listing,
 from secondguess.runtime.options import FLAG, NONE, Rule, number, one_of, whole
 from secondguess.runtime.parallel import Seed, random_generator, single_threaded_blas
 from secondguess.table.columns import sorted_labels
-from secondguess.table.design import fit_design
+from secondguess.table.design import fit_design, fit_scaling
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, encode_target, encode_weights
-from secondguess.table.scaling import fit_scaling
 from secondguess.table.schema import Column, Schema
 from secondguess.table.split_keys import read_split_keys
 from secondguess.table.table import Table

@@ -21,11 +21,10 @@ from secondguess.runtime.arrays import Floats, Indices, within
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.runtime.options import Rule, list_of, number, one_of, whole
 from secondguess.runtime.parallel import Seed, random_generator, single_threaded_blas
-from secondguess.table.design import fit_design
+from secondguess.table.design import Scale, fit_design
 from secondguess.table.encoding import encode
 from secondguess.table.estimator import TableTransformer
 from secondguess.table.examples import encode_weights
-from secondguess.table.scaling import Scale
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
 

@@ -28,9 +28,8 @@ from secondguess.runtime.arrays import Floats, softmax
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import Rule, number, one_of, whole
 from secondguess.runtime.parallel import Seed, random_generator
-from secondguess.table.design import fit_design
+from secondguess.table.design import Scale, fit_design
 from secondguess.table.examples import Examples
-from secondguess.table.scaling import Scale
 from secondguess.table.table import Table
 
 _CALIBRATION_FOLDS = 5

@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline
 from secondguess.core.scoring.metrics import Metric
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
-from secondguess.report.plots.labels import labels
 from secondguess.report.plots.model_outputs import fitted_attribute, last_stage
+from secondguess.report.plots.style import labels
 from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import OptionError

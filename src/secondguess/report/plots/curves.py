@@ -15,8 +15,8 @@ from secondguess.core.scoring.objective import objective_of
 from secondguess.evaluation.scores.scorecard import found_in_top
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
-from secondguess.report.plots.labels import label, labels
 from secondguess.report.plots.model_outputs import class_probabilities
+from secondguess.report.plots.style import label, labels
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import OptionError
 

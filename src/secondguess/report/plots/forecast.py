@@ -6,7 +6,7 @@ import numpy as np
 
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
-from secondguess.report.plots.labels import label
+from secondguess.report.plots.style import label
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import OptionError
 

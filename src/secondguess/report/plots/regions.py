@@ -12,8 +12,8 @@ from secondguess.ensembles.correction.classifier import CorrectedClassifier
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
-from secondguess.report.plots.labels import label, labels
 from secondguess.report.plots.model_outputs import fitted_on
+from secondguess.report.plots.style import label, labels
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError, counted
 from secondguess.table.examples import Examples, label_table

@@ -6,8 +6,8 @@ import numpy as np
 
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
-from secondguess.report.plots.labels import label, labels
 from secondguess.report.plots.model_outputs import fitted_attribute
+from secondguess.report.plots.style import label, labels
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError
 from secondguess.table.schema import Column, find_columns

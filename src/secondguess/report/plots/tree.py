@@ -11,8 +11,8 @@ from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.learners.trees.rules import Condition, branch_condition
 from secondguess.report.document import Picture
 from secondguess.report.plots import style
-from secondguess.report.plots.labels import label, shortened
 from secondguess.report.plots.model_outputs import last_stage
+from secondguess.report.plots.style import label, shortened
 from secondguess.runtime import options
 from secondguess.runtime.errors import OptionError
 

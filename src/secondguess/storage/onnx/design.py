@@ -6,8 +6,7 @@ from secondguess.runtime.arrays import Floats
 from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.table import Rows
 from secondguess.storage.onnx.tensor import Tensor
-from secondguess.table.design import MAX_SCALED, Design
-from secondguess.table.scaling import Scaling
+from secondguess.table.design import MAX_SCALED, Design, Scaling
 
 
 def scaled(scaling: Scaling, numbers: Tensor) -> Tensor:

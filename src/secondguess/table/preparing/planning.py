@@ -10,6 +10,7 @@ import numpy as np
 
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.errors import counted
+from secondguess.table.design import is_constant
 from secondguess.table.preparing.dates import ReadTimes, are_dates, are_times, plan_date
 from secondguess.table.preparing.steps import (
     KEEP,
@@ -22,7 +23,6 @@ from secondguess.table.preparing.steps import (
     present_labels,
 )
 from secondguess.table.preparing.text import TextFeatures, informative_words, typical_pieces
-from secondguess.table.scaling import is_constant
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
 

@@ -10,7 +10,7 @@ import pandas as pd
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Part, Picture
 from secondguess.report.plots.bars import bars_picture
-from secondguess.report.plots.confusion import confusion_picture
+from secondguess.report.plots.errors import confusion_picture
 from secondguess.runtime.errors import counted
 from secondguess.workflows.audit.audited import ERRORS, FALSE_ALARMS, MISSES
 from secondguess.workflows.audit.confirming import BLIND_SPOT, ERROR_PRONE, HARD, SURE

@@ -10,7 +10,7 @@ import pandas as pd
 from secondguess.core.scoring.regression_metrics import quantity_text
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.numbers import score_text
-from secondguess.report.plots.residuals import residuals_picture
+from secondguess.report.plots.errors import residuals_picture
 from secondguess.runtime.errors import counted
 from secondguess.workflows.audit.audited import FAR_SHARE, TOO_HIGH
 from secondguess.workflows.audit.confirming import BLIND_SPOT, HARD

@@ -20,7 +20,7 @@ from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Part, Picture
 from secondguess.report.numbers import in_words, marks_note, p_clause, p_value_text, score_text
 from secondguess.report.plots import style
-from secondguess.report.plots.labels import labels
+from secondguess.report.plots.style import labels
 from secondguess.report.result import Result
 from secondguess.runtime.errors import counted
 from secondguess.workflows.compare.result import Comparison, leaders_have, score_cells

@@ -27,7 +27,7 @@ from secondguess.report.numbers import (
     spread_text,
 )
 from secondguess.report.plots.bars import scores_picture
-from secondguess.report.plots.confusion import confusion_picture
+from secondguess.report.plots.errors import confusion_picture
 from secondguess.report.result import Result
 from secondguess.report.scorecard import regression_pictures
 from secondguess.report.validation import (

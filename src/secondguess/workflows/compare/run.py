@@ -23,7 +23,7 @@ from secondguess.evaluation.experiments.running import StorePath, run_trials
 from secondguess.evaluation.experiments.trials import Failure, Trial, report_failure
 from secondguess.evaluation.scores.scorecard import leading_metrics
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
-from secondguess.io.formats.parquet_folders import parquet_folder
+from secondguess.io.formats.parquet import parquet_folder
 from secondguess.io.outputs import is_named_as_table, uncompressed
 from secondguess.io.reading import read_file
 from secondguess.io.settings import ReadSettings

@@ -15,12 +15,12 @@ from secondguess.evaluation.scores.subgroups import MIN_ROWS_FOR_GAP, RATES, gap
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.numbers import UNDEFINED, amount_text, score_text
-from secondguess.report.plots.confusion import confusion_picture
 from secondguess.report.plots.curves import (
     calibration_picture,
     precision_recall_picture,
     roc_picture,
 )
+from secondguess.report.plots.errors import confusion_picture
 from secondguess.report.scorecard import (
     ScoredResult,
     choice_text,

@@ -24,7 +24,7 @@ from secondguess.core.scoring.regression_metrics import quantity_text
 from secondguess.core.targets import positive_class
 from secondguess.io.datasets import Input, ReadOptions, is_file
 from secondguess.learners.exact_effects import exact_shapley
-from secondguess.report.plots.labels import shortened
+from secondguess.report.plots.style import shortened
 from secondguess.runtime.arrays import Codes, Floats, Targets, batch_slices
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.options import NONE, whole

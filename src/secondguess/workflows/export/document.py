@@ -6,8 +6,8 @@ import pandas as pd
 
 from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.model import TableModel
-from secondguess.io.cells.units import SHORTENED
-from secondguess.io.cells.zones import MANY_ZONES
+from secondguess.io.cells.dates import MANY_ZONES
+from secondguess.io.cells.numbers import SHORTENED
 from secondguess.io.settings import Conventions
 from secondguess.report.document import Cell, Document, Grid
 from secondguess.runtime.errors import counted, listing

@@ -13,15 +13,15 @@ from secondguess.learners.neural.recurrent import RecurrentRegressor
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.runtime.options import NONE, Rule, whole
 from secondguess.table.split_keys import is_name
-from secondguess.workflows.forecast.backtest import (
+from secondguess.workflows.forecast.result import (
     LAST_VALUE,
     NETWORK,
     SEASONAL,
     Backtest,
+    Forecast,
     choose_season,
     repeating,
 )
-from secondguess.workflows.forecast.result import Forecast
 from secondguess.workflows.forecast.timeline import Timeline, make_timeline
 from secondguess.workflows.options import check_run_options
 

@@ -1,25 +1,280 @@
-"""What a table holds, and what in it may mislead a model."""
+"""What a table holds, what in it may mislead a model, and the report on that."""
 
-from dataclasses import replace
-from typing import Any, Unpack
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
+import pandas as pd
 
 from secondguess.core.estimators.profile import row_hashes
+from secondguess.core.scoring.regression_metrics import quantity_text
 from secondguess.core.splitting.copies import find_copies
 from secondguess.core.targets import as_numbers, check_target, decide_kind
-from secondguess.evaluation.leaks import find_leaks
-from secondguess.evaluation.split_checks.run import check_splits
+from secondguess.evaluation.leaks import Leak, find_leaks
+from secondguess.evaluation.split_checks.run import SplitWarning, check_splits
 from secondguess.io.datasets import Input, Names, ReadOptions
-from secondguess.runtime.arrays import Floats
-from secondguess.runtime.errors import DataError
+from secondguess.report.document import Cell, Document, Grid, Part, Picture
+from secondguess.report.numbers import in_words
+from secondguess.report.plots import style
+from secondguess.report.plots.style import label
+from secondguess.report.result import Result
+from secondguess.runtime.arrays import Floats, Mask
+from secondguess.runtime.errors import DataError, counted
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
-from secondguess.workflows.inspect.result import ColumnFigures, Inspection
 from secondguess.workflows.options import make_preparer, stated_kind
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LEVELS = {"least": 0, "5%": 0.05, "25%": 0.25, "median": 0.5, "75%": 0.75, "95%": 0.95, "most": 1}
+# An outlier is this many times the span of the middle 90% beyond that span.
+_FENCE = 2
+# How many times longer the upper tail is than the lower, in a target that is skewed.
+_SKEWED = 2.5
+_COMMON_SHARE = 0.25
+_MANY_VALUES = 20
+_FAR_VALUES_SHOWN = 3
+_BARS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    name: str
+    values: Floats
+
+    @property
+    def figures(self) -> dict[str, float]:
+        quantiles = np.quantile(self.values, list(_LEVELS.values())).tolist()
+        moments = {"mean": float(self.values.mean()), "sd": float(self.values.std())}
+        return dict(zip(_LEVELS, quantiles, strict=True)) | moments
+
+    @property
+    def outliers(self) -> Floats:
+        """The furthest first. A long tail is no outlier if its logarithm is ordinary."""
+        values = self.values
+        is_far = _are_far(values)
+        if (positive := values > 0).any() and values.min() >= 0:
+            is_far[positive] &= _are_far(np.log(values[positive]), _FENCE / 2)
+        far = values[is_far]
+        return far[np.argsort(-np.abs(far - np.median(values)), kind="stable")]
+
+    def facts(self) -> dict[str, Any]:
+        return {"distribution": self.figures, "outliers": len(self.outliers)}
+
+    def evidence(self) -> list[Part]:
+        figures = self.figures
+        row = [Cell(self.name), *(Cell(quantity_text(x)) for x in figures.values())]
+        caption = "Outliers are left out." * bool(len(self.outliers))
+        histogram = Picture(f"The values of {self.name}", self._draw, caption=caption)
+        return [Grid(["target", *figures], [row]), histogram]
+
+    def notes(self) -> list[str]:
+        notes, figures = [], self.figures
+        if len(outliers := self.outliers):
+            squares = np.square(self.values - figures["median"]).sum()
+            share = np.square(outliers - figures["median"]).sum() / squares
+            shown = list(dict.fromkeys(map(quantity_text, outliers[:100])))[:_FAR_VALUES_SHOWN]
+            notes.append(
+                f"Outliers: the target is far from the rest in {counted(len(outliers), 'row')}, "
+                f"with {'; '.join(shown)}. That is {share:.0%} of its squared distance from the "
+                "median. List a placeholder in --missing; or train with --loss absolute, which "
+                "real outliers move less."
+            )
+        distinct, counts = np.unique(self.values, return_counts=True)
+        below, above = figures["median"] - figures["5%"], figures["95%"] - figures["median"]
+        if len(distinct) > _MANY_VALUES and counts.max() >= _COMMON_SHARE * len(self.values):
+            commonest = f"{distinct[counts.argmax()]:,.10g}"
+            notes.append(f"The target is {commonest} in {counts.max() / counts.sum():.0%} of rows.")
+        elif above > _SKEWED * below > 0:
+            notes.append(
+                "The target has a long upper tail, so its largest values will set the RMSE. For "
+                "the typical row, train with --loss absolute."
+            )
+        return notes
+
+    def _draw(self, ax: Axes) -> None:
+        values = self.values[~np.isin(self.values, self.outliers)]
+        bins: Any = _BARS
+        if not (values % 1).any() and np.ptp(values) <= 2 * _BARS:
+            bins = np.arange(values.min() - 0.5, values.max() + 1)
+        ax.hist(values, bins, color=style.BLUE)
+        ax.set(xlabel=label(self.name), ylabel="rows")
+        style.quantity_ticks(ax.xaxis)
+
+
+def _are_far(values: Floats, fence: float = _FENCE) -> Mask:
+    low = np.quantile(values, 0.05, method="higher")
+    high = np.quantile(values, 0.95, method="lower")
+    reach = fence * (high - low) or np.inf
+    return (values < low - reach) | (values > high + reach)
+
+
+@dataclass(frozen=True)
+class ColumnFigures:
+    """``span`` is the least, median and greatest number; ``commonest`` counts the top values."""
+
+    column: Column
+    missing: int
+    distinct: int
+    span: tuple[float, ...] = ()
+    commonest: tuple[tuple[Any, int], ...] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inspection(Result):
+    """What ``inspect`` found. ``to_frame`` has a row for each column."""
+
+    _n_rows: int
+    _columns: list[ColumnFigures]
+    _decisions: list[str]
+    # Rows equal to an earlier one in the columns that a model would use.
+    _n_repeats: int
+    # None where the target cannot be predicted, and ``refusal`` says why.
+    _examples: Examples | None = None
+    _refusal: str | None = None
+    # Duplicates whose target is not the commonest among their copies.
+    _n_conflicts: int = 0
+    _leaks: tuple[Leak, ...] = ()
+    # Whether the repeats are more than chance explains.
+    _has_copies: bool = False
+    _split_warnings: tuple[SplitWarning, ...] = ()
+
+    @property
+    def _distribution(self) -> Distribution | None:
+        if self._examples is None or not self._examples.is_numeric:
+            return None
+        return Distribution(self._examples.target.name, self._examples.y)
+
+    def _document(self) -> Document:
+        return inspection_document(self)
+
+
+_KINDS = {"numeric": "numbers", "nominal": "categories", "date": "dates"}
+_LONGEST_VALUE = 24
+_CLASSES_SHOWN = 30
+_RARE_CLASS = 0.1
+
+
+def inspection_document(inspection: Inspection) -> Document:
+    examples = inspection._examples
+    evidence: list[Part] = [_columns_grid(inspection)]
+    facts: dict[str, Any] = {
+        "rows": inspection._n_rows,
+        "repeated_rows": inspection._n_repeats,
+        "leaks": [leak.column for leak in inspection._leaks],
+        "has_copies": inspection._has_copies,
+        "split_warnings": [warning.facts() for warning in inspection._split_warnings],
+    }
+    if distribution := inspection._distribution:
+        evidence += distribution.evidence()
+        facts |= {"target": distribution.name, **distribution.facts()}
+    elif examples is not None:
+        evidence.append(_classes_grid(examples))
+        facts |= {"target": examples.target.name, "classes": _class_sizes(examples)}
+    records = pd.DataFrame(
+        {"column": s.column.name, "kind": s.column.kind, "gaps": s.missing, "distinct": s.distinct}
+        | {"values": _values(s, inspection._n_rows)}
+        for s in inspection._columns
+    )
+    return Document(_finding(inspection), evidence, _notes(inspection), records, facts)
+
+
+def _finding(inspection: Inspection) -> str:
+    size = f"{counted(inspection._n_rows, 'row')} and {counted(len(inspection._columns), 'column')}"
+    if (examples := inspection._examples) is None:
+        return f"{size} besides the target. {inspection._refusal}"
+    if distribution := inspection._distribution:
+        finding = f"{size}, to predict the number {distribution.name!r}."
+        if n_outliers := len(distribution.outliers):
+            finding += f" It has {counted(n_outliers, 'outlier')}."
+    else:
+        n_classes = np.count_nonzero(examples.class_totals)
+        finding = f"{size}, to tell {n_classes:,} classes of {examples.target.name!r}."
+    if names := [repr(leak.column) for leak in inspection._leaks]:
+        finding += f" {in_words(names)} may give the target away."
+    if flags := [warning.flag for warning in inspection._split_warnings]:
+        finding += f" Scores may be too hopeful without {' or '.join(flags)}."
+    return finding
+
+
+def _columns_grid(inspection: Inspection) -> Grid:
+    rows = [
+        [
+            Cell(summary.column.name),
+            Cell(_KINDS[summary.column.kind]),
+            Cell(_values(summary, inspection._n_rows)),
+            Cell(f"{summary.distinct:,}"),
+            Cell(f"{summary.missing:,}", "plain" if summary.missing else "faint"),
+        ]
+        for summary in inspection._columns
+    ]
+    return Grid(["column", "kind", "values", "distinct", "missing"], rows, n_labels=3)
+
+
+def _values(summary: ColumnFigures, n_rows: int) -> str:
+    if summary.span:
+        least, median, greatest = map(summary.column.spell, summary.span)
+        return f"{least} to {greatest}, median {median}"
+    # Shares too small to print would say nothing, and one such value shows the kind.
+    shown = [
+        f"{_short(value)} {count / n_rows:.0%}" if count >= 0.005 * n_rows else _short(value)
+        for position, (value, count) in enumerate(summary.commonest)
+        if position == 0 or count >= 0.005 * n_rows
+    ]
+    return ", ".join(shown + ["…"] * (len(shown) < summary.distinct))
+
+
+def _short(value: object) -> str:
+    text = str(value)
+    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
+
+
+def _class_sizes(examples: Examples) -> dict[str, int]:
+    sizes = np.bincount(examples.y)
+    order = np.argsort(-sizes, kind="stable")
+    return {examples.target.spell(code): int(sizes[code]) for code in order if sizes[code]}
+
+
+def _classes_grid(examples: Examples) -> Grid:
+    sizes = list(_class_sizes(examples).items())
+    if len(rest := sizes[_CLASSES_SHOWN:]) > 1:
+        sizes[_CLASSES_SHOWN:] = [(f"{len(rest):,} others", sum(size for _, size in rest))]
+    rows = [
+        [Cell(name), Cell(f"{size:,}"), Cell(f"{size / len(examples):.1%}")] for name, size in sizes
+    ]
+    return Grid([examples.target.name, "rows", "share"], rows)
+
+
+def _notes(inspection: Inspection) -> list[str]:
+    notes = [f"Warning: {each}" for each in (*inspection._leaks, *inspection._split_warnings)]
+    if inspection._n_repeats:
+        noun = "target" if inspection._distribution else "class"
+        conflicts = f", and {inspection._n_conflicts:,} with another {noun}"
+        notes.append(
+            f"Duplicates: {counted(inspection._n_repeats, 'row')} the same as an earlier one in "
+            f"every column that a model would use{conflicts if inspection._n_conflicts else ''}."
+        )
+        if inspection._has_copies:
+            notes[-1] += " That is more than chance explains, so copies will stay in one fold."
+    else:
+        notes.append("No row duplicates another.")
+    if distribution := inspection._distribution:
+        notes += distribution.notes()
+    elif inspection._examples is not None:
+        sizes = _class_sizes(inspection._examples)
+        if len(sizes) == 2 and min(sizes.values()) < _RARE_CLASS * len(inspection._examples):
+            notes.append(
+                f"{list(sizes)[-1]!r} is rare, so accuracy says little. To catch more of it, "
+                "train with --threshold f1 or --costs."
+            )
+    return notes + [f"In training: {line}" for line in inspection._decisions]
+
 
 _VALUES_SHOWN = 4
 

@@ -69,8 +69,7 @@ def serve(
     if log is not None:
         check_output("--log", log, model, reference)
     try:
-        from secondguess.workflows.serve.access import Access
-        from secondguess.workflows.serve.app import Service
+        from secondguess.workflows.serve.app import Access, Service
         from secondguess.workflows.serve.server import listen, run_until_stopped, surviving_hangups
     except ImportError:
         raise OptionError("Serving needs FastAPI: pip install 'secondguess[serve]'.") from None

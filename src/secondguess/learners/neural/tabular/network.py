@@ -16,8 +16,7 @@ import numpy as np
 
 from secondguess.learners.neural.coding import FARTHEST, MAX_VALUES, scaled_numbers, softly_clipped
 from secondguess.runtime.arrays import Floats, Indices, batch_slices
-from secondguess.table.design import Design, fit_design
-from secondguess.table.scaling import Scaling
+from secondguess.table.design import Design, Scaling, fit_design
 from secondguess.table.table import Table
 
 SOFT_BOUND = 3.0

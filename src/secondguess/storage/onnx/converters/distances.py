@@ -18,7 +18,7 @@ from secondguess.storage.onnx.dispatch import convert
 from secondguess.storage.onnx.table import Rows
 from secondguess.storage.onnx.tensor import Tensor
 from secondguess.storage.onnx.trees import searchsorted
-from secondguess.table.scaling import Scaling
+from secondguess.table.design import Scaling
 from secondguess.table.table import Table
 
 # Far enough to be drawn in to the very bound, and near enough to be squared.

@@ -16,7 +16,7 @@ from secondguess.storage.onnx.converters.linear import target_predictions
 from secondguess.storage.onnx.dispatch import convert
 from secondguess.storage.onnx.table import Rows
 from secondguess.storage.onnx.tensor import Tensor, apply, as_tensor
-from secondguess.table.scaling import Scaling
+from secondguess.table.design import Scaling
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": lambda x: apply("Relu", x),
