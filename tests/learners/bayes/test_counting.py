@@ -116,7 +116,7 @@ def test_what_cannot_be_added_is_refused_and_changes_nothing():
         first.merge(sg.AODEClassifier().fit(X[["noise"]], y))
     with pytest.raises(sg.OptionError, match="merges only with its like"):
         first.merge(sg.AODEClassifier(alpha=2).fit(X, y))
-    with pytest.raises(sg.DataError, match="'size' held numbers"):
+    with pytest.raises(sg.DataError, match="'size' holds 'big', which is not a number"):
         first.partial_fit(X.assign(size="big"), y)
     with pytest.raises(sg.OptionError, match="needs all rows at once"):
         sg.AODEClassifier(class_weight="balanced").partial_fit(X, y)

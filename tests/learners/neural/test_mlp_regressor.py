@@ -45,7 +45,7 @@ def test_it_learns_batch_by_batch():
     for seed in range(8):
         model.partial_fit(*priced_table(400, seed))
     assert model.score(*priced_table(1000, seed=50)) > 0.9
-    with pytest.raises(sg.OptionError, match="keeps no rows"):
+    with pytest.raises(sg.OptionError, match="keeps none"):
         model.predict_interval(priced_table(5)[0])
 
 

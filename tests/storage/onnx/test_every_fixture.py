@@ -10,12 +10,14 @@ NO_TABLE_MODELS = [
     *["forecaster", "recurrent-classifier", "recurrent-regressor", "map"],
     *["equal-width", "mdl", "imputer", "preparer"],
     # scikit-learn's own wrappers.
-    *["pipeline", "calibrated", "calibrated-auto", "calibrated-boosted", "columns", "search"],
+    *["pipeline", "calibrated", "calibrated-auto", "calibrated-boosted", "columns"],
     "voting",
 ]
 REFUSALS = dict.fromkeys(NO_TABLE_MODELS, "classifiers or regressors of tables") | {
     "auto-sparse": "sparse matrix",
-    "correction-of-booster": "Put that model's answers in columns",
+    "correction-of-booster": "Put that model's predictions in columns",
+    "correction-of-outside-classifier": "Put that model's predictions in columns",
+    "correction-of-outside-regressor": "Put that model's predictions in columns",
     "prepared": "free text",
     "profiled": "free text",
 }

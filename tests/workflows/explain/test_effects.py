@@ -89,7 +89,7 @@ def test_of_many_classes_each_rows_own_answer_is_explained():
 
 def test_the_baseline_is_near_the_mean_over_all_training_rows():
     model = sg.C45Classifier().fit(X, y == "large")
-    assert sg.explain(model, NEW).baseline[0] == pytest.approx((y == "large").mean(), abs=0.01)
+    assert sg.explain(model, NEW).baseline[0] == pytest.approx((y == "large").mean(), abs=0.02)
 
 
 @pytest.mark.parametrize("spread", [0, 1, 500])

@@ -84,7 +84,9 @@ def test_harm_is_what_undoing_the_fault_shows_and_its_values_are_named(task, has
     found = sg.monitor(model_of(task), faulty, reference=policies(3000, 3) if has_rows else None)
     assert found.changed == [column]
     change = found.to_frame().iloc[0]
-    assert change["harm"] == pytest.approx(true_harm(task, clean, faulty), rel=0.35)
+    # Few of the rows that a fault strikes lie near a boundary between classes, so chance is larger.
+    tolerance = 0.35 if task == "numbers" else 0.5
+    assert change["harm"] == pytest.approx(true_harm(task, clean, faulty), rel=tolerance)
     assert words in change["detail"]
 
 

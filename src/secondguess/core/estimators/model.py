@@ -250,14 +250,14 @@ class TableModel(TableEstimator):
     def _fit_for_user(self, examples: Examples) -> Self:
         return self._fit_encoded(self._learnable(examples))._remember_rows(examples)
 
-    def _learnable(self, examples: Examples) -> Examples:
+    def _learnable(self, examples: Examples, *, tell: bool = True) -> Examples:
         """A learner would keep every identifier and text that it is given, as a category."""
         parts = [x for x in [self, *self.get_params().values()] if hasattr(x, "fit")]
         if any(getattr(x, "_reads_every_value", True) for x in parts):
             return examples
         table = without_personal_values(examples.table)
         pairs = zip(table.schema, examples.table.schema, strict=True)
-        if names := [new.name for new, old in pairs if new is not old]:
+        if tell and (names := [new.name for new, old in pairs if new is not old]):
             notice(
                 f"Values of {listing(names)} that few rows have are taken as missing, since they "
                 "may be identifiers or free text. train prepares such columns, or keeps them as_is."

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from secondguess.core.estimators.members import new_member
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.scoring.threshold_tuning import fit_for
@@ -35,6 +36,7 @@ class Trial:
     def run(self) -> Outcome:
         train = self.problem.examples.take(self.fold.train)
         train = train.with_table(train.table.narrowed())
+        train = new_member(self.model)._learnable(train, tell=False)  # As its own fit would.
         started = now()
         member = fit_for(self.objective, self.model, train)
         fit_seconds = now() - started
