@@ -6,6 +6,8 @@ import pytest
 
 import secondguess as sg
 from secondguess.cli.main import run
+from secondguess.core.scoring.metrics import Predictions
+from secondguess.evaluation.split_checks.checks import find_fall
 
 
 def plain(n_rows=800):
@@ -99,3 +101,15 @@ def test_a_column_that_may_be_a_feature_only_gets_a_warning():
     districts = uneven.assign(district=uneven["customer"].astype(str)).drop(columns="customer")
     for table in (sizes, districts):
         assert "too hopeful" in sg.train(table, "y", model="nb")._document().finding
+
+
+def test_a_lower_bar_for_a_fall_does_not_let_chance_pass():
+    def right_on(n_right, n_rows):
+        truth = np.arange(n_rows, dtype=np.int32) % 3
+        predicted = np.where(np.arange(n_rows) < n_right, truth, (truth + 1) % 3)
+        return Predictions(truth, predicted, np.eye(3)[predicted], np.ones(n_rows))
+
+    # A fall of 4 points is 2.1 standard errors on 900 rows, and 6.7 on 9,000.
+    assert not find_fall(right_on(738, 900), right_on(702, 900), 0.05, 1 / 3)
+    assert find_fall(right_on(7380, 9000), right_on(7020, 9000), 0.05, 1 / 3)
+    assert not find_fall(right_on(7380, 9000), right_on(7020, 9000), 0.05)

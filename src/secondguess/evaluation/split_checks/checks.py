@@ -76,20 +76,27 @@ def held_out_predictions(examples: Examples, folds: Iterable[Fold]) -> Predictio
 
 
 def find_fall(
-    before: Predictions, after: Predictions, min_fall: float = 0.03, strictness: float = 1.0
+    before: Predictions,
+    after: Predictions,
+    min_fall: float = 0.03,
+    strictness: float = 1.0,
+    n_errors: float = _STANDARD_ERRORS,
 ) -> Fall | None:
     """A fall too large to ignore or to put down to chance: in accuracy, AUC or MAE.
 
-    ``strictness`` scales the least fall that counts.
+    ``strictness`` scales the least fall that matters, and chance explains ``n_errors`` standard
+    errors.
     """
     falls = _rises_in_error if before.is_numeric else _falls_in_score
-    found = (x for x, least in falls(before, after, min_fall) if x.size > strictness * least)
-    return next(found, None)
+    for fall, least, error in falls(before, after, min_fall):
+        if fall.size > max(strictness * least, n_errors * error):
+            return fall
+    return None
 
 
 def _falls_in_score(
     before: Predictions, after: Predictions, min_fall: float
-) -> Iterator[tuple[Fall, float]]:
+) -> Iterator[tuple[Fall, float, float]]:
     sizes = [np.bincount(rows.truth) for rows in (before, after)]
     evidence = {"accuracy": [each.sum() for each in sizes]}
     if all(np.count_nonzero(each) == 2 for each in sizes):  # A rare class hides in accuracy.
@@ -98,13 +105,17 @@ def _falls_in_score(
         scores = np.array([METRICS[name].compute(rows) for rows in (before, after)])
         # For the AUC, with the rarer class's rows, this bounds the standard error.
         error = np.sqrt((scores * (1 - scores) / n_rows).sum())
-        least = max(min_fall, _MIN_RELATIVE_FALL * (1 - scores[0]), _STANDARD_ERRORS * error)
-        yield Fall(METRICS[name], float(scores[0]), float(scores[1]), len(before.truth)), least
+        least = max(min_fall, _MIN_RELATIVE_FALL * (1 - scores[0]))
+        yield (
+            Fall(METRICS[name], float(scores[0]), float(scores[1]), len(before.truth)),
+            least,
+            error,
+        )
 
 
 def _rises_in_error(
     before: Predictions, after: Predictions, min_fall: float
-) -> Iterator[tuple[Fall, float]]:
+) -> Iterator[tuple[Fall, float, float]]:
     """By the MAE, which a few wild rows move less than the RMSE."""
     metric = REGRESSION_METRICS["mae"]
     fall = Fall(metric, metric.compute(before), metric.compute(after), len(before.truth))
@@ -112,7 +123,7 @@ def _rises_in_error(
         sum(np.abs(x.predicted - x.truth).var() / len(x.truth) for x in (before, after))
     )
     spread = np.abs(before.truth - np.median(before.truth)).mean()
-    yield fall, max(min_fall * spread, _MIN_RELATIVE_FALL * fall.before, _STANDARD_ERRORS * error)
+    yield fall, max(min_fall * spread, _MIN_RELATIVE_FALL * fall.before), error
 
 
 def _ranks(cells: Floats) -> np.ndarray:

@@ -104,7 +104,7 @@ def _cautious(plain: Fit, gapped: Fit, findings: Findings) -> Fit:
         Predictions(examples.y, plain.model._decide(outputs), outputs, examples.weights)
         for outputs in (plain.splits.outputs[both], gapped.splits.outputs[both])
     )
-    if not find_fall(before, after, strictness=_STRICTNESS):
+    if not find_fall(before, after, strictness=_STRICTNESS, n_errors=1):
         return plain
     findings.tell_of_gap(gapped.keys)
     return replace(gapped, hopeful=("If labels are known at once (--gap 0)", plain.splits))
