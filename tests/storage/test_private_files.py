@@ -13,7 +13,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from support import require_onnx
 
 import secondguess as sg
@@ -230,3 +230,50 @@ def test_an_old_file_opens_whole_and_is_saved_without_its_rows(name, tmp_path):
     assert not sg.monitor(stripped, later).alarm
     sg.correct(model, later, effort="quick", output=path, n_jobs=1)
     assert not leaks(path, *tables, later)
+
+
+def as_categoricals(table):
+    return table.astype(dict.fromkeys(["id", "note", "doctor"], "category")).drop(columns="form")
+
+
+@pytest.mark.parametrize(("n_rows", "n_declared"), [(60, 60), (200, 200), (30, 1000)])
+def test_a_categorical_hides_no_names(n_rows, n_declared, tmp_path):
+    """A slice of a frame declares the values of the whole."""
+    table, path = as_categoricals(planted(n_declared))[:n_rows], tmp_path / "model.sg"
+    sg.train(table, "y", model="nb", output=path, n_jobs=1)
+    assert b"clinic" in contents(path)
+    assert not leaks(path, table)
+    sg.save(sg.NaiveBayesClassifier().fit(table.drop(columns="y"), table["y"]), path)
+    assert not leaks(path, table)
+
+
+def test_a_correction_keeps_no_rare_value_of_an_outside_models_categoricals(tmp_path):
+    old, new, later = (as_categoricals(planted(200, x, sign=-1 if x else 1)) for x in range(3))
+    codes = OneHotEncoder(handle_unknown="ignore", categories=[["clinicbill", "clinicfault"]])
+    columns = make_column_transformer((codes, ["doctor"]), ("passthrough", NUMBERS))
+    outside = make_pipeline(columns, LogisticRegression()).fit(old.drop(columns="y"), old["y"])
+    path, options = tmp_path / "model.sg", {"effort": "quick", "n_jobs": 1}
+    sg.correct(outside, new, "y", output=path, **options)
+    assert not leaks(path, new)
+    kept = sg.load(path)._uncorrected()
+    np.testing.assert_allclose(kept.predict_proba(later), outside.predict_proba(later))
+    sg.correct(None, new.assign(p=outside.predict(new)), "y", predicted="p", output=path, **options)
+    assert not leaks(path, new)
+
+
+def test_an_outside_model_that_goes_by_positions_keeps_its_list():
+    random, kinds = np.random.default_rng(0), [f"kind {x:02}" for x in range(40)]
+    X = pd.DataFrame({"kind": pd.Categorical(random.choice(kinds, 260), kinds)})
+    y = X["kind"].cat.codes + random.normal(0, 8, 260) > 20
+    codes = FunctionTransformer(lambda x: x["kind"].cat.codes.to_frame())
+    outside = make_pipeline(codes, LogisticRegression()).fit(X[:200], y[:200])
+    kept = sg.correct(outside, X[200:], y[200:], effort="quick", n_jobs=1).model._uncorrected()
+    np.testing.assert_allclose(kept.predict_proba(X), outside.predict_proba(X))
+
+
+def test_fit_file_keeps_no_identifier_or_text(tmp_path):
+    (table := planted(300).drop(columns="form")).to_csv(file := tmp_path / "rows.csv", index=False)
+    sg.save(model := sg.NaiveBayesClassifier().fit_file(file, "y"), path := tmp_path / "model.sg")
+    assert not leaks(path, table)
+    later = planted(200, 1)
+    assert model.score(later, later["y"]) > 0.8

@@ -146,11 +146,11 @@ def test_bins_come_from_all_along_a_sorted_file(small_parts, tmp_path):
 def test_an_identifier_does_not_grow_the_model(small_parts, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(sampling, "MAX_VALUES", 50)
     X, y = word_table()
-    X[["hint"]].assign(id=[f"r{row}" for row in X.index], y=y).to_csv(
-        tmp_path / "t.csv", index=False
-    )
+    codes = {"part": [f"p{row % 60}" for row in X.index], "id": [f"r{row}" for row in X.index]}
+    X[["hint"]].assign(**codes, y=y).to_csv(tmp_path / "t.csv", index=False)
     model = sg.NaiveBayesClassifier().fit_file(tmp_path / "t.csv", "y")
-    assert model.schema_.n_values.tolist() == [5, 50] and "over 50 values in 'id'" in caplog.text
+    assert model.schema_.n_values.tolist() == [5, 50, 0]
+    assert "over 50 values in 'id', 'part'" in caplog.text
 
 
 def test_bad_files(tmp_path):

@@ -178,6 +178,7 @@ class CorrectedModel(TableModel):
     def _fit_with_evidence(self, examples: Examples) -> Evidence:
         self._remember_examples(examples)
         predicted, old = self._meet_old_model(examples)
+        self.old = self.old.undeclared(examples.table)
         # Only relative weights count, since sampling weights have any scale.
         examples = examples.with_weights(examples.weights / examples.weights.mean())
         features = examples.with_table(self._features(examples.table))

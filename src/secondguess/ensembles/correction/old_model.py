@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.estimators.adapter import Adapter
+from secondguess.core.estimators.adapter import Adapter, PredictionError
 from secondguess.core.estimators.members import with_profile
 from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.regressor import TableRegressor
@@ -21,9 +21,12 @@ from secondguess.external.models import (
 )
 from secondguess.runtime.arrays import Floats, Indices, Targets
 from secondguess.table.encoding import encode_like
+from secondguess.table.preparing.planning import RARE_ROWS
 from secondguess.table.preparing.steps import rare_label
 from secondguess.table.schema import Column, Schema, find_columns
 from secondguess.table.table import Table
+
+_PROBED_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +51,24 @@ class OldModel:
         """From an item for each of the model's own columns, one for each of the ``columns``."""
         return {at: parts[own] for at, own in zip(self.columns, self.positions, strict=True)}
 
+    def undeclared(self, table: Table) -> "OldModel":
+        """A model from elsewhere needs a categorical's whole list only if it goes by positions.
+
+        That shows when these rows are given to it with the list in another order.
+        """
+        if self.model._saw_training:
+            return self
+        model, columns = copy.copy(self.model), list(self.model.schema_)
+        own = self._own_table(table)
+        for at in self.positions:
+            if columns[at].declared and _has_rare_values(own, at) and _goes_by_name(model, own, at):
+                columns[at] = replace(columns[at], declared=False)
+        model.schema_ = replace(model.schema_, columns=tuple(columns))
+        return replace(self, model=model)
+
     def without_rows(self, common: dict[int, Column]) -> "OldModel":
         """A model from elsewhere has the values of the labelled rows, of which it keeps the
-        ``common`` ones. A categorical's stay whole, since it may go by their positions.
+        ``common`` ones. A declared list stays whole, since it may go by positions.
         """
         model = copy.copy(self.model)
         if isinstance(model, TableRegressor):
@@ -97,6 +115,26 @@ def known_to(column: Column, others: list[Column]) -> Column:
     """With only those of its values that one of the others has, however it is spelled."""
     is_known = sum((x.codes_of(column.values) >= 0 for x in others), np.zeros(len(column.values)))
     return replace(column, values=tuple(compress(column.values, is_known)))
+
+
+def _has_rare_values(table: Table, at: int) -> bool:
+    counts = np.bincount(table.codes(at) + 1, minlength=len(table.schema[at].values) + 1)[1:]
+    return np.count_nonzero(counts < RARE_ROWS) > 1
+
+
+def _goes_by_name(model: TableModel, table: Table, at: int) -> bool:
+    table, columns = table.take(np.arange(min(len(table), _PROBED_ROWS))), list(table.schema)
+    values, expected = columns[at].values, model._predict_with_outputs(table)[1]
+    # Unlike a shuffle, one of these two moves each value far, even in a short list.
+    for order in (values[::-1], values[len(values) // 2 :] + values[: len(values) // 2]):
+        columns[at] = replace(columns[at], values=order)
+        moved = table.conform(replace(table.schema, columns=tuple(columns)))
+        try:
+            if not np.allclose(model._predict_with_outputs(moved)[1], expected, 1e-9, 0):
+                return False
+        except PredictionError:
+            return False
+    return True
 
 
 def _without_rare_label(column: Column, cells: Floats, known: Column) -> Floats:

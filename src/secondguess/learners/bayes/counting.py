@@ -184,7 +184,7 @@ class CountingClassifier(TableClassifier):
     def _fit_parts(self, parts: Parts) -> Self:
         self._check_for_parts()
         sample = finished(parts.reduce(sample_part, join_samples))
-        model = type(self)(**self.get_params())._fit_encoded(sample.examples)
+        model = type(self)(**self.get_params())._fit_encoded(self._learnable(sample.examples))
         if not sample.is_whole:
             model = parts.reduce(model._counted_part, type(self)._plus)
         if np.count_nonzero(model.class_totals_) < 2:

@@ -127,7 +127,8 @@ class Planner:
 
 def _grouping(column: Column, labels: list[Any], is_rare: Mask, min_frequency: int) -> GroupRare:
     common = replace(column, values=tuple(compress(labels, ~is_rare)))
-    return group_others(common, int(is_rare.sum()), min_frequency)
+    n_rare = int(is_rare.sum()) or _n_only_declared(column, len(labels))
+    return group_others(common, n_rare, min_frequency)
 
 
 def _are_plain_categories(name: str, counts: Indices, n_rows: int) -> bool:
@@ -144,8 +145,16 @@ def _are_plain_categories(name: str, counts: Indices, n_rows: int) -> bool:
 def _has_personal_values(column: Column, counts: Indices) -> bool:
     """Whether many of a few categories are one row's own, as names are."""
     n_single = np.count_nonzero(counts == 1)
-    is_many = n_single >= max(PERSONAL_ROWS, RARE_SHARE * len(counts))
-    return bool(is_many and not column.declared and counts.sum() >= MIN_IDENTIFIER_ROWS)
+    # A declared list may be a fixed one with a few thin values, or just ``astype("category")``.
+    least = MIN_IDENTIFIER_ROWS if column.declared else PERSONAL_ROWS
+    is_many = n_single >= max(least, RARE_SHARE * len(counts))
+    is_slice = _n_only_declared(column, len(counts)) > max(FEW_VALUES, len(counts))
+    return bool((is_many and counts.sum() >= MIN_IDENTIFIER_ROWS) or is_slice)
+
+
+def _n_only_declared(column: Column, n_present: int) -> int:
+    """Some rows of a frame still declare the values of all the others."""
+    return len(column.values) - n_present if column.declared else 0
 
 
 def without_personal_values(table: Table) -> Table:
@@ -174,8 +183,9 @@ def _fewest_rows(column: Column, counts: Indices, n_rows: int) -> int:
         return 0
     if _ENTITY_NAME.fullmatch(name_words(column.name)):
         return RARE_ROWS
-    is_text, n_single = isinstance(column.values[0], str), np.count_nonzero(counts == 1)
-    is_personal = n_single >= (len(counts) / 2 if is_text else IDENTIFIER_SHARE * n_rows)
+    is_text = isinstance(column.values[0], str)
+    n_thin = np.count_nonzero(counts == 1) + _n_only_declared(column, len(counts))
+    is_personal = n_thin >= (len(counts) / 2 if is_text else IDENTIFIER_SHARE * n_rows)
     return PERSONAL_ROWS if is_personal else 0
 
 
