@@ -277,3 +277,18 @@ def test_fit_file_keeps_no_identifier_or_text(tmp_path):
     assert not leaks(path, table)
     later = planted(200, 1)
     assert model.score(later, later["y"]) > 0.8
+
+
+@pytest.mark.parametrize("learner", [sg.NaiveBayesClassifier, sg.MLPClassifier, sg.MLPRegressor])
+def test_partial_fit_keeps_thin_categories_but_no_identifier_or_text(learner, tmp_path):
+    model, numeric, parts = learner(), learner is sg.MLPRegressor, set()
+    for seed in range(3):
+        table = planted(120, seed, numeric).drop(columns=["form", "doctor"])
+        table["part"] = [f"p{x}" for x in np.random.default_rng(seed).integers(1000, size=120)]
+        classes = {} if numeric else {"classes": ["no", "yes"]}
+        model.partial_fit(table.drop(columns="y"), table["y"], **classes)
+        parts |= set(table["part"])
+    sg.save(model, path := tmp_path / "model.sg")
+    assert b"secret" not in contents(path)
+    assert set(model.schema_[len(model.schema_) - 1].values) == parts
+    assert len(sg.load(path).predict(table)) == len(table)

@@ -127,3 +127,18 @@ def test_an_audit_scores_mistakes_but_makes_no_model_of_them(tmp_path, monkeypat
     assert "No correction was made" in " ".join(capsys.readouterr().out.split())
     assert run([*line, "--save", "a.sg"]) == 2 and not (tmp_path / "a.sg").exists()
     assert "--to-label" in capsys.readouterr().err
+
+
+def test_a_fair_sample_that_seems_picked_can_be_vouched_for(tmp_path, capsys):
+    """The classes' names were swapped, under a model that was never wrong."""
+    x = np.random.default_rng(0).choice([-1, 1], 300) * np.linspace(1, 2, 300)
+    old = pd.DataFrame({"x": x, "y": np.where(x > 0, "a", "b")})
+    new = old.assign(x=-0.99 * x)
+    model, rows, output = (str(tmp_path / name) for name in ("m.sg", "new.csv", "c.sg"))
+    sg.train(old, "y", model="logistic", output=model, n_jobs=1)
+    new[:100].to_csv(rows, index=False)
+    command = ["correct", model, rows, "--effort", "quick", "--jobs", "1", "-o", output]
+    assert run(command) == 2
+    assert "--assume-fair" in capsys.readouterr().err
+    assert run([*command, "--assume-fair"]) == 0
+    assert sg.load(output).score(new[100:], new["y"][100:]) == 1

@@ -211,6 +211,10 @@ def correct(
         Option(metavar="LEVEL", help="normal; or quick, to only recalibrate and grow a few trees."),
     ] = "normal",
     weight: flags.Weight = None,
+    assume_fair: Annotated[
+        bool,
+        Option("--assume-fair", help="The rows are a fair sample, though they seem picked."),
+    ] = False,
     splitting: flags.SplitFlags,
     keeping: flags.ProfileFlags,
     seed: flags.Seed = 0,

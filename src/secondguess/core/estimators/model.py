@@ -250,12 +250,14 @@ class TableModel(TableEstimator):
     def _fit_for_user(self, examples: Examples) -> Self:
         return self._fit_encoded(self._learnable(examples))._remember_rows(examples)
 
-    def _learnable(self, examples: Examples, *, tell: bool = True) -> Examples:
+    def _learnable(
+        self, examples: Examples, *, tell: bool = True, earlier: Schema | None = None
+    ) -> Examples:
         """A learner would keep every identifier and text that it is given, as a category."""
         parts = [x for x in [self, *self.get_params().values()] if hasattr(x, "fit")]
         if any(getattr(x, "_reads_every_value", True) for x in parts):
             return examples
-        table = without_personal_values(examples.table)
+        table = without_personal_values(examples.table, earlier)
         pairs = zip(table.schema, examples.table.schema, strict=True)
         if tell and (names := [new.name for new, old in pairs if new is not old]):
             notice(
@@ -263,6 +265,10 @@ class TableModel(TableEstimator):
                 "may be identifiers or free text. train prepares such columns, or keeps them as_is."
             )
         return examples.with_table(table)
+
+    def _learnable_batch(self, examples: Examples, is_first: bool) -> Examples:
+        earlier = Schema(()) if is_first else self.schema_
+        return self._learnable(examples, tell=is_first, earlier=earlier)
 
     def _column_steps(self) -> list[Step]:
         """What is done with each column before the model sees it."""

@@ -152,7 +152,8 @@ class CountingClassifier(TableClassifier):
             table = self._encode_training(X)
         else:
             table = encode_further(X, self.schema_, type(self).__name__, **self._how_to_read)
-        examples = label_table(table, y, sample_weight)
+        examples = self._learnable_batch(label_table(table, y, sample_weight), is_first)
+        table = examples.table
         target = examples.target if is_first else united_column(self.target_, examples.target)
         listed = encode_target([] if classes is None else classes)[0]
         target = united_column(target, listed)

@@ -176,6 +176,7 @@ class MultiLayerPerceptron(TableModel, NetworkEstimator):
         return layers
 
     def _add_epoch(self, examples: Examples, is_first: bool) -> None:
+        examples = self._learnable_batch(examples, is_first)
         rows, curve = np.arange(len(examples)), [] if is_first else self.loss_curve_
         random = np.random.default_rng([*spawn_seeds(self.random_state, 1), len(curve)])
         if is_first:

@@ -23,7 +23,7 @@ from secondguess.table.preparing.steps import (
     present_labels,
 )
 from secondguess.table.preparing.text import TextFeatures, informative_words, typical_pieces
-from secondguess.table.schema import Column
+from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
 
 FEW_VALUES = 20
@@ -38,6 +38,8 @@ SENTENCE_PIECES = 5
 PERSONAL_ROWS = 3
 # The preparer's default ``min_frequency``.
 RARE_ROWS = 10
+# Of a batch's values, so many are new and single only among many thousands of categories.
+_BATCH_SHARE = 0.98
 # A longer constant may be a name or a text, which the model's file must not hold.
 _QUOTED = 8
 
@@ -157,22 +159,33 @@ def _n_only_declared(column: Column, n_present: int) -> int:
     return len(column.values) - n_present if column.declared else 0
 
 
-def without_personal_values(table: Table) -> Table:
+def without_personal_values(table: Table, earlier: Schema | None = None) -> Table:
     """For a learner with no preparer: identifiers, texts and names become missing values.
 
     So they will be in new rows, which bring others. A few rare values among categories stay.
+    ``earlier`` is given if the rows are one batch of many, and has the values learned so far.
     """
     columns = list(table.schema)
     for at, column in enumerate(columns):
         if len(column.values) > PERSONAL_ROWS:
             counts = np.bincount(table.codes(at) + 1, minlength=len(column.values) + 1)[1:]
-            if not (
-                is_kept := counts >= _fewest_rows(column, counts[counts > 0], len(table))
-            ).all():
+            if earlier is None:
+                is_kept = counts >= _fewest_rows(column, counts[counts > 0], len(table))
+            else:
+                is_kept = _kept_of_batch(column, counts, earlier[at] if len(earlier) else None)
+            if not is_kept.all():
                 columns[at] = replace(column, values=tuple(compress(column.values, is_kept)))
     if all(map(is_, columns, table.schema)):
         return table
     return table.conform(replace(table.schema, columns=tuple(columns)))
+
+
+def _kept_of_batch(column: Column, counts: Indices, earlier: Column | None) -> Mask:
+    """A thin value may recur in later batches, unless a great many new ones hardly ever repeat."""
+    is_new = np.ones(len(counts), bool) if earlier is None else earlier.codes_of(column.values) < 0
+    n_single = np.count_nonzero(counts[is_new] == 1)
+    is_personal = n_single >= max(MODERATE_VALUES, _BATCH_SHARE * np.count_nonzero(counts))
+    return ~(is_new & (counts < PERSONAL_ROWS) & is_personal)
 
 
 def _fewest_rows(column: Column, counts: Indices, n_rows: int) -> int:

@@ -19,7 +19,7 @@ from secondguess.ensembles.correction.links import LogOdds
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.learners.logistic import LogisticClassifier
 from secondguess.runtime.arrays import Codes, Floats
-from secondguess.runtime.errors import DataError
+from secondguess.runtime.errors import DataError, notice
 from secondguess.runtime.parallel import random_generator, single_threaded_blas
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column
@@ -38,15 +38,21 @@ class UnfairSampleError(DataError):
     """The rows can be scored, but nothing should be learned from them."""
 
 
-def require_fair_sample(model: CorrectedModel, examples: Examples, evidence: Evidence) -> None:
+def require_fair_sample(
+    model: CorrectedModel, examples: Examples, evidence: Evidence, is_assumed: bool
+) -> None:
     """``model`` has been fitted to the ``examples``, and gave that ``evidence``."""
     with single_threaded_blas():
         finding = _large_errors(evidence) if examples.is_numeric else _mistakes(model, examples)
-    if finding:
+    if finding and is_assumed:
+        notice(f"Warning: {finding} The gain holds only if they are a fair sample all the same.")
+    elif finding:
         raise UnfairSampleError(
             f"{finding} A correction learned from them would harm all the other rows. Label a "
             "random sample, or the rows that monitor --to-label picks. Or add some that the model "
-            "got right, and give each row 1 / its chance of being picked as its --weight."
+            "got right, and give each row 1 / its chance of being picked as its --weight. "
+            "If they are a fair sample after all, use correct with --assume-fair "
+            "(assume_fair=True)."
         )
 
 

@@ -26,7 +26,7 @@ from secondguess.external.fitted import as_fitted
 from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
 from secondguess.io.outputs import FilePath
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
-from secondguess.runtime.options import NONE, one_of
+from secondguess.runtime.options import FLAG, NONE, one_of
 from secondguess.runtime.progress import waiting
 from secondguess.storage.files import save
 from secondguess.table.encoding import as_pandas
@@ -66,6 +66,7 @@ def correct(
     time: Any = None,
     gap: Any = None,
     sample_weight: Any = None,
+    assume_fair: bool = False,
     positive: Any = None,
     threshold: float | str | None = None,
     costs: Any = None,
@@ -94,6 +95,8 @@ def correct(
         the groups, time and gap of training, where these rows have enough of them.
     sample_weight : column name or array, optional
         How much each row counts, as when rows were picked for labelling with unequal chances.
+    assume_fair : bool
+        True if the rows are known to be a fair sample, though they seem picked for mistakes.
     predicted, probabilities
         As for ``audit``. The corrected model then takes these columns too.
     positive, threshold, costs, loss
@@ -114,6 +117,7 @@ def correct(
     check_run_options(random_state, n_jobs)
     Objective.check_options(threshold, costs)
     PROFILE.check("profile", profile)
+    FLAG.check("assume_fair", assume_fair)
     (LOSS | NONE).check("loss", loss)
     one_of("quick", "normal").check("effort", effort)
     of_classes = [probabilities, positive, threshold, costs]
@@ -170,7 +174,7 @@ def correct(
     )
     with waiting("Correcting"):
         evidence = corrected._fit_with_evidence(examples)
-        require_fair_sample(corrected, examples, evidence)
+        require_fair_sample(corrected, examples, evidence, assume_fair)
         corrected.rules_ = change_rules(evidence) if corrected.members_ else []
         fix = Correction(
             corrected, evidence, len(examples), None if output is None else str(output)
