@@ -5,6 +5,7 @@ import pickle
 import zipfile
 from pathlib import Path
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -236,7 +237,7 @@ def as_categoricals(table):
     return table.astype(dict.fromkeys(["id", "note", "doctor"], "category")).drop(columns="form")
 
 
-@pytest.mark.parametrize(("n_rows", "n_declared"), [(60, 60), (200, 200), (30, 1000)])
+@pytest.mark.parametrize(("n_rows", "n_declared"), [(30, 30), (200, 200), (30, 1000)])
 def test_a_categorical_hides_no_names(n_rows, n_declared, tmp_path):
     """A slice of a frame declares the values of the whole."""
     table, path = as_categoricals(planted(n_declared))[:n_rows], tmp_path / "model.sg"
@@ -292,3 +293,29 @@ def test_partial_fit_keeps_thin_categories_but_no_identifier_or_text(learner, tm
     assert b"secret" not in contents(path)
     assert set(model.schema_[len(model.schema_) - 1].values) == parts
     assert len(sg.load(path).predict(table)) == len(table)
+
+
+def test_a_correction_keeps_only_the_categories_that_lightgbm_splits_on(tmp_path):
+    old, new = (as_categoricals(planted(400, x)).drop(columns="note") for x in range(2))
+    old.loc[1::9, "doctor"] = np.nan
+    X, path = old.drop(columns="y"), tmp_path / "model.sg"
+    outside = lightgbm.LGBMClassifier(n_estimators=20, min_data_per_group=5, n_jobs=1, verbose=-1)
+    expected = outside.fit(X, old["y"]).predict_proba(X)
+    assert outside.feature_importances_[-1] > 0
+    sg.correct(outside, new, "y", effort="quick", output=path, n_jobs=1)
+    assert b"secret" not in contents(path).lower()
+    np.testing.assert_allclose(sg.load(path)._uncorrected().predict_proba(X), expected)
+    np.testing.assert_array_equal(outside.predict_proba(X), expected)
+
+
+@pytest.mark.parametrize(("spelling", "ordered"), [(" kind {}", False), ("kind {}", True)])
+def test_lightgbm_still_gets_categories_that_the_labelled_rows_lack(spelling, ordered, tmp_path):
+    codes, kinds = np.arange(1000) // 40, [spelling.format(x) for x in range(25)]
+    X = pd.DataFrame({"kind": pd.Categorical.from_codes(codes, kinds, ordered)})
+    outside = lightgbm.LGBMRegressor(n_estimators=9, min_data_per_group=5, n_jobs=1, verbose=-1)
+    expected = outside.fit(X, codes).predict(X)
+    rows, path = np.arange(0, 600, 15), tmp_path / "model.sg"
+    sg.correct(outside, X.iloc[rows], codes[rows] + 0.5, effort="quick", output=path, n_jobs=1)
+    X.to_csv(file := tmp_path / "rows.csv", index=False)
+    found = sg.predict(sg.load(path)._uncorrected(), file)["prediction"]
+    np.testing.assert_allclose(found, expected)

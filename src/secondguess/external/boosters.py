@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from itertools import pairwise
@@ -21,6 +21,7 @@ from secondguess.runtime.errors import DataError
 
 LIBRARIES = {"lightgbm": "LightGBM", "xgboost": "XGBoost", "catboost": "CatBoost"}
 _BARE = ("Booster", "CatBoost")
+_CATEGORIES = "\npandas_categorical:"
 _FOR_CLASSES = ("binary", "multi", "Logloss", "CrossEntropy", "MultiClass", "Focal")
 
 
@@ -213,6 +214,33 @@ class Booster:
                 )
             return dict(zip(positions, known, strict=True)) if len(known) == len(positions) else {}
         return {at: [""] for at in positions}
+
+    def without_unused_names(self, positions: list[int]) -> Self:
+        """LightGBM lists every category of training, though they may be people.
+
+        One that no split names goes the same way as an unknown one, so its name can go.
+        ``positions`` are the frame's categoricals. An ordered one is split as a number instead.
+        """
+        known = (self._model.pandas_categorical or []) if self.library == "lightgbm" else []
+        if not known or len(known) != len(positions):
+            return self
+        if not set(positions) <= set(self._categorical_positions()):
+            return self
+        used = set()
+        nodes = [x["tree_structure"] for x in self._model.dump_model(-1)["tree_info"]]
+        for node in nodes:
+            nodes += [node[x] for x in ("left_child", "right_child") if x in node]
+            if node.get("decision_type") == "==":
+                used |= {(node["split_feature"], int(x)) for x in node["threshold"].split("||")}
+        lists = [
+            [
+                x if (at, code) in used or not isinstance(x, str) else f"(unused {code})"
+                for code, x in enumerate(labels)
+            ]
+            for at, labels in zip(positions, known, strict=True)
+        ]
+        trees = str(self.content).rpartition(_CATEGORIES)[0]
+        return replace(self, content=f"{trees}{_CATEGORIES}{json.dumps(lists)}\n")
 
     def _categorical_positions(self) -> list[int]:
         if self.library == "lightgbm":

@@ -15,15 +15,16 @@ from secondguess.external.boosters import Booster
 from secondguess.external.layout import ColumnType, Layout
 from secondguess.external.models import (
     OutsideClassifier,
+    OutsideModel,
     OutsideRegressor,
     fitted_to,
     prediction_first,
 )
 from secondguess.runtime.arrays import Floats, Indices, Targets
 from secondguess.table.encoding import encode_like
-from secondguess.table.preparing.planning import RARE_ROWS
+from secondguess.table.preparing.planning import MODERATE_VALUES, RARE_ROWS
 from secondguess.table.preparing.steps import rare_label
-from secondguess.table.schema import Column, Schema, find_columns
+from secondguess.table.schema import Column, Schema, find_columns, normalize
 from secondguess.table.table import Table
 
 _PROBED_ROWS = 2000
@@ -61,7 +62,8 @@ class OldModel:
         model, columns = copy.copy(self.model), list(self.model.schema_)
         own = self._own_table(table)
         for at in self.positions:
-            if columns[at].declared and _has_rare_values(own, at) and _goes_by_name(model, own, at):
+            may_go = columns[at].declared and not _keeps_spellings(columns[at])
+            if may_go and _has_rare_values(own, at) and _goes_by_name(model, own, at):
                 columns[at] = replace(columns[at], declared=False)
         model.schema_ = replace(model.schema_, columns=tuple(columns))
         return replace(self, model=model)
@@ -75,6 +77,9 @@ class OldModel:
             model._forget_intervals()
         if model._saw_training:
             return replace(self, model=with_profile(model, False))
+        if isinstance(model, OutsideModel) and isinstance(model.estimator, Booster):
+            listed = [at for at, x in enumerate(model.layout.columns) if x.dtype == "category"]
+            model.estimator = model.estimator.without_unused_names(listed)
         columns = list(model.schema_)
         for at, own in zip(self.columns, self.positions, strict=True):
             if not (columns[own].declared or own in model._prediction_columns):
@@ -115,6 +120,12 @@ def known_to(column: Column, others: list[Column]) -> Column:
     """With only those of its values that one of the others has, however it is spelled."""
     is_known = sum((x.codes_of(column.values) >= 0 for x in others), np.zeros(len(column.values)))
     return replace(column, values=tuple(compress(column.values, is_known)))
+
+
+def _keeps_spellings(column: Column) -> bool:
+    """A short list tells how the model spells what a file would tidy, such as " Private"."""
+    texts = (x for x in column.values if isinstance(x, str))
+    return len(column.values) <= MODERATE_VALUES and any(normalize(x) != x for x in texts)
 
 
 def _has_rare_values(table: Table, at: int) -> bool:

@@ -148,8 +148,8 @@ def _has_personal_values(column: Column, counts: Indices) -> bool:
     """Whether many of a few categories are one row's own, as names are."""
     n_single = np.count_nonzero(counts == 1)
     # A declared list may be a fixed one with a few thin values, or just ``astype("category")``.
-    least = MIN_IDENTIFIER_ROWS if column.declared else PERSONAL_ROWS
-    is_many = n_single >= max(least, RARE_SHARE * len(counts))
+    least = min(MIN_IDENTIFIER_ROWS, len(counts) / 2) if column.declared else 0
+    is_many = n_single >= max(PERSONAL_ROWS, least, RARE_SHARE * len(counts))
     is_slice = _n_only_declared(column, len(counts)) > max(FEW_VALUES, len(counts))
     return bool((is_many and counts.sum() >= MIN_IDENTIFIER_ROWS) or is_slice)
 
