@@ -12,7 +12,7 @@ from storage.write_fixtures import FIXTURES, load_fixture, read_rows
 
 import secondguess as sg
 from secondguess.cli.main import run
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.storage.archive import FORMAT, OBJECTS
 from secondguess.storage.stored_classes import _PLACES
 

@@ -18,8 +18,8 @@ import numpy as np
 from scipy.special import exprel, log_softmax, softmax, stdtrit
 
 from secondguess.core.estimators.members import set_threads
-from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.profile import Profile
+from secondguess.core.model import TableModel
 from secondguess.runtime.arrays import Floats, Indices, Mask, batch_slices
 from secondguess.runtime.parallel import random_generator, single_threaded_blas
 from secondguess.table.columns import by_row

@@ -14,8 +14,8 @@ from secondguess.core.estimators.members import (
     new_member,
     vote_name,
 )
-from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.model import TableModel
+from secondguess.core.regressor import TableRegressor
 from secondguess.core.splitting import subsampling
 from secondguess.learners.descriptions import out_of_bag_line
 from secondguess.learners.forest.estimators import RandomForestRegressor

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.class_weights import ClassWeight
-from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.members import new_member
 from secondguess.core.scoring.costs import MATRIX, cost_matrix
 from secondguess.core.scoring.objective import Objective

@@ -4,11 +4,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.class_weights import ClassWeight
-from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.members import new_member, seeded
-from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.model import TableModel
+from secondguess.core.regressor import TableRegressor
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.crossfit import fit_with_held_out
 from secondguess.core.splitting.folds import inner_folds

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.class_weights import ClassWeight
-from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.members import (
     VOTING,
     member_name,
@@ -14,8 +14,8 @@ from secondguess.core.estimators.members import (
     new_member,
     vote_name,
 )
-from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.model import TableModel
+from secondguess.core.regressor import TableRegressor
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import OptionError, counted, listing
 from secondguess.runtime.options import CLASSIFIER, NONE, REGRESSOR, Rule, list_of, number

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
+from secondguess.core.regressor import TableRegressor
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.thresholds import read_share
 from secondguess.core.targets import match_classes

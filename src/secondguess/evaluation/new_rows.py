@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.profile import ColumnSummary, Profile, row_hashes
+from secondguess.core.model import TableModel
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted, listing, notice
 from secondguess.table.preparing.planning import name_words

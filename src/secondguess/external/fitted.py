@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.external.estimators import as_taken, outside_model, own_columns
 from secondguess.external.given import Given, given_model, named_frame
 from secondguess.external.inspection import (

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.core.targets import as_numbers, check_target, decide_kind, is_quantity, read_target
 from secondguess.external.models import GivenClasses, GivenNumbers, column_labels, fitted_to
 from secondguess.io.datasets import as_names

@@ -16,7 +16,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.objective import loss_of
 from secondguess.external.boosters import Booster, is_bare, library_of

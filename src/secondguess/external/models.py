@@ -4,11 +4,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.adapter import outside_predictions
-from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.members import member_name
-from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.model import TableModel
+from secondguess.core.regressor import TableRegressor
 from secondguess.external.boosters import LIBRARIES, Booster
 from secondguess.external.layout import Layout
 from secondguess.runtime.arrays import Codes, Floats

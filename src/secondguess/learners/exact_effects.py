@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from secondguess.core.effects import Shapley, outputs_in_use
 from secondguess.core.estimators.members import as_seen_inside, column_sources, unwrapped
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.learners.boosted_trees.estimator import BoostedTrees, FoldModel
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays
 from secondguess.learners.forest.estimators import RandomForestClassifier, RandomForestRegressor

@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 from scipy import linalg
 
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.regressor import TableRegressor
 from secondguess.core.splitting.crossfit import CrossFittingModel
 from secondguess.core.splitting.folds import Folds
 from secondguess.learners.coordinates import draw_centres, fit_coordinates

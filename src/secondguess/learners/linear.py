@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.linear_model import PoissonRegressor, Ridge
 
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.regressor import TableRegressor
 from secondguess.core.scoring.losses import LOSS
 from secondguess.learners.descriptions import strongest_terms
 from secondguess.runtime.arrays import Floats

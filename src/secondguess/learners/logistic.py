@@ -10,8 +10,8 @@ import numpy as np
 from scipy import linalg, optimize, sparse
 from scipy.special import softmax
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.class_weights import ClassWeight
-from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.learners.descriptions import strongest_terms
 from secondguess.runtime.arrays import Floats, Indices, batch_slices
 from secondguess.runtime.errors import counted

@@ -11,10 +11,10 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.class_weights import ClassWeight
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.model import TableModel
+from secondguess.core.regressor import TableRegressor
 from secondguess.learners.descriptions import class_shares, shortened, target_range
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, batch_slices, within
 from secondguess.runtime.errors import counted

@@ -25,10 +25,10 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.adapter import PredictionError
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.model import TableModel
+from secondguess.core.regressor import TableRegressor
 from secondguess.io.settings import Conventions
 from secondguess.io.signature import Signature
 from secondguess.runtime.derived import Derived

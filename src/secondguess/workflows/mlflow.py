@@ -17,8 +17,8 @@ from typing import IO, Any
 import pandas as pd
 from pandas.api.types import is_list_like, is_object_dtype
 
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.storage.files import needed_trust, save
 from secondguess.workflows.options import fitted_model

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import clone
 
 from secondguess.core.estimators.members import fitted_parts, member_name, set_threads
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.core.scoring.losses import LOSS, Loss
 from secondguess.core.scoring.objective import Objective, objective_for
 from secondguess.ensembles.stacking import StackingRegressor

@@ -11,7 +11,7 @@ from storage.write_fixtures import FIXTURES, load_fixture, read_rows
 from support import mixed_table, priced_table
 
 import secondguess as sg
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.io.datasets import Input
 from secondguess.workflows.serve.bodies import as_json, read_request
 from secondguess.workflows.serve.limits import Limits, Refusal

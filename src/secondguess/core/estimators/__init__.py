@@ -1,1 +1,1 @@
-"""The estimators' base classes, and the wrappers and members that any of them may have."""
+"""What any estimator may have around it or in it: a preparer, members, weights and a profile."""

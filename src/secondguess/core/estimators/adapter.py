@@ -14,9 +14,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
+from secondguess.core.regressor import TableRegressor
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import DataError, OptionError, listing
 from secondguess.runtime.options import CLASSIFIER, REGRESSOR

@@ -9,10 +9,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.adapter import Adapter, BaseAdapter, RegressorAdapter
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.profile import ProfileOption
+from secondguess.core.model import TableModel
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.options import REGRESSOR, one_of
 from secondguess.runtime.parallel import Seed, spawn_seeds

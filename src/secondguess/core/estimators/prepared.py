@@ -4,12 +4,12 @@ from typing import Any, ClassVar
 
 from sklearn.base import clone
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.effects import EffectImportances
-from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.members import new_member
-from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.profile import ProfileOption
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.model import TableModel
+from secondguess.core.regressor import TableRegressor
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.crossfit import CrossFittingModel, cross_fit, fit_with_held_out
 from secondguess.core.splitting.folds import Folds

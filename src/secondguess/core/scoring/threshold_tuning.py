@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from secondguess.core.estimators.members import new_member
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.scoring.thresholds import NEVER, predictions_at

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.class_weights import weigh_classes
-from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.members import new_member
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.core.splitting.folds import Folds, inner_folds
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.parallel import single_threaded_blas, spread

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from secondguess.core.estimators.class_weights import weighted_rows
-from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.prepared import PreparingModel
 from secondguess.core.estimators.profile import as_held_out
+from secondguess.core.model import TableModel
 from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.core.splitting.folds import inner_folds
 from secondguess.ensembles.auto.candidates import given_member, listed_members

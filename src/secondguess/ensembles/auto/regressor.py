@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.regressor import TableRegressor
 from secondguess.core.scoring.losses import LOSS, Loss
 from secondguess.core.scoring.regression_metrics import (
     mae,

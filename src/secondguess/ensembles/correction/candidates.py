@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.members import new_member
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.core.splitting.crossfit import CrossFittingModel
 from secondguess.core.splitting.folds import Folds
 from secondguess.ensembles.correction.links import Link

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from secondguess.core.estimators.members import seeded
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.core.splitting.crossfit import fit_with_held_out
 from secondguess.core.splitting.folds import Folds
 from secondguess.ensembles.correction.boosting import BoostedCorrection

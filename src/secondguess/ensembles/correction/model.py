@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.profile import ProfileOption
+from secondguess.core.model import TableModel
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS

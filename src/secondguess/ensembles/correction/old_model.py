@@ -9,8 +9,8 @@ import numpy as np
 
 from secondguess.core.estimators.adapter import Adapter, PredictionError
 from secondguess.core.estimators.members import with_profile
-from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.model import TableModel
+from secondguess.core.regressor import TableRegressor
 from secondguess.external.boosters import Booster
 from secondguess.external.layout import ColumnType, Layout
 from secondguess.external.models import (

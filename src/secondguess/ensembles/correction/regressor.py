@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.model import TableModel
+from secondguess.core.regressor import TableRegressor
 from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.objective import Objective, loss_of
 from secondguess.core.splitting.crossfit import fit_with_held_out

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.class_weights import ClassWeight
-from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.estimators.members import member_name, new_member, seeded
 from secondguess.core.splitting.crossfit import (
     DEFAULT_FOLDS,

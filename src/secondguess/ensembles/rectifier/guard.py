@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.classifier import TableClassifier
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.errors import counted

@@ -10,8 +10,8 @@ import numpy as np
 from narwhals.dependencies import is_dask_dataframe
 from sklearn.utils.validation import check_is_fitted
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.class_weights import ClassWeight, weigh_classes
-from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.io.parts import (
     DaskParts,
     FileParts,

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.regressor import TableRegressor
 from secondguess.core.splitting.crossfit import CrossFittingModel
 from secondguess.core.splitting.folds import Fold, Folds, inner_folds
 from secondguess.learners.boosted_trees.driver import ONE_AGAINST_REST, BoostingRun, class_objective

@@ -8,8 +8,8 @@ import numpy as np
 
 from secondguess.core.estimators.class_weights import ClassWeight
 from secondguess.core.estimators.members import VOTING, StagedClassifier
-from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.model import TableModel
+from secondguess.core.regressor import TableRegressor
 from secondguess.core.scoring.losses import LOSS
 from secondguess.core.splitting import subsampling
 from secondguess.learners.descriptions import out_of_bag_line, shortened

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.class_weights import ClassWeight, weighted_rows
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.regressor import TableRegressor
 from secondguess.core.scoring.losses import LOSS
 from secondguess.learners.neural.estimator import (
     public_fit,

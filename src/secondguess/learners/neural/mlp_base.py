@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.core.splitting.folds import inner_folds
 from secondguess.learners.descriptions import shortened
 from secondguess.learners.neural.coding import (

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.class_weights import ClassWeight
-from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.learners.descriptions import strongest_terms
 from secondguess.learners.neural.coding import TableLayer, fit_coding
 from secondguess.learners.neural.estimator import (

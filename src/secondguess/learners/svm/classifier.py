@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 from scipy import linalg
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.class_weights import ClassWeight
-from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.core.splitting.crossfit import CrossFittingClassifier
 from secondguess.core.splitting.folds import Folds, inner_folds
 from secondguess.learners.coordinates import MAX_DEVIATIONS, draw_centres

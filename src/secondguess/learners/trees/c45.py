@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.class_weights import ClassWeight
-from secondguess.core.estimators.classifier import TableClassifier
 from secondguess.learners.trees.growing import TOLERANCE, grow
 from secondguess.learners.trees.pruning import finish
 from secondguess.learners.trees.rules import Rule, leaf_rules

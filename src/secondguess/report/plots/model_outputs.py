@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.members import unwrapped
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.regression_metrics import numeric_predictions

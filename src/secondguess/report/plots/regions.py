@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.members import as_seen_inside, unwrapped
 from secondguess.core.targets import match_classes
 from secondguess.ensembles.correction.classifier import CorrectedClassifier

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.adapter import Adapter
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.prepared import PreparedModel
+from secondguess.core.model import TableModel
 from secondguess.core.scoring.objective import Objective
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import DataError

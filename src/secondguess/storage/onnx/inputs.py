@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from secondguess.core.estimators.adapter import BaseAdapter
-from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.prepared import PreparingModel
 from secondguess.core.estimators.profile import Profile
+from secondguess.core.model import TableModel
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.external.models import GivenClasses
 from secondguess.io.cells.categories import TRUTHS

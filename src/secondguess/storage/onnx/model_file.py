@@ -10,8 +10,8 @@ import onnx
 import onnxruntime
 from onnx import helper
 
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.parallel import random_generator

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.errors import DataError, listing
 from secondguess.storage.onnx import ops

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import entr, logit
 from sklearn.linear_model import LogisticRegression
 
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.scoring.regression_metrics import numeric_predictions

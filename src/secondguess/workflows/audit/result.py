@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.evaluation.segments.errors import Mean, rate_interval
 from secondguess.evaluation.segments.features import Feature
 from secondguess.io.outputs import FilePath

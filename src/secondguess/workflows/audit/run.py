@@ -10,8 +10,8 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.profile import PROFILE, ProfileOption
+from secondguess.core.model import TableModel
 from secondguess.core.scoring.objective import loss_of
 from secondguess.evaluation.experiments.models import as_model
 from secondguess.evaluation.segments.features import searchable

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.core.targets import label_like, read_target
 from secondguess.ensembles.correction.old_model import OldModel
 from secondguess.io.datasets import Dataset, Input

@@ -9,8 +9,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from secondguess.core.estimators.members import with_profile
-from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.profile import PROFILE, ProfileOption, in_proportion
+from secondguess.core.model import TableModel
 from secondguess.core.scoring.losses import LOSS
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.copies import with_copies_grouped

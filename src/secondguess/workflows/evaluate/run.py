@@ -9,8 +9,8 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.model import TableModel
+from secondguess.core.regressor import TableRegressor
 from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.objective import Objective, RegressionObjective
 from secondguess.core.scoring.threshold_tuning import choose_and_tell, fold_thresholds

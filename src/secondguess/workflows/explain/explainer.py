@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.effects import (
     Method,
     Shapley,
@@ -17,8 +18,7 @@ from secondguess.core.effects import (
     sampled_shapley,
     typical_rows,
 )
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.core.scoring.objective import objective_of
 from secondguess.core.scoring.regression_metrics import quantity_text
 from secondguess.core.targets import positive_class

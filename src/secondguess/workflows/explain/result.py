@@ -10,8 +10,8 @@ import pandas as pd
 
 from secondguess.core.effects import outputs_in_use
 from secondguess.core.estimators.members import member_name, unwrapped
-from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.prepared import PreparedModel
+from secondguess.core.model import TableModel
 from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.scoring.regression_metrics import REGRESSION_METRICS, quantity_text

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.estimators.members import as_seen_inside, member_name, unwrapped
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.core.scoring.objective import Objective, objective_of
 from secondguess.core.scoring.regression_metrics import quantity_text
 from secondguess.ensembles.correction.classifier import CorrectedClassifier

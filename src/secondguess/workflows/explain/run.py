@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.scoring.objective import Objective, objective_for, objective_of
 from secondguess.core.targets import label_like, read_target
 from secondguess.evaluation.new_rows import trained_share

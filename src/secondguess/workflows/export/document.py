@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
 from secondguess.io.cells.dates import MANY_ZONES
 from secondguess.io.cells.numbers import SHORTENED
 from secondguess.io.settings import Conventions

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, Unpack
 
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.io.datasets import Input, ReadOptions
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
 from secondguess.runtime.atomic import replacing

@@ -8,8 +8,8 @@ from itertools import compress
 import numpy as np
 from scipy.special import pdtrc
 
-from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.profile import row_hashes
+from secondguess.core.model import TableModel
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.table.columns import by_row
 from secondguess.table.preparing.planning import RARE_ROWS

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.core.targets import check_new_classes, read_target
 from secondguess.evaluation.new_rows import trained_share
 from secondguess.external.fitted import Fitted

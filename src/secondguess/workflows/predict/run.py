@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Protocol, Unpack
 import numpy as np
 import pandas as pd
 
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.model import TableModel
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
+from secondguess.core.regressor import TableRegressor
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.uncertainty.conformal import (
     choose_cutoff,

@@ -17,7 +17,7 @@ import pandas as pd
 from scipy.linalg.blas import dsymv, dsyr2
 from scipy.special import softmax
 
-from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.splitting.folds import Fold
 from secondguess.core.splitting.weka_folds import WekaKFold
 from secondguess.ensembles.rectifier.guard import rank_examples

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.io.formats.json_lines import SERVED_AT
 
 OTHER_KEYS = "other keys"

@@ -8,8 +8,8 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
 from secondguess.runtime.version import VERSION
 from secondguess.table.preparing.planning import FEW_VALUES, MODERATE_VALUES, SENTENCE_PIECES
 from secondguess.table.preparing.preparer import TablePreparer

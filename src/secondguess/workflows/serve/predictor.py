@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.io.cells.text_column import shown
 from secondguess.io.datasets import SAMPLING_WEIGHT, Input
 from secondguess.io.formats.json_lines import SERVED_AT

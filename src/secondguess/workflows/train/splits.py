@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.profile import as_held_out
+from secondguess.core.model import TableModel
 from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
 from secondguess.core.scoring.objective import objective_of
 from secondguess.core.scoring.regression_metrics import REGRESSION_METRICS

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.estimators.members import new_member
-from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.profile import ProfileOption, as_held_out
+from secondguess.core.model import TableModel
 from secondguess.core.scoring.metrics import METRICS, Metric
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.scoring.threshold_tuning import fit_for

@@ -9,8 +9,8 @@ from typing import ClassVar, NamedTuple, Protocol
 import numpy as np
 from scipy.special import log_softmax
 
-from secondguess.core.estimators.classifier import TableClassifier
-from secondguess.core.estimators.regressor import TableRegressor
+from secondguess.core.classifier import TableClassifier
+from secondguess.core.regressor import TableRegressor
 from secondguess.core.splitting.crossfit import CrossFittingModel
 from secondguess.core.splitting.folds import Fold, Folds
 from secondguess.learners.neural.tabular.network import (

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from secondguess.core.estimators.classifier import TableClassifier
+from secondguess.core.classifier import TableClassifier
 from secondguess.core.scoring.losses import COUNT_FLOOR, Loss
 from secondguess.core.scoring.objective import Objective
 from secondguess.ensembles.correction import links

@@ -3,8 +3,8 @@
 import numpy as np
 
 from secondguess.core.estimators.adapter import Adapter, BaseAdapter
-from secondguess.core.estimators.model import TableModel
 from secondguess.core.estimators.prepared import PreparedModel
+from secondguess.core.model import TableModel
 from secondguess.ensembles.bagging import Bagging
 from secondguess.ensembles.boosting import AdaBoostClassifier
 from secondguess.ensembles.costs import CostSensitiveClassifier

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import RegressorMixin, clone
 
 from secondguess.core.estimators.class_weights import weighted_rows
-from secondguess.core.estimators.model import REAL_ROWS, TableModel
 from secondguess.core.estimators.profile import ProfileOption, SampleKeys, sampled_rows
+from secondguess.core.model import REAL_ROWS, TableModel
 from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.objective import Objective, RegressionObjective
 from secondguess.core.scoring.regression_metrics import numeric_predictions, r2, rounded

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from secondguess.core.estimators.model import TableModel
+from secondguess.core.model import TableModel
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.runtime.upgrades import Upgrade
