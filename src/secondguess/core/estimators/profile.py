@@ -156,12 +156,11 @@ def take_rows(examples: Examples, steps: Sequence[Step], held_out: Floats | None
         for position, (column, step) in enumerate(zip(table.schema, steps, strict=True))
         if step.is_used
     )
-    rows = sampled_rows(examples)
-    kept = zip(steps, table.schema, table.cells[rows].T, strict=True)
+    drawn = examples.take(rows := sampled_rows(examples))
+    kept = zip(steps, table.schema, drawn.table.cells.T, strict=True)
     columns, stand_ins = zip(*(step.stand_in(column, x) for step, column, x in kept), strict=True)
     sample = Table(replace(table.schema, columns=columns), np.column_stack(stand_ins))
     held_out = None if held_out is None else held_out[rows]
-    groups, times = (x if x is None else x[rows] for x in (examples.groups, examples.times))
     profile = Profile(sample, examples.y[rows], held_out, tuple(steps), summaries, len(cells))
     if held_out is not None and examples.groups is not None and not examples.is_numeric:
         tested = held_out.any(axis=1)
@@ -172,7 +171,7 @@ def take_rows(examples: Examples, steps: Sequence[Step], held_out: Floats | None
         profile = replace(profile, design_effect=effect)
     return RealRows(
         profile,
-        SampleKeys(examples.weights[rows], groups, times),
+        SampleKeys(drawn.weights, drawn.groups, drawn.times),
         examples.gap,
     )
 
