@@ -10,7 +10,7 @@ from contextlib import redirect_stderr, redirect_stdout
 import pandas as pd
 
 import secondguess as sg
-from secondguess.cli.app import command_names
+from secondguess.cli.app import find_commands
 from secondguess.cli.main import run
 
 
@@ -29,7 +29,7 @@ def assert_raises(words, function):
         raise AssertionError(f"Nothing asked for: {words}")
 
 
-for name in command_names():
+for name in find_commands():
     assert_command_says("Usage:", f"{name} --help", 0)
 
 pd.DataFrame({"size": [1, 2]}).to_stata("survey.dta")
