@@ -257,13 +257,13 @@ def test_inner_objects_and_durations_are_read_as_in_training(tmp_path):
     assert predicted(predictor.model, tmp_path / "log") == ask(predictor, rows)
 
 
-def test_the_schema_has_the_columns_and_the_fields_of_an_answer(predictor):
+def test_the_schema_has_the_columns_and_the_fields_of_a_prediction(predictor):
     schemas = openapi_schema(predictor, LIMITS)["components"]["schemas"]
     assert schemas["Row"]["required"] == list(ROW)
     assert schemas["Row"]["properties"]["colour"]["examples"] == ["blue", "green", "red"]
     assert schemas["Row"]["properties"]["size (m²)"] == {"type": ["number", "null"]}
     answer = ask(predictor, ROW, probabilities=True, coverage=0.9, abstain=0.1)
-    assert list(schemas["Answer"]["properties"]) == list(answer)
+    assert list(schemas["Prediction"]["properties"]) == list(answer)
 
 
 def test_the_schema_does_not_list_a_column_of_names(table):
