@@ -19,8 +19,10 @@ from secondguess.ensembles.auto.mixture import (
 )
 from secondguess.ensembles.auto.roster import ROSTER
 from secondguess.ensembles.auto.selection import Selection
+from secondguess.learners.bayes.aode import AODEClassifier
 from secondguess.learners.bayes.naive import MatrixNaiveBayes
-from secondguess.learners.bayes.pooled import PooledAODE, PooledTAN
+from secondguess.learners.bayes.one_dependence import OneDependenceClassifier
+from secondguess.learners.bayes.tan import TANClassifier
 from secondguess.learners.boosted_trees.encodings import class_residuals
 from secondguess.learners.boosted_trees.estimator import BoostedTrees
 from secondguess.learners.discriminant import Discriminant
@@ -30,12 +32,47 @@ from secondguess.learners.logistic import LogisticClassifier
 from secondguess.learners.neural.mlp import MLPClassifier
 from secondguess.learners.neural.tabular.estimator import TabularNetwork
 from secondguess.learners.svm.classifier import CentredSVM
-from secondguess.runtime.arrays import Floats, Indices, Mask
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.deadline import current_deadline
 from secondguess.runtime.parallel import Seed, random_generator
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
+from secondguess.table.summaries import FEWEST_ROWS, with_rare_classes_padded
 from secondguess.table.table import Table
+
+
+class _CommonValues(OneDependenceClassifier):
+    """AODE and TAN as they are pooled, with counts from which no row can be read.
+
+    If one row of a class has a value, that value's pairs spell out the rest of the row. So a value
+    that is rare in a class is counted as the class's commonest. To blank its pairs would not do,
+    since they follow from the other counts by subtraction.
+    """
+
+    def _fit(self, examples: Examples) -> None:
+        super()._fit(with_rare_classes_padded(examples))
+
+    def _codes_to_count(self, codes: Codes, examples: Examples) -> Codes:
+        codes, y, n_classes = (
+            super()._codes_to_count(codes, examples),
+            examples.y,
+            examples.n_classes,
+        )
+        for column, size in zip(codes, self._sizes(self.schema_), strict=True):
+            counts = np.bincount(column * n_classes + y, minlength=size * n_classes)
+            counts = counts.reshape(size, n_classes)
+            is_rare = counts[column, y] < FEWEST_ROWS
+            column[is_rare] = counts.argmax(axis=0)[y[is_rare]]
+        return codes
+
+
+class PooledAODE(_CommonValues, AODEClassifier):
+    pass
+
+
+class PooledTAN(_CommonValues, TANClassifier):
+    pass
+
 
 # Above this, members are pooled in log odds. That lowered the log loss by 0.2% on ten mid-sized
 # tables, and raised it by up to 5% on six of under 1,000 rows, where a few rows sway the weights.
