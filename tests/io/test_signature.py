@@ -301,3 +301,11 @@ def test_a_class_apart_from_the_table_is_not_taken_for_its_marker():
     assert sg.evaluate(model, X, y).scores["accuracy"] == pytest.approx(
         (model.predict(X) == y).mean()
     )
+
+
+def test_an_iso_date_in_one_row_needs_no_converter(model, monkeypatch):
+    right = model.predict(TYPED)
+    monkeypatch.setattr("secondguess.io.typed_cells.ColumnConverter", None)
+    assert model.predict(TYPED | {"day": "2022-02-01"}) == right
+    with pytest.raises(TypeError):
+        model.predict(TYPED | {"day": "01/02/2022"})

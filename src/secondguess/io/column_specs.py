@@ -43,8 +43,8 @@ def column_specs(
 ) -> list[ColumnSpec]:
     expected = _from_settings(names, settings, file)
     if like:
-        wanted = () if settings.others in (True, False) else settings.others
-        wanted = (*wanted, *filter(None, [like.time_column]))  # type: ignore[misc]
+        named = settings.others if isinstance(settings.others, tuple) else ()
+        wanted = (*named, *filter(None, [like.time_column]))
         fresh = set(map(LabelIndex(names).find, wanted))
         for position, known in enumerate(_from_model(names, like)):
             if known.kind == "verbatim" and position in fresh:

@@ -107,7 +107,7 @@ class CellReader:
                 continue
             if isinstance(given, list):
                 codes, labels = None, given
-                if known.kind == "date" and not (self._dates or self._clocks or known.time_zone):
+                if known.kind == "date" and not (self._dates or self._had_zones(known)):
                     read[position] = labels = list(map(_iso_as_moment, given))
             elif given.dtype.kind in _OF_KIND.get(str(known.kind), ""):
                 read[position] = self.typed(given, known.name)
@@ -149,6 +149,9 @@ class CellReader:
             return array
         local, utc = (np.asarray(x) for x in (array.tz_localize(None), array.tz_convert(None)))
         return on_clock(local, temporal.span_seconds(local - utc), self._clocks[name])
+
+    def _had_zones(self, known: ColumnSpec) -> bool:
+        return bool(known.time_zone) or self._clocks.get(known.name, "UTC") != "UTC"
 
     def _without_markers(self, array: Any) -> Any:
         if array.dtype.kind in "iuf" and self.marked_numbers:
