@@ -3,7 +3,9 @@
 Each crossing gives what the others give, or a refusal that ``cases.py`` lists.
 """
 
+import re
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -105,12 +107,22 @@ def test_every_way_to_ship_predicts_the_same(way, shipped, kind, case, target, t
         assert_alike({"prediction": list(way(shipped, table, tmp_path))}, expected, way.__name__)
 
 
+LATER = {"groups": "id", "time": "day", "gap": "30d"}
 LEARNING = {
     "train": lambda X, model: sg.train(X, "y", model=model, n_jobs=1).scores,
     "compare": lambda X, model: (
         sg.compare([model], X, "y", cv=2).to_frame().filter(regex="rmse|loss").to_dict("list")
     ),
     "tune": lambda X, model: {"score": sg.tune(model, X, "y", {"alpha": [1, 9]}, cv=2).best_score},
+    "train with a gap": lambda X, model: sg.train(X, "y", model=model, n_jobs=1, **LATER).scores,
+    "compare with a gap": lambda X, model: (
+        sg.compare([model], X, "y", cv=2, **LATER)
+        .fold_scores.filter(regex="rmse|loss")
+        .to_dict("list")
+    ),
+    "tune with a gap": lambda X, model: {
+        "score": sg.tune(model, X, "y", {"alpha": [1, 9]}, cv=2, **LATER).best_score
+    },
 }
 
 
@@ -122,3 +134,11 @@ def test_every_door_teaches_the_same(workflow, target, tmp_path):
     for door in DOORS + RESPELLING_DOORS:
         found = LEARNING[workflow](door(rows(target, "training"), tmp_path / "rows"), model)
         assert_alike(found, expected, door.__name__)
+
+
+def test_no_saved_model_holds_an_identifier(shipped, tmp_path):
+    sg.save(shipped, path := tmp_path / "model.sg")
+    with ZipFile(path) as archive:
+        content = b"".join(map(archive.read, archive.namelist()))
+    assert b"V57" in content, "Text must be there to be found."
+    assert not re.search(rb'"c\d-\d+"', content)
