@@ -1,7 +1,8 @@
 """The base class of every regressor of tables."""
 
 from contextlib import suppress
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin, clone
@@ -12,6 +13,7 @@ from secondguess.core.model import REAL_ROWS, TableModel
 from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.objective import Objective, RegressionObjective
 from secondguess.core.scoring.regression_metrics import numeric_predictions, r2, rounded
+from secondguess.core.scoring.tweedie import choose_power
 from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.core.splitting.folds import inner_folds
 from secondguess.core.uncertainty.prediction_intervals import PredictionIntervals, fit_intervals
@@ -19,6 +21,7 @@ from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import OptionError, without_notices
 from secondguess.runtime.options import Rule, number
 from secondguess.runtime.parallel import single_threaded_blas
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
@@ -40,6 +43,10 @@ class TableRegressor(RegressorMixin, TableModel):
     intervals_: PredictionIntervals | None = None
     # Only in files of 0.2.0 and before, beside their real rows.
     sample_keys_: SampleKeys | None = None
+    # Only where the option is "tweedie", with no power.
+    tweedie_power_: float | None = None
+
+    _upgrades: ClassVar = [Upgrade("tweedie", add={"tweedie_power_": None})]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Each row's low and high bound, of shape (rows, 2). They are wider where it errs more.
@@ -70,7 +77,8 @@ class TableRegressor(RegressorMixin, TableModel):
     @property
     def _loss(self) -> Loss:
         """That of the ``loss`` option, where there is one."""
-        return Loss.parse(getattr(self, "loss", "squared"))
+        loss = Loss.parse(getattr(self, "loss", "squared"))
+        return replace(loss, tweedie_power=self.tweedie_power_) if loss.lacks_power else loss
 
     def _accept(self, examples: Examples) -> Examples:
         self._loss.check_target(examples.target.name, examples.y)
@@ -111,6 +119,9 @@ class TableRegressor(RegressorMixin, TableModel):
     def _remember_examples(self, examples: Examples) -> None:
         super()._remember_examples(examples)
         self._forget_intervals()
+        self.__dict__.pop("tweedie_power_", None)
+        if self._loss.lacks_power:
+            self.tweedie_power_ = choose_power(examples)
 
     def _forget_intervals(self) -> None:
         for name in ("intervals_", "sample_keys_"):

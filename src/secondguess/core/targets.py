@@ -121,8 +121,8 @@ def tell_of_kind(name: str, y: Any, numeric: bool) -> None:
         )
         if is_unsigned and (share := _share_of_zeros(labels, counts)) > _MOSTLY:
             notice(
-                f"The target {name!r} is 0 in {share:.0%} of rows. For counts, and for amounts "
-                "that are mostly 0, try --loss poisson."
+                f"The target {name!r} is 0 in {share:.0%} of rows. Try --loss poisson for "
+                "counts, or --loss tweedie for amounts."
             )
     elif (
         is_unsigned and not isinstance(raw.dtype, pd.CategoricalDtype) and _thin_out(labels, counts)

@@ -315,7 +315,7 @@ def _of_logistic(model: LogisticClassifier, background: Table, sources: Indices)
 
 @_form.register
 def _of_ridge(model: LinearRegressor, background: Table, sources: Indices) -> _Form | None:
-    if model._loss.name == "poisson":
+    if model._loss.power:
         return None  # Its terms multiply.
     intercepts = np.array([model.intercept_])
     return _weighted_sum(model.design_, model.slopes_[:, None], intercepts, background, sources)

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.linear_model import PoissonRegressor, Ridge
+from sklearn.linear_model import Ridge, TweedieRegressor
 
 from secondguess.core.regressor import TableRegressor
 from secondguess.core.scoring.losses import LOSS
@@ -31,8 +31,9 @@ class LinearRegressor(TableRegressor):
     ----------
     alpha : float
         The penalty's strength, as in scikit-learn's ``Ridge``.
-    loss : "squared", "absolute", "poisson" or a quantile such as 0.9
-        The prediction is a mean, a median, a count whose logarithm is linear, or that quantile.
+    loss : "squared", "absolute", "poisson", "tweedie", "gamma" or a quantile such as 0.9
+        The prediction is a mean, a median or that quantile. For the other three, it is a mean whose
+        logarithm is linear, and the predictions for the training rows add up to their total.
     """
 
     _rules: ClassVar[dict[str, Rule]] = {"alpha": number(at_least=0), "loss": LOSS}
@@ -47,15 +48,12 @@ class LinearRegressor(TableRegressor):
         matrix = self.design_.matrix(examples.table)
         if not (self.design_.width and np.ptp(y)):
             constant = loss.best_constant(y, weights)
-            is_log = loss.name == "poisson"
+            is_log = loss.power is not None
             self.slopes_ = np.zeros(self.design_.width)
             self.intercept_ = float(np.log(max(constant, 1e-300))) if is_log else constant
             return
-        if loss.name == "poisson":
-            solver = "newton-cholesky" if isinstance(matrix, np.ndarray) else "lbfgs"
-            alpha = self.alpha / weights.sum()  # Its penalty is on the mean loss.
-            fitted = PoissonRegressor(alpha=alpha, solver=solver, tol=1e-6, max_iter=1000)
-            fitted.fit(matrix, y, weights)
+        if loss.power is not None:
+            fitted = self._log_linear(matrix, y, weights, loss.power)
         elif loss.quantile is None:
             fitted = self._ridge(matrix, y, weights)
         else:
@@ -66,6 +64,18 @@ class LinearRegressor(TableRegressor):
         # With no penalty, one-hot columns make the equations singular.
         solver = "svd" if self.alpha == 0 and isinstance(matrix, np.ndarray) else "auto"
         return Ridge(self.alpha, solver=solver, tol=1e-10).fit(matrix, y, weights)
+
+    def _log_linear(self, matrix: Any, y: Floats, weights: Floats, power: float) -> Any:
+        solver = "newton-cholesky" if isinstance(matrix, np.ndarray) else "lbfgs"
+        alpha = self.alpha / weights.sum()  # Its penalty is on the mean loss.
+        # A count has no units, and the penalty's strength must not depend on those of an amount.
+        unit = 1 if power == 1 else np.average(y, weights=weights)
+        fitted = TweedieRegressor(
+            power=power, link="log", alpha=alpha, solver=solver, tol=1e-6, max_iter=1000
+        ).fit(matrix, y / unit, weights)
+        # Only Poisson's loss keeps the total by itself.
+        fitted.intercept_ += np.log(weights @ y / (weights @ fitted.predict(matrix)))
+        return fitted
 
     def _quantile(self, matrix: Any, y: Floats, weights: Floats, level: float) -> Ridge:
         """By reweighted least squares (Hunter and Lange 2000), as an exact solver is slow."""
@@ -79,7 +89,7 @@ class LinearRegressor(TableRegressor):
 
     def _estimate(self, table: Table) -> Floats:
         scores = self.design_.matrix(table) @ self.slopes_ + self.intercept_
-        return np.exp(np.minimum(scores, MAX_LOG)) if self._loss.name == "poisson" else scores
+        return np.exp(np.minimum(scores, MAX_LOG)) if self._loss.power else scores
 
     def _describe(self) -> str:
         name = self.target_.name
@@ -89,8 +99,7 @@ class LinearRegressor(TableRegressor):
                 f"{counted(len(self.schema_), 'column')}. A number's weight is for one standard "
                 "deviation above its mean.",
                 "",
-                f"{f'Logarithm of {name}' if self._loss.name == 'poisson' else name}: "
-                f"{self.intercept_:.6g}",
+                f"{f'Logarithm of {name}' if self._loss.power else name}: {self.intercept_:.6g}",
                 *strongest_terms(self.design_.names, self.slopes_, style="+10.4g"),
             ]
         )

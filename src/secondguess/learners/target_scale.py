@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secondguess.core.scoring.losses import Loss
+from secondguess.core.scoring.losses import USUAL_POWER, Loss, deviance
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.examples import Examples
 
-# Between Poisson's 1 and gamma's 2: the variance is taken to grow as this power of the mean.
-_TWEEDIE_POWER = 1.5
 _SKEWNESS = 1.0
 # No prediction is further from the target's mean than e to this power, as a factor.
 MAX_LOG = 20.0
@@ -49,9 +47,9 @@ def fit_target_scale(examples: Examples, is_log: bool) -> TargetScale:
 
 
 def scale_for(examples: Examples, loss: Loss, log_scale: bool) -> TargetScale:
-    """A count is always on the log scale. A quantile can be only if no target is zero."""
+    """A deviance is always on the log scale. A quantile can be only if no target is zero."""
     can_be_log = loss.quantile is None or examples.y.min() > 0
-    return fit_target_scale(examples, loss.name == "poisson" or (log_scale and can_be_log))
+    return fit_target_scale(examples, loss.power is not None or (log_scale and can_be_log))
 
 
 def is_skewed(examples: Examples) -> bool:
@@ -80,9 +78,7 @@ class ScoreLoss:
         y, weights = examples.y, examples.weights / examples.weights.mean()
         if loss.quantile is not None or not scale.is_log:
             return cls(scale.scores(y), weights, loss.quantile, None)
-        return cls(
-            scale.scaled(y), weights, None, 1.0 if loss.name == "poisson" else _TWEEDIE_POWER
-        )
+        return cls(scale.scaled(y), weights, None, loss.power or USUAL_POWER)
 
     def __call__(self, outputs: np.ndarray, rows: Indices) -> float:
         """The ``total``, while ``outputs`` becomes the ``gradient``."""
@@ -112,11 +108,8 @@ class ScoreLoss:
             losses = Loss("quantile", self.quantile).of_rows(y, scores)
         elif power is None:
             losses = np.square(y - scores) / 2
-        elif power == 1:
-            losses = Loss("poisson").of_rows(y, _exp(scores)) / 2
         else:
-            means, low, high = _exp(scores), 1 - power, 2 - power
-            losses = y**high / (low * high) - y * means**low / low + means**high / high
+            losses = deviance(y, _exp(scores), power) / 2
         return float(self.weights[rows] @ losses)
 
 

@@ -247,6 +247,7 @@ _SCIKIT_LEARN_NAMES = {
     "neg_mean_absolute_error": "mae",
     "neg_mean_absolute_percentage_error": "mape",
     "neg_mean_poisson_deviance": "poisson_deviance",
+    "neg_mean_gamma_deviance": "gamma_deviance",
 }
 
 

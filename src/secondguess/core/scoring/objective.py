@@ -242,6 +242,8 @@ def _frozen(matrix: Floats) -> tuple[tuple[float, ...], ...]:
 
 _LOSS_METRICS = {
     "poisson": ("poisson_deviance", "Poisson deviance"),
+    "tweedie": ("tweedie_deviance", "Tweedie deviance"),
+    "gamma": ("gamma_deviance", "gamma deviance"),
     "quantile": ("pinball_loss", "pinball loss"),
 }
 
@@ -303,6 +305,12 @@ def loss_of(objective: Objective) -> Loss:
     return objective.loss
 
 
+def with_given_loss(own: Objective | None, option: Any) -> RegressionObjective:
+    loss = Loss.parse(option)
+    is_numeric = isinstance(own, RegressionObjective)
+    return RegressionObjective(loss=loss.like(loss_of(own)) if own and is_numeric else loss)
+
+
 def objective_for(
     examples: Examples,
     positive: Any = None,
@@ -318,6 +326,6 @@ def objective_for(
             examples.target, totals, positive, threshold, costs
         )
     if loss is not None or not isinstance(own, RegressionObjective):
-        own = RegressionObjective(loss=Loss() if loss is None else Loss.parse(loss))
+        own = with_given_loss(own, "squared" if loss is None else loss)
     own.loss.check_target(examples.target.name, examples.y)
     return own.with_options(examples.target, None, positive, threshold, costs)

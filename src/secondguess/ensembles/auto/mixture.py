@@ -212,9 +212,9 @@ def fit_shares(of_members: Floats, y: Floats, weights: Floats, loss: Loss) -> Fl
     for _ in range(_REWEIGHTINGS):
         sizes = np.abs(shares @ (of_members if loss.quantile is None else errors))
         sizes += _SMALLEST * sizes.mean() or 1
-        # Hunter and Lange's bound on a quantile's loss. A count's variance is its mean.
+        # Hunter and Lange's bound on a quantile's loss. A deviance sets the variance.
         offsets = 0 if loss.quantile is None else (2 * loss.quantile - 1) * sizes
-        shares = _least_squares(errors - offsets, weights / sizes)
+        shares = _least_squares(errors - offsets, weights / sizes ** (loss.power or 1))
     return shares
 
 

@@ -46,7 +46,7 @@ class NumberTask:
         self._y, self._weights = examples.y, examples.weights / examples.weights.mean()
         self._tested, self._loss = folds.tested, loss
         self._unit = fit_target_scale(examples, is_log=False).unit or 1.0
-        self.log_scale = loss.name == "poisson" or is_skewed(examples)
+        self.log_scale = loss.power is not None or is_skewed(examples)
         # A trend may go on for as far again, but a target that was never negative stays so.
         low, high = float(self._y.min()), float(self._y.max())
         self._bounds = Adjustment(max(2 * low - high, 0 if low >= 0 else -np.inf), 2 * high - low)
@@ -105,8 +105,8 @@ class AutoRegressor(FittedPool, AutoModel, TableRegressor):
 
     Parameters
     ----------
-    loss : "squared", "absolute", "poisson" or a quantile such as 0.9
-        The prediction is a mean, a median, a mean count, or that quantile.
+    loss : "squared", "absolute", "poisson", "tweedie", "gamma" or a quantile such as 0.9
+        As for `train`.
     effort, time_limit, cv, preparer, n_jobs, random_state
         As for `AutoClassifier`.
     members : list, optional

@@ -337,6 +337,8 @@ class BoostedTreesRegressor(Boosting, TableRegressor):
             return {"objective": "quantile", "alpha": quantile}
         if self.power_ is None:
             return {"objective": "regression"}
+        if self.power_ == 2:  # LightGBM's Tweedie loss stops short of this power.
+            return {"objective": "gamma", "max_delta_step": _LARGEST_STEP}
         return {
             "objective": "tweedie",
             "tweedie_variance_power": self.power_,

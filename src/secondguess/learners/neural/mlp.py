@@ -155,7 +155,7 @@ class MLPRegressor(MultiLayerPerceptron, TableRegressor):
 
     Parameters
     ----------
-    loss : "squared", "absolute", "poisson" or a quantile such as 0.9
+    loss : "squared", "absolute", "poisson", "tweedie", "gamma" or a quantile such as 0.9
         The prediction is a mean, a median, a mean count, or that quantile.
     hidden_layer_sizes, activation, n_networks, n_bins, dropout, random_state
         As for `MLPClassifier`.

@@ -21,7 +21,7 @@ def _logistic(model: LogisticClassifier, rows: Rows) -> Tensor:
 def _linear(model: LinearRegressor, rows: Rows) -> Tensor:
     intercepts = np.array([model.intercept_])
     scores = design.product(model.design_, rows, model.slopes_[:, None], intercepts)
-    return ops.exp(ops.minimum(scores, MAX_LOG)) if model._loss.name == "poisson" else scores
+    return ops.exp(ops.minimum(scores, MAX_LOG)) if model._loss.power else scores
 
 
 def target_predictions(scale: target_scale.TargetScale, scores: Tensor) -> Tensor:
