@@ -18,6 +18,7 @@ from secondguess.core.estimators.profile import (
     take_fingerprint,
     take_rows,
 )
+from secondguess.core.estimators.versions import Versioned
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.core.splitting.folds import check_gap
@@ -29,7 +30,7 @@ from secondguess.runtime.derived import derived
 from secondguess.runtime.errors import OptionError, listing, notice
 from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.runtime.upgrades import Upgrade
-from secondguess.table.estimator import TableEstimator, estimators_in
+from secondguess.table.estimator import estimators_in
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.preparing.planning import without_personal_values
 from secondguess.table.preparing.preparer import TablePreparer
@@ -67,7 +68,7 @@ class _Summaries:
         return model.profile_
 
 
-class TableModel(TableEstimator):
+class TableModel(Versioned):
     """Encodes a user's table for a learner, and decodes the learner's predictions.
 
     A model's outputs have shape (rows, outputs): a probability for each declared class, or one
@@ -284,12 +285,13 @@ class TableModel(TableEstimator):
     def _remember_examples(self, examples: Examples) -> None:
         self._remember_schema(examples.table.schema)
         self.target_, self.objective_ = examples.target, None
+        self.__dict__.pop("lineage_", None)
 
     def _adopt(self, member: Any) -> None:
         """Take note of a fitted member, which may be frozen and know more than these rows."""
 
     def _remember_rows(self, examples: Examples, held_out: Floats | None = None) -> Self:
-        """Keep a fingerprint and a profile of the training rows. Members skip this.
+        """Keep a fingerprint, a profile and a count of the training rows. Members skip this.
 
         ``held_out`` are the rows' out-of-fold outputs, with zeros where they have none.
         """
@@ -302,7 +304,7 @@ class TableModel(TableEstimator):
         self.__dict__.pop("profile_", None)
         REAL_ROWS[self] = take_rows(examples, steps, held_out)
         self.fingerprint_ = take_fingerprint(self._prepared(examples.table))
-        return self
+        return self._record_lineage(REAL_ROWS[self].profile.n_rows)
 
     def _profile_steps(self) -> list[Step]:
         """The terms in which the profile has each column."""
@@ -333,10 +335,7 @@ class TableModel(TableEstimator):
         """Work out all that needs the real rows, before the model is written out without them."""
         if self in REAL_ROWS:
             self.profile_ = self.profile_
-
-    def __getstate__(self) -> Any:
-        self._settle()
-        return super().__getstate__()
+        super()._settle()
 
     def __copy__(self) -> Self:
         other = object.__new__(type(self))
@@ -348,6 +347,8 @@ class TableModel(TableEstimator):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         other = memo[id(self)] = copy.copy(self)
         other.__dict__.update(copy.deepcopy(vars(self), memo))
+        if self.lineage_:
+            other._fix_version(self.version_)
         return other
 
     def _outputs_encoded(self, table: Table) -> Floats:

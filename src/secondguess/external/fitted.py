@@ -117,6 +117,11 @@ def own_model(model: Any, name: str) -> TableModel:
     return as_fitted(inner, None).model
 
 
+def version_of(model: TableModel) -> str | None:
+    """Predictions that were made elsewhere do not say by which model."""
+    return None if model._prediction_columns else model.version_
+
+
 class _Piped(io.BytesIO):
     """What a pipe or an open file held, since that can be read only once."""
 

@@ -49,6 +49,10 @@ class OutsideModel(TableModel):
     def _fit(self, examples: Examples) -> None:
         pass
 
+    def _contents(self) -> Any:
+        """Its schema and layout are only those of the rows at hand."""
+        return self.estimator
+
     def _predict_given(self, X: Any, n_rows: int) -> tuple[Any, Floats]:
         """As ``_predict_with_outputs``, for rows in the user's own layout."""
         raise NotImplementedError

@@ -1,5 +1,6 @@
 """Telling the user when a model that leaves the process holds training rows."""
 
+import hashlib
 import json
 import os
 from collections.abc import Collection, Iterator
@@ -7,10 +8,17 @@ from dataclasses import is_dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.core.estimators.members import has_old_rows, member_name, with_profile
+from secondguess.core.estimators.members import (
+    fitted_parts,
+    has_old_rows,
+    member_name,
+    with_profile,
+)
 from secondguess.core.estimators.profile import PROFILE, ProfileOption
+from secondguess.core.estimators.versions import VERSION_LENGTH, Lineage, Versioned
 from secondguess.runtime.atomic import replacing
 from secondguess.runtime.errors import DataError, OptionError, notice
 from secondguess.runtime.options import NONE
@@ -93,6 +101,8 @@ def save(model: Any, path: str | os.PathLike[str], *, profile: ProfileOption | N
     if profile is None and has_old_rows(model):
         notice("Saved summaries in place of the model's training rows. profile='rows' keeps those.")
         profile = True
+    if (versioned := _outermost(model)) is not None and not versioned.lineage_:
+        versioned._fix_version()
     packed = pack(model if profile is None else with_profile(model, profile))
     parts: dict[str, list[Any]] = {
         OBJECTS: [json.dumps(packed.objects, separators=(",", ":")).encode()],
@@ -133,12 +143,30 @@ def needed_trust(path: Path) -> list[str]:
     return types_to_trust(parts[FOREIGN].tobytes()) if FOREIGN in parts else []
 
 
+def _outermost(model: Any) -> Versioned | None:
+    """The model itself, or the one of ours within a pipeline or a search."""
+    parts = fitted_parts(model, BaseEstimator)
+    return next((x for x in parts if isinstance(x, Versioned) and hasattr(x, "schema_")), None)
+
+
+def _give_version_of_file(model: Versioned, parts: dict[str, Any]) -> None:
+    """A file of 0.2.0 or before names none. Its bytes do, since no later upgrade changes them."""
+    digest = hashlib.sha256()
+    for name in sorted(parts):
+        digest.update(parts[name])
+    profile = getattr(model, "profile_", None)
+    model.lineage_ = Lineage(n_rows=profile and profile.n_rows)
+    model._fix_version(digest.hexdigest()[:VERSION_LENGTH])
+
+
 def _read_model(file: IO[bytes], trusted: Collection[str]) -> Any:
     try:
         parts = archive.read_archive(file)
         foreign = load_foreign(parts[FOREIGN].tobytes(), trusted) if FOREIGN in parts else []
         model = unpack(json.loads(parts[OBJECTS].tobytes()), parts[ARRAYS], foreign)
         check_is_fitted(model)
+        if (versioned := _outermost(model)) is not None and not versioned.lineage_:
+            _give_version_of_file(versioned, parts)
         if not foreign:  # Other libraries may refuse made-up rows.
             try_on_sample_rows(model)
     except LoadError:

@@ -27,6 +27,7 @@ from sklearn.pipeline import Pipeline
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.adapter import PredictionError
+from secondguess.core.estimators.versions import Versioned
 from secondguess.core.model import TableModel
 from secondguess.core.regressor import TableRegressor
 from secondguess.io.settings import Conventions
@@ -213,7 +214,7 @@ class _Packer:
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in PLAIN_KINDS:
             return ["array" if isinstance(value, np.ndarray) else "scalar", *self._array(value)]
         if name := versioned_name(kind):
-            if isinstance(value, TableModel):
+            if isinstance(value, Versioned):
                 value._settle()
             if not is_sound(value):
                 raise OptionError(

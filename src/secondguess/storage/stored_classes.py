@@ -62,6 +62,7 @@ _OURS = {
     "Signature": "io.signature:Signature",
     "Decision": "core.scoring.objective:Objective",
     "Fingerprint": "core.estimators.profile:Fingerprint",
+    "Lineage": "core.estimators.versions:Lineage",
     "Profile": "core.estimators.profile:Profile",
     "ColumnSummary": "core.estimators.profile:ColumnSummary",
     "Table": "table.table:Table",

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from secondguess.core.estimators.versions import Versioned
 from secondguess.runtime.upgrades import upgrades_of
 from secondguess.storage.archive import needs_newer_version
 from secondguess.storage.packing import (
@@ -138,6 +139,8 @@ def restore(versioned_name: str, fields: dict[str, Any], options: Collection[str
         vars(part).update(state)
     if not is_sound(part):
         raise ValueError(f"The parts of a {name} are missing or do not fit together.")
+    if isinstance(part, Versioned):
+        part._restore_version()
     return part
 
 

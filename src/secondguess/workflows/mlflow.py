@@ -76,6 +76,8 @@ def log_to_mlflow(
         options = {"signature": _signature(fitted)} | options
         options |= _environment(options, pinned, extra_pip_requirements)
         options["model_config"] = {"trusted": types} | (options.get("model_config") or {})
+        facts = {f"secondguess {name}": x for name, x in fitted._version_facts().items()}
+        options["metadata"] = facts | (options.get("metadata") or {})
         return mlflow.pyfunc.log_model(
             name=name,
             loader_module=__name__,

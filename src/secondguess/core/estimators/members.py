@@ -12,6 +12,7 @@ from sklearn.frozen import FrozenEstimator
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.adapter import Adapter, BaseAdapter, RegressorAdapter
 from secondguess.core.estimators.profile import ProfileOption
+from secondguess.core.estimators.versions import Versioned
 from secondguess.core.model import TableModel
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.options import REGRESSOR, one_of
@@ -80,6 +81,8 @@ def with_profile(model: Model, profile: ProfileOption) -> Model:
     for part in reversed(list(fitted_parts(model, BaseEstimator))):
         if hasattr(part, "schema_"):
             part._keep_of_rows(profile)
+        if isinstance(part, Versioned):
+            part._restore_version()
     return model
 
 

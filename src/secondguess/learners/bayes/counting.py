@@ -158,13 +158,14 @@ class CountingClassifier(TableClassifier):
         listed = encode_target([] if classes is None else classes)[0]
         target = united_column(target, listed)
         examples = conform_examples(examples, table.schema, target)
+        lineage = self._lineage_after(len(examples), is_first)
         if is_first:
             self._fit_encoded(examples)
         else:
             model = self._widened(table.schema, target)
             self.__dict__.update(vars(model._plus(model._counted(examples))))
         self.seen_classes_[target.codes_of(listed.values)] = True
-        return self
+        return self._record_lineage(*lineage)
 
     def merge(self, *others: Self) -> Self:
         """A new model with the counts of this one and of others, as if fitted on all their rows.
@@ -180,7 +181,9 @@ class CountingClassifier(TableClassifier):
         self._check_for_parts()
         schema = reduce(united_schema, (model.schema_ for model in models))
         target = reduce(united_column, (model.target_ for model in models))
-        return reduce(type(self)._plus, (model._widened(schema, target) for model in models))
+        merged = reduce(type(self)._plus, (model._widened(schema, target) for model in models))
+        counts = [model.n_training_rows_ or 0 for model in models]
+        return merged._record_lineage(sum(counts) if all(counts) else None, self.version_)
 
     def _fit_parts(self, parts: Parts) -> Self:
         self._check_for_parts()
@@ -191,7 +194,7 @@ class CountingClassifier(TableClassifier):
         if np.count_nonzero(model.class_totals_) < 2:
             require_two_classes(sample.examples)
         self.__dict__.update(vars(model), fingerprint_=None, profile_=None, signature_=Signature())
-        return self
+        return self._record_lineage(sample.n_rows)
 
     def _recount(self, parts: Iterable[Examples]) -> Self:
         """A copy that keeps this model's bins, and counts the parts in place of its own rows."""

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 
+from secondguess.core.estimators.versions import Versioned
 from secondguess.core.splitting.folds import Folds
 from secondguess.learners.neural.layers import Layer, Network, count_parameters
 from secondguess.learners.neural.training import (
@@ -24,7 +25,6 @@ from secondguess.runtime.errors import OptionError, counted
 from secondguess.runtime.options import FLAG, Rule, number, one_of, whole
 from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.runtime.progress import showing_epochs
-from secondguess.table.estimator import TableEstimator
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -52,7 +52,7 @@ MIN_ROWS_TO_HOLD_OUT = 30
 MAX_PARAMETERS = 200_000_000
 
 
-class NetworkEstimator(TableEstimator):
+class NetworkEstimator(Versioned):
     """An average of a few networks. ``parameters_`` has a row for each."""
 
     _rules: ClassVar[dict[str, Rule]] = {

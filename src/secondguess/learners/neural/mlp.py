@@ -136,10 +136,11 @@ class MLPClassifier(MultiLayerPerceptron, TableClassifier):
             self._encode_training(X) if is_first else self._encode(X), y, sample_weight
         )
         examples = with_all_classes(examples, classes, None if is_first else self.target_)
+        lineage = self._lineage_after(len(examples), is_first)
         self._add_epoch(examples := weighted_rows(examples, self.class_weight), is_first)
         seen = np.ones(examples.n_classes, bool) if is_first else self.seen_classes_
         self.seen_classes_ = seen | (examples.class_totals > 0)
-        return self
+        return self._record_lineage(*lineage)
 
     def _training_loss(self, examples: Examples) -> CrossEntropy:
         return CrossEntropy(examples.y, relative(examples.weights), self.label_smoothing)
@@ -222,6 +223,7 @@ class MLPRegressor(MultiLayerPerceptron, TableRegressor):
         is_first = not hasattr(self, "parameters_")
         table = self._encode_training(X) if is_first else self._encode(X)
         examples = weighted_rows(label_table(table, y, sample_weight, numeric=True), None)
+        lineage = self._lineage_after(len(examples), is_first)
         # While every target so far was the same, there is no scale to keep.
         if is_first or not self.scale_.unit:
             self.scale_ = scale_for(self._accept(examples), self._loss, log_scale=False)
@@ -235,7 +237,7 @@ class MLPRegressor(MultiLayerPerceptron, TableRegressor):
             )
         self._add_epoch(examples, is_first)
         self._forget_intervals()
-        return self
+        return self._record_lineage(*lineage)
 
     def _train(self, examples: Examples) -> list[TrainingRun]:
         self.scale_ = scale_for(examples, self._loss, is_skewed(examples))

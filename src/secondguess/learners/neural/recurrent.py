@@ -160,6 +160,7 @@ class RecurrentEstimator(NetworkEstimator):
         plan = replace(self._plan(epochs, batch_size), max_norm=self.max_gradient_norm)
         runs = self._new_runs(2 if n_rows < 20_000 else 1, n_rows, folds, random)
         self._keep(runs, train(runs, sequences, loss, plan, random))
+        self._record_lineage(n_rows)
 
     def _layers(self) -> list[Layer]:
         sizes = self.design_.width, self.hidden_size_

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
+from secondguess.core.estimators.versions import Versioned
 from secondguess.learners.neural.estimator import public_fit
 from secondguess.learners.som.clustering import NO_TRAIT, cluster_traits, group_units
 from secondguess.learners.som.training import (
@@ -39,7 +40,7 @@ _PAIR = Rule(
 )
 
 
-class SelfOrganizingMap(ClusterMixin, TableTransformer):
+class SelfOrganizingMap(ClusterMixin, TableTransformer, Versioned):
     """A grid of units that learns to lie among a table's rows, with its units grouped in clusters.
 
     ``predict`` gives each row's cluster, and ``transform`` its place on the grid, where similar
@@ -148,7 +149,7 @@ class SelfOrganizingMap(ClusterMixin, TableTransformer):
             )
         self._remember_schema(table.schema)
         self.output_schema_ = _PLACES
-        return self
+        return self._record_lineage(n_rows)
 
     def _organize(self, points: Points, weights: Floats, n_clusters: int) -> None:
         plane = principal_plane(points.cells, weights)

@@ -91,6 +91,7 @@ def _rows(model: TableModel, inputs: list[Input], cells: Tensor) -> Rows:
 
 def _metadata(model: TableModel, inputs: list[Input]) -> dict[str, Any]:
     facts: dict[str, Any] = {
+        **model._version_facts(),
         "target": model.target_.name,
         "inputs": [
             {"name": each.name, "column": each.column.name, "kind": each.kind}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from secondguess.ensembles.correction.model import CorrectedModel
+from secondguess.external.fitted import version_of
 from secondguess.io.signature import Signature
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.errors import DataError, without_notices
@@ -85,5 +86,5 @@ class Corrector:
             quick=True,
         )
         model._fit_encoded(replace(examples, groups=None, times=None))
-        model._keep_of_rows(False)
+        model._record_lineage(len(examples), version_of(audited.model.model))._keep_of_rows(False)
         return model._remember_signature(self.signature)._uncorrected()

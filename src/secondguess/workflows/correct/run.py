@@ -22,7 +22,7 @@ from secondguess.ensembles.correction.regressor import CorrectedRegressor
 from secondguess.evaluation.experiments.models import as_model
 from secondguess.evaluation.leaks import find_leaks
 from secondguess.evaluation.new_rows import trained_share
-from secondguess.external.fitted import as_fitted
+from secondguess.external.fitted import as_fitted, version_of
 from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
 from secondguess.io.outputs import FilePath
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
@@ -184,6 +184,7 @@ def correct(
         evidence.after if fix.is_corrected else evidence.before
     ).probabilities
     corrected._remember_rows(in_proportion(examples), held_out)
+    corrected._record_lineage(len(examples), version_of(model))
     signature, has_keys = data.signature, keys.group_column or keys.time_column
     names = tuple(name for name in signature.conventions.names if name not in of_log)
     signature = replace(signature, conventions=replace(signature.conventions, names=names))
