@@ -32,7 +32,10 @@ def output(help: str) -> Any:
 
 TableFile = Annotated[
     str,
-    Argument(metavar="FILE", help="A table, such as CSV, Excel or Parquet; - for standard input."),
+    Argument(
+        metavar="FILE",
+        help="A table, such as CSV, Excel, Parquet or shop.db#customers; - for standard input.",
+    ),
 ]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A saved model.")]
 ModelAndFile = Annotated[
@@ -175,6 +178,9 @@ class PrepareFlags:
 
 @dataclass(frozen=True)
 class ReadFlags:
+    query: Annotated[
+        str | None, _text("SQL", "What to read from a database: a table, a SELECT or a .sql file.")
+    ] = None
     no_header: Annotated[
         bool, Option("--no-header", help="The first row is data: columns are column1, column2, ...")
     ] = False

@@ -1,7 +1,8 @@
-"""Reading a file of any format: whole, or in batches of rows that take bounded memory."""
+"""Reading any file or database: whole, or in batches of rows that take bounded memory."""
 
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
+from os import PathLike
 
 import pandas as pd
 
@@ -9,6 +10,8 @@ from secondguess.io.cells.categories import verbatim
 from secondguess.io.cells.converter import ColumnConverter
 from secondguess.io.cells.text_column import SAMPLE_SIZE, shown, text_column
 from secondguess.io.column_specs import column_specs
+from secondguess.io.databases.addresses import find_database
+from secondguess.io.databases.reading import Query
 from secondguess.io.formats.arff.reading import read_arff
 from secondguess.io.formats.delimited import read_delimited
 from secondguess.io.formats.json_lines import read_json_lines
@@ -38,6 +41,10 @@ from secondguess.table.schema import find_columns
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _COLUMNS_CHECKED = 20
 _RULES = {
+    "query": Rule(
+        "a table's name, SQL or a .sql file", lambda value: isinstance(value, str | PathLike)
+    )
+    | NONE,
     "header": FLAG,
     "separator": Rule(
         "one character, such as ';' or 'tab'",
@@ -66,7 +73,7 @@ class Reading:
 def read_batches(
     source: Source, settings: ReadSettings, like: Signature | None = None, *, whole: bool = False
 ) -> Iterator[Reading]:
-    """A file's rows. Unless wanted ``whole``, CSV, Parquet and a model's JSON Lines are batched.
+    """Unless wanted ``whole``, CSV, Parquet, databases and a model's JSON Lines are batched.
 
     With ``like``, a model's columns are read as its training file's were, whatever these cells
     look like, and other columns keep their spelling. Absent columns are left to the model to name.
@@ -77,6 +84,8 @@ def read_batches(
         if not reading.frame.empty or reading.may_be_empty:
             has_rows = True
             yield reading
+    if not has_rows and find_database(source):
+        raise DataError(f"{source_name(source)} gave no rows. Check the table, or the query.")
     if not has_rows:
         raise DataError(
             f"{source_name(source)} has no rows of data. Give a file with rows below its header."
@@ -88,12 +97,18 @@ def _readings(
 ) -> Iterator[Reading]:
     converter = ColumnConverter(settings, like.conventions if like else None, None)
     name, taken = source_name(source), set(like.schema.names if like else ())
+    if database := find_database(source):
+        query = Query(database, settings.query)
+        yield from _from_frames(query.frames(whole), name, converter, like, query.untyped)
+        return
     if folder := parquet_folder(source):
+        _refuse_query(settings, name)
         frames = folder.frames(whole, taken)
         yield from _from_frames(frames, name, converter, like, folder.partition_columns)
         return
     with open_source(source, settings.encoding) as file:
         check_is_table(file)
+        _refuse_query(settings, name)
         if file.format == "arff":
             frame, weights = read_arff(file, converter.dates)
             converter.kinds |= dict.fromkeys(frame, "nominal")  # Its strings are declared.
@@ -113,6 +128,14 @@ def _readings(
         else:
             grids = read_delimited(file.texts(to_hold=whole), name, settings, like)
             yield from _from_text([concatenate(grids)] if whole else grids, name, settings, like)
+
+
+def _refuse_query(settings: ReadSettings, name: str) -> None:
+    if settings.query is not None:
+        raise OptionError(
+            f"{name} is not a database, so leave out --query. "
+            "A second table has its name after its address, as in shop.db#may."
+        )
 
 
 def _from_frames(

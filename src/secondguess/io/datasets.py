@@ -10,6 +10,7 @@ import pandas as pd
 
 from secondguess.io.batches import Reading, read_batches
 from secondguess.io.cells.numbers import narrowed
+from secondguess.io.databases.addresses import find_database
 from secondguess.io.settings import Conventions, ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.io.sources import source_name
@@ -74,6 +75,7 @@ _ALSO_FOR_FRAMES = ("missing", "nominal", "numeric", "decimal", "date_order")
 class ReadOptions(TypedDict, total=False):
     """The options of ``read_table``, which every workflow takes."""
 
+    query: str | os.PathLike[str] | None
     sheet: str | int | None
     encoding: str
     header: bool
@@ -141,7 +143,8 @@ class Input:
         if self.is_file:
             self.name = source_name(X)
         elif for_files := [option for option in reading if option not in _ALSO_FOR_FRAMES]:
-            raise OptionError(f"{for_files[0]} is for reading a file, but X is not one.")
+            source = "database" if for_files[0] == "query" else "file"
+            raise OptionError(f"{for_files[0]} is for reading a {source}, but X is not one.")
         self.converts_frame = not self.is_file and any(
             getattr(self._settings, option) for option in _ALSO_FOR_FRAMES
         )
@@ -312,6 +315,21 @@ class Input:
 
 def is_file(X: Any) -> bool:
     return isinstance(X, str | os.PathLike) or callable(getattr(type(X), "read", None))
+
+
+def reading_beside(X: Any, second: Any, reading: ReadOptions) -> ReadOptions:
+    """The options for a second table's file. ``X``'s query is also that of another database."""
+    first, database = find_database(X), find_database(second)
+    if reading.get("query") is None or (database and not database.table and not first):
+        return reading
+    if not database or database.table:
+        return {**reading, "query": None}
+    if first and first.is_same(database):
+        raise OptionError(
+            "--query would give the same rows twice. Put the second table's name, or its .sql "
+            f"file, after its address, as in {database.name}#may."
+        )
+    return reading
 
 
 def as_names(names: Any) -> tuple[Any, ...]:

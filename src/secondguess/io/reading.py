@@ -1,6 +1,7 @@
-"""``read_table``: from a file to a DataFrame."""
+"""``read_table``: from a file or a database to a DataFrame."""
 
 from collections.abc import Iterable
+from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
@@ -20,6 +21,7 @@ from secondguess.table.schema import LabelIndex
 def read_table(
     source: Source,
     *,
+    query: str | PathLike[str] | None = None,
     sheet: str | int | None = None,
     encoding: str = "utf-8",
     header: bool = True,
@@ -35,7 +37,7 @@ def read_table(
     skip_footer: int = 0,
     like: Any = None,
 ) -> Any:
-    """Read CSV, TSV, ARFF, Excel, Parquet, JSON Lines, SPSS, Stata or SAS as a pandas DataFrame.
+    """Read CSV, TSV, ARFF, Excel, Parquet, JSON Lines, SPSS, Stata, SAS or a database's table.
 
     The format, the separator and each column's kind are detected from the content. Nothing
     ambiguous is guessed silently: an error names the option that settles it.
@@ -44,6 +46,11 @@ def read_table(
     ----------
     source : path, file object or "-"
         The file, compressed or not, or a folder of Parquet files. "-" is standard input.
+        Or a database: an SQLite file, or an address such as "postgresql://user@host/shop".
+        What ``query`` can be may also follow it, as in "shop.db#customers".
+    query : str or path, optional
+        What to read from a database: the name of a table or view, a SELECT statement, or a .sql
+        file that holds one. A database with one table needs none. It can never write.
     sheet : str or int, optional
         A workbook's sheet, by name or counting from 1. By default the first with any cells.
     encoding : str, default "utf-8"
@@ -85,6 +92,7 @@ def read_table(
         If the file cannot be read. The message names the line, the column and the remedy.
     """
     settings = ReadSettings.of(
+        query=query,
         sheet=sheet,
         encoding=encoding,
         header=header,

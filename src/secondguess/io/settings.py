@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from os import PathLike
 from typing import Any, ClassVar, Self
 
 from secondguess.runtime.upgrades import Upgrade
@@ -15,6 +16,7 @@ class ReadSettings:
     ``keep`` names those that it also wants as they were spelled.
     """
 
+    query: str | PathLike[str] | None = None
     sheet: str | int | None = None
     encoding: str = "utf-8"
     header: bool = True

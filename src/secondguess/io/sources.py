@@ -16,6 +16,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
+from secondguess.io.databases.addresses import shown_name
 from secondguess.io.limits import check_expansion
 from secondguess.runtime.errors import DataError, OptionError, suggestion
 
@@ -46,8 +47,9 @@ _NO_TABLES = {
         "holds JSON, which is read only with one object a line. Save it as JSON Lines or CSV"
     ),
     rb"\0{12}\xc2\xea\x81\x63": "holds SAS's value labels. Give the .sas7bdat file beside it",
-    rb"ARROW1\0|Obj\x01|SQLite format 3\0|RD[AX][23]\n|X\n\0\0|\x89HDF": (
-        "is an Arrow, Avro, SQLite, R or HDF5 file, which is not read. Save it as Parquet"
+    rb"SQLite format 3\0": "is an SQLite database. Give the path of its file, unpacked",
+    rb"ARROW1\0|Obj\x01|RD[AX][23]\n|X\n\0\0|\x89HDF": (
+        "is an Arrow, Avro, R or HDF5 file, which is not read. Save it as Parquet"
     ),
     rb"(?i:<(?:!doctype|html|\?xml|table)[\s>])": (
         "holds HTML or XML, which is not read. Save the table as CSV or .xlsx"
@@ -127,9 +129,14 @@ def empty_file(name: str) -> DataError:
     return DataError(f"{name} is empty. Give a file with a table in it.")
 
 
+def missing_file(path: Path) -> DataError:
+    hint = suggestion(path.name, (other.name for other in path.parent.glob("*")))
+    return DataError(f"{path} does not exist.{hint or ' Check the path.'}")
+
+
 def source_name(source: Source) -> str:
     if isinstance(source, str | os.PathLike):
-        return "Standard input" if source == "-" else os.fspath(source)
+        return "Standard input" if source == "-" else shown_name(os.fspath(source))
     return str(getattr(source, "name", "") or "The input")
 
 
@@ -153,8 +160,7 @@ def _open_path(path: Path) -> IO[bytes]:
     try:
         return path.open("rb")
     except FileNotFoundError:
-        hint = suggestion(path.name, (other.name for other in path.parent.glob("*")))
-        raise DataError(f"{path} does not exist.{hint or ' Check the path.'}") from None
+        raise missing_file(path) from None
     except IsADirectoryError:
         raise DataError(
             f"{path} is a folder, and not of Parquet files alone. Name a file."

@@ -24,6 +24,16 @@ _RENAMED = {
 _FLAG = re.compile(r"(?<![^\s(])--([a-z]+(?:-[a-z]+)*)")
 _USERS_TEXT = re.compile(r"(?<!\w)'[^'\n]*'(?!\w)")
 _HINT = re.compile(r" \(In Python: [\w=, ]+\)")
+HIDDEN = "***"
+SECRET_OPTION = re.compile(
+    r"(?:pass(?:word|wd)?|pwd|secret|token|(?:api|private|access)_?key|credentials\w*|odbc_connect)=",
+    re.IGNORECASE,
+)
+# With one slash too, as a Path spells an address.
+_PASSWORD = re.compile(
+    rf"(\w://?[^\s:/]*:)(?!\*\*\*@).*(?=@)|([?&;]\w*{SECRET_OPTION.pattern})(?!\*\*\*)\S+",
+    re.IGNORECASE,
+)
 
 
 def argument_for(flag: str) -> str:
@@ -44,10 +54,18 @@ def without_python_hint(message: str) -> str:
     return _HINT.sub("", message)
 
 
+def without_passwords(text: str) -> str:
+    """For text that may quote an address, even one that was given where a file belongs."""
+    return _PASSWORD.sub(rf"\1\2{HIDDEN}", text)
+
+
 _logger = logging.getLogger("secondguess")
 
 
 class _InputError(ValueError):
+    def __init__(self, message: object = "") -> None:
+        super().__init__(without_passwords(str(message)))
+
     def __str__(self) -> str:
         return with_python_hint(super().__str__())
 
@@ -62,7 +80,7 @@ class OptionError(_InputError):
 
 def notice(message: str) -> None:
     """Tell the user of a decision made for them, through the ``secondguess`` logger."""
-    _logger.warning(with_python_hint(message))
+    _logger.warning(with_python_hint(without_passwords(message)))
 
 
 def notices_about(table: str | None) -> AbstractContextManager[None]:
