@@ -4,7 +4,7 @@ L-BFGS does the work, in coordinates where the loss is nearly round at the start
 centred, and whitened by the curvature that they share.
 """
 
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from scipy import linalg, optimize, sparse
@@ -12,12 +12,16 @@ from scipy.special import softmax
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.class_weights import ClassWeight
+from secondguess.core.estimators.monotone import MonotoneModel
 from secondguess.learners.descriptions import strongest_terms
+from secondguess.learners.monotone_slopes import fit_monotone
 from secondguess.runtime.arrays import Floats, Indices, batch_slices
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import Rule, number, one_of, whole
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.design import fit_design
 from secondguess.table.examples import Examples
+from secondguess.table.monotone import MONOTONE, Monotone
 from secondguess.table.table import Table
 
 Matrix: TypeAlias = Floats | sparse.csr_array
@@ -104,7 +108,7 @@ def _whitening(matrix: Matrix, shares: Floats, means: Floats, ridge: Floats) -> 
     return linalg.solve_triangular(np.linalg.cholesky(covariance), np.eye(width), lower=True)
 
 
-class LogisticClassifier(TableClassifier):
+class LogisticClassifier(MonotoneModel, TableClassifier):
     """Multinomial logistic regression with a ridge penalty.
 
     Numbers are standardised and categorical columns are one-hot coded.
@@ -123,6 +127,10 @@ class LogisticClassifier(TableClassifier):
         Fitting stops after this many steps at the latest.
     class_weight : dict, "balanced" or None
         Multiplies the weight of each class's rows.
+    monotone : dict, optional
+        As for `train`. It needs two classes.
+    positive : label, optional
+        The class whose probability ``monotone`` is about. By default, the rarer.
     """
 
     _rules: ClassVar[dict[str, Rule]] = {
@@ -131,7 +139,10 @@ class LogisticClassifier(TableClassifier):
         "missing": one_of("value", "fill"),
         "tol": number(above=0),
         "max_iter": whole(1),
+        "monotone": MONOTONE,
     }
+
+    _upgrades: ClassVar = [Upgrade("monotone", add={"monotone": None, "positive": None})]
 
     def __init__(
         self,
@@ -142,6 +153,8 @@ class LogisticClassifier(TableClassifier):
         tol: float = 1e-5,
         max_iter: int = 1000,
         class_weight: ClassWeight = None,
+        monotone: Monotone = None,
+        positive: Any = None,
     ) -> None:
         self.C = C
         self.standardize = standardize
@@ -149,10 +162,15 @@ class LogisticClassifier(TableClassifier):
         self.tol = tol
         self.max_iter = max_iter
         self.class_weight = class_weight
+        self.monotone = monotone
+        self.positive = positive
 
     def _fit(self, examples: Examples) -> None:
-        weights = examples.weights
-        self.design_ = fit_design(examples.table, weights, mark_missing=self.missing == "value")
+        examples = self._constrained(examples)
+        weights, directions = examples.weights, examples.directions
+        self.design_ = fit_design(
+            examples.table, weights, mark_missing=self.missing == "value", directions=directions
+        )
         matrix = self.design_.matrix(examples.table)
         ridge = np.full(self.design_.width, 1 / self.C)
         if self.standardize == "all":
@@ -161,9 +179,14 @@ class LogisticClassifier(TableClassifier):
             shares = (matrix.T @ weights / weights.sum())[hot]
             ridge[hot] *= np.maximum(shares * (1 - shares), 0)
         self.present_, y = np.unique(examples.y, return_inverse=True)
-        self.slopes_, self.intercepts_, self.n_iter_ = fit_softmax(
-            matrix, y, weights, ridge, self.tol, self.max_iter
-        )
+
+        def solve(terms: Matrix) -> Floats:
+            self.slopes_, self.intercepts_, self.n_iter_ = fit_softmax(
+                terms, y, weights, ridge, self.tol, self.max_iter
+            )
+            return self.slopes_[-1]
+
+        self.slopes_[-1] = fit_monotone(self.design_, matrix, directions, solve)
 
     def _proba(self, table: Table) -> Floats:
         probabilities = np.zeros((len(table), len(self.target_.values)))
@@ -176,7 +199,8 @@ class LogisticClassifier(TableClassifier):
         lines = [
             f"Logistic regression on {counted(self.design_.width, 'term')} from "
             f"{counted(len(self.schema_), 'column')}. A number's weight is for one standard "
-            "deviation above its mean."
+            "deviation above its mean.",
+            *self._describe_constraints(),
         ]
         if self.n_iter_ >= self.max_iter:
             lines.append("Fitting stopped before it converged. Raise max_iter, or lower C.")

@@ -51,7 +51,8 @@ def infer_column(name: str, raw: Any, verbatim: bool = False) -> tuple[Column, F
     if not verbatim:
         codes, labels = tidied(codes, labels, is_declared, respell=not is_declared)
     if is_declared:
-        return Column(name, "nominal", tuple(labels)), by_row(np.arange(len(labels)), codes)
+        column = Column(name, "nominal", tuple(labels), ordered=bool(raw.dtype.ordered))
+        return column, by_row(np.arange(len(labels)), codes)
     if _are_numbers(labels, raw.dtype.kind in "US") or _are_all(labels, temporal.SPANS):
         return Column(name), by_row(_parse_numbers(name, labels), codes)
     if _are_all(labels, temporal.MOMENTS):

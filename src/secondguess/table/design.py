@@ -152,12 +152,13 @@ def fit_design(
     *,
     mark_missing: bool = True,
     max_values: int | None = None,
+    directions: Indices | None = None,
 ) -> Design:
     """Lay out a training table. Only values that occur get a column, and of two values only one.
 
     Missing numbers become the mean. With ``mark_missing``, a column that had missing values gets an
     indicator column; without, a missing category becomes the mode. Beyond a column's commonest
-    ``max_values``, values are all zeros.
+    ``max_values``, values are all zeros. A column that ``directions`` constrains keeps every value.
     """
     schema, typical = table.schema, typical_cells(table, weights)
     numeric, nominal = np.flatnonzero(~schema.is_nominal), np.flatnonzero(schema.is_nominal)
@@ -171,6 +172,8 @@ def fit_design(
         kept = np.sort(np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)][:max_values])
         if np.count_nonzero(totals) <= 2 and not has_missing[position]:
             kept = kept[1:]
+        if directions is not None and directions[position]:
+            kept = np.arange(len(column.values))
         slot = np.full(len(column.values) + 1, -1, dtype=np.int32)
         slot[kept] = len(layout) + np.arange(len(kept))
         layout += [(position, f"{column.name} = {column.values[code]}") for code in kept]

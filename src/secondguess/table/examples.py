@@ -12,6 +12,7 @@ from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
 from secondguess.runtime.errors import DataError, counted, notice
 from secondguess.table.columns import as_quantities, factorize, sorted_labels, tidied
 from secondguess.table.frames import series_array
+from secondguess.table.monotone import Constraints
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
 
@@ -24,7 +25,8 @@ class Examples:
     or, if the target is numeric, the numbers themselves.
 
     ``groups`` (codes, not all of which need occur), ``times`` and the ``gap`` until a row's target
-    is known say how the rows may be split: see ``inner_folds``.
+    is known say how the rows may be split: see ``inner_folds``. ``constraints`` are for a
+    model that honours them.
     """
 
     table: Table
@@ -34,6 +36,7 @@ class Examples:
     groups: Codes | None = None
     times: Floats | None = None
     gap: float = 0.0
+    constraints: Constraints | None = None
 
     def __post_init__(self) -> None:
         kind = np.float64 if self.is_numeric else np.int32
@@ -70,6 +73,13 @@ class Examples:
         """The weight of each declared class."""
         return np.bincount(self.y, self.weights, self.n_classes).astype(np.float64)
 
+    @property
+    def directions(self) -> Indices:
+        """For each column: 1 or -1 if the score must rise or fall with it, and otherwise 0."""
+        if self.constraints is None:
+            return np.zeros(len(self.table.schema), np.intp)
+        return self.constraints.directions(self.table.schema, self.target)
+
     def take(self, rows: Indices | Mask | slice) -> "Examples":
         return Examples(
             self.table.take(rows),
@@ -79,6 +89,7 @@ class Examples:
             None if self.groups is None else self.groups[rows],
             None if self.times is None else self.times[rows],
             self.gap,
+            self.constraints,
         )
 
     def with_target(self, target: Column, y: Targets) -> "Examples":

@@ -86,7 +86,8 @@ class Column:
 
     A nominal column's ``values`` are ``declared`` if the input listed them (a categorical), and
     are otherwise the ones that were seen, sorted. ``time_zone`` is that of the dates in training:
-    empty if they had none, and None if that is not known.
+    empty if they had none, and None if that is not known. Declared values are ``ordered`` if the
+    input said that they go from low to high.
     """
 
     name: str
@@ -94,8 +95,12 @@ class Column:
     values: tuple[Any, ...] = ()
     declared: bool = True
     time_zone: str | None = field(default=None, compare=False)
+    ordered: bool = field(default=False, compare=False)
 
-    _upgrades: ClassVar = [Upgrade("time_zone", add={"time_zone": None})]
+    _upgrades: ClassVar = [
+        Upgrade("time_zone", add={"time_zone": None}),
+        Upgrade("ordered", add={"ordered": False}),
+    ]
 
     @property
     def is_nominal(self) -> bool:

@@ -2,11 +2,10 @@
 
 from typing import Any, ClassVar
 
-from sklearn.base import clone
-
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.effects import EffectImportances
 from secondguess.core.estimators.members import new_member
+from secondguess.core.estimators.monotone import MonotoneModel, honours_monotone, keeping
 from secondguess.core.estimators.profile import ProfileOption
 from secondguess.core.model import TableModel
 from secondguess.core.regressor import TableRegressor
@@ -17,13 +16,14 @@ from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.options import CLASSIFIER, REGRESSOR, Rule
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
+from secondguess.table.monotone import Monotone
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import DROP_AS_ASKED, Step
 from secondguess.table.schema import Schema
 from secondguess.table.table import PreparedTable, Table
 
 
-class PreparingModel(EffectImportances, CrossFittingModel):
+class PreparingModel(EffectImportances, MonotoneModel, CrossFittingModel):
     """A model that first fits a preparer. New rows need not have the columns that it drops."""
 
     _keeps_unseen_values = _reads_every_value = True
@@ -37,7 +37,9 @@ class PreparingModel(EffectImportances, CrossFittingModel):
         return self.preparer or TablePreparer()
 
     def _fit_preparer(self, examples: Examples) -> Examples:
-        self.preparer_ = clone(self.preparer or TablePreparer())._fit_encoded(examples)
+        examples = self._constrained(examples)
+        preparer = keeping(self.preparer or TablePreparer(), self.constraints_)
+        self.preparer_ = preparer._fit_encoded(examples)
         self.schema_ = self.preparer_.schema_
         self.passes_own_columns_ = self._wants_own_columns
         return examples.with_table(self._for_members(examples.table))
@@ -97,6 +99,14 @@ class PreparedModel(PreparingModel):
     def _splits_rows(self) -> bool:
         return False
 
+    @property
+    def _honours_monotone(self) -> bool:
+        return honours_monotone(self.estimator)
+
+    @property
+    def _monotone_options(self) -> tuple[Monotone, Any]:
+        return getattr(self.estimator, "_monotone_options", (None, None))
+
     def _fit(self, examples: Examples) -> None:
         member, prepared = self._prepare(examples)
         self.estimator_ = member._fit_encoded(prepared)
@@ -108,7 +118,9 @@ class PreparedModel(PreparingModel):
             self.estimator_, outputs = fit_with_held_out(member, prepared, folds)
             return outputs
         has_threads = "n_jobs" in member.get_params(deep=False)
-        held_out = cross_fit(self, examples, folds, None if has_threads else self.n_jobs)
+        held_out = cross_fit(
+            self, self._constrained(examples), folds, None if has_threads else self.n_jobs
+        )
         self.estimator_ = member._fit_encoded(prepared)
         return held_out
 

@@ -19,9 +19,11 @@ from secondguess.io.signature import Signature
 from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.deadline import current_deadline, time_limit
+from secondguess.runtime.errors import OptionError
 from secondguess.runtime.parallel import Seed, single_threaded_blas, spawn_seeds
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, label_table
+from secondguess.table.monotone import MONOTONE, Monotone
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column, Schema
 from secondguess.table.split_keys import read_split_keys
@@ -38,9 +40,11 @@ class AutoModel(PreparingModel):
         "time_limit": options.number(above=0) | options.NONE,
         "cv": options.whole(2),
         "preparer": _PREPARER | options.NONE,
+        "monotone": MONOTONE,
     }
 
     members: Any
+    monotone: Monotone
     time_limit: float | None
     cv: int
     random_state: Seed
@@ -77,6 +81,11 @@ class AutoModel(PreparingModel):
     fit.__doc__ = PreparingModel.fit.__doc__
 
     def _fit_sparse(self, X: Any, y: Any, weights: Any, groups: Any, time: Any, gap: Any) -> Self:
+        if self.monotone:
+            raise OptionError(
+                "monotone cannot hold for a wide sparse matrix, whose columns are mixed together. "
+                "Give a frame, or a dense array."
+            )
         numbered = encode(np.arange(X.shape[0])[:, None])
         keys = read_split_keys(numbered, groups, time, gap)
         self._remember_signature(Signature(), keys)
@@ -126,4 +135,6 @@ class AutoModel(PreparingModel):
 
     def _describe_preparation(self) -> str:
         reduced = [] if self.reduction_ is None else [self.reduction_.describe()]
-        return "\n".join(filter(None, [*reduced, self.preparer_.describe()]))
+        return "\n".join(
+            filter(None, [*reduced, self.preparer_.describe(), *self._describe_constraints()])
+        )

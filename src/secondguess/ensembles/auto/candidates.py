@@ -84,7 +84,8 @@ def members_rule(model: Rule, roster: Sequence[Recipe]) -> Rule:
 def shape_of(examples: Examples) -> Shape:
     table = examples.table
     width = int(np.clip(table.schema.n_values, 1, MAX_VALUES).sum())
-    return Shape(len(table), len(table.schema), width, examples.n_outputs)
+    is_constrained = examples.constraints is not None
+    return Shape(len(table), len(table.schema), width, examples.n_outputs, is_constrained)
 
 
 def choose_candidates(task: Task, shape: Shape, effort: Effort, members: Any) -> list[Candidate]:

@@ -22,6 +22,7 @@ from secondguess.runtime.deadline import current_deadline
 from secondguess.runtime.parallel import Seed, spawn_seeds
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
+from secondguess.table.monotone import Monotone
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.summaries import FEWEST_ROWS
 from secondguess.table.table import Table
@@ -37,7 +38,9 @@ class ScreenedRectifier(AssorterRectifierClassifier):
 
     def _fit_rectifier(self, examples: Examples, folds: Folds, assorted: Floats) -> Floats:
         cells = examples.table.cells.size + assorted.size
-        if current_deadline().left > _SECONDS_A_CELL * cells and has_weak_spot(examples, assorted):
+        # A rectifier overrules the pool in places, which no monotone constraint would survive.
+        may_try = not examples.constraints and current_deadline().left > _SECONDS_A_CELL * cells
+        if may_try and has_weak_spot(examples, assorted):
             return super()._fit_rectifier(examples, folds, assorted)
         self.rectifier_, self.blend_ = None, 0.0
         self.labels_ = RankLabels(*np.empty((2, 0), np.int32))
@@ -97,6 +100,10 @@ class AutoClassifier(AutoModel, PreparingClassifier):
         Overrides what is done with identifiers, dates, rare values and free text.
     class_weight : "balanced" or dict, optional
         A factor for the weight of each class's rows.
+    monotone : dict, optional
+        As for `train`. It needs two classes.
+    positive : label, optional
+        The class whose probability ``monotone`` is about. By default, the rarer.
     n_jobs : int, optional
         Threads. Their number changes no result.
     random_state : int, optional
@@ -118,7 +125,8 @@ class AutoClassifier(AutoModel, PreparingClassifier):
     }
 
     _upgrades: ClassVar = [
-        Upgrade("roster", add={"effort": "normal", "members": None, "reduction_": None})
+        Upgrade("roster", add={"effort": "normal", "members": None, "reduction_": None}),
+        Upgrade("monotone", add={"monotone": None, "positive": None}),
     ]
 
     ensemble_: AssorterRectifierClassifier
@@ -132,6 +140,8 @@ class AutoClassifier(AutoModel, PreparingClassifier):
         cv: int = 5,
         preparer: TablePreparer | None = None,
         class_weight: ClassWeight = None,
+        monotone: Monotone = None,
+        positive: Any = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
@@ -141,6 +151,8 @@ class AutoClassifier(AutoModel, PreparingClassifier):
         self.cv = cv
         self.preparer = preparer
         self.class_weight = class_weight
+        self.monotone = monotone
+        self.positive = positive
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -177,5 +189,6 @@ class AutoClassifier(AutoModel, PreparingClassifier):
             f"{self.majority_share_:.1%}."
         )
         ensemble = self.ensemble_
+        verdict = "" if self.constraints_ else ensemble._verdict()
         parts = [expected, self._describe_preparation(), ensemble.assorter_.describe()]
-        return "\n\n".join(part for part in [*parts, ensemble._verdict()] if part)
+        return "\n\n".join(part for part in [*parts, verdict] if part)

@@ -6,13 +6,13 @@ import numpy as np
 
 from secondguess.ensembles.auto.candidates import Mixer
 from secondguess.ensembles.auto.pairs import Pair, with_pairs
-from secondguess.ensembles.auto.selection import NO_GAIN, NO_TIME, Member, shares
+from secondguess.ensembles.auto.selection import NO_GAIN, NO_TIME, NOT_MONOTONE, Member, shares
 from secondguess.learners.descriptions import score_figure, score_name
 from secondguess.runtime.arrays import Floats, batch_slices
 from secondguess.table.table import Table
 
 _ROWS_AT_ONCE = 20_000
-_WHY = {NO_GAIN: "as no help", NO_TIME: "for lack of time"}
+_WHY = {NO_GAIN: "as no help", NO_TIME: "for lack of time", NOT_MONOTONE: "as not monotone"}
 
 
 class FittedPool:

@@ -80,7 +80,7 @@ def _linear_seconds(s: Shape) -> tuple[float, float]:
 NUMBER_ROSTER = [
     replace(
         _FOR_CLASSES["boosting"],
-        suits=lambda s, effort: s.rows > _TINY or effort is BEST,
+        suits=lambda s, effort: s.rows > _TINY or effort is BEST or s.is_constrained,
         options=_boosting,
         fold_factor=_boosting_folds,
     ),
@@ -93,7 +93,9 @@ NUMBER_ROSTER = [
     # Lowers it by 1% on deliveries, and by next to nothing on small tables.
     replace(
         _FOR_CLASSES["random_boosting"],
-        suits=lambda s, effort: SMALL < s.rows <= MANY_ROWS or effort is BEST,
+        suits=lambda s, effort: (
+            ((s.rows > SMALL or s.is_constrained) and s.rows <= MANY_ROWS) or effort is BEST
+        ),
         on_trial=lambda s: s.rows > MEDIUM,
         options=_random_boosting,
         fold_factor=lambda s: 1.0,

@@ -1,11 +1,13 @@
 """Differences and ratios of two columns, which trees can only approach in many small steps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from secondguess.runtime.arrays import Floats, Indices
+from secondguess.table.examples import Examples
+from secondguess.table.monotone import Constraint
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
 
@@ -17,6 +19,7 @@ _BINS, _ROWS_FOR_RANKS = 8, 2000
 _MIN_Z_SCORE = 8.0
 # A pair must explain this many times what either of its columns does alone.
 _OVER_COLUMNS = 2.0
+_FARTHEST = 1e100
 
 
 @dataclass(frozen=True)
@@ -25,14 +28,49 @@ class Pair:
     second: int
     is_ratio: bool
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """Within which both columns are kept first."""
+        return -np.inf, np.inf
+
     def cells(self, table: Table) -> Floats:
-        first, second = table.cells[:, self.first], table.cells[:, self.second]
+        first, second = (table.cells[:, x].clip(*self.bounds) for x in (self.first, self.second))
         with np.errstate(all="ignore"):
             cells = first / second if self.is_ratio else first - second
         return np.where(np.isinf(cells), np.nan, cells)
 
     def name(self, names: list[str]) -> str:
         return f"{names[self.first]} {'/' if self.is_ratio else '-'} {names[self.second]}"
+
+
+@dataclass(frozen=True)
+class MonotonePair(Pair):
+    """It rises with the first column and falls with the second, whatever their values.
+
+    A plain ratio turns round at zero, and either kind is missing where it overflows.
+    """
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return 1 / _FARTHEST if self.is_ratio else -_FARTHEST, _FARTHEST
+
+    def direction(self, directions: Indices) -> int:
+        """0 if the columns' constraints pull it both ways."""
+        return int(np.sign(directions[self.first] - directions[self.second]))
+
+
+def paired_examples(examples: Examples, pairs: list[Pair]) -> Examples:
+    """A pair inherits the constraints of its columns."""
+    table, constraints = examples.table, examples.constraints
+    if constraints is not None:
+        own, names = constraints.of_columns(table.schema), table.schema.names
+        added = [
+            Constraint(x.name(names), x.direction(own))
+            for x in pairs
+            if isinstance(x, MonotonePair)
+        ]
+        constraints = replace(constraints, each=(*constraints.each, *added))
+    return replace(examples, table=with_pairs(table, pairs), constraints=constraints)
 
 
 def with_pairs(table: Table, pairs: list[Pair]) -> Table:
@@ -50,7 +88,9 @@ def measured_columns(table: Table) -> Indices:
     return numeric[[len(pd.unique(table.cells[:, x])) > _MIN_VALUES for x in numeric]]
 
 
-def find_pairs(table: Table, columns: Indices, residuals: Floats) -> list[Pair]:
+def find_pairs(
+    table: Table, columns: Indices, residuals: Floats, directions: Indices | None = None
+) -> list[Pair]:
     """Greedily, those that best explain held-out residuals. The rows are in random order."""
     ranks = pd.DataFrame(table.cells[:_ROWS_FOR_RANKS, columns]).rank(pct=True).fillna(0.5)
     with np.errstate(all="ignore"):
@@ -62,6 +102,8 @@ def find_pairs(table: Table, columns: Indices, residuals: Floats) -> list[Pair]:
         for x in closest
         for is_ratio in (False, True)
     ]
+    if directions is not None:
+        tried = _honouring(tried, table, directions)
     residuals = residuals - residuals.mean(axis=0)
     scores = {pair: _z_score(pair.cells(table), residuals) for pair in tried}
     alone = {column: _z_score(table.cells[:, column], residuals) for column in columns}
@@ -71,6 +113,20 @@ def find_pairs(table: Table, columns: Indices, residuals: Floats) -> list[Pair]:
         if scores[pair] > least and len(chosen) < _MAX_PAIRS:
             chosen.setdefault((pair.first, pair.second), pair)
     return list(chosen.values())
+
+
+def _honouring(pairs: list[Pair], table: Table, directions: Indices) -> list[Pair]:
+    """Those that a member can use within their columns' monotone constraints."""
+    names = table.schema.names
+    is_signed, kept = (table.cells < 0).any(axis=0), []
+    for pair in pairs:
+        both, bounded = [pair.first, pair.second], MonotonePair(**vars(pair))
+        if not directions[both].any():
+            kept.append(pair)
+        elif bounded.direction(directions) and not (pair.is_ratio and is_signed[both].any()):
+            kept.append(bounded)
+    # Constraints go by name, so a pair must not have a column's.
+    return [x for x in kept if not directions.any() or x.name(names) not in names]
 
 
 def _z_score(cells: Floats, residuals: Floats) -> float:

@@ -31,7 +31,9 @@ from secondguess.learners.target_scale import TargetScale, fit_target_scale, is_
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.options import REGRESSOR
 from secondguess.runtime.parallel import Seed
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
+from secondguess.table.monotone import Monotone
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.summaries import smoothed_values
 from secondguess.table.table import Table
@@ -112,6 +114,8 @@ class AutoRegressor(FittedPool, AutoModel, TableRegressor):
     members : list, optional
         The candidates: regressors of any library, names from the roster such as "boosting" and
         "network", and "default" for those that the table's shape would choose.
+    monotone : dict, optional
+        As for `train`.
 
     Attributes
     ----------
@@ -129,6 +133,8 @@ class AutoRegressor(FittedPool, AutoModel, TableRegressor):
         "members": members_rule(REGRESSOR, NumberTask.roster),
     }
 
+    _upgrades: ClassVar = [Upgrade("monotone", add={"monotone": None})]
+
     def __init__(
         self,
         *,
@@ -138,6 +144,7 @@ class AutoRegressor(FittedPool, AutoModel, TableRegressor):
         time_limit: float | None = None,
         cv: int = 5,
         preparer: TablePreparer | None = None,
+        monotone: Monotone = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
@@ -147,6 +154,7 @@ class AutoRegressor(FittedPool, AutoModel, TableRegressor):
         self.time_limit = time_limit
         self.cv = cv
         self.preparer = preparer
+        self.monotone = monotone
         self.n_jobs = n_jobs
         self.random_state = random_state
 

@@ -13,12 +13,16 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Shape:
-    """``width`` counts the columns after one-hot coding. ``outputs`` are the classes, or 1."""
+    """``width`` counts the columns after one-hot coding. ``outputs`` are the classes, or 1.
+
+    Monotone constraints leave few members, which are then tried on tables of more sizes.
+    """
 
     rows: int
     columns: int
     width: int
     outputs: int
+    is_constrained: bool = False
 
     @property
     def cells(self) -> int:
@@ -204,7 +208,7 @@ ROSTER = [
         name="boosted trees",
         learner="boosting",
         efforts=EFFORTS,
-        suits=lambda s, effort: _has_rows_to_boost(s),
+        suits=lambda s, effort: _has_rows_to_boost(s) or s.is_constrained,
         on_trial=lambda s: s.outputs > 10,
         options=_boosting,
         fold_factor=_folds_as_member,
@@ -252,7 +256,9 @@ ROSTER = [
         key="random_boosting",
         name="random boosted trees",
         learner="boosting",
-        suits=lambda s, effort: _has_rows_to_boost(s) and (s.rows <= MANY_ROWS or effort is BEST),
+        suits=lambda s, effort: (
+            (_has_rows_to_boost(s) or s.is_constrained) and (s.rows <= MANY_ROWS or effort is BEST)
+        ),
         on_trial=lambda s: s.outputs > 10 or s.rows > MANY_ROWS,
         options=_random_boosting,
         fold_factor=_folds_as_member,
@@ -351,7 +357,7 @@ ROSTER = [
         key="logistic",
         name="logistic",
         learner="logistic",
-        suits=lambda s, effort: s.rows <= SMALL,
+        suits=lambda s, effort: s.rows <= (MANY_ROWS if s.is_constrained else SMALL),
         options=lambda s, effort: {"C": 0.5},
         seconds=lambda s: (0.01 + s.rows * s.width * (1e-7 + 2e-8 * s.outputs), 3e-8 * s.cells),
     ),

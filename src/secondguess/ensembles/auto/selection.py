@@ -14,6 +14,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from secondguess.core.estimators.members import new_member
+from secondguess.core.estimators.monotone import honours_monotone
 from secondguess.core.splitting.copies import first_of_each
 from secondguess.core.splitting.crossfit import cross_fit, fit_with_held_out, fits_own_folds
 from secondguess.core.splitting.folds import Fold, Folds, inner_folds
@@ -26,10 +27,11 @@ from secondguess.ensembles.auto.candidates import (
     choose_candidates,
     shape_of,
 )
-from secondguess.ensembles.auto.pairs import Pair, find_pairs, measured_columns, with_pairs
+from secondguess.ensembles.auto.pairs import Pair, find_pairs, measured_columns, paired_examples
 from secondguess.ensembles.auto.roster import QUICK, Effort, Recipe, Shape
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.deadline import current_deadline, now, time_limit, time_share
+from secondguess.runtime.errors import OptionError, listing
 from secondguess.runtime.parallel import Seed, random_generator, spawn_seeds
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
@@ -150,7 +152,7 @@ class Budget:
         return _CAUTION * max((by_clock + 0.05) / (of_processor + 0.05), 1)
 
 
-NO_GAIN, NO_TIME = "no gain", "no time"
+NO_GAIN, NO_TIME, NOT_MONOTONE = "no gain", "no time", "not monotone"
 # Under a time limit, candidates that take at most this share of it go ahead of the others.
 _CHEAP_SHARE = 0.1
 # The pilot's share of the time, and the seconds that it needs at least for each of its scores.
@@ -216,6 +218,8 @@ class Selection:
         self._finishers: list[Callable[[], Any]] = []
         self._held_out: list[Floats] = []
         self._left_out: dict[str, str] = {}
+        if examples.constraints:
+            self._leave_out_unconstrained()
 
     def run(self) -> Selected:
         for candidate in self._in_order():
@@ -235,6 +239,17 @@ class Selection:
             held_out[test] = task.mix(of_members, train).apply(of_fold)
         pairs = self._pairs if any(member.takes_pairs for member in members) else []
         return Selected(members, mixer, pairs, useless | self._left_out, held_out)
+
+    def _leave_out_unconstrained(self) -> None:
+        """Calibrating and mixing keep the members' order, so the pool is monotone if they are."""
+        for candidate in [x for x in self._seeds if not honours_monotone(x.make())]:
+            self._left_out[candidate.recipe.name] = NOT_MONOTONE
+            del self._seeds[candidate]
+        if not self._seeds:
+            raise OptionError(
+                f"None of auto's members can honour --monotone: {listing(self._left_out)}. Add "
+                "boosting, network or default to --members."
+            )
 
     def _worth_keeping(self) -> Mask:
         of_weight = shares(self._task.mix(self._held_out, self._rows))
@@ -345,7 +360,7 @@ class Selection:
             with time_share(_PILOT_SHARE) as deadline:
                 has_time = deadline.left > _PILOT_SECONDS * self._shape.scores
                 self._pairs = self._find_pairs() if has_time else []
-            self._paired = self._examples.with_table(with_pairs(self._examples.table, self._pairs))
+            self._paired = paired_examples(self._examples, self._pairs)
         return self._paired
 
     def _find_pairs(self) -> list[Pair]:
@@ -361,7 +376,7 @@ class Selection:
         # A group's rows share their residuals, which would pass for an effect.
         rows = halves.tested if sample.groups is None else np.sort(first_of_each(sample.groups))
         residuals = self._task.residuals(sample, predicted)[rows]
-        return find_pairs(sample.table.take(rows), columns, residuals)
+        return find_pairs(sample.table.take(rows), columns, residuals, sample.directions)
 
 
 def shares(mixer: Mixer) -> Floats:

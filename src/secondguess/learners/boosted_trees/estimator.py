@@ -22,6 +22,7 @@ from secondguess.learners.boosted_trees.encodings import (
     find_crossings,
     fit_target_encodings,
 )
+from secondguess.learners.boosted_trees.quantiles import QuantileSteps
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays
 from secondguess.learners.target_scale import ScoreLoss, scale_for
 from secondguess.runtime.arrays import Floats, Indices, softmax
@@ -71,10 +72,15 @@ class FoldBooster(BoostingRun):
         fitted = fit_target_encodings([each[fold.train] for each in keys], training, truths, rng)
         self.encodings = tuple(encoding for encoding, _ in fitted)
         matrix = np.hstack([training.table.cells, *(columns for _, columns in fitted)])
-        is_categorical, settings = (
-            training.table.schema.n_values > 2,
-            settings | {"seed": seed >> 1},
-        )
+        directions, settings = examples.directions, settings | {"seed": seed >> 1}
+        is_categorical = (training.table.schema.n_values > 2) & (directions == 0)
+        self._steps: QuantileSteps | None = None
+        if directions.any():
+            padded = np.pad(directions, (0, matrix.shape[1] - len(directions)))
+            settings |= {"monotone_constraints": padded.tolist()}
+            if settings["objective"] == "quantile":
+                self._steps = QuantileSteps(training.y, training.weights, settings["alpha"])
+                settings |= {"objective": "none"}
         super().__init__(matrix, training.y, is_categorical, settings, training.weights)
         self._is_binary = settings["objective"] == "binary"
         held_matrix = _matrix(examples.table.take(held), self.encodings, [x[held] for x in keys])
@@ -82,12 +88,13 @@ class FoldBooster(BoostingRun):
 
     def advance(self, rounds: int) -> Floats:
         self.move_to_this_thread()
-        self.grow(rounds)
-        outputs = self.watched_outputs()
+        self.grow(rounds, self._steps)
+        outputs = self.watched_outputs() + (self._steps.start if self._steps else 0)
         return np.column_stack([1 - outputs, outputs] if self._is_binary else [outputs])
 
     def model(self, rounds: int) -> FoldModel:
-        return FoldModel(self.trees(rounds), self.encodings)
+        trees = self.trees(rounds)
+        return FoldModel(self._steps.with_start(trees) if self._steps else trees, self.encodings)
 
 
 def _matrix(table: Table, encodings: tuple[TargetEncoding, ...], keys: list[Indices]) -> Floats:
@@ -118,6 +125,8 @@ class Boosting(CrossFittingModel):
     Folds in time order all lack the latest rows, so the model is then one more fit, on all rows.
     The rounds stop early at the current deadline.
     """
+
+    _honours_monotone = True
 
     def __init__(
         self,
@@ -204,12 +213,15 @@ class Boosting(CrossFittingModel):
     def _choose_crossings(self, examples: Examples) -> list[Crossing]:
         table, n_encoded = examples.table, encoded_targets(examples).shape[1]
         room, n_values = _MAX_STATISTICS // (n_encoded + 1), table.schema.n_values
+        # A cell's mean target may go up and down with any of its columns.
+        is_free = examples.directions == 0
         wide = [x for x in np.argsort(-n_values, kind="stable") if n_values[x] >= _MANY_VALUES]
+        wide = [column for column in wide if is_free[column]]
         crossings = [Crossing((axis_of(table, int(column)),)) for column in wide[:room]]
         fewest, most = _ROWS_FOR_CROSSINGS
         a_row = _SEARCH_SECONDS * n_encoded * max(len(n_values) / 30, 1)
         most = int(min(most, len(examples), _SEARCH_SHARE * current_deadline().left / (a_row or 1)))
-        if most < fewest or len(crossings) == room or not self.find_crossings:
+        if most < fewest or len(crossings) == room or not (self.find_crossings and is_free.any()):
             return crossings
 
         sample = examples.take(random_generator(self.random_state).permutation(len(table))[:most])
@@ -219,7 +231,8 @@ class Boosting(CrossFittingModel):
         residuals = self._residuals(sample, self._advance(pilots, sample, _PILOT_ROUNDS))
         gains = sum(run.feature_importance("gain")[: len(n_values)] for run in pilots)
         # What trees find of a column of many values understates it.
-        promising = np.argsort(-gains * (1 + n_values), kind="stable")[:_MAX_CROSSED_COLUMNS]
+        promising = np.argsort(-gains * (1 + n_values), kind="stable")
+        promising = promising[is_free[promising]][:_MAX_CROSSED_COLUMNS]
         axes = [axis_of(sample.table, int(column)) for column in promising]
         rows = halves.tested
         if sample.groups is not None:

@@ -13,6 +13,7 @@ from secondguess.core.classifier import TableClassifier
 from secondguess.core.regressor import TableRegressor
 from secondguess.core.splitting.crossfit import CrossFittingModel
 from secondguess.core.splitting.folds import Fold, Folds
+from secondguess.learners.neural.tabular.monotone import SignBounds
 from secondguess.learners.neural.tabular.network import (
     FoldNetwork,
     Inputs,
@@ -61,7 +62,9 @@ class Trainer:
         loss_gradient: LossGradient,
         dropout: float,
         random: np.random.Generator,
+        bounds: SignBounds | None = None,
     ) -> None:
+        self._bounds = bounds
         self._inputs, self._loss_gradient, self._random = inputs, loss_gradient, random
         self._shapes = {name: array.shape for name, array in parameters.items()}
         self._values = np.concatenate([x.ravel() for x in parameters.values()], dtype=np.float32)
@@ -80,7 +83,10 @@ class Trainer:
 
     @property
     def averaged(self) -> Parameters:
-        return {name: array.copy() for name, array in self._views(self._mean).items()}
+        averaged = self._views(self._mean.copy())
+        if self._bounds:  # A mean is within them, but for rounding.
+            self._bounds.enforce(averaged)
+        return averaged
 
     def advance(self, n_steps: int) -> None:
         for _ in range(n_steps):
@@ -99,6 +105,8 @@ class Trainer:
             kept = 1 - rate * _WEIGHT_DECAYS.get(name.partition("_")[0], 0.0)
             own_rate = debiased * _RATE_FACTORS.get(name, 1.0)
             adamw(*arrays, values.size, own_rate, kept, _SQUARE_MOMENTUM)
+        if self._bounds:
+            self._bounds.enforce(self._parameters)
         if self._steps % _SLOW_STEPS == 0:
             share = min(1.0, _SLOW_STEPS / (_AVERAGED_SHARE * self._steps))
             change = np.zeros_like(self._mean)
@@ -164,6 +172,7 @@ class _Run:
         table: Table,
         weights: Floats,
         loss: FoldLoss,
+        directions: Indices | None,
         fold: Fold,
         seed: int,
         used: Mask | None,
@@ -173,7 +182,9 @@ class _Run:
         training, random = table.take(rows), np.random.default_rng(seed)
         is_narrow = bool(np.count_nonzero(~table.schema.is_nominal) <= _FEW_NUMBERS)
         hidden, dropout = ((128, 64), 0.05) if is_narrow else ((256, 128), 0.2)
-        self._encoder = fit_encoder(training, weights[rows], with_components=is_narrow)
+        self._encoder = fit_encoder(
+            training, weights[rows], with_components=is_narrow, directions=directions
+        )
         inputs, baseline = self._encoder.apply(training), loss.baseline(rows)
         units = [*hidden, len(baseline)]
         parameters = initial_parameters(inputs, self._encoder.n_codes, units, is_narrow, random)
@@ -183,8 +194,17 @@ class _Run:
         # Other rows may give other inputs, and then a choice among them does not carry over.
         if used is not None and len(used) == len(log_gains):
             log_gains[~used] = -np.inf
+        bounds = None
+        if directions is not None:
+            bounds = SignBounds(parameters, self._encoder, directions)
+            bounds.start(parameters)
         self._trainer = Trainer(
-            parameters, inputs, lambda x, batch: loss.gradient(x, rows[batch]), dropout, random
+            parameters,
+            inputs,
+            lambda x, batch: loss.gradient(x, rows[batch]),
+            dropout,
+            random,
+            bounds,
         )
         self._loss, self._watched = loss, random.permutation(fold.test)[:_WATCHED_ROWS]
         self._held = self._encoder.apply(table.take(self._watched))
@@ -207,6 +227,7 @@ def fit_networks(
     negligible: float,
     n_jobs: int | None,
     random_state: Seed,
+    directions: Indices | None = None,
 ) -> tuple[list[FoldNetwork], Floats, int]:
     """The networks, the outputs of the rows that the folds test (else zeros), and the steps.
 
@@ -220,7 +241,9 @@ def fit_networks(
 
     def train(columns: list[Mask] | list[None]) -> _Checkpoint:
         jobs = zip(splits, seeds, columns, strict=True)
-        runs = list(in_threads(lambda job: _Run(table, weights, loss, *job), jobs, n_jobs))
+        runs = list(
+            in_threads(lambda job: _Run(table, weights, loss, directions, *job), jobs, n_jobs)
+        )
         best, done = _Checkpoint([], math.inf, 0), 0
         for more in current_deadline().batches(_CHECKS * at_once, at_once):
             results = in_threads(methodcaller("advance", more), runs, n_jobs)
@@ -245,7 +268,7 @@ def fit_networks(
     if not folds.forward:
         return best.networks, held_out, best.n_steps
     rows, used = folds.final_rows(), np.isfinite(best.networks[-1].parameters["log_gains"])
-    run = _Run(table, weights, loss, Fold(rows, rows[:1]), last_seed, used)
+    run = _Run(table, weights, loss, directions, Fold(rows, rows[:1]), last_seed, used)
     n_steps = math.ceil(best.n_steps * len(rows) / np.mean([len(fold.train) for fold in splits]))
     return [run.advance(n_steps)[0]], held_out, n_steps
 
@@ -263,6 +286,7 @@ class FoldNetworks(CrossFittingModel):
     The scaling, embeddings and gains follow RealMLP (Holzmüller et al. 2024).
     """
 
+    _honours_monotone = True
     _rules: ClassVar = {"max_epochs": whole(1)}
 
     networks_: list[FoldNetwork]
@@ -288,6 +312,7 @@ class FoldNetworks(CrossFittingModel):
             negligible=negligible,
             n_jobs=self.n_jobs,
             random_state=self.random_state,
+            directions=examples.directions if examples.constraints else None,
         )
         return held_out
 

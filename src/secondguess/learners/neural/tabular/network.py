@@ -68,8 +68,11 @@ class InputEncoder:
         return np.where(hot < 0, columns, hot.astype(np.intp) + shift)
 
 
-def fit_encoder(table: Table, weights: Floats, *, with_components: bool) -> InputEncoder:
-    design = fit_design(table, weights, "robust", max_values=MAX_VALUES)
+def fit_encoder(
+    table: Table, weights: Floats, *, with_components: bool, directions: Indices | None = None
+) -> InputEncoder:
+    """A column that ``directions`` constrains has no part in the components."""
+    design = fit_design(table, weights, "robust", max_values=MAX_VALUES, directions=directions)
     numbers, shares = _clipped(design, table), weights / weights.sum()
     centre = shares @ numbers
     spread = np.sqrt(shares @ np.square(numbers - centre))
@@ -78,10 +81,14 @@ def fit_encoder(table: Table, weights: Floats, *, with_components: bool) -> Inpu
     if not with_components or len(centre) < 2:
         return encoder
     standard = scaling.apply(numbers)
-    variances, directions = np.linalg.eigh(standard.T * shares @ standard)
+    if directions is not None:
+        standard[:, directions[design.numeric] != 0] = 0
+    variances, axes = np.linalg.eigh(standard.T * shares @ standard)
     least, most = _MINOR_VARIANCE
     minor = np.flatnonzero((variances > least) & (variances < most))[:_MAX_COMPONENTS]
-    return replace(encoder, components=directions[:, minor] / np.sqrt(variances[minor] + 1e-4))
+    components = axes[:, minor] / np.sqrt(variances[minor] + 1e-4)
+    components[~standard.any(axis=0)] = 0
+    return replace(encoder, components=components)
 
 
 def bounded(numbers: Floats) -> np.ndarray:

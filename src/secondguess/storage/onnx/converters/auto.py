@@ -62,6 +62,11 @@ def _with_pairs(rows: Rows, pairs: list[Pair]) -> Rows:
         rows.cells[:, [x.first for x in pairs]],
         rows.cells[:, [x.second for x in pairs]],
     )
+    if np.isfinite(bounds := np.array([pair.bounds for pair in pairs])).any():
+        low, high = bounds.T  # By comparing, which leaves a missing value as it is.
+        first, second = (
+            ops.where(x < low, low, ops.where(x > high, high, x)) for x in (first, second)
+        )
     cells = ops.where(np.array([pair.is_ratio for pair in pairs]), first / second, first - second)
     columns = [Column(pair.name(rows.schema.names)) for pair in pairs]
     return rows.with_columns(columns, ops.where(apply("IsInf", cells), np.nan, cells))
