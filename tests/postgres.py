@@ -42,12 +42,12 @@ def socket_folder():
     return folder
 
 
-def address(database="postgres", password=PASSWORD):
-    return f"postgresql://ann:{quote(password, safe='')}@:5432/{database}?host={socket_folder()}"
+def address(password=PASSWORD):
+    return f"postgresql://ann:{quote(password, safe='')}@:5432/postgres?host={socket_folder()}"
 
 
-def connect(database="postgres"):
+def connect():
     import psycopg
 
-    login = {"user": "ann", "password": PASSWORD, "dbname": database}
+    login = {"user": "ann", "password": PASSWORD, "dbname": "postgres"}
     return psycopg.connect(host=str(socket_folder()), port=5432, autocommit=True, **login)

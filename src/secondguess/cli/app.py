@@ -9,9 +9,11 @@ from pkgutil import iter_modules
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 import secondguess as sg
 from secondguess.cli import commands
+from secondguess.runtime.errors import without_passwords
 from secondguess.runtime.version import VERSION
 
 
@@ -49,9 +51,21 @@ def find_commands() -> dict[str, Callable[..., None]]:
     return {name: found[name] for name in sg._EXPORTS if inspect.isfunction(found.get(name))}
 
 
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """An error of usage quotes the arguments, among which there may be an address."""
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if isinstance(message := getattr(error, "message", None), str):
+                vars(error)["message"] = without_passwords(message)
+            raise
+
+
 def make_app() -> typer.Typer:
     app = typer.Typer(
         name="secondguess",
+        cls=_Commands,
         callback=_root,
         no_args_is_help=True,
         rich_markup_mode=None,

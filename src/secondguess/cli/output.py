@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal, TextIO
 
 from typer import BadParameter, Context, Exit
 
+from secondguess.io.databases.addresses import shown_name
 from secondguess.io.outputs import check_output
 from secondguess.report.document import Document
 from secondguess.runtime.errors import notice, without_python_hint
@@ -49,7 +50,7 @@ class ReportFile:
                 yield from flag if given else parameter.secondary_opts[:1]
                 continue
             for value in given if isinstance(given, list | tuple) else [given]:
-                yield from (*flag, str(self.path if value is self else value))
+                yield from (*flag, shown_name(self.path if value is self else value))
 
 
 def report_file(context: Context, name: str | None) -> ReportFile | None:

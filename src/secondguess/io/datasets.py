@@ -320,11 +320,11 @@ def is_file(X: Any) -> bool:
 def reading_beside(X: Any, second: Any, reading: ReadOptions) -> ReadOptions:
     """The options for a second table's file. ``X``'s query is also that of another database."""
     first, database = find_database(X), find_database(second)
-    if reading.get("query") is None or (database and not database.table and not first):
+    if reading.get("query") is None or not first:
         return reading
     if not database or database.table:
         return {**reading, "query": None}
-    if first and first.is_same(database):
+    if first.is_same(database):
         raise OptionError(
             "--query would give the same rows twice. Put the second table's name, or its .sql "
             f"file, after its address, as in {database.name}#may."

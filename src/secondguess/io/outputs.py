@@ -6,6 +6,7 @@ from collections.abc import Container
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from secondguess.io.databases.addresses import find_database
 from secondguess.runtime.errors import OptionError
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -26,12 +27,20 @@ def is_named_as_table(path: FilePath) -> bool:
 
 def check_output(flag: str, path: FilePath, *inputs: Any) -> None:
     """Refuse a file that could not be written, or that is one of the inputs."""
-    output = Path(path).expanduser()
-    sources = [Path(x).expanduser() for x in inputs if isinstance(x, str | os.PathLike)]
-    if path == "-" or output.is_dir() or not output.parent.is_dir():
-        raise OptionError(f"{flag} must name a file in a folder that exists, not {str(path)!r}.")
+    output, database = Path(path).expanduser(), find_database(path)
+    if database and (database.path != output or (output.exists() and output.stat().st_size)):
+        raise OptionError(f"{flag} is for a file, and {database.name} is a database. Name a file.")
+    check_writable(flag, path)
+    files = (x for x in inputs if isinstance(x, str | os.PathLike) and not find_database(x))
+    sources = [Path(x).expanduser() for x in files]
     if output.exists() and any(source.exists() and output.samefile(source) for source in sources):
         raise OptionError(f"{flag} would overwrite {path}, which is an input. Choose another name.")
+
+
+def check_writable(flag: str, path: FilePath) -> None:
+    output = Path(path).expanduser()
+    if path == "-" or output.is_dir() or not output.parent.is_dir():
+        raise OptionError(f"{flag} must name a file in a folder that exists, not {str(path)!r}.")
     if output.is_file() or not output.exists():  # A pipe or a device is written in place.
         try:
             tempfile.TemporaryFile(dir=output.resolve().parent).close()

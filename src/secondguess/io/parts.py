@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
+from secondguess.io.databases.addresses import shown_name
 from secondguess.io.settings import ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.runtime.arrays import Floats
@@ -123,7 +124,7 @@ class FileParts:
                     find_columns([self.target, *self.settings.ignored], list(frame))
                 ]
             except DataError as error:
-                raise DataError(f"{self.path}: {error}") from None
+                raise DataError(f"{shown_name(self.path)}: {error}") from None
             self.signature = Signature(conventions=batch.conventions, left_out=tuple(names[1:]))
             yield Part(position, frame.drop(columns=names), frame[names[0]], batch.weights)
 

@@ -1,4 +1,4 @@
-"""From a DataFrame to a CSV, TSV, Excel or Parquet file that ``read_table`` reads back."""
+"""From a DataFrame to CSV, TSV, Excel, Parquet or a database, as ``read_table`` reads it back."""
 
 import gzip
 import io
@@ -17,6 +17,8 @@ import pyarrow.compute as pc
 
 from secondguess.io.cells.categories import escape, escape_for_workbook
 from secondguess.io.cells.text_column import expanded
+from secondguess.io.databases.addresses import find_database
+from secondguess.io.databases.writing import write_to_database
 from secondguess.runtime.atomic import replacing
 from secondguess.runtime.errors import DataError, OptionError, listing
 
@@ -34,6 +36,9 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
 def write_batches(frames: Iterable[pd.DataFrame], path: str | os.PathLike[str]) -> None:
     """Write one or more frames of the same columns as one table, holding one at a time."""
+    if database := find_database(path):
+        write_to_database(map(_arrow_table, frames), database)
+        return
     suffix = table_suffix(path)
     with replacing(path) as file:
         if suffix == ".xlsx":
@@ -128,7 +133,14 @@ def _write_parquet(frames: Iterable[pd.DataFrame], file: BinaryIO) -> None:
     first = next(tables)
     with pq.ParquetWriter(file, first.schema) as writer:
         for table in chain([first], tables):
-            writer.write_table(table.cast(first.schema))
+            try:
+                table = table.cast(first.schema)
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+                raise DataError(
+                    f"A column's type changes after the first rows ({error}), and Parquet has one "
+                    "for each. Give it one with CAST in the query, or write CSV."
+                ) from None
+            writer.write_table(table)
 
 
 def _arrow_table(frame: pd.DataFrame) -> pa.Table:

@@ -31,7 +31,8 @@ SECRET_OPTION = re.compile(
 )
 # With one slash too, as a Path spells an address.
 _PASSWORD = re.compile(
-    rf"(\w://?[^\s:/]*:)(?!\*\*\*@).*(?=@)|([?&;]\w*{SECRET_OPTION.pattern})(?!\*\*\*)\S+",
+    r"(\w://?[^\s:/]*:)(?!\*\*\*@).*(?=@)"
+    rf"|([?&;]\w*{SECRET_OPTION.pattern}|\bpassword=)(?!\*\*\*)\S+",
     re.IGNORECASE,
 )
 

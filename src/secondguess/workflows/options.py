@@ -16,6 +16,8 @@ from secondguess.core.scoring.objective import Objective, objective_for
 from secondguess.ensembles.stacking import StackingRegressor
 from secondguess.external.fitted import own_model
 from secondguess.external.given import Given
+from secondguess.io.databases.addresses import find_database
+from secondguess.io.databases.writing import check_database_output
 from secondguess.io.datasets import Names, ReadOptions, as_names, is_file
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
 from secondguess.io.writing import table_suffix
@@ -178,8 +180,10 @@ def check_scoring_options(threshold: Any, costs: Any, loss: Any) -> None:
     (LOSS | NONE).check("loss", loss)
 
 
-def check_table_output(flag: str, path: FilePath | None, *inputs: Any) -> None:
-    if path is not None:
+def check_table_output(flag: str, path: FilePath | None, *inputs: Any, query: Any = None) -> None:
+    if database := find_database(path):
+        check_database_output(flag, database, inputs, query)
+    elif path is not None:
         check_output(flag, path, *inputs)
         table_suffix(path)
 
@@ -198,7 +202,7 @@ def opened(model: Any, n_jobs: int | None = None, *, trusted: Collection[str] = 
         try:
             model = load(model, trusted=trusted)
         except DataError as error:
-            if is_named_as_table(model):
+            if is_named_as_table(model) or find_database(model):
                 raise DataError(f"{error} The model comes first, and then the table.") from None
             raise
     elif n_jobs is not None and list(fitted_parts(model)):

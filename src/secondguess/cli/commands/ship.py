@@ -9,6 +9,7 @@ from typer import Option
 import secondguess as sg
 from secondguess.cli import flags
 from secondguess.cli.output import show
+from secondguess.io.databases.addresses import find_database, shown_name
 from secondguess.runtime.errors import OptionError, notice
 
 
@@ -16,7 +17,10 @@ def predict(
     model: flags.ModelFile,
     file: flags.TableFile,
     *,
-    output: Annotated[str | None, flags.output("Write a CSV, TSV, Excel or Parquet file.")] = None,
+    output: Annotated[
+        str | None,
+        flags.output("Write CSV, TSV, Excel or Parquet, or a table as in shop.db#scores."),
+    ] = None,
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Columns to copy, such as an ID.")
     ] = None,
@@ -70,11 +74,11 @@ def predict(
         write(predict_batches(**options), sys.stdout)
         # Typer keeps quiet about a closed pipe, but only while the command runs.
         sys.stdout.flush()
-    elif format is not None and not table_suffix(output).startswith(f".{format}"):
+    elif format and (find_database(output) or not table_suffix(output).startswith(f".{format}")):
         raise OptionError("The name of --output gives its format. Leave out --format.")
     else:
         sg.predict(output=output, **options)
-        notice(f"The predictions are in {output}.")
+        notice(f"The predictions are in {shown_name(output)}.")
 
 
 def export(

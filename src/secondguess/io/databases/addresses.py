@@ -5,17 +5,18 @@ Quick to import, for ``--help``.
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, unquote_plus
 
-from secondguess.runtime.errors import HIDDEN, SECRET_OPTION, OptionError
+from secondguess.runtime.errors import HIDDEN, SECRET_OPTION, OptionError, without_passwords
 
 _SQLITE_START = b"SQLite format 3\0"
 _SQLITE_SUFFIXES = (".db", ".db3", ".sqlite", ".sqlite3")
 _ADDRESS = re.compile(r"(?!(?:https?|s?ftp|file|s3a?|gs|az|abfss?|hdfs):)([\w+]{2,})://(.*)", re.S)
-_OPTIONS = re.compile(r"/[^/@?#]*\?\w+=")
+_OPTIONS = re.compile(rf"/[^/@?#]*\?\w+=|[?&]\w*{SECRET_OPTION.pattern}", re.IGNORECASE)
 _HOST = re.compile(r"(\[[^\]]*\]|[^:/?]*)(:\d*)?([/?]|$)")
 
 
@@ -60,8 +61,10 @@ def find_database(source: Any) -> Database | None:
 
 def shown_name(path: Any) -> str:
     """A path as it was given, or an address without its password."""
-    database = find_database(path)
-    return database.name if database else str(path)
+    with suppress(OptionError):
+        if database := find_database(path):
+            return database.name
+    return without_passwords(str(path))
 
 
 def _sqlite_file(text: str) -> Database | None:
@@ -106,5 +109,5 @@ def _server(scheme: str, rest: str) -> Database:
     name = f"{scheme}://{user}{colon and colon + HIDDEN}{sign}{place}"
     user, password = (quote(unquote(part), safe="") for part in (user, password))
     scheme = re.sub(r"^postgres\b", "postgresql", scheme)  # As hosting services spell it.
-    url = f"{scheme}://{user}{colon}{password}{sign}{location}"
+    url = f"{scheme}://{user}{colon}{password}{sign}{location.replace('@', '%40')}"
     return Database(name, table or None, url=url, secrets=tuple(secrets))

@@ -69,7 +69,7 @@ class Query:
                 )
                 if is_loose or cells.null_count == len(cells):
                     self.untyped.add(name)
-            yield to_frame(table, (), self._database.name)
+            yield to_frame(cast(table, without_nulls(table.schema)), (), self._database.name)
 
     def has_more_cells_than(self, limit: int) -> bool:
         for table in self._tables():
@@ -101,6 +101,11 @@ def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
         pairs = zip(common, schema, strict=True)
         common = pa.schema(a.with_type(_common_type(a.type, b.type)) for a, b in pairs)
     return common
+
+
+def without_nulls(schema: pa.Schema) -> pa.Schema:
+    """A column that has shown no type is text, which can hold whatever comes."""
+    return pa.schema(x.with_type(TEXT) if pa.types.is_null(x.type) else x for x in schema)
 
 
 def cast(table: pa.Table, schema: pa.Schema) -> pa.Table:

@@ -119,7 +119,9 @@ def audit(
     for flag, path in {"--save": save, "--save-segments": save_segments}.items():
         if path is not None:
             check_output(flag, path, model, X, segments, costs)
-    check_table_output("--mislabelled", mislabelled, model, X, segments, costs)
+    check_table_output(
+        "--mislabelled", mislabelled, model, X, segments, costs, query=reading.get("query")
+    )
     earlier = _earlier_segments(segments)
     source = Input(X, y, reading, dropped_in_reading(drop, groups, time))
     spare = [*as_names(drop), groups]

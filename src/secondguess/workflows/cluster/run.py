@@ -174,7 +174,7 @@ def cluster(
         n_jobs=n_jobs,
     )
     model._check_options()
-    check_table_output("--output", output, X)
+    check_table_output("--output", output, X, query=reading.get("query"))
     data = Input(X, y, reading, drop).read(needs_target=False)
     table = as_pandas(data.X)
     if not table.shape[1]:

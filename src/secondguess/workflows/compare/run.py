@@ -22,9 +22,10 @@ from secondguess.evaluation.experiments.problem import (
 from secondguess.evaluation.experiments.running import StorePath, run_trials
 from secondguess.evaluation.experiments.trials import Failure, Trial, report_failure
 from secondguess.evaluation.scores.scorecard import leading_metrics
-from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
+from secondguess.io.databases.addresses import find_database, shown_name
+from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file, reading_beside
 from secondguess.io.formats.parquet import parquet_folder
-from secondguess.io.outputs import is_named_as_table, uncompressed
+from secondguess.io.outputs import FilePath, is_named_as_table, uncompressed
 from secondguess.io.reading import read_file
 from secondguess.io.settings import ReadSettings
 from secondguess.runtime.errors import DataError, OptionError, listing, notices_about, suggestion
@@ -44,31 +45,36 @@ from secondguess.workflows.options import (
 )
 
 
-def table_files(X: Any) -> list[Path]:
-    """The files of a folder or a list of paths. Anything else has none."""
+def table_files(X: Any) -> list[FilePath]:
+    """The files of a folder, or of a list of paths and addresses. Anything else has none."""
     names = X if isinstance(X, list | tuple) else [X]
     if not all(isinstance(name, str | os.PathLike) for name in names):
         return []
-    paths = [Path(name).expanduser() for name in names]
-    if names is not X and (not paths[0].is_dir() or _is_one_table(paths[0])):
+    if names is not X and (find_database(X) or not _holds_tables(Path(X).expanduser())):
         return []
-    return list({file.resolve(): file for path in paths for file in _files(path)}.values())
+    found: dict[FilePath, FilePath] = {}
+    for name in names:
+        if find_database(name):
+            found[name] = name
+        else:
+            found |= {file.resolve(): file for file in _files(Path(name).expanduser())}
+    return list(found.values())
 
 
 def read_many(
-    paths: list[Path], y: Any, drop: tuple[str, ...], reading: ReadOptions
+    paths: list[FilePath], y: Any, drop: tuple[str, ...], reading: ReadOptions
 ) -> dict[str, Any]:
     """Each table's ``(X, y, weights)`` by a short name. ``drop`` applies where it can."""
     dropping = {path: _present(drop, path, reading) if drop else [] for path in paths}
     if absent := [name for name in drop if not any(name in some for some in dropping.values())]:
         raise OptionError(f"No table has a column {listing(absent)} to drop. Check the spelling.")
-    stems = Counter(uncompressed(path).stem for path in paths)
+    stems = Counter(map(_short_name, paths))
     tables = {}
     for path in paths:
-        with notices_about(str(path)):
+        with notices_about(shown_name(path)):
             data = Input(path, y, reading, dropping[path]).read()
-        stem = uncompressed(path).stem
-        tables[stem if stems[stem] == 1 else str(path)] = data.X, data.y, data.weights
+        stem = _short_name(path)
+        tables[stem if stems[stem] == 1 else shown_name(path)] = data.X, data.y, data.weights
     return tables
 
 
@@ -90,13 +96,20 @@ def are_numeric(problems: dict[str | None, Problem]) -> bool:
     return True in tables
 
 
-def _is_one_table(path: Path) -> bool:
+def _short_name(path: FilePath) -> str:
+    name = shown_name(path)
+    if (database := find_database(path)) and database.table:
+        return database.table.removesuffix(".sql") if name.endswith(database.table) else name
+    return name if database and not database.path else uncompressed(Path(name)).stem
+
+
+def _holds_tables(path: Path) -> bool:
     folder = parquet_folder(path)
-    return folder is not None and folder.is_written_as_one
+    return path.is_dir() and not (folder and folder.is_written_as_one)
 
 
 def _files(path: Path) -> list[Path]:
-    if not path.is_dir() or _is_one_table(path):
+    if not _holds_tables(path):
         return [path]
     # Hidden files and a spreadsheet's locks end as tables do.
     visible = (file for file in path.iterdir() if not file.name.startswith((".", "~$")))
@@ -105,7 +118,7 @@ def _files(path: Path) -> list[Path]:
     return found
 
 
-def _present(names: tuple[str, ...], path: Path, reading: ReadOptions) -> list[str]:
+def _present(names: tuple[str, ...], path: FilePath, reading: ReadOptions) -> list[str]:
     index = LabelIndex(list(read_file(path, ReadSettings.of(**reading, ignored=names)).frame))
     return [name for name in names if index.find(name) >= 0]
 
@@ -332,7 +345,8 @@ def compare(
             return test
         spec = data.signature.with_columns(encode(data.X).schema, sample.examples.target)
         weight = sample_weight if isinstance(sample_weight, str) else None
-        held = Input(test, None, reading if is_file(test) else {}, weights=weight).read_like(spec)
+        options = reading_beside(X, test, reading) if is_file(test) else {}
+        held = Input(test, None, options, weights=weight).read_like(spec)
         return held.X, held.y, held.weights
 
     def problem_of(X: Any, y: Any, weights: Any = None) -> Problem:

@@ -88,12 +88,12 @@ def explain(
         raise OptionError(
             "--row, --target and --output are about a file. Name one after the model."
         )
-    check_table_output("--output", output, model, X, reference)
+    check_table_output("--output", output, model, X, reference, query=reading.get("query"))
     if output is None and as_names(keep):
         raise OptionError("--keep names columns to copy to --output. Give that too.")
     # The threads share out the columns, or the rows.
     model, given = as_fitted(
-        opened(model, 1, trusted=trusted), reference_input(reference, reading), truth=y, later=X
+        opened(model, 1, trusted=trusted), reference_input(reference, reading, X), truth=y, later=X
     )
     usual = None
     if given is not None:

@@ -21,8 +21,8 @@ from secondguess.evaluation.new_rows import GrossChanges, UnseenValues
 from secondguess.external.fitted import as_fitted
 from secondguess.external.layout import is_records
 from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names, is_file
-from secondguess.io.outputs import FilePath, check_output, unused_name
-from secondguess.io.writing import table_suffix, write_batches
+from secondguess.io.outputs import FilePath, unused_name
+from secondguess.io.writing import write_batches
 from secondguess.runtime.arrays import Codes, Floats, Targets
 from secondguess.runtime.errors import OptionError, counted, listing, notice
 from secondguess.runtime.options import FLAG, NONE, whole
@@ -36,6 +36,7 @@ from secondguess.workflows.explain.explainer import (
     reference_input,
 )
 from secondguess.workflows.options import (
+    check_table_output,
     opened,
     refuse_class_options,
 )
@@ -240,7 +241,8 @@ def predict(
     samples : int, optional
         As for ``explain``.
     output : path, optional
-        Write a CSV, TSV, Excel or Parquet file batch by batch, and return nothing.
+        Write a CSV, TSV, Excel or Parquet file batch by batch, and return nothing. Or write a
+        database's table, as in "shop.db#scores".
     n_jobs : int, optional
         The number of threads. By default, the model's own.
     reading
@@ -253,9 +255,7 @@ def predict(
     pandas.DataFrame
         A row for each row of ``X``, under the same index if it has one.
     """
-    if output is not None:
-        check_output("--output", output, model, X, reference)
-        table_suffix(output)
+    check_table_output("--output", output, model, X, reference, query=reading.get("query"))
     frames = predict_batches(
         model,
         X,
@@ -310,7 +310,7 @@ def predict_batches(
             f"{model._name} gives none."
         )
     ranked_by = _output_to_rank_by(model, rank, positive)
-    given = reference_input(reference, reading)
+    given = reference_input(reference, reading, X)
     extras = make_extras(model, reasons, coverage, abstain, given, samples, n_jobs)
     frames, keys, changes = [], [], GrossChanges(model)
     unseen = UnseenValues(model)

@@ -15,6 +15,8 @@ from secondguess.core.splitting.copies import counted_once, with_copies_grouped
 from secondguess.core.splitting.folds import check_gap
 from secondguess.core.targets import as_numbers, check_target, is_quantity, tell_of_kind
 from secondguess.evaluation.experiments.problem import encode_sample
+from secondguess.io.databases.addresses import find_database
+from secondguess.io.databases.reading import Query
 from secondguess.io.datasets import Input, Names, as_names
 from secondguess.io.parts import Part
 from secondguess.io.sampling import KeyedParts, sample_parts, with_numeric_target
@@ -60,8 +62,10 @@ class TrainingRows:
     ) -> None:
         (whole(2) | NONE).check("sample", sample)
         check_split_options(time, gap)
-        self._table, self._signature, is_large = table, Signature(), _is_large(table.source)
-        self._counts_all = is_large and sample is None and _can_count(models.built.get(False))
+        self._table, self._signature = table, Signature()
+        may_count = sample is None and _can_count(models.built.get(False))
+        is_large = _is_large(table, may_count)
+        self._counts_all = is_large and may_count
         self._dropped_time = [str(time)] if is_among(time, as_names(drop)) else []
         self._stated = models.stated
         if sample is not None or self._counts_all:
@@ -144,7 +148,11 @@ class TrainingRows:
                 )
 
 
-def _is_large(file: Any) -> bool:
+def _is_large(table: Input, may_count: bool) -> bool:
+    """Only running a query shows its size, so that is done only if it need not then be held."""
+    if database := find_database(file := table.source):
+        query = Query(database, table.arguments["reading"].get("query"))
+        return may_count and query.has_more_cells_than(LARGE_BYTES // _PACKING_RATIO)
     if not isinstance(file, str | Path):
         return False
     path = Path(file).expanduser()
