@@ -4,6 +4,7 @@ from unittest.mock import patch
 
 import lightgbm
 import numpy as np
+import pandas as pd
 from support import mixed_table, priced_table
 
 import secondguess as sg
@@ -53,7 +54,20 @@ def of_boosted_regressor(X, y):
     return corrected(old, X, y, effort="quick")
 
 
+def in_time(X, y):
+    rows = X.assign(said=y - np.arange(len(y)) // 50 * 300)
+    model = corrected(None, rows, y, predicted="said", time=True, effort="quick")
+    assert model.shifts_ is not None and model.date_limits_
+    return model
+
+
+def with_days():
+    X, y = with_numbers()
+    return X.assign(day=pd.date_range("2024-01-01", periods=len(X))), y
+
+
 SPECIMENS = {
+    "correction-in-time": (with_days, in_time),
     "correction-of-outside-classifier": (lambda: mixed_table(60), of_booster),
     "correction-of-outside-regressor": (lambda: priced_table(100), of_boosted_regressor),
     "correction-of-answers": (with_answers, lambda X, y: corrected(None, X, y, predicted="said")),

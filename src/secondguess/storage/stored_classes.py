@@ -122,6 +122,8 @@ _OURS = {
     "LaplaceRidgeRegressor": "learners.laplace:LaplaceRidgeRegressor",
     "CorrectedClassifier": "ensembles.correction.classifier:CorrectedClassifier",
     "CorrectedRegressor": "ensembles.correction.regressor:CorrectedRegressor",
+    "DateLimits": "ensembles.correction.dates:DateLimits",
+    "SeenRows": "ensembles.correction.seen_rows:SeenRows",
     "LogOddsLink": "ensembles.correction.links:LogOdds",
     "NumberLink": "ensembles.correction.links:NumberLink",
     "ChangeRule": "ensembles.correction.changes:ChangeRule",

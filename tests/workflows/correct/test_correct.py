@@ -111,7 +111,8 @@ def test_groups_stop_a_gain_that_only_memorises_them():
 def test_in_time_only_later_rows_are_scored_and_a_dropped_clock_is_not_needed():
     rows = loans(600).assign(day=pd.date_range("2024-01-01", periods=600))
     fix = correct(rows.sample(frac=1, random_state=0), time="day", drop="day")
-    assert fix.is_corrected and fix.n_held_out == 400
+    assert fix.is_corrected and fix.n_held_out > 300
+    assert fix._evidence.examples.times.min() > rows["day"][250].timestamp()
     assert log_loss(chances(fix.model), LATER) < log_loss(LATER["p(yes)"], LATER) - 0.1
 
 

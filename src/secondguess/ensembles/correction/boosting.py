@@ -39,6 +39,7 @@ class OffsetTrees:
 class BoostedCorrection(CrossFittingModel, Adjustment):
     """The folds choose the number of rounds together, and the model is their mean.
 
+    Folds in time order all lack the latest rows, so the model is then one more fit, on all rows.
     ``pace`` multiplies the learning rate, and divides the most rounds.
     """
 
@@ -65,8 +66,12 @@ class BoostedCorrection(CrossFittingModel, Adjustment):
                 held_out, best_loss, best_rounds = tried, loss, rounds
             if rounds >= 1.15 * best_rounds + 2 * _ROUNDS_AT_ONCE / self.pace:
                 break
-        # Going forward in time, the earlier folds saw only a little of what the last one did.
-        self.models_ = [run.model(best_rounds) for run in (runs[-1:] if folds.forward else runs)]
+        if folds.forward:
+            rows = folds.final_rows()
+            runs = [_Run(self.link, examples, Fold(rows, rows[:1]), settings | {"seed": 0})]
+            for _ in range(best_rounds // _ROUNDS_AT_ONCE):
+                runs[0].advance()
+        self.models_ = [run.model(best_rounds) for run in runs]
         return held_out
 
     def _scores(self, table: Table) -> Floats:

@@ -114,17 +114,8 @@ class AdditiveCorrection(CrossFittingModel, Adjustment):
     """Adds a term for each category, and a piecewise linear curve for each number."""
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
-        table = examples.table
-        self.design_ = fit_design(table, examples.weights, max_values=_MAX_VALUES)
-        self.knots_ = np.quantile(self.design_.numbers(table), _KNOT_LEVELS, axis=0)
-        terms, old = self._terms(table), old_scores(table, examples.n_outputs)
-        # Uncorrelated terms converge sooner, and a rotation leaves a ridge penalty as it is.
-        rotation = None
-        if terms.shape[1] <= _WIDEST_ROTATED:
-            variances, axes = np.linalg.eigh(np.cov(terms.T))
-            rotation = axes[:, variances > 1e-8]
-            terms = terms @ rotation
-
+        terms, rotation = self._fit_terms(examples)
+        old = old_scores(examples.table, examples.n_outputs)
         best_loss, best_ridge, held_out = np.inf, _RIDGES[0], np.zeros_like(old)
         for ridge in _RIDGES:
             tried = np.zeros_like(old)
@@ -138,6 +129,19 @@ class AdditiveCorrection(CrossFittingModel, Adjustment):
         if rotation is not None:
             self.offset_ = replace(self.offset_, slopes=rotation @ self.offset_.slopes)
         return held_out
+
+    def _fit_terms(self, examples: Examples) -> tuple[Floats, Floats | None]:
+        """The rows' terms, and any rotation that they were given."""
+        table = examples.table
+        self.design_ = fit_design(table, examples.weights, max_values=_MAX_VALUES)
+        self.knots_ = np.quantile(self.design_.numbers(table), _KNOT_LEVELS, axis=0)
+        terms = self._terms(table)
+        if terms.shape[1] > _WIDEST_ROTATED:
+            return terms, None
+        # Uncorrelated terms converge sooner, and a rotation leaves a ridge penalty as it is.
+        variances, axes = np.linalg.eigh(np.cov(terms.T))
+        rotation = axes[:, variances > 1e-8]
+        return terms @ rotation, rotation
 
     def _terms(self, table: Table) -> Floats:
         """Numbers are halved, to vary about as much as an indicator does."""

@@ -32,6 +32,7 @@ DOUBT = 0.2
 _NEVER_PREDICTED = 1e-6
 # Labels say little of a class that the old model expects in fewer rows than this.
 _FEW_ROWS = 5.0
+_LIGHT = ["boosting", "network"]
 
 
 class CorrectedClassifier(CorrectedModel, TableClassifier):
@@ -74,9 +75,11 @@ class CorrectedClassifier(CorrectedModel, TableClassifier):
     def _choose_link(self, examples: Examples, old: Floats, folds: Folds) -> Link:
         return LogOdds()
 
-    def _retrained(self, examples: Examples, seed: int) -> TableModel:
-        effort = "quick" if examples.n_classes > MANY_CLASSES else "normal"
-        return Pool(effort=effort, n_jobs=self.n_jobs, random_state=seed)
+    def _retrained(self, examples: Examples, seed: int, is_light: bool) -> TableModel:
+        is_many = examples.n_classes > MANY_CLASSES
+        effort = "quick" if is_many or is_light else "normal"
+        members = _LIGHT if is_light and not is_many else None
+        return Pool(effort=effort, members=members, n_jobs=self.n_jobs, random_state=seed)
 
     def _aimed(self, outputs: Floats, examples: Examples) -> Objective:
         """Costs need no threshold of their own: one tuned on a few hundred rows would be noise."""

@@ -10,6 +10,7 @@ from scipy.special import expit
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
+from secondguess.core.splitting.folds import Folds
 from secondguess.ensembles.correction.changes import effective_rows, mistake_costs
 from secondguess.ensembles.correction.links import LogOdds
 from secondguess.runtime.arrays import Floats, Indices
@@ -82,7 +83,8 @@ class Evidence:
 
     ``examples`` are those rows, with the prepared columns. ``before`` is the old model, ``after``
     the pool, and ``alternatives`` each candidate alone. ``tripling`` fits again, to measure the
-    fall in loss from a third of the rows to all of them.
+    fall in loss from a third of the rows to all of them. ``folds`` are of all the rows, and so is
+    ``recency``, by which each one's weight was multiplied.
     """
 
     rows: Indices
@@ -91,6 +93,8 @@ class Evidence:
     after: Predictions
     alternatives: dict[str, Predictions]
     tripling: Callable[[], Gain | None]
+    folds: Folds
+    recency: Floats
 
 
 # In standard errors. A correction on little evidence is drawn close to the old model, so a stricter

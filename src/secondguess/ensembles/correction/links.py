@@ -76,6 +76,15 @@ class Link(Protocol):
     def loss_and_gradient(self, scores: Floats, y: Targets) -> tuple[Floats, Floats]:
         """Each row's negative log-likelihood, and its derivatives by the scores."""
 
+    def curvatures(self, scores: Floats, y: Targets) -> Floats:
+        """About the second derivatives, for a Newton step in all the scores at once."""
+
+    def shifted(self, outputs: Floats, shifts: Floats) -> Floats:
+        """With ``shifts`` added to their scores."""
+
+    def unshifted(self, examples: Examples, scores: Floats, shifts: Floats) -> Examples:
+        """Rows whose targets follow ``scores`` + ``shifts``, made to follow the scores alone."""
+
     def row_losses(self, outputs: Floats, y: Targets) -> Floats:
         """What a held-out row is judged by."""
 
@@ -108,6 +117,19 @@ class LogOdds:
         gradient = np.exp(logs)
         gradient[truths] -= 1
         return -logs[truths], gradient
+
+    def curvatures(self, scores: Floats, y: Targets) -> Floats:
+        chances = self.outputs(scores)
+        return 2 * chances * (1 - chances)
+
+    def shifted(self, outputs: Floats, shifts: Floats) -> Floats:
+        raised = outputs * np.exp(shifts)
+        return raised / np.maximum(raised.sum(axis=1, keepdims=True), TINY)
+
+    def unshifted(self, examples: Examples, scores: Floats, shifts: Floats) -> Examples:
+        ratios = log_softmax(scores, axis=1) - log_softmax(scores + shifts, axis=1)
+        weights = examples.weights * np.exp(ratios[np.arange(len(examples)), examples.y])
+        return examples.with_weights(weights / weights.mean())
 
     def row_losses(self, outputs: Floats, y: Targets) -> Floats:
         return -np.log(np.maximum(outputs[np.arange(len(y)), y], PROBABILITY_FLOOR))
@@ -168,11 +190,22 @@ class NumberLink:
     def gradient_and_hessian(self, scores: Floats, examples: Examples) -> tuple[Floats, Floats]:
         """For boosting. A quantile's steps are those of the gradient alone."""
         _, gradient = self.loss_and_gradient(scores[:, None], examples.y)
-        weights, hessian = examples.weights / examples.weights.mean(), np.ones(len(scores))
+        weights = examples.weights / examples.weights.mean()
+        hessian = self.curvatures(scores[:, None], examples.y)
+        return weights * gradient[:, 0], weights * hessian[:, 0]
+
+    def curvatures(self, scores: Floats, y: Targets) -> Floats:
         if self.is_log and self.loss.quantile is None:
             # No less than the truth, or a prediction that is far too low would overshoot.
-            hessian = np.maximum(self.outputs(scores), examples.y) / self.centre
-        return weights * gradient[:, 0], weights * hessian
+            return np.maximum(self.outputs(scores), y[:, None]) / self.centre
+        return np.ones_like(scores)
+
+    def shifted(self, outputs: Floats, shifts: Floats) -> Floats:
+        return outputs * np.exp(self.unit * shifts) if self.is_log else outputs + self.unit * shifts
+
+    def unshifted(self, examples: Examples, scores: Floats, shifts: Floats) -> Examples:
+        y = self.shifted(examples.y[:, None] * 1.0, -shifts)[:, 0]
+        return examples.with_target(examples.target, y)
 
     def row_losses(self, outputs: Floats, y: Targets) -> Floats:
         return self.loss.of_rows(y * 1.0, outputs[:, 0])

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from secondguess.core.estimators.profile import ProfileOption
+from secondguess.core.estimators.profile import ProfileOption, row_hashes, take_fingerprint
 from secondguess.core.model import TableModel
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.objective import Objective
@@ -15,6 +15,8 @@ from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
 from secondguess.core.splitting.folds import Folds, inner_folds
 from secondguess.ensembles.correction.candidates import without_scores
 from secondguess.ensembles.correction.changes import ChangeRule, least_saving
+from secondguess.ensembles.correction.dates import DateLimits, date_limits
+from secondguess.ensembles.correction.drift import Arrival, Drift, find_drift, recent_folds
 from secondguess.ensembles.correction.evidence import Evidence, step_length
 from secondguess.ensembles.correction.links import Link
 from secondguess.ensembles.correction.members import (
@@ -25,6 +27,7 @@ from secondguess.ensembles.correction.members import (
     prior_weights,
 )
 from secondguess.ensembles.correction.old_model import OldModel, known_to, upgraded_old_model
+from secondguess.ensembles.correction.seen_rows import SeenRows
 from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.parallel import Seed, single_threaded_blas, spawn_seeds
@@ -38,6 +41,13 @@ from secondguess.table.table import Table
 _QUICK_FOLDS = 3
 # Every candidate pays for each class, so beyond this many they are tried more briefly.
 MANY_CLASSES = 30
+
+
+def _seen_in_old_file(fields: dict[str, Any]) -> SeenRows:
+    """Only the last correction knew its rows. Those within it are taken to have had as many."""
+    old, profile = fields["old"].model, fields.get("profile_")
+    n_rows = profile.n_rows if profile else 0
+    return SeenRows(n_rows, n_rows * (old._depth if isinstance(old, CorrectedModel) else 0))
 
 
 class CorrectedModel(TableModel):
@@ -69,6 +79,12 @@ class CorrectedModel(TableModel):
     steps_
         For each output, the share of the way from the old model to the pool that it goes. It grows
         with the evidence for the pool, and is less for a class that was seldom predicted.
+    shifts_
+        What is added to the pool's scores, where the level was found to drift.
+    half_life_
+        The number of later rows that halved a row's weight. Infinite if all counted alike.
+    seen_
+        With the fingerprint, it tells which rows this correction was given.
     rules_
         Where it changes predictions, if a workflow has searched for that.
     """
@@ -87,10 +103,21 @@ class CorrectedModel(TableModel):
             remove=["earlier"],
         ),
         Upgrade("steps", add={"steps_": lambda _: np.ones(1)}),
+        Upgrade(
+            "drift",
+            add={
+                "shifts_": lambda _: None,
+                "half_life_": lambda _: np.inf,
+                "date_limits_": lambda _: None,
+                "seen_": _seen_in_old_file,
+            },
+        ),
     ]
 
     members_: list[Member]
     rules_: list[ChangeRule]
+    shifts_: Floats | None
+    date_limits_: DateLimits | None
 
     def __init__(
         self,
@@ -126,8 +153,8 @@ class CorrectedModel(TableModel):
     def _choose_link(self, examples: Examples, old: Floats, folds: Folds) -> Link:
         raise NotImplementedError
 
-    def _retrained(self, examples: Examples, seed: int) -> TableModel:
-        """The candidate that learns from the new rows alone."""
+    def _retrained(self, examples: Examples, seed: int, is_light: bool) -> TableModel:
+        """The candidate that learns from the rows alone. A light one hardly grows with them."""
         raise NotImplementedError
 
     def _savings(self, outputs: Floats, old: Targets, objective: Objective) -> Floats:
@@ -166,6 +193,12 @@ class CorrectedModel(TableModel):
     def _has_classes_alone(self) -> bool:
         return False
 
+    @property
+    def _depth(self) -> int:
+        """How many corrections lie on the first model."""
+        old = self.old.model
+        return bool(self.members_) + (old._depth if isinstance(old, CorrectedModel) else 0)
+
     def _accept(self, examples: Examples) -> Examples:
         table = examples.table
         if table.schema.named:
@@ -173,9 +206,9 @@ class CorrectedModel(TableModel):
         return super()._accept(examples.with_table(table))
 
     def _fit(self, examples: Examples) -> None:
-        self._fit_with_evidence(examples)
+        self._fit_with_evidence(examples, Arrival())
 
-    def _fit_with_evidence(self, examples: Examples) -> Evidence:
+    def _fit_with_evidence(self, examples: Examples, arrival: Arrival) -> Evidence:
         self._remember_examples(examples)
         predicted, old = self._meet_old_model(examples)
         self.old = self.old.undeclared(examples.table)
@@ -183,38 +216,71 @@ class CorrectedModel(TableModel):
         examples = examples.with_weights(examples.weights / examples.weights.mean())
         features = examples.with_table(self._features(examples.table))
         self.preparer_, self.rules_ = TablePreparer()._fit_encoded(features), []
+        times = arrival.order if examples.times is None else examples.times
+        self.date_limits_ = date_limits(self.preparer_._transform(features.table), times)
+        self.seen_ = SeenRows(len(examples))
         with single_threaded_blas():
-            return self._fit_pool(examples, predicted, old)
+            return self._fit_pool(examples, predicted, old, arrival)
 
     def _keep_old_model(self) -> Self:
         self.members_, self.weights_, self.least_saving_ = [], np.ones(1), np.inf
         self.objective_, self.rules_ = self.old_objective_, []
+        self.shifts_, self.half_life_ = None, np.inf
         return self
 
-    def _fit_pool(self, examples: Examples, predicted: Targets, old: Floats) -> Evidence:
-        fold_seed, third_seed, seed = spawn_seeds(self.random_state, 3)
-        is_brief = self.quick or examples.n_outputs > MANY_CLASSES
+    def _lay_out(
+        self, examples: Examples, old: Floats, arrival: Arrival, seed: int
+    ) -> tuple[Examples, Folds, Drift]:
+        """Choose the link. Give the candidates' rows, their folds, and how the rows drift."""
+        n_folds = _QUICK_FOLDS if self.quick or examples.n_outputs > MANY_CLASSES else DEFAULT_FOLDS
         # Stratified folds would share any fluke in the classes' shares, and so confirm it.
-        unstratified = replace(examples, y=np.zeros_like(examples.y))
-        folds = inner_folds(unstratified, _QUICK_FOLDS if is_brief else DEFAULT_FOLDS, fold_seed)
+        plain, is_timed = replace(examples, y=np.zeros_like(examples.y)), examples.times is not None
+        times = examples.times if is_timed else arrival.order
+        forward = None
+        if times is not None:
+            forward = recent_folds(replace(plain, times=times), n_folds, arrival, seed)
+        folds = forward if is_timed and forward else inner_folds(plain, n_folds, seed)
         self.link_ = link = self._choose_link(examples, old, folds)
         stacked = examples.with_table(self._stacked(examples.table, old, link))
-        retrained = None if self.quick else self._retrained(examples, seed)
+        if forward and forward.forward:
+            timed = replace(stacked, times=times)
+            drift = find_drift(link, timed, forward, arrival.horizon(len(examples)))
+            if is_timed or drift.support > arrival.proof:
+                return timed, forward, drift
+        return stacked, folds, Drift.none(link, stacked)
+
+    def _fit_pool(
+        self, examples: Examples, predicted: Targets, old: Floats, arrival: Arrival
+    ) -> Evidence:
+        fold_seed, third_seed, seed = spawn_seeds(self.random_state, 3)
+        stacked, folds, drift = self._lay_out(examples, old, arrival, fold_seed)
+        link, recency, steadied = self.link_, drift.weights(), drift.steadied(stacked)
+        stacked, steadied = (x.with_weights(x.weights * recency) for x in (stacked, steadied))
+        self.half_life_ = drift.half_life
+        self.shifts_ = drift.forecast() if drift.forecasts.any() else None
+        is_light = arrival.n_new is not None
+        retrained = None if self.quick else self._retrained(examples, seed, is_light)
         candidates = candidate_members(link, retrained, self.rectifier, seed)
-        self.members_, held_out = fit_members(candidates, stacked, folds, self.n_jobs)
+        self.members_, held_out = fit_members(candidates, steadied, folds, self.n_jobs)
         prior = prior_weights(self.members_, self._has_classes_alone)
-        softened = self._softened(old)
+        softened, shifts = self._softened(old), drift.held_out_forecasts(folds)
         each = np.stack([softened, *held_out.values()])[:, folds.tested]
-        tested, second = stacked.take(folds.tested), folds.second_stage()
-        self.weights_ = link.fit_weights(each, tested, prior)
+        tested, steady = stacked.take(folds.tested), steadied.take(folds.tested)
+        self.weights_, second = link.fit_weights(each, steady, prior), folds.second_stage()
         start, said = old[folds.tested], predicted[folds.tested]
 
         # The weights and any threshold are learned too, so each fold is scored with the others'.
         if not second.tested.any():
             second = inner_folds(replace(tested, times=None), DEFAULT_FOLDS, fold_seed)
-        weights = [link.fit_weights(each[:, x], tested.take(x), prior) for x, _ in second]
+        weights = [link.fit_weights(each[:, x], steady.take(x), prior) for x, _ in second]
         rows = np.flatnonzero(folds.tested)[second.tested]
         scored = stacked.take(rows)
+
+        def shifted(outputs: Floats, among: Any) -> Floats:
+            return outputs if self.shifts_ is None else link.shifted(outputs, shifts[among])
+
+        def pooled(of_members: Floats) -> Floats:
+            return shifted(link.pooled(of_members, each), folds.tested)
 
         def predictions(decided: Targets, outputs: Floats) -> Predictions:
             return Predictions(scored.y, decided, outputs, scored.weights, self.objective.positive)
@@ -222,26 +288,39 @@ class CorrectedModel(TableModel):
         def out_of_fold() -> Predictions:
             new, outputs = np.zeros_like(said), np.zeros_like(start)
             for (train, test), of_others in zip(second, weights, strict=True):
-                moved = link.moved(start, link.pooled(of_others, each), self.steps_)
+                moved = link.moved(start, pooled(of_others), self.steps_)
                 objective = self._aimed(moved[train], tested.take(train))
                 outputs[test] = self._limited(moved[test], said[test], objective)
                 new[test] = objective.decide(outputs[test])
             return predictions(new[second.tested], outputs[second.tested])
 
         self.steps_, self.least_saving_ = self._longest_steps(old, examples.y), -np.inf
-        decide = self._aimed(link.pooled(self.weights_, each), tested).decide
+        decide = self._aimed(pooled(self.weights_), tested).decide
+        alone = {name: shifted(x[rows], rows) for name, x in held_out.items()}
+        features = without_scores(scored.table, scored.n_outputs)
         trial = Evidence(
             rows,
-            scored.with_table(without_scores(scored.table, scored.n_outputs)),
+            scored.with_table(
+                self.date_limits_.blanked(features) if self.date_limits_ else features
+            ),
             predictions(predicted[rows], old[rows]),
             out_of_fold(),
-            {name: predictions(decide(x[rows]), x[rows]) for name, x in held_out.items()},
+            {name: predictions(decide(x), x) for name, x in alone.items()},
             partial(
-                gain_from_tripling, link, candidates, softened, held_out, stacked, folds, third_seed
+                gain_from_tripling,
+                link,
+                candidates,
+                softened,
+                held_out,
+                steadied,
+                folds,
+                third_seed,
             ),
+            folds,
+            recency,
         )
         self.steps_ = self.steps_ * step_length(*self._support(trial), scored.weights)
-        mixed = link.moved(start, link.pooled(self.weights_, each), self.steps_)
+        mixed = link.moved(start, pooled(self.weights_), self.steps_)
         self.objective_ = self._aimed(mixed, tested)
         if self.max_changes is not None and self.max_changes < 1:
             saved = self._savings(mixed, said, self.objective_)
@@ -269,6 +348,12 @@ class CorrectedModel(TableModel):
         self.schema_ = replace(self.schema_, columns=tuple(columns))
         super()._keep_of_rows(profile)
 
+    def _mark_as_seen(self, table: Table, n_earlier: int) -> None:
+        """After ``_keep_of_rows``, since a row's hash depends on the values that are known."""
+        table = self._prepared(table)
+        self.seen_ = SeenRows.of(row_hashes(table), n_earlier)
+        self.fingerprint_ = self.fingerprint_ and take_fingerprint(table)
+
     def _shown(self) -> list[int]:
         return [at for at in range(len(self.schema_)) if at not in self.hidden]
 
@@ -276,7 +361,8 @@ class CorrectedModel(TableModel):
         return table.select(self._shown())
 
     def _prepared_features(self, table: Table) -> Table:
-        return self.preparer_._transform(self._features(table))
+        prepared = self.preparer_._transform(self._features(table))
+        return self.date_limits_.apply(prepared) if self.date_limits_ else prepared
 
     def _stacked(self, table: Table, old: Floats, link: Link) -> Table:
         """The prepared columns, and then the old model's scores."""
@@ -292,6 +378,8 @@ class CorrectedModel(TableModel):
             stacked, n_outputs = self._stacked(table, outputs, self.link_), outputs.shape[1]
             each = [x.model._outputs_encoded(x.table(stacked, n_outputs)) for x in self.members_]
             pooled = self.link_.pooled(self.weights_, np.stack([self._softened(outputs), *each]))
+            if self.shifts_ is not None:
+                pooled = self.link_.shifted(pooled, self.shifts_)
             outputs = self.link_.moved(outputs, pooled, self.steps_)
         return self._limited(outputs, predicted, self._objective)
 

@@ -17,6 +17,8 @@ from secondguess.runtime.arrays import Floats, Targets
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
+_LIGHT = ["boosting", "network"]
+
 
 class CorrectedRegressor(CorrectedModel, TableRegressor):
     """An old regressor and its corrections, which add to its predictions or multiply them."""
@@ -40,8 +42,9 @@ class CorrectedRegressor(CorrectedModel, TableRegressor):
         links = number_links(self._loss, old, examples)
         return min(links, key=held_out_loss) if len(links) > 1 else links[0]
 
-    def _retrained(self, examples: Examples, seed: int) -> TableModel:
-        return AutoRegressor(loss=self._loss.option, n_jobs=self.n_jobs, random_state=seed)
+    def _retrained(self, examples: Examples, seed: int, is_light: bool) -> TableModel:
+        model = AutoRegressor(loss=self._loss.option, n_jobs=self.n_jobs, random_state=seed)
+        return model.set_params(effort="quick", members=_LIGHT) if is_light else model
 
     def _savings(self, outputs: Floats, old: Targets, objective: Objective) -> Floats:
         """As if the new predictions were the truth."""

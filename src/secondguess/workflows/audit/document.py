@@ -272,14 +272,14 @@ def _picture(audit: Any) -> Picture:
 
 def correction_rules(audit: Any) -> list[Grid]:
     fix = audit._corrector.correction
-    if fix is None or not fix.model.rules_:
+    if fix is None or not fix._fitted.rules:
         return []
     rows = [
         [
             *(Cell(str(rule)), Cell(rule.change_text(fix.model.target_))),
             *(Cell(f"{count:,}") for count in (rule.fixed, rule.broken)),
         ]
-        for rule in fix.model.rules_[:SHOWN_RULES]
+        for rule in fix._fitted.rules[:SHOWN_RULES]
     ]
     counts = ["nearer", "further"] if fix.model._is_numeric else ["fixes", "breaks"]
     return [Grid(["where", "change", *counts], rows, "What a correction would change", 2)]

@@ -1,10 +1,8 @@
-"""The result of correcting a model, rules for where it changes predictions, and its report."""
+"""The result of correcting a model, and its report."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -12,91 +10,18 @@ import pandas as pd
 from secondguess.core.scoring.metrics import METRICS, Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.scoring.regression_metrics import quantity_text, rmse
-from secondguess.ensembles.correction.changes import ChangeRule, mistake_costs
-from secondguess.ensembles.correction.evidence import Evidence, Gain, paired_gain
-from secondguess.ensembles.correction.model import CorrectedModel
-from secondguess.evaluation.segments.errors import Deviations, Mistakes, RowErrors
-from secondguess.evaluation.segments.search import search_segments
-from secondguess.learners.trees.rules import Conditions, meeting
+from secondguess.ensembles.correction.changes import mistake_costs
+from secondguess.ensembles.correction.evidence import Gain, paired_gain
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Part, Picture
 from secondguess.report.numbers import in_words, score_text
 from secondguess.report.plots.bars import bars_picture
 from secondguess.report.result import Result
-from secondguess.runtime.arrays import Floats, Mask
+from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import listing
 from secondguess.runtime.parallel import single_threaded_blas
-
-_MAX_KINDS, _MAX_OF_A_KIND, _MAX_RULES = 4, 3, 6
-# From this share of the rows, a change is the rule and needs no condition.
-_NEARLY_ALL = 0.9
-# A rule must move numbers by this share of the old model's typical error.
-_NOTICEABLE = 0.2
-
-
-def fixed_and_broken(before: Predictions, after: Predictions, numeric: bool) -> tuple[Mask, Mask]:
-    """The rows that are put right and got wrong; or brought nearer the truth, and further."""
-    old, new = (
-        np.abs(x.predicted - x.truth) if numeric else x.predicted != x.truth
-        for x in (before, after)
-    )
-    return new < old, new > old
-
-
-def change_rules(evidence: Evidence) -> list[ChangeRule]:
-    """The segments in which changes gather, with the most telling first."""
-    if not evidence.examples.is_numeric:
-        return sorted(_of_classes(evidence), key=lambda x: -x.changed)[:_MAX_RULES]
-    least = _NOTICEABLE * np.abs(evidence.before.predicted - evidence.examples.y).mean()
-    rules = [rule for rule in _of_numbers(evidence) if abs(rule.after - rule.before) >= least]
-    return sorted(rules, key=lambda x: -x.changed * (x.after - x.before) ** 2)
-
-
-def _of_classes(evidence: Evidence) -> Iterator[ChangeRule]:
-    """For each of the commonest changes, among the rows that had its old prediction."""
-    old, new = evidence.before.predicted, evidence.after.predicted
-    kinds, counts = np.unique(np.column_stack([old, new])[old != new], axis=0, return_counts=True)
-    for before, after in kinds[np.argsort(-counts, kind="stable")[:_MAX_KINDS]]:
-        among, changed = old == before, new == after
-        found: list[Conditions] = [()]
-        if changed[among].mean() < _NEARLY_ALL:
-            found = _search(evidence, among, Mistakes.evenly_spread("changes", changed[among]))
-        yield from _counted(evidence, found, among, changed)
-
-
-def _of_numbers(evidence: Evidence) -> Iterator[ChangeRule]:
-    """Where predictions rise most, and fall most; and all rows, if nearly all move alike."""
-    shifts = evidence.after.predicted - evidence.before.predicted
-    everywhere = np.ones(len(shifts), bool)
-    for sign in (1, -1):
-        if (moves := sign * shifts / (shifts.std() or 1)).max() > 0:
-            found = _search(
-                evidence, everywhere, Deviations.beyond("", moves, max(moves.mean(), 0))
-            )
-            yield from _counted(evidence, found, everywhere, shifts != 0)
-        if (moves > 0).mean() >= _NEARLY_ALL:
-            yield from _counted(evidence, [()], everywhere, shifts != 0)
-
-
-def _search(evidence: Evidence, among: Mask, changes: RowErrors) -> list[Conditions]:
-    found = search_segments(evidence.examples.table.take(among), [changes])
-    return [segment.conditions for segment in islice(found, _MAX_OF_A_KIND)]
-
-
-def _counted(
-    evidence: Evidence, found: list[Conditions], among: Mask, changed: Mask
-) -> Iterator[ChangeRule]:
-    """A rule counts the rows that no earlier rule of its kind has."""
-    examples, sides = evidence.examples, (evidence.before, evidence.after)
-    fixed, broken = fixed_and_broken(*sides, examples.is_numeric)
-    for conditions in found:
-        inside = meeting(conditions, examples.table) & among
-        among = among & ~inside
-        if (here := inside & changed).any():
-            before, after = (float(side.predicted[here].mean()) for side in sides)
-            counts = (int(mask.sum()) for mask in (inside, here, here & fixed, here & broken))
-            yield ChangeRule(conditions, before, after, *counts)
-
+from secondguess.workflows.correct.fitting import FittedCorrection
+from secondguess.workflows.correct.rules import fixed_and_broken
 
 # More labels add little if tripling them cut the loss by less than this share.
 _LITTLE = 0.02
@@ -130,11 +55,10 @@ class Correction(Result):
         The share of new rows' predictions that should change. Unlike those counts, it is weighted.
     """
 
-    def __init__(
-        self, model: CorrectedModel, evidence: Evidence, n_rows: int, path: str | None
-    ) -> None:
-        self._evidence, self._n_rows, self._path = evidence, n_rows, path
-        self.model, self.is_corrected = model, bool(model.members_)
+    def __init__(self, fitted: FittedCorrection, n_rows: int, path: str | None) -> None:
+        self.model, self.is_corrected = fitted.model, fitted.is_corrected
+        self._fitted, self._n_rows, self._path = fitted, n_rows, path
+        self._evidence = evidence = fitted.evidence
         before = evidence.before
         after = evidence.after if self.is_corrected else before
         self.metric = next(iter(losses := self._losses(before)))
@@ -144,7 +68,7 @@ class Correction(Result):
         self.gain, self.interval = gain.mean, (gain.low, gain.high)
         changed = before.predicted != after.predicted
         self.n_held_out, self.changed = len(changed), int(changed.sum())
-        fixed, broken = fixed_and_broken(before, after, model._is_numeric)
+        fixed, broken = fixed_and_broken(before, after, self.model._is_numeric)
         self.fixed, self.broken = int(fixed.sum()), int(broken.sum())
         self.changed_share = float(np.average(changed, weights=evidence.examples.weights))
 
@@ -179,7 +103,7 @@ class Correction(Result):
                 *(classes[int(x)] if classes else x for x in (rule.before, rule.after)),
                 *(str(rule), rule.rows, rule.changed, rule.fixed, rule.broken),
             )
-            for rule in self.model.rules_
+            for rule in self._fitted.rules
         ]
         return pd.DataFrame(records, columns=_RULE_COLUMNS)
 
@@ -315,7 +239,7 @@ def _rules(fix: Correction) -> Grid:
             *(Cell(rule.change_text(model.target_)), Cell(str(rule))),
             *(Cell(f"{x:,}") for x in (rule.rows, rule.changed, rule.fixed, rule.broken)),
         ]
-        for rule in model.rules_
+        for rule in fix._fitted.rules
     ]
     if model._is_numeric:
         header = ["mean prediction", "where", "rows", "changed", "nearer", "further"]
@@ -329,7 +253,9 @@ def _rules(fix: Correction) -> Grid:
 def _notes_on_gain(fix: Correction) -> list[str]:
     if not fix.is_corrected:
         return []
-    notes = [fix.model._describe_pool()]
+    if not fix.model.members_:
+        return ["The earlier correction no longer helps, so it is taken off."]
+    notes = [fix.model._describe_pool(), *_notes_on_time(fix)]
     if (step := fix.model.steps_.max()) < _WHOLE_WAY:
         notes.append(f"The evidence is thin, so it goes only {step:.0%} of the way to that pool.")
     elif seldom := [
@@ -341,7 +267,13 @@ def _notes_on_gain(fix: Correction) -> list[str]:
             f"The old model seldom predicts {listing(seldom)} in these rows, so where it does, "
             "that mostly stands."
         )
-    if fix.gain <= 0 and not fix.model._is_numeric:
+    if fix._fitted.is_renewed:
+        notes.append(
+            "It replaces the last correction, and is held against that on new rows alone."
+            + " They show no clear difference, so the one that has more labels is used."
+            * (fix.interval[0] <= 0)
+        )
+    elif fix.gain <= 0 and not fix.model._is_numeric:
         notes.append(
             "It is used because its probabilities are better. Its predictions are within chance of "
             "the old ones."
@@ -356,6 +288,24 @@ def _notes_on_gain(fix: Correction) -> list[str]:
             "of new rows' predictions change, with 95% confidence."
             + " These rows are too few to allow any."
             * (fix.model.least_saving_ == float("inf"))
+        )
+    return notes
+
+
+def _notes_on_time(fix: Correction) -> list[str]:
+    model, notes = fix.model, []
+    if model.shifts_ is not None:
+        level = "level of the target" if model._is_numeric else "base rate"
+        notes.append(f"The {level} moves over time, so it follows that of the latest rows.")
+    if np.isfinite(model.half_life_):
+        notes.append(
+            f"Recent rows predict later ones best, so a row counts half after "
+            f"{model.half_life_:,.0f} more."
+        )
+    if fix._fitted.is_order_guessed:
+        notes.append(
+            "The rows drift from the first to the last, so they are taken to be in order of time. "
+            "If they are not, give --time, or --no-time."
         )
     return notes
 

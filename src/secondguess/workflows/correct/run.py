@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from secondguess.core.estimators.members import with_profile
-from secondguess.core.estimators.profile import PROFILE, ProfileOption, in_proportion
+from secondguess.core.estimators.profile import PROFILE, ProfileOption
 from secondguess.core.model import TableModel
 from secondguess.core.scoring.losses import LOSS
 from secondguess.core.scoring.objective import Objective
@@ -35,9 +35,11 @@ from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column
 from secondguess.table.split_keys import SplitKeys, is_among
 from secondguess.table.table import Table
-from secondguess.workflows.correct.fair_sample import require_fair_sample
+from secondguess.workflows.correct.again import MIN_ROWS, Start, choose_start
+from secondguess.workflows.correct.fitting import fit_correction
 from secondguess.workflows.correct.labelled import LabelledRows, labelled_rows, read_keys, read_rows
-from secondguess.workflows.correct.result import Correction, change_rules
+from secondguess.workflows.correct.order import find_arrival, with_order_checked
+from secondguess.workflows.correct.result import Correction
 from secondguess.workflows.options import (
     check_model_output,
     check_run_options,
@@ -50,7 +52,6 @@ from secondguess.workflows.options import (
 )
 from secondguess.workflows.serve.log_fields import log_fields
 
-MIN_ROWS = 20
 # One to fit the candidates on, one to weigh them on, and one to test those weights.
 MIN_GROUPS = 3
 
@@ -84,6 +85,8 @@ def correct(
 ) -> Correction:
     """Repair a model from rows that it has not seen, or keep it if they show no gain.
 
+    To keep a model up to date, give it each period with all the labels so far.
+
     The rows must be a fair sample. If they seem picked for the model's mistakes, they are refused.
 
     Parameters
@@ -92,7 +95,8 @@ def correct(
         As for ``predict``. None for predictions that were made elsewhere.
     X, y, groups, time, gap, drop, profile, reading
         As for ``train``. ``X`` may have columns and classes that the model never had. By default,
-        the groups, time and gap of training, where these rows have enough of them.
+        the groups, time and gap of training, where these rows have enough of them. Failing a
+        time, the rows' order serves if they drift along it, unless ``time`` is False.
     sample_weight : column name or array, optional
         How much each row counts, as when rows were picked for labelling with unequal chances.
     assume_fair : bool
@@ -137,6 +141,7 @@ def correct(
         has_new_columns=True,
     )
     require_loss(model, loss)
+    as_given = model
     if model._saw_training:  # An old file's rare values would pass into the new columns.
         model = with_profile(model, True)
     data = read_rows(model, table)
@@ -146,9 +151,13 @@ def correct(
     if of_log:
         notice(f"Left out {listing(of_log)}, which serve adds to its log.")
     not_features += [keys.group_column, data.signature.weight_column, *of_log]
+    if keys.clock is not None and keys.clock.kind != "date":  # It has no part that recurs.
+        not_features.append(keys.time_column)
     inputs = labelled_rows(model, data, not_features, _with_old_classes_first)
     _tell_of_old_model(inputs)
     examples = _checked_examples(inputs, data, keys)
+    if time is True:
+        examples = with_order_checked(examples)
     if examples.is_numeric and rectifier is not None:
         raise OptionError("--rectifier is for classes, but the target is a number. Leave it out.")
 
@@ -157,42 +166,38 @@ def correct(
     is_same = (objective.costs, objective.matrix) == (own.costs, own.matrix)
     if threshold is None and is_same and objective.positive == own.positive:
         objective = replace(objective, threshold=own.threshold, aim=own.aim, level=own.level)
-    is_given = bool(model._prediction_columns) and model._decides
-    corrected = corrected_kind(examples)(
-        inputs.old,
-        objective,
-        tuple(examples.table.schema.names),
-        examples.target,
-        # A new threshold or new costs would apply to the old model too, so it is judged by them.
-        own_predictions=is_given or (threshold is None and is_same),
-        hidden=inputs.hidden,
-        max_changes=share,
-        rectifier=rectifier,
-        quick=effort == "quick",
-        n_jobs=n_jobs,
-        random_state=random_state,
-    )
+    # A new threshold or new costs would apply to the old model too, so it is judged by them.
+    in_use = Start(inputs.old, inputs.hidden, own_predictions=threshold is None and is_same)
     with waiting("Correcting"):
-        evidence = corrected._fit_with_evidence(examples)
-        require_fair_sample(corrected, examples, evidence, assume_fair)
-        corrected.rules_ = change_rules(evidence) if corrected.members_ else []
-        fix = Correction(
-            corrected, evidence, len(examples), None if output is None else str(output)
+        start = choose_start(as_given, in_use, examples, share is not None and share < 1)
+        arrival = find_arrival(examples, start, may_guess=time is None)
+        first = start.old.model
+        unfitted = corrected_kind(examples)(
+            start.old,
+            objective,
+            tuple(examples.table.schema.names),
+            examples.target,
+            own_predictions=start.own_predictions
+            or (bool(first._prediction_columns) and first._decides),
+            hidden=start.hidden,
+            max_changes=share,
+            rectifier=rectifier,
+            quick=effort == "quick",
+            n_jobs=n_jobs,
+            random_state=random_state,
         )
-    held_out = np.zeros((len(examples), examples.n_outputs))
-    held_out[evidence.rows] = (
-        evidence.after if fix.is_corrected else evidence.before
-    ).probabilities
-    corrected._remember_rows(in_proportion(examples), held_out)
+        fitted = fit_correction(unfitted, in_use, start, examples, arrival, assume_fair)
+    corrected = fitted.model
     corrected._record_lineage(len(examples), version_of(model))
     signature, has_keys = data.signature, keys.group_column or keys.time_column
     names = tuple(name for name in signature.conventions.names if name not in of_log)
     signature = replace(signature, conventions=replace(signature.conventions, names=names))
     corrected._remember_signature(signature, keys if has_keys else None)
     corrected._keep_of_rows(profile)
+    corrected._mark_as_seen(fitted.seen, fitted.n_earlier)
     if output is not None:
         save(corrected, output)
-    return fix
+    return Correction(fitted, len(examples), None if output is None else str(output))
 
 
 def corrected_kind(examples: Examples) -> type[CorrectedModel]:
@@ -244,7 +249,8 @@ def _tell_of_old_model(inputs: LabelledRows) -> None:
             f"The old model does not use {listing(new)}, but the corrected one will. "
             "Use --drop for any column that is not known when a prediction is made."
         )
-    if share := trained_share(model, inputs.own):
+    # The rows of an earlier correction are expected, and are allowed for.
+    if not isinstance(model, CorrectedModel) and (share := trained_share(model, inputs.own)):
         notice(
             f"Warning: the model was trained on about {share:.0%} of these rows. Correct it "
             "on rows that it has not seen, or its errors stay hidden."

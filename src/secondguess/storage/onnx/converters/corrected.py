@@ -19,6 +19,7 @@ from secondguess.ensembles.correction.candidates import (
 )
 from secondguess.ensembles.correction.changes import CLEARANCE, HALVINGS, mistake_costs
 from secondguess.ensembles.correction.classifier import DOUBT, CorrectedClassifier
+from secondguess.ensembles.correction.dates import DateLimits
 from secondguess.ensembles.correction.links import TINY, Link, NumberLink
 from secondguess.ensembles.correction.members import RETRAIN
 from secondguess.ensembles.correction.model import CorrectedModel
@@ -238,6 +239,8 @@ def _old_predictions(
 def _pooled(model: CorrectedModel, rows: Rows, old: Tensor) -> Tensor:
     visible = [at for at in range(len(rows.schema)) if at not in model.hidden]
     features = prepared(model.preparer_, rows.select(visible))
+    if model.date_limits_:
+        features = _within(model.date_limits_, features)
     scores = _link_scores(model.link_, old)
     stacked = features.with_columns([Column("old score")] * scores.shape[1], scores)
     weights, each = [model.weights_[0]], [old]
@@ -245,7 +248,21 @@ def _pooled(model: CorrectedModel, rows: Rows, old: Tensor) -> Tensor:
         if weight:
             weights.append(weight)
             each.append(outputs(member.model, features if member.name == RETRAIN else stacked))
-    return _link_pooled(model.link_, np.array(weights), ops.stack(each))
+    pooled = _link_pooled(model.link_, np.array(weights), ops.stack(each))
+    return pooled if model.shifts_ is None else _shifted(model.link_, pooled, model.shifts_)
+
+
+def _within(limits: DateLimits, rows: Rows) -> Rows:
+    lows, highs = np.full(len(rows.schema), -np.inf), np.full(len(rows.schema), np.inf)
+    lows[limits.positions], highs[limits.positions] = limits.lows, limits.highs
+    cells = rows.cells  # Compared, since a missing cell must stay so.
+    return Rows(rows.schema, ops.where(cells < lows, lows, ops.where(cells > highs, highs, cells)))
+
+
+def _shifted(link: Link, found: Tensor, shifts: Floats) -> Tensor:
+    if not isinstance(link, NumberLink):
+        return ops.normalized(found * np.exp(shifts))
+    return found * np.exp(link.unit * shifts) if link.is_log else found + link.unit * shifts
 
 
 def _limit_changes(start: Tensor, old: Tensor, objective: Objective, least: float) -> Tensor:
