@@ -19,6 +19,7 @@ nav:
       - migrating.md
   - Tables:
       - reading.md
+      - databases.md
       - preparing.md
       - larger-than-memory.md
   - Train:
@@ -51,6 +52,7 @@ nav:
       - glossary.md
   - Methods:
       - methods/reading.md
+      - methods/databases.md
       - methods/preparing.md
       - methods/auto.md
       - methods/scores.md

@@ -5,6 +5,7 @@ It runs in a folder that holds ``churn.csv``, and ``churn.sg`` trained on it.
 
 import io
 import socket
+import sqlite3
 from contextlib import redirect_stderr, redirect_stdout
 
 import pandas as pd
@@ -33,10 +34,14 @@ for name in find_commands():
     assert_command_says("Usage:", f"{name} --help", 0)
 
 pd.DataFrame({"size": [1, 2]}).to_stata("survey.dta")
+pd.read_csv("churn.csv").to_sql("customers", sqlite3.connect("shop.db"), index=False)
+assert_command_says("are in shop.db#scores", "predict churn.sg shop.db -o shop.db#scores", 0)
 with socket.create_server(("127.0.0.1", 0)) as stand_in:
     scheduler = f"tcp://127.0.0.1:{stand_in.getsockname()[1]}"
+    database = f"postgresql://127.0.0.1:{stand_in.getsockname()[1]}/shop"
     uses = {
         "dask": (f"compare churn.csv --scheduler {scheduler}", sg.on_cluster(scheduler).__enter__),
+        "databases": (f"inspect {database}", lambda: sg.read_table(database)),
         "export": ("export churn.sg", lambda: sg.export("churn.sg", "churn.onnx")),
         "pyreadstat": ("inspect survey.dta", lambda: sg.read_table("survey.dta")),
         "serve": ("serve churn.sg --port 0", lambda: sg.serve("churn.sg", port=0)),

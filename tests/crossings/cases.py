@@ -5,6 +5,9 @@ goes in REFUSALS, with the reason that the user is given.
 """
 
 import json
+import os
+import sqlite3
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -14,6 +17,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
+import postgres
 import xgboost
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -227,6 +231,25 @@ def workbook(table, path):
     return path
 
 
+def sqlite(table, path):
+    with closing(sqlite3.connect(path := path.with_suffix(".db"))) as database:
+        table.to_sql(
+            "rows", database, if_exists="replace", index=False, dtype={"member": "BOOLEAN"}
+        )
+    return path
+
+
+def postgresql(table, path):
+    import sqlalchemy as sa
+
+    engine = sa.create_engine(
+        "postgresql+psycopg://", creator=postgres.connect, poolclass=sa.NullPool
+    )
+    types = {"size (m²)": sa.Numeric(8, 3)}
+    table.to_sql(path.name, engine, if_exists="replace", index=False, dtype=types)
+    return f"{postgres.address()}#{path.name}"
+
+
 def blanks(table, path):
     return parquet(table.fillna({"shop": ""}), path)
 
@@ -244,6 +267,9 @@ def pandas_text(table, path):
 DOORS = [frame, polars, dicts, csv, semicolons, parquet, json_lines, workbook]
 # These change the cells, and another library's model gets its cells as they are.
 RESPELLING_DOORS = [blanks, pandas_text]
+DATABASE_DOORS = [sqlite, *[postgresql] * bool(postgres.HAS_POSTGRES or os.environ.get("CI"))]
+# To save time, only one model for each way of taking cells meets the databases.
+WITH_DATABASES = [trained_file, pipeline, columns]
 
 
 def _reference(case, old):

@@ -11,12 +11,14 @@ import numpy as np
 import pytest
 from crossings import cases
 from crossings.cases import (
+    DATABASE_DOORS,
     DOORS,
     MODELS,
     REFUSALS,
     RESPELLING_DOORS,
     SHIPPING,
     TARGETS,
+    WITH_DATABASES,
     WORKFLOWS,
     rows,
 )
@@ -63,7 +65,7 @@ def assert_alike(found, expected, where):
 @pytest.mark.parametrize("workflow", WORKFLOWS, ids=name_of)
 def test_every_door_gives_the_same(workflow, kind, case, target, tmp_path):
     results = {}
-    for door in DOORS + RESPELLING_DOORS * case.is_ours:
+    for door in DOORS + RESPELLING_DOORS * case.is_ours + DATABASE_DOORS * (kind in WITH_DATABASES):
         new, old = (door(case.table(rows(target, x)), tmp_path / x) for x in ("new", "reference"))
         if why := refusal(workflow, kind, door):
             with pytest.raises((sg.DataError, sg.OptionError), match=why):
@@ -131,7 +133,7 @@ def test_every_door_teaches_the_same(workflow, target, tmp_path):
     model = "linear" if target == "numbers" else "nb"
     expected = LEARNING[workflow](rows(target, "training"), model)
     assert expected
-    for door in DOORS + RESPELLING_DOORS:
+    for door in DOORS + RESPELLING_DOORS + DATABASE_DOORS:
         found = LEARNING[workflow](door(rows(target, "training"), tmp_path / "rows"), model)
         assert_alike(found, expected, door.__name__)
 
