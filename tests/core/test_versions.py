@@ -136,7 +136,7 @@ def test_released_files_each_have_a_version_that_they_keep(tmp_path):
         model = load_fixture(FIXTURES / "format-1" / f"{name}.sg")[0]
         assert through_file(model, tmp_path).version_ == model.version_
     prepared = sg.load(FIXTURES / "format-1" / "prepared.sg")
-    assert (prepared.version_, prepared.created_at_) == ("75bf9a25eb9f", None)
+    assert (prepared.version_, prepared.created_at_) == ("v75bf9a25eb9", None)
 
 
 def test_no_fit_works_out_a_version(monkeypatch):

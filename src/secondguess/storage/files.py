@@ -18,7 +18,7 @@ from secondguess.core.estimators.members import (
     with_profile,
 )
 from secondguess.core.estimators.profile import PROFILE, ProfileOption
-from secondguess.core.estimators.versions import VERSION_LENGTH, Lineage, Versioned
+from secondguess.core.estimators.versions import Lineage, Versioned, version_from
 from secondguess.runtime.atomic import replacing
 from secondguess.runtime.errors import DataError, OptionError, notice
 from secondguess.runtime.options import NONE
@@ -156,7 +156,7 @@ def _give_version_of_file(model: Versioned, parts: dict[str, Any]) -> None:
         digest.update(parts[name])
     profile = getattr(model, "profile_", None)
     model.lineage_ = Lineage(n_rows=profile and profile.n_rows)
-    model._fix_version(digest.hexdigest()[:VERSION_LENGTH])
+    model._fix_version(version_from(digest.hexdigest()))
 
 
 def _read_model(file: IO[bytes], trusted: Collection[str]) -> Any:

@@ -57,7 +57,7 @@ def test_a_token_guards_all_but_health(start, options, monkeypatch, tmp_path, ca
     with connect(port) as connection:
         connection.request("GET", "/")
         assert connection.getresponse().getheader("WWW-Authenticate") == "Bearer"
-    assert call(port, "/health") == (200, {"status": "ok"})
+    assert call(port, "/health")[1]["status"] == "ok"
     named = RIGHT | {"Host": "models.test"}
     assert call(port, "/predict", BODY, named if options else RIGHT)[0] == 200
     _, schema = call(port, "/openapi.json", None, {"Authorization": f"bearer {TOKEN}"})

@@ -299,8 +299,8 @@ def test_the_schema_lists_no_free_text_identifier_or_rare_value(how, quick_retra
 
 
 def write_log(path, predictor, rows, **query):
-    log = Log(path, predictor)
-    log.write(answered(predictor, rows, **query)[1])
+    log = Log(path)
+    log.write(predictor, answered(predictor, rows, **query)[1])
     log.close()
 
 
@@ -375,7 +375,7 @@ def test_a_line_that_was_cut_short_is_left_out(predictor, tmp_path, n_cut, n_lef
 def test_another_file_is_no_log_and_may_not_be_cut_short(predictor, tmp_path):
     (path := tmp_path / "rows.jsonl").write_text(text := '{"a": 1}\n{"a": 2}\n{"a"')
     with pytest.raises(sg.OptionError, match="no log"):
-        Log(path, predictor)
+        Log(path)
     assert path.read_text() == text
     with pytest.raises(sg.DataError, match="line 3"):
         sg.read_table(path)

@@ -138,7 +138,7 @@ def test_headers_without_end_are_refused(running):
 
 
 def test_the_other_routes(running):
-    assert call(running.port, "/health") == (200, {"status": "ok"})
+    assert call(running.port, "/health")[1]["status"] == "ok"
     _, schema = call(running.port, "/openapi.json")
     assert schema["components"]["schemas"]["Row"]["required"] == list(X)
     for path, status in [("/", 404), ("/docs", 404), ("/predict", 405)]:

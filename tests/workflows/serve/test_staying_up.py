@@ -46,7 +46,7 @@ def test_idle_connections_make_way_under_a_low_limit_of_files(model, tmp_path):
     with serving(model, "--log", log := tmp_path / "log", **limit_of_files(64)) as (process, port):
         for start in STARTS:
             with idle_connections(port, 1000, start):
-                assert call(port, "/health") == (200, {"status": "ok"})
+                assert call(port, "/health")[1]["status"] == "ok"
                 log.unlink()  # There is a file to spare for the new one.
                 assert call(port, "/predict", BODY)[0] == 200
         process.terminate()

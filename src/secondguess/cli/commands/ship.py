@@ -121,6 +121,9 @@ def serve(
     log: Annotated[
         str | None, Option(metavar="FILE", help="Add rows and predictions to it, for monitor.")
     ] = None,
+    shadow: Annotated[
+        str | None, Option(metavar="MODEL", help="A challenger that predicts into the log alone.")
+    ] = None,
     allow_absent: Annotated[
         bool, Option("--allow-absent", help="Take a key that a row lacks as a missing value.")
     ] = False,
@@ -137,7 +140,8 @@ def serve(
 ) -> None:
     """Predict rows of JSON over HTTP, at POST /predict.
 
-    GET /openapi.json describes the model's columns, and GET /health says whether it works.
+    Replace the model's file, and the new model takes over. GET /health says which version is in
+    use, GET /openapi.json describes its columns, and GET /metrics is for Prometheus.
     """
     sg.serve(**flags.keywords(locals()))
 

@@ -1,5 +1,6 @@
 """Which model this is: its version, its parent, and when and on how many rows it was made."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Self
@@ -10,7 +11,7 @@ from secondguess.runtime.digests import digest_of
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.estimator import TableEstimator
 
-VERSION_LENGTH = 12
+_VERSION = re.compile(r"[0-9a-z]{12}")
 _NO_PART_OF_A_VERSION = frozenset(
     {
         # What is kept of the training rows, some of which is worked out only on first use.
@@ -18,6 +19,11 @@ _NO_PART_OF_A_VERSION = frozenset(
         *("lineage_", "n_jobs", "_sklearn_version"),
     }
 )
+
+
+def version_from(digest: str) -> str:
+    """With a letter first, or a reader of tables would take some, such as 123e45, for numbers."""
+    return f"v{digest[:11]}"
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class Lineage:
         """A version goes into logs, headers and metrics as it is."""
         versions = [x for x in (self.version, self.parent) if x is not None]
         return (
-            all(len(x) == VERSION_LENGTH and set(x) <= set("0123456789abcdef") for x in versions)
+            all(map(_VERSION.fullmatch, versions))
             and (self.created_at is None or bool(datetime.fromisoformat(self.created_at)))
             and isinstance(self.n_rows, int | None)
         )
@@ -96,9 +102,7 @@ class Versioned(TableEstimator):
 
     def _version_for(self, digest: str) -> str:
         known = self._lineage
-        return (
-            known.version if known.version and known.digest == digest else digest[:VERSION_LENGTH]
-        )
+        return known.version if known.version and known.digest == digest else version_from(digest)
 
     def _record_lineage(self, n_rows: int | None, parent: str | None = None) -> Self:
         """At the end of a user's fit."""

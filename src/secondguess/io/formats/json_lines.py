@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from secondguess.io.cells.text_column import shown, spelled
 from secondguess.io.formats.layout import SKIP_NOTES, TextGrid, concatenate
+from secondguess.io.formats.shadow_lines import with_shadows
 from secondguess.io.limits import (
     MAX_CELL_LENGTH,
     MAX_COLUMNS,
@@ -65,7 +66,7 @@ def read_json_lines(
     """
     parser, n_blocks = _Parser(file, set(like.schema.names if like else ())), 0
     with SpooledTemporaryFile(max_size=0 if whole else PIECE_SIZE) as parsed:
-        for block in parser.blocks(_data_lines(file, settings)):
+        for block in parser.blocks(_row_lines(file, settings)):
             pickle.dump(block, parsed)
             n_blocks += 1
         names = parser.column_names()
@@ -130,6 +131,13 @@ class _Parser:
         size = max(file.size, 0 if file.is_compressed else self._n_characters)
         remedy = "Give every row the same keys, or split the file."
         check_expansion(len(self._keys) * self._n_rows * _BYTES_A_CELL, size, file.name, remedy)
+
+
+def _row_lines(file: File, settings: ReadSettings) -> Iterator[Line]:
+    lines = _data_lines(file, settings)
+    first = list(islice(lines, 1))
+    lines = chain(first, lines)
+    return with_shadows(lines) if first and LOG_START.match(first[0][1]) else lines
 
 
 def _data_lines(file: File, settings: ReadSettings) -> Iterator[Line]:

@@ -5,10 +5,12 @@ import hashlib
 import hmac
 import os
 import re
+import time
 import traceback
 from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import lru_cache, partial
 from http import HTTPStatus
 from ipaddress import ip_address
 from typing import cast
@@ -21,18 +23,22 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from secondguess.runtime.errors import DataError, OptionError, notice, without_python_hint
-from secondguess.workflows.serve.batching import BATCH_ROWS, THREAD_NAME, Lane, WatchedPredictor
+from secondguess.workflows.serve.batching import Lane, Records, Reply
 from secondguess.workflows.serve.bodies import Options, as_json, read_request
 from secondguess.workflows.serve.limits import (
+    BATCH_ROWS,
     BODIES_HELD,
     BODY_SECONDS,
+    THREAD_NAME,
     Limits,
     Refusal,
     tell_operator,
 )
 from secondguess.workflows.serve.log import Log
-from secondguess.workflows.serve.openapi import openapi_schema
-from secondguess.workflows.serve.predictor import Predictor
+from secondguess.workflows.serve.metrics import Metrics
+from secondguess.workflows.serve.openapi import VERSION_HEADER, openapi_schema
+from secondguess.workflows.serve.reloading import LiveModel
+from secondguess.workflows.serve.shadow import Shadow
 
 TOKEN_VARIABLE = "SECONDGUESS_TOKEN"
 
@@ -69,7 +75,7 @@ class Access:
                     "a proxy passes requests on, start the server with --behind-proxy.",
                     HTTPStatus.FORBIDDEN,
                 )
-        # Probes of health carry no secrets, and learn nothing of the model.
+        # Probes of health carry no secrets, and learn nothing of the model but its version.
         if self._digest and path != "/health":
             scheme, _, token = headers.get("authorization", "").partition(" ")
             is_right = hmac.compare_digest(_digest(token.strip()), self._digest)
@@ -107,32 +113,41 @@ class Service:
     """Reasons and long lists go in a lane of their own, so that they hold up no single row."""
 
     def __init__(
-        self, predictor: Predictor, log: Log | None, limits: Limits, access: Access
+        self, models: list[LiveModel], log: Log | None, limits: Limits, access: Access
     ) -> None:
+        """The first of the ``models`` is in use, and any second is its shadow."""
         self._log, self._limits, self._access = log, limits, access
-        self._predictor = watched = WatchedPredictor(predictor)
+        self._models, self._metrics, model = models, Metrics(models), models[0]
+        self._shadow = Shadow(models[1], log, self._metrics) if log and models[1:] else None
+        records = Records(self._metrics, log, self._shadow)
         self._bytes_held, self._failures_told = 0, set[type]()
-        self._quick, self._slow = Lane(watched, log, BATCH_ROWS), Lane(watched, log, 0)
+        self._quick, self._slow = Lane(model, records, BATCH_ROWS), Lane(model, records, 0)
         self._parser, self._checker = (ThreadPoolExecutor(1, THREAD_NAME) for _ in range(2))
         # FastAPI's pages of documentation would load their scripts from other hosts.
         self._app = app = FastAPI(docs_url=None, redoc_url=None)
         for status in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
             app.exception_handler(status)(_no_such_route)
-        schema = openapi_schema(predictor, limits, access.needs_token)
-        app.openapi = lambda: schema  # type: ignore[method-assign]
+        schema = lru_cache(1)(
+            partial(openapi_schema, limits=limits, needs_token=access.needs_token)
+        )
+        app.openapi = lambda: schema(model.current.predictor)  # type: ignore[method-assign]
         app.add_route("/predict", self._predict, ["POST"])
         app.add_route("/health", self._health, ["GET"])
+        app.add_route("/metrics", self._exposition, ["GET"])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         exchange, app = _Exchange(receive, send), cast(ASGIApp, self._app)
+        start, is_predict = time.perf_counter(), scope["path"] == "/predict"
         try:
             self._access.check(scope["path"], Headers(scope=scope))
         except Refusal as refusal:
             app = _refused(refusal)
         else:
-            if (scope["method"], scope["path"]) == ("POST", "/predict"):
+            if is_predict and scope["method"] == "POST":
                 # Past FastAPI's layers, which would add a fifth to a busy server's CPU time.
                 app = await self._predict(Request(scope, exchange.receive))
+        if is_predict and isinstance(app, Response):
+            self._metrics.count_request(app.status_code, time.perf_counter() - start)
         await app(scope, exchange.receive, exchange.send)
 
     def close(self) -> None:
@@ -140,25 +155,36 @@ class Service:
         self._checker.shutdown()
         self._quick.close()
         self._slow.close()
+        if self._shadow:
+            self._shadow.close()
 
     async def _health(self, request: Request) -> Response:
         """What failed last is tried again, since a balancer sends a sick server no requests."""
-        loop = asyncio.get_running_loop()
-        for part in (self._log, self._predictor):
+        loop, versions = asyncio.get_running_loop(), {}
+        for model, prefix in zip(self._models, ["", "shadow "], strict=False):
+            versions[f"{prefix}version"] = model.current.version
+            if model.is_refusing:  # It still predicts, so a balancer must not take it out.
+                versions[f"{prefix}replacement"] = "refused"
+        for part in (self._log, self._models[0].current):
             if part and part.has_failed:
                 try:
                     await loop.run_in_executor(self._checker, part.check)
                 except Refusal as refusal:
-                    content = {"status": "failing"} | refusal.content()
+                    content = {"status": "failing"} | versions | refusal.content()
                     return _response(as_json(content), HTTPStatus.SERVICE_UNAVAILABLE)
-        return _response(as_json({"status": "ok"}))
+        return _response(as_json({"status": "ok"} | versions))
+
+    async def _exposition(self, request: Request) -> Response:
+        body, content_type = self._metrics.exposition(request.headers.get("accept", ""))
+        return Response(body, headers={"Content-Type": content_type})
 
     async def _predict(self, request: Request) -> Response:
         body = bytearray()
         try:
             await self._receive(request, body)
-            reply = self._reply(body, request.query_params.multi_items())
-            return _response(await _unless_abandoned(request, reply))
+            work = self._reply(body, request.query_params.multi_items())
+            reply = await _unless_abandoned(request, work)
+            return _response(reply.body, headers={VERSION_HEADER: reply.version})
         except Refusal as refusal:
             return _refused(refusal)
         except (OptionError, DataError) as error:
@@ -206,7 +232,7 @@ class Service:
                 HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
             )
 
-    async def _reply(self, body: bytearray, query: list[tuple[str, str]]) -> str:
+    async def _reply(self, body: bytearray, query: list[tuple[str, str]]) -> Reply:
         if len(body) <= _SMALL_BODY:
             parsed = read_request(body, query, self._limits)
         else:
@@ -243,7 +269,7 @@ class _Exchange:
         await self._send(message)
 
 
-async def _unless_abandoned(request: Request, work: Awaitable[str]) -> str:
+async def _unless_abandoned(request: Request, work: Awaitable[Reply]) -> Reply:
     """Once the body has come, all that is left to receive is that the client has gone."""
     reply, leaving = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
     leaving.add_done_callback(lambda _: reply.cancel())
@@ -259,10 +285,9 @@ async def _unless_abandoned(request: Request, work: Awaitable[str]) -> str:
 
 async def _no_such_route(request: Request, error: HTTPException) -> Response:
     """The first thing that someone sees who opens the address in a browser."""
-    detail = f"{error.detail}. The routes are POST /predict, GET /health and GET /openapi.json."
-    response = _response(as_json({"detail": detail}), error.status_code)
-    response.headers.update(error.headers or {})
-    return response
+    routes = "POST /predict, GET /health, GET /metrics and GET /openapi.json"
+    detail = f"{error.detail}. The routes are {routes}."
+    return _response(as_json({"detail": detail}), error.status_code, dict(error.headers or {}))
 
 
 def _refused(refusal: Refusal) -> Response:
@@ -272,5 +297,7 @@ def _refused(refusal: Refusal) -> Response:
     return response
 
 
-def _response(content: str, status: int = HTTPStatus.OK) -> Response:
-    return Response(content, int(status), media_type="application/json")
+def _response(
+    content: str, status: int = HTTPStatus.OK, headers: dict[str, str] | None = None
+) -> Response:
+    return Response(content, int(status), headers, media_type="application/json")

@@ -2,63 +2,57 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from http import HTTPStatus
 from itertools import islice
+from typing import NamedTuple
 
-from secondguess.runtime.errors import DataError, OptionError
-from secondguess.workflows.serve.bodies import Options, Row, RowRequest, as_json
-from secondguess.workflows.serve.limits import Refusal
+from secondguess.workflows.serve.bodies import RowRequest, as_json
+from secondguess.workflows.serve.limits import THREAD_NAME
 from secondguess.workflows.serve.log import Log
+from secondguess.workflows.serve.metrics import Metrics
 from secondguess.workflows.serve.predictor import PredictedRow, Predictor
-
-THREAD_NAME = "secondguess-serve"
-# Thirty rows take a model hardly longer than one. Beyond this many, little more is saved.
-BATCH_ROWS = 1000
-_Queue = list[tuple[RowRequest, asyncio.Future[str]]]
+from secondguess.workflows.serve.reloading import LiveModel
+from secondguess.workflows.serve.shadow import Shadow
 
 
-class WatchedPredictor:
-    """Tells a model that has stopped working from a bad request, by a row that worked before."""
+class Reply(NamedTuple):
+    body: str
+    version: str
 
-    def __init__(self, predictor: Predictor) -> None:
-        self._predictor, self.has_failed, self._has_crashed = predictor, False, False
-        self._good_row: Row | None = None
-        with suppress(Exception):  # Another library's model may refuse missing values.
-            self.predict([dict.fromkeys(predictor.names)], Options())
-        self.has_failed = self._has_crashed = False
 
-    def predict(self, rows: list[Row], options: Options) -> list[PredictedRow]:
-        try:
-            predicted = self._predictor.predict(rows, options)
-        except Exception as error:
-            self.has_failed = True
-            self._has_crashed |= not isinstance(error, Refusal | DataError | OptionError)
-            raise
-        if rows:
-            self._good_row, self.has_failed, self._has_crashed = rows[0], False, False
-        return predicted
+_Queue = list[tuple[RowRequest, asyncio.Future[Reply]]]
 
-    def check(self) -> None:
-        works = not self._has_crashed
-        if self._good_row is not None:
-            works = False
-            with suppress(Exception):
-                works = bool(self.predict([self._good_row], Options()))
-        if not works:
-            raise Refusal("The model fails to predict.", HTTPStatus.SERVICE_UNAVAILABLE)
+
+class Records(NamedTuple):
+    """Where predictions go, besides to the client."""
+
+    metrics: Metrics
+    log: Log | None
+    shadow: Shadow | None
+
+    def add(
+        self, predictor: Predictor, requests: tuple[RowRequest, ...], predicted: list[PredictedRow]
+    ) -> None:
+        keys = self.shadow.keys_for(len(predicted)) if self.shadow else None
+        n_bytes = self.log.write(predictor, predicted, keys) if self.log else 0
+        self.metrics.count_rows(predictor, predicted)
+        if self.shadow and keys:
+            start = 0
+            for rows in (request.rows for request in requests if request.rows):
+                part = slice(start, start := start + len(rows))
+                told = [row.output["prediction"] for row in predicted[part]]
+                self.shadow.add(rows, keys[part], told, n_bytes * len(rows) // len(keys))
 
 
 class Lane:
     """Requests in their order. None waits for others to join it."""
 
-    def __init__(self, predictor: WatchedPredictor, log: Log | None, batch_rows: int) -> None:
-        self._predictor, self._log, self._batch_rows = predictor, log, batch_rows
+    def __init__(self, model: LiveModel, records: Records, batch_rows: int) -> None:
+        self._model, self._records, self._batch_rows = model, records, batch_rows
         self._thread = ThreadPoolExecutor(1, THREAD_NAME)
         self._waiting: _Queue = []
         self._task: asyncio.Task[None] | None = None
 
-    async def reply(self, request: RowRequest) -> str:
+    async def reply(self, request: RowRequest) -> Reply:
         future = asyncio.get_running_loop().create_future()
         self._waiting.append((request, future))
         if self._task is None or self._task.done():
@@ -96,7 +90,7 @@ class Lane:
                 self._waiting.append((request, future))
         return batch
 
-    def _outcomes(self, requests: tuple[RowRequest, ...]) -> list[str | Exception]:
+    def _outcomes(self, requests: tuple[RowRequest, ...]) -> list[Reply | Exception]:
         """If the batch fails, each request is tried alone, and gets its own reply or error."""
         try:
             return list(self._replies(requests))
@@ -105,11 +99,11 @@ class Lane:
                 return [error]
         return [self._outcomes((request,))[0] for request in requests]
 
-    def _replies(self, requests: tuple[RowRequest, ...]) -> list[str]:
-        options = requests[0].options
-        predicted = self._predictor.predict([row for x in requests for row in x.rows], options)
+    def _replies(self, requests: tuple[RowRequest, ...]) -> list[Reply]:
+        # Read once, so that the reply and the log name the version that predicted.
+        model, options = self._model.current, requests[0].options
+        predicted = model.predict([row for x in requests for row in x.rows], options)
         each = (row.output for row in predicted)
         replies = [as_json(x.reply(list(islice(each, len(x.rows))))) for x in requests]
-        if self._log:
-            self._log.write(predicted)
-        return replies
+        self._records.add(model.predictor, requests, predicted)
+        return [Reply(body, model.version) for body in replies]

@@ -8,6 +8,9 @@ from typing import Any
 
 from secondguess.io.cells.text_column import shown
 
+THREAD_NAME = "secondguess-serve"
+# Thirty rows take a model hardly longer than one. Beyond this many, little more is saved.
+BATCH_ROWS = 1000
 MAX_DEPTH = 32
 MAX_HEADER_BYTES = 1_000_000
 # A row's reasons take hundreds of predictions.

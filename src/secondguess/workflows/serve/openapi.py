@@ -19,6 +19,7 @@ from secondguess.workflows.serve.bodies import as_json
 from secondguess.workflows.serve.limits import MAX_ROWS_WITH_REASONS, Limits
 from secondguess.workflows.serve.predictor import Predictor
 
+VERSION_HEADER = "Model-Version"
 Json = dict[str, Any]
 _TYPES = {bool: "boolean", int: "integer", float: "number"}
 _SHARE = {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1}
@@ -61,12 +62,14 @@ def openapi_schema(predictor: Predictor, limits: Limits, needs_token: bool = Fal
         "requestBody": {"required": True}
         | _body(f"At most {limits.body_bytes:,} bytes.", _forms("Row", limits, options)),
         "responses": {
-            "200": _body("In the form of the request.", _forms("Prediction", limits, {})),
+            "200": _body("In the form of the request.", _forms("Prediction", limits, {}))
+            | {"headers": {VERSION_HEADER: {"schema": {"type": "string"}}}},
             "4XX": _body("The cause and the remedy.", _named("Error")),
             "5XX": _body("The log cannot be written, or the model failed.", _named("Error")),
         },
     }
-    status = {"type": "object", "properties": {"status": {"enum": ["ok", "failing"]}}}
+    fields = {"status": {"enum": ["ok", "failing"]}, "version": {"type": "string"}}
+    status = {"type": "object", "properties": fields | {"replacement": {"enum": ["refused"]}}}
     states = {"200": _body("It is ready.", status), "503": _body("It cannot predict.", status)}
     health = {"operationId": "health", "responses": states}
     schema: Json = {

@@ -1,10 +1,11 @@
 """The predictions of ``predict`` for rows of JSON, with all that requests share made once."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
+from http import HTTPStatus
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -93,14 +94,19 @@ class KeyMatcher:
 Columns = dict[str, list[Any]]
 _SHARES_CACHED = 32
 _WARM_UP_ROWS = 256
+_RECENT_ROWS = 16
 
 
 class PredictedRow(NamedTuple):
-    """A row as it was ``sent``, the model's ``cells`` as they were read, and the ``output``."""
+    """A row as it was ``sent``, the model's ``cells`` as they were read, and the ``output``.
+
+    What is ``logged`` has every probability too, whether or not the client wanted those.
+    """
 
     sent: Row
     cells: Row
     output: Row
+    logged: Row
 
 
 class Predictor:
@@ -112,7 +118,7 @@ class Predictor:
         allow_absent: bool = False,
     ) -> None:
         self.model, self.allow_absent, self._samples = model, allow_absent, samples
-        spec = model._signature
+        self.version, spec = model.version_, model._signature
         self._read = CellReader.of(spec, unrelated=True)
         # A table in JSON Lines may have had lists for categories.
         self._take_lists = {
@@ -137,10 +143,13 @@ class Predictor:
         sent = {name: self._column(name, rows) for name in self.names}
         try:
             cells = self._cells(sent)
-            predictions = self._columns(self._encode(cells), options.probabilities, extras)
+            predictions = self._columns(self._encode(cells), extras)
         except DataError as error:
-            raise self._blame(sent, options.probabilities, extras, error) from None
-        return list(map(PredictedRow, rows, _by_row(cells), _by_row(predictions)))
+            raise self._blame(sent, extras, error) from None
+        outputs = logged = _by_row(predictions)
+        if not options.probabilities:
+            outputs = _by_row({k: x for k, x in predictions.items() if not k.startswith("p(")})
+        return list(map(PredictedRow, rows, _by_row(cells), outputs, logged))
 
     def warm_up(self) -> None:
         """Compile what requests will use. One row and several may take different kernels."""
@@ -157,7 +166,7 @@ class Predictor:
                 # Not every model has every option, and a request for one is told why.
                 with suppress(OptionError, DataError):
                     for rows in (np.arange(1), np.arange(n_rows) % len(table)):
-                        self._columns(table.take(rows), False, self._extras(options))
+                        self._columns(table.take(rows), self._extras(options))
             with suppress(Refusal):
                 self.predict([dict.fromkeys(self.names, "?")], Options())
 
@@ -185,12 +194,12 @@ class Predictor:
             return self.model._encode(rows)
         return self.model._encode(np.column_stack(list(map(rows.array, range(len(columns))))))
 
-    def _columns(self, table: Table, probabilities: bool, extras: list[Extra]) -> Columns:
+    def _columns(self, table: Table, extras: list[Extra]) -> Columns:
         with np.errstate(all="ignore"):
             outputs = self.model._outputs_encoded(table)
             _check_finite(table, outputs)
             predictions = self.model._own_predictions(table, outputs)
-            columns = prediction_columns(self.model, outputs, predictions, probabilities, None)
+            columns = prediction_columns(self.model, outputs, predictions, True, None)
             for extra in extras:
                 columns |= extra.columns(table, outputs, predictions)
         for column in columns.values():
@@ -198,22 +207,20 @@ class Predictor:
                 _check_finite(table, column)
         return {k: [None if x is pd.NA else x for x in v.tolist()] for k, v in columns.items()}
 
-    def _blame(
-        self, cells: Columns, probabilities: bool, extras: list[Extra], error: DataError
-    ) -> Refusal:
+    def _blame(self, cells: Columns, extras: list[Extra], error: DataError) -> Refusal:
         """The model's own errors name no row, so the first bad one is found by halving."""
         start, stop = 0, len(cells[self.names[0]])
         while stop - start > 1:
             middle = (start + stop) // 2
             half = {name: column[start:middle] for name, column in cells.items()}
             try:
-                self._columns(self._encode(self._cells(half)), probabilities, extras)
+                self._columns(self._encode(self._cells(half)), extras)
                 start = middle
             except DataError:
                 stop = middle
         try:
             alone = {name: column[start:stop] for name, column in cells.items()}
-            self._columns(self._encode(self._cells(alone)), probabilities, extras)
+            self._columns(self._encode(self._cells(alone)), extras)
         except DataError as its_own:
             error = its_own
         lines = without_python_hint(str(error)).splitlines()
@@ -239,6 +246,45 @@ class Predictor:
     def _explainer(self) -> Explainer:
         usual = None if self._reference is None else self.model._encode(self._reference.X)
         return Explainer(self.model, usual, self._samples)
+
+
+class WatchedPredictor:
+    """Tells a model that has stopped working from a bad request, by a row that worked before."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor, self.has_failed, self._has_crashed = predictor, False, False
+        self.version = predictor.version
+        self._good_row: Row | None = None
+        # Some of what clients send, which a model must be able to predict to take its place.
+        self.recent: deque[tuple[Row, Options]] = deque(maxlen=_RECENT_ROWS)
+
+    def warm_up(self) -> None:
+        self.predictor.warm_up()
+        with suppress(Exception):  # Another library's model may refuse missing values.
+            self.predictor.predict([row := dict.fromkeys(self.predictor.names)], Options())
+            self._good_row = row
+
+    def predict(self, rows: list[Row], options: Options) -> list[PredictedRow]:
+        try:
+            predicted = self.predictor.predict(rows, options)
+        except Exception as error:
+            self.has_failed = True
+            self._has_crashed |= not isinstance(error, Refusal | DataError | OptionError)
+            raise
+        if rows:
+            self._good_row, self.has_failed, self._has_crashed = rows[0], False, False
+            self.recent.append((rows[0], options))
+        return predicted
+
+    def check(self) -> None:
+        works = not self._has_crashed
+        if self._good_row is not None:
+            works = False
+            with suppress(Exception):
+                works = bool(self.predictor.predict([self._good_row], Options()))
+                self.has_failed = self._has_crashed = False
+        if not works:
+            raise Refusal("The model fails to predict.", HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 def _check_finite(table: Table, numbers: np.ndarray) -> None:

@@ -10,10 +10,10 @@ from secondguess.runtime.errors import OptionError, filtering_notices, notice
 from secondguess.runtime.options import FLAG, Rule, number, whole
 from secondguess.workflows.explain.explainer import SAMPLES, reference_input
 from secondguess.workflows.options import fitted_model
-from secondguess.workflows.serve.batching import THREAD_NAME
-from secondguess.workflows.serve.limits import Limits
+from secondguess.workflows.serve.limits import THREAD_NAME, Limits
 from secondguess.workflows.serve.log import Log
 from secondguess.workflows.serve.predictor import Predictor
+from secondguess.workflows.serve.reloading import LiveModel, check_same_target
 
 _HOST = Rule("an address such as '0.0.0.0'", lambda value: isinstance(value, str) and bool(value))
 
@@ -25,6 +25,7 @@ def serve(
     port: int = 8000,
     behind_proxy: bool = False,
     log: FilePath | None = None,
+    shadow: Any = None,
     allow_absent: bool = False,
     max_megabytes: float = 10,
     max_rows: int = 10_000,
@@ -38,6 +39,7 @@ def serve(
     Parameters
     ----------
     model : fitted model or path
+        When the file is replaced, the new model takes over, unless it is bad.
     host : str
         The address to listen on. By default, only this machine can connect. Any other address needs
         a secret in the environment variable ``SECONDGUESS_TOKEN``, which clients send as
@@ -48,6 +50,8 @@ def serve(
         A proxy decides who gets in, so no token is required, and a request may name any host.
     log : path, optional
         Add each row and its prediction to this file of JSON Lines, which ``monitor`` reads.
+    shadow : fitted model or path, optional
+        A challenger that predicts the same rows, into the ``log`` alone.
     allow_absent : bool
         Take a key that a row lacks as a missing value, unless it seems misspelled.
     max_megabytes, max_rows : number
@@ -67,12 +71,16 @@ def serve(
     whole(1).check("max_rows", max_rows)
     SAMPLES.check("samples", samples)
     if log is not None:
-        check_output("--log", log, model, reference)
+        check_output("--log", log, model, shadow, reference)
+    elif shadow is not None:
+        raise OptionError("A shadow's predictions go only to the log, so --shadow needs --log.")
     try:
         from secondguess.workflows.serve.app import Access, Service
         from secondguess.workflows.serve.server import listen, run_until_stopped, surviving_hangups
     except ImportError:
-        raise OptionError("Serving needs FastAPI: pip install 'secondguess[serve]'.") from None
+        raise OptionError(
+            "Serving needs FastAPI and prometheus-client: pip install 'secondguess[serve]'."
+        ) from None
 
     limits = Limits(round(max_megabytes * 1e6), max_rows)
     with ExitStack() as stack:
@@ -80,15 +88,23 @@ def serve(
         access = Access(host, listener.getsockname()[0], behind_proxy)
         stack.enter_context(surviving_hangups())
         given = reference_input(reference, {})
-        predictor = Predictor(
-            fitted_model(model, n_jobs, trusted=trusted), given, samples, allow_absent
-        )
-        opened = None if log is None else stack.enter_context(closing(Log(log, predictor)))
+
+        def prepare(source: Any) -> Predictor:
+            fitted = fitted_model(source, n_jobs, trusted=trusted)
+            return Predictor(fitted, given, samples, allow_absent)
+
+        sources = {"model": model} | ({} if shadow is None else {"shadow": shadow})
+        models = [stack.enter_context(closing(LiveModel(*x, prepare))) for x in sources.items()]
+        if shadow is not None:
+            in_use, challenger = (x.current.predictor.model for x in models)
+            check_same_target(challenger, in_use, "The shadow")
+        opened = None if log is None else stack.enter_context(closing(Log(log)))
         notice("Warming up.")
-        with _without_notices(threading.current_thread().name):
-            predictor.warm_up()
-            service = stack.enter_context(closing(Service(predictor, opened, limits, access)))
         stack.enter_context(_without_notices(THREAD_NAME))
+        with _without_notices(threading.current_thread().name):
+            for each in models:
+                each.start()
+        service = stack.enter_context(closing(Service(models, opened, limits, access)))
         run_until_stopped(service, listener)
 
 
