@@ -3,6 +3,7 @@
 from support import priced_table
 
 import secondguess as sg
+from secondguess.core.estimators.exposure import RateRegressor
 from secondguess.core.estimators.prepared import behind_preparer
 
 TEXTS = {
@@ -39,6 +40,17 @@ def _prepared(X, y):
     return model
 
 
+def _rate(X, y):
+    auto = sg.AutoRegressor(members="additive", cv=2, loss="tweedie")
+    return RateRegressor(auto, exposure="years").fit(X, y)
+
+
+def _policies():
+    X, y = _table()
+    return X.assign(years=1 + X.index % 3), y
+
+
 SPECIMENS = {f"{name}-regressor": (_table, _fitter(text)) for name, text in TEXTS.items()}
 SPECIMENS["prepared-regressor"] = (_table, _prepared)
+SPECIMENS["rate-regressor"] = (_policies, _rate)
 SPECIMENS["uneven-regressor"] = (lambda: priced_table(300), _uneven)

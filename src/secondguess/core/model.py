@@ -230,8 +230,17 @@ class TableModel(Versioned):
     def _signature(self) -> Signature:
         steps = zip(self.schema_.names, self._column_steps(), strict=False)
         dropped = (name for name, step in steps if step == DROP_AS_ASKED)
-        signature = replace(self.signature_, left_out=(*self.signature_.left_out, *dropped))
+        signature = replace(
+            self.signature_,
+            left_out=(*self.signature_.left_out, *dropped),
+            exposure_column=self._exposure_column,
+        )
         return signature.with_columns(self._needed_columns(), self.target_)
+
+    @property
+    def _exposure_column(self) -> str | None:
+        """The column that the predictions scale with, if any."""
+        return self.signature_.exposure_column
 
     @derived("signature_", "schema_")
     def _how_to_read(self) -> dict[str, Any]:  # type: ignore[override]

@@ -28,8 +28,12 @@ class Signature:
     time_column: str | None = None
     verbatim: bool = False
     gap: str | None = None
+    exposure_column: str | None = None
 
-    _upgrades: ClassVar = [Upgrade("gap", add={"gap": None})]
+    _upgrades: ClassVar = [
+        Upgrade("gap", add={"gap": None}),
+        Upgrade("exposure", add={"exposure_column": None}),
+    ]
 
     def with_columns(self, schema: Schema, target: Column | None) -> Self:
         """Classes that are dates match a new file's only if those are read as dates too."""

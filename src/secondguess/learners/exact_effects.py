@@ -253,6 +253,8 @@ class ExactShapley:
 
 def exact_shapley(model: TableModel, background: Table) -> ExactShapley | None:
     """None if the model's effects must be sampled."""
+    if model._exposure_column is not None:  # It multiplies the other effects.
+        return None
     sources = column_sources(model, background)
     form = _form(unwrapped(model), _inside(model, background), sources)
     return None if form is None else ExactShapley(model, form)

@@ -36,9 +36,12 @@ class PreparingModel(EffectImportances, MonotoneModel, CrossFittingModel):
     def _preparer_for_copies(self) -> TablePreparer:
         return self.preparer or TablePreparer()
 
+    def _new_preparer(self) -> TablePreparer:
+        return self.preparer or TablePreparer()
+
     def _fit_preparer(self, examples: Examples) -> Examples:
         examples = self._constrained(examples)
-        preparer = keeping(self.preparer or TablePreparer(), self.constraints_)
+        preparer = keeping(self._new_preparer(), self.constraints_)
         self.preparer_ = preparer._fit_encoded(examples)
         self.schema_ = self.preparer_.schema_
         self.passes_own_columns_ = self._wants_own_columns
@@ -116,7 +119,7 @@ class PreparedModel(PreparingModel):
         if isinstance(member, CrossFittingModel):
             # Its own folds need one table. Refitting it in each would cost several times as much.
             self.estimator_, outputs = fit_with_held_out(member, prepared, folds)
-            return outputs
+            return self._from_estimator(examples.table, outputs)
         has_threads = "n_jobs" in member.get_params(deep=False)
         held_out = cross_fit(
             self, self._constrained(examples), folds, None if has_threads else self.n_jobs
@@ -134,7 +137,12 @@ class PreparedModel(PreparingModel):
         return member, prepared
 
     def _outputs(self, table: Table) -> Floats:
-        return self.estimator_._outputs_encoded(self._for_members(table))
+        outputs = self.estimator_._outputs_encoded(self._for_members(table))
+        return self._from_estimator(table, outputs)
+
+    def _from_estimator(self, table: Table, outputs: Floats) -> Floats:
+        """The model's outputs for these rows, given its estimator's."""
+        return outputs
 
     def _default_objective(self) -> Objective:
         return self.estimator_._objective

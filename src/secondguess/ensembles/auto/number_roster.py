@@ -21,6 +21,7 @@ from secondguess.ensembles.auto.roster import (
     Recipe,
     Shape,
 )
+from secondguess.learners.additive import MAX_VALUES
 from secondguess.table.summaries import FEWEST_ROWS
 
 # With fewer rows, boosting and the network add little to members that take a tenth of their time.
@@ -76,6 +77,26 @@ def _laplace_seconds(s: Shape) -> tuple[float, float]:
 def _linear_seconds(s: Shape) -> tuple[float, float]:
     return 0.005 + 3e-7 * s.cells, 5e-8 * s.cells
 
+
+def _terms(s: Shape) -> int:
+    """About how many coefficients the additive model has."""
+    return min(s.width + 10 * s.columns, MAX_VALUES * s.columns)
+
+
+def _additive_seconds(s: Shape) -> tuple[float, float]:
+    return 0.02 + 2e-9 * _terms(s) ** 3 + s.cells * (5e-7 + 5e-8 * s.columns), 5e-8 * s.cells
+
+
+# By far the best member where noise swamps the signal, as in ``benchmarks.insurance``.
+_ADDITIVE = Recipe(
+    key="additive",
+    name="additive model",
+    learner="additive",
+    efforts=EFFORTS,
+    suits=lambda s, effort: _terms(s) <= 800 and s.cells * s.columns <= 2e8,
+    seconds=_additive_seconds,
+    may_sample=True,
+)
 
 NUMBER_ROSTER = [
     replace(
@@ -139,4 +160,17 @@ NUMBER_ROSTER = [
         suits=lambda s, effort: s.rows * s.width <= 200_000,
         options=lambda s, effort: {"alpha": 0.3},
     ),
+    replace(_ADDITIVE, efforts=()),
+]
+
+
+def _is_too_wide(s: Shape, effort: Effort) -> bool:
+    return s.width > s.columns + MAX_VALUES / 2 or not _ADDITIVE.suits(s, effort)
+
+
+# For counts and amounts under a deviance. Their effects multiply, which ridge's cannot, so it is
+# tried only where the additive model may leave values out.
+DEVIANCE_ROSTER = [
+    _ADDITIVE,
+    *(replace(x, suits=_is_too_wide) if x.key == "ridge" else x for x in NUMBER_ROSTER[:-1]),
 ]

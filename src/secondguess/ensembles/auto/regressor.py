@@ -1,6 +1,7 @@
 """AutoRegressor: the default model for a numeric target, and the task that it sets its pool."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -20,8 +21,9 @@ from secondguess.ensembles.auto.base import AutoModel
 from secondguess.ensembles.auto.candidates import members_rule
 from secondguess.ensembles.auto.members import FittedPool
 from secondguess.ensembles.auto.mixture import Adjustment, WeightedMean, fit_shares
-from secondguess.ensembles.auto.number_roster import NUMBER_ROSTER
+from secondguess.ensembles.auto.number_roster import DEVIANCE_ROSTER, NUMBER_ROSTER
 from secondguess.ensembles.auto.selection import Selection
+from secondguess.learners.additive import AdditiveRegressor
 from secondguess.learners.boosted_trees.estimator import BoostedTreesRegressor
 from secondguess.learners.forest.estimators import RandomForestRegressor
 from secondguess.learners.laplace import LaplaceRidgeRegressor
@@ -38,6 +40,9 @@ from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.summaries import smoothed_values
 from secondguess.table.table import Table
 
+# As a share of the mean target, or of the least if none is 0.
+_LEAST_MEAN = 1e-3
+
 
 class NumberTask:
     """Meets ``Task``."""
@@ -52,6 +57,11 @@ class NumberTask:
         # A trend may go on for as far again, but a target that was never negative stays so.
         low, high = float(self._y.min()), float(self._y.max())
         self._bounds = Adjustment(max(2 * low - high, 0 if low >= 0 else -np.inf), 2 * high - low)
+        if loss.power is not None:
+            self.roster = DEVIANCE_ROSTER
+            # A mean of 0 would call a claim impossible, at an infinite deviance.
+            least = _LEAST_MEAN * min(self._y.mean(), low or np.inf)
+            self._bounds = replace(self._bounds, low=float(least))
 
     @property
     def learners(self) -> dict[str, Callable[..., Any]]:
@@ -61,6 +71,7 @@ class NumberTask:
             "network": partial(TabularNetworkRegressor, loss=loss, log_scale=log_scale),
             "forest": partial(RandomForestRegressor, loss=loss),
             "laplace": partial(LaplaceRidgeRegressor, log_scale=log_scale),
+            "additive": partial(AdditiveRegressor, loss=loss),
             "ridge": LinearRegressor,
             "linear": partial(LinearRegressor, loss=loss),
         }

@@ -199,9 +199,13 @@ class Checker:
         if not isinstance(model, TableClassifier):
             sizes = np.abs(expected[:, 0])
             # A prediction near zero may be the difference of two of the usual size.
-            sizes = np.maximum(sizes, np.median(sizes) or 1)
-            none = np.zeros(len(table), bool)
-            return np.abs(predicted - expected[:, 0]) / sizes, none, none
+            sizes = np.maximum(sizes, np.median(np.nan_to_num(sizes)) or 1)
+            differences, none = (
+                np.abs(predicted - expected[:, 0]) / sizes,
+                np.zeros(len(table), bool),
+            )
+            # Neither has a prediction for a row without its exposure.
+            return np.where(np.isnan(predicted) & np.isnan(sizes), 0, differences), none, none
         labels, probabilities = labels_of(model), np.zeros_like(expected)
         probabilities[:, model._class_order()] = others[0]
         differs = predicted != labels[model._own_predictions(table, expected)]

@@ -43,6 +43,7 @@ from secondguess.workflows.options import (
     using,
     with_loss,
 )
+from secondguess.workflows.rates import loss_for_kind, settle_loss, with_exposure
 
 
 def table_files(X: Any) -> list[FilePath]:
@@ -213,6 +214,7 @@ class _Options(ReadOptions, total=False):
     threshold: float | str | None
     costs: Any
     loss: str | float | None
+    exposure: str | None
     cv: Any
     n_repeats: int
     groups: Any
@@ -250,6 +252,7 @@ def compare(
     threshold: float | str | None = None,
     costs: Any = None,
     loss: str | float | None = None,
+    exposure: str | None = None,
     cv: Any = None,
     n_repeats: int = 1,
     groups: Any = None,
@@ -292,6 +295,8 @@ def compare(
         As for ``train``. Each fold chooses its threshold within its own training rows.
     loss : optional
         As for ``train``. A model that has no such option is only judged by it.
+    exposure : column name, optional
+        As for ``train``.
     cv : int, splitter or list of (train, test) rows, optional
         By default 10 stratified folds, or fewer if the table is too small for them.
     n_repeats : int
@@ -337,8 +342,10 @@ def compare(
         named = named_models(given, random_state, inner_jobs, numeric)
         return {name: with_loss(model, loss) for name, model in named.items()}
 
-    by_kind = ModelsByKind(build, reading, loss, (positive, threshold, costs))
-    loss = loss or own_loss(list(by_kind.built.get(True, {}).values()))
+    by_kind = ModelsByKind(
+        build, reading, loss_for_kind(loss, exposure), (positive, threshold, costs)
+    )
+    regressors = by_kind.built.get(True, {})
 
     def test_rows(sample: UsableRows) -> Any:
         if not (is_file(test) or nw.dependencies.is_into_dataframe(test)):
@@ -363,8 +370,9 @@ def compare(
 
     unread = dropped_in_reading(drop, groups, time)
     if is_many := bool(files) or (isinstance(X, Mapping) and y is None):
-        if test is not None or sample_weight is not None:
-            raise OptionError("--test and --weight are for one table. Leave them out with many.")
+        if any(option is not None for option in (test, sample_weight, exposure)):
+            raise OptionError("--test, --weight and --exposure are for one table, not for many.")
+        loss = loss or own_loss(list(regressors.values()))
         tables = named_tables(read_many(files, y, unread, reading) if files else X)
     else:
         data = Input(X, y, reading, unread, sample_weight).read()
@@ -374,15 +382,22 @@ def compare(
         try:
             with notices_about(name):
                 problem = problems[name] = problem_of(*table)
-                objectives[name] = objective_for(problem.examples, positive, threshold, costs, loss)
-                tell_preparation(preparer, problem.examples)
+                examples = problem.examples
+                if not is_many:
+                    settled, loss = settle_loss([*regressors.values()], loss, examples, exposure)
+                    regressors.update(zip(list(regressors), settled, strict=True))
+                objectives[name] = objective_for(examples, positive, threshold, costs, loss)
+                tell_preparation(preparer, examples)
         except (DataError, OptionError) as error:
             if name is None:
                 raise
             raise type(error)(f"{name}: {error}") from None
 
     named = by_kind.built[are_numeric(problems)]
-    named = {name: with_preparer(preparer, model) for name, model in named.items()}
+    named = {
+        name: with_exposure(with_preparer(preparer, model), exposure, examples)
+        for name, model in named.items()
+    }
     baseline = find_baseline(baseline, list(named))
     chosen = {name: find_metrics(metrics, each) for name, each in objectives.items()}
     leading = find_leading_metrics(metrics, objectives)

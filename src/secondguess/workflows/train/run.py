@@ -29,10 +29,10 @@ from secondguess.workflows.options import (
     check_run_options,
     dropped_in_reading,
     make_preparer,
-    own_loss,
     using,
     with_loss,
 )
+from secondguess.workflows.rates import loss_for_kind, settle_loss, with_exposure
 from secondguess.workflows.train.result import Condition, Training
 from secondguess.workflows.train.training_rows import TrainingRows
 from secondguess.workflows.train.validation import fit_and_validate
@@ -98,6 +98,7 @@ def train(
     threshold: float | str | None = None,
     costs: Any = None,
     loss: str | float | None = None,
+    exposure: str | None = None,
     groups: Any = None,
     time: Any = None,
     gap: Any = None,
@@ -137,8 +138,12 @@ def train(
     costs : (float, float), dict, frame, array or path, optional
         The costs of a miss and of a false alarm, which choose the threshold. Or a matrix, with a
         row for each true class and a column for each prediction, as in ``{"bad": {"good": 5}}``.
-    loss : "squared", "absolute", "poisson" or a quantile such as 0.9, optional
-        For a numeric target: predict a mean, a median, a count or that quantile.
+    loss : "squared", "absolute", "poisson", "tweedie", "gamma" or a quantile such as 0.9, optional
+        For a numeric target: predict a mean, a median, a mean count, a mean amount that may be 0,
+        one that may not, or that quantile. "tweedie=1.5" gives the power, which is else chosen.
+    exposure : column name, optional
+        Predictions are a rate times this column, such as the years for which a policy ran. It is
+        no feature. The loss is then by default "poisson" for counts, and "tweedie" for amounts.
     groups : column name or array, optional
         Rows of one group are never on both sides of a split, so the scores are those on new
         groups. The column is no feature. With no groups or time, copies of a row stay together.
@@ -181,14 +186,16 @@ def train(
         built = with_auto_options(built, effort=effort, members=members, time_limit=time_limit)
         return with_loss(built, loss, must_fit=True)
 
-    models = ModelsByKind(build, reading, loss, (positive, threshold, costs))
+    models = ModelsByKind(
+        build, reading, loss_for_kind(loss, exposure), (positive, threshold, costs)
+    )
     Objective.check_options(threshold, costs)
     preparer = make_preparer(y, drop, as_is, text, prepare)
     table = Input(X, y, reading, dropped_in_reading(drop, groups, time), sample_weight)
     rows = TrainingRows(table, models, sample, preparer, groups, time, drop, gap)
     examples = rows.examples
-    estimator = models.built[examples.is_numeric]
-    options = (positive, threshold, costs, loss or own_loss([estimator]))
+    (estimator,), loss = settle_loss([models.built[examples.is_numeric]], loss, examples, exposure)
+    options = (positive, threshold, costs, loss)
     objective_for(examples, *options)  # A wrong class is better named before the fit.
     findings = find_unsaid(examples, rows.keys, preparer)
     preparer = preparer or TablePreparer(keep=examples.table.schema.names)
@@ -199,9 +206,8 @@ def train(
         notice(f"Warning: {leak}")
 
     with using(scheduler), waiting("Fitting"):
-        fit = fit_and_validate(
-            behind_preparer(estimator, preparer, n_jobs), rows, findings, random_state
-        )
+        whole = with_exposure(behind_preparer(estimator, preparer, n_jobs), exposure, examples)
+        fit = fit_and_validate(whole, rows, findings, random_state)
         fitted, splits = fit.model, fit.splits
         objective = fitted.objective_ = objective_for(examples, *options, objective_of(fitted))
         held_out = splits.predictions(fitted)

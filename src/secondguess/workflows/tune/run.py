@@ -29,11 +29,11 @@ from secondguess.workflows.options import (
     ModelsByKind,
     dropped_in_reading,
     make_preparer,
-    own_loss,
     prepares_by_default,
     using,
     with_loss,
 )
+from secondguess.workflows.rates import loss_for_kind, settle_loss, with_exposure
 from secondguess.workflows.tune.result import Search, Tuning, best_setting
 from secondguess.workflows.tune.search_space import default_grid, list_settings, with_setting
 
@@ -60,6 +60,7 @@ def tune(
     threshold: float | str | None = None,
     costs: Any = None,
     loss: str | float | None = None,
+    exposure: str | None = None,
     nested: bool = True,
     cv: Any = None,
     n_repeats: int = 1,
@@ -102,7 +103,7 @@ def tune(
         fold's test rows. This takes about three times as long again.
     cv : int, splitter or list of (train, test) rows, optional
         By default 5 stratified folds, or fewer if the table is too small for them.
-    positive, threshold, costs, loss
+    positive, threshold, costs, loss, exposure
         As for ``compare``. ``best_model`` keeps them.
     n_repeats, groups, time, gap, sample_weight, preparer, prepare, store, random_state, n_jobs
         As for ``compare``.
@@ -114,21 +115,21 @@ def tune(
     def build(numeric: bool | None) -> Any:
         return with_loss(as_model(model, random_state, None, numeric), loss)
 
-    by_kind = ModelsByKind(build, reading, loss, (positive, threshold, costs))
+    by_kind = ModelsByKind(
+        build, reading, loss_for_kind(loss, exposure), (positive, threshold, costs)
+    )
     prepare = prepares_by_default(prepare, X, y, as_is, text)
     preparer = preparer or make_preparer(y, drop, as_is, text, prepare)
     data = Input(X, y, reading, dropped_in_reading(drop, groups, time), sample_weight).read()
     stated = by_kind.stated(data.y)
     sample = encode_sample(data.X, data.y, data.weights, groups, time, as_names(drop), stated, gap)
     numeric = sample.examples.is_numeric
-    model = by_kind.built[numeric]
+    (model,), loss = settle_loss([by_kind.built[numeric]], loss, sample.examples, exposure)
     validation = Validation(cv, n_repeats, random_state, OUTER_FOLDS)
     space = default_grid(model) if options is None else options
     settings = list_settings(space, n_iter, random_state, numeric)
     candidates = [with_setting(model, setting) for setting in settings]
-    objective = objective_for(
-        sample.examples, positive, threshold, costs, loss or own_loss([model])
-    )
+    objective = objective_for(sample.examples, positive, threshold, costs, loss)
     if metric is None or metric is _USUAL_METRIC:
         metrics = [objective.lead, objective.usual_metrics[0], *[TOP_TENTH] * objective.is_rare]
     else:
@@ -137,7 +138,10 @@ def tune(
     problem = cross_validated(sample, validation, preparer)
     inner = [_inner_folds(problem, fold, validation) for fold in problem.folds] if nested else []
 
-    *prepared, as_given = (with_preparer(preparer, each) for each in [*candidates, model])
+    *prepared, as_given = (
+        with_exposure(with_preparer(preparer, each), exposure, problem.examples)
+        for each in [*candidates, model]
+    )
     tell_preparation(preparer, problem.examples)
     rounds = [(problem.folds, [*prepared, as_given]), *((folds, prepared) for folds in inner)]
     trials = [

@@ -3,6 +3,7 @@
 import numpy as np
 
 from secondguess.core.estimators.adapter import Adapter, BaseAdapter
+from secondguess.core.estimators.exposure import RateRegressor
 from secondguess.core.estimators.prepared import PreparedModel
 from secondguess.core.model import TableModel
 from secondguess.ensembles.bagging import Bagging
@@ -70,6 +71,13 @@ def _total(votes: list[Tensor], weights: Floats) -> Tensor:
 @convert.register
 def _prepared(model: PreparedModel, rows: Rows) -> Tensor:
     return outputs(model.estimator_, prepared(model.preparer_, rows))
+
+
+@convert.register
+def _rate(model: RateRegressor, rows: Rows) -> Tensor:
+    """ONNX can refuse nothing, so an exposure that is missing or negative gives NaN."""
+    exposures = rows.cells[:, [model.exposure_position_]]
+    return _prepared(model, rows) * ops.where(exposures >= 0, exposures / model.unit_, np.nan)
 
 
 @convert.register

@@ -1,0 +1,119 @@
+"""``exposure=``: predictions that are a rate times a column, in every workflow."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import PoissonRegressor
+from sklearn.metrics import mean_poisson_deviance
+
+import secondguess as sg
+from secondguess.learners.additive import AdditiveRegressor
+
+
+def policies(n_rows=1500, seed=0):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "age": random.uniform(18, 80, n_rows).round(1),
+            "area": random.choice(["town", "city", "farm"], n_rows),
+            "years": random.uniform(0.05, 2, n_rows).round(3),
+        }
+    )
+    claims = random.poisson(true_rate(table) * table["years"])
+    return table.assign(claims=claims, cost=random.gamma(claims, 900).round(2))
+
+
+def true_rate(table):
+    return 0.4 * np.exp(((table["age"] - 50) / 30) ** 2 + 0.5 * (table["area"] == "city"))
+
+
+COUNTS, COSTS = policies().drop(columns="cost"), policies().drop(columns="claims")
+NEW = policies(3000, 1)
+
+
+@pytest.fixture(scope="module")
+def trained():
+    return sg.train(COUNTS, "claims", exposure="years", effort="quick", n_jobs=1)
+
+
+def test_auto_finds_the_rates_and_the_total(trained):
+    rates = trained.model.predict(NEW.assign(years=1))
+    assert np.abs(rates / true_rate(NEW) - 1).mean() < 0.1
+    assert trained.model.predict(COUNTS).sum() == pytest.approx(COUNTS["claims"].sum(), rel=0.02)
+    low, high = trained.intervals["poisson_deviance"]
+    assert low < mean_poisson_deviance(NEW["claims"], trained.model.predict(NEW)) < high
+
+
+@pytest.mark.parametrize("model", ["linear", "forest(n_estimators=5)", "knn", PoissonRegressor()])
+def test_any_model_scales_with_the_exposure(model):
+    fitted = sg.train(COSTS[:300], "cost", model=model, exposure="years", n_jobs=1).model
+    rates = fitted.predict(NEW[:50].assign(years=1))
+    for years in (0, 0.01, 7):
+        assert fitted.predict(NEW[:50].assign(years=years)) == pytest.approx(years * rates)
+
+
+def test_a_linear_model_is_a_poisson_regression_with_an_offset():
+    table = COUNTS.drop(columns="area")
+    fitted = sg.train(table, "claims", model="linear(alpha=0)", exposure="years").model
+    peer = PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-10)
+    peer.fit(table[["age"]], table["claims"] / table["years"], table["years"])
+    assert fitted.predict(NEW) == pytest.approx(peer.predict(NEW[["age"]]) * NEW["years"], rel=1e-4)
+
+
+def test_an_exposure_that_never_varied_still_counts():
+    fitted = sg.train(COUNTS.assign(years=1), "claims", model="linear", exposure="years").model
+    half, whole = (fitted.predict(NEW[:9].assign(years=x)) for x in (0.5, 1))
+    assert half == pytest.approx(whole / 2)
+
+
+def test_the_default_loss_follows_the_target(trained):
+    assert "poisson_deviance" in trained.scores
+    # Exponential amounts, a Poisson number of times, have a power of 1.5.
+    fitted = sg.train(COSTS, "cost", model="linear", exposure="years").model
+    assert fitted.estimator_.loss == "tweedie=1.5"
+
+
+def test_compare_and_tune_take_it():
+    compared = sg.compare("linear, knn", COUNTS, "claims", exposure="years", cv=3).to_frame()
+    assert "poisson_deviance" in " ".join(compared)
+    options = {"alpha": [1, 1e6]}
+    best = sg.tune("linear", COUNTS, "claims", options, exposure="years", cv=3).best_model
+    assert best.predict(NEW.assign(years=2)) == pytest.approx(2 * best.predict(NEW.assign(years=1)))
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "message"),
+    [
+        ({"years": -1.0}, {}, "missing or negative in 1,500 rows"),
+        ({"years": COUNTS["years"].shift()}, {}, "missing or negative in 1 row"),
+        ({"years": 0}, {}, "no rate can give that"),
+        ({}, {"exposure": "area"}, "must hold numbers"),
+        ({}, {"exposure": "claims"}, "is the target"),
+        ({}, {"exposure": "yeras"}, "'years'"),
+        ({}, {"exposure": COUNTS["years"]}, "a column's name"),
+        ({}, {"loss": 0.9}, "Only a mean"),
+        ({}, {"sample_weight": "years"}, "no other use"),
+    ],
+)
+def test_a_bad_exposure_is_refused(changes, options, message):
+    options = {"exposure": "years", "model": "linear"} | options
+    with pytest.raises(ValueError, match=message):
+        sg.train(COUNTS.assign(**changes), "claims", **options)
+
+
+def test_a_new_row_needs_its_exposure(trained):
+    with pytest.raises(ValueError, match="1 gives the rate"):
+        sg.predict(trained.model, NEW[:2].assign(years=[1, None]))
+    with pytest.raises(ValueError, match="years"):
+        sg.predict(trained.model, NEW.drop(columns="years"))
+
+
+def test_the_additive_model_keeps_a_curve_and_shrinks_noise():
+    random = np.random.default_rng(0)
+    X = NEW[["age", "area"]].assign(noise=random.choice(list("abcdefghijklmnopqrst"), len(NEW)))
+    X.loc[::9, "age"] = np.nan
+    truth = true_rate(X.fillna({"age": 85}))
+    fitted = AdditiveRegressor().fit(X, random.poisson(truth))
+    assert np.abs(fitted.predict(X) / truth - 1).mean() < 0.08
+    # Unshrunk, the factors of 150 rows each would vary by about 9%.
+    assert fitted.terms_[2].scores.std() < 0.05
