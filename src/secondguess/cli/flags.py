@@ -149,12 +149,30 @@ class GivenFlags:
 
     def model_and_file(self, files: list[str], command: str) -> tuple[str | None, str]:
         """From the arguments ``[MODEL] FILE``."""
-        if len(files) != (1 if self.predicted is not None or self.probabilities else 2):
+        has_predictions = self.predicted is not None or bool(self.probabilities)
+        if len(files) == 1 and not has_predictions:
+            from secondguess.io.served import is_log  # It is slow to import, for --help.
+
+            has_predictions = is_log(files[0])
+        if len(files) != (1 if has_predictions else 2):
             raise OptionError(
                 f"Give a model and a file ({command} model.sg new.csv), or one file that holds "
                 f"predictions ({command} scored.csv --target COLUMN --predicted COLUMN)."
+                + " For several logs, put a pattern in quotes."
+                * (len(files) > 2)
             )
         return files[0] if files[1:] else None, files[-1]
+
+
+@dataclass(frozen=True)
+class LabelFlags:
+    labels: Annotated[
+        str | None, _text("FILE", "The true values, in a table of their own. It needs --on.")
+    ] = None
+    on: Annotated[
+        list[str] | None,
+        _text("COLUMNS", "The key that joins the labels to the rows, such as id or 'id=loan id'."),
+    ] = None
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,9 @@ from secondguess.external.inspection import (
     without_wrappers,
 )
 from secondguess.external.layout import plain_frame
-from secondguess.io.datasets import SAMPLING_WEIGHT, Dataset, Input, as_names, is_file
+from secondguess.external.logged import logged_predictions
+from secondguess.io.datasets import Dataset, Input, as_names, is_file
+from secondguess.io.settings import SAMPLING_WEIGHT
 from secondguess.runtime.errors import DataError, OptionError, without_notices
 from secondguess.runtime.unfitted import unfitted
 from secondguess.table.schema import find_columns, normalize
@@ -84,11 +86,17 @@ def as_fitted(
             data = _some_rows(first, needs_target)
     data, table = _with_truth(data, truth, later), table.changed(drop=None)
     if is_given:
+        of_log: dict[str, Any] = {}
+        if inner.are_logged:
+            inner, of_log = logged_predictions(inner, data, needs_target, has_new_columns)
+            data = replace(data, X=data.X.assign(**of_log))
         fitted, added = given_model(inner, data.X, data.y)
+        added |= of_log
         if added or not fitted.schema_.matches_by_name(list(plain_frame(data.X))):
             table = _with_columns(table, data, added, first.has_sampling_weights)
         fitted._remember_signature(data.signature)
     else:
+        spare = [*spare, *(table.labels.on if table.labels else ())]
         columns = own_columns(reader, first, list(plain_frame(data.X)), spare, has_new_columns)
         source = data.X if first.is_file or first.converts_frame else first.source
         untidy = _untidy(texts)
@@ -198,6 +206,8 @@ def _some_rows(table: Input, needs_target: bool) -> Dataset:
 def _with_columns(table: Input, data: Dataset, added: dict[str, Any], is_picked: bool) -> Input:
     """The rows in memory, with the predictions that came apart from them."""
     frame = named_frame(data.frame).assign(**added)
+    if table.labels:  # They have been joined.
+        table = table.changed(y=data.y.name, labels=None, X=frame, reading={})
     if is_picked:
         return table.changed(X=frame.assign(**{SAMPLING_WEIGHT: data.weights}), reading={})
     weights = {} if data.weights is None else {"weights": data.weights}

@@ -21,6 +21,8 @@ from secondguess.table.schema import Column, LabelIndex, Schema, find_columns, l
 
 # Each probability may have been rounded to two decimals.
 _ROUNDING = 0.0051
+# The second class, where only the first is named and no row has a true one.
+ANY_OTHER = "any other"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,11 @@ class Given:
     predicted: Any
     probabilities: Any
     kind: Callable[[Any], bool | None]
+
+    @property
+    def are_logged(self) -> bool:
+        """Whether they are in a server's log, which says itself in which columns."""
+        return self.predicted is None and self.probabilities is None
 
     @property
     def has_arrays(self) -> bool:
@@ -126,7 +133,7 @@ def _of_classes(
         if table.schema[names.index(name)].kind != "numeric":
             raise DataError(f"{name!r} should hold probabilities, but is not all numbers.")
     if y is None:
-        classes = [*of_class, *["any other"] * (len(of_class) == 1)] or said
+        classes = [*of_class, *[ANY_OTHER] * (len(of_class) == 1)] or said
         target = Column("class", "nominal", tuple(classes))
         occurs = np.ones(len(classes), bool)
         predicted = None if of_class else predicted

@@ -28,15 +28,16 @@ from secondguess.io.formats.layout import (
 from secondguess.io.formats.parquet import parquet_folder, read_parquet
 from secondguess.io.formats.statistical import PROGRAMS, read_statistical
 from secondguess.io.formats.workbooks import read_workbook
+from secondguess.io.served import LogFields, open_source_or_logs
 from secondguess.io.settings import Conventions, ReadSettings
 from secondguess.io.signature import Signature
-from secondguess.io.sources import Source, check_is_table, open_source, source_name
+from secondguess.io.sources import Source, check_is_table, source_name
 from secondguess.io.typed_cells import conform
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError, notice
 from secondguess.runtime.options import FLAG, NONE, Rule, one_of
 from secondguess.runtime.options import whole as whole_number
-from secondguess.table.schema import find_columns
+from secondguess.table.schema import LabelIndex, find_columns
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _COLUMNS_CHECKED = 20
@@ -106,7 +107,7 @@ def _readings(
         frames = folder.frames(whole, taken)
         yield from _from_frames(frames, name, converter, like, folder.partition_columns)
         return
-    with open_source(source, settings.encoding) as file:
+    with open_source_or_logs(source, settings.encoding) as file:
         check_is_table(file)
         _refuse_query(settings, name)
         if file.format == "arff":
@@ -171,7 +172,9 @@ def _from_text(
         if position == 0:
             used = used_columns(grid, like)
             names = column_names(grid, used, like, file)
-            expected = column_specs(names, settings, like, file)
+            # A version such as 1234e5678901 is no number.
+            ignored = (*settings.ignored, *LogFields.among(names).versions)
+            expected = column_specs(names, replace(settings, ignored=ignored), like, file)
             converter = ColumnConverter(
                 settings, like.conventions if like else None, grid.separator
             )
@@ -213,9 +216,15 @@ def _notify_of_data_in_header(frame: pd.DataFrame, file: str) -> None:
             )
 
 
+def kept_positions(names: list[str], settings: ReadSettings) -> list[int]:
+    kept = find_columns(settings.keep, names)
+    keys = dict.fromkeys(map(LabelIndex(names).find, settings.keys))
+    return [*kept, *(at for at in keys if at >= 0 and at not in kept)]
+
+
 def _kept(names: list[str], settings: ReadSettings, file: str) -> list[int]:
     try:
-        return find_columns(settings.keep, names)
+        return kept_positions(names, settings)
     except DataError as error:
         raise DataError(f"{file}: --keep takes column names. {error}") from None
 

@@ -3,15 +3,17 @@
 import os
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict, cast
 
 import numpy as np
 import pandas as pd
 
-from secondguess.io.batches import Reading, read_batches
+from secondguess.io.batches import Reading, kept_positions, read_batches
 from secondguess.io.cells.numbers import narrowed
 from secondguess.io.databases.addresses import find_database
-from secondguess.io.settings import Conventions, ReadSettings
+from secondguess.io.labels import Labels
+from secondguess.io.served import is_log
+from secondguess.io.settings import SAMPLING_WEIGHT, Conventions, ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.io.sources import source_name
 from secondguess.io.typed_cells import conform_given_frame, conform_target
@@ -28,9 +30,6 @@ from secondguess.table.encoding import as_pandas
 from secondguess.table.frames import is_frame
 from secondguess.table.schema import LabelIndex, find_columns
 from secondguess.table.split_keys import is_among
-
-# Rows of one weight were drawn from one stratum.
-SAMPLING_WEIGHT = "secondguess_weight"
 
 
 def with_weight_column(read: Reading, name: Hashable, file: str, *, stays: bool) -> Reading:
@@ -108,7 +107,8 @@ class Dataset:
 class Input:
     """``X`` is a frame, an array or a file. ``y`` and ``weights`` are names, values or None.
 
-    A frame's text is read as a file's would be, unless it is wanted ``verbatim``.
+    A frame's text is read as a file's would be, unless it is wanted ``verbatim``. With ``labels``,
+    the target is one of their columns, and has no value in a row that has no label yet.
     """
 
     def __init__(
@@ -120,6 +120,7 @@ class Input:
         weights: Any = None,
         *,
         verbatim: bool = False,
+        labels: Labels | None = None,
     ) -> None:
         for option in reading.keys() - ReadOptions.__annotations__.keys():
             argument = argument_for(option.replace("_", "-")).removesuffix("=")
@@ -127,12 +128,17 @@ class Input:
             hint = hint or suggestion(option, [*ReadOptions.__annotations__, "random_state"])
             raise TypeError(f"There is no option {option!r}.{hint}")
         self.arguments = {"X": X, "y": y, "reading": reading, "drop": drop, "weights": weights}
+        self.labels = labels
+        if labels is not None:
+            if not (y is None or np.isscalar(y)):
+                raise OptionError("With labels, y can only name their column of true values.")
+            reading = _shared_with_labels(X, labels, reading)
         weight, weights = (weights, None) if isinstance(weights, str) else (None, weights)
         self.source, self.is_file = X, is_file(X)
         self.drop = tuple(name for name in as_names(drop) if not is_among(weight, [name]))
         self.target: Any = y if np.isscalar(y) else None
         self._y: Any = None if np.isscalar(y) else y
-        self.has_target, self._weights = y is not None, weights
+        self.has_target, self._weights = y is not None or labels is not None, weights
         self._settings = ReadSettings.of(
             **reading, ignored=self.drop, weight=weight, target=self.target
         )
@@ -151,7 +157,8 @@ class Input:
 
     def changed(self, **arguments: Any) -> "Input":
         """A new one, with these arguments in place of its own."""
-        return Input(**{**self.arguments, "verbatim": self._verbatim, **arguments})
+        own = {**self.arguments, "verbatim": self._verbatim, "labels": self.labels}
+        return Input(**own | arguments)
 
     def read(self, *, needs_target: bool = True) -> Dataset:
         """All rows. If a target is needed and none was given, it is the last column."""
@@ -169,7 +176,8 @@ class Input:
         for read in self._readings(settings, None, whole, takes_last):
             frame, y = read.frame, conform_target(self._y, read.conventions, None, settings)
             dropped = self.columns(frame, self.drop)
-            named = [] if self.target is None else self.columns(frame, [self.target])
+            target = self.labels.column(self.target) if self.labels else self.target
+            named = [] if target is None else self.columns(frame, [target])
             if named and named[0] in dropped:
                 raise OptionError(f"{named[0]!r} is the target, so it cannot be dropped.")
             X = frame.drop(columns=dropped)
@@ -276,7 +284,7 @@ class Input:
         is_given = settings.weight is not None or self._weights is not None
         if like and not is_given:
             settings = replace(settings, weight=like.weight_column)
-        for read in self._as_given(settings, like, whole, takes_last):
+        for read in self._labelled(settings, like, whole, takes_last):
             self.has_sampling_weights = SAMPLING_WEIGHT in read.frame
             is_automatic = self.has_sampling_weights and settings.weight == SAMPLING_WEIGHT
             is_there = is_given or is_among(settings.weight, list(read.frame))
@@ -294,6 +302,15 @@ class Input:
         is_taken = like is not None and is_among(name, like.schema.names)
         return with_weight_column(read, name, self.name, stays=is_taken)
 
+    def _labelled(
+        self, settings: ReadSettings, like: Signature | None, whole: bool, takes_last: bool
+    ) -> Iterable[Reading]:
+        if (labels := self.labels) is None:
+            return self._as_given(settings, like, whole, takes_last)
+        column = labels.column(self.target, like.target.name if like and like.target else None)
+        readings = self._as_given(replace(settings, keys=tuple(labels.on)), like, whole, False)
+        return labels.joined(readings, column, like, self.name)
+
     def _as_given(
         self, settings: ReadSettings, like: Signature | None, whole: bool, takes_last: bool
     ) -> Iterable[Reading]:
@@ -305,7 +322,8 @@ class Input:
                 return readings
             return (replace(reading, weights=self._weights) for reading in readings)
         frame, conventions = as_pandas(self.source), Conventions()
-        kept = frame[self.columns(frame, settings.keep)]
+        self.columns(frame, settings.keep)  # Its error names the table.
+        kept = frame.iloc[:, kept_positions(list(frame), settings)]
         if self.converts_frame or not (like.verbatim if like else self._verbatim):
             unused = [*self.drop, settings.weight, SAMPLING_WEIGHT]
             last = [x for x in frame if takes_last and not is_among(x, unused)][-1:]
@@ -330,6 +348,27 @@ def reading_beside(X: Any, second: Any, reading: ReadOptions) -> ReadOptions:
             f"file, after its address, as in {database.name}#may."
         )
     return reading
+
+
+def _shared_with_labels(X: Any, labels: Labels, reading: ReadOptions) -> ReadOptions:
+    """Gives the labels their options, and returns those of the rows.
+
+    The layout of a file is that of the labels only if the rows need none, as a frame or a log.
+    """
+    options: dict[str, Any] = dict(reading)
+    own = {key: x for key, x in options.items() if key in _ALSO_FOR_FRAMES}
+    if labels.is_file and (not is_file(X) or is_log(X)):
+        labels.reading = options
+    else:
+        labels.reading = own | {"encoding": options.get("encoding", "utf-8")}
+        is_theirs = find_database(labels.source) and not find_database(X)
+        if is_theirs and options.get("query") is not None:
+            labels.reading["query"] = options.pop("query")
+        own = options
+    for kind in {"nominal", "numeric"} & own.keys():
+        labels.reading = labels.reading | {kind: as_names(own[kind])}
+        own = own | {kind: [name for name in as_names(own[kind]) if not labels.has(name)]}
+    return cast(ReadOptions, own)
 
 
 def as_names(names: Any) -> tuple[Any, ...]:

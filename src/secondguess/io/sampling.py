@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.io.parts import Part, conform_examples, united_column, united_schema
+from secondguess.io.reservoir import reservoir_rows
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.errors import DataError, counted, listing, notice
 from secondguess.table.columns import as_quantities
@@ -50,11 +51,6 @@ class Sample:
     @property
     def is_whole(self) -> bool:
         return len(self.examples) == self.n_rows
-
-
-def reservoir_rows(keys: Floats | Indices, size: int) -> Indices:
-    """The rows that stay in a sample of ``size``, in their order: those with the lowest keys."""
-    return np.arange(len(keys)) if len(keys) <= size else np.sort(keys.argpartition(size)[:size])
 
 
 def sample_parts(parts: Iterable[Part], size: int | None = None) -> Sample:

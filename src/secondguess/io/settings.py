@@ -7,13 +7,17 @@ from typing import Any, ClassVar, Self
 
 from secondguess.runtime.upgrades import Upgrade
 
+# The column of weights that monitor gives the rows it picks. Those of one weight form a stratum.
+SAMPLING_WEIGHT = "secondguess_weight"
+
 
 @dataclass(frozen=True)
 class ReadSettings:
     """The options of ``read_table``. The command line's flags carry the same names.
 
     ``ignored`` names the columns that a command will drop, so that no cell in them is refused.
-    ``keep`` names those that it also wants as they were spelled.
+    ``keep`` names those that it also wants as they were spelled, and so does ``keys``, though the
+    table need not have those.
     """
 
     query: str | PathLike[str] | None = None
@@ -32,6 +36,7 @@ class ReadSettings:
     ignored: tuple[str, ...] = ()
     weight: str | None = None  # the column of row weights, which is read as numbers
     keep: tuple[str, ...] = ()
+    keys: tuple[str, ...] = ()
     target: str | int | None = None  # -1 for the last column that is not ignored
     # Columns that a model does not take, and that are read afresh beside its own. True: all.
     others: tuple[str, ...] | bool = False

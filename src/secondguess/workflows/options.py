@@ -20,6 +20,7 @@ from secondguess.io.databases.addresses import find_database
 from secondguess.io.databases.writing import check_database_output
 from secondguess.io.datasets import Names, ReadOptions, as_names, is_file
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
+from secondguess.io.served import is_log
 from secondguess.io.writing import table_suffix
 from secondguess.learners.linear import LinearRegressor
 from secondguess.model_text.names import model_name
@@ -165,10 +166,15 @@ def check_run_options(random_state: int = 0, n_jobs: int | None = None) -> None:
 
 
 def model_or_predictions(
-    model: Any, predicted: Any, probabilities: Any, kind: Callable[[Any], bool | None]
+    model: Any,
+    predicted: Any,
+    probabilities: Any,
+    kind: Callable[[Any], bool | None],
+    X: Any,
 ) -> Any:
-    """Whichever was given, for ``as_fitted``."""
-    if (model is None) == (predicted is None and probabilities is None):
+    """Whichever was given, for ``as_fitted``. A server's log needs neither."""
+    has_none = predicted is None and probabilities is None
+    if (model is None) == has_none and not (has_none and is_log(X)):
         raise OptionError("Give either a model, or predictions: predicted, probabilities or both.")
     return Given(predicted, probabilities, kind) if model is None else model
 

@@ -28,12 +28,12 @@ def test_the_exit_status_tells_of_an_alarm_only_if_asked(files):
 
 
 @pytest.mark.parametrize("label", ["yes", None])
-def test_labels_in_the_new_rows_are_said_to_be_unused(files, capsys, label):
+def test_labels_in_the_new_rows_are_used(files, capsys, label):
     new = pd.read_csv("same.csv")
     new[loan_model().target_.name] = label
     new.to_csv("labelled.csv", index=False)
     assert run(["monitor", "model.sg", "labelled.csv"]) == 0
-    assert ("does not use" in capsys.readouterr().err) == bool(label)
+    assert ("labelled rows" in capsys.readouterr().out) == bool(label)
 
 
 def test_periods_show_when_a_change_began(files, capsys):
@@ -78,7 +78,7 @@ def test_a_few_rows_and_empty_columns_give_a_report(n_rows):
         (["model.sg", "same.csv", "-o", "rows.csv"], "Add --to-label"),
         (["model.sg", "same.csv", "--to-label", "5", "-o", "same.csv"], "would overwrite"),
         (["model.sg", "same.csv", "--time", "plan"], "neither dates nor numbers"),
-        (["model.sg", "same.csv", "--target", "late"], "Add --reference"),
+        (["model.sg", "same.csv", "--drop", "late"], "Add --reference"),
         (["same.csv", "--predicted", "plan"], "--reference"),
         (["same.csv", "--reference", "cents.csv", "--probabilities", "income"], "from 0 to 1"),
     ],

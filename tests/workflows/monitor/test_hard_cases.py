@@ -58,7 +58,7 @@ def test_no_part_is_vouched_for_if_all_rows_have_shifted():
 
     new = grid(1)
     model = sg.train(grid(0), "step", model="nb", n_jobs=1).model
-    found = sg.monitor(model, new.assign(x=new["x"] + 1))
+    found = sg.monitor(model, new[["x"]] + 1)
     assert found.alarm and not found.partial_scores and "at least" in str(found)
 
 

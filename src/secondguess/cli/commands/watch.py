@@ -19,6 +19,7 @@ def evaluate(
     ] = None,
     *,
     target: flags.TrueValues = None,
+    labelling: flags.LabelFlags,
     given: flags.GivenFlags,
     objective: flags.ObjectiveFlags,
     loss: flags.Loss = None,
@@ -95,6 +96,7 @@ def audit(
     *,
     target: flags.TrueValues = None,
     drop: flags.Drop = None,
+    labelling: flags.LabelFlags,
     given: flags.GivenFlags,
     objective: flags.ObjectiveFlags,
     loss: flags.Loss = None,
@@ -146,11 +148,13 @@ def monitor(
     *,
     reference: flags.Reference = None,
     target: Annotated[
-        str | None, Option(metavar="COLUMN", help="The true classes or numbers in the reference.")
+        str | None,
+        Option(metavar="COLUMN", help="The true values, in the reference or the labels."),
     ] = None,
     drop: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Columns of the reference to leave out.")
     ] = None,
+    labelling: flags.LabelFlags,
     given: flags.GivenFlags,
     time: Annotated[
         str | None, Option(metavar="COLUMN", help="Give the findings for each period too.")
@@ -159,6 +163,16 @@ def monitor(
         bool, Option("--in-order", help="As --time, by the order of the rows.")
     ] = False,
     group: flags.Together = None,
+    history: Annotated[
+        str | None, Option(metavar="FILE", help="Keep each run in this SQLite file, for the trend.")
+    ] = None,
+    period: Annotated[
+        str | None, Option(metavar="NAME", help="What the history calls these rows, such as June.")
+    ] = None,
+    accept: Annotated[
+        list[str] | None,
+        Option(metavar="NAMES", help="Columns or scores whose change is known, until it grows."),
+    ] = None,
     to_label: Annotated[
         int | None, Option(min=1, metavar="N", help="Pick this many rows to label.")
     ] = None,
@@ -180,7 +194,8 @@ def monitor(
 ) -> None:
     """Find what has changed in new rows, and whether it matters to the model.
 
-    It needs no labels, and can pick the rows most worth labelling.
+    It needs no labels, and can pick the rows most worth labelling. Given labels, it also checks
+    the true score.
     """
     if to_label is not None and output is None:
         raise OptionError("--to-label needs a file for the rows. Add -o rows.csv.")
@@ -198,6 +213,7 @@ def correct(
     output: Annotated[str, flags.output("Where to save the corrected model.")] = "corrected.sg",
     target: flags.TrueValues = None,
     drop: flags.Drop = None,
+    labelling: flags.LabelFlags,
     given: flags.GivenFlags,
     objective: flags.ObjectiveFlags,
     loss: flags.Loss = None,

@@ -7,7 +7,7 @@ import pickle
 import sqlite3
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from io import BytesIO
 from pathlib import Path
@@ -23,7 +23,8 @@ from secondguess.evaluation.experiments.problem import Problem
 from secondguess.evaluation.experiments.trials import Outcome, Trial
 from secondguess.model_text.names import model_text
 from secondguess.runtime.code_version import code_version
-from secondguess.runtime.errors import DataError, notice
+from secondguess.runtime.errors import notice
+from secondguess.runtime.sqlite_files import FileKind, statements
 from secondguess.table.examples import Examples
 
 
@@ -120,11 +121,7 @@ def _module_digest(name: str) -> str:
     return _digest(name, getattr(sys.modules[package], "__version__", None), source)
 
 
-APPLICATION_ID = int.from_bytes(b"2ndG")
-SCHEMA_VERSION = 2
-# How long to wait for another process to finish writing.
-_PATIENCE_SECONDS = 120
-_FIRST_SCHEMA = (
+_FIRST_SCHEMA = statements(
     """CREATE TABLE outcomes (
         key TEXT PRIMARY KEY,
         model TEXT NOT NULL,
@@ -133,7 +130,6 @@ _FIRST_SCHEMA = (
         fit_seconds REAL NOT NULL
     )""",
     "CREATE TABLE failures (key TEXT PRIMARY KEY, model TEXT NOT NULL, message TEXT NOT NULL)",
-    f"PRAGMA application_id = {APPLICATION_ID}",
 )
 
 
@@ -185,52 +181,20 @@ class Store:
 
 @contextmanager
 def open_store(path: str | os.PathLike[str]) -> Iterator[Store]:
-    """Makes the file if there is none. Any other program's file is left as it is."""
-    try:
-        # An absolute path, since SQLite takes "" and ":memory:" for files that vanish.
-        file = os.path.abspath(path)  # noqa: PTH100
-        with closing(sqlite3.connect(file, timeout=_PATIENCE_SECONDS)) as connection:
-            connection.create_function("checksum", 4, _checksum, deterministic=True)
-            _check_schema(connection, path)
-            yield Store(connection)
-    # SQLite quotes a damaged schema in its message, which Python then fails to decode.
-    except (sqlite3.Error, UnicodeDecodeError) as error:
-        raise DataError(
-            f"The store {path} cannot be used: {error}. Name a new file, or one that an earlier "
-            "run made, in a folder that can be written."
-        ) from None
-
-
-def _check_schema(connection: sqlite3.Connection, path: Any) -> None:
-    with connection:
-        # Locked at once, or two processes could both find the file empty.
-        connection.execute("BEGIN IMMEDIATE")
-        n_tables, owner, version = connection.execute(
-            "SELECT (SELECT count(*) FROM sqlite_master), * "
-            "FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if not (n_tables or owner):
-            for statement in _FIRST_SCHEMA:
-                connection.execute(statement)
-        elif owner != APPLICATION_ID:
-            raise DataError(f"{path} is another program's database. Name a new file for the store.")
-        elif version > SCHEMA_VERSION:
-            raise DataError(
-                f"The store {path} has schema {version}, and this version reads up to "
-                f"{SCHEMA_VERSION}. Upgrade secondguess, or name a new file."
-            )
-        if version < 2:
-            _add_checksums(connection)
+    with _STORE.open(path) as connection:
+        yield Store(connection)
 
 
 def _add_checksums(connection: sqlite3.Connection) -> None:
-    """From schema 1 to 2. It is part of the caller's transaction, so a kill leaves schema 1."""
+    connection.create_function("checksum", 4, _checksum, deterministic=True)
     connection.execute("CREATE TABLE checksums (key TEXT PRIMARY KEY, sha256 BLOB NOT NULL)")
     connection.execute(
         "INSERT INTO checksums "
         "SELECT key, checksum(key, answers, probabilities, fit_seconds) FROM outcomes"
     )
-    connection.execute("PRAGMA user_version = 2")
+
+
+_STORE = FileKind("store", int.from_bytes(b"2ndG"), [_FIRST_SCHEMA, _add_checksums])
 
 
 def _checksum(*fields: object) -> bytes:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from secondguess.core.scoring.metrics import Metric, Predictions, calibration_bins, error_of_bins
 from secondguess.core.scoring.regression_metrics import mae, rmse
-from secondguess.io.sampling import reservoir_rows
+from secondguess.io.reservoir import reservoir_rows
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column

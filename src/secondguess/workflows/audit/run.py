@@ -17,6 +17,7 @@ from secondguess.evaluation.experiments.models import as_model
 from secondguess.evaluation.segments.features import searchable
 from secondguess.external.fitted import as_fitted
 from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
+from secondguess.io.labels import Labels
 from secondguess.io.outputs import FilePath, check_output
 from secondguess.io.writing import write_table
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
@@ -35,6 +36,7 @@ from secondguess.workflows.audit.result import Audit, Findings
 from secondguess.workflows.audit.saved import SavedSegment, read_segments, remeasure
 from secondguess.workflows.audit.segments import find_number_segments, find_segments
 from secondguess.workflows.correct.labelled import read_keys, read_rows
+from secondguess.workflows.label_coverage import tell_of_labels
 from secondguess.workflows.options import (
     check_run_options,
     check_scoring_options,
@@ -54,6 +56,8 @@ def audit(
     X: Any,
     y: Any = None,
     *,
+    labels: Any = None,
+    on: Any = None,
     predicted: Any = None,
     probabilities: Any = None,
     groups: Any = None,
@@ -83,6 +87,8 @@ def audit(
         As for ``predict``. None for predictions that were made elsewhere.
     X, y, drop, reading
         As for ``train``, but rows that the model was not trained on. A file's are numbered from 1.
+    labels, on
+        As for ``evaluate``.
     predicted : column name or array, optional
         Each row's predicted class or number.
     probabilities : list of column names, dict, frame or array, optional
@@ -113,18 +119,19 @@ def audit(
     check_scoring_options(threshold, costs, loss)
     of_classes = [probabilities, positive, threshold, costs]
     kind = partial(kind_of_predictions, reading=reading, loss=loss, class_options=of_classes)
-    given = model_or_predictions(model, predicted, probabilities, kind)
+    given = model_or_predictions(model, predicted, probabilities, kind, X)
     PROFILE.check("profile", profile)
     rectifier = None if rectifier is None else as_model(rectifier, random_state)
     for flag, path in {"--save": save, "--save-segments": save_segments}.items():
         if path is not None:
-            check_output(flag, path, model, X, segments, costs)
+            check_output(flag, path, model, X, labels, segments, costs)
     check_table_output(
-        "--mislabelled", mislabelled, model, X, segments, costs, query=reading.get("query")
+        "--mislabelled", mislabelled, model, X, labels, segments, costs, query=reading.get("query")
     )
     earlier = _earlier_segments(segments)
-    source = Input(X, y, reading, dropped_in_reading(drop, groups, time))
-    spare = [*as_names(drop), groups]
+    joined = Labels.of(labels, on)
+    source = Input(X, y, reading, dropped_in_reading(drop, groups, time), labels=joined)
+    spare = [*as_names(drop), groups, joined and joined.identifier]
     model, table = as_fitted(
         opened(given, n_jobs, trusted=trusted),
         source,
@@ -135,6 +142,7 @@ def audit(
     )
     require_loss(model, loss)
     data = _read(model, table)
+    tell_of_labels(joined, model)
     keys = _keys(model, data, groups, time, gap)
     audited = audited_rows(model, data, [*spare, keys.group_column])
     if (n_rows := len(audited.rows)) < MIN_ROWS:

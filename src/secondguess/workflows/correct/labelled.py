@@ -10,6 +10,7 @@ from secondguess.core.model import TableModel
 from secondguess.core.targets import label_like, read_target
 from secondguess.ensembles.correction.old_model import OldModel
 from secondguess.io.datasets import Dataset, Input
+from secondguess.io.served import LogFields
 from secondguess.io.settings import Conventions
 from secondguess.runtime.arrays import Indices, Mask
 from secondguess.runtime.errors import DataError, counted, notice
@@ -66,6 +67,12 @@ def labelled_rows(
 ) -> LabelledRows:
     """With the model's classes first. ``not_features`` names columns that nothing new may use."""
     frame = as_pandas(data.X)
+    if not model._saw_training:  # Ours know their own columns from a log's.
+        own_names = () if model._prediction_columns else model.schema_.names
+        not_features = [
+            *not_features,
+            *set(LogFields.among(as_pandas(data.frame)).names) - set(own_names),
+        ]
     frame = frame[[name for name in as_pandas(data.frame) if name in frame]]
     table = encode(
         frame if hasattr(data.X, "columns") else data.X, verbatim=data.signature.verbatim

@@ -24,6 +24,7 @@ from secondguess.evaluation.leaks import find_leaks
 from secondguess.evaluation.new_rows import trained_share
 from secondguess.external.fitted import as_fitted, version_of
 from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
+from secondguess.io.labels import Labels
 from secondguess.io.outputs import FilePath
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
 from secondguess.runtime.options import FLAG, NONE, one_of
@@ -40,6 +41,7 @@ from secondguess.workflows.correct.fitting import fit_correction
 from secondguess.workflows.correct.labelled import LabelledRows, labelled_rows, read_keys, read_rows
 from secondguess.workflows.correct.order import find_arrival, with_order_checked
 from secondguess.workflows.correct.result import Correction
+from secondguess.workflows.label_coverage import tell_of_labels
 from secondguess.workflows.options import (
     check_model_output,
     check_run_options,
@@ -61,6 +63,8 @@ def correct(
     X: Any,
     y: Any = None,
     *,
+    labels: Any = None,
+    on: Any = None,
     predicted: Any = None,
     probabilities: Any = None,
     groups: Any = None,
@@ -97,6 +101,8 @@ def correct(
         As for ``train``. ``X`` may have columns and classes that the model never had. By default,
         the groups, time and gap of training, where these rows have enough of them. Failing a
         time, the rows' order serves if they drift along it, unless ``time`` is False.
+    labels, on
+        As for ``evaluate``.
     sample_weight : column name or array, optional
         How much each row counts, as when rows were picked for labelling with unequal chances.
     assume_fair : bool
@@ -126,15 +132,16 @@ def correct(
     one_of("quick", "normal").check("effort", effort)
     of_classes = [probabilities, positive, threshold, costs]
     kind = partial(kind_of_predictions, reading=reading, loss=loss, class_options=of_classes)
-    given = model_or_predictions(model, predicted, probabilities, kind)
+    given = model_or_predictions(model, predicted, probabilities, kind, X)
     share = None if max_changes is None else _parse_share(max_changes)
     rectifier = None if rectifier is None else as_model(rectifier, random_state)
-    check_model_output(output, model, X)
+    check_model_output(output, model, X, labels)
     unread = [x for x in dropped_in_reading(drop, groups, time) if not is_among(sample_weight, [x])]
-    not_features = [*as_names(drop), groups, sample_weight]
+    joined = Labels.of(labels, on)
+    not_features = [*as_names(drop), groups, sample_weight, joined and joined.identifier]
     model, table = as_fitted(
         opened(given, trusted=trusted),
-        Input(X, y, reading, unread, sample_weight),
+        Input(X, y, reading, unread, sample_weight, labels=joined),
         needs_target=True,
         loss=loss,
         spare=not_features,
@@ -145,6 +152,7 @@ def correct(
     if model._saw_training:  # An old file's rare values would pass into the new columns.
         model = with_profile(model, True)
     data = read_rows(model, table)
+    tell_of_labels(joined, model)
     keys = _keys(model, data, groups, time, gap)
     # No request will bring a log's time and predictions, so the corrected model must not need them.
     of_log = log_fields(map(str, getattr(data.X, "columns", ())), model) * model._saw_training

@@ -24,6 +24,7 @@ from secondguess.evaluation.scores.scored_rows import Batch, NumberTotals, Score
 from secondguess.evaluation.scores.subgroups import subgroup_metrics, subgroups_of
 from secondguess.external.fitted import as_fitted
 from secondguess.io.datasets import Dataset, Input, ReadOptions
+from secondguess.io.labels import Labels
 from secondguess.runtime.arrays import Codes, Indices, Targets
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.table.examples import Examples, encode_weights
@@ -32,6 +33,7 @@ from secondguess.table.split_keys import check_key_length, is_among, is_name
 from secondguess.workflows.correct.labelled import predicted_rows, tell_of_unpredicted
 from secondguess.workflows.evaluate.result import Evaluation
 from secondguess.workflows.evaluate.uncertainty import Uncertainty
+from secondguess.workflows.label_coverage import tell_of_labels
 from secondguess.workflows.options import (
     check_run_options,
     check_scoring_options,
@@ -50,6 +52,8 @@ def evaluate(
     X: Any,
     y: Any = None,
     *,
+    labels: Any = None,
+    on: Any = None,
     predicted: Any = None,
     probabilities: Any = None,
     positive: Any = None,
@@ -76,6 +80,11 @@ def evaluate(
         As for ``predict``.
     y : column name or array, optional
         The true values. By default, the column named as in training, or else the last.
+    labels : frame, path or database, optional
+        The true values in a table of their own, in which ``y`` then names a column. Rows that
+        have no label yet are left out. ``X`` may be a server's log, which needs no ``model``.
+    on : column name, list or dict, optional
+        The key that joins the labels to the rows. A dict maps the rows' names to the labels'.
     predicted, probabilities
         As for ``audit``.
     positive, threshold, costs
@@ -98,11 +107,12 @@ def evaluate(
     check_run_options(random_state, n_jobs)
     class_options = (probabilities, positive, threshold, costs)
     kind = partial(kind_of_predictions, reading=reading, loss=loss, class_options=class_options)
-    given = model_or_predictions(model, predicted, probabilities, kind)
+    given = model_or_predictions(model, predicted, probabilities, kind, X)
     check_scoring_options(threshold, costs, loss)
     if X is None and model is None and np.ndim(y):
         X = pd.DataFrame({"row": np.arange(len(y))})
-    table = Input(X, y, reading, weights=sample_weight)
+    joined = Labels.of(labels, on)
+    table = Input(X, y, reading, weights=sample_weight, labels=joined)
     model, table = as_fitted(
         opened(given, n_jobs, trusted=trusted),
         table,
@@ -122,6 +132,7 @@ def evaluate(
     with SpooledTemporaryFile(_BYTES_IN_MEMORY) as spill:
         rows = ScoredRows(model.target_, random_state, spill)
         found = predict_all(model, batches, rows, keys, uncertainty.coverage)
+        tell_of_labels(joined, model)
         found = _judged_by(loss, replace(found, is_stratified=table.has_sampling_weights))
         name = by if np.isscalar(by) else getattr(by, "name", None) or "by"
         scored = score_rows(found, positive, threshold, costs, str(name), random_state)

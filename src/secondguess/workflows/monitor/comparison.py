@@ -106,6 +106,16 @@ class RowComparison:
     def harm(self) -> float:
         return sum(change.harm for change in self.changes if change.kind != Kind.MOVES_ON)
 
+    @property
+    def movement(self) -> float:
+        """How far the predictions' mean and spread have moved, on the scale of harm."""
+        was, now = (
+            _with_deviations(x, self.old_outputs) for x in (self.old_outputs, self.new_outputs)
+        )
+        return float(
+            np.square(now.mean(axis=0) - was.mean(axis=0)).sum() / (self.stakes.variance or 1)
+        )
+
     @cached_property
     def predictions_moved(self) -> bool:
         """Whether given predictions differ in mean or spread, more than a date explains."""

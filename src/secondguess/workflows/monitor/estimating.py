@@ -109,10 +109,31 @@ class Scorer:
 
     @cached_property
     def predictions(self) -> Predictions:
-        truth, decided = self.reference.truth, self.reference.model._decide(self.outputs)
-        n_lacking = 0 if self.is_numeric else max(truth.max() + 1 - self.outputs.shape[1], 0)
-        outputs = np.pad(self.outputs, [(0, 0), (0, n_lacking)])
-        return Predictions(truth, decided, outputs, self.reference.weights, self.objective.positive)
+        return self.beside_truth(self.outputs, self.reference.truth, self.reference.weights)
+
+    def beside_truth(self, outputs: Floats, truth: Targets, weights: Floats) -> Predictions:
+        n_lacking = 0 if self.is_numeric else max(truth.max() + 1 - outputs.shape[1], 0)
+        padded, decided = (
+            np.pad(outputs, [(0, 0), (0, n_lacking)]),
+            self.reference.model._decide(outputs),
+        )
+        return Predictions(truth, decided, padded, weights, self.objective.positive)
+
+    @cached_property
+    def has_probabilities(self) -> bool:
+        model = self.reference.model
+        return (
+            not self.is_numeric
+            and model._has_probabilities
+            and not np.isin(self.outputs, [0, 1]).all()
+        )
+
+    def unscored(self, scored: Mask) -> str:
+        """Why these reference rows promise no score, if they do not."""
+        if self.reference.unscored or scored.sum() >= MIN_SCORED_ROWS:
+            return self.reference.unscored
+        noun = true_noun(self.reference.model)
+        return f"fewer than {MIN_SCORED_ROWS} reference rows have true {noun}"
 
     @cached_property
     def squared_error(self) -> float | None:
@@ -130,9 +151,13 @@ class Scorer:
         if self.objective.has_costs:
             costs = self.objective.cost_matrix(self.predictions.probabilities.shape[1])
             lead = replace(lead, bounds=(costs.min(), costs.max()))
-        has_probabilities = not np.isin(self.outputs, [0, 1]).all()
         wanted = dict.fromkeys([lead, METRICS["accuracy"]])
-        return tuple(x for x in wanted if has_probabilities or x.basis == "predicted")
+        return tuple(x for x in wanted if self.has_probabilities or x.basis == "predicted")
+
+    @property
+    def true_metrics(self) -> list[Metric]:
+        """What labels are checked by. Log loss sees a fall that accuracy misses."""
+        return list(dict.fromkeys([*self.metrics, *[METRICS["log_loss"]] * self.has_probabilities]))
 
     def expect(self, comparison: RowComparison, n_rows: int) -> Expectation:
         """For the ``n_rows`` that the comparison's new rows were drawn from."""
@@ -160,11 +185,8 @@ class Scorer:
 
     def _obstacle(self, comparison: RowComparison, scored: Mask) -> str:
         """What forbids an estimate even for rows that resemble the old."""
-        if self.reference.unscored:
-            return self.reference.unscored
-        if scored.sum() < MIN_SCORED_ROWS:
-            noun = true_noun(self.reference.model)
-            return f"fewer than {MIN_SCORED_ROWS} reference rows have true {noun}"
+        if reason := self.unscored(scored):
+            return reason
         for change in comparison.changes:
             if (
                 change.kind == Kind.MOVES_ON

@@ -11,9 +11,11 @@ from secondguess.core.model import TableModel
 from secondguess.core.targets import check_new_classes, read_target
 from secondguess.evaluation.new_rows import trained_share
 from secondguess.external.fitted import Fitted
-from secondguess.io.datasets import SAMPLING_WEIGHT, Dataset, Input
-from secondguess.io.sampling import reservoir_rows
-from secondguess.io.settings import Conventions
+from secondguess.external.given import ANY_OTHER
+from secondguess.io.datasets import Dataset, Input
+from secondguess.io.reservoir import Reservoir
+from secondguess.io.served import LogFields
+from secondguess.io.settings import SAMPLING_WEIGHT, Conventions
 from secondguess.io.signature import Signature
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
 from secondguess.runtime.errors import DataError, counted, notice
@@ -25,13 +27,16 @@ from secondguess.table.split_keys import is_among
 from secondguess.table.table import Table
 from secondguess.workflows.correct.labelled import predicted_rows
 
-MAX_SAMPLED = 50_000
+MAX_SAMPLED, MAX_LABELLED = 50_000, 20_000
 MAX_CELLS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
 class DrawnRows:
-    """Some of ``n_rows`` rows, in their order. ``frame`` has every column, as it was spelled."""
+    """Some of ``n_rows`` rows, in their order. ``frame`` has every column, as it was spelled.
+
+    The rows that have a target are drawn apart too, as ``labelled``, since they may be few.
+    """
 
     X: pd.DataFrame
     y: pd.Series | None
@@ -39,32 +44,33 @@ class DrawnRows:
     positions: Indices
     n_rows: int
     conventions: Conventions
+    labelled: "DrawnRows | None" = None
 
 
 def draw_sample(
     batches: Iterable[Dataset], is_file: bool, rng: np.random.Generator, at_least: int = 1
 ) -> DrawnRows:
-    """The rows that draw the lowest random keys. A file's rows are indexed by their position."""
-    held: list[pd.DataFrame] = []
-    keys, positions, n_rows = np.empty(0), np.empty(0, np.intp), 0
+    """A file's rows are indexed by their position."""
+    of_all, of_labelled = Reservoir(rng), Reservoir()
     for data in batches:
         parts = _parts(data)
-        n_batch, width = parts[0].shape
-        size = max(min(MAX_SAMPLED, MAX_CELLS // max(width, 1)), at_least)
-        keys = np.append(keys, rng.random(n_batch))
-        stays, n_held = reservoir_rows(keys, size), len(keys) - n_batch
-        old, new = stays[stays < n_held], stays[stays >= n_held] - n_held
-        parts = [part.iloc[new] for part in parts]
-        if held:
-            parts = [pd.concat([a.iloc[old], b]) for a, b in zip(held, parts, strict=True)]
-        positions = np.append(positions, n_rows + np.arange(n_batch))[stays]
-        held, keys, n_rows = parts, keys[stays], n_rows + n_batch
-    if not n_rows:
+        size = max(min(MAX_SAMPLED, MAX_CELLS // max(parts[0].shape[1], 1)), at_least)
+        of_all.add(parts, size)
+        if data.y is not None:
+            of_labelled.add(parts, min(size, MAX_LABELLED), has_label(parts[-1].iloc[:, 0]))
+    if not of_all.n_rows:
         raise DataError("The table has no rows. At least one is needed.")
-    frame, X, *y = [part.set_axis(positions) for part in held] if is_file else held
-    return DrawnRows(
-        X, y[0].iloc[:, 0] if y else None, frame, positions, n_rows, data.signature.conventions
-    )
+
+    def drawn(held: Reservoir) -> DrawnRows:
+        frame, X, *y = [x.set_axis(held.positions) for x in held.parts] if is_file else held.parts
+        target = y[0].iloc[:, 0] if y else None
+        return DrawnRows(X, target, frame, held.positions, held.n_rows, data.signature.conventions)
+
+    return replace(drawn(of_all), labelled=drawn(of_labelled) if of_labelled else None)
+
+
+def has_label(y: pd.Series) -> Mask:
+    return np.asarray(y.notna() & ~y.isin([""]), bool)
 
 
 def some_of(rows: Indices, size: int, rng: np.random.Generator) -> Indices:
@@ -95,7 +101,7 @@ class Reference:
     predictions are followed by those that they may depend on.
 
     ``steps`` say which columns are compared, and in what terms. Only the ``scored`` rows have
-    a ``truth`` and a prediction, and ``unscored`` says why if none has. ``held_out`` are
+    both a ``truth`` and a fair prediction, and ``unscored`` says why if none has. ``held_out`` are
     out-of-fold predictions.
     """
 
@@ -105,6 +111,7 @@ class Reference:
     steps: tuple[Step, ...]
     n_rows: int
     truth: Targets
+    has_truth: Mask
     scored: Mask
     weights: Floats
     held_out: Floats | None = None
@@ -130,6 +137,7 @@ class Reference:
             table=self.table.take(rows),
             n_rows=round(self.n_rows * rows.mean()),
             truth=self.truth[rows],
+            has_truth=self.has_truth[rows],
             scored=self.scored[rows],
             weights=self.weights[rows],
             held_out=None if self.held_out is None else self.held_out[rows],
@@ -150,8 +158,9 @@ def _from_profile(model: TableModel) -> Reference:
         )
     else:
         scored |= held_out.any(axis=1)
-    rows = (profile.sample, profile.steps, profile.n_rows, profile.y, scored, np.ones(len(scored)))
-    return Reference(model, model._signature, *rows, held_out, unscored, is_profile=True)
+    rows, weights = (profile.sample, profile.steps, profile.n_rows), np.ones(len(scored))
+    known = (profile.y, np.ones(len(scored), bool), scored, weights)
+    return Reference(model, model._signature, *rows, *known, held_out, unscored, is_profile=True)
 
 
 def read_tables(
@@ -164,6 +173,8 @@ def read_tables(
     """``fit`` is ``as_fitted`` for the model. Rows ``to_label`` must keep their spelling."""
 
     def new_rows(signature: Signature) -> DrawnRows:
+        if old and old.target is not None and signature.target and not new.labels:
+            signature = replace(signature, target=replace(signature.target, name=str(old.target)))
         return draw_sample(
             _batches(new, signature, bool(to_label)), new.is_file, rng, to_label or 1
         )
@@ -185,6 +196,9 @@ def read_tables(
         return known, replace(sample, X=sample.X.assign(**cells))
     notice(f"The reference's target is taken from {name!r}. Choose another with --target.")
     model, source = fit(source.changed(y=name, drop=old.drop))
+    if at >= 0 and sample.y is None:
+        data = Dataset(sample.X, sample.frame.iloc[:, at], frame=sample.frame)
+        sample = replace(sample, y=data.y, labelled=draw_sample([data], False, rng).labelled)
     return _from_rows(model, _draw(model, source, rng)), sample
 
 
@@ -195,12 +209,14 @@ def _batches(new: Input, signature: Signature, keeps_spelling: bool) -> Iterator
         replace(signature, weight_column=None),
     )
     for batch in new.batches_like(unweighted, needs_target=False, keep=keep):
-        if new.has_sampling_weights:
+        if new.labels and new.labels.has_weights:
+            batch = replace(batch, frame=batch.frame.assign(**{SAMPLING_WEIGHT: batch.weights}))
+        elif new.has_sampling_weights:
             raise DataError(
                 "These rows were picked for labelling, so they are no fair sample to monitor. "
                 "Give them, with their labels, to evaluate or correct."
             )
-        yield replace(batch, y=None)
+        yield batch
 
 
 def _draw(model: TableModel, source: Input, rng: np.random.Generator) -> DrawnRows:
@@ -222,7 +238,11 @@ def _from_rows(model: TableModel, sample: DrawnRows) -> Reference:
     table, signature = model._encode(sample.X), model._signature
     steps = model._column_steps()
     if model._prediction_columns:
-        steps, others = [Drop("")] * len(steps), sample.X.drop(columns=model.schema_.names)
+        of_log = [x for x in LogFields.among(sample.frame).names if x in sample.X]
+        steps, others = (
+            [Drop("")] * len(steps),
+            sample.X.drop(columns=[*model.schema_.names, *of_log]),
+        )
         if others.shape[1]:
             # Only the columns worth comparing are asked of the new rows.
             plan = TablePreparer()._plan(behind := encode(others), None).steps_
@@ -234,21 +254,21 @@ def _from_rows(model: TableModel, sample: DrawnRows) -> Reference:
         steps = TablePreparer()._plan(table, None).steps_
     weights, unscored = sample.frame[SAMPLING_WEIGHT].to_numpy(float), ""
     truth: Targets = np.zeros(len(table), np.int32)
-    scored = np.zeros(len(table), bool)
+    has_truth = np.zeros(len(table), bool)
     if sample.y is None:
         unscored = f"the reference has no true {true_noun(model)}. Give --target"
         if not model._saw_training:
             signature = replace(signature, target=replace(model.target_, name=""))
     else:
-        labels, truth, scored = read_target(pd.Series(sample.y), model._is_numeric)
-        truth = truth if model._is_numeric else _in_codes_of(model.target_, labels, truth)
+        truth, has_truth = encode_truth(model, sample.y)
     if share := trained_share(model, table):
         unscored = (
             f"the model was trained on about {share:.0%} of the reference rows. Give rows that it "
             "has not seen as --reference"
         )
-    scored = scored & (weights > 0) & predicted_rows(model, table) & (not unscored)
-    rows = (table, tuple(steps), sample.n_rows, truth, scored, weights)
+    has_truth = has_truth & (weights > 0)
+    scored = has_truth & predicted_rows(model, table) & (not unscored)
+    rows = (table, tuple(steps), sample.n_rows, truth, has_truth, scored, weights)
     return Reference(model, signature, *rows, unscored=unscored)
 
 
@@ -278,8 +298,17 @@ def _holds_classes(model: TableModel, cells: pd.Series) -> bool:
     return bool(min(model.target_.codes_of(cells.dropna().unique().tolist()), default=-1) >= 0)
 
 
+def encode_truth(model: TableModel, y: pd.Series) -> tuple[Targets, Mask]:
+    """In the model's terms, and which rows have a value."""
+    labels, truth, is_known = read_target(pd.Series(y), model._is_numeric)
+    return truth if model._is_numeric else _in_codes_of(model.target_, labels, truth), is_known
+
+
 def _in_codes_of(known: Column, labels: Column, codes: Any) -> Codes:
-    truth = np.append(known.codes_of(labels.values), np.int32(-1))[codes]
+    own = known.codes_of(labels.values)
+    if known.values[1:] == (ANY_OTHER,):
+        own[own < 0] = 1
+    truth = np.append(own, np.int32(-1))[codes]
     is_new = (codes >= 0) & (truth < 0)
     new = tuple(labels.values[code] for code in np.unique(codes[is_new]))
     check_new_classes(new, int(is_new.sum()), int((codes >= 0).sum()), known)

@@ -10,18 +10,23 @@ import pandas as pd
 
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Part, Picture
-from secondguess.report.numbers import in_words, score_text, share_text
+from secondguess.report.numbers import in_words, score_text
 from secondguess.report.plots import style
 from secondguess.report.plots.bars import bars_picture, name_rows, rows_size
 from secondguess.report.result import Result
-from secondguess.report.scorecard import estimate_text
+from secondguess.report.scorecard import interval_text
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted, listing
 from secondguess.table.schema import Column
+from secondguess.workflows.label_coverage import labelled_text, unlike_text
+from secondguess.workflows.monitor.alarms import NextStep, Subject
 from secondguess.workflows.monitor.columns import Change, Kind, range_text
-from secondguess.workflows.monitor.comparison import RowComparison
-from secondguess.workflows.monitor.estimating import UNLIKE, Expectation
+from secondguess.workflows.monitor.estimating import MIN_SCORED_ROWS
 from secondguess.workflows.monitor.harm import ALARM_HARM
+from secondguess.workflows.monitor.periods import Memory, Period, leading
+from secondguess.workflows.monitor.trend import harm_text, trend_frame, trend_parts
+from secondguess.workflows.monitor.true_scores import Check
+from secondguess.workflows.monitor.wording import PERIODS_NAMED, accept_flag, finding_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -74,27 +79,6 @@ def _by_range(column: Column, old: Floats, new: Floats) -> tuple[list[str], np.n
     return [range_text(column, cells[codes == x]) for x in range(len(edges))], codes
 
 
-@dataclass(frozen=True, eq=False)
-class Period:
-    """The findings on all the new rows, or on those of one period."""
-
-    name: str
-    n_rows: int
-    comparison: RowComparison
-    expectation: Expectation
-    # Whether they were compared with the reference rows of their time of year alone.
-    is_seasonal: bool
-
-    @property
-    def changes(self) -> list[Change]:
-        return [change for change in self.comparison.changes if change.kind != Kind.MOVES_ON]
-
-    @property
-    def scores(self) -> dict[str, float]:
-        estimates = self.expectation.estimates if self.expectation.is_whole else {}
-        return {metric.name: found.score for metric, found in estimates.items()}
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Monitoring(Result):
     """What ``monitor`` found. ``to_frame`` has each changed ``column``, with its ``harm``.
@@ -103,10 +87,14 @@ class Monitoring(Result):
     ----------
     alarm : bool
         Whether something changed that could matter, in all the rows or in any period.
+    next_step : {"mend", "label", "correct"} or None
+        What an alarm calls for: to mend the data, label some rows, or correct the model.
     changed : list of str
         The columns that changed, the most harmful first.
-    n_rows : int
-        How many new rows there are.
+    n_rows, n_labelled : int
+        How many new rows there are, and how many of them have a label.
+    true_scores : dict
+        By metric, the score on the rows that have a label; and their ``base_rate``.
     scores, intervals : dict
         By metric: the score to expect on the new rows, and the ends of its 95% interval. Both are
         empty if it cannot vouch for all the rows.
@@ -116,6 +104,8 @@ class Monitoring(Result):
         The scores to expect on the other rows, if those stand clearly apart.
     periods : DataFrame or None
         With ``time``, the findings for each period.
+    history : DataFrame or None
+        With ``history``, a row for each period and version of the model that it holds.
     to_label : DataFrame or None
         With ``to_label``, the picked rows and their ``secondguess_weight``.
     """
@@ -126,6 +116,7 @@ class Monitoring(Result):
     _n_reference_rows: int
     _is_profile: bool
     _is_numeric: bool
+    _memory: Memory
     to_label: pd.DataFrame | None = None
     _output: str | None = None
 
@@ -134,8 +125,28 @@ class Monitoring(Result):
         return self._whole.n_rows
 
     @property
+    def n_labelled(self) -> int:
+        return self._whole.truth.n_rows if self._whole.truth else 0
+
+    @property
     def alarm(self) -> bool:
-        return any(period.comparison.alarm for period in [self._whole, *self._by_period])
+        return self.next_step is not None
+
+    @property
+    def next_step(self) -> NextStep | None:
+        return leading(self._periods).verdict.next_step
+
+    @property
+    def true_scores(self) -> dict[str, float]:
+        return self._whole.true_scores
+
+    @property
+    def history(self) -> pd.DataFrame | None:
+        return trend_frame(self._memory.runs) if self._memory.runs else None
+
+    @property
+    def _periods(self) -> list[Period]:
+        return [self._whole, *self._by_period]
 
     @property
     def changed(self) -> list[str]:
@@ -165,12 +176,13 @@ class Monitoring(Result):
             {
                 "period": period.name,
                 "rows": period.n_rows,
-                "alarm": period.comparison.alarm,
+                "alarm": period.verdict.alarm,
                 "harm": period.comparison.harm,
                 "changed": [change.column for change in period.changes],
                 "unvouched_share": period.expectation.unvouched_share,
             }
             | period.scores
+            | {f"true_{name}": score for name, score in period.true_scores.items()}
             for period in self._by_period
         ]
         return pd.DataFrame(records) if records else None
@@ -190,7 +202,7 @@ class Monitoring(Result):
 
 _CHANGES_SHOWN = 15
 _COLUMNS_DRAWN = 5
-_PERIODS_NAMED = 3
+_CHECKS_IN_BRIEF = 8
 _FIELDS = ["column", "kind", "harm", "share", "detail", "period"]
 
 
@@ -201,6 +213,7 @@ def monitoring_document(found: Monitoring) -> Document:
     )
     facts = {
         "alarm": found.alarm,
+        "next_step": found.next_step,
         "changed": found.changed,
         "rows": found.n_rows,
         "reference_rows": found._n_reference_rows,
@@ -208,59 +221,20 @@ def monitoring_document(found: Monitoring) -> Document:
         "intervals": found.intervals,
         "unvouched_share": found.unvouched_share,
         "partial_scores": found.partial_scores,
+        "labelled_rows": found.n_labelled,
+        "true_scores": found.true_scores,
     }
+    if (history := found.history) is not None:
+        facts["history"] = json_records(history)
     if (periods := found.periods) is not None:
         facts["periods"] = json_records(periods)
-    finding = f"{_verdict(found)} {_expectation_text(found._whole)}"
-    return Document(finding, [*_grids(found), *_pictures(found)], _notes(found), records, facts)
+    finding = finding_text(found._periods, len(found.changed), found._memory.accepted)
+    evidence = [*_grids(found), *trend_parts(found._memory.runs), *_pictures(found)]
+    return Document(finding, evidence, [*_label_notes(found), *_notes(found)], records, facts)
 
 
 def _alarm_harm(found: Monitoring) -> float:
     return found._whole.comparison.stakes.alarm
-
-
-def _harm_text(harm: float) -> str:
-    return f"{harm:.2%}" if 0.00005 <= harm < 0.001 else share_text(harm)
-
-
-def _verdict(found: Monitoring) -> str:
-    rows, whole = counted(found.n_rows, "new row"), found._whole
-    if not found.alarm:
-        if not found.changed:
-            return f"No alarm: no change was found in {rows}."
-        return (
-            f"No alarm: {counted(len(found.changed), 'column')} changed in {rows}, "
-            "but too little for this model to be harmed."
-        )
-    alarming = [period for period in found._by_period if period.comparison.alarm]
-    worst = whole if whole.comparison.alarm else max(alarming, key=lambda x: x.comparison.harm)
-    if worst.comparison.harm < _alarm_harm(found):
-        text = f"Alarm: the predictions have changed in {rows}, though the columns do not say why."
-    else:
-        first, *others = worst.changes
-        more = f" {counted(len(others), 'other column')} changed too." if others else ""
-        where = f"period {worst.name}" if worst.name else rows
-        text = f"Alarm: {first.column!r} has changed in {where}: {first.detail}.{more}"
-    if alarming and worst is whole:
-        names = [period.name for period in alarming]
-        named = in_words(names) if len(names) <= _PERIODS_NAMED else f"first in {names[0]}"
-        text += f" It shows in {len(names)} of {counted(len(found._by_period), 'period')}: {named}."
-    return text
-
-
-def _expectation_text(period: Period) -> str:
-    expectation = period.expectation
-    scores = [estimate_text(m, x, f" {m.title}") for m, x in expectation.estimates.items()]
-    if expectation.is_whole:
-        return f"Expect {in_words(scores)}."
-    share = expectation.unvouched_share
-    rows = "these rows" if share > 0.995 else f"{max(share, 0.01):.0%} of these rows"
-    if scores:
-        rest = f"On the others, expect {in_words(scores)}."
-        return f"It cannot vouch for the score on {rows}: {expectation.reason}. {rest}"
-    if share <= 0.995 and expectation.reason == UNLIKE:
-        return f"It cannot vouch for the score: at least {rows} do not resemble the reference rows."
-    return f"It cannot vouch for the score on these rows: {expectation.reason}."
 
 
 def _grids(found: Monitoring) -> list[Part]:
@@ -269,42 +243,68 @@ def _grids(found: Monitoring) -> list[Part]:
         ("new rows", f"{found.n_rows:,}"),
         ("reference rows", f"{found._n_reference_rows:,}"),
         ("columns compared", f"{len(comparison.old.positions):,}"),
-        ("harm of all changes", _harm_text(comparison.harm)),
+        ("harm of all changes", harm_text(comparison.harm)),
     ]
     if comparison.resemblance.gains.any():
         summary.append(("AUC of telling new rows from old", f"{comparison.resemblance.auc:.2f}"))
     grids: list[Part] = [Grid(["", "figure"], [[Cell(a), Cell(b)] for a, b in summary], "In all")]
     if changes := found._changes[:_CHANGES_SHOWN]:
-        rows = [
-            [
-                Cell(change.column, "strong" if change.harm >= _alarm_harm(found) else "plain"),
-                Cell(change.detail + f" (in {period.name})" * bool(period.name)),
-                Cell(_harm_text(change.harm)),
-            ]
-            for change, period in changes
-        ]
+        rows = [_change_cells(*pair) for pair in changes]
         grids.insert(0, Grid(["column", "change", "harm"], rows, "What changed", n_labels=2))
+    if found._whole.truth:
+        grids.insert(0, _truth_grid(found._whole))
     if found._by_period:
         grids.append(_periods_grid(found._by_period))
     return grids
 
 
+def _change_cells(change: Change, period: Period) -> list[Cell]:
+    is_accepted = Subject(change.column, True) in period.verdict.accepted
+    is_large = change in period.verdict.changes and change.harm >= period.comparison.stakes.alarm
+    remarks = f" (in {period.name})" * bool(period.name) + " (accepted)" * is_accepted
+    name = Cell(change.column, "strong" if is_large else "plain")
+    return [name, Cell(change.detail + remarks), Cell(harm_text(change.harm))]
+
+
+def _truth_grid(period: Period) -> Grid:
+    assert period.truth is not None
+
+    def row(check: Check) -> list[Cell]:
+        metric, is_alarm = check.metric, check in period.verdict.checks
+        move = {1: "higher", -1: "lower", 0: ""}[check.direction]
+        return [
+            Cell(metric.title, "strong" if is_alarm else "plain"),
+            Cell(move + " (accepted)" * (check.fails and not is_alarm)),
+            Cell(score_text(metric, check.found.score)),
+            Cell(interval_text(metric, check.found), "faint"),
+            Cell(score_text(metric, check.promised.score if check.promised else np.nan)),
+        ]
+
+    checks = sorted(period.truth.checks, key=lambda check: (check.is_rate, not check.fails))
+    header = ["", "change", "found", "95% interval", "reference"]
+    title = f"On {counted(period.truth.n_rows, 'labelled row')}"
+    return Grid(header, list(map(row, checks)), title, n_labels=2, n_brief=_CHECKS_IN_BRIEF)
+
+
 def _periods_grid(periods: list[Period]) -> Grid:
+    true = list({x.metric: 0 for at in periods if at.truth for x in at.truth.scores})[:1]
     metrics = list(dict.fromkeys(m for x in periods if x.scores for m in x.expectation.estimates))
     rows = [
         [
             Cell(period.name),
-            Cell("alarm", "strong") if period.comparison.alarm else Cell(""),
+            Cell("alarm", "strong") if period.verdict.alarm else Cell(""),
             Cell(period.changes[0].column if period.changes else ""),
             Cell(f"{period.n_rows:,}"),
-            Cell(_harm_text(period.comparison.harm)),
+            Cell(harm_text(period.comparison.harm)),
             Cell(f"{period.expectation.unvouched_share:.0%}"),
             *(Cell(score_text(m, period.scores.get(m.name, float("nan")))) for m in metrics),
+            *(Cell(score_text(m, period.true_scores.get(m.name, np.nan))) for m in true),
         ]
         for period in periods
     ]
     header = ["period", "alarm", "chief change", "rows", "harm", "not vouched for"]
-    return Grid([*header, *(metric.title for metric in metrics)], rows, "By period", n_labels=3)
+    header += [*(metric.title for metric in metrics), *(f"true {x.title}" for x in true)]
+    return Grid(header, rows, "By period", n_labels=3)
 
 
 def _pictures(found: Monitoring) -> list[Part]:
@@ -325,6 +325,24 @@ def _pictures(found: Monitoring) -> list[Part]:
         at = old.schema.names.index(change.column)
         pictures.append(column_picture(old.schema[at], old.cells[:, at], new.cells[:, at]))
     return pictures
+
+
+def _label_notes(found: Monitoring) -> list[str]:
+    if (truth := found._whole.truth) is None:
+        return []
+    notes = [labelled_text(truth.n_rows, found.n_rows)] * (truth.n_rows < found.n_rows)
+    if truth.n_rows < MIN_SCORED_ROWS:
+        notes.append(f"Labels can raise the alarm once there are {MIN_SCORED_ROWS}.")
+    if truth.difference:
+        notes.append(unlike_text(truth.difference))
+    if truth.trained_share:
+        notes.append(
+            f"Warning: the model was trained on about {truth.trained_share:.0%} of the labelled "
+            "rows, so their scores are too good."
+        )
+    if truth.unpromised:
+        notes.append(f"No score was promised, so none can raise the alarm: {truth.unpromised}.")
+    return notes
 
 
 def _notes(found: Monitoring) -> list[str]:
@@ -348,14 +366,12 @@ def _notes(found: Monitoring) -> list[str]:
     if seasonal := [
         x.name or "the new rows" for x in [found._whole, *found._by_period] if x.is_seasonal
     ]:
-        which = (
-            in_words(seasonal) if len(seasonal) <= _PERIODS_NAMED else f"{len(seasonal)} periods"
-        )
+        which = in_words(seasonal) if len(seasonal) <= PERIODS_NAMED else f"{len(seasonal)} periods"
         notes.append(
             "The reference varies with the season, so its rows of the same time of year "
             f"were used for {which}."
         )
-    if found._whole.expectation.estimates:
+    if found._whole.expectation.estimates and found.n_labelled < MIN_SCORED_ROWS:
         source = "held-out training rows" if found._is_profile else "reference rows"
         notes.append(
             f"The estimate is the score on the {source}, with a 95% interval. It holds if like "
@@ -373,6 +389,12 @@ def _notes(found: Monitoring) -> list[str]:
             f"The {counted(len(found.to_label), 'row')} to label are {place}. Fill in their "
             f"{targets}, keep their weights, and give them to evaluate for the score or to correct."
         )
-    elif found.alarm:
+    elif found.next_step == "label":
         notes.append("To measure the score, pick rows to label with --to-label 200 -o rows.csv.")
+    if found.alarm:
+        flag = accept_flag(found._periods, found._memory.accepted)
+        kept = " The history keeps that, until it grows." * bool(found._memory.runs)
+        notes.append(f"If the change is known and needs nothing done, give {flag}.{kept}")
+    if found._memory.runs:
+        notes.append(f"The history has these rows as {found._memory.period!r}.")
     return notes

@@ -1,6 +1,7 @@
 """The reference and the new rows side by side, compared whole, by period or by season."""
 
 import io
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,23 +12,29 @@ from secondguess.core.effects import outputs_in_use
 from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.objective import Objective, RegressionObjective, objective_of
 from secondguess.external.models import prediction_first
-from secondguess.io.datasets import SAMPLING_WEIGHT
+from secondguess.io.formats.json_lines import SERVED_AT
+from secondguess.io.labels import Labels
 from secondguess.io.reading import read_table
+from secondguess.io.served import LogFields
+from secondguess.io.settings import SAMPLING_WEIGHT
 from secondguess.runtime.arrays import Floats, Indices, Mask
-from secondguess.runtime.errors import DataError, OptionError, counted, notice
+from secondguess.runtime.errors import DataError, OptionError, counted, notice, without_notices
 from secondguess.runtime.parallel import spawn_seeds
 from secondguess.table.encoding import encode
 from secondguess.table.preparing.dates import seconds_of
 from secondguess.table.preparing.steps import Drop
 from secondguess.table.schema import Column, Kind, LabelIndex
+from secondguess.table.table import Table
 from secondguess.table.temporal import as_moments, utc_offsets
 from secondguess.workflows.monitor.columns import range_text
 from secondguess.workflows.monitor.comparison import Groups, RowComparison
 from secondguess.workflows.monitor.estimating import Scorer, find_risks, pick_rows
 from secondguess.workflows.monitor.features import Rows, comparing_steps, in_common_terms
 from secondguess.workflows.monitor.harm import find_stakes
+from secondguess.workflows.monitor.labelled import LabelledSample
+from secondguess.workflows.monitor.periods import Period
 from secondguess.workflows.monitor.reference import DrawnRows, Reference, some_of
-from secondguess.workflows.monitor.result import Period
+from secondguess.workflows.monitor.true_scores import rate_metrics, true_scores
 from secondguess.workflows.options import refuse_class_options, require_loss
 
 MOST_PERIODS = 24
@@ -41,10 +48,22 @@ def periods_of(sample: DrawnRows, column: Any, date_order: Any) -> dict[str, Ind
     """Each period's name and rows, by a column or else by the rows' order."""
     if column is None:
         return cut_periods(Column("row"), sample.positions.astype(float) + 1)
+    return cut_periods(*_times_in(sample, column, date_order))
+
+
+def times_of(sample: DrawnRows, column: Any, date_order: Any) -> tuple[Column, Floats] | None:
+    """By that column if the rows have it, or else by when they were served."""
+    names = list(sample.frame)
+    at = LabelIndex(names).find(column) if column is not None else -1
+    column = names[at] if at >= 0 else LogFields.among(names).columns.get(SERVED_AT)
+    with suppress(DataError), without_notices():
+        return None if column is None else _times_in(sample, column, date_order)
+    return None
+
+
+def _times_in(sample: DrawnRows, column: Any, date_order: Any) -> tuple[Column, Floats]:
     cells = sample.X[column] if column in sample.X else sample.frame[column]
-    return cut_periods(
-        *_read_times(cells, date_order or sample.conventions.date_orders.get(column))
-    )
+    return _read_times(cells, date_order or sample.conventions.date_orders.get(column))
 
 
 def _read_times(cells: pd.Series, date_order: Any) -> tuple[Column, Floats]:
@@ -140,6 +159,7 @@ class Watch:
         positive: Any,
         costs: Any,
         loss: Any,
+        labels: Labels | None,
     ) -> None:
         model = known.model
         tables = in_common_terms(known.table, new := known.encode(sample.X))
@@ -160,10 +180,24 @@ class Watch:
         self._stakes = find_stakes(
             usual if len(usual) else self._outputs(self._old), self._scorer.squared_error
         )
+        self.table = new
+        self._labelled = LabelledSample(
+            sample, new, self._scorer, labels, self._groups, self._time, self._outputs_of
+        )
 
-    def period(self, name: str, rows: Indices, level: float) -> Period:
-        """The findings on these rows of the sample."""
+    @property
+    def figure_names(self) -> list[str]:
+        """Of the scores and the base rates that labels can show."""
+        scorer = self._scorer
+        return [x.name for x in (*scorer.true_metrics, *rate_metrics(scorer).values())]
+
+    def period(self, name: str, rows: Indices, level: float, label_share: float) -> Period:
+        """The findings on these rows of the sample, which are all of them if it has no name.
+
+        ``label_share`` is its part of the chance that labels raise a false alarm.
+        """
         n_rows = round(len(rows) * self._sample.n_rows / len(self._new))
+        labelled = self._labelled.among(rows) if name else self._labelled.whole
         rows = some_of(rows, COMPARED_ROWS, self._rng)
         new, scorer = self._new.take(rows), self._scorer
         comparison = RowComparison(
@@ -182,8 +216,15 @@ class Watch:
         if season is not None:
             comparison = comparison.among(season, np.ones(len(new), bool))
             scorer = scorer.take(season)
+        means = comparison.new_outputs.mean(axis=0)
         return Period(
-            name, n_rows, comparison, scorer.expect(comparison, n_rows), season is not None
+            name,
+            n_rows,
+            comparison,
+            scorer.expect(comparison, n_rows),
+            season is not None,
+            {metric: float(means[at]) for at, metric in rate_metrics(scorer).items()},
+            true_scores(labelled, scorer, label_share, self._seed) if labelled else None,
         )
 
     def pick(self, size: int, whole: Period) -> pd.DataFrame:
@@ -220,9 +261,12 @@ class Watch:
         return Groups(codes, self._known.n_rows / n_rows)
 
     def _outputs(self, rows: Rows) -> Floats:
+        return self._outputs_of(rows.table)
+
+    def _outputs_of(self, table: Table) -> Floats:
         """Where a model from elsewhere decides by a rule of its own, its class ranks first."""
         model = self._known.model
-        predictions, outputs = model._predict_with_outputs(rows.table)
+        predictions, outputs = model._predict_with_outputs(table)
         if model._is_numeric or model._saw_training:
             return outputs
         return prediction_first(outputs, predictions.astype(np.int32))

@@ -1,0 +1,105 @@
+import numpy as np
+import pandas as pd
+import pytest
+from monitoring_support import chance_of_late, loan_model, loans
+
+import secondguess as sg
+
+
+def month(n_rows=2000, seed=1, **changes):
+    """Its outcomes follow the true rule, whatever has changed."""
+    rows = loans(n_rows, seed, start=3000).assign(**changes)
+    is_late = np.random.default_rng(seed + 99).random(n_rows) < chance_of_late(rows)
+    return rows.assign(late=np.where(is_late, "yes", "no"))
+
+
+def flipped(rows, share):
+    other = rows["late"].map({"yes": "no", "no": "yes"})
+    return rows.assign(late=other.where(rows.index % round(1 / share) == 0, rows["late"]))
+
+
+def finding(watched):
+    return watched._document().finding
+
+
+def test_the_true_scores_are_those_of_evaluate():
+    watched, scores = sg.monitor(loan_model(), month()), sg.evaluate(loan_model(), month()).scores
+    assert (watched.alarm, watched.next_step, watched.n_labelled) == (False, None, 2000)
+    for name in ("accuracy", "log_loss"):
+        assert watched.true_scores[name] == pytest.approx(scores[name])
+    shares = month()["late"].value_counts(normalize=True).tolist()
+    assert watched.true_scores["base_rate"] in shares
+
+
+def test_a_fall_in_the_score_calls_for_a_correction():
+    watched = sg.monitor(loan_model(), flipped(month(), 0.1))
+    assert watched.next_step == "correct" and not watched.changed
+    assert "accuracy has fallen" in finding(watched)
+    assert finding(watched).endswith("correct the model with these labels.")
+    assert not sg.monitor(loan_model(), flipped(month(), 0.1), accept="score").alarm
+
+
+def test_a_better_score_is_no_alarm():
+    rows = month().assign(late=lambda rows: loan_model().predict(rows.drop(columns="late")))
+    watched = sg.monitor(loan_model(), rows)
+    assert watched.true_scores["accuracy"] == 1 and not watched.alarm
+
+
+def test_a_moved_mean_raises_the_alarm_for_numbers():
+    def table(seed, shift=0):
+        x, noise = np.random.default_rng(seed).normal(size=(2, 2000))
+        return pd.DataFrame({"x": x, "cost": x + 3 * noise + shift})
+
+    model = sg.train(table(0), "cost", model="linear", n_jobs=1).model
+    assert not sg.monitor(model, table(1)).alarm
+    assert "the mean cost has risen" in finding(sg.monitor(model, table(1, 0.6)))
+
+
+def test_labels_clear_a_shift_that_does_no_harm_but_never_a_fault():
+    rows = month(income=lambda rows: rows["income"] + 8, mood=lambda rows: rows["mood"] + 0.4)
+    assert sg.monitor(loan_model(), rows.drop(columns="late")).next_step == "label"
+    assert sg.monitor(loan_model(), rows.assign(late=rows["late"][:40])).next_step == "label"
+    watched = sg.monitor(loan_model(), rows)
+    assert not watched.alarm and "the labels show that the score holds" in finding(watched)
+    broken = sg.monitor(loan_model(), rows.assign(income=rows["income"] * 100))
+    assert broken.next_step == "mend" and finding(broken).endswith("'income' comes from.")
+
+
+def test_labels_for_approved_loans_alone_are_judged_by_like_rows():
+    rows = month(4000)
+    is_approved = loan_model().predict_proba(rows.drop(columns="late"))[:, 1] < 0.45
+    watched = sg.monitor(loan_model(), rows.assign(late=rows["late"][is_approved]))
+    assert not watched.alarm and "unlike the rest" in str(watched).replace("\n", " ")
+    worse = flipped(rows, 0.15).assign(late=lambda rows: rows["late"][is_approved])
+    assert sg.monitor(loan_model(), worse).alarm
+
+
+def test_an_accepted_shift_brings_its_base_rate_with_it():
+    rows = month(mood=lambda rows: rows["mood"] + 0.6)
+    assert sg.monitor(loan_model(), rows).alarm
+    assert not sg.monitor(loan_model(), rows, accept="mood").alarm
+    assert sg.monitor(loan_model(), flipped(rows, 0.15), accept="mood").next_step == "correct"
+
+
+def test_every_label_of_a_long_file_is_used(monkeypatch):
+    monkeypatch.setattr("secondguess.workflows.monitor.reference.MAX_SAMPLED", 300)
+    rows = month()
+    labels = rows[["visit", "late"]][::10]
+    watched = sg.monitor(loan_model(), rows.drop(columns="late"), labels=labels, on="visit")
+    assert watched.n_labelled == 200
+    assert (
+        watched.true_scores["accuracy"] == sg.evaluate(loan_model(), rows[::10]).scores["accuracy"]
+    )
+
+
+def test_a_fall_shows_in_its_period():
+    rows = month(2100)
+    rows = pd.concat([rows[:1400], flipped(rows[1400:], 0.25)])
+    periods = sg.monitor(loan_model(), rows, time="day").periods
+    assert periods["alarm"].iloc[-3:].any() and not periods["alarm"].iloc[:6].any()
+    assert periods["true_accuracy"].iloc[-3:].mean() < periods["true_accuracy"].iloc[:6].min()
+
+
+def test_placeholders_for_the_target_do_not_stop_a_run(caplog):
+    assert sg.monitor(loan_model(), month(200).assign(late="pending")).n_labelled == 0
+    assert "labels are not used" in caplog.text
