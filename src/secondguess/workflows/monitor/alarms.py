@@ -82,7 +82,7 @@ def _fault(change: Change, comparison: RowComparison) -> str:
         )
     else:
         has_strays = any(not span.low < span.high for span in strays.surplus)
-    is_fault = change.kind in (Kind.UNIT, Kind.SIGN, Kind.RELATION) or has_strays
+    is_fault = change.kind in (Kind.UNIT, Kind.SIGN) or change.partner or has_strays
     return str(change.kind) if is_fault else ""
 
 

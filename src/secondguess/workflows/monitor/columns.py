@@ -54,6 +54,8 @@ class Change:
     harm: float = 0.0
     parts: tuple[int, ...] = ()
     strays: Strays = field(default_factory=Strays)
+    # The column that it no longer goes with.
+    partner: str | None = None
 
 
 def column_change(

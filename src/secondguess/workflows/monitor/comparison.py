@@ -207,7 +207,7 @@ class RowComparison:
         if is_reversed and not schema[at].is_nominal:
             return Change(name, Kind.SIGN, f"it goes the other way with {partner!r}", 1.0, True)
         detail = f"it no longer goes with {partner!r} as it did"
-        return Change(name, Kind.RELATION, detail, min(1 - lost.kept, 1))
+        return Change(name, Kind.RELATION, detail, min(1 - lost.kept, 1), partner=partner)
 
     def _joint_changes(self, changed: set[int]) -> dict[int, Change]:
         """What the trees find in the other columns, though no column or correlation shows it."""
