@@ -161,7 +161,7 @@ def test_postgresqls_cells(server, small_batches):
         "date '2024-03-01'": pd.Timestamp("2024-03-01"),
         "timestamp '2024-03-01 10:00:00.5'": pd.Timestamp("2024-03-01 10:00:00.5"),
         "timestamptz '2024-03-01 10:00+02'": pd.Timestamp("2024-03-01 08:00Z"),
-        "timestamp 'infinity'": pd.Timestamp("9999-12-31"),
+        "timestamp 'infinity'": pd.Timestamp("9999-12-31 23:59:59.999999"),
         "interval '36 hours'": timedelta(hours=36),
         f"uuid '{uuid}'": uuid,
         """jsonb '{"bb":1,"c":[2]}'""": '{"bb": 1, "c": [2]}',

@@ -227,7 +227,7 @@ def _read_infinite_dates(connection: Any) -> None:
 
         connection.adapters.register_loader(code, WithInfinity)
 
-    first, last = datetime(1, 1, 1), datetime(9999, 12, 31)
+    first, last = datetime.min, datetime.max
     register(1082, first.date(), last.date())
     register(1114, first, last)
     register(1184, first.replace(tzinfo=UTC), last.replace(tzinfo=UTC))

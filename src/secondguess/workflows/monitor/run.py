@@ -11,6 +11,7 @@ import numpy as np
 from secondguess.core.model import TableModel
 from secondguess.external.fitted import as_fitted, version_of
 from secondguess.external.given import Given
+from secondguess.io.databases.addresses import shown_name
 from secondguess.io.datasets import Input, Names, ReadOptions, is_file, reading_beside
 from secondguess.io.labels import Labels
 from secondguess.io.outputs import FilePath, check_writable
@@ -171,7 +172,7 @@ def monitor(
     key = period_key(period, watch.table, sample.n_rows, X, times)
     run = Run(key, _version(known.model, sample), target if known.model._saw_training else "")
     periods, memory = judged(periods, wanted, history, run)
-    path = None if output is None else str(output)
+    path = None if output is None else shown_name(output)
     return Monitoring(
         periods[0],
         periods[1:],
