@@ -133,6 +133,36 @@ class ObjectiveFlags:
     ] = None
 
 
+_DIRECTIONS = {"up": 1, "1": 1, "+1": 1, "down": -1, "-1": -1, "0": 0}
+
+
+@dataclass(frozen=True)
+class MonotoneFlags:
+    monotone: Annotated[
+        list[str] | None,
+        _text(
+            "COLUMN=WAY",
+            "The only way in which the prediction, or the positive class, may go as a column "
+            'rises: income=down,debt=up. Or categories, lowest first: "cut=Fair<Good<Ideal".',
+        ),
+    ] = None
+
+    def options(self) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for item in split_commas(self.monotone):
+            name, _, way = (part.strip() for part in item.partition("="))
+            # Spaces tell the sign from one in a category, such as "< 1 year".
+            order = [value.strip() for value in way.split(" < " if " < " in way else "<")]
+            if not name or not (way.lower() in _DIRECTIONS or (order[1:] and all(order))):
+                raise OptionError(
+                    f'--monotone is like income=down, debt=up or "cut=Fair < Good", not {item!r}.'
+                )
+            if name in found:
+                raise OptionError(f"--monotone names {name!r} twice. Give it one constraint.")
+            found[name] = _DIRECTIONS.get(way.lower(), order)
+        return {"monotone": found or None}
+
+
 @dataclass(frozen=True)
 class GivenFlags:
     """Predictions that were made elsewhere, in place of a model."""

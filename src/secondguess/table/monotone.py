@@ -103,10 +103,13 @@ class Constraints:
         schema = replace(table.schema, columns=columns)
         return table if schema == table.schema else table.conform(schema)
 
+    def subject(self, target: str) -> str:
+        if self.positive is None:
+            return f"the predicted {target!r}"
+        return f"the probability of {self.positive!r}"
+
     def sentence(self, constraint: Constraint, target: str) -> str:
-        what = f"the predicted {target!r}"
-        if self.positive is not None:
-            what = f"the probability of {self.positive!r}"
+        what = self.subject(target)
         change = "lowers" if constraint.direction > 0 else "raises"
         if not constraint.order:
             return f"A higher {constraint.column!r} never {change} {what}."

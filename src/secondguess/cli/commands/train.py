@@ -47,6 +47,7 @@ def train(
     ] = None,
     objective: flags.ObjectiveFlags,
     loss: flags.Loss = None,
+    constraints: flags.MonotoneFlags,
     sample: Annotated[
         int | None, Option(min=2, metavar="N", help="Learn from this many rows, drawn at random.")
     ] = None,
@@ -104,6 +105,7 @@ def compare(
     ] = "accuracy,log_loss,kappa",
     objective: flags.ObjectiveFlags,
     loss: flags.Loss = None,
+    constraints: flags.MonotoneFlags,
     test: Annotated[
         str | None, Option(metavar="FILE", help="Score on this file instead of on folds.")
     ] = None,
@@ -152,6 +154,7 @@ def tune(
     ] = "accuracy",
     objective: flags.ObjectiveFlags,
     loss: flags.Loss = None,
+    constraints: flags.MonotoneFlags,
     nested: Annotated[bool, Option(help="Also estimate the winner's score on new rows.")] = True,
     weight: flags.Weight = None,
     folds: flags.FoldFlags,

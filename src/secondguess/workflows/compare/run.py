@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import product
 from pathlib import Path
 from typing import Any, Unpack, overload
 
@@ -30,10 +31,12 @@ from secondguess.io.reading import read_file
 from secondguess.io.settings import ReadSettings
 from secondguess.runtime.errors import DataError, OptionError, listing, notices_about, suggestion
 from secondguess.table.encoding import encode
+from secondguess.table.monotone import Monotone
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import LabelIndex
 from secondguess.workflows.compare.ranking import Ranking
 from secondguess.workflows.compare.result import Comparison, Entry
+from secondguess.workflows.monotone import as_applied, for_examples, with_monotone
 from secondguess.workflows.options import (
     ModelsByKind,
     dropped_in_reading,
@@ -174,11 +177,14 @@ def run_entries(
     store: StorePath,
 ) -> tuple[dict[str | None, dict[str, Entry]], list[Failure]]:
     """By table, the models that got through every fold. If there are none at all, it raises."""
-    trials = {
-        (table, name): [Trial(problem, model, fold, objectives[table]) for fold in problem.folds]
-        for table, problem in problems.items()
-        for name, model in models.items()
-    }
+    trials = {}
+    for (table, problem), (name, given) in product(problems.items(), models.items()):
+        examples, objective = problem.examples, objectives[table]
+        positive = (
+            None if objective.positive is None else examples.target.values[objective.positive]
+        )
+        model = for_examples(given, examples, positive)
+        trials[table, name] = [Trial(problem, model, fold, objective) for fold in problem.folds]
     outcomes: dict[Trial, Any] = dict(
         run_trials([trial for folds in trials.values() for trial in folds], n_jobs, store)
     )
@@ -203,6 +209,7 @@ def run_entries(
 
 # By whether the target is a number.
 _USUAL_MODELS = {False: "aode,c45,aode+c45,forest", True: "linear,knn,forest"}
+_MONOTONE_MODELS = {False: "logistic,auto", True: "linear,auto"}
 
 
 class _Options(ReadOptions, total=False):
@@ -214,6 +221,7 @@ class _Options(ReadOptions, total=False):
     threshold: float | str | None
     costs: Any
     loss: str | float | None
+    monotone: Monotone
     exposure: str | None
     cv: Any
     n_repeats: int
@@ -252,6 +260,7 @@ def compare(
     threshold: float | str | None = None,
     costs: Any = None,
     loss: str | float | None = None,
+    monotone: Monotone = None,
     exposure: str | None = None,
     cv: Any = None,
     n_repeats: int = 1,
@@ -297,6 +306,8 @@ def compare(
         As for ``train``. A model that has no such option is only judged by it.
     exposure : column name, optional
         As for ``train``.
+    monotone : dict, optional
+        As for ``train``, and for every model. To constrain only some, give them the option.
     cv : int, splitter or list of (train, test) rows, optional
         By default 10 stratified folds, or fewer if the table is too small for them.
     n_repeats : int
@@ -338,9 +349,10 @@ def compare(
     outer_jobs, inner_jobs = (n_jobs, None) if test is None else (None, n_jobs)
 
     def build(numeric: bool | None) -> dict[str, Any]:
-        given = _USUAL_MODELS[bool(numeric)] if models is None else models
+        usual = _MONOTONE_MODELS if monotone else _USUAL_MODELS
+        given = usual[bool(numeric)] if models is None else models
         named = named_models(given, random_state, inner_jobs, numeric)
-        return {name: with_loss(model, loss) for name, model in named.items()}
+        return {name: with_loss(with_monotone(x, monotone), loss) for name, x in named.items()}
 
     by_kind = ModelsByKind(
         build, reading, loss_for_kind(loss, exposure), (positive, threshold, costs)
@@ -387,7 +399,7 @@ def compare(
                     settled, loss = settle_loss([*regressors.values()], loss, examples, exposure)
                     regressors.update(zip(list(regressors), settled, strict=True))
                 objectives[name] = objective_for(examples, positive, threshold, costs, loss)
-                tell_preparation(preparer, examples)
+                tell_preparation(as_applied(preparer, examples, monotone), examples)
         except (DataError, OptionError) as error:
             if name is None:
                 raise

@@ -16,6 +16,12 @@ from secondguess.ensembles.auto.regressor import AutoRegressor
 from secondguess.evaluation.leaks import Leak
 from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.evaluation.split_checks.run import Findings
+from secondguess.report.constraints import (
+    constraints_facts,
+    constraints_finding,
+    constraints_grids,
+    constraints_notes,
+)
 from secondguess.report.document import Document, Listing, Part
 from secondguess.report.scorecard import (
     ScoredResult,
@@ -111,6 +117,9 @@ def training_document(training: Training) -> Document:
     )
     finding = f"{splits.decay(held_out)} {finding}".lstrip()
     finding += (hopeful.sentence() if hopeful else "") + unfollowed_cautions(training._findings)
+    constraints = training.model.constraints_
+    finding += constraints_finding(constraints)
+    evidence[1:1] = constraints_grids(constraints, card.target.name)
     finding += "" if training._path is None else f" The model is in {training._path}."
     facts = {
         "model": training._name,
@@ -122,6 +131,7 @@ def training_document(training: Training) -> Document:
         "split_warnings": [warning.facts() for warning in training._findings.warnings],
         "other_condition": hopeful and hopeful.facts(),
         **ranking_facts(card),
+        **constraints_facts(constraints),
     }
     return Document(finding, evidence, _notes(training) + training._remarks, records, facts)
 
@@ -189,6 +199,7 @@ def _notes(training: Training) -> list[str]:
             f"The model predicts {card.target.values[objective.positive]!r} from a probability of "
             f"{objective.threshold:g}{choice_text(card)}."
         )
+    notes += constraints_notes(training.model.constraints_)
     if training._leaks:
         notes.append("The scores will not hold if a column gives the target away: see the warning.")
     return notes

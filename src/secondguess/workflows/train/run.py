@@ -22,7 +22,9 @@ from secondguess.model_text.making import make_value
 from secondguess.runtime.errors import OptionError, notice, suggestion
 from secondguess.runtime.progress import waiting
 from secondguess.storage.files import save
+from secondguess.table.monotone import Monotone
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.workflows.monotone import as_applied, for_examples, with_monotone
 from secondguess.workflows.options import (
     ModelsByKind,
     check_model_output,
@@ -98,6 +100,7 @@ def train(
     threshold: float | str | None = None,
     costs: Any = None,
     loss: str | float | None = None,
+    monotone: Monotone = None,
     exposure: str | None = None,
     groups: Any = None,
     time: Any = None,
@@ -144,6 +147,12 @@ def train(
     exposure : column name, optional
         Predictions are a rate times this column, such as the years for which a policy ran. It is
         no feature. The loss is then by default "poisson" for counts, and "tweedie" for amounts.
+    monotone : dict, optional
+        Columns that may move the prediction one way only, in every row. With ``{"income": -1}``,
+        more income never raises the number, or the probability of the positive class of two; with
+        1, it never lowers it. For categories, list them from the lowest prediction to the highest,
+        unless they are an ordered categorical. The model must be auto, logistic or linear. It is
+        also fitted without them, to say what they cost.
     groups : column name or array, optional
         Rows of one group are never on both sides of a split, so the scores are those on new
         groups. The column is no feature. With no groups or time, copies of a row stay together.
@@ -184,7 +193,7 @@ def train(
     def build(numeric: bool | None) -> Any:
         built = as_model(model, random_state, n_jobs, numeric)
         built = with_auto_options(built, effort=effort, members=members, time_limit=time_limit)
-        return with_loss(built, loss, must_fit=True)
+        return with_loss(with_monotone(built, monotone), loss, must_fit=True)
 
     models = ModelsByKind(
         build, reading, loss_for_kind(loss, exposure), (positive, threshold, costs)
@@ -195,11 +204,12 @@ def train(
     rows = TrainingRows(table, models, sample, preparer, groups, time, drop, gap)
     examples = rows.examples
     (estimator,), loss = settle_loss([models.built[examples.is_numeric]], loss, examples, exposure)
+    estimator = for_examples(estimator, examples, positive)
     options = (positive, threshold, costs, loss)
     objective_for(examples, *options)  # A wrong class is better named before the fit.
     findings = find_unsaid(examples, rows.keys, preparer)
     preparer = preparer or TablePreparer(keep=examples.table.schema.names)
-    tell_preparation(preparer, examples)
+    tell_preparation(as_applied(preparer, examples, getattr(estimator, "monotone", None)), examples)
     findings.tell()
     leaks = find_leaks(findings.applied(examples, rows.keys)[0])
     for leak in leaks:

@@ -19,6 +19,7 @@ from secondguess.evaluation.split_checks.run import Findings
 from secondguess.runtime.deadline import time_limit, time_share
 from secondguess.table.examples import Examples
 from secondguess.table.split_keys import SplitKeys
+from secondguess.workflows.train.constraints import FITTING_SHARE, examined
 from secondguess.workflows.train.splits import Splits
 from secondguess.workflows.train.training_rows import TrainingRows
 
@@ -48,34 +49,47 @@ class Fit:
 def fit_and_validate(
     model: PreparedModel, rows: TrainingRows, findings: Findings, seed: int
 ) -> Fit:
+    """Within the model's time limit, which also covers finding what any constraints cost."""
+    with time_limit(getattr(model.estimator, "time_limit", None)):
+        with time_share(FITTING_SHARE if model._monotone_options[0] else 1):
+            fit, own = _validated(model, rows, findings, seed)
+        if fit.model.constraints_ is not None:
+            fit.model.constraints_ = examined(fit.model, own, seed)
+    return fit
+
+
+def _validated(
+    model: PreparedModel, rows: TrainingRows, findings: Findings, seed: int
+) -> tuple[Fit, Splits]:
     """New rows are always later, so a time or gap that is found shapes the model too. They may
     or may not be of new entities, so one that is found changes only the scores.
+
+    The splits are those of the model's own fit.
     """
     entities = findings.keys
     of_time = replace(findings, keys=replace(entities, groups=None), gap=0.0)
     examples, keys = of_time.applied(rows.examples, rows.keys)
     recurs = keys.groups is not None and _recurs(examples)
     is_rescored = recurs or entities.groups is not None
-    with time_limit(getattr(model.estimator, "time_limit", None)):
-        with time_share(1 / (1 + bool(findings.gap) + is_rescored)):
-            fit = _fit(model, examples, keys, rows, seed)
-        if findings.gap:
-            with time_share(1 / (1 + is_rescored)):
-                gapped = replace(examples, gap=findings.gap), replace(keys, gap=findings.gap)
-                fit = _cautious(fit, _fit(model, *gapped, rows, seed), findings)
-        own = fit.splits
-        if entities.groups is not None:
-            apart = replace(own.examples, groups=entities.groups)
-            strict = _rescored(model, own, apart, own.keys.joined(entities), rows, seed)
-            where = f"If new rows repeat values of {entities.group_column!r} as these do"
-            return replace(fit, splits=strict, hopeful=(where, own))
-        if recurs and examples.groups is not None:
-            gap = find_gap(examples, examples.groups, keys.clock) if keys.gap is None else keys.gap
-            mixed = replace(examples, groups=None, gap=gap)
-            known = _rescored(model, own, mixed, replace(keys, groups=None, gap=gap), rows, seed)
-            after = f", after a gap of {known.keys.gap_text}" * bool(gap)
-            return replace(fit, hopeful=(f"If the same groups come back{after}", known))
-    return fit
+    with time_share(1 / (1 + bool(findings.gap) + is_rescored)):
+        fit = _fit(model, examples, keys, rows, seed)
+    if findings.gap:
+        with time_share(1 / (1 + is_rescored)):
+            gapped = replace(examples, gap=findings.gap), replace(keys, gap=findings.gap)
+            fit = _cautious(fit, _fit(model, *gapped, rows, seed), findings)
+    own = fit.splits
+    if entities.groups is not None:
+        apart = replace(own.examples, groups=entities.groups)
+        strict = _rescored(model, own, apart, own.keys.joined(entities), rows, seed)
+        where = f"If new rows repeat values of {entities.group_column!r} as these do"
+        return replace(fit, splits=strict, hopeful=(where, own)), own
+    if recurs and examples.groups is not None:
+        gap = find_gap(examples, examples.groups, keys.clock) if keys.gap is None else keys.gap
+        mixed = replace(examples, groups=None, gap=gap)
+        known = _rescored(model, own, mixed, replace(keys, groups=None, gap=gap), rows, seed)
+        after = f", after a gap of {known.keys.gap_text}" * bool(gap)
+        return replace(fit, hopeful=(f"If the same groups come back{after}", known)), own
+    return fit, own
 
 
 def count_folds(model: Any, examples: Examples) -> int:

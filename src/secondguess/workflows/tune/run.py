@@ -24,7 +24,9 @@ from secondguess.model_text.names import model_text
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import FLAG
+from secondguess.table.monotone import Monotone
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.workflows.monotone import as_applied, for_examples, with_monotone
 from secondguess.workflows.options import (
     ModelsByKind,
     dropped_in_reading,
@@ -60,6 +62,7 @@ def tune(
     threshold: float | str | None = None,
     costs: Any = None,
     loss: str | float | None = None,
+    monotone: Monotone = None,
     exposure: str | None = None,
     nested: bool = True,
     cv: Any = None,
@@ -103,7 +106,7 @@ def tune(
         fold's test rows. This takes about three times as long again.
     cv : int, splitter or list of (train, test) rows, optional
         By default 5 stratified folds, or fewer if the table is too small for them.
-    positive, threshold, costs, loss, exposure
+    positive, threshold, costs, loss, monotone, exposure
         As for ``compare``. ``best_model`` keeps them.
     n_repeats, groups, time, gap, sample_weight, preparer, prepare, store, random_state, n_jobs
         As for ``compare``.
@@ -113,7 +116,8 @@ def tune(
     Objective.check_options(threshold, costs)
 
     def build(numeric: bool | None) -> Any:
-        return with_loss(as_model(model, random_state, None, numeric), loss)
+        built = as_model(model, random_state, None, numeric)
+        return with_loss(with_monotone(built, monotone), loss)
 
     by_kind = ModelsByKind(
         build, reading, loss_for_kind(loss, exposure), (positive, threshold, costs)
@@ -125,6 +129,7 @@ def tune(
     sample = encode_sample(data.X, data.y, data.weights, groups, time, as_names(drop), stated, gap)
     numeric = sample.examples.is_numeric
     (model,), loss = settle_loss([by_kind.built[numeric]], loss, sample.examples, exposure)
+    model = for_examples(model, sample.examples, positive)
     validation = Validation(cv, n_repeats, random_state, OUTER_FOLDS)
     space = default_grid(model) if options is None else options
     settings = list_settings(space, n_iter, random_state, numeric)
@@ -142,7 +147,7 @@ def tune(
         with_exposure(with_preparer(preparer, each), exposure, problem.examples)
         for each in [*candidates, model]
     )
-    tell_preparation(preparer, problem.examples)
+    tell_preparation(as_applied(preparer, problem.examples, monotone), problem.examples)
     rounds = [(problem.folds, [*prepared, as_given]), *((folds, prepared) for folds in inner)]
     trials = [
         [[Trial(problem, m, fold, objective) for m in ms] for fold in folds] for folds, ms in rounds
