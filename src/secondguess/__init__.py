@@ -65,6 +65,7 @@ _EXPORTS = {
     "serve": "workflows.serve.run",
     "evaluate": "workflows.evaluate.run",
     "Evaluation": "workflows.evaluate.result",
+    "PairedEvaluation": "workflows.evaluate.paired_result",
     "explain": "workflows.explain.run",
     "Explanation": "workflows.explain.result",
     "audit": "workflows.audit.run",
@@ -150,6 +151,7 @@ if TYPE_CHECKING:
     from secondguess.workflows.compile.run import compile as compile
     from secondguess.workflows.correct.result import Correction as Correction
     from secondguess.workflows.correct.run import correct as correct
+    from secondguess.workflows.evaluate.paired_result import PairedEvaluation as PairedEvaluation
     from secondguess.workflows.evaluate.result import Evaluation as Evaluation
     from secondguess.workflows.evaluate.run import evaluate as evaluate
     from secondguess.workflows.explain.result import Explanation as Explanation

@@ -72,16 +72,16 @@ def as_fitted(
             "Only a model of secondguess's keeps rows to compare with. Give some, such as those "
             "that this one was tested on, as --reference."
         )
-    table = _kept_in_memory(table)
+    table = kept_in_memory(table)
     # A column of weights may be one of the model's too, where its name says so.
     unweighted = {"weights": None} if is_given or columns_of(reader)[0] else {}
-    first = _kept_in_memory(table).changed(verbatim=not is_given, **unweighted)
+    first = kept_in_memory(table).changed(verbatim=not is_given, **unweighted)
     data = _some_rows(first, needs_target)
     texts = {} if is_given else text_categories(inner, plain_frame(data.X))
     if first.is_file and (misread := _misread(texts, reader, data.X)):
         reading = first.arguments["reading"]
         reading = reading | {"nominal": [*as_names(reading.get("nominal")), *misread]}
-        first = _kept_in_memory(first).changed(reading=reading)
+        first = kept_in_memory(first).changed(reading=reading)
         with without_notices():
             data = _some_rows(first, needs_target)
     data, table = _with_truth(data, truth, later), table.changed(drop=None)
@@ -134,7 +134,7 @@ class _Piped(io.BytesIO):
     """What a pipe or an open file held, since that can be read only once."""
 
 
-def _kept_in_memory(table: Input) -> Input:
+def kept_in_memory(table: Input) -> Input:
     """Each call gives a copy that starts from the first row."""
     source = table.source
     if isinstance(source, _Piped):

@@ -1,7 +1,7 @@
 """A result in words, tables and pictures, for any renderer. Its text is plain, never markup."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -80,3 +80,11 @@ class Document:
     notes: list[str]
     records: "pd.DataFrame"
     facts: dict[str, Any] = field(default_factory=dict)
+
+    def of_version(self, version: str | None, parent: str | None = None) -> "Document":
+        """Saying which model it is about. Predictions from elsewhere have no version."""
+        if version is None:
+            return self
+        note = f"The model's version is {version}" + f", made from {parent}" * bool(parent) + "."
+        facts = {"version": version} | ({"parent": parent} if parent else {})
+        return replace(self, notes=[*self.notes, note], facts=facts | self.facts)

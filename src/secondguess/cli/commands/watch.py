@@ -1,6 +1,6 @@
 """The commands that watch a model and correct it: evaluate, explain, audit, monitor and correct."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -9,14 +9,17 @@ from secondguess.cli import flags
 from secondguess.cli.output import show
 from secondguess.runtime.errors import OptionError, notice
 
+ALARM = NOT_BETTER = 3
+
 
 def evaluate(
-    model: Annotated[
-        str, Argument(metavar="MODEL", help="A saved model; or a file with predictions in it.")
+    files: Annotated[
+        list[str],
+        Argument(
+            metavar="[MODEL]... FILE",
+            help="Saved models, the one in use first, and labelled rows; or a file of predictions.",
+        ),
     ],
-    file: Annotated[
-        str | None, Argument(metavar="[FILE]", help="Labelled rows, for a saved model.")
-    ] = None,
     *,
     target: flags.TrueValues = None,
     labelling: flags.LabelFlags,
@@ -35,6 +38,23 @@ def evaluate(
     ] = None,
     weight: flags.Weight = None,
     group: flags.Together = None,
+    time: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="With several models, allow for changes over this time."),
+    ] = None,
+    in_order: Annotated[
+        bool, Option("--in-order", help="As --time, by the order of the rows.")
+    ] = False,
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="With several models, what decides the best.")
+    ] = None,
+    fail_unless_better: Annotated[
+        bool,
+        Option(
+            "--fail-unless-better",
+            help=f"Exit with status {NOT_BETTER} unless a model after the first is clearly best.",
+        ),
+    ] = False,
     seed: flags.Seed = 0,
     trusted: flags.Trusted = None,
     jobs: flags.Jobs = -1,
@@ -45,9 +65,20 @@ def evaluate(
     """Score a saved model, or predictions made elsewhere, on a file that has the true values.
 
     It gives the metrics with intervals and, for classes, their figures and the confusion matrix.
+    Given several models, it gives each one's difference from the first, and says which is best.
     """
-    saved, file = given.model_and_file([model] if file is None else [model, file], "evaluate")
-    show(sg.evaluate(saved, **flags.keywords(locals(), "model", "saved")), format, report)
+    splitting = flags.SplitFlags(group, time, in_order)
+    if files[2:]:
+        model: Any = files[:-1]
+    elif fail_unless_better:
+        raise OptionError("--fail-unless-better needs two models, as in old.sg new.sg rows.csv.")
+    else:
+        model = given.model_and_file(files, "evaluate")[0]
+    options = flags.keywords(locals(), "group", "time", "in_order", "fail_unless_better")
+    result = sg.evaluate(X=files[-1], **options)
+    show(result, format, report)
+    if fail_unless_better and not getattr(result, "best", None):
+        raise Exit(NOT_BETTER)
 
 
 def explain(
@@ -138,9 +169,6 @@ def audit(
     model, file = given.model_and_file(files, "audit")
     splitting = flags.SplitFlags(group, time, in_order, gap)
     show(sg.audit(**flags.keywords(locals(), "group", "time", "in_order", "gap")), format, report)
-
-
-ALARM = 3
 
 
 def monitor(

@@ -50,6 +50,15 @@ def tail_reach(rows: Predictions) -> float:
     return max(of_target, _bounded(reach, excess, n_rows))
 
 
+def error_tail(rows: Predictions) -> float:
+    """How far Hill's index of numeric errors is above that of a normal distribution."""
+    if not rows.is_numeric or len(rows.truth) < _MIN_ROWS:
+        return 0.0
+    return _excess_index(
+        np.abs(rows.predicted - rows.truth), np.ones(len(rows.truth)) / len(rows.truth)
+    )[1]
+
+
 def _tail_rows(n_rows: int) -> float:
     return min(max(n_rows / 10, 8), 2 * n_rows**0.5)
 

@@ -73,6 +73,7 @@ class Evaluation(ScoredResult):
     _threshold: float | None
     _trained_share: float
     _uncertainty: Uncertainty = field(default_factory=Uncertainty)
+    _version: str | None = None
 
     @property
     def abstention(self) -> pd.DataFrame | None:
@@ -121,7 +122,7 @@ class Evaluation(ScoredResult):
         return pd.DataFrame(records, columns=["metric", "gap", "low", "high", "highest", "lowest"])
 
     def _document(self) -> Document:
-        return evaluation_document(self)
+        return evaluation_document(self).of_version(self._version)
 
 
 _OF_A_CLASS = [METRICS[name] for name in ("precision", "recall", "f1", "auc")]

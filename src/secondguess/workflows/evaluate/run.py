@@ -1,6 +1,6 @@
 """Scoring a fitted model, or predictions made elsewhere, on labelled rows of any number."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from tempfile import SpooledTemporaryFile
@@ -17,20 +17,20 @@ from secondguess.core.scoring.threshold_tuning import choose_and_tell, fold_thre
 from secondguess.core.scoring.thresholds import predictions_at
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
 from secondguess.core.splitting.folds import Folds
-from secondguess.core.targets import check_new_classes, read_target
+from secondguess.core.targets import check_new_classes
 from secondguess.evaluation.new_rows import TrainedRows, UnseenValues
 from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.evaluation.scores.scored_rows import Batch, NumberTotals, ScoredRows, Totals
 from secondguess.evaluation.scores.subgroups import subgroup_metrics, subgroups_of
-from secondguess.external.fitted import as_fitted
+from secondguess.external.fitted import as_fitted, version_of
 from secondguess.io.datasets import Dataset, Input, ReadOptions
 from secondguess.io.labels import Labels
-from secondguess.runtime.arrays import Codes, Indices, Targets
-from secondguess.runtime.errors import DataError, OptionError, counted, notice
-from secondguess.table.examples import Examples, encode_weights
-from secondguess.table.schema import find_columns
-from secondguess.table.split_keys import check_key_length, is_among, is_name
-from secondguess.workflows.correct.labelled import predicted_rows, tell_of_unpredicted
+from secondguess.runtime.arrays import Codes, Targets
+from secondguess.runtime.errors import OptionError, notice
+from secondguess.table.split_keys import is_among, is_name
+from secondguess.workflows.evaluate.batches import key_values, labelled_batches
+from secondguess.workflows.evaluate.paired import evaluate_several
+from secondguess.workflows.evaluate.paired_result import PairedEvaluation
 from secondguess.workflows.evaluate.result import Evaluation
 from secondguess.workflows.evaluate.uncertainty import Uncertainty
 from secondguess.workflows.label_coverage import tell_of_labels
@@ -64,18 +64,21 @@ def evaluate(
     coverage: float | str | None = None,
     by: Any = None,
     groups: Any = None,
+    time: Any = None,
+    metric: str | None = None,
     sample_weight: Any = None,
     random_state: int = 0,
     n_jobs: int | None = None,
     trusted: Collection[str] = (),
     **reading: Unpack[ReadOptions],
-) -> Evaluation:
-    """Score a model on rows whose targets are known, with 95% intervals.
+) -> Evaluation | PairedEvaluation:
+    """Score a model on rows whose targets are known, with 95% intervals; or compare several.
 
     Parameters
     ----------
-    model : fitted model, path or None
-        As for ``predict``. None for predictions that were made elsewhere.
+    model : fitted model, path, list or None
+        As for ``predict``. None for predictions that were made elsewhere. In a list, the first is
+        the champion, whose objective judges all, and the result is a `PairedEvaluation`.
     X, n_jobs, reading
         As for ``predict``.
     y : column name or array, optional
@@ -99,6 +102,11 @@ def evaluate(
     groups : column name or array, optional
         Rows that belong together, as those of one patient. The intervals allow for that.
         By default, the group column of training, if these rows have it.
+    time : column name, array or True, optional
+        With several models, the intervals allow for a difference that moves in time. True takes
+        the rows' order. By default, the time column of training, if these rows have it.
+    metric : str, optional
+        With several models, what decides in place of the objective's own, such as "log_loss".
     sample_weight, random_state
         As for ``train``. By default, the weight column of training, if these rows have it.
     trusted : list of str
@@ -113,6 +121,15 @@ def evaluate(
         X = pd.DataFrame({"row": np.arange(len(y))})
     joined = Labels.of(labels, on)
     table = Input(X, y, reading, weights=sample_weight, labels=joined)
+    if isinstance(model, list | tuple):
+        _refuse("one model, not several", abstain=abstain, coverage=coverage, by=by)
+        models = [opened(each, n_jobs, trusted=trusted) for each in model]
+        options = {"positive": positive, "threshold": threshold, "costs": costs, "loss": loss}
+        keys = {"groups": groups, "time": time}
+        return evaluate_several(
+            model, models, table, keys, options | {"metric": metric}, random_state
+        )
+    _refuse("comparing several models", time=time, metric=metric)
     model, table = as_fitted(
         opened(given, n_jobs, trusted=trusted),
         table,
@@ -136,7 +153,12 @@ def evaluate(
         found = _judged_by(loss, replace(found, is_stratified=table.has_sampling_weights))
         name = by if np.isscalar(by) else getattr(by, "name", None) or "by"
         scored = score_rows(found, positive, threshold, costs, str(name), random_state)
-        return replace(scored, _uncertainty=uncertainty)
+        return replace(scored, _uncertainty=uncertainty, _version=version_of(model))
+
+
+def _refuse(purpose: str, **options: Any) -> None:
+    if given := [name for name, value in options.items() if value is not None]:
+        raise OptionError(f"--{given[0]} is for {purpose}. Leave it out.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,15 +185,15 @@ def predict_all(
     With ``coverage``, a regressor's outputs are followed by its low and high bounds.
     """
     unseen, trained = UnseenValues(model), TrainedRows(model)
-    for data, examples, rows in _labelled(model, batches):
+    for data, examples, rows in labelled_batches(model, batches):
         table = examples.table
         unseen.add(table)
         trained.add(table)
         predictions, outputs = model._predict_with_outputs(table)
-        by, groups = (_key(data.kept, *key, len(data.y), rows) for key in keys.items())
+        by, groups = (key_values(data.kept, *key, len(data.y), rows) for key in keys.items())
         column = model._signature.group_column
         if groups is None and column and is_among(column, list(data.frame)):
-            groups = _key(data.frame, "groups", column, len(data.y), rows)
+            groups = key_values(data.frame, "groups", column, len(data.y), rows)
         if coverage and isinstance(model, TableRegressor):
             bounds = model._bounds(model._intervals(), table, predictions, coverage)
             outputs = np.column_stack([outputs, bounds])
@@ -179,42 +201,6 @@ def predict_all(
     if model._saw_training:
         unseen.tell()
     return Predicted(model, scored, model._objective, trained.share)
-
-
-def _key(frame: Any, option: str, key: Any, n_rows: int, rows: Indices) -> pd.Series | None:
-    if key is None:
-        return None
-    if is_name(key):
-        key = frame.iloc[:, find_columns([key], list(frame))[0]]
-    check_key_length(key, n_rows, option)
-    return pd.Series(np.asarray(key, dtype=object)[rows])
-
-
-def _labelled(
-    model: TableModel, batches: Iterable[Dataset]
-) -> Iterator[tuple[Dataset, Examples, Indices]]:
-    """Each batch's rows that have a target, a weight and a prediction, and their positions."""
-    n_unlabelled, n_unpredicted, n_scored, name = 0, 0, 0, "the target"
-    for data in batches:
-        table = model._encode(data.X)
-        labels, codes, is_known = read_target(data.y, model._is_numeric)
-        name, weights = labels.name, data.weights
-        if len(codes) != len(table):
-            raise DataError(f"X has {counted(len(table), 'row')}, but y has {len(codes):,}.")
-        is_weightless = weights is not None and not np.any(weights)
-        weights = np.zeros(len(codes)) if is_weightless else encode_weights(weights, len(codes))
-        counts, is_predicted = is_known & (weights > 0), predicted_rows(model, table)
-        rows = np.flatnonzero(counts & is_predicted)
-        n_unpredicted += int((counts & ~is_predicted).sum())
-        n_unlabelled, n_scored = n_unlabelled + int((~is_known).sum()), n_scored + len(rows)
-        if len(rows):
-            yield data, Examples(table, labels, codes, weights).take(rows), rows
-    if n_unpredicted:
-        tell_of_unpredicted(n_unpredicted, n_unpredicted + n_scored)
-    if not n_scored:
-        raise DataError(f"No row has a value for {name!r}, so none can be scored.")
-    if n_unlabelled:
-        notice(f"Left out {counted(n_unlabelled, 'row')} with no value for {name!r}.")
 
 
 def _judged_by(loss: Any, found: Predicted) -> Predicted:
