@@ -221,3 +221,14 @@ def test_several_tables_are_compared_under_their_names(shop):
     tables = [f"{shop.address}#{name}" for name in ("customers", "most")]
     found = sg.compare(["nb", "c45"], tables, "stays", drop="id", cv=2).to_frame()
     assert {"customers", "most"} <= set(found.reset_index().to_numpy().ravel())
+
+
+def test_labels_and_a_reference_are_not_read_by_the_main_query(shop):
+    shop.run("CREATE VIEW outcomes AS SELECT id, stays FROM customers")
+    frame = sg.read_table(shop.address, query="customers")
+    model = sg.NaiveBayesClassifier().fit(frame[["spent"]], frame["stays"])
+    new = {"query": "select id, spent from customers where id < 30", "on": "id"}
+    new["labels"] = f"{shop.address}#outcomes"
+    assert sg.evaluate(model, shop.address, **new).scores == sg.evaluate(model, frame[:30]).scores
+    watched = sg.monitor(model, shop.address, reference=f"{shop.address}#customers", **new)
+    assert str(watched) == str(sg.monitor(model, frame[:30], reference=frame))
