@@ -5,9 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
+from secondguess.core.scoring.metrics import GINI, METRICS, Metric, Predictions
 from secondguess.core.scoring.objective import Objective, loss_of
-from secondguess.core.scoring.regression_metrics import COVERED, constant_guess, quantity_text
+from secondguess.core.scoring.regression_metrics import (
+    COVERED,
+    always,
+    best_guess,
+    constant_guess,
+    quantity_text,
+)
 from secondguess.evaluation.scores.intervals import Estimate
 from secondguess.evaluation.scores.scorecard import TOP_TENTH, Scorecard, selection_rate
 from secondguess.report.data import json_records
@@ -16,10 +22,13 @@ from secondguess.report.numbers import UNDEFINED, amount_text, score_text, share
 from secondguess.report.plots.curves import lift_picture, threshold_picture
 from secondguess.report.plots.errors import predicted_picture, residuals_picture
 from secondguess.report.result import Result
+from secondguess.report.totals import lorenz_picture, tenths_parts
 
 
-def guess_name(objective: Objective) -> str:
+def guess_name(objective: Objective, has_exposure: bool = False) -> str:
     """What the best constant guess is."""
+    if has_exposure:
+        return "mean rate"
     quantile = loss_of(objective).quantile
     return {None: "mean", 0.5: "median"}.get(quantile) or f"{quantile:g} quantile"
 
@@ -31,12 +40,19 @@ def constant_scores(card: Scorecard) -> dict[Metric, float]:
 
 def regression_headline(card: Scorecard, opening: str, where: str) -> str:
     """As in "{opening} an RMSE of 4.21 (3.90 to 4.55) {where}", beside a constant guess."""
-    lead, guessed = card.lead, constant_guess(loss_of(card.objective), card.rows)
+    lead, guess = card.lead, best_guess(loss_of(card.objective), card.rows)
+    name = guess_name(card.objective, card.rows.exposures is not None)
     finding = (
         f"{opening} {with_article(lead)} of {estimate_text(lead, card.estimates[lead])} {where}, "
-        f"where always predicting the {guess_name(card.objective)}, "
-        f"{quantity_text(guessed.predicted[0])}, gives {score_text(lead, lead.compute(guessed))}."
+        f"where always predicting the {name}, "
+        f"{quantity_text(guess)}, gives {score_text(lead, lead.compute(always(guess, card.rows)))}."
     )
+    if GINI in card.scores:
+        (whole,) = card.totals().itertuples()
+        finding += (
+            f" Its Gini coefficient is {estimate_text(GINI, card.estimates[GINI])}, and the actual "
+            f"total is {share_text(whole.ratio)} of the expected."
+        )
     if COVERED in card.scores:
         finding += (
             f" The target is at or under the prediction in "
@@ -48,7 +64,10 @@ def regression_headline(card: Scorecard, opening: str, where: str) -> str:
 def regression_evidence(card: Scorecard, title: str, grids: list[Part]) -> list[Part]:
     """The scores, then any other grids, then the pictures."""
     pictures = regression_pictures(card.rows, card.target.name)
-    return [scores_grid(card, title, constant_scores(card)), *grids, *pictures]
+    is_ranked = GINI in card.scores
+    pictures += [lorenz_picture(card.rows, card.target.name)] * is_ranked
+    totals = tenths_parts(card, is_brief=is_ranked)
+    return [scores_grid(card, title, constant_scores(card)), *grids, *totals, *pictures]
 
 
 def regression_pictures(rows: Predictions, target: str) -> list[Picture]:
@@ -57,6 +76,8 @@ def regression_pictures(rows: Predictions, target: str) -> list[Picture]:
 
 def regression_note(card: Scorecard) -> str:
     note = f"The target {card.target.name!r} is a number, and RMSE and MAE are in its units."
+    if (loss := loss_of(card.objective)).name == "tweedie":
+        note += f" The Tweedie deviance has the power {loss.power:g}."
     if any(np.isinf([found.low, found.high]).any() for found in card.estimates.values()):
         note += (
             " A few errors are far larger than the rest, and more rows may bring larger ones, "
@@ -98,6 +119,15 @@ class ScoredResult(Result):
         ``lift``, and the share of the class ``found`` so far. None when ``thresholds`` is.
         """
         return self._scorecard.lift
+
+    @property
+    def actual_against_expected(self) -> pd.DataFrame | None:
+        """Each ``tenth`` from the highest rate: its ``rows``, any ``exposure``, the ``actual`` and
+        ``expected`` totals, and their ``ratio`` with the ``low`` and ``high`` ends of its interval.
+
+        It is of the positive class, or of a number that is never negative. Otherwise it is None.
+        """
+        return self._scorecard.totals_by_tenth
 
 
 def interval_text(metric: Metric, found: Estimate) -> str:
@@ -143,6 +173,7 @@ def scores_grid(card: Scorecard, title: str, baseline: dict[Metric, float] | Non
         ["balanced_accuracy"] if card.objective.positive is None else ["precision", "recall", "auc"]
     )
     wanted = ["rmse", "mae", "r2", "covered", "accuracy", *of_class, "log_loss"]
+    wanted += ["gini"] * card.is_numeric
     named = {metric.name: metric for metric in card.scores}
     brief = dict.fromkeys([card.lead, *(named[name] for name in wanted if name in named)])
     shown = brief | card.scores
@@ -198,6 +229,7 @@ def ranking_grids(card: Scorecard) -> list[Part]:
         Grid(
             list(card.thresholds), levels, f"Predicting {label!r} from each probability", n_brief=0
         ),
+        *tenths_parts(card, is_brief=False),
     ]
 
 
@@ -210,6 +242,7 @@ def ranking_pictures(card: Scorecard) -> list[Part]:
 
 def ranking_facts(card: Scorecard) -> dict[str, Any]:
     tables = {"lift": card.lift, "thresholds": card.thresholds}
+    tables["actual_against_expected"] = card.totals_by_tenth
     positive = None if card.objective.positive is None else str(_positive_label(card))
     return {"lead": card.lead.name, "positive": positive} | {
         name: None if table is None else json_records(table) for name, table in tables.items()

@@ -118,6 +118,10 @@ def find_exposure(examples: Examples, exposure: Any) -> int:
     return position
 
 
+def exposures_in(table: Table, name: str | None) -> Floats | None:
+    return None if name is None else table.cells[:, find_columns([name], table.schema.names)[0]]
+
+
 def check_exposures(name: str, cells: Floats) -> None:
     if n_rows := np.count_nonzero(~(cells >= 0)):
         raise DataError(

@@ -13,7 +13,8 @@ from secondguess.runtime.errors import OptionError, suggestion
 # One confident mistake would otherwise outweigh all the other rows.
 PROBABILITY_FLOOR = 0.001
 CALIBRATION_BINS = 10
-_ARRAYS = ("truth", "predicted", "probabilities", "weights")
+_ARRAYS = ("truth", "predicted", "probabilities", "weights", "exposures")
+_BY_RATE = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +23,8 @@ class Predictions:
 
     The metrics of a class are those of the ``positive`` class if there is one, and otherwise the
     plain mean over the classes that occur in ``truth``. For a numeric target, both are numbers,
-    and ``probabilities`` is the model's one output.
+    and ``probabilities`` is the model's one output. ``exposures`` change no error, only the order
+    of the rows' rates and the guess to beat.
     """
 
     truth: Targets
@@ -30,17 +32,24 @@ class Predictions:
     probabilities: Floats
     weights: Floats
     positive: int | None = None
+    exposures: Floats | None = None
+
+    @property
+    def _arrays(self) -> list[str]:
+        return [name for name in _ARRAYS if getattr(self, name) is not None]
 
     @property
     def is_numeric(self) -> bool:
         return self.truth.dtype.kind == "f"
 
     def take(self, rows: Indices | Mask) -> "Predictions":
-        return replace(self, **{name: getattr(self, name)[rows] for name in _ARRAYS})
+        return replace(self, **{name: getattr(self, name)[rows] for name in self._arrays})
 
     @staticmethod
     def joined(parts: "list[Predictions]") -> "Predictions":
-        arrays: Any = {name: np.concatenate([getattr(x, name) for x in parts]) for name in _ARRAYS}
+        arrays: Any = {
+            name: np.concatenate([getattr(x, name) for x in parts]) for name in parts[0]._arrays
+        }
         return Predictions(**arrays)
 
     def reweighted(self, weights: Floats) -> "Predictions":
@@ -58,6 +67,30 @@ class Predictions:
         (negated, rank), inside = self._rankings[code], self.truth == code
         hits, alarms = (np.bincount(rank, self.weights * x).cumsum() for x in (inside, ~inside))
         return -negated, hits, alarms
+
+    @property
+    def amounts(self) -> tuple[Floats, Floats]:
+        """Each row's actual and expected amount: of the number, or of the positive class."""
+        if self.is_numeric:
+            return self.truth * 1.0, self.predicted * 1.0
+        return (self.truth == self.positive) * 1.0, self.probabilities[:, self.positive]
+
+    @property
+    def sizes(self) -> Floats:
+        """Each row's weight, times any exposure."""
+        return self.weights if self.exposures is None else self.weights * self.exposures
+
+    @property
+    def rank_of_rate(self) -> Indices:
+        """From 0 for the rows of which most is expected, for their exposure."""
+        if _BY_RATE not in self._rankings:
+            rates = self.amounts[1]
+            if self.exposures is not None:
+                # Dividing leaves equal rates unequal in their last bits.
+                rates = rates / np.where(self.exposures > 0, self.exposures, np.inf)
+                rates = (rates / (np.abs(rates).max() or 1)).astype(np.float32) * 1.0
+            self._rankings[_BY_RATE] = np.unique(-rates, return_inverse=True)
+        return self._rankings[_BY_RATE][1]
 
     @cached_property
     def _rankings(self) -> dict[int, tuple[Floats, Indices]]:
@@ -157,6 +190,23 @@ def auc(predictions: Predictions) -> float:
     return _mean_area(predictions, roc_area)
 
 
+def lorenz_curve(rows: Predictions) -> tuple[Floats, Floats]:
+    """From the highest expected rate: the shares of the exposure, and of the amount, so far."""
+    rank, actual = rows.rank_of_rate, rows.weights * rows.amounts[0]
+    sizes, found = (np.append(0, np.bincount(rank, x).cumsum()) for x in (rows.sizes, actual))
+    return sizes / (sizes[-1] or np.nan), found / (found[-1] or np.nan)
+
+
+def gini(predictions: Predictions) -> float:
+    """For a number, twice the area between Lorenz's curve and chance. For classes, 2 AUC - 1."""
+    if not predictions.is_numeric:
+        return 2 * auc(predictions) - 1
+    if not len(predictions.truth):
+        return np.nan
+    sizes, found = lorenz_curve(predictions)
+    return float(2 * np.trapezoid(found, sizes) - 1)
+
+
 def average_precision(predictions: Predictions) -> float:
     """The mean, over a class's rows, of the precision among the rows ranked at least as high."""
     return _mean_area(predictions, precision_recall_area)
@@ -237,6 +287,7 @@ METRICS = {
         Metric("calibration_error", "calibration error", calibration_error, sign=-1, basis="bins"),
     ]
 }
+GINI = Metric("gini", "Gini coefficient", gini, bounds=(-1, 1), basis="ranking")
 _SCIKIT_LEARN_NAMES = {
     "roc_auc": "auc",
     "neg_log_loss": "log_loss",

@@ -7,7 +7,7 @@ import numpy as np
 
 from secondguess.core.scoring.costs import MATRIX, cost_matrix, parse_costs
 from secondguess.core.scoring.losses import Loss
-from secondguess.core.scoring.metrics import METRICS, Metric, Predictions, find_metric
+from secondguess.core.scoring.metrics import GINI, METRICS, Metric, Predictions, find_metric
 from secondguess.core.scoring.regression_metrics import (
     COVERED,
     REGRESSION_METRICS,
@@ -187,7 +187,7 @@ class Objective:
     def metric(self, name: object) -> Metric:
         """Any metric by its name, and ``cost`` if there are costs."""
         if str(name).strip().lower() != "cost":
-            return find_metric(name)
+            return find_metric(name, METRICS | {GINI.name: GINI})
         if not self.has_costs:
             raise OptionError("The metric cost needs the costs of mistakes. Give --costs.")
         return Metric("cost", "cost per row", self._mean_cost, sign=-1, bounds=(-np.inf, np.inf))
@@ -198,7 +198,7 @@ class Objective:
         metrics = list(METRICS.values())
         if self.has_costs:  # Where programs that read the output have always found it.
             metrics.insert(list(METRICS).index("auc") + 1, self.metric("cost"))
-        return metrics
+        return metrics + [GINI] * (self.positive is not None)
 
     @property
     def usual_metrics(self) -> list[Metric]:
@@ -278,16 +278,17 @@ class RegressionObjective(Objective):
         return self.loss.of_rows(predictions.truth, predictions.predicted)
 
     def metric(self, name: object) -> Metric:
-        return find_metric(name, REGRESSION_METRICS | {self.lead.name: self.lead})
+        return find_metric(name, REGRESSION_METRICS | {x.name: x for x in (self.lead, GINI)})
 
     @property
     def metrics(self) -> list[Metric]:
-        of_quantile = [] if self.loss.level is None else [COVERED]
-        return list(dict.fromkeys([*REGRESSION_METRICS.values(), self.lead, *of_quantile]))
+        own = [COVERED] if self.loss.level else [GINI] if self.loss.power else []
+        return list(dict.fromkeys([*REGRESSION_METRICS.values(), self.lead, *own]))
 
     @property
     def usual_metrics(self) -> list[Metric]:
-        return list(dict.fromkeys([self.lead, *map(self.metric, ["rmse", "mae", "r2", "wape"])]))
+        names = ["rmse", "mae", "r2", "wape", *["gini"] * bool(self.loss.power)]
+        return list(dict.fromkeys([self.lead, *map(self.metric, names)]))
 
     def for_model(self, own: Objective) -> Objective:
         return self

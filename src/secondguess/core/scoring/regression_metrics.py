@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -107,12 +107,19 @@ def share_covered(rows: Predictions) -> float:
 
 
 def constant_guess(loss: Loss, rows: Predictions) -> Predictions:
-    """The rows, all predicted by the one number that suits them best."""
-    return always(loss.best_constant(rows.truth, rows.weights), rows.truth, rows.weights)
+    """The rows, all predicted by the one number, or rate, that suits them best."""
+    return always(best_guess(loss, rows), rows)
 
 
-def always(prediction: float, truth: Floats, weights: Floats) -> Predictions:
-    return numeric_predictions(truth, np.full(len(truth), prediction), weights)
+def best_guess(loss: Loss, rows: Predictions) -> float:
+    if rows.exposures is None:
+        return loss.best_constant(rows.truth, rows.weights)
+    return float(rows.weights @ rows.truth / (rows.sizes.sum() or 1))
+
+
+def always(guess: float, rows: Predictions) -> Predictions:
+    predicted = guess * (np.ones(len(rows.truth)) if rows.exposures is None else rows.exposures)
+    return replace(rows, predicted=predicted, probabilities=predicted[:, None])
 
 
 error_metric = partial(Metric, sign=-1, bounds=(0, np.inf), basis="mean")

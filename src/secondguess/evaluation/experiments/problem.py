@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.core.estimators.exposure import exposures_in
 from secondguess.core.scoring.losses import Loss
-from secondguess.core.scoring.metrics import Metric
-from secondguess.core.scoring.regression_metrics import always
+from secondguess.core.scoring.metrics import Metric, Predictions
+from secondguess.core.scoring.regression_metrics import always, best_guess, numeric_predictions
 from secondguess.core.splitting.copies import counted_once, with_copies_grouped
 from secondguess.core.splitting.folds import (
     Fold,
@@ -161,6 +162,7 @@ class Problem:
     description: str
     keys: SplitKeys = field(default_factory=SplitKeys)
     findings: Findings = field(default_factory=Findings)
+    exposure: str | None = None
 
     def periods(self) -> pd.DataFrame | None:
         """Each fold's span, if they go in time order."""
@@ -169,12 +171,15 @@ class Problem:
 
     def constant_scores(self, loss: Loss, metrics: list[Metric]) -> dict[Metric, float]:
         """The mean over folds, for the one number that suits each fold's training rows best."""
-        examples, tested, scores = self.examples, self.tested, []
+        examples, tested, scores = self._targets(self.examples), self._targets(self.tested), []
         for train, test in self.folds:
-            guess = loss.best_constant(examples.y[train], examples.weights[train])
-            rows = always(guess, tested.y[test], tested.weights[test])
+            rows = always(best_guess(loss, examples.take(train)), tested.take(test))
             scores.append([metric.compute(rows) for metric in metrics])
         return dict(zip(metrics, pd.DataFrame(scores).mean(), strict=True))
+
+    def _targets(self, examples: Examples) -> Predictions:
+        rows = numeric_predictions(examples.y, examples.y, examples.weights)
+        return replace(rows, exposures=exposures_in(examples.table, self.exposure))
 
 
 @dataclass(frozen=True, eq=False)

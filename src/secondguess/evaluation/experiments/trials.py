@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from secondguess.core.estimators.exposure import exposures_in
 from secondguess.core.estimators.members import new_member
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.objective import Objective
@@ -49,8 +50,14 @@ class Trial:
         # A separate test table may have classes that training lacked.
         n_new = tested.n_classes - self.problem.examples.n_classes
         probabilities = np.pad(outcome.probabilities, [(0, 0), (0, n_new)])
+        exposures = exposures_in(tested.table, self.problem.exposure)
         return Predictions(
-            tested.y[rows], outcome.predicted, probabilities, tested.weights[rows], positive
+            tested.y[rows],
+            outcome.predicted,
+            probabilities,
+            tested.weights[rows],
+            positive,
+            None if exposures is None else exposures[rows],
         )
 
 

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.scoring.metrics import METRICS, Metric, Predictions, precision, recall
-from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.objective import Objective, loss_of
 from secondguess.core.scoring.thresholds import predictions_at
 from secondguess.evaluation.scores.intervals import Estimate, estimate, widest
 from secondguess.evaluation.scores.scored_rows import confusion_rows
+from secondguess.evaluation.scores.totals import actual_against_expected, tenth_of
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import listing
 from secondguess.table.schema import Column
@@ -178,6 +179,27 @@ class Scorecard:
     @cached_property
     def thresholds(self) -> pd.DataFrame | None:
         return threshold_table(self.rows, self.objective) if self.has_ranking else None
+
+    @property
+    def has_totals(self) -> bool:
+        """Whether the predictions are means of what is never negative, as a ratio needs."""
+        if not self.is_numeric:
+            return self.has_probabilities and self.objective.positive is not None
+        return loss_of(self.objective).quantile is None and bool((self.rows.truth >= 0).all())
+
+    @cached_property
+    def totals_by_tenth(self) -> pd.DataFrame | None:
+        if not self.has_totals:
+            return None
+        table = self.totals(tenth_of(self.rows))
+        return table.set_axis(table.index + 1).reset_index(names="tenth")
+
+    def totals(self, part_of: Codes | None = None) -> pd.DataFrame:
+        """Actual against expected, for each part of the ``rows``, or in one line for them all."""
+        n_sampled = len(self.rows.truth)
+        part_of = np.zeros(n_sampled, np.int32) if part_of is None else part_of
+        scale = self.n_rows / max(n_sampled, 1)
+        return actual_against_expected(self.rows, part_of, self.groups, self.inflation, scale)
 
     @property
     def warnings(self) -> list[str]:

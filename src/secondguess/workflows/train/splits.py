@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.core.estimators.exposure import exposures_in
 from secondguess.core.estimators.profile import as_held_out
 from secondguess.core.model import TableModel
 from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
@@ -96,8 +97,9 @@ class Splits:
         """Of the scored rows. If a threshold is to be chosen, other rows choose each row's."""
         objective, rows = objective_of(model), self.examples.take(self.scored)
         outputs = self.outputs[self.scored]
+        exposures = exposures_in(rows.table, model._exposure_column)
         held_out = Predictions(
-            rows.y, model._decide(outputs), outputs, rows.weights, objective.positive
+            rows.y, model._decide(outputs), outputs, rows.weights, objective.positive, exposures
         )
         if not objective.needs_threshold:
             return held_out
