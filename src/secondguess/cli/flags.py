@@ -91,7 +91,14 @@ Samples = Annotated[
 ]
 Loss = Annotated[
     str | None,
-    _text("NAME|Q", "For a numeric target: squared, absolute, poisson or a quantile such as 0.9."),
+    _text(
+        "NAME|Q",
+        "For a numeric target: squared, absolute, poisson, tweedie, tweedie=POWER, gamma, or a "
+        "quantile such as 0.9.",
+    ),
+]
+Exposure = Annotated[
+    str | None, _text("COLUMN", "What predictions scale with, such as the years that a policy ran.")
 ]
 Positive = Annotated[
     str | None,

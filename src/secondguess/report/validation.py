@@ -31,12 +31,12 @@ def problem_note(problem: Problem, objective: Objective, metric: Metric) -> str:
 
 
 def _regression_note(problem: Problem, objective: Objective, metric: Metric) -> str:
-    examples = problem.examples
+    examples, name = problem.examples, guess_name(objective, problem.exposure is not None)
     score = problem.constant_scores(loss_of(objective), [metric])[metric]
     return (
         f"{counted(len(examples), 'row')} and {counted(len(examples.table.schema), 'column')} to "
         f"predict {examples.target.name!r}, scored on {problem.description}. Always predicting the "
-        f"{guess_name(objective)} of the training rows would give {with_article(metric)} of "
+        f"{name} of the training rows would give {with_article(metric)} of "
         f"{score_text(metric, score)}."
     )
 

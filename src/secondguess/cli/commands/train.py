@@ -47,6 +47,7 @@ def train(
     ] = None,
     objective: flags.ObjectiveFlags,
     loss: flags.Loss = None,
+    exposure: flags.Exposure = None,
     constraints: flags.MonotoneFlags,
     sample: Annotated[
         int | None, Option(min=2, metavar="N", help="Learn from this many rows, drawn at random.")
@@ -105,6 +106,7 @@ def compare(
     ] = "accuracy,log_loss,kappa",
     objective: flags.ObjectiveFlags,
     loss: flags.Loss = None,
+    exposure: flags.Exposure = None,
     constraints: flags.MonotoneFlags,
     test: Annotated[
         str | None, Option(metavar="FILE", help="Score on this file instead of on folds.")
@@ -154,6 +156,7 @@ def tune(
     ] = "accuracy",
     objective: flags.ObjectiveFlags,
     loss: flags.Loss = None,
+    exposure: flags.Exposure = None,
     constraints: flags.MonotoneFlags,
     nested: Annotated[bool, Option(help="Also estimate the winner's score on new rows.")] = True,
     weight: flags.Weight = None,

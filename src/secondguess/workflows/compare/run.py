@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any, Unpack, overload
@@ -393,7 +394,7 @@ def compare(
     for name, table in tables.items():
         try:
             with notices_about(name):
-                problem = problems[name] = problem_of(*table)
+                problem = problems[name] = replace(problem_of(*table), exposure=exposure)
                 examples = problem.examples
                 if not is_many:
                     settled, loss = settle_loss([*regressors.values()], loss, examples, exposure)

@@ -1,6 +1,7 @@
 """A cross-validated search over a model's options, and an honest estimate of its winner."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -140,7 +141,7 @@ def tune(
     else:
         metrics = [objective.metric(metric)]
     scorer, *others = metrics = list(dict.fromkeys(metrics))
-    problem = cross_validated(sample, validation, preparer)
+    problem = replace(cross_validated(sample, validation, preparer), exposure=exposure)
     inner = [_inner_folds(problem, fold, validation) for fold in problem.folds] if nested else []
 
     *prepared, as_given = (
