@@ -28,7 +28,7 @@ _OF_PREDICTION = (
 )
 _OF_REQUEST = (SERVED_AT, OTHER_KEYS)
 # A field gains "new " until its name is none of the user's.
-_FIELD = re.compile(rf"(?:new )*({'|'.join(_OF_REQUEST)}|{_OF_PREDICTION})", re.DOTALL)
+FIELD = re.compile(rf"(?:new )*({'|'.join(_OF_REQUEST)}|{_OF_PREDICTION})", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class LogFields:
     @classmethod
     def among(cls, names: Iterable[Any]) -> "LogFields":
         """None of them, unless the table was made from a log."""
-        matches = [x for x in map(_FIELD.fullmatch, map(str, names)) if x]
+        matches = [x for x in map(FIELD.fullmatch, map(str, names)) if x]
         found = {x[1]: x for x in sorted(matches, key=lambda x: len(x[0]))}
         if not {SERVED_AT, "prediction"} <= found.keys():
             return cls({})

@@ -118,7 +118,7 @@ def judge(comparison: RowComparison, scores: TrueScores | None, accepted: Findin
     if is_cleared:
         changes, has_moved = [], False
     step: NextStep | None = "label" if changes or has_moved or checks else None
-    if checks and scores and not scores.difference:
+    if step and scores and not scores.difference and (checks or scores.need_no_more):
         step = "correct"
     return Verdict(tuple(changes), has_moved, tuple(checks), tuple(known), is_cleared, step)
 

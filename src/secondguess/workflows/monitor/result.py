@@ -281,7 +281,7 @@ def _truth_grid(period: Period) -> Grid:
         ]
 
     checks = sorted(period.truth.checks, key=lambda check: (check.is_rate, not check.fails))
-    header = ["", "change", "found", "95% interval", "reference"]
+    header = ["", "", "found", "95% interval", "reference"]
     title = f"On {counted(period.truth.n_rows, 'labelled row')}"
     return Grid(header, list(map(row, checks)), title, n_labels=2, n_brief=_CHECKS_IN_BRIEF)
 

@@ -18,7 +18,7 @@ from secondguess.evaluation.scores.intervals import (
     estimate,
     wilson,
 )
-from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.arrays import Codes, Floats, Mask
 from secondguess.workflows.monitor.estimating import MIN_SCORED_ROWS, Scorer
 
 # The chance of a false alarm from any score, and from any base rate. With that of the columns'
@@ -30,6 +30,9 @@ _Z = -ndtri(_TAIL)
 _FALL_OF_SHARE, _FALL_OF_LOSS, _FALL_IN_UNITS = 0.05, 0.2, 0.1
 # With fewer rows of a class, resampling finds too little spread in that class's scores.
 _LEAST_OF_CLASS = 10
+_LEAST_TO_HOLD, _FEW_UNLABELLED = 100, 0.5
+# A season has a promise of its own if its losses are this many standard errors from the others'.
+_SEASONS_DIFFER = 1.65
 _MOST_BANDS, _ROWS_A_BAND = 20, 50
 _MOST_UNMATCHED = 0.1
 BASE_RATE = "base_rate"
@@ -65,16 +68,16 @@ class Check:
         """A score that has risen is no alarm."""
         return self.direction not in (0, self.metric.sign)
 
-    @property
-    def holds(self) -> bool:
-        """Whether a score is known to be at most a little worse than was promised."""
-        if self.promised is None or self.fails:
+    def holds(self, unlabelled_share: float) -> bool:
+        """Whether the score of all the rows is known to be at most a little below the promise."""
+        if self.promised is None or self.fails or not self.level:
             return False
         metric, promised = self.metric, self.promised.score
         slack = (_FALL_IN_UNITS if metric.has_units else _FALL_OF_LOSS) * abs(promised)
-        worst = metric.sign * (promised - self.found.score)
-        worst += self._reach(self.promised, -metric.sign, 1 - CONFIDENCE)
-        return bool(worst <= (_FALL_OF_SHARE if metric.is_share else slack))
+        slack = _FALL_OF_SHARE if metric.is_share else slack
+        doubt = self._reach(Estimate(*[promised] * 3), -metric.sign, 1 - CONFIDENCE)
+        fall = metric.sign * (promised - self.found.score)
+        return bool(fall + max(doubt * np.sqrt(unlabelled_share), slack / 2) <= slack)
 
     def direction_from(self, other: Estimate | None) -> int:
         if other is None or not self.level:
@@ -114,6 +117,7 @@ class TrueScores:
     """``unpromised`` says why the scores have nothing to be compared with, if so."""
 
     n_rows: int
+    unlabelled_share: float
     checks: tuple[Check, ...]
     difference: str = ""
     unpromised: str = ""
@@ -125,14 +129,34 @@ class TrueScores:
 
     @property
     def hold(self) -> bool:
-        is_fair = not (self.difference or self.trained_share)
-        return is_fair and bool(self.scores) and all(x.holds for x in self.scores)
+        is_fair = self.n_rows >= _LEAST_TO_HOLD and not (self.difference or self.trained_share)
+        return (
+            is_fair
+            and bool(self.scores)
+            and all(x.holds(self.unlabelled_share) for x in self.scores)
+        )
+
+    @property
+    def need_no_more(self) -> bool:
+        """Whether more labels would tell little more."""
+        has_most = self.unlabelled_share < _FEW_UNLABELLED
+        return self.n_rows >= MIN_SCORED_ROWS and (has_most or bool(self.unpromised))
 
 
 def true_scores(
-    labelled: LabelledPredictions, scorer: Scorer, share: float, seed: int
+    labelled: LabelledPredictions,
+    n_rows: int,
+    scorer: Scorer,
+    season: Mask | None,
+    share: float,
+    seed: int,
 ) -> TrueScores:
-    """``share`` is these rows' part of the run's chance of a false alarm."""
+    """Of the labelled among ``n_rows`` rows. ``season`` marks the reference rows of their time of
+    year, and ``share`` is their part of the run's chance of a false alarm.
+    """
+    in_season = scorer if season is None else scorer.take(season)
+    if season is not None and _has_own_score(scorer, season):
+        scorer = in_season
     known, new, groups = scorer.reference, labelled.rows, labelled.groups
     is_tested = len(new.truth) >= MIN_SCORED_ROWS
     old, unpromised = scorer.predictions.take(scorer.scored), scorer.unscored(scorer.scored)
@@ -154,10 +178,20 @@ def true_scores(
     level = share * _SCORE_LEVEL / max(len(tested), 1)
     freedom = labelled.degrees_of_freedom
     checks = [Check(x, found[x], promised.get(x), level * (x in tested), freedom) for x in found]
-    usual = old if old is alike else scorer.predictions.take(known.has_truth)
+    usual = old if old is alike else in_season.predictions.take(in_season.reference.has_truth)
     checks += _base_rates(labelled, scorer, usual, alike, share * _RATE_LEVEL * is_tested)
     doubts = labelled.difference, unpromised, labelled.trained_share
-    return TrueScores(labelled.n_rows, tuple(checks), *doubts)
+    return TrueScores(labelled.n_rows, max(1 - labelled.n_rows / n_rows, 0), tuple(checks), *doubts)
+
+
+def _has_own_score(scorer: Scorer, season: Mask) -> bool:
+    """If not, all the rows make a surer promise than the season's few."""
+    if scorer.unscored(scorer.scored & season) or scorer.unscored(scorer.scored & ~season):
+        return False
+    costs = scorer.objective.row_costs(scorer.predictions.take(scorer.scored))
+    own, others = costs[season[scorer.scored]], costs[~season[scorer.scored]]
+    error = costs.std() * np.sqrt(1 / len(own) + 1 / len(others))
+    return bool(abs(own.mean() - others.mean()) > _SEASONS_DIFFER * error)
 
 
 def _estimates(

@@ -216,6 +216,9 @@ class Watch:
         if season is not None:
             comparison = comparison.among(season, np.ones(len(new), bool))
             scorer = scorer.take(season)
+        truth = None
+        if labelled:
+            truth = true_scores(labelled, n_rows, self._scorer, season, label_share, self._seed)
         means = comparison.new_outputs.mean(axis=0)
         return Period(
             name,
@@ -224,7 +227,7 @@ class Watch:
             scorer.expect(comparison, n_rows),
             season is not None,
             {metric: float(means[at]) for at, metric in rate_metrics(scorer).items()},
-            true_scores(labelled, scorer, label_share, self._seed) if labelled else None,
+            truth,
         )
 
     def pick(self, size: int, whole: Period) -> pd.DataFrame:

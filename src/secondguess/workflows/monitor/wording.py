@@ -105,11 +105,10 @@ def _next_step(period: Period, accepted: Findings) -> str:
     if verdict.fault:
         return f"Next, mend the data: check where {verdict.fault.column!r} comes from."
     if verdict.next_step == "correct":
-        return "Next, correct the model with these labels."
+        unsure = ", which keeps it if there is no gain" * (not verdict.checks)
+        return f"Next, correct the model with these labels{unsure}."
     if truth and truth.difference:
         return "Next, label some rows at random, since those with a label are unlike the rest."
-    if truth and truth.unpromised:
-        return "Next, correct the model with these labels, which keeps it if there is no gain."
     return f"Next, label some {'more ' * bool(truth)}rows, to see whether the score holds."
 
 

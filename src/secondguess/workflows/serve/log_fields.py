@@ -5,12 +5,8 @@ from collections.abc import Iterable
 
 from secondguess.core.model import TableModel
 from secondguess.io.formats.json_lines import SERVED_AT
+from secondguess.io.served import FIELD
 
-OTHER_KEYS, VERSION = "other keys", "version"
-_OF_PREDICTION = r"prediction|confidence|p\(.*\)|set|set size|low|high|abstain|reason \d+"
-_FIELD = re.compile(
-    rf"(new )*({SERVED_AT}|{OTHER_KEYS}|(shadow )?({VERSION}|{_OF_PREDICTION}))", re.DOTALL
-)
 # As in "id", "loan id", "loan_id", "loanId" and "request-uuid", but not "paid".
 _ID = re.compile(r"([\w .-]{0,60}[ _.-])?(?i:(uu|gu)?id)|\w{0,60}[a-z0-9](Id|ID|Uuid|UUID)")
 
@@ -23,7 +19,7 @@ def log_fields(names: Iterable[str], model: TableModel) -> list[str]:
     """Those among a table's columns, if it was made from a log of this model's server."""
     trained = {*model.schema_.names, *model.signature_.conventions.names}
     fields = [
-        name for name in names if name not in trained and (_FIELD.fullmatch(name) or is_id(name))
+        name for name in names if name not in trained and (FIELD.fullmatch(name) or is_id(name))
     ]
     is_log = {SERVED_AT, "prediction"} <= {name.rpartition("new ")[2] for name in fields}
     return fields if is_log else []
