@@ -33,7 +33,7 @@ def main(path: Path) -> None:
     from autogluon.tabular import TabularPredictor
 
     train, test = split(path)
-    is_numeric, start = path.parent.name == "numbers", time.process_time()
+    is_numeric, start = train["target"].dtype.kind in "if", time.process_time()
     with tempfile.TemporaryDirectory() as folder:
         model = TabularPredictor(
             "target",

@@ -43,9 +43,8 @@ def column_sources(model: Any, table: Table) -> Indices:
     """For each column of ``as_seen_inside``, the position of the column that it is made from."""
     sources = np.arange(len(table.schema))
     while (inner := _behind_preparer(model)) is not None:
-        steps = zip(model.preparer_.steps_, table.schema, table.cells.T, strict=True)
-        sources = sources.repeat([len(step.apply(column, cells)) for step, column, cells in steps])
-        model, table = inner, model.preparer_._transform(table)
+        sources = sources.repeat(list(map(len, model.preparer_._learned_columns(table))))
+        model, table = inner, model.preparer_._for_learner(table)
     return sources
 
 

@@ -22,9 +22,10 @@ from secondguess.table.preparing.steps import (
     label_numbers,
     present_labels,
 )
-from secondguess.table.preparing.text import TextFeatures, informative_words, typical_pieces
+from secondguess.table.preparing.text import TextFeatures, informative_words
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
+from secondguess.table.text.words import typical_pieces
 
 FEW_VALUES = 20
 MODERATE_VALUES = 100
@@ -207,12 +208,16 @@ def name_words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
 
 
+def is_identifier_name(name: str) -> bool:
+    return _IDENTIFIER_NAME.fullmatch(name_words(name)) is not None
+
+
 def _numbers_identify(name: str, numbers: Floats) -> bool:
     """Numbers alone never tell: a year or a dose can be as distinct and sorted as a row number."""
     words = name_words(name)
     # What the readers call a first column with no name, such as the index that pandas writes.
     is_index = words == "column1" and numbers.min() >= 0 and numbers.max() < 2 * len(numbers)
-    if not (_IDENTIFIER_NAME.fullmatch(words) or (is_index and (np.diff(numbers) > 0).all())):
+    if not (is_identifier_name(name) or (is_index and (np.diff(numbers) > 0).all())):
         return False
     return bool(
         len(numbers) >= MIN_IDENTIFIER_ROWS

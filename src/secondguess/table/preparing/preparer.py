@@ -2,22 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
+from os import PathLike
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.runtime.arrays import Codes
+from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import OptionError
-from secondguess.runtime.options import NONE, Rule, list_of, whole
+from secondguess.runtime.options import NONE, Rule, list_of, one_of, whole
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.encoding import encode
 from secondguess.table.estimator import TableTransformer
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.preparing.planning import Planner
-from secondguess.table.preparing.steps import DROP_AS_ASKED, KEEP, Step
-from secondguess.table.schema import Schema, find_columns
+from secondguess.table.preparing.steps import DROP_AS_ASKED, KEEP, NewColumns, Step, present_labels
+from secondguess.table.preparing.text import TextFeatures
+from secondguess.table.schema import Column, Schema, find_columns
 from secondguess.table.table import Table, original_of
+from secondguess.table.text.embeddings import EMBED
+from secondguess.table.text.scores import TextScores
 
 _NAME = Rule("a column's name", lambda value: isinstance(value, str | int))
 _NAMES = _NAME | list_of(_NAME, at_least=0) | NONE
@@ -39,7 +45,15 @@ class TablePreparer(TableTransformer):
     min_frequency : int, default 10
         A value or a word with fewer rows than this is rare.
     max_words : int, default 100
-        The most words of one text column that become columns.
+        The most words of one text column that become columns in ``transform``. A model that has
+        this as its preparer reads all the n-grams of a text instead, unless this is 0.
+    ngrams : "all" or "words"
+        What a model reads of a text: words, pairs of words and character n-grams; or only the
+        words between spaces, so that it can be exported.
+    embed : bool, str or path, optional
+        A model also reads text through a pretrained sentence model: True for a small one of
+        English, the name of one on the Hugging Face hub (``NAME`` or ``NAME@REVISION``), or a
+        folder. It needs the ``embed`` extra.
     """
 
     _rules: ClassVar[dict[str, Rule]] = {
@@ -48,9 +62,17 @@ class TablePreparer(TableTransformer):
         "text": _NAMES,
         "min_frequency": whole(1),
         "max_words": whole(0),
+        "ngrams": one_of("all", "words"),
+        "embed": EMBED,
     }
 
     steps_: list[Step]
+    # By the position of each column that a learner reads as text. See ``fit_for_learner``.
+    scores_: dict[int, tuple[TextScores, ...]]
+
+    _upgrades: ClassVar = [
+        Upgrade("text-scores", add={"ngrams": "all", "embed": None, "scores_": lambda old: {}})
+    ]
 
     def __init__(
         self,
@@ -60,12 +82,21 @@ class TablePreparer(TableTransformer):
         text: str | Sequence[str] | None = None,
         min_frequency: int = 10,
         max_words: int = 100,
+        ngrams: str = "all",
+        embed: bool | str | PathLike[str] | None = None,
     ) -> None:
         self.keep = keep
         self.drop = drop
         self.text = text
         self.min_frequency = min_frequency
         self.max_words = max_words
+        self.ngrams = ngrams
+        self.embed = embed
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        if self.embed and self.ngrams == "words":
+            raise OptionError("--ngrams words is for a model of words alone. Leave out --embed.")
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Decide on each column. The classes ``y``, if given, choose the words of free text."""
@@ -76,7 +107,13 @@ class TablePreparer(TableTransformer):
     def describe(self) -> str:
         """A line for each column that is changed; nothing for a clean table."""
         check_is_fitted(self)
-        return "\n".join(self._decisions().values())
+        read = [
+            f"Read {self.schema_[at].name!r} by {', and '.join(x.describe() for x in scores)}."
+            if scores
+            else f"The words of {self.schema_[at].name!r} told nothing of the target."
+            for at, scores in self.scores_.items()
+        ]
+        return "\n".join([*self._decisions().values(), *read])
 
     def _decisions(self) -> dict[str, str]:
         named = zip(self.schema_.names, self.steps_, strict=True)
@@ -109,7 +146,11 @@ class TablePreparer(TableTransformer):
             # No learner takes a table of no columns.
             first = min(set(range(len(self.steps_))) - set(asked))
             self.steps_[first] = planner.last_resort(table.schema[first], table.cells[:, first])
-        return self._fitted_on(Table(self._known(table.schema), table.cells[:0]))
+        return self._with_steps(self.steps_, table.schema)
+
+    def _with_steps(self, steps: list[Step], schema: Schema) -> Self:
+        self.steps_, self.scores_ = steps, {}
+        return self._fitted_on(Table(self._known(schema), np.empty((0, len(schema)))))
 
     def _known(self, schema: Schema) -> Schema:
         """Identifiers, free text and rare values stay out of a fitted model, and of its file."""
@@ -172,10 +213,47 @@ class TablePreparer(TableTransformer):
     def _transform(self, table: Table) -> Table:
         if self._changes_nothing():
             return table
-        derived = [
-            pair
-            for position, (column, step) in enumerate(zip(table.schema, self.steps_, strict=True))
-            for pair in step.apply(column, table.cells[:, position])
-        ]
-        columns, cells = zip(*derived, strict=True)
-        return Table(replace(table.schema, columns=columns), np.column_stack(cells))
+        steps = zip(self.steps_, table.schema, table.cells.T, strict=True)
+        return _joined(table, [step.apply(column, cells) for step, column, cells in steps])
+
+    def _for_learner(
+        self, table: Table, n_jobs: int | None = None, cells: dict[int, list[Floats]] | None = None
+    ) -> Table:
+        """As ``_transform``, but with each text's scores in place of its informative words.
+
+        The training rows' scores are out of fold, and so are given, as ``cells``.
+        """
+        if not self.scores_:
+            return self._transform(table)
+        return _joined(table, self._learned_columns(table, n_jobs, cells))
+
+    def _learned_columns(
+        self, table: Table, n_jobs: int | None = None, cells: dict[int, list[Floats]] | None = None
+    ) -> list[NewColumns]:
+        """What ``_for_learner`` makes of each column."""
+        found = []
+        for at, (column, step) in enumerate(zip(table.schema, self.steps_, strict=True)):
+            own, scores = table.cells[:, at], self.scores_.get(at)
+            if scores is None or not isinstance(step, TextFeatures):
+                made = step.apply(column, own)
+            elif self.ngrams == "words":  # ONNX cannot measure a string.
+                made = [(Column(f"{column.name} (is missing)"), np.isnan(own) * 1.0)]
+            else:
+                made = [step.measure(column, own)]
+            texts, rows = present_labels(column, own) if scores and cells is None else ([], None)
+            for number, each in enumerate(scores or ()):
+                if cells is None:
+                    values = np.pad(each.apply(texts, n_jobs), ((0, 1), (0, 0)))[rows]
+                else:
+                    values = cells[at][number]
+                made += zip(each.columns(column.name), values.T, strict=True)
+            found.append(made)
+        return found
+
+    def _is_sound(self) -> bool:
+        return all(self.schema_[at].is_nominal for at in self.scores_)
+
+
+def _joined(table: Table, by_column: list[NewColumns]) -> Table:
+    columns, cells = zip(*chain.from_iterable(by_column), strict=True)
+    return Table(replace(table.schema, columns=columns), np.column_stack(cells))

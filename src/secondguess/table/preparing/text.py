@@ -3,19 +3,22 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse, stats
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from secondguess.runtime.arrays import Codes, Floats
-from secondguess.runtime.errors import counted, listing
+from secondguess.runtime.derived import derived
+from secondguess.runtime.errors import listing
 from secondguess.runtime.parallel import random_generator
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.blurring import blurred
 from secondguess.table.columns import by_row
 from secondguess.table.preparing.steps import NewColumns, Step, present_labels, with_texts
 from secondguess.table.schema import Column
+from secondguess.table.text.words import clusters_in
 
 FALSE_DISCOVERY_RATE = 0.05
 # Chinese and Japanese put no spaces between words, so each character counts as one.
@@ -23,24 +26,34 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 # Python's \w leaves out accents written apart, and the vowel signs of Indic scripts and Thai.
 _MARKS = "\u0300-\u036f\u0900-\u0963\u0970-\u0e4e"
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W\d_{_UNSPACED}]|[{_MARKS}])+")
-_PIECE = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
+# A larger table's informative words are chosen from this many of its rows.
+_MOST_ROWS = 20_000
 
 
 @dataclass(frozen=True)
 class TextFeatures(Step):
+    """Older files do not split the scripts of South-East Asia, which have no spaces."""
+
     needs_values = False
 
     words: tuple[str, ...]
+    splits_clusters: bool = True
+
+    _upgrades: ClassVar = [Upgrade("clusters", add={"splits_clusters": False})]
 
     def apply(self, column: Column, cells: Floats) -> NewColumns:
         labels, rows = present_labels(column, cells)
-        lengths = np.array([len(str(label)) for label in labels])
-        texts = [_words_in(label).intersection(self.words) for label in labels]
+        texts = list(map(self._words_of, labels))
         found = MultiLabelBinarizer(classes=self.words).fit_transform(texts)
-        return [(Column(f"{column.name} (length)"), by_row(lengths, rows))] + [
+        return [self.measure(column, cells)] + [
             (Column(f"{column.name} (has {word})"), by_row(found[:, position], rows, fill=0))
             for position, word in enumerate(self.words)
         ]
+
+    def measure(self, column: Column, cells: Floats) -> tuple[Column, Floats]:
+        labels, rows = present_labels(column, cells)
+        lengths = np.array([len(str(label)) for label in labels])
+        return Column(f"{column.name} (length)"), by_row(lengths, rows)
 
     def stand_in(self, column: Column, cells: Floats) -> tuple[Column, Floats]:
         """Each text gives way to its informative words, padded with dots to the same length."""
@@ -70,27 +83,30 @@ class TextFeatures(Step):
         return with_texts(column, list(outlines), rows)
 
     def _words_of(self, label: Any) -> tuple[str, ...]:
-        return tuple(sorted(_words_in(label).intersection(self.words)))
+        return tuple(sorted(_words_in(label, self.splits_clusters) & self._set))
+
+    @derived()
+    def _set(self) -> frozenset[str]:
+        return frozenset(self.words)
 
     def explain(self, name: str) -> str:
-        words = f" and {counted(len(self.words), 'word')} ({listing(self.words, 5)})"
-        return f"Took {name!r} as free text: its length{words if self.words else ''}."
+        words = f", with telling words such as {listing(self.words[:5])}"
+        return f"Took {name!r} as free text{words if self.words else ''}."
 
 
 def _outline(words: tuple[str, ...], length: int) -> str:
     return re.sub(rf" (?=[{_UNSPACED}])", "", " ".join(words)).ljust(length, ".")
 
 
-def typical_pieces(labels: list[Any]) -> float:
-    """The median number of pieces between spaces, in a sample of the labels."""
-    sample = labels[:: len(labels) // 500 + 1]
-    return float(np.median([len(_PIECE.findall(str(label))) for label in sample]))
-
-
 def informative_words(
     labels: list[Any], rows: Codes, y: Codes | None, min_frequency: int, max_words: int
 ) -> tuple[str, ...]:
     """The words most strongly associated with the classes; without classes, the commonest."""
+    if np.count_nonzero(rows >= 0) > _MOST_ROWS:
+        drawn = random_generator(0).choice(np.flatnonzero(rows >= 0), _MOST_ROWS, replace=False)
+        kept, codes = np.unique(rows[drawn], return_inverse=True)
+        labels, rows = [labels[x] for x in kept], codes.astype(np.int32)
+        y = None if y is None else y[drawn]
     binarizer = MultiLabelBinarizer(sparse_output=True)
     occurrences = sparse.csr_array(binarizer.fit_transform(list(map(_words_in, labels))))
     filled = rows >= 0
@@ -124,5 +140,7 @@ def _significant_words(counts: Floats, class_sizes: np.ndarray) -> np.ndarray:
     return ranked[p_values[ranked] <= FALSE_DISCOVERY_RATE]
 
 
-def _words_in(label: Any) -> set[str]:
-    return set(_WORD.findall(str(label).casefold()))
+def _words_in(label: Any, splits_clusters: bool = True) -> set[str]:
+    text = str(label).casefold()
+    words = set(_WORD.findall(text))
+    return words.union(clusters_in(text)) if splits_clusters and not text.isascii() else words
