@@ -43,6 +43,9 @@ class Table:
         cells = self.cells.take(np.asarray(positions, dtype=np.intp), axis=1)
         return Table(replace(self.schema, columns=columns), cells)
 
+    def without(self, positions: Sequence[int]) -> "Table":
+        return self.select(np.delete(np.arange(len(self.schema)), positions)) if positions else self
+
     def with_columns(self, columns: Sequence[Column], cells: ArrayLike) -> "Table":
         """This table with more columns on its right."""
         schema = replace(self.schema, columns=(*self.schema, *columns))
@@ -104,6 +107,10 @@ class PreparedTable(Table):
 
     def take(self, rows: Indices | Mask | slice) -> Table:
         return PreparedTable(self.schema, self.cells[rows], self.original.take(rows))
+
+    def without(self, positions: Sequence[int]) -> Table:
+        rest = super().without(positions)
+        return PreparedTable(rest.schema, rest.cells, self.original)
 
     def conform(self, schema: Schema) -> Table:
         return PreparedTable(schema, super().conform(schema).cells, self.original)

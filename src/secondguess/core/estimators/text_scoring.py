@@ -15,7 +15,7 @@ from sklearn.base import clone
 
 from secondguess.core.splitting.folds import inner_folds
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
-from secondguess.runtime.deadline import time_share
+from secondguess.runtime.deadline import time_limit, time_share
 from secondguess.runtime.parallel import random_generator, single_threaded_blas
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.planning import SENTENCE_PIECES, is_identifier_name
@@ -29,6 +29,7 @@ from secondguess.table.preparing.steps import (
 from secondguess.table.preparing.text import TextFeatures
 from secondguess.table.schema import Column
 from secondguess.table.summaries import FEWEST_ROWS, smoothed_values
+from secondguess.table.table import Table
 from secondguess.table.text.embeddings import Encoder, find_encoder
 from secondguess.table.text.linear import Splits, Targets, cross_fit_scores
 from secondguess.table.text.ngrams import Factored, Tokens, Vocabulary, learn_vocabulary
@@ -54,6 +55,8 @@ _TEXTS_A_DIRECTION, _MOST_DIRECTIONS, _ALL_DIRECTIONS = (
 )
 # Fewer groups are places or kinds. More may be people, whose own words are theirs alone.
 _MANY_GROUPS = 30
+# By auto's effort. A learner without one is fitted again in each of its own folds, so it gets few.
+_FOLDS = {"quick": 3, "normal": 5, "best": 10}
 _SKEWNESS = 1.0
 _TIME_SHARE = 0.35
 _DIGITS = re.compile(r"\d+")
@@ -91,17 +94,23 @@ def _reconsidered(step: Step, position: int, preparer: TablePreparer, examples: 
 
 
 def fit_for_learner(
-    preparer: TablePreparer | None, examples: Examples, n_folds: int = 5, n_jobs: int | None = None
-) -> tuple[TablePreparer, Examples]:
-    """A fitted copy, and the rows to learn from. New rows go through its ``_for_learner``."""
+    preparer: TablePreparer | None, examples: Examples, model: Any = None
+) -> tuple[TablePreparer, Table]:
+    """A fitted copy, and the table to learn from. New rows go through its ``_for_learner``.
+
+    The ``model`` that is to learn, or any part of it, may have options that apply here too.
+    """
     fitted = plan_for_learner(preparer, examples)
     candidates = list(_text_columns(fitted, examples)) if fitted.max_words else []
     if not candidates:
-        return fitted, examples.with_table(fitted._transform(examples.table))
-    scorer, scores, cells = _Scorer(examples, fitted, n_folds), {}, {}
-    encoder = find_encoder(fitted.embed) if fitted.embed else None
+        return fitted, fitted._transform(examples.table)
+    given = {} if model is None else model.get_params()
+    options = {name.split("__")[-1]: x for name, x in reversed(given.items()) if x is not None}
+    scorer = _Scorer(examples, fitted, _FOLDS.get(options.get("effort", ""), _FOLDS["quick"]))
+    embed, n_jobs = fitted.embed or options.get("embed"), options.get("n_jobs")
+    encoder, scores, cells = find_encoder(embed) if embed else None, {}, {}
     costs = np.array([sum(map(len, x.texts)) + 20.0 * len(examples) for _, x, _ in candidates])
-    with time_share(_TIME_SHARE), single_threaded_blas():
+    with time_limit(options.get("time_limit")), time_share(_TIME_SHARE), single_threaded_blas():
         for n_done, (at, strings, among) in enumerate(candidates):
             is_prose = isinstance(fitted.steps_[at], TextFeatures)
             n_directions = min(len(strings.texts) // _TEXTS_A_DIRECTION, _MOST_DIRECTIONS)
@@ -114,7 +123,7 @@ def fit_for_learner(
             if (kept := [x for x in found if x is not None]) or is_prose:
                 scores[at], cells[at] = tuple(x for x, _ in kept), [x for _, x in kept]
     fitted.scores_ = scores
-    return fitted, examples.with_table(fitted._for_learner(examples.table, cells=cells))
+    return fitted, fitted._for_learner(examples.table, cells=cells)
 
 
 class _Strings(NamedTuple):

@@ -28,6 +28,8 @@ from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column, Schema
 from secondguess.table.split_keys import read_split_keys
 from secondguess.table.table import Table
+from secondguess.table.text.embeddings import EMBED, Embed
+from secondguess.runtime.upgrades import Upgrade
 
 _PREPARER = options.Rule("a TablePreparer", lambda value: isinstance(value, TablePreparer))
 
@@ -41,10 +43,14 @@ class AutoModel(PreparingModel):
         "cv": options.whole(2),
         "preparer": _PREPARER | options.NONE,
         "monotone": MONOTONE,
+        "embed": EMBED,
     }
+
+    _upgrades: ClassVar = [Upgrade("embed", add={"embed": None})]
 
     members: Any
     monotone: Monotone
+    embed: Embed = None
     time_limit: float | None
     cv: int
     random_state: Seed

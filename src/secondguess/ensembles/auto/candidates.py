@@ -13,12 +13,13 @@ import numpy as np
 
 from secondguess.core.estimators.adapter import as_is, is_made_for_frames
 from secondguess.core.estimators.members import member_name
-from secondguess.ensembles.auto.roster import Effort, Recipe, Shape
+from secondguess.ensembles.auto.roster import BEST, MANY_CLASSES, Effort, Recipe, Shape
 from secondguess.learners.discriminant import MAX_VALUES
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.deadline import current_deadline
 from secondguess.runtime.options import NONE, Rule, list_of, one_of
 from secondguess.table.examples import Examples
+from secondguess.table.text.scores import is_only_text, score_columns
 
 
 class Calibration(Protocol):
@@ -85,7 +86,18 @@ def shape_of(examples: Examples) -> Shape:
     table = examples.table
     width = int(np.clip(table.schema.n_values, 1, MAX_VALUES).sum())
     is_constrained = examples.constraints is not None
-    return Shape(len(table), len(table.schema), width, examples.n_outputs, is_constrained)
+    has_text = bool(score_columns(table.schema, examples.target).size)
+    of_text = has_text, has_text and is_only_text(table.schema)
+    return Shape(len(table), len(table.schema), width, examples.n_outputs, is_constrained, *of_text)
+
+
+def hidden_scores(examples: Examples, members: Any) -> Indices:
+    """The columns that only the linear model of text is to get."""
+    keys = {member for member in listed_members(members) if isinstance(member, str)}
+    if examples.n_outputs <= MANY_CLASSES or keys.isdisjoint([DEFAULT, "text"]):
+        return np.empty(0, np.intp)
+    columns = score_columns(examples.table.schema, examples.target)
+    return columns[columns >= 0]
 
 
 def choose_candidates(task: Task, shape: Shape, effort: Effort, members: Any) -> list[Candidate]:
@@ -93,13 +105,19 @@ def choose_candidates(task: Task, shape: Shape, effort: Effort, members: Any) ->
     asked = listed_members(members)
     keys = {member for member in asked if isinstance(member, str)}
     is_limited = current_deadline().is_limited
+    text_leads = shape.has_text and shape.outputs > MANY_CLASSES
 
     def is_default(recipe: Recipe) -> bool:
+        if recipe.reads_text or (text_leads and shape.only_text and effort is not BEST):
+            return DEFAULT in keys and recipe.reads_text and shape.has_text
         suits = effort.name in recipe.efforts and recipe.suits(shape, effort)
         return DEFAULT in keys and (suits or (recipe.is_fallback and is_limited))
 
+    def is_on_trial(recipe: Recipe) -> bool:
+        return not recipe.reads_text and (text_leads or recipe.on_trial(shape))
+
     candidates = [
-        Candidate(x, task.learners[x.learner], x.key not in keys and x.on_trial(shape))
+        Candidate(x, task.learners[x.learner], x.key not in keys and is_on_trial(x))
         for x in task.roster
         if x.key in keys or is_default(x)
     ]

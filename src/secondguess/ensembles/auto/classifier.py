@@ -26,6 +26,7 @@ from secondguess.table.monotone import Monotone
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.summaries import FEWEST_ROWS
 from secondguess.table.table import Table
+from secondguess.table.text.embeddings import Embed
 
 # Many parts of the table are looked at, so one must stand further out than the guard asks.
 _STANDARD_ERRORS = 3.5
@@ -98,6 +99,8 @@ class AutoClassifier(AutoModel, PreparingClassifier):
         The folds on which members are judged.
     preparer : TablePreparer, optional
         Overrides what is done with identifiers, dates, rare values and free text.
+    embed : bool, str or path, optional
+        Also read text through a pretrained sentence model, as for `train`.
     class_weight : "balanced" or dict, optional
         A factor for the weight of each class's rows.
     monotone : dict, optional
@@ -139,6 +142,7 @@ class AutoClassifier(AutoModel, PreparingClassifier):
         time_limit: float | None = None,
         cv: int = 5,
         preparer: TablePreparer | None = None,
+        embed: Embed = None,
         class_weight: ClassWeight = None,
         monotone: Monotone = None,
         positive: Any = None,
@@ -150,6 +154,7 @@ class AutoClassifier(AutoModel, PreparingClassifier):
         self.time_limit = time_limit
         self.cv = cv
         self.preparer = preparer
+        self.embed = embed
         self.class_weight = class_weight
         self.monotone = monotone
         self.positive = positive

@@ -25,19 +25,26 @@ class FittedPool:
     pairs_: list[Pair]
     left_out_: dict[str, str]
 
+    @property
+    def _hidden(self) -> tuple[int, ...]:
+        """The scores that only the linear model of text gets."""
+        return max(member.hidden for member in self.members_)
+
     def _pooled(self, table: Table) -> Floats:
-        def of_batch(plain: Table) -> Floats:
+        def of_batch(whole: Table) -> Floats:
+            plain = whole.without(self._hidden)
             paired = with_pairs(plain, self.pairs_)
-            of_members = [
-                x.calibration.apply(x.model._outputs_encoded(paired if x.takes_pairs else plain))
-                for x in self.members_
-            ]
+            of_members = []
+            for x in self.members_:
+                given = paired if x.takes_pairs else plain if x.hidden else whole
+                of_members.append(x.calibration.apply(x.model._outputs_encoded(given)))
             return self.mixture_.apply(np.stack(of_members))
 
         return np.vstack([of_batch(table.take(x)) for x in batch_slices(len(table), _ROWS_AT_ONCE)])
 
     def _describe_members(self, names: list[str]) -> str:
         """``names`` are the columns'."""
+        names = [name for at, name in enumerate(names) if at not in self._hidden]
         heading = f"{score_name(self._is_numeric)} alone"
         width = max(len(name) for name in ["member", *(member.name for member in self.members_)])
         weighed = zip(shares(self.mixture_), self.members_, strict=True)

@@ -19,6 +19,7 @@ from secondguess.ensembles.auto.mixture import (
 )
 from secondguess.ensembles.auto.roster import ROSTER
 from secondguess.ensembles.auto.selection import Selection
+from secondguess.ensembles.auto.text import TextLinear
 from secondguess.learners.bayes.aode import AODEClassifier
 from secondguess.learners.bayes.naive import MatrixNaiveBayes
 from secondguess.learners.bayes.one_dependence import OneDependenceClassifier
@@ -86,6 +87,7 @@ class ClassTask:
 
     roster = ROSTER
     learners: ClassVar = {
+        "text": TextLinear,
         "boosting": BoostedTrees,
         "network": TabularNetwork,
         "mlp": MLPClassifier,

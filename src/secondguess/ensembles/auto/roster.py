@@ -15,7 +15,8 @@ from typing import Any
 class Shape:
     """``width`` counts the columns after one-hot coding. ``outputs`` are the classes, or 1.
 
-    Monotone constraints leave few members, which are then tried on tables of more sizes.
+    Monotone constraints leave few members, which are then tried on tables of more sizes. A table
+    that ``has_text`` has linear scores of it, and one of ``only_text`` has nothing else to say.
     """
 
     rows: int
@@ -23,6 +24,8 @@ class Shape:
     width: int
     outputs: int
     is_constrained: bool = False
+    has_text: bool = False
+    only_text: bool = False
 
     @property
     def cells(self) -> int:
@@ -73,6 +76,8 @@ class Recipe:
     # Whether it also gets the differences and ratios of columns, and whether it predicts by votes.
     takes_pairs: bool = False
     is_coarse: bool = False
+    # Whether it is only for tables with text, and always gets the text's scores.
+    reads_text: bool = False
 
 
 # The most rows of a small, a medium and a large table.
@@ -89,6 +94,9 @@ PROMISING_GAIN = 0.0015
 NEGLIGIBLE_SHARE = 0.01
 # Over this many rows, the loss is sure enough to drop a member that lowers it by a smaller part.
 MANY_ROWS, NEGLIGIBLE_GAIN = 10_000, 0.0003
+# With more classes, a text's score for each would make every other member slow. They get only its
+# directions, and must prove themselves on one fold. Pooling log odds then joins the two.
+MANY_CLASSES = 10
 # The model whose residuals show which differences and ratios are wanted, and its fewest and most
 # rows. They lower the loss by 15% on diamond-cut, and none is found on the other nine tables.
 PILOT = {"learning_rate": 0.3, "n_leaves": 16, "column_share": 1.0, "find_crossings": False}
@@ -202,6 +210,16 @@ def _can_count_pairs(s: Shape) -> bool:
 
 
 ROSTER = [
+    # With many classes it is nearly all of the pool, at a small part of the cost of any other.
+    Recipe(
+        key="text",
+        name="linear on text",
+        learner="text",
+        efforts=EFFORTS,
+        seconds=lambda s: (0.05 + 2e-8 * s.cells, 2e-8 * s.cells),
+        is_fallback=True,
+        reads_text=True,
+    ),
     # The best single member of most tables above 1,500 rows. It grows a tree a class in each round.
     Recipe(
         key="boosting",

@@ -25,6 +25,7 @@ from secondguess.ensembles.auto.candidates import (
     Mixer,
     Task,
     choose_candidates,
+    hidden_scores,
     shape_of,
 )
 from secondguess.ensembles.auto.pairs import Pair, find_pairs, measured_columns, paired_examples
@@ -171,13 +172,16 @@ class Member:
     calibration: Calibration
     score: float
     takes_pairs: bool
+    # The columns that it does not get.
+    hidden: tuple[int, ...] = ()
 
     _upgrades: ClassVar = [
         Upgrade(
             "any-target",
             rename={"sharpening": "calibration", "accuracy": "score"},
             add={"takes_pairs": False},
-        )
+        ),
+        Upgrade("hidden", add={"hidden": ()}),
     ]
 
 
@@ -205,8 +209,12 @@ class Selection:
         n_jobs: int | None,
         random_state: Seed,
     ) -> None:
+        self._hidden = tuple(hidden_scores(examples, members).tolist())
+        self._with_scores, whole = examples, shape_of(examples)
+        examples = examples.with_table(examples.table.without(self._hidden))
         self._task, self._examples, self._folds, self._n_jobs = task, examples, folds, n_jobs
-        self._shape, wanted = shape_of(examples), roster.EFFORTS[effort]
+        self._shape = replace(shape_of(examples), has_text=whole.has_text, only_text=whole.only_text)
+        wanted = roster.EFFORTS[effort]
         candidates = choose_candidates(task, self._shape, wanted, members)
         *seeds, self._seed = spawn_seeds(random_state, len(candidates) + 1)
         self._seeds = dict(zip(candidates, seeds, strict=True))
@@ -282,6 +290,7 @@ class Selection:
         if budget.plan(recipe, self._seconds_for(candidate), is_first) is None:
             return NO_TIME
         examples = self._with_pairs() if recipe.takes_pairs else self._examples
+        examples, hidden = (self._with_scores, ()) if recipe.reads_text else (examples, self._hidden)
         with time_limit(self._seconds_for(candidate)) as deadline:
             if (plan := budget.plan(recipe, deadline.left, is_first)) is None:
                 return NO_TIME
@@ -300,7 +309,7 @@ class Selection:
             finish()
         calibration = self._task.calibrate(predicted, self._rows, recipe.is_coarse)
         score = self._task.score(predicted)
-        self._members.append(Member(recipe.name, None, calibration, score, recipe.takes_pairs))
+        self._members.append(Member(recipe.name, None, calibration, score, recipe.takes_pairs, hidden))
         self._held_out.append(calibration.apply(predicted))
         return None
 

@@ -6,6 +6,7 @@ from typing import Any
 from sklearn.base import clone
 
 from secondguess.core.estimators.prepared import behind_preparer
+from secondguess.core.estimators.text_scoring import plan_for_learner
 from secondguess.model_text.making import make_model
 from secondguess.model_text.names import model_text
 from secondguess.model_text.parsing import split_list
@@ -46,7 +47,7 @@ def with_preparer(preparer: TablePreparer | None, model: Any) -> Any:
 def tell_preparation(preparer: TablePreparer | None, examples: Examples) -> None:
     """What the preparer decides on all the rows. Each fold decides again, from its own."""
     if preparer is not None:
-        for line in clone(preparer)._fit_encoded(examples).describe().splitlines():
+        for line in plan_for_learner(preparer, examples).describe().splitlines():
             notice(line)
 
 

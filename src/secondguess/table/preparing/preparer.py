@@ -22,7 +22,7 @@ from secondguess.table.preparing.steps import DROP_AS_ASKED, KEEP, NewColumns, S
 from secondguess.table.preparing.text import TextFeatures
 from secondguess.table.schema import Column, Schema, find_columns
 from secondguess.table.table import Table, original_of
-from secondguess.table.text.embeddings import EMBED
+from secondguess.table.text.embeddings import EMBED, Embed
 from secondguess.table.text.scores import TextScores
 
 _NAME = Rule("a column's name", lambda value: isinstance(value, str | int))
@@ -83,7 +83,7 @@ class TablePreparer(TableTransformer):
         min_frequency: int = 10,
         max_words: int = 100,
         ngrams: str = "all",
-        embed: bool | str | PathLike[str] | None = None,
+        embed: Embed = None,
     ) -> None:
         self.keep = keep
         self.drop = drop
@@ -226,6 +226,9 @@ class TablePreparer(TableTransformer):
         if not self.scores_:
             return self._transform(table)
         return _joined(table, self._learned_columns(table, n_jobs, cells))
+
+    def _learner_schema(self) -> Schema:
+        return self._for_learner(Table(self.schema_, np.empty((0, len(self.schema_))))).schema
 
     def _learned_columns(
         self, table: Table, n_jobs: int | None = None, cells: dict[int, list[Floats]] | None = None

@@ -10,7 +10,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from secondguess.table.text.words import MAX_CHARACTERS
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 # Names a folder with the encoder, where that is not where it was in training.
 FOLDER_VARIABLE = "SECONDGUESS_ENCODER"
+Embed: TypeAlias = bool | str | os.PathLike[str] | None
 EMBED = (
     FLAG
     | Rule("a model's name or folder", lambda x: isinstance(x, str | os.PathLike) and x != "")

@@ -73,14 +73,15 @@ def matrix_of(reader: Vocabulary | Encoder, texts: Sequence[Any], n_jobs: int | 
 def score_columns(schema: Schema, target: Column) -> Indices:
     """Of shape (linear models of text, classes): the position of each score, or -1 for none."""
     classes = {f"{label})": code for code, label in enumerate(target.values)}
+    width = len(target.values)
     found: dict[str, Indices] = {}
     for position, name in enumerate(schema.names):
         for source in _SOURCES:
             column, mark, label = name.partition(f" ({source}{_SCORE_FOR}")
             if mark and label in classes and not schema[position].is_nominal:
-                of_model = found.setdefault(column + mark, np.full(len(classes), -1))
+                of_model = found.setdefault(column + mark, np.full(width, -1))
                 of_model[classes[label]] = position
-    return np.array(list(found.values()), np.intp).reshape(-1, len(classes))
+    return np.array(list(found.values()), np.intp).reshape(len(found), width)
 
 
 def is_only_text(schema: Schema) -> bool:

@@ -16,6 +16,7 @@ from secondguess.ensembles.auto.mixture import (
 from secondguess.ensembles.auto.pairs import Pair
 from secondguess.ensembles.auto.pool import Pool
 from secondguess.ensembles.auto.regressor import AutoRegressor
+from secondguess.ensembles.auto.text import TextLinear
 from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.dispatch import convert, outputs
 from secondguess.storage.onnx.preparer import prepared
@@ -51,8 +52,18 @@ def _regressor(model: AutoRegressor, rows: Rows) -> Tensor:
 
 def _of_members(pool: FittedPool, rows: Rows) -> Tensor:
     """Of shape (rows, members, outputs), before calibration."""
-    paired = _with_pairs(rows, pool.pairs_)
-    return ops.stack([outputs(x.model, paired if x.takes_pairs else rows) for x in pool.members_])
+    plain = rows.select(np.delete(np.arange(len(rows.schema)), pool._hidden)) if pool._hidden else rows
+    paired = _with_pairs(plain, pool.pairs_)
+    given = [paired if x.takes_pairs else plain if x.hidden else rows for x in pool.members_]
+    return ops.stack([outputs(x.model, own) for x, own in zip(pool.members_, given, strict=True)])
+
+
+@convert.register
+def _text_linear(model: TextLinear, rows: Rows) -> Tensor:
+    models, classes = np.nonzero(model.columns_ >= 0)
+    slopes = model.powers_[1 + models, None] * np.eye(len(model.log_shares_))[classes]
+    scores = rows.cells[:, model.columns_[models, classes]] @ slopes
+    return ops.softmax(scores + model.powers_[0] * model.log_shares_)
 
 
 def _with_pairs(rows: Rows, pairs: list[Pair]) -> Rows:
