@@ -42,6 +42,7 @@ with socket.create_server(("127.0.0.1", 0)) as stand_in:
     uses = {
         "dask": (f"compare churn.csv --scheduler {scheduler}", sg.on_cluster(scheduler).__enter__),
         "databases": (f"inspect {database}", lambda: sg.read_table(database)),
+        "embed": ("train churn.csv --embed", lambda: sg.train("churn.csv", embed=True)),
         "export": ("export churn.sg", lambda: sg.export("churn.sg", "churn.onnx")),
         "pyreadstat": ("inspect survey.dta", lambda: sg.read_table("survey.dta")),
         "serve": ("serve churn.sg --port 0", lambda: sg.serve("churn.sg", port=0)),

@@ -9,7 +9,7 @@ from pkgutil import iter_modules
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 import secondguess as sg
 from secondguess.cli import commands
@@ -62,6 +62,14 @@ class _Commands(TyperGroup):
             raise
 
 
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Typer has no flag whose value may be left out, as that of --embed may."""
+        pairs = zip(args, [*args[1:], "-"], strict=False)
+        filled = [f"{x}=" if x == "--embed" and after.startswith("-") else x for x, after in pairs]
+        return super().parse_args(ctx, filled)
+
+
 def make_app() -> typer.Typer:
     app = typer.Typer(
         name="secondguess",
@@ -73,7 +81,7 @@ def make_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name, command in find_commands().items():
-        app.command(name)(with_flag_groups(command))
+        app.command(name, cls=_Command)(with_flag_groups(command))
     return app
 
 

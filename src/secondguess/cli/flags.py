@@ -232,6 +232,24 @@ class PrepareFlags:
 
 
 @dataclass(frozen=True)
+class TextFlags:
+    ngrams: Annotated[
+        str | None, _text("all|words", "What is read of text. A model of words can be exported.")
+    ] = None
+    embed: Annotated[
+        str | None,
+        _text(
+            "[MODEL]",
+            "Also read text through a pretrained sentence model: a folder, or a name on the "
+            "Hugging Face hub. With neither, a small one of English is downloaded.",
+        ),
+    ] = None
+
+    def options(self) -> dict[str, Any]:
+        return {"ngrams": self.ngrams, "embed": True if self.embed == "" else self.embed}
+
+
+@dataclass(frozen=True)
 class ReadFlags:
     query: Annotated[
         str | None, _text("SQL", "What to read from a database: a table, a SELECT or a .sql file.")

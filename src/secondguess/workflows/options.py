@@ -32,6 +32,7 @@ from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import LabelIndex
 from secondguess.table.split_keys import is_among
+from secondguess.table.text.embeddings import Embed, find_encoder
 
 
 def with_loss(model: Any, option: Any, *, must_fit: bool = False) -> Any:
@@ -254,7 +255,13 @@ def refuse_class_options(model: TableModel, **options: Any) -> None:
 
 
 def make_preparer(
-    y: Any, drop: Names, as_is: Names, text: Names, prepare: bool
+    y: Any,
+    drop: Names,
+    as_is: Names,
+    text: Names,
+    prepare: bool,
+    ngrams: str | None = None,
+    embed: Embed = None,
 ) -> TablePreparer | None:
     FLAG.check("prepare", prepare)
     flags = {"--target": [y] if isinstance(y, str) else [], "--drop": list(as_names(drop))}
@@ -263,10 +270,22 @@ def make_preparer(
             if both := [name for name in names if name in taken]:
                 raise OptionError(f"{both[0]!r} is named for {other} and {flag}. Choose one.")
         flags[flag] = names
-    if not prepare and flags["--text"]:
-        raise OptionError("--text is part of preparing. Leave out it or --no-prepare.")
     keep, free_text = flags["--as-is"] or None, flags["--text"] or None
-    return TablePreparer(keep=keep, text=free_text) if prepare else None
+    preparer = TablePreparer(keep=keep, text=free_text)
+    preparer = with_text_options(preparer, ngrams=ngrams, embed=embed)
+    for flag, is_given in {"--text": free_text, "--ngrams": ngrams, "--embed": embed}.items():
+        if is_given and not prepare:
+            raise OptionError(f"{flag} is part of preparing. Leave out it or --no-prepare.")
+    return preparer if prepare else None
+
+
+def with_text_options(preparer: TablePreparer, **options: Any) -> TablePreparer:
+    """A copy of the user's own preparer, with those options that are not None."""
+    given = {name: value for name, value in options.items() if value is not None}
+    (preparer := clone(preparer).set_params(**given))._check_options()
+    if preparer.embed:
+        find_encoder(preparer.embed)  # Before the table is read, and once for all folds.
+    return preparer
 
 
 def dropped_in_reading(drop: Names, groups: Any, time: Any) -> tuple[Any, ...]:
@@ -274,9 +293,11 @@ def dropped_in_reading(drop: Names, groups: Any, time: Any) -> tuple[Any, ...]:
     return tuple(x for x in as_names(drop) if not (is_among(groups, [x]) or is_among(time, [x])))
 
 
-def prepares_by_default(prepare: bool | None, X: Any, y: Any, as_is: Names, text: Names) -> bool:
-    """A raw table is prepared, as by the commands. ``X`` and ``y`` as for ``fit`` are not."""
-    is_raw = is_file(X) or isinstance(y, str) or as_is is not None or text is not None
+def prepares_by_default(prepare: bool | None, X: Any, y: Any, *options: Any) -> bool:
+    """A raw table is prepared, as by the commands. ``X`` and ``y`` as for ``fit`` are not,
+    unless one of the preparer's ``options`` is given.
+    """
+    is_raw = is_file(X) or isinstance(y, str) or any(x is not None for x in options)
     return is_raw if prepare is None else prepare
 
 

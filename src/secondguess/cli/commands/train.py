@@ -61,6 +61,7 @@ def train(
     format: flags.OutputFormat = "text",
     report: flags.Report = None,
     preparing: flags.PrepareFlags,
+    wording: flags.TextFlags,
     reading: flags.ReadFlags,
 ) -> None:
     """Fit a model, save it, and say what score to expect."""
@@ -120,6 +121,7 @@ def compare(
     format: flags.OutputFormat = "text",
     report: flags.Report = None,
     preparing: flags.PrepareFlags,
+    wording: flags.TextFlags,
     reading: flags.ReadFlags,
 ) -> None:
     """Cross-validate models, and test their differences.
@@ -168,6 +170,7 @@ def tune(
     format: flags.OutputFormat = "text",
     report: flags.Report = None,
     preparing: flags.PrepareFlags,
+    wording: flags.TextFlags,
     reading: flags.ReadFlags,
 ) -> None:
     """Search for a model's best options.

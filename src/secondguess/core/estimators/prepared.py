@@ -7,6 +7,7 @@ from secondguess.core.effects import EffectImportances
 from secondguess.core.estimators.members import new_member
 from secondguess.core.estimators.monotone import MonotoneModel, honours_monotone, keeping
 from secondguess.core.estimators.profile import ProfileOption
+from secondguess.core.estimators.text_scoring import fit_for_learner
 from secondguess.core.model import TableModel
 from secondguess.core.regressor import TableRegressor
 from secondguess.core.scoring.objective import Objective
@@ -42,13 +43,16 @@ class PreparingModel(EffectImportances, MonotoneModel, CrossFittingModel):
     def _fit_preparer(self, examples: Examples) -> Examples:
         examples = self._constrained(examples)
         preparer = keeping(self._new_preparer(), self.constraints_)
-        self.preparer_ = preparer._fit_encoded(examples)
+        self.preparer_, prepared = fit_for_learner(preparer, examples, self)
         self.schema_ = self.preparer_.schema_
         self.passes_own_columns_ = self._wants_own_columns
-        return examples.with_table(self._for_members(examples.table))
+        return examples.with_table(self._with_own_columns(prepared, examples.table))
 
     def _for_members(self, table: Table) -> Table:
-        prepared = self.preparer_._transform(table)
+        prepared = self.preparer_._for_learner(table, getattr(self, "n_jobs", None))
+        return self._with_own_columns(prepared, table)
+
+    def _with_own_columns(self, prepared: Table, table: Table) -> Table:
         if not self.passes_own_columns_:
             return prepared
         return PreparedTable(prepared.schema, prepared.cells, self.preparer_._as_they_are(table))

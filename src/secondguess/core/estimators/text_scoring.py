@@ -3,7 +3,6 @@
 A training row's scores come from a linear model that saw neither it, nor its group, nor later rows.
 """
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -48,11 +47,7 @@ _SAMPLE = 10_000
 # Of each kind of term; fewer with many classes, to bound the file's size.
 _MOST_TERMS, _FEWEST_TERMS, _MOST_SLOPES = 30_000, 2000, 1_000_000
 # A column has a direction for so many distinct texts, up to a limit for it and one for the table.
-_TEXTS_A_DIRECTION, _MOST_DIRECTIONS, _ALL_DIRECTIONS = (
-    int(os.environ.get("TD", 100)),
-    int(os.environ.get("MD", 16)),
-    48,
-)
+_TEXTS_A_DIRECTION, _MOST_DIRECTIONS, _ALL_DIRECTIONS = 100, 16, 48
 # Fewer groups are places or kinds. More may be people, whose own words are theirs alone.
 _MANY_GROUPS = 30
 # By auto's effort. A learner without one is fitted again in each of its own folds, so it gets few.
@@ -192,7 +187,7 @@ class _Scorer:
         words_alone = self._preparer.ngrams == "words"
         tokens = Tokens.of(strings.texts, split_at_spaces if words_alone else split_words)
         most = int(np.clip(_MOST_SLOPES // len(self._labels), _FEWEST_TERMS, _MOST_TERMS))
-        least = int(os.environ.get("LEAST", self._preparer.min_frequency))
+        least = self._preparer.min_frequency
         vocabulary = learn_vocabulary(tokens, holders, least, most, words_alone)
         if not len(vocabulary):
             return None

@@ -21,6 +21,7 @@ from secondguess.runtime.arrays import Floats
 from secondguess.runtime.deadline import current_deadline, time_limit
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.parallel import Seed, single_threaded_blas, spawn_seeds
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.monotone import MONOTONE, Monotone
@@ -29,7 +30,6 @@ from secondguess.table.schema import Column, Schema
 from secondguess.table.split_keys import read_split_keys
 from secondguess.table.table import Table
 from secondguess.table.text.embeddings import EMBED, Embed
-from secondguess.runtime.upgrades import Upgrade
 
 _PREPARER = options.Rule("a TablePreparer", lambda value: isinstance(value, TablePreparer))
 

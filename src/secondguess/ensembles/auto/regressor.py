@@ -39,6 +39,7 @@ from secondguess.table.monotone import Monotone
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.summaries import smoothed_values
 from secondguess.table.table import Table
+from secondguess.table.text.embeddings import Embed
 
 # As a share of the mean target, or of the least if none is 0.
 _LEAST_MEAN = 1e-3
@@ -120,7 +121,7 @@ class AutoRegressor(FittedPool, AutoModel, TableRegressor):
     ----------
     loss : "squared", "absolute", "poisson", "tweedie", "gamma" or a quantile such as 0.9
         As for `train`.
-    effort, time_limit, cv, preparer, n_jobs, random_state
+    effort, time_limit, cv, preparer, embed, n_jobs, random_state
         As for `AutoClassifier`.
     members : list, optional
         The candidates: regressors of any library, names from the roster such as "boosting" and
@@ -155,6 +156,7 @@ class AutoRegressor(FittedPool, AutoModel, TableRegressor):
         time_limit: float | None = None,
         cv: int = 5,
         preparer: TablePreparer | None = None,
+        embed: Embed = None,
         monotone: Monotone = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,
@@ -165,6 +167,7 @@ class AutoRegressor(FittedPool, AutoModel, TableRegressor):
         self.time_limit = time_limit
         self.cv = cv
         self.preparer = preparer
+        self.embed = embed
         self.monotone = monotone
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -206,7 +209,7 @@ class AutoRegressor(FittedPool, AutoModel, TableRegressor):
         return "\n\n".join(filter(None, parts))
 
     def _describe_pool(self) -> str:
-        text = self._describe_members(self.preparer_.output_schema_.names)
+        text = self._describe_members(self.preparer_._learner_schema().names)
         if on_logs := [x.name for x in self.members_ if _is_on_log_scale(x.model)]:
             text += f"\nOn the log scale: {', '.join(on_logs)}."
         return text

@@ -213,7 +213,9 @@ class Selection:
         self._with_scores, whole = examples, shape_of(examples)
         examples = examples.with_table(examples.table.without(self._hidden))
         self._task, self._examples, self._folds, self._n_jobs = task, examples, folds, n_jobs
-        self._shape = replace(shape_of(examples), has_text=whole.has_text, only_text=whole.only_text)
+        self._shape = replace(
+            shape_of(examples), has_text=whole.has_text, only_text=whole.only_text
+        )
         wanted = roster.EFFORTS[effort]
         candidates = choose_candidates(task, self._shape, wanted, members)
         *seeds, self._seed = spawn_seeds(random_state, len(candidates) + 1)
@@ -290,7 +292,9 @@ class Selection:
         if budget.plan(recipe, self._seconds_for(candidate), is_first) is None:
             return NO_TIME
         examples = self._with_pairs() if recipe.takes_pairs else self._examples
-        examples, hidden = (self._with_scores, ()) if recipe.reads_text else (examples, self._hidden)
+        examples, hidden = (
+            (self._with_scores, ()) if recipe.reads_text else (examples, self._hidden)
+        )
         with time_limit(self._seconds_for(candidate)) as deadline:
             if (plan := budget.plan(recipe, deadline.left, is_first)) is None:
                 return NO_TIME
@@ -309,7 +313,9 @@ class Selection:
             finish()
         calibration = self._task.calibrate(predicted, self._rows, recipe.is_coarse)
         score = self._task.score(predicted)
-        self._members.append(Member(recipe.name, None, calibration, score, recipe.takes_pairs, hidden))
+        self._members.append(
+            Member(recipe.name, None, calibration, score, recipe.takes_pairs, hidden)
+        )
         self._held_out.append(calibration.apply(predicted))
         return None
 

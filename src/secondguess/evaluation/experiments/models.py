@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sklearn.base import clone
-
 from secondguess.core.estimators.prepared import behind_preparer
 from secondguess.core.estimators.text_scoring import plan_for_learner
 from secondguess.model_text.making import make_model

@@ -4,6 +4,7 @@ import csv
 import io
 import shlex
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -23,7 +24,8 @@ _DAY = 86_400
 def prepared(preparer: TablePreparer, rows: Rows) -> Rows:
     """The twin of ``preparer._transform``."""
     steps = list(enumerate(preparer.steps_))
-    _refuse_text([rows.schema[at].name for at, step in steps if isinstance(step, TextFeatures)])
+    is_text = [isinstance(step, TextFeatures) or at in preparer.scores_ for at, step in steps]
+    _refuse_text(list(compress(rows.schema.names, is_text)))
     grouped = {
         at: step.apply(rows.schema[at], np.arange(len(rows.schema[at].values), dtype=float))[0][1]
         for at, step in steps

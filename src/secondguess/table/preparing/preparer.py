@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
-from os import PathLike
 from typing import Any, ClassVar, Self
 
 import numpy as np

@@ -83,8 +83,8 @@ class Vocabulary:
     """The terms are the ``words``, the ``pairs`` and the character ``grams``, in that order.
 
     ``pairs`` are sorted keys: the first word's position times the number of words, plus the
-    second's. ``weights`` has each term's inverse document frequency. A vocabulary of ``words_alone``
-    splits texts as an ONNX file can.
+    second's. ``weights`` has each term's inverse document frequency. A vocabulary of
+    ``words_alone`` splits texts as an ONNX file can.
     """
 
     words: tuple[str, ...]

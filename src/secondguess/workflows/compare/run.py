@@ -35,6 +35,7 @@ from secondguess.table.encoding import encode
 from secondguess.table.monotone import Monotone
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import LabelIndex
+from secondguess.table.text.embeddings import Embed
 from secondguess.workflows.compare.ranking import Ranking
 from secondguess.workflows.compare.result import Comparison, Entry
 from secondguess.workflows.monotone import as_applied, for_examples, with_monotone
@@ -46,6 +47,7 @@ from secondguess.workflows.options import (
     prepares_by_default,
     using,
     with_loss,
+    with_text_options,
 )
 from secondguess.workflows.rates import loss_for_kind, settle_loss, with_exposure
 
@@ -238,6 +240,8 @@ class _Options(ReadOptions, total=False):
     drop: Names
     as_is: Names
     text: Names
+    ngrams: str | None
+    embed: Embed
     prepare: bool | None
     scheduler: Any
 
@@ -277,6 +281,8 @@ def compare(
     drop: Names = None,
     as_is: Names = None,
     text: Names = None,
+    ngrams: str | None = None,
+    embed: Embed = None,
     prepare: bool | None = None,
     scheduler: Any = None,
     **reading: Unpack[ReadOptions],
@@ -327,6 +333,8 @@ def compare(
         and a ``test`` table needs it too.
     preparer : TablePreparer, optional
         Fitted before each model, on each fold's training rows.
+    ngrams, embed : optional
+        As for ``train``.
     prepare : bool, optional
         Whether to use the default preparer. By default, if ``X`` is a file or ``y`` a name.
     store : path, optional
@@ -343,9 +351,10 @@ def compare(
     """
     Objective.check_options(threshold, costs)
     files = table_files(X)
-    preparer = preparer or make_preparer(
-        y, drop, as_is, text, prepares_by_default(prepare, files[0] if files else X, y, as_is, text)
-    )
+    first = files[0] if files else X
+    prepare = prepares_by_default(prepare, first, y, as_is, text, ngrams, embed or None)
+    preparer = preparer and with_text_options(preparer, ngrams=ngrams, embed=embed)
+    preparer = preparer or make_preparer(y, drop, as_is, text, prepare, ngrams, embed)
     # With a single fold, threads do more good inside each model.
     outer_jobs, inner_jobs = (n_jobs, None) if test is None else (None, n_jobs)
 

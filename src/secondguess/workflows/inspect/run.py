@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.estimators.profile import row_hashes
+from secondguess.core.estimators.text_scoring import plan_for_learner
 from secondguess.core.scoring.regression_metrics import quantity_text
 from secondguess.core.splitting.copies import find_copies
 from secondguess.core.targets import as_numbers, check_target, decide_kind
@@ -25,6 +26,7 @@ from secondguess.runtime.errors import DataError, counted
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.preparing.text import TextFeatures
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
 from secondguess.workflows.options import make_preparer, stated_kind
@@ -124,6 +126,11 @@ class ColumnFigures:
     distinct: int
     span: tuple[float, ...] = ()
     commonest: tuple[tuple[Any, int], ...] = ()
+    is_text: bool = False
+
+    @property
+    def kind(self) -> str:
+        return "text" if self.is_text else self.column.kind
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -155,7 +162,7 @@ class Inspection(Result):
         return inspection_document(self)
 
 
-_KINDS = {"numeric": "numbers", "nominal": "categories", "date": "dates"}
+_KINDS = {"numeric": "numbers", "nominal": "categories", "date": "dates", "text": "text"}
 _LONGEST_VALUE = 24
 _CLASSES_SHOWN = 30
 _RARE_CLASS = 0.1
@@ -178,7 +185,7 @@ def inspection_document(inspection: Inspection) -> Document:
         evidence.append(_classes_grid(examples))
         facts |= {"target": examples.target.name, "classes": _class_sizes(examples)}
     records = pd.DataFrame(
-        {"column": s.column.name, "kind": s.column.kind, "gaps": s.missing, "distinct": s.distinct}
+        {"column": s.column.name, "kind": s.kind, "gaps": s.missing, "distinct": s.distinct}
         | {"values": _values(s, inspection._n_rows)}
         for s in inspection._columns
     )
@@ -207,7 +214,7 @@ def _columns_grid(inspection: Inspection) -> Grid:
     rows = [
         [
             Cell(summary.column.name),
-            Cell(_KINDS[summary.column.kind]),
+            Cell(_KINDS[summary.kind]),
             Cell(_values(summary, inspection._n_rows)),
             Cell(f"{summary.distinct:,}"),
             Cell(f"{summary.missing:,}", "plain" if summary.missing else "faint"),
@@ -306,17 +313,18 @@ def inspect(
         check_target(examples)
     except DataError as error:
         decisions = [] if preparer is None else preparer.fit(data.X).describe().splitlines()
-        n_repeats = _count_repeats(_used(table, preparer))
+        n_repeats, columns = _count_repeats(_used(table, preparer)), _with_text(columns, preparer)
         return Inspection(len(table), columns, decisions, n_repeats, _refusal=error.args[0])
 
-    decisions = [] if preparer is None else preparer._fit_encoded(examples).describe().splitlines()
+    preparer = preparer and plan_for_learner(preparer, examples)
+    decisions = [] if preparer is None else preparer.describe().splitlines()
     used = examples.with_table(_used(examples.table, preparer))
     # Without a preparer too, identifiers do not make rows differ.
     preparer_for_checks = preparer or TablePreparer()
     copies = find_copies(examples.table, preparer_for_checks)
     return Inspection(
         len(table),
-        columns,
+        _with_text(columns, preparer),
         decisions,
         _count_repeats(_used(table, preparer)),
         examples,
@@ -325,6 +333,13 @@ def inspect(
         _has_copies=copies is not None,
         _split_warnings=tuple(check_splits(replace(examples, groups=copies), preparer_for_checks)),
     )
+
+
+def _with_text(columns: list[ColumnFigures], fitted: TablePreparer | None) -> list[ColumnFigures]:
+    if fitted is None:
+        return columns
+    pairs = zip(columns, fitted.steps_, strict=True)
+    return [replace(x, is_text=isinstance(step, TextFeatures)) for x, step in pairs]
 
 
 def _used(table: Table, preparer: TablePreparer | None) -> Table:

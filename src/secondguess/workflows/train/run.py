@@ -24,6 +24,7 @@ from secondguess.runtime.progress import waiting
 from secondguess.storage.files import save
 from secondguess.table.monotone import Monotone
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.text.embeddings import Embed
 from secondguess.workflows.monotone import as_applied, for_examples, with_monotone
 from secondguess.workflows.options import (
     ModelsByKind,
@@ -109,6 +110,8 @@ def train(
     sample_weight: Any = None,
     as_is: Names = None,
     text: Names = None,
+    ngrams: str | None = None,
+    embed: Embed = None,
     prepare: bool = True,
     profile: ProfileOption = True,
     scheduler: Any = None,
@@ -173,6 +176,13 @@ def train(
         How many times each row counts. The column is no feature.
     as_is, text : column names, optional
         Columns that the preparer leaves alone, and those that it takes as free text.
+    ngrams : "all" or "words", optional
+        What is read of text. By default, words, pairs of words and character n-grams. With "words",
+        only the words between spaces, so that ``export`` can write the model.
+    embed : bool, str or path, optional
+        Also read text through a pretrained sentence model, which needs the ``embed`` extra. True
+        downloads a small one of English. Or give a folder, or a name on the Hugging Face hub, as
+        ``NAME`` or ``NAME@REVISION``.
     prepare : bool
         False gives the model every column as it is.
     profile : bool or "rows"
@@ -199,7 +209,7 @@ def train(
         build, reading, loss_for_kind(loss, exposure), (positive, threshold, costs)
     )
     Objective.check_options(threshold, costs)
-    preparer = make_preparer(y, drop, as_is, text, prepare)
+    preparer = make_preparer(y, drop, as_is, text, prepare, ngrams, embed)
     table = Input(X, y, reading, dropped_in_reading(drop, groups, time), sample_weight)
     rows = TrainingRows(table, models, sample, preparer, groups, time, drop, gap)
     examples = rows.examples

@@ -27,6 +27,7 @@ from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import FLAG
 from secondguess.table.monotone import Monotone
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.text.embeddings import Embed
 from secondguess.workflows.monotone import as_applied, for_examples, with_monotone
 from secondguess.workflows.options import (
     ModelsByKind,
@@ -35,6 +36,7 @@ from secondguess.workflows.options import (
     prepares_by_default,
     using,
     with_loss,
+    with_text_options,
 )
 from secondguess.workflows.rates import loss_for_kind, settle_loss, with_exposure
 from secondguess.workflows.tune.result import Search, Tuning, best_setting
@@ -79,6 +81,8 @@ def tune(
     drop: Names = None,
     as_is: Names = None,
     text: Names = None,
+    ngrams: str | None = None,
+    embed: Embed = None,
     prepare: bool | None = None,
     profile: ProfileOption = True,
     scheduler: Any = None,
@@ -107,7 +111,7 @@ def tune(
         fold's test rows. This takes about three times as long again.
     cv : int, splitter or list of (train, test) rows, optional
         By default 5 stratified folds, or fewer if the table is too small for them.
-    positive, threshold, costs, loss, monotone, exposure
+    positive, threshold, costs, loss, monotone, exposure, ngrams, embed
         As for ``compare``. ``best_model`` keeps them.
     n_repeats, groups, time, gap, sample_weight, preparer, prepare, store, random_state, n_jobs
         As for ``compare``.
@@ -123,8 +127,9 @@ def tune(
     by_kind = ModelsByKind(
         build, reading, loss_for_kind(loss, exposure), (positive, threshold, costs)
     )
-    prepare = prepares_by_default(prepare, X, y, as_is, text)
-    preparer = preparer or make_preparer(y, drop, as_is, text, prepare)
+    prepare = prepares_by_default(prepare, X, y, as_is, text, ngrams, embed or None)
+    preparer = preparer and with_text_options(preparer, ngrams=ngrams, embed=embed)
+    preparer = preparer or make_preparer(y, drop, as_is, text, prepare, ngrams, embed)
     data = Input(X, y, reading, dropped_in_reading(drop, groups, time), sample_weight).read()
     stated = by_kind.stated(data.y)
     sample = encode_sample(data.X, data.y, data.weights, groups, time, as_names(drop), stated, gap)

@@ -52,7 +52,9 @@ def _regressor(model: AutoRegressor, rows: Rows) -> Tensor:
 
 def _of_members(pool: FittedPool, rows: Rows) -> Tensor:
     """Of shape (rows, members, outputs), before calibration."""
-    plain = rows.select(np.delete(np.arange(len(rows.schema)), pool._hidden)) if pool._hidden else rows
+    plain = (
+        rows.select(np.delete(np.arange(len(rows.schema)), pool._hidden)) if pool._hidden else rows
+    )
     paired = _with_pairs(plain, pool.pairs_)
     given = [paired if x.takes_pairs else plain if x.hidden else rows for x in pool.members_]
     return ops.stack([outputs(x.model, own) for x, own in zip(pool.members_, given, strict=True)])
