@@ -8,7 +8,7 @@ import secondguess as sg
 
 NO_TABLE_MODELS = [
     *["forecaster", "recurrent-classifier", "recurrent-regressor", "map"],
-    *["equal-width", "mdl", "imputer", "preparer"],
+    *["equal-width", "mdl", "imputer", "preparer", "text-encoder"],
     # scikit-learn's own wrappers.
     *["pipeline", "calibrated", "calibrated-auto", "calibrated-boosted", "columns"],
     "voting",
@@ -20,6 +20,7 @@ REFUSALS = dict.fromkeys(NO_TABLE_MODELS, "classifiers or regressors of tables")
     "correction-of-outside-regressor": "Put that model's predictions in columns",
     "prepared": "free text",
     "profiled": "free text",
+    "text-ngrams": "--ngrams words",
 }
 
 

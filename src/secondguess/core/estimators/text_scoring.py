@@ -46,6 +46,8 @@ _TELLING, _CLEARLY_TELLING = 2.0, 4.5
 _SAMPLE = 10_000
 # Of each kind of term; fewer with many classes, to bound the file's size.
 _MOST_TERMS, _FEWEST_TERMS, _MOST_SLOPES = 30_000, 2000, 1_000_000
+# An ONNX file lists a hundred spellings of each.
+_MOST_WORDS_ALONE = 5000
 # A column has a direction for so many distinct texts, up to a limit for it and one for the table.
 _TEXTS_A_DIRECTION, _MOST_DIRECTIONS, _ALL_DIRECTIONS = 100, 16, 48
 # Fewer groups are places or kinds. More may be people, whose own words are theirs alone.
@@ -187,6 +189,7 @@ class _Scorer:
         words_alone = self._preparer.ngrams == "words"
         tokens = Tokens.of(strings.texts, split_at_spaces if words_alone else split_words)
         most = int(np.clip(_MOST_SLOPES // len(self._labels), _FEWEST_TERMS, _MOST_TERMS))
+        most = min(most, _MOST_WORDS_ALONE) if words_alone else most
         least = self._preparer.min_frequency
         vocabulary = learn_vocabulary(tokens, holders, least, most, words_alone)
         if not len(vocabulary):

@@ -29,6 +29,7 @@ from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import KEEP, GroupRare, ReadNumbers, Step
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
+from secondguess.table.text.ngrams import Vocabulary
 
 
 def text_readers(model: TableModel) -> dict[str, Step]:
@@ -52,6 +53,15 @@ def known_values(model: TableModel) -> dict[str, list[Any]]:
     for grouped in (part.grouped for part in parts if isinstance(part, GroupRare)):
         known[grouped.name].pop(grouped.values[-1], None)
     return {name: list(values) for name, values in known.items()}
+
+
+def _known_words(model: TableModel) -> dict[str, tuple[str, ...]]:
+    words: dict[str, tuple[str, ...]] = defaultdict(tuple)
+    for preparer in (part for part in _parts_of(model) if isinstance(part, TablePreparer)):
+        for at, scores in preparer.scores_.items():
+            for reader in (x.reader for x in scores if isinstance(x.reader, Vocabulary)):
+                words[preparer.schema_[at].name] += reader.words
+    return words
 
 
 def common_values(part: Any, name: str) -> list[Any] | None:
@@ -119,6 +129,7 @@ _KINDS = {"nominal": "category", "numeric": "number", "date": "date"}
 class Input:
     """``column`` is the model's column at this ``position``, with the values that any part of the
     model tells apart. Text that a ``reader`` turns into numbers or dates goes in as those.
+    Free text has the ``words`` that any part reads in it.
     """
 
     name: str
@@ -126,9 +137,12 @@ class Input:
     column: Column
     reader: Step = KEEP
     is_used: bool = True
+    words: tuple[str, ...] = ()
 
     @property
     def kind(self) -> str:
+        if self.words:
+            return "text"
         return "time" if isinstance(self.reader, ReadTimes) else _KINDS[self.column.kind]
 
     @property
@@ -151,7 +165,7 @@ class Input:
 def find_inputs(model: TableModel) -> list[Input]:
     """A column that the preparer drops has one too, so that retraining changes no caller."""
     readers, known, used = text_readers(model), known_values(model), set(model._used_positions())
-    inputs, taken = [], {*OUTPUTS, *model.schema_.names}
+    inputs, taken, words = [], {*OUTPUTS, *model.schema_.names}, _known_words(model)
     for position, column in enumerate(model.schema_):
         name, reader = column.name, readers.get(column.name, KEEP) if column.is_nominal else KEEP
         if name in (*OUTPUTS, ""):
@@ -162,7 +176,7 @@ def find_inputs(model: TableModel) -> list[Input]:
             column = Column(column.name, "date" if isinstance(reader, SplitDate) else "numeric")
         elif column.is_nominal:
             column = _with_values_in_use(model, position, known[column.name])
-        inputs.append(Input(name, position, column, reader, position in used))
+        inputs.append(Input(name, position, column, reader, position in used, words[column.name]))
     return inputs
 
 

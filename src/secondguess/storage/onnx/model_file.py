@@ -21,6 +21,7 @@ from secondguess.storage.onnx.graph import in_batches, write_graph
 from secondguess.storage.onnx.inputs import Input, encode, with_unseen_value
 from secondguess.storage.onnx.table import Rows
 from secondguess.storage.onnx.tensor import OPSETS, Tensor
+from secondguess.storage.onnx.text import TextColumn, strings_of_batch, with_row_numbers
 from secondguess.table.preparing.steps import KEEP
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
@@ -39,9 +40,10 @@ def as_onnx(model: TableModel, inputs: list[Input]) -> onnx.ModelProto:
     while any(each.name.startswith(prefix) for each in inputs):
         prefix += "_"
     used = [each for each in inputs if each.is_used]
+    cells = encode(used, model.signature_)
     found = in_batches(
-        lambda cells: dispatch.outputs(model, _rows(model, used, cells)),
-        encode(used, model.signature_),
+        lambda batch: dispatch.outputs(model, _rows(model, used, batch)),
+        with_row_numbers(cells) if any(each.words for each in used) else cells,
         prefix,
     )
     outputs = {"prediction": dispatch.predictions(model, found)}
@@ -85,7 +87,12 @@ def _refuse_invalid_unicode(column: Column) -> None:
 
 def _rows(model: TableModel, inputs: list[Input], cells: Tensor) -> Rows:
     """With all the model's columns. Those that it does not use are missing."""
-    given = replace(model.schema_, columns=tuple(with_unseen_value(x.column) for x in inputs))
+    columns = [with_unseen_value(each.column) for each in inputs]
+    for at, each in enumerate(inputs):
+        if each.words:
+            columns[at] = TextColumn.of(columns[at], strings_of_batch(each.tensor, cells[:, -1]))
+    given = replace(model.schema_, columns=tuple(columns))
+    cells = cells[:, np.arange(len(inputs))]
     return Rows(given, cells).among(model.schema_, [each.position for each in inputs])
 
 
@@ -144,6 +151,12 @@ def _choices(
     if each.reader is not KEEP:
         codes = np.arange(len(_TEXTS[each.kind]), dtype=np.float64)
         return Column(each.column.name, "nominal", _TEXTS[each.kind]), codes, codes
+    if each.words:
+        sizes = random.integers(1, 30, 50)
+        texts = (" ".join(random.choice(each.words, size)).capitalize() + "." for size in sizes)
+        column = replace(each.column, values=tuple(dict.fromkeys([*each.column.values, *texts])))
+        codes = np.arange(len(column.values) + 1, dtype=np.float64)
+        return with_unseen_value(column), codes, codes[-1:]
     if each.column.is_nominal:
         codes = np.arange(len(each.column.values) + 1, dtype=np.float64)
         return with_unseen_value(each.column), codes, codes[-1:]

@@ -1,70 +1,76 @@
 """The twin of ``TablePreparer``. Text that it reads as numbers or dates comes in as those."""
 
-import csv
-import io
-import shlex
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, islice
+from typing import Any
 
 import numpy as np
 
-from secondguess.runtime.errors import DataError, listing
 from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.table import Rows
-from secondguess.storage.onnx.tensor import Tensor
+from secondguess.storage.onnx.tensor import Tensor, apply
+from secondguess.storage.onnx.text import TextColumn, refuse_text, text_scores
 from secondguess.table.preparing.dates import ReadTimes, SplitDate
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import GroupRare
 from secondguess.table.preparing.text import TextFeatures
+from secondguess.table.schema import Schema
 from secondguess.table.temporal import ZONE_SPAN, utc_offsets
 
 _DAY = 86_400
 
 
-def prepared(preparer: TablePreparer, rows: Rows) -> Rows:
+def for_learner(preparer: TablePreparer, rows: Rows) -> Rows:
+    """The twin of ``preparer._for_learner``."""
+    if not preparer.scores_:
+        return prepared(preparer, rows, may_read_words=True)
+    are_read = [isinstance(rows.schema[at], TextColumn) for at, x in preparer.scores_.items() if x]
+    if preparer.ngrams != "words" or not all(are_read):
+        raise refuse_text([rows.schema[at].name for at in preparer.scores_], may_read_words=True)
+    return _transformed(preparer, rows, preparer._learner_schema())
+
+
+def prepared(preparer: TablePreparer, rows: Rows, may_read_words: bool = False) -> Rows:
     """The twin of ``preparer._transform``."""
+    is_text = [isinstance(step, TextFeatures) for step in preparer.steps_]
+    if names := list(compress(rows.schema.names, is_text)):
+        raise refuse_text(names, may_read_words=may_read_words)
+    return _transformed(preparer, rows, preparer.output_schema_)
+
+
+def _transformed(preparer: TablePreparer, rows: Rows, schema: Schema) -> Rows:
     steps = list(enumerate(preparer.steps_))
-    is_text = [isinstance(step, TextFeatures) or at in preparer.scores_ for at, step in steps]
-    _refuse_text(list(compress(rows.schema.names, is_text)))
     grouped = {
         at: step.apply(rows.schema[at], np.arange(len(rows.schema[at].values), dtype=float))[0][1]
         for at, step in steps
         if isinstance(step, GroupRare)
     }
-    blocks, sources = [rows.recoded(grouped)], []
-    made = iter(preparer.output_schema_)
-    columns = []
+    blocks, sources, columns = [rows.recoded(grouped)], [], []
+    made, width = iter(schema), len(rows.schema)
     for at, step in steps:
         if not step.is_used:
             continue
-        column = next(made)
+        given: Any = rows.schema[at]
+        column, cells, added = next(made), rows.cells[:, at : at + 1], []
         # A column that is kept may still hold unseen values.
-        columns.append(column if at in grouped else rows.schema[at])
-        cells, added = rows.cells[:, at : at + 1], []
+        columns.append(column if at in grouped or isinstance(step, TextFeatures) else given)
         if isinstance(step, ReadTimes):
             added = [_hours(cells)]
+        elif isinstance(step, TextFeatures):
+            added = [apply("IsNaN", cells).astype(np.float64)]
         else:
             sources.append(at)
         if isinstance(step, SplitDate):
             parts = _date_parts(_local(cells, step.zone))
             added = [parts[name] for name in step.parts]
-            columns += [next(made) for _ in added]
-        first = len(rows.schema) + len(blocks) - 1
-        sources += range(first, first + len(added))
+            columns += islice(made, len(added))
+        for scores in preparer.scores_.get(at, ()):
+            added.append(ops.where(apply("IsNaN", cells), 0, text_scores(scores, given.strings)))
+            columns += islice(made, len(scores.offsets))
+        n_added = sum(block.shape[1] for block in added)
+        sources += range(width, width := width + n_added)
         blocks += added
     return Rows(replace(rows.schema, columns=tuple(columns)), ops.concatenate(blocks)[:, sources])
-
-
-def _refuse_text(names: list[str]) -> None:
-    if names:
-        them = "it" if len(names) == 1 else "them"
-        csv.writer(listed := io.StringIO(), lineterminator="").writerow(names)
-        raise DataError(
-            f"The model reads {listing(names, len(names))} as free text, which ONNX cannot split "
-            f"into words as it does. Train again without {them}: add --drop "
-            f"{shlex.quote(listed.getvalue())} (in Python, drop={names!r}, for train or for a "
-            "model's TablePreparer)."
-        )
 
 
 def _divmod(x: Tensor, divisor: int) -> tuple[Tensor, Tensor]:

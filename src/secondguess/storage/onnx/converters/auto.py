@@ -19,7 +19,7 @@ from secondguess.ensembles.auto.regressor import AutoRegressor
 from secondguess.ensembles.auto.text import TextLinear
 from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.dispatch import convert, outputs
-from secondguess.storage.onnx.preparer import prepared
+from secondguess.storage.onnx.preparer import for_learner
 from secondguess.storage.onnx.table import Rows
 from secondguess.storage.onnx.tensor import Tensor, apply
 from secondguess.table.schema import Column
@@ -27,7 +27,7 @@ from secondguess.table.schema import Column
 
 @convert.register
 def _classifier(model: AutoClassifier, rows: Rows) -> Tensor:
-    return outputs(model.ensemble_, prepared(model.preparer_, rows))
+    return outputs(model.ensemble_, for_learner(model.preparer_, rows))
 
 
 @convert.register
@@ -45,7 +45,7 @@ def _regressor(model: AutoRegressor, rows: Rows) -> Tensor:
     mixture: Any = model.mixture_
     calibrations: list[Any] = [member.calibration for member in model.members_]
     of_members = _adjusted(
-        calibrations, _of_members(model, prepared(model.preparer_, rows))[:, :, 0]
+        calibrations, _of_members(model, for_learner(model.preparer_, rows))[:, :, 0]
     )
     return _adjusted([mixture.adjustment], of_members @ mixture.weights[:, None])
 

@@ -16,7 +16,7 @@ from secondguess.ensembles.voting import Voting
 from secondguess.runtime.arrays import Floats
 from secondguess.storage.onnx import ops
 from secondguess.storage.onnx.dispatch import convert, not_ours, outputs, predictions
-from secondguess.storage.onnx.preparer import prepared
+from secondguess.storage.onnx.preparer import for_learner
 from secondguess.storage.onnx.table import Rows
 from secondguess.storage.onnx.tensor import Tensor
 
@@ -70,7 +70,7 @@ def _total(votes: list[Tensor], weights: Floats) -> Tensor:
 
 @convert.register
 def _prepared(model: PreparedModel, rows: Rows) -> Tensor:
-    return outputs(model.estimator_, prepared(model.preparer_, rows))
+    return outputs(model.estimator_, for_learner(model.preparer_, rows))
 
 
 @convert.register
