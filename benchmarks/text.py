@@ -6,8 +6,8 @@
     python -m benchmarks.text --splits
 
 The tables are those of ``../shared/data/text``. Every fourth row, from the first, is the test set,
-and losses are also given as shares of the stored ones of version 0.2.0's successor, which read 100
-words of a text. Any other model is model text. A result is cached until the learners' source changes.
+and losses are also given as shares of those of a version that read only 100 words of a text. Any
+other model is model text. A result is cached until the source of the learners changes.
 """
 
 import logging

@@ -11,9 +11,22 @@ from secondguess.table.text.scores import TextScores
 def requests(n_rows=360, n_topics=12):
     """Each text has its topic's word, among others that tell nothing."""
     random = np.random.default_rng(0)
-    topics = "card loan fee pin cash rate app limit refund transfer salary branch".split()
+    topics = [
+        "card",
+        "loan",
+        "fee",
+        "pin",
+        "cash",
+        "rate",
+        "app",
+        "limit",
+        "refund",
+        "transfer",
+        "salary",
+        "branch",
+    ]
     y = np.resize(topics[:n_topics], n_rows)
-    filler = "please help with my new old the today again why".split()
+    filler = ["please", "help", "with", "my", "new", "old", "the", "today", "again", "why"]
     notes = [" ".join(random.permutation([x, *random.choice(filler, 5)])) for x in y]
     return pd.DataFrame({"note": notes, "age": random.normal(40, 9, n_rows).round()}), pd.Series(y)
 
