@@ -7,6 +7,7 @@ python -m benchmarks.true_scores weather
 import logging
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -58,23 +59,29 @@ def runs(name):
 
 
 def weather():
-    """Each month before its labels; then with them; then with the first alarm accepted."""
+    """What each of eight months calls for, with more or fewer labels."""
     table = pd.read_csv(table_file("streams/weather.csv.gz")).rename_axis("id").reset_index()
     labels = table.loc[table.pop("labelled"), ["id", "target"]]
     first, *months = (rows.drop(columns="period") for _, rows in table.groupby("period"))
     months = [rows.drop(columns="target") for rows in months]
     model = sg.train(first, "target", time="date", effort="quick", n_jobs=1).model
-    known = sg.monitor(model, months[0]).changed
-    ways = {
-        "no labels": {},
-        "labels": {"labels": labels, "on": "id"},
-        "accepted": {"accept": known},
-    }
+    by_key = {"labels": labels, "on": "id"}
     with tempfile.TemporaryDirectory() as folder:
-        for way, options in ways.items():
-            for rows in months:
-                found = sg.monitor(model, rows, history=Path(folder, way), **options)
-            print(way, *found.history["next_step"].fillna("-"))
+        steps, known = defaultdict(list), None
+        for rows in months:
+            alone = sg.monitor(model, rows, accept=known, history=Path(folder, "alone"))
+            known = known or alone.changed
+            steps["no labels, the first month's changes accepted"].append(alone.next_step)
+            steps["no labels"].append(sg.monitor(model, rows).next_step)
+            # As a monthly job: each month is run before its labels come, and again once they have.
+            history = Path(folder, "late")
+            steps["earlier months' labels"].append(
+                sg.monitor(model, rows, history=history).next_step
+            )
+            steps["its own labels"].append(
+                sg.monitor(model, rows, history=history, **by_key).next_step
+            )
+    print(pd.DataFrame(steps).fillna("-").T.to_string())
 
 
 def main():

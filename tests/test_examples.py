@@ -6,6 +6,8 @@ import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 
+import secondguess as sg
+
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 
 
@@ -59,3 +61,16 @@ def test_a_lightgbm_booster_is_corrected_under_costs(run):
 def test_models_side_by_side(run):
     output = run("side_by_side.py")
     assert output.startswith("Over 3 tables") and "failed" not in output
+
+
+def test_months_of_serving_end_in_a_promotion_and_a_rollback(run):
+    output = run("months_after.py")
+    steps = re.findall(r"(?:an|no) alarm|Corrected|Promoted|Rolled back", output)
+    assert steps == [
+        *["no alarm"] * 2,
+        *("an alarm", "Corrected", "an alarm", "Promoted", "an alarm", "Rolled back", "no alarm"),
+    ]
+    first, corrected = sg.load("live.sg"), sg.load("previous.sg")
+    served = [set(sg.read_table(f"served-{month}.jsonl")["version"]) for month in (4, 5, 6)]
+    assert served == [{first.version_}, {corrected.version_}, {corrected.parent_}]
+    assert "True accuracy over time" in Path("history.html").read_text("utf-8")

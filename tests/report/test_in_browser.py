@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 from support import SHARED, needs, needs_shared
 
+import secondguess as sg
 from secondguess.cli.main import run
 
 CHROMIUM = shutil.which("chromium")
@@ -38,6 +39,8 @@ REPORTS = {
     "inspect numbers": (["inspect", "old.csv", "--target", LONG], LONG),
     "audit": (["audit", "scored.csv", "--target", IMAGE, "--predicted", "said"], LONG),
     "monitor": (["monitor", "tree.sg", "changed.csv", "--time", "day"], IMAGE),
+    "history": (["monitor", "tree.sg", "changed.csv", "--history", "watch.db"], "June " + SCRIPT),
+    "challenger": (["evaluate", "tree.sg", "rectified.sg", "new.csv"], "rectified.sg"),
     "explain": (["explain", "tree.sg", "new.csv"], SCRIPT),
     "explain a row": (["explain", "rectified.sg", "new.csv", "--row", 1], LONG),
     "cluster": (["cluster", "new.csv", "--target", IMAGE], SCRIPT),
@@ -78,6 +81,13 @@ def folder(tmp_path_factory):
     for model, name in [("c45", "tree.sg"), ("nb+c45", "rectified.sg")]:
         assert not run(
             ["train", str(folder / "old.csv"), "--model", model, "-o", str(folder / name)]
+        )
+    for model, file, period in [
+        ("rectified.sg", "new.csv", SCRIPT),
+        ("tree.sg", "a_b & c.csv", IMAGE),
+    ]:
+        sg.monitor(
+            folder / model, folder / file, history=folder / "watch.db", period=f"June {period}"
         )
     linear = ["--target", LONG, "--model", "linear", "-o", str(folder / "linear.sg")]
     assert not run(["train", str(folder / "old.csv"), *linear])

@@ -67,11 +67,14 @@ class _Digester:
         if is_ours and hasattr(value, "__dict__"):  # Reducing it would take a digest first.
             return self._kept(kind, vars(value))
         try:
-            _, arguments, state, *items = (*value.__reduce_ex__(4), None)
+            reduced = value.__reduce_ex__(4)
         except Exception:  # Such as a lock, or a handle. What cannot be pickled has no state here.
             return None
+        if isinstance(reduced, str):  # The name of a global.
+            return reduced
+        arguments, state, items = reduced[1], (*reduced, None)[2], reduced[3:5]
         state = self._kept(kind, state) if isinstance(state, dict) else state
-        return arguments, state, [list(x) for x in items[:2] if x is not None] or None
+        return arguments, state, [list(x) for x in items if x is not None] or None
 
     def _kept(self, kind: type, state: dict[str, Any]) -> dict[str, Any]:
         return {

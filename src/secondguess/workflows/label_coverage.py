@@ -32,13 +32,14 @@ def tell_of_labels(labels: Labels | None, model: TableModel) -> None:
         notice(unlike_text(difference))
 
 
-def tell_of_matches(labels: Labels | None) -> None:
+def tell_of_matches(labels: Labels | None, *, with_count: bool = True) -> None:
     if labels is None or (found := labels.matches) is None or not found.n_labelled:
         return
     text = labelled_text(found.n_labelled, found.n_rows)
     if n_spare := found.n_labels - found.n_labelled:
         text += f" {counted(n_spare, 'label')} of {labels.name} found no row."
-    notice(text)
+    if with_count:
+        notice(text)
     if found.n_keyless:
         notice(f"No label can be found for {counted(found.n_keyless, 'row')} with no key.")
     if found.n_repeats:

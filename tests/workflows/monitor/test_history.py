@@ -5,11 +5,14 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import numpy as np
 import pytest
-from monitoring_support import later, loan_model, loans
+from monitoring_support import chance_of_late, later, loan_model, loans
 
 import secondguess as sg
 from secondguess.cli.main import run
+from secondguess.workflows.monitor.alarms import Precedent
+from secondguess.workflows.monitor.columns import Change, Kind
 from secondguess.workflows.monitor.history import Figure, PeriodKey, Run, open_history
 
 
@@ -176,3 +179,29 @@ def test_the_command_fails_only_until_the_change_is_accepted(path, monkeypatch):
     command = ["monitor", "model.sg", "june.csv", "--history", "watch.db", "--fail-on-alarm"]
     assert [run(command), run([*command, "--accept", "mood"]), run(command)] == [3, 0, 0]
     assert ask(path, "SELECT period FROM runs") == [("june.csv",)]
+
+
+def test_a_change_that_labels_have_cleared_is_no_alarm_in_later_months(path):
+    def watch(seed, has_labels=False, is_worse=False, **shifts):
+        rows = loans(2000, seed, start=3000)
+        rows = rows.assign(**{name: rows[name] + shift for name, shift in shifts.items()})
+        is_late = np.random.default_rng(seed + 99).random(len(rows)) < chance_of_late(rows)
+        rows["late"] = np.where(is_late ^ (is_worse & (rows.index % 4 == 0)), "yes", "no")
+        rows = rows if has_labels else rows.drop(columns="late")
+        return sg.monitor(loan_model(), rows, history=path, period=f"month {seed}")
+
+    alike = {"income": 8, "mood": 0.4}  # Together they leave the base rate as it was.
+    assert watch(1, **alike).next_step == "label" and not watch(1, True, **alike).alarm
+    assert "much as in month 1" in watch(2, **alike)._document().finding
+    assert watch(3, income=8, mood=1.5).next_step == "label"
+    assert watch(4, True, True, **alike).next_step == "correct"
+    assert watch(5, **alike).next_step == "label"
+
+
+def test_a_precedent_covers_no_change_in_another_column():
+    def change(column, harm):
+        return Change(column, Kind.DISTRIBUTION, "", 0.1, harm=harm)
+
+    precedent = Precedent("June", 0.05, frozenset({"heat"}))
+    assert precedent.covers([change("heat", 0.09), change("wind", 0.005)], 0.01)
+    assert not precedent.covers([change("wind", 0.02)], 0.01)

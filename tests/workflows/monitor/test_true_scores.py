@@ -103,3 +103,19 @@ def test_a_fall_shows_in_its_period():
 def test_placeholders_for_the_target_do_not_stop_a_run(caplog):
     assert sg.monitor(loan_model(), month(200).assign(late="pending")).n_labelled == 0
     assert "labels are not used" in caplog.text
+
+
+def test_a_model_of_claims_is_judged_by_its_own_deviance():
+    def policies(seed, rate=1):
+        random = np.random.default_rng(seed)
+        age, years = random.uniform(18, 80, 2000), random.uniform(0.1, 1, 2000)
+        n_claims = random.poisson(rate * years * np.exp(-0.02 * age))
+        return pd.DataFrame({"age": age, "years": years, "cost": random.gamma(2 * n_claims, 500)})
+
+    options = {"loss": "tweedie", "exposure": "years", "model": "linear", "n_jobs": 1}
+    model = sg.train(policies(0), "cost", **options).model
+    deviance = sg.evaluate(model, policies(1)).scores["tweedie_deviance"]
+    watched = sg.monitor(model, policies(1), loss="tweedie")  # With the model's own power.
+    assert watched.true_scores.keys() == {"tweedie_deviance", "base_rate"} and not watched.alarm
+    assert watched.true_scores["tweedie_deviance"] == pytest.approx(deviance)
+    assert "Tweedie deviance has risen" in finding(sg.monitor(model, policies(1, rate=2)))

@@ -43,6 +43,14 @@ class PairedScores:
         self._tails = list(map(error_tail, models))
         self._left_out: dict[Metric, list[Floats]] = {}
 
+    @property
+    def distinct(self) -> list[int]:
+        """The models that do not predict just as an earlier one does."""
+        first: dict[tuple[bytes, bytes], int] = {}
+        for at, rows in enumerate(self._models):
+            first.setdefault((rows.predicted.tobytes(), rows.probabilities.tobytes()), at)
+        return list(first.values())
+
     def score(self, metric: Metric, model: int) -> float:
         return metric.compute(self._models[model])
 

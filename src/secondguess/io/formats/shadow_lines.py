@@ -24,6 +24,9 @@ def with_shadows(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     endings: dict[str, str | None] = {}
     n_characters = 0
 
+    def is_ready(key: str | None) -> bool:
+        return key not in endings or endings[key] is not None
+
     def release() -> tuple[int, str]:
         number, text, key = waiting.popleft()
         return number, text if key is None else text + (endings.pop(key, None) or "}")
@@ -39,7 +42,7 @@ def with_shadows(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
                 endings[key] = None
             waiting.append((number, text, key))
             n_characters += len(text)
-        while waiting and (endings.get(waiting[0][2] or "", True) or n_characters > _MOST_WAITING):
+        while waiting and (is_ready(waiting[0][2]) or n_characters > _MOST_WAITING):
             n_characters -= len(waiting[0][1])
             yield release()
     while waiting:

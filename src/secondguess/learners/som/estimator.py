@@ -149,7 +149,7 @@ class SelfOrganizingMap(ClusterMixin, TableTransformer, Versioned):
             )
         self._remember_schema(table.schema)
         self.output_schema_ = _PLACES
-        return self._record_lineage(n_rows)
+        return self._record_lineage(int(n_rows))
 
     def _organize(self, points: Points, weights: Floats, n_clusters: int) -> None:
         plane = principal_plane(points.cells, weights)

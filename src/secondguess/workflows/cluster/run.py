@@ -57,7 +57,7 @@ class Clustering(Result):
         return float(adjusted_rand_score(codes[codes >= 0], self.model.labels_[codes >= 0]))
 
     def _document(self) -> Document:
-        return clustering_document(self)
+        return clustering_document(self).of_version(self.model.version_)
 
 
 SHOWN_ROWS = 10

@@ -135,7 +135,7 @@ class Correction(Result):
         return losses | {"accuracy": (predictions.predicted != predictions.truth).astype(float)}
 
     def _document(self) -> Document:
-        return correction_document(self)
+        return correction_document(self).of_version(self.model.version_, self.model.parent_)
 
 
 def _numeric_losses(objective: Objective, predictions: Predictions) -> dict[str, Floats]:

@@ -9,8 +9,9 @@ import pandas as pd
 from secondguess.core.scoring.metrics import METRICS, Metric
 from secondguess.core.scoring.objective import Objective
 from secondguess.evaluation.scores.differences import PairedScores
-from secondguess.report.document import Cell, Document, Grid
+from secondguess.report.document import Cell, Document, Grid, Picture
 from secondguess.report.numbers import score_text
+from secondguess.report.plots.bars import bars_picture
 from secondguess.report.result import Result
 from secondguess.report.scorecard import interval_text
 from secondguess.runtime.errors import counted
@@ -61,8 +62,7 @@ class PairedEvaluation(Result):
     @cached_property
     def _leader(self) -> int | None:
         """Clearly ahead of every other. The same model given twice is one, at its first place."""
-        versions = [x.version for x in self._entrants]
-        places = [versions.index(x) for x in dict.fromkeys(versions)]
+        places = self._scores.distinct
         for model in places if places[1:] else []:
             if all(self._beats(model, other) for other in places if other != model):
                 return model
@@ -105,7 +105,9 @@ class PairedEvaluation(Result):
         best = None if self.best is None else self._entrants[self.best]
         facts = {"rows": self.n_rows, "metric": self.metric, "best": self.best}
         facts |= {"best model": best and best.name, "best version": best and best.version}
-        return Document(self._finding(), [self._grid()], self._notes(), records, facts)
+        return Document(
+            self._finding(), [self._grid(), self._picture()], self._notes(), records, facts
+        )
 
     def _finding(self) -> str:
         lead, names = self._metrics[0], [x.name for x in self._entrants]
@@ -142,6 +144,20 @@ class PairedEvaluation(Result):
                 rows.append([*cells, Cell(interval_text(metric, found) if at else "", "faint")])
         header = ["metric", "model", "score", "difference", "95% interval"]
         return Grid(header, rows, f"Against {self._entrants[0].name}", n_labels=2)
+
+    def _picture(self) -> Picture:
+        lead, (champion, *names) = self._metrics[0], [x.name for x in self._entrants]
+        found = [self._scores.difference(lead, at + 1, 0) for at in range(len(names))]
+        return bars_picture(
+            f"Gain over {champion}",
+            names,
+            [lead.sign * x.score for x in found],
+            f"gain in {lead.title}",
+            [(lead.sign * x.low, lead.sign * x.high) for x in found],
+            0.0,
+            lead.is_share,
+            "A model is clearly better if its 95% interval lies to the right of the line.",
+        )
 
     def _notes(self) -> list[str]:
         entrants = self._entrants

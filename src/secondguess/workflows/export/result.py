@@ -38,4 +38,5 @@ class Export(Result):
     def _document(self) -> Document:
         from secondguess.workflows.export.document import export_document
 
-        return export_document(self.path, self.size, self._model, self._inputs, self._checks)
+        document = export_document(self.path, self.size, self._model, self._inputs, self._checks)
+        return document.of_version(self._model.version_)

@@ -40,11 +40,26 @@ class Finding(NamedTuple):
 Findings: TypeAlias = dict[Subject, Finding]
 
 
+class Precedent(NamedTuple):
+    """Labels have shown the score to hold under changes in these ``columns``. Those of ``period``
+    were the largest, with this ``harm``.
+    """
+
+    period: str
+    harm: float
+    columns: frozenset[str]
+
+    def covers(self, changes: list[Change], least: float) -> bool:
+        unseen = sum(x.harm for x in changes if x.column not in self.columns)
+        return unseen < least and sum(x.harm for x in changes) <= GROWTH * self.harm + least
+
+
 @dataclass(frozen=True)
 class Verdict:
     """``changes`` and ``checks`` raise the alarm, and the ``accepted`` subjects would have.
 
-    The changes in the columns are ``cleared`` if the labels show that the score holds.
+    The changes in the columns are ``cleared`` if the labels show that the score holds. Until
+    there are labels, a ``precedent`` may stand in for them.
     """
 
     changes: tuple[Change, ...] = ()
@@ -54,6 +69,7 @@ class Verdict:
     is_cleared: bool = False
     next_step: NextStep | None = None
     fault: Change | None = None
+    precedent: Precedent | None = None
 
     @property
     def alarm(self) -> bool:
@@ -86,7 +102,12 @@ def _fault(change: Change, comparison: RowComparison) -> str:
     return str(change.kind) if is_fault else ""
 
 
-def judge(comparison: RowComparison, scores: TrueScores | None, accepted: Findings) -> Verdict:
+def judge(
+    comparison: RowComparison,
+    scores: TrueScores | None,
+    accepted: Findings,
+    precedent: Precedent | None = None,
+) -> Verdict:
     least, found = comparison.stakes.alarm, findings_of(comparison, scores)
 
     def is_known(subject: Subject) -> bool:
@@ -120,6 +141,10 @@ def judge(comparison: RowComparison, scores: TrueScores | None, accepted: Findin
     step: NextStep | None = "label" if changes or has_moved or checks else None
     if step and scores and not scores.difference and (checks or scores.need_no_more):
         step = "correct"
+    elif step and precedent and not checks and sum(x.harm for x in faults) < least:
+        movement = comparison.movement if has_moved else 0.0
+        if precedent.covers(changes, least) and movement <= GROWTH * precedent.harm + least:
+            return Verdict(accepted=tuple(known), precedent=precedent)
     return Verdict(tuple(changes), has_moved, tuple(checks), tuple(known), is_cleared, step)
 
 

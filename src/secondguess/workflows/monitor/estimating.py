@@ -156,7 +156,12 @@ class Scorer:
 
     @property
     def true_metrics(self) -> list[Metric]:
-        """What labels are checked by. Log loss sees a fall that accuracy misses."""
+        """What labels are checked by. Log loss sees a fall that accuracy misses.
+
+        A model of a quantile or of counts promised nothing of its RMSE.
+        """
+        if self.is_numeric and self.metrics[0].name not in ("rmse", "mae"):
+            return [self.metrics[0]]
         return list(dict.fromkeys([*self.metrics, *[METRICS["log_loss"]] * self.has_probabilities]))
 
     def expect(self, comparison: RowComparison, n_rows: int) -> Expectation:

@@ -31,6 +31,7 @@ _FIRST_SCHEMA = statements(
         harm REAL NOT NULL,
         alarm_harm REAL NOT NULL,
         next_step TEXT,
+        is_cleared INTEGER NOT NULL,
         ran_at TEXT NOT NULL,
         UNIQUE (period, version)
     )""",
@@ -109,6 +110,8 @@ class Run:
     harm: float = 0.0
     alarm_harm: float = 0.0
     next_step: str | None = None
+    # Whether its labels showed that changes which would have raised the alarm did no harm.
+    is_cleared: bool = False
     figures: list[Figure] = field(default_factory=list)
     findings: Findings = field(default_factory=dict)
 
@@ -157,7 +160,7 @@ class History:
             execute("DELETE FROM figures WHERE run = ?", (at,))
             execute("DELETE FROM findings WHERE run = ?", (at,))
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        totals = run.n_labelled, run.harm, run.alarm_harm, run.next_step
+        totals = run.n_labelled, run.harm, run.alarm_harm, run.next_step, run.is_cleared
         row = (at, *run.key, run.version, run.target, *totals, now)
         at = execute(f"REPLACE INTO runs VALUES ({_marks(row)})", row).lastrowid
         for figure in run.figures:
@@ -221,6 +224,5 @@ def _with_earlier_labels(run: Run, earlier: Run) -> Run:
     """A run without labels does not erase what those of the same rows showed."""
     if run.n_labelled or not earlier.n_labelled or run.key.digest != earlier.key.digest:
         return run
-    return replace(
-        run, n_labelled=earlier.n_labelled, figures=earlier.figures, next_step=earlier.next_step
-    )
+    shown = ("n_labelled", "figures", "next_step", "is_cleared")
+    return replace(run, **{name: getattr(earlier, name) for name in shown})

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from secondguess.table.schema import Column
 from secondguess.table.table import Table
 from secondguess.workflows.monitor.alarms import (
     Findings,
+    Precedent,
     Subject,
     Verdict,
     findings_of,
@@ -78,8 +80,9 @@ def judged(
     """With their verdicts. The whole comes first, and ``run`` says whose rows those are."""
     found = largest(findings_of(period.comparison, period.truth) for period in periods)
 
-    def with_verdicts(accepted: Findings) -> list[Period]:
-        return [replace(x, verdict=judge(x.comparison, x.truth, accepted)) for x in periods]
+    def with_verdicts(accepted: Findings, precedent: Precedent | None = None) -> list[Period]:
+        verdicts = (judge(x.comparison, x.truth, accepted, precedent) for x in periods)
+        return [replace(x, verdict=verdict) for x, verdict in zip(periods, verdicts, strict=True)]
 
     if history is None:
         accepted = newly_accepted(wanted, found, {}, {})
@@ -92,9 +95,20 @@ def judged(
             if subject.is_column or earlier.version == run.version
         }
         past.accept(newly_accepted(wanted, found, last, past.accepted(run.version)), run.version)
-        periods = with_verdicts(accepted := past.accepted(run.version))
+        accepted = past.accepted(run.version)
+        periods = with_verdicts(accepted, _precedent(past.runs()))
         run = past.record(_with_figures(replace(run, findings=found), periods))
         return periods, Memory(past.runs(), accepted, run.key.period)
+
+
+def _precedent(runs: list[Run]) -> Precedent | None:
+    """Of the periods since labels last called for a correction."""
+    since = takewhile(lambda run: run.next_step != "correct", reversed(runs))
+    if not (cleared := [run for run in since if run.is_cleared]):
+        return None
+    worst = max(cleared, key=lambda run: run.harm)
+    columns = frozenset(x.name for run in cleared for x in run.findings if x.is_column)
+    return Precedent(worst.key.period, worst.harm, columns)
 
 
 def leading(periods: list[Period]) -> Period:
@@ -122,6 +136,7 @@ def _with_figures(run: Run, periods: list[Period]) -> Run:
         harm=whole.comparison.harm,
         alarm_harm=whole.comparison.stakes.alarm,
         next_step=leading(periods).verdict.next_step,
+        is_cleared=whole.verdict.is_cleared,
         figures=list(figures.values()),
     )
 

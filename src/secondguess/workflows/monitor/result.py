@@ -119,6 +119,7 @@ class Monitoring(Result):
     _memory: Memory
     to_label: pd.DataFrame | None = None
     _output: str | None = None
+    _version: str | None = None
 
     @property
     def n_rows(self) -> int:
@@ -197,10 +198,10 @@ class Monitoring(Result):
         return sorted(found.values(), key=lambda pair: -pair[0].harm * pair[1].n_rows)
 
     def _document(self) -> Document:
-        return monitoring_document(self)
+        return monitoring_document(self).of_version(self._version)
 
 
-_CHANGES_SHOWN = 15
+_CHANGES_IN_BRIEF, _CHANGES_SHOWN = 6, 15
 _COLUMNS_DRAWN = 5
 _CHECKS_IN_BRIEF = 8
 _FIELDS = ["column", "kind", "harm", "share", "detail", "period"]
@@ -250,7 +251,9 @@ def _grids(found: Monitoring) -> list[Part]:
     grids: list[Part] = [Grid(["", "figure"], [[Cell(a), Cell(b)] for a, b in summary], "In all")]
     if changes := found._changes[:_CHANGES_SHOWN]:
         rows = [_change_cells(*pair) for pair in changes]
-        grids.insert(0, Grid(["column", "change", "harm"], rows, "What changed", n_labels=2))
+        n_large = sum(x.harm >= _alarm_harm(found) / 10 for x, _ in changes)
+        header, n_brief = ["column", "change", "harm"], max(n_large, _CHANGES_IN_BRIEF)
+        grids.insert(0, Grid(header, rows, "What changed", n_labels=2, n_brief=n_brief))
     if found._whole.truth:
         grids.insert(0, _truth_grid(found._whole))
     if found._by_period:

@@ -138,7 +138,7 @@ def monitor(
         as_fitted, opened(given, n_jobs, trusted=trusted), loss=loss, spare=[groups, time], later=X
     )
     known, sample = read_tables(fit, old, new, to_label, np.random.default_rng(of_reading))
-    tell_of_matches(joined)
+    tell_of_matches(joined, with_count=False)  # The result has that.
 
     target = known.model.target_.name
     column, group_column = (
@@ -183,6 +183,7 @@ def monitor(
         memory,
         picked,
         path,
+        run.version or None,
     )
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _RUNS_IN_BRIEF, _RUNS_SHOWN = 12, 120
 _RATES_DRAWN, _TICKS, _VERSIONS_NAMED = 4, 12, 8
 _VERSION_LENGTH = 7
+_STEPS = {"mend": "mend data", "label": "get labels", "correct": "correct model"}
 _SIZE = (style.HALF_WIDTH, 3.2)
 
 
@@ -76,7 +77,7 @@ def _grid(runs: Sequence[Run], rates: list[Figure], scores: list[Figure]) -> Gri
         return [
             Cell(run.key.period),
             Cell(run.version),
-            Cell(run.next_step or "", "strong"),
+            Cell(_STEPS.get(run.next_step or "", ""), "strong"),
             Cell(f"{run.key.n_rows:,}"),
             Cell(harm_text(run.harm)),
             *(Cell(figure_text(x.unit, _of(run, x).predicted)) for x in rates),
@@ -96,7 +97,9 @@ def _grid(runs: Sequence[Run], rates: list[Figure], scores: list[Figure]) -> Gri
 def _harm_picture(runs: Sequence[Run]) -> Picture:
     def draw(ax: Axes) -> None:
         colours = [style.ORANGE if run.next_step else style.BLUE for run in runs]
-        ax.bar(range(len(runs)), [run.harm for run in runs], 0.6, color=colours)
+        places, harms = range(len(runs)), [run.harm for run in runs]
+        ax.bar(places, harms, 0.6, color=colours)
+        ax.scatter(places, harms, 18, colours, clip_on=False, zorder=3)  # A bar of 0 is unseen.
         _steps(ax, [run.alarm_harm for run in runs])
         _finish(ax, runs, "harm", "share")
 

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.effects import outputs_in_use
-from secondguess.core.scoring.losses import Loss
-from secondguess.core.scoring.objective import Objective, RegressionObjective, objective_of
+from secondguess.core.scoring.objective import Objective, objective_of, with_given_loss
 from secondguess.external.models import prediction_first
 from secondguess.io.formats.json_lines import SERVED_AT
 from secondguess.io.labels import Labels
@@ -282,7 +281,7 @@ def _objective(known: Reference, positive: Any, costs: Any, loss: Any) -> Object
         refuse_class_options(model, positive=positive, costs=costs)
         if known.scored.any():
             require_loss(model, loss)
-        return objective if loss is None else RegressionObjective(loss=Loss.parse(loss))
+        return objective if loss is None else with_given_loss(objective, loss)
     if loss is not None:
         raise OptionError("--loss is for a numeric target, but the model predicts classes.")
     totals = np.bincount(known.truth[known.scored], minlength=len(target.values))[

@@ -29,16 +29,20 @@ def finding_text(periods: list[Period], n_changed: int, accepted: Findings) -> s
             f"It shows in {len(names)} of {counted(len(periods) - 1, 'period')}: {named}."
         ]
     if worst is not whole or all(check.is_rate for check in whole.verdict.checks):
-        sentences.append(_score_text(whole))
+        sentences.append(
+            _score_text(whole, has_count=worst is whole and bool(whole.verdict.checks))
+        )
     return " ".join([*sentences, _next_step(worst, accepted)])
 
 
 def _calm(periods: list[Period], n_changed: int) -> str:
     rows = counted(periods[0].n_rows, "new row")
     changed = f"No alarm: {counted(n_changed, 'column')} changed in {rows}"
+    start = changed if n_changed else f"No alarm: the predictions changed in {rows}"
     if any(period.verdict.is_cleared for period in periods):
-        start = changed if n_changed else f"No alarm: the predictions changed in {rows}"
         return f"{start}, but the labels show that the score holds."
+    if like := next(filter(None, (period.verdict.precedent for period in periods)), None):
+        return f"{start}, much as in {like.period}, when the labels showed that the score held."
     if names := dict.fromkeys(x.name for period in periods for x in period.verdict.accepted):
         known = listing(names, _NAMES_SHOWN)
         return f"No alarm: in {rows}, nothing matters but the accepted change in {known}."
@@ -78,14 +82,15 @@ def _move_text(check: Check) -> str:
     return f"the {metric.title} has {moved} from {source} to {estimate_text(metric, check.found)}"
 
 
-def _score_text(period: Period) -> str:
+def _score_text(period: Period, has_count: bool = False) -> str:
     if (truth := period.truth) and truth.n_rows >= MIN_SCORED_ROWS and truth.scores:
         check = truth.scores[0]
         score = estimate_text(check.metric, check.found)
         if check.promised:
             promised = figure_text(unit_of(check.metric), check.promised.score)
             score += f", against the promised {promised}"
-        return f"On {counted(truth.n_rows, 'labelled row')}, the {check.metric.title} is {score}."
+        start = "The" if has_count else f"On {counted(truth.n_rows, 'labelled row')}, the"
+        return f"{start} {check.metric.title} is {score}."
     expectation = period.expectation
     scores = [estimate_text(m, x, f" {m.title}") for m, x in expectation.estimates.items()]
     if expectation.is_whole:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
-from itertools import chain, count
+from itertools import count
 from typing import NamedTuple
 
 from secondguess.workflows.serve.bodies import Options, Row
@@ -81,7 +81,8 @@ class Shadow:
 
     def _predict(self, shadow: WatchedPredictor, jobs: list[_Job]) -> None:
         """If the batch fails, each request is tried alone."""
-        rows, keys, told = (list(chain.from_iterable(job[at] for job in jobs)) for at in range(3))
+        rows, keys = [x for job in jobs for x in job.rows], [x for job in jobs for x in job.keys]
+        told = [x for job in jobs for x in job.told]
         try:
             outputs = [row.logged for row in shadow.predict(rows, Options())]
         except Exception as error:

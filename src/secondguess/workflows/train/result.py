@@ -102,7 +102,7 @@ class Training(ScoredResult):
         return self._splits.periods(self._held_out, self._scorecard.lead)
 
     def _document(self) -> Document:
-        return training_document(self)
+        return training_document(self).of_version(self.model.version_)
 
 
 def training_document(training: Training) -> Document:
