@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from secondguess.learners.neural.layers import Layer, draw_weights, squash
+from secondguess.learners.neural.layers import Dense, Layer, draw_weights, squash
 from secondguess.runtime.kernels import kernel
 
 
@@ -191,3 +191,13 @@ def _drop_vanished(gradient: np.ndarray) -> None:
     flat = gradient.reshape(gradient.size)
     for i in range(len(flat)):
         flat[i] = 0 if abs(flat[i]) < 1e-20 else flat[i]
+
+
+def recurrent_layers(
+    cell: str, n_inputs: int, n_units: int, n_outputs: int, longest: int
+) -> list[Layer]:
+    """A whole network, for sequences of up to ``longest`` steps."""
+    if cell == "jordan":
+        return [Jordan(n_inputs, n_units, n_outputs)]
+    first = GRU(n_inputs, n_units, longest) if cell == "gru" else Elman(n_inputs, n_units)
+    return [first, Dense(n_units, n_outputs)]

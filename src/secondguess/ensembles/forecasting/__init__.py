@@ -1,0 +1,1 @@
+"""The pool of forecasting methods, its backtest and its intervals."""

@@ -1,0 +1,115 @@
+"""Every method's forecasts from some origins, with nothing learned past some cuts."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from joblib import effective_n_jobs
+
+from secondguess.ensembles.forecasting.intervals import usual_errors
+from secondguess.learners.series.history import History
+from secondguess.learners.series.network import RecurrentNetwork
+from secondguess.learners.series.smoothing import Smoother
+from secondguess.learners.series.trees import Trees
+from secondguess.learners.series.windows import MOST_CELLS, WindowReader
+from secondguess.runtime.arrays import Floats, Indices, batch_slices
+from secondguess.runtime.parallel import in_threads, random_generator, spawn_seeds
+from secondguess.runtime.progress import progress_bar
+
+SMOOTHING, THETA, SEASONAL, NETWORK, TREES = "smoothing", "theta", "seasonal", "network", "trees"
+MEMBERS = (SMOOTHING, THETA, SEASONAL, NETWORK, TREES)
+LEARNERS = (NETWORK, TREES)
+# Shown beside the members, but never one of them.
+LAST_VALUE = "last value"
+FEWEST_WINDOWS = 10
+_PAIRS_AT_ONCE = 200_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """``learners`` are those of the network and the trees that are wanted."""
+
+    window: int
+    cell: str
+    learners: tuple[str, ...]
+    random_state: int
+    n_jobs: int | None
+
+
+class Forecasts(NamedTuple):
+    """Arrays have a row for each origin, and a column for each step ahead.
+
+    ``spreads`` is the size of error that each series' own past suggests. ``n_windows`` is how many
+    the network and the trees had to learn from; with too few, they are not among the ``methods``.
+    """
+
+    methods: dict[str, Floats]
+    spreads: Floats
+    n_windows: int
+
+
+def forecast_members(history: History, origins: Indices, settings: Settings) -> Forecasts:
+    """``origins`` are in rising order, and none is before its series' cut."""
+    panel, learn = history.panel, partial(_learned, history, origins, settings)
+    # statsmodels holds the interpreter's lock, so it gets one thread and the learners the others.
+    with ThreadPoolExecutor(1) as pool:
+        learning = pool.submit(learn) if effective_n_jobs(settings.n_jobs) > 1 else None
+        methods, spreads = _smoothed(history, origins)
+        learned, n_windows = learning.result() if learning else learn()
+    rows = panel.ahead(origins)
+    methods = {name: history.inner.restored(x, rows) for name, x in methods.items()} | learned
+    methods = {name: history.outer.restored(x, rows) for name, x in methods.items()}
+    methods[SEASONAL] = repeating(history, origins, round(history.baseline_season))
+    methods[LAST_VALUE] = repeating(history, origins, 1)
+    floors = np.where(panel.is_never_negative(history.cuts), 0, -np.inf)[panel.series[rows]]
+    methods = {name: np.maximum(x, floors) for name, x in methods.items()}
+    return Forecasts(methods, spreads * history.outer.then(history.inner).factor[rows], n_windows)
+
+
+def repeating(history: History, origins: Indices, period: int) -> Floats:
+    """The last ``period`` values over again; or the last value, in a series that has fewer."""
+    panel, last = history.panel, origins[:, None] - 1
+    rows = origins[:, None] - period + np.arange(panel.horizon) % period
+    return panel.carried(panel.values)[np.where(rows >= panel.starts[panel.series[last]], rows, last)]
+
+
+def _smoothed(history: History, origins: Indices) -> tuple[dict[str, Floats], Floats]:
+    panel, ahead = history.panel, np.arange(history.panel.horizon)
+    smoothing, theta, spreads = np.empty((3, len(origins), panel.horizon))
+    tested, firsts = np.unique(panel.series[origins], return_index=True)
+    with progress_bar(len(tested), verb="Smoothing") as advance:
+        for series, rows in zip(tested, np.split(np.arange(len(origins)), firsts[1:]), strict=True):
+            smoother = Smoother(history, series)
+            smoothing[rows] = smoother.smoothing(origins[rows], ahead)
+            theta[rows] = smoother.theta(origins[rows], ahead)
+            spreads[rows] = usual_errors(history, smoother, origins[rows])
+            advance()
+    return {SMOOTHING: smoothing, THETA: theta}, spreads
+
+
+def _learned(
+    history: History, origins: Indices, settings: Settings
+) -> tuple[dict[str, Floats], int]:
+    if not settings.learners:
+        return {}, 0
+    seeds = dict(zip(("windows", *LEARNERS), spawn_seeds(settings.random_state, 3), strict=True))
+    reader = WindowReader(history, settings.window)
+    training_origins = reader.training_origins(random_generator(seeds["windows"]))
+    if len(training_origins) < FEWEST_WINDOWS:
+        return {}, len(training_origins)
+    windows = reader.windows(training_origins)
+    futures = reader.futures(windows)
+    kinds = {NETWORK: partial(RecurrentNetwork, settings.cell), TREES: partial(Trees, history)}
+
+    def fit(name: str) -> RecurrentNetwork | Trees:
+        return kinds[name](windows, futures, random_generator(seeds[name]))
+
+    learners = list(in_threads(fit, settings.learners, settings.n_jobs))
+    found = np.empty((len(learners), len(origins), history.panel.horizon))
+    size = max(min(_PAIRS_AT_ONCE // history.panel.horizon, MOST_CELLS // reader.width), 1)
+    for batch in batch_slices(len(origins), size):
+        new = reader.windows(origins[batch])
+        found[:, batch] = [new.restored(learner.forecast(new)) for learner in learners]
+    return dict(zip(settings.learners, found, strict=True)), len(training_origins)

@@ -1,0 +1,225 @@
+"""The pool: a backtest weighs the methods, and says how far their weighted mean can be trusted.
+
+The backtest holds back the same number of steps from the end of every series. At each origin it
+uses weights chosen on steps before that origin, so its errors owe nothing to their own future.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import minimize
+
+from secondguess.ensembles.forecasting.intervals import multiples
+from secondguess.ensembles.forecasting.members import (
+    LEARNERS,
+    MEMBERS,
+    NETWORK,
+    SEASONAL,
+    SMOOTHING,
+    THETA,
+    TREES,
+    Forecasts,
+    Settings,
+    forecast_members,
+)
+from secondguess.learners.series.history import History, fit_history
+from secondguess.learners.series.panel import Panel
+from secondguess.runtime.arrays import Floats, Indices, Mask
+from secondguess.runtime.parallel import single_threaded_blas
+
+POOL = "pool"
+MOST_HELD_BACK = 2000
+# The backtest has about so many forecasts, from between so many origins a series.
+BACKTEST_SIZE, FEWEST_ORIGINS, MOST_ORIGINS = 300_000, 5, 500
+REWEIGHTINGS = 5
+MOST_WEIGHED = 100_000
+# With this many windows, the network and the trees start at half their full weights.
+HALF_WEIGHT_WINDOWS = 1500
+_FULL_WEIGHTS = {SMOOTHING: 0.2, THETA: 0.2, SEASONAL: 0.0, NETWORK: 0.2, TREES: 0.4}
+PULL, LEAST_PULL = 2.0, 0.02
+# A series with fewer steps than this is new. Its errors are unlike the others'.
+NEW_LENGTH = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Backtest:
+    """Arrays have a row for each origin and a column for each step ahead. ``truth`` may be NaN."""
+
+    history: History
+    origins: Indices
+    members: Forecasts
+
+    @cached_property
+    def series(self) -> Indices:
+        return self.history.panel.series[self.origins]
+
+    @cached_property
+    def truth(self) -> Floats:
+        return self.history.panel.values[self.history.panel.ahead(self.origins)]
+
+    @cached_property
+    def steps_left(self) -> Indices:
+        """From each origin to its series' end."""
+        return self.history.panel.ends[self.series] - self.origins
+
+    @cached_property
+    def scales(self) -> Floats:
+        """MASE's divisor: each series' mean change over a season before its cut. It may be 0."""
+        panel, cuts = self.history.panel, self.history.cuts
+        period = round(self.history.baseline_season)
+        lags = np.where(cuts - panel.starts >= 2 * period, period, 1)[panel.series]
+        earlier = np.arange(len(panel.values)) - lags
+        changes = np.abs(panel.values - panel.values[earlier])
+        changes[earlier < panel.starts[panel.series]] = np.nan
+        return np.nan_to_num(panel.means(changes, cuts))
+
+    def n_independent(self, used: Mask) -> float:
+        """Roughly what these of the errors are worth, since those of nearby steps are alike."""
+        rows = self.history.panel.ahead(self.origins)[used]
+        return len(np.unique(rows)) / np.sqrt(self.history.panel.horizon)
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """``forecasts``, ``low`` and ``high`` have a row for each series, and so does each of the
+    ``weights``. ``tested`` has the forecasts that the pool would have made in the backtest.
+    """
+
+    forecasts: Floats
+    low: Floats
+    high: Floats
+    weights: dict[str, Floats]
+    history: History
+    backtest: Backtest
+    tested: Floats
+
+
+def held_back(panel: Panel) -> int:
+    """A fifth of a longish series, or a horizon and a half, but never more than half of it."""
+    length = int(np.quantile(panel.lengths, 0.75, method="higher"))
+    wanted = max(min(length // 5, MOST_HELD_BACK), -(-3 * panel.horizon // 2))
+    return max(min(wanted, length // 2), 1)
+
+
+def backtest_cuts(panel: Panel) -> tuple[Indices, Indices]:
+    """A short series keeps its first half for itself, but teaches the others nothing later."""
+    shared_cuts = np.maximum(panel.ends - held_back(panel), panel.starts)
+    return np.maximum(shared_cuts, panel.ends - panel.lengths // 2), shared_cuts
+
+
+def run_backtest(panel: Panel, seasons: list[float], settings: Settings) -> Backtest:
+    history = fit_history(panel, seasons, *backtest_cuts(panel))
+    count = np.clip(BACKTEST_SIZE // (len(panel) * panel.horizon), FEWEST_ORIGINS, MOST_ORIGINS)
+    spans = (panel.ends - history.cuts)[:, None]
+    origins = panel.ends[:, None] - np.ceil(spans * np.arange(count, 0, -1) / count).astype(np.intp)
+    origins = np.unique(origins[spans[:, 0] > 0])
+    return Backtest(history, origins, forecast_members(history, origins, settings))
+
+
+def fit_pool(
+    panel: Panel, seasons: list[float], settings: Settings, coverage: float, only: str | None = None
+) -> Pool:
+    """With ``only``, that one method has all the weight."""
+    with single_threaded_blas():
+        backtest = run_backtest(panel, seasons, settings)
+        history = fit_history(panel, seasons, panel.ends, panel.ends)
+        final = forecast_members(history, panel.ends, settings)
+        return combine(backtest, history, final, coverage, only)
+
+
+def combine(
+    backtest: Backtest, history: History, final: Forecasts, coverage: float, only: str | None
+) -> Pool:
+    panel, members = history.panel, backtest.members
+    names = [only] if only else [name for name in MEMBERS if name in members.methods]
+    stacked = np.stack([members.methods[name] for name in names], axis=2)
+    tested = np.empty_like(backtest.truth)
+    stages = np.array_split(np.unique(backtest.steps_left), REWEIGHTINGS)
+    for stage in filter(len, stages):
+        rows = np.isin(backtest.steps_left, stage)
+        weights = _weights(backtest, stacked, _prior(names, members.n_windows), stage.max())
+        is_intermittent = backtest.history.is_intermittent[backtest.series[rows]]
+        tested[rows] = np.einsum("ohm,om->oh", stacked[rows], weights[1 * is_intermittent])
+    weights = _weights(backtest, stacked, _prior(names, final.n_windows), 0)
+    weights = weights[1 * history.is_intermittent]
+    forecasts = np.einsum("msh,sm->sh", [final.methods[name] for name in names], weights)
+    reach = final.spreads * _multiples(backtest, tested, history, coverage)
+    floors = np.where(panel.is_never_negative(panel.ends), 0, -np.inf)[:, None]
+    low = np.where(history.is_intermittent[:, None], 0, np.maximum(forecasts - reach, floors))
+    named = dict(zip(names, weights.T, strict=True))
+    return Pool(forecasts, low, forecasts + reach, named, history, backtest, tested)
+
+
+def _prior(names: list[str], n_windows: int) -> Floats:
+    """The weights before any test. The learners' grow with what they have to learn from."""
+    share = n_windows / (n_windows + HALF_WEIGHT_WINDOWS)
+    weights = np.array([_FULL_WEIGHTS[x] * (share if x in LEARNERS else 1) for x in names]) + 1e-12
+    return weights / weights.sum()
+
+
+def _weights(backtest: Backtest, stacked: Floats, prior: Floats, steps_left: int) -> Floats:
+    """From the errors seen until so many steps before the end: for most series, and then for
+    intermittent ones, which go by squared errors since absolute ones are least at zero.
+    """
+    ahead = np.arange(backtest.truth.shape[1])
+    is_seen = (backtest.steps_left[:, None] - ahead > steps_left) & ~np.isnan(backtest.truth)
+    is_intermittent = backtest.history.is_intermittent[backtest.series, None]
+    found = []
+    for used, power in [(is_seen & ~is_intermittent, 1), (is_seen & is_intermittent, 2)]:
+        if len(prior) == 1 or not used.any():
+            found.append(prior)
+            continue
+        rows, steps = (x[:: -(-used.sum() // MOST_WEIGHED)] for x in np.nonzero(used))
+        errors = stacked[rows, steps] - backtest.truth[rows, steps, None]
+        series = backtest.series[rows]
+        # A series that was still and then moved would otherwise outweigh all the others.
+        own = np.bincount(series, np.abs(errors @ prior)) / np.bincount(series).clip(min=1)
+        scales = np.maximum(backtest.scales[series], own[series] / 3)
+        errors /= np.where(scales > 0, scales, np.inf)[:, None]
+        pull = LEAST_PULL + PULL / backtest.n_independent(used)
+        found.append(_best_weights(errors, 1 / np.bincount(steps)[steps], power, prior, pull))
+    return np.array(found)
+
+
+def _best_weights(
+    errors: Floats, row_weights: Floats, power: int, prior: Floats, pull: float
+) -> Floats:
+    """Those that minimise the logarithm of the error, plus ``pull`` times their squared distance
+    from the prior. They are at least 0, and sum to 1.
+    """
+    row_weights = row_weights / row_weights.sum()
+    if (unit := row_weights @ np.abs(errors @ prior)) < 1e-12:
+        return prior
+    errors = errors / unit
+
+    def objective(weights: Floats) -> tuple[float, Floats]:
+        pooled = errors @ weights
+        sizes = np.hypot(pooled, 1e-3)  # Smooth at zero, for the search's sake.
+        loss, away = row_weights @ sizes**power, weights - prior
+        slopes = (row_weights * pooled * sizes ** (power - 2)) @ errors / loss
+        return np.log(loss) / power + pull * away @ away, slopes + 2 * pull * away
+
+    sum_to_one = {"type": "eq", "fun": lambda x: x.sum() - 1, "jac": np.ones_like}
+    bounds = [(0, 1)] * len(prior)
+    best = minimize(objective, prior, jac=True, bounds=bounds, constraints=sum_to_one).x
+    best = np.where(best < 0.005, 0, best)
+    return best / best.sum()
+
+
+def _multiples(backtest: Backtest, tested: Floats, history: History, coverage: float) -> Floats:
+    """For each series, from the backtest of its kind: new, intermittent, or neither."""
+    panel, spreads = history.panel, backtest.members.spreads
+    ratios = (backtest.truth - tested) / np.where(spreads > 0, spreads, np.nan)
+
+    def kinds(origins: Indices, is_intermittent: Mask) -> Indices:
+        is_new = origins - panel.starts[panel.series[origins]] < NEW_LENGTH
+        return np.where(is_intermittent[panel.series[origins]], 2, 1 * is_new)
+
+    then = kinds(backtest.origins, history.is_intermittent)
+    now, found = kinds(panel.ends, history.is_intermittent), np.empty((len(panel), panel.horizon))
+    for kind in np.unique(now):
+        # An intermittent series' interval starts at zero, so only its top can be missed.
+        own = np.where((then == kind)[:, None], ratios if kind == 2 else np.abs(ratios), np.nan)
+        found[now == kind] = multiples(own, backtest.n_independent(~np.isnan(own)), coverage)
+    return found

@@ -1,0 +1,54 @@
+"""A panel with what is learned of it up to some cuts, ready for every method to read."""
+
+from dataclasses import dataclass
+
+from secondguess.learners.series.known_inputs import fit_known_effects
+from secondguess.learners.series.panel import Adjustment, Panel
+from secondguess.learners.series.seasons import fit_season
+from secondguess.runtime.arrays import Floats, Indices, Mask
+
+# The network and the trees read whole cycles, so they are spared any season longer than this.
+LONGEST_READ_SEASON = 200
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """A series learns about itself up to ``cuts``, and teaches others up to ``shared_cuts``.
+
+    ``outer`` holds the known inputs' effects and any very long season, which no method sees.
+    ``inner`` holds the other seasons, of which ``season`` is the longest, or 1 if there is none.
+    The seasonal baseline repeats that, or else a very long one.
+    ``adjusted`` is without both, and has no gaps. ``effects`` says what each known input does.
+    """
+
+    panel: Panel
+    cuts: Indices
+    shared_cuts: Indices
+    season: float
+    baseline_season: float
+    outer: Adjustment
+    inner: Adjustment
+    adjusted: Floats
+    is_intermittent: Mask
+    effects: Floats
+
+
+def fit_history(
+    panel: Panel, seasons: list[float], cuts: Indices, shared_cuts: Indices
+) -> History:
+    """``seasons`` are in rising order."""
+    outer, effects = fit_known_effects(panel, seasons, cuts, shared_cuts)
+    inner, season = Adjustment.none(panel), 1.0
+    for length in seasons:
+        left = inner.removed(outer.removed(panel.values))
+        found = fit_season(panel, left, length, cuts, shared_cuts)
+        if length > LONGEST_READ_SEASON:
+            outer = outer.then(found)
+        else:
+            inner, season = inner.then(found), length
+    adjusted = panel.carried(inner.removed(outer.removed(panel.values)))
+    is_intermittent = panel.is_intermittent(cuts)
+    baseline = season if season > 1 or not seasons else seasons[0]
+    return History(
+        panel, cuts, shared_cuts, season, baseline, outer, inner, adjusted, is_intermittent, effects
+    )

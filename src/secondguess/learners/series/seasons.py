@@ -1,0 +1,122 @@
+"""Finding a season's length, and its profile in each series."""
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from secondguess.learners.series.panel import Adjustment, Panel
+from secondguess.runtime.arrays import Floats, Indices
+
+LONGEST_FOUND_SEASON = 400
+MOST_SERIES_SEARCHED = 200
+# A profile follows the latest cycles: this many cycles back, one counts for half.
+HALF_LIFE = 4.0
+
+
+def find_season(panel: Panel, cuts: Indices) -> int | None:
+    """The lag at which the series are most like themselves, if that is more than chance."""
+    longest = np.argsort(panel.starts - cuts, kind="stable")[:MOST_SERIES_SEARCHED]
+    lags = np.arange(1, min((cuts - panel.starts).max() // 3, LONGEST_FOUND_SEASON) + 1)
+    carried, likeness, count = panel.carried(panel.values), np.zeros(len(lags)), 0
+    for series in longest:
+        # Changes, since a trend makes the shortest lag look the best.
+        changes = np.diff(carried[panel.starts[series] : cuts[series]])
+        if len(changes) > 1 and changes.std() > 1e-9 * np.abs(changes).max():
+            changes = (changes - changes.mean()) / changes.std()
+            likeness += [changes[lag:] @ changes[:-lag] for lag in lags]
+            count += len(changes)
+    if not (likeness < 0).any():
+        return None
+    # A smooth series is like itself a moment later. A season comes after that has worn off.
+    likeness[: np.argmax(likeness < 0)] = -np.inf
+    if likeness.max() < max(3.5 * np.sqrt(count), 0.1 * count):
+        return None
+    # Each multiple of a season is as good a match, and may by chance be a little better.
+    best = lags[likeness.argmax()]
+    return int(lags[(best % lags == 0) & (likeness >= 0.8 * likeness.max())][0])
+
+
+def phases(steps: Indices, season: float) -> Indices:
+    """Where in the season each step lies. A year of 52.18 weeks has 52 phases."""
+    return ((steps % season) * (round(season) / season)).astype(np.intp)
+
+
+def fit_season(
+    panel: Panel, values: Floats, season: float, cuts: Indices, shared_cuts: Indices
+) -> Adjustment:
+    """Each series' profile, from its rows before its cut.
+
+    A series with under two cycles there borrows the mean profile of the others, as it was before
+    ``shared_cuts``.
+    """
+    found, period = Adjustment.none(panel), round(season)
+    carried, is_positive = panel.carried(values), panel.means(1.0 * (values <= 0), cuts) == 0
+
+    def own_profile(series: int, cut: int, multiplies: bool) -> tuple[Floats, float]:
+        rows = slice(panel.starts[series], cut)
+        return _profile(values[rows], carried[rows], panel.steps[rows], season, multiplies)
+
+    borrowed = np.zeros(period)
+    is_long = cuts - panel.starts >= 2 * period
+    lends = (shared_cuts - panel.starts >= 2 * period) & panel.is_never_negative(shared_cuts)
+    if lends.any() and not is_long.all():
+        lenders = np.flatnonzero(lends)[:: -(-lends.sum() // MOST_SERIES_SEARCHED)]
+        borrowed = np.mean([own_profile(i, shared_cuts[i], True)[0] for i in lenders], axis=0)
+    can_borrow = panel.is_never_negative(cuts)
+    for series in range(len(panel)):
+        rows = panel.rows(series)
+        phase = phases(panel.steps[rows], season)
+        if not is_long[series]:
+            found.factor[rows] = np.maximum(1 + borrowed[phase] * can_borrow[series], 0.05)
+            continue
+        added, misfit = own_profile(series, cuts[series], False)
+        if is_positive[series]:
+            ratios, ratio_misfit = own_profile(series, cuts[series], True)
+            if ratio_misfit < 1.02 * misfit and ratios.min() > -0.95:
+                found.factor[rows] = 1 + ratios[phase]
+                continue
+        found.shift[rows] = added[phase]
+    return found
+
+
+def _profile(
+    values: Floats, carried: Floats, steps: Indices, season: float, multiplies: bool
+) -> tuple[Floats, float]:
+    """The usual departure from the trend at each phase, and the mean error of that account."""
+    period, trend = round(season), _trend(carried, round(season))
+    unit = np.maximum(trend, 0.05 * np.abs(carried).mean() or 1.0) if multiplies else 1.0
+    departures, phase = (values - trend) / unit, phases(steps, season)
+    age = (steps[-1] - steps) / season
+    weights = np.where(np.isnan(values), 0, 0.5 ** (age / max(HALF_LIFE, age[0] / 3)))
+    departures = np.nan_to_num(departures)
+    totals = np.maximum(np.bincount(phase, weights, period), 1e-12)
+    means = np.bincount(phase, weights * departures, period) / totals
+    n_cycles = max(weights.sum() ** 2 / (weights @ weights) / period, 1.5)
+    noise = np.where(weights > 0, departures - means[phase], 0)
+    profile = _shrunk(means, noise, weights, n_cycles)
+    return profile, float(np.average(np.abs((departures - profile[phase]) * unit), weights=weights))
+
+
+def _trend(values: Floats, period: int) -> Floats:
+    """The centred mean of one cycle. At each end it goes on at the slope of the nearest cycle."""
+    window = np.convolve(np.ones(period), [1.0] if period % 2 else [0.5, 0.5]) / period
+    inner, half = np.convolve(values, window, "valid"), len(window) // 2
+    reach, out = min(period, len(inner) - 1), np.arange(1, half + 1)
+    first, last = (inner[reach] - inner[0]) / reach, (inner[-1] - inner[-1 - reach]) / reach
+    return np.concatenate([inner[0] - first * out[::-1], inner, inner[-1] + last * out])
+
+
+def _shrunk(means: Floats, noise: Floats, weights: Floats, n_cycles: float) -> Floats:
+    """Each harmonic keeps the share of its power that differences between cycles cannot explain."""
+    period = len(means)
+    whole = len(noise) // period * period
+    by_cycle = np.abs(np.fft.rfft(noise[-whole:].reshape(-1, period))) ** 2
+    counts = weights[-whole:].reshape(-1, period).mean(axis=1)
+    chance = np.average(by_cycle, axis=0, weights=counts)[1:] / (n_cycles - 1)
+    harmonics = np.fft.rfft(means)
+    power = np.abs(harmonics[1:]) ** 2
+    # One harmonic's power is too noisy a guide, so its neighbours have a say.
+    width = 3 + 2 * (period // 40)
+    chance, near = (uniform_filter1d(x, width, mode="reflect") for x in (chance, power))
+    power = np.maximum((power + near) / 2, 1e-300)
+    kept = np.maximum(1 - np.minimum(chance, power) / power, 0)
+    return np.fft.irfft(harmonics * np.append(0, kept), period)
