@@ -30,7 +30,10 @@ def usual_errors(history: History, smoother: Smoother, origins: Indices) -> Floa
     panel, first = history.panel, smoother.first
     ahead = np.unique(np.geomspace(1, panel.horizon, MOST_STEPS_MEASURED).round()).astype(int) - 1
     rows = np.arange(first, origins[-1])
-    values, half_life = history.adjusted[rows], max(HALF_LIFE, 2 * history.season, 2 * panel.horizon)
+    values, half_life = (
+        history.adjusted[rows],
+        max(HALF_LIFE, 2 * history.season, 2 * panel.horizon),
+    )
     past = np.maximum(rows, first + 1)
     forecasts = (smoother.smoothing(past, ahead) + smoother.theta(past, ahead)) / 2
     # A row for each step that was forecast, and a column for how long before.
@@ -44,7 +47,11 @@ def usual_errors(history: History, smoother: Smoother, origins: Indices) -> Floa
     # In a series that is always positive, errors grow with the level.
     size = faded(np.abs(values), 3) / faded(np.ones(len(rows)), 3)
     is_positive = (panel.values[first : history.cuts[panel.series[first]]] <= 0).sum() == 0
-    scale = np.maximum(size, 0.01 * size[0])[:, None] ** LEVEL_POWER if is_positive and size[0] else np.ones((len(rows), 1))
+    scale = (
+        np.maximum(size, 0.01 * size[0])[:, None] ** LEVEL_POWER
+        if is_positive and size[0]
+        else np.ones((len(rows), 1))
+    )
     now = origins - first - 1
     counts = faded(1.0 * is_seen, half_life)[now]
     totals = faded(np.where(is_seen, errors, 0) / scale, half_life)[now] * scale[now]

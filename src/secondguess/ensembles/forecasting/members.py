@@ -72,7 +72,9 @@ def repeating(history: History, origins: Indices, period: int) -> Floats:
     """The last ``period`` values over again; or the last value, in a series that has fewer."""
     panel, last = history.panel, origins[:, None] - 1
     rows = origins[:, None] - period + np.arange(panel.horizon) % period
-    return panel.carried(panel.values)[np.where(rows >= panel.starts[panel.series[last]], rows, last)]
+    return panel.carried(panel.values)[
+        np.where(rows >= panel.starts[panel.series[last]], rows, last)
+    ]
 
 
 def _smoothed(history: History, origins: Indices) -> tuple[dict[str, Floats], Floats]:

@@ -33,9 +33,7 @@ class History:
     effects: Floats
 
 
-def fit_history(
-    panel: Panel, seasons: list[float], cuts: Indices, shared_cuts: Indices
-) -> History:
+def fit_history(panel: Panel, seasons: list[float], cuts: Indices, shared_cuts: Indices) -> History:
     """``seasons`` are in rising order."""
     outer, effects = fit_known_effects(panel, seasons, cuts, shared_cuts)
     inner, season = Adjustment.none(panel), 1.0

@@ -81,7 +81,9 @@ class RecurrentNetwork:
 def _patches(windows: Windows) -> _Patches:
     """Without a season, the cells read four steps at a time."""
     length, width = windows.values.shape[1], windows.period if windows.period > 1 else 4
-    columns = np.concatenate([(windows.adjusted - windows.smoothed_level[:, None])[..., None], windows.inputs], axis=2)
+    columns = np.concatenate(
+        [(windows.adjusted - windows.smoothed_level[:, None])[..., None], windows.inputs], axis=2
+    )
     columns = np.pad(columns, ((0, 0), (-length % width, 0), (0, 0)), constant_values=np.nan)
     patches = columns.reshape(len(windows), columns.shape[1] // width, -1)
     summary = np.repeat(windows.summary[:, None], patches.shape[1], axis=1)
