@@ -22,7 +22,9 @@ USUAL_SHARE = 0.2
 # Degrees of freedom of the Student's t that stands in where the backtest has few errors.
 TAILS = 6.0
 LEVEL_POWER = 0.5
-PRIOR_RATIO, PRIOR_N, SLOPE_N, TAIL_N = 1.1, 2.0, 10.0, 5.0
+USUAL_RATIO, PRIOR_N, SLOPE_N, TAIL_N = 1.05, 2.0, 10.0, 5.0
+SHARED, OWN = 0.06, 1.0
+MEAN_OF_TAILS = 0.9186
 
 
 def usual_errors(history: History, smoother: Smoother, origins: Indices) -> Floats:
@@ -65,31 +67,38 @@ def usual_errors(history: History, smoother: Smoother, origins: Indices) -> Floa
     return np.maximum.accumulate(measured, axis=1) @ np.array(between)
 
 
-def multiples(ratios: Floats, n_independent: float, coverage: float) -> Floats:
+def multiples(
+    ratios: Floats, smoothed: Floats, n_independent: float, n_periods: float, coverage: float
+) -> Floats:
     """For each step ahead, the multiple of the usual error that is this often not exceeded.
 
-    ``ratios`` are the backtest's errors over the usual ones, with a column for each step ahead, and
-    NaN where nothing was tested. ``n_independent`` is what they are worth.
+    ``ratios`` are the pool's errors in the backtest over the usual ones, with a column for each
+    step ahead, and NaN where nothing was tested. ``smoothed`` are the smoother's. They are worth
+    ``n_independent`` errors, and span ``n_periods`` horizons.
     """
     is_seen, steps = ~np.isnan(ratios), np.log1p(np.arange(ratios.shape[1]))
-    counts = is_seen.sum(axis=0)
+    counts, tested = is_seen.sum(axis=0), is_seen.any(axis=0)
     degrees = 1 / (1 / TAILS + 1 / (n_independent + PRIOR_N))
-    student = stats.t.ppf((1 + coverage) / 2, degrees) / stats.t(TAILS).expect(abs)
-    if not counts.any():
-        return np.full(len(steps), PRIOR_RATIO * student)
-    tested = counts > 0
-    # The cap keeps one wild series from deciding a mean.
-    sizes = np.abs(ratios).clip(max=max(np.nanquantile(np.abs(ratios), 0.98), 1e-6))
-    means = np.nansum(sizes, axis=0)[tested] / counts[tested] + 1e-9
-    slope = np.polyfit(steps[tested], np.log(means), 1)[0] if tested.sum() > 1 else 0.0
+    student = stats.t.ppf((1 + coverage) / 2, degrees) / MEAN_OF_TAILS
+    if not tested.any():
+        return np.full(len(steps), USUAL_RATIO * student)
+
+    def means(values: Floats) -> Floats:
+        # The cap keeps one wild series from deciding a mean.
+        sizes = np.abs(values).clip(max=np.nanquantile(np.abs(values), 0.98))
+        return np.nansum(sizes, axis=0)[tested] / counts[tested] + 1e-9
+
+    slope = np.polyfit(steps[tested], np.log(means(ratios)), 1)[0] if tested.sum() > 1 else 0.0
     slope *= n_independent / (n_independent + SLOPE_N)
     shape = np.exp(slope * np.minimum(steps, steps[tested].max()))
-    size = np.mean(means / shape[tested])
-    believed = n_independent / (n_independent + PRIOR_N)
-    modelled = student * (believed * size + (1 - believed) * PRIOR_RATIO)
+    modelled = student * np.mean(means(ratios) / shape[tested])
     # Near steps were tested from more origins, but each step counts the same.
     weights = np.broadcast_to(1 / np.maximum(counts, 1), ratios.shape)[is_seen]
     seen = np.quantile((ratios / shape)[is_seen], coverage, weights=weights, method="inverted_cdf")
     beyond = n_independent * min(coverage, 1 - coverage)
     believed = beyond / (beyond + TAIL_N)
-    return shape * max(believed * seen + (1 - believed) * modelled, 0)
+    # The steps held back may have been rough or calm for all series at once. That need not last,
+    # and is in the usual errors by now, so as much as chance could explain is taken out.
+    chance = np.sqrt(SHARED / n_periods + OWN / n_independent)
+    luck = np.log(means(smoothed).mean() / USUAL_RATIO).clip(-chance, chance)
+    return shape * max(believed * seen + (1 - believed) * modelled, 0) / np.exp(luck)

@@ -61,7 +61,8 @@ def forecast_members(history: History, origins: Indices, settings: Settings) -> 
     rows = panel.ahead(origins)
     methods = {name: history.inner.restored(x, rows) for name, x in methods.items()} | learned
     methods = {name: history.outer.restored(x, rows) for name, x in methods.items()}
-    methods[SEASONAL] = repeating(history, origins, round(history.baseline_season))
+    if history.baseline_season > 1:
+        methods[SEASONAL] = repeating(history, origins, round(history.baseline_season))
     methods[LAST_VALUE] = repeating(history, origins, 1)
     floors = np.where(panel.is_never_negative(history.cuts), 0, -np.inf)[panel.series[rows]]
     methods = {name: np.maximum(x, floors) for name, x in methods.items()}

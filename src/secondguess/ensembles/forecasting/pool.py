@@ -29,7 +29,7 @@ from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.parallel import single_threaded_blas
 
 POOL = "pool"
-MOST_HELD_BACK = 2000
+FEWEST_HELD_BACK, MOST_HELD_BACK = 12, 2000
 # The backtest has about so many forecasts, from between so many origins a series.
 BACKTEST_SIZE, FEWEST_ORIGINS, MOST_ORIGINS = 300_000, 5, 500
 REWEIGHTINGS = 5
@@ -96,9 +96,13 @@ class Pool:
 
 
 def held_back(panel: Panel) -> int:
-    """A fifth of a longish series, or a horizon and a half, but never more than half of it."""
+    """A fifth of a longish series, or a horizon and a half, but never more than half of it.
+
+    Many series need fewer steps to tell as much, and those are tested by fresher methods.
+    """
     length = int(np.quantile(panel.lengths, 0.75, method="higher"))
-    wanted = max(min(length // 5, MOST_HELD_BACK), -(-3 * panel.horizon // 2))
+    enough = max(int(min(length / 5, MOST_HELD_BACK) / np.sqrt(len(panel))), FEWEST_HELD_BACK)
+    wanted = max(min(length // 5, enough), -(-3 * panel.horizon // 2))
     return max(min(wanted, length // 2), 1)
 
 
@@ -210,7 +214,9 @@ def _best_weights(
 def _multiples(backtest: Backtest, tested: Floats, history: History, coverage: float) -> Floats:
     """For each series, from the backtest of its kind: new, intermittent, or neither."""
     panel, spreads = history.panel, backtest.members.spreads
-    ratios = (backtest.truth - tested) / np.where(spreads > 0, spreads, np.nan)
+    smoothed = (backtest.members.methods[SMOOTHING] + backtest.members.methods[THETA]) / 2
+    ratios = (backtest.truth - [tested, smoothed]) / np.where(spreads > 0, spreads, np.nan)
+    n_periods = backtest.steps_left.max() / panel.horizon
 
     def kinds(origins: Indices, is_intermittent: Mask) -> Indices:
         is_new = origins - panel.starts[panel.series[origins]] < NEW_LENGTH
@@ -221,5 +227,6 @@ def _multiples(backtest: Backtest, tested: Floats, history: History, coverage: f
     for kind in np.unique(now):
         # An intermittent series' interval starts at zero, so only its top can be missed.
         own = np.where((then == kind)[:, None], ratios if kind == 2 else np.abs(ratios), np.nan)
-        found[now == kind] = multiples(own, backtest.n_independent(~np.isnan(own)), coverage)
+        n_independent = backtest.n_independent(~np.isnan(own[0]))
+        found[now == kind] = multiples(own[0], own[1], n_independent, n_periods, coverage)
     return found

@@ -55,6 +55,11 @@ class Panel:
     def before(self, cuts: Indices) -> Mask:
         return np.arange(len(self.values)) < cuts[self.series]
 
+    def learnable(self, cuts: Indices) -> Indices:
+        """The rows before the cuts that have a value, and two steps before them."""
+        age = np.arange(len(self.values)) - self.starts[self.series]
+        return np.flatnonzero(self.before(cuts) & (age >= 2) & ~np.isnan(self.values))
+
     def carried(self, values: Floats) -> Floats:
         """With gaps filled from earlier in the same series: a later value would leak the future."""
         return pd.DataFrame(values).groupby(self.series).ffill().to_numpy().reshape(values.shape)

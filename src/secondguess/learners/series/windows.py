@@ -159,16 +159,15 @@ class WindowReader:
         self._past = past / np.where(spreads > 0, spreads, np.inf)[panel.series]
 
     def training_origins(self, random: np.random.Generator) -> Indices:
-        """Those with a value, from the second step to the shared cut. Later ones are preferred."""
+        """Where there are too many, a sample that leans to the later ones."""
         panel, cuts = self.history.panel, self.history.shared_cuts
-        age = np.arange(len(panel.values)) - panel.starts[panel.series]
-        usable = np.flatnonzero(panel.before(cuts) & (age >= 2) & ~np.isnan(panel.values))
-        most = min(MOST_WINDOWS, MOST_CELLS // self.width)
+        usable = panel.learnable(cuts)
+        most = int(np.clip(MOST_CELLS // self.width, 1000, MOST_WINDOWS))
         if len(usable) <= most:
             return usable
         # Each series gets about as many windows as any other, whatever its length.
         lengths = (cuts - panel.starts)[panel.series[usable]]
-        chances = (0.5 + age[usable] / lengths) / lengths
+        chances = (0.5 + (usable - panel.starts[panel.series[usable]]) / lengths) / lengths
         return np.sort(random.choice(usable, most, replace=False, p=chances / chances.sum()))
 
     def windows(self, origins: Indices) -> Windows:

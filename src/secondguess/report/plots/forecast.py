@@ -40,10 +40,10 @@ def forecast_picture(
     times: np.ndarray,
     past: Floats,
     future: Floats,
-    low: Floats | None = None,
-    high: Floats | None = None,
+    interval: tuple[Floats, Floats, float] | None = None,
+    series: str | None = None,
 ) -> Picture:
-    """``times`` covers the past and then the future."""
+    """``times`` covers the past and then the future. ``interval`` is low, high and coverage."""
     now = len(past)
     shown = slice(max(now - max(LEAST_HISTORY, 4 * len(future)), 0), now)
 
@@ -53,12 +53,15 @@ def forecast_picture(
         ahead, joined = times[now - 1 :], np.append(past[-1], future)
         (line,) = ax.plot(ahead, joined, "o-", color=style.BLUE, markevery=[-1], markersize=4)
         handles, names = [known, line], ["known", "forecast"]
-        if low is not None and high is not None:
+        if interval is not None:
+            low, high, coverage = interval
             ends = np.append(past[-1], low), np.append(past[-1], high)
             band: Any = ax.fill_between(ahead, *ends, color=style.BLUE, alpha=0.16, linewidth=0)
-            handles, names = [*handles, band], [*names, "likely range"]
+            handles, names = [*handles, band], [*names, f"{100 * coverage:g}% range"]
         _finish(ax, name, times, handles, names)
 
+    if series is not None:
+        return Picture(series, draw, (style.HALF_WIDTH, 2.6))
     return Picture(f"The forecast of {name}", draw, (style.HALF_WIDTH, 3.4))
 
 
@@ -68,23 +71,23 @@ def backtest_picture(name: str, times: np.ndarray, truth: Floats, predicted: Flo
     def draw(ax: "Axes") -> None:
         (known,) = ax.plot(times[shown], truth[shown], color=style.MUTED, linewidth=0.9)
         (line,) = ax.plot(times[shown], predicted[shown], color=style.BLUE, linewidth=1.4)
-        _finish(ax, name, times, [known, line], ["what happened", "network"])
+        _finish(ax, name, times, [known, line], ["what happened", "forecast"])
 
-    caption = "The end of the backtest. The network was fitted before all of it."
+    caption = "The end of the backtest. Each step was forecast from those before it."
     return Picture("One step ahead", draw, (style.HALF_WIDTH, 3.4), caption)
 
 
-def errors_picture(errors: dict[str, Floats], noun: str) -> Picture:
-    """``errors`` has each method's RMSE for each step ahead."""
+def errors_picture(errors: dict[str, Floats], noun: str, measure: str) -> Picture:
+    """``errors`` has each method's ``measure`` for each step ahead."""
 
     def draw(ax: "Axes") -> None:
         lines = [
-            ax.plot(np.arange(1, len(rmse) + 1), rmse, color=colour)[0]
-            for rmse, colour in zip(errors.values(), style.colours(len(errors)), strict=True)
+            ax.plot(np.arange(1, len(error) + 1), error, color=colour)[0]
+            for error, colour in zip(errors.values(), style.colours(len(errors)), strict=True)
         ]
         ax.locator_params(axis="x", integer=True)
         ax.set(xlabel=f"{noun}s ahead", ylim=(0, 1.08 * ax.get_ylim()[1]))
-        _finish(ax, "RMSE", np.empty(0), lines, list(errors))
+        _finish(ax, measure, np.empty(0), lines, list(errors))
 
     return Picture("Error by distance ahead", draw, (style.HALF_WIDTH, 3.4), "Lower is better.")
 

@@ -1,34 +1,35 @@
-"""Backtest a recurrent network on the end of a series, then forecast from the whole of it."""
+"""Read series from a table, and forecast them with the pool."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Unpack
 
-import numpy as np
 import pandas as pd
-from joblib import effective_n_jobs
-from sklearn.base import clone
 
-from secondguess.io.datasets import Input, Names, ReadOptions
-from secondguess.learners.neural.recurrent import RecurrentRegressor
-from secondguess.runtime.errors import DataError, OptionError, counted, notice
-from secondguess.runtime.options import NONE, Rule, whole
-from secondguess.table.split_keys import is_name
-from secondguess.workflows.forecast.result import (
-    LAST_VALUE,
-    NETWORK,
+from secondguess.ensembles.forecasting.members import (
+    FEWEST_WINDOWS,
+    LEARNERS,
+    MEMBERS,
     SEASONAL,
-    Backtest,
-    Forecast,
-    choose_season,
-    repeating,
+    Settings,
 )
-from secondguess.workflows.forecast.timeline import Timeline, make_timeline
+from secondguess.ensembles.forecasting.pool import backtest_cuts, fit_pool
+from secondguess.evaluation.held_out import share_option
+from secondguess.io.datasets import Input, Names, ReadOptions, as_names
+from secondguess.learners.neural.recurrent import RecurrentRegressor
+from secondguess.learners.series.history import LONGEST_READ_SEASON
+from secondguess.learners.series.seasons import find_season
+from secondguess.learners.series.windows import usual_window
+from secondguess.runtime.errors import DataError, OptionError, counted, notice
+from secondguess.runtime.options import NONE, Rule, one_of, whole
+from secondguess.table.split_keys import is_name
+from secondguess.workflows.forecast.clock import find_times, row_numbers
+from secondguess.workflows.forecast.result import Forecast
+from secondguess.workflows.forecast.timeline import (
+    Timeline,
+    check_told_apart,
+    make_timeline,
+    series_codes,
+)
 from secondguess.workflows.options import check_run_options
-
-USUAL_WINDOW, SHORTEST_WINDOW, LONGEST_WINDOW = 30, 4, 120
-MIN_TRAINING_WINDOWS = 10
-MAX_ORIGINS = 2000
-_YEAR = np.timedelta64(31_556_952, "s")
 
 
 def forecast(
@@ -36,7 +37,11 @@ def forecast(
     y: str | None = None,
     *,
     horizon: int = 12,
+    series: Names = None,
+    known: Names = None,
+    coverage: float | str = 0.8,
     time: str | None = None,
+    model: str = "auto",
     window: int | None = None,
     season: int | None = None,
     cell: str = "gru",
@@ -45,114 +50,137 @@ def forecast(
     n_jobs: int | None = -1,
     **reading: Unpack[ReadOptions],
 ) -> Forecast:
-    """Continue a series with a recurrent network, and backtest it.
+    """Continue one series or many, with a pool of methods that a backtest weighs.
 
     Parameters
     ----------
     X, drop, random_state, n_jobs, reading
-        As for ``train``. ``X`` has a row for each step, and its other columns are further inputs.
+        As for ``train``. ``X`` has a row for each step of each series. Of its other columns, the
+        network and the trees read the past values.
     y : column name, optional
-        The series. By default, the last numeric column.
+        What to forecast. By default, the last column of numbers.
     horizon : int
-        How many steps to forecast.
+        How many steps to forecast, from the end of each series.
+    series : column name or list of names, optional
+        The columns that tell series apart, such as a shop and a product.
+    known : column name or list of names, optional
+        Inputs whose future is known, such as prices and holidays. ``X`` then has a row for each
+        step to forecast, with ``y`` missing.
+    coverage : float
+        The share of the values that ``low`` to ``high`` should hold.
     time : column name, optional
-        The dates or years. By default, they are found.
+        The dates or step numbers. By default, they are found.
+    model : {"auto", "smoothing", "theta", "seasonal", "network", "trees"}
+        The pool, or one of its methods alone.
     window, season : int, optional
-        How many steps the network reads, and how many a season has. By default, from the dates.
+        How many steps the network and the trees read, and how many a season has. By default, from
+        the dates.
     cell : {"gru", "elman", "jordan"}
+        The kind of recurrent network.
     """
     check_run_options(random_state, n_jobs)
     whole(1).check("horizon", horizon)
     (whole(1) | NONE).check("window", window)
     (whole(2) | NONE).check("season", season)
     (Rule("a column's name", is_name) | NONE).check("y", y)
-    model = RecurrentRegressor(cell=cell, random_state=random_state)
-    model._check_options()
-    data = Input(X, y, reading, drop).read(needs_target=False)
-    frame, time = data.X.rename(columns=str), None if time is None else str(time)
-    if y is not None:
-        frame[y := str(data.y.name)] = data.frame[data.y.name]
-    elif not frame.shape[1]:
+    one_of("auto", *MEMBERS).check("model", model)
+    network = RecurrentRegressor(cell=cell, random_state=random_state)
+    network._check_options()
+    share = share_option("coverage", str(coverage))
+    assert share is not None
+    timeline = read_timeline(Input(_with_index(X), y, reading, drop), horizon, series, known, time)
+    seasons = _seasons(timeline, season)
+    read = max((x for x in seasons if x <= LONGEST_READ_SEASON), default=1)
+    _check_model(timeline, model, window, seasons)
+    learners = tuple(name for name in LEARNERS if model in ("auto", name))
+    settings = Settings(window or usual_window(read, horizon), cell, learners, random_state, n_jobs)
+    pool = fit_pool(timeline.panel, seasons, settings, share, None if model == "auto" else model)
+    return Forecast(timeline, pool, settings, share, network)
+
+
+def read_timeline(
+    source: Input, horizon: int, series: Names = None, known: Names = None, time: str | None = None
+) -> Timeline:
+    data = source.read(needs_target=False, keep_dates=True)
+    frame = data.X.rename(columns=str).reset_index(drop=True)
+    target = None if source.target is None else str(data.y.name)
+    roles = {"--series": as_names(series), "--known": as_names(known), "--time": as_names(time)}
+    key_names, known_names, time_names = _named_columns(source, data.frame, roles, target)
+    keys, others = frame[key_names], frame.drop(columns=[*key_names, *known_names])
+    if target is None and not others.shape[1]:
         raise OptionError("The column to forecast cannot be dropped.")
-    else:
-        y = [*frame, *frame.select_dtypes("number").columns.drop(time, errors="ignore")][-1]
-        notice(f"The target is {y!r}. Choose another with --target.")
-    timeline = make_timeline(frame, y, time)
-    return forecast_timeline(timeline, model, horizon, window=window, season=season, n_jobs=n_jobs)
+    spelled = data.kept.rename(columns=str)
+    clock = find_times(others, spelled, time_names[0] if time_names else None, keys)
+    if target is None:
+        unused = others.drop(columns=list(clock.writers) if clock else [])
+        target = [*others, *unused, *unused.select_dtypes("number")][-1]
+        notice(f"The target is {target!r}. Choose another with --target.")
+        if clock and target in clock.writers:
+            clock = None
+    inputs = frame.drop(columns=[*key_names, target, *(clock.writers if clock else ())], errors="ignore")
+    codes = series_codes(keys)
+    check_told_apart(inputs, codes, clock, key_names)
+    if clock is None:
+        notice("No column holds dates, so the rows are taken in order. Name one with --time.")
+    values = data.frame.rename(columns=str)[target]
+    return make_timeline(values, keys, clock or row_numbers(codes), inputs, known_names, horizon)
 
 
-def forecast_timeline(
-    timeline: Timeline,
-    model: RecurrentRegressor,
-    horizon: int,
-    *,
-    window: int | None = None,
-    season: int | None = None,
-    n_jobs: int | None = None,
-) -> Forecast:
-    """The backtest covers the last fifth, or one horizon if that is longer.
+def _with_index(X: Any) -> Any:
+    """In pandas, a series' dates are often its index."""
+    if isinstance(X, pd.Series):
+        X = X.to_frame("value" if X.name is None else X.name)
+    if not isinstance(X, pd.DataFrame):
+        return X
+    is_dated = isinstance(X.index, pd.DatetimeIndex | pd.PeriodIndex)
+    names = [name or "date" for name in X.index.names] if is_dated else X.index.names
+    is_wanted = all(name is not None and name not in X for name in names)
+    return X.reset_index(names=names) if is_wanted else X
 
-    Its network, its scaling, the season and the window all come from the steps before that.
-    """
-    start = len(timeline) - max(len(timeline) // 5, horizon)
-    _check_length(timeline, start, window or SHORTEST_WINDOW, horizon)
-    season = season or choose_season(timeline.values[:start], timeline.frequency.seasons)
-    if season > start:
+
+def _named_columns(
+    source: Input, frame: pd.DataFrame, roles: dict[str, tuple[Any, ...]], target: str | None
+) -> list[list[str]]:
+    """For each flag, the table's own spelling of its columns. No column has two roles."""
+    taken = dict.fromkeys(map(str, source.columns(frame, source.drop)), "--drop")
+    taken |= {} if target is None else {target: "--target"}
+    found = []
+    for flag, names in roles.items():
+        found.append(list(dict.fromkeys(map(str, source.columns(frame, names)))))
+        for name in found[-1]:
+            if taken.setdefault(name, flag) != flag:
+                raise OptionError(f"{name!r} is named in both {taken[name]} and {flag}. Choose one.")
+    return found
+
+
+def _seasons(timeline: Timeline, given: int | None) -> list[float]:
+    """Those that the longest series shows. Any search is of the steps before the backtest."""
+    panel, noun = timeline.panel, timeline.frequency.noun
+    longest = panel.lengths.max()
+    if given:
+        if given >= longest:
+            raise DataError(
+                f"A season of {given:,} does not repeat in {counted(longest, noun)}. Give a "
+                "shorter --season."
+            )
+        return [float(given)]
+    if calendar := timeline.frequency.seasons:
+        return [x for x in calendar if 2 * round(x) <= longest] or calendar[: int(calendar[0] <= longest)]
+    found = find_season(panel, backtest_cuts(panel)[1])
+    return [float(found)] if found else []
+
+
+def _check_model(timeline: Timeline, model: str, window: int | None, seasons: list[float]) -> None:
+    panel, noun = timeline.panel, timeline.frequency.noun
+    if window and window > panel.lengths.max():
         raise DataError(
-            f"A season of {season:,} is longer than the {counted(start, 'step')} before the "
-            "backtest. Give a shorter --season."
+            f"The {'longest ' * (len(panel) > 1)}series has {counted(panel.lengths.max(), noun)}, "
+            f"but a window of {window:,} was asked for. Give a shorter --window."
         )
-    window = window or _usual_window(start - horizon, season, horizon)
-    steps = _with_time_of_year(timeline, start)
-
-    def fit(end: int) -> RecurrentRegressor:
-        return clone(model).fit_series(steps[:end], window=window, horizon=horizon)
-
-    # Only the main thread shows progress, so it takes the longer fit.
-    with ThreadPoolExecutor(1) as pool:
-        testing = pool.submit(fit, start) if effective_n_jobs(n_jobs) > 1 else None
-        final = fit(len(timeline))
-        tested = testing.result() if testing else fit(start)
-    origins = np.unique(np.linspace(start, len(timeline) - 1, MAX_ORIGINS).round().astype(np.intp))
-    padded = np.append(timeline.values, np.full(horizon, np.nan))
-    network = tested._forecasts_from(tested._history(steps), origins)
-    forecasts = {
-        NETWORK: network.clip(min=0) if np.nanmin(timeline.values[:start]) >= 0 else network,
-        LAST_VALUE: repeating(timeline.values, origins, horizon, 1),
-        SEASONAL: repeating(timeline.values, origins, horizon, season),
-    }
-    backtest = Backtest(origins, padded[origins[:, None] + np.arange(horizon)], forecasts)
-    return Forecast(timeline, final, window, season, backtest, final.forecast())
-
-
-def _check_length(timeline: Timeline, start: int, window: int, horizon: int) -> None:
-    training = window + horizon + MIN_TRAINING_WINDOWS
-    if start >= training:
-        return
-    needed = training + max((training - 1) // 4, horizon)
-    raise DataError(
-        f"The series has {counted(len(timeline), timeline.frequency.noun)}, but a window of "
-        f"{window:,} and a horizon of {horizon:,} need at least {needed:,}, to train and then "
-        "backtest. Give a longer series, or a shorter --window or --horizon."
-    )
-
-
-def _usual_window(room: int, season: int, horizon: int) -> int:
-    """Long enough to hold the season and the horizon twice, where the series can spare that."""
-    wanted = max(USUAL_WINDOW, 2 * horizon, 2 * season if season <= LONGEST_WINDOW else 0)
-    spare = min(max(room // 3, min(season, room // 2)), room - MIN_TRAINING_WINDOWS)
-    return max(min(wanted, LONGEST_WINDOW, spare), SHORTEST_WINDOW)
-
-
-def _with_time_of_year(timeline: Timeline, start: int) -> pd.DataFrame:
-    """A window of days or hours cannot show the time of year, so it becomes two more inputs."""
-    times = timeline.frequency.times(np.arange(len(timeline)))
-    if times.dtype.kind != "M":
-        return timeline.steps
-    years = (times - np.datetime64("2000-01-01")) / _YEAR
-    if years[start] - years[0] < 2 or USUAL_WINDOW * (years[1] - years[0]) > 1:
-        return timeline.steps
-    angles = 2 * np.pi * years
-    waves = {"time of year (sine)": np.sin(angles), "time of year (cosine)": np.cos(angles)}
-    new = {name: wave for name, wave in waves.items() if name not in timeline.steps}
-    return pd.concat([pd.DataFrame(new), timeline.steps], axis=1)
+    if model == SEASONAL and not seasons:
+        raise OptionError("No season was found to repeat. Give --season.")
+    if model in LEARNERS and len(panel.learnable(backtest_cuts(panel)[1])) < FEWEST_WINDOWS:
+        raise DataError(
+            f"There are too few {noun}s to train the {model} and then test it. Give a longer "
+            "series, or leave out --model."
+        )

@@ -1,227 +1,194 @@
-"""From a table as it comes to a series with a row for each even step. Every repair is told of."""
+"""From a table as it comes to series with a row for each even step. Every repair is told of."""
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from secondguess.runtime.arrays import Floats, Indices
-from secondguess.runtime.errors import DataError, counted, listing, notice
+from secondguess.learners.series.panel import Panel
+from secondguess.runtime.arrays import Floats, Indices, Mask
+from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice
 from secondguess.table.encoding import encode
-from secondguess.table.schema import find_columns
-from secondguess.table.table import Table
-from secondguess.table.temporal import as_moments, utc_offsets
-
-_DAY = np.timedelta64(1, "D")
-_UNITS = {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60, "second": 1}
-# Fewer dates may miss the weekend by chance.
-_MIN_WORKING_DAYS = 10
-
-
-@dataclass(frozen=True)
-class Frequency:
-    """Counts in plain numbers. Position 0 is ``start``, and each ``step`` adds one."""
-
-    start: Any
-    step: Any
-
-    def positions(self, times: np.ndarray) -> Indices:
-        """The nearest position to each time."""
-        return np.rint((times - self.start) / self.step).astype(np.intp)
-
-    def times(self, positions: Indices) -> np.ndarray:
-        return self.start + positions * self.step
-
-    def spell(self, positions: Indices) -> list[str]:
-        return [f"{time:.12g}" for time in self.times(positions)]
-
-    @property
-    def noun(self) -> str:
-        """What one step is called."""
-        return "step"
-
-    @property
-    def seasons(self) -> list[int]:
-        """The numbers of steps after which the calendar repeats."""
-        return []
-
-
-class FixedFrequency(Frequency):
-    """Counts in a fixed length of time."""
-
-    def spell(self, positions: Indices) -> list[str]:
-        first_two = self.times(np.arange(2))
-        exact = (u for u in ("D", "m", "s") if (first_two == first_two.astype(f"M8[{u}]")).all())
-        texts = np.datetime_as_string(self.times(positions).astype(f"M8[{next(exact, 'us')}]"))
-        return [text.replace("T", " ") for text in texts]
-
-    @property
-    def noun(self) -> str:
-        return next((name for name, size in _UNITS.items() if size == self._seconds), "step")
-
-    @property
-    def seasons(self) -> list[int]:
-        if self.noun == "week":
-            return [52]
-        spans = [86_400, 604_800] if self._seconds < 86_400 else [604_800, 365 * 86_400]
-        counts = [span / self._seconds for span in spans]
-        return [int(count) for count in counts if count.is_integer() and count > 1]
-
-    @property
-    def _seconds(self) -> float:
-        return float(self.step / np.timedelta64(1, "s"))
-
-
-class BusinessDays(FixedFrequency):
-    """Counts Mondays to Fridays."""
-
-    def positions(self, times: np.ndarray) -> Indices:
-        return np.busday_count(self.start.astype("M8[D]"), times.astype("M8[D]"))
-
-    def times(self, positions: Indices) -> np.ndarray:
-        day = self.start.astype("M8[D]")
-        return np.busday_offset(day, positions) + (self.start - day)
-
-    @property
-    def noun(self) -> str:
-        return "working day"
-
-    @property
-    def seasons(self) -> list[int]:
-        return [5]
-
-
-@dataclass(frozen=True)
-class Months(Frequency):
-    """Counts in months. ``day`` is from 0, and falls on the last day of a shorter month."""
-
-    day: int
-
-    def positions(self, times: np.ndarray) -> Indices:
-        return super().positions(times.astype("M8[M]"))
-
-    def times(self, positions: Indices) -> np.ndarray:
-        months = super().times(positions)
-        return np.minimum(months + self.day * _DAY, (months + 1) - _DAY).astype("M8[us]")
-
-    def spell(self, positions: Indices) -> list[str]:
-        unit = "D" if self.day else "M"
-        return np.datetime_as_string(self.times(positions).astype(f"M8[{unit}]")).tolist()
-
-    @property
-    def noun(self) -> str:
-        return {1: "month", 3: "quarter", 12: "year"}.get(self.step.astype(int), "step")
-
-    @property
-    def seasons(self) -> list[int]:
-        months = int(self.step.astype(int))
-        return [12 // months] if months < 12 and not 12 % months else []
-
-
-def infer_frequency(times: np.ndarray) -> Frequency:
-    """From two or more distinct times, sorted: numbers, or datetimes in microseconds."""
-    if times.dtype.kind != "M":
-        return Frequency(times[0], float(f"{_usual(np.diff(times)):.9g}"))
-    gaps, months = np.diff(times), times.astype("M8[M]")
-    step = _usual(gaps)
-    in_weeks = not (gaps % (7 * _DAY)).any()
-    if step >= 28 * _DAY and not in_weeks and (np.diff(months) > np.timedelta64(0)).mean() > 0.9:
-        days = times.astype("M8[D]")
-        is_last = (days + 1).astype("M8[M]") != months
-        day = 30 if is_last.mean() > 0.5 else int(_usual((days - months) // _DAY))
-        return Months(months[0], _usual(np.diff(np.unique(months))), day)
-    if wavers := (gaps == step).mean() < 0.5:
-        step = _rounded(step)
-    on_weekdays = np.is_busday(times.astype("M8[D]")).all()
-    if step == _DAY and on_weekdays and len(times) >= _MIN_WORKING_DAYS:
-        return BusinessDays(times[0], step)
-    # In step with most of the times, in case the first is the odd one out.
-    start = times[0] + _offset(times - times[0], step)
-    if wavers and step >= np.timedelta64(1, "m"):
-        start = pd.Timestamp(start).round(pd.Timedelta(step // 12)).to_datetime64()
-    return FixedFrequency(start, step)
-
-
-def _usual(values: np.ndarray) -> Any:
-    """The commonest value, or the median if none is common."""
-    distinct, counts = np.unique(values, return_counts=True)
-    is_common = counts.max() > max(len(values) / 4, 1)
-    return distinct[counts.argmax()] if is_common else np.sort(values)[(len(values) - 1) // 2]
-
-
-def _rounded(step: np.timedelta64) -> np.timedelta64:
-    """A logger's wavering step as the whole number of days, hours or so that it is near."""
-    for size in _UNITS.values():
-        count = pd.Timedelta(step).total_seconds() / size
-        if abs(count - round(count)) < 0.03 * count:
-            return np.timedelta64(round(count) * size * 10**6, "us")
-    return step
-
-
-def _offset(elapsed: np.ndarray, step: np.timedelta64) -> np.timedelta64:
-    return _usual((elapsed + step // 2) % step - step // 2)
-
+from secondguess.table.temporal import epoch_seconds, utc_offsets
+from secondguess.workflows.forecast.clock import TIME_NAME, Clock
+from secondguess.workflows.forecast.frequency import Frequency, infer_frequency
 
 MAX_STEPS_PER_ROW = 5
 MAX_INPUT_VALUES = 50
-_TIME_NAME = re.compile(r"(?i)t|time|step|period|index|year|quarter|month|week|day|date|hour")
+MAX_ROWS = 50_000_000
+FEWEST_STEPS = 4
+_SERIES_NAME = re.compile(r"(?i).*(series|shop|store|product|item|sku|region|country|\bid|_id).*")
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """Row i of ``steps`` is at position i of the frequency. Its last column is the target."""
+    """The ``panel``'s series, with a row of ``keys`` for each, and each row's position in time.
 
-    time_name: str
+    ``known`` and ``past`` name the panel's columns of inputs.
+    """
+
+    target: str
+    panel: Panel
+    keys: pd.DataFrame
+    positions: Indices
     frequency: Frequency
-    steps: pd.DataFrame
+    clock: Clock
+    known: list[str]
+    past: list[str]
 
-    def __len__(self) -> int:
-        return len(self.steps)
+    def times(self, rows: Indices | slice) -> np.ndarray:
+        return self.frequency.times(self.positions[rows])
 
-    @property
-    def target(self) -> str:
-        return str(self.steps.columns[-1])
+    def names(self, series: Indices) -> list[str]:
+        return [", ".join(map(str, key)) for key in self.keys.iloc[series].to_numpy(object)]
 
-    @property
-    def values(self) -> Floats:
-        return self.steps.iloc[:, -1].to_numpy(dtype=np.float64)
+    def places(self, rows: Indices) -> str:
+        """The first few, for a message."""
+        words = self.clock.words(self.times(rows[:3]))
+        if self.keys.shape[1]:
+            names = self.names(self.panel.series[rows[:3]])
+            words = [f"{time} of {name!r}" for time, name in zip(words, names, strict=True)]
+        return ", ".join(words) + (", …" if len(rows) > 3 else "")
 
 
-def make_timeline(frame: pd.DataFrame, target: str, time: str | None = None) -> Timeline:
-    table = encode(frame)
-    (at_target,) = find_columns([target], table.schema.names)
-    _check_target(table, at_target)
-    at_time = _time_column(table, at_target, time)
-    used = [*_input_columns(table, {at_target, at_time}), at_target]
-    rows = table.select(used).to_frame()
-    if at_time is None:
-        notice("No column holds dates, so the rows are taken in order. Name one with --time.")
-        name, times = "step", np.arange(1.0, len(table) + 1)
+def series_codes(keys: pd.DataFrame) -> Indices:
+    """Each row's series, in the order of their keys; -1 where a key is missing."""
+    if not keys.shape[1]:
+        return np.zeros(len(keys), np.intp)
+    codes = keys.groupby(list(keys), observed=True).ngroup()
+    return codes.fillna(-1).to_numpy(np.intp)
+
+
+def check_told_apart(others: pd.DataFrame, series: Indices, clock: Clock | None, given: list[str]) -> None:
+    """Stop if some of the ``others`` plainly tell apart series that would be taken as one."""
+    if clock is None:
+        found = [name for name, column in others.items() if _are_blocks(column, series)][:1]
     else:
-        clock, cells = table.schema[at_time], table.cells[:, at_time]
-        local = cells + utc_offsets(cells, clock.time_zone)
-        if len(np.unique(local % 86_400)) <= 1 + np.isnan(local).any():  # Days are local ones.
-            cells = local
-        name, times = clock.name, as_moments(cells, None) if clock.kind == "date" else cells
-    rows, times = _in_order(rows, times, name)
-    if len(distinct := np.unique(times)) < 2:
-        raise DataError(f"A series needs many steps, but this one has {len(distinct)}.")
-    frequency = infer_frequency(distinct)
-    timeline = Timeline(name, frequency, _resampled(rows, times, frequency))
-    if len(gaps := np.flatnonzero(np.isnan(timeline.values))):
-        notice(
-            f"Gaps: {timeline.target!r} has no value for {counted(len(gaps), frequency.noun)} "
-            f"({_some(frequency, gaps)}). The last known value stands in, and gaps are "
-            "never scored."
+        is_dated = ~np.isnan(clock.times)
+        found = _telling_columns(others[is_dated], series[is_dated], clock.times[is_dated])
+    if found:
+        one = len(found) == 1
+        raise DataError(
+            f"The table holds several series, which {listing(found)} tell{'s' * one} apart. Give "
+            f"--series {','.join([*given, *found])} to forecast each. To take them as one, "
+            f"name {'it' if one else 'them'} in --drop."
         )
+
+
+def _are_blocks(column: pd.Series, series: Indices) -> bool:
+    """Without dates, a column that is named like a key and whose values each have many rows."""
+    if series.any() or not _SERIES_NAME.fullmatch(str(column.name)) or column.dtype.kind in "fM":
+        return False
+    codes, values = pd.factorize(column)
+    in_turn = (codes[len(values) :] == codes[: -len(values) or None]).all() if len(values) else False
+    is_stacked = np.count_nonzero(np.diff(codes)) == len(values) - 1
+    return 1 < len(values) <= len(column) / 8 and bool(is_stacked or in_turn)
+
+
+def _telling_columns(others: pd.DataFrame, series: Indices, times: np.ndarray) -> list[str]:
+    """The few columns within whose values the times stop repeating, and follow on."""
+    ticks = np.unique(times, return_inverse=True)[1]
+
+    def repeats(codes: Indices) -> int:
+        return len(codes) - len(pd.unique(codes * len(codes) + ticks))
+
+    at_first, found = repeats(series), list[str]()
+    if not at_first:
+        return found
+    usable = {
+        name: pd.factorize(column, use_na_sentinel=False)[0]
+        for name, column in others.items()
+        if not TIME_NAME.fullmatch(name) and column.nunique() <= len(column) / 2
+    }
+    while repeats(series) > 0.1 * at_first:
+        trials = {name: pd.factorize(series * len(series) + x)[0] for name, x in usable.items()}
+        ranks = {}
+        for name, codes in trials.items():
+            spans = pd.Series(ticks).groupby(codes).agg(["min", "max", "nunique"])
+            filled = spans["nunique"].sum() / (spans["max"] - spans["min"] + 1).sum()
+            # Amounts and flags may split the rows too, but by chance, and into scattered ones.
+            is_number = others[name].dtype.kind in "iufb"
+            if spans["nunique"].mean() >= 3 and filled > (0.8 if is_number else 0.05):
+                ranks[name] = (repeats(codes), is_number, -filled)
+        best = min(ranks, key=ranks.__getitem__, default=None)
+        if best is None or ranks[best][0] >= repeats(series):
+            return []
+        found.append(best)
+        series = trials[best]
+    return found
+
+
+def make_timeline(
+    target: pd.Series,
+    keys: pd.DataFrame,
+    clock: Clock,
+    inputs: pd.DataFrame,
+    known: list[str],
+    horizon: int,
+) -> Timeline:
+    """Each argument has the table's rows. ``known`` are those of the ``inputs`` known ahead."""
+    name, values, times = str(target.name), _target_values(target), clock.times
+    series = series_codes(keys)
+    used = _usable_rows(values, series, clock, keys)
+    frequency = _frequency(times[used], series[used], clock)
+    if (is_closed := used & ~frequency.is_open(np.where(used, times, times[used][0]))).any():
+        notice(
+            f"Left out {counted(is_closed.sum(), 'row')} outside the usual {frequency.noun}s, "
+            f"such as {clock.words(times[is_closed][:1])[0]}."
+        )
+    rows = np.flatnonzero(used & ~is_closed)
+    rows = rows[np.lexsort((times[rows], series[rows]))]
+    if (np.diff(rows)[np.diff(series[rows]) == 0] < 0).any():
+        notice(f"The rows were not in order, so they were sorted by {clock.name!r}.")
+    rows = _with_history(rows, series, values, keys)
+    _, first_rows, series = np.unique(series[rows], return_index=True, return_inverse=True)
+    keys, values = keys.iloc[rows[first_rows]].reset_index(drop=True), values[rows]
+    positions, has_value = _positions(times[rows], frequency), ~np.isnan(values)
+    spans = pd.Series(positions[has_value]).groupby(series[has_value]).agg(["min", "max"])
+    firsts, lasts = spans["min"].to_numpy(), spans["max"].to_numpy()
+    if omits_zeros := _omits_zeros(values, (lasts - firsts + 1).sum()):
+        lasts = np.full_like(lasts, lasts.max())
+    lengths = lasts - firsts + 1
+    if not omits_zeros:
+        _check_even(positions[has_value], series[has_value], lengths, frequency, clock)
+    _check_size(lengths, horizon, frequency)
+
+    starts = np.cumsum(lengths + horizon) - lengths - horizon
+    grid = np.arange((lengths + horizon).sum()) + np.repeat(firsts - starts, lengths + horizon)
+    inside = (positions >= firsts[series]) & (positions <= lasts[series] + horizon)
+    rows, places = rows[inside], (starts[series] + positions - firsts[series])[inside]
+    known_cells, past_cells = _input_cells(inputs.iloc[rows], known, series[inside])
+
+    def laid_out(cells: pd.DataFrame) -> Floats:
+        return cells.groupby(places).mean().reindex(range(len(grid))).to_numpy(np.float64, copy=True)
+
+    panel = Panel(
+        laid_out(pd.DataFrame(values[inside]))[:, 0],
+        starts,
+        starts + lengths,
+        horizon,
+        _local_steps(grid, frequency, clock),
+        laid_out(known_cells),
+        laid_out(past_cells),
+    )
+    timeline = Timeline(name, panel, keys, grid, frequency, clock, [*known_cells], [*past_cells])
+    counts = np.bincount(places, minlength=len(grid))
+    if omits_zeros:
+        panel.values[(counts == 0) & panel.before(panel.ends)] = 0
+        notice(
+            f"{name!r} counts up from 1 and many {frequency.noun}s have no row, so those are taken "
+            "as 0. If they are unknown, give each a row with a blank."
+        )
+    _tell_of_repairs(timeline, counts, np.count_nonzero(~inside))
+    _check_future(timeline, counts)
     return timeline
 
 
-def _check_target(table: Table, position: int) -> None:
-    column = table.schema[position]
-    if np.isnan(table.cells[:, position]).all():
+def _target_values(target: pd.Series) -> Floats:
+    table = encode(target.to_frame())
+    column, values = table.schema[0], table.cells[:, 0]
+    if np.isnan(values).all():
         raise DataError(
             f"Column {column.name!r} has only missing values. Choose another with --target."
         )
@@ -231,85 +198,178 @@ def _check_target(table: Table, position: int) -> None:
             f"Only numbers can be forecast, but {column.name!r} holds {found}. Choose another "
             "column with --target, or list the text that means a missing value in --missing."
         )
-
-
-def _time_column(table: Table, target: int, name: str | None) -> int | None:
-    if name is not None:
-        (position,) = find_columns([name], table.schema.names)
-        if position == target or table.schema[position].is_nominal:
-            raise DataError(f"--time needs dates or numbers besides the target, not {name!r}.")
-        return position
-    others = [(i, column) for i, column in enumerate(table.schema) if i != target]
-    dates = [i for i, column in others if column.kind == "date"]
-    counters = [
-        i
-        for i, column in others
-        if column.kind == "numeric"
-        and _TIME_NAME.fullmatch(column.name)
-        and len(np.unique(table.cells[:, i])) > 0.9 * len(table)
-    ]
-    found = dates or counters
-    if found and len(dates) != 1:
-        notice(f"The time is in {table.schema[found[0]].name!r}. Choose another with --time.")
-    return found[0] if found else None
-
-
-def _input_columns(table: Table, taken: set[int | None]) -> list[int]:
-    others = {i: column for i, column in enumerate(table.schema) if i not in taken}
-    unfit = [i for i, c in others.items() if c.kind == "date" or len(c.values) > MAX_INPUT_VALUES]
-    if unfit:
-        names = listing(others[i].name for i in unfit)
-        notice(f"Left out of the inputs, as dates or as text of too many values: {names}.")
-    return [i for i in others if i not in unfit]
-
-
-def _in_order(rows: pd.DataFrame, times: np.ndarray, name: str) -> tuple[pd.DataFrame, np.ndarray]:
-    """Sorted by time, from the target's first value to its last."""
-    if (undated := np.isnan(times)).any():
-        notice(f"Left out {counted(undated.sum(), 'row')} with no {name!r}.")
-        rows, times = rows[~undated], times[~undated]
-    if (times[1:] < times[:-1]).any():
-        notice(f"The rows were not in order, so they were sorted by {name!r}.")
-        order = np.argsort(times, kind="stable")
-        rows, times = rows.iloc[order], times[order]
-    known = np.flatnonzero(rows.iloc[:, -1].notna())
-    span = slice(known[0], known[-1] + 1) if len(known) else slice(0)
-    if outside := len(times) - len(times[span]):
-        notice(
-            f"Left out {counted(outside, 'row')} from before the first value of "
-            f"{rows.columns[-1]!r} or after its last."
-        )
-    return rows.iloc[span], times[span]
-
-
-def _resampled(rows: pd.DataFrame, times: np.ndarray, frequency: Frequency) -> pd.DataFrame:
-    positions = frequency.positions(times)
-    taken, counts = np.unique(positions, return_counts=True)
-    if taken[-1] >= MAX_STEPS_PER_ROW * len(taken):
-        widest = np.diff(taken).argmax()
-        before, after = frequency.spell(taken[widest : widest + 2])
+    if np.nanmax(np.abs(values)) > 1e100:
         raise DataError(
-            f"The times are too uneven: only {len(taken):,} of "
-            f"{counted(taken[-1] + 1, frequency.noun)} have a row, and none lies between {before} "
-            f"and {after}. Correct any mistyped time, or give one row for each day, month or other "
-            "even step."
+            f"Column {column.name!r} holds {np.nanmax(np.abs(values)):g}, which is too large to "
+            "forecast. If it means a missing value, list it in --missing."
         )
+    return values
+
+
+def _usable_rows(values: Floats, series: Indices, clock: Clock, keys: pd.DataFrame) -> Mask:
+    used = ~np.isnan(clock.times)
+    if not used.all():
+        notice(f"Left out {counted(np.count_nonzero(~used), 'row')} with no {clock.name!r}.")
+    if (nameless := used & (series < 0) & ~np.isnan(values)).any():
+        blank = keys.columns[keys[nameless].isna().any()]
+        raise DataError(
+            f"{listing(blank)} is blank in {counted(nameless.sum(), 'row')}, the first of which is "
+            f"row {nameless.argmax() + 1:,}. Give every row its series."
+        )
+    return used & (series >= 0)
+
+
+def _frequency(times: np.ndarray, series: Indices, clock: Clock) -> Frequency:
+    if len(distinct := np.unique(times)) < 2:
+        raise DataError(f"A series needs many steps, but this one has {len(distinct)}.")
+    longest = np.unique(times[series == np.bincount(series).argmax()])
+    # Weekly series that each have their own weekday would together look daily.
+    if len(longest) >= 10 and np.diff(longest).min() > 2 * np.median(np.diff(distinct)):
+        return infer_frequency(longest)
+    return infer_frequency(distinct)
+
+
+def _with_history(rows: Indices, series: Indices, values: Floats, keys: pd.DataFrame) -> Indices:
+    has_history = np.isin(series[rows], series[rows][~np.isnan(values[rows])])
+    if not has_history.any():
+        raise DataError("No row has both a time and a value to forecast from.")
+    if not has_history.all():
+        names = keys.iloc[rows[~has_history]].drop_duplicates().astype(str).agg(", ".join, axis=1)
+        notice(f"Left out {len(names):,} series with no value yet: {listing(names, 3)}.")
+    return rows[has_history]
+
+
+def _positions(times: np.ndarray, frequency: Frequency) -> Indices:
+    positions = frequency.positions(times)
     ticks = frequency.times(positions)
     if (moved := np.abs((times - ticks) / (frequency.times(positions + 1) - ticks)) > 0.1).any():
         notice(
             f"Moved {counted(moved.sum(), 'row')} with uneven times to the nearest "
             f"{frequency.noun}."
         )
-    if len(shared := taken[counts > 1]):
-        notice(
-            f"Duplicates: more than one row falls on {counted(len(shared), frequency.noun)} "
-            f"({_some(frequency, shared)}). Their numbers were averaged. If the file holds several "
-            "series, forecast each from a file of its own."
+    return positions
+
+
+def _local_steps(positions: Indices, frequency: Frequency, clock: Clock) -> Indices:
+    """People keep their hours when the clocks change, and so the day's profile moves with them."""
+    if not clock.is_utc:
+        return positions
+    offsets = utc_offsets(epoch_seconds(frequency.times(positions)), clock.zone)
+    return positions + np.rint(offsets / (frequency.step / np.timedelta64(1, "s"))).astype(np.intp)
+
+
+def _omits_zeros(values: Floats, n_steps: int) -> bool:
+    """As a list of sales does: ones are common, yet no row says 0, and many steps have none."""
+    is_count = (values >= 1) & (values % 1 == 0)
+    counts = values[~np.isnan(values)]
+    return bool(is_count.sum() == len(counts) and (counts == 1).mean() > 0.1) and len(values) < 0.9 * n_steps
+
+
+def _check_even(
+    positions: Indices, series: Indices, lengths: Indices, frequency: Frequency, clock: Clock
+) -> None:
+    gaps = np.where(np.diff(series) == 0, np.diff(positions), 0)
+    if lengths.sum() > MAX_STEPS_PER_ROW * (taken := len(lengths) + np.count_nonzero(gaps)):
+        before, after = clock.words(frequency.times(positions[gaps.argmax() :][:2]))
+        raise DataError(
+            f"The times are too uneven: only {taken:,} of {counted(lengths.sum(), frequency.noun)} "
+            f"have a row, and none lies between {before} and {after}. Correct any mistyped time, "
+            "or give one row for each day, month or other even step."
         )
-    is_number = rows.dtypes == np.float64
-    merged = rows.groupby(positions).agg(is_number.map({True: "mean", False: "last"}).to_dict())
-    return merged.reindex(range(taken[-1] + 1))
 
 
-def _some(frequency: Frequency, positions: Indices) -> str:
-    return ", ".join(frequency.spell(positions[:3])) + (", …" if len(positions) > 3 else "")
+def _check_size(lengths: Indices, horizon: int, frequency: Frequency) -> None:
+    longest = int(lengths.max())
+    if longest < (needed := max(FEWEST_STEPS, -(-horizon // 2))):
+        raise DataError(
+            f"The {'longest ' * (len(lengths) > 1)}series has {counted(longest, frequency.noun)}, "
+            f"but a horizon of {horizon:,} needs at least {needed:,}. Give a longer series"
+            f"{', or a shorter --horizon' * (longest >= FEWEST_STEPS)}."
+        )
+    if (total := int(lengths.sum()) + len(lengths) * horizon) > MAX_ROWS:
+        raise DataError(
+            f"The series and their forecasts would have {total:,} steps, and the limit is "
+            f"{MAX_ROWS:,}. Correct any mistyped time, or give fewer series or steps."
+        )
+
+
+def _input_cells(
+    inputs: pd.DataFrame, known: list[str], series: Indices
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The known inputs and the others as numbers, with a column for each category."""
+    ahead, past, unfit = dict[str, Floats](), dict[str, Floats](), []
+    for name, given in inputs.items():
+        table, found = encode(given.to_frame()), ahead if name in known else past
+        column, cells = table.schema[0], table.cells[:, 0]
+        n_values = pd.Series(cells).groupby(series).nunique(dropna=False).max()
+        if name not in known and n_values <= 1:  # It describes a series, and has no past.
+            continue
+        if column.kind == "date" or len(column.values) > MAX_INPUT_VALUES:
+            if name in known:
+                raise OptionError(
+                    f"--known takes numbers, or text of up to {MAX_INPUT_VALUES} values, but "
+                    f"{name!r} holds {'dates' if column.kind == 'date' else 'more'}."
+                )
+            unfit.append(name)
+        elif column.is_nominal:
+            # The commonest value, which may be a blank, is what the others are measured from.
+            usual = np.bincount(np.nan_to_num(cells + 1).astype(np.intp)).argmax() - 1
+            values = (x for x in enumerate(column.values) if x[0] != usual)
+            found |= {f"{name} = {value}": 1.0 * (cells == code) for code, value in values}
+        else:  # A flag is often written only where it is on.
+            found[name] = np.nan_to_num(cells) if pd.Series(cells).nunique() == 1 else cells
+    if unfit:
+        notice(f"Left out of the inputs, as dates or as text of too many values: {listing(unfit)}.")
+    index = pd.RangeIndex(len(inputs))
+    return pd.DataFrame(ahead, index), pd.DataFrame(past, index)
+
+
+def _tell_of_repairs(timeline: Timeline, counts: Indices, n_outside: int) -> None:
+    panel, noun = timeline.panel, timeline.frequency.noun
+    if n_outside:
+        notice(
+            f"Left out {counted(n_outside, 'row')} from before the first value of "
+            f"{timeline.target!r} or after the last {noun} to forecast."
+        )
+    if len(shared := np.flatnonzero(counts > 1)):
+        notice(
+            f"Duplicates: more than one row falls on {counted(len(shared), noun)} "
+            f"({timeline.places(shared)}). Their numbers were averaged."
+        )
+    if len(gaps := np.flatnonzero(np.isnan(panel.values) & panel.before(panel.ends))):
+        notice(
+            f"Gaps: {timeline.target!r} has no value for {counted(len(gaps), noun)} "
+            f"({timeline.places(gaps)}). The last known value stands in, and gaps are never scored."
+        )
+    ends = timeline.positions[panel.ends]
+    if len(early := np.flatnonzero(ends < ends.max())):
+        notice(
+            f"{len(early):,} of the series end before the others "
+            f"({timeline.places(panel.ends[early] - 1)}). Each is forecast from its own end."
+        )
+
+
+def _check_future(timeline: Timeline, counts: Indices) -> None:
+    panel, noun = timeline.panel, timeline.frequency.noun
+    future = panel.ahead(panel.ends)
+    is_filled = (np.nan_to_num(panel.past[future]) != 0).any(axis=(0, 1))
+    if unread := [x.partition(" = ")[0] for x, on in zip(timeline.past, is_filled, strict=True) if on]:
+        notice(
+            f"The rows to forecast have values of {listing(dict.fromkeys(unread))}. To use those, "
+            "give --known."
+        )
+    if not timeline.known:
+        return
+    is_given = (counts[future] > 0) & ~np.isnan(panel.known[future]).any(axis=2)
+    reached = (counts[future] > 0).any(axis=0)
+    if (most := np.flatnonzero(np.append(True, reached))[-1]) < panel.horizon:
+        raise DataError(
+            f"--known needs a row for each {noun} to forecast, with {timeline.target!r} left blank. "
+            f"The table has {most:,} of {panel.horizon:,}. Add the rest"
+            + (f", or give --horizon {most}." if most else ".")
+        )
+    if not is_given.all():
+        notice(
+            f"A known input has no value for {counted((~is_given).sum(), noun)} to forecast "
+            f"({timeline.places(future[~is_given])}). Its usual value stands in."
+        )
