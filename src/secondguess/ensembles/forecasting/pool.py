@@ -12,7 +12,6 @@ from scipy.optimize import minimize
 
 from secondguess.ensembles.forecasting.intervals import multiples
 from secondguess.ensembles.forecasting.members import (
-    LEARNERS,
     MEMBERS,
     NETWORK,
     SEASONAL,
@@ -34,10 +33,18 @@ FEWEST_HELD_BACK, MOST_HELD_BACK = 12, 2000
 BACKTEST_SIZE, FEWEST_ORIGINS, MOST_ORIGINS = 300_000, 5, 500
 REWEIGHTINGS = 5
 MOST_WEIGHED = 100_000
-# With this many windows, the network and the trees start at half their full weights.
+# The weights before any test, with no windows to learn from and with very many; and halfway.
 HALF_WEIGHT_WINDOWS = 1500
-_FULL_WEIGHTS = {SMOOTHING: 0.2, THETA: 0.2, SEASONAL: 0.0, NETWORK: 0.2, TREES: 0.4}
-PULL, LEAST_PULL = 2.0, 0.02
+_PRIORS = {
+    SMOOTHING: (0.35, 0.2),
+    THETA: (0.35, 0.2),
+    SEASONAL: (0.0, 0.0),
+    NETWORK: (0.0, 0.2),
+    TREES: (0.3, 0.4),
+}
+# How hard weights are drawn to those: for one independent error, and however many there are,
+# since all series share one stretch of time.
+PULL, LEAST_PULL = 4.0, 0.08
 # A series with fewer steps than this is new. Its errors are unlike the others'.
 NEW_LENGTH = 12
 
@@ -63,17 +70,6 @@ class Backtest:
         """From each origin to its series' end."""
         return self.history.panel.ends[self.series] - self.origins
 
-    @cached_property
-    def scales(self) -> Floats:
-        """MASE's divisor: each series' mean change over a season before its cut. It may be 0."""
-        panel, cuts = self.history.panel, self.history.cuts
-        period = round(self.history.baseline_season)
-        lags = np.where(cuts - panel.starts >= 2 * period, period, 1)[panel.series]
-        earlier = np.arange(len(panel.values)) - lags
-        changes = np.abs(panel.values - panel.values[earlier])
-        changes[earlier < panel.starts[panel.series]] = np.nan
-        return np.nan_to_num(panel.means(changes, cuts))
-
     def n_independent(self, used: Mask) -> float:
         """Roughly what these of the errors are worth, since those of nearby steps are alike."""
         rows = self.history.panel.ahead(self.origins)[used]
@@ -82,17 +78,25 @@ class Backtest:
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """``forecasts``, ``low`` and ``high`` have a row for each series, and so does each of the
-    ``weights``. ``tested`` has the forecasts that the pool would have made in the backtest.
+    """``forecasts`` and ``spreads`` have a row for each series, and so does each of the ``weights``.
+
+    ``tested`` has the forecasts that the pool would have made in the backtest.
     """
 
     forecasts: Floats
-    low: Floats
-    high: Floats
+    spreads: Floats
     weights: dict[str, Floats]
     history: History
     backtest: Backtest
     tested: Floats
+
+    def bounds(self, coverage: float) -> tuple[Floats, Floats]:
+        """Low and high, shaped as the forecasts."""
+        panel = self.history.panel
+        reach = self.spreads * _multiples(self.backtest, self.tested, self.history, coverage)
+        floors = np.where(panel.is_never_negative(panel.ends), 0, -np.inf)[:, None]
+        low = np.maximum(self.forecasts - reach, floors)
+        return np.where(self.history.is_intermittent[:, None], 0, low), self.forecasts + reach
 
 
 def held_back(panel: Panel) -> int:
@@ -122,20 +126,18 @@ def run_backtest(panel: Panel, seasons: list[float], settings: Settings) -> Back
 
 
 def fit_pool(
-    panel: Panel, seasons: list[float], settings: Settings, coverage: float, only: str | None = None
+    panel: Panel, seasons: list[float], settings: Settings, only: str | None = None
 ) -> Pool:
     """With ``only``, that one method has all the weight."""
     with single_threaded_blas():
         backtest = run_backtest(panel, seasons, settings)
         history = fit_history(panel, seasons, panel.ends, panel.ends)
         final = forecast_members(history, panel.ends, settings)
-        return combine(backtest, history, final, coverage, only)
+        return combine(backtest, history, final, only)
 
 
-def combine(
-    backtest: Backtest, history: History, final: Forecasts, coverage: float, only: str | None
-) -> Pool:
-    panel, members = history.panel, backtest.members
+def combine(backtest: Backtest, history: History, final: Forecasts, only: str | None) -> Pool:
+    members = backtest.members
     names = [only] if only else [name for name in MEMBERS if name in members.methods]
     stacked = np.stack([members.methods[name] for name in names], axis=2)
     tested = np.empty_like(backtest.truth)
@@ -148,17 +150,13 @@ def combine(
     weights = _weights(backtest, stacked, _prior(names, final.n_windows), 0)
     weights = weights[1 * history.is_intermittent]
     forecasts = np.einsum("msh,sm->sh", [final.methods[name] for name in names], weights)
-    reach = final.spreads * _multiples(backtest, tested, history, coverage)
-    floors = np.where(panel.is_never_negative(panel.ends), 0, -np.inf)[:, None]
-    low = np.where(history.is_intermittent[:, None], 0, np.maximum(forecasts - reach, floors))
     named = dict(zip(names, weights.T, strict=True))
-    return Pool(forecasts, low, forecasts + reach, named, history, backtest, tested)
+    return Pool(forecasts, final.spreads, named, history, backtest, tested)
 
 
 def _prior(names: list[str], n_windows: int) -> Floats:
-    """The weights before any test. The learners' grow with what they have to learn from."""
     share = n_windows / (n_windows + HALF_WEIGHT_WINDOWS)
-    weights = np.array([_FULL_WEIGHTS[x] * (share if x in LEARNERS else 1) for x in names]) + 1e-12
+    weights = np.array([_PRIORS[name] for name in names]) @ [1 - share, share] + 1e-12
     return weights / weights.sum()
 
 
@@ -179,7 +177,7 @@ def _weights(backtest: Backtest, stacked: Floats, prior: Floats, steps_left: int
         series = backtest.series[rows]
         # A series that was still and then moved would otherwise outweigh all the others.
         own = np.bincount(series, np.abs(errors @ prior)) / np.bincount(series).clip(min=1)
-        scales = np.maximum(backtest.scales[series], own[series] / 3)
+        scales = np.maximum(backtest.history.usual_changes[series], own[series] / 3)
         errors /= np.where(scales > 0, scales, np.inf)[:, None]
         pull = LEAST_PULL + PULL / backtest.n_independent(used)
         found.append(_best_weights(errors, 1 / np.bincount(steps)[steps], power, prior, pull))

@@ -1,6 +1,9 @@
 """A panel with what is learned of it up to some cuts, ready for every method to read."""
 
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 
 from secondguess.learners.series.known_inputs import fit_known_effects
 from secondguess.learners.series.panel import Adjustment, Panel
@@ -31,6 +34,16 @@ class History:
     adjusted: Floats
     is_intermittent: Mask
     effects: Floats
+
+    @cached_property
+    def usual_changes(self) -> Floats:
+        """MASE's divisor: each series' mean change over a season before its cut. It may be 0."""
+        panel, period = self.panel, round(self.baseline_season)
+        lags = np.where(self.cuts - panel.starts >= 2 * period, period, 1)[panel.series]
+        earlier = np.arange(len(panel.values)) - lags
+        changes = np.abs(panel.values - panel.values[earlier.clip(0)])
+        changes[earlier < panel.starts[panel.series]] = np.nan
+        return np.nan_to_num(panel.means(changes, self.cuts))
 
 
 def fit_history(panel: Panel, seasons: list[float], cuts: Indices, shared_cuts: Indices) -> History:

@@ -109,7 +109,9 @@ def find_times(
             notice(f"The time is in {clock.name!r}. Choose another with --time.")
         return _with_hours(clock, frame)
     found = [_in_parts(frame, None)]
-    found += [_counter(x) for name, x in frame.items() if TIME_NAME.fullmatch(name) or _are_years(x)]
+    found += [
+        _counter(x) for name, x in frame.items() if TIME_NAME.fullmatch(name) or _are_years(x)
+    ]
     for clock in filter(None, found):
         if len(clock.writers) > 1 or _counts_steps(clock, keys, frame):
             notice(f"The time is in {listing(clock.writers)}. Choose another with --time.")
@@ -148,7 +150,9 @@ def _dates(column: pd.Series, spelled: pd.DataFrame) -> Clock | None:
         if len(texts) > 1 and (found := read(texts, name)):
             moments, write = found
             times = np.append(moments.to_numpy("M8[us]"), np.datetime64("NaT", "us"))[codes]
-            as_given = (lambda x, w=write: np.array(w(x), np.int64)) if _is_number(column) else write
+            as_given = (
+                (lambda x, w=write: np.array(w(x), np.int64)) if _is_number(column) else write
+            )
             return Clock(times, {name: as_given})
     return None
 
@@ -201,7 +205,11 @@ def _quarters_or_weeks(texts: pd.Index, name: str) -> tuple[pd.DatetimeIndex, Wr
     for pattern in [*_QUARTERS, _WEEK]:
         if (first := re.fullmatch(pattern, texts[0])) and texts.str.fullmatch(pattern).all():
             parts, format = texts.str.extract(pattern), texts[0]
-            marks = {"year": "%G", "number": "%V"} if pattern == _WEEK else {"year": "%Y", "number": "%q"}
+            marks = (
+                {"year": "%G", "number": "%V"}
+                if pattern == _WEEK
+                else {"year": "%Y", "number": "%q"}
+            )
             for part in sorted(marks, key=first.start, reverse=True):
                 format = format[: first.start(part)] + marks[part] + format[first.end(part) :]
             if pattern == _WEEK:
@@ -244,7 +252,9 @@ def _in_parts(frame: pd.DataFrame, named: str | None) -> Clock | None:
     cells, writers = frame[names[part]], {names["year"]: lambda times: times.year}
     numbers = pd.to_numeric(cells.astype(str).str.lstrip("QqWw"), errors="coerce")
     prefix = "" if _is_number(cells) else re.sub(r"\d.*", "", str(cells.dropna().iloc[0]))
-    parts = pd.DataFrame({"year": years, "month": 3 * numbers - 2 if part == "quarter" else numbers})
+    parts = pd.DataFrame(
+        {"year": years, "month": 3 * numbers - 2 if part == "quarter" else numbers}
+    )
     parts["day"] = frame[names["day"]] if "day" in used else 1
 
     def number(times: pd.DatetimeIndex) -> Any:
@@ -359,4 +369,6 @@ def _spell(times: pd.DatetimeIndex, format: str) -> list[str]:
     """``strftime``, with the forms that it lacks on some systems."""
     marked = re.sub(r"%-(\w)", r"¹%\1", format).replace("%:z", "²%z")
     texts = (re.sub(r"¹0?", "", text) for text in times.strftime(marked))
-    return [re.sub(r"²(?:(.\d\d)(\d\d))?", lambda x: f"{x[1]}:{x[2]}" if x[1] else "", t) for t in texts]
+    return [
+        re.sub(r"²(?:(.\d\d)(\d\d))?", lambda x: f"{x[1]}:{x[2]}" if x[1] else "", t) for t in texts
+    ]

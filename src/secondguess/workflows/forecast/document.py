@@ -33,20 +33,6 @@ SHOWN_SERIES, BRIEF_SERIES, DRAWN_SERIES = 50, 10, 6
 _BASELINES = {LAST_VALUE: "repeating the last value", SEASONAL: "repeating the last season"}
 
 
-def forecast_records(
-    timeline: Timeline, pool: Pool, dated: Callable[[np.ndarray], pd.DataFrame]
-) -> pd.DataFrame:
-    panel = timeline.panel
-    rows = panel.ahead(panel.ends).ravel()
-    figures = {"forecast": pool.forecasts, "low": pool.low, "high": pool.high}
-    keys, times = timeline.keys.iloc[panel.series[rows]], dated(timeline.times(rows))
-    labels = [
-        keys.reset_index(drop=True).rename(columns={x: f"{x} (series)" for x in figures}),
-        times.rename(columns=dict.fromkeys(figures, "time")),
-    ]
-    return pd.concat(labels, axis=1).assign(**{name: x.ravel() for name, x in figures.items()})
-
-
 class _Figures:
     """Writes all figures to the same place: about a hundredth of the usual error."""
 
@@ -78,14 +64,16 @@ class ForecastReport:
 
     def document(self) -> Document:
         timeline, pool = self.timeline, self.pool
-        records = forecast_records(timeline, pool, timeline.clock.spelled)
+        records = self.records(timeline.clock.spelled)
         if self._is_many:
             outlook, evidence = self._of_many()
         else:
             outlook, evidence = self._of_one(records)
         evidence += [self._methods(), *self._effects()]
         if timeline.panel.horizon > 1:
-            shown = {x: _by_step(self._sizes(x)) for x in dict.fromkeys([self._ours, *self._rivals])}
+            shown = {
+                x: _by_step(self._sizes(x)) for x in dict.fromkeys([self._ours, *self._rivals])
+            }
             evidence.append(errors_picture(shown, timeline.frequency.noun, self._measure.upper()))
         facts = {
             "target": timeline.target,
@@ -97,6 +85,21 @@ class ForecastReport:
             "effects": self._mean_effects,
         }
         return Document(f"{outlook} {self._verdict()}", evidence, self._notes(), records, facts)
+
+    def records(self, dated: Callable[[np.ndarray], pd.DataFrame]) -> pd.DataFrame:
+        timeline, panel = self.timeline, self.timeline.panel
+        rows = panel.ahead(panel.ends).ravel()
+        figures = {"forecast": self.pool.forecasts, "low": self._bounds[0], "high": self._bounds[1]}
+        keys, times = timeline.keys.iloc[panel.series[rows]], dated(timeline.times(rows))
+        labels = [
+            keys.reset_index(drop=True).rename(columns={x: f"{x} (series)" for x in figures}),
+            times.rename(columns=dict.fromkeys(figures, "time")),
+        ]
+        return pd.concat(labels, axis=1).assign(**{name: x.ravel() for name, x in figures.items()})
+
+    @cached_property
+    def _bounds(self) -> tuple[Floats, Floats]:
+        return self.pool.bounds(self.coverage)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -129,7 +132,7 @@ class ForecastReport:
         """Absolute errors would favour a forecast of zero for intermittent series."""
         if self.pool.history.is_intermittent.mean() > 0.5:
             return "rmse"
-        return "mase" if self._is_many and self.pool.backtest.scales.any() else "mae"
+        return "mase" if self._is_many and self.pool.history.usual_changes.any() else "mae"
 
     @cached_property
     def _errors(self) -> dict[str, Floats]:
@@ -139,7 +142,7 @@ class ForecastReport:
         return {name: x - backtest.truth for name, x in found.items() if x is not None}
 
     def _scaled(self, errors: Floats) -> Floats:
-        scales = self.pool.backtest.scales[self.pool.backtest.series, None]
+        scales = self.pool.history.usual_changes[self.pool.backtest.series, None]
         return np.abs(errors) / np.where(scales > 0, scales, np.nan)
 
     def _sizes(self, method: str) -> Floats:
@@ -171,7 +174,7 @@ class ForecastReport:
             timeline.times(rows),
             panel.values[rows][: -panel.horizon],
             pool.forecasts[series],
-            (pool.low[series], pool.high[series], self.coverage),
+            (self._bounds[0][series], self._bounds[1][series], self.coverage),
             printable(timeline.names(np.array([series]))[0]) if self._is_many else None,
         )
 
@@ -208,9 +211,9 @@ class ForecastReport:
         latest, rows = timeline.clock.words(timeline.times(panel.ends[shown] - 1)), []
         for series, name, time in zip(shown, timeline.names(shown), latest, strict=True):
             error = _overall(np.abs(self._errors[self._ours][pool.backtest.series == series]))
-            figures = _Figures(error, np.abs(pool.high[series]).max())
+            figures = _Figures(error, np.abs(self._bounds[1][series]).max())
             last, ahead = panel.values[panel.ends[series] - 1], pool.forecasts[series]
-            ends = (Cell(figures(x[series, 0]), "faint") for x in (pool.low, pool.high))
+            ends = (Cell(figures(x[series, 0]), "faint") for x in self._bounds)
             rows.append(
                 [Cell(name), Cell(time), Cell(figures(last)), Cell(figures(ahead[0])), *ends]
                 + [Cell(figures(ahead.mean()))] * (panel.horizon > 1)
@@ -222,7 +225,11 @@ class ForecastReport:
         return Grid(header, rows, title, n_labels=2, n_brief=BRIEF_SERIES)
 
     def _methods(self) -> Grid:
-        scores, horizon, noun = self.scores, self.timeline.panel.horizon, self.timeline.frequency.noun
+        scores, horizon, noun = (
+            self.scores,
+            self.timeline.panel.horizon,
+            self.timeline.frequency.noun,
+        )
         names = {
             SMOOTHING: "exponential smoothing",
             THETA: "Theta",
@@ -242,7 +249,9 @@ class ForecastReport:
             ]
             rows.append([Cell(names.get(method, method)), Cell(weight), *errors])
         ahead = counted(self._reach, noun) if horizon == 1 else f"1 to {counted(self._reach, noun)}"
-        return Grid(["method", "weight", *map(str.upper, columns)], rows, f"Backtest, {ahead} ahead")
+        return Grid(
+            ["method", "weight", *map(str.upper, columns)], rows, f"Backtest, {ahead} ahead"
+        )
 
     @property
     def _reach(self) -> int:
@@ -255,7 +264,10 @@ class ForecastReport:
         return dict(zip(self.timeline.known, effects, strict=True))
 
     def _effects(self) -> list[Grid]:
-        rows = [[Cell(name), Cell(f"{x:+z,.{max(2 - math.floor(math.log10(abs(x) or 1)), 0) if abs(x) > 1e-6 else 2}f}")] for name, x in self._mean_effects.items()]
+        rows = [
+            [Cell(name), Cell("+" * (x > 0) + _Figures(abs(x), abs(x))(x))]
+            for name, x in self._mean_effects.items()
+        ]
         title = f"What one unit more of a known input does{', in the mean series' * self._is_many}"
         return [Grid(["input", self.timeline.target], rows, title)] if rows else []
 

@@ -14,7 +14,7 @@ from secondguess.learners.neural.recurrent import RecurrentRegressor
 from secondguess.report.document import Document
 from secondguess.report.result import Result
 from secondguess.runtime.errors import OptionError
-from secondguess.workflows.forecast.document import ForecastReport, forecast_records
+from secondguess.workflows.forecast.document import ForecastReport
 from secondguess.workflows.forecast.timeline import Timeline
 
 
@@ -30,7 +30,7 @@ class Forecast(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each series and step ahead: its keys, time, ``forecast``, ``low`` and ``high``."""
-        return forecast_records(self._timeline, self._pool, self._timeline.clock.values)
+        return self._report.records(self._timeline.clock.values)
 
     @property
     def backtest(self) -> pd.DataFrame:

@@ -94,7 +94,7 @@ def forecast(
     _check_model(timeline, model, window, seasons)
     learners = tuple(name for name in LEARNERS if model in ("auto", name))
     settings = Settings(window or usual_window(read, horizon), cell, learners, random_state, n_jobs)
-    pool = fit_pool(timeline.panel, seasons, settings, share, None if model == "auto" else model)
+    pool = fit_pool(timeline.panel, seasons, settings, None if model == "auto" else model)
     return Forecast(timeline, pool, settings, share, network)
 
 
@@ -117,7 +117,9 @@ def read_timeline(
         notice(f"The target is {target!r}. Choose another with --target.")
         if clock and target in clock.writers:
             clock = None
-    inputs = frame.drop(columns=[*key_names, target, *(clock.writers if clock else ())], errors="ignore")
+    inputs = frame.drop(
+        columns=[*key_names, target, *(clock.writers if clock else ())], errors="ignore"
+    )
     codes = series_codes(keys)
     check_told_apart(inputs, codes, clock, key_names)
     if clock is None:
@@ -149,7 +151,9 @@ def _named_columns(
         found.append(list(dict.fromkeys(map(str, source.columns(frame, names)))))
         for name in found[-1]:
             if taken.setdefault(name, flag) != flag:
-                raise OptionError(f"{name!r} is named in both {taken[name]} and {flag}. Choose one.")
+                raise OptionError(
+                    f"{name!r} is named in both {taken[name]} and {flag}. Choose one."
+                )
     return found
 
 
@@ -165,7 +169,9 @@ def _seasons(timeline: Timeline, given: int | None) -> list[float]:
             )
         return [float(given)]
     if calendar := timeline.frequency.seasons:
-        return [x for x in calendar if 2 * round(x) <= longest] or calendar[: int(calendar[0] <= longest)]
+        return [x for x in calendar if 2 * round(x) <= longest] or calendar[
+            : int(calendar[0] <= longest)
+        ]
     found = find_season(panel, backtest_cuts(panel)[1])
     return [float(found)] if found else []
 

@@ -60,7 +60,9 @@ def series_codes(keys: pd.DataFrame) -> Indices:
     return codes.fillna(-1).to_numpy(np.intp)
 
 
-def check_told_apart(others: pd.DataFrame, series: Indices, clock: Clock | None, given: list[str]) -> None:
+def check_told_apart(
+    others: pd.DataFrame, series: Indices, clock: Clock | None, given: list[str]
+) -> None:
     """Stop if some of the ``others`` plainly tell apart series that would be taken as one."""
     if clock is None:
         found = [name for name, column in others.items() if _are_blocks(column, series)][:1]
@@ -81,7 +83,9 @@ def _are_blocks(column: pd.Series, series: Indices) -> bool:
     if series.any() or not _SERIES_NAME.fullmatch(str(column.name)) or column.dtype.kind in "fM":
         return False
     codes, values = pd.factorize(column)
-    in_turn = (codes[len(values) :] == codes[: -len(values) or None]).all() if len(values) else False
+    in_turn = (
+        (codes[len(values) :] == codes[: -len(values) or None]).all() if len(values) else False
+    )
     is_stacked = np.count_nonzero(np.diff(codes)) == len(values) - 1
     return 1 < len(values) <= len(column) / 8 and bool(is_stacked or in_turn)
 
@@ -161,7 +165,9 @@ def make_timeline(
     known_cells, past_cells = _input_cells(inputs.iloc[rows], known, series[inside])
 
     def laid_out(cells: pd.DataFrame) -> Floats:
-        return cells.groupby(places).mean().reindex(range(len(grid))).to_numpy(np.float64, copy=True)
+        return (
+            cells.groupby(places).mean().reindex(range(len(grid))).to_numpy(np.float64, copy=True)
+        )
 
     panel = Panel(
         laid_out(pd.DataFrame(values[inside]))[:, 0],
@@ -262,7 +268,10 @@ def _omits_zeros(values: Floats, n_steps: int) -> bool:
     """As a list of sales does: ones are common, yet no row says 0, and many steps have none."""
     is_count = (values >= 1) & (values % 1 == 0)
     counts = values[~np.isnan(values)]
-    return bool(is_count.sum() == len(counts) and (counts == 1).mean() > 0.1) and len(values) < 0.9 * n_steps
+    return (
+        bool(is_count.sum() == len(counts) and (counts == 1).mean() > 0.1)
+        and len(values) < 0.9 * n_steps
+    )
 
 
 def _check_even(
@@ -353,7 +362,9 @@ def _check_future(timeline: Timeline, counts: Indices) -> None:
     panel, noun = timeline.panel, timeline.frequency.noun
     future = panel.ahead(panel.ends)
     is_filled = (np.nan_to_num(panel.past[future]) != 0).any(axis=(0, 1))
-    if unread := [x.partition(" = ")[0] for x, on in zip(timeline.past, is_filled, strict=True) if on]:
+    if unread := [
+        x.partition(" = ")[0] for x, on in zip(timeline.past, is_filled, strict=True) if on
+    ]:
         notice(
             f"The rows to forecast have values of {listing(dict.fromkeys(unread))}. To use those, "
             "give --known."
