@@ -101,7 +101,7 @@ def forecast(
 def read_timeline(
     source: Input, horizon: int, series: Names = None, known: Names = None, time: str | None = None
 ) -> Timeline:
-    data = source.read(needs_target=False, keep_dates=True)
+    data = source.read(needs_target=False)
     frame = data.X.rename(columns=str).reset_index(drop=True)
     target = None if source.target is None else str(data.y.name)
     roles = {"--series": as_names(series), "--known": as_names(known), "--time": as_names(time)}
@@ -109,7 +109,7 @@ def read_timeline(
     keys, others = frame[key_names], frame.drop(columns=[*key_names, *known_names])
     if target is None and not others.shape[1]:
         raise OptionError("The column to forecast cannot be dropped.")
-    spelled = data.kept.rename(columns=str)
+    spelled = pd.DataFrame()
     clock = find_times(others, spelled, time_names[0] if time_names else None, keys)
     if target is None:
         unused = others.drop(columns=list(clock.writers) if clock else [])

@@ -1,0 +1,66 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from panels import panel_of
+
+from secondguess.ensembles.forecasting.members import LEARNERS, Settings, repeating
+from secondguess.ensembles.forecasting.pool import _best_weights, fit_pool
+from secondguess.learners.series.history import fit_history
+
+SETTINGS = Settings(16, "gru", LEARNERS, 0, 1)
+
+
+def test_baselines_repeat_only_what_came_before():
+    panel = panel_of([[1, 2, 3, np.nan, 5, 6], [7, 8]], 4)
+    history, origins = fit_history(panel, [], panel.ends, panel.ends), np.array([4, 5, 12])
+    assert repeating(history, origins, 1).tolist() == [[3] * 4, [5] * 4, [8] * 4]
+    assert repeating(history, origins, 3).tolist() == [[2, 3, 3, 2], [3, 3, 5, 3], [8, 7, 8, 8]]
+
+
+@pytest.mark.parametrize("steps_left", [12, 7, 3])
+def test_no_step_of_the_backtest_sees_its_future(steps_left):
+    """All series' targets and other inputs are ruined from one time on, the newest's too."""
+    random, lengths = np.random.default_rng(0), [60, 60, 50, 60, 18, 7]
+    series = [20 + np.arange(-n, 0) % 4 + random.normal(size=n).cumsum() / 2 for n in lengths]
+    series[1][[20, 52]], series[3] = np.nan, 1.0 * random.poisson(0.5, 60)
+    known, past = random.uniform(1, 2, (2, sum(lengths) + 4 * len(lengths), 1))
+    panel = panel_of(series, 4, known, past)
+    is_late = panel.steps >= -steps_left
+    ruined = replace(
+        panel,
+        values=np.where(is_late, -1e4 * (1 + panel.values), panel.values),
+        past=np.where(is_late[:, None], 1e4, past),
+    )
+    honest, changed = (fit_pool(x, [4], SETTINGS) for x in (panel, ruined))
+    before = honest.backtest.steps_left >= steps_left
+    pairs = [(honest.tested, changed.tested)]
+    for name, found in honest.backtest.members.methods.items():
+        pairs.append((found, changed.backtest.members.methods[name]))
+    assert len(pairs) == 7 and before.any()
+    for found, other in pairs:
+        np.testing.assert_array_equal(found[before], other[before])
+        assert (found[~before] != other[~before]).any()
+
+
+def test_weights_go_to_the_mix_with_the_least_error():
+    errors = np.random.default_rng(0).normal(size=(20_000, 3)) * [1, 2, 30]
+    weights = _best_weights(errors, np.ones(20_000), 1, np.full(3, 1 / 3), 0)
+    np.testing.assert_allclose(weights, [0.8, 0.2, 0], atol=0.02)  # By inverse variances.
+
+
+def test_intervals_and_promised_errors_come_true_on_the_future():
+    random = np.random.default_rng(0)
+    walks = random.normal(size=(120, 46)).cumsum(axis=1) + random.normal(size=(120, 46))
+    values = (walks + 3 * (np.arange(46) % 4)) * 10 ** random.uniform(0, 3, (120, 1))
+    pool, future = fit_pool(panel_of(values[:, :40], 6), [4], SETTINGS), values[:, 40:]
+    for coverage in (0.3, 0.5, 0.8, 0.95, 0.99):
+        low, high = pool.bounds(coverage)
+        # The standard error, if a series' six steps are worth two independent ones.
+        chance = np.sqrt(coverage * (1 - coverage) / 240)
+        assert np.mean((low <= future) & (future <= high)) == pytest.approx(
+            coverage, abs=2 * chance
+        )
+    scales, backtest = pool.history.usual_changes[:, None], pool.backtest
+    promised = np.nanmean(np.abs(pool.tested - backtest.truth) / scales[backtest.series], axis=0)
+    assert promised.mean() == pytest.approx(np.mean(np.abs(pool.forecasts - future) / scales), 0.1)
