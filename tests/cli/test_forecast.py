@@ -53,7 +53,7 @@ def test_a_shuffled_file_gives_the_same_figures_as_csv_and_json(cli):
         (SERIES.assign(sales="many"), [], "categories such as 'many'"),
         (SERIES.assign(shop="a"), ["--time", "shop"], "--time needs dates or numbers"),
         (SERIES[:1], [], "this one has 1"),
-        (SERIES.assign(sales=SERIES["sales"][:30]), ["--window", 20], "has 30 months"),
+        (SERIES.assign(sales=SERIES["sales"][:30]), ["--window", 40], "has 30 months"),
     ],
 )
 def test_bad_input_exits_2_with_the_cause(cli, table, flags, message):

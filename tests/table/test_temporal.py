@@ -8,7 +8,6 @@ import pytest
 
 import secondguess as sg
 from secondguess.table.encoding import encode, encode_like
-from secondguess.workflows.forecast.timeline import make_timeline
 
 DAY, LAST_DAY, FIRST_DAY = 86_400, 253_402_214_400, -62_135_596_800
 NOON = datetime(1970, 1, 2, 12)
@@ -134,17 +133,3 @@ def test_a_file_with_offsets_matches_a_frame_with_a_zone(tmp_path):
     for model in (trained_on(file), trained_on(TIMES.to_frame("t"))):
         for X in (file, TIMES.to_frame("t")):
             assert sg.predict(model, X)["prediction"].tolist() == AT_WORK.tolist()
-
-
-def test_a_series_with_a_zone_is_laid_out_in_utc():
-    series = pd.DataFrame({"t": TIMES, "x": np.arange(200) % 7})
-    in_utc = series.assign(t=TIMES.dt.tz_convert(None))
-    zoned, naive = (make_timeline(frame, "x") for frame in (series, in_utc))
-    assert zoned.steps.equals(naive.steps)
-    np.testing.assert_array_equal(zoned.frequency.times(np.arange(200)), in_utc["t"].to_numpy())
-
-
-def test_a_series_of_days_is_laid_out_in_local_ones():
-    days = pd.date_range("2024-03-01", periods=60, tz="Europe/Berlin")
-    timeline = make_timeline(pd.DataFrame({"t": days, "x": np.arange(60) % 7}), "x")
-    np.testing.assert_array_equal(timeline.frequency.times(np.arange(60)), days.tz_localize(None))

@@ -217,7 +217,7 @@ def _notify_of_data_in_header(frame: pd.DataFrame, file: str) -> None:
 
 
 def kept_positions(names: list[str], settings: ReadSettings) -> list[int]:
-    kept = find_columns(settings.keep, names)
+    kept = range(len(names)) if settings.keep_all else find_columns(settings.keep, names)
     keys = dict.fromkeys(map(LabelIndex(names).find, settings.keys))
     return [*kept, *(at for at in keys if at >= 0 and at not in kept)]
 

@@ -160,13 +160,15 @@ class Input:
         own = {**self.arguments, "verbatim": self._verbatim, "labels": self.labels}
         return Input(**own | arguments)
 
-    def read(self, *, needs_target: bool = True) -> Dataset:
+    def read(self, *, needs_target: bool = True, keep_all: bool = False) -> Dataset:
         """All rows. If a target is needed and none was given, it is the last column."""
-        (dataset,) = self.batches(whole=True, needs_target=needs_target)
+        (dataset,) = self.batches(whole=True, needs_target=needs_target, keep_all=keep_all)
         return dataset
 
-    def batches(self, *, whole: bool = False, needs_target: bool = True) -> Iterator[Dataset]:
-        source, settings = self.source, self._settings
+    def batches(
+        self, *, whole: bool = False, needs_target: bool = True, keep_all: bool = False
+    ) -> Iterator[Dataset]:
+        source, settings = self.source, replace(self._settings, keep_all=keep_all)
         is_plain = not (self.is_file or is_frame(source) or self.converts_frame or self.drop)
         if is_plain and self._y is not None and settings.weight is None:
             yield Dataset(source, self._y, self._weights, frame=source)
@@ -199,7 +201,7 @@ class Input:
                 weight_column=self._weight_column,
                 verbatim=self._verbatim,
             )
-            yield Dataset(X, y, read.weights, signature, frame)
+            yield Dataset(X, y, read.weights, signature, frame, read.kept)
 
     def read_like(
         self, signature: Signature, *, needs_target: bool = True, others: Names | bool = False

@@ -17,7 +17,7 @@ class ReadSettings:
 
     ``ignored`` names the columns that a command will drop, so that no cell in them is refused.
     ``keep`` names those that it also wants as they were spelled, and so does ``keys``, though the
-    table need not have those.
+    table need not have those. With ``keep_all``, it wants every column so.
     """
 
     query: str | PathLike[str] | None = None
@@ -36,6 +36,7 @@ class ReadSettings:
     ignored: tuple[str, ...] = ()
     weight: str | None = None  # the column of row weights, which is read as numbers
     keep: tuple[str, ...] = ()
+    keep_all: bool = False
     keys: tuple[str, ...] = ()
     target: str | int | None = None  # -1 for the last column that is not ignored
     # Columns that a model does not take, and that are read afresh beside its own. True: all.

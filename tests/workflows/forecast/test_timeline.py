@@ -100,7 +100,7 @@ def test_a_time_may_be_spread_over_columns(frequency, columns):
 
 
 @pytest.mark.parametrize("start", ["2024-02-25", "2024-09-22"])
-@pytest.mark.parametrize(("frequency", "n"), [("D", 30), ("h", 800)])
+@pytest.mark.parametrize(("frequency", "n"), [("D", 30), ("h", 800), ("6h", 150), ("7h", 150)])
 def test_times_keep_their_zone_when_the_clocks_change(start, frequency, n):
     dates = pd.date_range(start, periods=2 * n, freq=frequency, tz="Europe/Berlin")
     timeline = read(pd.DataFrame({"t": dates[:n], "x": 2.0}), n)
@@ -119,7 +119,7 @@ def test_local_midnights_are_followed_through_summer_time_in_a_file(zone, caplog
 
 def test_a_short_saturday_is_kept_and_one_open_sunday_is_not(caplog):
     hours = pd.date_range("2024-01-01", periods=24 * 7 * 9, freq="h")
-    closes = np.array([18, 18, 18, 18, 18, 13, 0])[hours.weekday]
+    closes = np.array([18, 18, 18, 18, 18, 13, 0])[hours.day_of_week]
     opened = hours[(hours.hour >= 9) & (hours.hour < closes)]
     times = [*opened[:-49], pd.Timestamp("2024-01-14 10:00")]
     timeline = read(pd.DataFrame({"t": times, "x": 2.0}), 49)

@@ -77,13 +77,32 @@ def forecast(
     *,
     columns: flags.ColumnFlags,
     horizon: Annotated[int, Option(min=1, metavar="N", help="How many steps to forecast.")] = 12,
+    series: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMNS", help="The columns that tell series apart, such as shop,product."),
+    ] = None,
+    known: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMNS",
+            help="Inputs whose future is known, such as prices. Give each step to forecast a row, "
+            "with the target blank.",
+        ),
+    ] = None,
+    coverage: Annotated[
+        str, Option(metavar="SHARE", help="The share of the values that low to high should hold.")
+    ] = "0.8",
     time: Annotated[
         str | None,
         Option(metavar="COLUMN", help="The column of dates or years. By default, it is found."),
     ] = None,
+    model: Annotated[
+        Literal["auto", "smoothing", "theta", "seasonal", "network", "trees"],
+        Option(case_sensitive=False, help="The pool, or one of its methods alone."),
+    ] = "auto",
     window: Annotated[
         int | None,
-        Option(min=1, metavar="N", help="How many steps the network reads. Usually 30 or more."),
+        Option(min=1, metavar="N", help="How many steps the network and the trees read."),
     ] = None,
     season: Annotated[
         int | None,
@@ -91,16 +110,24 @@ def forecast(
     ] = None,
     cell: Annotated[
         Literal["gru", "elman", "jordan"],
-        Option(case_sensitive=False, help="The kind of recurrent network."),
+        Option(
+            case_sensitive=False,
+            callback=flags.unless_default,
+            show_default=False,
+            help="Forecast with a recurrent network of this kind alone.",
+        ),
     ] = "gru",
+    output: Annotated[str | None, flags.output("Write the forecasts of every series.")] = None,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = -1,
     format: flags.OutputFormat = "text",
     report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:
-    """Continue a series with a recurrent network, and backtest it.
+    """Continue one series or many, with a pool of methods that a backtest weighs.
 
-    The file has a row for each step. Its other columns are further inputs, unless dropped.
+    The file has a row for each step of each series. Its other columns are further inputs, unless
+    dropped.
     """
-    show(sg.forecast(**flags.keywords(locals())), format, report)
+    options = flags.keywords(locals(), *["cell"] * (cell is None))
+    show(sg.forecast(**options), format, report)

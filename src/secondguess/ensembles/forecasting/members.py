@@ -98,12 +98,12 @@ def _learned(
     if not settings.learners:
         return {}, 0
     seeds = dict(zip(("windows", *LEARNERS), spawn_seeds(settings.random_state, 3), strict=True))
-    reader = WindowReader(history, settings.window)
-    training_origins = reader.training_origins(random_generator(seeds["windows"]))
+    teacher, reader = (WindowReader(x, settings.window) for x in (history.as_shared(), history))
+    training_origins = teacher.training_origins(random_generator(seeds["windows"]))
     if len(training_origins) < FEWEST_WINDOWS:
         return {}, len(training_origins)
-    windows = reader.windows(training_origins)
-    futures = reader.futures(windows)
+    windows = teacher.windows(training_origins)
+    futures = teacher.futures(windows)
     kinds = {NETWORK: partial(RecurrentNetwork, settings.cell), TREES: partial(Trees, history)}
 
     def fit(name: str) -> RecurrentNetwork | Trees:

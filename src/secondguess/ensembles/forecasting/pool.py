@@ -12,6 +12,7 @@ from scipy.optimize import minimize
 
 from secondguess.ensembles.forecasting.intervals import multiples
 from secondguess.ensembles.forecasting.members import (
+    LEARNERS,
     MEMBERS,
     NETWORK,
     SEASONAL,
@@ -34,7 +35,7 @@ BACKTEST_SIZE, FEWEST_ORIGINS, MOST_ORIGINS = 300_000, 5, 500
 REWEIGHTINGS = 5
 MOST_WEIGHED = 100_000
 # The weights before any test, with no windows to learn from and with very many; and halfway.
-HALF_WEIGHT_WINDOWS = 1500
+HALF_WEIGHT_WINDOWS, HALF_WEIGHT_SERIES = 1500, 100
 _PRIORS = {
     SMOOTHING: (0.35, 0.2),
     THETA: (0.35, 0.2),
@@ -45,7 +46,9 @@ _PRIORS = {
 # How hard weights are drawn to those: for one independent error, and however many there are,
 # since all series share one stretch of time.
 PULL, LEAST_PULL = 4.0, 0.08
-# A series with fewer steps than this is new. Its errors are unlike the others'.
+# Each kind of series has its own weights and intervals. For its weights, a series is new until it
+# has shown a season; for its intervals, until it has ``NEW_LENGTH`` steps.
+USUAL, NEW, INTERMITTENT = range(3)
 NEW_LENGTH = 12
 
 
@@ -70,6 +73,10 @@ class Backtest:
         """From each origin to its series' end."""
         return self.history.panel.ends[self.series] - self.origins
 
+    @cached_property
+    def kinds(self) -> Indices:
+        return _kinds(self.history, self.origins, self.history.season)
+
     def n_independent(self, used: Mask) -> float:
         """Roughly what these of the errors are worth, since those of nearby steps are alike."""
         rows = self.history.panel.ahead(self.origins)[used]
@@ -78,7 +85,7 @@ class Backtest:
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """``forecasts`` and ``spreads`` have a row for each series, and so does each of the ``weights``.
+    """``forecasts``, ``spreads`` and each of the ``weights`` have a row for each series.
 
     ``tested`` has the forecasts that the pool would have made in the backtest.
     """
@@ -144,31 +151,42 @@ def combine(backtest: Backtest, history: History, final: Forecasts, only: str | 
     stages = np.array_split(np.unique(backtest.steps_left), REWEIGHTINGS)
     for stage in filter(len, stages):
         rows = np.isin(backtest.steps_left, stage)
-        weights = _weights(backtest, stacked, _prior(names, members.n_windows), stage.max())
-        is_intermittent = backtest.history.is_intermittent[backtest.series[rows]]
-        tested[rows] = np.einsum("ohm,om->oh", stacked[rows], weights[1 * is_intermittent])
-    weights = _weights(backtest, stacked, _prior(names, final.n_windows), 0)
-    weights = weights[1 * history.is_intermittent]
+        weights = _weights(backtest, stacked, names, members.n_windows, stage.max())
+        tested[rows] = np.einsum("ohm,om->oh", stacked[rows], weights[backtest.kinds[rows]])
+    weights = _weights(backtest, stacked, names, final.n_windows, 0)
+    weights = weights[_kinds(history, history.panel.ends, history.season)]
     forecasts = np.einsum("msh,sm->sh", [final.methods[name] for name in names], weights)
     named = dict(zip(names, weights.T, strict=True))
     return Pool(forecasts, final.spreads, named, history, backtest, tested)
 
 
-def _prior(names: list[str], n_windows: int) -> Floats:
+def _kinds(history: History, origins: Indices, new_length: float) -> Indices:
+    series = history.panel.series[origins]
+    kinds = np.where(origins - history.panel.starts[series] < new_length, NEW, USUAL)
+    return np.where(history.is_intermittent[series], INTERMITTENT, kinds)
+
+
+def _prior(names: list[str], n_windows: int, n_series: int, kind: int) -> Floats:
     share = n_windows / (n_windows + HALF_WEIGHT_WINDOWS)
-    weights = np.array([_PRIORS[name] for name in names]) @ [1 - share, share] + 1e-12
+    weights = np.array([_PRIORS[name] for name in names]) @ [1 - share, share]
+    if kind == NEW:  # Only other series' first steps show the learners how a new one goes on.
+        weights[np.isin(names, LEARNERS)] *= n_series / (n_series + HALF_WEIGHT_SERIES)
+    weights += 1e-12
     return weights / weights.sum()
 
 
-def _weights(backtest: Backtest, stacked: Floats, prior: Floats, steps_left: int) -> Floats:
-    """From the errors seen until so many steps before the end: for most series, and then for
-    intermittent ones, which go by squared errors since absolute ones are least at zero.
-    """
+def _weights(
+    backtest: Backtest, stacked: Floats, names: list[str], n_windows: int, steps_left: int
+) -> Floats:
+    """For each kind of series, from the errors seen until so many steps before the end."""
     ahead = np.arange(backtest.truth.shape[1])
     is_seen = (backtest.steps_left[:, None] - ahead > steps_left) & ~np.isnan(backtest.truth)
-    is_intermittent = backtest.history.is_intermittent[backtest.series, None]
     found = []
-    for used, power in [(is_seen & ~is_intermittent, 1), (is_seen & is_intermittent, 2)]:
+    for kind in (USUAL, NEW, INTERMITTENT):
+        used = is_seen & (backtest.kinds == kind)[:, None]
+        prior = _prior(names, n_windows, len(backtest.history.panel), kind)
+        # Where most values are zero, so is the forecast with the least absolute error.
+        power = 2 if kind == INTERMITTENT else 1
         if len(prior) == 1 or not used.any():
             found.append(prior)
             continue
@@ -216,15 +234,12 @@ def _multiples(backtest: Backtest, tested: Floats, history: History, coverage: f
     ratios = (backtest.truth - [tested, smoothed]) / np.where(spreads > 0, spreads, np.nan)
     n_periods = backtest.steps_left.max() / panel.horizon
 
-    def kinds(origins: Indices, is_intermittent: Mask) -> Indices:
-        is_new = origins - panel.starts[panel.series[origins]] < NEW_LENGTH
-        return np.where(is_intermittent[panel.series[origins]], 2, 1 * is_new)
-
-    then = kinds(backtest.origins, history.is_intermittent)
-    now, found = kinds(panel.ends, history.is_intermittent), np.empty((len(panel), panel.horizon))
+    then, now = (_kinds(history, x, NEW_LENGTH) for x in (backtest.origins, panel.ends))
+    found = np.empty((len(panel), panel.horizon))
     for kind in np.unique(now):
         # An intermittent series' interval starts at zero, so only its top can be missed.
-        own = np.where((then == kind)[:, None], ratios if kind == 2 else np.abs(ratios), np.nan)
+        own = ratios if kind == INTERMITTENT else np.abs(ratios)
+        own = np.where((then == kind)[:, None], own, np.nan)
         n_independent = backtest.n_independent(~np.isnan(own[0]))
         found[now == kind] = multiples(own[0], own[1], n_independent, n_periods, coverage)
     return found

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from secondguess.core.splitting.folds import Folds, inner_folds
-from secondguess.learners.neural.cells import GRU, Elman, Jordan
+from secondguess.learners.neural.cells import recurrent_layers
 from secondguess.learners.neural.coding import MAX_VALUES
 from secondguess.learners.neural.estimator import (
     NetworkEstimator,
@@ -20,7 +20,6 @@ from secondguess.learners.neural.estimator import (
 )
 from secondguess.learners.neural.layers import (
     CrossEntropy,
-    Dense,
     Layer,
     SquaredError,
     TrainingLoss,
@@ -163,11 +162,8 @@ class RecurrentEstimator(NetworkEstimator):
         self._record_lineage(n_rows)
 
     def _layers(self) -> list[Layer]:
-        sizes = self.design_.width, self.hidden_size_
-        if self.cell_ == "jordan":
-            return [Jordan(*sizes, self.n_outputs_)]
-        cell = GRU(*sizes, self.longest_) if self.cell_ == "gru" else Elman(*sizes)
-        return [cell, Dense(self.hidden_size_, self.n_outputs_)]
+        sizes = self.design_.width, self.hidden_size_, self.n_outputs_
+        return recurrent_layers(self.cell_, *sizes, self.longest_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -20,20 +20,30 @@ class History:
 
     ``outer`` holds the known inputs' effects and any very long season, which no method sees.
     ``inner`` holds the other seasons, of which ``season`` is the longest, or 1 if there is none.
-    The seasonal baseline repeats that, or else a very long one.
     ``adjusted`` is without both, and has no gaps. ``effects`` says what each known input does.
     """
 
     panel: Panel
+    seasons: list[float]
     cuts: Indices
     shared_cuts: Indices
     season: float
-    baseline_season: float
     outer: Adjustment
     inner: Adjustment
     adjusted: Floats
     is_intermittent: Mask
     effects: Floats
+
+    @property
+    def baseline_season(self) -> float:
+        """What the seasonal baseline repeats: ``season``, or else a very long one."""
+        return self.season if self.season > 1 or not self.seasons else self.seasons[0]
+
+    def as_shared(self) -> "History":
+        """With nothing learned past the shared cuts, not even of a series about itself."""
+        if (self.cuts == self.shared_cuts).all():
+            return self
+        return fit_history(self.panel, self.seasons, self.shared_cuts, self.shared_cuts)
 
     @cached_property
     def usual_changes(self) -> Floats:
@@ -59,7 +69,6 @@ def fit_history(panel: Panel, seasons: list[float], cuts: Indices, shared_cuts: 
             inner, season = inner.then(found), length
     adjusted = panel.carried(inner.removed(outer.removed(panel.values)))
     is_intermittent = panel.is_intermittent(cuts)
-    baseline = season if season > 1 or not seasons else seasons[0]
     return History(
-        panel, cuts, shared_cuts, season, baseline, outer, inner, adjusted, is_intermittent, effects
+        panel, seasons, cuts, shared_cuts, season, outer, inner, adjusted, is_intermittent, effects
     )

@@ -80,7 +80,7 @@ def _comparable(panel: Panel, cuts: Indices) -> tuple[Floats, Floats]:
         usual = panel.means(cells, cuts)
         unit = np.ones(len(panel)) if (cells <= 0).any() else np.nan_to_num(usual, nan=1)
         departures = np.nan_to_num((cells - usual[panel.series]) / unit[panel.series])
-        spread = np.abs(departures[panel.before(cuts)]).max()
+        spread = np.abs(departures[panel.before(cuts)]).max(initial=0)
         spread = spread if spread > 1e-9 * np.fmax.reduce(np.abs(cells)) / unit.max() else np.inf
         columns.append(departures / spread)
         units.append(unit * spread)
@@ -127,12 +127,15 @@ def _common_slopes(fits: list[_Regression]) -> tuple[Floats, Floats]:
     precisions = np.array([fit.precision for fit in fits])
     moments = np.array([fit.moments for fit in fits])
     identity = np.eye(moments.shape[1])
-    centre, variances = np.zeros(len(identity)), np.ones(len(identity))
+    variances, centre_variances = np.ones((2, len(identity)))
     for _ in range(30):
         covariances = np.linalg.inv(precisions + identity / variances)
+        # What each series says of the mean, which is itself drawn towards no effect.
+        shares = covariances / variances[:, None]
+        doubt = np.linalg.inv((shares @ precisions).sum(axis=0) + identity / centre_variances)
+        centre = doubt @ np.einsum("sij,sj->i", shares, moments)
+        centre_variances = centre**2 + doubt.diagonal() + 1e-10
         slopes = np.einsum("sij,sj->si", covariances, moments + centre / variances)
-        # As if one more series had no effects, so that a lone series is drawn towards none.
-        centre = slopes.sum(axis=0) / (len(fits) + 1) if len(fits) > 1 else centre
         doubts = np.einsum("sii->si", covariances)
         variances = ((slopes - centre) ** 2 + doubts).mean(axis=0) + 1e-10
     return centre, variances

@@ -11,7 +11,9 @@ from secondguess.runtime.arrays import Floats, Indices
 MOST_ROWS = 200_000
 MOST_ROUNDS = 300
 _SETTINGS = {
-    "objective": "none",
+    # ``gradients`` takes its place, unless no column varies and there is nothing to learn.
+    "objective": "l2",
+    "boost_from_average": False,
     "learning_rate": 0.08,
     "max_bin": 63,
     "feature_fraction": 0.3,

@@ -166,9 +166,14 @@ def _typed_dates(column: pd.Series, texts: pd.Series | None) -> Clock:
         zone, writers = hidden, {name: lambda times: times.tz_convert(shown)}
     local = as_moments(seconds + utc_offsets(seconds, zone), None)
     clock = Clock(local, writers, _format_of(column, texts), zone)
-    hours = np.unique((local[~np.isnat(local)] - np.datetime64(0, "D")) % DAY // _HOUR)
     # Round the clock, no hour may be lost or doubled when summer time starts or ends.
-    return replace(clock, times=utc, is_utc=True) if zone and len(hours) == 24 else clock
+    local_hours, utc_hours = (len(_hours_of_day(x)) for x in (local, utc))
+    is_utc = zone and (local_hours == 24 or local_hours > utc_hours)
+    return replace(clock, times=utc, is_utc=True) if is_utc else clock
+
+
+def _hours_of_day(times: np.ndarray) -> np.ndarray:
+    return np.unique((times[~np.isnat(times)] - np.datetime64(0, "D")) % DAY // _HOUR)
 
 
 def _zone_of_midnights(utc: np.ndarray) -> str | None:
@@ -215,8 +220,12 @@ def _quarters_or_weeks(texts: pd.Index, name: str) -> tuple[pd.DatetimeIndex, Wr
             if pattern == _WEEK:
                 return _weeks(parts["year"], parts["number"], format)
             starts = pd.PeriodIndex(parts["year"] + "Q" + parts["number"], freq="Q").to_timestamp()
-            return starts, lambda times: times.to_period("Q").strftime(format)
+            return starts, partial(_spell_quarters, format=format)
     return None
+
+
+def _spell_quarters(times: pd.DatetimeIndex, format: str) -> pd.Index:
+    return times.to_period("Q").strftime(format)
 
 
 def _weeks(years: Any, numbers: Any, format: str) -> tuple[pd.DatetimeIndex, Writer] | None:
@@ -271,7 +280,7 @@ def _in_parts(frame: pd.DataFrame, named: str | None) -> Clock | None:
         writers[names["day"]] = lambda times: times.day
     if part == "week":
         fourths = pd.to_datetime(parts.assign(month=1, day=4), errors="coerce")
-        times = fourths + pd.to_timedelta(7 * (numbers - 1) - fourths.dt.weekday, "D")
+        times = fourths + pd.to_timedelta(7 * (numbers - 1) - fourths.dt.day_of_week, "D")
         writers[names["year"]] = lambda times: times.isocalendar().year.to_numpy(int)
     else:
         times = pd.to_datetime(parts.apply(pd.to_numeric, errors="coerce"), errors="coerce")
@@ -349,7 +358,7 @@ def _format_of(column: pd.Series, texts: pd.Series | None) -> str | None:
         warnings.simplefilter("ignore")  # That the day is not first after all.
         guesses = [guess_datetime_format(x, first) for x in given[::40] for first in (False, True)]
     for guess in dict.fromkeys([*filter(None, guesses), *_OTHER_FORMATS]):
-        zones = [guess.replace("%z", zone) for zone in ("%:z", "%z", "Z")]
+        zones = [guess.replace("%z", zone) for zone in ("%:z", "%z", "Z", "+00:00", "+00")]
         for format in dict.fromkeys(zones):
             for bare in ("", "dm", "d", "dmHI", "HI"):
                 trial = re.sub(f"%([{bare}])", r"%-\1", format) if bare else format

@@ -275,11 +275,10 @@ class ForecastReport:
         timeline, backtest, panel = self.timeline, self.pool.backtest, self.timeline.panel
         noun, held = timeline.frequency.noun, backtest.steps_left.max()
         notes = [
-            f"The backtest forecasts from {counted(len(backtest.origins), 'starting point')} in the "
-            f"last {counted(held, noun)}{' of each series' * self._is_many}. Its methods, and the "
-            "pool's weights, were chosen on what came before each. The forecast's were fitted "
-            "again on everything.",
-            f"Low to high should hold {100 * self.coverage:g}% of the values, going by the backtest.",
+            f"The backtest forecasts from {counted(len(backtest.origins), 'starting point')} in "
+            f"the last {counted(held, noun)}{' of each series' * self._is_many}, each from only "
+            "what came before it. For the forecast, the methods were fitted again on everything.",
+            f"Low to high should hold {100 * self.coverage:g}% of the values.",
         ]
         if self._reach < panel.horizon:
             notes.append(
@@ -294,8 +293,8 @@ class ForecastReport:
         if n_intermittent := self.pool.history.is_intermittent.sum():
             which = f"{n_intermittent:,} of the series" if self._is_many else "The series"
             notes.append(
-                f"{which} {'is' if n_intermittent == 1 else 'are'} often zero. There, a forecast is "
-                "the mean to expect, and low is 0."
+                f"{which} {'is' if n_intermittent == 1 else 'are'} often zero. There, a forecast "
+                "is the mean to expect, and low is 0."
             )
         if self.settings.learners and not any(name in self._errors for name in LEARNERS):
             notes.append("There are too few steps for the network and the trees to learn from.")

@@ -29,7 +29,7 @@ class Forecast(Result):
     _network: RecurrentRegressor
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each series and step ahead: its keys, time, ``forecast``, ``low`` and ``high``."""
+        """A row for each series and step: its keys, time, ``forecast``, ``low`` and ``high``."""
         return self._report.records(self._timeline.clock.values)
 
     @property

@@ -8,12 +8,17 @@ from secondguess.ensembles.forecasting.members import (
     FEWEST_WINDOWS,
     LEARNERS,
     MEMBERS,
+    NETWORK,
     SEASONAL,
     Settings,
 )
 from secondguess.ensembles.forecasting.pool import backtest_cuts, fit_pool
 from secondguess.evaluation.held_out import share_option
+from secondguess.io.databases.addresses import find_database
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names
+from secondguess.io.outputs import FilePath
+from secondguess.io.sources import source_name
+from secondguess.io.writing import table_suffix, write_table
 from secondguess.learners.neural.recurrent import RecurrentRegressor
 from secondguess.learners.series.history import LONGEST_READ_SEASON
 from secondguess.learners.series.seasons import find_season
@@ -29,7 +34,14 @@ from secondguess.workflows.forecast.timeline import (
     make_timeline,
     series_codes,
 )
-from secondguess.workflows.options import check_run_options
+from secondguess.workflows.options import check_run_options, check_table_output
+
+
+class _Default(str):
+    """Tells an option that was left alone from one that was given the same value."""
+
+
+_USUAL_CELL = _Default("gru")
 
 
 def forecast(
@@ -44,8 +56,9 @@ def forecast(
     model: str = "auto",
     window: int | None = None,
     season: int | None = None,
-    cell: str = "gru",
+    cell: str = _USUAL_CELL,
     drop: Names = None,
+    output: FilePath | None = None,
     random_state: int = 0,
     n_jobs: int | None = -1,
     **reading: Unpack[ReadOptions],
@@ -76,7 +89,9 @@ def forecast(
         How many steps the network and the trees read, and how many a season has. By default, from
         the dates.
     cell : {"gru", "elman", "jordan"}
-        The kind of recurrent network.
+        Forecast with a recurrent network of this kind alone. The pool's is a GRU.
+    output : path, optional
+        A file or a database's table to write the forecasts to.
     """
     check_run_options(random_state, n_jobs)
     whole(1).check("horizon", horizon)
@@ -84,8 +99,14 @@ def forecast(
     (whole(2) | NONE).check("season", season)
     (Rule("a column's name", is_name) | NONE).check("y", y)
     one_of("auto", *MEMBERS).check("model", model)
+    if cell is not _USUAL_CELL:
+        if model not in ("auto", NETWORK):
+            raise OptionError(f"--cell is for the network, not {model}. Leave out it or --model.")
+        model = NETWORK
+    cell = str(cell) if cell is _USUAL_CELL else cell
     network = RecurrentRegressor(cell=cell, random_state=random_state)
     network._check_options()
+    check_table_output("--output", output, X, query=reading.get("query"))
     share = share_option("coverage", str(coverage))
     assert share is not None
     timeline = read_timeline(Input(_with_index(X), y, reading, drop), horizon, series, known, time)
@@ -95,13 +116,19 @@ def forecast(
     learners = tuple(name for name in LEARNERS if model in ("auto", name))
     settings = Settings(window or usual_window(read, horizon), cell, learners, random_state, n_jobs)
     pool = fit_pool(timeline.panel, seasons, settings, None if model == "auto" else model)
-    return Forecast(timeline, pool, settings, share, network)
+    result = Forecast(timeline, pool, settings, share, network)
+    if output is not None:
+        has_types = find_database(output) or table_suffix(output) in (".xlsx", ".parquet")
+        dated = timeline.clock.values if has_types else timeline.clock.spelled
+        write_table(result._report.records(dated), output)
+        notice(f"The forecasts are in {source_name(output)}.")
+    return result
 
 
 def read_timeline(
     source: Input, horizon: int, series: Names = None, known: Names = None, time: str | None = None
 ) -> Timeline:
-    data = source.read(needs_target=False)
+    data = source.read(needs_target=False, keep_all=True)
     frame = data.X.rename(columns=str).reset_index(drop=True)
     target = None if source.target is None else str(data.y.name)
     roles = {"--series": as_names(series), "--known": as_names(known), "--time": as_names(time)}
@@ -109,7 +136,7 @@ def read_timeline(
     keys, others = frame[key_names], frame.drop(columns=[*key_names, *known_names])
     if target is None and not others.shape[1]:
         raise OptionError("The column to forecast cannot be dropped.")
-    spelled = pd.DataFrame()
+    spelled = data.kept.rename(columns=str)
     clock = find_times(others, spelled, time_names[0] if time_names else None, keys)
     if target is None:
         unused = others.drop(columns=list(clock.writers) if clock else [])
@@ -188,5 +215,5 @@ def _check_model(timeline: Timeline, model: str, window: int | None, seasons: li
     if model in LEARNERS and len(panel.learnable(backtest_cuts(panel)[1])) < FEWEST_WINDOWS:
         raise DataError(
             f"There are too few {noun}s to train the {model} and then test it. Give a longer "
-            "series, or leave out --model."
+            "series, or leave out --model and --cell."
         )

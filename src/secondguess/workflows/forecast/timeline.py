@@ -375,8 +375,8 @@ def _check_future(timeline: Timeline, counts: Indices) -> None:
     reached = (counts[future] > 0).any(axis=0)
     if (most := np.flatnonzero(np.append(True, reached))[-1]) < panel.horizon:
         raise DataError(
-            f"--known needs a row for each {noun} to forecast, with {timeline.target!r} left blank. "
-            f"The table has {most:,} of {panel.horizon:,}. Add the rest"
+            f"--known needs a row for each {noun} to forecast, with {timeline.target!r} left "
+            f"blank. The table has {most:,} of {panel.horizon:,}. Add the rest"
             + (f", or give --horizon {most}." if most else ".")
         )
     if not is_given.all():
