@@ -104,10 +104,12 @@ def _learned(
         return {}, len(training_origins)
     windows = teacher.windows(training_origins)
     futures = teacher.futures(windows)
-    kinds = {NETWORK: partial(RecurrentNetwork, settings.cell), TREES: partial(Trees, history)}
 
     def fit(name: str) -> RecurrentNetwork | Trees:
-        return kinds[name](windows, futures, random_generator(seeds[name]))
+        random = random_generator(seeds[name])
+        if name == NETWORK:
+            return RecurrentNetwork(settings.cell, windows, futures, random)
+        return Trees(history, windows, futures, random)
 
     learners = list(in_threads(fit, settings.learners, settings.n_jobs))
     found = np.empty((len(learners), len(origins), history.panel.horizon))

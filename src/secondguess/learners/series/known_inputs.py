@@ -48,7 +48,7 @@ def fit_known_effects(
         return fit._replace(deviance=fit.deviance + 2 * np.log(y).sum()) if in_logs else fit
 
     shared = [regress(i, cut, False) for i, cut in enumerate(shared_cuts)]
-    positive = np.flatnonzero(panel.is_positive(shared_cuts))
+    positive = np.flatnonzero(panel.is_positive(shared_cuts)).tolist()
     logged = {i: regress(i, shared_cuts[i], True) for i in positive}
     multiply = sum(fit.deviance - shared[i].deviance for i, fit in logged.items()) < 0
     if multiply:

@@ -209,7 +209,7 @@ class WindowReader:
         return ((values - windows.levels[:, None]) / units[:, None]).clip(-BOUND, BOUND)
 
 
-def known_mean(values: Floats, axis: int) -> Floats:
+def known_mean(values: Floats, axis: int | tuple[int, int]) -> Floats:
     """Of those that are not NaN, or 0 if none is."""
     is_known = ~np.isnan(values)
     return np.where(is_known, values, 0).sum(axis) / np.maximum(is_known.sum(axis), 1)

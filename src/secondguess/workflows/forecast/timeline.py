@@ -186,7 +186,7 @@ def make_timeline(
             f"{name!r} counts up from 1 and many {frequency.noun}s have no row, so those are taken "
             "as 0. If they are unknown, give each a row with a blank."
         )
-    _tell_of_repairs(timeline, counts, np.count_nonzero(~inside))
+    _tell_of_repairs(timeline, counts, (~inside).sum())
     _check_future(timeline, counts)
     return timeline
 
@@ -215,7 +215,7 @@ def _target_values(target: pd.Series) -> Floats:
 def _usable_rows(values: Floats, series: Indices, clock: Clock, keys: pd.DataFrame) -> Mask:
     used = ~np.isnan(clock.times)
     if not used.all():
-        notice(f"Left out {counted(np.count_nonzero(~used), 'row')} with no {clock.name!r}.")
+        notice(f"Left out {counted((~used).sum(), 'row')} with no {clock.name!r}.")
     if (nameless := used & (series < 0) & ~np.isnan(values)).any():
         blank = keys.columns[keys[nameless].isna().any()]
         raise DataError(
