@@ -171,6 +171,32 @@ class MonotoneFlags:
 
 
 @dataclass(frozen=True)
+class ReasonFlags:
+    reason_groups: Annotated[
+        list[str] | None,
+        _text(
+            "WORDS=COLUMNS",
+            'Give these columns as one reason, as in "Spending has fallen=visits,spend_*". '
+            "Repeat it for each reason.",
+        ),
+    ] = None
+    not_reasons: Annotated[
+        list[str] | None, _text("COLUMNS", "Columns that are never given as a reason.")
+    ] = None
+
+    def options(self) -> dict[str, Any]:
+        groups: dict[str, list[str]] = {}
+        for item in self.reason_groups or []:
+            words, _, columns = (part.strip() for part in item.rpartition("="))
+            if not (words and columns):
+                raise OptionError(
+                    f'--reason-groups is like "Spending has fallen=visits,spend", not {item!r}.'
+                )
+            groups.setdefault(words, []).extend(split_commas([columns]))
+        return {"reason_groups": groups or None, "not_reasons": split_commas(self.not_reasons)}
+
+
+@dataclass(frozen=True)
 class GivenFlags:
     """Predictions that were made elsewhere, in place of a model."""
 

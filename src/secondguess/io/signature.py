@@ -13,7 +13,8 @@ from secondguess.table.split_keys import is_among
 @dataclass(frozen=True)
 class Signature:
     """``schema`` has the columns that new rows must have. ``left_out`` are those that the user
-    dropped, which a model made from this one leaves out too.
+    dropped, which a model made from this one leaves out too. ``reason_groups`` pairs a reason's
+    words with its columns, and ``not_reasons`` are never given as one.
 
     A ``verbatim`` signature is that of another library's model, which gets a frame's text as the
     user gave it.
@@ -29,10 +30,13 @@ class Signature:
     verbatim: bool = False
     gap: str | None = None
     exposure_column: str | None = None
+    reason_groups: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    not_reasons: tuple[str, ...] = ()
 
     _upgrades: ClassVar = [
         Upgrade("gap", add={"gap": None}),
         Upgrade("exposure", add={"exposure_column": None}),
+        Upgrade("reasons", add={"reason_groups": (), "not_reasons": ()}),
     ]
 
     def with_columns(self, schema: Schema, target: Column | None) -> Self:

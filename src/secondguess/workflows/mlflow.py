@@ -25,9 +25,15 @@ from secondguess.workflows.options import fitted_model
 from secondguess.workflows.predict.run import predict
 
 _PACKAGE = Path(__file__).parents[1]
-# The options of predict. MLflow's parameters cannot be None, so zero stands for that.
-_PARAMETERS = {"probabilities": False, "reasons": 0, "coverage": 0.0, "abstain": 0.0}
-_TYPES = {bool: "boolean", int: "long", float: "double"}
+# The options of predict. MLflow's parameters cannot be None, so zero or no text stands for that.
+_PARAMETERS = {
+    "probabilities": False,
+    "reasons": 0,
+    "coverage": 0.0,
+    "abstain": 0.0,
+    "positive": "",
+}
+_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
 _ENVIRONMENTS = {"conda_env", "pip_requirements"}
 _AT_HAND = {"secondguess", *sys.stdlib_module_names}
 

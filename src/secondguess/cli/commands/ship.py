@@ -31,11 +31,12 @@ def predict(
         bool, Option("--rank", help="Add the positive class's probability, and sort by it.")
     ] = False,
     positive: Annotated[
-        str | None, Option(metavar="CLASS", help="The class to rank by, if not that of training.")
+        str | None, Option(metavar="CLASS", help="The class to rank by, and to give reasons for.")
     ] = None,
     reasons: Annotated[
         int | None, Option(min=1, metavar="N", help="Add each prediction's N chief reasons.")
     ] = None,
+    reasoning: flags.ReasonFlags,
     coverage: Annotated[
         str | None,
         Option(
@@ -133,6 +134,7 @@ def serve(
     max_rows: Annotated[int, Option(min=1, metavar="N", help="The most rows in a request.")] = (
         10_000
     ),
+    reasoning: flags.ReasonFlags,
     reference: flags.Reference = None,
     samples: flags.Samples = None,
     trusted: flags.Trusted = None,

@@ -49,6 +49,7 @@ def train(
     loss: flags.Loss = None,
     exposure: flags.Exposure = None,
     constraints: flags.MonotoneFlags,
+    reasoning: flags.ReasonFlags,
     sample: Annotated[
         int | None, Option(min=2, metavar="N", help="Learn from this many rows, drawn at random.")
     ] = None,

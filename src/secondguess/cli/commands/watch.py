@@ -103,6 +103,7 @@ def explain(
     positive: Annotated[
         str | None, Option(metavar="CLASS", help="The class that the effects are about.")
     ] = None,
+    reasoning: flags.ReasonFlags,
     reference: flags.Reference = None,
     samples: flags.Samples = None,
     seed: flags.Seed = 0,

@@ -1,4 +1,4 @@
-"""The effects of a model's columns, for one row or a table's, and the reasons that they give."""
+"""The effects of a model's columns, for one row or a table's."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,13 +24,11 @@ from secondguess.core.scoring.regression_metrics import quantity_text
 from secondguess.core.targets import positive_class
 from secondguess.io.datasets import Input, ReadOptions, is_file, reading_beside
 from secondguess.learners.exact_effects import exact_shapley
-from secondguess.report.plots.style import shortened
 from secondguess.runtime.arrays import Codes, Floats, Targets, batch_slices
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.options import NONE, whole
 from secondguess.runtime.parallel import in_threads, random_generator, single_threaded_blas
 from secondguess.runtime.progress import progress_bar
-from secondguess.table.schema import Column
 from secondguess.table.table import Table
 
 # A smaller effect on a probability would be written as 0.0 points.
@@ -194,36 +192,6 @@ def class_of_interest(model: TableClassifier, label: Any) -> int | None:
     return code
 
 
-_LONGEST_VALUE = 60
-
-
-def reason_columns(
-    explainer: Explainer, table: Table, effects: Floats, count: int
-) -> dict[str, Any]:
-    """``effects`` are those of ``of_predictions``. A row may have fewer reasons.
-
-    A class's reasons speak for it. A number's move it either way, and say by how much.
-    """
-    scale, is_numeric = explainer.prediction_scale, explainer.model._is_numeric
-    strengths = (np.abs(effects) if is_numeric else effects) / scale.least
-    ranking = np.argsort(-strengths.round(6), axis=1, kind="stable")  # Ties go by position.
-    columns = {}
-    for place, positions in enumerate(ranking.T[:count], start=1):
-        reasons = np.full(len(table), None, object)
-        for row in np.flatnonzero(strengths[np.arange(len(table)), positions] >= 1):
-            at = positions[row]
-            reasons[row] = _reason(table.schema[at], table.cells[row, at])
-            if is_numeric:
-                reasons[row] += f" ({scale.effect_text(effects[row, at])})"
-        columns[f"reason {place}"] = pd.array(reasons, "string")
-    return columns
-
-
-def _reason(column: Column, cell: float) -> str:
-    value = "missing" if np.isnan(cell) else " ".join(column.spell(cell).split())
-    return f"{column.name} is {shortened(value, _LONGEST_VALUE)}"
-
-
 # Summaries and pictures come from this many rows.
 SAMPLE_ROWS = 300
 
@@ -284,13 +252,6 @@ class TableEffects:
 
     def frame(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, self.index, self.model.schema_.names, copy=True)
-
-    def reasons(self, count: int) -> pd.DataFrame:
-        predictions = self.model._predict_encoded(self.table)
-        found = self.explainer.of_predictions(self.table, predictions)
-        return pd.DataFrame(
-            reason_columns(self.explainer, self.table, found.values, count), self.index
-        )
 
     def to_write(self) -> dict[str, np.ndarray]:
         """The columns of ``--output``."""

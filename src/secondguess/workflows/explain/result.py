@@ -32,6 +32,7 @@ from secondguess.table.schema import find_columns
 from secondguess.table.table import Table
 from secondguess.workflows.explain.explainer import TableEffects
 from secondguess.workflows.explain.plots import axis_unit, effect_picture
+from secondguess.workflows.explain.reasons import Reasons, Topic
 from secondguess.workflows.explain.row import RowExplanation, row_document
 
 N_SHUFFLES = 5
@@ -137,6 +138,9 @@ class Explanation(Result):
     _row: RowExplanation | None = None
     _objective: Objective = field(default_factory=Objective)
     _table_effects: TableEffects | None = None
+    _topics: list[Topic] = field(default_factory=list)
+    # The class that was asked for, if any.
+    _about: int | None = None
 
     @property
     def effects(self) -> pd.DataFrame:
@@ -165,9 +169,14 @@ class Explanation(Result):
         return self._rows.explainer.background.to_frame()
 
     def reasons(self, count: int = 3) -> pd.DataFrame:
-        """Each row's chief reasons for its prediction, as ``predict`` gives them."""
+        """Each row's reasons, as ``predict`` gives them: for ``positive``, if that was given."""
         whole(1).check("count", count)
-        return self._rows.reasons(count)
+        table, reasons = (
+            self._rows.table,
+            Reasons(self._rows.explainer, self._topics, count, self._about),
+        )
+        columns, _ = reasons.of_rows(table, self._model._predict_encoded(table))
+        return pd.DataFrame(columns, self._rows.index)
 
     @property
     def _rows(self) -> TableEffects:

@@ -1,7 +1,7 @@
 """Why one row got its prediction, and the report on that."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from secondguess.runtime.arrays import Floats
 from secondguess.table.schema import Column, loose_spelling
 from secondguess.table.table import Table
 from secondguess.workflows.explain.explainer import Explainer, Scale, predicted_outputs
+from secondguess.workflows.explain.reasons import Topic, topic_effects
 
 # Fewer other rows than this say nothing of what is usual.
 MIN_OTHERS = 10
@@ -46,10 +47,21 @@ class Stage:
         return self.own_predictions or (int(self.before.argmax()), int(self.after.argmax()))
 
 
+class Reason(NamedTuple):
+    """``words`` are a statement about one cell, unless they are the user's ``own``."""
+
+    words: str
+    effect: float
+    is_own: bool
+
+    def __str__(self) -> str:
+        return repr(self.words) if self.is_own else self.words
+
+
 @dataclass(frozen=True, eq=False)
 class RowExplanation:
-    """``columns`` has each ``column``'s ``value``, its ``effect`` on the predicted output, and the
-    ``error`` of that.
+    """``columns`` has each ``column``'s ``value``, its ``effect`` on the output that is
+    ``explained``, and the ``error`` of that. ``reason`` is the chief one that may be given.
 
     The effects lead from the ``usual`` output: that of the rows that this one is
     ``compared_with``. ``prediction`` is a position in ``outputs``: the probabilities of the
@@ -59,6 +71,8 @@ class RowExplanation:
     number: int
     target: Column
     prediction: int
+    explained: int
+    reason: Reason | None
     objective: Objective
     outputs: Floats
     truth: Any
@@ -82,11 +96,19 @@ def stand_in_background(table: Table, position: int) -> tuple[Table, str]:
 
 
 def explain_row(
-    explainer: Explainer, row: Table, number: int, truth: Any, compared_with: str
+    explainer: Explainer,
+    row: Table,
+    number: int,
+    truth: Any,
+    compared_with: str,
+    topics: list[Topic],
+    about: int | None,
 ) -> RowExplanation:
+    """``about`` is the class to explain, if not the predicted one."""
     model = explainer.model
     outputs, predictions = model._outputs_encoded(row), model._predict_encoded(row)
-    (effects,), (errors,), (usual,) = explainer.of_predictions(row, predictions)
+    explained = predictions if about is None else np.array([about])
+    (effects,), (errors,), (usual,) = explainer.of_predictions(row, explained)
     if len(explainer.background) > 1:
         compared_with += (
             ", at their mean log-odds" if explainer.method.is_log_odds else ", on average"
@@ -100,6 +122,8 @@ def explain_row(
         number=number,
         target=model.target_,
         prediction=int(predicted_outputs(model, predictions)[0]),
+        explained=int(predicted_outputs(model, explained)[0]),
+        reason=_chief_reason(explainer, columns, topics),
         objective=objective_of(model),
         outputs=outputs[0],
         truth=truth,
@@ -110,6 +134,18 @@ def explain_row(
         stages=_stages(inner, seen),
         rule=_path(inner, seen) if isinstance(inner, C45Classifier) else None,
     )
+
+
+def _chief_reason(
+    explainer: Explainer, columns: pd.DataFrame, topics: list[Topic]
+) -> Reason | None:
+    (effects,) = topic_effects(topics, columns["effect"].to_numpy()[None])
+    strengths = np.abs(effects) if explainer.model._is_numeric else effects
+    if strengths.max(initial=0) < explainer.prediction_scale.least:
+        return None
+    topic = topics[strengths.argmax()]
+    words = topic.words or _statement(*columns.loc[topic.positions[0], ["column", "value"]])
+    return Reason(words, float(effects[strengths.argmax()]), topic.words is not None)
 
 
 def _stages(model: TableModel, row: Table) -> list[Stage]:
@@ -161,10 +197,10 @@ def _of_number(row: RowExplanation) -> Document:
     finding = (
         f"For row {row.number:,}, the predicted {row.target.name} is {quantity_text(prediction)}."
     )
-    column, value, effect, _ = row.columns.iloc[0]
-    if abs(effect) >= row.scale.least:
+    if row.reason:
+        effect = row.reason.effect
         finding += (
-            f" {_statement(column, value)} moves it most: {'up' if effect > 0 else 'down'} by "
+            f" {row.reason} moves it most: {'up' if effect > 0 else 'down'} by "
             f"{row.scale.size_text(abs(effect))}, from the usual {usual}."
         )
     if row.truth is not None:
@@ -185,18 +221,19 @@ def _steps_note(row: RowExplanation, start: str) -> str:
 
 
 def _of_class(row: RowExplanation) -> Document:
-    prediction = row.classes[row.prediction]
-    subject = f"the probability of {prediction!r}"
-    evidence = _effects(row, subject, f"Blue is for {prediction!r}, and orange against.")
+    prediction, explained = row.classes[row.prediction], row.classes[row.explained]
+    subject = f"the probability of {explained!r}"
+    evidence = _effects(row, subject, f"Blue is for {explained!r}, and orange against.")
     evidence.append(_ranking(row))
     if row.stages:
         evidence.append(_verdicts(row))
     if row.rule is not None:
         evidence.append(Grid(["rule"], [[Cell(row.rule)]], "Its path in the tree"))
-    notes = [_steps_note(row, f"The probability of {prediction!r} is {row.usual:.1%}")]
+    notes = [_steps_note(row, f"The probability of {explained!r} is {row.usual:.1%}")]
     facts: dict[str, Any] = {
         "row": row.number,
         "answer": prediction,
+        "explained_class": explained,
         "truth": row.truth,
         "probabilities": _by_class(row, row.outputs),
         "usual_probability": row.usual,
@@ -223,16 +260,24 @@ def _finding(row: RowExplanation) -> str:
     prediction = row.classes[row.prediction]
     chance = row.outputs[row.prediction]
     finding = f"For row {row.number:,}, the prediction is {prediction!r} ({chance:.1%})"
-    strongest = row.columns.loc[row.columns["effect"].idxmax()]
-    if strongest["effect"] >= row.scale.least:
-        finding += f", above all because {_statement(strongest['column'], strongest['value'])}"
-    finding += "." + _why_not_likeliest(row)
+    finding += _because(row) + _why_not_likeliest(row)
     if row.stages and (guess := row.stages[0].predictions[0]) != row.stages[-1].predictions[1]:
         finding += f" The assorter's first guess, {row.classes[guess]!r}, was overruled."
     if row.truth is None:
         return finding
     is_right = row.truth == prediction or loose_spelling(row.truth) == loose_spelling(prediction)
     return f"{finding} " + ("That is right." if is_right else f"The file says {row.truth!r}.")
+
+
+def _because(row: RowExplanation) -> str:
+    """The end of the sentence that gives the prediction."""
+    reason = row.reason
+    if row.explained != row.prediction:
+        other = f"{row.classes[row.explained]!r} ({row.outputs[row.explained]:.1%})"
+        return f". The chief reason for {other}: {reason}." if reason else "."
+    if reason is None:
+        return "."
+    return f", above all because {'of ' * reason.is_own}{reason}."
 
 
 def _why_not_likeliest(row: RowExplanation) -> str:

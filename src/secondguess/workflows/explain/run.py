@@ -24,12 +24,18 @@ from secondguess.workflows.explain.explainer import (
     class_of_interest,
     reference_input,
 )
+from secondguess.workflows.explain.reasons import ReasonGroups, ReasonOptions, Topic, reason_topics
 from secondguess.workflows.explain.result import (
     Explanation,
     permutation_importance,
     sample_for_importance,
 )
-from secondguess.workflows.explain.row import MIN_OTHERS, explain_row, stand_in_background
+from secondguess.workflows.explain.row import (
+    MIN_OTHERS,
+    RowExplanation,
+    explain_row,
+    stand_in_background,
+)
 from secondguess.workflows.options import (
     check_run_options,
     check_table_output,
@@ -45,6 +51,8 @@ def explain(
     *,
     row: int | None = None,
     positive: Any = None,
+    reason_groups: ReasonGroups = None,
+    not_reasons: Names = None,
     reference: Any = None,
     samples: int | None = None,
     output: FilePath | None = None,
@@ -66,6 +74,9 @@ def explain(
     positive : label, optional
         The class that the effects are about. By default, that of training, or the later of two;
         of more, each row's own prediction. A regressor's effects are about its prediction.
+        If it is given, reasons and ``row`` explain that class too, whichever was predicted.
+    reason_groups, not_reasons : optional
+        As for ``train``. The effects themselves stay column by column.
     reference : frame or path, optional
         Usual rows to compare with, in place of those of the model's profile. Another
         library's model needs them.
@@ -101,8 +112,9 @@ def explain(
             given.read_like(model._signature.for_predicting(), needs_target=False).X
         )
     refuse_class_options(model, positive=positive)
+    topics = reason_topics(model, ReasonOptions(reason_groups, not_reasons))
     if X is None:
-        return Explanation(model)
+        return Explanation(model, _topics=topics)
 
     (data,) = Input(X, y, reading).batches_like(
         model._signature, whole=True, needs_target=False, keep=keep
@@ -117,9 +129,11 @@ def explain(
         columns = effects.to_write()
         write_table(kept.assign(**{unused_name(x, kept): columns[x] for x in columns}), output)
     truth = data.y if data.y is not None and np.any(pd.notna(data.y)) else None
+    about = None if positive is None else code
+    plain = Explanation(model, _table_effects=effects, _topics=topics, _about=about)
     if row is not None:
-        return _explain_one(effects, truth, row)
-    if truth is not None and (found := _with_importances(effects, truth, data.weights)):
+        return replace(plain, _row=_explain_one(effects, truth, row, topics, about))
+    if truth is not None and (found := _with_importances(plain, truth, data.weights)):
         return found
     if not effects.has_background:
         kind = "values" if model._is_numeric else "classes"
@@ -128,11 +142,12 @@ def explain(
             "to show which columns matter. Name another column with --target; or give usual rows, "
             "such as the training file, as --reference."
         )
-    return Explanation(model, _table_effects=effects)
+    return plain
 
 
-def _with_importances(effects: TableEffects, y: Any, sample_weight: Any) -> Explanation | None:
+def _with_importances(plain: Explanation, y: Any, sample_weight: Any) -> Explanation | None:
     """None if too few rows have a target."""
+    effects = plain._rows
     model, table, seed = effects.model, effects.table, effects.seed
     examples = label_like(model.target_, table, y, sample_weight)
     sample = sample_for_importance(model, examples, seed)
@@ -149,10 +164,18 @@ def _with_importances(effects: TableEffects, y: Any, sample_weight: Any) -> Expl
         objective = Objective()  # Its metrics need rows of the class.
     objective = objective_for(sample, own=objective)
     importances = permutation_importance(model, sample, objective, seed, effects.n_jobs)
-    return Explanation(model, importances, len(sample), share, None, objective, effects)
+    return replace(
+        plain,
+        importances=importances,
+        _n_rows=len(sample),
+        _trained_share=share,
+        _objective=objective,
+    )
 
 
-def _explain_one(effects: TableEffects, y: Any, number: int) -> Explanation:
+def _explain_one(
+    effects: TableEffects, y: Any, number: int, topics: list[Topic], about: int | None
+) -> RowExplanation:
     """Rows are numbered from 1. ``y`` may be None."""
     table = effects.table
     if number > len(table):
@@ -169,5 +192,4 @@ def _explain_one(effects: TableEffects, y: Any, number: int) -> Explanation:
         others, compared_with = stand_in_background(table, number - 1)
         source = replace(effects, reference=others)
     row = table.take(slice(number - 1, number))
-    found = explain_row(source.explainer, row, number, truth, compared_with)
-    return Explanation(effects.model, _row=found, _table_effects=effects)
+    return explain_row(source.explainer, row, number, truth, compared_with, topics, about)

@@ -32,8 +32,13 @@ from secondguess.workflows.explain.explainer import (
     SAMPLES,
     Explainer,
     class_of_interest,
-    reason_columns,
     reference_input,
+)
+from secondguess.workflows.explain.reasons import (
+    ReasonGroups,
+    ReasonOptions,
+    Reasons,
+    reason_topics,
 )
 from secondguess.workflows.options import (
     check_table_output,
@@ -58,13 +63,17 @@ def make_extras(
     reference: Input | None,
     samples: int | None,
     n_jobs: int | None,
+    wording: ReasonOptions | None = None,
+    about: int | None = None,
 ) -> list[Extra]:
-    """From the options of ``predict``."""
+    """From the options of ``predict``. Reasons speak for the output ``about``, if there is one."""
     (whole(1) | NONE).check("reasons", reasons)
     SAMPLES.check("samples", samples)
     coverage, abstain = share_option("coverage", coverage), share_option("abstain", abstain)
     if samples is not None and reasons is None:
         raise OptionError("--samples is for finding reasons. Add --reasons.")
+    if wording and reasons is None:
+        raise OptionError("--reason-groups and --not-reasons are about reasons. Add --reasons.")
     if reference is not None and not (reasons or coverage or abstain):
         raise OptionError("--reference is for --reasons, --coverage or --abstain. Add one of them.")
     given = None if reference is None else reference.read_like(model._signature, needs_target=False)
@@ -77,26 +86,26 @@ def make_extras(
         extras += [Abstentions(held_out, abstain)] if abstain else []
     if reasons:
         usual = None if given is None else model._encode(given.X)
-        extras.append(Reasons(Explainer(model, usual, samples, n_jobs), reasons))
+        topics, explainer = reason_topics(model, wording), Explainer(model, usual, samples, n_jobs)
+        extras.append(ReasonColumns(Reasons(explainer, topics, reasons, about)))
     return extras
 
 
-class Reasons:
-    def __init__(self, explainer: Explainer, count: int) -> None:
-        self._explainer, self._count = explainer, count
+class ReasonColumns:
+    def __init__(self, reasons: Reasons) -> None:
+        self._reasons = reasons
         self._total_error, self._n_effects = 0.0, 0
 
     def columns(self, table: Table, outputs: Floats, predictions: Codes) -> dict[str, Any]:
-        found = self._explainer.of_predictions(table, predictions)
-        self._total_error += found.errors.sum()
-        self._n_effects += int(np.count_nonzero(found.errors))
-        return reason_columns(self._explainer, table, found.values, self._count)
+        columns, errors = self._reasons.of_rows(table, predictions)
+        self._total_error += errors.sum()
+        self._n_effects += int(np.count_nonzero(errors))
+        return columns
 
     def tell(self) -> None:
         if self._n_effects:
-            notice(
-                self._explainer.prediction_scale.method_note(self._total_error / self._n_effects)
-            )
+            scale = self._reasons.explainer.prediction_scale
+            notice(scale.method_note(self._total_error / self._n_effects))
 
 
 class Sets:
@@ -200,6 +209,8 @@ def predict(
     rank: bool = False,
     positive: Any = None,
     reasons: int | None = None,
+    reason_groups: ReasonGroups = None,
+    not_reasons: Names = None,
     coverage: float | str | None = None,
     abstain: float | str | None = None,
     reference: Any = None,
@@ -225,10 +236,13 @@ def predict(
         Add the positive class's probability, and sort by it from the highest. Numbers are sorted
         by the prediction.
     positive : label, optional
-        The class to rank by. By default, that of training.
+        The class to rank by, and to give reasons for. By default, ``rank`` takes that of training.
     reasons : int, optional
         Add ``reason 1`` and so on: the cells that did most for the prediction, such as
-        "contract is Month-to-month".
+        "contract is Month-to-month". With ``rank`` or ``positive``, those that did most for the
+        positive class, or for a higher number, whatever was predicted.
+    reason_groups, not_reasons : optional
+        As for ``train``. Groups replace the model's own, and ``not_reasons`` add to its own.
     coverage : float, optional
         Add a ``set`` of classes, and its ``set size``. It holds the true class for this share of
         each class's rows. For a number, add ``low`` and ``high``, which hold this share of rows.
@@ -264,6 +278,8 @@ def predict(
         rank=rank,
         positive=positive,
         reasons=reasons,
+        reason_groups=reason_groups,
+        not_reasons=not_reasons,
         coverage=coverage,
         abstain=abstain,
         reference=reference,
@@ -290,6 +306,8 @@ def predict_batches(
     rank: bool,
     positive: Any,
     reasons: int | None,
+    reason_groups: ReasonGroups,
+    not_reasons: Names,
     coverage: float | str | None,
     abstain: float | str | None,
     reference: Any,
@@ -309,9 +327,10 @@ def predict_batches(
             "--probabilities, --rank, --coverage and --abstain need probabilities, and "
             f"{model._name} gives none."
         )
-    ranked_by = _output_to_rank_by(model, rank, positive)
+    about = output_of_interest(model, rank, positive, reasons)
+    ranked_by, wording = about if rank else None, ReasonOptions(reason_groups, not_reasons)
     given = reference_input(reference, reading, X)
-    extras = make_extras(model, reasons, coverage, abstain, given, samples, n_jobs)
+    extras = make_extras(model, reasons, coverage, abstain, given, samples, n_jobs, wording, about)
     frames, keys, changes = [], [], GrossChanges(model)
     unseen = UnseenValues(model)
     for batch in encoded_batches(model, source.source, keep, reading):
@@ -319,7 +338,7 @@ def predict_batches(
         unseen.add(table)
         changes.add(table)
         predictions, outputs = model._predict_with_outputs(table)
-        columns = prediction_columns(model, outputs, predictions, probabilities, ranked_by)
+        columns = prediction_columns(model, outputs, predictions, probabilities, about)
         for extra in extras:
             columns |= extra.columns(table, outputs, predictions)
         frame = batch.frame(columns)
@@ -338,11 +357,16 @@ def predict_batches(
         yield whole.iloc[np.argsort(-np.concatenate(keys), kind="stable")]
 
 
-def _output_to_rank_by(model: TableModel, rank: bool, label: Any) -> int | None:
-    if not rank:
-        if label is not None:
-            raise OptionError("--positive names the class to rank by. Add --rank.")
+def output_of_interest(
+    model: TableModel, rank: bool, label: Any, reasons: int | None
+) -> int | None:
+    """The one that rows are ranked by, and that reasons speak for."""
+    if not rank and label is None:
         return None
+    if not (rank or reasons):
+        raise OptionError(
+            "--positive names the class to rank by, or give reasons for. Add --rank or --reasons."
+        )
     code = class_of_interest(model, label) if isinstance(model, TableClassifier) else 0
     if code is None:
         raise OptionError("With over two classes, --rank needs its class. Give --positive.")
@@ -354,14 +378,14 @@ def prediction_columns(
     outputs: Floats,
     predictions: Targets,
     probabilities: bool,
-    ranked_by: int | None,
+    about: int | None,
 ) -> dict[str, Any]:
     """Rounded, since the last digits depend on how BLAS groups the rows of a batch."""
     if not isinstance(model, TableClassifier):
         return {"prediction": model._rounded(predictions)}
     if not model._has_probabilities:
         return {"prediction": model._labels(predictions)}
-    shown = model._class_order() if probabilities else [] if ranked_by is None else [ranked_by]
+    shown = model._class_order() if probabilities else [] if about is None else [about]
     chances = {"confidence": outputs[np.arange(len(predictions)), predictions]}
     chances |= {f"p({model.target_.values[x]})": outputs[:, x] for x in shown}
     return {"prediction": model._labels(predictions)} | {k: x.round(6) for k, x in chances.items()}

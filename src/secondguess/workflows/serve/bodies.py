@@ -32,6 +32,7 @@ as_json = json.JSONEncoder(default=_spell, allow_nan=False).encode
 
 
 _TRUTHS = {"": True, "true": True, "1": True, "false": False, "0": False}
+_CLASS = Rule("one of the classes", lambda value: isinstance(value, str | int | float))
 _KEYS = list_of(Rule("a key", lambda value: isinstance(value, str)), at_least=0)
 
 
@@ -41,6 +42,7 @@ class Options(NamedTuple):
     coverage: float | None = None
     abstain: float | None = None
     keep: tuple[str, ...] = ()
+    positive: str | float | None = None
 
 
 def read_options(query: list[tuple[str, str]], of_body: dict[str, Any]) -> Options:
@@ -60,8 +62,12 @@ def read_options(query: list[tuple[str, str]], of_body: dict[str, Any]) -> Optio
     FLAG.check("probabilities", probabilities)
     if reasons is not None:
         whole(1).check("reasons", reasons)
+    if (positive := given.get("positive")) is not None:
+        _CLASS.check("positive", positive)
+        if reasons is None:
+            raise OptionError("positive names the class to give reasons for. Add reasons.")
     coverage, abstain = (share_option(name, given.get(name)) for name in ("coverage", "abstain"))
-    return Options(probabilities, reasons, coverage, abstain, tuple(dict.fromkeys(keep)))
+    return Options(probabilities, reasons, coverage, abstain, tuple(dict.fromkeys(keep)), positive)
 
 
 def _from_text(name: str, text: str) -> Any:

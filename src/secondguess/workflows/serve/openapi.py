@@ -30,6 +30,7 @@ _OPTIONS: dict[str, Json] = {
         "minimum": 1,
         "description": f"Add this many reasons, for up to {MAX_ROWS_WITH_REASONS} rows.",
     },
+    "positive": {"type": "string", "description": "The class to give reasons for, in every row."},
     "coverage": _SHARE | {"description": "Add a set or interval that holds the truth this often."},
     "abstain": _SHARE | {"description": "Mark rows so that the rest err at most this often."},
     "keep": {"type": "array", "items": {"type": "string"}, "description": "Keys to copy."},
@@ -48,7 +49,7 @@ _ERROR = {
 def openapi_schema(predictor: Predictor, limits: Limits, needs_token: bool = False) -> Json:
     model = predictor.model
     preparers = list(_preparers(model))
-    for_classes = ("probabilities", "abstain") if model._is_numeric else ()
+    for_classes = ("probabilities", "positive", "abstain") if model._is_numeric else ()
     options = {name: schema for name, schema in _OPTIONS.items() if name not in for_classes}
     row = {
         "type": "object",

@@ -23,8 +23,15 @@ from secondguess.table.encoding import FewRows
 from secondguess.table.schema import LabelIndex
 from secondguess.table.table import Table
 from secondguess.workflows.explain.explainer import Explainer
+from secondguess.workflows.explain.reasons import ReasonOptions, Reasons, reason_topics
 from secondguess.workflows.options import refuse_class_options
-from secondguess.workflows.predict.run import Extra, Reasons, make_extras, prediction_columns
+from secondguess.workflows.predict.run import (
+    Extra,
+    ReasonColumns,
+    make_extras,
+    output_of_interest,
+    prediction_columns,
+)
 from secondguess.workflows.serve.bodies import FORMS, Options, Row
 from secondguess.workflows.serve.limits import Refusal, bad_cell
 
@@ -116,6 +123,7 @@ class Predictor:
         reference: Input | None = None,
         samples: int | None = None,
         allow_absent: bool = False,
+        wording: ReasonOptions | None = None,
     ) -> None:
         self.model, self.allow_absent, self._samples = model, allow_absent, samples
         self.version, spec = model.version_, model._signature
@@ -133,6 +141,7 @@ class Predictor:
         self.unused = [name for name in dict.fromkeys(known) if name not in taken]
         self._keys = KeyMatcher(self.names, [*self.unused, model.target_.name], allow_absent)
         self._reference = reference.read_like(spec, needs_target=False) if reference else None
+        self._topics = reason_topics(model, wording)
         self._of_shares = lru_cache(_SHARES_CACHED)(self._make_extras)
 
     def predict(self, rows: list[Row], options: Options) -> list[PredictedRow]:
@@ -148,7 +157,10 @@ class Predictor:
             raise self._blame(sent, extras, error) from None
         outputs = logged = _by_row(predictions)
         if not options.probabilities:
-            outputs = _by_row({k: x for k, x in predictions.items() if not k.startswith("p(")})
+            hidden = {name for name in predictions if name.startswith("p(")}
+            if (about := self._about(options)) is not None:
+                hidden.discard(f"p({self.model.target_.values[about]})")
+            outputs = _by_row({k: x for k, x in predictions.items() if k not in hidden})
         return list(map(PredictedRow, rows, _by_row(cells), outputs, logged))
 
     def warm_up(self) -> None:
@@ -230,10 +242,19 @@ class Predictor:
 
     def _extras(self, options: Options) -> list[Extra]:
         refuse_class_options(
-            self.model, probabilities=options.probabilities, abstain=options.abstain
+            self.model,
+            probabilities=options.probabilities,
+            abstain=options.abstain,
+            positive=options.positive,
         )
         extras = self._of_shares(options.coverage, options.abstain)
-        return [*extras, Reasons(self._explainer, options.reasons)] if options.reasons else extras
+        if not options.reasons:
+            return extras
+        reasons = Reasons(self._explainer, self._topics, options.reasons, self._about(options))
+        return [*extras, ReasonColumns(reasons)]
+
+    def _about(self, options: Options) -> int | None:
+        return output_of_interest(self.model, False, options.positive, options.reasons)
 
     def _make_extras(self, coverage: float | None, abstain: float | None) -> list[Extra]:
         if not (coverage or abstain):

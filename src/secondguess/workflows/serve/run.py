@@ -3,12 +3,15 @@
 import threading
 from collections.abc import Collection
 from contextlib import AbstractContextManager, ExitStack, closing
+from functools import partial
 from typing import Any
 
+from secondguess.io.datasets import Names
 from secondguess.io.outputs import FilePath, check_output
 from secondguess.runtime.errors import OptionError, filtering_notices, notice
 from secondguess.runtime.options import FLAG, Rule, number, whole
 from secondguess.workflows.explain.explainer import SAMPLES, reference_input
+from secondguess.workflows.explain.reasons import ReasonGroups, ReasonOptions
 from secondguess.workflows.options import fitted_model
 from secondguess.workflows.serve.limits import THREAD_NAME, Limits
 from secondguess.workflows.serve.log import Log
@@ -29,6 +32,8 @@ def serve(
     allow_absent: bool = False,
     max_megabytes: float = 10,
     max_rows: int = 10_000,
+    reason_groups: ReasonGroups = None,
+    not_reasons: Names = None,
     reference: Any = None,
     samples: int | None = None,
     n_jobs: int | None = 1,
@@ -56,7 +61,7 @@ def serve(
         Take a key that a row lacks as a missing value, unless it seems misspelled.
     max_megabytes, max_rows : number
         The most that one request may hold.
-    reference, samples
+    reason_groups, not_reasons, reference, samples
         As for ``predict``.
     n_jobs : int, optional
         The threads for one request. More than one slow down single rows.
@@ -70,6 +75,7 @@ def serve(
     number(above=0).check("max_megabytes", max_megabytes)
     whole(1).check("max_rows", max_rows)
     SAMPLES.check("samples", samples)
+    wording = ReasonOptions(reason_groups, not_reasons)
     if log is not None:
         check_output("--log", log, model, shadow, reference)
     elif shadow is not None:
@@ -89,12 +95,17 @@ def serve(
         stack.enter_context(surviving_hangups())
         given = reference_input(reference, {})
 
-        def prepare(source: Any) -> Predictor:
+        def prepare(role: str, source: Any) -> Predictor:
             fitted = fitted_model(source, n_jobs, trusted=trusted)
-            return Predictor(fitted, given, samples, allow_absent)
+            # A shadow gives no reasons, and may have other columns.
+            own = wording if role == "model" else None
+            return Predictor(fitted, given, samples, allow_absent, own)
 
         sources = {"model": model} | ({} if shadow is None else {"shadow": shadow})
-        models = [stack.enter_context(closing(LiveModel(*x, prepare))) for x in sources.items()]
+        models = [
+            stack.enter_context(closing(LiveModel(role, source, partial(prepare, role))))
+            for role, source in sources.items()
+        ]
         if shadow is not None:
             in_use, challenger = (x.current.predictor.model for x in models)
             check_same_target(challenger, in_use, "The shadow")

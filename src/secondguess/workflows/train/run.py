@@ -25,6 +25,7 @@ from secondguess.storage.files import save
 from secondguess.table.monotone import Monotone
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.text.embeddings import Embed
+from secondguess.workflows.explain.reasons import ReasonGroups, ReasonOptions
 from secondguess.workflows.monotone import as_applied, for_examples, with_monotone
 from secondguess.workflows.options import (
     ModelsByKind,
@@ -103,6 +104,8 @@ def train(
     loss: str | float | None = None,
     monotone: Monotone = None,
     exposure: str | None = None,
+    reason_groups: ReasonGroups = None,
+    not_reasons: Names = None,
     groups: Any = None,
     time: Any = None,
     gap: Any = None,
@@ -156,6 +159,13 @@ def train(
         1, it never lowers it. For categories, list them from the lowest prediction to the highest,
         unless they are an ordered categorical. The model must be auto, logistic or linear. It is
         also fitted without them, to say what they cost.
+    reason_groups : dict, optional
+        Reasons in your own words, each with the columns that it stands for, as in
+        ``{"Spending has fallen": ["visits", "spend_*"]}``. Their effects are added up. The model
+        remembers them, for every way of asking it for reasons.
+    not_reasons : column names, optional
+        Columns that are never given as a reason, though the model may use them. Nor are ``time``
+        and ``exposure``, unless a group names them.
     groups : column name or array, optional
         Rows of one group are never on both sides of a split, so the scores are those on new
         groups. The column is no feature. With no groups or time, copies of a row stay together.
@@ -199,6 +209,7 @@ def train(
     check_run_options(random_state, n_jobs)
     PROFILE.check("profile", profile)
     check_model_output(output, X)
+    wording = ReasonOptions(reason_groups, not_reasons)
 
     def build(numeric: bool | None) -> Any:
         built = as_model(model, random_state, n_jobs, numeric)
@@ -213,6 +224,7 @@ def train(
     table = Input(X, y, reading, dropped_in_reading(drop, groups, time), sample_weight)
     rows = TrainingRows(table, models, sample, preparer, groups, time, drop, gap)
     examples = rows.examples
+    rows.word_reasons(wording)
     (estimator,), loss = settle_loss([models.built[examples.is_numeric]], loss, examples, exposure)
     estimator = for_examples(estimator, examples, positive)
     options = (positive, threshold, costs, loss)

@@ -28,6 +28,7 @@ from secondguess.runtime.options import NONE, whole
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import SplitKeys, check_split_options, is_among
+from secondguess.workflows.explain.reasons import ReasonOptions
 from secondguess.workflows.options import ModelsByKind, check_splittable
 
 # A file that may hold more text than this is first read in batches.
@@ -115,6 +116,12 @@ class TrainingRows:
         numeric = not target.is_nominal or is_quantity(y)
         tell_of_kind(target.name, y, numeric)
         return with_numeric_target(drawn) if numeric else drawn
+
+    def word_reasons(self, options: ReasonOptions) -> None:
+        """Before the fit, so that a misspelled name costs no time."""
+        keys = [self.keys.group_column, self.keys.time_column]
+        names = [*self.examples.table.schema.names, *filter(None, keys)]
+        self._signature = options.added_to(self._signature, names)
 
     def complete(self, model: PreparedModel, keys: SplitKeys) -> list[str]:
         """Finish the fitted model, and say how the file was used if not simply whole."""
