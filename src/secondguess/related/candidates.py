@@ -1,0 +1,289 @@
+"""The features worth trying: what each column can be used as, and windows that suit the rhythm.
+
+Nothing here looks at the target, or at a row later than every main row.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, pairwise, permutations
+from math import floor, log10
+
+import numpy as np
+import pyarrow.compute as pc
+
+from secondguess.io.feature_plan import DAY, SECOND, Feature, Field, Link, Route
+from secondguess.related.cells import Labels
+from secondguess.related.joins import Joins
+from secondguess.related.naming import HOUR, MINUTE, YEAR, feature_name
+from secondguess.runtime.arrays import Codes, Indices
+from secondguess.table.preparing.planning import FEW_VALUES, RARE_ROWS, name_words
+from secondguess.table.split_keys import is_among
+
+_ROWS_DESCRIBED = 200_000
+_ROWS_FOR_RHYTHM = 2000
+_MOST_VALUES, _LONGEST_VALUE, _LEAST_SHARE = 200, 80, 0.001
+_FEW_NUMBERS = 12
+_CODE = re.compile(r"(?:.* )?(?:id|uid|uuid|guid|code|key)|id .*|.* (?:no|nr|number)")
+_PERSONAL = re.compile(
+    r"\b(?:customer|client|user|member|patient|employee|student|person|passenger|account|card"
+    r"|e ?mail|phone|iban|ssn|ip|address|surname)(?: ?(?:id|key|name|no|nr|number))?$"
+)
+_SPANS = [
+    *(x * SECOND for x in (1, 3, 10, 30)),
+    *(x * MINUTE for x in (1, 3, 10, 30)),
+    *(x * HOUR for x in (1, 3, 6, 12)),
+    *(x * DAY for x in (1, 3, 7, 14, 30, 60, 90, 180)),
+    *(x * YEAR for x in (1, 2, 3, 5, 10, 20)),
+]
+_STEPS = [x * 10**power for power in range(18) for x in (1, 2, 3, 5)]
+_N_WINDOWS = 4
+# Rows are counted by their distinct times too, if they are this many times as many.
+_TIED = 1.2
+_MOST_SHARED = 2
+# How many of each that did best in the first round are tried in every way in the second.
+_BEST_NUMBERS, _BEST_CATEGORIES, _BEST_VALUES, _BEST_PAIRED = 6, 2, 6, 3
+_MOST_SHARES = 40
+
+
+@dataclass(frozen=True)
+class Rhythm:
+    """``windows`` run from a key's usual silence to its usual history."""
+
+    windows: tuple[int, ...] = ()
+    has_ties: bool = False
+
+
+class Candidates:
+    """``is_barred`` tells which columns not to use, and ``delays`` which are known only later.
+
+    Features that have a ``dropped`` name are left out.
+    """
+
+    def __init__(
+        self,
+        joins: Joins,
+        is_barred: Callable[[Route, str], bool],
+        delays: Mapping[tuple[Route, str], int],
+        dropped: Sequence[str] = (),
+    ) -> None:
+        self._joins, self._delays, self._dropped = joins, delays, dropped
+        links = joins.plan.links
+        self._fields = {x.route: list(_fields(joins, x, is_barred)) for x in links}
+        self._rhythms = {x.route: _rhythm(joins, x) for x in links if not x.is_lookup}
+        shortest = min((x.windows[0] for x in self._rhythms.values() if x.windows), default=DAY)
+        if joins.plan.is_dated:
+            unit = next(x for x in (DAY, HOUR, MINUTE, SECOND) if x <= shortest)
+            joins.plan = replace(joins.plan, unit=unit)
+
+    def first(self) -> list[Feature]:
+        """A few of each column, the plainest first, so that any budget can cut the list short."""
+        plan, ranked = self._joins.plan, []
+        for link in plan.links:
+            if not link.is_lookup:
+                ranked += self._of_rows(link.route)
+            elif all(x.is_lookup for x in plan.chain(link.route)):
+                for at, field in enumerate(self._fields[link.route]):
+                    is_aged = field.kind == "date" and plan.time is not None and plan.is_dated
+                    if field.kind != "category" or (field.values and not self._is_number(field)):
+                        feature = Feature(link.route, "age" if is_aged else "value", field)
+                        ranked.append((1 + at / 1000, feature))
+        return self._named([feature for _, feature in sorted(ranked, key=lambda x: x[0])])
+
+    def _of_rows(self, route: Route) -> Iterator[tuple[float, Feature]]:
+        """Each after its rank. Those of one rank take turns among the links."""
+        rhythm, fields = self._rhythms[route], self._columns(route)
+        windows, numbers = rhythm.windows, [x for x in fields if x.kind == "number"]
+        recent = windows[min(1, len(windows) - 1)] if windows else None
+
+        def each(rank: int, statistic: str, **options: object) -> Iterator[tuple[float, Feature]]:
+            for at, field in enumerate(numbers):
+                yield rank + at / 1000, Feature(route, statistic, field, **options)  # type: ignore[arg-type]
+
+        for window in (None, *windows):
+            yield 2 * (window not in (None, recent)), Feature(route, "count", window=window)
+            if rhythm.has_ties:
+                yield 3, Feature(route, "times", window=window)
+        yield from each(1, "mean")
+        yield from each(2, "sum", window=recent)
+        if windows:
+            yield 0, Feature(route, "since last")
+            yield from ((2, Feature(route, x)) for x in ("since first", "interval", "overdue"))
+            yield from each(2, "last")
+            yield from each(4, "mean", window=windows[min(2, len(windows) - 1)])
+            for window, longer in pairwise((*windows, None)):
+                yield 5, Feature(route, "trend", window=window, longer=longer)
+        else:
+            yield from each(3, "min")
+        yield from each(6 if windows else 2, "max")
+        for field in (x for x in fields if x.kind == "category"):
+            if not self._is_number(field):
+                yield 3, Feature(route, "distinct", field)
+                if field.values and windows:
+                    yield 3, Feature(route, "last", field)
+                elif field.values and numbers:
+                    yield 3, Feature(route, "at greatest", field, numbers[0])
+            is_flag = len(field.values) <= 2 and self._is_number(field)
+            for at, value in enumerate(() if is_flag else field.values[:_MOST_SHARES]):
+                yield 2 + at / 3, Feature(route, "share", where=field, value=value)
+        for same in self._shared(route):
+            yield 3, Feature(route, "count", same=same)
+            yield from [(4, Feature(route, "since last", same=same))] * bool(windows)
+            yield from each(7, "mean", same=same)
+
+    def second(self, worth: Mapping[Feature, float]) -> list[Feature]:
+        """Every way with the columns and values that were worth most, the best first."""
+        columns: dict[tuple[Route, Field], float] = {}
+        values: dict[tuple[Route, Field, str | None], float] = {}
+        for x, gain in worth.items():
+            if x.route in self._rhythms and x.of and gain > 0:
+                columns[x.route, x.of] = columns.get((x.route, x.of), 0) + gain
+            elif x.where and gain > 0:
+                values[x.route, x.where, x.value] = gain
+        best = sorted(columns, key=lambda x: -columns[x])
+        numbers = [x for x in best if x[1].kind == "number"]
+        found = [y for x in numbers[:_BEST_NUMBERS] for y in self._of_number(*x)]
+        for route, field in [x for x in best if x[1].kind == "category"][:_BEST_CATEGORIES]:
+            windows = self._rhythms[route].windows
+            found += [Feature(route, "distinct", field, window=x) for x in windows]
+        for route, where, value in sorted(values, key=lambda x: -values[x])[:_BEST_VALUES]:
+            amounts = [x for at, x in numbers if at == route][:2]
+            found += self._of_value(Feature(route, "count", where=where, value=value), amounts)
+        for route, rhythm in self._rhythms.items():
+            paired = [x for at, x in numbers[: 2 * _BEST_NUMBERS] if at == route][:_BEST_PAIRED]
+            for window in (None, *rhythm.windows[1:3]):
+                found += [Feature(route, "sum", *x, window) for x in combinations(paired, 2)]
+                found += [Feature(route, "ratio", *x, window) for x in permutations(paired, 2)]
+        return [x for x in self._named(found) if x not in worth]
+
+    def _of_number(self, route: Route, field: Field) -> Iterator[Feature]:
+        windows = self._rhythms[route].windows
+        for window in (None, *windows):
+            for statistic in ("sum", "mean", "max", "min"):
+                yield Feature(route, statistic, field, window=window)
+        for window, longer in pairwise((*windows, None)):
+            yield Feature(route, "trend", field, window=window, longer=longer)
+
+    def _of_value(self, count: Feature, amounts: Sequence[Field]) -> Iterator[Feature]:
+        windows = self._rhythms[count.route].windows
+        yield from [replace(count, statistic="since last")] * bool(windows)
+        for window in (None, *windows):
+            yield replace(count, window=window)
+            yield replace(count, statistic="share", window=window)
+            for amount in (x for x in amounts if count.where and x.column != count.where.column):
+                for statistic in ("sum",) if window else ("sum", "max"):
+                    yield replace(count, statistic=statistic, of=amount, window=window)
+
+    def _columns(self, route: Route) -> list[Field]:
+        """A second date of an event, such as when it was refunded, may lie in the future."""
+        routes = [route, *(link.route for link in self._joins.plan.lookups(route))]
+        return [x for at in routes for x in self._fields[at] if x.kind != "date"]
+
+    def _is_number(self, field: Field) -> bool:
+        return any(
+            x.kind == "number" and x.column == field.column for x in self._fields[field.route]
+        )
+
+    def _shared(self, route: Route) -> list[Field]:
+        """Categories that the main table has too, as a race has its circuit."""
+        main, on = self._joins.tables[()], self._joins.plan.link(route[:1]).on
+        shared = [
+            field
+            for field in self._columns(route)
+            if field.kind == "category"
+            and is_among(field.column, main.names)
+            and not (self._is_number(field) or is_among(field.column, on))
+        ]
+        return shared[:_MOST_SHARED]
+
+    def _named(self, features: Sequence[Feature]) -> list[Feature]:
+        named = {}
+        for feature in features:
+            delay = max(
+                (self._delays.get((x.route, x.column), 0) for x in feature.fields), default=0
+            )
+            name = feature_name(self._joins.plan, feature)
+            named.setdefault(name.casefold(), replace(feature, name=name, delay=delay))
+        return [x for x in named.values() if not is_among(x.name, self._dropped)]
+
+
+def _fields(joins: Joins, link: Link, is_barred: Callable[[Route, str], bool]) -> Iterator[Field]:
+    plan, cells, rows = joins.plan, joins.tables[link.route], _usable_rows(joins, link)
+    keys = joins.codes(link)[1][rows]
+    times = [x.time.column for x in plan.links if x.time and x.time.route == link.route]
+    entities = [name for x in plan.children(()) for name in (*x.on, *x.keys)]
+    onward = [name for x in plan.children(link.route) for name in x.on]
+    sample = replace(cells, table=cells.table.take(rows), _labels={})
+    for column in sample.schema():
+        name, words = column.name, name_words(column.name)
+        if name in (*link.keys, *times) or is_barred(link.route, name):
+            continue
+        if column.kind == "date":
+            yield Field(link.route, name, "date")
+            continue
+        own = sample.cells(name)
+        n_values, n_filled = pc.count_distinct(own).as_py(), len(own) - own.null_count
+        is_code = _CODE.fullmatch(words) or _PERSONAL.search(words) or name in (*entities, *onward)
+        if column.kind == "numeric":
+            numbers = np.abs(sample.numbers(name).drop_null().to_numpy())
+            is_whole = not (numbers % 1).any()
+            if not (is_code and is_whole):
+                yield Field(link.route, name, "number", _digits(numbers))
+                if not is_whole or n_values > _FEW_NUMBERS:
+                    continue
+        if n_values < 0.9 * n_filled:
+            is_secret = _PERSONAL.search(words) or (name in entities and n_values > FEW_VALUES)
+            values = () if is_secret else _common_values(sample.labels(name), keys, link)
+            yield Field(link.route, name, "category", values=values)
+
+
+def _usable_rows(joins: Joins, link: Link) -> Indices:
+    """Some of those that have a match, and that are not later than every main row."""
+    parent, own = joins.codes(link)
+    is_usable = np.isin(own, parent[parent >= 0])
+    for time in (x.time for x in joins.plan.links if x.time and x.time.route == link.route):
+        is_past = pc.less(joins.times(time), pc.max(joins.main_times())).fill_null(False)
+        is_usable &= is_past.to_numpy()
+    rows = np.flatnonzero(is_usable)
+    most = max(_ROWS_DESCRIBED * 20 // max(len(link.columns), 20), _ROWS_FOR_RHYTHM)
+    return rows[:: len(rows) // most + 1]
+
+
+def _digits(sizes: np.ndarray) -> int:
+    """Seven figures of a usual number, and few enough of the largest for sums to be exact."""
+    if not (sizes := sizes[sizes > 0]).size:
+        return 0
+    return min(max(min(6 - floor(log10(np.median(sizes))), 12 - floor(log10(sizes.max()))), 0), 99)
+
+
+def _common_values(labels: Labels, keys: Codes, link: Link) -> tuple[str, ...]:
+    """The commonest first. One that few keys have would say something of those, so it is left."""
+    is_filled = labels.codes >= 0
+    codes, keys = labels.codes[is_filled].astype(np.int64), keys[is_filled]
+    n_rows, size = np.bincount(codes), int(keys.max(initial=0)) + 1
+    n_keys = np.bincount(np.unique(codes * size + keys) // size)
+    fewest_keys = np.clip(len(np.unique(keys)) // 20, 2, RARE_ROWS)
+    fewest_rows = max(_LEAST_SHARE * len(codes), 0 if link.is_lookup else RARE_ROWS)
+    common = np.flatnonzero((n_keys >= fewest_keys) & (n_rows >= fewest_rows))
+    ranked = sorted(zip(-n_rows[common], labels.values.take(common).to_pylist(), strict=True))
+    return tuple(value for _, value in ranked if len(value) <= _LONGEST_VALUE)[:_MOST_VALUES]
+
+
+def _rhythm(joins: Joins, link: Link) -> Rhythm:
+    plan = joins.plan
+    if not plan.is_timed(link.route):
+        return Rhythm()
+    statistics = ("since last", "since first", "count", "times")
+    asked = [Feature(link.route, statistic, name=statistic) for statistic in statistics]
+    rows = np.arange(len(joins.tables[()]))
+    found = joins.features(asked, rows[:: len(rows) // _ROWS_FOR_RHYTHM + 1]).dropna()
+    ladder = np.array(_SPANS if plan.is_dated else _STEPS)
+    if found.empty:
+        return Rhythm((30 * DAY if plan.is_dated else plan.ticks,))
+    shortest = found["since last"].quantile(0.25) * plan.unit
+    longest = max(found["since first"].quantile(0.75) * plan.unit / 1.5, shortest)
+    first = ladder[min(np.searchsorted(ladder, shortest * 0.999), len(ladder) - 1)]
+    wanted = np.geomspace(first, max(longest, first), _N_WINDOWS)
+    nearest = np.abs(np.log(wanted[:, None] / ladder)).argmin(axis=1)
+    has_ties = found["count"].sum() > _TIED * found["times"].sum()
+    return Rhythm(tuple(ladder[np.unique(nearest)].tolist()), bool(has_ties))

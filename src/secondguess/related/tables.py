@@ -1,0 +1,185 @@
+"""The related tables of one call: read once, and joined to each batch of main rows."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from secondguess.io.batches import Reading
+from secondguess.io.databases.addresses import find_database
+from secondguess.io.datasets import Input, is_file
+from secondguess.io.feature_plan import FeaturePlan, Link, Route, route_name
+from secondguess.io.settings import ReadSettings
+from secondguess.io.signature import Signature
+from secondguess.related.cells import Cells
+from secondguess.related.checks import Freshness, TableWarning, check_reach, check_zones
+from secondguess.related.declaring import Related, declared_links, walk
+from secondguess.related.joins import Joins
+from secondguess.runtime.errors import (
+    DataError,
+    OptionError,
+    listing,
+    notice,
+    notices_about,
+    suggestion,
+)
+from secondguess.table.schema import Schema, find_columns
+from secondguess.table.split_keys import is_among, is_name
+
+# A smaller file is read whole, so that all its rows have a say in its columns' kinds.
+_LARGE_BYTES = 2**25
+_FOR_FEATURES = " Features from related tables need each row's key, and the time of its prediction."
+
+
+class RelatedTables:
+    """What ``Input`` takes as ``related``. ``warnings`` are about the rows that were read last.
+
+    ``time`` is the main table's column, for training. A model's plan names its own.
+    """
+
+    def __init__(self, related: Any, n_jobs: int | None = None, time: Any = None) -> None:
+        self.declared, self.n_jobs = dict(walk(declared_links(related))), n_jobs
+        self.time = str(time) if is_name(time) else None
+        self.warnings: list[TableWarning] = []
+        self._cells: dict[tuple[Route, Schema], Cells] = {}
+
+    @classmethod
+    def of(cls, related: Any, n_jobs: int | None = None, time: Any = None) -> Self | None:
+        tables = cls(related, n_jobs, time)
+        return tables if tables.declared else None
+
+    def names_feature(self, name: Any) -> bool:
+        return any(str(name).startswith(f"{route_name(route)}: ") for route in self.declared)
+
+    def read(self) -> dict[Route, Cells]:
+        """For training. A table that is linked twice is read once."""
+        times = tuple(filter(None, [self.time, *(x.time for x in self.declared.values())]))
+        found: dict[Route, Cells] = {}
+        for route, link in self.declared.items():
+            twin = next((x for x in found if _is_same(link, self.declared[x])), None)
+            found[route] = found[twin] if twin else _read(route, link, times)
+        return found
+
+    def joined(
+        self,
+        read: Callable[[ReadSettings, Signature | None], Iterable[Reading]],
+        settings: ReadSettings,
+        like: Signature | None,
+        name: str,
+    ) -> Iterator[Reading]:
+        """The main rows that ``read`` gives, each with any features that a model takes."""
+        if like is None:
+            yield from read(replace(settings, also_kept=tuple(filter(None, [self.time]))), None)
+            return
+        if like.related is None:
+            raise OptionError("The model was trained without related tables. Leave out --related.")
+        plan = like.related.only(like.schema.names)
+        tables, freshness = self._read_like(plan), Freshness(plan)
+        own = tuple(x for x in like.schema if x.name not in plan.names)
+        like = replace(like, schema=replace(like.schema, columns=own))
+        settings = replace(settings, also_kept=tuple(filter(None, [plan.time])))
+        if settings.others is not True:
+            settings = replace(settings, others=(*(settings.others or ()), *plan.main_columns))
+        for batch in read(settings, like):
+            main = Cells.of(name, [_with_only(batch, plan.main_columns, name, _FOR_FEATURES)])
+            joins = Joins(plan, {(): main, **tables}, self.n_jobs)
+            check_zones(joins)
+            check_reach(joins)
+            freshness.add(joins)
+            frame = with_features(batch.frame, joins.features(plan.features))
+            asked = find_columns(settings.keep, list(batch.kept))
+            yield replace(batch, frame=frame, kept=batch.kept.iloc[:, list(dict.fromkeys(asked))])
+        self.warnings = freshness.warnings()
+        for warning in self.warnings:
+            notice(f"Warning: {warning.message}")
+
+    def _read_like(self, plan: FeaturePlan) -> dict[Route, Cells]:
+        """A link from a link may be given under its parent, or beside it."""
+        declared = self.declared
+        given = {x.route: declared.get(x.route) or declared.get(x.route[-1:]) for x in plan.links}
+        if missing := [route[-1] for route, link in given.items() if link is None]:
+            unused = [route[-1] for route, link in declared.items() if link not in given.values()]
+            raise OptionError(
+                f"The model takes features from {listing(dict.fromkeys(missing))}, which --related "
+                f"does not give.{suggestion(missing[0], unused)} Give every table of training."
+            )
+        times = tuple(link.time.column for link in plan.links if link.time)
+        for link, source in zip(plan.links, given.values(), strict=True):
+            if source is not None and (link.route, link.columns) not in self._cells:
+                _check_alike(source, link)
+                self._cells[link.route, link.columns] = _read(link.route, source, times, link)
+        return {link.route: self._cells[link.route, link.columns] for link in plan.links}
+
+
+def related_sources(related: Any) -> list[Any]:
+    """The files and databases that the option reads, which no output may replace."""
+    links = [link for _, link in walk(declared_links(related)) if is_file(link.table)]
+    named = ((x.table, x.reading.get("query")) for x in links)
+    return [table if query is None else f"{table}#{query}" for table, query in named]
+
+
+def with_features(frame: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
+    """In place of any that it had, as rows that the features command wrote do."""
+    own = frame.drop(columns=[name for name in frame if name in features])
+    return pd.concat([own, features.set_axis(frame.index)], axis=1)
+
+
+def _read(
+    route: Route, declared: Related, times: tuple[str, ...], like: Link | None = None
+) -> Cells:
+    source = Input(declared.table, None, declared.reading)
+    name = source.name if source.is_file else f"The related table {route_name(route)!r}"
+    settings, signature = replace(source._settings, also_kept=times), None
+    if like is not None:
+        # Keys are read afresh, since a later one may be text where all were numbers.
+        fresh = tuple(x.name for x in like.columns if x.name in like.keys and x.kind == "numeric")
+        known = Schema(tuple(x for x in like.columns if x.name not in fresh))
+        signature = Signature(known, like.conventions)
+        settings = replace(settings, others=fresh, nominal=(), numeric=())
+    is_whole = like is None and not _is_large(declared.table)
+    with notices_about(None if source.is_file else route_name(route)):
+        try:
+            batches = source._as_given(settings, signature, is_whole, False)
+            if like is not None:
+                batches = (_with_only(x, like.columns.names, name) for x in batches)
+            return Cells.of(name, batches)
+        except DataError as error:
+            if name in str(error):
+                raise
+            raise DataError(f"{name}: {error}") from None
+
+
+def _with_only(read: Reading, wanted: Sequence[str], name: str, hint: str = "") -> Reading:
+    try:
+        positions = find_columns(wanted, list(map(str, read.frame)))
+    except DataError as error:
+        raise DataError(f"{name}: {error}{hint}") from None
+    return replace(read, frame=read.frame.iloc[:, sorted(set(positions))])
+
+
+def _check_alike(declared: Related, link: Link) -> None:
+    trained = [*link.on, *link.keys, *([link.time.column] if link.time else [])]
+    given = [*(name for pair in declared._pairs for name in pair), *filter(None, [declared.time])]
+    if not all(is_among(str(name), trained) for name in given):
+        time = f"the time {link.time.column!r}" if link.time else "no time"
+        raise OptionError(
+            f"In training, {link.name!r} was linked on {listing(link.keys)}, with {time}. Name its "
+            "columns as they were then. The model remembers on and time, so they can be left out."
+        )
+
+
+def _is_same(one: Related, other: Related) -> bool:
+    are_paths = all(isinstance(x.table, str | os.PathLike) for x in (one, other))
+    is_same = one.table == other.table if are_paths else one.table is other.table
+    return bool(is_same) and one.reading == other.reading
+
+
+def _is_large(table: Any) -> bool:
+    """A database's table or a folder may be of any size."""
+    if not isinstance(table, str | os.PathLike):
+        return False
+    path = None if find_database(table) else Path(table).expanduser()
+    return path is None or path.is_dir() or (path.is_file() and path.stat().st_size > _LARGE_BYTES)

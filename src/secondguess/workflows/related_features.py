@@ -1,0 +1,258 @@
+"""Training rows with features from related tables, and the rows that may score them.
+
+Rows that chose the features would flatter any model of them, so they are learned from but never
+scored. They are the earlier rows, or else some of the groups.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.core.splitting.copies import find_copies
+from secondguess.core.splitting.folds import Fold, inner_folds
+from secondguess.evaluation.experiments.problem import Problem, UsableRows, encode_sample
+from secondguess.evaluation.split_checks.checks import find_gap
+from secondguess.io.batches import Reading
+from secondguess.io.datasets import Dataset, Input, as_names
+from secondguess.io.feature_plan import Feature, FeaturePlan, Route, route_name
+from secondguess.related.candidates import Candidates
+from secondguess.related.cells import Cells
+from secondguess.related.declaring import Related
+from secondguess.related.joins import Joins
+from secondguess.related.linking import link_tables
+from secondguess.related.naming import span_text
+from secondguess.related.search import Search
+from secondguess.related.tables import RelatedTables, with_features
+from secondguess.runtime.arrays import Codes, Indices, Mask
+from secondguess.runtime.errors import DataError, OptionError, counted, notice, without_notices
+from secondguess.runtime.parallel import random_generator, spawn_seeds
+from secondguess.runtime.progress import waiting
+from secondguess.table.encoding import as_pandas
+from secondguess.table.examples import Examples
+from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.split_keys import is_among
+
+# With fewer rows or candidates, the plainest features are taken unseen, and every row is scored.
+_FEWEST_ROWS, _FEWEST_CANDIDATES, _ROWS_A_FEATURE = 400, 12, 12
+_CHOOSING_SHARE, _EARLIER_SHARE, _LEAST_SCORED = 0.5, 0.6, 0.1
+# The search takes at most this many rows, and fewer where they have more events than this.
+_MOST_ROWS, _ENOUGH_ROWS, _MOST_EVENTS = 40_000, 5000, 2_000_000
+# A key of this many values names entities, whose rows are alike.
+_MANY_KEYS = 100
+_FOLDS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Featured:
+    """``unscored`` marks the rows of ``data`` that chose its features, or are too near those."""
+
+    data: Dataset
+    unscored: Mask | None = None
+
+    def scored_apart(self, problem: Problem) -> Problem:
+        """With folds that test only the other rows."""
+        if self.unscored is None or not self.unscored.any():
+            return problem
+        is_free = ~self.unscored[problem.rows]
+        folds = [Fold(train, test[is_free[test]]) for train, test in problem.folds]
+        if len(folds := [fold for fold in folds if len(fold.test)]) < 2:
+            raise DataError(
+                "The rows that did not choose the related tables' features fill too few folds. "
+                "Give more folds, or rows of more times."
+            )
+        kept = "" if len(folds) == len(problem.folds) else f"the last {len(folds)} of "
+        description = (
+            f"{kept}{problem.description}, scored on rows that did not choose the features"
+        )
+        return replace(problem, folds=folds, description=description)
+
+
+def read_featured(
+    table: Input,
+    stated: Any,
+    groups: Any = None,
+    time: Any = None,
+    gap: Any = None,
+    drop: Any = None,
+    seed: int = 0,
+) -> Featured:
+    """All rows, with the features that a search finds. ``stated`` gives a target's kind."""
+    data, related = table.read(), table.related
+    if not isinstance(related, RelatedTables):
+        return Featured(data)
+    data = _with_names(data)
+    with without_notices():
+        weights, numeric = data.weights, stated(data.y)
+        sample = encode_sample(data.X, data.y, weights, groups, time, (), numeric, gap)
+    with waiting("Building features"):
+        joins, own = link_main(table, data, related)
+        candidates = _candidates(joins, own, sample, data, as_names(drop))
+        features, n_tried, unscored = _choose(joins, candidates, sample, data, drop, seed)
+        plan = replace(joins.plan, features=tuple(map(_without_spare_values, features)))
+        plan = plan.only(plan.names)
+        frame = joins.features(plan.features)
+    _tell(joins.plan, plan, n_tried)
+    data = replace(
+        data,
+        X=with_features(data.X, frame),
+        frame=with_features(data.frame, frame),
+        signature=replace(data.signature, related=plan),
+    )
+    return Featured(data, unscored)
+
+
+def _with_names(data: Dataset) -> Dataset:
+    X = as_pandas(data.X)
+    if not all(isinstance(name, str) for name in X):
+        raise OptionError("Related tables are linked by name, so every column of X needs one.")
+    return replace(data, X=X, frame=as_pandas(data.frame))
+
+
+def link_main(table: Input, data: Dataset, related: RelatedTables) -> tuple[Joins, list[Route]]:
+    """The joins, and the routes of those tables that are the main table's own history."""
+    kept = data.frame.iloc[:, :0] if data.kept is None else data.kept
+    main = Cells.of(table.name, [Reading(data.frame, None, data.signature.conventions, kept)])
+    tables, declared = related.read(), dict(related.declared)
+    target, own = getattr(data.y, "name", None), []
+    for route, cells in tables.items():
+        shared = [name for name in data.X if is_among(name, cells.names)]
+        if is_among(target, cells.names) and len(shared) > data.X.shape[1] / 2:
+            own.append(route)
+            if (link := declared[route]).time is None and is_among(related.time, cells.names):
+                declared[route] = Related(link.table, link.on, time=related.time)
+    return link_tables(declared, {(): main, **tables}, related.time), own
+
+
+def _candidates(
+    joins: Joins, own: list[Route], sample: UsableRows, data: Dataset, drop: tuple[Any, ...]
+) -> Candidates:
+    """The main table's history has none of its dropped columns, and its targets only once known."""
+    plan, target = joins.plan, sample.examples.target.name
+    barred = {(route, str(name)) for route in own for name in drop}
+    barred |= {(route, data.signature.weight_column or "") for route in own}
+    delays = {}
+    for route in own:
+        link, (column,) = plan.link(route), joins.tables[route].find([target])
+        if not plan.is_timed(route):
+            barred.add((route, column))
+            notice(f"{link.name!r} has the target but no time, so {column!r} is not used there.")
+        elif link.time is None or is_among(link.time.column, [plan.time]):
+            delays[route, column] = _delay(joins, route, sample)
+
+    def is_barred(route: Route, column: str) -> bool:
+        names = [
+            f"{route_name(route[:at])}: {' '.join([*route[at:], column])}" for at in _to(route)
+        ]
+        is_own = any(at == route and is_among(name, [column]) for at, name in barred)
+        return is_own or any(is_among(name, drop) for name in names)
+
+    return Candidates(joins, is_barred, delays, [str(name) for name in drop])
+
+
+def _to(route: Route) -> range:
+    return range(1, len(route) + 1)
+
+
+def _delay(joins: Joins, route: Route, sample: UsableRows) -> int:
+    """The gap that was given, or else any that the targets of one key show."""
+    plan, gap, link = joins.plan, sample.keys.gap, joins.plan.link(route[:1])
+    if gap is not None:
+        return round(gap * plan.ticks)
+    keys = joins.codes(link)[0][sample.rows] + 1
+    delay = round(find_gap(sample.examples, keys, sample.keys.clock) * plan.ticks)
+    when = f"after {span_text(plan, delay)}, since nearer ones overlap" if delay else "at once"
+    notice(
+        f"Past targets in {route_name(route)!r} are taken as known {when}. If they take longer, "
+        "give --gap, or the scores will not hold."
+    )
+    return delay
+
+
+def _choose(
+    joins: Joins, candidates: Candidates, sample: UsableRows, data: Dataset, drop: Any, seed: int
+) -> tuple[list[Feature], int, Mask | None]:
+    """The features, how many were tried, and the rows that must not be scored."""
+    examples, first = sample.examples, candidates.first()
+    if not first:
+        raise DataError(
+            "The related tables have no column to learn from, but only keys, names or free text."
+        )
+    if len(first) <= _FEWEST_CANDIDATES or len(examples) < _FEWEST_ROWS:
+        plain = first[: max(_FEWEST_CANDIDATES, len(examples) // _ROWS_A_FEATURE)]
+        return plain, len(plain), None
+    of_rows, of_folds, of_search = spawn_seeds(seed, 3)
+    entities = _entities(joins, sample)
+    ranks = random_generator(of_rows).permutation(entities.max() + 1)[entities]
+    may_choose, is_near = _choosing(examples, ranks)
+    n_events = sum(joins.matches(link).mean() for link in joins.plan.children(()))
+    n_rows = int(np.clip(_MOST_EVENTS / n_events, _ENOUGH_ROWS, _MOST_ROWS))
+    rows = np.flatnonzero(may_choose)
+    rows = np.sort(rows[np.argsort(ranks[rows], kind="stable")[:n_rows]])
+    if examples.times is None:
+        examples, is_near = replace(examples, groups=entities), np.isin(entities, entities[rows])
+    some = examples.take(rows)
+    table = TablePreparer()._without_dropped(sample.keys.features(some.table, as_names(drop)))
+    folds = [x for x in inner_folds(some, _FOLDS, of_folds) if len(x.train)]
+    found = Search(joins, some.with_table(table), sample.rows[rows], folds, of_search).run(
+        candidates
+    )
+    unscored = np.zeros(len(data.X), bool)
+    unscored[sample.rows] = is_near
+    return found.features, found.n_tried, unscored
+
+
+def _entities(joins: Joins, sample: UsableRows) -> Codes:
+    """Rows that stay on one side: the user's groups, those of one key, or copies."""
+    examples = sample.examples
+    if examples.groups is not None:
+        return examples.groups
+    keys = (joins.codes(link)[0][sample.rows] for link in joins.plan.children(()))
+    codes = max((pd.factorize(x)[0] for x in keys), key=np.max)
+    if codes.max() < _MANY_KEYS or np.bincount(codes).max() > _LEAST_SCORED * len(codes):
+        copies = find_copies(examples.table, TablePreparer())
+        codes = np.arange(len(codes)) if copies is None else copies
+    return codes.astype(np.int32)
+
+
+def _choosing(examples: Examples, ranks: Indices) -> tuple[Mask, Mask]:
+    """The rows that may choose, and all that must then go unscored."""
+    times = examples.times
+    if times is not None and examples.groups is None:
+        may_choose = _lowest(times, _EARLIER_SHARE)
+        is_near = may_choose | (times < times[may_choose].max() + examples.gap)
+        if _LEAST_SCORED <= is_near.mean() <= 1 - _LEAST_SCORED:
+            return may_choose, is_near
+    may_choose = _lowest(ranks, _CHOOSING_SHARE)
+    return may_choose, may_choose
+
+
+def _lowest(values: np.ndarray, share: float) -> Mask:
+    """At most about this share, without parting equal values."""
+    return np.asarray((values < np.quantile(values, share)) | (values == values.min()))
+
+
+def _without_spare_values(feature: Feature) -> Feature:
+    """Only a feature that is itself a category needs to know the common ones."""
+    parts = {"where": feature.where, "same": feature.same}
+    parts |= {"of": feature.of} if feature.statistic == "distinct" else {}
+    emptied: Any = {name: replace(x, values=()) for name, x in parts.items() if x is not None}
+    return replace(feature, **emptied)
+
+
+def match_text(plan: FeaturePlan, route: Route) -> str:
+    share = plan.link(route).matched
+    rows = f"the rows of {route_name(route[:-1])!r}" if route[:-1] else "the rows"
+    figure = f"{min(share, 0.999):.1%}" if 0.99 < share < 1 or share < 0.01 else f"{share:.0%}"
+    return f"{figure} of {rows} have a match"
+
+
+def _tell(whole: FeaturePlan, plan: FeaturePlan, n_tried: int) -> None:
+    used = [x.route for x in plan.links]
+    for link in whole.links:
+        unused = " No feature of it helps, so the model does without it." * (link.route not in used)
+        notice(f"In {link.name!r}, {match_text(whole, link.route)}.{unused}")
+    kept = counted(len(plan.features), "feature")
+    tried = f" of the {n_tried:,} tried" * (n_tried > len(plan.features))
+    notice(f"Kept {kept}{tried}, such as {plan.names[0]!r}.")
