@@ -281,7 +281,7 @@ def _rhythm(joins: Joins, link: Link) -> Rhythm:
     if found.empty:
         return Rhythm((30 * DAY if plan.is_dated else plan.ticks,))
     shortest = found["since last"].quantile(0.25) * plan.unit
-    longest = max(found["since first"].quantile(0.75) * plan.unit / 1.5, shortest)
+    longest = max(found["since first"].median() * plan.unit / 1.5, shortest)
     first = ladder[min(np.searchsorted(ladder, shortest * 0.999), len(ladder) - 1)]
     wanted = np.geomspace(first, max(longest, first), _N_WINDOWS)
     nearest = np.abs(np.log(wanted[:, None] / ladder)).argmin(axis=1)

@@ -19,7 +19,7 @@ from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.examples import Examples
 
 # A round works out at most this many cells, and between so many features.
-_CELLS, _FEWEST_TRIED, _MOST_TRIED = 4_000_000, 150, 1500
+_CELLS, _FEWEST_TRIED, _MOST_TRIED = 4_000_000, 60, 800
 _CARRIED = 60
 _FEWEST_KEPT, _MOST_KEPT = 4, 32
 # Features are kept until they hold this share of the worth of all.
@@ -27,7 +27,7 @@ _ENOUGH = 0.97
 _MOST_CLASSES = 5
 _MOST_CATEGORIES = 255
 _BOOSTING = {
-    "learning_rate": 0.1,
+    "learning_rate": 0.2,
     "num_leaves": 12,
     "max_bin": 31,
     "feature_fraction": 0.3,
