@@ -6,7 +6,7 @@ Times and spans are whole ticks: microseconds, or parts of a numeric time's unit
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self, TypeAlias, get_args
 
 from secondguess.io.settings import Conventions
 from secondguess.runtime.errors import DataError, counted, listing
@@ -15,12 +15,27 @@ from secondguess.table.schema import LabelIndex, Schema
 # The names of the links that lead from the main table to another. The main table's is empty.
 Route: TypeAlias = tuple[str, ...]
 
+Use: TypeAlias = Literal["number", "category", "date"]
+
 SECOND = 10**6
 DAY = 86_400 * SECOND
 
 
 def route_name(route: Route) -> str:
     return " > ".join(route)
+
+
+def _are(kind: type, *values: object) -> bool:
+    """Parts of a plan are written into SQL, so a model file must give each its own type."""
+    return all(type(x) is kind for x in values)
+
+
+def _are_names(*lists: tuple[str, ...]) -> bool:
+    return _are(tuple, *lists) and all(_are(str, *names) for names in lists)
+
+
+def _given(*values: object) -> list[object]:
+    return [x for x in values if x is not None]
 
 
 @dataclass(frozen=True)
@@ -33,9 +48,13 @@ class Field:
 
     route: Route
     column: str
-    kind: Literal["number", "category", "date"]
+    kind: Use
     digits: int = 0
     values: tuple[str, ...] = field(default=(), compare=False)
+
+    def _is_sound(self) -> bool:
+        is_named = _are_names(self.route, self.values, (self.column,))
+        return is_named and self.kind in get_args(Use) and _are(int, self.digits)
 
 
 @dataclass(frozen=True)
@@ -65,6 +84,17 @@ class Link:
     def name(self) -> str:
         return route_name(self.route)
 
+    def _is_sound(self) -> bool:
+        return (
+            _are_names(self.route, self.on, self.keys)
+            and len(self.on) == len(self.keys) > 0
+            and _are(Field, *_given(self.time))
+            and _are(Schema, self.columns)
+            and _are(Conventions, self.conventions)
+            and _are(int, *_given(self.start, self.lag))
+            and 0 <= self.matched <= 1
+        )
+
 
 @dataclass(frozen=True)
 class Feature:
@@ -91,6 +121,14 @@ class Feature:
     def fields(self) -> list[Field]:
         return [x for x in (self.of, self.other, self.where, self.same) if x is not None]
 
+    def _is_sound(self) -> bool:
+        return (
+            _are_names(self.route)
+            and _are(str, self.statistic, self.name, *_given(self.value))
+            and _are(int, self.delay, *_given(self.window, self.longer))
+            and _are(Field, *self.fields)
+        )
+
 
 @dataclass(frozen=True)
 class FeaturePlan:
@@ -116,6 +154,20 @@ class FeaturePlan:
         keys = [name for link in self.children(()) for name in link.on]
         shared = [x.same.column for x in self.features if x.same]
         return list(dict.fromkeys([*keys, *shared, *filter(None, [self.time])]))
+
+    def _is_sound(self) -> bool:
+        if not (_are(Link, *self.links) and _are(Feature, *self.features)):
+            return False
+        routes = {link.route for link in self.links}
+        used = [x.route for feature in self.features for x in (feature, *feature.fields)]
+        used += [link.time.route for link in self.links if link.time]
+        return (
+            routes.issuperset([*used, *(route[:-1] for route in routes if route[1:])])
+            and () not in routes
+            and _are(str, *_given(self.time))
+            and _are(int, self.ticks, self.unit)
+            and min(self.ticks, self.unit) > 0
+        )
 
     def link(self, route: Route) -> Link:
         return next(link for link in self.links if link.route == route)

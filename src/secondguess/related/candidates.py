@@ -57,7 +57,7 @@ class Rhythm:
 class Candidates:
     """``is_barred`` tells which columns not to use, and ``delays`` which are known only later.
 
-    Features that have a ``dropped`` name are left out.
+    Features that have a ``dropped`` name are ``left_out``.
     """
 
     def __init__(
@@ -68,6 +68,7 @@ class Candidates:
         dropped: Sequence[str] = (),
     ) -> None:
         self._joins, self._delays, self._dropped = joins, delays, dropped
+        self.left_out: list[str] = []
         links = joins.plan.links
         self._fields = {x.route: list(_fields(joins, x, is_barred)) for x in links}
         self._rhythms = {x.route: _rhythm(joins, x) for x in links if not x.is_lookup}
@@ -204,7 +205,8 @@ class Candidates:
             )
             name = feature_name(self._joins.plan, feature)
             named.setdefault(name.casefold(), replace(feature, name=name, delay=delay))
-        return [x for x in named.values() if not is_among(x.name, self._dropped)]
+        self.left_out += [x.name for x in named.values() if is_among(x.name, self._dropped)]
+        return [x for x in named.values() if x.name not in self.left_out]
 
 
 def _fields(joins: Joins, link: Link, is_barred: Callable[[Route, str], bool]) -> Iterator[Field]:

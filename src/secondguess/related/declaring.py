@@ -96,8 +96,10 @@ def declared_links(related: Any) -> dict[str, Related]:
     return links
 
 
-def declared_time(related: Any) -> str | None:
-    """The main table's time column, if a file of links names it."""
+def main_time(time: Any, related: Any) -> Any:
+    """The main table's time: as given, or else as a file of links names it."""
+    if time is not None:
+        return time
     items = related if isinstance(related, list | tuple) else [related]
     files = (Path(item).expanduser() for item in items if _is_file_of_links(item))
     return next(filter(None, (_parsed(file).get("time") for file in files)), None)

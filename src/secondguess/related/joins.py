@@ -161,6 +161,7 @@ def _database() -> Iterator[Any]:
         config: Any = {"threads": 1, "temp_directory": spill}
         config |= {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
         with duckdb.connect(config=config) as database:
+            database.execute("SET enable_external_access = false")
             yield database
 
 

@@ -1,5 +1,6 @@
 """The related tables of one call: read once, and joined to each batch of main rows."""
 
+import copy
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from secondguess.io.batches import Reading
+from secondguess.io.batches import Reading, kept_positions
 from secondguess.io.databases.addresses import find_database
 from secondguess.io.datasets import Input, is_file
 from secondguess.io.feature_plan import FeaturePlan, Link, Route, route_name
@@ -31,6 +32,7 @@ from secondguess.table.split_keys import is_among, is_name
 
 # A smaller file is read whole, so that all its rows have a say in its columns' kinds.
 _LARGE_BYTES = 2**25
+NOT_TRAINED_SO = "The model was trained without related tables. Leave out --related."
 _FOR_FEATURES = " Features from related tables need each row's key, and the time of its prediction."
 
 
@@ -51,8 +53,13 @@ class RelatedTables:
         tables = cls(related, n_jobs, time)
         return tables if tables.declared else None
 
+    def for_reference(self) -> Self:
+        """The same tables for other main rows, whose warnings are their own."""
+        return copy.copy(self)
+
     def names_feature(self, name: Any) -> bool:
-        return any(str(name).startswith(f"{route_name(route)}: ") for route in self.declared)
+        starts = (f"{route_name(route)}: ".casefold() for route in self.declared)
+        return str(name).casefold().startswith(tuple(starts))
 
     def read(self) -> dict[Route, Cells]:
         """For training. A table that is linked twice is read once."""
@@ -72,26 +79,27 @@ class RelatedTables:
     ) -> Iterator[Reading]:
         """The main rows that ``read`` gives, each with any features that a model takes."""
         if like is None:
-            yield from read(replace(settings, also_kept=tuple(filter(None, [self.time]))), None)
+            keys = [x for at, link in self.declared.items() if not at[1:] for x, _ in link._pairs]
+            ignored = tuple(x for x in settings.ignored if not is_among(x, keys))
+            kept = (*settings.keys, *filter(None, [self.time]))
+            yield from read(replace(settings, ignored=ignored, keys=kept), None)
             return
         if like.related is None:
-            raise OptionError("The model was trained without related tables. Leave out --related.")
+            raise OptionError(NOT_TRAINED_SO)
         plan = like.related.only(like.schema.names)
         tables, freshness = self._read_like(plan), Freshness(plan)
         own = tuple(x for x in like.schema if x.name not in plan.names)
         like = replace(like, schema=replace(like.schema, columns=own))
-        settings = replace(settings, also_kept=tuple(filter(None, [plan.time])))
-        if settings.others is not True:
-            settings = replace(settings, others=(*(settings.others or ()), *plan.main_columns))
-        for batch in read(settings, like):
-            main = Cells.of(name, [_with_only(batch, plan.main_columns, name, _FOR_FEATURES)])
-            joins = Joins(plan, {(): main, **tables}, self.n_jobs)
+        for batch in read(_for_main_rows(settings, plan), like):
+            rows = _with_only(batch, plan.main_columns, name, _FOR_FEATURES)
+            joins = Joins(plan, {(): Cells.of(name, [rows]), **tables}, self.n_jobs)
             check_zones(joins)
             check_reach(joins)
             freshness.add(joins)
-            frame = with_features(batch.frame, joins.features(plan.features))
-            asked = find_columns(settings.keep, list(batch.kept))
-            yield replace(batch, frame=frame, kept=batch.kept.iloc[:, list(dict.fromkeys(asked))])
+            features = joins.features(plan.features)
+            kept = with_features(batch.kept.loc[:, ~batch.kept.columns.duplicated()], features)
+            kept = kept.iloc[:, kept_positions(list(kept), settings)]
+            yield replace(batch, frame=with_features(batch.frame, features), kept=kept)
         self.warnings = freshness.warnings()
         for warning in self.warnings:
             notice(f"Warning: {warning.message}")
@@ -114,6 +122,20 @@ class RelatedTables:
         return {link.route: self._cells[link.route, link.columns] for link in plan.links}
 
 
+def _for_main_rows(settings: ReadSettings, plan: FeaturePlan) -> ReadSettings:
+    """They need their keys and time, whether the model takes those or not, and no feature."""
+
+    def own(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(name for name in names if not is_among(name, plan.names))
+
+    ignored = tuple(x for x in settings.ignored if not is_among(x, plan.main_columns))
+    kept = (*settings.keys, *filter(None, [plan.time]))
+    settings = replace(settings, keep=own(settings.keep), keys=kept, ignored=ignored)
+    if settings.others is True:
+        return settings
+    return replace(settings, others=(*own(settings.others or ()), *plan.main_columns))
+
+
 def related_sources(related: Any) -> list[Any]:
     """The files and databases that the option reads, which no output may replace."""
     links = [link for _, link in walk(declared_links(related)) if is_file(link.table)]
@@ -132,7 +154,7 @@ def _read(
 ) -> Cells:
     source = Input(declared.table, None, declared.reading)
     name = source.name if source.is_file else f"The related table {route_name(route)!r}"
-    settings, signature = replace(source._settings, also_kept=times), None
+    settings, signature = replace(source._settings, keys=times), None
     if like is not None:
         # Keys are read afresh, since a later one may be text where all were numbers.
         fresh = tuple(x.name for x in like.columns if x.name in like.keys and x.kind == "numeric")

@@ -26,7 +26,14 @@ from secondguess.related.naming import span_text
 from secondguess.related.search import Search
 from secondguess.related.tables import RelatedTables, with_features
 from secondguess.runtime.arrays import Codes, Indices, Mask
-from secondguess.runtime.errors import DataError, OptionError, counted, notice, without_notices
+from secondguess.runtime.errors import (
+    DataError,
+    OptionError,
+    counted,
+    notice,
+    suggestion,
+    without_notices,
+)
 from secondguess.runtime.parallel import random_generator, spawn_seeds
 from secondguess.runtime.progress import waiting
 from secondguess.table.encoding import as_pandas
@@ -93,6 +100,7 @@ def read_featured(
         plan = replace(joins.plan, features=tuple(map(_without_spare_values, features)))
         plan = plan.only(plan.names)
         frame = joins.features(plan.features)
+    _tell_of_unknown([x for x in as_names(drop) if related.names_feature(x)], joins, candidates)
     _tell(joins.plan, plan, n_tried)
     data = replace(
         data,
@@ -113,9 +121,16 @@ def _with_names(data: Dataset) -> Dataset:
 def link_main(table: Input, data: Dataset, related: RelatedTables) -> tuple[Joins, list[Route]]:
     """The joins, and the routes of those tables that are the main table's own history."""
     kept = data.frame.iloc[:, :0] if data.kept is None else data.kept
-    main = Cells.of(table.name, [Reading(data.frame, None, data.signature.conventions, kept)])
     tables, declared = related.read(), dict(related.declared)
     target, own = getattr(data.y, "name", None), []
+    keys = [x for route, link in declared.items() if not route[1:] for x, _ in link._pairs]
+    if is_among(target, keys) and not is_among(target, list(data.X)):
+        raise OptionError(f"{target!r} is the target, so it cannot be a related table's key.")
+    # Neither the target nor a dropped column may pick out related rows.
+    known = [x for x in data.frame if x in data.X or is_among(x, [*keys, related.time])]
+    main = Cells.of(
+        table.name, [Reading(data.frame[known], None, data.signature.conventions, kept)]
+    )
     for route, cells in tables.items():
         shared = [name for name in data.X if is_among(name, cells.names)]
         if is_among(target, cells.names) and len(shared) > data.X.shape[1] / 2:
@@ -142,17 +157,28 @@ def _candidates(
             delays[route, column] = _delay(joins, route, sample)
 
     def is_barred(route: Route, column: str) -> bool:
-        names = [
-            f"{route_name(route[:at])}: {' '.join([*route[at:], column])}" for at in _to(route)
-        ]
         is_own = any(at == route and is_among(name, [column]) for at, name in barred)
-        return is_own or any(is_among(name, drop) for name in names)
+        return is_own or any(is_among(name, drop) for name in column_names(route, column))
 
     return Candidates(joins, is_barred, delays, [str(name) for name in drop])
 
 
-def _to(route: Route) -> range:
-    return range(1, len(route) + 1)
+def column_names(route: Route, column: str) -> list[str]:
+    """The ways to name a related table's column, as in "lines: products price"."""
+    ends = range(1, len(route) + 1)
+    return [f"{route_name(route[:at])}: {' '.join([*route[at:], column])}" for at in ends]
+
+
+def _tell_of_unknown(drop: list[Any], joins: Joins, candidates: Candidates) -> None:
+    """A misspelled name would leave in a column that gives the target away."""
+    links = joins.plan.links
+    columns = [y for x in links for name in x.columns.names for y in column_names(x.route, name)]
+    for name in drop:
+        if not is_among(name, [*columns, *candidates.left_out]):
+            notice(
+                f"Warning: --drop names {name!r}, which is no column of a related table and no "
+                f"feature that was tried.{suggestion(name, columns)}"
+            )
 
 
 def _delay(joins: Joins, route: Route, sample: UsableRows) -> int:
