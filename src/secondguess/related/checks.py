@@ -78,6 +78,11 @@ class TableWarning(NamedTuple):
     kind: str
     message: str
 
+    @property
+    def is_fault(self) -> bool:
+        """Fewer matches may only be a sign of new customers."""
+        return self.kind != "unmatched"
+
 
 @dataclass
 class Freshness:

@@ -1,6 +1,6 @@
 """Names for features that can be read aloud, such as "payments: count in the last 30 days"."""
 
-from secondguess.io.feature_plan import DAY, SECOND, Feature, FeaturePlan, Field, route_name
+from secondguess.io.feature_plan import DAY, SECOND, Feature, FeaturePlan, Field, Link, route_name
 from secondguess.table.schema import Column
 
 MINUTE, HOUR, YEAR = 60 * SECOND, 3600 * SECOND, 365 * DAY
@@ -38,6 +38,16 @@ def span_text(plan: FeaturePlan, ticks: int, *, exact: bool = True) -> str:
 
 def time_text(plan: FeaturePlan, ticks: float) -> str:
     return Column("", "date" if plan.is_dated else "numeric").spell(ticks / plan.ticks)
+
+
+def matched_text(link: Link) -> str:
+    """A share that is nearly all, or nearly none, is not rounded to that."""
+    share = link.matched
+    return (
+        f"{min(max(share, 0.001), 0.999):.1%}"
+        if 0.99 < share < 1 or share < 0.01
+        else f"{share:.0%}"
+    )
 
 
 def feature_name(plan: FeaturePlan, feature: Feature) -> str:

@@ -62,7 +62,7 @@ class Names:
 
 
 def waiting(link: Link, delay: int = 0) -> int:
-    """How much later than its time a row is first seen. A bare date is seen once its day is over."""
+    """How long after its time a row is first seen. A bare date is seen once its day is over."""
     return max(delay, DAY if link.by_day else 1) - 1
 
 

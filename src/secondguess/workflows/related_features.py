@@ -4,6 +4,7 @@ Rows that chose the features would flatter any model of them, so they are learne
 scored. They are the earlier rows, or else some of the groups.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ import pandas as pd
 from secondguess.core.splitting.copies import find_copies
 from secondguess.core.splitting.folds import Fold, inner_folds
 from secondguess.evaluation.experiments.problem import Problem, UsableRows, encode_sample
+from secondguess.evaluation.leaks import Leak, find_leaks
 from secondguess.evaluation.split_checks.checks import find_gap
 from secondguess.io.batches import Reading
 from secondguess.io.datasets import Dataset, Input, as_names
@@ -22,7 +24,7 @@ from secondguess.related.cells import Cells
 from secondguess.related.declaring import Related
 from secondguess.related.joins import Joins
 from secondguess.related.linking import link_tables
-from secondguess.related.naming import span_text
+from secondguess.related.naming import matched_text, span_text
 from secondguess.related.search import Search
 from secondguess.related.tables import RelatedTables, with_features
 from secondguess.runtime.arrays import Codes, Indices, Mask
@@ -36,7 +38,7 @@ from secondguess.runtime.errors import (
 )
 from secondguess.runtime.parallel import random_generator, spawn_seeds
 from secondguess.runtime.progress import waiting
-from secondguess.table.encoding import as_pandas
+from secondguess.table.encoding import as_pandas, encode
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import is_among
@@ -94,7 +96,7 @@ def read_featured(
         weights, numeric = data.weights, stated(data.y)
         sample = encode_sample(data.X, data.y, weights, groups, time, (), numeric, gap)
     with waiting("Building features"):
-        joins, own = link_main(table, data, related)
+        joins, own = _link_main(table, data, related)
         candidates = _candidates(joins, own, sample, data, as_names(drop))
         features, n_tried, unscored = _choose(joins, candidates, sample, data, drop, seed)
         plan = replace(joins.plan, features=tuple(map(_without_spare_values, features)))
@@ -111,6 +113,25 @@ def read_featured(
     return Featured(data, unscored)
 
 
+def inspect_links(
+    table: Input, data: Dataset, numeric: bool | None
+) -> tuple[FeaturePlan, list[Leak]]:
+    """The links, and those columns of their lookups that give the target away."""
+    assert isinstance(related := table.related, RelatedTables)
+    data = _with_names(data)
+    joins, own = _link_main(table, data, related)
+    with without_notices():
+        try:
+            sample = encode_sample(data.X, data.y, data.weights, numeric=numeric)
+        except DataError:  # The report says what is wrong with the target.
+            return joins.plan, []
+    features = Candidates(joins, _barring(own, data, table.drop), {}).first()
+    if not (values := [x for x in features if joins.plan.link(x.route).is_lookup]):
+        return joins.plan, []
+    looked_up = encode(joins.features(values, sample.rows))
+    return joins.plan, find_leaks(sample.examples.with_table(looked_up))
+
+
 def _with_names(data: Dataset) -> Dataset:
     X = as_pandas(data.X)
     if not all(isinstance(name, str) for name in X):
@@ -118,7 +139,7 @@ def _with_names(data: Dataset) -> Dataset:
     return replace(data, X=X, frame=as_pandas(data.frame))
 
 
-def link_main(table: Input, data: Dataset, related: RelatedTables) -> tuple[Joins, list[Route]]:
+def _link_main(table: Input, data: Dataset, related: RelatedTables) -> tuple[Joins, list[Route]]:
     """The joins, and the routes of those tables that are the main table's own history."""
     kept = data.frame.iloc[:, :0] if data.kept is None else data.kept
     tables, declared = related.read(), dict(related.declared)
@@ -143,27 +164,30 @@ def link_main(table: Input, data: Dataset, related: RelatedTables) -> tuple[Join
 def _candidates(
     joins: Joins, own: list[Route], sample: UsableRows, data: Dataset, drop: tuple[Any, ...]
 ) -> Candidates:
-    """The main table's history has none of its dropped columns, and its targets only once known."""
-    plan, target = joins.plan, sample.examples.target.name
-    barred = {(route, str(name)) for route in own for name in drop}
-    barred |= {(route, data.signature.weight_column or "") for route in own}
-    delays = {}
+    """The main table's history gives its targets only once they are known."""
+    plan, target, delays, untimed = joins.plan, sample.examples.target.name, {}, []
     for route in own:
         link, (column,) = plan.link(route), joins.tables[route].find([target])
         if not plan.is_timed(route):
-            barred.add((route, column))
+            untimed += _column_names(route, column)
             notice(f"{link.name!r} has the target but no time, so {column!r} is not used there.")
         elif link.time is None or is_among(link.time.column, [plan.time]):
             delays[route, column] = _delay(joins, route, sample)
+    return Candidates(joins, _barring(own, data, [*drop, *untimed]), delays, list(map(str, drop)))
+
+
+def _barring(own: list[Route], data: Dataset, drop: Sequence[Any]) -> Callable[[Route, str], bool]:
+    """Which columns not to use. The main table's history has none of its dropped ones."""
 
     def is_barred(route: Route, column: str) -> bool:
-        is_own = any(at == route and is_among(name, [column]) for at, name in barred)
-        return is_own or any(is_among(name, drop) for name in column_names(route, column))
+        if route in own and is_among(column, [*drop, data.signature.weight_column]):
+            return True
+        return any(is_among(name, drop) for name in _column_names(route, column))
 
-    return Candidates(joins, is_barred, delays, [str(name) for name in drop])
+    return is_barred
 
 
-def column_names(route: Route, column: str) -> list[str]:
+def _column_names(route: Route, column: str) -> list[str]:
     """The ways to name a related table's column, as in "lines: products price"."""
     ends = range(1, len(route) + 1)
     return [f"{route_name(route[:at])}: {' '.join([*route[at:], column])}" for at in ends]
@@ -172,7 +196,7 @@ def column_names(route: Route, column: str) -> list[str]:
 def _tell_of_unknown(drop: list[Any], joins: Joins, candidates: Candidates) -> None:
     """A misspelled name would leave in a column that gives the target away."""
     links = joins.plan.links
-    columns = [y for x in links for name in x.columns.names for y in column_names(x.route, name)]
+    columns = [y for x in links for name in x.columns.names for y in _column_names(x.route, name)]
     for name in drop:
         if not is_among(name, [*columns, *candidates.left_out]):
             notice(
@@ -267,18 +291,12 @@ def _without_spare_values(feature: Feature) -> Feature:
     return replace(feature, **emptied)
 
 
-def match_text(plan: FeaturePlan, route: Route) -> str:
-    share = plan.link(route).matched
-    rows = f"the rows of {route_name(route[:-1])!r}" if route[:-1] else "the rows"
-    figure = f"{min(share, 0.999):.1%}" if 0.99 < share < 1 or share < 0.01 else f"{share:.0%}"
-    return f"{figure} of {rows} have a match"
-
-
 def _tell(whole: FeaturePlan, plan: FeaturePlan, n_tried: int) -> None:
     used = [x.route for x in plan.links]
     for link in whole.links:
+        rows = f"the rows of {route_name(link.route[:-1])!r}" if link.route[1:] else "the rows"
         unused = " No feature of it helps, so the model does without it." * (link.route not in used)
-        notice(f"In {link.name!r}, {match_text(whole, link.route)}.{unused}")
+        notice(f"{matched_text(link)} of {rows} have a match in {link.name!r}.{unused}")
     kept = counted(len(plan.features), "feature")
     tried = f" of the {n_tried:,} tried" * (n_tried > len(plan.features))
     notice(f"Kept {kept}{tried}, such as {plan.names[0]!r}.")
