@@ -60,7 +60,7 @@ def search(rows: Any, related: Any, time: str | None, numeric: bool) -> Any:
 
 
 def ours(name: str, effort: str) -> dict[str, Any]:
-    """``building`` is for the features of all rows once they are chosen, with reading the tables."""
+    """``building`` is for the features of all rows once they are chosen, reading included."""
     rows, is_training, links, time = read_case(name)
     seconds, trained = cpu_timed(
         lambda: fit(name, rows[is_training], effort, related=links, time=time)

@@ -17,7 +17,7 @@ def related_parts(plan: FeaturePlan | None) -> list[Part]:
         Grid(["table", "key", "each row takes", "matched"], rows, "Related tables", n_labels=3)
     ]
     if plan.features:
-        parts.append(Listing("\n".join(["Features of them:", *plan.names]), is_detail=True))
+        parts.append(Listing("\n".join(plan.names), "Features of related tables", is_detail=True))
     return parts
 
 

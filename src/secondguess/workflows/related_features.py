@@ -114,10 +114,9 @@ def read_featured(
 
 
 def inspect_links(
-    table: Input, data: Dataset, numeric: bool | None
+    table: Input, data: Dataset, related: RelatedTables, numeric: bool | None
 ) -> tuple[FeaturePlan, list[Leak]]:
     """The links, and those columns of their lookups that give the target away."""
-    assert isinstance(related := table.related, RelatedTables)
     data = _with_names(data)
     joins, own = _link_main(table, data, related)
     with without_notices():

@@ -12,8 +12,8 @@ from secondguess.io.signature import Signature
 from secondguess.io.writing import write_batches
 from secondguess.related.sql import script
 from secondguess.related.tables import RelatedTables, related_sources
+from secondguess.runtime.atomic import replacing
 from secondguess.runtime.errors import OptionError, listing
-from secondguess.runtime.files import replacing
 from secondguess.runtime.options import FLAG
 from secondguess.workflows.options import check_run_options, check_table_output, fitted_model
 
