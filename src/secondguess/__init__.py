@@ -15,6 +15,7 @@ _EXPORTS = {
     "DataError": "runtime.errors",
     "OptionError": "runtime.errors",
     "read_table": "io.reading",
+    "Related": "related.declaring",
     "EqualWidthDiscretizer": "table.binning",
     "MDLDiscretizer": "table.binning",
     "MeanModeImputer": "table.imputer",
@@ -60,6 +61,7 @@ _EXPORTS = {
     "train": "workflows.train.run",
     "Training": "workflows.train.result",
     "predict": "workflows.predict.run",
+    "features": "workflows.features.run",
     "export": "workflows.export.run",
     "Export": "workflows.export.result",
     "serve": "workflows.serve.run",
@@ -131,6 +133,7 @@ if TYPE_CHECKING:
     from secondguess.learners.svm.classifier import SVMClassifier as SVMClassifier
     from secondguess.learners.trees.c45 import C45Classifier as C45Classifier
     from secondguess.model_text.making import make_model as make_model
+    from secondguess.related.declaring import Related as Related
     from secondguess.runtime.dask_cluster import on_cluster as on_cluster
     from secondguess.runtime.errors import DataError as DataError
     from secondguess.runtime.errors import OptionError as OptionError
@@ -158,6 +161,7 @@ if TYPE_CHECKING:
     from secondguess.workflows.explain.run import explain as explain
     from secondguess.workflows.export.result import Export as Export
     from secondguess.workflows.export.run import export as export
+    from secondguess.workflows.features.run import features as features
     from secondguess.workflows.forecast.result import Forecast as Forecast
     from secondguess.workflows.forecast.run import forecast as forecast
     from secondguess.workflows.inspect.run import Inspection as Inspection

@@ -27,7 +27,7 @@ from secondguess.io.signature import Signature
 from secondguess.io.typed_cells import CellReader, conform_target, encode_for_training
 from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.derived import derived
-from secondguess.runtime.errors import OptionError, listing, notice
+from secondguess.runtime.errors import DataError, OptionError, listing, notice
 from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.estimator import estimators_in
@@ -214,6 +214,15 @@ class TableModel(Versioned):
         is_frozen = any(isinstance(x, FrozenEstimator) for x in self.get_params().values())
         table, self.signature_ = encode_for_training(X, verbatim=is_frozen)
         return table
+
+    def _encode(self, X: Any) -> Table:
+        try:
+            return super()._encode(X)
+        except DataError:
+            columns = X if isinstance(X, dict) else getattr(X, "columns", None)
+            if self.signature_.related and columns is not None:
+                self.signature_.related.require_features(self._signature.schema.names, [*columns])
+            raise
 
     def _remember_signature(self, signature: Signature, keys: SplitKeys | None = None) -> Self:
         if keys is not None:

@@ -30,6 +30,8 @@ from secondguess.io.formats.parquet import parquet_folder
 from secondguess.io.outputs import FilePath, is_named_as_table, uncompressed
 from secondguess.io.reading import read_file
 from secondguess.io.settings import ReadSettings
+from secondguess.related.declaring import main_time
+from secondguess.related.tables import RelatedTables
 from secondguess.runtime.errors import DataError, OptionError, listing, notices_about, suggestion
 from secondguess.table.encoding import encode
 from secondguess.table.monotone import Monotone
@@ -50,6 +52,7 @@ from secondguess.workflows.options import (
     with_text_options,
 )
 from secondguess.workflows.rates import loss_for_kind, settle_loss, with_exposure
+from secondguess.workflows.related_features import read_featured
 
 
 def table_files(X: Any) -> list[FilePath]:
@@ -269,6 +272,7 @@ def compare(
     exposure: str | None = None,
     cv: Any = None,
     n_repeats: int = 1,
+    related: Any = None,
     groups: Any = None,
     time: Any = None,
     gap: Any = None,
@@ -319,6 +323,8 @@ def compare(
         By default 10 stratified folds, or fewer if the table is too small for them.
     n_repeats : int
         How many times to cross-validate, on fresh folds each time.
+    related : dict or path, optional
+        As for ``train``. The features are chosen once, on rows that are then not scored.
     groups : column name or array, optional
         Rows of one group are never on both sides of a fold. Models do not see the column.
         With no groups, time or splitter, copies of a row stay together.
@@ -350,7 +356,8 @@ def compare(
         A model that fails is listed in its ``failures``. If all do, the first error is raised.
     """
     Objective.check_options(threshold, costs)
-    files = table_files(X)
+    time = main_time(time, related)
+    files, linked = table_files(X), RelatedTables.of(related, n_jobs, time)
     first = files[0] if files else X
     prepare = prepares_by_default(prepare, first, y, as_is, text, ngrams, embed or None)
     preparer = preparer and with_text_options(preparer, ngrams=ngrams, embed=embed)
@@ -375,15 +382,18 @@ def compare(
         spec = data.signature.with_columns(encode(data.X).schema, sample.examples.target)
         weight = sample_weight if isinstance(sample_weight, str) else None
         options = reading_beside(X, test, reading) if is_file(test) else {}
-        held = Input(test, None, options, weights=weight).read_like(spec)
+        held = Input(test, None, options, weights=weight, related=linked).read_like(spec)
         return held.X, held.y, held.weights
 
     def problem_of(X: Any, y: Any, weights: Any = None) -> Problem:
         sample = encode_sample(X, y, weights, groups, time, as_names(drop), by_kind.stated(y), gap)
         validation = Validation(cv, n_repeats, random_state)
         if test is None:
-            return cross_validated(sample, validation, preparer)
-        if n_repeats == 1 and all(x is None for x in (cv, sample.keys.groups, sample.keys.times)):
+            problem = cross_validated(sample, validation, preparer)
+            return problem if linked is None else featured.scored_apart(problem)
+        # The features need the time, though no folds do.
+        times = None if linked else sample.keys.times
+        if n_repeats == 1 and all(x is None for x in (cv, sample.keys.groups, times)):
             return tested_apart(sample.with_copies_grouped(preparer), test_rows(sample))
         raise OptionError(
             "A separate test table takes the place of folds, repeats, groups and time order. "
@@ -392,12 +402,14 @@ def compare(
 
     unread = dropped_in_reading(drop, groups, time)
     if is_many := bool(files) or (isinstance(X, Mapping) and y is None):
-        if any(option is not None for option in (test, sample_weight, exposure)):
-            raise OptionError("--test, --weight and --exposure are for one table, not for many.")
+        if any(option is not None for option in (test, sample_weight, exposure, linked)):
+            raise OptionError("--test, --weight, --exposure and --related are for one table only.")
         loss = loss or own_loss(list(regressors.values()))
         tables = named_tables(read_many(files, y, unread, reading) if files else X)
     else:
-        data = Input(X, y, reading, unread, sample_weight).read()
+        given = Input(X, y, reading, unread, sample_weight, related=linked)
+        featured = read_featured(given, by_kind.stated, groups, time, gap, drop, random_state)
+        data = featured.data
         tables = {None: (data.X, data.y, data.weights)}
     problems, objectives = {}, {}
     for name, table in tables.items():

@@ -16,13 +16,17 @@ from secondguess.core.targets import as_numbers, check_target, decide_kind
 from secondguess.evaluation.leaks import Leak, find_leaks
 from secondguess.evaluation.split_checks.run import SplitWarning, check_splits
 from secondguess.io.datasets import Input, Names, ReadOptions
+from secondguess.io.feature_plan import FeaturePlan
+from secondguess.related.declaring import main_time
+from secondguess.related.tables import RelatedTables
 from secondguess.report.document import Cell, Document, Grid, Part, Picture
 from secondguess.report.numbers import in_words
 from secondguess.report.plots import style
 from secondguess.report.plots.style import label
+from secondguess.report.related import related_facts, related_parts
 from secondguess.report.result import Result
 from secondguess.runtime.arrays import Floats, Mask
-from secondguess.runtime.errors import DataError, counted
+from secondguess.runtime.errors import DataError, OptionError, counted
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, label_table
 from secondguess.table.preparing.preparer import TablePreparer
@@ -30,6 +34,7 @@ from secondguess.table.preparing.text import TextFeatures
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
 from secondguess.workflows.options import make_preparer, stated_kind
+from secondguess.workflows.related_features import inspect_links
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -151,6 +156,7 @@ class Inspection(Result):
     # Whether the repeats are more than chance explains.
     _has_copies: bool = False
     _split_warnings: tuple[SplitWarning, ...] = ()
+    _links: FeaturePlan | None = None
 
     @property
     def _distribution(self) -> Distribution | None:
@@ -170,12 +176,13 @@ _RARE_CLASS = 0.1
 
 def inspection_document(inspection: Inspection) -> Document:
     examples = inspection._examples
-    evidence: list[Part] = [_columns_grid(inspection)]
+    evidence: list[Part] = [_columns_grid(inspection), *related_parts(inspection._links)]
     facts: dict[str, Any] = {
         "rows": inspection._n_rows,
         "repeated_rows": inspection._n_repeats,
         "leaks": [leak.column for leak in inspection._leaks],
         "has_copies": inspection._has_copies,
+        **related_facts(inspection._links),
         "split_warnings": [warning.facts() for warning in inspection._split_warnings],
     }
     if distribution := inspection._distribution:
@@ -290,6 +297,8 @@ def inspect(
     X: Any,
     y: Any = None,
     *,
+    related: Any = None,
+    time: str | None = None,
     drop: Names = None,
     as_is: Names = None,
     text: Names = None,
@@ -302,8 +311,18 @@ def inspect(
     ----------
     X, y, drop, as_is, text, prepare, reading
         As for ``train``.
+    related : dict or path, optional
+        As for ``train``. The links are shown, and their lookups checked for leaks.
+    time : column name, optional
+        When each row is predicted, for related tables that have times.
     """
-    data = Input(X, y, reading, drop).read()
+    tables = RelatedTables.of(related, time=main_time(time, related))
+    if tables is None and time is not None:
+        raise OptionError("Here --time is for related tables. Add --related, or leave it out.")
+    given = Input(X, y, reading, drop, related=tables)
+    data, links, leaks = given.read(), None, list[Leak]()
+    if tables is not None:
+        links, leaks = inspect_links(given, data, tables, stated_kind(data.y, reading))
     preparer, table = make_preparer(y, drop, as_is, text, prepare), encode(data.X)
     columns = list(map(_summarise, table.schema, table.cells.T))
     try:
@@ -314,7 +333,9 @@ def inspect(
     except DataError as error:
         decisions = [] if preparer is None else preparer.fit(data.X).describe().splitlines()
         n_repeats, columns = _count_repeats(_used(table, preparer)), _with_text(columns, preparer)
-        return Inspection(len(table), columns, decisions, n_repeats, _refusal=error.args[0])
+        return Inspection(
+            len(table), columns, decisions, n_repeats, _refusal=error.args[0], _links=links
+        )
 
     preparer = preparer and plan_for_learner(preparer, examples)
     decisions = [] if preparer is None else preparer.describe().splitlines()
@@ -329,7 +350,8 @@ def inspect(
         _count_repeats(_used(table, preparer)),
         examples,
         _n_conflicts=_count_conflicts(used),
-        _leaks=tuple(find_leaks(replace(used, groups=copies))),
+        _leaks=(*find_leaks(replace(used, groups=copies)), *leaks),
+        _links=links,
         _has_copies=copies is not None,
         _split_warnings=tuple(check_splits(replace(examples, groups=copies), preparer_for_checks)),
     )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from secondguess.related.checks import TableWarning
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Part, Picture
 from secondguess.report.numbers import in_words, score_text
@@ -91,6 +92,8 @@ class Monitoring(Result):
         What an alarm calls for: to mend the data, label some rows, or correct the model.
     changed : list of str
         The columns that changed, the most harmful first.
+    stale : list of str
+        The related tables that lack their latest rows, or their earliest.
     n_rows, n_labelled : int
         How many new rows there are, and how many of them have a label.
     true_scores : dict
@@ -119,6 +122,7 @@ class Monitoring(Result):
     _memory: Memory
     to_label: pd.DataFrame | None = None
     _output: str | None = None
+    _of_related: tuple[TableWarning, ...] = ()
     _version: str | None = None
 
     @property
@@ -135,7 +139,11 @@ class Monitoring(Result):
 
     @property
     def next_step(self) -> NextStep | None:
-        return leading(self._periods).verdict.next_step
+        return "mend" if self.stale else leading(self._periods).verdict.next_step
+
+    @property
+    def stale(self) -> list[str]:
+        return list(dict.fromkeys(x.table for x in self._of_related if x.is_fault))
 
     @property
     def true_scores(self) -> dict[str, float]:
@@ -216,6 +224,7 @@ def monitoring_document(found: Monitoring) -> Document:
         "alarm": found.alarm,
         "next_step": found.next_step,
         "changed": found.changed,
+        "stale": found.stale,
         "rows": found.n_rows,
         "reference_rows": found._n_reference_rows,
         "scores": found.scores,
@@ -230,6 +239,8 @@ def monitoring_document(found: Monitoring) -> Document:
     if (periods := found.periods) is not None:
         facts["periods"] = json_records(periods)
     finding = finding_text(found._periods, len(found.changed), found._memory.accepted)
+    if found.stale:  # Any other finding may be only a sign of that.
+        finding = " ".join(["Alarm:", *(x.message for x in found._of_related if x.is_fault)])
     evidence = [*_grids(found), *trend_parts(found._memory.runs), *_pictures(found)]
     return Document(finding, evidence, [*_label_notes(found), *_notes(found)], records, facts)
 

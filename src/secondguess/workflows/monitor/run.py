@@ -17,6 +17,7 @@ from secondguess.io.labels import Labels
 from secondguess.io.outputs import FilePath, check_writable
 from secondguess.io.served import VERSION, LogFields, is_log
 from secondguess.io.writing import write_table
+from secondguess.related.tables import RelatedTables, related_sources
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.options import NONE, whole
 from secondguess.runtime.parallel import single_threaded_blas, spawn_seeds
@@ -48,6 +49,7 @@ def monitor(
     y: Any = None,
     *,
     reference: Any = None,
+    related: Any = None,
     labels: Any = None,
     on: Any = None,
     history: FilePath | None = None,
@@ -84,6 +86,9 @@ def monitor(
     reference : frame or path, optional
         Rows to compare with, best ones that the model was tested on. By default, the profile of
         its training rows that a model of ours carries.
+    related : dict or path, optional
+        The related tables of training, as they are now. See ``Related``.
+        One that has gone stale raises the alarm.
     labels, on
         As for ``evaluate``. They need not have arrived yet. A ``reference`` that is a server's
         log gets its labels from them too.
@@ -126,13 +131,23 @@ def monitor(
             "rows must have."
         )
     check_table_output(
-        "--output", output, model, X, reference, labels, costs, query=reading.get("query")
+        "--output",
+        output,
+        *related_sources(related),
+        model,
+        X,
+        reference,
+        labels,
+        costs,
+        query=reading.get("query"),
     )
     if reference is None and (drop or (y is not None and not isinstance(y, str))):
         raise OptionError("--target and --drop are about the reference rows. Add --reference.")
     _check_history(history, period)
     joined = Labels.of(labels, on, may_be_late=True)
     new, old = _tables(X, y, reference, joined, drop, reading)
+    if tables := RelatedTables.of(related, n_jobs):
+        new, old = new.changed(related=tables), old and old.changed(related=tables.for_reference())
     of_reading, of_comparing = spawn_seeds(random_state, 2)
     fit = partial(
         as_fitted, opened(given, n_jobs, trusted=trusted), loss=loss, spare=[groups, time], later=X
@@ -183,6 +198,7 @@ def monitor(
         memory,
         picked,
         path,
+        tuple(tables.warnings if tables else ()),
         run.version or None,
     )
 

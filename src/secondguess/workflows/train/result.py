@@ -23,6 +23,7 @@ from secondguess.report.constraints import (
     constraints_notes,
 )
 from secondguess.report.document import Document, Listing, Part
+from secondguess.report.related import related_facts, related_parts
 from secondguess.report.scorecard import (
     ScoredResult,
     choice_text,
@@ -121,6 +122,7 @@ def training_document(training: Training) -> Document:
     finding += constraints_finding(constraints)
     evidence[1:1] = constraints_grids(constraints, card.target.name)
     finding += "" if training._path is None else f" The model is in {training._path}."
+    evidence += related_parts(plan := training.model.signature_.related)
     facts = {
         "model": training._name,
         "path": training._path,
@@ -131,6 +133,7 @@ def training_document(training: Training) -> Document:
         "split_warnings": [warning.facts() for warning in training._findings.warnings],
         "other_condition": hopeful and hopeful.facts(),
         **ranking_facts(card),
+        **related_facts(plan),
         **constraints_facts(constraints),
     }
     return Document(finding, evidence, _notes(training) + training._remarks, records, facts)

@@ -71,13 +71,17 @@ def _shift(earlier: Predictions, latest: Predictions, target: Column) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Splits:
-    """Rows held out in one way. ``outputs`` are out of fold, and only the ``scored`` ones count."""
+    """Rows held out in one way. ``outputs`` are out of fold, and only the ``scored`` ones count.
+
+    Those that ``chose`` the features from related tables are never among them.
+    """
 
     examples: Examples
     keys: SplitKeys
     folds: Folds
     scored: Mask
     outputs: Floats
+    chose: Mask | None = None
 
     @property
     def period_of(self) -> Codes:
@@ -120,7 +124,7 @@ class Splits:
 
     def held_out_outputs(self, leading: Mask) -> Floats:
         """For all rows, with zeros outside the folds that these scored rows are in."""
-        kept = np.isin(self.folds.fold_of, self.period_of[leading])
+        kept = np.isin(self.folds.fold_of, self.period_of[leading]) & self._may_score
         return as_held_out(self.outputs * kept[:, None], kept)
 
     def scorecard(
@@ -184,6 +188,10 @@ class Splits:
             n_groups = len(np.unique(self.examples.groups[self.scored]))
             of = "" if name is None else f" of {name!r}"
             notes.append(f"The {n_groups:,} groups{of} stayed whole.")
+        if self.chose is not None:
+            notes.append(
+                f"The scores leave out {self.chose.sum():,} rows, since they chose the features."
+            )
         if self._n_copies:
             notes.append(
                 f"Copies stayed in one fold, and the scores leave out {self._n_copies:,} of them."
@@ -203,7 +211,11 @@ class Splits:
 
     @property
     def _n_copies(self) -> int:
-        return int(np.count_nonzero(self.folds.tested & ~self.scored))
+        return int(np.count_nonzero(self._may_score & ~self.scored))
+
+    @property
+    def _may_score(self) -> Mask:
+        return self.folds.tested if self.chose is None else self.folds.tested & ~self.chose
 
 
 def _metrics(lead: Metric) -> list[Metric]:

@@ -22,6 +22,8 @@ from secondguess.evaluation.experiments.trials import Trial, report_failure
 from secondguess.evaluation.scores.scorecard import TOP_TENTH, never_predicted
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names
 from secondguess.model_text.names import model_text
+from secondguess.related.declaring import main_time
+from secondguess.related.tables import RelatedTables
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import FLAG
@@ -39,6 +41,7 @@ from secondguess.workflows.options import (
     with_text_options,
 )
 from secondguess.workflows.rates import loss_for_kind, settle_loss, with_exposure
+from secondguess.workflows.related_features import read_featured
 from secondguess.workflows.tune.result import Search, Tuning, best_setting
 from secondguess.workflows.tune.search_space import default_grid, list_settings, with_setting
 
@@ -59,6 +62,7 @@ def tune(
     y: Any = None,
     options: Any = None,
     *,
+    related: Any = None,
     n_iter: int | None = None,
     metric: str | None = _USUAL_METRIC,
     positive: Any = None,
@@ -100,6 +104,8 @@ def tune(
         For each option, a list of values, a SciPy distribution, or text such as ``"1, 5, 15"``
         or ``"0.01..100"``. A member's option is ``"rectifier__n_neighbors"``. By default, a small
         grid over the options that matter most.
+    related : dict or path, optional
+        As for ``train``. The features are chosen once, on rows that are then not scored.
     n_iter : int, optional
         Draw this many settings at random. By default the whole grid is tried, or 20 settings
         if an option has a distribution.
@@ -130,7 +136,11 @@ def tune(
     prepare = prepares_by_default(prepare, X, y, as_is, text, ngrams, embed or None)
     preparer = preparer and with_text_options(preparer, ngrams=ngrams, embed=embed)
     preparer = preparer or make_preparer(y, drop, as_is, text, prepare, ngrams, embed)
-    data = Input(X, y, reading, dropped_in_reading(drop, groups, time), sample_weight).read()
+    time = main_time(time, related)
+    unread, tables = dropped_in_reading(drop, groups, time), RelatedTables.of(related, n_jobs, time)
+    table = Input(X, y, reading, unread, sample_weight, related=tables)
+    featured = read_featured(table, by_kind.stated, groups, time, gap, drop, random_state)
+    data = featured.data
     stated = by_kind.stated(data.y)
     sample = encode_sample(data.X, data.y, data.weights, groups, time, as_names(drop), stated, gap)
     numeric = sample.examples.is_numeric
@@ -147,6 +157,7 @@ def tune(
         metrics = [objective.metric(metric)]
     scorer, *others = metrics = list(dict.fromkeys(metrics))
     problem = replace(cross_validated(sample, validation, preparer), exposure=exposure)
+    problem = featured.scored_apart(problem)
     inner = [_inner_folds(problem, fold, validation) for fold in problem.folds] if nested else []
 
     *prepared, as_given = (
