@@ -1,9 +1,9 @@
 """A workflow's table, from a frame or a file, with the target and the weights split off."""
 
 import os
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeAlias, TypedDict, cast
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, cast
 
 import numpy as np
 import pandas as pd
@@ -104,11 +104,26 @@ class Dataset:
     kept: Any = None
 
 
+class Joiner(Protocol):
+    """Gives rows their features from related tables, as ``RelatedTables`` does."""
+
+    def names_feature(self, name: Any) -> bool: ...
+
+    def joined(
+        self,
+        read: Callable[[ReadSettings, Signature | None], Iterable[Reading]],
+        settings: ReadSettings,
+        like: Signature | None,
+        name: str,
+    ) -> Iterator[Reading]: ...
+
+
 class Input:
     """``X`` is a frame, an array or a file. ``y`` and ``weights`` are names, values or None.
 
     A frame's text is read as a file's would be, unless it is wanted ``verbatim``. With ``labels``,
-    the target is one of their columns, and has no value in a row that has no label yet.
+    the target is one of their columns, and has no value in a row that has no label yet. With
+    ``related``, rows that are read for a model gain the features that it takes from other tables.
     """
 
     def __init__(
@@ -121,6 +136,7 @@ class Input:
         *,
         verbatim: bool = False,
         labels: Labels | None = None,
+        related: Joiner | None = None,
     ) -> None:
         for option in reading.keys() - ReadOptions.__annotations__.keys():
             argument = argument_for(option.replace("_", "-")).removesuffix("=")
@@ -128,7 +144,7 @@ class Input:
             hint = hint or suggestion(option, [*ReadOptions.__annotations__, "random_state"])
             raise TypeError(f"There is no option {option!r}.{hint}")
         self.arguments = {"X": X, "y": y, "reading": reading, "drop": drop, "weights": weights}
-        self.labels = labels
+        self.labels, self.related = labels, related
         if labels is not None:
             if not (y is None or np.isscalar(y)):
                 raise OptionError("With labels, y can only name their column of true values.")
@@ -158,7 +174,7 @@ class Input:
     def changed(self, **arguments: Any) -> "Input":
         """A new one, with these arguments in place of its own."""
         own = {**self.arguments, "verbatim": self._verbatim, "labels": self.labels}
-        return Input(**own | arguments)
+        return Input(**own | {"related": self.related} | arguments)
 
     def read(self, *, needs_target: bool = True, keep_all: bool = False) -> Dataset:
         """All rows. If a target is needed and none was given, it is the last column."""
@@ -170,14 +186,15 @@ class Input:
     ) -> Iterator[Dataset]:
         source, settings = self.source, replace(self._settings, keep_all=keep_all)
         is_plain = not (self.is_file or is_frame(source) or self.converts_frame or self.drop)
-        if is_plain and self._y is not None and settings.weight is None:
+        if is_plain and self._y is not None and settings.weight is None and not self.related:
             yield Dataset(source, self._y, self._weights, frame=source)
             return
         if takes_last := needs_target and not self.has_target:
             settings = replace(settings, target=-1)
         for read in self._readings(settings, None, whole, takes_last):
             frame, y = read.frame, conform_target(self._y, read.conventions, None, settings)
-            dropped = self.columns(frame, self.drop)
+            own = [x for x in self.drop if not (self.related and self.related.names_feature(x))]
+            dropped = self.columns(frame, own)
             target = self.labels.column(self.target) if self.labels else self.target
             named = [] if target is None else self.columns(frame, [target])
             if named and named[0] in dropped:
@@ -240,6 +257,8 @@ class Input:
             settings = replace(settings, nominal=(), numeric=(), others=wanted)
         for read in self._readings(settings, like, whole):
             frame, y = read.frame, conform_target(self._y, like.conventions, like.target, settings)
+            if like.related:
+                like.related.require_features(schema.names, list(frame))
             by_name = schema.matches_by_name(list(frame))
             # A series' number may be that of a column too, which is then no target.
             is_taken = name in schema.names if by_name else frame.shape[1] == len(schema)
@@ -314,6 +333,16 @@ class Input:
         return labels.joined(readings, column, like, self.name)
 
     def _as_given(
+        self, settings: ReadSettings, like: Signature | None, whole: bool, takes_last: bool
+    ) -> Iterable[Reading]:
+        def read(settings: ReadSettings, like: Signature | None) -> Iterable[Reading]:
+            return self._own_rows(settings, like, whole, takes_last)
+
+        if self.related is None:
+            return read(settings, like)
+        return self.related.joined(read, settings, like, self.name)
+
+    def _own_rows(
         self, settings: ReadSettings, like: Signature | None, whole: bool, takes_last: bool
     ) -> Iterable[Reading]:
         if self.is_file:

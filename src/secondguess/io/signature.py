@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from typing import Any, ClassVar, Self
 
+from secondguess.io.feature_plan import FeaturePlan
 from secondguess.io.settings import Conventions
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.schema import Column, Schema
@@ -17,7 +18,7 @@ class Signature:
     words with its columns, and ``not_reasons`` are never given as one.
 
     A ``verbatim`` signature is that of another library's model, which gets a frame's text as the
-    user gave it.
+    user gave it. ``related`` says which of the columns are worked out from other tables, and how.
     """
 
     schema: Schema = field(default_factory=lambda: Schema(()))
@@ -32,12 +33,17 @@ class Signature:
     exposure_column: str | None = None
     reason_groups: tuple[tuple[str, tuple[str, ...]], ...] = ()
     not_reasons: tuple[str, ...] = ()
+    related: FeaturePlan | None = None
 
     _upgrades: ClassVar = [
         Upgrade("gap", add={"gap": None}),
         Upgrade("exposure", add={"exposure_column": None}),
         Upgrade("reasons", add={"reason_groups": (), "not_reasons": ()}),
+        Upgrade("related", add={"related": None}),
     ]
+
+    def _is_sound(self) -> bool:
+        return self.related is None or type(self.related) is FeaturePlan
 
     def with_columns(self, schema: Schema, target: Column | None) -> Self:
         """Classes that are dates match a new file's only if those are read as dates too."""
