@@ -74,6 +74,14 @@ TrueValues = Annotated[
     str | None,
     _text("COLUMN", "The true values. By default, as named in training, or else the last column."),
 ]
+Related = Annotated[
+    list[str] | None,
+    _text(
+        "LINK",
+        "A related table, as 'payments.csv, on=customer, time=paid at'; or a TOML file of links. "
+        "Repeat it for more.",
+    ),
+]
 Drop = Annotated[list[str] | None, _text("COLUMNS", "Columns to leave out.")]
 Weight = Annotated[str | None, _text("COLUMN", "The column that says how much each row counts.")]
 Rectifier = Annotated[
@@ -378,7 +386,9 @@ def keywords(flags: dict[str, Any], *own: str) -> dict[str, Any]:
             found[name.removeprefix("no_")] = not value
         else:
             argument = "X" if name == "file" else argument_for(name).partition("=")[0]
-            is_list = name == "trusted" or (isinstance(value, list) and name != "file")
+            is_list = name == "trusted" or (
+                isinstance(value, list) and name not in ("file", "related")
+            )
             found[argument] = split_commas(value) if is_list else value
     return found
 

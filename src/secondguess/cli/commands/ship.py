@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 import secondguess as sg
 from secondguess.cli import flags
@@ -52,6 +52,7 @@ def predict(
     ] = None,
     reference: flags.Reference = None,
     samples: flags.Samples = None,
+    related: flags.Related = None,
     trusted: flags.Trusted = None,
     jobs: flags.Jobs = -1,
     format: Annotated[
@@ -80,6 +81,41 @@ def predict(
     else:
         sg.predict(output=output, **options)
         notice(f"The predictions are in {shown_name(output)}.")
+
+
+def features(
+    model: flags.ModelFile,
+    file: Annotated[
+        str | None, Argument(metavar="[FILE]", help="Rows with their keys and times.")
+    ] = None,
+    *,
+    related: flags.Related = None,
+    sql: Annotated[
+        bool, Option("--sql", help="Give the statement that works them out, for DuckDB.")
+    ] = False,
+    output: Annotated[
+        str | None, flags.output("Write a table as predict does, or the SQL.")
+    ] = None,
+    trusted: flags.Trusted = None,
+    jobs: flags.Jobs = -1,
+    reading: flags.ReadFlags,
+) -> None:
+    """Add to rows a model's features from related tables.
+
+    Such rows need no related table, so they suit serve and ONNX. Without -o, they are printed as
+    CSV.
+    """
+    output = None if output == "-" else output
+    found = sg.features(**flags.keywords(locals()))
+    from secondguess.report.batches import write_csv
+
+    if output is not None:
+        notice(f"The features are in {shown_name(output)}.")
+    elif sql:
+        sys.stdout.write(found)
+    else:
+        write_csv([found], sys.stdout)
+    sys.stdout.flush()
 
 
 def export(

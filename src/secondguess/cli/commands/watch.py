@@ -106,6 +106,7 @@ def explain(
     reasoning: flags.ReasonFlags,
     reference: flags.Reference = None,
     samples: flags.Samples = None,
+    related: flags.Related = None,
     seed: flags.Seed = 0,
     trusted: flags.Trusted = None,
     jobs: flags.Jobs = -1,
@@ -214,6 +215,7 @@ def monitor(
         str | None, Option(metavar="MISS,ALARM|FILE", help="Estimate the cost, as for evaluate.")
     ] = None,
     loss: flags.Loss = None,
+    related: flags.Related = None,
     seed: flags.Seed = 0,
     trusted: flags.Trusted = None,
     jobs: flags.Jobs = -1,

@@ -22,7 +22,7 @@ from secondguess.core.model import TableModel
 from secondguess.core.scoring.objective import objective_of
 from secondguess.core.scoring.regression_metrics import quantity_text
 from secondguess.core.targets import positive_class
-from secondguess.io.datasets import Input, ReadOptions, is_file, reading_beside
+from secondguess.io.datasets import Input, Joiner, ReadOptions, is_file, reading_beside
 from secondguess.learners.exact_effects import exact_shapley
 from secondguess.runtime.arrays import Codes, Floats, Targets, batch_slices
 from secondguess.runtime.errors import DataError, OptionError
@@ -172,13 +172,14 @@ def predicted_outputs(model: TableModel, predictions: Targets) -> Codes:
     )
 
 
-def reference_input(reference: Any, reading: ReadOptions, X: Any = None) -> Input | None:
+def reference_input(
+    reference: Any, reading: ReadOptions, X: Any = None, related: Joiner | None = None
+) -> Input | None:
     """A reference file is read with the same options as the rows of ``X``."""
     if reference is None:
         return None
-    return Input(
-        reference, None, reading_beside(X, reference, reading) if is_file(reference) else {}
-    )
+    options = reading_beside(X, reference, reading) if is_file(reference) else {}
+    return Input(reference, None, options, related=related)
 
 
 def class_of_interest(model: TableClassifier, label: Any) -> int | None:

@@ -16,6 +16,7 @@ from secondguess.external.fitted import as_fitted
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
 from secondguess.io.outputs import FilePath, unused_name
 from secondguess.io.writing import write_table
+from secondguess.related.tables import RelatedTables, related_sources
 from secondguess.runtime.errors import DataError, OptionError, counted
 from secondguess.runtime.options import NONE, whole
 from secondguess.workflows.explain.explainer import (
@@ -49,6 +50,7 @@ def explain(
     X: Any = None,
     y: Any = None,
     *,
+    related: Any = None,
     row: int | None = None,
     positive: Any = None,
     reason_groups: ReasonGroups = None,
@@ -69,6 +71,8 @@ def explain(
     model, X, y, random_state, reading
         As for ``evaluate``. Without ``X``, the model only describes itself. The target is
         needed only for ``importances``.
+    related : dict or path, optional
+        The related tables of training, as they are now. See ``Related``.
     row : int, optional
         Explain this row's prediction, counting from 1.
     positive : label, optional
@@ -99,12 +103,17 @@ def explain(
         raise OptionError(
             "--row, --target and --output are about a file. Name one after the model."
         )
-    check_table_output("--output", output, model, X, reference, query=reading.get("query"))
+    inputs = [model, X, reference, *related_sources(related)]
+    tables = RelatedTables.of(related, n_jobs)
+    check_table_output("--output", output, *inputs, query=reading.get("query"))
     if output is None and as_names(keep):
         raise OptionError("--keep names columns to copy to --output. Give that too.")
     # The threads share out the columns, or the rows.
     model, given = as_fitted(
-        opened(model, 1, trusted=trusted), reference_input(reference, reading, X), truth=y, later=X
+        opened(model, 1, trusted=trusted),
+        reference_input(reference, reading, X, tables),
+        truth=y,
+        later=X,
     )
     usual = None
     if given is not None:
@@ -116,7 +125,7 @@ def explain(
     if X is None:
         return Explanation(model, _topics=topics)
 
-    (data,) = Input(X, y, reading).batches_like(
+    (data,) = Input(X, y, reading, related=tables).batches_like(
         model._signature, whole=True, needs_target=False, keep=keep
     )
     table, kept = model._encode(data.X), data.kept

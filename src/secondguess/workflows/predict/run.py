@@ -23,6 +23,7 @@ from secondguess.external.layout import is_records
 from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names, is_file
 from secondguess.io.outputs import FilePath, unused_name
 from secondguess.io.writing import write_batches
+from secondguess.related.tables import RelatedTables, related_sources
 from secondguess.runtime.arrays import Codes, Floats, Targets
 from secondguess.runtime.errors import OptionError, counted, listing, notice
 from secondguess.runtime.options import FLAG, NONE, whole
@@ -185,10 +186,14 @@ class EncodedRows(NamedTuple):
 
 
 def encoded_batches(
-    model: TableModel, X: Any, keep: Names, reading: ReadOptions
+    model: TableModel,
+    X: Any,
+    keep: Names,
+    reading: ReadOptions,
+    related: RelatedTables | None = None,
 ) -> Iterator[EncodedRows]:
     is_in_memory = isinstance(X, pd.DataFrame) or is_one_row(X) or is_records(X)
-    if is_in_memory and model.schema_.named and keep is None and not reading:
+    if is_in_memory and model.schema_.named and keep is None and not (reading or related):
         table = model._encode(X)
         yield EncodedRows(
             table, X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(table))
@@ -196,7 +201,8 @@ def encoded_batches(
         return
     # Classes are not read as dates even if they are, since a placeholder for one is no fault.
     spec = model._signature.for_predicting()
-    for batch in Input(X, None, reading).batches_like(spec, needs_target=False, keep=keep):
+    source = Input(X, None, reading, related=related)
+    for batch in source.batches_like(spec, needs_target=False, keep=keep):
         yield EncodedRows(model._encode(batch.X), batch.kept.index, batch.kept)
 
 
@@ -204,6 +210,7 @@ def predict(
     model: Any,
     X: Any,
     *,
+    related: Any = None,
     keep: Names = None,
     probabilities: bool = False,
     rank: bool = False,
@@ -228,6 +235,8 @@ def predict(
         Ours, or another library's estimator, pipeline, search or booster.
     X : frame, path, dict or list of dicts
         Columns are matched by name. A dict is one row. A file is read as the training file was.
+    related : dict or path, optional
+        The related tables of training, as they are now. See ``Related``.
     keep : column names, optional
         Columns to copy, such as an ID.
     probabilities : bool
@@ -269,10 +278,12 @@ def predict(
     pandas.DataFrame
         A row for each row of ``X``, under the same index if it has one.
     """
-    check_table_output("--output", output, model, X, reference, query=reading.get("query"))
+    inputs = [model, X, reference, *related_sources(related)]
+    check_table_output("--output", output, *inputs, query=reading.get("query"))
     frames = predict_batches(
         model,
         X,
+        related=related,
         keep=keep,
         probabilities=probabilities,
         rank=rank,
@@ -301,6 +312,7 @@ def predict_batches(
     model: Any,
     X: Any,
     *,
+    related: Any,
     keep: Names,
     probabilities: bool,
     rank: bool,
@@ -329,11 +341,12 @@ def predict_batches(
         )
     about = output_of_interest(model, rank, positive, reasons)
     ranked_by, wording = about if rank else None, ReasonOptions(reason_groups, not_reasons)
-    given = reference_input(reference, reading, X)
+    tables = RelatedTables.of(related, n_jobs)
+    given = reference_input(reference, reading, X, tables)
     extras = make_extras(model, reasons, coverage, abstain, given, samples, n_jobs, wording, about)
     frames, keys, changes = [], [], GrossChanges(model)
     unseen = UnseenValues(model)
-    for batch in encoded_batches(model, source.source, keep, reading):
+    for batch in encoded_batches(model, source.source, keep, reading, tables):
         table = batch.table
         unseen.add(table)
         changes.add(table)

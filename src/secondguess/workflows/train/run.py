@@ -19,6 +19,8 @@ from secondguess.evaluation.split_checks.run import find_unsaid
 from secondguess.io.datasets import Input, Names, ReadOptions
 from secondguess.io.outputs import FilePath
 from secondguess.model_text.making import make_value
+from secondguess.related.declaring import main_time
+from secondguess.related.tables import RelatedTables, related_sources
 from secondguess.runtime.errors import OptionError, notice, suggestion
 from secondguess.runtime.progress import waiting
 from secondguess.storage.files import save
@@ -92,6 +94,7 @@ def train(
     X: Any,
     y: Any = None,
     *,
+    related: Any = None,
     model: Any = "auto",
     effort: str | None = None,
     members: Any = None,
@@ -130,6 +133,10 @@ def train(
     y : column name or array, optional
         The target: classes or numbers. By default, the last column. Whole numbers of few values
         are classes, unless ``numeric`` names the column, or the model or ``loss`` is for numbers.
+    related : dict or path, optional
+        Names and ``Related`` tables, or a file of links. Features of them are searched for, and
+        each row sees only what came before its ``time``. ``drop`` takes their columns too, as in
+        "customers: closed".
     model : model text, classifier or regressor
     effort, members, time_limit : optional
         As for ``auto``, which the model must then be. Members may be model text too.
@@ -208,7 +215,8 @@ def train(
     """
     check_run_options(random_state, n_jobs)
     PROFILE.check("profile", profile)
-    check_model_output(output, X)
+    check_model_output(output, X, *related_sources(related))
+    time = main_time(time, related)
     wording = ReasonOptions(reason_groups, not_reasons)
 
     def build(numeric: bool | None) -> Any:
@@ -221,8 +229,9 @@ def train(
     )
     Objective.check_options(threshold, costs)
     preparer = make_preparer(y, drop, as_is, text, prepare, ngrams, embed)
-    table = Input(X, y, reading, dropped_in_reading(drop, groups, time), sample_weight)
-    rows = TrainingRows(table, models, sample, preparer, groups, time, drop, gap)
+    unread, tables = dropped_in_reading(drop, groups, time), RelatedTables.of(related, n_jobs, time)
+    table = Input(X, y, reading, unread, sample_weight, related=tables)
+    rows = TrainingRows(table, models, sample, preparer, groups, time, drop, gap, random_state)
     examples = rows.examples
     rows.word_reasons(wording)
     (estimator,), loss = settle_loss([models.built[examples.is_numeric]], loss, examples, exposure)

@@ -23,13 +23,14 @@ from secondguess.io.sampling import KeyedParts, sample_parts, with_numeric_targe
 from secondguess.io.signature import Signature
 from secondguess.learners.bayes.counting import CountingClassifier
 from secondguess.runtime.arrays import Mask
-from secondguess.runtime.errors import DataError
+from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.options import NONE, whole
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import SplitKeys, check_split_options, is_among
 from secondguess.workflows.explain.reasons import ReasonOptions
 from secondguess.workflows.options import ModelsByKind, check_splittable
+from secondguess.workflows.related_features import read_featured
 
 # A file that may hold more text than this is first read in batches.
 LARGE_BYTES = 2**25
@@ -49,6 +50,8 @@ class TrainingRows:
     keys: SplitKeys
     # Without all but one of each set of copies, since new rows will not come in copies.
     counted: Mask
+    # Those that chose the features from related tables, and would flatter any model of them.
+    chose: Mask | None = None
 
     def __init__(
         self,
@@ -60,11 +63,17 @@ class TrainingRows:
         time: Any = None,
         drop: Names = None,
         gap: Any = None,
+        seed: int = 0,
     ) -> None:
         (whole(2) | NONE).check("sample", sample)
         check_split_options(time, gap)
         self._table, self._signature = table, Signature()
-        may_count = sample is None and _can_count(models.built.get(False))
+        if sample is not None and table.related:
+            raise OptionError(
+                "Related tables are joined to all the rows, in memory. Leave out --sample, or "
+                "give fewer rows."
+            )
+        may_count = sample is None and not table.related and _can_count(models.built.get(False))
         is_large = _is_large(table, may_count)
         self._counts_all = is_large and may_count
         self._dropped_time = [str(time)] if is_among(time, as_names(drop)) else []
@@ -74,12 +83,14 @@ class TrainingRows:
         else:
             if is_large:
                 self._check_memory()
-            data = table.read()
+            featured = read_featured(table, models.stated, groups, time, gap, drop, seed)
+            data = featured.data
             numeric = models.stated(data.y)
             read = encode_sample(
                 data.X, data.y, data.weights, groups, time, as_names(drop), numeric, gap
             )
             examples, self.keys = read.examples, read.keys
+            self.chose = None if featured.unscored is None else featured.unscored[read.rows]
             self._signature, self._n_rows = data.signature, len(examples)
         check_splittable(examples, "score the model")
         self.examples = with_copies_grouped(examples, preparer or TablePreparer())

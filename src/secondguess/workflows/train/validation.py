@@ -16,6 +16,7 @@ from secondguess.core.splitting.crossfit import (
 from secondguess.core.splitting.folds import Folds, inner_folds
 from secondguess.evaluation.split_checks.checks import find_fall, find_gap
 from secondguess.evaluation.split_checks.run import Findings
+from secondguess.runtime.arrays import Floats
 from secondguess.runtime.deadline import time_limit, time_share
 from secondguess.table.examples import Examples
 from secondguess.table.split_keys import SplitKeys
@@ -106,7 +107,7 @@ def _fit(
 ) -> Fit:
     folds = inner_folds(examples, count_folds(model.estimator, examples), seed)
     fitted, outputs = fit_with_held_out(model, examples, folds)
-    splits = Splits(examples, keys, folds, folds.tested & rows.counted, outputs)
+    splits = _splits(examples, keys, folds, rows, outputs)
     return Fit(fitted, keys, splits)
 
 
@@ -140,7 +141,16 @@ def _rescored(
     for n_done, number in enumerate(folds.numbers()):
         with time_share(1 / (len(folds) - n_done)):
             outputs += cross_fit(model, own.examples, folds, among=folds.fold_of == number)
-    return Splits(examples, keys, folds, folds.tested & rows.counted, outputs)
+    return _splits(examples, keys, folds, rows, outputs)
+
+
+def _splits(
+    examples: Examples, keys: SplitKeys, folds: Folds, rows: TrainingRows, outputs: Floats
+) -> Splits:
+    scored = folds.tested & rows.counted
+    if rows.chose is not None:
+        scored &= ~rows.chose
+    return Splits(examples, keys, folds, scored, outputs, rows.chose)
 
 
 def _enough(folds: Folds, examples: Examples) -> Folds:
