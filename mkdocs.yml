@@ -25,6 +25,7 @@ nav:
   - Train:
       - training.md
       - regression.md
+      - insurance.md
       - honest-scores.md
       - models.md
       - comparing.md
@@ -56,6 +57,7 @@ nav:
       - methods/preparing.md
       - methods/auto.md
       - methods/scores.md
+      - methods/insurance.md
       - methods/monitoring.md
       - methods/auditing.md
       - methods/explaining.md

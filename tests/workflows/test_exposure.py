@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import PoissonRegressor
-from sklearn.metrics import mean_poisson_deviance
+from sklearn.metrics import mean_poisson_deviance, mean_tweedie_deviance
 
 import secondguess as sg
 from secondguess.learners.additive import AdditiveRegressor
@@ -117,3 +117,41 @@ def test_the_additive_model_keeps_a_curve_and_shrinks_noise():
     assert np.abs(fitted.predict(X) / truth - 1).mean() < 0.08
     # Unshrunk, the factors of 150 rows each would vary by about 9%.
     assert fitted.terms_[2].scores.std() < 0.05
+
+
+def test_evaluate_gives_actual_against_expected_by_any_column(trained):
+    found = sg.evaluate(trained.model, NEW, by="area")
+    sums = NEW.assign(expected=trained.model.predict(NEW)).groupby("area").sum()
+    by = found.by.set_index("value")
+    for ours, theirs in {"exposure": "years", "actual": "claims", "expected": "expected"}.items():
+        assert by[ours].to_dict() == pytest.approx(sums[theirs].to_dict())
+    assert ((by["ratio_low"] < by["ratio"]) & (by["ratio"] < by["ratio_high"])).all()
+    tenths = found.actual_against_expected
+    assert tenths["exposure"].to_numpy() == pytest.approx(NEW["years"].sum() / 10, rel=0.1)
+    assert "Actual against expected 'claims', by area" in str(found)
+
+
+def test_predictions_made_elsewhere_are_ranked_by_their_rate_too(trained, tmp_path):
+    NEW.assign(said=trained.model.predict(NEW)).to_csv(path := tmp_path / "new.csv", index=False)
+    options = {"predicted": "said", "loss": "poisson"}
+    own = sg.evaluate(trained.model, NEW).scores
+    given = sg.evaluate(None, path, "claims", exposure="years", **options).scores
+    assert given == pytest.approx(own, rel=1e-4, nan_ok=True)
+    assert sg.evaluate(None, path, "claims", **options).scores["gini"] > own["gini"] + 0.1
+    with pytest.raises(sg.OptionError, match="exposure is 'years'"):
+        sg.evaluate(trained.model, NEW, exposure="age")
+
+
+def test_models_are_compared_by_their_gini_of_rates(trained):
+    flat = sg.train(COUNTS[["area", "years", "claims"]], "claims", model="linear", exposure="years")
+    compared = sg.evaluate([flat.model, trained.model], NEW, metric="gini")
+    assert compared.best == 1
+    alone = sg.evaluate(flat.model, NEW).scores["gini"]
+    assert f"{alone:.3f}" in str(compared)
+
+
+def test_a_tweedie_loss_without_a_power_is_the_models_own():
+    fitted = sg.train(COSTS, "cost", model="linear", exposure="years", loss="tweedie=1.2").model
+    expected = mean_tweedie_deviance(NEW["cost"], fitted.predict(NEW), power=1.2)
+    found = sg.evaluate(fitted, NEW, loss="tweedie").scores
+    assert found["tweedie_deviance"] == pytest.approx(expected)

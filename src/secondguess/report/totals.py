@@ -30,21 +30,21 @@ def amount_name(card: Scorecard) -> str:
     return repr(card.target.name if positive is None else card.target.values[positive])
 
 
-def totals_grid(table: pd.DataFrame, title: str, n_brief: int | None = None) -> Grid:
+def totals_grid(table: pd.DataFrame, title: str, n_brief: int | None, name: str = "tenth") -> Grid:
     """The table's first column labels its lines. A ratio that is clear of 100% stands out."""
-    sums = [name for name in ("exposure", "actual", "expected") if name in table]
+    sums = [x for x in ("exposure", "actual", "expected") if x in table]
     rows = [
         [
             Cell(str(label)),
             Cell(f"{line['rows']:,}"),
-            *(Cell(_total_text(line[name])) for name in sums),
+            *(Cell(_total_text(line[x])) for x in sums),
             Cell(share_text(line["ratio"]), "strong" if low > 1 or high < 1 else "plain"),
             Cell("" if np.isnan(low) else f"{share_text(low)} to {share_text(high)}", "faint"),
         ]
         for label, line in zip(table.iloc[:, 0], table.iloc[:, 1:].to_dict("records"), strict=True)
         for low, high in [(line["low"], line["high"])]
     ]
-    header = [str(table.columns[0]), "rows", *sums, "ratio", "95% interval"]
+    header = [name, "rows", *sums, "ratio", "95% interval"]
     return Grid(header, rows, title, n_brief=n_brief)
 
 

@@ -79,7 +79,7 @@ def test_errors_may_be_of_any_size():
     X, luck = table(0, 4000)
     usual = X["age"].to_numpy() * 100.0
     sizes = -np.log(luck) * usual * np.where(X["plan"] == "d", 2, 1)
-    errors = Distances("residuals", np.ones(len(X), bool), sizes, usual)
+    errors = Distances("residuals", np.ones(len(X), bool), sizes, usual, np.ones(len(X)))
     assert list(map(text_of, search_segments(encode(X), [errors]))) == ["plan = d"]
 
 
@@ -155,9 +155,10 @@ def test_the_p_value_is_fishers():
 def test_the_interval_is_wilsons():
     expected = stats.binomtest(10, 40).proportion_ci(method="wilson")
     made = 1.0 * (np.arange(40) < 10)
-    assert rate_interval(made) == pytest.approx(tuple(expected))
+    assert rate_interval(made, np.full(40, 3.0), None) == pytest.approx(tuple(expected))
     # Copies of a row tell no more than the row does.
-    assert rate_interval(made.repeat(5), np.arange(40).repeat(5)) == pytest.approx(tuple(expected))
+    copies = made.repeat(5), np.ones(200), np.arange(40).repeat(5)
+    assert rate_interval(*copies) == pytest.approx(tuple(expected))
 
 
 def test_thresholds_are_round():

@@ -47,6 +47,7 @@ def test_scores_equal_scikit_learns_in_any_batches(step):
         "recall": metrics.recall_score(truth, answers, **weighted),
         "f1": metrics.f1_score(truth, answers, **weighted),
         "auc": metrics.roc_auc_score(truth, chances, **weighted),
+        "gini": 2 * metrics.roc_auc_score(truth, chances, **weighted) - 1,
         "average_precision": metrics.average_precision_score(truth, chances, **weighted),
         "brier": metrics.brier_score_loss(truth, chances, **weighted),
         "mcc": metrics.matthews_corrcoef(truth, answers, **weighted),
@@ -83,7 +84,7 @@ def test_only_the_ranking_comes_from_a_long_files_sample(monkeypatch):
     samples = [scores(4000, 300, seed=seed) for seed in range(6)]
     for name, truth in whole.items():
         found = [sample[name] for sample in samples]
-        if name in ("auc", "average_precision"):
+        if name in ("auc", "gini", "average_precision"):
             assert sum(each.low < truth.score < each.high for each in found) >= 5
         else:
             assert [each.score for each in found] == pytest.approx([truth.score] * 6)

@@ -26,6 +26,7 @@ def evaluate(
     given: flags.GivenFlags,
     objective: flags.ObjectiveFlags,
     loss: flags.Loss = None,
+    exposure: flags.Exposure = None,
     abstain: Annotated[
         str | None, Option(metavar="RATE", help="Show what predict --abstain would give here.")
     ] = None,
@@ -133,6 +134,7 @@ def audit(
     given: flags.GivenFlags,
     objective: flags.ObjectiveFlags,
     loss: flags.Loss = None,
+    weight: flags.Weight = None,
     group: Annotated[
         str | None, Option(metavar="COLUMN", help="Confirm segments on other values of this.")
     ] = None,

@@ -110,7 +110,7 @@ def find_exposure(examples: Examples, exposure: Any) -> int:
     if schema[position].kind != "numeric":
         raise DataError(f"{name!r} is the exposure, so it must hold numbers. Choose another.")
     check_exposures(name, cells)
-    if n_rows := np.count_nonzero((cells == 0) & (examples.y != 0)):
+    if n_rows := int(((cells == 0) & (examples.y != 0)).sum()):
         raise DataError(
             f"{name!r} is 0 in {counted(n_rows, 'row')} where {target!r} is not, and no rate can "
             "give that. Correct those rows, or leave them out."
@@ -123,7 +123,7 @@ def exposures_in(table: Table, name: str | None) -> Floats | None:
 
 
 def check_exposures(name: str, cells: Floats) -> None:
-    if n_rows := np.count_nonzero(~(cells >= 0)):
+    if n_rows := int((~(cells >= 0)).sum()):
         raise DataError(
             f"Predictions scale with {name!r}, which is missing or negative in "
             f"{counted(n_rows, 'row')}. Fill it in: 1 gives the rate for one unit."

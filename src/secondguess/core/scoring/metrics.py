@@ -88,7 +88,7 @@ class Predictions:
             if self.exposures is not None:
                 # Dividing leaves equal rates unequal in their last bits.
                 rates = rates / np.where(self.exposures > 0, self.exposures, np.inf)
-                rates = (rates / (np.abs(rates).max() or 1)).astype(np.float32) * 1.0
+                rates = (rates / (np.abs(rates).max() or 1)).astype(np.float32).astype(np.float64)
             self._rankings[_BY_RATE] = np.unique(-rates, return_inverse=True)
         return self._rankings[_BY_RATE][1]
 

@@ -41,7 +41,8 @@ def choose_power(rates: Examples, exposures: Floats | None = None) -> float:
 
     def least_loss(power: float) -> float:
         def loss(log_dispersion: float) -> float:
-            return -counts @ log_density(y, means, np.exp(log_dispersion) / exposures, power)
+            dispersions = np.exp(log_dispersion) / exposures
+            return -float(counts @ log_density(y, means, dispersions, power))
 
         return minimize_scalar(loss, bounds=(-10, 12), options={"xatol": 0.01}).fun
 

@@ -8,7 +8,13 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from secondguess.core.scoring.metrics import Metric, Predictions, calibration_bins, error_of_bins
+from secondguess.core.scoring.metrics import (
+    GINI,
+    Metric,
+    Predictions,
+    calibration_bins,
+    error_of_bins,
+)
 from secondguess.core.scoring.regression_metrics import mae, rmse
 from secondguess.io.reservoir import reservoir_rows
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
@@ -45,7 +51,7 @@ class Totals:
 
 
 class NumberTotals:
-    """As ``Totals``, for a numeric target. Every score is exact."""
+    """As ``Totals``, for a numeric target."""
 
     def __init__(self, metrics: list[Metric]) -> None:
         self.n_rows, self.confusion = 0, np.zeros((0, 0))
@@ -59,7 +65,7 @@ class NumberTotals:
         mean_of = partial(np.average, weights=rows.weights)
         mean = mean_of(rows.truth)
         self._batches.append(
-            {metric.name: metric.compute(rows) for metric in self._metrics}
+            {metric.name: metric.compute(rows) for metric in self._metrics if metric != GINI}
             | {"weight": rows.weights.sum(), "mse": rmse(rows) ** 2, "mae": mae(rows)}
             | {"mean": mean, "variance": mean_of((rows.truth - mean) ** 2)}
             | {
@@ -78,6 +84,8 @@ class NumberTotals:
         means["rmse"] = np.sqrt(means["mse"])
         means["r2"] = 1 - means["mse"] / variance if varies else np.nan
         means["wape"] = means["mae"] / means["size"] if means["size"] else np.nan
+        if GINI in self._metrics:
+            means[GINI.name] = GINI.compute(sample)
         return {metric: float(means[metric.name]) for metric in self._metrics}
 
 
@@ -93,7 +101,9 @@ _SAMPLE_CELLS = 2_000_000
 
 
 class Batch(NamedTuple):
-    """``by`` and ``groups`` are codes, or all 0. ``draws`` are random whole numbers."""
+    """``by`` and ``groups`` are codes, or all 0. ``draws`` are random whole numbers.
+    ``exposures`` has one column, or none.
+    """
 
     truth: Targets
     predicted: Targets
@@ -102,6 +112,7 @@ class Batch(NamedTuple):
     by: Codes
     groups: Codes
     draws: Indices
+    exposures: Floats
 
     def take(self, rows: Indices | Mask) -> "Batch":
         return Batch._make(array[rows] for array in self)
@@ -109,7 +120,10 @@ class Batch(NamedTuple):
     def predictions(self, n_classes: int, positive: int | None) -> Predictions:
         n_new = max(n_classes - self.probabilities.shape[1], 0)
         probabilities = np.pad(self.probabilities, [(0, 0), (0, n_new)])
-        return Predictions(self.truth, self.predicted, probabilities, self.weights, positive)
+        exposures = self.exposures[:, 0] if self.exposures.shape[1] else None
+        return Predictions(
+            self.truth, self.predicted, probabilities, self.weights, positive, exposures
+        )
 
 
 class ScoredRows:
@@ -129,9 +143,15 @@ class ScoredRows:
         self._rng, self._spill, self._n_batches = np.random.default_rng(seed), spill, 0
 
     def add(
-        self, examples: Examples, probabilities: Floats, predicted: Targets, by: Any, groups: Any
+        self,
+        examples: Examples,
+        probabilities: Floats,
+        predicted: Targets,
+        by: Any,
+        groups: Any,
+        exposures: Floats | None = None,
     ) -> None:
-        """``by`` and ``groups`` have a value for each row, or are None."""
+        """``by``, ``groups`` and ``exposures`` have a value for each row, or are None."""
         truth, n_rows = examples.y, len(examples)
         if not examples.is_numeric:
             truth = self._recoded(examples)
@@ -139,7 +159,8 @@ class ScoredRows:
             self.class_totals = _added(self.class_totals, truth, examples.weights)
         keys = _coded(by, self.by_codes, n_rows), _coded(groups, self.group_codes, n_rows)
         draws = self._rng.integers(2**62, size=n_rows)
-        batch = Batch(truth, predicted, probabilities, examples.weights, *keys, draws)
+        exposed = np.empty((n_rows, 0)) if exposures is None else exposures[:, None]
+        batch = Batch(truth, predicted, probabilities, examples.weights, *keys, draws, exposed)
         for array in batch:
             np.save(self._spill, array)
         if self.n_rows:

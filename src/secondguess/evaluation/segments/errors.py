@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import optimize, stats
-from scipy.special import betainc, expit, gammaln, logit, rel_entr, softmax
+from scipy.special import betainc, expit, gammaln, kl_div, logit, rel_entr, softmax
 
 from secondguess.core.splitting.folds import design_effect
 from secondguess.evaluation.scores.intervals import wilson
@@ -25,7 +25,8 @@ _FARTHEST = 4.0
 
 @dataclass(frozen=True, eq=False)
 class RowErrors(ABC):
-    """One kind of error. Neither figure is negative, and both are 0 where it is not ``possible``.
+    """One kind of error. Both figures are 0 where it is not ``possible``, and none is expected to
+    be negative. Each row counts by its weight.
 
     A subclass says how errors vary by chance. The search needs nothing else of the target.
     """
@@ -34,10 +35,10 @@ class RowErrors(ABC):
     possible: Mask
     observed: Floats
     expected: Floats
+    weights: Floats
 
-    @staticmethod
     @abstractmethod
-    def surprise(rows: Floats, observed: Floats, expected: Floats) -> Floats:
+    def surprise(self, rows: Floats, observed: Floats, expected: Floats) -> Floats:
         """The log-likelihood ratio of each total against the one expected; 0 if it is no more."""
 
     @abstractmethod
@@ -45,12 +46,25 @@ class RowErrors(ABC):
         """For these rows, the expected errors that would be ``MUCH_WORSE`` than those observed."""
 
     def take(self, rows: Indices | Mask) -> Self:
-        return type(self)(self.name, self.possible[rows], self.observed[rows], self.expected[rows])
+        arrays = ("possible", "observed", "expected", "weights")
+        return replace(self, **{name: getattr(self, name)[rows] for name in arrays})
 
     def tally(self, among: Mask) -> Floats:
         """A count of rows, their total error, and the total to be expected of them."""
         figures = (self.possible, self.observed, self.expected)
-        return np.array([figure[among].sum() for figure in figures], np.float64)
+        return np.array([(self.weights[among] * figure[among]).sum() for figure in figures])
+
+    def effective(self, among: Mask) -> Floats:
+        """The tally of as many rows of one weight as would tell as much (Kish)."""
+        return self.tally(among) / typical_weight(self.weights[among & self.possible])
+
+    @property
+    def excess(self) -> Floats:
+        return self.weights * (self.observed - self.expected)
+
+    def for_search(self) -> Self:
+        """With weights that count independent rows."""
+        return replace(self, weights=self.weights / typical_weight(self.weights))
 
     def tolerating(self, firsts: Iterable["RowErrors"], inside: Mask) -> Self:
         """Expecting so much of these rows that only a part would stand out which is much worse
@@ -70,27 +84,28 @@ class Mistakes(RowErrors):
     """Errors that are made or not, so that what is expected of a row is a probability."""
 
     @classmethod
-    def evenly_spread(cls, name: str, made: Mask | Floats) -> Self:
+    def evenly_spread(cls, name: str, made: Mask | Floats, weights: Floats | None = None) -> Self:
         """As if every row had the same chance."""
         observed = made.astype(np.float64)
-        anywhere = cls(name, np.ones(len(made), bool), observed, observed)
-        return anywhere.with_chances(np.full(len(made), observed.mean()))
+        weights = np.ones(len(made)) if weights is None else weights
+        anywhere = cls(name, np.ones(len(made), bool), observed, observed, weights)
+        return anywhere.with_chances(np.full(len(made), np.average(observed, weights=weights)))
 
     def with_chances(self, chances: Floats) -> Self:
         return replace(self, expected=chances.clip(LEAST_CHANCE, 1 - LEAST_CHANCE) * self.possible)
 
-    @staticmethod
-    def surprise(rows: Floats, observed: Floats, expected: Floats) -> Floats:
-        ratio = rel_entr(observed, expected) + rel_entr(rows - observed, rows - expected)
+    def surprise(self, rows: Floats, observed: Floats, expected: Floats) -> Floats:
+        right = np.maximum(rows - observed, 0)  # Sums of weights are rounded.
+        ratio = rel_entr(observed, expected) + rel_entr(right, rows - expected)
         return np.where(observed > expected, ratio, 0.0)
 
     def _tolerated(self, inside: Mask) -> Floats:
         rows, made, _ = self.tally(inside)
         rate = MUCH_WORSE * made / (MUCH_WORSE * made + rows - made)
         if rate >= 1 - LEAST_CHANCE:
-            return np.ones(int(rows))
-        log_odds = logit(self.expected[inside])
-        shift = optimize.brentq(lambda shift: expit(log_odds + shift).mean() - rate, -1, 50)
+            return np.ones(inside.sum())
+        log_odds, shares = logit(self.expected[inside]), self.weights[inside] / rows
+        shift = optimize.brentq(lambda shift: shares @ expit(log_odds + shift) - rate, -1, 50)
         # A fault may raise every row's odds alike, or give every row the same chance.
         return np.maximum(expit(log_odds + shift), rate)
 
@@ -103,10 +118,9 @@ class Deviations(RowErrors):
     def beyond(cls, name: str, deviations: Floats, usual: float = 0.0) -> Self:
         observed = _FARTHEST + (deviations - usual).clip(-_FARTHEST, _FARTHEST)
         everywhere = np.ones(len(observed), bool)
-        return cls(name, everywhere, observed, _FARTHEST * everywhere)
+        return cls(name, everywhere, observed, _FARTHEST * everywhere, 1.0 * everywhere)
 
-    @staticmethod
-    def surprise(rows: Floats, observed: Floats, expected: Floats) -> Floats:
+    def surprise(self, rows: Floats, observed: Floats, expected: Floats) -> Floats:
         return np.maximum(observed - expected, 0) ** 2 / (2 * np.maximum(rows, 1))
 
     def _tolerated(self, inside: Mask) -> Floats:
@@ -114,20 +128,41 @@ class Deviations(RowErrors):
         return self.expected[inside] + _MUCH_FURTHER * (observed - expected) / rows
 
 
+@dataclass(frozen=True, eq=False)
+class Ratios(Deviations):
+    """Amounts over their predictions, mirrored about 1 if the ``sign`` is -1. The weights are the
+    predictions, in the unit in which totals vary as counts do.
+    """
+
+    sign: int = 1
+
+    def surprise(self, rows: Floats, observed: Floats, expected: Floats) -> Floats:
+        actual = np.maximum(rows + self.sign * np.maximum(observed - expected, 0), 0)
+        return np.asarray(kl_div(actual, np.maximum(rows, LEAST_CHANCE)))
+
+    def for_search(self) -> Self:
+        return self
+
+
+def typical_weight(weights: Floats) -> float:
+    """The total, over the number of equal rows that would tell as much."""
+    return float(weights @ weights / weights.sum()) if len(weights) else 1.0
+
+
 def excess_p_value(mistakes: Mistakes, inside: Mask, groups: Codes | None) -> float:
     """The one-sided binomial test of more mistakes inside than their chances predict."""
-    effect = design_effect((mistakes.observed - mistakes.expected) * inside, groups)
-    rows, made, expected = mistakes.tally(inside) / effect
+    effect = design_effect(mistakes.excess * inside, groups)
+    rows, made, expected = mistakes.effective(inside) / effect
     return float(betainc(made, rows - made + 1, expected / rows)) if made else 1.0
 
 
 def contrast_p_value(mistakes: Mistakes, inside: Mask, groups: Codes | None) -> float:
     """The one-sided test of a greater excess inside than outside."""
-    within, outside = mistakes.tally(inside), mistakes.tally(~inside)
+    within, outside = mistakes.effective(inside), mistakes.effective(~inside)
     if not within[1] or not outside[0]:
         return 1.0
     share = within[0] / (within[0] + outside[0])
-    effect = design_effect((mistakes.observed - mistakes.expected) * (inside - share), groups)
+    effect = design_effect(mistakes.excess * (inside - share), groups)
     log_odds = logit(within[2] / within[0]) - logit(outside[2] / outside[0])
     return fisher_p_value(within[:2] / effect, outside[:2] / effect, log_odds)
 
@@ -142,22 +177,25 @@ def fisher_p_value(first: Floats, second: Floats, log_odds: float = 0.0) -> floa
     ``log_odds``. Each is a count of rows and of mistakes, which need not be whole.
     """
     cells = np.array([first[1], second[0] - second[1], first[0] - first[1], second[1]])
+    cells = np.maximum(cells, 0)  # Sums of weights are rounded.
     moved = np.arange(-int(cells[:2].min()), int(cells[2:].min()) + 1)
     tables = cells + np.outer(moved, [1, 1, -1, -1])
     chances = softmax(moved * log_odds - gammaln(tables + 1).sum(axis=1))
     return min(float(chances[moved >= 0].sum()), 1.0)
 
 
-def independent_rows(made: Floats, groups: Codes | None) -> float:
+def independent_rows(made: Floats, weights: Floats, groups: Codes | None) -> float:
     """How many independent rows would measure this rate as well."""
+    n_rows = min(weights.sum() / typical_weight(weights), len(made))
     if groups is not None and (made.all() or not made.any()):
-        return float(len(np.unique(groups)))
-    return len(made) / design_effect(made - made.mean(), groups)
+        return float(min(len(np.unique(groups)), n_rows))
+    excess = weights * (made - np.average(made, weights=weights))
+    return float(n_rows / design_effect(excess, groups))
 
 
-def rate_interval(made: Floats, groups: Codes | None = None) -> tuple[float, float]:
+def rate_interval(made: Floats, weights: Floats, groups: Codes | None) -> tuple[float, float]:
     """Wilson's 95% interval for the rate of mistakes."""
-    interval = wilson(made.mean(), independent_rows(made, groups))
+    interval = wilson(np.average(made, weights=weights), independent_rows(made, weights, groups))
     return max(float(interval.low), 0.0), min(float(interval.high), 1.0)
 
 
@@ -169,14 +207,16 @@ class Mean(NamedTuple):
     freedom: int
 
     @classmethod
-    def of(cls, values: Floats, groups: Codes | None = None) -> "Mean":
-        parts = values - values.mean()
+    def of(cls, values: Floats, weights: Floats, groups: Codes | None) -> "Mean":
+        mean = float(np.average(values, weights=weights))
+        parts = weights * (values - mean)
         if groups is not None:
-            parts = np.bincount(np.unique(groups, return_inverse=True)[1], parts)
+            parts = np.bincount(np.unique(groups, return_inverse=True)[1], parts).astype(np.float64)
         if len(parts) < 2:
-            return cls(float(values.mean()), np.inf, 1)
-        error = np.sqrt(parts @ parts * len(parts) / (len(parts) - 1)) / len(values)
-        return cls(float(values.mean()), float(error), len(parts) - 1)
+            return cls(mean, np.inf, 1)
+        error = np.sqrt(parts @ parts * len(parts) / (len(parts) - 1)) / weights.sum()
+        n_units = min(len(parts), round(weights.sum() / typical_weight(weights)))
+        return cls(mean, float(error), max(n_units - 1, 1))
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         reach = float(stats.t.ppf((1 + level) / 2, self.freedom)) * self.standard_error

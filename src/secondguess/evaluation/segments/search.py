@@ -228,7 +228,7 @@ def search_segments(
     With ``shares_fault``, a segment is widened from the worst part of a fault to the whole of it.
     """
     columns, taken = bin_columns(table), np.zeros(len(table), dtype=bool)
-    so_far = {kind: kind for kind in kinds if kind.observed.any()}
+    so_far = {kind: kind for kind in (x.for_search() for x in kinds) if kind.observed.any()}
     while True:
         found = {x: _Search(table, columns, so_far[x], taken).best() for x in so_far}
         drafts = {kind: draft for kind, draft in found.items() if draft}
@@ -278,7 +278,7 @@ class _Search:
     ) -> None:
         self._table, self._columns, self._errors = table, columns, errors
         self._taken = taken
-        self._min_rows = max(MIN_ROWS, MIN_SHARE * len(table))
+        self._min_rows = max(MIN_ROWS, MIN_SHARE * errors.weights.sum())
 
     def best(self) -> _Draft | None:
         drafts = self._extend(_Draft(), list(range(len(self._columns))))
@@ -295,11 +295,12 @@ class _Search:
     def _extend(self, draft: _Draft, positions: list[int]) -> list[_Draft]:
         """The draft with the best condition on each of these columns that it does not yet use."""
         rows = np.flatnonzero(self._inside(draft))
-        erring = rows[self._errors.observed[rows] > 0]
-        observed, expected = self._errors.observed[erring], self._errors.expected[rows]
+        erring, weights = rows[self._errors.observed[rows] != 0], self._errors.weights[rows]
+        observed = self._errors.observed[erring] * self._errors.weights[erring]
+        expected, nearly_all = self._errors.expected[rows] * weights, weights.sum() * (1 - 1e-9)
 
         def worth(tallies: Floats, costs: Floats) -> Floats:
-            narrows = (tallies[:, 0] >= self._min_rows) & (tallies[:, 0] < len(rows))
+            narrows = (tallies[:, 0] >= self._min_rows) & (tallies[:, 0] < nearly_all)
             return np.where(narrows, self._worth(tallies, spent + costs), -np.inf)
 
         spent = self._cost(draft) + np.log(len(self._columns))
@@ -307,7 +308,7 @@ class _Search:
         for position in (position for position in positions if position not in draft.positions):
             column = self._columns[position]
             bins, tallies = column.bins[rows], np.empty((column.n_bins, 3))
-            tallies[:, 0] = np.bincount(bins, None, column.n_bins)
+            tallies[:, 0] = np.bincount(bins, weights, column.n_bins)
             tallies[:, 1] = np.bincount(column.bins[erring], observed, column.n_bins)
             tallies[:, 2] = np.bincount(bins, expected, column.n_bins)
             choice = column.best(tallies, worth)
@@ -355,7 +356,7 @@ class _Search:
     def _is_new(self, draft: _Draft) -> bool:
         inside = self._inside(draft)
         rows, observed, expected = self._errors.tally(inside & self._taken)
-        return bool(rows <= MAX_OVERLAP * inside.sum() or observed > expected)
+        return bool(rows <= MAX_OVERLAP * self._errors.tally(inside)[0] or observed > expected)
 
 
 def _leading(drafts: list[_Draft], count: int) -> list[_Draft]:

@@ -289,8 +289,8 @@ class RandomForestRegressor(Forest, TableRegressor):
         As for `RandomForestClassifier`.
     extra_trees, bootstrap, max_samples, oob_score, n_jobs, random_state
         As for `RandomForestClassifier`.
-    loss : {"squared", "absolute", "poisson"} or float
-        "squared" and "poisson" predict the mean of the training rows that share a row's leaves.
+    loss : {"squared", "absolute", "poisson", "tweedie", "gamma"} or float
+        "squared" and the deviances predict the mean of the training rows that share a row's leaves.
         "absolute" predicts their median, and a number such as 0.9 that quantile, which is
         calibrated on the rows that trees leave out.
 

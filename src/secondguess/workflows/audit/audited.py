@@ -20,7 +20,7 @@ from secondguess.evaluation.segments.errors import LEAST_CHANCE, Mistakes
 from secondguess.io.datasets import Dataset
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
 from secondguess.runtime.errors import OptionError
-from secondguess.table.examples import Examples
+from secondguess.table.examples import Examples, encode_weights
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import SplitKeys
 from secondguess.table.table import Table
@@ -52,7 +52,8 @@ def find_mistakes(name: str, cells: Mask, predictions: Predictions) -> Mistakes:
     would_be = cells.T[predictions.predicted]
     made = cells[predictions.truth, predictions.predicted].astype(np.float64)
     chances = (predictions.probabilities * would_be).sum(axis=1)
-    return Mistakes(name, would_be.sum(axis=1) > 0, made, chances).with_chances(chances)
+    possible = would_be.sum(axis=1) > 0
+    return Mistakes(name, possible, made, chances, predictions.weights).with_chances(chances)
 
 
 def recalibrated(mistakes: Mistakes, predictions: Predictions, among: Mask) -> Floats:
@@ -62,7 +63,8 @@ def recalibrated(mistakes: Mistakes, predictions: Predictions, among: Mask) -> F
     if made.all() or not made.any():
         return chances
     terms = _calibration_terms(chances[rows], predictions.take(rows))
-    curve = LogisticRegression(solver="newton-cholesky").fit(terms[among[rows]], made)
+    weights = mistakes.for_search().weights[rows & among]
+    curve = LogisticRegression(solver="newton-cholesky").fit(terms[among[rows]], made, weights)
     chances[rows] = curve.predict_proba(terms)[:, 1]
     return mistakes.with_chances(chances).expected
 
@@ -137,6 +139,20 @@ class AuditedRows:
         kinds = mistake_cells(self.objective, self.examples.n_classes)
         return {name: find_mistakes(name, cells, self.predictions) for name, cells in kinds.items()}
 
+    @property
+    def weights(self) -> Floats:
+        return self.examples.weights
+
+    @property
+    def is_weighted(self) -> bool:
+        return bool((self.weights != 1).any())
+
+    def mean(self, values: Any, among: Mask | slice = slice(None)) -> float:
+        return float(np.average(values[among], weights=self.weights[among]))
+
+    def cost_beyond_usual(self, inside: Mask) -> float:
+        return float(self.weights[inside] @ (self.row_costs[inside] - self.mean(self.row_costs)))
+
     def groups_of(self, rows: Mask) -> Codes | None:
         return None if self.examples.groups is None else self.examples.groups[rows]
 
@@ -170,7 +186,8 @@ class AuditedNumbers(AuditedRows):
 
     @cached_property
     def far(self) -> float:
-        return float(np.quantile(np.abs(self.errors), 1 - FAR_SHARE))
+        sizes, level = np.abs(self.errors), 1 - FAR_SHARE
+        return float(np.quantile(sizes, level, weights=self.weights, method="inverted_cdf"))
 
     @cached_property
     def predictions(self) -> Predictions:
@@ -182,12 +199,13 @@ class AuditedNumbers(AuditedRows):
 
     @cached_property
     def mistakes(self) -> dict[str, Mistakes]:
-        return {FAR_OFF: Mistakes.evenly_spread(FAR_OFF, self.wrong)}
+        return {FAR_OFF: Mistakes.evenly_spread(FAR_OFF, self.wrong, self.weights)}
 
 
 def audited_rows(model: TableModel, data: Dataset, not_features: list[Any]) -> AuditedRows:
     found = labelled_rows(model, data, not_features)
-    examples, objective = found.examples, model._objective
+    weights, objective = encode_weights(data.weights, len(found.own))[found.rows], model._objective
+    examples = found.examples.with_weights(weights).take(weights > 0)
     own, outputs = found.old.predict(examples.table, examples.target)
     if own is None:
         assert outputs is not None
@@ -195,7 +213,7 @@ def audited_rows(model: TableModel, data: Dataset, not_features: list[Any]) -> A
     return (AuditedNumbers if examples.is_numeric else AuditedRows)(
         found.old,
         examples,
-        found.rows,
+        found.rows[weights > 0],
         own,
         None if examples.is_numeric else outputs,
         objective,

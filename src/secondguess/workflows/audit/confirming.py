@@ -44,16 +44,15 @@ def find_miscalibration(audited: AuditedRows, among: Mask) -> Miscalibration | N
         evidence = {}
         for name, own in audited.mistakes.items():
             here = among & (own.expected < SURE) if only_sure else among
-            rows, made, expected = own.tally(here)
+            rows, made, expected = own.effective(here)
             if max(made, expected) > _MARKED * min(made, expected):
                 either = max(
                     own.surprise(rows, made, expected),
                     own.surprise(rows, rows - made, rows - expected),
                 )
-                effect = design_effect(
-                    (own.observed - own.expected) * here, audited.examples.groups
-                )
-                evidence[Miscalibration(name, expected, int(made), only_sure)] = either / effect
+                effect = design_effect(own.excess * here, audited.examples.groups)
+                _, made, expected = own.tally(here)
+                evidence[Miscalibration(name, expected, round(made), only_sure)] = either / effect
         if max(evidence.values(), default=0) > clear:
             return max(evidence, key=evidence.__getitem__)
     return None
@@ -120,8 +119,8 @@ class Finder(ABC):
         for name in names if audited.objective.has_costs else names[-1:]:
             made, chances = audited.mistakes[name].observed, np.zeros(len(among))
             for part in (tested, among & ~tested):
-                chances[part] = made[part].mean()
-            kinds[name] = Mistakes.evenly_spread(name, made).with_chances(chances)
+                chances[part] = audited.mean(made, part)
+            kinds[name] = Mistakes.evenly_spread(name, made, audited.weights).with_chances(chances)
 
         def p_value(segment: Segment) -> float:
             even = kinds[segment.mistake].take(tested)

@@ -9,7 +9,7 @@ import numpy as np
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.external.fitted import version_of
 from secondguess.io.signature import Signature
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, without_notices
 from secondguess.runtime.parallel import random_generator
 from secondguess.workflows.audit.audited import AuditedRows
@@ -21,12 +21,17 @@ from secondguess.workflows.correct.run import correct, corrected_kind
 MAX_ROWS = 20_000
 
 
-def sample_weights(rows: Indices, n_given: int, seed: int) -> Floats | None:
-    """Of the ``n_given`` rows, 1 for a sample of the audited ``rows``; or None if all will do."""
-    if len(rows) <= MAX_ROWS:
+def weights_to_correct(
+    audited: AuditedRows, n_given: int, is_quick: bool, seed: int
+) -> Floats | None:
+    """For each of the ``n_given`` rows. For a quick trial, only a sample of them have any."""
+    taken = np.arange(len(audited.rows))
+    if is_quick and len(taken) > MAX_ROWS:
+        taken = random_generator(seed).choice(taken, MAX_ROWS, replace=False)
+    elif not audited.is_weighted and len(taken) == n_given:
         return None
     weights = np.zeros(n_given)
-    weights[random_generator(seed).choice(rows, MAX_ROWS, replace=False)] = 1
+    weights[audited.rows[taken]] = audited.weights[taken]
     return weights
 
 

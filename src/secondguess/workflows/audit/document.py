@@ -79,7 +79,7 @@ def correction_note(audit: Any) -> str:
     corrector = audit._corrector
     if corrector.correction is None or corrector.arguments["effort"] != "quick" or not _errs(audit):
         return _correction(audit)
-    is_sample = corrector.arguments["sample_weight"] is not None
+    is_sample = len(audit._audited.rows) > MAX_ROWS
     rows = f" on {MAX_ROWS:,} of the rows" * is_sample
     return (
         f"{_correction(audit)} That was a quick trial{rows}. With --save, or with correct, more "
@@ -139,7 +139,7 @@ def class_document(audit: Any) -> Document:
         evidence.append(_mislabelled(audit.mislabelled))
     facts = {
         "error_rate": audit.error_rate,
-        "cost": float(audited.row_costs.mean()) if audited.objective.has_costs else None,
+        "cost": audited.mean(audited.row_costs) if audited.objective.has_costs else None,
         "mislabelled": json_records(audit.mislabelled[:LISTED_ROWS]),
         "mislabelled_false_alarms": audit.mislabelled_false_alarms,
     }
@@ -162,6 +162,10 @@ def with_shared_parts(
     counts = [f"{status} ({n})" for status, n in audit.remeasured["status"].value_counts().items()]
     earlier = f"Earlier segments: {', '.join(counts)}." if counts else ""
     finding = " ".join(filter(None, [*findings, earlier, warning]))
+    notes = [
+        *notes,
+        "Rates, means and counts of mistakes are weighted." * audit._audited.is_weighted,
+    ]
     return Document(finding, evidence, list(filter(None, notes)), audit.to_frame(), shared | facts)
 
 
@@ -172,12 +176,14 @@ def _overall(audit: Any) -> str:
         return f"The model is right on all {rows}."
     wrong = f"is wrong on {audit.error_rate:.1%} of {rows}."
     if objective.has_costs:
-        return f"The model's mistakes cost {audited.row_costs.mean():,.3f} a row: it {wrong}"
+        return f"The model's mistakes cost {audited.mean(audited.row_costs):,.3f} a row: it {wrong}"
     if objective.positive is None or not (objective.is_rare or objective.sets_predictions):
         return f"The model {wrong}"
-    misses, alarms = (int(audited.mistakes[x].observed.sum()) for x in (MISSES, FALSE_ALARMS))
+    misses, alarms = (
+        round(audited.weights @ audited.mistakes[x].observed) for x in (MISSES, FALSE_ALARMS)
+    )
     label = audited.examples.target.values[objective.positive]
-    cases = counted(int((audited.examples.y == objective.positive).sum()), "row")
+    cases = counted(round(audited.examples.class_totals[objective.positive]), "row")
     return (
         f"The model misses {misses:,} of the {cases} of {label!r}, with "
         f"{counted(alarms, 'false alarm')}: it {wrong}"
@@ -215,7 +221,7 @@ def _segments(audit: Any, kind: str) -> Grid:
     def texts(found: dict[str, Any]) -> list[str]:
         def count(key: str) -> str:
             expected = found[f"expected_{key}"]
-            return f"{found[key]:,}" + ("" if np.isnan(expected) else f" ({expected:,.0f})")
+            return f"{found[key]:,.0f}" + ("" if np.isnan(expected) else f" ({expected:,.0f})")
 
         error = "{mistaken_class} as {mistaken_for}".format(**found) if "kind" in found else ""
         return [

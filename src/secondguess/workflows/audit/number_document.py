@@ -13,6 +13,7 @@ from secondguess.report.numbers import score_text
 from secondguess.report.plots.errors import residuals_picture
 from secondguess.runtime.errors import counted
 from secondguess.workflows.audit.audited import FAR_SHARE, TOO_HIGH
+from secondguess.workflows.audit.biases import BIAS, COVERED, MAE, RATIO, measure_of, overall_bias
 from secondguess.workflows.audit.confirming import BLIND_SPOT, HARD
 from secondguess.workflows.audit.document import (
     correction_note,
@@ -20,13 +21,12 @@ from secondguess.workflows.audit.document import (
     method_note,
     with_shared_parts,
 )
-from secondguess.workflows.audit.segments import BIAS, COVERED, MAE, measure_of, overall_bias
 
 _TITLES = {
     BLIND_SPOT: "Blind spots: the model is too high or too low here",
     HARD: "Hard segments: far off more often than the other rows",
 }
-_MEASURES = {BIAS: "bias", COVERED: "share covered", MAE: "MAE"}
+_MEASURES = {BIAS: "bias", RATIO: "true / predicted", COVERED: "share covered", MAE: "MAE"}
 
 
 def number_document(audit: Any) -> Document:
@@ -46,6 +46,8 @@ def number_document(audit: Any) -> Document:
 def _text(measure: str, figure: float) -> str:
     if np.isnan(figure):
         return ""
+    if measure == RATIO:
+        return f"{figure:.0%}"
     if measure == COVERED:
         return f"{np.clip(figure, 0, 1):.0%}"
     return "+" * bool(measure == BIAS and figure > 0) + quantity_text(figure)
@@ -59,6 +61,8 @@ def _amount(audit: Any, mistake: str, figure: float) -> str:
     measure = measure_of(audit._audited, mistake)
     if measure.name == BIAS:
         return f"{mistake} by {quantity_text(abs(figure))} on average"
+    if measure.name == RATIO:
+        return f"{mistake}, with a true total that is {figure:.0%} of the predicted"
     return f"{mistake}, covering {figure:.0%} of the targets where it should {measure.ideal:.0%}"
 
 
@@ -69,10 +73,10 @@ def _worst(audit: Any) -> str:
     rows = f"the {counted(first['rows'], 'row')} where {first['segment']}"
     if first["kind"] == HARD:
         audited, found = audit._audited, audit._findings.segments
-        share = audited.wrong[found.confirmed[0].inside & found.held_out].mean()
+        share = audited.mean(audited.wrong, found.confirmed[0].inside & found.held_out)
         return (
             f"No blind spot is confirmed. The hardest are {rows}: {share:.0%} are off by over "
-            f"{quantity_text(audited.far)}, against {audited.wrong.mean():.0%} in all."
+            f"{quantity_text(audited.far)}, against {audited.mean(audited.wrong):.0%} in all."
         )
     return f"Its worst blind spot is {rows}: {_amount(audit, first['mistake'], first['held_out'])}."
 
@@ -114,7 +118,7 @@ def _everywhere(audit: Any) -> str:
     blind = audit._findings.segments.blind_rows
     if (mistake := overall_bias(audit._audited, ~blind)) is None:
         return ""
-    figure = measure_of(audit._audited, TOO_HIGH).values[~blind].mean()
+    figure = measure_of(audit._audited, TOO_HIGH).of(audit._audited, ~blind).mean
     where = "Outside the blind spots" if blind.any() else "Over all the rows"
     return f"{where}, the model is {_amount(audit, mistake, figure)}. No one segment is to blame."
 

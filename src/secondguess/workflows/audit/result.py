@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.model import TableModel
-from secondguess.evaluation.segments.errors import Mean, rate_interval
+from secondguess.evaluation.segments.errors import rate_interval
 from secondguess.evaluation.segments.features import Feature
 from secondguess.io.outputs import FilePath
 from secondguess.report.document import Document
@@ -18,6 +18,7 @@ from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import OptionError, counted
 from secondguess.runtime.options import whole
 from secondguess.workflows.audit.audited import ERRORS, FALSE_ALARMS, MISSES
+from secondguess.workflows.audit.biases import measure_of
 from secondguess.workflows.audit.confirming import Segment, Segments
 from secondguess.workflows.audit.correcting import Corrector
 from secondguess.workflows.audit.document import class_document
@@ -30,7 +31,6 @@ from secondguess.workflows.audit.saved import (
     segment_record,
     write_segments,
 )
-from secondguess.workflows.audit.segments import measure_of
 
 _COLUMNS = [
     *("segment", "rows", "errors", "error_rate", "held_out_error_rate", "low", "high", "p"),
@@ -94,12 +94,14 @@ class Audit(Result):
         self._audited = corrector.audited
         rows = self._audited.rows
         self._index = pd.Index(rows) if index is None else index[rows]
-        self.error_rate, columns = float(self._audited.wrong.mean()), _COLUMNS
+        mean = self._audited.mean
+        self.error_rate, columns = mean(self._audited.wrong), _COLUMNS
         if self._audited.examples.is_numeric:
             errors, columns = self._audited.predicted - self._audited.examples.y, _NUMBER_COLUMNS
             self.error_rate = np.nan
-            self.bias, self.mae = float(errors.mean()), float(np.abs(errors).mean())
+            self.bias, self.mae = mean(errors), mean(np.abs(errors))
         described = map(self._described, findings.segments.confirmed)
+        columns = columns + ["weight"] * self._audited.is_weighted
         self.segments = pd.DataFrame(list(described), columns=columns)
         self.remeasured = findings.remeasured
         self.mislabelled = self._suspects(identifier)
@@ -154,9 +156,9 @@ class Audit(Result):
         held_out = self._findings.segments.held_out
         if not self._audited.examples.is_numeric:
             return count_baseline(segment, self._audited, held_out)
-        name, _, ideal = measure_of(self._audited, segment.mistake)
-        mean, error, _ = self._held_out_mean(segment.inside, segment.mistake)
-        return MeanBaseline(int((segment.inside & held_out).sum()), name, mean, error, ideal)
+        measure, tested = measure_of(self._audited, segment.mistake), segment.inside & held_out
+        mean, error, _ = measure.of(self._audited, tested)
+        return MeanBaseline(int(tested.sum()), measure.name, mean, error, measure.ideal)
 
     def _described(self, segment: Segment) -> dict[str, Any]:
         audited, inside = self._audited, segment.inside
@@ -164,53 +166,55 @@ class Audit(Result):
         if audited.examples.is_numeric:
             return self._means(inside, segment.mistake) | names | {"p": segment.p_value}
         y, classes = audited.examples.y[inside], audited.examples.target.values
-        counts, pairs = np.bincount(y), np.column_stack([y, audited.predicted[inside]])
-        pairs, times = np.unique(pairs[audited.wrong[inside]], axis=0, return_counts=True)
+        weights, wrong = audited.weights[inside], audited.wrong[inside]
+        counts, pairs = np.bincount(y, weights), np.column_stack([y, audited.predicted[inside]])
+        pairs, pair_of = np.unique(pairs[wrong], axis=0, return_inverse=True)
+        times = np.bincount(pair_of.ravel(), weights[wrong])
         return self._figures(inside) | {
             **names,
             "p": segment.p_value,
             "usually_right": classes[counts.argmax()],
-            "usually_right_share": counts.max() / len(y),
+            "usually_right_share": counts.max() / counts.sum(),
             "mistaken_class": classes[pairs[times.argmax(), 0]],
             "mistaken_for": classes[pairs[times.argmax(), 1]],
         }
 
     def _figures(self, inside: Mask) -> dict[str, Any]:
         audited, tested = self._audited, inside & self._findings.segments.held_out
-        wrong = audited.mistakes[ERRORS].observed
+        wrong, weights = audited.mistakes[ERRORS].observed, audited.weights
         figures: dict[str, Any] = {
             "rows": int(inside.sum()),
-            "error_rate": wrong[inside].mean(),
-            "held_out_error_rate": wrong[tested].mean(),
-            "cost": audited.row_costs[inside].sum() if audited.objective.has_costs else np.nan,
+            "weight": weights[inside].sum(),
+            "error_rate": audited.mean(wrong, inside),
+            "held_out_error_rate": audited.mean(wrong, tested),
+            "cost": (weights * audited.row_costs)[inside].sum(),
         }
-        figures["low"], figures["high"] = rate_interval(wrong[tested], audited.groups_of(tested))
+        figures["cost"] = figures["cost"] if audited.objective.has_costs else np.nan
+        ends = rate_interval(wrong[tested], weights[tested], audited.groups_of(tested))
+        figures["low"], figures["high"] = ends
         for name in {ERRORS, MISSES, FALSE_ALARMS}.intersection(audited.mistakes):
             _, made, expected = audited.mistakes[name].tally(inside)
             key = name.replace(" ", "_")
-            figures[key] = int(made)
+            figures[key] = made if audited.is_weighted else int(made)
             figures[f"expected_{key}"] = expected if audited.has_probabilities else np.nan
         return figures
 
     def _means(self, inside: Mask, mistake: str) -> dict[str, Any]:
-        audited, held_out = self._audited, self._held_out_mean(inside, mistake)
-        low, high = held_out.interval()
+        audited, tested = self._audited, inside & self._findings.segments.held_out
+        measure = measure_of(audited, mistake)
+        low, high = measure.interval(audited, tested)
         return {
             "rows": int(inside.sum()),
-            "mean_predicted": audited.predicted[inside].mean(),
-            "mean_true": audited.examples.y[inside].mean(),
-            "bias": audited.errors[inside].mean(),
-            "mae": np.abs(audited.errors[inside]).mean(),
-            "measure": measure_of(audited, mistake).name,
-            "held_out": held_out.mean,
+            "weight": audited.weights[inside].sum(),
+            "mean_predicted": audited.mean(audited.predicted, inside),
+            "mean_true": audited.mean(audited.examples.y, inside),
+            "bias": audited.mean(audited.errors, inside),
+            "mae": audited.mean(np.abs(audited.errors), inside),
+            "measure": measure.name,
+            "held_out": measure.of(audited, tested).mean,
             "low": low,
             "high": high,
         }
-
-    def _held_out_mean(self, inside: Mask, mistake: str) -> Mean:
-        tested = inside & self._findings.segments.held_out
-        values = measure_of(self._audited, mistake).values
-        return Mean.of(values[tested], self._audited.groups_of(tested))
 
     def _suspects(self, identifier: pd.Series | None) -> pd.DataFrame:
         suspects, examples = self._findings.suspects, self._audited.examples

@@ -4,7 +4,6 @@ import copy
 import os
 import warnings
 from collections.abc import Collection
-from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -24,8 +23,9 @@ from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.storage import files
 from secondguess.table.split_keys import SplitKeys, is_among
 from secondguess.workflows.audit.audited import AuditedNumbers, AuditedRows, audited_rows
+from secondguess.workflows.audit.biases import find_number_segments
 from secondguess.workflows.audit.confirming import thirds
-from secondguess.workflows.audit.correcting import Corrector, sample_weights
+from secondguess.workflows.audit.correcting import Corrector, weights_to_correct
 from secondguess.workflows.audit.label_noise import (
     SuspectLabels,
     second_opinion,
@@ -34,7 +34,7 @@ from secondguess.workflows.audit.label_noise import (
 )
 from secondguess.workflows.audit.result import Audit, Findings
 from secondguess.workflows.audit.saved import SavedSegment, read_segments, remeasure
-from secondguess.workflows.audit.segments import find_number_segments, find_segments
+from secondguess.workflows.audit.segments import find_segments
 from secondguess.workflows.correct.labelled import read_keys, read_rows
 from secondguess.workflows.label_coverage import tell_of_labels
 from secondguess.workflows.options import (
@@ -67,6 +67,7 @@ def audit(
     threshold: float | str | None = None,
     costs: Any = None,
     loss: str | float | None = None,
+    sample_weight: Any = None,
     segments: Audit | FilePath | None = None,
     rectifier: Any = None,
     random_state: int = 0,
@@ -98,7 +99,7 @@ def audit(
     groups, time, gap
         As for ``train``. Segments are then confirmed on other groups, or on the latest rows.
         By default, the group column of training, if these rows have it.
-    positive, threshold, costs, loss
+    positive, threshold, costs, loss, sample_weight
         As for ``evaluate``, and by default as the model was trained.
     segments : Audit or path, optional
         An earlier audit, or its saved segments, to measure again on these rows.
@@ -130,8 +131,9 @@ def audit(
     )
     earlier = _earlier_segments(segments)
     joined = Labels.of(labels, on)
-    source = Input(X, y, reading, dropped_in_reading(drop, groups, time), labels=joined)
-    spare = [*as_names(drop), groups, joined and joined.identifier]
+    unread = [x for x in dropped_in_reading(drop, groups, time) if not is_among(sample_weight, [x])]
+    source = Input(X, y, reading, unread, sample_weight, labels=joined)
+    spare = [*as_names(drop), groups, sample_weight, joined and joined.identifier]
     model, table = as_fitted(
         opened(given, n_jobs, trusted=trusted),
         source,
@@ -144,7 +146,7 @@ def audit(
     data = _read(model, table)
     tell_of_labels(joined, model)
     keys = _keys(model, data, groups, time, gap)
-    audited = audited_rows(model, data, [*spare, keys.group_column])
+    audited = audited_rows(model, data, [*spare, keys.group_column, data.signature.weight_column])
     if (n_rows := len(audited.rows)) < MIN_ROWS:
         raise DataError(f"An audit needs {MIN_ROWS} rows or more, not {counted(n_rows, 'row')}.")
     audited = audited.with_keys(keys).with_options(positive, threshold, costs, loss)
@@ -163,7 +165,7 @@ def audit(
             name for name in as_names(drop) if is_among(name, list(getattr(data.X, "columns", ())))
         ],
         "model": model,
-        "sample_weight": None if save else sample_weights(audited.rows, len(data.y), random_state),
+        "sample_weight": weights_to_correct(audited, len(data.y), not save, random_state),
         "positive": positive,
         "threshold": threshold,
         "costs": costs if threshold is None else None,
@@ -193,14 +195,8 @@ def audit(
 def _read(model: TableModel, table: Input) -> Dataset:
     """Segments may use other columns only where it is not known what the model was offered."""
     if model._saw_training and model.schema_.named:
-        signature = replace(model._signature, weight_column=None)
-        data = table.changed(drop=None).read_like(signature, others=model.schema_.names)
-        data = replace(data, signature=model._signature)
-    else:
-        data = read_rows(model, table)
-    if data.weights is not None:
-        notice("An audit counts each row once, so the file's row weights are not used.")
-    return data
+        return table.changed(drop=None).read_like(model._signature, others=model.schema_.names)
+    return read_rows(model, table)
 
 
 def _keys(model: TableModel, data: Dataset, groups: Any, time: Any, gap: Any) -> SplitKeys:

@@ -22,7 +22,7 @@ from secondguess.evaluation.segments.errors import (
 from secondguess.evaluation.segments.features import Feature, PlainCondition, as_record
 from secondguess.evaluation.significance import SIGNIFICANCE_LEVEL
 from secondguess.io.outputs import FilePath
-from secondguess.runtime.arrays import Codes, Floats, Mask
+from secondguess.runtime.arrays import Codes, Mask
 from secondguess.runtime.atomic import replacing
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.table.encoding import encode
@@ -34,8 +34,9 @@ from secondguess.workflows.audit.audited import (
     find_mistakes,
     mistake_cells,
 )
+from secondguess.workflows.audit.biases import MAE, measure_of
 from secondguess.workflows.audit.confirming import BLIND_SPOT, Segment
-from secondguess.workflows.audit.segments import MAE, measure_of, overconfident
+from secondguess.workflows.audit.segments import overconfident
 
 FORMAT = 1
 
@@ -46,12 +47,13 @@ class Baseline:
 
     ``independent_rows`` is fewer than ``rows`` if they came in groups. ``possible`` counts the
     predictions that could have been such a mistake, and ``expected`` is by their probabilities.
+    Any weights are scaled to a mean of 1.
     """
 
     rows: int
     independent_rows: float
-    possible: int
-    mistakes: int
+    possible: float
+    mistakes: float
     expected: float | None
 
     def __post_init__(self) -> None:
@@ -112,12 +114,13 @@ class SavedSegment:
 
 def count_baseline(segment: Segment, audited: AuditedRows, held_out: Mask) -> Baseline:
     own, tested = audited.mistakes[segment.mistake], segment.inside & held_out
-    possible, made, expected = own.tally(tested).tolist()
+    n_rows, weights = int(tested.sum()), audited.weights[tested]
+    possible, made, expected = np.minimum(own.tally(tested) / weights.mean(), n_rows).tolist()
     return Baseline(
-        int(tested.sum()),
-        independent_rows(own.observed[tested], audited.groups_of(tested)),
-        int(possible),
-        int(made),
+        n_rows,
+        independent_rows(own.observed[tested], weights, audited.groups_of(tested)),
+        possible if audited.is_weighted else int(possible),
+        min(made, possible) if audited.is_weighted else int(made),
         expected if audited.has_probabilities else None,
     )
 
@@ -188,19 +191,21 @@ def _rates(segment: SavedSegment, inside: Mask, audited: Any) -> dict[str, Any]:
     record: dict[str, Any] = {"earlier_rate": np.nan if then is None else then.mistakes / then.rows}
     if inside.any():
         made, groups = own.observed[inside], audited.groups_of(inside)
-        record["low"], record["high"] = rate_interval(made, groups)
-        record["rate"], record["error_rate"] = made.mean(), audited.wrong[inside].mean()
-        record["status"] = "measured" if then is None else _change(then, made, groups)
+        record["low"], record["high"] = rate_interval(made, audited.weights[inside], groups)
+        record["rate"] = audited.mean(own.observed, inside)
+        record["error_rate"] = audited.mean(audited.wrong, inside)
+        record["status"] = "measured" if then is None else _change(then, own.take(inside), groups)
         if audited.has_probabilities:
-            record["expected_rate"] = own.expected[inside].mean()
+            record["expected_rate"] = audited.mean(own.expected, inside)
             if then is not None and segment.kind == BLIND_SPOT:
                 record["status"] = _blind_spot_status(then, own, inside, audited)
     return record
 
 
 def _means(segment: SavedSegment, inside: Mask, audited: Any) -> dict[str, Any]:
-    measure, then = measure_of(audited, segment.mistake), segment.baseline
+    then = segment.baseline
     assert not isinstance(then, Baseline)
+    measure = measure_of(audited, segment.mistake, then.measure if then else None)
     if then is not None and (then.measure, then.ideal) != (measure.name, measure.ideal):
         raise OptionError(
             f"The segment {segment.text!r} was found under another loss. Give --loss as in the "
@@ -209,9 +214,9 @@ def _means(segment: SavedSegment, inside: Mask, audited: Any) -> dict[str, Any]:
     record = {"measure": measure.name, "earlier": np.nan if then is None else then.mean}
     if not inside.any():
         return record
-    now = Mean.of(measure.values[inside], audited.groups_of(inside))
+    now = measure.of(audited, inside)
     status = "measured" if then is None else _mean_status(then, now)
-    low, high = now.interval()
+    low, high = measure.interval(audited, inside)
     return record | {"status": status, "now": now.mean, "low": low, "high": high}
 
 
@@ -244,9 +249,10 @@ def _mistakes(segment: SavedSegment, audited: AuditedRows) -> Mistakes:
     return find_mistakes(segment.mistake, kinds[segment.mistake], audited.predictions)
 
 
-def _change(then: Baseline, made: Floats, groups: Codes | None) -> str:
+def _change(then: Baseline, own: Mistakes, groups: Codes | None) -> str:
     before = then.independent_rows * np.array([1, then.mistakes / then.rows])
-    after = independent_rows(made, groups) * np.array([1, made.mean()])
+    rate = np.average(own.observed, weights=own.weights)
+    after = independent_rows(own.observed, own.weights, groups) * np.array([1, rate])
     for status, counts in [("better", (before, after)), ("worse", (after, before))]:
         if fisher_p_value(*counts) <= SIGNIFICANCE_LEVEL / 2:
             return status
@@ -260,7 +266,7 @@ def _blind_spot_status(then: Baseline, own: Mistakes, inside: Mask, audited: Aud
     p_values = [overconfident(x, inside, groups) for x in {own, audited.mistakes[ERRORS]}]
     if min(p_values) * len(p_values) <= SIGNIFICANCE_LEVEL:
         return "still a blind spot"
-    change = _change(then, own.observed[inside], audited.groups_of(inside))
+    change = _change(then, own.take(inside), audited.groups_of(inside))
     # Half a row more keeps it finite where every prediction was wrong.
     excess = then.expected and excess_log_odds(then.possible + 0.5, then.mistakes, then.expected)
     if excess is None or excess <= 0:  # The probabilities never showed this one.

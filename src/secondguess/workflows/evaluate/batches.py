@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.core.estimators.exposure import EXPOSURE, exposures_in, find_exposure
 from secondguess.core.model import TableModel
 from secondguess.core.targets import read_target
 from secondguess.io.datasets import Dataset
-from secondguess.runtime.arrays import Indices
-from secondguess.runtime.errors import DataError, counted, notice
+from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.errors import DataError, OptionError, counted, notice
+from secondguess.runtime.options import NONE
+from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples, encode_weights
 from secondguess.table.schema import find_columns
-from secondguess.table.split_keys import check_key_length, is_name
+from secondguess.table.split_keys import check_key_length, is_among, is_name
 from secondguess.workflows.correct.labelled import predicted_rows, tell_of_unpredicted
 
 
@@ -24,6 +27,29 @@ def key_values(frame: Any, option: str, key: Any, n_rows: int, rows: Indices) ->
         key = frame.iloc[:, find_columns([key], list(frame))[0]]
     check_key_length(key, n_rows, option)
     return pd.Series(np.asarray(key, dtype=object)[rows])
+
+
+def exposure_to_read(model: TableModel, exposure: Any) -> Any:
+    """The option, unless it names the model's own column."""
+    (EXPOSURE | NONE).check("exposure", exposure)
+    if exposure is None or is_among(exposure, [model._exposure_column]):
+        return None
+    if not model._is_numeric:
+        raise OptionError("--exposure is for a numeric target, but the model predicts classes.")
+    if model._exposure_column is not None:
+        raise OptionError(f"The model's exposure is {model._exposure_column!r}. Leave it out.")
+    return exposure
+
+
+def row_exposures(
+    model: TableModel, exposure: Any, data: Dataset, examples: Examples, rows: Indices
+) -> Floats | None:
+    """``exposure`` is from ``exposure_to_read``, and was read among the table's other columns."""
+    if exposure is None:
+        return exposures_in(examples.table, model._exposure_column)
+    at = find_columns([exposure], list(data.frame))
+    table = encode(data.frame.iloc[rows, at])
+    return table.cells[:, find_exposure(examples.with_table(table), table.schema[0].name)]
 
 
 def labelled_batches(

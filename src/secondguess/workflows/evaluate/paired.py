@@ -12,9 +12,8 @@ import pandas as pd
 
 from secondguess.core.estimators.profile import row_hashes
 from secondguess.core.model import TableModel
-from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
-from secondguess.core.scoring.objective import Objective, RegressionObjective
+from secondguess.core.scoring.objective import Objective, with_given_loss
 from secondguess.core.scoring.threshold_tuning import fold_thresholds
 from secondguess.core.scoring.thresholds import predictions_at
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
@@ -29,7 +28,12 @@ from secondguess.runtime.errors import DataError, OptionError, notice, without_n
 from secondguess.table.encoding import encode
 from secondguess.table.schema import Column
 from secondguess.table.split_keys import is_among, is_given, is_name, read_split_keys
-from secondguess.workflows.evaluate.batches import key_values, labelled_batches
+from secondguess.workflows.evaluate.batches import (
+    exposure_to_read,
+    key_values,
+    labelled_batches,
+    row_exposures,
+)
 from secondguess.workflows.evaluate.paired_result import Entrant, PairedEvaluation
 from secondguess.workflows.label_coverage import tell_of_labels
 from secondguess.workflows.options import require_loss
@@ -57,8 +61,8 @@ def evaluate_several(
     options: dict[str, Any],
     seed: int,
 ) -> PairedEvaluation:
-    """The models as they were ``given``, and once ``opened``. ``keys`` are ``groups`` and ``time``,
-    and ``options`` those that say what good means.
+    """The models as they were ``given``, and once ``opened``. ``keys`` are ``groups``, ``time``
+    and ``exposure``, and ``options`` those that say what good means.
     """
     if len(given) < 2:
         raise OptionError("Give two or more models to compare, or one that is not in a list.")
@@ -92,7 +96,8 @@ def evaluate_several(
     }
     groups = pd.factorize(known["groups"], use_na_sentinel=False)[0] if "groups" in known else None
     times = _times(rows, keys["time"], known.get("time"))
-    models, shared = [x.model for x in found], {"truth": truth, "weights": weights}
+    models = [x.model for x in found]
+    shared: Any = {"truth": truth, "weights": weights, "exposures": known.get("exposure")}
     decided = [
         _decided(
             model,
@@ -117,7 +122,10 @@ def evaluate_several(
 def _predict(model: TableModel, table: Input, keys: dict[str, Any]) -> _Predicted:
     signature, start = model._signature, 0
     trained = {"groups": signature.group_column, "time": signature.time_column}
-    given = {name: x for name, x in keys.items() if is_given(x) and x is not True}
+    given = {
+        name: keys[name] for name in trained if is_given(keys[name]) and keys[name] is not True
+    }
+    exposure = exposure_to_read(model, keys["exposure"])
 
     def batches() -> Iterator[Dataset]:
         nonlocal start
@@ -126,7 +134,7 @@ def _predict(model: TableModel, table: Input, keys: dict[str, Any]) -> _Predicte
             # Values that come apart from the file belong to all its rows at once.
             whole=not all(map(is_name, given.values())),
             keep=[keys["groups"]] if is_name(keys["groups"]) else None,
-            others=[keys["time"]] if is_name(keys["time"]) else None,
+            others=list(filter(is_name, [keys["time"], exposure])),
         ):
             yield data
             start += len(data.y)
@@ -141,6 +149,8 @@ def _predict(model: TableModel, table: Input, keys: dict[str, Any]) -> _Predicte
         )
         if model.fingerprint_:
             hashes.append(row_hashes(model._prepared(examples.table)))
+        if (exposures := row_exposures(model, exposure, data, examples, rows)) is not None:
+            found.setdefault("exposure", []).append(exposures)
         usual = {
             k: x for k, x in trained.items() if keys[k] is None and is_among(x, list(data.frame))
         }
@@ -191,7 +201,7 @@ def _objective(
             raise OptionError("--loss is for a numeric target, but the models predict classes.")
         totals = rows.confusion.sum(axis=1)
     elif loss is not None:
-        own = RegressionObjective(loss=Loss.parse(loss))
+        own = with_given_loss(own, loss)
         own.loss.check_target(target.name, rows.truth)
     known = np.arange(len(target.values)) < len(champion.target_.values)
     chosen = (options[name] for name in ("positive", "threshold", "costs"))
@@ -233,6 +243,7 @@ def _metrics(objective: Objective, models: list[TableModel], name: Any) -> list[
     lacking = [x for x in models if not x._has_probabilities]
     usable = [x for x in objective.metrics if not lacking or x.basis == "predicted"]
     lead = objective.lead if name is None else objective.metric(name)
+    usable += [lead] * models[0]._is_numeric
     if lead not in usable:
         if name is not None:
             raise OptionError(f"{name} needs probabilities, and {lacking[0]._name} gives none.")

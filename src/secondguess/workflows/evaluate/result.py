@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.scoring.metrics import METRICS, Metric
+from secondguess.core.scoring.metrics import GINI, METRICS, Metric
 from secondguess.evaluation.scores.intervals import share_counts
 from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.evaluation.scores.subgroups import MIN_ROWS_FOR_GAP, RATES, gap, gap_metrics
@@ -36,6 +36,7 @@ from secondguess.report.scorecard import (
     regression_note,
     scores_grid,
 )
+from secondguess.report.totals import amount_name, totals_grid
 from secondguess.runtime.errors import counted
 from secondguess.workflows.evaluate.uncertainty import Uncertainty
 
@@ -52,6 +53,8 @@ class Evaluation(ScoredResult):
         By metric: the score, and the ends of its 95% interval. Shares are fractions.
     thresholds, lift : DataFrame or None
         What each threshold would give, and each tenth of the ranking holds.
+    actual_against_expected : DataFrame or None
+        For each tenth of the predictions, the two totals and their ratio.
     by, gaps : DataFrame or None
         With ``by``, the figures for each value, and the gaps between the values.
     abstention : DataFrame or None
@@ -72,6 +75,8 @@ class Evaluation(ScoredResult):
     # The model's own, if that gave the predictions.
     _threshold: float | None
     _trained_share: float
+    # Actual against expected, under each subgroup's position.
+    _totals: pd.DataFrame | None = None
     _uncertainty: Uncertainty = field(default_factory=Uncertainty)
     _version: str | None = None
 
@@ -93,7 +98,10 @@ class Evaluation(ScoredResult):
 
     @property
     def by(self) -> pd.DataFrame | None:
-        """For each ``value``: its ``rows``, and each figure with its ``_low`` and ``_high``."""
+        """For each ``value``: its ``rows``, and each figure with its ``_low`` and ``_high``.
+
+        Among them is the ``ratio`` of the ``actual`` total to the ``expected``, if there is one.
+        """
         records = [
             {"value": value, "rows": card.n_rows}
             | {
@@ -103,7 +111,10 @@ class Evaluation(ScoredResult):
             }
             for value, card in self._subgroups.items()
         ]
-        return pd.DataFrame(records) if records else None
+        if self._totals is None:
+            return pd.DataFrame(records) if records else None
+        ends = {"low": "ratio_low", "high": "ratio_high"}
+        return pd.DataFrame(records).join(self._totals.drop(columns="rows").rename(columns=ends))
 
     @property
     def gaps(self) -> pd.DataFrame | None:
@@ -275,8 +286,9 @@ def _notes(evaluation: Evaluation) -> list[str]:
     if evaluation._n_groups:
         notes.append(f"The intervals allow for {counted(evaluation._n_groups, 'group')} of rows.")
     if (n_sampled := len(card.rows.truth)) < card.n_rows:
-        sampled = "AUC, average precision, lift, the table of thresholds and the curves"
-        sampled = "The constant guess, the plots and any coverage" if card.is_numeric else sampled
+        sampled = "AUC, average precision, lift, the table of thresholds, the curves"
+        sampled = "The constant guess, the plots, any coverage" if card.is_numeric else sampled
+        sampled += ", the Gini coefficient and the totals"
         notes.append(f"{sampled} come from a random {counted(n_sampled, 'row')}.")
     return notes + subgroup_notes(evaluation)
 
@@ -325,6 +337,11 @@ def subgroup_grids(evaluation: Evaluation) -> list[Part]:
         ]
         title = "" if grids else f"By {name}, with 95% intervals"
         grids.append(Grid([name, "rows", *(metric.title for metric in metrics)], rows, title))
+    if (totals := evaluation._totals) is not None:
+        card, labels = evaluation._scorecard, list(map(str, cards))
+        totals = totals.set_axis([labels[code] for code in totals.index]).reset_index()
+        title = f"Actual against expected {amount_name(card)}, by {name}"
+        grids.append(totals_grid(totals, title, None if GINI in card.scores else 0, name))
     rows = [
         [
             *map(Cell, (metric.title, str(highest), str(lowest))),

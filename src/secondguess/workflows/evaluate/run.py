@@ -11,8 +11,7 @@ import pandas as pd
 
 from secondguess.core.model import TableModel
 from secondguess.core.regressor import TableRegressor
-from secondguess.core.scoring.losses import Loss
-from secondguess.core.scoring.objective import Objective, RegressionObjective
+from secondguess.core.scoring.objective import Objective, with_given_loss
 from secondguess.core.scoring.threshold_tuning import choose_and_tell, fold_thresholds
 from secondguess.core.scoring.thresholds import predictions_at
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
@@ -28,7 +27,12 @@ from secondguess.io.labels import Labels
 from secondguess.runtime.arrays import Codes, Targets
 from secondguess.runtime.errors import OptionError, notice
 from secondguess.table.split_keys import is_among, is_name
-from secondguess.workflows.evaluate.batches import key_values, labelled_batches
+from secondguess.workflows.evaluate.batches import (
+    exposure_to_read,
+    key_values,
+    labelled_batches,
+    row_exposures,
+)
 from secondguess.workflows.evaluate.paired import evaluate_several
 from secondguess.workflows.evaluate.paired_result import PairedEvaluation
 from secondguess.workflows.evaluate.result import Evaluation
@@ -42,6 +46,7 @@ from secondguess.workflows.options import (
     opened,
     require_loss,
 )
+from secondguess.workflows.rates import loss_for_kind
 
 # Beyond this, the scored rows wait in a temporary file.
 _BYTES_IN_MEMORY = 2**26
@@ -60,6 +65,7 @@ def evaluate(
     threshold: float | str | None = None,
     costs: Any = None,
     loss: str | float | None = None,
+    exposure: str | None = None,
     abstain: float | str | None = None,
     coverage: float | str | None = None,
     by: Any = None,
@@ -95,6 +101,9 @@ def evaluate(
         model's predictions: ``costs`` price them as they are.
     loss : optional
         As for ``train``: what numeric predictions are judged by first. It changes none of them.
+    exposure : column name, optional
+        What each row's target and prediction are totals over. Rows are then ranked by their rate.
+        By default, the model's own.
     abstain, coverage : float, optional
         Show what these options of ``predict`` would give on these rows.
     by : column name or array, optional
@@ -114,7 +123,8 @@ def evaluate(
     """
     check_run_options(random_state, n_jobs)
     class_options = (probabilities, positive, threshold, costs)
-    kind = partial(kind_of_predictions, reading=reading, loss=loss, class_options=class_options)
+    stated = loss_for_kind(loss, exposure)
+    kind = partial(kind_of_predictions, reading=reading, loss=stated, class_options=class_options)
     given = model_or_predictions(model, predicted, probabilities, kind, X)
     check_scoring_options(threshold, costs, loss)
     if X is None and model is None and np.ndim(y):
@@ -125,7 +135,7 @@ def evaluate(
         _refuse("one model, not several", abstain=abstain, coverage=coverage, by=by)
         models = [opened(each, n_jobs, trusted=trusted) for each in model]
         options = {"positive": positive, "threshold": threshold, "costs": costs, "loss": loss}
-        keys = {"groups": groups, "time": time}
+        keys = {"groups": groups, "time": time, "exposure": exposure}
         return evaluate_several(
             model, models, table, keys, options | {"metric": metric}, random_state
         )
@@ -135,20 +145,21 @@ def evaluate(
         table,
         needs_target=True,
         loss=loss,
-        spare=[groups, by],
+        spare=[groups, by, exposure],
     )
     require_loss(model, loss)
     uncertainty = Uncertainty.of(model, abstain, coverage)
-    keys = {"by": by, "groups": groups}
+    keys, exposure = {"by": by, "groups": groups}, exposure_to_read(model, exposure)
     batches = table.batches_like(
         model._signature,
         # Values that come apart from the file belong to all its rows at once.
         whole=any(key is not None and not is_name(key) for key in keys.values()),
         keep=list(dict.fromkeys(filter(is_name, keys.values()))),
+        others=exposure,
     )
     with SpooledTemporaryFile(_BYTES_IN_MEMORY) as spill:
         rows = ScoredRows(model.target_, random_state, spill)
-        found = predict_all(model, batches, rows, keys, uncertainty.coverage)
+        found = predict_all(model, batches, rows, keys, uncertainty.coverage, exposure)
         tell_of_labels(joined, model)
         found = _judged_by(loss, replace(found, is_stratified=table.has_sampling_weights))
         name = by if np.isscalar(by) else getattr(by, "name", None) or "by"
@@ -179,6 +190,7 @@ def predict_all(
     scored: ScoredRows,
     keys: dict[str, Any],
     coverage: float | None = None,
+    exposure: Any = None,
 ) -> Predicted:
     """``keys`` are ``by`` and ``groups``: each a name, the values, or None.
 
@@ -197,7 +209,8 @@ def predict_all(
         if coverage and isinstance(model, TableRegressor):
             bounds = model._bounds(model._intervals(), table, predictions, coverage)
             outputs = np.column_stack([outputs, bounds])
-        scored.add(examples, outputs, predictions, by, groups)
+        exposures = row_exposures(model, exposure, data, examples, rows)
+        scored.add(examples, outputs, predictions, by, groups, exposures)
     if model._saw_training:
         unseen.tell()
     return Predicted(model, scored, model._objective, trained.share)
@@ -208,7 +221,7 @@ def _judged_by(loss: Any, found: Predicted) -> Predicted:
         return found
     if not found.model._is_numeric:
         raise OptionError("--loss is for a numeric target, but the model predicts classes.")
-    objective = RegressionObjective(loss=Loss.parse(loss))
+    objective = with_given_loss(found.objective, loss)
     objective.loss.check_target(found.model.target_.name, found.rows.sample.truth)
     return replace(found, objective=objective)
 
@@ -258,7 +271,10 @@ def score_rows(
     for warning in card.warnings:
         notice(warning)
     own = predicted.objective.threshold if threshold is None else None
-    return Evaluation(card, subgroups, by_name, len(rows.group_codes), own, predicted.trained_share)
+    totals = card.totals(subgroup_of[sample.by]) if labels and card.has_totals else None
+    return Evaluation(
+        card, subgroups, by_name, len(rows.group_codes), own, predicted.trained_share, totals
+    )
 
 
 def _settle(

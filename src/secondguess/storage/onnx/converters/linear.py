@@ -1,5 +1,7 @@
 """Logistic, linear and additive regression, and the scale on which other learners take a number."""
 
+from typing import Any
+
 import numpy as np
 
 from secondguess.learners import target_scale
@@ -29,7 +31,7 @@ def _linear(model: LinearRegressor, rows: Rows) -> Tensor:
 def _additive(model: AdditiveRegressor, rows: Rows) -> Tensor:
     """Each term is a sum of ramps, one from each knot to the next."""
     terms = model.terms_
-    columns = np.repeat(np.arange(len(terms)), [len(x.knots) for x in terms])
+    columns: Any = np.repeat(np.arange(len(terms)), [len(x.knots) for x in terms])
     starts = np.concatenate([x.knots for x in terms])
     widths = np.concatenate([np.append(np.diff(x.knots), 1) for x in terms])
     rises = np.concatenate([np.append(np.diff(x.scores[:-1]), 0) for x in terms])
