@@ -231,7 +231,8 @@ def require_loss(model: TableModel, loss: Any) -> None:
     if loss is None and not model._knows_loss:
         raise OptionError(
             f"The loss that {model._name} was fitted to cannot be read for certain. Give --loss: "
-            "squared for a mean, absolute for a median, poisson, or a quantile such as 0.9."
+            "squared for a mean, absolute for a median, poisson, tweedie, gamma, or a quantile "
+            "such as 0.9."
         )
 
 

@@ -1,6 +1,7 @@
 """Predictions that scale with an exposure, such as the years for which a policy ran."""
 
 import math
+import re
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -81,7 +82,8 @@ class RateRegressor(PreparedRegressor):
 
     def _describe(self) -> str:
         name = self._exposure_column
-        of_rate = super()._describe().replace(DROP_AS_ASKED.explain(name), "").strip()
+        of_rate = super()._describe().replace(DROP_AS_ASKED.explain(name), "")
+        of_rate = re.sub(r"\n{3,}", "\n\n", of_rate).strip()
         return (
             f"Each prediction is {name!r} times a rate. What follows is of "
             f"{self.target_.name!r} where that is {self.unit_:g}.\n\n{of_rate}"

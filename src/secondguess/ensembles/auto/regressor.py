@@ -205,6 +205,8 @@ class AutoRegressor(FittedPool, AutoModel, TableRegressor):
             f"{quantity_text(self.expected_mae_)} and an R² of {self.expected_r2_:z.3f}, "
             "out of fold."
         )
+        # These say nothing of sparse claims, nor of a row's total if the target is a rate.
+        expected *= self._loss.power is None
         parts = [expected, self._describe_preparation(), self._describe_pool()]
         return "\n\n".join(filter(None, parts))
 
