@@ -12,6 +12,7 @@ import numpy as np
 from scipy import linalg, sparse, stats
 from sklearn.base import clone
 
+from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
 from secondguess.core.splitting.folds import inner_folds
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.deadline import time_limit, time_share
@@ -79,7 +80,7 @@ def _reconsidered(step: Step, position: int, preparer: TablePreparer, examples: 
         return step
     if not step.is_used:
         # No one word is telling, but all together may be, as in the names of products.
-        if is_identifier_name(strings.column.name):
+        if is_identifier_name(strings.column.name) or _n_patterns(strings.texts) <= _MANY_VALUES:
             return step
         found = _Scorer(examples, preparer, n_folds=3).ngrams(strings, _CLEARLY_TELLING, 0)
         return step if found is None else TextFeatures(())
@@ -98,12 +99,16 @@ def fit_for_learner(
     The ``model`` that is to learn, or any part of it, may have options that apply here too.
     """
     fitted = plan_for_learner(preparer, examples)
-    candidates = list(_text_columns(fitted, examples)) if fitted.max_words else []
+    candidates = list(text_columns(fitted, examples)) if fitted.max_words else []
     if not candidates:
         return fitted, fitted._transform(examples.table)
     given = {} if model is None else model.get_params()
     options = {name.split("__")[-1]: x for name, x in reversed(given.items()) if x is not None}
-    scorer = _Scorer(examples, fitted, _FOLDS.get(options.get("effort", ""), _FOLDS["quick"]))
+    n_folds = _FOLDS.get(options.get("effort", ""), _FOLDS["quick"])
+    if examples.times is not None:
+        # With other cuts in time, a score would know of rows that are later than the model's own.
+        n_folds = options.get("cv", DEFAULT_FOLDS)
+    scorer = _Scorer(examples, fitted, n_folds)
     embed, n_jobs = fitted.embed or options.get("embed"), options.get("n_jobs")
     encoder, scores, cells = find_encoder(embed) if embed else None, {}, {}
     costs = np.array([sum(map(len, x.texts)) + 20.0 * len(examples) for _, x, _ in candidates])
@@ -140,7 +145,7 @@ class _Strings(NamedTuple):
         return cls(column, list(map(str, texts)), codes, counts, typical_pieces(texts))
 
 
-def _text_columns(
+def text_columns(
     preparer: TablePreparer, examples: Examples
 ) -> Iterator[tuple[int, _Strings, Mask | None]]:
     """With the rows on which a code must prove to be a text: those whose value is rare."""
@@ -152,7 +157,7 @@ def _text_columns(
                 continue
             strings = _Strings.of(examples, at)
             is_rare = np.append(strings.counts < preparer.min_frequency, False)[strings.codes]
-            if is_identifier_name(strings.column.name) or _are_numbered(strings.texts):
+            if is_identifier_name(strings.column.name) or _n_patterns(strings.texts) == 1:
                 continue
             if strings.pieces >= 2:
                 yield at, strings, None
@@ -160,9 +165,9 @@ def _text_columns(
                 yield at, strings, is_rare
 
 
-def _are_numbered(texts: list[str]) -> bool:
-    """Whether they differ only in their digits, as "shop 12" and "shop 340" do."""
-    return len({_DIGITS.sub("", x) for x in texts[:: len(texts) // 500 + 1]}) == 1
+def _n_patterns(texts: list[str]) -> int:
+    """In a sample, with those that differ only in their digits as one: "shop 12" and "shop 340"."""
+    return len({_DIGITS.sub("", x) for x in texts[:: len(texts) // 500 + 1]})
 
 
 class _Scorer:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from secondguess.core.estimators.prepared import behind_preparer
-from secondguess.core.estimators.text_scoring import plan_for_learner
+from secondguess.core.estimators.text_scoring import plan_for_learner, text_columns
 from secondguess.model_text.making import make_model
 from secondguess.model_text.names import model_text
 from secondguess.model_text.parsing import split_list
@@ -45,8 +45,11 @@ def with_preparer(preparer: TablePreparer | None, model: Any) -> Any:
 def tell_preparation(preparer: TablePreparer | None, examples: Examples) -> None:
     """What the preparer decides on all the rows. Each fold decides again, from its own."""
     if preparer is not None:
-        for line in plan_for_learner(preparer, examples).describe().splitlines():
+        fitted = plan_for_learner(preparer, examples)
+        for line in fitted.describe().splitlines():
             notice(line)
+        if preparer.embed and not any(text_columns(fitted, examples)):
+            notice("No column is text, so --embed has nothing to read. --text names one.")
 
 
 def named_models(

@@ -20,8 +20,8 @@ _PENALTIES = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1)
 _STEPS, _FEWEST_STEPS, _STEPS_A_PENALTY = 20, 3, 4
 # The penalty is chosen on as many folds as test this many rows, in this share of the time.
 _PILOT_ROWS, _PILOT_SHARE = 1000, 0.3
-# With more classes, nearly every term tells of some class, so screening them does harm.
-_FEW_OUTPUTS = 10
+# Up to so many classes share their slopes, as far as a fit at this penalty finds them alike.
+_MOST_SHARING, _FIRST_PENALTY, _UNSHARED = 200, 10.0, 0.1
 # Newton's step trusts the curvature, so no score may move further than this at once.
 _LONGEST_STEP = 4.0
 
@@ -83,6 +83,9 @@ class Targets(NamedTuple):
 class Regression:
     """A fit that can be taken further. With ``screens``, a term's penalty is the lower the more
     that term tells on its own, which suits a few telling words among many.
+
+    Classes that the same texts suggest, such as four and five stars, learn from each other's rows:
+    the penalty is on slopes that are then mixed between classes.
     """
 
     def __init__(self, matrix: Factored, targets: Targets, screens: bool) -> None:
@@ -90,10 +93,18 @@ class Regression:
         self._weights = targets.weights[:, None]
         self._centre = matrix.transposed_times(self._weights / self._weights.sum())
         self._scores = np.zeros_like(targets.values)
-        self.slopes = np.zeros((len(self._centre), len(self._mean)), np.float32)
+        self._unmixed = np.zeros((len(self._centre), len(self._mean)), np.float32)
         curvature = float(np.mean(self._mean * (1 - self._mean)))
         self._unit = max(curvature, 0.05) if targets.are_classes else 1.0
+        self._mixing: Floats | None = None
         self._variances: Any = self._screened() if screens else np.float32(1)
+        if 1 < len(self._mean) <= _MOST_SHARING:
+            self._mixing = _class_mixing(self.improve(_FIRST_PENALTY, _STEPS_A_PENALTY)._scores)
+            self._scores[:], self._unmixed[:] = 0, 0
+
+    @property
+    def slopes(self) -> Floats:
+        return self._mixed(self._unmixed)
 
     def scores(self, matrix: Factored) -> Floats:
         return matrix.times(self.slopes) - self.offsets
@@ -106,10 +117,10 @@ class Regression:
         """By Polak and Ribière's method, with one step of Newton's along each direction."""
         targets, variances = self._targets, self._variances
         penalties = np.float32(penalty * self._unit) / variances
-        direction, before, size_before = np.zeros_like(self.slopes), self.slopes, np.inf
+        direction, before, size_before = np.zeros_like(self._unmixed), self._unmixed, np.inf
         for _ in range(n_steps):
             expected = targets.expected(self._scores, self._mean)
-            gradient = self._gradient(expected) + penalties * self.slopes
+            gradient = self._gradient(expected) + penalties * self._unmixed
             descent = variances * gradient
             size = float(np.vdot(descent, gradient))
             if size < 1e-10:
@@ -117,18 +128,21 @@ class Regression:
             direction *= max((size - float(np.vdot(descent, before))) / size_before, 0)
             direction -= descent
             before, size_before = gradient, size
-            change = self._matrix.times(direction) - self._centre[:, 0] @ direction
+            change = self._mixed(self._matrix.times(direction) - self._centre[:, 0] @ direction)
             curvature = targets.curvature(expected, change)
             curvature += float(np.vdot(direction, penalties * direction))
             length = -float(np.vdot(gradient, direction)) / curvature
             if targets.are_classes:
                 length = min(length, _LONGEST_STEP / float(np.abs(change).max() + 1e-12))
-            self.slopes = self.slopes + length * direction
+            self._unmixed = self._unmixed + length * direction
             self._scores += length * change
         return self
 
+    def _mixed(self, by_class: Floats) -> Floats:
+        return by_class if self._mixing is None else by_class @ self._mixing
+
     def _gradient(self, expected: Floats) -> Floats:
-        errors = self._weights * (expected - self._targets.values)
+        errors = self._mixed(self._weights * (expected - self._targets.values))
         return self._matrix.transposed_times(errors) - self._centre * errors.sum(axis=0)
 
     def _screened(self) -> Floats:
@@ -140,6 +154,15 @@ class Regression:
         start = np.square(self._gradient(self._mean)) / (noise + 1e-9)
         variances = 0.1 + start.mean(axis=1, keepdims=True) / (squares + 1e-9)
         return variances * (squares.sum() / (np.vdot(squares, variances) + 1e-9)) + 1e-6
+
+
+def _class_mixing(scores: Floats) -> Floats:
+    """The symmetric root of the slopes' prior covariance, which follows that of these scores."""
+    scores = scores - scores.mean(axis=1, keepdims=True)
+    variances, axes = np.linalg.eigh(scores.T @ scores)
+    sizes = np.sqrt(np.maximum(variances, 0) + 1e-12)
+    prior = (1 - _UNSHARED) * sizes / sizes.mean() + _UNSHARED
+    return (axes * np.sqrt(prior)) @ axes.T
 
 
 class CrossFit(NamedTuple):
@@ -172,9 +195,8 @@ def cross_fit_scores(
     tested = targets.take(np.concatenate([test for _, test in pilots]))
     tried: dict[tuple[float, bool], float] = {}
     with time_share(_PILOT_SHARE) as deadline:
-        for screens in [False, True][
-            : 1 + (may_screen and targets.values.shape[1] <= _FEW_OUTPUTS)
-        ]:
+        # With more than two classes, nearly every term tells of one, so screening does harm.
+        for screens in [False, True] if may_screen and targets.values.shape[1] == 1 else [False]:
             if not screens or deadline.left > deadline.spent:
                 fits = [start(train, screens) for train, _ in pilots]
                 tried |= {(x, screens): loss for x, loss in _path(fits, tests, tested)}
