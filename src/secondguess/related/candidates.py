@@ -111,7 +111,8 @@ class Candidates:
             yield 0, Feature(route, "since last")
             yield from ((2, Feature(route, x)) for x in ("since first", "interval", "overdue"))
             yield from each(2, "last")
-            yield from each(4, "mean", window=windows[min(2, len(windows) - 1)])
+            yield from each(2, "recent mean", window=recent)
+            yield from ((3, Feature(route, "recent count", window=x)) for x in windows[:3])
             for window, longer in pairwise((*windows, None)):
                 yield 5, Feature(route, "trend", window=window, longer=longer)
         else:
@@ -162,6 +163,10 @@ class Candidates:
         for window in (None, *windows):
             for statistic in ("sum", "mean", "max", "min"):
                 yield Feature(route, statistic, field, window=window)
+        for window in windows[:3]:
+            yield from (
+                Feature(route, x, field, window=window) for x in ("recent mean", "recent sum")
+            )
         for window, longer in pairwise((*windows, None)):
             yield Feature(route, "trend", field, window=window, longer=longer)
 

@@ -18,6 +18,9 @@ _PHRASES = {
     "sum": "sum of {of}",
     "ratio": "{of} per {other}",
     "mean": "mean {of}",
+    "recent count": "count",
+    "recent sum": "sum of {of}",
+    "recent mean": "mean {of}",
     "min": "least {of}",
     "max": "greatest {of}",
     "trend": "trend of {of}",
@@ -67,7 +70,9 @@ def feature_name(plan: FeaturePlan, feature: Feature) -> str:
         name += f" where {column(feature.where)} is {feature.value}"
     if feature.same:
         name += f" with the same {column(feature.same)}"
-    if feature.window:
+    if feature.window and feature.statistic.startswith("recent"):
+        name += f" weighted to {last(feature.window)}"
+    elif feature.window:
         name += f" in {last(feature.window)}"
     if feature.statistic == "trend":
         name += f" against {last(feature.longer) if feature.longer else 'all time'}"

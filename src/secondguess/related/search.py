@@ -20,10 +20,10 @@ from secondguess.table.examples import Examples
 
 # A round works out at most this many cells, and between so many features.
 _CELLS, _FEWEST_TRIED, _MOST_TRIED = 4_000_000, 60, 800
-_CARRIED = 60
-_FEWEST_KEPT, _MOST_KEPT = 4, 32
+_CARRIED = 100
+_FEWEST_KEPT, _MOST_KEPT = 4, 64
 # Features are kept until they hold this share of the worth of all.
-_ENOUGH = 0.97
+_ENOUGH = 0.99
 _MOST_CLASSES = 5
 _MOST_CATEGORIES = 255
 _BOOSTING = {

@@ -8,7 +8,7 @@ cut wherever a window starts or ends, events are totalled between cuts, and wind
 Numbers are added as whole multiples of a decimal, so the order of rows changes no sum.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ from secondguess.io.feature_plan import DAY, Feature, FeaturePlan, Field, Link, 
 
 OTHER = "(other)"
 _SCALE_DIGITS = 6
+# A row's weight while it is within so many windows, and then for ever. Steps keep the sums exact.
+FADING = ((1, 1), (2, 1 / 2), (4, 1 / 8), (None, 1 / 512))
 
 
 class Source(NamedTuple):
@@ -201,6 +203,13 @@ class Query:
         def mean(window: int | None = window) -> str:
             return f"{added(window=window)} / nullif({count(window=window)}, 0)"
 
+        def faded(total: Callable[..., str]) -> str:
+            spans = [times and window and times * window for times, _ in FADING]
+            weights = [weight for _, weight in FADING]
+            steps = zip(spans, weights, [*weights[1:], 0], strict=True)
+            parts = (f"coalesce({total(window=w)}, 0) * {a - b}::DOUBLE" for w, a, b in steps)
+            return f"({' + '.join(parts)})"
+
         def extreme(function: str, of: str = "t") -> str:
             return self._total(function, chosen(of), window)
 
@@ -241,6 +250,12 @@ class Query:
                 return f"{added()} / nullif({below}, 0)"
             case "mean", _, _:
                 return mean()
+            case "recent count", _, _:
+                return faded(count)
+            case "recent sum", _, _:
+                return faded(added)
+            case "recent mean", _, _:
+                return f"{faded(added)} / nullif({faded(count)}, 0)"
             case "min" | "max", _, _:
                 return extreme(statistic, x)
             case "trend", None, _:
