@@ -80,6 +80,8 @@ def evaluate_several(
             )
             if found and model._is_numeric != found[0].model._is_numeric:
                 raise DataError("One model predicts classes and another numbers. Give one kind.")
+            if model._signature.related is None:  # Another may well take the related tables.
+                own = own.changed(related=None)
             found.append(_predict(model, own, keys))
             if len(found) == 1:
                 tell_of_labels(table.labels, model)

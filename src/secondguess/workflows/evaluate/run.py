@@ -24,6 +24,7 @@ from secondguess.evaluation.scores.subgroups import subgroup_metrics, subgroups_
 from secondguess.external.fitted import as_fitted, version_of
 from secondguess.io.datasets import Dataset, Input, ReadOptions
 from secondguess.io.labels import Labels
+from secondguess.related.tables import RelatedTables
 from secondguess.runtime.arrays import Codes, Targets
 from secondguess.runtime.errors import OptionError, notice
 from secondguess.table.split_keys import is_among, is_name
@@ -57,6 +58,7 @@ def evaluate(
     X: Any,
     y: Any = None,
     *,
+    related: Any = None,
     labels: Any = None,
     on: Any = None,
     predicted: Any = None,
@@ -89,6 +91,8 @@ def evaluate(
         As for ``predict``.
     y : column name or array, optional
         The true values. By default, the column named as in training, or else the last.
+    related : dict or path, optional
+        The related tables of training, as they are now. See ``Related``.
     labels : frame, path or database, optional
         The true values in a table of their own, in which ``y`` then names a column. Rows that
         have no label yet are left out. ``X`` may be a server's log, which needs no ``model``.
@@ -130,7 +134,8 @@ def evaluate(
     if X is None and model is None and np.ndim(y):
         X = pd.DataFrame({"row": np.arange(len(y))})
     joined = Labels.of(labels, on)
-    table = Input(X, y, reading, weights=sample_weight, labels=joined)
+    tables = RelatedTables.of(related, n_jobs)
+    table = Input(X, y, reading, weights=sample_weight, labels=joined, related=tables)
     if isinstance(model, list | tuple):
         _refuse("one model, not several", abstain=abstain, coverage=coverage, by=by)
         models = [opened(each, n_jobs, trusted=trusted) for each in model]
