@@ -127,7 +127,7 @@ def exposures_in(table: Table, name: str | None) -> Floats | None:
 def check_exposures(name: str, cells: Floats) -> None:
     if n_rows := int((~(cells >= 0)).sum()):
         raise DataError(
-            f"Predictions scale with {name!r}, which is missing or negative in "
+            f"Predictions scale with the column {name!r}, which is missing or negative in "
             f"{counted(n_rows, 'row')}. Fill it in: 1 gives the rate for one unit."
         )
 
