@@ -19,6 +19,7 @@ from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
 from secondguess.io.labels import Labels
 from secondguess.io.outputs import FilePath, check_output
 from secondguess.io.writing import write_table
+from secondguess.related.tables import RelatedTables, related_sources
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.storage import files
 from secondguess.table.split_keys import SplitKeys, is_among
@@ -56,6 +57,7 @@ def audit(
     X: Any,
     y: Any = None,
     *,
+    related: Any = None,
     labels: Any = None,
     on: Any = None,
     predicted: Any = None,
@@ -88,6 +90,8 @@ def audit(
         As for ``predict``. None for predictions that were made elsewhere.
     X, y, drop, reading
         As for ``train``, but rows that the model was not trained on. A file's are numbered from 1.
+    related : dict or path, optional
+        The related tables of training, as they are now. See ``Related``.
     labels, on
         As for ``evaluate``.
     predicted : column name or array, optional
@@ -123,16 +127,15 @@ def audit(
     given = model_or_predictions(model, predicted, probabilities, kind, X)
     PROFILE.check("profile", profile)
     rectifier = None if rectifier is None else as_model(rectifier, random_state)
+    inputs = [model, X, labels, segments, costs, *related_sources(related)]
     for flag, path in {"--save": save, "--save-segments": save_segments}.items():
         if path is not None:
-            check_output(flag, path, model, X, labels, segments, costs)
-    check_table_output(
-        "--mislabelled", mislabelled, model, X, labels, segments, costs, query=reading.get("query")
-    )
+            check_output(flag, path, *inputs)
+    check_table_output("--mislabelled", mislabelled, *inputs, query=reading.get("query"))
     earlier = _earlier_segments(segments)
-    joined = Labels.of(labels, on)
+    joined, tables = Labels.of(labels, on), RelatedTables.of(related, n_jobs)
     unread = [x for x in dropped_in_reading(drop, groups, time) if not is_among(sample_weight, [x])]
-    source = Input(X, y, reading, unread, sample_weight, labels=joined)
+    source = Input(X, y, reading, unread, sample_weight, labels=joined, related=tables)
     spare = [*as_names(drop), groups, sample_weight, joined and joined.identifier]
     model, table = as_fitted(
         opened(given, n_jobs, trusted=trusted),
