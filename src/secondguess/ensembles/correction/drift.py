@@ -4,6 +4,7 @@ Each is used only as far as it helps to predict later rows from earlier ones.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -11,7 +12,7 @@ from scipy.stats import rankdata
 from secondguess.core.splitting.folds import Folds, inner_folds
 from secondguess.ensembles.correction.candidates import AdditiveCorrection, fit_offset, old_scores
 from secondguess.ensembles.correction.evidence import log_likelihood_ratio
-from secondguess.ensembles.correction.links import Link
+from secondguess.ensembles.correction.links import TINY, Link
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples
@@ -19,14 +20,17 @@ from secondguess.table.examples import Examples
 # The log likelihood ratio from which a drifting level, or a half-life, is used.
 LEAST_SUPPORT = 3.0
 # The level moves between blocks of rows: at most this many, of at least this size.
-_MAX_BLOCKS, _BLOCK_ROWS = 120, 20
+_MAX_BLOCKS, _BLOCK_ROWS = 240, 20
 # The variance that the level may gain over one horizon, on the link's scale.
 _VARIANCES = np.array([0, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3])
-# How much of the level's departure from its long-run mean is expected to last.
-_PERSISTENCES = (0.4, 0.7, 1.0)
+# In horizons, the half-life of the mean that the level falls back to.
+_MEMORY = 0.5
+# How much of its departure from that mean is expected to last through a horizon, and how many
+# horizons of rows it takes to say as much.
+_USUAL_PERSISTENCE, _PRIOR_HORIZONS = 0.8, 3.0
 _N_LEADS, _NEWTON_STEPS = 4, 3
 # In horizons. With less, too few rows would be left to learn from.
-_SHORTEST_HALF_LIFE = 0.2
+_SHORTEST_HALF_LIFE = 0.3
 _LEAST_WEIGHT = 1e-3
 _RIDGE = 10.0
 _FEWEST_MOMENTS = 3
@@ -56,13 +60,15 @@ class Arrival:
 @dataclass(frozen=True, eq=False)
 class Drift:
     """``levels`` are each row's shift of the scores, in hindsight. ``forecasts`` are the shifts to
-    expect after each row, from it and earlier rows alone. ``half_life`` is in rows.
+    expect after each row, from it and earlier rows alone, and ``doubt`` is their mean squared
+    error over a horizon. ``half_life`` is in rows.
     """
 
     link: Link
     times: Floats
     levels: Floats
     forecasts: Floats
+    doubt: float = 0.0
     half_life: float = np.inf
     support: float = 0.0
 
@@ -126,7 +132,7 @@ def _recalibrated(link: Link, stacked: Examples) -> Floats:
 
 
 def _with_level(link: Link, stacked: Examples, horizon: float) -> Drift:
-    """A random walk, with the variance and persistence that best predict up to a horizon ahead."""
+    """A random walk, of the variance that best predicts each block of rows from those before."""
     times, n_rows = stacked.times, len(stacked)
     assert times is not None
     before = rankdata(times, "min").astype(np.intp) - 1
@@ -134,30 +140,36 @@ def _with_level(link: Link, stacked: Examples, horizon: float) -> Drift:
     _, block_of, sizes = np.unique(blocks, return_inverse=True, return_counts=True)
     scores, steps = _recalibrated(link, stacked), np.outer(sizes / horizon, _VARIANCES)
     means, variances = _filtered(link, scores, stacked, block_of, steps)
-    known = np.searchsorted(np.sort(times), times - stacked.gap, side="right")
-    ends, leads = np.cumsum(sizes), horizon * (np.arange(_N_LEADS) + 0.5) / _N_LEADS
-    origins = np.searchsorted(ends, np.minimum(known, before) - leads[:, None], side="right")
+    known = np.minimum(before, np.searchsorted(np.sort(times), times - stacked.gap, side="right"))
 
-    def forecasts(at: int, persistence: float) -> Floats:
-        return np.asarray(means[:, 0] + persistence * (means[:, at] - means[:, 0]))
+    def earlier(of_blocks: Floats, lead: Any = 0) -> Floats:
+        """For each row, as it stood when the labels of that many rows before were the latest."""
+        ends = np.searchsorted(np.cumsum(sizes), known - lead, side="right")
+        return np.vstack([np.zeros_like(of_blocks[:1]), of_blocks])[ends]
 
-    def losses(shifts: Floats) -> Floats:
-        shifts = np.vstack([np.zeros(stacked.n_outputs), shifts])
-        each = [link.loss_and_gradient(scores + shifts[x], stacked.y)[0] for x in origins]
-        return np.asarray(np.mean(each, axis=0))
-
-    still = losses(means[:, 0])
-    tried = [(at, x) for at in range(1, len(_VARIANCES)) for x in _PERSISTENCES]
-    at, persistence = min(tried, key=lambda x: stacked.weights @ losses(forecasts(*x)))
-    falls = still - losses(best := forecasts(at, persistence))
-    support = log_likelihood_ratio(falls, replace(stacked, times=None))
+    each = (scores + earlier(x) for x in means.swapaxes(0, 1))
+    losses = np.array([link.loss_and_gradient(x, stacked.y)[0] for x in each])
+    at = int((losses @ stacked.weights).argmin())
+    support = log_likelihood_ratio(losses[0] - losses[at], replace(stacked, times=None))
     if support <= LEAST_SUPPORT:
         return replace(Drift.none(link, stacked), times=times)
-    levels = means[:, at].copy()
+    latest, levels = means[:, at], means[:, at].copy()
     for block in reversed(range(len(sizes) - 1)):  # Rauch, Tung and Striebel's smoother.
         gain = variances[block, at] / (variances[block, at] + steps[block + 1, at])
         levels[block] += gain * (levels[block + 1] - levels[block])
-    return Drift(link, times, levels[block_of], best[block_of], support=support)
+
+    # Part of the latest move may be a blip, which gives way to the mean of the last horizon or so.
+    ends = np.cumsum(sizes)
+    shares = np.tril(sizes * 0.5 ** (abs(ends[:, None] - ends) / (_MEMORY * horizon)))
+    usual, levels = shares @ latest / shares.sum(axis=1, keepdims=True), levels[block_of]
+    leads = horizon * (np.arange(_N_LEADS)[:, None] + 0.5) / _N_LEADS
+    moved, stayed = earlier(latest - usual, leads), levels - earlier(usual, leads)
+    seen = np.vdot(moved, stayed) / max(np.vdot(moved, moved), TINY)
+    evidence = [n_rows, _PRIOR_HORIZONS * horizon]
+    persistence = np.clip(np.average([seen, _USUAL_PERSISTENCE], weights=evidence), 0, 1)
+    forecasts = usual + persistence * (latest - usual)
+    doubt = np.square(stayed - persistence * moved).mean() + variances[-1, at].mean()
+    return Drift(link, times, levels, forecasts[block_of], float(doubt), support=support)
 
 
 def _filtered(

@@ -12,7 +12,7 @@ from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
 from secondguess.core.splitting.folds import Folds
 from secondguess.ensembles.correction.changes import effective_rows, mistake_costs
-from secondguess.ensembles.correction.links import LogOdds
+from secondguess.ensembles.correction.links import Link, LogOdds
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.examples import Examples
 
@@ -116,6 +116,18 @@ def is_gain_real(evidence: Evidence, objective: Objective, has_probabilities: bo
     # A few more mistakes may be chance. A user who has priced them needs more proof of that.
     proof = _CERTAIN if objective.sets_predictions else _CLEAR
     return saved.exceeds(-_LIKELY) and sharper.exceeds(proof)
+
+
+def link_gain(link: Link, evidence: Evidence) -> Gain:
+    """In the loss that the candidates are judged by."""
+    sides = (evidence.before, evidence.after)
+    before, after = (link.row_losses(x.probabilities, x.truth) for x in sides)
+    return paired_gain(before - after, evidence.examples)
+
+
+def is_clearly_worse(link: Link, evidence: Evidence) -> bool:
+    """For a correction that is presumed better, since no fold had all the rows that it has."""
+    return not link_gain(link, evidence).exceeds(-_CLEAR)
 
 
 def is_loss_lower(evidence: Evidence, objective: Objective) -> bool:

@@ -82,6 +82,9 @@ class Link(Protocol):
     def shifted(self, outputs: Floats, shifts: Floats) -> Floats:
         """With ``shifts`` added to their scores."""
 
+    def hedge(self, variance: float) -> float:
+        """What to multiply the scores by, if each is out by a shift of this variance."""
+
     def unshifted(self, examples: Examples, scores: Floats, shifts: Floats) -> Examples:
         """Rows whose targets follow ``scores`` + ``shifts``, made to follow the scores alone."""
 
@@ -125,6 +128,10 @@ class LogOdds:
     def shifted(self, outputs: Floats, shifts: Floats) -> Floats:
         raised = outputs * np.exp(shifts)
         return raised / np.maximum(raised.sum(axis=1, keepdims=True), TINY)
+
+    def hedge(self, variance: float) -> float:
+        """MacKay's approximation. The log-odds of two classes vary four times as much as each."""
+        return float((1 + np.pi * variance / 2) ** -0.5)
 
     def unshifted(self, examples: Examples, scores: Floats, shifts: Floats) -> Examples:
         ratios = log_softmax(scores, axis=1) - log_softmax(scores + shifts, axis=1)
@@ -202,6 +209,9 @@ class NumberLink:
 
     def shifted(self, outputs: Floats, shifts: Floats) -> Floats:
         return outputs * np.exp(self.unit * shifts) if self.is_log else outputs + self.unit * shifts
+
+    def hedge(self, variance: float) -> float:
+        return 1.0
 
     def unshifted(self, examples: Examples, scores: Floats, shifts: Floats) -> Examples:
         y = self.shifted(examples.y[:, None] * 1.0, -shifts)[:, 0]

@@ -18,7 +18,7 @@ from secondguess.ensembles.correction.candidates import (
 )
 from secondguess.ensembles.correction.evidence import Gain, paired_gain
 from secondguess.ensembles.correction.links import Link
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.parallel import random_generator, spread
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
@@ -28,6 +28,8 @@ ADDITIVE, BOOSTED, RANKS = "rectify (additive)", "rectify (trees)", "rectify (ra
 # The weights before any row is seen.
 _PRIOR = {RECALIBRATE: 0.0, ADDITIVE: 2.0, BOOSTED: 2.0, RETRAIN: 1.0, RANKS: 1.0}
 _QUICK_PACE = 4
+# In nats a row.
+_NEGLIGIBLE = 5e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,22 @@ def prior_weights(members: list[Member], has_classes_alone: bool) -> Floats:
     of_name = _PRIOR | {RETRAIN: 2 * _PRIOR[RETRAIN]} if has_classes_alone else _PRIOR
     prior = np.array([0, *(of_name[member.name] for member in members)])
     return prior / prior.sum()
+
+
+def spare_member(
+    link: Link, members: list[Member], each: Floats, examples: Examples, prior: Floats
+) -> int | None:
+    """Retraining's place among ``each`` one's outputs, if it adds too little for its size."""
+    names, everywhere = [None, *(x.name for x in members)], np.ones(len(examples), bool)
+    if RETRAIN not in names:
+        return None
+
+    def loss(among: Mask) -> float:
+        weights = link.fit_weights(each[among], examples, prior[among] / prior[among].sum())
+        return link.mean_loss(link.pooled(weights, each[among]), examples, everywhere)
+
+    others = np.array(names) != RETRAIN
+    return names.index(RETRAIN) if loss(others) - loss(others | True) < _NEGLIGIBLE else None
 
 
 def fit_members(

@@ -17,7 +17,7 @@ from secondguess.ensembles.correction.candidates import without_scores
 from secondguess.ensembles.correction.changes import ChangeRule, least_saving
 from secondguess.ensembles.correction.dates import DateLimits, date_limits
 from secondguess.ensembles.correction.drift import Arrival, Drift, find_drift, recent_folds
-from secondguess.ensembles.correction.evidence import Evidence, step_length
+from secondguess.ensembles.correction.evidence import Evidence, is_clearly_worse, step_length
 from secondguess.ensembles.correction.links import Link
 from secondguess.ensembles.correction.members import (
     Member,
@@ -25,6 +25,7 @@ from secondguess.ensembles.correction.members import (
     fit_members,
     gain_from_tripling,
     prior_weights,
+    spare_member,
 )
 from secondguess.ensembles.correction.old_model import OldModel, known_to, upgraded_old_model
 from secondguess.ensembles.correction.seen_rows import SeenRows
@@ -256,23 +257,26 @@ class CorrectedModel(TableModel):
         stacked, folds, drift = self._lay_out(examples, old, arrival, fold_seed)
         link, recency, steadied = self.link_, drift.weights(), drift.steadied(stacked)
         stacked, steadied = (x.with_weights(x.weights * recency) for x in (stacked, steadied))
-        self.half_life_ = drift.half_life
-        self.shifts_ = drift.forecast() if drift.forecasts.any() else None
+        self.half_life_, hedge = drift.half_life, link.hedge(drift.doubt)
+        self.shifts_ = hedge * drift.forecast() if drift.forecasts.any() else None
         is_light = arrival.n_new is not None
         retrained = None if self.quick else self._retrained(examples, seed, is_light)
         candidates = candidate_members(link, retrained, self.rectifier, seed)
         self.members_, held_out = fit_members(candidates, steadied, folds, self.n_jobs)
         prior = prior_weights(self.members_, self._has_classes_alone)
-        softened, shifts = self._softened(old), drift.held_out_forecasts(folds)
+        softened, shifts = self._softened(old), hedge * drift.held_out_forecasts(folds)
         each = np.stack([softened, *held_out.values()])[:, folds.tested]
         tested, steady = stacked.take(folds.tested), steadied.take(folds.tested)
-        self.weights_, second = link.fit_weights(each, steady, prior), folds.second_stage()
+        if is_light and (spare := spare_member(link, self.members_, each, steady, prior)):
+            del self.members_[spare - 1]
+            each, prior = np.delete(each, spare, 0), prior_weights(self.members_, False)
+        self.weights_, second = hedge * link.fit_weights(each, steady, prior), folds.second_stage()
         start, said = old[folds.tested], predicted[folds.tested]
 
         # The weights and any threshold are learned too, so each fold is scored with the others'.
         if not second.tested.any():
             second = inner_folds(replace(tested, times=None), DEFAULT_FOLDS, fold_seed)
-        weights = [link.fit_weights(each[:, x], steady.take(x), prior) for x, _ in second]
+        weights = [hedge * link.fit_weights(each[:, x], steady.take(x), prior) for x, _ in second]
         rows = np.flatnonzero(folds.tested)[second.tested]
         scored = stacked.take(rows)
 
@@ -319,13 +323,16 @@ class CorrectedModel(TableModel):
             folds,
             recency,
         )
-        self.steps_ = self.steps_ * step_length(*self._support(trial), scored.weights)
+        # Rows that drift leave no doubt that the world has changed.
+        step = 1.0 if drift.support else step_length(*self._support(trial), scored.weights)
+        self.steps_ = self.steps_ * step
         mixed = link.moved(start, pooled(self.weights_), self.steps_)
         self.objective_ = self._aimed(mixed, tested)
         if self.max_changes is not None and self.max_changes < 1:
             saved = self._savings(mixed, said, self.objective_)
             self.least_saving_ = least_saving(saved, tested.weights, self.max_changes)
-        if self._is_gain_real(evidence := replace(trial, after=out_of_fold())):
+        evidence = replace(trial, after=out_of_fold())
+        if self._is_gain_real(evidence) or (drift.support and not is_clearly_worse(link, evidence)):
             return evidence
         self._keep_old_model()
         return trial

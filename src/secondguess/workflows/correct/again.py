@@ -13,7 +13,7 @@ import numpy as np
 from secondguess.core.estimators.profile import row_hashes
 from secondguess.core.model import TableModel
 from secondguess.core.scoring.metrics import Predictions
-from secondguess.ensembles.correction.evidence import Evidence, paired_gain
+from secondguess.ensembles.correction.evidence import Evidence, is_clearly_worse, link_gain
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.ensembles.correction.old_model import OldModel
 from secondguess.ensembles.correction.seen_rows import Overlap
@@ -25,8 +25,6 @@ from secondguess.table.table import Table
 MIN_ROWS = 20
 # Of the earlier labels: with this share the correction is made afresh, and with that none is lost.
 _ENOUGH, _NEARLY_ALL = 0.5, 0.9
-# In standard errors. A correction from more labels is presumed better, but the first model is not.
-_CLEARLY_WORSE, _LIKELY = -2.0, 1.0
 # An imitation learns each row's likeliest classes, and must keep this share of the gain.
 _IMITATED_CLASSES, _FAITHFUL = 3, 0.75
 _IMITATED_ROWS = 3000
@@ -194,10 +192,10 @@ def against_model_in_use(
 
 
 def is_worth_replacing(corrected: CorrectedModel, evidence: Evidence, is_sure: bool) -> bool:
-    """Unless it ``is_sure`` which rows are new, the model in use may be flattered."""
-    sides = (evidence.before, evidence.after)
-    before, after = (corrected.link_.row_losses(x.probabilities, x.truth) for x in sides)
-    gain = paired_gain(before - after, evidence.examples)
+    """A correction from more labels is presumed better, but the first model is not.
+
+    Unless it ``is_sure`` which rows are new, the model in use may be flattered.
+    """
     if not corrected.members_:
-        return gain.exceeds(_LIKELY)
-    return not is_sure or gain.exceeds(_CLEARLY_WORSE)
+        return link_gain(corrected.link_, evidence).exceeds(1)
+    return not (is_sure and is_clearly_worse(corrected.link_, evidence))

@@ -9,6 +9,8 @@ from secondguess.ensembles.correction.changes import ChangeRule
 from secondguess.ensembles.correction.drift import Arrival
 from secondguess.ensembles.correction.evidence import Evidence
 from secondguess.ensembles.correction.model import CorrectedModel
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 from secondguess.workflows.correct.again import (
@@ -20,6 +22,8 @@ from secondguess.workflows.correct.again import (
 )
 from secondguess.workflows.correct.fair_sample import require_fair_sample
 from secondguess.workflows.correct.rules import change_rules
+
+_PROFILE_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +68,20 @@ def fit_correction(
     shown = trial if fitted.model is model else fitted.evidence
     held_out = np.zeros((len(examples), examples.n_outputs))
     held_out[shown.rows] = (shown.after if fitted.model.members_ else shown.before).probabilities
-    recent = examples.with_weights(examples.weights * trial.recency)
+    recent = examples.with_weights(examples.weights * _in_profile(trial, arrival))
     fitted.model._remember_rows(in_proportion(recent), held_out)
     return replace(fitted, is_order_guessed=is_guessed)
+
+
+def _in_profile(trial: Evidence, arrival: Arrival) -> Floats:
+    """A later correction's has a period's rows, the latest if it can tell, so as not to grow."""
+    if arrival.n_new is None:
+        return trial.recency
+    n_rows = len(trial.recency)
+    order = random_generator(0).permutation(n_rows)
+    if trial.folds.forward:
+        order = order[np.argsort(trial.folds.fold_of[order], kind="stable")]
+    return np.isin(np.arange(n_rows), order[-max(arrival.n_new, _PROFILE_ROWS) :]) * 1.0
 
 
 def _against_last(
