@@ -23,7 +23,7 @@ from secondguess.table.table import Table
 
 EXPOSURE = Rule("a column's name", is_name)
 # In units. A row of no exposure stays in its fold, with too little weight to teach anything.
-_LEAST_EXPOSURE = 1e-9
+LEAST_EXPOSURE = 1e-9
 
 
 class RateRegressor(PreparedRegressor):
@@ -133,5 +133,5 @@ def check_exposures(name: str, cells: Floats) -> None:
 
 
 def as_rates(examples: Examples, exposures: Floats) -> Examples:
-    exposures = np.maximum(exposures, _LEAST_EXPOSURE)
+    exposures = np.maximum(exposures, LEAST_EXPOSURE)
     return replace(examples, y=examples.y / exposures, weights=examples.weights * exposures)

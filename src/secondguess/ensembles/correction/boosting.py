@@ -8,7 +8,13 @@ import numpy as np
 
 from secondguess.core.splitting.crossfit import CrossFittingModel
 from secondguess.core.splitting.folds import Fold, Folds
-from secondguess.ensembles.correction.candidates import Adjustment, Offset, fit_offset, old_scores
+from secondguess.ensembles.correction.candidates import (
+    Adjustment,
+    Offset,
+    directions_of,
+    fit_offset,
+    old_scores,
+)
 from secondguess.ensembles.correction.links import Link, NumberLink
 from secondguess.learners.boosted_trees.driver import ONE_AGAINST_REST, BoostingRun, class_objective
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays
@@ -92,11 +98,13 @@ class _Run(BoostingRun):
         self.test, self._link, self._start = fold.test, link, fit_offset(link, training)
         scores = self._start.scores(old_scores(examples.table, examples.n_outputs))
         self._scores, self._held = scores[fold.test], examples.table.cells[fold.test]
-        start = scores[fold.train]
+        start, directions = scores[fold.train], directions_of(examples)
+        if directions.any():
+            settings = settings | {"monotone_constraints": directions.tolist()}
         super().__init__(
             training.table.cells,
             np.zeros(len(training)) if examples.is_numeric else training.y,
-            examples.table.schema.n_values > 2,
+            (examples.table.schema.n_values > 2) & (directions == 0),
             settings,
             training.weights,
             start[:, 1] - start[:, 0] if examples.n_classes == 2 else start.ravel("F"),

@@ -13,7 +13,7 @@ from secondguess.core.splitting.crossfit import CrossFittingModel
 from secondguess.core.splitting.folds import Folds
 from secondguess.ensembles.correction.links import Link
 from secondguess.ensembles.rectifier.guard import rank_order, relabel
-from secondguess.runtime.arrays import Floats, batch_slices
+from secondguess.runtime.arrays import Floats, Indices, batch_slices
 from secondguess.runtime.errors import counted
 from secondguess.table.design import fit_design
 from secondguess.table.examples import Examples
@@ -44,10 +44,30 @@ def without_scores(table: Table, n_outputs: int) -> Table:
     return table.select(range(len(table.schema) - n_outputs))
 
 
+def _ways(n_outputs: int) -> list[int]:
+    """Of two classes, the first's score falls as the second's rises."""
+    return [-1, 1][-n_outputs:]
+
+
+def directions_of(stacked: Examples) -> Indices:
+    """As ``Examples.directions``. Constraints hold only if a candidate follows the old scores."""
+    directions = stacked.directions
+    if stacked.constraints is not None:
+        directions[-stacked.n_outputs :] = _ways(stacked.n_outputs)
+    return directions
+
+
 def fit_offset(
-    link: Link, examples: Examples, terms: Floats | None = None, ridge: float = 1.0
+    link: Link,
+    examples: Examples,
+    terms: Floats | None = None,
+    ridge: float = 1.0,
+    signs: Floats | None = None,
 ) -> Offset:
-    """The least penalised loss. Without terms, this is one scale, and a shift for each output."""
+    """The least penalised loss. Without terms, this is one scale, and a shift for each output.
+
+    Under constraints the scale is not negative, and a term's slope has its sign, unless that is 0.
+    """
     n_rows, n_outputs = len(examples), examples.n_outputs
     old = old_scores(examples.table, n_outputs)
     terms = np.empty((n_rows, 0)) if terms is None else terms
@@ -70,7 +90,14 @@ def fit_offset(
         return penalty + weights @ losses, gradient
 
     start, limits = np.zeros(1 + len(units) * n_outputs), {"maxiter": 40, "ftol": 1e-5}
-    found = optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=limits)
+    bounds = None
+    if examples.constraints is not None:
+        ways = np.outer(np.append(0, 0 * means if signs is None else signs), _ways(n_outputs))
+        lows, highs = np.where(ways > 0, 0, -np.inf), np.where(ways < 0, 0, np.inf)
+        bounds = optimize.Bounds(np.append(-1 / scale_unit, lows), np.append(np.inf, highs))
+    found = optimize.minimize(
+        loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options=limits
+    )
     stretch, slopes = unpack(found.x)
     return Offset(1 + stretch, slopes[0] - means @ slopes[1:], slopes[1:])
 
@@ -114,34 +141,53 @@ class AdditiveCorrection(CrossFittingModel, Adjustment):
     """Adds a term for each category, and a piecewise linear curve for each number."""
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
-        terms, rotation = self._fit_terms(examples)
+        terms, rotation, signs = self._fit_terms(examples)
         old = old_scores(examples.table, examples.n_outputs)
         best_loss, best_ridge, held_out = np.inf, _RIDGES[0], np.zeros_like(old)
         for ridge in _RIDGES:
             tried = np.zeros_like(old)
             for train, test in folds:
-                offset = fit_offset(self.link, examples.take(train), terms[train], ridge)
+                offset = fit_offset(self.link, examples.take(train), terms[train], ridge, signs)
                 tried[test] = self.link.outputs(offset.scores(old[test], terms[test]))
             if (loss := self.link.mean_loss(tried, examples, folds.tested)) > best_loss:
                 break
             best_loss, best_ridge, held_out = loss, ridge, tried
-        self.offset_ = fit_offset(self.link, examples, terms, best_ridge)
+        self.offset_ = fit_offset(self.link, examples, terms, best_ridge, signs)
         if rotation is not None:
             self.offset_ = replace(self.offset_, slopes=rotation @ self.offset_.slopes)
         return held_out
 
-    def _fit_terms(self, examples: Examples) -> tuple[Floats, Floats | None]:
-        """The rows' terms, and any rotation that they were given."""
-        table = examples.table
-        self.design_ = fit_design(table, examples.weights, max_values=_MAX_VALUES)
+    def _fit_terms(self, examples: Examples) -> tuple[Floats, Floats | None, Floats | None]:
+        """The rows' terms, any rotation that they were given, and any signs for their slopes."""
+        table, directions = examples.table, directions_of(examples)
+        self.design_ = fit_design(
+            table, examples.weights, max_values=_MAX_VALUES, directions=directions
+        )
         self.knots_ = np.quantile(self.design_.numbers(table), _KNOT_LEVELS, axis=0)
         terms = self._terms(table)
+        if directions.any():
+            rotation, signs = self._signed_basis(terms, directions)
+            return terms @ rotation, rotation, signs
         if terms.shape[1] > _WIDEST_ROTATED:
-            return terms, None
-        # Uncorrelated terms converge sooner, and a rotation leaves a ridge penalty as it is.
-        variances, axes = np.linalg.eigh(np.cov(terms.T))
-        rotation = axes[:, variances > 1e-8]
-        return terms @ rotation, rotation
+            return terms, None, None
+        rotation = _principal_axes(terms)
+        return terms @ rotation, rotation, None
+
+    def _signed_basis(self, terms: Floats, directions: Indices) -> tuple[Floats, Floats]:
+        """Each term of a number rises with it. An ordered column gets one for each step up."""
+        design, n_ramps = self.design_, len(self.knots_) - 1
+        of_numbers, basis = directions[design.numeric], np.eye(terms.shape[1])
+        of_values = np.zeros(design.width - len(of_numbers))
+        signs = np.concatenate([of_numbers, of_values, np.tile(of_numbers, n_ramps)])
+        for position, slots in zip(design.nominal, design.slots, strict=True):
+            if directions[position]:
+                steps = slots[:-1]
+                basis[np.ix_(steps, steps)] = np.tri(len(steps))
+                signs[steps[1:]] = directions[position]
+        free, held = basis[:, signs == 0], basis[:, signs != 0]
+        if 1 < free.shape[1] <= _WIDEST_ROTATED:
+            free = free @ _principal_axes(terms @ free)
+        return np.hstack([free, held]), np.append(np.zeros(free.shape[1]), signs[signs != 0])
 
     def _terms(self, table: Table) -> Floats:
         """Numbers are halved, to vary about as much as an indicator does."""
@@ -162,6 +208,12 @@ class AdditiveCorrection(CrossFittingModel, Adjustment):
     def _describe(self) -> str:
         terms = counted(len(self.offset_.slopes), "term")
         return f"The old scores times {self.offset_.scale:.3g}, plus {terms} of the columns."
+
+
+def _principal_axes(terms: Floats) -> Floats:
+    """Uncorrelated terms converge sooner, and a rotation leaves a ridge penalty as it is."""
+    variances, axes = np.linalg.eigh(np.cov(terms.T))
+    return axes[:, variances > 1e-8]
 
 
 class RankCorrection(TableClassifier):

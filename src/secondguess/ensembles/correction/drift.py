@@ -164,7 +164,7 @@ def _with_level(link: Link, stacked: Examples, horizon: float) -> Drift:
     usual, levels = shares @ latest / shares.sum(axis=1, keepdims=True), levels[block_of]
     leads = horizon * (np.arange(_N_LEADS)[:, None] + 0.5) / _N_LEADS
     moved, stayed = earlier(latest - usual, leads), levels - earlier(usual, leads)
-    seen = np.vdot(moved, stayed) / max(np.vdot(moved, moved), TINY)
+    seen = (moved * stayed).sum() / (np.square(moved).sum() + TINY)
     evidence = [n_rows, _PRIOR_HORIZONS * horizon]
     persistence = np.clip(np.average([seen, _USUAL_PERSISTENCE], weights=evidence), 0, 1)
     forecasts = usual + persistence * (latest - usual)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import optimize
 from scipy.special import expit, log_softmax, softmax
 
-from secondguess.core.scoring.losses import Loss
+from secondguess.core.scoring.losses import Loss, deviance
 from secondguess.core.scoring.metrics import PROBABILITY_FLOOR
 from secondguess.ensembles.auto.mixture import PRIOR_STRENGTH, Labels, fit_powers
 from secondguess.runtime.arrays import Floats, Mask, Targets
@@ -161,7 +161,8 @@ class LogOdds:
 @dataclass(frozen=True)
 class NumberLink:
     """A score is a number's distance from ``centre``, or the log of its ratio to it, in units of
-    a typical error. On the log scale a mean is fitted by the Poisson loss, which leaves no bias.
+    a typical error. On the log scale a mean is fitted by its deviance, or else by Poisson's, which
+    leaves no bias.
     """
 
     loss: Loss
@@ -170,6 +171,10 @@ class NumberLink:
     unit: float
 
     curvature: ClassVar[float] = 1.0
+
+    @property
+    def power(self) -> float:
+        return self.loss.power or 1.0
 
     def scores(self, outputs: Floats) -> Floats:
         if self.is_log:
@@ -184,9 +189,9 @@ class NumberLink:
     def loss_and_gradient(self, scores: Floats, y: Targets) -> tuple[Floats, Floats]:
         truth, level = y[:, None].astype(np.float64), self.loss.quantile
         if level is None and self.is_log:
-            means, truth = self.outputs(scores) / self.centre, truth / self.centre
-            losses = means - truth * (1 + self.unit * (scores - self.scores(y[:, None] * 1.0)))
-            return losses[:, 0] / self.unit**2, (means - truth) / self.unit
+            means, truth = np.maximum(self.outputs(scores) / self.centre, TINY), truth / self.centre
+            losses = deviance(truth, means, self.power)[:, 0] / 2
+            return losses / self.unit**2, (means - truth) * means ** (1 - self.power) / self.unit
         errors = scores - self.scores(truth)
         if level is None:
             return errors[:, 0] ** 2 / 2, errors
@@ -204,7 +209,8 @@ class NumberLink:
     def curvatures(self, scores: Floats, y: Targets) -> Floats:
         if self.is_log and self.loss.quantile is None:
             # No less than the truth, or a prediction that is far too low would overshoot.
-            return np.maximum(self.outputs(scores), y[:, None]) / self.centre
+            means = np.maximum(self.outputs(scores) / self.centre, TINY)
+            return np.maximum(means, y[:, None] / self.centre) * means ** (1 - self.power)
         return np.ones_like(scores)
 
     def shifted(self, outputs: Floats, shifts: Floats) -> Floats:
@@ -225,7 +231,12 @@ class NumberLink:
         return log_mean_loss(self.loss, losses, examples.weights[among])
 
     def fit_weights(self, of_members: Floats, examples: Examples, prior: Floats) -> Floats:
-        return fit_mean_weights(self.loss, of_members[:, :, 0], examples, prior)
+        numbers = of_members[:, :, 0]
+        weights = fit_mean_weights(self.loss, numbers, examples, prior)
+        total, predicted = examples.weights @ examples.y, weights @ numbers @ examples.weights
+        # A deviance is for counts and amounts, which must add up to the right total.
+        is_scaled = self.loss.power is not None and min(total, predicted) > 0
+        return weights * (total / predicted if is_scaled else 1.0)
 
     def pooled(self, weights: Floats, of_members: Floats) -> Floats:
         return np.einsum("m,mrc->rc", weights, of_members)
@@ -238,12 +249,12 @@ def number_links(loss: Loss, old: Floats, examples: Examples) -> list[NumberLink
     """Those that suit these rows: the plain scale, and the log scale if no target is negative."""
     y, weights, links = examples.y, examples.weights, []
     mean = float(np.average(y, weights=weights))
-    for is_log in [False] * (loss.name != "poisson") + [True] * bool(y.min() >= 0 and mean > 0):
+    for is_log in [False] * (loss.power is None) + [True] * bool(y.min() >= 0 and mean > 0):
         link = NumberLink(loss, is_log, mean, 1.0)
         before, truth = link.scores(old)[:, 0], link.scores(y * 1.0)
         if is_log and loss.quantile is None:
             means = np.exp(before) * mean / np.average(np.exp(before), weights=weights)
-            squares = Loss("poisson").of_rows(y / mean, means / mean)
+            squares = deviance(y / mean, means / mean, link.power)
         else:
             squares = (truth - before - np.average(truth - before, weights=weights)) ** 2
         # An old model that is worse than a constant says nothing of the errors to come.

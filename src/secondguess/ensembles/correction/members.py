@@ -1,6 +1,6 @@
 """The candidates that a correction pools, fitted on shared folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,16 +18,19 @@ from secondguess.ensembles.correction.candidates import (
 )
 from secondguess.ensembles.correction.evidence import Gain, paired_gain
 from secondguess.ensembles.correction.links import Link
-from secondguess.runtime.arrays import Floats, Mask
+from secondguess.runtime.arrays import Codes, Floats, Mask
 from secondguess.runtime.parallel import random_generator, spread
 from secondguess.table.examples import Examples
+from secondguess.table.schema import Column
 from secondguess.table.table import Table
 
-RECALIBRATE, RETRAIN = "recalibrate", "retrain"
+RECALIBRATE, RETRAIN, EVERYTHING = "recalibrate", "retrain", "retrain (all rows)"
 ADDITIVE, BOOSTED, RANKS = "rectify (additive)", "rectify (trees)", "rectify (ranks)"
 # The weights before any row is seen.
-_PRIOR = {RECALIBRATE: 0.0, ADDITIVE: 2.0, BOOSTED: 2.0, RETRAIN: 1.0, RANKS: 1.0}
+_PRIOR = {RECALIBRATE: 0.0, ADDITIVE: 2.0, BOOSTED: 2.0, RETRAIN: 1.0, EVERYTHING: 2.0, RANKS: 1.0}
 _QUICK_PACE = 4
+# So that retraining on all rows can tell the new world from the old. It is 1 for rows to come.
+IS_NEW = Column("is a new row")
 # In nats a row.
 _NEGLIGIBLE = 5e-4
 
@@ -38,8 +41,15 @@ class Member:
     model: TableModel
 
     def table(self, stacked: Table, n_outputs: int) -> Table:
-        """Retraining is the one member that does not see the old scores."""
-        return without_scores(stacked, n_outputs) if self.name == RETRAIN else stacked
+        """Retraining does not see the old scores."""
+        if self.name not in (RETRAIN, EVERYTHING):
+            return stacked
+        features = without_scores(stacked, n_outputs)
+        return features if self.name == RETRAIN else _marked(features, 1)
+
+
+def _marked(table: Table, is_new: int) -> Table:
+    return table.with_columns([IS_NEW], np.full(len(table), is_new))
 
 
 def candidate_members(
@@ -96,6 +106,34 @@ def fit_members(
     fits = dict(zip((x.name for x in candidates), spread(fit, candidates, n_jobs), strict=True))
     members = [Member(name, model) for name, (model, _) in fits.items()]
     return members, {name: held_out for name, (_, held_out) in fits.items()}
+
+
+def fit_on_everything(
+    model: TableModel, earlier: Examples, stacked: Examples, folds: Folds
+) -> tuple[Member, Floats]:
+    """Every fold learns from the ``earlier`` rows too, but only new rows are held out."""
+    new, n_earlier = Member(EVERYTHING, model).table(stacked.table, stacked.n_outputs), len(earlier)
+    old, groups, times = (
+        _marked(earlier.table, 0).conform(new.schema),
+        stacked.groups,
+        stacked.times,
+    )
+    both = replace(
+        stacked,
+        table=Table(new.schema, np.vstack([old.cells, new.cells])),
+        y=np.append(earlier.y, stacked.y),
+        weights=np.concatenate([x.weights / x.weights.mean() for x in (earlier, stacked)]),
+        groups=None if groups is None else _after(n_earlier, groups),
+        times=None if times is None else np.pad(times, (n_earlier, 0), "minimum"),
+    )
+    barred = None if folds.barred is None else np.pad(folds.barred, [(n_earlier, 0), (0, 0)])
+    fold_of = np.pad(folds.fold_of, (n_earlier, 0), constant_values=-1)
+    model, held_out = fit_with_held_out(model, both, replace(folds, fold_of=fold_of, barred=barred))
+    return Member(EVERYTHING, model), held_out[n_earlier:]
+
+
+def _after(n_earlier: int, groups: Codes) -> Codes:
+    return np.append(np.arange(n_earlier), groups + n_earlier).astype(np.int32)
 
 
 def gain_from_tripling(

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from secondguess.core.estimators.monotone import MonotoneModel, keeping
 from secondguess.core.estimators.profile import ProfileOption, row_hashes, take_fingerprint
 from secondguess.core.model import TableModel
 from secondguess.core.scoring.metrics import Predictions
@@ -18,11 +19,13 @@ from secondguess.ensembles.correction.changes import ChangeRule, least_saving
 from secondguess.ensembles.correction.dates import DateLimits, date_limits
 from secondguess.ensembles.correction.drift import Arrival, Drift, find_drift, recent_folds
 from secondguess.ensembles.correction.evidence import Evidence, is_clearly_worse, step_length
-from secondguess.ensembles.correction.links import Link
+from secondguess.ensembles.correction.links import SCORE_DECIMALS, Link
 from secondguess.ensembles.correction.members import (
+    EVERYTHING,
     Member,
     candidate_members,
     fit_members,
+    fit_on_everything,
     gain_from_tripling,
     prior_weights,
     spare_member,
@@ -34,6 +37,7 @@ from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.parallel import Seed, single_threaded_blas, spawn_seeds
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
+from secondguess.table.monotone import Constraints
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import KEEP, Step
 from secondguess.table.schema import Column, find_columns
@@ -51,8 +55,10 @@ def _seen_in_old_file(fields: dict[str, Any]) -> SeenRows:
     return SeenRows(n_rows, n_rows * (old._depth if isinstance(old, CorrectedModel) else 0))
 
 
-class CorrectedModel(TableModel):
+class CorrectedModel(MonotoneModel):
     """Pools the old model, adjustments of it, and a model of the new rows alone.
+
+    It obeys the constraints of its examples, wherever the old model does.
 
     Parameters
     ----------
@@ -66,6 +72,8 @@ class CorrectedModel(TableModel):
         are what the objective makes of those.
     hidden : tuple of int
         The columns that only the old model may use.
+    exposure : int, optional
+        The hidden column that a regressor's predictions scale with.
     max_changes : float, optional
         The largest share of predictions that may change.
     rectifier : classifier, optional
@@ -113,6 +121,7 @@ class CorrectedModel(TableModel):
                 "seen_": _seen_in_old_file,
             },
         ),
+        Upgrade("rates", add={"exposure": None, "exposure_unit_": lambda _: 1.0}),
     ]
 
     members_: list[Member]
@@ -129,6 +138,7 @@ class CorrectedModel(TableModel):
         *,
         own_predictions: bool = True,
         hidden: tuple[int, ...] = (),
+        exposure: int | None = None,
         max_changes: float | None = None,
         rectifier: Any = None,
         quick: bool = False,
@@ -141,6 +151,7 @@ class CorrectedModel(TableModel):
         self.target = target
         self.own_predictions = own_predictions
         self.hidden = hidden
+        self.exposure = exposure
         self.max_changes = max_changes
         self.rectifier = rectifier
         self.quick = quick
@@ -209,19 +220,38 @@ class CorrectedModel(TableModel):
     def _fit(self, examples: Examples) -> None:
         self._fit_with_evidence(examples, Arrival())
 
-    def _fit_with_evidence(self, examples: Examples, arrival: Arrival) -> Evidence:
+    def _fit_with_evidence(
+        self, examples: Examples, arrival: Arrival, earlier: Examples | None = None
+    ) -> Evidence:
+        """The old model was trained on the ``earlier`` rows, which have the same schema."""
         self._remember_examples(examples)
+        examples = self._constrained(examples)
         predicted, old = self._meet_old_model(examples)
         self.old = self.old.undeclared(examples.table)
         # Only relative weights count, since sampling weights have any scale.
         examples = examples.with_weights(examples.weights / examples.weights.mean())
-        features = examples.with_table(self._features(examples.table))
-        self.preparer_, self.rules_ = TablePreparer()._fit_encoded(features), []
+        examples = replace(examples, constraints=self._shown_constraints())
+        self._fit_preparer([examples] if earlier is None else [earlier, examples])
         times = arrival.order if examples.times is None else examples.times
-        self.date_limits_ = date_limits(self.preparer_._transform(features.table), times)
-        self.seen_ = SeenRows(len(examples))
+        features = self.preparer_._transform(self._features(examples.table))
+        self.date_limits_, self.seen_ = date_limits(features, times), SeenRows(len(examples))
+        self.rules_, self.exposure_unit_ = [], 1.0
         with single_threaded_blas():
-            return self._fit_pool(examples, predicted, old, arrival)
+            return self._fit_pool(examples, predicted, old, arrival, earlier)
+
+    def _shown_constraints(self) -> Constraints | None:
+        if self.constraints_ is None:
+            return None
+        names = [self.schema_[at].name for at in self._shown()]
+        each = tuple(x for x in self.constraints_.each if x.column in names)
+        return replace(self.constraints_, each=each)
+
+    def _fit_preparer(self, parts: list[Examples]) -> None:
+        table = Table(self.schema_, np.vstack([x.table.cells for x in parts]))
+        y, weights = np.hstack([x.y for x in parts]), np.hstack([x.weights for x in parts])
+        preparer = keeping(TablePreparer(), self._shown_constraints())
+        features = Examples(self._features(table), self.target_, y, weights)
+        self.preparer_ = preparer._fit_encoded(features)
 
     def _keep_old_model(self) -> Self:
         self.members_, self.weights_, self.least_saving_ = [], np.ones(1), np.inf
@@ -251,11 +281,17 @@ class CorrectedModel(TableModel):
         return stacked, folds, Drift.none(link, stacked)
 
     def _fit_pool(
-        self, examples: Examples, predicted: Targets, old: Floats, arrival: Arrival
+        self,
+        examples: Examples,
+        predicted: Targets,
+        old: Floats,
+        arrival: Arrival,
+        earlier: Examples | None,
     ) -> Evidence:
         fold_seed, third_seed, seed = spawn_seeds(self.random_state, 3)
         stacked, folds, drift = self._lay_out(examples, old, arrival, fold_seed)
         link, recency, steadied = self.link_, drift.weights(), drift.steadied(stacked)
+        evenly = steadied
         stacked, steadied = (x.with_weights(x.weights * recency) for x in (stacked, steadied))
         self.half_life_, hedge = drift.half_life, link.hedge(drift.doubt)
         self.shifts_ = hedge * drift.forecast() if drift.forecasts.any() else None
@@ -263,6 +299,11 @@ class CorrectedModel(TableModel):
         retrained = None if self.quick else self._retrained(examples, seed, is_light)
         candidates = candidate_members(link, retrained, self.rectifier, seed)
         self.members_, held_out = fit_members(candidates, steadied, folds, self.n_jobs)
+        if earlier is not None:
+            earlier = earlier.with_table(self._prepared_features(earlier.table))
+            model = self._retrained(examples, seed, is_light or self.quick)
+            member, held_out[EVERYTHING] = fit_on_everything(model, earlier, evenly, folds)
+            self.members_.append(member)
         prior = prior_weights(self.members_, self._has_classes_alone)
         softened, shifts = self._softened(old), hedge * drift.held_out_forecasts(folds)
         each = np.stack([softened, *held_out.values()])[:, folds.tested]
@@ -330,12 +371,17 @@ class CorrectedModel(TableModel):
         self.objective_ = self._aimed(mixed, tested)
         if self.max_changes is not None and self.max_changes < 1:
             saved = self._savings(mixed, said, self.objective_)
-            self.least_saving_ = least_saving(saved, tested.weights, self.max_changes)
+            of_rows = stacked.weights / self._sizes(examples.table)
+            self.least_saving_ = least_saving(saved, of_rows[folds.tested], self.max_changes)
         evidence = replace(trial, after=out_of_fold())
         if self._is_gain_real(evidence) or (drift.support and not is_clearly_worse(link, evidence)):
             return evidence
         self._keep_old_model()
         return trial
+
+    def _sizes(self, table: Table) -> Floats:
+        """What each row's weight is multiplied by, as the pool learns."""
+        return np.ones(len(table))
 
     def _profile_steps(self) -> list[Step]:
         """Text is kept only as either model reads it."""
@@ -377,10 +423,15 @@ class CorrectedModel(TableModel):
             "old prediction"
         ]
         scores = link.scores(self._softened(old))
+        if self.exposure is not None:  # No tree may split between two roundings of one rate.
+            scores = scores.round(SCORE_DECIMALS)
         return self._prepared_features(table).with_columns(list(map(Column, names)), scores)
 
     def _outputs(self, table: Table) -> Floats:
-        predicted, outputs = self._old_predictions(table)
+        return self._corrected(table, *self._old_predictions(table))
+
+    def _corrected(self, table: Table, predicted: Targets, outputs: Floats) -> Floats:
+        """From the old model's predictions and outputs."""
         if self.members_:
             stacked, n_outputs = self._stacked(table, outputs, self.link_), outputs.shape[1]
             each = [x.model._outputs_encoded(x.table(stacked, n_outputs)) for x in self.members_]
@@ -412,4 +463,6 @@ class CorrectedModel(TableModel):
             for rule in self.rules_
         ]
         heading = ["Where it overrules, roughly:"] * bool(rules)
-        return "\n".join([old, self._describe_pool(), *heading, *rules])
+        return "\n".join(
+            [old, self._describe_pool(), *self._describe_constraints(), *heading, *rules]
+        )

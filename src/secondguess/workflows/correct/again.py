@@ -130,10 +130,12 @@ def _imitation(model: CorrectedModel, in_use: OldModel, examples: Examples) -> T
         model.target_,
         own_predictions=first.own_predictions,
         hidden=first.hidden,
+        exposure=model.exposure,
         quick=True,
     )
     with suppress(DataError):  # Another library's model may refuse a row of the profile.
-        single._fit_encoded(_as_taught(model, table))._remember_signature(model._signature)
+        taught = replace(_as_taught(model, table), constraints=model.constraints_)
+        single._fit_encoded(taught)._remember_signature(model._signature)
         wanted, *others = (x._outputs_encoded(real) for x in (model, single, single._uncorrected()))
         left, whole = (np.square(x - wanted).sum() for x in others)
         if left <= (1 - _FAITHFUL) * whole:
@@ -147,8 +149,8 @@ def _as_taught(model: TableModel, table: Table) -> Examples:
     if model._is_numeric:
         return Examples(table, model.target_, outputs[:, 0], np.ones(len(table)))
     likeliest = np.argsort(-outputs, axis=1)[:, :_IMITATED_CLASSES]
-    rows, y = np.arange(len(table), dtype=np.int32).repeat(likeliest.shape[1]), likeliest.ravel()
-    return Examples(table.take(rows), model.target_, y, outputs[rows, y], rows)
+    rows, y = np.arange(len(table)).repeat(likeliest.shape[1]), likeliest.ravel()
+    return Examples(table.take(rows), model.target_, y, outputs[rows, y], rows.astype(np.int32))
 
 
 def as_model_in_use(corrected: CorrectedModel, in_use: Start, examples: Examples) -> CorrectedModel:

@@ -42,6 +42,7 @@ def require_fair_sample(
     model: CorrectedModel, examples: Examples, evidence: Evidence, is_assumed: bool
 ) -> None:
     """``model`` has been fitted to the ``examples``, and gave that ``evidence``."""
+    examples = replace(examples, constraints=None)
     with single_threaded_blas():
         finding = _large_errors(evidence) if examples.is_numeric else _mistakes(model, examples)
     if finding and is_assumed:

@@ -20,6 +20,7 @@ from secondguess.workflows.correct.again import (
     as_model_in_use,
     is_worth_replacing,
 )
+from secondguess.workflows.correct.constraints import unproven
 from secondguess.workflows.correct.fair_sample import require_fair_sample
 from secondguess.workflows.correct.rules import change_rules
 
@@ -50,11 +51,12 @@ def fit_correction(
     start: Start,
     given: Examples,
     arrival: Arrival,
+    earlier: Examples | None,
     assume_fair: bool,
 ) -> FittedCorrection:
-    """``model`` is unfitted, and builds on the ``start``."""
+    """``model`` is unfitted, and builds on the ``start``, which was trained on ``earlier``."""
     examples = given.take(start.rows)
-    trial = model._fit_with_evidence(examples, arrival)
+    trial = model._fit_with_evidence(examples, arrival, earlier)
     model.rules_ = change_rules(trial) if model.members_ else []
     is_guessed = examples.times is None and trial.folds.forward and arrival.is_guess
     fitted = FittedCorrection(
@@ -81,7 +83,7 @@ def _in_profile(trial: Evidence, arrival: Arrival) -> Floats:
     order = random_generator(0).permutation(n_rows)
     if trial.folds.forward:
         order = order[np.argsort(trial.folds.fold_of[order], kind="stable")]
-    return np.isin(np.arange(n_rows), order[-max(arrival.n_new, _PROFILE_ROWS) :]) * 1.0
+    return np.isin(np.arange(n_rows), order[-max(arrival.n_new, _PROFILE_ROWS) :]).astype(float)
 
 
 def _against_last(
@@ -100,7 +102,7 @@ def _against_last(
     else:
         require_fair_sample(kept, examples.take(new), evidence, assume_fair)
         is_replaced = is_worth_replacing(model, evidence, overlap.is_sure)
-    if is_replaced or in_use.uses_hidden_columns:
+    if is_replaced or in_use.uses_hidden_columns or unproven(in_use.old, examples):
         rules = change_rules(evidence)
         return replace(fitted, evidence=evidence, is_corrected=True, rules=rules, is_renewed=True)
     if start.n_earlier:

@@ -1,6 +1,6 @@
 """The labelled rows of a correction or an audit: the old model's columns, and any others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -64,8 +64,12 @@ def labelled_rows(
     data: Dataset,
     not_features: list[Any],
     label: Callable[..., Examples] = label_like,
+    wanted: Sequence[Any] = (),
 ) -> LabelledRows:
-    """With the model's classes first. ``not_features`` names columns that nothing new may use."""
+    """With the model's classes first. ``not_features`` names columns that nothing new may use.
+
+    The ``wanted`` ones stay even if they seem useless.
+    """
     frame = as_pandas(data.X)
     if not model._saw_training:  # Ours know their own columns from a log's.
         own_names = () if model._prediction_columns else model.schema_.names
@@ -93,7 +97,8 @@ def labelled_rows(
     table = Table(replace(table.schema, columns=tuple(columns)), cells)
 
     given = [taken[at] for at in model._prediction_columns]
-    kept = _columns_to_keep(table, taken, {*barred, *given})
+    named = [at for at, x in enumerate(table.schema.names) if is_among(x, list(wanted))]
+    kept = _columns_to_keep(table, [*taken, *named], {*barred, *given})
     known = replace(model.target_, name=target_array(data.y, model.target_.name)[0])
     examples = label(known, table.select(kept), data.y)
     rows = np.flatnonzero(read_target(data.y, model._is_numeric)[2])

@@ -38,7 +38,7 @@ def find_arrival(examples: Examples, start: Start, may_guess: bool) -> Arrival:
         orders = dates if is_by_outcome else [*dates, rows, -rows]
         last = (x for x in orders if _come_last(x, overlap))
         # Failing all else, the new rows came after the others.
-        return replace(arrival, order=next(last, overlap.new * 1.0))
+        return replace(arrival, order=next(last, overlap.new.astype(float)))
     order = next((x for x in dates if not min(_turns(x))), None)
     if order is None and not is_by_outcome and not _is_by_column(examples):
         order = rows

@@ -8,11 +8,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from secondguess.core.estimators.exposure import find_exposure
 from secondguess.core.estimators.members import with_profile
+from secondguess.core.estimators.monotone import constrained
 from secondguess.core.estimators.profile import PROFILE, ProfileOption
 from secondguess.core.model import TableModel
-from secondguess.core.scoring.losses import LOSS
-from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.losses import LOSS, Loss
+from secondguess.core.scoring.objective import Objective, loss_of
 from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.core.splitting.folds import count_periods
 from secondguess.core.targets import as_numbers, check_target
@@ -32,15 +34,22 @@ from secondguess.runtime.progress import waiting
 from secondguess.storage.files import save
 from secondguess.table.encoding import as_pandas
 from secondguess.table.examples import Examples, encode_weights, label_table
+from secondguess.table.monotone import MONOTONE, Monotone
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column
 from secondguess.table.split_keys import SplitKeys, is_among
 from secondguess.table.table import Table
 from secondguess.workflows.correct.again import MIN_ROWS, Start, choose_start
+from secondguess.workflows.correct.constraints import (
+    constraints_to_keep,
+    refuse_beside,
+    require_obeyed,
+)
 from secondguess.workflows.correct.fitting import fit_correction
 from secondguess.workflows.correct.labelled import LabelledRows, labelled_rows, read_keys, read_rows
 from secondguess.workflows.correct.order import find_arrival, with_order_checked
 from secondguess.workflows.correct.result import Correction
+from secondguess.workflows.correct.training_rows import second_table, with_training_rows
 from secondguess.workflows.label_coverage import tell_of_labels
 from secondguess.workflows.options import (
     check_model_output,
@@ -52,6 +61,7 @@ from secondguess.workflows.options import (
     opened,
     require_loss,
 )
+from secondguess.workflows.rates import loss_for_kind, settle_loss
 from secondguess.workflows.serve.log_fields import log_fields
 
 # One to fit the candidates on, one to weigh them on, and one to test those weights.
@@ -67,6 +77,7 @@ def correct(
     on: Any = None,
     predicted: Any = None,
     probabilities: Any = None,
+    trained_on: Any = None,
     groups: Any = None,
     time: Any = None,
     gap: Any = None,
@@ -76,6 +87,8 @@ def correct(
     threshold: float | str | None = None,
     costs: Any = None,
     loss: str | float | None = None,
+    exposure: str | None = None,
+    monotone: Monotone = None,
     max_changes: float | str | None = None,
     rectifier: Any = None,
     effort: str = "normal",
@@ -109,8 +122,14 @@ def correct(
         True if the rows are known to be a fair sample, though they seem picked for mistakes.
     predicted, probabilities
         As for ``audit``. The corrected model then takes these columns too.
-    positive, threshold, costs, loss
+    trained_on : table or (X, y), optional
+        The rows that the first model was trained on. Training again on those and the new rows
+        together is then one more candidate.
+    positive, threshold, costs, loss, exposure
         As for ``train``. By default, the old model's own.
+    monotone : dict, optional
+        As for ``train``. The old model's own constraints stay, but for those that are given as 0.
+        It must obey any that are added.
     max_changes : float or str, optional
         The largest share of predictions that may change, such as 0.02 or "2%".
     rectifier : model text or classifier, optional
@@ -130,12 +149,13 @@ def correct(
     FLAG.check("assume_fair", assume_fair)
     (LOSS | NONE).check("loss", loss)
     one_of("quick", "normal").check("effort", effort)
-    of_classes = [probabilities, positive, threshold, costs]
-    kind = partial(kind_of_predictions, reading=reading, loss=loss, class_options=of_classes)
+    MONOTONE.check("monotone", monotone)
+    of_classes, of_kind = [probabilities, positive, threshold, costs], loss_for_kind(loss, exposure)
+    kind = partial(kind_of_predictions, reading=reading, loss=of_kind, class_options=of_classes)
     given = model_or_predictions(model, predicted, probabilities, kind, X)
     share = None if max_changes is None else _parse_share(max_changes)
     rectifier = None if rectifier is None else as_model(rectifier, random_state)
-    check_model_output(output, model, X, labels)
+    check_model_output(output, model, X, labels, trained_on)
     unread = [x for x in dropped_in_reading(drop, groups, time) if not is_among(sample_weight, [x])]
     joined = Labels.of(labels, on)
     not_features = [*as_names(drop), groups, sample_weight, joined and joined.identifier]
@@ -147,6 +167,7 @@ def correct(
         spare=not_features,
         has_new_columns=True,
     )
+    exposure = _exposure(model, exposure)
     require_loss(model, loss)
     as_given = model
     if model._saw_training:  # An old file's rare values would pass into the new columns.
@@ -158,10 +179,11 @@ def correct(
     of_log = log_fields(map(str, getattr(data.X, "columns", ())), model) * model._saw_training
     if of_log:
         notice(f"Left out {listing(of_log)}, which serve adds to its log.")
-    not_features += [keys.group_column, data.signature.weight_column, *of_log]
+    not_features += [keys.group_column, data.signature.weight_column, exposure, *of_log]
     if keys.clock is not None and keys.clock.kind != "date":  # It has no part that recurs.
         not_features.append(keys.time_column)
-    inputs = labelled_rows(model, data, not_features, _with_old_classes_first)
+    wanted = [*as_names(exposure), *(monotone or ())]
+    inputs = labelled_rows(model, data, not_features, _with_old_classes_first, wanted)
     _tell_of_old_model(inputs)
     examples = _checked_examples(inputs, data, keys)
     if time is True:
@@ -169,6 +191,8 @@ def correct(
     if examples.is_numeric and rectifier is not None:
         raise OptionError("--rectifier is for classes, but the target is a number. Leave it out.")
 
+    if exposure is not None:
+        loss = _loss_of_rates(model, examples, loss, exposure)
     own = _objective_in_use(inputs)
     objective = judged_by(own, examples, positive, threshold, costs, loss)
     is_same = (objective.costs, objective.matrix) == (own.costs, own.matrix)
@@ -176,8 +200,16 @@ def correct(
         objective = replace(objective, threshold=own.threshold, aim=own.aim, level=own.level)
     # A new threshold or new costs would apply to the old model too, so it is judged by them.
     in_use = Start(inputs.old, inputs.hidden, own_predictions=threshold is None and is_same)
+    is_limited = share is not None and share < 1
+    constraints = constraints_to_keep(inputs.old, examples, monotone, objective.positive)
+    refuse_beside(constraints, {"--max-changes": is_limited, "--rectifier": rectifier is not None})
+    examples, earlier = constrained(examples, constraints), None
+    if trained_on is not None:
+        source = second_table(X, trained_on, reading)
+        examples, earlier = with_training_rows(examples, source, in_use, data.signature, exposure)
     with waiting("Correcting"):
-        start = choose_start(as_given, in_use, examples, share is not None and share < 1)
+        start = choose_start(as_given, in_use, examples, is_limited)
+        require_obeyed(start.old, examples)
         arrival = find_arrival(examples, start, may_guess=time is None)
         first = start.old.model
         unfitted = corrected_kind(examples)(
@@ -188,13 +220,14 @@ def correct(
             own_predictions=start.own_predictions
             or (bool(first._prediction_columns) and first._decides),
             hidden=start.hidden,
+            exposure=None if exposure is None else find_exposure(examples, exposure),
             max_changes=share,
             rectifier=rectifier,
             quick=effort == "quick",
             n_jobs=n_jobs,
             random_state=random_state,
         )
-        fitted = fit_correction(unfitted, in_use, start, examples, arrival, assume_fair)
+        fitted = fit_correction(unfitted, in_use, start, examples, arrival, earlier, assume_fair)
     corrected = fitted.model
     corrected._record_lineage(len(examples), version_of(model))
     signature, has_keys = data.signature, keys.group_column or keys.time_column
@@ -210,6 +243,28 @@ def correct(
 
 def corrected_kind(examples: Examples) -> type[CorrectedModel]:
     return CorrectedRegressor if examples.is_numeric else CorrectedClassifier
+
+
+def _exposure(model: TableModel, given: str | None) -> str | None:
+    own = model._exposure_column
+    if given is None or is_among(given, [own]):
+        return own
+    if own is not None:
+        raise OptionError(f"The model's predictions scale with {own!r}. Leave out --exposure.")
+    if not (model._is_numeric and model._prediction_columns):
+        raise OptionError(
+            f"The old model was not made to scale with {given!r}, so its correction cannot. Train "
+            "it with --exposure. Or put its predicted totals in a column, and give --predicted."
+        )
+    return given
+
+
+def _loss_of_rates(model: TableModel, examples: Examples, loss: Any, exposure: str) -> Any:
+    """One that is given, or else the model's own, or else one that suits the rows."""
+    if not model._prediction_columns:
+        own = loss_of(model._objective)
+        loss = (own if loss is None else Loss.parse(loss).like(own)).option
+    return settle_loss([], loss, examples, exposure)[1]
 
 
 def _keys(model: TableModel, data: Dataset, groups: Any, time: Any, gap: Any) -> SplitKeys:

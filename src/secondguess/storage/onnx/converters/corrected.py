@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from secondguess.core.classifier import TableClassifier
+from secondguess.core.estimators.exposure import LEAST_EXPOSURE
 from secondguess.core.scoring.losses import COUNT_FLOOR, Loss
 from secondguess.core.scoring.objective import Objective
 from secondguess.ensembles.correction import links
@@ -21,7 +22,7 @@ from secondguess.ensembles.correction.changes import CLEARANCE, HALVINGS, mistak
 from secondguess.ensembles.correction.classifier import DOUBT, CorrectedClassifier
 from secondguess.ensembles.correction.dates import DateLimits
 from secondguess.ensembles.correction.links import TINY, Link, NumberLink
-from secondguess.ensembles.correction.members import RETRAIN
+from secondguess.ensembles.correction.members import EVERYTHING, IS_NEW, RETRAIN
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.ensembles.correction.old_model import OldModel, _AuditedModel
 from secondguess.ensembles.correction.regressor import CorrectedRegressor
@@ -202,9 +203,19 @@ def _corrected_regressor(model: CorrectedRegressor, rows: Rows) -> Tensor:
     assert old is not None
     if not model.members_:
         return old
+    if model.exposure is None:
+        return _corrected_numbers(model, rows, old)
+    exposures = rows.cells[:, [model.exposure]] / model.exposure_unit_
+    rates = _corrected_numbers(model, rows, old / ops.maximum(exposures, LEAST_EXPOSURE))
+    return rates * ops.where(exposures >= 0, exposures, np.nan)
+
+
+def _corrected_numbers(model: CorrectedRegressor, rows: Rows, old: Tensor) -> Tensor:
     new = old + (_pooled(model, rows, old) - old) * model.steps_
-    if model._loss.name == "poisson":
+    if model._loss.power is not None:
         new = ops.maximum(new, 0)
+    if model.least_saving_ == -np.inf:
+        return new
     return ops.where(_losses(model._loss, new, old) > model.least_saving_, new, old)
 
 
@@ -242,12 +253,17 @@ def _pooled(model: CorrectedModel, rows: Rows, old: Tensor) -> Tensor:
     if model.date_limits_:
         features = _within(model.date_limits_, features)
     scores = _link_scores(model.link_, old)
+    if model.exposure is not None:
+        scores = ops.rounded(scores, links.SCORE_DECIMALS)
     stacked = features.with_columns([Column("old score")] * scores.shape[1], scores)
     weights, each = [model.weights_[0]], [old]
     for member, weight in zip(model.members_, model.weights_[1:], strict=True):
         if weight:
             weights.append(weight)
-            each.append(outputs(member.model, features if member.name == RETRAIN else stacked))
+            own = features if member.name in (RETRAIN, EVERYTHING) else stacked
+            if member.name == EVERYTHING:
+                own = own.with_columns([IS_NEW], ops.where(scores[:, :1] > 0, 1.0, 1.0))
+            each.append(outputs(member.model, own))
     pooled = _link_pooled(model.link_, np.array(weights), ops.stack(each))
     return pooled if model.shifts_ is None else _shifted(model.link_, pooled, model.shifts_)
 
@@ -281,11 +297,21 @@ def _limit_changes(start: Tensor, old: Tensor, objective: Objective, least: floa
 
 
 def _losses(loss: Loss, truth: Tensor, predictions: Tensor) -> Tensor:
-    """The twin of ``loss.of_rows``."""
+    """The twin of the regressor's ``_savings``."""
     errors = truth - predictions
     if loss.level is not None:
         return ops.maximum(errors * loss.level, errors * (loss.level - 1))
-    if loss.name == "poisson":
-        means = ops.maximum(predictions, COUNT_FLOOR)
-        return (ops.where(truth > 0, truth * ops.log(truth / means), 0) - truth + means) * 2
+    if loss.power is not None:
+        truth, means = (ops.maximum(x, COUNT_FLOOR) for x in (truth, predictions))
+        return _deviance(truth, means, loss.power)
     return abs(errors) if loss.name == "absolute" else errors * errors
+
+
+def _deviance(truth: Tensor, means: Tensor, power: float) -> Tensor:
+    ratios, low, high = truth / means, 1 - power, 2 - power
+    if power == 1:
+        return (truth * ops.log(ratios) - truth + means) * 2
+    if power == 2:
+        return (ratios - ops.log(ratios) - 1) * 2
+    halves = ops.exp(ops.log(ratios) * high) / (low * high) - ratios / low + 1 / high
+    return ops.maximum(halves, 0) * ops.exp(ops.log(means) * high) * 2
