@@ -9,8 +9,11 @@ from crossings.cases import onnx
 from monotone_support import GRADES, MONOTONE, assert_monotone, wavy_table, worst_violations
 
 import secondguess as sg
+from secondguess.ensembles.auto.pool import Pool
+from secondguess.ensembles.correction import classifier, regressor
 
 X, SCORE = wavy_table(0)
+LIGHT = {"effort": "quick", "members": ["boosting"], "n_jobs": 1}
 NEW, _ = wavy_table(1, 500)
 
 
@@ -39,8 +42,18 @@ def risk(model):
     return model.predict if model._is_numeric else lambda rows: model.predict_proba(rows)[:, 0]
 
 
+@pytest.fixture(autouse=True)
+def quick_unless_full_pool(monkeypatch):
+    """In place of the folder's own: what is retrained must honour constraints."""
+    for module, name, kind in [
+        (classifier, "Pool", Pool),
+        (regressor, "AutoRegressor", sg.AutoRegressor),
+    ]:
+        monkeypatch.setattr(module, name, lambda kind=kind, **given: kind(**given | LIGHT))
+
+
 @pytest.mark.parametrize("kind", ["classes", "squared", "gamma", 0.8])
-def test_the_corrected_model_and_its_export_obey(kind, full_pool, tmp_path):
+def test_the_corrected_model_and_its_export_obey(kind, tmp_path):
     old = X.assign(y=target(kind, SCORE)) if kind == "classes" else None
     fix = sg.correct(trained(kind), changed(kind), trained_on=old, output=tmp_path / "a.sg")
     model = sg.load(tmp_path / "a.sg")

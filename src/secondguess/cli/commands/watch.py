@@ -250,6 +250,12 @@ def correct(
     given: flags.GivenFlags,
     objective: flags.ObjectiveFlags,
     loss: flags.Loss = None,
+    exposure: flags.Exposure = None,
+    constraints: flags.MonotoneFlags,
+    trained_on: Annotated[
+        str | None,
+        Option(metavar="FILE", help="The first model's training rows, to try retraining on all."),
+    ] = None,
     max_changes: Annotated[
         str | None,
         Option(metavar="SHARE", help="Change at most this share of predictions, such as 2%."),

@@ -242,7 +242,8 @@ class NumberLink:
         return np.einsum("m,mrc->rc", weights, of_members)
 
     def moved(self, old: Floats, new: Floats, steps: Floats) -> Floats:
-        return old + steps * (new - old)
+        # Unlike old + steps × (new - old), this is monotone in both even as it is rounded.
+        return (1 - steps) * old + steps * new
 
 
 def number_links(loss: Loss, old: Floats, examples: Examples) -> list[NumberLink]:

@@ -122,6 +122,8 @@ class CorrectedRegressor(CorrectedModel, TableRegressor):
     def _limited(self, outputs: Floats, old: Targets, objective: Objective) -> Floats:
         if self._loss.power is not None:  # The old model may count below zero.
             outputs = outputs.clip(0)
+        if self.least_saving_ == -np.inf:
+            return outputs
         is_changed = self._savings(outputs, old, objective) > self.least_saving_
         return np.where(is_changed, outputs[:, 0], old)[:, None]
 

@@ -43,7 +43,7 @@ class Correction(Result):
     metric : str
         "cost" if there are costs; or else "log_loss", or "accuracy" for classes alone. With
         classes alone, a threshold counts as the costs that it implies. For a number, the loss's
-        own: "rmse", "mae", "poisson_deviance" or "pinball_loss".
+        own: "rmse", "mae", "pinball_loss" or a deviance, such as "tweedie_deviance".
     gain : float
         The gain to expect from ``model`` in that metric.
     interval : (float, float)
@@ -150,6 +150,7 @@ TITLES = {
     **{"cost": "cost per row", "log_loss": "log loss", "accuracy": "accuracy"},
     **{"rmse": "RMSE", "mae": "MAE"},
     **{"poisson_deviance": "Poisson deviance", "pinball_loss": "pinball loss"},
+    **{"tweedie_deviance": "Tweedie deviance", "gamma_deviance": "gamma deviance"},
 }
 _FACTS = ["metric", "gain", "changed", "fixed", "broken", "is_corrected", "more_labels_help"]
 
@@ -167,6 +168,7 @@ def correction_document(fix: Correction) -> Document:
         "rules": json_records(fix.rules),
     }
     notes = [*_notes_on_gain(fix), *_notes_on_predictions(fix), _note_on_labels(fix)]
+    notes += fix.model._describe_constraints()
     if fix._path is not None:
         notes.append(f"The model is in {fix._path}.")
     return Document(_finding(fix, frame), evidence, notes, frame, facts)

@@ -211,7 +211,7 @@ def _corrected_regressor(model: CorrectedRegressor, rows: Rows) -> Tensor:
 
 
 def _corrected_numbers(model: CorrectedRegressor, rows: Rows, old: Tensor) -> Tensor:
-    new = old + (_pooled(model, rows, old) - old) * model.steps_
+    new = old * (1 - model.steps_) + _pooled(model, rows, old) * model.steps_
     if model._loss.power is not None:
         new = ops.maximum(new, 0)
     if model.least_saving_ == -np.inf:
