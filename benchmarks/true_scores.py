@@ -15,7 +15,8 @@ import pandas as pd
 
 import secondguess as sg
 from benchmarks.monitoring import show
-from benchmarks.tables import practice_table, practice_tables, table_file
+from benchmarks.streams import stream
+from benchmarks.tables import practice_table, practice_tables
 
 # Those with rows enough for training and for several months.
 TABLES = ["diamond-cut", "insurance", "lending", "deliveries", "diamond-price", "proteins", "wages"]
@@ -60,27 +61,24 @@ def runs(name):
 
 def weather():
     """What each of eight months calls for, with more or fewer labels."""
-    table = pd.read_csv(table_file("streams/weather.csv.gz")).rename_axis("id").reset_index()
+    table = stream("weather").rename_axis("id").reset_index()
     labels = table.loc[table.pop("labelled"), ["id", "target"]]
     first, *months = (rows.drop(columns="period") for _, rows in table.groupby("period"))
     months = [rows.drop(columns="target") for rows in months]
     model = sg.train(first, "target", time="date", effort="quick", n_jobs=1).model
     by_key = {"labels": labels, "on": "id"}
     with tempfile.TemporaryDirectory() as folder:
-        steps, known = defaultdict(list), None
+        steps, alone, late = defaultdict(list), Path(folder, "alone"), Path(folder, "late")
         for rows in months:
-            alone = sg.monitor(model, rows, accept=known, history=Path(folder, "alone"))
-            known = known or alone.changed
-            steps["no labels, the first month's changes accepted"].append(alone.next_step)
             steps["no labels"].append(sg.monitor(model, rows).next_step)
+            found = sg.monitor(model, rows, history=alone)
+            steps["no labels, each alarm accepted"].append(found.next_step)
+            if found.alarm:
+                harms = found.to_frame().set_index("column")["harm"].to_dict()
+                sg.monitor(model, rows, history=alone, accept=harms)
             # As a monthly job: each month is run before its labels come, and again once they have.
-            history = Path(folder, "late")
-            steps["earlier months' labels"].append(
-                sg.monitor(model, rows, history=history).next_step
-            )
-            steps["its own labels"].append(
-                sg.monitor(model, rows, history=history, **by_key).next_step
-            )
+            for way, options in {"earlier months' labels": {}, "its own labels": by_key}.items():
+                steps[way].append(sg.monitor(model, rows, history=late, **options).next_step)
     print(pd.DataFrame(steps).fillna("-").T.to_string())
 
 

@@ -311,6 +311,8 @@ def correct(case, new, old):
 
 
 WORKFLOWS = [predict, evaluate, explain, audit, monitor, correct]
+# These take the target from a table of its own too.
+BY_KEY = [evaluate, audit, monitor, correct]
 
 
 def own_call(model, table, folder):
@@ -367,6 +369,7 @@ TRUSTED = [f"{__name__}._as_text", f"{__name__}._months", "numpy.dtype"]
 REFUSALS = {
     ("predict", "columns", None): "fitted model|predicted",
     ("explain", "columns", None): "fitted model|predicted",
+    ("compare fitted", "columns", None): "either a model, or predictions",
     # They call methods of pandas, so the user's own call fails too.
     (None, "pipeline", "polars"): "cannot predict for these rows",
     (None, "search", "polars"): "cannot predict for these rows",

@@ -4,6 +4,7 @@ Each crossing gives what the others give, or a refusal that ``cases.py`` lists.
 """
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 from crossings import cases
 from crossings.cases import (
+    BY_KEY,
     DATABASE_DOORS,
     DOORS,
     MODELS,
@@ -88,6 +90,30 @@ def test_the_predictions_and_scores_are_those_of_the_users_own_call(kind, case, 
     else:
         floored = np.clip(truth, 0.001, 0.999)
         assert scores["log_loss"] == pytest.approx(log_loss(new["y"], floored), rel=1e-3)
+
+
+def test_labels_by_key_are_as_good_as_a_column(kind, case, target, tmp_path):
+    new, old = (case.table(rows(target, x)) for x in ("new", "reference"))
+    shuffled = new[["y", "id"]].sample(frac=1, random_state=0)
+    doors = [x for x in [*DOORS, cases.sqlite] if x is not cases.dicts]
+    # To save time, the kinds of model share out the doors, and few meet every workflow.
+    door = doors[MODELS.index(kind) % len(doors)]
+    by_key = {"labels": door(shuffled, tmp_path / "labels"), "on": "id"}
+    for workflow in BY_KEY if kind in (cases.estimator, cases.columns) else [cases.evaluate]:
+        found = workflow(replace(case, options=case.options | by_key), new.drop(columns="y"), old)
+        assert_alike(found, workflow(case, new, old), workflow.__name__)
+
+
+def test_any_model_is_a_challenger(kind, case, target, tmp_path):
+    champion, new = cases.estimator(target, tmp_path), case.table(rows(target, "new"))
+    if why := refusal("compare fitted", kind, None):
+        with pytest.raises((sg.DataError, sg.OptionError), match=why):
+            sg.evaluate([champion.model, case.model], new, "y", **case.options)
+        return
+    metric = "rmse" if target == "numbers" else "log_loss"
+    found = sg.evaluate([champion.model, case.model], cases.csv(new, tmp_path / "new"), "y")
+    scores = found.to_frame().query("metric == @metric")["score"].tolist()
+    assert scores == pytest.approx([cases.evaluate(x, new, None)[metric] for x in (champion, case)])
 
 
 @pytest.fixture(scope="module")

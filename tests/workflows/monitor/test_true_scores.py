@@ -119,3 +119,12 @@ def test_a_model_of_claims_is_judged_by_its_own_deviance():
     assert watched.true_scores.keys() == {"tweedie_deviance", "base_rate"} and not watched.alarm
     assert watched.true_scores["tweedie_deviance"] == pytest.approx(deviance)
     assert "Tweedie deviance has risen" in finding(sg.monitor(model, policies(1, rate=2)))
+
+
+def test_alarms_are_rare_without_a_change_and_usual_after_a_fall_of_five_points():
+    months = [month(seed=seed) for seed in range(10, 30)]
+    watched = [sg.monitor(loan_model(), rows) for rows in months]
+    assert sum(x.alarm for x in watched) <= 1
+    # Flipping a share of the outcomes takes that share of the lead over a coin, twice.
+    share = 0.05 / (2 * np.mean([x.true_scores["accuracy"] for x in watched]) - 1)
+    assert sum(sg.monitor(loan_model(), flipped(rows, share)).alarm for rows in months[:10]) >= 9
