@@ -11,6 +11,7 @@ import pandas as pd
 from secondguess.core.model import TableModel
 from secondguess.evaluation.segments.errors import rate_interval
 from secondguess.evaluation.segments.features import Feature
+from secondguess.external.fitted import version_of
 from secondguess.io.outputs import FilePath
 from secondguess.report.document import Document
 from secondguess.report.result import Result
@@ -233,4 +234,5 @@ class Audit(Result):
         return frame.infer_objects()
 
     def _document(self) -> Document:
-        return (number_document if self._audited.examples.is_numeric else class_document)(self)
+        write = number_document if self._audited.examples.is_numeric else class_document
+        return write(self).of_version(version_of(self._audited.model.model))

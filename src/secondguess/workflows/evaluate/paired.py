@@ -206,8 +206,8 @@ def _objective(
         own = with_given_loss(own, loss)
         own.loss.check_target(target.name, rows.truth)
     known = np.arange(len(target.values)) < len(champion.target_.values)
-    chosen = (options[name] for name in ("positive", "threshold", "costs"))
-    return own.with_options(target, totals, *chosen, known)
+    positive, threshold, costs = (options[name] for name in ("positive", "threshold", "costs"))
+    return own.with_options(target, totals, positive, threshold, costs, known)
 
 
 def _decided(
@@ -237,7 +237,7 @@ def _times(rows: Indices, option: Any, values: np.ndarray | None) -> Floats | No
     if times is not None and len(np.unique(times)) < MIN_TIMES:
         notice("These rows have too few distinct times to show how the difference moves in time.")
         return None
-    return times
+    return None if times is None else np.asarray(times, np.float64)
 
 
 def _metrics(objective: Objective, models: list[TableModel], name: Any) -> list[Metric]:
@@ -262,7 +262,7 @@ def _entrants(given: Sequence[Any], found: list[_Predicted]) -> list[Entrant]:
     for position, (source, each) in enumerate(zip(given, found, strict=True)):
         name = str(source) if isinstance(source, str | os.PathLike) else f"model {position}"
         # A correction holds its parent, and so all that its parent learned.
-        share = shares.get(each.model.parent_ or "", 0)
-        share = max(share, each.trained_share or 0) or each.trained_share
+        inherited = shares.get(each.model.parent_ or "", 0)
+        share = max(inherited, each.trained_share or 0) or each.trained_share
         entrants.append(Entrant(name, versions[position], share))
     return entrants
