@@ -38,6 +38,7 @@ nav:
       - mlflow.md
       - containers.md
   - Watch and correct:
+      - months-after.md
       - evaluating.md
       - monitoring.md
       - auditing.md
