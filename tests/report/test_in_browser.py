@@ -41,6 +41,8 @@ REPORTS = {
     "monitor": (["monitor", "tree.sg", "changed.csv", "--time", "day"], IMAGE),
     "history": (["monitor", "tree.sg", "changed.csv", "--history", "watch.db"], "June " + SCRIPT),
     "challenger": (["evaluate", "tree.sg", "rectified.sg", "new.csv"], "rectified.sg"),
+    "card": (["train", "old.csv", "--model", "nb", "--by", "[red]", "-o", "card.sg"], SCRIPT),
+    "card of a file": (["explain", "linear.sg"], LONG),
     "explain": (["explain", "tree.sg", "new.csv"], SCRIPT),
     "explain a row": (["explain", "rectified.sg", "new.csv", "--row", 1], LONG),
     "cluster": (["cluster", "new.csv", "--target", IMAGE], SCRIPT),
@@ -128,3 +130,19 @@ def test_a_report_is_whole_safe_and_fits(name, folder, browser, monkeypatch):
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             boxes = [figure.bounding_box() for figure in page.locator("figure svg").all()]
             assert boxes and all(box["width"] > 200 and box["height"] > 50 for box in boxes)
+
+
+def test_a_card_prints_whole(folder, browser):
+    """On A4, less its margins. Paper has no scroll bars, so nothing may stick out."""
+    options = {"by": "[red]", "monotone": {SCRIPT: 1}, "time": True, "model": "linear"}
+    trained = sg.train(folder / "old.csv", LONG, reason_groups={IMAGE: [SCRIPT]}, **options)
+    trained.to_html(file := folder / "printed.html")
+    with browser.new_page(viewport={"width": 688, "height": 1009}) as page:
+        page.goto(file.as_uri())
+        links = page.locator("nav a").evaluate_all("links => links.map(x => x.hash)")
+        assert len(links) == 8 and all(page.locator(link).count() == 1 for link in links)
+        page.emulate_media(media="print")
+        assert not page.locator("nav").is_visible()
+        excess = "parts => parts.map(x => x.scrollWidth - x.clientWidth)"
+        assert max(page.locator("html, section, .sg-scroll").evaluate_all(excess)) <= 0
+        assert 3 <= page.pdf(format="A4").count(b"/Type /Page\n") <= 9

@@ -93,6 +93,7 @@ Reference = Annotated[
 Together = Annotated[
     str | None, _text("COLUMN", "Rows with the same value here belong together, as of one patient.")
 ]
+By = Annotated[str | None, _text("COLUMN", "Give the figures for each value of this column too.")]
 Samples = Annotated[
     int | None,
     Option(min=2, metavar="N", help="Samples for each row, where effects cannot be exact."),

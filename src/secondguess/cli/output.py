@@ -86,7 +86,7 @@ def show(result: "Result", format: Format, report: ReportFile | None = None) -> 
     finally:
         # A reader that stops early, as head does, must not cost the report.
         if report is not None:
-            report.write(document)
+            report.write(result._page(document))
     if getattr(result, "failures", None):
         raise Exit(SOME_FAILED)
 

@@ -68,11 +68,31 @@ class Picture:
 Part: TypeAlias = Grid | Listing | Picture
 
 
+@dataclass(frozen=True)
+class Chapter:
+    """A stretch of a long page: its words, then its parts, and then any ``points`` as a list."""
+
+    title: str
+    paragraphs: Sequence[str]
+    parts: Sequence[Part]
+    points: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Cover:
+    """What ``kind`` of page it is, its ``title``, and a few ``facts`` to file it by."""
+
+    kind: str
+    title: str
+    facts: dict[str, str]
+
+
 @dataclass(frozen=True, eq=False)
 class Document:
     """The finding in a sentence, its evidence, and notes on how to read that.
 
-    Programs get ``records`` as CSV; JSON adds the ``facts`` that fit in no row.
+    Programs get ``records`` as CSV; JSON adds the ``facts`` that fit in no row. Only a page
+    shows a ``cover`` and ``chapters``.
     """
 
     finding: str
@@ -80,6 +100,8 @@ class Document:
     notes: list[str]
     records: "pd.DataFrame"
     facts: dict[str, Any] = field(default_factory=dict)
+    cover: Cover | None = None
+    chapters: Sequence[Chapter] = ()
 
     def of_version(self, version: str | None, parent: str | None = None) -> "Document":
         """Saying which model it is about. Predictions from elsewhere have no version."""

@@ -89,7 +89,7 @@ def _templates() -> Environment:
     templates.filters["svg"] = lambda picture: Markup(as_svg(picture))
     templates.tests["picture"] = lambda part: isinstance(part, Picture)
     templates.tests["grid"] = lambda part: isinstance(part, Grid)
-    templates.tests.update(wide=_is_wide, long=_is_long, wordy=_is_wordy)
+    templates.tests.update(wide=_is_wide, tall=_is_tall, long=_is_long, wordy=_is_wordy)
     return templates
 
 
@@ -104,6 +104,11 @@ def _is_long(cell: Cell) -> bool:
 def _is_wordy(grid: Grid) -> bool:
     """Whether it holds sentences, which on a phone would push its figures out of sight."""
     return any(len(cell.text) > 1.5 * _LONG_LETTERS for row in grid.rows for cell in row)
+
+
+def _is_tall(part: Part) -> bool:
+    """Whether it may go on to another sheet of paper."""
+    return isinstance(part, Listing) or (isinstance(part, Grid) and len(part.rows) > _HALF_ROWS)
 
 
 def _is_wide(part: Part) -> bool:

@@ -21,8 +21,8 @@ class Result:
         from secondguess.report import page  # Matplotlib is slow to import.
 
         if path is None:
-            return page.as_page(self._document())
-        page.write_page(self._document(), path)
+            return page.as_page(self._page())
+        page.write_page(self._page(), path)
         return None
 
     def to_markdown(self) -> str:
@@ -40,6 +40,10 @@ class Result:
 
     def _document(self) -> Document:
         raise NotImplementedError
+
+    def _page(self, document: Document | None = None) -> Document:
+        """What a report's page shows. ``document`` is the result's own, if that is at hand."""
+        return document or self._document()
 
     def __repr__(self) -> str:
         return text.as_text(self._document())

@@ -193,6 +193,12 @@ def scores_grid(card: Scorecard, title: str, baseline: dict[Metric, float] | Non
 
 
 def ranking_grids(card: Scorecard) -> list[Part]:
+    tables = ranking_tables(card)
+    return tables and [*tables, *tenths_parts(card, is_brief=False)]
+
+
+def ranking_tables(card: Scorecard) -> list[Part]:
+    """Those of lift and of thresholds."""
     if card.lift is None or card.thresholds is None:
         return []
     label = _positive_label(card)
@@ -229,7 +235,6 @@ def ranking_grids(card: Scorecard) -> list[Part]:
         Grid(
             list(card.thresholds), levels, f"Predicting {label!r} from each probability", n_brief=0
         ),
-        *tenths_parts(card, is_brief=False),
     ]
 
 

@@ -22,7 +22,7 @@ def tenths_parts(card: Scorecard, *, is_brief: bool) -> list[Part]:
     if (table := card.totals_by_tenth) is None:
         return []
     title = f"Actual against expected {amount_name(card)}, from the highest tenth"
-    return [totals_grid(table, title, None if is_brief else 0), _tenths_picture(table)]
+    return [totals_grid(table, title, None if is_brief else 0), tenths_picture(table)]
 
 
 def amount_name(card: Scorecard) -> str:
@@ -52,7 +52,7 @@ def _total_text(total: float) -> str:
     return amount_text(total) if total == 0 or 1 <= total < 1000 else quantity_text(total)
 
 
-def _tenths_picture(table: pd.DataFrame) -> Picture:
+def tenths_picture(table: pd.DataFrame) -> Picture:
     def draw(ax: "Axes") -> None:
         sizes, tenths = table.get("exposure", table["rows"]), table["tenth"]
         actual, expected = table["actual"] / sizes, table["expected"] / sizes

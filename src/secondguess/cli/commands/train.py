@@ -54,6 +54,7 @@ def train(
     exposure: flags.Exposure = None,
     constraints: flags.MonotoneFlags,
     reasoning: flags.ReasonFlags,
+    by: flags.By = None,
     sample: Annotated[
         int | None, Option(min=2, metavar="N", help="Learn from this many rows, drawn at random.")
     ] = None,
@@ -70,7 +71,10 @@ def train(
     wording: flags.TextFlags,
     reading: flags.ReadFlags,
 ) -> None:
-    """Fit a model, save it, and say what score to expect."""
+    """Fit a model, save it, and say what score to expect.
+
+    With --report, it also writes the model's card.
+    """
     show(sg.train(**flags.keywords(locals())), format, report)
 
 

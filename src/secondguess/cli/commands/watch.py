@@ -33,10 +33,7 @@ def evaluate(
     coverage: Annotated[
         str | None, Option(metavar="SHARE", help="Show what predict --coverage would give here.")
     ] = None,
-    by: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="Give the figures for each value here too, and the gaps."),
-    ] = None,
+    by: flags.By = None,
     weight: flags.Weight = None,
     group: flags.Together = None,
     time: Annotated[
@@ -105,6 +102,7 @@ def explain(
         str | None, Option(metavar="CLASS", help="The class that the effects are about.")
     ] = None,
     reasoning: flags.ReasonFlags,
+    by: flags.By = None,
     reference: flags.Reference = None,
     samples: flags.Samples = None,
     related: flags.Related = None,
@@ -119,6 +117,7 @@ def explain(
 
     With a file, it also measures which columns matter: by shuffling them if the file has the
     target, and otherwise by their effects. With --row, it explains one prediction instead.
+    Otherwise, --report writes the model's card.
     """
     show(sg.explain(**flags.keywords(locals())), format, report)
     if output is not None:

@@ -1,5 +1,6 @@
 """A TablePreparer followed by a model: what the commands fit, and what ``train`` saves."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from secondguess.core.classifier import TableClassifier
@@ -8,6 +9,7 @@ from secondguess.core.estimators.members import new_member
 from secondguess.core.estimators.monotone import MonotoneModel, honours_monotone, keeping
 from secondguess.core.estimators.profile import ProfileOption
 from secondguess.core.estimators.text_scoring import fit_for_learner
+from secondguess.core.estimators.validation_record import ValidationRecord
 from secondguess.core.model import TableModel
 from secondguess.core.regressor import TableRegressor
 from secondguess.core.scoring.objective import Objective
@@ -94,6 +96,10 @@ class PreparedModel(PreparingModel):
     """
 
     estimator_: Any
+    # What ``train`` reported. Its intervals take time, so until it is wanted it is a function.
+    validation_: ValidationRecord | Callable[[], ValidationRecord] | None = None
+
+    _upgrades: ClassVar = [Upgrade("validation", add={"validation_": None})]
 
     def __init__(
         self, estimator: Any, preparer: TablePreparer | None = None, *, n_jobs: int | None = None
@@ -113,6 +119,24 @@ class PreparedModel(PreparingModel):
     @property
     def _monotone_options(self) -> tuple[Monotone, Any]:
         return getattr(self.estimator, "_monotone_options", (None, None))
+
+    def _validation_record(self) -> ValidationRecord | None:
+        if callable(self.validation_):
+            self.validation_ = self.validation_()
+        return self.validation_
+
+    def _settle(self) -> None:
+        self._validation_record()
+        super()._settle()
+
+    def _keep_of_rows(self, profile: ProfileOption) -> None:
+        if not profile:
+            self.validation_ = None
+        super()._keep_of_rows(profile)
+
+    def _remember_examples(self, examples: Examples) -> None:
+        self.__dict__.pop("validation_", None)
+        super()._remember_examples(examples)
 
     def _fit(self, examples: Examples) -> None:
         member, prepared = self._prepare(examples)

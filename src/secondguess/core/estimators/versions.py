@@ -15,7 +15,7 @@ _VERSION = re.compile(r"[0-9a-z]{12}")
 _NO_PART_OF_A_VERSION = frozenset(
     {
         # What is kept of the training rows, some of which is worked out only on first use.
-        *("profile_", "fingerprint_", "intervals_", "sample_keys_"),
+        *("profile_", "fingerprint_", "intervals_", "sample_keys_", "validation_"),
         *("lineage_", "n_jobs", "_sklearn_version"),
     }
 )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,24 +17,32 @@ from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.scoring.regression_metrics import REGRESSION_METRICS, quantity_text
 from secondguess.learners.trees.c45 import C45Classifier
-from secondguess.report.document import Cell, Document, Grid, Listing, Part, Picture
+from secondguess.report.data import json_records
+from secondguess.report.document import Cell, Document, Grid, Listing, Part
 from secondguess.report.numbers import in_words, score_text, share_text, spread_text
 from secondguess.report.plots.bars import MOST_COLUMNS, importances_picture
 from secondguess.report.plots.learning import loss_picture
 from secondguess.report.plots.tree import tree_picture
 from secondguess.report.result import Result
 from secondguess.runtime.arrays import Floats
-from secondguess.runtime.errors import OptionError, counted
+from secondguess.runtime.errors import DataError, OptionError, counted
 from secondguess.runtime.options import whole
 from secondguess.runtime.parallel import in_threads, random_generator
 from secondguess.runtime.progress import progress_bar
 from secondguess.table.examples import Examples
-from secondguess.table.schema import find_columns
 from secondguess.table.table import Table
+from secondguess.workflows.card.document import effects_chapter, model_card
+from secondguess.workflows.card.validation import Validation
+from secondguess.workflows.evaluate.result import (
+    Evaluation,
+    subgroup_finding,
+    subgroup_grids,
+    subgroup_notes,
+)
 from secondguess.workflows.explain.explainer import TableEffects
-from secondguess.workflows.explain.plots import axis_unit, effect_picture
 from secondguess.workflows.explain.reasons import Reasons, Topic
 from secondguess.workflows.explain.row import RowExplanation, row_document
+from secondguess.workflows.explain.summary import effect_pictures, effects_summary
 
 N_SHUFFLES = 5
 MAX_ROWS = 2000
@@ -141,6 +150,11 @@ class Explanation(Result):
     _topics: list[Topic] = field(default_factory=list)
     # The class that was asked for, if any.
     _about: int | None = None
+    # Without rows, the effects for the card.
+    _usual_effects: Callable[[], TableEffects | None] = lambda: None
+    # The scores of labelled rows, which only the card and ``by`` want.
+    _evaluate: Callable[[], Evaluation] | None = None
+    _has_subgroups: bool = False
 
     @property
     def effects(self) -> pd.DataFrame:
@@ -184,6 +198,9 @@ class Explanation(Result):
             raise OptionError("Effects are about rows. Give explain some, after the model.")
         return self._table_effects
 
+    def _page(self, document: Document | None = None) -> Document:
+        return super()._page(document) if self._row else explanation_card(self)
+
     def _document(self) -> Document:
         return explanation_document(self)
 
@@ -198,7 +215,14 @@ def explanation_document(explanation: Explanation) -> Document:
     description = model.describe()
     itself = [*_pictures(unwrapped(model)), Listing(description, "What it learned")]
     if importances is None and explanation._table_effects is not None:
-        return effects_document(explanation._table_effects, description, itself)
+        summary = effects_summary(explanation._table_effects)
+        note = "Add --output FILE for every row's effects, or --row N to explain one prediction."
+        return replace(
+            summary,
+            evidence=[*summary.evidence, *itself],
+            notes=[*summary.notes, note],
+            facts={"description": description} | summary.facts,
+        )
     if importances is None:
         name = model.target_.name
         job = f"predicts {name!r}"
@@ -213,19 +237,44 @@ def explanation_document(explanation: Explanation) -> Document:
         records = pd.DataFrame({"column": model.schema_.names, "kind": kinds})
         return Document(finding, itself, [note], records, {"description": description})
     metric = ordering_metric(explanation._objective)
-    harm = harm_column(metric)
-    picture = importances_picture(
-        list(importances["column"]),
-        importances[harm],
-        importances[f"{harm}_sd"],
-        f"{_harm_title(metric)} when shuffled",
-    )
     facts = {"description": description, "rows": explanation._n_rows}
     effects = effect_pictures(explanation._table_effects, list(importances["column"]))
+    evidence = [*_shuffling_parts(model, importances, metric), *effects, *itself]
+    finding, notes = _finding(importances, metric), _notes(explanation)
+    if explanation._has_subgroups and explanation._evaluate:
+        scored = explanation._evaluate()
+        finding, notes = finding + subgroup_finding(scored), notes + subgroup_notes(scored)
+        evidence[1:1] = subgroup_grids(scored)
+        facts |= {"by": json_records(scored.by), "gaps": json_records(scored.gaps)}
+    return Document(finding, evidence, notes, importances, facts)
+
+
+def explanation_card(explanation: Explanation) -> Document:
+    model, importances = explanation._model, explanation.importances
+    record = model._validation_record() if isinstance(model, PreparedModel) else None
+    validations = [] if record is None else [Validation.from_record(record)]
+    unscored = []
+    if explanation._evaluate is not None:
+        try:
+            validations.append(Validation.of_given_rows(explanation._evaluate()))
+        except DataError as error:  # Their effects are still of use.
+            unscored = [f"The rows that were given have no scores. {error}"]
+    effects = effects_chapter(explanation._table_effects or explanation._usual_effects())
+    if importances is not None:
+        metric = ordering_metric(explanation._objective)
+        words = " ".join([_finding(importances, metric), *_notes(explanation)[:-1]])
+        parts = [*effects.parts, *_shuffling_parts(model, importances, metric)]
+        effects = replace(effects, paragraphs=[*effects.paragraphs, words], parts=parts)
+    itself = _pictures(unwrapped(model))
+    return model_card(model, explanation._topics, validations, effects, itself, unscored)
+
+
+def _shuffling_parts(model: TableModel, importances: pd.DataFrame, metric: Metric) -> list[Part]:
+    harm, measure = harm_column(metric), f"{_harm_title(metric)} when shuffled"
+    names, spreads = list(importances["column"]), importances[f"{harm}_sd"]
     beside = next(x for x in reversed(usual_metrics(model)) if x != metric)
-    evidence = [_grid(importances, metric, beside), picture, *effects, *itself]
-    finding = _finding(importances, metric)
-    return Document(finding, evidence, _notes(explanation), importances, facts)
+    picture = importances_picture(names, importances[harm], spreads, measure)
+    return [_grid(importances, metric, beside), picture]
 
 
 def _pictures(model: Any) -> list[Part]:
@@ -285,61 +334,3 @@ def _notes(explanation: Explanation) -> list[str]:
         share = explanation._trained_share
         notes.insert(0, f"The model was trained on about {share:.0%} of these rows.")
     return notes
-
-
-_PLOTTED_COLUMNS = 4
-
-
-def effects_document(effects: TableEffects, description: str, itself: list[Part]) -> Document:
-    model, found, explainer = effects.model, effects.of_sample(), effects.explainer
-    records = pd.DataFrame(
-        {
-            "column": model.schema_.names,
-            "mean_absolute_effect": np.abs(found.values).mean(axis=0),
-            "lowest": found.values.min(axis=0),
-            "highest": found.values.max(axis=0),
-        }
-    ).sort_values("mean_absolute_effect", ascending=False, kind="stable", ignore_index=True)
-    label = None if effects.positive is None else model.target_.values[effects.positive]
-    scale, prediction = explainer.scale, "a row's prediction" if label is None else repr(label)
-    subject = f"the {scale.name} of {model.target_.name if model._is_numeric else prediction}"
-
-    names, sizes = list(records["column"]), records["mean_absolute_effect"]
-    first, *others = [*records["column"][sizes > scale.least / 1000][:3]] or [None]
-    finding = "On these rows, no column moves the model's predictions."
-    if first is not None:
-        finding = f"{first} moves {subject} most, by {scale.with_unit(sizes[0])} on average."
-        finding += f" Next {'are' if others[1:] else 'is'} {in_words(others)}." if others else ""
-    rows = [
-        [Cell(name), Cell(scale.size_text(size)), *(Cell(scale.effect_text(end)) for end in ends)]
-        for name, size, *ends in records[:MOST_COLUMNS].itertuples(index=False)
-    ]
-    some = f" (the first {len(rows)} of {len(records):,})" * (len(rows) < len(records))
-    title = f"Effects on {subject}{', in ' * bool(scale.unit)}{scale.unit}{some}"
-    evidence = [
-        Grid(["column", "mean size", "lowest", "highest"], rows, title),
-        importances_picture(
-            names, scale.factor * sizes, None, f"mean size of the effect, in {axis_unit(effects)}"
-        ),
-        *effect_pictures(effects, names),
-        *itself,
-    ]
-    n_rows, error = len(effects.sample), float(found.errors[:, model._used_positions()].mean())
-    drawn = f", drawn from {len(effects.table):,}" * (n_rows < len(effects.table))
-    notes = [
-        f"These are Shapley values of {counted(n_rows, 'row')}{drawn}, against "
-        f"{counted(len(explainer.background), 'usual row')}. {scale.method_note(error)}",
-        "Add --output FILE for every row's effects, or --row N to explain one row's prediction.",
-    ]
-    facts = {"description": description, "rows": n_rows, "scale": scale.name}
-    facts |= {"class": label, "error": error}
-    return Document(finding, evidence, notes, records, facts)
-
-
-def effect_pictures(effects: TableEffects | None, ranked: list[str]) -> list[Picture]:
-    """For the first few of these columns."""
-    if effects is None or not effects.has_background:
-        return []
-    used = set(effects.model._used_positions())
-    positions = [x for x in find_columns(ranked, effects.model.schema_.names) if x in used]
-    return [effect_picture(effects, position) for position in positions[:_PLOTTED_COLUMNS]]

@@ -1,24 +1,32 @@
 """Explaining a fitted model, and its predictions."""
 
+import io
 import warnings
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from secondguess.core.classifier import TableClassifier
+from secondguess.core.model import TableModel
 from secondguess.core.scoring.objective import Objective, objective_for, objective_of
 from secondguess.core.targets import label_like, read_target
 from secondguess.evaluation.new_rows import trained_share
+from secondguess.evaluation.scores.scored_rows import ScoredRows
 from secondguess.external.fitted import as_fitted
-from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file
+from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names, is_file
 from secondguess.io.outputs import FilePath, unused_name
 from secondguess.io.writing import write_table
 from secondguess.related.tables import RelatedTables, related_sources
 from secondguess.runtime.errors import DataError, OptionError, counted
 from secondguess.runtime.options import NONE, whole
+from secondguess.table.split_keys import is_among, is_name
+from secondguess.workflows.card.document import usual_effects
+from secondguess.workflows.evaluate.result import Evaluation
+from secondguess.workflows.evaluate.run import predict_all, score_rows
 from secondguess.workflows.explain.explainer import (
     SAMPLES,
     TableEffects,
@@ -55,6 +63,7 @@ def explain(
     positive: Any = None,
     reason_groups: ReasonGroups = None,
     not_reasons: Names = None,
+    by: Any = None,
     reference: Any = None,
     samples: int | None = None,
     output: FilePath | None = None,
@@ -65,6 +74,8 @@ def explain(
     **reading: Unpack[ReadOptions],
 ) -> Explanation:
     """Show what a model learned, which columns matter, and why each row got its prediction.
+
+    Unless ``row`` is given, the result's page is the model's card.
 
     Parameters
     ----------
@@ -81,6 +92,8 @@ def explain(
         If it is given, reasons and ``row`` explain that class too, whichever was predicted.
     reason_groups, not_reasons : optional
         As for ``train``. The effects themselves stay column by column.
+    by : column name or array, optional
+        As for ``evaluate``. The rows then need their targets.
     reference : frame or path, optional
         Usual rows to compare with, in place of those of the model's profile. Another
         library's model needs them.
@@ -99,10 +112,12 @@ def explain(
     check_run_options(random_state, n_jobs)
     (whole(1) | NONE).check("row", row)
     SAMPLES.check("samples", samples)
-    if X is None and any(option is not None for option in (row, y, output)):
+    if X is None and any(option is not None for option in (row, y, output, by)):
         raise OptionError(
-            "--row, --target and --output are about a file. Name one after the model."
+            "--row, --by, --target and --output are about a file. Name one after the model."
         )
+    if row is not None and by is not None:
+        raise OptionError("--row is about one row, and --by about groups of them. Choose one.")
     inputs = [model, X, reference, *related_sources(related)]
     tables = RelatedTables.of(related, n_jobs)
     check_table_output("--output", output, *inputs, query=reading.get("query"))
@@ -123,12 +138,14 @@ def explain(
     refuse_class_options(model, positive=positive)
     topics = reason_topics(model, ReasonOptions(reason_groups, not_reasons))
     if X is None:
-        return Explanation(model, _topics=topics)
+        of_usual = partial(usual_effects, model, usual, positive, samples, random_state, n_jobs)
+        return Explanation(model, _topics=topics, _usual_effects=of_usual)
 
+    also = [by] * (is_name(by) and not is_among(by, as_names(keep)))
     (data,) = Input(X, y, reading, related=tables).batches_like(
-        model._signature, whole=True, needs_target=False, keep=keep
+        model._signature, whole=True, needs_target=False, keep=[*as_names(keep), *also]
     )
-    table, kept = model._encode(data.X), data.kept
+    table, kept = model._encode(data.X), data.kept.iloc[:, : data.kept.shape[1] - len(also)]
     code = class_of_interest(model, positive) if isinstance(model, TableClassifier) else None
     if not len(table):
         raise DataError("The table has no rows to explain.")
@@ -143,7 +160,14 @@ def explain(
     if row is not None:
         return replace(plain, _row=_explain_one(effects, truth, row, topics, about))
     if truth is not None and (found := _with_importances(plain, truth, data.weights)):
-        return found
+        evaluate = cache(partial(_evaluated, model, data, by, random_state))
+        if by is not None:
+            evaluate()  # A column that cannot part the rows is an error now.
+        return replace(found, _evaluate=evaluate, _has_subgroups=by is not None)
+    if by is not None:
+        raise OptionError(
+            f"--by compares scores, so {MIN_OTHERS} or more rows need {model.target_.name!r}."
+        )
     if not effects.has_background:
         kind = "values" if model._is_numeric else "classes"
         raise OptionError(
@@ -152,6 +176,13 @@ def explain(
             "such as the training file, as --reference."
         )
     return plain
+
+
+def _evaluated(model: TableModel, data: Dataset, by: Any, seed: int) -> Evaluation:
+    rows = ScoredRows(model.target_, seed, io.BytesIO())
+    predicted = predict_all(model, [data], rows, {"by": by, "groups": None})
+    name = by if is_name(by) else getattr(by, "name", None) or "by"
+    return score_rows(predicted, None, None, None, str(name), seed)
 
 
 def _with_importances(plain: Explanation, y: Any, sample_weight: Any) -> Explanation | None:

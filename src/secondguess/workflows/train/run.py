@@ -26,6 +26,7 @@ from secondguess.runtime.progress import waiting
 from secondguess.storage.files import save
 from secondguess.table.monotone import Monotone
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.split_keys import is_among
 from secondguess.table.text.embeddings import Embed
 from secondguess.workflows.explain.reasons import ReasonGroups, ReasonOptions
 from secondguess.workflows.monotone import as_applied, for_examples, with_monotone
@@ -40,6 +41,7 @@ from secondguess.workflows.options import (
 )
 from secondguess.workflows.rates import loss_for_kind, settle_loss, with_exposure
 from secondguess.workflows.train.result import Condition, Training
+from secondguess.workflows.train.subgroups import check_by
 from secondguess.workflows.train.training_rows import TrainingRows
 from secondguess.workflows.train.validation import fit_and_validate
 
@@ -109,6 +111,7 @@ def train(
     exposure: str | None = None,
     reason_groups: ReasonGroups = None,
     not_reasons: Names = None,
+    by: str | None = None,
     groups: Any = None,
     time: Any = None,
     gap: Any = None,
@@ -173,6 +176,9 @@ def train(
     not_reasons : column names, optional
         Columns that are never given as a reason, though the model may use them. Nor are ``time``
         and ``exposure``, unless a group names them.
+    by : column name, optional
+        Give the held-out figures for each value of this too, and the gaps between them. It may be
+        a column in ``drop``, which the model never sees.
     groups : column name or array, optional
         Rows of one group are never on both sides of a split, so the scores are those on new
         groups. The column is no feature. With no groups or time, copies of a row stay together.
@@ -217,6 +223,7 @@ def train(
     PROFILE.check("profile", profile)
     check_model_output(output, X, *related_sources(related))
     time = main_time(time, related)
+    check_by(by, groups)
     wording = ReasonOptions(reason_groups, not_reasons)
 
     def build(numeric: bool | None) -> Any:
@@ -229,9 +236,10 @@ def train(
     )
     Objective.check_options(threshold, costs)
     preparer = make_preparer(y, drop, as_is, text, prepare, ngrams, embed)
-    unread, tables = dropped_in_reading(drop, groups, time), RelatedTables.of(related, n_jobs, time)
+    unread = [x for x in dropped_in_reading(drop, groups, time) if not is_among(by, [x])]
+    tables = RelatedTables.of(related, n_jobs, time)
     table = Input(X, y, reading, unread, sample_weight, related=tables)
-    rows = TrainingRows(table, models, sample, preparer, groups, time, drop, gap, random_state)
+    rows = TrainingRows(table, models, sample, preparer, groups, time, drop, gap, random_state, by)
     examples = rows.examples
     rows.word_reasons(wording)
     (estimator,), loss = settle_loss([models.built[examples.is_numeric]], loss, examples, exposure)
@@ -263,8 +271,13 @@ def train(
     for warning in card.warnings:
         notice(warning)
     fitted._keep_of_rows(profile)
+    name, path = display_name(model), None if output is None else str(output)
+    subgroups = rows.subgroups and rows.subgroups.take(splits.scored).take(leading)
+    training = Training(
+        fitted, name, path, card, held_out, leaks, remarks, splits, findings, other, subgroups
+    )
+    if profile:
+        fitted.validation_ = training._recorder()
     if output is not None:
         save(fitted, output)
-    path = None if output is None else str(output)
-    name = display_name(model)
-    return Training(fitted, name, path, card, held_out, leaks, remarks, splits, findings, other)
+    return training

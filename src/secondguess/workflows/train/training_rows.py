@@ -31,6 +31,7 @@ from secondguess.table.split_keys import SplitKeys, check_split_options, is_amon
 from secondguess.workflows.explain.reasons import ReasonOptions
 from secondguess.workflows.options import ModelsByKind, check_splittable
 from secondguess.workflows.related_features import read_featured
+from secondguess.workflows.train.subgroups import Subgroups
 
 # A file that may hold more text than this is first read in batches.
 LARGE_BYTES = 2**25
@@ -43,7 +44,7 @@ class TrainingRows:
     """``examples`` are for fitting and scoring. ``complete`` then gives the model the rest.
 
     They carry the user's groups or times, or else have their copies as groups. ``drop`` may name
-    a time column that is only to order them.
+    a time column that is only to order them, or a column that is only to give figures ``by``.
     """
 
     examples: Examples
@@ -52,6 +53,7 @@ class TrainingRows:
     counted: Mask
     # Those that chose the features from related tables, and would flatter any model of them.
     chose: Mask | None = None
+    subgroups: Subgroups | None = None
 
     def __init__(
         self,
@@ -64,6 +66,7 @@ class TrainingRows:
         drop: Names = None,
         gap: Any = None,
         seed: int = 0,
+        by: Any = None,
     ) -> None:
         (whole(2) | NONE).check("sample", sample)
         check_split_options(time, gap)
@@ -76,7 +79,10 @@ class TrainingRows:
         may_count = sample is None and not table.related and _can_count(models.built.get(False))
         is_large = _is_large(table, may_count)
         self._counts_all = is_large and may_count
-        self._dropped_time = [str(time)] if is_among(time, as_names(drop)) else []
+        self._dropped = [str(time)] if is_among(time, as_names(drop)) else []
+        hides_by = is_among(by, as_names(drop))
+        # One that is wanted for ``by`` goes later.
+        drop = [x for x in as_names(drop) if not is_among(by, [x])] if hides_by else drop
         self._stated = models.stated
         if sample is not None or self._counts_all:
             examples = self._draw(sample, groups, time, gap, as_names(drop))
@@ -93,9 +99,16 @@ class TrainingRows:
             self.chose = None if featured.unscored is None else featured.unscored[read.rows]
             self._signature, self._n_rows = data.signature, len(examples)
         check_splittable(examples, "score the model")
+        if by is not None:
+            self.subgroups = Subgroups.of(examples.table, by)
+            examples = self._without(examples, self.subgroups.name) if hides_by else examples
         self.examples = with_copies_grouped(examples, preparer or TablePreparer())
         has_copies = self.examples is not examples
         self.counted = counted_once(self.examples) if has_copies else np.ones(len(examples), bool)
+
+    def _without(self, examples: Examples, name: str) -> Examples:
+        self._dropped = list(dict.fromkeys([*self._dropped, name]))
+        return examples.with_table(SplitKeys(group_column=name).features(examples.table))
 
     def _draw(
         self, size: int | None, groups: Any, time: Any, gap: Any, drop: Sequence[Any]
@@ -131,12 +144,12 @@ class TrainingRows:
     def word_reasons(self, options: ReasonOptions) -> None:
         """Before the fit, so that a misspelled name costs no time."""
         keys = [self.keys.group_column, self.keys.time_column]
-        names = [*self.examples.table.schema.names, *filter(None, keys)]
+        names = [*self.examples.table.schema.names, *self._dropped, *filter(None, keys)]
         self._signature = options.added_to(self._signature, names)
 
     def complete(self, model: PreparedModel, keys: SplitKeys) -> list[str]:
         """Finish the fitted model, and say how the file was used if not simply whole."""
-        left_out = (*self._signature.left_out, *self._dropped_time)
+        left_out = (*self._signature.left_out, *self._dropped)
         model._remember_signature(replace(self._signature, left_out=left_out), keys)
         if len(self.examples) == self._n_rows:
             return []

@@ -1,0 +1,1 @@
+"""The model card: the page that ``train`` and ``explain`` write about a model."""
