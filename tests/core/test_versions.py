@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import lightgbm
 import numpy as np
 import pytest
+from monitoring_support import loans
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
@@ -152,3 +153,16 @@ def test_an_exported_model_carries_it(tmp_path):
     sg.export(model, tmp_path / "model.onnx")
     facts = {x.key: json.loads(x.value) for x in onnx.load(tmp_path / "model.onnx").metadata_props}
     assert (facts["version"], facts["training rows"]) == (model.version_, 200)
+
+
+def test_each_report_names_it():
+    rows = loans(300).drop(columns="day")
+    trained = sg.train(rows[:150], "late", model="nb", n_jobs=1)
+    model, new = trained.model, rows[150:]
+    results = [
+        trained,
+        *(job(model, new) for job in (sg.evaluate, sg.monitor, sg.audit, sg.explain)),
+    ]
+    assert {json.loads(x.to_json())["version"] for x in results} == {model.version_}
+    fix = sg.correct(model, new, effort="quick")
+    assert f"{fix.model.version_}, made from {model.version_}" in fix.to_markdown()

@@ -61,6 +61,8 @@ def test_a_loaded_model_answers_as_predict_does(mlflow, logged):
         pd.testing.assert_frame_equal(loaded.predict(rows), sg.predict(model, rows))
     assert records(loaded.predict(X[:9], OPTIONS)) == records(sg.predict(model, X[:9], **OPTIONS))
     assert (loaded.get_raw_model().predict(X) == model.predict(X)).all()
+    versions = loaded.metadata.metadata["secondguess version"], loaded.get_raw_model().version_
+    assert versions == (model.version_,) * 2
 
 
 def test_a_regressor_without_names_gives_intervals(mlflow):

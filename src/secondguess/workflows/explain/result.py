@@ -202,7 +202,7 @@ class Explanation(Result):
         return super()._page(document) if self._row else explanation_card(self)
 
     def _document(self) -> Document:
-        return explanation_document(self)
+        return explanation_document(self).of_version(self._model.version_)
 
 
 _NAMED_IN_FINDING = 3
