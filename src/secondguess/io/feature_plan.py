@@ -102,7 +102,8 @@ class Feature:
 
     It takes the rows of the last ``window``, or else all; only those where ``where`` has this
     ``value``; and only those that agree with the main row in the column ``same``. A trend compares
-    its window with a ``longer`` one. Past targets count only after a ``delay``.
+    its window with a ``longer`` one, and a rate is per that span. Past targets count only after a
+    ``delay``.
     """
 
     route: Route

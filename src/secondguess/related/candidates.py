@@ -112,7 +112,9 @@ class Candidates:
             yield from ((2, Feature(route, x)) for x in ("since first", "interval", "overdue"))
             yield from each(2, "last")
             yield from each(2, "recent mean", window=recent)
-            yield from ((3, Feature(route, "recent count", window=x)) for x in windows[:3])
+            yield 2, Feature(route, "rate", longer=recent)
+            for statistic in ("recent count", "recent times")[: 1 + rhythm.has_ties]:
+                yield from ((3, Feature(route, statistic, window=x)) for x in windows[:3])
             for window, longer in pairwise((*windows, None)):
                 yield 5, Feature(route, "trend", window=window, longer=longer)
         else:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.io.feature_plan import FeaturePlan, Link, Route
+from secondguess.io.feature_plan import Feature, FeaturePlan, Link, Route
 from secondguess.related.joins import Joins
 from secondguess.related.naming import span_text, time_text
 from secondguess.runtime.arrays import Floats
@@ -69,6 +69,13 @@ def silences(events: np.ndarray, asked: np.ndarray) -> Floats:
     if not len(events):
         return np.full(len(asked), np.nan)
     return np.where(before < 0, np.nan, asked - events[before])
+
+
+def _look_back(feature: Feature) -> int | None:
+    """None if it takes all rows, however old."""
+    if feature.statistic.startswith("recent") or feature.window is None:
+        return None
+    return feature.longer if feature.statistic == "trend" else feature.window
 
 
 class TableWarning(NamedTuple):
@@ -144,7 +151,7 @@ class Freshness:
                 "date."
             )
         below = [x for x in plan.features if x.route[: len(link.route)] == link.route]
-        spans = [x.longer or x.window for x in below]
+        spans = [_look_back(x) for x in below]
         needed = link.start
         if all(spans):
             needed = max(needed, asked.min() - max(filter(None, spans)))

@@ -19,6 +19,8 @@ _PHRASES = {
     "ratio": "{of} per {other}",
     "mean": "mean {of}",
     "recent count": "count",
+    "recent times": "distinct times",
+    "rate": "distinct times",
     "recent sum": "sum of {of}",
     "recent mean": "mean {of}",
     "min": "least {of}",
@@ -74,6 +76,8 @@ def feature_name(plan: FeaturePlan, feature: Feature) -> str:
         name += f" weighted to {last(feature.window)}"
     elif feature.window:
         name += f" in {last(feature.window)}"
+    if feature.statistic == "rate" and feature.longer:
+        name += f" per {span_text(plan, feature.longer).removeprefix('1 ')}"
     if feature.statistic == "trend":
         name += f" against {last(feature.longer) if feature.longer else 'all time'}"
     return " ".join(f"{route_name(feature.route)}: {name}".split())

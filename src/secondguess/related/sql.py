@@ -10,6 +10,7 @@ Numbers are added as whole multiples of a decimal, so the order of rows changes 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from secondguess.io.feature_plan import DAY, Feature, FeaturePlan, Field, Link, Route, route_name
@@ -238,6 +239,9 @@ class Query:
                 return since("max" if statistic == "since last" else "min")
             case "interval", _, _:
                 return interval()
+            case "rate", _, _:
+                # One more span keeps a key's first row from looking like a flood.
+                return f"{count('DISTINCT t')} / ({since('min')} * {unit} / {feature.longer} + 1)"
             case "overdue", _, _:
                 return f"{since('max')} / ({interval()})"
             case "sum", Field(digits=digits), Field() as other:
@@ -252,6 +256,8 @@ class Query:
                 return mean()
             case "recent count", _, _:
                 return faded(count)
+            case "recent times", _, _:
+                return faded(partial(count, "DISTINCT t"))
             case "recent sum", _, _:
                 return faded(added)
             case "recent mean", _, _:

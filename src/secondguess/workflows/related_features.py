@@ -1,7 +1,7 @@
 """Training rows with features from related tables, and the rows that may score them.
 
 Rows that chose the features would flatter any model of them, so they are learned from but never
-scored. They are the earlier rows, or else some of the groups.
+scored. They are those of half the entities, or else the earlier rows.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ from secondguess.evaluation.leaks import Leak, find_leaks
 from secondguess.evaluation.split_checks.checks import find_gap
 from secondguess.io.batches import Reading
 from secondguess.io.datasets import Dataset, Input, as_names
-from secondguess.io.feature_plan import Feature, FeaturePlan, Route, route_name
+from secondguess.io.feature_plan import Feature, FeaturePlan, Link, Route, route_name
 from secondguess.related.candidates import Candidates
 from secondguess.related.cells import Cells
 from secondguess.related.declaring import Related
@@ -41,15 +41,16 @@ from secondguess.runtime.progress import waiting
 from secondguess.table.encoding import as_pandas, encode
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.schema import Column
 from secondguess.table.split_keys import is_among
 
 # With fewer rows or candidates, the plainest features are taken unseen, and every row is scored.
 _FEWEST_ROWS, _FEWEST_CANDIDATES, _ROWS_A_FEATURE = 400, 12, 12
-_CHOOSING_SHARE, _EARLIER_SHARE, _LEAST_SCORED = 0.5, 0.6, 0.1
+_CHOOSING_SHARE, _EARLIER_SHARE, _LEAST_SHARE = 0.5, 0.6, 0.1
 # The search takes at most this many rows, and fewer where they have more events than this.
 _MOST_ROWS, _ENOUGH_ROWS, _MOST_EVENTS = 40_000, 5000, 2_000_000
-# A key of this many values names entities, whose rows are alike.
-_MANY_KEYS = 100
+# A key of this many values names entities, whose rows are alike. More can stand in for later rows.
+_FEWEST_KEYS, _MANY_KEYS = 20, 100
 _FOLDS = 3
 
 
@@ -234,47 +235,68 @@ def _choose(
     of_rows, of_folds, of_search = spawn_seeds(seed, 3)
     entities = _entities(joins, sample)
     ranks = random_generator(of_rows).permutation(entities.max() + 1)[entities]
-    may_choose, is_near = _choosing(examples, ranks)
+    earlier = None if _keeps_apart(joins, sample, entities) else _earlier(examples)
+    rows = np.flatnonzero(earlier[0] if earlier else _lowest(ranks, _CHOOSING_SHARE))
     n_events = sum(joins.matches(link).mean() for link in joins.plan.children(()))
     n_rows = int(np.clip(_MOST_EVENTS / n_events, _ENOUGH_ROWS, _MOST_ROWS))
-    rows = np.flatnonzero(may_choose)
     rows = np.sort(rows[np.argsort(ranks[rows], kind="stable")[:n_rows]])
-    if examples.times is None:
-        examples, is_near = replace(examples, groups=entities), np.isin(entities, entities[rows])
     some = examples.take(rows)
     table = TablePreparer()._without_dropped(sample.keys.features(some.table, as_names(drop)))
+    if some.times is not None:  # Or a feature that only tells the time would seem to help.
+        table = table.with_columns([Column("")], some.times[:, None] - some.times.min())
+    if not earlier:
+        some = replace(some, groups=entities[rows], times=None, gap=0.0)
     folds = [x for x in inner_folds(some, _FOLDS, of_folds) if len(x.train)]
-    found = Search(joins, some.with_table(table), sample.rows[rows], folds, of_search).run(
-        candidates
-    )
+    search = Search(joins, some.with_table(table), sample.rows[rows], folds, of_search)
     unscored = np.zeros(len(data.X), bool)
-    unscored[sample.rows] = is_near
-    return found.features, found.n_tried, unscored
+    unscored[sample.rows] = earlier[1] if earlier else np.isin(entities, entities[rows])
+    return *search.run(candidates), unscored
+
+
+def _keys(joins: Joins, sample: UsableRows, link: Link) -> Codes:
+    """Of the main rows, for the first link on the way to this one. A missing key is its own."""
+    codes = joins.codes(joins.plan.link(link.route[:1]))[0][sample.rows]
+    return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0].astype(np.int32)
 
 
 def _entities(joins: Joins, sample: UsableRows) -> Codes:
-    """Rows that stay on one side: the user's groups, those of one key, or copies."""
-    examples = sample.examples
+    """Rows that stay on one side: the user's groups, those of one key, or copies.
+
+    The fewer values a key has, the more a choice among its features would flatter.
+    """
+    examples, links = sample.examples, joins.plan.links
     if examples.groups is not None:
         return examples.groups
-    keys = (joins.codes(link)[0][sample.rows] for link in joins.plan.children(()))
-    codes = max((pd.factorize(x)[0] for x in keys), key=np.max)
-    if codes.max() < _MANY_KEYS or np.bincount(codes).max() > _LEAST_SCORED * len(codes):
-        copies = find_copies(examples.table, TablePreparer())
-        codes = np.arange(len(codes)) if copies is None else copies
-    return codes.astype(np.int32)
+    keys = [_keys(joins, sample, x) for x in [x for x in links if x.time] or links]
+    keys = [x for x in keys if x.max() >= _FEWEST_KEYS and np.bincount(x).max() < len(x) / 4]
+    if keys:
+        return min(keys, key=np.max)
+    copies = find_copies(examples.table, TablePreparer())
+    return np.arange(len(examples), dtype=np.int32) if copies is None else copies
 
 
-def _choosing(examples: Examples, ranks: Indices) -> tuple[Mask, Mask]:
-    """The rows that may choose, and all that must then go unscored."""
-    times = examples.times
-    if times is not None and examples.groups is None:
-        may_choose = _lowest(times, _EARLIER_SHARE)
-        is_near = may_choose | (times < times[may_choose].max() + examples.gap)
-        if _LEAST_SCORED <= is_near.mean() <= 1 - _LEAST_SCORED:
-            return may_choose, is_near
-    may_choose = _lowest(ranks, _CHOOSING_SHARE)
-    return may_choose, may_choose
+def _keeps_apart(joins: Joins, sample: UsableRows, entities: Codes) -> bool:
+    """Whether some entities can choose at all times, and tell nothing of the others' future.
+
+    That is better than the earlier rows, since what matters changes over time.
+    """
+    if sample.examples.groups is not None:
+        return True
+    for link in (link for link in joins.plan.links if link.time):
+        keys = _keys(joins, sample, link)
+        is_shared = pd.Series(entities).groupby(keys).nunique().max() > 1
+        if is_shared or joins.plan.link(link.route[:1]).is_lookup:
+            return False
+    return bool(entities.max() >= _MANY_KEYS)
+
+
+def _earlier(examples: Examples) -> tuple[Mask, Mask] | None:
+    """The rows that may choose, and all that must then go unscored, if the times allow that."""
+    if (times := examples.times) is None:
+        return None
+    may_choose = _lowest(times, _EARLIER_SHARE)
+    is_near = may_choose | (times < times[may_choose].max() + examples.gap)
+    return (may_choose, is_near) if _LEAST_SHARE <= is_near.mean() <= 1 - _LEAST_SHARE else None
 
 
 def _lowest(values: np.ndarray, share: float) -> Mask:
