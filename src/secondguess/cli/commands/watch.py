@@ -53,6 +53,7 @@ def evaluate(
             help=f"Exit with status {NOT_BETTER} unless a model after the first is clearly best.",
         ),
     ] = False,
+    related: flags.Related = None,
     seed: flags.Seed = 0,
     trusted: flags.Trusted = None,
     jobs: flags.Jobs = -1,
@@ -158,6 +159,7 @@ def audit(
         str | None, Option(metavar="FILE", help="Write every suspect row's number to this table.")
     ] = None,
     keeping: flags.ProfileFlags,
+    related: flags.Related = None,
     seed: flags.Seed = 0,
     trusted: flags.Trusted = None,
     jobs: flags.Jobs = -1,
@@ -271,6 +273,7 @@ def correct(
     ] = False,
     splitting: flags.SplitFlags,
     keeping: flags.ProfileFlags,
+    related: flags.Related = None,
     seed: flags.Seed = 0,
     trusted: flags.Trusted = None,
     jobs: flags.Jobs = -1,

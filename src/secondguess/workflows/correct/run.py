@@ -28,6 +28,7 @@ from secondguess.external.fitted import as_fitted, version_of
 from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
 from secondguess.io.labels import Labels
 from secondguess.io.outputs import FilePath
+from secondguess.related.tables import RelatedTables, related_sources
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
 from secondguess.runtime.options import FLAG, NONE, one_of
 from secondguess.runtime.progress import waiting
@@ -73,6 +74,7 @@ def correct(
     X: Any,
     y: Any = None,
     *,
+    related: Any = None,
     labels: Any = None,
     on: Any = None,
     predicted: Any = None,
@@ -114,6 +116,8 @@ def correct(
         As for ``train``. ``X`` may have columns and classes that the model never had. By default,
         the groups, time and gap of training, where these rows have enough of them. Failing a
         time, the rows' order serves if they drift along it, unless ``time`` is False.
+    related : dict or path, optional
+        The related tables of training, as they are now. See ``Related``.
     labels, on
         As for ``evaluate``.
     sample_weight : column name or array, optional
@@ -155,13 +159,13 @@ def correct(
     given = model_or_predictions(model, predicted, probabilities, kind, X)
     share = None if max_changes is None else _parse_share(max_changes)
     rectifier = None if rectifier is None else as_model(rectifier, random_state)
-    check_model_output(output, model, X, labels, trained_on)
+    check_model_output(output, *related_sources(related), model, X, labels, trained_on)
     unread = [x for x in dropped_in_reading(drop, groups, time) if not is_among(sample_weight, [x])]
-    joined = Labels.of(labels, on)
+    joined, tables = Labels.of(labels, on), RelatedTables.of(related, n_jobs)
     not_features = [*as_names(drop), groups, sample_weight, joined and joined.identifier]
     model, table = as_fitted(
         opened(given, trusted=trusted),
-        Input(X, y, reading, unread, sample_weight, labels=joined),
+        Input(X, y, reading, unread, sample_weight, labels=joined, related=tables),
         needs_target=True,
         loss=loss,
         spare=not_features,
