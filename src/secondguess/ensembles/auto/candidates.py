@@ -13,13 +13,14 @@ import numpy as np
 
 from secondguess.core.estimators.adapter import as_is, is_made_for_frames
 from secondguess.core.estimators.members import member_name
-from secondguess.ensembles.auto.roster import BEST, MANY_CLASSES, Effort, Recipe, Shape
+from secondguess.ensembles.auto.roster import MANY_CLASSES, Effort, Recipe, Shape
+from secondguess.ensembles.auto.text import is_only_text, read_columns
 from secondguess.learners.discriminant import MAX_VALUES
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.deadline import current_deadline
 from secondguess.runtime.options import NONE, Rule, list_of, one_of
 from secondguess.table.examples import Examples
-from secondguess.table.text.scores import is_only_text, score_columns
+from secondguess.table.text.scores import score_columns
 
 
 class Calibration(Protocol):
@@ -91,13 +92,12 @@ def shape_of(examples: Examples) -> Shape:
     return Shape(len(table), len(table.schema), width, examples.n_outputs, is_constrained, *of_text)
 
 
-def hidden_scores(examples: Examples, members: Any) -> Indices:
-    """The columns that only the linear model of text is to get."""
+def hidden_scores(examples: Examples, members: Any) -> tuple[int, ...]:
+    """The columns that only the linear models of text are to get."""
     keys = {member for member in listed_members(members) if isinstance(member, str)}
     if examples.n_outputs <= MANY_CLASSES or keys.isdisjoint([DEFAULT, "text"]):
-        return np.empty(0, np.intp)
-    columns = score_columns(examples.table.schema, examples.target)
-    return columns[columns >= 0]
+        return ()
+    return tuple(read_columns(examples.table.schema))
 
 
 def choose_candidates(task: Task, shape: Shape, effort: Effort, members: Any) -> list[Candidate]:
@@ -108,8 +108,9 @@ def choose_candidates(task: Task, shape: Shape, effort: Effort, members: Any) ->
     text_leads = shape.has_text and shape.outputs > MANY_CLASSES
 
     def is_default(recipe: Recipe) -> bool:
-        if recipe.reads_text or (text_leads and shape.only_text and effort is not BEST):
-            return DEFAULT in keys and recipe.reads_text and shape.has_text
+        if recipe.reads_text or (text_leads and shape.only_text):
+            is_read = recipe.reads_text and shape.has_text and recipe.suits(shape, effort)
+            return DEFAULT in keys and is_read
         suits = effort.name in recipe.efforts and recipe.suits(shape, effort)
         return DEFAULT in keys and (suits or (recipe.is_fallback and is_limited))
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from secondguess.core.splitting.crossfit import CrossFittingClassifier
 from secondguess.core.splitting.folds import Folds
+from secondguess.ensembles.auto.candidates import hidden_scores
 from secondguess.ensembles.auto.members import FittedPool
 from secondguess.ensembles.auto.mixture import (
     Labels,
@@ -103,6 +104,8 @@ class ClassTask:
 
     def __init__(self, examples: Examples, folds: Folds) -> None:
         self._tested = folds.tested
+        # Members that see different columns each bring evidence of their own, which adds up.
+        self._adds_log_odds = len(examples) > _FEW_ROWS or bool(hidden_scores(examples, None))
         self._labels = Labels(examples.y, examples.weights / examples.weights.mean())
         cells = _MAX_CELLS_IN_A_HURRY if current_deadline().is_limited else _MAX_CELLS
         self._is_used = _learnable(examples, folds)
@@ -116,7 +119,7 @@ class ClassTask:
 
     def mix(self, of_members: list[Floats], rows: Indices) -> Mixture | LogMixture:
         rows = rows[self._is_used[rows]]
-        fit = fit_log_mixture if len(self._tested) > _FEW_ROWS else fit_mixture
+        fit = fit_log_mixture if self._adds_log_odds else fit_mixture
         return fit(np.stack([predicted[rows] for predicted in of_members]), self._labels.take(rows))
 
     def loss(self, of_members: list[Floats], rows: Indices) -> float:

@@ -94,8 +94,8 @@ PROMISING_GAIN = 0.0015
 NEGLIGIBLE_SHARE = 0.01
 # Over this many rows, the loss is sure enough to drop a member that lowers it by a smaller part.
 MANY_ROWS, NEGLIGIBLE_GAIN = 10_000, 0.0003
-# With more classes, a text's score for each would make every other member slow. They get only its
-# directions, and must prove themselves on one fold. Pooling log odds then joins the two.
+# With more classes, a text's score for each would make every other member slow. They get only the
+# other columns, and must prove themselves on one fold. Pooling log odds then joins the two.
 MANY_CLASSES = 10
 # The model whose residuals show which differences and ratios are wanted, and its fewest and most
 # rows. They lower the loss by 15% on diamond-cut, and none is found on the other nine tables.
@@ -201,6 +201,10 @@ def _svm_seconds(s: Shape) -> tuple[float, float]:
     return solving + 5e-5 * s.outputs**2, solving + features + 3e-8 * s.rows * s.outputs**2
 
 
+def _text_seconds(s: Shape) -> tuple[float, float]:
+    return 0.05 + 2e-8 * s.rows * s.outputs, 2e-8 * s.rows * s.outputs
+
+
 def _has_rows_to_boost(s: Shape) -> bool:
     return s.rows > max(SMALL, min(50 * s.outputs, LARGE))
 
@@ -216,8 +220,19 @@ ROSTER = [
         name="linear on text",
         learner="text",
         efforts=EFFORTS,
-        seconds=lambda s: (0.05 + 2e-8 * s.cells, 2e-8 * s.cells),
+        seconds=_text_seconds,
         is_fallback=True,
+        reads_text=True,
+    ),
+    # Adding the log odds of the text and of the other columns would count the classes' shares twice.
+    Recipe(
+        key="text_evidence",
+        name="evidence of text",
+        learner="text",
+        efforts=EFFORTS,
+        suits=lambda s, effort: s.outputs > MANY_CLASSES and not s.only_text,
+        options=lambda s, effort: {"adds_shares": False},
+        seconds=_text_seconds,
         reads_text=True,
     ),
     # The best single member of most tables above 1,500 rows. It grows a tree a class in each round.

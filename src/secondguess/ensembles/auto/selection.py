@@ -209,7 +209,7 @@ class Selection:
         n_jobs: int | None,
         random_state: Seed,
     ) -> None:
-        self._hidden = tuple(hidden_scores(examples, members).tolist())
+        self._hidden = hidden_scores(examples, members)
         self._with_scores, whole = examples, shape_of(examples)
         examples = examples.with_table(examples.table.without(self._hidden))
         self._task, self._examples, self._folds, self._n_jobs = task, examples, folds, n_jobs

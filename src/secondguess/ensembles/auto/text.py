@@ -8,17 +8,36 @@ from secondguess.runtime.arrays import Floats, softmax
 from secondguess.runtime.errors import counted
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples
+from secondguess.table.schema import Schema
 from secondguess.table.table import Table
-from secondguess.table.text.scores import score_columns
+from secondguess.table.text.scores import _DIRECTION, _SCORE_FOR, _SOURCES, score_columns
 
 # A few weights need no more scores than this.
 _MOST_CELLS, _FEWEST_ROWS = 200_000, 1000
 
 
+def read_columns(schema: Schema) -> list[int]:
+    """The positions of every text's scores and directions."""
+    marks = [f" ({source}{part}" for source in _SOURCES for part in (_SCORE_FOR, _DIRECTION)]
+    return [at for at, name in enumerate(schema.names) if any(mark in name for mark in marks)]
+
+
+def is_only_text(schema: Schema) -> bool:
+    """Whether every column was made from free text."""
+    others = np.delete(np.array(schema.names, object), read_columns(schema))
+    return all(name.endswith((" (length)", " (is missing)")) for name in others)
+
+
 class TextLinear(TableClassifier):
-    """Adds each text's scores to the classes' log odds, with one weight for all its classes."""
+    """Adds each text's scores to the classes' log odds, with one weight for all its classes.
+
+    Unless it ``adds_shares``, it then predicts as if all classes were equally common.
+    """
 
     _honours_monotone = True  # It reads no column that can be constrained.
+
+    def __init__(self, *, adds_shares: bool = True) -> None:
+        self.adds_shares = adds_shares
 
     def _fit(self, examples: Examples) -> None:
         self.columns_ = score_columns(examples.table.schema, examples.target)
@@ -29,6 +48,7 @@ class TextLinear(TableClassifier):
         labels = Labels(sample.y, sample.weights / sample.weights.mean())
         usual = np.append(1, np.full(len(self.columns_), 1 / max(len(self.columns_), 1)))
         self.powers_ = fit_powers(self._terms(sample.table), labels, usual)
+        self.powers_[0] *= self.adds_shares
 
     def _terms(self, table: Table) -> Floats:
         """Of shape (1 + linear models, rows, classes)."""
