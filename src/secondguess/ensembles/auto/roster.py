@@ -224,7 +224,7 @@ ROSTER = [
         is_fallback=True,
         reads_text=True,
     ),
-    # Adding the log odds of the text and of the other columns would count the classes' shares twice.
+    # Adding the log odds of the text and of other columns would count the classes' shares twice.
     Recipe(
         key="text_evidence",
         name="evidence of text",
