@@ -4,7 +4,8 @@
     python -m benchmarks.monotone --tables attrition,concrete --models free,auto
 
 Every fourth row, from the first, is the test set. The peers are at their defaults, and get ordered
-categories as their ranks. ``free`` is ``auto`` with no constraints.
+categories as their ranks. ``free`` is ``auto`` with no constraints, and ``trees`` is ``auto``
+with them and only its boosted trees.
 """
 
 import argparse
@@ -68,9 +69,10 @@ def run(name: str, table: str) -> dict[str, float]:
     is_numeric = y.dtype.kind == "f" or path.parent.name == "numbers"
     if not is_numeric:
         y, truth = (each == y.value_counts().idxmin() for each in (y, truth))
-    if name in ("auto", "free"):
+    if name in ("auto", "free", "trees"):
         kind = sg.AutoRegressor if is_numeric else sg.AutoClassifier
-        model = kind(monotone=monotone if name == "auto" else None)
+        members = ["boosting", "random_boosting"] if name == "trees" else None
+        model = kind(monotone=None if name == "free" else monotone, members=members)
     elif name == "catboost":
         X, signs = _for_peers(X, monotone)
         model = CatBoost(is_numeric, monotone_constraints=signs)

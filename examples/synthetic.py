@@ -1,4 +1,4 @@
-"""A synthetic table of customers, for the other examples. No row describes a real person."""
+"""Synthetic tables of customers and loans, for the other examples. No row describes a real person."""
 
 import numpy as np
 import pandas as pd
@@ -31,5 +31,36 @@ def churn_table(n_rows: int, seed: int = 0, rival: bool = False) -> pd.DataFrame
             "monthly charge": pd.Series(charge.round(2)).mask(random.random(n_rows) < 0.03),
             "support calls": calls,
             "churn": np.where(random.random(n_rows) < expit(risk), "yes", "no"),
+        }
+    )
+
+
+def loan_table(n_rows: int, seed: int = 0, first_month: str = "2022-01-01") -> pd.DataFrame:
+    """Two years of applications, as a lender keeps them. The last column says who defaulted."""
+    random = np.random.default_rng(seed)
+    income = random.lognormal(10.5, 0.45, n_rows)
+    amount = np.round(income * random.uniform(0.1, 0.6, n_rows), -2)
+    grade = random.choice(5, n_rows, p=[0.2, 0.3, 0.25, 0.15, 0.1])
+    late = random.poisson(0.2 + 0.15 * grade)
+    recently_late = random.binomial(late, 0.4)
+    employed, age = random.exponential(6, n_rows).round(1), random.integers(20, 70, n_rows)
+    purpose = random.choice(["car", "home", "debts", "business"], n_rows)
+    risk = -4 + 4 * amount / income + 0.35 * grade + 0.3 * late + 0.6 * recently_late
+    risk += 0.8 * (employed < 1) + 0.6 * (purpose == "business") - 0.01 * (age - 45)
+    days = pd.to_timedelta(np.sort(random.integers(0, 730, n_rows)), "D")
+    return pd.DataFrame(
+        {
+            "loan id": [f"L{seed}-{number:06}" for number in range(n_rows)],
+            "applied": pd.Timestamp(first_month) + days,
+            "sex": random.choice(["female", "male"], n_rows),
+            "age": age,
+            "income": pd.Series(income.round(-2)).mask(random.random(n_rows) < 0.05),
+            "amount": amount,
+            "purpose": purpose,
+            "years employed": employed,
+            "grade": np.array(list("ABCDE"))[grade],
+            "late in 6 months": recently_late,
+            "late in 2 years": late,
+            "default": np.where(random.random(n_rows) < expit(risk), "yes", "no"),
         }
     )

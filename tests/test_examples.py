@@ -74,3 +74,14 @@ def test_months_of_serving_end_in_a_promotion_and_a_rollback(run):
     served = [set(sg.read_table(f"served-{month}.jsonl")["version"]) for month in (4, 5, 6)]
     assert served == [{first.version_}, {corrected.version_}, {corrected.parent_}]
     assert "True accuracy over time" in Path("history.html").read_text("utf-8")
+
+
+def test_loans_go_from_a_file_to_a_card_and_a_ranked_list(run):
+    run("loans.py")
+    card, ranked = Path("card.html").read_text("utf-8"), pd.read_csv("ranked.csv")
+    assert all(x in card for x in ("Gaps by sex", "never rises", "Scores in each period"))
+    assert len(ranked) == 100 and ranked["p(yes)"].is_monotonic_decreasing
+    assert ranked["reason 1"][:20].notna().all()
+    reasons = ranked.filter(like="reason").stack().dropna()
+    assert {"Payments were late", "The loan is large for the income"} < set(reasons)
+    assert not reasons.str.match("age|applied|sex|income|late").any()

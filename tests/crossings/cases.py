@@ -294,6 +294,17 @@ def explain(case, new, old):
     return {name: effects.tolist() for name, effects in found.effects.items()}
 
 
+def card(case, new, old):
+    """And the reasons, in the user's words."""
+    options = {"samples": 2, "n_jobs": 1, "by": "member"} | _reference(case, old)
+    wording = {"reason_groups": {"The place": ["store", "code"]}, "not_reasons": "size*"}
+    found = sg.explain(case.model, new, "y", **options, **wording)
+    reasons = found.reasons(1)["reason 1"].dropna()
+    assert reasons.str.startswith("The place").any()
+    assert not reasons.str.match("size|store|code").any()
+    return {chapter.title: list(chapter.paragraphs) for chapter in found._page().chapters}
+
+
 def audit(case, new, old):
     found = sg.audit(case.model, new, "y", **case.options)
     return {"finding": str(found).splitlines()[0]} | found.to_frame().to_dict("list")
@@ -369,6 +380,7 @@ TRUSTED = [f"{__name__}._as_text", f"{__name__}._months", "numpy.dtype"]
 REFUSALS = {
     ("predict", "columns", None): "fitted model|predicted",
     ("explain", "columns", None): "fitted model|predicted",
+    ("card", "columns", None): "fitted model|predicted",
     ("compare fitted", "columns", None): "either a model, or predictions",
     # They call methods of pandas, so the user's own call fails too.
     (None, "pipeline", "polars"): "cannot predict for these rows",

@@ -116,6 +116,18 @@ def test_any_model_is_a_challenger(kind, case, target, tmp_path):
     assert scores == pytest.approx([cases.evaluate(x, new, None)[metric] for x in (champion, case)])
 
 
+def test_every_model_has_a_card_and_reasons(kind, case, target, tmp_path):
+    """To save time, the kinds of model share out the doors."""
+    doors = [x for x in DOORS if x is not cases.polars]
+    door = doors[MODELS.index(kind) % len(doors)]
+    new, old = (door(case.table(rows(target, x)[:40]), tmp_path / x) for x in ("new", "reference"))
+    if why := refusal(cases.card, kind, door):
+        with pytest.raises((sg.DataError, sg.OptionError), match=why):
+            cases.card(case, new, old)
+    else:
+        assert "40 rows" in cases.card(case, new, old)["Scores on the rows that were given"][0]
+
+
 @pytest.fixture(scope="module")
 def shipped(case, target):
     if case.is_ours:
@@ -136,12 +148,16 @@ def test_every_way_to_ship_predicts_the_same(way, shipped, kind, case, target, t
 
 
 LATER = {"groups": "id", "time": "day", "gap": "30d"}
+MONOTONE = {"monotone": {"visits": 1, "member": -1, "day": 1, "code": ["V57", "007", "7"]}}
 LEARNING = {
     "train": lambda X, model: sg.train(X, "y", model=model, n_jobs=1).scores,
     "compare": lambda X, model: (
         sg.compare([model], X, "y", cv=2).to_frame().filter(regex="rmse|loss").to_dict("list")
     ),
     "tune": lambda X, model: {"score": sg.tune(model, X, "y", {"alpha": [1, 9]}, cv=2).best_score},
+    "train with constraints": lambda X, model: (
+        sg.train(X, "y", model=model.replace("nb", "logistic"), n_jobs=1, **MONOTONE).scores
+    ),
     "train with a gap": lambda X, model: sg.train(X, "y", model=model, n_jobs=1, **LATER).scores,
     "compare with a gap": lambda X, model: (
         sg.compare([model], X, "y", cv=2, **LATER)

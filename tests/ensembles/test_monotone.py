@@ -86,6 +86,31 @@ def test_added_ratios_and_target_encodings_obey(tmp_path):
     assert_monotone(lambda rows: onnx(sg.load(tmp_path / "model.sg"), rows, tmp_path), table)
 
 
+def _with_text(table, score, random):
+    words = np.where(score + random.normal(size=len(score)) > 2, "late and angry", "fine and calm")
+    notes = [f"{x} call about item {random.integers(9999)} in the shop" for x in words]
+    return table.assign(note=notes, y=score > 2.3), {"ngrams": "words", "effort": "quick"}
+
+
+def _in_time(table, score, random):
+    return table.assign(y=score > 2.3), {"time": "opened", "threshold": "f1"}
+
+
+def _of_claims(table, score, random):
+    costs = random.poisson(np.exp(score / 2 - 2)) * random.gamma(2, 50, len(score))
+    return table.assign(y=costs), {"loss": "tweedie", "members": "additive,boosting"}
+
+
+@pytest.mark.parametrize(("seed", "job"), list(enumerate([_with_text, _in_time, _of_claims], 1)))
+def test_what_train_makes_obeys_and_so_does_its_export(seed, job, tmp_path):
+    table, options = job(*wavy_table(seed, 500), np.random.default_rng(seed))
+    model = sg.train(table, "y", monotone=MONOTONE, n_jobs=1, **options).model
+    predict = model.predict if model._is_numeric else chance_of(True, model)
+    for way in (predict, lambda rows: onnx(model, rows, tmp_path)):
+        worst = worst_violations(way, table.drop(columns="y"), seed=seed)
+        assert max(worst.values()) <= ONNX_ROUNDING, worst
+
+
 def test_a_constrained_quantile_covers_its_share():
     options = {"members": ["boosting"], "monotone": {"debt": 1}, "loss": 0.9}
     model = sg.AutoRegressor(**options).fit(*wavy_table(2, 1200))

@@ -116,3 +116,20 @@ def test_a_steep_line_through_a_curve_is_no_contradiction():
     table["y"] += 5 * (table["dose"] > 0)
     trained = sg.train(table, "y", model="linear", monotone={"dose": 1})
     assert trained.model.constraints_.contradicted == ()
+
+
+def test_a_related_feature_can_be_constrained_but_not_the_time_that_it_depends_on():
+    random, start = np.random.default_rng(0), pd.Timestamp("2024")
+    counts = random.poisson(3, 400)
+    days = pd.to_timedelta(random.integers(0, 90, counts.sum()), "D")
+    calls = pd.DataFrame({"who": np.arange(400).repeat(counts), "at": start + days})
+    table = pd.DataFrame({"who": np.arange(400), "y": counts + random.normal(0, 0.3, 400)})
+    table["day"] = start + pd.to_timedelta(100 + np.arange(400) // 10, "D")
+    related = {"calls": sg.Related(calls, on="who", time="at")}
+    options = {"model": "linear", "time": "day", "related": related}
+    feature = sg.train(table, "y", **options).model.signature_.related.names[0]
+    assert sg.train(table, "y", monotone={feature: 1}, **options).model.constraints_.names == [
+        feature
+    ]
+    with pytest.raises(sg.OptionError, match="related tables depend on 'day'"):
+        sg.train(table, "y", monotone={"day": 1}, **options)

@@ -7,12 +7,14 @@ from sklearn.base import clone
 from secondguess.core.estimators.members import member_name
 from secondguess.core.estimators.monotone import constraints_for, honours_monotone, keeping
 from secondguess.core.targets import positive_class
+from secondguess.io.feature_plan import FeaturePlan
 from secondguess.model_text.names import model_name
 from secondguess.runtime.errors import OptionError
 from secondguess.table.estimator import TableEstimator
 from secondguess.table.examples import Examples
-from secondguess.table.monotone import MONOTONE, Monotone
+from secondguess.table.monotone import MONOTONE, Constraints, Monotone
 from secondguess.table.preparing.preparer import TablePreparer
+from secondguess.table.split_keys import is_among
 
 
 def with_monotone(model: Any, monotone: Monotone) -> Any:
@@ -28,7 +30,9 @@ def with_monotone(model: Any, monotone: Monotone) -> Any:
     return clone(model).set_params(monotone={**(model.monotone or {}), **monotone})
 
 
-def for_examples(model: Any, examples: Examples, positive: Any) -> Any:
+def for_examples(
+    model: Any, examples: Examples, positive: Any, plan: FeaturePlan | None = None
+) -> Any:
     """A copy whose constraints are checked on all the rows, and name their positive class.
 
     Of two classes of about the same size, folds would differ on which is the rarer.
@@ -41,8 +45,20 @@ def for_examples(model: Any, examples: Examples, positive: Any) -> Any:
             code = positive_class(examples.target, examples.class_totals, positive)
             part.set_params(positive=None if code is None else examples.target.values[code])
         if part is model:
-            constraints_for(examples, *part._monotone_options)
+            _check_joins(constraints_for(examples, *part._monotone_options), plan)
     return model
+
+
+def _check_joins(constraints: Constraints | None, plan: FeaturePlan | None) -> None:
+    """A key or a time picks the related rows, whose features may then go either way."""
+    if constraints is None or plan is None or not plan.features:
+        return
+    for name in constraints.names:
+        if is_among(name, plan.main_columns):
+            raise OptionError(
+                f"The features of related tables depend on {name!r}, so --monotone cannot hold "
+                "for it. Leave it out, or constrain a feature by its name."
+            )
 
 
 def as_applied(

@@ -118,7 +118,7 @@ def find_pairs(
 def _honouring(pairs: list[Pair], table: Table, directions: Indices) -> list[Pair]:
     """Those that a member can use within their columns' monotone constraints."""
     names = table.schema.names
-    is_signed, kept = (table.cells < 0).any(axis=0), []
+    is_signed, kept = np.asarray((table.cells < 0).any(axis=0)), []
     for pair in pairs:
         both, bounded = [pair.first, pair.second], MonotonePair(**vars(pair))
         if not directions[both].any():

@@ -19,6 +19,7 @@ _MEANINGS = {
     "number": "a number",
     "date": "seconds since 1970",
     "time": "seconds since midnight",
+    "text": "any text",
 }
 
 

@@ -62,7 +62,7 @@ def _cost(model: PreparedModel, splits: Splits, seed: int) -> ConstraintCost | N
     units = np.unique(units[splits.scored], return_inverse=True)[1]
     if units.max(initial=0) < 2 or min(ours, theirs) <= 0:
         return None
-    reach = _reach(metric, *both, blocks=(random.permutation(units.max() + 1) % _BLOCKS)[units])
+    reach = _reach(metric, both, (random.permutation(units.max() + 1) % _BLOCKS)[units])
     low, high = (ours / theirs * np.exp([-reach, reach]) - 1).tolist()
     return ConstraintCost(metric.title, ours, theirs, low, high, len(units), is_own)
 
@@ -76,10 +76,10 @@ def _predictions(model: PreparedModel, splits: Splits) -> Predictions:
     return Predictions(rows.y, model._decide(outputs), outputs, rows.weights)
 
 
-def _reach(metric: Metric, first: Predictions, second: Predictions, blocks: Indices) -> float:
+def _reach(metric: Metric, both: list[Predictions], blocks: Indices) -> float:
     """Half the 95% interval of the logarithm of the losses' ratio, by the jackknife."""
     others = [blocks != block for block in np.unique(blocks)]
-    losses = np.array([[metric.compute(x.take(rows)) for x in (first, second)] for rows in others])
+    losses = np.array([[metric.compute(x.take(rows)) for x in both] for rows in others])
     variance = (len(others) - 1) * np.diff(np.log(losses + 1e-300)).var()
     return float(stats.t.ppf(0.975, len(others) - 1) * np.sqrt(CROSS_VALIDATED * variance))
 

@@ -243,7 +243,7 @@ def train(
     examples = rows.examples
     rows.word_reasons(wording)
     (estimator,), loss = settle_loss([models.built[examples.is_numeric]], loss, examples, exposure)
-    estimator = for_examples(estimator, examples, positive)
+    estimator = for_examples(estimator, examples, positive, rows.plan)
     options = (positive, threshold, costs, loss)
     objective_for(examples, *options)  # A wrong class is better named before the fit.
     findings = find_unsaid(examples, rows.keys, preparer)

@@ -18,6 +18,7 @@ from secondguess.evaluation.experiments.problem import encode_sample
 from secondguess.io.databases.addresses import find_database
 from secondguess.io.databases.reading import Query
 from secondguess.io.datasets import Input, Names, as_names
+from secondguess.io.feature_plan import FeaturePlan
 from secondguess.io.parts import Part
 from secondguess.io.sampling import KeyedParts, sample_parts, with_numeric_target
 from secondguess.io.signature import Signature
@@ -140,6 +141,11 @@ class TrainingRows:
         numeric = not target.is_nominal or is_quantity(y)
         tell_of_kind(target.name, y, numeric)
         return with_numeric_target(drawn) if numeric else drawn
+
+    @property
+    def plan(self) -> FeaturePlan | None:
+        """That of the features from related tables."""
+        return self._signature.related
 
     def word_reasons(self, options: ReasonOptions) -> None:
         """Before the fit, so that a misspelled name costs no time."""

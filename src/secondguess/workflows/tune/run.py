@@ -145,7 +145,7 @@ def tune(
     sample = encode_sample(data.X, data.y, data.weights, groups, time, as_names(drop), stated, gap)
     numeric = sample.examples.is_numeric
     (model,), loss = settle_loss([by_kind.built[numeric]], loss, sample.examples, exposure)
-    model = for_examples(model, sample.examples, positive)
+    model = for_examples(model, sample.examples, positive, data.signature.related)
     validation = Validation(cv, n_repeats, random_state, OUTER_FOLDS)
     space = default_grid(model) if options is None else options
     settings = list_settings(space, n_iter, random_state, numeric)
