@@ -128,3 +128,8 @@ def test_alarms_are_rare_without_a_change_and_usual_after_a_fall_of_five_points(
     # Flipping a share of the outcomes takes that share of the lead over a coin, twice.
     share = 0.05 / (2 * np.mean([x.true_scores["accuracy"] for x in watched]) - 1)
     assert sum(sg.monitor(loan_model(), flipped(rows, share)).alarm for rows in months[:10]) >= 9
+
+
+def test_numbers_that_a_season_could_have_scaled_are_no_fault():
+    watched = sg.monitor(loan_model(), month(income=lambda x: x["income"] / 2).drop(columns="late"))
+    assert (watched.to_frame()["kind"][0], watched.next_step) == ("unit", "label")

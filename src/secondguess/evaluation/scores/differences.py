@@ -21,7 +21,7 @@ N_PERIODS, MIN_TIMES = 20, 8
 _DRAWS = 4000
 # How much further the added part goes against a model whose errors have the heavier tail, for each
 # unit of Hill's index. Set so that the intervals hold: see benchmarks/challengers.py.
-_TAIL_SLOPE = 6
+_TAIL_SLOPE = 14
 
 
 class PairedScores:

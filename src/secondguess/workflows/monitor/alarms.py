@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from secondguess.evaluation.new_rows import unit_factor
 from secondguess.evaluation.scores.intervals import Estimate
 from secondguess.io.datasets import as_names
 from secondguess.runtime.errors import OptionError, listing, suggestion
@@ -19,6 +20,8 @@ from secondguess.workflows.monitor.true_scores import BASE_RATE, Check, TrueScor
 # An accepted change has grown once its harm is this many times as large, and one alarm's more.
 GROWTH = 2
 PREDICTIONS = "predictions"
+# A winter's temperatures can pass for a summer's in another unit, so up to here only labels tell.
+_SEASONAL_FACTOR = 3
 
 NextStep: TypeAlias = Literal["mend", "label", "correct"]
 
@@ -92,12 +95,17 @@ def findings_of(comparison: RowComparison, scores: TrueScores | None) -> Finding
 def _fault(change: Change, comparison: RowComparison) -> str:
     """Its kind, if a population seldom changes so. A renamed category takes another's place."""
     schema, strays = comparison.old.features.schema, change.strays
-    if schema[schema.names.index(change.column)].is_nominal:
+    if schema[at := schema.names.index(change.column)].is_nominal:
         has_strays = MISSING in strays.surplus or (
             change.kind == Kind.CATEGORIES and strays.deficit
         )
     else:
         has_strays = any(not span.low < span.high for span in strays.surplus)
+    if change.kind == Kind.UNIT and not strays.unit:
+        cells = (rows.features.cells[:, at] for rows in (comparison.old, comparison.new))
+        factor = unit_factor(*(x[~np.isnan(x)] for x in cells))
+        if factor and 1 / _SEASONAL_FACTOR < factor < _SEASONAL_FACTOR and not has_strays:
+            return ""
     is_fault = change.kind in (Kind.UNIT, Kind.SIGN) or change.partner or has_strays
     return str(change.kind) if is_fault else ""
 
