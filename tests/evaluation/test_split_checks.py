@@ -7,7 +7,10 @@ import pytest
 import secondguess as sg
 from secondguess.cli.main import run
 from secondguess.core.scoring.metrics import Predictions
-from secondguess.evaluation.split_checks.checks import find_fall
+from secondguess.evaluation.split_checks.checks import find_drift, find_fall
+from secondguess.table.encoding import encode
+from secondguess.table.examples import Examples
+from secondguess.table.schema import Column
 
 
 def plain(n_rows=800):
@@ -113,3 +116,11 @@ def test_a_lower_bar_for_a_fall_does_not_let_chance_pass():
     assert not find_fall(right_on(738, 900), right_on(702, 900), 0.05, 1 / 3)
     assert find_fall(right_on(7380, 9000), right_on(7020, 9000), 0.05, 1 / 3)
     assert not find_fall(right_on(7380, 9000), right_on(7020, 9000), 0.05)
+
+
+def test_the_luck_of_sparse_claims_is_no_drift():
+    random = np.random.default_rng(30)
+    X, y = encode(random.normal(size=(12_000, 2))), random.poisson(0.05, 12_000) * 1.0
+    assert find_drift(Examples(X, Column("claims"), y, np.ones(len(y))), True) is None
+    y[9000:] = random.poisson(0.2, 3000)
+    assert find_drift(Examples(X, Column("claims"), y, np.ones(len(y))), True)

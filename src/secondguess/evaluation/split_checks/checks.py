@@ -119,9 +119,12 @@ def _rises_in_error(
     """By the MAE, which a few wild rows move less than the RMSE."""
     metric = REGRESSION_METRICS["mae"]
     fall = Fall(metric, metric.compute(before), metric.compute(after), len(before.truth))
-    error = np.sqrt(
-        sum(np.abs(x.predicted - x.truth).var() / len(x.truth) for x in (before, after))
-    )
+    # If most predictions err one way, as for sparse claims, the luck of their level counts too.
+    # It is about twice that of a mean, since the leaves that large amounts rule vary in size.
+    errors = before.predicted - before.truth
+    of_level = 2 * abs(np.sign(errors).mean()) * errors.std() / np.sqrt(len(errors))
+    of_rows = (np.abs(x.predicted - x.truth).std() / np.sqrt(len(x.truth)) for x in (before, after))
+    error = np.hypot(*(x + of_level for x in of_rows))
     spread = np.abs(before.truth - np.median(before.truth)).mean()
     yield fall, max(min_fall * spread, _MIN_RELATIVE_FALL * fall.before), error
 
