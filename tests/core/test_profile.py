@@ -13,15 +13,14 @@ from secondguess.core.estimators import profile as profiles
 from secondguess.core.estimators.profile import row_hashes
 
 
-def test_the_model_predicts_for_kept_rows_as_for_the_real_ones():
+def test_the_model_predicts_for_kept_rows_about_as_for_new_ones():
     X, y = messy_table(300)
     X["note"] = X["note"] + np.where(y == y.iloc[0], " 好棒 splendid", " 差 dreadful")
     model = sg.train(X, y, model="logistic", profile="rows").model
-    sample = model.profile_.sample
+    sample = model.profile_.scored_sample
     assert "splendid" in " ".join(sample.schema[X.columns.get_loc("note")].values)
-    np.testing.assert_allclose(
-        model._for_user(model._outputs_encoded(sample)), model.predict_proba(X)
-    )
+    kept, real = model._for_user(model._outputs_encoded(sample)), model.predict_proba(X)
+    assert np.abs(kept - real).mean() < 0.03
 
 
 def test_a_file_holds_no_identifier_and_no_free_text(tmp_path):

@@ -50,5 +50,6 @@ def _with_encoder(X, y):
 SPECIMENS = {
     "text-ngrams": (requests, lambda X, y: _auto()(X, y)),
     "text-words": (requests, lambda X, y: _auto(ngrams="words")(X, y)),
+    "text-topics": (requests, lambda X, y: _auto()(X, y)),
     "text-encoder": (requests, _with_encoder),
 }

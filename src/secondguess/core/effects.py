@@ -19,6 +19,7 @@ from scipy.special import exprel, log_softmax, softmax, stdtrit
 
 from secondguess.core.estimators.members import set_threads
 from secondguess.core.estimators.profile import Profile
+from secondguess.core.estimators.text_profile import with_scores
 from secondguess.core.model import TableModel
 from secondguess.runtime.arrays import Floats, Indices, Mask, batch_slices
 from secondguess.runtime.parallel import random_generator, single_threaded_blas
@@ -239,6 +240,7 @@ def outputs_in_use(model: TableModel) -> Mask:
 def typical_rows(model: TableModel, rows: Table, size: int = BACKGROUND_ROWS) -> Table:
     """Rows at even steps through the model's predictions, whose mean is then that of all."""
     rows = rows.take(random_generator(0).permutation(len(rows))[:_CANDIDATE_ROWS])
+    rows = with_scores(rows, model._text_readers())
     outputs = model._outputs_encoded(rows)
     highest = (outputs.max(axis=1) / (np.abs(outputs).max() or 1)).round(6 + 3 * model._is_numeric)
     order = np.lexsort([highest, outputs.round(6).argmax(axis=1)])
@@ -285,9 +287,9 @@ class EffectImportances:
                 "Without one, use explain with a reference."
             )
         if profile not in _importances:
-            method = sampled_shapley(self, sampled_background(self, profile.sample))
+            method = sampled_shapley(self, sampled_background(self, profile.scored_sample))
             size = max(_FEWEST_ROWS, _IMPORTANCE_CELLS // len(self._used_positions()))
-            rows = typical_rows(self, profile.sample, min(size, _IMPORTANCE_ROWS))
+            rows = typical_rows(self, profile.scored_sample, min(size, _IMPORTANCE_ROWS))
             with single_threaded_blas():
                 values = method(rows).values
             sizes = np.abs(values / (np.abs(values).max() or 1)).sum(axis=(0, 2)).round(9)

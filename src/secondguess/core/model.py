@@ -18,6 +18,7 @@ from secondguess.core.estimators.profile import (
     take_fingerprint,
     take_rows,
 )
+from secondguess.core.estimators.text_profile import Readers
 from secondguess.core.estimators.versions import Versioned
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.copies import with_copies_grouped
@@ -30,14 +31,15 @@ from secondguess.runtime.derived import derived
 from secondguess.runtime.errors import DataError, OptionError, listing, notice
 from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.runtime.upgrades import Upgrade
-from secondguess.table.estimator import estimators_in
+from secondguess.table.estimator import estimators_in, fitted_parts
 from secondguess.table.examples import Examples, label_table
-from secondguess.table.preparing.planning import without_personal_values
+from secondguess.table.preparing.planning import RARE_ROWS, without_personal_values
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import DROP_AS_ASKED, KEEP, Step
-from secondguess.table.schema import Column, Schema
+from secondguess.table.schema import Column, LabelIndex, Schema
 from secondguess.table.split_keys import SplitKeys, read_split_keys
 from secondguess.table.table import Table
+from secondguess.table.text.scores import TextScores
 
 
 def _signature_from(old: dict[str, Any]) -> Signature:
@@ -320,9 +322,25 @@ class TableModel(Versioned):
             plan = TablePreparer()._fit_encoded(examples)
             self.schema_, steps = plan.schema_, [x if x.is_used else KEEP for x in plan.steps_]
         self.__dict__.pop("profile_", None)
-        REAL_ROWS[self] = take_rows(examples, steps, held_out)
+        readers = self._text_readers()
+        least = max([RARE_ROWS, *(x.min_frequency for x in self._preparers() if readers)])
+        REAL_ROWS[self] = take_rows(examples, steps, held_out, readers, least)
         self.fingerprint_ = take_fingerprint(self._prepared(examples.table))
         return self._record_lineage(REAL_ROWS[self].profile.n_rows)
+
+    def _preparers(self) -> list[TablePreparer]:
+        """Those that are fitted: its own and its members'."""
+        parts = fitted_parts(self) if any(x.holds_text for x in self.schema_) else ()
+        return [x for x in parts if isinstance(x, TablePreparer) and hasattr(x, "scores_")]
+
+    def _text_readers(self) -> Readers:
+        """A text whose words told nothing has none."""
+        found: dict[int, list[TextScores]] = {}
+        for part in self._preparers():
+            for own, scores in part.scores_.items():
+                if (at := LabelIndex(self.schema_.names).find(part.schema_[own].name)) >= 0:
+                    found.setdefault(at, []).extend(scores)
+        return found
 
     def _profile_steps(self) -> list[Step]:
         """The terms in which the profile has each column."""

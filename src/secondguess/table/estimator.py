@@ -1,6 +1,7 @@
 """The boundary that every estimator and transformer shares: options checked, input encoded once."""
 
 from collections.abc import Iterator
+from dataclasses import is_dataclass
 from typing import Any, ClassVar, Self
 
 import narwhals as nw
@@ -13,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import SHARED_RULES, Rule
 from secondguess.table.encoding import encode_like, few_rows
-from secondguess.table.schema import Schema
+from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
 
 
@@ -86,6 +87,19 @@ def estimators_in(value: Any) -> Iterator[TableEstimator]:
     elif isinstance(value, list | tuple):
         for item in value:
             yield from estimators_in(item)
+
+
+def fitted_parts(part: object, within: type = TableEstimator) -> Iterator[TableEstimator]:
+    """A model, and every estimator of ours ``within`` estimators of this kind."""
+    if isinstance(part, TableEstimator):
+        yield part
+    if isinstance(part, Schema | Column):
+        return
+    if isinstance(part, within) or (is_dataclass(part) and not isinstance(part, type)):
+        part = list(vars(part).values())
+    if isinstance(part, list | tuple):
+        for inner in part:
+            yield from fitted_parts(inner, within)
 
 
 class TableTransformer(TransformerMixin, TableEstimator):

@@ -1,6 +1,6 @@
 """The encoded table that every learner works on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -50,6 +50,13 @@ class Table:
         """This table with more columns on its right."""
         schema = replace(self.schema, columns=(*self.schema, *columns))
         return Table(schema, np.column_stack([self.cells, cells]))
+
+    def with_values(self, position: int, values: Iterable[Any], codes: Codes | Indices) -> "Table":
+        """With other values in a nominal column, and each row's code among them or -1."""
+        columns, cells = list(self.schema), self.cells.copy()
+        columns[position] = replace(columns[position], values=tuple(values), declared=False)
+        cells[:, position] = np.where(codes < 0, np.nan, codes)
+        return Table(replace(self.schema, columns=tuple(columns)), cells)
 
     def conform(self, schema: Schema) -> "Table":
         """Recode to a Schema of the same columns. A value that it lacks becomes missing."""

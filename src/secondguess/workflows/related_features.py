@@ -27,7 +27,7 @@ from secondguess.related.linking import link_tables
 from secondguess.related.naming import matched_text, span_text
 from secondguess.related.search import Search
 from secondguess.related.tables import RelatedTables, with_features
-from secondguess.runtime.arrays import Codes, Indices, Mask
+from secondguess.runtime.arrays import Codes, Mask
 from secondguess.runtime.errors import (
     DataError,
     OptionError,

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator
-from dataclasses import is_dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,9 +16,8 @@ from secondguess.core.model import TableModel
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.options import REGRESSOR, one_of
 from secondguess.runtime.parallel import Seed, spawn_seeds
-from secondguess.table.estimator import TableEstimator
+from secondguess.table.estimator import fitted_parts
 from secondguess.table.examples import label_table
-from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
 
 Model = TypeVar("Model")
@@ -59,19 +57,6 @@ def set_threads(model: object, n_jobs: int) -> None:
     for part in fitted_parts(model):
         if hasattr(part, "n_jobs"):
             part.n_jobs = n_jobs
-
-
-def fitted_parts(part: object, within: type = TableEstimator) -> Iterator[TableEstimator]:
-    """A model, and every estimator of ours ``within`` estimators of this kind."""
-    if isinstance(part, TableEstimator):
-        yield part
-    if isinstance(part, Schema | Column):
-        return
-    if isinstance(part, within) or (is_dataclass(part) and not isinstance(part, type)):
-        part = list(vars(part).values())
-    if isinstance(part, list | tuple):
-        for inner in part:
-            yield from fitted_parts(inner, within)
 
 
 def with_profile(model: Model, profile: ProfileOption) -> Model:

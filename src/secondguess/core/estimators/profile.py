@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
+from secondguess.core.estimators.text_profile import Readers, TextSummary, summarise_text
 from secondguess.core.splitting.folds import design_effect
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
+from secondguess.runtime.derived import derived
 from secondguess.runtime.options import FLAG, one_of
 from secondguess.runtime.parallel import random_generator
 from secondguess.runtime.upgrades import Upgrade
@@ -53,7 +55,8 @@ class Profile:
     """``sample`` holds rows as the model takes them. Their ``origin`` is "synthetic"; "real", for
     rows drawn at random that a user asked to keep; or "old", for those of 0.2.0 and before.
 
-    Columns that the model drops are empty in it, and free text is reduced to what the model reads.
+    Columns that the model drops are empty in it, and free text is reduced to an outline. A model
+    would not predict those as it does real texts, so give it the ``scored_sample``.
     ``held_out`` has the sample's out-of-fold outputs, and zeros for a row that has none. Beside a
     synthetic row, ``y`` and ``held_out`` are those of some real row of its neighbourhood.
     """
@@ -69,12 +72,23 @@ class Profile:
     design_effect: float = 1.0
     # The part of synthetic rows that may be like no real row.
     stray_share: float = 0.0
+    texts: tuple[TextSummary, ...] = ()
 
     _upgrades: ClassVar = [
         Upgrade("origin", add={"origin": "old"}),
         Upgrade("design-effect", add={"design_effect": 1.0}),
         Upgrade("strays", add={"stray_share": 0.0}),
+        Upgrade("texts", add={"texts": ()}),
     ]
+
+    @derived()
+    def scored_sample(self) -> Table:
+        """In which whatever stands for a text brings the scores of real ones."""
+        sample = self.sample
+        for text in self.texts:
+            if self.origin == "synthetic" or not self.steps[text.position].needs_values:
+                sample = text.scored(sample)
+        return sample
 
     def rare_share(self, position: int, known: Column) -> float:
         """The part of the rows whose category was too rare for the model to know."""
@@ -116,7 +130,12 @@ class Profile:
         y, held_out = _blurred_outcomes(self.y, self.held_out)
         held_out = None if held_out is None else held_out[donors]
         parts = (sample, y[donors], held_out, self.steps, tuple(summaries), self.n_rows)
-        return Profile(*parts, "synthetic", self.design_effect, strays)
+        texts = []
+        for text in self.texts:
+            at = text.position
+            named = self.steps[at].known(known[at]).codes_of(sample.schema[at].values) >= 0
+            texts.append(text.from_donors(donors, np.append(named, True)[sample.codes(at)]))
+        return Profile(*parts, "synthetic", self.design_effect, strays, tuple(texts))
 
     def _is_sound(self) -> bool:
         schema, cells = self.sample.schema, self.sample.cells
@@ -127,6 +146,8 @@ class Profile:
             and bool(((codes >= -1) & (codes < schema.n_values[schema.is_nominal])).all())
             and (self.held_out is None or len(self.held_out) == len(self.y))
             and all(0 <= summary.position < len(schema) for summary in self.summaries)
+            and all(schema[x.position].is_nominal for x in self.texts)
+            and all(x.blocks.shape == (len(self.y),) for x in self.texts)
         )
 
 
@@ -147,8 +168,10 @@ class RealRows(NamedTuple):
     gap: float
 
 
-def take_rows(examples: Examples, steps: Sequence[Step], held_out: Floats | None) -> RealRows:
-    """``steps`` say what the model does with each column."""
+def take_rows(
+    examples: Examples, steps: Sequence[Step], held_out: Floats | None, readers: Readers, least: int
+) -> RealRows:
+    """``steps`` say what the model does with each column. A kept word has ``least`` rows."""
     table, rows = examples.table, np.flatnonzero(examples.weights)
     cells = table.cells if len(rows) == len(table) else table.cells[rows]
     summaries = tuple(
@@ -162,6 +185,14 @@ def take_rows(examples: Examples, steps: Sequence[Step], held_out: Floats | None
     sample = Table(replace(table.schema, columns=columns), np.column_stack(stand_ins))
     held_out = None if held_out is None else held_out[rows]
     profile = Profile(sample, examples.y[rows], held_out, tuple(steps), summaries, len(cells))
+    has_people = drawn.groups is not None and len(np.unique(drawn.groups)) >= _MANY_GROUPS
+    by_holder = drawn if has_people else replace(drawn, groups=None)
+    texts = (
+        summarise_text(by_holder, at, steps[at], scores, least)
+        for at, scores in readers.items()
+        if scores and steps[at].is_used
+    )
+    profile = replace(profile, texts=tuple(filter(None, texts)))
     if held_out is not None and examples.groups is not None and not examples.is_numeric:
         tested = held_out.any(axis=1)
         wrong = (held_out.argmax(axis=1) != profile.y)[tested]

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import linalg, sparse, stats
 from sklearn.base import clone
 
+from secondguess.core.estimators.text_profile import remember_held_out
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
 from secondguess.core.splitting.folds import inner_folds
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
@@ -124,6 +125,8 @@ def fit_for_learner(
                     found.append(scorer.embeddings(strings, encoder, n_directions // 2, n_jobs))
             if (kept := [x for x in found if x is not None]) or is_prose:
                 scores[at], cells[at] = tuple(x for x, _ in kept), [x for _, x in kept]
+            for each, held_out in kept:
+                remember_held_out(each, strings.texts, strings.codes, held_out)
     fitted.scores_ = scores
     return fitted, fitted._for_learner(examples.table, cells=cells)
 

@@ -5,20 +5,35 @@ from typing import Any, Self
 
 import numpy as np
 
+from secondguess.evaluation.segments.phrases import (
+    PhraseColumn,
+    Symptom,
+    erring_phrases,
+    with_phrases,
+)
 from secondguess.external.models import column_labels
 from secondguess.learners.trees.rules import Among, Condition
-from secondguess.runtime.arrays import Floats, Mask
+from secondguess.runtime.arrays import Codes, Floats, Mask
 from secondguess.runtime.errors import DataError
-from secondguess.table.examples import Examples
 from secondguess.table.preparing.dates import ReadTimes, SplitDate
+from secondguess.table.preparing.planning import is_identifier_name
 from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.table.preparing.steps import KEEP, GroupRare, ReadNumbers, Step
+from secondguess.table.preparing.steps import (
+    KEEP,
+    Drop,
+    GroupRare,
+    ReadNumbers,
+    Step,
+    present_labels,
+)
 from secondguess.table.preparing.text import TextFeatures
 from secondguess.table.schema import Column, find_columns
 from secondguess.table.table import Table
+from secondguess.table.text.words import typical_pieces
 
 NUMBER, DATE = "number", "date"
-_TIME, _LENGTH, _HAS = "time of day", "length", "has "
+# Older segments have a word by ``_HAS``, which splits texts more simply.
+_TIME, _LENGTH, _HAS, _SAYS = "time of day", "length", "has ", "says "
 # The last column that each step gives is the one wanted.
 _STEPS: dict[str, Step] = {
     NUMBER: ReadNumbers(),
@@ -27,7 +42,8 @@ _STEPS: dict[str, Step] = {
     _LENGTH: TextFeatures(()),
     **{part: SplitDate((part,)) for part in ("month", "day", "weekday", "hour")},
 }
-_MAX_WORDS = 20
+# Fewer groups are places or kinds. More may be people, whose own words are theirs alone.
+_MANY_GROUPS = 30
 
 
 @dataclass(frozen=True)
@@ -38,7 +54,7 @@ class Feature:
     read_as: str | None = None
 
     def __post_init__(self) -> None:
-        if not (self.read_as is None or self.read_as in _STEPS or self.read_as.startswith(_HAS)):
+        if not (self.read_as in (None, *_STEPS) or str(self.read_as).startswith((_HAS, _SAYS))):
             raise ValueError(f"a column cannot be read as {self.read_as!r}")
 
     def of(self, table: Table) -> Table:
@@ -55,20 +71,26 @@ class Feature:
                 f"A saved segment reads {column.name!r} as {self.read_as!r}, but in these rows it "
                 f"is a {column.kind} column. Give it as it was when the segment was found."
             )
+        if self.read_as.startswith(_SAYS):
+            return _table_of(table, with_phrases(column, cells, [self.read_as.removeprefix(_SAYS)]))
         return _table_of(table, [step.apply(column, cells)[-1]])
 
 
 def searchable(
-    table: Table, erring: Mask, searched: Mask, time_column: str | None = None
+    table: Table,
+    symptoms: list[Symptom],
+    searched: Mask,
+    groups: Codes | None = None,
+    time_column: str | None = None,
 ) -> tuple[Table, list[Feature]]:
     """Without identifiers, and with the parts of dates and the words of text.
 
     Words are chosen by the errors, so by those of the ``searched`` rows alone. Of the
     ``time_column`` only the parts are kept, since later rows could confirm no range of it.
     """
-    verdict = Column("verdict", "nominal", ("right", "wrong"))
-    verdicts = Examples(table, verdict, erring.astype(np.int32), np.ones(len(table)))
-    steps = TablePreparer(max_words=_MAX_WORDS)._fit_encoded(verdicts.take(searched)).steps_
+    steps = TablePreparer(max_words=0)._plan(table.take(searched), None).steps_
+    symptoms = [(made[searched], chances[searched]) for made, chances in symptoms]
+    people = None if groups is None or len(np.unique(groups)) < _MANY_GROUPS else groups[searched]
     derived, features = [], []
     for column, planned, cells in zip(table.schema, steps, table.cells.T, strict=True):
         # A segment has to name its values: nobody else knows which of them count as rare.
@@ -76,9 +98,24 @@ def searchable(
         first = int(column.name == time_column and len(table.schema) > 1)
         derived += step.apply(column, cells)[first:]
         features += [Feature(column.name, name) for name in _readings(column, step)[first:]]
+        if _has_words(column, cells, planned):
+            phrases = erring_phrases(column, cells[searched], symptoms, people)
+            derived += with_phrases(column, cells, phrases)
+            features += [Feature(column.name, _SAYS + phrase) for phrase in phrases]
+            if isinstance(step, Drop):  # So that short texts with no such word can be audited too.
+                derived.append(_STEPS[_LENGTH].measure(column, cells))
+                features.append(Feature(column.name, _LENGTH))
     if not derived:
         raise DataError(f"Segments need a column besides {time_column!r} and identifiers.")
     return _table_of(table, derived), features
+
+
+def _has_words(column: Column, cells: Floats, step: Step) -> bool:
+    """Prose does, and so do titles and names of which many are rare."""
+    if not isinstance(step, GroupRare | Drop) or not column.holds_text:
+        return isinstance(step, TextFeatures)
+    labels = present_labels(column, cells)[0]
+    return len(labels) > 1 and typical_pieces(labels) >= 2 and not is_identifier_name(column.name)
 
 
 def _readings(column: Column, step: Step) -> list[str | None]:
@@ -86,8 +123,8 @@ def _readings(column: Column, step: Step) -> list[str | None]:
     match step:
         case SplitDate(parts=parts):
             return [DATE, *parts]
-        case TextFeatures(words=words):
-            return [_LENGTH, *(_HAS + word for word in words)]
+        case TextFeatures():
+            return [_LENGTH]
         case ReadTimes():
             return [_TIME]
         case ReadNumbers():
@@ -98,6 +135,13 @@ def _readings(column: Column, step: Step) -> list[str | None]:
 def _table_of(source: Table, derived: list[tuple[Column, Floats]]) -> Table:
     columns, cells = zip(*derived, strict=True)
     return Table(replace(source.schema, columns=columns), np.column_stack(cells))
+
+
+def condition_text(condition: Condition | Among) -> str:
+    if isinstance(column := condition.column, PhraseColumn) and isinstance(condition, Among):
+        verb = "has" if (1 in condition.cells) != condition.negated else "lacks"
+        return f"{column.source} {verb} {column.phrase!r}"
+    return str(condition)
 
 
 _TESTS = {"above", "at_most", "in", "not_in"}

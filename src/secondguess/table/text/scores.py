@@ -1,13 +1,16 @@
 """What a learner gets of a text: a linear model's scores, and a few dense directions."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import compress
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from secondguess.runtime.arrays import Floats, Indices, batch_slices
+from secondguess.runtime.derived import derived
 from secondguess.runtime.errors import counted
 from secondguess.table.schema import Column, Schema
 from secondguess.table.text.embeddings import Encoder
@@ -16,6 +19,23 @@ from secondguess.table.text.ngrams import Factored, Vocabulary
 _TEXTS_AT_ONCE = 20_000
 _SCORE_FOR, _DIRECTION = " score for ", " direction "
 _SOURCES = ("n-gram", "embedding")
+
+
+class ScoredText(str):
+    """A text, or the outline of one, that brings its ``scores``: by the ``key`` of what gave them.
+
+    Two of one spelling may have different scores, so each equals only itself.
+    """
+
+    scores: dict[str, Floats]
+
+    __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__
+
+    @classmethod
+    def of(cls, text: Any, scores: dict[str, Floats]) -> Self:
+        made = cls(text)
+        made.scores = scores
+        return made
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +57,23 @@ class TextScores:
         parts += [f"{_DIRECTION}{x + 1}" for x in range(len(self.offsets) - len(self.labels))]
         return [Column(f"{name} ({source}{part})") for part in parts]
 
+    @derived()
+    def key(self) -> str:
+        """It outlasts saving and copying."""
+        numbers = np.append(self.offsets, self.slopes[:16]).astype("<f4")
+        return hashlib.blake2b(numbers.tobytes(), digest_size=8).hexdigest()
+
     def apply(self, texts: Sequence[Any], n_jobs: int | None = None) -> Floats:
         """Of shape (texts, columns)."""
+        is_given = np.array([type(x) is ScoredText and self.key in x.scores for x in texts], bool)
+        if not is_given.any():
+            return self._read(texts, n_jobs)
+        found: Any = np.empty((len(texts), len(self.offsets)), np.float32)
+        found[is_given] = [text.scores[self.key] for text in compress(texts, is_given)]
+        found[~is_given] = self._read(list(compress(texts, ~is_given)), n_jobs)
+        return found
+
+    def _read(self, texts: Sequence[Any], n_jobs: int | None) -> Floats:
         found = np.zeros((len(texts), len(self.offsets)), np.float32)
         # An encoder takes all at once, for its progress bar.
         size = len(texts) + 1 if isinstance(self.reader, Encoder) else _TEXTS_AT_ONCE

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cache
 from itertools import product
 from typing import Any
@@ -46,10 +47,16 @@ def _any_word() -> re.Pattern[str]:
 
 def split_words(text: Any) -> list[str]:
     """In order, and in lower case. Numbers, emoji and signs such as "?" count as words."""
+    text = as_read(text)
+    return (_ASCII_WORD if text.isascii() else _any_word()).findall(text)
+
+
+def as_read(text: Any) -> str:
+    """In lower case and in Unicode's plain forms, as its words are spelled."""
     text = str(text)[:MAX_CHARACTERS]
     if text.isascii():
-        return _ASCII_WORD.findall(text.lower())
-    return _any_word().findall(unicodedata.normalize("NFKC", text).casefold().replace("’", "'"))
+        return text.lower()
+    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
 
 
 def clusters_in(text: str) -> list[str]:
@@ -80,6 +87,15 @@ def is_unspaced(word: str) -> bool:
 def join_words(words: list[str] | tuple[str, ...]) -> str:
     """As their script writes them."""
     return re.sub(f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])", "", " ".join(words))
+
+
+def without_words(text: str, words: Iterable[str]) -> str:
+    """With blanks in their place, so that it is as long as before."""
+    patterns = (
+        rf"(?<!\w){re.escape(x)}(?!\w)" if x[0].isalnum() and not is_unspaced(x) else re.escape(x)
+        for x in words
+    )
+    return re.sub("|".join(patterns), lambda x: " " * len(x[0]), text, flags=re.IGNORECASE)
 
 
 def typical_pieces(labels: list[Any]) -> float:

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from functools import partial
 from typing import Any, Unpack
 
+import numpy as np
 import pandas as pd
 
 from secondguess.core.estimators.profile import PROFILE, ProfileOption
@@ -14,6 +15,7 @@ from secondguess.core.model import TableModel
 from secondguess.core.scoring.objective import loss_of
 from secondguess.evaluation.experiments.models import as_model
 from secondguess.evaluation.segments.features import searchable
+from secondguess.evaluation.segments.phrases import Symptom
 from secondguess.external.fitted import as_fitted
 from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
 from secondguess.io.labels import Labels
@@ -238,7 +240,9 @@ def _findings(
 ) -> Findings:
     folds = thirds(audited, seed)
     held_out, opinion, suspects = folds.holdout(1), None, SuspectLabels.none()
-    table, features = searchable(audited.features, audited.wrong, ~held_out, time_column)
+    table, features = searchable(
+        audited.features, _symptoms(audited), ~held_out, audited.examples.groups, time_column
+    )
     if isinstance(audited, AuditedNumbers):
         found = find_number_segments(audited, table, held_out)
     else:
@@ -246,6 +250,15 @@ def _findings(
         found = find_segments(audited, table, held_out, opinion)
         suspects = suspect_labels(audited, opinion, ~found.blind_rows, seed)
     return Findings(found, features, suspects, remeasured, training_warning(audited, opinion))
+
+
+def _symptoms(audited: AuditedRows) -> list[Symptom]:
+    """What a text's words may go with: mistakes, unexpected ones, or numbers too high or low."""
+    even = np.ones(len(audited.wrong))
+    if isinstance(audited, AuditedNumbers):
+        return [(made, even) for made in (audited.wrong, audited.errors > 0, audited.errors < 0)]
+    kinds = audited.mistakes.values() if audited.has_probabilities else ()
+    return [(audited.wrong, even), *((own.observed, own.expected) for own in kinds)]
 
 
 def _earlier_segments(segments: Audit | FilePath | None) -> list[SavedSegment]:

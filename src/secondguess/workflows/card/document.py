@@ -70,7 +70,7 @@ def usual_effects(
 ) -> TableEffects | None:
     """Of these rows, or else of the profile's."""
     if rows is None and model.profile_ is not None:
-        rows = model.profile_.sample
+        rows = model.profile_.scored_sample
     if rows is None:
         return None
     code = class_of_interest(model, positive) if isinstance(model, TableClassifier) else None
@@ -82,7 +82,9 @@ def effects_chapter(effects: TableEffects | None) -> Chapter:
         words = "Effects need usual rows, and the model keeps none. Give some as --reference."
         return Chapter(_EFFECTS, [words], [])
     profile, unit = effects.model.profile_, ""
-    is_made_up = profile and profile.origin == "synthetic" and effects.table is profile.sample
+    is_made_up = (
+        profile and profile.origin == "synthetic" and effects.table is profile.scored_sample
+    )
     if name := effects.model._exposure_column:
         effects, unit = _at_one_unit(effects, name), f" In all of them, {name!r} is set to 1."
     summary = effects_summary(effects, _PLOTTED_COLUMNS)
@@ -104,7 +106,7 @@ def _at_one_unit(effects: TableEffects, exposure: str) -> TableEffects:
         return Table(table.schema, cells)
 
     profile = effects.model.profile_
-    usual = profile.sample if effects.reference is None and profile else effects.reference
+    usual = profile.scored_sample if effects.reference is None and profile else effects.reference
     assert usual is not None
     return replace(effects, table=at_one(effects.table), reference=at_one(usual))
 

@@ -18,6 +18,7 @@ from secondguess.core.effects import (
     sampled_shapley,
     typical_rows,
 )
+from secondguess.core.estimators.text_profile import with_scores
 from secondguess.core.model import TableModel
 from secondguess.core.scoring.objective import objective_of
 from secondguess.core.scoring.regression_metrics import quantity_text
@@ -30,6 +31,7 @@ from secondguess.runtime.options import NONE, whole
 from secondguess.runtime.parallel import in_threads, random_generator, single_threaded_blas
 from secondguess.runtime.progress import progress_bar
 from secondguess.table.table import Table
+from secondguess.workflows.explain.words import WordFinder, leading_words
 
 # A smaller effect on a probability would be written as 0.0 points.
 LEAST_EFFECT = 0.0005
@@ -110,7 +112,7 @@ class Explainer:
                     "Effects and reasons compare a row with usual rows, and this model keeps none. "
                     "Give some, such as the training file, as --reference."
                 )
-            reference = model.profile_.sample
+            reference = model.profile_.scored_sample
         if not len(reference):
             raise DataError("The reference has no rows.")
         self.model, self._n_jobs = model, n_jobs
@@ -118,6 +120,7 @@ class Explainer:
         if (exact := exact_shapley(model, self.background)) is None:
             self.background = sampled_background(model, reference)
         self.method: Method = exact or sampled_shapley(model, self.background, n_samples)
+        self.words, self._readers = WordFinder(model, self.background), model._text_readers()
         self.prediction_scale: Scale = PROBABILITY
         if model._is_numeric:
             self.prediction_scale = target_scale(
@@ -157,7 +160,7 @@ class Explainer:
         return Effects(values[rows, :, outputs], found.errors[rows, :, outputs], baseline[outputs])
 
     def _batches(self, table: Table) -> Iterator[tuple[slice, Shapley]]:
-        batches = batch_slices(len(table), _ROWS_AT_ONCE)
+        batches, table = batch_slices(len(table), _ROWS_AT_ONCE), with_scores(table, self._readers)
         each = in_threads(lambda rows: self.method(table.take(rows)), batches, self._n_jobs)
         with single_threaded_blas(), progress_bar(len(batches), verb="Explaining") as advance:
             for pair in zip(batches, each, strict=True):
@@ -195,6 +198,7 @@ def class_of_interest(model: TableClassifier, label: Any) -> int | None:
 
 # Summaries and pictures come from this many rows.
 SAMPLE_ROWS = 300
+_WORD_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -244,6 +248,15 @@ class TableEffects:
     @cached_property
     def _sample_shapley(self) -> Shapley:
         return self.explainer.shapley(self.sample)
+
+    @cached_property
+    def words(self) -> pd.DataFrame:
+        finder = WordFinder(self.model, self.sample)
+        size = _WORD_ROWS if self.model._text_readers() else SAMPLE_ROWS
+        rows = self.table.take(random_generator(self.seed).permutation(len(self.table))[:size])
+        if not finder.positions:
+            rows = rows.take(slice(1))
+        return leading_words(finder, rows, self.outputs(rows), self.model.target_)
 
     def subjects(self) -> np.ndarray:
         """What each row's effects are about: a class, or the number that was predicted."""

@@ -13,12 +13,12 @@ from secondguess.core.model import TableModel
 from secondguess.io.datasets import Names, as_names
 from secondguess.io.signature import Signature
 from secondguess.report.plots.style import shortened
-from secondguess.runtime.arrays import Floats, Targets
+from secondguess.runtime.arrays import Codes, Floats, Mask, Targets
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.options import NONE, Rule, list_of
 from secondguess.table.schema import Column, LabelIndex, find_columns
 from secondguess.table.table import Table
-from secondguess.workflows.explain.explainer import Explainer
+from secondguess.workflows.explain.explainer import Explainer, predicted_outputs
 
 # A reason in the user's own words, and the columns that it stands for.
 ReasonGroups = Mapping[str, Names] | None
@@ -143,15 +143,31 @@ class Reasons:
         either_way = is_numeric and self.about is None
         strengths = (np.abs(effects) if either_way else effects) / scale.least
         ranking = np.argsort(-strengths.round(6), axis=1, kind="stable")  # Ties go by position.
-        columns = {}
+        is_given = (np.argsort(ranking, axis=1) < self.count) & (strengths >= 1)
+        outputs = predicted_outputs(self.explainer.model, predictions)
+        of_texts, columns = self._of_texts(table, outputs, effects, is_given), {}
         for place, chosen in enumerate(ranking.T[: self.count], start=1):
             reasons = np.full(len(table), None, object)
-            for row in np.flatnonzero(strengths[np.arange(len(table)), chosen] >= 1):
-                reasons[row] = _in_words(self.topics[chosen[row]], table, row)
+            for row in np.flatnonzero(strengths[np.arange(len(table)), chosen] >= 1).tolist():
+                topic = self.topics[chosen[row]]
+                reasons[row] = of_texts.get((row, chosen[row])) or _in_words(topic, table, row)
                 if is_numeric:
                     reasons[row] += f" ({scale.effect_text(effects[row, chosen[row]])})"
             columns[f"reason {place}"] = pd.array(reasons, "string")
         return columns, found.errors
+
+    def _of_texts(
+        self, table: Table, outputs: Codes, effects: Floats, is_given: Mask
+    ) -> dict[tuple[int, int], str]:
+        """By row and topic, the reasons that name a text's words."""
+        finder, found = self.explainer.words, dict[tuple[int, int], str]()
+        for number, ((at, *_), own_words) in enumerate(self.topics):
+            if at in finder.positions and not own_words:
+                rows = np.flatnonzero(is_given[:, number] & finder.is_text(table, at))
+                said = finder.statements(table.take(rows), at, outputs[rows], effects[rows, number])
+                name = table.schema[at].name
+                found |= {(row, number): f"{name} {x}" for row, x in zip(rows, said, strict=True)}
+        return found
 
 
 def _in_words(topic: Topic, table: Table, row: int) -> str:

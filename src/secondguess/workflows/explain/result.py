@@ -12,6 +12,7 @@ import pandas as pd
 from secondguess.core.effects import outputs_in_use
 from secondguess.core.estimators.members import member_name, unwrapped
 from secondguess.core.estimators.prepared import PreparedModel
+from secondguess.core.estimators.text_profile import with_scores
 from secondguess.core.model import TableModel
 from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
 from secondguess.core.scoring.objective import Objective
@@ -42,7 +43,12 @@ from secondguess.workflows.evaluate.result import (
 from secondguess.workflows.explain.explainer import TableEffects
 from secondguess.workflows.explain.reasons import Reasons, Topic
 from secondguess.workflows.explain.row import RowExplanation, row_document
-from secondguess.workflows.explain.summary import effect_pictures, effects_summary
+from secondguess.workflows.explain.summary import (
+    effect_pictures,
+    effects_summary,
+    word_facts,
+    word_grids,
+)
 
 N_SHUFFLES = 5
 MAX_ROWS = 2000
@@ -78,7 +84,7 @@ def permutation_importance(
 ) -> pd.DataFrame:
     """A row a ``column``: the ``harm_column`` of each metric, with its ``_sd``."""
     metrics = list(dict.fromkeys([*usual_metrics(model), objective.lead]))
-    table, random = examples.table, random_generator(seed)
+    table, random = with_scores(examples.table, model._text_readers()), random_generator(seed)
     shuffles = [random.permutation(len(table)) for _ in range(N_SHUFFLES)]
 
     def losses(cells: Floats) -> list[float]:
@@ -136,7 +142,10 @@ class Explanation(Result):
     scale : {"probability", "log-odds", "prediction"}
         What that output is.
     background : DataFrame
-        The usual rows that each row is compared with.
+        The usual rows that each row is compared with. A profile's have only outlines of texts.
+    words : DataFrame
+        For each ``column`` of text, the ``words`` that do most for or against the explained
+        ``class``: in how many ``rows`` of up to 1,000, and their mean ``share`` of the score.
     """
 
     _model: TableModel
@@ -181,6 +190,10 @@ class Explanation(Result):
     @property
     def background(self) -> pd.DataFrame:
         return self._rows.explainer.background.to_frame()
+
+    @property
+    def words(self) -> pd.DataFrame:
+        return self._rows.words.copy()
 
     def reasons(self, count: int = 3) -> pd.DataFrame:
         """Each row's reasons, as ``predict`` gives them: for ``positive``, if that was given."""
@@ -238,8 +251,10 @@ def explanation_document(explanation: Explanation) -> Document:
         return Document(finding, itself, [note], records, {"description": description})
     metric = ordering_metric(explanation._objective)
     facts = {"description": description, "rows": explanation._n_rows}
+    facts |= word_facts(explanation._table_effects)
     effects = effect_pictures(explanation._table_effects, list(importances["column"]))
     evidence = [*_shuffling_parts(model, importances, metric), *effects, *itself]
+    evidence[1:1] = word_grids(explanation._table_effects)
     finding, notes = _finding(importances, metric), _notes(explanation)
     if explanation._has_subgroups and explanation._evaluate:
         scored = explanation._evaluate()

@@ -21,6 +21,7 @@ from secondguess.table.schema import Column, loose_spelling
 from secondguess.table.table import Table
 from secondguess.workflows.explain.explainer import Explainer, Scale, predicted_outputs
 from secondguess.workflows.explain.reasons import Topic, topic_effects
+from secondguess.workflows.explain.words import Wording, quoted
 
 # Fewer other rows than this say nothing of what is usual.
 MIN_OTHERS = 10
@@ -66,6 +67,7 @@ class RowExplanation:
     The effects lead from the ``usual`` output: that of the rows that this one is
     ``compared_with``. ``prediction`` is a position in ``outputs``: the probabilities of the
     ``target``'s classes or the one number. ``rule`` is the row's path, if the model is one tree.
+    By the name of each column of text, ``wordings`` has its words and ``of_texts`` a statement.
     """
 
     number: int
@@ -82,6 +84,8 @@ class RowExplanation:
     compared_with: str
     stages: list[Stage]
     rule: str | None
+    wordings: dict[str, Wording]
+    of_texts: dict[str, str]
 
     @property
     def classes(self) -> tuple[Any, ...]:
@@ -117,13 +121,22 @@ def explain_row(
     columns = pd.DataFrame(
         {"column": row.schema.names, "value": values, "effect": effects, "error": errors}
     )
+    finder, output, wordings, of_texts = (
+        explainer.words,
+        predicted_outputs(model, explained),
+        {},
+        {},
+    )
+    for at in (at for at in finder.positions if finder.is_text(row, at)[0]):
+        (wordings[row.schema[at].name],) = finder.wordings(row, at, output)
+        (of_texts[row.schema[at].name],) = finder.statements(row, at, output, effects[[at]])
     inner, seen = unwrapped(model), as_seen_inside(model, row)
     return RowExplanation(
         number=number,
         target=model.target_,
         prediction=int(predicted_outputs(model, predictions)[0]),
-        explained=int(predicted_outputs(model, explained)[0]),
-        reason=_chief_reason(explainer, columns, topics),
+        explained=int(output[0]),
+        reason=_chief_reason(explainer, columns, topics, of_texts),
         objective=objective_of(model),
         outputs=outputs[0],
         truth=truth,
@@ -133,18 +146,21 @@ def explain_row(
         compared_with=compared_with,
         stages=_stages(inner, seen),
         rule=_path(inner, seen) if isinstance(inner, C45Classifier) else None,
+        wordings=wordings,
+        of_texts=of_texts,
     )
 
 
 def _chief_reason(
-    explainer: Explainer, columns: pd.DataFrame, topics: list[Topic]
+    explainer: Explainer, columns: pd.DataFrame, topics: list[Topic], of_texts: dict[str, str]
 ) -> Reason | None:
     (effects,) = topic_effects(topics, columns["effect"].to_numpy()[None])
     strengths = np.abs(effects) if explainer.model._is_numeric else effects
     if strengths.max(initial=0) < explainer.prediction_scale.least:
         return None
     topic = topics[strengths.argmax()]
-    words = topic.words or _statement(*columns.loc[topic.positions[0], ["column", "value"]])
+    name, value = columns.loc[topic.positions[0], ["column", "value"]]
+    words = topic.words or _statement(name, value, of_texts)
     return Reason(words, float(effects[strengths.argmax()]), topic.words is not None)
 
 
@@ -208,7 +224,7 @@ def _of_number(row: RowExplanation) -> Document:
     evidence = _effects(row, "the prediction", "Blue raises it, and orange lowers it.")
     note = _steps_note(row, f"The prediction is {usual}")
     facts = {"row": row.number, "answer": prediction, "truth": row.truth, "baseline": row.usual}
-    return Document(finding, evidence, [note], row.columns, facts)
+    return Document(finding, evidence, [note], row.columns, facts | _word_facts(row))
 
 
 def _steps_note(row: RowExplanation, start: str) -> str:
@@ -248,7 +264,7 @@ def _of_class(row: RowExplanation) -> Document:
             for stage in row.stages
         ],
     }
-    return Document(_finding(row), evidence, notes, row.columns, facts)
+    return Document(_finding(row), evidence, notes, row.columns, facts | _word_facts(row))
 
 
 def _by_class(row: RowExplanation, probabilities: np.ndarray) -> dict[str, float]:
@@ -290,7 +306,9 @@ def _why_not_likeliest(row: RowExplanation) -> str:
     return f" {row.classes[likeliest]!r} is likelier, but the model predicts {rule}."
 
 
-def _statement(column: str, value: str) -> str:
+def _statement(column: str, value: str, of_texts: dict[str, str]) -> str:
+    if column in of_texts:
+        return f"{column} {of_texts[column]}"
     return f"{column} is missing" if value == "?" else f"{column} = {value}"
 
 
@@ -299,7 +317,7 @@ def _effects(row: RowExplanation, subject: str, caption: str) -> list[Part]:
     if shown.empty:
         return []
     rows = [
-        [Cell(column), Cell(value), Cell(row.scale.effect_text(effect))]
+        [Cell(column), Cell(row.of_texts.get(column, value)), Cell(row.scale.effect_text(effect))]
         for column, value, effect, _ in shown.itertuples(index=False)
     ]
     rest = row.columns["effect"].sum() - shown["effect"].sum()
@@ -307,12 +325,33 @@ def _effects(row: RowExplanation, subject: str, caption: str) -> list[Part]:
         rows.append(
             [Cell(text, "faint") for text in ["the others", "", row.scale.effect_text(rest)]]
         )
-    names = list(map(_statement, shown["column"], shown["value"]))
+    names = [
+        _statement(*x, row.of_texts) for x in zip(shown["column"], shown["value"], strict=True)
+    ]
     sizes, unit = row.scale.factor * shown["effect"], row.scale.unit or row.target.name
     return [
         Grid(["column", "value", "effect"], rows, f"What moved {subject}", 2),
+        *_words(row),
         bars_picture("For and against", names, sizes, unit, caption=caption),
     ]
+
+
+def _words(row: RowExplanation) -> list[Grid]:
+    rows = [
+        [Cell(name), *(Cell(quoted(side)) for side in wording)]
+        for name, wording in row.wordings.items()
+        if any(wording)
+    ]
+    header = ["column", "raise it", "lower it"]
+    return [Grid(header, rows, "The words that matter", n_labels=3)] * bool(rows)
+
+
+def _word_facts(row: RowExplanation) -> dict[str, Any]:
+    words = {
+        name: {"for": dict(raising), "against": dict(lowering)}
+        for name, (raising, lowering) in row.wordings.items()
+    }
+    return {"words": words} if words else {}
 
 
 def _ranking(row: RowExplanation) -> Grid:

@@ -1,8 +1,11 @@
 """The effects of a table's rows, summed up column by column."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
+from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Part, Picture
 from secondguess.report.numbers import in_words
 from secondguess.report.plots.bars import MOST_COLUMNS, importances_picture
@@ -11,7 +14,7 @@ from secondguess.table.schema import find_columns
 from secondguess.workflows.explain.explainer import TableEffects
 from secondguess.workflows.explain.plots import axis_unit, effect_picture
 
-_PLOTTED_COLUMNS = 4
+_PLOTTED_COLUMNS, _WORDS_NAMED = 4, 6
 
 
 def effects_summary(effects: TableEffects, n_plotted: int = _PLOTTED_COLUMNS) -> Document:
@@ -42,6 +45,7 @@ def effects_summary(effects: TableEffects, n_plotted: int = _PLOTTED_COLUMNS) ->
     title = f"Effects on {subject}{', in ' * bool(scale.unit)}{scale.unit}{some}"
     evidence: list[Part] = [
         Grid(["column", "mean size", "lowest", "highest"], rows, title),
+        *word_grids(effects),
         importances_picture(
             names, scale.factor * sizes, None, f"mean size of the effect, in {axis_unit(effects)}"
         ),
@@ -54,7 +58,35 @@ def effects_summary(effects: TableEffects, n_plotted: int = _PLOTTED_COLUMNS) ->
         f"{counted(len(explainer.background), 'usual row')}. {scale.method_note(error)}",
     ]
     facts = {"rows": n_rows, "scale": scale.name, "class": label, "error": error}
-    return Document(finding, evidence, notes, records, facts)
+    return Document(finding, evidence, notes, records, facts | word_facts(effects))
+
+
+def word_grids(effects: TableEffects | None) -> list[Grid]:
+    """For a model that reads text: the words that raise and lower one output, or speak for each."""
+    if effects is None or (words := effects.words).empty:
+        return []
+    if effects.positive is None and not effects.model._is_numeric:
+        header, title = ["column", "class", "words"], "The words that matter most, by class"
+        groups = words[words["share"] > 0].groupby(["column", "class"], sort=False)
+        rows = [[column, str(label), _named(own)] for (column, label), own in groups]
+    else:
+        label = words["class"].iloc[0]
+        subject = "the prediction" if effects.model._is_numeric else f"the chance of {label!r}"
+        header, title = ["column", "raise it", "lower it"], f"The words that move {subject} most"
+        rows = [
+            [column, _named(own[own["share"] > 0]), _named(own[own["share"] < 0])]
+            for column, own in words.groupby("column", sort=False)
+        ]
+    title += f" (the first {MOST_COLUMNS} of {len(rows):,})" * (len(rows) > MOST_COLUMNS)
+    return [Grid(header, [list(map(Cell, row)) for row in rows[:MOST_COLUMNS]], title, n_labels=3)]
+
+
+def word_facts(effects: TableEffects | None) -> dict[str, Any]:
+    return {} if effects is None or effects.words.empty else {"words": json_records(effects.words)}
+
+
+def _named(words: pd.DataFrame) -> str:
+    return ", ".join(map(repr, words["words"][:_WORDS_NAMED]))
 
 
 def effect_pictures(

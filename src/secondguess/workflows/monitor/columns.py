@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +38,15 @@ class Kind(StrEnum):
     SIGN = "sign"
     RELATION = "relation"
     MOVES_ON = "moves on"
+    WORDS = "words"
+
+
+class WordShift(NamedTuple):
+    """The shares of the old texts and of the new that have a word."""
+
+    word: str
+    was: float
+    now: float
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,11 @@ class Change:
     strays: Strays = field(default_factory=Strays)
     # The column that it no longer goes with.
     partner: str | None = None
+    # Of texts: the words that moved most, and how much of each new row's text is out of place.
+    words: tuple[WordShift, ...] = ()
+    changed_parts: Floats | None = field(default=None, compare=False)
+    # Words that took the place of no others, as those of a signature do.
+    added: tuple[str, ...] = ()
 
 
 def column_change(
@@ -222,7 +237,8 @@ _HOURS = Column("hour", "nominal", tuple(f"{hour:02}:00" for hour in range(24)))
 
 def part_change(old: Rows, new: Rows, feature: int, evidence: Evidence) -> Change | None:
     step, name = old.steps[old.positions[feature]], old.features.schema[feature].name
-    if isinstance(step, TextFeatures) and step.words:
+    # A profile with no counts of words has these few in its outlines.
+    if isinstance(step, TextFeatures) and step.words and old.positions[feature] not in old.texts:
         return _of_words(name, step.words, parts_of(old, feature), parts_of(new, feature), evidence)
     if isinstance(step, SplitDate) and "hour" in step.parts:
         seconds = new.features.cells[:, feature]

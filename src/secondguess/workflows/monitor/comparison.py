@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtri, ndtri
@@ -24,6 +25,11 @@ from secondguess.workflows.monitor.relations import (
     find_resemblance,
     lost_relations,
     stacked,
+)
+from secondguess.workflows.monitor.texts import (
+    movement_from_words,
+    variance_from_words,
+    word_change,
 )
 
 _MOST_CATEGORIES = 40
@@ -96,6 +102,8 @@ class RowComparison:
     level: float
     seed: int
     groups: Groups | None = None
+    # Whether the model is known not to have seen the old rows.
+    is_old_unseen: bool = False
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -172,18 +180,24 @@ class RowComparison:
         """By position among the features."""
         old, new = self.old.features, self.new.features
         level = self.level / max(len(old.schema), 1)
-        of_rows = replace(self._row_evidence, level=level)
+        of_rows, of_groups = (replace(x, level=level) for x in (self._row_evidence, self.evidence))
         found: dict[int, Change] = {}
+        # The predictions can speak for a text only if they come from it alone.
+        is_alone = self.is_old_unseen and len(old.schema) == 1
+        outputs: Any = (self.old_outputs, self.new_outputs) if is_alone else None
         for at, column in enumerate(old.schema):
             cells = old.cells[:, at], new.cells[:, at]
             each = self.groups.of_column(of_rows, column, cells[1]) if self.groups else of_rows
             whole = column_change(column, *cells, each, column.name == self.time)
             whole = whole and in_own_terms(whole, self.old, at)
-            if changes := [x for x in (whole, part_change(self.old, self.new, at, each)) if x]:
-                found[at] = max(changes, key=lambda change: change.share)
-        for at, lost in lost_relations(
-            old, new, found, replace(self.evidence, level=level), self.old.are_synthetic
-        ).items():
+            words = word_change(self.old, self.new, self.old.positions[at], of_groups, outputs)
+            if words and whole and not np.ptp(cells[1]):  # One text in every row is no new topic.
+                whole, words = replace(whole, changed_parts=words.changed_parts), None
+            if changes := [
+                x for x in (words, whole, part_change(self.old, self.new, at, each)) if x
+            ]:
+                found[at] = max(changes, key=_interest)
+        for at, lost in lost_relations(old, new, found, of_groups, self.old.are_synthetic).items():
             found[at] = self._with_lost_relation(at, found.get(at), lost)
         found |= self._joint_changes(set(found))
         if not found or self.stakes.variance <= 0:
@@ -191,6 +205,13 @@ class RowComparison:
         # Only the new rows show what the model makes of the changed values.
         outputs = np.vstack([self.old_outputs, self.new_outputs])
         harms = self._harms(found, self.respond or fit_surrogate(stacked(old, new), outputs))
+        for at, change in found.items():
+            position = self.old.positions[at]
+            if self.respond and change.added:
+                harms[at] = movement_from_words(self.new, position, change.added, self.respond)
+            elif not self.respond and change.changed_parts is not None:  # Trees read no words.
+                of_words = variance_from_words(self.old, position, self.old_outputs)
+                harms[at] = 2 * of_words * float(change.changed_parts.mean())
         return {at: replace(x, harm=harms[at] / self.stakes.variance) for at, x in found.items()}
 
     def _harms(self, changes: dict[int, Change], respond: Respond) -> dict[int, float]:
@@ -235,6 +256,11 @@ class RowComparison:
     @cached_property
     def _resemblances(self) -> dict[tuple[int, ...], Resemblance]:
         return {}
+
+
+def _interest(change: Change) -> float:
+    """New words often bring another length, and are the better clue."""
+    return change.share * (2 if any(x.now > x.was for x in change.words) else 1)
 
 
 def _with_deviations(outputs: Floats, old: Floats) -> Floats:

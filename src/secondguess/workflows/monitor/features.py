@@ -1,7 +1,7 @@
 """The reference rows and the new ones, in one set of terms."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 
@@ -16,6 +16,7 @@ from secondguess.table.preparing.planning import RARE_ROWS
 from secondguess.table.preparing.steps import GroupRare, Step, group_others
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
+from secondguess.table.text.counts import WordCounts
 from secondguess.workflows.monitor.evidence import unrounded
 
 # However often one row is repeated, the repeats are worth this many rows: a stuck feed is a change.
@@ -33,6 +34,8 @@ class Rows:
     are_synthetic: bool = False
     # The part of synthetic rows that may be like no real row.
     stray_share: float = 0.0
+    # Of a reference, by the position of each column whose words are compared.
+    texts: Mapping[int, WordCounts] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.table)

@@ -55,9 +55,10 @@ def find_harms(
     The other changes are undone meanwhile, since a large one can leave no room for a second.
     """
     found, undone = new.table.cells, new.table.cells.copy()
-    are_stray = {}
+    are_stray, extents = {}, {}
     for feature, change in changes.items():
         donors, are_stray[feature] = _donors(old, new, feature, change, rng)
+        extents[feature] = _extents(old, new, feature, change, donors)
         rows, position = np.flatnonzero(donors >= 0), new.positions[feature]
         taken = old.table.cells[donors[rows], position]
         if new.table.schema[position].kind == "date":
@@ -70,14 +71,29 @@ def find_harms(
         is_moved = (own != taken) & ~(np.isnan(own) & np.isnan(taken))
         # A few strays can do more harm than a drift of all the rest, so each has its own probes.
         for moved in (is_moved & is_stray, is_moved & ~is_stray):
-            if len(probes := _evenly(own, moved * 1.0, min(moved.sum(), PROBE_ROWS), rng)):
+            weights = moved * extents[feature]
+            if len(probes := _evenly(own, weights, min((weights > 0).sum(), PROBE_ROWS), rng)):
                 cells = undone[np.tile(probes, 2)]
                 cells[len(probes) :, position] = own[probes]
                 outputs = respond(Rows(Table(new.table.schema, cells), new.steps))
                 before, after = np.split(outputs, 2)
                 movement = ((after - before) ** 2).sum(axis=1).mean()
-                harms[feature] += float(movement * moved.mean())
+                harms[feature] += float(movement * weights.mean())
     return harms
+
+
+def _extents(old: Rows, new: Rows, feature: int, change: Change, donors: Indices) -> Floats:
+    """How much of each cell has changed. A donor gives a whole text, where only a part of it has.
+
+    Words add up, so changing some part of them has that part of the squared movement.
+    """
+    if change.changed_parts is not None:
+        return change.changed_parts
+    is_text = new.positions[feature] in old.texts and not old.features.schema[feature].is_nominal
+    if not is_text or change.kind == Kind.RELATION:
+        return np.ones(len(new))
+    lengths = old.features.cells[donors, feature], new.features.cells[:, feature]
+    return np.nan_to_num(1 - np.minimum(*lengths) / np.maximum(*lengths).clip(1), nan=1)
 
 
 def fit_surrogate(features: Table, outputs: Floats) -> Respond:
@@ -113,6 +129,9 @@ def _donors(
     if change.kind == Kind.RELATION:  # The right cells are unknown, but as far off as random ones.
         donors = rng.integers(len(old), size=len(new))
         return np.where(rng.random(len(new)) < change.share, donors, -1), no_strays
+    if change.changed_parts is not None:
+        donors = rng.choice(np.flatnonzero(old.table.codes(old.positions[feature]) >= 0), len(new))
+        return np.where(change.changed_parts > 0, donors, -1), no_strays
     if change.parts:
         parts = np.vstack([parts_of(rows, feature)[:, change.parts] for rows in (old, new)])
         patterns = np.unique(np.nan_to_num(parts, nan=-1), axis=0, return_inverse=True)[1].ravel()

@@ -158,7 +158,7 @@ def _from_profile(model: TableModel) -> Reference:
         )
     else:
         scored |= held_out.any(axis=1)
-    rows, weights = (profile.sample, profile.steps, profile.n_rows), np.ones(len(scored))
+    rows, weights = (profile.scored_sample, profile.steps, profile.n_rows), np.ones(len(scored))
     known = (profile.y, np.ones(len(scored), bool), scored, weights)
     return Reference(model, model._signature, *rows, *known, held_out, unscored, is_profile=True)
 

@@ -42,23 +42,32 @@ def column_picture(column: Column, old: Floats, new: Floats) -> Picture:
     sides = np.split(np.where(is_missing, len(names) - 1, codes), [len(old)])
     shares = np.array([np.bincount(side, minlength=len(names)) / len(side) for side in sides])
     shown = np.flatnonzero(shares.any(axis=0))
-    names = [names[at] for at in shown]
+    return _shares_picture(column.name, [names[at] for at in shown], shares[:, shown], "rows")
+
+
+def words_picture(change: Change) -> Picture:
+    words, *shares = zip(*change.words, strict=True)
+    return _shares_picture(change.column, list(words), np.array(shares), "texts with the word")
+
+
+def _shares_picture(title: str, names: list[str], shares: Floats, of: str) -> Picture:
+    """``shares`` has a row for the reference, and one for the new rows."""
 
     def draw(ax: Axes) -> None:
         bars = [
-            ax.barh(np.arange(len(shown)) + offset, side[shown], height=0.2, color=colour)
+            ax.barh(np.arange(len(names)) + offset, side, height=0.2, color=colour)
             for side, offset, colour in zip(
                 shares, (-0.1, 0.1), (style.MUTED, style.ORANGE), strict=True
             )
         ]
         name_rows(ax, names)
-        ax.set_xlabel("share of rows")
+        ax.set_xlabel(f"share of {of}")
         style.percent_ticks(ax.xaxis)
         placing = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 2}
         style.legend(ax, bars, ["reference", "new"], **placing)
 
     width, height = rows_size(names)
-    return Picture(column.name, draw, (width, height + 0.3))
+    return Picture(title, draw, (width, height + 0.3))
 
 
 def _by_value(column: Column, old: Floats, new: Floats) -> tuple[list[str], np.ndarray]:
@@ -337,7 +346,8 @@ def _pictures(found: Monitoring) -> list[Part]:
     for change, period in found._changes[:_COLUMNS_DRAWN]:
         old, new = period.comparison.old.features, period.comparison.new.features
         at = old.schema.names.index(change.column)
-        pictures.append(column_picture(old.schema[at], old.cells[:, at], new.cells[:, at]))
+        cells = old.schema[at], old.cells[:, at], new.cells[:, at]
+        pictures.append(words_picture(change) if change.words else column_picture(*cells))
     return pictures
 
 

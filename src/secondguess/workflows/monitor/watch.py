@@ -33,6 +33,7 @@ from secondguess.workflows.monitor.harm import find_stakes
 from secondguess.workflows.monitor.labelled import LabelledSample
 from secondguess.workflows.monitor.periods import Period
 from secondguess.workflows.monitor.reference import DrawnRows, Reference, some_of
+from secondguess.workflows.monitor.texts import is_unseen, reference_words
 from secondguess.workflows.monitor.true_scores import rate_metrics, true_scores
 from secondguess.workflows.options import refuse_class_options, require_loss
 
@@ -167,13 +168,16 @@ class Watch:
         steps = zip(known.table.schema.names, own, strict=True)
         compared = tuple(Drop("") if name == groups else step for name, step in steps)
         strays = model.profile_.stray_share if known.is_synthetic and model.profile_ else 0.0
+        self._groups = groups or model.signature_.group_column
         self._old = Rows(tables[0], compared, known.is_synthetic, strays)
         self._new = Rows(tables[1], compared)
         self._known, self._sample, self._time = known, sample, time or model.signature_.time_column
-        self._groups = groups or model.signature_.group_column
         self._seed, of_rows = spawn_seeds(seed, 2)
         self._rng = np.random.default_rng(of_rows)
         outputs = self._outputs(self._old) if known.held_out is None else known.held_out
+        texts = reference_words(known, compared, outputs, self._groups is not None)
+        self._old = replace(self._old, texts=texts)
+        self._is_unseen = bool(texts) and is_unseen(known)
         self._scorer = Scorer(known, _objective(known, positive, costs, loss), outputs)
         usual = outputs if known.held_out is None else outputs[known.scored]
         self._stakes = find_stakes(
@@ -210,6 +214,7 @@ class Watch:
             level,
             self._seed,
             self._groups_of(rows, n_rows),
+            self._is_unseen,
         )
         season = self._season(comparison)
         if season is not None:
