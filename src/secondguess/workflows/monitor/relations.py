@@ -102,6 +102,9 @@ _MOST_TERMS = 2000
 _MOST_KEPT = 0.8
 # Columns whose losses are this close cannot be told apart.
 _TIE = 0.1
+# Synthetic rows that had to avoid the real ones lie where those are rare, and can have
+# correlations of about this size that the real ones lack.
+_OF_STRAYS = 0.3
 _MIN_ROWS = 30
 
 
@@ -113,13 +116,14 @@ class LostRelation(NamedTuple):
 
 
 def lost_relations(
-    old: Table, new: Table, changed: Container[int], evidence: Evidence, is_synthetic: bool = False
+    reference: Rows, new: Table, changed: Container[int], evidence: Evidence
 ) -> dict[int, LostRelation]:
     """The columns whose rank correlations with the others have weakened.
 
     One broken column weakens those of all its partners, but its own the most. So the worst is set
     aside and the rest are tested again. Columns known to have ``changed`` are nobody's partner.
     """
+    old = reference.features
     if len(old.schema) < 2 or min(len(old), len(new)) < _MIN_ROWS:
         return {}
     owner, before, after = _terms(old, new)
@@ -127,9 +131,8 @@ def lost_relations(
     fitting, before = before[::2], before[1::2]
     correlations = fitting.T @ fitting / len(fitting)
     # Halves of a synthetic table share their chance correlations, so more must be put down to that.
-    noise = (
-        (3 if is_synthetic else 2) * np.outer(*[fitting.std(axis=0)] * 2) / np.sqrt(len(fitting))
-    )
+    chance = (3 if reference.are_synthetic else 2) / np.sqrt(len(fitting))
+    noise = (chance + _OF_STRAYS * reference.stray_share) * np.outer(*[fitting.std(axis=0)] * 2)
     correlations -= correlations.clip(-noise, noise)
     correlations[owner[:, None] == owner] = 0
     columns, starts = np.unique(owner, return_index=True)
