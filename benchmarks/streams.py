@@ -26,7 +26,7 @@ from secondguess.runtime.errors import without_notices
 N_FIRST, N_LABELS, N_ROWS = 8000, 1000, 2500
 LOCAL = ["weather", "bank"]
 MADE_UP = ["abrupt", "slow", "seasonal", "none", "prices"]
-STREAMS = [*LOCAL, "temperature", "covertype", "adult", *MADE_UP]
+STREAMS = [*LOCAL, "temperature", "flights", "covertype", "adult", *MADE_UP]
 METHODS = ["keep", "refit", "recipe", "newest", "everything"]
 
 
@@ -72,6 +72,11 @@ def stream(name: str, n_periods: int = 8) -> pd.DataFrame:
         morning = ["Location", "MinTemp", "Rainfall", *table.filter(like="9am")]
         table = table[morning].assign(date=table["Date"], target=table["Temp3pm"])
         return in_periods(table[: N_FIRST + n_periods * 1400], n_periods)
+    if name == "flights":  # Through one year, so that no month comes again.
+        table = pd.read_csv(table_file("large/flight_delays_train.csv.gz"))
+        table = table.sample(N_FIRST + n_periods * N_ROWS, random_state=0)
+        table = table.sort_values(["Month", "DayofMonth"], key=lambda x: x.str[2:].astype(int))
+        return in_periods(table.rename(columns={"dep_delayed_15min": "target"}), n_periods)
     X, y = large_table(name)  # Shuffled, so that nothing changes.
     table = X.assign(target="c" + y.astype(str)).sample(frac=1, random_state=0)
     return in_periods(table[: N_FIRST + n_periods * N_ROWS].reset_index(drop=True), n_periods)
