@@ -102,7 +102,8 @@ def test_old_rows_count_less_only_after_a_change():
     steady = joined([period(x, 500) for x in range(4)])
     changed = joined([period(x, 500, shift=3 if x < 3 else -3) for x in range(4)])
     assert np.isinf(correct(first_model(), steady, time="opened").model.half_life_)
-    model, later = correct(first_model(), changed, time="opened").model, period(4, 2000, shift=-3)
+    model = correct(first_model(), changed[:1500], time="opened").model
+    model, later = correct(model, changed).model, period(4, 2000, shift=-3)
     assert model.half_life_ < 600
     assert chances(model, later[later["region"] == "north"]).mean() < 0.3  # It was 0.77.
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from secondguess.learners.boosted_trees.tree_arrays import TreeArrays
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted
 from secondguess.runtime.parallel import Seed, spawn_seeds
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
@@ -46,12 +47,18 @@ class BoostedCorrection(CrossFittingModel, Adjustment):
     """The folds choose the number of rounds together, and the model is their mean.
 
     Folds in time order all lack the latest rows, so the model is then one more fit, on all rows.
-    ``pace`` multiplies the learning rate, and divides the most rounds.
+    ``refit`` does that in any case, for a smaller model. ``pace`` multiplies the learning rate,
+    and divides the most rounds.
     """
 
-    def __init__(self, link: Link, *, pace: int = 1, random_state: Seed = 0) -> None:
+    _upgrades: ClassVar = [Upgrade("refit", add={"refit": False})]
+
+    def __init__(
+        self, link: Link, *, pace: int = 1, refit: bool = False, random_state: Seed = 0
+    ) -> None:
         self.link = link
         self.pace = pace
+        self.refit = refit
         self.random_state = random_state
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
@@ -72,7 +79,7 @@ class BoostedCorrection(CrossFittingModel, Adjustment):
                 held_out, best_loss, best_rounds = tried, loss, rounds
             if rounds >= 1.15 * best_rounds + 2 * _ROUNDS_AT_ONCE / self.pace:
                 break
-        if folds.forward:
+        if folds.forward or self.refit:
             rows = folds.final_rows()
             runs = [_Run(self.link, examples, Fold(rows, rows[:1]), settings | {"seed": 0})]
             for _ in range(best_rounds // _ROUNDS_AT_ONCE):

@@ -11,7 +11,9 @@ from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.folds import Folds
 from secondguess.core.targets import match_classes
+from secondguess.ensembles.auto.candidates import shape_of
 from secondguess.ensembles.auto.pool import Pool
+from secondguess.ensembles.auto.roster import QUICK, ROSTER
 from secondguess.ensembles.correction.changes import ChangeRule, limit_changes, savings
 from secondguess.ensembles.correction.evidence import (
     Evidence,
@@ -32,7 +34,8 @@ DOUBT = 0.2
 _NEVER_PREDICTED = 1e-6
 # Labels say little of a class that the old model expects in fewer rows than this.
 _FEW_ROWS = 5.0
-_LIGHT = ["boosting", "network"]
+# Members that hardly grow with the rows. The last two are tried where the table is narrow enough.
+_LIGHT, _DISCRIMINANTS = ["boosting"], ["linear_discriminant", "quadratic_discriminant"]
 
 
 class CorrectedClassifier(CorrectedModel, TableClassifier):
@@ -78,7 +81,11 @@ class CorrectedClassifier(CorrectedModel, TableClassifier):
     def _retrained(self, examples: Examples, seed: int, is_light: bool) -> TableModel:
         is_many = examples.n_classes > MANY_CLASSES
         effort = "quick" if is_many or is_light else "normal"
-        members = _LIGHT if is_light and not is_many else None
+        members = None
+        if is_light and not is_many:
+            shape = shape_of(examples)
+            narrow = (x.key for x in ROSTER if x.key in _DISCRIMINANTS and x.suits(shape, QUICK))
+            members = [*_LIGHT, *narrow]
         return Pool(effort=effort, members=members, n_jobs=self.n_jobs, random_state=seed)
 
     def _aimed(self, outputs: Floats, examples: Examples) -> Objective:

@@ -18,7 +18,7 @@ from secondguess.ensembles.correction.candidates import (
 )
 from secondguess.ensembles.correction.evidence import Gain, paired_gain
 from secondguess.ensembles.correction.links import Link
-from secondguess.runtime.arrays import Codes, Floats, Mask
+from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.parallel import random_generator, spread
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column
@@ -31,8 +31,6 @@ _PRIOR = {RECALIBRATE: 0.0, ADDITIVE: 2.0, BOOSTED: 2.0, RETRAIN: 1.0, EVERYTHIN
 _QUICK_PACE = 4
 # So that retraining on all rows can tell the new world from the old. It is 1 for rows to come.
 IS_NEW = Column("is a new row")
-# In nats a row.
-_NEGLIGIBLE = 5e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,17 +51,17 @@ def _marked(table: Table, is_new: int) -> Table:
 
 
 def candidate_members(
-    link: Link, retrained: TableModel | None, rectifier: Any, seed: int
+    link: Link, retrained: TableModel | None, rectifier: Any, seed: int, is_light: bool
 ) -> list[Member]:
     """With no model to be ``retrained``, only the quickest: recalibrating, and a few trees."""
     candidates = [Member(RECALIBRATE, Recalibration(link))]
     if retrained is None:
-        trees = BoostedCorrection(link, pace=_QUICK_PACE, random_state=seed)
+        trees = BoostedCorrection(link, pace=_QUICK_PACE, refit=is_light, random_state=seed)
         candidates.append(Member(BOOSTED, trees))
     else:
         candidates += [
             Member(ADDITIVE, AdditiveCorrection(link)),
-            Member(BOOSTED, BoostedCorrection(link, random_state=seed)),
+            Member(BOOSTED, BoostedCorrection(link, refit=is_light, random_state=seed)),
             Member(RETRAIN, retrained),
         ]
     if rectifier is not None:
@@ -78,32 +76,18 @@ def prior_weights(members: list[Member], has_classes_alone: bool) -> Floats:
     return prior / prior.sum()
 
 
-def spare_member(
-    link: Link, members: list[Member], each: Floats, examples: Examples, prior: Floats
-) -> int | None:
-    """Retraining's place among ``each`` one's outputs, if it adds too little for its size."""
-    names, everywhere = [None, *(x.name for x in members)], np.ones(len(examples), bool)
-    if RETRAIN not in names:
-        return None
-
-    def loss(among: Mask) -> float:
-        weights = link.fit_weights(each[among], examples, prior[among] / prior[among].sum())
-        return link.mean_loss(link.pooled(weights, each[among]), examples, everywhere)
-
-    others = np.array(names) != RETRAIN
-    return names.index(RETRAIN) if loss(others) - loss(others | True) < _NEGLIGIBLE else None
-
-
 def fit_members(
-    candidates: list[Member], stacked: Examples, folds: Folds, n_jobs: int | None = None
+    candidates: list[Member], sets: list[Examples], folds: Folds, n_jobs: int | None = None
 ) -> tuple[list[Member], dict[str, Floats]]:
-    """The fitted members, and each one's out-of-fold outputs."""
+    """The members, each fitted to its own of the ``sets``, and their out-of-fold outputs."""
 
-    def fit(candidate: Member) -> tuple[TableModel, Floats]:
+    def fit(at: int) -> tuple[TableModel, Floats]:
+        candidate, stacked = candidates[at], sets[at]
         examples = stacked.with_table(candidate.table(stacked.table, stacked.n_outputs))
         return fit_with_held_out(candidate.model, examples, folds)
 
-    fits = dict(zip((x.name for x in candidates), spread(fit, candidates, n_jobs), strict=True))
+    found = spread(fit, range(len(candidates)), n_jobs)
+    fits = dict(zip((x.name for x in candidates), found, strict=True))
     members = [Member(name, model) for name, (model, _) in fits.items()]
     return members, {name: held_out for name, (_, held_out) in fits.items()}
 

@@ -22,16 +22,17 @@ from secondguess.ensembles.correction.evidence import Evidence, is_clearly_worse
 from secondguess.ensembles.correction.links import SCORE_DECIMALS, Link
 from secondguess.ensembles.correction.members import (
     EVERYTHING,
+    RETRAIN,
     Member,
     candidate_members,
     fit_members,
     fit_on_everything,
     gain_from_tripling,
     prior_weights,
-    spare_member,
 )
 from secondguess.ensembles.correction.old_model import OldModel, known_to, upgraded_old_model
 from secondguess.ensembles.correction.seen_rows import SeenRows
+from secondguess.ensembles.correction.weighing import Weighing
 from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.parallel import Seed, single_threaded_blas, spawn_seeds
@@ -280,6 +281,10 @@ class CorrectedModel(MonotoneModel):
                 return timed, forward, drift
         return stacked, folds, Drift.none(link, stacked)
 
+    def _candidates(self, examples: Examples, seed: int, is_light: bool) -> list[Member]:
+        retrained = None if self.quick else self._retrained(examples, seed, is_light)
+        return candidate_members(self.link_, retrained, self.rectifier, seed, is_light)
+
     def _fit_pool(
         self,
         examples: Examples,
@@ -289,59 +294,62 @@ class CorrectedModel(MonotoneModel):
         earlier: Examples | None,
     ) -> Evidence:
         fold_seed, third_seed, seed = spawn_seeds(self.random_state, 3)
-        stacked, folds, drift = self._lay_out(examples, old, arrival, fold_seed)
-        link, recency, steadied = self.link_, drift.weights(), drift.steadied(stacked)
-        evenly = steadied
-        stacked, steadied = (x.with_weights(x.weights * recency) for x in (stacked, steadied))
-        self.half_life_, hedge = drift.half_life, link.hedge(drift.doubt)
-        self.shifts_ = hedge * drift.forecast() if drift.forecasts.any() else None
+        evenly, folds, drift = self._lay_out(examples, old, arrival, fold_seed)
+        link, recency, softened = self.link_, drift.weights(), self._softened(old)
+        stacked, steadied = (
+            x.with_weights(x.weights * recency) for x in (evenly, drift.steadied(evenly))
+        )
         is_light = arrival.n_new is not None
-        retrained = None if self.quick else self._retrained(examples, seed, is_light)
-        candidates = candidate_members(link, retrained, self.rectifier, seed)
-        self.members_, held_out = fit_members(candidates, steadied, folds, self.n_jobs)
+        candidates = self._candidates(examples, seed, is_light)
+        plain = [RETRAIN, EVERYTHING] if drift.support else []
+        sets = [evenly if x.name in plain else steadied for x in candidates]
+        self.members_, held_out = fit_members(candidates, sets, folds, self.n_jobs)
         if earlier is not None:
             earlier = earlier.with_table(self._prepared_features(earlier.table))
             model = self._retrained(examples, seed, is_light or self.quick)
             member, held_out[EVERYTHING] = fit_on_everything(model, earlier, evenly, folds)
             self.members_.append(member)
-        prior = prior_weights(self.members_, self._has_classes_alone)
-        softened, shifts = self._softened(old), hedge * drift.held_out_forecasts(folds)
-        each = np.stack([softened, *held_out.values()])[:, folds.tested]
-        tested, steady = stacked.take(folds.tested), steadied.take(folds.tested)
-        if is_light and (spare := spare_member(link, self.members_, each, steady, prior)):
-            del self.members_[spare - 1]
-            each, prior = np.delete(each, spare, 0), prior_weights(self.members_, False)
-        self.weights_, second = hedge * link.fit_weights(each, steady, prior), folds.second_stage()
-        start, said = old[folds.tested], predicted[folds.tested]
+        names, tested, hedge = ["", *held_out], stacked.take(folds.tested), link.hedge(drift.doubt)
+        weighing = whole = Weighing(
+            link,
+            np.stack([softened, *held_out.values()])[:, folds.tested],
+            prior_weights(self.members_, self._has_classes_alone),
+            np.array([name in plain for name in names]),
+            tested,
+            steadied.take(folds.tested),
+            hedge * drift.held_out_forecasts(folds)[folds.tested],
+            hedge,
+        )
+        if is_light and RETRAIN in names and whole.can_spare(at := names.index(RETRAIN)):
+            weighing = whole.without(at)
+            del self.members_[at - 1]
+        mix, self.half_life_ = weighing.fit(), drift.half_life
+        self.weights_, shifts = mix.weights, mix.share * hedge * drift.forecast()
+        self.shifts_ = shifts if shifts.any() else None
+        start, said, pooled = old[folds.tested], predicted[folds.tested], weighing.pooled(mix)
 
         # The weights and any threshold are learned too, so each fold is scored with the others'.
-        if not second.tested.any():
+        if not (second := folds.second_stage()).tested.any():
             second = inner_folds(replace(tested, times=None), DEFAULT_FOLDS, fold_seed)
-        weights = [hedge * link.fit_weights(each[:, x], steady.take(x), prior) for x, _ in second]
+        of_folds = [weighing.pooled(weighing.fit(train)) for train, _ in second]
         rows = np.flatnonzero(folds.tested)[second.tested]
         scored = stacked.take(rows)
-
-        def shifted(outputs: Floats, among: Any) -> Floats:
-            return outputs if self.shifts_ is None else link.shifted(outputs, shifts[among])
-
-        def pooled(of_members: Floats) -> Floats:
-            return shifted(link.pooled(of_members, each), folds.tested)
 
         def predictions(decided: Targets, outputs: Floats) -> Predictions:
             return Predictions(scored.y, decided, outputs, scored.weights, self.objective.positive)
 
         def out_of_fold() -> Predictions:
             new, outputs = np.zeros_like(said), np.zeros_like(start)
-            for (train, test), of_others in zip(second, weights, strict=True):
-                moved = link.moved(start, pooled(of_others), self.steps_)
+            for (train, test), of_others in zip(second, of_folds, strict=True):
+                moved = link.moved(start, of_others, self.steps_)
                 objective = self._aimed(moved[train], tested.take(train))
                 outputs[test] = self._limited(moved[test], said[test], objective)
                 new[test] = objective.decide(outputs[test])
             return predictions(new[second.tested], outputs[second.tested])
 
         self.steps_, self.least_saving_ = self._longest_steps(old, examples.y), -np.inf
-        decide = self._aimed(pooled(self.weights_), tested).decide
-        alone = {name: shifted(x[rows], rows) for name, x in held_out.items()}
+        decide = self._aimed(pooled, tested).decide
+        alone = {name: whole.alone(at)[second.tested] for at, name in enumerate(held_out, 1)}
         features = without_scores(scored.table, scored.n_outputs)
         trial = Evidence(
             rows,
@@ -367,7 +375,7 @@ class CorrectedModel(MonotoneModel):
         # Rows that drift leave no doubt that the world has changed.
         step = 1.0 if drift.support else step_length(*self._support(trial), scored.weights)
         self.steps_ = self.steps_ * step
-        mixed = link.moved(start, pooled(self.weights_), self.steps_)
+        mixed = link.moved(start, pooled, self.steps_)
         self.objective_ = self._aimed(mixed, tested)
         if self.max_changes is not None and self.max_changes < 1:
             saved = self._savings(mixed, said, self.objective_)

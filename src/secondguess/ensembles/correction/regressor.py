@@ -23,7 +23,7 @@ from secondguess.runtime.arrays import Floats, Targets
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
-_LIGHT = ["boosting", "network"]
+_LIGHT = ["boosting", "network", "ridge"]
 
 
 class CorrectedRegressor(CorrectedModel, TableRegressor):

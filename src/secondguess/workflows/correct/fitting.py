@@ -24,7 +24,7 @@ from secondguess.workflows.correct.constraints import unproven
 from secondguess.workflows.correct.fair_sample import require_fair_sample
 from secondguess.workflows.correct.rules import change_rules
 
-_PROFILE_ROWS = 1000
+_PROFILE_ROWS = 300
 
 
 @dataclass(frozen=True, eq=False)
