@@ -1,6 +1,7 @@
 """A model's life: after each period, ``correct`` gets the model in use and all the labels so far.
 
     python -m benchmarks.streams [STREAM ...] [--methods keep refit recipe newest everything]
+        [--seeds N]
     python -m benchmarks.streams --growth [STREAM ...]
 
 The first model learns from period 0, at quick effort. 1,000 labels arrive after each later period.
@@ -11,6 +12,7 @@ import argparse
 import tempfile
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -89,12 +91,12 @@ def loss(model: Any, rows: pd.DataFrame) -> float:
     return log_loss(truth, model.predict_proba(rows), model.classes_)
 
 
-def life(table: pd.DataFrame, method: str, last: int) -> Iterator[tuple[Any, Any]]:
+def life(table: pd.DataFrame, method: str, last: int, seed: int = 0) -> Iterator[tuple[Any, Any]]:
     """The model after each period up to the ``last``, and the correction that made it, if any."""
     periods, time = table["period"], "date" if "date" in table else None
     known = table[table["labelled"]].drop(columns=["period", "labelled"])
     periods = periods[known.index]
-    train = partial(sg.train, y="target", effort="quick", time=time, n_jobs=1)
+    train = partial(sg.train, y="target", effort="quick", time=time, n_jobs=1, random_state=seed)
     model, fix = train(known[periods == 0]).model, None
     extra = {"trained_on": known[periods == 0]} if method == "everything" else {}
     for period in range(1, last + 1):
@@ -102,15 +104,15 @@ def life(table: pd.DataFrame, method: str, last: int) -> Iterator[tuple[Any, Any
             model = train(known[periods <= period]).model
         elif method != "keep":
             labels = known[periods.between(period if method == "newest" else 1, period)]
-            fix = sg.correct(model, labels, "target", n_jobs=1, **extra)
+            fix = sg.correct(model, labels, "target", n_jobs=1, random_state=seed, **extra)
             model = fix.model
         yield model, fix
 
 
-def scores(name: str, method: str) -> dict[str, Any]:
-    """With the gains that were printed, and those on the next period."""
+def scores(name: str, method: str, seed: int) -> dict[str, Any]:
+    """With the sums of the gains that were printed and found, and how many intervals held."""
     table, losses, gains, last = stream(name), [], [], None
-    seconds, models = cpu_timed(lambda: list(life(table, method, 7)))
+    seconds, models = cpu_timed(lambda: list(life(table, method, 7, seed)))
     for period, (model, fix) in enumerate(models, 2):
         rows = table[table["period"] == period]
         losses.append(loss(model, rows))
@@ -118,21 +120,21 @@ def scores(name: str, method: str) -> dict[str, Any]:
             gain = loss(last or fix.model._uncorrected(), rows) - losses[-1]
             gains.append((fix.gain, gain, fix.interval[0] <= gain <= fix.interval[1]))
         last = model
-    record = {"stream": name, "method": method, "loss": np.mean(losses), "seconds": seconds}
+    record = {"loss": np.mean(losses), "seconds": seconds}
     if not gains:
         return record
     printed, found, held = np.sum(gains, axis=0)
-    return record | {"printed": printed, "found": found, "held": f"{held:.0f} of {len(gains)}"}
+    return record | {"printed": printed, "found": found, "held": held, "of": len(gains)}
 
 
-def growth(name: str, method: str) -> dict[str, Any]:
+def growth(name: str, method: str, seed: int) -> dict[str, Any]:
     """The file's megabytes and one row's milliseconds, after one correction and after twelve."""
     table = stream(name, 12)
     if table["period"].max() < 12:
         table = in_periods(table.drop(columns=["period", "labelled"]), 12)
-    first, *_, last = (model for model, _ in life(table, method, 12))
+    first, *_, last = (model for model, _ in life(table, method, 12, seed))
     rows = [table.iloc[[-at]] for at in range(1, 21)]
-    record: dict[str, Any] = {"stream": name, "method": method}
+    record: dict[str, Any] = {}
     for count, model in [(1, first), (12, last)]:
         with tempfile.TemporaryDirectory() as folder:
             sg.save(model, path := Path(folder) / "model.sg")
@@ -146,10 +148,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("streams", nargs="*", help=f"of {', '.join(STREAMS)}")
     parser.add_argument("--methods", nargs="+", choices=METHODS)
+    parser.add_argument("--seeds", type=int, default=1, help="how many runs to average")
     parser.add_argument("--growth", action="store_true")
     given = parser.parse_args()
     at_hand = [x for x in STREAMS if x not in LOCAL or (SHARED / "data" / "streams").exists()]
     measure, usual = (growth, ["recipe"]) if given.growth else (scores, METHODS[:3])
-    with without_notices():
-        records = [measure(x, y) for x in given.streams or at_hand for y in given.methods or usual]
-    print(pd.DataFrame(records).round(4).to_string(index=False, na_rep=""))
+    for name, method in product(given.streams or at_hand, given.methods or usual):
+        with without_notices():
+            runs = pd.DataFrame([measure(name, method, seed) for seed in range(given.seeds)])
+        figures = ", ".join(f"{key} {value:.4g}" for key, value in runs.mean().items())
+        print(f"{name}, {method}: {figures}", flush=True)

@@ -125,9 +125,12 @@ def link_gain(link: Link, evidence: Evidence) -> Gain:
     return paired_gain(before - after, evidence.examples)
 
 
-def is_clearly_worse(link: Link, evidence: Evidence) -> bool:
-    """For a correction that is presumed better, since no fold had all the rows that it has."""
-    return not link_gain(link, evidence).exceeds(-_CLEAR)
+def is_clearly_worse(link: Link, evidence: Evidence, is_ageing: bool = False) -> bool:
+    """For a correction that is presumed better, since no fold had all the rows that it has.
+
+    A rival that ``is_ageing`` will not do as well again as it did on these rows.
+    """
+    return not link_gain(link, evidence).exceeds(-_CERTAIN if is_ageing else -_CLEAR)
 
 
 def is_loss_lower(evidence: Evidence, objective: Objective) -> bool:

@@ -207,6 +207,10 @@ class CorrectedModel(MonotoneModel):
         return False
 
     @property
+    def _follows_drift(self) -> bool:
+        return self.shifts_ is not None or bool(np.isfinite(self.half_life_))
+
+    @property
     def _depth(self) -> int:
         """How many corrections lie on the first model."""
         old = self.old.model

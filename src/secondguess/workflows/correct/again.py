@@ -200,4 +200,4 @@ def is_worth_replacing(corrected: CorrectedModel, evidence: Evidence, is_sure: b
     """
     if not corrected.members_:
         return link_gain(corrected.link_, evidence).exceeds(1)
-    return not (is_sure and is_clearly_worse(corrected.link_, evidence))
+    return not (is_sure and is_clearly_worse(corrected.link_, evidence, corrected._follows_drift))

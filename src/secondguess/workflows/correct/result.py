@@ -45,7 +45,8 @@ class Correction(Result):
         classes alone, a threshold counts as the costs that it implies. For a number, the loss's
         own: "rmse", "mae", "pinball_loss" or a deviance, such as "tweedie_deviance".
     gain : float
-        The gain to expect from ``model`` in that metric.
+        The gain to expect from ``model`` in that metric, over the model that was given. Where
+        the rows drift, it is that on the latest ones.
     interval : (float, float)
         The gain's 95% interval.
     n_held_out, changed, fixed, broken : int
@@ -200,8 +201,11 @@ def _finding(fix: Correction, frame: pd.DataFrame) -> str:
     changes = f"About {fix.changed_share:.1%} of predictions change: on"
     if fix.model._is_numeric and fix.model.max_changes is None:
         changes = "Of"
+    goes = f"expect {TITLES[metric]} to go"
+    if fix.model._follows_drift:  # No figure can be promised of a world that keeps moving.
+        goes = f"the rows drift, and on the latest, {TITLES[metric]} goes"
     return (
-        f"Corrected: expect {TITLES[metric]} to go from {_score(metric, scores['keep'])} to "
+        f"Corrected: {goes} from {_score(metric, scores['keep'])} to "
         f"{_score(metric, scores['pooled'])}, a gain of {gain}{' points' * (metric == 'accuracy')} "
         f"({low} to {high}). {changes} {fix.n_held_out:,} held-out rows, it {outcome_text(fix)}."
     )
@@ -272,7 +276,7 @@ def _notes_on_gain(fix: Correction) -> list[str]:
     if fix._fitted.is_renewed:
         notes.append(
             "It replaces the last correction, and is held against that on new rows alone."
-            + " They show no clear difference, so the one that has more labels is used."
+            + " They are too few to settle which is better, so the one with more labels is used."
             * (fix.interval[0] <= 0)
         )
     elif fix.gain <= 0 and not fix.model._is_numeric:
@@ -304,6 +308,8 @@ def _notes_on_time(fix: Correction) -> list[str]:
             f"Recent rows predict later ones best, so a row counts half after "
             f"{model.half_life_:,.0f} more."
         )
+    if model._follows_drift:
+        notes.append("While the rows go on drifting, the gain may lie well outside its interval.")
     if fix._fitted.is_order_guessed:
         notes.append(
             "The rows drift from the first to the last, so they are taken to be in order of time. "
