@@ -180,6 +180,18 @@ def test_every_door_teaches_the_same(workflow, target, tmp_path):
         assert_alike(found, expected, door.__name__)
 
 
+def test_a_correction_takes_the_training_rows_by_every_door(target, tmp_path, quick_retraining):
+    model, training = cases.estimator(target, tmp_path).model, rows(target, "training")
+
+    def scores(given):
+        fix = sg.correct(model, rows(target, "new"), "y", trained_on=given, effort="quick")
+        return {"score": list(fix.to_frame().query("method == 'retrain (all rows)'")["score"])}
+
+    assert (expected := scores(training))["score"]
+    for door in DOORS + RESPELLING_DOORS + DATABASE_DOORS:
+        assert_alike(scores(door(training, tmp_path / "rows")), expected, door.__name__)
+
+
 def test_no_saved_model_holds_an_identifier(shipped, tmp_path):
     sg.save(shipped, path := tmp_path / "model.sg")
     with ZipFile(path) as archive:
