@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from monitoring_support import later, loans
+from support import SHARED, needs_shared
 
 import secondguess as sg
 
@@ -114,3 +115,12 @@ def test_later_dates_are_vouched_for_unless_they_lose_their_times():
     assert sg.monitor(model, new).scores["accuracy"] == pytest.approx(0.95, abs=0.03)
     found = sg.monitor(model, new.assign(at=new["at"].dt.floor("D")))
     assert found.alarm and "times of day" in found.to_frame()["detail"][0]
+
+
+@needs_shared
+def test_a_correlation_that_only_the_synthetic_rows_have_is_not_lost():
+    wages = pd.read_csv(SHARED / "data/practice/numbers/wages.csv.gz").sample(
+        frac=1, random_state=6
+    )
+    model = sg.train(wages[:4000], "target", model="linear", groups=False, time=False).model
+    assert model.profile_.stray_share > 0.5 and not sg.monitor(model, wages[4000:8000]).changed

@@ -197,7 +197,7 @@ class RowComparison:
                 x for x in (words, whole, part_change(self.old, self.new, at, each)) if x
             ]:
                 found[at] = max(changes, key=_interest)
-        for at, lost in lost_relations(old, new, found, of_groups, self.old.are_synthetic).items():
+        for at, lost in lost_relations(self.old, new, found, of_groups).items():
             found[at] = self._with_lost_relation(at, found.get(at), lost)
         found |= self._joint_changes(set(found))
         if not found or self.stakes.variance <= 0:
