@@ -139,19 +139,22 @@ RHYTHMS = {
 }
 
 
+def rhythm(name):
+    """As ``competition``."""
+    frequency, seasons, shortest, longest, horizon, count = RHYTHMS[name]
+    random = np.random.default_rng(0)
+    lengths = random.integers(shortest, longest + 1, count)
+    series = [made_up(random, length + horizon, seasons) for length in lengths]
+    if name == "intermittent":
+        series = [1.0 * random.poisson(random.uniform(0.05, 1) * x / x.mean()) for x in series]
+    histories, futures = [x[:-horizon] for x in series], np.array([x[-horizon:] for x in series])
+    return histories, futures, frequency, round(max((x for x in seasons if x < 200), default=1))
+
+
 def rhythms(arguments):
     for name in arguments.sets or RHYTHMS:
-        frequency, seasons, shortest, longest, horizon, count = RHYTHMS[name]
-        random = np.random.default_rng(0)
-        lengths = random.integers(shortest, longest + 1, count)
-        series = [made_up(random, length + horizon, seasons) for length in lengths]
-        if name == "intermittent":
-            series = [1.0 * random.poisson(random.uniform(0.05, 1) * x / x.mean()) for x in series]
-        histories, futures = (
-            [x[:-horizon] for x in series],
-            np.array([x[-horizon:] for x in series]),
-        )
-        season = round(max((x for x in seasons if x < 200), default=1))
+        histories, futures, frequency, season = rhythm(name)
+        horizon = futures.shape[1]
         seconds, result = cpu_timed(
             partial(forecast_table, as_table(histories, frequency), horizon)
         )

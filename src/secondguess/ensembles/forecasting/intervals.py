@@ -20,11 +20,18 @@ USUAL_GROWTH = 0.4
 # Before any error is seen, it is taken to be this share of the level.
 USUAL_SHARE = 0.2
 # Degrees of freedom of the Student's t that stands in where the backtest has few errors.
-TAILS = 6.0
+TAILS = 8.0
+MEAN_OF_TAILS = 0.8839
+# The errors that its degrees of freedom start from, and how many independent ones it takes to half
+# believe a trend over the steps ahead, and a quantile that they lie beyond.
+PRIOR_N, SLOPE_N, TAIL_N = 2.0, 10.0, 5.0
+# In a series that is always positive, errors grow by this power of the level.
 LEVEL_POWER = 0.5
-USUAL_RATIO, PRIOR_N, SLOPE_N, TAIL_N = 1.05, 2.0, 10.0, 5.0
-SHARED, OWN = 0.06, 1.0
-MEAN_OF_TAILS = 0.9186
+# The variance by chance of the logarithm of the errors' mean size: what all series share in one
+# horizon, and what each independent error adds.
+SHARED_VARIANCE, OWN_VARIANCE = 0.04, 2.0
+# The roughness of an ordinary stretch. It is under 1 since the final methods see more steps.
+USUAL_ROUGHNESS = 0.94
 
 
 def usual_errors(history: History, smoother: Smoother, origins: Indices) -> Floats:
@@ -46,7 +53,6 @@ def usual_errors(history: History, smoother: Smoother, origins: Indices) -> Floa
     def faded(x: Floats, half_life: float) -> Floats:
         return lfilter([1], [1, -(0.5 ** (1 / half_life))], x, axis=0)
 
-    # In a series that is always positive, errors grow with the level.
     size = faded(np.abs(values), 3) / faded(np.ones(len(rows)), 3)
     is_positive = (panel.values[first : history.cuts[panel.series[first]]] <= 0).sum() == 0
     scale = (
@@ -68,30 +74,25 @@ def usual_errors(history: History, smoother: Smoother, origins: Indices) -> Floa
 
 
 def multiples(
-    ratios: Floats, smoothed: Floats, n_independent: float, n_periods: float, coverage: float
+    ratios: Floats, roughness: Floats, n_independent: float, n_periods: float, coverage: float
 ) -> Floats:
     """For each step ahead, the multiple of the usual error that is this often not exceeded.
 
     ``ratios`` are the pool's errors in the backtest over the usual ones, with a column for each
-    step ahead, and NaN where nothing was tested. ``smoothed`` are the smoother's. They are worth
-    ``n_independent`` errors, and span ``n_periods`` horizons.
+    step ahead, and NaN where nothing was tested. They are worth ``n_independent`` errors, and span
+    ``n_periods`` horizons. ``roughness`` is the same for a smoother that has seen those steps.
     """
     is_seen, steps = ~np.isnan(ratios), np.log1p(np.arange(ratios.shape[1]))
     counts, tested = is_seen.sum(axis=0), is_seen.any(axis=0)
     degrees = 1 / (1 / TAILS + 1 / (n_independent + PRIOR_N))
     student = stats.t.ppf((1 + coverage) / 2, degrees) / MEAN_OF_TAILS
     if not tested.any():
-        return np.full(len(steps), USUAL_RATIO * student)
-
-    def means(values: Floats) -> Floats:
-        # The cap keeps one wild series from deciding a mean.
-        sizes = np.abs(values).clip(max=np.nanquantile(np.abs(values), 0.98))
-        return np.nansum(sizes, axis=0)[tested] / counts[tested] + 1e-9
-
-    slope = np.polyfit(steps[tested], np.log(means(ratios)), 1)[0] if tested.sum() > 1 else 0.0
+        return np.full(len(steps), student)
+    means = _mean_sizes(ratios)
+    slope = np.polyfit(steps[tested], np.log(means), 1)[0] if tested.sum() > 1 else 0.0
     slope *= n_independent / (n_independent + SLOPE_N)
     shape = np.exp(slope * np.minimum(steps, steps[tested].max()))
-    modelled = student * np.mean(means(ratios) / shape[tested])
+    modelled = student * np.mean(means / shape[tested])
     # Near steps were tested from more origins, but each step counts the same.
     weights = np.broadcast_to(1 / np.maximum(counts, 1), ratios.shape)[is_seen]
     seen = np.quantile((ratios / shape)[is_seen], coverage, weights=weights, method="inverted_cdf")
@@ -99,6 +100,27 @@ def multiples(
     believed = beyond / (beyond + TAIL_N)
     # The steps held back may have been rough or calm for all series at once. That need not last,
     # and is in the usual errors by now, so as much as chance could explain is taken out.
-    chance = np.sqrt(SHARED / n_periods + OWN / n_independent)
-    luck = np.log(means(smoothed).mean() / USUAL_RATIO).clip(-chance, chance)
+    chance, luck = np.sqrt(SHARED_VARIANCE / n_periods + OWN_VARIANCE / n_independent), 0.0
+    if not np.isnan(roughness).all():
+        luck = np.log(_mean_sizes(roughness).mean() / USUAL_ROUGHNESS).clip(-chance, chance)
     return shape * max(believed * seen + (1 - believed) * modelled, 0) / np.exp(luck)
+
+
+def _mean_sizes(ratios: Floats) -> Floats:
+    """At each step that has any. A cap keeps one wild series from deciding a mean."""
+    sizes = np.abs(ratios[:, ~np.isnan(ratios).all(axis=0)])
+    return np.nanmean(sizes.clip(max=np.nanquantile(sizes, 0.98)), axis=0) + 1e-9
+
+
+def straightened(errors: Floats, levels: Floats) -> Floats:
+    """Amounts stray further up than down, so their errors are measured between square roots.
+
+    The result is still in their own units. An infinite level leaves an error as it is.
+    """
+    return 2 * errors / (1 + np.sqrt(np.maximum(1 + errors / levels, 0)))
+
+
+def bent(reaches: Floats, levels: Floats) -> Floats:
+    """The inverse of ``straightened``."""
+    reaches = np.maximum(reaches, -2 * levels)
+    return reaches + reaches**2 / (4 * levels)

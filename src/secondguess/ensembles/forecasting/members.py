@@ -11,7 +11,7 @@ from joblib import effective_n_jobs
 from secondguess.ensembles.forecasting.intervals import usual_errors
 from secondguess.learners.series.history import History
 from secondguess.learners.series.network import RecurrentNetwork
-from secondguess.learners.series.smoothing import Smoother
+from secondguess.learners.series.smoothing import MOST_STEPS, Smoother
 from secondguess.learners.series.trees import Trees
 from secondguess.learners.series.windows import MOST_CELLS, WindowReader
 from secondguess.runtime.arrays import Floats, Indices, batch_slices
@@ -43,30 +43,42 @@ class Forecasts(NamedTuple):
 
     ``spreads`` is the size of error that each series' own past suggests. ``n_windows`` is how many
     the network and the trees had to learn from; with too few, they are not among the ``methods``.
+    ``roughness`` has a row for each of some earlier origins: the smoother's errors there, in
+    sample, over the usual ones. It is NaN where they were not measured.
     """
 
     methods: dict[str, Floats]
     spreads: Floats
     n_windows: int
+    roughness: Floats
 
 
-def forecast_members(history: History, origins: Indices, settings: Settings) -> Forecasts:
-    """``origins`` are in rising order, and none is before its series' cut."""
+def forecast_members(
+    history: History, origins: Indices, settings: Settings, earlier: Indices
+) -> Forecasts:
+    """No origin is before its series' cut, and the ``earlier`` ones are. Both are sorted."""
     panel, learn = history.panel, partial(_learned, history, origins, settings)
+    is_recent = history.cuts[panel.series[earlier]] - earlier < MOST_STEPS // 2
+    both = np.union1d(origins, earlier[is_recent])
     # statsmodels holds the interpreter's lock, so it gets one thread and the learners the others.
     with ThreadPoolExecutor(1) as pool:
         learning = pool.submit(learn) if effective_n_jobs(settings.n_jobs) > 1 else None
-        methods, spreads = _smoothed(history, origins)
+        methods, spreads = _smoothed(history, both)
         learned, n_windows = learning.result() if learning else learn()
+    is_new, roughness = np.isin(both, origins), np.full((len(earlier), panel.horizon), np.nan)
+    errors = history.adjusted[panel.ahead(both)] - (methods[SMOOTHING] + methods[THETA]) / 2
+    roughness[is_recent] = (errors / np.where(spreads > 0, spreads, np.nan))[~is_new]
     rows = panel.ahead(origins)
-    methods = {name: history.inner.restored(x, rows) for name, x in methods.items()} | learned
+    methods = {name: history.inner.restored(x[is_new], rows) for name, x in methods.items()}
+    methods |= learned
     methods = {name: history.outer.restored(x, rows) for name, x in methods.items()}
     if history.baseline_season > 1:
         methods[SEASONAL] = repeating(history, origins, round(history.baseline_season))
     methods[LAST_VALUE] = repeating(history, origins, 1)
     floors = np.where(panel.is_never_negative(history.cuts), 0, -np.inf)[panel.series[rows]]
     methods = {name: np.maximum(x, floors) for name, x in methods.items()}
-    return Forecasts(methods, spreads * history.outer.then(history.inner).factor[rows], n_windows)
+    spreads = spreads[is_new] * history.outer.then(history.inner).factor[rows]
+    return Forecasts(methods, spreads, n_windows, roughness)
 
 
 def repeating(history: History, origins: Indices, period: int) -> Floats:

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import minimize
 
-from secondguess.ensembles.forecasting.intervals import multiples
+from secondguess.ensembles.forecasting.intervals import bent, multiples, straightened
 from secondguess.ensembles.forecasting.members import (
     LEARNERS,
     MEMBERS,
@@ -85,13 +85,13 @@ class Backtest:
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """``forecasts``, ``spreads`` and each of the ``weights`` have a row for each series.
+    """``forecasts``, the ``members``' and each of the ``weights`` have a row for each series.
 
     ``tested`` has the forecasts that the pool would have made in the backtest.
     """
 
     forecasts: Floats
-    spreads: Floats
+    members: Forecasts
     weights: dict[str, Floats]
     history: History
     backtest: Backtest
@@ -99,11 +99,36 @@ class Pool:
 
     def bounds(self, coverage: float) -> tuple[Floats, Floats]:
         """Low and high, shaped as the forecasts."""
-        panel = self.history.panel
-        reach = self.spreads * _multiples(self.backtest, self.tested, self.history, coverage)
+        panel, spreads = self.history.panel, self.members.spreads
+        reach = spreads * self._multiples(coverage)
+        levels = self._levels(np.arange(len(panel)), self.forecasts, spreads)
+        low, high = (self.forecasts + bent(x, levels) for x in (-reach, reach))
         floors = np.where(panel.is_never_negative(panel.ends), 0, -np.inf)[:, None]
-        low = np.maximum(self.forecasts - reach, floors)
-        return np.where(self.history.is_intermittent[:, None], 0, low), self.forecasts + reach
+        return np.where(self.history.is_intermittent[:, None], 0, np.maximum(low, floors)), high
+
+    def _levels(self, series: Indices, forecasts: Floats, spreads: Floats) -> Floats:
+        """For ``straightened``. The spread keeps a forecast of zero from having no room."""
+        history = self.history
+        is_amount = history.panel.is_never_negative(history.cuts) & ~history.is_intermittent
+        return np.where(is_amount[series, None] & (spreads > 0), forecasts + spreads, np.inf)
+
+    def _multiples(self, coverage: float) -> Floats:
+        """For each series, from the backtest of its kind."""
+        backtest, panel, spreads = self.backtest, self.history.panel, self.backtest.members.spreads
+        levels = self._levels(backtest.series, self.tested, spreads)
+        errors = straightened(backtest.truth - self.tested, levels)
+        ratios = errors / np.where(spreads > 0, spreads, np.nan)
+        n_periods = backtest.steps_left.max() / panel.horizon
+        then, now = (_kinds(self.history, x, NEW_LENGTH) for x in (backtest.origins, panel.ends))
+        found = np.empty_like(self.forecasts)
+        for kind in np.unique(now):
+            used = (then == kind)[:, None] & ~np.isnan(ratios)
+            # An intermittent series' interval starts at zero, so only its top can be missed.
+            own = [ratios if kind == INTERMITTENT else np.abs(ratios), self.members.roughness]
+            sizes, roughness = np.where(used, own, np.nan)
+            n_independent = backtest.n_independent(used)
+            found[now == kind] = multiples(sizes, roughness, n_independent, n_periods, coverage)
+        return found
 
 
 def held_back(panel: Panel) -> int:
@@ -129,7 +154,7 @@ def run_backtest(panel: Panel, seasons: list[float], settings: Settings) -> Back
     spans = (panel.ends - history.cuts)[:, None]
     origins = panel.ends[:, None] - np.ceil(spans * np.arange(count, 0, -1) / count).astype(np.intp)
     origins = np.unique(origins[spans[:, 0] > 0])
-    return Backtest(history, origins, forecast_members(history, origins, settings))
+    return Backtest(history, origins, forecast_members(history, origins, settings, origins[:0]))
 
 
 def fit_pool(
@@ -139,7 +164,7 @@ def fit_pool(
     with single_threaded_blas():
         backtest = run_backtest(panel, seasons, settings)
         history = fit_history(panel, seasons, panel.ends, panel.ends)
-        final = forecast_members(history, panel.ends, settings)
+        final = forecast_members(history, panel.ends, settings, backtest.origins)
         return combine(backtest, history, final, only)
 
 
@@ -157,7 +182,7 @@ def combine(backtest: Backtest, history: History, final: Forecasts, only: str | 
     weights = weights[_kinds(history, history.panel.ends, history.season)]
     forecasts = np.einsum("msh,sm->sh", [final.methods[name] for name in names], weights)
     named = dict(zip(names, weights.T, strict=True))
-    return Pool(forecasts, final.spreads, named, history, backtest, tested)
+    return Pool(forecasts, final, named, history, backtest, tested)
 
 
 def _kinds(history: History, origins: Indices, new_length: float) -> Indices:
@@ -225,21 +250,3 @@ def _best_weights(
     best = minimize(objective, prior, jac=True, bounds=bounds, constraints=sum_to_one).x
     best = np.where(best < 0.005, 0, best)
     return best / best.sum()
-
-
-def _multiples(backtest: Backtest, tested: Floats, history: History, coverage: float) -> Floats:
-    """For each series, from the backtest of its kind: new, intermittent, or neither."""
-    panel, spreads = history.panel, backtest.members.spreads
-    smoothed = (backtest.members.methods[SMOOTHING] + backtest.members.methods[THETA]) / 2
-    ratios = (backtest.truth - [tested, smoothed]) / np.where(spreads > 0, spreads, np.nan)
-    n_periods = backtest.steps_left.max() / panel.horizon
-
-    then, now = (_kinds(history, x, NEW_LENGTH) for x in (backtest.origins, panel.ends))
-    found = np.empty((len(panel), panel.horizon))
-    for kind in np.unique(now):
-        # An intermittent series' interval starts at zero, so only its top can be missed.
-        own = ratios if kind == INTERMITTENT else np.abs(ratios)
-        own = np.where((then == kind)[:, None], own, np.nan)
-        n_independent = backtest.n_independent(~np.isnan(own[0]))
-        found[now == kind] = multiples(own[0], own[1], n_independent, n_periods, coverage)
-    return found

@@ -264,12 +264,18 @@ class ForecastReport:
         return dict(zip(self.timeline.known, effects, strict=True))
 
     def _effects(self) -> list[Grid]:
+        if not self.timeline.known:
+            return []
+        panel = self.timeline.panel
+        levels = panel.means(np.abs(panel.values), panel.ends)[:, None]
+        shares = np.median(self.pool.history.effects / np.where(levels, levels, np.inf), axis=0)
         rows = [
-            [Cell(name), Cell("+" * (x > 0) + _Figures(abs(x), abs(x))(x))]
-            for name, x in self._mean_effects.items()
+            [Cell(name), Cell("+" * (x > 0) + _Figures(abs(x), abs(x))(x)), Cell(f"{share:+z.1%}")]
+            for (name, x), share in zip(self._mean_effects.items(), shares, strict=True)
         ]
-        title = f"What one unit more of a known input does{', in the mean series' * self._is_many}"
-        return [Grid(["input", self.timeline.target], rows, title)] if rows else []
+        header = ["mean change", "in the median series"] if self._is_many else ["change", "share"]
+        title = f"What one unit more of a known input does to {self.timeline.target}"
+        return [Grid(["input", *header], rows, title)]
 
     def _notes(self) -> list[str]:
         timeline, backtest, panel = self.timeline, self.pool.backtest, self.timeline.panel
