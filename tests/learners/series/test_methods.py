@@ -46,19 +46,21 @@ def test_theta_is_that_of_statsmodels():
     np.testing.assert_allclose(ours, theirs, atol=0.05)
 
 
-def test_forecasts_from_the_states_are_those_of_statsmodels(monkeypatch):
+@pytest.mark.parametrize("is_damped", [False, True])
+def test_forecasts_from_the_states_are_those_of_statsmodels(is_damped, monkeypatch):
     values = 5 + STEPS[:80] / 20 + np.sin(STEPS[:80] * np.pi / 2) + NOISE[:80] / 5
     calls, smooth = [], ETSModel.smooth
     monkeypatch.setattr(
         ETSModel, "smooth", lambda *x, **named: calls.append(x) or smooth(*x, **named)
     )
-    ours = _fit(values, 60, slope=0.05, period=4).forecasts(np.array([70]), np.arange(9))[0]
+    states = _fit(values, 60, slope=0.05, is_damped=is_damped, period=4)
+    ours = states.forecasts(np.array([70]), np.arange(9))[0]
     model, parameters = calls[-1]
     names = ["initial_level", "initial_trend", "initial_seasonal"]
     theirs = ETSModel(
         pd.Series(values[:70]),
         trend="add",
-        damped_trend=True,
+        damped_trend=is_damped,
         seasonal="add",
         seasonal_periods=4,
         initialization_method="known",

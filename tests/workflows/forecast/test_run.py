@@ -83,7 +83,7 @@ def test_a_planted_effect_of_a_known_price_is_recovered(n_shops):
     result = sg.forecast(table, "units", series="shop", known=["price"], horizon=6, drop="truth")
     assert json.loads(result.to_json())["effects"]["price"] == pytest.approx(-12, abs=0.6)
     errors = result.to_frame()["forecast"] - table["truth"][table["units"].isna()].to_numpy()
-    assert errors.abs().mean() < 4  # Without the price, it could not be under 12.
+    assert errors.abs().mean() < 3  # Without the price, it could not be under 12.
 
 
 def test_the_past_of_another_column_is_read():

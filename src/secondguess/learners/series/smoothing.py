@@ -17,6 +17,8 @@ MOST_STEPS = 1500
 FEWEST_FOR_LEVEL, FEWEST_FOR_TREND = 5, 10
 LONGEST_SMOOTHED_SEASON = 24
 USUAL_LEVEL_WEIGHT = 0.3
+# A trend that is never damped may only change slowly, or a passing rise would go on for ever.
+MOST_DRIFT_WEIGHT = 0.1
 
 
 class _States(NamedTuple):
@@ -32,7 +34,7 @@ class _States(NamedTuple):
 
     def forecasts(self, origins: Indices, ahead: Indices) -> Floats:
         last = origins[:, None] - 1
-        reach = self.damping * (1 - self.damping ** (ahead + 1)) / (1 - self.damping)
+        reach = np.cumsum(self.damping ** np.arange(1, ahead.max() + 2))[ahead]
         same_phase = origins[:, None] - self.period + ahead % self.period
         season = np.where(same_phase >= 0, self.season[same_phase.clip(0)], 0)
         return self.level[last] + reach * self.trend[last] + season
@@ -57,12 +59,14 @@ class Smoother:
         if n_seen >= FEWEST_FOR_LEVEL and not is_intermittent:
             self._slope = np.polyfit(np.arange(n_seen), values[:n_seen], 1)[0]
         if n_seen >= FEWEST_FOR_TREND and not is_intermittent:
-            self._models.append(_fit(values, n_seen, slope=self._slope))
+            self._models += [
+                _fit(values, n_seen, slope=self._slope, is_damped=x) for x in (True, False)
+            ]
             if 1 < period <= LONGEST_SMOOTHED_SEASON and n_seen >= 3 * period:
                 self._models.append(_fit(values, n_seen, slope=self._slope, period=period))
 
     def smoothing(self, origins: Indices, ahead: Indices) -> Floats:
-        """Simple, damped and seasonal smoothing, averaged by their Akaike weights."""
+        """Simple, damped, drifting and seasonal smoothing, averaged by their Akaike weights."""
         criteria = np.array([model.criterion for model in self._models])
         weights = np.exp((criteria.min() - criteria) / 2)
         forecasts = [model.forecasts(origins - self.first, ahead) for model in self._models]
@@ -80,10 +84,11 @@ def _fit(
     n_seen: int,
     *,
     slope: float | None = None,
+    is_damped: bool = False,
     period: int = 1,
     is_intermittent: bool = False,
 ) -> _States:
-    """With a ``slope`` to start from, the model has a damped trend."""
+    """With a ``slope`` to start from, the model has a trend."""
     from statsmodels.tsa.exponential_smoothing.ets import ETSModel  # Slow to import.
 
     seen, has_trend = values[:n_seen], slope is not None
@@ -93,9 +98,10 @@ def _fit(
     start = [0.1 if is_intermittent else USUAL_LEVEL_WEIGHT]
     if has_trend:
         level = np.polyfit(np.arange(1, len(early) + 1), early, 1)[1]
-        options |= {"trend": "add", "damped_trend": True}
+        options |= {"trend": "add", "damped_trend": is_damped}
         options |= {"initial_level": level, "initial_trend": slope}
-        start += [0.02, *[0.05] * (period > 1), 0.95]
+        start += [0.02, *[0.05] * (period > 1), *[0.95] * is_damped]
+        bounds["smoothing_trend"] = (1e-4, 0.9999 if is_damped else MOST_DRIFT_WEIGHT)
     if period > 1:
         # The profile has been taken out, so this follows only how the season departs from it.
         options |= {"seasonal": "add", "seasonal_periods": period}
@@ -111,14 +117,14 @@ def _fit(
         # The library needs two steps, and one more at the end changes no earlier state.
         model = ETSModel(np.append(values, 0), **options)
         fitted, states = model.smooth(parameters, return_raw=True)
-    error, size = np.mean((seen - fitted[:n_seen]) ** 2) + 1e-20, len(start) + has_trend + 2
+    error, size = np.mean((seen - fitted[:n_seen]) ** 2) + 1e-20, len(start) + is_damped + 2
     penalty = 2 * size * n_seen / max(n_seen - size - 1, 1)
     zeros = np.zeros(len(states))
     return _States(
         states[:, 0],
         states[:, 1] if has_trend else zeros,
         states[:, 2] if period > 1 else zeros,
-        parameters[-1] if has_trend else 0.0,
+        parameters[-1] if is_damped else 1.0,
         period,
         parameters[0],
         n_seen * np.log(error) + penalty,
