@@ -99,7 +99,13 @@ def fit_for_learner(
 
     The ``model`` that is to learn, or any part of it, may have options that apply here too.
     """
-    fitted = plan_for_learner(preparer, examples)
+    return score_texts(plan_for_learner(preparer, examples), examples, model)
+
+
+def score_texts(
+    fitted: TablePreparer, examples: Examples, model: Any = None
+) -> tuple[TablePreparer, Table]:
+    """The rest of ``fit_for_learner``, for a preparer that may have been planned on more rows."""
     candidates = list(text_columns(fitted, examples)) if fitted.max_words else []
     if not candidates:
         return fitted, fitted._transform(examples.table)
