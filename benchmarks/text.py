@@ -11,6 +11,7 @@ result is cached until the source of the learners changes.
 
 import argparse
 import logging
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -94,15 +95,21 @@ def result(model: str, table: str, python: str | None) -> dict[str, float]:
 
 
 def many_reviews(n_rows: int) -> pd.DataFrame:
-    """Clothing reviews, each with the start of one text and the end of another of its rating."""
+    """Like the clothing reviews, but none is a copy: each text is made of pieces of others.
+
+    Half the pieces are of reviews with its own rating. The other columns are drawn on their own.
+    """
     real, random = pd.read_csv(path_of("clothing-reviews")).dropna(), np.random.default_rng(0)
-    rows = real.sample(n_rows, replace=True, random_state=0, ignore_index=True)
-    ends = rows.groupby("target")["Review Text"].transform(
-        lambda x: random.permutation(x.to_numpy())
-    )
-    pairs = zip(rows["Review Text"], ends, strict=True)
-    rows["Review Text"] = [a[: len(a) // 2] + b[len(b) // 2 :] for a, b in pairs]
-    return rows.assign(Age=random.permutation(rows["Age"].to_numpy()))
+    rows = pd.DataFrame({name: random.choice(real[name].to_numpy(), n_rows) for name in real})
+    for name, size in {"Title": 10, "Review Text": 40}.items():
+        of_rating, of_all = real.groupby("target")[name].agg(" ".join), " ".join(real[name])
+        of_rating, texts = of_rating.to_dict(), []
+        for rating, like in zip(rows["target"], rows[name], strict=True):
+            starts = random.random(len(like) // size + 1)
+            sources = zip(cycle([of_rating[rating], of_all]), starts)
+            texts.append(" ".join(x[(at := int(u * len(x))) : at + size] for x, u in sources))
+        rows[name] = texts
+    return rows
 
 
 def at_scale(n_rows: int) -> dict[str, float]:
