@@ -92,7 +92,7 @@ class Encoder:
         if not self.revision:
             return f"Set {move}"
         files = f"{_TOKENIZER} {_NETWORKS[0]}"
-        return f"Run: hf download {self.name} {files} --revision {self.revision}. Or set {move}"
+        return f"Run 'hf download {self.name} {files} --revision {self.revision}', or set {move}"
 
 
 def find_encoder(embed: Any) -> Encoder:
@@ -190,9 +190,8 @@ class _Session:
             cut = {"direction": "Right", "strategy": "LongestFirst", "stride": 0}
             settings |= {"padding": None, "truncation": cut | {"max_length": limit}}
             loaded: Any = tokenizers.Tokenizer.from_str(json.dumps(settings))
-            self._tokenizer = (
-                loaded.compile() if hasattr(loaded, "compile") else loaded
-            )  # From 1.0.
+            # From version 1.0, a tokenizer is compiled before use.
+            self._tokenizer = loaded.compile() if hasattr(loaded, "compile") else loaded
             self._network = onnxruntime.InferenceSession(network, options, ["CPUExecutionProvider"])
             self._takes_first = takes_first
             self._run(np.array([self._token_ids("a")]))

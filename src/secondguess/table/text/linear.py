@@ -94,13 +94,14 @@ class Regression:
         self._centre = matrix.transposed_times(self._weights / self._weights.sum())
         self._scores = np.zeros_like(targets.values)
         self._unmixed = np.zeros((len(self._centre), len(self._mean)), np.float32)
+        self._intercepts = np.zeros(len(self._mean), np.float32)
         curvature = float(np.mean(self._mean * (1 - self._mean)))
         self._unit = max(curvature, 0.05) if targets.are_classes else 1.0
         self._mixing: Floats | None = None
         self._variances: Any = self._screened() if screens else np.float32(1)
         if 1 < len(self._mean) <= _MOST_SHARING:
             self._mixing = _class_mixing(self.improve(_FIRST_PENALTY, _STEPS_A_PENALTY)._scores)
-            self._scores[:], self._unmixed[:] = 0, 0
+            self._scores[:], self._unmixed[:], self._intercepts[:] = 0, 0, 0
 
     @property
     def slopes(self) -> Floats:
@@ -111,7 +112,7 @@ class Regression:
 
     @property
     def offsets(self) -> Floats:
-        return self._centre[:, 0] @ self.slopes
+        return self._centre[:, 0] @ self.slopes - self._intercepts
 
     def improve(self, penalty: float, n_steps: int) -> "Regression":
         """By Polak and Ribière's method, with one step of Newton's along each direction."""
@@ -136,7 +137,17 @@ class Regression:
                 length = min(length, _LONGEST_STEP / float(np.abs(change).max() + 1e-12))
             self._unmixed = self._unmixed + length * direction
             self._scores += length * change
+            if targets.are_classes:
+                self._move_intercepts()
         return self
+
+    def _move_intercepts(self) -> None:
+        """Where a few texts make a rare class likely, the usual text makes it rarer still."""
+        values, weights, _ = self._targets
+        expected = self._targets.expected(self._scores, self._mean)
+        step = weights @ (values - expected) / (weights @ (expected * (1 - expected)) + 1)
+        self._intercepts += (step := np.clip(step, -1, 1))
+        self._scores += step
 
     def _mixed(self, by_class: Floats) -> Floats:
         return by_class if self._mixing is None else by_class @ self._mixing

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from secondguess.core.estimators.members import fitted_parts
 from secondguess.core.model import TableModel
 from secondguess.io.cells.text_column import shown
 from secondguess.io.datasets import SAMPLING_WEIGHT, Input
@@ -20,8 +21,10 @@ from secondguess.io.typed_cells import CellReader
 from secondguess.runtime.errors import DataError, OptionError, listing, without_python_hint
 from secondguess.runtime.kernels import always_compiled
 from secondguess.table.encoding import FewRows
+from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import LabelIndex
 from secondguess.table.table import Table
+from secondguess.table.text.embeddings import Encoder
 from secondguess.workflows.explain.explainer import Explainer
 from secondguess.workflows.explain.reasons import ReasonOptions, Reasons, reason_topics
 from secondguess.workflows.options import refuse_class_options
@@ -116,6 +119,14 @@ class PredictedRow(NamedTuple):
     logged: Row
 
 
+def _load_encoders(model: TableModel) -> None:
+    """One that is missing must stop the server from starting, and not fail each request."""
+    preparers = (x for x in fitted_parts(model) if isinstance(x, TablePreparer))
+    for scores in (x for each in preparers for found in each.scores_.values() for x in found):
+        if isinstance(scores.reader, Encoder):
+            scores.reader.session()
+
+
 class Predictor:
     def __init__(
         self,
@@ -127,6 +138,7 @@ class Predictor:
     ) -> None:
         self.model, self.allow_absent, self._samples = model, allow_absent, samples
         self.version, spec = model.version_, model._signature
+        _load_encoders(model)
         self._read = CellReader.of(spec, unrelated=True)
         # A table in JSON Lines may have had lists for categories.
         self._take_lists = {
