@@ -49,7 +49,6 @@ CONSTRAINTS = {
     | {"JobSatisfaction": _SATISFACTION, "EnvironmentSatisfaction": _SATISFACTION},
     "insurance": _signs("", "age"),
     "concrete": _signs("cement blast_furnace_slag age", "water"),
-    "computers": _signs("speed hd ram screen", "trend"),
     "deliveries": _signs("distance " + " ".join(f"item_{x:02}" for x in range(1, 28))),
     "wages": _signs("education"),
 }

@@ -15,7 +15,7 @@ trained = sg.train(
     "loans.csv",
     "default",
     positive="yes",
-    costs=(5, 1),  # A default costs five times as much as a good loan refused.
+    costs=(3, 1),  # A default costs three times as much as a good loan refused.
     time="applied",
     monotone={
         "income": -1,
@@ -25,8 +25,8 @@ trained = sg.train(
         "late in 2 years": 1,
         "grade": ["A", "B", "C", "D", "E"],
     },
-    drop="sex",  # The model never sees it,
-    by="sex",  # but the card compares its figures for each.
+    drop=["applied", "sex"],  # The model never sees these,
+    by="sex",  # but the card gives its figures by period and by sex.
     reason_groups={
         "The loan is large for the income": ["amount", "income"],
         "Payments were late": "late in *",

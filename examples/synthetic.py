@@ -1,4 +1,4 @@
-"""Synthetic tables of customers and loans, for the other examples. No row describes a real person."""
+"""Synthetic tables of customers and loans, for the other examples. No row is a real person's."""
 
 import numpy as np
 import pandas as pd

@@ -66,8 +66,8 @@ def _output_sentences(model: TableModel) -> str:
     if model._is_numeric:
         loss, exposure = loss_of(objective), model._exposure_column
         words = f"It gives each row a number, in the units of {target.name!r}."
-        words += f" It was fitted under the loss {loss.option}." * model._knows_loss
-        return words + f" That number is a rate times {exposure!r}." * bool(exposure)
+        words += f" That number is a rate times {exposure!r}." * bool(exposure)
+        return words + f" It was fitted under the loss {loss.option}." * model._knows_loss
     classes = listing([target.values[x] for x in np.flatnonzero(outputs_in_use(model))], limit=12)
     if not model._has_probabilities:
         return f"It gives each row one of the classes {classes}."
@@ -107,7 +107,7 @@ def _columns_grid(model: TableModel) -> Grid:
         if summary and summary.column.name == column.name:
             kind = summary.column.kind
             texts = [column.name, _KINDS.get(kind, kind), _values(summary)]
-            texts.append(share_text(summary.missing_share) if summary.missing_share else "")
+            texts.append(share_text(summary.missing_share) if summary.missing_share else "none")
         elif summary:  # Text, of which the profile has only a measure.
             texts = [column.name, "text", "", ""]
         elif summaries:

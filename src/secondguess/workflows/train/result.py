@@ -228,7 +228,7 @@ def _validation(training: Training, scored: Evaluation, fewest: int = 1) -> Vali
 def _data_sentence(training: Training) -> str:
     splits = training._splits
     examples, target, clock = splits.examples, splits.examples.target, splits.keys.clock
-    words = f"The table has {counted(len(examples), 'row')}"
+    words = f"The training set has {counted(len(examples), 'row')}"
     if clock is not None and examples.times is not None:
         first, last = map(clock.spell, (examples.times.min(), examples.times.max()))
         words += f", whose {clock.name!r} runs from {first} to {last}"
