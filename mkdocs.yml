@@ -26,6 +26,7 @@ nav:
       - training.md
       - regression.md
       - insurance.md
+      - risk.md
       - honest-scores.md
       - models.md
       - comparing.md
@@ -59,6 +60,7 @@ nav:
       - methods/auto.md
       - methods/scores.md
       - methods/insurance.md
+      - methods/risk.md
       - methods/monitoring.md
       - methods/auditing.md
       - methods/explaining.md

@@ -32,7 +32,8 @@ def effects_summary(effects: TableEffects, n_plotted: int = _PLOTTED_COLUMNS) ->
     subject = f"the {scale.name} of {model.target_.name if model._is_numeric else prediction}"
 
     names, sizes = list(records["column"]), records["mean_absolute_effect"]
-    first, *others = [*records["column"][sizes > scale.least / 1000][:3]] or [None]
+    moving = list(records["column"][sizes > scale.least / 1000])
+    first, *others = moving[:3] or [None]
     finding = "On these rows, no column moves the model's predictions."
     if first is not None:
         finding = f"{first} moves {subject} most, by {scale.with_unit(sizes[0])} on average."
@@ -49,7 +50,7 @@ def effects_summary(effects: TableEffects, n_plotted: int = _PLOTTED_COLUMNS) ->
         importances_picture(
             names, scale.factor * sizes, None, f"mean size of the effect, in {axis_unit(effects)}"
         ),
-        *effect_pictures(effects, names, n_plotted),
+        *effect_pictures(effects, moving, n_plotted),
     ]
     n_rows, error = len(effects.sample), float(found.errors[:, model._used_positions()].mean())
     drawn = f", drawn from {len(effects.table):,}" * (n_rows < len(effects.table))
