@@ -21,7 +21,6 @@ from secondguess.io.typed_cells import CellReader
 from secondguess.runtime.errors import DataError, OptionError, listing, without_python_hint
 from secondguess.runtime.kernels import always_compiled
 from secondguess.table.encoding import FewRows
-from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import LabelIndex
 from secondguess.table.table import Table
 from secondguess.table.text.embeddings import Encoder
@@ -121,7 +120,7 @@ class PredictedRow(NamedTuple):
 
 def _load_encoders(model: TableModel) -> None:
     """One that is missing must stop the server from starting, and not fail each request."""
-    preparers = (x for x in fitted_parts(model) if isinstance(x, TablePreparer))
+    preparers = (x.preparer_ for x in fitted_parts(model) if hasattr(x, "preparer_"))
     for scores in (x for each in preparers for found in each.scores_.values() for x in found):
         if isinstance(scores.reader, Encoder):
             scores.reader.session()
