@@ -201,3 +201,12 @@ def test_every_kind_of_target_has_a_card(target, options, calibration):
 def test_a_leak_is_among_the_limits():
     training = sg.train(OLD.assign(paid=OLD["status"]), "status", model="logistic")
     assert "'paid' alone gives the class" in " ".join(chapters(training)["Limits"].points)
+
+
+def test_a_corrections_card_has_its_constraints_and_how_it_decides():
+    options = OPTIONS | {"threshold": None, "costs": (3, 1)}
+    model = sg.train(OLD, "status", **options).model
+    corrected = sg.correct(model, NEW.assign(debt=NEW["debt"] - 2), effort="quick").model
+    explained = sg.explain(corrected, samples=2)
+    assert "predicts the likeliest" not in words(explained)
+    assert "never rises" in str(tables(chapters(explained)["Constraints and reasons"]))

@@ -75,7 +75,7 @@ def _output_sentences(model: TableModel) -> str:
     if objective.positive is not None and objective.threshold is not None:
         label = target.values[objective.positive]
         rule = f"{label!r} from a probability of {objective.threshold:g}"
-    elif objective.matrix is not None:
+    elif objective.has_costs:
         rule = "the class of least expected cost"
     words = f"It gives each row a probability for each of {classes}, and predicts {rule}."
     if objective.costs is not None:

@@ -165,8 +165,8 @@ class Reasons:
             if at in finder.positions and not own_words:
                 rows = np.flatnonzero(is_given[:, number] & finder.is_text(table, at))
                 said = finder.statements(table.take(rows), at, outputs[rows], effects[rows, number])
-                name = table.schema[at].name
-                found |= {(row, number): f"{name} {x}" for row, x in zip(rows, said, strict=True)}
+                name, pairs = table.schema[at].name, zip(rows.tolist(), said, strict=True)
+                found |= {(row, number): f"{name} {x}" for row, x in pairs}
         return found
 
 
