@@ -21,6 +21,7 @@ nav:
       - reading.md
       - databases.md
       - preparing.md
+      - text.md
       - larger-than-memory.md
   - Train:
       - training.md
@@ -57,6 +58,7 @@ nav:
       - methods/reading.md
       - methods/databases.md
       - methods/preparing.md
+      - methods/text.md
       - methods/auto.md
       - methods/scores.md
       - methods/insurance.md
