@@ -18,7 +18,7 @@ _OPTIONS = ("on", "time", "related", *ReadOptions.__annotations__)
 _IN_TEXT = ("from", *(name for name in _OPTIONS if name != "related"))
 # A query has commas of its own, so only an option's name starts another part.
 _NEXT_OPTION = re.compile(rf",\s*({'|'.join(_IN_TEXT).replace('_', '[_-]')})=")
-_NAMED = re.compile(r"([^=/\\:?]+)=(.+)", re.DOTALL)
+_NAMED = re.compile(r"([^=/\\:?,]+)=(.+)", re.DOTALL)
 _LISTS = ("missing", "nominal", "numeric")
 _EXAMPLE = "'payments=payments.csv, on=customer, time=paid at'"
 
@@ -123,7 +123,9 @@ def _from_text(text: str) -> tuple[str | None, dict[str, Related]]:
     """The link, after the name of its parent. Messages never quote it: it may hold a password."""
     table, *parts = (part.strip() for part in _NEXT_OPTION.split(text))
     name, table = found.groups() if (found := _NAMED.fullmatch(table)) else (None, table)
-    if stray := re.search(r",\s*([\w-]+)\s*=", table):
+    options = dict(zip(parts[::2], parts[1::2], strict=True))
+    plain = [table, *(value for key, value in options.items() if key != "query")]
+    if stray := re.search(r",\s*([\w-]+)\s*=", " ".join(plain)):
         raise OptionError(
             f"--related has no option {stray[1]!r}.{suggestion(stray[1], _IN_TEXT)} Write it as "
             f"{_EXAMPLE}."
@@ -132,7 +134,7 @@ def _from_text(text: str) -> tuple[str | None, dict[str, Related]]:
         raise OptionError(f"A database's table needs a name in --related, as in {_EXAMPLE}.")
     options = {
         key.replace("-", "_"): _value(key.replace("-", "_"), value)
-        for key, value in zip(parts[::2], parts[1::2], strict=True)
+        for key, value in options.items()
     }
     name = Path(table).name.partition(".")[0] if name is None else name.strip()
     parent = options.pop("from", None)

@@ -5,7 +5,7 @@ from secondguess.table.schema import Column
 
 MINUTE, HOUR, YEAR = 60 * SECOND, 3600 * SECOND, 365 * DAY
 _UNITS = {YEAR: "year", DAY: "day", HOUR: "hour", MINUTE: "minute", SECOND: "second"}
-_PHRASES = {
+PHRASES = {
     "value": "{of}",
     "age": "{units} since {of}",
     "count": "count",
@@ -65,7 +65,7 @@ def feature_name(plan: FeaturePlan, feature: Feature) -> str:
         return f"the last {span_text(plan, window).removeprefix('1 ')}"
 
     units = f"{_UNITS[plan.unit]}s" if plan.is_dated else "time"
-    phrase = _PHRASES[feature.statistic]
+    phrase = PHRASES[feature.statistic]
     phrase += " × {other}" * (feature.statistic == "sum" and feature.other is not None)
     name = phrase.format(of=column(feature.of), other=column(feature.other), units=units)
     if feature.where:

@@ -317,7 +317,7 @@ def script(plan: FeaturePlan) -> str:
         f"main AS (SELECT _row_ AS row, {_prepared(names, ())} FROM numbered)",
         *(
             f"link_{at} AS (SELECT {'DISTINCT ' * link.is_lookup}{_prepared(names, link.route)} "
-            f"FROM main.{quoted(route_name(link.route))})"
+            f"FROM main.{quoted(_table_name(plan, link.route))})"
             for at, link in enumerate(plan.links)
         ),
     ]
@@ -325,6 +325,12 @@ def script(plan: FeaturePlan) -> str:
     columns = "".join(f",\n  {selected[name]}" for name in plan.names)
     ending = f"SELECT numbered.* EXCLUDE (_row_){columns}\nFROM numbered{joins}\nORDER BY _row_;\n"
     return "WITH\n" + ",\n".join([*tables, *steps]) + "\n" + ending
+
+
+def _table_name(plan: FeaturePlan, route: Route) -> str:
+    """A link's own name, unless another has it too."""
+    is_shared = sum(link.route[-1] == route[-1] for link in plan.links) > 1
+    return route_name(route) if is_shared else route[-1]
 
 
 def _prepared(names: Names, route: Route) -> str:

@@ -1,0 +1,191 @@
+"""Training with related tables: keys, times, leaks, and scores that hold."""
+
+from dataclasses import replace
+from zipfile import ZipFile
+
+import numpy as np
+import pandas as pd
+import pytest
+from related_support import days, latest, shop, tables, train, trained
+
+import secondguess as sg
+
+PAYMENTS, CUSTOMERS = tables()[1]["payments"], tables()[1]["customers"]
+
+
+def names(training):
+    return training.model.signature_.related.names
+
+
+def test_the_features_help_and_the_promise_holds():
+    found = sg.evaluate(trained().model, latest(), related=shop()[1]).scores["auc"]
+    low, high = trained().intervals["auc"]
+    assert found > 0.9 and low < found < high
+    assert "customers: plan" in names(trained())
+    assert "since they chose the features" in " ".join(str(trained()).split())
+
+
+def test_nothing_at_or_after_a_rows_time_changes_its_prediction():
+    rows, _ = shop()
+    rows, moment = rows[rows["as of"] == days(130)], days(130)
+    past = PAYMENTS[PAYMENTS["paid at"] < moment]
+    at_once = PAYMENTS.assign(**{"paid at": moment, "amount": 1e6, "shop": "new"})
+    just_before = at_once.assign(**{"paid at": moment - pd.Timedelta(microseconds=1)})
+    expected, *found, changed = (
+        sg.predict(trained().model, rows, related=shop(payments=x)[1], probabilities=True)
+        for x in (PAYMENTS, past, pd.concat([at_once, past]), pd.concat([just_before, past]))
+    )
+    assert all(expected.equals(x) for x in found) and not expected.equals(changed)
+
+
+def test_a_bare_date_is_not_seen_until_its_day_is_over():
+    events = pd.DataFrame({"customer": [1, 1, 2], "on": days([0, 1, 1])})
+    times = days([1.5, 2, 1.5, 2] * 5)
+    rows = pd.DataFrame({"customer": [1, 1, 2, 2] * 5, "as of": times, "buys": ["a", "b"] * 10})
+    related = {"visits": sg.Related(events, on="customer", time="on")}
+    found = sg.features(train(rows, related).model, rows[:4], related=related)
+    assert found["visits: count"].tolist() == [1, 2, 0, 1]
+
+
+@pytest.mark.parametrize("shared_by", ["row", "customer", "shop and date"])
+def test_a_target_of_noise_is_expected_to_be_guessed_by_chance(shared_by):
+    """Among this many columns, some fit the noise well in any one set of rows."""
+    random, keys = np.random.default_rng(0), np.tile(np.arange(200), 6)
+    rows = pd.DataFrame(
+        {"customer": keys, "shop": keys % 40, "as of": days(np.arange(1200) // 200)}
+    )
+    unit = {"row": rows.index, "customer": keys}.get(shared_by, rows.index // 200 * 40 + keys % 40)
+    rows["buys"] = random.permutation(np.arange(unit.max() + 1) % 2)[unit]
+    noise = pd.DataFrame(
+        random.normal(size=(240, 100 if shared_by == "shop and date" else 200)).round(2)
+    ).add_prefix("x")
+    if shared_by == "shop and date":
+        noise = noise.assign(shop=np.arange(240) % 40, at=days(np.arange(240) // 40 - 1))
+        options = {"related": {"sales": sg.Related(noise, on="shop", time="at")}, "gap": 0}
+    else:
+        related = {"customers": sg.Related(noise.assign(customer=range(240)), on="customer")}
+        options = {"related": related, "time": None}
+        options |= {"groups": "customer"} if shared_by == "customer" else {}
+    assert train(rows, **options).scores["auc"] < (0.56 if shared_by == "row" else 0.62)
+
+
+def test_keys_match_whatever_their_types_and_no_row_is_lost_or_doubled():
+    rows = latest().astype({"customer": float})
+    rows.loc[0, "customer"], rows.index = np.nan, rows.index[::-1]
+    respelled = {
+        "payments": PAYMENTS.astype({"customer": str}),
+        "customers": pd.concat([CUSTOMERS, CUSTOMERS[:5]]).astype({"id": float}),
+    }
+    found, expected = (
+        sg.features(trained().model, x, related=shop(**changed)[1])[names(trained())]
+        for x, changed in [(rows, respelled), (latest(), {})]
+    )
+    assert found.index.equals(rows.index) and found.iloc[0].isna().all()
+    pd.testing.assert_frame_equal(found[1:].set_axis(expected.index[1:]), expected[1:])
+
+
+def test_long_keys_keep_their_last_digits(tmp_path):
+    rows, others = tables(20)
+    long = 2**60
+    rows.assign(customer=rows["customer"] + long).to_csv(file := tmp_path / "r.csv", index=False)
+    payments = others["payments"].assign(customer=others["payments"]["customer"] + long)
+    related = {"payments": sg.Related(payments, on="customer", time="paid at")}
+    model = train(file, related).model
+    pairs = rows.reset_index().merge(others["payments"]).query("`paid at` < `as of`")
+    expected = np.bincount(pairs["index"], minlength=len(rows)).tolist()
+    for X in (file, pd.read_csv(file)):
+        assert sg.features(model, X, related=related)["payments: count"].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("link", "options", "message"),
+    [
+        (sg.Related(PAYMENTS, on="customer"), {}, "several rows for a key.*time='paid at'"),
+        (sg.Related(PAYMENTS, time="paid at"), {}, "needs its key.*'customer'"),
+        (sg.Related(PAYMENTS, on="custmer", time="paid at"), {}, "'custmer'.*'customer'"),
+        (sg.Related(PAYMENTS, "customer", time="paid at"), {"time": None}, "--time.*'as of'"),
+        (sg.Related(PAYMENTS, "customer", time="shop"), {}, "holds text"),
+        (sg.Related(PAYMENTS, "customer", time="paid at"), {"sample": 50}, "Leave out --sample"),
+        (sg.Related(CUSTOMERS, {"customer": "plan"}), {}, "No row has a match"),
+        (sg.Related(CUSTOMERS, {"buys": "plan"}), {}, "is the target"),
+        (
+            sg.Related(
+                PAYMENTS.assign(at=PAYMENTS["paid at"].dt.tz_localize("Asia/Tokyo")),
+                "customer",
+                time="at",
+            ),
+            {},
+            "has a time zone, but",
+        ),
+    ],
+)
+def test_a_doubtful_link_is_refused(link, options, message):
+    with pytest.raises((sg.OptionError, sg.DataError), match=message):
+        train(shop()[0], {"other": link}, **options)
+
+
+def test_rows_that_were_always_known_need_no_time():
+    rows, others = tables(20)
+    related = {"payments": sg.Related(others["payments"], on="customer", time=False)}
+    found = sg.features(train(rows, related).model, rows, related=related)
+    counts = rows["customer"].map(others["payments"]["customer"].value_counts()).fillna(0)
+    assert found["payments: count"].tolist() == counts.tolist()
+
+
+def test_the_main_tables_own_history_gives_only_targets_that_were_known(caplog):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"customer": np.tile(range(30), 10), "as of": days(np.arange(300) // 30)})
+    rows = rows.assign(buys=random.integers(0, 2, 300), refund=random.normal(size=300))
+    related = {"history": sg.Related(rows, on="customer")}
+    training = train(rows, related, gap="3d", drop="refund")
+    assert not any("refund" in name or "same" in name for name in names(training))
+    found = sg.features(training.model, rows, related=related)["history: last buys"]
+    pd.testing.assert_series_equal(found, rows["buys"].shift(90), check_names=False)
+
+
+def test_a_lookups_column_that_gives_the_target_away_is_named_and_can_be_dropped(caplog):
+    rows = latest()
+    customers = CUSTOMERS.assign(status=np.where(rows["buys"] == "yes", "open", "closed"))
+    related = {"customers": sg.Related(customers, on={"customer": "id"})}
+    assert "'customers: status' may give" in str(sg.inspect(rows, "buys", related=related))
+    train(rows, related, time=None)
+    assert "Warning: 'customers: status' alone gives" in caplog.text
+    training = train(rows, related, time=None, drop=["customer", "customers: status"])
+    assert names(training) == ["customers: plan"]
+    assert len(sg.predict(training.model, rows, related=related)) == len(rows)
+    train(rows, related, time=None, drop="customers: statsu")
+    assert "names 'customers: statsu', which is no column" in caplog.text
+
+
+def test_the_model_file_holds_no_related_row_and_no_address(tmp_path):
+    rows, _ = tables()
+    notes = [f"private-{at // 2}" for at in range(len(PAYMENTS))]
+    PAYMENTS.assign(note=notes).to_csv(file := tmp_path / "secret-place.csv", index=False)
+    train(rows, shop(payments=file)[1], output=tmp_path / "model.sg")
+    with ZipFile(tmp_path / "model.sg") as archive:
+        content = b"".join(map(archive.read, archive.namelist()))
+    assert b"paid at" in content and b"private-" not in content and b"secret-place" not in content
+
+
+def test_a_plan_with_text_for_a_number_is_not_sound():
+    feature = trained().model.signature_.related.features[0]
+    assert feature._is_sound() and not replace(feature, window="1) --")._is_sound()
+
+
+def test_threads_change_nothing():
+    rows, related = shop()
+    other = train(rows[rows["as of"] < days(200)], related, n_jobs=2)
+    assert names(other) == names(trained()) and other.scores == trained().scores
+
+
+def test_compare_and_tune_score_only_rows_that_did_not_choose():
+    rows, related = shop()
+    options = {"related": related, "time": "as of", "cv": 2}
+    compared = sg.compare("nb,logistic", rows, "buys", **options)
+    tuned = sg.tune("logistic", rows, "buys", {"C": [0.1, 1]}, nested=False, **options)
+    assert all("did not choose the features" in " ".join(str(x).split()) for x in (compared, tuned))
+    assert sg.evaluate(tuned.best_model, rows, related=related).scores["auc"] > 0.9
+    tested = sg.compare(
+        "logistic", rows[:480], "buys", test=latest(), related=related, time="as of"
+    )
+    assert tested.to_frame()["accuracy"].mean() > 0.8
