@@ -20,6 +20,7 @@ nav:
   - Tables:
       - reading.md
       - databases.md
+      - related-tables.md
       - preparing.md
       - text.md
       - larger-than-memory.md
@@ -57,6 +58,7 @@ nav:
   - Methods:
       - methods/reading.md
       - methods/databases.md
+      - methods/related-tables.md
       - methods/preparing.md
       - methods/text.md
       - methods/auto.md
@@ -75,6 +77,7 @@ nav:
       - measurements/index.md
       - measurements/accuracy.md
       - measurements/speed.md
+      - measurements/related-tables.md
       - measurements/intervals.md
       - measurements/watching.md
       - measurements/correcting.md

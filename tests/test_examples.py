@@ -58,6 +58,16 @@ def test_a_lightgbm_booster_is_corrected_under_costs(run):
     assert corrected < limited < old and percentages(lines[1])[-1] <= 5
 
 
+def test_a_shops_database_gets_a_table_of_scored_customers(run):
+    run("shop.py")
+    sg.train("shop.db#past", "leaves", related="links.toml", effort="quick", output="model.sg")
+    options = {"keep": "customer", "rank": True, "reasons": 2, "output": "shop.db#scores"}
+    sg.predict("model.sg", "shop.db#today", related="links.toml", **options)
+    scores = sg.read_table("shop.db#scores")
+    assert sorted(scores["customer"]) == sg.read_table("shop.db#today")["customer"].tolist()
+    assert scores["p(yes)"][0] > 0.8 and scores["reason 1"][0].startswith("orders: ")
+
+
 def test_models_side_by_side(run):
     output = run("side_by_side.py")
     assert output.startswith("Over 3 tables") and "failed" not in output

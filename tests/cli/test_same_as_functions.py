@@ -71,7 +71,7 @@ def untimed(text):
 
 
 def test_every_command_has_a_case():
-    assert set(find_commands()) == {*CASES, "predict", "serve"}
+    assert set(find_commands()) == {*CASES, "predict", "features", "serve"}
 
 
 @needs_shared

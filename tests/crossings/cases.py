@@ -2,6 +2,8 @@
 
 To add one, give it a line in MODELS, DOORS, WORKFLOWS or SHIPPING. A crossing that cannot work
 goes in REFUSALS, with the reason that the user is given.
+
+``test_related.py`` does the same for a model with related tables.
 """
 
 import json
