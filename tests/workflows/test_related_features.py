@@ -124,6 +124,25 @@ def test_a_doubtful_link_is_refused(link, options, message):
         train(shop()[0], {"other": link}, **options)
 
 
+def test_rows_of_one_time_are_split_at_random():
+    rows, related = latest(), shop()[1]
+    training = train(rows, related)
+    assert training.periods is None and training.scores["auc"] > 0.85
+    assert sg.predict(training.model, rows[:0], related=related).empty
+    compared = sg.compare("logistic", rows, "buys", related=related, time="as of", cv=2)
+    assert compared.to_frame()["accuracy"].mean() > 0.75
+
+
+def test_columns_of_any_type_are_summarised_or_passed_over(caplog):
+    rows, others = tables(20)
+    payments = others["payments"].assign(none=None, endless=np.inf, huge=1e300)
+    payments["is large"], payments["took"] = payments["amount"] > 20, pd.Timedelta(hours=1)
+    related = {"payments": sg.Related(payments, on="customer", time="paid at")}
+    model = train(rows, related).model
+    sg.predict(model, {"customer": 1, "as of": None, "age": 30}, related=related)
+    assert "1 row with no 'as of'" in caplog.text
+
+
 def test_rows_that_were_always_known_need_no_time():
     rows, others = tables(20)
     related = {"payments": sg.Related(others["payments"], on="customer", time=False)}
@@ -141,6 +160,10 @@ def test_the_main_tables_own_history_gives_only_targets_that_were_known(caplog):
     assert not any("refund" in name or "same" in name for name in names(training))
     found = sg.features(training.model, rows, related=related)["history: last buys"]
     pd.testing.assert_series_equal(found, rows["buys"].shift(90), check_names=False)
+    related = {"history": sg.Related(rows.drop(columns="refund"), on="customer", time="as of")}
+    wide = rows.assign(a=rows["refund"], b=rows["refund"] ** 2)
+    model = train(wide, related, gap="3d").model
+    assert sg.features(model, wide, related=related)["history: last buys"].equals(found)
 
 
 def test_a_lookups_column_that_gives_the_target_away_is_named_and_can_be_dropped(caplog):

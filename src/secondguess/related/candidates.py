@@ -79,7 +79,7 @@ class Candidates:
 
     def first(self) -> list[Feature]:
         """A few of each column, the plainest first, so that any budget can cut the list short."""
-        plan, ranked = self._joins.plan, []
+        plan, ranked = self._joins.plan, list[tuple[float, Feature]]()
         for link in plan.links:
             if not link.is_lookup:
                 ranked += self._of_rows(link.route)
@@ -205,7 +205,7 @@ class Candidates:
         return shared[:_MOST_SHARED]
 
     def _named(self, features: Sequence[Feature]) -> list[Feature]:
-        named = {}
+        named: dict[str, Feature] = {}
         for feature in features:
             delay = max(
                 (self._delays.get((x.route, x.column), 0) for x in feature.fields), default=0
@@ -235,7 +235,7 @@ def _fields(joins: Joins, link: Link, is_barred: Callable[[Route, str], bool]) -
         is_code = _CODE.fullmatch(words) or _PERSONAL.search(words) or name in (*entities, *onward)
         if column.kind == "numeric":
             numbers = np.abs(sample.numbers(name).drop_null().to_numpy())
-            is_whole = not (numbers % 1).any()
+            is_whole = not (numbers % 1).any() and numbers.max() < 2**53
             if not (is_code and is_whole):
                 yield Field(link.route, name, "number", _digits(numbers))
                 if not is_whole or n_values > _FEW_NUMBERS:

@@ -96,6 +96,7 @@ class Freshness:
     """Compares the related tables with those of training, over all batches of main rows."""
 
     plan: FeaturePlan
+    n_untimed: int = 0
     _joins: Joins | None = None
     _times: list[np.ndarray] = field(default_factory=list)
     # For each link: the parent's rows, those with a match, and their distinct keys.
@@ -103,6 +104,7 @@ class Freshness:
 
     def add(self, joins: Joins) -> None:
         is_first, self._joins = self._joins is None, joins
+        self.n_untimed += joins.main_times().null_count if self.plan.time else 0
         self._times.append(joins.main_times().drop_null().to_numpy())
         for link in self.plan.links:
             if is_first or len(link.route) == 1:

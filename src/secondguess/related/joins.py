@@ -82,7 +82,7 @@ class Joins:
                 query = Query(names := Names(self.plan), source, some)
                 found = self._run(database, names, query, source.route, rows)
                 order = np.full(len(rows), -1)
-                order[found["row"].to_numpy()] = np.arange(len(found))
+                order[found["row"].to_numpy().astype(np.intp)] = np.arange(len(found))
                 found = found.take(pa.array(order, mask=order < 0))
                 columns |= {x.name: found[at + 1].to_pandas() for at, x in enumerate(some)}
         return pd.DataFrame({x.name: columns[x.name] for x in features}, pd.RangeIndex(len(rows)))

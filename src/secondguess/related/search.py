@@ -114,9 +114,8 @@ class Search:
         gains = np.zeros(matrix.shape[1])
         for train, test in self.folds:
             stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
-            booster = lightgbm.train(
-                options, data.subset(train), _MOST_ROUNDS, [data.subset(test)], callbacks=[stop]
-            )
+            learned, held = (data.subset(rows.tolist()) for rows in (train, test))
+            booster = lightgbm.train(options, learned, _MOST_ROUNDS, [held], callbacks=[stop])
             gains += held_out_gains(booster, matrix[test], y[test], weights[test])
         order = np.argsort(-gains[: len(cells)], kind="stable")
         return {list(cells)[at]: float(gains[at]) for at in order}
@@ -170,5 +169,5 @@ def held_out_gains(booster: Any, matrix: Floats, y: Floats, weights: Floats) -> 
         missed = (missed - np.average(missed, axis=0, weights=weights)) * weights[:, None]
         for at in range(start, start + n_outputs):
             sums = np.bincount(leaves[:, at], missed[:, at - start], trees[at]["num_leaves"])
-            total(trees[at]["tree_structure"], sums)
+            total(trees[at]["tree_structure"], sums.astype(float))
     return gains

@@ -306,7 +306,7 @@ def _listed(aliases: dict[str, str]) -> str:
 
 def script(plan: FeaturePlan) -> str:
     """One statement on the user's tables: ``rows``, and each related one under its link's name."""
-    names, steps, selected = Names(plan), [], {}
+    names, steps, selected = Names(plan), [], dict[str, str]()
     for at, (source, features) in enumerate(by_source(plan.features).items()):
         query = Query(names, source, features)
         statement = query.statement([quoted(feature.name) for feature in features])

@@ -22,6 +22,7 @@ from secondguess.related.joins import Joins
 from secondguess.runtime.errors import (
     DataError,
     OptionError,
+    counted,
     listing,
     notice,
     notices_about,
@@ -63,7 +64,8 @@ class RelatedTables:
 
     def read(self) -> dict[Route, Cells]:
         """For training. A table that is linked twice is read once."""
-        times = tuple(filter(None, [self.time, *(x.time for x in self.declared.values())]))
+        named = [self.time, *(x.time for x in self.declared.values())]
+        times = tuple(x for x in named if isinstance(x, str))
         found: dict[Route, Cells] = {}
         for route, link in self.declared.items():
             twin = next((x for x in found if _is_same(link, self.declared[x])), None)
@@ -100,6 +102,9 @@ class RelatedTables:
             kept = with_features(batch.kept.loc[:, ~batch.kept.columns.duplicated()], features)
             kept = kept.iloc[:, kept_positions(list(kept), settings)]
             yield replace(batch, frame=with_features(batch.frame, features), kept=kept)
+        if freshness.n_untimed:
+            rows_text = counted(freshness.n_untimed, "row")
+            notice(f"Warning: no related event is seen by {rows_text} with no {plan.time!r}.")
         self.warnings = freshness.warnings()
         for warning in self.warnings:
             notice(f"Warning: {warning.message}")

@@ -56,9 +56,13 @@ _FOLDS = 3
 
 @dataclass(frozen=True, eq=False)
 class Featured:
-    """``unscored`` marks the rows of ``data`` that chose its features, or are too near those."""
+    """``unscored`` marks the rows of ``data`` that chose its features, or are too near those.
+
+    ``time`` is the option to split by. A time that all rows share only says what they may see.
+    """
 
     data: Dataset
+    time: Any
     unscored: Mask | None = None
 
     def scored_apart(self, problem: Problem) -> Problem:
@@ -91,7 +95,7 @@ def read_featured(
     """All rows, with the features that a search finds. ``stated`` gives a target's kind."""
     data, related = table.read(), table.related
     if not isinstance(related, RelatedTables):
-        return Featured(data)
+        return Featured(data, time)
     data = _with_names(data)
     with without_notices():
         weights, numeric = data.weights, stated(data.y)
@@ -111,7 +115,8 @@ def read_featured(
         frame=with_features(data.frame, frame),
         signature=replace(data.signature, related=plan),
     )
-    return Featured(data, unscored)
+    times = sample.examples.times
+    return Featured(data, False if times is not None and not np.ptp(times) else time, unscored)
 
 
 def inspect_links(
@@ -154,7 +159,8 @@ def _link_main(table: Input, data: Dataset, related: RelatedTables) -> tuple[Joi
     )
     for route, cells in tables.items():
         shared = [name for name in data.X if is_among(name, cells.names)]
-        if is_among(target, cells.names) and len(shared) > data.X.shape[1] / 2:
+        is_alike = len(shared) > data.X.shape[1] / 2 or is_among(related.time, cells.names)
+        if is_alike and is_among(target, cells.names):
             own.append(route)
             if (link := declared[route]).time is None and is_among(related.time, cells.names):
                 declared[route] = Related(link.table, link.on, time=related.time)

@@ -409,7 +409,7 @@ def compare(
     else:
         given = Input(X, y, reading, unread, sample_weight, related=linked)
         featured = read_featured(given, by_kind.stated, groups, time, gap, drop, random_state)
-        data = featured.data
+        data, time = featured.data, featured.time
         tables = {None: (data.X, data.y, data.weights)}
     problems, objectives = {}, {}
     for name, table in tables.items():

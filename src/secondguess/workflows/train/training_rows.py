@@ -91,7 +91,7 @@ class TrainingRows:
             if is_large:
                 self._check_memory()
             featured = read_featured(table, models.stated, groups, time, gap, drop, seed)
-            data = featured.data
+            data, time = featured.data, featured.time
             numeric = models.stated(data.y)
             read = encode_sample(
                 data.X, data.y, data.weights, groups, time, as_names(drop), numeric, gap

@@ -140,7 +140,7 @@ def tune(
     unread, tables = dropped_in_reading(drop, groups, time), RelatedTables.of(related, n_jobs, time)
     table = Input(X, y, reading, unread, sample_weight, related=tables)
     featured = read_featured(table, by_kind.stated, groups, time, gap, drop, random_state)
-    data = featured.data
+    data, time = featured.data, featured.time
     stated = by_kind.stated(data.y)
     sample = encode_sample(data.X, data.y, data.weights, groups, time, as_names(drop), stated, gap)
     numeric = sample.examples.is_numeric
