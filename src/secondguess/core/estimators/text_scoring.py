@@ -299,7 +299,7 @@ def _directions(matrix: Factored, n_directions: int) -> tuple[Floats, Floats]:
     if not n_directions:
         return np.empty((n_terms, 0), np.float32), np.empty(0, np.float32)
     matrix = matrix.take(np.sort(random.permutation(n_texts)[:_SAMPLE]))
-    of_terms = random.standard_normal((n_terms, n_directions + 6), np.float32)
+    of_terms: Any = random.standard_normal((n_terms, n_directions + 6), np.float32)
     for _ in range(3):
         of_texts = matrix.times(of_terms)
         basis = linalg.qr(of_texts - of_texts.mean(axis=0), mode="economic")[0]

@@ -14,13 +14,12 @@ import numpy as np
 from secondguess.core.estimators.adapter import as_is, is_made_for_frames
 from secondguess.core.estimators.members import member_name
 from secondguess.ensembles.auto.roster import MANY_CLASSES, Effort, Recipe, Shape
-from secondguess.ensembles.auto.text import is_only_text, read_columns
 from secondguess.learners.discriminant import MAX_VALUES
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.deadline import current_deadline
 from secondguess.runtime.options import NONE, Rule, list_of, one_of
 from secondguess.table.examples import Examples
-from secondguess.table.text.scores import score_columns
+from secondguess.table.text.scores import is_only_text, read_columns, score_columns
 
 
 class Calibration(Protocol):

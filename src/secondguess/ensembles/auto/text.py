@@ -8,24 +8,11 @@ from secondguess.runtime.arrays import Floats, softmax
 from secondguess.runtime.errors import counted
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples
-from secondguess.table.schema import Schema
 from secondguess.table.table import Table
-from secondguess.table.text.scores import _DIRECTION, _SCORE_FOR, _SOURCES, score_columns
+from secondguess.table.text.scores import score_columns
 
 # A few weights need no more scores than this.
 _MOST_CELLS, _FEWEST_ROWS = 200_000, 1000
-
-
-def read_columns(schema: Schema) -> list[int]:
-    """The positions of every text's scores and directions."""
-    marks = [f" ({source}{part}" for source in _SOURCES for part in (_SCORE_FOR, _DIRECTION)]
-    return [at for at, name in enumerate(schema.names) if any(mark in name for mark in marks)]
-
-
-def is_only_text(schema: Schema) -> bool:
-    """Whether every column was made from free text."""
-    others = np.delete(np.array(schema.names, object), read_columns(schema))
-    return all(name.endswith((" (length)", " (is missing)")) for name in others)
 
 
 class TextLinear(TableClassifier):

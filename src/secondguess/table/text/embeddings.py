@@ -207,7 +207,7 @@ class _Session:
                 key: text for key, text in zip(keys, texts, strict=True) if key not in self._known
             }
             self._known.update(zip(new, self._embedded(list(new.values()), n_jobs), strict=True))
-            found = np.array([self._known[key] for key in keys], np.float32)
+            found: Floats = np.array([self._known[key] for key in keys], np.float32)
             for key in keys:
                 self._known.move_to_end(key)
             for _ in range(len(self._known) - max(_REMEMBERED, 2 * len(keys))):

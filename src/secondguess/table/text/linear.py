@@ -93,7 +93,7 @@ class Regression:
         self._weights = targets.weights[:, None]
         self._centre = matrix.transposed_times(self._weights / self._weights.sum())
         self._scores = np.zeros_like(targets.values)
-        self._unmixed = np.zeros((len(self._centre), len(self._mean)), np.float32)
+        self._unmixed: Floats = np.zeros((len(self._centre), len(self._mean)), np.float32)
         self._intercepts = np.zeros(len(self._mean), np.float32)
         curvature = float(np.mean(self._mean * (1 - self._mean)))
         self._unit = max(curvature, 0.05) if targets.are_classes else 1.0

@@ -74,7 +74,7 @@ class TextScores:
         return found
 
     def _read(self, texts: Sequence[Any], n_jobs: int | None) -> Floats:
-        found = np.zeros((len(texts), len(self.offsets)), np.float32)
+        found: Floats = np.zeros((len(texts), len(self.offsets)), np.float32)
         # An encoder takes all at once, for its progress bar.
         size = len(texts) + 1 if isinstance(self.reader, Encoder) else _TEXTS_AT_ONCE
         for part in batch_slices(len(texts), size) if len(texts) else []:
@@ -119,7 +119,13 @@ def score_columns(schema: Schema, target: Column) -> Indices:
     return np.array(list(found.values()), np.intp).reshape(len(found), width)
 
 
+def read_columns(schema: Schema) -> list[int]:
+    """The positions of every text's scores and directions."""
+    marks = [f" ({source}{part}" for source in _SOURCES for part in (_SCORE_FOR, _DIRECTION)]
+    return [at for at, name in enumerate(schema.names) if any(mark in name for mark in marks)]
+
+
 def is_only_text(schema: Schema) -> bool:
     """Whether every column was made from free text."""
-    marks = [f" ({source}{part}" for source in _SOURCES for part in (_SCORE_FOR, _DIRECTION)]
-    return all(any(mark in name for mark in [*marks, " (length)"]) for name in schema.names)
+    others = np.delete(np.array(schema.names, object), read_columns(schema))
+    return all(name.endswith((" (length)", " (is missing)")) for name in others)
