@@ -231,7 +231,7 @@ def _decided(
 
 def _times(rows: Indices, option: Any, values: np.ndarray | None) -> Floats | None:
     if values is None:
-        return rows * 1.0 if option is True else None
+        return rows.astype(np.float64) if option is True else None
     cells = pd.Series(values).infer_objects()
     times = read_split_keys(encode(rows[:, None]), None, cells).times
     if times is not None and len(np.unique(times)) < MIN_TIMES:
