@@ -9,13 +9,13 @@ import secondguess as sg
 
 @cache
 def model():
-    return train(*shop(20), model="nb").model
+    return train(*shop(20), model="nb", drop="as of").model
 
 
 def with_features():
     rows, related = shop(20)
     frame = sg.features(model(), rows, related=related)
-    return frame.drop(columns="buys"), frame["buys"]
+    return frame.drop(columns=["buys", "as of"]), frame["buys"]
 
 
 SPECIMENS = {"related-tables": (with_features, lambda X, y: model())}

@@ -231,6 +231,7 @@ class _Options(ReadOptions, total=False):
     exposure: str | None
     cv: Any
     n_repeats: int
+    related: Any
     groups: Any
     time: Any
     gap: Any
