@@ -162,6 +162,19 @@ class Booster:
         return name, [float(f"{float(x):.6g}") for x in re.findall(r"[\d.][\d.eE-]*", levels)]
 
     @property
+    def directions(self) -> list[int]:
+        """Its monotone constraints, by position. XGBoost forgets them when it is saved."""
+        if self.library == "catboost":
+            found = self._model.get_all_params().get("monotone_constraints") or {}
+            return [found.get(str(at), 0) for at in range(len(self.names))]
+        text = self._found(r"^monotone_constraints=(.*)")
+        if self.library == "xgboost":
+            text = "".join(
+                re.findall(r'"monotone_constraints":"(.*?)"', self._model.save_config())[:1]
+            )
+        return list(map(int, re.findall(r"-?\d", text)))
+
+    @property
     def names(self) -> list[str]:
         """Of its columns. Those of an array have made-up ones."""
         if self.library == "xgboost":

@@ -178,6 +178,17 @@ def own_losses(model: Any) -> list[Loss]:
     return _named(loss, [options.get("quantile", options.get("alpha"))])
 
 
+def own_directions(model: Any) -> dict[int, int]:
+    """The monotone constraints of another library's trees, by position, for its last class."""
+    model = without_wrappers(model)
+    found = (
+        Booster.of(model).directions if library_of(model) else getattr(model, "monotonic_cst", None)
+    )
+    if isinstance(found, dict):
+        found = [found.get(name, 0) for name in model.feature_names_in_]
+    return {at: int(x) for at, x in enumerate(() if found is None else found) if x}
+
+
 def _predicting_parts(model: Any) -> list[Any]:
     """Those whose loss is the whole's: a last stage, or the members of a mean."""
     if isinstance(model, Pipeline):

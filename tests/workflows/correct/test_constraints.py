@@ -4,9 +4,11 @@ from functools import cache
 
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 from crossings.cases import onnx
 from monotone_support import GRADES, MONOTONE, assert_monotone, wavy_table, worst_violations
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 import secondguess as sg
 from secondguess.ensembles.auto.pool import Pool
@@ -96,7 +98,7 @@ def test_a_new_column_can_be_constrained_for_either_class():
     assert_monotone(risk(fix.model), rows, MONOTONE | {"arrears": 1})
 
 
-def test_another_librarys_model_must_obey_what_is_asked(capsys):
+def test_another_librarys_model_must_obey_what_is_asked():
     columns, rows = ["income", "debt", "age"], changed("squared")
     held = lightgbm.LGBMRegressor(n_estimators=20, monotone_constraints=[-1, 0, 0], verbose=-1)
     held.set_params(n_jobs=1).fit(X[columns], SCORE)
@@ -106,6 +108,31 @@ def test_another_librarys_model_must_obey_what_is_asked(capsys):
     assert_monotone(fix.model.predict, NEW, wanted)
     with pytest.raises(sg.DataError, match="breaks the constraint on 'debt'"):
         sg.correct(held, rows, "y", monotone={"debt": 1})
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost", "sklearn"])
+def test_another_librarys_own_constraints_are_kept(library):
+    ways = [0, 1, 1]
+    if library == "sklearn":
+        old = HistGradientBoostingClassifier(max_iter=5, monotonic_cst={"income": 1, "member": 1})
+    elif library == "catboost":
+        quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+        old = pytest.importorskip(library).CatBoostClassifier(5, monotone_constraints=ways, **quiet)
+    elif library == "xgboost":
+        old = pytest.importorskip(library).XGBClassifier(monotone_constraints=tuple(ways))
+        old.set_params(n_estimators=5, n_jobs=1)
+    else:
+        old = lightgbm.LGBMClassifier(
+            n_estimators=5, monotone_constraints=ways, verbose=-1, n_jobs=1
+        )
+    old.fit(X[["age", "income", "member"]], (SCORE < 1.5) * 1)
+    rows = changed("classes")[["age", "income", "member", "y"]]
+    fix = sg.correct(
+        old, rows.assign(y=(rows.y == "good") * 1), "y", effort="quick", assume_fair=True
+    )
+    assert fix.is_corrected and fix.model.constraints_.names == ["income", "member"]
+    incomes = rows[:30].drop(columns="income").merge(pd.DataFrame({"income": range(15)}), "cross")
+    assert np.diff(risk(fix.model)(incomes).reshape(30, -1)).max() < 1e-7
 
 
 def test_given_predictions_are_followed_and_never_turned_round():

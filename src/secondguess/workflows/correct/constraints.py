@@ -1,11 +1,13 @@
 """Monotone constraints through a correction, which obeys them wherever the old model does."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from secondguess.core.estimators.monotone import constraints_for, constraints_of
 from secondguess.ensembles.correction.old_model import OldModel
+from secondguess.external.inspection import own_directions
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError, listing, notice
 from secondguess.runtime.parallel import random_generator
@@ -20,10 +22,11 @@ _TOLERANCE = 1e-6
 
 
 def constraints_to_keep(
-    old: OldModel, examples: Examples, monotone: Monotone, positive: int | None
+    old: OldModel, as_opened: Any, examples: Examples, monotone: Monotone, positive: int | None
 ) -> Constraints | None:
     """The old model's, with each that is given in place of its own, about the positive class."""
-    classes, own = examples.target.values, _own(old, examples.table)
+    classes = examples.target.values
+    own = _own(old, examples.table) or _of_library(old, own_directions(as_opened), examples.table)
     if own is not None:
         asked = list(monotone or ())
         own = replace(own, each=tuple(x for x in own.each if not is_among(x.column, asked)))
@@ -93,6 +96,19 @@ def _own(old: OldModel, table: Table) -> Constraints | None:
     names = {x: table.schema[at].name for at, x in old.by_column(old.model.schema_.names).items()}
     each = tuple(replace(x, column=names[x.column]) for x in own.each if x.column in names)
     return Constraints(each, own.positive, own.negative)
+
+
+def _of_library(old: OldModel, directions: dict[int, int], table: Table) -> Constraints | None:
+    classes = old.model.target_.values
+    if not directions or len(classes) > 2:
+        return None
+    columns = [(table.schema[old.columns[at]], way) for at, way in directions.items()]
+    each = tuple(
+        Constraint(x.name, way, (False, True) * x.is_nominal)
+        for x, way in columns
+        if all(isinstance(value, bool) for value in x.values)
+    )
+    return Constraints(each, *classes[::-1])
 
 
 def _about(wanted: Constraints, others: Constraints | None) -> list[Constraint]:

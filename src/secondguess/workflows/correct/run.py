@@ -163,8 +163,9 @@ def correct(
     unread = [x for x in dropped_in_reading(drop, groups, time) if not is_among(sample_weight, [x])]
     joined, tables = Labels.of(labels, on), RelatedTables.of(related, n_jobs)
     not_features = [*as_names(drop), groups, sample_weight, joined and joined.identifier]
+    as_opened = opened(given, trusted=trusted)
     model, table = as_fitted(
-        opened(given, trusted=trusted),
+        as_opened,
         Input(X, y, reading, unread, sample_weight, labels=joined, related=tables),
         needs_target=True,
         loss=loss,
@@ -205,7 +206,7 @@ def correct(
     # A new threshold or new costs would apply to the old model too, so it is judged by them.
     in_use = Start(inputs.old, inputs.hidden, own_predictions=threshold is None and is_same)
     is_limited = share is not None and share < 1
-    constraints = constraints_to_keep(inputs.old, examples, monotone, objective.positive)
+    constraints = constraints_to_keep(inputs.old, as_opened, examples, monotone, objective.positive)
     refuse_beside(constraints, {"--max-changes": is_limited, "--rectifier": rectifier is not None})
     examples, earlier = constrained(examples, constraints), None
     if trained_on is not None:
