@@ -96,3 +96,12 @@ def test_the_links_gradient_is_that_of_its_loss(loss):
     scores = np.array([[-1.0], [0.2], [0.9]])
     low, high = (link.loss_and_gradient(scores + x, y)[0] for x in (-1e-6, 1e-6))
     assert link.loss_and_gradient(scores, y)[1][:, 0] == pytest.approx((high - low) / 2e-6)
+
+
+def test_a_few_large_claims_are_not_taken_for_drift():
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        rows = pd.DataFrame({"age": random.normal(size=3000), "said": 100.0})
+        rows["y"] = (random.random(3000) < 0.07) * random.lognormal(6.5, 1.25, 3000)
+        fix = sg.correct(None, rows, "y", predicted="said", loss="tweedie", effort="quick")
+        assert not fix.model._follows_drift

@@ -63,7 +63,7 @@ class BoostedCorrection(CrossFittingModel, Adjustment):
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
         seeds = spawn_seeds(self.random_state, len(folds))
-        settings = _settings(examples, self.pace)
+        settings = _settings(examples, self.pace, self.link.noise)
         runs = [
             _Run(self.link, examples, fold, settings | {"seed": seed >> 1})
             for fold, seed in zip(folds, seeds, strict=True)
@@ -131,7 +131,7 @@ class _Run(BoostingRun):
         return OffsetTrees(self._start, self.trees(rounds))
 
 
-def _settings(examples: Examples, pace: int) -> dict[str, Any]:
+def _settings(examples: Examples, pace: int, noise: float) -> dict[str, Any]:
     many = examples.n_classes > 2
     objective = {"objective": "l2"} if examples.is_numeric else class_objective(examples.n_classes)
     return (
@@ -142,7 +142,7 @@ def _settings(examples: Examples, pace: int) -> dict[str, Any]:
             # What an old model gets wrong is simpler than what it knows, so the trees are small.
             "num_leaves": int(np.clip(np.sqrt(len(examples)) / 9, 6, 31)),
             "min_data_in_leaf": 5,
-            "lambda_l2": 5.0,
+            "lambda_l2": 5.0 * noise,
             "feature_fraction": 0.5,
             "max_bin": 63,
         }

@@ -144,7 +144,7 @@ class AdditiveCorrection(CrossFittingModel, Adjustment):
         terms, rotation, signs = self._fit_terms(examples)
         old = old_scores(examples.table, examples.n_outputs)
         best_loss, best_ridge, held_out = np.inf, _RIDGES[0], np.zeros_like(old)
-        for ridge in _RIDGES:
+        for ridge in np.multiply(_RIDGES, self.link.noise):
             tried = np.zeros_like(old)
             for train, test in folds:
                 offset = fit_offset(self.link, examples.take(train), terms[train], ridge, signs)

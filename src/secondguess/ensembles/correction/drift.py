@@ -212,7 +212,7 @@ def _with_half_life(drift: Drift, steadied: Examples, folds: Folds, horizon: flo
             rows, recency = steadied.take(train), tried.weights(train)
             rows = rows.with_weights(rows.weights * recency)
             # Rows that count for less leave more to the penalty.
-            offset = fit_offset(link, rows, terms[train], _RIDGE / recency.mean())
+            offset = fit_offset(link, rows, terms[train], _RIDGE * link.noise / recency.mean())
             scores[test] = offset.scores(old[test], terms[test])
         return link.loss_and_gradient(scores[tested], judged.y)[0]
 

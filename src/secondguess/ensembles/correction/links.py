@@ -69,6 +69,10 @@ class Link(Protocol):
     # A typical second derivative of a row's loss. It only rescales, so that L-BFGS is quick.
     curvature: ClassVar[float]
 
+    @property
+    def noise(self) -> float:
+        """What penalties are multiplied by, where most rows say very little, as of claims."""
+
     def scores(self, outputs: Floats) -> Floats: ...
 
     def outputs(self, scores: Floats) -> Floats: ...
@@ -106,6 +110,7 @@ class Link(Protocol):
 @dataclass(frozen=True)
 class LogOdds:
     curvature: ClassVar[float] = 0.15
+    noise: ClassVar[float] = 1.0
 
     def scores(self, outputs: Floats) -> Floats:
         logs = floored_log(outputs)
@@ -175,6 +180,10 @@ class NumberLink:
     @property
     def power(self) -> float:
         return self.loss.power or 1.0
+
+    @property
+    def noise(self) -> float:
+        return 1.0 if self.loss.power is None else max(self.unit**2, 1.0)
 
     def scores(self, outputs: Floats) -> Floats:
         if self.is_log:
@@ -250,15 +259,26 @@ def number_links(loss: Loss, old: Floats, examples: Examples) -> list[NumberLink
     """Those that suit these rows: the plain scale, and the log scale if no target is negative."""
     y, weights, links = examples.y, examples.weights, []
     mean = float(np.average(y, weights=weights))
-    for is_log in [False] * (loss.power is None) + [True] * bool(y.min() >= 0 and mean > 0):
+    if loss.power is not None:
+        ratios = [np.maximum(old[:, 0] / mean, LEAST_SHARE), np.ones(len(y))]
+        least = min(_dispersion(y / mean, x, weights, loss.power) for x in ratios)
+        return [NumberLink(loss, True, mean, max(least**0.5, 1e-6))]
+    for is_log in [False] + [True] * bool(y.min() >= 0 and mean > 0):
         link = NumberLink(loss, is_log, mean, 1.0)
         before, truth = link.scores(old)[:, 0], link.scores(y * 1.0)
         if is_log and loss.quantile is None:
             means = np.exp(before) * mean / np.average(np.exp(before), weights=weights)
-            squares = deviance(y / mean, means / mean, link.power)
+            squares = deviance(y / mean, means / mean, 1)
         else:
             squares = (truth - before - np.average(truth - before, weights=weights)) ** 2
         # An old model that is worse than a constant says nothing of the errors to come.
         error, spread = np.sqrt(np.average(squares.clip(0), weights=weights)), truth.std() or 1.0
         links.append(replace(link, unit=float(np.clip(error, 1e-6 * spread, spread))))
     return links
+
+
+def _dispersion(y: Floats, means: Floats, weights: Floats, power: float) -> float:
+    """From the slopes' own spread. The mean deviance is far too small where most targets are 0."""
+    means, weights = means / np.average(means, weights=weights), weights / weights.mean()
+    slopes = weights * (y - means) * means ** (1 - power)
+    return float(slopes @ slopes / (weights @ means ** (2 - power)))

@@ -71,8 +71,8 @@ class Weighing:
         return self.link.shifted(self.each[at], self.shifts)
 
     def without(self, at: int) -> "Weighing":
-        each, prior, plain = (np.delete(x, at, 0) for x in (self.each, self.prior, self.plain))
-        return replace(self, each=each, prior=prior, plain=plain)
+        rest = np.arange(len(self.each)) != at
+        return replace(self, each=self.each[rest], prior=self.prior[rest], plain=self.plain[rest])
 
     def can_spare(self, at: int) -> bool:
         if self.plain[at]:

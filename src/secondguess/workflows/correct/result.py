@@ -186,6 +186,11 @@ def gain_text(metric: str, gain: float) -> str:
 
 
 def outcome_text(fix: Correction) -> str:
+    before, after = fix._evidence.before, fix._evidence.after
+    # Most claims are 0, so a mean that rightly rises goes further from nearly every row.
+    if fix.metric.endswith("deviance") and (actual := before.weights @ before.truth):
+        old, new = (x.weights @ x.predicted / actual for x in (before, after))
+        return f"takes the predicted total from {old:.0%} to {new:.0%} of the actual"
     if fix.model._is_numeric:
         return f"brings {fix.fixed:,} nearer the truth and takes {fix.broken:,} further from it"
     return f"fixes {fix.fixed:,} and breaks {fix.broken:,}"
