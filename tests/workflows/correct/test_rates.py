@@ -48,7 +48,7 @@ def test_it_scales_adds_up_exports_and_gains_what_it_says(loss, tmp_path):
         for x in (old, model)
     )
     assert fix.interval[0] < before - after < fix.interval[1]
-    with pytest.raises(sg.DataError, match="scale with 'days'"):
+    with pytest.raises(sg.DataError, match="'days', which is missing or negative"):
         model.predict(some.assign(days=-1))
 
 
