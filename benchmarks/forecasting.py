@@ -104,15 +104,14 @@ def compared(arguments, is_alone):
 def growth(arguments):
     histories, futures, frequency, _ = competition("M3 monthly")
     random = np.random.default_rng(0)
-    chosen = random.permutation(len(histories))[:1000]
-    theirs = run_peer("M3 monthly", arguments.peer, arguments.folder)["AutoETS seconds"][chosen]
-    for copies in arguments.copies:
+    order = random.permutation(len(histories))[:1000]
+    theirs = run_peer("M3 monthly", arguments.peer, arguments.folder)["AutoETS seconds"]
+    for count in arguments.counts:
+        chosen = np.resize(order, count)
         # With a little noise, so that no two series are the same.
-        many = [
-            histories[i] * random.normal(1, 0.002, len(histories[i])) for i in [*chosen] * copies
-        ]
+        many = [histories[i] * random.normal(1, 0.002, len(histories[i])) for i in chosen]
         seconds, _ = cpu_timed(partial(forecast_table, as_table(many, frequency), futures.shape[1]))
-        yield {"series": len(many), "seconds": seconds, "AutoETS seconds": copies * theirs.sum()}
+        yield {"series": len(many), "seconds": seconds, "AutoETS seconds": theirs[chosen].sum()}
 
 
 def made_up(random, length, seasons):
@@ -182,7 +181,7 @@ def main():
     parser.add_argument("--folder", type=Path, help="Keeps the peer's forecasts between runs.")
     parser.add_argument("--sets", nargs="+", help="Only these competitions or rhythms.")
     parser.add_argument("--every", type=int, default=1, help="Alone, take every Nth series.")
-    parser.add_argument("--copies", type=int, nargs="+", default=[1, 10], help="Of 1,000 series.")
+    parser.add_argument("--counts", type=int, nargs="+", default=[1000, 10_000], help="Of series.")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, without_notices():
         arguments.folder = arguments.folder or Path(folder)

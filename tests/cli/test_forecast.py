@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import secondguess as sg
 from secondguess.cli.main import run
 
 MONTHS = pd.period_range("2019-01", periods=48, freq="M").astype(str)
@@ -41,6 +42,24 @@ def test_a_shuffled_file_gives_the_same_figures_as_csv_and_json(cli):
     assert json.loads(out)["backtest"]["seasonal"]["rmse"] == 12 and "sorted by 'month'" in err
 
 
+def test_a_cell_gives_the_network_alone(cli):
+    for flags, is_alone in [([], False), (["--cell", "gru"], True)]:
+        scores = json.loads(cli(SERIES, *flags, "--horizon", 2, "--format", "json")[1])["backtest"]
+        assert (scores["network"]["weight"] == 1) == is_alone == ("pool" not in scores)
+
+
+def test_many_series_are_written_to_a_file_as_spelled_or_to_a_database(cli, tmp_path):
+    shops = pd.concat(SERIES.assign(shop=x, sales=SERIES["sales"] + x) for x in (100, 900))
+    flags = ["--series", "shop", "--horizon", 2, "--model", "seasonal"]
+    assert cli(shops, *flags, "-o", tmp_path / "plan.csv")[0] == 0
+    assert cli(shops, *flags, "--coverage", "99%", "-o", f"{tmp_path / 'shop.db'}#plan")[0] == 0
+    spelled, stored = pd.read_csv(tmp_path / "plan.csv"), sg.read_table(tmp_path / "shop.db")
+    assert spelled["month"].tolist() == ["2023-01", "2023-02"] * 2
+    assert stored["month"].tolist() == pd.to_datetime(spelled["month"]).tolist()
+    assert spelled["forecast"].tolist() == stored["forecast"].tolist() == [136, 140, 936, 940]
+    assert (stored["high"] > spelled["high"]).all()
+
+
 @pytest.mark.parametrize(
     ("table", "flags", "message"),
     [
@@ -52,6 +71,9 @@ def test_a_shuffled_file_gives_the_same_figures_as_csv_and_json(cli):
         (SERIES, ["--target", "sales", "--drop", "sales"], "cannot be dropped"),
         (SERIES.assign(sales="many"), [], "categories such as 'many'"),
         (SERIES.assign(shop="a"), ["--time", "shop"], "--time needs dates or numbers"),
+        (SERIES, ["--cell", "gru", "--model", "theta"], "--cell is for the network"),
+        (SERIES, ["--coverage", 80], "a share between 0 and 1"),
+        (SERIES.assign(price=2), ["--target", "sales", "--known", "price"], "has 0 of 12"),
         (SERIES[:1], [], "this one has 1"),
         (SERIES.assign(sales=SERIES["sales"][:30]), ["--window", 40], "has 30 months"),
     ],

@@ -328,6 +328,20 @@ WORKFLOWS = [predict, evaluate, explain, audit, monitor, correct]
 BY_KEY = [evaluate, audit, monitor, correct]
 
 
+def sales():
+    """Two shops whose codes differ by a zero, with a gap, and rows that have no target yet."""
+    random, days = np.random.default_rng(0), pd.date_range("2021-01-01", periods=32)
+    X = pd.DataFrame({"code": np.repeat(["007", "7"], 32), "day": np.tile(days, 2)})
+    X["size (m²)"], X["member"] = random.uniform(5, 9, 64).round(3), random.random(64) < 0.4
+    X["y"] = (50 + X.index // 32 * 40 - 2 * X["size (m²)"] + random.normal(size=64)).round(3)
+    return X.assign(y=X["y"].where((X.index % 32 < 30) & (X.index != 9)))
+
+
+def forecast(table):
+    options = {"series": "code", "known": ["size (m²)", "member"], "horizon": 2, "n_jobs": 1}
+    return sg.forecast(table, "y", **options).to_frame().to_dict("list")
+
+
 def own_call(model, table, folder):
     return _own_call(model)(table)
 

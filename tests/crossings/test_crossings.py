@@ -192,6 +192,14 @@ def test_a_correction_takes_the_training_rows_by_every_door(target, tmp_path, qu
         assert_alike(scores(door(training, tmp_path / "rows")), expected, door.__name__)
 
 
+def test_every_door_forecasts_the_same(tmp_path):
+    expected = cases.forecast(cases.sales())
+    assert expected["code"] == ["007", "007", "7", "7"]
+    for door in DOORS + RESPELLING_DOORS + DATABASE_DOORS:
+        found = cases.forecast(door(cases.sales(), tmp_path / "rows"))
+        assert_alike(found, expected, door.__name__)
+
+
 def test_no_saved_model_holds_an_identifier(shipped, tmp_path):
     sg.save(shipped, path := tmp_path / "model.sg")
     with ZipFile(path) as archive:

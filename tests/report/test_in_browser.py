@@ -47,6 +47,10 @@ REPORTS = {
     "explain a row": (["explain", "rectified.sg", "new.csv", "--row", 1], LONG),
     "cluster": (["cluster", "new.csv", "--target", IMAGE], SCRIPT),
     "forecast": (["forecast", "series.csv", "--horizon", 3, "--window", 6], SCRIPT),
+    "forecast many": (
+        ["forecast", "shops.csv", "--series", IMAGE, "--known", "[red]", "--horizon", 3],
+        LONG,
+    ),
     "reproduce": (["reproduce", "paper", "--models", "aode,nb+c45,aode+c45+append"], "iris"),
 }
 
@@ -77,6 +81,10 @@ def folder(tmp_path_factory):
     scored["said"] = scored[IMAGE].mask(blind | (scored.index % 20 == 0), "[red]")
     scored.to_csv(folder / "scored.csv", index=False)
     pd.DataFrame({SCRIPT: 10 + np.sin(np.arange(90))}).to_csv(folder / "series.csv", index=False)
+    steps = pd.MultiIndex.from_product([[LONG, *CLASSES[:11]], range(27)], names=[IMAGE, "step"])
+    shops = steps.to_frame(index=False).assign(**{"[red]": np.arange(len(steps)) % 5})
+    shops[SCRIPT] = (shops.index + shops["[red]"]).where(shops["step"] < 24)
+    shops.to_csv(folder / "shops.csv", index=False)
     if SHARED.is_dir():
         (folder / "paper").mkdir()
         shutil.copy(SHARED / "data" / "uci" / "iris.arff", folder / "paper")

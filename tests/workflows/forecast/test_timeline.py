@@ -204,6 +204,11 @@ def test_a_column_that_tells_series_apart_is_named(table, series, flag):
         read(table, series=series)
 
 
+def test_a_numbered_shop_in_the_last_column_is_not_taken_for_the_target():
+    with pytest.raises(sg.DataError, match="Give --series shop to"):
+        sg.forecast(SHOPS.assign(shop=(SHOPS["shop"] == "a") + 1))
+
+
 def test_a_column_that_splits_repeats_only_by_chance_is_no_key():
     guests = np.random.default_rng(0).integers(1, 9, 40)
     assert len(read(pd.concat([DAYS, DAYS]).assign(guests=guests)).panel) == 1
@@ -227,7 +232,10 @@ def test_a_list_of_sales_has_zeros_where_it_has_no_rows(caplog):
 def test_known_inputs_come_from_the_rows_with_no_target(caplog):
     table = DAYS.assign(x=DAYS["x"][:18], price=DAYS["x"] + 1, feast=[None] * 19 + ["Easter"])
     timeline = read(table, known=["price", "feast"])
-    assert timeline.known == ["price", "feast = Easter"] and not caplog.text
+    assert timeline.known == ["price", "feast = Easter"]
+    assert caplog.messages == [
+        "No effect can be learned of 'feast = Easter', with no change in the past."
+    ]
     assert timeline.panel.known[-2:].tolist() == [[19, 0], [20, 1]]
     with pytest.raises(sg.DataError, match=r"has 2 of 3\. Add the rest, or give --horizon 2"):
         read(table, 3, known="price")

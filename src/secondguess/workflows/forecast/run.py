@@ -138,8 +138,9 @@ def read_timeline(
         raise OptionError("The column to forecast cannot be dropped.")
     spelled = data.kept.rename(columns=str)
     clock = find_times(others, spelled, time_names[0] if time_names else None, keys)
+    codes, unused = series_codes(keys), others.drop(columns=list(clock.writers) if clock else [])
+    check_told_apart(unused, codes, clock, key_names)
     if target is None:
-        unused = others.drop(columns=list(clock.writers) if clock else [])
         target = [*others, *unused, *unused.select_dtypes("number")][-1]
         notice(f"The target is {target!r}. Choose another with --target.")
         if clock and target in clock.writers:
@@ -147,8 +148,6 @@ def read_timeline(
     inputs = frame.drop(
         columns=[*key_names, target, *(clock.writers if clock else ())], errors="ignore"
     )
-    codes = series_codes(keys)
-    check_told_apart(inputs, codes, clock, key_names)
     if clock is None:
         notice("No column holds dates, so the rows are taken in order. Name one with --time.")
     values = data.frame.rename(columns=str)[target]

@@ -379,6 +379,10 @@ def _check_future(timeline: Timeline, counts: Indices) -> None:
             f"blank. The table has {most:,} of {panel.horizon:,}. Add the rest"
             + (f", or give --horizon {most}." if most else ".")
         )
+    past = panel.known[panel.before(panel.ends)]
+    is_flat = ~(np.fmax.reduce(past) > np.fmin.reduce(past))
+    if flat := [name for name, on in zip(timeline.known, is_flat, strict=True) if on]:
+        notice(f"No effect can be learned of {listing(flat)}, with no change in the past.")
     if not is_given.all():
         notice(
             f"A known input has no value for {counted((~is_given).sum(), noun)} to forecast "
