@@ -187,7 +187,8 @@ def test_a_correction_takes_the_training_rows_by_every_door(target, tmp_path, qu
         fix = sg.correct(model, rows(target, "new"), "y", trained_on=given, effort="quick")
         return {"score": list(fix.to_frame().query("method == 'retrain (all rows)'")["score"])}
 
-    assert (expected := scores(training))["score"]
+    expected = scores(training)
+    assert expected["score"]
     for door in DOORS + RESPELLING_DOORS + DATABASE_DOORS:
         assert_alike(scores(door(training, tmp_path / "rows")), expected, door.__name__)
 
