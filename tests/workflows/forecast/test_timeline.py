@@ -229,6 +229,14 @@ def test_a_list_of_sales_has_zeros_where_it_has_no_rows(caplog):
     assert "taken as 0" in caplog.text
 
 
+def test_zeros_before_a_launch_are_left_out_but_not_those_of_a_slow_seller(caplog):
+    late, slow = [0] * 9 + [7] * 11, [0, 0, 0, 0, 1] * 4
+    table = pd.concat([DAYS.assign(shop="a", x=late), DAYS.assign(shop="b", x=slow)])
+    timeline = read(table, series="shop")
+    assert history(timeline, 0).tolist() == [7] * 11 and history(timeline, 1).tolist() == slow
+    assert caplog.messages == ["Left out the opening zeros of 1 series, as before a launch."]
+
+
 def test_known_inputs_come_from_the_rows_with_no_target(caplog):
     table = DAYS.assign(x=DAYS["x"][:18], price=DAYS["x"] + 1, feast=[None] * 19 + ["Easter"])
     timeline = read(table, known=["price", "feast"])

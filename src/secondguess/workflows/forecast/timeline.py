@@ -146,6 +146,7 @@ def make_timeline(
     if (np.diff(rows)[np.diff(series[rows]) == 0] < 0).any():
         notice(f"The rows were not in order, so they were sorted by {clock.name!r}.")
     rows = _with_history(rows, series, values, keys)
+    rows = _from_launch(rows, series, values, max(FEWEST_STEPS, horizon))
     _, first_rows, series = np.unique(series[rows], return_index=True, return_inverse=True)
     keys, values = keys.iloc[rows[first_rows]].reset_index(drop=True), values[rows]
     positions, has_value = _positions(times[rows], frequency), ~np.isnan(values)
@@ -243,6 +244,20 @@ def _with_history(rows: Indices, series: Indices, values: Floats, keys: pd.DataF
         names = keys.iloc[rows[~has_history]].drop_duplicates().astype(str).agg(", ".join, axis=1)
         notice(f"Left out {len(names):,} series with no value yet: {listing(names, 3)}.")
     return rows[has_history]
+
+
+def _from_launch(rows: Indices, series: Indices, values: Floats, fewest: int) -> Indices:
+    """Without any opening run of zeros that is far too long for the zeros that follow it."""
+    series, is_zero, has_value = series[rows], values[rows] == 0, ~np.isnan(values[rows])
+    has_begun = pd.Series(has_value & ~is_zero).groupby(series).cummax().to_numpy()
+    run, zeros, later = (
+        np.bincount(series, x)
+        for x in (is_zero & ~has_begun, is_zero & has_begun, has_value & has_begun)
+    )
+    is_late = (run >= 3) & (later >= fewest) & (((zeros + 1) / (later + 2)) ** run < 1e-3)
+    if is_late.any():
+        notice(f"Left out the opening zeros of {is_late.sum():,} series, as before a launch.")
+    return rows[has_begun | ~is_late[series]]
 
 
 def _positions(times: np.ndarray, frequency: Frequency) -> Indices:
