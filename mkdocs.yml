@@ -81,6 +81,7 @@ nav:
       - measurements/intervals.md
       - measurements/watching.md
       - measurements/correcting.md
+      - measurements/words.md
       - measurements/rectifier.md
   - Contributing:
       - architecture.md

@@ -1,4 +1,4 @@
-"""Synthetic tables of customers and loans, for the other examples. No row is a real person's."""
+"""Synthetic customers, loans and requests, for the other examples. No row is a real person's."""
 
 import numpy as np
 import pandas as pd
@@ -62,5 +62,43 @@ def loan_table(n_rows: int, seed: int = 0, first_month: str = "2022-01-01") -> p
             "late in 6 months": recently_late,
             "late in 2 years": late,
             "default": np.where(random.random(n_rows) < expit(risk), "yes", "no"),
+        }
+    )
+
+
+_REQUESTS = {
+    "cards": ["my card was declined", "the new card has not arrived", "I have lost my card",
+              "my PIN is blocked", "contactless stopped working"],
+    "transfers": ["my transfer is still pending", "I sent money to the wrong account",
+                  "a payment from abroad has not arrived", "please cancel my standing order"],
+    "loans": ["what is the interest rate", "can I repay early", "my loan was declined",
+              "I would like a mortgage", "I missed an instalment"],
+    "fraud": ["I do not recognise this payment", "someone has used my card",
+              "a caller asked for my PIN", "money was taken from my account"],
+}  # fmt: skip
+_NEW_REQUESTS = ["how do I buy bitcoin", "my crypto wallet is empty", "can I sell my bitcoin"]
+_OPENINGS = ["", "Hello, ", "Hi there, ", "Good morning, ", "Sorry, but ", "Urgent: "]
+_ENDINGS = [".", ". Please help!", ". Thanks.", ". What should I do?", ", and I need an answer."]
+
+
+def request_table(n_rows: int, seed: int = 0, crypto: bool = False) -> pd.DataFrame:
+    """Messages to a bank, with slips of typing, and the team that dealt with each.
+
+    With ``crypto``, a fifth are for a new team.
+    """
+    random = np.random.default_rng(seed)
+    requests = _REQUESTS | ({"crypto": _NEW_REQUESTS} if crypto else {})
+    teams, messages = random.choice(list(requests), n_rows), []
+    for team in teams:
+        text = "".join(random.choice(part) for part in (_OPENINGS, requests[team], _ENDINGS))
+        slip = random.integers(2 * len(text))
+        messages.append(text[:slip] + text[slip + 1 :])
+    is_misfiled = random.random(n_rows) < 0.03
+    return pd.DataFrame(
+        {
+            "request": [f"R{seed}-{number:05}" for number in range(n_rows)],
+            "message": messages,
+            "channel": random.choice(["app", "mail", "chat"], n_rows),
+            "team": np.where(is_misfiled, random.permutation(teams), teams),
         }
     )

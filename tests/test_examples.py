@@ -95,3 +95,13 @@ def test_loans_go_from_a_file_to_a_card_and_a_ranked_list(run):
     reasons = ranked.filter(like="reason").stack().dropna()
     assert {"Payments were late", "The loan is large for the income"} < set(reasons)
     assert not reasons.str.match("age|applied|sex|income|late").any()
+
+
+def test_requests_are_routed_with_reasons_and_a_vendor_is_corrected(run):
+    output, routed = run("route_requests.py"), pd.read_csv("routed.csv")
+    about_loans = routed[routed["message"].str.contains("mortgage")]
+    assert set(about_loans["prediction"]) == {"loans"}
+    assert about_loans["reason 1"].str.match("message has .*mortgage").all()
+    assert re.search(r"Alarm: 'message' has changed[^A]*'bitcoin'", output)
+    before, after = percentages(output.splitlines()[-1])
+    assert before < 60 and after > 95

@@ -62,3 +62,36 @@ def test_an_exported_file_takes_any_number_of_texts(n_rows):
     session, picked = exported(model), np.random.default_rng(0).integers(len(rows), size=n_rows)
     (found,) = session.run(None, feed(session, rows.iloc[picked]))
     np.testing.assert_allclose(found, model.predict(rows)[picked], rtol=1e-5)
+
+
+def _findings(model, new, labelled):
+    return {
+        "reasons": sg.predict(model, new, reasons=3).filter(like="reason").to_csv(),
+        "words": sg.explain(model, new, samples=2, n_jobs=1).words["words"].tolist(),
+        "changes": sg.monitor(model, labelled).to_frame()["detail"].tolist(),
+        "audit": str(sg.audit(model, labelled, "y")).splitlines()[0],
+    }
+
+
+@pytest.mark.parametrize("target", cases.TARGETS)
+def test_every_workflow_finds_the_same_words_by_a_file_as_by_a_frame(target, tmp_path):
+    model, rows = trained(target, "all"), with_text(target, "reference")
+    changed = rows.assign(note=rows["note"].str.replace("GREAT", "épatant"))
+    expected = _findings(model, rows[:30], changed)
+    assert "note has 'great" in expected["reasons"]
+    assert "épatant" in expected["changes"][0]
+    paths = cases.csv(rows[:30], tmp_path / "new"), cases.csv(changed, tmp_path / "changed")
+    assert _findings(model, *paths) == expected
+
+
+@pytest.mark.parametrize("target", cases.TARGETS)
+def test_a_correction_by_words_ships_every_way(target, tmp_path):
+    said = 5.0 if target == "numbers" else "no"
+    labelled, rows = (with_text(target, x).assign(said=said) for x in ("training", "reference"))
+    options = {"predicted": "said", "ngrams": "words", "effort": "quick", "n_jobs": 1}
+    model = sg.correct(None, labelled, "y", **options).model
+    expected = predicted(model, rows := rows.drop(columns="y"))
+    assert predicted(model, rows.assign(note=rows["note"].shift())) != pytest.approx(expected)
+    for way in cases.SHIPPING:
+        found = list(way(model, rows, tmp_path))
+        assert found == pytest.approx(expected, rel=1e-5, abs=2e-6), way.__name__

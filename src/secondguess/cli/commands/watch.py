@@ -266,6 +266,7 @@ def correct(
         str,
         Option(metavar="LEVEL", help="normal; or quick, to only recalibrate and grow a few trees."),
     ] = "normal",
+    wording: flags.TextFlags,
     weight: flags.Weight = None,
     assume_fair: Annotated[
         bool,

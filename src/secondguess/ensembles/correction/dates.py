@@ -31,6 +31,12 @@ class DateLimits:
         cells[:, self.positions] = cells[:, self.positions].clip(self.lows, self.highs)
         return Table(table.schema, cells)
 
+    def among(self, names: list[str], others: list[str]) -> "DateLimits":
+        """For a table with the ``others`` as its columns, where this one has the ``names``."""
+        kept = [x for x, at in enumerate(self.positions) if names[at] in others]
+        positions = np.array([others.index(names[at]) for at in self.positions[kept]], np.intp)
+        return DateLimits(positions, self.lows[kept], self.highs[kept])
+
     def blanked(self, table: Table) -> Table:
         return DateLimits(self.positions, self.lows * 0, self.highs * 0).apply(table)
 

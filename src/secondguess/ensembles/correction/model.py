@@ -9,12 +9,13 @@ import numpy as np
 
 from secondguess.core.estimators.monotone import MonotoneModel, keeping
 from secondguess.core.estimators.profile import ProfileOption, row_hashes, take_fingerprint
+from secondguess.core.estimators.text_scoring import plan_for_learner, score_texts
 from secondguess.core.model import TableModel
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
 from secondguess.core.splitting.folds import Folds, inner_folds
-from secondguess.ensembles.correction.candidates import without_scores
+from secondguess.ensembles.auto.pool import Pool
 from secondguess.ensembles.correction.changes import ChangeRule, least_saving
 from secondguess.ensembles.correction.dates import DateLimits, date_limits
 from secondguess.ensembles.correction.drift import Arrival, Drift, find_drift, recent_folds
@@ -41,8 +42,9 @@ from secondguess.table.examples import Examples
 from secondguess.table.monotone import Constraints
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import KEEP, Step
-from secondguess.table.schema import Column, find_columns
+from secondguess.table.schema import Column, Schema, find_columns
 from secondguess.table.table import Table
+from secondguess.table.text.embeddings import Embed
 
 _QUICK_FOLDS = 3
 # Every candidate pays for each class, so beyond this many they are tried more briefly.
@@ -81,6 +83,8 @@ class CorrectedModel(MonotoneModel):
         One more candidate, which learns the true class's rank.
     quick : bool
         Only recalibrate and grow a few trees, on fewer folds.
+    ngrams, embed
+        As for ``TablePreparer``.
 
     Attributes
     ----------
@@ -123,6 +127,7 @@ class CorrectedModel(MonotoneModel):
             },
         ),
         Upgrade("rates", add={"exposure": None, "exposure_unit_": lambda _: 1.0}),
+        Upgrade("text", add={"ngrams": "all", "embed": None}),
     ]
 
     members_: list[Member]
@@ -143,6 +148,8 @@ class CorrectedModel(MonotoneModel):
         max_changes: float | None = None,
         rectifier: Any = None,
         quick: bool = False,
+        ngrams: str = "all",
+        embed: Embed = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
@@ -156,6 +163,8 @@ class CorrectedModel(MonotoneModel):
         self.max_changes = max_changes
         self.rectifier = rectifier
         self.quick = quick
+        self.ngrams = ngrams
+        self.embed = embed
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -254,14 +263,26 @@ class CorrectedModel(MonotoneModel):
     def _fit_preparer(self, parts: list[Examples]) -> None:
         table = Table(self.schema_, np.vstack([x.table.cells for x in parts]))
         y, weights = np.hstack([x.y for x in parts]), np.hstack([x.weights for x in parts])
-        preparer = keeping(TablePreparer(), self._shown_constraints())
+        preparer = TablePreparer(ngrams=self.ngrams, embed=self.embed)
         features = Examples(self._features(table), self.target_, y, weights)
-        self.preparer_ = preparer._fit_encoded(features)
+        self.preparer_ = plan_for_learner(keeping(preparer, self._shown_constraints()), features)
+
+    def _score_texts(self, examples: Examples) -> Examples:
+        """As the candidates learn from them, with each text's scores out of fold."""
+        # The texts are read as they would be for a model that is trained afresh.
+        like = Pool(effort="quick" if self.quick else "normal", n_jobs=self.n_jobs)
+        features = examples.with_table(self._features(examples.table))
+        return examples.with_table(
+            self._within_dates(score_texts(self.preparer_, features, like)[1])
+        )
 
     def _keep_old_model(self) -> Self:
         self.members_, self.weights_, self.least_saving_ = [], np.ones(1), np.inf
         self.objective_, self.rules_ = self.old_objective_, []
         self.shifts_, self.half_life_ = None, np.inf
+        if self.preparer_.scores_:  # They are large, and may need an encoder.
+            self.preparer_ = copy.copy(self.preparer_)
+            self.preparer_.scores_ = {}
         return self
 
     def _lay_out(
@@ -298,7 +319,7 @@ class CorrectedModel(MonotoneModel):
         earlier: Examples | None,
     ) -> Evidence:
         fold_seed, third_seed, seed = spawn_seeds(self.random_state, 3)
-        evenly, folds, drift = self._lay_out(examples, old, arrival, fold_seed)
+        evenly, folds, drift = self._lay_out(self._score_texts(examples), old, arrival, fold_seed)
         link, recency, softened = self.link_, drift.weights(), self._softened(old)
         stacked, steadied = (
             x.with_weights(x.weights * recency) for x in (evenly, drift.steadied(evenly))
@@ -309,7 +330,7 @@ class CorrectedModel(MonotoneModel):
         sets = [evenly if x.name in plain else steadied for x in candidates]
         self.members_, held_out = fit_members(candidates, sets, folds, self.n_jobs)
         if earlier is not None:
-            earlier = earlier.with_table(self._prepared_features(earlier.table))
+            earlier = earlier.with_table(self._for_members(earlier.table))
             model = self._retrained(examples, seed, is_light or self.quick)
             member, held_out[EVERYTHING] = fit_on_everything(model, earlier, evenly, folds)
             self.members_.append(member)
@@ -354,7 +375,7 @@ class CorrectedModel(MonotoneModel):
         self.steps_, self.least_saving_ = self._longest_steps(old, examples.y), -np.inf
         decide = self._aimed(pooled, tested).decide
         alone = {name: whole.alone(at)[second.tested] for at, name in enumerate(held_out, 1)}
-        features = without_scores(scored.table, scored.n_outputs)
+        features = self._prepared_features(examples.table.take(rows))
         trial = Evidence(
             rows,
             scored.with_table(
@@ -425,11 +446,26 @@ class CorrectedModel(MonotoneModel):
     def _features(self, table: Table) -> Table:
         return table.select(self._shown())
 
+    def _for_members(self, table: Table) -> Table:
+        return self._within_dates(self.preparer_._for_learner(self._features(table), self.n_jobs))
+
+    def _within_dates(self, learned: Table) -> Table:
+        limits = self._limits_for(learned.schema)
+        return limits.apply(learned) if limits else learned
+
+    def _limits_for(self, learned: Schema) -> DateLimits | None:
+        """The limits are of ``_prepared_features``, in which a text is other columns."""
+        limits = self.date_limits_
+        if limits is None or not self.preparer_.scores_:
+            return limits
+        return limits.among(self.preparer_.output_schema_.names, learned.names)
+
     def _prepared_features(self, table: Table) -> Table:
+        """For rules, which name a text's words where the members have its scores."""
         prepared = self.preparer_._transform(self._features(table))
         return self.date_limits_.apply(prepared) if self.date_limits_ else prepared
 
-    def _stacked(self, table: Table, old: Floats, link: Link) -> Table:
+    def _stacked(self, prepared: Table, old: Floats, link: Link) -> Table:
         """The prepared columns, and then the old model's scores."""
         names = [f"old log-odds of {label!r}" for label in self.target_.values] or [
             "old prediction"
@@ -437,7 +473,7 @@ class CorrectedModel(MonotoneModel):
         scores = link.scores(self._softened(old))
         if self.exposure is not None:  # No tree may split between two roundings of one rate.
             scores = scores.round(SCORE_DECIMALS)
-        return self._prepared_features(table).with_columns(list(map(Column, names)), scores)
+        return prepared.with_columns(list(map(Column, names)), scores)
 
     def _outputs(self, table: Table) -> Floats:
         return self._corrected(table, *self._old_predictions(table))
@@ -445,7 +481,8 @@ class CorrectedModel(MonotoneModel):
     def _corrected(self, table: Table, predicted: Targets, outputs: Floats) -> Floats:
         """From the old model's predictions and outputs."""
         if self.members_:
-            stacked, n_outputs = self._stacked(table, outputs, self.link_), outputs.shape[1]
+            stacked = self._stacked(self._for_members(table), outputs, self.link_)
+            n_outputs = outputs.shape[1]
             each = [x.model._outputs_encoded(x.table(stacked, n_outputs)) for x in self.members_]
             pooled = self.link_.pooled(self.weights_, np.stack([self._softened(outputs), *each]))
             if self.shifts_ is not None:

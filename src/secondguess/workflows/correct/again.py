@@ -123,6 +123,8 @@ def _imitation(model: CorrectedModel, in_use: OldModel, examples: Examples) -> T
     real = in_use._own_table(examples.table.take(np.s_[-_IMITATED_ROWS:]))
     parts = [real, *([model.profile_.sample] if model.profile_ else [])]
     table = Table(model.schema_, np.vstack([x.conform(model.schema_).cells for x in parts]))
+    if model._text_readers():  # The profile has no texts, and the model's schema would lose these.
+        table = real
     single = type(model)(
         first.old,
         model._objective,
@@ -132,6 +134,8 @@ def _imitation(model: CorrectedModel, in_use: OldModel, examples: Examples) -> T
         hidden=first.hidden,
         exposure=model.exposure,
         quick=True,
+        ngrams=model.ngrams,
+        embed=model.embed,
     )
     with suppress(DataError):  # Another library's model may refuse a row of the profile.
         taught = replace(_as_taught(model, table), constraints=model.constraints_)

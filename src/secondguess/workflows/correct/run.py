@@ -1,5 +1,6 @@
 """Correcting a fitted model, or predictions made elsewhere, from labelled rows."""
 
+import os
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -40,6 +41,7 @@ from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import Column
 from secondguess.table.split_keys import SplitKeys, is_among
 from secondguess.table.table import Table
+from secondguess.table.text.embeddings import Embed
 from secondguess.workflows.correct.again import MIN_ROWS, Start, choose_start
 from secondguess.workflows.correct.constraints import (
     constraints_to_keep,
@@ -61,6 +63,7 @@ from secondguess.workflows.options import (
     model_or_predictions,
     opened,
     require_loss,
+    with_text_options,
 )
 from secondguess.workflows.rates import loss_for_kind, settle_loss
 from secondguess.workflows.serve.log_fields import log_fields
@@ -94,6 +97,8 @@ def correct(
     max_changes: float | str | None = None,
     rectifier: Any = None,
     effort: str = "normal",
+    ngrams: str | None = None,
+    embed: Embed = None,
     output: FilePath | None = None,
     drop: Names = None,
     profile: ProfileOption = True,
@@ -112,7 +117,7 @@ def correct(
     ----------
     model : fitted model, Booster, path or None
         As for ``predict``. None for predictions that were made elsewhere.
-    X, y, groups, time, gap, drop, profile, reading
+    X, y, groups, time, gap, drop, profile, ngrams, embed, reading
         As for ``train``. ``X`` may have columns and classes that the model never had. By default,
         the groups, time and gap of training, where these rows have enough of them. Failing a
         time, the rows' order serves if they drift along it, unless ``time`` is False.
@@ -154,6 +159,7 @@ def correct(
     (LOSS | NONE).check("loss", loss)
     one_of("quick", "normal").check("effort", effort)
     MONOTONE.check("monotone", monotone)
+    with_text_options(TablePreparer(), ngrams=ngrams, embed=embed)
     of_classes, of_kind = [probabilities, positive, threshold, costs], loss_for_kind(loss, exposure)
     kind = partial(kind_of_predictions, reading=reading, loss=of_kind, class_options=of_classes)
     given = model_or_predictions(model, predicted, probabilities, kind, X)
@@ -229,6 +235,8 @@ def correct(
             max_changes=share,
             rectifier=rectifier,
             quick=effort == "quick",
+            ngrams=ngrams or _usual_ngrams(as_given, embed),
+            embed=os.fspath(embed) if isinstance(embed, os.PathLike) else embed,
             n_jobs=n_jobs,
             random_state=random_state,
         )
@@ -248,6 +256,12 @@ def correct(
 
 def corrected_kind(examples: Examples) -> type[CorrectedModel]:
     return CorrectedRegressor if examples.is_numeric else CorrectedClassifier
+
+
+def _usual_ngrams(model: TableModel, embed: Embed) -> str:
+    """A model of words alone is meant for export, and so is its correction."""
+    is_words = not embed and any(preparer.ngrams == "words" for preparer in model._preparers())
+    return "words" if is_words else "all"
 
 
 def _exposure(model: TableModel, given: str | None) -> str | None:

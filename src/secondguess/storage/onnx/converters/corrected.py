@@ -33,7 +33,7 @@ from secondguess.storage.onnx import design, ops
 from secondguess.storage.onnx.converters.ensembles import rank_order, to_classes
 from secondguess.storage.onnx.converters.trees import sum_of_scores
 from secondguess.storage.onnx.dispatch import convert, decide, outputs, predictions
-from secondguess.storage.onnx.preparer import prepared
+from secondguess.storage.onnx.preparer import for_learner
 from secondguess.storage.onnx.table import Rows
 from secondguess.storage.onnx.tensor import Tensor, as_tensor
 from secondguess.table.schema import Column
@@ -249,9 +249,9 @@ def _old_predictions(
 
 def _pooled(model: CorrectedModel, rows: Rows, old: Tensor) -> Tensor:
     visible = [at for at in range(len(rows.schema)) if at not in model.hidden]
-    features = prepared(model.preparer_, rows.select(visible))
-    if model.date_limits_:
-        features = _within(model.date_limits_, features)
+    features = for_learner(model.preparer_, rows.select(visible))
+    if limits := model._limits_for(features.schema):
+        features = _within(limits, features)
     scores = _link_scores(model.link_, old)
     if model.exposure is not None:
         scores = ops.rounded(scores, links.SCORE_DECIMALS)
