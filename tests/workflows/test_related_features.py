@@ -47,26 +47,27 @@ def test_a_bare_date_is_not_seen_until_its_day_is_over():
     assert found["visits: count"].tolist() == [1, 2, 0, 1]
 
 
-@pytest.mark.parametrize("shared_by", ["row", "customer", "shop and date"])
-def test_a_target_of_noise_is_expected_to_be_guessed_by_chance(shared_by):
-    """Among this many columns, some fit the noise well in any one set of rows."""
-    random, keys = np.random.default_rng(0), np.tile(np.arange(200), 6)
-    rows = pd.DataFrame(
-        {"customer": keys, "shop": keys % 40, "as of": days(np.arange(1200) // 200)}
-    )
-    unit = {"row": rows.index, "customer": keys}.get(shared_by, rows.index // 200 * 40 + keys % 40)
-    rows["buys"] = random.permutation(np.arange(unit.max() + 1) % 2)[unit]
-    noise = pd.DataFrame(
-        random.normal(size=(240, 100 if shared_by == "shop and date" else 200)).round(2)
-    ).add_prefix("x")
-    if shared_by == "shop and date":
-        noise = noise.assign(shop=np.arange(240) % 40, at=days(np.arange(240) // 40 - 1))
-        options = {"related": {"sales": sg.Related(noise, on="shop", time="at")}, "gap": 0}
-    else:
-        related = {"customers": sg.Related(noise.assign(customer=range(240)), on="customer")}
-        options = {"related": related, "time": None}
-        options |= {"groups": "customer"} if shared_by == "customer" else {}
-    assert train(rows, **options).scores["auc"] < (0.56 if shared_by == "row" else 0.62)
+@pytest.mark.parametrize("groups", [None, "key"])
+def test_a_target_of_noise_is_expected_to_be_guessed_by_chance(groups, monkeypatch):
+    """A few of this many columns fit the noise well, in the rows that chose them."""
+    monkeypatch.setattr("secondguess.related.search._MOST_KEPT", 12)
+    random, units = np.random.default_rng(0), np.arange(400)
+    noise = pd.DataFrame(random.normal(size=(400, 500)).round(2)).add_prefix("x")
+    rows = pd.DataFrame({"key": units, "buys": random.permutation(units % 2)})
+    if groups:
+        rows = pd.concat([rows] * 3, ignore_index=True).assign(visit=random.normal(size=1200))
+    related = {"other": sg.Related(noise.assign(key=units), on="key")}
+    assert train(rows, related, time=None, groups=groups).scores["auc"] < 0.56
+
+
+def test_where_entities_share_events_only_later_rows_are_scored():
+    rows, related = shop()
+    calls = pd.DataFrame({"region": np.arange(240) % 4, "at": days(np.arange(240))})
+    related = {"payments": related["payments"], "calls": sg.Related(calls, "region", time="at")}
+    periods = train(rows.assign(region=rows["customer"] % 4), related).periods
+    assert periods["start"].tolist() == ["2024-06-19", "2024-07-29"]
+    assert periods["rows"].tolist() == [160, 160]
+    assert trained().periods["rows"].tolist() == [80, 80]
 
 
 def test_keys_match_whatever_their_types_and_no_row_is_lost_or_doubled():

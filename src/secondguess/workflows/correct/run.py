@@ -216,7 +216,7 @@ def correct(
     refuse_beside(constraints, {"--max-changes": is_limited, "--rectifier": rectifier is not None})
     examples, earlier = constrained(examples, constraints), None
     if trained_on is not None:
-        source = second_table(X, trained_on, reading)
+        source = second_table(X, trained_on, reading).changed(related=tables)
         examples, earlier = with_training_rows(examples, source, in_use, data.signature, exposure)
     with waiting("Correcting"):
         start = choose_start(as_given, in_use, examples, is_limited)
