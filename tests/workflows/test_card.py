@@ -210,3 +210,15 @@ def test_a_corrections_card_has_its_constraints_and_how_it_decides():
     explained = sg.explain(corrected, samples=2)
     assert "predicts the likeliest" not in words(explained)
     assert "never rises" in str(tables(chapters(explained)["Constraints and reasons"]))
+
+
+def test_the_cost_of_few_rows_stays_possible_and_unsure():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.normal(size=200), "shop": ["a"] * 6 + ["b"] * 4 + ["c"] * 190})
+    X.loc[:9, "x"] = -9
+    y = np.where(X["x"] + random.normal(size=200) > 0, "bad", "good")
+    y[0] = "bad"  # One miss in the first shop, and no mistake in the second.
+    options = {"positive": "bad", "costs": (5, 1), "by": "shop", "drop": "shop"}
+    by = sg.train(X, y, model="logistic", **options).by.set_index("value")
+    assert by.loc[["a", "b"], "cost"].tolist() == pytest.approx([5 / 6, 0])
+    assert by["cost_low"].min() == 0 and 1 < by.loc["b", "cost_high"] <= 5

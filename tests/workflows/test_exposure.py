@@ -73,6 +73,12 @@ def test_the_default_loss_follows_the_target(trained):
     assert fitted.estimator_.loss == "tweedie=1.5"
 
 
+def test_policies_that_never_ran_say_nothing_of_the_power():
+    table = pd.concat([COSTS, COSTS[:9].assign(years=0, cost=0)])
+    fitted = sg.train(table, "cost", model="linear", exposure="years").model
+    assert fitted.estimator_.loss == "tweedie=1.5"
+
+
 def test_compare_and_tune_take_it():
     compared = sg.compare("linear, knn", COUNTS, "claims", exposure="years", cv=3).to_frame()
     assert "poisson_deviance" in " ".join(compared)
@@ -155,3 +161,41 @@ def test_a_tweedie_loss_without_a_power_is_the_models_own():
     expected = mean_tweedie_deviance(NEW["cost"], fitted.predict(NEW), power=1.2)
     found = sg.evaluate(fitted, NEW, loss="tweedie").scores
     assert found["tweedie_deviance"] == pytest.approx(expected)
+
+
+def test_explain_speaks_of_the_rate(trained):
+    explained = sg.explain(trained.model, NEW[:400])
+    assert list(explained.importances["column"]) == ["age", "area"]
+    assert str(explained).startswith("The model relies most on age")
+    unlabelled = NEW[:60].drop(columns="claims")
+    assert str(sg.explain(trained.model, unlabelled)).startswith("Apart from the exposure, age")
+    assert "Apart from the exposure" in str(sg.explain(trained.model, unlabelled, row=1))
+
+
+def test_subgroups_are_compared_by_their_totals_and_not_by_how_much_they_claim(trained):
+    assert "No gap by 'area'" in " ".join(str(sg.evaluate(trained.model, NEW, by="area")).split())
+    doubled = NEW.assign(claims=NEW["claims"] * np.where(NEW["area"] == "farm", 2, 1))
+    found = sg.evaluate(trained.model, doubled, by="area")
+    gap = found.gaps.set_index("metric").loc["ratio"]
+    assert gap["highest"] == "farm" and gap["low"] > 0
+    assert gap["gap"] == pytest.approx(np.ptp(found.by["ratio"]))
+    assert "the ratio of actual to expected is" in " ".join(str(found).split())
+
+
+def test_monitor_promises_what_train_did(tmp_path):
+    table, options = policies(7000).drop(columns="claims"), {"model": "linear", "n_jobs": 1}
+    trained = sg.train(table, "cost", exposure="years", output=tmp_path / "m.sg", **options)
+    expected = sg.monitor(tmp_path / "m.sg", NEW[:500].drop(columns="cost")).scores
+    assert expected == pytest.approx({name: trained.scores[name] for name in expected})
+    assert "tweedie_deviance" in expected
+    score, rate = sg.monitor(tmp_path / "m.sg", NEW[:500])._whole.truth.checks
+    assert score.promised.score == pytest.approx(trained.scores["tweedie_deviance"])
+    assert rate.promised.score == pytest.approx(table["cost"].mean())
+
+
+@pytest.mark.parametrize("years", ["years < 0.5", "years > 1.4"])
+def test_other_exposures_break_no_promise(trained, years):
+    rows = policies(6000, 2).query(years)
+    assert not sg.monitor(trained.model, rows, accept="years").alarm
+    more = np.random.default_rng(0).poisson(true_rate(rows) * rows["years"] * 1.6)
+    assert sg.monitor(trained.model, rows.assign(claims=more), accept="years").alarm

@@ -17,10 +17,11 @@ from secondguess.core.estimators.profile import (
     RealRows,
     take_fingerprint,
     take_rows,
+    with_figures,
 )
 from secondguess.core.estimators.text_profile import Readers
 from secondguess.core.estimators.versions import Versioned
-from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.objective import Objective, objective_of
 from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.core.splitting.folds import check_gap
 from secondguess.io.settings import Conventions
@@ -324,7 +325,8 @@ class TableModel(Versioned):
         self.__dict__.pop("profile_", None)
         readers = self._text_readers()
         least = max([RARE_ROWS, *(x.min_frequency for x in self._preparers() if readers)])
-        REAL_ROWS[self] = take_rows(examples, steps, held_out, readers, least)
+        real = take_rows(examples, steps, held_out, readers, least)
+        REAL_ROWS[self] = with_figures(real, examples, held_out, objective_of(self))
         self.fingerprint_ = take_fingerprint(self._prepared(examples.table))
         return self._record_lineage(REAL_ROWS[self].profile.n_rows)
 

@@ -51,8 +51,7 @@ def constraints_notes(constraints: Constraints | None) -> list[str]:
         return []
     note = (
         f"The {cost.metric} is {quantity_text(cost.constrained)} with the constraints and "
-        f"{quantity_text(cost.free)} without, on the same {counted(cost.n_rows, 'held-out row')}. "
-        "The change has a 95% interval."
+        f"{quantity_text(cost.free)} without, on the same {counted(cost.n_rows, 'held-out row')}."
     )
     smaller = " Both fits were smaller than the model's own, for which the cost may be higher."
     return [note + smaller * (not cost.is_own)]

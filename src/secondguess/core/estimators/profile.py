@@ -1,7 +1,7 @@
 """What a model keeps of its training rows: summaries, synthetic rows and a coarse fingerprint."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from secondguess.core.estimators.text_profile import Readers, TextSummary, summarise_text
+from secondguess.core.scoring.metrics import Predictions
+from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.folds import design_effect
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
 from secondguess.runtime.derived import derived
@@ -28,6 +30,7 @@ MAX_CELLS = 250_000
 MIN_ROWS = 200
 # Fewer groups are places or kinds. More may be people, each of whose rows give the others away.
 _MANY_GROUPS = 30
+MEAN = "mean"
 
 # Summaries, nothing, or real rows.
 ProfileOption: TypeAlias = bool | Literal["rows"]
@@ -73,12 +76,16 @@ class Profile:
     # The part of synthetic rows that may be like no real row.
     stray_share: float = 0.0
     texts: tuple[TextSummary, ...] = ()
+    # For a number, the ``MEAN`` and the held-out errors of all the rows. Those of the sample hang
+    # on which large values it drew.
+    figures: dict[str, float] = field(default_factory=dict)
 
     _upgrades: ClassVar = [
         Upgrade("origin", add={"origin": "old"}),
         Upgrade("design-effect", add={"design_effect": 1.0}),
         Upgrade("strays", add={"stray_share": 0.0}),
         Upgrade("texts", add={"texts": ()}),
+        Upgrade("figures", add={"figures": lambda _: {}}),
     ]
 
     @derived()
@@ -135,7 +142,7 @@ class Profile:
             at = text.position
             named = self.steps[at].known(known[at]).codes_of(sample.schema[at].values) >= 0
             texts.append(text.from_donors(donors, np.append(named, True)[sample.codes(at)]))
-        return Profile(*parts, "synthetic", self.design_effect, strays, tuple(texts))
+        return Profile(*parts, "synthetic", self.design_effect, strays, tuple(texts), self.figures)
 
     def _is_sound(self) -> bool:
         schema, cells = self.sample.schema, self.sample.cells
@@ -143,6 +150,7 @@ class Profile:
         return (
             cells.shape == (len(self.y), len(self.steps))
             and 1 <= self.design_effect < np.inf
+            and all(isinstance(figure, float) for figure in self.figures.values())
             and bool(((codes >= -1) & (codes < schema.n_values[schema.is_nominal])).all())
             and (self.held_out is None or len(self.held_out) == len(self.y))
             and all(0 <= summary.position < len(schema) for summary in self.summaries)
@@ -205,6 +213,21 @@ def take_rows(
         SampleKeys(drawn.weights, drawn.groups, drawn.times),
         examples.gap,
     )
+
+
+def with_figures(
+    real: RealRows, examples: Examples, held_out: Floats | None, objective: Objective
+) -> RealRows:
+    """Each row counts alike, as in the sample."""
+    if not examples.is_numeric or held_out is None:
+        return real
+    counted = examples.weights > 0
+    rows = Predictions(examples.y, held_out[:, 0], held_out, counted * 1.0)
+    figures = {MEAN: float(examples.y[counted].mean())}
+    if (tested := counted & held_out.any(axis=1)).any():
+        errors = [objective.lead, *map(objective.metric, ["rmse", "mae"])]
+        figures |= {metric.name: metric.compute(rows.take(tested)) for metric in errors}
+    return real._replace(profile=replace(real.profile, figures=figures))
 
 
 def _grouping(column: Column, known: Column) -> Step:

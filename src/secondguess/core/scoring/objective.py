@@ -190,7 +190,9 @@ class Objective:
             return find_metric(name, METRICS | {GINI.name: GINI})
         if not self.has_costs:
             raise OptionError("The metric cost needs the costs of mistakes. Give --costs.")
-        return Metric("cost", "cost per row", self._mean_cost, sign=-1, bounds=(-np.inf, np.inf))
+        costs = np.append(self.costs or self.matrix or 0, 0)
+        bounds = float(costs.min()), float(costs.max())
+        return Metric("cost", "cost per row", self._mean_cost, sign=-1, bounds=bounds)
 
     @property
     def metrics(self) -> list[Metric]:

@@ -27,7 +27,7 @@ def choose_power(rates: Examples, exposures: Floats | None = None) -> float:
     ``rates`` hold amounts for a unit of exposure, and weights that include it.
     """
     exposures = np.ones(len(rates)) if exposures is None else exposures
-    order = random_generator(0).permutation(np.flatnonzero(rates.weights))
+    order = random_generator(0).permutation(np.flatnonzero(rates.weights * exposures))
     strata = order[rates.y[order] > 0], order[rates.y[order] == 0]
     if len(strata[0]) < _LEAST_AMOUNTS:
         return USUAL_POWER

@@ -215,11 +215,22 @@ def estimate(
         estimates = _by_bootstrap(others, rows, scale, inflation, rng)
         estimates |= {m: wilson(scores[m], counts[m.name]) for m in scores.keys() - others}
     for metric, found in estimates.items():
+        if metric.name == "cost":
+            found = widest(found, _allowing_for_unseen(metric, found.score, counts["accuracy"]))
         # Even true probabilities miss their bins by chance, so that error is measured too high.
         slack = _calibration_noise(rows) / np.sqrt(scale) if metric.basis == "bins" else 0
         low, high = np.clip([found.low - slack, found.high], *metric.bounds).tolist()
         estimates[metric] = Estimate(found.score, min(low, found.score), max(high, found.score))
     return {metric: estimates[metric] for metric in scores}
+
+
+def _allowing_for_unseen(metric: Metric, cost: float, n_rows: float) -> Estimate:
+    """Few rows may all lack some kind of mistake, and resampling then finds no spread. So about
+    two more rows may have had either extreme of cost.
+    """
+    unseen = wilson(0, n_rows).high / 2
+    low, high = (cost + unseen * (bound - cost) for bound in metric.bounds)
+    return Estimate(cost, low, high)
 
 
 def across_folds(metric: Metric, scores: Floats, overlap: float, n_rows: int) -> Estimate:

@@ -36,6 +36,10 @@ RATES = [
 ]
 
 
+# It and its interval are read from the table of actual against expected.
+RATIO = Metric("ratio", "ratio of actual to expected", lambda _: np.nan, is_share=True)
+
+
 def subgroup_metrics(objective: Objective, has_probabilities: bool) -> list[Metric]:
     if isinstance(objective, RegressionObjective):
         return list(

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.scoring.metrics import GINI, METRICS, Metric
-from secondguess.evaluation.scores.intervals import share_counts
+from secondguess.evaluation.scores.intervals import Estimate, share_counts
 from secondguess.evaluation.scores.scorecard import Scorecard
-from secondguess.evaluation.scores.subgroups import MIN_ROWS_FOR_GAP, RATES, gap, gap_metrics
+from secondguess.evaluation.scores.subgroups import MIN_ROWS_FOR_GAP, RATES, RATIO, gap, gap_metrics
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Part
 from secondguess.report.numbers import UNDEFINED, amount_text, score_text
@@ -125,12 +125,32 @@ class Evaluation(ScoredResult):
             return None
         records, cards = [], self._subgroups
         counts = {value: share_counts(card.rows) for value, card in cards.items()}
-        for metric in gap_metrics(self._scorecard.objective):
+        for metric in _gap_metrics(self).values():
             sizes = {x: counts[x].get(metric.name, card.n_rows) for x, card in cards.items()}
-            large = {x: cards[x].estimates[metric] for x in cards if sizes[x] >= MIN_ROWS_FOR_GAP}
-            if found := gap(large, np.inf if metric.has_units else 1):
+            large = {x: y for x, y in self._each(metric).items() if sizes[x] >= MIN_ROWS_FOR_GAP}
+            if found := gap(large, np.inf if self._scorecard.is_numeric else 1):
                 records.append({"metric": metric.name} | found)
         return pd.DataFrame(records, columns=["metric", "gap", "low", "high", "highest", "lowest"])
+
+    def _each(self, metric: Metric) -> dict[Any, Estimate]:
+        if self._totals is None or metric is not RATIO:
+            return {value: card.estimates[metric] for value, card in self._subgroups.items()}
+        labels, lines = list(self._subgroups), self._totals[["ratio", "low", "high"]].itertuples()
+        return {labels[code]: Estimate(*figures) for code, *figures in lines}
+
+    @property
+    def _goes_by_totals(self) -> bool:
+        """A subgroup's errors under a deviance are mostly the luck of its few large amounts, and
+        one that lacks them looks surer than it is. Only the interval of its total allows for that.
+        """
+        card = self._scorecard
+        return self._totals is not None and card.is_numeric and GINI in card.scores
+
+    @property
+    def _shown_gaps(self) -> pd.DataFrame | None:
+        if (gaps := self.gaps) is None or not self._goes_by_totals:
+            return gaps
+        return gaps[gaps["metric"] == RATIO.name]
 
     def _document(self) -> Document:
         return evaluation_document(self).of_version(self._version)
@@ -298,7 +318,7 @@ _A_GRID = 3
 
 
 def subgroup_finding(evaluation: Evaluation) -> str:
-    gaps, name = evaluation.gaps, evaluation._by_name
+    gaps, name = evaluation._shown_gaps, evaluation._by_name
     if gaps is None or gaps.empty:
         return ""
     if (clear := gaps[gaps["low"] > 0]).empty:
@@ -313,7 +333,8 @@ def subgroup_finding(evaluation: Evaluation) -> str:
 
 
 def _gap_metrics(evaluation: Evaluation) -> dict[str, Metric]:
-    return {metric.name: metric for metric in gap_metrics(evaluation._scorecard.objective)}
+    metrics = [*[RATIO] * evaluation._goes_by_totals, *gap_metrics(evaluation._scorecard.objective)]
+    return {metric.name: metric for metric in metrics}
 
 
 def _gap_text(metric: Metric, size: float) -> str:
@@ -323,10 +344,10 @@ def _gap_text(metric: Metric, size: float) -> str:
 
 
 def subgroup_grids(evaluation: Evaluation) -> list[Part]:
-    if (gaps := evaluation.gaps) is None:
+    if (gaps := evaluation._shown_gaps) is None:
         return []
     name, cards = evaluation._by_name, evaluation._subgroups
-    scores = next(iter(cards.values())).scores
+    scores = {} if evaluation._goes_by_totals else next(iter(cards.values())).scores
     others = [m for m in scores if m not in RATES and m.name not in ("recall", "precision")]
     grids: list[Part] = []
     for metrics in filter(None, [[m for m in RATES if m in scores], others[:_A_GRID]]):
@@ -351,17 +372,18 @@ def subgroup_grids(evaluation: Evaluation) -> list[Part]:
         for key, size, low, high, highest, lowest in gaps.itertuples(index=False)
         for metric in [_gap_metrics(evaluation)[key]]
     ]
-    size_title = "gap" if evaluation._scorecard.is_numeric else "gap in points"
+    in_points = evaluation._goes_by_totals or not evaluation._scorecard.is_numeric
+    size_title = "gap in points" if in_points else "gap"
     header = ["", "highest", "lowest", size_title, "95% interval"]
     return [*grids, Grid(header, rows, f"Gaps by {name}", n_labels=3)] if rows else grids
 
 
 def subgroup_notes(evaluation: Evaluation) -> list[str]:
     if evaluation._subgroups and evaluation._scorecard.is_numeric:
-        return [
-            "The bias is the mean of prediction minus truth, so above 0 the model is too high. "
-            f"A value of under {MIN_ROWS_FOR_GAP} rows counts in no gap."
-        ]
+        sign = "The bias is the mean of prediction minus truth, so above 0 the model is too high."
+        if evaluation._goes_by_totals:
+            sign = "Where the ratio of actual to expected is above 100%, the model is too low."
+        return [f"{sign} A value of under {MIN_ROWS_FOR_GAP} rows counts in no gap."]
     rates = (
         "The selection rate is the share of rows predicted to be positive. The miss rate "
         "is the share of that class not found, and the false alarm rate the share of the rest "

@@ -82,7 +82,10 @@ def usual_metrics(model: TableModel) -> tuple[Metric, Metric]:
 def permutation_importance(
     model: TableModel, examples: Examples, objective: Objective, seed: int, n_jobs: int | None
 ) -> pd.DataFrame:
-    """A row a ``column``: the ``harm_column`` of each metric, with its ``_sd``."""
+    """A row a ``column``: the ``harm_column`` of each metric, with its ``_sd``.
+
+    An exposure has none, since the model has learned nothing from it.
+    """
     metrics = list(dict.fromkeys([*usual_metrics(model), objective.lead]))
     table, random = with_scores(examples.table, model._text_readers()), random_generator(seed)
     shuffles = [random.permutation(len(table)) for _ in range(N_SHUFFLES)]
@@ -102,7 +105,9 @@ def permutation_importance(
             found.append(losses(cells))
         return np.array(found) - before
 
-    before, positions = np.array(losses(table.cells)), model._used_positions()
+    is_feature = [name != model._exposure_column for name in table.schema.names]
+    before = np.array(losses(table.cells))
+    positions = [at for at in model._used_positions() if is_feature[at]]
     changes = np.zeros((len(table.schema), N_SHUFFLES, len(metrics)))
     with progress_bar(len(positions), verb="Shuffling") as advance:
         each = in_threads(when_shuffled, positions, n_jobs)
@@ -114,7 +119,7 @@ def permutation_importance(
         frame[name] = changes[..., measure].mean(axis=1)
         frame[f"{name}_sd"] = changes[..., measure].std(axis=1, ddof=1)
     order = [harm_column(ordering_metric(objective)), harm_column(metrics[0])]
-    return frame.sort_values(
+    return frame[is_feature].sort_values(
         list(dict.fromkeys(order)), ascending=False, kind="stable", ignore_index=True
     )
 
@@ -130,6 +135,7 @@ class Explanation(Result):
         ``log_loss_added`` and ``accuracy_lost``, each with its ``_sd``. Under costs, a threshold
         or a rare class, the metric that leads follows, as in ``cost_added``, and sets the order.
         For a numeric target: ``rmse_added``, ``mae_added`` and that of any other loss.
+        An exposure is left out.
     effects : DataFrame
         A Shapley value for each row and column. A row's add up to the model's output for its
         ``explained_class``, or to a regressor's prediction, less its ``baseline``. They are
@@ -345,6 +351,8 @@ def _notes(explanation: Explanation) -> list[str]:
         "other, so each may seem to matter less than it does.",
         "Add --row N to explain one row's prediction, or --output FILE for every row's effects.",
     ]
+    if name := explanation._model._exposure_column:
+        notes[0] += f" The exposure, {name!r}, only scales the predictions, so it is left out."
     if explanation._trained_share:
         share = explanation._trained_share
         notes.insert(0, f"The model was trained on about {share:.0%} of these rows.")

@@ -86,6 +86,7 @@ class RowExplanation:
     rule: str | None
     wordings: dict[str, Wording]
     of_texts: dict[str, str]
+    has_exposure: bool
 
     @property
     def classes(self) -> tuple[Any, ...]:
@@ -137,6 +138,7 @@ def explain_row(
         prediction=int(predicted_outputs(model, predictions)[0]),
         explained=int(output[0]),
         reason=_chief_reason(explainer, columns, topics, of_texts),
+        has_exposure=model._exposure_column is not None,
         objective=objective_of(model),
         outputs=outputs[0],
         truth=truth,
@@ -215,8 +217,9 @@ def _of_number(row: RowExplanation) -> Document:
     )
     if row.reason:
         effect = row.reason.effect
+        apart = " Apart from the exposure," * row.has_exposure
         finding += (
-            f" {row.reason} moves it most: {'up' if effect > 0 else 'down'} by "
+            f"{apart} {row.reason} moves it most: {'up' if effect > 0 else 'down'} by "
             f"{row.scale.size_text(abs(effect))}, from the usual {usual}."
         )
     if row.truth is not None:

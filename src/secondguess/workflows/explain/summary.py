@@ -32,11 +32,15 @@ def effects_summary(effects: TableEffects, n_plotted: int = _PLOTTED_COLUMNS) ->
     subject = f"the {scale.name} of {model.target_.name if model._is_numeric else prediction}"
 
     names, sizes = list(records["column"]), records["mean_absolute_effect"]
-    moving = list(records["column"][sizes > scale.least / 1000])
+    exposure = model._exposure_column
+    moves = (sizes > scale.least / 1000) & (records["column"] != exposure)
+    moving = list(records["column"][moves])
     first, *others = moving[:3] or [None]
     finding = "On these rows, no column moves the model's predictions."
     if first is not None:
-        finding = f"{first} moves {subject} most, by {scale.with_unit(sizes[0])} on average."
+        size = scale.with_unit(sizes[moves].iloc[0])
+        finding = "Apart from the exposure, " * (exposure in names[: names.index(first)])
+        finding += f"{first} moves {subject} most, by {size} on average."
         finding += f" Next {'are' if others[1:] else 'is'} {in_words(others)}." if others else ""
     rows = [
         [Cell(name), Cell(scale.size_text(size)), *(Cell(scale.effect_text(end)) for end in ends)]

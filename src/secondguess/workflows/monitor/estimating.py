@@ -1,14 +1,15 @@
 """The score to expect on new rows, and picking those to label so as to measure it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import ks_2samp, mannwhitneyu
 
 from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
-from secondguess.core.scoring.objective import Objective
+from secondguess.core.scoring.objective import Objective, objective_of
 from secondguess.core.scoring.regression_metrics import rmse
 from secondguess.evaluation.scores.intervals import CROSS_VALIDATED, Estimate, estimate
 from secondguess.runtime.arrays import Floats, Indices, Mask, Targets
@@ -66,7 +67,10 @@ _MOST_EXCESS_IN_PART = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Expectation:
-    """``rows`` stand for the new ones but for ``unvouched_share``. ``reason`` says why not all."""
+    """``rows`` stand for the new ones but for ``unvouched_share``. ``reason`` says why not all.
+
+    ``figures`` are of all the rows that those were drawn from.
+    """
 
     unvouched_share: float
     reason: str = ""
@@ -74,6 +78,7 @@ class Expectation:
     metrics: tuple[Metric, ...] = ()
     inflation: float = 1.0
     seed: int = 0
+    figures: dict[str, float] = field(default_factory=dict)
 
     @property
     def is_whole(self) -> bool:
@@ -83,9 +88,17 @@ class Expectation:
     def estimates(self) -> dict[Metric, Estimate]:
         if self.rows is None:
             return {}
-        scores = {metric: metric.compute(self.rows) for metric in self.metrics}
-        scores = {metric: score for metric, score in scores.items() if not np.isnan(score)}
-        return estimate(scores, self.rows, self.seed, inflation=self.inflation)
+        return estimates_of(
+            self.metrics, self.rows, self.seed, self.figures, inflation=self.inflation
+        )
+
+
+def estimates_of(
+    metrics: Iterable[Metric], rows: Predictions, seed: int, known: dict[str, float], **options: Any
+) -> dict[Metric, Estimate]:
+    """A score that is ``known`` takes only the width of its interval from the rows."""
+    scores = {metric: known.get(metric.name) or metric.compute(rows) for metric in metrics}
+    return estimate({m: x for m, x in scores.items() if not np.isnan(x)}, rows, seed, **options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +116,12 @@ class Scorer:
     @property
     def is_numeric(self) -> bool:
         return self.reference.model._is_numeric
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """Those that training reported, if the loss is still the model's own."""
+        is_own = self.objective == objective_of(self.reference.model)
+        return self.reference.figures if is_own else {}
 
     def take(self, rows: Mask) -> "Scorer":
         return Scorer(self.reference.take(rows), self.objective, self.outputs[rows])
@@ -148,9 +167,6 @@ class Scorer:
         lead = self.objective.lead
         if self.is_numeric:
             return tuple(dict.fromkeys([lead, *map(self.objective.metric, ["rmse", "mae"])]))
-        if self.objective.has_costs:
-            costs = self.objective.cost_matrix(self.predictions.probabilities.shape[1])
-            lead = replace(lead, bounds=(costs.min(), costs.max()))
         wanted = dict.fromkeys([lead, METRICS["accuracy"]])
         return tuple(x for x in wanted if self.has_probabilities or x.basis == "predicted")
 
@@ -225,7 +241,8 @@ class Scorer:
         if comparison.groups:
             inflation *= len(comparison.old) / comparison.evidence.n_old
         scored = self.predictions.take(rows)
-        return Expectation(unvouched, reason, scored, self.metrics, inflation, comparison.seed)
+        figures, seed = {} if unvouched else self.figures, comparison.seed
+        return Expectation(unvouched, reason, scored, self.metrics, inflation, seed, figures)
 
 
 _MOST_STRATA = 6

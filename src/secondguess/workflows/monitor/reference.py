@@ -1,7 +1,7 @@
 """The rows that the watched model is known on, and a uniform sample of the new ones."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -102,7 +102,7 @@ class Reference:
 
     ``steps`` say which columns are compared, and in what terms. Only the ``scored`` rows have
     both a ``truth`` and a fair prediction, and ``unscored`` says why if none has. ``held_out`` are
-    out-of-fold predictions.
+    out-of-fold predictions, and ``figures`` those of all the rows, as a profile has them.
     """
 
     model: TableModel
@@ -117,6 +117,7 @@ class Reference:
     held_out: Floats | None = None
     unscored: str = ""
     is_profile: bool = False
+    figures: dict[str, float] = field(default_factory=dict)
 
     @property
     def is_synthetic(self) -> bool:
@@ -141,6 +142,7 @@ class Reference:
             scored=self.scored[rows],
             weights=self.weights[rows],
             held_out=None if self.held_out is None else self.held_out[rows],
+            figures={},
         )
 
 
@@ -160,7 +162,9 @@ def _from_profile(model: TableModel) -> Reference:
         scored |= held_out.any(axis=1)
     rows, weights = (profile.scored_sample, profile.steps, profile.n_rows), np.ones(len(scored))
     known = (profile.y, np.ones(len(scored), bool), scored, weights)
-    return Reference(model, model._signature, *rows, *known, held_out, unscored, is_profile=True)
+    return Reference(
+        model, model._signature, *rows, *known, held_out, unscored, True, profile.figures
+    )
 
 
 def read_tables(

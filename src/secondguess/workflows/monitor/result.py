@@ -355,6 +355,16 @@ def _label_notes(found: Monitoring) -> list[str]:
     if (truth := found._whole.truth) is None:
         return []
     notes = [labelled_text(truth.n_rows, found.n_rows)] * (truth.n_rows < found.n_rows)
+    if truth.n_scored < truth.n_rows:
+        notes.append(
+            f"The scores are those of {truth.n_scored:,} of the labelled rows, drawn at random. "
+            "evaluate scores them all."
+        )
+    if truth.has_other_exposures:
+        notes.append(
+            "Amounts and errors grow with the exposure, which has changed. So the reference "
+            "mean is the predicted one, and the score that of rows with like predictions."
+        )
     if truth.n_rows < MIN_SCORED_ROWS:
         notes.append(f"Labels can raise the alarm once there are {MIN_SCORED_ROWS}.")
     if truth.difference:
@@ -402,8 +412,9 @@ def _notes(found: Monitoring) -> list[str]:
             f"rows still have like {targets}, which only labels can show."
         )
     if len(comparison.new) < found.n_rows:
+        rows = counted(len(comparison.new), "new row")
         notes.append(
-            f"The findings come from {counted(len(comparison.new), 'new row')}, drawn at random."
+            f"The columns were compared on {rows}, drawn at random."
             + " The periods' sizes are estimated from a sample too."
             * (found._n_sampled < found.n_rows and bool(found._by_period))
         )

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from secondguess.core.estimators.profile import MEAN
 from secondguess.core.scoring.metrics import Metric, Predictions
 from secondguess.core.splitting.folds import design_effect
 from secondguess.evaluation.scores.intervals import (
     CONFIDENCE,
     CROSS_VALIDATED,
     Estimate,
-    estimate,
     wilson,
 )
 from secondguess.runtime.arrays import Codes, Floats, Mask
-from secondguess.workflows.monitor.estimating import MIN_SCORED_ROWS, Scorer
+from secondguess.workflows.monitor.estimating import MIN_SCORED_ROWS, Scorer, estimates_of
 
 # The chance of a false alarm from any score, and from any base rate. With that of the columns'
 # tests, it stays under 1 in 20.
@@ -122,6 +122,8 @@ class TrueScores:
     difference: str = ""
     unpromised: str = ""
     trained_share: float = 0.0
+    n_scored: int = 0
+    has_other_exposures: bool = False
 
     @property
     def scores(self) -> list[Check]:
@@ -150,6 +152,7 @@ def true_scores(
     season: Mask | None,
     share: float,
     seed: int,
+    has_other_exposures: bool = False,
 ) -> TrueScores:
     """Of the labelled among ``n_rows`` rows. ``season`` marks the reference rows of their time of
     year, and ``share`` is their part of the run's chance of a false alarm.
@@ -161,10 +164,13 @@ def true_scores(
     is_tested = len(new.truth) >= MIN_SCORED_ROWS
     old, unpromised = scorer.predictions.take(scorer.scored), scorer.unscored(scorer.scored)
     alike = None if unpromised or not is_tested else _like(old, new)
-    if labelled.difference and alike is not None:  # As when only approved loans get an outcome.
+    # As when only approved loans get an outcome, or policies have run for a shorter time.
+    if (labelled.difference or has_other_exposures) and alike is not None:
         old = alike
-    found = _estimates(
-        scorer.true_metrics, new, seed, groups=groups, is_stratified=labelled.are_picked
+    elif has_other_exposures:
+        unpromised = unpromised or "the reference has too few rows of a like exposure"
+    found = estimates_of(
+        scorer.true_metrics, new, seed, {}, groups=groups, is_stratified=labelled.are_picked
     )
     promised: dict[Metric, Estimate] = {}
     if not unpromised:
@@ -173,15 +179,26 @@ def true_scores(
         inflation = design_effect(costs - costs.mean(), groups)
         if known.is_profile and (profile := known.model.profile_):
             inflation = CROSS_VALIDATED * max(inflation, profile.design_effect)
-        promised = _estimates(found, old, seed, inflation=inflation)
+        figures = {} if old is alike else scorer.figures
+        promised = estimates_of(found, old, seed, figures, inflation=inflation)
     tested = [x for x in promised if is_tested and _has_enough(x, new) and _has_enough(x, old)]
     level = share * _SCORE_LEVEL / max(len(tested), 1)
     freedom = labelled.degrees_of_freedom
     checks = [Check(x, found[x], promised.get(x), level * (x in tested), freedom) for x in found]
-    usual = old if old is alike else in_season.predictions.take(in_season.reference.has_truth)
-    checks += _base_rates(labelled, scorer, usual, alike, share * _RATE_LEVEL * is_tested)
+    usual, mean = in_season.predictions.take(in_season.reference.has_truth), None
+    if has_other_exposures:
+        mean = float(np.average(new.predicted, None, new.weights))
+    elif old is alike:
+        usual = old
+    else:
+        mean = in_season.reference.figures.get(MEAN)
+    rate_level = share * _RATE_LEVEL * is_tested
+    checks += _base_rates(labelled, scorer, usual, alike, rate_level, mean, has_other_exposures)
     doubts = labelled.difference, unpromised, labelled.trained_share
-    return TrueScores(labelled.n_rows, max(1 - labelled.n_rows / n_rows, 0), tuple(checks), *doubts)
+    unlabelled = max(1 - labelled.n_rows / n_rows, 0)
+    return TrueScores(
+        labelled.n_rows, unlabelled, tuple(checks), *doubts, len(new.truth), has_other_exposures
+    )
 
 
 def _has_own_score(scorer: Scorer, season: Mask) -> bool:
@@ -192,13 +209,6 @@ def _has_own_score(scorer: Scorer, season: Mask) -> bool:
     own, others = costs[season[scorer.scored]], costs[~season[scorer.scored]]
     error = costs.std() * np.sqrt(1 / len(own) + 1 / len(others))
     return bool(abs(own.mean() - others.mean()) > _SEASONS_DIFFER * error)
-
-
-def _estimates(
-    metrics: Any, rows: Predictions, seed: int, **options: Any
-) -> dict[Metric, Estimate]:
-    scores = {metric: metric.compute(rows) for metric in metrics}
-    return estimate({m: x for m, x in scores.items() if not np.isnan(x)}, rows, seed, **options)
 
 
 def _has_enough(metric: Metric, rows: Predictions) -> bool:
@@ -233,7 +243,12 @@ def _base_rates(
     usual: Predictions,
     alike: Predictions | None,
     level: float,
+    mean: float | None,
+    is_scaled: bool,
 ) -> list[Check]:
+    """A ``mean`` is promised in place of the ``usual`` rows' own. It is that of all the rows that
+    those were drawn from, or else it ``is_scaled`` to the new rows' exposures.
+    """
     new, groups, metrics = labelled.rows, labelled.groups, rate_metrics(scorer)
     freedom = labelled.degrees_of_freedom
     checks = []
@@ -245,12 +260,23 @@ def _base_rates(
         # A few groups give only a rough idea of how much they differ.
         effect *= (1 + 1 / freedom) * (stdtrit(freedom, _TAIL) / _Z) ** 2
         # A sample that lacks the rare large values looks surer than it is.
-        spread = max(_outcomes(x, code).std() for x in (new, usual) if len(x.truth))
-        found, promised, of_like_rows = (
+        spreads = [_outcomes(x, code).std() if len(x.truth) else 0.0 for x in (new, usual)]
+        factor = 1.0
+        if is_scaled and mean is not None and usual.truth.any():
+            factor = abs(mean / usual.truth.mean())
+        # A total's variance grows with its exposure, as its mean does.
+        spread = max(spreads[0], spreads[1] * np.sqrt(factor))
+        found, of_like_rows = (
             _mean(x, code, spread, effect) if x is new or _is_enough(x) else None
-            for x in (new, usual, alike)
+            for x in (new, alike)
         )
         assert found is not None
+        promised = None
+        if _is_enough(usual):
+            promised = _mean(usual, code, spread / np.sqrt(factor or 1), effect)
+            if mean is not None:
+                reach = (promised.high - promised.score) * factor
+                promised = Estimate(mean, mean - reach, mean + reach)
         predicted = float(np.average(new.probabilities[:, code], None, new.weights))
         each = level / 2 / len(metrics)
         checks.append(Check(metric, found, promised, each, freedom, predicted, of_like_rows))

@@ -222,7 +222,9 @@ class Watch:
             scorer = scorer.take(season)
         truth = None
         if labelled:
-            truth = true_scores(labelled, n_rows, self._scorer, season, label_share, self._seed)
+            moved = self._known.model._exposure_column in [x.column for x in comparison.changes]
+            options = season, label_share, self._seed, moved
+            truth = true_scores(labelled, n_rows, self._scorer, *options)
         means = comparison.new_outputs.mean(axis=0)
         return Period(
             name,
