@@ -82,6 +82,7 @@ nav:
       - measurements/watching.md
       - measurements/correcting.md
       - measurements/words.md
+      - measurements/forecasting.md
       - measurements/rectifier.md
   - Contributing:
       - architecture.md
