@@ -79,7 +79,8 @@ def test_labels_are_joined_and_a_correction_inherits_the_plan():
     rows = rows.assign(id=range(len(rows)))
     labels = rows[["id"]].assign(buys=rows["buys"].mask(rows["age"] > 60, "no"))
     options = {"related": related, "labels": labels, "on": "id"}
-    fix = sg.correct(trained().model, rows.drop(columns="buys"), effort="quick", **options)
+    further = {"effort": "quick", "trained_on": shop()[0][:480]}
+    fix = sg.correct(trained().model, rows.drop(columns="buys"), **further, **options)
     scores = [
         sg.evaluate(x, rows.drop(columns="buys"), **options).scores["log_loss"]
         for x in (trained().model, fix.model)
