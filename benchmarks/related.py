@@ -134,7 +134,7 @@ def scale(n_rows: int) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}")
-    parser.add_argument("--effort", default="quick")
+    parser.add_argument("--effort", default="normal")
     parser.add_argument("--peer")
     parser.add_argument("--cache", type=Path)
     parser.add_argument("--scale", action="store_true")
