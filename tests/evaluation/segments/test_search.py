@@ -134,7 +134,7 @@ def messy_table(seed):
 def test_a_rule_through_json_picks_the_right_rows_of_another_table(rule):
     (X, _), (later, _) = messy_table(0), messy_table(1)
     wrong = X.eval(rule, engine="python").to_numpy()
-    searched, features = searchable(encode(X), wrong, np.ones(len(X), bool))
+    searched, features = searchable(encode(X), [(wrong, np.ones(len(X)))], np.ones(len(X), bool))
     found = next(search_segments(searched, [Mistakes.evenly_spread("errors", wrong)]))
     records = json.loads(json.dumps([as_record(x, features) for x in found.conditions]))
     # Other codes for the categories, and another order of the columns.

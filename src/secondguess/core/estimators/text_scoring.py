@@ -6,6 +6,7 @@ A training row's scores come from a linear model that saw neither it, nor its gr
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -167,6 +168,10 @@ def text_columns(
             strings = _Strings.of(examples, at)
             is_rare = np.append(strings.counts < preparer.min_frequency, False)[strings.codes]
             if is_identifier_name(strings.column.name) or _n_patterns(strings.texts) == 1:
+                continue
+            # Common values are known by name, and rare ones that are only numbered add no words.
+            rare = list(compress(strings.texts, strings.counts < preparer.min_frequency))
+            if len(rare) > _MANY_VALUES and _n_patterns(rare) == 1:
                 continue
             if strings.pieces >= 2:
                 yield at, strings, None
