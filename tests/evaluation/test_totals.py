@@ -9,7 +9,7 @@ from scipy.stats import chi2
 from sklearn.metrics import auc, roc_auc_score
 
 import secondguess as sg
-from secondguess.core.scoring.metrics import gini
+from secondguess.core.scoring.metrics import Predictions, gini
 from secondguess.core.scoring.regression_metrics import numeric_predictions
 from secondguess.evaluation.scores.totals import actual_against_expected, tenth_of
 
@@ -86,3 +86,13 @@ def test_there_is_no_table_where_a_ratio_means_nothing(shift, loss):
     assert (
         sg.evaluate(None, table, "y", predicted="said", loss=loss).actual_against_expected is None
     )
+
+
+def test_rows_without_any_event_leave_room_for_some():
+    chances = np.tile([0.98, 0.02], (100, 1))
+    rows = Predictions(np.zeros(100, np.int32), np.zeros(100, np.int32), chances, np.ones(100), 1)
+    (found,) = actual_against_expected(rows, np.zeros(100, np.int32), None, 1, 1).itertuples()
+    assert (found.low, found.high) == pytest.approx((0, chi2.ppf(0.975, 2) / 2 / 2))
+    rows = replace(policies(0, 50), truth=np.zeros(50))
+    (found,) = actual_against_expected(rows, np.zeros(50, np.int32), None, 1, 1).itertuples()
+    assert np.isnan(found.high)  # Nothing says how large a claim would be.

@@ -199,3 +199,19 @@ def test_other_exposures_break_no_promise(trained, years):
     assert not sg.monitor(trained.model, rows, accept="years").alarm
     more = np.random.default_rng(0).poisson(true_rate(rows) * rows["years"] * 1.6)
     assert sg.monitor(trained.model, rows.assign(claims=more), accept="years").alarm
+
+
+@pytest.mark.parametrize(
+    ("cell", "refusal", "notice"),
+    [({"claims": -1}, "holds -1", "as low as -1"), ({"years": 0}, "no rate", "but no exposure")],
+)
+def test_a_row_that_no_rate_can_give_is_named(trained, cell, refusal, notice, caplog):
+    good = NEW[:300]
+    rows = pd.concat([good, NEW[300:301].assign(claims=1).assign(**cell)])
+    for models in (trained.model, [trained.model] * 2):
+        with pytest.raises(sg.DataError, match=refusal):
+            sg.evaluate(models, rows)
+    watched = sg.monitor(trained.model, rows)
+    assert notice in caplog.text
+    expected = mean_poisson_deviance(good["claims"], trained.model.predict(good))
+    assert watched.true_scores["poisson_deviance"] == pytest.approx(expected)

@@ -39,7 +39,7 @@ def totals_grid(table: pd.DataFrame, title: str, n_brief: int | None, name: str 
             Cell(f"{line['rows']:,}"),
             *(Cell(_total_text(line[x])) for x in sums),
             Cell(share_text(line["ratio"]), "strong" if low > 1 or high < 1 else "plain"),
-            Cell("" if np.isnan(low) else f"{share_text(low)} to {share_text(high)}", "faint"),
+            Cell("" if np.isnan(high) else f"{share_text(low)} to {share_text(high)}", "faint"),
         ]
         for label, line in zip(table.iloc[:, 0], table.iloc[:, 1:].to_dict("records"), strict=True)
         for low, high in [(line["low"], line["high"])]

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from secondguess.core.estimators.prepared import PreparedRegressor
 from secondguess.core.model import TableModel
 from secondguess.io.datasets import as_names
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Floats, Targets
 from secondguess.runtime.errors import DataError, OptionError, counted
 from secondguess.runtime.options import Rule
 from secondguess.table.examples import Examples
@@ -107,17 +107,23 @@ def find_exposure(examples: Examples, exposure: Any) -> int:
     try:
         (position,) = find_columns([exposure], schema.names)
     except DataError as error:
-        raise DataError(f"--exposure names a column that is put to no other use. {error}") from None
+        raise DataError(
+            f"--exposure needs a column that is not dropped, and is put to no other use. {error}"
+        ) from None
     name, cells = schema[position].name, examples.table.cells[:, position]
     if schema[position].kind != "numeric":
         raise DataError(f"{name!r} is the exposure, so it must hold numbers. Choose another.")
     check_exposures(name, cells)
-    if n_rows := int(((cells == 0) & (examples.y != 0)).sum()):
-        raise DataError(
-            f"{name!r} is 0 in {counted(n_rows, 'row')} where {target!r} is not, and no rate can "
-            "give that. Correct those rows, or leave them out."
-        )
+    check_rates(target, examples.y, cells)
     return position
+
+
+def check_rates(target: str, amounts: Targets, exposures: Floats | None) -> None:
+    if exposures is not None and (n_rows := int(((exposures == 0) & (amounts != 0)).sum())):
+        raise DataError(
+            f"The exposure is 0 in {counted(n_rows, 'row')} where {target!r} is not, and no rate "
+            "can give that. Correct those rows, or leave them out."
+        )
 
 
 def exposures_in(table: Table, name: str | None) -> Floats | None:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import xlogy
 
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.options import Rule, number
 from secondguess.runtime.upgrades import Upgrade
@@ -76,13 +76,24 @@ class Loss:
         if self.level is not None:
             return np.maximum(self.level * errors, (self.level - 1) * errors)
         if self.power is not None:
-            return deviance(truth, np.maximum(predicted, COUNT_FLOOR), self.power)
+            with np.errstate(invalid="ignore", divide="ignore"):  # See ``cannot_score``.
+                return deviance(truth, np.maximum(predicted, COUNT_FLOOR), self.power)
         return np.abs(errors) if self.name == "absolute" else errors**2
 
     def best_constant(self, truth: Floats, weights: Floats) -> float:
         if self.quantile is None:
             return float(np.average(truth, weights=weights))
         return float(np.quantile(truth, self.quantile, weights=weights, method="inverted_cdf"))
+
+    def cannot_score(self, truth: Floats) -> Mask:
+        if self.power is None:
+            return np.zeros(len(truth), bool)
+        return truth <= 0 if self.name == "gamma" else truth < 0
+
+    def check_scored(self, name: str, truth: Any) -> None:
+        """Unlike rows to learn from, those to score may all be 0."""
+        if self.cannot_score(truth).any():
+            self.check_target(name, truth)
 
     def check_target(self, name: str, truth: Floats) -> None:
         if self.power is None or truth.min() > 0:
@@ -93,7 +104,7 @@ class Loss:
             remedy = "For amounts that may be 0, choose tweedie" * bool(is_tweedie)
             raise DataError(
                 f"The {_PURPOSES[self.name]}, but the target {name!r} {found}. "
-                f"{remedy or 'Choose another loss'}."
+                f"{remedy or 'Choose another loss, or correct those rows'}."
             )
 
     def _is_sound(self) -> bool:

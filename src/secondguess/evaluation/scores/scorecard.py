@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.core.estimators.exposure import check_rates
 from secondguess.core.scoring.metrics import METRICS, Metric, Predictions, precision, recall
 from secondguess.core.scoring.objective import Objective, loss_of
 from secondguess.core.scoring.thresholds import predictions_at
@@ -107,6 +108,11 @@ class Scorecard:
     ranks: Predictions | None = None
     periods: tuple[Predictions, Codes] | None = None
 
+    def __post_init__(self) -> None:
+        if self.is_numeric:
+            loss_of(self.objective).check_scored(self.target.name, self.rows.truth)
+            check_rates(self.target.name, self.rows.truth, self.rows.exposures)
+
     @property
     def is_numeric(self) -> bool:
         return not self.target.is_nominal
@@ -139,7 +145,8 @@ class Scorecard:
     @property
     def lead(self) -> Metric:
         """The objective's, if these rows can give it."""
-        wanted = (self.objective.lead, METRICS["f1"], METRICS["accuracy"])
+        others = ["rmse"] if self.is_numeric else ["f1", "accuracy"]
+        wanted = [self.objective.lead, *map(self.objective.metric, others)]
         return next(metric for metric in wanted if not np.isnan(self.scores.get(metric, np.nan)))
 
     @cached_property

@@ -39,6 +39,8 @@ def actual_against_expected(
     n_units = by_unit.groupby(level=0).size()
     variances = (by_unit**2).groupby(level=0).sum() * n_units / (n_units - 1).where(n_units > 1)
     large = _large_amount(by_unit.to_numpy())
+    if not actual.any():  # One more would be one row of a class, but an amount of unknown size.
+        large = np.nan if rows.is_numeric else float(rows.weights.mean())
     ends = _gamma_interval(
         table["actual"].to_numpy(), variances.to_numpy(), large, inflation / scale
     )

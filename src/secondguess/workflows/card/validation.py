@@ -146,7 +146,7 @@ def _calibration(card: Scorecard) -> Chapter:
 def _of_totals(card: Scorecard, tenths: pd.DataFrame) -> list[str]:
     (whole,) = card.totals().itertuples()
     n_off = int(((tenths["low"] > 1) | (tenths["high"] < 1)).sum())
-    span = f" ({share_text(whole.low)} to {share_text(whole.high)})" * (not np.isnan(whole.low))
+    span = f" ({share_text(whole.low)} to {share_text(whole.high)})" * (not np.isnan(whole.high))
     return [
         f"The actual total of {amount_name(card)} is {share_text(whole.ratio)} of the expected"
         f"{span}. The two differ beyond their 95% interval in {n_off or 'none'} of the "

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.core.estimators.exposure import check_rates
 from secondguess.core.estimators.profile import row_hashes
 from secondguess.core.model import TableModel
 from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
-from secondguess.core.scoring.objective import Objective, with_given_loss
+from secondguess.core.scoring.objective import Objective, loss_of, with_given_loss
 from secondguess.core.scoring.threshold_tuning import fold_thresholds
 from secondguess.core.scoring.thresholds import predictions_at
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
@@ -99,6 +100,7 @@ def evaluate_several(
     groups = pd.factorize(known["groups"], use_na_sentinel=False)[0] if "groups" in known else None
     times = _times(rows, keys["time"], known.get("time"))
     models = [x.model for x in found]
+    check_rates(target.name, truth, known.get("exposure"))
     shared: Any = {"truth": truth, "weights": weights, "exposures": known.get("exposure")}
     decided = [
         _decided(
@@ -205,6 +207,8 @@ def _objective(
     elif loss is not None:
         own = with_given_loss(own, loss)
         own.loss.check_target(target.name, rows.truth)
+    else:
+        loss_of(own).check_scored(target.name, rows.truth)
     known = np.arange(len(target.values)) < len(champion.target_.values)
     positive, threshold, costs = (options[name] for name in ("positive", "threshold", "costs"))
     return own.with_options(target, totals, positive, threshold, costs, known)

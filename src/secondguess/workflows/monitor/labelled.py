@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.core.estimators.exposure import exposures_in
+from secondguess.core.scoring.objective import loss_of
 from secondguess.evaluation.new_rows import trained_share
 from secondguess.io.labels import Labels
 from secondguess.io.settings import SAMPLING_WEIGHT
-from secondguess.runtime.arrays import Codes, Floats, Indices
-from secondguess.runtime.errors import DataError, notice, without_notices
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
+from secondguess.runtime.errors import DataError, counted, notice, without_notices
 from secondguess.table.schema import LabelIndex
 from secondguess.table.table import Table
 from secondguess.workflows.correct.labelled import predicted_rows
@@ -74,13 +76,34 @@ class LabelledSample:
             return None
         model = self.scorer.reference.model
         (truth, is_known), weights = encode_truth(model, rows.y), self._weights(rows.frame)
-        if not (counts := is_known & (weights > 0) & predicted_rows(model, table)).any():
+        counts = is_known & (weights > 0) & predicted_rows(model, table)
+        if model._is_numeric:
+            counts &= ~self._impossible(table, np.where(counts, truth, np.nan))
+        if not counts.any():
             return None
         found = self.scorer.beside_truth(
             self.respond(table.take(counts)), truth[counts], weights[counts]
         )
         n_rows, groups = round(rows.n_rows * counts.mean()), self._groups(rows.frame[counts])
         return LabelledPredictions(found, n_rows, groups, are_picked=self._are_picked)
+
+    def _impossible(self, table: Table, truth: Floats) -> Mask:
+        """Such as a refund among costs. A watch goes on without them, where evaluate stops."""
+        model, objective = self.scorer.reference.model, self.scorer.objective
+        found = loss_of(objective).cannot_score(truth)
+        if n_rows := int(found.sum()):
+            notice(
+                f"Left out {counted(n_rows, 'labelled row')} with a {model.target_.name!r} as low "
+                f"as {truth[found].min():g}, which has no {objective.lead.title}."
+            )
+        if (exposures := exposures_in(table, model._exposure_column)) is not None:
+            is_idle = (exposures == 0) & (np.abs(truth) > 0)
+            if n_rows := int(is_idle.sum()):
+                notice(
+                    f"Left out {counted(n_rows, 'labelled row')} with an amount but no exposure."
+                )
+            found |= is_idle
+        return found
 
     @property
     def _are_picked(self) -> bool:
