@@ -138,7 +138,7 @@ def _counts_steps(clock: Clock, keys: pd.DataFrame, frame: pd.DataFrame) -> bool
 def _dates(column: pd.Series, spelled: pd.DataFrame) -> Clock | None:
     name = str(column.name)
     if isinstance(column.dtype, pd.PeriodDtype):
-        write = partial(pd.DatetimeIndex.to_period, freq=column.dtype.freq)
+        write: Writer = partial(pd.DatetimeIndex.to_period, freq=column.dtype.freq)
         return Clock(as_moments(epoch_seconds(column.array), None), {name: write})
     if column.dtype.kind == "M":
         return _typed_dates(column, spelled.get(name))
