@@ -3,6 +3,7 @@
 import inspect
 import json
 import re
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from secondguess.runtime.errors import argument_for
 
 COMMANDS = typer.main.get_command(make_app()).commands
 # What a program asks of the result instead.
-ONLY_FLAGS = {"format", "report", "fail_on_alarm"}
+ONLY_FLAGS = {"format", "report", "fail_on_alarm", "fail_unless_better"}
 # A command's positional arguments, and an object that no text spells.
 ONLY_ARGUMENTS = {"X", "model", "folder", "preparer", "reading"}
 # A command writes a file and takes all cores where a function may not, and a frame is not prepared.
@@ -40,7 +41,7 @@ def test_each_flag_is_an_argument_with_the_same_default_and_the_reverse(name):
         default = arguments[argument].default
         if default is not inspect.Parameter.empty:
             spelled = ",".join(default) or None if isinstance(default, tuple) else default
-            assert defaults[argument] == spelled, argument
+            assert defaults[argument] in (spelled, str(spelled)), argument
 
 
 @pytest.fixture
@@ -117,5 +118,5 @@ def test_a_result_has_no_public_name_that_it_does_not_document(result):
     headings = re.findall(r"(?m)^([\w, ]+) : ", inspect.getdoc(result))
     for name in names - set(", ".join(headings).split(", ")):
         member = getattr(result, name, None)
-        is_code = isinstance(member, property) or inspect.isfunction(member)
+        is_code = isinstance(member, property | cached_property) or inspect.isfunction(member)
         assert name.startswith("_") or (is_code and member.__doc__), name

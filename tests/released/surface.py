@@ -209,4 +209,7 @@ def broken_promises(released, current):
     required = {line for line in released | current if line.endswith(" is required")}
     owner = re.compile(r"(\(\w+\)| -\S+| argument \d+) is required")
     newly_required = {x for x in required - released if owner.sub("", x) in released}
-    return sorted((released - current - required) | newly_required)
+    # An argument that repeats takes the place of those after it.
+    ends = [x.removesuffix("1 repeats") for x in current if x.endswith(" argument 1 repeats")]
+    later = {x for x in released if x.startswith(tuple(f"{end}2" for end in ends))}
+    return sorted((released - current - required - later) | newly_required)

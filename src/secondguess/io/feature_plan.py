@@ -160,7 +160,8 @@ class FeaturePlan:
         if not (_are(Link, *self.links) and _are(Feature, *self.features)):
             return False
         routes = {link.route for link in self.links}
-        used = [x.route for feature in self.features for x in (feature, *feature.fields)]
+        used = [x.route for x in self.features]
+        used += [x.route for feature in self.features for x in feature.fields]
         used += [link.time.route for link in self.links if link.time]
         return (
             routes.issuperset([*used, *(route[:-1] for route in routes if route[1:])])
@@ -193,7 +194,7 @@ class FeaturePlan:
         features = tuple(feature for feature in self.features if feature.name in names)
         fields = [field for feature in features for field in feature.fields]
         times = [x.time for feature in features for x in self.chain(feature.route) if x.time]
-        ends = [x.route for x in (*features, *fields, *times)]
+        ends = [x.route for x in features] + [x.route for x in (*fields, *times)]
         links = [x for x in self.links if any(end[: len(x.route)] == x.route for end in ends)]
         used = {(x.route, x.column) for x in (*fields, *times)}
         used |= {(x.route, name) for x in links for name in x.keys}

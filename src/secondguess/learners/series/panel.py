@@ -64,7 +64,7 @@ class Panel:
         """With gaps filled from earlier in the same series: a later value would leak the future."""
         return pd.DataFrame(values).groupby(self.series).ffill().to_numpy().reshape(values.shape)
 
-    def means(self, values: Floats, cuts: Indices) -> Floats:
+    def means(self, values: np.ndarray, cuts: Indices) -> Floats:
         """Of each series before its cut, or NaN if it has nothing there."""
         used = self.before(cuts) & ~np.isnan(values)
         counts = np.bincount(self.series[used], minlength=len(self))
