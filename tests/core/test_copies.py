@@ -107,3 +107,30 @@ def test_leave_one_out_leaves_out_a_row_with_its_copies():
 
 def test_a_few_distinct_rows_repeat_by_nature():
     assert find_copies(encode(pd.concat([measured(3)] * 100))) is None
+
+
+def messages(repeats, footer=""):
+    """Random words and classes. Each message is sent again with another number."""
+    random, words = np.random.default_rng(0), list(map("".join, itertools.permutations("abcde")))
+    texts = [" ".join(random.choice(words, 20)) for _ in repeats]
+    of_rows = random.permutation(np.arange(len(texts)).repeat(repeats))
+    notes = [f"{texts[x]} ref {number} {footer}" for number, x in enumerate(of_rows)]
+    classes = random.choice(["a", "b"], len(texts))[of_rows]
+    return pd.DataFrame({"note": notes, "y": classes}), of_rows
+
+
+def test_texts_that_differ_by_a_number_are_copies_but_not_those_that_share_a_footer():
+    footer = " ".join(f"word{x}" for x in range(60))
+    rows, of_rows = messages([2] * 100, footer)
+    codes = find_copies(encode(rows[["note"]]))
+    assert codes.tolist() == pd.factorize(of_rows)[0].tolist()
+    assert find_copies(encode(messages([1] * 200, footer)[0][["note"]])) is None
+
+
+def test_messages_that_were_sent_again_promise_no_more_than_chance():
+    random = np.random.default_rng(0)
+    rows = messages(random.geometric(0.4, 150))[0]
+    rows["hour"] = random.normal(size=len(rows))
+    trained = sg.train(rows, "y", model="logistic", n_jobs=1)
+    assert trained.scores["accuracy"] < 0.62
+    assert "on new rows with a new 'note'" in " ".join(str(trained).split())

@@ -17,6 +17,12 @@ from secondguess.table.schema import Column
 from secondguess.table.table import Table
 
 _N_STRATA = 10
+_MANY_GROUPS = 30
+
+
+def are_people(groups: Codes | None) -> bool:
+    """Few groups are places or kinds. Many may be people, whose own words are theirs alone."""
+    return groups is not None and len(np.unique(groups)) >= _MANY_GROUPS
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +60,11 @@ class Examples:
     def n_outputs(self) -> int:
         """What a model gives for each row: a probability for each class, or one number."""
         return 1 if self.is_numeric else self.n_classes
+
+    @property
+    def holders(self) -> Any:
+        """Whose each row is: its group's, if those may be people, or else its own."""
+        return self.groups if are_people(self.groups) else np.arange(len(self))
 
     @property
     def strata(self) -> Codes:

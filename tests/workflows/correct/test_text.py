@@ -1,5 +1,7 @@
 """Corrections read text as training does."""
 
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,3 +80,25 @@ def test_a_model_of_words_alone_can_still_be_exported_once_corrected(tmp_path):
     assert (tmp_path / "m.onnx").exists()
     with pytest.raises(sg.OptionError, match="Leave out --embed"):
         sg.correct(trained("team"), rows, "team", ngrams="words", embed=True)
+
+
+def signed(seed, name):
+    """One of many customers signs 25 requests, all of one team."""
+    rows = requests(400, seed)[["note", "team"]].assign(who=np.arange(400) % 100)
+    own = rows.index[rows["team"] == "billing"][:25]
+    rows.loc[own, "note"] += f" {name}"
+    rows.loc[own, "who"] = 100
+    return rows
+
+
+def test_no_file_has_a_word_of_one_person_and_rules_name_words_plainly(tmp_path):
+    options = {"groups": "who", "n_jobs": 1}
+    old = sg.train(signed(0, "zanzibar"), "team", model="logistic", **options).model
+    rows = signed(1, "timbuktu")
+    rows.loc[rows["note"].str.contains("timbuktu|refund.*today|today.*refund"), "team"] = "shipping"
+    fix = sg.correct(old, rows, "team", effort="quick", **options)
+    assert "note has 'today'" in str(fix)
+    sg.save(fix.model, tmp_path / "model.sg")
+    with zipfile.ZipFile(tmp_path / "model.sg") as file:
+        stored = b"".join(map(file.read, file.namelist()))
+    assert [x for x in (b"refund", b"zanzibar", b"timbuktu") if x in stored] == [b"refund"]

@@ -53,8 +53,6 @@ _MOST_TERMS, _FEWEST_TERMS, _MOST_SLOPES = 30_000, 2000, 1_000_000
 _MOST_WORDS_ALONE = 5000
 # A column has a direction for so many distinct texts, up to a limit for it and one for the table.
 _TEXTS_A_DIRECTION, _MOST_DIRECTIONS, _ALL_DIRECTIONS = 100, 16, 48
-# Fewer groups are places or kinds. More may be people, whose own words are theirs alone.
-_MANY_GROUPS = 30
 # By auto's effort. A learner without one is fitted again in each of its own folds, so it gets few.
 _FOLDS = {"quick": 3, "normal": 5, "best": 10}
 _SKEWNESS = 1.0
@@ -191,9 +189,7 @@ class _Scorer:
         self._examples, self._preparer = examples, preparer
         self._splits = _splits(examples, n_folds)
         self._targets, self._labels, self._is_learned = _targets(examples)
-        groups = examples.groups
-        has_people = groups is not None and len(np.unique(groups)) >= _MANY_GROUPS
-        self._holder_of: Any = groups if has_people else np.arange(len(examples))
+        self._holder_of = examples.holders
 
     def ngrams(
         self, strings: _Strings, least_z: float, n_directions: int, among: Mask | None = None

@@ -20,6 +20,7 @@ from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.table import Table
+from secondguess.table.text.near_copies import with_near_copies_alike
 
 # Fewer repeats than this move a score too little to matter.
 _MIN_SHARE, _MIN_REPEATS = 0.02, 10
@@ -55,6 +56,7 @@ def find_copies(table: Table, preparer: TablePreparer | None = None) -> Codes | 
     """A code for each row that its copies share, or None if any repeats are natural."""
     if preparer is not None:
         table = preparer._without_dropped(table)
+    table = with_near_copies_alike(table)
     codes = pd.factorize(row_hashes(table))[0].astype(np.int32)
     counts = np.bincount(codes)
     n_repeats = len(table) - len(counts)

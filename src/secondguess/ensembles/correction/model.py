@@ -264,7 +264,8 @@ class CorrectedModel(MonotoneModel):
         table = Table(self.schema_, np.vstack([x.table.cells for x in parts]))
         y, weights = np.hstack([x.y for x in parts]), np.hstack([x.weights for x in parts])
         preparer = TablePreparer(ngrams=self.ngrams, embed=self.embed)
-        features = Examples(self._features(table), self.target_, y, weights)
+        holders = np.hstack([x.holders * len(parts) + at for at, x in enumerate(parts)])
+        features = Examples(self._features(table), self.target_, y, weights, holders)
         self.preparer_ = plan_for_learner(keeping(preparer, self._shown_constraints()), features)
 
     def _score_texts(self, examples: Examples) -> Examples:

@@ -5,16 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from secondguess.evaluation.segments.phrases import (
-    PhraseColumn,
-    Symptom,
-    erring_phrases,
-    with_phrases,
-)
+from secondguess.evaluation.segments.phrases import Symptom, erring_phrases, with_phrases
 from secondguess.external.models import column_labels
 from secondguess.learners.trees.rules import Among, Condition
 from secondguess.runtime.arrays import Codes, Floats, Mask
 from secondguess.runtime.errors import DataError
+from secondguess.table.examples import are_people
 from secondguess.table.preparing.dates import ReadTimes, SplitDate
 from secondguess.table.preparing.planning import is_identifier_name
 from secondguess.table.preparing.preparer import TablePreparer
@@ -42,8 +38,6 @@ _STEPS: dict[str, Step] = {
     _LENGTH: TextFeatures(()),
     **{part: SplitDate((part,)) for part in ("month", "day", "weekday", "hour")},
 }
-# Fewer groups are places or kinds. More may be people, whose own words are theirs alone.
-_MANY_GROUPS = 30
 
 
 @dataclass(frozen=True)
@@ -90,7 +84,7 @@ def searchable(
     """
     steps = TablePreparer(max_words=0)._plan(table.take(searched), None).steps_
     symptoms = [(made[searched], chances[searched]) for made, chances in symptoms]
-    people = None if groups is None or len(np.unique(groups)) < _MANY_GROUPS else groups[searched]
+    people = groups[searched] if groups is not None and are_people(groups) else None
     derived, features = [], []
     for column, planned, cells in zip(table.schema, steps, table.cells.T, strict=True):
         # A segment has to name its values: nobody else knows which of them count as rare.
@@ -135,13 +129,6 @@ def _readings(column: Column, step: Step) -> list[str | None]:
 def _table_of(source: Table, derived: list[tuple[Column, Floats]]) -> Table:
     columns, cells = zip(*derived, strict=True)
     return Table(replace(source.schema, columns=columns), np.column_stack(cells))
-
-
-def condition_text(condition: Condition | Among) -> str:
-    if isinstance(column := condition.column, PhraseColumn) and isinstance(condition, Among):
-        verb = "has" if (1 in condition.cells) != condition.negated else "lacks"
-        return f"{column.source} {verb} {column.phrase!r}"
-    return str(condition)
 
 
 _TESTS = {"above", "at_most", "in", "not_in"}

@@ -1,7 +1,6 @@
 """The words and phrases of a column of text that go with mistakes, in any script."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -30,19 +29,12 @@ _MOST_TRIED = 200
 Symptom = tuple[Any, Floats]
 
 
-@dataclass(frozen=True)
-class PhraseColumn(Column):
-    """1 where the text of the ``source`` column has the ``phrase``, and 0 elsewhere."""
-
-    source: str = ""
-    phrase: str = ""
-
-
 def with_phrases(column: Column, cells: Floats, phrases: Sequence[str]) -> NewColumns:
+    """For each phrase, 1 where the text has it, and 0 elsewhere."""
     labels, rows = present_labels(column, cells)
     texts, found = [_spaced(label) for label in labels] if phrases else [], NewColumns()
     for phrase, wanted in zip(phrases, map(_spaced, phrases), strict=True):
-        made = PhraseColumn(f"{column.name} (has {phrase})", source=column.name, phrase=phrase)
+        made = Column(f"{column.name} (has {phrase})")
         found.append((made, np.array([*(wanted in text for text in texts), False], float)[rows]))
     return found
 

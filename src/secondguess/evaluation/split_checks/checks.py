@@ -23,6 +23,7 @@ from secondguess.table.examples import Examples
 from secondguess.table.preparing.dates import are_dates, seconds_of
 from secondguess.table.preparing.planning import name_words
 from secondguess.table.schema import Column
+from secondguess.table.text.near_copies import has_long_texts
 
 PROBE_ROWS = 3000
 PROBE_FOLDS = 4
@@ -322,6 +323,9 @@ def _fall(examples: Examples, column: int, is_identifier: bool) -> Fall | None:
             return None
         others = np.delete(np.arange(len(sample.table.schema)), column)
         sample = sample.with_table(sample.table.select(others))
+    elif has_long_texts(sample.table.schema[column]):
+        # A model learns such a text by heart, which the probe does only if it has nothing else.
+        sample = sample.with_table(sample.table.select([column]))
     strict = held_out_predictions(sample, inner_folds(sample, PROBE_FOLDS, 0))
     shuffled = shuffled_predictions(replace(sample, groups=None))
     return find_fall(shuffled, strict, _MIN_FALL, _OF_IDENTIFIERS if is_identifier else 1)

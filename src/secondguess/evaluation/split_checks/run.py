@@ -22,6 +22,7 @@ from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import SplitKeys, read_split_keys
+from secondguess.table.text.near_copies import with_near_copies_alike
 
 _MIN_ROWS = 100
 _MAX_CELLS = 4_000_000
@@ -135,7 +136,9 @@ def find_unsaid(examples: Examples, keys: SplitKeys, preparer: TablePreparer | N
         if not warning.is_doubtful:
             with suppress(DataError):  # A missing date, in a row that the check did not see.
                 options = {"groups": None, "time": None, warning.option: warning.column}
-                found = found.joined(read_split_keys(examples.table, **options))
+                found = found.joined(
+                    read_split_keys(with_near_copies_alike(examples.table), **options)
+                )
                 followed.append(warning)
     findings = Findings(tuple(warnings), tuple(followed), found)
     timed = replace(examples, times=found.times) if examples.times is None else examples
@@ -166,9 +169,10 @@ def check_splits(
     warnings, may_be_in_order = [], not is_grouped
     table = preparer._without_dropped(examples.table)
     is_open = not is_grouped and "groups" not in keys.declined
-    if is_open and (entity := find_entity(examples, table.schema.names)):
+    alike = with_near_copies_alike(examples.table) if is_open else examples.table
+    if is_open and (entity := find_entity(examples.with_table(alike), table.schema.names)):
         position, fall = entity
-        column, cells = examples.table.schema[position], examples.table.cells[:, position]
+        column, cells = alike.schema[position], alike.cells[:, position]
         warnings.append(SplitWarning("groups", column.name, fall, may_be_feature(column, cells)))
         # If an entity's rows are adjacent, the last rows differ only by being of other entities.
         may_be_in_order = bool(np.mean(cells[1:] == cells[:-1]) < 0.25)

@@ -1,6 +1,7 @@
 """Rules: conditions joined by "and", such as a tree's paths, to print and to test on any table."""
 
 import math
+import re
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -10,6 +11,9 @@ from secondguess.learners.trees.tree import Tree
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
+
+# The name of a column that is 1 where a text has some words, and 0 elsewhere.
+_HAS_WORDS = re.compile(r"(.+) \(has (.+)\)")
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,9 @@ class Among:
 
     def __str__(self) -> str:
         name, spell = self.column.name, self.column.spell
+        has = None if self.column.is_nominal else _HAS_WORDS.fullmatch(name)
+        if has and self.cells in ((0,), (1,)):
+            return f"{has[1]} {'has' if self.cells[0] != self.negated else 'lacks'} {has[2]!r}"
         names = [
             spell(cell) if self.column.is_nominal else spell_exactly(self.column, cell)
             for cell in self.cells

@@ -11,6 +11,7 @@ import numpy as np
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.errors import counted
 from secondguess.table.design import is_constant
+from secondguess.table.examples import are_people
 from secondguess.table.preparing.dates import ReadTimes, are_dates, are_times, plan_date
 from secondguess.table.preparing.steps import (
     KEEP,
@@ -60,6 +61,7 @@ _CODE = re.compile(r"0\d|[a-zA-Z]{1,3}-?\d")  # 007, V57
 class Planner:
     names: frozenset[str]
     y: Codes | None
+    groups: Codes | None
     min_frequency: int
     max_words: int
 
@@ -88,8 +90,9 @@ class Planner:
         labels, rows = present_labels(column, cells)
         if not labels:
             return TextFeatures(())
+        people = self.groups if are_people(self.groups) else None
         return TextFeatures(
-            informative_words(labels, rows, self.y, self.min_frequency, self.max_words)
+            informative_words(labels, rows, self.y, people, self.min_frequency, self.max_words)
         )
 
     def last_resort(self, column: Column, cells: Floats) -> Step:

@@ -129,10 +129,11 @@ class TablePreparer(TableTransformer):
     def _fit_encoded(self, examples: Examples) -> Self:
         if examples.weights.any() and not examples.weights.all():
             examples = examples.take(examples.weights > 0)
-        return self._plan(examples.table, examples.strata)
+        return self._plan(examples.table, examples.strata, examples.groups)
 
-    def _plan(self, table: Table, y: Codes | None) -> Self:
-        planner = Planner(frozenset(table.schema.names), y, self.min_frequency, self.max_words)
+    def _plan(self, table: Table, y: Codes | None, groups: Codes | None = None) -> Self:
+        names = frozenset(table.schema.names)
+        planner = Planner(names, y, groups, self.min_frequency, self.max_words)
         asked = self._overrides(table.schema)
         self.steps_ = []
         for position, column in enumerate(table.schema):

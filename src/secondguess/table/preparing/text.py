@@ -18,6 +18,7 @@ from secondguess.table.blurring import blurred
 from secondguess.table.columns import by_row
 from secondguess.table.preparing.steps import NewColumns, Step, present_labels, with_texts
 from secondguess.table.schema import Column
+from secondguess.table.text.counts import holder_counts
 from secondguess.table.text.words import clusters_in
 
 FALSE_DISCOVERY_RATE = 0.05
@@ -99,14 +100,22 @@ def _outline(words: tuple[str, ...], length: int) -> str:
 
 
 def informative_words(
-    labels: list[Any], rows: Codes, y: Codes | None, min_frequency: int, max_words: int
+    labels: list[Any],
+    rows: Codes,
+    y: Codes | None,
+    people: Codes | None,
+    min_frequency: int,
+    max_words: int,
 ) -> tuple[str, ...]:
-    """The words most strongly associated with the classes; without classes, the commonest."""
+    """The words most strongly associated with the classes; without classes, the commonest.
+
+    Each is in ``min_frequency`` rows, and in those of as many ``people``.
+    """
     if np.count_nonzero(rows >= 0) > _MOST_ROWS:
         drawn = random_generator(0).choice(np.flatnonzero(rows >= 0), _MOST_ROWS, replace=False)
         kept, codes = np.unique(rows[drawn], return_inverse=True)
         labels, rows = [labels[x] for x in kept], codes.astype(np.int32)
-        y = None if y is None else y[drawn]
+        y, people = (None if x is None else x[drawn] for x in (y, people))
     binarizer = MultiLabelBinarizer(sparse_output=True)
     occurrences = sparse.csr_array(binarizer.fit_transform(list(map(_words_in, labels))))
     filled = rows >= 0
@@ -115,6 +124,9 @@ def informative_words(
     counts = occurrences.T @ by_label.tocsr()
     totals = counts.sum(axis=1)
     usable = np.flatnonzero(np.minimum(totals, len(classes) - totals) >= min_frequency)
+    if people is not None:
+        n_people = holder_counts(occurrences[:, usable][rows[filled]], people[filled])
+        usable = usable[n_people >= min_frequency]
     if y is None or not len(usable):
         ranked = usable[np.argsort(-totals[usable], kind="stable")]
     else:

@@ -107,7 +107,7 @@ def _marks(codes: Any) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
 
 
-def holder_counts(has: sparse.csr_array, holder_of: Indices) -> Floats:
+def holder_counts(has: sparse.csr_array, holder_of: Codes | Indices) -> Floats:
     return (_marks(holder_of).T @ has).sign().sum(axis=0)
 
 

@@ -10,7 +10,6 @@ from scipy import stats
 
 from secondguess.core.splitting.folds import Folds, design_effect, inner_folds
 from secondguess.evaluation.segments.errors import Mistakes, RowErrors, contrast_p_value
-from secondguess.evaluation.segments.features import condition_text
 from secondguess.evaluation.segments.search import search_segments
 from secondguess.evaluation.significance import SIGNIFICANCE_LEVEL, holm
 from secondguess.learners.trees.rules import Conditions, meeting
@@ -76,7 +75,7 @@ class Segment:
 
     @property
     def text(self) -> str:
-        return " and ".join(map(condition_text, self.conditions))
+        return " and ".join(map(str, self.conditions))
 
 
 @dataclass(frozen=True, eq=False)

@@ -276,6 +276,8 @@ def _notes(inspection: Inspection) -> list[str]:
         )
         if inspection._has_copies:
             notes[-1] += " That is more than chance explains, so copies will stay in one fold."
+    elif inspection._has_copies:
+        notes.append("Many rows differ only by a few words of a text, and will stay in one fold.")
     else:
         notes.append("No row duplicates another.")
     if distribution := inspection._distribution:
