@@ -228,7 +228,7 @@ def test_an_old_file_opens_whole_and_is_saved_without_its_rows(name, tmp_path):
     assert not leaks(path, *tables)
     stripped = sg.load(path)
     pd.testing.assert_frame_equal(*(sg.predict(x, later, coverage=0.8) for x in (model, stripped)))
-    assert not sg.monitor(stripped, later).alarm
+    assert not sg.monitor(stripped, later.drop(columns="y")).alarm
     sg.correct(model, later, effort="quick", output=path, n_jobs=1)
     assert not leaks(path, *tables, later)
 
