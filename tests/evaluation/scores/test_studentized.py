@@ -35,3 +35,8 @@ def test_rows_that_repeat_within_groups_add_no_certainty():
     errors = np.random.default_rng(2).normal(size=50)
     grouped = interval(MAE, errors.repeat(20), groups=np.arange(50, dtype=np.int32).repeat(20))
     assert grouped == pytest.approx(interval(MAE, errors))
+
+
+def test_one_huge_error_does_not_take_the_low_end_to_zero():
+    errors = np.append(np.random.default_rng(3).normal(size=500), 40)
+    assert 0.8 < interval(RMSE, errors)[0] < 1

@@ -134,7 +134,11 @@ class Resampling:
         reach = -steps * error * np.sqrt(variance_factor)
         if (above < 0).any():
             return np.sort(score + reach)
-        ends = np.maximum(score + reach, 0)
+        # One huge error would take the low end to 0, though the draws that lack it score far more.
+        sums = np.einsum("du,su->sd", self._counts, [above, below])
+        least = np.divide(*sums[:, sums[1] > 0]).min(initial=score)
+        floor = score * (least / score) ** np.sqrt(max(variance_factor, 1)) if score > 0 else 0
+        ends = np.maximum(score + reach, floor)
         return np.sort([ratio.finish(end) for end in ends])
 
     def _t_values(self, parts: Floats, below: Floats) -> Floats:
