@@ -181,9 +181,8 @@ def own_losses(model: Any) -> list[Loss]:
 def own_directions(model: Any) -> dict[int, int]:
     """The monotone constraints of another library's trees, by position, for its last class."""
     model = without_wrappers(model)
-    found = (
-        Booster.of(model).directions if library_of(model) else getattr(model, "monotonic_cst", None)
-    )
+    model = Booster.of(model) if library_of(model) else model
+    found = getattr(model, "directions" if isinstance(model, Booster) else "monotonic_cst", None)
     if isinstance(found, dict):
         found = [found.get(name, 0) for name in model.feature_names_in_]
     return {at: int(x) for at, x in enumerate(() if found is None else found) if x}

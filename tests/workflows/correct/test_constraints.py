@@ -149,6 +149,24 @@ def test_options_that_would_break_them_are_refused(option):
         sg.correct(trained("classes"), changed("classes"), **option)
 
 
+@pytest.mark.parametrize("option", [{"max_changes": "5%"}, {"rectifier": "c45"}, {}])
+def test_another_librarys_constraints_give_way_unless_they_are_asked_for(option, caplog, tmp_path):
+    old = lightgbm.LGBMClassifier(n_estimators=5, monotone_constraints=[0, 1], verbose=-1, n_jobs=1)
+    old.fit(X[["age", "income"]], (SCORE < 1.5) * 1)
+    rows = changed("classes")[["age", "income", "y"]]
+    rows["y"] = (rows.y == "good") * 1
+    quick = {"effort": "quick", "assume_fair": True}
+    sg.correct(old, rows[::2], "y", **quick, output=tmp_path / "once.sg")
+    if not option:
+        rows.loc[:40, "y"] = 2
+    for model in (old, tmp_path / "once.sg"):
+        caplog.clear()
+        assert sg.correct(model, rows, "y", **quick, **option).model.constraints_ is None
+        assert "does not keep the old model's monotone constraints on 'income'" in caplog.text
+    with pytest.raises((sg.OptionError, sg.DataError), match="monotone"):
+        sg.correct(old, rows, "y", monotone={"income": 1}, **quick, **option)
+
+
 def test_a_third_class_is_refused():
     rows = changed("classes")
     rows.loc[:40, "y"] = "fraud"

@@ -8,6 +8,7 @@ import numpy as np
 from secondguess.core.estimators.monotone import constraints_for, constraints_of
 from secondguess.ensembles.correction.old_model import OldModel
 from secondguess.external.inspection import own_directions
+from secondguess.external.models import OutsideModel
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError, listing, notice
 from secondguess.runtime.parallel import random_generator
@@ -15,6 +16,7 @@ from secondguess.table.examples import Examples
 from secondguess.table.monotone import Constraint, Constraints, Monotone
 from secondguess.table.split_keys import is_among
 from secondguess.table.table import Table
+from secondguess.workflows.correct.again import Start
 
 _PROBED_ROWS, _PROBED_VALUES = 300, 40
 # Beyond the rounding of a model that works in single precision.
@@ -22,11 +24,26 @@ _TOLERANCE = 1e-6
 
 
 def constraints_to_keep(
-    old: OldModel, as_opened: Any, examples: Examples, monotone: Monotone, positive: int | None
+    old: OldModel,
+    as_opened: Any,
+    examples: Examples,
+    monotone: Monotone,
+    positive: int | None,
+    flags: list[str],
 ) -> Constraints | None:
-    """The old model's, with each that is given in place of its own, about the positive class."""
-    classes = examples.target.values
-    own = _own(old, examples.table) or _of_library(old, own_directions(as_opened), examples.table)
+    """The old model's, with each that is given in place of its own, about the positive class.
+
+    The ``flags`` that are given treat rows one by one, so that a row could overtake its neighbour.
+    """
+    classes, of_library = examples.target.values, _of_library(old, as_opened, examples.table)
+    own = _own(old, examples.table) if old.model._saw_training else of_library
+    # Nobody asked a correction for those, so they give way.
+    if own and own.each and own == of_library and not monotone and (flags or len(classes) > 2):
+        notice(
+            f"With {flags[0] if flags else 'over two classes'}, the correction does not keep the "
+            f"old model's monotone constraints on {listing(own.names)}."
+        )
+        return None
     if own is not None:
         asked = list(monotone or ())
         own = replace(own, each=tuple(x for x in own.each if not is_among(x.column, asked)))
@@ -38,20 +55,17 @@ def constraints_to_keep(
         )
     label = None if positive is None else classes[positive]
     given = constraints_for(replace(examples, weights=np.ones(len(examples))), monotone, label)
-    if given is None:
-        return own if own and own.each else None
-    if len(classes) > 2:
+    if given and len(classes) > 2:
         raise DataError(f"--monotone is for two classes, but the model has {listing(classes)}.")
-    return replace(given, each=(*_about(given, own), *given.each))
-
-
-def refuse_beside(constraints: Constraints | None, is_given: dict[str, bool]) -> None:
-    """The flags treat rows one by one, so that a row could overtake its neighbour."""
-    if constraints and (flag := next(filter(is_given.get, is_given), None)):
+    kept = replace(given, each=(*_about(given, own), *given.each)) if given else own
+    if not (kept and kept.each):
+        return None
+    if flags:
         raise OptionError(
-            f"{flag} would break the monotone constraints on {listing(constraints.names)}. Leave "
-            f'it out, or lift each constraint, as in --monotone "{constraints.names[0]}=0".'
+            f"{flags[0]} would break the monotone constraints on {listing(kept.names)}. Leave "
+            f'it out, or lift each constraint, as in --monotone "{kept.names[0]}=0".'
         )
+    return kept
 
 
 def unproven(old: OldModel, examples: Examples) -> list[Constraint]:
@@ -98,7 +112,12 @@ def _own(old: OldModel, table: Table) -> Constraints | None:
     return Constraints(each, own.positive, own.negative)
 
 
-def _of_library(old: OldModel, directions: dict[int, int], table: Table) -> Constraints | None:
+def _of_library(in_use: OldModel, as_opened: Any, table: Table) -> Constraints | None:
+    """Those of the first model, under any corrections, if that is another library's."""
+    old = Start(in_use, ()).without_corrections().old
+    if not isinstance(old.model, OutsideModel):
+        return None
+    directions = own_directions(as_opened if old is in_use else old.model.estimator)
     classes = old.model.target_.values
     if not directions or len(classes) > 2:
         return None

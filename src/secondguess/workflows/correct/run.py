@@ -43,11 +43,7 @@ from secondguess.table.split_keys import SplitKeys, is_among
 from secondguess.table.table import Table
 from secondguess.table.text.embeddings import Embed
 from secondguess.workflows.correct.again import MIN_ROWS, Start, choose_start
-from secondguess.workflows.correct.constraints import (
-    constraints_to_keep,
-    refuse_beside,
-    require_obeyed,
-)
+from secondguess.workflows.correct.constraints import constraints_to_keep, require_obeyed
 from secondguess.workflows.correct.fitting import fit_correction
 from secondguess.workflows.correct.labelled import LabelledRows, labelled_rows, read_keys, read_rows
 from secondguess.workflows.correct.order import find_arrival, with_order_checked
@@ -212,8 +208,10 @@ def correct(
     # A new threshold or new costs would apply to the old model too, so it is judged by them.
     in_use = Start(inputs.old, inputs.hidden, own_predictions=threshold is None and is_same)
     is_limited = share is not None and share < 1
-    constraints = constraints_to_keep(inputs.old, as_opened, examples, monotone, objective.positive)
-    refuse_beside(constraints, {"--max-changes": is_limited, "--rectifier": rectifier is not None})
+    flags = ["--max-changes"] * is_limited + ["--rectifier"] * (rectifier is not None)
+    constraints = constraints_to_keep(
+        inputs.old, as_opened, examples, monotone, objective.positive, flags
+    )
     examples, earlier = constrained(examples, constraints), None
     if trained_on is not None:
         source = second_table(X, trained_on, reading).changed(related=tables)
