@@ -67,6 +67,13 @@ def test_the_terms_are_exactly_those_that_ten_texts_have():
     assert list(vocabulary.grams) == sorted(common(lambda x: set().union(*map(grams_of, x))))
 
 
+def test_the_digits_of_serial_numbers_are_no_terms_but_those_of_postcodes_are():
+    serial = learned([f"case t{number} is open" for number in range(1000, 1600)])
+    assert " ca" in serial.grams and not any(map(str.isdigit, "".join(serial.grams)))
+    postcodes = np.random.default_rng(0).integers(90_000, 99_999, 600)
+    assert " 94" in learned([f"main street {number}" for number in postcodes]).grams
+
+
 def test_one_persons_many_texts_count_once():
     texts = [f"zebra note {number}" for number in range(20)] + ["note"] * 20
     person = np.append(np.zeros(20, int), np.arange(1, 21))

@@ -85,7 +85,9 @@ def test_new_topics_in_old_words(tmp_path):
     training, path = many_topics(1000, 0), tmp_path / "m.sg"
     sg.train(training, "topic", effort="quick", members="text", output=path, n_jobs=1)
     for reference in (None, training, many_topics(600, 1)):
-        assert not sg.monitor(path, many_topics(2000, 2)[["note"]], reference=reference).changed
+        calm = sg.monitor(path, many_topics(2000, 2)[["note"]], reference=reference)
+        assert not calm.changed
+        assert reference is not None or "topics that the model knows" in " ".join(str(calm).split())
         found = sg.monitor(path, many_topics(600, 3, 0.2)[["note"]], reference=reference)
         assert found.alarm
         assert "new or unclear topics" in found.to_frame()["detail"][0]

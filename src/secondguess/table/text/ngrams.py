@@ -4,6 +4,7 @@ A text's character n-grams follow from its words. So the matrix is kept as a pro
 words and words by n-grams, which has a tenth of the cells.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,10 @@ from secondguess.table.text.words import is_unspaced, split_at_spaces, split_wor
 _SHORTEST, _LONGEST, _LONGEST_WORD = 2, 5, 30
 # Beside a word's weight of 1. A word has some twenty character n-grams.
 _PAIR_WEIGHT, _GRAM_WEIGHT = 0.7, 0.45
+# Serial numbers are each one holder's own, for this share of the holders, and mostly this near the
+# next. Numbers that were drawn so close together, as prices or postcodes are, would often repeat.
+_SERIAL_SHARE, _SERIAL_STEP = 0.8, 2
+_NUMBER = re.compile(r"\d{1,18}")
 
 
 class Factored(NamedTuple):
@@ -192,6 +197,9 @@ def learn_vocabulary(
         of_grams = np.minimum(has.T @ of_tokens, holders.shape[0])
         doubtful = np.flatnonzero((of_grams >= least) & (has.T @ (of_tokens >= least) == 0))
         of_grams[doubtful] = n_holders(held @ has[:, doubtful])
+        if _has_serial_numbers(compress(tokens.distinct, of_tokens == 1), holders.shape[0]):
+            # Their first digits would tell a row's place in the file, which may be sorted.
+            of_grams[[bool(_NUMBER.search(x)) for x in of_words.distinct]] = 0
         grams, order = _sorted(of_words.distinct, common(of_grams))
         counts += [of_pairs, of_grams[order]]
         scales += [_PAIR_WEIGHT, _GRAM_WEIGHT]
@@ -199,6 +207,12 @@ def learn_vocabulary(
         x * np.sqrt(1 + np.log(holders.shape[0] / n)) for x, n in zip(scales, counts, strict=True)
     ]
     return Vocabulary(words, pairs, grams, np.concatenate(rarities).astype(np.float32), words_alone)
+
+
+def _has_serial_numbers(single_words: Iterable[str], n_holders: int) -> bool:
+    numbers = np.unique([int(x) for word in single_words for x in _NUMBER.findall(word)])
+    is_each = len(numbers) > max(_SERIAL_SHARE * n_holders, 1)
+    return bool(is_each and np.median(np.diff(numbers)) <= _SERIAL_STEP)
 
 
 def _sorted(terms: Sequence[str], is_kept: Mask) -> tuple[tuple[str, ...], list[int]]:

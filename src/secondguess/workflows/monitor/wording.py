@@ -7,6 +7,7 @@ import shlex
 from secondguess.report.numbers import in_words
 from secondguess.report.scorecard import estimate_text
 from secondguess.runtime.errors import counted, listing
+from secondguess.table.text.counts import MANY_TOPICS
 from secondguess.workflows.monitor.alarms import PREDICTIONS, Findings, Subject
 from secondguess.workflows.monitor.estimating import MIN_SCORED_ROWS, UNLIKE
 from secondguess.workflows.monitor.periods import Period, leading, unit_of
@@ -15,6 +16,10 @@ from secondguess.workflows.monitor.true_scores import Check
 
 PERIODS_NAMED = 3
 _NAMES_SHOWN = 6
+_UNLESS_NEW_TOPICS = (
+    " on the topics that the model knows. A few texts in a hundred may be on new ones and go "
+    "unseen, which only labels show"
+)
 
 
 def finding_text(periods: list[Period], n_changed: int, accepted: Findings) -> str:
@@ -94,7 +99,9 @@ def _score_text(period: Period, has_count: bool = False) -> str:
     expectation = period.expectation
     scores = [estimate_text(m, x, f" {m.title}") for m, x in expectation.estimates.items()]
     if expectation.is_whole:
-        return f"Expect {in_words(scores)}."
+        rows = period.comparison
+        has_topics = bool(rows.old.texts) and rows.old_outputs.shape[1] > MANY_TOPICS
+        return f"Expect {in_words(scores)}{_UNLESS_NEW_TOPICS * has_topics}."
     share = expectation.unvouched_share
     rows = "these rows" if share > 0.995 else f"{max(share, 0.01):.0%} of these rows"
     if scores:
