@@ -80,7 +80,10 @@ def _as_single(x: Tensor) -> Tensor:
 def refuse_text(names: list[str], may_read_words: bool) -> DataError:
     them = "it" if len(names) == 1 else "them"
     csv.writer(listed := io.StringIO(), lineterminator="").writerow(names)
-    of_words = 'Or train again with --ngrams words (in Python, ngrams="words") and no --embed. '
+    of_words = (
+        'Or train again with --ngrams words and no --embed (in Python, ngrams="words", '
+        "embed=None). "
+    )
     return DataError(
         f"The model reads {listing(names, len(names))} as free text, in a way that ONNX cannot. "
         f"Run it as it is, with serve. {of_words * may_read_words}Or train without {them}: add "

@@ -102,6 +102,8 @@ def find_encoder(embed: Any) -> Encoder:
     if (folder := Path(name).expanduser()).is_dir():
         find, name = _in_folder(folder), str(folder.resolve())
         return _encoder(name, find, is_on_hub=False)
+    if isinstance(embed, os.PathLike) or name[0] in "./~" or name.endswith("/"):
+        raise OptionError(f"There is no folder {name!r} for --embed.")
     with _lock:
         return _from_hub(name)
 
