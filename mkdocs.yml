@@ -76,6 +76,7 @@ nav:
   - Measurements:
       - measurements/index.md
       - measurements/accuracy.md
+      - measurements/text.md
       - measurements/speed.md
       - measurements/related-tables.md
       - measurements/intervals.md
