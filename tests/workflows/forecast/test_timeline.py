@@ -42,6 +42,10 @@ def future(timeline):
         ("28D", "step", [13.04]),
         ("MS", "month", [12]),
         ("ME", "month", [12]),
+        *((x, "month", [12]) for x in ["BME", "BMS", "WOM-1MON", "WOM-3FRI", "LWOM-SUN"]),
+        *((x, "half-month", [24]) for x in ["SMS", "SME"]),
+        ("14D", "step", [26.09]),
+        ("BQE", "quarter", [4]),
         ("QE", "quarter", [4]),
         ("YS", "year", []),
         (pd.DateOffset(months=1), "month", [12]),
@@ -62,6 +66,8 @@ def test_dates_continue_as_pandas_would_across_a_gap(frequency, noun, seasons):
     [
         *(("D", x) for x in ["%Y%m%d", "%Y-%m-%d", "%d/%m/%Y", "%d.%m.%y", "%d-%b-%y", "%b-%d"]),
         *(("MS", x) for x in ["%Y%m", "%Y-%m", "%b-%y", "%B %Y", "%m/%Y", "%Y-%m-%d"]),
+        ("MS", "%y-%b"),
+        ("D", "%d-%b"),
         *(("h", x) for x in ["%Y%m%d%H", "%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y %H:%M"]),
         ("W-MON", "%G-W%V"),
         ("D", lambda x: f"{x.month}/{x.day}/{x.year}"),
@@ -204,6 +210,14 @@ def test_a_column_that_tells_series_apart_is_named(table, series, flag):
         read(table, series=series)
 
 
+@pytest.mark.parametrize("name", ["shop", "branch"])
+def test_a_numbered_key_is_named_though_many_days_are_missing(name):
+    days = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=90), "x": 2.5})
+    table = pd.concat(days.assign(**{name: i}) for i in range(3)).sample(frac=0.6, random_state=0)
+    with pytest.raises(sg.DataError, match=f"Give --series {name} to"):
+        read(table)
+
+
 def test_a_numbered_shop_in_the_last_column_is_not_taken_for_the_target():
     with pytest.raises(sg.DataError, match="Give --series shop to"):
         sg.forecast(SHOPS.assign(shop=(SHOPS["shop"] == "a") + 1))
@@ -227,6 +241,24 @@ def test_a_list_of_sales_has_zeros_where_it_has_no_rows(caplog):
     timeline = read(pd.DataFrame({"item": item, "t": dates, "x": sold[item, day]}), series="item")
     np.testing.assert_array_equal([history(timeline, 0), history(timeline, 1)], sold)
     assert "taken as 0" in caplog.text
+
+
+def test_a_list_of_sales_adds_up_its_receipts_and_returns(caplog):
+    random, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=100)
+    slow = pd.DataFrame({"t": random.choice(days, 120), "x": random.integers(1, 4, 120), "item": 0})
+    slow.loc[:2, "x"], slow.loc[0, "t"] = [1, -1, 0], days[0]
+    fast = [pd.DataFrame({"t": days, "x": 50, "item": i}) for i in range(1, 9)]
+    timeline = read(pd.concat([slow, *fast]), series="item")
+    totals = slow.groupby("t")["x"].sum().reindex(days, fill_value=0)
+    np.testing.assert_allclose(history(timeline), totals)
+    assert "Their 'x' was added up" in caplog.text
+
+
+def test_a_blank_price_is_the_last_one_but_a_blank_discount_is_not(caplog):
+    table = DAYS.assign(x=DAYS["x"][:18], price=DAYS["x"][:19] + 1, cut=DAYS["x"][:19] % 4)
+    known = read(table, known=["price", "cut"]).panel.known
+    np.testing.assert_array_equal(known[-2:], [[19, 2], [19, np.nan]])
+    assert "'price' has no value for 1 day (2024-01-20). Its last value" in caplog.text
 
 
 def test_zeros_before_a_launch_are_left_out_but_not_those_of_a_slow_seller(caplog):

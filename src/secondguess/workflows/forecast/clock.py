@@ -146,7 +146,7 @@ def _dates(column: pd.Series, spelled: pd.DataFrame) -> Clock | None:
         return None
     codes, distinct = pd.factorize(column)
     texts = pd.Index([f"{x:.15g}" if isinstance(x, float) else str(x).strip() for x in distinct])
-    for read in (_compact, _quarters_or_weeks, _without_years):
+    for read in (_compact, _quarters_or_weeks, _years_first, _without_years):
         if len(texts) > 1 and (found := read(texts, name)):
             moments, write = found
             times = np.append(moments.to_numpy("M8[us]"), np.datetime64("NaT", "us"))[codes]
@@ -231,6 +231,17 @@ def _spell_quarters(times: pd.DatetimeIndex, format: str) -> pd.Index:
 def _weeks(years: Any, numbers: Any, format: str) -> tuple[pd.DatetimeIndex, Writer] | None:
     mondays = pd.to_datetime(list(years + " " + numbers + " 1"), format="%G %V %u", errors="coerce")
     return None if mondays.hasnans else (mondays, lambda times: times.strftime(format))
+
+
+def _years_first(texts: pd.Index, name: str) -> tuple[pd.DatetimeIndex, Writer] | None:
+    """Months such as 15-Jan, 15-Feb. As days, they would not follow on at the turn of a year."""
+    if pd.isna(pd.to_datetime(texts[0], format="%y-%b", errors="coerce")):
+        return None
+    months = pd.to_datetime(texts, format="%y-%b", errors="coerce")
+    steps = np.diff(12 * months.year + months.month)
+    if months.hasnans or not np.isin(np.abs(steps), (1, 3)).mean() > 0.8:
+        return None
+    return months, lambda times: times.strftime("%y-%b")
 
 
 def _without_years(texts: pd.Index, name: str) -> tuple[pd.DatetimeIndex, Writer] | None:

@@ -1,7 +1,7 @@
 """The even steps that times fall on: fixed lengths, months, working days or opening hours."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -96,16 +96,22 @@ class Opening(FixedFrequency):
 
 @dataclass(frozen=True)
 class Months(Frequency):
-    """Counts in months. ``day`` is from 0, and falls on the last day of a shorter month."""
+    """Counts in months. ``day`` is from 0, and falls on the last day of a shorter month.
+
+    From there, it ``roll``s to one of the ``weekdays``, as for the last working day.
+    """
 
     day: int
+    weekdays: str = "1111111"
+    roll: Literal["modifiedfollowing", "modifiedpreceding"] = "modifiedfollowing"
 
     def positions(self, times: np.ndarray) -> Indices:
         return super().positions(times.astype("M8[M]"))
 
     def times(self, positions: Indices) -> np.ndarray:
         months = super().times(positions)
-        return np.minimum(months + self.day * DAY, (months + 1) - DAY).astype("M8[us]")
+        days = np.minimum(months + self.day * DAY, (months + 1) - DAY)
+        return np.busday_offset(days, 0, self.roll, self.weekdays).astype("M8[us]")
 
     @property
     def noun(self) -> str:
@@ -117,18 +123,43 @@ class Months(Frequency):
         return [12 / months] if months < 12 and not 12 % months else []
 
 
+@dataclass(frozen=True)
+class HalfMonths(Frequency):
+    """Counts in turn on two days of each month."""
+
+    early: Months
+    late: Months
+
+    def positions(self, times: np.ndarray) -> Indices:
+        months = self.early.positions(times)
+        return 2 * months + (times - self.early.times(months) > self.late.times(months) - times)
+
+    def times(self, positions: Indices) -> np.ndarray:
+        months, is_late = np.divmod(positions, 2)
+        return np.where(is_late, self.late.times(months), self.early.times(months))
+
+    @property
+    def noun(self) -> str:
+        return "half-month"
+
+    @property
+    def seasons(self) -> list[float]:
+        return [24.0]
+
+
 def infer_frequency(times: np.ndarray) -> Frequency:
     """From two or more distinct times, sorted: numbers, or datetimes in microseconds."""
     if times.dtype.kind != "M":
         return Frequency(times[0], float(f"{_usual(np.diff(times)):.9g}"))
     gaps, months = np.diff(times), times.astype("M8[M]")
     step = _usual(gaps)
-    in_weeks = not (gaps % _WEEK).any()
-    if step >= 28 * DAY and not in_weeks and (np.diff(months) > np.timedelta64(0)).mean() > 0.9:
-        days = times.astype("M8[D]")
-        is_last = (days + 1).astype("M8[M]") != months
-        day = 30 if is_last.mean() > 0.5 else int(_usual((days - months) // DAY))
-        return Months(months[0], _usual(np.diff(np.unique(months))), day)
+    if step >= 28 * DAY and (np.diff(months) > np.timedelta64(0)).mean() > 0.9:
+        found = _months(times, _usual(np.diff(np.unique(months))))
+        # Every fourth Monday is no monthly date, but each month's first Monday is.
+        if (gaps % _WEEK).any() or ((gaps % step).any() and _share_on(found, times) > 0.9):
+            return found
+    if 13 * DAY <= step <= 17 * DAY and (gaps % step).any() and (halves := _half_months(times)):
+        return halves
     if wavers := (gaps == step).mean() < 0.5:
         step = _rounded(step)
     # In step with most of the times, in case the first is the odd one out.
@@ -136,6 +167,34 @@ def infer_frequency(times: np.ndarray) -> Frequency:
     if wavers and step >= np.timedelta64(1, "m"):
         start = pd.Timestamp(start).round(pd.Timedelta(step // 12)).to_datetime64()
     return _opening(times, start, step) or FixedFrequency(start, step)
+
+
+def _months(times: np.ndarray, step: np.timedelta64) -> Months:
+    """The plainest rule that gives most of the dates."""
+    days, months = times.astype("M8[D]"), times.astype("M8[M]")
+    is_last = (days + 1).astype("M8[M]") != months
+    plain = Months(months[0], step, 30 if is_last.mean() > 0.5 else _usual((days - months) // DAY))
+    weekday = pd.Timestamp(times[-1]).strftime("%w")
+    one_day = "".join("01"[x == weekday] for x in "1234560")
+    rules = [replace(plain, day=x, weekdays=one_day) for x in (0, 7, 14, 21, 30)]
+    rules += [replace(plain, day=x, weekdays="1111100") for x in (plain.day, 0, 30)]
+    rules.append(replace(plain, weekdays="1111100", roll="modifiedpreceding"))
+    best = max([plain, *rules], key=lambda rule: _share_on(rule, times))
+    return best if _share_on(best, times) > 0.8 else plain
+
+
+def _half_months(times: np.ndarray) -> HalfMonths | None:
+    months = times.astype("M8[M]")
+    pairs = np.flatnonzero(months[1:] == months[:-1])
+    if len(pairs) < 3:
+        return None
+    early, late = (_months(times[x], np.timedelta64(1, "M")) for x in (pairs, pairs + 1))
+    found = HalfMonths(None, None, early, late)
+    return found if _share_on(found, times) > 0.9 else None
+
+
+def _share_on(frequency: Frequency, times: np.ndarray) -> float:
+    return float(np.mean(frequency.times(frequency.positions(times)) == times.astype("M8[D]")))
 
 
 def _opening(times: np.ndarray, start: np.datetime64, step: np.timedelta64) -> Opening | None:

@@ -113,7 +113,10 @@ def _telling_columns(others: pd.DataFrame, series: Indices, times: np.ndarray) -
             filled = spans["nunique"].sum() / (spans["max"] - spans["min"] + 1).sum()
             # Amounts and flags may split the rows too, but by chance, and into scattered ones.
             is_number = others[name].dtype.kind in "iufb"
-            if spans["nunique"].mean() >= 3 and filled > (0.8 if is_number else 0.05):
+            by_chance = repeats(series) / (usable[name].max() + 1)
+            is_key = _SERIES_NAME.fullmatch(name) or (by_chance > 10 and not repeats(codes))
+            is_amount = is_number and not (is_key and (others[name].dropna() % 1 == 0).all())
+            if spans["nunique"].mean() >= 3 and filled > (0.8 if is_amount else 0.05):
                 ranks[name] = (repeats(codes), is_number, -filled)
         best = min(ranks, key=ranks.__getitem__, default=None)
         if best is None or ranks[best][0] >= repeats(series):
@@ -152,7 +155,7 @@ def make_timeline(
     positions, has_value = _positions(times[rows], frequency), ~np.isnan(values)
     spans = pd.Series(positions[has_value]).groupby(series[has_value]).agg(["min", "max"])
     firsts, lasts = spans["min"].to_numpy(), spans["max"].to_numpy()
-    if omits_zeros := _omits_zeros(values, (lasts - firsts + 1).sum()):
+    if omits_zeros := _omits_zeros(values, series, positions, firsts, lasts):
         lasts = np.full_like(lasts, lasts.max())
     lengths = lasts - firsts + 1
     if not omits_zeros:
@@ -182,13 +185,15 @@ def make_timeline(
     timeline = Timeline(name, panel, keys, grid, frequency, clock, [*known_cells], [*past_cells])
     counts = np.bincount(places, minlength=len(grid))
     if omits_zeros:
+        panel.values[:] *= np.bincount(places, has_value[inside], len(grid))
         panel.values[(counts == 0) & panel.before(panel.ends)] = 0
         notice(
             f"{name!r} counts up from 1 and many {frequency.noun}s have no row, so those are taken "
             "as 0. If they are unknown, give each a row with a blank."
         )
-    _tell_of_repairs(timeline, counts, (~inside).sum())
+    _tell_of_repairs(timeline, counts, (~inside).sum(), omits_zeros)
     _check_future(timeline, counts)
+    _fill_known(timeline, counts)
     return timeline
 
 
@@ -279,14 +284,23 @@ def _local_steps(positions: Indices, frequency: Frequency, clock: Clock) -> Indi
     return positions + np.rint(offsets / (frequency.step / np.timedelta64(1, "s"))).astype(np.intp)
 
 
-def _omits_zeros(values: Floats, n_steps: int) -> bool:
-    """As a list of sales does: ones are common, yet no row says 0, and many steps have none."""
-    is_count = (values >= 1) & (values % 1 == 0)
-    counts = values[~np.isnan(values)]
-    return (
-        bool(is_count.sum() == len(counts) and (counts == 1).mean() > 0.1)
-        and len(values) < 0.9 * n_steps
-    )
+def _omits_zeros(
+    values: Floats, series: Indices, positions: Indices, firsts: Indices, lasts: Indices
+) -> bool:
+    """As a list of sales does. Where many steps have no row, ones are common, and zeros are not.
+
+    A few rows may be returns, or sales that a return cancelled.
+    """
+    inside = (positions >= firsts[series]) & (positions <= lasts[series])
+    n_steps = pd.Series(positions[inside]).groupby(series[inside]).nunique().to_numpy()
+    has_value = ~np.isnan(values)
+    counts = values[has_value]
+    slow = counts[(n_steps < 0.9 * (lasts - firsts + 1))[series[has_value]]]
+    if (counts % 1).any() or len(slow) < min(len(counts), 30):
+        return False
+    n_ones = (slow == 1).sum()
+    is_sold = (counts == 0).sum() < 0.05 * (counts == 1).sum() and (slow < 0).sum() < n_ones / 2
+    return bool(is_sold and n_ones > 0.1 * len(slow))
 
 
 def _check_even(
@@ -348,7 +362,7 @@ def _input_cells(
     return pd.DataFrame(ahead, index), pd.DataFrame(past, index)
 
 
-def _tell_of_repairs(timeline: Timeline, counts: Indices, n_outside: int) -> None:
+def _tell_of_repairs(timeline: Timeline, counts: Indices, n_outside: int, is_added: bool) -> None:
     panel, noun = timeline.panel, timeline.frequency.noun
     if n_outside:
         notice(
@@ -358,12 +372,19 @@ def _tell_of_repairs(timeline: Timeline, counts: Indices, n_outside: int) -> Non
     if len(shared := np.flatnonzero(counts > 1)):
         notice(
             f"Duplicates: more than one row falls on {counted(len(shared), noun)} "
-            f"({timeline.places(shared)}). Their numbers were averaged."
+            f"({timeline.places(shared)}). "
+            + (
+                f"Their {timeline.target!r} was added up."
+                if is_added
+                else "Their numbers were averaged. If you want their total, add them up first."
+            )
         )
     if len(gaps := np.flatnonzero(np.isnan(panel.values) & panel.before(panel.ends))):
         notice(
             f"Gaps: {timeline.target!r} has no value for {counted(len(gaps), noun)} "
             f"({timeline.places(gaps)}). The last known value stands in, and gaps are never scored."
+            + " If no row means 0, add rows that say so."
+            * bool((counts[gaps] == 0).sum() > 0.1 * panel.lengths.sum())
         )
     ends = timeline.positions[panel.ends]
     if len(early := np.flatnonzero(ends < ends.max())):
@@ -386,7 +407,6 @@ def _check_future(timeline: Timeline, counts: Indices) -> None:
         )
     if not timeline.known:
         return
-    is_given = (counts[future] > 0) & ~np.isnan(panel.known[future]).any(axis=2)
     reached = (counts[future] > 0).any(axis=0)
     if (most := np.flatnonzero(np.append(True, reached))[-1]) < panel.horizon:
         raise DataError(
@@ -398,8 +418,20 @@ def _check_future(timeline: Timeline, counts: Indices) -> None:
     is_flat = ~(np.fmax.reduce(past) > np.fmin.reduce(past))
     if flat := [name for name, on in zip(timeline.known, is_flat, strict=True) if on]:
         notice(f"No effect can be learned of {listing(flat)}, with no change in the past.")
-    if not is_given.all():
-        notice(
-            f"A known input has no value for {counted((~is_given).sum(), noun)} to forecast "
-            f"({timeline.places(future[~is_given])}). Its usual value stands in."
-        )
+
+
+def _fill_known(timeline: Timeline, counts: Indices) -> None:
+    """A price stays until it is changed, but a holiday or a discount passes."""
+    panel, told = timeline.panel, set[str]()
+    is_wanted = ~panel.before(panel.ends) | ((counts > 0) & ~np.isnan(panel.values))
+    for name, cells in zip(timeline.known, panel.known.T, strict=True):
+        blanks, stays = np.flatnonzero(np.isnan(cells) & is_wanted), not (cells <= 0).any()
+        if stays:
+            cells[:] = panel.carried(cells)
+        if len(blanks) and (column := name.partition(" = ")[0]) not in told:
+            told.add(column)
+            notice(
+                f"{column!r} has no value for {counted(len(blanks), timeline.frequency.noun)} "
+                f"({timeline.places(blanks)}). Its {'last' if stays else 'usual'} value stands in. "
+                "If a blank means 0, write 0."
+            )
