@@ -24,6 +24,7 @@ def test_no_step_of_the_backtest_sees_its_future(steps_left):
     random, lengths = np.random.default_rng(0), [60, 60, 50, 60, 18, 7]
     series = [20 + np.arange(-n, 0) % 4 + random.normal(size=n).cumsum() / 2 for n in lengths]
     series[1][[20, 52]], series[3] = np.nan, 1.0 * random.poisson(0.5, 60)
+    series[2][::4] = 0  # Closed, from its first step.
     known, past = random.uniform(1, 2, (2, sum(lengths) + 4 * len(lengths), 1))
     panel = panel_of(series, 4, known, past)
     is_late = panel.steps >= -steps_left

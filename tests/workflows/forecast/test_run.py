@@ -61,9 +61,41 @@ def test_series_of_any_scale_and_length_are_each_continued():
         _ = result.model
 
 
-def test_sales_that_are_mostly_zero_get_their_mean():
+def test_a_shop_that_closes_at_weekends_is_no_slow_seller():
+    days = np.arange(147)
+    means = 100.0 * (days % 7 < 5) * (days % 30 != 9)
+    sold = np.random.default_rng(0).poisson(means)[:140]
+    found = sg.forecast(daily(sold), "sales", horizon=7).to_frame()
+    assert (found.iloc[5:, 1:] == 0).all(axis=None)
+    np.testing.assert_allclose(found["forecast"][:5], 100, atol=10)
+    assert found["low"][:5].min() > 60
+
+
+def test_a_new_product_closes_with_the_others():
+    sold = np.random.default_rng(0).poisson(100.0 * (np.arange(70) % 7 < 6))
+    table = pd.concat([daily(sold, item="old"), daily(sold, item="new")[64:69]])
+    found = sg.forecast(table, "sales", series="item", horizon=3, model="theta").to_frame()
+    np.testing.assert_allclose(found["forecast"][:3], [0, 100, 100], rtol=0.15)
+
+
+def test_constant_series_take_no_effects_from_the_others_and_give_them_no_weights():
+    random = np.random.default_rng(0)
+    price = random.uniform(8, 12, 67)
+    sold = [300 - 12 * price + random.normal(size=67), *[np.full(67, 5.0)] * 3]
+    table = pd.concat(daily(x, item=i, price=price) for i, x in enumerate(sold))
+    table.loc[range(60, 67), "sales"] = np.nan
+    found = sg.forecast(table, "sales", series="item", known="price", horizon=7).to_frame()
+    np.testing.assert_allclose(found["forecast"][:7], 300 - 12 * price[60:], atol=3)
+    np.testing.assert_allclose(found["forecast"][7:], 5, atol=0.01)
+    assert (found["high"] - found["low"])[:7].between(1.5, 6).all()  # The noise's is 2.6.
+
+
+@pytest.mark.parametrize("has_returns", [False, True])
+def test_sales_that_are_mostly_zero_get_their_mean(has_returns):
     random, rates = np.random.default_rng(0), np.linspace(0.1, 0.6, 8)
     table = pd.concat(daily(random.poisson(x, 200), item=i) for i, x in enumerate(rates))
+    if has_returns:
+        table.loc[20, "sales"] = -1
     found = sg.forecast(table, "sales", series="item", horizon=7).to_frame()
     np.testing.assert_allclose(found.groupby("item")["forecast"].mean(), rates, atol=0.17)
     assert found["forecast"].mean() == pytest.approx(rates.mean(), rel=0.15)

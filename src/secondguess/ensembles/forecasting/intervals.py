@@ -36,7 +36,7 @@ USUAL_ROUGHNESS = 0.94
 
 def usual_errors(history: History, smoother: Smoother, origins: Indices) -> Floats:
     """The mean size of the smoother's errors before each origin, at each step ahead."""
-    panel, first = history.panel, smoother.first
+    panel, first = history.opened, smoother.first
     ahead = np.unique(np.geomspace(1, panel.horizon, MOST_STEPS_MEASURED).round()).astype(int) - 1
     rows = np.arange(first, origins[-1])
     values, half_life = (

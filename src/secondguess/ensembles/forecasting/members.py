@@ -75,7 +75,8 @@ def forecast_members(
     if history.baseline_season > 1:
         methods[SEASONAL] = repeating(history, origins, round(history.baseline_season))
     methods[LAST_VALUE] = repeating(history, origins, 1)
-    floors = np.where(panel.is_never_negative(history.cuts), 0, -np.inf)[panel.series[rows]]
+    has_floor = panel.is_never_negative(history.cuts) | history.is_intermittent
+    floors = np.where(has_floor, 0, -np.inf)[panel.series[rows]]
     methods = {name: np.maximum(x, floors) for name, x in methods.items()}
     spreads = spreads[is_new] * history.outer.then(history.inner).factor[rows]
     return Forecasts(methods, spreads, n_windows, roughness)

@@ -77,6 +77,11 @@ class Backtest:
     def kinds(self) -> Indices:
         return _kinds(self.history, self.origins, self.history.season)
 
+    @cached_property
+    def has_moved(self) -> Mask:
+        """A constant series has no scale: beside its errors of zero, any other would look huge."""
+        return ~self.history.opened.is_still(self.history.cuts)[self.series, None]
+
     def n_independent(self, used: Mask) -> float:
         """Roughly what these of the errors are worth, since those of nearby steps are alike."""
         rows = self.history.panel.ahead(self.origins)[used]
@@ -100,11 +105,17 @@ class Pool:
     def bounds(self, coverage: float) -> tuple[Floats, Floats]:
         """Low and high, shaped as the forecasts."""
         panel, spreads = self.history.panel, self.members.spreads
-        reach = spreads * self._multiples(coverage)
+        is_intermittent, bottoms = self.history.is_intermittent, np.zeros(len(panel))
+        for series in np.flatnonzero(is_intermittent & ~panel.is_never_negative(panel.ends)):
+            values = panel.values[panel.rows(series)]
+            bottoms[series] = min(np.nanquantile(values, (1 - coverage) / 2, method="higher"), 0)
+        below = panel.means(1.0 * (panel.values < bottoms[panel.series]), panel.ends)
+        under_top = coverage + below[is_intermittent].sum() / max(is_intermittent.sum(), 1)
+        reach = spreads * self._multiples(coverage, min(under_top, (1 + coverage) / 2))
         levels = self._levels(np.arange(len(panel)), self.forecasts, spreads)
         low, high = (self.forecasts + bent(x, levels) for x in (-reach, reach))
         floors = np.where(panel.is_never_negative(panel.ends), 0, -np.inf)[:, None]
-        return np.where(self.history.is_intermittent[:, None], 0, np.maximum(low, floors)), high
+        return np.where(is_intermittent[:, None], bottoms[:, None], np.maximum(low, floors)), high
 
     def _levels(self, series: Indices, forecasts: Floats, spreads: Floats) -> Floats:
         """For ``straightened``. The spread keeps a forecast of zero from having no room."""
@@ -112,8 +123,12 @@ class Pool:
         is_amount = history.panel.is_never_negative(history.cuts) & ~history.is_intermittent
         return np.where(is_amount[series, None] & (spreads > 0), forecasts + spreads, np.inf)
 
-    def _multiples(self, coverage: float) -> Floats:
-        """For each series, from the backtest of its kind."""
+    def _multiples(self, coverage: float, under_top: float) -> Floats:
+        """For each series, from the backtest of its kind.
+
+        An intermittent one's interval starts at zero, or at its returns if those are common. So
+        only its top is sought, with the share ``under_top`` below it.
+        """
         backtest, panel, spreads = self.backtest, self.history.panel, self.backtest.members.spreads
         levels = self._levels(backtest.series, self.tested, spreads)
         errors = straightened(backtest.truth - self.tested, levels)
@@ -122,12 +137,12 @@ class Pool:
         then, now = (_kinds(self.history, x, NEW_LENGTH) for x in (backtest.origins, panel.ends))
         found = np.empty_like(self.forecasts)
         for kind in np.unique(now):
-            used = (then == kind)[:, None] & ~np.isnan(ratios)
-            # An intermittent series' interval starts at zero, so only its top can be missed.
+            used = (then == kind)[:, None] & ~np.isnan(ratios) & backtest.has_moved
+            share = under_top if kind == INTERMITTENT else coverage
             own = [ratios if kind == INTERMITTENT else np.abs(ratios), self.members.roughness]
             sizes, roughness = np.where(used, own, np.nan)
             n_independent = backtest.n_independent(used)
-            found[now == kind] = multiples(sizes, roughness, n_independent, n_periods, coverage)
+            found[now == kind] = multiples(sizes, roughness, n_independent, n_periods, share)
         return found
 
 
@@ -206,6 +221,7 @@ def _weights(
     """For each kind of series, from the errors seen until so many steps before the end."""
     ahead = np.arange(backtest.truth.shape[1])
     is_seen = (backtest.steps_left[:, None] - ahead > steps_left) & ~np.isnan(backtest.truth)
+    is_seen &= backtest.has_moved
     found = []
     for kind in (USUAL, NEW, INTERMITTENT):
         used = is_seen & (backtest.kinds == kind)[:, None]

@@ -55,11 +55,12 @@ def fit_known_effects(
         shared = [logged.get(i, fit) for i, fit in enumerate(shared)]
     centre, variances = _common_slopes(shared)
     in_logs, effects = panel.is_positive(cuts) & multiply, np.empty((len(panel), n_inputs))
+    is_still = panel.is_still(cuts)
     for series, own in enumerate(shared):
         if cuts[series] != shared_cuts[series]:
             own = regress(series, cuts[series], in_logs[series])
         precision = own.precision + np.diag(1 / variances)
-        slopes = np.linalg.solve(precision, own.moments + centre / variances)
+        slopes = np.linalg.solve(precision, own.moments + centre / variances) * ~is_still[series]
         rows = panel.rows(series)
         if in_logs[series]:
             found.factor[rows] = np.exp((inputs[rows] @ slopes).clip(-5, 5))

@@ -12,8 +12,9 @@ import pandas as pd
 
 from secondguess.runtime.arrays import Floats, Indices, Mask
 
-# A series that is never negative, and is zero at this share of its steps, is intermittent.
-INTERMITTENT_SHARE = 0.3
+# An intermittent series is zero at this share of its steps or more. Returns make some negative.
+INTERMITTENT_SHARE, MOST_RETURNS = 0.3, 0.1
+FEWEST_STILL = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,10 @@ class Panel:
         """With gaps filled from earlier in the same series: a later value would leak the future."""
         return pd.DataFrame(values).groupby(self.series).ffill().to_numpy().reshape(values.shape)
 
+    def filled(self, targets: Floats) -> Floats:
+        """As ``carried``. A series that is closed on its first steps takes its first open one's."""
+        return pd.Series(self.carried(targets)).bfill().to_numpy()
+
     def means(self, values: np.ndarray, cuts: Indices) -> Floats:
         """Of each series before its cut, or NaN if it has nothing there."""
         used = self.before(cuts) & ~np.isnan(values)
@@ -72,8 +77,17 @@ class Panel:
         return totals / np.where(counts, counts, np.nan)
 
     def is_intermittent(self, cuts: Indices) -> Mask:
-        zeros = np.where(np.isnan(self.values), np.nan, self.values == 0)
-        return (self.means(zeros, cuts) >= INTERMITTENT_SHARE) & self.is_never_negative(cuts)
+        zeros, returns = (
+            self.means(np.where(np.isnan(self.values), np.nan, x), cuts)
+            for x in (self.values == 0, self.values < 0)
+        )
+        is_sold = (returns <= MOST_RETURNS) & (self.means(self.values, cuts) >= 0)
+        return (zeros >= INTERMITTENT_SHARE) & is_sold
+
+    def is_still(self, cuts: Indices) -> Mask:
+        """Whether a series has kept its first value for long enough to mean it."""
+        moves = 1.0 * (np.abs(self.values - self.filled(self.values)[self.starts][self.series]) > 0)
+        return (self.means(moves, cuts) == 0) & (cuts - self.starts >= FEWEST_STILL)
 
     def is_never_negative(self, cuts: Indices) -> Mask:
         return self.means(1.0 * (self.values < 0), cuts) == 0

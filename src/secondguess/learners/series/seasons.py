@@ -2,14 +2,17 @@
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
+from scipy.special import bdtr
 
 from secondguess.learners.series.panel import Adjustment, Panel
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.arrays import Floats, Indices, Mask
 
 LONGEST_FOUND_SEASON = 400
 MOST_SERIES_SEARCHED = 200
 # A profile follows the latest cycles: this many cycles back, one counts for half.
 HALF_LIFE = 4.0
+# A closed phase has values at most this often, beside the other phases, and hardly by chance.
+CLOSED_SHARE, CLOSED_CHANCE = 0.05, 1e-5
 
 
 def find_season(panel: Panel, cuts: Indices) -> int | None:
@@ -40,6 +43,36 @@ def phases(steps: Indices, season: float) -> Indices:
     return ((steps % season) * (round(season) / season)).astype(np.intp)
 
 
+def find_closed(panel: Panel, season: float, cuts: Indices, shared_cuts: Indices) -> Mask:
+    """The rows at those phases where a series is all but always zero, as a shop is on Sundays.
+
+    A new or slow series cannot show that by itself, so it follows the others.
+    """
+    period = round(season)
+    cells = panel.series * period + phases(panel.steps, season)
+
+    def tally(cuts: Indices) -> tuple[Mask, Indices, Indices]:
+        seen = np.flatnonzero(panel.before(cuts) & ~np.isnan(panel.values))
+        latest = np.zeros(len(panel) * period, np.intp)
+        np.maximum.at(latest, cells[seen], seen)
+        counts, n_on = (
+            np.bincount(cells[x], minlength=len(latest)).reshape(-1, period)
+            for x in (seen, seen[panel.values[seen] != 0])
+        )
+        is_often = n_on > CLOSED_SHARE * counts
+        rate = ((n_on * is_often).sum(axis=1) / ((counts * is_often).sum(axis=1) + 1))[:, None]
+        is_rare = (n_on <= CLOSED_SHARE * counts * rate) & (
+            bdtr(n_on, counts, rate) < CLOSED_CHANCE
+        )
+        return is_rare & (panel.values[latest] == 0).reshape(-1, period), counts, n_on
+
+    is_closed, _, n_on = tally(shared_cuts)
+    share = is_closed.sum(axis=0) / np.maximum((is_closed | (n_on > 0)).sum(axis=0), 1)
+    is_closed, counts, n_on = tally(cuts)
+    follows = (n_on == 0) & (share > np.where(counts, 0.5, 0.9))
+    return (is_closed | (follows & n_on.any(axis=1, keepdims=True))).ravel()[cells]
+
+
 def fit_season(
     panel: Panel, values: Floats, season: float, cuts: Indices, shared_cuts: Indices
 ) -> Adjustment:
@@ -49,7 +82,7 @@ def fit_season(
     ``shared_cuts``.
     """
     found, period = Adjustment.none(panel), round(season)
-    carried, is_positive = panel.carried(values), panel.means(1.0 * (values <= 0), cuts) == 0
+    carried, is_positive = panel.filled(values), panel.means(1.0 * (values <= 0), cuts) == 0
 
     def own_profile(series: int, cut: int, multiplies: bool) -> tuple[Floats, float]:
         rows = slice(panel.starts[series], cut)

@@ -150,7 +150,7 @@ class WindowReader:
         self.history, self.window, panel = history, window, history.panel
         self.width = window * (1 + panel.past.shape[1]) + panel.horizon
         self._filled = history.inner.restored(history.adjusted)
-        self._is_intermittent = panel.is_intermittent(history.shared_cuts)
+        self._is_intermittent = history.opened.is_intermittent(history.shared_cuts)
         past = panel.carried(panel.past) if panel.past.size else panel.past
         spreads = np.ones((len(panel), past.shape[1]))
         for position, cells in enumerate(past.T):
@@ -201,7 +201,7 @@ class WindowReader:
 
     def futures(self, windows: Windows) -> Floats:
         """What follows each window, in its units. NaN in gaps, and from the shared cut on."""
-        panel = self.history.panel
+        panel = self.history.opened
         rows = panel.ahead(windows.origins)
         is_seen = rows < self.history.shared_cuts[panel.series[windows.origins], None]
         values = np.where(is_seen & ~np.isnan(panel.values[rows]), self._filled[rows], np.nan)

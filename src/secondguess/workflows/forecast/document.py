@@ -300,7 +300,13 @@ class ForecastReport:
             which = f"{n_intermittent:,} of the series" if self._is_many else "The series"
             notes.append(
                 f"{which} {'is' if n_intermittent == 1 else 'are'} often zero. There, a forecast "
-                "is the mean to expect, and low is 0."
+                "is the mean to expect, and low is 0 unless returns are common."
+            )
+        if n_closed := len(np.unique(panel.series[self.pool.history.outer.factor == 0])):
+            which = f"{n_closed:,} of the series" if self._is_many else "The series"
+            notes.append(
+                f"{which} {'is' if n_closed == 1 else 'are'} zero on the same {noun}s of each "
+                "season, as when a shop is closed. Those are forecast as 0."
             )
         if self.settings.learners and not any(name in self._errors for name in LEARNERS):
             notes.append("There are too few steps for the network and the trees to learn from.")
