@@ -12,7 +12,7 @@ from support import SHARED, mixed_table, needs_shared
 import secondguess as sg
 from secondguess.cli.main import run
 from secondguess.io import sources
-from secondguess.workflows.train import training_rows
+from secondguess.workflows.train import table_parts
 
 X, y = mixed_table(600)
 TABLE = X.assign(id=[f"{row:05}x" for row in range(600)], kind=y)
@@ -141,14 +141,14 @@ def test_a_costly_miss_lowers_the_threshold(cli):
     assert low < 0.4 < high
 
 
-def test_a_large_file_is_counted_in_batches_or_refused_with_a_remedy(cli, monkeypatch):
-    monkeypatch.setattr(training_rows, "LARGE_BYTES", 1000)
+def test_a_large_file_is_counted_in_batches_or_sampled(cli, monkeypatch):
+    monkeypatch.setattr(table_parts, "LARGE_BYTES", 1000)
     monkeypatch.setattr(sources, "PIECE_SIZE", 4000)
     monkeypatch.setattr("secondguess.io.sampling.SAMPLE_ROWS", 100)
     assert "counted all 400 rows" in cli("train", "old.csv", "--model", "aode").words
     assert sg.load("model.sg").estimator_.class_totals_.sum() == 400
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=120_000))
-    assert "--sample 100" in cli("train", "old.csv", status=2).err
+    assert "So it learns from 100." in cli("train", "old.csv", "--model", "c45").err
     assert "from 100 rows" in cli("train", "old.csv", "--model", "c45", "--sample", 100).words
 
 

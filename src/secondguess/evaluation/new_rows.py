@@ -118,6 +118,14 @@ class GrossChanges:
         if len(few):
             self.cells.append(np.array([profile.values(few, x)[1] for x in profile.summaries]).T)
 
+    def merge(self, n_rows: int, stride: int, cells: list[Floats]) -> None:
+        """With the fields of one that looked at the rows that come next."""
+        self.n_rows += n_rows
+        while self.stride < stride or self.n_rows > 2 * _ROWS_KEPT * self.stride:
+            self.cells = [np.concatenate(self.cells)[::2]] if self.cells else []
+            self.stride *= 2
+        self.cells += [np.concatenate(cells)[:: self.stride // stride]] if cells else []
+
     def tell(self) -> None:
         if (profile := self.model.profile_) is None or not self.cells:
             return
@@ -207,6 +215,17 @@ class UnseenValues:
                 new = [values[code] for code in np.unique(unseen)[:_EXAMPLES_SHOWN]]
                 earlier = self.examples.get(known.name, [])
                 self.examples[known.name] = list(dict.fromkeys(earlier + new))[:_EXAMPLES_SHOWN]
+
+    @property
+    def found(self) -> tuple[Any, ...]:
+        """For another to ``merge``."""
+        return self.counts, self.examples, self.n_rows, self.filled
+
+    def merge(
+        self, counts: Counter[str], examples: dict[str, list[Any]], n_rows: int, filled: set[str]
+    ) -> None:
+        self.counts, self.examples = self.counts + counts, examples | self.examples
+        self.n_rows, self.filled = self.n_rows + n_rows, self.filled | filled
 
     def tell(self) -> None:
         empty = [name for name in self.model._needed_columns().names if name not in self.filled]

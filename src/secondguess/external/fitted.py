@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from narwhals.dependencies import is_dask_dataframe
 from pandas.api.types import infer_dtype
 
 from secondguess.core.model import TableModel
@@ -25,6 +26,7 @@ from secondguess.external.layout import plain_frame
 from secondguess.external.logged import logged_predictions
 from secondguess.io.datasets import Dataset, Input, as_names, is_file
 from secondguess.io.settings import SAMPLING_WEIGHT
+from secondguess.runtime.dask_cluster import computed
 from secondguess.runtime.errors import DataError, OptionError, without_notices
 from secondguess.runtime.unfitted import unfitted
 from secondguess.table.schema import find_columns, normalize
@@ -32,6 +34,7 @@ from secondguess.table.split_keys import is_among
 
 # Of a long file's later batches, one row in this many shows what its columns hold.
 _STRIDE = 100
+_ROWS_A_PARTITION = 500
 
 
 class Fitted(NamedTuple):
@@ -76,6 +79,10 @@ def as_fitted(
     # A column of weights may be one of the model's too, where its name says so.
     unweighted = {"weights": None} if is_given or columns_of(reader)[0] else {}
     first = kept_in_memory(table).changed(verbatim=not is_given, **unweighted)
+    if is_dask_dataframe(first.source):
+        is_enough = first.is_partitioned and not (needs_target or is_given)
+        first = first.changed(X=_spaced_rows(first.source) if is_enough else computed(first.source))
+    later = _spaced_rows(later) if is_dask_dataframe(later) else later
     data = _some_rows(first, needs_target)
     texts = {} if is_given else text_categories(inner, plain_frame(data.X))
     if first.is_file and (misread := _misread(texts, reader, data.X)):
@@ -190,6 +197,11 @@ def _with_truth(data: Dataset, truth: Any, later: Any) -> Dataset:
             X = data.X.drop(columns=name) if frame is data.X else data.X
             return replace(data, X=X, y=frame[name])
     return data
+
+
+def _spaced_rows(frame: Any) -> pd.DataFrame:
+    """Some from each partition of a Dask frame."""
+    return computed(frame.map_partitions(lambda x: x.iloc[:: len(x) // _ROWS_A_PARTITION or 1]))
 
 
 def _some_rows(table: Input, needs_target: bool) -> Dataset:

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict, cast
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar, cast
 
 import numpy as np
 import pandas as pd
+from narwhals.dependencies import is_dask_dataframe
 
 from secondguess.io.batches import Reading, kept_positions, read_batches
 from secondguess.io.cells.numbers import narrowed
@@ -18,6 +19,7 @@ from secondguess.io.signature import Signature
 from secondguess.io.sources import source_name
 from secondguess.io.typed_cells import conform_given_frame, conform_target
 from secondguess.runtime.arrays import Floats
+from secondguess.runtime.dask_cluster import computed, over_partitions
 from secondguess.runtime.errors import (
     DataError,
     OptionError,
@@ -66,6 +68,7 @@ def _weighted(read: Reading, weights: Floats, dropped: list[Hashable]) -> Readin
     return replace(read, frame=read.frame.drop(columns=dropped), weights=weights)
 
 
+Result = TypeVar("Result")
 Names: TypeAlias = str | Iterable[str] | None
 _CHOOSE_ANOTHER = "Choose another with --target."
 _ALSO_FOR_FRAMES = ("missing", "nominal", "numeric", "decimal", "date_order")
@@ -143,6 +146,8 @@ class Input:
             hint = "" if argument == option else f" Write {argument}."
             hint = hint or suggestion(option, [*ReadOptions.__annotations__, "random_state"])
             raise TypeError(f"There is no option {option!r}.{hint}")
+        if is_dask_dataframe(X):
+            X, y = _with_series(X, y, "target")
         self.arguments = {"X": X, "y": y, "reading": reading, "drop": drop, "weights": weights}
         self.labels, self.related = labels, related
         if labels is not None:
@@ -158,7 +163,7 @@ class Input:
         self._settings = ReadSettings.of(
             **reading, ignored=self.drop, weight=weight, target=self.target
         )
-        self.name, self._verbatim = "X", verbatim
+        self.name, self._verbatim, self._by_partition = "X", verbatim, False
         # Known once rows have been read.
         self.has_sampling_weights = False
         self._weight_column: str | None = None
@@ -175,6 +180,23 @@ class Input:
         """A new one, with these arguments in place of its own."""
         own = {**self.arguments, "verbatim": self._verbatim, "labels": self.labels}
         return Input(**own | {"related": self.related} | arguments)
+
+    @property
+    def is_partitioned(self) -> bool:
+        """Whether it is a Dask frame, each of whose partitions is a table like the whole."""
+        is_apart = self._y is not None or self._weights is not None
+        return is_dask_dataframe(self.source) and not (is_apart or self.labels or self.related)
+
+    def over_partitions(self, work: Callable[[int, "Input"], Result]) -> Iterator[Result]:
+        """The work on each partition, with its position, where it lies. In order."""
+        bare = self.changed(X=self.source._meta)  # The frame would bring its whole graph.
+        return over_partitions(lambda at, rows: work(at, bare.changed(X=rows)), self.source)
+
+    def streamed(self) -> "Input":
+        """Itself, from now on with a batch for each partition, if it is a Dask frame."""
+        is_apart = self._y is not None or self._weights is not None
+        self._by_partition = is_dask_dataframe(self.source) and not is_apart
+        return self
 
     def read(self, *, needs_target: bool = True, keep_all: bool = False) -> Dataset:
         """All rows. If a target is needed and none was given, it is the last column."""
@@ -352,14 +374,31 @@ class Input:
             if self._weights is None:
                 return readings
             return (replace(reading, weights=self._weights) for reading in readings)
-        frame, conventions = as_pandas(self.source), Conventions()
+        if self._by_partition and not whole:
+            frames = (computed(rows) for rows in self.source.to_delayed())
+            return (self._of_frame(x, settings, like, takes_last) for x in frames if len(x))
+        return [self._of_frame(self.source, settings, like, takes_last)]
+
+    def _of_frame(
+        self, X: Any, settings: ReadSettings, like: Signature | None, takes_last: bool
+    ) -> Reading:
+        frame, conventions = as_pandas(X), Conventions()
         self.columns(frame, settings.keep)  # Its error names the table.
         kept = frame.iloc[:, kept_positions(list(frame), settings)]
         if self.converts_frame or not (like.verbatim if like else self._verbatim):
             unused = [*self.drop, settings.weight, SAMPLING_WEIGHT]
             last = [x for x in frame if takes_last and not is_among(x, unused)][-1:]
             frame, conventions = conform_given_frame(frame, settings, like, *last or [self.target])
-        return [Reading(frame, self._weights, conventions, kept)]
+        return Reading(frame, self._weights, conventions, kept)
+
+
+def _with_series(X: Any, y: Any, unnamed: str) -> tuple[Any, Any]:
+    """A Dask series that lines up with the Dask frame becomes its column, and is then a name."""
+    if getattr(y, "ndim", 0) != 1 or getattr(y, "divisions", None) != X.divisions:
+        return X, y
+    if not isinstance(name := y.name or unnamed, str) or name in X.columns:
+        return X, y
+    return X.assign(**{name: y}), name
 
 
 def is_file(X: Any) -> bool:

@@ -53,17 +53,32 @@ class Sample:
         return len(self.examples) == self.n_rows
 
 
-def sample_parts(parts: Iterable[Part], size: int | None = None) -> Sample:
-    """Of ``size`` rows, or else of as many as fixing bins needs. The same parts give the same."""
-    samples = (sample_part(part, size) for part in parts)
-    return finished(reduce(partial(join_samples, size=size), samples))
+def sample_parts(parts: Iterable[Part], size: int | None = None, below: float = 1.0) -> Sample:
+    """Of ``size`` rows, or else of as many as fixing bins needs. The same parts give the same.
+
+    It is not yet ``finished``, and has only keys that are ``below``.
+    """
+    # Joining copies all rows, so the few that each part adds are first joined among themselves.
+    samples: list[Sample] = []
+    for part in parts:
+        samples.append(sample_part(part, size, below))
+        while len(samples) > 1 and 2 * len(samples[-1].keys) >= len(samples[-2].keys):
+            samples[-2:] = [join_samples(samples[-2], samples[-1], size)]
+        if len(keys := samples[0].keys) == size:
+            below = min(below, keys.max())
+    return reduce(partial(join_samples, size=size), samples)
 
 
-def sample_part(part: Part, size: int | None = None) -> Sample:
+def sampling_keys(position: int, n_labelled: int) -> Floats:
+    return np.random.default_rng(np.random.SeedSequence(0, spawn_key=(position,))).random(
+        n_labelled
+    )
+
+
+def sample_part(part: Part, size: int | None = None, below: float = 1.0) -> Sample:
     examples = part.labelled(encode(part.X))
-    seed = np.random.SeedSequence(0, spawn_key=(part.position,))
-    keys = np.random.default_rng(seed).random(len(examples))
-    return _downsampled(Sample(examples, keys, len(keys), len(part.X) - len(keys)), size)
+    keys = sampling_keys(part.position, len(examples))
+    return _downsampled(Sample(examples, keys, len(keys), len(part.X) - len(keys)), size, below)
 
 
 def join_samples(first: Sample, second: Sample, size: int | None = None) -> Sample:
@@ -91,13 +106,18 @@ def join_samples(first: Sample, second: Sample, size: int | None = None) -> Samp
     return _downsampled(joined, size)
 
 
-def finished(sample: Sample) -> Sample:
-    """The sample of all parts, with notices of what it leaves out."""
+def finished(sample: Sample, *, keeps_values: bool = False) -> Sample:
+    """The sample of all parts, with notices of what it leaves out.
+
+    It ``keeps_values`` for a preparer, which has its own way with free text and identifiers.
+    """
     examples, target = sample.examples, sample.examples.target.name
     if not sample.n_rows:
         raise DataError(f"No row has a value for {target!r}. Choose another target.")
     if sample.n_unlabelled:
         notice(f"Left out {counted(sample.n_unlabelled, 'row')} with no value for {target!r}.")
+    if keeps_values:
+        return sample
     if sample.crowded:
         notice(
             f"There are over {MAX_VALUES:,} values in {listing(sorted(sample.crowded))}. "
@@ -134,14 +154,15 @@ def _kinds_from(other: Table, table: Table) -> Schema:
     return replace(table.schema, columns=tuple(columns))
 
 
-def _downsampled(sample: Sample, size: int | None) -> Sample:
+def _downsampled(sample: Sample, size: int | None, below: float = 1.0) -> Sample:
     schema = sample.examples.table.schema
     size = size or max(min(SAMPLE_ROWS, SAMPLE_CELLS // len(schema)), 1)
-    if len(sample.keys) <= size:
-        return sample
     rows = reservoir_rows(sample.keys, size)
-    examples = sample.examples.take(rows)
+    rows = rows[sample.keys[rows] < below]
     crowded = frozenset(column.name for column in schema if len(column.values) > MAX_VALUES)
+    if len(rows) == len(sample.keys) and (sample.is_whole or not crowded):
+        return sample
+    examples = sample.examples.take(rows)
     examples = examples.with_table(_commonest(examples.table, size, crowded))
     return replace(
         sample, examples=examples, keys=sample.keys[rows], crowded=sample.crowded | crowded
@@ -191,7 +212,7 @@ class KeyedParts:
         names = frame.columns[find_columns([key], list(frame))]
         values = self._read(field, column := encode(frame[names]), key)
         if field == "groups":
-            return part._replace(X=frame.drop(columns=names), groups=_hashes(column))
+            return part._replace(X=frame.drop(columns=names), groups=group_hashes(column))
         X = frame.drop(columns=names) if is_among(key, self._drop) else frame
         return part._replace(X=X, times=values)
 
@@ -215,7 +236,7 @@ class KeyedParts:
         return self._of_time.times
 
 
-def _hashes(key: Table) -> Indices:
+def group_hashes(key: Table) -> Indices:
     """Of each value's spelling, since one part may read as numbers what another reads as text."""
     column = key.schema[0]
     cells, places = np.unique(key.cells[:, 0], return_inverse=True)

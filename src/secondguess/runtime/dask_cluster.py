@@ -1,15 +1,21 @@
 """Choosing a Dask cluster as the place where models are fitted."""
 
 import logging
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
-from secondguess.runtime.errors import OptionError, notice
+from narwhals.dependencies import is_dask_dataframe
 
+from secondguess.runtime.errors import DataError, OptionError, filtering_notices, notice
+
+Result = TypeVar("Result")
 CONNECT_SECONDS = 5
+_MOST_NOTICES = 10
 
 # Other threads and the workers do not inherit it, so work is handed out only at the top level.
 current_client: ContextVar[Any] = ContextVar("Dask client", default=None)
@@ -17,9 +23,9 @@ current_client: ContextVar[Any] = ContextVar("Dask client", default=None)
 
 @contextmanager
 def on_cluster(scheduler: Any) -> Iterator[None]:
-    """Within this block, fit folds, settings and ensemble members on a Dask cluster.
+    """Within this block, fit folds, settings, members and large tables on a Dask cluster.
 
-    The results are those of a local run. Workers run whatever they are sent, so a cluster belongs
+    Dask frames are worked on there too. Workers run whatever they are sent, so a cluster belongs
     on a trusted network.
 
     Parameters
@@ -32,6 +38,81 @@ def on_cluster(scheduler: Any) -> Iterator[None]:
         client = None if scheduler is None else _connect(scheduler, stack)
         stack.callback(current_client.reset, current_client.set(client))
         yield
+
+
+def client_for(frame: Any) -> Any:
+    """The cluster that was chosen; or else, for a Dask frame, the one that Dask would use."""
+    if (client := current_client.get()) is not None or not is_dask_dataframe(frame):
+        return client
+    with suppress(ImportError, ValueError):
+        from distributed import default_client
+
+        return default_client()
+    return None
+
+
+def computed(collection: Any) -> Any:
+    """A Dask collection, brought to this machine."""
+    return collection.compute(scheduler=current_client.get())
+
+
+def over_partitions(work: Callable[[int, Any], Result], frame: Any) -> Iterator[Result]:
+    """The work on each partition that has rows, with its position, where it lies. In order.
+
+    The first few distinct notices are given here.
+    """
+    told: set[str] = set()
+    has_rows = False
+    for outcome in _outcomes(partial(_with_notices, work), frame.to_delayed(), client_for(frame)):
+        if outcome is not None:
+            (result, notices), has_rows = outcome, True
+            for text in notices:
+                if text not in told and len(told) < _MOST_NOTICES:
+                    told.add(text)
+                    notice(text)
+            yield result
+    if not has_rows:
+        raise DataError("The table has no rows. At least one is needed.")
+
+
+def _with_notices(work: Callable[[int, Any], Any], at: int, rows: Any) -> Any:
+    notices, thread = [], threading.get_ident()
+
+    def is_of_another(record: logging.LogRecord) -> bool:
+        if record.thread == thread:
+            notices.append(record.getMessage())
+        return record.thread != thread
+
+    with filtering_notices(is_of_another):
+        return (work(at, rows), notices) if len(rows) else None
+
+
+def _outcomes(work: Callable[[int, Any], Any], partitions: list[Any], client: Any) -> Iterator[Any]:
+    if client is None:
+        from dask.base import compute
+        from dask.delayed import delayed
+
+        task = delayed(lambda at, rows: work(at, rows))
+        yield from compute(*(task(*numbered) for numbered in enumerate(partitions)))
+        return
+    from distributed import KilledWorker
+
+    from secondguess.runtime.dask_tasks import run_on
+
+    arrived, n_given = {}, 0
+    with closing(run_on(client, work, range(len(partitions)), partitions)) as arrivals:
+        for position, outcome in arrivals:
+            if isinstance(outcome, KilledWorker):
+                raise ConnectionError(
+                    "Several workers died on one partition. Give them more memory, or make the "
+                    "partitions smaller."
+                ) from outcome
+            if isinstance(outcome, Exception):
+                raise outcome
+            arrived[position] = outcome
+            while n_given in arrived:
+                yield arrived.pop(n_given)
+                n_given += 1
 
 
 def _connect(scheduler: Any, stack: ExitStack) -> Any:

@@ -7,12 +7,13 @@ scattered data, it is not lost with the worker that held it.
 
 import pickle
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import cloudpickle
+from dask.delayed import delayed
 from distributed import Client, Future, WorkerPlugin, as_completed, get_worker
 
 from secondguess.runtime.atomic import cleaning_up
@@ -21,7 +22,7 @@ from secondguess.runtime.errors import OptionError
 
 
 class _SharedWork(WorkerPlugin):
-    def __init__(self, work: Callable[[Any], Any], items: Sequence[Any]) -> None:
+    def __init__(self, work: Callable[..., Any], items: Sequence[Any]) -> None:
         self.version = code_version()
         self._packed = cloudpickle.dumps((work, items))
 
@@ -33,7 +34,7 @@ class _SharedWork(WorkerPlugin):
         ]
 
     @cached_property
-    def contents(self) -> tuple[Callable[[Any], Any], Sequence[Any]]:
+    def contents(self) -> tuple[Callable[..., Any], Sequence[Any]]:
         """Unpacked by the first task: imports in ``setup`` would stall the worker's heartbeat."""
         return pickle.loads(self._packed)
 
@@ -43,9 +44,12 @@ class _VersionMismatch(OptionError):
 
 
 def run_on(
-    client: Client, work: Callable[[Any], Any], items: Sequence[Any]
-) -> Iterator[tuple[int, Any]]:
-    """Each item's position, with its result or its exception, as soon as there is one."""
+    client: Client, work: Callable[..., Any], items: Sequence[Any], partitions: Sequence[Any] = ()
+) -> Generator[tuple[int, Any], None, None]:
+    """Each item's position, with its result or its exception, as soon as there is one.
+
+    With delayed ``partitions``, the work also gets each item's, on the worker that has it.
+    """
     name = f"secondguess-{uuid.uuid4().hex}"
     arrivals = as_completed(loop=client.loop)
 
@@ -61,7 +65,11 @@ def run_on(
             client.register_plugin(_SharedWork(work, items), name=name)
         except ImportError as error:
             raise OptionError(f"A worker cannot run this: {error}. Install it there.") from None
-        futures = client.map(_run_item, range(len(items)), plugin_name=name, key=name)
+        if partitions:
+            tasks = [delayed(_run_item)(at, name, rows) for at, rows in enumerate(partitions)]
+            futures = client.compute(tasks)
+        else:
+            futures = client.map(_run_item, range(len(items)), plugin_name=name, key=name)
         positions = {future.key: position for position, future in enumerate(futures)}
         arrivals.update(futures)
         del futures  # So that the cluster can forget each result once it has been taken.
@@ -82,7 +90,7 @@ def _result_or_error(future: Future) -> Any:
         ) from error
 
 
-def _run_item(position: int, plugin_name: str) -> Any:
+def _run_item(position: int, plugin_name: str, *partition: Any) -> Any:
     worker = get_worker()
     shared: Any = worker.plugins[plugin_name]
     if shared.differences:
@@ -91,4 +99,4 @@ def _run_item(position: int, plugin_name: str) -> Any:
             "Install the same versions on every machine, and start the workers again."
         )
     work, items = shared.contents
-    return work(items[position])
+    return work(items[position], *partition)

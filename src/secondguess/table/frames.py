@@ -12,6 +12,7 @@ import pyarrow as pa
 from pandas.api.types import is_list_like
 from scipy import sparse
 
+from secondguess.runtime.dask_cluster import computed
 from secondguess.runtime.errors import DataError, listing
 from secondguess.table.temporal import in_zone
 
@@ -86,7 +87,7 @@ def _as_frame(X: Any) -> Any:
     if isinstance(X, pa.RecordBatch | pa.RecordBatchReader):
         return pa.table(X)
     if nw.dependencies.is_dask_dataframe(X):
-        return X.compute()
+        return computed(X)
     if nw.dependencies.is_polars_lazyframe(X):
         raise DataError("A LazyFrame has no rows until it is run. Pass its .collect().")
     if is_one_row(X):

@@ -196,7 +196,7 @@ def test_counting_in_batches_gives_the_model_of_the_whole(shop, small_batches, m
     model = sg.NaiveBayesClassifier().fit_file(shop.address, "stays", drop="id", query="customers")
     assert model.predict_proba(X) == pytest.approx(expected)
 
-    monkeypatch.setattr(training_rows, "LARGE_BYTES", 100)
+    monkeypatch.setattr(training_rows, "_CELLS_TO_COUNT", 12)
     monkeypatch.setattr(training_rows.Input, "read", None)
     trained = sg.train(shop.address, "stays", model="nb", drop="id", query="customers")
     assert trained.model.predict_proba(X) == pytest.approx(expected)

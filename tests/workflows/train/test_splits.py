@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import secondguess as sg
 from secondguess.io.parts import Part
 from secondguess.io.sampling import KeyedParts, sample_parts
-from secondguess.workflows.train import training_rows as rows_module
+from secondguess.workflows.train import table_parts
 
 NEAREST = "knn(n_neighbors=1)"
 
@@ -94,7 +94,7 @@ def test_a_threshold_in_time_order(flipping):
 def test_a_large_file_is_counted_whole_without_its_group_column(grouped, tmp_path, monkeypatch):
     grouped.to_csv(path := tmp_path / "large.csv", index=False)
     whole = sg.train(path, "y", model="nb", groups="who")
-    monkeypatch.setattr(rows_module, "LARGE_BYTES", 10)
+    monkeypatch.setattr(table_parts, "LARGE_BYTES", 10)
     counted = sg.train(path, "y", model="nb", groups="who")
     np.testing.assert_allclose(
         counted.model.predict_proba(grouped), whole.model.predict_proba(grouped)

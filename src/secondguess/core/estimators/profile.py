@@ -339,8 +339,22 @@ class Fingerprint:
 
 def take_fingerprint(table: Table) -> Fingerprint:
     distinct, counts = np.unique(row_hashes(table), return_counts=True)
-    limit = _ALL * min(_MOST_ROWS, len(distinct)) // len(distinct)
-    return _sketch(distinct, limit, float(counts[counts > 1].sum() / len(table)))
+    return _sketch(distinct, hash_limit(len(distinct)), _twin_share(counts))
+
+
+def hash_limit(n_rows: int) -> int:
+    """A fingerprint of so many rows needs only the hashes up to this."""
+    return _ALL * min(_MOST_ROWS, n_rows) // n_rows
+
+
+def fingerprint_of_some(hashes: Hashes, limit: int) -> Fingerprint:
+    """As ``take_fingerprint``, from the hashes up to the limit, with their repeats."""
+    distinct, counts = np.unique(hashes, return_counts=True)
+    return _sketch(distinct, limit, _twin_share(counts))
+
+
+def _twin_share(counts: Indices) -> float:
+    return float(counts[counts > 1].sum() / max(counts.sum(), 1))
 
 
 def _sketch(hashes: Hashes, limit: int, twin_share: float) -> Fingerprint:

@@ -154,7 +154,7 @@ def count_periods(examples: Examples) -> int:
     """How many distinct times could be tested: those by which some row's target is known."""
     assert examples.times is not None
     moments = np.unique(examples.times)
-    return int(np.count_nonzero(_is_known(moments[0], examples.gap, moments)))
+    return int(np.count_nonzero(is_known_by(moments[0], examples.gap, moments)))
 
 
 def check_gap(examples: Examples) -> None:
@@ -199,7 +199,7 @@ def _deal_groups(y: Codes, groups: Codes, n_folds: int, seed: Seed) -> Codes:
     return bundles % n_folds
 
 
-def _is_known(times: Any, gap: float, by: Any) -> Mask:
+def is_known_by(times: Any, gap: float, by: Any) -> Mask:
     """Whether the target of a row of this time is known by that one."""
     return (times < by) & (times + gap * (1 - 1e-9) <= by)  # 0.1 + 0.2 is over 0.3.
 
@@ -214,7 +214,7 @@ def _forward_folds(examples: Examples, n_folds: int, seed: Seed) -> Folds:
     if not gap and not has_groups:
         return Folds(period_of, forward=True)
     starts = np.array([times[period_of == x].min() for x in range(period_of.max() + 1)])
-    folds = Folds(period_of, forward=True, barred=~_is_known(times[:, None], gap, starts))
+    folds = Folds(period_of, forward=True, barred=~is_known_by(times[:, None], gap, starts))
     if groups is None or not has_groups:
         return folds
     apart = _with_groups_apart(folds, np.unique_inverse(groups)[1], seed)
@@ -244,10 +244,10 @@ def _cut_time(times: Floats, gap: float, n_folds: int) -> Codes:
     """
     moments, moment_of, sizes = np.unique(times, return_inverse=True, return_counts=True)
     rows_before = np.cumsum(sizes) - sizes
-    n_folds = min(n_folds, int(_is_known(moments[0], gap, moments).sum()))
-    n_usable = len(times) if not gap else sizes[_is_known(moments, gap, moments[-1])].sum()
+    n_folds = min(n_folds, int(is_known_by(moments[0], gap, moments).sum()))
+    n_usable = len(times) if not gap else sizes[is_known_by(moments, gap, moments[-1])].sum()
     learned = moments[np.searchsorted(rows_before, n_usable / (n_folds + 1)) - 1]
-    starts = [min(int((~_is_known(learned, gap, moments)).sum()), len(sizes) - n_folds)]
+    starts = [min(int((~is_known_by(learned, gap, moments)).sum()), len(sizes) - n_folds)]
     for left in range(n_folds - 1, 0, -1):
         done = rows_before[starts[-1]]
         even = np.searchsorted(rows_before, done + (len(times) - done) / (left + 1))

@@ -17,7 +17,7 @@ from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifi
 from secondguess.ensembles.rectifier.guard import Account, RankLabels, rank_order, tally
 from secondguess.learners.boosted_trees.encodings import axis_of
 from secondguess.runtime import options
-from secondguess.runtime.arrays import Floats
+from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.deadline import current_deadline
 from secondguess.runtime.parallel import Seed, spawn_seeds
 from secondguess.runtime.upgrades import Upgrade
@@ -43,6 +43,9 @@ class ScreenedRectifier(AssorterRectifierClassifier):
         may_try = not examples.constraints and current_deadline().left > _SECONDS_A_CELL * cells
         if may_try and has_weak_spot(examples, assorted):
             return super()._fit_rectifier(examples, folds, assorted)
+        return self._do_without_rectifier(examples, assorted)
+
+    def _do_without_rectifier(self, examples: Examples, assorted: Floats) -> Floats:
         self.rectifier_, self.blend_ = None, 0.0
         self.labels_ = RankLabels(*np.empty((2, 0), np.int32))
         self.account_ = Account("", tally(examples, assorted, assorted), out_of_fold=True)
@@ -176,13 +179,15 @@ class AutoClassifier(AutoModel, PreparingClassifier):
         with self._preparing(examples) as prepared:
             ensemble = ScreenedRectifier(pool, **shared)
             self.ensemble_, held_out = fit_with_held_out(ensemble, prepared, folds)
+        self._expect(examples, held_out, folds.tested)
+        return held_out
 
+    def _expect(self, examples: Examples, held_out: Floats, tested: Mask) -> None:
         predictions = Predictions(examples.y, self._decide(held_out), held_out, examples.weights)
-        predictions, examples = predictions.take(folds.tested), examples.take(folds.tested)
+        predictions, examples = predictions.take(tested), examples.take(tested)
         self.expected_accuracy_ = accuracy(predictions)
         self.expected_log_loss_ = log_loss(predictions)
         self.majority_share_ = float(np.max(examples.class_totals) / examples.weights.sum())
-        return held_out
 
     def _proba(self, table: Table) -> Floats:
         return self.ensemble_._outputs_encoded(self._for_members(table))

@@ -30,7 +30,7 @@ from secondguess.learners.laplace import LaplaceRidgeRegressor
 from secondguess.learners.linear import LinearRegressor
 from secondguess.learners.neural.tabular.estimator import TabularNetworkRegressor
 from secondguess.learners.target_scale import TargetScale, fit_target_scale, is_skewed
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.options import REGRESSOR
 from secondguess.runtime.parallel import Seed
 from secondguess.runtime.upgrades import Upgrade
@@ -190,11 +190,15 @@ class AutoRegressor(FittedPool, AutoModel, TableRegressor):
                 random_state=self.random_state,
             )
             self.members_, self.mixture_, self.pairs_, self.left_out_, held_out = selection.run()
-        self.log_scale_, tested = task.log_scale, examples.take(folds.tested)
-        predictions = numeric_predictions(tested.y, held_out[folds.tested, 0], tested.weights)
+        self.log_scale_ = task.log_scale
+        self._expect(examples, held_out, folds.tested)
+        return held_out
+
+    def _expect(self, examples: Examples, held_out: Floats, tested: Mask) -> None:
+        y, weights = examples.y[tested], examples.weights[tested]
+        predictions = numeric_predictions(y, held_out[tested, 0], weights)
         self.expected_rmse_, self.expected_mae_ = rmse(predictions), mae(predictions)
         self.expected_r2_ = r2(predictions)
-        return held_out
 
     def _estimate(self, table: Table) -> Floats:
         return self._pooled(self._for_members(table))[:, 0]

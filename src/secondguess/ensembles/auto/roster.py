@@ -120,6 +120,13 @@ def _boosting(shape: Shape, effort: Effort) -> dict[str, Any]:
     }
 
 
+def boosting_on_all_rows(shape: Shape, effort: Effort) -> dict[str, Any]:
+    """For a table that is too large to hold. It has one fit, so leaving out columns averages
+    nothing, and only hides those that act together.
+    """
+    return _boosting(shape, effort) | {"column_share": min(1.0, 4.5 / math.sqrt(shape.columns))}
+
+
 def _random_boosting(shape: Shape, effort: Effort) -> dict[str, Any]:
     return {
         "extra_trees": True,

@@ -1,6 +1,7 @@
 """The one place that calls LightGBM to grow trees."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,13 @@ def class_objective(n_classes: int) -> dict[str, Any]:
     return {"objective": "binary"}
 
 
+def units_of(cells: Floats, is_categorical: Mask) -> Floats:
+    """LightGBM takes tiny numbers for zero. Powers of two rescale without rounding."""
+    units = np.ldexp(1.0, np.frexp(np.fmax.reduce(np.abs(cells), initial=0))[1] - 1)
+    units[np.flatnonzero(is_categorical)] = 1
+    return units
+
+
 class BoostingRun:
     """Boosted trees that grow a few rounds at a time, from the scores in ``start`` if given.
 
@@ -39,15 +47,13 @@ class BoostingRun:
         start: Floats | None = None,
     ) -> None:
         lightgbm, settings = load_lightgbm(), settings | _ALWAYS
-        # LightGBM takes tiny numbers for zero. Powers of two rescale without rounding.
-        self._units = np.ldexp(1.0, np.frexp(np.fmax.reduce(np.abs(cells), initial=0))[1] - 1)
-        self._units[categorical := np.flatnonzero(is_categorical)] = 1
+        self._units = units_of(cells, is_categorical)
         self._rows = rows = lightgbm.Dataset(
             cells / self._units,
             y,
             weight=None if weights is None else weights / weights.mean(),
             init_score=start,
-            categorical_feature=categorical.tolist(),
+            categorical_feature=np.flatnonzero(is_categorical).tolist(),
             params=settings,
         )
         self.booster = lightgbm.Booster(settings, rows)
@@ -79,7 +85,8 @@ class BoostingRun:
 
     def watch(self, cells: Floats, y: Targets) -> None:
         """Keep these rows' outputs up to date, which is quicker than predicting them each time."""
-        self.booster.add_valid(self._rows.create_valid(cells / self._units, y), "held out")
+        rows = self._rows.create_valid(cells / self._units, y, params=self._rows.get_params())
+        self.booster.add_valid(rows, "held out")
 
     def watched_outputs(self) -> Floats:
         seen: list[Floats] = []
@@ -97,6 +104,65 @@ class BoostingRun:
 
     def trees(self, rounds: int) -> TreeArrays:
         return read_trees(self.booster.model_to_string(rounds), self._units, self.n_scores)
+
+
+@dataclass
+class _Batch:
+    """One of LightGBM's ``Sequence``s, which it asks once for ``batch_size`` rows."""
+
+    batch_size: int
+    load: Callable[[], Floats]
+
+    def __len__(self) -> int:
+        return self.batch_size
+
+    def __getitem__(self, rows: slice) -> Floats:
+        return np.ascontiguousarray(self.load()[rows])
+
+
+class BatchedRun(BoostingRun):
+    """On rows that are binned a batch at a time, so that only their bins are held.
+
+    The ``typical`` rows fix the bins, which are then the same on every machine. All cells are in
+    their ``units_of`` already. Each batch is its number of rows, and what loads them.
+    """
+
+    def __init__(
+        self,
+        typical: Floats,
+        is_categorical: Mask,
+        batches: Sequence[tuple[int, Callable[[], Floats]]],
+        y: Floats,
+        weights: Floats,
+        settings: dict[str, Any],
+    ) -> None:
+        lightgbm = load_lightgbm()
+        lightgbm.Sequence.register(_Batch)
+        # A value that is too rare for a leaf in the typical rows may not be in all of them.
+        self._settings = _ALWAYS | settings | {"feature_pre_filter": False}
+        self._units = np.ones(typical.shape[1], typical.dtype)
+        categorical = np.flatnonzero(is_categorical).tolist()
+        bins = lightgbm.Dataset(typical, categorical_feature=categorical, params=self._settings)
+        self._rows = lightgbm.Dataset(
+            [_Batch(*batch) for batch in batches],
+            y,
+            reference=bins.construct(),
+            weight=None if (weights == 1).all() else weights,
+            categorical_feature=categorical,
+            params=bins.get_params(),
+        ).construct()
+
+    def start(self, machines: list[str], rank: int) -> None:
+        """``machines`` are the addresses of all that take part, unless this one is alone."""
+        settings = self._settings
+        if machines:
+            settings = settings | {
+                "tree_learner": "data",
+                "machines": ",".join(machines),
+                "num_machines": len(machines),
+                "local_listen_port": int(machines[rank].rpartition(":")[2]),
+            }
+        self.booster = load_lightgbm().Booster(settings, self._rows)
 
 
 def load_lightgbm() -> Any:

@@ -17,7 +17,7 @@ from secondguess.table.table import Table
 # Each cell is taken to have this many more rows, with the overall shares or mean.
 _PRIOR_ROWS = 10.0
 _MAX_CLASSES = 8
-_FOLDS = 10
+ENCODING_FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +62,10 @@ def fit_target_encodings(
 ) -> list[tuple[TargetEncoding, Floats]]:
     """``fit_target_encoding`` for each crossing's keys."""
     if keys and (examples.groups is not None or examples.times is not None):
-        folds = inner_folds(examples, _FOLDS, int(rng.integers(2**31)))
+        folds = inner_folds(examples, ENCODING_FOLDS, int(rng.integers(2**31)))
         return [fit_target_encoding(each, examples, truths, folds) for each in keys]
     # Independent rows need no more than a random draw, and each crossing gets its own.
-    drawn = (Folds(rng.integers(_FOLDS, size=len(examples)).astype(np.int32)) for _ in keys)
+    drawn = (Folds(rng.integers(ENCODING_FOLDS, size=len(examples)).astype(np.int32)) for _ in keys)
     return [fit_target_encoding(each, examples, truths, next(drawn)) for each in keys]
 
 
@@ -90,13 +90,30 @@ def fit_target_encoding(
         known = known[places[test]]
         held_out[test] = _statistics(known[:, 1:]) * (known[:, :1] >= FEWEST_ROWS)
         if folds.forward:  # Or a cell's size would only tell how late the row is.
-            held_out[test, 0] *= (1 - 1 / _FOLDS) * len(keys) / len(train)
+            held_out[test, 0] *= (1 - 1 / ENCODING_FOLDS) * len(keys) / len(train)
+    return _encoding(distinct, total), held_out
+
+
+def encoding_from_sums(sums: Floats, forward: bool) -> tuple[TargetEncoding, Floats]:
+    """As ``fit_target_encoding``, from the terms' sums, of shape (folds, all keys, terms).
+
+    The out-of-fold statistics are then those of each fold and key.
+    """
+    total = sums.sum(axis=0)
+    known = np.cumsum(sums, axis=0) - sums if forward else total - sums
+    held_out = np.stack([_statistics(x[:, 1:]) * (x[:, :1] >= FEWEST_ROWS) for x in known])
+    if forward:
+        n_rows = known[:, :, :1].sum(axis=1).clip(1)
+        held_out[:, :, 0] *= (1 - 1 / ENCODING_FOLDS) * total[:, 0].sum() / n_rows
+    return _encoding(np.arange(len(total)), total), held_out
+
+
+def _encoding(distinct: Indices, total: Floats) -> TargetEncoding:
     # On the scale of the training rows' statistics, which each lack one fold.
     kept = total[:, 0] >= FEWEST_ROWS
-    statistics = _statistics(total[kept, 1:] * (1 - 1 / _FOLDS))
+    statistics = _statistics(total[kept, 1:] * (1 - 1 / ENCODING_FOLDS))
     # No row has the first key, which is there so that there always is one.
-    encoding = TargetEncoding(np.append(-1, distinct[kept]), np.pad(statistics, [(1, 1), (0, 0)]))
-    return encoding, held_out
+    return TargetEncoding(np.append(-1, distinct[kept]), np.pad(statistics, [(1, 1), (0, 0)]))
 
 
 def _statistics(sums: Floats) -> Floats:

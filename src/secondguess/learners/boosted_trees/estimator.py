@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from secondguess.learners.boosted_trees.encodings import (
 from secondguess.learners.boosted_trees.quantiles import QuantileSteps
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays
 from secondguess.learners.target_scale import ScoreLoss, scale_for
-from secondguess.runtime.arrays import Floats, Indices, softmax
+from secondguess.runtime.arrays import Floats, Indices, Mask, softmax
 from secondguess.runtime.deadline import current_deadline, time_share
 from secondguess.runtime.parallel import (
     Seed,
@@ -119,6 +119,29 @@ _SEARCH_SECONDS, _SEARCH_SHARE = 5e-5, 0.2
 _GROWING_SHARE, _GROWING_SHARE_IN_TIME = 0.9, 0.6
 
 
+def best_round(
+    advance: Callable[[int], Floats], log_loss: Callable[[Floats], float], n_scores: int
+) -> tuple[Floats, int]:
+    """Grow until the held-out loss stops falling. Gives the best outputs, and their rounds."""
+    most = max(_MAX_TREES // n_scores, 10 * _ROUNDS_AT_ONCE)
+    held_out, best_loss, rounds, best = np.empty(0), np.inf, 0, 0
+    for more in current_deadline().batches(most, _ROUNDS_AT_ONCE):
+        outputs, rounds = advance(more), rounds + more
+        if (loss := log_loss(outputs)) < best_loss - _NEGLIGIBLE:
+            held_out, best_loss, best = outputs, loss, rounds
+        if rounds >= 1.15 * best + _ROUNDS_AT_ONCE:
+            break
+    return held_out, best
+
+
+class BoostingTask(NamedTuple):
+    """The rows as LightGBM learns them. The functions take its outputs for all of them."""
+
+    examples: Examples
+    log_loss: Callable[[Floats], float]
+    outputs: Callable[[Floats], Floats]
+
+
 class Boosting(CrossFittingModel):
     """The folds that give the held-out outputs also choose the rounds, and are the model.
 
@@ -159,25 +182,24 @@ class Boosting(CrossFittingModel):
         """What LightGBM's outputs miss of each of the ``encoded_targets``."""
         raise NotImplementedError
 
-    def _grow(
-        self, examples: Examples, folds: Folds, log_loss: Callable[[Floats], float]
-    ) -> Floats:
-        """Gives LightGBM's held-out outputs, of the round where their ``log_loss`` is least."""
+    def _boosting_task(self, examples: Examples, tested: Mask) -> BoostingTask:
+        """This also fixes the target's scale."""
+        raise NotImplementedError
+
+    def _labels_to_boost(self, examples: Examples) -> Floats:
+        return examples.y
+
+    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
+        examples, log_loss, outputs = self._boosting_task(examples, folds.tested)
         self.crossings_ = self._choose_crossings(examples)
         runs = self._start(examples, folds, self.crossings_, self._settings(examples))
-        most = max(_MAX_TREES // runs[0].n_scores, 10 * _ROUNDS_AT_ONCE)
-        held_out, best_loss, rounds, self.n_rounds_ = np.empty(0), np.inf, 0, 0
-        with time_share(_GROWING_SHARE_IN_TIME if folds.forward else _GROWING_SHARE) as deadline:
-            for more in deadline.batches(most, _ROUNDS_AT_ONCE):
-                outputs, rounds = self._advance(runs, examples, more), rounds + more
-                if (loss := log_loss(outputs)) < best_loss - _NEGLIGIBLE:
-                    held_out, best_loss, self.n_rounds_ = outputs, loss, rounds
-                if rounds >= 1.15 * self.n_rounds_ + _ROUNDS_AT_ONCE:
-                    break
+        with time_share(_GROWING_SHARE_IN_TIME if folds.forward else _GROWING_SHARE):
+            advance = partial(self._advance, runs, examples)
+            held_out, self.n_rounds_ = best_round(advance, log_loss, runs[0].n_scores)
         if folds.forward:
             runs = [self._refit(examples, folds)]
         self.models_ = [run.model(self.n_rounds_) for run in runs]
-        return held_out
+        return outputs(held_out)
 
     def _refit(self, examples: Examples, folds: Folds) -> FoldBooster:
         keys = [crossing.keys(examples.table) for crossing in self.crossings_]
@@ -270,14 +292,12 @@ class BoostedTrees(Boosting, TableClassifier):
         Upgrade("roster", add={"extra_trees": False, "find_crossings": True}, remove=["time_limit"])
     ]
 
-    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
-        tested = folds.tested
-
+    def _boosting_task(self, examples: Examples, tested: Mask) -> BoostingTask:
         def log_loss(probabilities: Floats) -> float:
             of_truth = probabilities[tested, examples.y[tested]]
             return -float(np.average(np.log(of_truth + 1e-4), weights=examples.weights[tested]))
 
-        return self._grow(examples, folds, log_loss)
+        return BoostingTask(examples, log_loss, lambda probabilities: probabilities)
 
     def _objective_settings(self, examples: Examples) -> dict[str, Any]:
         return class_objective(examples.n_classes)
@@ -328,22 +348,30 @@ class BoostedTreesRegressor(Boosting, TableRegressor):
         self.loss = loss
         self.log_scale = log_scale
 
-    def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
+    def _boosting_task(self, examples: Examples, tested: Mask) -> BoostingTask:
         self.scale_ = scale_for(examples, self._loss, self.log_scale)
         loss = ScoreLoss.of(examples, self._loss, self.scale_)
-        self.power_, tested = loss.power, np.flatnonzero(folds.tested)
+        self.power_, rows = loss.power, np.flatnonzero(tested)
 
         def scores(outputs: Floats) -> Floats:
             return outputs if loss.power is None else np.log(outputs + 1e-300)
 
         def log_loss(outputs: Floats) -> float:
             """That of a normal distribution, with the mean loss for its variance."""
-            return math.log(loss.total(scores(outputs[tested]), tested) / len(tested) + _EXACT) / 2
+            return math.log(loss.total(scores(outputs[rows]), rows) / len(rows) + _EXACT) / 2
 
-        # On the log scale, LightGBM refuses a fold whose targets are all zero.
-        y = loss.y if loss.power is None else np.maximum(loss.y, _EXACT)
-        outputs = self._grow(examples.with_target(examples.target, y), folds, log_loss)
-        return self.scale_.predictions(scores(outputs)) * folds.tested[:, None]
+        return BoostingTask(
+            examples.with_target(examples.target, self._labels_to_boost(examples)),
+            log_loss,
+            lambda outputs: self.scale_.predictions(scores(outputs)) * tested[:, None],
+        )
+
+    def _labels_to_boost(self, examples: Examples) -> Floats:
+        """Rows other than those that chose the log scale may have no logarithm."""
+        if self.power_ is not None:  # LightGBM refuses a fold whose targets are all zero.
+            return np.maximum(self.scale_.scaled(examples.y), _EXACT)
+        least = self.scale_.unit * 1e-300 if self.scale_.is_log else -np.inf
+        return self.scale_.scores(np.maximum(examples.y, least))
 
     def _objective_settings(self, examples: Examples) -> dict[str, Any]:
         if (quantile := self._loss.quantile) is not None:

@@ -1,6 +1,7 @@
 """The rows of each batch that can be scored, and their keys."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -52,28 +53,51 @@ def row_exposures(
     return table.cells[:, find_exposure(examples.with_table(table), table.schema[0].name)]
 
 
+@dataclass
+class RowCounts:
+    """Of the rows that were scored, and of those that could not be."""
+
+    scored: int = 0
+    unlabelled: int = 0
+    unpredicted: int = 0
+    target: str = "the target"
+
+    def merge(self, other: "RowCounts") -> None:
+        self.scored += other.scored
+        self.unlabelled += other.unlabelled
+        self.unpredicted += other.unpredicted
+        self.target = other.target
+
+    def tell(self) -> None:
+        if self.unpredicted:
+            tell_of_unpredicted(self.unpredicted, self.unpredicted + self.scored)
+        if not self.scored:
+            raise DataError(f"No row has a value for {self.target!r}, so none can be scored.")
+        if self.unlabelled:
+            notice(f"Left out {counted(self.unlabelled, 'row')} with no value for {self.target!r}.")
+
+
 def labelled_batches(
-    model: TableModel, batches: Iterable[Dataset]
+    model: TableModel, batches: Iterable[Dataset], counts: RowCounts | None = None
 ) -> Iterator[tuple[Dataset, Examples, Indices]]:
-    """Each batch's rows that have a target, a weight and a prediction, and their positions."""
-    n_unlabelled, n_unpredicted, n_scored, name = 0, 0, 0, "the target"
+    """Each batch's rows that have a target, a weight and a prediction, and their positions.
+
+    It tells of the others at the end, unless it is to add them to ``counts``.
+    """
+    own = counts or RowCounts()
     for data in batches:
         table = model._encode(data.X)
         labels, codes, is_known = read_target(data.y, model._is_numeric)
-        name, weights = labels.name, data.weights
+        weights = data.weights
         if len(codes) != len(table):
             raise DataError(f"X has {counted(len(table), 'row')}, but y has {len(codes):,}.")
         is_weightless = weights is not None and not np.any(weights)
         weights = np.zeros(len(codes)) if is_weightless else encode_weights(weights, len(codes))
-        counts, is_predicted = is_known & (weights > 0), predicted_rows(model, table)
-        rows = np.flatnonzero(counts & is_predicted)
-        n_unpredicted += int((counts & ~is_predicted).sum())
-        n_unlabelled, n_scored = n_unlabelled + int((~is_known).sum()), n_scored + len(rows)
+        is_wanted, is_predicted = is_known & (weights > 0), predicted_rows(model, table)
+        rows = np.flatnonzero(is_wanted & is_predicted)
+        left_out = int((~is_known).sum()), int((is_wanted & ~is_predicted).sum())
+        own.merge(RowCounts(len(rows), *left_out, labels.name))
         if len(rows):
             yield data, Examples(table, labels, codes, weights).take(rows), rows
-    if n_unpredicted:
-        tell_of_unpredicted(n_unpredicted, n_unpredicted + n_scored)
-    if not n_scored:
-        raise DataError(f"No row has a value for {name!r}, so none can be scored.")
-    if n_unlabelled:
-        notice(f"Left out {counted(n_unlabelled, 'row')} with no value for {name!r}.")
+    if counts is None:
+        own.tell()

@@ -1,6 +1,6 @@
 """Scoring a fitted model, or predictions made elsewhere, on labelled rows of any number."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from tempfile import SpooledTemporaryFile
@@ -25,10 +25,12 @@ from secondguess.external.fitted import as_fitted, version_of
 from secondguess.io.datasets import Dataset, Input, ReadOptions
 from secondguess.io.labels import Labels
 from secondguess.related.tables import RelatedTables
-from secondguess.runtime.arrays import Codes, Targets
+from secondguess.runtime.arrays import Codes, Indices, Targets
 from secondguess.runtime.errors import OptionError, notice
+from secondguess.table.examples import Examples
 from secondguess.table.split_keys import is_among, is_name
 from secondguess.workflows.evaluate.batches import (
+    RowCounts,
     exposure_to_read,
     key_values,
     labelled_batches,
@@ -155,18 +157,25 @@ def evaluate(
     require_loss(model, loss)
     uncertainty = Uncertainty.of(model, abstain, coverage)
     keys, exposure = {"by": by, "groups": groups}, exposure_to_read(model, exposure)
-    batches = table.batches_like(
-        model._signature,
-        # Values that come apart from the file belong to all its rows at once.
-        whole=any(key is not None and not is_name(key) for key in keys.values()),
+    # Values that come apart from the file belong to all its rows at once.
+    whole = any(key is not None and not is_name(key) for key in keys.values())
+    read = partial(
+        Input.batches_like,
+        signature=model._signature,
+        whole=whole,
         keep=list(dict.fromkeys(filter(is_name, keys.values()))),
         others=exposure,
     )
     with SpooledTemporaryFile(_BYTES_IN_MEMORY) as spill:
         rows = ScoredRows(model.target_, random_state, spill)
-        found = predict_all(model, batches, rows, keys, uncertainty.coverage, exposure)
+        wanted = keys, uncertainty.coverage, exposure
+        if table.is_partitioned and not whole:
+            found = _predict_partitions(model, table, read, rows, *wanted)
+        else:
+            found = predict_all(model, read(table.streamed()), rows, *wanted)
         tell_of_labels(joined, model)
-        found = _judged_by(loss, replace(found, is_stratified=table.has_sampling_weights))
+        is_stratified = found.is_stratified or table.has_sampling_weights
+        found = _judged_by(loss, replace(found, is_stratified=is_stratified))
         name = by if np.isscalar(by) else getattr(by, "name", None) or "by"
         scored = score_rows(found, positive, threshold, costs, str(name), random_state)
         return replace(scored, _uncertainty=uncertainty, _version=version_of(model))
@@ -202,7 +211,55 @@ def predict_all(
     With ``coverage``, a regressor's outputs are followed by its low and high bounds.
     """
     unseen, trained = UnseenValues(model), TrainedRows(model)
-    for data, examples, rows in labelled_batches(model, batches):
+    labelled = labelled_batches(model, batches)
+    for batch in _predicted(model, labelled, unseen, trained, keys, coverage, exposure):
+        scored.add(*batch)
+    if model._saw_training:
+        unseen.tell()
+    return Predicted(model, scored, model._objective, trained.share)
+
+
+def _predict_partitions(
+    model: TableModel,
+    table: Input,
+    read: Callable[[Input], Iterable[Dataset]],
+    scored: ScoredRows,
+    *options: Any,
+) -> Predicted:
+    """As ``predict_all``. Only the targets, the predictions and the keys leave the workers."""
+
+    def work(_: int, rows: Input) -> tuple[Any, ...]:
+        unseen, trained, counts = UnseenValues(model), TrainedRows(model), RowCounts()
+        labelled = labelled_batches(model, read(rows), counts)
+        batches = list(_predicted(model, labelled, unseen, trained, *options))
+        return batches, counts, unseen.found, trained.hashes, rows.has_sampling_weights
+
+    unseen, trained, counts = UnseenValues(model), TrainedRows(model), RowCounts()
+    is_stratified = False
+    for batches, own, found, hashes, has_weights in table.over_partitions(work):
+        for batch in batches:
+            scored.add(*batch)
+        counts.merge(own)
+        unseen.merge(*found)
+        trained.hashes += hashes
+        is_stratified |= has_weights
+    counts.tell()
+    if model._saw_training:
+        unseen.tell()
+    return Predicted(model, scored, model._objective, trained.share, is_stratified)
+
+
+def _predicted(
+    model: TableModel,
+    labelled: Iterable[tuple[Dataset, Examples, Indices]],
+    unseen: UnseenValues,
+    trained: TrainedRows,
+    keys: dict[str, Any],
+    coverage: float | None,
+    exposure: Any,
+) -> Iterator[tuple[Any, ...]]:
+    """For each batch, the arguments of ``ScoredRows.add``."""
+    for data, examples, rows in labelled:
         table = examples.table
         unseen.add(table)
         trained.add(table)
@@ -215,10 +272,7 @@ def predict_all(
             bounds = model._bounds(model._intervals(), table, predictions, coverage)
             outputs = np.column_stack([outputs, bounds])
         exposures = row_exposures(model, exposure, data, examples, rows)
-        scored.add(examples, outputs, predictions, by, groups, exposures)
-    if model._saw_training:
-        unseen.tell()
-    return Predicted(model, scored, model._objective, trained.share)
+        yield examples.with_table(table.select([])), outputs, predictions, by, groups, exposures
 
 
 def _judged_by(loss: Any, found: Predicted) -> Predicted:

@@ -13,11 +13,12 @@ from secondguess.evaluation.new_rows import trained_share
 from secondguess.external.fitted import Fitted
 from secondguess.external.given import ANY_OTHER
 from secondguess.io.datasets import Dataset, Input
-from secondguess.io.reservoir import Reservoir
+from secondguess.io.reservoir import Reservoir, likely_share
 from secondguess.io.served import LogFields
 from secondguess.io.settings import SAMPLING_WEIGHT, Conventions
 from secondguess.io.signature import Signature
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
+from secondguess.runtime.dask_cluster import computed
 from secondguess.runtime.errors import DataError, counted, notice
 from secondguess.table.encoding import as_pandas, encode, encode_like
 from secondguess.table.preparing.preparer import TablePreparer
@@ -51,20 +52,61 @@ def draw_sample(
     batches: Iterable[Dataset], is_file: bool, rng: np.random.Generator, at_least: int = 1
 ) -> DrawnRows:
     """A file's rows are indexed by their position."""
-    of_all, of_labelled = Reservoir(rng), Reservoir()
+    both = Reservoir(rng), Reservoir()
+    return _drawn_rows(*both, _fill(*both, batches, at_least)[1], is_file)
+
+
+def _draw_from_partitions(
+    new: Input, signature: Signature, rng: np.random.Generator, at_least: int
+) -> DrawnRows:
+    """Each partition of a Dask frame sends only its share of the sample."""
+    frame, seed = new.source, int(rng.integers(2**32))
+    target = new.target or (signature.target and signature.target.name)
+    n_rows = n_labelled = computed(frame.shape[0])
+    if (at := LabelIndex(list(frame.columns)).find(target)) >= 0:
+        y = frame[frame.columns[at]]
+        n_labelled = computed((y.notnull() & (y.astype(str) != "")).sum())
+    shares = (
+        likely_share(max(MAX_SAMPLED, at_least), n_rows),
+        likely_share(MAX_LABELLED, n_labelled),
+    )
+
+    def draw(position: int, rows: Input) -> tuple[Reservoir, Reservoir, int, Conventions]:
+        random = np.random.default_rng([seed, position])
+        own = Reservoir(random, shares[0]), Reservoir(random, shares[1])
+        return *own, *_fill(*own, _batches(rows, signature, False), at_least)
+
+    of_all, of_labelled, conventions = Reservoir(), Reservoir(), Conventions()
+    for some, labelled, size, conventions in new.over_partitions(draw):  # noqa: B007
+        of_all.merge(some, size)
+        of_labelled.merge(labelled, min(size, MAX_LABELLED))
+    return _drawn_rows(of_all, of_labelled, conventions, is_file=False)
+
+
+def _fill(
+    of_all: Reservoir, of_labelled: Reservoir, batches: Iterable[Dataset], at_least: int
+) -> tuple[int, Conventions]:
+    """Gives the sample's size, and the rows' spelling."""
+    size, conventions = at_least, Conventions()
     for data in batches:
-        parts = _parts(data)
+        parts, conventions = _parts(data), data.signature.conventions
         size = max(min(MAX_SAMPLED, MAX_CELLS // max(parts[0].shape[1], 1)), at_least)
         of_all.add(parts, size)
         if data.y is not None:
             of_labelled.add(parts, min(size, MAX_LABELLED), has_label(parts[-1].iloc[:, 0]))
+    return size, conventions
+
+
+def _drawn_rows(
+    of_all: Reservoir, of_labelled: Reservoir, conventions: Conventions, is_file: bool
+) -> DrawnRows:
     if not of_all.n_rows:
         raise DataError("The table has no rows. At least one is needed.")
 
     def drawn(held: Reservoir) -> DrawnRows:
         frame, X, *y = [x.set_axis(held.positions) for x in held.parts] if is_file else held.parts
         target = y[0].iloc[:, 0] if y else None
-        return DrawnRows(X, target, frame, held.positions, held.n_rows, data.signature.conventions)
+        return DrawnRows(X, target, frame, held.positions, held.n_rows, conventions)
 
     return replace(drawn(of_all), labelled=drawn(of_labelled) if of_labelled else None)
 
@@ -179,9 +221,10 @@ def read_tables(
     def new_rows(signature: Signature) -> DrawnRows:
         if old and old.target is not None and signature.target and not new.labels:
             signature = replace(signature, target=replace(signature.target, name=str(old.target)))
-        return draw_sample(
-            _batches(new, signature, bool(to_label)), new.is_file, rng, to_label or 1
-        )
+        if new.is_partitioned:
+            return _draw_from_partitions(new, signature, rng, to_label or 1)
+        batches = _batches(new.streamed(), signature, bool(to_label))
+        return draw_sample(batches, new.is_file, rng, to_label or 1)
 
     model, source = fit(old)
     if old is None:
@@ -231,7 +274,7 @@ def _draw(model: TableModel, source: Input, rng: np.random.Generator) -> DrawnRo
         return replace(data, frame=as_pandas(data.frame).assign(**{SAMPLING_WEIGHT: weights}))
 
     others = model.schema_.named and not model._saw_training
-    batches = source.batches_like(model._signature, needs_target=False, others=others)
+    batches = source.streamed().batches_like(model._signature, needs_target=False, others=others)
     sample = draw_sample(map(with_weights, batches), source.is_file, rng)
     rows = some_of(np.arange(len(sample.X)), MAX_ROWS, rng)
     y = None if sample.y is None or sample.y.isna().all() else sample.y.iloc[rows]

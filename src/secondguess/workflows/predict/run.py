@@ -1,10 +1,13 @@
 """A model's predictions for new rows, with any reasons, sets or intervals."""
 
+import copy
 from collections.abc import Collection, Iterator
+from functools import partial
 from typing import Any, NamedTuple, Protocol, Unpack
 
 import numpy as np
 import pandas as pd
+from narwhals.dependencies import is_dask_dataframe
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.model import TableModel
@@ -24,7 +27,7 @@ from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
 from secondguess.io.outputs import FilePath, unused_name
 from secondguess.io.writing import write_batches
 from secondguess.related.tables import RelatedTables, related_sources
-from secondguess.runtime.arrays import Codes, Floats, Targets
+from secondguess.runtime.arrays import Codes, Floats, Targets, batch_slices
 from secondguess.runtime.errors import OptionError, counted, listing, notice
 from secondguess.runtime.options import FLAG, NONE, whole
 from secondguess.table.frames import is_one_row
@@ -47,8 +50,15 @@ from secondguess.workflows.options import (
     refuse_class_options,
 )
 
+# Of a Dask partition.
+_ROWS_AT_ONCE = 50_000
+
 
 class Extra(Protocol):
+    """``tally`` holds all that it learns from the batches."""
+
+    tally: dict[str, float]
+
     def columns(self, table: Table, outputs: Floats, predictions: Codes) -> dict[str, Any]:
         """For one batch."""
 
@@ -95,24 +105,25 @@ def make_extras(
 class ReasonColumns:
     def __init__(self, reasons: Reasons) -> None:
         self._reasons = reasons
-        self._total_error, self._n_effects = 0.0, 0
+        self.tally = {"error": 0.0, "effects": 0}
 
     def columns(self, table: Table, outputs: Floats, predictions: Codes) -> dict[str, Any]:
         columns, errors = self._reasons.of_rows(table, predictions)
-        self._total_error += errors.sum()
-        self._n_effects += int(np.count_nonzero(errors))
+        self.tally["error"] += errors.sum()
+        self.tally["effects"] += int(np.count_nonzero(errors))
         return columns
 
     def tell(self) -> None:
-        if self._n_effects:
+        if n_effects := self.tally["effects"]:
             scale = self._reasons.explainer.prediction_scale
-            notice(scale.method_note(self._total_error / self._n_effects))
+            notice(scale.method_note(self.tally["error"] / n_effects))
 
 
 class Sets:
     def __init__(self, model: TableClassifier, held_out: Predictions, coverage: float) -> None:
         self._seen, self._least = model.seen_classes_, least_probabilities(held_out, coverage)
         self._names = np.array([str(label) for label in model.target_.values], object)
+        self.tally: dict[str, float] = {}
         if (always := self._seen & (self._least <= 0)).any():
             notice(
                 f"Every set holds {listing(self._names[always])}: the held-out rows are too few, "
@@ -136,6 +147,7 @@ class Bounds:
     def __init__(self, model: TableRegressor, reference: Dataset | None, coverage: float) -> None:
         self._model, self._coverage = model, coverage
         self._intervals = held_out_intervals(model, reference)
+        self.tally: dict[str, float] = {}
 
     def columns(self, table: Table, outputs: Floats, predictions: Codes) -> dict[str, Any]:
         low, high = self._model._bounds(self._intervals, table, outputs[:, 0], self._coverage).T
@@ -148,12 +160,13 @@ class Bounds:
 class Abstentions:
     def __init__(self, held_out: Predictions, rate: float) -> None:
         self._cutoff, self._rate = choose_cutoff(held_out, rate), rate
-        self._n_held_out, self._n_rows, self._n_passed = len(held_out.truth), 0, 0
+        self._n_held_out = len(held_out.truth)
+        self.tally: dict[str, float] = {"rows": 0, "passed": 0}
 
     def columns(self, table: Table, outputs: Floats, predictions: Codes) -> dict[str, Any]:
         is_passed = confidences(outputs, predictions) < self._cutoff.confidence
-        self._n_rows += len(table)
-        self._n_passed += int(is_passed.sum())
+        self.tally["rows"] += len(table)
+        self.tally["passed"] += int(is_passed.sum())
         return {"abstain": is_passed}
 
     def tell(self) -> None:
@@ -166,8 +179,9 @@ class Abstentions:
         elif not cutoff.confidence:
             notice(f"No row is marked to abstain: only {cutoff.error:.1%} of {held_out} are wrong.")
         else:
+            n_passed, n_rows = int(self.tally["passed"]), int(self.tally["rows"])
             notice(
-                f"Marked {self._n_passed:,} of {counted(self._n_rows, 'row')} to abstain, for a "
+                f"Marked {n_passed:,} of {counted(n_rows, 'row')} to abstain, for a "
                 f"confidence under {cutoff.confidence:g}. Of {held_out}, that passes on "
                 f"{cutoff.passed:.0%}, and {cutoff.error:.1%} of the rest are wrong."
             )
@@ -201,7 +215,7 @@ def encoded_batches(
         return
     # Classes are not read as dates even if they are, since a placeholder for one is no fault.
     spec = model._signature.for_predicting()
-    source = Input(X, None, reading, related=related)
+    source = Input(X, None, reading, related=related).streamed()
     for batch in source.batches_like(spec, needs_target=False, keep=keep):
         yield EncodedRows(model._encode(batch.X), batch.kept.index, batch.kept)
 
@@ -235,6 +249,7 @@ def predict(
         Ours, or another library's estimator, pipeline, search or booster.
     X : frame, path, dict or list of dicts
         Columns are matched by name. A dict is one row. A file is read as the training file was.
+        A Dask frame is predicted where its partitions lie.
     related : dict or path, optional
         The related tables of training, as they are now. See ``Related``.
     keep : column names, optional
@@ -302,10 +317,57 @@ def predict(
     if output is not None:
         write_batches(frames, output)
         return None
-    if is_file(X):
-        return pd.concat(frames, ignore_index=not rank)
+    if is_file(X) or is_dask_dataframe(X):
+        return pd.concat(frames, ignore_index=is_file(X) and not rank)
     (frame,) = frames
     return frame
+
+
+class _Predicting:
+    """Gives each batch's predictions and outputs, and keeps what is to be told at the end."""
+
+    def __init__(
+        self, model: TableModel, extras: list[Extra], probabilities: bool, about: int | None
+    ) -> None:
+        self._model, self._extras, self._shown = model, extras, (probabilities, about)
+        self._unseen, self._changes = UnseenValues(model), GrossChanges(model)
+
+    def of_batch(self, batch: EncodedRows) -> tuple[pd.DataFrame, Floats]:
+        model, table = self._model, batch.table
+        self._unseen.add(table)
+        self._changes.add(table)
+        predictions, outputs = model._predict_with_outputs(table)
+        columns = prediction_columns(model, outputs, predictions, *self._shown)
+        for extra in self._extras:
+            columns |= extra.columns(table, outputs, predictions)
+        return batch.frame(columns), outputs[:, self._shown[1] or 0]
+
+    def of_partitions(self, source: Input, keep: Names) -> Iterator[tuple[pd.DataFrame, Floats]]:
+        for results, unseen, changes, tallies in source.over_partitions(partial(self._apart, keep)):
+            self._unseen.merge(*unseen)
+            self._changes.merge(*changes)
+            for extra, tally in zip(self._extras, tallies, strict=True):
+                extra.tally = {name: x + tally[name] for name, x in extra.tally.items()}
+            yield from results
+
+    def _apart(self, keep: Names, _: int, rows: Input) -> tuple[Any, ...]:
+        extras = list(map(copy.copy, self._extras))
+        for extra in extras:
+            extra.tally = dict.fromkeys(extra.tally, 0)
+        own, frame = _Predicting(self._model, extras, *self._shown), rows.source
+        slices = (frame.iloc[x] for x in batch_slices(len(frame), _ROWS_AT_ONCE))
+        reading = rows.arguments["reading"]
+        batches = (x for some in slices for x in encoded_batches(self._model, some, keep, reading))
+        results, changes = list(map(own.of_batch, batches)), own._changes
+        found = changes.n_rows, changes.stride, changes.cells
+        return results, own._unseen.found, found, [extra.tally for extra in extras]
+
+    def tell(self) -> None:
+        if self._model._saw_training:
+            self._unseen.tell()
+        self._changes.tell()
+        for extra in self._extras:
+            extra.tell()
 
 
 def predict_batches(
@@ -340,31 +402,23 @@ def predict_batches(
             f"{model._name} gives none."
         )
     about = output_of_interest(model, rank, positive, reasons)
-    ranked_by, wording = about if rank else None, ReasonOptions(reason_groups, not_reasons)
+    wording = ReasonOptions(reason_groups, not_reasons)
     tables = RelatedTables.of(related, n_jobs)
     given = reference_input(reference, reading, X, tables)
     extras = make_extras(model, reasons, coverage, abstain, given, samples, n_jobs, wording, about)
-    frames, keys, changes = [], [], GrossChanges(model)
-    unseen = UnseenValues(model)
-    for batch in encoded_batches(model, source.source, keep, reading, tables):
-        table = batch.table
-        unseen.add(table)
-        changes.add(table)
-        predictions, outputs = model._predict_with_outputs(table)
-        columns = prediction_columns(model, outputs, predictions, probabilities, about)
-        for extra in extras:
-            columns |= extra.columns(table, outputs, predictions)
-        frame = batch.frame(columns)
-        if ranked_by is None:
-            yield frame
-        else:
+    predicting, frames, keys = _Predicting(model, extras, probabilities, about), [], []
+    if source.is_partitioned and not tables:
+        results = predicting.of_partitions(source, keep)
+    else:
+        batches = encoded_batches(model, source.source, keep, reading, tables)
+        results = map(predicting.of_batch, batches)
+    for frame, key in results:
+        if rank:
             frames.append(frame)
-            keys.append(outputs[:, ranked_by])
-    if model._saw_training:
-        unseen.tell()
-    changes.tell()
-    for extra in extras:
-        extra.tell()
+            keys.append(key)
+        else:
+            yield frame
+    predicting.tell()
     if frames:
         whole = pd.concat(frames, ignore_index=is_file(X))
         yield whole.iloc[np.argsort(-np.concatenate(keys), kind="stable")]

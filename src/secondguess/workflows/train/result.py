@@ -186,7 +186,7 @@ def training_document(training: Training) -> Document:
     facts = {
         "model": training._name,
         "path": training._path,
-        "rows": len(splits.examples),
+        "rows": max(len(splits.examples), training.model.n_training_rows_ or 0),
         "threshold": card.objective.threshold,
         "leaks": [leak.column for leak in training._leaks],
         **splits.facts(held_out, card.lead),
@@ -228,7 +228,8 @@ def _validation(training: Training, scored: Evaluation, fewest: int = 1) -> Vali
 def _data_sentence(training: Training) -> str:
     splits = training._splits
     examples, target, clock = splits.examples, splits.examples.target, splits.keys.clock
-    words = f"The training set has {counted(len(examples), 'row')}"
+    is_sample = (training.model.n_training_rows_ or 0) > len(examples)
+    words = f"The {'sample' if is_sample else 'training set'} has {counted(len(examples), 'row')}"
     if clock is not None and examples.times is not None:
         first, last = map(clock.spell, (examples.times.min(), examples.times.max()))
         words += f", whose {clock.name!r} runs from {first} to {last}"

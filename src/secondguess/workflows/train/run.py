@@ -2,6 +2,7 @@
 
 from typing import Any, Unpack
 
+from narwhals.dependencies import is_dask_dataframe
 from sklearn.base import clone
 
 from secondguess.core.estimators.members import member_name
@@ -132,7 +133,8 @@ def train(
 
     Parameters
     ----------
-    X : frame or path
+    X : frame, path or database
+        A file, a folder, a query or a Dask frame may be larger than memory.
     y : column name or array, optional
         The target: classes or numbers. By default, the last column. Whole numbers of few values
         are classes, unless ``numeric`` names the column, or the model or ``loss`` is for numbers.
@@ -194,7 +196,7 @@ def train(
         model of labels that were not yet known. A number is in the units of a numeric time column.
         By default, one is looked for in the targets of entities that recur.
     sample : int, optional
-        Learn from this many rows, drawn at random.
+        Learn from this many rows, drawn at random, and hold them all in memory.
     sample_weight : column name or array, optional
         How many times each row counts. The column is no feature.
     as_is, text : column names, optional
@@ -213,7 +215,7 @@ def train(
         keeps summaries and synthetic rows, and "rows" up to 5,000 real ones. False keeps nothing,
         so those then need ``reference``.
     scheduler : str or distributed.Client, optional
-        A Dask cluster to fit on.
+        A Dask cluster to fit on. The rows of a large table are then spread over its workers.
     random_state, n_jobs : int
         The seed, and the number of threads, which changes no result.
     reading
@@ -239,7 +241,10 @@ def train(
     unread = [x for x in dropped_in_reading(drop, groups, time) if not is_among(by, [x])]
     tables = RelatedTables.of(related, n_jobs, time)
     table = Input(X, y, reading, unread, sample_weight, related=tables)
-    rows = TrainingRows(table, models, sample, preparer, groups, time, drop, gap, random_state, by)
+    with using(scheduler if is_dask_dataframe(X) else None):
+        rows = TrainingRows(
+            table, models, sample, preparer, groups, time, drop, gap, random_state, by
+        )
     examples = rows.examples
     rows.word_reasons(wording)
     (estimator,), loss = settle_loss([models.built[examples.is_numeric]], loss, examples, exposure)
@@ -266,7 +271,7 @@ def train(
             fitted.objective_ = choose_and_tell(objective, held_out.take(leading))
         # Intervals, sets and monitoring go by the rows that give the headline.
         fitted._remember_rows(splits.examples, splits.held_out_outputs(leading))
-        remarks = rows.complete(fitted, fit.keys)
+        remarks = rows.complete(fitted, fit.keys, fit.boosted)
     card = splits.scorecard(fitted, held_out, leading, random_state)
     for warning in card.warnings:
         notice(warning)

@@ -1,9 +1,7 @@
 """The rows that ``train`` learns from: a whole file, or a sample of one too large for that."""
 
-import sys
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,18 +11,18 @@ import psutil
 from secondguess.core.estimators.prepared import PreparedModel
 from secondguess.core.splitting.copies import counted_once, with_copies_grouped
 from secondguess.core.splitting.folds import check_gap
-from secondguess.core.targets import as_numbers, check_target, is_quantity, tell_of_kind
+from secondguess.core.targets import check_target, is_quantity, tell_of_kind
+from secondguess.ensembles.auto.base import AutoModel
+from secondguess.ensembles.auto.candidates import DEFAULT, listed_members
 from secondguess.evaluation.experiments.problem import encode_sample
-from secondguess.io.databases.addresses import find_database
-from secondguess.io.databases.reading import Query
 from secondguess.io.datasets import Input, Names, as_names
 from secondguess.io.feature_plan import FeaturePlan
 from secondguess.io.parts import Part
-from secondguess.io.sampling import KeyedParts, sample_parts, with_numeric_target
+from secondguess.io.sampling import finished, with_numeric_target
 from secondguess.io.signature import Signature
 from secondguess.learners.bayes.counting import CountingClassifier
 from secondguess.runtime.arrays import Mask
-from secondguess.runtime.errors import DataError, OptionError
+from secondguess.runtime.errors import DataError, OptionError, notice
 from secondguess.runtime.options import NONE, whole
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
@@ -32,11 +30,15 @@ from secondguess.table.split_keys import SplitKeys, check_split_options, is_amon
 from secondguess.workflows.explain.reasons import ReasonOptions
 from secondguess.workflows.options import ModelsByKind, check_splittable
 from secondguess.workflows.related_features import read_featured
+from secondguess.workflows.train.all_rows import Boosted, Sampled
 from secondguess.workflows.train.subgroups import Subgroups
+from secondguess.workflows.train.table_parts import TableParts
 
-# A file that may hold more text than this is first read in batches.
-LARGE_BYTES = 2**25
-_PACKING_RATIO = 8
+# Above both of these, auto holds only a sample: of these many cells, and fewest and most rows.
+LARGE_CELLS, LARGE_ROWS = 2**25, 1_000_000
+_SAMPLE_CELLS, SAMPLE_ROWS = 2**23, (20_000, 200_000)
+# A query of more cells is counted in batches, by a model that can.
+_CELLS_TO_COUNT = 2**22
 # With the folds' copies of the table, and a model's own arrays.
 _BYTES_A_CELL = 100
 
@@ -55,6 +57,8 @@ class TrainingRows:
     # Those that chose the features from related tables, and would flatter any model of them.
     chose: Mask | None = None
     subgroups: Subgroups | None = None
+    # Where ``examples`` are a sample, and boosting is to learn from all rows.
+    sampled: Sampled | None = None
 
     def __init__(
         self,
@@ -77,19 +81,15 @@ class TrainingRows:
                 "Related tables are joined to all the rows, in memory. Leave out --sample, or "
                 "give fewer rows."
             )
-        may_count = sample is None and not table.related and _can_count(models.built.get(False))
-        is_large = _is_large(table, may_count)
-        self._counts_all = is_large and may_count
         self._dropped = [str(time)] if is_among(time, as_names(drop)) else []
         hides_by = is_among(by, as_names(drop))
         # One that is wanted for ``by`` goes later.
         drop = [x for x in as_names(drop) if not is_among(by, [x])] if hides_by else drop
-        self._stated = models.stated
-        if sample is not None or self._counts_all:
-            examples = self._draw(sample, groups, time, gap, as_names(drop))
+        self._parts = TableParts(table, models.stated, groups, time, gap, as_names(drop))
+        self._counts_all = self._boosts_all = False
+        if (size := sample or self._choose_size(models)) or self._counts_all:
+            examples = self._draw(size)
         else:
-            if is_large:
-                self._check_memory()
             featured = read_featured(table, models.stated, groups, time, gap, drop, seed)
             data, time = featured.data, featured.time
             numeric = models.stated(data.y)
@@ -111,26 +111,49 @@ class TrainingRows:
         self._dropped = list(dict.fromkeys([*self._dropped, name]))
         return examples.with_table(SplitKeys(group_column=name).features(examples.table))
 
-    def _draw(
-        self, size: int | None, groups: Any, time: Any, gap: Any, drop: Sequence[Any]
-    ) -> Examples:
-        parts = KeyedParts(map(self._with_kind, self._parts()), groups, time, gap, drop)
-        drawn = sample_parts(parts, size)
-        examples = self._settled(drawn.examples)
+    def _choose_size(self, models: ModelsByKind[Any]) -> int | None:
+        """The sample's, if there are too many rows to hold. It settles what reads the rest."""
+        table, free = self._table, psutil.virtual_memory().available
+        if not table.related and _can_count(models.built.get(False)):
+            self._counts_all = self._parts.may_be_large(_CELLS_TO_COUNT)
+            return None
+        may_boost = not table.related and all(map(_can_boost, models.built.values()))
+
+        def most_rows(width: int) -> int:
+            held = free // (_BYTES_A_CELL * width)
+            return min(held, max(LARGE_CELLS // width, LARGE_ROWS)) if may_boost else held
+
+        is_large = self._parts.may_be_large(min(LARGE_CELLS, free // _BYTES_A_CELL))
+        if not is_large or (width := self._parts.width_if_over(most_rows)) is None:
+            return None
+        size = max(int(float(f"{most_rows(width) / 2:.1g}")), 2)
+        if may_boost:
+            self._boosts_all = True
+            return min(size, int(np.clip(_SAMPLE_CELLS // width, *SAMPLE_ROWS)))
+        too_many = f"{table.name} has too many for the {free / 2**30:.1f} GiB that are free"
+        if table.related:
+            raise DataError(
+                f"Related tables are joined to all rows in memory, and {too_many}. Give fewer "
+                "rows, such as the latest, or join the tables first."
+            )
+        notice(
+            f"This model needs all its rows in memory, and {too_many}. So it learns from {size:,}. "
+            "Choose how many with --sample, or choose auto, which learns from all."
+        )
+        return size
+
+    def _draw(self, size: int | None) -> Examples:
+        sample, self.keys, self._signature, self._numeric = self._parts.draw(size)
+        examples = self._settled(finished(sample, keeps_values=not self._counts_all).examples)
         check_target(examples)
-        self.keys, self._n_rows = parts.keys, drawn.n_rows
+        self._n_rows = sample.n_rows
         examples = replace(examples.take(examples.weights > 0), gap=self.keys.gap or 0.0)
         check_gap(examples)
+        if self._boosts_all and not sample.is_whole:
+            self.sampled = Sampled(self._parts, sample.n_rows, sample.keys.max(), examples.groups)
         if examples.groups is None:
             return examples
         return replace(examples, groups=pd.factorize(examples.groups)[0].astype(np.int32))
-
-    def _with_kind(self, part: Part) -> Part:
-        """If nothing is stated, a part has classes unless no table of any length could."""
-        numeric = self._numeric = self._stated(part.y)
-        if numeric or (numeric is None and is_quantity(part.y, n_rows=sys.maxsize)):
-            return part._replace(y=as_numbers(part.y), numeric=True)
-        return part
 
     def _settled(self, drawn: Examples) -> Examples:
         """With the kind of target that the whole sample shows, if nothing is stated."""
@@ -153,48 +176,33 @@ class TrainingRows:
         names = [*self.examples.table.schema.names, *self._dropped, *filter(None, keys)]
         self._signature = options.added_to(self._signature, names)
 
-    def complete(self, model: PreparedModel, keys: SplitKeys) -> list[str]:
+    def complete(self, model: PreparedModel, keys: SplitKeys, boosted: Boosted | None) -> list[str]:
         """Finish the fitted model, and say how the file was used if not simply whole."""
         left_out = (*self._signature.left_out, *self._dropped)
         model._remember_signature(replace(self._signature, left_out=left_out), keys)
+        if boosted is not None:
+            if boosted.n_rows is not None:
+                model._record_lineage(boosted.n_rows).fingerprint_ = boosted.fingerprint
+            return [boosted.remark]
         if len(self.examples) == self._n_rows:
             return []
         drawn = f"{len(self.examples):,} rows drawn at random"
         if not self._counts_all:
             return [f"The model learned from {drawn}, of {self._n_rows:,}."]
         assert isinstance(model.estimator_, CountingClassifier)
-        parts = (part.labelled(model._prepared(model._encode(part.X))) for part in self._parts())
-        model.estimator_ = model.estimator_._recount(parts)
+        counter = model.estimator_
+
+        def count(part: Part) -> CountingClassifier:
+            return counter._recount([part.labelled(model._prepared(model._encode(part.X)))])
+
+        model.estimator_ = reduce(type(counter)._plus, self._parts.map(count))
         return [f"The model counted all {self._n_rows:,} rows. Its bins come from {drawn}."]
 
-    def _parts(self) -> Iterator[Part]:
-        for position, batch in enumerate(self._table.batches()):
-            self._signature = batch.signature
-            yield Part(position, batch.X, batch.y, batch.weights)
 
-    def _check_memory(self) -> None:
-        free, n_rows = psutil.virtual_memory().available, 0
-        for part in self._parts():
-            n_rows += len(part.X)
-            if n_rows > (most := free // (_BYTES_A_CELL * part.X.shape[1])):
-                raise DataError(
-                    f"This model needs all its rows in memory, and {self._table.name} has too many "
-                    f"for the {free / 2**30:.1f} GiB that are free. Give --sample "
-                    f"{float(f'{most / 2:.1g}'):.0f}, or, for classes, choose nb, tan or aode, "
-                    "which read a file of any size."
-                )
-
-
-def _is_large(table: Input, may_count: bool) -> bool:
-    """Only running a query shows its size, so that is done only if it need not then be held."""
-    if database := find_database(file := table.source):
-        query = Query(database, table.arguments["reading"].get("query"))
-        return may_count and query.has_more_cells_than(LARGE_BYTES // _PACKING_RATIO)
-    if not isinstance(file, str | Path):
+def _can_boost(model: Any) -> bool:
+    if not isinstance(model, AutoModel):
         return False
-    path = Path(file).expanduser()
-    is_plain = path.suffix.lower() in (".csv", ".tsv", ".txt", ".arff")
-    return path.is_file() and path.stat().st_size * (is_plain or _PACKING_RATIO) > LARGE_BYTES
+    return any(x in (DEFAULT, "boosting") for x in listed_members(model.members) if type(x) is str)
 
 
 def _can_count(model: Any) -> bool:

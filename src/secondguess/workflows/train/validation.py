@@ -17,9 +17,11 @@ from secondguess.core.splitting.folds import Folds, inner_folds
 from secondguess.evaluation.split_checks.checks import find_fall, find_gap
 from secondguess.evaluation.split_checks.run import Findings
 from secondguess.runtime.arrays import Floats
+from secondguess.runtime.dask_cluster import on_cluster
 from secondguess.runtime.deadline import time_limit, time_share
 from secondguess.table.examples import Examples
 from secondguess.table.split_keys import SplitKeys
+from secondguess.workflows.train.all_rows import Boosted, boost_all_rows
 from secondguess.workflows.train.constraints import FITTING_SHARE, examined
 from secondguess.workflows.train.splits import Splits
 from secondguess.workflows.train.training_rows import TrainingRows
@@ -33,6 +35,8 @@ _ENOUGH_ROWS, _ENOUGH_GROUPS = 2000, 100
 _STRICTNESS = 1 / 3
 # With groups and time, the groups recur if this share of the rows is not of a group's first time.
 _RECURRING = 0.2
+# Of a time limit, where boosting is then to learn from all rows.
+_SAMPLE_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +49,7 @@ class Fit:
     keys: SplitKeys
     splits: Splits
     hopeful: tuple[str, Splits] | None = None
+    boosted: Boosted | None = None
 
 
 def fit_and_validate(
@@ -52,10 +57,21 @@ def fit_and_validate(
 ) -> Fit:
     """Within the model's time limit, which also covers finding what any constraints cost."""
     with time_limit(getattr(model.estimator, "time_limit", None)):
-        with time_share(FITTING_SHARE if model._monotone_options[0] else 1):
-            fit, own = _validated(model, rows, findings, seed)
-        if fit.model.constraints_ is not None:
-            fit.model.constraints_ = examined(fit.model, own, seed)
+        if rows.sampled is None:
+            return _fit_in_memory(model, rows, findings, seed)
+        # The workers' memory is for the table.
+        with time_share(_SAMPLE_SHARE), on_cluster(None):
+            fit = _fit_in_memory(model, rows, findings, seed)
+        boosted = boost_all_rows(fit.model, fit.splits, rows.sampled, seed)
+    hopeful = fit.hopeful if boosted.n_rows is None else None
+    return replace(fit, splits=boosted.splits, hopeful=hopeful, boosted=boosted)
+
+
+def _fit_in_memory(model: PreparedModel, rows: TrainingRows, findings: Findings, seed: int) -> Fit:
+    with time_share(FITTING_SHARE if model._monotone_options[0] else 1):
+        fit, own = _validated(model, rows, findings, seed)
+    if fit.model.constraints_ is not None:
+        fit.model.constraints_ = examined(fit.model, own, seed)
     return fit
 
 

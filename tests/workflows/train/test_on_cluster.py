@@ -1,0 +1,118 @@
+"""A large table on three worker processes, which listen only on loopback."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from types import SimpleNamespace
+
+import pandas as pd
+import psutil
+import pytest
+from large_tables import QUICK, lower_limits, shop_rows
+
+import secondguess as sg
+from secondguess.io.datasets import Input
+from secondguess.runtime.dask_processes import WorkerProcesses
+
+distributed = pytest.importorskip("distributed", reason="needs the dask extra")
+dd = pytest.importorskip("dask.dataframe")
+OPTIONS = QUICK | {"monotone": {"a": 1}, "positive": "yes"}
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dask")
+    file = str(folder / "scheduler.json")
+    shared = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+
+    def start(*words):
+        command = [sys.executable, "-m", "dask", *words, *shared, "--scheduler-file", file]
+        process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+        stack.callback(process.kill)
+        return process
+
+    with ExitStack() as stack:
+        start("scheduler", "--port", "0")
+        alone = ["--no-nanny", "--nthreads", "1", "--local-directory", str(folder)]
+        workers = [start("worker", *alone) for _ in range(3)]
+        client = distributed.Client(scheduler_file=file, timeout=120, set_as_default=False)
+        stack.enter_context(client).wait_for_workers(3, timeout=120)
+        yield SimpleNamespace(client=client, workers=workers, folder=folder)
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    """Sorted, so that no worker's rows are like the whole."""
+    rows, folder = shop_rows(90_000, 1).sort_values("b"), tmp_path_factory.mktemp("rows")
+    dd.from_pandas(rows.reset_index(drop=True), 9).to_parquet(folder, write_index=False)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def local(table):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        lower_limits(monkeypatch, 4000)
+        return sg.train(table, "y", **OPTIONS).model
+
+
+def leftovers(cluster):
+    alive = [psutil.Process(x.pid) for x in cluster.workers if x.poll() is None]
+    children = psutil.wait_procs([x for each in alive for x in each.children()], 10)[1]
+    folders = cluster.client.run(lambda dask_worker: dask_worker.local_directory).values()
+    return children + [x for folder in folders for x in Path(folder).glob("secondguess-*")]
+
+
+def test_workers_boost_as_well_as_one_machine(cluster, table, local):
+    new = shop_rows(100_000, 2)
+    expected = sg.evaluate(local, new).scores["log_loss"]
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        lower_limits(monkeypatch, 4000)
+        monkeypatch.setattr(Input, "_of_frame", lambda *_: 1 / 0)  # Only workers can read rows.
+        trained = sg.train(dd.read_parquet(table), "y", scheduler=cluster.client, **OPTIONS)
+    assert "all 90,000 rows" in str(trained) and "3 workers" in " ".join(str(trained).split())
+    assert sg.evaluate(trained.model, new).scores["log_loss"] == pytest.approx(expected, rel=0.005)
+    moved = [trained.model.predict_proba(new[:200].assign(a=x))[:, 1] for x in range(-3, 4)]
+    assert (pd.DataFrame(moved).diff()[1:] >= -1e-12).all(axis=None)
+    assert not leftovers(cluster)
+
+
+def test_predict_evaluate_and_monitor_run_on_the_partitions(cluster, local, monkeypatch, caplog):
+    new = shop_rows(3000, 2).assign(a=lambda x: x["a"] * 100)
+    new.loc[::3, "shop"], new.loc[::10, "y"] = "unheard of", None
+
+    def run(X):
+        caplog.clear()
+        predicted = sg.predict(local, X, keep="shop", abstain=0.2, rank=True)
+        evaluated, watched = sg.evaluate(local, X, by="b"), sg.monitor(local, X)
+        return predicted, evaluated.scores, watched.to_frame(), sorted(caplog.messages)
+
+    expected = run(new)
+    monkeypatch.setattr(Input, "_of_frame", lambda *_: 1 / 0)
+    with sg.on_cluster(cluster.client):
+        found = run(dd.from_pandas(new, npartitions=5))
+    pd.testing.assert_frame_equal(found[0], expected[0], check_dtype=False)
+    assert found[1] == pytest.approx(expected[1])
+    pd.testing.assert_frame_equal(found[2], expected[2])
+    assert [x[:40] for x in found[3]] == [x[:40] for x in expected[3]] and len(found[3]) >= 4
+
+
+def test_a_killed_worker_gives_a_clear_error_and_the_rest_carry_on(cluster, table, monkeypatch):
+    """It dies while the others wait for it inside LightGBM. They then get a file's rows."""
+    lower_limits(monkeypatch, 4000)
+    run, pids = WorkerProcesses._run, cluster.client.run(os.getpid)
+
+    def killing(self, function, worker, *arguments):
+        if pids and b"advance" in b"".join(arguments)[-200:] and worker == max(pids):
+            os.kill(pids[worker], signal.SIGKILL)
+            pids.clear()
+        return run(self, function, worker, *arguments)
+
+    monkeypatch.setattr(WorkerProcesses, "_run", killing)
+    options = QUICK | {"scheduler": cluster.client}
+    with pytest.raises(ConnectionError, match=f"The worker at {max(pids)} was lost"):
+        sg.train(table, "y", **options)
+    assert not leftovers(cluster)
+    assert "on 2 workers" in " ".join(str(sg.train(table, "y", **options)).split())
