@@ -47,6 +47,51 @@ def test_a_bare_date_is_not_seen_until_its_day_is_over():
     assert found["visits: count"].tolist() == [1, 2, 0, 1]
 
 
+def visited(then, now=None):
+    """The features of two rows at noon on day 9, by a model that was trained with ``then``."""
+    times = days([9.5] * 20).as_unit("ns") + pd.Timedelta(600, "ns")
+    rows = pd.DataFrame({"customer": range(20), "as of": times, "buys": ["a", "b"] * 10})
+
+    def related(times):
+        events = pd.DataFrame({"customer": np.arange(len(times)) // 10, "on": times})
+        return {"visits": sg.Related(events, on="customer", time="on")}
+
+    model = train(rows, related(then)).model
+    return sg.features(model, rows[:2], related=related(then if now is None else now))
+
+
+def test_bare_dates_wait_for_the_days_end_among_times_of_day_and_after_training_on_those():
+    found = visited(days([*range(10), 8, 8, 9.25]))
+    assert found["visits: count"].tolist() == [9, 3]
+    assert found["visits: days since the last"].round(3).tolist() == [1.5, 0.25]
+    assert visited(days(np.arange(13) / 1.3), days(range(10)))["visits: count"].tolist() == [9, 0]
+    assert visited(days(np.arange(13) / 4 + 7))["visits: count"].tolist() == [10, 1]
+
+
+def test_a_tie_in_nanoseconds_stays_one_in_text():
+    times = ["2024-01-10 11:00:00"] * 9 + ["2024-01-10 12:00:00.000000600"] * 2
+    assert visited(times)["visits: count"].tolist() == [9, 0]
+
+
+def test_a_files_times_with_no_zone_are_not_taken_for_utc_beside_another_zone(tmp_path, caplog):
+    rows, others = tables(20)
+    rows.to_csv(file := tmp_path / "rows.csv", index=False)
+
+    def related(zone):
+        payments = others["payments"]
+        payments = payments.assign(at=payments["paid at"].dt.tz_localize(zone))
+        return {"payments": sg.Related(payments, on="customer", time="at")}
+
+    with pytest.raises(sg.DataError, match="has a time zone, but"):
+        train(file, related("Asia/Tokyo"))
+    train(file, related("UTC"))
+    assert "taken to be in UTC" in caplog.text
+    zoned = rows.assign(**{"as of": rows["as of"].dt.tz_localize("Asia/Tokyo")})
+    model = train(zoned, related("Asia/Tokyo")).model
+    with pytest.raises(sg.DataError, match="zone"):
+        sg.predict(model, rows, related=related("Asia/Tokyo"))
+
+
 @pytest.mark.parametrize("groups", [None, "key"])
 def test_a_target_of_noise_is_expected_to_be_guessed_by_chance(groups, monkeypatch):
     """A few of this many columns fit the noise well, in the rows that chose them."""
@@ -98,6 +143,11 @@ def test_long_keys_keep_their_last_digits(tmp_path):
         assert sg.features(model, X, related=related)["payments: count"].tolist() == expected
 
 
+def with_times(form, kind, **options):
+    dates = PAYMENTS["paid at"].dt.strftime(form).astype(kind)
+    return sg.Related(PAYMENTS[["customer", "amount"]].assign(date=dates), "customer", **options)
+
+
 @pytest.mark.parametrize(
     ("link", "options", "message"),
     [
@@ -107,6 +157,9 @@ def test_long_keys_keep_their_last_digits(tmp_path):
         (sg.Related(PAYMENTS, "customer", time="paid at"), {"time": None}, "--time.*'as of'"),
         (sg.Related(PAYMENTS, "customer", time="shop"), {}, "holds text"),
         (sg.Related(PAYMENTS, "customer", time="paid at"), {"sample": 50}, "Leave out --sample"),
+        (with_times("%Y%m%d", int), {}, "times in 'date'"),
+        (with_times("1700%H%M%S", int), {}, "times in 'date'"),
+        (with_times("%Y-%m", str, time="date"), {}, "holds months"),
         (sg.Related(CUSTOMERS, {"customer": "plan"}), {}, "No row has a match"),
         (sg.Related(CUSTOMERS, {"buys": "plan"}), {}, "is the target"),
         (
@@ -165,6 +218,22 @@ def test_the_main_tables_own_history_gives_only_targets_that_were_known(caplog):
     wide = rows.assign(a=rows["refund"], b=rows["refund"] ** 2)
     model = train(wide, related, gap="3d").model
     assert sg.features(model, wide, related=related)["history: last buys"].equals(found)
+
+
+@pytest.mark.parametrize("time", ["as of", "date", False])
+def test_a_history_is_known_by_its_rows_and_all_its_outcomes_wait_for_the_gap(time):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"customer": np.tile(range(30), 10), "as of": days(np.arange(300) // 30)})
+    whole = X.assign(bought=random.integers(0, 2, 300), spent=random.normal(size=300))
+    whole = whole.rename(columns={"as of": time or "as of"})
+    related = {"history": sg.Related(whole, on="customer", time=time)}
+    y = np.where(whole["bought"], "yes", "no")
+    training = sg.train(X, y, related=related, time="as of", gap="3d", model="logistic", n_jobs=1)
+    found = sg.features(training.model, X, related=related)
+    if not time:
+        assert not any("bought" in name for name in found)
+    for name in ("bought", "spent") if time else ():
+        np.testing.assert_allclose(found[f"history: last {name}"], whole[name].shift(90), atol=1e-6)
 
 
 def test_a_lookups_column_that_gives_the_target_away_is_named_and_can_be_dropped(caplog):

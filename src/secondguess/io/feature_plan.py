@@ -61,8 +61,8 @@ class Field:
 class Link:
     """The parent's columns ``on`` match this table's ``keys``. A lookup has one row a key.
 
-    ``time`` is a column of this table or of one of its lookups. ``by_day`` says that it has no
-    time of day. ``columns`` and ``conventions`` say how to read the table again.
+    ``time`` is a column of this table or of one of its lookups. ``by_day`` says that midnight
+    there stands for a whole day. ``columns`` and ``conventions`` say how to read it again.
 
     In training, ``matched`` of the parent's rows had a match, the table began at ``start``, and
     its latest row was at most ``lag`` old at a main row's time.

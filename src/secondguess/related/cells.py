@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pandas.api.types import infer_dtype
+from pandas.api.types import infer_dtype, is_datetime64_dtype
 
 from secondguess.io.batches import Reading
 from secondguess.io.cells.dates import moves_times
@@ -26,6 +26,9 @@ from secondguess.table.temporal import zone_name
 Zone = Literal["none", "UTC", "other"]
 # Ticks stay this far inside 64 bits, so that a difference of two does too.
 _MOST_TICKS = 4e18
+_TIMES_TRIED = 100
+_MONTH = r"\s*\w{1,9}\W+\w{1,9}\s*"  # As in 2024-03, or March 2024.
+_WITH_ZONE = r":\d\d.*(?:[Zz]\b|[A-Z]{3}|[+-]\d\d)"
 
 
 class Labels(NamedTuple):
@@ -40,29 +43,46 @@ class Labels(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """``name`` is for messages. ``zones`` says which kind of zone each column of dates had."""
+    """``name`` is for messages. ``zones`` says which kind of zone each column of dates had.
+
+    ``months`` names the times that were given without their days.
+    """
 
     name: str
     table: pa.Table
     conventions: Conventions
     zones: dict[str, Zone]
+    months: frozenset[str] = frozenset()
     _labels: dict[str, Labels] = field(default_factory=dict)
 
     @classmethod
     def of(cls, name: str, readings: Iterable[Reading]) -> Self:
         """Dates that are among a reading's ``kept`` columns become their exact instants."""
         parts, zones, conventions = [], dict[str, Zone](), Conventions()
+        months = set()
         for read in readings:
             arrays, conventions = {}, read.conventions
             for label, cells in read.frame.items():
                 clock = conventions.clocks.get(column := str(label))
-                if moves_times(clock) and label in read.kept:
-                    cells = _in_utc(read.kept[label], conventions)
+                given = read.kept.get(label)
+                if given is not None and is_datetime64_dtype(given):
+                    cells, clock = given, None  # It has no zone, whatever training had.
+                elif given is not None and moves_times(clock):
+                    cells = _in_utc(given, conventions)
                 arrays[column], zone = _as_arrow(cells)
                 if zone is not None:
                     zones[column] = "other" if moves_times(clock) else _kind_of(zone or clock)
+                if zone is not None and given is not None:
+                    spelled = given.dropna().iloc[:_TIMES_TRIED].astype(str)
+                    spelled = spelled[spelled.str.contains(r"\d")]
+                    if len(spelled) and spelled.str.fullmatch(_MONTH).all():
+                        months.add(column)
+                    # The reader has one clock for times in UTC and for those with no zone.
+                    if zones[column] == "UTC" and not spelled.str.contains(_WITH_ZONE).any():
+                        zones[column] = "none"
             parts.append(pa.table(arrays))
-        return cls(name, pa.concat_tables(parts, promote_options="permissive"), conventions, zones)
+        table = pa.concat_tables(parts, promote_options="permissive")
+        return cls(name, table, conventions, zones, frozenset(months))
 
     def __len__(self) -> int:
         return int(self.table.num_rows)
@@ -172,6 +192,8 @@ def _as_arrow(cells: pd.Series) -> tuple[Any, str | None]:
         return pa.array(cells).cast(pa.large_string()), None
     if isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.categories.dtype.kind == "M":
         return _as_arrow(cells.astype(cells.cat.categories.dtype))
+    if str(cells.dtype).startswith("datetime64[ns"):  # Rounded as text is, so that ties stay.
+        cells = cells.dt.as_unit("us") + (cells.dt.nanosecond >= 500).to_numpy().astype("m8[us]")
     held = infer_dtype(cells)
     if kind in "fmM" or held in ("date", "datetime", "period", "timedelta", "floating"):
         table = encode(cells.to_frame("cells")) if kind != "f" else None

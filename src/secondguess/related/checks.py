@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.io.feature_plan import Feature, FeaturePlan, Link, Route
+from secondguess.io.feature_plan import Feature, FeaturePlan, Field, Link, Route
 from secondguess.related.joins import Joins
 from secondguess.related.naming import span_text, time_text
 from secondguess.runtime.arrays import Floats
-from secondguess.runtime.errors import DataError, listing
+from secondguess.runtime.errors import DataError, listing, notice
 
 # A link from a link may multiply its rows by this much, or else reach this many.
 _MOST_GROWTH, _MOST_REACHED = 20, 50_000_000
@@ -37,16 +37,38 @@ def no_match(joins: Joins, link: Link) -> str:
     )
 
 
-def check_zones(joins: Joins) -> None:
-    """A time with no zone may be a local one or one in UTC, and a guess could show the future."""
-    main, name = joins.tables[()], joins.plan.time
+def _times_by_zone(joins: Joins, time: Field) -> dict[str | None, str]:
+    sides = [(joins.tables[()], str(joins.plan.time)), (joins.tables[time.route], time.column)]
+    return {x.zones.get(x.find([y])[0]): f"{y!r} ({x.name})" for x, y in sides}
+
+
+def check_clocks(joins: Joins) -> None:
+    """Refuses times whose order is not known, since a guess could show the future."""
     for time in (link.time for link in joins.plan.links if link.time):
-        sides = [(main, str(name)), (joins.tables[time.route], time.column)]
-        zones = {x.zones.get(x.find([y])[0]): f"{y!r} of {x.name}" for x, y in sides}
+        zones, cells = _times_by_zone(joins, time), joins.tables[time.route]
         if zones.keys() == {"none", "other"}:
             raise DataError(
                 f"{zones['other']} has a time zone, but {zones['none']} has none, so their order "
-                "is not known. Give both a zone, as with .dt.tz_localize or an offset, or neither."
+                "is not known. Give both a zone or neither. Beside dates with no time of day, "
+                "take the zone off, as with .dt.tz_localize(None)."
+            )
+        if cells.find([time.column])[0] in cells.months:
+            asked = joins.main_times().drop_null().to_numpy().astype("M8[us]")
+            if (asked != asked.astype("M8[M]")).any():
+                raise DataError(
+                    f"{cells.name}: the time {time.column!r} holds months, so a row from the "
+                    "middle of one would see the rest of it. Give the day on which each row became "
+                    "known, such as its month's last."
+                )
+
+
+def tell_of_clocks(joins: Joins) -> None:
+    """PostgreSQL gives every time with a zone in UTC, so this is too common to refuse."""
+    for time in (link.time for link in joins.plan.links if link.time):
+        if (zones := _times_by_zone(joins, time)).keys() == {"none", "UTC"}:
+            notice(
+                f"Warning: {zones['none']} has no time zone, so it is taken to be in UTC, as "
+                f"{zones['UTC']} is. If it is local, give it its zone, or rows may see the future."
             )
 
 

@@ -1,5 +1,6 @@
 """From the links as they were declared, and their tables, to the links of a plan."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -8,15 +9,23 @@ import pyarrow.compute as pc
 
 from secondguess.io.feature_plan import DAY, SECOND, FeaturePlan, Field, Link, Route, route_name
 from secondguess.related.cells import Cells
-from secondguess.related.checks import check_reach, check_zones, no_match, silences
+from secondguess.related.checks import check_clocks, check_reach, no_match, silences, tell_of_clocks
 from secondguess.related.declaring import Related
 from secondguess.related.joins import Joins
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice
+from secondguess.table.preparing.planning import name_words
 from secondguess.table.schema import LabelIndex
 from secondguess.table.split_keys import is_among
 
 # Larger numeric times, such as nanoseconds, have no parts worth telling apart.
 _LARGEST_SCALED = 1e11
+_TIMES_COUNTED = 1_000_000
+_TIME_NAME = re.compile(r".*\b(?:date|datetime|time|timestamp|ts|dt|epoch|created|updated|at)\b.*")
+_PERIOD_NAME = re.compile(r"(?:.* )?(?:year|season|quarter|month|week|day|period|date|timestamp)")
+_TEXT_DATE = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})\b"
+# As in 20241231, or the seconds since 1970, or parts of those, from 2001 to 2036.
+_NUMBER_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:\d{6})?|(?:1\d|20)\d{8}(?:\d{3})*"
+_CELLS_TRIED = 1000
 
 
 def link_tables(
@@ -27,7 +36,8 @@ def link_tables(
     joins = Joins(_with_clock(plan, tables[()], time), tables)
     _update(joins, [_with_kind(joins, link, declared[link.route]) for link in plan.links])
     _update(joins, [_with_time(joins, link, declared[link.route]) for link in joins.plan.links])
-    check_zones(joins)
+    check_clocks(joins)
+    tell_of_clocks(joins)
     check_reach(joins)
     _update(joins, [_with_history(joins, link) for link in joins.plan.links])
     return joins
@@ -95,7 +105,8 @@ def _with_time(joins: Joins, link: Link, declared: Related) -> Link:
     dates = [x.name for y in holders for x in y.columns if x.kind == "date" and is_key(x.name) < 0]
     if plan.time and is_among(plan.time, link.columns.names) and is_key(plan.time) < 0:
         dates = list(dict.fromkeys([*dates, plan.time]))
-    if dates:
+    others = [x for x in link.columns.names if is_key(x) < 0 and x not in dates]
+    if dates := dates or [x for x in others if _hides_dates(cells, x)]:
         codes = joins.codes(link)[1]
         commonest = int(np.bincount(codes + 1)[1:].argmax())
         raise OptionError(
@@ -104,12 +115,48 @@ def _with_time(joins: Joins, link: Link, declared: Related) -> Link:
             f"{listing(dates)}. So that no row sees the future, say when each became known, as in "
             f"time={dates[0]!r}. If all were always known, give time=False, or none in a command."
         )
+    periods = [x for x in others if _PERIOD_NAME.fullmatch(name_words(x))]
+    if periods and plan.time and not link.route[1:]:
+        notice(
+            f"Warning: {link.name!r} has no time, so a row sees all of it, even what came later. "
+            f"If {periods[0]!r} says when, give time={periods[0]!r}. If not, give time=False."
+        )
     return link
+
+
+def _hides_dates(cells: Cells, name: str) -> bool:
+    """Dates that were read as text, for other words among them, or as numbers."""
+    if cells.kind(name) == "numeric" and not _TIME_NAME.fullmatch(name_words(name)):
+        return False
+    some = cells.cells(name).drop_null()
+    some = some.take(np.arange(0, len(some), len(some) // _CELLS_TRIED + 1)).to_pandas()
+    if cells.kind(name) == "numeric":
+        return bool(some.map("{:.0f}".format).str.fullmatch(_NUMBER_DATE).mean() > 0.5)
+    return bool(some.str.match(_TEXT_DATE).mean() > 0.5)
 
 
 def _dates_of(cells: Cells) -> str:
     dates = [name for name in cells.names if cells.kind(name) == "date"]
     return f" {cells.name} has dates in {listing(dates)}." * bool(dates)
+
+
+def _has_bare_dates(times: np.ndarray) -> bool:
+    """Whether midnight is far commoner than any other time of day, as it is not in hourly rows."""
+    of_day = times[:: len(times) // _TIMES_COUNTED + 1] % DAY
+    others = np.unique(of_day[of_day > 0], return_counts=True)[1]
+    return bool(np.count_nonzero(of_day == 0) > 2 * others.max(initial=0))
+
+
+def with_bare_dates(joins: Joins) -> FeaturePlan:
+    """A table that had times of day in training may come again with only their dates."""
+
+    def has_only_dates(link: Link) -> bool:
+        if link.time is None or not joins.plan.is_dated:
+            return False
+        return not (joins.times(link.time).drop_null().to_numpy() % DAY).any()
+
+    links = (replace(x, by_day=x.by_day or has_only_dates(x)) for x in joins.plan.links)
+    return replace(joins.plan, links=tuple(links))
 
 
 def _with_history(joins: Joins, link: Link) -> Link:
@@ -131,7 +178,7 @@ def _with_history(joins: Joins, link: Link) -> Link:
     step = DAY if joins.plan.is_dated else joins.plan.ticks
     return replace(
         link,
-        by_day=joins.plan.is_dated and not (past % DAY).any(),
+        by_day=joins.plan.is_dated and _has_bare_dates(past),
         start=int(past.min()) // step * step,
         lag=int(np.nanquantile(silences(past, asked), 0.99)),
     )

@@ -64,9 +64,12 @@ class Names:
         return "".join(f" LEFT JOIN link_{n} ON on_{n} = key_{n}" for n in map(self.number, links))
 
 
-def waiting(link: Link, delay: int = 0) -> int:
-    """How long after its time a row is first seen. A bare date is seen once its day is over."""
-    return max(delay, DAY if link.by_day else 1) - 1
+def _last_unseen(link: Link, time: str, delay: int) -> str:
+    """The last moment before a row is seen. A bare date is seen once its day is over."""
+    wait = max(delay - 1, 0)
+    if link.by_day and delay < DAY:
+        return f"{time} + if({time} % {DAY} = 0, {DAY - 1}, {wait})"
+    return f"{time} + {wait}"
 
 
 class Query:
@@ -80,6 +83,7 @@ class Query:
         chain = self._plan.chain(source.route)
         self._many = [] if chain[-1].is_lookup else [x for x in chain if not x.is_lookup]
         self._is_timed = self._plan.is_timed(source.route)
+        self._happened = "happened" if source.delay or any(x.by_day for x in chain) else "t"
         self._key = "k, s" if source.same else "k"
         # Expressions and their aliases: of single events, of spans, of windows, of the last time.
         self._events: dict[str, str] = {}
@@ -118,20 +122,22 @@ class Query:
         """An event is seen once it, and every row on the way to it, has happened."""
         names, reached, is_timed = self._names, "", False
         for link, after in zip(self._many, [*self._many[1:], None], strict=True):
-            n, times = names.number(link), ["since"] * is_timed
+            n, times, raw = names.number(link), ["since"] * is_timed, ["began"] * is_timed
             table = f"({reached}) JOIN link_{n} ON next = key_{n}" if reached else f"link_{n}"
             table += names.joined(self._plan.lookups(link.route))
             if link.time:
-                times.append(f"time_{n} + {waiting(link, self._source.delay)}")
+                times.append(_last_unseen(link, f"time_{n}", self._source.delay))
+                raw.append(f"time_{n}")
                 table += f" WHERE time_{n} IS NOT NULL"
             is_timed, key = bool(times), "k" if reached else f"key_{n} AS k"
-            time = f"greatest({', '.join(times)})" if times else "NULL"
+            time, happened = (f"greatest({', '.join(x)})" if x else "NULL" for x in (times, raw))
             if after is not None:
                 following = f"on_{names.number(after)} AS next, min({time}) AS since"
+                following += f", min({happened}) AS began"
                 reached = f"SELECT {key}, {following} FROM {table} GROUP BY 1, 2"
         same = f", {names.of(self._source.same)} AS s" if self._source.same else ""
         fields = "".join(f", {name}" for name in self._fields)
-        return f"SELECT {key}{same}, {time} AS t{fields} FROM {table}"
+        return f"SELECT {key}{same}, {time} AS t, {happened} AS happened{fields} FROM {table}"
 
     def _timed_steps(self, known: str) -> dict[str, str]:
         key, equal = self._key, " AND ".join(f"e.{x} = c.{x}" for x in self._key.split(", "))
@@ -211,12 +217,11 @@ class Query:
             parts = (f"coalesce({total(window=w)}, 0) * {a - b}::DOUBLE" for w, a, b in steps)
             return f"({' + '.join(parts)})"
 
-        def extreme(function: str, of: str = "t") -> str:
+        def extreme(function: str, of: str = self._happened) -> str:
             return self._total(function, chosen(of), window)
 
         def since(function: str) -> str:
-            link = [link for link in self._many if link.time][-1]
-            return f"(t - {extreme(function)} + {waiting(link, feature.delay)}) / {unit}"
+            return f"(t - {extreme(function)}) / {unit}"
 
         def interval() -> str:
             times = count("DISTINCT t")

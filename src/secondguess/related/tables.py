@@ -16,9 +16,10 @@ from secondguess.io.feature_plan import FeaturePlan, Link, Route, route_name
 from secondguess.io.settings import ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.related.cells import Cells
-from secondguess.related.checks import Freshness, TableWarning, check_reach, check_zones
+from secondguess.related.checks import Freshness, TableWarning, check_clocks, check_reach
 from secondguess.related.declaring import Related, declared_links, walk
 from secondguess.related.joins import Joins
+from secondguess.related.linking import with_bare_dates
 from secondguess.runtime.errors import (
     DataError,
     OptionError,
@@ -34,6 +35,7 @@ from secondguess.table.split_keys import is_among, is_name
 # A smaller file is read whole, so that all its rows have a say in its columns' kinds.
 _LARGE_BYTES = 2**25
 NOT_TRAINED_SO = "The model was trained without related tables. Leave out --related."
+_OWN_OPTIONS = " A related table takes its options in its own link, beside on."
 _FOR_FEATURES = " Features from related tables need each row's key, and the time of its prediction."
 
 
@@ -95,7 +97,8 @@ class RelatedTables:
         for batch in read(_for_main_rows(settings, plan), like):
             rows = _with_only(batch, plan.main_columns, name, _FOR_FEATURES)
             joins = Joins(plan, {(): Cells.of(name, [rows]), **tables}, self.n_jobs)
-            check_zones(joins)
+            joins.plan = with_bare_dates(joins)
+            check_clocks(joins)
             check_reach(joins)
             freshness.add(joins)
             features = joins.features(plan.features)
@@ -174,9 +177,9 @@ def _read(
                 batches = (_with_only(x, like.columns.names, name) for x in batches)
             return Cells.of(name, batches)
         except DataError as error:
-            if name in str(error):
-                raise
-            raise DataError(f"{name}: {error}") from None
+            start = "" if name in str(error) else f"{name}: "
+            hint = _OWN_OPTIONS * (" --" in str(error))
+            raise DataError(f"{start}{error}{hint}") from None
 
 
 def _with_only(read: Reading, wanted: Sequence[str], name: str, hint: str = "") -> Reading:

@@ -22,6 +22,7 @@ from secondguess.io.feature_plan import Feature, FeaturePlan, Link, Route, route
 from secondguess.related.candidates import Candidates
 from secondguess.related.cells import Cells
 from secondguess.related.declaring import Related
+from secondguess.related.history import copy_of_target
 from secondguess.related.joins import Joins
 from secondguess.related.linking import link_tables
 from secondguess.related.naming import matched_text, span_text
@@ -172,14 +173,30 @@ def _candidates(
 ) -> Candidates:
     """The main table's history gives its targets only once they are known."""
     plan, target, delays, untimed = joins.plan, sample.examples.target.name, {}, []
-    for route in own:
-        link, (column,) = plan.link(route), joins.tables[route].find([target])
+    targets = {route: joins.tables[route].find([target])[0] for route in own}
+    for link in plan.children(()):
+        # Without a gap, a timed table's rows are known at their time, as it says.
+        is_doubtful = sample.keys.gap is not None or not link.time or not hasattr(data.y, "name")
+        if link.route not in own and is_doubtful:
+            copy = copy_of_target(joins, link, sample.rows, sample.examples)
+            targets |= {link.route: copy} if copy else {}
+    for route, column in targets.items():
+        link, names = plan.link(route), joins.tables[route].names
         if not plan.is_timed(route):
             untimed += _column_names(route, column)
             notice(f"{link.name!r} has the target but no time, so {column!r} is not used there.")
-        elif link.time is None or is_among(link.time.column, [plan.time]):
-            delays[route, column] = _delay(joins, route, sample)
+        elif not _says_when_known(plan, link, names):
+            # What a main row does not know of itself may be an outcome too.
+            later = [column, *(x for x in names if not is_among(x, list(data.X)))]
+            delays |= dict.fromkeys(((route, x) for x in later), _delay(joins, route, sample))
+    own = list(targets)
     return Candidates(joins, _barring(own, data, [*drop, *untimed]), delays, list(map(str, drop)))
+
+
+def _says_when_known(plan: FeaturePlan, link: Link, names: list[str]) -> bool:
+    """Whether a history has the main table's time, and yet was linked by another."""
+    is_other = link.time is not None and not is_among(link.time.column, [plan.time])
+    return is_other and is_among(plan.time, names)
 
 
 def _barring(own: list[Route], data: Dataset, drop: Sequence[Any]) -> Callable[[Route, str], bool]:
