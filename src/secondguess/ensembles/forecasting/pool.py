@@ -106,7 +106,9 @@ class Pool:
         """Low and high, shaped as the forecasts."""
         panel, spreads = self.history.panel, self.members.spreads
         is_intermittent, bottoms = self.history.is_intermittent, np.zeros(len(panel))
-        for series in np.flatnonzero(is_intermittent & ~panel.is_never_negative(panel.ends)):
+        for series in np.flatnonzero(
+            is_intermittent & ~panel.is_never_negative(panel.ends)
+        ).tolist():
             values = panel.values[panel.rows(series)]
             bottoms[series] = min(np.nanquantile(values, (1 - coverage) / 2, method="higher"), 0)
         below = panel.means(1.0 * (panel.values < bottoms[panel.series]), panel.ends)
