@@ -184,10 +184,20 @@ def days(first, last, seed):
 def test_scores_in_time_are_of_later_rows_and_the_model_has_the_latest(train, drop):
     table = days(0, 400, 1)
     trained = train(table, time="day", gap="30d", drop=drop)
-    start = pd.Timestamp(trained.periods["start"].min())
+    start = pd.Timestamp(trained.periods["start"].max())
     n_known = (table["day"] <= start - pd.Timedelta("30D")).sum()
-    assert f"first fit, on {n_known:,} rows" in words(trained) and len(trained.periods) == 4
+    assert f"on up to {n_known:,} rows" in words(trained) and len(trained.periods) == 3
     assert_comes_true(trained, days(430, 700, 2), "rmse")
+
+
+def test_groups_and_time_hold_together(train):
+    def visits(seed):
+        table = people(400, 40, seed)
+        return table.assign(week=np.random.default_rng(seed).integers(0, 60, len(table)))
+
+    trained = train(visits(1), groups="who", time="week")
+    assert "later rows with a new 'who'" in words(trained)
+    assert_comes_true(trained, people(5000, 2, 2).assign(week=61), "rmse")
 
 
 def test_weights_shape_the_trees(train):

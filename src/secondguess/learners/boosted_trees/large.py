@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from secondguess.learners.boosted_trees.encodings import (
 from secondguess.learners.boosted_trees.estimator import Boosting, FoldModel, best_round
 from secondguess.learners.boosted_trees.shards import Block, Shards, Targets
 from secondguess.learners.boosted_trees.tree_arrays import read_trees
-from secondguess.runtime.arrays import Codes, Floats, Mask
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.deadline import time_share
 from secondguess.table.examples import Examples
 
@@ -28,12 +29,12 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 
 class Stored(NamedTuple):
-    """Where a block lies, and its rows: all, and those that are not barred."""
+    """Where a block lies, and its rows: all, and those that each fit may learn from."""
 
     place: str
     number: int
     n_rows: int
-    n_free: int
+    n_free: Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +57,15 @@ class Packer:
 class LargeBoosting:
     """Fits ``model``, which is then like any other, with one fold.
 
-    The sample's ``held`` rows choose the number of rounds. If the encodings go ``forward``, their
-    folds are in time order.
+    There is a fit for each set of the sample's ``held`` rows, and the first chooses the number of
+    rounds. If the encodings go ``forward``, their folds are in time order.
     """
 
-    def __init__(self, model: Boosting, sample: Examples, held: Mask, forward: bool) -> None:
+    def __init__(self, model: Boosting, sample: Examples, held: list[Mask], forward: bool) -> None:
         model._remember_examples(sample)
-        self._sample, self._loss, self._outputs = model._boosting_task(sample, held)
-        self._held, self._forward = held, forward
+        self._sample, self._loss, _ = model._boosting_task(sample, held[0])
+        self._outputs = model._boosting_task(sample, np.any(held, axis=0)).outputs
+        self._held, self._forward, self._n_outputs = held, forward, sample.n_outputs
         model.crossings_ = [
             crossing
             for crossing in model._choose_crossings(self._sample)
@@ -73,25 +75,23 @@ class LargeBoosting:
         self._is_categorical = (sample.table.schema.n_values > 2) & (directions == 0)
         units = units_of(sample.table.cells, self._is_categorical)
         self.model, self.packer = model, Packer(model, units, float(sample.weights.mean()))
-        self._typical = self.packer.block(sample, np.zeros(len(sample), np.int32), held)
+        self._typical = self.packer.block(sample, np.zeros(len(sample), np.int32), held[0])
 
     def fit(self, shards: Shards, blocks: list[Stored], refits: bool) -> Floats:
-        """Gives the sample's held-out outputs. If it ``refits``, it then learns barred rows too."""
-        model, n_outputs = self.model, self._sample.n_outputs
-        places, encodings = self._start(shards, blocks, with_barred=False)
+        """Gives the sample's held-out outputs. If it ``refits``, the model has all rows.
 
-        def advance(rounds: int) -> Floats:
-            grown = shards.call("advance", {x: (rounds, x == places[0]) for x in places})
-            own, outputs = grown[places[0]], np.zeros((len(self._held), n_outputs))
-            is_binary = own.ndim == 1 and n_outputs == 2
-            outputs[self._held] = np.column_stack([1 - own, own] if is_binary else [own])
-            return outputs
-
-        n_scores = n_outputs if n_outputs > 2 else 1
-        with time_share(0.4 if refits else 0.9):
+        Otherwise it is the last fit that was scored.
+        """
+        model, n_scores = self.model, self._n_outputs if self._n_outputs > 2 else 1
+        places, encodings = self._start(shards, blocks, 0)
+        with time_share(0.9 / (len(self._held) + 1.25 * refits)):
+            advance = partial(self._advance, shards, places, self._held[0])
             held_out, model.n_rounds_ = best_round(advance, self._loss, n_scores)
+        for fit, held in enumerate(self._held[1:], 1):
+            places, encodings = self._start(shards, blocks, fit)
+            held_out += self._advance(shards, places, held, model.n_rounds_)
         if refits:
-            places, encodings = self._start(shards, blocks, with_barred=True)
+            places, encodings = self._start(shards, blocks, None)
             shards.call("advance", dict.fromkeys(places, (model.n_rounds_, False)))
         (text,) = shards.call("text", {places[0]: (model.n_rounds_,)}).values()
         n_added = sum(x.statistics.shape[1] for x in encodings)
@@ -99,16 +99,22 @@ class LargeBoosting:
         model.models_ = [FoldModel(trees, encodings)]
         return self._outputs(held_out)
 
+    def _advance(self, shards: Shards, places: list[str], held: Mask, rounds: int) -> Floats:
+        own = shards.call("advance", {x: (rounds, x == places[0]) for x in places})[places[0]]
+        outputs, is_binary = np.zeros((len(held), self._n_outputs)), self._n_outputs == 2
+        outputs[held] = np.column_stack([1 - own, own] if is_binary else [own])
+        return outputs
+
     def _start(
-        self, shards: Shards, blocks: list[Stored], with_barred: bool
+        self, shards: Shards, blocks: list[Stored], fit: int | None
     ) -> tuple[list[str], tuple[TargetEncoding, ...]]:
         """Bin the rows, and join the places that have any."""
         sizes: dict[str, dict[int, int]] = {}
         for block in blocks:
-            if size := block.n_rows if with_barred else block.n_free:
+            if size := block.n_rows if fit is None else int(block.n_free[fit]):
                 sizes.setdefault(block.place, {})[block.number] = size
         places = list(sizes)
-        shards.call("choose", {place: (own, with_barred) for place, own in sizes.items()})
+        shards.call("choose", {place: (own, fit) for place, own in sizes.items()})
 
         encodings, lookups = self._encodings(shards, places)
         pairs = zip(encodings, self._typical.keys.T, strict=True)
@@ -119,7 +125,9 @@ class LargeBoosting:
         machines = []
         if len(places) > 1:
             machines = list(shards.call("address", dict.fromkeys(places, ())).values())
-        watched = None if with_barred else (typical[self._held], self._typical.y[self._held])
+        watched = None
+        if fit is not None:
+            watched = typical[self._held[fit]], self._typical.y[self._held[fit]]
         shards.call(
             "start", {x: (machines, at, None if at else watched) for at, x in enumerate(places)}
         )

@@ -17,7 +17,8 @@ from secondguess.runtime.errors import DataError
 class Block(NamedTuple):
     """Rows as LightGBM takes them, in single precision. ``keys`` has a column for each crossing.
 
-    ``fold_of`` is for the target encodings. The ``barred`` rows are held out, or tell of those.
+    ``fold_of`` is for the target encodings. ``barred`` has a column for each fit that is scored,
+    and marks the rows that it holds out, or that tell of those.
     """
 
     cells: np.ndarray
@@ -48,7 +49,7 @@ class Shard:
     def __init__(self, folder: Path, host: str = "", n_threads: int = 1) -> None:
         self._folder, self._host, self._n_threads = folder, host, n_threads
         self._sizes: dict[int, int] = {}
-        self._with_barred = False
+        self._fit: int | None = None
         self._run: BatchedRun | None = None
 
     def add(self, number: int, block: Block) -> None:
@@ -60,9 +61,12 @@ class Shard:
                 "bytes a cell. Make room, name another folder in TMPDIR, or give --sample."
             ) from None
 
-    def choose(self, sizes: dict[int, int], with_barred: bool) -> None:
-        """The blocks to learn from, by number, with how many of their rows are then used."""
-        self._sizes, self._with_barred = sizes, with_barred
+    def choose(self, sizes: dict[int, int], fit: int | None) -> None:
+        """The blocks to learn from, by number, with how many of their rows this fit uses.
+
+        With no ``fit``, no row is barred.
+        """
+        self._sizes, self._fit = sizes, fit
         if self._run is not None:
             self._run.booster.free_network()
         self._run = None
@@ -112,7 +116,7 @@ class Shard:
 
     def _read(self, number: int, *fields: str) -> list[Any]:
         with np.load(self._folder / f"{number}.npz") as block:
-            rows = slice(None) if self._with_barred else ~block["barred"]
+            rows = slice(None) if self._fit is None else ~block["barred"][:, self._fit]
             return [block[field][rows] for field in fields]
 
 
@@ -134,5 +138,5 @@ class LocalShard:
         return {place: getattr(self.shard, method)(*own) for place, own in arguments.items()}
 
     def close(self) -> None:
-        self.shard.choose({}, False)
+        self.shard.choose({}, None)
         self._folder.cleanup()

@@ -23,7 +23,7 @@ from secondguess.core.estimators.profile import (
     hash_limit,
     row_hashes,
 )
-from secondguess.core.splitting.folds import Folds, inner_folds, is_known_by
+from secondguess.core.splitting.folds import Folds
 from secondguess.ensembles.auto import roster
 from secondguess.ensembles.auto.candidates import Task, shape_of
 from secondguess.ensembles.auto.classifier import AutoClassifier
@@ -32,31 +32,27 @@ from secondguess.ensembles.auto.pairs import paired_examples
 from secondguess.ensembles.auto.pool import ClassTask
 from secondguess.ensembles.auto.regressor import NumberTask
 from secondguess.io.parts import Part
-from secondguess.io.sampling import group_hashes, sampling_keys, with_numeric_target
-from secondguess.learners.boosted_trees.encodings import ENCODING_FOLDS
+from secondguess.io.sampling import sampling_keys, with_numeric_target
 from secondguess.learners.boosted_trees.large import LargeBoosting, Packer, Stored
 from secondguess.learners.boosted_trees.shards import Block, LocalShard, Shard, Shards
-from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
+from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.dask_cluster import client_for
 from secondguess.runtime.dask_processes import WorkerProcesses, folder_of
 from secondguess.runtime.errors import counted
 from secondguess.runtime.parallel import single_threaded_blas
-from secondguess.table.encoding import as_pandas, encode
+from secondguess.table.encoding import as_pandas
 from secondguess.table.examples import Examples
-from secondguess.table.preparing.dates import seconds_of
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import GroupRare
-from secondguess.table.schema import Column, Schema, find_columns
+from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
+from secondguess.workflows.train.barring import Barring, hold_out
 from secondguess.workflows.train.splits import Splits
 from secondguess.workflows.train.table_parts import TableParts
 
 NAME = "boosted trees on all rows"
 # If more of the rows are held out, the trees are grown again with them.
 _REFIT_SHARE = 0.05
-# With more of its rows repeated, and not as copies, a table's repeats are natural.
-_NATURAL_REPEATS = 0.02
-_PERIODS = 4
 # LightGBM's own bytes for a row and for each of its scores, beside one for each cell.
 _BYTES_A_ROW, _BYTES_A_SCORE, _USABLE_MEMORY = 40, 20, 0.6
 
@@ -93,12 +89,14 @@ def boost_all_rows(model: PreparedModel, splits: Splits, sampled: Sampled, seed:
     if auto._is_numeric and auto.constraints_ and auto._loss.quantile is not None:
         return unchanged("boosting on all rows cannot keep a quantile monotone")
 
-    folds, barring = _hold_out(model, splits, sampled)
+    folds, barring = hold_out(model, splits, sampled.last_key, sampled.groups)
     learning = _Learning(model, pool, _class_factors(auto, splits.examples))
     sample = learning.of(_as_if_new(model, splits.examples))
     task = NumberTask(sample, folds, auto._loss) if auto._is_numeric else ClassTask(sample, folds)
     trees = _new_trees(task, auto, sample, sampled.n_rows, seed)
-    boosting = LargeBoosting(trees, sample, folds.tested, barring.encodes_forward)
+    latest_first = [folds.fold_of == number for number in folds.numbers()[::-1]]
+    held_sets = latest_first if folds.forward else [folds.tested]
+    boosting = LargeBoosting(trees, sample, held_sets, barring.encodes_forward)
 
     client = client_for(sampled.parts.frame)
     n_bytes = sample.table.cells.shape[1] + _BYTES_A_ROW + _BYTES_A_SCORE * shape_of(sample).scores
@@ -109,10 +107,10 @@ def boost_all_rows(model: PreparedModel, splits: Splits, sampled: Sampled, seed:
     with closing(shards), single_threaded_blas():
         stored = list(_store(sampled.parts, packing, shards, client))
         blocks = [block for block, _ in stored]
-        n_rows, n_free = sum(x.n_rows for x in blocks), sum(x.n_free for x in blocks)
-        if not n_free:
+        n_rows, n_free = sum(x.n_rows for x in blocks), np.sum([x.n_free for x in blocks], axis=0)
+        if not n_free.all():
             return unchanged("every other row would give the held-out ones away")
-        refits = folds.forward or n_free < (1 - _REFIT_SHARE) * n_rows
+        refits = folds.forward or n_free[0] < (1 - _REFIT_SHARE) * n_rows
         own = boosting.fit(shards, blocks, refits)
         outputs = _join(model, task, sample, splits, folds, (NAME, trees, own))
     if outputs is None:
@@ -125,7 +123,7 @@ def boost_all_rows(model: PreparedModel, splits: Splits, sampled: Sampled, seed:
     elif n_rows < sampled.n_rows:
         of_all += " that have a weight" + " and a class of the sample's" * (not auto._is_numeric)
     if not refits:
-        of_all += f", less {n_rows - n_free:,} that were held out for the scores"
+        of_all += f", less {n_rows - n_free[0]:,} that were held out for the scores"
     if client:
         of_all += f", on {counted(len({x.place for x in blocks}), 'worker')}"
     remark = f"Boosted trees learned from {of_all}. A sample of {n_drawn:,} rows "
@@ -133,8 +131,10 @@ def boost_all_rows(model: PreparedModel, splits: Splits, sampled: Sampled, seed:
     remark += f"{others}settled how columns are prepared."
     if model.preparer_.scores_:
         remark += " Text was learned from the sample alone."
-    if refits:
-        remark += f" The scores are of a first fit, on {n_free:,} rows."
+    if len(n_free) > 1:
+        remark += f" The scores are of earlier fits, on up to {n_free.max():,} rows."
+    elif refits:
+        remark += f" The scores are of a first fit, on {n_free[0]:,} rows."
     fingerprint = fingerprint_of_some(np.concatenate([x for _, x in stored]), packing.limit)
     return Boosted(held, remark, n_rows, fingerprint)
 
@@ -254,80 +254,11 @@ def _as_if_new(model: PreparedModel, sample: Examples) -> Examples:
 
 
 @dataclass(frozen=True, eq=False)
-class _Barring:
-    """Which rows the trees must not see, since they are held out or would give those away.
-
-    Groups and times come with a part, or else are in the columns that are named here.
-    """
-
-    last_key: float = -1.0
-    copies: np.ndarray | None = None
-    groups: Indices | None = None
-    group_column: str | None = None
-    start: float | None = None
-    gap: float = 0.0
-    time_column: str | None = None
-    # Between the folds of the target encodings.
-    edges: Floats | None = None
-
-    @property
-    def encodes_forward(self) -> bool:
-        return self.groups is None and self.start is not None
-
-    def of(self, rows: Examples, X: Any, keys: Floats, hashes: np.ndarray) -> tuple[Mask, Codes]:
-        """With each row's fold for the target encodings."""
-        barred, fold_of = keys <= self.last_key, (keys * 2**40).astype(np.int64)
-        if self.copies is not None:
-            barred |= self.copies.take(self.copies.searchsorted(hashes), mode="clip") == hashes
-            fold_of = hashes
-        if self.start is not None and self.edges is not None:
-            if (times := rows.times) is None:
-                key = _column(X, self.time_column)
-                times = seconds_of(key.schema[0], key.cells[:, 0])
-            barred |= ~is_known_by(times, self.gap, self.start)
-            fold_of = self.edges.searchsorted(times)
-        if self.groups is not None:
-            own: Any = rows.groups
-            fold_of = group_hashes(_column(X, self.group_column)) if own is None else own
-            barred |= np.isin(fold_of, self.groups)
-        return barred, (fold_of % ENCODING_FOLDS).astype(np.int32)
-
-
-def _column(X: Any, name: Any) -> Table:
-    return encode(X.iloc[:, find_columns([name], list(X))])
-
-
-def _hold_out(model: PreparedModel, splits: Splits, sampled: Sampled) -> tuple[Folds, _Barring]:
-    """All the sample's rows; or with groups, those of one fold; or with time, the last period's."""
-    examples, keys, folds = splits.examples, splits.keys, splits.folds
-    if keys.groups is None and not folds.forward:
-        distinct = np.unique(row_hashes(model._prepared(examples.table)))
-        repeats = examples.groups is None and len(distinct) < (1 - _NATURAL_REPEATS) * len(examples)
-        return folds, _Barring(sampled.last_key, None if repeats else distinct)
-    held = folds.holdout()
-    fold_of, barring = held.astype(np.int32) - 1, _Barring()
-    if keys.groups is not None:
-        if (groups := sampled.groups) is None:
-            at = find_columns([keys.group_column], examples.table.schema.names)
-            groups = group_hashes(examples.table.select(at))
-        barring = _Barring(groups=np.unique(groups[held]), group_column=keys.group_column)
-    if not folds.forward or (times := examples.times) is None:
-        return Folds(fold_of), barring
-    # Periods of it show how much the scores vary, and whether they fall.
-    latest = replace(examples.take(held), groups=None, gap=0.0)
-    is_one_moment = not np.ptp(times[held])
-    fold_of[held] = 0 if is_one_moment else inner_folds(latest, _PERIODS - 1, 0).fold_of + 1
-    edges = np.quantile(times, np.arange(1, ENCODING_FOLDS) / ENCODING_FOLDS)
-    of_time = {"start": times[held].min(), "gap": examples.gap, "time_column": keys.time_column}
-    return Folds(fold_of, forward=True), replace(barring, edges=edges, **of_time)
-
-
-@dataclass(frozen=True, eq=False)
 class _Packing:
     """Only this ``share`` of the rows is used. Hashes up to ``limit`` make the fingerprint."""
 
     learning: _Learning
-    barring: _Barring
+    barring: Barring
     packer: Packer
     share: float
     limit: int
@@ -374,7 +305,7 @@ def _keep(packing: _Packing, here: Any, part: Part) -> tuple[Stored, np.ndarray]
 
 
 def _stored(place: str, number: int, block: Block) -> Stored:
-    return Stored(place, number, len(block.y), int(np.count_nonzero(~block.barred)))
+    return Stored(place, number, len(block.y), np.count_nonzero(~block.barred, axis=0))
 
 
 def _shard_of_this_worker(name: str) -> tuple[str, Shard]:

@@ -12,7 +12,7 @@ from secondguess.core.targets import as_numbers, is_quantity
 from secondguess.io.databases.addresses import find_database
 from secondguess.io.databases.reading import Query
 from secondguess.io.datasets import Input
-from secondguess.io.formats.parquet import parquet_folder
+from secondguess.io.formats.parquet import open_parquet, parquet_folder, refusing_damage
 from secondguess.io.parts import Part
 from secondguess.io.reservoir import likely_share
 from secondguess.io.sampling import KeyedParts, Sample, join_samples, sample_parts
@@ -78,7 +78,13 @@ class TableParts:
         if self.frame is not None:
             width = max(len(self.frame.columns) - 1, 1)
             return width if self._count() > most_rows(width) else None
-        n_rows = 0
+        n_rows, width = 0, 1
+        if folder := parquet_folder(self._table.source):
+            for file in folder.files:
+                with refusing_damage(str(file)), open_parquet(file, str(file)) as parquet:
+                    n_rows += parquet.metadata.num_rows
+                    width = max(parquet.metadata.num_columns - 1, 1)
+            return width if n_rows > most_rows(width) else None
         with without_notices():
             for batch in self._table.batches():
                 if (n_rows := n_rows + len(batch.X)) > most_rows(width := batch.X.shape[1]):
