@@ -189,3 +189,26 @@ def test_labelled_rows_among_the_training_rows_are_not_learned_before_they_are_s
 def test_training_rows_that_do_not_fit_are_refused(given, message):
     with pytest.raises(sg.DataError, match=message):
         correct(first_model(), period(0, 100), trained_on=given)
+
+
+def weather(start, n_days, n_rows):
+    random = np.random.default_rng(start)
+    days = np.sort(random.integers(start, start + n_days, n_rows))
+    heat = 10 * np.cos(days * 2 * np.pi / 365.25) + random.normal(15, 2, n_rows)
+    wind = random.normal(size=n_rows)
+    is_wet = random.random(n_rows) < expit((heat - 15) / 5 + wind)
+    day = pd.Timestamp("2020") + pd.to_timedelta(days, "D")
+    return pd.DataFrame({"day": day, "heat": heat, "wind": wind, "default": is_wet})
+
+
+def test_corrections_remember_the_first_models_seasons(tmp_path):
+    model = sg.train(weather(0, 730, 2500), "default", time="day", model="logistic").model
+    winter, summer = [weather(start, 30, 300) for start in (731, 761)], weather(910, 30, 400)
+    for n_months in (1, 2):
+        correct(model, joined(winter[:n_months]), output=tmp_path / "model.sg")
+        model = sg.load(tmp_path / "model.sg")
+    summer = summer.drop(columns="default")
+    assert not sg.monitor(model, summer).alarm
+    broken = sg.monitor(model, summer.assign(wind=summer.wind * 10))
+    assert broken.alarm and broken.changed == ["wind"]
+    assert correct(model, joined(winter), profile=False).model.first_profile_ is None

@@ -16,7 +16,7 @@ _NO_PART_OF_A_VERSION = frozenset(
     {
         # What is kept of the training rows, some of which is worked out only on first use.
         *("profile_", "fingerprint_", "intervals_", "sample_keys_", "validation_"),
-        *("lineage_", "n_jobs", "_sklearn_version"),
+        *("first_profile_", "lineage_", "n_jobs", "_sklearn_version"),
     }
 )
 

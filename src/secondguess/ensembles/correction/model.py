@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from secondguess.core.estimators.monotone import MonotoneModel, keeping
-from secondguess.core.estimators.profile import ProfileOption, row_hashes, take_fingerprint
+from secondguess.core.estimators.profile import Profile, ProfileOption, row_hashes, take_fingerprint
 from secondguess.core.estimators.text_scoring import plan_for_learner, score_texts
 from secondguess.core.model import TableModel
 from secondguess.core.scoring.metrics import Predictions
@@ -99,6 +99,8 @@ class CorrectedModel(MonotoneModel):
         The number of later rows that halved a row's weight. Infinite if all counted alike.
     seen_
         With the fingerprint, it tells which rows this correction was given.
+    first_profile_
+        Some of the first model's synthetic rows, if they show seasons that the labels may lack.
     rules_
         Where it changes predictions, if a workflow has searched for that.
     """
@@ -128,12 +130,14 @@ class CorrectedModel(MonotoneModel):
         ),
         Upgrade("rates", add={"exposure": None, "exposure_unit_": lambda _: 1.0}),
         Upgrade("text", add={"ngrams": "all", "embed": None}),
+        Upgrade("seasons", add={"first_profile_": None}),
     ]
 
     members_: list[Member]
     rules_: list[ChangeRule]
     shifts_: Floats | None
     date_limits_: DateLimits | None
+    first_profile_: Profile | None
 
     def __init__(
         self,
@@ -249,7 +253,7 @@ class CorrectedModel(MonotoneModel):
         times = arrival.order if examples.times is None else examples.times
         features = self.preparer_._transform(self._features(examples.table))
         self.date_limits_, self.seen_ = date_limits(features, times), SeenRows(len(examples))
-        self.rules_, self.exposure_unit_ = [], 1.0
+        self.rules_, self.exposure_unit_, self.first_profile_ = [], 1.0, None
         with single_threaded_blas():
             return self._fit_pool(examples, predicted, old, arrival, earlier)
 
@@ -433,6 +437,7 @@ class CorrectedModel(MonotoneModel):
         for at, column in enumerate(columns):
             columns[at] = known_to(column, [x[at] for x in (of_old, of_new) if at in x])
         self.schema_ = replace(self.schema_, columns=tuple(columns))
+        self.first_profile_ = self.first_profile_ if profile else None
         super()._keep_of_rows(profile)
 
     def _mark_as_seen(self, table: Table, n_earlier: int) -> None:

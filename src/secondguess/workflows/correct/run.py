@@ -48,6 +48,7 @@ from secondguess.workflows.correct.fitting import fit_correction
 from secondguess.workflows.correct.labelled import LabelledRows, labelled_rows, read_keys, read_rows
 from secondguess.workflows.correct.order import find_arrival, with_order_checked
 from secondguess.workflows.correct.result import Correction
+from secondguess.workflows.correct.seasons import first_profile
 from secondguess.workflows.correct.training_rows import second_table, with_training_rows
 from secondguess.workflows.label_coverage import tell_of_labels
 from secondguess.workflows.options import (
@@ -245,6 +246,7 @@ def correct(
     names = tuple(name for name in signature.conventions.names if name not in of_log)
     signature = replace(signature, conventions=replace(signature.conventions, names=names))
     corrected._remember_signature(signature, keys if has_keys else None)
+    corrected.first_profile_ = first_profile(model, corrected)
     corrected._keep_of_rows(profile)
     corrected._mark_as_seen(fitted.seen, fitted.n_earlier)
     if output is not None:

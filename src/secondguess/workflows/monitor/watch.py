@@ -10,6 +10,7 @@ import pandas as pd
 
 from secondguess.core.effects import outputs_in_use
 from secondguess.core.scoring.objective import Objective, objective_of, with_given_loss
+from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.external.models import prediction_first
 from secondguess.io.formats.json_lines import SERVED_AT
 from secondguess.io.labels import Labels
@@ -225,13 +226,14 @@ class Watch:
             moved = self._known.model._exposure_column in [x.column for x in comparison.changes]
             options = season, label_share, self._seed, moved
             truth = true_scores(labelled, n_rows, self._scorer, *options)
-        means = comparison.new_outputs.mean(axis=0)
+        means, expected = comparison.new_outputs.mean(axis=0), scorer.expect(comparison, n_rows)
+        earlier = self._before_corrections(comparison)
         return Period(
             name,
             n_rows,
-            comparison,
-            scorer.expect(comparison, n_rows),
-            season is not None,
+            earlier or comparison,
+            expected,
+            season is not None or earlier is not None,
             {metric: float(means[at]) for at, metric in rate_metrics(scorer).items()},
             truth,
         )
@@ -259,6 +261,24 @@ class Watch:
             return None
         itself = replace(comparison, new=old, new_outputs=outputs, groups=None)
         return rows if itself.among(~rows, rows).alarm else None
+
+    def _before_corrections(self, comparison: RowComparison) -> RowComparison | None:
+        """With the first model's rows of the same time of year, if the new ones are nearer those.
+
+        They have no scores of the corrected model, so it promises nothing by them.
+        """
+        model = self._known.model
+        profile = model.first_profile_ if isinstance(model, CorrectedModel) else None
+        if profile is None or not (self._known.is_profile and comparison.alarm) or self._old.texts:
+            return None
+        tables = in_common_terms(profile.sample, comparison.new.table)
+        old = Rows(tables[0], self._old.steps, True, profile.stray_share)
+        new = replace(comparison.new, table=tables[1])
+        if (rows := same_season(old, new, self._time)) is None:
+            return None
+        old = old.take(rows)
+        found = replace(comparison, old=old, new=new, old_outputs=self._outputs(old))
+        return found if found.harm < comparison.harm else None
 
     def _groups_of(self, rows: Indices, n_rows: int) -> Groups | None:
         frame = self._sample.frame
@@ -296,6 +316,9 @@ def _objective(known: Reference, positive: Any, costs: Any, loss: Any) -> Object
     ]
     if not totals.any():
         return objective
-    return objective.with_options(
+    found = objective.with_options(
         target, totals.astype(float), positive, None, costs, outputs_in_use(model)
     )
+    # A profile's scored rows may be of a few weeks, whose luck must not choose the lead metric.
+    is_own = known.is_profile and found.positive == objective.positive
+    return replace(found, is_rare=objective.is_rare) if is_own else found
