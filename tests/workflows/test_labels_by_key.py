@@ -4,7 +4,7 @@ import gzip
 import json
 import sqlite3
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -49,6 +49,12 @@ def test_keys_match_whatever_their_type(kind, caplog):
     assert scores(X, OUTCOMES.astype({"id": kind})) == expected()
     assert "300 of 400 rows (75.0%) have a label so far." in caplog.text
     assert "Warning" not in caplog.text
+
+
+@pytest.mark.parametrize("workflow", [sg.evaluate, sg.audit, partial(sg.correct, effort="quick")])
+def test_rows_without_a_label_are_counted_once(workflow, caplog):
+    workflow(loan_model(), X, labels=OUTCOMES, on="id")
+    assert "have a label so far" in caplog.text and "Left out 100" not in caplog.text
 
 
 def test_labels_come_from_a_file_a_database_a_series_or_an_index(tmp_path):

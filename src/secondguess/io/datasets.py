@@ -105,6 +105,8 @@ class Dataset:
     signature: Signature = field(default_factory=Signature)
     frame: Any = None
     kept: Any = None
+    # Whether ``y`` came by key, so that the user is told how many rows have one so far.
+    is_joined: bool = False
 
 
 class Joiner(Protocol):
@@ -240,7 +242,7 @@ class Input:
                 weight_column=self._weight_column,
                 verbatim=self._verbatim,
             )
-            yield Dataset(X, y, read.weights, signature, frame, read.kept)
+            yield Dataset(X, y, read.weights, signature, frame, read.kept, bool(self.labels))
 
     def read_like(
         self, signature: Signature, *, needs_target: bool = True, others: Names | bool = False
@@ -309,7 +311,7 @@ class Input:
                 new = [x for x in rest if x not in X and unused.find(x) < 0]
                 X = pd.concat([X, rest[new]], axis=1) if new else X
                 found = found.extended(list(map(str, new)), read.conventions)
-            yield Dataset(X, y, read.weights, found, frame, read.kept)
+            yield Dataset(X, y, read.weights, found, frame, read.kept, bool(self.labels))
 
     def columns(self, frame: pd.DataFrame, wanted: Sequence[Hashable], hint: str = "") -> list[Any]:
         """The table's own spelling of each wanted name."""

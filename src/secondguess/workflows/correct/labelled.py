@@ -100,8 +100,9 @@ def labelled_rows(
     named = [at for at, x in enumerate(table.schema.names) if is_among(x, list(wanted))]
     kept = _columns_to_keep(table, [*taken, *named], {*barred, *given})
     known = replace(model.target_, name=target_array(data.y, model.target_.name)[0])
-    examples = label(known, table.select(kept), data.y)
     rows = np.flatnonzero(read_target(data.y, model._is_numeric)[2])
+    table, y = (table.take(rows), data.y.iloc[rows]) if data.is_joined else (table, data.y)
+    examples = label(known, table.select(kept), y)
     is_predicted = predicted_rows(model, own.take(rows))
     if not is_predicted.all():
         tell_of_unpredicted(int((~is_predicted).sum()), len(rows))

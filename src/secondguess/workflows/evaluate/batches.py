@@ -95,7 +95,8 @@ def labelled_batches(
         weights = np.zeros(len(codes)) if is_weightless else encode_weights(weights, len(codes))
         is_wanted, is_predicted = is_known & (weights > 0), predicted_rows(model, table)
         rows = np.flatnonzero(is_wanted & is_predicted)
-        left_out = int((~is_known).sum()), int((is_wanted & ~is_predicted).sum())
+        n_unlabelled = 0 if data.is_joined else int((~is_known).sum())
+        left_out = n_unlabelled, int((is_wanted & ~is_predicted).sum())
         own.merge(RowCounts(len(rows), *left_out, labels.name))
         if len(rows):
             yield data, Examples(table, labels, codes, weights).take(rows), rows
