@@ -99,8 +99,8 @@ def _score_text(period: Period, has_count: bool = False) -> str:
     expectation = period.expectation
     scores = [estimate_text(m, x, f" {m.title}") for m, x in expectation.estimates.items()]
     if expectation.is_whole:
-        rows = period.comparison
-        has_topics = bool(rows.old.texts) and rows.old_outputs.shape[1] > MANY_TOPICS
+        seen = period.comparison
+        has_topics = bool(seen.old.texts) and seen.old_outputs.shape[1] > MANY_TOPICS
         return f"Expect {in_words(scores)}{_UNLESS_NEW_TOPICS * has_topics}."
     share = expectation.unvouched_share
     rows = "these rows" if share > 0.995 else f"{max(share, 0.01):.0%} of these rows"
