@@ -93,12 +93,19 @@ def signed(seed, name):
 
 def test_no_file_has_a_word_of_one_person_and_rules_name_words_plainly(tmp_path):
     options = {"groups": "who", "n_jobs": 1}
-    old = sg.train(signed(0, "zanzibar"), "team", model="logistic", **options).model
+    earlier = signed(0, "zanzibar")
+    old = sg.train(earlier, "team", model="logistic", **options).model
     rows = signed(1, "timbuktu")
     rows.loc[rows["note"].str.contains("timbuktu|refund.*today|today.*refund"), "team"] = "shipping"
-    fix = sg.correct(old, rows, "team", effort="quick", **options)
+    fix = sg.correct(old, rows, "team", effort="quick", trained_on=earlier, **options)
     assert "note has 'today'" in str(fix)
     sg.save(fix.model, tmp_path / "model.sg")
     with zipfile.ZipFile(tmp_path / "model.sg") as file:
         stored = b"".join(map(file.read, file.namelist()))
     assert [x for x in (b"refund", b"zanzibar", b"timbuktu") if x in stored] == [b"refund"]
+
+
+def test_a_mistyped_folder_is_not_looked_for_on_the_hub(tmp_path):
+    pytest.importorskip("tokenizers")
+    with pytest.raises(sg.OptionError, match="There is no folder"):
+        sg.train(signed(0, "")[["note", "team"]], "team", model="logistic", embed=tmp_path / "no")

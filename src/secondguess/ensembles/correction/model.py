@@ -121,7 +121,9 @@ class CorrectedModel(PooledModel):
         table = Table(self.schema_, np.vstack([x.table.cells for x in parts]))
         y, weights = np.hstack([x.y for x in parts]), np.hstack([x.weights for x in parts])
         preparer = TablePreparer(ngrams=self.ngrams, embed=self.embed)
-        holders = np.hstack([x.holders * len(parts) + at for at, x in enumerate(parts)])
+        # Earlier rows come without their groups, so they may all be one person's.
+        groups, n_earlier = parts[-1].groups, len(y) - len(parts[-1])
+        holders = None if groups is None else np.pad(groups, (n_earlier, 0))
         features = Examples(self._features(table), self.target_, y, weights, holders)
         self.preparer_ = plan_for_learner(keeping(preparer, self._shown_constraints()), features)
 
