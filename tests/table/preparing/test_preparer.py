@@ -25,6 +25,7 @@ def test_a_clean_table_passes_through_in_silence():
     ("name", "column", "reason"),
     [
         ("code", [f"C-{i}" for i in range(300)], "looks like an identifier"),
+        ("iban", [f"DE89 3704 0044 {i:04} 0130 00" for i in range(300)], "like an identifier"),
         ("PassengerId", range(1, 301), "mark it as an identifier"),
         ("customer_no", RANDOM.permutation(10**6)[:300], "mark it as an identifier"),
         ("country", "US", "same value"),

@@ -120,7 +120,7 @@ class Planner:
         rare = counts < self.min_frequency
         if counts[rare].sum() > counts.sum() / 2 and (pieces := typical_pieces(labels)) >= 2:
             text = self.text(column, cells)
-            if text.words or pieces >= SENTENCE_PIECES:
+            if text.words or (pieces >= SENTENCE_PIECES and not _are_codes(labels)):
                 return text
         has_missing = counts.sum() < IDENTIFIER_SHARE * len(cells)
         if len(labels) >= IDENTIFIER_SHARE * len(cells) or (rare.all() and not has_missing):
@@ -135,6 +135,12 @@ def _grouping(column: Column, labels: list[Any], is_rare: Mask, min_frequency: i
     common = replace(column, values=tuple(compress(labels, ~is_rare)))
     n_rare = int(is_rare.sum()) or _n_only_declared(column, len(labels))
     return group_others(common, n_rare, min_frequency)
+
+
+def _are_codes(labels: list[Any]) -> bool:
+    """Mostly digits, as in an IBAN or a MAC address."""
+    sample = "".join(str(x)[:100] for x in labels[:: len(labels) // 500 + 1])
+    return sum(map(str.isdigit, sample)) > sum(map(str.isalpha, sample))
 
 
 def _are_plain_categories(name: str, counts: Indices, n_rows: int) -> bool:
