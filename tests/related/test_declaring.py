@@ -62,3 +62,8 @@ def test_a_mistake_is_named(related, message):
     with pytest.raises((sg.OptionError, sg.DataError), match=message) as raised:
         declared_links(related)
     assert "secret" not in str(raised.value)
+
+
+def test_no_part_of_a_password_is_taken_for_an_option():
+    address = "postgresql://ann:top,secret=1@/shop#orders"
+    assert declared_links(f"orders={address}, on=id")["orders"].table == address

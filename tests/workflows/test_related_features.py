@@ -1,5 +1,7 @@
 """Training with related tables: keys, times, leaks, and scores that hold."""
 
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from zipfile import ZipFile
 
@@ -141,6 +143,28 @@ def test_long_keys_keep_their_last_digits(tmp_path):
     expected = np.bincount(pairs["index"], minlength=len(rows)).tolist()
     for X in (file, pd.read_csv(file)):
         assert sg.features(model, X, related=related)["payments: count"].tolist() == expected
+
+
+def test_a_key_and_a_time_may_be_a_related_frames_index():
+    rows, others = latest(), tables()[1]
+    indexed = {"payments": others["payments"].set_index(["customer", "paid at"])}
+    indexed["customers"] = others["customers"].set_index("id")
+    found, expected = (
+        sg.features(trained().model, rows, related=shop(**x)[1]) for x in (indexed, {})
+    )
+    pd.testing.assert_frame_equal(found, expected)
+
+
+def test_a_later_batch_of_a_database_may_have_letters_in_its_keys(tmp_path, monkeypatch):
+    monkeypatch.setattr("secondguess.io.databases.reading.CELLS_AT_ONCE", 40)
+    with closing(sqlite3.connect(file := tmp_path / "shop.db")) as database, database:
+        database.execute("create table visits (customer)")
+        keys = [*range(10), *range(10), *(f"C{x}" for x in range(10))]
+        database.executemany("insert into visits values (?)", zip(keys))
+    rows = pd.DataFrame({"customer": list(map(str, keys[10:])), "buys": ["a", "b"] * 10})
+    related = {"visits": sg.Related(file, on="customer")}
+    found = sg.features(train(rows, related, time=None).model, rows, related=related)
+    assert found["visits: count"].tolist() == [2] * 10 + [1] * 10
 
 
 def with_times(form, kind, **options):

@@ -29,7 +29,7 @@ from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
 from secondguess.table.encoding import as_pandas
 from secondguess.table.frames import is_frame
-from secondguess.table.join_keys import key_text, spell_keys
+from secondguess.table.join_keys import key_text, spell_keys, with_index
 from secondguess.table.schema import LabelIndex, loose_spelling
 
 # Where more keys than this have labels that disagree, the key is the wrong one.
@@ -185,7 +185,7 @@ class Labels:
         frame = as_pandas(frame).rename(columns=str)
         if isinstance(self.source, pd.Series) and frame.index.names == [None]:
             frame = frame.rename_axis(next(iter(self.on.values())))
-        frame = _with_index(frame, self.on.values()).reset_index(drop=True)
+        frame = with_index(frame, self.on.values()).reset_index(drop=True)
         if not frame.columns.is_unique:
             twice = frame.columns[frame.columns.duplicated()][0]
             raise DataError(f"labels has more than one column named {twice!r}. Rename one.")
@@ -204,7 +204,7 @@ class Labels:
         return [x for x in self._table.frame if x not in (*self._key_columns, SAMPLING_WEIGHT)]
 
     def _keys_of(self, read: Reading, rows_name: str) -> pd.DataFrame:
-        spelled = _with_index(read.frame.iloc[:, :0], self.on).assign(**dict(read.kept.items()))
+        spelled = with_index(read.frame.iloc[:, :0], self.on).assign(**dict(read.kept.items()))
         columns = {}
         for name in self.on:
             at, sent = LabelIndex(list(spelled)).find(name), sent_apart(read.frame, name)
@@ -320,12 +320,6 @@ def _no_key(table: str, wanted: str, names: list[Any]) -> DataError:
         f"{table} has no column {wanted!r} to join on.{suggestion(wanted, names)} Its columns are "
         f"{listing(names, 30)}. If the two tables name it differently, write --on 'id=loan id'."
     )
-
-
-def _with_index(frame: pd.DataFrame, keys: Iterable[str]) -> pd.DataFrame:
-    """With any level of the index that is a key as a column too."""
-    levels = [x for x in keys if x in frame.index.names and x not in frame]
-    return frame.assign(**{name: frame.index.get_level_values(name) for name in levels})
 
 
 def _joined_keys(keys: pd.DataFrame) -> pd.Index:

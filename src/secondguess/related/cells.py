@@ -81,7 +81,7 @@ class Cells:
                     if zones[column] == "UTC" and not spelled.str.contains(_WITH_ZONE).any():
                         zones[column] = "none"
             parts.append(pa.table(arrays))
-        table = pa.concat_tables(parts, promote_options="permissive")
+        table = pa.concat_tables(_with_text_alike(parts), promote_options="permissive")
         return cls(name, table, conventions, zones, frozenset(months))
 
     def __len__(self) -> int:
@@ -167,6 +167,18 @@ def shared_codes(
             part[~is_whole] = -1
         codes = part
     return codes[: len(parent)], codes[len(parent) :]
+
+
+def _with_text_alike(parts: list[pa.Table]) -> list[pa.Table]:
+    """A column is text throughout if it is in any batch, as when later keys have letters."""
+    texts = {x.name for part in parts for x in part.schema if x.type == pa.large_string()}
+
+    def schema(part: pa.Table) -> pa.Schema:
+        return pa.schema(
+            x.with_type(pa.large_string()) if x.name in texts else x for x in part.schema
+        )
+
+    return [part.cast(schema(part)) for part in parts]
 
 
 def _kind_of(zone: str | None) -> Zone:

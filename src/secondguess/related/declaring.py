@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
+from secondguess.io.databases.addresses import shown_name
 from secondguess.io.datasets import ReadOptions, as_names, is_file
 from secondguess.io.feature_plan import Route
 from secondguess.io.outputs import is_named_as_table
@@ -56,6 +57,9 @@ class Related:
             raise TypeError(f"There is no option {option!r}.{suggestion(option, _OPTIONS)}")
         if not (time is None or time is False or isinstance(time, str)):
             raise OptionError(f"A related table's time must name a column, or be False: {time!r}.")
+        keys = [*on, *on.values()] if isinstance(on, Mapping) else as_names(on)
+        if not all(isinstance(key, Hashable) for key in keys):
+            raise OptionError(f"A related table's on must name its key's columns: {on!r}.")
         self.table, self.on, self.time, self.reading = table, on, time, reading
         self.related = declared_links(related)
 
@@ -124,7 +128,7 @@ def _from_text(text: str) -> tuple[str | None, dict[str, Related]]:
     table, *parts = (part.strip() for part in _NEXT_OPTION.split(text))
     name, table = found.groups() if (found := _NAMED.fullmatch(table)) else (None, table)
     options = dict(zip(parts[::2], parts[1::2], strict=True))
-    plain = [table, *(value for key, value in options.items() if key != "query")]
+    plain = [shown_name(table), *(value for key, value in options.items() if key != "query")]
     if stray := re.search(r",\s*([\w-]+)\s*=", " ".join(plain)):
         raise OptionError(
             f"--related has no option {stray[1]!r}.{suggestion(stray[1], _IN_TEXT)} Write it as "
@@ -180,6 +184,8 @@ def _from_file(file: Path) -> dict[str, Related]:
         for option in options.keys() - set(_OPTIONS):
             hint = suggestion(option, ["table", *_OPTIONS])
             raise DataError(f"{file}: {name!r} has no option {option!r}.{hint}")
+        if options.get("time") == "none":  # As in a command.
+            options["time"] = False
         source = _beside(file, name if table is None else str(table))
         return Related(source, related=links(related or {}), **options)
 

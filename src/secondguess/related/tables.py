@@ -29,6 +29,7 @@ from secondguess.runtime.errors import (
     notices_about,
     suggestion,
 )
+from secondguess.table.join_keys import with_index
 from secondguess.table.schema import Schema, find_columns
 from secondguess.table.split_keys import is_among, is_name
 
@@ -160,7 +161,11 @@ def with_features(frame: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
 def _read(
     route: Route, declared: Related, times: tuple[str, ...], like: Link | None = None
 ) -> Cells:
-    source = Input(declared.table, None, declared.reading)
+    table = declared.table
+    if isinstance(table, pd.DataFrame):
+        keys = like.keys if like else [key for _, key in declared._pairs]
+        table = with_index(table, [*keys, *times])
+    source = Input(table, None, declared.reading)
     name = source.name if source.is_file else f"The related table {route_name(route)!r}"
     settings, signature = replace(source._settings, keys=times), None
     if like is not None:

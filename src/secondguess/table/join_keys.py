@@ -1,5 +1,6 @@
 """The keys that join two tables, which are the same whatever type each table gave them."""
 
+from collections.abc import Iterable
 from datetime import date, datetime
 from decimal import Decimal
 from numbers import Integral, Real
@@ -57,6 +58,12 @@ def _spell(value: Any, column: Any) -> str:
     if isinstance(value, datetime) and value.tzinfo:
         value = pd.Timestamp(value).tz_convert(None)
     return value.isoformat() if isinstance(value, date) else normalize(str(value))
+
+
+def with_index(frame: pd.DataFrame, keys: Iterable[Any]) -> pd.DataFrame:
+    """With any level of the index that is a key as a column too."""
+    levels = [x for x in keys if x in frame.index.names and x not in frame]
+    return frame.assign(**{name: frame.index.get_level_values(name) for name in levels})
 
 
 def key_codes(left: pd.DataFrame, right: pd.DataFrame) -> tuple[Indices, Indices]:

@@ -345,6 +345,8 @@ def inspect(
     # Without a preparer too, identifiers do not make rows differ.
     preparer_for_checks = preparer or TablePreparer()
     copies = find_copies(examples.table, preparer_for_checks)
+    warnings = check_splits(replace(examples, groups=copies), preparer_for_checks)
+    is_timed = tables is not None and tables.time is not None
     return Inspection(
         len(table),
         _with_text(columns, preparer),
@@ -355,7 +357,7 @@ def inspect(
         _leaks=(*find_leaks(replace(used, groups=copies)), *leaks),
         _links=links,
         _has_copies=copies is not None,
-        _split_warnings=tuple(check_splits(replace(examples, groups=copies), preparer_for_checks)),
+        _split_warnings=tuple(x for x in warnings if not (is_timed and x.option == "time")),
     )
 
 
