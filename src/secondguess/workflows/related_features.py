@@ -172,7 +172,8 @@ def _candidates(
     joins: Joins, own: list[Route], sample: UsableRows, data: Dataset, drop: tuple[Any, ...]
 ) -> Candidates:
     """The main table's history gives its targets only once they are known."""
-    plan, target, delays, untimed = joins.plan, sample.examples.target.name, {}, []
+    plan, target, untimed = joins.plan, sample.examples.target.name, []
+    delays: dict[tuple[Route, str], int] = {}
     targets = {route: joins.tables[route].find([target])[0] for route in own}
     for link in plan.children(()):
         # Without a gap, a timed table's rows are known at their time, as it says.
