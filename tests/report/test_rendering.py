@@ -74,3 +74,8 @@ def test_marks_follow_each_metrics_direction():
         rows = {line.split()[0]: line.split() for line in text.splitlines()[2:] if line}
         assert rows[marked].count(mark) == 3 and mark not in rows[baseline]
         assert text.startswith("nb has the best accuracy") and f"better than {baseline}" in text
+
+
+def test_a_long_value_to_copy_is_not_cut_in_two():
+    value = ",".join(f"column_{number}" for number in range(20))
+    assert value in as_text(Document("Alarm.", [], [f"Give --accept {value}."], pd.DataFrame()))

@@ -4,6 +4,7 @@ import io
 from itertools import starmap, zip_longest
 from typing import IO
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -29,7 +30,9 @@ def write_text(document: Document, file: IO[str]) -> None:
     width = min(console.width, LINE_LENGTH) if console.is_terminal else LINE_LENGTH
 
     def paragraph(words: str, style: str = "") -> list[Text]:
-        return list(Text(printable(words), style).wrap(console, width))
+        # A path or an option's value must stay whole, to be copied.
+        longest = max(map(cell_len, (words := printable(words)).split()), default=0)
+        return list(Text(words, style).wrap(console, max(width, longest)))
 
     lines = paragraph(document.finding, "bold")
     for part in document.evidence:
