@@ -222,7 +222,7 @@ def with_figures(
     if not examples.is_numeric or held_out is None:
         return real
     counted = examples.weights > 0
-    rows = Predictions(examples.y, held_out[:, 0], held_out, counted * 1.0)
+    rows = Predictions(examples.y, held_out[:, 0], held_out, counted.astype(np.float64))
     figures = {MEAN: float(examples.y[counted].mean())}
     if (tested := counted & held_out.any(axis=1)).any():
         errors = [objective.lead, *map(objective.metric, ["rmse", "mae"])]
