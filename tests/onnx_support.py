@@ -56,7 +56,7 @@ def assert_exports_alike(model, X, tolerance=1e-9):
     """On these rows, and on odd ones like them. Gives the session."""
     session = exported(model)
     X = with_odd_cells(X) if isinstance(X, pd.DataFrame) else X
-    if model._exposure_column:  # The model refuses a row without one.
+    if getattr(model, "_exposure_column", None):  # The model refuses a row without one.
         X = X.fillna({model._exposure_column: 0})
     answers, *others = session.run(None, feed(session, X))
     expected = model.predict(X)

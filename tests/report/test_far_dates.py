@@ -20,4 +20,4 @@ def test_reports_are_written_with_far_dates(far, tmp_path):
     model = sg.train(old, "fee", model="knn").model
     assert "far dates drawn at the edge" in sg.explain(model, new).to_html()
     assert far in sg.inspect(old, "fee").to_html()
-    assert "No alarm" in sg.monitor(model, new, time="ends").to_html()
+    assert "No alarm" in sg.monitor(model, new, time="ends", accept="base_rate").to_html()

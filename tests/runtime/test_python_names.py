@@ -13,7 +13,7 @@ from secondguess.runtime.errors import argument_for
 
 AMBIGUOUS = "day,y\n01/02/2024,a\n03/04/2024,b\n"
 # The result's methods and attributes stand for these.
-ONLY_FLAGS = {"format", "report", "fail-on-alarm"}
+ONLY_FLAGS = {"format", "report", "fail-on-alarm", "fail-unless-better"}
 
 
 def test_python_is_told_the_argument_and_the_command_line_is_not(tmp_path, capsys):

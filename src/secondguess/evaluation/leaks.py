@@ -68,7 +68,7 @@ def _of_numbers(examples: Examples) -> list[Leak]:
         return []
     leaks = []
     for column, cells in zip(examples.table.schema, examples.table.cells.T, strict=True):
-        predicted = np.empty_like(ranks)
+        predicted = np.zeros_like(ranks)
         for train, test in splits:
             predicted[test] = _mean_for(
                 cells[train], ranks[train], cells[test], not column.is_nominal

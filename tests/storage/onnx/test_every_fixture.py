@@ -21,6 +21,7 @@ REFUSALS = dict.fromkeys(NO_TABLE_MODELS, "classifiers or regressors of tables")
     "prepared": "free text",
     "profiled": "free text",
     "text-ngrams": "--ngrams words",
+    "text-topics": "--ngrams words",
 }
 
 

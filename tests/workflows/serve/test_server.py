@@ -184,14 +184,15 @@ def test_sigterm_finishes_the_requests_in_hand_and_the_log_has_each(model, tmp_p
 
 
 def test_reasons_hold_up_neither_health_nor_a_plain_row(in_thread, monkeypatch):
-    began, may_end, columns = threading.Event(), threading.Event(), predictor.Reasons.columns
+    began, may_end = threading.Event(), threading.Event()
+    columns = predictor.ReasonColumns.columns
 
     def held_up(*arguments):
         began.set()
         may_end.wait(60)
         return columns(*arguments)
 
-    monkeypatch.setattr(predictor.Reasons, "columns", held_up)
+    monkeypatch.setattr(predictor.ReasonColumns, "columns", held_up)
     with connect(in_thread) as slow:
         slow.request("POST", "/predict?reasons=1", BODY, JSON)
         assert began.wait(60)
