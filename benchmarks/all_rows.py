@@ -75,10 +75,11 @@ def watching(pids: list[int], found: dict[str, float]) -> Iterator[None]:
     found["seconds"] += sum(seconds.values())
 
 
-def measure(way: str, folder: Path, n_rows: int, cap: int) -> dict[str, float]:
+def measure(way: str, folder: Path, n_rows: int, cap: int, quick: bool) -> dict[str, float]:
     found: dict[str, float] = {}
 
     def train(X: Any, **options: Any) -> sg.Training:
+        options |= {"effort": "quick", "members": "boosting"} if quick else {}
         found["seconds"], trained = cpu_timed(lambda: sg.train(X, "y", n_jobs=1, **options))
         found["megabytes"] = peak_megabytes()
         return trained
@@ -104,13 +105,16 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--ways", default="sample,machine,cluster")
     parser.add_argument("--cap", type=int, default=1200)
+    parser.add_argument("--quick", action="store_true", help="Only boosting, at quick effort.")
     parser.add_argument("--folder", type=Path, help="Keep the table here, for another run.")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(arguments.folder or scratch, f"{arguments.rows}.parquet")
         in_new_process(write_rows, folder, arguments.rows)
         results = {
-            way: in_new_process(measure, way, folder, arguments.rows, arguments.cap)
+            way: in_new_process(
+                measure, way, folder, arguments.rows, arguments.cap, arguments.quick
+            )
             for way in arguments.ways.split(",")
         }
     print(pd.DataFrame(results).T.round(4).to_string())

@@ -170,5 +170,5 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
 
 if __name__ == "__main__":
     with os.fdopen(os.dup(1), "wb") as own_pipe:
-        os.dup2(2, 1)  # So that nothing printed is taken for a reply.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Nothing printed may pass for a reply.
         _serve(sys.stdin.buffer, own_pipe)
