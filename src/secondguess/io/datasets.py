@@ -180,8 +180,9 @@ class Input:
 
     def changed(self, **arguments: Any) -> "Input":
         """A new one, with these arguments in place of its own."""
-        own = {**self.arguments, "verbatim": self._verbatim, "labels": self.labels}
-        return Input(**own | {"related": self.related} | arguments)
+        own: dict[str, Any] = {"verbatim": self._verbatim, "labels": self.labels}
+        own["related"] = self.related
+        return Input(**self.arguments | own | arguments)
 
     @property
     def is_partitioned(self) -> bool:
