@@ -142,6 +142,7 @@ def people(n_people, n_each, seed):
     traits = pd.DataFrame(random.normal(size=(n_people, 3))[who], columns=["a", "b", "c"])
     noise = random.normal(size=len(who))
     y = traits["a"] + 2 * np.sin(3 * noise) + 2 * random.normal(size=n_people)[who]
+    y += random.normal(size=len(who))  # Or boosting would never stop gaining.
     return traits.assign(noise=noise, who=[f"p{seed}-{x}" for x in who], y=y)
 
 
