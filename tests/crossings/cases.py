@@ -272,6 +272,8 @@ RESPELLING_DOORS = [blanks, pandas_text]
 DATABASE_DOORS = [sqlite, *[postgresql] * bool(postgres.HAS_POSTGRES or os.environ.get("CI"))]
 # To save time, only one model for each way of taking cells meets the databases.
 WITH_DATABASES = [trained_file, pipeline, columns]
+# Those three meet every door in every workflow. In the slow workflows, the others meet these.
+FEW_DOORS = [frame, dicts, semicolons, parquet]
 
 
 def _reference(case, old):

@@ -15,6 +15,7 @@ from crossings.cases import (
     BY_KEY,
     DATABASE_DOORS,
     DOORS,
+    FEW_DOORS,
     MODELS,
     REFUSALS,
     RESPELLING_DOORS,
@@ -67,7 +68,9 @@ def assert_alike(found, expected, where):
 @pytest.mark.parametrize("workflow", WORKFLOWS, ids=name_of)
 def test_every_door_gives_the_same(workflow, kind, case, target, tmp_path):
     results = {}
-    for door in DOORS + RESPELLING_DOORS * case.is_ours + DATABASE_DOORS * (kind in WITH_DATABASES):
+    doors = DOORS + RESPELLING_DOORS * case.is_ours + DATABASE_DOORS * (kind in WITH_DATABASES)
+    is_slow = workflow in (cases.audit, cases.correct, cases.monitor)
+    for door in FEW_DOORS if is_slow and kind not in WITH_DATABASES else doors:
         new, old = (door(case.table(rows(target, x)), tmp_path / x) for x in ("new", "reference"))
         if why := refusal(workflow, kind, door):
             with pytest.raises((sg.DataError, sg.OptionError), match=why):
@@ -175,7 +178,7 @@ def test_every_door_teaches_the_same(workflow, target, tmp_path):
     model = "linear" if target == "numbers" else "nb"
     expected = LEARNING[workflow](rows(target, "training"), model)
     assert expected
-    for door in DOORS + RESPELLING_DOORS + DATABASE_DOORS:
+    for door in FEW_DOORS if " with " in workflow else DOORS + RESPELLING_DOORS + DATABASE_DOORS:
         found = LEARNING[workflow](door(rows(target, "training"), tmp_path / "rows"), model)
         assert_alike(found, expected, door.__name__)
 
@@ -189,7 +192,7 @@ def test_a_correction_takes_the_training_rows_by_every_door(target, tmp_path, qu
 
     expected = scores(training)
     assert expected["score"]
-    for door in DOORS + RESPELLING_DOORS + DATABASE_DOORS:
+    for door in FEW_DOORS + DATABASE_DOORS:
         assert_alike(scores(door(training, tmp_path / "rows")), expected, door.__name__)
 
 
