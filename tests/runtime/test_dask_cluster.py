@@ -6,11 +6,11 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, suppress
-from types import SimpleNamespace
+from contextlib import suppress
 
 import numpy as np
 import pytest
+from local_cluster import local_cluster
 from support import mixed_table
 
 import secondguess as sg
@@ -26,23 +26,8 @@ X, y = mixed_table(90)
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dask")
-    file = str(folder / "scheduler.json")
-    shared = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-
-    def start(*words):
-        command = [sys.executable, "-m", "dask", *words, *shared, "--scheduler-file", file]
-        process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
-        stack.callback(process.kill)
-        return process
-
-    with ExitStack() as stack:
-        start("scheduler", "--port", "0")
-        alone = ["--no-nanny", "--nthreads", "1", "--local-directory", str(folder)]
-        workers = [start("worker", *alone) for _ in range(2)]
-        client = distributed.Client(scheduler_file=file, timeout=120, set_as_default=False)
-        stack.enter_context(client).wait_for_workers(2, timeout=120)
-        yield SimpleNamespace(client=client, workers=workers)
+    with local_cluster(tmp_path_factory.mktemp("dask"), 2) as started:
+        yield started
 
 
 def scores(comparison):

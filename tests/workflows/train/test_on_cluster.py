@@ -2,16 +2,13 @@
 
 import os
 import signal
-import subprocess
-import sys
-from contextlib import ExitStack
 from pathlib import Path
-from types import SimpleNamespace
 
 import pandas as pd
 import psutil
 import pytest
 from large_tables import QUICK, lower_limits, shop_rows
+from local_cluster import local_cluster
 
 import secondguess as sg
 from secondguess.io.datasets import Input
@@ -24,23 +21,8 @@ OPTIONS = QUICK | {"monotone": {"a": 1}, "positive": "yes"}
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dask")
-    file = str(folder / "scheduler.json")
-    shared = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-
-    def start(*words):
-        command = [sys.executable, "-m", "dask", *words, *shared, "--scheduler-file", file]
-        process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
-        stack.callback(process.kill)
-        return process
-
-    with ExitStack() as stack:
-        start("scheduler", "--port", "0")
-        alone = ["--no-nanny", "--nthreads", "1", "--local-directory", str(folder)]
-        workers = [start("worker", *alone) for _ in range(3)]
-        client = distributed.Client(scheduler_file=file, timeout=120, set_as_default=False)
-        stack.enter_context(client).wait_for_workers(3, timeout=120)
-        yield SimpleNamespace(client=client, workers=workers, folder=folder)
+    with local_cluster(tmp_path_factory.mktemp("dask"), 3) as started:
+        yield started
 
 
 @pytest.fixture(scope="module")
