@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import secondguess as sg
-from secondguess.storage.files import row_holders
+from secondguess.storage.held_rows import row_holders
 
 X, y = load_iris(return_X_y=True, as_frame=True)
 SURE, MAYBE = "file holds training rows", "file may hold training rows"

@@ -11,16 +11,11 @@ import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
 
-from secondguess.core.estimators.adapter import PredictionError
+from secondguess.core.estimators.outside import PredictionError
 from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.objective import RegressionObjective
 from secondguess.external.boosters import Booster, is_bare, is_only_its_booster
-from secondguess.external.inspection import (
-    columns_of,
-    first_reader,
-    own_losses,
-    without_wrappers,
-)
+from secondguess.external.inspection import columns_of, first_reader, own_losses, without_wrappers
 from secondguess.external.layout import Layout, is_records, plain_frame
 from secondguess.external.models import OutsideClassifier, OutsideModel, OutsideRegressor, fitted_to
 from secondguess.io.datasets import Input

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.estimators.adapter import outside_predictions
 from secondguess.core.estimators.members import member_name
+from secondguess.core.estimators.outside import outside_predictions
 from secondguess.core.model import TableModel
 from secondguess.core.regressor import TableRegressor
 from secondguess.external.boosters import LIBRARIES, Booster

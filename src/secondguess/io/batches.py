@@ -25,7 +25,8 @@ from secondguess.io.formats.layout import (
     trim,
     used_columns,
 )
-from secondguess.io.formats.parquet import parquet_folder, read_parquet
+from secondguess.io.formats.parquet import read_parquet
+from secondguess.io.formats.parquet_folders import parquet_folder
 from secondguess.io.formats.statistical import PROGRAMS, read_statistical
 from secondguess.io.formats.workbooks import read_workbook
 from secondguess.io.served import LogFields, open_source_or_logs

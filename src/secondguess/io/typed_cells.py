@@ -29,7 +29,7 @@ from secondguess.io.cells.text_column import (
     spelled,
 )
 from secondguess.io.column_specs import ColumnSpec, column_specs, trained_spec
-from secondguess.io.formats.parquet import decimals_as_numbers
+from secondguess.io.formats.arrow import decimals_as_numbers
 from secondguess.io.settings import Conventions, ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.runtime.errors import DataError

@@ -15,9 +15,9 @@ from secondguess.storage.packing import (
     MAX_NESTING,
     PLAIN_KINDS,
     SCALARS,
-    is_sound,
     record_fields,
 )
+from secondguess.storage.soundness import is_sound
 from secondguess.storage.stored_classes import stored_class
 
 _PLAIN_DTYPE = re.compile(rf"[<|][{PLAIN_KINDS}]\d{{1,9}}(\[\w+\])?")

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from sklearn.base import clone
 
-from secondguess.core.estimators.members import fitted_parts, member_name, set_threads
+from secondguess.core.estimators.members import member_name, set_threads
 from secondguess.core.model import TableModel
 from secondguess.core.scoring.losses import LOSS, Loss
 from secondguess.core.scoring.objective import Objective, objective_for
@@ -28,6 +28,7 @@ from secondguess.runtime.dask_cluster import on_cluster
 from secondguess.runtime.errors import DataError, OptionError, notice
 from secondguess.runtime.options import FLAG, NONE, SHARED_RULES, whole
 from secondguess.storage.files import load
+from secondguess.table.estimator import fitted_parts
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import LabelIndex

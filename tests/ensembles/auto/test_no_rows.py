@@ -7,12 +7,12 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import secondguess as sg
-from secondguess.core.estimators.members import fitted_parts
 from secondguess.ensembles.auto.pool import ClassTask
 from secondguess.learners.bayes.pairs import counts_at
 from secondguess.learners.coordinates import draw_centres, fit_coordinates
-from secondguess.storage.files import row_holders
+from secondguess.storage.held_rows import row_holders
 from secondguess.table.encoding import encode
+from secondguess.table.estimator import fitted_parts
 from secondguess.table.summaries import smoothed_values
 
 LEARNERS = ClassTask.learners

@@ -126,7 +126,7 @@ def test_the_output_must_be_a_place_for_the_file(model, output):
 
 def test_a_missing_extra_gives_its_install_command(model, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    monkeypatch.delitem(sys.modules, "secondguess.storage.onnx.model_file", raising=False)
+    monkeypatch.delitem(sys.modules, "secondguess.storage.onnx.checking", raising=False)
     with pytest.raises(sg.OptionError, match=r"pip install .*\[export\]"):
         sg.export(model, "model.onnx")
 

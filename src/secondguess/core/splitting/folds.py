@@ -1,4 +1,4 @@
-"""How much less rows tell when those of a group are alike.
+"""Folds that are stratified, keep groups whole, or go forward in time.
 
 Every split that a model makes of its own training rows comes from ``inner_folds``.
 """

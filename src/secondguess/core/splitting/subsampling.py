@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.estimators.adapter import weight_parameter
+from secondguess.core.estimators.outside import weight_parameter
 from secondguess.core.scoring.regression_metrics import numeric_predictions, r2
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.errors import OptionError, counted, notice

@@ -11,8 +11,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from secondguess.core.estimators.adapter import as_is, is_made_for_frames
+from secondguess.core.estimators.adapter import as_is
 from secondguess.core.estimators.members import member_name
+from secondguess.core.estimators.outside import is_made_for_frames
 from secondguess.ensembles.auto.roster import MANY_CLASSES, Effort, Recipe, Shape
 from secondguess.learners.discriminant import MAX_VALUES
 from secondguess.runtime.arrays import Floats, Indices

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.estimators.adapter import Adapter, PredictionError
+from secondguess.core.estimators.adapter import Adapter
 from secondguess.core.estimators.members import with_profile
+from secondguess.core.estimators.outside import PredictionError
 from secondguess.core.model import TableModel
 from secondguess.core.regressor import TableRegressor
 from secondguess.external.boosters import Booster

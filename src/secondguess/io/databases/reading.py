@@ -15,7 +15,7 @@ import pyarrow as pa
 from secondguess.io.databases.addresses import Database
 from secondguess.io.databases.connection import JSON, Connection, statement
 from secondguess.io.databases.sqlite import open_sqlite
-from secondguess.io.formats.parquet import to_frame
+from secondguess.io.formats.arrow import to_frame
 from secondguess.runtime.errors import OptionError
 
 CELLS_AT_ONCE = 2**18

@@ -1,95 +1,19 @@
-"""Parquet files, and folders of them that make one table. Their columns come with types."""
+"""Parquet files, whole or in batches, within the limit on how far they may expand."""
 
-import os
-import re
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote
-from uuid import UUID
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from secondguess.io.limits import (
-    MAX_CELL_LENGTH,
-    allowance,
-    check_expansion,
-    check_width,
-    long_cell,
-)
+from secondguess.io.formats.arrow import pandas_metadata, to_frame
+from secondguess.io.limits import allowance, check_expansion, check_width
 from secondguess.io.sources import PIECE_SIZE, File
-from secondguess.runtime.errors import DataError, listing
-
-
-def flattened(
-    names: Sequence[str], columns: Sequence[pa.ChunkedArray], unsplit: Container[str]
-) -> Iterator[tuple[str, pa.ChunkedArray]]:
-    """With a column "a.b" for each field of a struct "a", unless a model takes it ``unsplit``."""
-    for name, cells in zip(names, columns, strict=True):
-        if pa.types.is_struct(cells.type) and name not in unsplit:
-            inner = [f"{name}.{field.name}" for field in cells.type]
-            yield from flattened(inner, cells.flatten(), unsplit)
-        else:
-            yield name, cells
-
-
-def to_series(cells: pa.ChunkedArray) -> pd.Series:
-    """Whole numbers and decimals keep every digit. Lists and bytes become text."""
-    kind = cells.type
-    if isinstance(kind, pa.BaseExtensionType):
-        if kind.extension_name.startswith("pandas."):
-            return pd.Series(kind.to_pandas_dtype().__from_arrow__(cells))
-        stored = pa.chunked_array([chunk.storage for chunk in cells.chunks], kind.storage_type)
-        if kind.extension_name == "arrow.uuid":
-            return _texts([x and str(UUID(bytes=x)) for x in stored.to_pylist()])
-        return to_series(stored)
-    if pa.types.is_dictionary(kind) and _is_binary(kind.value_type):
-        return to_series(cells.cast(kind.value_type))
-    if _is_binary(kind):  # Older writers do not mark their text as such.
-        cells = cells.to_pylist()
-        return _texts([x if x is None else x.decode(errors="backslashreplace") for x in cells])
-    if pa.types.is_nested(kind):
-        return _texts([x if x is None else str(x) for x in cells.to_pylist()])
-    if pa.types.is_decimal(kind):
-        return pd.Series(pd.arrays.ArrowExtensionArray(cells))
-    if pa.types.is_time(kind):
-        cells = pc.cast(cells, pa.time64("us"), safe=False)
-    elif pa.types.is_float16(kind) or pa.types.is_null(kind):
-        return cells.to_pandas().astype(float)
-    elif cells.null_count and (pa.types.is_integer(kind) or pa.types.is_boolean(kind)):
-        filler = pa.scalar(0).cast(kind)
-        series = cells.fill_null(filler).to_pandas().convert_dtypes()
-        return series.mask(cells.is_null().to_numpy())
-    return cells.to_pandas(date_as_object=False)
-
-
-def decimals_as_numbers(series: pd.Series) -> pd.Series:
-    """Floats, or integers. Whole numbers that are too long for those are codes, and so text."""
-    cells = pa.chunked_array(series.array.__arrow_array__())
-    texts = cells.cast(pa.large_string())
-    if cells.type.scale:  # By way of text, as Arrow's own cast can miss the nearest float.
-        return to_series(texts.cast(pa.float64()))
-    try:
-        return to_series(cells.cast(pa.int64()))
-    except pa.ArrowInvalid:
-        return to_series(texts)
-
-
-def _is_binary(kind: pa.DataType) -> bool:
-    return kind.id in {
-        x.id for x in (pa.binary(), pa.large_binary(), pa.binary(1), pa.binary_view())
-    }
-
-
-def _texts(texts: list[str | None]) -> pd.Series:
-    return pa.array(texts, pa.large_string()).to_pandas()
-
+from secondguess.runtime.errors import DataError
 
 _BYTES_A_LIST_ITEM = 32  # Lists are spelled out by way of Python's objects.
 _LONGEST_LABEL = 1000
@@ -209,7 +133,7 @@ def _with_index(table: pa.Table, start: int, n_rows: int) -> pa.Table:
     pandas' metadata outlives other programs' changes to a table, so it is used only where it fits.
     """
     names, columns = table.column_names, table.columns
-    for index in reversed(_from_pandas(table, "index_columns")):
+    for index in reversed(pandas_metadata(table, "index_columns")):
         if isinstance(index, dict):  # A range is stored as its ends.
             numbers, name = range(index["start"], index["stop"], index["step"]), index["name"]
             if name is not None and str(name) not in names and len(numbers) == n_rows:
@@ -222,142 +146,3 @@ def _with_index(table: pa.Table, start: int, n_rows: int) -> pa.Table:
     return pa.table(
         [columns[j] for j in kept], [names[j] for j in kept], metadata=table.schema.metadata
     )
-
-
-def _from_pandas(table: pa.Table, key: str) -> list[Any]:
-    """A list in pandas' metadata, which other programs may leave out or garble."""
-    try:
-        return list(table.schema.pandas_metadata[key])
-    except (ValueError, KeyError, TypeError):
-        return []
-
-
-def to_frame(table: pa.Table, unsplit: Container[str], file: str) -> pd.DataFrame:
-    described = _from_pandas(table, "columns")
-    # Parquet itself keeps only categories that are text.
-    categorical = {x.get("field_name") for x in described if x.get("pandas_type") == "categorical"}
-    columns = {}
-    for name, cells in flattened(table.column_names, table.columns, unsplit):
-        if name in columns:
-            raise DataError(f"{file}: more than one column is named {name!r}. Rename them apart.")
-        if _longest_text(cells) > MAX_CELL_LENGTH:
-            raise long_cell(f"{file}, column {name!r}")
-        series = to_series(cells)
-        columns[name] = series.astype("category") if name in categorical else series
-    return pd.DataFrame(columns, copy=False)
-
-
-def _longest_text(cells: pa.ChunkedArray) -> int:
-    if pa.types.is_dictionary(cells.type):
-        cells = pa.chunked_array([x.dictionary for x in cells.chunks], cells.type.value_type)
-    is_text = cells.type in (pa.string(), pa.large_string())
-    return (pc.max(pc.utf8_length(cells)).as_py() or 0) if is_text else 0
-
-
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
-_PART = re.compile(r"(part|data)[-._]\d|\d+(_\d+)?(\.|$)")
-# Their logs say which files are part of the table, and which hold deleted rows.
-_LOGGED = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
-
-
-@dataclass(frozen=True)
-class ParquetFolder:
-    path: Path
-    files: list[Path]
-
-    @property
-    def partition_columns(self) -> list[str]:
-        """Columns whose values are in the folders' names, as in ``year=2024``, and so are text."""
-        return list(self._partition(self.files[0]))
-
-    @property
-    def is_written_as_one(self) -> bool:
-        """False for a folder in which someone may have collected separate tables."""
-        is_named_so = self.path.suffix == ".parquet" or (self.path / "_SUCCESS").exists()
-        are_parts = all(_PART.match(file.name) for file in self.files)
-        # Such folders side by side, as in "tables/a.parquet/part-0", are a table each.
-        folders = {name for file in self.files for name in file.relative_to(self.path).parts[:-1]}
-        return is_named_so or (all("=" in x for x in folders) and (are_parts or bool(folders)))
-
-    def frames(self, whole: bool, unsplit: Container[str]) -> Iterator[pd.DataFrame]:
-        parts = self._tables(whole)
-        if whole:
-            try:
-                parts = iter([pa.concat_tables(parts, promote_options="permissive")])
-            except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
-                raise DataError(
-                    f"{self.path}: a column's type differs between the files ({error}). "
-                    "Write them with one schema."
-                ) from None
-        with refusing_damage(str(self.path)):
-            for table in parts:
-                yield to_frame(table, unsplit, str(self.path))
-
-    def _tables(self, whole: bool) -> Iterator[pa.Table]:
-        size, total = sum(file.stat().st_size for file in self.files), 0
-        names: list[str] = []
-        for file in self.files:
-            with refusing_damage(str(file)), open_parquet(file, str(file)) as parquet:
-                total += (expanded := measure_expansion(parquet, file).size)
-                if whole:
-                    check_expansion(total, size, str(self.path), "Read fewer of its files.")
-                for table in tables(parquet, expanded, whole):
-                    for name, value in self._partition(file).items():
-                        if name not in table.column_names:
-                            cell = pa.scalar(None if value == _NO_VALUE else value, pa.string())
-                            table = table.append_column(name, pa.repeat(cell, len(table)))
-                    names = names or table.column_names
-                    if differing := sorted(set(names) ^ set(table.column_names)):
-                        raise DataError(
-                            f"{file} and {self.files[0].name} differ in the columns "
-                            f"{listing(differing)}, so the folder is not one table. Name one file."
-                        )
-                    yield table.select(names)
-
-    def _partition(self, file: Path) -> dict[str, str]:
-        pairs = (name.partition("=") for name in file.relative_to(self.path).parts[:-1])
-        return {unquote(name): unquote(value) for name, sign, value in pairs if sign}
-
-
-def parquet_folder(source: Any) -> ParquetFolder | None:
-    """None unless the source is a folder in which every visible file is Parquet."""
-    if not isinstance(source, str | os.PathLike) or not Path(source).expanduser().is_dir():
-        return None
-    path, files = Path(source).expanduser(), []
-    for pattern, kind in _LOGGED.items():
-        if any(path.glob(pattern)):
-            raise DataError(
-                f"{path} is a table of {kind}'s, whose files may hold deleted rows. "
-                "Export it as plain Parquet."
-            )
-    seen: dict[Path, str] = {}
-    for folder, inner, names in os.walk(path, onerror=_refuse_unread, followlinks=True):
-        if (first := seen.setdefault(Path(folder).resolve(), folder)) != folder:
-            raise DataError(
-                f"{folder} and {first} are one folder, whose rows would repeat. Remove the link."
-            )
-        inner[:] = [name for name in inner if "=" in name or not name.startswith((".", "_"))]
-        for file in (Path(folder, name) for name in names if not name.startswith((".", "_"))):
-            if not file.exists():
-                raise DataError(f"{file} is a link that leads nowhere. Mend or remove it.")
-            if not (file.suffix == ".parquet" or _starts_as_parquet(file)):
-                return None
-            files.append(file)
-    return ParquetFolder(path, sorted(files, key=_natural_order)) if files else None
-
-
-def _refuse_unread(error: OSError) -> None:
-    raise DataError(f"{error.filename} cannot be read: {error.strerror}.")
-
-
-def _starts_as_parquet(file: Path) -> bool:
-    if not (file.is_file() and os.access(file, os.R_OK)):
-        return False
-    with file.open("rb") as stream:
-        return stream.read(4) == b"PAR1"
-
-
-def _natural_order(file: Path) -> list[Any]:
-    """With part.2 before part.10, as the rows were written."""
-    pieces = re.split(r"([0-9]+)", file.as_posix())
-    return [int(piece) if position % 2 else piece for position, piece in enumerate(pieces)]

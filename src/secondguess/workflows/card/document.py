@@ -11,7 +11,7 @@ from secondguess.core.estimators.monotone import constraints_of
 from secondguess.core.model import TableModel
 from secondguess.report.document import Chapter, Cover, Document, Listing, Part
 from secondguess.runtime.errors import listing
-from secondguess.storage.files import row_holders
+from secondguess.storage.held_rows import row_holders
 from secondguess.table.table import Table
 from secondguess.workflows.card.description import identity, inputs_chapter, purpose, rules_chapter
 from secondguess.workflows.card.validation import SCORES, Validation

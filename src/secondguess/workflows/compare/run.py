@@ -26,7 +26,7 @@ from secondguess.evaluation.experiments.trials import Failure, Trial, report_fai
 from secondguess.evaluation.scores.scorecard import leading_metrics
 from secondguess.io.databases.addresses import find_database, shown_name
 from secondguess.io.datasets import Input, Names, ReadOptions, as_names, is_file, reading_beside
-from secondguess.io.formats.parquet import parquet_folder
+from secondguess.io.formats.parquet_folders import parquet_folder
 from secondguess.io.outputs import FilePath, is_named_as_table, uncompressed
 from secondguess.io.reading import read_file
 from secondguess.io.settings import ReadSettings

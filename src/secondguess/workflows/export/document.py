@@ -11,8 +11,9 @@ from secondguess.io.cells.numbers import SHORTENED
 from secondguess.io.settings import Conventions
 from secondguess.report.document import Cell, Document, Grid
 from secondguess.runtime.errors import counted, listing
+from secondguess.storage.onnx.checking import Agreement
 from secondguess.storage.onnx.inputs import Input
-from secondguess.storage.onnx.model_file import Agreement, labels_of
+from secondguess.storage.onnx.model_file import labels_of
 
 _TYPES = {"b": "bool", "i": "int64", "f": "double", "O": "string"}
 _MEANINGS = {

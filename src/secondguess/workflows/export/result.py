@@ -9,8 +9,8 @@ from secondguess.report.document import Document
 from secondguess.report.result import Result
 
 if TYPE_CHECKING:  # They need the export extra.
+    from secondguess.storage.onnx.checking import Agreement
     from secondguess.storage.onnx.inputs import Input
-    from secondguess.storage.onnx.model_file import Agreement
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,7 +10,7 @@ from secondguess.io.datasets import Input, ReadOptions
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
 from secondguess.runtime.atomic import replacing
 from secondguess.runtime.errors import OptionError
-from secondguess.storage.files import tell_of_rows
+from secondguess.storage.held_rows import tell_of_rows
 from secondguess.table.table import Table
 from secondguess.workflows.export.result import Export
 from secondguess.workflows.options import fitted_model
@@ -44,8 +44,9 @@ def export(
         As for ``load``, if ``model`` is a path.
     """
     try:
+        from secondguess.storage.onnx.checking import Checker, made_up_rows
         from secondguess.storage.onnx.inputs import find_inputs
-        from secondguess.storage.onnx.model_file import Checker, as_onnx, made_up_rows
+        from secondguess.storage.onnx.model_file import as_onnx
     except ModuleNotFoundError:
         raise OptionError("Exporting needs ONNX: pip install 'secondguess[export]'.") from None
     is_path = isinstance(output, str | os.PathLike)

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from secondguess.core.estimators.members import fitted_parts
 from secondguess.core.model import TableModel
 from secondguess.io.cells.text_column import shown
 from secondguess.io.datasets import SAMPLING_WEIGHT, Input
@@ -21,6 +20,7 @@ from secondguess.io.typed_cells import CellReader
 from secondguess.runtime.errors import DataError, OptionError, listing, without_python_hint
 from secondguess.runtime.kernels import always_compiled
 from secondguess.table.encoding import FewRows
+from secondguess.table.estimator import fitted_parts
 from secondguess.table.schema import LabelIndex
 from secondguess.table.table import Table
 from secondguess.table.text.embeddings import Encoder

@@ -12,7 +12,8 @@ from secondguess.core.targets import as_numbers, is_quantity
 from secondguess.io.databases.addresses import find_database
 from secondguess.io.databases.reading import Query
 from secondguess.io.datasets import Input
-from secondguess.io.formats.parquet import open_parquet, parquet_folder, refusing_damage
+from secondguess.io.formats.parquet import open_parquet, refusing_damage
+from secondguess.io.formats.parquet_folders import parquet_folder
 from secondguess.io.parts import Part
 from secondguess.io.reservoir import likely_share
 from secondguess.io.sampling import KeyedParts, Sample, join_samples, sample_parts

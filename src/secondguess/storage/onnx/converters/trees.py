@@ -1,5 +1,6 @@
 """C4.5, forests and boosted trees.
 
+In C4.5 a missing value sends a row down every branch, which ONNX's own trees cannot do.
 So each row gets a mass in every node, a level at a time. The masses are multiplied and added in
 the model's own order, because a vote or a ranking may rest on a tie between two classes.
 """
