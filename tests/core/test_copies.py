@@ -127,6 +127,18 @@ def test_texts_that_differ_by_a_number_are_copies_but_not_those_that_share_a_foo
     assert find_copies(encode(messages([1] * 200, footer)[0][["note"]])) is None
 
 
+def test_a_few_messages_that_were_sent_again_are_copies_whatever_else_differs():
+    rows, of_rows = messages([1] * 170 + [2, 3] * 8)
+    rows["hour"] = np.random.default_rng(0).normal(size=len(rows))
+    codes = find_copies(encode(rows[["note", "hour"]]))
+    assert codes.tolist() == pd.factorize(of_rows)[0].tolist()
+
+
+def test_short_texts_and_templates_recur_by_nature():
+    notes = [*messages([1] * 200)[0]["note"], *["Very good"] * 25, *["a b c d e f g h"] * 40]
+    assert find_copies(encode(pd.DataFrame({"note": notes, "hour": range(265)}))) is None
+
+
 def test_messages_that_were_sent_again_promise_no_more_than_chance():
     random = np.random.default_rng(0)
     rows = messages(random.geometric(0.4, 150))[0]

@@ -193,6 +193,29 @@ def test_the_signature_is_saved_and_extended_without_what_was_left_out(tmp_path)
     assert data.frame["opened"][0] == pd.Timestamp("2024-04-03")
 
 
+def read_with_options(tmp_path):
+    lines = [f"{n if n % 9 else -999},5;{n % 28 + 1}/02/2024;{n}" for n in range(60)]
+    text = "\n".join(["size;day;y", *lines]).replace("-999,5", "-999")
+    (path := tmp_path / "t.csv").write_text(text)
+    frame = sg.read_table(path, missing="-999", decimal=",", date_order="dmy")
+    return frame.drop(columns="y"), frame["y"]
+
+
+def test_a_frame_from_read_table_brings_the_options_that_it_was_read_with(tmp_path):
+    model = sg.LinearRegressor().fit(*read_with_options(tmp_path))
+    day = pd.Timestamp("2024-02-03")
+    typed = [{"size": np.nan, "day": day}, {"size": 2.125, "day": day}]
+    for spelled, row in zip([-999, "2,125"], typed, strict=True):
+        assert model.predict({"size": spelled, "day": "03/02/2024"}) == model.predict(row)
+
+
+def test_a_marker_that_the_user_has_filled_in_since_is_a_value(tmp_path):
+    X, y = read_with_options(tmp_path)
+    model = sg.LinearRegressor().fit(X[["size"]].fillna(-999), y)
+    assert model.predict({"size": -999}) == pytest.approx(model.predict({"size": -999.001}), 1e-4)
+    assert model.predict({"size": -999}) != pytest.approx(model.predict({"size": None}), 1e-4)
+
+
 def test_fit_file_remembers_how_the_file_was_spelled(tmp_path):
     text_table().assign(y=lambda x: x["y"] > 100).to_csv(
         path := tmp_path / "t.csv", sep=";", index=False

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from secondguess.io.batches import Reading, read_batches
-from secondguess.io.cells.dates import MANY_ZONES
 from secondguess.io.column_specs import column_specs
 from secondguess.io.settings import ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.io.sources import Source
-from secondguess.io.typed_cells import SPELLING
+from secondguess.io.typed_cells import note_spelling
 from secondguess.runtime.errors import OptionError
 from secondguess.table.schema import LabelIndex
 
@@ -111,10 +110,7 @@ def read_table(
     frame, weights = reading.frame, reading.weights
     if spec:
         frame = _with_labels_of_training(frame, spec)
-    found = reading.conventions
-    local = [name for name, clock in found.clocks.items() if clock == MANY_ZONES]
-    if found.units or local:
-        frame.attrs[SPELLING] = {"units": found.units, "local times": local}
+    note_spelling(frame, reading.conventions, settings)
     if return_weights:
         return frame, np.ones(len(frame)) if weights is None else weights
     return frame

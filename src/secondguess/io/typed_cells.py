@@ -49,7 +49,7 @@ _CELLS_TRIED = 100
 _FEW_CLASSES = 20
 _WITH_TEXT = ("string", "mixed", "mixed-integer")
 # In ``DataFrame.attrs``: what a model of that frame must know to read files like its own.
-SPELLING = "secondguess"
+_SPELLING = "secondguess"
 _OF_KIND = {"numeric": "iufm", "date": "M", "duration": "m"}
 
 
@@ -275,16 +275,49 @@ def conform_given_frame(
     position = -1 if target is None else LabelIndex(names).find(str(target))
     if position >= 0:
         converter.kinds[names[position]] = "nominal"
-    if not like:
-        noted = frame.attrs.get(SPELLING, {})
-        units = noted.get("units", {})
-        converter.units = {x: units[x] for x in units if x in frame.select_dtypes("number")}
-        converter.dates.clocks |= dict.fromkeys(noted.get("local times", ()), MANY_ZONES)
+    noted = {} if like else frame.attrs.get(_SPELLING, {})
+    if noted:
+        _recall_spelling(converter, frame, noted)
     expected = column_specs(names, settings, like, "X")
     frame = conform(frame, expected, converter, lambda row: f"X, row {row + 1}")
     if position >= 0 and expected[position].kind is None:
         frame = _with_decimal_commas(frame, position, converter)
+    # One that the user has since put into the frame, as with fillna(-1), is now a value.
+    converter.missing += tuple(x for x in noted.get("missing", ()) if not _holds(frame, x))
     return frame, converter.conventions(names, header=True)
+
+
+def note_spelling(frame: pd.DataFrame, found: Conventions, settings: ReadSettings) -> None:
+    """For a model that is fitted on this frame, so that it reads new rows as its file was read."""
+    noted = {
+        "units": found.units,
+        "local times": [name for name, clock in found.clocks.items() if clock == MANY_ZONES],
+        "missing": list(found.missing),
+        "decimal": settings.decimal,
+        "date order": settings.date_order,
+    }
+    if any(noted.values()):
+        frame.attrs[_SPELLING] = noted
+
+
+def _recall_spelling(converter: ColumnConverter, frame: pd.DataFrame, noted: Any) -> None:
+    numbers, dates = (
+        {str(name) for name, dtype in frame.dtypes.items() if dtype.kind in kinds}
+        for kinds in ("iuf", "M")
+    )
+    converter.units = {name: x for name, x in noted.get("units", {}).items() if name in numbers}
+    converter.dates.clocks |= dict.fromkeys(noted.get("local times", ()), MANY_ZONES)
+    if mark := noted.get("decimal"):
+        converter.numbers.marks.settled |= dict.fromkeys(sorted(numbers), mark)
+    if order := noted.get("date order"):
+        converter.dates.orders.settled |= dict.fromkeys(sorted(dates), order)
+
+
+def _holds(frame: pd.DataFrame, marker: str) -> bool:
+    converter = ColumnConverter(ReadSettings(missing=(marker,)), None, None, is_file=False)
+    converter.kinds = dict.fromkeys(map(str, frame), "nominal")
+    marked = conform(frame, [ColumnSpec(str(name)) for name in frame], converter, str)
+    return bool(marked.count().sum() < frame.count().sum())
 
 
 def conform_target(

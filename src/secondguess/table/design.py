@@ -168,7 +168,7 @@ def fit_design(
     slots = []
     for position in nominal:
         column = schema[position]
-        totals = np.bincount(table.codes(position) + 1, weights, len(column.values) + 1)[1:]
+        totals = table.value_counts(position, weights)
         kept = np.sort(np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)][:max_values])
         if np.count_nonzero(totals) <= 2 and not has_missing[position]:
             kept = kept[1:]

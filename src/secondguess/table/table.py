@@ -35,6 +35,12 @@ class Table:
         """A nominal column as integers, with -1 if missing."""
         return np.fmax(self.cells[:, position], -1).astype(np.int32)
 
+    def value_counts(self, position: int | np.integer, weights: Floats | None = None) -> Any:
+        """The number of rows, or their weight, that each value of a nominal column has."""
+        return np.bincount(
+            self.codes(position) + 1, weights, len(self.schema[position].values) + 1
+        )[1:]
+
     def take(self, rows: Indices | Mask | slice) -> "Table":
         return Table(self.schema, self.cells[rows])
 

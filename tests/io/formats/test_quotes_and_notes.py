@@ -32,13 +32,19 @@ def test_stray_quotes_are_found_across_batches(saved, monkeypatch):
 @pytest.mark.parametrize(
     "text, cell",
     [
-        ('id,address\n1,"1 High St\nBath, UK"\n2,x\n', "1 High St\nBath, UK"),
+        ('id, address\n1, "1 High St\nBath, UK"\n2, x\n', "1 High St\nBath, UK"),
         ('address\n"1 High St\nBath"\nx\n', "1 High St\nBath"),
     ],
 )
 def test_prose_that_resembles_rows_is_one_cell_with_a_notice(read, caplog, text, cell):
     assert read(text)["address"] == [cell, "x"]
     assert "quotes make one row of 2 lines" in caplog.text
+
+
+def test_commas_that_only_prose_would_have_leave_no_doubt(read, caplog):
+    text = 'review,stars\n"Soft, and warm.\nIt runs small.",4\nFine,3\n'
+    assert read(text) == {"review": ["Soft, and warm.\nIt runs small.", "Fine"], "stars": [4, 3]}
+    assert not caplog.text
 
 
 @pytest.mark.parametrize(

@@ -135,3 +135,9 @@ def test_codes_with_a_few_letters_stay_categories():
     frame = pd.DataFrame({"diagnosis": codes * 20})
     prepared = sg.TablePreparer().fit_transform(frame)
     assert prepared["diagnosis"].tolist() == codes * 20
+
+
+def test_a_texts_length_does_not_show_how_far_a_serial_number_has_run():
+    notes = pd.DataFrame({"it": [f"the case {n} is open" for n in range(5, 1200)]})
+    lengths = sg.TablePreparer(text="it").fit_transform(notes)["it (length)"]
+    assert set(lengths) == {len("the case 0 is open")}

@@ -6,6 +6,8 @@ would be too gloomy. Chance leaves two marks, and repeats that lack either are c
 
 - A row recurs where rows are dense, so others differ from it in just one column.
 - The numbers of rows that occur once, twice, three times... follow a mixture of Poisson laws.
+
+No long text recurs by chance, so rows that share one are copies whatever their other cells.
 """
 
 from dataclasses import replace
@@ -20,7 +22,7 @@ from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.table import Table
-from secondguess.table.text.near_copies import with_near_copies_alike
+from secondguess.table.text.near_copies import resent_texts, with_near_copies_alike
 
 # Fewer repeats than this move a score too little to matter.
 _MIN_SHARE, _MIN_REPEATS = 0.02, 10
@@ -57,11 +59,23 @@ def find_copies(table: Table, preparer: TablePreparer | None = None) -> Codes | 
     if preparer is not None:
         table = preparer._without_dropped(table)
     table = with_near_copies_alike(table)
+    of_rows, of_texts = _copied_rows(table), resent_texts(table)
+    others = np.arange(len(table)) if of_rows is None else of_rows
+    codes = pd.factorize(np.where(of_texts < 0, others, -1 - of_texts))[0].astype(np.int32)
+    return codes if _repeats_matter(codes) else None
+
+
+def _repeats_matter(codes: Codes) -> bool:
+    n_distinct = codes.max(initial=-1) + 1
+    least = max(_MIN_SHARE * len(codes), _MIN_REPEATS)
+    return bool(n_distinct >= _MIN_DISTINCT and len(codes) - n_distinct >= least)
+
+
+def _copied_rows(table: Table) -> Codes | None:
     codes = pd.factorize(row_hashes(table))[0].astype(np.int32)
-    counts = np.bincount(codes)
-    n_repeats = len(table) - len(counts)
-    if len(counts) < _MIN_DISTINCT or n_repeats < max(_MIN_SHARE * len(table), _MIN_REPEATS):
+    if not _repeats_matter(codes):
         return None
+    counts = np.bincount(codes)
     if _are_multiplied(counts):
         return codes
     distinct = np.nan_to_num(table.cells[first_of_each(codes)], copy=False, nan=np.inf)

@@ -100,6 +100,7 @@ class Dialect:
     def __init__(self, separator: str, file: str, quotes: bool | None = None) -> None:
         self.separator, self.file, self.where = separator, file, f"{file}, line"
         self.quotes, self._has_notified = quotes, False
+        self._is_spaced: bool | None = None  # Whether a space follows each separator.
         mark = re.escape(separator)
         # A quote opens a cell only at its start: in 5" it stands for inches.
         start, opened, end = rf"(?<![^{mark}\n])", r'"(?:[^"]++|"")*+', rf"(?= *[{mark}\n]|\Z)"
@@ -120,6 +121,8 @@ class Dialect:
         """The whole rows in standard quoting, and the start of one that the next block finishes."""
         end = text.rfind("\n") + 1
         text, tail = text[:end], text[end:]
+        if self._is_spaced is None:
+            self._is_spaced = f"{self.separator} " in text.lstrip().partition("\n")[0]
         if self.separator == " " and "\t" in text:  # Tabs align columns too.
             text = self._tab.sub(lambda match: match[1] or " ", text)
         if self.quotes is False:
@@ -141,11 +144,15 @@ class Dialect:
         return rows.end() if '"' in text and (rows := self._rows.match(text, start)) else len(text)
 
     def check_is_one_row(self, line: int, row: str, width: int) -> None:
-        """Refuse what may be several rows between two stray quotes. Prose gets only a notice."""
+        """Refuse what may be several rows between two stray quotes, unless it may be prose."""
         if self.quotes or "\n" not in row:
             return
         lines = row.split("\n")
         if {text.count(self.separator) for text in lines if text.strip()} != {width - 1}:
+            return
+        quoted = "".join(self._quoted.findall(row))
+        is_punctuation = quoted.count(self.separator) == quoted.count(f"{self.separator} ")
+        if self.separator in ",;" and is_punctuation and not self._is_spaced:
             return
         message = (
             f"{self.where} {line}: quotes make one row of {len(lines):,} lines, each of which "

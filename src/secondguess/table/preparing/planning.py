@@ -178,7 +178,7 @@ def without_personal_values(table: Table, earlier: Schema | None = None) -> Tabl
     columns = list(table.schema)
     for at, column in enumerate(columns):
         if len(column.values) > PERSONAL_ROWS:
-            counts = np.bincount(table.codes(at) + 1, minlength=len(column.values) + 1)[1:]
+            counts = table.value_counts(at)
             if earlier is None:
                 is_kept = counts >= _fewest_rows(column, counts[counts > 0], len(table))
             else:

@@ -19,7 +19,7 @@ from secondguess.table.columns import by_row
 from secondguess.table.preparing.steps import NewColumns, Step, present_labels, with_texts
 from secondguess.table.schema import Column
 from secondguess.table.text.counts import holder_counts
-from secondguess.table.text.words import clusters_in
+from secondguess.table.text.words import clusters_in, text_length
 
 FALSE_DISCOVERY_RATE = 0.05
 # Chinese and Japanese put no spaces between words, so each character counts as one.
@@ -33,14 +33,18 @@ _MOST_ROWS = 20_000
 
 @dataclass(frozen=True)
 class TextFeatures(Step):
-    """Older files do not split the scripts of South-East Asia, which have no spaces."""
+    """Older files count every digit, and do not split South-East Asia's unspaced scripts."""
 
     needs_values = False
 
     words: tuple[str, ...]
     splits_clusters: bool = True
+    counts_digits: bool = False
 
-    _upgrades: ClassVar = [Upgrade("clusters", add={"splits_clusters": False})]
+    _upgrades: ClassVar = [
+        Upgrade("clusters", add={"splits_clusters": False}),
+        Upgrade("digits", add={"counts_digits": True}),
+    ]
 
     def apply(self, column: Column, cells: Floats) -> NewColumns:
         labels, rows = present_labels(column, cells)
@@ -53,13 +57,13 @@ class TextFeatures(Step):
 
     def measure(self, column: Column, cells: Floats) -> tuple[Column, Floats]:
         labels, rows = present_labels(column, cells)
-        lengths = np.array([len(str(label)) for label in labels])
+        lengths = np.array(list(map(self._length, labels)))
         return Column(f"{column.name} (length)"), by_row(lengths, rows)
 
     def stand_in(self, column: Column, cells: Floats) -> tuple[Column, Floats]:
         """Each text gives way to its informative words, padded with dots to the same length."""
         labels, rows = present_labels(column, cells)
-        outlines = [_outline(self._words_of(label), len(str(label))) for label in labels]
+        outlines = [_outline(self._words_of(label), self._length(label)) for label in labels]
         return with_texts(column, outlines, rows)
 
     def blur(self, column: Column, cells: Floats, least: int) -> tuple[Column, Floats]:
@@ -82,6 +86,9 @@ class TextFeatures(Step):
         rows[filled] = np.arange(len(filled))
         outlines = map(_outline, words, blurred(lengths, least).astype(int).tolist())
         return with_texts(column, list(outlines), rows)
+
+    def _length(self, label: Any) -> int:
+        return len(str(label)) if self.counts_digits else text_length(str(label))
 
     def _words_of(self, label: Any) -> tuple[str, ...]:
         return tuple(sorted(_words_in(label, self.splits_clusters) & self._set))

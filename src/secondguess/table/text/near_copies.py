@@ -38,6 +38,23 @@ def with_near_copies_alike(table: Table) -> Table:
     return table
 
 
+def resent_texts(table: Table) -> Indices:
+    """For each row, a code for a long text that a few others have too, or else -1.
+
+    Only in a column where most rows have a text of their own. Any other may describe an entity.
+    """
+    resent = np.full(len(table), -1)
+    for at, column in enumerate(table.schema):
+        if has_long_texts(column):
+            counts, codes = table.value_counts(at), table.codes(at)
+            few = np.flatnonzero((counts > 1) & (counts <= _MOST_COPIES))
+            long = [x for x in few if typical_pieces([column.values[x]]) >= _FEWEST_RUNS + 2]
+            if counts[long].sum() < np.count_nonzero(counts == 1):
+                rows = np.isin(codes, long) & (resent < 0)
+                resent[rows] = resent.max() + 1 + codes[rows]
+    return resent
+
+
 def _first_copies(texts: Sequence[Any]) -> Indices:
     has = _runs(Tokens.of(str(text)[:_CHARACTERS] for text in texts))
     n_texts = np.bincount(has.indices, minlength=has.shape[1])

@@ -20,6 +20,7 @@ _SIGNS = "!?%$£€\u2600-\u27bf\U0001f300-\U0001faff"
 # The end of a long text adds little, and would take time and memory without bound.
 MAX_CHARACTERS = 20_000
 
+_DIGITS = re.compile(r"[0-9][0-9]+")
 _ASCII_WORD = re.compile(r"[a-z0-9]+(?:'[a-z]+)?|[!?%$]")
 _IS_UNSPACED, _IS_CLUSTERED = re.compile(f"[{_UNSPACED}]"), re.compile(f"[{_CLUSTERED}]")
 _PIECE = re.compile(rf"[{_IDEOGRAPHS}]|[{_CLUSTERED}]{{1,4}}|[^\s{_UNSPACED}]+")
@@ -89,13 +90,18 @@ def join_words(words: list[str] | tuple[str, ...]) -> str:
     return re.sub(f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])", "", " ".join(words))
 
 
+def text_length(text: str) -> int:
+    """A number counts as one character, or a serial's length would tell its place in the file."""
+    return len(_DIGITS.sub("0", text))
+
+
 def without_words(text: str, words: Iterable[str]) -> str:
     """With blanks in their place, so that it is as long as before."""
     patterns = (
         rf"(?<!\w){re.escape(x)}(?!\w)" if x[0].isalnum() and not is_unspaced(x) else re.escape(x)
         for x in words
     )
-    return re.sub("|".join(patterns), lambda x: " " * len(x[0]), text, flags=re.IGNORECASE)
+    return re.sub("|".join(patterns), lambda x: " " * text_length(x[0]), text, flags=re.IGNORECASE)
 
 
 def typical_pieces(labels: list[Any]) -> float:
