@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from sklearn import ensemble, linear_model
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.metrics import mean_pinball_loss
+from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVR
@@ -41,6 +41,13 @@ def losses(model):
         (make_pipeline(linear_model.QuantileRegressor(quantile=0.2)), [0.2]),
         (make_pipeline(sg.LinearRegressor(loss=0.3)), [0.3]),
         (linear_model.PoissonRegressor(), ["poisson"]),
+        (linear_model.GammaRegressor(), ["gamma"]),
+        (linear_model.TweedieRegressor(power=1.3), ["tweedie=1.3"]),
+        (linear_model.TweedieRegressor(power=1), ["poisson"]),
+        (linear_model.TweedieRegressor(), ["squared"]),
+        (ensemble.HistGradientBoostingRegressor(loss="gamma", max_iter=2), ["gamma"]),
+        (boosted(objective="tweedie", tweedie_variance_power=1.2), ["tweedie=1.2"]),
+        (boosted(objective="gamma"), ["gamma"]),
         (linear_model.RidgeCV(), ["squared"]),
         (GridSearchCV(boosted(), {"objective": ["quantile"], "alpha": [0.1]}, cv=2), [0.1]),
         (boosted(objective="mean_absolute_error"), ["absolute"]),
@@ -59,6 +66,8 @@ def test_xgboosts_loss_outlasts_a_file_and_a_custom_one_is_noticed(tmp_path):
         ({}, ["squared"]),
         ({"objective": "count:poisson"}, ["poisson"]),
         ({"objective": "reg:quantileerror", "quantile_alpha": 0.1}, [0.1]),
+        ({"objective": "reg:tweedie", "tweedie_variance_power": 1.7}, ["tweedie=1.7"]),
+        ({"objective": "reg:gamma"}, ["gamma"]),
         ({"objective": squared_error}, []),
     ]:
         model = xgboost.XGBRegressor(n_estimators=2, n_jobs=1, **options).fit(X, Y)
@@ -77,6 +86,10 @@ def test_one_of_several_quantiles_is_chosen_by_its_loss():
     assert sg.evaluate(model, X, Y, loss=0.9).scores["pinball_loss"] == pytest.approx(expected)
     counts = catboost.CatBoostRegressor(5, loss_function="Poisson", **options).fit(X, Y)
     assert losses(counts) == ["poisson"]
+    tweedie = "Tweedie:variance_power=1.4"
+    costs = catboost.CatBoostRegressor(5, loss_function=tweedie, **options).fit(X, Y)
+    expected = mean_tweedie_deviance(Y, costs.predict(X), power=1.4)
+    assert sg.evaluate(costs, X, Y).scores["tweedie_deviance"] == pytest.approx(expected)
     assert sg.predict(counts, X)["prediction"].to_numpy() == pytest.approx(counts.predict(X), 1e-4)
 
 

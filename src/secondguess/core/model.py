@@ -12,9 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from secondguess.core.estimators.class_weights import weighted_rows
 from secondguess.core.estimators.profile import (
     Fingerprint,
+    Hashes,
     Profile,
     ProfileOption,
     RealRows,
+    row_hashes,
     take_fingerprint,
     take_rows,
     with_figures,
@@ -329,6 +331,15 @@ class TableModel(Versioned):
         REAL_ROWS[self] = with_figures(real, examples, held_out, objective_of(self))
         self.fingerprint_ = take_fingerprint(self._prepared(examples.table))
         return self._record_lineage(REAL_ROWS[self].profile.n_rows)
+
+    @property
+    def _fingerprints(self) -> list[Fingerprint]:
+        """Of the rows that it learned from. A corrected model has its old model's too."""
+        return [self.fingerprint_] if self.fingerprint_ else []
+
+    def _row_hashes(self, table: Table) -> list[Hashes]:
+        """For each of the ``_fingerprints``."""
+        return [row_hashes(self._prepared(table))] if self.fingerprint_ else []
 
     def _preparers(self) -> list[TablePreparer]:
         """Those that are fitted: its own and its members'."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.estimators.profile import ColumnSummary, Profile, row_hashes
+from secondguess.core.estimators.profile import ColumnSummary, Hashes, Profile
 from secondguess.core.model import TableModel
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import counted, listing, notice
@@ -255,17 +255,23 @@ class TrainedRows:
     """Looks for the rows that a model was trained on. A member or a fold cannot tell."""
 
     model: TableModel
-    hashes: list[np.ndarray] = field(default_factory=list)
+    # For each batch, and each of the model's fingerprints.
+    hashes: list[list[Hashes]] = field(default_factory=list)
 
     def add(self, table: Table) -> None:
-        if self.model.fingerprint_:
-            self.hashes.append(row_hashes(self.model._prepared(table)))
+        self.hashes.append(self.model._row_hashes(table))
+
+    @property
+    def overlap(self) -> float | None:
+        """About what part of the rows added were trained on. None if the model cannot tell."""
+        pairs = zip(self.model._fingerprints, zip(*self.hashes, strict=True), strict=False)
+        shares = [fingerprint.overlap(np.concatenate(hashes)) for fingerprint, hashes in pairs]
+        return min(sum(shares), 1.0) if shares else None
 
     @property
     def share(self) -> float:
-        """About what part of the rows added were trained on; 0 if next to none."""
-        fingerprint = self.model.fingerprint_
-        share = fingerprint.overlap(np.concatenate(self.hashes)) if fingerprint else 0.0
+        """The overlap, or 0 if it is too small to matter."""
+        share = self.overlap or 0.0
         return share if share >= MIN_OVERLAP else 0.0
 
 

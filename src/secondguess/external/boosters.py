@@ -143,16 +143,21 @@ class Booster:
 
     @cached_property
     def objective(self) -> tuple[str, list[float]]:
-        """Its name in the library, which is empty if it may be the user's own; and any levels."""
+        """Its name in the library, which is empty if it may be the user's own; and its quantiles,
+        or its Tweedie power.
+        """
         if self.library == "lightgbm":
-            name, levels = self._found(r"^objective=(.*)"), self._found(r"^\[alpha: (.*)\]")
+            name = self._found(r"^objective=(.*)")
+            option = "tweedie_variance_power" if name == "tweedie" else "alpha"
+            levels = self._found(rf"^\[{option}: (.*)\]")
         elif self.library == "catboost":
             name, _, options = self._model.get_all_params()["loss_function"].partition(":")
-            levels = "".join(re.findall(r"alpha=([^;]*)", options)) or "0.5"
+            levels = "".join(re.findall(r"(?:alpha|variance_power)=([^;]*)", options)) or "0.5"
         else:
             learner = json.loads(self._model.save_config())["learner"]
             name, start = learner["objective"]["name"], learner["learner_model_param"]
-            levels = learner["objective"].get("quantile_loss_param", {}).get("quantile_alpha", "")
+            options = json.dumps(learner["objective"])
+            levels = "".join(re.findall(r'(?:quantile_alpha|variance_power)": "(.*?)"', options))
             # A custom objective goes under the default's name, but never has its start estimated.
             is_estimated = start.get("boost_from_average") == "1"
             if name == "reg:squarederror" and (

@@ -23,21 +23,23 @@ from secondguess.external.boosters import Booster, is_bare, library_of
 from secondguess.runtime.errors import OptionError
 from secondguess.runtime.unfitted import unfitted
 
-# By their names in each library. A model of the mean is judged by the squared error.
+# By their names in each library.
 _LOSSES = {
     "squared": (
-        "squared_error friedman_mse mean regression gamma tweedie cross_entropy reg:squarederror "
-        "reg:gamma reg:tweedie reg:logistic RMSE Tweedie"
+        "squared_error friedman_mse mean regression cross_entropy reg:squarederror reg:logistic "
+        "RMSE"
     ),
     "absolute": "absolute_error median regression_l1 reg:absoluteerror MAE",
-    "poisson": "poisson count:poisson Poisson",
-    "quantile": "quantile reg:quantileerror Quantile MultiQuantile",
+    "poisson": "poisson count:poisson Poisson PoissonRegressor",
+    "tweedie": "tweedie reg:tweedie Tweedie TweedieRegressor",
+    "gamma": "gamma reg:gamma GammaRegressor",
+    "quantile": "quantile reg:quantileerror Quantile MultiQuantile QuantileRegressor",
 }
 # Those of scikit-learn's regressors that have no option for their loss, by how their names start.
 _OF_THE_MEAN = (
-    *("ARDRegression", "BayesianRidge", "ElasticNet", "GammaRegressor", "GaussianProcess"),
+    *("ARDRegression", "BayesianRidge", "ElasticNet", "GaussianProcess"),
     *("Isotonic", "KNeighbors", "KernelRidge", "Lars", "Lasso", "LinearRegression"),
-    *("OrthogonalMatching", "PLS", "RadiusNeighbors", "Ridge", "TweedieRegressor"),
+    *("OrthogonalMatching", "PLS", "RadiusNeighbors", "Ridge"),
 )
 _LINEAR = (
     *(preprocessing.StandardScaler, preprocessing.MinMaxScaler),
@@ -169,13 +171,11 @@ def own_losses(model: Any) -> list[Loss]:
     if not type(model).__module__.startswith("sklearn."):
         return []
     options = model.get_params(deep=False)
-    if name == "PoissonRegressor" or (name == "TweedieRegressor" and model.power == 1):
-        return [Loss("poisson")]
     if name.startswith(_OF_THE_MEAN):
         return [Loss()]
-    implied = {"QuantileRegressor": "quantile", "MLPRegressor": "squared_error"}.get(name)
+    implied = "squared_error" if name == "MLPRegressor" else name
     loss = options.get("loss") or options.get("criterion") or options.get("strategy") or implied
-    return _named(loss, [options.get("quantile", options.get("alpha"))])
+    return _named(loss, [options.get("quantile", options.get("power", options.get("alpha")))])
 
 
 def own_directions(model: Any) -> dict[int, int]:
@@ -205,7 +205,17 @@ def _predicting_parts(model: Any) -> list[Any]:
 
 
 def _named(name: Any, levels: list[Any]) -> list[Loss]:
+    """``levels`` are the quantiles, or the Tweedie power."""
     loss = next((ours for ours, theirs in _LOSSES.items() if name in theirs.split()), None)
     if loss == "quantile":
         return [Loss(loss, float(level)) for level in levels if 0 < level < 1]
+    if loss == "tweedie":
+        return list(map(_of_power, levels))
     return [] if loss is None else [Loss(loss)]
+
+
+def _of_power(power: float) -> Loss:
+    """We have no deviance beyond Poisson's and the gamma's, but any is fitted to the mean."""
+    if 1 < power < 2:
+        return Loss("tweedie", tweedie_power=round(float(power), 6))
+    return Loss("poisson" if power == 1 else "gamma" if power == 2 else "squared")

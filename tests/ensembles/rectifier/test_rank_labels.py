@@ -1,14 +1,8 @@
 import numpy as np
 import pytest
 
-from secondguess.ensembles.rectifier.guard import (
-    append_columns,
-    best_blend,
-    mix,
-    rank_order,
-    relabel,
-    tally,
-)
+from secondguess.ensembles.rectifier.guard import best_blend, mix, tally
+from secondguess.ensembles.rectifier.ranks import append_columns, rank_order, relabel
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 

@@ -16,7 +16,7 @@ import secondguess as sg
 from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.objective import Objective
 from secondguess.ensembles.correction.links import LogOdds
-from secondguess.ensembles.correction.old_model import _AuditedModel
+from secondguess.ensembles.correction.old_files import _AuditedModel
 from secondguess.external.models import GivenClasses
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table

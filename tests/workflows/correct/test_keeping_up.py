@@ -49,6 +49,24 @@ def correct(model, rows, **options):
     return sg.correct(model, rows, "default", **{"effort": "quick", "n_jobs": 1} | options)
 
 
+def test_a_correction_still_knows_the_first_models_rows(tmp_path, caplog):
+    first = correct(first_model(), period(0), drop="opened").model
+    correct(first, period(1), drop="opened", output=tmp_path / "second.sg")
+    for model in (first, sg.load(tmp_path / "second.sg")):
+        assert "trained on about 100% of these rows" in str(sg.evaluate(model, FIRST))
+        assert "trained on" not in str(sg.evaluate(model, period(5)))
+    correct(first, FIRST)
+    assert "trained on about 100% of these rows" in caplog.text
+    sg.save(first, tmp_path / "bare.sg", profile=False)
+    assert not sg.load(tmp_path / "bare.sg")._fingerprints
+
+
+def test_a_period_in_which_the_class_is_rarer_does_not_change_what_a_model_is_for():
+    model, rare = sg.train(period(0), "default", model="logistic").model, period(1, level=-3)
+    assert (rare["default"] == "yes").mean() < 0.15
+    assert correct(model, rare).model._objective.lead.name == "accuracy"
+
+
 def test_corrections_do_not_pile_up(tmp_path):
     model, periods, sizes = first_model(), [], []
     for number in range(8):

@@ -1,5 +1,7 @@
 """Corrections under a deviance, and of predictions that scale with an exposure."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,6 +40,9 @@ def test_it_scales_adds_up_exports_and_gains_what_it_says(loss, tmp_path):
     model, some = sg.load(tmp_path / "a.sg"), later[:200]
     assert fix.is_corrected and fix.metric == f"{loss.split('=')[0]}_deviance"
     assert "area = north" in str(fix) and "days" not in " ".join(fix.rules["rule"])
+    # Most rows have no claim, so counting those that come nearer the truth would mislead.
+    assert model.describe().startswith("The old model: Linear.")
+    assert not re.search("fixes|breaks|nearer|further", model.describe() + str(fix))
     for times in (0, 0.01, 7):
         longer = some.assign(days=some["days"] * times)
         assert model.predict(longer) == pytest.approx(times * model.predict(some), rel=1e-8)

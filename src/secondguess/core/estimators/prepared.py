@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.effects import EffectImportances
-from secondguess.core.estimators.members import new_member
+from secondguess.core.estimators.members import member_name, new_member
 from secondguess.core.estimators.monotone import MonotoneModel, honours_monotone, keeping
 from secondguess.core.estimators.profile import ProfileOption
 from secondguess.core.estimators.text_scoring import fit_for_learner
@@ -111,6 +111,10 @@ class PreparedModel(PreparingModel):
     @property
     def _splits_rows(self) -> bool:
         return False
+
+    @property
+    def _name(self) -> str:
+        return member_name(self.estimator)
 
     @property
     def _honours_monotone(self) -> bool:

@@ -17,6 +17,11 @@ from secondguess.runtime.parallel import Seed, random_generator
 from secondguess.table.examples import Examples
 
 
+def effective_rows(weights: Floats) -> float:
+    """Kish's effective sample size."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
 def design_effect(residuals: Floats, groups: Codes | None) -> float:
     """How many rows tell as much as one independent row would (Rao and Scott)."""
     if groups is None or not residuals.any():

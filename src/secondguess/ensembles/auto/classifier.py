@@ -13,8 +13,10 @@ from secondguess.core.splitting.folds import Folds
 from secondguess.ensembles.auto.base import AutoModel
 from secondguess.ensembles.auto.candidates import members_rule
 from secondguess.ensembles.auto.pool import ClassTask, Pool
+from secondguess.ensembles.rectifier.account import Account
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
-from secondguess.ensembles.rectifier.guard import Account, RankLabels, rank_order, tally
+from secondguess.ensembles.rectifier.guard import tally
+from secondguess.ensembles.rectifier.ranks import RankLabels, rank_order
 from secondguess.learners.boosted_trees.encodings import axis_of
 from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats, Mask

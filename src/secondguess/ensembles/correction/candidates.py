@@ -12,7 +12,7 @@ from secondguess.core.model import TableModel
 from secondguess.core.splitting.crossfit import CrossFittingModel
 from secondguess.core.splitting.folds import Folds
 from secondguess.ensembles.correction.links import Link
-from secondguess.ensembles.rectifier.guard import rank_order, relabel
+from secondguess.ensembles.rectifier.ranks import rank_order, relabel
 from secondguess.runtime.arrays import Floats, Indices, batch_slices
 from secondguess.runtime.errors import counted
 from secondguess.table.design import fit_design

@@ -7,8 +7,10 @@ from scipy import stats
 
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.scoring.regression_metrics import quantity_text
+from secondguess.core.splitting.folds import effective_rows
 from secondguess.learners.trees.rules import Conditions
 from secondguess.runtime.arrays import Codes, Floats
+from secondguess.runtime.errors import counted
 from secondguess.table.schema import Column
 
 # The accepted chance that new rows have a larger share of changes than was asked for.
@@ -32,11 +34,6 @@ def savings(probabilities: Floats, old: Codes, objective: Objective) -> Floats:
     costs, new = mistake_costs(objective, probabilities.shape[1]), objective.decide(probabilities)
     saved = (probabilities * (costs[:, old] - costs[:, new]).T).sum(axis=1)
     return np.where(new == old, -np.inf, saved)
-
-
-def effective_rows(weights: Floats) -> float:
-    """Kish's effective sample size."""
-    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def least_saving(held_out_savings: Floats, weights: Floats, max_share: float) -> float:
@@ -88,3 +85,8 @@ class ChangeRule:
     def change_text(self, target: Column) -> str:
         spell = target.spell if target.is_nominal else quantity_text
         return f"{spell(self.before)} → {spell(self.after)}"
+
+    def describe(self, target: Column) -> str:
+        counts = f"fixes {self.fixed:,}, breaks {self.broken:,}"
+        counts = counts if target.is_nominal else counted(self.changed, "held-out row")
+        return f"{self.change_text(target)} for {self} ({counts})"

@@ -10,8 +10,8 @@ from scipy.special import expit
 from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
-from secondguess.core.splitting.folds import Folds
-from secondguess.ensembles.correction.changes import effective_rows, mistake_costs
+from secondguess.core.splitting.folds import Folds, effective_rows
+from secondguess.ensembles.correction.changes import mistake_costs
 from secondguess.ensembles.correction.links import Link, LogOdds
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.examples import Examples

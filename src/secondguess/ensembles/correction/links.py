@@ -24,16 +24,6 @@ def floored_log(probabilities: Floats) -> Floats:
     return np.log(probabilities + POOLING_FLOOR)
 
 
-def pooled(weights: Floats, logs: Floats) -> Floats:
-    """From log probabilities of shape (candidates, rows, classes)."""
-    return softmax(np.einsum("m,mrc->rc", weights, logs), axis=1)
-
-
-def fit_pool_weights(logs: Floats, examples: Examples, prior: Floats) -> Floats:
-    """No weight is negative. Their sum is free, so it serves as a temperature."""
-    return fit_powers(logs, Labels(examples.y, examples.weights / examples.weights.mean()), prior)
-
-
 def log_mean_loss(loss: Loss, losses: Floats, weights: Floats) -> float:
     """A row's negative log-likelihood under the likeliest spread of errors, less a constant."""
     mean = max(float(np.average(losses, weights=weights)), np.finfo(float).tiny)
@@ -151,10 +141,12 @@ class LogOdds:
         return float(-np.average(floored_log(of_truth), weights=examples.weights[among]))
 
     def fit_weights(self, of_members: Floats, examples: Examples, prior: Floats) -> Floats:
-        return fit_pool_weights(floored_log(of_members), examples, prior)
+        """No weight is negative. Their sum is free, so it serves as a temperature."""
+        labels = Labels(examples.y, examples.weights / examples.weights.mean())
+        return fit_powers(floored_log(of_members), labels, prior)
 
     def pooled(self, weights: Floats, of_members: Floats) -> Floats:
-        return pooled(weights, floored_log(of_members))
+        return softmax(np.einsum("m,mrc->rc", weights, floored_log(of_members)), axis=1)
 
     def moved(self, old: Floats, new: Floats, steps: Floats) -> Floats:
         """A class gives up only its share of what it would lose, and the others gain that less."""

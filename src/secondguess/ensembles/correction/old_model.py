@@ -1,4 +1,4 @@
-"""The model that is corrected, and the forms that it had in earlier model files."""
+"""The model that is corrected, and what a correction keeps of it."""
 
 import copy
 from dataclasses import dataclass, replace
@@ -7,25 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.core.estimators.adapter import Adapter
-from secondguess.core.estimators.members import with_profile
+from secondguess.core.estimators.members import fitted_parts, with_profile
 from secondguess.core.estimators.outside import PredictionError
 from secondguess.core.model import TableModel
 from secondguess.core.regressor import TableRegressor
 from secondguess.external.boosters import Booster
-from secondguess.external.layout import ColumnType, Layout
 from secondguess.external.models import (
-    OutsideClassifier,
     OutsideModel,
-    OutsideRegressor,
-    fitted_to,
-    prediction_first,
 )
-from secondguess.runtime.arrays import Floats, Indices, Targets
+from secondguess.runtime.arrays import Floats, Targets
 from secondguess.table.encoding import encode_like
 from secondguess.table.preparing.planning import MODERATE_VALUES, RARE_ROWS
 from secondguess.table.preparing.steps import rare_label
-from secondguess.table.schema import Column, Schema, find_columns, normalize
+from secondguess.table.schema import Column, find_columns, normalize
 from secondguess.table.table import Table
 
 _PROBED_ROWS = 2000
@@ -69,7 +63,7 @@ class OldModel:
         model.schema_ = replace(model.schema_, columns=tuple(columns))
         return replace(self, model=model)
 
-    def without_rows(self, common: dict[int, Column]) -> "OldModel":
+    def without_rows(self, common: dict[int, Column], keeps_fingerprints: bool) -> "OldModel":
         """A model from elsewhere has the values of the labelled rows, of which it keeps the
         ``common`` ones. A declared list stays whole, since it may go by positions.
         """
@@ -77,7 +71,11 @@ class OldModel:
         if isinstance(model, TableRegressor):
             model._forget_intervals()
         if model._saw_training:
-            return replace(self, model=with_profile(model, False))
+            bare = with_profile(model, False)
+            for part, whole in zip(fitted_parts(bare), fitted_parts(model), strict=True):
+                if keeps_fingerprints and (kept := getattr(whole, "fingerprint_", None)):
+                    part.fingerprint_ = kept.coarsened()
+            return replace(self, model=bare)
         if isinstance(model, OutsideModel) and isinstance(model.estimator, Booster):
             listed = [at for at, x in enumerate(model.layout.columns) if x.dtype == "category"]
             model.estimator = model.estimator.without_unused_names(listed)
@@ -155,68 +153,3 @@ def _without_rare_label(column: Column, cells: Floats, known: Column) -> Floats:
         code = column.exact_codes.get(known.values[0], np.nan)
         return np.where(cells == column.values.index(label), code, cells)
     return cells
-
-
-def upgraded_old_model(fields: dict[str, Any]) -> OldModel:
-    """From the fields of a corrected model of 0.2.0."""
-    schema = fields.get("schema_") or Schema(tuple(map(Column, fields["columns"])))
-    old = fields["earlier"]
-    if isinstance(old, _Columns):
-        return OldModel(old.given, tuple(range(len(schema))))
-    positions, target = tuple(old.columns.tolist()), fields["target"]
-    if isinstance(old, _Estimator) and isinstance(old.model, TableModel):
-        return OldModel(old.model, positions)
-    schema = replace(schema, columns=tuple(schema[at] for at in positions))
-    estimator, layout = old.parts(schema)
-    if not target.is_nominal:
-        return OldModel(fitted_to(OutsideRegressor(estimator, layout), schema, target), positions)
-    is_booster = isinstance(old, _Booster)
-    classes = target.values[: estimator.n_classes] if is_booster else estimator.classes_
-    target = replace(target, values=tuple(np.asarray(classes, object).tolist()))
-    model = OutsideClassifier(estimator, layout, not is_booster)
-    return OldModel(fitted_to(model, schema, target), positions)
-
-
-@dataclass(frozen=True, eq=False)
-class _Columns:
-    given: TableModel
-
-
-@dataclass(frozen=True, eq=False)
-class _Estimator:
-    model: Any
-    columns: Indices
-    takes_frame: bool
-    integers: tuple[int, ...] = ()
-
-    def parts(self, schema: Schema) -> tuple[Any, Layout]:
-        types = (
-            ColumnType(label, "int64" if at in self.integers else "")
-            for at, label in enumerate(schema.labels)
-        )
-        return self.model, Layout("pandas" if self.takes_frame else "array", tuple(types))
-
-
-@dataclass(frozen=True, eq=False)
-class _Booster:
-    library: str
-    text: str
-    columns: Indices
-
-    def parts(self, schema: Schema) -> tuple[Any, Layout]:
-        def dtype(column: Column) -> str:
-            is_flag = not column.declared and all(isinstance(x, bool) for x in column.values)
-            return "category" if column.is_nominal and not is_flag else "float64"
-
-        types = tuple(map(ColumnType, schema.labels, map(dtype, schema)))
-        return Booster(self.library, self.text, stops_early=True), Layout("pandas", types)
-
-
-class _AuditedModel(Adapter):
-    """The assorter of a corrected model of 0.1.0, in which the predicted class ranks first."""
-
-    def _proba(self, table: Table) -> Floats:
-        given, own = super()._proba(table), self._predicted_classes(table)
-        own = np.where(own < 0, given.argmax(axis=1), own)
-        has_probabilities = hasattr(self.estimator_, "predict_proba")
-        return prediction_first(given, own) if has_probabilities else np.eye(given.shape[1])[own]

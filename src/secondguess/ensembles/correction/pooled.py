@@ -7,15 +7,21 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from secondguess.core.estimators.monotone import MonotoneModel
-from secondguess.core.estimators.profile import Profile, ProfileOption, row_hashes, take_fingerprint
+from secondguess.core.estimators.profile import (
+    Fingerprint,
+    Hashes,
+    Profile,
+    ProfileOption,
+    row_hashes,
+    take_fingerprint,
+)
 from secondguess.core.scoring.objective import Objective
 from secondguess.ensembles.correction.changes import ChangeRule
 from secondguess.ensembles.correction.dates import DateLimits
 from secondguess.ensembles.correction.links import SCORE_DECIMALS, Link
-from secondguess.ensembles.correction.members import (
-    Member,
-)
-from secondguess.ensembles.correction.old_model import OldModel, known_to, upgraded_old_model
+from secondguess.ensembles.correction.members import Member
+from secondguess.ensembles.correction.old_files import upgraded_old_model
+from secondguess.ensembles.correction.old_model import OldModel, known_to
 from secondguess.ensembles.correction.seen_rows import SeenRows
 from secondguess.runtime import options
 from secondguess.runtime.arrays import Floats, Targets
@@ -195,13 +201,22 @@ class PooledModel(MonotoneModel):
         """Only the values that either model tells apart. The rest pass through as unseen ones."""
         known = self.preparer_._known(self.preparer_.schema_)
         of_new = dict(zip(self._shown(), known, strict=True))
-        self.old = self.old.without_rows(of_new)
+        self.old = self.old.without_rows(of_new, keeps_fingerprints=bool(profile))
         of_old, columns = self.old.by_column(self.old.model.schema_), list(self.schema_)
         for at, column in enumerate(columns):
             columns[at] = known_to(column, [x[at] for x in (of_old, of_new) if at in x])
         self.schema_ = replace(self.schema_, columns=tuple(columns))
         self.first_profile_ = self.first_profile_ if profile else None
         super()._keep_of_rows(profile)
+
+    @property
+    def _fingerprints(self) -> list[Fingerprint]:
+        return [*super()._fingerprints, *self.old.model._fingerprints]
+
+    def _row_hashes(self, table: Table) -> list[Hashes]:
+        old = self.old.model
+        of_old = old._row_hashes(self.old._own_table(table)) if old._fingerprints else []
+        return [*super()._row_hashes(table), *of_old]
 
     def _mark_as_seen(self, table: Table, n_earlier: int) -> None:
         """After ``_keep_of_rows``, since a row's hash depends on the values that are known."""
@@ -236,13 +251,11 @@ class PooledModel(MonotoneModel):
 
     def _stacked(self, prepared: Table, old: Floats, link: Link) -> Table:
         """The prepared columns, and then the old model's scores."""
-        names = [f"old log-odds of {label!r}" for label in self.target_.values] or [
-            "old prediction"
-        ]
+        names = [f"old log-odds of {label!r}" for label in self.target_.values]
         scores = link.scores(self._softened(old))
         if self.exposure is not None:  # No tree may split between two roundings of one rate.
             scores = scores.round(SCORE_DECIMALS)
-        return prepared.with_columns(list(map(Column, names)), scores)
+        return prepared.with_columns(list(map(Column, names or ["old prediction"])), scores)
 
     def _outputs(self, table: Table) -> Floats:
         return self._corrected(table, *self._old_predictions(table))
@@ -275,12 +288,9 @@ class PooledModel(MonotoneModel):
         old = f"The old model: {self.old.model._name}."
         if not self.members_:
             return f"{old} Its predictions are kept as they are."
-        rules = [
-            f"  {rule.change_text(self.target_)} for {rule} "
-            f"(fixes {rule.fixed:,}, breaks {rule.broken:,})"
-            for rule in self.rules_
-        ]
-        heading = ["Where it overrules, roughly:"] * bool(rules)
+        verb = "changes the predictions most" if self._is_numeric else "overrules"
+        heading = [f"Where it {verb}, roughly:"] * bool(self.rules_)
+        rules = [f"  {rule.describe(self.target_)}" for rule in self.rules_]
         return "\n".join(
             [old, self._describe_pool(), *self._describe_constraints(), *heading, *rules]
         )

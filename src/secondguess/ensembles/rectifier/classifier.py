@@ -15,18 +15,9 @@ from secondguess.core.splitting.crossfit import (
     fit_with_held_out,
 )
 from secondguess.core.splitting.folds import Folds
-from secondguess.ensembles.rectifier.guard import (
-    Account,
-    Append,
-    add_rules,
-    append_columns,
-    beats_guessing,
-    best_blend,
-    mix,
-    rank_order,
-    relabel,
-    tally,
-)
+from secondguess.ensembles.rectifier.account import Account, add_rules
+from secondguess.ensembles.rectifier.guard import beats_guessing, best_blend, mix, tally
+from secondguess.ensembles.rectifier.ranks import Append, append_columns, rank_order, relabel
 from secondguess.learners.bayes.aode import AODEClassifier
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.runtime import options

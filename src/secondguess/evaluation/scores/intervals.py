@@ -16,6 +16,7 @@ from scipy.special import expit, logit, ndtri, stdtrit
 
 from secondguess.core.scoring.metrics import Metric, Predictions, calibration_bins
 from secondguess.core.scoring.regression_metrics import Ratio
+from secondguess.core.splitting.folds import effective_rows
 from secondguess.runtime.arrays import Codes, Floats, Indices
 
 _MIN_ROWS, _USUAL_ROWS = 20, 200
@@ -261,9 +262,8 @@ def share_counts(rows: Predictions) -> dict[str, float]:
         inside = rows.truth == rows.positive
         among |= {"precision": rows.predicted == rows.positive, "selection_rate": among["accuracy"]}
         among |= {"recall": inside, "miss_rate": inside, "false_alarm_rate": ~inside}
-    # Unequal weights carry the evidence of fewer rows.
     weights = {name: rows.weights[chosen] for name, chosen in among.items()}
-    return {name: w.sum() ** 2 / (w**2).sum() if w.any() else 0.0 for name, w in weights.items()}
+    return {name: effective_rows(w) if w.any() else 0.0 for name, w in weights.items()}
 
 
 def _stratified_count(rows: Predictions) -> float:

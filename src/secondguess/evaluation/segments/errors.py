@@ -9,7 +9,7 @@ import numpy as np
 from scipy import optimize, stats
 from scipy.special import betainc, expit, gammaln, kl_div, logit, rel_entr, softmax
 
-from secondguess.core.splitting.folds import design_effect
+from secondguess.core.splitting.folds import design_effect, effective_rows
 from secondguess.evaluation.scores.intervals import wilson
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 
@@ -186,7 +186,7 @@ def fisher_p_value(first: Floats, second: Floats, log_odds: float = 0.0) -> floa
 
 def independent_rows(made: Floats, weights: Floats, groups: Codes | None) -> float:
     """How many independent rows would measure this rate as well."""
-    n_rows = min(weights.sum() / typical_weight(weights), len(made))
+    n_rows = min(effective_rows(weights), len(made))
     if groups is not None and (made.all() or not made.any()):
         return float(min(len(np.unique(groups)), n_rows))
     excess = weights * (made - np.average(made, weights=weights))
@@ -215,7 +215,7 @@ class Mean(NamedTuple):
         if len(parts) < 2:
             return cls(mean, np.inf, 1)
         error = np.sqrt(parts @ parts * len(parts) / (len(parts) - 1)) / weights.sum()
-        n_units = min(len(parts), round(weights.sum() / typical_weight(weights)))
+        n_units = min(len(parts), round(effective_rows(weights)))
         return cls(mean, float(error), max(n_units - 1, 1))
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:

@@ -219,5 +219,5 @@ def audited_rows(model: TableModel, data: Dataset, not_features: list[Any]) -> A
         objective,
         model._decides,
         found.hidden,
-        trained_share(model, found.own) if model.fingerprint_ else None,
+        trained_share(model, found.own) if model._fingerprints else None,
     )

@@ -8,8 +8,7 @@ from scipy import stats
 
 from secondguess.core.scoring.losses import COUNT_FLOOR
 from secondguess.core.scoring.objective import loss_of
-from secondguess.core.splitting.folds import design_effect
-from secondguess.ensembles.correction.changes import effective_rows
+from secondguess.core.splitting.folds import design_effect, effective_rows
 from secondguess.evaluation.scores.totals import actual_against_expected
 from secondguess.evaluation.segments.errors import Deviations, Mean, Ratios
 from secondguess.runtime.arrays import Floats, Mask

@@ -15,7 +15,7 @@ from secondguess.runtime.errors import counted
 from secondguess.workflows.audit.audited import ERRORS, FALSE_ALARMS, MISSES
 from secondguess.workflows.audit.confirming import BLIND_SPOT, ERROR_PRONE, HARD, SURE
 from secondguess.workflows.audit.correcting import MAX_ROWS
-from secondguess.workflows.correct.result import TITLES, gain_text, outcome_text
+from secondguess.workflows.correct.result import gain_text, outcome_text, rules_grid
 
 
 def audit_notes(audit: Any) -> list[str]:
@@ -100,7 +100,7 @@ def _correction(audit: Any) -> str:
     gain, low, high = (gain_text(fix.metric, x) for x in (fix.gain, *fix.interval))
     return (
         f"{adopted + 'a' if corrector.adopts_costs else 'A'} correction would improve "
-        f"{TITLES[fix.metric]} by {gain}{unit} ({low} to {high}). "
+        f"{fix._title(fix.metric)} by {gain}{unit} ({low} to {high}). "
         f"Of {fix.n_held_out:,} rows, out of fold, it {outcome_text(fix)}."
     )
 
@@ -280,15 +280,7 @@ def correction_rules(audit: Any) -> list[Grid]:
     fix = audit._corrector.correction
     if fix is None or not fix._fitted.rules:
         return []
-    rows = [
-        [
-            *(Cell(str(rule)), Cell(rule.change_text(fix.model.target_))),
-            *(Cell(f"{count:,}") for count in (rule.fixed, rule.broken)),
-        ]
-        for rule in fix._fitted.rules[:SHOWN_RULES]
-    ]
-    counts = ["nearer", "further"] if fix.model._is_numeric else ["fixes", "breaks"]
-    return [Grid(["where", "change", *counts], rows, "What a correction would change", 2)]
+    return [rules_grid(fix, "What a correction would change", SHOWN_RULES)]
 
 
 def _mislabelled(suspects: pd.DataFrame) -> Grid:

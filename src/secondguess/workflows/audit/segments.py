@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import stats
 
-from secondguess.ensembles.correction.changes import effective_rows, mistake_costs
+from secondguess.core.splitting.folds import effective_rows
+from secondguess.ensembles.correction.changes import mistake_costs
 from secondguess.ensembles.correction.evidence import paired_gain
 from secondguess.evaluation.segments.errors import (
     MUCH_WORSE,

@@ -11,9 +11,8 @@ import numpy as np
 from scipy.special import expit, rel_entr
 
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS, cross_fit
-from secondguess.core.splitting.folds import inner_folds
+from secondguess.core.splitting.folds import effective_rows, inner_folds
 from secondguess.ensembles.correction.candidates import fit_offset
-from secondguess.ensembles.correction.changes import effective_rows
 from secondguess.ensembles.correction.evidence import Evidence, log_likelihood_ratio
 from secondguess.ensembles.correction.links import LogOdds
 from secondguess.ensembles.correction.model import CorrectedModel

@@ -135,6 +135,15 @@ class Correction(Result):
             )
         return losses | {"accuracy": (predictions.predicted != predictions.truth).astype(float)}
 
+    def _title(self, metric: str) -> str:
+        """A threshold implies costs, though the objective has none."""
+        return "cost per row" if metric == "cost" else self.model._objective.metric(metric).title
+
+    @property
+    def _goes_by_totals(self) -> bool:
+        """Most claims are 0, so a mean that rightly rises goes further from nearly every row."""
+        return self.metric.endswith("deviance")
+
     def _document(self) -> Document:
         return correction_document(self).of_version(self.model.version_, self.model.parent_)
 
@@ -147,12 +156,6 @@ def _numeric_losses(objective: Objective, predictions: Predictions) -> dict[str,
     return {lead: losses.get(lead, objective.row_costs(predictions))} | losses
 
 
-TITLES = {
-    **{"cost": "cost per row", "log_loss": "log loss", "accuracy": "accuracy"},
-    **{"rmse": "RMSE", "mae": "MAE"},
-    **{"poisson_deviance": "Poisson deviance", "pinball_loss": "pinball loss"},
-    **{"tweedie_deviance": "Tweedie deviance", "gamma_deviance": "gamma deviance"},
-}
 _FACTS = ["metric", "gain", "changed", "fixed", "broken", "is_corrected", "more_labels_help"]
 
 
@@ -160,7 +163,7 @@ def correction_document(fix: Correction) -> Document:
     frame = fix.to_frame()
     evidence: list[Part] = [_methods(fix, frame)]
     if len(fix.rules):
-        evidence.append(_rules(fix))
+        evidence.append(rules_grid(fix, _rules_title(fix)))
     evidence.append(_gains(fix, frame))
     facts = {name: getattr(fix, name) for name in _FACTS} | {
         "interval": list(fix.interval),
@@ -187,8 +190,7 @@ def gain_text(metric: str, gain: float) -> str:
 
 def outcome_text(fix: Correction) -> str:
     before, after = fix._evidence.before, fix._evidence.after
-    # Most claims are 0, so a mean that rightly rises goes further from nearly every row.
-    if fix.metric.endswith("deviance") and (actual := before.weights @ before.truth):
+    if fix._goes_by_totals and (actual := before.weights @ before.truth):
         old, new = (x.weights @ x.predicted / actual for x in (before, after))
         return f"takes the predicted total from {old:.0%} to {new:.0%} of the actual"
     if fix.model._is_numeric:
@@ -206,9 +208,9 @@ def _finding(fix: Correction, frame: pd.DataFrame) -> str:
     changes = f"About {fix.changed_share:.1%} of predictions change: on"
     if fix.model._is_numeric and fix.model.max_changes is None:
         changes = "Of"
-    goes = f"expect {TITLES[metric]} to go"
+    goes = f"expect {fix._title(metric)} to go"
     if fix.model._follows_drift:  # No figure can be promised of a world that keeps moving.
-        goes = f"the rows drift, and on the latest, {TITLES[metric]} goes"
+        goes = f"the rows drift, and on the latest, {fix._title(metric)} goes"
     return (
         f"Corrected: {goes} from {_score(metric, scores['keep'])} to "
         f"{_score(metric, scores['pooled'])}, a gain of {gain}{' points' * (metric == 'accuracy')} "
@@ -224,7 +226,7 @@ def _methods(fix: Correction, frame: pd.DataFrame) -> Grid:
         texts = [str(method), *map(_score, scores["metric"], scores["score"])]
         texts += ["", ""] if method == "keep" else [gain, f"{low} to {high}"]
         rows.append([Cell(text, "strong" if method == chosen else "plain") for text in texts])
-    titles = [TITLES[metric] for metric in frame["metric"].unique()]
+    titles = [fix._title(metric) for metric in frame["metric"].unique()]
     header = ["method", *titles, f"gain in {titles[0]}", "95% interval"]
     return Grid(header, rows, "On held-out rows")
 
@@ -235,7 +237,7 @@ def _gains(fix: Correction, frame: pd.DataFrame) -> Picture:
         "What each method gains",
         list(lead["method"]),
         lead["gain"],
-        f"gain in {TITLES[fix.metric]}",
+        f"gain in {fix._title(fix.metric)}",
         lead[["low", "high"]].to_numpy(),
         reference=0,
         shares=fix.metric == "accuracy",
@@ -243,22 +245,26 @@ def _gains(fix: Correction, frame: pd.DataFrame) -> Picture:
     )
 
 
-def _rules(fix: Correction) -> Grid:
+def rules_grid(fix: Correction, title: str, n_shown: int | None = None) -> Grid:
     model = fix.model
+    counts = {"rows": "rows", "changed": "changed"}
+    if not model._is_numeric:
+        counts |= {"fixed": "fixed", "broken": "broken"}
+    elif not fix._goes_by_totals:
+        counts |= {"nearer": "fixed", "further": "broken"}
     rows = [
-        [
-            *(Cell(rule.change_text(model.target_)), Cell(str(rule))),
-            *(Cell(f"{x:,}") for x in (rule.rows, rule.changed, rule.fixed, rule.broken)),
-        ]
-        for rule in fix._fitted.rules
+        [Cell(rule.change_text(model.target_)), Cell(str(rule))]
+        + [Cell(f"{getattr(rule, name):,}") for name in counts.values()]
+        for rule in fix._fitted.rules[:n_shown]
     ]
-    if model._is_numeric:
-        header = ["mean prediction", "where", "rows", "changed", "nearer", "further"]
-        return Grid(header, rows, "Where it changes the predictions most", n_labels=2)
-    title = f"Where it overrules: {fix.rules['changed'].sum():,} of its {fix.changed:,} changes"
-    return Grid(
-        ["prediction", "where", "rows", "changed", "fixed", "broken"], rows, title, n_labels=2
-    )
+    change = "mean prediction" if model._is_numeric else "prediction"
+    return Grid([change, "where", *counts], rows, title, n_labels=2)
+
+
+def _rules_title(fix: Correction) -> str:
+    if fix.model._is_numeric:
+        return "Where it changes the predictions most"
+    return f"Where it overrules: {fix.rules['changed'].sum():,} of its {fix.changed:,} changes"
 
 
 def _notes_on_gain(fix: Correction) -> list[str]:
@@ -357,7 +363,7 @@ def _note_on_labels(fix: Correction) -> str:
     fall = gain.mean if fix.more_labels_help else max(gain.high, 0)
     loss, amount = "log loss", f"{fall:.3f}"
     if fix.model._is_numeric:
-        loss = "squared error" if fix.metric == "rmse" else TITLES[fix.metric]
+        loss = "squared error" if fix.metric == "rmse" else fix._title(fix.metric)
         amount = f"{fall / (fix._pooled_loss + fall or 1):.0%}"
     if fix.more_labels_help:
         return f"More labels should help: {step} {loss} by {amount}."

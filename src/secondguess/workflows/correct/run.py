@@ -203,6 +203,8 @@ def correct(
         loss = _loss_of_rates(model, examples, loss, exposure)
     own = _objective_in_use(inputs)
     objective = judged_by(own, examples, positive, threshold, costs, loss)
+    if objective.positive == own.positive:  # One period's base rate must not change the lead.
+        objective = replace(objective, is_rare=own.is_rare)
     is_same = (objective.costs, objective.matrix) == (own.costs, own.matrix)
     if threshold is None and is_same and objective.positive == own.positive:
         objective = replace(objective, threshold=own.threshold, aim=own.aim, level=own.level)
@@ -332,7 +334,8 @@ def _tell_of_old_model(inputs: LabelledRows) -> None:
             "Use --drop for any column that is not known when a prediction is made."
         )
     # The rows of an earlier correction are expected, and are allowed for.
-    if not isinstance(model, CorrectedModel) and (share := trained_share(model, inputs.own)):
+    first = Start(inputs.old, ()).without_corrections().old
+    if share := trained_share(first.model, first._own_table(inputs.examples.table)):
         notice(
             f"Warning: the model was trained on about {share:.0%} of these rows. Correct it "
             "on rows that it has not seen, or its errors stay hidden."

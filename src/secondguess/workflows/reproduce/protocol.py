@@ -20,7 +20,7 @@ from scipy.special import softmax
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.splitting.folds import Fold
 from secondguess.core.splitting.weka_folds import WekaKFold
-from secondguess.ensembles.rectifier.guard import rank_examples
+from secondguess.ensembles.rectifier.ranks import rank_examples
 from secondguess.evaluation.experiments.problem import Problem, encode_sample
 from secondguess.io.reading import read_table
 from secondguess.model_text.making import make_model

@@ -24,7 +24,8 @@ from secondguess.ensembles.correction.dates import DateLimits
 from secondguess.ensembles.correction.links import TINY, Link, NumberLink
 from secondguess.ensembles.correction.members import EVERYTHING, IS_NEW, RETRAIN
 from secondguess.ensembles.correction.model import CorrectedModel
-from secondguess.ensembles.correction.old_model import OldModel, _AuditedModel
+from secondguess.ensembles.correction.old_files import _AuditedModel
+from secondguess.ensembles.correction.old_model import OldModel
 from secondguess.ensembles.correction.regressor import CorrectedRegressor
 from secondguess.external.models import MARGIN, GivenClasses, GivenNumbers, OutsideModel
 from secondguess.runtime.arrays import Floats

@@ -10,7 +10,8 @@ from secondguess.ensembles.bagging import Bagging
 from secondguess.ensembles.boosting import AdaBoostClassifier
 from secondguess.ensembles.costs import CostSensitiveClassifier
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
-from secondguess.ensembles.rectifier.guard import RankLabels, mix
+from secondguess.ensembles.rectifier.guard import mix
+from secondguess.ensembles.rectifier.ranks import RankLabels
 from secondguess.ensembles.stacking import Stacking
 from secondguess.ensembles.voting import Voting
 from secondguess.runtime.arrays import Floats
