@@ -132,3 +132,7 @@ def test_arrays_need_no_names():
 def test_a_flags_name_leads_to_the_options():
     with pytest.raises(TypeError, match="Write random_state"):
         sg.train("any.csv", seed=1)
+    with pytest.raises(TypeError, match=r"no option 'folds'\.$"):
+        sg.train("any.csv", folds=3)
+    with pytest.raises(TypeError, match="Did you mean 'time_limit'"):
+        sg.train("any.csv", timelimit=3)

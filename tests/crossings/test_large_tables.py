@@ -6,6 +6,7 @@ from crossings import cases
 from large_tables import QUICK, lower_limits
 
 import secondguess as sg
+from secondguess.external import fitted
 
 dd = pytest.importorskip("dask.dataframe", reason="needs the dask extra")
 
@@ -50,6 +51,18 @@ def test_so_they_do_for_a_model_from_elsewhere(kind, target, tmp_path):
     new, old = (case.table(cases.rows(target, x)) for x in ("new", "reference"))
     for workflow in (cases.evaluate, cases.monitor):
         assert_alike(workflow(case, partitions(new), old), workflow(case, new[40:], old))
+
+
+def test_another_librarys_model_gathers_only_some_rows_but_every_class(monkeypatch):
+    lightgbm = pytest.importorskip("lightgbm")
+    table = pd.DataFrame({"x": range(6000), "y": ["a", "b"] * 3000})
+    table.loc[4001, "y"] = "rare"
+    rows = lightgbm.Dataset(table[["x"]], pd.factorize(table["y"])[0])
+    booster = lightgbm.train({"objective": "multiclass", "num_class": 3, "verbose": -1}, rows, 2)
+    expected, own, sizes = sg.evaluate(booster, table, "y").scores, fitted.computed, []
+    monkeypatch.setattr(fitted, "computed", lambda x: sizes.append(len(x := own(x))) or x)
+    found = sg.evaluate(booster, dd.from_pandas(table, npartitions=2), "y").scores
+    assert found == pytest.approx(expected) and sizes[0] < 1100
 
 
 def test_labels_may_come_by_key_or_as_a_series(case, target):

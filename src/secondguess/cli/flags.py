@@ -68,7 +68,7 @@ Store = Annotated[
     str | None, _text("FILE", "Keep finished folds in this SQLite file, and run only the rest.")
 ]
 Scheduler = Annotated[
-    str | None, _text("ADDRESS", "Fit on this Dask cluster, such as tcp://10.0.0.5:8786.")
+    str | None, _text("ADDRESS", "Work on this Dask cluster, such as tcp://10.0.0.5:8786.")
 ]
 TrueValues = Annotated[
     str | None,

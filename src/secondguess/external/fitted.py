@@ -80,8 +80,13 @@ def as_fitted(
     unweighted = {"weights": None} if is_given or columns_of(reader)[0] else {}
     first = kept_in_memory(table).changed(verbatim=not is_given, **unweighted)
     if is_dask_dataframe(first.source):
-        is_enough = first.is_partitioned and not (needs_target or is_given)
-        first = first.changed(X=_spaced_rows(first.source) if is_enough else computed(first.source))
+        frame = first.source
+        if is_given or not first.is_partitioned:
+            first = first.changed(X=computed(frame))
+        else:
+            name = frame.columns[-1] if first.target is None else first.target
+            target = first.columns(frame, [name])[0] if needs_target else None
+            first = first.changed(X=_spaced_rows(frame, target))
     later = _spaced_rows(later) if is_dask_dataframe(later) else later
     data = _some_rows(first, needs_target)
     texts = {} if is_given else text_categories(inner, plain_frame(data.X))
@@ -199,9 +204,16 @@ def _with_truth(data: Dataset, truth: Any, later: Any) -> Dataset:
     return data
 
 
-def _spaced_rows(frame: Any) -> pd.DataFrame:
-    """Some from each partition of a Dask frame."""
-    return computed(frame.map_partitions(lambda x: x.iloc[:: len(x) // _ROWS_A_PARTITION or 1]))
+def _spaced_rows(frame: Any, target: Any = None) -> pd.DataFrame:
+    """Some from each partition of a Dask frame, with every class of any ``target``."""
+
+    def some(rows: pd.DataFrame) -> pd.DataFrame:
+        is_kept = np.arange(len(rows)) % (len(rows) // _ROWS_A_PARTITION or 1) == 0
+        if target is not None:
+            is_kept[np.flatnonzero(~rows[target].duplicated())[:_ROWS_A_PARTITION]] = True
+        return rows[is_kept]
+
+    return computed(frame.map_partitions(some, meta=frame._meta))
 
 
 def _some_rows(table: Input, needs_target: bool) -> Dataset:

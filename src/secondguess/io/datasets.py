@@ -1,6 +1,8 @@
 """A workflow's table, from a frame or a file, with the target and the weights split off."""
 
+import inspect
 import os
+import traceback
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar, cast
@@ -19,7 +21,7 @@ from secondguess.io.signature import Signature
 from secondguess.io.sources import source_name
 from secondguess.io.typed_cells import conform_given_frame, conform_target
 from secondguess.runtime.arrays import Floats
-from secondguess.runtime.dask_cluster import computed, over_partitions
+from secondguess.runtime.dask_cluster import computed, over_batches, over_partitions
 from secondguess.runtime.errors import (
     DataError,
     OptionError,
@@ -144,10 +146,7 @@ class Input:
         related: Joiner | None = None,
     ) -> None:
         for option in reading.keys() - ReadOptions.__annotations__.keys():
-            argument = argument_for(option.replace("_", "-")).removesuffix("=")
-            hint = "" if argument == option else f" Write {argument}."
-            hint = hint or suggestion(option, [*ReadOptions.__annotations__, "random_state"])
-            raise TypeError(f"There is no option {option!r}.{hint}")
+            raise _unknown_option(option)
         if is_dask_dataframe(X):
             X, y = _with_series(X, y, "target")
         self.arguments = {"X": X, "y": y, "reading": reading, "drop": drop, "weights": weights}
@@ -194,6 +193,21 @@ class Input:
         """The work on each partition, with its position, where it lies. In order."""
         bare = self.changed(X=self.source._meta)  # The frame would bring its whole graph.
         return over_partitions(lambda at, rows: work(at, bare.changed(X=rows)), self.source)
+
+    def map_batches(
+        self, read: Callable[..., Iterable[Dataset]], work: Callable[[Dataset], Result], whole: bool
+    ) -> Iterator[Result]:
+        """The work on each batch that ``read`` makes of a table, in order, and on any cluster."""
+        if whole or not self.is_partitioned:
+            yield from over_batches(work, read(self.streamed(), whole=whole))
+            return
+
+        def of_partition(_: int, rows: Input) -> tuple[list[Result], bool]:
+            return list(map(work, read(rows))), rows.has_sampling_weights
+
+        for results, is_picked in self.over_partitions(of_partition):
+            self.has_sampling_weights = is_picked
+            yield from results
 
     def streamed(self) -> "Input":
         """Itself, from now on with a batch for each partition, if it is a Dask frame."""
@@ -393,6 +407,16 @@ class Input:
             last = [x for x in frame if takes_last and not is_among(x, unused)][-1:]
             frame, conventions = conform_given_frame(frame, settings, like, *last or [self.target])
         return Reading(frame, self._weights, conventions, kept)
+
+
+def _unknown_option(option: str) -> TypeError:
+    """A hint names only what the workflow takes: the nearest caller that has ``**reading``."""
+    callers = (inspect.getargs(frame.f_code) for frame, _ in traceback.walk_stack(None))
+    own = next((x.args for x in callers if x.varkw == "reading"), [])
+    known = [*ReadOptions.__annotations__, *own]
+    argument = argument_for(option.replace("_", "-")).removesuffix("=")
+    hint = f" Write {argument}." if argument.partition("=")[0] in known else ""
+    return TypeError(f"There is no option {option!r}.{hint or suggestion(option, known)}")
 
 
 def _with_series(X: Any, y: Any, unnamed: str) -> tuple[Any, Any]:

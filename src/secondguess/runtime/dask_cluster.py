@@ -2,17 +2,19 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from narwhals.dependencies import is_dask_dataframe
 
 from secondguess.runtime.errors import DataError, OptionError, filtering_notices, notice
 
+Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 CONNECT_SECONDS = 5
 _MOST_NOTICES = 10
@@ -25,8 +27,8 @@ current_client: ContextVar[Any] = ContextVar("Dask client", default=None)
 def on_cluster(scheduler: Any) -> Iterator[None]:
     """Within this block, fit folds, settings, members and large tables on a Dask cluster.
 
-    Dask frames are worked on there too. Workers run whatever they are sent, so a cluster belongs
-    on a trusted network.
+    Dask frames and long files are predicted there too. Workers run whatever they are sent, so a
+    cluster belongs on a trusted network.
 
     Parameters
     ----------
@@ -57,25 +59,36 @@ def computed(collection: Any) -> Any:
 
 
 def over_partitions(work: Callable[[int, Any], Result], frame: Any) -> Iterator[Result]:
-    """The work on each partition that has rows, with its position, where it lies. In order.
+    """The work on each partition that has rows, with its position, where it lies. In order."""
 
-    The first few distinct notices are given here.
-    """
-    told: set[str] = set()
+    def of_any(at: int, rows: Any) -> tuple[Result, list[str]] | None:
+        return _with_notices(work, at, rows) if len(rows) else None
+
     has_rows = False
-    for outcome in _outcomes(partial(_with_notices, work), frame.to_delayed(), client_for(frame)):
-        if outcome is not None:
-            (result, notices), has_rows = outcome, True
-            for text in notices:
-                if text not in told and len(told) < _MOST_NOTICES:
-                    told.add(text)
-                    notice(text)
+    with closing(_outcomes(of_any, frame.to_delayed(), client_for(frame))) as outcomes:
+        for result in _told(filter(None, outcomes)):
+            has_rows = True
             yield result
     if not has_rows:
         raise DataError("The table has no rows. At least one is needed.")
 
 
-def _with_notices(work: Callable[[int, Any], Any], at: int, rows: Any) -> Any:
+def over_batches(work: Callable[[Batch], Result], batches: Iterable[Batch]) -> Iterator[Result]:
+    """The work on each batch, in order. All but the first are dealt out to any chosen cluster."""
+    batches = iter(batches)
+    if (client := current_client.get()) is None:
+        yield from map(work, batches)
+        return
+    from secondguess.runtime.dask_tasks import deal_out
+
+    yield from map(work, islice(batches, 1))
+    for second in islice(batches, 1):
+        rest = chain([second], batches)
+        with closing(deal_out(client, partial(_with_notices, work), rest)) as outcomes:
+            yield from _told(map(_raised, outcomes))
+
+
+def _with_notices(work: Callable[..., Result], *arguments: Any) -> tuple[Result, list[str]]:
     notices, thread = [], threading.get_ident()
 
     def is_of_another(record: logging.LogRecord) -> bool:
@@ -84,10 +97,36 @@ def _with_notices(work: Callable[[int, Any], Any], at: int, rows: Any) -> Any:
         return record.thread != thread
 
     with filtering_notices(is_of_another):
-        return (work(at, rows), notices) if len(rows) else None
+        return work(*arguments), notices
 
 
-def _outcomes(work: Callable[[int, Any], Any], partitions: list[Any], client: Any) -> Iterator[Any]:
+def _told(outcomes: Iterable[tuple[Result, list[str]]]) -> Iterator[Result]:
+    """The results, after giving the first few distinct notices."""
+    told: set[str] = set()
+    for result, notices in outcomes:
+        for text in notices:
+            if text not in told and len(told) < _MOST_NOTICES:
+                told.add(text)
+                notice(text)
+        yield result
+
+
+def _raised(outcome: Any) -> Any:
+    if not isinstance(outcome, Exception):
+        return outcome
+    from distributed import KilledWorker
+
+    if isinstance(outcome, KilledWorker):
+        raise ConnectionError(
+            "Several workers died on the same rows. Give them more memory, or make the "
+            "partitions smaller."
+        ) from outcome
+    raise outcome
+
+
+def _outcomes(
+    work: Callable[[int, Any], Any], partitions: list[Any], client: Any
+) -> Generator[Any, None, None]:
     if client is None:
         from dask.base import compute
         from dask.delayed import delayed
@@ -95,21 +134,12 @@ def _outcomes(work: Callable[[int, Any], Any], partitions: list[Any], client: An
         task = delayed(lambda at, rows: work(at, rows))
         yield from compute(*(task(*numbered) for numbered in enumerate(partitions)))
         return
-    from distributed import KilledWorker
-
     from secondguess.runtime.dask_tasks import run_on
 
     arrived, n_given = {}, 0
     with closing(run_on(client, work, range(len(partitions)), partitions)) as arrivals:
         for position, outcome in arrivals:
-            if isinstance(outcome, KilledWorker):
-                raise ConnectionError(
-                    "Several workers died on one partition. Give them more memory, or make the "
-                    "partitions smaller."
-                ) from outcome
-            if isinstance(outcome, Exception):
-                raise outcome
-            arrived[position] = outcome
+            arrived[position] = _raised(outcome)
             while n_given in arrived:
                 yield arrived.pop(n_given)
                 n_given += 1

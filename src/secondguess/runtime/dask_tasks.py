@@ -7,8 +7,10 @@ scattered data, it is not lost with the worker that held it.
 
 import pickle
 import uuid
-from collections.abc import Callable, Generator, Sequence
-from contextlib import suppress
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +21,8 @@ from distributed import Client, Future, WorkerPlugin, as_completed, get_worker
 from secondguess.runtime.atomic import cleaning_up
 from secondguess.runtime.code_version import code_version
 from secondguess.runtime.errors import OptionError
+
+_BATCHES_A_THREAD = 2
 
 
 class _SharedWork(WorkerPlugin):
@@ -50,21 +54,8 @@ def run_on(
 
     With delayed ``partitions``, the work also gets each item's, on the worker that has it.
     """
-    name = f"secondguess-{uuid.uuid4().hex}"
     arrivals = as_completed(loop=client.loop)
-
-    def take_back() -> None:
-        if client.status == "running":
-            # The scheduler may just have been lost, or may not have got the plugin yet.
-            with suppress(OSError, RuntimeError, ValueError):
-                client.cancel(list(arrivals.futures))
-                client.unregister_worker_plugin(name)
-
-    with cleaning_up(take_back):
-        try:
-            client.register_plugin(_SharedWork(work, items), name=name)
-        except ImportError as error:
-            raise OptionError(f"A worker cannot run this: {error}. Install it there.") from None
+    with _sharing(client, work, items, lambda: arrivals.futures) as name:
         if partitions:
             tasks = [delayed(_run_item)(at, name, rows) for at, rows in enumerate(partitions)]
             futures = client.compute(tasks)
@@ -75,6 +66,50 @@ def run_on(
         del futures  # So that the cluster can forget each result once it has been taken.
         for future in arrivals:
             yield positions[future.key], _result_or_error(future)
+
+
+def deal_out(
+    client: Client, work: Callable[[Any], Any], batches: Iterable[Any]
+) -> Generator[Any, None, None]:
+    """Each batch's result or exception, in order. Only a few batches are out at a time."""
+    out: deque[Future] = deque()
+    with _sharing(
+        client, lambda _, packed: work(pickle.loads(packed)), [None], lambda: out
+    ) as name:
+        for batch in batches:
+            with warnings.catch_warnings():
+                # As part of its task, a batch outlives any worker.
+                warnings.filterwarnings("ignore", "Sending large graph")
+                out.append(client.submit(_run_item, 0, name, pickle.dumps(batch), pure=False))
+            while len(out) > _BATCHES_A_THREAD * max(sum(client.nthreads().values()), 1):
+                yield _result_or_error(out.popleft())
+        while out:
+            yield _result_or_error(out.popleft())
+
+
+@contextmanager
+def _sharing(
+    client: Client,
+    work: Callable[..., Any],
+    items: Sequence[Any],
+    unfinished: Callable[[], Iterable[Future]],
+) -> Iterator[str]:
+    """Gives the plugin's name."""
+    name = f"secondguess-{uuid.uuid4().hex}"
+
+    def take_back() -> None:
+        if client.status == "running":
+            # The scheduler may just have been lost, or may not have got the plugin yet.
+            with suppress(OSError, RuntimeError, ValueError):
+                client.cancel(list(unfinished()))
+                client.unregister_worker_plugin(name)
+
+    with cleaning_up(take_back):
+        try:
+            client.register_plugin(_SharedWork(work, items), name=name)
+        except ImportError as error:
+            raise OptionError(f"A worker cannot run this: {error}. Install it there.") from None
+        yield name
 
 
 def _result_or_error(future: Future) -> Any:

@@ -1,5 +1,6 @@
 """A large table on three worker processes, which listen only on loopback."""
 
+import io
 import os
 import signal
 from pathlib import Path
@@ -11,6 +12,8 @@ from large_tables import QUICK, lower_limits, shop_rows
 from local_cluster import local_cluster
 
 import secondguess as sg
+from secondguess.cli.main import run as run_command
+from secondguess.core.model import TableModel
 from secondguess.io.datasets import Input
 from secondguess.runtime.dask_processes import WorkerProcesses
 
@@ -65,20 +68,40 @@ def test_predict_evaluate_and_monitor_run_on_the_partitions(cluster, local, monk
     new = shop_rows(3000, 2).assign(a=lambda x: x["a"] * 100)
     new.loc[::3, "shop"], new.loc[::10, "y"] = "unheard of", None
 
-    def run(X):
+    def run(X, **where):
         caplog.clear()
-        predicted = sg.predict(local, X, keep="shop", abstain=0.2, rank=True)
-        evaluated, watched = sg.evaluate(local, X, by="b"), sg.monitor(local, X)
-        return predicted, evaluated.scores, watched.to_frame(), sorted(caplog.messages)
+        predicted = sg.predict(local, X, keep="shop", abstain=0.2, rank=True, **where)
+        evaluated = sg.evaluate([local, local], X, time=True, **where).to_frame()
+        scores, watched = sg.evaluate(local, X, **where).scores, sg.monitor(local, X, **where)
+        return predicted, scores, watched.to_frame(), sorted(caplog.messages), evaluated
 
     expected = run(new)
     monkeypatch.setattr(Input, "_of_frame", lambda *_: 1 / 0)
-    with sg.on_cluster(cluster.client):
-        found = run(dd.from_pandas(new, npartitions=5))
+    found = run(dd.from_pandas(new, npartitions=5), scheduler=cluster.client)
     pd.testing.assert_frame_equal(found[0], expected[0], check_dtype=False)
     assert found[1] == pytest.approx(expected[1])
     pd.testing.assert_frame_equal(found[2], expected[2])
     assert [x[:40] for x in found[3]] == [x[:40] for x in expected[3]] and len(found[3]) >= 4
+    pd.testing.assert_frame_equal(found[4], expected[4])
+
+
+def test_a_files_batches_are_dealt_out(cluster, local, monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr("secondguess.io.sources.PIECE_SIZE", 2**13)
+    shop_rows(3000, 2).to_csv(file := tmp_path / "new.csv", index=False)
+    predicted, scores = sg.predict(local, file, keep="a"), sg.evaluate(local, file).scores
+    sg.save(local, model := tmp_path / "model.sg")
+    own, here = TableModel._predict_with_outputs, []
+    monkeypatch.setattr(
+        TableModel, "_predict_with_outputs", lambda *x: here.append(len(x[1])) or own(*x)
+    )
+    address = cluster.client.scheduler.address
+    assert sg.evaluate(local, file, scheduler=address).scores == scores
+    assert not run_command(
+        ["predict", str(model), str(file), "--keep", "a", "--scheduler", address]
+    )
+    found = pd.read_csv(io.StringIO(capsys.readouterr().out), dtype={"a": str})
+    pd.testing.assert_frame_equal(found, predicted, check_dtype=False, check_categorical=False)
+    assert sum(here) < 600
 
 
 def test_a_killed_worker_gives_a_clear_error_and_the_rest_carry_on(cluster, table, monkeypatch):

@@ -1,6 +1,5 @@
 """The rows of each batch that can be scored, and their keys."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,28 +76,17 @@ class RowCounts:
             notice(f"Left out {counted(self.unlabelled, 'row')} with no value for {self.target!r}.")
 
 
-def labelled_batches(
-    model: TableModel, batches: Iterable[Dataset], counts: RowCounts | None = None
-) -> Iterator[tuple[Dataset, Examples, Indices]]:
-    """Each batch's rows that have a target, a weight and a prediction, and their positions.
-
-    It tells of the others at the end, unless it is to add them to ``counts``.
-    """
-    own = counts or RowCounts()
-    for data in batches:
-        table = model._encode(data.X)
-        labels, codes, is_known = read_target(data.y, model._is_numeric)
-        weights = data.weights
-        if len(codes) != len(table):
-            raise DataError(f"X has {counted(len(table), 'row')}, but y has {len(codes):,}.")
-        is_weightless = weights is not None and not np.any(weights)
-        weights = np.zeros(len(codes)) if is_weightless else encode_weights(weights, len(codes))
-        is_wanted, is_predicted = is_known & (weights > 0), predicted_rows(model, table)
-        rows = np.flatnonzero(is_wanted & is_predicted)
-        n_unlabelled = 0 if data.is_joined else int((~is_known).sum())
-        left_out = n_unlabelled, int((is_wanted & ~is_predicted).sum())
-        own.merge(RowCounts(len(rows), *left_out, labels.name))
-        if len(rows):
-            yield data, Examples(table, labels, codes, weights).take(rows), rows
-    if counts is None:
-        own.tell()
+def labelled_rows(model: TableModel, data: Dataset) -> tuple[Examples, Indices, RowCounts]:
+    """A batch's rows that have a target, a weight and a prediction, and their positions."""
+    table = model._encode(data.X)
+    labels, codes, is_known = read_target(data.y, model._is_numeric)
+    weights = data.weights
+    if len(codes) != len(table):
+        raise DataError(f"X has {counted(len(table), 'row')}, but y has {len(codes):,}.")
+    is_weightless = weights is not None and not np.any(weights)
+    weights = np.zeros(len(codes)) if is_weightless else encode_weights(weights, len(codes))
+    is_wanted, is_predicted = is_known & (weights > 0), predicted_rows(model, table)
+    rows = np.flatnonzero(is_wanted & is_predicted)
+    n_unlabelled = 0 if data.is_joined else int((~is_known).sum())
+    counts = RowCounts(len(rows), n_unlabelled, int((is_wanted & ~is_predicted).sum()), labels.name)
+    return Examples(table, labels, codes, weights).take(rows), rows, counts

@@ -1,10 +1,10 @@
 """Several fitted models on the same labelled rows. The first is the champion."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -30,9 +30,10 @@ from secondguess.table.encoding import encode
 from secondguess.table.schema import Column
 from secondguess.table.split_keys import is_among, is_given, is_name, read_split_keys
 from secondguess.workflows.evaluate.batches import (
+    RowCounts,
     exposure_to_read,
     key_values,
-    labelled_batches,
+    labelled_rows,
     row_exposures,
 )
 from secondguess.workflows.evaluate.paired_result import Entrant, PairedEvaluation
@@ -124,48 +125,54 @@ def evaluate_several(
 
 
 def _predict(model: TableModel, table: Input, keys: dict[str, Any]) -> _Predicted:
-    signature, start = model._signature, 0
+    signature = model._signature
     trained = {"groups": signature.group_column, "time": signature.time_column}
+    usual = {name: column for name, column in trained.items() if keys[name] is None}
     given = {
         name: keys[name] for name in trained if is_given(keys[name]) and keys[name] is not True
     }
     exposure = exposure_to_read(model, keys["exposure"])
-
-    def batches() -> Iterator[Dataset]:
-        nonlocal start
-        for data in table.batches_like(
-            signature,
-            # Values that come apart from the file belong to all its rows at once.
-            whole=not all(map(is_name, given.values())),
-            keep=[keys["groups"]] if is_name(keys["groups"]) else None,
-            others=list(filter(is_name, [keys["time"], exposure])),
-        ):
-            yield data
-            start += len(data.y)
-
-    parts, hashes, found = [], [], dict[str, list[Any]]()
-    for data, examples, rows in labelled_batches(model, batches()):
-        truth: Any = examples.y
-        if not examples.is_numeric:
-            truth = np.fromiter(examples.target.values, object)[truth]
-        parts.append(
-            (start + rows, truth, examples.weights, *model._predict_with_outputs(examples.table))
-        )
-        if model.fingerprint_:
-            hashes.append(row_hashes(model._prepared(examples.table)))
-        if (exposures := row_exposures(model, exposure, data, examples, rows)) is not None:
-            found.setdefault("exposure", []).append(exposures)
-        usual = {
-            k: x for k, x in trained.items() if keys[k] is None and is_among(x, list(data.frame))
-        }
-        for name, key in (usual | given).items():
-            frame = data.kept if name == "groups" and name in given else data.frame
-            found.setdefault(name, []).append(key_values(frame, name, key, len(data.y), rows))
+    read = partial(
+        Input.batches_like,
+        signature=signature,
+        keep=[keys["groups"]] if is_name(keys["groups"]) else None,
+        others=list(filter(is_name, [keys["time"], exposure])),
+    )
+    work = partial(_predict_batch, model, usual, given, exposure)
+    counts, start, batches = RowCounts(), 0, []
+    # Values that come apart from the file belong to all its rows at once.
+    for n_rows, own, batch in table.map_batches(read, work, not all(map(is_name, given.values()))):
+        counts.merge(own)
+        batches += [batch | {"positions": start + batch["positions"]}] if batch else []
+        start += n_rows
+    counts.tell()
+    found = {name: np.concatenate([x[name] for x in batches]) for name in batches[0]}
     # However small the overlap, since a model that remembers rows gains on each of them.
-    share = model.fingerprint_.overlap(np.concatenate(hashes)) if model.fingerprint_ else None
-    positions, truth, weights, predictions, outputs = map(np.concatenate, zip(*parts, strict=True))
-    values = {name: np.concatenate(x) for name, x in found.items()}
-    return _Predicted(model, positions, truth, weights, predictions, outputs, values, share)
+    share = model.fingerprint_.overlap(found.pop("hashes")) if model.fingerprint_ else None
+    values = {name: found.pop(name) for name in keys if name in found}
+    return _Predicted(model, **found, keys=values, trained_share=share)
+
+
+def _predict_batch(
+    model: TableModel, usual: dict[str, Any], given: dict[str, Any], exposure: Any, data: Dataset
+) -> tuple[int, RowCounts, dict[str, Any]]:
+    """Its size, and arrays for the rows that are scored. The ``usual`` keys may be absent."""
+    examples, rows, counts = labelled_rows(model, data)
+    if not len(rows):
+        return len(data.y), counts, {}
+    found: dict[str, Any] = {"positions": rows, "truth": examples.y, "weights": examples.weights}
+    if not examples.is_numeric:
+        found["truth"] = np.fromiter(examples.target.values, object)[examples.y]
+    found["predictions"], found["outputs"] = model._predict_with_outputs(examples.table)
+    if model.fingerprint_:
+        found["hashes"] = row_hashes(model._prepared(examples.table))
+    if (exposures := row_exposures(model, exposure, data, examples, rows)) is not None:
+        found["exposure"] = exposures
+    present = {name: key for name, key in usual.items() if is_among(key, list(data.frame))}
+    for name, key in (present | given).items():
+        frame = data.kept if name == "groups" and name in given else data.frame
+        found[name] = key_values(frame, name, key, len(data.y), rows)
+    return len(data.y), counts, found
 
 
 def _joint_target(found: list[_Predicted]) -> Column:

@@ -1,10 +1,10 @@
 """Scoring a fitted model, or predictions made elsewhere, on labelled rows of any number."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from tempfile import SpooledTemporaryFile
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
@@ -25,15 +25,14 @@ from secondguess.external.fitted import as_fitted, version_of
 from secondguess.io.datasets import Dataset, Input, ReadOptions
 from secondguess.io.labels import Labels
 from secondguess.related.tables import RelatedTables
-from secondguess.runtime.arrays import Codes, Indices, Targets
+from secondguess.runtime.arrays import Codes, Targets
 from secondguess.runtime.errors import OptionError, notice
-from secondguess.table.examples import Examples
 from secondguess.table.split_keys import is_among, is_name
 from secondguess.workflows.evaluate.batches import (
     RowCounts,
     exposure_to_read,
     key_values,
-    labelled_batches,
+    labelled_rows,
     row_exposures,
 )
 from secondguess.workflows.evaluate.paired import evaluate_several
@@ -48,6 +47,7 @@ from secondguess.workflows.options import (
     model_or_predictions,
     opened,
     require_loss,
+    using,
 )
 from secondguess.workflows.rates import loss_for_kind
 
@@ -77,6 +77,7 @@ def evaluate(
     time: Any = None,
     metric: str | None = None,
     sample_weight: Any = None,
+    scheduler: Any = None,
     random_state: int = 0,
     n_jobs: int | None = None,
     trusted: Collection[str] = (),
@@ -89,7 +90,7 @@ def evaluate(
     model : fitted model, path, list or None
         As for ``predict``. None for predictions that were made elsewhere. In a list, the first is
         the champion, whose objective judges all, and the result is a `PairedEvaluation`.
-    X, n_jobs, reading
+    X, scheduler, n_jobs, reading
         As for ``predict``.
     y : column name or array, optional
         The true values. By default, the column named as in training, or else the last.
@@ -143,39 +144,32 @@ def evaluate(
         models = [opened(each, n_jobs, trusted=trusted) for each in model]
         options = {"positive": positive, "threshold": threshold, "costs": costs, "loss": loss}
         keys = {"groups": groups, "time": time, "exposure": exposure}
-        return evaluate_several(
-            model, models, table, keys, options | {"metric": metric}, random_state
-        )
+        with using(scheduler):
+            return evaluate_several(
+                model, models, table, keys, options | {"metric": metric}, random_state
+            )
     _refuse("comparing several models", time=time, metric=metric)
-    model, table = as_fitted(
-        opened(given, n_jobs, trusted=trusted),
-        table,
-        needs_target=True,
-        loss=loss,
-        spare=[groups, by, exposure],
-    )
-    require_loss(model, loss)
-    uncertainty = Uncertainty.of(model, abstain, coverage)
-    keys, exposure = {"by": by, "groups": groups}, exposure_to_read(model, exposure)
-    # Values that come apart from the file belong to all its rows at once.
-    whole = any(key is not None and not is_name(key) for key in keys.values())
-    read = partial(
-        Input.batches_like,
-        signature=model._signature,
-        whole=whole,
-        keep=list(dict.fromkeys(filter(is_name, keys.values()))),
-        others=exposure,
-    )
-    with SpooledTemporaryFile(_BYTES_IN_MEMORY) as spill:
-        rows = ScoredRows(model.target_, random_state, spill)
-        wanted = keys, uncertainty.coverage, exposure
-        if table.is_partitioned and not whole:
-            found = _predict_partitions(model, table, read, rows, *wanted)
-        else:
-            found = predict_all(model, read(table.streamed()), rows, *wanted)
+    with using(scheduler), SpooledTemporaryFile(_BYTES_IN_MEMORY) as spill:
+        model, table = as_fitted(
+            opened(given, n_jobs, trusted=trusted),
+            table,
+            needs_target=True,
+            loss=loss,
+            spare=[groups, by, exposure],
+        )
+        require_loss(model, loss)
+        uncertainty = Uncertainty.of(model, abstain, coverage)
+        keys, exposure = {"by": by, "groups": groups}, exposure_to_read(model, exposure)
+        keep = list(dict.fromkeys(filter(is_name, keys.values())))
+        batches = table.map_batches(
+            partial(Input.batches_like, signature=model._signature, keep=keep, others=exposure),
+            partial(_predict_batch, model, keys, uncertainty.coverage, exposure),
+            # Values that come apart from the file belong to all its rows at once.
+            whole=any(key is not None and not is_name(key) for key in keys.values()),
+        )
+        found = _gathered(model, batches, ScoredRows(model.target_, random_state, spill))
         tell_of_labels(joined, model)
-        is_stratified = found.is_stratified or table.has_sampling_weights
-        found = _judged_by(loss, replace(found, is_stratified=is_stratified))
+        found = _judged_by(loss, replace(found, is_stratified=table.has_sampling_weights))
         name = by if np.isscalar(by) else getattr(by, "name", None) or "by"
         scored = score_rows(found, positive, threshold, costs, str(name), random_state)
         return replace(scored, _uncertainty=uncertainty, _version=version_of(model))
@@ -199,80 +193,58 @@ class Predicted:
 
 
 def predict_all(
-    model: TableModel,
-    batches: Iterable[Dataset],
-    scored: ScoredRows,
-    keys: dict[str, Any],
-    coverage: float | None = None,
-    exposure: Any = None,
+    model: TableModel, batches: Iterable[Dataset], scored: ScoredRows, keys: dict[str, Any]
 ) -> Predicted:
-    """``keys`` are ``by`` and ``groups``: each a name, the values, or None.
+    """``keys`` are ``by`` and ``groups``: each a name, the values, or None."""
+    return _gathered(model, map(partial(_predict_batch, model, keys, None, None), batches), scored)
 
-    With ``coverage``, a regressor's outputs are followed by its low and high bounds.
-    """
+
+class _PredictedBatch(NamedTuple):
+    """All that leaves a worker. ``rows`` are the arguments of ``ScoredRows.add``."""
+
+    counts: RowCounts
+    rows: tuple[Any, ...] = ()
+    unseen: tuple[Any, ...] = ()
+    hashes: Sequence[np.ndarray] = ()
+
+
+def _predict_batch(
+    model: TableModel, keys: dict[str, Any], coverage: float | None, exposure: Any, data: Dataset
+) -> _PredictedBatch:
+    """With ``coverage``, a regressor's outputs are followed by its low and high bounds."""
+    examples, rows, counts = labelled_rows(model, data)
+    if not len(table := examples.table):
+        return _PredictedBatch(counts)
     unseen, trained = UnseenValues(model), TrainedRows(model)
-    labelled = labelled_batches(model, batches)
-    for batch in _predicted(model, labelled, unseen, trained, keys, coverage, exposure):
-        scored.add(*batch)
-    if model._saw_training:
-        unseen.tell()
-    return Predicted(model, scored, model._objective, trained.share)
+    unseen.add(table)
+    trained.add(table)
+    predictions, outputs = model._predict_with_outputs(table)
+    by, groups = (key_values(data.kept, *key, len(data.y), rows) for key in keys.items())
+    column = model._signature.group_column
+    if groups is None and column and is_among(column, list(data.frame)):
+        groups = key_values(data.frame, "groups", column, len(data.y), rows)
+    if coverage and isinstance(model, TableRegressor):
+        bounds = model._bounds(model._intervals(), table, predictions, coverage)
+        outputs = np.column_stack([outputs, bounds])
+    exposures = row_exposures(model, exposure, data, examples, rows)
+    found = examples.with_table(table.select([])), outputs, predictions, by, groups, exposures
+    return _PredictedBatch(counts, found, unseen.found, trained.hashes)
 
 
-def _predict_partitions(
-    model: TableModel,
-    table: Input,
-    read: Callable[[Input], Iterable[Dataset]],
-    scored: ScoredRows,
-    *options: Any,
+def _gathered(
+    model: TableModel, batches: Iterable[_PredictedBatch], scored: ScoredRows
 ) -> Predicted:
-    """As ``predict_all``. Only the targets, the predictions and the keys leave the workers."""
-
-    def work(_: int, rows: Input) -> tuple[Any, ...]:
-        unseen, trained, counts = UnseenValues(model), TrainedRows(model), RowCounts()
-        labelled = labelled_batches(model, read(rows), counts)
-        batches = list(_predicted(model, labelled, unseen, trained, *options))
-        return batches, counts, unseen.found, trained.hashes, rows.has_sampling_weights
-
     unseen, trained, counts = UnseenValues(model), TrainedRows(model), RowCounts()
-    is_stratified = False
-    for batches, own, found, hashes, has_weights in table.over_partitions(work):
-        for batch in batches:
-            scored.add(*batch)
-        counts.merge(own)
-        unseen.merge(*found)
-        trained.hashes += hashes
-        is_stratified |= has_weights
+    for batch in batches:
+        counts.merge(batch.counts)
+        if batch.rows:
+            scored.add(*batch.rows)
+            unseen.merge(*batch.unseen)
+            trained.hashes += batch.hashes
     counts.tell()
     if model._saw_training:
         unseen.tell()
-    return Predicted(model, scored, model._objective, trained.share, is_stratified)
-
-
-def _predicted(
-    model: TableModel,
-    labelled: Iterable[tuple[Dataset, Examples, Indices]],
-    unseen: UnseenValues,
-    trained: TrainedRows,
-    keys: dict[str, Any],
-    coverage: float | None,
-    exposure: Any,
-) -> Iterator[tuple[Any, ...]]:
-    """For each batch, the arguments of ``ScoredRows.add``."""
-    for data, examples, rows in labelled:
-        table = examples.table
-        unseen.add(table)
-        trained.add(table)
-        predictions, outputs = model._predict_with_outputs(table)
-        by, groups = (key_values(data.kept, *key, len(data.y), rows) for key in keys.items())
-        column = model._signature.group_column
-        if groups is None and column and is_among(column, list(data.frame)):
-            groups = key_values(data.frame, "groups", column, len(data.y), rows)
-        if coverage and isinstance(model, TableRegressor):
-            bounds = model._bounds(model._intervals(), table, predictions, coverage)
-            outputs = np.column_stack([outputs, bounds])
-        exposures = row_exposures(model, exposure, data, examples, rows)
-        yield examples.with_table(table.select([])), outputs, predictions, by, groups, exposures
+    return Predicted(model, scored, model._objective, trained.share)
 
 
 def _judged_by(loss: Any, found: Predicted) -> Predicted:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
+from narwhals.dependencies import is_dask_dataframe
 
 from secondguess.core.model import TableModel
 from secondguess.external.fitted import as_fitted, version_of
@@ -18,7 +19,7 @@ from secondguess.io.outputs import FilePath, check_writable
 from secondguess.io.served import VERSION, LogFields, is_log
 from secondguess.io.writing import write_table
 from secondguess.related.tables import RelatedTables, related_sources
-from secondguess.runtime.errors import OptionError
+from secondguess.runtime.errors import OptionError, notice
 from secondguess.runtime.options import NONE, whole
 from secondguess.runtime.parallel import single_threaded_blas, spawn_seeds
 from secondguess.runtime.progress import waiting
@@ -37,6 +38,7 @@ from secondguess.workflows.options import (
     kind_of_predictions,
     model_or_predictions,
     opened,
+    using,
 )
 
 # The part of the chance that labels raise a false alarm which the periods share, if there are any.
@@ -65,6 +67,7 @@ def monitor(
     positive: Any = None,
     costs: Any = None,
     loss: str | float | None = None,
+    scheduler: Any = None,
     random_state: int = 0,
     n_jobs: int | None = None,
     trusted: Collection[str] = (),
@@ -115,6 +118,8 @@ def monitor(
         Columns of ``reference`` that given predictions, or an outside model, do not depend on.
     positive, costs, loss
         As for ``evaluate``. They say which score to estimate.
+    scheduler : str or distributed.Client, optional
+        The Dask cluster on which a Dask frame is sampled. A file is sampled on this machine.
     random_state, n_jobs, reading
         As for ``evaluate``.
     trusted : list of str
@@ -152,7 +157,12 @@ def monitor(
     fit = partial(
         as_fitted, opened(given, n_jobs, trusted=trusted), loss=loss, spare=[groups, time], later=X
     )
-    known, sample = read_tables(fit, old, new, to_label, np.random.default_rng(of_reading))
+    with using(scheduler):
+        if scheduler is not None and not any(map(is_dask_dataframe, [X, reference])):
+            notice(
+                "The cluster has nothing to do: only a sample is compared, and it is drawn here."
+            )
+        known, sample = read_tables(fit, old, new, to_label, np.random.default_rng(of_reading))
     tell_of_matches(joined, with_count=False)  # The result has that.
 
     target = known.model.target_.name

@@ -1,8 +1,8 @@
 """A model's predictions for new rows, with any reasons, sets or intervals."""
 
 import copy
-from collections.abc import Collection, Iterator
-from functools import partial
+from collections.abc import Collection, Generator, Iterable, Iterator
+from contextlib import closing
 from typing import Any, NamedTuple, Protocol, Unpack
 
 import numpy as np
@@ -28,6 +28,7 @@ from secondguess.io.outputs import FilePath, unused_name
 from secondguess.io.writing import write_batches
 from secondguess.related.tables import RelatedTables, related_sources
 from secondguess.runtime.arrays import Codes, Floats, Targets, batch_slices
+from secondguess.runtime.dask_cluster import current_client, over_batches
 from secondguess.runtime.errors import OptionError, counted, listing, notice
 from secondguess.runtime.options import FLAG, NONE, whole
 from secondguess.table.frames import is_one_row
@@ -48,6 +49,7 @@ from secondguess.workflows.options import (
     check_table_output,
     opened,
     refuse_class_options,
+    using,
 )
 
 # Of a Dask partition.
@@ -237,6 +239,7 @@ def predict(
     reference: Any = None,
     samples: int | None = None,
     output: FilePath | None = None,
+    scheduler: Any = None,
     n_jobs: int | None = None,
     trusted: Collection[str] = (),
     **reading: Unpack[ReadOptions],
@@ -281,6 +284,8 @@ def predict(
     output : path, optional
         Write a CSV, TSV, Excel or Parquet file batch by batch, and return nothing. Or write a
         database's table, as in "shop.db#scores".
+    scheduler : str or distributed.Client, optional
+        A Dask cluster to predict on: the partitions of a Dask frame, or the batches of a file.
     n_jobs : int, optional
         The number of threads. By default, the model's own.
     reading
@@ -314,13 +319,14 @@ def predict(
         trusted=trusted,
         **reading,
     )
-    if output is not None:
-        write_batches(frames, output)
-        return None
-    if is_file(X) or is_dask_dataframe(X):
-        return pd.concat(frames, ignore_index=is_file(X) and not rank)
-    (frame,) = frames
-    return frame
+    with using(scheduler), closing(frames):
+        if output is not None:
+            write_batches(frames, output)
+            return None
+        if is_file(X) or is_dask_dataframe(X):
+            return pd.concat(frames, ignore_index=is_file(X) and not rank)
+        (frame,) = frames
+        return frame
 
 
 class _Predicting:
@@ -343,24 +349,37 @@ class _Predicting:
         return batch.frame(columns), outputs[:, self._shown[1] or 0]
 
     def of_partitions(self, source: Input, keep: Names) -> Iterator[tuple[pd.DataFrame, Floats]]:
-        for results, unseen, changes, tallies in source.over_partitions(partial(self._apart, keep)):
+        def work(_: int, rows: Input) -> tuple[Any, ...]:
+            frame, reading = rows.source, rows.arguments["reading"]
+            slices = (frame.iloc[x] for x in batch_slices(len(frame), _ROWS_AT_ONCE))
+            return self._apart(
+                x for some in slices for x in encoded_batches(self._model, some, keep, reading)
+            )
+
+        return self._merged(source.over_partitions(work))
+
+    def of_batches(self, batches: Iterable[EncodedRows]) -> Iterator[tuple[pd.DataFrame, Floats]]:
+        if current_client.get() is None:
+            return map(self.of_batch, batches)
+        return self._merged(over_batches(lambda batch: self._apart([batch]), batches))
+
+    def _apart(self, batches: Iterable[EncodedRows]) -> tuple[Any, ...]:
+        """The results, and what there is to tell of these batches alone."""
+        extras = list(map(copy.copy, self._extras))
+        for extra in extras:
+            extra.tally = dict.fromkeys(extra.tally, 0)
+        own = _Predicting(self._model, extras, *self._shown)
+        results, changes = list(map(own.of_batch, batches)), own._changes
+        found = changes.n_rows, changes.stride, changes.cells
+        return results, own._unseen.found, found, [extra.tally for extra in extras]
+
+    def _merged(self, parts: Iterable[tuple[Any, ...]]) -> Iterator[tuple[pd.DataFrame, Floats]]:
+        for results, unseen, changes, tallies in parts:
             self._unseen.merge(*unseen)
             self._changes.merge(*changes)
             for extra, tally in zip(self._extras, tallies, strict=True):
                 extra.tally = {name: x + tally[name] for name, x in extra.tally.items()}
             yield from results
-
-    def _apart(self, keep: Names, _: int, rows: Input) -> tuple[Any, ...]:
-        extras = list(map(copy.copy, self._extras))
-        for extra in extras:
-            extra.tally = dict.fromkeys(extra.tally, 0)
-        own, frame = _Predicting(self._model, extras, *self._shown), rows.source
-        slices = (frame.iloc[x] for x in batch_slices(len(frame), _ROWS_AT_ONCE))
-        reading = rows.arguments["reading"]
-        batches = (x for some in slices for x in encoded_batches(self._model, some, keep, reading))
-        results, changes = list(map(own.of_batch, batches)), own._changes
-        found = changes.n_rows, changes.stride, changes.cells
-        return results, own._unseen.found, found, [extra.tally for extra in extras]
 
     def tell(self) -> None:
         if self._model._saw_training:
@@ -389,7 +408,7 @@ def predict_batches(
     n_jobs: int | None,
     trusted: Collection[str],
     **reading: Unpack[ReadOptions],
-) -> Iterator[pd.DataFrame]:
+) -> Generator[pd.DataFrame, None, None]:
     FLAG.check("probabilities", probabilities)
     FLAG.check("rank", rank)
     model, source = as_fitted(
@@ -411,7 +430,7 @@ def predict_batches(
         results = predicting.of_partitions(source, keep)
     else:
         batches = encoded_batches(model, source.source, keep, reading, tables)
-        results = map(predicting.of_batch, batches)
+        results = predicting.of_batches(batches)
     for frame, key in results:
         if rank:
             frames.append(frame)
