@@ -1,4 +1,4 @@
-"""The file that ``--report`` names: checked before the work begins, and written after it."""
+"""What a command prints, its notices, and the file that ``--report`` names."""
 
 import logging
 import shlex

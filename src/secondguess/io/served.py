@@ -144,3 +144,11 @@ def _whole_lines(paths: list[Path]) -> Iterator[bytes]:
             notice(f"The last line of {path} is cut short, and is left out.")
         else:
             yield rest + b"\n" * bool(rest)
+
+
+# As in "id", "loan id", "loan_id", "loanId" and "request-uuid", but not "paid".
+_ID = re.compile(r"([\w .-]{0,60}[ _.-])?(?i:(uu|gu)?id)|\w{0,60}[a-z0-9](Id|ID|Uuid|UUID)")
+
+
+def is_id(name: str) -> bool:
+    return _ID.fullmatch(name) is not None

@@ -14,6 +14,18 @@ from secondguess.runtime.arrays import Floats, Indices
 from secondguess.table.design import Design
 
 
+def signed_terms(design: Design, directions: Indices) -> tuple[sparse.lil_array, Floats]:
+    """The matrix from the terms' slopes to the design's, and the sign that each needs, or 0."""
+    signs, to_slopes = np.zeros(design.width), sparse.eye_array(design.width, format="lil")
+    signs[: len(design.numeric)] = directions[design.numeric]
+    for position, slots in zip(design.nominal, design.slots, strict=True):
+        if directions[position]:
+            steps = slots[:-1]
+            to_slopes[np.ix_(steps, steps)] = np.tri(len(steps))
+            signs[steps[1:]] = directions[position]
+    return to_slopes, signs
+
+
 def fit_monotone(
     design: Design, matrix: Any, directions: Indices, solve: Callable[[Any], Floats]
 ) -> Floats:
@@ -23,13 +35,7 @@ def fit_monotone(
     """
     if not directions.any():
         return solve(matrix)
-    signs, to_slopes = np.zeros(design.width), sparse.eye_array(design.width, format="lil")
-    signs[: len(design.numeric)] = directions[design.numeric]
-    for position, slots in zip(design.nominal, design.slots, strict=True):
-        if directions[position]:
-            steps = slots[:-1]
-            to_slopes[np.ix_(steps, steps)] = np.tri(len(steps))
-            signs[steps[1:]] = directions[position]
+    to_slopes, signs = signed_terms(design, directions)
     is_kept = np.ones(design.width)
     while True:
         slopes = solve(matrix @ (to_slopes @ sparse.diags_array(is_kept))) * is_kept

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 from secondguess.core.scoring.metrics import METRICS, Predictions
-from secondguess.evaluation.scores.intervals import estimate
+from secondguess.evaluation.scores.intervals import estimate, for_next_period, wilson
 from secondguess.evaluation.significance import wilcoxon_test
 
 CHECKED = [METRICS[name] for name in ("accuracy", "log_loss", "auc")]
@@ -50,3 +50,29 @@ def test_the_calibration_errors_interval_reaches_zero_for_true_probabilities():
 )
 def test_wilcoxons_test_is_exact_with_zeros_and_ties(differences, p):
     assert wilcoxon_test(np.array(differences, float)) == pytest.approx(p)
+
+
+def next_period(rates, size, random):
+    """The accuracy's interval, from periods of ``size`` rows that are right at these rates."""
+    period_of = np.arange(len(rates)).repeat(size)
+    hits = (random.random(len(period_of)) < rates[period_of]) * 1
+    rows = Predictions(np.ones_like(hits), hits, np.eye(2)[hits], np.ones(len(hits)))
+    plain = {METRICS["accuracy"]: wilson(hits.mean(), size)}
+    return for_next_period(plain, size, rows, period_of)[METRICS["accuracy"]]
+
+
+@pytest.mark.parametrize("n_periods", [2, 5])
+@pytest.mark.parametrize("size, drift", [(128, 0), (128, 0.06), (3000, 0.02)])
+def test_an_interval_in_time_holds_the_next_periods_score(n_periods, size, drift):
+    random, held = np.random.default_rng(0), []
+    for _ in range(150):
+        *rates, truth = random.normal(0.8, drift, n_periods + 1)
+        found = next_period(np.array(rates), size, random)
+        held.append(found.low <= truth <= found.high)
+    assert np.mean(held) >= 0.88
+
+
+def test_two_small_periods_that_agree_give_a_useful_interval():
+    """Student's t, with its one degree of freedom, would give about 33% to 97%."""
+    found = next_period(np.full(2, 0.8), 128, np.random.default_rng(0))
+    assert found.high - found.low < 0.4

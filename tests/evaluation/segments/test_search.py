@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from secondguess.evaluation.segments.bins import round_cuts, roundest
 from secondguess.evaluation.segments.errors import (
     MUCH_WORSE,
     Mistakes,
@@ -16,7 +17,7 @@ from secondguess.evaluation.segments.errors import (
     rate_interval,
 )
 from secondguess.evaluation.segments.features import PlainCondition, as_record, searchable
-from secondguess.evaluation.segments.search import round_cuts, roundest, search_segments
+from secondguess.evaluation.segments.search import search_segments
 from secondguess.learners.trees.rules import meeting
 from secondguess.table.encoding import encode
 

@@ -57,18 +57,18 @@ def test_32_clients_each_get_their_own_answer_or_refusal(running, model):
             assert (status, answer) == (200, expected)
 
 
-def test_memory_is_flat_over_100_000_requests(running, model):
+def test_memory_is_flat_over_20_000_requests(running, model):
     """Each has a number and an ID of its own, and is logged."""
 
     def megabytes_after(numbers):
-        form = json.dumps(ROWS[0] | {"size": "%d", "id": "%d"}).encode()
+        form = json.dumps(ROWS[0] | {"size": "%d", "id": "%0300d"}).encode()
         requests = (request_bytes(form % (number, number)) for number in numbers)
         assert [x for _, x, _ in exchange(running.port, requests, 32)] == [200] * len(numbers)
         return psutil.Process(running.process.pid).memory_info().rss / 1e6
 
     before = megabytes_after(range(3000))
-    # To keep so much as one short string for each request would take 6 MB.
-    assert megabytes_after(range(3000, 103_000)) - before < 4
+    # To keep so much as each request's ID would take 7 MB.
+    assert megabytes_after(range(3000, 23_000)) - before < 4
 
 
 @pytest.mark.parametrize(

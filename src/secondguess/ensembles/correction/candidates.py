@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import optimize
+from scipy import linalg, optimize
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.members import new_member
@@ -13,6 +13,7 @@ from secondguess.core.splitting.crossfit import CrossFittingModel
 from secondguess.core.splitting.folds import Folds
 from secondguess.ensembles.correction.links import Link
 from secondguess.ensembles.rectifier.ranks import rank_order, relabel
+from secondguess.learners.monotone_slopes import signed_terms
 from secondguess.runtime.arrays import Floats, Indices, batch_slices
 from secondguess.runtime.errors import counted
 from secondguess.table.design import fit_design
@@ -175,15 +176,10 @@ class AdditiveCorrection(CrossFittingModel, Adjustment):
 
     def _signed_basis(self, terms: Floats, directions: Indices) -> tuple[Floats, Floats]:
         """Each term of a number rises with it. An ordered column gets one for each step up."""
-        design, n_ramps = self.design_, len(self.knots_) - 1
-        of_numbers, basis = directions[design.numeric], np.eye(terms.shape[1])
-        of_values = np.zeros(design.width - len(of_numbers))
-        signs = np.concatenate([of_numbers, of_values, np.tile(of_numbers, n_ramps)])
-        for position, slots in zip(design.nominal, design.slots, strict=True):
-            if directions[position]:
-                steps = slots[:-1]
-                basis[np.ix_(steps, steps)] = np.tri(len(steps))
-                signs[steps[1:]] = directions[position]
+        to_slopes, signs = signed_terms(self.design_, directions)
+        of_ramps = np.tile(directions[self.design_.numeric], len(self.knots_) - 1)
+        basis = linalg.block_diag(to_slopes.toarray(), np.eye(len(of_ramps)))
+        signs = np.append(signs, of_ramps)
         free, held = basis[:, signs == 0], basis[:, signs != 0]
         if 1 < free.shape[1] <= _WIDEST_ROTATED:
             free = free @ _principal_axes(terms @ free)

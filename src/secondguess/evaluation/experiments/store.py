@@ -23,9 +23,9 @@ from secondguess.evaluation.experiments.problem import Problem
 from secondguess.evaluation.experiments.trials import Outcome, Trial
 from secondguess.model_text.names import model_text
 from secondguess.runtime.code_version import code_version
+from secondguess.runtime.digests import digest_of
 from secondguess.runtime.errors import notice
 from secondguess.runtime.sqlite_files import FileKind, statements
-from secondguess.table.examples import Examples
 
 
 class StoreKeys:
@@ -42,8 +42,8 @@ class StoreKeys:
             self._once(_model_digest, trial.model),
         ]
         if trial.objective.sets_predictions:
-            parts.append(_digest(trial.objective))
-        return None if None in parts else _digest(code_version(), *parts)
+            parts.append(digest_of(trial.objective))
+        return None if None in parts else digest_of([code_version(), *parts])
 
     def _once(self, digest: Any, thing: Any) -> str | None:
         if id(thing) not in self._digests:
@@ -51,42 +51,25 @@ class StoreKeys:
         return self._digests[id(thing)][1]
 
 
-def _digest(*parts: Any) -> str:
-    whole = hashlib.sha256()
-    for part in parts:
-        data: Any = (
-            np.ascontiguousarray(part) if isinstance(part, np.ndarray) else repr(part).encode()
-        )
-        whole.update(hashlib.sha256(data).digest())
-    return whole.hexdigest()
-
-
 def _problem_digest(problem: Problem) -> str:
-    def parts(rows: Examples) -> tuple[Any, ...]:
-        # Groups and times change a model's inner folds.
-        keys = [("groups", rows.groups), ("times", rows.times), ("gap", rows.gap or None)]
-        given = (part for pair in keys if pair[1] is not None for part in pair)
-        return rows.table.schema, rows.table.cells, rows.target, rows.y, rows.weights, *given
-
-    is_apart = problem.tested is not problem.examples
-    return _digest(*parts(problem.examples), *(parts(problem.tested) if is_apart else ()))
+    return digest_of([problem.examples, problem.tested])
 
 
 def _fold_digest(fold: Fold) -> str:
-    return _digest(*(rows.astype(np.int64) for rows in fold))
+    return digest_of([rows.astype(np.int64) for rows in fold])
 
 
 def _model_digest(model: Any) -> str | None:
     """Every option but the number of threads, and the code of any part that is not ours."""
     if isinstance(model, str):
-        return _digest(model)
+        return digest_of(model)
     model = clone(model)
     model.set_params(**{name: None for name in model.get_params() if _is_threads(name)})
     finder = _ModuleFinder(BytesIO())
     try:
         finder.dump(model)
         modules = [_module_digest(name) for name in sorted(finder.modules)]
-        return _digest(joblib.hash(model, "sha1"), modules)
+        return digest_of([joblib.hash(model, "sha1"), modules])
     except (pickle.PicklingError, AttributeError, TypeError, OSError):
         notice(
             f"Results of {model_text(model):.80} are not stored: it holds code, such as a lambda, "
@@ -118,7 +101,7 @@ def _module_digest(name: str) -> str:
     if package == "secondguess" or package in sys.stdlib_module_names:
         return ""
     source = Path(inspect.getfile(sys.modules[name])).read_bytes()
-    return _digest(name, getattr(sys.modules[package], "__version__", None), source)
+    return digest_of([name, getattr(sys.modules[package], "__version__", None), source])
 
 
 _FIRST_SCHEMA = statements(

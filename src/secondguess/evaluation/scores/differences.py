@@ -11,7 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from secondguess.core.scoring.metrics import Metric, Predictions
-from secondguess.evaluation.scores.intervals import CONFIDENCE, Estimate, error_tail, widest
+from secondguess.evaluation.scores.intervals import CONFIDENCE, Estimate, widest, without_each
+from secondguess.evaluation.scores.tails import error_tail
 from secondguess.runtime.arrays import Codes, Floats, Indices
 
 # More rows or groups than this are bundled at random, since each costs a pass over the rows.
@@ -88,11 +89,8 @@ class PairedScores:
         return self._left_out[metric]
 
 
-def _jackknife(metric: Metric, rows: Predictions, unit_of: Indices) -> list[float]:
-    if not unit_of.any():
-        return [np.nan]
-    rests = (rows.reweighted(rows.weights * (unit_of != x)) for x in range(unit_of.max() + 1))
-    return [metric.compute(rest) for rest in rests]
+def _jackknife(metric: Metric, rows: Predictions, unit_of: Indices) -> Floats:
+    return without_each([metric], rows, unit_of)[:, 0] if unit_of.any() else np.full(1, np.nan)
 
 
 def _periods(times: Floats) -> Indices:

@@ -1,100 +1,15 @@
-"""How far a score on some rows may be from the score on all such rows.
-
-A few huge errors can make most of the squared error, and a small sample often has none of them.
-No resampling sees that. But the largest values that it does have fall off slowly, which Hill's
-index measures. Two tails count: that of the target, as far as the model fails to follow it, and
-that of the errors. The constants are set so that intervals hold: see benchmarks/honest_errors.py.
-
-A few large errors make up much of such a score. A sample that lacks them looks both better and
-surer than it is, which plain resampling cannot see. Scaling each draw by its own spread can.
-"""
+"""How far a score on some rows may be from the score on all such rows."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, logit, ndtri, stdtrit
+from scipy.special import expit, logit, ndtr, ndtri, softmax, stdtrit
 
 from secondguess.core.scoring.metrics import Metric, Predictions, calibration_bins
 from secondguess.core.scoring.regression_metrics import Ratio
 from secondguess.core.splitting.folds import effective_rows
+from secondguess.evaluation.scores.tails import tail_reach
 from secondguess.runtime.arrays import Codes, Floats, Indices
-
-_MIN_ROWS, _USUAL_ROWS = 20, 200
-# Hill's index of the top tenth of a normal distribution.
-_NORMAL_INDEX = 0.21
-# For the target and the errors: how far the index may pass a normal one's, and what more adds.
-_TARGET_SLACK, _TARGET_SLOPE = 0.03, 12.0
-_ERROR_SLACK, _ERROR_SLOPE = 0.11, 6.0
-# An index this far beyond a normal one, and beyond chance, may be that of an infinite variance.
-_HEAVY, _CHANCE = 0.13, 0.35
-# The most that a tail adds if it is not clearly heavy.
-_MOST_REACH = 0.75
-_BANDS, _ROWS_A_BAND = 5, 40
-
-
-def tail_reach(rows: Predictions) -> float:
-    """As a share of the sample's RMSE: 0 for light tails, and infinite if there is no bound."""
-    rows = rows.take(rows.weights > 0)
-    errors, n_rows = np.abs(rows.predicted - rows.truth), len(rows.truth)
-    if n_rows < _MIN_ROWS or not 0 < errors.max() < np.inf:
-        return 0.0
-    weights, rarity = rows.weights / rows.weights.sum(), min(1, _USUAL_ROWS / n_rows)
-    median = np.quantile(rows.truth, 0.5, weights=weights, method="inverted_cdf")
-    deviations = np.abs(rows.truth - median)
-    top, excess = _excess_index(deviations, weights)
-    missed = _size(errors[top], weights[top]) / (_size(deviations[top], weights[top]) or 1)
-    reach = _TARGET_SLOPE * min(missed, 1) * (excess - _TARGET_SLACK) * np.sqrt(rarity)
-    of_target = _bounded(reach, excess, n_rows)
-    views = errors, _for_their_size(errors, rows.predicted, weights)
-    excess = min(_excess_index(view, weights)[1] for view in views)
-    reach = _ERROR_SLOPE * (excess - _ERROR_SLACK) * rarity**0.25
-    return max(of_target, _bounded(reach, excess, n_rows))
-
-
-def error_tail(rows: Predictions) -> float:
-    """How far Hill's index of numeric errors is above that of a normal distribution."""
-    if not rows.is_numeric or len(rows.truth) < _MIN_ROWS:
-        return 0.0
-    return _excess_index(
-        np.abs(rows.predicted - rows.truth), np.ones(len(rows.truth)) / len(rows.truth)
-    )[1]
-
-
-def _tail_rows(n_rows: int) -> float:
-    return min(max(n_rows / 10, 8), 2 * n_rows**0.5)
-
-
-def _excess_index(values: Floats, weights: Floats) -> tuple[Indices, float]:
-    """The largest values, and how far their Hill index is above that of a normal distribution."""
-    share = _tail_rows(len(values)) / len(values)
-    order = np.argsort(-values, kind="stable")
-    n_top = max(int(np.searchsorted(np.cumsum(weights[order]), share)), 1)
-    top, edge = order[:n_top], values[order[n_top]]
-    # Ratings and small counts take a few steps, which say nothing of a tail.
-    if not edge or len(np.unique(values[top])) <= n_top / 3:
-        return top, 0.0
-    normal = ndtri(share / 2 * np.linspace(0.01, 0.99, 50)) / ndtri(share / 2)
-    index = np.average(np.log(values[top] / edge), weights=weights[top])
-    return top, float(index - max(np.log(normal).mean(), _NORMAL_INDEX))
-
-
-def _bounded(reach: float, excess: float, n_rows: int) -> float:
-    if reach > 1 and excess > _HEAVY + _CHANCE / np.sqrt(_tail_rows(n_rows)):
-        return np.inf
-    return float(np.clip(reach, 0, _MOST_REACH))
-
-
-def _size(values: Floats, weights: Floats) -> float:
-    return float(np.sqrt(weights @ values**2))
-
-
-def _for_their_size(errors: Floats, predictions: Floats, weights: Floats) -> Floats:
-    """Errors that only grow with the prediction hold no surprise, so each is put on its scale."""
-    n_bands = np.clip(len(errors) // _ROWS_A_BAND, 1, _BANDS)
-    band = np.argsort(np.argsort(predictions, kind="stable")) * n_bands // len(errors)
-    scales = np.bincount(band, weights * errors) / np.bincount(band, weights)
-    return errors / np.where(scales > 0, scales, 1)[band]
-
 
 # More rows or groups than this are bundled at random, which keeps every error in the sums.
 _MOST_UNITS = 1000
@@ -106,7 +21,11 @@ _LEAST_VARIANCE = 1e-3
 
 
 class Resampling:
-    """The same draws of rows, or of whole ``groups``, for any score."""
+    """The bootstrap-t, with the same draws of rows, or of whole ``groups``, for any score.
+
+    A sample that lacks its share of large errors looks both better and surer than it is, which
+    plain resampling cannot see. Scaling each draw by its own spread can.
+    """
 
     def __init__(self, rows: Predictions, groups: Codes | None, rng: np.random.Generator) -> None:
         unit_of = np.arange(len(rows.truth)) if groups is None else np.unique_inverse(groups)[1]
@@ -165,6 +84,9 @@ _MOST_BUNDLES = 50
 # More rows than this are not resampled: the spread on a sample is scaled down instead.
 _RESAMPLED_CELLS = 20_000
 _MIN_RESAMPLED_ROWS = 2000
+# How far periods' true scores differ, in one row's standard deviations. Any order of size between
+# these is as likely beforehand.
+_USUAL_DRIFT = 0.01, 1.0
 
 
 @dataclass(frozen=True)
@@ -255,6 +177,37 @@ def across_folds(metric: Metric, scores: Floats, overlap: float, n_rows: int) ->
     return Estimate(score, *np.clip([low, high], *metric.bounds).tolist())
 
 
+def for_next_period(
+    estimates: dict[Metric, Estimate], n_rows: float, rows: Predictions, period_of: Codes
+) -> dict[Metric, Estimate]:
+    """Widened to hold the score of one more period. As they are, they are for ``n_rows`` rows."""
+    left_out, widened = without_each(list(estimates), rows, period_of), dict(estimates)
+    n_periods = len(left_out)
+    variances = left_out.var(axis=0) * n_periods * (n_periods - 1)
+    for (metric, found), variance in zip(estimates.items(), variances, strict=True):
+        sides = [x for x in (found.score - found.low, found.high - found.score) if np.isfinite(x)]
+        if any(sides) and np.isfinite(variance):
+            of_row = np.mean(sides) / ndtri(_UPPER) * np.sqrt(n_rows)
+            reach = of_row * _drift_reach(variance / of_row**2, n_periods, len(period_of))
+            ends = np.clip(_around(metric, found.score, reach), *metric.bounds)
+            widened[metric] = widest(found, Estimate(found.score, *ends))
+    return widened
+
+
+def _drift_reach(variance: float, n_periods: int, n_rows: int) -> float:
+    """Half the predictive interval of a random-effects model, in one row's standard deviations.
+
+    The ``variance`` of the periods' scores is partly their rows' luck, and partly drift. Student's
+    t would treat it all as unknown, and of two periods allow for drift far beyond any that occurs.
+    """
+    drifts = np.geomspace(1e-4, 10 * max(np.sqrt(variance), 1), 400)
+    totals, (least, most) = drifts**2 + n_periods / n_rows, _USUAL_DRIFT
+    log_prior = -np.log1p((least / drifts) ** 2) - np.log1p((drifts / most) ** 2)
+    chances = softmax(log_prior - (n_periods - 1) / 2 * (np.log(totals) + variance / totals))
+    errors = np.sqrt(drifts**2 + totals / n_periods)
+    return float(np.interp(_UPPER, ndtr(drifts[:, None] / errors) @ chances, drifts))
+
+
 def share_counts(rows: Predictions) -> dict[str, float]:
     """For each metric that is a plain share of some rows, how many rows those are worth."""
     among = {"covered" if rows.is_numeric else "accuracy": np.ones(len(rows.truth), bool)}
@@ -338,6 +291,12 @@ def _by_bootstrap(
     return estimates
 
 
+def without_each(metrics: list[Metric], rows: Predictions, unit_of: Codes | Indices) -> Floats:
+    """The jackknife's scores, of shape (units, metrics)."""
+    rests = (rows.reweighted(rows.weights * (unit_of != unit)) for unit in np.unique(unit_of))
+    return np.array([[metric.compute(rest) for metric in metrics] for rest in rests])
+
+
 def _by_jackknife(
     scores: dict[Metric, float],
     rows: Predictions,
@@ -352,8 +311,7 @@ def _by_jackknife(
     if n < 2:
         return {metric: Estimate(score, np.nan, np.nan) for metric, score in scores.items()}
     bundle_of = (rng.permutation(len(distinct)) % n)[group_of]
-    rests = (rows.reweighted(rows.weights * (bundle_of != bundle)) for bundle in range(n))
-    spread = np.array([[metric.compute(rest) for metric in scores] for rest in rests])
+    spread = without_each(list(scores), rows, bundle_of)
     variances, t = (n - 1) * spread.var(axis=0) * inflation, stdtrit(n - 1, _UPPER)
     estimates = {}
     for (metric, score), variance in zip(scores.items(), variances, strict=True):

@@ -1,8 +1,7 @@
-"""What acting on the top of a ranking gives: lift by tenths, and the trade at each threshold."""
+"""One model's scores with their intervals, and its tables of lift and of thresholds."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from secondguess.core.estimators.exposure import check_rates
 from secondguess.core.scoring.metrics import METRICS, Metric, Predictions, precision, recall
 from secondguess.core.scoring.objective import Objective, loss_of
 from secondguess.core.scoring.thresholds import predictions_at
-from secondguess.evaluation.scores.intervals import Estimate, estimate, widest
+from secondguess.evaluation.scores.intervals import Estimate, estimate, for_next_period
 from secondguess.evaluation.scores.scored_rows import confusion_rows
 from secondguess.evaluation.scores.totals import actual_against_expected, tenth_of
 from secondguess.runtime.arrays import Codes, Floats
@@ -154,30 +153,26 @@ class Scorecard:
         """Those of ``scores``, and of the top tenth if there is a ranking."""
         top = {TOP_TENTH: TOP_TENTH.compute(self.ranked)} if self.has_ranking else {}
         scores = self.scores | top
-        options = {"groups": self.groups, "n_rows": self.n_rows, "inflation": self.inflation}
-        found = self._estimate(
-            scores, self.rows, self.ranks, is_stratified=self.is_stratified, **options
+        of_order = {m: x for m, x in scores.items() if self.ranks and m.basis == "ranking"}
+        found = self._estimate({m: x for m, x in scores.items() if m not in of_order}, False)
+        found |= self._estimate(of_order, True) if of_order else {}
+        return {metric: found[metric] for metric in scores}
+
+    def _estimate(self, scores: dict[Metric, float], by_rank: bool) -> dict[Metric, Estimate]:
+        found = estimate(
+            scores,
+            self.ranked if by_rank else self.rows,
+            self.seed,
+            groups=self.groups,
+            n_rows=self.n_rows,
+            inflation=self.inflation,
+            is_stratified=self.is_stratified,
         )
         if self.periods is None:
             return found
         rows, period_of = self.periods
-        ranks, n_periods = self.ranks and ranked_within(*self.periods), len(np.unique(period_of))
-        by_period = self._estimate(scores, rows, ranks, groups=period_of, inflation=n_periods + 1)
-        return {metric: widest(found[metric], by_period[metric]) for metric in scores}
-
-    def _estimate(
-        self,
-        scores: dict[Metric, float],
-        rows: Predictions,
-        ranks: Predictions | None,
-        **options: Any,
-    ) -> dict[Metric, Estimate]:
-        of_order = {m: score for m, score in scores.items() if ranks and m.basis == "ranking"}
-        others = {metric: score for metric, score in scores.items() if metric not in of_order}
-        found = estimate(others, rows, self.seed, **options)
-        if ranks and of_order:
-            found |= estimate(of_order, ranks, self.seed, **options)
-        return {metric: found[metric] for metric in scores}
+        rows = ranked_within(rows, period_of) if by_rank else rows
+        return for_next_period(found, self.n_rows / self.inflation, rows, period_of)
 
     @cached_property
     def lift(self) -> pd.DataFrame | None:

@@ -29,6 +29,7 @@ from secondguess.external.fitted import as_fitted, version_of
 from secondguess.io.datasets import Dataset, Input, Names, ReadOptions, as_names
 from secondguess.io.labels import Labels
 from secondguess.io.outputs import FilePath
+from secondguess.io.served import LogFields, is_id
 from secondguess.related.tables import RelatedTables, related_sources
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
 from secondguess.runtime.options import FLAG, NONE, one_of
@@ -63,7 +64,6 @@ from secondguess.workflows.options import (
     with_text_options,
 )
 from secondguess.workflows.rates import loss_for_kind, settle_loss
-from secondguess.workflows.serve.log_fields import log_fields
 
 # One to fit the candidates on, one to weigh them on, and one to test those weights.
 MIN_GROUPS = 3
@@ -184,7 +184,7 @@ def correct(
     tell_of_labels(joined, model)
     keys = _keys(model, data, groups, time, gap)
     # No request will bring a log's time and predictions, so the corrected model must not need them.
-    of_log = log_fields(map(str, getattr(data.X, "columns", ())), model) * model._saw_training
+    of_log = _log_fields(model, data)
     if of_log:
         notice(f"Left out {listing(of_log)}, which serve adds to its log.")
     not_features += [keys.group_column, data.signature.weight_column, exposure, *of_log]
@@ -258,6 +258,15 @@ def correct(
 
 def corrected_kind(examples: Examples) -> type[CorrectedModel]:
     return CorrectedRegressor if examples.is_numeric else CorrectedClassifier
+
+
+def _log_fields(model: TableModel, data: Dataset) -> list[str]:
+    """The columns that a server of our own model added to these rows, with clients' identifiers."""
+    names = list(map(str, getattr(data.X, "columns", ())))
+    if not (model._saw_training and (fields := LogFields.among(names).names)):
+        return []
+    trained = {*model.schema_.names, *model.signature_.conventions.names}
+    return [name for name in names if name not in trained and (name in fields or is_id(name))]
 
 
 def _usual_ngrams(model: TableModel, embed: Embed) -> str:

@@ -1,9 +1,6 @@
-"""The routes, and who gets in. Bodies are read here, so that each limit is kept."""
+"""The routes. Bodies are read here, so that each limit is kept."""
 
 import asyncio
-import hashlib
-import hmac
-import os
 import re
 import time
 import traceback
@@ -12,9 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache, partial
 from http import HTTPStatus
-from ipaddress import ip_address
 from typing import cast
-from urllib.parse import urlsplit
 
 from fastapi import FastAPI, Request, Response
 from starlette.datastructures import Headers
@@ -22,7 +17,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from secondguess.runtime.errors import DataError, OptionError, notice, without_python_hint
+from secondguess.runtime.errors import DataError, OptionError, without_python_hint
+from secondguess.workflows.serve.access import Access
 from secondguess.workflows.serve.batching import Lane, Records, Reply
 from secondguess.workflows.serve.bodies import Options, as_json, read_request
 from secondguess.workflows.serve.limits import (
@@ -39,68 +35,6 @@ from secondguess.workflows.serve.metrics import Metrics
 from secondguess.workflows.serve.openapi import VERSION_HEADER, openapi_schema
 from secondguess.workflows.serve.reloading import LiveModel
 from secondguess.workflows.serve.shadow import Shadow
-
-TOKEN_VARIABLE = "SECONDGUESS_TOKEN"
-
-
-class Access:
-    """For a server that was told to listen on ``host``, which turned out to be ``address``."""
-
-    def __init__(self, host: str, address: str, behind_proxy: bool) -> None:
-        token, is_local = os.environ.get(TOKEN_VARIABLE, "").strip(), _is_loopback(address)
-        if not (token or is_local or behind_proxy):
-            raise OptionError(
-                f"Other machines can reach {host!r}, so set the environment variable "
-                f"{TOKEN_VARIABLE} to a long secret, which clients send as 'Authorization: Bearer "
-                "SECRET'. If a proxy decides who gets in, give --behind-proxy instead."
-            )
-        if not (token.isascii() and token.isprintable()):
-            raise OptionError(f"{TOKEN_VARIABLE} must fit in a header. Use printable ASCII only.")
-        if token:
-            notice(f"Clients must send {TOKEN_VARIABLE}'s value, except to /health.")
-        self._digest = _digest(token) if token else None
-        self._own_name = host.lower() if is_local and not behind_proxy else None
-
-    @property
-    def needs_token(self) -> bool:
-        return self._digest is not None
-
-    def check(self, path: str, headers: Headers) -> None:
-        if self._own_name:
-            # A web page can point its own name at this machine, or post to it from afar.
-            sites = [*(f"//{x}" for x in headers.getlist("host")), *headers.getlist("origin")]
-            if not all(map(self._is_this_machine, sites)):
-                raise Refusal(
-                    "The request's Host or Origin is not this machine. Call it localhost, or, if "
-                    "a proxy passes requests on, start the server with --behind-proxy.",
-                    HTTPStatus.FORBIDDEN,
-                )
-        # Probes of health carry no secrets, and learn nothing of the model but its version.
-        if self._digest and path != "/health":
-            scheme, _, token = headers.get("authorization", "").partition(" ")
-            is_right = hmac.compare_digest(_digest(token.strip()), self._digest)
-            if not (is_right and scheme.lower() == "bearer"):
-                raise Refusal(
-                    "Send the server's token, in the header 'Authorization: Bearer TOKEN'.",
-                    HTTPStatus.UNAUTHORIZED,
-                )
-
-    def _is_this_machine(self, site: str) -> bool:
-        try:
-            name = urlsplit(site).hostname or ""
-            return name.removesuffix(".") in ("localhost", self._own_name) or _is_loopback(name)
-        except ValueError:
-            return False
-
-
-def _is_loopback(address: str) -> bool:
-    return ip_address(address).is_loopback
-
-
-def _digest(token: str) -> bytes:
-    """Of one length, so that the time to compare does not give even the token's length away."""
-    return hashlib.sha256(token.encode()).digest()
-
 
 _JSON = re.compile(r"\s*application/([\w.-]+\+)?json\s*(;.*)?", re.IGNORECASE)
 _OPTION_AS_FLAG = re.compile(rf"--(?={'|'.join(Options._fields)})")

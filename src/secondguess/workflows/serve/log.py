@@ -11,10 +11,9 @@ from secondguess.io.formats.json_lines import SERVED_AT
 from secondguess.io.formats.shadow_lines import SHADOW_KEY, SHADOW_OF
 from secondguess.io.limits import MAX_CELL_LENGTH
 from secondguess.io.outputs import FilePath, unused_name
-from secondguess.io.served import OTHER_KEYS, VERSION
+from secondguess.io.served import OTHER_KEYS, VERSION, is_id
 from secondguess.table.schema import loose_spelling
 from secondguess.workflows.serve.bodies import Row, as_json
-from secondguess.workflows.serve.log_fields import is_id
 from secondguess.workflows.serve.log_file import LogFile
 from secondguess.workflows.serve.predictor import PredictedRow, Predictor
 

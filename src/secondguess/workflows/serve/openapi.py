@@ -1,14 +1,12 @@
 """The OpenAPI schema of a model's server, from its columns and classes."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import is_dataclass
-from itertools import chain
 from typing import Any
 
 from sklearn.base import BaseEstimator
 
 from secondguess.core.classifier import TableClassifier
+from secondguess.core.estimators.members import fitted_parts
 from secondguess.core.model import TableModel
 from secondguess.runtime.version import VERSION
 from secondguess.table.preparing.planning import FEW_VALUES, MODERATE_VALUES, SENTENCE_PIECES
@@ -48,7 +46,8 @@ _ERROR = {
 
 def openapi_schema(predictor: Predictor, limits: Limits, needs_token: bool = False) -> Json:
     model = predictor.model
-    preparers = list(_preparers(model))
+    parts = fitted_parts(model, BaseEstimator)
+    preparers = [x for x in parts if isinstance(x, TablePreparer) and hasattr(x, "steps_")]
     for_classes = ("probabilities", "positive", "abstain") if model._is_numeric else ()
     options = {name: schema for name, schema in _OPTIONS.items() if name not in for_classes}
     row = {
@@ -117,16 +116,6 @@ def _public_values(column: Column, model: TableModel, preparers: list[TablePrepa
     if len(values) > most:
         return []
     return [value for value in values if len(str(value).split()) < SENTENCE_PIECES]
-
-
-def _preparers(part: Any) -> Iterator[TablePreparer]:
-    """The fitted ones, at any depth, as in the members of a vote, or under a correction."""
-    if isinstance(part, TablePreparer):
-        yield from [part] if hasattr(part, "steps_") else []
-    elif isinstance(part, list | tuple):
-        yield from chain.from_iterable(map(_preparers, part))
-    elif isinstance(part, BaseEstimator) or (is_dataclass(part) and not isinstance(part, Column)):
-        yield from _preparers(list(getattr(part, "__dict__", {}).values()))
 
 
 def _prediction(model: TableModel) -> Json:

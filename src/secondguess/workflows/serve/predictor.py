@@ -1,12 +1,11 @@
 """The predictions of ``predict`` for rows of JSON, with all that requests share made once."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
-from http import HTTPStatus
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +19,6 @@ from secondguess.io.typed_cells import CellReader
 from secondguess.runtime.errors import DataError, OptionError, listing, without_python_hint
 from secondguess.runtime.kernels import always_compiled
 from secondguess.table.encoding import FewRows
-from secondguess.table.estimator import fitted_parts
 from secondguess.table.schema import LabelIndex
 from secondguess.table.table import Table
 from secondguess.table.text.embeddings import Encoder
@@ -103,7 +101,6 @@ class KeyMatcher:
 Columns = dict[str, list[Any]]
 _SHARES_CACHED = 32
 _WARM_UP_ROWS = 256
-_RECENT_ROWS = 16
 
 
 class PredictedRow(NamedTuple):
@@ -120,8 +117,7 @@ class PredictedRow(NamedTuple):
 
 def _load_encoders(model: TableModel) -> None:
     """One that is missing must stop the server from starting, and not fail each request."""
-    preparers = (x.preparer_ for x in fitted_parts(model) if hasattr(x, "preparer_"))
-    for scores in (x for each in preparers for found in each.scores_.values() for x in found):
+    for scores in chain.from_iterable(model._text_readers().values()):
         if isinstance(scores.reader, Encoder):
             scores.reader.session()
 
@@ -278,45 +274,6 @@ class Predictor:
     def _explainer(self) -> Explainer:
         usual = None if self._reference is None else self.model._encode(self._reference.X)
         return Explainer(self.model, usual, self._samples)
-
-
-class WatchedPredictor:
-    """Tells a model that has stopped working from a bad request, by a row that worked before."""
-
-    def __init__(self, predictor: Predictor) -> None:
-        self.predictor, self.has_failed, self._has_crashed = predictor, False, False
-        self.version = predictor.version
-        self._good_row: Row | None = None
-        # Some of what clients send, which a model must be able to predict to take its place.
-        self.recent: deque[tuple[Row, Options]] = deque(maxlen=_RECENT_ROWS)
-
-    def warm_up(self) -> None:
-        self.predictor.warm_up()
-        with suppress(Exception):  # Another library's model may refuse missing values.
-            self.predictor.predict([row := dict.fromkeys(self.predictor.names)], Options())
-            self._good_row = row
-
-    def predict(self, rows: list[Row], options: Options) -> list[PredictedRow]:
-        try:
-            predicted = self.predictor.predict(rows, options)
-        except Exception as error:
-            self.has_failed = True
-            self._has_crashed |= not isinstance(error, Refusal | DataError | OptionError)
-            raise
-        if rows:
-            self._good_row, self.has_failed, self._has_crashed = rows[0], False, False
-            self.recent.append((rows[0], options))
-        return predicted
-
-    def check(self) -> None:
-        works = not self._has_crashed
-        if self._good_row is not None:
-            works = False
-            with suppress(Exception):
-                works = bool(self.predictor.predict([self._good_row], Options()))
-                self.has_failed = self._has_crashed = False
-        if not works:
-            raise Refusal("The model fails to predict.", HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 def _check_finite(table: Table, numbers: np.ndarray) -> None:

@@ -1,21 +1,65 @@
-"""The model in use, which follows its file."""
+"""The model in use: whether it still works, and how it follows its file."""
 
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 from secondguess.core.model import TableModel
 from secondguess.runtime.errors import DataError, OptionError, without_python_hint
 from secondguess.table.schema import loose_spelling
+from secondguess.workflows.serve.bodies import Options, Row
 from secondguess.workflows.serve.limits import THREAD_NAME, Refusal, tell_operator
-from secondguess.workflows.serve.predictor import Predictor, WatchedPredictor
+from secondguess.workflows.serve.predictor import PredictedRow, Predictor
 
 POLL_SECONDS = 0.25
 # What was wrong may have passed: a lack of memory, or clients that did not yet send a new column.
 RETRY_SECONDS = 30
+_RECENT_ROWS = 16
+
+
+class WatchedPredictor:
+    """Tells a model that has stopped working from a bad request, by a row that worked before."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor, self.has_failed, self._has_crashed = predictor, False, False
+        self.version = predictor.version
+        self._good_row: Row | None = None
+        # Some of what clients send, which a model must be able to predict to take its place.
+        self.recent: deque[tuple[Row, Options]] = deque(maxlen=_RECENT_ROWS)
+
+    def warm_up(self) -> None:
+        self.predictor.warm_up()
+        with suppress(Exception):  # Another library's model may refuse missing values.
+            self.predictor.predict([row := dict.fromkeys(self.predictor.names)], Options())
+            self._good_row = row
+
+    def predict(self, rows: list[Row], options: Options) -> list[PredictedRow]:
+        try:
+            predicted = self.predictor.predict(rows, options)
+        except Exception as error:
+            self.has_failed = True
+            self._has_crashed |= not isinstance(error, Refusal | DataError | OptionError)
+            raise
+        if rows:
+            self._good_row, self.has_failed, self._has_crashed = rows[0], False, False
+            self.recent.append((rows[0], options))
+        return predicted
+
+    def check(self) -> None:
+        works = not self._has_crashed
+        if self._good_row is not None:
+            works = False
+            with suppress(Exception):
+                works = bool(self.predictor.predict([self._good_row], Options()))
+                self.has_failed = self._has_crashed = False
+        if not works:
+            raise Refusal("The model fails to predict.", HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 class LiveModel:

@@ -81,7 +81,8 @@ def serve(
     elif shadow is not None:
         raise OptionError("A shadow's predictions go only to the log, so --shadow needs --log.")
     try:
-        from secondguess.workflows.serve.app import Access, Service
+        from secondguess.workflows.serve.access import Access
+        from secondguess.workflows.serve.app import Service
         from secondguess.workflows.serve.server import listen, run_until_stopped, surviving_hangups
     except ImportError:
         raise OptionError(

@@ -1,6 +1,8 @@
 """The socket, its connections, and Uvicorn on them.
 
-Its other protocol, h11, lacks only the clock, but it doubles the CPU time of a request.
+Uvicorn has no option to time headers or to drop silent connections, and with httptools it loses the
+body of a request that offers HTTP/2. So this extends its classes, and its version is capped. Its
+other protocol, h11, lacks only the clock, but it doubles the CPU time of a request.
 """
 
 import asyncio

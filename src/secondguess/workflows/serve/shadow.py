@@ -12,8 +12,7 @@ from secondguess.workflows.serve.bodies import Options, Row
 from secondguess.workflows.serve.limits import BATCH_ROWS, THREAD_NAME, Refusal, tell_operator
 from secondguess.workflows.serve.log import Log
 from secondguess.workflows.serve.metrics import Metrics
-from secondguess.workflows.serve.predictor import WatchedPredictor
-from secondguess.workflows.serve.reloading import LiveModel
+from secondguess.workflows.serve.reloading import LiveModel, WatchedPredictor
 
 # Past either, rows go without a shadow.
 MOST_WAITING_ROWS, MOST_WAITING_BYTES = 20_000, 50_000_000
