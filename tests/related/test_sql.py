@@ -12,9 +12,9 @@ from secondguess.io.datasets import Input
 from secondguess.io.feature_plan import DAY, Feature, Field
 from secondguess.related import joins as joins_module
 from secondguess.related.naming import PHRASES, feature_name
-from secondguess.related.sql import script
+from secondguess.related.script import script
 from secondguess.related.tables import RelatedTables
-from secondguess.workflows.related_features import _link_main
+from secondguess.workflows.features.linking import link_main
 
 AT = ("events",)
 X, Z = Field(AT, "x", "number", 6), Field((*AT, "kinds"), "z", "number", 6)
@@ -138,7 +138,7 @@ def joined(rows, events, kinds, time="t"):
     related = {"events": sg.Related(events, on=["k", "part"], time=time, related=onward)}
     tables = RelatedTables(related, 1, "t")
     given = Input(rows, "y", {}, related=tables)
-    joins, _ = _link_main(given, given.read(), tables)
+    joins, _ = link_main(given, given.read(), tables)
     named = (replace(x, name=feature_name(joins.plan, x)) for x in every_feature(bool(time)))
     joins.plan = replace(joins.plan, features=tuple(named))
     return joins
@@ -181,6 +181,11 @@ def test_each_row_equals_the_naive_twin(seed, zones, is_text, time):
     expected = pd.DataFrame(records)
     assert expected.nunique().min() > 1
     assert_same(joins.features(joins.plan.features), expected)
+
+
+def test_a_delayed_window_says_where_it_ends():
+    names = joined(*made_up(0)).plan.names
+    assert "events: greatest x in the 5 days up to 1 day ago" in names
 
 
 def test_no_bit_depends_on_the_order_of_events_or_on_the_other_rows(monkeypatch):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from secondguess import DataError
-from secondguess.table.join_keys import key_codes, key_text, spell_keys
+from secondguess.table.join_keys import key_text, spell_keys
 
 
 def spelled(cells, dtype=None):
@@ -31,9 +31,24 @@ def test_a_number_is_one_key_in_any_type(cells, dtype):
 
 
 def test_different_keys_stay_apart():
-    cells = ["007", "7", "70", "7.5", "a", "A", "9007199254740993", "9007199254740992"]
+    cells = [
+        "007",
+        "7",
+        "70",
+        "7.5",
+        "7.50",
+        "1E1",
+        "a",
+        "A",
+        "9007199254740993",
+        "9007199254740992",
+    ]
     assert spelled(cells) == cells
     assert spelled([2**53 + 1, 1e15, 0.1], object) == ["9007199254740993", "1" + "0" * 15, "0.1"]
+
+
+def test_a_typed_decimal_has_no_zeros_of_its_own():
+    assert spelled([Decimal("4.10"), 4.10, Decimal("40")], object) == ["4.1", "4.1", "40"]
 
 
 def test_a_day_is_one_key_in_any_type():
@@ -48,11 +63,5 @@ def test_a_key_that_has_lost_digits_is_refused():
         spelled([1.2345678901234567e18])
 
 
-def test_codes_equal_a_comparison_of_tuples():
-    random = np.random.default_rng(0)
-    left, right = (pd.DataFrame(random.choice([1, 2, 12, np.nan], (n, 3))) for n in (40, 30))
-    ours, theirs = key_codes(left, right.astype("Int64").astype("string"))
-    are_equal = (left.to_numpy()[:, None] == right.to_numpy()).all(axis=2)
-    assert ((ours[:, None] == theirs) & (theirs >= 0) == are_equal).all()
-    assert ((ours < 0) == left.isna().any(axis=1)).all()
+def test_a_key_of_several_columns_is_spelled_as_a_tuple():
     assert key_text(pd.DataFrame({"a": [1.0], "b": ["x"]}), 0) == "('1', 'x')"

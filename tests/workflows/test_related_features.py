@@ -1,5 +1,6 @@
 """Training with related tables: keys, times, leaks, and scores that hold."""
 
+import re
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -11,6 +12,9 @@ import pytest
 from related_support import days, latest, shop, tables, train, trained
 
 import secondguess as sg
+from secondguess.io.datasets import Input
+from secondguess.related.tables import RelatedTables
+from secondguess.workflows.related_features import read_featured
 
 PAYMENTS, CUSTOMERS = tables()[1]["payments"], tables()[1]["customers"]
 
@@ -73,25 +77,6 @@ def test_bare_dates_wait_for_the_days_end_among_times_of_day_and_after_training_
 def test_a_tie_in_nanoseconds_stays_one_in_text():
     times = ["2024-01-10 11:00:00"] * 9 + ["2024-01-10 12:00:00.000000600"] * 2
     assert visited(times)["visits: count"].tolist() == [9, 0]
-
-
-def test_a_files_times_with_no_zone_are_not_taken_for_utc_beside_another_zone(tmp_path, caplog):
-    rows, others = tables(20)
-    rows.to_csv(file := tmp_path / "rows.csv", index=False)
-
-    def related(zone):
-        payments = others["payments"]
-        payments = payments.assign(at=payments["paid at"].dt.tz_localize(zone))
-        return {"payments": sg.Related(payments, on="customer", time="at")}
-
-    with pytest.raises(sg.DataError, match="has a time zone, but"):
-        train(file, related("Asia/Tokyo"))
-    train(file, related("UTC"))
-    assert "taken to be in UTC" in caplog.text
-    zoned = rows.assign(**{"as of": rows["as of"].dt.tz_localize("Asia/Tokyo")})
-    model = train(zoned, related("Asia/Tokyo")).model
-    with pytest.raises(sg.DataError, match="zone"):
-        sg.predict(model, rows, related=related("Asia/Tokyo"))
 
 
 @pytest.mark.parametrize("groups", [None, "key"])
@@ -236,12 +221,16 @@ def test_the_main_tables_own_history_gives_only_targets_that_were_known(caplog):
     related = {"history": sg.Related(rows, on="customer")}
     training = train(rows, related, gap="3d", drop="refund")
     assert not any("refund" in name or "same" in name for name in names(training))
-    found = sg.features(training.model, rows, related=related)["history: last buys"]
+    found = sg.features(training.model, rows, related=related)[
+        "history: last buys up to 3 days ago"
+    ]
     pd.testing.assert_series_equal(found, rows["buys"].shift(90), check_names=False)
     related = {"history": sg.Related(rows.drop(columns="refund"), on="customer", time="as of")}
     wide = rows.assign(a=rows["refund"], b=rows["refund"] ** 2)
     model = train(wide, related, gap="3d").model
-    assert sg.features(model, wide, related=related)["history: last buys"].equals(found)
+    assert sg.features(model, wide, related=related)["history: last buys up to 3 days ago"].equals(
+        found
+    )
 
 
 @pytest.mark.parametrize("time", ["as of", "date", False])
@@ -257,7 +246,9 @@ def test_a_history_is_known_by_its_rows_and_all_its_outcomes_wait_for_the_gap(ti
     if not time:
         assert not any("bought" in name for name in found)
     for name in ("bought", "spent") if time else ():
-        np.testing.assert_allclose(found[f"history: last {name}"], whole[name].shift(90), atol=1e-6)
+        np.testing.assert_allclose(
+            found[f"history: last {name} up to 3 days ago"], whole[name].shift(90), atol=1e-6
+        )
 
 
 def test_a_lookups_column_that_gives_the_target_away_is_named_and_can_be_dropped(caplog):
@@ -287,6 +278,16 @@ def test_the_model_file_holds_no_related_row_and_no_address(tmp_path):
 def test_a_plan_with_text_for_a_number_is_not_sound():
     feature = trained().model.signature_.related.features[0]
     assert feature._is_sound() and not replace(feature, window="1) --")._is_sound()
+
+
+def test_the_search_goes_by_the_models_effort_and_time_limit(caplog):
+    def n_tried(**options):
+        rows, related = shop()
+        table = Input(rows, "buys", {}, related=RelatedTables(related, 1, "as of"))
+        read_featured(table, lambda y: False, time="as of", model=sg.AutoClassifier(**options))
+        return int(re.findall(r"of the (\d+) tried", caplog.text)[-1])
+
+    assert n_tried(time_limit=1e-9) == 30 < n_tried(effort="quick") < n_tried(effort="best")
 
 
 def test_threads_change_nothing():

@@ -6,7 +6,7 @@ Times and spans are whole ticks: microseconds, or parts of a numeric time's unit
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self, TypeAlias, get_args
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 from secondguess.io.settings import Conventions
 from secondguess.runtime.errors import DataError, counted, listing
@@ -18,7 +18,7 @@ Route: TypeAlias = tuple[str, ...]
 Use: TypeAlias = Literal["number", "category", "date"]
 
 SECOND = 10**6
-DAY = 86_400 * SECOND
+MINUTE, HOUR, DAY, YEAR = (x * SECOND for x in (60, 3600, 86_400, 365 * 86_400))
 
 
 def route_name(route: Route) -> str:
@@ -34,7 +34,7 @@ def _are_names(*lists: tuple[str, ...]) -> bool:
     return _are(tuple, *lists) and all(_are(str, *names) for names in lists)
 
 
-def _given(*values: object) -> list[object]:
+def _given(*values: object) -> list[Any]:
     return [x for x in values if x is not None]
 
 
@@ -43,7 +43,7 @@ class Field:
     """A related table's column, in one of its uses.
 
     Numbers are added to ``digits`` decimals. ``values`` are the categories that are common enough
-    to be named.
+    to be named. A date at midnight in the zone ``days`` stands for that whole day.
     """
 
     route: Route
@@ -51,9 +51,10 @@ class Field:
     kind: Use
     digits: int = 0
     values: tuple[str, ...] = field(default=(), compare=False)
+    days: str | None = None
 
     def _is_sound(self) -> bool:
-        is_named = _are_names(self.route, self.values, (self.column,))
+        is_named = _are_names(self.route, self.values, (self.column, *_given(self.days)))
         return is_named and self.kind in get_args(Use) and _are(int, self.digits)
 
 
@@ -61,8 +62,8 @@ class Field:
 class Link:
     """The parent's columns ``on`` match this table's ``keys``. A lookup has one row a key.
 
-    ``time`` is a column of this table or of one of its lookups. ``by_day`` says that midnight
-    there stands for a whole day. ``columns`` and ``conventions`` say how to read it again.
+    ``time`` is a column of this table or of one of its lookups. ``columns`` and
+    ``conventions`` say how to read it again.
 
     In training, ``matched`` of the parent's rows had a match, the table began at ``start``, and
     its latest row was at most ``lag`` old at a main row's time.
@@ -73,7 +74,6 @@ class Link:
     keys: tuple[str, ...]
     is_lookup: bool
     time: Field | None = None
-    by_day: bool = False
     columns: Schema = field(default_factory=lambda: Schema(()))
     conventions: Conventions = field(default_factory=Conventions)
     matched: float = 1.0
@@ -136,6 +136,7 @@ class FeaturePlan:
     """``time`` is the main table's column, which has dates if ``is_dated``.
 
     A second, or one of a numeric time, has ``ticks``. Features give spans in steps of ``unit``.
+    ``zone`` is where the dates that have none are from, if the user said.
     """
 
     links: tuple[Link, ...]
@@ -144,6 +145,7 @@ class FeaturePlan:
     is_dated: bool = True
     ticks: int = SECOND
     unit: int = DAY
+    zone: str | None = None
 
     @property
     def names(self) -> list[str]:
@@ -166,7 +168,7 @@ class FeaturePlan:
         return (
             routes.issuperset([*used, *(route[:-1] for route in routes if route[1:])])
             and () not in routes
-            and _are(str, *_given(self.time))
+            and _are(str, *_given(self.time, self.zone))
             and _are(int, self.ticks, self.unit)
             and min(self.ticks, self.unit) > 0
         )

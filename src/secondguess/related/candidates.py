@@ -8,14 +8,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, pairwise, permutations
 from math import floor, log10
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
-from secondguess.io.feature_plan import DAY, SECOND, Feature, Field, Link, Route
+from secondguess.io.feature_plan import DAY, HOUR, MINUTE, SECOND, YEAR, Feature, Field, Link, Route
 from secondguess.related.cells import Labels
+from secondguess.related.clocks import age_of
 from secondguess.related.joins import Joins
-from secondguess.related.naming import HOUR, MINUTE, YEAR, feature_name
+from secondguess.related.naming import feature_name
 from secondguess.runtime.arrays import Codes, Indices
 from secondguess.table.preparing.planning import FEW_VALUES, RARE_ROWS, name_words
 from secondguess.table.split_keys import is_among
@@ -85,10 +87,10 @@ class Candidates:
                 ranked += self._of_rows(link.route)
             elif all(x.is_lookup for x in plan.chain(link.route)):
                 for at, field in enumerate(self._fields[link.route]):
-                    is_aged = field.kind == "date" and plan.time is not None and plan.is_dated
-                    if field.kind != "category" or (field.values and not self._is_number(field)):
-                        feature = Feature(link.route, "age" if is_aged else "value", field)
-                        ranked.append((1 + at / 1000, feature))
+                    if field.kind == "date" and plan.time is not None and plan.is_dated:
+                        ranked.append((1 + at / 1000, age_of(self._joins, field)))
+                    elif field.kind != "category" or (field.values and not self._is_number(field)):
+                        ranked.append((1 + at / 1000, Feature(link.route, "value", field)))
         return self._named([feature for _, feature in sorted(ranked, key=lambda x: x[0])])
 
     def _of_rows(self, route: Route) -> Iterator[tuple[float, Feature]]:
@@ -97,9 +99,9 @@ class Candidates:
         windows, numbers = rhythm.windows, [x for x in fields if x.kind == "number"]
         recent = windows[min(1, len(windows) - 1)] if windows else None
 
-        def each(rank: int, statistic: str, **options: object) -> Iterator[tuple[float, Feature]]:
+        def each(rank: int, statistic: str, **options: Any) -> Iterator[tuple[float, Feature]]:
             for at, field in enumerate(numbers):
-                yield rank + at / 1000, Feature(route, statistic, field, **options)  # type: ignore[arg-type]
+                yield rank + at / 1000, Feature(route, statistic, field, **options)
 
         for window in (None, *windows):
             yield 2 * (window not in (None, recent)), Feature(route, "count", window=window)
@@ -207,11 +209,10 @@ class Candidates:
     def _named(self, features: Sequence[Feature]) -> list[Feature]:
         named: dict[str, Feature] = {}
         for feature in features:
-            delay = max(
-                (self._delays.get((x.route, x.column), 0) for x in feature.fields), default=0
-            )
-            name = feature_name(self._joins.plan, feature)
-            named.setdefault(name.casefold(), replace(feature, name=name, delay=delay))
+            delays = [self._delays.get((x.route, x.column), 0) for x in feature.fields]
+            delayed = replace(feature, delay=max([feature.delay, *delays]))
+            name = feature_name(self._joins.plan, delayed)
+            named.setdefault(name.casefold(), replace(delayed, name=name))
         self.left_out += [x.name for x in named.values() if is_among(x.name, self._dropped)]
         return [x for x in named.values() if x.name not in self.left_out]
 
@@ -251,7 +252,7 @@ def _usable_rows(joins: Joins, link: Link) -> Indices:
     parent, own = joins.codes(link)
     is_usable = np.isin(own, parent[parent >= 0])
     for time in (x.time for x in joins.plan.links if x.time and x.time.route == link.route):
-        is_past = pc.less(joins.times(time), pc.max(joins.main_times())).fill_null(False)
+        is_past = pc.less(joins.times(time), pc.max(joins.times(joins.main_time))).fill_null(False)
         is_usable &= is_past.to_numpy()
     rows = np.flatnonzero(is_usable)
     most = max(_ROWS_DESCRIBED * 20 // max(len(link.columns), 20), _ROWS_FOR_RHYTHM)

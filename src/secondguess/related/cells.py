@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pandas.api.types import infer_dtype, is_datetime64_dtype
 
 from secondguess.io.batches import Reading
-from secondguess.io.cells.dates import moves_times
+from secondguess.io.cells.dates import MANY_ZONES, moves_times
 from secondguess.io.feature_plan import SECOND
 from secondguess.io.settings import Conventions
 from secondguess.io.signature import Signature
@@ -21,13 +21,14 @@ from secondguess.runtime.errors import DataError, without_notices
 from secondguess.table.encoding import encode
 from secondguess.table.join_keys import spell_keys
 from secondguess.table.schema import Column, Kind, Schema, find_columns
+from secondguess.table.split_keys import is_among
 from secondguess.table.temporal import zone_name
 
-Zone = Literal["none", "UTC", "other"]
 # Ticks stay this far inside 64 bits, so that a difference of two does too.
 _MOST_TICKS = 4e18
 _TIMES_TRIED = 100
 _MONTH = r"\s*\w{1,9}\W+\w{1,9}\s*"  # As in 2024-03, or March 2024.
+_FORMATTED_NUMBER = r"-?[\d.,'’ \xa0\x{202f}]+(?:[eE][-+]\d+)?|-?\d\.\d+[eE]\d+"
 _WITH_ZONE = r":\d\d.*(?:[Zz]\b|[A-Z]{3}|[+-]\d\d)"
 
 
@@ -41,48 +42,48 @@ class Labels(NamedTuple):
         return pa.DictionaryArray.from_arrays(self.codes, self.values, mask=self.codes < 0)
 
 
+class Clock(NamedTuple):
+    """How a column's dates were written. ``zone`` is empty if they had none.
+
+    With ``has_many_midnights``, each is a midnight, but not all of one zone.
+    """
+
+    zone: str = ""
+    has_months: bool = False
+    has_many_midnights: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """``name`` is for messages. ``zones`` says which kind of zone each column of dates had.
-
-    ``months`` names the times that were given without their days.
-    """
+    """``name`` is for messages. ``written`` names the keys that came as text, of numbers or not."""
 
     name: str
     table: pa.Table
     conventions: Conventions
-    zones: dict[str, Zone]
-    months: frozenset[str] = frozenset()
+    clocks: dict[str, Clock]
+    written: frozenset[str]
     _labels: dict[str, Labels] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, name: str, readings: Iterable[Reading]) -> Self:
-        """Dates that are among a reading's ``kept`` columns become their exact instants."""
-        parts, zones, conventions = [], dict[str, Zone](), Conventions()
-        months = set()
+    def of(cls, name: str, readings: Iterable[Reading], keys: Sequence[Any] = ()) -> Self:
+        """A reading's ``kept`` columns give dates their exact instants, and keys their spelling."""
+        parts, clocks, written, conventions = [], dict[str, Clock](), set(), Conventions()
         for read in readings:
             arrays, conventions = {}, read.conventions
             for label, cells in read.frame.items():
-                clock = conventions.clocks.get(column := str(label))
-                given = read.kept.get(label)
-                if given is not None and is_datetime64_dtype(given):
-                    cells, clock = given, None  # It has no zone, whatever training had.
-                elif given is not None and moves_times(clock):
-                    cells = _in_utc(given, conventions)
+                column, given = str(label), read.kept.get(label)
+                if given is not None and cells.dtype.kind == "M":
+                    arrays[column], clocks[column] = _as_instants(cells, given, conventions)
+                    continue
+                if given is not None and is_among(column, keys) and infer_dtype(given) == "string":
+                    cells = _with_codes(cells, given)
+                    written.add(column)
                 arrays[column], zone = _as_arrow(cells)
                 if zone is not None:
-                    zones[column] = "other" if moves_times(clock) else _kind_of(zone or clock)
-                if zone is not None and given is not None:
-                    spelled = given.dropna().iloc[:_TIMES_TRIED].astype(str)
-                    spelled = spelled[spelled.str.contains(r"\d")]
-                    if len(spelled) and spelled.str.fullmatch(_MONTH).all():
-                        months.add(column)
-                    # The reader has one clock for times in UTC and for those with no zone.
-                    if zones[column] == "UTC" and not spelled.str.contains(_WITH_ZONE).any():
-                        zones[column] = "none"
+                    clocks[column] = Clock(zone)
             parts.append(pa.table(arrays))
         table = pa.concat_tables(_with_text_alike(parts), promote_options="permissive")
-        return cls(name, table, conventions, zones, frozenset(months))
+        return cls(name, table, conventions, clocks, frozenset(written))
 
     def __len__(self) -> int:
         return int(self.table.num_rows)
@@ -100,6 +101,9 @@ class Cells:
 
     def cells(self, name: str) -> pa.ChunkedArray:
         return self.table[self.find([name])[0]]
+
+    def clock(self, name: str) -> Clock:
+        return self.clocks.get(self.find([name])[0], Clock())
 
     def kind(self, name: str) -> Kind | None:
         """None for a column without values."""
@@ -144,29 +148,14 @@ class Cells:
             self._labels[name] = Labels(codes.to_numpy(), spelled.dictionary)
         return self._labels[name]
 
+    def has_typed_numbers(self, name: str) -> bool:
+        """Whether a key came as numbers, which have lost any plus sign or final zeros."""
+        return self.kind(name) == "numeric" and self.find([name])[0] not in self.written
+
     def spell(self, names: Sequence[str], row: int) -> str:
         """A row's key, for a message."""
         parts = [x.values[x.codes[row]].as_py() for x in map(self.labels, names)]
         return repr(parts[0] if len(parts) == 1 else tuple(parts))
-
-
-def shared_codes(
-    parent: Cells, on: Sequence[str], child: Cells, keys: Sequence[str]
-) -> tuple[Codes, Codes]:
-    """A code for the key of each row of the two tables, or -1 if any part of it is missing."""
-    codes = np.zeros(0, np.int32)
-    for left, right in zip(map(parent.labels, on), map(child.labels, keys), strict=True):
-        # Keys that only the parent has come after the child's.
-        known = pc.index_in(left.values, right.values).fill_null(-1).to_numpy()
-        n_values = len(right.values) + len(known)
-        known = np.where(known < 0, np.arange(len(right.values), n_values), known)
-        part = np.concatenate([np.append(known, -1).astype(np.int32)[left.codes], right.codes])
-        if len(codes):
-            is_whole = (codes >= 0) & (part >= 0)
-            part[is_whole] = pd.factorize((codes.astype(np.int64) * n_values + part)[is_whole])[0]
-            part[~is_whole] = -1
-        codes = part
-    return codes[: len(parent)], codes[len(parent) :]
 
 
 def _with_text_alike(parts: list[pa.Table]) -> list[pa.Table]:
@@ -181,8 +170,40 @@ def _with_text_alike(parts: list[pa.Table]) -> list[pa.Table]:
     return [part.cast(schema(part)) for part in parts]
 
 
-def _kind_of(zone: str | None) -> Zone:
-    return "none" if not zone else "UTC" if zone in ("UTC", "Etc/UTC") else "other"
+def _with_codes(cells: pd.Series, texts: pd.Series) -> pd.Series:
+    """Keys such as 1E1, +44 and 4.10 as they were written, where the reader made numbers of them.
+
+    Its numbers stand where only a format differs, as in 1,234, 7.0 and 1e+05.
+    """
+    if cells.dtype.kind not in "iufm":  # Even text may have lost a unit that training found.
+        return cells if cells.dtype.kind == "b" else texts.where(cells.notna())
+    texts = texts.astype("string[pyarrow]").str.strip()
+    is_code = ~texts.str.fullmatch(_FORMATTED_NUMBER).to_numpy(bool, na_value=True)
+    if cells.dtype.kind == "f":
+        has_lost = (texts.str.endswith("0") & (cells % 1 > 0)) | (cells.abs() >= 2**53)
+        is_code |= has_lost.to_numpy(bool, na_value=False)
+    if not (is_code := is_code & cells.notna().to_numpy()).any():
+        return cells
+    numbers = spell_keys(cells.mask(is_code)).to_numpy(zero_copy_only=False)
+    return texts.str.replace(r"^(-?\d+),(\d+)$", r"\1.\2", regex=True).where(is_code, numbers)
+
+
+def _as_instants(cells: pd.Series, given: pd.Series, found: Conventions) -> tuple[Any, Clock]:
+    """``cells`` are the dates that the reader made of those ``given``."""
+    clock = found.clocks.get(str(cells.name), "")
+    if is_datetime64_dtype(given):  # It has no zone, whatever training had.
+        return _as_arrow(given)[0], Clock()
+    texts = given.dropna().iloc[:_TIMES_TRIED].astype(str)
+    texts = texts[texts.str.contains(r"\d")]
+    has_months = bool(len(texts) and texts.str.fullmatch(_MONTH).all())
+    if moves_times(clock):
+        are_midnights = clock == MANY_ZONES and cells.equals(cells.dt.normalize())
+        return _as_arrow(_in_utc(given, found))[0], Clock(clock, has_months, are_midnights)
+    array, zone = _as_arrow(cells)
+    zone = zone_name(zone or clock or "UTC")
+    # The reader has one clock for times in UTC and for those with no zone.
+    is_bare = zone == "UTC" and not texts.str.contains(_WITH_ZONE).any()
+    return array, Clock("" if is_bare else zone, has_months)
 
 
 def _in_utc(spelled: pd.Series, found: Conventions) -> pd.Series:

@@ -4,18 +4,21 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Unpack
+
+import pandas as pd
 
 from secondguess.io.databases.addresses import shown_name
 from secondguess.io.datasets import ReadOptions, as_names, is_file
 from secondguess.io.feature_plan import Route
 from secondguess.io.outputs import is_named_as_table
 from secondguess.io.sources import source_name
-from secondguess.runtime.errors import DataError, OptionError, suggestion
+from secondguess.runtime.errors import DataError, OptionError, listing, suggestion
+from secondguess.table.temporal import zone_name
 
-_OPTIONS = ("on", "time", "related", *ReadOptions.__annotations__)
+_OPTIONS = ("on", "time", "zone", "related", *ReadOptions.__annotations__)
 _IN_TEXT = ("from", *(name for name in _OPTIONS if name != "related"))
 # A query has commas of its own, so only an option's name starts another part.
 _NEXT_OPTION = re.compile(rf",\s*({'|'.join(_IN_TEXT).replace('_', '[_-]')})=")
@@ -38,6 +41,9 @@ class Related:
         When each row became known. A main row sees only those strictly before its own time. It
         may be a column of one of this table's lookups. False says that the rows were always known,
         which must be said if there are dates and many rows a key.
+    zone : str, optional
+        Where dates that have no time zone are from, such as "Europe/Paris", in all the tables. It
+        is needed where others have one.
     related : dict, optional
         Names and tables that are linked to this one in turn.
     reading
@@ -50,6 +56,7 @@ class Related:
         on: str | Sequence[str] | Mapping[str, str] | None = None,
         *,
         time: str | Literal[False] | None = None,
+        zone: str | None = None,
         related: Any = None,
         **reading: Unpack[ReadOptions],
     ) -> None:
@@ -61,6 +68,7 @@ class Related:
         if not all(isinstance(key, Hashable) for key in keys):
             raise OptionError(f"A related table's on must name its key's columns: {on!r}.")
         self.table, self.on, self.time, self.reading = table, on, time, reading
+        self.zone = None if zone is None else _zone(zone)
         self.related = declared_links(related)
 
     def __repr__(self) -> str:
@@ -100,6 +108,16 @@ def declared_links(related: Any) -> dict[str, Related]:
     return links
 
 
+def declared_zone(links: Iterable[Related]) -> str | None:
+    zones = {link.zone for link in links if link.zone}
+    if len(zones) > 1:
+        raise OptionError(
+            f"The links name the zones {listing(sorted(zones))}, but one holds for all dates that "
+            "have none. Write the others' times with their offsets."
+        )
+    return min(zones, default=None)
+
+
 def main_time(time: Any, related: Any) -> Any:
     """The main table's time: as given, or else as a file of links names it."""
     if time is not None:
@@ -114,6 +132,15 @@ def walk(links: Mapping[str, Related], route: Route = ()) -> Iterator[tuple[Rout
     for name, link in links.items():
         yield (*route, name), link
         yield from walk(link.related, (*route, name))
+
+
+def _zone(name: Any) -> str:
+    try:
+        return zone_name(pd.Timestamp(0, tz=str(name)).tz)
+    except (KeyError, ValueError, OSError):
+        raise OptionError(
+            f"A related table's zone must be a name such as 'Europe/Paris' or 'UTC', not {name!r}."
+        ) from None
 
 
 def _named(links: Mapping[str, Related], name: str) -> Related:

@@ -48,7 +48,7 @@ def _same_rows(joins: Joins, link: Link, rows: Indices) -> pd.DataFrame:
     ours, theirs = rows[some], np.flatnonzero(np.isin(own, parent[rows[some]]))
     sides = {"key": (parent[ours], own[theirs])}
     if link.time:
-        sides["time"] = joins.main_times().take(ours), joins.times(link.time).take(theirs)
+        sides["time"] = joins.times(joins.main_time).take(ours), joins.times(link.time).take(theirs)
     else:
         for at, name in enumerate(x for x in main.names if is_among(x, cells.names)):
             if main.kind(name) == cells.kind(name):

@@ -1,7 +1,8 @@
 """Main rows joined to their related tables: what matches, and the features, from DuckDB."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from math import ceil
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,8 +13,10 @@ import pyarrow as pa
 from joblib import effective_n_jobs
 
 from secondguess.io.feature_plan import Feature, FeaturePlan, Field, Link, Route
-from secondguess.related.cells import Cells, shared_codes
+from secondguess.related.cells import Cells
+from secondguess.related.keys import shared_codes
 from secondguess.related.sql import Names, Query, by_source
+from secondguess.related.zones import day_ends, from_wall
 from secondguess.runtime.arrays import Codes, Indices, Mask
 from secondguess.runtime.errors import DataError
 from secondguess.runtime.parallel import in_threads
@@ -53,13 +56,26 @@ class Joins:
         fans = [self.matches(link).sum() / max(len(self.codes(link)[0]), 1) for link in chain]
         return float(len(self.tables[root.route]) * np.prod(fans[len(root.route) :]))
 
-    def times(self, field: Field) -> pa.ChunkedArray:
-        return self.tables[field.route].times(field.column, self.plan.is_dated, self.plan.ticks)
+    @property
+    def main_time(self) -> Field:
+        return Field((), str(self.plan.time), "date")
 
-    def main_times(self) -> Any:
-        if self.plan.time is None:
+    def zone(self, field: Field) -> str:
+        """That in which a column's dates were written, or nothing."""
+        return self.tables[field.route].clock(field.column).zone
+
+    def times(self, field: Field) -> Any:
+        """In ticks. A time that the clocks showed twice is the one that hides the future."""
+        plan = self.plan
+        if not field.route and plan.time is None:
             return pa.nulls(len(self.tables[()]), pa.int64())
-        return self.times(Field((), self.plan.time, "date"))
+        times = self.tables[field.route].times(field.column, plan.is_dated, plan.ticks)
+        if not (plan.zone and plan.is_dated) or self.zone(field):
+            return times
+        return _mapped(partial(from_wall, zone=plan.zone, is_early=not field.route), times)
+
+    def known_times(self, field: Field) -> np.ndarray:
+        return self.times(field).drop_null().to_numpy()
 
     def distinct_rows(self, link: Link, names: Sequence[str]) -> Mask:
         """One row a key, unless a key's rows differ in these columns."""
@@ -116,14 +132,19 @@ class Joins:
         """With the columns that the queries read."""
         cells, plan = self.tables[route], self.plan
         columns = {f"on_{names.number(x)}": _keys(self.codes(x)[0]) for x in plan.children(route)}
-        for at, link in enumerate(plan.links):
-            if link.time and link.time.route == route:
-                columns[f"time_{at}"] = self.times(link.time)
-        for field, name in names.fields.items():
-            if field.route == route:
-                columns[name] = _field(cells, field)
+        for field, name in names.read(route):
+            if field.kind == "category":
+                columns[name] = cells.labels(field.column).to_arrow()
+            elif field.kind == "number":
+                columns[name] = cells.numbers(field.column)
+            else:
+                is_timed = plan.is_dated or name not in names.fields.values()
+                columns[name] = self.times(field) if is_timed else cells.times(field.column, True)
+                if field.days:
+                    ends = partial(day_ends, zone=field.days)
+                    columns[f"{name}_end"] = _mapped(ends, columns[name])
         if not route:
-            return pa.table(columns | {"t": self.main_times()})
+            return pa.table(columns | {"t": self.times(self.main_time)})
         link = plan.link(route)
         table = pa.table(columns | {f"key_{names.number(link)}": _keys(self.codes(link)[1])})
         return table.filter(self._one_a_key(link)) if link.is_lookup else table
@@ -144,12 +165,9 @@ def _keys(codes: Codes) -> pa.Array:
     return pa.array(codes, mask=codes < 0)
 
 
-def _field(cells: Cells, field: Field) -> Any:
-    if field.kind == "number":
-        return cells.numbers(field.column)
-    if field.kind == "date":
-        return cells.times(field.column, is_dated=True)
-    return cells.labels(field.column).to_arrow()
+def _mapped(function: Callable[[np.ndarray], np.ndarray], times: Any) -> pa.Array:
+    is_missing = times.is_null().to_numpy(zero_copy_only=False)
+    return pa.array(function(times.fill_null(0).to_numpy()), mask=is_missing)
 
 
 @contextmanager

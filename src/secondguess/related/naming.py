@@ -1,9 +1,19 @@
 """Names for features that can be read aloud, such as "payments: count in the last 30 days"."""
 
-from secondguess.io.feature_plan import DAY, SECOND, Feature, FeaturePlan, Field, Link, route_name
+from secondguess.io.feature_plan import (
+    DAY,
+    HOUR,
+    MINUTE,
+    SECOND,
+    YEAR,
+    Feature,
+    FeaturePlan,
+    Field,
+    Link,
+    route_name,
+)
 from secondguess.table.schema import Column
 
-MINUTE, HOUR, YEAR = 60 * SECOND, 3600 * SECOND, 365 * DAY
 _UNITS = {YEAR: "year", DAY: "day", HOUR: "hour", MINUTE: "minute", SECOND: "second"}
 PHRASES = {
     "value": "{of}",
@@ -56,13 +66,15 @@ def matched_text(link: Link) -> str:
 
 
 def feature_name(plan: FeaturePlan, feature: Feature) -> str:
+    is_delayed = feature.delay > 0 and not plan.link(feature.route).is_lookup
+
     def column(field: Field | None) -> str:
         if field is None:
             return "count"
         return " ".join([*field.route[len(feature.route) :], field.column])
 
     def last(window: int) -> str:
-        return f"the last {span_text(plan, window).removeprefix('1 ')}"
+        return f"the {'last ' * (not is_delayed)}{span_text(plan, window).removeprefix('1 ')}"
 
     units = f"{_UNITS[plan.unit]}s" if plan.is_dated else "time"
     phrase = PHRASES[feature.statistic]
@@ -80,4 +92,6 @@ def feature_name(plan: FeaturePlan, feature: Feature) -> str:
         name += f" per {span_text(plan, feature.longer).removeprefix('1 ')}"
     if feature.statistic == "trend":
         name += f" against {last(feature.longer) if feature.longer else 'all time'}"
+    if is_delayed:
+        name += f" up to {span_text(plan, feature.delay)} {'ago' if plan.is_dated else 'earlier'}"
     return " ".join(f"{route_name(feature.route)}: {name}".split())

@@ -1,11 +1,12 @@
 """Choosing features within a budget, by what they add for a small booster on held-out rows.
 
-The first round tries a few of each column, and the second every way with the best columns. A
+The first round tries a few of each column, and a later one every way with the best columns. A
 feature's worth is the gain of its splits, measured on rows that did not grow them.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +17,15 @@ from secondguess.io.feature_plan import Feature
 from secondguess.related.candidates import Candidates
 from secondguess.related.joins import Joins
 from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.deadline import current_deadline, time_share
 from secondguess.table.examples import Examples
 
 # A round works out at most this many cells, and between so many features.
 _CELLS, _FEWEST_TRIED, _MOST_TRIED = 4_000_000, 60, 800
+# For each effort, the number of rounds and the multiple of that budget.
+_EFFORTS = {"quick": (2, 0.25), "normal": (2, 1), "best": (3, 2)}
+# Under a time limit, a round starts from so many features, and works them out in this share.
+_AT_FIRST, _BUILDING_SHARE = 30, 0.4
 _CARRIED = 100
 _FEWEST_KEPT, _MOST_KEPT = 4, 64
 # Features are kept until they hold this share of the worth of all.
@@ -59,27 +65,41 @@ class Search:
     folds: Sequence[tuple[Indices, Indices]]
     seed: int
 
-    def run(self, candidates: Candidates) -> Found:
-        budget = int(np.clip(_CELLS // len(self.rows), _FEWEST_TRIED, _MOST_TRIED))
-        first = candidates.first()[:budget]
-        cells = self._cells(first)
-        worth = self._worth(cells)
-        second = candidates.second(dict.fromkeys(first, 0.0) | worth)[:budget]
-        cells = {x: cells[x] for x in list(worth)[:_CARRIED]}
-        if second:
-            cells = self._cells(second, cells)
-            cells = {x: cells[x] for x in list(self._worth(cells))[:_CARRIED]}
-        worth = self._worth(cells)
+    def run(self, candidates: Candidates, effort: str) -> Found:
+        """It ends early where a further round would pass the current deadline."""
+        n_rounds, scale = _EFFORTS[effort]
+        budget = max(int(scale * min(_CELLS // len(self.rows), _MOST_TRIED)), _FEWEST_TRIED)
+        deadline, wanted = current_deadline(), candidates.first()[:budget]
+        tried, cells, worth = (
+            dict[Feature, float](),
+            dict[Feature, Floats](),
+            dict[Feature, float](),
+        )
+        for _ in range(n_rounds):
+            start = deadline.spent
+            with time_share(_BUILDING_SHARE) as building:
+                for size in building.batches(ceil(len(wanted) / _AT_FIRST), budget):
+                    some, wanted = wanted[: size * _AT_FIRST], wanted[size * _AT_FIRST :]
+                    cells = self._cells(some, cells)
+                    tried |= dict.fromkeys(some, 0.0)
+            worth = self._worth(cells)
+            tried = dict.fromkeys(tried, 0.0) | worth
+            cells = {x: cells[x] for x in list(worth)[:_CARRIED]}
+            wanted = candidates.second(tried)[:budget]
+            if not wanted or deadline.left < deadline.spent - start:
+                break
+        if deadline.left > (deadline.spent - start) / 2:  # Fewer rivals give a truer worth.
+            worth = self._worth(cells)
         shares = np.cumsum(np.maximum(list(worth.values()), 0))
         n_kept = np.searchsorted(shares, _ENOUGH * shares[-1]) + 1 if len(shares) else 0
         kept = list(worth)[: np.clip(n_kept, _FEWEST_KEPT, _MOST_KEPT)]
-        return Found(kept or first[:1], len(first) + len(second))
+        return Found(kept or list(tried)[:1], len(tried))
 
     def _cells(
-        self, features: Sequence[Feature], known: dict[Feature, Floats] | None = None
+        self, features: Sequence[Feature], known: dict[Feature, Floats]
     ) -> dict[Feature, Floats]:
         """Without those that are constant, or equal to an earlier one."""
-        frame, cells = self.joins.features(features, self.rows), dict(known or {})
+        frame, cells = self.joins.features(features, self.rows), dict(known)
         seen = {values.tobytes() for values in cells.values()}
         for feature in features:
             column = frame.pop(feature.name)

@@ -1,7 +1,7 @@
 """The SQL that defines each feature, for DuckDB.
 
 It reads ``main`` and a ``link_N`` for each link, whose columns go by number: keys, times in ticks,
-and fields. ``script`` makes those from the user's own tables, and ``joins.py`` from cells.
+and fields. ``script.py`` makes those from the user's own tables, and ``joins.py`` from cells.
 
 No main row is paired with its events, which would take a busy key quadratic time. A key's time is
 cut wherever a window starts or ends, events are totalled between cuts, and windows add the totals.
@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from secondguess.io.feature_plan import DAY, Feature, FeaturePlan, Field, Link, Route, route_name
+from secondguess.io.feature_plan import Feature, FeaturePlan, Field, Link, Route
 
 OTHER = "(other)"
 _SCALE_DIGITS = 6
@@ -40,10 +40,6 @@ def literal(text: str) -> str:
     return " || chr(0) || ".join("'" + x.replace("'", "''") + "'" for x in text.split("\0"))
 
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 @dataclass
 class Names:
     """What the tables' columns are called in SQL, where no name of the user's is needed."""
@@ -53,6 +49,11 @@ class Names:
 
     def of(self, field: Field) -> str:
         return self.fields.setdefault(field, f"{field.kind}_{len(self.fields)}")
+
+    def read(self, route: Route) -> list[tuple[Field, str]]:
+        """A table's times and fields. A date that has ``days`` also has a column NAME_end."""
+        times = [(x.time, f"time_{at}") for at, x in enumerate(self.plan.links) if x.time]
+        return [(x, name) for x, name in (*times, *self.fields.items()) if x.route == route]
 
     def in_main(self, field: Field) -> str:
         return self.of(Field((), field.column, "category"))
@@ -64,12 +65,9 @@ class Names:
         return "".join(f" LEFT JOIN link_{n} ON on_{n} = key_{n}" for n in map(self.number, links))
 
 
-def _last_unseen(link: Link, time: str, delay: int) -> str:
+def _last_unseen(date: Field, name: str, wait: int) -> str:
     """The last moment before a row is seen. A bare date is seen once its day is over."""
-    wait = max(delay - 1, 0)
-    if link.by_day and delay < DAY:
-        return f"{time} + if({time} % {DAY} = 0, {DAY - 1}, {wait})"
-    return f"{time} + {wait}"
+    return f"greatest({name}_end, {name} + {wait})" if date.days else f"{name} + {wait}"
 
 
 class Query:
@@ -83,7 +81,8 @@ class Query:
         chain = self._plan.chain(source.route)
         self._many = [] if chain[-1].is_lookup else [x for x in chain if not x.is_lookup]
         self._is_timed = self._plan.is_timed(source.route)
-        self._happened = "happened" if source.delay or any(x.by_day for x in chain) else "t"
+        is_late = source.delay or any(x.time and x.time.days for x in chain)
+        self._happened = "happened" if is_late else "t"
         self._key = "k, s" if source.same else "k"
         # Expressions and their aliases: of single events, of spans, of windows, of the last time.
         self._events: dict[str, str] = {}
@@ -93,7 +92,8 @@ class Query:
         self._windows = {0}
         self.root = self._many[0] if self._many else None
         self.columns = [self._column(feature) for feature in features]
-        self._fields = dict.fromkeys(names.of(x) for feature in features for x in feature.fields)
+        fields = dict.fromkeys(x for feature in features for x in feature.fields)
+        self._fields = [*map(names.of, fields), *(f"{names.of(x)}_end" for x in fields if x.days)]
         if self.root is None:
             selected, before = ", ".join(self._fields), chain
         else:
@@ -126,7 +126,7 @@ class Query:
             table = f"({reached}) JOIN link_{n} ON next = key_{n}" if reached else f"link_{n}"
             table += names.joined(self._plan.lookups(link.route))
             if link.time:
-                times.append(_last_unseen(link, f"time_{n}", self._source.delay))
+                times.append(_last_unseen(link.time, f"time_{n}", max(self._source.delay - 1, 0)))
                 raw.append(f"time_{n}")
                 table += f" WHERE time_{n} IS NOT NULL"
             is_timed, key = bool(times), "k" if reached else f"key_{n} AS k"
@@ -232,8 +232,9 @@ class Query:
                 return f"make_timestamp({x})"
             case "value", _, _:
                 return x
-            case "age", _, _:
-                return f"if({x} + if({x} % {DAY} = 0, {DAY}, 1) <= t, (t - {x}) / {unit}, NULL)"
+            case "age", Field() as date, _:
+                has_come = f"{_last_unseen(date, x, 0)} + {feature.delay} < t"
+                return f"if({has_come}, (t - {x}) / {unit}, NULL)"
             case "count", _, _:
                 return count()
             case "share", _, _:
@@ -307,63 +308,3 @@ def _alias(known: dict[str, str], expression: str, noun: str) -> str:
 
 def _listed(aliases: dict[str, str]) -> str:
     return "".join(f",\n  {expression} AS {alias}" for expression, alias in aliases.items())
-
-
-def script(plan: FeaturePlan) -> str:
-    """One statement on the user's tables: ``rows``, and each related one under its link's name."""
-    names, steps, selected = Names(plan), [], dict[str, str]()
-    for at, (source, features) in enumerate(by_source(plan.features).items()):
-        query = Query(names, source, features)
-        statement = query.statement([quoted(feature.name) for feature in features])
-        steps.append(f"part_{at} AS (WITH asked AS ({query.asked}) FROM (\n{statement}))")
-        selected |= {x.name: f"part_{at}.{quoted(x.name)}" for x in features}
-    tables = [
-        'numbered AS MATERIALIZED (SELECT row_number() OVER () AS _row_, * FROM "rows")',
-        f"main AS (SELECT _row_ AS row, {_prepared(names, ())} FROM numbered)",
-        *(
-            f"link_{at} AS (SELECT {'DISTINCT ' * link.is_lookup}{_prepared(names, link.route)} "
-            f"FROM main.{quoted(_table_name(plan, link.route))})"
-            for at, link in enumerate(plan.links)
-        ),
-    ]
-    joins = "".join(f"\nLEFT JOIN part_{at} ON part_{at}.row = _row_" for at in range(len(steps)))
-    columns = "".join(f",\n  {selected[name]}" for name in plan.names)
-    ending = f"SELECT numbered.* EXCLUDE (_row_){columns}\nFROM numbered{joins}\nORDER BY _row_;\n"
-    return "WITH\n" + ",\n".join([*tables, *steps]) + "\n" + ending
-
-
-def _table_name(plan: FeaturePlan, route: Route) -> str:
-    """A link's own name, unless another has it too."""
-    is_shared = sum(link.route[-1] == route[-1] for link in plan.links) > 1
-    return route_name(route) if is_shared else route[-1]
-
-
-def _prepared(names: Names, route: Route) -> str:
-    """A table's columns as the queries read them."""
-    plan = names.plan
-
-    def label(column: str) -> str:
-        text = f"nullif(trim({quoted(column)}::VARCHAR), '')"
-        return rf"regexp_replace({text}, '^(-?(?:0|[1-9]\d*))\.0*$| 00:00:00$', '\1')"
-
-    def ticks(column: str, is_dated: bool = plan.is_dated) -> str:
-        if is_dated:
-            return f"epoch_us({quoted(column)})"
-        return f"round({quoted(column)}::DECIMAL(38, 9) * {plan.ticks})::BIGINT"
-
-    def key(columns: Sequence[str]) -> str:
-        return " || chr(31) || ".join(map(label, columns))
-
-    if route:
-        columns = [f"{key(plan.link(route).keys)} AS key_{names.number(plan.link(route))}"]
-    else:
-        columns = [f"{ticks(plan.time) if plan.time else 'NULL::BIGINT'} AS t"]
-    columns += [f"{key(x.on)} AS on_{names.number(x)}" for x in plan.children(route)]
-    for at, link in enumerate(plan.links):
-        if link.time and link.time.route == route:
-            columns.append(f"{ticks(link.time.column)} AS time_{at}")
-    for each, name in names.fields.items():
-        if each.route == route:
-            cells = {"category": label(each.column), "date": ticks(each.column, True)}
-            columns.append(f"{cells.get(each.kind, quoted(each.column) + '::DOUBLE')} AS {name}")
-    return ",\n  ".join(columns)

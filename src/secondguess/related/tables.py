@@ -16,10 +16,9 @@ from secondguess.io.feature_plan import FeaturePlan, Link, Route, route_name
 from secondguess.io.settings import ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.related.cells import Cells
-from secondguess.related.checks import Freshness, TableWarning, check_clocks, check_reach
-from secondguess.related.declaring import Related, declared_links, walk
-from secondguess.related.joins import Joins
-from secondguess.related.linking import with_bare_dates
+from secondguess.related.declaring import Related, declared_links, declared_zone, walk
+from secondguess.related.freshness import Freshness, TableWarning
+from secondguess.related.linking import link_again
 from secondguess.runtime.errors import (
     DataError,
     OptionError,
@@ -65,14 +64,22 @@ class RelatedTables:
         starts = (f"{route_name(route)}: ".casefold() for route in self.declared)
         return str(name).casefold().startswith(tuple(starts))
 
+    def keys_of(self, route: Route) -> list[str]:
+        """The columns by which a table is linked, to its parent and to others, as declared."""
+        children = [link for at, link in self.declared.items() if at[:-1] == route]
+        onward = [x for link in children for x, _ in link._pairs]
+        own = [x for _, x in self.declared[route]._pairs] if route else []
+        return list(map(str, [*own, *onward]))
+
     def read(self) -> dict[Route, Cells]:
         """For training. A table that is linked twice is read once."""
         named = [self.time, *(x.time for x in self.declared.values())]
         times = tuple(x for x in named if isinstance(x, str))
         found: dict[Route, Cells] = {}
         for route, link in self.declared.items():
-            twin = next((x for x in found if _is_same(link, self.declared[x])), None)
-            found[route] = found[twin] if twin else _read(route, link, times)
+            twins = [at for at, other in self.declared.items() if _is_same(link, other)]
+            keys = [name for at in twins for name in self.keys_of(at)]
+            found[route] = found[twins[0]] if twins[0] in found else _read(route, link, times, keys)
         return found
 
     def joined(
@@ -84,23 +91,22 @@ class RelatedTables:
     ) -> Iterator[Reading]:
         """The main rows that ``read`` gives, each with any features that a model takes."""
         if like is None:
-            keys = [x for at, link in self.declared.items() if not at[1:] for x, _ in link._pairs]
+            keys = self.keys_of(())
             ignored = tuple(x for x in settings.ignored if not is_among(x, keys))
-            kept = (*settings.keys, *filter(None, [self.time]))
+            kept = (*settings.keys, *keys, *filter(None, [self.time]))
             yield from read(replace(settings, ignored=ignored, keys=kept), None)
             return
         if like.related is None:
             raise OptionError(NOT_TRAINED_SO)
         plan = like.related.only(like.schema.names)
+        plan = replace(plan, zone=declared_zone(self.declared.values()) or plan.zone)
+        keys = [name for link in plan.children(()) for name in link.on]
         tables, freshness = self._read_like(plan), Freshness(plan)
         own = tuple(x for x in like.schema if x.name not in plan.names)
         like = replace(like, schema=replace(like.schema, columns=own))
         for batch in read(_for_main_rows(settings, plan), like):
             rows = _with_only(batch, plan.main_columns, name, _FOR_FEATURES)
-            joins = Joins(plan, {(): Cells.of(name, [rows]), **tables}, self.n_jobs)
-            joins.plan = with_bare_dates(joins)
-            check_clocks(joins)
-            check_reach(joins)
+            joins = link_again(plan, {(): Cells.of(name, [rows], keys), **tables}, self.n_jobs)
             freshness.add(joins)
             features = joins.features(plan.features)
             kept = with_features(batch.kept.loc[:, ~batch.kept.columns.duplicated()], features)
@@ -127,7 +133,8 @@ class RelatedTables:
         for link, source in zip(plan.links, given.values(), strict=True):
             if source is not None and (link.route, link.columns) not in self._cells:
                 _check_alike(source, link)
-                self._cells[link.route, link.columns] = _read(link.route, source, times, link)
+                keys = [*link.keys, *(name for x in plan.children(link.route) for name in x.on)]
+                self._cells[link.route, link.columns] = _read(link.route, source, times, keys, link)
         return {link.route: self._cells[link.route, link.columns] for link in plan.links}
 
 
@@ -138,7 +145,7 @@ def _for_main_rows(settings: ReadSettings, plan: FeaturePlan) -> ReadSettings:
         return tuple(name for name in names if not is_among(name, plan.names))
 
     ignored = tuple(x for x in settings.ignored if not is_among(x, plan.main_columns))
-    kept = (*settings.keys, *filter(None, [plan.time]))
+    kept = (*settings.keys, *plan.main_columns)
     settings = replace(settings, keep=own(settings.keep), keys=kept, ignored=ignored)
     if settings.others is True:
         return settings
@@ -159,18 +166,21 @@ def with_features(frame: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
 
 
 def _read(
-    route: Route, declared: Related, times: tuple[str, ...], like: Link | None = None
+    route: Route,
+    declared: Related,
+    times: tuple[str, ...],
+    keys: list[str],
+    like: Link | None = None,
 ) -> Cells:
     table = declared.table
     if isinstance(table, pd.DataFrame):
-        keys = like.keys if like else [key for _, key in declared._pairs]
         table = with_index(table, [*keys, *times])
     source = Input(table, None, declared.reading)
     name = source.name if source.is_file else f"The related table {route_name(route)!r}"
-    settings, signature = replace(source._settings, keys=times), None
+    settings, signature = replace(source._settings, keys=(*times, *keys)), None
     if like is not None:
         # Keys are read afresh, since a later one may be text where all were numbers.
-        fresh = tuple(x.name for x in like.columns if x.name in like.keys and x.kind == "numeric")
+        fresh = tuple(x.name for x in like.columns if x.name in keys and x.kind == "numeric")
         known = Schema(tuple(x for x in like.columns if x.name not in fresh))
         signature = Signature(known, like.conventions)
         settings = replace(settings, others=fresh, nominal=(), numeric=())
@@ -180,7 +190,7 @@ def _read(
             batches = source._as_given(settings, signature, is_whole, False)
             if like is not None:
                 batches = (_with_only(x, like.columns.names, name) for x in batches)
-            return Cells.of(name, batches)
+            return Cells.of(name, batches, keys)
         except DataError as error:
             start = "" if name in str(error) else f"{name}: "
             hint = _OWN_OPTIONS * (" --" in str(error))

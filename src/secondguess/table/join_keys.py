@@ -11,15 +11,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from secondguess.runtime.arrays import Indices
 from secondguess.runtime.errors import DataError
 from secondguess.table.schema import normalize
 
 _TEXT = pa.large_string()
 _DAY = r"\d{4}-\d\d-\d\d"
-# Patterns, and what replaces them in turn. A code such as 007 keeps its zeros.
+# Patterns, and what replaces them in turn. Codes such as 007 and 4.10 keep their zeros.
 _RESPELLINGS = (
-    (r"^(-?(?:0|[1-9]\d*))(?:\.0*|(\.\d*[1-9])0*)$", r"\1\2"),
+    (r"^(-?(?:0|[1-9]\d*))\.0*$", r"\1"),
     (rf"^({_DAY})[T ](\d\d:\d\d:\d\d)(?:\.0*|(\.\d*[1-9])0*)?(?:Z|\+00:00)?$", r"\1 \2\3"),
     (rf"^({_DAY}) 00:00:00$", r"\1"),
 )
@@ -46,7 +45,7 @@ def _spell(value: Any, column: Any) -> str:
     if isinstance(value, Integral):
         return str(value)
     if isinstance(value, Decimal):
-        return f"{value:f}"
+        return f"{value:f}".rstrip("0") if value.is_finite() and value % 1 else f"{value:f}"
     if isinstance(value, Real):
         number: Any = value
         if np.spacing(abs(number)) > 1:
@@ -64,22 +63,6 @@ def with_index(frame: pd.DataFrame, keys: Iterable[Any]) -> pd.DataFrame:
     """With any level of the index that is a key as a column too."""
     levels = [x for x in keys if x in frame.index.names and x not in frame]
     return frame.assign(**{name: frame.index.get_level_values(name) for name in levels})
-
-
-def key_codes(left: pd.DataFrame, right: pd.DataFrame) -> tuple[Indices, Indices]:
-    """For the rows of two tables of key columns, a code that equal keys share.
-
-    Columns pair by position. The code is -1 if any part of the key is missing.
-    """
-    codes = np.zeros(len(left) + len(right), np.intp)
-    for at in range(left.shape[1]):
-        texts = pa.chunked_array([spell_keys(x.iloc[:, at]) for x in (left, right)], _TEXT)
-        distinct = pc.unique(texts).drop_null()
-        part = pc.index_in(texts, distinct).fill_null(-1).to_numpy()
-        is_whole = (codes >= 0) & (part >= 0)
-        codes[is_whole] = pd.factorize((codes * len(distinct) + part)[is_whole])[0]
-        codes[~is_whole] = -1
-    return codes[: len(left)], codes[len(left) :]
 
 
 def key_text(keys: pd.DataFrame, row: int) -> str:

@@ -21,7 +21,7 @@ from secondguess.runtime.arrays import Codes, Floats, Indices
 from secondguess.runtime.parallel import random_generator, spawn_seeds
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.dates import are_dates, seconds_of
-from secondguess.table.preparing.planning import name_words
+from secondguess.table.preparing.planning import is_time_name, name_words
 from secondguess.table.schema import Column
 from secondguess.table.text.near_copies import has_long_texts
 
@@ -136,9 +136,6 @@ def _ranks(cells: Floats) -> np.ndarray:
     return np.column_stack(places).astype(np.float32)
 
 
-_TIME_NAME = re.compile(
-    r"(?:.* )?(?:year|yr|date|timestamp|period|season|quarter|month|week|day|time)"
-)
 # Dates that say nothing of when a row was made.
 _OTHER_DATE = re.compile(r"\b(?:birth\w*|born|dob|built|founded)\b")
 _MAX_DATE_COLUMNS = 2
@@ -170,7 +167,7 @@ def _orders(examples: Examples, may_be_in_order: bool) -> Iterator[tuple[int | N
     for position, column in enumerate(table.schema):
         cells = table.cells[:, position]
         is_sorted = _is_sorted(column, cells)
-        is_named = bool(_TIME_NAME.fullmatch(name_words(column.name)))
+        is_named = is_time_name(column.name)
         is_time = _holds_dates(column) or (is_sorted and is_named and not column.is_nominal)
         if is_time and not _OTHER_DATE.search(name_words(column.name)):
             times = seconds_of(column, cells)

@@ -18,7 +18,7 @@ from secondguess.runtime.arrays import Floats, Mask
 from secondguess.table.temporal import epoch_seconds, in_zone, utc_offsets
 
 MANY_ZONES = "many"
-_HOUR = 3600
+_QUARTER, _HOUR, _DAY_SECONDS = 900, 3600, 86_400
 # A place's time of day cannot be worked out at the very ends, where "never" is often written.
 _WITH_LOCAL_TIME = np.array(["0001-01-02", "9999-12-31T09"], "datetime64[us]")
 _WITH_ZONE = (
@@ -61,6 +61,32 @@ def find_clock(local: np.ndarray, offsets: Floats) -> str:
         if all((utc_offsets(utc[:n], zone) == offsets[:n]).all() for n in (100, None)):
             return zone
     return MANY_ZONES
+
+
+def hidden_zone(utc: np.ndarray) -> str | None:
+    """A zone whose summer time these times follow, as midnights or opening hours kept in UTC do.
+
+    On its clock, summer's times of day are far more like winter's than they are in UTC. Of zones
+    that fit alike, it is the one where they are midnights, or else nearest to midday.
+    """
+    seconds = np.unique(epoch_seconds(utc[~np.isnat(utc)]) // _QUARTER) * _QUARTER
+
+    def unlikeness(times: Floats, is_summer: Mask) -> float:
+        summer, winter = (
+            np.bincount((x % _DAY_SECONDS // _QUARTER).astype(int), minlength=96) / len(x)
+            for x in (times[is_summer], times[~is_summer])
+        )
+        return float(np.abs(summer - winter).sum().round(9))
+
+    fits = {}
+    for zone in _WITH_SUMMER_TIME if len(seconds) > 1 else ():
+        offsets = utc_offsets(seconds, zone)
+        if (is_summer := offsets > offsets.min()).any():
+            own, plain = (unlikeness(x, is_summer) for x in (seconds + offsets, seconds))
+            if plain - own > max(own, 1 / 24):
+                hours = (seconds + offsets) % _DAY_SECONDS / _HOUR
+                fits[zone] = own, np.count_nonzero(hours) > 0, np.abs(hours - 13).mean()
+    return min(fits, key=fits.__getitem__, default=None)
 
 
 def moves_times(clock: str | None) -> bool:

@@ -53,6 +53,10 @@ _SUBJECT = (
 _ENTITY_NAME = re.compile(
     rf"(?:.* )?(?:id|uid|uuid|guid)|id .*|{_SUBJECT} ?(?:id|key|number|num|nbr|no|nr|#)"
 )
+_TIME_NAME = re.compile(
+    r"t|ts|ds|(?:.* )?(?:year|yr|season|quarter|month|week|day|hour|date|datetime|time|timestamp"
+    r"|period|step)(?: ?(?:id|no|nr|key|num|number|index))?"
+)
 _IDENTIFIER_NAME = re.compile(rf"{_ENTITY_NAME.pattern}|row|index|idx|key|no|nr|#|unnamed 0")
 _CODE = re.compile(r"0\d|[a-zA-Z]{1,3}-?\d")  # 007, V57
 
@@ -215,6 +219,10 @@ def _fewest_rows(column: Column, counts: Indices, n_rows: int) -> int:
 def name_words(name: str) -> str:
     """A column's name as lower-case words, however they were joined."""
     return " ".join(re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
+
+
+def is_time_name(name: str) -> bool:
+    return _TIME_NAME.fullmatch(name_words(name)) is not None
 
 
 def is_identifier_name(name: str) -> bool:

@@ -1,1 +1,1 @@
-"""A model's features from related tables, as a table or as SQL."""
+"""Features from related tables: choosing them in training, and giving them for rows or as SQL."""

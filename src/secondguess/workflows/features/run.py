@@ -10,7 +10,7 @@ from secondguess.io.feature_plan import FeaturePlan
 from secondguess.io.outputs import FilePath, check_output
 from secondguess.io.signature import Signature
 from secondguess.io.writing import write_batches
-from secondguess.related.sql import script
+from secondguess.related.script import script
 from secondguess.related.tables import RelatedTables, related_sources
 from secondguess.runtime.atomic import replacing
 from secondguess.runtime.errors import OptionError, listing
@@ -68,9 +68,9 @@ def features(
         check_output("--output", output, model)
     signature = fitted_model(model, trusted=trusted)._signature
     plan = _plan_of(signature)
-    if sql and output is None:
-        return script(plan)
-    if sql and output is not None:
+    if sql:
+        if output is None:
+            return script(plan)
         with replacing(output) as file:
             file.write(script(plan).encode())
         return None

@@ -59,6 +59,8 @@ class TrainingRows:
     subgroups: Subgroups | None = None
     # Where ``examples`` are a sample, and boosting is to learn from all rows.
     sampled: Sampled | None = None
+    # How long the features of related tables took.
+    feature_seconds = 0.0
 
     def __init__(
         self,
@@ -90,8 +92,9 @@ class TrainingRows:
         if (size := sample or self._choose_size(models)) or self._counts_all:
             examples = self._draw(size)
         else:
-            featured = read_featured(table, models.stated, groups, time, gap, drop, seed)
-            data, time = featured.data, featured.time
+            model = next(iter(models.built.values()))
+            featured = read_featured(table, models.stated, groups, time, gap, drop, seed, model)
+            data, time, self.feature_seconds = featured.data, featured.time, featured.seconds
             numeric = models.stated(data.y)
             read = encode_sample(
                 data.X, data.y, data.weights, groups, time, as_names(drop), numeric, gap

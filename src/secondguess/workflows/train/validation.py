@@ -55,8 +55,12 @@ class Fit:
 def fit_and_validate(
     model: PreparedModel, rows: TrainingRows, findings: Findings, seed: int
 ) -> Fit:
-    """Within the model's time limit, which also covers finding what any constraints cost."""
-    with time_limit(getattr(model.estimator, "time_limit", None)):
+    """Within the model's time limit, which also covers finding what any constraints cost.
+
+    Features of related tables have used some of it, but never leave the model under a third.
+    """
+    limit = getattr(model.estimator, "time_limit", None)
+    with time_limit(limit and max(limit - rows.feature_seconds, limit / 3)):
         if rows.sampled is None:
             return _fit_in_memory(model, rows, findings, seed)
         # The workers' memory is for the table.
