@@ -1,4 +1,4 @@
-"""Options that mean the same in several workflows, and what they say of the target and its loss."""
+"""Options that mean the same in several workflows, and what they say of the kind of target."""
 
 import copy
 import os
@@ -6,14 +6,13 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, Generic, TypeVar
 
-import numpy as np
 from sklearn.base import clone
 
-from secondguess.core.estimators.members import member_name, set_threads
+from secondguess.core.estimators.exposure import EXPOSURE
+from secondguess.core.estimators.members import set_threads
 from secondguess.core.model import TableModel
-from secondguess.core.scoring.losses import LOSS, Loss
-from secondguess.core.scoring.objective import Objective, objective_for
-from secondguess.ensembles.stacking import StackingRegressor
+from secondguess.core.scoring.losses import LOSS
+from secondguess.core.scoring.objective import Objective
 from secondguess.external.fitted import own_model
 from secondguess.external.given import Given
 from secondguess.io.databases.addresses import find_database
@@ -22,10 +21,8 @@ from secondguess.io.datasets import Names, ReadOptions, as_names, is_file
 from secondguess.io.outputs import FilePath, check_output, is_named_as_table
 from secondguess.io.served import is_log
 from secondguess.io.writing import table_suffix
-from secondguess.learners.linear import LinearRegressor
-from secondguess.model_text.names import model_name
 from secondguess.runtime.dask_cluster import on_cluster
-from secondguess.runtime.errors import DataError, OptionError, notice
+from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.options import FLAG, NONE, SHARED_RULES, whole
 from secondguess.storage.files import load
 from secondguess.table.estimator import fitted_parts
@@ -34,57 +31,6 @@ from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.schema import LabelIndex
 from secondguess.table.split_keys import is_among
 from secondguess.table.text.embeddings import Embed, find_encoder
-
-
-def with_loss(model: Any, option: Any, *, must_fit: bool = False) -> Any:
-    """A copy that is fitted to the loss; or else the model as it is, with a notice.
-
-    With ``must_fit``, it is an error if one of ours would give a mean in place of a quantile.
-    """
-    if option is None or (loss := Loss.parse(option)) == Loss.parse(own_loss([model]) or "squared"):
-        return model
-    copy = clone(model)
-    if isinstance(copy, StackingRegressor) and copy.final_estimator is None:
-        copy.set_params(final_estimator=LinearRegressor())
-    if all(map(_has_option, parts := _predicting_parts(copy))):
-        for part in parts:
-            part.set_params(loss=loss.option)
-        return copy
-    name = model_name(model) or member_name(model)
-    if must_fit and loss.quantile is not None and isinstance(model, TableModel):
-        raise OptionError(
-            f"{name} cannot be fitted to --loss {loss.option}. Choose a model that "
-            "has the option loss, such as auto, forest or linear."
-        )
-    notice(f"{name} is judged by --loss {loss.option}, but not fitted to it.")
-    return model
-
-
-def own_loss(models: list[Any]) -> str | float | None:
-    """The loss that all these models, or the members that give their predictions, were given."""
-    parts = [part for model in models for part in _predicting_parts(model)]
-    losses = {Loss.parse(part.loss) if _has_option(part) else None for part in parts}
-    loss = losses.pop() if len(losses) == 1 else None
-    return None if loss is None else loss.option
-
-
-def _has_option(model: Any) -> bool:
-    """Other libraries' losses go by other names."""
-    return isinstance(model, TableModel) and hasattr(model, "loss")
-
-
-def _predicting_parts(model: Any) -> list[Any]:
-    """The last stage of a stack, the members that are averaged, or the model itself."""
-    if _has_option(model) or not isinstance(model, TableModel):
-        return [model]
-    for option in ("final_estimator", "estimator", "estimators"):
-        if hasattr(model, option):
-            given = getattr(model, option)
-            members = given if isinstance(given, list | tuple) else [given]
-            unnamed = (member[-1] if isinstance(member, tuple) else member for member in members)
-            return [part for member in unnamed for part in _predicting_parts(member)]
-    return [model]
-
 
 Models = TypeVar("Models")
 
@@ -98,28 +44,10 @@ def stated_kind(y: Any, reading: ReadOptions) -> bool | None:
     return None
 
 
-def kind_of_predictions(
-    y: Any, reading: ReadOptions, loss: Any, class_options: Iterable[Any]
-) -> bool | None:
-    """For given predictions: whether the options make the target a number, or None."""
-    if loss is not None:
-        return True
-    stated = stated_kind(y, reading)
-    return None if stated and any(x is not None for x in class_options) else stated
-
-
-def judged_by(
-    own: Objective, examples: Examples, positive: Any, threshold: Any, costs: Any, loss: Any
-) -> Objective:
-    """A fitted model's objective with the user's options, on rows that may lack some classes."""
-    if examples.is_numeric:
-        return objective_for(examples, positive, threshold, costs, loss, own)
-    if loss is not None:
-        raise OptionError("--loss is for a numeric target, but the model predicts classes.")
-    known = np.ones(examples.n_classes, bool)
-    return own.with_options(
-        examples.target, examples.class_totals, positive, threshold, costs, known
-    )
+def _wants_number(loss: Any, exposure: Any) -> bool:
+    (LOSS | NONE).check("loss", loss)
+    (EXPOSURE | NONE).check("exposure", exposure)
+    return loss is not None or exposure is not None
 
 
 class ModelsByKind(Generic[Models]):
@@ -133,14 +61,16 @@ class ModelsByKind(Generic[Models]):
         self,
         build: Callable[[bool | None], Models],
         reading: ReadOptions,
-        loss: Any = None,
-        class_options: Iterable[Any] = (),
+        loss: Any,
+        exposure: Any,
+        class_options: Iterable[Any],
     ) -> None:
-        (LOSS | NONE).check("loss", loss)
         self._build, self._reading = build, reading
         self._wants_classes = any(option is not None for option in class_options)
-        self.built: dict[bool, Models] = {} if loss is None else {True: build(True)}
-        for is_numeric in (False, True) if loss is None else ():
+        self.built: dict[bool, Models] = (
+            {True: build(True)} if _wants_number(loss, exposure) else {}
+        )
+        for is_numeric in () if self.built else (False, True):
             with suppress(OptionError):
                 self.built[is_numeric] = build(is_numeric)
         if not self.built:
@@ -171,21 +101,33 @@ def model_or_predictions(
     model: Any,
     predicted: Any,
     probabilities: Any,
-    kind: Callable[[Any], bool | None],
     X: Any,
+    reading: ReadOptions,
+    loss: Any,
+    exposure: Any = None,
+    class_options: Iterable[Any] = (),
 ) -> Any:
-    """Whichever was given, for ``as_fitted``. A server's log needs neither."""
+    """Whichever was given, for ``as_fitted``. A server's log needs neither.
+
+    The other options may say whether predictions are of a number, as for ``ModelsByKind``.
+    """
     has_none = predicted is None and probabilities is None
     if (model is None) == has_none and not (has_none and is_log(X)):
         raise OptionError("Give either a model, or predictions: predicted, probabilities or both.")
-    return Given(predicted, probabilities, kind) if model is None else model
+    wants_number = _wants_number(loss, exposure)
+    wants_classes = any(option is not None for option in (probabilities, *class_options))
+
+    def is_numeric(y: Any) -> bool | None:
+        stated = stated_kind(y, reading)
+        return wants_number or (None if stated and wants_classes else stated)
+
+    return Given(predicted, probabilities, is_numeric) if model is None else model
 
 
-def check_scoring_options(threshold: Any, costs: Any, loss: Any) -> None:
+def check_scoring_options(threshold: Any, costs: Any) -> None:
     """For a model that is only scored, so that a threshold and costs can go together."""
     Objective.check_options(threshold, None)
     Objective.check_options(None, costs)
-    (LOSS | NONE).check("loss", loss)
 
 
 def check_table_output(flag: str, path: FilePath | None, *inputs: Any, query: Any = None) -> None:
@@ -226,15 +168,6 @@ def fitted_model(
     """For a job that has no rows to learn a signature from, so it takes only our own models."""
     name = f"{model} holds" if is_file(model) else "The model is"
     return own_model(opened(model, n_jobs, trusted=trusted), name)
-
-
-def require_loss(model: TableModel, loss: Any) -> None:
-    if loss is None and not model._knows_loss:
-        raise OptionError(
-            f"The loss that {model._name} was fitted to cannot be read for certain. Give --loss: "
-            "squared for a mean, absolute for a median, poisson, tweedie, gamma, or a quantile "
-            "such as 0.9."
-        )
 
 
 def check_splittable(examples: Examples, purpose: str) -> None:
@@ -290,17 +223,31 @@ def with_text_options(preparer: TablePreparer, **options: Any) -> TablePreparer:
     return preparer
 
 
-def dropped_in_reading(drop: Names, groups: Any, time: Any) -> tuple[Any, ...]:
-    """``drop``, but for a group or time column, which must still be read."""
-    return tuple(x for x in as_names(drop) if not (is_among(groups, [x]) or is_among(time, [x])))
+def dropped_in_reading(drop: Names, *needed: Any) -> tuple[Any, ...]:
+    """``drop``, but for columns that must still be read, such as those of groups and time."""
+    return tuple(x for x in as_names(drop) if not any(is_among(name, [x]) for name in needed))
 
 
-def prepares_by_default(prepare: bool | None, X: Any, y: Any, *options: Any) -> bool:
-    """A raw table is prepared, as by the commands. ``X`` and ``y`` as for ``fit`` are not,
-    unless one of the preparer's ``options`` is given.
+def preparer_for_experiment(
+    own: TablePreparer | None,
+    X: Any,
+    y: Any,
+    drop: Names,
+    as_is: Names,
+    text: Names,
+    prepare: bool | None,
+    ngrams: str | None,
+    embed: Embed,
+) -> TablePreparer | None:
+    """By default a raw table is prepared, as by the commands. ``X`` and ``y`` as for ``fit`` are
+    not, unless one of the preparer's options is given.
     """
-    is_raw = is_file(X) or isinstance(y, str) or any(x is not None for x in options)
-    return is_raw if prepare is None else prepare
+    if own:
+        return with_text_options(own, ngrams=ngrams, embed=embed)
+    if prepare is None:
+        is_asked = any(option is not None for option in (as_is, text, ngrams, embed or None))
+        prepare = is_file(X) or isinstance(y, str) or is_asked
+    return make_preparer(y, drop, as_is, text, prepare, ngrams, embed)
 
 
 def using(scheduler: Any) -> AbstractContextManager[None]:

@@ -14,7 +14,7 @@ from secondguess import DataError, read_table
 from secondguess.io import limits
 from secondguess.io.batches import read_batches
 from secondguess.io.settings import ReadSettings
-from secondguess.workflows.compare.run import table_files
+from secondguess.workflows.compare.tables import table_files
 
 
 def parquet(table, **options):

@@ -49,7 +49,7 @@ def row(result, position, metric):
 def test_differences_are_those_of_each_models_own_scores(weak, strong):
     weights = np.arange(len(NEW)) % 4
     result = sg.evaluate([weak, strong], NEW, sample_weight=weights)
-    assert (result.best, result.metric, result.n_rows) == (1, "accuracy", 300)
+    assert (result.best, result.metric, result.n_rows) == (1, "log_loss", 300)
     first, second = (
         log_loss(NEW.y, x.predict_proba(NEW), sample_weight=weights) for x in (weak, strong)
     )
@@ -134,6 +134,19 @@ def test_the_champions_objective_decides(strong):
     # More precise, but only by missing the recall that was asked for.
     result = sg.evaluate([trained(threshold="recall=99%"), strong], NEW)
     assert result.best is None and row(result, 1, "precision").low > 0
+
+
+def test_the_months_base_rate_does_not_choose_the_metric(strong):
+    def fewer(rows):
+        return rows[(rows.y == "no") | (rows.index % 8 == 0)]
+
+    common, rare = (sg.train(x, "y", model="nb", positive="yes").model for x in (OLD, fewer(OLD)))
+    for champion, metric in [
+        (common, "accuracy"),
+        (rare, "average_precision"),
+        (strong, "log_loss"),
+    ]:
+        assert {sg.evaluate([champion, strong], x).metric for x in (NEW, fewer(NEW))} == {metric}
 
 
 def test_the_exit_status_promotes_only_a_better_challenger(weak, strong, tmp_path, capsys):

@@ -24,8 +24,9 @@ from secondguess.table.examples import Examples, encode_weights
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import SplitKeys
 from secondguess.table.table import Table
-from secondguess.workflows.correct.labelled import labelled_rows
-from secondguess.workflows.options import check_splittable, judged_by
+from secondguess.workflows.labelled import labelled_rows
+from secondguess.workflows.losses import judged_by
+from secondguess.workflows.options import check_splittable
 
 ERRORS, MISSES, FALSE_ALARMS, COSTLY_ERRORS = "errors", "misses", "false alarms", "costly errors"
 # Those of a numeric target.

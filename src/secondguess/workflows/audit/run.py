@@ -4,7 +4,6 @@ import copy
 import os
 import warnings
 from collections.abc import Collection
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -38,17 +37,17 @@ from secondguess.workflows.audit.label_noise import (
 from secondguess.workflows.audit.result import Audit, Findings
 from secondguess.workflows.audit.saved import SavedSegment, read_segments, remeasure
 from secondguess.workflows.audit.segments import find_segments
-from secondguess.workflows.correct.labelled import read_keys, read_rows
 from secondguess.workflows.label_coverage import tell_of_labels
+from secondguess.workflows.labelled import read_keys, read_rows
+from secondguess.workflows.losses import require_loss
 from secondguess.workflows.options import (
     check_run_options,
     check_scoring_options,
     check_table_output,
     dropped_in_reading,
-    kind_of_predictions,
     model_or_predictions,
     opened,
-    require_loss,
+    refuse_class_options,
 )
 
 MIN_ROWS = 10
@@ -123,10 +122,10 @@ def audit(
         As for ``load``, if ``model`` is a path.
     """
     check_run_options(random_state, n_jobs)
-    check_scoring_options(threshold, costs, loss)
-    of_classes = [probabilities, positive, threshold, costs]
-    kind = partial(kind_of_predictions, reading=reading, loss=loss, class_options=of_classes)
-    given = model_or_predictions(model, predicted, probabilities, kind, X)
+    check_scoring_options(threshold, costs)
+    given = model_or_predictions(
+        model, predicted, probabilities, X, reading, loss, None, (positive, threshold, costs)
+    )
     PROFILE.check("profile", profile)
     rectifier = None if rectifier is None else as_model(rectifier, random_state)
     inputs = [model, X, labels, segments, costs, *related_sources(related)]
@@ -136,7 +135,7 @@ def audit(
     check_table_output("--mislabelled", mislabelled, *inputs, query=reading.get("query"))
     earlier = _earlier_segments(segments)
     joined, tables = Labels.of(labels, on), RelatedTables.of(related, n_jobs)
-    unread = [x for x in dropped_in_reading(drop, groups, time) if not is_among(sample_weight, [x])]
+    unread = dropped_in_reading(drop, groups, time, sample_weight)
     source = Input(X, y, reading, unread, sample_weight, labels=joined, related=tables)
     spare = [*as_names(drop), groups, sample_weight, joined and joined.identifier]
     model, table = as_fitted(
@@ -156,9 +155,7 @@ def audit(
         raise DataError(f"An audit needs {MIN_ROWS} rows or more, not {counted(n_rows, 'row')}.")
     audited = audited.with_keys(keys).with_options(positive, threshold, costs, loss)
     is_numeric = audited.examples.is_numeric
-    for name, value in {"rectifier": rectifier, "mislabelled": mislabelled}.items():
-        if is_numeric and value is not None:
-            raise OptionError(f"--{name} is for classes, but the target is a number. Leave it out.")
+    refuse_class_options(model, rectifier=rectifier, mislabelled=mislabelled)
     remeasured = remeasure(earlier, audited, data.frame)
     findings = _findings(audited, remeasured, keys.time_column, random_state, n_jobs)
     if findings.warning:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -14,7 +13,7 @@ from secondguess.core.estimators.members import with_profile
 from secondguess.core.estimators.monotone import constrained
 from secondguess.core.estimators.profile import PROFILE, ProfileOption
 from secondguess.core.model import TableModel
-from secondguess.core.scoring.losses import LOSS, Loss
+from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.objective import Objective, loss_of
 from secondguess.core.splitting.copies import with_copies_grouped
 from secondguess.core.splitting.folds import count_periods
@@ -32,7 +31,7 @@ from secondguess.io.outputs import FilePath
 from secondguess.io.served import LogFields, is_id
 from secondguess.related.tables import RelatedTables, related_sources
 from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice, suggestion
-from secondguess.runtime.options import FLAG, NONE, one_of
+from secondguess.runtime.options import FLAG, one_of
 from secondguess.runtime.progress import waiting
 from secondguess.storage.files import save
 from secondguess.table.encoding import as_pandas
@@ -46,24 +45,22 @@ from secondguess.table.text.embeddings import Embed
 from secondguess.workflows.correct.again import MIN_ROWS, Start, choose_start
 from secondguess.workflows.correct.constraints import constraints_to_keep, require_obeyed
 from secondguess.workflows.correct.fitting import fit_correction
-from secondguess.workflows.correct.labelled import LabelledRows, labelled_rows, read_keys, read_rows
 from secondguess.workflows.correct.order import find_arrival, with_order_checked
 from secondguess.workflows.correct.result import Correction
 from secondguess.workflows.correct.seasons import first_profile
 from secondguess.workflows.correct.training_rows import second_table, with_training_rows
 from secondguess.workflows.label_coverage import tell_of_labels
+from secondguess.workflows.labelled import LabelledRows, labelled_rows, read_keys, read_rows
+from secondguess.workflows.losses import judged_by, require_loss, settle_loss
 from secondguess.workflows.options import (
     check_model_output,
     check_run_options,
     dropped_in_reading,
-    judged_by,
-    kind_of_predictions,
     model_or_predictions,
     opened,
-    require_loss,
+    refuse_class_options,
     with_text_options,
 )
-from secondguess.workflows.rates import loss_for_kind, settle_loss
 
 # One to fit the candidates on, one to weigh them on, and one to test those weights.
 MIN_GROUPS = 3
@@ -153,17 +150,16 @@ def correct(
     Objective.check_options(threshold, costs)
     PROFILE.check("profile", profile)
     FLAG.check("assume_fair", assume_fair)
-    (LOSS | NONE).check("loss", loss)
     one_of("quick", "normal").check("effort", effort)
     MONOTONE.check("monotone", monotone)
     with_text_options(TablePreparer(), ngrams=ngrams, embed=embed)
-    of_classes, of_kind = [probabilities, positive, threshold, costs], loss_for_kind(loss, exposure)
-    kind = partial(kind_of_predictions, reading=reading, loss=of_kind, class_options=of_classes)
-    given = model_or_predictions(model, predicted, probabilities, kind, X)
+    given = model_or_predictions(
+        model, predicted, probabilities, X, reading, loss, exposure, (positive, threshold, costs)
+    )
     share = None if max_changes is None else _parse_share(max_changes)
     rectifier = None if rectifier is None else as_model(rectifier, random_state)
     check_model_output(output, *related_sources(related), model, X, labels, trained_on)
-    unread = [x for x in dropped_in_reading(drop, groups, time) if not is_among(sample_weight, [x])]
+    unread = dropped_in_reading(drop, groups, time, sample_weight)
     joined, tables = Labels.of(labels, on), RelatedTables.of(related, n_jobs)
     not_features = [*as_names(drop), groups, sample_weight, joined and joined.identifier]
     as_opened = opened(given, trusted=trusted)
@@ -196,8 +192,7 @@ def correct(
     examples = _checked_examples(inputs, data, keys)
     if time is True:
         examples = with_order_checked(examples)
-    if examples.is_numeric and rectifier is not None:
-        raise OptionError("--rectifier is for classes, but the target is a number. Leave it out.")
+    refuse_class_options(model, rectifier=rectifier)
 
     if exposure is not None:
         loss = _loss_of_rates(model, examples, loss, exposure)

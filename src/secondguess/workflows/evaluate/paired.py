@@ -4,41 +4,36 @@ import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from secondguess.core.estimators.exposure import check_rates
-from secondguess.core.estimators.profile import row_hashes
 from secondguess.core.model import TableModel
 from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
-from secondguess.core.scoring.objective import Objective, loss_of, with_given_loss
-from secondguess.core.scoring.threshold_tuning import fold_thresholds
-from secondguess.core.scoring.thresholds import predictions_at
+from secondguess.core.scoring.objective import Objective, loss_of
+from secondguess.core.scoring.threshold_tuning import out_of_fold_predictions
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
 from secondguess.core.splitting.folds import Folds
 from secondguess.core.targets import check_new_classes
 from secondguess.evaluation.scores.differences import MIN_TIMES, PairedScores
 from secondguess.external.fitted import as_fitted, kept_in_memory
 from secondguess.external.inspection import without_wrappers
-from secondguess.io.datasets import Dataset, Input
+from secondguess.io.datasets import Input
 from secondguess.runtime.arrays import Codes, Floats, Indices, Targets
 from secondguess.runtime.errors import DataError, OptionError, notice, without_notices
 from secondguess.table.encoding import encode
+from secondguess.table.examples import Examples
 from secondguess.table.schema import Column
-from secondguess.table.split_keys import is_among, is_given, is_name, read_split_keys
+from secondguess.table.split_keys import is_name, read_split_keys
 from secondguess.workflows.evaluate.batches import (
-    RowCounts,
-    exposure_to_read,
-    key_values,
-    labelled_rows,
-    row_exposures,
+    BatchPredictor,
 )
 from secondguess.workflows.evaluate.paired_result import Entrant, PairedEvaluation
 from secondguess.workflows.label_coverage import tell_of_labels
-from secondguess.workflows.options import require_loss
+from secondguess.workflows.losses import judged_by_loss, require_loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,54 +120,24 @@ def evaluate_several(
 
 
 def _predict(model: TableModel, table: Input, keys: dict[str, Any]) -> _Predicted:
-    signature = model._signature
-    trained = {"groups": signature.group_column, "time": signature.time_column}
-    usual = {name: column for name, column in trained.items() if keys[name] is None}
-    given = {
-        name: keys[name] for name in trained if is_given(keys[name]) and keys[name] is not True
-    }
-    exposure = exposure_to_read(model, keys["exposure"])
-    read = partial(
-        Input.batches_like,
-        signature=signature,
-        keep=[keys["groups"]] if is_name(keys["groups"]) else None,
-        others=list(filter(is_name, [keys["time"], exposure])),
-    )
-    work = partial(_predict_batch, model, usual, given, exposure)
-    counts, start, batches = RowCounts(), 0, []
-    # Values that come apart from the file belong to all its rows at once.
-    for n_rows, own, batch in table.map_batches(read, work, not all(map(is_name, given.values()))):
-        counts.merge(own)
-        batches += [batch | {"positions": start + batch["positions"]}] if batch else []
-        start += n_rows
-    counts.tell()
-    found = {name: np.concatenate([x[name] for x in batches]) for name in batches[0]}
+    predictor = BatchPredictor(model, keys | {"time": False} if keys["time"] is True else keys)
+    batches = list(predictor.of_table(table))
+    parts = [
+        (x.positions, _truth(x.examples), x.examples.weights, x.predictions, x.outputs)
+        for x in batches
+    ]
+    positions, truth, weights, predictions, outputs = map(np.concatenate, zip(*parts, strict=True))
+    values = {name: np.concatenate([x.keys[name] for x in batches]) for name in batches[0].keys}
     # However small the overlap, since a model that remembers rows gains on each of them.
-    share = model.fingerprint_.overlap(found.pop("hashes")) if model.fingerprint_ else None
-    values = {name: found.pop(name) for name in keys if name in found}
-    return _Predicted(model, **found, keys=values, trained_share=share)
+    share = predictor.trained.overlap
+    return _Predicted(model, positions, truth, weights, predictions, outputs, values, share)
 
 
-def _predict_batch(
-    model: TableModel, usual: dict[str, Any], given: dict[str, Any], exposure: Any, data: Dataset
-) -> tuple[int, RowCounts, dict[str, Any]]:
-    """Its size, and arrays for the rows that are scored. The ``usual`` keys may be absent."""
-    examples, rows, counts = labelled_rows(model, data)
-    if not len(rows):
-        return len(data.y), counts, {}
-    found: dict[str, Any] = {"positions": rows, "truth": examples.y, "weights": examples.weights}
-    if not examples.is_numeric:
-        found["truth"] = np.fromiter(examples.target.values, object)[examples.y]
-    found["predictions"], found["outputs"] = model._predict_with_outputs(examples.table)
-    if model.fingerprint_:
-        found["hashes"] = row_hashes(model._prepared(examples.table))
-    if (exposures := row_exposures(model, exposure, data, examples, rows)) is not None:
-        found["exposure"] = exposures
-    present = {name: key for name, key in usual.items() if is_among(key, list(data.frame))}
-    for name, key in (present | given).items():
-        frame = data.kept if name == "groups" and name in given else data.frame
-        found[name] = key_values(frame, name, key, len(data.y), rows)
-    return len(data.y), counts, found
+def _truth(examples: Examples) -> np.ndarray:
+    """Classes as labels, since each batch has its own codes."""
+    if examples.is_numeric:
+        return examples.y
+    return np.fromiter(examples.target.values, object)[examples.y]
 
 
 def _joint_target(found: list[_Predicted]) -> Column:
@@ -205,16 +170,10 @@ def _objective(
     champion: TableModel, target: Column, rows: Predictions, options: dict[str, Any]
 ) -> Objective:
     """The champion's, since that is what the predictions in use are for."""
-    own, totals = champion._objective, np.zeros(0)
-    require_loss(champion, loss := options["loss"])
-    if target.is_nominal:
-        if loss is not None:
-            raise OptionError("--loss is for a numeric target, but the models predict classes.")
-        totals = rows.confusion.sum(axis=1)
-    elif loss is not None:
-        own = with_given_loss(own, loss)
-        own.loss.check_target(target.name, rows.truth)
-    else:
+    require_loss(champion, options["loss"])
+    own = judged_by_loss(champion._objective, target, options["loss"])
+    totals = rows.confusion.sum(axis=1) if target.is_nominal else np.zeros(0)
+    if not target.is_nominal:
         loss_of(own).check_scored(target.name, rows.truth)
     known = np.arange(len(target.values)) < len(champion.target_.values)
     positive, threshold, costs = (options[name] for name in ("positive", "threshold", "costs"))
@@ -231,13 +190,9 @@ def _decided(
         raise OptionError(f"--threshold needs probabilities, and {model._name} gives none.")
     if threshold is None or not objective.needs_threshold:
         return replace(rows, predicted=objective.decide(rows.probabilities))
-    assert objective.positive is not None
     units = groups if groups is not None and groups.any() else np.arange(len(rows.truth))
-    fold_of = (units % DEFAULT_FOLDS).astype(np.int32)
-    thresholds = fold_thresholds(objective, rows, Folds(fold_of)).take(fold_of, mode="wrap")
-    return replace(
-        rows, predicted=predictions_at(rows.probabilities, objective.positive, thresholds)
-    )
+    folds = Folds((units % DEFAULT_FOLDS).astype(np.int32))
+    return replace(rows, predicted=out_of_fold_predictions(objective, rows, folds))
 
 
 def _times(rows: Indices, option: Any, values: np.ndarray | None) -> Floats | None:
@@ -255,15 +210,24 @@ def _metrics(objective: Objective, models: list[TableModel], name: Any) -> list[
     """The one that decides, and then a few that help to read it."""
     lacking = [x for x in models if not x._has_probabilities]
     usable = [x for x in objective.metrics if not lacking or x.basis == "predicted"]
-    lead = objective.lead if name is None else objective.metric(name)
+    lead = _steady_lead(objective, models[0]._objective) if name is None else objective.metric(name)
     usable += [lead] * models[0]._is_numeric
     if lead not in usable:
         if name is not None:
             raise OptionError(f"{name} needs probabilities, and {lacking[0]._name} gives none.")
-        lead = METRICS["f1"]
+        lead = METRICS["balanced_accuracy"]
     others = ["rmse", "mae"] if models[0]._is_numeric else ["accuracy", "log_loss", "auc"]
     others = ["precision", "recall", "log_loss"] if objective.sets_predictions else others
     return list(dict.fromkeys([lead, *(x for x in usable if x.name in others)]))
+
+
+def _steady_lead(objective: Objective, own: Objective) -> Metric:
+    """The same every month, so not by these rows' base rate. A champion that knows none of its
+    own is judged by the log loss, which suits any.
+    """
+    if objective.sets_predictions or objective.positive == own.positive:
+        return replace(objective, is_rare=own.is_rare).lead
+    return METRICS["log_loss"]
 
 
 def _entrants(given: Sequence[Any], found: list[_Predicted]) -> list[Entrant]:

@@ -92,15 +92,10 @@ class PairedEvaluation(Result):
         records = pd.DataFrame(
             {"position": at, "model": x.name, "version": x.version, "metric": metric.name}
             | {"score": self._scores.score(metric, at)}
-            | dict(
-                zip(
-                    ["difference", "low", "high"],
-                    vars(self._scores.difference(metric, at, 0)).values(),
-                    strict=True,
-                )
-            )
+            | {"difference": gap.score, "low": gap.low, "high": gap.high}
             for metric in self._metrics
             for at, x in enumerate(self._entrants)
+            for gap in [self._scores.difference(metric, at, 0)]
         )
         best = None if self.best is None else self._entrants[self.best]
         facts = {"rows": self.n_rows, "metric": self.metric, "best": self.best}

@@ -1,23 +1,20 @@
 """Scoring a fitted model, or predictions made elsewhere, on labelled rows of any number."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 from tempfile import SpooledTemporaryFile
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from secondguess.core.model import TableModel
-from secondguess.core.regressor import TableRegressor
-from secondguess.core.scoring.objective import Objective, with_given_loss
+from secondguess.core.scoring.objective import Objective, loss_of
 from secondguess.core.scoring.threshold_tuning import choose_and_tell, fold_thresholds
 from secondguess.core.scoring.thresholds import predictions_at
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
 from secondguess.core.splitting.folds import Folds
 from secondguess.core.targets import check_new_classes
-from secondguess.evaluation.new_rows import TrainedRows, UnseenValues
 from secondguess.evaluation.scores.scorecard import Scorecard
 from secondguess.evaluation.scores.scored_rows import Batch, NumberTotals, ScoredRows, Totals
 from secondguess.evaluation.scores.subgroups import subgroup_metrics, subgroups_of
@@ -27,29 +24,23 @@ from secondguess.io.labels import Labels
 from secondguess.related.tables import RelatedTables
 from secondguess.runtime.arrays import Codes, Targets
 from secondguess.runtime.errors import OptionError, notice
-from secondguess.table.split_keys import is_among, is_name
 from secondguess.workflows.evaluate.batches import (
-    RowCounts,
-    exposure_to_read,
-    key_values,
-    labelled_rows,
-    row_exposures,
+    BatchPredictor,
+    PredictedRows,
 )
 from secondguess.workflows.evaluate.paired import evaluate_several
 from secondguess.workflows.evaluate.paired_result import PairedEvaluation
 from secondguess.workflows.evaluate.result import Evaluation
 from secondguess.workflows.evaluate.uncertainty import Uncertainty
 from secondguess.workflows.label_coverage import tell_of_labels
+from secondguess.workflows.losses import judged_by_loss, require_loss
 from secondguess.workflows.options import (
     check_run_options,
     check_scoring_options,
-    kind_of_predictions,
     model_or_predictions,
     opened,
-    require_loss,
     using,
 )
-from secondguess.workflows.rates import loss_for_kind
 
 # Beyond this, the scored rows wait in a temporary file.
 _BYTES_IN_MEMORY = 2**26
@@ -129,11 +120,10 @@ def evaluate(
         As for ``load``, if ``model`` is a path.
     """
     check_run_options(random_state, n_jobs)
-    class_options = (probabilities, positive, threshold, costs)
-    stated = loss_for_kind(loss, exposure)
-    kind = partial(kind_of_predictions, reading=reading, loss=stated, class_options=class_options)
-    given = model_or_predictions(model, predicted, probabilities, kind, X)
-    check_scoring_options(threshold, costs, loss)
+    given = model_or_predictions(
+        model, predicted, probabilities, X, reading, loss, exposure, (positive, threshold, costs)
+    )
+    check_scoring_options(threshold, costs)
     if X is None and model is None and np.ndim(y):
         X = pd.DataFrame({"row": np.arange(len(y))})
     joined = Labels.of(labels, on)
@@ -159,17 +149,15 @@ def evaluate(
         )
         require_loss(model, loss)
         uncertainty = Uncertainty.of(model, abstain, coverage)
-        keys, exposure = {"by": by, "groups": groups}, exposure_to_read(model, exposure)
-        keep = list(dict.fromkeys(filter(is_name, keys.values())))
-        batches = table.map_batches(
-            partial(Input.batches_like, signature=model._signature, keep=keep, others=exposure),
-            partial(_predict_batch, model, keys, uncertainty.coverage, exposure),
-            # Values that come apart from the file belong to all its rows at once.
-            whole=any(key is not None and not is_name(key) for key in keys.values()),
-        )
-        found = _gathered(model, batches, ScoredRows(model.target_, random_state, spill))
+        objective = judged_by_loss(model._objective, model.target_, loss)
+        keys = {"by": by, "groups": groups, "exposure": exposure}
+        predictor = BatchPredictor(model, keys, uncertainty.coverage)
+        rows = ScoredRows(model.target_, random_state, spill)
+        found = _gathered(predictor, predictor.of_table(table), rows)
         tell_of_labels(joined, model)
-        found = _judged_by(loss, replace(found, is_stratified=table.has_sampling_weights))
+        if loss is not None:
+            loss_of(objective).check_target(model.target_.name, rows.sample.truth)
+        found = replace(found, objective=objective, is_stratified=table.has_sampling_weights)
         name = by if np.isscalar(by) else getattr(by, "name", None) or "by"
         scored = score_rows(found, positive, threshold, costs, str(name), random_state)
         return replace(scored, _uncertainty=uncertainty, _version=version_of(model))
@@ -196,65 +184,18 @@ def predict_all(
     model: TableModel, batches: Iterable[Dataset], scored: ScoredRows, keys: dict[str, Any]
 ) -> Predicted:
     """``keys`` are ``by`` and ``groups``: each a name, the values, or None."""
-    return _gathered(model, map(partial(_predict_batch, model, keys, None, None), batches), scored)
-
-
-class _PredictedBatch(NamedTuple):
-    """All that leaves a worker. ``rows`` are the arguments of ``ScoredRows.add``."""
-
-    counts: RowCounts
-    rows: tuple[Any, ...] = ()
-    unseen: tuple[Any, ...] = ()
-    hashes: Sequence[np.ndarray] = ()
-
-
-def _predict_batch(
-    model: TableModel, keys: dict[str, Any], coverage: float | None, exposure: Any, data: Dataset
-) -> _PredictedBatch:
-    """With ``coverage``, a regressor's outputs are followed by its low and high bounds."""
-    examples, rows, counts = labelled_rows(model, data)
-    if not len(table := examples.table):
-        return _PredictedBatch(counts)
-    unseen, trained = UnseenValues(model), TrainedRows(model)
-    unseen.add(table)
-    trained.add(table)
-    predictions, outputs = model._predict_with_outputs(table)
-    by, groups = (key_values(data.kept, *key, len(data.y), rows) for key in keys.items())
-    column = model._signature.group_column
-    if groups is None and column and is_among(column, list(data.frame)):
-        groups = key_values(data.frame, "groups", column, len(data.y), rows)
-    if coverage and isinstance(model, TableRegressor):
-        bounds = model._bounds(model._intervals(), table, predictions, coverage)
-        outputs = np.column_stack([outputs, bounds])
-    exposures = row_exposures(model, exposure, data, examples, rows)
-    found = examples.with_table(table.select([])), outputs, predictions, by, groups, exposures
-    return _PredictedBatch(counts, found, unseen.found, trained.hashes)
+    predictor = BatchPredictor(model, keys)
+    return _gathered(predictor, predictor.of_batches(batches), scored)
 
 
 def _gathered(
-    model: TableModel, batches: Iterable[_PredictedBatch], scored: ScoredRows
+    predictor: BatchPredictor, batches: Iterable[PredictedRows], scored: ScoredRows
 ) -> Predicted:
-    unseen, trained, counts = UnseenValues(model), TrainedRows(model), RowCounts()
-    for batch in batches:
-        counts.merge(batch.counts)
-        if batch.rows:
-            scored.add(*batch.rows)
-            unseen.merge(*batch.unseen)
-            trained.hashes += batch.hashes
-    counts.tell()
-    if model._saw_training:
-        unseen.tell()
-    return Predicted(model, scored, model._objective, trained.share)
-
-
-def _judged_by(loss: Any, found: Predicted) -> Predicted:
-    if loss is None:
-        return found
-    if not found.model._is_numeric:
-        raise OptionError("--loss is for a numeric target, but the model predicts classes.")
-    objective = with_given_loss(found.objective, loss)
-    objective.loss.check_target(found.model.target_.name, found.rows.sample.truth)
-    return replace(found, objective=objective)
+    for rows in batches:
+        keys = map(rows.keys.get, ["by", "groups", "exposure"])
+        scored.add(rows.examples, rows.outputs, rows.predictions, *keys)
+    model = predictor.model
+    return Predicted(model, scored, model._objective, predictor.trained.share)
 
 
 def score_rows(

@@ -17,8 +17,8 @@ from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.errors import DataError, counted, notice, without_notices
 from secondguess.table.schema import LabelIndex
 from secondguess.table.table import Table
-from secondguess.workflows.correct.labelled import predicted_rows
 from secondguess.workflows.label_coverage import difference_of, difference_text
+from secondguess.workflows.labelled import predicted_rows
 from secondguess.workflows.monitor.estimating import Scorer
 from secondguess.workflows.monitor.reference import DrawnRows, encode_truth, has_label, some_of
 from secondguess.workflows.monitor.true_scores import LabelledPredictions

@@ -26,7 +26,7 @@ from secondguess.table.preparing.steps import Drop, Step
 from secondguess.table.schema import Column, LabelIndex, Schema
 from secondguess.table.split_keys import is_among
 from secondguess.table.table import Table
-from secondguess.workflows.correct.labelled import predicted_rows
+from secondguess.workflows.labelled import predicted_rows
 
 MAX_SAMPLED, MAX_LABELLED = 50_000, 20_000
 MAX_CELLS = 2**22

@@ -35,7 +35,6 @@ from secondguess.workflows.options import (
     check_run_options,
     check_scoring_options,
     check_table_output,
-    kind_of_predictions,
     model_or_predictions,
     opened,
     using,
@@ -127,10 +126,9 @@ def monitor(
     """
     check_run_options(random_state, n_jobs)
     _check_options(time, groups, to_label, output)
-    check_scoring_options(None, costs, loss)
-    kind = partial(kind_of_predictions, reading=reading, loss=loss, class_options=())
-    given = model_or_predictions(model, predicted, probabilities, kind, X)
-    if Given(predicted, probabilities, kind).has_arrays:
+    check_scoring_options(None, costs)
+    given = model_or_predictions(model, predicted, probabilities, X, reading, loss)
+    if isinstance(given, Given) and given.has_arrays:
         raise OptionError(
             "Here predicted and probabilities name columns, which both the reference and the new "
             "rows must have."

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.effects import outputs_in_use
-from secondguess.core.scoring.objective import Objective, objective_of, with_given_loss
+from secondguess.core.scoring.objective import Objective, objective_of
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.external.models import prediction_first
 from secondguess.io.formats.json_lines import SERVED_AT
@@ -18,7 +18,7 @@ from secondguess.io.reading import read_table
 from secondguess.io.served import LogFields
 from secondguess.io.settings import SAMPLING_WEIGHT
 from secondguess.runtime.arrays import Floats, Indices, Mask
-from secondguess.runtime.errors import DataError, OptionError, counted, notice, without_notices
+from secondguess.runtime.errors import DataError, counted, notice, without_notices
 from secondguess.runtime.parallel import spawn_seeds
 from secondguess.table.encoding import encode
 from secondguess.table.preparing.dates import seconds_of
@@ -26,6 +26,7 @@ from secondguess.table.preparing.steps import Drop
 from secondguess.table.schema import Column, Kind, LabelIndex
 from secondguess.table.table import Table
 from secondguess.table.temporal import as_moments, utc_offsets
+from secondguess.workflows.losses import judged_by_loss, require_loss
 from secondguess.workflows.monitor.columns import range_text
 from secondguess.workflows.monitor.comparison import Groups, RowComparison
 from secondguess.workflows.monitor.estimating import Scorer, find_risks, pick_rows
@@ -36,7 +37,7 @@ from secondguess.workflows.monitor.periods import Period
 from secondguess.workflows.monitor.reference import DrawnRows, Reference, some_of
 from secondguess.workflows.monitor.texts import is_unseen, reference_words
 from secondguess.workflows.monitor.true_scores import rate_metrics, true_scores
-from secondguess.workflows.options import refuse_class_options, require_loss
+from secondguess.workflows.options import refuse_class_options
 
 MOST_PERIODS = 24
 _EVEN_PERIODS = 10
@@ -303,14 +304,12 @@ class Watch:
 
 def _objective(known: Reference, positive: Any, costs: Any, loss: Any) -> Objective:
     model = known.model
-    objective, target = objective_of(model), model.target_
+    objective, target = judged_by_loss(objective_of(model), model.target_, loss), model.target_
     if model._is_numeric:
         refuse_class_options(model, positive=positive, costs=costs)
         if known.scored.any():
             require_loss(model, loss)
-        return objective if loss is None else with_given_loss(objective, loss)
-    if loss is not None:
-        raise OptionError("--loss is for a numeric target, but the model predicts classes.")
+        return objective
     totals = np.bincount(known.truth[known.scored], minlength=len(target.values))[
         : len(target.values)
     ]

@@ -25,13 +25,8 @@ from secondguess.table.text.embeddings import Encoder
 from secondguess.workflows.explain.explainer import Explainer
 from secondguess.workflows.explain.reasons import ReasonOptions, Reasons, reason_topics
 from secondguess.workflows.options import refuse_class_options
-from secondguess.workflows.predict.run import (
-    Extra,
-    ReasonColumns,
-    make_extras,
-    output_of_interest,
-    prediction_columns,
-)
+from secondguess.workflows.predict.extras import Extra, ReasonColumns, make_extras
+from secondguess.workflows.predict.run import output_of_interest, prediction_columns
 from secondguess.workflows.serve.bodies import FORMS, Options, Row
 from secondguess.workflows.serve.limits import Refusal, bad_cell
 

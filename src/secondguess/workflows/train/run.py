@@ -27,9 +27,9 @@ from secondguess.runtime.progress import waiting
 from secondguess.storage.files import save
 from secondguess.table.monotone import Monotone
 from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.table.split_keys import is_among
 from secondguess.table.text.embeddings import Embed
 from secondguess.workflows.explain.reasons import ReasonGroups, ReasonOptions
+from secondguess.workflows.losses import settle_loss, with_exposure, with_loss
 from secondguess.workflows.monotone import as_applied, for_examples, with_monotone
 from secondguess.workflows.options import (
     ModelsByKind,
@@ -38,9 +38,7 @@ from secondguess.workflows.options import (
     dropped_in_reading,
     make_preparer,
     using,
-    with_loss,
 )
-from secondguess.workflows.rates import loss_for_kind, settle_loss, with_exposure
 from secondguess.workflows.train.result import Condition, Training
 from secondguess.workflows.train.subgroups import check_by
 from secondguess.workflows.train.training_rows import TrainingRows
@@ -233,12 +231,10 @@ def train(
         built = with_auto_options(built, effort=effort, members=members, time_limit=time_limit)
         return with_loss(with_monotone(built, monotone), loss, must_fit=True)
 
-    models = ModelsByKind(
-        build, reading, loss_for_kind(loss, exposure), (positive, threshold, costs)
-    )
+    models = ModelsByKind(build, reading, loss, exposure, (positive, threshold, costs))
     Objective.check_options(threshold, costs)
     preparer = make_preparer(y, drop, as_is, text, prepare, ngrams, embed)
-    unread = [x for x in dropped_in_reading(drop, groups, time) if not is_among(by, [x])]
+    unread = dropped_in_reading(drop, groups, time, by)
     tables = RelatedTables.of(related, n_jobs, time)
     table = Input(X, y, reading, unread, sample_weight, related=tables)
     with using(scheduler if is_dask_dataframe(X) else None):

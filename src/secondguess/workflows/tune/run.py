@@ -30,17 +30,14 @@ from secondguess.runtime.options import FLAG
 from secondguess.table.monotone import Monotone
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.text.embeddings import Embed
+from secondguess.workflows.losses import settle_loss, with_exposure, with_loss
 from secondguess.workflows.monotone import as_applied, for_examples, with_monotone
 from secondguess.workflows.options import (
     ModelsByKind,
     dropped_in_reading,
-    make_preparer,
-    prepares_by_default,
+    preparer_for_experiment,
     using,
-    with_loss,
-    with_text_options,
 )
-from secondguess.workflows.rates import loss_for_kind, settle_loss, with_exposure
 from secondguess.workflows.related_features import read_featured
 from secondguess.workflows.tune.result import Search, Tuning, best_setting
 from secondguess.workflows.tune.search_space import default_grid, list_settings, with_setting
@@ -130,12 +127,9 @@ def tune(
         built = as_model(model, random_state, None, numeric)
         return with_loss(with_monotone(built, monotone), loss)
 
-    by_kind = ModelsByKind(
-        build, reading, loss_for_kind(loss, exposure), (positive, threshold, costs)
-    )
-    prepare = prepares_by_default(prepare, X, y, as_is, text, ngrams, embed or None)
-    preparer = preparer and with_text_options(preparer, ngrams=ngrams, embed=embed)
-    preparer = preparer or make_preparer(y, drop, as_is, text, prepare, ngrams, embed)
+    by_kind = ModelsByKind(build, reading, loss, exposure, (positive, threshold, costs))
+    preparing = drop, as_is, text, prepare, ngrams, embed
+    preparer = preparer_for_experiment(preparer, X, y, *preparing)
     time = main_time(time, related)
     unread, tables = dropped_in_reading(drop, groups, time), RelatedTables.of(related, n_jobs, time)
     table = Input(X, y, reading, unread, sample_weight, related=tables)

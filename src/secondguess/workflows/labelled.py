@@ -1,4 +1,4 @@
-"""The labelled rows of a correction or an audit: the old model's columns, and any others."""
+"""Labelled rows beside a fitted model: the columns that it takes, and any others."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
