@@ -23,7 +23,7 @@ from secondguess.table.examples import Examples
 # A round works out at most this many cells, and between so many features.
 _CELLS, _FEWEST_TRIED, _MOST_TRIED = 4_000_000, 60, 800
 # For each effort, the number of rounds and the multiple of that budget.
-_EFFORTS = {"quick": (2, 0.25), "normal": (2, 1), "best": (3, 2)}
+_EFFORTS = {"quick": (1, 1), "normal": (2, 1), "best": (3, 2)}
 # Under a time limit, a round starts from so many features, and works them out in this share.
 _AT_FIRST, _BUILDING_SHARE = 30, 0.4
 _CARRIED = 100

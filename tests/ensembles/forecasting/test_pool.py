@@ -13,28 +13,32 @@ SETTINGS = Settings(16, "gru", LEARNERS, 0, 1)
 
 def test_baselines_repeat_only_what_came_before():
     panel = panel_of([[1, 2, 3, np.nan, 5, 6], [7, 8]], 4)
-    history, origins = fit_history(panel, [], panel.ends, panel.ends), np.array([4, 5, 12])
+    history, origins = fit_history(panel, [], panel.ends), np.array([4, 5, 12])
     assert repeating(history, origins, 1).tolist() == [[3] * 4, [5] * 4, [8] * 4]
     assert repeating(history, origins, 3).tolist() == [[2, 3, 3, 2], [3, 3, 5, 3], [8, 7, 8, 8]]
 
 
-@pytest.mark.parametrize("steps_left", [12, 7, 3])
-def test_no_step_of_the_backtest_sees_its_future(steps_left):
+@pytest.mark.parametrize(
+    ("date", "ends"), [(-12, [0] * 6), (-3, [0] * 6), (-7, [0, -5, 9, 0, -30, 2])]
+)
+def test_no_step_of_the_backtest_sees_its_future(date, ends):
     """All series' targets and other inputs are ruined from one time on, the newest's too."""
     random, lengths = np.random.default_rng(0), [60, 60, 50, 60, 18, 7]
     series = [20 + np.arange(-n, 0) % 4 + random.normal(size=n).cumsum() / 2 for n in lengths]
     series[1][[20, 52]], series[3] = np.nan, 1.0 * random.poisson(0.5, 60)
+    series[0][[30, 55]] = 900
     series[2][::4] = 0  # Closed, from its first step.
     known, past = random.uniform(1, 2, (2, sum(lengths) + 4 * len(lengths), 1))
     panel = panel_of(series, 4, known, past)
-    is_late = panel.steps >= -steps_left
+    panel = replace(panel, steps=panel.steps + np.array(ends)[panel.series])
+    is_late = panel.steps >= date
     ruined = replace(
         panel,
         values=np.where(is_late, -1e4 * (1 + panel.values), panel.values),
         past=np.where(is_late[:, None], 1e4, past),
     )
     honest, changed = (fit_pool(x, [4], SETTINGS) for x in (panel, ruined))
-    before = honest.backtest.steps_left >= steps_left
+    before = panel.steps[honest.backtest.origins] <= date
     pairs = [(honest.tested, changed.tested)]
     for name, found in honest.backtest.members.methods.items():
         pairs.append((found, changed.backtest.members.methods[name]))

@@ -6,6 +6,7 @@ from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 from statsmodels.tsa.forecasting.theta import ThetaModel
 
 from secondguess.learners.series.history import fit_history
+from secondguess.learners.series.outliers import find_outliers
 from secondguess.learners.series.seasons import find_season
 from secondguess.learners.series.smoothing import Smoother, _fit
 
@@ -15,7 +16,7 @@ NOISE = np.random.default_rng(0).normal(size=400)
 
 def history_of(series, seasons, horizon=1, **inputs):
     panel = panel_of(series, horizon, **inputs)
-    return fit_history(panel, seasons, panel.ends, panel.ends)
+    return fit_history(panel, seasons, panel.ends)
 
 
 @pytest.mark.parametrize("season", [4, 7, 30])
@@ -82,3 +83,22 @@ def test_a_series_whose_price_never_moved_borrows_the_effect_of_the_others():
     sales = 1000 * (prices / np.arange(1, 7)[:, None]) ** -2 * random.normal(1, 0.02, (6, 41))
     history = history_of(sales[:, :40], [], known=prices.reshape(-1, 1))
     assert history.outer.factor[-1] == pytest.approx(0.9**-2, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("rows", "times", "expected"),
+    [
+        ([0], 30, [0]),
+        ([20, 41], 30, [20, 41]),
+        ([59], 30, [59]),
+        ([20], 0, [20]),
+        ([59], 2, []),  # It may be a new level.
+        (range(30, 60), 30, []),
+        ([40, 52], 30, []),  # A season apart.
+    ],
+)
+def test_only_a_lone_and_huge_value_is_an_outlier(rows, times, expected):
+    values = np.random.default_rng(0).normal(100, 3, 60)
+    values[list(rows)] *= times
+    panel = panel_of([values], 1)
+    assert np.flatnonzero(find_outliers(panel, panel.values, [12], panel.ends)).tolist() == expected

@@ -118,6 +118,24 @@ def test_a_planted_effect_of_a_known_price_is_recovered(n_shops):
     assert errors.abs().mean() < 3  # Without the price, it could not be under 12.
 
 
+@pytest.mark.parametrize(("row", "value"), [(190, 1e5), (199, 1e5), (100, -9999)])
+def test_one_huge_outlier_moves_no_forecast_and_no_range(row, value, caplog):
+    clean, found = (
+        sg.forecast(daily(x), horizon=7, n_jobs=1).to_frame().iloc[:, 1:]
+        for x in (SALES, np.where(STEPS[:200] == row, value, SALES))
+    )
+    np.testing.assert_allclose(found, clean, atol=0.5)
+    assert "far from all its other values on 1 day" in caplog.text
+
+
+def test_a_peak_that_a_known_input_explains_is_no_outlier(caplog):
+    is_on = np.isin(STEPS, [150, 203])
+    table = daily(np.append(SALES, [np.nan] * 7) + 900 * is_on, offer=1 * is_on)
+    found = sg.forecast(table, "sales", known="offer", horizon=7, model="theta").to_frame()
+    np.testing.assert_allclose(found["forecast"], (TRUTH + 900 * is_on)[200:], rtol=0.05)
+    assert "Outliers" not in caplog.text
+
+
 def test_the_past_of_another_column_is_read():
     orders = np.random.default_rng(0).normal(100, 10, 402)
     result = sg.forecast(daily(orders[:-2], orders=orders[2:]), "sales", horizon=2)

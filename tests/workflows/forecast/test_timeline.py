@@ -123,6 +123,28 @@ def test_local_midnights_are_followed_through_summer_time_in_a_file(zone, caplog
     assert timeline.clock.words(future(timeline)) == texts[-10:] and not caplog.text
 
 
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/Los_Angeles", "Australia/Sydney"])
+@pytest.mark.parametrize("has_zeros", [False, True])
+def test_opening_hours_kept_in_utc_follow_summer_time(zone, has_zeros, caplog):
+    hours = pd.date_range("2024-02-05", "2024-11-10", freq="h", tz=zone)
+    is_open = (hours.hour >= 9) & (hours.hour < 17) & (hours.day_of_week < 6)
+    table = pd.DataFrame({"t": hours.tz_convert("UTC"), "x": 1.0 * hours.hour * is_open})
+    table, is_past = (x[is_open | has_zeros] for x in (table, hours < "2024-09-30"))
+    timeline = read(as_file(table[is_past]), int((~is_past).sum()))
+    assert timeline.clock.words(future(timeline)) == table["t"][~is_past].astype(str).tolist()
+    # Each step of the season has one local hour.
+    phases = timeline.panel.steps % round(timeline.frequency.seasons[-1])
+    assert table["x"].groupby(phases).nunique().max() == 1 and not caplog.text
+
+
+def test_hours_that_differ_by_season_or_by_chance_are_no_summer_time():
+    hours = pd.date_range("2024-01-01", "2024-12-31", freq="h")
+    is_light = np.abs(hours.hour - 12) < 6 - 2 * np.cos(hours.day_of_year / 58)
+    is_sold = (np.random.default_rng(0).random(len(hours)) < 0.02) & (hours.hour // 8 == 1)
+    for values in (is_light, is_sold):
+        assert read(pd.DataFrame({"t": hours, "x": 1.0 * values})).clock.zone is None
+
+
 def test_a_short_saturday_is_kept_and_one_open_sunday_is_not(caplog):
     hours = pd.date_range("2024-01-01", periods=24 * 7 * 9, freq="h")
     closes = np.array([18, 18, 18, 18, 18, 13, 0])[hours.day_of_week]

@@ -86,9 +86,8 @@ def repeating(history: History, origins: Indices, period: int) -> Floats:
     """The last ``period`` values over again; or the last value, in a series that has fewer."""
     panel, last = history.panel, origins[:, None] - 1
     rows = origins[:, None] - period + np.arange(panel.horizon) % period
-    return panel.carried(panel.values)[
-        np.where(rows >= panel.starts[panel.series[last]], rows, last)
-    ]
+    rows = np.where(rows >= panel.starts[panel.series[last]], rows, last)
+    return panel.filled(panel.values)[rows]
 
 
 def _smoothed(history: History, origins: Indices) -> tuple[dict[str, Floats], Floats]:
@@ -111,7 +110,8 @@ def _learned(
     if not settings.learners:
         return {}, 0
     seeds = dict(zip(("windows", *LEARNERS), spawn_seeds(settings.random_state, 3), strict=True))
-    teacher, reader = (WindowReader(x, settings.window) for x in (history.as_shared(), history))
+    reader = WindowReader(history, settings.window)
+    teacher = WindowReader(history.teacher, settings.window) if history.teacher else reader
     training_origins = teacher.training_origins(random_generator(seeds["windows"]))
     if len(training_origins) < FEWEST_WINDOWS:
         return {}, len(training_origins)

@@ -1,7 +1,7 @@
 """The pool: a backtest weighs the methods, and says how far their weighted mean can be trusted.
 
-The backtest holds back the same number of steps from the end of every series. At each origin it
-uses weights chosen on steps before that origin, so its errors owe nothing to their own future.
+The backtest holds back some steps from the end of every series. At each origin it uses weights
+chosen on dates before that origin, so its errors owe nothing to their own future.
 """
 
 from dataclasses import dataclass
@@ -67,6 +67,11 @@ class Backtest:
     @cached_property
     def truth(self) -> Floats:
         return self.history.panel.values[self.history.panel.ahead(self.origins)]
+
+    @cached_property
+    def dates(self) -> Indices:
+        """Of the steps ahead, on the calendar that all series share."""
+        return self.history.panel.steps[self.history.panel.ahead(self.origins)]
 
     @cached_property
     def steps_left(self) -> Indices:
@@ -160,9 +165,15 @@ def held_back(panel: Panel) -> int:
 
 
 def backtest_cuts(panel: Panel) -> tuple[Indices, Indices]:
-    """A short series keeps its first half for itself, but teaches the others nothing later."""
-    shared_cuts = np.maximum(panel.ends - held_back(panel), panel.starts)
-    return np.maximum(shared_cuts, panel.ends - panel.lengths // 2), shared_cuts
+    """Series teach each other only what came before one date, at which most start their test.
+
+    One that is short, or ends late, keeps more for itself. One that ended by then is not tested.
+    """
+    held, halves = held_back(panel), panel.lengths // 2
+    end = np.quantile(panel.steps[panel.ends], 0.5, weights=halves, method="inverted_cdf")
+    n_shared = np.bincount(panel.series[panel.steps < end - held], minlength=len(panel))
+    shared_cuts = np.minimum(panel.starts + n_shared, panel.ends)
+    return np.maximum(shared_cuts, panel.ends - np.minimum(held, halves)), shared_cuts
 
 
 def run_backtest(panel: Panel, seasons: list[float], settings: Settings) -> Backtest:
@@ -180,7 +191,7 @@ def fit_pool(
     """With ``only``, that one method has all the weight."""
     with single_threaded_blas():
         backtest = run_backtest(panel, seasons, settings)
-        history = fit_history(panel, seasons, panel.ends, panel.ends)
+        history = fit_history(panel, seasons, panel.ends)
         final = forecast_members(history, panel.ends, settings, backtest.origins)
         return combine(backtest, history, final, only)
 
@@ -190,12 +201,12 @@ def combine(backtest: Backtest, history: History, final: Forecasts, only: str | 
     names = [only] if only else [name for name in MEMBERS if name in members.methods]
     stacked = np.stack([members.methods[name] for name in names], axis=2)
     tested = np.empty_like(backtest.truth)
-    stages = np.array_split(np.unique(backtest.steps_left), REWEIGHTINGS)
-    for stage in filter(len, stages):
-        rows = np.isin(backtest.steps_left, stage)
-        weights = _weights(backtest, stacked, names, members.n_windows, stage.max())
+    dates = backtest.dates[:, 0]
+    for stage in filter(len, np.array_split(np.unique(dates)[::-1], REWEIGHTINGS)):
+        rows = np.isin(dates, stage)
+        weights = _weights(backtest, stacked, names, members.n_windows, stage.min())
         tested[rows] = np.einsum("ohm,om->oh", stacked[rows], weights[backtest.kinds[rows]])
-    weights = _weights(backtest, stacked, names, final.n_windows, 0)
+    weights = _weights(backtest, stacked, names, final.n_windows, np.inf)
     weights = weights[_kinds(history, history.panel.ends, history.season)]
     forecasts = np.einsum("msh,sm->sh", [final.methods[name] for name in names], weights)
     named = dict(zip(names, weights.T, strict=True))
@@ -218,12 +229,10 @@ def _prior(names: list[str], n_windows: int, n_series: int, kind: int) -> Floats
 
 
 def _weights(
-    backtest: Backtest, stacked: Floats, names: list[str], n_windows: int, steps_left: int
+    backtest: Backtest, stacked: Floats, names: list[str], n_windows: int, until: float
 ) -> Floats:
-    """For each kind of series, from the errors seen until so many steps before the end."""
-    ahead = np.arange(backtest.truth.shape[1])
-    is_seen = (backtest.steps_left[:, None] - ahead > steps_left) & ~np.isnan(backtest.truth)
-    is_seen &= backtest.has_moved
+    """For each kind of series, from the errors seen before a date."""
+    is_seen = (backtest.dates < until) & ~np.isnan(backtest.truth) & backtest.has_moved
     found = []
     for kind in (USUAL, NEW, INTERMITTENT):
         used = is_seen & (backtest.kinds == kind)[:, None]

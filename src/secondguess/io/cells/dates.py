@@ -79,7 +79,7 @@ def hidden_zone(utc: np.ndarray) -> str | None:
         return float(np.abs(summer - winter).sum().round(9))
 
     fits = {}
-    for zone in _WITH_SUMMER_TIME if len(seconds) > 1 else ():
+    for zone in _WITH_SUMMER_TIME if len(np.unique(seconds % _DAY_SECONDS)) > 1 else ():
         offsets = utc_offsets(seconds, zone)
         if (is_summer := offsets > offsets.min()).any():
             own, plain = (unlikeness(x, is_summer) for x in (seconds + offsets, seconds))

@@ -1,11 +1,13 @@
 """A panel with what is learned of it up to some cuts, ready for every method to read."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.learners.series.known_inputs import fit_known_effects
+from secondguess.learners.series.known_inputs import CommonSlopes, fit_known_effects
+from secondguess.learners.series.outliers import find_outliers
 from secondguess.learners.series.panel import Adjustment, Panel
 from secondguess.learners.series.seasons import find_closed, fit_season
 from secondguess.runtime.arrays import Floats, Indices, Mask
@@ -14,10 +16,22 @@ from secondguess.runtime.arrays import Floats, Indices, Mask
 LONGEST_READ_SEASON = 200
 
 
+class Lessons(NamedTuple):
+    """What series learn from each other: for each season, the share of them that is closed at each
+    phase and their mean profile; and the usual effects of the known inputs.
+    """
+
+    closed: dict[float, Floats]
+    profiles: dict[float, Floats]
+    slopes: CommonSlopes | None
+
+
 @dataclass(frozen=True, eq=False)
 class History:
-    """A series learns about itself up to ``cuts``, and teaches others up to ``shared_cuts``.
+    """A series learns about itself up to ``cuts``. It learns of others only from the ``teacher``,
+    whose cuts are earlier, if there is one.
 
+    ``panel`` has gaps in place of any outliers.
     ``outer`` holds the known inputs' effects, any very long season and the steps on which a series
     is closed, which no method sees. ``opened`` is the ``panel`` with gaps at those steps.
     ``inner`` holds the other seasons, of which ``season`` is the longest, or 1 if there is none.
@@ -28,24 +42,19 @@ class History:
     opened: Panel
     seasons: list[float]
     cuts: Indices
-    shared_cuts: Indices
     season: float
     outer: Adjustment
     inner: Adjustment
     adjusted: Floats
     is_intermittent: Mask
     effects: Floats
+    lessons: Lessons
+    teacher: "History | None"
 
     @property
     def baseline_season(self) -> float:
         """What the seasonal baseline repeats: ``season``, or else a very long one."""
         return self.season if self.season > 1 or not self.seasons else self.seasons[0]
-
-    def as_shared(self) -> "History":
-        """With nothing learned past the shared cuts, not even of a series about itself."""
-        if (self.cuts == self.shared_cuts).all():
-            return self
-        return fit_history(self.panel, self.seasons, self.shared_cuts, self.shared_cuts)
 
     @cached_property
     def usual_changes(self) -> Floats:
@@ -58,34 +67,45 @@ class History:
         return np.nan_to_num(panel.means(changes, self.cuts))
 
 
-def fit_history(panel: Panel, seasons: list[float], cuts: Indices, shared_cuts: Indices) -> History:
-    """``seasons`` are in rising order."""
-    is_closed = np.zeros(len(panel.values), bool)
+def fit_history(
+    panel: Panel, seasons: list[float], cuts: Indices, shared_cuts: Indices | None = None
+) -> History:
+    """``seasons`` are in rising order. Series teach each other only up to any ``shared_cuts``."""
+    teacher = None
+    if shared_cuts is not None and (shared_cuts != cuts).any():
+        teacher = fit_history(panel, seasons, shared_cuts)
+    taught = teacher.lessons if teacher else Lessons({}, {}, None)
+    is_closed, closed, profiles = np.zeros(len(panel.values), bool), {}, {}
     for length in (x for x in seasons if x <= LONGEST_READ_SEASON):
-        is_closed |= find_closed(panel, length, cuts, shared_cuts)
-    opened = replace(panel, values=np.where(is_closed, np.nan, panel.values))
-    outer, effects = fit_known_effects(opened, seasons, cuts, shared_cuts)
+        rows, closed[length] = find_closed(panel, length, cuts, taught.closed.get(length))
+        is_closed |= rows
+    opened = panel.without(is_closed)
+    outer, effects, slopes = fit_known_effects(opened, seasons, cuts, taught.slopes)
+    is_outlier = find_outliers(opened, outer.removed(opened.values), seasons, cuts)
+    if is_outlier.any():
+        panel, opened = panel.without(is_outlier), opened.without(is_outlier)
+        outer, effects, slopes = fit_known_effects(opened, seasons, cuts, taught.slopes)
     inner, season = Adjustment.none(panel), 1.0
     for length in seasons:
         left = inner.removed(outer.removed(opened.values))
-        found = fit_season(opened, left, length, cuts, shared_cuts)
+        found, profiles[length] = fit_season(
+            opened, left, length, cuts, taught.profiles.get(length)
+        )
         if length > LONGEST_READ_SEASON:
             outer = outer.then(found)
         else:
             inner, season = inner.then(found), length
-    adjusted = panel.filled(inner.removed(outer.removed(opened.values)))
-    outer = Adjustment(1.0 * ~is_closed, np.zeros(len(is_closed))).then(outer)
-    is_sparse = opened.is_intermittent(cuts)
     return History(
-        panel,
-        opened,
-        seasons,
-        cuts,
-        shared_cuts,
-        season,
-        outer,
-        inner,
-        adjusted,
-        is_sparse,
-        effects,
+        panel=panel,
+        opened=opened,
+        seasons=seasons,
+        cuts=cuts,
+        season=season,
+        outer=Adjustment(1.0 * ~is_closed, np.zeros(len(is_closed))).then(outer),
+        inner=inner,
+        adjusted=panel.filled(inner.removed(outer.removed(opened.values))),
+        is_intermittent=opened.is_intermittent(cuts),
+        effects=effects,
+        lessons=Lessons(closed, profiles, slopes),
+        teacher=teacher,
     )

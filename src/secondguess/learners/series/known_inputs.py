@@ -5,6 +5,7 @@ changes count: a price and sales that both rise over the years show no effect. E
 are then drawn towards those of all the series, as far as its own are unsure.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,62 +31,72 @@ class _Regression(NamedTuple):
     deviance: float
 
 
+class CommonSlopes(NamedTuple):
+    """The slopes' mean and variance over all series, for inputs that are divided by ``spreads``."""
+
+    centre: Floats
+    variances: Floats
+    spreads: Floats
+    multiplies: bool
+
+
 def fit_known_effects(
-    panel: Panel, seasons: list[float], cuts: Indices, shared_cuts: Indices
-) -> tuple[Adjustment, Floats]:
-    """Also, for each series and input, the change in the target for one unit more of the input."""
+    panel: Panel, seasons: list[float], cuts: Indices, common: CommonSlopes | None
+) -> tuple[Adjustment, Floats, CommonSlopes | None]:
+    """Also, for each series and input, the change in the target for one unit more of the input.
+
+    The ``common`` slopes are found too, unless they are given.
+    """
     found, n_inputs = Adjustment.none(panel), panel.known.shape[1]
     if not n_inputs:
-        return found, np.empty((len(panel), 0))
-    inputs, units = _comparable(panel, cuts)
-    levels, shared_levels = (panel.means(np.abs(panel.values), x) for x in (cuts, shared_cuts))
+        return found, np.empty((len(panel), 0)), None
+    inputs, units, spreads = _comparable(panel, cuts)
+    spreads = common.spreads if common else spreads
+    inputs, levels = inputs / spreads, panel.means(np.abs(panel.values), cuts)
 
-    def regress(series: int, cut: int, in_logs: bool) -> _Regression:
-        rows = np.arange(max(panel.starts[series], cut - MOST_STEPS), cut)
+    @cache
+    def regress(series: int, in_logs: bool) -> _Regression:
+        rows = np.arange(max(panel.starts[series], cuts[series] - MOST_STEPS), cuts[series])
         rows = rows[~np.isnan(panel.values[rows])]
-        y = panel.values[rows] / ((levels if cut == cuts[series] else shared_levels)[series] or 1)
+        y = panel.values[rows] / (levels[series] or 1)
         fit = _regress(np.log(y) if in_logs else y, inputs[rows], panel.steps[rows], seasons)
         return fit._replace(deviance=fit.deviance + 2 * np.log(y).sum()) if in_logs else fit
 
-    shared = [regress(i, cut, False) for i, cut in enumerate(shared_cuts)]
-    positive = np.flatnonzero(panel.is_positive(shared_cuts)).tolist()
-    logged = {i: regress(i, shared_cuts[i], True) for i in positive}
-    multiply = sum(fit.deviance - shared[i].deviance for i, fit in logged.items()) < 0
-    if multiply:
-        shared = [logged.get(i, fit) for i, fit in enumerate(shared)]
-    centre, variances = _common_slopes(shared)
-    in_logs, effects = panel.is_positive(cuts) & multiply, np.empty((len(panel), n_inputs))
-    is_still = panel.is_still(cuts)
-    for series, own in enumerate(shared):
-        if cuts[series] != shared_cuts[series]:
-            own = regress(series, cuts[series], in_logs[series])
-        precision = own.precision + np.diag(1 / variances)
-        slopes = np.linalg.solve(precision, own.moments + centre / variances) * ~is_still[series]
-        rows = panel.rows(series)
-        if in_logs[series]:
+    is_positive, is_still = panel.is_positive(cuts), panel.is_still(cuts)
+    if common is None:
+        positive = np.flatnonzero(is_positive)
+        gain = sum(regress(i, False).deviance - regress(i, True).deviance for i in positive)
+        fits = [regress(i, x) for i, x in enumerate(is_positive & (gain > 0))]
+        common = CommonSlopes(*_common_slopes(fits), spreads, bool(gain > 0))
+    effects, prior = np.empty((len(panel), n_inputs)), np.diag(1 / common.variances)
+    for series, in_logs in enumerate(is_positive & common.multiplies):
+        own, rows = regress(series, in_logs), panel.rows(series)
+        slopes = np.linalg.solve(own.precision + prior, own.moments + prior @ common.centre)
+        slopes *= ~is_still[series]
+        if in_logs:
             found.factor[rows] = np.exp((inputs[rows] @ slopes).clip(-5, 5))
         else:
             found.shift[rows] = levels[series] * (inputs[rows] @ slopes)
-        effects[series] = levels[series] * slopes / units[series]
-    return found, effects
+        effects[series] = levels[series] * slopes / (units[series] * spreads)
+    return found, effects, common
 
 
-def _comparable(panel: Panel, cuts: Indices) -> tuple[Floats, Floats]:
-    """Inputs as departures from each series' usual value, and each series' units for them.
+def _comparable(panel: Panel, cuts: Indices) -> tuple[Floats, Floats, Floats]:
+    """Inputs as departures from each series' usual value, its units for them, and their spreads.
 
     One that is always positive, as a price is, counts as a share of that value, so that cheap and
     dear products can learn from each other.
     """
-    columns, units = [], []
+    columns, units, spreads = [], [], []
     for cells in panel.known.T:
         usual = panel.means(cells, cuts)
         unit = np.ones(len(panel)) if (cells <= 0).any() else np.nan_to_num(usual, nan=1)
-        departures = np.nan_to_num((cells - usual[panel.series]) / unit[panel.series])
-        spread = np.abs(departures[panel.before(cuts)]).max(initial=0)
-        spread = spread if spread > 1e-9 * np.fmax.reduce(np.abs(cells)) / unit.max() else np.inf
-        columns.append(departures / spread)
-        units.append(unit * spread)
-    return np.column_stack(columns), np.column_stack(units)
+        columns.append(np.nan_to_num((cells - usual[panel.series]) / unit[panel.series]))
+        units.append(unit)
+        spread = np.abs(columns[-1][panel.before(cuts)]).max(initial=0)
+        is_varied = spread > 1e-9 * np.fmax.reduce(np.abs(cells)) / unit.max()
+        spreads.append(spread if is_varied else np.inf)
+    return np.column_stack(columns), np.column_stack(units), np.array(spreads)
 
 
 def _regress(y: Floats, inputs: Floats, steps: Indices, seasons: list[float]) -> _Regression:

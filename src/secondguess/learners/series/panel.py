@@ -4,7 +4,7 @@ A forecast's *origin* is the first row that it forecasts. It reads the target on
 A series' *cut* is the first row that nothing may be learned from.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -56,6 +56,9 @@ class Panel:
     def before(self, cuts: Indices) -> Mask:
         return np.arange(len(self.values)) < cuts[self.series]
 
+    def without(self, rows: Mask) -> "Panel":
+        return replace(self, values=np.where(rows, np.nan, self.values))
+
     def learnable(self, cuts: Indices) -> Indices:
         """The rows before the cuts that have a value, and two steps before them."""
         age = np.arange(len(self.values)) - self.starts[self.series]
@@ -66,7 +69,7 @@ class Panel:
         return pd.DataFrame(values).groupby(self.series).ffill().to_numpy().reshape(values.shape)
 
     def filled(self, targets: Floats) -> Floats:
-        """As ``carried``. A series that is closed on its first steps takes its first open one's."""
+        """As ``carried``. A series that starts with a gap takes its first value there."""
         return pd.Series(self.carried(targets)).bfill().to_numpy()
 
     def means(self, values: np.ndarray, cuts: Indices) -> Floats:

@@ -43,72 +43,68 @@ def phases(steps: Indices, season: float) -> Indices:
     return ((steps % season) * (round(season) / season)).astype(np.intp)
 
 
-def find_closed(panel: Panel, season: float, cuts: Indices, shared_cuts: Indices) -> Mask:
+def find_closed(
+    panel: Panel, season: float, cuts: Indices, shares: Floats | None
+) -> tuple[Mask, Floats]:
     """The rows at those phases where a series is all but always zero, as a shop is on Sundays.
 
-    A new or slow series cannot show that by itself, so it follows the others.
+    A new or slow series cannot show that by itself, so it follows the ``shares`` of the series
+    that are closed at each phase. Those are found too, unless they are given.
     """
     period = round(season)
     cells = panel.series * period + phases(panel.steps, season)
-
-    def tally(cuts: Indices) -> tuple[Mask, Indices, Indices]:
-        seen = np.flatnonzero(panel.before(cuts) & ~np.isnan(panel.values))
-        latest = np.zeros(len(panel) * period, np.intp)
-        np.maximum.at(latest, cells[seen], seen)
-        counts, n_on = (
-            np.bincount(cells[x], minlength=len(latest)).reshape(-1, period)
-            for x in (seen, seen[panel.values[seen] != 0])
-        )
-        is_often = n_on > CLOSED_SHARE * counts
-        rate = ((n_on * is_often).sum(axis=1) / ((counts * is_often).sum(axis=1) + 1))[:, None]
-        is_rare = (n_on <= CLOSED_SHARE * counts * rate) & (
-            bdtr(n_on, counts, rate) < CLOSED_CHANCE
-        )
-        return is_rare & (panel.values[latest] == 0).reshape(-1, period), counts, n_on
-
-    is_closed, _, n_on = tally(shared_cuts)
-    share = is_closed.sum(axis=0) / np.maximum((is_closed | (n_on > 0)).sum(axis=0), 1)
-    is_closed, counts, n_on = tally(cuts)
-    follows = (n_on == 0) & (share > np.where(counts, 0.5, 0.9))
-    return (is_closed | (follows & n_on.any(axis=1, keepdims=True))).ravel()[cells]
+    seen = np.flatnonzero(panel.before(cuts) & ~np.isnan(panel.values))
+    latest = np.zeros(len(panel) * period, np.intp)
+    np.maximum.at(latest, cells[seen], seen)
+    counts, n_on = (
+        np.bincount(cells[x], minlength=len(latest)).reshape(-1, period)
+        for x in (seen, seen[panel.values[seen] != 0])
+    )
+    is_often = n_on > CLOSED_SHARE * counts
+    rate = ((n_on * is_often).sum(axis=1) / ((counts * is_often).sum(axis=1) + 1))[:, None]
+    is_rare = (n_on <= CLOSED_SHARE * counts * rate) & (bdtr(n_on, counts, rate) < CLOSED_CHANCE)
+    is_closed = is_rare & (panel.values[latest] == 0).reshape(-1, period)
+    if shares is None:
+        shares = is_closed.sum(axis=0) / np.maximum((is_closed | (n_on > 0)).sum(axis=0), 1)
+    follows = (n_on == 0) & (shares > np.where(counts, 0.5, 0.9))
+    return (is_closed | (follows & n_on.any(axis=1, keepdims=True))).ravel()[cells], shares
 
 
 def fit_season(
-    panel: Panel, values: Floats, season: float, cuts: Indices, shared_cuts: Indices
-) -> Adjustment:
+    panel: Panel, values: Floats, season: float, cuts: Indices, borrowed: Floats | None
+) -> tuple[Adjustment, Floats]:
     """Each series' profile, from its rows before its cut.
 
-    A series with under two cycles there borrows the mean profile of the others, as it was before
-    ``shared_cuts``.
+    A series with under two cycles there takes the ``borrowed`` one. Unless it is given, that is
+    the mean of the others'.
     """
     found, period = Adjustment.none(panel), round(season)
     carried, is_positive = panel.filled(values), panel.means(1.0 * (values <= 0), cuts) == 0
 
-    def own_profile(series: int, cut: int, multiplies: bool) -> tuple[Floats, float]:
-        rows = slice(panel.starts[series], cut)
+    def own_profile(series: int, multiplies: bool) -> tuple[Floats, float]:
+        rows = slice(panel.starts[series], cuts[series])
         return _profile(values[rows], carried[rows], panel.steps[rows], season, multiplies)
 
-    borrowed = np.zeros(period)
-    is_long = cuts - panel.starts >= 2 * period
-    lends = (shared_cuts - panel.starts >= 2 * period) & panel.is_never_negative(shared_cuts)
-    if lends.any() and not is_long.all():
-        lenders = np.flatnonzero(lends)[:: -(-lends.sum() // MOST_SERIES_SEARCHED)]
-        borrowed = np.mean([own_profile(i, shared_cuts[i], True)[0] for i in lenders], axis=0)
-    can_borrow = panel.is_never_negative(cuts)
+    is_long, can_borrow = cuts - panel.starts >= 2 * period, panel.is_never_negative(cuts)
+    if borrowed is None:
+        borrowed, lenders = np.zeros(period), np.flatnonzero(is_long & can_borrow)
+        if len(lenders) and not is_long.all():
+            lenders = lenders[:: -(-len(lenders) // MOST_SERIES_SEARCHED)]
+            borrowed = np.mean([own_profile(i, True)[0] for i in lenders], axis=0)
     for series in range(len(panel)):
         rows = panel.rows(series)
         phase = phases(panel.steps[rows], season)
         if not is_long[series]:
             found.factor[rows] = np.maximum(1 + borrowed[phase] * can_borrow[series], 0.05)
             continue
-        added, misfit = own_profile(series, cuts[series], False)
+        added, misfit = own_profile(series, False)
         if is_positive[series]:
-            ratios, ratio_misfit = own_profile(series, cuts[series], True)
+            ratios, ratio_misfit = own_profile(series, True)
             if ratio_misfit < 1.02 * misfit and ratios.min() > -0.95:
                 found.factor[rows] = 1 + ratios[phase]
                 continue
         found.shift[rows] = added[phase]
-    return found
+    return found, borrowed
 
 
 def _profile(

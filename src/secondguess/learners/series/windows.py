@@ -148,19 +148,20 @@ class WindowReader:
 
     def __init__(self, history: History, window: int) -> None:
         self.history, self.window, panel = history, window, history.panel
+        shared = history.teacher or history
         self.width = window * (1 + panel.past.shape[1]) + panel.horizon
         self._filled = history.inner.restored(history.adjusted)
-        self._is_intermittent = history.opened.is_intermittent(history.shared_cuts)
+        self._is_intermittent = shared.is_intermittent
         past = panel.carried(panel.past) if panel.past.size else panel.past
         spreads = np.ones((len(panel), past.shape[1]))
         for position, cells in enumerate(past.T):
-            centred = cells - panel.means(cells, history.shared_cuts)[panel.series]
-            spreads[:, position] = np.sqrt(panel.means(centred**2, history.shared_cuts))
+            centred = cells - panel.means(cells, shared.cuts)[panel.series]
+            spreads[:, position] = np.sqrt(panel.means(centred**2, shared.cuts))
         self._past = past / np.where(spreads > 0, spreads, np.inf)[panel.series]
 
     def training_origins(self, random: np.random.Generator) -> Indices:
         """Where there are too many, a sample that leans to the later ones."""
-        panel, cuts = self.history.panel, self.history.shared_cuts
+        panel, cuts = self.history.panel, self.history.cuts
         usable = panel.learnable(cuts)
         most = int(np.clip(MOST_CELLS // self.width, 1000, MOST_WINDOWS))
         if len(usable) <= most:
@@ -200,10 +201,10 @@ class WindowReader:
         )
 
     def futures(self, windows: Windows) -> Floats:
-        """What follows each window, in its units. NaN in gaps, and from the shared cut on."""
+        """What follows each window, in its units. NaN in gaps, and from the cut on."""
         panel = self.history.opened
         rows = panel.ahead(windows.origins)
-        is_seen = rows < self.history.shared_cuts[panel.series[windows.origins], None]
+        is_seen = rows < self.history.cuts[panel.series[windows.origins], None]
         values = np.where(is_seen & ~np.isnan(panel.values[rows]), self._filled[rows], np.nan)
         units = np.where(windows.units > 0, windows.units, np.inf)
         return ((values - windows.levels[:, None]) / units[:, None]).clip(-BOUND, BOUND)

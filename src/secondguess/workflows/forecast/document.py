@@ -138,8 +138,9 @@ class ForecastReport:
     def _errors(self) -> dict[str, Floats]:
         backtest = self.pool.backtest
         found = {POOL: self.pool.tested} if self._ours == POOL else {}
-        found |= {x: backtest.members.methods.get(x) for x in [*MEMBERS, LAST_VALUE]}  # type: ignore[misc]
-        return {name: x - backtest.truth for name, x in found.items() if x is not None}
+        methods = backtest.members.methods
+        found |= {x: methods[x] for x in [*MEMBERS, LAST_VALUE] if x in methods}
+        return {name: x - backtest.truth for name, x in found.items()}
 
     def _scaled(self, errors: Floats) -> Floats:
         scales = self.pool.history.usual_changes[self.pool.backtest.series, None]

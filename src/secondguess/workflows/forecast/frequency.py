@@ -8,7 +8,7 @@ import pandas as pd
 
 from secondguess.runtime.arrays import Indices, Mask
 
-DAY, _WEEK = np.timedelta64(1, "D"), np.timedelta64(7, "D")
+HOUR, DAY, _WEEK = np.timedelta64(1, "h"), np.timedelta64(1, "D"), np.timedelta64(7, "D")
 _MONDAY = np.datetime64("1970-01-05", "us")
 _UNITS = {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 _DAYS_IN_YEAR = 365.2425

@@ -2,6 +2,7 @@
 
 from typing import Any, Unpack
 
+import numpy as np
 import pandas as pd
 
 from secondguess.ensembles.forecasting.members import (
@@ -21,19 +22,18 @@ from secondguess.io.sources import source_name
 from secondguess.io.writing import table_suffix, write_table
 from secondguess.learners.neural.recurrent import RecurrentRegressor
 from secondguess.learners.series.history import LONGEST_READ_SEASON
+from secondguess.learners.series.panel import Panel
 from secondguess.learners.series.seasons import find_season
 from secondguess.learners.series.windows import usual_window
 from secondguess.runtime.errors import DataError, OptionError, counted, notice
 from secondguess.runtime.options import NONE, Rule, one_of, whole
 from secondguess.table.split_keys import is_name
-from secondguess.workflows.forecast.clock import find_times, row_numbers
+from secondguess.workflows.forecast.clock import row_numbers
+from secondguess.workflows.forecast.layout import make_timeline
 from secondguess.workflows.forecast.result import Forecast
-from secondguess.workflows.forecast.timeline import (
-    Timeline,
-    check_told_apart,
-    make_timeline,
-    series_codes,
-)
+from secondguess.workflows.forecast.series_keys import check_told_apart, series_codes
+from secondguess.workflows.forecast.time_columns import find_times
+from secondguess.workflows.forecast.timeline import Timeline
 from secondguess.workflows.options import check_run_options, check_table_output
 
 
@@ -116,6 +116,7 @@ def forecast(
     learners = tuple(name for name in LEARNERS if model in ("auto", name))
     settings = Settings(window or usual_window(read, horizon), cell, learners, random_state, n_jobs)
     pool = fit_pool(timeline.panel, seasons, settings, None if model == "auto" else model)
+    _tell_of_outliers(timeline, pool.history.panel)
     result = Forecast(timeline, pool, settings, share, network)
     if output is not None:
         has_types = find_database(output) or table_suffix(output) in (".xlsx", ".parquet")
@@ -152,6 +153,16 @@ def read_timeline(
         notice("No column holds dates, so the rows are taken in order. Name one with --time.")
     values = data.frame.rename(columns=str)[target]
     return make_timeline(values, keys, clock or row_numbers(codes), inputs, known_names, horizon)
+
+
+def _tell_of_outliers(timeline: Timeline, cleaned: Panel) -> None:
+    if len(rows := np.flatnonzero(np.isnan(cleaned.values) & ~np.isnan(timeline.panel.values))):
+        notice(
+            f"Outliers: {timeline.target!r} is far from all its other values on "
+            f"{counted(len(rows), timeline.frequency.noun)} ({timeline.places(rows)}), which "
+            f"{'count as gaps' if rows[1:].size else 'counts as a gap'}. If an event explains "
+            "that, give a column that marks it in --known."
+        )
 
 
 def _with_index(X: Any) -> Any:
