@@ -20,9 +20,9 @@ TARGET = ["--target", "survived"]
 CASES = {
     "inspect": ([TITANIC, *TARGET], lambda: sg.inspect(TITANIC, "survived")),
     "train": (
-        [TITANIC, *TARGET, "--model", "nb", "--costs", "3,1", "--drop", "ticket", "-o", "a.sg"],
+        ["new.csv", *TARGET, "--model", "nb", "--costs", "3,1", "--drop", "ticket", "-o", "a.sg"],
         lambda: sg.train(
-            TITANIC, "survived", model="nb", costs=(3, 1), drop="ticket", output="a.sg"
+            "new.csv", "survived", model="nb", costs=(3, 1), drop="ticket", output="a.sg"
         ),
     ),
     "export": (
@@ -34,16 +34,23 @@ CASES = {
     "monitor": (["model.sg", "new.csv"], lambda: sg.monitor("model.sg", "new.csv")),
     "audit": (["model.sg", "new.csv"], lambda: sg.audit("model.sg", "new.csv")),
     "correct": (
-        ["model.sg", "new.csv", "--costs", "3,1", "--max-changes", "10%", "-o", "a.sg"],
-        lambda: sg.correct("model.sg", "new.csv", costs=(3, 1), max_changes=0.1, output="a.sg"),
+        ["model.sg", "new.csv", "--costs", "3,1", "--max-changes", "10%", "--effort", "quick"],
+        lambda: sg.correct(
+            "model.sg",
+            "new.csv",
+            costs=(3, 1),
+            max_changes=0.1,
+            effort="quick",
+            output="corrected.sg",
+        ),
     ),
     "compare": (
-        [TITANIC, *TARGET, "--models", "nb,logistic", "--folds", 3],
-        lambda: sg.compare("nb,logistic", TITANIC, "survived", cv=3),
+        ["new.csv", *TARGET, "--models", "nb,logistic", "--folds", 2],
+        lambda: sg.compare("nb,logistic", "new.csv", "survived", cv=2),
     ),
     "tune": (
-        [TITANIC, *TARGET, "--model", "nb", "--no-nested"],
-        lambda: sg.tune("nb", TITANIC, "survived", nested=False),
+        ["new.csv", *TARGET, "--model", "nb", "--option", "alpha=1,9", "--folds", 2, "--no-nested"],
+        lambda: sg.tune("nb", "new.csv", "survived", {"alpha": [1, 9]}, cv=2, nested=False),
     ),
     "reproduce": ([".", "--models", "nb"], lambda: sg.reproduce(".", ["nb"])),
     "cluster": ([PENGUINS, "--target", "Species"], lambda: sg.cluster(PENGUINS, "Species")),
@@ -52,15 +59,21 @@ CASES = {
 }
 
 
-@pytest.fixture
-def files(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
     header, *lines = TITANIC.read_text().splitlines(keepends=True)
-    (tmp_path / "old.csv").write_text("".join([header, *lines[:600]]))
-    (tmp_path / "new.csv").write_text("".join([header, *lines[600:]]))
-    (tmp_path / "spots.csv").write_text("\n".join(SUNSPOTS.read_text().splitlines()[:80]))
-    shutil.copy(SHARED / "data" / "uci" / "iris.arff", tmp_path)
-    return sg.train("old.csv", "survived", model="nb", output="model.sg")
+    (folder / "old.csv").write_text("".join([header, *lines[:300]]))
+    (folder / "new.csv").write_text("".join([header, *lines[600:]]))
+    (folder / "spots.csv").write_text("\n".join(SUNSPOTS.read_text().splitlines()[:80]))
+    shutil.copy(SHARED / "data" / "uci" / "iris.arff", folder)
+    return folder, sg.train(folder / "old.csv", "survived", model="nb", output=folder / "model.sg")
+
+
+@pytest.fixture
+def files(trained, monkeypatch):
+    monkeypatch.chdir(trained[0])
+    return trained[1]
 
 
 def untimed(text):

@@ -3,7 +3,7 @@
 To add one, give it a line in MODELS, DOORS, WORKFLOWS or SHIPPING. A crossing that cannot work
 goes in REFUSALS, with the reason that the user is given.
 
-``test_related.py`` does the same for a model with related tables.
+The other files here do the same for text, related tables, rates and large tables.
 """
 
 import json
@@ -273,7 +273,7 @@ DATABASE_DOORS = [sqlite, *[postgresql] * bool(postgres.HAS_POSTGRES or os.envir
 # To save time, only one model for each way of taking cells meets the databases.
 WITH_DATABASES = [trained_file, pipeline, columns]
 # Those three meet every door in every workflow. In the slow workflows, the others meet these.
-FEW_DOORS = [frame, dicts, semicolons, parquet]
+FEW_DOORS = [frame, semicolons, dicts, parquet]
 
 
 def _reference(case, old):
@@ -310,8 +310,10 @@ def card(case, new, old):
 
 
 def audit(case, new, old):
+    """It is not printed, since that would fit a correction."""
     found = sg.audit(case.model, new, "y", **case.options)
-    return {"finding": str(found).splitlines()[0]} | found.to_frame().to_dict("list")
+    error = found.mae if np.isnan(found.error_rate) else found.error_rate
+    return {"overall": error} | found.to_frame().to_dict("list")
 
 
 def monitor(case, new, old):
@@ -375,6 +377,13 @@ def command(model, table, folder):
     return _of_yes(model, pd.read_csv(folder / "out.csv"))
 
 
+def database(model, table, folder):
+    options = {"probabilities": hasattr(model, "classes_")}
+    sg.predict(model, sqlite(table, folder / "shop"), output=f"{folder}/shop.db#scores", **options)
+    with closing(sqlite3.connect(folder / "shop.db")) as written:
+        return _of_yes(model, pd.read_sql("select * from scores", written))
+
+
 def onnx(model, table, folder):
     require_onnx()
     import onnxruntime
@@ -391,7 +400,7 @@ def onnx(model, table, folder):
 
 
 # The ways in which a model of ours, or the correction of any other, is put to use.
-SHIPPING = [own_call, server, mlflow, command, onnx]
+SHIPPING = [own_call, server, mlflow, command, database, onnx]
 TRUSTED = [f"{__name__}._as_text", f"{__name__}._months", "numpy.dtype"]
 
 # By workflow, model and door, where None stands for any.

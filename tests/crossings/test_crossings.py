@@ -9,6 +9,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
+import pandas as pd
 import pytest
 from crossings import cases
 from crossings.cases import (
@@ -65,12 +66,26 @@ def assert_alike(found, expected, where):
         assert found[name] == value, (where, name)
 
 
+def for_target(doors, target, turn):
+    """To save time, classes and numbers share out the doors, but for two that both meet."""
+    others = [door for door in doors if door not in FEW_DOORS[:2]]
+    return [*FEW_DOORS[:2], *others[(TARGETS.index(target) + turn) % 2 :: 2]]
+
+
+def door_of(kind):
+    """To save time, the kinds of model share out the doors."""
+    doors = [x for x in DOORS if x is not cases.polars]
+    return doors[MODELS.index(kind) % len(doors)]
+
+
 @pytest.mark.parametrize("workflow", WORKFLOWS, ids=name_of)
 def test_every_door_gives_the_same(workflow, kind, case, target, tmp_path):
     results = {}
     doors = DOORS + RESPELLING_DOORS * case.is_ours + DATABASE_DOORS * (kind in WITH_DATABASES)
-    is_slow = workflow in (cases.audit, cases.correct, cases.monitor)
-    for door in FEW_DOORS if is_slow and kind not in WITH_DATABASES else doors:
+    if workflow not in (cases.predict, cases.evaluate):
+        is_few = kind not in WITH_DATABASES and workflow is not cases.explain
+        doors = for_target(FEW_DOORS if is_few else doors, target, WORKFLOWS.index(workflow))
+    for door in doors:
         new, old = (door(case.table(rows(target, x)), tmp_path / x) for x in ("new", "reference"))
         if why := refusal(workflow, kind, door):
             with pytest.raises((sg.DataError, sg.OptionError), match=why):
@@ -120,15 +135,55 @@ def test_any_model_is_a_challenger(kind, case, target, tmp_path):
 
 
 def test_every_model_has_a_card_and_reasons(kind, case, target, tmp_path):
-    """To save time, the kinds of model share out the doors."""
-    doors = [x for x in DOORS if x is not cases.polars]
-    door = doors[MODELS.index(kind) % len(doors)]
+    door = door_of(kind)
     new, old = (door(case.table(rows(target, x)[:40]), tmp_path / x) for x in ("new", "reference"))
     if why := refusal(cases.card, kind, door):
         with pytest.raises((sg.DataError, sg.OptionError), match=why):
             cases.card(case, new, old)
     else:
         assert "40 rows" in cases.card(case, new, old)["Scores on the rows that were given"][0]
+
+
+def test_an_audit_weighs_the_rows_and_tries_a_correction(kind, case, target, tmp_path):
+    new = case.table(rows(target, "new")).assign(times=np.arange(120) % 3)
+    truth, given = case.truth(new), door_of(kind)(new, tmp_path / "new")
+    found = sg.audit(case.model, given, "y", sample_weight="times", n_jobs=1, **case.options)
+    errors = abs(truth - new["y"]) if target == "numbers" else (truth > 0.5) != (new["y"] == "yes")
+    overall = found.mae if target == "numbers" else found.error_rate
+    assert overall == pytest.approx(np.average(errors, weights=new["times"]), rel=1e-5)
+    assert found.fixed > found.broken and "are weighted" in str(found)
+
+
+def test_any_model_is_ranked_by_its_rate_of_an_exposure(kind, case, target, tmp_path):
+    new = case.table(rows(target, "new")).assign(years=np.arange(120) % 5 / 2 + 0.5)
+    given, options = door_of(kind)(new, tmp_path / "new"), {"exposure": "years"} | case.options
+    if target == "classes":
+        with pytest.raises((sg.DataError, sg.OptionError), match="number|numeric target"):
+            sg.evaluate(case.model, given, "y", **options)
+        return
+    ranked = new.iloc[np.argsort(-np.asarray(case.truth(new) / new["years"]))]
+    across, up = (np.append(0, ranked[x].cumsum() / ranked[x].sum()) for x in ("years", "y"))
+    found = sg.evaluate(case.model, given, "y", loss="poisson", **options)
+    assert found.scores["gini"] == pytest.approx(2 * np.trapezoid(up, across) - 1, abs=1e-3)
+
+
+def test_reasons_are_for_the_class_that_is_named(kind, case, target):
+    if target == "classes" and not refusal(cases.predict, kind, None):
+        new, options = rows(target, "new")[:10], {"reasons": 1, "samples": 2, "n_jobs": 1}
+        options |= {} if case.is_ours else {"reference": rows(target, "reference")}
+        labels = [0, 1] if "booster" in kind.__name__ else ["no", "yes"]
+        no, yes = (sg.predict(case.model, new, positive=x, **options)["reason 1"] for x in labels)
+        assert no.notna().any() and (no.fillna("none") != yes.fillna("")).all()
+
+
+@pytest.mark.parametrize("kind", WITH_DATABASES, ids=name_of, scope="module")
+def test_a_history_keeps_each_period_and_a_fall_can_be_accepted(kind, case, target, tmp_path):
+    new, old = (case.table(rows(target, x)) for x in ("new", "reference"))
+    options = {"reference": old, "history": tmp_path / "watch.db"} | case.options
+    assert sg.monitor(case.model, new, "y", period="May", **options).alarm
+    accepted = ["score", "base_rate"]
+    later = sg.monitor(case.model, new, "y", period="June", accept=accepted, **options)
+    assert not later.alarm and later.history["period"].tolist() == ["May", "June"]
 
 
 @pytest.fixture(scope="module")
@@ -150,14 +205,24 @@ def test_every_way_to_ship_predicts_the_same(way, shipped, kind, case, target, t
         assert_alike({"prediction": list(way(shipped, table, tmp_path))}, expected, way.__name__)
 
 
+def test_a_second_correction_names_its_parent_and_does_not_pile_up(shipped, case, target, tmp_path):
+    sg.save(shipped, path := tmp_path / "model.sg")
+    periods = [rows(target, "new"), cases.awkward_table(target, 5, shift=3)]
+    labelled = case.table(pd.concat(periods, ignore_index=True))
+    fix = sg.correct(path, labelled, "y", effort="quick", n_jobs=1, trusted=cases.TRUSTED)
+    assert fix.is_corrected and fix.model.parent_ == shipped.version_ != fix.model.version_
+    assert fix.model._depth == 1 or case.is_ours
+
+
 LATER = {"groups": "id", "time": "day", "gap": "30d"}
 MONOTONE = {"monotone": {"visits": 1, "member": -1, "day": 1, "code": ["V57", "007", "7"]}}
+TUNING = {"options": {"alpha": [1, 9]}, "cv": 2, "nested": False}
 LEARNING = {
     "train": lambda X, model: sg.train(X, "y", model=model, n_jobs=1).scores,
     "compare": lambda X, model: (
         sg.compare([model], X, "y", cv=2).to_frame().filter(regex="rmse|loss").to_dict("list")
     ),
-    "tune": lambda X, model: {"score": sg.tune(model, X, "y", {"alpha": [1, 9]}, cv=2).best_score},
+    "tune": lambda X, model: {"score": sg.tune(model, X, "y", **TUNING).best_score},
     "train with constraints": lambda X, model: (
         sg.train(X, "y", model=model.replace("nb", "logistic"), n_jobs=1, **MONOTONE).scores
     ),
@@ -168,7 +233,7 @@ LEARNING = {
         .to_dict("list")
     ),
     "tune with a gap": lambda X, model: {
-        "score": sg.tune(model, X, "y", {"alpha": [1, 9]}, cv=2, **LATER).best_score
+        "score": sg.tune(model, X, "y", **TUNING, **LATER).best_score
     },
 }
 
@@ -178,9 +243,26 @@ def test_every_door_teaches_the_same(workflow, target, tmp_path):
     model = "linear" if target == "numbers" else "nb"
     expected = LEARNING[workflow](rows(target, "training"), model)
     assert expected
-    for door in FEW_DOORS if " with " in workflow else DOORS + RESPELLING_DOORS + DATABASE_DOORS:
+    doors = FEW_DOORS if " with " in workflow else DOORS + RESPELLING_DOORS + DATABASE_DOORS
+    if workflow != "train":
+        doors = for_target(doors, target, list(LEARNING).index(workflow))
+    for door in doors[1:]:
         found = LEARNING[workflow](door(rows(target, "training"), tmp_path / "rows"), model)
         assert_alike(found, expected, door.__name__)
+
+
+def test_constraints_hold_in_every_way_to_ship_a_correction(target, tmp_path):
+    """The rows say that a larger size raises the target, and the constraint that it may not."""
+    options = {"positive": "yes"} if target == "classes" else {}
+    options |= {"model": "linear" if target == "numbers" else "logistic", "n_jobs": 1}
+    old = sg.train(rows(target, "training"), "y", monotone={"size (m²)": -1}, **options).model
+    fix = sg.correct(old, rows(target, "new"), effort="quick", n_jobs=1)
+    assert fix.is_corrected
+    pairs = rows(target, "reference").drop(columns="y").iloc[np.tile(np.arange(20), 2)]
+    pairs = pairs.assign(**{"size (m²)": np.repeat([700.5, 1300.5], 20)}).reset_index(drop=True)
+    for way in SHIPPING:
+        small, large = np.reshape(list(way(fix.model, pairs, tmp_path)), (2, 20))
+        assert (large <= small + 1e-6).all(), way.__name__
 
 
 def test_a_correction_takes_the_training_rows_by_every_door(target, tmp_path, quick_retraining):
@@ -192,7 +274,7 @@ def test_a_correction_takes_the_training_rows_by_every_door(target, tmp_path, qu
 
     expected = scores(training)
     assert expected["score"]
-    for door in FEW_DOORS + DATABASE_DOORS:
+    for door in for_target(FEW_DOORS + DATABASE_DOORS, target, 0)[1:]:
         assert_alike(scores(door(training, tmp_path / "rows")), expected, door.__name__)
 
 

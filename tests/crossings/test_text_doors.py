@@ -95,3 +95,18 @@ def test_a_correction_by_words_ships_every_way(target, tmp_path):
     for way in cases.SHIPPING:
         found = list(way(model, rows, tmp_path))
         assert found == pytest.approx(expected, rel=1e-5, abs=2e-6), way.__name__
+
+
+@pytest.mark.parametrize("target", cases.TARGETS)
+def test_a_model_that_embeds_text_ships_every_way_but_onnx(target, tmp_path):
+    from table.text.test_embeddings import write_encoder
+
+    options = {"model": "linear" if target == "numbers" else "logistic", "n_jobs": 1}
+    encoder, rows = write_encoder(tmp_path / "encoder"), with_text(target, "reference")
+    model = sg.train(with_text(target, "training"), "y", embed=encoder, **options).model
+    expected = pytest.approx(predicted(model, rows := rows.drop(columns="y")), rel=1e-5, abs=2e-6)
+    assert predicted(model, cases.semicolons(rows, tmp_path / "rows")) == expected
+    for way in cases.SHIPPING[:-1]:
+        assert list(way(model, rows, tmp_path)) == expected, way.__name__
+    with pytest.raises(sg.DataError, match="cannot be exported"):
+        cases.onnx(model, rows, tmp_path)

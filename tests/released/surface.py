@@ -50,7 +50,11 @@ OUTPUTS = [
     "predict size.sg rows.csv --coverage 0.8",
     "evaluate size.sg new.csv",
     "audit size.sg new.csv",
+    "evaluate model.sg costs.sg new.csv",
+    f"{TRAIN} --related 'colours.csv, on=colour' -o related.sg",
 ]
+# These have no --format, and print CSV.
+TABLES = ["features related.sg rows.csv --related colours.csv"]
 BASES = {"BaseEstimator", "ClassifierMixin", "RegressorMixin", "TransformerMixin", "ValueError"}
 STATUSES = [
     "--version",
@@ -157,6 +161,7 @@ def _write_tables():
     with open("iris.arff", "w") as file:  # noqa: PTH123
         file.write("@relation iris\n@attribute size numeric\n@attribute colour {red,blue}\n")
         file.write("@attribute class {yes,no}\n@data\n" + rows.to_csv(index=False, header=False))
+    pd.DataFrame({"colour": ["red", "blue"], "price": [2, 3]}).to_csv("colours.csv", index=False)
     pd.DataFrame({"sales": np.sin(np.arange(40)).round(2)}).to_csv("series.csv", index=False)
 
 
@@ -184,6 +189,10 @@ def output_surface():
                     yield f"`{line}` has the CSV column {column}"
             elif status == 0:
                 yield from (f"`{line}` has the JSON key {key}" for key in _keys(json.loads(out)))
+    for line in TABLES:
+        status, out = _run(line)
+        yield f"`{line}` exits with {status}"
+        yield from (f"`{line}` has the CSV column {x}" for x in next(csv.reader(io.StringIO(out))))
     for line in STATUSES:
         yield f"`{line}` exits with {_run(line)[0]}"
 

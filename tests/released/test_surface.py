@@ -2,8 +2,10 @@
 
 import pytest
 from released.record import CHECKSUMS, checksum_line
-from released.surface import PARTS, broken_promises, is_shown
+from released.surface import OUTPUTS, PARTS, TABLES, broken_promises, is_shown
 from storage.fields import RELEASED
+
+from secondguess.cli.app import find_commands
 
 
 @pytest.mark.parametrize("part", PARTS)
@@ -14,6 +16,11 @@ def test_nothing_released_is_lost(part, tmp_path, monkeypatch):
     for path in lists:
         broken = broken_promises(set(path.read_text("utf-8").splitlines()), current)
         assert not broken, "\n".join([f"Users of {path.parent.name} would be broken:", *broken])
+
+
+def test_every_command_that_prints_figures_has_a_line():
+    listed = {line.split()[0] for line in [*OUTPUTS, *TABLES]}
+    assert listed == set(find_commands()) - {"serve", "compile"}
 
 
 def test_the_lists_of_released_versions_never_change():
