@@ -158,7 +158,7 @@ def test_any_model_is_ranked_by_its_rate_of_an_exposure(kind, case, target, tmp_
     new = case.table(rows(target, "new")).assign(years=np.arange(120) % 5 / 2 + 0.5)
     given, options = door_of(kind)(new, tmp_path / "new"), {"exposure": "years"} | case.options
     if target == "classes":
-        with pytest.raises((sg.DataError, sg.OptionError), match="number|numeric target"):
+        with pytest.raises((sg.DataError, sg.OptionError), match=r"number|numeric target"):
             sg.evaluate(case.model, given, "y", **options)
         return
     ranked = new.iloc[np.argsort(-np.asarray(case.truth(new) / new["years"]))]

@@ -217,6 +217,8 @@ def make_preparer(
 def with_text_options(preparer: TablePreparer, **options: Any) -> TablePreparer:
     """A copy of the user's own preparer, with those options that are not None."""
     given = {name: value for name, value in options.items() if value is not None}
+    if isinstance(given.get("embed"), os.PathLike):  # A model file holds a folder's name as text.
+        given["embed"] = os.fspath(given["embed"])
     (preparer := clone(preparer).set_params(**given))._check_options()
     if preparer.embed:
         find_encoder(preparer.embed)  # Before the table is read, and once for all folds.

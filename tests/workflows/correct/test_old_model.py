@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from support import mixed_table
@@ -167,3 +167,11 @@ def test_wrong_models_and_tables_are_named():
     )
     with pytest.raises(sg.DataError, match="gives no probabilities"):
         correct(regressor, NEW, "default")
+
+
+def test_large_numbers_are_not_counted_as_if_they_were_categories():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"revenue": random.uniform(1e9, 9e9, 100)})
+    old = LinearRegression().fit(X, X["revenue"] / 1e9)
+    fix = sg.correct(old, X, X["revenue"] / 1e9 + random.normal(3, 0.1, 100), effort="quick")
+    assert fix.model.predict(X) == pytest.approx(old.predict(X) + 3, abs=0.2)

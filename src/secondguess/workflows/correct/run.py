@@ -1,6 +1,5 @@
 """Correcting a fitted model, or predictions made elsewhere, from labelled rows."""
 
-import os
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -152,7 +151,7 @@ def correct(
     FLAG.check("assume_fair", assume_fair)
     one_of("quick", "normal").check("effort", effort)
     MONOTONE.check("monotone", monotone)
-    with_text_options(TablePreparer(), ngrams=ngrams, embed=embed)
+    embed = with_text_options(TablePreparer(), ngrams=ngrams, embed=embed).embed
     given = model_or_predictions(
         model, predicted, probabilities, X, reading, loss, exposure, (positive, threshold, costs)
     )
@@ -232,7 +231,7 @@ def correct(
             rectifier=rectifier,
             quick=effort == "quick",
             ngrams=ngrams or _usual_ngrams(as_given, embed),
-            embed=os.fspath(embed) if isinstance(embed, os.PathLike) else embed,
+            embed=embed,
             n_jobs=n_jobs,
             random_state=random_state,
         )
