@@ -7,7 +7,6 @@ from sklearn.base import ClassifierMixin
 
 from secondguess.core.model import TableModel
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
-from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.columns import sorted_labels
 from secondguess.table.examples import Examples, require_two_classes
@@ -65,12 +64,7 @@ class TableClassifier(ClassifierMixin, TableModel):
 
     def _outputs_encoded(self, table: Table) -> Floats:
         """Probabilities of shape (rows, declared classes), with none for a class never seen."""
-        if not len(table):
-            return np.empty((0, len(self.seen_classes_)))
-        if not self._keeps_unseen_values:
-            table = table.conform(self.schema_)
-        with single_threaded_blas():
-            probabilities = self._outputs(table)
+        probabilities = super()._outputs_encoded(table)
         if all(self.seen_classes_.tolist()):
             return probabilities
         probabilities = np.maximum(probabilities, np.finfo(float).tiny) * self.seen_classes_

@@ -402,7 +402,12 @@ class TableModel(Versioned):
 
     def _outputs_encoded(self, table: Table) -> Floats:
         """As ``_outputs``, for any number of rows, which may hold unseen values."""
-        raise NotImplementedError
+        if not len(table):
+            return np.empty((0, len(self.target_.values) or 1))
+        with single_threaded_blas():
+            return self._outputs(
+                table if self._keeps_unseen_values else table.conform(self.schema_)
+            )
 
     def _predict_encoded(self, table: Table) -> Targets:
         return self._own_predictions(table, self._outputs_encoded(table))

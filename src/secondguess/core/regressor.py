@@ -90,14 +90,6 @@ class TableRegressor(RegressorMixin, TableModel):
     def _score_predictions(self, predicted: Floats, examples: Examples) -> float:
         return r2(numeric_predictions(examples.y, predicted, examples.weights))
 
-    def _outputs_encoded(self, table: Table) -> Floats:
-        if not len(table):
-            return np.empty((0, 1))
-        if not self._keeps_unseen_values:
-            table = table.conform(self.schema_)
-        with single_threaded_blas():
-            return self._outputs(table)
-
     def _fit_and_predict(self, examples: Examples) -> Floats:
         """As ``_fit``, with any held-out predictions that come cheaply, and NaN for the rest."""
         self._fit(examples)

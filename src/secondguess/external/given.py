@@ -18,6 +18,7 @@ from secondguess.table.columns import factorize, sorted_labels
 from secondguess.table.encoding import as_pandas, encode
 from secondguess.table.examples import encode_target, label_table, target_array
 from secondguess.table.schema import Column, LabelIndex, Schema, find_columns, loose_spelling
+from secondguess.table.split_keys import is_among
 
 # Each probability may have been rounded to two decimals.
 _ROUNDING = 0.0051
@@ -89,7 +90,7 @@ def _refuse_target(given: Given, target: str, columns: list[Any]) -> None:
         wanted = named_columns(as_names(wanted), columns)
     wanted = list(wanted.values()) if isinstance(wanted, Mapping) else wanted
     for names in filter(is_names, [given.predicted, wanted]):
-        if target not in columns and LabelIndex(as_names(names)).find(target) >= 0:
+        if target not in columns and is_among(target, as_names(names)):
             raise OptionError(
                 f"{target!r} cannot hold both the predictions and the true classes. "
                 "Name the column of true classes with --target."

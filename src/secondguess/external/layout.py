@@ -141,4 +141,4 @@ def plain_frame(X: Any) -> pd.DataFrame:
         return as_pandas(X).astype(X.dtype)
     if isinstance(X, np.ndarray) and X.ndim == 2:
         return pd.DataFrame(X, dtype=object if X.dtype.kind in "OUS" else None)
-    return pd.DataFrame(X) if is_records(X) else as_pandas(X)
+    return as_pandas(X)

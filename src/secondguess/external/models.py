@@ -3,6 +3,7 @@
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.members import member_name
@@ -13,6 +14,7 @@ from secondguess.external.boosters import LIBRARIES, Booster
 from secondguess.external.layout import Layout
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.table.examples import Examples
+from secondguess.table.preparing.steps import present_labels
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
 
@@ -226,8 +228,7 @@ class GivenNumbers(GivenModel, TableRegressor):
 def column_labels(table: Table, position: int) -> tuple[list[Any], Codes]:
     """The labels in a categorical or numeric column, and each row's position among them, or -1."""
     column, cells = table.schema[position], table.cells[:, position]
-    distinct = np.unique(cells[~np.isnan(cells)])
-    rows = np.where(np.isnan(cells), -1, np.searchsorted(distinct, cells)).astype(np.int32)
     if column.is_nominal:
-        return [column.values[int(code)] for code in distinct], rows
-    return [int(x) if x.is_integer() else x for x in distinct.tolist()], rows
+        return present_labels(column, cells)
+    rows, distinct = pd.factorize(cells, sort=True)
+    return [int(x) if x.is_integer() else x for x in distinct.tolist()], rows.astype(np.int32)

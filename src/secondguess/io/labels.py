@@ -31,6 +31,7 @@ from secondguess.table.encoding import as_pandas
 from secondguess.table.frames import is_frame
 from secondguess.table.join_keys import key_text, spell_keys, with_index
 from secondguess.table.schema import LabelIndex, loose_spelling
+from secondguess.table.split_keys import is_among
 
 # Where more keys than this have labels that disagree, the key is the wrong one.
 _MOST_CONFLICTS = 0.05
@@ -104,7 +105,7 @@ class Labels:
         return SAMPLING_WEIGHT in self._table.frame
 
     def has(self, name: Any) -> bool:
-        return LabelIndex(self._other_columns).find(name) >= 0
+        return is_among(name, self._other_columns)
 
     def column(self, name: Any, usual: str | None = None) -> str:
         """That of the true values: the one named, or the ``usual`` one, or else the last."""
@@ -194,10 +195,9 @@ class Labels:
     @cached_property
     def _key_columns(self) -> list[str]:
         names = list(self._table.frame)
-        for wanted in self.on.values():
-            if LabelIndex(names).find(wanted) < 0:
-                raise _no_key(self.name, wanted, names)
-        return [names[LabelIndex(names).find(wanted)] for wanted in self.on.values()]
+        if absent := [x for x in self.on.values() if not is_among(x, names)]:
+            raise _no_key(self.name, absent[0], names)
+        return [names[at] for at in map(LabelIndex(names).find, self.on.values())]
 
     @property
     def _other_columns(self) -> list[str]:
@@ -252,7 +252,7 @@ class Labels:
             known = trained_spec(like.target, like.conventions)
         else:
             stated = {
-                kind: [x for x in self.reading.get(kind, ()) if LabelIndex([column]).find(x) == 0]
+                kind: [x for x in self.reading.get(kind, ()) if is_among(x, [column])]
                 for kind in ("nominal", "numeric")
             }
             (known,) = column_specs([column], ReadSettings.of(**stated), None, self.name)

@@ -74,7 +74,7 @@ class Conventions:
     durations: tuple[str, ...] = field(default=(), metadata=_BY_COLUMN)
     units: dict[str, str] = field(default_factory=dict, metadata=_BY_COLUMN)
     currencies: dict[str, str] = field(default_factory=dict, metadata=_BY_COLUMN)
-    clocks: dict[str, str] = field(default_factory=dict, metadata=_BY_COLUMN)  # See cells/zones.py.
+    clocks: dict[str, str] = field(default_factory=dict, metadata=_BY_COLUMN)  # See cells/dates.py.
     century_start: str | None = None  # the earliest day that a two-digit year can mean
     quotes: bool | None = None
     notes: tuple[str, ...] = ()  # the lines that the user had skipped under the table
@@ -94,8 +94,8 @@ class Conventions:
         Upgrade(
             "units_and_clocks",
             add={
-                "units": lambda old: {},
-                "currencies": lambda old: {},
+                "units": {},
+                "currencies": {},
                 "clocks": lambda old: dict.fromkeys(old["utc_offsets"], "Etc/UTC"),
             },
             remove=("utc_offsets",),

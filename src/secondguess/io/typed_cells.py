@@ -20,21 +20,14 @@ from secondguess.io.cells.categories import TRUTHS
 from secondguess.io.cells.converter import ColumnConverter
 from secondguess.io.cells.dates import MANY_ZONES, moves_times, on_clock
 from secondguess.io.cells.numbers import are_plain_numbers
-from secondguess.io.cells.text_column import (
-    MISSING_MARKERS,
-    SPREADSHEET_ERRORS,
-    Place,
-    TextColumn,
-    shown,
-    spelled,
-)
+from secondguess.io.cells.text_column import SPREADSHEET_ERRORS, Place, TextColumn, shown, spelled
 from secondguess.io.column_specs import ColumnSpec, column_specs, trained_spec
 from secondguess.io.formats.arrow import decimals_as_numbers
 from secondguess.io.settings import Conventions, ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.runtime.errors import DataError
 from secondguess.table import temporal
-from secondguess.table.columns import Factorized, factorize
+from secondguess.table.columns import BLANKS, MISSING_MARKERS, Factorized, factorize
 from secondguess.table.encoding import as_pandas, encode
 from secondguess.table.examples import target_array
 from secondguess.table.frames import is_frame, series_array
@@ -401,7 +394,7 @@ def _typed_text(series: pd.Series, place: Place, converter: ColumnConverter) -> 
         or infer_dtype(series) not in _WITH_TEXT
     ):
         return None
-    absent = {"", "?", *MISSING_MARKERS, *(x.lower() for x in converter.missing)}
+    absent = {*BLANKS, *MISSING_MARKERS, *(x.lower() for x in converter.missing)}
     texts = map(str, series.dropna())
     first = islice((x for x in texts if x.strip().lower() not in absent), _CELLS_TRIED)
     verdicts = [bool(_MAY_HAVE_TYPE.fullmatch(text)) for text in first]

@@ -52,10 +52,8 @@ def write_batches(frames: Iterable[pd.DataFrame], path: str | os.PathLike[str]) 
                     file.write(gzip.compress(data, 6, mtime=0) if compressed else data)
 
 
-def write_delimited(
-    frame: pd.DataFrame, stream: TextIO, separator: str = ",", *, header: bool = True
-) -> None:
-    for text in _delimited(frame, separator, header):
+def write_delimited(frame: pd.DataFrame, stream: TextIO, *, header: bool = True) -> None:
+    for text in _delimited(frame, ",", header):
         stream.write(text)
 
 

@@ -9,6 +9,6 @@ class UnfittedError(OptionError, NotFittedError):
     """Programs may catch it as either."""
 
 
-def unfitted(model: object, remedy: str = "Fit it first.") -> UnfittedError:
+def unfitted(model: object) -> UnfittedError:
     name = type(model).__name__
-    return UnfittedError(f"The {name} is not a fitted classifier or regressor. {remedy}")
+    return UnfittedError(f"The {name} is not a fitted classifier or regressor. Fit it first.")

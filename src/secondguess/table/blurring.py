@@ -3,10 +3,10 @@
 import numpy as np
 
 from secondguess.runtime.arrays import Floats
+from secondguess.table.temporal import DAY
 
 # A number that this many rows share is nobody's own.
 FEW = 5
-_DAY = 86_400
 _MOST_DECIMALS = 6
 
 
@@ -45,9 +45,9 @@ def blurred(cells: Floats, least: int = FEW) -> Floats:
 
 def blurred_dates(seconds: Floats, least: int = FEW) -> Floats:
     """Days and times of day apart. A date keeps its weekday."""
-    days, times = np.divmod(seconds, _DAY)
+    days, times = np.divmod(seconds, DAY)
     days += ((blurred(days, least) - days) / 7).round() * 7
-    return days * _DAY + blurred(times, least)
+    return days * DAY + blurred(times, least)
 
 
 def round_range(low: float, high: float) -> tuple[float, float]:

@@ -14,8 +14,10 @@ from secondguess.runtime.errors import DataError
 from secondguess.table import temporal
 from secondguess.table.schema import Column, normalize
 
-_MISSING_MARKERS = frozenset(["", "?", "na", "n/a", "nan", "none", "null"])
 BLANKS = frozenset(["", "?"])
+# Missing values among numbers and dates. In a categorical column they may be real values.
+MISSING_MARKERS = ("na", "n/a", "nan", "none", "null", "<na>", "nat", "\\n", "#n/a", "#na")
+_MISSING = BLANKS.union(MISSING_MARKERS)
 _TRUTHS = {"true": 1, "false": 0}
 
 
@@ -205,7 +207,7 @@ def _are_all(labels: list[Any], kind: Any) -> bool:
 
 
 def _is_missing(label: Any) -> bool:
-    return isinstance(label, str) and label.strip().casefold() in _MISSING_MARKERS
+    return isinstance(label, str) and label.strip().casefold() in _MISSING
 
 
 def _are_numbers(labels: list[Any], stringified: bool) -> bool:
@@ -243,13 +245,12 @@ def _as_number(label: Any) -> float:
 def _parse_dates(name: str, labels: list[Any]) -> Floats:
     typed = [isinstance(label, temporal.MOMENTS) for label in labels]
     texts = [None if _is_missing(x) or isinstance(x, temporal.MOMENTS) else str(x) for x in labels]
-    moments = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
-    for text, failed in zip(texts, moments.isna(), strict=True):
+    seconds = temporal.iso_seconds(texts)
+    for text, failed in zip(texts, np.isnan(seconds), strict=True):
         if failed and text is not None:
             raise DataError(
                 f"Column {name!r} held dates in training, but here it holds {text!r}. "
                 "Give datetimes, or write them as 2024-12-31."
             )
-    seconds = temporal.epoch_seconds(moments)
     seconds[typed] = [temporal.seconds_in(label) for label in compress(labels, typed)]
     return seconds

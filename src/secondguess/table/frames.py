@@ -1,4 +1,4 @@
-"""Taking a user's table apart into labelled columns, or into pandas, whatever holds its rows."""
+"""Taking a user's table apart into labelled columns, whatever holds its rows."""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping

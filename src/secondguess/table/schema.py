@@ -123,6 +123,11 @@ class Column:
         """Each label's position among the values, or -1 if it is not one of them."""
         return np.fromiter(map(self._index.find, labels), np.int32, len(labels))
 
+    def unused_label(self, word: str) -> str:
+        """The word in as many brackets as tell it from every value."""
+        label = f"({word})"
+        return label if self._index.find(label) < 0 else self.unused_label(label)
+
     def spell(self, cell: float) -> str:
         """An encoded cell as text, in the user's terms."""
         if np.isnan(cell):

@@ -12,6 +12,7 @@ import pandas as pd
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, notice
 
+DAY = 86_400
 MOMENTS = date | np.datetime64 | pd.Period
 # A time of day is the span since midnight.
 SPANS = timedelta | np.timedelta64 | time
@@ -36,6 +37,11 @@ def epoch_seconds(moments: Any) -> Floats:
         floored = (moments.view(np.int64) // 1000).astype("datetime64[us]")
         moments = np.where(np.isnat(moments), np.datetime64("NaT", "us"), floored)
     return np.clip(span_seconds(moments), -_FARTHEST, _FARTHEST)
+
+
+def iso_seconds(texts: list[str | None]) -> Floats:
+    """NaN for what is no date in ISO 8601."""
+    return epoch_seconds(pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce"))
 
 
 def span_seconds(spans: Any) -> Floats:

@@ -18,7 +18,7 @@ from secondguess.runtime.options import FLAG, one_of
 from secondguess.runtime.parallel import random_generator
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.blurring import coarse, round_range
-from secondguess.table.examples import Examples
+from secondguess.table.examples import Examples, are_people
 from secondguess.table.preparing.steps import KEEP, Step, group_others
 from secondguess.table.schema import Column, Schema
 from secondguess.table.synthetic import synthetic_rows
@@ -28,8 +28,6 @@ MAX_ROWS = 5000
 # A wide table keeps fewer rows, so as to stay within this many cells, but never under MIN_ROWS.
 MAX_CELLS = 250_000
 MIN_ROWS = 200
-# Fewer groups are places or kinds. More may be people, each of whose rows give the others away.
-_MANY_GROUPS = 30
 MEAN = "mean"
 
 # Summaries, nothing, or real rows.
@@ -85,7 +83,7 @@ class Profile:
         Upgrade("design-effect", add={"design_effect": 1.0}),
         Upgrade("strays", add={"stray_share": 0.0}),
         Upgrade("texts", add={"texts": ()}),
-        Upgrade("figures", add={"figures": lambda _: {}}),
+        Upgrade("figures", add={"figures": {}}),
     ]
 
     @derived()
@@ -130,8 +128,9 @@ class Profile:
                 low, high = round_range(summary.low, summary.high)
                 summary = replace(summary, low=low, high=high)
             summaries.append(summary)
-        n_groups = 0 if groups is None else len(np.unique(groups))
-        unit = len(cells) / n_groups if n_groups >= _MANY_GROUPS else 1
+        unit = (
+            len(cells) / len(np.unique(groups)) if groups is not None and are_people(groups) else 1
+        )
         real = Table(replace(self.sample.schema, columns=tuple(columns)), cells)
         sample, donors, strays = synthetic_rows(real, self.steps, unit)
         y, held_out = _blurred_outcomes(self.y, self.held_out)
@@ -193,8 +192,7 @@ def take_rows(
     sample = Table(replace(table.schema, columns=columns), np.column_stack(stand_ins))
     held_out = None if held_out is None else held_out[rows]
     profile = Profile(sample, examples.y[rows], held_out, tuple(steps), summaries, len(cells))
-    has_people = drawn.groups is not None and len(np.unique(drawn.groups)) >= _MANY_GROUPS
-    by_holder = drawn if has_people else replace(drawn, groups=None)
+    by_holder = drawn if are_people(drawn.groups) else replace(drawn, groups=None)
     texts = (
         summarise_text(by_holder, at, steps[at], scores, least)
         for at, scores in readers.items()
@@ -208,11 +206,7 @@ def take_rows(
             wrong - wrong.sum() / max(len(wrong), 1), examples.groups[rows][tested]
         )
         profile = replace(profile, design_effect=effect)
-    return RealRows(
-        profile,
-        SampleKeys(drawn.weights, drawn.groups, drawn.times),
-        examples.gap,
-    )
+    return RealRows(profile, SampleKeys(drawn.weights, drawn.groups, drawn.times), examples.gap)
 
 
 def with_figures(
@@ -338,8 +332,7 @@ class Fingerprint:
 
 
 def take_fingerprint(table: Table) -> Fingerprint:
-    distinct, counts = np.unique(row_hashes(table), return_counts=True)
-    return _sketch(distinct, hash_limit(len(distinct)), _twin_share(counts))
+    return fingerprint_of_some(row_hashes(table))
 
 
 def hash_limit(n_rows: int) -> int:
@@ -347,14 +340,11 @@ def hash_limit(n_rows: int) -> int:
     return _ALL * min(_MOST_ROWS, n_rows) // n_rows
 
 
-def fingerprint_of_some(hashes: Hashes, limit: int) -> Fingerprint:
-    """As ``take_fingerprint``, from the hashes up to the limit, with their repeats."""
+def fingerprint_of_some(hashes: Hashes, limit: int | None = None) -> Fingerprint:
+    """From the hashes up to the limit, or else from all, with their repeats."""
     distinct, counts = np.unique(hashes, return_counts=True)
-    return _sketch(distinct, limit, _twin_share(counts))
-
-
-def _twin_share(counts: Indices) -> float:
-    return float(counts[counts > 1].sum() / max(counts.sum(), 1))
+    twin_share = float(counts[counts > 1].sum() / max(counts.sum(), 1))
+    return _sketch(distinct, limit or hash_limit(len(distinct)), twin_share)
 
 
 def _sketch(hashes: Hashes, limit: int, twin_share: float) -> Fingerprint:

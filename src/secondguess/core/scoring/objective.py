@@ -134,6 +134,13 @@ class Objective:
         return self.aim is not None and self.threshold is None
 
     @property
+    def threshold_in_use(self) -> float | None:
+        """Until one is chosen, that at which a pair of costs is even."""
+        if self.threshold is None and self.costs is not None:
+            return self.costs[1] / sum(self.costs)
+        return self.threshold
+
+    @property
     def aim_text(self) -> str:
         """As in "the best F1" or "recall=90%"."""
         if self.level is None:
@@ -153,10 +160,8 @@ class Objective:
         """By the threshold; or else the ``allowed`` class of least expected cost; or else the
         likeliest, and the first declared on ties.
         """
-        if self.threshold is not None and self.positive is not None:
-            return predictions_at(probabilities, self.positive, self.threshold)
-        if self.costs is not None and self.positive is not None:
-            return predictions_at(probabilities, self.positive, self.costs[1] / sum(self.costs))
+        if self.threshold_in_use is not None and self.positive is not None:
+            return predictions_at(probabilities, self.positive, self.threshold_in_use)
         if self.matrix is None:
             return probabilities.argmax(axis=1).astype(np.int32)
         # Not a matrix product, which BLAS rounds differently for a row alone and in a batch.
@@ -197,10 +202,8 @@ class Objective:
     @property
     def metrics(self) -> list[Metric]:
         """All that apply, with accuracy first."""
-        metrics = list(METRICS.values())
-        if self.has_costs:  # Where programs that read the output have always found it.
-            metrics.insert(list(METRICS).index("auc") + 1, self.metric("cost"))
-        return metrics + [GINI] * (self.positive is not None)
+        own = ["cost"] * self.has_costs + ["gini"] * (self.positive is not None)
+        return [*METRICS.values(), *map(self.metric, own)]
 
     @property
     def usual_metrics(self) -> list[Metric]:

@@ -12,13 +12,10 @@ from secondguess.core.estimators.outside import PredictionError
 from secondguess.core.model import TableModel
 from secondguess.core.regressor import TableRegressor
 from secondguess.external.boosters import Booster
-from secondguess.external.models import (
-    OutsideModel,
-)
+from secondguess.external.models import OutsideModel
 from secondguess.runtime.arrays import Floats, Targets
 from secondguess.table.encoding import encode_like
 from secondguess.table.preparing.planning import MODERATE_VALUES, RARE_ROWS
-from secondguess.table.preparing.steps import rare_label
 from secondguess.table.schema import Column, find_columns, normalize
 from secondguess.table.table import Table
 
@@ -149,7 +146,11 @@ def _goes_by_name(model: TableModel, table: Table, at: int) -> bool:
 
 def _without_rare_label(column: Column, cells: Floats, known: Column) -> Floats:
     """A synthetic row has it for any rare value, and another library's encoder may refuse it."""
-    if known.values and column is not known and (label := rare_label(known)) in column.values:
+    if (
+        known.values
+        and column is not known
+        and (label := known.unused_label("rare")) in column.values
+    ):
         code = column.exact_codes.get(known.values[0], np.nan)
         return np.where(cells == column.values.index(label), code, cells)
     return cells

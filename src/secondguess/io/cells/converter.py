@@ -27,7 +27,6 @@ from secondguess.io.cells.numbers import (
     without_unit,
 )
 from secondguess.io.cells.text_column import (
-    MISSING_MARKERS,
     SPREADSHEET_ERRORS,
     CellNotices,
     Place,
@@ -39,6 +38,7 @@ from secondguess.io.column_specs import ColumnSpec
 from secondguess.io.settings import Conventions, ReadSettings
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.errors import DataError, listing, notice
+from secondguess.table.columns import MISSING_MARKERS
 
 
 class NumberColumns:

@@ -10,11 +10,10 @@ import pyarrow.compute as pc
 
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.runtime.errors import DataError, notice
+from secondguess.table.columns import BLANKS, MISSING_MARKERS
 from secondguess.table.schema import loose_spelling, normalize
 
 SAMPLE_SIZE = 2000
-# Missing values among numbers and dates. In a categorical column they may be real values.
-MISSING_MARKERS = ("na", "n/a", "nan", "none", "null", "<na>", "nat", "\\n", "#n/a", "#na")
 SPREADSHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
 
 # Ends the spelling of a typed number, whose point is no thousands mark. To Python it is a space.
@@ -48,7 +47,7 @@ class TextColumn:
     @cached_property
     def is_missing(self) -> Mask:
         """Missing values in a column of any kind."""
-        absent = self.among(["", "?"])
+        absent = self.among(BLANKS)
         for word in self.missing:
             absent |= self._spells(word)
         return absent

@@ -10,13 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from secondguess.io.cells.categories import unescape
-from secondguess.io.cells.text_column import MISSING_MARKERS, TextColumn, shown, to_mask
+from secondguess.io.cells.text_column import TextColumn, shown, to_mask
 from secondguess.io.column_specs import ColumnSpec
 from secondguess.io.limits import check_width
 from secondguess.io.settings import ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.runtime.arrays import Indices, Mask
 from secondguess.runtime.errors import DataError, counted, notice
+from secondguess.table.columns import MISSING_MARKERS
 from secondguess.table.schema import LabelIndex, normalize
 
 HEAD_LENGTH = 100  # rows among which the header is looked for

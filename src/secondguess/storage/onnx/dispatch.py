@@ -60,9 +60,8 @@ def predictions(model: TableModel, of_model: Tensor) -> Tensor:
 
 def decide(objective: Objective, probabilities: Tensor, allowed: Mask | None = None) -> Tensor:
     """The twin of ``Objective.decide``."""
-    positive, threshold, n_classes = objective.positive, objective.threshold, probabilities.shape[1]
-    if threshold is None and objective.costs is not None:
-        threshold = objective.costs[1] / sum(objective.costs)
+    positive, threshold = objective.positive, objective.threshold_in_use
+    n_classes = probabilities.shape[1]
     if threshold is not None and positive is not None:
         others = ops.where(np.arange(n_classes) == positive, -1, probabilities)
         return ops.where(probabilities[:, positive] >= threshold, positive, others.argmax(1))

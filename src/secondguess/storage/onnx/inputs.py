@@ -121,10 +121,7 @@ def with_unseen_value(column: Column) -> Column:
     """With one more value, last, which stands for all those that are not known."""
     if not column.is_nominal:
         return column
-    label = "(unseen)"
-    while column.codes_of([label])[0] >= 0:
-        label = f"({label})"
-    return replace(column, values=(*column.values, label))
+    return replace(column, values=(*column.values, column.unused_label("unseen")))
 
 
 def _with_values_in_use(model: TableModel, position: int, known: list[Any]) -> Column:

@@ -1,7 +1,7 @@
 """The twin of ``TablePreparer``. Text that it reads as numbers or dates comes in as those."""
 
 from dataclasses import replace
-from itertools import compress, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,27 +15,18 @@ from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import GroupRare
 from secondguess.table.preparing.text import TextFeatures
 from secondguess.table.schema import Schema
-from secondguess.table.temporal import ZONE_SPAN, utc_offsets
-
-_DAY = 86_400
+from secondguess.table.temporal import DAY, ZONE_SPAN, utc_offsets
 
 
 def for_learner(preparer: TablePreparer, rows: Rows) -> Rows:
     """The twin of ``preparer._for_learner``."""
-    if not preparer.scores_:
-        return prepared(preparer, rows, may_read_words=True)
-    are_read = [isinstance(rows.schema[at], TextColumn) for at, x in preparer.scores_.items() if x]
-    if preparer.ngrams != "words" or not all(are_read):
-        raise refuse_text([rows.schema[at].name for at in preparer.scores_], may_read_words=True)
-    return _transformed(preparer, rows, preparer._learner_schema())
-
-
-def prepared(preparer: TablePreparer, rows: Rows, may_read_words: bool = False) -> Rows:
-    """The twin of ``preparer._transform``."""
-    is_text = [isinstance(step, TextFeatures) for step in preparer.steps_]
-    if names := list(compress(rows.schema.names, is_text)):
-        raise refuse_text(names, may_read_words=may_read_words)
-    return _transformed(preparer, rows, preparer.output_schema_)
+    scores = preparer.scores_
+    texts = scores or [at for at, x in enumerate(preparer.steps_) if isinstance(x, TextFeatures)]
+    are_read = [isinstance(rows.schema[at], TextColumn) for at, x in scores.items() if x]
+    if texts and not (scores and preparer.ngrams == "words" and all(are_read)):
+        raise refuse_text([rows.schema[at].name for at in texts])
+    schema = preparer._learner_schema() if scores else preparer.output_schema_
+    return _transformed(preparer, rows, schema)
 
 
 def _transformed(preparer: TablePreparer, rows: Rows, schema: Schema) -> Rows:
@@ -87,7 +78,7 @@ def _hours(seconds: Tensor) -> Tensor:
 
 def _local(seconds: Tensor, zone: str) -> Tensor:
     """On a zone's clocks, by adding up each of their changes so far."""
-    days = np.append(np.arange(*ZONE_SPAN, _DAY), ZONE_SPAN[1])
+    days = np.append(np.arange(*ZONE_SPAN, DAY), ZONE_SPAN[1])
     offsets = utc_offsets(days, zone)
     if not len(changed := np.flatnonzero(np.diff(offsets))):
         return seconds + offsets[0] if offsets[0] else seconds
@@ -102,7 +93,7 @@ def _local(seconds: Tensor, zone: str) -> Tensor:
 
 def _date_parts(seconds: Tensor) -> dict[str, Tensor]:
     """Years are counted from March, which puts each leap day last."""
-    days, time = _divmod(ops.floor(seconds), _DAY)
+    days, time = _divmod(ops.floor(seconds), DAY)
     hour, minute = _divmod(ops.floor(time / 60), 60)
     # 1970 began 719,468 days after March of the year 0. Four centuries have 146,097 days.
     _, of_century = _divmod((days + 719_468) * 4 + 3, 146_097)

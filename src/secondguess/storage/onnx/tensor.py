@@ -126,12 +126,12 @@ class Tensor:
     def min(self, axis: int, keepdims: bool = False) -> "Tensor":
         return self._reduce("ReduceMin", axis, keepdims)
 
-    def argmax(self, axis: int, keepdims: bool = False) -> "Tensor":
+    def argmax(self, axis: int) -> "Tensor":
         """The first, on ties."""
-        return apply("ArgMax", self, axis=axis, keepdims=int(keepdims))
+        return apply("ArgMax", self, axis=axis, keepdims=0)
 
-    def argmin(self, axis: int, keepdims: bool = False) -> "Tensor":
-        return apply("ArgMin", self, axis=axis, keepdims=int(keepdims))
+    def argmin(self, axis: int) -> "Tensor":
+        return apply("ArgMin", self, axis=axis, keepdims=0)
 
     def _reduce(self, operator: str, axis: int, keepdims: bool) -> "Tensor":
         # ONNX Runtime misreads a negative axis of an empty tensor.

@@ -77,16 +77,13 @@ def _as_single(x: Tensor) -> Tensor:
     return x.astype(np.float32).astype(np.float64)
 
 
-def refuse_text(names: list[str], may_read_words: bool) -> DataError:
+def refuse_text(names: list[str]) -> DataError:
     them = "it" if len(names) == 1 else "them"
     csv.writer(listed := io.StringIO(), lineterminator="").writerow(names)
-    of_words = (
-        'Or train again with --ngrams words and no --embed (in Python, ngrams="words", '
-        "embed=None). "
-    )
     return DataError(
         f"The model reads {listing(names, len(names))} as free text, in a way that ONNX cannot. "
-        f"Run it as it is, with serve. {of_words * may_read_words}Or train without {them}: add "
+        "Run it as it is, with serve. Or train again with --ngrams words and no --embed (in "
+        f'Python, ngrams="words", embed=None). Or train without {them}: add '
         f"--drop {shlex.quote(listed.getvalue())} (in Python, drop={names!r}, for train or for a "
         "model's TablePreparer)."
     )

@@ -15,9 +15,8 @@ from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.columns import by_row
 from secondguess.table.preparing.steps import KEEP, NewColumns, Step, present_labels
 from secondguess.table.schema import Column
-from secondguess.table.temporal import epoch_seconds, in_zone, utc_offsets
+from secondguess.table.temporal import DAY, in_zone, iso_seconds, utc_offsets
 
-_DAY = 86_400
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?")
 _TIME = re.compile(
     r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s?(?:([ap])\.?m\.?)?", re.IGNORECASE
@@ -112,7 +111,7 @@ def plan_date(column: Column, cells: Floats, taken: Container[str]) -> Step:
     parts = tuple(
         name
         for name, part in _PARTS.items()
-        if np.ptp(seconds) >= part.cycle_days * _DAY
+        if np.ptp(seconds) >= part.cycle_days * DAY
         and part.of(moments).nunique() > 1
         and _part_name(column.name, name) not in taken
     )
@@ -138,5 +137,4 @@ def seconds_of(column: Column, cells: Floats) -> Floats:
     if not column.is_nominal:
         return cells
     labels, rows = present_labels(column, cells)
-    moments = pd.to_datetime(list(map(str, labels)), format="ISO8601", utc=True, errors="coerce")
-    return by_row(epoch_seconds(moments), rows)
+    return by_row(iso_seconds(list(map(str, labels))), rows)

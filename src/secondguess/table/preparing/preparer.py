@@ -70,7 +70,7 @@ class TablePreparer(TableTransformer):
     scores_: dict[int, tuple[TextScores, ...]]
 
     _upgrades: ClassVar = [
-        Upgrade("text-scores", add={"ngrams": "all", "embed": None, "scores_": lambda old: {}})
+        Upgrade("text-scores", add={"ngrams": "all", "embed": None, "scores_": {}})
     ]
 
     def __init__(

@@ -112,15 +112,8 @@ class GroupRare(Step):
 
 def group_others(common: Column, n_rare: int = 0, min_frequency: int = 0) -> GroupRare:
     """The step that leaves the values of ``common``, and makes one of all others."""
-    values = (*common.values, rare_label(common))
+    values = (*common.values, common.unused_label("rare"))
     return GroupRare(Column(common.name, "nominal", values), n_rare, min_frequency)
-
-
-def rare_label(common: Column) -> str:
-    label = "(rare)"
-    while common.codes_of([label])[0] >= 0:
-        label = f"({label})"
-    return label
 
 
 @dataclass(frozen=True)
