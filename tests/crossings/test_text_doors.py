@@ -108,5 +108,5 @@ def test_a_model_that_embeds_text_ships_every_way_but_onnx(target, tmp_path):
     assert predicted(model, cases.semicolons(rows, tmp_path / "rows")) == expected
     for way in cases.SHIPPING[:-1]:
         assert list(way(model, rows, tmp_path)) == expected, way.__name__
-    with pytest.raises(sg.DataError, match="cannot be exported"):
+    with pytest.raises(sg.DataError, match="no --embed"):
         cases.onnx(model, rows, tmp_path)

@@ -54,7 +54,8 @@ class OldModel:
         model, columns = copy.copy(self.model), list(self.model.schema_)
         own = self._own_table(table)
         for at in self.positions:
-            may_go = columns[at].declared and not _keeps_spellings(columns[at])
+            is_listed = columns[at].is_nominal and columns[at].declared
+            may_go = is_listed and not _keeps_spellings(columns[at])
             if may_go and _has_rare_values(own, at) and _goes_by_name(model, own, at):
                 columns[at] = replace(columns[at], declared=False)
         model.schema_ = replace(model.schema_, columns=tuple(columns))
