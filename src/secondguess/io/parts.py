@@ -1,17 +1,18 @@
 """Training rows that come in parts, such as a file's batches, and one Schema for them all."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import reduce
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from secondguess.io.databases.addresses import shown_name
-from secondguess.io.settings import ReadSettings
+from secondguess.io.datasets import Dataset, Input
 from secondguess.io.signature import Signature
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError, listing, without_notices
@@ -103,35 +104,24 @@ class Parts(Protocol):
 
 
 class FileParts:
-    """A file that can be read again and again. ``settings.ignored`` columns are dropped."""
+    """A file's batches. Once they are read, ``signature`` says how it was spelled."""
 
-    def __init__(self, path: str | os.PathLike[str], target: str, settings: ReadSettings) -> None:
-        is_path = isinstance(path, str | os.PathLike) and path != "-"
-        if not is_path or Path(path).is_fifo():
+    def __init__(self, table: Input) -> None:
+        path = table.source
+        if not isinstance(path, str | os.PathLike) or path == "-" or Path(path).is_fifo():
             raise OptionError("The rows are read twice, so give a file's path and not a stream.")
-        self.path, self.target, self.settings = path, target, replace(settings, target=target)
-        self._was_read, self.signature = False, Signature()
-
-    def __iter__(self) -> Iterator[Part]:
-        from secondguess.io.batches import read_batches  # Slow to import.
-
-        batches = read_batches(self.path, self.settings)
-        was_read, self._was_read = self._was_read, True
-        for position, batch in enumerate(_quietly(batches) if was_read else batches):
-            frame = batch.frame
-            try:
-                names = frame.columns[
-                    find_columns([self.target, *self.settings.ignored], list(frame))
-                ]
-            except DataError as error:
-                raise DataError(f"{shown_name(self.path)}: {error}") from None
-            self.signature = Signature(conventions=batch.conventions, left_out=tuple(names[1:]))
-            yield Part(position, frame.drop(columns=names), frame[names[0]], batch.weights)
+        self._table, self._was_read, self.signature = table, False, Signature()
 
     def reduce(
         self, work: Callable[[Part], Result], join: Callable[[Result, Result], Result]
     ) -> Result:
-        return reduce(join, map(work, self))
+        def work_on(position: int, batch: Dataset) -> Result:
+            self.signature = batch.signature
+            return work(Part(position, batch.X, batch.y, batch.weights))
+
+        with without_notices() if self._was_read else nullcontext():
+            self._was_read = True
+            return reduce(join, starmap(work_on, enumerate(self._table.batches())))
 
 
 class DaskParts:
@@ -174,8 +164,3 @@ class DaskParts:
         if (result := tasks[0].compute()) is None:
             raise DataError("The table has no rows. At least one is needed.")
         return result
-
-
-def _quietly(items: Iterator[Result]) -> Iterator[Result]:
-    with without_notices():
-        yield from items

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from copy import copy
 from functools import reduce
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 from narwhals.dependencies import is_dask_dataframe
@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.class_weights import ClassWeight, weigh_classes
+from secondguess.io.datasets import Input, ReadOptions
 from secondguess.io.parts import (
     DaskParts,
     FileParts,
@@ -23,7 +24,6 @@ from secondguess.io.parts import (
     united_schema,
 )
 from secondguess.io.sampling import finished, join_samples, sample_part
-from secondguess.io.settings import ReadSettings
 from secondguess.io.signature import Signature
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import OptionError
@@ -115,7 +115,7 @@ class CountingClassifier(TableClassifier):
         target: str,
         *,
         drop: str | Iterable[str] = (),
-        **options: Any,
+        **reading: Unpack[ReadOptions],
     ) -> Self:
         """Learn from a CSV or Parquet file of any size, a few megabytes at a time.
 
@@ -128,10 +128,10 @@ class CountingClassifier(TableClassifier):
             The column of classes.
         drop : str or list of str
             Columns to leave out.
-        **options
+        **reading
             As for ``read_table``.
         """
-        parts = FileParts(path, target, ReadSettings.of(ignored=drop, **options))
+        parts = FileParts(Input(path, target, reading, drop))
         return self._fit_parts(parts)._remember_signature(parts.signature)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
