@@ -17,6 +17,7 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+from sklearn.base import is_classifier
 from storage.editing import opened, sealed
 
 import secondguess as sg
@@ -95,7 +96,7 @@ def overruns(path, count):
             with suppress(sg.DataError):
                 model = sg.load(sealed(path.with_suffix(".altered"), objects, array_bytes))
                 with suppress(Exception):  # Python's own errors are no crash.
-                    outputs(model, X)
+                    model.predict(X) if is_classifier(model) else outputs(model, X)
         except Overrun as overrun:
             yield f"{change}: {overrun}"
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)

@@ -5,20 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from storage.specimens import fitted
 
 import secondguess as sg
-
-
-@pytest.fixture(scope="module")
-def saved_folder(request, tmp_path_factory):
-    """A file for each specimen that this module's selected tests name."""
-    folder = tmp_path_factory.mktemp("specimens")
-    for item in request.session.items:
-        if item.module is request.module and "saved_folder" in item.fixturenames:
-            name = item.callspec.params["name"]
-            sg.save(fitted(name), folder / f"{name}.sg")
-    return folder
 
 
 @pytest.fixture(scope="session")

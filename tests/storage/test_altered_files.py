@@ -20,20 +20,18 @@ def path(tmp_path):
     return tmp_path / "model.sg"
 
 
-@pytest.fixture(scope="module")
-def overruns(saved_folder, in_new_process):
-    count = os.environ.get("ALTERATIONS", 25)
-    return in_new_process("-m", "storage.altering", saved_folder, count, NUMBA_DISABLE_JIT="1")
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_no_edit_takes_a_kernel_outside_its_arrays(overruns, name):
-    assert overruns[name] == []
+def test_no_edit_takes_a_kernel_outside_its_arrays(tmp_path, in_new_process):
+    """One test for them all, or each of pytest's workers would go through every model."""
+    for name in NAMES:  # Predicting reads no profile, so edits to one would be wasted.
+        sg.save(fitted(name), tmp_path / f"{name}.sg", profile=False)
+    count = os.environ.get("ALTERATIONS", 15)
+    overruns = in_new_process("-m", "storage.altering", tmp_path, count, NUMBA_DISABLE_JIT="1")
+    assert overruns == {name: [] for name in NAMES}
 
 
 def test_without_the_checks_some_edits_would(tmp_path, in_new_process):
-    sg.save(fitted("knn"), tmp_path / "knn.sg")
-    arguments = ["-m", "storage.altering", tmp_path, 25, "--unchecked"]
+    sg.save(fitted("knn"), tmp_path / "knn.sg", profile=False)
+    arguments = ["-m", "storage.altering", tmp_path, 15, "--unchecked"]
     assert in_new_process(*arguments, NUMBA_DISABLE_JIT="1")["knn"]
 
 

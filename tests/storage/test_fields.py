@@ -5,10 +5,10 @@ from dataclasses import make_dataclass
 
 import pytest
 from storage import fields
-from storage.editing import opened
-from storage.specimens import NAMES
+from storage.specimens import NAMES, fitted
 
 from secondguess.runtime.upgrades import Upgrade
+from secondguess.storage.packing import pack
 from secondguess.storage.stored_classes import _OURS, stored_class
 
 
@@ -30,8 +30,8 @@ def test_no_stored_name_is_removed():
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_saved_model_holds_only_listed_fields(saved_folder, name):
-    for tag, *contents in opened(saved_folder / f"{name}.sg")[0]:
+def test_a_saved_model_holds_only_listed_fields(name):
+    for tag, *contents in pack(fitted(name)).objects:
         if tag == "estimator" and (stored := contents[0].partition("+")[0]) in _OURS:
             unlisted = set(contents[2]) - set(fields.description(stored_class(stored))["fields"])
             assert not unlisted, f"Annotate {unlisted} on {stored}, and add an upgrade."

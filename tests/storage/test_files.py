@@ -36,14 +36,12 @@ def reloaded(model, path, **options):
     return sg.load(path, **options)
 
 
-@pytest.fixture(scope="module")
-def outputs_elsewhere(saved_folder, in_new_process):
-    return in_new_process("-c", LOAD_ALL, saved_folder)
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_a_new_process_gives_identical_outputs(outputs_elsewhere, name):
-    assert outputs_elsewhere[name] == outputs(fitted(name), examples_for(name)[0]) != {}
+def test_a_new_process_gives_identical_outputs(tmp_path, in_new_process):
+    for name in NAMES:
+        sg.save(fitted(name), tmp_path / f"{name}.sg")
+    elsewhere = in_new_process("-c", LOAD_ALL, tmp_path)
+    for name in NAMES:
+        assert elsewhere[name] == outputs(fitted(name), examples_for(name)[0]) != {}, name
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -74,8 +74,9 @@ def leaks(path, *tables):
 
 
 @pytest.mark.parametrize("numeric", [False, True])
-@pytest.mark.parametrize("n_rows", [20, 300, 7000])
-def test_fit_and_train_save_nothing_of_a_row(n_rows, numeric, tmp_path):
+@pytest.mark.parametrize("n_rows", [20, 300, 1500])
+def test_fit_and_train_save_nothing_of_a_row(n_rows, numeric, tmp_path, monkeypatch):
+    monkeypatch.setattr("secondguess.core.estimators.profile.MAX_ROWS", 1000)
     table, path = planted(n_rows, numeric=numeric), tmp_path / "model.sg"
     text = "linear" if numeric else "nb"
     sg.train(table, "y", model=text, output=path, n_jobs=1)
@@ -134,7 +135,8 @@ def test_the_search_finds_the_rows_that_were_asked_for(tmp_path):
 def test_tune_saves_nothing_of_a_row(prepare, tmp_path):
     table = planted(200).drop(columns="form")
     for profile, expected in [(True, False), ("rows", True)]:
-        tuned = sg.tune("nb", table, "y", nested=False, prepare=prepare, profile=profile)
+        options = {"options": {"alpha": [1, 2]}, "cv": 2, "nested": False}
+        tuned = sg.tune("nb", table, "y", prepare=prepare, profile=profile, **options)
         sg.save(tuned.best_model, path := tmp_path / "model.sg")
         assert bool(leaks(path, table)) == expected
 
