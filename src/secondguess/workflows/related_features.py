@@ -19,7 +19,13 @@ from secondguess.related.naming import matched_text
 from secondguess.related.tables import RelatedTables, with_features
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.deadline import time_limit
-from secondguess.runtime.errors import DataError, OptionError, counted, notice, without_notices
+from secondguess.runtime.errors import (
+    DataError,
+    OptionError,
+    counted,
+    notice,
+    without_notices,
+)
 from secondguess.runtime.progress import waiting
 from secondguess.table.encoding import as_pandas, encode
 from secondguess.workflows.features.choosing import choose_features

@@ -22,7 +22,12 @@ from secondguess.runtime.parallel import random_generator, single_threaded_blas
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.planning import SENTENCE_PIECES, is_identifier_name
 from secondguess.table.preparing.preparer import TablePreparer
-from secondguess.table.preparing.steps import GroupRare, Step, group_others, present_labels
+from secondguess.table.preparing.steps import (
+    GroupRare,
+    Step,
+    group_others,
+    present_labels,
+)
 from secondguess.table.preparing.text import TextFeatures
 from secondguess.table.schema import Column
 from secondguess.table.summaries import FEWEST_ROWS, smoothed_values

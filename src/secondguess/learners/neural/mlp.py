@@ -9,7 +9,10 @@ from secondguess.core.classifier import TableClassifier
 from secondguess.core.estimators.class_weights import ClassWeight, weighted_rows
 from secondguess.core.regressor import TableRegressor
 from secondguess.core.scoring.losses import LOSS
-from secondguess.learners.neural.estimator import public_fit, relative
+from secondguess.learners.neural.estimator import (
+    public_fit,
+    relative,
+)
 from secondguess.learners.neural.layers import CrossEntropy
 from secondguess.learners.neural.mlp_base import MultiLayerPerceptron, with_all_classes
 from secondguess.learners.neural.training import TrainingRun, outputs_of

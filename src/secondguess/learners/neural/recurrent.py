@@ -18,7 +18,12 @@ from secondguess.learners.neural.estimator import (
     relative,
     usual_batch_size,
 )
-from secondguess.learners.neural.layers import CrossEntropy, Layer, SquaredError, TrainingLoss
+from secondguess.learners.neural.layers import (
+    CrossEntropy,
+    Layer,
+    SquaredError,
+    TrainingLoss,
+)
 from secondguess.learners.neural.sequences import (
     Framing,
     Sequences,

@@ -17,7 +17,10 @@ from secondguess.evaluation.segments.errors import (
 )
 from secondguess.runtime.arrays import Codes, Floats, Mask
 from secondguess.table.table import Table
-from secondguess.workflows.audit.audited import AuditedRows, recalibrated
+from secondguess.workflows.audit.audited import (
+    AuditedRows,
+    recalibrated,
+)
 from secondguess.workflows.audit.confirming import (
     BLIND_SPOT,
     WIDENING_LEVEL,

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from secondguess.evaluation.experiments.problem import Problem
+from secondguess.evaluation.experiments.problem import (
+    Problem,
+)
 from secondguess.io.databases.addresses import find_database, shown_name
 from secondguess.io.datasets import Input, ReadOptions
 from secondguess.io.formats.parquet_folders import parquet_folder

@@ -28,7 +28,9 @@ from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column
 from secondguess.table.split_keys import is_name, read_split_keys
-from secondguess.workflows.evaluate.batches import BatchPredictor
+from secondguess.workflows.evaluate.batches import (
+    BatchPredictor,
+)
 from secondguess.workflows.evaluate.paired_result import Entrant, PairedEvaluation
 from secondguess.workflows.label_coverage import tell_of_labels
 from secondguess.workflows.losses import judged_by_loss, require_loss

@@ -24,7 +24,10 @@ from secondguess.io.labels import Labels
 from secondguess.related.tables import RelatedTables
 from secondguess.runtime.arrays import Codes, Targets
 from secondguess.runtime.errors import OptionError, notice
-from secondguess.workflows.evaluate.batches import BatchPredictor, PredictedRows
+from secondguess.workflows.evaluate.batches import (
+    BatchPredictor,
+    PredictedRows,
+)
 from secondguess.workflows.evaluate.paired import evaluate_several
 from secondguess.workflows.evaluate.paired_result import PairedEvaluation
 from secondguess.workflows.evaluate.result import Evaluation

@@ -15,7 +15,9 @@ from secondguess.related.candidates import Candidates
 from secondguess.related.joins import Joins
 from secondguess.related.search import Search
 from secondguess.runtime.arrays import Codes, Mask
-from secondguess.runtime.errors import DataError
+from secondguess.runtime.errors import (
+    DataError,
+)
 from secondguess.runtime.parallel import random_generator, spawn_seeds
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer

@@ -19,7 +19,11 @@ from secondguess.related.joins import Joins
 from secondguess.related.linking import link_tables
 from secondguess.related.naming import span_text
 from secondguess.related.tables import RelatedTables
-from secondguess.runtime.errors import OptionError, notice, suggestion
+from secondguess.runtime.errors import (
+    OptionError,
+    notice,
+    suggestion,
+)
 from secondguess.table.split_keys import is_among
 
 

@@ -10,7 +10,11 @@ from secondguess.io.cells.dates import hidden_zone
 from secondguess.runtime.arrays import Mask
 from secondguess.table.temporal import as_moments, epoch_seconds, utc_offsets
 from secondguess.workflows.forecast.frequency import DAY, HOUR
-from secondguess.workflows.forecast.spellings import Writer, iso_format, spell_dates
+from secondguess.workflows.forecast.spellings import (
+    Writer,
+    iso_format,
+    spell_dates,
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,11 @@ from secondguess.table.schema import find_columns
 from secondguess.table.temporal import as_moments, epoch_seconds, zone_name
 from secondguess.workflows.forecast.clock import Clock, whole_numbers
 from secondguess.workflows.forecast.frequency import DAY, HOUR
-from secondguess.workflows.forecast.spellings import Writer, find_format, read_periods
+from secondguess.workflows.forecast.spellings import (
+    Writer,
+    find_format,
+    read_periods,
+)
 
 
 def find_times(

@@ -9,7 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from secondguess.runtime.arrays import Floats, Indices, Mask
-from secondguess.workflows.monitor.evidence import Evidence, commonest, range_shares, shares_between
+from secondguess.workflows.monitor.evidence import (
+    Evidence,
+    commonest,
+    range_shares,
+    shares_between,
+)
 
 # Once a column has changed, this chance is enough to say where else it has.
 _LOOSE_LEVEL = 0.002

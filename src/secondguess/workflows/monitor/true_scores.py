@@ -12,7 +12,12 @@ from scipy.special import ndtri, stdtrit
 from secondguess.core.estimators.profile import MEAN
 from secondguess.core.scoring.metrics import Metric, Predictions
 from secondguess.core.splitting.folds import design_effect
-from secondguess.evaluation.scores.intervals import CONFIDENCE, CROSS_VALIDATED, Estimate, wilson
+from secondguess.evaluation.scores.intervals import (
+    CONFIDENCE,
+    CROSS_VALIDATED,
+    Estimate,
+    wilson,
+)
 from secondguess.runtime.arrays import Codes, Floats, Mask
 from secondguess.workflows.monitor.estimating import MIN_SCORED_ROWS, Scorer, estimates_of
 

@@ -24,9 +24,20 @@ from secondguess.runtime.errors import OptionError
 from secondguess.runtime.options import FLAG
 from secondguess.table.frames import is_one_row
 from secondguess.table.table import Table
-from secondguess.workflows.explain.explainer import class_of_interest, reference_input
-from secondguess.workflows.explain.reasons import ReasonGroups, ReasonOptions
-from secondguess.workflows.options import check_table_output, opened, refuse_class_options, using
+from secondguess.workflows.explain.explainer import (
+    class_of_interest,
+    reference_input,
+)
+from secondguess.workflows.explain.reasons import (
+    ReasonGroups,
+    ReasonOptions,
+)
+from secondguess.workflows.options import (
+    check_table_output,
+    opened,
+    refuse_class_options,
+    using,
+)
 from secondguess.workflows.predict.extras import Extra, make_extras
 
 # Of a Dask partition.

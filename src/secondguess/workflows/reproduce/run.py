@@ -23,7 +23,9 @@ from secondguess.report.plots.bars import name_rows, rows_size
 from secondguess.report.result import Result
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import OptionError, counted, suggestion
-from secondguess.workflows.options import using
+from secondguess.workflows.options import (
+    using,
+)
 from secondguess.workflows.reproduce.protocol import (
     ASSORTERS,
     BEST_PAIR,
