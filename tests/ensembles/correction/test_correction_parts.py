@@ -7,7 +7,7 @@ from secondguess.core.scoring.objective import Objective
 from secondguess.ensembles.correction.candidates import fit_offset
 from secondguess.ensembles.correction.changes import least_saving, limit_changes, savings
 from secondguess.ensembles.correction.evidence import paired_gain
-from secondguess.ensembles.correction.links import LogOdds, fit_pool_weights
+from secondguess.ensembles.correction.links import LogOdds
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 
@@ -30,7 +30,7 @@ def test_an_offset_recovers_a_temperature_shifts_and_slopes():
 def test_pooling_recovers_the_weights_and_none_is_negative():
     logs = np.random.default_rng(0).normal(0, 2, (3, 10_000, 2))
     examples = drawn(0.8 * logs[0] + 0.3 * logs[1] - 0.05 * logs[2], logs[0])
-    weights = fit_pool_weights(logs, examples, np.full(3, 1 / 3))
+    weights = LogOdds().fit_weights(np.exp(logs), examples, np.full(3, 1 / 3))
     assert weights == pytest.approx([0.8, 0.3, 0], abs=0.04) and weights[2] == 0
 
 
@@ -40,7 +40,7 @@ def test_a_gains_error_counts_a_group_or_a_span_of_time_once():
     for keys in [{"groups": rows // 10}, {"times": rows * 1.0}]:
         gain = paired_gain(falls.repeat(10), drawn(np.zeros((200, 2)), rows[:, None], **keys))
         assert (gain.mean, gain.standard_error) == pytest.approx((falls.mean(), expected))
-        assert gain.high - gain.mean == pytest.approx(2.093 * expected, rel=1e-3)
+        assert gain.interval()[1] - gain.mean == pytest.approx(2.093 * expected, rel=1e-3)
 
 
 @pytest.mark.parametrize("spread", [0, 1])

@@ -1,7 +1,7 @@
 """The commands that put a model to use: predict, export, serve and compile."""
 
 import sys
-from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -67,23 +67,21 @@ def predict(
 
     Columns are matched by name, and the rows come out in their order unless ranked.
     """
-    options = flags.keywords(locals(), "output", "scheduler")
+    options = flags.keywords(locals(), "output")
     from secondguess.io.writing import table_suffix
     from secondguess.report import batches
-    from secondguess.workflows.options import using
-    from secondguess.workflows.predict.run import predict_batches
 
     if output is None or output == "-":
         writers = {"text": batches.write_text, "csv": batches.write_csv, "json": batches.write_json}
         write = writers[format or ("text" if sys.stdout.isatty() else "csv")]
-        with using(scheduler), closing(predict_batches(**options)) as frames:
-            write(frames, sys.stdout)
+        options["output"] = partial(write, file=sys.stdout)
+        sg.predict(**options)
         # Typer keeps quiet about a closed pipe, but only while the command runs.
         sys.stdout.flush()
     elif format and (find_database(output) or not table_suffix(output).startswith(f".{format}")):
         raise OptionError("The name of --output gives its format. Leave out --format.")
     else:
-        sg.predict(output=output, scheduler=scheduler, **options)
+        sg.predict(output=output, **options)
         notice(f"The predictions are in {shown_name(output)}.")
 
 

@@ -11,6 +11,7 @@ from secondguess.core.scoring.metrics import Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
 from secondguess.core.splitting.folds import Folds, effective_rows
+from secondguess.core.uncertainty.means import Mean
 from secondguess.ensembles.correction.changes import mistake_costs
 from secondguess.ensembles.correction.links import Link, LogOdds
 from secondguess.runtime.arrays import Floats, Indices
@@ -24,33 +25,14 @@ _EVEN_ODDS_NATS = 3000.0
 _LEAST_LOG_RATIO, _LEAST_STEP = 2.0, 0.1
 
 
-@dataclass(frozen=True)
-class Gain:
-    """A mean fall in loss, with its standard error and the ends of its 95% interval."""
-
-    mean: float
-    standard_error: float
-    low: float
-    high: float
-
-    def exceeds(self, standard_errors: float) -> bool:
-        return self.mean > standard_errors * self.standard_error
-
-
-def paired_gain(falls: Floats, examples: Examples) -> Gain:
+def paired_gain(falls: Floats, examples: Examples) -> Mean:
     """From each row's fall in loss. The rows of a group, or of a span of time, count as one."""
-    shares = examples.weights / examples.weights.sum()
-    mean = float(shares @ falls)
-    parts = shares * (falls - mean)
     clusters = examples.groups
     if examples.times is not None:
         clusters = stats.rankdata(examples.times, "min") * _TIME_SPANS // (len(examples) + 1)
-    if clusters is not None and np.ptp(clusters) > 0:
-        parts = np.bincount(np.unique(clusters, return_inverse=True)[1], parts)
-    freedom = max(len(parts) - 1, 1)
-    error = float(np.sqrt(_FOLD_INFLATION * (parts @ parts) * len(parts) / freedom))
-    reach = float(stats.t.ppf(0.975, freedom)) * error
-    return Gain(mean, error, mean - reach, mean + reach)
+    is_clustered = clusters is not None and np.ptp(clusters) > 0
+    gain = Mean.of(falls, examples.weights, clusters if is_clustered else None)
+    return gain._replace(standard_error=gain.standard_error * _FOLD_INFLATION**0.5)
 
 
 def log_likelihood_ratio(falls: Floats, examples: Examples, nats: float | None = None) -> float:
@@ -92,7 +74,7 @@ class Evidence:
     before: Predictions
     after: Predictions
     alternatives: dict[str, Predictions]
-    tripling: Callable[[], Gain | None]
+    tripling: Callable[[], Mean | None]
     folds: Folds
     recency: Floats
 
@@ -118,7 +100,7 @@ def is_gain_real(evidence: Evidence, objective: Objective, has_probabilities: bo
     return saved.exceeds(-_LIKELY) and sharper.exceeds(proof)
 
 
-def link_gain(link: Link, evidence: Evidence) -> Gain:
+def link_gain(link: Link, evidence: Evidence) -> Mean:
     """In the loss that the candidates are judged by."""
     sides = (evidence.before, evidence.after)
     before, after = (link.row_losses(x.probabilities, x.truth) for x in sides)

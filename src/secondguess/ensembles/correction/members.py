@@ -9,6 +9,7 @@ from secondguess.core.estimators.members import seeded
 from secondguess.core.model import TableModel
 from secondguess.core.splitting.crossfit import fit_with_held_out
 from secondguess.core.splitting.folds import Folds
+from secondguess.core.uncertainty.means import Mean
 from secondguess.ensembles.correction.boosting import BoostedCorrection
 from secondguess.ensembles.correction.candidates import (
     AdditiveCorrection,
@@ -16,7 +17,7 @@ from secondguess.ensembles.correction.candidates import (
     Recalibration,
     without_scores,
 )
-from secondguess.ensembles.correction.evidence import Gain, paired_gain
+from secondguess.ensembles.correction.evidence import paired_gain
 from secondguess.ensembles.correction.links import Link
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.parallel import random_generator, spread
@@ -128,7 +129,7 @@ def gain_from_tripling(
     stacked: Examples,
     folds: Folds,
     seed: int,
-) -> Gain | None:
+) -> Mean | None:
     """The fall in loss from a third of the rows to all of them; None if they are too few.
 
     Each third is cross-fitted on its own, so that every row is scored both ways. Only the better

@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
-from scipy import optimize, stats
+from scipy import optimize
 from scipy.special import betainc, expit, gammaln, kl_div, logit, rel_entr, softmax
 
 from secondguess.core.splitting.folds import design_effect, effective_rows
@@ -197,27 +197,3 @@ def rate_interval(made: Floats, weights: Floats, groups: Codes | None) -> tuple[
     """Wilson's 95% interval for the rate of mistakes."""
     interval = wilson(np.average(made, weights=weights), independent_rows(made, weights, groups))
     return max(float(interval.low), 0.0), min(float(interval.high), 1.0)
-
-
-class Mean(NamedTuple):
-    """``freedom`` is the degrees of freedom of the standard error."""
-
-    mean: float
-    standard_error: float
-    freedom: int
-
-    @classmethod
-    def of(cls, values: Floats, weights: Floats, groups: Codes | None) -> "Mean":
-        mean = float(np.average(values, weights=weights))
-        parts = weights * (values - mean)
-        if groups is not None:
-            parts = np.bincount(np.unique(groups, return_inverse=True)[1], parts).astype(np.float64)
-        if len(parts) < 2:
-            return cls(mean, np.inf, 1)
-        error = np.sqrt(parts @ parts * len(parts) / (len(parts) - 1)) / weights.sum()
-        n_units = min(len(parts), round(effective_rows(weights)))
-        return cls(mean, float(error), max(n_units - 1, 1))
-
-    def interval(self, level: float = 0.95) -> tuple[float, float]:
-        reach = float(stats.t.ppf((1 + level) / 2, self.freedom)) * self.standard_error
-        return self.mean - reach, self.mean + reach

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.special import bdtr
 
+from secondguess.core.splitting.folds import effective_rows
 from secondguess.learners.series.panel import Adjustment, Panel
 from secondguess.runtime.arrays import Floats, Indices, Mask
 
@@ -119,7 +120,7 @@ def _profile(
     departures = np.nan_to_num(departures)
     totals = np.maximum(np.bincount(phase, weights, period), 1e-12)
     means = np.bincount(phase, weights * departures, period) / totals
-    n_cycles = max(weights.sum() ** 2 / (weights @ weights) / period, 1.5)
+    n_cycles = max(effective_rows(weights) / period, 1.5)
     noise = np.where(weights > 0, departures - means[phase], 0)
     profile = _shrunk(means, noise, weights, n_cycles)
     return profile, float(np.average(np.abs((departures - profile[phase]) * unit), weights=weights))

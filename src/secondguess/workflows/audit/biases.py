@@ -9,8 +9,9 @@ from scipy import stats
 from secondguess.core.scoring.losses import COUNT_FLOOR
 from secondguess.core.scoring.objective import loss_of
 from secondguess.core.splitting.folds import design_effect, effective_rows
+from secondguess.core.uncertainty.means import Mean
 from secondguess.evaluation.scores.totals import actual_against_expected
-from secondguess.evaluation.segments.errors import Deviations, Mean, Ratios
+from secondguess.evaluation.segments.errors import Deviations, Ratios
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.table.table import Table
 from secondguess.workflows.audit.audited import FAR_OFF, TOO_HIGH, TOO_LOW, AuditedNumbers

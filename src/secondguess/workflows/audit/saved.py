@@ -10,8 +10,8 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from secondguess.core.targets import positive_class
+from secondguess.core.uncertainty.means import Mean
 from secondguess.evaluation.segments.errors import (
-    Mean,
     Mistakes,
     excess_log_odds,
     excess_p_value,

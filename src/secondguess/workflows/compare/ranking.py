@@ -28,8 +28,6 @@ from secondguess.workflows.compare.result import Comparison, leaders_have, score
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from secondguess.workflows.compare.result import Comparison
-
 # Scores that agree to this many decimals are tied.
 _DECIMALS = 12
 

@@ -67,6 +67,11 @@ class Start:
         return inner.without_corrections(only_empty=only_empty)
 
 
+def first_model(old: OldModel) -> OldModel:
+    """The one under any corrections."""
+    return Start(old, ()).without_corrections().old
+
+
 def choose_start(given: TableModel, in_use: Start, examples: Examples, is_limited: bool) -> Start:
     """``given`` is the model as it came. A limit on changes needs the model in use at hand."""
     if not isinstance(given, CorrectedModel):

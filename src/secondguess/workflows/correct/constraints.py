@@ -16,7 +16,7 @@ from secondguess.table.examples import Examples
 from secondguess.table.monotone import Constraint, Constraints, Monotone
 from secondguess.table.split_keys import is_among
 from secondguess.table.table import Table
-from secondguess.workflows.correct.again import Start
+from secondguess.workflows.correct.again import first_model
 
 _PROBED_ROWS, _PROBED_VALUES = 300, 40
 # Beyond the rounding of a model that works in single precision.
@@ -114,7 +114,7 @@ def _own(old: OldModel, table: Table) -> Constraints | None:
 
 def _of_library(in_use: OldModel, as_opened: Any, table: Table) -> Constraints | None:
     """Those of the first model, under any corrections, if that is another library's."""
-    old = Start(in_use, ()).without_corrections().old
+    old = first_model(in_use)
     if not isinstance(old.model, OutsideModel):
         return None
     directions = own_directions(as_opened if old is in_use else old.model.estimator)

@@ -10,8 +10,9 @@ import pandas as pd
 from secondguess.core.scoring.metrics import METRICS, Predictions
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.scoring.regression_metrics import quantity_text, rmse
+from secondguess.core.uncertainty.means import Mean
 from secondguess.ensembles.correction.changes import mistake_costs
-from secondguess.ensembles.correction.evidence import Gain, paired_gain
+from secondguess.ensembles.correction.evidence import paired_gain
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Part, Picture
 from secondguess.report.numbers import in_words, score_text
@@ -66,7 +67,7 @@ class Correction(Result):
         gain = paired_gain(
             losses[self.metric] - self._losses(after)[self.metric], evidence.examples
         )
-        self.gain, self.interval = gain.mean, (gain.low, gain.high)
+        self.gain, self.interval = gain.mean, gain.interval()
         changed = before.predicted != after.predicted
         self.n_held_out, self.changed = len(changed), int(changed.sum())
         fixed, broken = fixed_and_broken(before, after, self.model._is_numeric)
@@ -74,7 +75,7 @@ class Correction(Result):
         self.changed_share = float(np.average(changed, weights=evidence.examples.weights))
 
     @cached_property
-    def _tripling(self) -> Gain | None:
+    def _tripling(self) -> Mean | None:
         """It fits again, so it waits to be asked for."""
         with single_threaded_blas():
             return self._evidence.tripling()
@@ -90,7 +91,9 @@ class Correction(Result):
         """Whether the loss was still falling as labels were added. None if it cannot tell."""
         if (gain := self._tripling) is None:
             return None
-        return False if gain.high <= _LITTLE * self._pooled_loss else gain.exceeds(1) or None
+        if gain.interval()[1] <= _LITTLE * self._pooled_loss:
+            return False
+        return gain.exceeds(1) or None
 
     @property
     def rules(self) -> pd.DataFrame:
@@ -118,7 +121,7 @@ class Correction(Result):
                 gain = paired_gain(old[metric] - losses, evidence.examples)
                 score = float(weights @ losses / weights.sum())
                 score = 1 - score if metric == "accuracy" else score
-                records.append((method, metric, score, gain.mean, gain.low, gain.high))
+                records.append((method, metric, score, gain.mean, *gain.interval()))
         return pd.DataFrame(records, columns=["method", "metric", "score", "gain", "low", "high"])
 
     def _losses(self, predictions: Predictions) -> dict[str, Floats]:
@@ -360,7 +363,7 @@ def _note_on_labels(fix: Correction) -> str:
     if gain is None or fix.more_labels_help is None:
         return "These rows are too few to tell whether more labels would help."
     step = f"going from {fix._n_rows // 3:,} to {fix._n_rows:,} labels cut the"
-    fall = gain.mean if fix.more_labels_help else max(gain.high, 0)
+    fall = gain.mean if fix.more_labels_help else max(gain.interval()[1], 0)
     loss, amount = "log loss", f"{fall:.3f}"
     if fix.model._is_numeric:
         loss = "squared error" if fix.metric == "rmse" else fix._title(fix.metric)

@@ -41,7 +41,7 @@ from secondguess.table.schema import Column
 from secondguess.table.split_keys import SplitKeys, is_among
 from secondguess.table.table import Table
 from secondguess.table.text.embeddings import Embed
-from secondguess.workflows.correct.again import MIN_ROWS, Start, choose_start
+from secondguess.workflows.correct.again import MIN_ROWS, Start, choose_start, first_model
 from secondguess.workflows.correct.constraints import constraints_to_keep, require_obeyed
 from secondguess.workflows.correct.fitting import fit_correction
 from secondguess.workflows.correct.order import find_arrival, with_order_checked
@@ -337,7 +337,7 @@ def _tell_of_old_model(inputs: LabelledRows) -> None:
             "Use --drop for any column that is not known when a prediction is made."
         )
     # The rows of an earlier correction are expected, and are allowed for.
-    first = Start(inputs.old, ()).without_corrections().old
+    first = first_model(inputs.old)
     if share := trained_share(first.model, first._own_table(inputs.examples.table)):
         notice(
             f"Warning: the model was trained on about {share:.0%} of these rows. Correct it "

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri, ndtri
 
+from secondguess.core.splitting.folds import effective_rows
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.table.schema import Column
 from secondguess.workflows.monitor.columns import (
@@ -51,7 +52,7 @@ class Groups:
     def whole(self, rows: Evidence) -> Evidence:
         """As if the rows of a group were all alike."""
         sizes = np.bincount(self.codes)
-        return self._worth(rows, sizes.sum() ** 2 / (sizes @ sizes))
+        return self._worth(rows, effective_rows(sizes))
 
     def of_column(self, rows: Evidence, column: Column, cells: Floats) -> Evidence:
         """By how far the groups differ in this column of the new rows: its design effect."""

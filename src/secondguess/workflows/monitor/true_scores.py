@@ -11,7 +11,7 @@ from scipy.special import ndtri, stdtrit
 
 from secondguess.core.estimators.profile import MEAN
 from secondguess.core.scoring.metrics import Metric, Predictions
-from secondguess.core.splitting.folds import design_effect
+from secondguess.core.splitting.folds import design_effect, effective_rows
 from secondguess.evaluation.scores.intervals import (
     CONFIDENCE,
     CROSS_VALIDATED,
@@ -293,7 +293,7 @@ def _outcomes(rows: Predictions, code: int) -> Floats:
 
 def _mean(rows: Any, code: int, spread: float, effect: float) -> Estimate:
     mean = float(np.average(_outcomes(rows, code), None, rows.weights))
-    worth = rows.weights.sum() ** 2 / (rows.weights @ rows.weights) / effect
+    worth = effective_rows(rows.weights) / effect
     if not rows.is_numeric:
         return wilson(mean, worth)
     reach = _Z * spread / np.sqrt(worth)

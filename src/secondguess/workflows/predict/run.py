@@ -153,35 +153,36 @@ def predict(
     pandas.DataFrame
         A row for each row of ``X``, under the same index if it has one.
     """
-    inputs = [model, X, reference, *related_sources(related)]
-    check_table_output("--output", output, *inputs, query=reading.get("query"))
-    frames = predict_batches(
-        model,
-        X,
-        related=related,
-        keep=keep,
-        probabilities=probabilities,
-        rank=rank,
-        positive=positive,
-        reasons=reasons,
-        reason_groups=reason_groups,
-        not_reasons=not_reasons,
-        coverage=coverage,
-        abstain=abstain,
-        reference=reference,
-        samples=samples,
-        n_jobs=n_jobs,
-        trusted=trusted,
-        **reading,
-    )
-    with using(scheduler), closing(frames):
-        if output is not None:
-            write_batches(frames, output)
-            return None
-        if is_file(X) or is_dask_dataframe(X):
-            return pd.concat(frames, ignore_index=is_file(X) and not rank)
-        (frame,) = frames
-        return frame
+    FLAG.check("probabilities", probabilities)
+    FLAG.check("rank", rank)
+    if not callable(output):  # The command gives a function that prints the batches.
+        inputs = [model, X, reference, *related_sources(related)]
+        check_table_output("--output", output, *inputs, query=reading.get("query"))
+    with using(scheduler):
+        model, source = as_fitted(
+            opened(model, n_jobs, trusted=trusted), Input(X, None, reading), spare=as_names(keep)
+        )
+        refuse_class_options(model, probabilities=probabilities, positive=positive, abstain=abstain)
+        if not model._has_probabilities and (probabilities or rank or coverage or abstain):
+            raise OptionError(
+                "--probabilities, --rank, --coverage and --abstain need probabilities, and "
+                f"{model._name} gives none."
+            )
+        about = output_of_interest(model, rank, positive, reasons)
+        wording = ReasonOptions(reason_groups, not_reasons)
+        tables = RelatedTables.of(related, n_jobs)
+        given = reference_input(reference, reading, X, tables)
+        extras = make_extras(
+            model, reasons, coverage, abstain, given, samples, n_jobs, wording, about
+        )
+        predicting = _Predicting(model, extras, probabilities, about)
+        with closing(predicting.frames(source, keep, tables, rank)) as frames:
+            if output is not None:
+                return output(frames) if callable(output) else write_batches(frames, output)
+            if is_file(X) or is_dask_dataframe(X):
+                return pd.concat(frames, ignore_index=is_file(X) and not rank)
+            (frame,) = frames
+            return frame
 
 
 class _Predicting:
@@ -192,6 +193,18 @@ class _Predicting:
     ) -> None:
         self._model, self._extras, self._shown = model, extras, (probabilities, about)
         self._unseen, self._changes = UnseenValues(model), GrossChanges(model)
+
+    def frames(
+        self, source: Input, keep: Names, tables: RelatedTables | None, rank: bool
+    ) -> Generator[pd.DataFrame, None, None]:
+        if source.is_partitioned and not tables:
+            results = self.of_partitions(source, keep)
+        else:
+            reading = source.arguments["reading"]
+            batches = encoded_batches(self._model, source.source, keep, reading, tables)
+            results = self.of_batches(batches)
+        yield from [_ranked(results, source.is_file)] if rank else (frame for frame, _ in results)
+        self.tell()
 
     def of_batch(self, batch: EncodedRows) -> tuple[pd.DataFrame, Floats]:
         model, table = self._model, batch.table
@@ -244,58 +257,10 @@ class _Predicting:
             extra.tell()
 
 
-def predict_batches(
-    model: Any,
-    X: Any,
-    *,
-    related: Any,
-    keep: Names,
-    probabilities: bool,
-    rank: bool,
-    positive: Any,
-    reasons: int | None,
-    reason_groups: ReasonGroups,
-    not_reasons: Names,
-    coverage: float | str | None,
-    abstain: float | str | None,
-    reference: Any,
-    samples: int | None,
-    n_jobs: int | None,
-    trusted: Collection[str],
-    **reading: Unpack[ReadOptions],
-) -> Generator[pd.DataFrame, None, None]:
-    FLAG.check("probabilities", probabilities)
-    FLAG.check("rank", rank)
-    model, source = as_fitted(
-        opened(model, n_jobs, trusted=trusted), Input(X, None, reading), spare=as_names(keep)
-    )
-    refuse_class_options(model, probabilities=probabilities, positive=positive, abstain=abstain)
-    if not model._has_probabilities and (probabilities or rank or coverage or abstain):
-        raise OptionError(
-            "--probabilities, --rank, --coverage and --abstain need probabilities, and "
-            f"{model._name} gives none."
-        )
-    about = output_of_interest(model, rank, positive, reasons)
-    wording = ReasonOptions(reason_groups, not_reasons)
-    tables = RelatedTables.of(related, n_jobs)
-    given = reference_input(reference, reading, X, tables)
-    extras = make_extras(model, reasons, coverage, abstain, given, samples, n_jobs, wording, about)
-    predicting, frames, keys = _Predicting(model, extras, probabilities, about), [], []
-    if source.is_partitioned and not tables:
-        results = predicting.of_partitions(source, keep)
-    else:
-        batches = encoded_batches(model, source.source, keep, reading, tables)
-        results = predicting.of_batches(batches)
-    for frame, key in results:
-        if rank:
-            frames.append(frame)
-            keys.append(key)
-        else:
-            yield frame
-    predicting.tell()
-    if frames:
-        whole = pd.concat(frames, ignore_index=is_file(X))
-        yield whole.iloc[np.argsort(-np.concatenate(keys), kind="stable")]
+def _ranked(results: Iterable[tuple[pd.DataFrame, Floats]], renumber: bool) -> pd.DataFrame:
+    frames, keys = zip(*results, strict=True)
+    whole = pd.concat(frames, ignore_index=renumber)
+    return whole.iloc[np.argsort(-np.concatenate(keys), kind="stable")]
 
 
 def output_of_interest(
