@@ -1,11 +1,12 @@
 """Effects against shap and brute force, and whether sets and abstention keep their promises.
 
-Run as ``python -m benchmarks.explaining [exact] [sampled] [speed] [promises] [--again]``.
+Run as ``python -m benchmarks.explaining [exact] [sampled] [speed] [wide] [growth] [promises]``.
 Each part's records are kept in ``benchmarks/.cache``, and ``--again`` measures them anew.
 """
 
 import logging
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -92,6 +93,50 @@ def on_telco(text):
 
 
 @cached
+def on_wide_table(name):
+    """``auto`` on 1,600 rows. The truth comes from 100 samples in which each column has a step."""
+    train, test = (part.sample(frac=1, random_state=0) for part in train_and_test(name))
+    model = sg.train(train[:1600], "target", n_jobs=1).model
+    rows = test[:12].drop(columns="target")
+    found = sg.explain(model, rows, n_jobs=1)
+    truth = sg.explain(model, rows, samples=100, n_jobs=1).effects.to_numpy()
+    sizes, misses = np.abs(truth), np.abs(found.effects.to_numpy() - truth)
+    chosen = np.take_along_axis(sizes, np.argsort(found.effects.abs().to_numpy())[:, -3:], axis=1)
+    return {
+        "table": name,
+        "columns": rows.shape[1],
+        "miss": 100 * misses.sum() / sizes.sum(),
+        "three largest": 100 * chosen.sum() / np.sort(sizes)[:, -3:].sum(),
+        "within": 100 * (misses <= found.errors.to_numpy())[:, sizes.any(axis=0)].mean(),
+    }
+
+
+@cached
+def fitted_on_made_up_rows(text, n_columns):
+    """A model of 1,600 rows, in which each column counts for less than the last; and 100 more."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1700, n_columns))
+    scores = 2 * X @ np.arange(1, n_columns + 1) ** -0.8 + 1.5 * X[:, 0] * X[:, 3]
+    table = pd.DataFrame(X).add_prefix("x")
+    y = scores[100:] + random.logistic(size=1600) > 0
+    return sg.make_model(text).fit(table[100:], y), table[:100]
+
+
+@cached
+def growth(text):
+    """The CPU seconds of three reasons for each of 100 rows."""
+    seconds = {}
+    for n_columns in (10, 20, 100, 200, 1000)[: 4 if text == "aode" else None]:
+        model, rows = fitted_on_made_up_rows(text, n_columns)
+        reasons = partial(sg.predict, model, rows, reasons=3, n_jobs=1)
+        if not seconds:
+            reasons()  # Compiles.
+        seconds[n_columns] = cpu_timed(reasons)[0]
+    ratios = {f"{x} to {10 * x}": seconds.get(10 * x, np.nan) / seconds[x] for x in (10, 20, 100)}
+    return {"model": text} | seconds | ratios
+
+
+@cached
 def on_test_rows(name):
     train, test = train_and_test(name)
     model = sg.train(train, "target", n_jobs=1).model
@@ -115,6 +160,8 @@ PARTS = {
     "exact": (against_shap, ["c45", "forest", "boosted trees", "logistic"]),
     "sampled": (against_brute_force, ["credit", "jobs", "satellite"]),
     "speed": (on_telco, ["auto"]),
+    "wide": (on_wide_table, ["satellite", "ada", "ames", "caravan"]),
+    "growth": (growth, ["auto", "nb", "aode", "knn", "mlp", "forest", "c45", "logistic"]),
     "promises": (on_test_rows, LARGER),
 }
 

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from secondguess.core.effects import Shapley, outputs_in_use
+from secondguess.core.effects.shapley import Shapley, outputs_in_use
 from secondguess.core.estimators.members import as_seen_inside, column_sources, unwrapped
 from secondguess.core.model import TableModel
 from secondguess.learners.boosted_trees.estimator import BoostedTrees, FoldModel

@@ -4,13 +4,14 @@ import pytest
 from brute_force import shapley_values
 from matplotlib.figure import Figure
 from scipy.special import logit, softmax
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LogisticRegression
 from support import mixed_table
 
 import secondguess as sg
 from secondguess import plots
 from secondguess.cli.main import run
-from secondguess.core.effects import as_probabilities
+from secondguess.core.effects.shapley import as_probabilities
 
 (X, y), (NEW, _) = mixed_table(400), mixed_table(20, seed=1)
 
@@ -159,10 +160,68 @@ def test_feature_importances_of_auto():
     assert not hasattr(sg.AutoClassifier(), "feature_importances_")
 
 
-def test_a_wide_table_is_sampled_against_fewer_rows():
-    table = np.random.default_rng(0).normal(size=(150, 400))
-    model = sg.LogisticClassifier().fit(table, table[:, 7] > 0)
-    voters = sg.VotingClassifier([model]).fit(table, table[:, 7] > 0)
-    exact, sampled = (sg.explain(x, table[:1] + 3 * np.eye(400)[7]) for x in (model, voters))
-    assert (len(exact.background), len(sampled.background)) == (100, 50)
-    assert sampled.effects.to_numpy().argmax() == exact.effects.to_numpy().argmax() == 7
+class Formula(RegressorMixin, BaseEstimator):
+    """It counts the rows that it is asked about."""
+
+    n_rows = 0
+
+    def __init__(self, formula=None):
+        self.formula = formula
+
+    def fit(self, X, y=None):
+        self.n_features_in_ = X.shape[1]
+        return self
+
+    def predict(self, X):
+        Formula.n_rows += len(X)
+        return self.formula(np.asarray(X))
+
+
+def explained(formula, rows, background):
+    Formula.n_rows = 0
+    found = sg.explain(Formula(formula).fit(background), rows, reference=background, n_jobs=1)
+    return found.effects.to_numpy(), found.errors.to_numpy(), found.baseline
+
+
+def test_columns_that_share_steps_get_their_own_effects():
+    cells, weights = np.random.default_rng(0).normal(size=(110, 120)), 2 / np.arange(1, 121)
+    rows, background = cells[:10], cells[10:]
+
+    def formula(x):
+        return np.abs(x - 1) @ weights + x[:, 3] * x[:, 70]
+
+    truth = (np.abs(rows - 1) - np.abs(background - 1).mean(axis=0)) * weights
+    for one, other in [(3, 70), (70, 3)]:
+        ours, theirs = rows[:, None], background
+        pair = (ours[..., one] - theirs[:, one]) * (ours[..., other] + theirs[:, other]) / 2
+        truth[:, one] += pair.mean(axis=1)
+    effects, errors, baseline = explained(formula, rows, background)
+    misses = np.abs(effects - truth)
+    assert misses.sum() < 0.1 * np.abs(truth).sum() and (misses <= errors).mean() > 0.9
+    np.testing.assert_allclose(effects.sum(axis=1) + baseline, formula(rows))
+
+
+def test_a_rows_effects_in_a_wide_table_depend_on_no_other_row():
+    cells = np.random.default_rng(0).normal(size=(300, 50)).round(1)
+    cells[::7, ::3] = np.nan
+    model = sg.make_model("aode").fit(cells, np.nansum(cells[:, :9], axis=1) > 0)
+    together, alone = (sg.explain(model, x).effects.to_numpy() for x in (cells[:9], cells[7:8]))
+    np.testing.assert_array_equal(together[7:8], alone)
+
+
+@pytest.mark.parametrize("cell", [1.25, 40])
+def test_a_column_that_matters_only_in_this_row_is_found_among_many(cell):
+    """The probes of the background see nothing of it, whether it is in their range or beyond."""
+    cells = np.random.default_rng(0).normal(size=(101, 300))
+    cells[0, 217] = cell
+    effects, _, _ = explained(lambda x: x[:, 0] + 9 * (x[:, 217] == cell), cells[:1], cells[1:])
+    assert effects[0, 217] == pytest.approx(9, rel=0.2)
+
+
+def test_ten_times_the_columns_take_no_more_predictions():
+    counts = []
+    for n_columns in (50, 500):
+        cells = np.random.default_rng(0).normal(size=(110, n_columns))
+        explained(lambda x: x.sum(axis=1), cells[:10], cells[10:])
+        counts.append(Formula.n_rows)
+    assert counts[1] < 1.1 * counts[0]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.effects import EffectImportances
+from secondguess.core.effects.importances import EffectImportances
 from secondguess.core.estimators.members import member_name, new_member
 from secondguess.core.estimators.monotone import MonotoneModel, honours_monotone, keeping
 from secondguess.core.estimators.profile import ProfileOption

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from secondguess.core.effects import outputs_in_use
+from secondguess.core.effects.shapley import outputs_in_use
 from secondguess.core.estimators.members import member_name
 from secondguess.core.estimators.monotone import constraints_of
 from secondguess.core.estimators.prepared import PreparedModel

@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from secondguess.core.classifier import TableClassifier
-from secondguess.core.effects import (
+from secondguess.core.effects.sampling import SampledShapley
+from secondguess.core.effects.shapley import (
     Method,
     Shapley,
     as_probabilities,
     outputs_in_use,
-    sampled_background,
-    sampled_shapley,
     typical_rows,
 )
 from secondguess.core.estimators.text_profile import with_scores
@@ -117,9 +116,8 @@ class Explainer:
             raise DataError("The reference has no rows.")
         self.model, self._n_jobs = model, n_jobs
         self.background = typical_rows(model, reference)
-        if (exact := exact_shapley(model, self.background)) is None:
-            self.background = sampled_background(model, reference)
-        self.method: Method = exact or sampled_shapley(model, self.background, n_samples)
+        exact = exact_shapley(model, self.background)
+        self.method: Method = exact or SampledShapley(model, self.background, n_samples)
         self.words, self._readers = WordFinder(model, self.background), model._text_readers()
         self.prediction_scale: Scale = PROBABILITY
         if model._is_numeric:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.effects import outputs_in_use
+from secondguess.core.effects.shapley import outputs_in_use
 from secondguess.core.estimators.members import member_name, unwrapped
 from secondguess.core.estimators.prepared import PreparedModel
 from secondguess.core.estimators.text_profile import with_scores

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.core.effects import outputs_in_use
+from secondguess.core.effects.shapley import outputs_in_use
 from secondguess.core.scoring.objective import Objective, objective_of
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.external.models import prediction_first
