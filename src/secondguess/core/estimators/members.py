@@ -25,14 +25,14 @@ Model = TypeVar("Model")
 
 def unwrapped(model: Any) -> Any:
     """The classifier behind any preparers."""
-    while (inner := _behind_preparer(model)) is not None:
+    while (inner := _inner_model(model)) is not None:
         model = inner
     return model
 
 
 def as_seen_inside(model: Any, table: Table) -> Table:
     """Encoded rows, as ``unwrapped(model)`` is given them."""
-    while (inner := _behind_preparer(model)) is not None:
+    while (inner := _inner_model(model)) is not None:
         model, table = inner, model._for_members(table)
     return table
 
@@ -40,13 +40,13 @@ def as_seen_inside(model: Any, table: Table) -> Table:
 def column_sources(model: Any, table: Table) -> Indices:
     """For each column of ``as_seen_inside``, the position of the column that it is made from."""
     sources = np.arange(len(table.schema))
-    while (inner := _behind_preparer(model)) is not None:
+    while (inner := _inner_model(model)) is not None:
         sources = sources.repeat(list(map(len, model.preparer_._learned_columns(table))))
         model, table = inner, model.preparer_._for_learner(table)
     return sources
 
 
-def _behind_preparer(model: Any) -> Any:
+def _inner_model(model: Any) -> Any:
     if not hasattr(model, "preparer_"):
         return None
     return getattr(model, "ensemble_" if hasattr(model, "ensemble_") else "estimator_", None)

@@ -151,7 +151,7 @@ class Dialect:
         if {text.count(self.separator) for text in lines if text.strip()} != {width - 1}:
             return
         quoted = "".join(self._quoted.findall(row))
-        is_punctuation = quoted.count(self.separator) == quoted.count(f"{self.separator} ")
+        is_punctuation = not re.search(f"{re.escape(self.separator)}[^ \xa0]", quoted)
         if self.separator in ",;" and is_punctuation and not self._is_spaced:
             return
         message = (

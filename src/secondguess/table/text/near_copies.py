@@ -13,19 +13,20 @@ from secondguess.table.preparing.steps import present_labels
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
 from secondguess.table.text.ngrams import Tokens
-from secondguess.table.text.words import typical_pieces
+from secondguess.table.text.words import count_pieces, typical_pieces
 
 # A run of three words in more texts than this is a turn of phrase, a footer or a template.
 _MOST_COPIES = 30
 # Near copies share so many of their other runs, and this part of them.
 _FEWEST_RUNS, _SHARED = 5, 0.5
+_FEWEST_WORDS = _FEWEST_RUNS + 2
 _CHARACTERS, _TEXTS_AT_ONCE = 600, 5000
 
 
 def has_long_texts(column: Column) -> bool:
     """Whether they are many, and long enough for a model to know each by its words."""
     is_many = column.holds_text and len(column.values) > _MOST_COPIES
-    return is_many and typical_pieces(list(column.values)) >= _FEWEST_RUNS + 2
+    return is_many and typical_pieces(list(column.values)) >= _FEWEST_WORDS
 
 
 def with_near_copies_alike(table: Table) -> Table:
@@ -48,8 +49,8 @@ def resent_texts(table: Table) -> Indices:
         if has_long_texts(column):
             counts, codes = table.value_counts(at), table.codes(at)
             few = np.flatnonzero((counts > 1) & (counts <= _MOST_COPIES))
-            long = [x for x in few if typical_pieces([column.values[x]]) >= _FEWEST_RUNS + 2]
-            if counts[long].sum() < np.count_nonzero(counts == 1):
+            if counts[few].sum() < np.count_nonzero(counts == 1):
+                long = [x for x in few if count_pieces(column.values[x]) >= _FEWEST_WORDS]
                 rows = np.isin(codes, long) & (resent < 0)
                 resent[rows] = resent.max() + 1 + codes[rows]
     return resent

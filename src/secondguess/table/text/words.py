@@ -104,7 +104,11 @@ def without_words(text: str, words: Iterable[str]) -> str:
     return re.sub("|".join(patterns), lambda x: " " * text_length(x[0]), text, flags=re.IGNORECASE)
 
 
+def count_pieces(label: Any) -> int:
+    """Those between spaces or other separators, near its start."""
+    return len(_PIECE.findall(_SEPARATOR.sub(" ", str(label)[:500])))
+
+
 def typical_pieces(labels: list[Any]) -> float:
-    """The median number of pieces between spaces or other separators, in a sample of the labels."""
-    sample = (str(label)[:500] for label in labels[:: len(labels) // 500 + 1])
-    return float(np.median([len(_PIECE.findall(_SEPARATOR.sub(" ", x))) for x in sample] or [0]))
+    """The median of ``count_pieces``, in a sample."""
+    return float(np.median(list(map(count_pieces, labels[:: len(labels) // 500 + 1])) or [0]))
