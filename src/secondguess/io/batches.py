@@ -10,7 +10,7 @@ from secondguess.io.cells.categories import verbatim
 from secondguess.io.cells.converter import ColumnConverter
 from secondguess.io.cells.text_column import SAMPLE_SIZE, shown, text_column
 from secondguess.io.column_specs import column_specs
-from secondguess.io.databases.addresses import find_database
+from secondguess.io.databases.addresses import Database, find_database
 from secondguess.io.databases.reading import Query
 from secondguess.io.formats.arff.reading import read_arff
 from secondguess.io.formats.delimited import read_delimited
@@ -25,7 +25,7 @@ from secondguess.io.formats.layout import (
     trim,
     used_columns,
 )
-from secondguess.io.formats.parquet import read_parquet
+from secondguess.io.formats.parquet import open_parquet, read_parquet, refusing_damage
 from secondguess.io.formats.parquet_folders import parquet_folder
 from secondguess.io.formats.statistical import PROGRAMS, read_statistical
 from secondguess.io.formats.workbooks import read_workbook
@@ -44,7 +44,8 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 _COLUMNS_CHECKED = 20
 _RULES = {
     "query": Rule(
-        "a table's name, SQL or a .sql file", lambda value: isinstance(value, str | PathLike)
+        "a table's name, SQL or a .sql file",
+        lambda value: isinstance(value, str | PathLike | Query),
     )
     | NONE,
     "header": FLAG,
@@ -94,13 +95,36 @@ def read_batches(
         )
 
 
+def batch_shapes(source: Source, settings: ReadSettings) -> Iterator[tuple[int, int]]:
+    """The numbers of rows and columns. Text stays unread, as its first rows may mislead."""
+    settings = _checked(settings)
+    if database := find_database(source):
+        yield from _query(database, settings).shapes()
+    elif folder := parquet_folder(source):
+        for path in folder.files:
+            with refusing_damage(str(path)), open_parquet(path, str(path)) as parquet:
+                yield parquet.metadata.num_rows, parquet.metadata.num_columns
+    else:
+        with open_source_or_logs(source, settings.encoding) as file:
+            check_is_table(file)
+            if file.format == "delimited":
+                grids = read_delimited(file.texts(to_hold=False), file.name, settings, None)
+                yield from ((len(grid.lines), len(grid.columns)) for grid in grids)
+                return
+        yield from (reading.frame.shape for reading in _readings(source, settings, None, False))
+
+
+def _query(database: Database, settings: ReadSettings) -> Query:
+    return settings.query if isinstance(settings.query, Query) else Query(database, settings.query)
+
+
 def _readings(
     source: Source, settings: ReadSettings, like: Signature | None, whole: bool
 ) -> Iterator[Reading]:
     converter = ColumnConverter(settings, like.conventions if like else None, None)
     name, taken = source_name(source), set(like.schema.names if like else ())
     if database := find_database(source):
-        query = Query(database, settings.query)
+        query = _query(database, settings)
         yield from _from_frames(query.frames(whole), name, converter, like, query.untyped)
         return
     if folder := parquet_folder(source):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from narwhals.dependencies import is_dask_dataframe
 
-from secondguess.io.batches import Reading, kept_positions, read_batches
+from secondguess.io.batches import Reading, batch_shapes, kept_positions, read_batches
 from secondguess.io.cells.numbers import narrowed
 from secondguess.io.databases.addresses import find_database
 from secondguess.io.labels import Labels
@@ -214,6 +214,10 @@ class Input:
         is_apart = self._y is not None or self._weights is not None
         self._by_partition = is_dask_dataframe(self.source) and not is_apart
         return self
+
+    def batch_shapes(self) -> Iterator[tuple[int, int]]:
+        """Of a file, with every column that it has."""
+        return batch_shapes(self.source, self._settings)
 
     def read(self, *, needs_target: bool = True, keep_all: bool = False) -> Dataset:
         """All rows. If a target is needed and none was given, it is the last column."""

@@ -18,6 +18,7 @@ from secondguess.runtime.errors import DataError, counted, listing, notice
 from secondguess.table.columns import as_quantities
 from secondguess.table.encoding import as_pandas, encode
 from secondguess.table.examples import Examples
+from secondguess.table.preparing.planning import RARE_ROWS
 from secondguess.table.schema import Column, Schema, find_columns
 from secondguess.table.split_keys import (
     SplitKeys,
@@ -29,6 +30,7 @@ from secondguess.table.split_keys import (
     read_split_keys,
 )
 from secondguess.table.table import Table
+from secondguess.table.value_counts import ValueCounts, WholeTable
 
 SAMPLE_ROWS = 100_000
 SAMPLE_CELLS = 2**22
@@ -53,15 +55,20 @@ class Sample:
         return len(self.examples) == self.n_rows
 
 
-def sample_parts(parts: Iterable[Part], size: int | None = None, below: float = 1.0) -> Sample:
+def sample_parts(
+    parts: Iterable[Part],
+    size: int | None = None,
+    below: float = 1.0,
+    counts: ValueCounts | None = None,
+) -> Sample:
     """Of ``size`` rows, or else of as many as fixing bins needs. The same parts give the same.
 
-    It is not yet ``finished``, and has only keys that are ``below``.
+    It is not yet ``finished``, and has only keys that are ``below``. All rows add to ``counts``.
     """
     # Joining copies all rows, so the few that each part adds are first joined among themselves.
     samples: list[Sample] = []
     for part in parts:
-        samples.append(sample_part(part, size, below))
+        samples.append(sample_part(part, size, below, counts))
         while len(samples) > 1 and 2 * len(samples[-1].keys) >= len(samples[-2].keys):
             samples[-2:] = [join_samples(samples[-2], samples[-1], size)]
         if len(keys := samples[0].keys) == size:
@@ -75,8 +82,14 @@ def sampling_keys(position: int, n_labelled: int) -> Floats:
     )
 
 
-def sample_part(part: Part, size: int | None = None, below: float = 1.0) -> Sample:
+def sample_part(
+    part: Part, size: int | None = None, below: float = 1.0, counts: ValueCounts | None = None
+) -> Sample:
     examples = part.labelled(encode(part.X))
+    if counts is not None:
+        counts.add(
+            examples.table.take(slice(None) if part.weights is None else examples.weights > 0)
+        )
     keys = sampling_keys(part.position, len(examples))
     return _downsampled(Sample(examples, keys, len(keys), len(part.X) - len(keys)), size, below)
 
@@ -125,6 +138,15 @@ def finished(sample: Sample, *, keeps_values: bool = False) -> Sample:
         )
     table = _commonest(examples.table, MAX_VALUES, sample.crowded)
     return replace(sample, examples=examples.with_table(table))
+
+
+def with_common_values(sample: Sample, counts: ValueCounts) -> Examples:
+    """Its rows, whose columns list the values that are common in all rows, and say so."""
+    table = sample.examples.table
+    common = {x.name: counts.common(x, RARE_ROWS) for x in table.schema if x.is_nominal}
+    columns = (united_column(x, common[x.name].column) if x.is_nominal else x for x in table.schema)
+    table = table.conform(replace(table.schema, columns=tuple(columns)))
+    return replace(sample.examples, table=table, whole=WholeTable(sample.n_rows, common))
 
 
 def with_numeric_target(examples: Examples) -> Examples:

@@ -15,6 +15,7 @@ from secondguess.table.frames import series_array
 from secondguess.table.monotone import Constraints
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
+from secondguess.table.value_counts import WholeTable
 
 _N_STRATA = 10
 _MANY_GROUPS = 30
@@ -32,7 +33,8 @@ class Examples:
 
     ``groups`` (codes, not all of which need occur), ``times`` and the ``gap`` until a row's target
     is known say how the rows may be split: see ``inner_folds``. ``constraints`` are for a
-    model that honours them.
+    model that honours them. ``whole`` tells of a table of which these are a sample, if a model
+    is to learn from all of it.
     """
 
     table: Table
@@ -43,6 +45,7 @@ class Examples:
     times: Floats | None = None
     gap: float = 0.0
     constraints: Constraints | None = None
+    whole: WholeTable | None = None
 
     def __post_init__(self) -> None:
         kind = np.float64 if self.is_numeric else np.int32
@@ -101,6 +104,7 @@ class Examples:
             None if self.times is None else self.times[rows],
             self.gap,
             self.constraints,
+            self.whole,
         )
 
     def with_target(self, target: Column, y: Targets) -> "Examples":

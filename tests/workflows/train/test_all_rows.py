@@ -12,7 +12,11 @@ from large_tables import QUICK, lower_limits, shop_rows
 from support import require_onnx
 
 import secondguess as sg
+from secondguess.core.splitting.folds import Folds
+from secondguess.io.databases import reading
 from secondguess.learners.boosted_trees import encodings
+from secondguess.table import value_counts
+from secondguess.table.encoding import encode
 from secondguess.workflows.train import all_rows
 
 N_ROWS = 20_000
@@ -73,9 +77,9 @@ def test_the_pool_gives_the_outputs_that_were_scored(train, monkeypatch, kind, s
     def checking(pool, task, examples, folds, member, pooled):
         pooled = pool._pooled(examples.table)  # In-sample, and so of a weight that shows.
         own = member[1]._outputs_encoded(examples.table)
-        outputs = add_member(pool, task, examples, folds, (*member[:2], own), pooled)
-        checked.append((len(pool.members_), outputs, pool._pooled(examples.table)))
-        return outputs
+        joining = add_member(pool, task, examples, folds, (*member[:2], own), pooled)
+        checked.append((len(pool.members_), joining(pooled, own), pool._pooled(examples.table)))
+        return joining
 
     monkeypatch.setattr(all_rows, "add_member", checking)
     members = ["nb", "linear_discriminant"] if kind == "classes" else ["ridge", "laplace"]
@@ -135,6 +139,58 @@ def test_every_door_gives_all_rows_that_have_a_target(door, tmp_path):
     assert_comes_true(trained, shop_rows(N_ROWS, 2))
 
 
+@pytest.mark.parametrize("n_rows", [300, 6000])
+def test_a_query_is_run_once(n_rows, tmp_path, monkeypatch):
+    source, options = query(shop_rows(n_rows, 1), tmp_path)
+    statement, runs = reading.statement, []
+    monkeypatch.setattr(reading, "statement", lambda *x: runs.append(x) or statement(*x))
+    monkeypatch.setattr(reading, "CELLS_AT_ONCE", 5000)
+    assert sg.train(source, "y", **QUICK, **options).model.n_training_rows_ == n_rows
+    assert len(runs) == 1
+
+
+def test_finding_a_files_size_does_not_settle_its_columns(tmp_path, monkeypatch):
+    """All rows say that these are codes, but the first batch has only numbers."""
+    monkeypatch.setattr("secondguess.io.sources.PIECE_SIZE", 2**13)
+    table = shop_rows(1000, 1).assign(code=lambda x: [f"{'V' * (i > 900)}{i % 9}" for i in x.index])
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    assert "V3" in sg.train(tmp_path / "rows.csv", "y", model="logistic").model.schema_[-1].values
+
+
+def sales(seed, n_items):
+    """Only all rows show the items' effects. A tenth of the rows have an item of their own."""
+    random = np.random.default_rng(seed)
+    item, a = random.integers(0, n_items, N_ROWS), random.normal(size=N_ROWS)
+    effects = 2 * np.random.default_rng(0).normal(size=n_items)
+    names = [f"i{x}" if row % 10 else f"own{seed}-{row}" for row, x in enumerate(item)]
+    return pd.DataFrame(
+        {"a": a, "item": names, "y": a + effects[item] + random.normal(size=N_ROWS)}
+    )
+
+
+def test_categories_that_are_rare_only_in_the_sample_are_learned(train, monkeypatch):
+    lower_limits(monkeypatch, 1000)
+    trained = train(table := sales(1, 400))
+    counts = table["item"].value_counts()
+    assert set(trained.model.schema_[1].values) == set(counts.index[counts >= 10])
+    assert assert_comes_true(trained, sales(2, 400), "rmse") < 1.3  # Without the item, 2.2.
+
+
+def test_values_are_counted_in_bounded_memory(monkeypatch):
+    monkeypatch.setattr(value_counts, "_MOST_VALUES", 50)
+    monkeypatch.setattr(value_counts, "_MANY_VALUES", 20)
+    tail = np.random.default_rng(0).zipf(1.3, 5000).astype(str)
+    table = encode(pd.DataFrame({"tail": tail, "id": np.arange(5000).astype(str)}))
+    counts = value_counts.ValueCounts()
+    for start in range(0, 5000, 500):
+        (part := value_counts.ValueCounts()).add(table.take(slice(start, start + 500)))
+        counts.merge(part)
+    found, true = counts.common(table.schema[0], 10), pd.Series(tail).value_counts()
+    assert set(true.index[true >= 40]) <= set(found.column.values)
+    assert (found.counts <= true[list(found.column.values)]).all()
+    assert len(counts.counts["tail"]) <= 100 and not counts.counts["id"]
+
+
 def people(n_people, n_each, seed):
     """Their features tell them apart, and most of the target is their own."""
     random = np.random.default_rng(seed)
@@ -148,9 +204,13 @@ def people(n_people, n_each, seed):
 
 @pytest.mark.parametrize("groups", ["who", None])
 def test_groups_stay_apart_whether_given_or_found(train, groups):
-    trained = train(people(400, 50, 1), groups=groups)
-    assert "with a new 'who'" in words(trained) and "first fit, on 1" in words(trained)
+    table = people(400, 40, 1)
+    trained = train(table[:14_000], groups=groups)
+    assert "with a new 'who'" in words(trained) and " fit" in words(trained)
     assert_comes_true(trained, people(5000, 2, 2), "rmse")
+    if groups is None:  # Then the model is also for those who come back, and knows them.
+        found, second = sg.evaluate(trained.model, table[14_000:]).scores, trained._hopeful.card
+        assert 1.2 > found["rmse"] == pytest.approx(second.scores[second.lead], rel=0.06)
 
 
 def test_copies_that_the_sample_does_not_show_are_held_out_too(train, monkeypatch):
@@ -189,6 +249,20 @@ def test_scores_in_time_are_of_later_rows_and_the_model_has_the_latest(train, dr
     n_known = (table["day"] <= start - pd.Timedelta("30D")).sum()
     assert f"on up to {n_known:,} rows" in words(trained) and len(trained.periods) == 3
     assert_comes_true(trained, days(430, 700, 2), "rmse")
+
+
+def test_the_last_shock_is_not_taken_to_last_but_a_trend_is(train):
+    def weeks(first, last, slope):
+        table = shop_rows((last - first) * 300, first, "numbers")
+        week = np.sort(np.random.default_rng(first).integers(first, last, len(table)))
+        shocks = np.random.default_rng(1).normal(size=last)
+        shocks[59] = 3
+        return table.assign(week=week, y=table["y"] + shocks[week] + slope * week)
+
+    for slope, low, high in [(0, -1, 1), (0.3, 17, 24)]:
+        trained, new = train(weeks(0, 60, slope), time="week"), weeks(60, 70, 0)
+        assert ("do without 'week'" in words(trained)) == (not slope)
+        assert low < trained.model.predict(new).mean() < high
 
 
 def test_groups_and_time_hold_together(train):
@@ -264,7 +338,7 @@ def test_what_cannot_learn_from_all_rows_says_so(train, monkeypatch, tmp_path):
 def test_encodings_from_sums_are_those_from_rows(forward):
     random = np.random.default_rng(0)
     keys, fold_of, y = random.integers(0, 40, 600), np.arange(600) // 60, random.normal(size=600)
-    folds = all_rows.Folds(fold_of.astype(np.int32) - forward, forward)
+    folds = Folds(fold_of.astype(np.int32) - forward, forward)
     examples = SimpleNamespace(weights=np.ones(600))
     expected, held_out = encodings.fit_target_encoding(keys, examples, y[:, None], folds)
     sums = np.zeros((10, 40, 3))

@@ -271,10 +271,11 @@ def may_be_feature(column: Column, cells: Floats) -> bool:
     return bool(is_uneven or not is_coded)
 
 
-def _are_many_and_small(sizes: Indices) -> bool:
-    return bool(
-        len(sizes) >= _MANY_ENTITIES and np.median(np.repeat(sizes, sizes)) <= _FEW_ROWS_EACH
-    )
+def _are_many_and_small(sizes: Indices, share: float = 1.0) -> bool:
+    """Of a table of which this ``share`` of the rows is at hand."""
+    if len(sizes) < _MANY_ENTITIES:
+        return False
+    return bool(1 + (np.median(np.repeat(sizes, sizes)) - 1) / share <= _FEW_ROWS_EACH)
 
 
 def _closeness(examples: Examples, column: int, codes: Indices) -> float:
@@ -314,7 +315,8 @@ def _fall(examples: Examples, column: int, is_identifier: bool) -> Fall | None:
         examples.table.cells[:, column], return_inverse=True, return_counts=True
     )
     sample = replace(examples, groups=codes.astype(np.int32)).take(_whole_groups(codes, sizes))
-    if is_identifier or not _are_many_and_small(sizes):
+    share = len(examples) / examples.whole.n_rows if examples.whole else 1.0
+    if is_identifier or not _are_many_and_small(sizes, share):
         # Then it is an entity only if the other columns give it away.
         if len(sample.table.schema) == 1:
             return None

@@ -167,7 +167,7 @@ def check_splits(
     if len(examples) < _MIN_ROWS or not np.ptp(examples.y):
         return []
     warnings, may_be_in_order = [], not is_grouped
-    table = preparer._without_dropped(examples.table)
+    table = preparer._without_dropped(examples.table, examples.whole)
     is_open = not is_grouped and "groups" not in keys.declined
     alike = with_near_copies_alike(examples.table) if is_open else examples.table
     if is_open and (entity := find_entity(examples.with_table(alike), table.schema.names)):

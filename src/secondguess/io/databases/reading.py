@@ -1,12 +1,16 @@
 """A query's rows as frames, whole or in batches, with one type for each column."""
 
 import json
+import pickle
 import re
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from importlib.util import find_spec
+from itertools import count
+from tempfile import SpooledTemporaryFile, gettempdir
 from typing import Any
 
 import pandas as pd
@@ -16,9 +20,10 @@ from secondguess.io.databases.addresses import Database
 from secondguess.io.databases.connection import JSON, Connection, statement
 from secondguess.io.databases.sqlite import open_sqlite
 from secondguess.io.formats.arrow import to_frame
-from secondguess.runtime.errors import OptionError
+from secondguess.runtime.errors import DataError, OptionError
 
 CELLS_AT_ONCE = 2**18
+_BYTES_IN_MEMORY = 2**26
 TEXT = pa.large_string()
 _TYPES = {
     bool: pa.bool_(),
@@ -71,11 +76,8 @@ class Query:
                     self.untyped.add(name)
             yield to_frame(cast(table, without_nulls(table.schema)), (), self._database.name)
 
-    def has_more_cells_than(self, limit: int) -> bool:
-        for table in self._tables():
-            if (limit := limit - table.num_rows * table.num_columns) < 0:
-                return True
-        return False
+    def shapes(self) -> Iterator[tuple[int, int]]:
+        return (table.shape for table in self._tables())
 
     def _tables(self) -> Iterator[pa.Table]:
         with connect(self._database) as connection:
@@ -92,6 +94,38 @@ class Query:
                     yield pa.table(arrays, names)
             finally:
                 cursor.close()
+
+
+class RecordedQuery(Query):
+    """It is run once, however often it is read. Its rows wait in a temporary file."""
+
+    def __init__(self, database: Database, query: Any) -> None:
+        super().__init__(database, query)
+        self._live, self._starts = super()._tables(), [0]
+        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def _tables(self) -> Iterator[pa.Table]:
+        for at in count():
+            self._file.seek(self._starts[at])
+            if at + 1 < len(self._starts):
+                yield pickle.load(self._file)
+            elif (table := next(self._live, None)) is not None:
+                self._record(table)
+                yield table
+            else:
+                return
+
+    def _record(self, table: pa.Table) -> None:
+        try:
+            pickle.dump(table, self._file)
+            self._file.flush()
+        except OSError as error:
+            raise DataError(
+                f"The query's rows cannot wait in {gettempdir()}: {error.strerror}. Make room, "
+                "name another folder in TMPDIR, or ask for fewer rows."
+            ) from None
+        self._starts.append(self._file.tell())
 
 
 def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:

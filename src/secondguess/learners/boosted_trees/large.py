@@ -66,10 +66,13 @@ class LargeBoosting:
         self._sample, self._loss, _ = model._boosting_task(sample, held[0])
         self._outputs = model._boosting_task(sample, np.any(held, axis=0)).outputs
         self._held, self._forward, self._n_outputs = held, forward, sample.n_outputs
+        # A column that is constant here may have been blanked, and need not be so in new rows.
+        varies = (sample.table.cells != sample.table.cells[0]).any(axis=0)
         model.crossings_ = [
             crossing
             for crossing in model._choose_crossings(self._sample)
-            if len(crossing.axes) == 1 or _size(crossing) <= _MOST_CELLS
+            if all(varies[axis.column] for axis in crossing.axes)
+            and (len(crossing.axes) == 1 or _size(crossing) <= _MOST_CELLS)
         ]
         directions = sample.directions
         self._is_categorical = (sample.table.schema.n_values > 2) & (directions == 0)
@@ -77,8 +80,8 @@ class LargeBoosting:
         self.model, self.packer = model, Packer(model, units, float(sample.weights.mean()))
         self._typical = self.packer.block(sample, np.zeros(len(sample), np.int32), held[0])
 
-    def fit(self, shards: Shards, blocks: list[Stored], refits: bool) -> Floats:
-        """Gives the sample's held-out outputs. If it ``refits``, the model has all rows.
+    def fit(self, shards: Shards, blocks: list[Stored], refits: bool) -> list[Floats]:
+        """Gives each fit's held-out outputs. If it ``refits``, the model has all rows.
 
         Otherwise it is the last fit that was scored.
         """
@@ -86,10 +89,11 @@ class LargeBoosting:
         places, encodings = self._start(shards, blocks, 0)
         with time_share(0.9 / (len(self._held) + 1.25 * refits)):
             advance = partial(self._advance, shards, places, self._held[0])
-            held_out, model.n_rounds_ = best_round(advance, self._loss, n_scores)
+            first, model.n_rounds_ = best_round(advance, self._loss, n_scores)
+        held_out = [first]
         for fit, held in enumerate(self._held[1:], 1):
             places, encodings = self._start(shards, blocks, fit)
-            held_out += self._advance(shards, places, held, model.n_rounds_)
+            held_out.append(self._advance(shards, places, held, model.n_rounds_))
         if refits:
             places, encodings = self._start(shards, blocks, None)
             shards.call("advance", dict.fromkeys(places, (model.n_rounds_, False)))
@@ -97,7 +101,8 @@ class LargeBoosting:
         n_added = sum(x.statistics.shape[1] for x in encodings)
         trees = read_trees(text, np.append(self.packer.units, np.ones(n_added)), n_scores)
         model.models_ = [FoldModel(trees, encodings)]
-        return self._outputs(held_out)
+        pairs = zip(held_out, self._held, strict=True)
+        return [self._outputs(outputs) * held[:, None] for outputs, held in pairs]
 
     def _advance(self, shards: Shards, places: list[str], held: Mask, rounds: int) -> Floats:
         own = shards.call("advance", {x: (rounds, x == places[0]) for x in places})[places[0]]

@@ -53,7 +53,7 @@ class SplitDate(Step):
             raise DataError(f"The time zone {self.zone} is not known here: pip install tzdata.")
         moments = _moments(seconds, self.zone)
         return [(Column(column.name, "date", time_zone=column.time_zone), seconds)] + [
-            (Column(_part_name(column.name, part)), np.asarray(_PARTS[part].of(moments), float))
+            (Column(part_name(column.name, part)), np.asarray(_PARTS[part].of(moments), float))
             for part in self.parts
         ]
 
@@ -113,12 +113,12 @@ def plan_date(column: Column, cells: Floats, taken: Container[str]) -> Step:
         for name, part in _PARTS.items()
         if np.ptp(seconds) >= part.cycle_days * DAY
         and part.of(moments).nunique() > 1
-        and _part_name(column.name, name) not in taken
+        and part_name(column.name, name) not in taken
     )
     return SplitDate(parts, zone) if parts or column.is_nominal else KEEP
 
 
-def _part_name(name: str, part: str) -> str:
+def part_name(name: str, part: str) -> str:
     return f"{name} ({part})"
 
 

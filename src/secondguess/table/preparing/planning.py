@@ -27,6 +27,7 @@ from secondguess.table.preparing.text import TextFeatures, informative_words
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
 from secondguess.table.text.words import typical_pieces
+from secondguess.table.value_counts import WholeTable
 
 FEW_VALUES = 20
 MODERATE_VALUES = 100
@@ -68,6 +69,7 @@ class Planner:
     groups: Codes | None
     min_frequency: int
     max_words: int
+    whole: WholeTable | None = None
 
     def step(self, column: Column, cells: Floats) -> Step:
         absent = np.isnan(cells)
@@ -122,10 +124,18 @@ class Planner:
         if not column.declared and _are_measurements(labels):
             return ReadNumbers()
         rare = counts < self.min_frequency
+        if common := self.whole and self.whole.common.get(column.name):
+            rare &= common.column.codes_of(labels) < 0
         if counts[rare].sum() > counts.sum() / 2 and (pieces := typical_pieces(labels)) >= 2:
             text = self.text(column, cells)
             if text.words or (pieces >= SENTENCE_PIECES and not _are_codes(labels)):
                 return text
+        if common and not rare.all() and rare.sum() < IDENTIFIER_SHARE * len(cells):
+            if common.n_rare < max(2, RARE_SHARE * (common.n_rare + len(common.counts))):
+                return KEEP
+            is_common = common.column.codes_of(column.values) >= 0
+            kept = replace(column, values=tuple(compress(column.values, is_common)))
+            return group_others(kept, common.n_rare, self.min_frequency)
         has_missing = counts.sum() < IDENTIFIER_SHARE * len(cells)
         if len(labels) >= IDENTIFIER_SHARE * len(cells) or (rare.all() and not has_missing):
             found = f"{counted(len(labels), 'value')} in {counted(len(cells), 'row')}"

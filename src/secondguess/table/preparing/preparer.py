@@ -23,6 +23,7 @@ from secondguess.table.schema import Column, Schema, find_columns
 from secondguess.table.table import Table, original_of
 from secondguess.table.text.embeddings import EMBED, Embed
 from secondguess.table.text.scores import TextScores
+from secondguess.table.value_counts import WholeTable
 
 _NAME = Rule("a column's name", lambda value: isinstance(value, str | int))
 _NAMES = _NAME | list_of(_NAME, at_least=0) | NONE
@@ -121,19 +122,25 @@ class TablePreparer(TableTransformer):
     def _used_positions(self) -> list[int]:
         return [position for position, step in enumerate(self.steps_) if step.is_used]
 
-    def _without_dropped(self, table: Table) -> Table:
+    def _without_dropped(self, table: Table, whole: WholeTable | None = None) -> Table:
         """The columns that a copy fitted on this table would use, as they are."""
-        positions = clone(self)._plan(table, None)._used_positions()
+        positions = clone(self)._plan(table, None, None, whole)._used_positions()
         return table if len(positions) == len(table.schema) else table.select(positions)
 
     def _fit_encoded(self, examples: Examples) -> Self:
         if examples.weights.any() and not examples.weights.all():
             examples = examples.take(examples.weights > 0)
-        return self._plan(examples.table, examples.strata, examples.groups)
+        return self._plan(examples.table, examples.strata, examples.groups, examples.whole)
 
-    def _plan(self, table: Table, y: Codes | None, groups: Codes | None = None) -> Self:
+    def _plan(
+        self,
+        table: Table,
+        y: Codes | None,
+        groups: Codes | None = None,
+        whole: WholeTable | None = None,
+    ) -> Self:
         names = frozenset(table.schema.names)
-        planner = Planner(names, y, groups, self.min_frequency, self.max_words)
+        planner = Planner(names, y, groups, self.min_frequency, self.max_words, whole)
         asked = self._overrides(table.schema)
         self.steps_ = []
         for position, column in enumerate(table.schema):

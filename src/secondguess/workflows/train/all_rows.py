@@ -8,11 +8,14 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import psutil
 from joblib import effective_n_jobs
+from sklearn.base import clone
 
 from secondguess.core.estimators.class_weights import weigh_classes
 from secondguess.core.estimators.exposure import as_rates, find_exposure
@@ -23,7 +26,9 @@ from secondguess.core.estimators.profile import (
     hash_limit,
     row_hashes,
 )
-from secondguess.core.splitting.folds import Folds
+from secondguess.core.scoring.metrics import METRICS, Predictions
+from secondguess.core.scoring.objective import objective_of
+from secondguess.core.splitting.crossfit import fit_with_held_out
 from secondguess.ensembles.auto import roster
 from secondguess.ensembles.auto.candidates import Task, shape_of
 from secondguess.ensembles.auto.classifier import AutoClassifier
@@ -38,10 +43,12 @@ from secondguess.learners.boosted_trees.shards import Block, LocalShard, Shard, 
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.dask_cluster import client_for
 from secondguess.runtime.dask_processes import WorkerProcesses, folder_of
-from secondguess.runtime.errors import counted
+from secondguess.runtime.deadline import time_share
+from secondguess.runtime.errors import counted, listing
 from secondguess.runtime.parallel import single_threaded_blas
 from secondguess.table.encoding import as_pandas
 from secondguess.table.examples import Examples
+from secondguess.table.preparing.dates import part_name
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import GroupRare
 from secondguess.table.schema import Column, Schema
@@ -55,6 +62,10 @@ NAME = "boosted trees on all rows"
 _REFIT_SHARE = 0.05
 # LightGBM's own bytes for a row and for each of its scores, beside one for each cell.
 _BYTES_A_ROW, _BYTES_A_SCORE, _USABLE_MEMORY = 40, 20, 0.6
+# Quick fits try doing without the time, in this share of any time limit.
+_PILOT_ROWS, _PILOT_RATE, _PILOT_SHARE = 50_000, 0.15, 0.1
+# That must save this share of the loss, and be better in this share of the periods.
+_CLEAR_GAIN, _MOST_PERIODS = 0.01, 0.75
 
 
 class Sampled(NamedTuple):
@@ -69,74 +80,130 @@ class Sampled(NamedTuple):
 class Boosted(NamedTuple):
     """``n_rows`` is None if the model is still that of the sample."""
 
-    splits: Splits
+    splits: list[Splits]
     remark: str
     n_rows: int | None = None
     fingerprint: Fingerprint | None = None
 
 
-def boost_all_rows(model: PreparedModel, splits: Splits, sampled: Sampled, seed: int) -> Boosted:
-    """Changes the fitted model, whose ``splits`` these are."""
-    auto, n_drawn = model.estimator_, len(splits.examples)
+def boost_all_rows(
+    model: PreparedModel, ways: list[Splits], sampled: Sampled, seed: int
+) -> Boosted:
+    """Changes the fitted model. It was fitted under the first of the ``ways`` to hold rows out,
+    and is scored in each.
+    """
+    auto, examples = model.estimator_, ways[0].examples
     pool = auto.ensemble_.assorter_ if isinstance(auto, AutoClassifier) else auto
 
     def unchanged(why: str) -> Boosted:
-        drawn = f"{n_drawn:,} rows drawn at random, of {sampled.n_rows:,}"
-        return Boosted(splits, f"The model learned from {drawn}, since {why}.")
+        drawn = f"{len(examples):,} rows drawn at random, of {sampled.n_rows:,}"
+        return Boosted(ways, f"The model learned from {drawn}, since {why}.")
 
-    if shape_of(_prepared_shape(model, splits.examples)).only_text:
+    if shape_of(_prepared_shape(model, examples)).only_text:
         return unchanged("boosting on all rows reads no text")
     if auto._is_numeric and auto.constraints_ and auto._loss.quantile is not None:
         return unchanged("boosting on all rows cannot keep a quantile monotone")
 
-    folds, barring = hold_out(model, splits, sampled.last_key, sampled.groups)
-    learning = _Learning(model, pool, _class_factors(auto, splits.examples))
-    sample = learning.of(_as_if_new(model, splits.examples))
+    held = [hold_out(model, splits, sampled.last_key, sampled.groups) for splits in ways]
+    learning = _Learning(model, pool, _class_factors(auto, examples))
+    sample = learning.of(_as_if_new(model, examples))
+    folds = held[0].splits.folds
     task = NumberTask(sample, folds, auto._loss) if auto._is_numeric else ClassTask(sample, folds)
     trees = _new_trees(task, auto, sample, sampled.n_rows, seed)
-    latest_first = [folds.fold_of == number for number in folds.numbers()[::-1]]
-    held_sets = latest_first if folds.forward else [folds.tested]
-    boosting = LargeBoosting(trees, sample, held_sets, barring.encodes_forward)
+    with time_share(_PILOT_SHARE):
+        learning = replace(learning, blanked=_misleading_times(auto, trees, sample, ways[0]))
+    sample, sets = _blanked(sample, learning.blanked), [x for way in held for x in way.sets]
+    boosting = LargeBoosting(trees, sample, sets, held[0].barring.encodes_forward)
 
     client = client_for(sampled.parts.frame)
     n_bytes = sample.table.cells.shape[1] + _BYTES_A_ROW + _BYTES_A_SCORE * shape_of(sample).scores
     share = _USABLE_MEMORY * _memory(client) / (n_bytes * sampled.n_rows)
-    packing = _Packing(learning, barring, boosting.packer, share, hash_limit(sampled.n_rows))
+    barrings = [way.barring for way in held]
+    packing = _Packing(learning, barrings, boosting.packer, share, hash_limit(sampled.n_rows))
     n_threads = effective_n_jobs(auto.n_jobs)
     shards: Shards = WorkerProcesses(client, Shard) if client else LocalShard(n_threads)
     with closing(shards), single_threaded_blas():
         stored = list(_store(sampled.parts, packing, shards, client))
         blocks = [block for block, _ in stored]
         n_rows, n_free = sum(x.n_rows for x in blocks), np.sum([x.n_free for x in blocks], axis=0)
-        if not n_free.all():
+        if not np.all(n_free):
             return unchanged("every other row would give the held-out ones away")
-        refits = folds.forward or n_free[0] < (1 - _REFIT_SHARE) * n_rows
-        own = boosting.fit(shards, blocks, refits)
-        outputs = _join(model, task, sample, splits, folds, (NAME, trees, own))
-    if outputs is None:
+        refits = folds.forward or n_free.min() < (1 - _REFIT_SHARE) * n_rows
+        of_fits = iter(boosting.fit(shards, blocks, refits))
+        own = [np.sum([next(of_fits) for _ in way.sets], axis=0) for way in held]
+        scored = _join(model, task, sample, trees, [way.splits for way in held], own)
+    if scored is None:
         return unchanged("boosting on all rows did no better")
 
-    held = replace(splits, folds=folds, scored=splits.scored & folds.tested, outputs=outputs)
-    of_all = f"all {n_rows:,} rows"
+    remark = f"Boosted trees learned from all {n_rows:,} rows"
     if share < 1:
-        of_all = f"{n_rows:,} of {sampled.n_rows:,} rows, as many as memory holds"
+        remark = f"Boosted trees learned from {n_rows:,} of {sampled.n_rows:,} rows"
+        remark += ", as many as memory holds"
     elif n_rows < sampled.n_rows:
-        of_all += " that have a weight" + " and a class of the sample's" * (not auto._is_numeric)
+        lacks_class = not auto._is_numeric and len(pool.present_) < examples.n_classes
+        remark += " that have a weight" + " and a class that is in the sample" * lacks_class
     if not refits:
-        of_all += f", less {n_rows - n_free[0]:,} that were held out for the scores"
+        remark += f", less {n_rows - n_free[-1]:,} that were held out for the scores"
     if client:
-        of_all += f", on {counted(len({x.place for x in blocks}), 'worker')}"
-    remark = f"Boosted trees learned from {of_all}. A sample of {n_drawn:,} rows "
-    others = "taught the other members, and " if len(pool.members_) > 1 else ""
-    remark += f"{others}settled how columns are prepared."
-    if model.preparer_.scores_:
-        remark += " Text was learned from the sample alone."
+        remark += f", on {counted(len({x.place for x in blocks}), 'worker')}"
+    remark += f". {_what_the_sample_did(model, pool, learning, sample)}"
     if len(n_free) > 1:
-        remark += f" The scores are of earlier fits, on up to {n_free.max():,} rows."
+        remark += f" The scores are of other fits, on up to {n_free.max():,} rows."
     elif refits:
         remark += f" The scores are of a first fit, on {n_free[0]:,} rows."
     fingerprint = fingerprint_of_some(np.concatenate([x for _, x in stored]), packing.limit)
-    return Boosted(held, remark, n_rows, fingerprint)
+    return Boosted(scored, remark, n_rows, fingerprint)
+
+
+def _what_the_sample_did(
+    model: PreparedModel, pool: Any, learning: "_Learning", sample: Examples
+) -> str:
+    others = "taught the other members, and " if len(pool.members_) > 1 else ""
+    words = f"A sample of {len(sample):,} rows {others}settled how columns are prepared."
+    if model.preparer_.scores_:
+        words += " Text was learned from the sample alone."
+    if learning.blanked:
+        names = listing(sample.table.schema[at].name for at in learning.blanked)
+        words += f" The trees do without {names}, which made them worse on later rows."
+    return words
+
+
+def _misleading_times(auto: Any, trees: Any, sample: Examples, splits: Splits) -> tuple[int, ...]:
+    """The time's columns, if trees are clearly better on later rows without them.
+
+    With so many rows, trees learn every passing shock, and take the last to hold for ever.
+    """
+    names, clock = sample.table.schema.names, splits.keys.time_column
+    if not splits.folds.forward or clock not in names:
+        return ()
+    day, month = part_name(clock, "day"), part_name(clock, "month")
+    choices = [(), (clock, day), (clock, day, month)]
+    found = [tuple(names.index(x) for x in each if x in names) for each in choices]
+    candidates = [x for x in dict.fromkeys(found) if len(x) < len(names)]
+    rows = np.sort(np.random.default_rng(0).permutation(len(sample))[:_PILOT_ROWS])
+    sample, folds, losses = sample.take(rows), splits.folds.take(rows), []
+    metric = objective_of(auto).lead if auto._is_numeric else METRICS["log_loss"]
+    pilot = clone(trees).set_params(learning_rate=_PILOT_RATE, find_crossings=False)
+    for n_done, columns in enumerate(candidates):
+        with time_share(1 / (len(candidates) - n_done)):
+            outputs = fit_with_held_out(pilot, _blanked(sample, columns), folds)[1]
+        predicted = outputs[:, 0] if auto._is_numeric else outputs.argmax(axis=1)
+        scored = Predictions(sample.y, predicted, outputs, sample.weights)
+        losses.append([metric.compute(scored.take(test)) for _, test in folds])
+    # Where the level wanders, doing without it wins a period or two by luck.
+    gains = losses[0] - np.array(losses)
+    is_clear = ((gains > 0).mean(axis=1) >= _MOST_PERIODS) & (
+        gains.mean(axis=1) > _CLEAR_GAIN * np.mean(losses[0])
+    )
+    return candidates[int(np.argmax(gains.mean(axis=1) * is_clear))]
+
+
+def _blanked(rows: Examples, columns: tuple[int, ...]) -> Examples:
+    if not columns:
+        return rows
+    cells = rows.table.cells.copy()
+    cells[:, columns] = 0
+    return rows.with_table(Table(rows.table.schema, cells))
 
 
 def _prepared_shape(model: PreparedModel, examples: Examples) -> Examples:
@@ -158,38 +225,49 @@ def _class_factors(auto: Any, examples: Examples) -> Floats | None:
 
 
 def _memory(client: Any) -> float:
+    """A worker's limit counts as the most that the process beside it may take."""
     if client is None:
         return psutil.virtual_memory().available
-    limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit or np.inf)
-    return sum(limits.values()) or np.inf
+
+    def of_worker(dask_worker: Any) -> tuple[str, float, float]:
+        limit = dask_worker.memory_manager.memory_limit or np.inf
+        return dask_worker.ip, limit, psutil.virtual_memory().available
+
+    workers = pd.DataFrame(client.run(of_worker).values(), columns=["host", "limit", "free"])
+    hosts = workers.groupby("host").agg({"limit": "sum", "free": "min"})
+    return float(hosts.min(axis=1).sum()) or np.inf
 
 
 def _join(
     model: PreparedModel,
     task: Task,
     sample: Examples,
-    splits: Splits,
-    folds: Folds,
-    member: tuple[str, Any, Floats],
-) -> Floats | None:
-    """The whole model's held-out outputs, once the member has joined."""
-    auto, examples = model.estimator_, splits.examples
+    trees: Any,
+    ways: list[Splits],
+    own: list[Floats],
+) -> list[Splits] | None:
+    """Each way with the whole model's held-out outputs, once the trees have joined with ``own``."""
+    auto, examples, folds = model.estimator_, ways[0].examples, ways[0].folds
+    member, pairs, tested = (NAME, trees, own[0]), list(zip(ways, own, strict=True)), folds.tested
     if auto._is_numeric:
         factors = _exposures(model, examples.table)[:, None]
-        rates = np.divide(splits.outputs, factors, out=member[2].copy(), where=factors > 0)
-        if (outputs := add_member(auto, task, sample, folds, member, rates)) is None:
+        rates = [np.divide(x.outputs, factors, out=y.copy(), where=factors > 0) for x, y in pairs]
+        if (joining := add_member(auto, task, sample, folds, member, rates[0])) is None:
             return None
-        auto._expect(sample, outputs, folds.tested)
-        return outputs * factors
-    ensemble, pool = auto.ensemble_, auto.ensemble_.assorter_
-    # A rectifier knows the old pool's errors, and its outputs are not those of that pool.
-    pooled = None if ensemble.rectifier_ else splits.outputs[:, pool.present_]
-    if (outputs := add_member(pool, task, sample, folds, member, pooled)) is None:
-        return None
-    outputs, tested = pool._declared(outputs), folds.tested
-    ensemble._do_without_rectifier(examples.take(tested), outputs[tested])
-    auto._expect(weigh_classes(examples, auto.class_weight), outputs, tested)
-    return outputs
+        outputs = list(map(joining, rates, own))
+        auto._expect(sample, outputs[0], tested)
+        outputs = [x * factors for x in outputs]
+    else:
+        ensemble, pool = auto.ensemble_, auto.ensemble_.assorter_
+        # A rectifier knows the old pool's errors, and its outputs are not those of that pool.
+        pooled = [None if ensemble.rectifier_ else x.outputs[:, pool.present_] for x in ways]
+        if (joining := add_member(pool, task, sample, folds, member, pooled[0])) is None:
+            return None
+        outputs = [pool._declared(x) for x in map(joining, pooled, own)]
+        ensemble._do_without_rectifier(examples.take(tested), outputs[0][tested])
+        auto._expect(weigh_classes(examples, auto.class_weight), outputs[0], tested)
+    both = zip(ways, outputs, strict=True)
+    return [replace(way, outputs=x * way.folds.tested[:, None]) for way, x in both]
 
 
 def _exposures(model: PreparedModel, table: Table) -> Floats:
@@ -204,6 +282,7 @@ class _Learning:
     model: PreparedModel
     pool: Any
     class_factors: Floats | None
+    blanked: tuple[int, ...] = ()
 
     def of(self, rows: Examples) -> Examples:
         model, auto = self.model, self.model.estimator_
@@ -216,7 +295,7 @@ class _Learning:
         if self.class_factors is not None:
             rows = rows.with_weights(rows.weights * self.class_factors[rows.y])
         rows = rows if rows.is_numeric else self.pool._among_present(rows)
-        return paired_examples(rows, self.pool.pairs_)
+        return _blanked(paired_examples(rows, self.pool.pairs_), self.blanked)
 
     def learnable(self, rows: Examples) -> tuple[Examples, Mask]:
         """With the model's classes, and which have a weight and a class that the pool knows."""
@@ -244,10 +323,10 @@ def _as_if_new(model: PreparedModel, sample: Examples) -> Examples:
     """A value with just enough rows is known only thanks to each of them. To new rows it is not."""
     columns = list(sample.table.schema)
     for at, step in enumerate(model.preparer_.steps_):
-        if isinstance(step, GroupRare):
-            counts = np.bincount(sample.table.codes(at) + 1, minlength=len(columns[at].values) + 1)
-            pairs = enumerate(zip(columns[at].values, counts[1:], strict=True))
-            values = (f"\0{i}" if n == step.min_frequency else x for i, (x, n) in pairs)
+        common = sample.whole.common.get(columns[at].name) if sample.whole else None
+        if isinstance(step, GroupRare) and common:
+            barely = set(compress(common.column.values, common.counts == step.min_frequency))
+            values = (f"\0{i}" if x in barely else x for i, x in enumerate(columns[at].values))
             columns[at] = replace(columns[at], values=tuple(values))
     schema = replace(sample.table.schema, columns=tuple(columns))
     return sample.with_table(Table(schema, sample.table.cells))
@@ -258,7 +337,7 @@ class _Packing:
     """Only this ``share`` of the rows is used. Hashes up to ``limit`` make the fingerprint."""
 
     learning: _Learning
-    barring: Barring
+    barrings: list[Barring]
     packer: Packer
     share: float
     limit: int
@@ -274,8 +353,10 @@ class _Packing:
         X = X if len(rows) == len(X) else X.iloc[rows.table.codes(0)]
         rows = rows.with_table(model._encode(X))
         hashes = row_hashes(model._prepared(rows.table))
-        barred, fold_of = self.barring.of(rows, X, keys[is_used], hashes)
-        block = self.packer.block(self.learning.of(rows), fold_of, barred)
+        barred, folds = zip(
+            *(x.of(rows, X, keys[is_used], hashes) for x in self.barrings), strict=True
+        )
+        block = self.packer.block(self.learning.of(rows), folds[0], np.hstack(barred))
         return part.position, block, hashes[hashes <= self.limit]
 
 

@@ -2,8 +2,8 @@
 scores, and all that would give them away.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,13 +74,35 @@ def _column(X: Any, name: Any) -> Table:
     return encode(X.iloc[:, find_columns([name], list(X))])
 
 
+class HeldOut(NamedTuple):
+    """``splits`` test only the rows that are held out."""
+
+    splits: Splits
+    barring: Barring
+
+    @property
+    def sets(self) -> list[Mask]:
+        """The rows of each fit, the latest first."""
+        folds = self.splits.folds
+        return (
+            [folds.fold_of == x for x in folds.numbers()[::-1]] if folds.forward else [folds.tested]
+        )
+
+
 def hold_out(
     model: PreparedModel, splits: Splits, last_key: float, groups: np.ndarray | None
-) -> tuple[Folds, Barring]:
+) -> HeldOut:
     """All the sample's rows; or with groups, those of one fold; or with time, the last periods'.
 
     ``groups`` are the sample's, as the parts have them, unless ``train`` found them itself.
     """
+    folds, barring = _held_folds(model, splits, last_key, groups)
+    return HeldOut(replace(splits, folds=folds, scored=splits.scored & folds.tested), barring)
+
+
+def _held_folds(
+    model: PreparedModel, splits: Splits, last_key: float, groups: np.ndarray | None
+) -> tuple[Folds, Barring]:
     examples, keys, folds = splits.examples, splits.keys, splits.folds
     if keys.groups is None and not folds.forward:
         distinct = np.unique(row_hashes(model._prepared(examples.table)))

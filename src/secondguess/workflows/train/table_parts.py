@@ -10,9 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from secondguess.core.targets import as_numbers, is_quantity
 from secondguess.io.databases.addresses import find_database
-from secondguess.io.databases.reading import Query
+from secondguess.io.databases.reading import RecordedQuery
 from secondguess.io.datasets import Input
-from secondguess.io.formats.parquet import open_parquet, refusing_damage
 from secondguess.io.formats.parquet_folders import parquet_folder
 from secondguess.io.parts import Part
 from secondguess.io.reservoir import likely_share
@@ -21,6 +20,7 @@ from secondguess.io.signature import Signature
 from secondguess.runtime.dask_cluster import computed
 from secondguess.runtime.errors import DataError, without_notices
 from secondguess.table.split_keys import SplitKeys, is_given, is_name
+from secondguess.table.value_counts import ValueCounts
 
 Result = TypeVar("Result")
 
@@ -38,6 +38,14 @@ class Drawn(NamedTuple):
     keys: SplitKeys
     signature: Signature
     numeric: bool | None
+
+
+def run_once(table: Input) -> Input:
+    """A query may be slow, and may give other rows, or another order, each time that it is run."""
+    if not (database := find_database(table.source)):
+        return table
+    reading = table.arguments["reading"]
+    return table.changed(reading=reading | {"query": RecordedQuery(database, reading.get("query"))})
 
 
 class TableParts:
@@ -60,13 +68,9 @@ class TableParts:
         self._numeric: bool | None = None
         self._n_labelled: int | None = None
 
-    def may_be_large(self, query_cells: int) -> bool:
-        """Only running a query shows its size, so it is run as far as ``query_cells``."""
-        if self.frame is not None:
+    def may_be_large(self) -> bool:
+        if self.frame is not None or find_database(file := self._table.source):
             return True
-        if database := find_database(file := self._table.source):
-            query = Query(database, self._table.arguments["reading"].get("query"))
-            return query.has_more_cells_than(query_cells)
         if not isinstance(file, str | Path):
             return False
         path, folder = Path(file).expanduser(), parquet_folder(file)
@@ -79,26 +83,26 @@ class TableParts:
         if self.frame is not None:
             width = max(len(self.frame.columns) - 1, 1)
             return width if self._count() > most_rows(width) else None
-        n_rows, width = 0, 1
-        if folder := parquet_folder(self._table.source):
-            for file in folder.files:
-                with refusing_damage(str(file)), open_parquet(file, str(file)) as parquet:
-                    n_rows += parquet.metadata.num_rows
-                    width = max(parquet.metadata.num_columns - 1, 1)
-            return width if n_rows > most_rows(width) else None
+        n_rows = 0
         with without_notices():
-            for batch in self._table.batches():
-                if (n_rows := n_rows + len(batch.X)) > most_rows(width := batch.X.shape[1]):
+            for n_more, n_columns in self._table.batch_shapes():
+                width = max(n_columns - 1 - len(self._table.drop), 1)
+                if (n_rows := n_rows + n_more) > most_rows(width):
                     return width
         return None
 
-    def draw(self, size: int | None) -> Drawn:
+    def draw(self, size: int | None, counts: ValueCounts | None = None) -> Drawn:
+        """All rows add to any ``counts``."""
         if self.frame is None:
-            return self._drawn(self._read(self._table, 0), size)
+            return self._drawn(self._read(self._table, 0), size, 1.0, counts)
         # Each partition sends only its share, and a little more.
         below = 1.0 if size is None else likely_share(size, self._count())
-        work = partial(self._for_workers()._draw_partition, size, below)
-        drawn = list(self._table.over_partitions(work))
+        work = partial(self._for_workers()._draw_partition, size, below, counts is not None)
+        drawn = []
+        for of_partition, its_counts in self._table.over_partitions(work):
+            drawn.append(of_partition)
+            if counts is not None:
+                counts.merge(its_counts)
         while len(drawn) > 1:
             pairs = (drawn[at : at + 2] for at in range(0, len(drawn), 2))
             drawn = [reduce(partial(_joined, size=size), pair) for pair in pairs]
@@ -127,15 +131,20 @@ class TableParts:
         del bare.frame, bare._table
         return bare
 
-    def _draw_partition(self, size: int | None, below: float, at: int, rows: Input) -> Drawn:
-        own = copy.copy(self)  # A worker's threads share this one.
-        return own._drawn(own._read(rows, at * _MOST_PARTS, _PART_CELLS), size, below)
+    def _draw_partition(
+        self, size: int | None, below: float, is_counted: bool, at: int, rows: Input
+    ) -> tuple[Drawn, ValueCounts]:
+        own, counts = copy.copy(self), ValueCounts()  # A worker's threads share this one.
+        parts = own._read(rows, at * _MOST_PARTS, _PART_CELLS)
+        return own._drawn(parts, size, below, counts if is_counted else None), counts
 
     def _each(self, work: Callable[[Part], Result], at: int, rows: Input) -> list[Result]:
         return list(map(work, copy.copy(self)._read(rows, at * _MOST_PARTS, _PART_CELLS)))
 
-    def _drawn(self, parts: KeyedParts, size: int | None, below: float = 1.0) -> Drawn:
-        sample = sample_parts(parts, size, below)
+    def _drawn(
+        self, parts: KeyedParts, size: int | None, below: float, counts: ValueCounts | None
+    ) -> Drawn:
+        sample = sample_parts(parts, size, below, counts)
         keys = parts.keys
         few = {x: getattr(keys, x)[:1] for x in ("groups", "times") if getattr(keys, x) is not None}
         return Drawn(sample, replace(keys, **few), self._signature, self._numeric)

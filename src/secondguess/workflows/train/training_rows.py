@@ -15,10 +15,11 @@ from secondguess.core.targets import check_target, is_quantity, tell_of_kind
 from secondguess.ensembles.auto.base import AutoModel
 from secondguess.ensembles.auto.candidates import DEFAULT, listed_members
 from secondguess.evaluation.experiments.problem import encode_sample
+from secondguess.io.databases.addresses import find_database
 from secondguess.io.datasets import Input, Names, as_names
 from secondguess.io.feature_plan import FeaturePlan
 from secondguess.io.parts import Part
-from secondguess.io.sampling import finished, with_numeric_target
+from secondguess.io.sampling import finished, with_common_values, with_numeric_target
 from secondguess.io.signature import Signature
 from secondguess.learners.bayes.counting import CountingClassifier
 from secondguess.runtime.arrays import Mask
@@ -27,12 +28,13 @@ from secondguess.runtime.options import NONE, whole
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import SplitKeys, check_split_options, is_among
+from secondguess.table.value_counts import ValueCounts
 from secondguess.workflows.explain.reasons import ReasonOptions
 from secondguess.workflows.options import ModelsByKind, check_splittable
 from secondguess.workflows.related_features import read_featured
 from secondguess.workflows.train.all_rows import Boosted, Sampled
 from secondguess.workflows.train.subgroups import Subgroups
-from secondguess.workflows.train.table_parts import TableParts
+from secondguess.workflows.train.table_parts import TableParts, run_once
 
 # Above both of these, auto holds only a sample: of these many cells, and fewest and most rows.
 LARGE_CELLS, LARGE_ROWS = 2**25, 1_000_000
@@ -77,7 +79,8 @@ class TrainingRows:
     ) -> None:
         (whole(2) | NONE).check("sample", sample)
         check_split_options(time, gap)
-        self._table, self._signature = table, Signature()
+        self._table = table = table if sample else run_once(table)
+        self._signature = Signature()
         if sample is not None and table.related:
             raise OptionError(
                 "Related tables are joined to all the rows, in memory. Leave out --sample, or "
@@ -118,7 +121,9 @@ class TrainingRows:
         """The sample's, if there are too many rows to hold. It settles what reads the rest."""
         table, free = self._table, psutil.virtual_memory().available
         if not table.related and _can_count(models.built.get(False)):
-            self._counts_all = self._parts.may_be_large(_CELLS_TO_COUNT)
+            self._counts_all = self._parts.may_be_large()
+            if find_database(table.source):  # Only its rows show its size.
+                self._counts_all = bool(self._parts.width_if_over(lambda x: _CELLS_TO_COUNT // x))
             return None
         may_boost = not table.related and all(map(_can_boost, models.built.values()))
 
@@ -126,8 +131,10 @@ class TrainingRows:
             held = free // (_BYTES_A_CELL * width)
             return min(held, max(LARGE_CELLS // width, LARGE_ROWS)) if may_boost else held
 
-        is_large = self._parts.may_be_large(min(LARGE_CELLS, free // _BYTES_A_CELL))
-        if not is_large or (width := self._parts.width_if_over(most_rows)) is None:
+        if (
+            not self._parts.may_be_large()
+            or (width := self._parts.width_if_over(most_rows)) is None
+        ):
             return None
         size = max(int(float(f"{most_rows(width) / 2:.1g}")), 2)
         if may_boost:
@@ -146,13 +153,17 @@ class TrainingRows:
         return size
 
     def _draw(self, size: int | None) -> Examples:
-        sample, self.keys, self._signature, self._numeric = self._parts.draw(size)
-        examples = self._settled(finished(sample, keeps_values=not self._counts_all).examples)
+        counts = ValueCounts() if self._boosts_all else None
+        sample, self.keys, self._signature, self._numeric = self._parts.draw(size, counts)
+        sample = finished(sample, keeps_values=not self._counts_all)
+        is_part = counts is not None and not sample.is_whole
+        examples = with_common_values(sample, counts) if counts and is_part else sample.examples
+        examples = self._settled(examples)
         check_target(examples)
         self._n_rows = sample.n_rows
         examples = replace(examples.take(examples.weights > 0), gap=self.keys.gap or 0.0)
         check_gap(examples)
-        if self._boosts_all and not sample.is_whole:
+        if is_part:
             self.sampled = Sampled(self._parts, sample.n_rows, sample.keys.max(), examples.groups)
         if examples.groups is None:
             return examples

@@ -62,21 +62,26 @@ def fit_and_validate(
     limit = getattr(model.estimator, "time_limit", None)
     with time_limit(limit and max(limit - rows.feature_seconds, limit / 3)):
         if rows.sampled is None:
-            return _fit_in_memory(model, rows, findings, seed)
+            return _fit_in_memory(model, rows, findings, seed)[0]
         # The workers' memory is for the table.
         with time_share(_SAMPLE_SHARE), on_cluster(None):
-            fit = _fit_in_memory(model, rows, findings, seed)
-        boosted = boost_all_rows(fit.model, fit.splits, rows.sampled, seed)
-    hopeful = fit.hopeful if boosted.n_rows is None else None
-    return replace(fit, splits=boosted.splits, hopeful=hopeful, boosted=boosted)
+            fit, own = _fit_in_memory(model, rows, findings, seed)
+        ways = [own] if own is fit.splits else [own, fit.splits]
+        boosted = boost_all_rows(fit.model, ways, rows.sampled, seed)
+    hopeful = fit.hopeful
+    if hopeful and boosted.n_rows is not None:  # Only the model's own splits are scored again.
+        hopeful = (hopeful[0], boosted.splits[0]) if hopeful[1] is own else None
+    return replace(fit, splits=boosted.splits[-1], hopeful=hopeful, boosted=boosted)
 
 
-def _fit_in_memory(model: PreparedModel, rows: TrainingRows, findings: Findings, seed: int) -> Fit:
+def _fit_in_memory(
+    model: PreparedModel, rows: TrainingRows, findings: Findings, seed: int
+) -> tuple[Fit, Splits]:
     with time_share(FITTING_SHARE if model._monotone_options[0] else 1):
         fit, own = _validated(model, rows, findings, seed)
     if fit.model.constraints_ is not None:
         fit.model.constraints_ = examined(fit.model, own, seed)
-    return fit
+    return fit, own
 
 
 def _validated(
