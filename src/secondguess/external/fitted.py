@@ -1,11 +1,8 @@
 """``as_fitted``: whatever a user gives as a model, as one of ours."""
 
-import io
-import sys
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,11 +21,11 @@ from secondguess.external.inspection import (
 )
 from secondguess.external.layout import plain_frame
 from secondguess.external.logged import logged_predictions
-from secondguess.io.datasets import Dataset, Input, as_names, is_file
+from secondguess.io.datasets import Dataset, Input, as_names, is_file, kept_in_memory
 from secondguess.io.settings import SAMPLING_WEIGHT
 from secondguess.runtime.dask_cluster import computed
 from secondguess.runtime.errors import DataError, OptionError, without_notices
-from secondguess.runtime.unfitted import unfitted
+from secondguess.table.estimator import unfitted
 from secondguess.table.schema import find_columns, normalize
 from secondguess.table.split_keys import is_among
 
@@ -140,28 +137,6 @@ def own_model(model: Any, name: str) -> TableModel:
 def version_of(model: TableModel) -> str | None:
     """Predictions that were made elsewhere do not say by which model."""
     return None if model._prediction_columns else model.version_
-
-
-class _Piped(io.BytesIO):
-    """What a pipe or an open file held, since that can be read only once."""
-
-
-def kept_in_memory(table: Input) -> Input:
-    """Each call gives a copy that starts from the first row."""
-    source = table.source
-    if isinstance(source, _Piped):
-        content = source.getvalue()
-    elif not table.is_file:
-        return table
-    elif hasattr(source, "read") or source == "-":
-        content = (sys.stdin.buffer if source == "-" else source).read()
-    elif Path(source).is_fifo():
-        content = Path(source).read_bytes()
-    else:
-        return table
-    copy = _Piped(content.encode() if isinstance(content, str) else content)
-    copy.name = table.name
-    return table.changed(X=copy)
 
 
 def _misread(texts: Container[str], reader: Any, frame: pd.DataFrame) -> list[str]:

@@ -21,7 +21,7 @@ from secondguess.core.scoring.losses import Loss
 from secondguess.core.scoring.objective import loss_of
 from secondguess.external.boosters import Booster, is_bare, library_of
 from secondguess.runtime.errors import OptionError
-from secondguess.runtime.unfitted import unfitted
+from secondguess.table.estimator import unfitted
 
 # By their names in each library.
 _LOSSES = {

@@ -1,10 +1,13 @@
 """A workflow's table, from a frame or a file, with the target and the weights split off."""
 
 import inspect
+import io
 import os
+import sys
 import traceback
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar, cast
 
 import numpy as np
@@ -34,41 +37,6 @@ from secondguess.table.encoding import as_pandas
 from secondguess.table.frames import is_frame
 from secondguess.table.schema import LabelIndex, find_columns
 from secondguess.table.split_keys import is_among
-
-
-def with_weight_column(read: Reading, name: Hashable, file: str, *, stays: bool) -> Reading:
-    """The column becomes the rows' weights, times any that they had."""
-    weights = _numbers(read.frame[name])
-    if not (weights >= 0).all():
-        raise DataError(
-            f"{file}: {name!r} holds the row weights, so every row needs a number there "
-            "that is not negative."
-        )
-    return _weighted(read, weights, [] if stays else [name])
-
-
-def with_sampling_weights(read: Reading) -> Reading:
-    """As ``with_weight_column``. This column is never a feature."""
-    cells = read.frame[SAMPLING_WEIGHT]
-    # A spreadsheet may have saved them again with decimal commas.
-    weights = _numbers(cells.astype(str).str.replace(",", "."))
-    if not (weights > 0).all():
-        raise DataError(
-            f"{SAMPLING_WEIGHT!r} must hold a positive number in every row, as monitor wrote it. "
-            "Restore it, or leave out the rows that were not picked."
-        )
-    return _weighted(read, weights, [SAMPLING_WEIGHT])
-
-
-def _numbers(cells: pd.Series) -> Floats:
-    return pd.to_numeric(cells, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-
-
-def _weighted(read: Reading, weights: Floats, dropped: list[Hashable]) -> Reading:
-    if read.weights is not None:
-        weights = weights * np.asarray(read.weights)
-    return replace(read, frame=read.frame.drop(columns=dropped), weights=weights)
-
 
 Result = TypeVar("Result")
 Names: TypeAlias = str | Iterable[str] | None
@@ -357,14 +325,14 @@ class Input:
                 if not (is_given or self._weight_column):
                     notice(f"As in training, rows are weighted by {name!r}.")
                 read, self._weight_column = self._with_weights(read, name, like), str(name)
-            yield with_sampling_weights(read) if self.has_sampling_weights else read
+            yield _with_sampling_weights(read) if self.has_sampling_weights else read
 
     def _with_weights(self, read: Reading, name: Hashable, like: Signature | None) -> Reading:
         """The column becomes the weights, and stays only if a fitted model takes it."""
         if is_among(like.target.name if like and like.target else self.target, [name]):
             raise OptionError(f"{name!r} is the target, so it cannot be --weight too.")
         is_taken = like is not None and is_among(name, like.schema.names)
-        return with_weight_column(read, name, self.name, stays=is_taken)
+        return _with_weight_column(read, name, self.name, stays=is_taken)
 
     def _labelled(
         self, settings: ReadSettings, like: Signature | None, whole: bool, takes_last: bool
@@ -482,3 +450,59 @@ def _whole_if_possible(classes: pd.Series) -> pd.Series:
     if classes.dtype.kind == "f" and narrowed(classes.dropna().to_numpy(float)).dtype.kind == "i":
         return classes.astype("Int64")
     return classes
+
+
+class _Piped(io.BytesIO):
+    """What a pipe or an open file held, since that can be read only once."""
+
+
+def kept_in_memory(table: Input) -> Input:
+    """Each call gives a copy that starts from the first row."""
+    source = table.source
+    if isinstance(source, _Piped):
+        content = source.getvalue()
+    elif not table.is_file:
+        return table
+    elif hasattr(source, "read") or source == "-":
+        content = (sys.stdin.buffer if source == "-" else source).read()
+    elif Path(source).is_fifo():
+        content = Path(source).read_bytes()
+    else:
+        return table
+    copy = _Piped(content.encode() if isinstance(content, str) else content)
+    copy.name = table.name
+    return table.changed(X=copy)
+
+
+def _with_weight_column(read: Reading, name: Hashable, file: str, *, stays: bool) -> Reading:
+    """The column becomes the rows' weights, times any that they had."""
+    weights = _numbers(read.frame[name])
+    if not (weights >= 0).all():
+        raise DataError(
+            f"{file}: {name!r} holds the row weights, so every row needs a number there "
+            "that is not negative."
+        )
+    return _weighted(read, weights, [] if stays else [name])
+
+
+def _with_sampling_weights(read: Reading) -> Reading:
+    """As ``_with_weight_column``. This column is never a feature."""
+    cells = read.frame[SAMPLING_WEIGHT]
+    # A spreadsheet may have saved them again with decimal commas.
+    weights = _numbers(cells.astype(str).str.replace(",", "."))
+    if not (weights > 0).all():
+        raise DataError(
+            f"{SAMPLING_WEIGHT!r} must hold a positive number in every row, as monitor wrote it. "
+            "Restore it, or leave out the rows that were not picked."
+        )
+    return _weighted(read, weights, [SAMPLING_WEIGHT])
+
+
+def _numbers(cells: pd.Series) -> Floats:
+    return pd.to_numeric(cells, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+
+
+def _weighted(read: Reading, weights: Floats, dropped: list[Hashable]) -> Reading:
+    if read.weights is not None:
+        weights = weights * np.asarray(read.weights)
+    return replace(read, frame=read.frame.drop(columns=dropped), weights=weights)

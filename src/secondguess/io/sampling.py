@@ -196,8 +196,7 @@ def _commonest(table: Table, limit: int, names: frozenset[str]) -> Table:
     columns, cells = list(table.schema), table.cells.copy() if names else table.cells
     for position, column in enumerate(columns):
         if column.name in names:
-            codes = table.codes(position)
-            counts = np.bincount(codes + 1, minlength=len(column.values) + 1)[1:]
+            codes, counts = table.codes(position), table.value_counts(position)
             kept = np.sort(np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)][:limit])
             recoded = np.full(len(counts) + 1, np.nan)
             recoded[kept] = np.arange(len(kept))

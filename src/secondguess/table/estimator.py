@@ -8,10 +8,11 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from secondguess.runtime.errors import DataError
+from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.options import SHARED_RULES, Rule
 from secondguess.table.encoding import encode_like, few_rows
 from secondguess.table.schema import Column, Schema
@@ -156,3 +157,12 @@ def _as_native(table: Table, backend: Any) -> Any:
         if column.declared and column.values and all(isinstance(x, str) for x in column.values)
     ]
     return (native.with_columns(enums) if enums else native).to_native()
+
+
+class UnfittedError(OptionError, NotFittedError):
+    """Programs may catch it as either."""
+
+
+def unfitted(model: object) -> UnfittedError:
+    name = type(model).__name__
+    return UnfittedError(f"The {name} is not a fitted classifier or regressor. Fit it first.")

@@ -21,8 +21,8 @@ from secondguess.table.frames import series_array
 from secondguess.table.preparing.dates import seconds_of
 from secondguess.table.schema import Column, LabelIndex, find_columns
 from secondguess.table.table import Table
+from secondguess.table.temporal import SECONDS_IN
 
-_SECONDS = {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 # Not "m", which may mean months.
 _UNITS = {"w": "week", "d": "day", "h": "hour", "min": "minute", "s": "second"}
 _AMOUNT = re.compile(r"(\d+\.?\d*|\.\d+) *([a-z]*)")
@@ -52,8 +52,8 @@ class SplitKeys:
             return None
         if self.clock is None or self.clock.kind != "date":
             return np.format_float_positional(self.gap, trim="-")
-        unit = next((x for x in ("d", "h", "min") if not self.gap % _SECONDS[_UNITS[x]]), "s")
-        return np.format_float_positional(self.gap / _SECONDS[_UNITS[unit]], trim="-") + unit
+        unit = next((x for x in ("d", "h", "min") if not self.gap % SECONDS_IN[_UNITS[x]]), "s")
+        return np.format_float_positional(self.gap / SECONDS_IN[_UNITS[unit]], trim="-") + unit
 
     def joined(self, other: "SplitKeys") -> "SplitKeys":
         """With the other's groups and times, where it has any."""
@@ -132,7 +132,7 @@ def _read_gap(gap: Any) -> tuple[float, bool]:
     elif isinstance(gap, str) and (found := _AMOUNT.fullmatch(gap.strip().lower())):
         unit = _UNITS.get(found[2], found[2].removesuffix("s"))
         has_unit = bool(found[2])
-        size = float(found[1]) * (_SECONDS.get(unit, np.nan) if has_unit else 1)
+        size = float(found[1]) * (SECONDS_IN.get(unit, np.nan) if has_unit else 1)
     if not 0 <= size < np.inf:
         raise OptionError(
             "gap (--gap) must be a span such as 90d, 2w, 12h or 30min, or a number in the units "

@@ -13,6 +13,7 @@ from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, notice
 
 DAY = 86_400
+SECONDS_IN = {"week": 7 * DAY, "day": DAY, "hour": 3600, "minute": 60, "second": 1}
 MOMENTS = date | np.datetime64 | pd.Period
 # A time of day is the span since midnight.
 SPANS = timedelta | np.timedelta64 | time

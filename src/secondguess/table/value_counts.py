@@ -39,7 +39,7 @@ class ValueCounts:
     def add(self, table: Table) -> None:
         for at, column in enumerate(table.schema):
             if column.is_nominal:
-                counts = np.bincount(table.codes(at) + 1, minlength=len(column.values) + 1)[1:]
+                counts = table.value_counts(at)
                 pairs = zip(column.values, counts.tolist(), strict=True)
                 self._add(column.name, {value: n for value, n in pairs if n})
 

@@ -4,7 +4,6 @@ The outermost such model reads the option, once. Its constraints then travel wit
 that every fold and member is held to the same class and the same order of categories.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -14,6 +13,7 @@ from sklearn.base import clone
 from secondguess.core.model import TableModel
 from secondguess.core.scoring.objective import Objective
 from secondguess.core.targets import positive_class
+from secondguess.io.datasets import as_names
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError, listing
 from secondguess.runtime.upgrades import Upgrade
@@ -65,14 +65,10 @@ def keeping(preparer: TablePreparer, constraints: Constraints | None) -> TablePr
         return clone(preparer)
     index = LabelIndex(constraints.names)
     for option in ("drop", "text"):
-        if both := [x for x in _listed(getattr(preparer, option)) if index.find(x) >= 0]:
+        if both := [x for x in as_names(getattr(preparer, option)) if index.find(x) >= 0]:
             raise OptionError(f"{both[0]!r} is named for --{option} and --monotone. Choose one.")
-    others = [name for name in _listed(preparer.keep) if index.find(name) < 0]
+    others = [name for name in as_names(preparer.keep) if index.find(name) < 0]
     return clone(preparer).set_params(keep=[*others, *constraints.names])
-
-
-def _listed(names: str | Sequence[str] | None) -> list[Any]:
-    return [] if names is None else [names] if isinstance(names, str | int) else list(names)
 
 
 class MonotoneModel(TableModel):

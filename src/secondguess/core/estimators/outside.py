@@ -16,8 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from secondguess.core.model import TableModel
 from secondguess.runtime.errors import DataError, OptionError
-from secondguess.runtime.unfitted import unfitted
-from secondguess.table.estimator import TableEstimator
+from secondguess.table.estimator import TableEstimator, unfitted
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column
 

@@ -22,15 +22,6 @@ def effective_rows(weights: Floats) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
-def design_effect(residuals: Floats, groups: Codes | None) -> float:
-    """How many rows tell as much as one independent row would (Rao and Scott)."""
-    if groups is None or not residuals.any():
-        return 1.0
-    return max(
-        1.0, float(np.square(np.bincount(groups, residuals)).sum() / (residuals @ residuals))
-    )
-
-
 _MAX_BUNDLES = 500
 # Groups of at most this share of the rows even out when dealt like cards.
 _SMALL_GROUP = 0.01
@@ -264,3 +255,12 @@ def _require(count: int, noun: str, n_folds: int, needed: int) -> None:
     if count < needed:
         remedy = "Use fewer folds" if count > needed - n_folds + 1 else "Give more"
         raise DataError(f"{counted(count, noun)} cannot make {n_folds} folds. {remedy}.")
+
+
+def design_effect(residuals: Floats, groups: Codes | None) -> float:
+    """How many rows tell as much as one independent row would (Rao and Scott)."""
+    if groups is None or not residuals.any():
+        return 1.0
+    return max(
+        1.0, float(np.square(np.bincount(groups, residuals)).sum() / (residuals @ residuals))
+    )

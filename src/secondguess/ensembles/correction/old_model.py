@@ -126,7 +126,7 @@ def _keeps_spellings(column: Column) -> bool:
 
 
 def _has_rare_values(table: Table, at: int) -> bool:
-    counts = np.bincount(table.codes(at) + 1, minlength=len(table.schema[at].values) + 1)[1:]
+    counts = table.value_counts(at)
     return bool(np.count_nonzero(counts < RARE_ROWS) > 1)
 
 

@@ -19,18 +19,16 @@ from secondguess.core.splitting.crossfit import DEFAULT_FOLDS
 from secondguess.core.splitting.folds import Folds
 from secondguess.core.targets import check_new_classes
 from secondguess.evaluation.scores.differences import MIN_TIMES, PairedScores
-from secondguess.external.fitted import as_fitted, kept_in_memory
+from secondguess.external.fitted import as_fitted
 from secondguess.external.inspection import without_wrappers
-from secondguess.io.datasets import Input
+from secondguess.io.datasets import Input, kept_in_memory
 from secondguess.runtime.arrays import Codes, Floats, Indices, Targets
 from secondguess.runtime.errors import DataError, OptionError, notice, without_notices
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column
 from secondguess.table.split_keys import is_name, read_split_keys
-from secondguess.workflows.evaluate.batches import (
-    BatchPredictor,
-)
+from secondguess.workflows.evaluate.batches import BatchPredictor
 from secondguess.workflows.evaluate.paired_result import Entrant, PairedEvaluation
 from secondguess.workflows.label_coverage import tell_of_labels
 from secondguess.workflows.losses import judged_by_loss, require_loss

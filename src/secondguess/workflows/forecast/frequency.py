@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from secondguess.runtime.arrays import Indices, Mask
+from secondguess.table.temporal import SECONDS_IN
 
 HOUR, DAY, _WEEK = np.timedelta64(1, "h"), np.timedelta64(1, "D"), np.timedelta64(7, "D")
 _MONDAY = np.datetime64("1970-01-05", "us")
-_UNITS = {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 _DAYS_IN_YEAR = 365.2425
 # Fewer times may miss the weekend by chance.
 _FEWEST_FOR_OPENING = 10
@@ -49,7 +49,7 @@ class FixedFrequency(Frequency):
 
     @property
     def noun(self) -> str:
-        return next((name for name, size in _UNITS.items() if size == self._seconds), "step")
+        return next((name for name, size in SECONDS_IN.items() if size == self._seconds), "step")
 
     @property
     def seasons(self) -> list[float]:
@@ -228,7 +228,7 @@ def _usual(values: np.ndarray) -> Any:
 
 def _rounded(step: np.timedelta64) -> np.timedelta64:
     """A logger's wavering step as the whole number of days, hours or so that it is near."""
-    for size in _UNITS.values():
+    for size in SECONDS_IN.values():
         count = pd.Timedelta(step).total_seconds() / size
         if abs(count - round(count)) < 0.03 * count:
             return np.timedelta64(round(count) * size * 10**6, "us")
