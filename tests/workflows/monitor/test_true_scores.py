@@ -4,6 +4,8 @@ import pytest
 from monitoring_support import chance_of_late, loan_model, loans
 
 import secondguess as sg
+from secondguess.core.estimators.profile import MAX_ROWS
+from secondguess.runtime.parallel import random_generator
 
 
 def month(n_rows=2000, seed=1, **changes):
@@ -105,15 +107,47 @@ def test_placeholders_for_the_target_do_not_stop_a_run(caplog):
     assert "labels are not used" in caplog.text
 
 
-def test_a_model_of_claims_is_judged_by_its_own_deviance():
-    def policies(seed, rate=1):
-        random = np.random.default_rng(seed)
-        age, years = random.uniform(18, 80, 2000), random.uniform(0.1, 1, 2000)
-        n_claims = random.poisson(rate * years * np.exp(-0.02 * age))
-        return pd.DataFrame({"age": age, "years": years, "cost": random.gamma(2 * n_claims, 500)})
+def policies(seed, rate=1, years=(0.1, 1), n_rows=2000):
+    random = np.random.default_rng(seed)
+    age, years = random.uniform(18, 80, n_rows), random.uniform(*years, n_rows)
+    n_claims = random.poisson(rate * years * np.exp(-0.02 * age))
+    return pd.DataFrame({"age": age, "years": years, "cost": random.gamma(2 * n_claims, 500)})
 
-    options = {"loss": "tweedie", "exposure": "years", "model": "linear", "n_jobs": 1}
-    model = sg.train(policies(0), "cost", **options).model
+
+def claims_model(rows):
+    return sg.train(rows, "cost", loss="tweedie", exposure="years", model="linear", n_jobs=1).model
+
+
+def test_the_luck_of_a_profiles_sample_is_no_alarm_under_other_exposures():
+    rows = policies(0, n_rows=10_000)
+    # The profile will draw rows whose claims are all small.
+    drawn = np.sort(random_generator(0).choice(len(rows), MAX_ROWS, replace=False))
+    is_drawn, is_large = rows.index.isin(drawn), (rows["cost"] > 2000).to_numpy()
+    large, others = np.flatnonzero(is_drawn & is_large), np.flatnonzero(~is_drawn & ~is_large)
+    rows.iloc[[*large, *others[: len(large)]]] = rows.iloc[
+        [*others[: len(large)], *large]
+    ].to_numpy()
+    model = claims_model(rows)
+    assert model.profile_.y.max() <= 2000
+    watched = sg.monitor(model, policies(1, years=(0.7, 1), n_rows=6000), accept="years")
+    assert watched.changed == ["years"] and not watched.alarm
+    assert sg.monitor(model, policies(1, 1.5, (0.7, 1), 6000), accept=["years", "base_rate"]).alarm
+
+
+def test_a_few_claims_of_a_like_exposure_promise_no_deviance():
+    model = claims_model(policies(0, years=(0.01, 1)))
+    watched = sg.monitor(model, policies(1, years=(0.03, 0.08)))
+    assert "too few rows of a like exposure" in " ".join(str(watched).split())
+
+
+def test_a_profile_keeps_the_predictions_of_rare_large_claims():
+    rows = policies(0, 0.1).assign(cost=lambda x: 9 * x["cost"])
+    profile = claims_model(rows).profile_
+    assert profile.held_out[profile.y > 0].max() < 1.05 * profile.held_out[profile.y == 0].max()
+
+
+def test_a_model_of_claims_is_judged_by_its_own_deviance():
+    model = claims_model(policies(0))
     deviance = sg.evaluate(model, policies(1)).scores["tweedie_deviance"]
     watched = sg.monitor(model, policies(1), loss="tweedie")  # With the model's own power.
     assert watched.true_scores.keys() == {"tweedie_deviance", "base_rate"} and not watched.alarm

@@ -229,7 +229,11 @@ def _grouping(column: Column, known: Column) -> Step:
 
 
 def _blurred_outcomes(y: Targets, held_out: Floats | None) -> tuple[Targets, Floats | None]:
-    """A number may be one row's own, so it is rounded, and its prediction moves with it."""
+    """A number may be one row's own, so it is rounded, and its prediction moves with it.
+
+    The rounding of a large claim can be more than all that was predicted. That prediction stays,
+    since a deviance goes by its ratio to the truth.
+    """
     if y.dtype.kind != "f":
         return y, held_out
     errors = np.abs(y - (np.median(y) if held_out is None else held_out[:, 0]))
@@ -237,7 +241,7 @@ def _blurred_outcomes(y: Targets, held_out: Floats | None) -> tuple[Targets, Flo
     if held_out is None:
         return rounded, None
     moved = held_out + (rounded - y)[:, None]
-    return rounded, np.where(np.sign(moved) == np.sign(held_out), moved, held_out)
+    return rounded, np.where(np.abs(moved - held_out) < np.abs(held_out) / 20, moved, held_out)
 
 
 def sampled_rows(examples: Examples) -> Indices:

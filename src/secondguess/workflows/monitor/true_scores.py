@@ -164,11 +164,15 @@ def true_scores(
     is_tested = len(new.truth) >= MIN_SCORED_ROWS
     old, unpromised = scorer.predictions.take(scorer.scored), scorer.unscored(scorer.scored)
     alike = None if unpromised or not is_tested else _like(old, new)
-    # As when only approved loans get an outcome, or policies have run for a shorter time.
-    if (labelled.difference or has_other_exposures) and alike is not None:
-        old = alike
-    elif has_other_exposures:
-        unpromised = unpromised or "the reference has too few rows of a like exposure"
+    figures = scorer.figures
+    if has_other_exposures:
+        # A deviance hangs on the few rows that have a claim.
+        if alike is not None and np.count_nonzero(alike.truth) >= MIN_SCORED_ROWS:
+            old, figures = alike, _without_luck(scorer, alike)
+        else:
+            unpromised = unpromised or "the reference has too few rows of a like exposure"
+    elif labelled.difference and alike is not None:  # As when only approved loans get an outcome.
+        old, figures = alike, {}
     found = estimates_of(
         scorer.true_metrics, new, seed, {}, groups=groups, is_stratified=labelled.are_picked
     )
@@ -179,7 +183,6 @@ def true_scores(
         inflation = design_effect(costs - costs.mean(), groups)
         if known.is_profile and (profile := known.model.profile_):
             inflation = CROSS_VALIDATED * max(inflation, profile.design_effect)
-        figures = {} if old is alike else scorer.figures
         promised = estimates_of(found, old, seed, figures, inflation=inflation)
     tested = [x for x in promised if is_tested and _has_enough(x, new) and _has_enough(x, old)]
     level = share * _SCORE_LEVEL / max(len(tested), 1)
@@ -199,6 +202,19 @@ def true_scores(
     return TrueScores(
         labelled.n_rows, unlabelled, tuple(checks), *doubts, len(new.truth), has_other_exposures
     )
+
+
+def _without_luck(scorer: Scorer, alike: Predictions) -> dict[str, float]:
+    """The scores of some of a profile's rows, scaled by how all training rows differ from those.
+
+    A profile that drew few large claims would else promise too much, in every run.
+    """
+    sample = scorer.predictions.take(scorer.scored)
+    return {
+        x.name: x.compute(alike) * scorer.figures[x.name] / of_sample
+        for x in scorer.true_metrics
+        if x.name in scorer.figures and (of_sample := x.compute(sample))
+    }
 
 
 def _has_own_score(scorer: Scorer, season: Mask) -> bool:
