@@ -99,7 +99,7 @@ def explain(
         library's model needs them.
     samples : int, optional
         Where effects must be sampled, how many samples each row gets. Four times as many halve
-        the error. By default, 6 to 50, by the number of columns.
+        the error. By default, 10 to 50 quicker ones, in which columns share steps.
     output : path, optional
         Write every row's effects to a CSV, TSV, Excel or Parquet file.
     keep : column names, optional
