@@ -99,12 +99,13 @@ def monitoring(n_models: int = 4, n_batches: int = 5, size: int = 1000) -> list[
             n_others = round(share * size)
             parts = [(later, size - n_others), (others, n_others)]
             batch = pd.concat([x.sample(n, random_state=random) for x, n in parts])
-            alarms = {
-                name: sg.monitor(model, batch[["text"]], reference=given, n_jobs=1).alarm
-                for name, given in [("file alone", None), ("with a reference", reference)]
-            }
-            right = model.score(batch, batch["target"])
-            found.append({"case": case, "share": share, "right": right} | alarms)
+            record = {"case": case, "share": share, "right": model.score(batch, batch["target"])}
+            for name, given in [("file alone", None), ("with a reference", reference)]:
+                watched = sg.monitor(model, batch[["text"]], reference=given, n_jobs=1)
+                low, high = watched.intervals.get("accuracy", (np.nan, np.nan))
+                record |= {name: watched.alarm, f"{name}: low": low, f"{name}: high": high}
+                record[f"{name}: outside"] = record["right"] < low or record["right"] > high
+            found.append(record)
     return found
 
 

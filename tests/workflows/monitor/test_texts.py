@@ -87,7 +87,13 @@ def test_new_topics_in_old_words(tmp_path):
     for reference in (None, training, many_topics(600, 1)):
         calm = sg.monitor(path, many_topics(2000, 2)[["note"]], reference=reference)
         assert not calm.changed
-        assert reference is not None or "topics that the model knows" in " ".join(str(calm).split())
+        assert reference is not None or "to be on new topics" in " ".join(str(calm).split())
         found = sg.monitor(path, many_topics(600, 3, 0.2)[["note"]], reference=reference)
         assert found.alarm
         assert "new or unclear topics" in found.to_frame()["detail"][0]
+    few = many_topics(100, 4, 0.1)
+    missed = sg.monitor(path, few[["note"]])
+    low, high = missed.intervals["accuracy"]
+    assert (
+        low < sg.load(path).score(few, few["topic"]) < min(high, missed.scores["accuracy"] - 0.05)
+    )

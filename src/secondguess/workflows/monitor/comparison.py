@@ -29,6 +29,7 @@ from secondguess.workflows.monitor.relations import (
 )
 from secondguess.workflows.monitor.texts import (
     movement_from_words,
+    variance_from_texts,
     variance_from_words,
     word_change,
 )
@@ -144,6 +145,20 @@ class RowComparison:
         # Trees that saw the new rows too would put any change in the predictions down to the date.
         of_time = self._harms(moving, fit_surrogate(self.old.features, old))
         return bool(unexplained > 2 * sum(of_time.values()))
+
+    @cached_property
+    def share_from_texts(self) -> float:
+        """The part of the predictions' variance that comes from the words of texts."""
+        positions = list(self.old.texts)
+        if not positions or self.stakes.variance <= 0:
+            return 0.0
+        if self.respond:
+            variance = variance_from_texts(self.new, positions, self.new_outputs, self.respond)
+        else:  # A ridge regression finds about half of it.
+            variance = 2 * sum(
+                variance_from_words(self.old, x, self.old_outputs) for x in positions
+            )
+        return min(variance / self.stakes.variance, 1)
 
     @property
     def alarm(self) -> bool:

@@ -1,7 +1,7 @@
 """The score to expect on new rows, and picking those to label so as to measure it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from secondguess.workflows.monitor.comparison import RowComparison
 from secondguess.workflows.monitor.features import Rows
 from secondguess.workflows.monitor.reference import Reference, true_noun
 from secondguess.workflows.monitor.relations import fit_trees, predict_trees, stacked
+from secondguess.workflows.monitor.texts import unseen_share
 
 _ROUNDS = 60
 _MIN_ROWS = 100
@@ -69,7 +70,8 @@ _MOST_EXCESS_IN_PART = 0.1
 class Expectation:
     """``rows`` stand for the new ones but for ``unvouched_share``. ``reason`` says why not all.
 
-    ``figures`` are of all the rows that those were drawn from.
+    ``figures`` are of all the rows that those were drawn from. ``unseen_share`` of the rows may
+    have texts on new topics, which would cost as much as if ``blind_share`` got random predictions.
     """
 
     unvouched_share: float
@@ -79,6 +81,8 @@ class Expectation:
     inflation: float = 1.0
     seed: int = 0
     figures: dict[str, float] = field(default_factory=dict)
+    unseen_share: float = 0.0
+    blind_share: float = 0.0
 
     @property
     def is_whole(self) -> bool:
@@ -88,9 +92,28 @@ class Expectation:
     def estimates(self) -> dict[Metric, Estimate]:
         if self.rows is None:
             return {}
-        return estimates_of(
-            self.metrics, self.rows, self.seed, self.figures, inflation=self.inflation
-        )
+        rows, seed = self.rows, self.seed
+        found = estimates_of(self.metrics, rows, seed, self.figures, inflation=self.inflation)
+        if not self.blind_share:
+            return found
+        blinded = _partly_blind(rows, self.blind_share, seed)
+        return {m: _widened(m, x, m.compute(blinded) - m.compute(rows)) for m, x in found.items()}
+
+
+def _partly_blind(rows: Predictions, share: float, seed: int) -> Predictions:
+    """Each row twice: with its own prediction, and for this share of its weight with another's."""
+    own = np.arange(len(rows.truth))
+    mixed = rows.take(np.append(own, np.random.default_rng(seed).permutation(own)))
+    weights = np.append((1 - share) * rows.weights, share * rows.weights)
+    return replace(mixed, truth=np.tile(rows.truth, 2), weights=weights)
+
+
+def _widened(metric: Metric, found: Estimate, move: float) -> Estimate:
+    """For a ``move`` that the score may have made, besides its luck."""
+    score = found.score
+    low = score - np.hypot(score - found.low, min(move, 0))
+    high = score + np.hypot(found.high - score, max(move, 0))
+    return Estimate(score, *np.clip([low, high], *metric.bounds).tolist())
 
 
 def estimates_of(
@@ -242,7 +265,11 @@ class Scorer:
             inflation *= len(comparison.old) / comparison.evidence.n_old
         scored = self.predictions.take(rows)
         figures, seed = {} if unvouched else self.figures, comparison.seed
-        return Expectation(unvouched, reason, scored, self.metrics, inflation, seed, figures)
+        unseen = unseen_share(comparison.old, comparison.evidence)
+        topics = unseen, unseen * comparison.share_from_texts
+        return Expectation(
+            unvouched, reason, scored, self.metrics, inflation, seed, figures, *topics
+        )
 
 
 _MOST_STRATA = 6

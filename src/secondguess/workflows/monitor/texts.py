@@ -12,8 +12,10 @@ from secondguess.evaluation.new_rows import trained_share
 from secondguess.report.numbers import share_text
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.errors import listing
+from secondguess.runtime.parallel import random_generator
 from secondguess.table.preparing.steps import Step, present_labels
 from secondguess.table.preparing.text import TextFeatures
+from secondguess.table.table import Table
 from secondguess.table.text.counts import (
     MANY_TOPICS,
     RARE_CUTS,
@@ -44,6 +46,9 @@ _CLEAR = 3.0
 _MOST_TWINS = 0.5
 _MOSTLY = "mostly"
 _FITTED_ROWS = 1000
+# A text on a new topic differs from the others by about one standard deviation, and the tests
+# find what is this many standard errors.
+_FOUND_AT, _MOST_UNSEEN = 3.3, 0.5
 
 
 def reference_words(
@@ -209,6 +214,25 @@ def _of_topics(seen: _Words, old: Doubts, new: Doubts) -> Change | None:
     if words:
         detail += f", with words such as {listing([x.word for x in words[:_WORDS_NAMED]])}"
     return seen.change(detail, share, np.full(seen.has.shape[0], share), words)
+
+
+def unseen_share(old: Rows, evidence: Evidence) -> float:
+    """The share of the texts that can be on new topics, in old words, and pass every test."""
+    if not old.texts:
+        return 0.0
+    n_old = min(evidence.n_old, *(counts.n_texts for counts in old.texts.values()))
+    return min(_FOUND_AT * float(np.sqrt(1 / n_old + 1 / evidence.n_new)), _MOST_UNSEEN)
+
+
+def variance_from_texts(
+    new: Rows, positions: list[int], outputs: Floats, respond: Respond
+) -> float:
+    """How much of these rows' predictions' variance is lost, when they swap their texts."""
+    rows = random_generator(0).permutation(len(new))[:PROBE_ROWS]
+    cells = new.table.cells[rows]
+    cells[:, positions] = np.roll(cells[:, positions], 1, axis=0)
+    swapped = respond(Rows(Table(new.table.schema, cells), new.steps))
+    return float(np.square(swapped - outputs[rows]).sum(axis=1).mean() / 2)
 
 
 def movement_from_words(new: Rows, position: int, words: Sequence[str], respond: Respond) -> float:

@@ -7,7 +7,6 @@ import shlex
 from secondguess.report.numbers import in_words
 from secondguess.report.scorecard import estimate_text
 from secondguess.runtime.errors import counted, listing
-from secondguess.table.text.counts import MANY_TOPICS
 from secondguess.workflows.monitor.alarms import PREDICTIONS, Findings, Subject
 from secondguess.workflows.monitor.estimating import MIN_SCORED_ROWS, UNLIKE
 from secondguess.workflows.monitor.periods import Period, leading, unit_of
@@ -16,10 +15,8 @@ from secondguess.workflows.monitor.true_scores import Check
 
 PERIODS_NAMED = 3
 _NAMES_SHOWN = 6
-_UNLESS_NEW_TOPICS = (
-    " on the topics that the model knows. A few texts in a hundred may be on new ones and go "
-    "unseen, which only labels show"
-)
+# If new topics could spoil a smaller share of the predictions, they hardly widen an interval.
+_NOTABLE_SHARE = 0.02
 
 
 def finding_text(periods: list[Period], n_changed: int, accepted: Findings) -> str:
@@ -99,9 +96,13 @@ def _score_text(period: Period, has_count: bool = False) -> str:
     expectation = period.expectation
     scores = [estimate_text(m, x, f" {m.title}") for m, x in expectation.estimates.items()]
     if expectation.is_whole:
-        seen = period.comparison
-        has_topics = bool(seen.old.texts) and seen.old_outputs.shape[1] > MANY_TOPICS
-        return f"Expect {in_words(scores)}{_UNLESS_NEW_TOPICS * has_topics}."
+        of_topics = (
+            f" That range allows for {expectation.unseen_share:.0%} of the texts to be on new "
+            "topics, which only labels would show."
+        )
+        return (
+            f"Expect {in_words(scores)}.{of_topics * (expectation.blind_share >= _NOTABLE_SHARE)}"
+        )
     share = expectation.unvouched_share
     rows = "these rows" if share > 0.995 else f"{max(share, 0.01):.0%} of these rows"
     if scores:
