@@ -91,9 +91,14 @@ def test_new_topics_in_old_words(tmp_path):
         found = sg.monitor(path, many_topics(600, 3, 0.2)[["note"]], reference=reference)
         assert found.alarm
         assert "new or unclear topics" in found.to_frame()["detail"][0]
-    few = many_topics(100, 4, 0.1)
-    missed = sg.monitor(path, few[["note"]])
-    low, high = missed.intervals["accuracy"]
-    assert (
-        low < sg.load(path).score(few, few["topic"]) < min(high, missed.scores["accuracy"] - 0.05)
+
+
+def test_the_range_to_expect_holds_where_new_topics_go_unseen():
+    training, new = (
+        rows.assign(topic=rows["topic"].str[1:].astype(int) // 10).astype(str)
+        for rows in (many_topics(500, 0), many_topics(500, 1, 0.15))
     )
+    model = sg.train(training, "topic", effort="quick", members="text", n_jobs=1).model
+    watched, right = sg.monitor(model, new[["note"]]), model.score(new, new["topic"])
+    assert not watched.alarm and right < watched.scores["accuracy"] - 0.05
+    assert right - 0.12 < watched.intervals["accuracy"][0] < right
