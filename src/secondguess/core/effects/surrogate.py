@@ -77,8 +77,10 @@ class Surrogate:
         self.scale, self.outputs = scale, respond(background)
         self.scores = scale.forward(self.outputs)
         self._background, self._used = background, used
-        self._is_nominal = background.schema.is_nominal[used]
         known = np.ma.masked_invalid(background.cells[:, used])
+        # Truths are numbers if the table came as an array, and must give the same effects.
+        is_truth = np.isin(known.filled(0), (0, 1)).all(axis=0)
+        self._is_nominal = background.schema.is_nominal[used] | is_truth
         self._sizes = np.abs(known).max(axis=0).filled(0).clip(1e-300)  # Squares can overflow.
         self._means = (known / self._sizes).mean(axis=0).filled(0)
         self._spreads = (known / self._sizes).std(axis=0).filled(0).clip(1e-9)
