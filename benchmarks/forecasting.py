@@ -36,12 +36,13 @@ def competition(name):
     return histories, np.array([one["xx"] for one in series], float), frequency, season
 
 
-def as_table(histories, frequency):
-    """The package gives no dates, so all series end together."""
+def as_table(histories, frequency, start_together=False):
+    """The package gives no dates, so all series end together, or else start together."""
     dates = pd.date_range(end="2020-01-01", periods=max(map(len, histories)), freq=frequency)
+    spans = [dates[: len(x)] if start_together else dates[-len(x) :] for x in histories]
     return pd.concat(
-        pd.DataFrame({"series": number, "date": dates[-len(values) :], "value": values})
-        for number, values in enumerate(histories)
+        pd.DataFrame({"series": number, "date": span, "value": values})
+        for number, (span, values) in enumerate(zip(spans, histories, strict=True))
     )
 
 
@@ -68,7 +69,8 @@ def figures(results, futures, histories, season):
     forecasts = np.concatenate([x.to_frame()["forecast"] for x in results]).reshape(futures.shape)
     found = {
         "MASE": mase(forecasts, futures, histories, season),
-        "promised": np.mean([x.backtest.at["pool", "mase"] for x in results]),
+        "expected": np.mean([x.expected_error["mase"] for x in results]),
+        "backtest": np.mean([x.backtest.at["pool", "mase"] for x in results]),
     }
     for coverage in COVERAGES:
         low, high = np.concatenate([x._pool.bounds(coverage) for x in results], axis=1)
@@ -87,7 +89,8 @@ def compared(arguments, is_alone):
         every = slice(None, None, arguments.every if is_alone else 1)
         histories, futures = histories[every], futures[every]
         groups = [[values] for values in histories] if is_alone else [histories]
-        jobs = [partial(forecast_table, as_table(x, frequency), futures.shape[1]) for x in groups]
+        tables = [as_table(x, frequency, arguments.start_together) for x in groups]
+        jobs = [partial(forecast_table, x, futures.shape[1]) for x in tables]
         seconds, results = zip(*map(cpu_timed, jobs), strict=True)
         row = figures(results, futures, histories, season)
         theirs = mase((peer["AutoETS"] + peer["AutoTheta"])[every] / 2, futures, histories, season)
@@ -135,6 +138,7 @@ RHYTHMS = {
     "daily": ("D", [7, 365.25], 200, 1100, 28, 40),
     "hourly": ("h", [24, 168], 700, 900, 48, 30),
     "intermittent": ("D", [7], 100, 300, 14, 100),
+    "steady": ("D", [7], 150, 300, 14, 60),
 }
 
 
@@ -146,6 +150,9 @@ def rhythm(name):
     series = [made_up(random, length + horizon, seasons) for length in lengths]
     if name == "intermittent":
         series = [1.0 * random.poisson(random.uniform(0.05, 1) * x / x.mean()) for x in series]
+    if name == "steady":
+        weeks = [np.resize([8, 8, 9, 10, 12, 15, 8], len(x))[::-1] * x.mean() / 10 for x in series]
+        series = [1.0 * random.poisson(x * random.gamma(30, 1 / 30, len(x))) for x in weeks]
     histories, futures = [x[:-horizon] for x in series], np.array([x[-horizon:] for x in series])
     return histories, futures, frequency, round(max((x for x in seasons if x < 200), default=1))
 
@@ -181,6 +188,7 @@ def main():
     parser.add_argument("--folder", type=Path, help="Keeps the peer's forecasts between runs.")
     parser.add_argument("--sets", nargs="+", help="Only these competitions or rhythms.")
     parser.add_argument("--every", type=int, default=1, help="Alone, take every Nth series.")
+    parser.add_argument("--start-together", action="store_true", help="So that their ends differ.")
     parser.add_argument("--counts", type=int, nargs="+", default=[1000, 10_000], help="Of series.")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, without_notices():

@@ -69,3 +69,15 @@ def test_intervals_and_promised_errors_come_true_on_the_future():
     scales, backtest = pool.history.usual_changes[:, None], pool.backtest
     promised = np.nanmean(np.abs(pool.tested - backtest.truth) / scales[backtest.series], axis=0)
     assert promised.mean() == pytest.approx(np.mean(np.abs(pool.forecasts - future) / scales), 0.1)
+
+
+def test_ranges_and_expected_errors_hold_at_a_steady_level_and_in_a_high_season():
+    """The backtest lies in the low season, where all errors are a third as large."""
+    random, steps = np.random.default_rng(0), np.arange(-156, 13)
+    for season, seasons in [(1, []), (1 + 2 * (steps % 52 < 13), [52])]:
+        values = 100 * season * random.gamma(50, 1 / 50, (50, len(steps)))
+        pool = fit_pool(panel_of(values[:, :-13], 13), seasons, replace(SETTINGS, learners=()))
+        (low, high), future = pool.bounds(0.8), values[:, -13:]
+        assert np.mean((low <= future) & (future <= high)) == pytest.approx(0.8, abs=0.04)
+        found = np.abs(pool.forecasts - future).mean()
+        assert pool.expected_errors().mean() == pytest.approx(found, rel=0.12)

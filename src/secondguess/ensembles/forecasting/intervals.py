@@ -4,13 +4,16 @@ A series' own past errors say how wide its interval is beside those of other ser
 backtest says how many times that width holds a given share of the values.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 from scipy import stats
 from scipy.signal import lfilter
 
 from secondguess.learners.series.history import History
 from secondguess.learners.series.smoothing import Smoother
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.arrays import Floats, Indices, Mask
 
 MOST_STEPS_MEASURED = 24
 # An error counts for half after this many steps, or after two seasons or horizons if longer.
@@ -30,19 +33,20 @@ LEVEL_POWER = 0.5
 # The variance by chance of the logarithm of the errors' mean size: what all series share in one
 # horizon, and what each independent error adds.
 SHARED_VARIANCE, OWN_VARIANCE = 0.04, 2.0
-# The roughness of an ordinary stretch. It is under 1 since the final methods see more steps.
-USUAL_ROUGHNESS = 0.94
+# The roughness of an ordinary stretch. It is over 1 since errors grow as series do.
+USUAL_ROUGHNESS = 1.05
 
 
-def usual_errors(history: History, smoother: Smoother, origins: Indices) -> Floats:
-    """The mean size of the smoother's errors before each origin, at each step ahead."""
+def usual_errors(history: History, smoother: Smoother, origins: Indices) -> tuple[Floats, Floats]:
+    """The size of the smoother's errors from each origin, at each step ahead.
+
+    First that to expect, and then the plain mean of those before, which is 0 if there were none.
+    """
     panel, first = history.opened, smoother.first
     ahead = np.unique(np.geomspace(1, panel.horizon, MOST_STEPS_MEASURED).round()).astype(int) - 1
     rows = np.arange(first, origins[-1])
-    values, half_life = (
-        history.adjusted[rows],
-        max(HALF_LIFE, 2 * history.season, 2 * panel.horizon),
-    )
+    values, series = history.adjusted[rows], panel.series[first]
+    half_life = max(HALF_LIFE, 2 * history.season, 2 * panel.horizon)
     past = np.maximum(rows, first + 1)
     forecasts = (smoother.smoothing(past, ahead) + smoother.theta(past, ahead)) / 2
     # A row for each step that was forecast, and a column for how long before.
@@ -54,7 +58,7 @@ def usual_errors(history: History, smoother: Smoother, origins: Indices) -> Floa
         return lfilter([1], [1, -(0.5 ** (1 / half_life))], x, axis=0)
 
     size = faded(np.abs(values), 3) / faded(np.ones(len(rows)), 3)
-    is_positive = (panel.values[first : history.cuts[panel.series[first]]] <= 0).sum() == 0
+    is_positive = (panel.values[first : history.cuts[series]] <= 0).sum() == 0
     scale = (
         np.maximum(size, 0.01 * size[0])[:, None] ** LEVEL_POWER
         if is_positive and size[0]
@@ -68,42 +72,75 @@ def usual_errors(history: History, smoother: Smoother, origins: Indices) -> Floa
     # Errors from neighbouring origins overlap, so a far step needs more of them to be believed.
     trust = counts / (counts + ahead + 1)
     usual = one_step * (ahead + 1) ** USUAL_GROWTH
-    measured = trust * totals / np.maximum(counts, 1e-9) + (1 - trust) * usual
-    between = [np.interp(np.arange(panel.horizon), ahead, x) for x in np.eye(len(ahead))]
-    return np.maximum.accumulate(measured, axis=1) @ np.array(between)
+    plain = totals / np.maximum(counts, 1e-9)
+    expected = np.maximum.accumulate(trust * plain + (1 - trust) * usual, axis=1)
+    between = np.array([np.interp(np.arange(panel.horizon), ahead, x) for x in np.eye(len(ahead))])
+    return history.optimism[series] * expected @ between, plain @ between
 
 
-def multiples(
-    ratios: Floats, roughness: Floats, n_independent: float, n_periods: float, coverage: float
-) -> Floats:
-    """For each step ahead, the multiple of the usual error that is this often not exceeded.
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Multiples of the usual error for each step ahead, from the backtest of some series.
 
-    ``ratios`` are the pool's errors in the backtest over the usual ones, with a column for each
-    step ahead, and NaN where nothing was tested. They are worth ``n_independent`` errors, and span
-    ``n_periods`` horizons. ``roughness`` is the same for a smoother that has seen those steps.
+    ``ratios`` are the pool's errors there over the usual ones, with a column for each step ahead,
+    and NaN where nothing was tested. They are worth ``n_independent`` errors, span ``n_periods``
+    horizons, and come after errors that are worth ``n_earlier``. ``roughness`` is a smoother's
+    errors on the same steps, once it has seen them, over its plain mean error before.
     """
-    is_seen, steps = ~np.isnan(ratios), np.log1p(np.arange(ratios.shape[1]))
-    counts, tested = is_seen.sum(axis=0), is_seen.any(axis=0)
-    degrees = 1 / (1 / TAILS + 1 / (n_independent + PRIOR_N))
-    student = stats.t.ppf((1 + coverage) / 2, degrees) / MEAN_OF_TAILS
-    if not tested.any():
-        return np.full(len(steps), student)
-    means = _mean_sizes(ratios)
-    slope = np.polyfit(steps[tested], np.log(means), 1)[0] if tested.sum() > 1 else 0.0
-    slope *= n_independent / (n_independent + SLOPE_N)
-    shape = np.exp(slope * np.minimum(steps, steps[tested].max()))
-    modelled = student * np.mean(means / shape[tested])
-    # Near steps were tested from more origins, but each step counts the same.
-    weights = np.broadcast_to(1 / np.maximum(counts, 1), ratios.shape)[is_seen]
-    seen = np.quantile((ratios / shape)[is_seen], coverage, weights=weights, method="inverted_cdf")
-    beyond = n_independent * min(coverage, 1 - coverage)
-    believed = beyond / (beyond + TAIL_N)
-    # The steps held back may have been rough or calm for all series at once. That need not last,
-    # and is in the usual errors by now, so as much as chance could explain is taken out.
-    chance, luck = np.sqrt(SHARED_VARIANCE / n_periods + OWN_VARIANCE / n_independent), 0.0
-    if not np.isnan(roughness).all():
-        luck = np.log(_mean_sizes(roughness).mean() / USUAL_ROUGHNESS).clip(-chance, chance)
-    return shape * max(believed * seen + (1 - believed) * modelled, 0) / np.exp(luck)
+
+    ratios: Floats
+    roughness: Floats
+    n_independent: float
+    n_earlier: float
+    n_periods: float
+
+    def mean(self) -> Floats:
+        return self._shape * self._size / self._luck
+
+    def quantile(self, share: float) -> Floats:
+        """The multiples that are this often not exceeded."""
+        degrees = 1 / (1 / TAILS + 1 / (self.n_independent + self.n_earlier + PRIOR_N))
+        modelled = stats.t.ppf((1 + share) / 2, degrees) / MEAN_OF_TAILS * self._size
+        is_seen, seen = ~np.isnan(self.ratios), 0.0
+        if is_seen.any():
+            # Near steps were tested from more origins, but each step counts the same.
+            weights = (is_seen / np.maximum(is_seen.sum(axis=0), 1))[is_seen]
+            level = (self.ratios / self._shape)[is_seen]
+            seen = np.quantile(level, share, weights=weights, method="inverted_cdf")
+        beyond = self.n_independent * min(share, 1 - share)
+        believed = beyond / (beyond + TAIL_N)
+        return self._shape * max(believed * seen + (1 - believed) * modelled, 0) / self._luck
+
+    @cached_property
+    def _tested(self) -> Mask:
+        return ~np.isnan(self.ratios).all(axis=0)
+
+    @cached_property
+    def _shape(self) -> Floats:
+        """Any trend of the ratios over the steps ahead."""
+        steps = np.log1p(np.arange(len(self._tested)))
+        if self._tested.sum() < 2:
+            return np.ones(len(steps))
+        slope = np.polyfit(steps[self._tested], np.log(_mean_sizes(self.ratios)), 1)[0]
+        slope *= self.n_independent / (self.n_independent + SLOPE_N)
+        return np.exp(slope * np.minimum(steps, steps[self._tested].max()))
+
+    @cached_property
+    def _size(self) -> float:
+        if not self._tested.any():
+            return 1.0
+        return float(np.mean(_mean_sizes(self.ratios) / self._shape[self._tested]))
+
+    @cached_property
+    def _luck(self) -> float:
+        """The steps held back may have been rough or calm for all series at once. That need not
+        last, and is in the usual errors by now, so as much as chance could explain is taken out.
+        """
+        if np.isnan(self.roughness).all():
+            return 1.0
+        chance = np.sqrt(SHARED_VARIANCE / self.n_periods + OWN_VARIANCE / self.n_independent)
+        luck = np.log(_mean_sizes(self.roughness).mean() / USUAL_ROUGHNESS)
+        return float(np.exp(luck.clip(-chance, chance)))
 
 
 def _mean_sizes(ratios: Floats) -> Floats:

@@ -44,7 +44,7 @@ class Forecasts(NamedTuple):
     ``spreads`` is the size of error that each series' own past suggests. ``n_windows`` is how many
     the network and the trees had to learn from; with too few, they are not among the ``methods``.
     ``roughness`` has a row for each of some earlier origins: the smoother's errors there, in
-    sample, over the usual ones. It is NaN where they were not measured.
+    sample, over its mean before. It is NaN where they were not measured.
     """
 
     methods: dict[str, Floats]
@@ -63,11 +63,11 @@ def forecast_members(
     # statsmodels holds the interpreter's lock, so it gets one thread and the learners the others.
     with ThreadPoolExecutor(1) as pool:
         learning = pool.submit(learn) if effective_n_jobs(settings.n_jobs) > 1 else None
-        methods, spreads = _smoothed(history, both)
+        methods, spreads, plain = _smoothed(history, both)
         learned, n_windows = learning.result() if learning else learn()
     is_new, roughness = np.isin(both, origins), np.full((len(earlier), panel.horizon), np.nan)
     errors = history.adjusted[panel.ahead(both)] - (methods[SMOOTHING] + methods[THETA]) / 2
-    roughness[is_recent] = (errors / np.where(spreads > 0, spreads, np.nan))[~is_new]
+    roughness[is_recent] = (errors / np.where(plain > 0, plain, np.nan))[~is_new]
     rows = panel.ahead(origins)
     methods = {name: history.inner.restored(x[is_new], rows) for name, x in methods.items()}
     methods |= learned
@@ -90,18 +90,18 @@ def repeating(history: History, origins: Indices, period: int) -> Floats:
     return panel.filled(panel.values)[rows]
 
 
-def _smoothed(history: History, origins: Indices) -> tuple[dict[str, Floats], Floats]:
+def _smoothed(history: History, origins: Indices) -> tuple[dict[str, Floats], Floats, Floats]:
     panel, ahead = history.panel, np.arange(history.panel.horizon)
-    smoothing, theta, spreads = np.empty((3, len(origins), panel.horizon))
+    smoothing, theta, spreads, plain = np.empty((4, len(origins), panel.horizon))
     tested, firsts = np.unique(panel.series[origins], return_index=True)
     with progress_bar(len(tested), verb="Smoothing") as advance:
         for series, rows in zip(tested, np.split(np.arange(len(origins)), firsts[1:]), strict=True):
             smoother = Smoother(history, series)
             smoothing[rows] = smoother.smoothing(origins[rows], ahead)
             theta[rows] = smoother.theta(origins[rows], ahead)
-            spreads[rows] = usual_errors(history, smoother, origins[rows])
+            spreads[rows], plain[rows] = usual_errors(history, smoother, origins[rows])
             advance()
-    return {SMOOTHING: smoothing, THETA: theta}, spreads
+    return {SMOOTHING: smoothing, THETA: theta}, spreads, plain
 
 
 def _learned(

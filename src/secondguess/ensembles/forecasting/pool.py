@@ -4,13 +4,14 @@ The backtest holds back some steps from the end of every series. At each origin 
 chosen on dates before that origin, so its errors owe nothing to their own future.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
 
-from secondguess.ensembles.forecasting.intervals import bent, multiples, straightened
+from secondguess.ensembles.forecasting.intervals import HALF_LIFE, Calibration, bent, straightened
 from secondguess.ensembles.forecasting.members import (
     LEARNERS,
     MEMBERS,
@@ -107,8 +108,22 @@ class Pool:
     backtest: Backtest
     tested: Floats
 
+    def expected_errors(self) -> Floats:
+        """The mean size of each forecast's error.
+
+        Unlike the backtest's, it is for the level and the season that lie ahead.
+        """
+        found = self.members.spreads.copy()
+        for _, rows, calibration in self._calibrations(only_tops=False):
+            found[rows] *= calibration.mean()
+        return found
+
     def bounds(self, coverage: float) -> tuple[Floats, Floats]:
-        """Low and high, shaped as the forecasts."""
+        """Low and high, shaped as the forecasts.
+
+        An intermittent series' low is zero, or its returns if those are common, so only its top is
+        sought.
+        """
         panel, spreads = self.history.panel, self.members.spreads
         is_intermittent, bottoms = self.history.is_intermittent, np.zeros(len(panel))
         for series in np.flatnonzero(
@@ -118,7 +133,12 @@ class Pool:
             bottoms[series] = min(np.nanquantile(values, (1 - coverage) / 2, method="higher"), 0)
         below = panel.means(1.0 * (panel.values < bottoms[panel.series]), panel.ends)
         under_top = coverage + below[is_intermittent].sum() / max(is_intermittent.sum(), 1)
-        reach = spreads * self._multiples(coverage, min(under_top, (1 + coverage) / 2))
+        reach = spreads.copy()
+        for kind, rows, calibration in self._calibrations(only_tops=True):
+            is_top = kind == INTERMITTENT
+            reach[rows] *= calibration.quantile(
+                min(under_top, (1 + coverage) / 2) if is_top else coverage
+            )
         levels = self._levels(np.arange(len(panel)), self.forecasts, spreads)
         low, high = (self.forecasts + bent(x, levels) for x in (-reach, reach))
         floors = np.where(panel.is_never_negative(panel.ends), 0, -np.inf)[:, None]
@@ -130,27 +150,24 @@ class Pool:
         is_amount = history.panel.is_never_negative(history.cuts) & ~history.is_intermittent
         return np.where(is_amount[series, None] & (spreads > 0), forecasts + spreads, np.inf)
 
-    def _multiples(self, coverage: float, under_top: float) -> Floats:
-        """For each series, from the backtest of its kind.
-
-        An intermittent one's interval starts at zero, or at its returns if those are common. So
-        only its top is sought, with the share ``under_top`` below it.
-        """
+    def _calibrations(self, *, only_tops: bool) -> Iterator[tuple[int, Mask, Calibration]]:
+        """Each kind, its series and its backtest. For their tops, slow sellers keep the signs."""
         backtest, panel, spreads = self.backtest, self.history.panel, self.backtest.members.spreads
         levels = self._levels(backtest.series, self.tested, spreads)
         errors = straightened(backtest.truth - self.tested, levels)
         ratios = errors / np.where(spreads > 0, spreads, np.nan)
         n_periods = backtest.steps_left.max() / panel.horizon
+        n_earlier = np.minimum(backtest.history.cuts - panel.starts, 2 * HALF_LIFE)
         then, now = (_kinds(self.history, x, NEW_LENGTH) for x in (backtest.origins, panel.ends))
-        found = np.empty_like(self.forecasts)
         for kind in np.unique(now):
             used = (then == kind)[:, None] & ~np.isnan(ratios) & backtest.has_moved
-            share = under_top if kind == INTERMITTENT else coverage
-            own = [ratios if kind == INTERMITTENT else np.abs(ratios), self.members.roughness]
-            sizes, roughness = np.where(used, own, np.nan)
-            n_independent = backtest.n_independent(used)
-            found[now == kind] = multiples(sizes, roughness, n_independent, n_periods, share)
-        return found
+            own = ratios if only_tops and kind == INTERMITTENT else np.abs(ratios)
+            sizes, roughness = np.where(used, [own, self.members.roughness], np.nan)
+            counts = (
+                backtest.n_independent(used),
+                n_earlier[now == kind].mean() / np.sqrt(panel.horizon),
+            )
+            yield kind, now == kind, Calibration(sizes, roughness, *counts, n_periods)
 
 
 def held_back(panel: Panel) -> int:

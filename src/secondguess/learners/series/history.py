@@ -36,6 +36,7 @@ class History:
     is closed, which no method sees. ``opened`` is the ``panel`` with gaps at those steps.
     ``inner`` holds the other seasons, of which ``season`` is the longest, or 1 if there is none.
     ``adjusted`` is without both, and has no gaps. ``effects`` says what each known input does.
+    New errors are ``optimism`` times those of the steps to which a series' seasons were fitted.
     """
 
     panel: Panel
@@ -48,6 +49,7 @@ class History:
     adjusted: Floats
     is_intermittent: Mask
     effects: Floats
+    optimism: Floats
     lessons: Lessons
     teacher: "History | None"
 
@@ -85,12 +87,12 @@ def fit_history(
     if is_outlier.any():
         panel, opened = panel.without(is_outlier), opened.without(is_outlier)
         outer, effects, slopes = fit_known_effects(opened, seasons, cuts, taught.slopes)
-    inner, season = Adjustment.none(panel), 1.0
+    inner, season, optimism = Adjustment.none(panel), 1.0, np.ones(len(panel))
     for length in seasons:
         left = inner.removed(outer.removed(opened.values))
-        found, profiles[length] = fit_season(
-            opened, left, length, cuts, taught.profiles.get(length)
-        )
+        lent = taught.profiles.get(length)
+        found, leverages, profiles[length] = fit_season(opened, left, length, cuts, lent)
+        optimism *= np.sqrt((1 + leverages) / (1 - leverages))
         if length > LONGEST_READ_SEASON:
             outer = outer.then(found)
         else:
@@ -106,6 +108,7 @@ def fit_history(
         adjusted=panel.filled(inner.removed(outer.removed(opened.values))),
         is_intermittent=opened.is_intermittent(cuts),
         effects=effects,
+        optimism=optimism,
         lessons=Lessons(closed, profiles, slopes),
         teacher=teacher,
     )

@@ -1,5 +1,7 @@
 """Finding a season's length, and its profile in each series."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.special import bdtr
@@ -71,10 +73,18 @@ def find_closed(
     return (is_closed | (follows & n_on.any(axis=1, keepdims=True))).ravel()[cells], shares
 
 
+class _Profile(NamedTuple):
+    """``misfit`` is its mean error, and ``leverage`` its free parameters for each step seen."""
+
+    departures: Floats
+    misfit: float
+    leverage: float
+
+
 def fit_season(
     panel: Panel, values: Floats, season: float, cuts: Indices, borrowed: Floats | None
-) -> tuple[Adjustment, Floats]:
-    """Each series' profile, from its rows before its cut.
+) -> tuple[Adjustment, Floats, Floats]:
+    """Each series' profile, from its rows before its cut; its leverage; and the borrowed one.
 
     A series with under two cycles there takes the ``borrowed`` one. Unless it is given, that is
     the mean of the others'.
@@ -82,7 +92,7 @@ def fit_season(
     found, period = Adjustment.none(panel), round(season)
     carried, is_positive = panel.filled(values), panel.means(1.0 * (values <= 0), cuts) == 0
 
-    def own_profile(series: int, multiplies: bool) -> tuple[Floats, float]:
+    def own_profile(series: int, multiplies: bool) -> _Profile:
         rows = slice(panel.starts[series], cuts[series])
         return _profile(values[rows], carried[rows], panel.steps[rows], season, multiplies)
 
@@ -91,26 +101,26 @@ def fit_season(
         borrowed, lenders = np.zeros(period), np.flatnonzero(is_long & can_borrow)
         if len(lenders) and not is_long.all():
             lenders = lenders[:: -(-len(lenders) // MOST_SERIES_SEARCHED)]
-            borrowed = np.mean([own_profile(i, True)[0] for i in lenders], axis=0)
+            borrowed = np.mean([own_profile(i, True).departures for i in lenders], axis=0)
+    leverages = np.zeros(len(panel))
     for series in range(len(panel)):
         rows = panel.rows(series)
         phase = phases(panel.steps[rows], season)
         if not is_long[series]:
             found.factor[rows] = np.maximum(1 + borrowed[phase] * can_borrow[series], 0.05)
             continue
-        added, misfit = own_profile(series, False)
-        if is_positive[series]:
-            ratios, ratio_misfit = own_profile(series, True)
-            if ratio_misfit < 1.02 * misfit and ratios.min() > -0.95:
-                found.factor[rows] = 1 + ratios[phase]
-                continue
-        found.shift[rows] = added[phase]
-    return found, borrowed
+        added = own_profile(series, False)
+        ratios = own_profile(series, True) if is_positive[series] else None
+        if ratios and ratios.misfit < 1.02 * added.misfit and ratios.departures.min() > -0.95:
+            found.factor[rows], leverages[series] = 1 + ratios.departures[phase], ratios.leverage
+        else:
+            found.shift[rows], leverages[series] = added.departures[phase], added.leverage
+    return found, leverages, borrowed
 
 
 def _profile(
     values: Floats, carried: Floats, steps: Indices, season: float, multiplies: bool
-) -> tuple[Floats, float]:
+) -> _Profile:
     """The usual departure from the trend at each phase, and the mean error of that account."""
     period, trend = round(season), _trend(carried, round(season))
     unit = np.maximum(trend, 0.05 * np.abs(carried).mean() or 1.0) if multiplies else 1.0
@@ -122,8 +132,11 @@ def _profile(
     means = np.bincount(phase, weights * departures, period) / totals
     n_cycles = max(effective_rows(weights) / period, 1.5)
     noise = np.where(weights > 0, departures - means[phase], 0)
-    profile = _shrunk(means, noise, weights, n_cycles)
-    return profile, float(np.average(np.abs((departures - profile[phase]) * unit), weights=weights))
+    kept = _kept_shares(means, noise, weights, n_cycles)
+    profile = np.fft.irfft(np.fft.rfft(means) * np.append(0, kept), period)
+    misfit = np.average(np.abs((departures - profile[phase]) * unit), weights=weights)
+    # A share that was itself chosen by the noise is freer than its size says.
+    return _Profile(profile, float(misfit), float(np.sqrt(kept).mean() / n_cycles))
 
 
 def _trend(values: Floats, period: int) -> Floats:
@@ -135,18 +148,16 @@ def _trend(values: Floats, period: int) -> Floats:
     return np.concatenate([inner[0] - first * out[::-1], inner, inner[-1] + last * out])
 
 
-def _shrunk(means: Floats, noise: Floats, weights: Floats, n_cycles: float) -> Floats:
+def _kept_shares(means: Floats, noise: Floats, weights: Floats, n_cycles: float) -> Floats:
     """Each harmonic keeps the share of its power that differences between cycles cannot explain."""
     period = len(means)
     whole = len(noise) // period * period
     by_cycle = np.abs(np.fft.rfft(noise[-whole:].reshape(-1, period))) ** 2
     counts = weights[-whole:].reshape(-1, period).mean(axis=1)
     chance = np.average(by_cycle, axis=0, weights=counts)[1:] / (n_cycles - 1)
-    harmonics = np.fft.rfft(means)
-    power = np.abs(harmonics[1:]) ** 2
+    power = np.abs(np.fft.rfft(means)[1:]) ** 2
     # One harmonic's power is too noisy a guide, so its neighbours have a say.
     width = 3 + 2 * (period // 40)
     chance, near = (uniform_filter1d(x, width, mode="reflect") for x in (chance, power))
     power = np.maximum((power + near) / 2, 1e-300)
-    kept = np.maximum(1 - np.minimum(chance, power) / power, 0)
-    return np.fft.irfft(harmonics * np.append(0, kept), period)
+    return 1 - np.minimum(chance, power) / power

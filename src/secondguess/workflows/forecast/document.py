@@ -82,9 +82,11 @@ class ForecastReport:
             "window": self.settings.window,
             "season": round(pool.history.baseline_season),
             "backtest": json.loads(self.scores.to_json(orient="index", double_precision=15)),
+            "expected_error": self.expected_error,
             "effects": self._mean_effects,
         }
-        return Document(f"{outlook} {self._verdict()}", evidence, self._notes(), records, facts)
+        headline = f"{outlook} {self._promise()} {self._verdict()}"
+        return Document(headline, evidence, self._notes(), records, facts)
 
     def records(self, dated: Callable[[np.ndarray], pd.DataFrame]) -> pd.DataFrame:
         timeline, panel = self.timeline, self.timeline.panel
@@ -114,6 +116,17 @@ class ForecastReport:
                 "rmse_one_step": math.sqrt(_by_step(errors**2)[0]),
             }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
+
+    @cached_property
+    def expected_error(self) -> dict[str, float]:
+        scales = self.pool.history.usual_changes
+        scaled = self._expected[scales > 0] / scales[scales > 0]
+        mase = float(scaled.mean()) if len(scaled) else math.nan
+        return {"mae": float(self._expected.mean()), "mase": mase}
+
+    @cached_property
+    def _expected(self) -> Floats:
+        return self.pool.expected_errors().mean(axis=1)
 
     @property
     def _is_many(self) -> bool:
@@ -155,6 +168,11 @@ class ForecastReport:
     @cached_property
     def _figures(self) -> _Figures:
         return _Figures(self.scores.at[self._ours, "mae"], np.abs(self.pool.forecasts).max())
+
+    def _promise(self) -> str:
+        mae, mase = self.expected_error.values()
+        scaled = f" (MASE {mase:.2f})" * (self._measure == "mase")
+        return f"Expect to miss by {self._figures(mae)} on average{scaled}."
 
     def _verdict(self) -> str:
         scores = self.scores[self._measure]
@@ -211,7 +229,7 @@ class ForecastReport:
         timeline, pool, panel = self.timeline, self.pool, self.timeline.panel
         latest, rows = timeline.clock.words(timeline.times(panel.ends[shown] - 1)), []
         for series, name, time in zip(shown, timeline.names(shown), latest, strict=True):
-            error = _overall(np.abs(self._errors[self._ours][pool.backtest.series == series]))
+            error = self._expected[series]
             figures = _Figures(error, np.abs(self._bounds[1][series]).max())
             last, ahead = panel.values[panel.ends[series] - 1], pool.forecasts[series]
             ends = (Cell(figures(x[series, 0]), "faint") for x in self._bounds)
@@ -221,7 +239,7 @@ class ForecastReport:
                 + [Cell(figures(error))]
             )
         header = [", ".join(timeline.keys), "up to", "last", "next", "low", "high"]
-        header += [f"mean of {panel.horizon:,}"] * (panel.horizon > 1) + ["MAE"]
+        header += [f"mean of {panel.horizon:,}"] * (panel.horizon > 1) + ["usual miss"]
         title = "The series, largest first (--format csv gives every step of all)"
         return Grid(header, rows, title, n_labels=2, n_brief=BRIEF_SERIES)
 
@@ -285,8 +303,10 @@ class ForecastReport:
             f"The backtest forecasts from {counted(len(backtest.origins), 'starting point')} in "
             f"the last {counted(held, noun)}{' of each series' * self._is_many}, each from only "
             "what came before it. For the forecast, the methods were fitted again on everything.",
-            f"Low to high should hold {100 * self.coverage:g}% of the values.",
         ]
+        if n_untested := len(panel) - len(np.unique(backtest.series)):
+            notes.append(f"{n_untested:,} of the series ended too early for it, or had one step.")
+        notes.append(f"Low to high should hold {100 * self.coverage:g}% of the values.")
         if self._reach < panel.horizon:
             notes.append(
                 f"The history is too short to test more than {counted(self._reach, noun)} ahead. "

@@ -37,6 +37,11 @@ class Forecast(Result):
         """For the pool and each method: its ``weight``, and its errors in the backtest."""
         return self._report.scores.copy()
 
+    @property
+    def expected_error(self) -> dict[str, float]:
+        """The ``mae`` and ``mase`` to expect of these forecasts, at the level that lies ahead."""
+        return dict(self._report.expected_error)
+
     @cached_property
     def model(self) -> RecurrentRegressor:
         """A network alone, which can be saved and can continue other histories.
