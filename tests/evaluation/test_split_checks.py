@@ -7,7 +7,8 @@ import pytest
 import secondguess as sg
 from secondguess.cli.main import run
 from secondguess.core.scoring.metrics import Predictions
-from secondguess.evaluation.split_checks.checks import find_drift, find_fall
+from secondguess.evaluation.split_checks.drift import find_drift
+from secondguess.evaluation.split_checks.probe import find_fall
 from secondguess.table.encoding import encode
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column

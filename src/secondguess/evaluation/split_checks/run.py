@@ -9,14 +9,10 @@ import numpy as np
 
 from secondguess.core.scoring.regression_metrics import quantity_text
 from secondguess.core.splitting.copies import first_of_each
-from secondguess.evaluation.split_checks.checks import (
-    Fall,
-    find_drift,
-    find_entity,
-    find_gap,
-    may_be_feature,
-    suspects,
-)
+from secondguess.evaluation.split_checks.drift import find_drift
+from secondguess.evaluation.split_checks.entities import find_entity, may_be_feature, suspects
+from secondguess.evaluation.split_checks.gap import find_gap
+from secondguess.evaluation.split_checks.probe import Fall
 from secondguess.runtime.errors import DataError, notice
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples

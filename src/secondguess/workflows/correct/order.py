@@ -12,10 +12,11 @@ import numpy as np
 from secondguess.ensembles.correction.drift import Arrival
 from secondguess.ensembles.correction.old_model import OldModel
 from secondguess.ensembles.correction.seen_rows import Overlap
+from secondguess.evaluation.split_checks.drift import holds_dates
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import notice
 from secondguess.table.examples import Examples
-from secondguess.table.preparing.dates import are_dates, seconds_of
+from secondguess.table.preparing.dates import seconds_of
 from secondguess.table.table import Table
 from secondguess.workflows.correct.again import Start
 
@@ -56,7 +57,7 @@ def with_order_checked(examples: Examples) -> Examples:
 def _dates(table: Table) -> Iterator[Floats]:
     """The columns of dates that every row has, in seconds."""
     for column, cells in zip(table.schema, table.cells.T, strict=True):
-        if column.kind == "date" or (column.values and are_dates(list(column.values))):
+        if holds_dates(column):
             seconds = seconds_of(column, cells)
             if not np.isnan(seconds).any() and np.ptp(seconds):
                 yield seconds

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from secondguess.evaluation.experiments.problem import UsableRows
-from secondguess.evaluation.split_checks.checks import find_gap
+from secondguess.evaluation.split_checks.gap import find_gap
 from secondguess.io.batches import Reading
 from secondguess.io.datasets import Dataset, Input
 from secondguess.io.feature_plan import FeaturePlan, Link, Route, route_name

@@ -18,7 +18,7 @@ from secondguess.core.splitting.folds import Folds, inner_folds
 from secondguess.evaluation.experiments.problem import period_spans
 from secondguess.evaluation.scores.intervals import CROSS_VALIDATED
 from secondguess.evaluation.scores.scorecard import Scorecard, ranked_within
-from secondguess.evaluation.split_checks.checks import find_fall
+from secondguess.evaluation.split_checks.probe import find_fall
 from secondguess.report.data import json_records
 from secondguess.report.document import Grid
 from secondguess.report.numbers import score_text

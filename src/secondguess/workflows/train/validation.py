@@ -14,7 +14,8 @@ from secondguess.core.splitting.crossfit import (
     fits_own_folds,
 )
 from secondguess.core.splitting.folds import Folds, inner_folds
-from secondguess.evaluation.split_checks.checks import find_fall, find_gap
+from secondguess.evaluation.split_checks.gap import find_gap
+from secondguess.evaluation.split_checks.probe import find_fall
 from secondguess.evaluation.split_checks.run import Findings
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.dask_cluster import on_cluster
