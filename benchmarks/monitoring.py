@@ -172,7 +172,7 @@ def practice(options):
 
 def picking(options):
     """The picks of one comparison under many seeds, and random rows, both scored by evaluate."""
-    from secondguess.workflows.monitor.estimating import Risks, pick_rows
+    from secondguess.workflows.monitor.picking import Risks, pick_rows
 
     def run(name):
         case = Deployed(name)

@@ -38,6 +38,16 @@ def in_words(names: Sequence[str]) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
 
 
+def next_text(names: Sequence[str]) -> str:
+    """A sentence on the runners-up, after a space."""
+    return f" Next {'are' if names[1:] else 'is'} {in_words(names)}." if names else ""
+
+
+def first_of_text(n_shown: int, n_all: int) -> str:
+    """For the end of a title, if only some are shown."""
+    return f" (the first {n_shown:,} of {n_all:,})" * (n_shown < n_all)
+
+
 def seconds_text(seconds: float) -> str:
     return f"{seconds * 1000:.1f} ms" if seconds < 0.1 else f"{seconds:,.2f} s"
 

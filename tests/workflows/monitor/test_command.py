@@ -8,7 +8,7 @@ from monitoring_support import later, loan_model, loans, scored
 import secondguess as sg
 from secondguess.cli.main import run
 from secondguess.io.datasets import Dataset
-from secondguess.workflows.monitor import reference as sampling
+from secondguess.workflows.monitor import sampling
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 import secondguess as sg
 from secondguess.core.scoring.metrics import METRICS, Predictions
 from secondguess.evaluation.scores.intervals import estimate
-from secondguess.workflows.monitor.estimating import Risks, pick_rows
+from secondguess.workflows.monitor.picking import Risks, pick_rows
 
 NUMBERS = ["income", "mood", "noise"]
 

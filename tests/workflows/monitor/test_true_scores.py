@@ -84,7 +84,7 @@ def test_an_accepted_shift_brings_its_base_rate_with_it():
 
 
 def test_every_label_of_a_long_file_is_used(monkeypatch):
-    monkeypatch.setattr("secondguess.workflows.monitor.reference.MAX_SAMPLED", 300)
+    monkeypatch.setattr("secondguess.workflows.monitor.sampling.MAX_SAMPLED", 300)
     rows = month()
     labels = rows[["visit", "late"]][::10]
     watched = sg.monitor(loan_model(), rows.drop(columns="late"), labels=labels, on="visit")

@@ -138,9 +138,8 @@ class SampledShapley:
         step_misses = of_steps.reshape(-1, of_steps.shape[2])
         np.subtract.at(step_misses, steps, imitated[:n_samples])
         doubts = imitation.doubts[starts]
-        doubts += (
-            _overlooked(step_misses[steps]) * doubts.sum() / (np.square(step_misses).sum() or 1)
-        )
+        unit = np.square(step_misses).sum() / doubts.sum()
+        doubts += _overlooked(step_misses[steps]) / (unit or 1)
         shares = (doubts / np.bincount(steps.ravel(), doubts.ravel())[steps])[..., None]
         misses = shares * step_misses[steps]
 
@@ -161,9 +160,8 @@ class SampledShapley:
         moves, doubts = imitation
         end = scale.forward(of_row)
         unexplained = end - starts - moves.sum(axis=1)
-        moves = (
-            moves + (doubts / doubts.sum(axis=1, keepdims=True))[..., None] * unexplained[:, None]
-        )
+        shares = doubts / doubts.sum(axis=1, keepdims=True)
+        moves = moves + shares[..., None] * unexplained[:, None]
         ordered = moves.reshape(-1, len(end)).take(self._of_turns, axis=0)
         along = ordered.cumsum(axis=1)
         forth, back = along + starts[self._starts, None], end - along + ordered
@@ -200,10 +198,8 @@ def _overlooked(misses: Floats) -> Floats:
     in whichever step it is.
     """
     n_samples, n_columns, _ = misses.shape
-    own, total = (
-        np.square(misses.mean(axis=0)).sum(axis=1),
-        np.square(misses).mean(axis=0).sum(axis=1),
-    )
+    own = np.square(misses.mean(axis=0)).sum(axis=1)
+    total = np.square(misses).mean(axis=0).sum(axis=1)
     odds_against = n_columns * (1 - own / total.clip(1e-300)).clip(0) ** (n_samples / 2)
     return own / (1 + odds_against)
 

@@ -13,7 +13,7 @@ from secondguess.external.fitted import version_of
 from secondguess.model_text.names import model_name
 from secondguess.report.constraints import constraints_finding, constraints_grids, constraints_notes
 from secondguess.report.document import Cell, Chapter, Grid, Part
-from secondguess.report.numbers import share_text
+from secondguess.report.numbers import first_of_text, share_text
 from secondguess.report.plots.style import shortened
 from secondguess.report.related import related_parts
 from secondguess.runtime.errors import counted, listing
@@ -40,19 +40,19 @@ def purpose(model: TableModel) -> str:
 
 def identity(model: TableModel) -> dict[str, str]:
     """Another library's model has no version."""
-    chosen = model.estimator_ if isinstance(model, PreparedModel) else model
-    facts = {"Model": model_name(chosen) or member_name(chosen)}
     if not model._saw_training:
         return {"Model": model._name}
+    chosen = model.estimator_ if isinstance(model, PreparedModel) else model
     created, n_rows = model.created_at_, model.n_training_rows_
     rows = "Rows of the correction" if model.parent_ else "Training rows"
     known = {
+        "Model": model_name(chosen) or member_name(chosen),
         "Version": version_of(model),
         "Made from": model.parent_,
         "Fitted": created and f"{created:%Y-%m-%d %H:%M} UTC",
         rows: n_rows and f"{n_rows:,}",
     }
-    return facts | {name: text for name, text in known.items() if text}
+    return {name: text for name, text in known.items() if text}
 
 
 def inputs_chapter(model: TableModel) -> Chapter:
@@ -114,7 +114,7 @@ def _columns_grid(model: TableModel) -> Grid:
             texts += ["", ""]
         rows.append([*map(Cell, texts)])
     header = ["column", "kind", *["values in training", "missing"] * bool(summaries)]
-    some = f" (the first {len(rows)} of {len(used):,})" * (len(rows) < len(used))
+    some = first_of_text(len(rows), len(used))
     return Grid(header, rows, f"The columns{some}", n_labels=3)
 
 

@@ -15,9 +15,10 @@ from secondguess.storage.held_rows import row_holders
 from secondguess.table.table import Table
 from secondguess.workflows.card.description import identity, inputs_chapter, purpose, rules_chapter
 from secondguess.workflows.card.validation import SCORES, Validation
-from secondguess.workflows.explain.explainer import TableEffects, class_of_interest
+from secondguess.workflows.explain.explainer import class_of_interest
 from secondguess.workflows.explain.reasons import Topic
 from secondguess.workflows.explain.summary import effects_summary
+from secondguess.workflows.explain.table_effects import TableEffects
 
 _PLOTTED_COLUMNS = 6
 _EFFECTS = "What each main column does"

@@ -11,7 +11,7 @@ from secondguess.report.plots.style import label
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.schema import Column
-from secondguess.workflows.explain.explainer import TableEffects
+from secondguess.workflows.explain.table_effects import TableEffects
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,7 +13,7 @@ from secondguess.core.model import TableModel
 from secondguess.io.datasets import Names, as_names
 from secondguess.io.signature import Signature
 from secondguess.report.plots.style import shortened
-from secondguess.runtime.arrays import Codes, Floats, Mask, Targets
+from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.options import NONE, Rule, list_of
 from secondguess.table.schema import Column, LabelIndex, find_columns
@@ -121,6 +121,13 @@ def topic_effects(topics: list[Topic], effects: Floats) -> Floats:
     return summed
 
 
+def ranked(explainer: Explainer, effects: Floats, about: int | None) -> tuple[Indices, Floats]:
+    """Each row's topics from the strongest, and their strengths. Under 1, a topic is no reason."""
+    either_way = explainer.model._is_numeric and about is None
+    strengths = (np.abs(effects) if either_way else effects) / explainer.prediction_scale.least
+    return np.argsort(-strengths.round(6), axis=1, kind="stable"), strengths  # Ties go by position.
+
+
 @dataclass(frozen=True, eq=False)
 class Reasons:
     """They speak for the output ``about``: a class, or a higher number.
@@ -140,9 +147,7 @@ class Reasons:
         found = self.explainer.of_predictions(table, predictions)
         effects, scale = topic_effects(self.topics, found.values), self.explainer.prediction_scale
         is_numeric = self.explainer.model._is_numeric
-        either_way = is_numeric and self.about is None
-        strengths = (np.abs(effects) if either_way else effects) / scale.least
-        ranking = np.argsort(-strengths.round(6), axis=1, kind="stable")  # Ties go by position.
+        ranking, strengths = ranked(self.explainer, effects, self.about)
         is_given = (np.argsort(ranking, axis=1) < self.count) & (strengths >= 1)
         outputs = predicted_outputs(self.explainer.model, predictions)
         of_texts, columns = self._of_texts(table, outputs, effects, is_given), {}

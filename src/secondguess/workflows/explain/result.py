@@ -1,4 +1,4 @@
-"""The result of explaining a model, with permutation importances, and its report."""
+"""The result of explaining a model, and its report."""
 
 from __future__ import annotations
 
@@ -6,32 +6,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from secondguess.core.effects.shapley import outputs_in_use
 from secondguess.core.estimators.members import member_name, unwrapped
 from secondguess.core.estimators.prepared import PreparedModel
-from secondguess.core.estimators.text_profile import with_scores
 from secondguess.core.model import TableModel
-from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
 from secondguess.core.scoring.objective import Objective
-from secondguess.core.scoring.regression_metrics import REGRESSION_METRICS, quantity_text
 from secondguess.learners.trees.c45 import C45Classifier
 from secondguess.report.data import json_records
-from secondguess.report.document import Cell, Document, Grid, Listing, Part
-from secondguess.report.numbers import in_words, score_text, share_text, spread_text
-from secondguess.report.plots.bars import MOST_COLUMNS, importances_picture
+from secondguess.report.document import Document, Listing, Part
 from secondguess.report.plots.learning import loss_picture
 from secondguess.report.plots.tree import tree_picture
 from secondguess.report.result import Result
-from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError, counted
 from secondguess.runtime.options import whole
-from secondguess.runtime.parallel import in_threads, random_generator
-from secondguess.runtime.progress import progress_bar
-from secondguess.table.examples import Examples
-from secondguess.table.table import Table
 from secondguess.workflows.card.document import effects_chapter, model_card
 from secondguess.workflows.card.validation import Validation
 from secondguess.workflows.evaluate.result import (
@@ -40,88 +29,22 @@ from secondguess.workflows.evaluate.result import (
     subgroup_grids,
     subgroup_notes,
 )
-from secondguess.workflows.explain.explainer import TableEffects
+from secondguess.workflows.explain.importances import (
+    N_SHUFFLES,
+    importance_finding,
+    ordering_metric,
+    shuffling_parts,
+)
 from secondguess.workflows.explain.reasons import Reasons, Topic
-from secondguess.workflows.explain.row import RowExplanation, row_document
+from secondguess.workflows.explain.row import RowExplanation
+from secondguess.workflows.explain.row_document import row_document
 from secondguess.workflows.explain.summary import (
     effect_pictures,
     effects_summary,
     word_facts,
     word_grids,
 )
-
-N_SHUFFLES = 5
-MAX_ROWS = 2000
-MIN_ROWS = 200
-# A wide table gets fewer rows, so that there are about this many to predict in all.
-_PREDICTIONS = 300_000
-
-
-def sample_for_importance(model: TableModel, examples: Examples, seed: int) -> Examples:
-    allowed = _PREDICTIONS // (N_SHUFFLES * len(model._used_positions()))
-    rows = random_generator(seed).permutation(np.flatnonzero(examples.weights))
-    return examples.take(rows[: np.clip(allowed, MIN_ROWS, MAX_ROWS)])
-
-
-def harm_column(metric: Metric) -> str:
-    return f"{metric.name}_{'lost' if metric.sign > 0 else 'added'}"
-
-
-def ordering_metric(objective: Objective) -> Metric:
-    """The objective's lead. Log loss stands in for accuracy, as it sees smaller changes."""
-    return METRICS["log_loss"] if objective.lead == METRICS["accuracy"] else objective.lead
-
-
-def usual_metrics(model: TableModel) -> tuple[Metric, Metric]:
-    """Those that are measured whatever the objective. The first breaks ties."""
-    if model._is_numeric:
-        return REGRESSION_METRICS["rmse"], REGRESSION_METRICS["mae"]
-    return METRICS["log_loss"], METRICS["accuracy"]
-
-
-def permutation_importance(
-    model: TableModel, examples: Examples, objective: Objective, seed: int, n_jobs: int | None
-) -> pd.DataFrame:
-    """A row a ``column``: the ``harm_column`` of each metric, with its ``_sd``.
-
-    An exposure has none, since the model has learned nothing from it.
-    """
-    metrics = list(dict.fromkeys([*usual_metrics(model), objective.lead]))
-    table, random = with_scores(examples.table, model._text_readers()), random_generator(seed)
-    shuffles = [random.permutation(len(table)) for _ in range(N_SHUFFLES)]
-
-    def losses(cells: Floats) -> list[float]:
-        known = model._outputs_encoded(Table(table.schema, cells))
-        outputs = np.pad(known, [(0, 0), (0, examples.n_outputs - known.shape[1])])
-        found = Predictions(
-            examples.y, model._decide(known), outputs, examples.weights, objective.positive
-        )
-        return [-metric.sign * metric.compute(found) for metric in metrics]
-
-    def when_shuffled(position: int) -> Floats:
-        cells, found = table.cells.copy(), []
-        for shuffle in shuffles:
-            cells[:, position] = table.cells[shuffle, position]
-            found.append(losses(cells))
-        return np.array(found) - before
-
-    is_feature = [name != model._exposure_column for name in table.schema.names]
-    before = np.array(losses(table.cells))
-    positions = [at for at in model._used_positions() if is_feature[at]]
-    changes = np.zeros((len(table.schema), N_SHUFFLES, len(metrics)))
-    with progress_bar(len(positions), verb="Shuffling") as advance:
-        each = in_threads(when_shuffled, positions, n_jobs)
-        for position, change in zip(positions, each, strict=True):
-            changes[position] = change
-            advance()
-    frame = pd.DataFrame({"column": table.schema.names})
-    for measure, name in enumerate(map(harm_column, metrics)):
-        frame[name] = changes[..., measure].mean(axis=1)
-        frame[f"{name}_sd"] = changes[..., measure].std(axis=1, ddof=1)
-    order = [harm_column(ordering_metric(objective)), harm_column(metrics[0])]
-    return frame[is_feature].sort_values(
-        list(dict.fromkeys(order)), ascending=False, kind="stable", ignore_index=True
-    )
+from secondguess.workflows.explain.table_effects import TableEffects
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -204,10 +127,8 @@ class Explanation(Result):
     def reasons(self, count: int = 3) -> pd.DataFrame:
         """Each row's reasons, as ``predict`` gives them: for ``positive``, if that was given."""
         whole(1).check("count", count)
-        table, reasons = (
-            self._rows.table,
-            Reasons(self._rows.explainer, self._topics, count, self._about),
-        )
+        table = self._rows.table
+        reasons = Reasons(self._rows.explainer, self._topics, count, self._about)
         columns, _ = reasons.of_rows(table, self._model._predict_encoded(table))
         return pd.DataFrame(columns, self._rows.index)
 
@@ -222,9 +143,6 @@ class Explanation(Result):
 
     def _document(self) -> Document:
         return explanation_document(self).of_version(self._model.version_)
-
-
-_NAMED_IN_FINDING = 3
 
 
 def explanation_document(explanation: Explanation) -> Document:
@@ -259,9 +177,9 @@ def explanation_document(explanation: Explanation) -> Document:
     facts = {"description": description, "rows": explanation._n_rows}
     facts |= word_facts(explanation._table_effects)
     effects = effect_pictures(explanation._table_effects, list(importances["column"]))
-    evidence = [*_shuffling_parts(model, importances, metric), *effects, *itself]
+    evidence = [*shuffling_parts(model, importances, metric), *effects, *itself]
     evidence[1:1] = word_grids(explanation._table_effects)
-    finding, notes = _finding(importances, metric), _notes(explanation)
+    finding, notes = importance_finding(importances, metric), _notes(explanation)
     if explanation._has_subgroups and explanation._evaluate:
         scored = explanation._evaluate()
         finding, notes = finding + subgroup_finding(scored), notes + subgroup_notes(scored)
@@ -283,65 +201,17 @@ def explanation_card(explanation: Explanation) -> Document:
     effects = effects_chapter(explanation._table_effects or explanation._usual_effects())
     if importances is not None:
         metric = ordering_metric(explanation._objective)
-        words = " ".join([_finding(importances, metric), *_notes(explanation)[:-1]])
-        parts = [*effects.parts, *_shuffling_parts(model, importances, metric)]
+        words = " ".join([importance_finding(importances, metric), *_notes(explanation)[:-1]])
+        parts = [*effects.parts, *shuffling_parts(model, importances, metric)]
         effects = replace(effects, paragraphs=[*effects.paragraphs, words], parts=parts)
     itself = _pictures(unwrapped(model))
     return model_card(model, explanation._topics, validations, effects, itself, unscored)
-
-
-def _shuffling_parts(model: TableModel, importances: pd.DataFrame, metric: Metric) -> list[Part]:
-    harm, measure = harm_column(metric), f"{_harm_title(metric)} when shuffled"
-    names, spreads = list(importances["column"]), importances[f"{harm}_sd"]
-    beside = next(x for x in reversed(usual_metrics(model)) if x != metric)
-    picture = importances_picture(names, importances[harm], spreads, measure)
-    return [_grid(importances, metric, beside), picture]
 
 
 def _pictures(model: Any) -> list[Part]:
     if isinstance(model, C45Classifier):
         return [tree_picture(model)]
     return [loss_picture(model)] if hasattr(model, "loss_curve_") else []
-
-
-def _harm_title(metric: Metric) -> str:
-    return f"{metric.title} {'lost' if metric.sign > 0 else 'added'}"
-
-
-def _finding(importances: pd.DataFrame, metric: Metric) -> str:
-    harm = harm_column(metric)
-    error = importances[f"{harm}_sd"] / np.sqrt(N_SHUFFLES)
-    least = 1e-9 * (importances[harm].abs().max() if metric.has_units else 1)
-    clear = importances[importances[harm] > 2 * error + least][:_NAMED_IN_FINDING]
-    if clear.empty:
-        return "On these rows, shuffling any one column does the model no clear harm."
-    first, *others = clear["column"]
-    if metric.name == "log_loss":
-        lost = 100 * clear["accuracy_lost"].iloc[0]
-        cost = f": shuffling it costs {lost:.1f} points of accuracy" if lost >= 0.05 else ""
-    else:
-        change = "lowers" if metric.sign > 0 else "raises"
-        amount = spread_text(metric, clear[harm].iloc[0]) + " points" * metric.is_share
-        cost = f": shuffling it {change} the {metric.title} by {amount}"
-    following = f" Next {'are' if others[1:] else 'is'} {in_words(others)}." if others else ""
-    return f"The model relies most on {first}{cost}.{following}"
-
-
-def _grid(importances: pd.DataFrame, metric: Metric, beside: Metric) -> Grid:
-    beside_text = share_text if beside.is_share else quantity_text
-    harm = harm_column(metric)
-    rows = [
-        [
-            Cell(found.column),
-            Cell(score_text(metric, getattr(found, harm))),
-            Cell(spread_text(metric, getattr(found, f"{harm}_sd")), "faint"),
-            Cell(beside_text(getattr(found, harm_column(beside)))),
-        ]
-        for found in importances[:MOST_COLUMNS].itertuples()
-    ]
-    some = f" (the first {len(rows)} of {len(importances):,})" * (len(rows) < len(importances))
-    header = ["column", _harm_title(metric), "sd", _harm_title(beside)]
-    return Grid(header, rows, f"When a column is shuffled{some}")
 
 
 def _notes(explanation: Explanation) -> list[str]:

@@ -29,22 +29,22 @@ from secondguess.workflows.evaluate.result import Evaluation
 from secondguess.workflows.evaluate.run import predict_all, score_rows
 from secondguess.workflows.explain.explainer import (
     SAMPLES,
-    TableEffects,
     class_of_interest,
     reference_input,
 )
-from secondguess.workflows.explain.reasons import ReasonGroups, ReasonOptions, Topic, reason_topics
-from secondguess.workflows.explain.result import (
-    Explanation,
+from secondguess.workflows.explain.importances import (
     permutation_importance,
     sample_for_importance,
 )
+from secondguess.workflows.explain.reasons import ReasonGroups, ReasonOptions, Topic, reason_topics
+from secondguess.workflows.explain.result import Explanation
 from secondguess.workflows.explain.row import (
     MIN_OTHERS,
     RowExplanation,
     explain_row,
     stand_in_background,
 )
+from secondguess.workflows.explain.table_effects import TableEffects
 from secondguess.workflows.options import (
     check_run_options,
     check_table_output,

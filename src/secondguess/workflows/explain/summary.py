@@ -7,12 +7,12 @@ import pandas as pd
 
 from secondguess.report.data import json_records
 from secondguess.report.document import Cell, Document, Grid, Part, Picture
-from secondguess.report.numbers import in_words
+from secondguess.report.numbers import first_of_text, next_text
 from secondguess.report.plots.bars import MOST_COLUMNS, importances_picture
 from secondguess.runtime.errors import counted
 from secondguess.table.schema import find_columns
-from secondguess.workflows.explain.explainer import TableEffects
 from secondguess.workflows.explain.plots import axis_unit, effect_picture
+from secondguess.workflows.explain.table_effects import TableEffects
 
 _PLOTTED_COLUMNS, _WORDS_NAMED = 4, 6
 
@@ -41,12 +41,12 @@ def effects_summary(effects: TableEffects, n_plotted: int = _PLOTTED_COLUMNS) ->
         size = scale.with_unit(sizes[moves].iloc[0])
         finding = "Apart from the exposure, " * (exposure in names[: names.index(first)])
         finding += f"{first} moves {subject} most, by {size} on average."
-        finding += f" Next {'are' if others[1:] else 'is'} {in_words(others)}." if others else ""
+        finding += next_text(others)
     rows = [
         [Cell(name), Cell(scale.size_text(size)), *(Cell(scale.effect_text(end)) for end in ends)]
         for name, size, *ends in records[:MOST_COLUMNS].itertuples(index=False)
     ]
-    some = f" (the first {len(rows)} of {len(records):,})" * (len(rows) < len(records))
+    some = first_of_text(len(rows), len(records))
     title = f"Effects on {subject}{', in ' * bool(scale.unit)}{scale.unit}{some}"
     evidence: list[Part] = [
         Grid(["column", "mean size", "lowest", "highest"], rows, title),
@@ -82,7 +82,7 @@ def word_grids(effects: TableEffects | None) -> list[Grid]:
             [column, _named(own[own["share"] > 0]), _named(own[own["share"] < 0])]
             for column, own in words.groupby("column", sort=False)
         ]
-    title += f" (the first {MOST_COLUMNS} of {len(rows):,})" * (len(rows) > MOST_COLUMNS)
+    title += first_of_text(MOST_COLUMNS, len(rows))
     return [Grid(header, [list(map(Cell, row)) for row in rows[:MOST_COLUMNS]], title, n_labels=3)]
 
 

@@ -1,9 +1,9 @@
-"""The score to expect on new rows, and picking those to label so as to measure it."""
+"""The score to expect on new rows, and when none can be promised."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.stats import ks_2samp, mannwhitneyu
@@ -12,10 +12,9 @@ from secondguess.core.scoring.metrics import METRICS, Metric, Predictions
 from secondguess.core.scoring.objective import Objective, objective_of
 from secondguess.core.scoring.regression_metrics import rmse
 from secondguess.evaluation.scores.intervals import CROSS_VALIDATED, Estimate, estimate
-from secondguess.runtime.arrays import Floats, Indices, Mask, Targets
+from secondguess.runtime.arrays import Floats, Mask, Targets
 from secondguess.workflows.monitor.columns import Kind
 from secondguess.workflows.monitor.comparison import RowComparison
-from secondguess.workflows.monitor.features import Rows
 from secondguess.workflows.monitor.reference import Reference, true_noun
 from secondguess.workflows.monitor.relations import fit_trees, predict_trees, stacked
 from secondguess.workflows.monitor.texts import unseen_share
@@ -64,6 +63,8 @@ _MOST_FAR_ERROR = 0.1
 _LEAST_PART = 0.2
 # Of the rows that a part is scored on, this share may still differ from the old.
 _MOST_EXCESS_IN_PART = 0.1
+# If new topics could spoil a smaller share of the predictions, they hardly widen an interval.
+_NOTABLE_SHARE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,10 @@ class Expectation:
     @property
     def is_whole(self) -> bool:
         return self.rows is not None and not self.unvouched_share
+
+    @property
+    def may_hide_topics(self) -> bool:
+        return self.blind_share >= _NOTABLE_SHARE
 
     @cached_property
     def estimates(self) -> dict[Metric, Estimate]:
@@ -270,81 +275,3 @@ class Scorer:
         return Expectation(
             unvouched, reason, scored, self.metrics, inflation, seed, figures, *topics
         )
-
-
-_MOST_STRATA = 6
-_LEAST_IN_STRATUM = 20
-# This much of the sample is spread evenly, in case the model is wrong where it is sure: when all
-# the rows are like the reference, and when none is.
-_EVEN_SHARES = (0.3, 0.85)
-
-
-class Risks(NamedTuple):
-    """Each row's expected error, and how far its own may be from that."""
-
-    errors: Floats
-    spreads: Floats
-
-    @classmethod
-    def of_chances(cls, chances: Floats) -> "Risks":
-        return cls(chances, np.sqrt(chances * (1 - chances)))
-
-
-def find_risks(scorer: Scorer, old: Rows, new: Rows, outputs: Floats) -> Risks:
-    """They need not be right, for the score to be fair."""
-    decided = scorer.reference.model._decide(outputs)
-    has_truth = scorer.scored.sum() >= MIN_SCORED_ROWS
-    if scorer.is_numeric:
-        sizes = np.abs(decided - np.median(decided))  # Unusual predictions tend to be further off.
-        sizes = _learned_errors(scorer, old, new, decided) if has_truth else sizes + sizes.mean()
-        sizes = sizes / (sizes.mean() or 1)
-        # An error's spread grows with its size, and its square's with the square. Both are scored.
-        return Risks(sizes, sizes**1.5)
-    if not np.isin(outputs, [0, 1]).all():
-        return Risks.of_chances(1 - outputs[np.arange(len(outputs)), decided])
-    if not has_truth:  # Rare predictions are the likelier to be wrong.
-        return Risks.of_chances((1 - outputs.mean(axis=0)[decided]) / 2)
-    return Risks.of_chances(_learned_errors(scorer, old, new, decided).clip(max=1))
-
-
-def _learned_errors(scorer: Scorer, old: Rows, new: Rows, decided: Targets) -> Floats:
-    """The chance of a wrong class, or the size of a number's error, from the reference rows."""
-    known, column = scorer.predictions.take(scorer.scored), scorer.reference.model.target_
-    errors = (
-        np.abs(known.truth - known.predicted)
-        if scorer.is_numeric
-        else known.truth != known.predicted
-    )
-    table = old.features.take(scorer.scored).with_columns([column], known.predicted)
-    unit = errors.mean() or 1.0
-    trees = fit_trees(table, errors / unit, 30, learning_rate=0.1)
-    return unit * predict_trees(trees, new.features.with_columns([column], decided)).clip(0)
-
-
-def pick_rows(
-    risks: Risks, size: int, unlike_share: float, rng: np.random.Generator
-) -> tuple[Indices, Floats]:
-    """Positions in random order, and weights of mean 1. Rows of one weight form a stratum.
-
-    The strata follow the expected error, and get rows as Neyman's allocation has it.
-    """
-    n_rows = len(risks.errors)
-    if size >= n_rows:
-        return rng.permutation(n_rows), np.ones(n_rows)
-    order = np.lexsort([rng.random(n_rows), risks.errors])
-    spreads = risks.spreads[order] + 1e-9
-    even = np.interp(unlike_share, [0, 1], _EVEN_SHARES)
-    effort = np.cumsum(even + (1 - even) * spreads / spreads.mean())
-    n_strata = int(np.clip(size // _LEAST_IN_STRATUM, 1, _MOST_STRATA))
-    strata = np.split(
-        order, np.searchsorted(effort, effort[-1] * np.arange(1, n_strata) / n_strata)
-    )
-    strata = sorted((stratum for stratum in strata if len(stratum)), key=len)
-    rows, weights, left = [], [], size
-    for n_done, stratum in enumerate(strata):  # What a small one cannot take goes to the larger.
-        count = min(-(-left // (len(strata) - n_done)), len(stratum))
-        rows.append(rng.choice(stratum, count, replace=False))
-        weights.append(np.full(count, len(stratum) / count * size / n_rows))
-        left -= count
-    shuffled = rng.permutation(size - left)
-    return np.concatenate(rows)[shuffled], np.concatenate(weights)[shuffled].round(6)

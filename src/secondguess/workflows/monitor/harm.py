@@ -13,8 +13,8 @@ from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.table.table import Table
 from secondguess.workflows.monitor.columns import Change, Kind, parts_of
 from secondguess.workflows.monitor.features import Rows
-from secondguess.workflows.monitor.reference import some_of
 from secondguess.workflows.monitor.relations import fit_trees, predict_trees
+from secondguess.workflows.monitor.sampling import some_of
 from secondguess.workflows.monitor.strays import Strays, span_codes
 
 Respond = Callable[[Rows], Floats]

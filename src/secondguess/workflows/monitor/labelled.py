@@ -15,12 +15,12 @@ from secondguess.io.labels import Labels
 from secondguess.io.settings import SAMPLING_WEIGHT
 from secondguess.runtime.arrays import Codes, Floats, Indices, Mask
 from secondguess.runtime.errors import DataError, counted, notice, without_notices
-from secondguess.table.schema import LabelIndex
 from secondguess.table.table import Table
 from secondguess.workflows.label_coverage import difference_of, difference_text
 from secondguess.workflows.labelled import predicted_rows
 from secondguess.workflows.monitor.estimating import Scorer
-from secondguess.workflows.monitor.reference import DrawnRows, encode_truth, has_label, some_of
+from secondguess.workflows.monitor.reference import encode_truth
+from secondguess.workflows.monitor.sampling import DrawnRows, column_named, has_label, some_of
 from secondguess.workflows.monitor.true_scores import LabelledPredictions
 
 _COMPARED_ROWS = 2000
@@ -114,7 +114,7 @@ class LabelledSample:
         known, weights = self.scorer.reference, np.ones(len(frame))
         names = [SAMPLING_WEIGHT] * self._are_picked
         for name in names + [known.signature.weight_column] * (not known.is_profile):
-            if (cells := _column(frame, name)) is not None:
+            if (cells := column_named(frame, name)) is not None:
                 numbers = pd.to_numeric(cells.astype(str).str.replace(",", "."), errors="coerce")
                 weights *= numbers.to_numpy(float, na_value=1.0)
         return weights
@@ -122,7 +122,7 @@ class LabelledSample:
     def _groups(self, frame: pd.DataFrame) -> Codes | None:
         """With none, the rows of one time go together, as those of one day share its weather."""
         for name, least in [(self.groups, 1), (self.time, _LEAST_TIMES)]:
-            if (cells := _column(frame, name)) is not None:
+            if (cells := column_named(frame, name)) is not None:
                 codes, distinct = pd.factorize(cells, use_na_sentinel=False)
                 if least <= len(distinct) < len(codes):
                     return codes.astype(np.int32)
@@ -139,8 +139,3 @@ class LabelledSample:
         return difference_text(
             known.model, known.model._encode(X), np.arange(len(X)) < len(own), []
         )
-
-
-def _column(frame: pd.DataFrame, name: Any) -> pd.Series | None:
-    at = -1 if name is None else LabelIndex(list(frame)).find(name)
-    return frame.iloc[:, at] if at >= 0 else None

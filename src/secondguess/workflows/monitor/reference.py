@@ -1,6 +1,6 @@
-"""The rows that the watched model is known on, and a uniform sample of the new ones."""
+"""The rows that the watched model is known on."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,13 +13,11 @@ from secondguess.evaluation.new_rows import trained_share
 from secondguess.external.fitted import Fitted
 from secondguess.external.given import ANY_OTHER
 from secondguess.io.datasets import Dataset, Input
-from secondguess.io.reservoir import Reservoir, likely_share
 from secondguess.io.served import LogFields
-from secondguess.io.settings import SAMPLING_WEIGHT, Conventions
+from secondguess.io.settings import SAMPLING_WEIGHT
 from secondguess.io.signature import Signature
-from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, Targets
-from secondguess.runtime.dask_cluster import computed
-from secondguess.runtime.errors import DataError, counted, notice
+from secondguess.runtime.arrays import Codes, Floats, Mask, Targets
+from secondguess.runtime.errors import DataError, notice
 from secondguess.table.encoding import as_pandas, encode, encode_like
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import Drop, Step
@@ -27,110 +25,7 @@ from secondguess.table.schema import Column, LabelIndex, Schema
 from secondguess.table.split_keys import is_among
 from secondguess.table.table import Table
 from secondguess.workflows.labelled import predicted_rows
-
-MAX_SAMPLED, MAX_LABELLED = 50_000, 20_000
-MAX_CELLS = 2**22
-
-
-@dataclass(frozen=True, eq=False)
-class DrawnRows:
-    """Some of ``n_rows`` rows, in their order. ``frame`` has every column, as it was spelled.
-
-    The rows that have a target are drawn apart too, as ``labelled``, since they may be few.
-    """
-
-    X: pd.DataFrame
-    y: pd.Series | None
-    frame: pd.DataFrame
-    positions: Indices
-    n_rows: int
-    conventions: Conventions
-    labelled: "DrawnRows | None" = None
-
-
-def draw_sample(
-    batches: Iterable[Dataset], is_file: bool, rng: np.random.Generator, at_least: int = 1
-) -> DrawnRows:
-    """A file's rows are indexed by their position."""
-    both = Reservoir(rng), Reservoir()
-    return _drawn_rows(*both, _fill(*both, batches, at_least)[1], is_file)
-
-
-def _draw_from_partitions(
-    new: Input, signature: Signature, rng: np.random.Generator, at_least: int
-) -> DrawnRows:
-    """Each partition of a Dask frame sends only its share of the sample."""
-    frame, seed = new.source, int(rng.integers(2**32))
-    target = new.target or (signature.target and signature.target.name)
-    n_rows = n_labelled = computed(frame.shape[0])
-    if (at := LabelIndex(list(frame.columns)).find(target)) >= 0:
-        y = frame[frame.columns[at]]
-        n_labelled = computed((y.notnull() & (y.astype(str) != "")).sum())
-    shares = (
-        likely_share(max(MAX_SAMPLED, at_least), n_rows),
-        likely_share(MAX_LABELLED, n_labelled),
-    )
-
-    def draw(position: int, rows: Input) -> tuple[Reservoir, Reservoir, int, Conventions]:
-        random = np.random.default_rng([seed, position])
-        own = Reservoir(random, shares[0]), Reservoir(random, shares[1])
-        return *own, *_fill(*own, _batches(rows, signature, False), at_least)
-
-    of_all, of_labelled, conventions = Reservoir(), Reservoir(), Conventions()
-    for some, labelled, size, conventions in new.over_partitions(draw):  # noqa: B007
-        of_all.merge(some, size)
-        of_labelled.merge(labelled, min(size, MAX_LABELLED))
-    return _drawn_rows(of_all, of_labelled, conventions, is_file=False)
-
-
-def _fill(
-    of_all: Reservoir, of_labelled: Reservoir, batches: Iterable[Dataset], at_least: int
-) -> tuple[int, Conventions]:
-    """Gives the sample's size, and the rows' spelling."""
-    size, conventions = at_least, Conventions()
-    for data in batches:
-        parts, conventions = _parts(data), data.signature.conventions
-        size = max(min(MAX_SAMPLED, MAX_CELLS // max(parts[0].shape[1], 1)), at_least)
-        of_all.add(parts, size)
-        if data.y is not None:
-            of_labelled.add(parts, min(size, MAX_LABELLED), has_label(parts[-1].iloc[:, 0]))
-    return size, conventions
-
-
-def _drawn_rows(
-    of_all: Reservoir, of_labelled: Reservoir, conventions: Conventions, is_file: bool
-) -> DrawnRows:
-    if not of_all.n_rows:
-        raise DataError("The table has no rows. At least one is needed.")
-
-    def drawn(held: Reservoir) -> DrawnRows:
-        frame, X, *y = [x.set_axis(held.positions) for x in held.parts] if is_file else held.parts
-        target = y[0].iloc[:, 0] if y else None
-        return DrawnRows(X, target, frame, held.positions, held.n_rows, conventions)
-
-    return replace(drawn(of_all), labelled=drawn(of_labelled) if of_labelled else None)
-
-
-def has_label(y: pd.Series) -> Mask:
-    return np.asarray(y.notna() & ~y.isin([""]), bool)
-
-
-def some_of(rows: Indices, size: int, rng: np.random.Generator) -> Indices:
-    """At most ``size`` of these positions, in their order."""
-    return rows if len(rows) <= size else np.sort(rng.choice(rows, size, replace=False))
-
-
-def _parts(data: Dataset) -> list[pd.DataFrame]:
-    frame, X = as_pandas(data.frame), as_pandas(data.X)
-    if data.kept is not None and len(data.kept.columns):
-        frame = frame.assign(**dict(data.kept.items()))
-    if data.y is None:
-        return [frame, X]
-    y = data.y if isinstance(data.y, pd.Series) else pd.Series(list(data.y))
-    if len(y) != len(X):
-        raise DataError(f"The reference has {counted(len(X), 'row')}, but y has {len(y):,}.")
-    return [frame, X, y.to_frame(y.name or "class")]
-
+from secondguess.workflows.monitor.sampling import DrawnRows, draw_new_rows, draw_sample, some_of
 
 MAX_ROWS = 10_000
 # A trailing column with this many more values than there are classes is not taken for the target.
@@ -216,15 +111,12 @@ def read_tables(
     to_label: int | None,
     rng: np.random.Generator,
 ) -> tuple[Reference, DrawnRows]:
-    """``fit`` is ``as_fitted`` for the model. Rows ``to_label`` must keep their spelling."""
+    """``fit`` is ``as_fitted`` for the model."""
 
     def new_rows(signature: Signature) -> DrawnRows:
         if old and old.target is not None and signature.target and not new.labels:
             signature = replace(signature, target=replace(signature.target, name=str(old.target)))
-        if new.is_partitioned:
-            return _draw_from_partitions(new, signature, rng, to_label or 1)
-        batches = _batches(new.streamed(), signature, bool(to_label))
-        return draw_sample(batches, new.is_file, rng, to_label or 1)
+        return draw_new_rows(new, signature, to_label, rng)
 
     model, source = fit(old)
     if old is None:
@@ -247,23 +139,6 @@ def read_tables(
         data = Dataset(sample.X, sample.frame.iloc[:, at], frame=sample.frame)
         sample = replace(sample, y=data.y, labelled=draw_sample([data], False, rng).labelled)
     return _from_rows(model, _draw(model, source, rng)), sample
-
-
-def _batches(new: Input, signature: Signature, keeps_spelling: bool) -> Iterator[Dataset]:
-    is_copied = keeps_spelling and new.is_file and signature.schema.named
-    keep, unweighted = (
-        signature.schema.names if is_copied else None,
-        replace(signature, weight_column=None),
-    )
-    for batch in new.batches_like(unweighted, needs_target=False, keep=keep):
-        if new.labels and new.labels.has_weights:
-            batch = replace(batch, frame=batch.frame.assign(**{SAMPLING_WEIGHT: batch.weights}))
-        elif new.has_sampling_weights:
-            raise DataError(
-                "These rows were picked for labelling, so they are no fair sample to monitor. "
-                "Give them, with their labels, to evaluate or correct."
-            )
-        yield batch
 
 
 def _draw(model: TableModel, source: Input, rng: np.random.Generator) -> DrawnRows:

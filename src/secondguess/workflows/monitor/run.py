@@ -28,9 +28,11 @@ from secondguess.workflows.monitor.alarms import parse_accept
 from secondguess.workflows.monitor.comparison import LEVEL
 from secondguess.workflows.monitor.history import Run, check_history
 from secondguess.workflows.monitor.periods import judged, period_key
-from secondguess.workflows.monitor.reference import DrawnRows, read_tables
+from secondguess.workflows.monitor.reference import read_tables
 from secondguess.workflows.monitor.result import Monitoring
-from secondguess.workflows.monitor.watch import Watch, periods_of, times_of
+from secondguess.workflows.monitor.sampling import DrawnRows
+from secondguess.workflows.monitor.times import periods_of, times_of
+from secondguess.workflows.monitor.watch import Watch
 from secondguess.workflows.options import (
     check_run_options,
     check_scoring_options,

@@ -15,8 +15,6 @@ from secondguess.workflows.monitor.true_scores import Check
 
 PERIODS_NAMED = 3
 _NAMES_SHOWN = 6
-# If new topics could spoil a smaller share of the predictions, they hardly widen an interval.
-_NOTABLE_SHARE = 0.02
 
 
 def finding_text(periods: list[Period], n_changed: int, accepted: Findings) -> str:
@@ -100,9 +98,7 @@ def _score_text(period: Period, has_count: bool = False) -> str:
             f" That range allows for {expectation.unseen_share:.0%} of the texts to be on new "
             "topics, which only labels would show."
         )
-        return (
-            f"Expect {in_words(scores)}.{of_topics * (expectation.blind_share >= _NOTABLE_SHARE)}"
-        )
+        return f"Expect {in_words(scores)}.{of_topics * expectation.may_hide_topics}"
     share = expectation.unvouched_share
     rows = "these rows" if share > 0.995 else f"{max(share, 0.01):.0%} of these rows"
     if scores:
