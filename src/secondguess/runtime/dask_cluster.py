@@ -1,7 +1,9 @@
 """Choosing a Dask cluster as the place where models are fitted."""
 
 import logging
+import math
 import threading
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -10,6 +12,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+import psutil
 from narwhals.dependencies import is_dask_dataframe
 
 from secondguess.runtime.errors import DataError, OptionError, filtering_notices, notice
@@ -51,6 +54,18 @@ def client_for(frame: Any) -> Any:
 
         return default_client()
     return None
+
+
+def worker_memory(client: Any) -> list[float]:
+    """Each worker's limit in bytes, but no more than its share of its machine's free memory."""
+
+    def of_worker(dask_worker: Any) -> tuple[str, float, float]:
+        limit = dask_worker.memory_manager.memory_limit or math.inf
+        return dask_worker.ip, limit, psutil.virtual_memory().available
+
+    workers = list(client.run(of_worker).values())
+    n_on = Counter(host for host, _, _ in workers)
+    return [min(limit, free / n_on[host]) for host, limit, free in workers]
 
 
 def computed(collection: Any) -> Any:

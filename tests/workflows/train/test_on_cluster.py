@@ -16,6 +16,7 @@ from secondguess.cli.main import run as run_command
 from secondguess.core.model import TableModel
 from secondguess.io.datasets import Input
 from secondguess.runtime.dask_processes import WorkerProcesses
+from secondguess.workflows.train import training_rows
 
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")
 dd = pytest.importorskip("dask.dataframe")
@@ -54,7 +55,9 @@ def test_workers_boost_as_well_as_one_machine(cluster, table, local):
     new = shop_rows(100_000, 2)
     expected = sg.evaluate(local, new).scores["log_loss"]
     with pytest.MonkeyPatch.context() as monkeypatch:
-        lower_limits(monkeypatch, 4000)
+        # The table is large only for workers of 20 MB.
+        monkeypatch.setattr(training_rows, "SAMPLE_ROWS", (4000, 4000))
+        monkeypatch.setattr(training_rows, "worker_memory", lambda _: [2e7] * 3)
         monkeypatch.setattr(Input, "_of_frame", lambda *_: 1 / 0)  # Only workers can read rows.
         trained = sg.train(dd.read_parquet(table), "y", scheduler=cluster.client, **OPTIONS)
     assert "all 90,000 rows" in str(trained) and "3 workers" in " ".join(str(trained).split())

@@ -4,27 +4,22 @@ Some of the sample's rows are kept from those trees, with all that would give th
 outputs for them are out of fold already, so they weigh the two, and give the scores.
 """
 
-from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import psutil
 from joblib import effective_n_jobs
 from sklearn.base import clone
 
 from secondguess.core.estimators.class_weights import weigh_classes
-from secondguess.core.estimators.exposure import as_rates, find_exposure
 from secondguess.core.estimators.prepared import PreparedModel
 from secondguess.core.estimators.profile import (
     Fingerprint,
     fingerprint_of_some,
     hash_limit,
-    row_hashes,
 )
 from secondguess.core.scoring.metrics import METRICS, Predictions
 from secondguess.core.scoring.objective import objective_of
@@ -33,27 +28,28 @@ from secondguess.ensembles.auto import roster
 from secondguess.ensembles.auto.candidates import Task, shape_of
 from secondguess.ensembles.auto.classifier import AutoClassifier
 from secondguess.ensembles.auto.joining import add_member
-from secondguess.ensembles.auto.pairs import paired_examples
 from secondguess.ensembles.auto.pool import ClassTask
 from secondguess.ensembles.auto.regressor import NumberTask
-from secondguess.io.parts import Part
-from secondguess.io.sampling import sampling_keys, with_numeric_target
-from secondguess.learners.boosted_trees.large import LargeBoosting, Packer, Stored
-from secondguess.learners.boosted_trees.shards import Block, LocalShard, Shard, Shards
-from secondguess.runtime.arrays import Floats, Mask
-from secondguess.runtime.dask_cluster import client_for
-from secondguess.runtime.dask_processes import WorkerProcesses, folder_of
+from secondguess.learners.boosted_trees.large import LargeBoosting
+from secondguess.learners.boosted_trees.shards import LocalShard, Shard, Shards
+from secondguess.runtime.arrays import Floats
+from secondguess.runtime.dask_cluster import client_for, worker_memory
+from secondguess.runtime.dask_processes import WorkerProcesses
 from secondguess.runtime.deadline import time_share
 from secondguess.runtime.errors import counted, listing
 from secondguess.runtime.parallel import single_threaded_blas
-from secondguess.table.encoding import as_pandas
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.dates import part_name
-from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.preparing.steps import GroupRare
-from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
-from secondguess.workflows.train.barring import Barring, hold_out
+from secondguess.workflows.train.barring import hold_out
+from secondguess.workflows.train.packing import (
+    Learning,
+    Packing,
+    exposures_of,
+    store_blocks,
+    with_blanks,
+)
 from secondguess.workflows.train.splits import Splits
 from secondguess.workflows.train.table_parts import TableParts
 
@@ -105,25 +101,26 @@ def boost_all_rows(
         return unchanged("boosting on all rows cannot keep a quantile monotone")
 
     held = [hold_out(model, splits, sampled.last_key, sampled.groups) for splits in ways]
-    learning = _Learning(model, pool, _class_factors(auto, examples))
+    learning = Learning(model, pool, _class_factors(auto, examples))
     sample = learning.of(_as_if_new(model, examples))
     folds = held[0].splits.folds
     task = NumberTask(sample, folds, auto._loss) if auto._is_numeric else ClassTask(sample, folds)
     trees = _new_trees(task, auto, sample, sampled.n_rows, seed)
     with time_share(_PILOT_SHARE):
         learning = replace(learning, blanked=_misleading_times(auto, trees, sample, ways[0]))
-    sample, sets = _blanked(sample, learning.blanked), [x for way in held for x in way.sets]
+    sample, sets = with_blanks(sample, learning.blanked), [x for way in held for x in way.sets]
     boosting = LargeBoosting(trees, sample, sets, held[0].barring.encodes_forward)
 
     client = client_for(sampled.parts.frame)
     n_bytes = sample.table.cells.shape[1] + _BYTES_A_ROW + _BYTES_A_SCORE * shape_of(sample).scores
-    share = _USABLE_MEMORY * _memory(client) / (n_bytes * sampled.n_rows)
+    memory = sum(worker_memory(client)) if client else psutil.virtual_memory().available
+    share = _USABLE_MEMORY * (memory or np.inf) / (n_bytes * sampled.n_rows)
     barrings = [way.barring for way in held]
-    packing = _Packing(learning, barrings, boosting.packer, share, hash_limit(sampled.n_rows))
+    packing = Packing(learning, barrings, boosting.packer, share, hash_limit(sampled.n_rows))
     n_threads = effective_n_jobs(auto.n_jobs)
     shards: Shards = WorkerProcesses(client, Shard) if client else LocalShard(n_threads)
     with closing(shards), single_threaded_blas():
-        stored = list(_store(sampled.parts, packing, shards, client))
+        stored = list(store_blocks(sampled.parts, packing, shards, client))
         blocks = [block for block, _ in stored]
         n_rows, n_free = sum(x.n_rows for x in blocks), np.sum([x.n_free for x in blocks], axis=0)
         if not np.all(n_free):
@@ -156,7 +153,7 @@ def boost_all_rows(
 
 
 def _what_the_sample_did(
-    model: PreparedModel, pool: Any, learning: "_Learning", sample: Examples
+    model: PreparedModel, pool: Any, learning: Learning, sample: Examples
 ) -> str:
     others = "taught the other members, and " if len(pool.members_) > 1 else ""
     words = f"A sample of {len(sample):,} rows {others}settled how columns are prepared."
@@ -186,7 +183,7 @@ def _misleading_times(auto: Any, trees: Any, sample: Examples, splits: Splits) -
     pilot = clone(trees).set_params(learning_rate=_PILOT_RATE, find_crossings=False)
     for n_done, columns in enumerate(candidates):
         with time_share(1 / (len(candidates) - n_done)):
-            outputs = fit_with_held_out(pilot, _blanked(sample, columns), folds)[1]
+            outputs = fit_with_held_out(pilot, with_blanks(sample, columns), folds)[1]
         predicted = outputs[:, 0] if auto._is_numeric else outputs.argmax(axis=1)
         scored = Predictions(sample.y, predicted, outputs, sample.weights)
         losses.append([metric.compute(scored.take(test)) for _, test in folds])
@@ -196,14 +193,6 @@ def _misleading_times(auto: Any, trees: Any, sample: Examples, splits: Splits) -
         gains.mean(axis=1) > _CLEAR_GAIN * np.mean(losses[0])
     )
     return candidates[int(np.argmax(gains.mean(axis=1) * is_clear))]
-
-
-def _blanked(rows: Examples, columns: tuple[int, ...]) -> Examples:
-    if not columns:
-        return rows
-    cells = rows.table.cells.copy()
-    cells[:, columns] = 0
-    return rows.with_table(Table(rows.table.schema, cells))
 
 
 def _prepared_shape(model: PreparedModel, examples: Examples) -> Examples:
@@ -224,20 +213,6 @@ def _class_factors(auto: Any, examples: Examples) -> Floats | None:
     return weigh_classes(examples, auto.class_weight).class_totals / np.where(totals, totals, 1)
 
 
-def _memory(client: Any) -> float:
-    """A worker's limit counts as the most that the process beside it may take."""
-    if client is None:
-        return psutil.virtual_memory().available
-
-    def of_worker(dask_worker: Any) -> tuple[str, float, float]:
-        limit = dask_worker.memory_manager.memory_limit or np.inf
-        return dask_worker.ip, limit, psutil.virtual_memory().available
-
-    workers = pd.DataFrame(client.run(of_worker).values(), columns=["host", "limit", "free"])
-    hosts = workers.groupby("host").agg({"limit": "sum", "free": "min"})
-    return float(hosts.min(axis=1).sum()) or np.inf
-
-
 def _join(
     model: PreparedModel,
     task: Task,
@@ -250,7 +225,7 @@ def _join(
     auto, examples, folds = model.estimator_, ways[0].examples, ways[0].folds
     member, pairs, tested = (NAME, trees, own[0]), list(zip(ways, own, strict=True)), folds.tested
     if auto._is_numeric:
-        factors = _exposures(model, examples.table)[:, None]
+        factors = exposures_of(model, examples.table)[:, None]
         rates = [np.divide(x.outputs, factors, out=y.copy(), where=factors > 0) for x, y in pairs]
         if (joining := add_member(auto, task, sample, folds, member, rates[0])) is None:
             return None
@@ -270,55 +245,6 @@ def _join(
     return [replace(way, outputs=x * way.folds.tested[:, None]) for way, x in both]
 
 
-def _exposures(model: PreparedModel, table: Table) -> Floats:
-    """What the model multiplies its estimator's outputs by."""
-    return model._from_estimator(table, np.ones((len(table), 1)))[:, 0]
-
-
-@dataclass(frozen=True, eq=False)
-class _Learning:
-    """Rows of the model's columns and classes, as the pool's members get them."""
-
-    model: PreparedModel
-    pool: Any
-    class_factors: Floats | None
-    blanked: tuple[int, ...] = ()
-
-    def of(self, rows: Examples) -> Examples:
-        model, auto = self.model, self.model.estimator_
-        if model._exposure_column is not None:
-            find_exposure(rows, model._exposure_column)
-            rows = as_rates(rows, _exposures(model, rows.table))
-        table = _unread(auto.preparer_, _unread(model.preparer_, rows.table))
-        table = table.conform(auto.preparer_._learner_schema()).without(self.pool._hidden)
-        rows = replace(rows, table=table, constraints=auto.constraints_)
-        if self.class_factors is not None:
-            rows = rows.with_weights(rows.weights * self.class_factors[rows.y])
-        rows = rows if rows.is_numeric else self.pool._among_present(rows)
-        return _blanked(paired_examples(rows, self.pool.pairs_), self.blanked)
-
-    def learnable(self, rows: Examples) -> tuple[Examples, Mask]:
-        """With the model's classes, and which have a weight and a class that the pool knows."""
-        model, has_weight = self.model, rows.weights > 0
-        if model._is_numeric:
-            rows = with_numeric_target(rows)
-            loss = model.estimator_._loss
-            if rows.y.any() or (len(rows) and loss.name == "gamma"):  # One part may have only 0s.
-                loss.check_target(model.target_.name, rows.y)
-            return rows, has_weight
-        y = model.target_.codes_of(rows.target.values)[rows.y]
-        return rows.with_target(model.target_, y), has_weight & np.isin(y, self.pool.present_)
-
-
-def _unread(preparer: TablePreparer, table: Table) -> Table:
-    """Prepared, with zeros for the scores of text, whose models saw the held-out rows."""
-    zeros = {
-        at: [np.zeros((len(table), len(x.columns("")))) for x in scores]
-        for at, scores in preparer.scores_.items()
-    }
-    return preparer._for_learner(table, cells=zeros)
-
-
 def _as_if_new(model: PreparedModel, sample: Examples) -> Examples:
     """A value with just enough rows is known only thanks to each of them. To new rows it is not."""
     columns = list(sample.table.schema)
@@ -330,66 +256,3 @@ def _as_if_new(model: PreparedModel, sample: Examples) -> Examples:
             columns[at] = replace(columns[at], values=tuple(values))
     schema = replace(sample.table.schema, columns=tuple(columns))
     return sample.with_table(Table(schema, sample.table.cells))
-
-
-@dataclass(frozen=True, eq=False)
-class _Packing:
-    """Only this ``share`` of the rows is used. Hashes up to ``limit`` make the fingerprint."""
-
-    learning: _Learning
-    barrings: list[Barring]
-    packer: Packer
-    share: float
-    limit: int
-
-    def __call__(self, part: Part) -> tuple[int, Block, np.ndarray] | None:
-        model, X = self.learning.model, as_pandas(part.X)
-        positions = Table(Schema((Column("row"),)), np.arange(len(X), dtype=float)[:, None])
-        rows, is_used = self.learning.learnable(part.labelled(positions))
-        keys = sampling_keys(part.position, len(rows))
-        if not (is_used := is_used & (keys < self.share)).any():
-            return None
-        rows = rows.take(is_used)
-        X = X if len(rows) == len(X) else X.iloc[rows.table.codes(0)]
-        rows = rows.with_table(model._encode(X))
-        hashes = row_hashes(model._prepared(rows.table))
-        barred, folds = zip(
-            *(x.of(rows, X, keys[is_used], hashes) for x in self.barrings), strict=True
-        )
-        block = self.packer.block(self.learning.of(rows), folds[0], np.hstack(barred))
-        return part.position, block, hashes[hashes <= self.limit]
-
-
-def _store(
-    parts: TableParts, packing: _Packing, shards: Any, client: Any
-) -> Iterator[tuple[Stored, np.ndarray]]:
-    """A Dask frame's rows stay with their workers. A file's are dealt out to any."""
-    if client is None:
-        yield from filter(None, parts.map(partial(_keep, packing, lambda: ("", shards.shard))))
-    elif parts.frame is not None:
-        here = partial(_shard_of_this_worker, shards.name)
-        yield from filter(None, parts.map(partial(_keep, packing, here)))
-    else:
-        client.wait_for_workers(1)
-        workers = sorted(client.nthreads())
-        for number, block, hashes in filter(None, parts.map(packing)):
-            shards.call("add", {(place := workers[number % len(workers)]): (number, block)})
-            yield _stored(place, number, block), hashes
-
-
-def _keep(packing: _Packing, here: Any, part: Part) -> tuple[Stored, np.ndarray] | None:
-    if (packed := packing(part)) is None:
-        return None
-    (place, shard), (number, block, hashes) = here(), packed
-    shard.add(number, block)
-    return _stored(place, number, block), hashes
-
-
-def _stored(place: str, number: int, block: Block) -> Stored:
-    return Stored(place, number, len(block.y), np.count_nonzero(~block.barred, axis=0))
-
-
-def _shard_of_this_worker(name: str) -> tuple[str, Shard]:
-    from distributed import get_worker
-
-    return get_worker().address, Shard(folder_of(name, get_worker()))

@@ -237,7 +237,7 @@ def train(
     unread = dropped_in_reading(drop, groups, time, by)
     tables = RelatedTables.of(related, n_jobs, time)
     table = Input(X, y, reading, unread, sample_weight, related=tables)
-    with using(scheduler if is_dask_dataframe(X) else None):
+    with using(scheduler if is_dask_dataframe(X) or not tables else None):
         rows = TrainingRows(
             table, models, sample, preparer, groups, time, drop, gap, random_state, by
         )

@@ -23,6 +23,7 @@ from secondguess.io.sampling import finished, with_common_values, with_numeric_t
 from secondguess.io.signature import Signature
 from secondguess.learners.bayes.counting import CountingClassifier
 from secondguess.runtime.arrays import Mask
+from secondguess.runtime.dask_cluster import client_for, worker_memory
 from secondguess.runtime.errors import DataError, OptionError, notice
 from secondguess.runtime.options import NONE, whole
 from secondguess.table.examples import Examples
@@ -126,20 +127,26 @@ class TrainingRows:
                 self._counts_all = bool(self._parts.width_if_over(lambda x: _CELLS_TO_COUNT // x))
             return None
         may_boost = not table.related and all(map(_can_boost, models.built.values()))
+        if not self._parts.may_be_large():
+            return None
+        # A table that is held goes whole to every worker.
+        client = client_for(self._parts.frame)
+        of_worker = int(min(worker_memory(client) if client else [], default=free))
+
+        def sample_rows(width: int) -> int:
+            return int(np.clip(_SAMPLE_CELLS // width, *SAMPLE_ROWS))
 
         def most_rows(width: int) -> int:
             held = free // (_BYTES_A_CELL * width)
-            return min(held, max(LARGE_CELLS // width, LARGE_ROWS)) if may_boost else held
+            shared = max(of_worker // (_BYTES_A_CELL * width), 2 * sample_rows(width))
+            return min(held, shared, max(LARGE_CELLS // width, LARGE_ROWS)) if may_boost else held
 
-        if (
-            not self._parts.may_be_large()
-            or (width := self._parts.width_if_over(most_rows)) is None
-        ):
+        if (width := self._parts.width_if_over(most_rows)) is None:
             return None
         size = max(int(float(f"{most_rows(width) / 2:.1g}")), 2)
         if may_boost:
             self._boosts_all = True
-            return min(size, int(np.clip(_SAMPLE_CELLS // width, *SAMPLE_ROWS)))
+            return min(size, sample_rows(width))
         too_many = f"{table.name} has too many for the {free / 2**30:.1f} GiB that are free"
         if table.related:
             raise DataError(
