@@ -144,7 +144,14 @@ def with_common_values(sample: Sample, counts: ValueCounts) -> Examples:
     """Its rows, whose columns list the values that are common in all rows, and say so."""
     table = sample.examples.table
     common = {x.name: counts.common(x, RARE_ROWS) for x in table.schema if x.is_nominal}
-    columns = (united_column(x, common[x.name].column) if x.is_nominal else x for x in table.schema)
+
+    def widened(column: Column) -> Column:
+        # A few rare values are not grouped, so those in the sample must not be the only ones known.
+        found = common[column.name]
+        found = counts.common(column, 1) if found.n_rare < len(found.counts) else found
+        return united_column(column, found.column)
+
+    columns = (widened(x) if x.is_nominal else x for x in table.schema)
     table = table.conform(replace(table.schema, columns=tuple(columns)))
     return replace(sample.examples, table=table, whole=WholeTable(sample.n_rows, common))
 

@@ -176,6 +176,13 @@ def test_categories_that_are_rare_only_in_the_sample_are_learned(train, monkeypa
     assert assert_comes_true(trained, sales(2, 400), "rmse") < 1.3  # Without the item, 2.2.
 
 
+def test_a_few_rare_categories_are_all_kept_as_in_memory(train, monkeypatch):
+    lower_limits(monkeypatch, 500)
+    monkeypatch.setattr("secondguess.io.sampling.MAX_VALUES", 100)
+    table = sales(1, 300)[:5000][lambda x: ~x["item"].str.startswith("own")]
+    assert set(train(table).model.schema_[1].values) == set(table["item"])
+
+
 def test_values_are_counted_in_bounded_memory(monkeypatch):
     monkeypatch.setattr(value_counts, "_MOST_VALUES", 50)
     monkeypatch.setattr(value_counts, "_MANY_VALUES", 20)
