@@ -17,7 +17,7 @@ from secondguess.runtime.parallel import Seed, random_generator
 from secondguess.table.examples import Examples
 
 
-def effective_rows(weights: Floats) -> float:
+def effective_rows(weights: Floats | Indices) -> float:
     """Kish's effective sample size."""
     return float(weights.sum() ** 2 / (weights @ weights))
 
