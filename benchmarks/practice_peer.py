@@ -1,7 +1,8 @@
 """AutoGluon on one practice table, as a line of JSON. It needs nothing of this project.
 
-    PYTHON benchmarks/practice_peer.py TABLE.csv.gz
+    PYTHON benchmarks/practice_peer.py TABLE.csv.gz [SECONDS]
 
+It has its default preset, or with SECONDS its `best` preset and that time limit.
 Install PyTorch's CPU build first, and then `autogluon.tabular[lightgbm,catboost,xgboost,fastai]`.
 """
 
@@ -13,6 +14,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+DEFAULT_PRESET = {"time_limit": 180, "ag_args_fit": {"max_time_limit": 45}}
 
 
 def split(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -29,11 +32,12 @@ def loss_of(answers: pd.DataFrame | pd.Series, truth: pd.Series) -> float:
     return float(-np.log(np.maximum((answers.to_numpy() * is_truth).sum(axis=1), 1e-6)).mean())
 
 
-def main(path: Path) -> None:
+def main(path: Path, seconds: int | None) -> None:
     from autogluon.tabular import TabularPredictor
 
     train, test = split(path)
     is_numeric, start = train["target"].dtype.kind in "if", time.process_time()
+    effort = {"presets": "best", "time_limit": seconds} if seconds else DEFAULT_PRESET
     with tempfile.TemporaryDirectory() as folder:
         model = TabularPredictor(
             "target",
@@ -41,11 +45,11 @@ def main(path: Path) -> None:
             eval_metric="rmse" if is_numeric else "log_loss",
             path=folder,
             verbosity=0,
-        ).fit(train, num_cpus=1, time_limit=180, ag_args_fit={"max_time_limit": 45})
+        ).fit(train, num_cpus=1, **effort)
         ask = model.predict if is_numeric else model.predict_proba
         loss = loss_of(ask(test.drop(columns="target")), test["target"])
     print(json.dumps({"loss": loss, "seconds": time.process_time() - start}))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else None)
