@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from secondguess.learners.boosted_trees.encodings import fit_target_encodings
-from secondguess.learners.boosted_trees.estimator import BoostedTrees
+from secondguess.learners.boosted_trees.estimator import BoostedTrees, BoostedTreesRegressor
 from secondguess.learners.boosted_trees.tree_arrays import read_trees
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
@@ -61,3 +61,19 @@ def test_boosting_finds_a_crossing_that_neither_column_shows():
     assert {axis.column for axis in model.crossings_[0].axes} == {0, 2}
     assert model.score(X[7000:], y[7000:]) > 0.87
     assert BoostedTrees().fit(X, random.permutation(y)).crossings_ == []
+
+
+def test_random_thresholds_tell_the_two_highest_values_apart():
+    X = np.tile([[0.0], [1.0], [2.0]], (40, 1))
+    model = BoostedTrees(extra_trees=True, learning_rate=0.5, leaf_rows=5).fit(X, X[:, 0] == 2)
+    assert model.predict(X[:3]).tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize(("noise", "is_deeper"), [(0.0, True), (30.0, False)])
+def test_deeper_trees_are_taken_only_where_they_win(noise, is_deeper):
+    random = np.random.default_rng(0)
+    X = random.integers(2, size=(600, 4)).astype(float)
+    y = X[:, 0] + 3 * X.prod(axis=1) + noise * random.normal(size=600)
+    model = BoostedTreesRegressor(n_leaves=2, column_share=1.0, try_deeper=True).fit(X, y)
+    trees = model.models_[0].trees
+    assert (len(trees.links) > 3 * len(trees.roots)) == is_deeper

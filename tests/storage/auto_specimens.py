@@ -33,7 +33,12 @@ def of_summaries(X, y):
     return sg.AutoClassifier(members=["aode", "tan", "laplace", "wide_svm"], cv=2).fit(X, y)
 
 
+def of_crosses(X, y):
+    return sg.AutoClassifier(members="crosses", cv=2).fit(X, y)
+
+
 SPECIMENS = {
+    "auto-crosses": (lambda: mixed_table(40), of_crosses),
     "auto-pairs": (close_columns, with_pairs),
     "auto-sparse": (mostly_zeros, from_sparse),
     "auto-summaries": (lambda: mixed_table(40), of_summaries),

@@ -15,6 +15,7 @@ TEXTS = {
     "mlp": "mlp(hidden_layer_sizes=4, n_networks=1, max_iter=2)",
     "auto": "auto(members=boosting, effort=quick, cv=2)",
     "auto-network": "auto(members=network, effort=quick, cv=2, loss=poisson)",
+    "auto-crosses": "auto(members=crosses, cv=2)",
     "auto-kernel": "auto(members=laplace, effort=quick, cv=2)",
     "vote": "vote(linear, knn)",
     "stack": "stack(linear, knn)",

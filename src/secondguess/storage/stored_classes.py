@@ -124,6 +124,8 @@ _OURS = {
     "TabularInputEncoder": "learners.neural.tabular.network:InputEncoder",
     "Discriminant": "learners.discriminant:Discriminant",
     "DiscriminantEllipsoids": "learners.discriminant:Ellipsoids",
+    "Crosses": "learners.crosses:Crosses",
+    "CrossesRegressor": "learners.crosses:CrossesRegressor",
     "BoostedTrees": "learners.boosted_trees.estimator:BoostedTrees",
     "BoostedFold": "learners.boosted_trees.estimator:FoldModel",
     "BoostedArrays": "learners.boosted_trees.tree_arrays:TreeArrays",

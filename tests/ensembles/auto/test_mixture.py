@@ -3,7 +3,13 @@ import pytest
 from scipy import optimize
 from scipy.special import softmax
 
-from secondguess.ensembles.auto.mixture import Labels, fit_powers, fit_temperature, fit_weights
+from secondguess.ensembles.auto.mixture import (
+    Labels,
+    fit_powers,
+    fit_temperature,
+    fit_weights,
+    likeliest_weights,
+)
 
 
 def test_temperature_undoes_a_known_power():
@@ -43,3 +49,12 @@ def test_powers_recover_a_known_product_and_ignore_a_harmful_member():
     powers = fit_powers(logs, Labels(y, np.ones(20_000)))
     np.testing.assert_allclose(powers, [1.5, 0.4, 0], atol=0.04)
     assert powers[2] == 0
+
+
+def test_the_likeliest_weights_are_those_that_drew_the_classes():
+    random = np.random.default_rng(0)
+    of_members = random.dirichlet([0.3] * 3, size=(3, 20_000))
+    mean = np.einsum("m,mrc->rc", [0.7, 0.3, 0.0], of_members)
+    y = (random.random((20_000, 1)) > mean.cumsum(axis=1)).sum(axis=1)
+    weights = likeliest_weights(of_members, Labels(y, np.ones(20_000)))
+    np.testing.assert_allclose(weights, [0.7, 0.3, 0.0], atol=0.02)

@@ -9,7 +9,7 @@ from support import mixed_table
 
 import secondguess as sg
 from secondguess.core.splitting.folds import inner_folds
-from secondguess.ensembles.auto.selection import SampledFolds
+from secondguess.ensembles.auto.budget import SampledFolds
 from secondguess.learners.bayes.naive import MatrixNaiveBayes
 from secondguess.learners.boosted_trees.estimator import FoldBooster
 from secondguess.runtime import deadline
@@ -21,7 +21,8 @@ from secondguess.table.examples import label_table
 def clock(monkeypatch):
     clock = SimpleNamespace(seconds=0.0)
     monkeypatch.setattr(deadline, "now", lambda: clock.seconds)
-    monkeypatch.setattr("secondguess.ensembles.auto.selection.now", lambda: clock.seconds)
+    for module in ("budget", "selection"):
+        monkeypatch.setattr(f"secondguess.ensembles.auto.{module}.now", lambda: clock.seconds)
     return clock
 
 

@@ -7,7 +7,7 @@ from sklearn.metrics import mean_tweedie_deviance
 from support import priced_table
 
 import secondguess as sg
-from secondguess.learners.target_scale import ScoreLoss
+from secondguess.learners.score_losses import ScoreLoss
 
 RANDOM = np.random.default_rng(0)
 Y, WEIGHTS, SCORES = RANDOM.poisson(2, 9) * 1.0, RANDOM.random(9), RANDOM.normal(size=9)

@@ -5,8 +5,9 @@ from support import mixed_table
 
 from secondguess.core.splitting.crossfit import fit_with_held_out
 from secondguess.core.splitting.folds import inner_folds
-from secondguess.learners.neural.tabular.estimator import LogLoss, TabularNetwork
+from secondguess.learners.neural.tabular.estimator import TabularNetwork
 from secondguess.learners.neural.tabular.network import Inputs, Network, Tape, initial_parameters
+from secondguess.learners.score_losses import LogLoss
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 
@@ -16,7 +17,7 @@ from secondguess.table.examples import label_table
 def test_gradients_match_finite_differences(n_numbers, n_coded, periodic):
     random, rows = np.random.default_rng(0), np.arange(7)
     inputs = Inputs(random.normal(size=(7, n_numbers)), random.integers(5, size=(7, n_coded)))
-    parameters = initial_parameters(inputs, 5, [6, 4, 3], periodic, random)
+    parameters = initial_parameters(inputs, 5, [6, 4, 3], 1.5 * periodic, random)
     for array in parameters.values():
         array += random.normal(0, 0.3, array.shape)
     network, loss = Network(parameters), LogLoss(rows % 3, random.random(7), 3)

@@ -10,6 +10,7 @@ from secondguess.core.splitting.crossfit import fit_with_held_out
 from secondguess.core.splitting.folds import inner_folds
 from secondguess.ensembles.auto.mixture import LogMixture, Mixture, Temperature
 from secondguess.ensembles.auto.pairs import Pair, with_pairs
+from secondguess.learners.crosses import Crosses, CrossesRegressor
 from secondguess.learners.discriminant import Discriminant
 from secondguess.learners.laplace import LaplaceRidge, LaplaceRidgeRegressor
 from secondguess.learners.neural.tabular.estimator import TabularNetwork, TabularNetworkRegressor
@@ -26,6 +27,8 @@ LEARNERS = {
     "linear discriminant": Discriminant(),
     "quadratic discriminant": Discriminant(quadratic=True),
     "kernel": LaplaceRidge(),
+    "crosses": Crosses(),
+    "crosses for numbers": CrossesRegressor(log_scale=True),
     "network": TabularNetwork(max_epochs=1),
     "kernel for numbers": LaplaceRidgeRegressor(log_scale=True, n_centres=30),
 }

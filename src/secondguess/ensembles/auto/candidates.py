@@ -15,6 +15,7 @@ from secondguess.core.estimators.adapter import as_is
 from secondguess.core.estimators.members import member_name
 from secondguess.core.estimators.outside import is_made_for_frames
 from secondguess.ensembles.auto.roster import MANY_CLASSES, Effort, Recipe, Shape
+from secondguess.learners.boosted_trees.encodings import MANY_VALUES
 from secondguess.learners.discriminant import MAX_VALUES
 from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.deadline import current_deadline
@@ -89,7 +90,9 @@ def shape_of(examples: Examples) -> Shape:
     is_constrained = examples.constraints is not None
     has_text = bool(score_columns(table.schema, examples.target).size)
     of_text = has_text, has_text and is_only_text(table.schema)
-    return Shape(len(table), len(table.schema), width, examples.n_outputs, is_constrained, *of_text)
+    sizes = len(table), len(table.schema), width, examples.n_outputs
+    many_valued = np.count_nonzero(table.schema.n_values >= MANY_VALUES)
+    return Shape(*sizes, is_constrained, *of_text, int(many_valued))
 
 
 def hidden_scores(examples: Examples, members: Any) -> tuple[int, ...]:

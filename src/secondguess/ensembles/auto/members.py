@@ -6,6 +6,7 @@ import numpy as np
 
 from secondguess.ensembles.auto.candidates import Mixer
 from secondguess.ensembles.auto.pairs import Pair, with_pairs
+from secondguess.ensembles.auto.second_level import table_of
 from secondguess.ensembles.auto.selection import NO_GAIN, NO_TIME, NOT_MONOTONE, Member, shares
 from secondguess.learners.descriptions import score_figure, score_name
 from secondguess.runtime.arrays import Floats, batch_slices
@@ -34,11 +35,13 @@ class FittedPool:
         def of_batch(whole: Table) -> Floats:
             plain = whole.without(self._hidden)
             paired = with_pairs(plain, self.pairs_)
-            of_members = []
+            of_members: dict[str, Floats] = {}
             for x in self.members_:
                 given = paired if x.takes_pairs else plain if x.hidden else whole
-                of_members.append(x.calibration.apply(x.model._outputs_encoded(given)))
-            return self.mixture_.apply(np.stack(of_members))
+                if x.reads:
+                    given = table_of([of_members[name] for name in x.reads])
+                of_members[x.name] = x.calibration.apply(x.model._outputs_encoded(given))
+            return self.mixture_.apply(np.stack(list(of_members.values())))
 
         return np.vstack([of_batch(table.take(x)) for x in batch_slices(len(table), _ROWS_AT_ONCE)])
 

@@ -15,7 +15,9 @@ _EQUAL_WEIGHTS_PENALTY = 4.0
 # Large enough that the weights' sum is as good as one.
 _SUM_PENALTY = 100.0
 MIXTURE_FLOOR = 1e-4
-_NEWTON_STEPS = 25
+_NEWTON_STEPS, _EM_STEPS = 25, 200
+# For weights of least log loss: what bounds one row's say, and each member's rows to start with.
+_LIKELIHOOD_FLOOR, _PRIOR_ROWS = 1e-3, 0.1
 # The same pull for weights of log odds, in units of log loss.
 PRIOR_STRENGTH = 10.0
 
@@ -113,9 +115,19 @@ def fit_weights(of_members: Floats, labels: Labels) -> Floats:
     return weights / weights.sum()
 
 
-def fit_mixture(of_members: Floats, labels: Labels) -> Mixture:
+def likeliest_weights(of_members: Floats, labels: Labels) -> Floats:
+    """The members' shares in the mean of least log loss, by expectation-maximisation."""
+    of_truth = of_members[:, np.arange(len(labels.y)), labels.y] + _LIKELIHOOD_FLOOR
+    weights = np.full(len(of_members), 1 / len(of_members))
+    for _ in range(_EM_STEPS):
+        weights = weights * (of_truth @ (labels.weights / (weights @ of_truth))) + _PRIOR_ROWS
+        weights /= weights.sum()
+    return weights
+
+
+def fit_mixture(of_members: Floats, labels: Labels, by_log_loss: bool = False) -> Mixture:
     """A mean of calibrated members is underconfident, so it is calibrated again."""
-    weights = fit_weights(of_members, labels)
+    weights = (likeliest_weights if by_log_loss else fit_weights)(of_members, labels)
     mean = np.einsum("m,mrc->rc", weights, of_members)
     return Mixture(weights, fit_temperature(mean, labels, MIXTURE_FLOOR, prior_strength=3.0))
 

@@ -20,6 +20,7 @@ from secondguess.ensembles.auto.roster import (
     Effort,
     Recipe,
     Shape,
+    drawn_columns,
 )
 from secondguess.learners.additive import MAX_VALUES
 from secondguess.table.summaries import FEWEST_ROWS
@@ -34,8 +35,9 @@ def _boosting(shape: Shape, effort: Effort) -> dict[str, Any]:
     if shape.rows > MEDIUM:
         return options
     # Alone, 4% to 5% lower than with 16 leaves on ames and concrete.
-    share = min(0.35, options["column_share"]) if shape.columns > 5 else 1.0
-    return options | {"learning_rate": 0.1 / effort.length, "n_leaves": 6, "column_share": share}
+    share = min(0.35, 7 / math.sqrt(shape.columns)) if shape.columns > 5 else 1.0
+    shallow = {"learning_rate": 0.1 / effort.length, "n_leaves": 6}
+    return options | shallow | drawn_columns(shape, share)
 
 
 def _boosting_folds(shape: Shape) -> float:
@@ -137,6 +139,7 @@ NUMBER_ROSTER = [
         options=_extra_trees,
         final_options=_final_forest,
     ),
+    _FOR_CLASSES["crosses"],
     replace(_FOR_CLASSES["laplace"], seconds=_laplace_seconds),
     # Its penalty suits categorical columns of many values, as in ratings.
     Recipe(

@@ -27,6 +27,7 @@ from secondguess.learners.bayes.one_dependence import OneDependenceClassifier
 from secondguess.learners.bayes.tan import TANClassifier
 from secondguess.learners.boosted_trees.encodings import class_residuals
 from secondguess.learners.boosted_trees.estimator import BoostedTrees
+from secondguess.learners.crosses import Crosses
 from secondguess.learners.discriminant import Discriminant
 from secondguess.learners.forest.estimators import RandomForestClassifier
 from secondguess.learners.laplace import LaplaceRidge
@@ -79,6 +80,8 @@ class PooledTAN(_CommonValues, TANClassifier):
 # Above this, members are pooled in log odds. That lowered the log loss by 0.2% on ten mid-sized
 # tables, and raised it by up to 5% on six of under 1,000 rows, where a few rows sway the weights.
 _FEW_ROWS = 1500
+# Above this, a mean has the weights of least log loss. On phishing they lower it by 2.5%.
+_VERY_FEW_ROWS = 750
 # A few weights need no more probabilities than this, nor a hurried fit more than the second.
 _MAX_CELLS, _MAX_CELLS_IN_A_HURRY, _MIN_ROWS = 1_000_000, 100_000, 1000
 
@@ -92,6 +95,7 @@ class ClassTask:
         "boosting": BoostedTrees,
         "network": TabularNetwork,
         "mlp": MLPClassifier,
+        "crosses": Crosses,
         "forest": RandomForestClassifier,
         "aode": PooledAODE,
         "tan": PooledTAN,
@@ -119,8 +123,10 @@ class ClassTask:
 
     def mix(self, of_members: list[Floats], rows: Indices) -> Mixture | LogMixture:
         rows = rows[self._is_used[rows]]
-        fit = fit_log_mixture if self._adds_log_odds else fit_mixture
-        return fit(np.stack([predicted[rows] for predicted in of_members]), self._labels.take(rows))
+        stacked, labels = np.stack([x[rows] for x in of_members]), self._labels.take(rows)
+        if self._adds_log_odds:
+            return fit_log_mixture(stacked, labels)
+        return fit_mixture(stacked, labels, by_log_loss=len(self._tested) > _VERY_FEW_ROWS)
 
     def loss(self, of_members: list[Floats], rows: Indices) -> float:
         rows = rows[self._is_used[rows]]

@@ -25,6 +25,7 @@ from secondguess.ensembles.auto.number_roster import DEVIANCE_ROSTER, NUMBER_ROS
 from secondguess.ensembles.auto.selection import Selection
 from secondguess.learners.additive import AdditiveRegressor
 from secondguess.learners.boosted_trees.estimator import BoostedTreesRegressor
+from secondguess.learners.crosses import CrossesRegressor
 from secondguess.learners.forest.estimators import RandomForestRegressor
 from secondguess.learners.laplace import LaplaceRidgeRegressor
 from secondguess.learners.linear import LinearRegressor
@@ -70,6 +71,7 @@ class NumberTask:
         return {
             "boosting": partial(BoostedTreesRegressor, loss=loss, log_scale=log_scale),
             "network": partial(TabularNetworkRegressor, loss=loss, log_scale=log_scale),
+            "crosses": partial(CrossesRegressor, loss=loss, log_scale=log_scale),
             "forest": partial(RandomForestRegressor, loss=loss),
             "laplace": partial(LaplaceRidgeRegressor, log_scale=log_scale),
             "additive": partial(AdditiveRegressor, loss=loss),

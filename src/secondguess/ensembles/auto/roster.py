@@ -10,6 +10,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
+from secondguess.learners.crosses import crossing_widths, n_crossings
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -26,6 +28,8 @@ class Shape:
     is_constrained: bool = False
     has_text: bool = False
     only_text: bool = False
+    # The categorical columns of many values.
+    many_valued: int = 0
 
     @property
     def cells(self) -> int:
@@ -88,6 +92,9 @@ NORMAL = Effort("normal", folds=(2, math.inf), length=1.0)
 BEST = Effort("best", folds=(10, math.inf), length=2.0)
 EFFORTS = {effort.name: effort for effort in (QUICK, NORMAL, BEST)}
 
+# Boosting lowers the loss on phishing, of 1,000 rows, by 9% out of fold.
+_FEWEST_TO_BOOST = 750
+_FEW_COLUMNS = 12
 # A candidate on trial must lower one fold's loss by this part to be fitted on the others.
 PROMISING_GAIN = 0.0015
 # A member of a smaller share of the weight slows every prediction, and changes next to none.
@@ -116,8 +123,20 @@ def _boosting(shape: Shape, effort: Effort) -> dict[str, Any]:
         "n_leaves": leaves,
         "leaf_rows": leaf_rows,
         "ridge": ridge,
-        "column_share": min(0.5, 7 / math.sqrt(shape.columns)),
-    }
+    } | drawn_columns(shape, min(0.5, 7 / math.sqrt(shape.columns)))
+
+
+def drawn_columns(shape: Shape, share: float) -> dict[str, float]:
+    """A tree with only some of a few columns misses those that act together. To draw them for each
+    split is slower, and 3% better on phishing.
+    """
+    is_narrow = shape.columns <= _FEW_COLUMNS and shape.rows <= MEDIUM
+    return {"column_share": 1.0 if is_narrow else share, "split_share": share if is_narrow else 1.0}
+
+
+def tries_deeper(shape: Shape, effort: Effort) -> bool:
+    """With fewer rows one fold cannot tell. On computers, deeper trees are 5% better."""
+    return SMALL < shape.rows <= LARGE and shape.outputs <= MANY_CLASSES and effort is not QUICK
 
 
 def boosting_on_all_rows(shape: Shape, effort: Effort) -> dict[str, Any]:
@@ -152,7 +171,7 @@ def _folds_as_member(shape: Shape) -> float:
     return 1.6 if shape.rows <= MANY_ROWS else _fewer_folds_if_large(shape)
 
 
-def _boosting_seconds(s: Shape) -> tuple[float, float]:
+def boosting_seconds(s: Shape) -> tuple[float, float]:
     """For 60 rounds, the fewest that are worth having."""
     a_tree = 1e-4 + 2e-5 * s.columns + 3e-8 * s.rows + 2e-9 * s.cells
     return 1.5e-7 * s.cells + 60 * s.scores * a_tree, 2e-6 * s.rows * s.scores + 2e-8 * s.cells
@@ -212,8 +231,18 @@ def _text_seconds(s: Shape) -> tuple[float, float]:
     return 0.05 + 2e-8 * s.rows * s.outputs, 2e-8 * s.rows * s.outputs
 
 
-def _has_rows_to_boost(s: Shape) -> bool:
-    return s.rows > max(SMALL, min(50 * s.outputs, LARGE))
+def _crosses_seconds(s: Shape) -> tuple[float, float]:
+    cells = s.rows * n_crossings(crossing_widths(s.rows, s.columns))
+    return 0.02 + cells * (2e-7 + 2e-7 * s.scores), 1e-7 * cells
+
+
+def _has_rows_to_boost(s: Shape, fewest: int = SMALL) -> bool:
+    return s.rows > max(fewest, min(50 * s.outputs, LARGE))
+
+
+def _suits_random_boosting(s: Shape, effort: Effort) -> bool:
+    fewest, most = (_FEWEST_TO_BOOST, math.inf) if effort is BEST else (SMALL, MANY_ROWS)
+    return (_has_rows_to_boost(s, fewest) or s.is_constrained) and s.rows <= most
 
 
 def _can_count_pairs(s: Shape) -> bool:
@@ -248,11 +277,14 @@ ROSTER = [
         name="boosted trees",
         learner="boosting",
         efforts=EFFORTS,
-        suits=lambda s, effort: _has_rows_to_boost(s) or s.is_constrained,
+        suits=lambda s, effort: (
+            _has_rows_to_boost(s, SMALL if effort is QUICK else _FEWEST_TO_BOOST)
+            or s.is_constrained
+        ),
         on_trial=lambda s: s.outputs > 10,
-        options=_boosting,
+        options=lambda s, effort: _boosting(s, effort) | {"try_deeper": tries_deeper(s, effort)},
         fold_factor=_folds_as_member,
-        seconds=_boosting_seconds,
+        seconds=boosting_seconds,
         time_share=0.65,
         may_sample=True,
         takes_pairs=True,
@@ -296,15 +328,23 @@ ROSTER = [
         key="random_boosting",
         name="random boosted trees",
         learner="boosting",
-        suits=lambda s, effort: (
-            (_has_rows_to_boost(s) or s.is_constrained) and (s.rows <= MANY_ROWS or effort is BEST)
-        ),
+        suits=_suits_random_boosting,
         on_trial=lambda s: s.outputs > 10 or s.rows > MANY_ROWS,
         options=_random_boosting,
         fold_factor=_folds_as_member,
-        seconds=_boosting_seconds,
+        seconds=boosting_seconds,
         time_share=0.7,
         takes_pairs=True,
+    ),
+    # The best single member of amazon, whose loss it lowers by 1.5%.
+    Recipe(
+        key="crosses",
+        name="linear on crosses",
+        learner="crosses",
+        suits=lambda s, effort: (
+            s.many_valued >= 2 and SMALL < s.rows <= LARGE and s.outputs <= MANY_CLASSES
+        ),
+        seconds=_crosses_seconds,
     ),
     # Cheap, and it lowers the loss of the quick pool by 1%.
     Recipe(

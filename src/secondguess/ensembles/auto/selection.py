@@ -3,9 +3,7 @@
 Each candidate is cross-fitted, unless it is too slow or too weak.
 """
 
-import math
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import compress
@@ -17,8 +15,9 @@ from secondguess.core.estimators.members import new_member
 from secondguess.core.estimators.monotone import honours_monotone
 from secondguess.core.splitting.copies import first_of_each
 from secondguess.core.splitting.crossfit import cross_fit, fit_with_held_out, fits_own_folds
-from secondguess.core.splitting.folds import Fold, Folds, inner_folds
-from secondguess.ensembles.auto import roster
+from secondguess.core.splitting.folds import Folds, inner_folds
+from secondguess.ensembles.auto import roster, second_level
+from secondguess.ensembles.auto.budget import Budget, Plan
 from secondguess.ensembles.auto.candidates import (
     Calibration,
     Candidate,
@@ -29,135 +28,22 @@ from secondguess.ensembles.auto.candidates import (
     shape_of,
 )
 from secondguess.ensembles.auto.pairs import Pair, find_pairs, measured_columns, paired_examples
-from secondguess.ensembles.auto.roster import QUICK, Effort, Recipe, Shape
+from secondguess.ensembles.auto.portfolio import Portfolio, Tried
+from secondguess.ensembles.auto.roster import BEST, Recipe
 from secondguess.runtime.arrays import Floats, Mask
 from secondguess.runtime.deadline import current_deadline, now, time_limit, time_share
-from secondguess.runtime.errors import OptionError, listing
+from secondguess.runtime.errors import OptionError, counted, listing
 from secondguess.runtime.parallel import Seed, random_generator, spawn_seeds
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
-
-# Allows for a slower processor than the roster's, and for its rough estimates.
-_CAUTION = 1.3
-# A sample has at least this many rows, and this many for each output.
-_MIN_SAMPLE, _MIN_FOR_AN_OUTPUT = 2000, 20
-# Seconds to calibrate and mix one prediction of one member, and then to score it.
-_SECONDS_AN_ANSWER = 8e-8
-# A model of unknown cost is timed on these shares of the rows.
-_PROBES = (1 / 64, 1 / 16, 1 / 4)
-
-
-@dataclass(frozen=True, eq=False)
-class SampledFolds(Folds):
-    """Every row is tested as before, but each fold learns from its own sample of its rows."""
-
-    share: float = 1.0
-    seed: int = 0
-
-    def fold(self, number: int) -> Fold:
-        train, test = super().fold(number)
-        random = np.random.default_rng(spawn_seeds(self.seed, number + 1)[number])
-        size = math.ceil(self.share * len(train))
-        return Fold(np.sort(random.choice(train, size, replace=False)), test)
-
-
-@dataclass(frozen=True)
-class Plan:
-    """How a candidate is fitted. The rows of ``shape`` are those that it learns from."""
-
-    folds: Folds
-    shape: Shape
-    effort: Effort
-
-
-class Budget:
-    def __init__(
-        self, examples: Examples, folds: Folds, shape: Shape, effort: Effort, seed: int
-    ) -> None:
-        self._examples, self._seed = examples, seed
-        self._started = now(), time.process_time()
-        self._given, self._shape, self._effort = folds, shape, effort
-        self._dealt_folds: dict[int, Folds] = {}
-
-    def full(self, recipe: Recipe) -> Plan:
-        """The plan when time is no object."""
-        fewest, most = self._effort.folds
-        wanted = round(recipe.fold_factor(self._shape) * len(self._given))
-        return Plan(self._dealt(int(min(max(wanted, fewest), most))), self._shape, self._effort)
-
-    def left(self, n_members: int) -> float:
-        """The seconds for one more member, less those that pooling them all will take."""
-        shape = self._shape
-        pooling = _SECONDS_AN_ANSWER * shape.rows * shape.outputs * (n_members + 2)
-        return max(current_deadline().left - pooling * self._slowness(), 0)
-
-    def seconds(self, recipe: Recipe, plan: Plan) -> float:
-        """About what the folds and a last fit take. Infinite where the recipe does not say."""
-        if recipe.seconds is None:
-            return math.inf
-        fitting, predicting = recipe.seconds(plan.shape)[0], recipe.seconds(self._shape)[1]
-        return self._slowness() * (len(plan.folds) * fitting + predicting)
-
-    def plan(self, recipe: Recipe, seconds: float, is_needed: bool) -> Plan | None:
-        """The fullest plan that ends in time. For one that ``is_needed``, else the cheapest."""
-        if math.isinf(seconds) or recipe.seconds is None:
-            return self.full(recipe)
-        for plan in self._plans(self.full(recipe), recipe.may_sample or is_needed):
-            if self.seconds(recipe, plan) <= seconds:
-                return plan
-        return plan if is_needed else None
-
-    def ends_in_time(self, model: Any, plan: Plan, seconds: float) -> bool:
-        """For a model of unknown cost, by fits on more and more of the rows."""
-        examples, start, before = self._examples, now(), math.inf
-        order = random_generator(self._seed).permutation(len(examples))
-        for share in _PROBES:
-            if (size := int(share * len(examples))) < 10 * plan.shape.outputs:
-                continue
-            began = now()
-            new_member(model)._fit_encoded(examples.take(np.sort(order[:size])))
-            taken = now() - began
-            # Four times the rows take longer by about the factor that they last did.
-            growth = float(np.clip(taken / before, 4 if share < _PROBES[-1] else 2, 16))
-            whole, before = taken * growth ** math.log(1 / share, 4), max(taken, 1e-6)
-            if taken > seconds / 100 and whole * len(plan.folds) > seconds - (now() - start):
-                return False
-        return seconds > now() - start
-
-    def _plans(self, full: Plan, may_sample: bool) -> Iterator[Plan]:
-        yield full
-        if not may_sample:
-            return
-        yield Plan(self._dealt(min(3, len(full.folds))), full.shape, QUICK)
-        halves, shape, share = self._dealt(2), full.shape, 1.0
-        yield Plan(halves, shape, QUICK)
-        fewest = max(_MIN_SAMPLE, _MIN_FOR_AN_OUTPUT * shape.outputs)
-        while (share := 0.7 * share) * shape.rows / 2 >= fewest:
-            sampled = SampledFolds(
-                halves.fold_of, halves.forward, share, self._seed, barred=halves.barred
-            )
-            yield Plan(sampled, replace(shape, rows=round(share * shape.rows)), QUICK)
-
-    def _dealt(self, n_folds: int) -> Folds:
-        """Other folds in time order would test other rows, so those stay as they are."""
-        given = self._given
-        if n_folds == len(given) or not given.tested.all() or len(given) < 2:
-            return given
-        if n_folds not in self._dealt_folds:
-            self._dealt_folds[n_folds] = inner_folds(self._examples, n_folds, self._seed)
-        return self._dealt_folds[n_folds]
-
-    def _slowness(self) -> float:
-        """On a busy machine, this process gets only a part of each second."""
-        by_clock, of_processor = now() - self._started[0], time.process_time() - self._started[1]
-        return _CAUTION * max((by_clock + 0.05) / (of_processor + 0.05), 1)
-
 
 NO_GAIN, NO_TIME, NOT_MONOTONE = "no gain", "no time", "not monotone"
 # Under a time limit, candidates that take at most this share of it go ahead of the others.
 _CHEAP_SHARE = 0.1
 # The pilot's share of the time, and the seconds that it needs at least for each of its scores.
 _PILOT_SHARE, _PILOT_SECONDS = 0.05, 0.3
+# The portfolio's share of the time that the roster leaves, and the most of that for one setting.
+_PORTFOLIO_SHARE, _SETTING_SHARE = 0.93, 0.35
 
 # What gives the fitted model, with its out-of-fold predictions; or the reason to leave it out.
 _Outcome = tuple[Callable[[], Any], Floats] | str
@@ -174,6 +60,8 @@ class Member:
     takes_pairs: bool
     # The columns that it does not get.
     hidden: tuple[int, ...] = ()
+    # For the second level: the names of the members whose predictions are its columns.
+    reads: tuple[str, ...] = ()
 
     _upgrades: ClassVar = [
         Upgrade(
@@ -182,6 +70,7 @@ class Member:
             add={"takes_pairs": False},
         ),
         Upgrade("hidden", add={"hidden": ()}),
+        Upgrade("second-level", add={"reads": ()}),
     ]
 
 
@@ -216,7 +105,7 @@ class Selection:
         self._shape = replace(
             shape_of(examples), has_text=whole.has_text, only_text=whole.only_text
         )
-        wanted = roster.EFFORTS[effort]
+        self._effort = wanted = roster.EFFORTS[effort]
         candidates = choose_candidates(task, self._shape, wanted, members)
         *seeds, self._seed = spawn_seeds(random_state, len(candidates) + 1)
         self._seeds = dict(zip(candidates, seeds, strict=True))
@@ -228,6 +117,7 @@ class Selection:
         self._finishers: list[Callable[[], Any]] = []
         self._held_out: list[Floats] = []
         self._left_out: dict[str, str] = {}
+        self._tried: list[Tried] = []
         if examples.constraints:
             self._leave_out_unconstrained()
 
@@ -235,20 +125,70 @@ class Selection:
         for candidate in self._in_order():
             if reason := self._evaluate(candidate):
                 self._left_out[candidate.recipe.name] = reason
+        n_usual = len(self._members)
+        if self._effort is BEST and current_deadline().is_limited:
+            with time_share(_PORTFOLIO_SHARE):
+                self._search_portfolio()
+        further = {member.name for member in self._members[n_usual:]}
+        if self._effort is BEST:
+            self._add_second_level()
         task, kept = self._task, self._worth_keeping()
         finishing = compress(zip(self._members, self._finishers, strict=True), kept)
         members = [replace(member, model=finish()) for member, finish in finishing]
         of_members = list(compress(self._held_out, kept))
-        useless = {member.name: NO_GAIN for member in compress(self._members, ~kept)}
-        mixer = task.mix(of_members, self._rows)
+        useless = [member.name for member in compress(self._members, ~kept)]
+        if n_further := len(further.intersection(useless)):
+            useless = [x for x in useless if x not in further]
+            useless.append(counted(n_further, "further setting"))
+        pairs = self._pairs if any(member.takes_pairs for member in members) else []
+        left_out = dict.fromkeys(useless, NO_GAIN) | self._left_out
+        # The luckiest of many would flatter the score, so each fold chooses among them all.
+        held_out = self._mixed_by_fold(self._held_out if further else of_members)
+        return Selected(members, task.mix(of_members, self._rows), pairs, left_out, held_out)
 
-        # The mixture is learned too, so each fold is scored with that of its training rows.
+    def _mixed_by_fold(self, of_members: list[Floats]) -> Floats:
+        """The mixture is learned too, so each fold is scored with that of its training rows."""
         held_out = np.zeros_like(of_members[0])
         for train, test in self._folds:
             of_fold = np.stack([predicted[test] for predicted in of_members])
-            held_out[test] = task.mix(of_members, train).apply(of_fold)
-        pairs = self._pairs if any(member.takes_pairs for member in members) else []
-        return Selected(members, mixer, pairs, useless | self._left_out, held_out)
+            held_out[test] = self._task.mix(of_members, train).apply(of_fold)
+        return held_out
+
+    def _shares(self) -> Floats:
+        return shares(self._task.mix(self._held_out, self._rows))
+
+    def _search_portfolio(self) -> None:
+        seconds, usual = current_deadline().left, sum(x.seconds for x in self._tried)
+        portfolio = Portfolio(self._shape, seconds / usual, random_generator(self._seed))
+        self._budget = Budget(
+            self._examples, self._folds, self._shape, portfolio.effort, self._seed
+        )
+        while recipe := portfolio.next(self._tried, self._shares(), current_deadline().left):
+            candidate = Candidate(recipe, self._task.learners[recipe.learner])
+            self._seeds[candidate] = spawn_seeds(self._seed, len(self._seeds) + 1)[-1]
+            with time_limit(_SETTING_SHARE * seconds):
+                if self._evaluate(candidate):
+                    portfolio.close(recipe.learner)
+
+    def _add_second_level(self) -> None:
+        if not second_level.suits(self._shape, self._folds):
+            return
+        leaders = second_level.leaders(self._shares())
+        if len(leaders) < 2:
+            return
+        plan = self._budget.full(recipe := second_level.RECIPE)
+        if self._budget.seconds(recipe, plan) > (seconds := self._budget.left(len(self._members))):
+            self._left_out[recipe.name] = NO_TIME
+            return
+        table = second_level.table_of([self._held_out[x] for x in leaders])
+        options = recipe.options(self._shape, self._effort) | {"n_jobs": self._n_jobs}
+        model = new_member(self._task.learners[recipe.learner](**options), self._seed)
+        with time_limit(seconds):
+            fitted, predicted = fit_with_held_out(
+                model, self._examples.with_table(table), plan.folds
+            )
+        reads = tuple(self._members[x].name for x in leaders)
+        self._admit(recipe, lambda: fitted, predicted, self._hidden, reads)
 
     def _leave_out_unconstrained(self) -> None:
         """Calibrating and mixing keep the members' order, so the pool is monotone if they are."""
@@ -262,10 +202,14 @@ class Selection:
             )
 
     def _worth_keeping(self) -> Mask:
-        of_weight = shares(self._task.mix(self._held_out, self._rows))
+        of_weight = self._shares()
         kept = of_weight >= min(roster.NEGLIGIBLE_SHARE, of_weight.max())
-        if len(self._rows) <= roster.MANY_ROWS:
-            return kept
+        if len(self._rows) > roster.MANY_ROWS:
+            kept = self._without_negligible_gains(kept, of_weight)
+        read = {name for member in compress(self._members, kept) for name in member.reads}
+        return kept | [member.name in read for member in self._members]
+
+    def _without_negligible_gains(self, kept: Mask, of_weight: Floats) -> Mask:
         loss = self._task.loss(list(compress(self._held_out, kept)), self._rows)
         for position in np.argsort(of_weight, kind="stable")[np.count_nonzero(~kept) : -1]:
             others = kept & (np.arange(len(kept)) != position)
@@ -289,6 +233,7 @@ class Selection:
     def _evaluate(self, candidate: Candidate) -> str | None:
         """Make it a member, or give the reason why not. The first always becomes one."""
         recipe, budget, is_first = candidate.recipe, self._budget, not self._members
+        start = now()
         if budget.plan(recipe, self._seconds_for(candidate), is_first) is None:
             return NO_TIME
         examples = self._with_pairs() if recipe.takes_pairs else self._examples
@@ -308,16 +253,28 @@ class Selection:
             return outcome
         finish, predicted = outcome
         # The fit on all rows can wait until the member is kept, unless time may run out by then.
-        self._finishers.append(finish := cache(finish))
+        finish = cache(finish)
         if deadline.is_limited:
             finish()
+        self._admit(recipe, finish, predicted, hidden)
+        self._tried.append(Tried(recipe, now() - start))
+        return None
+
+    def _admit(
+        self,
+        recipe: Recipe,
+        finish: Callable[[], Any],
+        predicted: Floats,
+        hidden: tuple[int, ...],
+        reads: tuple[str, ...] = (),
+    ) -> None:
         calibration = self._task.calibrate(predicted, self._rows, recipe.is_coarse)
         score = self._task.score(predicted)
         self._members.append(
-            Member(recipe.name, None, calibration, score, recipe.takes_pairs, hidden)
+            Member(recipe.name, None, calibration, score, recipe.takes_pairs, hidden, reads)
         )
+        self._finishers.append(finish)
         self._held_out.append(calibration.apply(predicted))
-        return None
 
     def _seconds_for(self, candidate: Candidate) -> float:
         share = candidate.recipe.time_share if len(self._seeds) > 1 else 1.0

@@ -31,6 +31,16 @@ def units_of(cells: Floats, is_categorical: Mask) -> Floats:
     return units
 
 
+def _with_a_row_above(cells: Floats, categorical: list[int]) -> Floats:
+    """LightGBM never draws the threshold below a column's last bin, so that one is left empty.
+
+    Otherwise the two highest of a few values could never be told apart.
+    """
+    above = np.fmax.reduce(cells, initial=0) + 1
+    above[categorical] = cells[0, categorical]
+    return np.vstack([cells, above])
+
+
 class BoostingRun:
     """Boosted trees that grow a few rounds at a time, from the scores in ``start`` if given.
 
@@ -48,12 +58,19 @@ class BoostingRun:
     ) -> None:
         lightgbm, settings = load_lightgbm(), settings | _ALWAYS
         self._units = units_of(cells, is_categorical)
+        cells, categorical = cells / self._units, np.flatnonzero(is_categorical).tolist()
+        bins = None
+        if settings.get("extra_trees"):
+            settings |= {"min_data_in_bin": 1}
+            typical = _with_a_row_above(cells, categorical)
+            bins = lightgbm.Dataset(typical, categorical_feature=categorical, params=settings)
         self._rows = rows = lightgbm.Dataset(
-            cells / self._units,
+            cells,
             y,
+            reference=bins,
             weight=None if weights is None else weights / weights.mean(),
             init_score=start,
-            categorical_feature=np.flatnonzero(is_categorical).tolist(),
+            categorical_feature=categorical,
             params=settings,
         )
         self.booster = lightgbm.Booster(settings, rows)

@@ -18,6 +18,8 @@ from secondguess.table.table import Table
 _PRIOR_ROWS = 10.0
 _MAX_CLASSES = 8
 ENCODING_FOLDS = 10
+# A column of this many values is target-encoded even on its own.
+MANY_VALUES = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,6 +152,13 @@ class Crossing:
     def keys(self, table: Table) -> Indices:
         """A number for each row, the same for rows of the same cell."""
         return _keys([axis.codes(table) for axis in self.axes], self.axes)
+
+    def strides(self, among: list[Axis]) -> Indices:
+        """What each of these axes' codes is multiplied by, in a sum that gives the keys."""
+        strides = np.zeros(len(among), np.int64)
+        for at, axis in enumerate(self.axes):
+            strides[among.index(axis)] += math.prod(x.size for x in self.axes[at + 1 :])
+        return strides
 
 
 def axis_of(table: Table, column: int) -> Axis:

@@ -14,6 +14,7 @@ from secondguess.core.splitting.crossfit import CrossFittingModel
 from secondguess.core.splitting.folds import Fold, Folds, inner_folds
 from secondguess.learners.boosted_trees.driver import ONE_AGAINST_REST, BoostingRun, class_objective
 from secondguess.learners.boosted_trees.encodings import (
+    MANY_VALUES,
     Crossing,
     TargetEncoding,
     axis_of,
@@ -24,7 +25,8 @@ from secondguess.learners.boosted_trees.encodings import (
 )
 from secondguess.learners.boosted_trees.quantiles import QuantileSteps
 from secondguess.learners.boosted_trees.tree_arrays import TreeArrays
-from secondguess.learners.target_scale import ScoreLoss, scale_for
+from secondguess.learners.score_losses import ScoreLoss
+from secondguess.learners.target_scale import scale_for
 from secondguess.runtime.arrays import Floats, Indices, Mask, softmax
 from secondguess.runtime.deadline import current_deadline, time_share
 from secondguess.runtime.parallel import (
@@ -104,11 +106,14 @@ def _matrix(table: Table, encodings: tuple[TargetEncoding, ...], keys: list[Indi
 
 
 _ROUNDS_AT_ONCE = 10
-_MAX_TREES = 2500
+# At a lower rate there may be more.
+_MAX_TREES, _USUAL_RATE = 2500, 0.075
+# Each fit that chooses the depth: its rate, and its shares of those trees and of a time limit.
+_TRIAL_RATE, _TRIAL_LENGTH, _TRIAL_SHARE = 0.2, 0.2, 0.05
+# The fall of the log loss for which deeper trees are taken.
+_CLEAR_GAIN = 0.003
 # A smaller fall of the log loss is not worth more trees.
 _NEGLIGIBLE = 2e-4
-# A column of this many values is target-encoded even on its own.
-_MANY_VALUES = 50
 _MAX_STATISTICS = 32
 _MAX_CROSSED_COLUMNS = 12
 _ROWS_FOR_CROSSINGS = (5000, 100_000)
@@ -120,10 +125,13 @@ _GROWING_SHARE, _GROWING_SHARE_IN_TIME = 0.9, 0.6
 
 
 def best_round(
-    advance: Callable[[int], Floats], log_loss: Callable[[Floats], float], n_scores: int
+    advance: Callable[[int], Floats],
+    log_loss: Callable[[Floats], float],
+    n_scores: int,
+    length: float = 1.0,
 ) -> tuple[Floats, int]:
     """Grow until the held-out loss stops falling. Gives the best outputs, and their rounds."""
-    most = max(_MAX_TREES // n_scores, 10 * _ROUNDS_AT_ONCE)
+    most = max(int(length * _MAX_TREES) // n_scores, 10 * _ROUNDS_AT_ONCE)
     held_out, best_loss, rounds, best = np.empty(0), np.inf, 0, 0
     for more in current_deadline().batches(most, _ROUNDS_AT_ONCE):
         outputs, rounds = advance(more), rounds + more
@@ -146,10 +154,14 @@ class Boosting(CrossFittingModel):
     """The folds that give the held-out outputs also choose the rounds, and are the model.
 
     Folds in time order all lack the latest rows, so the model is then one more fit, on all rows.
-    The rounds stop early at the current deadline.
+    The rounds stop early at the current deadline. Each tree gets ``column_share`` of the columns
+    and ``row_share`` of the rows, and each split ``split_share`` of the tree's columns.
     """
 
     _honours_monotone = True
+    _upgrades: ClassVar = [
+        Upgrade("portfolio", add={"split_share": 1.0, "row_share": 1.0, "try_deeper": False})
+    ]
 
     def __init__(
         self,
@@ -158,9 +170,12 @@ class Boosting(CrossFittingModel):
         n_leaves: int = 31,
         leaf_rows: int = 20,
         column_share: float = 0.5,
+        split_share: float = 1.0,
+        row_share: float = 1.0,
         ridge: float = 3.0,
         extra_trees: bool = False,
         find_crossings: bool = True,
+        try_deeper: bool = False,
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
@@ -168,9 +183,12 @@ class Boosting(CrossFittingModel):
         self.n_leaves = n_leaves
         self.leaf_rows = leaf_rows
         self.column_share = column_share
+        self.split_share = split_share
+        self.row_share = row_share
         self.ridge = ridge
         self.extra_trees = extra_trees
         self.find_crossings = find_crossings
+        self.try_deeper = try_deeper
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -190,22 +208,48 @@ class Boosting(CrossFittingModel):
         return examples.y
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
+        trial = self._boosting_task(examples, folds.holdout())
         examples, log_loss, outputs = self._boosting_task(examples, folds.tested)
         self.crossings_ = self._choose_crossings(examples)
-        runs = self._start(examples, folds, self.crossings_, self._settings(examples))
+        settings = self._settings(examples)
+        if self.try_deeper:
+            settings = self._with_better_depth(settings, trial, folds.single())
+        runs = self._start(examples, folds, self.crossings_, settings)
         with time_share(_GROWING_SHARE_IN_TIME if folds.forward else _GROWING_SHARE):
             advance = partial(self._advance, runs, examples)
-            held_out, self.n_rounds_ = best_round(advance, log_loss, runs[0].n_scores)
+            length = max(_USUAL_RATE / self.learning_rate, 1)
+            held_out, self.n_rounds_ = best_round(advance, log_loss, runs[0].n_scores, length)
         if folds.forward:
-            runs = [self._refit(examples, folds)]
+            runs = [self._refit(examples, folds, settings)]
         self.models_ = [run.model(self.n_rounds_) for run in runs]
         return outputs(held_out)
 
-    def _refit(self, examples: Examples, folds: Folds) -> FoldBooster:
+    def _with_better_depth(
+        self, usual: dict[str, Any], task: BoostingTask, fold: Folds
+    ) -> dict[str, Any]:
+        """Where there is little noise, deep trees with tiny leaves win. Hasty fits tell."""
+
+        def loss(settings: dict[str, Any]) -> float:
+            hasty = settings | {"learning_rate": _TRIAL_RATE}
+            runs = self._start(task.examples, fold, self.crossings_, hasty)
+            with time_share(_TRIAL_SHARE):
+                advance = partial(self._advance, runs, task.examples)
+                outputs, _ = best_round(advance, task.log_loss, runs[0].n_scores, _TRIAL_LENGTH)
+            return task.log_loss(outputs)
+
+        deeper = usual | {
+            "num_leaves": 4 * self.n_leaves,
+            "min_data_in_leaf": 1,
+            "feature_fraction": min(2 * self.column_share, 1.0),
+            "feature_fraction_bynode": min(2 * self.split_share, 1.0),
+        }
+        return deeper if loss(deeper) < loss(usual) - _CLEAR_GAIN else usual
+
+    def _refit(self, examples: Examples, folds: Folds, settings: dict[str, Any]) -> FoldBooster:
         keys = [crossing.keys(examples.table) for crossing in self.crossings_]
         rows, (seed,) = folds.final_rows(), spawn_seeds(self.random_state, 1)
         # A booster needs a row to report on. Nobody reads it.
-        run = FoldBooster(examples, keys, self._settings(examples), Fold(rows, rows[:1]), seed)
+        run = FoldBooster(examples, keys, settings, Fold(rows, rows[:1]), seed)
         run.advance(self.n_rounds_)
         return run
 
@@ -227,6 +271,9 @@ class Boosting(CrossFittingModel):
                 "num_leaves": self.n_leaves,
                 "min_data_in_leaf": self.leaf_rows,
                 "feature_fraction": self.column_share,
+                "feature_fraction_bynode": self.split_share,
+                "bagging_fraction": self.row_share,
+                "bagging_freq": int(self.row_share < 1),
                 "lambda_l2": self.ridge,
                 "extra_trees": self.extra_trees,
             }
@@ -237,7 +284,7 @@ class Boosting(CrossFittingModel):
         room, n_values = _MAX_STATISTICS // (n_encoded + 1), table.schema.n_values
         # A cell's mean target may go up and down with any of its columns.
         is_free = examples.directions == 0
-        wide = [x for x in np.argsort(-n_values, kind="stable") if n_values[x] >= _MANY_VALUES]
+        wide = [x for x in np.argsort(-n_values, kind="stable") if n_values[x] >= MANY_VALUES]
         wide = [column for column in wide if is_free[column]]
         crossings = [Crossing((axis_of(table, int(column)),)) for column in wide[:room]]
         fewest, most = _ROWS_FOR_CROSSINGS
@@ -328,9 +375,12 @@ class BoostedTreesRegressor(Boosting, TableRegressor):
         n_leaves: int = 31,
         leaf_rows: int = 20,
         column_share: float = 0.5,
+        split_share: float = 1.0,
+        row_share: float = 1.0,
         ridge: float = 3.0,
         extra_trees: bool = False,
         find_crossings: bool = True,
+        try_deeper: bool = False,
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
@@ -339,9 +389,12 @@ class BoostedTreesRegressor(Boosting, TableRegressor):
             n_leaves=n_leaves,
             leaf_rows=leaf_rows,
             column_share=column_share,
+            split_share=split_share,
+            row_share=row_share,
             ridge=ridge,
             extra_trees=extra_trees,
             find_crossings=find_crossings,
+            try_deeper=try_deeper,
             n_jobs=n_jobs,
             random_state=random_state,
         )

@@ -1,5 +1,6 @@
 """LightGBM's trees as plain arrays, so that a fitted model needs no LightGBM to predict."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -91,45 +92,45 @@ def read_trees(text: str, units: Floats, n_scores: int) -> TreeArrays:
 
     Each nominal split must be of one value against the rest.
     """
-    links, bounds, roots = [], [], [0]
-    for block in text.partition("end of trees")[0].split("\nTree=")[1:]:
-        fields = dict(line.split("=") for line in block.splitlines() if "=" in line)
-        tree_links, tree_bounds = _read_tree(fields, units)
-        tree_links[:, 1:] += roots[-1]
-        links.append(tree_links)
-        bounds.append(tree_bounds)
-        roots.append(roots[-1] + len(tree_links))
-    starts = np.array(roots[:-1], np.int32)
-    return TreeArrays(np.vstack(links), np.vstack(bounds), starts, len(units), n_scores)
-
-
-def _read_tree(fields: dict[str, str], units: Floats) -> tuple[Codes, Floats]:
-    """The splits come first, and then the leaves."""
+    text = text.partition("end of trees")[0]
 
     def numbers(name: str, dtype: type = np.int32) -> np.ndarray:
-        return np.array(fields.get(name, "").split(), dtype)
+        """Of all the trees, one after another."""
+        return np.array(" ".join(re.findall(f"\n{name}=(.*)", text)).split(), dtype)
 
-    leaves, kinds = numbers("leaf_value", float), numbers("decision_type")
-    n_splits = len(kinds)
-    links = np.repeat(np.arange(n_splits + len(leaves), dtype=np.int32)[:, None], 4, axis=1)
-    bounds = np.full((len(links), 2), -np.inf)
-    links[n_splits:, 0], bounds[n_splits:, 0] = 0, leaves
+    # In each tree the splits come first, and then the leaves.
+    n_leaves = numbers("num_leaves")
+    n_splits, sizes = n_leaves - 1, 2 * n_leaves - 1
+    roots, nodes = _starts(sizes), np.arange(sizes.sum(), dtype=np.int32)
+    first_leaves = roots + n_splits
+    is_leaf = nodes >= first_leaves.repeat(sizes)
+    links, bounds = np.repeat(nodes[:, None], 4, axis=1), np.full((len(nodes), 2), -np.inf)
+    links[is_leaf, 0], bounds[is_leaf, 0] = 0, numbers("leaf_value", float)
 
+    splits, trees = np.flatnonzero(~is_leaf), np.arange(len(roots)).repeat(n_splits)
     sides = np.column_stack([numbers("left_child"), numbers("right_child")])
-    sides = np.where(sides < 0, n_splits + ~sides, sides)
+    sides = np.where(sides < 0, first_leaves[trees, None] + ~sides, roots[trees, None] + sides)
     columns, thresholds = numbers("split_feature"), numbers("threshold", float)
+    kinds = numbers("decision_type")
     # Where training had no missing values, LightGBM takes one for a zero.
     missing_left = np.where(kinds & _HAS_MISSING, kinds & _MISSING_LEFT > 0, thresholds >= 0)
     with np.errstate(over="ignore"):  # Splitting off missing values takes a threshold of 1e300.
-        bounds[:n_splits, 1] = thresholds * units[columns]
+        bounds[splits, 1] = thresholds * units[columns]
     if (nominal := np.flatnonzero(kinds & _NOMINAL)).size:
-        # A set of values is a run of 32-bit words, of which the last holds the one bit.
-        ends, words = numbers("cat_boundaries"), numbers("cat_threshold", float)
-        values = 32 * (np.diff(ends) - 1) + np.log2(words[ends[1:] - 1])
-        bounds[nominal] = values[thresholds[nominal].astype(np.intp), None]
+        # A set of values is a run of 32-bit words, of which the last holds the one bit. Each
+        # tree's boundaries start again from 0.
+        lengths = np.diff(numbers("cat_boundaries"))
+        lengths = lengths[lengths > 0]
+        values = 32 * (lengths - 1) + np.log2(numbers("cat_threshold", float)[lengths.cumsum() - 1])
+        sets = _starts(numbers("num_cat"))[trees[nominal]] + thresholds[nominal].astype(np.intp)
+        bounds[splits[nominal]] = values[sets, None]
         missing_left[nominal] = False
-    links[:n_splits] = np.column_stack([columns, sides, np.where(missing_left, *sides.T)])
-    return links, bounds
+    links[splits] = np.column_stack([columns, sides, np.where(missing_left, *sides.T)])
+    return TreeArrays(links, bounds, roots, len(units), n_scores)
+
+
+def _starts(sizes: Codes) -> Codes:
+    return np.cumsum(sizes, dtype=np.int32) - sizes
 
 
 def _sum_leaves_by_level(

@@ -16,7 +16,8 @@ from secondguess.learners.neural.estimator import (
 from secondguess.learners.neural.layers import CrossEntropy
 from secondguess.learners.neural.mlp_base import MultiLayerPerceptron, with_all_classes
 from secondguess.learners.neural.training import TrainingRun, outputs_of
-from secondguess.learners.target_scale import ScoreLoss, TargetScale, is_skewed, scale_for
+from secondguess.learners.score_losses import ScoreLoss
+from secondguess.learners.target_scale import TargetScale, is_skewed, scale_for
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.errors import DataError, OptionError
 from secondguess.runtime.options import Rule, number

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from functools import partial
 from operator import methodcaller
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax
 
 from secondguess.core.classifier import TableClassifier
 from secondguess.core.regressor import TableRegressor
@@ -15,6 +14,7 @@ from secondguess.core.splitting.crossfit import CrossFittingModel
 from secondguess.core.splitting.folds import Fold, Folds
 from secondguess.learners.neural.tabular.monotone import SignBounds
 from secondguess.learners.neural.tabular.network import (
+    USUAL_SHARPNESS,
     FoldNetwork,
     Inputs,
     Network,
@@ -26,12 +26,14 @@ from secondguess.learners.neural.tabular.network import (
     predict,
 )
 from secondguess.learners.neural.training import adamw, debiasing
-from secondguess.learners.target_scale import ScoreLoss, scale_for
-from secondguess.runtime.arrays import Codes, Floats, Indices, Mask, softmax
+from secondguess.learners.score_losses import FoldLoss, LogLoss, ScoreLoss
+from secondguess.learners.target_scale import scale_for
+from secondguess.runtime.arrays import Floats, Indices, Mask, softmax
 from secondguess.runtime.deadline import current_deadline, time_share
 from secondguess.runtime.derived import derived
 from secondguess.runtime.options import whole
 from secondguess.runtime.parallel import Seed, in_threads, spawn_seeds
+from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.examples import Examples
 from secondguess.table.table import Table
 
@@ -63,8 +65,9 @@ class Trainer:
         dropout: float,
         random: np.random.Generator,
         bounds: SignBounds | None = None,
+        decay: float = 1.0,
     ) -> None:
-        self._bounds = bounds
+        self._bounds, self._decay = bounds, decay
         self._inputs, self._loss_gradient, self._random = inputs, loss_gradient, random
         self._shapes = {name: array.shape for name, array in parameters.items()}
         self._values = np.concatenate([x.ravel() for x in parameters.values()], dtype=np.float32)
@@ -102,7 +105,7 @@ class Trainer:
         debiased = rate * debiasing(self._steps, _SQUARE_MOMENTUM)
         for name, values in self._parameters.items():
             arrays = values.ravel(), self._gradients[name].ravel(), self._moments[name]
-            kept = 1 - rate * _WEIGHT_DECAYS.get(name.partition("_")[0], 0.0)
+            kept = 1 - rate * self._decay * _WEIGHT_DECAYS.get(name.partition("_")[0], 0.0)
             own_rate = debiased * _RATE_FACTORS.get(name, 1.0)
             adamw(*arrays, values.size, own_rate, kept, _SQUARE_MOMENTUM)
         if self._bounds:
@@ -133,7 +136,8 @@ _FEW_NUMBERS = 16
 _COMPONENT_LOG_GAIN = -2.0
 # A small table is allowed the steps of one of this many rows.
 _LEAST_ROWS = 3700
-_CHECKS = 20
+# Longer training is checked as often, since its best step may still come early.
+_CHECKS, _USUAL_EPOCHS = 20, 24
 # The held-out rows of each fold that choose the step.
 _WATCHED_ROWS = 5000
 # The rest of a time limit is for the held-out predictions and, in time order, for the last fit.
@@ -146,16 +150,17 @@ _OVER_MEDIAN, _OVER_LARGEST = 1.8, 0.1
 _FEW_COLUMNS = 0.25
 
 
-class FoldLoss(Protocol):
-    """Holds the targets and weights of all rows. Outputs have shape (rows, outputs)."""
+class Architecture(NamedTuple):
+    """``decay`` multiplies the usual weight decay."""
 
-    def baseline(self, rows: Indices) -> Floats:
-        """The best constant outputs."""
+    hidden: tuple[int, ...]
+    dropout: float
+    sharpness: float
+    decay: float
 
-    def gradient(self, outputs: np.ndarray, rows: Indices) -> np.ndarray:
-        """Of the rows' mean loss, in the outputs' precision."""
 
-    def total(self, outputs: Floats, rows: Indices) -> float: ...
+def _is_narrow(table: Table) -> bool:
+    return bool(np.count_nonzero(~table.schema.is_nominal) <= _FEW_NUMBERS)
 
 
 class _Checkpoint(NamedTuple):
@@ -172,6 +177,7 @@ class _Run:
         table: Table,
         weights: Floats,
         loss: FoldLoss,
+        architecture: Architecture,
         directions: Indices | None,
         fold: Fold,
         seed: int,
@@ -180,14 +186,13 @@ class _Run:
         # A lone row has no others to be predicted from.
         rows = fold.train if len(fold.train) else fold.test
         training, random = table.take(rows), np.random.default_rng(seed)
-        is_narrow = bool(np.count_nonzero(~table.schema.is_nominal) <= _FEW_NUMBERS)
-        hidden, dropout = ((128, 64), 0.05) if is_narrow else ((256, 128), 0.2)
+        hidden, dropout, sharpness, decay = architecture
         self._encoder = fit_encoder(
-            training, weights[rows], with_components=is_narrow, directions=directions
+            training, weights[rows], with_components=_is_narrow(table), directions=directions
         )
         inputs, baseline = self._encoder.apply(training), loss.baseline(rows)
         units = [*hidden, len(baseline)]
-        parameters = initial_parameters(inputs, self._encoder.n_codes, units, is_narrow, random)
+        parameters = initial_parameters(inputs, self._encoder.n_codes, units, sharpness, random)
         parameters[f"biases_{len(hidden)}"][:, 0] = baseline
         log_gains = parameters["log_gains"]
         log_gains[len(self._encoder.components) : inputs.numbers.shape[1]] += _COMPONENT_LOG_GAIN
@@ -205,6 +210,7 @@ class _Run:
             dropout,
             random,
             bounds,
+            decay,
         )
         self._loss, self._watched = loss, random.permutation(fold.test)[:_WATCHED_ROWS]
         self._held = self._encoder.apply(table.take(self._watched))
@@ -223,6 +229,7 @@ def fit_networks(
     loss: FoldLoss,
     folds: Folds,
     *,
+    architecture: Architecture,
     max_epochs: int,
     negligible: float,
     n_jobs: int | None,
@@ -237,15 +244,15 @@ def fit_networks(
     splits = list(folds)
     *seeds, last_seed = spawn_seeds(random_state, len(splits) + 1)
     n_rows = max(_LEAST_ROWS, *(len(fold.train) for fold in splits))
-    at_once = max(math.ceil(max_epochs * n_rows / BATCH_ROWS / _CHECKS), 4)
+    n_checks = round(_CHECKS * max(max_epochs / _USUAL_EPOCHS, 1))
+    at_once = max(math.ceil(max_epochs * n_rows / BATCH_ROWS / n_checks), 4)
+    start = partial(_Run, table, weights, loss, architecture, directions)
 
     def train(columns: list[Mask] | list[None]) -> _Checkpoint:
         jobs = zip(splits, seeds, columns, strict=True)
-        runs = list(
-            in_threads(lambda job: _Run(table, weights, loss, directions, *job), jobs, n_jobs)
-        )
+        runs = list(in_threads(lambda job: start(*job), jobs, n_jobs))
         best, done = _Checkpoint([], math.inf, 0), 0
-        for more in current_deadline().batches(_CHECKS * at_once, at_once):
+        for more in current_deadline().batches(n_checks * at_once, at_once):
             results = in_threads(methodcaller("advance", more), runs, n_jobs)
             networks, losses = zip(*results, strict=True)
             done += more
@@ -268,7 +275,7 @@ def fit_networks(
     if not folds.forward:
         return best.networks, held_out, best.n_steps
     rows, used = folds.final_rows(), np.isfinite(best.networks[-1].parameters["log_gains"])
-    run = _Run(table, weights, loss, directions, Fold(rows, rows[:1]), last_seed, used)
+    run = start(Fold(rows, rows[:1]), last_seed, used)
     n_steps = math.ceil(best.n_steps * len(rows) / np.mean([len(fold.train) for fold in splits]))
     return [run.advance(n_steps)[0]], held_out, n_steps
 
@@ -283,20 +290,54 @@ def _leading_columns(network: FoldNetwork) -> Mask:
 class FoldNetworks(CrossFittingModel):
     """The folds that give the held-out outputs also choose the steps, and are the model.
 
-    The scaling, embeddings and gains follow RealMLP (Holzmüller et al. 2024).
+    The scaling, embeddings and gains follow RealMLP (Holzmüller et al. 2024). Options that are
+    None go by the number of numeric columns.
     """
 
     _honours_monotone = True
     _rules: ClassVar = {"max_epochs": whole(1)}
+    _upgrades: ClassVar = [
+        Upgrade(
+            "portfolio",
+            add={"width": None, "n_layers": 2, "dropout": None, "sharpness": None, "decay": 1.0},
+        )
+    ]
 
     networks_: list[FoldNetwork]
 
     def __init__(
-        self, *, max_epochs: int = 24, n_jobs: int | None = None, random_state: Seed = 0
+        self,
+        *,
+        max_epochs: int = _USUAL_EPOCHS,
+        width: int | None = None,
+        n_layers: int = 2,
+        dropout: float | None = None,
+        sharpness: float | None = None,
+        decay: float = 1.0,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
     ) -> None:
         self.max_epochs = max_epochs
+        self.width = width
+        self.n_layers = n_layers
+        self.dropout = dropout
+        self.sharpness = sharpness
+        self.decay = decay
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def _architecture(self, table: Table) -> Architecture:
+        """The last of several layers is half as wide."""
+        width, dropout, sharpness = (
+            (128, 0.05, USUAL_SHARPNESS) if _is_narrow(table) else (256, 0.2, 0.0)
+        )
+        width = self.width or width
+        return Architecture(
+            (width,) * (self.n_layers - 1) + (width // min(self.n_layers, 2),),
+            dropout if self.dropout is None else self.dropout,
+            sharpness if self.sharpness is None else self.sharpness,
+            self.decay,
+        )
 
     def _train(
         self, examples: Examples, folds: Folds, loss: FoldLoss, negligible: float = 0
@@ -308,6 +349,7 @@ class FoldNetworks(CrossFittingModel):
             weights,
             loss,
             folds,
+            architecture=self._architecture(examples.table),
             max_epochs=self.max_epochs,
             negligible=negligible,
             n_jobs=self.n_jobs,
@@ -328,34 +370,9 @@ class FoldNetworks(CrossFittingModel):
         return f"The mean of {len(self.networks_)} networks, of {self.n_steps_:,} steps each."
 
 
-@dataclass(frozen=True, eq=False)
-class LogLoss:
-    """Of the outputs' softmax. Unlike the MLP's loss, it needs no compiling."""
-
-    y: Codes
-    weights: Floats
-    n_classes: int
-
-    def baseline(self, rows: Indices) -> Floats:
-        totals = np.bincount(self.y[rows], self.weights[rows], self.n_classes)
-        return np.log(totals / totals.sum() + 1e-4)
-
-    def gradient(self, outputs: np.ndarray, rows: Indices) -> np.ndarray:
-        # Anything smaller would lead to subnormal gradients.
-        shares = np.exp(np.maximum(outputs - outputs.max(axis=1, keepdims=True), -30))
-        shares /= shares.sum(axis=1, keepdims=True)
-        shares[np.arange(len(rows)), self.y[rows]] -= 1
-        shares *= (self.weights[rows, None] / len(rows)).astype(shares.dtype)
-        return shares
-
-    def total(self, outputs: Floats, rows: Indices) -> float:
-        of_truth = log_softmax(outputs, axis=1)[np.arange(len(rows)), self.y[rows]]
-        return -float(self.weights[rows] @ of_truth)
-
-
 class TabularNetwork(FoldNetworks, TableClassifier):
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
-        loss = LogLoss(examples.y, examples.weights / examples.weights.mean(), examples.n_classes)
+        loss = LogLoss.of(examples)
         return softmax(self._train(examples, folds, loss)) * folds.tested[:, None]
 
     def _proba(self, table: Table) -> Floats:
@@ -372,11 +389,25 @@ class TabularNetworkRegressor(FoldNetworks, TableRegressor):
         *,
         loss: str | float = "squared",
         log_scale: bool = False,
-        max_epochs: int = 24,
+        max_epochs: int = _USUAL_EPOCHS,
+        width: int | None = None,
+        n_layers: int = 2,
+        dropout: float | None = None,
+        sharpness: float | None = None,
+        decay: float = 1.0,
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
-        super().__init__(max_epochs=max_epochs, n_jobs=n_jobs, random_state=random_state)
+        super().__init__(
+            max_epochs=max_epochs,
+            width=width,
+            n_layers=n_layers,
+            dropout=dropout,
+            sharpness=sharpness,
+            decay=decay,
+            n_jobs=n_jobs,
+            random_state=random_state,
+        )
         self.loss = loss
         self.log_scale = log_scale
 

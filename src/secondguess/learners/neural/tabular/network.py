@@ -102,24 +102,33 @@ def _clipped(design: Design, table: Table) -> np.ndarray:
 Parameters = dict[str, np.ndarray]
 Dropout = Callable[[tuple[int, ...]], np.ndarray]
 
-_SINES, _MIXES, _CODE_WIDTH = 6, 2, 4
-_FREQUENCY_SPREAD = 1.5
+USUAL_SHARPNESS = 1.5
+# A number's sines and their mixes. A wider band of frequencies takes more.
+_FEW, _MANY = (6, 2), (16, 4)
+_CODE_WIDTH = 4
 _FIRST_LOG_GAIN = -0.7
 _ROWS_ENCODED = 20_000
 _ROWS_AT_ONCE = 256  # Few enough to stay in the processor's cache.
 
 
 def initial_parameters(
-    inputs: Inputs, n_codes: int, units: Sequence[int], periodic: bool, random: np.random.Generator
+    inputs: Inputs,
+    n_codes: int,
+    units: Sequence[int],
+    sharpness: float,
+    random: np.random.Generator,
 ) -> Parameters:
-    """``units`` gives the size of each hidden layer, and then the number of outputs."""
+    """``units`` gives the size of each hidden layer, and then the number of outputs.
+
+    ``sharpness`` is the spread of the sines' frequencies. At 0 there are none.
+    """
     n_numbers, n_coded = inputs.numbers.shape[1], inputs.codes.shape[1]
-    sines, mixes = (_SINES, _MIXES) if periodic else (0, 0)
+    sines, mixes = (0, 0) if not sharpness else _FEW if sharpness <= USUAL_SHARPNESS else _MANY
     parameters = {
         "log_gains": np.full(n_numbers + n_coded, _FIRST_LOG_GAIN),
-        "frequencies": random.normal(0, _FREQUENCY_SPREAD, (n_numbers, sines, 1)),
+        "frequencies": random.normal(0, sharpness, (n_numbers, sines, 1)),
         "phases": random.uniform(-np.pi, np.pi, (n_numbers, sines, 1)),
-        "mixes": random.normal(0, 0.1 / math.sqrt(_SINES), (n_numbers, mixes, sines)),
+        "mixes": random.normal(0, 0.1 / math.sqrt(sines or 1), (n_numbers, mixes, sines)),
         "embeddings": random.normal(0, 0.1, (n_codes, _CODE_WIDTH)),
     }
     width = n_numbers * (1 + mixes) + n_coded * _CODE_WIDTH

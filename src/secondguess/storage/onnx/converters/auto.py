@@ -16,8 +16,11 @@ from secondguess.ensembles.auto.mixture import (
 from secondguess.ensembles.auto.pairs import Pair
 from secondguess.ensembles.auto.pool import Pool
 from secondguess.ensembles.auto.regressor import AutoRegressor
+from secondguess.ensembles.auto.second_level import first_output
 from secondguess.ensembles.auto.text import TextLinear
+from secondguess.learners.neural.tabular.estimator import TabularNetwork
 from secondguess.storage.onnx import ops
+from secondguess.storage.onnx.converters.networks import exact_probabilities
 from secondguess.storage.onnx.dispatch import convert, outputs
 from secondguess.storage.onnx.preparer import for_learner
 from secondguess.storage.onnx.table import Rows
@@ -56,8 +59,27 @@ def _of_members(pool: FittedPool, rows: Rows) -> Tensor:
         rows.select(np.delete(np.arange(len(rows.schema)), pool._hidden)) if pool._hidden else rows
     )
     paired = _with_pairs(plain, pool.pairs_)
-    given = [paired if x.takes_pairs else plain if x.hidden else rows for x in pool.members_]
-    return ops.stack([outputs(x.model, own) for x, own in zip(pool.members_, given, strict=True)])
+    read = {name for member in pool.members_ for name in member.reads}
+    found: dict[str, Tensor] = {}
+    for x in pool.members_:
+        given = paired if x.takes_pairs else plain if x.hidden else rows
+        if x.reads:
+            given = Rows(x.model.schema_, _second_level_cells(pool, x.reads, found))
+        # The second level's thresholds would magnify the rounding of single precision.
+        is_exact = x.name in read and isinstance(x.model, TabularNetwork)
+        found[x.name] = (exact_probabilities if is_exact else outputs)(x.model, given)
+    return ops.stack(list(found.values()))
+
+
+def _second_level_cells(
+    pool: FittedPool, names: tuple[str, ...], found: dict[str, Tensor]
+) -> Tensor:
+    by_name: dict[str, Any] = {member.name: member.calibration for member in pool.members_}
+    calibrations, of_members = [by_name[x] for x in names], ops.stack([found[x] for x in names])
+    if pool._is_numeric:
+        return _adjusted(calibrations, of_members[:, :, 0])
+    first = first_output(of_members.shape[2])
+    return _sharpened(calibrations, of_members)[:, :, first:].reshape_rows(-1)
 
 
 @convert.register

@@ -89,6 +89,10 @@ def _classifier(model: TabularNetwork, rows: Rows) -> Tensor:
     return ops.softmax(_scores(NetworkStack(model.networks_, np.float32), rows))
 
 
+def exact_probabilities(model: TabularNetwork, rows: Rows) -> Tensor:
+    return ops.softmax(_scores(model._stack, rows.conform(model.schema_)))
+
+
 @convert.register
 def _regressor(model: TabularNetworkRegressor, rows: Rows) -> Tensor:
     return target_predictions(model.scale_, _scores(model._stack, rows))

@@ -5,7 +5,6 @@ So each row gets a mass in every node, a level at a time. The masses are multipl
 the model's own order, because a vote or a ranking may rest on a tie between two classes.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
@@ -243,32 +242,30 @@ def _scores(model: Boosting, rows: Rows) -> Tensor:
     """The trees read the cells, and then for each crossing every fold's statistics."""
     folds, blocks, width = model.models_, [rows.cells], len(rows.schema)
     columns = np.tile(np.arange(width), (len(folds), 1))
-    for place, keys in enumerate(_keys(model.crossings_, rows)):
+    keys = crossing_keys(model.crossings_, rows) if model.crossings_ else rows.cells
+    for place in range(len(model.crossings_)):
         encodings = [fold.leanings[place] for fold in folds]
         known = np.unique(np.concatenate([encoding.keys for encoding in encodings]))
         # No cell has the key -1, so it gives what any unknown cell gets.
         statistics = np.hstack([encoding.of(np.append(known, -1)) for encoding in encodings])
-        places = apply("LabelEncoder", keys, keys_int64s=known, values_int64s=np.arange(len(known)))
-        blocks.append(ops.take(statistics, places))
+        blocks.append(ops.take(statistics, places_among(known, keys[:, place])))
         added = width + np.arange(statistics.shape[1])
         columns, width = np.hstack([columns, added.reshape(len(folds), -1)]), added[-1] + 1
     trees = [fold.trees for fold in folds]
     return sum_of_scores(trees, ops.concatenate(blocks), list(columns)) / len(folds)
 
 
-def _keys(crossings: list[Crossing], rows: Rows) -> list[Tensor]:
-    """The twin of each one's ``keys``."""
+def crossing_keys(crossings: list[Crossing], rows: Rows) -> Tensor:
+    """The twin of each one's ``keys``, side by side."""
     axes = list(dict.fromkeys(axis for crossing in crossings for axis in crossing.axes))
-    if not axes:
-        return []
     axes.sort(key=lambda axis: axis.edges is not None)
     codes = rows.codes([axis.column for axis in axes if axis.edges is None])
     if edges := [axis.edges for axis in axes if axis.edges is not None]:
         numbers = rows.cells[:, [axis.column for axis in axes[-len(edges) :]]]
         codes = ops.concatenate([codes, searchsorted(edges, numbers).astype(np.int64)])
-    strides = np.zeros((len(axes), len(crossings)), np.int64)
-    for place, crossing in enumerate(crossings):
-        for at, axis in enumerate(crossing.axes):
-            strides[axes.index(axis), place] += math.prod(x.size for x in crossing.axes[at + 1 :])
-    keys = (codes + 1) @ strides
-    return [keys[:, place] for place in range(len(crossings))]
+    return (codes + 1) @ np.column_stack([crossing.strides(axes) for crossing in crossings])
+
+
+def places_among(known: Indices, keys: Tensor) -> Tensor:
+    """Each key's position, or -1 if it is not known."""
+    return apply("LabelEncoder", keys, keys_int64s=known, values_int64s=np.arange(len(known)))
