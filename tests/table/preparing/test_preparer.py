@@ -141,3 +141,21 @@ def test_a_texts_length_does_not_show_how_far_a_serial_number_has_run():
     notes = pd.DataFrame({"it": [f"the case {n} is open" for n in range(5, 1200)]})
     lengths = sg.TablePreparer(text="it").fit_transform(notes)["it (length)"]
     assert set(lengths) == {len("the case 0 is open")}
+
+
+@pytest.mark.parametrize(
+    ("name", "spelling", "tells", "options", "kept"),
+    [
+        ("desk", "d{}", True, {}, 220),
+        ("desk", "d{}", False, {}, 20),
+        ("desk", "d{}", True, {"min_frequency": 10}, 20),
+        ("patient", "d{}", True, {}, 20),
+        ("owner", "Mrs D{}", True, {}, 20),
+    ],
+)
+def test_codes_of_five_rows_are_kept_only_if_they_tell(name, spelling, tells, options, kept):
+    values = np.arange(320).repeat([40] * 20 + [6] * 200 + [2] * 100)
+    y = values % 2 if tells else np.random.default_rng(0).integers(2, size=len(values))
+    X = pd.DataFrame({name: list(map(spelling.format, values))})
+    prepared = sg.TablePreparer(max_words=0, **options).fit(X, y)
+    assert f"and kept {kept}." in prepared.describe()

@@ -39,8 +39,10 @@ RARE_SHARE = 0.25
 SENTENCE_PIECES = 5
 # Where many values have a single row, one with fewer rows than this may be somebody's name.
 PERSONAL_ROWS = 3
-# The preparer's default ``min_frequency``.
-RARE_ROWS = 10
+# Without a ``min_frequency``, the rows below which a value is rare; and those of a code, where the
+# codes between the two tell of the target by this many standard errors.
+RARE_ROWS, TELLING_ROWS, _TELLING_Z_SCORE = 10, 5, 5.0
+_TELLING_CLASSES = 10
 # Of a batch's values, so many are new and single only among many thousands of categories.
 _BATCH_SHARE = 0.98
 # A longer constant may be a name or a text, which the model's file must not hold.
@@ -51,6 +53,7 @@ _SUBJECT = (
     "|student|passenger|order|invoice|transaction|ticket|policy|loan|phone"
     "|subject|participant|person|household|encounter)"
 )
+_OF_SUBJECTS = re.compile(rf"\b(?:{_SUBJECT}|name|surname|e ?mail)s?(?:id)?\b")
 _ENTITY_NAME = re.compile(
     rf"(?:.* )?(?:id|uid|uuid|guid)|id .*|{_SUBJECT} ?(?:id|key|number|num|nbr|no|nr|#)"
 )
@@ -70,6 +73,7 @@ class Planner:
     min_frequency: int
     max_words: int
     whole: WholeTable | None = None
+    keeps_telling_codes: bool = False
 
     def step(self, column: Column, cells: Floats) -> Step:
         absent = np.isnan(cells)
@@ -142,7 +146,30 @@ class Planner:
             return Drop(f"with {found}, it looks like an identifier")
         if rare.sum() < max(2, RARE_SHARE * len(labels)):
             return KEEP
-        return _grouping(column, labels, rare, self.min_frequency)
+        least = TELLING_ROWS if self._thin_codes_tell(column, labels, rows) else self.min_frequency
+        return _grouping(column, labels, counts < least, least)
+
+    def _thin_codes_tell(self, column: Column, labels: list[Any], rows: Codes) -> bool:
+        """Never of names or of people, whom few rows would not hide. Nor with groups, whose rows
+        agree in any case.
+        """
+        if not self.keeps_telling_codes or self.y is None or self.groups is not None:
+            return False
+        if _OF_SUBJECTS.search(name_words(column.name)) or typical_pieces(labels) > 1:
+            return False
+        sizes = np.append(np.bincount(rows[rows >= 0]), 0)[rows]
+        is_thin = (sizes >= TELLING_ROWS) & (sizes < RARE_ROWS)
+        return bool(is_thin.any()) and _agreement(rows[is_thin], self.y[is_thin]) > _TELLING_Z_SCORE
+
+
+def _agreement(values: Codes, y: Codes) -> float:
+    """By how many standard errors the rows of one value share their class more than others do."""
+    indicators = y[:, None] == np.argsort(-np.bincount(y), kind="stable")[:_TELLING_CLASSES]
+    residuals = indicators - indicators.mean(axis=0)
+    shared = sum(np.square(np.bincount(values, x)).sum() - x @ x for x in residuals.T)
+    sizes = np.bincount(values)
+    variance = 2 * sizes @ (sizes - 1) * np.square(residuals.T @ residuals / len(y)).sum()
+    return float(shared / np.sqrt(variance + 1))
 
 
 def _grouping(column: Column, labels: list[Any], is_rare: Mask, min_frequency: int) -> GroupRare:

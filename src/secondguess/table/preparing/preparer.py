@@ -16,7 +16,7 @@ from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.encoding import encode
 from secondguess.table.estimator import TableTransformer
 from secondguess.table.examples import Examples, label_table
-from secondguess.table.preparing.planning import Planner
+from secondguess.table.preparing.planning import RARE_ROWS, Planner
 from secondguess.table.preparing.steps import DROP_AS_ASKED, KEEP, NewColumns, Step, present_labels
 from secondguess.table.preparing.text import TextFeatures
 from secondguess.table.schema import Column, Schema, find_columns
@@ -42,8 +42,9 @@ class TablePreparer(TableTransformer):
         Columns to leave out.
     text : str or list of str, optional
         Categorical columns to take as free text.
-    min_frequency : int, default 10
-        A value or a word with fewer rows than this is rare.
+    min_frequency : int, optional
+        A value or a word with fewer rows than this is rare. By default that is 10, or 5 for a
+        column of codes in which those of 5 to 9 rows clearly predict the target.
     max_words : int, default 100
         The most words of one text column that become columns in ``transform``. A model that has
         this as its preparer reads all the n-grams of a text instead, unless this is 0.
@@ -60,7 +61,7 @@ class TablePreparer(TableTransformer):
         "keep": _NAMES,
         "drop": _NAMES,
         "text": _NAMES,
-        "min_frequency": whole(1),
+        "min_frequency": whole(1) | NONE,
         "max_words": whole(0),
         "ngrams": one_of("all", "words"),
         "embed": EMBED,
@@ -80,7 +81,7 @@ class TablePreparer(TableTransformer):
         keep: str | Sequence[str] | None = None,
         drop: str | Sequence[str] | None = None,
         text: str | Sequence[str] | None = None,
-        min_frequency: int = 10,
+        min_frequency: int | None = None,
         max_words: int = 100,
         ngrams: str = "all",
         embed: Embed = None,
@@ -115,6 +116,10 @@ class TablePreparer(TableTransformer):
         ]
         return "\n".join([*self._decisions().values(), *read])
 
+    @property
+    def _common_rows(self) -> int:
+        return self.min_frequency or RARE_ROWS
+
     def _decisions(self) -> dict[str, str]:
         named = zip(self.schema_.names, self.steps_, strict=True)
         return {name: step.explain(name) for name, step in named if step != KEEP}
@@ -140,7 +145,8 @@ class TablePreparer(TableTransformer):
         whole: WholeTable | None = None,
     ) -> Self:
         names = frozenset(table.schema.names)
-        planner = Planner(names, y, groups, self.min_frequency, self.max_words, whole)
+        is_default = self.min_frequency is None
+        planner = Planner(names, y, groups, self._common_rows, self.max_words, whole, is_default)
         asked = self._overrides(table.schema)
         self.steps_ = []
         for position, column in enumerate(table.schema):
