@@ -87,6 +87,7 @@ _MIN_RESAMPLED_ROWS = 2000
 # How far periods' true scores differ, in one row's standard deviations. Any order of size between
 # these is as likely beforehand.
 _USUAL_DRIFT = 0.01, 1.0
+_PERIODS_FOR_STUDENT = 4
 
 
 @dataclass(frozen=True)
@@ -198,14 +199,17 @@ def _drift_reach(variance: float, n_periods: int, n_rows: int) -> float:
     """Half the predictive interval of a random-effects model, in one row's standard deviations.
 
     The ``variance`` of the periods' scores is partly their rows' luck, and partly drift. Student's
-    t would treat it all as unknown, and of two periods allow for drift far beyond any that occurs.
+    t treats it all as unknown, and of two periods allows for drift far beyond any that occurs. With
+    more periods it is a floor, since real drift comes in trends and jumps, which the model lacks.
     """
     drifts = np.geomspace(1e-4, 10 * max(np.sqrt(variance), 1), 400)
     totals, (least, most) = drifts**2 + n_periods / n_rows, _USUAL_DRIFT
     log_prior = -np.log1p((least / drifts) ** 2) - np.log1p((drifts / most) ** 2)
     chances = softmax(log_prior - (n_periods - 1) / 2 * (np.log(totals) + variance / totals))
     errors = np.sqrt(drifts**2 + totals / n_periods)
-    return float(np.interp(_UPPER, ndtr(drifts[:, None] / errors) @ chances, drifts))
+    reach = np.interp(_UPPER, ndtr(drifts[:, None] / errors) @ chances, drifts)
+    student = stdtrit(n_periods - 1, _UPPER) * np.sqrt(variance * (1 + 1 / n_periods))
+    return float(max(reach, student) if n_periods >= _PERIODS_FOR_STUDENT else reach)
 
 
 def share_counts(rows: Predictions) -> dict[str, float]:
