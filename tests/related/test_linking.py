@@ -11,6 +11,7 @@ import secondguess as sg
 from secondguess.io.datasets import Input
 from secondguess.io.feature_plan import Feature
 from secondguess.related.candidates import Candidates
+from secondguess.related.declaring import declared_links
 from secondguess.related.script import script
 from secondguess.related.tables import RelatedTables
 from secondguess.workflows.features.linking import link_main
@@ -62,6 +63,12 @@ def test_times_with_no_zone_beside_any_zone_need_theirs(kept_in, bare, tmp_path)
         assert counts(*given, time="t", zone="Asia/Tokyo") == list(range(len(ASKED)))
     found = in_sql(linked(*sides, time="t", zone="Asia/Tokyo"), COUNT, *sides)
     assert found.tolist() == list(range(len(ASKED)))
+
+
+def test_a_zone_is_checked_and_may_be_written_in_a_command():
+    assert declared_links("e.csv, on=k, zone=Asia/Tokyo")["e"].zone == "Asia/Tokyo"
+    with pytest.raises(sg.OptionError, match="such as 'Europe/Paris'"):
+        sg.Related("e.csv", zone="Paris")
 
 
 def test_a_time_that_the_clocks_showed_twice_hides_the_future():

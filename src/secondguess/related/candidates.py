@@ -1,59 +1,21 @@
-"""The features worth trying: what each column can be used as, and windows that suit the rhythm.
+"""The features worth trying: a few of each column at first, then every way with the best."""
 
-Nothing here looks at the target, or at a row later than every main row.
-"""
-
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations, pairwise, permutations
-from math import floor, log10
 from typing import Any
 
-import numpy as np
-import pyarrow.compute as pc
-
-from secondguess.io.feature_plan import DAY, HOUR, MINUTE, SECOND, YEAR, Feature, Field, Link, Route
-from secondguess.related.cells import Labels
+from secondguess.io.feature_plan import DAY, HOUR, MINUTE, SECOND, Feature, Field, Route
 from secondguess.related.clocks import age_of
+from secondguess.related.columns import find_rhythm, usable_fields
 from secondguess.related.joins import Joins
 from secondguess.related.naming import feature_name
-from secondguess.runtime.arrays import Codes, Indices
-from secondguess.table.preparing.planning import FEW_VALUES, RARE_ROWS, name_words
 from secondguess.table.split_keys import is_among
 
-_ROWS_DESCRIBED = 200_000
-_ROWS_FOR_RHYTHM = 2000
-_MOST_VALUES, _LONGEST_VALUE, _LEAST_SHARE = 200, 80, 0.001
-_FEW_NUMBERS = 12
-_CODE = re.compile(r"(?:.* )?(?:id|uid|uuid|guid|code|key)|id .*|.* (?:no|nr|number)")
-_PERSONAL = re.compile(
-    r"\b(?:customer|client|user|member|patient|employee|student|person|passenger|account|card"
-    r"|e ?mail|phone|iban|ssn|ip|address|surname)(?: ?(?:id|key|name|no|nr|number))?$"
-)
-_SPANS = [
-    *(x * SECOND for x in (1, 3, 10, 30)),
-    *(x * MINUTE for x in (1, 3, 10, 30)),
-    *(x * HOUR for x in (1, 3, 6, 12)),
-    *(x * DAY for x in (1, 3, 7, 14, 30, 60, 90, 180)),
-    *(x * YEAR for x in (1, 2, 3, 5, 10, 20)),
-]
-_STEPS = [x * 10**power for power in range(18) for x in (1, 2, 3, 5)]
-_N_WINDOWS = 4
-# Rows are counted by their distinct times too, if they are this many times as many.
-_TIED = 1.2
 _MOST_SHARED = 2
 # How many of each that did best in the first round are tried in every way in the second.
 _BEST_NUMBERS, _BEST_CATEGORIES, _BEST_VALUES, _BEST_PAIRED = 6, 2, 6, 3
 _MOST_SHARES = 40
-
-
-@dataclass(frozen=True)
-class Rhythm:
-    """``windows`` run from a key's usual silence to its usual history."""
-
-    windows: tuple[int, ...] = ()
-    has_ties: bool = False
 
 
 class Candidates:
@@ -72,8 +34,8 @@ class Candidates:
         self._joins, self._delays, self._dropped = joins, delays, dropped
         self.left_out: list[str] = []
         links = joins.plan.links
-        self._fields = {x.route: list(_fields(joins, x, is_barred)) for x in links}
-        self._rhythms = {x.route: _rhythm(joins, x) for x in links if not x.is_lookup}
+        self._fields = {x.route: list(usable_fields(joins, x, is_barred)) for x in links}
+        self._rhythms = {x.route: find_rhythm(joins, x) for x in links if not x.is_lookup}
         shortest = min((x.windows[0] for x in self._rhythms.values() if x.windows), default=DAY)
         if joins.plan.is_dated:
             unit = next(x for x in (DAY, HOUR, MINUTE, SECOND) if x <= shortest)
@@ -215,85 +177,3 @@ class Candidates:
             named.setdefault(name.casefold(), replace(delayed, name=name))
         self.left_out += [x.name for x in named.values() if is_among(x.name, self._dropped)]
         return [x for x in named.values() if x.name not in self.left_out]
-
-
-def _fields(joins: Joins, link: Link, is_barred: Callable[[Route, str], bool]) -> Iterator[Field]:
-    plan, cells, rows = joins.plan, joins.tables[link.route], _usable_rows(joins, link)
-    keys = joins.codes(link)[1][rows]
-    times = [x.time.column for x in plan.links if x.time and x.time.route == link.route]
-    entities = [name for x in plan.children(()) for name in (*x.on, *x.keys)]
-    onward = [name for x in plan.children(link.route) for name in x.on]
-    sample = replace(cells, table=cells.table.take(rows), _labels={})
-    for column in sample.schema():
-        name, words = column.name, name_words(column.name)
-        if name in (*link.keys, *times) or is_barred(link.route, name):
-            continue
-        if column.kind == "date":
-            yield Field(link.route, name, "date")
-            continue
-        own = sample.cells(name)
-        n_values, n_filled = pc.count_distinct(own).as_py(), len(own) - own.null_count
-        is_code = _CODE.fullmatch(words) or _PERSONAL.search(words) or name in (*entities, *onward)
-        if column.kind == "numeric":
-            numbers = np.abs(sample.numbers(name).drop_null().to_numpy())
-            is_whole = not (numbers % 1).any() and numbers.max() < 2**53
-            if not (is_code and is_whole):
-                yield Field(link.route, name, "number", _digits(numbers))
-                if not is_whole or n_values > _FEW_NUMBERS:
-                    continue
-        if n_values < 0.9 * n_filled:
-            is_secret = _PERSONAL.search(words) or (name in entities and n_values > FEW_VALUES)
-            values = () if is_secret else _common_values(sample.labels(name), keys, link)
-            yield Field(link.route, name, "category", values=values)
-
-
-def _usable_rows(joins: Joins, link: Link) -> Indices:
-    """Some of those that have a match, and that are not later than every main row."""
-    parent, own = joins.codes(link)
-    is_usable = np.isin(own, parent[parent >= 0])
-    for time in (x.time for x in joins.plan.links if x.time and x.time.route == link.route):
-        is_past = pc.less(joins.times(time), pc.max(joins.times(joins.main_time))).fill_null(False)
-        is_usable &= is_past.to_numpy()
-    rows = np.flatnonzero(is_usable)
-    most = max(_ROWS_DESCRIBED * 20 // max(len(link.columns), 20), _ROWS_FOR_RHYTHM)
-    return rows[:: len(rows) // most + 1]
-
-
-def _digits(sizes: np.ndarray) -> int:
-    """Seven figures of a usual number, and few enough of the largest for sums to be exact."""
-    if not (sizes := sizes[sizes > 0]).size:
-        return 0
-    return min(max(min(6 - floor(log10(np.median(sizes))), 12 - floor(log10(sizes.max()))), 0), 99)
-
-
-def _common_values(labels: Labels, keys: Codes, link: Link) -> tuple[str, ...]:
-    """The commonest first. One that few keys have would say something of those, so it is left."""
-    is_filled = labels.codes >= 0
-    codes, keys = labels.codes[is_filled].astype(np.int64), keys[is_filled]
-    n_rows, size = np.bincount(codes), int(keys.max(initial=0)) + 1
-    n_keys = np.bincount(np.unique(codes * size + keys) // size)
-    fewest_keys = np.clip(len(np.unique(keys)) // 20, 2, RARE_ROWS)
-    fewest_rows = max(_LEAST_SHARE * len(codes), 0 if link.is_lookup else RARE_ROWS)
-    common = np.flatnonzero((n_keys >= fewest_keys) & (n_rows >= fewest_rows))
-    ranked = sorted(zip(-n_rows[common], labels.values.take(common).to_pylist(), strict=True))
-    return tuple(value for _, value in ranked if len(value) <= _LONGEST_VALUE)[:_MOST_VALUES]
-
-
-def _rhythm(joins: Joins, link: Link) -> Rhythm:
-    plan = joins.plan
-    if not plan.is_timed(link.route):
-        return Rhythm()
-    statistics = ("since last", "since first", "count", "times")
-    asked = [Feature(link.route, statistic, name=statistic) for statistic in statistics]
-    rows = np.arange(len(joins.tables[()]))
-    found = joins.features(asked, rows[:: len(rows) // _ROWS_FOR_RHYTHM + 1]).dropna()
-    ladder = np.array(_SPANS if plan.is_dated else _STEPS)
-    if found.empty:
-        return Rhythm((30 * DAY if plan.is_dated else plan.ticks,))
-    shortest = found["since last"].quantile(0.25) * plan.unit
-    longest = max(found["since first"].median() * plan.unit / 1.5, shortest)
-    first = ladder[min(np.searchsorted(ladder, shortest * 0.999), len(ladder) - 1)]
-    wanted = np.geomspace(first, max(longest, first), _N_WINDOWS)
-    nearest = np.abs(np.log(wanted[:, None] / ladder)).argmin(axis=1)
-    has_ties = found["count"].sum() > _TIED * found["times"].sum()
-    return Rhythm(tuple(ladder[np.unique(nearest)].tolist()), bool(has_ties))

@@ -19,7 +19,7 @@ from secondguess.io.typed_cells import conform_given_frame
 from secondguess.runtime.arrays import Codes
 from secondguess.runtime.errors import DataError, without_notices
 from secondguess.table.encoding import encode
-from secondguess.table.join_keys import spell_keys
+from secondguess.table.join_keys import key_text, spell_keys
 from secondguess.table.schema import Column, Kind, Schema, find_columns
 from secondguess.table.split_keys import is_among
 from secondguess.table.temporal import zone_name
@@ -154,8 +154,7 @@ class Cells:
 
     def spell(self, names: Sequence[str], row: int) -> str:
         """A row's key, for a message."""
-        parts = [x.values[x.codes[row]].as_py() for x in map(self.labels, names)]
-        return repr(parts[0] if len(parts) == 1 else tuple(parts))
+        return key_text(self.table.select(self.find(names)).slice(row, 1).to_pandas(), 0)
 
 
 def _with_text_alike(parts: list[pa.Table]) -> list[pa.Table]:

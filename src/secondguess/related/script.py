@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from secondguess.io.databases.sqlite import quoted
 from secondguess.io.feature_plan import DAY, FeaturePlan, Route, route_name
 from secondguess.related.sql import Names, Query, by_source, literal
 from secondguess.related.zones import on_wall
@@ -14,15 +15,15 @@ def script(plan: FeaturePlan) -> str:
     names, steps, selected = Names(plan), [], dict[str, str]()
     for at, (source, features) in enumerate(by_source(plan.features).items()):
         query = Query(names, source, features)
-        statement = query.statement([_quoted(feature.name) for feature in features])
+        statement = query.statement([quoted(feature.name) for feature in features])
         steps.append(f"part_{at} AS (WITH asked AS ({query.asked}) FROM (\n{statement}))")
-        selected |= {x.name: f"part_{at}.{_quoted(x.name)}" for x in features}
+        selected |= {x.name: f"part_{at}.{quoted(x.name)}" for x in features}
     tables = [
         'numbered AS MATERIALIZED (SELECT row_number() OVER () AS _row_, * FROM "rows")',
         f"main AS (SELECT _row_ AS row, {_prepared(names, ())} FROM numbered)",
         *(
             f"link_{at} AS (SELECT {'DISTINCT ' * link.is_lookup}{_prepared(names, link.route)} "
-            f"FROM main.{_quoted(_table_name(plan, link.route))})"
+            f"FROM main.{quoted(_table_name(plan, link.route))})"
             for at, link in enumerate(plan.links)
         ),
     ]
@@ -43,11 +44,11 @@ def _prepared(names: Names, route: Route) -> str:
     plan = names.plan
 
     def label(column: str) -> str:
-        text = f"nullif(trim({_quoted(column)}::VARCHAR), '')"
+        text = f"nullif(trim({quoted(column)}::VARCHAR), '')"
         return rf"regexp_replace({text}, '^(-?(?:0|[1-9]\d*))\.0*$| 00:00:00$', '\1')"
 
     def ticks(column: str, is_dated: bool = plan.is_dated) -> str:
-        cells = _quoted(column)
+        cells = quoted(column)
         if not is_dated:
             return f"round({cells}::DECIMAL(38, 9) * {plan.ticks})::BIGINT"
         if plan.zone is None:
@@ -69,7 +70,7 @@ def _prepared(names: Names, route: Route) -> str:
             columns += [f"{_day_end(cells, field.days)} AS {name}_end"] if field.days else []
         else:
             is_number = field.kind == "number"
-            cells = f"{_quoted(field.column)}::DOUBLE" if is_number else label(field.column)
+            cells = f"{quoted(field.column)}::DOUBLE" if is_number else label(field.column)
         columns.append(f"{cells} AS {name}")
     return ",\n  ".join(columns)
 
@@ -92,7 +93,3 @@ def _day_end(ticks: str, zone: str) -> str:
 
 def _offset(zone: str) -> int:
     return int(on_wall(np.zeros(1, np.int64), zone)[0])
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

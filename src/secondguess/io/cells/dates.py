@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 from secondguess.io.cells.ambiguity import Candidates
 from secondguess.io.cells.text_column import TextColumn, to_mask
 from secondguess.runtime.arrays import Floats, Mask
-from secondguess.table.temporal import epoch_seconds, in_zone, utc_offsets
+from secondguess.table.temporal import DAY, epoch_seconds, in_zone, utc_offsets
 
 MANY_ZONES = "many"
-_QUARTER, _HOUR, _DAY_SECONDS = 900, 3600, 86_400
+_QUARTER, _HOUR = 900, 3600
 # A place's time of day cannot be worked out at the very ends, where "never" is often written.
 _WITH_LOCAL_TIME = np.array(["0001-01-02", "9999-12-31T09"], "datetime64[us]")
 _WITH_ZONE = (
@@ -73,18 +73,18 @@ def hidden_zone(utc: np.ndarray) -> str | None:
 
     def unlikeness(times: Floats, is_summer: Mask) -> float:
         summer, winter = (
-            np.bincount((x % _DAY_SECONDS // _QUARTER).astype(int), minlength=96) / len(x)
+            np.bincount((x % DAY // _QUARTER).astype(int), minlength=96) / len(x)
             for x in (times[is_summer], times[~is_summer])
         )
         return float(np.abs(summer - winter).sum().round(9))
 
     fits = {}
-    for zone in _WITH_SUMMER_TIME if len(np.unique(seconds % _DAY_SECONDS)) > 1 else ():
+    for zone in _WITH_SUMMER_TIME if len(np.unique(seconds % DAY)) > 1 else ():
         offsets = utc_offsets(seconds, zone)
         if (is_summer := offsets > offsets.min()).any():
             own, plain = (unlikeness(x, is_summer) for x in (seconds + offsets, seconds))
             if plain - own > max(own, 1 / 24):
-                hours = (seconds + offsets) % _DAY_SECONDS / _HOUR
+                hours = (seconds + offsets) % DAY / _HOUR
                 fits[zone] = own, np.count_nonzero(hours) > 0, np.abs(hours - 13).mean()
     return min(fits, key=fits.__getitem__, default=None)
 

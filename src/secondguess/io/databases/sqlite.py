@@ -68,7 +68,7 @@ class SQLiteConnection:
         return []
 
     def select_all(self, table: TableName) -> str:
-        return f"SELECT * FROM {_quoted(table.name)}"
+        return f"SELECT * FROM {quoted(table.name)}"
 
     def rows(self, sql: str) -> Rows:
         declared = self._declared_types(sql)
@@ -118,11 +118,11 @@ class SQLiteConnection:
     def replace(
         self, table: TableName, schema: pa.Schema, parts: Iterable[pa.Table], comment: str
     ) -> None:
-        name = _quoted(table.name)
+        name = quoted(table.name)
         if self._comment(table) == comment:
             self._db.execute(f"DELETE FROM {name}")
         else:
-            columns = ", ".join(f"{_quoted(x.name)} {_type_name(x.type)}" for x in schema)
+            columns = ", ".join(f"{quoted(x.name)} {_type_name(x.type)}" for x in schema)
             self._db.execute(f"DROP TABLE IF EXISTS {name}")
             self._db.execute(f"CREATE TABLE {name} ({columns}\n-- {comment}\n)")
         insert = f"INSERT INTO {name} VALUES ({', '.join('?' * len(schema))})"
@@ -136,7 +136,7 @@ class SQLiteConnection:
         return "".join(re.findall(r"\n-- (.*)\n", sql)[-1:])
 
 
-def _quoted(name: str) -> str:
+def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 

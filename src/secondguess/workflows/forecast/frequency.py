@@ -53,11 +53,10 @@ class FixedFrequency(Frequency):
 
     @property
     def seasons(self) -> list[float]:
-        if self._seconds >= 86_400:
-            week = [7.0] * (self._seconds == 86_400)
-            return week + [x for x in [_DAYS_IN_YEAR * 86_400 / self._seconds] if x >= 2]
-        counts = [span / self._seconds for span in (86_400, 604_800)]
-        return [count for count in counts if count.is_integer()]
+        day, week = (SECONDS_IN[x] / self._seconds for x in ("day", "week"))
+        if day > 1:
+            return [count for count in (day, week) if count.is_integer()]
+        return [week] * (day == 1) + [x for x in [_DAYS_IN_YEAR * day] if x >= 2]
 
     @property
     def _seconds(self) -> float:
