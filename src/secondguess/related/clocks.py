@@ -89,7 +89,8 @@ def _find_days(joins: Joins, field: Field, times: np.ndarray) -> str | None:
     """The zone in which midnight is far commoner than any other time, as it is not by the hour."""
     times = _some(times)
     zones = [field.days, joins.plan.zone, joins.zone(field), "UTC", joins.zone(joins.main_time)]
-    zones.append(hidden_zone(times.astype("M8[us]")))
+    if np.count_nonzero(times % (HOUR // 4)) < len(times) / 2:  # No clock is off by less.
+        zones.append(hidden_zone(times.astype("M8[us]")))
     of_day = {x: on_wall(times, x) % DAY for x in dict.fromkeys(zones) if x and x != MANY_ZONES}
     best = min(of_day, key=lambda zone: np.count_nonzero(of_day[zone]))
     others = np.unique(of_day[best][of_day[best] > 0], return_counts=True)[1]

@@ -35,6 +35,7 @@ class Joins:
         self.plan, self.tables = plan, tables
         self._n_jobs = min(effective_n_jobs(n_jobs), _MOST_THREADS)
         self._codes: dict[Route, tuple[Codes, Codes]] = {}
+        self._instants: dict[tuple[Route, str], pa.Array] = {}
 
     def codes(self, link: Link) -> tuple[Codes, Codes]:
         """The keys of the parent's rows, and of the link's own."""
@@ -72,7 +73,10 @@ class Joins:
         times = self.tables[field.route].times(field.column, plan.is_dated, plan.ticks)
         if not (plan.zone and plan.is_dated) or self.zone(field):
             return times
-        return _mapped(partial(from_wall, zone=plan.zone, is_early=not field.route), times)
+        if (key := (field.route, field.column)) not in self._instants:
+            placed = partial(from_wall, zone=plan.zone, is_early=not field.route)
+            self._instants[key] = _mapped(placed, times)
+        return self._instants[key]
 
     def known_times(self, field: Field) -> np.ndarray:
         return self.times(field).drop_null().to_numpy()

@@ -8,6 +8,8 @@ from secondguess.table.temporal import ZONE_SPAN, utc_offsets
 
 
 def on_wall(instants: np.ndarray, zone: str | None) -> np.ndarray:
+    if zone in (None, "UTC"):
+        return instants
     return instants + SECOND * utc_offsets(instants / SECOND, zone).astype(np.int64)
 
 
@@ -15,7 +17,7 @@ def from_wall(shown: np.ndarray, zone: str, *, is_early: bool = False) -> np.nda
     """A time that the clocks showed twice is the second, unless it ``is_early``."""
     if zone == "UTC":
         return shown
-    near = shown.clip(*(int(end) * SECOND for end in ZONE_SPAN))
+    near = shown.clip(int(ZONE_SPAN[0]) * SECOND, int(ZONE_SPAN[1]) * SECOND)
     instants = pd.DatetimeIndex(near.astype("M8[us]")).tz_localize(
         zone, ambiguous=np.full(len(shown), is_early), nonexistent="shift_forward"
     )

@@ -113,7 +113,7 @@ class Calibration:
 
     @cached_property
     def _tested(self) -> Mask:
-        return ~np.isnan(self.ratios).all(axis=0)
+        return np.count_nonzero(~np.isnan(self.ratios), axis=0) > 0
 
     @cached_property
     def _shape(self) -> Floats:

@@ -101,7 +101,7 @@ def fit_season(
         borrowed, lenders = np.zeros(period), np.flatnonzero(is_long & can_borrow)
         if len(lenders) and not is_long.all():
             lenders = lenders[:: -(-len(lenders) // MOST_SERIES_SEARCHED)]
-            borrowed = np.mean([own_profile(i, True).departures for i in lenders], axis=0)
+            borrowed = np.mean([own_profile(i, True).departures for i in lenders.tolist()], axis=0)
     leverages = np.zeros(len(panel))
     for series in range(len(panel)):
         rows = panel.rows(series)
