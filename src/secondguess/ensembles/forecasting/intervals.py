@@ -33,8 +33,8 @@ LEVEL_POWER = 0.5
 # The variance by chance of the logarithm of the errors' mean size: what all series share in one
 # horizon, and what each independent error adds.
 SHARED_VARIANCE, OWN_VARIANCE = 0.04, 2.0
-# The roughness of an ordinary stretch. It is over 1 since errors grow as series do.
-USUAL_ROUGHNESS = 1.05
+# The roughness of an ordinary stretch: 1 at a steady level, and more where errors grow with it.
+ORDINARY_ROUGHNESS = (1.0, 1.05)
 
 
 def usual_errors(history: History, smoother: Smoother, origins: Indices) -> tuple[Floats, Floats]:
@@ -139,7 +139,8 @@ class Calibration:
         if np.isnan(self.roughness).all():
             return 1.0
         chance = np.sqrt(SHARED_VARIANCE / self.n_periods + OWN_VARIANCE / self.n_independent)
-        luck = np.log(_mean_sizes(self.roughness).mean() / USUAL_ROUGHNESS)
+        roughness = _mean_sizes(self.roughness).mean()
+        luck = np.log(roughness / roughness.clip(*ORDINARY_ROUGHNESS))
         return float(np.exp(luck.clip(-chance, chance)))
 
 
