@@ -28,10 +28,11 @@ from secondguess.table.preparing.steps import present_labels
 from secondguess.table.schema import Schema
 from secondguess.table.table import Table
 
-# By default a row's walks take about this many steps in all, however many columns there are.
-_STEPS = 240
+# By default a row's walks take at most about this many steps, however many columns there are.
+_STEPS = 320
 _FEWEST_SAMPLES, _USUAL_MOST_SAMPLES = 10, 50
-_MOST_STEPS = 12
+# Among very many columns, more steps tell hardly more of them apart.
+_MOST_STEPS, _VERY_MANY, _STEPS_OF_VERY_MANY = 12, 150, 9
 _SURROGATE_SAMPLES = 200
 # A few samples can all miss a rare interaction, so each column's variance gains this share of the
 # mean over the columns.
@@ -64,7 +65,8 @@ class SampledShapley:
         self.baseline = np.append(1 - mean, mean) if self._is_mirrored else mean
 
         n_rows, n_columns = len(background), len(self._used)
-        self._n_steps = n_columns if n_samples else min(n_columns, _MOST_STEPS)
+        most = _MOST_STEPS if n_columns <= _VERY_MANY else _STEPS_OF_VERY_MANY
+        self._n_steps = n_columns if n_samples else min(n_columns, most)
         usual = int(np.clip(_STEPS // (2 * n_columns), _FEWEST_SAMPLES, _USUAL_MOST_SAMPLES))
         self._n_samples = n_samples or usual
         # Each background row starts a sample in each round. Two rounds show the orders' noise.
@@ -81,13 +83,16 @@ class SampledShapley:
     def __call__(self, table: Table) -> Shapley:
         found = Shapley.exact(np.zeros((*table.cells.shape, len(self.baseline))))
         table, surrogate = _coded_after(self._background.schema, table), self._surrogate
-        a_row = 2 * self._n_samples * self._n_steps * len(table.schema)
-        for part in batch_slices(len(table), max(1, _CELLS_AT_ONCE // a_row)):
+        size = _TILE * int(np.clip(_TILED_CELLS // len(table.schema) // _TILE, 1, _MOST_TILES))
+        # A part's rows all but fill whole batches. All of a row's walks end alike.
+        room = size * max(_CELLS_AT_ONCE // (size * len(table.schema)), 1)
+        a_row = 2 * self._n_samples * max(self._n_steps - 1, 1) + 1
+        for part in batch_slices(len(table), max(room // a_row, 1)):
             neighbours = list(map(surrogate.neighbours, table.cells[part]))
             probed = self._each(table.schema, [x.probes for x in neighbours], 2 * _TILE)
             imitations = list(map(surrogate.imitate, neighbours, probed))
             steps = [self._steps(x.doubts) for x in imitations]
-            walked = self._walk(table.take(part), steps)
+            walked = self._walk(table.take(part), steps, size)
             for at, each in enumerate(zip(imitations, steps, walked, strict=True), part.start):
                 found.values[at, self._used], found.errors[at, self._used] = self._of_row(*each)
         if self._is_mirrored:
@@ -108,14 +113,13 @@ class SampledShapley:
         steps = (lengths.cumsum(axis=1) - lengths / 2).astype(np.intp).clip(max=self._n_steps - 1)
         return np.take_along_axis(steps, turns, axis=1)
 
-    def _walk(self, table: Table, steps: list[Indices]) -> Floats:
+    def _walk(self, table: Table, steps: list[Indices], size: int) -> Floats:
         """For each row, the outputs after each step of each sample's walk and of its reverse."""
         n_columns, n_steps = len(table.schema), self._n_steps
         of_all = np.zeros((len(table), self._n_samples, n_columns), np.int32)
         of_all[..., self._used] = steps
-        size = _TILE * int(np.clip(_TILED_CELLS // n_columns // _TILE, 1, _MOST_TILES))
         found, mixes = [], np.arange(2 * self._n_samples * n_steps, dtype=np.int32)
-        for part in batch_slices(len(mixes), max(1, _CELLS_AT_ONCE // table.cells.size)):
+        for part in batch_slices(len(mixes), max(2 * _CELLS_AT_ONCE // table.cells.size, 1)):
             samples, done = np.divmod(mixes[part], 2 * n_steps)
             first = np.where(done < n_steps, 0, 2 * n_steps - 1 - done)[:, None]
             starts = self._background.cells[self._starts[samples]]
@@ -183,8 +187,8 @@ class SampledShapley:
         as_bytes = cells.view(np.dtype((np.void, cells.itemsize * len(schema)))).ravel()
         _, distinct, places = np.unique(as_bytes, return_index=True, return_inverse=True)
         batches = np.resize(distinct, (-(-len(distinct) // size), size))
-        outputs = [self._outputs(Table(schema, cells[rows])) for rows in batches]
-        outputs = np.concatenate(outputs or [self._surrogate.outputs])[places]
+        found = [self._outputs(Table(schema, cells[rows])) for rows in batches]
+        outputs = np.concatenate(found or [self._surrogate.outputs])[places]
         return np.split(outputs, np.cumsum([len(x) for x in parts])[:-1])
 
     def _outputs(self, table: Table) -> Floats:

@@ -37,7 +37,7 @@ class _Cells(NamedTuple):
     is_number: Mask
 
     def at(self, *index: Indices | slice | None) -> "_Cells":
-        return _Cells(*(x[index] for x in self))
+        return _Cells(self.values[index], self.places[index], self.is_number[index])
 
     def distances(self, others: "_Cells") -> Floats:
         """Zero only between equal cells. Categories are 1 apart, and so is a missing cell."""

@@ -52,8 +52,7 @@ class Groups:
 
     def whole(self, rows: Evidence) -> Evidence:
         """As if the rows of a group were all alike."""
-        sizes = np.bincount(self.codes)
-        return self._worth(rows, effective_rows(sizes))
+        return self._worth(rows, effective_rows(np.bincount(self.codes).astype(float)))
 
     def of_column(self, rows: Evidence, column: Column, cells: Floats) -> Evidence:
         """By how far the groups differ in this column of the new rows: its design effect."""
