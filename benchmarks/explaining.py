@@ -160,7 +160,7 @@ PARTS = {
     "exact": (against_shap, ["c45", "forest", "boosted trees", "logistic"]),
     "sampled": (against_brute_force, ["credit", "jobs", "satellite"]),
     "speed": (on_telco, ["auto"]),
-    "wide": (on_wide_table, ["satellite", "ada", "ames", "caravan"]),
+    "wide": (on_wide_table, ["ada"]),
     "growth": (growth, ["auto", "nb", "aode", "knn", "mlp", "forest", "c45", "logistic"]),
     "promises": (on_test_rows, LARGER),
 }
