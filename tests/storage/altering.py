@@ -104,7 +104,7 @@ def overruns(path, count):
 
 if __name__ == "__main__":
     secondguess.runtime.kernels.kernel = watched_kernel
-    import_module("secondguess.learners.forest.workspace").as_pointers = flattened
+    import_module("secondguess.learners.forest.primitives").as_pointers = flattened
     signal.signal(signal.SIGVTALRM, endless)
     warnings.simplefilter("ignore")
     if "--unchecked" in sys.argv:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 from numba.core import event, types
+from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 
@@ -29,14 +30,48 @@ _OPTIONS = {
 _cached_kernels: list[Any] = []
 
 
+class _HelperLibrary(JITCodeLibrary):
+    """Leaves optimising and machine code to the kernel, which would do it all again."""
+
+    _final_module: Any
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Numba only prunes reference counts here, which is slow even if there are none."""
+        module.data_layout = self.codegen._data_layout
+        if any(function.name.startswith("NRT_") for function in module.functions):
+            super()._optimize_functions(module)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # Keeps a copy, for callers.
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_final_module()
+
+
+class _LoopLibrary(_HelperLibrary):
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if not function.is_declaration:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
+
+
 class _HelperCompiler(Compiler):
-    """Leaves optimising to the kernel, which would do it all again at each level of calls."""
+    library_class = _HelperLibrary
 
     def compile_extra(self, function: Any) -> Any:
-        library = self.state.targetctx.codegen().create_library(function.__qualname__)
-        library._optimize_final_module = lambda: None
-        self.state.library = library
+        codegen = self.state.targetctx.codegen()
+        self.state.library = self.library_class(codegen, function.__qualname__)
         return super().compile_extra(function)
+
+
+class _LoopCompiler(_HelperCompiler):
+    library_class = _LoopLibrary
 
 
 class _Helper(CPUDispatcher):
@@ -106,6 +141,15 @@ def inner(function: Function | None = None, **options: Any) -> Any:
         return partial(inner, **options)
     options = _OPTIONS | {"no_cpython_wrapper": True} | options
     return _Helper(function, {}, options, pipeline_class=_HelperCompiler)
+
+
+def hot_loop(function: Function) -> Any:
+    """For a helper that allocates nothing, and stays a function of its own.
+
+    Inside a large kernel, its loop would be short of registers, and much slower.
+    """
+    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": False, "_nrt": False}
+    return _Helper(function, {}, options, pipeline_class=_LoopCompiler)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from secondguess.table.temporal import in_zone
 MAX_CELLS_FROM_SPARSE = 2**28
 # The label of a named tuple's field that stands in for a name which Python does not allow.
 NAMELESS = object()
+_SHORT_COLUMN, _MANY_COLUMNS = 10_000, 30
 
 
 def split_columns(X: Any) -> tuple[list[Hashable], list[Any]]:
@@ -26,7 +27,7 @@ def split_columns(X: Any) -> tuple[list[Hashable], list[Any]]:
     is_tuples = isinstance(X, list | tuple) and all(isinstance(row, tuple) for row in X)
     X = _as_frame(X)
     if isinstance(X, pd.DataFrame):
-        labels, arrays = X.columns.tolist(), [series_array(series) for _, series in X.items()]
+        labels, arrays = X.columns.tolist(), _frame_arrays(X)
     elif nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)
         labels, arrays = frame.columns, [series_array(series) for series in frame.iter_columns()]
@@ -47,6 +48,16 @@ def split_columns(X: Any) -> tuple[list[Hashable], list[Any]]:
     if repeated := [name for name, count in counts.items() if count > 1]:
         raise DataError(f"More than one column is named {listing(repeated)}. Rename them apart.")
     return labels, arrays
+
+
+def _frame_arrays(frame: pd.DataFrame) -> list[Any]:
+    """A short column is copied sooner than a series is made of it."""
+    n_rows, n_columns = frame.shape
+    if n_rows <= _SHORT_COLUMN and n_columns >= _MANY_COLUMNS:
+        dtype, *others = set(frame.dtypes)
+        if not others and isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+            return list(frame.to_numpy().T)
+    return [series_array(series) for _, series in frame.items()]
 
 
 def is_frame(X: Any) -> bool:

@@ -36,7 +36,7 @@ def loose_spelling(label: Hashable) -> str:
     text = normalize(str(label)).casefold()
     if not text.isascii():
         text = unicodedata.normalize("NFC", text).translate(_PLAIN_FORMS)
-    decimal = _NEEDLESS_DECIMALS.fullmatch(text)
+    decimal = _NEEDLESS_DECIMALS.fullmatch(text) if "." in text else None
     return decimal[1] + (decimal[2] or "") if decimal else text
 
 

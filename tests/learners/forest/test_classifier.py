@@ -5,7 +5,7 @@ from support import mixed_table
 
 import secondguess as sg
 from secondguess.learners.forest import estimators as shared
-from secondguess.learners.forest import workspace
+from secondguess.learners.forest import ranking
 from secondguess.learners.forest.trees import in_runs
 
 X, y = mixed_table()
@@ -118,5 +118,5 @@ def test_columns_that_tell_nothing_give_the_class_shares():
 
 def test_the_layout_for_large_tables_gives_identical_trees(monkeypatch):
     expected = forest().fit(X, y).trees_
-    monkeypatch.setattr(workspace, "_CACHE_BYTES", 0)
+    monkeypatch.setattr(ranking, "_CACHE_BYTES", 0)
     assert all(map(np.array_equal, forest().fit(X, y).trees_, expected))

@@ -9,6 +9,7 @@ import pytest
 
 import secondguess as sg
 from secondguess.learners.forest.trees import MISSING_LEFT, in_runs
+from secondguess.runtime.kernels import always_compiled
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 
@@ -22,7 +23,7 @@ def one_tree(kind=sg.RandomForestClassifier, **options):
 
 def random_problem(seed, n_classes):
     random = np.random.default_rng(seed)
-    n_rows = random.integers(20, 70)
+    n_rows = random.integers(20, 64)  # Each value has a bin of its own.
     X = pd.DataFrame(
         {
             "smooth": random.normal(size=n_rows),
@@ -194,3 +195,58 @@ def test_gaps_go_where_they_were_learned_to_belong(gaps_are):
 def test_what_training_never_met_joins_the_larger_side(cells, new):
     for y in [["few", "many", "many"], ["many", "many", "few"]]:
         assert one_tree().fit([[cell] for cell in cells], y).predict([[new]]) == ["many"]
+
+
+def large_problem(n_classes):
+    """Large enough for samples, merged bins and sharpened cuts, and with gaps everywhere."""
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.random((6000, 3)), columns=["step", "slope", "noise"])
+    X["word"] = random.integers(90, size=6000).astype(str).astype(object)
+    score = 2 * (X["step"] > 0.37) + X["slope"] + (X["word"] < "4") + random.normal(0, 0.3, 6000)
+    y = pd.qcut(score, n_classes, labels=False) if n_classes else score
+    return X.mask(random.random(X.shape) < 0.1), y.to_numpy(), random.uniform(0.2, 2, 6000)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4, NUMBERS])
+@pytest.mark.parametrize("extra_trees", [False, True])
+def test_a_large_trees_leaves_hold_the_rows_that_reach_them(n_classes, extra_trees):
+    X, y, weights = large_problem(n_classes)
+    kind = sg.RandomForestClassifier if n_classes else sg.RandomForestRegressor
+    model = one_tree(kind, min_samples_leaf=40, extra_trees=extra_trees).fit(X, y, weights)
+    table, vectors = model._encode(X), np.eye(n_classes)[y] if n_classes else y[:, None]
+    outputs = model._outputs_encoded(table)
+    leaves = [rows for link, rows in nodes(model.trees_, table.cells) if link < 0]
+    assert len(leaves) > 20 and min(map(len, leaves)) >= 40
+    for rows in leaves:
+        mean = np.average(vectors[rows], 0, weights[rows])
+        np.testing.assert_allclose(outputs[rows] - mean, 0, atol=1e-12)
+
+
+@pytest.mark.parametrize("gaps_are", [False, True])
+def test_a_step_is_found_exactly_among_many_values(gaps_are):
+    X = np.random.default_rng(0).random((70_000, 2))  # Their ranks take four bytes.
+    X[::9, 1] = np.nan
+    y = np.where(np.isnan(X[:, 1]), gaps_are, X[:, 1] > 0.3)
+    model = one_tree().fit(X, y)
+    assert model.score(X, y) == 1 and len(model.trees_.splits) == 1
+
+
+def test_a_sample_does_not_hide_a_rare_class():
+    X = np.random.default_rng(0).random((20_000, 6))
+    y = X[:, 4] > 0.9995
+    forest = sg.RandomForestClassifier(n_estimators=8, max_features=None, max_depth=1).fit(X, y)
+    assert set(forest.trees_.splits[:, 0]) == {4}
+
+
+def test_numbers_that_single_precision_confuses_are_predicted_apart():
+    X = np.array([-1e300, -1e299, -1e-300, -0.0, 1e-300, *(1.7e9 + np.arange(5)), 1e299, 1e300])
+    y = np.arange(len(X))
+    model = one_tree(sg.RandomForestRegressor).fit(X[:, None], y)
+    with always_compiled():
+        np.testing.assert_array_equal(model.predict(X[:, None]), y)
+
+
+def test_a_table_without_columns_gives_a_leaf():
+    examples = label_table(encode(np.zeros((4, 1))).select([]), ["a", "b", "b", "b"])
+    outputs = one_tree()._fit_encoded(examples)._outputs_encoded(examples.table)
+    assert outputs.tolist() == [[0.25, 0.75]] * 4

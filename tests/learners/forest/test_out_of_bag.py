@@ -8,9 +8,10 @@ from support import mixed_table, priced_table
 
 from secondguess.learners.forest import out_of_bag as judging
 from secondguess.learners.forest.growing import TreeGrower
-from secondguess.learners.forest.predicting import add_leaves, by_column, new_descent
+from secondguess.learners.forest.predicting import add_leaves, new_descent
+from secondguess.learners.forest.ranking import bin_table
 from secondguess.learners.forest.trees import in_runs
-from secondguess.learners.forest.workspace import Growth, TreeTargets, bin_table, class_targets
+from secondguess.learners.forest.workspace import Growth, TreeTargets, class_targets
 from secondguess.table.encoding import encode
 from secondguess.table.examples import label_table
 
@@ -44,7 +45,7 @@ def planted(targets, min_split):
     (batch,) = grower.grow(N_TREES, seed=0)
     each = np.zeros((N_TREES, 120, targets.n_labels))
     for tree, sums in zip(in_runs(batch.trees, 1), each, strict=True):
-        add_leaves(tree, new_descent(by_column(table), table.schema), np.empty((0, 0)), False, sums)
+        add_leaves(tree, new_descent(table, table.schema), np.empty((0, 0)), False, sums)
     return grower, [batch], grower.bags(N_TREES, batch.seed), each
 
 

@@ -16,9 +16,10 @@ from secondguess.learners.descriptions import out_of_bag_line, shortened
 from secondguess.learners.forest import out_of_bag
 from secondguess.learners.forest.growing import TreeBatch, TreeGrower
 from secondguess.learners.forest.out_of_bag import calibrated_level, out_of_bag_sums
-from secondguess.learners.forest.predicting import add_leaves, by_column, new_descent
+from secondguess.learners.forest.predicting import add_leaves, new_descent
+from secondguess.learners.forest.ranking import bin_table
 from secondguess.learners.forest.trees import Trees, are_sound, in_runs, join_trees
-from secondguess.learners.forest.workspace import Growth, TreeTargets, bin_table, class_targets
+from secondguess.learners.forest.workspace import Growth, TreeTargets, class_targets
 from secondguess.runtime.arrays import Floats, batch_slices
 from secondguess.runtime.errors import counted
 from secondguess.runtime.options import FLAG, NONE, Rule, one_of, whole
@@ -141,7 +142,7 @@ class Forest(TableModel):
 
     def _running_sums(self, table: Table, n_trees: int) -> Iterator[Floats]:
         """The sum over the trees so far, after each run of ``n_trees``."""
-        descent = new_descent(by_column(table), self.schema_)
+        descent = new_descent(table, self.schema_)
         sums = np.zeros((len(table), self._n_labels))
         for trees in in_runs(self.trees_, n_trees):
             add_leaves(trees, descent, _NO_BAGS, self.voting == "hard", sums)

@@ -12,12 +12,18 @@ from secondguess.learners.forest.growing import TreeBatch, TreeGrower
 from secondguess.learners.forest.predicting import (
     Descent,
     add_leaves,
-    by_column,
+    fill_keys,
     new_descent,
     partition,
 )
+from secondguess.learners.forest.primitives import (
+    as_pointers,
+    i64,
+    inner_kernel,
+    keep_loops_plain,
+    outer_kernel,
+)
 from secondguess.learners.forest.trees import COLUMN, LEFT, N_SPLITS, N_SUBSETS, RIGHT, ROOT, Trees
-from secondguess.learners.forest.workspace import as_pointers, i64, inner_kernel, outer_kernel
 from secondguess.runtime.arrays import Codes, Floats, Indices, batch_slices
 from secondguess.runtime.parallel import in_threads
 
@@ -59,8 +65,10 @@ def _find_mean(d: Descent, start: int, count: int, t: Trial, bag: int) -> None:
 @outer_kernel
 def try_trees(forest: Trees, descent: Descent, trial: Trial) -> None:
     """Send down the training rows: in-bag ones give each node its mean, and the rest judge."""
+    keep_loops_plain()
     trees, d, t = as_pointers(forest), as_pointers(descent), as_pointers(trial)
     first_split, first_subset, n_sizes = 0, 0, len(trial.min_splits)
+    fill_keys(d)
     for tree in range(len(forest.sizes)):
         bag, link, n_in, n_out = tree * d.n_rows, i64(trees.sizes[4 * tree + ROOT]), 0, 0
         for row in range(d.n_rows):
@@ -201,10 +209,9 @@ def _add_up(
 ) -> list[Floats]:
     """Totals of these shapes, which each batch adds to; then how many trees left out each row."""
     table = grower.examples.table.take(rows)
-    cells = by_column(table)
 
     def visit(run: slice) -> list[Floats]:
-        descent = new_descent(cells, table.schema)
+        descent = new_descent(table, table.schema)
         totals, counts = [np.zeros(shape) for shape in shapes], np.zeros(len(table))
         for batch in batches[run]:
             bags = np.ascontiguousarray(grower.bags(len(batch.trees.sizes), batch.seed)[:, rows])

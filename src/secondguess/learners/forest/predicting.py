@@ -9,6 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from secondguess.learners.forest.primitives import (
+    as_pointers,
+    i64,
+    inner_kernel,
+    outer_kernel,
+)
 from secondguess.learners.forest.trees import (
     COLUMN,
     LEFT,
@@ -22,10 +28,13 @@ from secondguess.learners.forest.trees import (
     Trees,
     leaf_votes,
 )
-from secondguess.learners.forest.workspace import as_pointers, i64, inner_kernel, outer_kernel
+from secondguess.learners.forest.workspace import Unsigned
 from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.kernels import hot_loop
 from secondguess.table.schema import Schema
 from secondguess.table.table import Table
+
+_ROWS_IN_CACHE = 64
 
 
 def seconds_by_level(trees: Trees, descent: Any, bags: Floats, votes: bool, out: Floats) -> float:
@@ -36,7 +45,7 @@ def add_leaves_by_level(trees: Trees, descent: Any, bags: Floats, votes: bool, o
     """Each sum gets its terms in the order of the trees, as it does in the kernel."""
     tree, row = np.nonzero(bags == 0 if len(bags) else np.ones((len(trees.sizes), len(out))))
     firsts = np.cumsum(trees.sizes, axis=0) - trees.sizes
-    leaves = ~_leaves_reached(trees, firsts, descent.cells, tree, row)
+    leaves = ~_leaves_reached(trees, firsts, descent.cells.T, tree, row)
 
     # A leaf of one class is taken as a mixed leaf that stands before all the others.
     width = out.shape[1]
@@ -83,27 +92,53 @@ def _ranges(starts: Indices, lengths: Any) -> Indices:
 class Descent(NamedTuple):
     """Rows on their way down a tree."""
 
-    cells: Floats  # (columns, rows)
+    cells: Floats  # (rows, columns)
+    n_values: Indices  # By column.
     n_rows: int
-    rows: NDArray[np.uint32]  # In two halves: a node owns a stretch of one, its children the other.
+    n_columns: int
+    # The cells in half the room, as (columns, rows): zero if missing, a category's bin, or a number
+    # rounded to its ``_key``. Then one more place, which is set once the others are.
+    keys: Unsigned
+    rows: Unsigned  # In two halves: a node owns a stretch of one, its children the other.
     pending: Indices  # The stack of nodes still to visit.
     listed: NDArray[np.uint8]  # By bin: whether the current nominal split lists it.
 
 
-def by_column(table: Table) -> Floats:
-    """The cells in the shape (columns, rows), which descents can share."""
-    return np.ascontiguousarray(table.cells.T)
-
-
-def new_descent(cells: Floats, schema: Schema) -> Descent:
-    n_rows = cells.shape[1]
+def new_descent(table: Table, schema: Schema) -> Descent:
+    (n_rows, n_columns), n_values = table.cells.shape, schema.n_values
+    keys = np.empty(table.cells.size + 1, dtype=np.uint32)
+    keys[-1] = 0
     return Descent(
-        cells,
+        table.cells,
+        n_values,
         n_rows,
+        n_columns,
+        keys,
         rows=np.empty(2 * n_rows, dtype=np.uint32),
         pending=np.empty((n_rows + 1, 7), dtype=np.intp),
-        listed=np.zeros(schema.n_values.max(initial=0) + 1, dtype=np.uint8),
+        listed=np.zeros(n_values.max(initial=0) + 1, dtype=np.uint8),
     )
+
+
+@inner_kernel
+def _key(number: float) -> int:
+    """Above zero, and in the order of the numbers, though near ones can tie."""
+    bits = i64(np.float32(np.float32(number) + np.float32(0)).view(np.int32))  # -0 becomes 0.
+    return (bits ^ (bits >> 63 | 2**31)) & (2**32 - 1)
+
+
+@hot_loop
+def fill_keys(d: Descent) -> None:
+    if d.keys[d.n_rows * d.n_columns]:
+        return
+    for first in range(0, d.n_rows, _ROWS_IN_CACHE):
+        for column in range(d.n_columns):
+            is_nominal = d.n_values[column] > 0
+            for row in range(first, min(first + _ROWS_IN_CACHE, d.n_rows)):
+                cell = d.cells[row * d.n_columns + column]
+                key = i64(cell if cell > -1.0 else -1.0) + 1 if is_nominal else _key(cell)
+                d.keys[column * d.n_rows + row] = key * (cell == cell)
+    d.keys[d.n_rows * d.n_columns] = 1
 
 
 @inner_kernel
@@ -112,25 +147,26 @@ def partition(
 ) -> tuple[int, int]:
     """Copy a stretch to the other half, left rows first. Gives its start, and their count."""
     to = start + d.n_rows if start < d.n_rows else start - d.n_rows
-    first, rule = trees.splits[4 * split + COLUMN] * d.n_rows, trees.splits[4 * split + RULE]
-    left, last, threshold = to, count - 1, trees.thresholds[split]
+    column, rule = trees.splits[4 * split + COLUMN], trees.splits[4 * split + RULE]
+    first, left, last = column * d.n_rows, to, count - 1
     # A row is written at both ends. The end where it does not belong is overwritten later.
-    if rule == MISSING_LEFT:
+    if rule < 0:
+        threshold = trees.thresholds[split]
+        cut, lowest = _key(threshold), i64(rule != MISSING_LEFT)
         for i in range(count):
             row = d.rows[left] = d.rows[last + left - i] = d.rows[start + i]
-            left += not d.cells[first + row] > threshold
-    elif rule < 0:
-        for i in range(count):
-            row = d.rows[left] = d.rows[last + left - i] = d.rows[start + i]
-            left += d.cells[first + row] <= threshold
+            key = i64(d.keys[first + row])
+            if key == cut:
+                left += d.cells[row * d.n_columns + column] <= threshold
+            else:  # Below ``lowest``, missing values wrap round to the top.
+                left += np.uint64(key - lowest) < np.uint64(cut - lowest)
     else:
         at = first_subset + rule + 1
         for i in range(trees.subsets[at - 1]):
             d.listed[trees.subsets[at + i]] = 1
         for i in range(count):
             row = d.rows[left] = d.rows[last + left - i] = d.rows[start + i]
-            cell = d.cells[first + row]
-            left += d.listed[int(cell if cell > -1.0 else -1.0) + 1]
+            left += d.listed[d.keys[first + row]]
         for i in range(trees.subsets[at - 1]):
             d.listed[trees.subsets[at + i]] = 0
     return to, left - to
@@ -172,6 +208,7 @@ def add_leaves(forest: Trees, descent: Descent, bags: Floats, votes: bool, out: 
     """
     trees, d, (weights, sums) = as_pointers(forest), as_pointers(descent), as_pointers((bags, out))
     first_split, first_subset, first_share, width = 0, 0, 0, out.shape[1]
+    fill_keys(d)
     for tree in range(len(forest.sizes)):
         link, start, count, top = i64(trees.sizes[4 * tree + ROOT]), 0, 0, 0
         for row in range(d.n_rows):

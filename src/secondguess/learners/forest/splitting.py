@@ -5,41 +5,41 @@ import math
 import numpy as np
 
 from secondguess.learners.forest.histograms import (
-    list_as_met,
-    list_in_order,
-    mean_in_bin,
+    Histogram,
+    excess_in_bin,
+    gather,
+    gather_within,
+    is_sharp,
+    move_bin,
     scan,
-    take_sums,
-    tally,
+    tally_categories,
+    tally_ranks,
+    tally_steps,
+)
+from secondguess.learners.forest.primitives import after, count_ones, i64, inner_kernel, uniform
+from secondguess.learners.forest.ranking import (
+    Binned,
+    Ranks,
+    last_rank_in_bin,
+    ranks_in,
+    steps_around,
+    steps_between,
 )
 from secondguess.learners.forest.trees import MISSING_LEFT, MISSING_RIGHT
-from secondguess.learners.forest.workspace import (
-    FEW_BINS,
-    MAX_BINS,
-    Binned,
-    Growth,
-    Node,
-    Scratch,
-    Split,
-    Unsigned,
-    i64,
-    inner_kernel,
-)
+from secondguess.learners.forest.weighing import add_up
+from secondguess.learners.forest.workspace import N_BINS, Growth, Node, Scratch, Split, Stretch
 
 # By chance alone, the best of n cuts in a fixed order gains about 1 + 0.7 ln(n) times as much as
 # one cut. If the target chooses the order, it gains about n times as much.
-_CHANCE_GAIN_OF_CUTS = 0.7
-_BINS_A_CACHE_LINE = 16
-_LAST_KEY = 2**32 - 1
-
-
-@inner_kernel
-def _uniform(s: Scratch) -> float:
-    """SplitMix64, as a number from 0 to below 1."""
-    bits = s.random[0] = s.random[0] + np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return i64(bits >> np.uint64(11)) * 2.0**-53
+_LUCK_OF_CUTS = 1 + 0.7 * np.log(np.maximum(np.arange(N_BINS), 1))
+# A node makes bins for its own range unless it fills more of the column's than this, or than half
+# the count of its rows.
+_FEWEST_BINS = 24
+# A sample has this many rows times the kurtosis, so that it sees rare classes and long tails. It is
+# drawn from a node with some times as many, and rules out columns that lag by some standard errors.
+_SAMPLE_ROWS, _TIMES_AS_MANY, _STANDARD_ERRORS = 256, 3, 1.5
+# A sharp cut between merged bins is sought again, within one part in so many of their range.
+_ZOOM = 30
 
 
 @inner_kernel
@@ -50,52 +50,14 @@ def between(low: float, high: float, fraction: float) -> float:
 
 
 @inner_kernel
-def _is_constant(s: Scratch, node: Node, bins: Unsigned, first: int, stride: int) -> bool:
-    key = bins[first + stride * s.rows[node.start]]
-    for i in range(1, node.n_rows):  # noqa: SIM110  (Numba has no generators.)
-        if bins[first + stride * s.rows[node.start + i]] != key:
-            return False
-    return True
-
-
-@inner_kernel
-def _gather(
-    s: Scratch, node: Node, bins: Unsigned, first: int, stride: int, keys: int
-) -> tuple[int, int]:
-    """Fetch a column's bins. Gives the lowest and highest with values, or zeros."""
-    below_lowest, highest = _LAST_KEY, 0
-    for i in range(node.n_rows):
-        key = s.keys[keys + i] = i64(bins[first + stride * s.rows[node.start + i]])
-        highest = key if key > highest else highest
-        key = (key - 1) & _LAST_KEY  # Missing wraps round to the top.
-        below_lowest = key if key < below_lowest else below_lowest
-    return (below_lowest + 1) & _LAST_KEY, highest
-
-
-@inner_kernel
-def _gather_and_tally(
-    s: Scratch, node: Node, bins: Unsigned, first: int, stride: int, keys: int
-) -> None:
-    """The usual case in one pass: no rows to count, and too few bins to be worth merging."""
-    if node.width == 1:
-        for i in range(node.n_rows):
-            key = s.keys[keys + i] = bins[first + stride * s.rows[node.start + i]]
-            s.histogram[key] += s.amounts[i]
-            s.flags[key] = 1
-    else:
-        for i in range(node.n_rows):
-            key = s.keys[keys + i] = bins[first + stride * s.rows[node.start + i]]
-            s.histogram[key * node.width + s.labels[i]] += s.amounts[i]
-            s.flags[key] = 1
-
-
-@inner_kernel
 def _random_cut(
     s: Scratch, table: Binned, column: int, lowest: int, highest: int
 ) -> tuple[int, float]:
-    """The last bin to go left, and the threshold."""
+    """The last rank to go left, and the threshold."""
     first = table.level_starts[column]
-    threshold = between(table.levels[first + lowest], table.levels[first + highest], _uniform(s))
+    threshold = between(
+        table.levels[first + lowest], table.levels[first + highest], uniform(s.random)
+    )
     while highest - lowest > 1:
         middle = (lowest + highest) >> 1
         is_left = table.levels[first + middle] <= threshold
@@ -104,24 +66,28 @@ def _random_cut(
 
 
 @inner_kernel
-def _order_categories(s: Scratch, node: Node, n_filled: int, at_random: bool) -> int:
-    """Tally the filled bins again by their scores, which sorts them at a fixed cost a bin.
+def _order_categories(
+    s: Scratch, node: Node, stretch: Stretch, n_categories: int, at_random: bool
+) -> int:
+    """Move the categories into bins by their scores, which sorts them at a fixed cost for each.
 
-    A score is random, or a category's mean, or its share of one class. Gives the last new bin.
+    A score is random, or a category's mean, or its share of one class. Gives the filled bins.
     """
-    label = s.labels[int(_uniform(s) * node.n_rows)] if node.n_sums > 1 else 0
-    low, high = math.inf, -math.inf
-    for i in range(n_filled):
-        score = s.scores[i] = _uniform(s) if at_random else mean_in_bin(s, node, i, label)
-        low, high = min(low, score), max(high, score)
-    last_bin = min(64 * n_filled, FEW_BINS) - 1
-    scale = last_bin / (high - low)
-    for i in range(n_filled):
-        at = int((s.scores[i] - low) * scale) if high > low else min(i, last_bin)
-        s.categories[i], s.scores[i], s.flags[at] = s.filled[i], at, 1
-        for c in range(node.width):
-            s.histogram[at * node.width + c] += s.sums[i * node.width + c]
-    return last_bin
+    label = stretch.amounts[i64(uniform(s.random) * stretch.n_rows)] >> 32 if node.width > 1 else 0
+    low, high, filled = math.inf, -math.inf, 0
+    for i in range(n_categories):
+        if at_random:
+            score = uniform(s.random)
+        else:  # The root makes bins narrow near the node's mean, where the best cut usually is.
+            score = excess_in_bin(s, node, N_BINS + s.categories[i], label)
+            score = math.copysign(math.sqrt(abs(score)), score)
+        s.scores[i], low, high = score, min(low, score), max(high, score)
+    scale = (N_BINS - 0.5) / (high - low)
+    for i in range(n_categories):
+        at = s.ranks[i] = i64((s.scores[i] - low) * scale) if high > low else i & N_BINS - 1
+        move_bin(s, node, N_BINS + s.categories[i], at)
+        filled |= 1 << at
+    return filled
 
 
 @inner_kernel
@@ -130,85 +96,169 @@ def _keep_subset(s: Scratch, n_categories: int, last_left: int) -> int:
     n_left = 0
     for i in range(n_categories):
         s.subset[n_left] = s.subset[n_categories - 1 - i + n_left] = s.categories[i]
-        n_left += s.scores[i] <= last_left
+        n_left += s.ranks[i] <= last_left
     return n_left
 
 
 @inner_kernel
-def best_split(
-    s: Scratch, node: Node, table: Binned, n_constant: int, growth: Growth
-) -> tuple[int, Split, int, int]:
-    """The best of some random columns (or -1), its split, where its ``keys`` start, and how many
-    columns are known to be constant.
+def _search(
+    s: Scratch, node: Node, stretch: Stretch, end: int, table: Binned, n_passed: int, growth: Growth
+) -> tuple[Split, int, int]:
+    """The best split in some random columns, passing over the first so many.
+
+    Constant columns join those, and the ones that are tried go to the end. Also gives where the
+    former now end, and where the latter start. For ``end``, see ``Scratch.narrow_until``.
     """
-    best_column, best, keys = -1, Split(-math.inf, 0, 0, 0.0, 0), 0
-    untried_end = table.n_columns
-    while n_constant < untried_end and (
-        table.n_columns - untried_end < growth.n_tries or best_column < 0
+    best, untried_end = Split(-1, -math.inf, 0, 0, 0.0, 0, 0), table.n_columns
+    histogram = Histogram(s.histogram, s.counts, s.left, s.cut_gains)
+    counts, ones = growth.min_leaf > 1, Stretch(stretch.rows, s.ones, stretch.n_rows)
+    drawn, is_redone = 0, False
+    while n_passed < untried_end and (
+        table.n_columns - untried_end < growth.n_tries or best.column < 0
     ):
-        drawn = n_constant + int(_uniform(s) * (untried_end - n_constant))
+        if not is_redone:
+            drawn = n_passed + i64(uniform(s.random) * (untried_end - n_passed))
         column = s.columns[drawn]
-        bins, first, stride = table.bins, column * table.n_rows, 1
-        if table.has_rows and node.n_rows * _BINS_A_CACHE_LINE < table.n_rows:
-            # The rows lie so far apart that the cache holds more of them by row.
-            bins, first, stride = table.by_row, column, table.n_columns
-        is_nominal, highest = table.is_nominal[column], table.last_bins[column]
-        base, shift, threshold, n_categories = 0, 0, math.nan, 0
-        if highest <= 2 and _is_constant(s, node, bins, first, stride):
-            s.columns[drawn], s.columns[n_constant] = s.columns[n_constant], column
-            n_constant += 1
-            continue
-        if growth.min_leaf == 1 and highest < FEW_BINS and (is_nominal or not growth.extra):
-            _gather_and_tally(s, node, bins, first, stride, keys)
+        as_bins = end > s.narrow_until[column] and not growth.extra
+        ranks = ranks_in(table, column, as_bins, stretch.n_rows)
+        lowest, highest, threshold, n_categories = 1, table.last_ranks[column], math.nan, 0
+        steps = steps_between(lowest, highest, False)
+        if table.is_nominal[column]:
+            if counts:
+                tally_categories(s, s.counts, 1, ones, ranks, highest)
+            n_categories = tally_categories(s, s.histogram, node.width, stretch, ranks, highest)
+            filled = _order_categories(s, node, stretch, n_categories, growth.extra)
+        elif as_bins:
+            if counts:
+                tally_ranks(s.counts, 1, ones, ranks)
+            filled = tally_ranks(s.histogram, node.width, stretch, ranks)
         else:
-            lowest, highest = _gather(s, node, bins, first, stride, keys)
-            if not is_nominal:
-                if growth.extra and lowest < highest:
-                    cut, threshold = _random_cut(s, table, column, lowest, highest)
-                    base, shift = cut + 1 - 2**33, 32  # Bin 1 up to the cut, and bin 2 above it.
-                else:
-                    most = min(max(2 * node.n_rows, 254), MAX_BINS)
-                    while (highest - lowest) >> shift > most:
-                        shift += 1
-                    base = lowest - (1 << shift)
-            tally(s, node, keys, base, shift)
-        last_bin = (highest - base) >> shift
-        while True:  # Categories go round a second time, in their new order.
-            if last_bin > MAX_BINS + 1:
-                n_filled = list_as_met(s, node, keys)
-            else:
-                n_filled = list_in_order(s, last_bin)
-            take_sums(s, node, n_filled)
-            if n_categories or not is_nominal or n_filled == 1:
-                break
-            n_categories = n_filled
-            last_bin = _order_categories(s, node, n_filled, growth.extra)
-        if n_filled == 1:
-            s.columns[drawn], s.columns[n_constant] = s.columns[n_constant], column
-            n_constant += 1
+            lowest, highest = gather(stretch, ranks, s.ranks)
+            steps = steps_between(lowest, highest, False)
+            if growth.extra and lowest < highest:
+                cut, threshold = _random_cut(s, table, column, lowest, highest)
+                steps = steps_around(cut)
+            if counts:
+                tally_steps(s.counts, 1, ones, s.ranks, steps)
+            filled = tally_steps(s.histogram, node.width, stretch, s.ranks, steps)
+
+        n_cuts, has_missing = count_ones(filled) - 1, filled & (n_categories == 0)
+        gain, at, rule = -math.inf, 0, 0
+        for goes_right in range(has_missing & (n_cuts > 1), -1, -1):  # The missing values.
+            bins, clears = filled - goes_right, not goes_right
+            found, found_at = scan(histogram, node, stretch.n_rows, bins, growth.min_leaf, clears)
+            if found >= gain:
+                gain, at = found, found_at
+                rule = has_missing * (MISSING_RIGHT if goes_right else MISSING_LEFT)
+        is_redone = as_bins and steps.are_merged and not n_categories
+        is_redone &= 2 * (n_cuts + 1) <= min(stretch.n_rows, 2 * _FEWEST_BINS)
+        if is_redone:
+            s.narrow_until[column] = end
+            continue
+        if not n_cuts:
+            s.columns[drawn], s.columns[n_passed] = s.columns[n_passed], column
+            n_passed += 1
             continue
         untried_end -= 1
         s.columns[drawn], s.columns[untried_end] = s.columns[untried_end], column
 
-        has_missing = s.filled[0] == 0 and not is_nominal
-        gain, at, rule = -math.inf, 0, 0
-        for first in range(1 + has_missing):  # Missing values on the left, then on the right.
-            found, found_at = scan(s, node, first, n_filled - 1 + first, growth.min_leaf)
-            if found > gain:
-                gain, at = found, found_at
-                rule = has_missing * (MISSING_RIGHT if first else MISSING_LEFT)
-        if gain - node.chance_gain <= best.gain:
-            continue
-        if is_nominal and not growth.extra:
-            gain -= node.chance_gain * (n_categories - 1)
-        else:
-            gain -= node.chance_gain * (1 + _CHANCE_GAIN_OF_CUTS * math.log(n_filled - 1))
+        luck = n_categories - 1 if n_categories and not growth.extra else _LUCK_OF_CUTS[n_cuts]
+        gain -= node.chance_gain * luck
+        s.gains[column], s.lucks[column] = gain, luck
         if gain > best.gain:
-            cut = base + ((s.filled[at] + 1) << shift) - 1
-            if is_nominal:
-                cut = _keep_subset(s, n_categories, cut)
-            elif at == n_filled - 1 or s.filled[at] == 0:  # Missing values against all the others.
+            span = 0
+            if n_categories:
+                cut = _keep_subset(s, n_categories, at)
+            elif at:
+                cut = last_rank_in_bin(steps, at)
+                if steps.are_merged and is_sharp(histogram, node, filled, at):
+                    span = highest - lowest + 1
+            else:  # Missing values against all the others.
                 cut, threshold, rule = highest, math.inf, MISSING_RIGHT
-            best_column, best = column, Split(gain, cut, n_categories, threshold, rule)
-            keys = table.n_rows - keys
-    return best_column, best, table.n_rows - keys, n_constant
+            best = Split(column, gain, cut, n_categories, threshold, rule, span)
+    return best, n_passed, untried_end
+
+
+@inner_kernel
+def _draw_sample(
+    s: Scratch, node: Node, stretch: Stretch, n_rows: int, start: int
+) -> tuple[Node, Stretch]:
+    """Evenly spaced rows."""
+    sample = Stretch(after(s.rows, start), after(s.amounts, start), n_rows)
+    spacing, shift = (stretch.n_rows - 1) / n_rows, uniform(s.random)
+    for i in range(n_rows):
+        at = i64((i + shift) * spacing)
+        sample.rows[i], sample.amounts[i] = stretch.rows[at], stretch.amounts[at]
+    whole = after(s.whole, node.width)
+    weight, total, _ = add_up(sample, node.width, whole)
+    unit = node.unit * weight / node.weight
+    return Node(node.width, whole, weight, total, unit, node.chance_gain, node.kurtosis), sample
+
+
+@inner_kernel
+def _shortlist(s: Scratch, node: Node, best_gain: float, first_tried: int, n_columns: int) -> int:
+    """Move the columns that may yet be the best to the end, and give where they start."""
+    first = n_columns
+    for at in range(n_columns - 1, first_tried - 1, -1):
+        column = s.columns[at]
+        gain, luck = s.gains[column] / node.chance_gain, s.lucks[column]
+        error = math.sqrt(4 * max(gain, 0.0) + 2 * luck)  # That of a χ² statistic.
+        if gain + _STANDARD_ERRORS * error >= best_gain / node.chance_gain:
+            first -= 1
+            s.columns[at], s.columns[first] = s.columns[first], column
+    return first
+
+
+@inner_kernel
+def best_split(
+    s: Scratch,
+    node: Node,
+    stretch: Stretch,
+    end: int,
+    table: Binned,
+    n_constant: int,
+    growth: Growth,
+) -> tuple[Split, int]:
+    """The best split in some random columns, and how many columns are known to be constant.
+
+    In a large node, a sample first rules out the columns that are clearly worse than another.
+    """
+    searched, rows, n_passed = node, stretch, n_constant
+    n_sampled = _SAMPLE_ROWS * node.kurtosis
+    if stretch.n_rows > _TIMES_AS_MANY * n_sampled > 0 and not growth.extra:
+        searched, rows = _draw_sample(s, node, stretch, i64(n_sampled) + 1, 2 * table.n_rows)
+    while True:  # A loop, so that the search is compiled once.
+        best, constant_end, first_tried = _search(s, searched, rows, end, table, n_passed, growth)
+        if rows.n_rows < stretch.n_rows:
+            if best.column >= 0:
+                n_passed = _shortlist(s, node, best.gain, first_tried, table.n_columns)
+            searched, rows = node, stretch
+        elif n_passed == n_constant:
+            return best, constant_end
+        elif best.column >= 0:
+            return best, n_constant
+        else:
+            n_passed = n_constant
+
+
+@inner_kernel
+def sharpened_cut(
+    s: Scratch, node: Node, stretch: Stretch, split: Split, ranks: Ranks, min_leaf: int
+) -> int:
+    """A numeric split's cut, found more exactly as long as it is sharp and its bins are merged."""
+    cut, span, goes_right = split.cut, split.span, split.rule == MISSING_RIGHT
+    histogram = Histogram(s.histogram, s.counts, s.left, s.cut_gains)
+    while span >= N_BINS:
+        low, high = max(cut - span // _ZOOM, 1), cut + 1 + span // _ZOOM
+        gather_within(stretch, ranks, low, high, s.ranks)
+        steps = steps_between(low, high, True)
+        if min_leaf > 1:
+            tally_steps(s.counts, 1, Stretch(stretch.rows, s.ones, stretch.n_rows), s.ranks, steps)
+        filled = tally_steps(s.histogram, node.width, stretch, s.ranks, steps)
+        found, at = scan(histogram, node, stretch.n_rows, filled - goes_right, min_leaf, True)
+        move_bin(s, node, 0, 0)  # The scan may have passed over the missing values.
+        if not at or found == -math.inf:
+            break
+        cut = last_rank_in_bin(steps, at)
+        span = high - low + 1 if is_sharp(histogram, node, filled, at) else 0
+    return cut
