@@ -1,6 +1,6 @@
 """The forest beside scikit-learn's, oneDAL's and YDF's, and how it scales.
 
-    python -m benchmarks.forest peers numbers --trees 100
+    python -m benchmarks.forest peers classes numbers --trees 100
     python -m benchmarks.forest threads rows one-row small
 
 All but "threads" use one thread and measure CPU time. Our times include encoding the frame;
@@ -32,6 +32,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 import secondguess as sg
 from benchmarks.tables import (
     LARGE,
+    hold_out,
     large_split,
     large_table,
     practice_split,
@@ -45,6 +46,10 @@ MODULES = {
     "sklearn": "sklearn.ensemble",
     "sklearn-one-hot": "sklearn.ensemble",
     "onedal": "sklearnex.ensemble",
+}
+MADE_UP = {
+    "500 columns": {"n_samples": 4000, "n_features": 500, "n_informative": 30},
+    "50 classes": {"n_samples": 10_000, "n_features": 30, "n_informative": 20, "n_classes": 50},
 }
 
 
@@ -109,7 +114,18 @@ def peers(arguments: argparse.Namespace) -> Iterator[str]:
 
 def numbers(arguments: argparse.Namespace) -> Iterator[str]:
     splits = {name: practice_split(name) for name in practice_tables("numbers")}
-    yield from _beside(["sklearn"], splits, arguments.trees, numeric=True)
+    others = [peer for peer in arguments.peers if peer != "ydf"]
+    yield from _beside(others, splits, arguments.trees, numeric=True)
+
+
+def classes(arguments: argparse.Namespace) -> Iterator[str]:
+    """Smaller tables, and made-up ones of many columns and of many classes."""
+    splits = {name: practice_split(name) for name in practice_tables("classes")}
+    splits |= {name: hold_out(*uci_table(name)) for name in ["letter", "splice"]}
+    for name, shape in MADE_UP.items():
+        X, y = make_classification(**shape, random_state=0)
+        splits[name] = hold_out(pd.DataFrame(X).add_prefix("x"), pd.Series(y))
+    yield from _beside(arguments.peers, splits, arguments.trees, numeric=False)
 
 
 def _beside(
@@ -199,6 +215,7 @@ def _ours(n_trees: int, **options: Any) -> Any:
 
 PARTS = {
     "peers": peers,
+    "classes": classes,
     "numbers": numbers,
     "threads": threads,
     "rows": rows,

@@ -52,8 +52,11 @@ def last_rank_in_bin(steps: Steps, at: int) -> int:
 
 @inner_kernel
 def steps_between(lowest: int, highest: int, equal: bool) -> Steps:
-    if equal or highest - lowest < N_BINS - 1:
-        scale = i64(min((N_BINS - 2) / (highest - lowest), 1.0) * _ONE)
+    """A bin for each rank if there is room. Or else bins are ``equal``, or narrow at the ends."""
+    if highest - lowest < N_BINS - 1:
+        return Steps(_ONE, (1 - lowest) * _ONE, False)
+    if equal:
+        scale = i64((N_BINS - 2) * _ONE / (highest - lowest))
         return Steps(scale, _ONE - lowest * scale, False)
     scale = i64((_N_STEPS - 1) * _ONE / (highest - lowest))
     return Steps(scale, N_BINS * _ONE - lowest * scale, True)

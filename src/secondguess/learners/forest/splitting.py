@@ -203,7 +203,8 @@ def _shortlist(s: Scratch, node: Node, best_gain: float, first_tried: int, n_col
         column = s.columns[at]
         gain, luck = s.gains[column] / node.chance_gain, s.lucks[column]
         error = math.sqrt(4 * max(gain, 0.0) + 2 * luck)  # That of a χ² statistic.
-        if gain + _STANDARD_ERRORS * error >= best_gain / node.chance_gain:
+        # Its luck is given back: a sample tells little of a column of many categories.
+        if gain + luck + _STANDARD_ERRORS * error >= best_gain / node.chance_gain:
             first -= 1
             s.columns[at], s.columns[first] = s.columns[first], column
     return first
@@ -248,7 +249,7 @@ def sharpened_cut(
     """A numeric split's cut, found more exactly as long as it is sharp and its bins are merged."""
     cut, span, goes_right = split.cut, split.span, split.rule == MISSING_RIGHT
     histogram = Histogram(s.histogram, s.counts, s.left, s.cut_gains)
-    while span >= N_BINS:
+    while span >= N_BINS and stretch.n_rows > _FEWEST_BINS:
         low, high = max(cut - span // _ZOOM, 1), cut + 1 + span // _ZOOM
         gather_within(stretch, ranks, low, high, s.ranks)
         steps = steps_between(low, high, True)
