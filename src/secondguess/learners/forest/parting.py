@@ -20,7 +20,7 @@ def mark_numbers(
         rank = goes_left[i]
         below, above = min(below, np.uint32(cut - rank)), min(above, np.uint32(rank - cut - 1))
         goes_left[i] = np.uint32(rank - lowest) <= np.uint32(cut - lowest)
-    return cut - below, above + cut + 1
+    return cut - i64(below), i64(above) + cut + 1
 
 
 @hot_loop

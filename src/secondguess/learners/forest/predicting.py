@@ -29,7 +29,7 @@ from secondguess.learners.forest.trees import (
     leaf_votes,
 )
 from secondguess.learners.forest.workspace import Unsigned
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.arrays import Codes, Floats, Indices
 from secondguess.runtime.kernels import hot_loop
 from secondguess.table.schema import Schema
 from secondguess.table.table import Table
@@ -93,7 +93,7 @@ class Descent(NamedTuple):
     """Rows on their way down a tree."""
 
     cells: Floats  # (rows, columns)
-    n_values: Indices  # By column.
+    n_values: Codes  # By column.
     n_rows: int
     n_columns: int
     # The cells in half the room, as (columns, rows): zero if missing, a category's bin, or a number
@@ -159,7 +159,7 @@ def partition(
             if key == cut:
                 left += d.cells[row * d.n_columns + column] <= threshold
             else:  # Below ``lowest``, missing values wrap round to the top.
-                left += np.uint64(key - lowest) < np.uint64(cut - lowest)
+                left += i64(np.uint64(key - lowest) < np.uint64(cut - lowest))
     else:
         at = first_subset + rule + 1
         for i in range(trees.subsets[at - 1]):

@@ -93,6 +93,7 @@ def bin_table(table: Table, n_jobs: int | None = None) -> Binned:
     is_nominal = table.schema.is_nominal
 
     def rank_column(position: int) -> tuple[Floats, int, list[NDArray[Any]]]:
+        ranks: Any
         if is_nominal[position]:
             levels, ranks = np.empty(0), table.codes(position) + 1
         else:
