@@ -233,7 +233,7 @@ def main() -> None:
         "--peers",
         nargs="+",
         choices=[*list(MODULES)[1:], "ydf"],
-        default=["sklearn", "onedal", "ydf"],
+        default=["sklearn", "onedal"],
     )
     arguments = parser.parse_args()
     X, y = uci_table("hepatitis")
