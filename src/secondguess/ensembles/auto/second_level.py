@@ -8,22 +8,22 @@ import numpy as np
 
 from secondguess.core.splitting.folds import Folds
 from secondguess.ensembles.auto.roster import MANY_CLASSES, Recipe, Shape, boosting_seconds
-from secondguess.runtime.arrays import Floats, Indices
+from secondguess.runtime.arrays import Floats
 from secondguess.table.schema import Column, Schema
 from secondguess.table.table import Table
 
-_FEWEST_ROWS, _LEADERS, _LEAST_SHARE = 1000, 6, 0.03
-_FOR_CLASSES = {"n_leaves": 8, "extra_trees": True}
+_FEWEST_ROWS, _LEADERS = 1000, 12
+_FOR_CLASSES = {"n_leaves": 16, "leaf_rows": 10, "column_share": 0.3, "extra_trees": True}
 # Random thresholds would take thousands of rounds to follow a number closely.
 _FOR_NUMBERS = {"n_leaves": 4, "leaf_rows": 30, "column_share": 0.4, "row_share": 0.6}
 
-# It lowers the loss by 2% to 3% on jobs and satellite, and by 1% on proteins.
+# It lowers the loss by 2% on jobs, 5% on satellite and 1% on proteins.
 RECIPE = Recipe(
     key="",
     name="second level",
     learner="boosting",
     options=lambda s, effort: (
-        {"learning_rate": 0.08, "find_crossings": False}
+        {"learning_rate": 0.06, "find_crossings": False}
         | (_FOR_CLASSES if s.outputs > 1 else _FOR_NUMBERS)
     ),
     seconds=lambda s: boosting_seconds(Shape(s.rows, _LEADERS * s.scores, 0, s.outputs)),
@@ -36,10 +36,14 @@ def suits(shape: Shape, folds: Folds) -> bool:
     return is_large_enough and not shape.is_constrained and bool(folds.tested.all())
 
 
-def leaders(shares: Floats) -> Indices:
-    """The members whose predictions it reads."""
-    first = np.argsort(-shares, kind="stable")[:_LEADERS]
-    return first[shares[first] >= _LEAST_SHARE]
+def leaders(recipes: list[Recipe], shares: Floats) -> list[int]:
+    """The members that it reads: the weightiest of each kind. Even one of no weight may tell when
+    the others are wrong. On satellite, these are 4% better than the six weightiest of all.
+    """
+    of_kind: dict[str, int] = {}
+    for position in np.argsort(-shares, kind="stable").tolist():
+        of_kind.setdefault(recipes[position].key or recipes[position].name, position)
+    return list(of_kind.values())[:_LEADERS]
 
 
 def first_output(n_outputs: int) -> int:

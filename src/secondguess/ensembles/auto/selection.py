@@ -173,7 +173,7 @@ class Selection:
     def _add_second_level(self) -> None:
         if not second_level.suits(self._shape, self._folds):
             return
-        leaders = second_level.leaders(self._shares())
+        leaders = second_level.leaders([x.recipe for x in self._tried], self._shares())
         if len(leaders) < 2:
             return
         plan = self._budget.full(recipe := second_level.RECIPE)

@@ -240,8 +240,8 @@ class Boosting(CrossFittingModel):
         deeper = usual | {
             "num_leaves": 4 * self.n_leaves,
             "min_data_in_leaf": 1,
-            "feature_fraction": min(2 * self.column_share, 1.0),
-            "feature_fraction_bynode": min(2 * self.split_share, 1.0),
+            "feature_fraction": min(2 * self.column_share * self.split_share, 1.0),
+            "feature_fraction_bynode": 1.0,
         }
         return deeper if loss(deeper) < loss(usual) - _CLEAR_GAIN else usual
 
