@@ -112,6 +112,8 @@ _MAX_TREES, _USUAL_RATE = 2500, 0.075
 _TRIAL_RATE, _TRIAL_LENGTH, _TRIAL_SHARE = 0.2, 0.2, 0.05
 # The fall of the log loss for which deeper trees are taken.
 _CLEAR_GAIN = 0.003
+# Deep trees need few rounds, so up to this many rows they can afford half the rate.
+_FEW_ROWS = 10_000
 # A smaller fall of the log loss is not worth more trees.
 _NEGLIGIBLE = 2e-4
 _MAX_STATISTICS = 32
@@ -243,7 +245,10 @@ class Boosting(CrossFittingModel):
             "feature_fraction": min(2 * self.column_share * self.split_share, 1.0),
             "feature_fraction_bynode": 1.0,
         }
-        return deeper if loss(deeper) < loss(usual) - _CLEAR_GAIN else usual
+        if loss(deeper) >= loss(usual) - _CLEAR_GAIN:
+            return usual
+        is_cheap = len(task.examples) <= _FEW_ROWS
+        return deeper | {"learning_rate": self.learning_rate / (2 if is_cheap else 1)}
 
     def _refit(self, examples: Examples, folds: Folds, settings: dict[str, Any]) -> FoldBooster:
         keys = [crossing.keys(examples.table) for crossing in self.crossings_]
