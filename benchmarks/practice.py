@@ -2,6 +2,7 @@
 
     python -m benchmarks.practice auto "auto(effort=quick)" catboost --autogluon PYTHON
     python -m benchmarks.practice auto forest --kind numbers
+    python -m benchmarks.practice "auto(effort=best, time_limit=300)" --best 300 --autogluon PYTHON
 
 Every fourth row, from the first, is the test set. AutoGluon wants an environment of its own, so
 name that environment's interpreter; without one, its stored figures are used, or it is left out.
@@ -73,39 +74,47 @@ def judge_intervals(bounds: np.ndarray, answers: np.ndarray, truth: np.ndarray) 
     return dict(zip(OF_INTERVALS, map(float, figures), strict=True))
 
 
-def run_autogluon(python: str, path: Path) -> dict[str, float]:
-    done = subprocess.run([python, PEER_SCRIPT, path], check=True, stdout=subprocess.PIPE)
+def run_autogluon(python: str, path: Path, best: int | None) -> dict[str, float]:
+    command = [python, PEER_SCRIPT, path, *([str(best)] if best else [])]
+    done = subprocess.run(command, check=True, stdout=subprocess.PIPE)
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def result(text: str, kind: str, table: str, python: str | None) -> dict[str, float]:
-    path, cached = practice_file(table), cache_path(text, kind, table)
-    is_out_of_reach = (text, python) == ("autogluon", None)
-    if not cached.exists() and (is_out_of_reach or (text, kind) == ("catboost", "numbers")):
-        if (stored := stored_figures("practice", index_col=[0, 1, 2])) is not None:
-            # Its stored time is of another machine, so it is left out.
-            return {"loss": stored.loc[(kind, table, text), "loss"], "seconds": np.nan}
-        if is_out_of_reach:
-            return {"loss": np.nan, "seconds": np.nan}
+def stored_loss(text: str, table: str) -> dict[str, float] | None:
+    """Its time is of another machine, so it is left out."""
+    name = "wild" if table in practice_tables("behind") else "practice"
+    if (stored := stored_figures(name, index_col=[1, 2])) is None:
+        return None
+    return {"loss": stored.loc[(table, text), "loss"], "seconds": np.nan}
+
+
+def result(text: str, table: str, python: str | None, best: int | None) -> dict[str, float]:
+    path = practice_file(table)
+    is_numeric = split(path)[0]["target"].dtype.kind in "if"
+    cached = cache_path(text, table, best if text == "autogluon" else None)
+    if text == "autogluon" and (python or cached.exists()):
+        return remembered(cached, lambda: run_autogluon(python, path, best))
     if text == "autogluon":
-        return remembered(cached, lambda: run_autogluon(python, path))
-    run = run_numbers if kind == "numbers" else run_classes
-    return remembered(cached, lambda: run(text, path))
+        return (not best and stored_loss(text, table)) or {"loss": np.nan, "seconds": np.nan}
+    if text == "catboost" and is_numeric and (stored := stored_loss(text, table)):
+        return stored
+    return remembered(cached, lambda: (run_numbers if is_numeric else run_classes)(text, path))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", help="model text, or catboost")
     parser.add_argument(
-        "--kind", default="classes", choices=["classes", "numbers"], help="of target"
+        "--kind", default="classes", choices=["classes", "numbers", "behind"], help="of tables"
     )
     parser.add_argument("--tables", help="comma-separated names, instead of all")
     parser.add_argument("--autogluon", metavar="PYTHON", help="an interpreter that has AutoGluon")
+    parser.add_argument("--best", type=int, metavar="SECONDS", help="for AutoGluon's best preset")
     arguments = parser.parse_args()
     tables = arguments.tables.split(",") if arguments.tables else practice_tables(arguments.kind)
     models = [*arguments.models, "autogluon"]
     results = pd.DataFrame(
-        {"table": table, "model": x} | result(x, arguments.kind, table, arguments.autogluon)
+        {"table": table, "model": x} | result(x, table, arguments.autogluon, arguments.best)
         for x in models
         for table in tables
     )
@@ -126,7 +135,7 @@ def main() -> None:
         "CPU seconds": seconds.sum(skipna=False).round(1),
     }
     print(losses.round(4).to_string(), pd.DataFrame(summary).round(4).to_string(), sep="\n\n")
-    if arguments.kind == "numbers":
+    if OF_INTERVALS[0] in results:
         judged = results.set_index(["model", "table"]).reindex(columns=OF_INTERVALS).dropna()
         print("\n90% intervals:", judged.round(3).to_string(), sep="\n")
 

@@ -26,6 +26,7 @@ FETCHED = CACHE / "tables"
 
 # UCI tables that the paper left out, kept here for confirming choices made on the others.
 HELD_BACK = ["letter", "mushroom", "waveform-5000"]
+_BEHIND = ["amazon", "computers", "phishing"]
 _IDENTIFIERS = ["animal", "Instance_name", "Hospital Number"]
 
 # The file, its target and the columns to drop.
@@ -112,11 +113,17 @@ def large_split(name: str) -> Split:
 
 
 def practice_tables(kind: str) -> list[str]:
-    """The names of the mid-sized tables whose target is ``classes``, or ``numbers``."""
-    return list(PRACTICE[kind])
+    """The names of the mid-sized tables whose target is ``classes`` or ``numbers``, or of those
+    on which version 0.2.0 was ``behind``.
+    """
+    return _BEHIND if kind == "behind" else list(PRACTICE[kind])
 
 
 def practice_file(name: str) -> Path:
+    if name in _BEHIND:
+        if not (path := SHARED / "data/practice/behind" / f"{name}.csv.gz").exists():
+            raise SystemExit(f"No package has the table {name}. Put a copy at {path}.")
+        return path
     kind = "numbers" if name in PRACTICE["numbers"] else "classes"
     return table_file(f"practice/{kind}/{name}.csv.gz")
 
