@@ -29,7 +29,7 @@ _COLUMNS = (60, 10, 8)
 # Triples are left out where the rows would have more cells than this between them.
 _MOST_CELLS = 3_000_000
 # The prior variance of a row's score. The first fold tries these in turn, while they help.
-_VARIANCES = (0.4, 1.2, 3.6, 11.0, 33.0)
+_VARIANCES = (0.3, 1.2, 5.0, 20.0)
 # A cell's prior variance falls with its rows by this power, since trees see the large ones.
 _BY_SIZE = -0.3
 _STEPS, _ROWS_AT_ONCE = 25, 4096

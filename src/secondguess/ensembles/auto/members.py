@@ -56,6 +56,8 @@ class FittedPool:
             + score_figure(self._is_numeric, member.score).rjust(len(heading))
             for share, member in sorted(weighed, key=lambda pair: -pair[0])
         ]
+        if any(member.reads for member in self.members_):
+            lines.append("The second level reads a member of each kind, even one of no weight.")
         for reason in sorted(set(self.left_out_.values())):
             others = [name for name, why in self.left_out_.items() if why == reason]
             lines.append(f"Left out {_WHY[reason]}: {', '.join(others)}.")
