@@ -39,6 +39,14 @@ def test_churn_goes_from_file_to_predictions(run):
     assert predictions["predicted"].eq("yes").equals(predictions["risk"] > 0.5)
 
 
+def test_the_readmes_customers_raise_an_alarm_and_get_a_correction(run):
+    run("customers.py")
+    model = sg.train("customers.csv", "churn", model="logistic").model
+    watched = sg.monitor(model, "june.csv")
+    assert watched.alarm and list(watched.changed) == ["monthly charge"]
+    assert str(sg.correct(model, "labelled.csv", effort="quick")).startswith("Corrected")
+
+
 def test_the_audit_finds_the_exception_and_corrects_it(run):
     output = run("audit_and_correct.py")
     assert "tenure > 60 and internet = DSL" in " ".join(output.split("\n\n")[0].split())
