@@ -2,6 +2,7 @@
 
 import csv
 import sys
+from collections.abc import Callable
 from functools import partial
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
@@ -76,11 +77,37 @@ PRACTICE = {
 }
 
 
+def _without(name: str, *columns: str) -> Callable[[], pd.DataFrame]:
+    return lambda: r_table(name).drop(columns=list(columns))
+
+
+# These guided no setting, and must not: they are for reporting only. The columns that are left out
+# are identifiers, or give the target away.
+PRACTICE |= {
+    "fresh-classes": {
+        "calls": ("modeldata/mlc_churn", "churn"),
+        "crashes": (_without("DAAG/nassCDS", "caseid", "injSeverity"), "dead"),
+        "email": (lambda: _as_words(_without("openintro/email", "time")(), spam="c"), "spam"),
+        "mortgages": ("AER/HMDA", "deny"),
+        "taxi": ("modeldata/taxi", "tip"),
+        "votes": ("carData/Chile", "vote"),
+    },
+    "fresh-numbers": {
+        "food": ("Ecdat/BudgetFood", "wfood"),
+        "hotel": (_without("modeldata/hotel_rates", "arrival_date"), "avg_price_per_room"),
+        "houses": ("mosaicData/SaratogaHouses", "price"),
+        "pay": ("modeldata/stackoverflow", "Salary"),
+        "test-scores": ("AER/CollegeDistance", "score"),
+        "visits": ("AER/NMES1988", "visits"),
+    },
+}
+
+
 def _practice_csv(kind: str, name: str) -> bytes:
     source, target = PRACTICE[kind][name]
-    table = r_table(source) if isinstance(source, str) else source()
+    table = (r_table(source) if isinstance(source, str) else source()).dropna(subset=target)
     y = table.pop(target)
-    table = table.assign(target=y.astype(float) if kind == "numbers" else y)
+    table = table.assign(target=y.astype(float) if kind.endswith("numbers") else y)
     rows = np.random.default_rng(0).permutation(len(table))[:MOST_ROWS]
     return table.take(rows).to_csv(index=False, lineterminator="\n").encode()
 

@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 
 import secondguess as sg
 from benchmarks.caching import remembered
+from benchmarks.packaged import PRACTICE
 from benchmarks.practice_peer import loss_of, split
 from benchmarks.scoring import CatBoost, build
 from benchmarks.suite import cache_path
@@ -83,7 +84,8 @@ def run_autogluon(python: str, path: Path, best: int | None) -> dict[str, float]
 def stored_loss(text: str, table: str) -> dict[str, float] | None:
     """Its time is of another machine, so it is left out."""
     name = "wild" if table in practice_tables("behind") else "practice"
-    if (stored := stored_figures(name, index_col=[1, 2])) is None:
+    stored = stored_figures(name, index_col=[1, 2])
+    if stored is None or (table, text) not in stored.index:
         return None
     return {"loss": stored.loc[(table, text), "loss"], "seconds": np.nan}
 
@@ -105,7 +107,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", help="model text, or catboost")
     parser.add_argument(
-        "--kind", default="classes", choices=["classes", "numbers", "behind"], help="of tables"
+        "--kind", default="classes", choices=[*PRACTICE, "behind"], help="of tables"
     )
     parser.add_argument("--tables", help="comma-separated names, instead of all")
     parser.add_argument("--autogluon", metavar="PYTHON", help="an interpreter that has AutoGluon")

@@ -113,9 +113,7 @@ def large_split(name: str) -> Split:
 
 
 def practice_tables(kind: str) -> list[str]:
-    """The names of the mid-sized tables whose target is ``classes`` or ``numbers``, or of those
-    on which version 0.2.0 was ``behind``.
-    """
+    """The names of the mid-sized tables of a kind, or those on which 0.2.0 was ``behind``."""
     return _BEHIND if kind == "behind" else list(PRACTICE[kind])
 
 
@@ -124,7 +122,7 @@ def practice_file(name: str) -> Path:
         if not (path := SHARED / "data/practice/behind" / f"{name}.csv.gz").exists():
             raise SystemExit(f"No package has the table {name}. Put a copy at {path}.")
         return path
-    kind = "numbers" if name in PRACTICE["numbers"] else "classes"
+    kind = next((kind for kind, names in PRACTICE.items() if name in names), "classes")
     return table_file(f"practice/{kind}/{name}.csv.gz")
 
 
