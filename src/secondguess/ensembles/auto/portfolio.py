@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from secondguess.ensembles.auto.roster import BEST, Recipe, Shape
+from secondguess.ensembles.auto.roster import BEST, SMALL, Recipe, Shape
 from secondguess.runtime.arrays import Floats
 
 Settings = dict[str, Any]
@@ -81,6 +81,8 @@ MOST_SETTINGS, _ROWS_A_SETTING = 64, 30
 _LEAST_SHARE = 0.05
 # With this many times the roster's seconds left, each setting gets as many folds as it did.
 _AMPLE = 6
+# With twice that, a small table gets this many, so that each fit misses fewer of its rows.
+_MANY_FOLDS = 20
 
 
 class Tried(NamedTuple):
@@ -95,6 +97,8 @@ class Portfolio:
 
     def __init__(self, shape: Shape, room: float, random: np.random.Generator) -> None:
         self.effort = BEST if room >= _AMPLE else replace(BEST, folds=(2, 5))
+        if room >= 2 * _AMPLE and shape.rows <= SMALL:
+            self.effort = replace(BEST, folds=(_MANY_FOLDS, _MANY_FOLDS))
         self._shape, self._random = shape, random
         self._most = min(MOST_SETTINGS, shape.rows // _ROWS_A_SETTING)
         self._counts: Counter[str] = Counter()
