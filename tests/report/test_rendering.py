@@ -79,3 +79,8 @@ def test_marks_follow_each_metrics_direction():
 def test_a_long_value_to_copy_is_not_cut_in_two():
     value = ",".join(f"column_{number}" for number in range(20))
     assert value in as_text(Document("Alarm.", [], [f"Give --accept {value}."], pd.DataFrame()))
+
+
+def test_a_quoted_value_of_a_flag_stays_on_one_line():
+    flag = "--accept '" + ",".join(f"a long name {x}" for x in range(9)) + "'"
+    assert flag in as_text(Document(f"If the change is known, give {flag}.", [], []))

@@ -1,6 +1,7 @@
 """A Document as text for a terminal."""
 
 import io
+import re
 from itertools import starmap, zip_longest
 from typing import IO
 
@@ -14,6 +15,8 @@ LINE_LENGTH = 100
 # Long words in a table go on to further lines, but figures are never cut.
 _NARROWEST_WRAPPED = 30
 _GAP = "  "
+_QUOTED_FLAG = re.compile(r"--[a-z-]+ '[^']*'")
+_TIE = "\ufdd0"  # A noncharacter, which stands for a space that must not break.
 _STYLES = {"plain": "", "strong": "bold", "faint": "dim"}
 _VERDICT_STYLES = {1: "green", -1: "red", 0: ""}
 
@@ -31,8 +34,10 @@ def write_text(document: Document, file: IO[str]) -> None:
 
     def paragraph(words: str, style: str = "") -> list[Text]:
         # A path or an option's value must stay whole, to be copied.
-        longest = max(map(cell_len, (words := printable(words)).split()), default=0)
-        return list(Text(words, style).wrap(console, max(width, longest)))
+        words = _QUOTED_FLAG.sub(lambda flag: flag[0].replace(" ", _TIE), printable(words))
+        longest = max(map(cell_len, words.split()), default=0)
+        lines = Text(words, style).wrap(console, max(width, longest))
+        return [Text(line.plain.replace(_TIE, " "), style) for line in lines]
 
     lines = paragraph(document.finding, "bold")
     for part in document.evidence:

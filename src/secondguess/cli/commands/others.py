@@ -57,7 +57,7 @@ def cluster(
     report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:
-    """Group similar rows on a self-organising map, and describe the groups.
+    """Group similar rows on a self-organising map.
 
     All columns count, except identifiers and those named by --target or --drop. --report draws
     the map.
@@ -124,7 +124,7 @@ def forecast(
     report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:
-    """Continue one series or many, with a pool of methods that a backtest weighs.
+    """Continue one series or many, with likely ranges.
 
     The file has a row for each step of each series. Its other columns are further inputs, unless
     dropped.

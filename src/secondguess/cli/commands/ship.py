@@ -63,7 +63,7 @@ def predict(
     ] = None,
     reading: flags.ReadFlags,
 ) -> None:
-    """Give each row of a file its class and confidence, or its number.
+    """Predict the class or the number of each row of a table.
 
     Columns are matched by name, and the rows come out in their order unless ranked.
     """

@@ -83,7 +83,7 @@ def compare(
         list[str],
         Argument(
             metavar="FILE...",
-            help="A CSV, TSV, ARFF, Excel or Parquet file; - for standard input. "
+            help="A file, or a table of a database; - for standard input. "
             "Several files, or a folder, rank the models over all of them.",
         ),
     ],

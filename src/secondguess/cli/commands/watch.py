@@ -62,7 +62,7 @@ def evaluate(
     report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:
-    """Score a saved model, or predictions made elsewhere, on a file that has the true values.
+    """Score a model, or its predictions, against the true values.
 
     It gives the metrics with intervals and, for classes, their figures and the confusion matrix.
     Given several models, it gives each one's difference from the first, and says which is best.
@@ -228,7 +228,7 @@ def monitor(
     report: flags.Report = None,
     reading: flags.ReadFlags,
 ) -> None:
-    """Find what has changed in new rows, and whether it matters to the model.
+    """Find what has changed in new rows, and whether it matters.
 
     It needs no labels, and can pick the rows most worth labelling. Given labels, it also checks
     the true score.

@@ -156,8 +156,8 @@ def find_markers(parsed: list[Parsed]) -> tuple[str, ...]:
         )
     for word, names in found[False].items():
         notice(
-            f"{word!r} is a value in {listing(names, 5)}, as no numeric column has it. "
-            f"To read it as a missing value, give --missing {word!r}."
+            f"{word!r} is a value in {listing(names, 5)}, like any other. "
+            f"If it means that the value is missing, give --missing {word!r}."
         )
     return tuple(used.values())
 
