@@ -103,7 +103,7 @@ def grow_trees(
         start, depth, n_constant, parent, top = 0, 0, 0, -1, 0
         width = y.n_labels if y.n_labels > 2 else 1
         while True:
-            node, split = Node(1, s.whole, 0, 0, 0.0, 0.0, 0.0), Split(-1, 0.0, 0, 0, 0.0, 0, 0)
+            node, split = Node(1, s.whole, 0, 0, 0.0, 0.0, 0.0), Split(-1, 0.0, 0, 0, 0.0, 0, 0, 0)
             stretch = Stretch(after(s.rows, start), after(s.amounts, start), n_rows)
             if n_rows >= growth.min_split and depth < growth.max_depth:
                 if y.has_numbers and y.n_labels != 2:
@@ -134,7 +134,7 @@ def grow_trees(
 
             start += table.n_rows if start < table.n_rows else -table.n_rows
             to = Stretch(after(s.rows, start), after(s.amounts, start), n_rows)
-            ranks = ranks_in(table, column, False, n_rows)
+            ranks = ranks_in(table, column, split.last_bin > 0, n_rows)
             rule, threshold, side = split.rule, split.threshold, LEFT
             if split.n_categories:
                 mark_categories(stretch, ranks, s.subset, split.cut, s.flags, s.ranks)
@@ -147,7 +147,9 @@ def grow_trees(
             else:
                 cut = sharpened_cut(s, node, stretch, split, ranks, growth.min_leaf)
                 lowest = i64(rule == MISSING_RIGHT)
-                below, above = mark_numbers(stretch, ranks, lowest, cut, s.ranks)
+                below, above = mark_numbers(stretch, ranks, lowest, split.last_bin or cut, s.ranks)
+                if split.last_bin:
+                    below, above = cut, cut + 1
                 n_left = part(stretch, to, s.ranks)
                 if math.isnan(threshold):
                     first = table.level_starts[column]

@@ -23,7 +23,8 @@ from secondguess.runtime.arrays import Floats
 from secondguess.runtime.kernels import hot_loop
 
 _LAST_RANK = 2**32 - 1
-_CLEARLY = 4.0  # In gains by chance.
+# Near a sharp cut, the gain falls by more than this share, and than so many gains by chance.
+_SHARP_SHARE, _SHARP_LUCK = 0.04, 4.0
 
 
 class Histogram(NamedTuple):
@@ -69,8 +70,9 @@ def gather(stretch: Stretch, ranks: Ranks, gathered: Unsigned) -> tuple[int, int
 def gather_within(stretch: Stretch, ranks: Ranks, low: int, high: int, gathered: Unsigned) -> None:
     """Fetch a column's ranks, with those of values clipped to a range."""
     for i in range(stretch.n_rows):
-        rank = rank_of(ranks, stretch.rows[i])
-        gathered[i] = min(max(rank, low), high) & -(rank != 0)
+        gathered[i] = rank_of(ranks, stretch.rows[i])
+    for i in range(stretch.n_rows):  # Apart, this is vectorised, and has no branches.
+        gathered[i] = min(max(gathered[i], low), high) & -(gathered[i] != 0)
 
 
 @hot_loop
@@ -190,4 +192,5 @@ def is_sharp(h: Histogram, node: Node, filled: int, at: int) -> bool:
     """Whether the last scan gained clearly less two bins away from a cut, as it does at a step."""
     before = h.gains[at - 2] if filled << 2 >> at & 1 else 0.0
     behind = h.gains[at + 2] if at < N_BINS - 2 and filled >> 2 >> at & 1 else 0.0
-    return (h.gains[at] - max(before, behind)) * node.unit > _CLEARLY * node.chance_gain
+    fall = h.gains[at] - max(before, behind)
+    return fall > _SHARP_SHARE * h.gains[at] and fall * node.unit > _SHARP_LUCK * node.chance_gain

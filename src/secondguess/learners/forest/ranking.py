@@ -17,7 +17,7 @@ _ROWS_WORTH_THREADS = 5_000
 # Ranks of this size stay near the processor, however they are laid out.
 _CACHE_BYTES = 2**19
 # A node with less than one row in so many finds more of its ranks in the cache by row.
-_SPARSE = 32
+_SPARSE = 64
 # Hashing ranks a column sooner than sorting does, if so many of its cells mostly repeat.
 _PROBED_CELLS = 1024
 

@@ -38,8 +38,11 @@ _FEWEST_BINS = 24
 # A sample has this many rows times the kurtosis, so that it sees rare classes and long tails. It is
 # drawn from a node with some times as many, and rules out columns that lag by some standard errors.
 _SAMPLE_ROWS, _TIMES_AS_MANY, _STANDARD_ERRORS = 256, 3, 1.5
+_LEAST_SAMPLED_SHARE = 1 / 40
 # A sharp cut between merged bins is sought again, within one part in so many of their range.
 _ZOOM = 30
+# With so many rows, and some in the next bin, the gap at a cut is too small to seek its middle.
+_DENSE_ROWS = 256
 
 
 @inner_kernel
@@ -109,7 +112,7 @@ def _search(
     Constant columns join those, and the ones that are tried go to the end. Also gives where the
     former now end, and where the latter start. For ``end``, see ``Scratch.narrow_until``.
     """
-    best, untried_end = Split(-1, -math.inf, 0, 0, 0.0, 0, 0), table.n_columns
+    best, untried_end = Split(-1, -math.inf, 0, 0, 0.0, 0, 0, 0), table.n_columns
     histogram = Histogram(s.histogram, s.counts, s.left, s.cut_gains)
     counts, ones = growth.min_leaf > 1, Stretch(stretch.rows, s.ones, stretch.n_rows)
     drawn, is_redone = 0, False
@@ -166,16 +169,18 @@ def _search(
         gain -= node.chance_gain * luck
         s.gains[column], s.lucks[column] = gain, luck
         if gain > best.gain:
-            span = 0
+            span, last_bin = 0, 0
             if n_categories:
                 cut = _keep_subset(s, n_categories, at)
             elif at:
                 cut = last_rank_in_bin(steps, at)
                 if steps.are_merged and is_sharp(histogram, node, filled, at):
                     span = highest - lowest + 1
+                elif as_bins and stretch.n_rows > _DENSE_ROWS and filled >> at & 2:
+                    last_bin = at
             else:  # Missing values against all the others.
                 cut, threshold, rule = highest, math.inf, MISSING_RIGHT
-            best = Split(column, gain, cut, n_categories, threshold, rule, span)
+            best = Split(column, gain, cut, n_categories, threshold, rule, span, last_bin)
     return best, n_passed, untried_end
 
 
@@ -225,8 +230,8 @@ def best_split(
     In a large node, a sample first rules out the columns that are clearly worse than another.
     """
     searched, rows, n_passed = node, stretch, n_constant
-    n_sampled = _SAMPLE_ROWS * node.kurtosis
-    if stretch.n_rows > _TIMES_AS_MANY * n_sampled > 0 and not growth.extra:
+    n_sampled = max(_SAMPLE_ROWS * node.kurtosis, _LEAST_SAMPLED_SHARE * stretch.n_rows)
+    if stretch.n_rows > _TIMES_AS_MANY * n_sampled and not growth.extra:
         searched, rows = _draw_sample(s, node, stretch, i64(n_sampled) + 1, 2 * table.n_rows)
     while True:  # A loop, so that the search is compiled once.
         best, constant_end, first_tried = _search(s, searched, rows, end, table, n_passed, growth)

@@ -115,6 +115,7 @@ class Split(NamedTuple):
     threshold: float  # NaN for halfway between the two sides.
     rule: int  # Where missing numbers go, or zero if the node has none.
     span: int  # How many ranks the bins shared, if the cut is worth finding more exactly.
+    last_bin: int  # Or, if the column's stored bins will do to part the rows, the last to go left.
 
 
 def new_scratch(
