@@ -23,8 +23,8 @@ from secondguess.runtime.arrays import Floats
 from secondguess.runtime.kernels import hot_loop
 
 _LAST_RANK = 2**32 - 1
-# Near a sharp cut, the gain falls by more than this share, and than so many gains by chance.
-_SHARP_SHARE, _SHARP_LUCK = 0.04, 4.0
+# Near a sharp cut, the gain falls by more than so many gains by chance.
+_SHARP_LUCK = 4.0
 
 
 class Histogram(NamedTuple):
@@ -188,9 +188,9 @@ def scan(
 
 
 @inner_kernel
-def is_sharp(h: Histogram, node: Node, filled: int, at: int) -> bool:
-    """Whether the last scan gained clearly less two bins away from a cut, as it does at a step."""
+def is_sharp(h: Histogram, node: Node, filled: int, at: int, share: float) -> bool:
+    """Whether the last scan's gain fell clearly, and by such a share, two bins away from a cut."""
     before = h.gains[at - 2] if filled << 2 >> at & 1 else 0.0
     behind = h.gains[at + 2] if at < N_BINS - 2 and filled >> 2 >> at & 1 else 0.0
     fall = h.gains[at] - max(before, behind)
-    return fall > _SHARP_SHARE * h.gains[at] and fall * node.unit > _SHARP_LUCK * node.chance_gain
+    return fall > share * h.gains[at] and fall * node.unit > _SHARP_LUCK * node.chance_gain

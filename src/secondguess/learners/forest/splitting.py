@@ -40,7 +40,8 @@ _FEWEST_BINS = 24
 _SAMPLE_ROWS, _TIMES_AS_MANY, _STANDARD_ERRORS = 256, 3, 1.5
 _LEAST_SAMPLED_SHARE = 1 / 40
 # A sharp cut between merged bins is sought again, within one part in so many of their range.
-_ZOOM = 30
+# Near a step in the target the gain falls by more than this share, but not on a slope.
+_ZOOM, _SHARP_SHARE = 30, 0.04
 # With so many rows, and some in the next bin, the gap at a cut is too small to seek its middle.
 _DENSE_ROWS = 256
 
@@ -174,7 +175,7 @@ def _search(
                 cut = _keep_subset(s, n_categories, at)
             elif at:
                 cut = last_rank_in_bin(steps, at)
-                if steps.are_merged and is_sharp(histogram, node, filled, at):
+                if steps.are_merged and is_sharp(histogram, node, filled, at, _SHARP_SHARE):
                     span = highest - lowest + 1
                 elif as_bins and stretch.n_rows > _DENSE_ROWS and filled >> at & 2:
                     last_bin = at
@@ -266,5 +267,5 @@ def sharpened_cut(
         if not at or found == -math.inf:
             break
         cut = last_rank_in_bin(steps, at)
-        span = high - low + 1 if is_sharp(histogram, node, filled, at) else 0
+        span = high - low + 1 if is_sharp(histogram, node, filled, at, 0.0) else 0
     return cut
