@@ -83,4 +83,6 @@ def test_a_long_value_to_copy_is_not_cut_in_two():
 
 def test_a_quoted_value_of_a_flag_stays_on_one_line():
     flag = "--accept '" + ",".join(f"a long name {x}" for x in range(9)) + "'"
-    assert flag in as_text(Document(f"If the change is known, give {flag}.", [], []))
+    assert flag in as_text(
+        Document(f"If the change is known, give {flag}.", [], [], pd.DataFrame())
+    )
