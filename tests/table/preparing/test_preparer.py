@@ -151,6 +151,11 @@ def test_a_texts_length_does_not_show_how_far_a_serial_number_has_run():
         ("desk", "d{}", True, {"min_frequency": 10}, 20),
         ("patient", "d{}", True, {}, 20),
         ("owner", "Mrs D{}", True, {}, 20),
+        ("diagnosis", "E{}.9", True, {}, 220),
+        ("login", "jsmith{}", True, {}, 20),
+        ("contact", "j{}@example.org", True, {}, 20),
+        ("mobile", "07700900{:03}", True, {}, 20),
+        ("ip", "10.0.{}.1", True, {}, 20),
     ],
 )
 def test_codes_of_five_rows_are_kept_only_if_they_tell(name, spelling, tells, options, kept):

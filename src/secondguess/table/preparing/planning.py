@@ -63,6 +63,8 @@ _TIME_NAME = re.compile(
 )
 _IDENTIFIER_NAME = re.compile(rf"{_ENTITY_NAME.pattern}|row|index|idx|key|no|nr|#|unnamed 0")
 _CODE = re.compile(r"0\d|[a-zA-Z]{1,3}-?\d")  # 007, V57
+# Too short for a telephone or account number, and with too few letters for a name: 4675, E11.9.
+_SHORT_CODE = re.compile(r"[a-zA-Z]{0,3}[-_]?\d{1,6}(?:\.\d{1,2}|[a-zA-Z])?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,15 +152,18 @@ class Planner:
         return _grouping(column, labels, counts < least, least)
 
     def _thin_codes_tell(self, column: Column, labels: list[Any], rows: Codes) -> bool:
-        """Never of names or of people, whom few rows would not hide. Nor with groups, whose rows
-        agree in any case.
+        """Never of names or of people, whom few rows would not hide. A header need not say so, so
+        the values must be short codes too. Nor with groups, whose rows agree in any case.
         """
         if not self.keeps_telling_codes or self.y is None or self.groups is not None:
             return False
-        if _OF_SUBJECTS.search(name_words(column.name)) or typical_pieces(labels) > 1:
+        if _OF_SUBJECTS.search(name_words(column.name)):
             return False
-        sizes = np.append(np.bincount(rows[rows >= 0]), 0)[rows]
-        is_thin = (sizes >= TELLING_ROWS) & (sizes < RARE_ROWS)
+        sizes = np.bincount(rows[rows >= 0])
+        thin = (sizes >= TELLING_ROWS) & (sizes < RARE_ROWS)
+        if not all(_SHORT_CODE.fullmatch(str(x)) for x in compress(labels, thin)):
+            return False
+        is_thin = np.append(thin, False)[rows]
         return bool(is_thin.any()) and _agreement(rows[is_thin], self.y[is_thin]) > _TELLING_Z_SCORE
 
 
