@@ -87,6 +87,18 @@ def test_the_second_level_of_classes_is_exported(edges):
     assert_exports_alike(model, new, 1e-6)
 
 
+@pytest.mark.parametrize(("seed", "n_values", "n_rows"), [(2, 20, 1000), (1, 200, 6000)])
+def test_nothing_is_gained_from_what_folds_give_away(seed, n_values, n_rows):
+    """Unchecked, the second level finds a pattern in the first noise, and the rectifier next."""
+    random = np.random.default_rng(seed)
+    random.normal(size=(n_values, 2))  # Skips to draws on which both faults show.
+    X = pd.DataFrame({"shop": [f"v{x}" for x in random.integers(0, n_values, n_rows)]})
+    model = sg.AutoClassifier(effort="best", members=["crosses", "nb", "logistic"])
+    model.fit(X, random.gumbel(size=(n_rows, 2)).argmax(axis=1))
+    assert not any(member.reads for member in model.ensemble_.assorter_.members_)
+    assert model.expected_log_loss_ > np.log(2) - 0.004
+
+
 @pytest.mark.parametrize("given", [{"time": True}, {"monotone": {"a": 1}}])
 def test_time_order_and_constraints_have_no_second_level(given):
     model = sg.AutoRegressor(

@@ -13,6 +13,7 @@ from secondguess.core.splitting.folds import Folds
 from secondguess.ensembles.auto.base import AutoModel
 from secondguess.ensembles.auto.candidates import members_rule
 from secondguess.ensembles.auto.pool import ClassTask, Pool
+from secondguess.ensembles.auto.second_level import spurious_gain
 from secondguess.ensembles.rectifier.account import Account
 from secondguess.ensembles.rectifier.classifier import AssorterRectifierClassifier
 from secondguess.ensembles.rectifier.guard import tally
@@ -44,7 +45,10 @@ class ScreenedRectifier(AssorterRectifierClassifier):
         # A rectifier overrules the pool in places, which no monotone constraint would survive.
         may_try = not examples.constraints and current_deadline().left > _SECONDS_A_CELL * cells
         if may_try and has_weak_spot(examples, assorted):
-            return super()._fit_rectifier(examples, folds, assorted)
+            blended = super()._fit_rectifier(examples, folds, assorted)
+            least = spurious_gain(examples.table, assorted.shape[1], len(folds))
+            if self.rectifier_ is None or not least or _gain(examples, assorted, blended) > least:
+                return blended
         return self._do_without_rectifier(examples, assorted)
 
     def _do_without_rectifier(self, examples: Examples, assorted: Floats) -> Floats:
@@ -57,6 +61,12 @@ class ScreenedRectifier(AssorterRectifierClassifier):
         if self.account_.rectifier:
             return super()._verdict()
         return "The model is its assorter alone: a rectifier needs a weak spot in it, and time."
+
+
+def _gain(examples: Examples, before: Floats, after: Floats) -> float:
+    """In total log loss."""
+    old, new = (x[np.arange(len(x)), examples.y] + 1e-6 for x in (before, after))
+    return float(examples.weights @ np.log(new / old))
 
 
 def has_weak_spot(examples: Examples, assorted: Floats) -> bool:

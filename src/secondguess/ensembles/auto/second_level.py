@@ -6,6 +6,7 @@ tell from a cell's out-of-fold prediction which way its own rows' labels lean.
 
 import numpy as np
 
+from secondguess.core.estimators.profile import row_hashes
 from secondguess.core.splitting.folds import Folds
 from secondguess.ensembles.auto.roster import MANY_CLASSES, Recipe, Shape, boosting_seconds
 from secondguess.runtime.arrays import Floats
@@ -34,6 +35,20 @@ def suits(shape: Shape, folds: Folds) -> bool:
     """It would break a monotone constraint. In time order, the first fold has nothing to learn."""
     is_large_enough = shape.rows >= _FEWEST_ROWS and shape.outputs <= MANY_CLASSES
     return is_large_enough and not shape.is_constrained and bool(folds.tested.all())
+
+
+def spurious_gain(table: Table, n_outputs: int, n_folds: int) -> float:
+    """The total log loss that a model of out-of-fold predictions may only seem to save.
+
+    Where one category decides the predictions, they give the category away. Among its rows, a fold
+    with a lower prediction has more of the class, since those labels were left out. That reveals
+    one mean for each cell, fold and score, which is worth half a nat. In simulations the trees took
+    up to a third of that for classes, and nothing for a number.
+    """
+    sizes = [table.value_counts(at) for at, x in enumerate(table.schema) if x.is_nominal]
+    sizes.append(np.unique(row_hashes(table), return_counts=True)[1])
+    n_cells = max(np.count_nonzero(x >= n_folds) for x in sizes)
+    return float(n_cells * n_folds * (n_outputs - 1) / 4)
 
 
 def leaders(recipes: list[Recipe], shares: Floats) -> list[int]:

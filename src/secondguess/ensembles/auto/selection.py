@@ -187,6 +187,13 @@ class Selection:
             fitted, predicted = fit_with_held_out(
                 model, self._examples.with_table(table), plan.folds
             )
+        n_outputs = self._shape.outputs
+        if least := second_level.spurious_gain(self._examples.table, n_outputs, len(plan.folds)):
+            task, rows, others = self._task, self._rows, self._held_out
+            own = task.calibrate(predicted, rows, recipe.is_coarse).apply(predicted)
+            if task.loss(others, rows) - task.loss([*others, own], rows) < least:
+                self._left_out[recipe.name] = NO_GAIN
+                return
         reads = tuple(self._members[x].name for x in leaders)
         self._admit(recipe, lambda: fitted, predicted, self._hidden, reads)
 
