@@ -66,7 +66,7 @@ class ScreenedRectifier(AssorterRectifierClassifier):
 def _gain(examples: Examples, before: Floats, after: Floats) -> float:
     """In total log loss."""
     old, new = (x[np.arange(len(x)), examples.y] + 1e-6 for x in (before, after))
-    return float(examples.weights @ np.log(new / old))
+    return float(examples.weights @ np.log(new / old) / examples.weights.mean())
 
 
 def has_weak_spot(examples: Examples, assorted: Floats) -> bool:
