@@ -326,7 +326,7 @@ class TableModel(Versioned):
             self.schema_, steps = plan.schema_, [x if x.is_used else KEEP for x in plan.steps_]
         self.__dict__.pop("profile_", None)
         readers = self._text_readers()
-        least = max([RARE_ROWS, *(x._common_rows for x in self._preparers() if readers)])
+        least = max([RARE_ROWS, *(x.min_frequency for x in self._preparers() if readers)])
         real = take_rows(examples, steps, held_out, readers, least)
         REAL_ROWS[self] = with_figures(real, examples, held_out, objective_of(self))
         self.fingerprint_ = take_fingerprint(self._prepared(examples.table))

@@ -148,7 +148,8 @@ def test_a_texts_length_does_not_show_how_far_a_serial_number_has_run():
     [
         ("desk", "d{}", True, {}, 220),
         ("desk", "d{}", False, {}, 20),
-        ("desk", "d{}", True, {"min_frequency": 10}, 20),
+        ("desk", "d{}", True, {"thin_codes": False}, 20),
+        ("desk", "d{}", True, {"min_frequency": 11}, 20),
         ("patient", "d{}", True, {}, 20),
         ("owner", "Mrs D{}", True, {}, 20),
         ("diagnosis", "E{}.9", True, {}, 220),

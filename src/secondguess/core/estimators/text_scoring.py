@@ -84,11 +84,11 @@ def _reconsidered(step: Step, position: int, preparer: TablePreparer, examples: 
             return step
         found = _Scorer(examples, preparer, n_folds=3).ngrams(strings, _CLEARLY_TELLING, 0)
         return step if found is None else TextFeatures(())
-    is_common = strings.counts >= preparer._common_rows
+    is_common = strings.counts >= preparer.min_frequency
     if strings.counts[is_common].sum() < _COMMON_SHARE * strings.counts.sum():
         return step
     common = replace(strings.column, values=tuple(np.array(strings.texts, object)[is_common]))
-    return group_others(common, int((~is_common).sum()), preparer._common_rows)
+    return group_others(common, int((~is_common).sum()), preparer.min_frequency)
 
 
 def fit_for_learner(
@@ -164,11 +164,11 @@ def text_columns(
             if len(step.grouped.values) + step.n_rare <= _MANY_VALUES:
                 continue
             strings = _Strings.of(examples, at)
-            is_rare = np.append(strings.counts < preparer._common_rows, False)[strings.codes]
+            is_rare = np.append(strings.counts < preparer.min_frequency, False)[strings.codes]
             if is_identifier_name(strings.column.name) or _n_patterns(strings.texts) == 1:
                 continue
             # Common values are known by name, and rare ones that are only numbered add no words.
-            rare = list(compress(strings.texts, strings.counts < preparer._common_rows))
+            rare = list(compress(strings.texts, strings.counts < preparer.min_frequency))
             if len(rare) > _MANY_VALUES and _n_patterns(rare) == 1:
                 continue
             if strings.pieces >= 2:
@@ -205,7 +205,7 @@ class _Scorer:
         tokens = Tokens.of(strings.texts, split_at_spaces if words_alone else split_words)
         most = int(np.clip(_MOST_SLOPES // len(self._labels), _FEWEST_TERMS, _MOST_TERMS))
         most = min(most, _MOST_WORDS_ALONE) if words_alone else most
-        least = self._preparer._common_rows
+        least = self._preparer.min_frequency
         vocabulary = learn_vocabulary(tokens, holders, least, most, words_alone)
         if not len(vocabulary):
             return None

@@ -39,8 +39,8 @@ RARE_SHARE = 0.25
 SENTENCE_PIECES = 5
 # Where many values have a single row, one with fewer rows than this may be somebody's name.
 PERSONAL_ROWS = 3
-# Without a ``min_frequency``, the rows below which a value is rare; and those of a code, where the
-# codes between the two tell of the target by this many standard errors.
+# The preparer's default ``min_frequency``; and the rows that a code needs, where the codes between
+# the two tell of the target by this many standard errors.
 RARE_ROWS, TELLING_ROWS, _TELLING_Z_SCORE = 10, 5, 5.0
 _TELLING_CLASSES = 10
 # Of a batch's values, so many are new and single only among many thousands of categories.

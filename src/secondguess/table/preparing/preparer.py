@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from secondguess.runtime.arrays import Codes, Floats
 from secondguess.runtime.errors import OptionError
-from secondguess.runtime.options import NONE, Rule, list_of, one_of, whole
+from secondguess.runtime.options import FLAG, NONE, Rule, list_of, one_of, whole
 from secondguess.runtime.upgrades import Upgrade
 from secondguess.table.encoding import encode
 from secondguess.table.estimator import TableTransformer
@@ -42,9 +42,11 @@ class TablePreparer(TableTransformer):
         Columns to leave out.
     text : str or list of str, optional
         Categorical columns to take as free text.
-    min_frequency : int, optional
-        A value or a word with fewer rows than this is rare. By default that is 10, or 5 for a
-        column of codes in which those of 5 to 9 rows clearly predict the target.
+    min_frequency : int, default 10
+        A value or a word with fewer rows than this is rare.
+    thin_codes : bool, default True
+        At the default ``min_frequency``, keep short codes of 5 to 9 rows too, in a column where
+        those clearly predict the target.
     max_words : int, default 100
         The most words of one text column that become columns in ``transform``. A model that has
         this as its preparer reads all the n-grams of a text instead, unless this is 0.
@@ -61,7 +63,8 @@ class TablePreparer(TableTransformer):
         "keep": _NAMES,
         "drop": _NAMES,
         "text": _NAMES,
-        "min_frequency": whole(1) | NONE,
+        "min_frequency": whole(1),
+        "thin_codes": FLAG,
         "max_words": whole(0),
         "ngrams": one_of("all", "words"),
         "embed": EMBED,
@@ -72,7 +75,8 @@ class TablePreparer(TableTransformer):
     scores_: dict[int, tuple[TextScores, ...]]
 
     _upgrades: ClassVar = [
-        Upgrade("text-scores", add={"ngrams": "all", "embed": None, "scores_": {}})
+        Upgrade("text-scores", add={"ngrams": "all", "embed": None, "scores_": {}}),
+        Upgrade("thin-codes", add={"thin_codes": False}),
     ]
 
     def __init__(
@@ -81,7 +85,8 @@ class TablePreparer(TableTransformer):
         keep: str | Sequence[str] | None = None,
         drop: str | Sequence[str] | None = None,
         text: str | Sequence[str] | None = None,
-        min_frequency: int | None = None,
+        min_frequency: int = 10,
+        thin_codes: bool = True,
         max_words: int = 100,
         ngrams: str = "all",
         embed: Embed = None,
@@ -90,6 +95,7 @@ class TablePreparer(TableTransformer):
         self.drop = drop
         self.text = text
         self.min_frequency = min_frequency
+        self.thin_codes = thin_codes
         self.max_words = max_words
         self.ngrams = ngrams
         self.embed = embed
@@ -116,10 +122,6 @@ class TablePreparer(TableTransformer):
         ]
         return "\n".join([*self._decisions().values(), *read])
 
-    @property
-    def _common_rows(self) -> int:
-        return self.min_frequency or RARE_ROWS
-
     def _decisions(self) -> dict[str, str]:
         named = zip(self.schema_.names, self.steps_, strict=True)
         return {name: step.explain(name) for name, step in named if step != KEEP}
@@ -145,8 +147,8 @@ class TablePreparer(TableTransformer):
         whole: WholeTable | None = None,
     ) -> Self:
         names = frozenset(table.schema.names)
-        is_default = self.min_frequency is None
-        planner = Planner(names, y, groups, self._common_rows, self.max_words, whole, is_default)
+        thin_codes = self.thin_codes and self.min_frequency == RARE_ROWS
+        planner = Planner(names, y, groups, self.min_frequency, self.max_words, whole, thin_codes)
         asked = self._overrides(table.schema)
         self.steps_ = []
         for position, column in enumerate(table.schema):
