@@ -13,6 +13,7 @@ from secondguess.runtime.errors import listing
 from secondguess.table.preparing.dates import SplitDate
 from secondguess.table.preparing.text import TextFeatures
 from secondguess.table.schema import Column
+from secondguess.table.temporal import DAY
 from secondguess.workflows.monitor.evidence import Evidence, Shares, range_shares
 from secondguess.workflows.monitor.features import Rows
 from secondguess.workflows.monitor.strays import (
@@ -228,7 +229,6 @@ def _of_categories(column: Column, old: Floats, new: Floats, evidence: Evidence)
     )
 
 
-_DAY = 86_400
 # A shorter stretch may hold some hours more often than others.
 _LEAST_DAYS = 7
 _MOST_WORDS = 8
@@ -242,7 +242,7 @@ def part_change(old: Rows, new: Rows, feature: int, evidence: Evidence) -> Chang
         return _of_words(name, step.words, parts_of(old, feature), parts_of(new, feature), evidence)
     if isinstance(step, SplitDate) and "hour" in step.parts:
         seconds = new.features.cells[:, feature]
-        if np.fmax.reduce(seconds) - np.fmin.reduce(seconds) >= _LEAST_DAYS * _DAY:
+        if np.fmax.reduce(seconds) - np.fmin.reduce(seconds) >= _LEAST_DAYS * DAY:
             at = step.parts.index("hour")
             before, after = (parts_of(x, feature)[:, at] for x in (old, new))
             return _of_hours(name, at, before, after, evidence)

@@ -11,6 +11,7 @@ import numpy as np
 
 from secondguess.runtime.arrays import Floats, Indices, Mask
 from secondguess.table.table import Table
+from secondguess.table.temporal import DAY
 from secondguess.workflows.monitor.columns import Change, Kind, parts_of
 from secondguess.workflows.monitor.features import Rows
 from secondguess.workflows.monitor.relations import fit_trees, predict_trees
@@ -25,7 +26,7 @@ ALARM_HARM = 0.01
 _ALARM_ERROR = 0.05
 _LEAST_ALARM = 1e-4
 PROBE_ROWS = 400
-_DAY, _WEEK = 86_400, 7 * 86_400
+_WEEK = 7 * DAY
 _MATCHING_ROUNDS = 15
 _SURROGATE_ROUNDS = 60
 _SURROGATE_OUTPUTS = 6
@@ -112,7 +113,7 @@ def _date_undone(own: Floats, taken: Floats, change: Change) -> Floats:
     if change.kind == Kind.MOVES_ON:
         kept = own - ((own - taken) / _WEEK).round() * _WEEK
     elif change.parts:
-        kept = own - own % _DAY + taken % _DAY
+        kept = own - own % DAY + taken % DAY
     else:
         return taken
     return np.where(np.isnan(kept), taken, kept)

@@ -15,6 +15,7 @@ from secondguess.io.outputs import FilePath
 from secondguess.runtime.arrays import Floats
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
+from secondguess.table.temporal import DAY
 from secondguess.workflows.monitor.alarms import (
     Findings,
     Precedent,
@@ -31,7 +32,6 @@ from secondguess.workflows.monitor.estimating import Expectation
 from secondguess.workflows.monitor.history import Figure, PeriodKey, Run, open_history
 from secondguess.workflows.monitor.true_scores import TrueScores
 
-_DAY = 86_400
 # Rows that span this many days of one month go by its name.
 _MOST_OF_A_MONTH = 20
 
@@ -169,6 +169,6 @@ def _span_text(clock: Column, start: float, end: float) -> str:
     if clock.kind != "date":
         return range_text(clock, np.array([start, end]))
     first, last = (clock.spell(x).partition(" ")[0] for x in (start, end))
-    if first[:-3] == last[:-3] and end - start >= _MOST_OF_A_MONTH * _DAY:
+    if first[:-3] == last[:-3] and end - start >= _MOST_OF_A_MONTH * DAY:
         return first[:-3]
     return first if first == last else f"{first} to {last}"

@@ -15,7 +15,7 @@ from secondguess.runtime.errors import DataError, counted, notice, without_notic
 from secondguess.table.encoding import encode
 from secondguess.table.preparing.dates import seconds_of
 from secondguess.table.schema import Column, Kind, LabelIndex
-from secondguess.table.temporal import as_moments, utc_offsets
+from secondguess.table.temporal import DAY, as_moments, utc_offsets
 from secondguess.workflows.monitor.columns import range_text
 from secondguess.workflows.monitor.features import Rows
 from secondguess.workflows.monitor.sampling import DrawnRows
@@ -78,7 +78,7 @@ def cut_periods(clock: Column, times: Floats) -> dict[str, Indices]:
         moments = pd.DatetimeIndex(as_moments(times + utc_offsets(times, clock.time_zone), None))
         for frequency in _FREQUENCIES:
             codes, periods = pd.factorize(moments.to_period(frequency), sort=True)
-            if len(periods) <= most and (frequency != "h" or (times % 86_400).any()):
+            if len(periods) <= most and (frequency != "h" or (times % DAY).any()):
                 return {str(period): rows[codes == code] for code, period in enumerate(periods)}
     edges = np.unique(times)
     if len(edges) > most:
@@ -89,7 +89,7 @@ def cut_periods(clock: Column, times: Floats) -> dict[str, Indices]:
     return {range_text(clock, times[part]): rows[part] for part in parts}
 
 
-_DAY, _YEAR = 86_400, 365.25
+_YEAR = 365.25
 _LEAST_ROWS = 150
 # In days: how far the season is widened, if that is needed to find enough rows.
 _WIDEST = 15
@@ -101,7 +101,7 @@ def same_season(old: Rows, new: Rows, time: str | None) -> Mask | None:
     schema = old.features.schema
     if time not in schema.names or schema[at := schema.names.index(time)].kind != "date":
         return None
-    before, after = (rows.features.cells[:, at] / _DAY for rows in (old, new))
+    before, after = (rows.features.cells[:, at] / DAY for rows in (old, new))
     after = after[~np.isnan(after)]
     if not len(after) or np.count_nonzero(~np.isnan(before)) < 2 * _LEAST_ROWS:
         return None
