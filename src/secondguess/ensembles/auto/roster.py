@@ -134,7 +134,7 @@ def drawn_columns(shape: Shape, share: float) -> dict[str, float]:
     return {"column_share": 1.0 if is_narrow else share, "split_share": share if is_narrow else 1.0}
 
 
-def tries_deeper(shape: Shape, effort: Effort) -> bool:
+def _tries_deeper(shape: Shape, effort: Effort) -> bool:
     """With fewer rows one fold cannot tell. On computers, deeper trees are 5% better."""
     return SMALL < shape.rows <= LARGE and shape.outputs <= MANY_CLASSES and effort is not QUICK
 
@@ -282,7 +282,7 @@ ROSTER = [
             or s.is_constrained
         ),
         on_trial=lambda s: s.outputs > 10,
-        options=lambda s, effort: _boosting(s, effort) | {"try_deeper": tries_deeper(s, effort)},
+        options=lambda s, effort: _boosting(s, effort) | {"try_deeper": _tries_deeper(s, effort)},
         fold_factor=_folds_as_member,
         seconds=boosting_seconds,
         time_share=0.65,

@@ -18,7 +18,7 @@ _FOR_CLASSES = {"n_leaves": 16, "leaf_rows": 10, "column_share": 0.3, "extra_tre
 # Random thresholds would take thousands of rounds to follow a number closely.
 _FOR_NUMBERS = {"n_leaves": 4, "leaf_rows": 30, "column_share": 0.4, "row_share": 0.6}
 
-# It lowers the loss by 2% on jobs, 5% on satellite and 1% on proteins.
+# It lowers the loss by 5% on satellite, and by 1% on proteins.
 RECIPE = Recipe(
     key="",
     name="second level",

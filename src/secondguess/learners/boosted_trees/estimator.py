@@ -210,11 +210,11 @@ class Boosting(CrossFittingModel):
         return examples.y
 
     def _fit_folds(self, examples: Examples, folds: Folds) -> Floats:
-        trial = self._boosting_task(examples, folds.holdout())
+        trial = self._boosting_task(examples, folds.holdout()) if self.try_deeper else None
         examples, log_loss, outputs = self._boosting_task(examples, folds.tested)
         self.crossings_ = self._choose_crossings(examples)
         settings = self._settings(examples)
-        if self.try_deeper:
+        if trial is not None:
             settings = self._with_better_depth(settings, trial, folds.single())
         runs = self._start(examples, folds, self.crossings_, settings)
         with time_share(_GROWING_SHARE_IN_TIME if folds.forward else _GROWING_SHARE):
