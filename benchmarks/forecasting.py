@@ -140,14 +140,16 @@ RHYTHMS = {
     "intermittent": ("D", [7], 100, 300, 14, 100),
     "steady": ("D", [7], 150, 300, 14, 60),
 }
+# A table's series share their seasons and so miss together, which makes one draw a noisy guide.
+DRAWS = 4
 
 
-def rhythm(name):
-    """As ``competition``."""
+def rhythm(name, draw):
+    """As ``competition``. Each draw ends at another point of the longest season."""
     frequency, seasons, shortest, longest, horizon, count = RHYTHMS[name]
-    random = np.random.default_rng(0)
-    lengths = random.integers(shortest, longest + 1, count)
-    series = [made_up(random, length + horizon, seasons) for length in lengths]
+    random, early = np.random.default_rng(draw), int(max(seasons, default=0) * draw / DRAWS)
+    lengths = random.integers(shortest, longest + 1, count) + horizon
+    series = [made_up(random, length + early, seasons)[:length] for length in lengths]
     if name == "intermittent":
         series = [1.0 * random.poisson(random.uniform(0.05, 1) * x / x.mean()) for x in series]
     if name == "steady":
@@ -157,22 +159,19 @@ def rhythm(name):
     return histories, futures, frequency, round(max((x for x in seasons if x < 200), default=1))
 
 
+def rhythm_figures(name, draw):
+    histories, futures, frequency, season = rhythm(name, draw)
+    horizon = futures.shape[1]
+    result = forecast_table(as_table(histories, frequency), horizon)
+    repeated = [np.resize(x[-season:] if len(x) >= season else x[-1], horizon) for x in histories]
+    seasonal = mase(np.array(repeated), futures, histories, season)
+    return figures([result], futures, histories, season) | {"seasonal": seasonal}
+
+
 def rhythms(arguments):
     for name in arguments.sets or RHYTHMS:
-        histories, futures, frequency, season = rhythm(name)
-        horizon = futures.shape[1]
-        seconds, result = cpu_timed(
-            partial(forecast_table, as_table(histories, frequency), horizon)
-        )
-        repeated = [
-            np.resize(x[-season:] if len(x) >= season else x[-1], horizon) for x in histories
-        ]
-        yield {
-            "set": name,
-            **figures([result], futures, histories, season),
-            "seasonal": mase(np.array(repeated), futures, histories, season),
-            "seconds": seconds,
-        }
+        draws = pd.DataFrame(rhythm_figures(name, draw) for draw in range(DRAWS))
+        yield {"set": name, **draws.mean(), **draws["in 80%"].agg(["min", "max"])}
 
 
 def main():

@@ -8,11 +8,13 @@ The other files here do the same for text, related tables, rates and large table
 
 import json
 import os
+import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
+from unittest.mock import patch
 
 import catboost
 import lightgbm
@@ -20,6 +22,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import postgres
+import pytest
 import xgboost
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -28,10 +31,12 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from support import require_onnx
+from workflows.serve.calls import call, scraped, serving_in_thread, wait_until
 
 import secondguess as sg
 from secondguess.cli.main import run
 from secondguess.workflows.mlflow import _load_pyfunc
+from secondguess.workflows.serve import reloading, shadow
 from secondguess.workflows.serve.bodies import Options
 from secondguess.workflows.serve.predictor import Predictor
 
@@ -166,6 +171,7 @@ def lightgbm_booster(target, folder):
 
 
 def xgboost_booster(target, folder):
+    pytest.importorskip("xgboost", "3.1")  # An older one's models with categories are refused.
     options = {"objective": "reg:squarederror" if target == "numbers" else "binary:logistic"}
     data = xgboost.DMatrix(*_coded(target), enable_categorical=True)
     model = xgboost.train(options | {"max_depth": 3, "nthread": 1}, data, 8)
@@ -361,6 +367,48 @@ def server(model, table, folder):
     return _of_yes(model, pd.DataFrame([row.output for row in found]))
 
 
+def promoted(model, table, folder):
+    """As the shadow of a plain model, and then in its place, while the server runs."""
+    has_classes, live, log = hasattr(model, "classes_"), folder / "live.sg", folder / "log.jsonl"
+    body = json.dumps({"rows": dicts(table, folder), "probabilities": has_classes}, default=str)
+    y = np.resize(model.classes_ if has_classes else [1.5, 2.5], len(table))
+    plain = sg.NaiveBayesClassifier() if has_classes else sg.LinearRegressor()
+    plain.fit(table.select_dtypes("number").iloc[:, :1], pd.Series(y, name=model.target_.name))
+    sg.save(plain, live), sg.save(model, file := folder / "challenger.sg")
+    log.unlink(missing_ok=True)
+    with (
+        patch.object(reloading, "POLL_SECONDS", 0.01),
+        patch.object(shadow, "_PAUSE_SECONDS", 0.01),
+        serving_in_thread(live, shadow=file, log=log, trusted=TRUSTED) as port,
+    ):
+        assert call(port, "/predict", body)[0] == 200
+        wait_until(lambda: log.read_text().count("\n") == 2 * len(table))
+        shadowed = sg.read_table(log).filter(like="shadow ").rename(columns=lambda x: x[7:])
+        shutil.copy(file, live)
+        wait_until(lambda: call(port, "/health")[1]["version"] == model.version_)
+        replies, metrics = call(port, "/predict", body)[1], scraped(port)
+    assert metrics["rows_total",] == 2 * len(table)
+    assert metrics["model_info", "model", model.version_] == 1
+    found = _of_yes(model, pd.DataFrame(replies["rows"]))
+    np.testing.assert_allclose(_of_yes(model, shadowed), found, rtol=1e-5, atol=2e-6)
+    return found
+
+
+def cluster(model, table, folder):
+    """Each partition goes to a worker, with the model."""
+    distributed = pytest.importorskip("distributed", reason="needs the dask extra")
+    import dask.dataframe as dd
+
+    options = {"probabilities": hasattr(model, "classes_")}
+    loopback = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=1, processes=False, **loopback) as workers,
+        distributed.Client(workers, set_as_default=False) as client,
+    ):
+        partitions = dd.from_pandas(table.reset_index(drop=True), npartitions=2)
+        return _of_yes(model, sg.predict(model, partitions, scheduler=client, **options))
+
+
 def mlflow(model, table, folder):
     """Its server gives every cell of a CSV body as text."""
     sg.save(model, path := folder / "logged.sg")
@@ -400,7 +448,7 @@ def onnx(model, table, folder):
 
 
 # The ways in which a model of ours, or the correction of any other, is put to use.
-SHIPPING = [own_call, server, mlflow, command, database, onnx]
+SHIPPING = [own_call, server, promoted, cluster, mlflow, command, database, onnx]
 TRUSTED = [f"{__name__}._as_text", f"{__name__}._months", "numpy.dtype"]
 
 # By workflow, model and door, where None stands for any.

@@ -29,6 +29,7 @@ from crossings.cases import (
 from sklearn.metrics import log_loss, root_mean_squared_error
 
 import secondguess as sg
+from secondguess.cli.main import run
 
 
 def name_of(part):
@@ -203,6 +204,22 @@ def test_every_way_to_ship_predicts_the_same(way, shipped, kind, case, target, t
     else:
         expected = cases.predict(cases.Case(shipped, None), table, None)
         assert_alike({"prediction": list(way(shipped, table, tmp_path))}, expected, way.__name__)
+
+
+def test_a_job_promotes_any_model_over_a_weak_one(shipped, kind, case, target, tmp_path):
+    """Rows and labels come in files of their own, of the world that the model last saw."""
+    shift = -1.5 if kind is cases.corrected else 0 if case.is_ours else 1.5
+    table = case.table(cases.awkward_table(target, 8, 400, shift))
+    plain = sg.LinearRegressor() if target == "numbers" else sg.NaiveBayesClassifier()
+    earlier, table = table[:100], table[100:]
+    sg.save(plain.fit(earlier[["visits"]], earlier["y"]), old := tmp_path / "old.sg")
+    sg.save(shipped, new := tmp_path / "new.sg")
+    flags = [cases.csv(table.drop(columns="y"), tmp_path / "rows"), "--fail-unless-better"]
+    flags += ["--labels", cases.semicolons(table[["id", "y"]][::-1], tmp_path / "y"), "--on", "id"]
+    flags += ["--metric", "rmse" if target == "numbers" else "log_loss"]
+    flags += [word for name in cases.TRUSTED for word in ("--trusted", name)]
+    statuses = [run(list(map(str, ["evaluate", *x, *flags]))) for x in [(old, new), (new, old)]]
+    assert statuses == [0, 3]
 
 
 def test_a_second_correction_names_its_parent_and_does_not_pile_up(shipped, case, target, tmp_path):

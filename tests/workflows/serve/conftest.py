@@ -1,11 +1,9 @@
-import threading
 from contextlib import ExitStack
 
 import pytest
-from workflows.serve.calls import X, Y, wait_until
+from workflows.serve.calls import X, Y, noting_starts, serving_in_thread
 
 import secondguess as sg
-from secondguess.workflows.serve import server
 
 
 @pytest.fixture(scope="session")
@@ -16,34 +14,15 @@ def model(tmp_path_factory):
 
 
 @pytest.fixture
-def started(monkeypatch):
-    """Each server that is ready in this process, and its port."""
-    found, startup = [], server._Server.startup
-
-    async def note(self, sockets):
-        await startup(self, sockets)
-        found.append((self, sockets[0].getsockname()[1]))
-
-    monkeypatch.setattr(server._Server, "startup", note)
-    return found
+def started():
+    with noting_starts() as found:
+        yield found
 
 
 @pytest.fixture
-def start(model, started):
-    """Gives the port of ``sg.serve`` in this process, where its parts can be held up."""
-
-    def start(**options):
-        options["port"] = 0
-        thread = threading.Thread(target=sg.serve, args=[model], kwargs=options, daemon=True)
-        thread.start()
-        wait_until(lambda: started or not thread.is_alive())
-        running, port = started.pop()
-        stack.callback(thread.join)
-        stack.callback(setattr, running, "should_exit", True)
-        return port
-
+def start(model):
     with ExitStack() as stack:
-        yield start
+        yield lambda **options: stack.enter_context(serving_in_thread(model, **options))
 
 
 @pytest.fixture

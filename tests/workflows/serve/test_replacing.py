@@ -6,8 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
-from workflows.serve.calls import BODY, JSON, ROWS, X, Y, call, connect, wait_until
+from workflows.serve.calls import BODY, JSON, ROWS, X, Y, call, connect, scraped, wait_until
 
 import secondguess as sg
 from secondguess.workflows.serve import log as logging
@@ -42,17 +41,6 @@ def health(port):
     status, reply = call(port, "/health")
     assert (status, reply.pop("status")) == (200, "ok")
     return reply
-
-
-def scraped(port, headers=JSON):
-    with connect(port) as connection:
-        connection.request("GET", "/metrics", headers=headers)
-        families = text_string_to_metric_families(connection.getresponse().read().decode())
-    return {
-        (x.name.removeprefix("secondguess_"), *(v for _, v in sorted(x.labels.items()))): x.value
-        for family in families
-        for x in family.samples
-    }
 
 
 def test_under_32_clients_no_request_is_lost_and_each_line_is_of_its_version(

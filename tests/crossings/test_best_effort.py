@@ -1,4 +1,6 @@
-"""A pool with the model of crosses and a second level, through the workflows and ways to ship."""
+"""The pools of ``effort="best"``, through the workflows and the ways to ship."""
+
+import re
 
 import numpy as np
 import pytest
@@ -20,14 +22,25 @@ def target(request):
     return request.param
 
 
-@pytest.fixture(scope="module")
-def model(target):
+def portfolio(target):
+    options = {"effort": "best", "members": "boosting", "time_limit": 600, "n_jobs": 1}
+    model = sg.train(curved(target, 0, 120), "y", **options).model
+    assert re.search(r"^boosted trees, setting \d", model.describe(), re.MULTILINE)
+    return model
+
+
+def second_level(target):
     members = ["crosses", "linear" if target == "numbers" else "logistic"]
     model = sg.train(curved(target, 0, 1000), "y", effort="best", members=members, n_jobs=1).model
     weighed = model.describe().partition("The second level reads")[0]
     assert "crosses" in weighed
     assert "\nsecond level" in weighed
     return model
+
+
+@pytest.fixture(scope="module", params=[portfolio, second_level], ids=name_of)
+def model(request, target):
+    return request.param(target)
 
 
 @pytest.mark.parametrize("workflow", [cases.card, cases.monitor], ids=name_of)
