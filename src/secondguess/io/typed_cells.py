@@ -130,7 +130,10 @@ class CellReader:
         columns = [texts(x, *parts) for x, parts in zip(specs, doubtful.values(), strict=True)]
         for position, array in zip(doubtful, converter.read(columns, specs), strict=True):
             places, labels, codes = doubtful[position]
-            for at, cell, is_missing in zip(places, array.tolist(), pd.isna(array), strict=True):
+            # pandas 2's tolist crashes on a time with a zone that falls before the year 1.
+            is_zoned = isinstance(array.dtype, pd.DatetimeTZDtype)
+            found = [array[at] for at in range(len(array))] if is_zoned else array.tolist()
+            for at, cell, is_missing in zip(places, found, pd.isna(array), strict=True):
                 labels[at] = None if is_missing else cell
             read[position] = labels if codes is None else Factorized.of(codes, labels)
         return read

@@ -81,7 +81,7 @@ def feature_name(plan: FeaturePlan, feature: Feature) -> str:
     phrase += " × {other}" * (feature.statistic == "sum" and feature.other is not None)
     name = phrase.format(of=column(feature.of), other=column(feature.other), units=units)
     if feature.where:
-        name += f" where {column(feature.where)} is {feature.value}"
+        name += f" where {column(feature.where)} = {feature.value}"
     if feature.same:
         name += f" with the same {column(feature.same)}"
     if feature.window and feature.statistic.startswith("recent"):

@@ -156,3 +156,9 @@ def test_figures_and_gaps_by_a_column(tmp_path):
     )
     assert 0.27 < gaps.at["miss_rate", "low"] < 0.29
     assert "miss rate is 40.0 points higher for 'f' than for 'm'" in found._document().finding
+
+
+def test_whole_numbers_name_their_subgroups_without_a_decimal():
+    rows = pd.DataFrame({"truth": [0, 1] * 20, "said": 1, "calls": [1.0, 2.5, None, 3.0] * 10})
+    found = sg.evaluate(None, rows, "truth", predicted="said", by="calls")
+    assert list(map(str, found.by["value"])) == ["1", "2.5", "3", "(missing)"]

@@ -281,8 +281,7 @@ class PooledModel(MonotoneModel):
         shares = self.weights_ / (self.weights_.sum() or 1)
         weighed = sorted(zip(shares, names, strict=True), reverse=True)
         parts = [f"{name} {share:.0%}" for share, name in weighed if share > 0.005]
-        pooled = "predictions" if self._is_numeric else "log-odds"
-        return f"The corrected model pools the {pooled} of: {', '.join(parts)}."
+        return f"The corrected model is a pool of: {', '.join(parts)}."
 
     def _describe(self) -> str:
         old = f"The old model: {self.old.model._name}."

@@ -62,7 +62,10 @@ def subgroups_of(values: list[Any], sampled: Codes) -> tuple[list[Any], Codes]:
 
     ``sampled`` has some rows' positions among ``values``, to place the bands of a number.
     """
-    series = pd.Series(values, dtype=object)
+    whole = [
+        int(x) if isinstance(x, float) and abs(x) < 2**53 and x % 1 == 0 else x for x in values
+    ]
+    series = pd.Series(whole, dtype=object)
     numbers, is_known = pd.to_numeric(series, errors="coerce"), series.notna()
     is_numeric = numbers[is_known].notna().all()
     if is_numeric and is_known.sum() > _MAX_NUMBERS:

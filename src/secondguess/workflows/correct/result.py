@@ -26,6 +26,10 @@ from secondguess.workflows.correct.rules import fixed_and_broken
 
 # More labels add little if tripling them cut the loss by less than this share.
 _LITTLE = 0.02
+_METHODS = (
+    "To recalibrate is to rescale the old model's predictions, to rectify is to learn from the "
+    "columns where it is wrong, and to retrain is to start afresh."
+)
 _WHOLE_WAY = 0.9
 _RULE_COLUMNS = ["from", "to", "rule", "rows", "changed", "fixed", "broken"]
 
@@ -275,7 +279,7 @@ def _notes_on_gain(fix: Correction) -> list[str]:
         return []
     if not fix.model.members_:
         return ["The earlier correction no longer helps, so it is taken off."]
-    notes = [fix.model._describe_pool(), *_notes_on_time(fix)]
+    notes = [fix.model._describe_pool(), _METHODS, *_notes_on_time(fix)]
     if (step := fix.model.steps_.max()) < _WHOLE_WAY:
         notes.append(f"The evidence is thin, so it goes only {step:.0%} of the way to that pool.")
     elif seldom := [

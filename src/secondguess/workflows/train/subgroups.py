@@ -49,9 +49,7 @@ class Subgroups:
                 return None
             if column.is_nominal:
                 return column.values[int(cell)]
-            if column.kind == "date":
-                return column.spell(cell)
-            return int(cell) if cell.is_integer() else cell
+            return column.spell(cell) if column.kind == "date" else cell
 
         labels, code_of = subgroups_of(list(map(value, distinct.tolist())), places.astype(np.int32))
         return cls(column.name, labels, code_of[places])
