@@ -69,6 +69,13 @@ def test_in_time_no_period_is_answered_by_its_own_or_later_classes():
     assert low < second.periods["auc"].iloc[-1] < high
 
 
+def test_a_top_tenth_that_holds_all_of_a_few_rows_is_not_sure_to():
+    X = pd.DataFrame({"a": np.arange(1000.0)})
+    model = sg.RandomForestClassifier(n_estimators=5).fit(X, y := (X["a"] >= 980).rename("y"))
+    # Wilson's interval for 20 of 20 starts at 20 / (20 + 1.96²).
+    assert "100.0% (83.9% to 100.0%)" in " ".join(str(sg.evaluate(model, X + 0.1, y)).split())
+
+
 def test_a_rare_class_leads_with_the_top_tenth_and_warns(caplog):
     with caplog.at_level(logging.INFO, "secondguess"):
         trained = train(WEAK)

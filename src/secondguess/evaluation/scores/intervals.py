@@ -145,6 +145,8 @@ def estimate(
     for metric, found in estimates.items():
         if metric.name == "cost":
             found = widest(found, _allowing_for_unseen(metric, found.score, counts["accuracy"]))
+        elif metric.name == "top_tenth":  # If it holds all of a few rows, so does every draw.
+            found = widest(found, wilson(found.score, counts["recall"] / scale))
         # Even true probabilities miss their bins by chance, so that error is measured too high.
         slack = _calibration_noise(rows) / np.sqrt(scale) if metric.basis == "bins" else 0
         low, high = np.clip([found.low - slack, found.high], *metric.bounds).tolist()
