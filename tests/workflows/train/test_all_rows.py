@@ -14,6 +14,7 @@ from support import require_onnx
 import secondguess as sg
 from secondguess.core.splitting.folds import Folds
 from secondguess.io.databases import reading
+from secondguess.io.sampling import sampling_keys
 from secondguess.learners.boosted_trees import encodings
 from secondguess.table import value_counts
 from secondguess.table.encoding import encode
@@ -339,6 +340,20 @@ def test_what_cannot_learn_from_all_rows_says_so(train, monkeypatch, tmp_path):
     shops = sg.Related(pd.DataFrame({"shop": ["shop 1"], "size": [1]}), on="shop")
     with pytest.raises(sg.DataError, match="Related tables are joined to all rows in memory"):
         train(table, related={"shops": shops})
+
+
+def test_what_the_sample_misses_of_a_target_is_not_said_of_the_table(train, caplog):
+    table = shop_rows(6000, 1)
+    by_key = np.argsort(sampling_keys(0, len(table)))
+    missed, drawn = (table.index.isin(rows) for rows in (by_key[-20:], by_key[:3]))
+    with pytest.raises(sg.DataError, match="drawn from 6,000, has no 'yes', which leaves one"):
+        train(table.assign(y=np.where(missed, "yes", "no")))
+    with pytest.raises(sg.DataError, match="drawn from 6,000, has only 0 for 'y'"):
+        train(table.assign(y=missed * 2.5))
+    y = np.select([missed, drawn], ["odd", "yes"], "no")
+    assert list(train(table.assign(y=y)).model.classes_) == ["no", "yes"]
+    assert "has no 'odd', which the model will never predict" in caplog.text
+    assert "has only 3 rows of 'yes', too few to trust the scores" in caplog.text
 
 
 @pytest.mark.parametrize("forward", [False, True])

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import reduce
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -24,8 +25,9 @@ from secondguess.io.signature import Signature
 from secondguess.learners.bayes.counting import CountingClassifier
 from secondguess.runtime.arrays import Mask
 from secondguess.runtime.dask_cluster import client_for, worker_memory
-from secondguess.runtime.errors import DataError, OptionError, notice
+from secondguess.runtime.errors import DataError, OptionError, counted, listing, notice
 from secondguess.runtime.options import NONE, whole
+from secondguess.table.design import is_constant
 from secondguess.table.examples import Examples
 from secondguess.table.preparing.preparer import TablePreparer
 from secondguess.table.split_keys import SplitKeys, check_split_options, is_among
@@ -44,6 +46,8 @@ _SAMPLE_CELLS, SAMPLE_ROWS = 2**23, (20_000, 200_000)
 _CELLS_TO_COUNT = 2**22
 # With the folds' copies of the table, and a model's own arrays.
 _BYTES_A_CELL = 100
+# With fewer rows of one of two classes, a sample says little of how well the model finds it.
+_FEW_OF_A_CLASS = 10
 
 
 class TrainingRows:
@@ -166,6 +170,8 @@ class TrainingRows:
         is_part = counts is not None and not sample.is_whole
         examples = with_common_values(sample, counts) if counts and is_part else sample.examples
         examples = self._settled(examples)
+        if not sample.is_whole:
+            _check_drawn_target(examples, sample.n_rows, self._counts_all)
         check_target(examples)
         self._n_rows = sample.n_rows
         examples = replace(examples.take(examples.weights > 0), gap=self.keys.gap or 0.0)
@@ -218,6 +224,36 @@ class TrainingRows:
 
         model.estimator_ = reduce(type(counter)._plus, self._parts.map(count))
         return [f"The model counted all {self._n_rows:,} rows. Its bins come from {drawn}."]
+
+
+def _check_drawn_target(drawn: Examples, n_rows: int, counts_all: bool) -> None:
+    """A sample can miss what is rare in a target, and the user must not take that of the table."""
+    target, rows = drawn.target, drawn.y[drawn.weights > 0]
+    sample = f"The sample of {len(drawn):,} rows, drawn from {n_rows:,},"
+    remedy = (
+        "Give a larger --sample. Or keep all the rare rows and only some of the others, with a "
+        "--weight that makes up for those left out."
+    )
+    if drawn.is_numeric:
+        if len(rows) and is_constant(rows):
+            raise DataError(
+                f"{sample} has only {target.spell(rows[0])} for {target.name!r}. If other values "
+                f"are merely rare, it has missed them. {remedy}"
+            )
+        return
+    counts = np.bincount(rows, minlength=drawn.n_classes)
+    absent, present = list(compress(target.values, counts == 0)), np.flatnonzero(counts)
+    if absent and len(present) == 1:
+        raise DataError(f"{sample} has no {listing(absent)}, which leaves one class. {remedy}")
+    # A declared class may be in no row of the table either.
+    if absent and not (counts_all or target.declared):
+        notice(f"{sample} has no {listing(absent)}, which the model will never predict. {remedy}")
+    if len(present) == 2 and (fewest := counts[present].min()) < _FEW_OF_A_CLASS:
+        rare = target.values[present[counts[present].argmin()]]
+        notice(
+            f"{sample} has only {counted(fewest, 'row')} of {rare!r}, too few to trust the "
+            f"scores. {remedy}"
+        )
 
 
 def _can_boost(model: Any) -> bool:
