@@ -2,9 +2,7 @@
 
 import gzip
 import hashlib
-import sys
 from importlib.util import find_spec
-from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
@@ -12,7 +10,6 @@ import pandas as pd
 import pytest
 from support import SHARED, needs_shared
 
-sys.path.append(str(Path(__file__).parents[1]))
 from benchmarks import downloads, populations, tables
 
 TRAIN, TEST = "large/adult-train.csv.gz", "large/adult-test.csv.gz"

@@ -37,6 +37,8 @@ from secondguess.table.split_keys import is_among
 _MOST_CONFLICTS = 0.05
 _SAMPLED_ROWS = 2000
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+# Between the parts of a key. Not NUL, at which pandas 2 stops reading a text that it hashes.
+_BETWEEN = "\x1f"
 
 
 @dataclass
@@ -297,7 +299,7 @@ class _ByKey:
         if not (at >= 0).any():
             return None
         row = int((at >= 0).argmax())
-        return some[row].replace("\0", ", "), self.index[at[row]].replace("\0", ", ")
+        return some[row].replace(_BETWEEN, ", "), self.index[at[row]].replace(_BETWEEN, ", ")
 
     @cached_property
     def _loose(self) -> pa.Array:
@@ -306,7 +308,7 @@ class _ByKey:
 
 def _loosely(keys: pd.Index) -> pa.Array:
     lower = pc.utf8_lower(pa.array(keys.to_numpy(object), pa.large_string()))
-    return pc.replace_substring_regex(lower, r"(^|\x00)0+", r"\1")
+    return pc.replace_substring_regex(lower, f"(^|{_BETWEEN})0+", r"\1")
 
 
 def _pair(name: str) -> tuple[str, str]:
@@ -325,7 +327,7 @@ def _no_key(table: str, wanted: str, names: list[Any]) -> DataError:
 def _joined_keys(keys: pd.DataFrame) -> pd.Index:
     """One text for each row, which is missing if any part is."""
     parts = [spell_keys(keys.iloc[:, at]) for at in range(keys.shape[1])]
-    texts = pc.binary_join_element_wise(*parts, pa.scalar("\0", pa.large_string()))
+    texts = pc.binary_join_element_wise(*parts, pa.scalar(_BETWEEN, pa.large_string()))
     return pd.Index(texts.to_numpy(zero_copy_only=False), dtype=object)
 
 

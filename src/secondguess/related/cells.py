@@ -28,7 +28,8 @@ from secondguess.table.temporal import zone_name
 _MOST_TICKS = 4e18
 _TIMES_TRIED = 100
 _MONTH = r"\s*\w{1,9}\W+\w{1,9}\s*"  # As in 2024-03, or March 2024.
-_FORMATTED_NUMBER = r"-?[\d.,'’ \xa0\x{202f}]+(?:[eE][-+]\d+)?|-?\d\.\d+[eE]\d+"
+# One group, since pandas 2 anchors only the ends of a pattern for Arrow.
+_FORMATTED_NUMBER = r"-?(?:[\d.,'’ \xa0\x{202f}]+(?:[eE][-+]\d+)?|\d\.\d+[eE]\d+)"
 _WITH_ZONE = r":\d\d.*(?:[Zz]\b|[A-Z]{3}|[+-]\d\d)"
 
 

@@ -186,7 +186,7 @@ def _as_table(rows: Any) -> Any:
     is_nested = rows.loc[:, [is_object_dtype(x) for x in rows.dtypes]].map(is_list_like)
     if not is_nested.any(axis=None):
         return rows
-    if len(rows) == 1 and is_nested.sum(axis=None) == rows.shape[1]:
+    if len(rows) == 1 and is_nested.iloc[0].sum() == rows.shape[1]:
         _check_lengths(list(rows.iloc[0]))
         return _as_table(pd.DataFrame(rows.iloc[0].to_dict()))
     raise DataError(f"Column {is_nested.any().idxmax()!r} holds a list or an object. Send a value.")

@@ -41,7 +41,7 @@ def test_what_is_written_is_read_back(db):
             "truth": pd.array([True, False, None, True], "boolean"),
             "moment": pd.to_datetime(
                 ["2024-03-01 10:00:00.5", None, *["2024-03-01 00:00:00.0"] * 2]
-            ),
+            ).as_unit("us"),
         }
     )
     frame["zoned"] = frame["moment"].dt.tz_localize("Europe/Berlin").dt.tz_convert("UTC")

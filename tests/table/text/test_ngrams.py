@@ -94,8 +94,12 @@ def test_a_texts_row_does_not_depend_on_the_other_texts():
 
 def problem(are_classes, n_rows=300):
     random = np.random.default_rng(0)
-    left = sparse.random_array((n_rows, 20), density=0.3, rng=random, dtype="f").tocsr()
-    right = sparse.random_array((20, 30), density=0.2, rng=random, dtype="f").tocsr()
+
+    def some_cells(shape, share):
+        return sparse.csr_array(random.random(shape, "f") * (random.random(shape) < share))
+
+    left = some_cells((n_rows, 20), 0.3)
+    right = some_cells((20, 30), 0.2)
     y = left @ random.normal(size=20) + random.normal(0, 0.3, n_rows)
     values = (y > np.median(y) if are_classes else y).astype("f")[:, None]
     weights = random.uniform(0.5, 1.5, n_rows).astype("f")

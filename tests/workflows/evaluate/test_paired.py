@@ -2,8 +2,6 @@
 
 import io
 import json
-import sys
-from pathlib import Path
 
 import lightgbm
 import numpy as np
@@ -15,12 +13,10 @@ from sklearn.metrics import log_loss
 from sklearn.svm import LinearSVC
 
 import secondguess as sg
+from benchmarks.challengers import share_named
 from secondguess.cli.main import run
 from secondguess.core.scoring.metrics import METRICS, Predictions
 from secondguess.evaluation.scores.differences import PairedScores
-
-sys.path.append(str(Path(__file__).parents[3]))
-from benchmarks.challengers import share_named
 
 
 def table(n_rows, seed):

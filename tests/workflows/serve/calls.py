@@ -2,20 +2,15 @@
 
 import http.client
 import json
-import sys
 import threading
 import time
 from contextlib import closing, contextmanager
-from pathlib import Path
 from unittest.mock import patch
 
 from prometheus_client.parser import text_string_to_metric_families
 from support import mixed_table
 
 import secondguess as sg
-from secondguess.workflows.serve import server
-
-sys.path.append(str(Path(__file__).parents[3]))
 from benchmarks.serving_client import (  # noqa: F401
     exchange,
     idle_connections,
@@ -23,6 +18,7 @@ from benchmarks.serving_client import (  # noqa: F401
     request_bytes,
     serving,
 )
+from secondguess.workflows.serve import server
 
 X, Y = mixed_table(200)
 X = X.round(3)
