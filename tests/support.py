@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+# A column transformer of scikit-learn 1.6 holds this, which skops does not know.
+COLUMN_LIST = ["sklearn.compose._column_transformer._RemainderColsList"]
 
 
 def needs(present, reason):

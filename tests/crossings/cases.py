@@ -30,7 +30,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
-from support import require_onnx
+from support import COLUMN_LIST, require_onnx
 from workflows.serve.calls import call, scraped, serving_in_thread, wait_until
 
 import secondguess as sg
@@ -449,7 +449,7 @@ def onnx(model, table, folder):
 
 # The ways in which a model of ours, or the correction of any other, is put to use.
 SHIPPING = [own_call, server, promoted, cluster, mlflow, command, database, onnx]
-TRUSTED = [f"{__name__}._as_text", f"{__name__}._months", "numpy.dtype"]
+TRUSTED = [f"{__name__}._as_text", f"{__name__}._months", "numpy.dtype", *COLUMN_LIST]
 
 # By workflow, model and door, where None stands for any.
 REFUSALS = {

@@ -253,6 +253,8 @@ FIXTURES = Path(__file__).parent / "fixtures"
 def test_a_corrected_model_of_the_second_release_predicts_as_it_did(path, tmp_path):
     if path.stem == "xgboost":
         pytest.importorskip("xgboost", "3.1")
+    if path.stem == "frame":  # Its old model is one that an earlier scikit-learn cannot run.
+        pytest.importorskip("sklearn", "1.8")
     recorded = json.loads((FIXTURES / "predictions.json").read_text())
     rows, old = pd.DataFrame(recorded["rows"]), sg.load(path)
     sg.save(old, tmp_path / "again.sg")

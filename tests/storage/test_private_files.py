@@ -15,7 +15,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
-from support import require_onnx
+from support import COLUMN_LIST, require_onnx
 
 import secondguess as sg
 from secondguess.cli.main import run
@@ -165,7 +165,7 @@ def test_an_outside_model_still_gets_the_cells_that_its_correction_does_not_keep
     outside = make_pipeline(columns, LogisticRegression()).fit(old.drop(columns="y"), old["y"])
     sg.correct(outside, new, "y", effort="quick", output=(path := tmp_path / "model.sg"))
     assert not leaks(path, new)
-    model = sg.load(path)
+    model = sg.load(path, trusted=COLUMN_LIST)
     given = model.old.model.layout.restore(model.old._own_table(model._encode(later)))
     pd.testing.assert_frame_equal(given, later[list(given)])
     assert not sg.monitor(model, later).alarm
@@ -258,7 +258,7 @@ def test_a_correction_keeps_no_rare_value_of_an_outside_models_categoricals(tmp_
     path, options = tmp_path / "model.sg", {"effort": "quick", "n_jobs": 1}
     sg.correct(outside, new, "y", output=path, **options)
     assert not leaks(path, new)
-    kept = sg.load(path)._uncorrected()
+    kept = sg.load(path, trusted=COLUMN_LIST)._uncorrected()
     np.testing.assert_allclose(kept.predict_proba(later), outside.predict_proba(later))
     sg.correct(None, new.assign(p=outside.predict(new)), "y", predicted="p", output=path, **options)
     assert not leaks(path, new)

@@ -12,6 +12,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
+from support import COLUMN_LIST
 
 import secondguess as sg
 
@@ -94,7 +95,7 @@ def test_a_pipeline_reads_text_through_train_and_a_file(is_numeric, tmp_path):
     members = ["ridge", reader(Ridge())] if is_numeric else ["nb", reader(LogisticRegression())]
     X.assign(y=y + X["secret"] / 100 if is_numeric else y).to_csv(tmp_path / "old.csv", index=False)
     model = sg.train(tmp_path / "old.csv", "y", members=members, output=tmp_path / "m.sg").model
-    loaded = sg.load(tmp_path / "m.sg")
+    loaded = sg.load(tmp_path / "m.sg", trusted=COLUMN_LIST)
     np.testing.assert_allclose(loaded.predict(new)[1:], truth[1:], atol=0.3)
     np.testing.assert_array_equal(loaded.predict(new), model.predict(new))
     assert loaded.predict(new.iloc[1].to_dict()) == pytest.approx(truth[1], abs=0.3)

@@ -76,3 +76,17 @@ def test_two_small_periods_that_agree_give_a_useful_interval():
     """Student's t, with its one degree of freedom, would give about 33% to 97%."""
     found = next_period(np.full(2, 0.8), 128, np.random.default_rng(0))
     assert found.high - found.low < 0.4
+
+
+def test_the_auc_of_five_rare_rows_holds_the_truth():
+    """A fifth of the rare class looks like the rest, and the others stand clear of it."""
+    random, auc, held = np.random.default_rng(0), METRICS["auc"], []
+    truth = np.repeat([0, 1], [100, 5])
+    for seed in range(20):
+        odds = random.normal(size=105) + 9 * truth * (random.random(105) > 0.2)
+        rows = Predictions(
+            truth, truth, np.column_stack([expit(-odds), expit(odds)]), np.ones(105), 1
+        )
+        found = estimate({auc: auc.compute(rows)}, rows, seed)[auc]
+        held.append(found.low < 0.9 <= found.high)
+    assert sum(held) >= 19

@@ -88,6 +88,7 @@ _MIN_RESAMPLED_ROWS = 2000
 # these is as likely beforehand.
 _USUAL_DRIFT = 0.01, 1.0
 _PERIODS_FOR_STUDENT = 4
+_FEW_RANKED = 50
 
 
 @dataclass(frozen=True)
@@ -147,6 +148,9 @@ def estimate(
             found = widest(found, _allowing_for_unseen(metric, found.score, counts["accuracy"]))
         elif metric.name == "top_tenth":  # If it holds all of a few rows, so does every draw.
             found = widest(found, wilson(found.score, counts["recall"] / scale))
+        elif metric.name in ("auc", "gini") and rows.positive is not None:
+            sizes = (counts[name] / scale for name in ("recall", "false_alarm_rate"))
+            found = widest(found, _of_few_ranks(metric, found.score, *sizes))
         # Even true probabilities miss their bins by chance, so that error is measured too high.
         slack = _calibration_noise(rows) / np.sqrt(scale) if metric.basis == "bins" else 0
         low, high = np.clip([found.low - slack, found.high], *metric.bounds).tolist()
@@ -161,6 +165,18 @@ def _allowing_for_unseen(metric: Metric, cost: float, n_rows: float) -> Estimate
     unseen = wilson(0, n_rows).high / 2
     low, high = (cost + unseen * (bound - cost) for bound in metric.bounds)
     return Estimate(cost, low, high)
+
+
+def _of_few_ranks(metric: Metric, score: float, n_inside: float, n_outside: float) -> Estimate:
+    """A class of few rows may lack any that ranks badly, which resampling cannot make up for.
+
+    The AUC is the mean of those rows' ranks, and a rank varies a third as much as a coin's toss.
+    """
+    if not 0 < min(n_inside, n_outside) < _FEW_RANKED:
+        return Estimate(score, score, score)
+    least, span = metric.bounds[0], np.ptp(metric.bounds)
+    found = wilson((score - least) / span, 3 * n_inside * n_outside / (n_inside + n_outside))
+    return Estimate(score, least + span * found.low, least + span * found.high)
 
 
 def across_folds(metric: Metric, scores: Floats, overlap: float, n_rows: int) -> Estimate:
