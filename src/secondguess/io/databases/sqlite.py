@@ -43,7 +43,7 @@ def open_sqlite(database: Database, *, to_write: bool) -> Iterator["SQLiteConnec
     options: dict[str, Any] = {"uri": True, "isolation_level": None, "check_same_thread": False}
     try:
         with closing(
-            sqlite3.connect(f"{path.as_uri()}?mode={mode}", WAIT_SECONDS, **options)
+            sqlite3.connect(f"{path.as_uri()}?mode={mode}", timeout=WAIT_SECONDS, **options)
         ) as db:
             db.execute("BEGIN IMMEDIATE" if to_write else "PRAGMA query_only = ON")
             yield SQLiteConnection(db, path)
