@@ -16,7 +16,6 @@ from functools import cache
 from typing import Any
 from unittest.mock import patch
 
-import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -182,6 +181,7 @@ def xgboost_booster(target, folder):
 
 def catboost_estimator(target, folder):
     """It takes integers as categories, and refuses them as floats."""
+    catboost = pytest.importorskip("catboost")
     kind = catboost.CatBoostRegressor if target == "numbers" else catboost.CatBoostClassifier
     X, y = _xy(target)
     names, options = [*NUMBERS, "code"], {"verbose": 0, "allow_writing_files": False}
