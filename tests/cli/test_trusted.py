@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
+from support import require_onnx
 
 import secondguess as sg
 from secondguess.cli.main import run
@@ -30,6 +31,8 @@ def folder(tmp_path_factory):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_command_opens_the_file_with_what_its_error_said(command, folder, monkeypatch, capsys):
+    if command == "export":
+        require_onnx()
     monkeypatch.chdir(folder)
     monkeypatch.setattr(server, "run_until_stopped", lambda *_: None)
     others = {"export": [], "serve": ["--port", "0"], "correct": ["new.csv", "--effort", "quick"]}

@@ -23,6 +23,7 @@ from sklearn.linear_model import LogisticRegression, RANSACRegressor, RidgeClass
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from support import require_onnx
 
 import secondguess as sg
 from secondguess.core.scoring.losses import Loss
@@ -216,6 +217,7 @@ def test_a_model_that_cannot_be_matched_or_called_is_refused():
         sg.predict(ByIndex(), X[::-1])
     with pytest.raises(sg.DataError, match=r"Broken cannot predict.*no such column"):
         sg.evaluate(Broken(), X, AMOUNT)
+    require_onnx()
     with pytest.raises(sg.DataError, match="one of secondguess's"):
         sg.export(of_lightgbm()[0], "never.onnx")
 

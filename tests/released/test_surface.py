@@ -4,12 +4,15 @@ import pytest
 from released.record import CHECKSUMS, checksum_line
 from released.surface import OUTPUTS, PARTS, TABLES, broken_promises, is_shown
 from storage.fields import RELEASED
+from support import require_onnx
 
 from secondguess.cli.app import find_commands
 
 
 @pytest.mark.parametrize("part", PARTS)
 def test_nothing_released_is_lost(part, tmp_path, monkeypatch):
+    if part == "outputs":
+        require_onnx()
     monkeypatch.chdir(tmp_path)
     current, lists = set(PARTS[part]()), sorted(RELEASED.glob(f"*/{part}.txt"))
     assert lists
