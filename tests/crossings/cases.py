@@ -420,7 +420,7 @@ def mlflow(model, table, folder):
 def command(model, table, folder):
     sg.save(model, path := folder / "model.sg")
     flags = [*["--probabilities"] * hasattr(model, "classes_"), "-o", folder / "out.csv"]
-    flags += [word for name in TRUSTED for word in ("--trusted", name)]
+    flags += TRUSTED_FLAGS
     assert run(list(map(str, ["predict", path, csv(table, folder / "rows"), *flags]))) == 0
     return _of_yes(model, pd.read_csv(folder / "out.csv"))
 
@@ -450,6 +450,7 @@ def onnx(model, table, folder):
 # The ways in which a model of ours, or the correction of any other, is put to use.
 SHIPPING = [own_call, server, promoted, cluster, mlflow, command, database, onnx]
 TRUSTED = [f"{__name__}._as_text", f"{__name__}._months", "numpy.dtype", *COLUMN_LIST]
+TRUSTED_FLAGS = [word for name in TRUSTED for word in ("--trusted", name)]
 
 # By workflow, model and door, where None stands for any.
 REFUSALS = {

@@ -217,7 +217,7 @@ def test_a_job_promotes_any_model_over_a_weak_one(shipped, kind, case, target, t
     flags = [cases.csv(table.drop(columns="y"), tmp_path / "rows"), "--fail-unless-better"]
     flags += ["--labels", cases.semicolons(table[["id", "y"]][::-1], tmp_path / "y"), "--on", "id"]
     flags += ["--metric", "rmse" if target == "numbers" else "log_loss"]
-    flags += [word for name in cases.TRUSTED for word in ("--trusted", name)]
+    flags += cases.TRUSTED_FLAGS
     statuses = [run(list(map(str, ["evaluate", *x, *flags]))) for x in [(old, new), (new, old)]]
     assert statuses == [0, 3]
 
