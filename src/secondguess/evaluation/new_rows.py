@@ -15,9 +15,10 @@ from secondguess.table.preparing.planning import name_words
 from secondguess.table.preparing.steps import GroupRare
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
+from secondguess.table.temporal import DAY
 
 _CALENDAR = re.compile(r"\b(year|yr|epoch|timestamp|period|week|batch)\b")
-_FIFTY_YEARS = 50 * 365 * 86_400
+_FIFTY_YEARS = 50 * 365 * DAY
 # A counter goes on from where it was: within this many times its earlier range.
 _FARTHEST_STEP = 20
 _QUANTILES = [0.1, 0.3, 0.5, 0.7, 0.9]

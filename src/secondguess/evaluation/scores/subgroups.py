@@ -11,6 +11,7 @@ from secondguess.core.scoring.objective import Objective, RegressionObjective
 from secondguess.core.scoring.regression_metrics import BIAS, REGRESSION_METRICS
 from secondguess.evaluation.scores.intervals import CONFIDENCE, Estimate
 from secondguess.evaluation.scores.scorecard import selection_rate
+from secondguess.io.cells.numbers import LARGEST_EXACT
 from secondguess.runtime.arrays import Codes
 from secondguess.runtime.errors import OptionError
 
@@ -63,7 +64,8 @@ def subgroups_of(values: list[Any], sampled: Codes) -> tuple[list[Any], Codes]:
     ``sampled`` has some rows' positions among ``values``, to place the bands of a number.
     """
     whole = [
-        int(x) if isinstance(x, float) and abs(x) < 2**53 and x % 1 == 0 else x for x in values
+        int(x) if isinstance(x, float) and abs(x) < LARGEST_EXACT and x % 1 == 0 else x
+        for x in values
     ]
     series = pd.Series(whole, dtype=object)
     numbers, is_known = pd.to_numeric(series, errors="coerce"), series.notna()

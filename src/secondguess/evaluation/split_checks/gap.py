@@ -13,6 +13,7 @@ from secondguess.runtime.arrays import Codes, Floats, Indices
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.examples import Examples
 from secondguess.table.schema import Column
+from secondguess.table.temporal import DAY
 
 _MOST_ROWS, _MIN_PAIRS, _CLASSES, _SPANS = 50_000, 50, 4, 50
 # Each row is paired with those of its entity that are this many rows later.
@@ -57,7 +58,7 @@ def find_gap(examples: Examples, entities: Codes | Indices, clock: Column | None
 def _year(times: Floats, clock: Column | None) -> float:
     """A year in the units of the times, or infinity if they do not tell."""
     if clock is not None and clock.kind == "date":
-        return 366 * 86_400
+        return 366 * DAY
     return 1 if times.min() >= 1800 and times.max() <= 2200 else np.inf
 
 

@@ -23,6 +23,7 @@ from secondguess.table.examples import Examples
 from secondguess.table.schema import Column, Schema
 from secondguess.table.summaries import with_rare_classes_padded
 from secondguess.table.table import Table
+from secondguess.table.temporal import DAY
 
 # No single column can rule a class out by more than this.
 MASS_FLOOR = 1e-75
@@ -204,7 +205,7 @@ class NaiveBayesClassifier(CountingClassifier):
             if not learned.totals[label]:
                 return "always missing"
             spread = learned.deviations[label] * learned.step
-            width = f"{spread / 86400:.3g} days" if column.kind == "date" else f"{spread:.3g}"
+            width = f"{spread / DAY:.3g} days" if column.kind == "date" else f"{spread:.3g}"
             return f"{column.spell(learned.means[label] * learned.step)} ± {width}"
         if not learned[:, label].any():
             return "always missing"

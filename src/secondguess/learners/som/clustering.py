@@ -7,6 +7,7 @@ from secondguess.runtime.arrays import Floats, Indices
 from secondguess.runtime.kernels import kernel
 from secondguess.table.schema import Column
 from secondguess.table.table import Table
+from secondguess.table.temporal import DAY
 
 MAX_AUTOMATIC_CLUSTERS = 8
 # Fewer clusters are easier to read, so they win with this share of the best silhouette.
@@ -168,7 +169,7 @@ def _phrase(column: Column, code: float, ours: float, overall: float) -> str:
         return f"{column.name} = {column.spell(code)}: {ours:.0%}, against {overall:.0%} overall"
     if column.kind == "date":
         word = "late" if ours > overall else "early"
-        unit = 86_400 if abs(ours - overall) > 3 * 86_400 else 1
+        unit = DAY if abs(ours - overall) > 3 * DAY else 1
         means = [column.spell(mean // unit * unit) for mean in (ours, overall)]
     else:
         word = "high" if ours > overall else "low"

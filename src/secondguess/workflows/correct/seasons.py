@@ -8,10 +8,11 @@ from secondguess.core.estimators.profile import Profile
 from secondguess.core.model import TableModel
 from secondguess.ensembles.correction.model import CorrectedModel
 from secondguess.runtime.parallel import random_generator
+from secondguess.table.temporal import DAY
 
 # Enough for ``monitor`` to find a month's season among them.
 _ROWS = 2000
-_LEAST_SPAN = 300 * 86_400
+_LEAST_SPAN = 300 * DAY
 
 
 def first_profile(old: TableModel, corrected: CorrectedModel) -> Profile | None:

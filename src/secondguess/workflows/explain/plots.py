@@ -11,6 +11,7 @@ from secondguess.report.plots.style import label
 from secondguess.runtime.arrays import Floats
 from secondguess.runtime.parallel import random_generator
 from secondguess.table.schema import Column
+from secondguess.table.temporal import DAY
 from secondguess.workflows.explain.table_effects import TableEffects
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ def _within_reach(seconds: Floats) -> np.ndarray:
     """A stand-in such as 9999-12-31 would squash the other dates, so it goes just beyond them."""
     low, high = np.array(["1000", "3000"], "datetime64[s]").astype(np.float64)
     if len(near := seconds[(low < seconds) & (seconds < high)]):
-        margin = np.ptp(near) / 10 + 86_400
+        margin = np.ptp(near) / 10 + DAY
         low, high = near.min() - margin, near.max() + margin
     return seconds.clip(low, high).astype("datetime64[s]")
 
